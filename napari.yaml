@@ -1,0 +1,1 @@
+src/napari_pixelsieve/napari.yaml

@@ -1,0 +1,1 @@
+"""The napari plugin: widgets, readers and sample data on top of `pixelsieve`."""

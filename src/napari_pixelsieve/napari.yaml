@@ -1,0 +1,2 @@
+name: napari-pixelsieve
+display_name: PixelSieve

@@ -1,0 +1,1 @@
+"""Images and strokes in, results and models out."""

@@ -1,0 +1,1 @@
+"""Classifiers for tables, and the compact forms in which they classify pixels."""

@@ -1,0 +1,1 @@
+"""Ways to choose the few columns of a table that matter."""

@@ -1,0 +1,209 @@
+"""Short vectors for numba kernels, as portable LLVM IR.
+
+numba vectorises only innermost loops, so a filter's running sum would go through memory once per
+tap. A `Vector` holds `LANES` float32 values in registers, on whatever instructions the CPU has.
+It supports ``+ - * /`` with vectors and scalars, and the functions below.
+
+Nothing here checks bounds: `load` and `store` touch `LANES` neighbours along the last axis,
+which must be contiguous. Arrays from `padded` have room for that after their last element.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+MASK_BITS = 64
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_MASK_BYTES = ir.VectorType(ir.IntType(8), MASK_BITS)
+
+
+def padded(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """An uninitialised C-ordered array, followed by `LANES` spare zeros."""
+    size = math.prod(shape)
+    buffer: np.ndarray = np.empty(size + LANES, dtype)
+    buffer[size:] = 0
+    return buffer[:size].reshape(shape)
+
+
+class Vector(types.Type):
+    """The numba type of `LANES` float32 values."""
+
+
+_vector = Vector("Vector")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def _repeat(builder: Any, value: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _vector:
+        return value
+    return _repeat(builder, context.cast(builder, value, kind, types.float32), LANES)
+
+
+def _address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> Any:
+    """A pointer to `target` at ``args[0][args[1]]``, for an array and a tuple of integers."""
+    array, index = kinds[:2]
+    indices = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index, strict=True)
+    ]
+    data = context.make_array(array)(context, builder, args[0])
+    row = cgutils.get_item_pointer(
+        context, builder, array, data, [*indices[:-1], indices[0].type(0)]
+    )
+    return builder.bitcast(builder.gep(row, indices[-1:]), target.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at ``array[index]``, for a float32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature.args, args, _FLOATS), align=4)
+
+    return (_vector(array, index), generate) if array.dtype == types.float32 else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a vector from ``array[index]`` on. For a uint8 array it is rounded down."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = args[2]
+        if array.dtype == types.uint8:
+            values = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
+            values = builder.trunc(values, ir.VectorType(ir.IntType(8), LANES))
+        builder.store(
+            values, _address(context, builder, signature.args, args, values.type), align=1
+        )
+
+    known = array.dtype in (types.float32, types.uint8)
+    return (types.none(array, index, _vector), generate) if known else None
+
+
+def _binary(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pairs = zip(args, signature.args, strict=True)
+            return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
+        return _vector(left, right), generate
+
+    return operation
+
+
+def _unary(name: str) -> Any:
+    @intrinsic
+    def operation(_: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            kind = ir.FunctionType(_FLOATS, [_FLOATS])
+            symbol = f"llvm.{name}.v{LANES}f32"
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), args)
+
+        return _vector(_vector), generate
+
+    return operation
+
+
+def _overload(symbols: tuple[Any, ...], operation: Any) -> None:
+    def implement(left: Any, right: Any) -> Any:
+        return (lambda left, right: operation(left, right)) if _vector in (left, right) else None
+
+    for symbol in symbols:
+        overload(symbol)(implement)
+
+
+_overload((operator.add, operator.iadd), _binary(ir.IRBuilder.fadd))
+_overload((operator.sub, operator.isub), _binary(ir.IRBuilder.fsub))
+_overload((operator.mul, operator.imul), _binary(ir.IRBuilder.fmul))
+_overload((operator.truediv,), _binary(ir.IRBuilder.fdiv))
+
+# Both give their second argument where the first is NaN.
+minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+sqrt = _unary("sqrt")
+absolute = _unary("fabs")
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """A vector with one number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[0], value)
+
+    return _vector(value), generate
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of a vector's lanes, added in a fixed order."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values, width = args[0], LANES
+        while width := width // 2:
+            order = ir.VectorType(ir.IntType(32), LANES)([lane ^ width for lane in range(LANES)])
+            values = builder.fadd(values, builder.shuffle_vector(values, values, order))
+        return builder.extract_element(values, ir.IntType(32)(0))
+
+    return types.float32(_vector), generate
+
+
+@intrinsic
+def at_most(_: Any, array: Any, index: Any, limit: Any) -> Any:
+    """A uint64 whose bit i tells whether the i-th byte from ``array[index]`` is <= `limit`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = builder.load(
+            _address(context, builder, signature.args, args, _MASK_BYTES), align=1
+        )
+        bits = builder.icmp_unsigned("<=", values, _repeat(builder, args[2], MASK_BITS))
+        return builder.bitcast(bits, ir.IntType(MASK_BITS))
+
+    return types.uint64(array, index, types.uint8), generate
+
+
+@intrinsic
+def add_where(_: Any, array: Any, index: Any, mask: Any, amount: Any) -> Any:
+    """Add `amount` to the i-th byte from ``array[index]`` wherever bit i of `mask` is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature.args, args, _MASK_BYTES)
+        bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), MASK_BITS))
+        added = builder.and_(builder.sext(bits, _MASK_BYTES), _repeat(builder, args[3], MASK_BITS))
+        builder.store(builder.add(builder.load(address, align=1), added), address, align=1)
+
+    return types.none(array, index, types.uint64, types.uint8), generate
+
+
+@intrinsic
+def copy_eight(_: Any, source: Any, start: Any, target: Any, index: Any) -> Any:
+    """Copy eight bytes from ``source[start]`` on to ``target[index]`` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word = ir.IntType(64)
+        value = builder.load(_address(context, builder, signature.args, args, word), align=1)
+        builder.store(
+            value, _address(context, builder, signature.args[2:], args[2:], word), align=1
+        )
+
+    return types.none(source, start, target, index), generate
