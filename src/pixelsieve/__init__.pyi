@@ -1,2 +1,9 @@
 from .errors import InputError as InputError
 from .image import Image as Image
+from .learners.majority import CommitteeClassifier as CommitteeClassifier
+from .learners.multitask import MultiTaskClassifier as MultiTaskClassifier
+from .learners.prism import PrismClassifier as PrismClassifier
+from .learners.ripple import RippleDownRulesClassifier as RippleDownRulesClassifier
+from .selection.cfs import CFSSelector as CFSSelector
+from .selection.forward import ForwardSelector as ForwardSelector
+from .selection.prism import PrismSelector as PrismSelector

@@ -15,9 +15,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic  # numba's type stubs count the typing context as an argument
 
 LANES = 16
 MASK_BITS = 64
@@ -129,7 +131,7 @@ def _overload(symbols: tuple[Any, ...], operation: Any) -> None:
         return (lambda left, right: operation(left, right)) if _vector in (left, right) else None
 
     for symbol in symbols:
-        overload(symbol)(implement)
+        overload(symbol, strict=False)(implement)
 
 
 _overload((operator.add, operator.iadd), _binary(ir.IRBuilder.fadd))
@@ -207,3 +209,44 @@ def copy_eight(_: Any, source: Any, start: Any, target: Any, index: Any) -> Any:
         )
 
     return types.none(source, start, target, index), generate
+
+
+@intrinsic
+def store_first(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
+    """Write only the first `count` lanes of a vector, so that nothing past a row's end changes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values, number = args[2], args[3]
+        if array.dtype == types.uint8:
+            values = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
+            values = builder.trunc(values, ir.VectorType(ir.IntType(8), LANES))
+        address = _address(context, builder, signature.args, args, values.type)
+        full = builder.icmp_signed(">=", number, number.type(LANES))
+        with builder.if_else(full, likely=True) as (whole, part):
+            with whole:
+                builder.store(values, address, align=1)
+            with part, cgutils.for_range(builder, number) as lane:
+                first = builder.bitcast(address, values.type.element.as_pointer())
+                element = builder.extract_element(values, lane.index)
+                builder.store(element, builder.gep(first, [lane.index]))
+
+    known = array.dtype in (types.float32, types.uint8)
+    return (types.none(array, index, _vector, types.intp), generate) if known else None
+
+
+# 1 in the lanes where the comparison holds, 0 in the others.
+less = _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _FLOATS))
+equal = _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("==", a, b), _FLOATS))
+
+
+@intrinsic
+def any_at_most(_: Any, left: Any, right: Any) -> Any:
+    """Whether ``left <= right`` in at least one lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        bits = builder.fcmp_ordered("<=", *(_as_vector(context, builder, *pair) for pair in pairs))
+        word = ir.IntType(LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(bits, word), word(0))
+
+    return types.boolean(left, right), generate

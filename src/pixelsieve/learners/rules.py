@@ -1,0 +1,160 @@
+"""What the rule learners share: rules as data and as text, and the graph that applies them."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from pixelsieve.learners.forest import Forest
+from pixelsieve.learners.table import query_table
+from pixelsieve.parallel import kernel
+
+Value = Callable[[int, float], float | str]
+"""Maps a column's index and a threshold to what is printed for that threshold."""
+
+
+class Term(NamedTuple):
+    """The test ``low < x[column] <= high``. For ``x = v``, `low` is the float just below v."""
+
+    column: int
+    low: float = -math.inf
+    high: float = math.inf
+
+    def text(self, name: str, value: Value) -> str:
+        def number(threshold: float) -> str:
+            shown = value(self.column, threshold)
+            return shown if isinstance(shown, str) else f"{shown:.5g}"
+
+        if self.low == -math.inf:
+            return f"{name} <= {number(self.high)}"
+        if self.high == math.inf:
+            return f"{name} > {number(self.low)}"
+        if math.nextafter(self.low, math.inf) == self.high:
+            return f"{name} = {number(self.high)}"
+        return f"{number(self.low)} < {name} <= {number(self.high)}"
+
+
+class Rule(NamedTuple):
+    """If all `terms` hold, the class with the index `label`, unless an exception applies.
+
+    In a list of rules, the first is the default, with no terms and depth 0. A rule's exceptions
+    follow it, one level deeper, and the first of them that applies takes over. `covered`
+    training rows met the rule when it was learnt, and `correct` of them had its class.
+    """
+
+    terms: tuple[Term, ...]
+    label: int
+    depth: int
+    covered: int
+    correct: int
+
+
+def conjoin(terms: tuple[Term, ...], term: Term) -> tuple[Term, ...]:
+    """Add a term, keeping one interval for each column."""
+    old = next((other for other in terms if other.column == term.column), None)
+    if old is None:
+        return (*terms, term)
+    merged = Term(term.column, max(old.low, term.low), min(old.high, term.high))
+    return tuple(merged if other is old else other for other in terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """One decision graph with real thresholds, laid out as in a `Forest`. Node 0 is the root."""
+
+    columns: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+
+    @classmethod
+    def of(cls, nodes: Iterable[Sequence[float]], default: int) -> "Graph":
+        """From (column, threshold, lower child, upper child); with none, it answers `default`."""
+        fields = np.array(list(nodes) or [(0, 0, -1 - default, -1 - default)], np.float64)
+        return cls(
+            fields[:, 0].astype(np.int64), fields[:, 1].copy(), fields[:, 2:].astype(np.int64)
+        )
+
+    def labels(self, table: np.ndarray) -> np.ndarray:
+        """The class index of each row."""
+        labels = np.empty(len(table), np.int64)
+        rows = np.require(table, np.float64, ["C", "W"])
+        _follow(rows, self.columns.copy(), self.thresholds.copy(), self.children.copy(), labels)
+        return labels
+
+
+@kernel("void(f8[:, ::1], i8[::1], f8[::1], i8[:, ::1], i8[::1])")
+def _follow(
+    table: np.ndarray,
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    children: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    for row in range(len(table)):
+        node = 0
+        while node >= 0:
+            node = children[node, int(table[row, columns[node]] > thresholds[node])]
+        labels[row] = -1 - node
+
+
+def forest_of(graphs: Sequence[Graph], n_classes: int) -> Forest:
+    """The flat form in which each graph gives uint8 codes the same class as it does now."""
+    roots = np.cumsum([0] + [len(graph.columns) for graph in graphs[:-1]])
+    moved = [g.children + root * (g.children >= 0) for g, root in zip(graphs, roots, strict=True)]
+    children = np.concatenate(moved).astype(np.int32)
+    thresholds = np.concatenate([graph.thresholds for graph in graphs])
+    children[thresholds < 0, 0] = children[thresholds < 0, 1]
+    columns = np.concatenate([graph.columns for graph in graphs]).astype(np.int32)
+    codes = thresholds.clip(0, 255).astype(np.uint8)
+    return Forest(roots.astype(np.int32), columns, codes, children, n_classes)
+
+
+class RuleClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose `fit` gives `classes_`, `rules_` and the equivalent `graph_`."""
+
+    classes_: np.ndarray
+    rules_: list[Rule]
+    graph_: Graph
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class of each row."""
+        table = query_table(self, X)
+        return self.classes_[self.graph_.labels(table)]
+
+    def to_forest(self) -> Forest:
+        """The form that classifies images of uint8 codes, into indices of `classes_`."""
+        check_is_fitted(self)
+        return forest_of([self.graph_], len(self.classes_))
+
+    def rules_text(
+        self,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[Any] | None = None,
+        value: Value | None = None,
+    ) -> str:
+        """One line for each rule, with its exceptions indented below it.
+
+        `class_names` are in the order of `classes_`. ``value(column, threshold)`` maps a threshold
+        to the number or word to print. A line ends with (rows of that class / rows covered).
+        """
+        check_is_fitted(self)
+        names = column_names(self) if feature_names is None else feature_names
+        classes = self.classes_ if class_names is None else class_names
+        shown = value or (lambda column, threshold: threshold)
+        lines = []
+        for rule in self.rules_:
+            terms = " and ".join(term.text(names[term.column], shown) for term in rule.terms)
+            start = f"{'  ' * rule.depth}except if {terms}" if rule.depth else "by default"
+            lines.append(f"{start}: {classes[rule.label]} ({rule.correct}/{rule.covered})")
+        return "\n".join(lines)
+
+
+def column_names(estimator: BaseEstimator) -> list[str]:
+    """The names of the columns that an estimator was fitted on, or else x0, x1 and so on."""
+    numbered = (f"x{column}" for column in range(estimator.n_features_in_))
+    return list(getattr(estimator, "feature_names_in_", numbered))
