@@ -1,9 +1,16 @@
 from .errors import InputError as InputError
 from .image import Image as Image
+from .io.finding import find_images as find_images
+from .io.importing import import_strokes as import_strokes
+from .io.reading import read_image as read_image
+from .io.reading import read_labels as read_labels
+from .io.writing import write_image as write_image
 from .learners.majority import CommitteeClassifier as CommitteeClassifier
 from .learners.multitask import MultiTaskClassifier as MultiTaskClassifier
 from .learners.prism import PrismClassifier as PrismClassifier
 from .learners.ripple import RippleDownRulesClassifier as RippleDownRulesClassifier
+from .report.measurements import measure as measure
+from .report.measurements import write_measurements as write_measurements
 from .selection.cfs import CFSSelector as CFSSelector
 from .selection.forward import ForwardSelector as ForwardSelector
 from .selection.prism import PrismSelector as PrismSelector

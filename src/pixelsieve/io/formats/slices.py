@@ -1,0 +1,55 @@
+"""A folder of TIFF or PNG slices, as one volume."""
+
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.io.names import FORMATS
+from pixelsieve.io.refusal import refusing
+from pixelsieve.io.sources import Region, Source, loaded, region_shape
+from pixelsieve.io.stored import Stored
+
+
+@dataclass(frozen=True, eq=False)
+class _Stack(Source):
+    files: tuple[Path, ...]
+    indices: bool
+
+    def read(self, region: Region) -> np.ndarray:
+        block = np.empty(region_shape(region), self.dtype)
+        for plane, path in zip(block, self.files[region[0]], strict=True):
+            data = _slice(path, self.indices).data
+            if (data.shape, data.dtype) != (self.shape[1:], self.dtype):
+                raise InputError(
+                    f"The files in {self.name} are not slices of one volume: {path.name} is "
+                    f"{data.dtype} {data.shape}, but {self.files[0].name} is {self.dtype} "
+                    f"{self.shape[1:]}. Move the odd files away, or open the files one by one."
+                )
+            plane[...] = data[region[1:]]
+        return block
+
+
+def read(folder: Path, files: dict[Path, str], lazy: bool, indices: bool) -> Stored:
+    """Stack a folder's images along a new first axis. `indices` leaves palettes unapplied."""
+    paths = tuple(path for path, kind in files.items() if kind in {"tiff", "picture"})
+    if not paths:
+        raise InputError(
+            f"There are no slices in the folder {folder}. "
+            "Give an image file, or a folder of TIFF, PNG, JPEG or DICOM files."
+        )
+    first = _slice(paths[0], indices)
+    shape, chunks = first.data.shape, getattr(first.data, "chunks", first.data.shape)
+    stack = _Stack(
+        str(folder), (len(paths), *shape), first.data.dtype, (1, *chunks), paths, indices
+    )
+    return replace(first, data=stack if lazy else loaded(stack), axes="I" + first.axes)
+
+
+def _slice(path: Path, indices: bool) -> Stored:
+    reader = import_module(f"pixelsieve.io.formats.{FORMATS[path.suffix.lower()]}")
+    with refusing(path):
+        stored: Stored = reader.read(path, "", True).squeezed()
+        return stored if indices else stored.shown()

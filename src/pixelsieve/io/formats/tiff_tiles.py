@@ -1,0 +1,127 @@
+"""Read a window of a TIFF file from only the tiles, strips or bytes that hold it."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixelsieve.io.formats.tiff import opened
+from pixelsieve.io.sources import Region, Source, region_shape
+
+RAW_CHUNK = 512  # Uncompressed pixels can be cut anywhere.
+
+
+class _Page(NamedTuple):
+    """Where a page's segments lie. `raw` pages are one uncompressed run from the first offset."""
+
+    path: str
+    offsets: tuple[int, ...]
+    counts: tuple[int, ...]
+    raw: bool
+    jpeg_tables: bytes | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _TiffSource(Source):
+    """A series as a grid of pages, each of (planar samples, depth, Y, X, interleaved samples)."""
+
+    path: Path
+    inner: str
+    grid: tuple[int, ...]
+    page_shape: tuple[int, ...]
+
+    def read(self, region: Region) -> np.ndarray:
+        status = self.path.stat()
+        key, pages = _index(self.path, self.inner, status.st_mtime_ns, status.st_size)
+        if (key.shaped, len(pages)) != (self.page_shape, math.prod(self.grid)):
+            raise ValueError("it has changed since it was opened")
+        parts = iter(part for part, size in zip(region, self.shape, strict=True) if size > 1)
+        full = tuple(next(parts) if n > 1 else slice(0, 1) for n in self.grid + self.page_shape)
+        numbers = np.arange(len(pages)).reshape(self.grid)[full[:-5]].ravel()
+        block = np.full((len(numbers), *region_shape(full[-5:])), key.nodata, self.dtype)
+        for out, number in zip(block, numbers, strict=True):
+            (_copy if pages[number].raw else _decode)(key, pages[number], full[-5:], out)
+        return block.reshape(region_shape(region))
+
+
+def tiff_source(path: Path, inner: str, series: Any) -> Source:
+    """Describe an open series as an array that can be read after the file is closed."""
+    key = series.keyframe
+    lengths = [size for size in series.shape if size > 1]
+    inside = [size for size in key.shaped if size > 1]
+    grid = tuple(lengths[: len(lengths) - len(inside)])
+    if [*grid, *inside] != lengths:
+        raise ValueError(f"its pages of {key.shape} do not make up its shape {series.shape}")
+    segment = (1, RAW_CHUNK, RAW_CHUNK) if key.is_final else _segment_shape(key)
+    piece = (key.shaped[0], *segment, key.shaped[4])
+    long = iter(
+        [1] * len(grid) + [n for n, size in zip(piece, key.shaped, strict=True) if size > 1]
+    )
+    chunks = tuple(next(long) if size > 1 else 1 for size in series.shape)
+    return _TiffSource(str(path), series.shape, series.dtype, chunks, path, inner, grid, key.shaped)
+
+
+@lru_cache(maxsize=16)
+def _index(path: Path, inner: str, modified: int, size: int) -> tuple[Any, list[_Page]]:
+    """The page that knows how to decode, and all pages' places. Each process reads them once."""
+    with opened(path, inner) as (_, series):
+        key = series.keyframe
+        key.init_decode()  # The decoder is set up from the file, which is about to be closed.
+        if series.dataoffset is None:
+            return key, [_page(page) for page in series.pages]
+        starts = range(series.dataoffset, series.dataoffset + series.nbytes, key.nbytes)
+        return key, [_Page(key.parent.filehandle.path, (start,), (), True) for start in starts]
+
+
+def _page(page: Any) -> _Page:
+    offsets, counts = page.dataoffsets, page.databytecounts
+    raw = page.keyframe.is_final and np.array_equal(np.diff(offsets), counts[:-1])
+    return _Page(page.parent.filehandle.path, offsets, counts, raw, page.jpegtables)
+
+
+def _segment_shape(key: Any) -> tuple[int, int, int]:
+    if key.is_tiled:
+        return key.tiledepth, key.tilelength, key.tilewidth
+    return 1, key.rowsperstrip, key.imagewidth
+
+
+def _copy(key: Any, page: _Page, region: Region, out: np.ndarray) -> None:
+    # Mapped anew each time, so that the pages that were read do not stay in the process.
+    dtype = key.dtype.newbyteorder(key.parent.byteorder)
+    out[...] = np.memmap(page.path, dtype, "r", page.offsets[0], key.shaped)[region]
+
+
+def _decode(key: Any, page: _Page, region: Region, out: np.ndarray) -> None:
+    with Path(page.path).open("rb") as file:
+        for number in _segments(key, region):
+            file.seek(page.offsets[number])
+            encoded = file.read(page.counts[number]) if page.offsets[number] else b""
+            if page.offsets[number] and len(encoded) < page.counts[number]:
+                raise ValueError("it ends before its last pixels")
+            pixels, corner, _ = key.decode(
+                encoded or None, number, jpegtables=page.jpeg_tables, jpegheader=key.jpegheader
+            )
+            if pixels is not None:  # A sparse file leaves out its empty tiles.
+                _paste(pixels, corner, region, out)
+
+
+def _segments(key: Any, region: Region) -> Iterator[int]:
+    steps = (1, *_segment_shape(key))
+    grid = [-(-size // step) for size, step in zip(key.shaped, steps, strict=False)]
+    spans = [range(p.start // n, -(-p.stop // n)) for p, n in zip(region, steps, strict=False)]
+    for sample, depth, row, column in itertools.product(*spans):
+        yield ((sample * grid[1] + depth) * grid[2] + row) * grid[3] + column
+
+
+def _paste(pixels: np.ndarray, corner: tuple[int, ...], region: Region, out: np.ndarray) -> None:
+    source, target = [], []
+    for first, size, part in zip(corner, (1, *pixels.shape), region, strict=True):
+        start, stop = max(first, part.start), min(first + size, part.stop)
+        source.append(slice(start - first, stop - first))
+        target.append(slice(start - part.start, stop - part.start))
+    out[tuple(target)] = pixels[None][tuple(source)]

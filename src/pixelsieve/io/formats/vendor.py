@@ -1,0 +1,30 @@
+"""Microscope makers' formats, through the plugins of bioio."""
+
+from importlib import import_module
+from pathlib import Path
+
+from pixelsieve.errors import InputError
+from pixelsieve.io.lengths import Length
+from pixelsieve.io.names import VENDOR_PLUGINS
+from pixelsieve.io.stored import Stored, chosen_index
+
+
+def read(path: Path, inner: str, lazy: bool) -> Stored:
+    """Open a file's only scene, or the scene numbered `inner`. Mosaics are stitched."""
+    plugin = VENDOR_PLUGINS[path.suffix.lower()]
+    try:
+        reader = import_module(plugin.replace("-", "_")).Reader
+    except ImportError as error:
+        raise InputError(
+            f"Cannot read {path}: its format needs the plugin {plugin}. "
+            f"Install it with: pip install {plugin}"
+        ) from error
+    from bioio import BioImage
+
+    image = BioImage(path, reader=reader)
+    image.set_scene(chosen_index(path.name, inner, len(image.scenes), len(image.scenes)))
+    stated = zip("ZYX", image.physical_pixel_sizes, strict=True)
+    sizes = {axis: Length(abs(size), "µm") for axis, size in stated if size}
+    axes = "".join(axis if axis in "TCZYXS" else "?" for axis in image.dims.order)
+    data = image.dask_data if lazy else image.data
+    return Stored(data, axes, sizes, alpha=axes.endswith("S") and data.shape[-1] == 4)

@@ -1,0 +1,122 @@
+"""An ilastik pixel classification project: HDF5 that holds the painted blocks of each image."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.io.importers.painted import MOST_CLASSES, MOST_PAINTED, Painted
+from pixelsieve.io.stored import tagged_axes
+
+MOST_BLOCK_BYTES = 2**29
+MOST_SETTING_BYTES = 2**20
+
+
+def read(path: Path, image_name: str | None, index: int | None) -> Painted:
+    """Read the strokes on image number `index`, or else on the one that `image_name` names."""
+    with h5py.File(path, "r") as project:
+        if "PixelClassification/LabelSets" not in project:
+            raise InputError(f"{path} holds no strokes. Give a pixel classification project.")
+        applet = project["PixelClassification"]
+        infos = [lane["Raw Data"] for lane in _in_order(project["Input Data/infos"])]
+        label_sets = _in_order(applet["LabelSets"])
+        index = _chosen(path, infos, label_sets, image_name, index)
+        info = infos[index]
+        axes = tagged_axes(_setting(info, "axistags"))
+        points, ids = _points(list(label_sets[index].values()), axes, _block_axes(project, axes))
+        names = {i: f"Label {i}" for i in np.unique(ids).tolist()} | _names(applet)
+        shape = tuple(map(int, _setting(info, "shape"))) if "shape" in info else None
+        source = _source(path, info)
+        return Painted(
+            axes, shape, points, ids, dict(sorted(names.items())), _colours(applet), source
+        )
+
+
+def _in_order(group: Any) -> list[Any]:
+    return [group[name] for name in sorted(group, key=lambda name: (len(name), name))]
+
+
+def _setting(group: Any, name: str) -> Any:
+    if group[name].nbytes > MOST_SETTING_BYTES or group[name].size > 4 * MOST_CLASSES:
+        raise ValueError(f"its {name} is too large")
+    return group[name][()]
+
+
+def _text(group: Any, name: str) -> str:
+    return str(_setting(group, name).decode(errors="replace")) if name in group else ""
+
+
+def _chosen(
+    path: Path, infos: list[Any], label_sets: list[Any], image_name: str | None, index: int | None
+) -> int:
+    nicknames = [_text(info, "nickname") for info in infos]
+    if index is not None:
+        candidates = [index] if 0 <= index < len(infos) else []
+    else:
+        stem = Path((image_name or "").partition("/")[0]).stem
+        named = [i for i, nickname in enumerate(nicknames) if stem and nickname == stem]
+        painted = [i for i, blocks in enumerate(label_sets) if len(blocks)]
+        candidates = named or painted or [0]
+    if len(candidates) != 1:
+        listed = ", ".join(f"{i} ({nickname})" for i, nickname in enumerate(nicknames[:20]))
+        raise InputError(f"Choose one of the images in {path} by its index: {listed}.")
+    return candidates[0]
+
+
+def _block_axes(project: Any, axes: str) -> str:
+    """The axes of blocks without their own: the image's, but for one workflow of one release."""
+    combined = _text(project, "workflowName") == "Object Classification (from pixel classification)"
+    forced = combined and _text(project, "ilastikVersion") in {"1.3.3", "1.3.3post1"}
+    return "TXYZC" if forced else axes
+
+
+def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, np.ndarray]:
+    if sum(block.nbytes for block in blocks) > MOST_BLOCK_BYTES:
+        raise ValueError(f"its painted blocks claim more than {MOST_BLOCK_BYTES >> 20} MB")
+    points, ids, count = [np.empty((0, len(axes)), np.int64)], [np.empty(0, np.uint8)], 0
+    for block in blocks:
+        values = block[()].astype(np.uint8, casting="same_value")
+        count += int(np.count_nonzero(values))
+        if count > MOST_PAINTED:
+            raise InputError(
+                f"{block.file.filename} has more than {MOST_PAINTED} painted pixels. "
+                "Export its labels from ilastik as TIFF, and open that as labels."
+            )
+        own = tagged_axes(block.attrs["axistags"]) if "axistags" in block.attrs else block_axes
+        where = np.argwhere(values) + _corner(block)
+        columns = dict(zip(own, where.T, strict=True))
+        points.append(np.stack([columns.get(a, np.zeros(len(where), np.int64)) for a in axes], 1))
+        ids.append(values[values != 0])
+    return np.concatenate(points), np.concatenate(ids)
+
+
+def _corner(block: Any) -> list[int]:
+    text = str(block.attrs["blockSlice"])
+    spans = [(int(start), int(stop)) for start, stop in re.findall(r"(\d+):(\d+)", text)]
+    if tuple(stop - start for start, stop in spans) != block.shape:
+        raise ValueError(f"a block of shape {block.shape} is said to lie at {text}")
+    return [start for start, _ in spans]
+
+
+def _listed(applet: Any, name: str) -> list[Any]:
+    filled = name in applet and not applet[name].attrs.get("isEmpty", False)
+    return list(_setting(applet, name))[:MOST_CLASSES] if filled else []
+
+
+def _names(applet: Any) -> dict[int, str]:
+    return {i: n.decode(errors="replace") for i, n in enumerate(_listed(applet, "LabelNames"), 1)}
+
+
+def _colours(applet: Any) -> dict[int, str]:
+    listed = enumerate(_listed(applet, "LabelColors"), start=1)
+    return {i: "#" + bytes([red, green, blue]).hex() for i, (red, green, blue) in listed}
+
+
+def _source(path: Path, info: Any) -> Path | None:
+    if _text(info, "location") == "ProjectInternal":
+        return path / "Input Data" / "local_data" / _text(info, "datasetId")
+    link = _text(info, "filePath")
+    return path.parent / link.replace("\\", "/") if link else None

@@ -1,0 +1,69 @@
+"""Painted pixels as another program lists them, and their place on an image."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+
+MOST_CLASSES = 255
+MOST_PAINTED = 2**24
+MOST_PIXELS = 2**32  # A larger size that no image confirms is taken for damage.
+
+
+@dataclass(frozen=True, eq=False)
+class Painted:
+    """What an importer finds.
+
+    `points` has a row per painted pixel and a column per axis, and `ids` has each row's class.
+    `shape` is that of the image that was painted on, if the file states it, and `source` is its
+    path, if the file links to it.
+    """
+
+    axes: str
+    shape: tuple[int, ...] | None
+    points: np.ndarray
+    ids: np.ndarray
+    names: dict[int, str]
+    colours: dict[int, str]
+    source: Path | None
+
+    def alone(self, name: str) -> Image:
+        """The strokes on an image of the size that the file states."""
+        if self.shape is None or not 0 < math.prod(self.shape) <= MOST_PIXELS:
+            raise InputError(
+                f"{name} does not state a credible size for its image. Give the image as well."
+            )
+        sizes = dict(zip(self.axes, self.shape, strict=True))
+        axes = "".join(a for a in self.axes if a in "YX" or (a != "C" and sizes[a] > 1))
+        blank = np.broadcast_to(np.uint8(0), [sizes[axis] for axis in axes])
+        return self.on(Image(blank, axes, name=name), name)
+
+    def on(self, image: Image, name: str) -> Image:
+        """The strokes in the order of an image's axes, which are matched by name."""
+        axes = self._axes_for(image)
+        fitting = tuple(1 if axis == "C" else image.size(axis) for axis in axes)
+        stated = dict(zip(axes, self.shape or fitting, strict=True))
+        same_size = all(stated.get(axis, 1) == image.size(axis) for axis in "TZYX")
+        if not same_size or (self.points < 0).any() or (self.points >= fitting).any():
+            painted = f"{self.axes} {self.shape}" if self.shape else f"a larger {self.axes} image"
+            raise InputError(
+                f"The strokes in {name} do not fit {image.name}: they are for {painted}, not for "
+                f"{image.label_axes} {image.label_shape}. Give the image that they were painted on."
+            )
+        columns = dict(zip(axes, self.points.T, strict=True))
+        strokes = np.zeros(image.label_shape, np.uint8)
+        strokes[tuple(columns.get(axis, 0) for axis in image.label_axes)] = self.ids
+        return Image(strokes, image.label_axes, image.spacing, image.units, name)
+
+    def _axes_for(self, image: Image) -> str:
+        """Programs differ on whether a plain stack is Z or T, so one may stand for the other."""
+        reach = self.shape or self.points.max(axis=0, initial=0) + 1
+        used = {axis for axis, size in zip(self.axes, reach, strict=True) if size > 1} & {"Z", "T"}
+        offered = {axis for axis in "ZT" if image.size(axis) > 1}
+        if len(used) == len(offered) == 1 and used != offered:
+            return self.axes.translate(str.maketrans("ZT", "TZ"))
+        return self.axes

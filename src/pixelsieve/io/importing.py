@@ -1,0 +1,73 @@
+"""Take over strokes and classes from ilastik and Labkit."""
+
+import os
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from pixelsieve.colours import default_colours
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io.importers.painted import Painted
+from pixelsieve.io.reading import read_image
+from pixelsieve.io.refusal import refusing
+
+IMPORTERS = {".ilp": "ilastik", ".labeling": "labkit"}
+"""The module of `pixelsieve.io.importers` that reads each ending."""
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedStrokes:
+    """Strokes, with a name and a ``"#rrggbb"`` colour for each class id.
+
+    `source` is where the file says its image is, as a path for `read_image`.
+    """
+
+    strokes: Image
+    names: dict[int, str]
+    colours: dict[int, str]
+    source: Path | None
+
+
+def import_strokes(
+    path: str | os.PathLike[str], image: Image | None = None, index: int | None = None
+) -> ImportedStrokes:
+    """Read the strokes of an ilastik ``.ilp`` project or a Labkit ``.labeling`` file.
+
+    Parameters
+    ----------
+    image
+        The image that was painted on. The strokes get its shape and its order of axes.
+    index
+        Which image of an ilastik project is meant, from 0. The default is the one that has the
+        name of `image`, or else the only one with strokes.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or its strokes do not fit `image`.
+    """
+    file = Path(path)
+    if file.suffix.lower() not in IMPORTERS:
+        raise InputError(
+            f"Cannot import strokes from {file}. Give an ilastik .ilp or a Labkit .labeling file."
+        )
+    importer = import_module(f"pixelsieve.io.importers.{IMPORTERS[file.suffix.lower()]}")
+    with refusing(file):
+        painted: Painted = importer.read(file, image and image.name, index)
+        if image is None and painted.shape is None and painted.source:
+            image = _linked_image(file, painted.source)
+        strokes = painted.alone(file.name) if image is None else painted.on(image, file.name)
+    usual = default_colours(painted.names)
+    colours = {class_id: painted.colours.get(class_id, usual[class_id]) for class_id in usual}
+    return ImportedStrokes(strokes, painted.names, colours, painted.source)
+
+
+def _linked_image(file: Path, source: Path) -> Image:
+    try:
+        return read_image(source, lazy=True)
+    except InputError as error:
+        raise InputError(
+            f"{file} does not state the size of its image, and its link to {source} cannot be "
+            "read. Give the image as well."
+        ) from error

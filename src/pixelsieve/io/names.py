@@ -1,0 +1,62 @@
+"""What a path is, judged by its name: its format, and its place among its neighbours."""
+
+import re
+from pathlib import Path
+
+VENDOR_PLUGINS = {
+    ".czi": "bioio-czi",
+    ".nd2": "bioio-nd2",
+    ".lif": "bioio-lif",
+    ".dv": "bioio-dv",
+}
+FORMATS = (
+    dict.fromkeys([".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs"], "tiff")
+    | dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm"], "picture")
+    | dict.fromkeys([".dcm", ".dicom", ".ima"], "dicom")
+    | dict.fromkeys([".h5", ".hdf5", ".hdf"], "hdf5")
+    | dict.fromkeys(VENDOR_PLUGINS, "vendor")
+)
+"""The module of `pixelsieve.io.formats` that reads each ending."""
+
+
+def is_zarr(folder: Path) -> bool:
+    """Whether a folder is a zarr group or array."""
+    return any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def file_format(path: Path) -> str | None:
+    """The format of a file, or None if it is no image. DICOM files often have no ending."""
+    if known := FORMATS.get(path.suffix.lower()):
+        return known
+    with path.open("rb") as file:
+        return "dicom" if file.read(132)[128:] == b"DICM" else None
+
+
+def natural_key(path: Path) -> tuple[list[list[str | int]], str]:
+    """A key that sorts ``s2`` before ``S10``."""
+    pieces = [re.split(r"([0-9]+)", part.casefold()) for part in path.parts]
+    return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in pieces], str(path)
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """What a folder holds, in natural order and without hidden files."""
+    shown = (p for p in folder.iterdir() if not p.name.startswith(".") and p.name != "__MACOSX")
+    return sorted(shown, key=natural_key)
+
+
+def image_files(folder: Path) -> dict[Path, str]:
+    """The image files in a folder, in natural order, each with its format."""
+    files = (path for path in visible_entries(folder) if path.is_file())
+    return {path: kind for path in files if (kind := file_format(path))}
+
+
+def split_inner(path: Path) -> tuple[Path, str]:
+    """Split ``file.h5/group/dataset`` into what exists on disk and the path inside it."""
+    if path.exists():
+        return path, ""
+    outer = next((parent for parent in path.parents if parent.exists()), path)
+    inner = path.relative_to(outer).as_posix()
+    is_series_uid = re.fullmatch(r"[0-9]+(\.[0-9]+){2,}", inner)
+    if outer.is_file() or is_series_uid:
+        return outer, inner
+    raise FileNotFoundError("there is no such file or folder")

@@ -1,0 +1,146 @@
+"""Open any supported file as an `Image`."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io import names
+from pixelsieve.io.axes import renamed, settled
+from pixelsieve.io.formats import slices
+from pixelsieve.io.lengths import spacing_of
+from pixelsieve.io.refusal import refusing
+from pixelsieve.io.sources import as_dask, loaded
+from pixelsieve.io.stored import Stored
+
+LARGEST_ID = 2**32 - 1
+
+
+def read_image(path: str | os.PathLike[str], lazy: bool = False, axes: str | None = None) -> Image:
+    """Read an image with its axes and its pixel size.
+
+    Parameters
+    ----------
+    path
+        A TIFF, PNG, JPEG, DICOM, CZI, ND2 or LIF file, an OME-Zarr folder, a folder of slices,
+        or a dataset in an HDF5 file, as ``file.h5/dataset``.
+    lazy
+        Give a dask array, which reads only the parts of the file that are asked for.
+    axes
+        Axes in place of the file's, such as ``"TYX"``. Those of length 1 may be left out.
+
+    Returns
+    -------
+    Image
+        Its axes are in the file's order, without those of length 1. Colour is the axis C,
+        alpha is dropped, and grey that was stored as colour is grey again.
+
+    Raises
+    ------
+    InputError
+        If the file is missing or damaged, or if its axes are ambiguous.
+    """
+    return _read(Path(path), lazy, axes, indices=False)
+
+
+def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | None = None) -> Image:
+    """Read strokes, a mask or a result, as class ids without a channel axis.
+
+    A palette image gives its indices, and whole floats become integers. The parameters are those
+    of `read_image`. Lazy values are checked when they are read.
+    """
+    if Path(path).suffix.lower() in {".jpg", ".jpeg"}:
+        raise InputError(
+            f"The labels {path} are a JPEG, whose compression changes the ids. "
+            "Save them as PNG or TIFF."
+        )
+    image = _read(Path(path), lazy, axes, indices=True)
+    channel = image.axes.index("C") if "C" in image.axes else None
+    dtype = {"f": np.uint32, "b": np.uint8}.get(image.data.dtype.kind, image.data.dtype)
+    to_ids = partial(_ids, channel=channel, dtype=np.dtype(dtype), name=image.name)
+    if not lazy:
+        return image.like(to_ids(image.data))
+    if channel is None and image.data.dtype.kind == "u":
+        return image
+    meta = np.empty((0,) * len(image.label_axes), dtype)
+    return image.like(image.data.map_blocks(to_ids, drop_axis=channel, meta=meta))
+
+
+def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> np.ndarray:
+    if channel is not None:
+        if not _is_grey(block, channel):
+            raise InputError(
+                f"The labels {name} have {block.shape[channel]} different channels. Save them with "
+                "one class id per pixel, or give their axes if those channels are planes."
+            )
+        block = block.take(0, axis=channel)
+    if block.dtype.kind in "if" and block.size:
+        whole = block.dtype.kind == "i" or (block == np.floor(block)).all()
+        if not (whole and block.min() >= 0 and float(block.max()) <= LARGEST_ID):
+            raise InputError(
+                f"The labels {name} hold negative, fractional or huge values. "
+                "Give whole class ids, with 0 for unlabelled pixels."
+            )
+    return block.astype(dtype, copy=False)
+
+
+def _is_grey(data: np.ndarray, channel: int) -> bool:
+    planes = np.moveaxis(data, channel, 0)
+    sample = planes[..., ::16, ::16]  # settles nearly every colour image at little cost
+    return all(np.array_equal(part[0], other) for part in (sample, planes) for other in part[1:])
+
+
+def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
+    with refusing(path):
+        outer, inner = names.split_inner(path)
+        outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
+        name = f"{outer.name}/{inner}" if inner else outer.name
+        stored = _open(outer, inner, lazy, indices)
+        stored = _tidied(stored, axes and axes.upper(), indices, name)
+        named = settled(stored.axes, stored.data.shape, name)
+        spacing, units = spacing_of(named, stored.sizes, stored.calibrated)
+        data = as_dask(stored.data) if lazy else loaded(stored.data)
+        return Image(data, named, spacing, units, name)
+
+
+def _open(path: Path, inner: str, lazy: bool, indices: bool) -> Stored:
+    if path.is_file():
+        kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else names.file_format(path)
+    elif names.is_zarr(path):
+        kind = "ome_zarr"
+    else:
+        files = names.image_files(path)
+        kind = "dicom" if "dicom" in files.values() else "slices"
+        if kind == "slices" and not inner:
+            return slices.read(path, files, lazy, indices)
+    if kind is None:
+        raise InputError(
+            f"Cannot read {path}: its ending is not that of an image. Give TIFF, PNG, JPEG, "
+            "OME-Zarr, DICOM, HDF5, CZI, ND2 or LIF."
+        )
+    if inner and kind in {"picture", "slices"}:
+        raise FileNotFoundError("there is no such file or folder")
+    stored: Stored = import_module(f"pixelsieve.io.formats.{kind}").read(path, inner, lazy)
+    return stored
+
+
+def _tidied(stored: Stored, axes: str | None, indices: bool, name: str) -> Stored:
+    """Drop what is no data. The user's axes apply at the first step at which their number fits."""
+    colour = Stored.opaque if indices else lambda stored: stored.shown().opaque()
+    for step in (Stored.squeezed, colour, _as_grey, Stored.squeezed):
+        if axes and len(axes) == len(stored.axes):
+            stored, axes = renamed(stored, axes, name), None
+        stored = step(stored)
+    return renamed(stored, axes, name) if axes else stored
+
+
+def _as_grey(stored: Stored) -> Stored:
+    place = stored.axes.find("S")
+    if place < 0 or not isinstance(stored.data, np.ndarray) or not _is_grey(stored.data, place):
+        return stored
+    return replace(stored, data=stored.data.take(0, place), axes=stored.axes.replace("S", "", 1))

@@ -1,0 +1,33 @@
+"""The one place where a library's failure on a bad file becomes a message for the user."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pixelsieve.errors import InputError
+
+
+@contextmanager
+def refusing(name: object) -> Iterator[None]:
+    """Turn whatever goes wrong while the file `name` is read into an `InputError`.
+
+    Decoders raise anything from `KeyError` to `struct.error` on damaged bytes.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError(
+            f"Cannot read {name}: it does not fit in memory. "
+            "Open it with lazy=True, or copy it again if it should not be so large."
+        ) from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(
+            f"Cannot read {name}: {error.strerror or error}. Check the path and its permissions."
+        ) from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        raise InputError(
+            f"Cannot read {name}: it is damaged, or not what its name says ({cause}). "
+            "Copy or export it again."
+        ) from error

@@ -1,0 +1,1 @@
+"""One writer per file format. Each has ``write(path, image, colours, progress)``."""

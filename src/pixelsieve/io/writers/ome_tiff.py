@@ -1,0 +1,102 @@
+"""OME-TIFF: in strips when it is small, and as tiled BigTIFF when it is large or lazy."""
+
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import imagecodecs
+import numpy as np
+import tifffile
+
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
+from pixelsieve.io.sources import Region
+from pixelsieve.io.stored import CREATOR
+from pixelsieve.io.writers.palette import palette
+from pixelsieve.progress import Progress
+
+TILE = 256
+LEVEL = 1  # Of deflate: labels shrink well at the fastest level.
+
+
+def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
+    """Write planes in the order of the image's other axes. Channels-last 8-bit RGB stays RGB."""
+    dtype = image.data.dtype
+    if dtype.kind in "iu" and dtype.itemsize == 8:
+        raise InputError(f"Cannot write {path.name}: its values need 64 bits. Use OME-Zarr.")
+    is_rgb = image.axes.endswith("C") and image.size("C") == 3 and dtype == np.uint8
+    page = "YXC" if is_rgb else "YX"
+    axes = "".join(axis for axis in image.axes if axis not in page) + page
+    options = _options(image, axes, is_rgb, colours)
+    in_memory = isinstance(image.data, np.ndarray)
+    if in_memory and image.size("Y") * image.size("X") <= 2**24 and image.data.nbytes < 2**30:
+        data = image.data.transpose([image.axes.index(axis) for axis in axes])
+        tifffile.imwrite(path, data, compressionargs={"level": LEVEL}, **options)
+    else:
+        # TIFF wants its tiles plane by plane, but a volume is computed in deep blocks.
+        with tempfile.TemporaryFile(dir=path.parent) as spool:
+            tiles = _replayed(spool, _spooled(spool, image, axes, page, progress))
+            shape = tuple(map(image.size, axes))
+            layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "tile": (TILE, TILE)}
+            tifffile.imwrite(path, tiles, bigtiff=True, **layout, **options)
+    progress(1.0, "Writing")
+
+
+def _options(
+    image: Image, axes: str, is_rgb: bool, colours: Mapping[int, str] | None
+) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"axes": axes.replace("C", "S") if is_rgb else axes}
+    for axis in image.spatial_axes:
+        if size := image.pixel_size(axis):
+            metadata[f"PhysicalSize{axis}"] = size
+            metadata[f"PhysicalSize{axis}Unit"] = image.units or "pixel"
+    options = {
+        "ome": True,
+        "metadata": metadata | {"Creator": CREATOR},
+        "photometric": "rgb" if is_rgb else "minisblack",
+        "compression": "zlib",
+    }
+    dtype, one_page = image.data.dtype, image.data.size == image.size("Y") * image.size("X")
+    # Every page repeats the palette, which for 16 bits takes 384 kB.
+    if colours is not None and not is_rgb and (dtype == "u1" or (dtype == "u2" and one_page)):
+        colormap = palette(colours, 256**dtype.itemsize).T.astype(np.uint16) * 257
+        options |= {"photometric": "palette", "colormap": colormap}
+    return options
+
+
+def _spooled(
+    spool: IO[bytes], image: Image, axes: str, page: str, progress: Progress
+) -> np.ndarray:
+    """Compress all tiles into `spool`. Return each one's offset and length, in TIFF's order."""
+    steps = dict.fromkeys(axes, 1) | {"Y": TILE, "X": TILE} | ({"C": 3} if "C" in page else {})
+    multiple = tuple(steps[axis] for axis in image.axes)
+    blocks = regions(image.data.shape, block_shape(image.data, image.axes, multiple, BLOCK_PIXELS))
+    order = [image.axes.index(axis) for axis in axes]
+    tile = tuple(steps[axis] for axis in axes)
+    places = np.zeros([*(math.ceil(image.size(a) / steps[a]) for a in axes), 2], np.int64)
+    for done, region in enumerate(blocks):
+        progress(done / len(blocks), "Writing")
+        block = np.asarray(image.data[region]).transpose(order)
+        for number, encoded in _tiles(block, tuple(region[i] for i in order), tile):
+            places[number] = spool.tell(), spool.write(encoded)
+    return places.reshape(-1, 2)
+
+
+def _tiles(
+    block: np.ndarray, region: Region, tile: tuple[int, ...]
+) -> Iterator[tuple[tuple[int, ...], bytes]]:
+    numbers = (range(p.start // n, -(-p.stop // n)) for p, n in zip(region, tile, strict=True))
+    for number, part in zip(itertools.product(*numbers), regions(block.shape, tile), strict=True):
+        pixels, padded = block[part], np.zeros(tile, block.dtype)
+        padded[tuple(map(slice, pixels.shape))] = pixels
+        yield number, bytes(imagecodecs.deflate_encode(padded.tobytes(), LEVEL))
+
+
+def _replayed(spool: IO[bytes], places: np.ndarray) -> Iterator[bytes]:
+    for offset, length in places:
+        spool.seek(offset)
+        yield spool.read(length)

@@ -1,0 +1,193 @@
+"""OME-Zarr 0.4: a full resolution that is filled in any order, and a pyramid made from it."""
+
+import itertools
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numcodecs import Blosc
+
+from pixelsieve.image import AXES, Image
+from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
+from pixelsieve.io.lengths import UNIT_NAMES
+from pixelsieve.io.sources import Region
+from pixelsieve.io.stored import CREATOR
+from pixelsieve.io.writers.palette import rgb
+from pixelsieve.progress import Progress, portion, silent
+
+SMALLEST_LEVEL = 512  # The pyramid ends when a plane fits in this square.
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """An OME-Zarr image in the making, which is sliced in the order of `axes` like an array.
+
+    It can be pickled. Threads and processes may assign to it at once, as long as no two of them
+    touch the same chunk. It does not open as an image until `finish` has returned.
+    """
+
+    folder: Path
+    level: Image
+    axes: str
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(self.level.size, self.axes))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.level.data.dtype)
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return tuple(self.level.data.chunks[self.level.axes.index(axis)] for axis in self.axes)
+
+    def __setitem__(self, region: Region, block: np.ndarray) -> None:
+        order = [self.axes.index(axis) for axis in self.level.axes]
+        self.level.data[tuple(region[i] for i in order)] = block.transpose(order)
+
+    def finish(self, colours: Mapping[int, str] | None = None, progress: Progress = silent) -> None:
+        """Write the pyramid, block by block, and then the metadata. It may be run again.
+
+        With `colours` the values are class ids, which the pyramid samples instead of averaging.
+        """
+        pyramid, labels = _pyramid(self.level), colours is not None
+        finer = self.level.data
+        for number, (before, factors) in enumerate(itertools.pairwise(pyramid), start=1):
+            steps = tuple(b // a for a, b in zip(before, factors, strict=True))
+            share = portion(progress, 1 - 4 ** (1 - number), 1 - 4**-number)
+            finer = _add_level(
+                self.folder / str(number), finer, self.level.axes, steps, labels, share
+            )
+        attributes: dict[str, Any] = {"multiscales": [_multiscale(self.level, pyramid, labels)]}
+        if colours is not None:
+            listed = [{"label-value": int(i), "rgba": [*rgb(c), 255]} for i, c in colours.items()]
+            attributes["image-label"] = {"version": "0.4", "colors": listed}
+        zarr.open_group(self.folder, mode="r+").update_attributes(attributes)
+        progress(1.0, "Making the pyramid")
+
+
+def open_canvas(
+    folder: str | os.PathLike[str],
+    image: Image,
+    chunks: tuple[int, ...] | None = None,
+    resume: bool = False,
+) -> Canvas:
+    """Start an OME-Zarr image in `folder`, which is emptied first. Nothing here is atomic.
+
+    Parameters
+    ----------
+    image
+        Gives the shape, type, axes and pixel size. Its pixels are not read.
+    chunks
+        In the order of the image's axes. The default is 1024 x 1024 in planes, and
+        32 x 256 x 256 in volumes.
+    resume
+        Open the canvas that an earlier call made for the same image, and keep its pixels.
+    """
+    axes = "".join(axis for axis in AXES if axis in image.axes)
+    if resume:
+        array = zarr.open_array(Path(folder) / "0", mode="r+")
+    else:
+        usual = {"Z": 32, "Y": 256, "X": 256} if image.size("Z") > 1 else {"Y": 1024, "X": 1024}
+        sizes = dict(zip(image.axes, chunks, strict=True)) if chunks else usual
+        zarr.open_group(Path(folder), mode="w", zarr_format=2)
+        shape, chunks = tuple(map(image.size, axes)), tuple(sizes.get(axis, 1) for axis in axes)
+        array = _create(Path(folder) / "0", shape, chunks, image.data.dtype)
+    spacing = image.spacing and tuple(image.pixel_size(axis) for axis in axes if axis in "ZYX")
+    level = Image(array, axes, spacing, image.units, image.name)
+    return Canvas(Path(folder).absolute(), level, image.axes)
+
+
+def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
+    """Fill a canvas from an array, and finish it."""
+    canvas = open_canvas(path, image)
+    blocks = regions(canvas.shape, block_shape(image.data, image.axes, canvas.chunks, BLOCK_PIXELS))
+    for done, region in enumerate(blocks):
+        progress(0.8 * done / len(blocks), "Writing")
+        canvas[region] = np.asarray(image.data[region])
+    canvas.finish(colours, portion(progress, 0.8, 1))
+
+
+def _create(path: Path, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any) -> Any:
+    return zarr.create_array(
+        path.absolute(),
+        shape=shape,
+        chunks=tuple(map(min, chunks, shape)),
+        dtype=dtype,
+        fill_value=0,
+        zarr_format=2,
+        compressors=Blosc("zstd", 1),
+        chunk_key_encoding={"name": "v2", "separator": "/"},
+        overwrite=True,
+    )
+
+
+def _pyramid(image: Image) -> list[tuple[int, ...]]:
+    """Each level's reduction per axis. Z is halved too, once pixels are as wide as deep."""
+    depth, width = image.pixel_size("Z"), image.pixel_size("X")
+    factors = dict.fromkeys(image.axes, 1)
+    levels = [tuple(factors.values())]
+    while max(image.size(axis) / factors[axis] for axis in "YX") > SMALLEST_LEVEL:
+        if depth and width and depth * factors["Z"] <= math.sqrt(2) * width * factors["X"]:
+            factors["Z"] *= 2 if factors["Z"] < image.size("Z") else 1
+        factors["Y"] = factors["X"] = 2 * factors["X"]
+        levels.append(tuple(factors.values()))
+    return levels
+
+
+def _add_level(
+    path: Path, finer: Any, axes: str, steps: tuple[int, ...], labels: bool, progress: Progress
+) -> Any:
+    shape = tuple(-(-size // step) for size, step in zip(finer.shape, steps, strict=True))
+    coarser = _create(path, shape, finer.chunks, finer.dtype)
+    blocks = regions(shape, block_shape(coarser, axes, coarser.chunks, BLOCK_PIXELS // 8))
+    for done, region in enumerate(blocks):
+        progress(done / len(blocks), "Making the pyramid")
+        pairs = zip(region, steps, strict=True)
+        block = finer[tuple(slice(part.start * step, part.stop * step) for part, step in pairs)]
+        sampled = block[tuple(slice(None, None, step) for step in steps)]
+        coarser[region] = sampled if labels else _averaged(block, steps)
+    return coarser
+
+
+def _averaged(block: np.ndarray, steps: tuple[int, ...]) -> np.ndarray:
+    missing = [(0, -size % step) for size, step in zip(block.shape, steps, strict=True)]
+    padded = np.pad(block, missing, "edge")
+    corners = itertools.product(*([slice(i, None, step) for i in range(step)] for step in steps))
+    weight = np.result_type(block.dtype, np.float32).type(1 / math.prod(steps))
+    mean = sum(padded[corner] * weight for corner in corners)
+    return np.asarray(mean if block.dtype.kind == "f" else np.rint(mean), block.dtype)
+
+
+def _multiscale(image: Image, pyramid: list[tuple[int, ...]], labels: bool) -> dict[str, Any]:
+    sizes = np.array([image.pixel_size(axis) or 1.0 for axis in image.axes])
+    datasets = []
+    for number, factors in enumerate(map(np.array, pyramid)):
+        # A mean lies in the middle of its pixels, and a sample on the first of them.
+        shift = sizes * (0 if labels else (factors - 1) / 2)
+        transforms = [
+            {"type": "scale", "scale": (sizes * factors).tolist()},
+            {"type": "translation", "translation": shift.tolist()},
+        ]
+        datasets.append({"path": str(number), "coordinateTransformations": transforms})
+    return {
+        "version": "0.4",
+        "name": image.name,
+        "axes": [_axis(image, axis) for axis in image.axes],
+        "datasets": datasets,
+        "type": "nearest" if labels else "mean",
+        "metadata": {"creator": CREATOR},
+    }
+
+
+def _axis(image: Image, axis: str) -> dict[str, str]:
+    described = {"name": axis.lower(), "type": {"T": "time", "C": "channel"}.get(axis, "space")}
+    if image.units and image.pixel_size(axis):
+        described["unit"] = UNIT_NAMES[image.units]
+    return described

@@ -1,0 +1,35 @@
+"""PNG: one plane of 8 or 16 bits, or of 8-bit colour."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from PIL.PngImagePlugin import PngInfo
+
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io.stored import CREATOR
+from pixelsieve.io.writers.palette import palette
+from pixelsieve.progress import Progress
+
+
+def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
+    """Write a PNG. The pixel size goes into a text chunk, as PNG's own is meant for print."""
+    plane = image.squeezed()
+    kind = ("".join(sorted(plane.axes)), plane.size("C"), plane.data.dtype.name)
+    if kind not in {("XY", 1, "uint8"), ("XY", 1, "uint16"), ("CXY", 3, "uint8")}:
+        raise InputError(
+            f"Cannot write {path.name}: PNG holds one plane of values from 0 to 65535, or 8-bit "
+            f"RGB, not {plane.axes} {plane.data.shape} of {kind[2]}. Use TIFF or OME-Zarr."
+        )
+    order = [plane.axes.index(axis) for axis in "YXC" if axis in plane.axes]
+    picture = PIL.Image.fromarray(np.asarray(plane.data).transpose(order))
+    if colours is not None and picture.mode == "L":
+        picture.putpalette(palette(colours, 256).tobytes())
+    sizes = {axis: (plane.pixel_size(axis), plane.units) for axis in "YX"} if plane.spacing else {}
+    text = PngInfo()
+    text.add_text(CREATOR, json.dumps(sizes))
+    picture.save(path, "PNG", pnginfo=text, compress_level=1)
+    progress(1.0, "Writing")
