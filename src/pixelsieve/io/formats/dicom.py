@@ -63,9 +63,7 @@ def read(path: Path, inner: str, lazy: bool) -> Stored:
     plane = (first.Rows, first.Columns, 3)[: 2 + colour]
     dtype = _dtype(list(headers.values()), frames)
     source = _DicomSource(str(path), (len(frames), *plane), dtype, (1, *plane), tuple(frames))
-    spacing = _value(first, 0, "PixelMeasuresSequence", "PixelSpacing")
-    spacing = _numbers(spacing, 2) or _numbers(first.get("ImagerPixelSpacing"), 2) or [0, 0]
-    sizes = {a: Length(size, "mm") for a, size in zip("ZYX", [gap, *spacing], strict=True)}
+    sizes = {a: Length(size, "mm") for a, size in zip("ZYX", [gap, *_spacing(first)], strict=True)}
     # A scanner that states positions means its 1 mm. A converted picture does not.
     calibrated = frames[0].position is not None
     return Stored(source if lazy else loaded(source), axis + "YXS"[: len(plane)], sizes, calibrated)
@@ -145,6 +143,15 @@ def _numbers(value: Any, count: int) -> list[float] | None:
     except (TypeError, ValueError):
         return None
     return numbers if len(numbers) == count else None
+
+
+def _spacing(header: Any) -> list[float]:
+    """The pixel size in the patient, or else on the detector. Zeros if it is unknown."""
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
+        sizes = _numbers(_value(header, 0, "PixelMeasuresSequence", keyword), 2)
+        if sizes and min(sizes) > 0:
+            return sizes
+    return [0, 0]
 
 
 def _frames(path: Path, header: Any) -> list[_Frame]:

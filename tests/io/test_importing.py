@@ -1,0 +1,91 @@
+import h5py
+import numpy as np
+import pytest
+import tifffile
+from io_files import axistags, write_ilp, write_labeling
+from numpy.testing import assert_array_equal
+
+from pixelsieve import Image, InputError, import_strokes
+
+STROKES = np.zeros((20, 30, 1), "u1")
+STROKES[3, 4:9], STROKES[10:12, 25] = 1, 2
+
+
+def test_ilastik_project(tmp_path):
+    imported = import_strokes(write_ilp(tmp_path / "a.ILP", {"blank": 0 * STROKES, "b": STROKES}))
+    assert_array_equal(imported.strokes.data, STROKES[..., 0])
+    assert imported.names == {1: "cell", 2: "Hülle"}
+    assert imported.colours == {1: "#ff0010", 2: "#0082c8"}
+    assert imported.source == tmp_path / "b.tif"
+
+
+def test_strokes_take_the_images_axes(tmp_path):
+    path = write_ilp(tmp_path / "a.ilp", {"a": STROKES}, axes="xyc")
+    image = Image(np.zeros((3, 30, 20)), "CYX", (2, 2), "nm")
+    strokes = import_strokes(path, image).strokes
+    assert (strokes.axes, strokes.spacing) == ("YX", (2, 2))
+    assert_array_equal(strokes.data, STROKES[..., 0].T)
+    with pytest.raises(InputError, match=r"\(20, 30, 1\).*\(40, 40\)"):
+        import_strokes(path, Image(np.zeros((40, 40)), "YX"))
+
+
+def test_a_blocks_own_axes_win(tmp_path):
+    path = write_ilp(tmp_path / "a.ilp", {"a": STROKES}, with_shape=False)
+    with h5py.File(path, "a") as project:
+        project["PixelClassification/LabelSets/labels000/block0000"].attrs["axistags"] = axistags(
+            "xyc"
+        )
+    strokes = import_strokes(path, Image(np.zeros((30, 20)), "YX")).strokes
+    assert_array_equal(strokes.data, STROKES[..., 0].T)
+
+
+def test_choosing_among_a_projects_images(tmp_path):
+    path = write_ilp(tmp_path / "a.ilp", {"first": STROKES, "second": STROKES[::-1]})
+    with pytest.raises(InputError, match=r"0 \(first\), 1 \(second\)"):
+        import_strokes(path)
+    named = Image(np.zeros((20, 30)), "YX", name="second.tif")
+    for imported in (import_strokes(path, index=1), import_strokes(path, named)):
+        assert_array_equal(imported.strokes.data, STROKES[::-1, :, 0])
+
+
+def test_an_old_project_takes_its_size_from_the_linked_image(tmp_path):
+    path = write_ilp(tmp_path / "a.ilp", {"raw": STROKES}, with_shape=False)
+    with pytest.raises(InputError, match="Give the image"):
+        import_strokes(path)
+    tifffile.imwrite(tmp_path / "raw.tif", np.zeros((20, 30), "u1"))
+    assert_array_equal(import_strokes(path).strokes.data, STROKES[..., 0])
+
+
+def test_labkit_lists_x_first_and_its_third_axis_may_be_time(tmp_path):
+    labels = {"sky": [[4, 1, 0], [5, 1, 0]], "unused": [], "leaf": [[0, 2, 1]]}
+    path = write_labeling(tmp_path / "a.labeling", (6, 3, 2), labels)
+    expected = np.zeros((2, 3, 6), "u1")
+    expected[0, 1, 4:], expected[1, 2, 0] = 1, 3
+    for image, axes in [(None, "ZYX"), (Image(expected, "TYX"), "TYX")]:
+        imported = import_strokes(path, image)
+        assert imported.strokes.axes == axes
+        assert_array_equal(imported.strokes.data, expected)
+    assert imported.names == {1: "sky", 2: "unused", 3: "leaf"}
+    assert (imported.colours[1], len(set(imported.colours.values()))) == ("#004aff", 3)
+
+
+@pytest.mark.parametrize(
+    ("size", "point", "message"),
+    [
+        ((10**6, 10**6), [0, 0], "credible size"),
+        ((5, 5), [5, 0], "not fit"),
+        ((5, 5), [-1, 0], "not fit"),
+    ],
+)
+def test_impossible_labelings_are_refused(tmp_path, size, point, message):
+    with pytest.raises(InputError, match=message):
+        import_strokes(write_labeling(tmp_path / "a.labeling", size, {"a": [point]}))
+
+
+def test_a_huge_block_is_refused_unread(tmp_path):
+    path = write_ilp(tmp_path / "a.ilp", {"a": STROKES})
+    with h5py.File(path, "a") as project:
+        blocks = project["PixelClassification/LabelSets/labels000"]
+        blocks.create_dataset("block0001", (10**6, 10**6, 1), "u1", chunks=True)
+    with pytest.raises(InputError, match="claim more than"):
+        import_strokes(path)
