@@ -250,3 +250,16 @@ def any_at_most(_: Any, left: Any, right: Any) -> Any:
         return builder.icmp_unsigned("!=", builder.bitcast(bits, word), word(0))
 
     return types.boolean(left, right), generate
+
+
+@_binary
+def lesser(builder: Any, left: Any, right: Any) -> Any:
+    """`minimum` for values that are not negative, and the one to store over an argument.
+
+    LLVM would turn that use of `minimum` into a masked store, which is very slow on AMD CPUs.
+    """
+    words = ir.VectorType(ir.IntType(32), LANES)
+    kind = ir.FunctionType(words, [words, words])
+    least = cgutils.get_or_insert_function(builder.module, kind, f"llvm.smin.v{LANES}i32")
+    bits = [builder.bitcast(value, words) for value in (left, right)]
+    return builder.bitcast(builder.call(least, bits), _FLOATS)

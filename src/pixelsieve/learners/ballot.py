@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.parallel import helper
-from pixelsieve.simd import any_at_most, equal, less, load, maximum, minimum, splat, store
+from pixelsieve.simd import any_at_most, equal, less, lesser, load, maximum, splat, store
 
 FAR = np.float32(3e38)
 """Beyond every distance between rows in `single_precision`."""
@@ -41,7 +41,7 @@ def admit(nearest: np.ndarray, distance: Any) -> None:
     """Sort a vector of distances into the k least so far, which are (k, LANES)."""
     for rank in range(len(nearest)):
         held = load(nearest, (rank, 0))
-        store(nearest, (rank, 0), minimum(held, distance))
+        store(nearest, (rank, 0), lesser(held, distance))
         distance = maximum(held, distance)
 
 

@@ -3,6 +3,8 @@
 Entropies are fixed-point integers, so that equal cuts tie exactly whatever the order of the rows.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import xlogy
 
@@ -36,14 +38,14 @@ def best_cut(
     table: np.ndarray,
     left: np.ndarray,
     limit: int,
-) -> tuple[int, int]:
+) -> tuple[int, Any]:
     """The entropy summed over both sides' rows, and the number of rows on the lower side.
 
     `rows` are sorted by their `values`, and have the class `counts`; `left` is scratch space like
     it. Where no cut does better than `limit`, the result is ``(limit, 0)``.
     """
     one, size = np.uint64(1), np.uint64(len(rows))
-    within, place = 0, 0
+    within, place = 0, np.uint64(0)
     for label in range(len(counts)):
         left[label] = 0
         within += table[counts[label]]
@@ -55,8 +57,8 @@ def best_cut(
         within += table[below + one] - table[below] + table[above - one] - table[above]
         cost = table[done] + table[size - done] - within
         if cost < limit and values[rows[done - one]] < values[rows[done]]:
-            limit, place = cost, np.int64(done)
-    return limit, place
+            limit, place = cost, np.uint64(done)
+    return limit, np.int64(place)
 
 
 @helper

@@ -11,7 +11,14 @@ from pixelsieve.learners.table import by_column, sorted_rows
 from pixelsieve.parallel import helper, kernel
 
 _AT_MOST, _ABOVE, _EQUAL = range(3)
-_RESORT = 16  # a rule's rows are sorted anew once they are this many times fewer
+_MISS, _HIT = 1, 257  # a row's state: a sum of them holds the hits in its second byte
+_BLOCK = 32
+_RESORT = 32  # a rule's rows are sorted anew once they are this many times fewer
+
+Goal = tuple[int, int, int, bool]
+"""A rule's positive rows, all its rows, the fewest hits allowed, and whether merit is gain."""
+Candidate = tuple[float, int, int, float]
+"""A term's merit, its hits (the positive rows that it covers), its kind and its value."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,10 @@ class Covering:
         kept: list[Rule] = []
         failed: list[Rule] = []
         used: set[int] = set()
+        # Removing positive rows never makes a first term more probable, so old merits are bounds.
+        bounds = None if self.by_gain else np.full((len(self.nominal), 2), np.inf)
         while np.count_nonzero(left & positive) >= coverage:
-            terms, rows = self._grow(left, positive, used, coverage)
+            terms, rows = self._grow(left, positive, used, coverage, bounds)
             rule = Rule(terms, label, 1, len(rows), int(positive[rows].sum()))
             left[rows[positive[rows]]] = False
             if terms and self._acceptable(rule, rows):
@@ -65,7 +74,12 @@ class Covering:
         return purity > 0.5 and bool((self.table[rows] == self.table[rows[0]]).all())
 
     def _grow(
-        self, left: np.ndarray, positive: np.ndarray, used: set[int], coverage: int
+        self,
+        left: np.ndarray,
+        positive: np.ndarray,
+        used: set[int],
+        coverage: int,
+        bounds: np.ndarray | None,
     ) -> tuple[tuple[Term, ...], np.ndarray]:
         """The terms of one rule and the rows that it covers."""
         terms: tuple[Term, ...] = ()
@@ -77,10 +91,10 @@ class Covering:
             if len(rows) * _RESORT < len(part.rows):
                 part, inside = SortedRows.of(self.table, rows), np.ones(len(rows), bool)
             columns = self._allowed(used.union(term.column for term in terms))
-            term = self._best_term(part, inside, positive[part.rows], columns, coverage)
+            term = self._best_term(part, inside, positive[part.rows], columns, coverage, bounds)
             if term is None:
                 return terms, rows
-            terms, values = conjoin(terms, term), part.values[term.column]
+            terms, values, bounds = conjoin(terms, term), part.values[term.column], None
             inside &= (term.low < values) & (values <= term.high)
 
     def _allowed(self, used: set[int]) -> np.ndarray:
@@ -97,13 +111,14 @@ class Covering:
         positive: np.ndarray,
         columns: np.ndarray,
         coverage: int,
+        bounds: np.ndarray | None,
     ) -> Term | None:
         hits = inside & positive
-        state = inside.view(np.uint8) + hits
-        totals = np.count_nonzero(hits), np.count_nonzero(inside)
-        limits = (*totals, coverage, self.by_gain, self.logarithms)
+        state = inside * np.uint16(_MISS) + hits * np.uint16(_HIT - _MISS)
+        goal = (int(np.count_nonzero(hits)), int(np.count_nonzero(inside)), coverage, self.by_gain)
+        known = np.empty((0, 2)) if bounds is None else bounds
         column, kind, value = _search(
-            part.values, part.order, state, columns, self.nominal, *limits
+            part.values, part.order, state, columns, self.nominal, goal, self.logarithms, known
         )
         if column < 0:
             return None
@@ -112,17 +127,9 @@ class Covering:
         return Term(column, low=value) if kind == _ABOVE else Term(column, high=value)
 
 
-@helper
-def _merit(hits: int, covered: int, by_gain: bool, logarithms: np.ndarray, prior: float) -> float:
-    """The class's probability under a term, or the information that its rows gain by it."""
-    if by_gain:
-        return hits * (logarithms[np.uint64(hits)] - logarithms[np.uint64(covered)] - prior)
-    return hits / covered
-
-
 @kernel(
-    "Tuple((i8, i8, f8))(f8[:, ::1], u4[:, ::1], u1[::1], i8[::1], b1[::1],"
-    " i8, i8, i8, b1, f8[::1])"
+    "Tuple((i8, i8, f8))(f8[:, ::1], u4[:, ::1], u2[::1], i8[::1], b1[::1],"
+    " Tuple((i8, i8, i8, b1)), f8[::1], f8[:, ::1])"
 )
 def _search(
     values: np.ndarray,
@@ -130,43 +137,103 @@ def _search(
     state: np.ndarray,
     columns: np.ndarray,
     nominal: np.ndarray,
-    positives: int,
-    size: int,
-    coverage: int,
-    by_gain: bool,
+    goal: Goal,
     logarithms: np.ndarray,
+    bounds: np.ndarray,
 ) -> tuple[int, int, float]:
     """The best term's column (-1 if none narrows the rule), kind and value.
 
-    `state` is 0 for a row outside the rule, 1 for a negative row and 2 for a positive one. Of two
-    terms with equal merit, the one with more positive rows wins, and then the first.
+    `state` is 0 for a row outside the rule. Of two terms with equal merit, the one with more hits
+    wins, and then the first. `bounds`, unless empty, keeps each column's best merit and hits.
     """
-    prior, last = logarithms[positives] - logarithms[size], order.shape[1] - 1
-    best, best_hits, found = 0.0, size, (-1, 0, 0.0)
+    nothing = (0.0, goal[1], -1, 0.0)
+    best, winner = nothing, -1
     for column in columns:
-        for kind in range(_EQUAL, _EQUAL + 1) if nominal[column] else range(_EQUAL):
-            hits, covered, previous = 0, 0, np.uint32(0)
-            for step in range(last + 1 + (kind == _EQUAL)):
-                row = order[column, np.uint64(last - step if kind == _ABOVE else min(step, last))]
-                if step <= last and not state[row]:
-                    continue
-                ends = step > last or values[column, row] != values[column, previous]
-                if ends and hits >= coverage and covered < size:
-                    merit = _merit(hits, covered, by_gain, logarithms, prior)
-                    if merit > best or (merit == best and hits > best_hits):
-                        value = _value(values[column, previous], values[column, row], kind)
-                        best, best_hits, found = merit, hits, (column, kind, value)
-                if kind == _EQUAL:
-                    hits, covered = (0, 0) if ends else (hits, covered)
-                elif ends:  # give up if even all the other positive rows would not do
-                    most = positives + covered - hits
-                    if _merit(positives, most, by_gain, logarithms, prior) < best:
-                        break
-                hits, covered, previous = hits + (state[row] >> 1), covered + 1, row
-    return found
+        if len(bounds) and not _beats(bounds[column, 0], bounds[column, 1], best):
+            continue
+        own, rows = nothing if len(bounds) else best, order[column]
+        if nominal[column]:
+            own = _best_category(values[column], rows, state, goal, logarithms, own)
+        else:
+            for kind in range(_EQUAL):
+                own = _best_tail(values[column], rows, state, goal, logarithms, own, kind)
+        if len(bounds):
+            bounds[column, 0], bounds[column, 1] = own[0], own[1]
+        if _beats(own[0], own[1], best):
+            best, winner = own, column
+    return winner, best[2], best[3]
 
 
 @helper
-def _value(inner: float, outer: float, kind: int) -> float:
-    """A term's value, from the last one that it covers and the first that it does not."""
-    return inner if kind == _EQUAL else midway(min(inner, outer), max(inner, outer))
+def _beats(merit: float, hits: float, best: Candidate) -> bool:
+    return merit > best[0] or (merit == best[0] and hits > best[1])
+
+
+@helper
+def _merit(hits: int, covered: int, goal: Goal, logarithms: np.ndarray) -> float:
+    """The class's probability under a term, or the information that its rows gain by it."""
+    positives, size, coverage, by_gain = goal
+    if hits < coverage:
+        return -1.0
+    if by_gain:
+        prior = logarithms[positives] - logarithms[size]
+        return hits * (logarithms[hits] - logarithms[covered] - prior)
+    return hits / covered
+
+
+@helper
+def _best_tail(
+    values: np.ndarray,
+    rows: np.ndarray,
+    state: np.ndarray,
+    goal: Goal,
+    logarithms: np.ndarray,
+    best: Candidate,
+    kind: int,
+) -> Candidate:
+    """Try the thresholds from one end of a column, skipping blocks of rows that cannot win."""
+    first, step = (len(rows) - 1, -1) if kind == _ABOVE else (0, 1)
+    positives, size, hits, covered = goal[0], goal[1], 0, 0
+    for start in range(0, len(rows), _BLOCK):
+        stop, summed, misses = min(start + _BLOCK, len(rows)), 0, covered - hits
+        if _merit(positives, positives + misses, goal, logarithms) < best[0]:
+            break
+        for place in range(start, stop):
+            summed += state[rows[np.uint64(first + step * place)]]
+        most = hits + (summed >> 8)
+        if _merit(most, most + misses, goal, logarithms) < best[0]:
+            hits, covered = most, covered + (summed & 255)
+            continue
+        for place in range(start, stop):
+            row = rows[np.uint64(first + step * place)]
+            hits, covered = hits + (state[row] >> 8), covered + (state[row] & 255)
+            merit = _merit(hits, covered, goal, logarithms)
+            if _beats(merit, hits, best) and state[row] and covered < size:
+                beyond = first + step * (place + 1)
+                while not state[rows[beyond]]:
+                    beyond += step
+                inner, outer = values[row], values[rows[beyond]]
+                if inner != outer:
+                    best = (merit, hits, kind, midway(min(inner, outer), max(inner, outer)))
+    return best
+
+
+@helper
+def _best_category(
+    values: np.ndarray,
+    rows: np.ndarray,
+    state: np.ndarray,
+    goal: Goal,
+    logarithms: np.ndarray,
+    best: Candidate,
+) -> Candidate:
+    hits, covered = 0, 0
+    for place in range(len(rows)):
+        row = rows[place]
+        hits, covered = hits + (state[row] >> 8), covered + (state[row] & 255)
+        if place + 1 == len(rows) or values[rows[place + 1]] != values[row]:
+            merit = _merit(hits, covered, goal, logarithms)
+            if covered < goal[1] and _beats(merit, hits, best):
+                best = (merit, hits, _EQUAL, values[row])
+            hits, covered = 0, 0
+    return best
