@@ -23,6 +23,7 @@ from scipy import ndimage
 from skimage.measure import label
 
 from pixelsieve import Image, measure, read_image, write_image
+from pixelsieve.io.reading import open_image
 
 COLOURS = {1: "#e69f00", 2: "#56b4e9", 3: "#009e73"}
 
@@ -107,6 +108,8 @@ def large_files(folder, side):
         ours, peer = read_image(path, lazy=True).data, da.from_zarr(zarr.open(store, mode="r"))
         task = f"500² window of {side}² {name}"
         compare(task, windows, window_reader(ours), "dask on zarr", window_reader(peer))
+        ours, peer = open_image(path).data, zarr.open(store, mode="r")
+        compare(f"{task}, without dask", windows, ours.__getitem__, "zarr", peer.__getitem__)
 
 
 def window_reader(array):

@@ -1,5 +1,6 @@
 import pickle
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -98,6 +99,27 @@ def test_colour_and_deflated_files(tmp_path):
     file.save_as(tmp_path / "b.dcm")
     for name in ("a.dcm", "b.dcm"):
         assert_array_equal(read_image(tmp_path / name).data, rgb)
+
+
+def test_palette_colour(tmp_path):
+    indices, colours = VOLUME[0].astype("u1"), VOLUME.ravel()[:256, None] * np.uint16([1, 5, 16])
+    tables = {}
+    for name, column in zip(["Red", "Green", "Blue"], colours.T, strict=True):
+        tables[f"{name}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
+        tables[f"{name}PaletteColorLookupTableData"] = column.tobytes()
+    path = write_dicom(tmp_path / "a.dcm", indices, "PALETTE COLOR", 8, **tables)
+    assert_array_equal(read_image(path).data, colours[indices])
+
+
+def test_jpeg_2000_with_negative_values(tmp_path):
+    values = VOLUME[0].astype("i2") - 2000
+    file = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", values, bits=16))
+    file.PixelData = pydicom.encaps.encapsulate(
+        [imagecodecs.jpeg2k_encode(values, codecformat="j2k")]
+    )
+    file.file_meta.TransferSyntaxUID = pydicom.uid.JPEG2000Lossless
+    file.save_as(tmp_path / "a.dcm")
+    assert_array_equal(read_image(tmp_path / "a.dcm").data, values, strict=True)
 
 
 def test_a_series_is_one_image_and_radiographs_are_many(tmp_path):

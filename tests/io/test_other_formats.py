@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import h5py
 import imagecodecs
@@ -161,6 +162,26 @@ def test_a_missing_vendor_plugin_is_named(tmp_path, monkeypatch, ending):
     (tmp_path / f"a.{ending}").write_bytes(b"x")
     with pytest.raises(InputError, match=f"pip install bioio-{ending}"):
         read_image(tmp_path / f"a.{ending}")
+
+
+def test_a_vendor_plugins_scenes_axes_and_sizes_are_passed_on(tmp_path, monkeypatch):
+    from bioio.array_like_reader import ArrayLikeReader
+
+    scenes = [noise(2, 3, 20, 30), noise(2, 3, 20, 30) + 1]
+
+    class Reader(ArrayLikeReader):
+        physical_pixel_sizes = (2.0, 0.5, 0.25)
+
+        def __init__(self, path, **options):
+            super().__init__(scenes, dim_order="CZYX")
+
+    monkeypatch.setitem(sys.modules, "bioio_lif", SimpleNamespace(Reader=Reader))
+    (tmp_path / "a.lif").write_bytes(b"x")
+    with pytest.raises(InputError, match=r"2 images in a\.lif"):
+        read_image(tmp_path / "a.lif")
+    image = read_image(tmp_path / "a.lif/1", lazy=True)
+    assert (image.axes, image.spacing, image.units) == ("CZYX", (2, 0.5, 0.25), "µm")
+    assert_array_equal(image.data, scenes[1])
 
 
 @either_way

@@ -10,7 +10,13 @@ from pixelsieve import import_strokes, read_image, read_labels
 
 FILES = {
     "xyzc_16bit__spots.tif": ("ZCYX", (17, 2, 88, 89), "u2", (0.4, 0.094134, 0.094134), "µm"),
-    "xyz_8bit__mitotic_plate_calibrated.tif": ("ZYX", (6, 263, 263), "u1", (3, 0.085196, 0.085196), "µm"),
+    "xyz_8bit__mitotic_plate_calibrated.tif": (
+        "ZYX",
+        (6, 263, 263),
+        "u1",
+        (3, 0.085196, 0.085196),
+        "µm",
+    ),
     "xyc_16bit__cell_dna_mts_actin.tif": ("CYX", (3, 350, 350), "u2", (0.13249, 0.13249), "µm"),
     "xyt_8bit_polyp.tif": ("TYX", (3, 313, 313), "u1", None, None),
     "xy_rgb__cells.tif": ("YXC", (257, 280, 3), "u1", None, None),
@@ -31,13 +37,25 @@ FILES = {
     "emri_small_RLE.dcm": ("ZYX", (10, 64, 64), "u2", None, None),
     "JPEG-LL.dcm": ("YX", (1024, 256), "i2", (2.26, 2.26), "mm"),
     "tubhiswt4D_sub.zarr": ("TZYX", (3, 2, 512, 512), "u1", None, None),
-    "6001240_labels_v0.5.zarr": ("CZYX", (2, 236, 68, 67), "u2", (0.500203, 1.441593, 1.441593), "µm"),
-    "ilastik/mitocheck_2d+t/mitocheck_small_2D+t.h5/exported_data": ("TXY", (9, 99, 105), "u2", None, None),
+    "6001240_labels_v0.5.zarr": (
+        "CZYX",
+        (2, 236, 68, 67),
+        "u2",
+        (0.500203, 1.441593, 1.441593),
+        "µm",
+    ),
+    "ilastik/mitocheck_2d+t/mitocheck_small_2D+t.h5/exported_data": (
+        "TXY",
+        (9, 99, 105),
+        "u2",
+        None,
+        None,
+    ),
     "labkit/leaf.tif": ("YXC", (446, 507, 3), "u1", None, None),
     "dsb_rgba.png": ("YX", (256, 256), "u1", None, None),
     "grey16.png": ("YX", (1040, 1392), "u2", None, None),
     "palette_converted.png": ("YXC", (257, 280, 3), "u1", None, None),
-}  # fmt: skip
+}
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pixelsieve import InputError, read_image, read_labels
-from pixelsieve.io.formats import tiff
+from pixelsieve.io.reading import open_image
 
 
 def noise(*shape, dtype="u1"):
@@ -30,12 +30,28 @@ LAYOUTS = {
     "raw tiles": ((2, 70, 90), "ZYX", {"tile": (32, 16)}),
     "strips": ((2, 70, 90), "ZYX", {"compression": "lzw", "rowsperstrip": 16, "predictor": True}),
     "deep tiles": ((20, 70, 90), "ZYX", {"tile": (16, 32, 32), "volumetric": True}),
-    "rgb tiles": ((70, 90, 3), "YXC", {"photometric": "rgb", "tile": (32, 32), "compression": "zlib"}),
-    "planar": ((2, 3, 70, 90), "ZCYX", {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}),
+    "rgb tiles": (
+        (70, 90, 3),
+        "YXC",
+        {"photometric": "rgb", "tile": (32, 32), "compression": "zlib"},
+    ),
+    "planar": (
+        (2, 3, 70, 90),
+        "ZCYX",
+        {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"},
+    ),
     "hyperstack": ((2, 3, 2, 70, 90), "TZCYX", {"imagej": True, "metadata": {"axes": "TZCYX"}}),
-    "one entry": ((4, 70, 90), "TYX", {"imagej": True, "truncate": True, "metadata": {"axes": "TYX"}}),
-    "ome": ((2, 5, 70, 90), "CTYX", {"ome": True, "compression": "zstd", "metadata": {"axes": "CTYX"}}),
-}  # fmt: skip
+    "one entry": (
+        (4, 70, 90),
+        "TYX",
+        {"imagej": True, "truncate": True, "metadata": {"axes": "TYX"}},
+    ),
+    "ome": (
+        (2, 5, 70, 90),
+        "CTYX",
+        {"ome": True, "compression": "zstd", "metadata": {"axes": "CTYX"}},
+    ),
+}
 
 
 @pytest.fixture(scope="module", params=LAYOUTS)
@@ -59,7 +75,7 @@ def test_every_layout_reads_the_same_eagerly_and_lazily(layout):
 def test_any_window_of_a_source(layout, data):
     path, array, _ = layout
     key = tuple(data.draw(st.slices(size) | st.integers(0, size - 1)) for size in array.shape)
-    assert_array_equal(tiff.read(path, "", lazy=True).data[key], array[key])
+    assert_array_equal(open_image(path).data[key], array[key])
 
 
 def test_a_window_touches_only_its_tiles_from_any_thread(path):

@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 from pixelsieve import Image, InputError, read_image, read_labels, write_image
 from pixelsieve.colours import default_colours
 from pixelsieve.io.atomic import replacing
+from pixelsieve.io.reading import open_image
 from pixelsieve.io.writers import ome_tiff, ome_zarr
 
 ENDINGS = [".ome.tif", ".png", ".ome.zarr"]
@@ -141,6 +142,13 @@ def test_memory_stays_far_below_the_images_size(tmp_path, monkeypatch, ending, w
     tracemalloc.stop()
     assert peak < lazy.nbytes / 2
     assert read_labels(tmp_path / f"a{ending}", lazy=True).data[-1, -1].compute() == 2
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_zarr_arrays_and_opened_files_can_be_written(tmp_path, ending):
+    write_image(tmp_path / f"a{ending}", Image(zarr.array(noise(9, 8, dtype="i8")), "YX"), COLOURS)
+    write_image(tmp_path / f"b{ending}", open_image(tmp_path / f"a{ending}"))
+    assert_array_equal(read_image(tmp_path / f"b{ending}").data, noise(9, 8), strict=True)
 
 
 def test_pyramids_average_images_and_sample_labels(tmp_path):

@@ -15,7 +15,7 @@ from pixelsieve.io.axes import renamed, settled
 from pixelsieve.io.formats import slices
 from pixelsieve.io.lengths import spacing_of
 from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import as_dask, loaded
+from pixelsieve.io.sources import as_dask
 from pixelsieve.io.stored import Stored
 
 LARGEST_ID = 2**32 - 1
@@ -45,7 +45,16 @@ def read_image(path: str | os.PathLike[str], lazy: bool = False, axes: str | Non
     InputError
         If the file is missing or damaged, or if its axes are ambiguous.
     """
-    return _read(Path(path), lazy, axes, indices=False)
+    return _loaded(_read(Path(path), lazy, axes, indices=False), lazy)
+
+
+def open_image(path: str | os.PathLike[str], axes: str | None = None) -> Image:
+    """Like ``read_image(lazy=True)`` without dask: slicing the data reads just that window.
+
+    For code that walks over a large image by itself. The data has a shape, a dtype and chunks,
+    takes integers and slices, and can be pickled and shared between threads.
+    """
+    return _read(Path(path), True, axes, indices=False)
 
 
 def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | None = None) -> Image:
@@ -59,7 +68,7 @@ def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | No
             f"The labels {path} are a JPEG, whose compression changes the ids. "
             "Save them as PNG or TIFF."
         )
-    image = _read(Path(path), lazy, axes, indices=True)
+    image = _loaded(_read(Path(path), lazy, axes, indices=True), lazy)
     channel = image.axes.index("C") if "C" in image.axes else None
     dtype = {"f": np.uint32, "b": np.uint8}.get(image.data.dtype.kind, image.data.dtype)
     to_ids = partial(_ids, channel=channel, dtype=np.dtype(dtype), name=image.name)
@@ -104,8 +113,12 @@ def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
         stored = _tidied(stored, axes and axes.upper(), indices, name)
         named = settled(stored.axes, stored.data.shape, name)
         spacing, units = spacing_of(named, stored.sizes, stored.calibrated)
-        data = as_dask(stored.data) if lazy else loaded(stored.data)
-        return Image(data, named, spacing, units, name)
+        return Image(stored.data, named, spacing, units, name)
+
+
+def _loaded(image: Image, lazy: bool) -> Image:
+    with refusing(image.name):
+        return replace(image, data=as_dask(image.data) if lazy else np.asarray(image.data))
 
 
 def _open(path: Path, inner: str, lazy: bool, indices: bool) -> Stored:

@@ -40,7 +40,11 @@ class Source(ABC):
     def read(self, region: Region) -> np.ndarray:
         """Read a region that is not empty."""
 
-    def __getitem__(self, key: tuple[int | slice, ...]) -> np.ndarray:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[()], dtype)
+
+    def __getitem__(self, key: int | slice | tuple[int | slice, ...]) -> np.ndarray:
+        key = key if isinstance(key, tuple) else (key,)
         key = (*key, *[slice(None)] * (self.ndim - len(key)))
         picks = [range(size)[index] for size, index in zip(self.shape, key, strict=True)]
         if not all(pick for pick in picks if isinstance(pick, range)):
@@ -93,18 +97,13 @@ def looked_up(data: Any, table: np.ndarray) -> Any:
     return _LookedUp(data.name, data.shape + row, table.dtype, data.chunks + row, data, table)
 
 
-def loaded(data: Any) -> np.ndarray:
-    """Read all of an array or a source."""
-    return data[()] if isinstance(data, Source) else np.asarray(data)
-
-
 def as_dask(data: Any) -> Any:
     """Wrap an array or a source as a dask array whose chunks are whole chunks of the file."""
     import dask.array as da
 
     if isinstance(data, da.Array):
         return data
-    chunks = _merged(data.chunks, data.shape) if isinstance(data, Source) else data.shape
+    chunks = _merged(getattr(data, "chunks", None) or data.shape, data.shape)
     meta = np.empty((0,) * data.ndim, data.dtype)
     return da.from_array(data, chunks, name=False, fancy=False, meta=meta)
 

@@ -13,6 +13,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.atomic import replacing
 from pixelsieve.io.names import is_zarr
+from pixelsieve.io.sources import as_dask
 from pixelsieve.progress import Progress, silent
 
 WRITERS = {".tif": "ome_tiff", ".tiff": "ome_tiff", ".png": "png", ".zarr": "ome_zarr"}
@@ -83,6 +84,7 @@ def _storable(image: Image, labels: bool) -> Image:
             f"Colours were given for {image.name}, which holds {dtype} values. "
             "Give whole class ids, or no colours."
         )
+    data = data if isinstance(data, np.ndarray) else as_dask(data)
     narrow = labels and dtype.itemsize > 1 and isinstance(data, np.ndarray)
     if dtype.kind in "iu" and (narrow or dtype.itemsize == 8):
         low, high = int(data.min()), int(data.max())

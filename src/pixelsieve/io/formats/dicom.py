@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pydicom
 from pydicom.pixels import apply_color_lut, apply_modality_lut, iter_pixels
+from pydicom.uid import JPEG2000, UID, JPEG2000Lossless
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.lengths import Length
 from pixelsieve.io.names import image_files
 from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import Region, Source, loaded, region_shape
+from pixelsieve.io.sources import Region, Source, region_shape
 from pixelsieve.io.stored import Stored
 
 SAME_PLACE = 1e-3  # mm
@@ -66,7 +67,9 @@ def read(path: Path, inner: str, lazy: bool) -> Stored:
     sizes = {a: Length(size, "mm") for a, size in zip("ZYX", [gap, *_spacing(first)], strict=True)}
     # A scanner that states positions means its 1 mm. A converted picture does not.
     calibrated = frames[0].position is not None
-    return Stored(source if lazy else loaded(source), axis + "YXS"[: len(plane)], sizes, calibrated)
+    return Stored(
+        source if lazy else np.asarray(source), axis + "YXS"[: len(plane)], sizes, calibrated
+    )
 
 
 def images_among(folder: Path, paths: list[Path]) -> list[Path]:
@@ -88,7 +91,9 @@ def images_among(folder: Path, paths: list[Path]) -> list[Path]:
 def _header(path: Path) -> Any:
     with refusing(path):
         header = pydicom.dcmread(path, stop_before_pixels=True)
-        is_image = "Image Storage" in header.file_meta.MediaStorageSOPClassUID.name
+        is_image = (
+            "Image Storage" in UID(header.file_meta.get("MediaStorageSOPClassUID") or "").name
+        )
         if is_image and "Rows" not in header:
             raise ValueError("it ends before its pixels")
         return header
@@ -114,7 +119,7 @@ def _one_series(folder: Path, uid: str) -> dict[Path, Any]:
             f"There are {len(series)} DICOM series in {folder}. Give one file, or choose a "
             f"series by its UID, such as {folder / next(iter(series))}."
         )
-    if len({_geometry(header) for header in series[uid].values()}) > 1:
+    if np.ptp([_geometry(header) for header in series[uid].values()], axis=0).max() > 0.01:
         raise InputError(
             f"The DICOM slices in {folder} differ in size or direction. "
             "Move the odd ones, such as a localiser, out of the folder."
@@ -122,9 +127,9 @@ def _one_series(folder: Path, uid: str) -> dict[Path, Any]:
     return dict(sorted(series[uid].items(), key=lambda item: item[1].get("InstanceNumber") or 0))
 
 
-def _geometry(header: Any) -> tuple[Any, ...]:
-    direction = _numbers(header.get("ImageOrientationPatient"), 6) or []
-    return header.Rows, header.Columns, header.SamplesPerPixel, *np.round(direction, 2)
+def _geometry(header: Any) -> list[float]:
+    direction = _numbers(header.get("ImageOrientationPatient"), 6) or [0.0] * 6
+    return [header.Rows, header.Columns, header.SamplesPerPixel, *direction]
 
 
 def _value(header: Any, frame: int, group: str, keyword: str) -> Any:
@@ -214,9 +219,13 @@ def _dtype(headers: list[Any], frames: list[_Frame]) -> np.dtype:
 def _shown(path: Path, frames: list[_Frame]) -> list[np.ndarray]:
     """Decode frames of one file, with white as the highest value and palettes applied."""
     header = pydicom.dcmread(path, defer_size="1 MB")
+    syntax = header.file_meta.TransferSyntaxUID
     # From a path, pydicom reads only the frames asked for, but it cannot inflate the file.
-    source = header if header.file_meta.TransferSyntaxUID.is_deflated else path
-    planes = iter_pixels(source, indices=[frame.number for frame in frames])
+    source = header if syntax.is_deflated else path
+    # Pillow refuses a damaged JPEG 2000 that claims a huge size, where GDCM sets to work on it.
+    grey_j2k = syntax in {JPEG2000, JPEG2000Lossless} and header.SamplesPerPixel == 1
+    plugin = "pillow" if grey_j2k else ""
+    planes = iter_pixels(source, indices=[f.number for f in frames], decoding_plugin=plugin)
     return [_displayed(plane, header) for plane in planes]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.io.names import FORMATS
 from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import Region, Source, loaded, region_shape
+from pixelsieve.io.sources import Region, Source, region_shape
 from pixelsieve.io.stored import Stored
 
 
@@ -45,7 +45,7 @@ def read(folder: Path, files: dict[Path, str], lazy: bool, indices: bool) -> Sto
     stack = _Stack(
         str(folder), (len(paths), *shape), first.data.dtype, (1, *chunks), paths, indices
     )
-    return replace(first, data=stack if lazy else loaded(stack), axes="I" + first.axes)
+    return replace(first, data=stack if lazy else np.asarray(stack), axes="I" + first.axes)
 
 
 def _slice(path: Path, indices: bool) -> Stored:

@@ -19,7 +19,7 @@ def read(path: Path, image_name: str | None, index: int | None) -> Painted:
             f"{path} is larger than {MOST_BYTES >> 20} MB, too large for strokes. "
             "Export the labelling from Labkit as TIFF, and open that as labels."
         )
-    labeling = json.loads(path.read_bytes())
+    labeling = json.loads(path.read_text("utf-8-sig", errors="replace"))
     low, high = (np.array(labeling["interval"][end], np.int64) for end in ("min", "max"))
     names = dict(enumerate(labeling["labels"], start=1))
     if not 2 <= len(low) <= 4 or len(names) > MOST_CLASSES:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import tempfile
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -56,11 +57,15 @@ def _options(
             metadata[f"PhysicalSize{axis}Unit"] = image.units or "pixel"
     options = {
         "ome": True,
-        "metadata": metadata | {"Creator": CREATOR},
+        # tifffile's own UUID would give away the computer's network address.
+        "metadata": metadata | {"Creator": CREATOR, "UUID": str(uuid.uuid4())},
         "photometric": "rgb" if is_rgb else "minisblack",
         "compression": "zlib",
     }
-    dtype, one_page = image.data.dtype, image.data.size == image.size("Y") * image.size("X")
+    dtype, one_page = (
+        image.data.dtype,
+        math.prod(image.data.shape) == image.size("Y") * image.size("X"),
+    )
     # Every page repeats the palette, which for 16 bits takes 384 kB.
     if colours is not None and not is_rgb and (dtype == "u1" or (dtype == "u2" and one_page)):
         colormap = palette(colours, 256**dtype.itemsize).T.astype(np.uint16) * 257
