@@ -1,7 +1,10 @@
 from .errors import InputError as InputError
+from .features.bank import gabor_bank as gabor_bank
+from .guidance import where_to_paint as where_to_paint
 from .image import Image as Image
 from .io.finding import find_images as find_images
 from .io.importing import import_strokes as import_strokes
+from .io.model_file import load_model as load_model
 from .io.reading import read_image as read_image
 from .io.reading import read_labels as read_labels
 from .io.writing import write_image as write_image
@@ -11,6 +14,8 @@ from .learners.prism import PrismClassifier as PrismClassifier
 from .learners.ripple import RippleDownRulesClassifier as RippleDownRulesClassifier
 from .report.measurements import measure as measure
 from .report.measurements import write_measurements as write_measurements
+from .segmenter import Segmenter as Segmenter
 from .selection.cfs import CFSSelector as CFSSelector
+from .selection.committee import CommitteeSelector as CommitteeSelector
 from .selection.forward import ForwardSelector as ForwardSelector
 from .selection.prism import PrismSelector as PrismSelector

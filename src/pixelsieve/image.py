@@ -1,5 +1,6 @@
 """An array with named axes and a pixel size: the one form in which the package sees images."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -169,3 +170,27 @@ def from_czyx(array: np.ndarray, axes: str) -> np.ndarray:
     padded = axes + "".join(axis for axis in AXES if axis not in axes)
     array = array[None].transpose([AXES.index(axis) for axis in padded])
     return array.reshape(array.shape[: len(axes)])
+
+
+def split(box: Box, shape: tuple[int, ...]) -> list[Box]:
+    """Cut a box along a grid of cells of this shape, which is anchored at the image's origin."""
+    spans = [
+        [
+            Span(max(edge, start), min(edge + size, stop))
+            for edge in range(start - start % size, stop, size)
+        ]
+        for (start, stop), size in zip(box, shape, strict=True)
+    ]
+    return list(itertools.product(*spans))
+
+
+def grown(box: Box, margins: tuple[int, ...], shape: tuple[int, ...]) -> Box:
+    """A box with margins on both sides, as far as an image of this shape goes."""
+    sides = zip(box, margins, shape, strict=True)
+    return tuple(Span(max(a - margin, 0), min(b + margin, size)) for (a, b), margin, size in sides)
+
+
+def hull(*boxes: Box) -> Box:
+    """The least box that holds all of these."""
+    sides = zip(*boxes, strict=True)
+    return tuple(Span(min(a for a, _ in spans), max(b for _, b in spans)) for spans in sides)

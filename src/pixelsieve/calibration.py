@@ -1,0 +1,194 @@
+"""What `fit` freezes about intensities and pixel sizes, and how later images are held to it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pixelsieve.axes import Spacing, as_image, axes_from_model, matched
+from pixelsieve.errors import InputError
+from pixelsieve.features.graph import PixelSize
+from pixelsieve.image import MICROMETRES, Image, to_czyx, whole
+from pixelsieve.scene import Level, Levels, Region, Scene, has_equal_channels
+
+MAX_CHANNELS = 128
+MAX_RESCALING = 8.0
+_SAMPLE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The training images' axes, pixel size and intensities.
+
+    Parameters
+    ----------
+    axes, spacing, units, dtype
+        Those of the first training image.
+    pixel
+        Its pixel along Z, Y and X, in the unit of the features' scales.
+    unit_size
+        That unit, in `units`, or None if the spacing was unknown.
+    levels, extra_levels
+        How each channel and each extra image is standardised.
+    value_range
+        The least and the greatest value around the strokes.
+    match_intensity
+        Whether each image is standardised by its own intensities in place of `levels`.
+    """
+
+    axes: str
+    spacing: Spacing
+    units: str | None
+    dtype: str
+    pixel: PixelSize
+    unit_size: float | None
+    levels: tuple[Level, ...]
+    extra_levels: dict[str, Level]
+    value_range: tuple[float, float]
+    match_intensity: bool
+    is_volume: bool
+
+    @property
+    def channels(self) -> int:
+        """How many channels the model reads."""
+        return len(self.levels)
+
+    def image(self, data: Any, axes: str | None = None, spacing: Spacing = None) -> Image:
+        """Wrap what a user passes. A bare array takes the model's axes."""
+        if axes is None and not isinstance(data, Image):
+            axes = axes_from_model(tuple(np.shape(data)), self.axes)
+        return as_image(data, axes, spacing)
+
+    def scene(self, image: Image, extras: Mapping[str, Any], mask: Any = None) -> Scene:
+        """Check that an image suits the model, and prepare it."""
+        if self.channels not in (1, image.size("C")):
+            raise InputError(
+                f"The model needs {self.channels} channels, but {image.name} has "
+                f"{image.size('C')}. Check its axes ({image.axes}), or train on such an image."
+            )
+        others = {k: matched(v, image, f"The extra image {k!r} has") for k, v in extras.items()}
+        region = None if mask is None else matched(mask, image, "The mask has")
+        levels: list[Levels] = [{**dict(enumerate(self.levels)), **self.extra_levels}]
+        if self.match_intensity:
+            own = (map(_level, _overview(image, time)) for time in range(image.size("T")))
+            levels = [{**dict(enumerate(frame)), **self.extra_levels} for frame in own]
+        return Scene(image, others, region, self.channels, self._pixel_of(image), levels)
+
+    def _pixel_of(self, image: Image) -> PixelSize:
+        if self.unit_size is None or image.spacing is None:
+            return self.pixel
+        factor = (
+            MICROMETRES[image.units] / MICROMETRES[self.units] if image.units and self.units else 1
+        )
+        z, y, x = (
+            _rounded(size * factor / self.unit_size) if size else None
+            for size in map(image.pixel_size, "ZYX")
+        )
+        assert y and x
+        if not self.is_volume:
+            z = 1.0
+        z = z or self.pixel[0] * x / self.pixel[2]
+        ratios = [now / then for now, then in zip((z, y, x), self.pixel, strict=True)]
+        if max(*ratios, 1 / min(ratios)) > MAX_RESCALING:
+            raise InputError(
+                f"The pixel size of {image.name} ({image.spacing} {image.units or ''}) is too far "
+                f"from the model's ({self.spacing} {self.units or ''}) for its filters. "
+                "Correct the spacing, or train on an image of this pixel size."
+            )
+        return z, y, x
+
+    def check_intensities(self, image: Image) -> None:
+        """Refuse an image of another type whose values are on another scale, too."""
+        dtype = np.dtype(image.data.dtype)
+        if self.match_intensity or dtype.name == self.dtype:
+            return
+        values = _overview(image, image.size("T") // 2)
+        values = values[np.isfinite(values)]
+        if not values.size or values.min() == values.max():
+            return
+        (low, high), top = self.value_range, float(np.quantile(values, 0.99, method="lower"))
+        ceiling = np.iinfo(dtype).max if dtype.kind in "iu" else 1.0
+        stretched = top > high + 4 * (high - low)
+        squeezed = values.max() <= ceiling and high > 2 * ceiling
+        rounded = dtype.kind == "f" and np.array_equal(values, np.rint(values))
+        if stretched or (squeezed and not rounded):
+            raise InputError(
+                f"The values of {image.name} ({dtype.name}, {values.min():g} to {values.max():g}) "
+                f"are on another scale than the model's ({self.dtype}, {low:g} to {high:g}). "
+                "Convert the image, or train with intensity matching (match_intensity=True, "
+                "--match-intensity)."
+            )
+
+
+def calibrate(
+    scenes: Sequence[Scene], regions: Sequence[tuple[int, Region]], match_intensity: bool
+) -> Calibration:
+    """Measure the training scenes within some regions, each of which names its scene."""
+    first = scenes[0].image
+    if (channels := max(scene.image.size("C") for scene in scenes)) > MAX_CHANNELS:
+        raise InputError(
+            f"There are {channels} channels in {first.name}, and the limit is {MAX_CHANNELS}. "
+            "Check its axes, or pass fewer channels."
+        )
+    share, grey = max(_SAMPLE // len(regions), 64), True
+    parts: dict[int | str, list[np.ndarray]] = {}
+    for index, region in regions:
+        scene = scenes[index]
+        window = scene.read(region)
+        gaps = window.missing(region.box)
+        pixels = np.stack([window.arrays[c] for c in range(scene.image.size("C"))])
+        grey = grey and has_equal_channels(pixels)
+        for key, array in window.arrays.items():
+            values = array.ravel() if gaps is None else array[~gaps]
+            parts.setdefault(key, []).append(values[:: len(values) // share | 1].astype(np.float64))
+    samples = {key: np.concatenate(values) for key, values in parts.items()}
+    own = [samples[channel] for channel in range(1 if grey else channels)]
+    everything = np.concatenate(own)
+    unit = max(first.pixel_size("Y") or 0, first.pixel_size("X") or 0) or None
+    is_volume = all(scene.image.size("Z") > 1 for scene in scenes)
+    z, y, x = (
+        _rounded(size / unit) if size and unit else 1.0 for size in map(first.pixel_size, "ZYX")
+    )
+    return Calibration(
+        axes=first.axes.replace("C", "") if grey else first.axes,
+        spacing=first.spacing,
+        units=first.units,
+        dtype=np.dtype(first.data.dtype).name,
+        pixel=(z if is_volume else 1.0, y, x),
+        unit_size=unit,
+        levels=tuple(map(_level, own)),
+        extra_levels={name: _level(samples[name]) for name in scenes[0].extras},
+        value_range=(float(everything.min()), float(everything.max()))
+        if everything.size
+        else (0, 0),
+        match_intensity=match_intensity,
+        is_volume=is_volume,
+    )
+
+
+def _rounded(ratio: float) -> float:
+    """Four digits, so that a file's rounding of its spacing changes no filter."""
+    return float(f"{ratio:.4g}")
+
+
+def _level(values: np.ndarray) -> Level:
+    """The median, and a quarter of the range without its outliers: about one deviation."""
+    values = np.sort(values[np.isfinite(values)].astype(np.float64))
+    if not values.size:
+        return Level(0.0, 1.0)
+    tail = len(values) // 200
+    spread = (values[-1 - tail] - values[tail]) or (values[-1] - values[0]) or 4.0
+    return Level(float(values[len(values) // 2]), float(spread / 4))
+
+
+def _overview(image: Image, time: int) -> np.ndarray:
+    """An even sample of one time point, as (channels, pixels)."""
+    depth, height, width = image.volume
+    planes = math.ceil(depth / 8)
+    step = max(1, math.isqrt(height * width // (4 * _SAMPLE))) | 1
+    steps = {"Z": planes, "Y": step, "X": step}
+    cuts = zip(image.axes, image.index(time, whole(image.volume)), strict=True)
+    index = tuple(slice(cut.start, cut.stop, steps.get(axis)) for axis, cut in cuts)
+    return to_czyx(np.asarray(image.data[index]), image.axes).reshape(image.size("C"), -1)

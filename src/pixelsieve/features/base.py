@@ -1,0 +1,132 @@
+"""What a feature is."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache, partial
+from typing import Literal
+
+from pixelsieve.errors import InputError
+from pixelsieve.features.graph import FULL, Graph, Node, PixelSize, mean
+from pixelsieve.features.plan import Plan
+from pixelsieve.image import Triple
+
+Channel = int | tuple[int, int] | None
+"""One channel, the difference of two, or None for the grey value: the mean of all channels."""
+
+Quantity = Literal["intensity", "contrast", "squared contrast", "number"]
+
+MAX_SCALE = 256.0
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One number for each pixel, computed from its neighbourhood alone.
+
+    Scales are in pixels of the training image (along its finest axis). A family is a frozen
+    subclass with a `title` and a `build` method.
+
+    Parameters
+    ----------
+    channel
+        Which signal is filtered. Channels are standardised before they are combined.
+    depth
+        Whether the filter extends along Z. Otherwise it works within each plane.
+    """
+
+    _: KW_ONLY
+    channel: Channel = None
+    depth: bool = False
+
+    @property
+    def title(self) -> str:
+        """The filter and its parameters, in words."""
+        raise NotImplementedError
+
+    def build(self, graph: Graph) -> Node:
+        """Add the steps that compute this feature."""
+        raise NotImplementedError
+
+    @property
+    def quantity(self) -> Quantity:
+        """How the values follow the image's offset and contrast."""
+        return "contrast"
+
+    @property
+    def finest(self) -> float:
+        """The largest pixel size at which the filter still means the same."""
+        return float("inf")
+
+    @property
+    def least_channels(self) -> int:
+        """How many channels an image must have."""
+        return 1 + max(self.channel if isinstance(self.channel, tuple) else [self.channel or 0])
+
+    @property
+    def name(self) -> str:
+        """What users see. Channels count from 1."""
+        title = self.title + " 3D" * self.depth
+        if isinstance(self.channel, tuple):
+            return f"{title} [ch{self.channel[0] + 1} - ch{self.channel[1] + 1}]"
+        return title if self.channel is None else f"{title} [ch{self.channel + 1}]"
+
+    @property
+    def reach(self) -> int:
+        """A bound on how many pixels away a change in the image can alter the value."""
+        return max(plan_for((self,), self.least_channels).reach)
+
+    @property
+    def cost(self) -> float:
+        """The rough work for one pixel, in nanoseconds, when nothing is shared."""
+        return _cost(self)
+
+    @property
+    def axes(self) -> range:
+        """The indices among Z, Y and X along which the filter extends."""
+        return range(0 if self.depth else 1, 3)
+
+    def signal(self, graph: Graph) -> Node:
+        """The image that this feature filters."""
+        read = partial(graph.input, depth=self.depth)
+        if isinstance(self.channel, tuple):
+            return read(self.channel[0]) - read(self.channel[1])
+        if self.channel is None:
+            return mean([read(channel) for channel in range(graph.channels)])
+        return read(self.channel)
+
+    def _require(self, least: float, most: float, **values: float) -> None:
+        for name, value in values.items():
+            if not least <= value <= most:
+                family = type(self).__name__
+                raise InputError(f"{family} needs {least} <= {name} <= {most}, but got {value}.")
+
+
+@dataclass(frozen=True)
+class ScaledFeature(Feature):
+    """A feature with one scale, in pixels."""
+
+    sigma: float
+
+    def __post_init__(self) -> None:
+        self._require(0.3, MAX_SCALE, sigma=self.sigma)
+
+    @property
+    def finest(self) -> float:
+        return 3 * self.sigma
+
+
+@lru_cache(maxsize=32)
+def plan_for(
+    features: Sequence[Feature],
+    channels: int = 1,
+    pixel: PixelSize = (1.0, 1.0, 1.0),
+    level: Triple = FULL,
+) -> Plan:
+    """The plan that computes a tuple of features on images with these channels and pixels."""
+    graph = Graph(channels, pixel)
+    return Plan(graph, [feature.build(graph) for feature in features], level)
+
+
+@lru_cache(maxsize=8192)
+def _cost(feature: Feature) -> float:
+    graph = Graph(feature.least_channels)
+    return Plan(graph, [feature.build(graph)]).cost

@@ -1,0 +1,118 @@
+"""Features of edges, blobs and ridges, from the derivatives of the smoothed image."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from pixelsieve.features.base import Quantity, ScaledFeature
+from pixelsieve.features.eigenvalues import Eigenvalues
+from pixelsieve.features.graph import SMOOTH, Graph, Node, apply, fold
+
+
+@dataclass(frozen=True)
+class _Differential(ScaledFeature):
+    def _smoothed(self, graph: Graph) -> Node:
+        return self.signal(graph).blurred(self.sigma, self.depth, SMOOTH)
+
+    def _hessian_eigenvalues(self, graph: Graph) -> list[Node]:
+        smoothed = self._smoothed(graph)
+        entries = [smoothed.derivative(*ij) for ij in combinations_with_replacement(self.axes, 2)]
+        return graph.add(Eigenvalues(len(self.axes)), *entries)
+
+
+@dataclass(frozen=True)
+class GradientMagnitude(_Differential):
+    """The steepness of edges."""
+
+    @property
+    def title(self) -> str:
+        return f"gradient magnitude σ={self.sigma:g}"
+
+    def build(self, graph: Graph) -> Node:
+        slopes = [self._smoothed(graph).derivative(axis) for axis in self.axes]
+        return apply(np.sqrt, fold(np.add, [slope * slope for slope in slopes]))
+
+
+@dataclass(frozen=True)
+class Slope(_Differential):
+    """The signed derivative along Z, Y or X: on which side the surroundings are brighter."""
+
+    axis: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.axis not in ("Z", "Y", "X"):
+            raise ValueError(f"Slope needs the axis 'Z', 'Y' or 'X', but got {self.axis!r}.")
+
+    @property
+    def title(self) -> str:
+        return f"slope along {self.axis} σ={self.sigma:g}"
+
+    def build(self, graph: Graph) -> Node:
+        return self._smoothed(graph).derivative("ZYX".index(self.axis))
+
+
+@dataclass(frozen=True)
+class Laplacian(_Differential):
+    """The sum of the second derivatives: negative on bright blobs."""
+
+    @property
+    def title(self) -> str:
+        return f"Laplacian σ={self.sigma:g}"
+
+    def build(self, graph: Graph) -> Node:
+        return fold(np.add, [self._smoothed(graph).derivative(axis, axis) for axis in self.axes])
+
+
+@dataclass(frozen=True)
+class Ridge(_Differential):
+    """The gap between the Hessian's extreme eigenvalues: large on lines and sheets, not on blobs."""
+
+    @property
+    def title(self) -> str:
+        return f"ridge strength σ={self.sigma:g}"
+
+    def build(self, graph: Graph) -> Node:
+        eigenvalues = self._hessian_eigenvalues(graph)
+        return eigenvalues[0] - eigenvalues[-1]
+
+
+@dataclass(frozen=True)
+class _Eigenvalue(_Differential):
+    rank: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(1, len(self.axes), rank=self.rank)
+
+
+@dataclass(frozen=True)
+class Hessian(_Eigenvalue):
+    """An eigenvalue of the second derivatives. Rank 1 is the largest."""
+
+    @property
+    def title(self) -> str:
+        return f"Hessian eigenvalue {self.rank} σ={self.sigma:g}"
+
+    def build(self, graph: Graph) -> Node:
+        return self._hessian_eigenvalues(graph)[self.rank - 1]
+
+
+@dataclass(frozen=True)
+class StructureTensor(_Eigenvalue):
+    """An eigenvalue of the gradients' products, averaged over twice `sigma`. Rank 1 is the largest."""
+
+    @property
+    def quantity(self) -> Quantity:
+        return "squared contrast"
+
+    @property
+    def title(self) -> str:
+        return f"structure tensor eigenvalue {self.rank} σ={self.sigma:g}"
+
+    def build(self, graph: Graph) -> Node:
+        slopes = [self._smoothed(graph).derivative(axis) for axis in self.axes]
+        products = (a * b for a, b in combinations_with_replacement(slopes, 2))
+        entries = [product.blurred(2 * self.sigma, self.depth) for product in products]
+        return graph.add(Eigenvalues(len(slopes)), *entries)[self.rank - 1]

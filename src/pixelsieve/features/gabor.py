@@ -1,0 +1,211 @@
+"""Gabor filters: the amplitude of one frequency and direction, and its pooled forms."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from pixelsieve.features import kernels
+from pixelsieve.features.base import MAX_SCALE, Feature, Quantity
+from pixelsieve.features.graph import Graph, Node, apply, fold, mean
+from pixelsieve.features.intensity import CONTRAST_FLOOR
+from pixelsieve.features.steps import IDENTITY, PASS_COST, TAP_COST, InPlaneWindow, Job, Taps
+
+NYQUIST = 0.5
+_SHORTEST_PERIOD = 2.75  # in pixels of the grid that the quick form runs on
+_QUICK_TRUNCATE = 2.5
+_DIAGONAL = math.degrees(math.atan(math.sqrt(0.5)))
+
+PLANE_DIRECTIONS = tuple((theta, 0.0) for theta in (0.0, 45.0, 135.0, 90.0))
+SPACE_DIRECTIONS = (
+    *PLANE_DIRECTIONS,
+    *((theta, 45.0) for theta in (0.0, 180.0, 90.0, 270.0)),
+    *((theta, _DIAGONAL) for theta in (45.0, 135.0, 225.0, 315.0)),
+    (0.0, 90.0),
+)
+"""Theta and elevation of a cube's axes and diagonals, which cover the half sphere evenly."""
+
+_Wave = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class _GaborPair(InPlaneWindow):
+    down: _Wave
+    across: _Wave
+
+    @property
+    def outputs(self) -> int:
+        return 2
+
+    @property
+    def cost(self) -> float:
+        return 2 * PASS_COST + TAP_COST * (3 * len(self.down) + 6 * len(self.across))
+
+    @cached_property
+    def _taps(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.down, np.float32), np.array(self.across, np.float32)
+
+    def run(self, job: Job) -> None:
+        parts = job.inputs[0], job.inputs[-1], len(job.inputs) == 2
+        kernels.gabor_pair(*parts, *self._taps, *self.corner(job), job.out)
+
+
+def _wave(frequency: float, sigma: float, radius: int, normalise: bool) -> _Wave:
+    """The cosine and sine taps along one axis, from the centre outwards. Units are pixels."""
+    envelope = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(radius + 1)]
+    area = 2 * math.fsum(envelope) - 1 if normalise else math.sqrt(math.tau) * sigma
+    phases = [math.tau * frequency * x for x in range(radius + 1)]
+    return tuple(
+        (weight * math.cos(phase) / area, weight * math.sin(phase) / area)
+        for weight, phase in zip(envelope, phases, strict=True)
+    )
+
+
+@dataclass(frozen=True)
+class _Band(Feature):
+    frequency: float
+
+    @property
+    def finest(self) -> float:
+        return NYQUIST / self.frequency
+
+    def _check(self, bandwidth: float, smoothing: float) -> None:
+        self._require(0.002, NYQUIST, frequency=self.frequency)
+        self._require(0.2, 4, bandwidth=bandwidth)
+        self._require(0, MAX_SCALE, smoothing=smoothing)
+
+
+@dataclass(frozen=True)
+class Gabor(_Band):
+    """The amplitude of a complex Gabor filter, in the conventions of ``skimage.filters.gabor``.
+
+    Parameters
+    ----------
+    frequency
+        In cycles per pixel.
+    theta
+        The wave's direction in degrees: 0 runs along X (and finds vertical stripes), 90 along Y.
+    bandwidth
+        In octaves. It sets the Gaussian envelope's width.
+    smoothing
+        The sigma of a Gaussian that is applied to the amplitude.
+    elevation
+        With `depth`, the wave's angle out of the plane, in degrees.
+    exact
+        True is scikit-image's filter, to rounding. False is the library's quicker form: it runs on
+        the coarsest grid that holds the frequency, and ignores the mean intensity.
+    """
+
+    theta: float = 0.0
+    bandwidth: float = 1.0
+    smoothing: float = 0.0
+    elevation: float = 0.0
+    exact: bool = True
+
+    def __post_init__(self) -> None:
+        self._check(self.bandwidth, self.smoothing)
+        self._require(-360, 360, theta=self.theta, elevation=self.elevation)
+
+    @property
+    def title(self) -> str:
+        return (
+            f"Gabor f={self.frequency:.3g} θ={self.theta:.4g}°"
+            + f" φ={self.elevation:.0f}°" * self.depth
+            + f" b={self.bandwidth:g}" * (self.exact and self.bandwidth != 1)
+            + f" smoothed σ={self.smoothing:.3g}" * bool(self.smoothing)
+        )
+
+    @property
+    def sigma(self) -> float:
+        """The width of the envelope."""
+        octaves = 2**self.bandwidth
+        return math.sqrt(math.log(2) / 2) / math.pi * (octaves + 1) / (octaves - 1) / self.frequency
+
+    @property
+    def direction(self) -> tuple[float, float, float]:
+        """The wave's unit vector along Z, Y and X, rounded so that mirror images match."""
+        theta, elevation = math.radians(self.theta), math.radians(self.elevation * self.depth)
+        flat = math.cos(elevation)
+        vector = math.sin(elevation), flat * math.sin(theta), flat * math.cos(theta)
+        z, y, x = (round(component, 12) for component in vector)
+        return z, y, x
+
+    def build(self, graph: Graph) -> Node:
+        return self.amplitude(graph).blurred(self.smoothing, self.depth)
+
+    def amplitude(self, graph: Graph) -> Node:
+        """The amplitude before smoothing."""
+        signal, (z, y, x) = self.signal(graph), self.direction
+        if not self.exact:
+            signal = signal.halved(
+                signal.halvings(1 / self.frequency, _SHORTEST_PERIOD, self.depth)
+            )
+            signal = signal - signal.blurred(0.4 / self.frequency, least=math.inf)
+        down, across = self._wave(signal, 1, y), self._wave(signal, 2, abs(x))
+        parts = [signal]
+        if self.depth:
+            cos, sin = zip(*self._wave(signal, 0, z), strict=True)
+            even, odd = (*cos[:0:-1], *cos), (*(-tap for tap in sin[:0:-1]), *sin)
+            parts = [
+                signal.filtered([Taps(weights, before=len(cos) - 1), IDENTITY, IDENTITY])
+                for weights in ((even, odd) if z else (even,))
+            ]
+        pair = graph.add(_GaborPair((len(down) - 1, len(across) - 1), down, across), *parts)
+        return pair[x < 0]
+
+    def _wave(self, signal: Node, axis: int, component: float) -> _Wave:
+        pitch = signal.pitch(axis)
+        # scikit-image cuts the envelope where the rotated 3-sigma axes end.
+        cut = 3 * max(map(abs, self.direction)) if self.exact else _QUICK_TRUNCATE
+        sigma = self.sigma / pitch
+        frequency = min(max(self.frequency * component * pitch, -NYQUIST), NYQUIST)
+        return _wave(frequency, sigma, max(1, math.ceil(cut * sigma)), normalise=not self.exact)
+
+
+@dataclass(frozen=True)
+class GaborEnergy(_Band):
+    """Gabor amplitudes pooled over all directions, so that a rotated texture is still found.
+
+    `pool` is "mean" (how much of this frequency there is), "max" (in the strongest direction) or
+    "anisotropy" (how far the strongest direction stands out from the mean).
+    """
+
+    pool: Literal["mean", "max", "anisotropy"] = "mean"
+    bandwidth: float = 1.0
+    smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._check(self.bandwidth, self.smoothing)
+
+    @property
+    def title(self) -> str:
+        smoothed = f" smoothed σ={self.smoothing:.3g}" * bool(self.smoothing)
+        return f"Gabor {self.pool} f={self.frequency:.3g}{smoothed}"
+
+    @property
+    def quantity(self) -> Quantity:
+        return "number" if self.pool == "anisotropy" else "contrast"
+
+    def build(self, graph: Graph) -> Node:
+        filters = [
+            Gabor(
+                self.frequency,
+                theta,
+                self.bandwidth,
+                0,
+                phi,
+                False,
+                channel=self.channel,
+                depth=self.depth,
+            )
+            for theta, phi in (SPACE_DIRECTIONS if self.depth else PLANE_DIRECTIONS)
+        ]
+        amplitudes = [f.amplitude(graph).blurred(self.smoothing, self.depth) for f in filters]
+        if self.pool == "mean":
+            return mean(amplitudes)
+        strongest = fold(np.maximum, amplitudes)
+        if self.pool == "max":
+            return strongest
+        return apply(np.divide, strongest, mean(amplitudes) + CONTRAST_FLOOR / 10)

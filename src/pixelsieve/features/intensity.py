@@ -1,0 +1,148 @@
+"""Features of the intensity and its local statistics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixelsieve.features.base import MAX_SCALE, Feature, Quantity, ScaledFeature
+from pixelsieve.features.graph import SMOOTH, Graph, Node, apply
+from pixelsieve.features.steps import Coordinate
+
+CONTRAST_FLOOR = 0.05
+"""Added to a local deviation before dividing by it, in deviations of the training pixels."""
+
+
+def deviation(signal: Node, sigma: float, depth: bool) -> Node:
+    """The standard deviation in a Gaussian window."""
+    average = signal.blurred(sigma, depth)
+    variance = (signal * signal).blurred(sigma, depth) - average * average
+    return apply(np.sqrt, apply(np.maximum, variance, 0.0))
+
+
+@dataclass(frozen=True)
+class Intensity(Feature):
+    """The pixel's own value."""
+
+    @property
+    def quantity(self) -> Quantity:
+        return "intensity"
+
+    @property
+    def title(self) -> str:
+        return "intensity"
+
+    def build(self, graph: Graph) -> Node:
+        return self.signal(graph)
+
+
+@dataclass(frozen=True)
+class Gaussian(ScaledFeature):
+    """The smoothed intensity."""
+
+    @property
+    def quantity(self) -> Quantity:
+        return "intensity"
+
+    @property
+    def title(self) -> str:
+        return f"Gaussian σ={self.sigma:g}"
+
+    @property
+    def finest(self) -> float:
+        return float("inf")
+
+    def build(self, graph: Graph) -> Node:
+        return self.signal(graph).blurred(self.sigma, self.depth, SMOOTH)
+
+
+@dataclass(frozen=True)
+class DifferenceOfGaussians(ScaledFeature):
+    """The smoothed intensity less a wider `background`, which removes uneven lighting."""
+
+    background: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(self.sigma, MAX_SCALE, background=self.background)
+
+    @property
+    def title(self) -> str:
+        return f"difference of Gaussians σ={self.sigma:g}, {self.background:g}"
+
+    @property
+    def finest(self) -> float:
+        return self.background
+
+    def build(self, graph: Graph) -> Node:
+        signal = self.signal(graph)
+        background = signal.blurred(self.background, self.depth, SMOOTH)
+        return signal.blurred(self.sigma, self.depth, SMOOTH) - background
+
+
+@dataclass(frozen=True)
+class LocalContrast(DifferenceOfGaussians):
+    """The same difference in local deviations, which removes uneven contrast too."""
+
+    @property
+    def quantity(self) -> Quantity:
+        return "number"
+
+    @property
+    def title(self) -> str:
+        return f"local contrast σ={self.sigma:g}, {self.background:g}"
+
+    def build(self, graph: Graph) -> Node:
+        spread = deviation(self.signal(graph), self.background, self.depth)
+        return super().build(graph) / (spread + CONTRAST_FLOOR)
+
+
+@dataclass(frozen=True)
+class Deviation(ScaledFeature):
+    """The standard deviation in a Gaussian window."""
+
+    @property
+    def title(self) -> str:
+        return f"local deviation σ={self.sigma:g}"
+
+    def build(self, graph: Graph) -> Node:
+        return deviation(self.signal(graph), self.sigma, self.depth)
+
+
+@dataclass(frozen=True)
+class Position(Feature):
+    """The pixel's place along Z, Y or X as a fraction of the image. It ties a model to a framing."""
+
+    axis: str
+
+    def __post_init__(self) -> None:
+        if self.axis not in ("Z", "Y", "X"):
+            raise ValueError(f"Position needs the axis 'Z', 'Y' or 'X', but got {self.axis!r}.")
+
+    @property
+    def quantity(self) -> Quantity:
+        return "number"
+
+    @property
+    def title(self) -> str:
+        return {"Z": "plane", "Y": "row", "X": "column"}[self.axis] + " position"
+
+    def build(self, graph: Graph) -> Node:
+        return graph.add(Coordinate("ZYX".index(self.axis)))[0]
+
+
+@dataclass(frozen=True)
+class Extra(Feature):
+    """The value of another image, which the user supplies under this key."""
+
+    key: str
+
+    @property
+    def quantity(self) -> Quantity:
+        return "intensity"
+
+    @property
+    def title(self) -> str:
+        return self.key
+
+    def build(self, graph: Graph) -> Node:
+        return graph.input(self.key)

@@ -1,0 +1,68 @@
+"""Grey-value morphology with a square window."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pixelsieve.features.base import MAX_SCALE, Feature, Quantity
+from pixelsieve.features.graph import Graph, Node
+from pixelsieve.features.steps import IDENTITY, Taps
+
+Operation = Literal["minimum", "maximum", "opening", "closing", "white top-hat", "black top-hat"]
+
+_PASSES = {
+    "minimum": ("min",),
+    "maximum": ("max",),
+    "opening": ("min", "max"),
+    "closing": ("max", "min"),
+    "white top-hat": ("min", "max"),
+    "black top-hat": ("max", "min"),
+}
+
+
+@dataclass(frozen=True)
+class Windowed(Feature):
+    """The base of features of a square window, which reaches `radius` pixels to each side.
+
+    From a radius of 4 on, the window lies on the pyramid, where it has a radius of 2 or 3: the
+    image is smoothed in proportion, which also keeps single noisy pixels out of wide extremes.
+    """
+
+    radius: float
+
+    def __post_init__(self) -> None:
+        self._require(1, MAX_SCALE, radius=self.radius)
+
+    @property
+    def finest(self) -> float:
+        return 2 * self.radius
+
+    def window(self, graph: Graph) -> tuple[Node, list[int]]:
+        """The signal on the window's grid, and the window's radii along Z, Y and X there."""
+        signal = self.signal(graph)
+        signal = signal.halved(signal.halvings(self.radius, 2, self.depth))
+        radii = [int(self.radius / signal.pitch(axis) + 0.5) for axis in range(3)]
+        return signal, [radii[0] * self.depth, *radii[1:]]
+
+
+@dataclass(frozen=True)
+class Morphology(Windowed):
+    """An extreme, an opening or closing, or the small bright or dark detail that those remove."""
+
+    operation: Operation
+
+    @property
+    def title(self) -> str:
+        return f"{self.operation} r={self.radius:g}"
+
+    @property
+    def quantity(self) -> Quantity:
+        return "contrast" if "top-hat" in self.operation else "intensity"
+
+    def build(self, graph: Graph) -> Node:
+        node, radii = self.window(graph)
+        taps = [Taps((1.0,) * (2 * r + 1), before=r) if r else IDENTITY for r in radii]
+        for mode in _PASSES[self.operation]:
+            node = node.filtered(taps, mode)
+        if self.operation == "white top-hat":
+            return self.signal(graph) - node
+        return node - self.signal(graph) if self.operation == "black top-hat" else node

@@ -1,0 +1,93 @@
+"""What the JSON in a ``.sieve`` file holds. docs/model-files.md describes it."""
+
+from dataclasses import asdict, fields
+from functools import cache
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from pixelsieve.calibration import Calibration
+from pixelsieve.estimate import Estimate
+from pixelsieve.explanation import Explanation
+from pixelsieve.features.base import MAX_SCALE, Feature
+from pixelsieve.features.library import FAMILIES, MAX_CANDIDATES
+from pixelsieve.painted import MAX_CLASSES, MAX_ID
+
+FORMAT: Final = "pixelsieve-model"
+VERSION = 1
+
+_FAMILIES = {family.__name__: family for family in FAMILIES}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Header(BaseModel):
+    """The part that every version will keep."""
+
+    format: Literal["pixelsieve-model"]
+    version: int
+
+
+class ClassEntry(_Strict):
+    """One class."""
+
+    id: Annotated[int, Field(ge=0, le=MAX_ID)]
+    name: str
+    colour: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+    weight: Annotated[float, Field(ge=1e-6, le=1)]
+
+
+class ClassifierEntry(_Strict):
+    """A classifier's kind and numbers. Its arrays are files of their own."""
+
+    kind: Literal["forest", "neighbours", "per-class"]
+    numbers: dict[str, Annotated[int, Field(ge=1, le=255)]] = {}
+    parts: Annotated[list["ClassifierEntry"], Field(max_length=MAX_CLASSES)] = []
+
+
+class Parameters(_Strict):
+    """The arguments of `Segmenter`."""
+
+    features: str | list[str | dict[str, Any]]
+    selection: str
+    learner: str | None
+    folds: str
+    position: bool
+    match_intensity: bool
+    zero_is_class: bool
+    random_state: int | None
+    smoothing: float | Literal["auto"]
+    weigh_classes: bool
+
+
+class Manifest(_Strict, Header):
+    """All of ``model.json``."""
+
+    parameters: Parameters
+    classes: Annotated[list[ClassEntry], Field(min_length=2, max_length=MAX_CLASSES)]
+    calibration: Calibration
+    features: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_CANDIDATES)]
+    classifier: ClassifierEntry
+    smoothing: Annotated[float, Field(ge=0, le=MAX_SCALE)]
+    estimate: Estimate
+    explanation: Explanation
+
+
+def feature_to_json(feature: Feature) -> dict[str, Any]:
+    """A feature's family and parameters. Gabor layers carry their recipe in this form too."""
+    if type(feature) not in FAMILIES:
+        raise ValueError(f"the feature {feature.name!r} is not one of pixelsieve's own")
+    return {"family": type(feature).__name__, **asdict(feature)}
+
+
+def feature_from_json(entry: dict[str, Any]) -> Feature:
+    """The feature that `feature_to_json` described. Raises ValueError if it is not valid."""
+    family = _FAMILIES.get(str(entry.get("family")))
+    if family is None or set(entry) != {"family", *(field.name for field in fields(family))}:
+        raise ValueError(f"the feature {entry!r:.100} is not known")
+    return _adapter(family).validate_python(entry)
+
+
+_adapter = cache(TypeAdapter)

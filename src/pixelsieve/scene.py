@@ -1,0 +1,112 @@
+"""An image together with all that is needed to compute features on it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.features.graph import PixelSize
+from pixelsieve.image import Box, Image, Triple, within
+
+_LARGEST = 1e6  # in standardised values; their fourth power still fits float32
+
+
+class Level(NamedTuple):
+    """What is subtracted from a channel, and what it is then divided by."""
+
+    offset: float
+    scale: float
+
+
+Levels = Mapping[int | str, Level]
+
+
+class Region(NamedTuple):
+    """A box of one time point."""
+
+    time: int
+    box: Box
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """An image as a model sees it.
+
+    `channels` is the model's count: 1 also stands for several channels that are equal. `levels`
+    has one entry for each time point, or one for all.
+    """
+
+    image: Image
+    extras: Mapping[str, Image] = field(default_factory=dict)
+    mask: Image | None = None
+    channels: int = 1
+    pixel: PixelSize = (1.0, 1.0, 1.0)
+    levels: Sequence[Levels] = ()
+
+    def read(self, region: Region) -> "Window":
+        """Read a region into memory. For a numpy array that costs nothing."""
+        pixels = self.image.read(*region)
+        if len(pixels) != self.channels and not has_equal_channels(pixels):
+            raise InputError(
+                f"The model was trained on grey images, but {self.image.name} has {len(pixels)} "
+                "different channels. Train on such an image, or pass one channel."
+            )
+        arrays: dict[int | str, np.ndarray] = dict(enumerate(pixels[: self.channels]))
+        arrays.update({name: extra.read(*region)[0] for name, extra in self.extras.items()})
+        mask = None if self.mask is None else self.mask.read(*region)[0]
+        levels = self.levels[region.time % len(self.levels)] if self.levels else {}
+        return Window(arrays, mask, region.box, self.image.volume, levels)
+
+    def missing(self, region: Region) -> np.ndarray | None:
+        """Where a region is masked out or not finite, or None if that is nowhere."""
+        images = (self.image, *self.extras.values())
+        if self.mask is None and all(np.dtype(image.data.dtype).kind != "f" for image in images):
+            return None
+        return self.read(region).missing(region.box)
+
+
+def has_equal_channels(pixels: np.ndarray) -> bool:
+    """Whether all channels of a CZYX array are the same."""
+    return all(np.array_equal(pixels[0], other, equal_nan=True) for other in pixels[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A box of a scene in memory: the `Source` of a feature plan."""
+
+    arrays: Mapping[int | str, np.ndarray]
+    mask: np.ndarray | None
+    box: Box
+    volume: Triple
+    levels: Levels = field(default_factory=dict)
+
+    def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
+        """Standardise a box. The offset goes first, in a type that loses nothing by it."""
+        values = self.arrays[key][within(box, self.box)]
+        offset, scale = Level(0.0, 1.0) if raw else self.levels.get(key, Level(0.0, 1.0))
+        with np.errstate(all="ignore"):
+            exact = np.can_cast(values.dtype, np.float32) and float(np.float32(offset)) == offset
+            if exact or not offset:
+                np.copyto(out, values, casting="unsafe")
+                if offset:
+                    out -= offset
+            else:
+                np.subtract(values, offset, out=out, dtype=np.float64, casting="unsafe")
+            if scale != 1:
+                out *= 1 / scale
+        limit = np.finfo(np.float32).max if raw or not self.levels else _LARGEST
+        if values.dtype.itemsize > 2 or values.dtype.kind == "f":
+            if not -limit <= out.min() <= out.max() <= limit:
+                np.clip(out, -limit, limit, out=out)
+                out[~np.isfinite(values)] = 0
+
+    def missing(self, box: Box) -> np.ndarray | None:
+        """Where a box is masked out or not finite, or None if that is nowhere."""
+        cut = within(box, self.box)
+        gaps = [~np.isfinite(a[cut]) for a in self.arrays.values() if a.dtype.kind == "f"]
+        if self.mask is not None:
+            gaps.append(self.mask[cut] == 0)
+        gaps = [gap for gap in gaps if gap.any()]
+        return np.logical_or.reduce(gaps) if gaps else None

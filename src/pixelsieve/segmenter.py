@@ -1,0 +1,285 @@
+"""`Segmenter`: strokes in, labels out."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from pixelsieve.axes import Spacing
+from pixelsieve.colours import default_colours
+from pixelsieve.errors import InputError
+from pixelsieve.estimate import Estimate
+from pixelsieve.explanation import Explanation
+from pixelsieve.features.base import MAX_SCALE, Feature
+from pixelsieve.features.library import Layout, candidates
+from pixelsieve.learners.methods import LEARNERS
+from pixelsieve.model import Model
+from pixelsieve.progress import Progress, silent
+from pixelsieve.selection.folds import KINDS
+from pixelsieve.selection.methods import SELECTIONS
+from pixelsieve.suitability import bind
+from pixelsieve.tiles import Output, Predictor
+from pixelsieve.training import Recipe, Trained, retrain, train
+from pixelsieve.training_set import Inputs
+
+Extras = Mapping[str, Any] | None
+
+
+class Segmenter(BaseEstimator):
+    """Learns from a few strokes which filters separate the classes, and segments with only those.
+
+    Parameters
+    ----------
+    features : str, or list of features and preset names
+        The candidates. The presets are in `pixelsieve.features.PRESETS`.
+    selection : {"committee", "wrapper", "prism", "cfs", "none"}
+        How features are chosen. "prism" gives each class its own subset and binary classifier.
+    learner : {"trees", "rdr", "rdr-committee", "knn", "prism"} or scikit-learn classifier
+        None means "knn" with Prism selection, and "trees" otherwise.
+    folds : {"auto", "strokes", "images", "blocks", "random"}
+        What the selection holds out. "random" makes the wrapper and Prism work as published. The
+        accuracy is never estimated on random folds.
+    position : bool
+        Whether a pixel's row and column are candidates. That ties the model to the framing.
+    match_intensity : bool
+        Whether to bring each image's brightness and contrast to a common level first.
+    zero_is_class : bool
+        Whether 0 in the labels is a class, as in a full mask, rather than unlabelled.
+    random_state : int
+        The same seed and input give the same model.
+    smoothing : "auto" or float
+        The sigma with which the classes' probabilities are smoothed, in pixels.
+    weigh_classes : bool
+        Whether to favour, mildly, the classes that cover more of the training images.
+
+    Attributes
+    ----------
+    model_ : Model
+        All that prediction needs.
+    estimate_ : Estimate
+        Held-out accuracy, precision, recall and confusion matrix.
+    explanation_ : Explanation
+        What each class relies on, and the selection's error curves.
+    class_names_, class_colours_ : dict
+        For each class id, a name and a colour ("#rrggbb"). Change them freely; they are saved.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).normal(size=(64, 64))
+    >>> image[:, 32:] *= 4
+    >>> strokes = np.zeros((64, 64), np.uint8)
+    >>> strokes[[10, 50], 4:28], strokes[[10, 50], 36:60] = 1, 2
+    >>> Segmenter().fit(image, strokes).predict(image)[32, [8, 56]].tolist()
+    [1, 2]
+    """
+
+    model_: Model
+    estimate_: Estimate
+    explanation_: Explanation
+    class_names_: dict[int, str]
+    class_colours_: dict[int, str]
+
+    def __init__(
+        self,
+        features: str | Sequence[Feature | str] = "auto",
+        selection: str = "committee",
+        learner: Any = None,
+        folds: str = "auto",
+        position: bool = False,
+        match_intensity: bool = False,
+        zero_is_class: bool = False,
+        random_state: int = 0,
+        smoothing: float | str = "auto",
+        weigh_classes: bool = True,
+    ) -> None:
+        self.features = features
+        self.selection = selection
+        self.learner = learner
+        self.folds = folds
+        self.position = position
+        self.match_intensity = match_intensity
+        self.zero_is_class = zero_is_class
+        self.random_state = random_state
+        self.smoothing = smoothing
+        self.weigh_classes = weigh_classes
+
+    def fit(
+        self,
+        images: Any,
+        scribbles: Any,
+        axes: str | None = None,
+        spacing: Spacing = None,
+        extras: Extras = None,
+        mask: Any = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Select features and train.
+
+        Parameters
+        ----------
+        images
+            An array or an `Image`, or a list of them. Lazy arrays are read only near the strokes.
+        scribbles
+            For each image, class ids in its shape without the channel axis. 0 is unlabelled.
+        axes
+            Letters of TCZYX. By default those of the `Image`, or else YX or ZYX, with C where the
+            image has an axis that the scribbles lack.
+        spacing
+            The pixel size along the spatial axes.
+        extras
+            Other images that are candidate features, by name: one for each image.
+        mask
+            For each image, where to work. Strokes outside it are ignored.
+        progress
+            Called with the fraction done and the step's name. Raising cancels, and changes nothing.
+        """
+        recipe = self._recipe()
+        inputs = Inputs(images, scribbles, axes, spacing, extras, mask)
+        data = inputs.prepare(self.zero_is_class, self.match_intensity)
+        known = data.calibration
+        layout = Layout(known.channels, known.pixel, known.is_volume)
+        offered = candidates(self.features, layout, list(extras or ()), self.position)
+        self.model_, self.estimate_, self.explanation_ = train(
+            data, offered, recipe, progress or silent
+        )
+        self.class_names_ = {label: f"class {label}" for label in self.classes_.tolist()}
+        self.class_colours_ = default_colours(self.classes_)
+        return self
+
+    def refitted(
+        self,
+        images: Any,
+        scribbles: Any,
+        axes: str | None = None,
+        spacing: Spacing = None,
+        extras: Extras = None,
+        mask: Any = None,
+    ) -> Self | None:
+        """A quick copy that has learnt new strokes on the same features, for previews.
+
+        It keeps this model's estimate and explanation. It is None if the classes have changed.
+        """
+        check_is_fitted(self, "model_")
+        inputs = Inputs(images, scribbles, axes, spacing, extras, mask)
+        data = inputs.prepare(self.zero_is_class, self.match_intensity, self.model_.calibration)
+        if not np.array_equal(data.classes, self.classes_):
+            return None
+        other = copy.copy(self)
+        trained = Trained(self.model_, self.estimate_, self.explanation_)
+        other.model_ = retrain(data, trained, self._recipe())
+        return other
+
+    def predictor(
+        self,
+        image: Any,
+        axes: str | None = None,
+        spacing: Spacing = None,
+        extras: Extras = None,
+        mask: Any = None,
+    ) -> Predictor:
+        """Check an image against the model, for predicting it region by region."""
+        check_is_fitted(self, "model_")
+        named = self.model_.calibration.image(image, axes, spacing)
+        importance = np.sum(self.explanation_.relevance, axis=0)
+        return Predictor(self.model_, bind(self.model_, importance, named, extras or {}, mask))
+
+    def predict(
+        self,
+        image: Any,
+        axes: str | None = None,
+        spacing: Spacing = None,
+        extras: Extras = None,
+        mask: Any = None,
+        progress: Progress | None = None,
+    ) -> Any:
+        """The painted ids, in the image's shape without its channel axis. Dask in, dask out.
+
+        A bare array takes the model's axes and spacing. Pixels that are masked out or not finite
+        get ``model_.no_data``.
+        """
+        return _evaluate(self.predictor(image, axes, spacing, extras, mask), "labels", progress)
+
+    def predict_proba(self, image: Any, progress: Progress | None = None, **keywords: Any) -> Any:
+        """Float32 probabilities, with the class axis first. It takes `predict`'s keywords."""
+        return _evaluate(self.predictor(image, **keywords), "probabilities", progress)
+
+    def predict_uncertainty(
+        self, image: Any, progress: Progress | None = None, **keywords: Any
+    ) -> Any:
+        """From 0 to 1: one less the lead of the most probable class over the next."""
+        return _evaluate(self.predictor(image, **keywords), "uncertainty", progress)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a ``.sieve`` file, which `load_model` reads."""
+        from pixelsieve.io.model_file import save_model
+
+        check_is_fitted(self, "model_")
+        save_model(self, path)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class ids, in rising order."""
+        return self.model_.classes
+
+    @property
+    def selected_features_(self) -> list[str]:
+        """The names of the features that prediction computes, best first."""
+        return [feature.name for feature in self.model_.encoding.features]
+
+    @property
+    def class_features_(self) -> dict[int, list[str]]:
+        """For each class id, the names of the features that it relies on, most relevant first."""
+        names, account = self.selected_features_, self.explanation_
+        rows = zip(self.classes_.tolist(), account.relevance, account.support, strict=True)
+        return {
+            label: [names[i] for i in np.argsort(np.negative(scores), kind="stable") if own[i]]
+            for label, scores, own in rows
+        }
+
+    @property
+    def estimated_accuracy_(self) -> float | None:
+        """The balanced accuracy on held-out strokes or images, from 0 to 1; None if unknown."""
+        return self.estimate_.accuracy
+
+    @property
+    def rules_(self) -> str:
+        """The rules of a rule learner or of Prism selection, as text. Otherwise it is empty."""
+        return self.explanation_.rules_text(self.class_names_)
+
+    def _recipe(self) -> Recipe:
+        default = "knn" if self.selection == "prism" else "trees"
+        learner = default if self.learner is None else self.learner
+        _check("selection", self.selection, SELECTIONS)
+        _check("folds", self.folds, KINDS)
+        if not (hasattr(learner, "__sklearn_tags__") and is_classifier(learner)):
+            _check("learner", learner, LEARNERS, ", or a scikit-learn classifier")
+        width: Any = self.smoothing
+        if not (isinstance(width, Real) and 0 <= float(width) <= MAX_SCALE):
+            _check("smoothing", width, ["auto"], f", or a number from 0 to {MAX_SCALE:g}")
+        seed: Any = (
+            np.random.default_rng().integers(2**31)
+            if self.random_state is None
+            else self.random_state
+        )
+        if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
+            raise InputError(f"random_state is {seed!r}. Use a whole number from 0 to 2**32 - 1.")
+        smoothing = None if width == "auto" else float(width)
+        return Recipe(self.selection, learner, self.folds, smoothing, self.weigh_classes, int(seed))
+
+
+def _check(name: str, value: Any, options: Any, others: str = "") -> None:
+    if not (isinstance(value, str) and value in options):
+        raise InputError(f"{name} is {value!r}. Use one of {', '.join(options)}{others}.")
+
+
+def _evaluate(predictor: Predictor, output: Output, progress: Progress | None) -> Any:
+    if hasattr(predictor.scene.image.data, "__dask_graph__"):
+        from pixelsieve.lazy import predict_lazily
+
+        return predict_lazily(predictor, output)
+    return predictor.compute(output, progress or silent)

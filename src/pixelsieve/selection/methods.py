@@ -1,0 +1,108 @@
+"""The selections by name: each chooses features from a training table."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+
+from pixelsieve.learners.compact import standardised
+from pixelsieve.learners.methods import IMAGE_PRISM
+from pixelsieve.learners.prism import PrismClassifier
+from pixelsieve.learners.ripple import RippleDownRulesClassifier
+from pixelsieve.progress import Progress
+from pixelsieve.selection.cfs import CFSSelector
+from pixelsieve.selection.committee import CommitteeSelector
+from pixelsieve.selection.folds import groups, selection_folds
+from pixelsieve.selection.forward import ForwardSelector
+from pixelsieve.table import Table
+
+WRAPPER_ROWS = 1000
+_FILTER_ROWS = 3000
+_COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by 1% more
+
+
+class Settings(NamedTuple):
+    """What a selection may depend on besides the table."""
+
+    learner: Any
+    folds: str
+    seed: int
+
+
+class Choice(NamedTuple):
+    """The chosen columns, best first, and how they were arrived at.
+
+    `support` is (classes, chosen columns) where each class has a subset of its own. `errors` are
+    curves of a held-out `error_name` against the number of features. `rules` is an estimator with
+    ``rules_text``, over all of the table's columns.
+    """
+
+    columns: np.ndarray
+    support: np.ndarray | None = None
+    errors: Sequence[np.ndarray] = ()
+    error_name: str = ""
+    rules: Any = None
+
+
+def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
+    kinds = ("strokes", "images") if settings.folds == "auto" else (settings.folds,)
+    groupings = np.column_stack([groups(table.samples, kind) for kind in kinds])
+    selector = CommitteeSelector(costs=_COST_PENALTY * table.costs, random_state=settings.seed)
+    selector.fit(table.codes.T, table.labels, groupings, progress)
+    return Choice(selector.order_, errors=selector.errors_, error_name="Brier score")
+
+
+def _wrapper(table: Table, settings: Settings, progress: Progress) -> Choice:
+    """With random folds it is the paper's wrapper. On strokes it is more patient."""
+    published, learner = settings.folds == "random", settings.learner
+    table = (table.drawn if published else table.balanced)(WRAPPER_ROWS, settings.seed)
+    kind = "strokes" if settings.folds == "auto" else settings.folds
+    pairs = selection_folds(table.samples, kind, 10 if published else 5).pairs()
+    if not pairs:
+        return _everything(table, settings, progress)
+    rows, soft = table.codes.T, False
+    if learner in ("rdr", "rdr-committee", "prism"):
+        judge = RippleDownRulesClassifier()
+    elif isinstance(learner, str):
+        fewest = min(len(train) for train, _ in pairs)
+        judge, soft = KNeighborsClassifier(min(3 if published else 15, fewest)), not published
+    else:
+        judge, rows = learner, standardised(table.codes)
+    selector = ForwardSelector(
+        judge, pairs, criterion="brier" if soft else "error", max_features=32
+    )
+    selector.set_params(patience=1 if published else 3, balanced=not published)
+    selector.fit(rows, table.labels, progress=progress)
+    name = "Brier score" if soft else "error rate"
+    return Choice(selector.order_, errors=[selector.errors_], error_name=name)
+
+
+def _prism(table: Table, settings: Settings, progress: Progress) -> Choice:
+    """With random folds the rules are pure, as published."""
+    table = table.balanced(_FILTER_ROWS, settings.seed)
+    most = min(IMAGE_PRISM["max_features"], max(len(table.codes) // 6, 2))
+    limits = {} if settings.folds == "random" else {**IMAGE_PRISM, "max_features": most}
+    selector = PrismClassifier(**limits)
+    support = selector.fit(table.codes.T, table.labels, progress).class_support_.copy()
+    support[~support.any(axis=1), table.costs.argmin()] = True
+    columns = np.argsort(-support.sum(axis=0), kind="stable")[: support.any(axis=0).sum()]
+    return Choice(columns, support[:, columns], rules=selector)
+
+
+def _cfs(table: Table, settings: Settings, progress: Progress) -> Choice:
+    table = table.balanced(_FILTER_ROWS, settings.seed)
+    return Choice(CFSSelector().fit(table.codes.T, table.labels).get_support(indices=True))
+
+
+def _everything(table: Table, settings: Settings, progress: Progress) -> Choice:
+    return Choice(np.arange(len(table.codes)))
+
+
+SELECTIONS: dict[str, Callable[[Table, Settings, Progress], Choice]] = {
+    "committee": _committee,
+    "wrapper": _wrapper,
+    "prism": _prism,
+    "cfs": _cfs,
+    "none": _everything,
+}

@@ -1,0 +1,157 @@
+"""Training: features, then selection, then the learner, once for each fold and once for good."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixelsieve import explanation, validation
+from pixelsieve.estimate import Estimate
+from pixelsieve.explanation import Explanation
+from pixelsieve.features.base import Feature
+from pixelsieve.features.codes import Coder
+from pixelsieve.learners.methods import Learnt, learn
+from pixelsieve.model import Encoding, Model
+from pixelsieve.parallel import thread_map
+from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.samples import Site, measure
+from pixelsieve.selection.folds import NEVER, Folds, estimate_folds
+from pixelsieve.selection.methods import SELECTIONS, Choice, Settings
+from pixelsieve.smoothing import WIDTHS
+from pixelsieve.table import Table
+from pixelsieve.training_set import TrainingSet
+from pixelsieve.validation import Fitted
+
+_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`Segmenter`'s parameters, checked and with their defaults resolved."""
+
+    selection: str
+    learner: Any
+    folds: str
+    smoothing: float | None
+    weigh_classes: bool
+    seed: int
+
+
+class Trained(NamedTuple):
+    """A model, and what is known about it."""
+
+    model: Model
+    estimate: Estimate
+    explanation: Explanation
+
+
+class _Run(NamedTuple):
+    choice: Choice
+    learnt: Learnt
+    fitted: Fitted
+
+
+def train(
+    data: TrainingSet, candidates: tuple[Feature, ...], recipe: Recipe, progress: Progress
+) -> Trained:
+    """Select, learn, and estimate the result by doing both again without each fold."""
+    values = measure(data.scenes, data.samples, candidates, portion(progress, 0, 0.3))
+    library = Encoding(candidates, Coder.fit(values), data.calibration.channels)
+    costs = np.array([feature.cost for feature in candidates])
+    table = Table(library.coder.table(values), data.samples, costs)
+    final = _run(table, library, recipe, portion(progress, 0.3, 0.5))
+    shares = validation.class_shares(final.fitted, data.scenes, data.samples)
+    weights = validation.class_weights(shares if recipe.weigh_classes else np.ones_like(shares))
+    folds = estimate_folds(data.samples, recipe.folds, _FOLDS)
+    widths = WIDTHS if recipe.smoothing is None else (recipe.smoothing,)
+    judges = {NEVER: final.fitted}
+    for number, (rest, held) in enumerate(pairs := folds.pairs()):
+        report = _named(
+            portion(
+                progress, 0.5 + 0.35 * number / len(pairs), 0.5 + 0.35 * (number + 1) / len(pairs)
+            )
+        )
+        judges[int(folds.numbers[held[0]])] = _run(table.rows(rest), library, recipe, report).fitted
+    scores = _held_out(data, folds, judges, widths, _named(portion(progress, 0.85, 1)))
+    predicted = (scores * weights[:, None]).argmax(axis=1)
+    width = widths[validation.best_width(predicted, table.labels, shares) if pairs else 0]
+    model = Model(data.calibration, *final.fitted, data.classes, width, weights)
+    estimate = validation.assess(predicted, table.labels, folds, shares, data.classes)
+    return Trained(model, estimate, _explain(final, table, library, model, recipe.seed))
+
+
+def retrain(data: TrainingSet, trained: Trained, recipe: Recipe) -> Model:
+    """Learn again on new strokes, keeping the features, the smoothing and the class weights."""
+    encoding = trained.model.encoding
+    codes = encoding.coder.table(measure(data.scenes, data.samples, encoding.features, silent))
+    table = Table(codes, data.samples, np.zeros(len(codes)))
+    support = np.array(trained.explanation.support) if recipe.selection == "prism" else None
+    classifier = learn(table, recipe.learner, support, recipe.seed).classifier
+    return replace(trained.model, classifier=classifier)
+
+
+def _named(progress: Progress) -> Progress:
+    return lambda fraction, step: progress(fraction, "Estimating the accuracy")
+
+
+def _run(table: Table, library: Encoding, recipe: Recipe, progress: Progress) -> _Run:
+    settings = Settings(recipe.learner, recipe.folds, recipe.seed)
+    choice = SELECTIONS[recipe.selection](table, settings, portion(progress, 0, 0.8))
+    if not len(choice.columns):  # nothing tells the classes apart
+        choice = Choice(table.costs.argmin(keepdims=True))
+    progress(0.8, "Training the classifier")
+    learnt = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
+    return _Run(choice, learnt, Fitted(library.subset(choice.columns), learnt.classifier))
+
+
+def _held_out(
+    data: TrainingSet,
+    folds: Folds,
+    judges: dict[int, Fitted],
+    widths: Sequence[float],
+    progress: Progress,
+) -> np.ndarray:
+    """Each row's (widths, classes, rows) scores, from the model that did not see its fold."""
+    jobs = []
+    for number, fitted in judges.items():
+        rows = np.flatnonzero(folds.numbers == number)
+        if len(rows) and len(judges) > 1:
+            sites = data.samples.subset(rows).sites
+            jobs += [(fitted, site._replace(rows=rows[site.rows])) for site in sites]
+    scores = np.zeros((len(widths), len(data.classes), len(folds.numbers)), np.float32)
+
+    def fill(job: tuple[Fitted, Site]) -> None:
+        fitted, site = job
+        scene = data.scenes[site.scene]
+        scores[..., site.rows] = validation.smoothed_scores(
+            fitted, scene, data.samples, site, widths
+        )
+
+    for done, _ in enumerate(thread_map(fill, jobs), 1):
+        progress(done / len(jobs), "")
+    return scores
+
+
+def _explain(run: _Run, table: Table, library: Encoding, model: Model, seed: int) -> Explanation:
+    choice, samples = run.choice, table.samples
+    relevance = explanation.relevance(model.classifier, table.columns(choice.columns), seed)
+    support = explanation.relied_on(relevance) if choice.support is None else choice.support
+    sources = ((run.learnt.rules, model.encoding), (choice.rules, library))
+    rules = [
+        explanation.printed_rules(estimator, encoding, model.calibration, model.classes.tolist())
+        for estimator, encoding in sources
+        if estimator is not None
+    ]
+    own = [samples.strokes[samples.labels == label] for label in range(table.n_classes)]
+    return Explanation(
+        n_candidates=len(library.features),
+        n_images=len(np.unique(samples.scenes)),
+        rows=tuple(map(len, own)),
+        strokes=tuple(len(np.unique(strokes)) for strokes in own),
+        relevance=tuple(map(tuple, relevance.astype(float).round(4).tolist())),
+        support=tuple(map(tuple, support.tolist())),
+        errors=tuple(tuple(curve.tolist()) for curve in choice.errors),
+        error_name=choice.error_name,
+        rules="\n\n".join(rules),
+    )
