@@ -1,0 +1,135 @@
+"""Pictures of why a model decides as it does, each drawn on an empty matplotlib figure."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Wedge
+from matplotlib.ticker import MaxNLocator
+
+from pixelsieve.features.gabor import NYQUIST, Gabor, GaborEnergy
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
+
+GRID_ROWS = 24
+_LONGEST_NAME = 16
+_SIZE = 8
+
+
+class Theme(NamedTuple):
+    """Three matplotlib colours."""
+
+    background: str = "white"
+    text: str = "#222222"
+    accent: str = "#0072b2"
+
+
+LIGHT = Theme()
+
+
+def draw_errors(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+    """The held-out error against the number of features, with one line for each wrapper."""
+    account = model.explanation_
+    if not account.errors:
+        return _say(figure, theme, "This method does not add features one by one.")
+    axes = _axes(figure, theme)
+    for curve in account.errors:
+        axes.plot(np.arange(len(curve)) + 1, curve, "o-", color=theme.accent, ms=3, lw=1)
+    if len(account.errors) == 1:
+        axes.axvline(len(model.selected_features_), color=theme.text, ls=":", lw=1)
+    axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _label(axes, theme, "number of features", f"held-out {account.error_name}")
+
+
+def draw_class_features(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+    """A dot wherever a class relies on a feature, the larger the more. The best 24 are shown."""
+    relevance, support = (
+        np.array(model.explanation_.relevance),
+        np.array(model.explanation_.support),
+    )
+    shown = np.sort(np.argsort(-relevance.max(axis=0), kind="stable")[:GRID_ROWS])
+    axes = _axes(figure, theme)
+    for column, class_id in enumerate(model.classes_.tolist()):
+        rows = np.flatnonzero(support[column, shown])
+        sizes = 10 + 60 * relevance[column, shown[rows]] / (relevance[column].max() or 1)
+        axes.scatter(np.full(len(rows), column), rows, sizes, model.class_colours_[class_id])
+    features = [model.selected_features_[index] for index in shown]
+    _ticks(axes, _class_names(model), features)
+    axes.set(xlim=(-0.5, len(model.classes_) - 0.5), ylim=(len(shown) - 0.5, -0.5), axisbelow=True)
+    axes.grid(color=theme.text, alpha=0.15)
+    if hidden := relevance.shape[1] - len(shown):
+        _label(axes, theme, f"and {hidden} more", "")
+
+
+def draw_gabor_plane(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+    """The chosen Gabor filters' pass bands: discs, and rings for those pooled over directions."""
+    features = model.model_.encoding.features
+    bands = [feature for feature in features if isinstance(feature, Gabor | GaborEnergy)]
+    if not bands:
+        return _say(figure, theme, "No Gabor filter was chosen.")
+    axes = _axes(figure, theme)
+    for band in bands:
+        radius = band.frequency * (2**band.bandwidth - 1) / (2**band.bandwidth + 1)
+        if isinstance(band, GaborEnergy):
+            ring = Wedge((0, 0), band.frequency + radius, 0, 360, width=2 * radius)
+            axes.add_patch(ring).set(facecolor=theme.text, alpha=0.1)
+            continue
+        _, y, x = (band.frequency * part for part in band.direction)
+        for centre in ((x, y), (-x, -y)):
+            axes.add_patch(Circle(centre, radius, color=theme.accent, alpha=0.45))
+    limit = min(NYQUIST, 1.6 * max(band.frequency for band in bands))
+    axes.set(xlim=(-limit, limit), ylim=(limit, -limit), aspect="equal")
+    axes.grid(color=theme.text, alpha=0.15)
+    _label(axes, theme, "cycles per pixel along X", "cycles per pixel along Y")
+
+
+def draw_confusion(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+    """For each painted class, the percentage of its held-out pixels that went to each class."""
+    counts = np.array(model.estimate_.confusion, float)
+    if not counts.any():
+        return _say(figure, theme, model.estimate_.summary)
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = 100 * counts / np.where(totals, totals, np.nan)
+    axes = _axes(figure, theme)
+    shades = LinearSegmentedColormap.from_list("", [theme.background, theme.accent])
+    axes.imshow(shares, cmap=shades, vmin=0, vmax=150, aspect="auto")
+    for (row, column), share in np.ndenumerate(shares if len(shares) <= 12 else []):
+        text = "?" if math.isnan(share) else f"{share:.0f}"
+        axes.text(column, row, text, ha="center", va="center", color=theme.text, size=_SIZE)
+    _ticks(axes, _class_names(model), _class_names(model))
+    _label(axes, theme, "predicted (%)", "painted")
+
+
+def _axes(figure: Figure, theme: Theme) -> Axes:
+    figure.set(facecolor=theme.background, layout_engine="constrained")
+    axes = figure.add_subplot(facecolor=theme.background)
+    axes.tick_params(colors=theme.text, labelsize=_SIZE)
+    axes.spines[:].set_color(theme.text)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _say(figure: Figure, theme: Theme, text: str) -> None:
+    figure.set_facecolor(theme.background)
+    figure.text(0.5, 0.5, text, ha="center", va="center", wrap=True, color=theme.text, size=_SIZE)
+
+
+def _label(axes: Axes, theme: Theme, x: str, y: str) -> None:
+    axes.set_xlabel(x, color=theme.text, size=_SIZE, parse_math=False)
+    axes.set_ylabel(y, color=theme.text, size=_SIZE, parse_math=False)
+
+
+def _ticks(axes: Axes, columns: Sequence[str], rows: Sequence[str]) -> None:
+    axes.set_xticks(range(len(columns)), columns, rotation=45, ha="right", parse_math=False)
+    axes.set_yticks(range(len(rows)), rows, parse_math=False)
+
+
+def _class_names(model: "Segmenter") -> list[str]:
+    names = [model.class_names_[class_id] for class_id in model.classes_.tolist()]
+    return [n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…" for n in names]
