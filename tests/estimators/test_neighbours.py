@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_neighbours import plain_shares
 from scipy import ndimage
+from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -88,6 +88,7 @@ def test_the_compact_form_equals_the_classifier(confidence, levels):
         {"n_neighbors": 0},
         {"n_neighbors": 2.5},
         {"n_classes": 2},
+        {"n_classes": 3.0},
     ],
     ids=lambda damage: "-".join(damage),
 )
@@ -116,7 +117,7 @@ def test_the_votes_are_those_of_scikit_learn(floats):
 def test_the_classifiers_are_measured_out_of_fold(floats, measure):
     (X, y), groups, cv = floats, np.arange(400) // 25, GroupKFold(4)
     model = MultiTaskClassifier(SUPPORT, confidence=measure, cv=cv, scale=False).fit(X, y, groups)
-    score = get_scorer(measure.replace("f-measure", "f1"))._score_func
+    score = getattr(metrics, measure.replace("f-measure", "f1") + "_score")
     for label, own in enumerate(SUPPORT):
         claims = cross_val_predict(
             KNeighborsClassifier(3), X[:, own], y == label, groups=groups, cv=cv

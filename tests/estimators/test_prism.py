@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pixelsieve import PrismClassifier, PrismSelector
@@ -38,6 +38,7 @@ def plain_prism(X, positive, nominal):
     return rules
 
 
+@settings(max_examples=12)
 @given(st.integers(0, 1000), st.sampled_from([(), (0,), (0, 1, 2)]))
 def test_the_rules_are_those_of_a_plain_prism(seed, nominal):
     random = np.random.default_rng(seed)

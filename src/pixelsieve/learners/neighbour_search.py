@@ -111,48 +111,65 @@ def _vote(
     k: int,
     shares: np.ndarray,
 ) -> None:
-    classes, size = shares.shape[1], len(points)
+    classes, size, trees = shares.shape[1], len(points), (points, weights, nodes, boxes)
     nearest, tied = np.empty((k, LANES), np.float32), np.empty((classes, LANES), np.float32)
-    # The points that were near enough when they were met.
     distances = np.empty((size, LANES), np.float32)
     labels, counts = np.empty(size, np.uint32), np.empty(size, np.float32)
-    # The nodes still to visit, and the least distance that each may hold.
     stack, gaps = np.empty(len(nodes), np.uint32), np.empty((len(nodes), LANES), np.float32)
-    favourite = 0
+    work, favourite = (nearest, distances, counts, stack, gaps), 0
     for index in range(len(packets)):
-        packet = packets[index]
         fill(nearest, FAR)
-        met, top, glanced = np.int64(0), np.int64(0), np.int64(0)
+        packet, met, top, glanced = packets[index], 0, 0, 0
         for turn in range(classes + 1):  # the favourite, the others, then the rest of the favourite
-            label = (favourite + turn) % classes
             if turn == classes and met == glanced:
                 break
-            floor = top if turn < classes else 0
+            label, floor, before = (favourite + turn) % classes, top if turn < classes else 0, met
             if turn < classes and nodes[label, _STOP] > nodes[label, _START]:
                 top = _push(stack, gaps, top, label, _gap(packet, boxes, label))
-            leaves = 0
-            while top > floor and (turn or leaves < _GLANCE or nearest[k - 1, 0] == FAR):
-                top -= 1
-                node = stack[top]
-                if not any_at_most(load(gaps, (top, 0)), load(nearest, (k - 1, 0))):
-                    continue
-                if nodes[node, _LOWER]:
-                    top = _push_halves(packet, boxes, nodes[node, _LOWER], stack, gaps, top)
-                    continue
-                leaves += 1
-                for point in range(nodes[node, _START], nodes[node, _STOP]):
-                    distance = _distance(packet, points, point)
-                    if any_at_most(distance, load(nearest, (k - 1, 0))):
-                        store(distances, (met, 0), distance)
-                        labels[met], counts[met] = label, weights[point]
-                        met += 1
-                        for _ in range(min(k, int(weights[point]))):
-                            admit(nearest, distance)
+            top, met = _walk(packet, trees, work, top, floor, met, size if turn else _GLANCE)
+            for place in range(before, met):
+                labels[place] = label
             glanced = glanced if turn else met
         count_votes(nearest, distances, labels, counts, met, tied, shares[index])
         for label in range(classes):
             if shares[index, label, LANES - 1] > shares[index, favourite, LANES - 1]:
                 favourite = label
+
+
+@helper
+def _walk(
+    packet: np.ndarray,
+    trees: tuple[np.ndarray, ...],
+    work: tuple[np.ndarray, ...],
+    top: int,
+    floor: int,
+    met: int,
+    leaves: int,
+) -> tuple[int, int]:
+    """Visit the nodes on the stack above `floor`, but pause after `leaves` if k rows are known.
+
+    `gaps` holds the least distance to each node on the stack. A point that is near enough when it
+    is met goes into `distances`, and its weight into `counts`. Returns the new `top` and `met`.
+    """
+    (points, weights, nodes, boxes), (nearest, distances, counts, stack, gaps) = trees, work
+    k = len(nearest)
+    while top > floor and (leaves > 0 or nearest[k - 1, 0] == FAR):
+        top -= 1
+        node = stack[top]
+        if not any_at_most(load(gaps, (top, 0)), load(nearest, (k - 1, 0))):
+            continue
+        if nodes[node, _LOWER]:
+            top = _push_halves(packet, boxes, nodes[node, _LOWER], stack, gaps, top)
+            continue
+        leaves -= 1
+        for point in range(nodes[node, _START], nodes[node, _STOP]):
+            distance = _distance(packet, points, point)
+            if any_at_most(distance, load(nearest, (k - 1, 0))):
+                store(distances, (met, 0), distance)
+                counts[met], met = weights[point], met + 1
+                for _ in range(min(k, int(weights[point]))):
+                    admit(nearest, distance)
+    return top, met
 
 
 @helper

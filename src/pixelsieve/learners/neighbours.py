@@ -70,8 +70,9 @@ class Neighbours:
             raise ValueError("the neighbours' arrays have the wrong types or shapes")
         if not len(labels) or labels.min() < 0 or labels.max() >= self.n_classes:
             raise ValueError("the neighbours' classes are out of range")
-        if np.asarray(self.n_neighbors).dtype.kind not in "iu" or self.n_neighbors < 1:
-            raise ValueError("the number of neighbours is out of range")
+        numbers = [np.asarray(number) for number in (self.n_neighbors, self.n_classes)]
+        if any(n.dtype.kind not in "iu" or n.ndim or n < 1 for n in numbers):
+            raise ValueError("the number of neighbours or of classes is out of range")
         if not ((confidence >= 0) & (confidence <= 1)).all():
             raise ValueError("the classifiers' confidences are out of range")
 

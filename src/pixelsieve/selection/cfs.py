@@ -98,7 +98,7 @@ def _best_first(
         subset = list(heapq.heappop(waiting)[1])
         merits = _merits(subset, relevance, redundancy)
         stale += 1
-        # At most `patience` expansions are fruitless in a row, so few children get their turn.
+        # The search is short, so only a subset's best few children are queued.
         ranked = np.argsort(-merits, kind="stable")[: len(merits) - len(subset)]
         for column in ranked[: patience * (len(subset) + 2)].tolist():
             child = tuple(sorted([*subset, column]))
