@@ -251,9 +251,14 @@ class Segmenter(BaseEstimator):
         """The rules of a rule learner or of Prism selection, as text. Otherwise it is empty."""
         return self.explanation_.rules_text(self.class_names_)
 
-    def _recipe(self) -> Recipe:
+    @property
+    def resolved_learner(self) -> Any:
+        """`learner`, or the one that None stands for."""
         default = "knn" if self.selection == "prism" else "trees"
-        learner = default if self.learner is None else self.learner
+        return default if self.learner is None else self.learner
+
+    def _recipe(self) -> Recipe:
+        learner = self.resolved_learner
         _check("selection", self.selection, SELECTIONS)
         _check("folds", self.folds, KINDS)
         if not (hasattr(learner, "__sklearn_tags__") and is_classifier(learner)):

@@ -21,12 +21,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp(prefix=".pixelsieve-", suffix=".partial", dir=target.parent))
     try:
         yield scratch / target.name
-        _move(scratch / target.name, target)
+        move(scratch / target.name, target)
     finally:
         shutil.rmtree(scratch)
 
 
-def _move(source: Path, target: Path) -> None:
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder, in place of any of that name."""
     if not (source.is_dir() and target.is_dir()):
         source.replace(target)
         return

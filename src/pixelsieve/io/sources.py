@@ -12,6 +12,7 @@ from pixelsieve.io.refusal import refusing
 Region = tuple[slice, ...]
 """One slice per axis, each with a start and a stop inside the array, and no step."""
 
+LARGEST_COVER = 2**24  # pixels that are read at once to pick some of them
 SMALLEST_CHUNK = 2**16  # pixels: on fewer, dask's bookkeeping costs more than the reading
 
 
@@ -49,13 +50,25 @@ class Source(ABC):
         picks = [range(size)[index] for size, index in zip(self.shape, key, strict=True)]
         if not all(pick for pick in picks if isinstance(pick, range)):
             return np.empty([len(pick) for pick in picks if isinstance(pick, range)], self.dtype)
+        ranges = [range(pick, pick + 1) if isinstance(pick, int) else pick for pick in picks]
+        return self._picked(ranges)[tuple(0 if isinstance(p, int) else slice(None) for p in picks)]
+
+    def _picked(self, picks: list[range]) -> np.ndarray:
+        """A sparse sample of a large array is read in pieces, so that it needs little memory."""
+        cover = tuple(map(_cover, picks))
+        sparse = [axis for axis, pick in enumerate(picks) if abs(pick.step) > 1 and len(pick) > 1]
+        if sparse and math.prod(region_shape(cover)) > LARGEST_COVER:
+            axis, pick = sparse[0], picks[sparse[0]]
+            halves = pick[: len(pick) // 2], pick[len(pick) // 2 :]
+            parts = (self._picked([*picks[:axis], half, *picks[axis + 1 :]]) for half in halves)
+            return np.concatenate(list(map(np.copy, parts)), axis)
         with refusing(self.name):
-            block = self.read(tuple(map(_cover, picks))).astype(self.dtype, copy=False)
-        return block[tuple(slice(None, None, p.step) if isinstance(p, range) else 0 for p in picks)]
+            block = self.read(cover).astype(self.dtype, copy=False)
+        return block[tuple(slice(None, None, pick.step) for pick in picks)]
 
 
-def _cover(pick: int | range) -> slice:
-    ends = (pick[0], pick[-1]) if isinstance(pick, range) else (pick,)
+def _cover(pick: range) -> slice:
+    ends = pick[0], pick[-1]
     return slice(min(ends), max(ends) + 1)
 
 

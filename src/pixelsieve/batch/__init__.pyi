@@ -1,0 +1,9 @@
+from .evaluation import evaluate as evaluate
+from .labelled import find_labelled as find_labelled
+from .labelled import train as train
+from .options import Options as Options
+from .options import Reading as Reading
+from .options import command_line as command_line
+from .outcome import Outcome as Outcome
+from .outcome import summary as summary
+from .running import Batch as Batch

@@ -1,0 +1,97 @@
+"""Compare a model's predictions with labels that it was not trained on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.batch.labelled import Labelled
+from pixelsieve.batch.outcome import FAILURES, Outcome, failed
+from pixelsieve.errors import InputError
+from pixelsieve.painted import check_class_count
+from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.segmenter import Segmenter
+
+Pairs = Counter[tuple[int, int]]
+"""Pixel counts by true id and predicted id."""
+
+
+class ClassScore(NamedTuple):
+    """One class over the labelled pixels. A score is None where its denominator is 0."""
+
+    class_id: int
+    class_name: str
+    pixels: int
+    iou: float | None
+    dice: float | None
+    precision: float | None
+    recall: float | None
+
+
+class Scores(NamedTuple):
+    """Each class's scores, and their means over the classes that the labels hold."""
+
+    classes: list[ClassScore]
+    mean_iou: float
+    balanced_accuracy: float
+
+
+class Evaluation(NamedTuple):
+    """The scores of all images' pixels together (None if all failed), and of each by its name."""
+
+    pooled: Scores | None
+    images: dict[str, Scores]
+    failures: list[Outcome]
+
+
+def evaluate(
+    model: Segmenter, examples: Sequence[Labelled], progress: Progress = silent
+) -> Evaluation:
+    """Score the labelled pixels, in bounded memory. 0 counts only if it is one of the classes."""
+    counted, failures = {}, []
+    for number, example in enumerate(examples):
+        name = example.subject.item.name
+        share = portion(progress, number / len(examples), (number + 1) / len(examples))
+        try:
+            counted[name] = _count(model, example, share)
+        except FAILURES as error:
+            failures.append(failed(name, error))
+    images = {name: _scores(pairs, model.class_names_) for name, pairs in counted.items()}
+    pooled = _scores(sum(counted.values(), Pairs()), model.class_names_) if counted else None
+    return Evaluation(pooled, images, failures)
+
+
+def _count(model: Segmenter, example: Labelled, progress: Progress) -> Pairs:
+    opened, pairs = example.subject.open(), Pairs()
+    predictor, labels = opened.predictor(model), example.read(opened.image).strokes
+    for number, region in enumerate(regions := predictor.regions()):
+        truth = labels.read(*region)
+        ids = [int(label) for label in np.unique(truth) if label or not model.classes_[0]]
+        check_class_count(len({*ids, *(true for true, _ in pairs)}), opened.image.name)
+        share = portion(progress, number / len(regions), (number + 1) / len(regions))
+        predicted = predictor.run(region, progress=share)[0] if ids else truth
+        for label in ids:
+            found, counts = np.unique(predicted[truth == label], return_counts=True)
+            pairs.update({(label, int(i)): int(n) for i, n in zip(found, counts, strict=True)})
+    pairs = Pairs({pair: n for pair, n in pairs.items() if pair[1] != model.model_.no_data})
+    if not pairs:
+        raise InputError(
+            f"{example.path.name} labels no pixel of {opened.image.name} that has data. "
+            "Give labels with class ids, and 0 for unlabelled pixels."
+        )
+    return pairs
+
+
+def _scores(pairs: Pairs, names: dict[int, str]) -> Scores:
+    rows = []
+    for label in sorted({*names, *(true for true, _ in pairs)}):
+        hits = pairs[label, label]
+        true = sum(n for pair, n in pairs.items() if pair[0] == label)
+        given = sum(n for pair, n in pairs.items() if pair[1] == label)
+        totals = (true + given - hits, (true + given) / 2, given, true)
+        name = names.get(label, "not in the model")
+        rows.append(ClassScore(label, name, true, *(hits / n if n else None for n in totals)))
+    present = [row for row in rows if row.pixels]
+    return Scores(rows, fmean(r.iou or 0 for r in present), fmean(r.recall or 0 for r in present))

@@ -1,0 +1,98 @@
+"""Pair image files with their labels, and train on them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.batch.companions import LABEL_SUFFIXES, Companions
+from pixelsieve.batch.naming import Item, absolute, find_items
+from pixelsieve.batch.options import PathLike, Reading
+from pixelsieve.batch.subject import Subject, subject_maker
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io.importing import IMPORTERS, ImportedStrokes, import_strokes
+from pixelsieve.io.reading import read_labels
+from pixelsieve.progress import Progress, silent
+from pixelsieve.segmenter import Segmenter
+
+
+class Labelled(NamedTuple):
+    """An image, and the file that holds its labels."""
+
+    subject: Subject
+    path: Path
+
+    def read(self, image: Image) -> ImportedStrokes:
+        """The labels on the opened image, with any class names and colours that the file has."""
+        if self.path.suffix.lower() in IMPORTERS:
+            return import_strokes(self.path, replace(image, name=self.subject.item.path.name))
+        lazy = not isinstance(image.data, np.ndarray)
+        labels = self.subject.beside(image, self.path, lambda p, axes: read_labels(p, lazy, axes))
+        return ImportedStrokes(labels, {}, {}, None)
+
+
+def find_labelled(
+    images: PathLike | Iterable[PathLike], labels: Sequence[PathLike], reading: Reading
+) -> tuple[list[Labelled], list[str]]:
+    """The images that have labels, and the names of those that have none.
+
+    `labels` is one file for each image, in order; or one folder with files named after the
+    images; or one ilastik project that holds them all.
+    """
+    items = find_items(images, reading)
+    paths, subject = _label_paths(items, labels, reading), subject_maker(reading, reading.extras)
+    pairs = list(zip(items, paths, strict=True))
+    found = [Labelled(subject(item), path) for item, path in pairs if path]
+    if not found:
+        raise InputError(
+            f"No file in {labels[0]} is named after any of the images. The labels of "
+            f"{items[0].name} would be {items[0].stem}.png or {items[0].stem}_labels.tif."
+        )
+    return found, [item.name for item, path in pairs if not path and item.path not in paths]
+
+
+def _label_paths(
+    items: list[Item], labels: Sequence[PathLike], reading: Reading
+) -> list[Path | None]:
+    if len(labels) == 1:
+        companions = Companions(labels[0], LABEL_SUFFIXES, reading.stack)
+        if companions.is_folder or companions.place.suffix.lower() == ".ilp":
+            return [companions.find(item) for item in items]
+    if len(labels) != len(items):
+        raise InputError(
+            f"There are {len(items)} images and {len(labels)} label files. Give --labels once for "
+            "each image, in order, or give a folder of files that are named after the images."
+        )
+    return [absolute(path) for path in labels]
+
+
+def train(
+    model: Segmenter,
+    examples: Sequence[Labelled],
+    class_names: Mapping[int, str] | None = None,
+    progress: Progress = silent,
+) -> Segmenter:
+    """Fit a model. Classes are named by `class_names`, or else as in ilastik or Labkit."""
+    opened = [example.subject.open() for example in examples]
+    labels = [example.read(one.image) for example, one in zip(examples, opened, strict=True)]
+    model.fit(
+        [one.image for one in opened],
+        [one.strokes for one in labels],
+        extras={name: [one.extras[name] for one in opened] for name in opened[0].extras},
+        mask=opened[0].mask and [one.mask for one in opened],
+        progress=progress,
+    )
+    for label in model.class_names_:
+        for one in reversed(labels):
+            model.class_names_[label] = one.names.get(label, model.class_names_[label])
+            model.class_colours_[label] = one.colours.get(label, model.class_colours_[label])
+    if unknown := sorted(set(class_names or ()) - set(model.class_names_)):
+        raise InputError(
+            f"A name was given for class {unknown[0]}, but the labels hold the ids "
+            f"{', '.join(map(str, model.class_names_))}. Name only those."
+        )
+    model.class_names_.update(class_names or {})
+    return model

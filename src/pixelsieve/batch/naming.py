@@ -1,0 +1,94 @@
+"""Find the images of a batch, and give each a name that no other has."""
+
+import os
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from pixelsieve.batch.options import PathLike, Reading
+from pixelsieve.errors import InputError
+from pixelsieve.io.finding import find_images
+from pixelsieve.io.importing import IMPORTERS
+from pixelsieve.io.names import FORMATS
+
+_ENDINGS = {*FORMATS, *IMPORTERS, ".zarr", ".ome"}
+
+
+class Item(NamedTuple):
+    """An image: its absolute path, what messages and tables call it, and how its results begin."""
+
+    path: Path
+    name: str
+    stem: str
+
+
+def find_items(
+    inputs: PathLike | Iterable[PathLike], reading: Reading, results: Collection[Path] = ()
+) -> list[Item]:
+    """The images that files and folders stand for, without any earlier `results` in a folder."""
+    found: dict[Path, Path] = {}
+    for given in map(absolute, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+        for path in [given] if reading.stack else find_images(given, reading.recursive):
+            if (real := path.resolve()) not in results or path == given:
+                found.setdefault(real, path)
+    if not found:
+        raise InputError("There are no images to work on. Give image files, or their folder.")
+    return _named(list(found.values()))
+
+
+def absolute(path: PathLike) -> Path:
+    """A path that means the same in any process. A link keeps its own name."""
+    path = Path(path).absolute()
+    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+
+
+def stem_of(name: str) -> str:
+    """A file's name without the endings of image formats.
+
+    >>> stem_of("day 1.5.OME.TIF"), stem_of("leaf.tif.labeling"), stem_of("1.2.840")
+    ('day 1.5', 'leaf', '1.2.840')
+    """
+    path = Path(name)
+    return stem_of(path.stem) if path.suffix.lower() in _ENDINGS else name
+
+
+def folded(name: str) -> str:
+    """The form in which names are equal on file systems that ignore case and composition."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _named(paths: list[Path]) -> list[Item]:
+    groups: dict[str, list[Item]] = defaultdict(list)
+    for path in paths:
+        item = _item(path, path.parts[-2:] if path.parent.is_file() else path.parts[-1:])
+        groups[folded(item.stem)].append(item)
+    items, taken = {}, {stem for stem, group in groups.items() if len(group) == 1}
+    for group in groups.values():
+        for item in group if len(group) == 1 else _told_apart(group, taken):
+            items[item.path] = item
+    return [items[path] for path in paths]
+
+
+def _item(path: Path, parts: tuple[str, ...]) -> Item:
+    parts = tuple(part.removesuffix(":\\") for part in parts)  # a drive, on Windows
+    return Item(path, "/".join(parts), "_".join(map(stem_of, parts)))
+
+
+def _told_apart(group: list[Item], taken: set[str]) -> Iterable[Item]:
+    """Add the folders that differ, then the ending, and a number if even those are alike."""
+    levels = zip(*(item.path.parent.parts for item in group), strict=False)
+    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+    longer = [_item(item.path, item.path.parts[shared:]) for item in group]
+    stems = Counter(folded(item.stem) for item in longer)
+    for item in longer:
+        wanted = item.stem
+        if stems[folded(wanted)] > 1:
+            wanted += item.path.name.removeprefix(stem_of(item.path.name)).replace(".", "_")
+        stem, number = wanted, 1
+        while folded(stem) in taken:
+            stem = f"{wanted}_{(number := number + 1)}"
+        taken.add(folded(stem))
+        yield item._replace(stem=stem)

@@ -1,0 +1,112 @@
+"""What a user may choose for a batch, and the command that makes the same choices."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pixelsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from pixelsieve.tiles import Output
+
+PathLike = str | os.PathLike[str]
+
+FORMATS = {"tiff": ".ome.tif", "png": ".png", "ome-zarr": ".ome.zarr"}
+
+_FLAGS = ("probabilities", "uncertainty", "recursive", "stack", "overwrite")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How images are found and read.
+
+    Parameters
+    ----------
+    axes
+        Letters of TCZYX, in place of the files' own.
+    spacing, units
+        The pixel size in place of the files' own: one number for each spatial axis, or for all.
+    mask, extras
+        Each is one file for all images, or a folder with a file named after each image.
+    recursive
+        Whether to search subfolders.
+    stack
+        Whether a folder is one volume of slices, rather than many images.
+    """
+
+    axes: str | None = None
+    spacing: tuple[float, ...] | None = None
+    units: str | None = None
+    mask: PathLike | None = None
+    extras: Mapping[str, PathLike] = field(default_factory=dict)
+    recursive: bool = False
+    stack: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Reading):
+    """`Reading`, and what is written.
+
+    Parameters
+    ----------
+    format : {"tiff", "png", "ome-zarr"}
+        With "png", probabilities and uncertainty are TIFF, as PNG holds no fractions.
+    probabilities, uncertainty
+        Whether to write these beside the labels.
+    overwrite
+        Whether to replace files that are in the way. An input is never replaced.
+    """
+
+    format: str = "tiff"
+    probabilities: bool = False
+    uncertainty: bool = False
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMATS:
+            raise InputError(f"The format is {self.format!r}. Use one of {', '.join(FORMATS)}.")
+
+    def file_names(self, stem: str) -> "dict[Output, str]":
+        """The name of each result of one image.
+
+        >>> Options(format="png", uncertainty=True).file_names("a")
+        {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
+        """
+        floats = FORMATS["tiff" if self.format == "png" else self.format]
+        names: dict[Output, str] = {"labels": f"{stem}_labels{FORMATS[self.format]}"}
+        if self.probabilities:
+            names["probabilities"] = f"{stem}_probabilities{floats}"
+        if self.uncertainty:
+            names["uncertainty"] = f"{stem}_uncertainty{floats}"
+        return names
+
+
+def command_line(
+    model: PathLike, inputs: Iterable[PathLike], output: PathLike, options: Options
+) -> str:
+    """The ``pixelsieve predict`` command for a batch, quoted for this system's shell."""
+    words = ["pixelsieve", "predict", *map(_absolute, [model, *inputs]), "-o", _absolute(output)]
+    values = {
+        "format": options.format != Options.format and options.format,
+        "axes": options.axes,
+        "spacing": options.spacing and ",".join(map(str, options.spacing)),
+        "units": options.units,
+        "mask": options.mask and _absolute(options.mask),
+    }
+    words += [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
+    for name, path in options.extras.items():
+        words += ["--extra", f"{name}={_absolute(path)}"]
+    words += [f"--{flag}" for flag in _FLAGS if getattr(options, flag)]
+    return " ".join(map(_for_windows if os.name == "nt" else shlex.quote, words))
+
+
+def _absolute(path: PathLike) -> str:
+    return str(Path(path).absolute())
+
+
+def _for_windows(word: str) -> str:
+    return word if re.fullmatch(r"[\w.:\\-]+", word) else f'"{word}"'

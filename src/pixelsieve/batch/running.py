@@ -1,0 +1,156 @@
+"""`Batch`: apply a model to many files."""
+
+import shutil
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.naming import Item, find_items
+from pixelsieve.batch.options import Options, PathLike
+from pixelsieve.batch.outcome import FAILURES, Outcome, Status, explained, failed
+from pixelsieve.batch.segmenting import Job, Segmenting, Staged
+from pixelsieve.batch.stamps import model_stamp, recipe_stamp
+from pixelsieve.batch.subject import Subject, subject_maker
+from pixelsieve.batch.workers import Workers, workers_of
+from pixelsieve.errors import InputError
+from pixelsieve.io.names import is_zarr
+from pixelsieve.progress import Progress, silent
+from pixelsieve.segmenter import Segmenter
+
+
+class Batch:
+    """Segments files and folders into an output folder, with one table of measurements.
+
+    Small images run side by side, and those too large for memory are streamed. Running the same
+    batch again does only what is missing, down to the regions of a streamed image.
+
+    Attributes
+    ----------
+    items : list of Item
+        The images that were found, each with its `path` and a `name` that no other has.
+    """
+
+    def __init__(
+        self,
+        model: Segmenter,
+        inputs: PathLike | Iterable[PathLike],
+        output: PathLike,
+        options: Options | None = None,
+    ) -> None:
+        self._model, self._options = model, options or Options()
+        self._folder = ResultFolder(Path(output))
+        self.items = find_items(inputs, self._options, self._folder.results)
+        self._model_stamp = model_stamp(model)
+        self._inputs = {item.path.resolve() for item in self.items}
+        for path in self._inputs & {self._folder.path, *self._folder.path.parents}:
+            if path == self._folder.path or is_zarr(path):
+                raise InputError(
+                    f"The output folder {output} is part of the image {path}. Choose another."
+                )
+
+    def run(
+        self,
+        client: Any = None,
+        progress: Progress = silent,
+        report: Callable[[Outcome], object] = lambda outcome: None,
+    ) -> list[Outcome]:
+        """Do the work. An image that fails does not stop the others.
+
+        Parameters
+        ----------
+        client
+            A ``distributed.Client``. The default is the active one, or else local threads.
+        progress
+            Told how far the work on a large image is, under that image's name.
+        report
+            Called with each outcome as soon as it is known. Like `progress`, it cancels by raising.
+
+        Returns
+        -------
+        list of Outcome
+            In the order of `items`.
+        """
+        outcomes = {}
+        try:
+            with self._folder.claimed():
+                self._folder.check_table(self._options.overwrite)
+                with closing(self._outcomes(workers_of(client), progress)) as arriving:
+                    for outcome in arriving:
+                        outcomes[outcome.name] = outcome
+                        report(outcome)
+                self._folder.write_table()
+        except OSError as error:
+            raise InputError(explained(error)) from error
+        return [outcomes[item.name] for item in self.items]
+
+    def _outcomes(self, workers: Workers, progress: Progress) -> Generator[Outcome, None, None]:
+        plans = list(self._plans())
+        yield from (plan for plan in plans if isinstance(plan, Outcome))
+        jobs, large = [plan for plan in plans if isinstance(plan, Job)], []
+        work = Segmenting(self._model, self._folder.staging, workers.most_pixels)
+        with closing(workers.images(Segmenting.small, work, jobs)) as attempts:
+            for job, result in attempts:
+                if result is None:
+                    large.append(job)
+                else:
+                    yield result if isinstance(result, Outcome) else self._published(job, result)
+        for job in large:
+            yield self._large(job, work, workers, progress)
+
+    def _plans(self) -> Iterator[Job | Outcome]:
+        subject = subject_maker(self._options, self._model.model_.encoding.extras)
+        subjects = []
+        for item in self.items:
+            try:
+                subjects.append(subject(item))
+            except FAILURES as error:
+                yield failed(item.name, error)
+        inputs = self._inputs | {path.resolve() for one in subjects for path in one.paths[1:]}
+        for one in subjects:
+            try:
+                job = self._job(one, inputs)
+                yield job if job.names else self._done(one.item, "already done")
+            except FAILURES as error:
+                yield failed(one.item.name, error)
+
+    def _job(self, subject: Subject, inputs: set[Path]) -> Job:
+        recipe, overwrite = recipe_stamp(self._model_stamp, subject), self._options.overwrite
+        names = {}
+        for output, name in self._options.file_names(subject.item.stem).items():
+            if (target := self._folder.path / name).exists() and target.resolve() in inputs:
+                raise InputError(
+                    f"The result would replace the input {target}. Use another folder."
+                )
+            if self._folder.is_missing(name, recipe, overwrite):
+                names[output] = name
+        return Job(subject, recipe, names)
+
+    def _large(self, job: Job, work: Segmenting, workers: Workers, progress: Progress) -> Outcome:
+        item = job.subject.item
+        partial = self._folder.partial / item.stem
+        try:
+            staged = work.large(
+                job, partial, workers, lambda done, step: progress(done, f"{item.name}: {step}")
+            )
+            if recipe_stamp(self._model_stamp, job.subject) != job.recipe:
+                raise InputError(f"{item.name} changed while it was being read. Run again.")
+        except FAILURES as error:
+            return failed(item.name, error)
+        outcome = self._published(job, staged)
+        if outcome.status != "failed":
+            shutil.rmtree(partial, ignore_errors=True)
+        return outcome
+
+    def _published(self, job: Job, staged: Staged) -> Outcome:
+        try:
+            for output, path in staged.files.items():
+                self._folder.publish(path, job.recipe, staged.rows if output == "labels" else ())
+        except OSError as error:
+            return failed(job.subject.item.name, error)
+        return self._done(job.subject.item, "segmented")
+
+    def _done(self, item: Item, status: Status) -> Outcome:
+        names = self._options.file_names(item.stem).values()
+        return Outcome(item.name, status, tuple(self._folder.path / name for name in names))

@@ -1,0 +1,138 @@
+"""Segment one image of a batch into files that are ready to be moved into view."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.batch.outcome import FAILURES, Outcome, failed
+from pixelsieve.batch.streaming import blank, bytes_per_pixel, stream
+from pixelsieve.batch.subject import Subject
+from pixelsieve.batch.workers import Workers, check_shared
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image, from_czyx
+from pixelsieve.io.sources import as_dask
+from pixelsieve.io.writers.ome_zarr import Canvas
+from pixelsieve.io.writing import write_image
+from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.report.measurements import Measurement, measure
+from pixelsieve.segmenter import Segmenter
+from pixelsieve.tiles import Output, Predictor
+
+IN_MEMORY_BYTES = 1 << 27
+"""An image that takes more than this, together with its results, is streamed."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """An image, the stamp of what decides its results, and the names of those still missing."""
+
+    subject: Subject
+    recipe: str
+    names: Mapping[Output, str]
+
+
+class Staged(NamedTuple):
+    """Finished files out of view, and the measurements of the labels among them."""
+
+    files: dict[Output, Path]
+    rows: list[Measurement]
+
+
+@dataclass(frozen=True)
+class Segmenting:
+    """What all images of a batch share. It can be sent to a cluster's workers."""
+
+    model: Segmenter
+    staging: Path
+    most_pixels: int
+
+    def small(self, job: Job) -> tuple[Job, Staged | Outcome | None]:
+        """Do all of a job, unless its image is too large to be one piece of work: then None."""
+        try:
+            check_shared(self.staging)
+            predictor = self._predictor(job)
+            pixels = math.prod(predictor.scene.image.label_shape)
+            is_small = pixels <= self.most_pixels and _fits(predictor, job)
+            return job, self._in_memory(predictor, job, silent) if is_small else None
+        except FAILURES as error:
+            return job, failed(job.subject.item.name, error)
+
+    def large(self, job: Job, partial: Path, workers: Workers, progress: Progress) -> Staged:
+        """Do a job with all the workers. Unfinished work stays in the folder `partial`."""
+        predictor = self._predictor(job)
+        if _fits(predictor, job):
+            return self._in_memory(predictor, job, progress)
+        names = {o: name if name.endswith(".zarr") else o for o, name in job.names.items()}
+        canvases = stream(predictor, names, partial, job.recipe, workers, portion(progress, 0, 0.8))
+        rows = []
+        if "labels" in canvases:
+            labels = canvases["labels"].level
+            rows = measure(labels, self.model.class_names_, portion(progress, 0.8, 0.85))
+        files, step = {}, 0.15 / len(canvases)
+        for number, (output, canvas) in enumerate(canvases.items()):
+            share = portion(progress, 0.85 + number * step, 0.85 + (number + 1) * step)
+            files[output] = self._finished(canvas, job.names[output], output, share)
+        return Staged(files, rows)
+
+    def _predictor(self, job: Job) -> Predictor:
+        predictor = job.subject.open().predictor(self.model)
+        image = predictor.scene.image
+        is_deep = image.size("T") * image.size("Z") > 1
+        if job.names.get("labels", "").endswith(".png") and (
+            is_deep or self.model.model_.label_dtype.itemsize > 2
+        ):
+            raise InputError(
+                f"PNG holds one plane of ids up to 65535, and the labels of {image.name} are "
+                f"{image.label_axes} {image.label_shape} with ids up to {self.model.classes_[-1]}. "
+                "Use the format tiff or ome-zarr."
+            )
+        return predictor
+
+    def _in_memory(self, predictor: Predictor, job: Job, progress: Progress) -> Staged:
+        results = _computed(predictor, list(job.names), portion(progress, 0, 0.95))
+        files = {output: self.staging / name for output, name in job.names.items()}
+        for output, result in results.items():
+            write_image(files[output], result, self._colours(output))
+        rows = measure(results["labels"], self.model.class_names_) if "labels" in results else []
+        return Staged(files, rows)
+
+    def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
+        if canvas.folder.name == name:
+            canvas.finish(self._colours(output), progress)
+            return canvas.folder
+        write_image(self.staging / name, _in_own_order(canvas), self._colours(output), progress)
+        return self.staging / name
+
+    def _colours(self, output: Output) -> dict[int, str] | None:
+        return self.model.class_colours_ if output == "labels" else None
+
+
+def _fits(predictor: Predictor, job: Job) -> bool:
+    pixels = math.prod(predictor.scene.image.label_shape)
+    return pixels * bytes_per_pixel(predictor, list(job.names)) <= IN_MEMORY_BYTES
+
+
+def _computed(
+    predictor: Predictor, outputs: list[Output], progress: Progress
+) -> dict[Output, Image]:
+    """All outputs from one pass over the image."""
+    blanks = {output: blank(predictor, output).data for output in outputs}
+    results = {o: predictor.wrap(o, np.empty(b.shape, b.dtype)) for o, b in blanks.items()}
+    for number, region in enumerate(regions := predictor.regions()):
+        share = portion(progress, number / len(regions), (number + 1) / len(regions))
+        parts = predictor.run(region, outputs, share)
+        for result, part in zip(results.values(), parts, strict=True):
+            result.data[result.index(*region)] = from_czyx(part, result.axes)
+    return results
+
+
+def _in_own_order(canvas: Canvas) -> Image:
+    """A canvas's pixels in the order of the image's axes, rather than OME-Zarr's."""
+    level, axes = canvas.level, canvas.axes
+    data = as_dask(level.data).transpose([level.axes.index(axis) for axis in axes])
+    spacing = level.spacing and tuple(level.pixel_size(axis) for axis in axes if axis in "ZYX")
+    return replace(level, data=data, axes=axes, spacing=spacing)

@@ -1,0 +1,50 @@
+"""Tell, without reading it, whether a file is still what it was."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+from pixelsieve.batch.subject import Subject
+from pixelsieve.io import names
+from pixelsieve.io.model_file import model_to_bytes
+from pixelsieve.io.refusal import refusing
+from pixelsieve.segmenter import Segmenter
+
+
+def model_stamp(model: Segmenter) -> str:
+    """A digest of the model's file. One that cannot be saved is never taken for the same again."""
+    is_built_in = isinstance(model.learner, str | None)
+    return hashlib.sha256(model_to_bytes(model) if is_built_in else uuid.uuid4().bytes).hexdigest()
+
+
+def recipe_stamp(model: str, subject: Subject) -> str:
+    """A digest of all that decides an image's results: the model's stamp, options and files."""
+    reading = subject.reading
+    spacing = reading.spacing and [float(size) for size in reading.spacing]
+    files = [(str(path), _input_stamp(path)) for path in subject.paths]
+    return _digest([model, reading.axes, spacing, reading.units, list(subject.extras), files])
+
+
+def result_stamp(path: Path) -> str:
+    """A digest of the sizes and times of a file or a folder's files, which a move leaves alone."""
+    return _digest([(name, status.st_size, status.st_mtime_ns) for name, status in _files(path)])
+
+
+def _input_stamp(path: Path) -> str:
+    """With the time of the last change of any kind, which copying tools cannot set back."""
+    with refusing(path):
+        files = _files(names.split_inner(path)[0])
+    return _digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in files])
+
+
+def _files(path: Path) -> list[tuple[str, os.stat_result]]:
+    if not path.is_dir():
+        return [("", path.stat())]
+    inside = sorted(path.rglob("*")) if names.is_zarr(path) else names.visible_entries(path)
+    files = (file for file in inside if file.is_file() and file.name != ".DS_Store")
+    return [(file.relative_to(path).as_posix(), file.stat()) for file in files]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]

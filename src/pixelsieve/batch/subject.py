@@ -1,0 +1,89 @@
+"""An image with its mask and extra images: first as paths, and then opened."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.axes import matched
+from pixelsieve.batch.companions import Companions
+from pixelsieve.batch.naming import Item
+from pixelsieve.batch.options import Reading
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io.lengths import standard_unit
+from pixelsieve.io.reading import open_image
+from pixelsieve.segmenter import Segmenter
+from pixelsieve.tiles import Predictor
+
+_READ_AT_ONCE = 1 << 24  # values; a larger image stays on disk
+
+
+class Opened(NamedTuple):
+    """A subject's images. Large ones are read only when they are sliced."""
+
+    image: Image
+    mask: Image | None
+    extras: dict[str, Image]
+
+    def predictor(self, model: Segmenter) -> Predictor:
+        """The model, checked against these images."""
+        return model.predictor(self.image, extras=self.extras, mask=self.mask)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All that is needed, in any process, to open one image."""
+
+    item: Item
+    reading: Reading
+    mask: Path | None
+    extras: dict[str, Path]
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files on which a result depends."""
+        return [self.item.path, *self.extras.values(), *filter(None, [self.mask])]
+
+    def open(self) -> Opened:
+        """Open the files, with the user's axes and pixel size."""
+        image = _open(self.item.path, self.reading.axes)
+        spacing, units = self.reading.spacing, self.reading.units
+        if spacing and len(spacing) == 1:
+            spacing *= len(image.spatial_axes)
+        units = standard_unit(units) or units or image.units
+        image = replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
+        extras = {name: self.beside(image, path, _open) for name, path in self.extras.items()}
+        return Opened(image, self.beside(image, self.mask, _open) if self.mask else None, extras)
+
+    def beside(self, image: Image, path: Path, read: Callable[[Path, str | None], Image]) -> Image:
+        """Read a file with one value per pixel of `image`, whose axes it takes if it names none."""
+        refusals = []
+        for axes in (image.label_axes, None) if self.reading.axes else (None, image.label_axes):
+            try:
+                return matched(read(path, axes), image, f"{path.name} has")
+            except InputError as error:
+                refusals.append((axes is not None, str(error)))
+        raise InputError(min(refusals)[1])
+
+
+def subject_maker(reading: Reading, extras: Iterable[str]) -> Callable[[Item], Subject]:
+    """A function that finds an image's mask, and those of its extra images that are named."""
+    masks = reading.mask and Companions(reading.mask, ("mask",), reading.stack)
+    given = [name for name in extras if name in reading.extras]
+    others = {name: Companions(reading.extras[name], (name,), reading.stack) for name in given}
+
+    def subject(item: Item) -> Subject:
+        found = {name: companions.require(item) for name, companions in others.items()}
+        return Subject(item, reading, masks.require(item) if masks else None, found)
+
+    return subject
+
+
+def _open(path: Path, axes: str | None) -> Image:
+    image = open_image(path, axes)
+    is_small = math.prod(image.data.shape) <= _READ_AT_ONCE
+    return replace(image, data=np.asarray(image.data)) if is_small else image

@@ -1,0 +1,45 @@
+"""The ``pixelsieve`` command.
+
+Each command imports the numerical libraries when it runs, so that ``--help`` answers at once.
+"""
+
+from typing import Annotated
+
+import typer
+
+from pixelsieve.cli.demo import demo
+from pixelsieve.cli.evaluate import evaluate
+from pixelsieve.cli.inspect import inspect
+from pixelsieve.cli.predict import predict
+from pixelsieve.cli.terminal import plainly, say
+from pixelsieve.cli.train import train
+
+app = typer.Typer(
+    name="pixelsieve",
+    help="Segment images from a few painted strokes, with the few filters that matter.",
+    epilog="Exit status: 0 on success, 1 if an input was refused or an image failed, 2 for wrong "
+    "usage, 130 if interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (demo, train, predict, evaluate, inspect):
+    app.command(no_args_is_help=_command is not demo)(plainly(_command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"pixelsieve {version('napari-pixelsieve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass

@@ -1,0 +1,76 @@
+"""``pixelsieve evaluate``."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pixelsieve.cli import parameters as shared
+from pixelsieve.cli.terminal import progress_bars, say, show_table, warn
+
+if TYPE_CHECKING:
+    from pixelsieve.batch.evaluation import Evaluation, Scores
+
+
+def evaluate(
+    context: typer.Context,
+    model: shared.Model,
+    images: shared.Images,
+    labels: shared.Labels,
+    as_json: Annotated[bool, typer.Option("--json", help="Print all scores as JSON.")] = False,
+    axes: shared.Axes = None,
+    spacing: shared.Spacing = None,
+    units: shared.Units = None,
+    mask: shared.Mask = None,
+    extra: shared.Extra = None,
+    recursive: shared.Recursive = False,
+    stack: shared.Stack = False,
+) -> None:
+    """Score a model against labels that it was not trained on.
+
+    Pixels labelled 0 are left out, unless 0 is one of the model's classes.
+
+    Example: pixelsieve evaluate cells.sieve test/images/ --labels test/masks/
+    """
+    fields = shared.reading_fields(context.params)
+
+    from pixelsieve import batch, load_model
+
+    segmenter = load_model(model)
+    examples, unlabelled = batch.find_labelled(images, labels, batch.Reading(**fields))
+    if unlabelled:
+        warn(f"Left out for lack of labels: {', '.join(unlabelled)}", "yellow")
+    with progress_bars() as (bar,):
+        result = batch.evaluate(segmenter, examples, bar)
+    (_show_json if as_json else _show_tables)(result)
+    for failure in result.failures:
+        warn(f"{failure.name}: {failure.message}")
+    if result.failures:
+        raise typer.Exit(1)
+
+
+def _show_tables(result: "Evaluation") -> None:
+    from pixelsieve.report.account import percent
+
+    if result.pooled is None:
+        return
+    if len(result.images) > 1:
+        means = ((name, *map(percent, scores[1:])) for name, scores in result.images.items())
+        show_table(("image", "mean IoU", "balanced accuracy"), means)
+        say()
+    classes, iou, accuracy = result.pooled
+    rows = ((str(c.class_id), c.class_name, f"{c.pixels:,}", *map(percent, c[3:])) for c in classes)
+    show_table(("id", "class", "pixels", "IoU", "Dice", "precision", "recall"), rows)
+    say(f"\nMean IoU {percent(iou)}, balanced accuracy {percent(accuracy)}.")
+
+
+def _show_json(result: "Evaluation") -> None:
+    def fields(scores: "Scores") -> dict[str, Any]:
+        return scores._asdict() | {"classes": [row._asdict() for row in scores.classes]}
+
+    document = {
+        "pooled": result.pooled and fields(result.pooled),
+        "images": {name: fields(scores) for name, scores in result.images.items()},
+        "failures": {failure.name: failure.message for failure in result.failures},
+    }
+    typer.echo(json.dumps(document, indent=1))

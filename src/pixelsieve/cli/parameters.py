@@ -1,0 +1,94 @@
+"""The arguments and options that several commands share."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pixelsieve.errors import InputError
+
+
+def _reading(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading the images")
+
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A .sieve file.")]
+Images = Annotated[
+    list[Path],
+    typer.Argument(metavar="IMAGE", help="Image files, or folders of them.", readable=False),
+]
+Labels = Annotated[
+    list[Path],
+    typer.Option(
+        metavar="FILE_OR_DIR",
+        help="Class ids as an image, an ilastik project or a Labkit file. For several images, "
+        "repeat it, or give a folder with x.png or x_labels.tif for the image x.",
+    ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files that are in the way, except inputs.")
+]
+Axes = Annotated[
+    str | None, _reading("Axes in place of the files' own, such as TYX.", metavar="LETTERS")
+]
+Spacing = Annotated[
+    str | None,
+    _reading("Pixel size in place of the files' own, such as 0.5 or 2,0.5,0.5.", metavar="SIZES"),
+]
+Units = Annotated[str | None, _reading("The pixel size's unit, such as um or mm.", metavar="UNIT")]
+Mask = Annotated[
+    Path | None, _reading("Work only where this image is not 0.", metavar="FILE_OR_DIR")
+]
+Extra = Annotated[
+    list[str] | None,
+    _reading("Another image, or a folder of them, as a feature. Repeatable.", metavar="NAME=FILE"),
+]
+Recursive = Annotated[bool, _reading("Search subfolders too.", "--recursive", "-r")]
+Stack = Annotated[bool, _reading("Read each folder as one volume of slices.", "--stack")]
+
+
+def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `Reading`, from a command's parameters by name."""
+    extras = pairs(given["extra"], "--extra", "NAME=FILE")
+    return {
+        **{name: given[name] for name in ("axes", "units", "mask", "recursive", "stack")},
+        "spacing": given["spacing"] and _sizes(given["spacing"]),
+        "extras": {name: Path(file).expanduser() for name, file in extras.items()},
+    }
+
+
+def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str]:
+    """The values of a repeated ``KEY=VALUE`` option."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        key, _, value = text.partition("=")
+        if not (key and value) or key in found:
+            raise typer.BadParameter(f"{text!r} is not a new {form}.", param_hint=option)
+        found[key] = value
+    return found
+
+
+def _sizes(text: str) -> tuple[float, ...]:
+    try:
+        sizes = tuple(map(float, text.split(",")))
+    except ValueError:
+        sizes = (0,)
+    if not all(0 < size < math.inf for size in sizes):
+        raise typer.BadParameter(
+            f"{text!r} is not positive numbers between commas.", param_hint="--spacing"
+        )
+    return sizes
+
+
+def check_free(target: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work starts, a file that may not be replaced."""
+    if not target.exists():
+        return
+    if target.is_dir():
+        raise InputError(f"{target} is a folder. Give the name of the file to write.")
+    if any(path.exists() and target.samefile(path) for path in inputs):
+        raise InputError(f"{target} is one of the inputs. Choose another name.")
+    if not overwrite:
+        raise InputError(f"{target} exists. Choose another name, or add --overwrite.")

@@ -1,0 +1,94 @@
+"""``pixelsieve predict``."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from pixelsieve.batch.options import FORMATS, Options
+from pixelsieve.batch.outcome import Outcome, summary
+from pixelsieve.cli import parameters as shared
+from pixelsieve.cli.terminal import progress_bars, say, warn
+
+if TYPE_CHECKING:
+    from pixelsieve.batch import Batch
+
+    Format = str
+else:
+    Format = Literal[*FORMATS]
+
+
+def predict(
+    context: typer.Context,
+    model: shared.Model,
+    images: shared.Images,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+    ],
+    format: Annotated[Format, typer.Option(help="The results' file format.")] = Options.format,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Also write each class's probability.")
+    ] = False,
+    uncertainty: Annotated[
+        bool, typer.Option("--uncertainty", help="Also write the uncertainty, from 0 to 1.")
+    ] = False,
+    overwrite: shared.Overwrite = False,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
+    ] = None,
+    axes: shared.Axes = None,
+    spacing: shared.Spacing = None,
+    units: shared.Units = None,
+    mask: shared.Mask = None,
+    extra: shared.Extra = None,
+    recursive: shared.Recursive = False,
+    stack: shared.Stack = False,
+) -> None:
+    """Segment images of any size, and measure the classes.
+
+    It writes NAME_labels for each image, and one measurements.csv.
+    After an interruption, run the same command again to resume.
+
+    Example: pixelsieve predict cells.sieve scans/ -o results/
+    """
+    options = Options(
+        **shared.reading_fields(context.params),
+        format=format,
+        probabilities=probabilities,
+        uncertainty=uncertainty,
+        overwrite=overwrite,
+    )
+
+    from pixelsieve import load_model
+    from pixelsieve.batch import Batch
+    from pixelsieve.batch.workers import connect
+
+    batch = Batch(load_model(model), images, output, options)
+    with connect(scheduler) if scheduler else nullcontext() as client:
+        outcomes = _run(batch, client)
+    failures = [outcome.name for outcome in outcomes if outcome.status == "failed"]
+    say(summary(outcomes) + f" The results are in {output}" * (len(failures) < len(outcomes)))
+    if failures:
+        say(f"Failed: {', '.join(failures)}")
+        raise typer.Exit(1)
+
+
+def _run(batch: "Batch", client: Any) -> list[Outcome]:
+    seen, total = [], len(batch.items)
+    with progress_bars(2) as (overall, current):
+
+        def report(outcome: Outcome) -> None:
+            seen.append(outcome)
+            current(1, "")
+            overall(len(seen) / total, f"{len(seen)} of {total} images")
+            if outcome.status == "failed":
+                warn(f"{outcome.name}: {outcome.message}")
+
+        overall(0, f"0 of {total} images")
+        try:
+            return batch.run(client, current, report)
+        except KeyboardInterrupt:
+            warn("Interrupted. Run the same command again to resume.", "yellow")
+            raise

@@ -1,0 +1,83 @@
+"""Text, tables, progress bars and refusals on the terminal. Nothing is read as markup."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+import typer
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+
+from pixelsieve.batch.outcome import FAILURES, explained
+from pixelsieve.progress import Progress
+
+_PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
+_OUT, _ERR = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """Print a result."""
+    _OUT.print(_shown(text), style=style, soft_wrap=True)
+
+
+def warn(text: str, style: str | None = "red") -> None:
+    """Print to the standard error."""
+    _ERR.print(_shown(text), style=style, soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table, in which long cells wrap."""
+    columns = (Column(name, overflow="fold") for name in header)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_shown, row))
+    _OUT.print(table)
+
+
+def _shown(text: str) -> str:
+    """Control characters, and any that the terminal cannot encode, become escapes."""
+    visible = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return visible.encode(_OUT.encoding, "backslashreplace").decode(_OUT.encoding)
+
+
+@contextmanager
+def progress_bars(count: int = 1) -> Iterator[list[Progress]]:
+    """Bars that show from their first report until they are full, and only on a terminal."""
+    step = Column(no_wrap=True, overflow="ellipsis", max_width=48)
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False, table_column=step),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=_ERR,
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        disable=not _ERR.is_terminal,
+    ) as display:
+
+        def bar(task: progress.TaskID) -> Progress:
+            return lambda done, text: display.update(
+                task, completed=min(done, 0.999), description=_shown(text), visible=done < 1
+            )
+
+        yield [bar(display.add_task("", total=1, visible=False)) for _ in range(count)]
+
+
+def plainly(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command end on a refusal with one message and the status 1."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        # tifffile logs the damage that the refusal already names.
+        logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+        try:
+            command(**arguments)
+        except FAILURES as error:
+            warn(f"Error: {explained(error)}")
+            raise typer.Exit(1) from None
+
+    return run

@@ -1,0 +1,113 @@
+"""``pixelsieve train``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from pixelsieve.cli import parameters as shared
+from pixelsieve.cli.terminal import progress_bars, say, show_table, warn
+from pixelsieve.recipes import LEARNERS, METHODS, SELECTIONS
+
+if TYPE_CHECKING:
+    Method = str
+    Selection = str
+    Learner = str
+else:
+    Method, Selection, Learner = (Literal[*names] for names in (METHODS, SELECTIONS, LEARNERS))
+
+Folds = Literal["auto", "strokes", "images", "blocks", "random"]
+
+_METHODS = "\n\n".join(f"{name}: {method.description}" for name, method in METHODS.items())
+_OVERRIDES = ("selection", "learner", "folds", "smoothing", "weigh_classes")
+_SETTINGS = ("position", "match_intensity", "zero_is_class", "random_state")
+
+
+def _model(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="The model")
+
+
+def _part(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Parts of the method")
+
+
+def train(
+    context: typer.Context,
+    images: shared.Images,
+    labels: shared.Labels,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The .sieve file to write.")
+    ],
+    class_name: Annotated[
+        list[str] | None, typer.Option(metavar="ID=NAME", help="A class's name. Repeatable.")
+    ] = None,
+    overwrite: shared.Overwrite = False,
+    method: Annotated[Method, _model(_METHODS, metavar="NAME")] = "committee",
+    zero_is_class: Annotated[
+        bool, _model("Take 0 for a class, as in a full mask.", "--zero-is-class")
+    ] = False,
+    match_intensity: Annotated[
+        bool, _model("Level each image's brightness and contrast.", "--match-intensity")
+    ] = False,
+    position: Annotated[
+        bool, _model("Offer a pixel's position, for images framed alike.", "--position")
+    ] = False,
+    random_state: Annotated[int, _model("The seed.", "--random-state", "--seed", metavar="N")] = 0,
+    features: Annotated[
+        list[str] | None,
+        _part("Candidates, such as auto, full, basic or gabor32. Repeatable.", metavar="PRESET"),
+    ] = None,
+    selection: Annotated[Selection | None, _part(", ".join(SELECTIONS), metavar="NAME")] = None,
+    learner: Annotated[Learner | None, _part(", ".join(LEARNERS), metavar="NAME")] = None,
+    folds: Annotated[
+        Folds | None, _part("What to hold out: strokes, images, blocks, random.", metavar="NAME")
+    ] = None,
+    smoothing: Annotated[
+        float | None,
+        _part("In pixels; 0 for none. Chosen from the data if unset.", metavar="SIGMA"),
+    ] = None,
+    weigh_classes: Annotated[
+        bool | None, _part("Mildly favour the classes that cover more.", "--weigh/--no-weigh")
+    ] = None,
+    axes: shared.Axes = None,
+    spacing: shared.Spacing = None,
+    units: shared.Units = None,
+    mask: shared.Mask = None,
+    extra: shared.Extra = None,
+    recursive: shared.Recursive = False,
+    stack: shared.Stack = False,
+) -> None:
+    """Select features and train a model on labelled images.
+
+    Example: pixelsieve train scan.tif --labels strokes.png -o cells.sieve
+    """
+    fields, names = shared.reading_fields(context.params), _class_names(class_name)
+
+    from pixelsieve import Segmenter, batch
+    from pixelsieve.report.account import class_listing, facts
+
+    examples, unlabelled = batch.find_labelled(images, labels, batch.Reading(**fields))
+    read = [path for example in examples for path in (example.path, *example.subject.paths)]
+    shared.check_free(output, overwrite, read)
+    if unlabelled:
+        warn(f"Left out for lack of labels: {', '.join(unlabelled)}", "yellow")
+    with progress_bars() as (bar,):
+        model = batch.train(Segmenter(**_parameters(context.params)), examples, names, bar)
+    model.save(output)
+    show_table(*class_listing(model))
+    say(f"\n{model.estimate_.summary}\nKept {facts(model)['Features']}.\nSaved {output}")
+
+
+def _parameters(given: dict[str, Any]) -> dict[str, Any]:
+    """The method's parameters, and those that the user set in their place."""
+    chosen = {name: given[name] for name in (*_OVERRIDES, *_SETTINGS) if given[name] is not None}
+    if presets := given["features"]:
+        chosen["features"] = presets[0] if len(presets) == 1 else list(presets)
+    return METHODS[given["method"]].parameters | chosen
+
+
+def _class_names(texts: list[str] | None) -> dict[int, str]:
+    names = shared.pairs(texts, "--class-name", "ID=NAME")
+    if wrong := [label for label in names if not label.isdecimal()]:
+        raise typer.BadParameter(f"{wrong[0]!r} is not a class id.", param_hint="--class-name")
+    return {int(label): name for label, name in names.items()}

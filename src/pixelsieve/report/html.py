@@ -1,0 +1,96 @@
+"""A model's report as one HTML file, which loads nothing from elsewhere."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable
+from html import escape
+
+from matplotlib.figure import Figure
+
+from pixelsieve.io.atomic import replacing
+from pixelsieve.report import figures
+from pixelsieve.report.account import Listing, class_listing, facts, methods_paragraph
+from pixelsieve.segmenter import Segmenter
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: white;
+       max-width: 60em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+h2 { margin-top: 1.6em; border-bottom: 1px solid #ddd }
+h3 { margin-bottom: 0 }
+table { border-collapse: collapse }
+th, td { text-align: left; padding: .15em 1.5em .15em 0; vertical-align: top }
+figure { margin: 0 } figcaption { font-size: 90%; color: #555 } img { width: 100% }
+pre { background: #f5f5f5; padding: 1em; overflow-x: auto }
+.grid { display: grid; grid-template-columns: repeat(auto-fit, minmax(21em, 1fr)); gap: 1em 2em }
+.swatch { display: inline-block; width: .8em; height: .8em; margin-right: .4em }
+"""
+_FIGURES = (
+    (figures.draw_class_features, "What each class relies on: the larger the dot, the more."),
+    (figures.draw_confusion, "The classes that were predicted for held-out labels."),
+    (figures.draw_errors, "The held-out error as features were added, for each wrapper."),
+    (figures.draw_gabor_plane, "The pass bands of the selected Gabor filters."),
+)
+
+
+def write_report(path: str | os.PathLike[str], model: Segmenter, title: str) -> None:
+    """Write the report of a fitted model. An old file stays whole until the new one is."""
+    page = _page(model, title)
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _page(model: Segmenter, title: str) -> str:
+    parts = [
+        '<!DOCTYPE html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width">',
+        f"{_text('title', title)}<style>{_STYLE}</style>",
+        _text("h1", title),
+        _text("p", model.estimate_.summary),
+        _grid([_table(class_listing(model)), _table(Listing((), list(facts(model).items())))]),
+        _text("h2", "Methods"),
+        _text("p", methods_paragraph(model)),
+        _text("h2", "Figures"),
+        _grid(_figure(model, draw, caption) for draw, caption in _FIGURES),
+        _text("h2", "Features of each class, most relevant first"),
+        _grid(_class(model, label, names) for label, names in model.class_features_.items()),
+        (_text("h2", "Rules") + _text("pre", model.rules_)) * bool(model.rules_),
+        _text("h2", "All selected features"),
+        _list(model.selected_features_),
+    ]
+    return "\n".join([*parts, "</html>\n"])
+
+
+def _text(tag: str, text: str) -> str:
+    return f"<{tag}>{escape(text)}</{tag}>"
+
+
+def _grid(cells: Iterable[str]) -> str:
+    return f'<div class="grid">{"".join(f"<div>{cell}</div>" for cell in cells)}</div>'
+
+
+def _list(entries: Iterable[str]) -> str:
+    return f"<ol>{''.join(_text('li', entry) for entry in entries)}</ol>"
+
+
+def _table(listing: Listing) -> str:
+    lines = [("th", listing.header), *(("td", row) for row in listing.rows)]
+    rows = ("".join(_text(tag, cell) for cell in cells) for tag, cells in lines if cells)
+    return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+
+def _class(model: Segmenter, label: int, features: list[str]) -> str:
+    swatch = f'<span class="swatch" style="background: {escape(model.class_colours_[label])}">'
+    return f"<h3>{swatch}</span>{escape(model.class_names_[label])}</h3>{_list(features)}"
+
+
+def _figure(model: Segmenter, draw: Callable[[Figure, Segmenter], None], caption: str) -> str:
+    figure, picture = Figure((4.8, 4.2)), io.BytesIO()
+    draw(figure, model)
+    with warnings.catch_warnings():  # the names are in the text, too
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(picture, format="png", dpi=200, metadata={"Software": None})
+    source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    image = f'<img src="{source}" alt="{escape(caption)}">'
+    return f"<figure>{image}{_text('figcaption', caption)}</figure>"
