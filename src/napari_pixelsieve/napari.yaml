@@ -1,2 +1,51 @@
 name: napari-pixelsieve
 display_name: PixelSieve
+categories: [Segmentation, Annotation, Image Processing]
+contributions:
+  commands:
+    - id: napari-pixelsieve.segment
+      title: Segment from strokes
+      python_name: napari_pixelsieve.widgets.segment:SegmentWidget
+    - id: napari-pixelsieve.gabor
+      title: Gabor features
+      python_name: napari_pixelsieve.widgets.gabor:GaborWidget
+    - id: napari-pixelsieve.read_dicom
+      title: Read DICOM
+      python_name: napari_pixelsieve.readers:dicom_reader
+    - id: napari-pixelsieve.read_work
+      title: Read a PixelSieve model or project
+      python_name: napari_pixelsieve.readers:work_reader
+    - id: napari-pixelsieve.open_dicom_folder
+      title: Open DICOM Folder...
+      python_name: napari_pixelsieve.widgets.dicom_folder:open_dicom_folder
+    - id: napari-pixelsieve.textures
+      title: Texture mosaic
+      python_name: napari_pixelsieve.samples:textures
+    - id: napari-pixelsieve.tissue
+      title: Stained tissue
+      python_name: napari_pixelsieve.samples:tissue
+    - id: napari-pixelsieve.phantom
+      title: X-ray phantom
+      python_name: napari_pixelsieve.samples:phantom
+  widgets:
+    - command: napari-pixelsieve.segment
+      display_name: Segment
+    - command: napari-pixelsieve.gabor
+      display_name: Gabor features
+      tabify: true
+  readers:
+    - command: napari-pixelsieve.read_dicom
+      filename_patterns: ["*.dcm", "*.dicom", "*.ima"]
+    - command: napari-pixelsieve.read_work
+      filename_patterns: ["*.sieve", "*.sieveproj"]
+  sample_data:
+    - { key: textures, display_name: Texture mosaic, command: napari-pixelsieve.textures }
+    - { key: tissue, display_name: Stained tissue, command: napari-pixelsieve.tissue }
+    - { key: phantom, display_name: X-ray phantom, command: napari-pixelsieve.phantom }
+  menus:
+    napari/layers/segment:
+      - command: napari-pixelsieve.segment
+    napari/layers/filter:
+      - command: napari-pixelsieve.gabor
+    napari/file/io_utilities:
+      - command: napari-pixelsieve.open_dicom_folder

@@ -1,0 +1,14 @@
+"""napari with a sample and the Segment widget, for ``pixelsieve demo``."""
+
+import napari
+
+from napari_pixelsieve import PLUGIN
+
+
+def open_demo(sample: str = "textures") -> None:
+    """Show a sample of `pixelsieve.sample_data.SAMPLES` until the window is closed."""
+    viewer = napari.Viewer()
+    viewer.open_sample(PLUGIN, sample)
+    _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
+    widget.controller.painting.start()
+    napari.run()

@@ -1,0 +1,84 @@
+"""Layers of Gabor responses, which carry their recipe."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+
+from napari_pixelsieve import layers
+from napari_pixelsieve.frames import Frame
+from pixelsieve.errors import InputError
+from pixelsieve.features.bank import gabor_filters
+from pixelsieve.features.gabor import Gabor
+from pixelsieve.io.model_schema import feature_to_json
+
+MAX_FILTERS = 256
+_THUMBNAIL = 96
+
+
+def bank(
+    frequencies: str, orientations: int, bandwidth: float, smoothing: float, channel: int
+) -> list[Gabor]:
+    """The filters for what the user typed. Channels count from 1, and 0 is their mean."""
+    try:
+        values = [float(word) for word in frequencies.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(
+            f"Cannot read the frequencies '{frequencies}'. Type numbers such as 0.25, 0.1."
+        ) from None
+    if len(values) * orientations > MAX_FILTERS:
+        raise InputError(f"A bank can have {MAX_FILTERS} filters at most. Use fewer frequencies.")
+    return gabor_filters(
+        values, orientations, bandwidth, smoothing, channel - 1 if channel else None
+    )
+
+
+def kernel_picture(filters: Sequence[Gabor], orientations: int) -> np.ndarray:
+    """The kernels' real parts, a row for each frequency, on one scale, as uint8."""
+    reach = 2 * max(gabor.sigma for gabor in filters)
+    y, x = np.meshgrid(*[np.linspace(-reach, reach, _THUMBNAIL)] * 2, indexing="ij")
+    kernels = [
+        np.exp(-(x**2 + y**2) / (2 * gabor.sigma**2))
+        * np.cos(math.tau * gabor.frequency * (gabor.direction[1] * y + gabor.direction[2] * x))
+        for gabor in filters
+    ]
+    rows = [kernels[start : start + orientations] for start in range(0, len(kernels), orientations)]
+    return (127.5 + 127 * np.block(rows)).astype(np.uint8)
+
+
+def response_layers(
+    frame: Frame, filters: Sequence[Gabor], values: np.ndarray, separate: bool
+) -> Iterator[Layer]:
+    """One layer with a filter axis, or one for each filter with only the last one visible."""
+    frame = frame if separate else replace(frame, keeps_channel_axis=True)
+    values = values.reshape(len(filters), *frame.shape)
+    if separate:
+        for gabor, one in zip(filters, values, strict=True):
+            yield _layer(frame, [gabor], one, gabor.name, visible=gabor is filters[-1])
+    else:
+        yield _layer(frame, filters, values, f"{frame.layer.name} Gabor bank", visible=True)
+
+
+def recipe_for(layer: Layer, channels: Sequence[Layer]) -> list[dict[str, Any]] | None:
+    """A Gabor layer's features for the image that these layers make up, if it is theirs."""
+    recipe = layers.notes(layer).get("features")
+    if not recipe or (len(channels) == 1 and layers.lies_on(layer, channels[0])):
+        return recipe
+    for number, channel in enumerate(channels):
+        if layers.lies_on(layer, channel) and not any(other.rgb for other in channels):
+            return [entry | {"channel": number} for entry in recipe]
+    return None
+
+
+def _layer(
+    frame: Frame, filters: Sequence[Gabor], values: np.ndarray, name: str, visible: bool
+) -> Layer:
+    sample = values.ravel()[:: values.size // 50_000 | 1]
+    limits = 0, float(np.quantile(sample, 0.998)) or 1
+    options = {"name": name, "visible": visible, "contrast_limits": limits, "colormap": "magma"}
+    layer = layers.new_image(frame, "gabor", layers.Patch(values), **options)
+    layers.notes(layer)["features"] = [feature_to_json(gabor) for gabor in filters]
+    return layer

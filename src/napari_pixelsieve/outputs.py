@@ -1,0 +1,114 @@
+"""What worker threads compute from a model, as patches that layers can show."""
+
+import math
+import shutil
+import tempfile
+import weakref
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from napari_pixelsieve.frames import Frame
+from napari_pixelsieve.layers import Patch
+from napari_pixelsieve.stroke_layers import WIDEST_PLANE
+from napari_pixelsieve.viewport import patch_of
+from pixelsieve.errors import InputError
+from pixelsieve.features.bank import responses
+from pixelsieve.features.base import Feature, plan_for
+from pixelsieve.guidance import where_to_paint
+from pixelsieve.image import Image, whole
+from pixelsieve.progress import Progress, portion
+from pixelsieve.scene import Region
+from pixelsieve.tiles import TILE, Output, Predictor
+
+IN_MEMORY_PIXELS = 1 << 28
+"""A larger segmentation is kept on disk."""
+
+WHOLE_PIXELS = 1 << 24
+"""Of a larger image, features and probabilities are computed for the view only."""
+
+
+def segmentation(predictor: Predictor, frame: Frame, progress: Progress) -> Patch:
+    """The labels of a whole image: an array, or a zarr array, or a pyramid for a huge plane."""
+    widest = max(frame.shape[-2:])
+    if math.prod(frame.shape) <= IN_MEMORY_PIXELS and widest <= WIDEST_PLANE:
+        return Patch(predictor.compute("labels", progress).reshape(frame.shape))
+    count = 1 if widest <= WIDEST_PLANE else math.ceil(math.log2(widest / TILE))
+    levels = _on_disk(frame.shape, predictor.model.label_dtype, count)
+    for done, region in enumerate(regions := predictor.regions()):
+        part = portion(progress, done / len(regions), (done + 1) / len(regions))
+        patch = patch_of(predictor.run(region, progress=part)[0][0], region, frame)
+        for depth, level in enumerate(levels):
+            _store(patch, level, 2**depth)
+    return Patch(levels if count > 1 else levels[0])
+
+
+def maps(
+    predictor: Predictor, output: Output, frame: Frame, view: Region | None, progress: Progress
+) -> list[Patch]:
+    """The uncertainty, or each class's probability."""
+    if (region := _scope(frame, view)) is None:
+        values = predictor.compute(output, progress)
+        return [Patch(one) for one in values.reshape(-1, *frame.shape)]
+    return [patch_of(one, region, frame) for one in predictor.run(region, [output], progress)[0]]
+
+
+def response(
+    predictor: Predictor, feature: Feature, frame: Frame, view: Region | None, progress: Progress
+) -> Patch:
+    """A feature as the model sees it."""
+    scene = predictor.scene
+    if (region := _scope(frame, view)) is None:
+        return Patch(responses(scene, [feature], progress).reshape(frame.shape))
+    plan = plan_for((feature,), scene.channels, scene.pixel)
+    window = scene.read(Region(region.time, plan.input_box(region.box, scene.image.volume)))
+    [values] = [values.copy() for _, values in plan.run(window, region.box)]
+    return patch_of(values, region, frame)
+
+
+def doubtful_places(
+    predictor: Predictor, strokes: Image | None, frame: Frame, view: Region | None, report: Progress
+) -> list[dict[str, int]]:
+    """Where another stroke would help most at the shown time point, as indices by axis."""
+    region = _scope(frame, view) or Region(view.time if view else 0, whole(frame.image.volume))
+    doubt = predictor.run(region, ["uncertainty"], report)[0][0]
+    places = where_to_paint(doubt, strokes and strokes.read(*region)[0])
+    starts = np.array([span.start for span in region.box])
+    return [dict(zip("TZYX", [region.time, *(starts + at).tolist()], strict=True)) for at in places]
+
+
+def _scope(frame: Frame, view: Region | None) -> Region | None:
+    """The view, or None for all of the image."""
+    if math.prod(frame.shape) <= WHOLE_PIXELS:
+        return None
+    if view is None:
+        raise InputError("On so large an image this is computed for the view. Show a part in 2D.")
+    return view
+
+
+def _on_disk(shape: tuple[int, ...], dtype: np.dtype, count: int) -> list[Any]:
+    """Zarr arrays of halving planes. Like an array in memory, they go when their layer does."""
+    import zarr
+
+    folder = tempfile.mkdtemp(
+        ".zarr", "result-", platformdirs.user_cache_dir("pixelsieve", False, ensure_exists=True)
+    )
+    group = zarr.create_group(folder)
+    weakref.finalize(group.store, shutil.rmtree, folder, ignore_errors=True)
+    return [
+        group.create_array(
+            str(depth),
+            shape=(*shape[:-2], *(math.ceil(size / 2**depth) for size in shape[-2:])),
+            chunks=(1,) * (len(shape) - 2) + (TILE, TILE),
+            dtype=dtype,
+        )
+        for depth in range(count)
+    ]
+
+
+def _store(patch: Patch, level: Any, step: int) -> None:
+    *leading, y, x = patch.origin
+    values = patch.data[..., -y % step :: step, -x % step :: step]
+    starts = (*leading, math.ceil(y / step), math.ceil(x / step))
+    level[tuple(slice(a, a + size) for a, size in zip(starts, values.shape, strict=True))] = values

@@ -1,0 +1,131 @@
+"""Starting to paint, and adding, removing and switching classes."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Labels
+
+from napari_pixelsieve import layers
+from napari_pixelsieve.jobs import Lane
+from napari_pixelsieve.session import Session
+from napari_pixelsieve.stroke_layers import erase, new_strokes, strokes_in
+from napari_pixelsieve.subjects import Subject, best_match
+from pixelsieve.io.importing import ImportedStrokes, import_strokes
+
+
+class Painting:
+    """The user's actions on strokes and classes."""
+
+    def __init__(self, session: Session, lane: Lane) -> None:
+        self._session, self._lane = session, lane
+
+    @property
+    def brush_class(self) -> int | None:
+        """The class that the brush paints."""
+        strokes = self._session.current and self._session.current.strokes
+        return strokes.selected_label if strokes else None
+
+    def start(self) -> None:
+        """Arm the brush, in a new layer unless the image has strokes of its own."""
+        session, subject = self._session, self._session.subject
+        old = subject.strokes
+        if old is None or subject.is_guess or not self._is_paintable(old, subject):
+            self.lay(subject, self._from_shelf(subject))
+            if old is not None:
+                session.tell(f"You paint in a new layer. '{old.name}' stays as it is.")
+        while len(session.classes) < 2:
+            session.classes.add()
+        brush = self.brush_class
+        self.choose_class(brush if brush in session.classes else min(session.classes))
+
+    def lay(self, subject: Subject, painted: Any) -> None:
+        """Give an image a new layer of strokes. An earlier one stays in the viewer, hidden."""
+        if subject.strokes is not None:
+            subject.strokes.visible = False
+        layer = new_strokes(subject.frame, painted)
+        self._session.classes.show_in(layer)
+        self._session.viewer.layers.append(layer)
+        self._session.choose_strokes(layer, subject)
+
+    def choose_class(self, class_id: int) -> None:
+        """Paint this class next."""
+        session = self._session
+        if (strokes := session.subject.strokes) is None:
+            return
+        layers.raise_to_top(session.viewer, strokes)
+        session.viewer.layers.selection.active = strokes
+        strokes.visible, strokes.selected_label, strokes.mode = True, class_id, "paint"
+        strokes.bind_key("N", lambda _: self._next_class(), overwrite=True)
+        for number in range(1, 10):
+            strokes.bind_key(f"Alt-{number}", partial(self._nth_class, number), overwrite=True)
+        session.revision += 1
+
+    def add_class(self) -> None:
+        """Add a class, and paint it next."""
+        class_id = self._session.classes.add()
+        self.restyle(class_id)
+        self.choose_class(class_id)
+
+    def remove_class(self, class_id: int) -> None:
+        """Remove a class and its strokes on all images."""
+        session = self._session
+        for subject in session.painted_subjects:
+            erase(subject.strokes, class_id)
+        del session.classes[class_id]
+        if session.classes:
+            self.choose_class(min(session.classes))
+        session.edited()
+
+    def restyle(self, class_id: int, **changes: str) -> None:
+        """Change a class's `name` or `colour`."""
+        self._session.classes.restyle(class_id, **changes)
+        if "name" not in changes:
+            self.recolour()
+        self._session.revision += 1
+
+    def recolour(self) -> None:
+        """Show the classes' colours in the strokes and the results."""
+        session = self._session
+        for subject in session.painted_subjects:
+            session.classes.show_in(subject.strokes)
+        for layer in layers.find(session.viewer, "preview") + layers.find(session.viewer, "result"):
+            layer.colormap = layers.colormap(session.classes.colours)
+
+    def import_from(self, path: Path) -> None:
+        """Take the current image's strokes and classes from an ilastik or Labkit file."""
+        session, subject = self._session, self._session.subject
+        frame = subject.frame
+
+        def adopt(imported: ImportedStrokes) -> None:
+            if subject not in session.subjects:
+                return
+            for class_id, name in imported.names.items():
+                session.classes.restyle(class_id, name=name, colour=imported.colours[class_id])
+            self.lay(subject, imported.strokes.data.reshape(frame.shape))
+            session.has_painted = True
+            session.tell(f"Imported the strokes of {path.name}.")
+
+        source = Path(subject.image.source.path or subject.image.name)
+        image = replace(frame.image, name=source.name)
+        self._lane.start(lambda _: import_strokes(path, image), adopt)
+
+    def _is_paintable(self, layer: Labels, subject: Subject) -> bool:
+        return not layer.multiscale and bool(subject.frame.axes_for(strokes_in(layer).shape))
+
+    def _from_shelf(self, subject: Subject) -> Any:
+        shelf = self._session.shelf
+        for place, (setup, strokes) in enumerate(shelf):
+            if best_match(setup.image, [subject.image]) and subject.frame.axes_for(strokes.shape):
+                return shelf.pop(place).strokes
+        return None
+
+    def _next_class(self) -> None:
+        ids, now = sorted(self._session.classes), self.brush_class or 0
+        if ids:
+            self.choose_class(next((class_id for class_id in ids if class_id > now), ids[0]))
+
+    def _nth_class(self, number: int, layer: Labels) -> None:
+        for class_id in sorted(self._session.classes)[number - 1 : number]:
+            self.choose_class(class_id)

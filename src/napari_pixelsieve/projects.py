@@ -1,0 +1,166 @@
+"""Saving and opening projects and models, and getting autosaved strokes back."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari.layers import Layer
+
+import pixelsieve
+from napari_pixelsieve import autosave
+from napari_pixelsieve.jobs import Lane
+from napari_pixelsieve.lessons import Trained
+from napari_pixelsieve.live import Live
+from napari_pixelsieve.painting import Painting
+from napari_pixelsieve.reopening import reopen
+from napari_pixelsieve.session import Session
+from napari_pixelsieve.subjects import Subject, best_match
+from pixelsieve.errors import InputError
+from pixelsieve.io.project_file import PaintedImage, Project, load_project, save_project
+from pixelsieve.progress import Progress
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
+
+
+class Projects:
+    """The user's actions on files.
+
+    Attributes
+    ----------
+    leftovers
+        Autosaved strokes of earlier sessions, newest first.
+    waiting
+        Strokes of an opened project whose image is not open. They are laid when it is.
+    """
+
+    def __init__(self, session: Session, live: Live, painting: Painting, lane: Lane) -> None:
+        self._session, self._live, self._painting, self._lane = session, live, painting, lane
+        self.autosave = autosave.Autosave()
+        self.leftovers: list[autosave.Leftover] = []
+        self.waiting: list[PaintedImage] = []
+        self._autosaved: object = None
+        self._autosaved_at = 0.0
+        self._layers_seen: list[Layer] = []
+        lane.start(lambda _: autosave.leftovers(), self.leftovers.extend)
+
+    def advance(self) -> None:
+        """Autosave if that is due, and lay waiting strokes on images that have been opened."""
+        if time.monotonic() > self._autosaved_at + autosave.SECONDS and not self._lane.job:
+            self.keep()
+        if self.waiting and (present := list(self._session.viewer.layers)) != self._layers_seen:
+            self._layers_seen = present
+            self.waiting = [image for image in self.waiting if not self._lay(image)]
+
+    def keep(self) -> None:
+        """Autosave, if anything has been painted since the last time."""
+        session = self._session
+        state = session.edits, dict(session.classes)
+        if session.has_painted and state != self._autosaved:
+            self._autosaved, self._autosaved_at = state, time.monotonic()
+            self._autosave(lambda: None)
+
+    def save(self, path: Path) -> None:
+        """Write the project, with the model if that belongs to the present strokes."""
+        trained = self._live.settled
+        project = self._project()._replace(model=trained and self._live.styled(trained))
+
+        def write(progress: Progress) -> None:
+            save_project(saved := autosave.frozen(project), path)
+            self.autosave.replace_by(saved)
+
+        self._lane.start(write, lambda _: self._session.tell(f"Saved {path.name}."))
+
+    def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
+        """Go on with a project. The present strokes stay in the viewer, and out of training."""
+
+        def adopt(project: Project) -> None:
+            self._adopt(project, path)
+            then()
+
+        self._lane.start(lambda _: load_project(path), adopt)
+
+    def recover(self) -> None:
+        """Take the newest leftover back. Its file goes once this session's copy is written."""
+        leftover = self.leftovers[0]
+
+        def take_over() -> None:
+            self.leftovers = [other for other in self.leftovers if other != leftover]
+            self._session.has_painted = True
+            self._autosave(lambda: leftover.path.unlink(missing_ok=True))
+
+        self.open(leftover.path, take_over)
+
+    def discard(self) -> None:
+        """Delete the newest leftover."""
+        self.leftovers.pop(0).path.unlink(missing_ok=True)
+
+    def load_model(self, path: Path) -> None:
+        """Segment with a saved model, until the strokes change."""
+
+        def adopt(model: "Segmenter") -> None:
+            for class_id, name in model.class_names_.items():
+                colour = model.class_colours_[class_id]
+                self._session.classes.restyle(class_id, name=name, colour=colour)
+            self._painting.recolour()
+            self._use(model, path.name)
+            self._session.tell()
+
+        self._lane.start(lambda _: pixelsieve.load_model(path), adopt)
+
+    def _project(self) -> Project:
+        session = self._session
+        images = [subject.record() for subject in session.painted_subjects]
+        return Project(images + self.waiting, dict(session.classes), session.settings)
+
+    def _autosave(self, then: Callable[[], object]) -> None:
+        project = self._project()
+        project.images.extend(self._session.shelf)
+        self._lane.start(lambda _: self.autosave.write(project), lambda _: then())
+
+    def _use(self, model: "Segmenter", file: str | None) -> None:
+        self._live.read(lambda lesson: self._live.adopt(Trained(model, lesson, file)))
+
+    def _adopt(self, project: Project, path: Path) -> None:
+        session = self._session
+        for subject in session.painted_subjects:
+            subject.strokes.visible = False
+            session.shelve(subject)
+        session.shelf.extend(self.waiting)
+        session.classes.clear()
+        session.classes.update(project.classes)
+        session.configure(**project.settings.model_dump())
+        self._live.forget()
+        for reference in (r for image in project.images for r in image.setup.references):
+            if best_match(reference, session.viewer.layers) is None:
+                reopen(session.viewer, reference)
+        self.waiting = [image for image in project.images if not self._lay(image)]
+        if session.painted_subjects:
+            session.choose_image(session.painted_subjects[0].image)
+            self._painting.start()
+        if project.model is not None:
+            is_own = project.images and not self.waiting
+            self._use(project.model, None if is_own else path.name)
+        session.tell("Opened the project.")
+
+    def _lay(self, image: PaintedImage) -> bool:
+        """Put strokes on their image, if that and all that goes with it are open."""
+        session, setup = self._session, image.setup
+        taken = [s.image for s in session.painted_subjects if not s.is_guess]
+        layer = best_match(setup.image, [free for free in session.images if free not in taken])
+        others = [best_match(r, session.viewer.layers) for r in setup.references[1:]]
+        if layer is None or None in others:
+            return False
+        count = len(setup.channels)
+        channels, extras = others[:count], others[count : count + len(setup.extras)]
+        ready = Subject(layer, None, False, setup.axes, channels, extras, setup.mask and others[-1])
+        with suppress(InputError):
+            ready.frame.beside(image.strokes, layer.name)
+            subject = session.subject_of(layer)
+            vars(subject).update(vars(ready))
+            subject.forget()
+            self._painting.lay(subject, image.strokes)
+            return True
+        return False

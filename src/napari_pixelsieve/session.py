@@ -1,0 +1,273 @@
+"""The state that the user edits: which layers belong together, the classes and the settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels, Layer
+from napari.utils.events import Event
+
+from napari_pixelsieve import layers
+from napari_pixelsieve.classes import Classes
+from napari_pixelsieve.frames import frame_of, shape_of
+from napari_pixelsieve.gabor import recipe_for
+from napari_pixelsieve.jobs import in_words
+from napari_pixelsieve.lessons import Inputs
+from napari_pixelsieve.subjects import Subject
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io.project_file import PaintedImage, Settings
+
+
+class Session:
+    """Follows a viewer's layers, and holds what the user has chosen.
+
+    Attributes
+    ----------
+    edits
+        Rises whenever the strokes, the images or the settings may have changed.
+    revision
+        Rises whenever anything that a widget shows may have changed.
+    has_painted
+        Whether the user has changed any strokes.
+    shelf
+        Strokes whose layer or image was removed. They return when painting starts there again.
+    """
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer = viewer
+        self.subjects: list[Subject] = []
+        self.current: Subject | None = None
+        self.classes = Classes()
+        self.settings = Settings()
+        self.shelf: list[PaintedImage] = []
+        self.edits = self.revision = 0
+        self.has_painted = False
+        self.problem = self.note = ""
+        self._planes: dict[Any, object] = {}
+        for layer in viewer.layers:
+            self._watch(layer)
+            self._welcome(layer)
+        if (active := viewer.layers.selection.active) in self.images:
+            self._make_current(active)
+        viewer.layers.events.inserted.connect(self._on_inserted)
+        viewer.layers.events.removed.connect(self._on_removed)
+
+    @property
+    def images(self) -> list[Layer]:
+        """The layers that can be segmented."""
+        return [layer for layer in self._own(ImageLayer) if layers.role_of(layer) is None]
+
+    @property
+    def labels(self) -> list[Labels]:
+        """The layers that can be strokes or a mask."""
+        return [layer for layer in self._own(Labels) if layers.role_of(layer) != "preview"]
+
+    @property
+    def offers(self) -> list[Layer]:
+        """The layers that can be further candidates for the current image."""
+        own = (layer for layer in self._own(ImageLayer) if layers.role_of(layer) in (None, "gabor"))
+        return [layer for layer in own if self.current and layer is not self.current.image]
+
+    @property
+    def subject(self) -> Subject:
+        """The current image, which there must be."""
+        if self.current is None:
+            raise InputError("There is no image. Open one, or try File > Open Sample > PixelSieve.")
+        return self.current
+
+    @property
+    def painted_subjects(self) -> list[Subject]:
+        """The images that have a strokes layer."""
+        return [subject for subject in self.subjects if subject.strokes is not None]
+
+    def painted(self) -> list[tuple[Inputs, Image]]:
+        """What there is to learn from."""
+        return [subject.painted() for subject in self.painted_subjects]
+
+    def tell(self, note: str = "") -> None:
+        """Show a note, in place of any problem."""
+        self.problem, self.note = "", note
+        self.revision += 1
+
+    def fail(self, error: BaseException) -> None:
+        """Show a problem."""
+        self.problem, before = in_words(error), self.problem
+        self.revision += self.problem != before
+
+    def edited(self) -> None:
+        """Have the strokes and the images read again."""
+        self.edits += 1
+        self.revision += 1
+
+    def subject_of(self, image: Layer) -> Subject:
+        """What goes with an image layer."""
+        if not any(subject.image is image for subject in self.subjects):
+            self.subjects.append(Subject(image))
+        return next(subject for subject in self.subjects if subject.image is image)
+
+    def choose_image(self, image: Layer) -> None:
+        """Work on another image, and show it with its own strokes. The others' still count."""
+        self._make_current(image)
+        for subject in self.subjects:
+            shown = subject is self.current
+            covers = self.viewer.layers.index(subject.image) >= self.viewer.layers.index(image)
+            if covers and subject.image not in self.subject.channels:
+                subject.image.visible = shown
+            for layer in self.viewer.layers:
+                if layer is subject.strokes or (layers.lies_on(layer, subject.image) and not shown):
+                    layer.visible = shown and layer is subject.strokes
+        if self.subject.strokes is not None:
+            self.viewer.layers.selection.active = self.subject.strokes
+
+    def choose_strokes(self, layer: Labels | None, subject: Subject | None = None) -> None:
+        """Make a layer the strokes of an image, by default the current one."""
+        for other in self.subjects:
+            if other.strokes is layer:
+                other.strokes = None
+        subject = subject or self.subject
+        subject.strokes, subject.is_guess = layer, False
+        self.edited()
+
+    def set_up(self, **changes: Any) -> None:
+        """Change the current image's `axes`, `channels`, `extras` or `mask`, if they fit."""
+        subject = self.subject
+        self.revision += 1
+        axes, channels = (
+            changes.get(name, getattr(subject, name)) for name in ("axes", "channels")
+        )
+        frame_of(subject.image, axes, channels)
+        vars(subject).update(changes)
+        subject.forget()
+        self._guess_strokes()
+        self.edited()
+
+    def offer(self, names: Sequence[str]) -> None:
+        """Make the layers of these names candidates: by their recipe, or else by their pixels."""
+        old, present = self.settings.recipes, {layer.name: layer for layer in self.offers}
+        own = [self.subject.image, *self.subject.channels]
+        recipes = {name: old.get(name) or recipe_for(present[name], own) for name in names}
+        self.configure(recipes={name: recipe for name, recipe in recipes.items() if recipe})
+        extras = [present[name] for name, recipe in recipes.items() if not recipe]
+        if extras != self.subject.extras:
+            self.set_up(extras=extras)
+
+    def configure(self, **changes: Any) -> None:
+        """Change some of the settings."""
+        self.settings = Settings(**(self.settings.model_dump() | changes))
+        self.edited()
+
+    def shelve(self, subject: Subject) -> None:
+        """Take an image's strokes out of training, and keep them."""
+        if subject.strokes is not None and not subject.is_guess:
+            record = subject.record()
+            self.shelf = [old for old in self.shelf if old.setup.image != record.setup.image]
+            self.shelf.append(record)
+        subject.strokes = None
+        self.edited()
+
+    def _own(self, kind: type[Layer]) -> list[Any]:
+        return [layer for layer in self.viewer.layers if isinstance(layer, kind) and layer.ndim > 1]
+
+    def _make_current(self, image: Layer) -> None:
+        if self.current and self.current.is_guess:
+            self.current.strokes = None
+        self.current = self.subject_of(image)
+        self._guess_strokes()
+        self.edited()
+
+    def _guess_strokes(self) -> None:
+        """Propose the topmost of the user's Labels layers that fits the current image."""
+        subject = self.current
+        if subject is None or (subject.strokes is not None and not subject.is_guess):
+            return
+        taken = [other.strokes for other in self.subjects if other is not subject] + [subject.mask]
+        free = [layer for layer in self.labels if layer not in taken and not layers.role_of(layer)]
+        own = _spread(shape_of(subject.image))
+        fitting = [layer for layer in free if _fits(_spread(shape_of(layer)), own)]
+        subject.strokes, subject.is_guess = fitting[-1] if fitting else None, bool(fitting)
+
+    def _welcome(self, layer: Layer) -> None:
+        """A new image becomes current unless it may be meant for one that has strokes."""
+        is_opened = layer.source.path or layer.source.sample
+        if layer in self.images and (is_opened or not (self.current and self.current.strokes)):
+            self._make_current(layer)
+        elif (names := layers.notes(layer).get("classes")) and self.current:
+            self.choose_strokes(layer)  # a sample's strokes come right after its image
+            for class_id, name in names.items():
+                self.classes.restyle(int(class_id), name=name)
+        elif layer in self.labels and not layers.role_of(layer):
+            self._guess_strokes()
+            self.edited()
+
+    def _watch(self, layer: Layer) -> None:
+        layer.events.name.connect(self._on_renamed)
+        for name in ("data", "scale", "units", "axis_labels"):
+            layer.events[name].connect(self._on_changed)
+        if isinstance(layer, Labels):
+            layer.events.paint.connect(self._on_painted)
+            layer.events.set_data.connect(self._on_redrawn)
+            layer.events.selected_label.connect(self._on_renamed)
+            self._planes[layer.unique_id] = self._plane()
+
+    def _on_inserted(self, event: Event) -> None:
+        self._watch(event.value)
+        self._welcome(event.value)
+        self.revision += 1
+
+    def _on_removed(self, event: Event) -> None:
+        layer = event.value
+        self._planes.pop(layer.unique_id, None)
+        for subject in list(self.subjects):
+            if layer is subject.image or layer is subject.strokes:
+                self.shelve(subject)
+            if layer is subject.image:
+                self.subjects.remove(subject)
+            elif layer in subject.sources:
+                subject.channels = [other for other in subject.channels if other is not layer]
+                subject.extras = [other for other in subject.extras if other is not layer]
+                subject.mask = None if subject.mask is layer else subject.mask
+                subject.forget()
+                self.edited()
+        if self.current not in self.subjects:
+            self.current = None
+            if self.images:
+                self._make_current(self.images[-1])
+        self.revision += 1
+
+    def _on_renamed(self, event: Event) -> None:
+        self.revision += 1
+
+    def _on_changed(self, event: Event) -> None:
+        for subject in self.subjects:
+            if event.source in subject.sources:
+                subject.forget()
+            if event.source in (*subject.sources, subject.strokes):
+                self.edited()
+
+    def _on_painted(self, event: Event) -> None:
+        for subject in self.subjects:
+            if event.source is subject.strokes:
+                subject.is_guess, self.has_painted = False, True
+        self._on_changed(event)
+
+    def _on_redrawn(self, event: Event) -> None:
+        """Undo and redo announce themselves only by a redraw of the same plane."""
+        layer, plane = event.source, self._plane()
+        if self._planes.get(layer.unique_id) == plane and not layer.multiscale:
+            self._on_changed(event)
+        self._planes[layer.unique_id] = plane
+
+    def _plane(self) -> object:
+        dims = self.viewer.dims
+        return [dims.point[axis] for axis in dims.not_displayed], dims.displayed
+
+
+def _spread(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size > 1)
+
+
+def _fits(labels: tuple[int, ...], image: tuple[int, ...]) -> bool:
+    """Whether the shapes are the same, but perhaps for a channel axis."""
+    return labels in (image, *(image[:n] + image[n + 1 :] for n in range(len(image))))

@@ -1,0 +1,112 @@
+"""An image layer with the layers that go with it, and how a project refers to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels, Layer
+
+from napari_pixelsieve.frames import Frame, frame_of, pixels, shape_of
+from napari_pixelsieve.layers import notes
+from napari_pixelsieve.lessons import Inputs
+from napari_pixelsieve.stroke_layers import strokes_in
+from pixelsieve.errors import InputError
+from pixelsieve.image import Image
+from pixelsieve.io.project_file import PaintedImage, Reference, Setup
+
+
+@dataclass(eq=False)
+class Subject:
+    """One image to learn from or to segment.
+
+    `is_guess` marks a strokes layer that the user has neither chosen nor painted in. It moves on
+    when another image is chosen.
+    """
+
+    image: Layer
+    strokes: Labels | None = None
+    is_guess: bool = False
+    axes: str | None = None
+    channels: Sequence[Layer] = field(default_factory=list)
+    extras: Sequence[Layer] = field(default_factory=list)
+    mask: Layer | None = None
+
+    @cached_property
+    def frame(self) -> Frame:
+        """The image with its channels and axes."""
+        return frame_of(self.image, self.axes, self.channels)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """What a model reads."""
+        extras = {layer.name: self._beside(layer) for layer in self.extras}
+        return Inputs(self.frame.image, extras, self.mask and self._beside(self.mask))
+
+    @property
+    def summary(self) -> str:
+        """The axes and the pixel size in words, or nothing if the layers make up no image."""
+        try:
+            return self.frame.summary
+        except InputError:
+            return ""
+
+    @property
+    def sources(self) -> list[Layer]:
+        """The layers that `inputs` comes from."""
+        return [self.image, *self.channels, *self.extras, *filter(None, [self.mask])]
+
+    def forget(self) -> None:
+        """Read the layers again when they are next needed."""
+        for name in ("frame", "inputs"):
+            vars(self).pop(name, None)
+
+    def painted(self) -> tuple[Inputs, Image]:
+        """The inputs, and the strokes on them."""
+        assert self.strokes is not None
+        return self.inputs, self.frame.beside(strokes_in(self.strokes), self.strokes.name)
+
+    def record(self) -> PaintedImage:
+        """What a project keeps of it."""
+        assert self.strokes is not None
+        setup = Setup(
+            image=reference_to(self.image),
+            axes=self.axes,
+            channels=tuple(map(reference_to, self.channels)),
+            extras=tuple(map(reference_to, self.extras)),
+            mask=self.mask and reference_to(self.mask),
+        )
+        return PaintedImage(setup, strokes_in(self.strokes))
+
+    def _beside(self, layer: Layer) -> Image:
+        return self.frame.beside(pixels(layer), layer.name)
+
+
+def reference_to(layer: Layer) -> Reference:
+    """Where a layer came from."""
+    return Reference(
+        name=layer.name,
+        shape=shape_of(layer),
+        is_labels=isinstance(layer, Labels),
+        path=_path(layer),
+        reader=notes(layer).get("reader", layer.source.reader_plugin),
+        sample=layer.source.sample,
+        scale=tuple(layer.scale),
+        units=tuple(unit if unit.isidentifier() else "pixel" for unit in map(str, layer.units)),
+    )
+
+
+def best_match(reference: Reference, layers: Sequence[Layer]) -> Layer | None:
+    """The layer of that shape from that file, or else the one of that name."""
+    kind = Labels if reference.is_labels else ImageLayer
+    alike = [x for x in layers if isinstance(x, kind) and shape_of(x) == reference.shape]
+    named = [layer for layer in alike if layer.name == reference.name]
+    if reference.path and Path(reference.path).exists():
+        return next((layer for layer in named + alike if _path(layer) == reference.path), None)
+    return next(iter(named), None)
+
+
+def _path(layer: Layer) -> str | None:
+    path = notes(layer).get("path", layer.source.path)
+    return str(Path(path).absolute()) if path and "://" not in path else path

@@ -1,0 +1,231 @@
+"""The small controls that the panels are made of. Each has a tooltip, and shows text as text."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QListWidget,
+    QListWidgetItem,
+    QMessageBox,
+    QPushButton,
+    QSizePolicy,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt.utils import signals_blocked
+
+W = TypeVar("W", bound=QWidget)
+
+_Answer = QMessageBox.StandardButton
+
+
+def named(widget: W, name: str, tip: str) -> W:
+    """Give a control its object name and its tooltip."""
+    widget.setObjectName(name)
+    widget.setToolTip(f"<p>{tip}</p>")
+    return widget
+
+
+def button(name: str, text: str, tip: str, clicked: Callable[[], object]) -> QPushButton:
+    """A push button. It leaves the keyboard with the canvas."""
+    made = named(QPushButton(text), name, tip)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: clicked())
+    return made
+
+
+def checkbox(name: str, text: str, tip: str, toggled: Callable[[bool], object]) -> QCheckBox:
+    """A check box."""
+    made = named(QCheckBox(text), name, tip)
+    made.toggled.connect(toggled)
+    return made
+
+
+def tick(box: QCheckBox, checked: bool) -> None:
+    """Set a check box without its action."""
+    with signals_blocked(box):
+        box.setChecked(checked)
+
+
+def label(name: str) -> QLabel:
+    """Plain text that wraps."""
+    made = QLabel()
+    made.setObjectName(name)
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    made.setWordWrap(True)
+    made.setMinimumWidth(1)
+    return made
+
+
+def say(where: QLabel, text: str) -> None:
+    """Show text in a label, which takes no room without any."""
+    where.setText(text)
+    where.setVisible(bool(text))
+
+
+def row(*widgets: QWidget) -> QWidget:
+    """Controls side by side."""
+    return _boxed(QHBoxLayout, widgets)
+
+
+def column(*widgets: QWidget) -> QWidget:
+    """Controls one below the other."""
+    return _boxed(QVBoxLayout, widgets)
+
+
+def field(title: str, control: QWidget) -> QWidget:
+    """A control with a title on its left."""
+    text = QLabel(title)
+    text.setFixedWidth(text.fontMetrics().horizontalAdvance("Strokes") + 10)
+    return row(text, control)
+
+
+def _boxed(kind: type[QHBoxLayout | QVBoxLayout], widgets: Iterable[QWidget]) -> QWidget:
+    box = QWidget()
+    layout = kind(box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return box
+
+
+class Choice(QComboBox):
+    """A drop-down list. `chosen` gets the text, or None for a first entry that stands for none."""
+
+    def __init__(self, name: str, tip: str, chosen: Callable[..., object], none: str = "") -> None:
+        super().__init__()
+        self._none = [none] if none else []
+        named(self, name, tip)
+        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        for signal in (self.currentIndexChanged, self.activated):
+            signal.connect(lambda at: chosen(self.itemText(at) if at >= len(self._none) else None))
+
+    def offer(self, texts: Iterable[str], current: str | None) -> None:
+        """Set the entries, without the action."""
+        entries = [*self._none, *texts]
+        with signals_blocked(self):
+            if entries != [self.itemText(index) for index in range(self.count())]:
+                self.clear()
+                self.addItems(entries)
+            self.setCurrentIndex(entries.index(current) if current in entries else 0)
+
+    def wheelEvent(self, event: object) -> None:
+        """Leave the wheel to the panel, so that scrolling changes no choice."""
+        event.ignore()  # type: ignore[attr-defined]
+
+
+class Ticks(QListWidget):
+    """A list of names to tick. `changed` gets the ticked ones."""
+
+    def __init__(self, name: str, tip: str, changed: Callable[[list[str]], object]) -> None:
+        super().__init__()
+        named(self, name, tip)
+        self.itemChanged.connect(lambda _: changed(self._ticked()))
+
+    def offer(self, texts: Sequence[str], ticked: Sequence[str]) -> None:
+        """Set the entries, without the action."""
+        with signals_blocked(self):
+            if list(texts) != [item.text() for item in self._items()]:
+                self.clear()
+                self.addItems(texts)
+                self.setFixedHeight(
+                    8 + max(self.sizeHintForRow(0), 16) * max(1, min(len(texts), 6))
+                )
+            for item in self._items():
+                is_ticked = item.text() in ticked
+                item.setCheckState(Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked)
+
+    def _items(self) -> list[QListWidgetItem]:
+        return [self.item(index) for index in range(self.count())]
+
+    def _ticked(self) -> list[str]:
+        return [item.text() for item in self._items() if item.checkState() == Qt.CheckState.Checked]
+
+
+class Table(QTableWidget):
+    """Rows of text, as high as they need up to a limit."""
+
+    def __init__(self, name: str, tip: str, headers: Sequence[str], wide: int, most: int) -> None:
+        super().__init__(0, len(headers))
+        self._most = most
+        named(self, name, tip)
+        self.setHorizontalHeaderLabels(headers)
+        header = self.horizontalHeader()
+        header.setMinimumSectionSize(20)
+        header.setSectionResizeMode(header.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(wide, header.ResizeMode.Stretch)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setWordWrap(False)
+
+    def fill(self, rows: Sequence[Sequence[str]], editable: int = -1) -> None:
+        """Set the cells, without any action."""
+        with signals_blocked(self):
+            self.setRowCount(len(rows))
+            for number, texts in enumerate(rows):
+                for place, text in enumerate(texts):
+                    if (item := self.item(number, place)) is None:
+                        self.setItem(number, place, item := QTableWidgetItem())
+                        if place != editable:
+                            item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
+                    item.setText(text)
+        body = self.verticalHeader().defaultSectionSize() * min(len(rows), self._most)
+        self.setFixedHeight(self.horizontalHeader().sizeHint().height() + body + 6)
+
+
+class Fold(QWidget):
+    """A heading that shows or hides a panel."""
+
+    def __init__(self, name: str, title: str, tip: str, panel: QWidget) -> None:
+        super().__init__()
+        self._title, self._panel = title, panel
+        self.heading = named(QPushButton(checkable=True), name, tip)
+        self.heading.setStyleSheet("text-align: left; background: transparent; font-weight: bold")
+        self.heading.toggled.connect(self._unfold)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.heading)
+        layout.addWidget(panel)
+        self._unfold(False)
+
+    def _unfold(self, is_open: bool) -> None:
+        self.heading.setText(("▾ " if is_open else "▸ ") + self._title)
+        self._panel.setVisible(is_open)
+
+
+def file_to_open(parent: QWidget, title: str, kinds: str) -> Path | None:
+    """Ask for a file that exists."""
+    path, _ = QFileDialog.getOpenFileName(parent, title, "", kinds)
+    return Path(path) if path else None
+
+
+def file_to_save(parent: QWidget, title: str, kinds: str, suffix: str) -> Path | None:
+    """Ask where to save. A name without an ending gets `suffix`, and nothing is lost unasked."""
+    text, _ = QFileDialog.getSaveFileName(parent, title, "", kinds)
+    if not text or f"*{Path(text).suffix.lower() or '?'}" in kinds:
+        return Path(text) if text else None
+    path = Path(text + suffix)
+    return path if not path.exists() or confirmed(parent, f"Replace {path.name}?") else None
+
+
+def confirmed(parent: QWidget, question: str) -> bool:
+    """Ask before something is lost."""
+    box = QMessageBox(
+        QMessageBox.Icon.Question, "PixelSieve", question, _Answer.Yes | _Answer.No, parent
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    return box.exec() == _Answer.Yes

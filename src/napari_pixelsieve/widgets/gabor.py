@@ -1,0 +1,129 @@
+"""The Gabor features widget."""
+
+import inspect
+
+from magicgui import widgets
+from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
+from qtpy.QtCore import Qt, QTimer
+
+from napari_pixelsieve import gabor, layers
+from napari_pixelsieve.gabor_tool import GaborTool
+from pixelsieve.errors import InputError
+from pixelsieve.features.bank import BANKS
+from pixelsieve.features.gabor import Gabor
+
+_OUTPUTS = [("one layer with a filter axis", False), ("one layer for each filter", True)]
+
+
+class GaborWidget(widgets.Container):
+    """Choose an image and a bank, see the kernels, and get the responses as layers."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        self._viewer = inspect.unwrap(napari_viewer)
+        self.tool = GaborTool(self._viewer)
+        super().__init__(widgets=[*self._settings(), *self._actions()])
+        self.bank.changed.connect(self._take_bank)
+        for control in (self.frequencies, self.orientations, self.bandwidth):
+            control.changed.connect(self._show_kernels)
+        self.run.clicked.connect(self._run)
+        self.cancel.clicked.connect(self.tool.cancel)
+        self._timer = QTimer(self.native, interval=20)
+        self._timer.timeout.connect(self._tick)
+        self._take_bank()
+        self._tick()
+
+    def _settings(self) -> list[widgets.Widget]:
+        return [
+            widgets.ComboBox(name="image", choices=self._images, tooltip="The image to filter."),
+            widgets.ComboBox(
+                name="bank",
+                choices=[(f"{size} filters", size) for size in BANKS],
+                value=32,
+                tooltip="A standard bank. It fills in the frequencies and the orientations.",
+            ),
+            widgets.LineEdit(
+                name="frequencies",
+                tooltip="In cycles per pixel, up to 0.5. 0.1 finds stripes 10 pixels apart.",
+            ),
+            widgets.SpinBox(
+                name="orientations", min=1, max=32, tooltip="How many directions to look in."
+            ),
+            widgets.FloatSpinBox(
+                name="bandwidth",
+                value=1,
+                min=0.2,
+                max=4,
+                step=0.1,
+                tooltip="In octaves. More gives sharper borders, and tells fewer textures apart.",
+            ),
+            widgets.FloatSpinBox(
+                name="smoothing",
+                max=64,
+                step=1,
+                tooltip="Blur each response by this many pixels, to even out a texture.",
+            ),
+            widgets.SpinBox(
+                name="channel", max=128, tooltip="Which channel, from 1. 0 is the mean of all."
+            ),
+            widgets.ComboBox(
+                name="output",
+                choices=_OUTPUTS,
+                tooltip="Either kind can be ticked in Segment, under Image and options.",
+            ),
+        ]
+
+    def _actions(self) -> list[widgets.Widget]:
+        kernels = widgets.Image(name="kernels", tooltip="The filters: a row for each frequency.")
+        kernels.min_width, kernels.min_height = 200, 120
+        problem = widgets.Label(name="problem", label="")
+        problem.native.setTextFormat(Qt.TextFormat.PlainText)
+        problem.native.setWordWrap(True)
+        return [
+            kernels,
+            widgets.PushButton(name="run", text="Add layers", tooltip="Compute the responses."),
+            widgets.ProgressBar(name="progress", max=100),
+            widgets.PushButton(name="cancel", text="Cancel", tooltip="Stop this work."),
+            problem,
+        ]
+
+    def _images(self, _: object = None) -> list[tuple[str, ImageLayer]]:
+        images = (layer for layer in self._viewer.layers if isinstance(layer, ImageLayer))
+        return [(layer.name, layer) for layer in images if layers.role_of(layer) is None]
+
+    def _filters(self) -> list[Gabor]:
+        parts = self.frequencies, self.orientations, self.bandwidth, self.smoothing, self.channel
+        return gabor.bank(*(part.value for part in parts))
+
+    def _take_bank(self) -> None:
+        frequencies, self.orientations.value = BANKS[self.bank.value]
+        self.frequencies.value = ", ".join(map(str, frequencies))
+
+    def _show_kernels(self) -> None:
+        self.tool.problem = ""
+        try:
+            picture = gabor.kernel_picture(self._filters(), self.orientations.value)
+            self.kernels.set_data(picture, vmin=0, vmax=255)
+        except InputError as error:
+            self.tool.fail(error)
+        self._show_state()
+
+    def _run(self) -> None:
+        self.tool.problem = ""
+        try:
+            self.tool.start(self.image.value, self._filters(), self.output.value)
+        except InputError as error:
+            self.tool.fail(error)
+        self._timer.start()
+
+    def _tick(self) -> None:
+        self.tool.tick()
+        if not self.tool.is_busy:
+            self._timer.stop()
+        self._show_state()
+
+    def _show_state(self) -> None:
+        job = self.tool.lane.job
+        self.progress.visible = self.cancel.visible = self.tool.is_busy
+        self.progress.value = round(100 * job.fraction) if job else 100
+        self.problem.value, self.problem.visible = self.tool.problem, bool(self.tool.problem)

@@ -1,0 +1,240 @@
+"""The ``.sieveproj`` file: strokes, classes, settings, a model, and references to the images.
+
+It is a zip of JSON and raw pixels, so loading one runs no code. docs/widgets.md describes it.
+"""
+
+import math
+import os
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from pixelsieve.errors import InputError
+from pixelsieve.io.atomic import replacing
+from pixelsieve.io.refusal import refusing
+from pixelsieve.recipes import METHODS
+from pixelsieve.strokes import SIDE, SparseLabels
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
+
+SUFFIX = ".sieveproj"
+FORMAT: Final = "pixelsieve-project"
+VERSION = 1
+MAX_BYTES = 1 << 30
+MAX_JSON_BYTES = 16 << 20
+
+_MANIFEST, _MODEL = "project.json", "model.sieve"
+_Shape = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=2**31)], ...], Field(min_length=2, max_length=5)
+]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class ClassStyle(_Record):
+    """What a class is called, and its colour."""
+
+    name: str
+    colour: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+
+
+class Settings(_Record):
+    """How to train. `recipes` holds the features of each offered Gabor layer, by its name."""
+
+    method: str = "committee"
+    position: bool = False
+    match_intensity: bool = False
+    zero_is_class: bool = False
+    recipes: dict[str, list[dict[str, Any]]] = {}
+
+    @field_validator("method")
+    @classmethod
+    def _is_known(cls, method: str) -> str:
+        if method not in METHODS:
+            raise ValueError(f"the method {method!r} is not known")
+        return method
+
+
+class Reference(_Record):
+    """Where a layer came from, and how to recognise it. `relative` starts at the project."""
+
+    name: str
+    shape: _Shape
+    is_labels: bool = False
+    path: str | None = None
+    relative: str | None = None
+    reader: str | None = None
+    sample: tuple[str, str] | None = None
+    scale: tuple[float, ...] = ()
+    units: tuple[Annotated[str, Field(pattern=r"^\w{1,20}$")], ...] = ()
+
+
+class Setup(_Record):
+    """An image, and the layers that go with it."""
+
+    image: Reference
+    axes: Annotated[str, Field(pattern="^[TCZYX]{2,5}$")] | None = None
+    channels: tuple[Reference, ...] = ()
+    extras: tuple[Reference, ...] = ()
+    mask: Reference | None = None
+
+    @property
+    def references(self) -> list[Reference]:
+        """All of its layers."""
+        return [self.image, *self.channels, *self.extras, *filter(None, [self.mask])]
+
+
+class PaintedImage(NamedTuple):
+    """An image's strokes: any integer array to save, and `SparseLabels` when loaded."""
+
+    setup: Setup
+    strokes: Any
+
+
+class Project(NamedTuple):
+    """All that is needed to carry on working."""
+
+    images: list[PaintedImage]
+    classes: dict[int, ClassStyle]
+    settings: Settings
+    model: "Segmenter | None" = None
+
+
+class _Strokes(_Record):
+    setup: Setup
+    shape: _Shape
+    dtype: Annotated[str, Field(pattern="^u?int(8|16|32|64)$")]
+    blocks: list[tuple[int, ...]]
+
+
+class _Header(BaseModel):
+    format: Literal["pixelsieve-project"]
+    version: int
+
+
+class _Manifest(_Record, _Header):
+    classes: Annotated[
+        dict[Annotated[int, Field(ge=0, lt=2**32)], ClassStyle], Field(max_length=255)
+    ]
+    settings: Settings
+    images: Annotated[list[_Strokes], Field(max_length=1000)]
+
+
+def save_project(project: Project, path: str | os.PathLike[str]) -> None:
+    """Write a project. An old file stays whole until the new one is."""
+    target = Path(path).absolute()
+    parts, entries = {}, []
+    for number, (setup, array) in enumerate(project.images):
+        strokes = SparseLabels.of(array)
+        places, stored = sorted(strokes.blocks), strokes.dtype.newbyteorder("<")
+        blocks = (strokes.blocks[place].astype(stored).tobytes() for place in places)
+        parts[f"strokes/{number}"] = b"".join(blocks)
+        setup = _with_references(setup, _anchored, target.parent)
+        entries.append(_Strokes(setup=setup, shape=strokes.shape, dtype=stored.name, blocks=places))
+    if project.model is not None:
+        from pixelsieve.io.model_file import model_to_bytes
+
+        parts[_MODEL] = model_to_bytes(project.model)
+    manifest = _Manifest(
+        format=FORMAT,
+        version=VERSION,
+        classes=project.classes,
+        settings=project.settings,
+        images=entries,
+    )
+    parts[_MANIFEST] = manifest.model_dump_json(exclude_none=True).encode()
+    _check_size({name: len(content) for name, content in parts.items()}, target.name)
+    with replacing(target) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def load_project(path: str | os.PathLike[str]) -> Project:
+    """Read a project. A damaged, foreign or newer one raises `InputError`."""
+    source = Path(path).absolute()
+    with refusing(source.name), zipfile.ZipFile(source) as archive:
+        _check_size({entry.filename: entry.file_size for entry in archive.infolist()}, source.name)
+        text = _read(archive, _MANIFEST)
+        if (version := _Header.model_validate_json(text).version) != VERSION:
+            raise InputError(
+                f"{source.name} has the format version {version}, and this pixelsieve reads "
+                f"{VERSION}. Upgrade napari-pixelsieve to open a newer file."
+            )
+        manifest = _Manifest.model_validate_json(text)
+        images = [
+            PaintedImage(
+                _with_references(entry.setup, _located, source.parent),
+                _strokes(entry, _read(archive, f"strokes/{number}")),
+            )
+            for number, entry in enumerate(manifest.images)
+        ]
+        model = None
+        if _MODEL in archive.namelist():
+            from pixelsieve.io.model_file import model_from_bytes
+
+            model = model_from_bytes(_read(archive, _MODEL), f"The model in {source.name}")
+    return Project(images, manifest.classes, manifest.settings, model)
+
+
+def _check_size(sizes: dict[str, int], name: str) -> None:
+    if sum(sizes.values()) > MAX_BYTES or sizes.get(_MANIFEST, 0) > MAX_JSON_BYTES:
+        raise InputError(
+            f"{name} holds more than a project may ({MAX_BYTES >> 30} GB unpacked). "
+            "Keep full masks in image files, and strokes in projects."
+        )
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is packed in an unknown way")
+    with archive.open(entry) as stream:  # with a size, so that a false one cannot fill the memory
+        return stream.read(entry.file_size)
+
+
+def _strokes(entry: _Strokes, content: bytes) -> SparseLabels:
+    strokes = SparseLabels(entry.shape, entry.dtype)
+    sides = zip(entry.shape, strokes.block_shape, strict=True)
+    grid = [range(math.ceil(size / side)) for size, side in sides]
+    for place in entry.blocks:
+        if not all(n in numbers for n, numbers in zip(place, grid, strict=True)):
+            raise ValueError(f"the block {place} lies outside its image")
+    pixels = np.frombuffer(content, strokes.dtype.newbyteorder("<")).reshape(-1, SIDE, SIDE)
+    for place, block in zip(entry.blocks, pixels, strict=True):
+        strokes.blocks[place] = block.reshape(strokes.block_shape)
+    return strokes
+
+
+def _with_references(
+    setup: Setup, change: Callable[[Reference, Path], Reference], folder: Path
+) -> Setup:
+    return Setup(
+        image=change(setup.image, folder),
+        axes=setup.axes,
+        channels=tuple(change(reference, folder) for reference in setup.channels),
+        extras=tuple(change(reference, folder) for reference in setup.extras),
+        mask=setup.mask and change(setup.mask, folder),
+    )
+
+
+def _anchored(reference: Reference, folder: Path) -> Reference:
+    relative = None
+    with suppress(ValueError):  # there is no way from one Windows drive to another
+        relative = reference.path and Path(os.path.relpath(reference.path, folder)).as_posix()
+    return reference.model_copy(update={"relative": relative})
+
+
+def _located(reference: Reference, folder: Path) -> Reference:
+    """The file that has moved with the project, or else the one at the old place."""
+    if reference.relative and (folder / reference.relative).exists():
+        moved = os.path.normpath(folder / reference.relative)
+        return reference.model_copy(update={"path": moved})
+    return reference
