@@ -16,7 +16,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image import Image, from_czyx
 from pixelsieve.io.sources import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas
-from pixelsieve.io.writing import write_image
+from pixelsieve.io.writing import write_in_place
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.report.measurements import Measurement, measure
 from pixelsieve.segmenter import Segmenter
@@ -96,7 +96,7 @@ class Segmenting:
         results = _computed(predictor, list(job.names), portion(progress, 0, 0.95))
         files = {output: self.staging / name for output, name in job.names.items()}
         for output, result in results.items():
-            write_image(files[output], result, self._colours(output))
+            write_in_place(files[output], result, self._colours(output))
         rows = measure(results["labels"], self.model.class_names_) if "labels" in results else []
         return Staged(files, rows)
 
@@ -104,7 +104,7 @@ class Segmenting:
         if canvas.folder.name == name:
             canvas.finish(self._colours(output), progress)
             return canvas.folder
-        write_image(self.staging / name, _in_own_order(canvas), self._colours(output), progress)
+        write_in_place(self.staging / name, _in_own_order(canvas), self._colours(output), progress)
         return self.staging / name
 
     def _colours(self, output: Output) -> dict[int, str] | None:

@@ -15,10 +15,11 @@ from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.lengths import standard_unit
-from pixelsieve.io.reading import open_image
+from pixelsieve.io.reading import open_image, read_image
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.tiles import Predictor
 
+_TINY_FILE = 1 << 18  # bytes; to ask for the shape first would double the time to read it
 _READ_AT_ONCE = 1 << 24  # values; a larger image stays on disk
 
 
@@ -84,6 +85,8 @@ def subject_maker(reading: Reading, extras: Iterable[str]) -> Callable[[Item], S
 
 
 def _open(path: Path, axes: str | None) -> Image:
+    if path.is_file() and path.stat().st_size <= _TINY_FILE:
+        return read_image(path, axes=axes)
     image = open_image(path, axes)
     is_small = math.prod(image.data.shape) <= _READ_AT_ONCE
     return replace(image, data=np.asarray(image.data)) if is_small else image

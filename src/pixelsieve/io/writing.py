@@ -50,16 +50,22 @@ def write_image(
     """
     target = Path(path)
     _check(target, colours)
-    writer = import_module(f"pixelsieve.io.writers.{WRITERS[target.suffix.lower()]}")
-    image = _storable(image, labels=colours is not None)
     try:
         with replacing(target) as temporary:
-            writer.write(temporary, image, colours, progress)
+            write_in_place(temporary, image, colours, progress)
     except OSError as error:
         raise InputError(
             f"Cannot write {target}: {error.strerror or error}. "
             "Choose a place that you may write to and that has room."
         ) from error
+
+
+def write_in_place(
+    path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress = silent
+) -> None:
+    """The work of `write_image`, for a caller that keeps the file out of view until it is whole."""
+    writer = import_module(f"pixelsieve.io.writers.{WRITERS[path.suffix.lower()]}")
+    writer.write(path, _storable(image, labels=colours is not None), colours, progress)
 
 
 def _check(target: Path, colours: Mapping[int, str] | None) -> None:

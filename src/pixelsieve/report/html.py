@@ -16,11 +16,11 @@ from pixelsieve.segmenter import Segmenter
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: white;
-       max-width: 60em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+       max-width: 60em; margin: 2em auto; padding: 0 1em; overflow-wrap: break-word }
 h2 { margin-top: 1.6em; border-bottom: 1px solid #ddd }
 h3 { margin-bottom: 0 }
 table { border-collapse: collapse }
-th, td { text-align: left; padding: .15em 1.5em .15em 0; vertical-align: top }
+th, td { text-align: left; padding: .15em 1em .15em 0; vertical-align: top }
 figure { margin: 0 } figcaption { font-size: 90%; color: #555 } img { width: 100% }
 pre { background: #f5f5f5; padding: 1em; overflow-x: auto }
 .grid { display: grid; grid-template-columns: repeat(auto-fit, minmax(21em, 1fr)); gap: 1em 2em }

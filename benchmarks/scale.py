@@ -1,0 +1,181 @@
+"""Time and peak memory of ``pixelsieve predict`` from disk to disk, with default models.
+
+It generates a 1-gigapixel image, a 512-cubed volume and 200 small images. Each case runs in a
+process of its own, after a warm-up that leaves imports and compilation out of the time but not out
+of the memory. It needs Linux or macOS and 2 GB of disk, and exits with 1 if a limit is missed.
+
+    python benchmarks/scale.py [--share 0.1] [--only image volume folder] [--scratch DIR]
+"""
+
+import argparse
+import contextlib
+import io
+import math
+import multiprocessing
+import resource
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+LARGE = {"image": (2, 10**9, 1.0), "volume": (3, 512**3, 2.0)}  # axes, pixels, most GB
+MOST_GROWTH = 11
+MOST_OVERHEAD = 1.3
+TILE = 256
+
+
+def apart(function, *arguments):
+    """Call a function in a new process. This one stays small, as children inherit its peak."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def scene(ndim):
+    """An image that can be repeated, and strokes: the texture sample, or blobs of three grains."""
+    import numpy as np
+    from scipy import ndimage
+
+    from pixelsieve.sample_data import textures
+
+    if ndim == 2:
+        sample = textures()
+        return sample.image.data, sample.strokes
+    rng = np.random.default_rng(0)
+
+    def noise(sigma):
+        field = ndimage.gaussian_filter(rng.normal(size=(64, TILE, TILE)), sigma, mode="wrap")
+        return field / field.std()
+
+    phase = np.digitize(noise(12), [-0.4, 0.4])
+    volume = 120 + 25 * np.choose(phase, [noise(0.7), noise(1.5), noise(0.7) + 0.7])
+    strokes = np.zeros(phase.shape, np.uint8)
+    strokes[8::16, 16::48] = phase[8::16, 16::48] + 1
+    return volume.clip(0, 255).astype(np.uint8), strokes
+
+
+def write_model(folder, ndim):
+    """Train a default model, and write a small image to warm up on."""
+    from pixelsieve import Image, Segmenter, write_image
+
+    pixels, strokes = scene(ndim)
+    image = Image(pixels, "ZYX"[-ndim:])
+    model = Segmenter().fit(image, strokes)
+    model.save(folder / "model.sieve")
+    write_image(folder / "warm.tif", image)
+    return len(model.selected_features_)
+
+
+def write_large(path, shape):
+    """Repeat the scene in a tiled, compressed TIFF, tile by tile."""
+    import numpy as np
+    import tifffile
+
+    planes = scene(len(shape))[0]
+    planes = planes.reshape(-1, *planes.shape[-2:])
+    side = planes.shape[-1]
+    tiles = (
+        planes[z % len(planes), y * TILE % side :, x * TILE % side :][:TILE, :TILE]
+        for z, y, x in np.ndindex(math.prod(shape[:-2]), *(-(-n // TILE) for n in shape[-2:]))
+    )
+    layout = {"shape": shape, "dtype": "u1", "tile": (TILE, TILE), "bigtiff": True}
+    tifffile.imwrite(path, tiles, compression="zlib", compressionargs={"level": 1}, **layout)
+
+
+def command(folder, source, file_format):
+    """The seconds that the command takes on a file or a folder."""
+    from pixelsieve.cli import app
+
+    output = folder / "results"
+    words = ["predict", folder / "model.sieve", source, "-o", output, "--format", file_format]
+    start = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()):
+        status = app(list(map(str, words)), standalone_mode=False)
+    seconds = time.perf_counter() - start
+    if status:
+        raise RuntimeError(f"The command failed on {source}.")
+    shutil.rmtree(output)
+    return seconds
+
+
+def measured(folder, source, file_format):
+    """The command's seconds, and the process's peak memory in GB."""
+    command(folder, folder / "warm.tif", file_format)
+    seconds = command(folder, source, file_format)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+def large(folder, name, share):
+    """Segment a tenth of the size and the whole. Return whether the limits hold."""
+    ndim, pixels, most_memory = LARGE[name]
+    print(f"{name}: {apart(write_model, folder, ndim)} features")
+    results = {"ome-zarr": [], "tiff": []}
+    for part in (0.1, 1):
+        shape = (round((pixels * share * part) ** (1 / ndim)),) * ndim
+        apart(write_large, folder / "large.tif", shape)
+        for file_format, runs in results.items():
+            seconds, peak = apart(measured, folder, folder / "large.tif", file_format)
+            runs.append((seconds / math.prod(shape), peak))
+            print(f"  {shape} to {file_format}: {seconds:.1f} s, peak {peak:.2f} GB", flush=True)
+    holds = []
+    for file_format, ((tenth, _), (whole, peak)) in results.items():
+        holds.append(verdict(f"{file_format}, peak GB", peak, most_memory))
+        holds.append(verdict(f"{file_format}, 10 x the pixels", 10 * whole / tenth, MOST_GROWTH))
+    return all(holds)
+
+
+def folder_times(folder, count=200, rounds=7):
+    """The median seconds for small images through the API, and by command, taken in turns."""
+    import numpy as np
+    import tifffile
+
+    from pixelsieve import load_model
+
+    pixels, model = scene(2)[0], load_model(folder / "model.sieve")
+    corners = np.random.default_rng(0).integers(0, len(pixels) - TILE, (count, 2))
+    arrays = [pixels[y : y + TILE, x : x + TILE].copy() for y, x in corners]
+    (folder / "small").mkdir()
+    for number, array in enumerate(arrays):
+        tifffile.imwrite(folder / "small" / f"s{number}.tif", array)
+    times = []
+    for _ in range(1 + rounds):
+        start = time.perf_counter()
+        for array in arrays:
+            model.predict(array)
+        times.append((time.perf_counter() - start, command(folder, folder / "small", "tiff")))
+    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+
+
+def small(folder):
+    """Compare the command with the API. Return whether the limit holds."""
+    print(f"folder: {apart(write_model, folder, 2)} features")
+    api, by_command = apart(folder_times, folder)
+    print(f"  200 images of {TILE} x {TILE}: API {api:.2f} s, command {by_command:.2f} s")
+    return verdict("command / API", by_command / api, MOST_OVERHEAD)
+
+
+def verdict(what, value, limit):
+    print(f"  {what}: {value:.2f} (limit {limit:g}){'' if value <= limit else ' MISSED'}")
+    return value <= limit
+
+
+def main():
+    cases = [*LARGE, "folder"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--share", type=float, default=1, help="of the full number of pixels")
+    parser.add_argument("--only", nargs="+", choices=cases, default=cases)
+    parser.add_argument("--scratch", type=Path, help="where the files go while it runs")
+    options = parser.parse_args()
+    holds = []
+    for name in options.only:
+        with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
+            folder = Path(scratch)
+            holds.append(large(folder, name, options.share) if name in LARGE else small(folder))
+    return 0 if all(holds) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
