@@ -1,6 +1,5 @@
 """What `fit` freezes about intensities and pixel sizes, and how later images are held to it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +9,12 @@ import numpy as np
 from pixelsieve.axes import Spacing, as_image, axes_from_model, matched
 from pixelsieve.errors import InputError
 from pixelsieve.features.graph import PixelSize
-from pixelsieve.image import MICROMETRES, Image, to_czyx, whole
-from pixelsieve.scene import Level, Levels, Region, Scene, has_equal_channels
+from pixelsieve.image import MICROMETRES, Image
+from pixelsieve.scene import Level, Levels, Scene, has_equal_channels
+from pixelsieve.survey import Survey, level_of, overview
 
 MAX_CHANNELS = 128
 MAX_RESCALING = 8.0
-_SAMPLE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Calibration:
         region = None if mask is None else matched(mask, image, "The mask has")
         levels: list[Levels] = [{**dict(enumerate(self.levels)), **self.extra_levels}]
         if self.match_intensity:
-            own = (map(_level, _overview(image, time)) for time in range(image.size("T")))
+            own = (map(level_of, overview(image, time)) for time in range(image.size("T")))
             levels = [{**dict(enumerate(frame)), **self.extra_levels} for frame in own]
         return Scene(image, others, region, self.channels, self._pixel_of(image), levels)
 
@@ -86,10 +85,8 @@ class Calibration:
             _rounded(size * factor / self.unit_size) if size else None
             for size in map(image.pixel_size, "ZYX")
         )
-        assert y and x
-        if not self.is_volume:
-            z = 1.0
-        z = z or self.pixel[0] * x / self.pixel[2]
+        y, x = y or 1.0, x or 1.0
+        z = (z or self.pixel[0] * x / self.pixel[2]) if self.is_volume else 1.0
         ratios = [now / then for now, then in zip((z, y, x), self.pixel, strict=True)]
         if max(*ratios, 1 / min(ratios)) > MAX_RESCALING:
             raise InputError(
@@ -104,7 +101,7 @@ class Calibration:
         dtype = np.dtype(image.data.dtype)
         if self.match_intensity or dtype.name == self.dtype:
             return
-        values = _overview(image, image.size("T") // 2)
+        values = overview(image, image.size("T") // 2)
         values = values[np.isfinite(values)]
         if not values.size or values.min() == values.max():
             return
@@ -122,29 +119,12 @@ class Calibration:
             )
 
 
-def calibrate(
-    scenes: Sequence[Scene], regions: Sequence[tuple[int, Region]], match_intensity: bool
-) -> Calibration:
-    """Measure the training scenes within some regions, each of which names its scene."""
+def calibrate(scenes: Sequence[Scene], samples: Survey, match_intensity: bool) -> Calibration:
+    """Fix the levels and the pixel size, given a survey of the training scenes."""
     first = scenes[0].image
-    if (channels := max(scene.image.size("C") for scene in scenes)) > MAX_CHANNELS:
-        raise InputError(
-            f"There are {channels} channels in {first.name}, and the limit is {MAX_CHANNELS}. "
-            "Check its axes, or pass fewer channels."
-        )
-    share, grey = max(_SAMPLE // len(regions), 64), True
-    parts: dict[int | str, list[np.ndarray]] = {}
-    for index, region in regions:
-        scene = scenes[index]
-        window = scene.read(region)
-        gaps = window.missing(region.box)
-        pixels = np.stack([window.arrays[c] for c in range(scene.image.size("C"))])
-        grey = grey and has_equal_channels(pixels)
-        for key, array in window.arrays.items():
-            values = array.ravel() if gaps is None else array[~gaps]
-            parts.setdefault(key, []).append(values[:: len(values) // share | 1].astype(np.float64))
-    samples = {key: np.concatenate(values) for key, values in parts.items()}
-    own = [samples[channel] for channel in range(1 if grey else channels)]
+    own = [samples[channel] for channel in range(scenes[0].channels)]
+    if grey := has_equal_channels(np.array(own)):
+        own = own[:1]
     everything = np.concatenate(own)
     unit = max(first.pixel_size("Y") or 0, first.pixel_size("X") or 0) or None
     is_volume = all(scene.image.size("Z") > 1 for scene in scenes)
@@ -158,8 +138,8 @@ def calibrate(
         dtype=np.dtype(first.data.dtype).name,
         pixel=(z if is_volume else 1.0, y, x),
         unit_size=unit,
-        levels=tuple(map(_level, own)),
-        extra_levels={name: _level(samples[name]) for name in scenes[0].extras},
+        levels=tuple(map(level_of, own)),
+        extra_levels={name: level_of(samples[name]) for name in scenes[0].extras},
         value_range=(float(everything.min()), float(everything.max()))
         if everything.size
         else (0, 0),
@@ -171,24 +151,3 @@ def calibrate(
 def _rounded(ratio: float) -> float:
     """Four digits, so that a file's rounding of its spacing changes no filter."""
     return float(f"{ratio:.4g}")
-
-
-def _level(values: np.ndarray) -> Level:
-    """The median, and a quarter of the range without its outliers: about one deviation."""
-    values = np.sort(values[np.isfinite(values)].astype(np.float64))
-    if not values.size:
-        return Level(0.0, 1.0)
-    tail = len(values) // 200
-    spread = (values[-1 - tail] - values[tail]) or (values[-1] - values[0]) or 4.0
-    return Level(float(values[len(values) // 2]), float(spread / 4))
-
-
-def _overview(image: Image, time: int) -> np.ndarray:
-    """An even sample of one time point, as (channels, pixels)."""
-    depth, height, width = image.volume
-    planes = math.ceil(depth / 8)
-    step = max(1, math.isqrt(height * width // (4 * _SAMPLE))) | 1
-    steps = {"Z": planes, "Y": step, "X": step}
-    cuts = zip(image.axes, image.index(time, whole(image.volume)), strict=True)
-    index = tuple(slice(cut.start, cut.stop, steps.get(axis)) for axis, cut in cuts)
-    return to_czyx(np.asarray(image.data[index]), image.axes).reshape(image.size("C"), -1)

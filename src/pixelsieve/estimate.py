@@ -14,8 +14,8 @@ class Estimate:
     classes
         The class ids.
     confusion
-        Pixel counts, with a row for each painted class and a column for each predicted one. The
-        row of a class that could not be held out (one stroke, or one image) is all zeros.
+        Weighted pixel counts, with a row for each painted class and a column for each predicted one.
+        The row of a class that could not be held out (one stroke, or one image) is all zeros.
     basis
         What was held out: "images", "strokes" or "blocks".
     folds
@@ -60,6 +60,8 @@ class Estimate:
         return {label: float(hits / total) if total else None for label, hits, total in rows}
 
 
-def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+def confusion(
+    truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
     """Count pairs of class indices."""
-    return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
+    return np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, classes)

@@ -98,5 +98,4 @@ def _real(feature: Feature, value: float, calibration: Calibration) -> float:
         offset, scale = calibration.levels[channel]
     else:
         return value
-    power = {"intensity": 1, "contrast": 1, "squared contrast": 2, "number": 0}[feature.quantity]
-    return value * scale**power + offset * (feature.quantity == "intensity")
+    return value * scale**feature.degree + offset * (feature.quantity == "intensity")

@@ -1,21 +1,21 @@
 """Training: features, then selection, then the learner, once for each fold and once for good."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelsieve import explanation, validation
+from pixelsieve.assessment import assess
+from pixelsieve.drift import drifted
 from pixelsieve.estimate import Estimate
 from pixelsieve.explanation import Explanation
 from pixelsieve.features.base import Feature
 from pixelsieve.features.codes import Coder
 from pixelsieve.learners.methods import Learnt, learn
 from pixelsieve.model import Encoding, Model
-from pixelsieve.parallel import thread_map
 from pixelsieve.progress import Progress, portion, silent
-from pixelsieve.samples import Site, measure
+from pixelsieve.samples import measure
 from pixelsieve.selection.folds import NEVER, Folds, estimate_folds
 from pixelsieve.selection.methods import SELECTIONS, Choice, Settings
 from pixelsieve.smoothing import WIDTHS
@@ -58,79 +58,67 @@ def train(
     """Select, learn, and estimate the result by doing both again without each fold."""
     values = measure(data.scenes, data.samples, candidates, portion(progress, 0, 0.3))
     library = Encoding(candidates, Coder.fit(values), data.calibration.channels)
-    costs = np.array([feature.cost for feature in candidates])
-    table = Table(library.coder.table(values), data.samples, costs)
+    table = _table(values, library, data, recipe)
     final = _run(table, library, recipe, portion(progress, 0.3, 0.5))
-    shares = validation.class_shares(final.fitted, data.scenes, data.samples)
+    shares = validation.class_shares(final.fitted, data)
     weights = validation.class_weights(shares if recipe.weigh_classes else np.ones_like(shares))
     folds = estimate_folds(data.samples, recipe.folds, _FOLDS)
     widths = WIDTHS if recipe.smoothing is None else (recipe.smoothing,)
-    judges = {NEVER: final.fitted}
-    for number, (rest, held) in enumerate(pairs := folds.pairs()):
-        report = _named(
-            portion(
-                progress, 0.5 + 0.35 * number / len(pairs), 0.5 + 0.35 * (number + 1) / len(pairs)
-            )
-        )
-        judges[int(folds.numbers[held[0]])] = _run(table.rows(rest), library, recipe, report).fitted
-    scores = _held_out(data, folds, judges, widths, _named(portion(progress, 0.85, 1)))
-    predicted = (scores * weights[:, None]).argmax(axis=1)
-    width = widths[validation.best_width(predicted, table.labels, shares) if pairs else 0]
+    judges = _judges(table, folds, library, recipe, portion(progress, 0.5, 0.85))
+    scores = validation.held_out(
+        data, folds, judges | {NEVER: final.fitted}, widths, portion(progress, 0.85, 1)
+    )
+    for part in (scores.rows, *scores.probes.values()):
+        part *= weights[:, None]
+    width = widths[validation.best_width(scores.rows, table.labels, shares)]
     model = Model(data.calibration, *final.fitted, data.classes, width, weights)
-    estimate = validation.assess(predicted, table.labels, folds, shares, data.classes)
-    return Trained(model, estimate, _explain(final, table, library, model, recipe.seed))
+    account = _explain(final, table, library, model, recipe.seed)
+    return Trained(model, assess(scores, data, folds, shares), account)
 
 
 def retrain(data: TrainingSet, trained: Trained, recipe: Recipe) -> Model:
     """Learn again on new strokes, keeping the features, the smoothing and the class weights."""
     encoding = trained.model.encoding
-    codes = encoding.coder.table(measure(data.scenes, data.samples, encoding.features, silent))
-    table = Table(codes, data.samples, np.zeros(len(codes)))
+    values = measure(data.scenes, data.samples, encoding.features, silent)
     support = np.array(trained.explanation.support) if recipe.selection == "prism" else None
-    classifier = learn(table, recipe.learner, support, recipe.seed).classifier
-    return replace(trained.model, classifier=classifier)
+    learnt = learn(_table(values, encoding, data, recipe), recipe.learner, support, recipe.seed)
+    return replace(trained.model, classifier=learnt.classifier)
+
+
+def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:
+    if recipe.folds != "random":  # which stands for the papers' own procedure
+        values = drifted(values, encoding.features, data, recipe.seed)
+    costs = np.array([feature.cost for feature in encoding.features])
+    return Table(encoding.coder.table(values), data.samples, costs)
+
+
+def _judges(
+    table: Table, folds: Folds, library: Encoding, recipe: Recipe, progress: Progress
+) -> dict[int, Fitted]:
+    """For each fold, the features and the classifier that the other folds give."""
+    judges, pairs = {}, folds.pairs()
+    for done, (rest, held) in enumerate(pairs):
+        report = _named(portion(progress, done / len(pairs), (done + 1) / len(pairs)))
+        judges[int(folds.numbers[held[0]])] = _run(
+            table.rows(rest), library, recipe, report, is_trial=True
+        ).fitted
+    return judges
 
 
 def _named(progress: Progress) -> Progress:
     return lambda fraction, step: progress(fraction, "Estimating the accuracy")
 
 
-def _run(table: Table, library: Encoding, recipe: Recipe, progress: Progress) -> _Run:
-    settings = Settings(recipe.learner, recipe.folds, recipe.seed)
+def _run(
+    table: Table, library: Encoding, recipe: Recipe, progress: Progress, is_trial: bool = False
+) -> _Run:
+    settings = Settings(recipe.learner, recipe.folds, recipe.seed, is_trial)
     choice = SELECTIONS[recipe.selection](table, settings, portion(progress, 0, 0.8))
     if not len(choice.columns):  # nothing tells the classes apart
         choice = Choice(table.costs.argmin(keepdims=True))
     progress(0.8, "Training the classifier")
     learnt = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
     return _Run(choice, learnt, Fitted(library.subset(choice.columns), learnt.classifier))
-
-
-def _held_out(
-    data: TrainingSet,
-    folds: Folds,
-    judges: dict[int, Fitted],
-    widths: Sequence[float],
-    progress: Progress,
-) -> np.ndarray:
-    """Each row's (widths, classes, rows) scores, from the model that did not see its fold."""
-    jobs = []
-    for number, fitted in judges.items():
-        rows = np.flatnonzero(folds.numbers == number)
-        if len(rows) and len(judges) > 1:
-            sites = data.samples.subset(rows).sites
-            jobs += [(fitted, site._replace(rows=rows[site.rows])) for site in sites]
-    scores = np.zeros((len(widths), len(data.classes), len(folds.numbers)), np.float32)
-
-    def fill(job: tuple[Fitted, Site]) -> None:
-        fitted, site = job
-        scene = data.scenes[site.scene]
-        scores[..., site.rows] = validation.smoothed_scores(
-            fitted, scene, data.samples, site, widths
-        )
-
-    for done, _ in enumerate(thread_map(fill, jobs), 1):
-        progress(done / len(jobs), "")
-    return scores
 
 
 def _explain(run: _Run, table: Table, library: Encoding, model: Model, seed: int) -> Explanation:

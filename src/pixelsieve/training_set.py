@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.axes import Spacing, as_array, as_image, axes_from_strokes, matched
-from pixelsieve.calibration import Calibration, calibrate
+from pixelsieve.calibration import MAX_CHANNELS, Calibration, calibrate
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, grown
 from pixelsieve.samples import Samples, gather
 from pixelsieve.scene import Region, Scene
+from pixelsieve.survey import survey
 
 _SURROUNDINGS = (0, 16, 16)
 
@@ -45,10 +46,10 @@ class Inputs:
         classes, samples = gather(scenes, scribbles, zero_is_class)
         if calibration is None:
             around = [
-                (index, Region(time, grown(box, _SURROUNDINGS, scenes[index].image.volume)))
+                (scenes[index], Region(time, grown(box, _SURROUNDINGS, scenes[index].image.volume)))
                 for index, (time, box), _ in samples.sites
             ]
-            calibration = calibrate(scenes, around, match_intensity)
+            calibration = calibrate(scenes, survey(around), match_intensity)
         scenes = [calibration.scene(scene.image, scene.extras, scene.mask) for scene in scenes]
         return TrainingSet(calibration, scenes, classes, samples)
 
@@ -74,6 +75,11 @@ class Inputs:
             scenes.append(Scene(image, others, mask, image.size("C")))
             labels.append(matched(scribbles[index], image, "The labels have"))
         counts = sorted({scene.channels for scene in scenes})
+        if counts[-1] > MAX_CHANNELS:
+            raise InputError(
+                f"A training image has {counts[-1]} channels, and the limit is {MAX_CHANNELS}. "
+                "Check its axes, or pass fewer channels."
+            )
         if len(counts) > 1 and counts != [1, 3]:
             raise InputError(
                 f"The training images have different numbers of channels ({counts}). "

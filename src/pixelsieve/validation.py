@@ -5,25 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.estimate import Estimate, confusion
-from pixelsieve.image import Span, grown
+from pixelsieve.estimate import confusion
+from pixelsieve.features.graph import FULL
+from pixelsieve.image import Span, Triple, grown, whole
 from pixelsieve.learners.compact import PixelClassifier
 from pixelsieve.model import Encoding, votes
 from pixelsieve.painted import scrambled
 from pixelsieve.parallel import thread_map
-from pixelsieve.samples import CELL, Samples, Site
+from pixelsieve.progress import Progress
+from pixelsieve.samples import CELL, Site
 from pixelsieve.scene import Region, Scene, Window
 from pixelsieve.selection.folds import Folds
 from pixelsieve.smoothing import smoothing_plan
+from pixelsieve.training_set import TrainingSet
 
-SHARE_POWER = 0.25
-"""Strokes say nothing of how common a class is, so the learners weigh all alike. Scores are then
-multiplied by this power of each class's share of the image: the full correction loses rare ones."""
-
-_LEAST_WEIGHT = 0.4
-_MARGIN = 24
-_SHARE_CELLS = 12
+_SHARE_POWER, _LEAST_WEIGHT = 0.45, 0.25
+_SHARE_CELLS = 8
 _SHARE_LEVEL = (0, 2, 2)
+_MARGIN = 24
+_PROBES = np.s_[:, 3::7, 3::7]
+_UNSMOOTHED_HANDICAP = 0.03
 
 
 class Fitted(NamedTuple):
@@ -32,77 +33,108 @@ class Fitted(NamedTuple):
     encoding: Encoding
     classifier: PixelClassifier
 
+    def votes(self, scene: Scene, region: Region, level: Triple = FULL) -> np.ndarray:
+        """The (classes, Z, Y, X) votes in a region of the grid `level`."""
+        plan, volume = self.encoding.plan(scene.pixel, level), scene.image.volume
+        window = scene.read(Region(region.time, plan.input_box(region.box, volume)))
+        return votes(self.classifier, self.encoding.codes(plan, window, region.box))
 
-def _votes(fitted: Fitted, scene: Scene, region: Region, level: tuple = (0, 0, 0)) -> np.ndarray:
-    plan, volume = fitted.encoding.plan(scene.pixel, level), scene.image.volume
-    window = scene.read(Region(region.time, plan.input_box(region.box, volume)))
-    return votes(fitted.classifier, fitted.encoding.codes(plan, window, region.box))
+
+class HeldOut(NamedTuple):
+    """Scores as (widths, classes, pixels), each from a model that did not see that pixel's fold.
+
+    `rows` are the table's. `probes` has, for each fold, an even sample of the pixels around them.
+    """
+
+    rows: np.ndarray
+    probes: dict[int, np.ndarray]
 
 
-def class_shares(fitted: Fitted, scenes: Sequence[Scene], samples: Samples) -> np.ndarray:
+def class_shares(fitted: Fitted, data: TrainingSet) -> np.ndarray:
     """Each class's predicted share of the painted planes, in a sample of the painted cells."""
 
     def count(site: Site) -> np.ndarray:
-        scene, (time, (planes, *spans)) = scenes[site.scene], site.region
+        scene, (time, (planes, *spans)) = data.scenes[site.scene], site.region
         sides = zip(spans, CELL[1:], scene.image.volume[1:], _SHARE_LEVEL[1:], strict=True)
         cell = [
             Span((first := start - start % side) >> shift, -(-min(first + side, size) >> shift))
             for (start, _), side, size, shift in sides
         ]
         region = Region(time, (Span(planes.start, planes.start + 1), *cell))
-        chosen = _votes(fitted, scene, region, _SHARE_LEVEL).argmax(axis=0)
-        return np.bincount(chosen.ravel(), minlength=fitted.classifier.n_classes)
+        chosen = fitted.votes(scene, region, _SHARE_LEVEL).argmax(axis=0)
+        return np.bincount(chosen.ravel(), minlength=len(data.classes))
 
-    some = np.argsort(scrambled(np.arange(len(samples.sites))))[:_SHARE_CELLS]
-    counts = 1 + sum(thread_map(count, [samples.sites[index] for index in some]))
+    sites = data.samples.sites
+    some = np.argsort(scrambled(np.arange(len(sites))))[:_SHARE_CELLS]
+    counts = 1 + sum(thread_map(count, [sites[index] for index in some]))
     return counts / np.sum(counts)
 
 
 def class_weights(shares: np.ndarray) -> np.ndarray:
-    """The factor for each class's score."""
-    return np.maximum((shares / shares.max()) ** SHARE_POWER, _LEAST_WEIGHT).astype(np.float32)
+    """The factor for each class's score.
 
-
-def smoothed_scores(
-    fitted: Fitted, scene: Scene, samples: Samples, site: Site, widths: Sequence[float]
-) -> np.ndarray:
-    """The (widths, classes, rows) scores of a site's rows, under each width of smoothing."""
-    margin = min(_MARGIN, round(3 * max(widths)))
-    box = grown(site.region.box, (0, margin, margin), scene.image.volume)
-    counted = _votes(fitted, scene, Region(site.region.time, box))
-    local = tuple(Span(0, size) for size in counted.shape[1:])  # mirrored beyond the margin
-    window = Window(dict(enumerate(counted)), None, local, counted.shape[1:])
-    index = samples.within(site.rows, Region(site.region.time, box))
-    scores = np.empty((len(widths), len(counted), len(site.rows)), np.float32)
-    for place, values in smoothing_plan(len(counted), tuple(widths), scene.pixel).run(
-        window, local
-    ):
-        scores[divmod(place, len(counted))] = values[index]
-    return scores
-
-
-def best_width(predicted: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> int:
-    """Which row of predicted classes, one for each width, promises the best mean IoU.
-
-    A width that loses half of what another finds of some class is out: it erases thin things.
+    Strokes say nothing of how common a class is, so the learners weigh all alike, and overrate rare
+    classes. The full correction, by the shares themselves, would lose those altogether.
     """
-    counts = np.array([confusion(labels, row, len(shares)) for row in predicted])
+    return np.maximum((shares / shares.max()) ** _SHARE_POWER, _LEAST_WEIGHT).astype(np.float32)
+
+
+def held_out(
+    data: TrainingSet,
+    folds: Folds,
+    judges: dict[int, Fitted],
+    widths: Sequence[float],
+    progress: Progress,
+) -> HeldOut:
+    """Have each fold's judge score that fold's rows, under each width of smoothing."""
+    jobs = []
+    for fold in judges:
+        if len(rows := np.flatnonzero(folds.numbers == fold)):
+            sites = data.samples.subset(rows).sites
+            jobs += [(fold, site._replace(rows=rows[site.rows])) for site in sites]
+    scores = np.zeros((len(widths), len(data.classes), len(folds.numbers)), np.float32)
+    probes: dict[int, list[np.ndarray]] = {}
+    results = thread_map(lambda job: _site_scores(judges[job[0]], data, job[1], widths), jobs)
+    for done, ((fold, site), result) in enumerate(zip(jobs, results, strict=True), 1):
+        scores[..., site.rows] = result[..., : len(site.rows)]
+        probes.setdefault(fold, []).append(result[..., len(site.rows) :])
+        progress(done / len(jobs), "Estimating the accuracy")
+    return HeldOut(scores, {fold: np.concatenate(parts, -1) for fold, parts in probes.items()})
+
+
+def _site_scores(
+    fitted: Fitted, data: TrainingSet, site: Site, widths: Sequence[float]
+) -> np.ndarray:
+    """The scores of a site's rows, then of its probes. Votes are mirrored beyond a margin."""
+    scene, margin = data.scenes[site.scene], min(_MARGIN, round(3 * max(widths)))
+    region = site.region._replace(
+        box=grown(site.region.box, (0, margin, margin), scene.image.volume)
+    )
+    counted = fitted.votes(scene, region)
+    box = whole(counted.shape[1:])
+    window = Window(dict(enumerate(counted)), None, box, counted.shape[1:])
+    rows = data.samples.within(site.rows, region)
+    plan = smoothing_plan(len(counted), tuple(widths), scene.pixel)
+    scores = {
+        place: np.concatenate([values[rows], values[_PROBES].ravel()])
+        for place, values in plan.run(window, box)
+    }
+    return np.array([scores[place] for place in sorted(scores)]).reshape(
+        len(widths), len(counted), -1
+    )
+
+
+def best_width(scores: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> int:
+    """Which width promises the best mean IoU, given rising widths' (widths, classes, rows) scores.
+
+    A width that loses half of a class is out: it erases thin things. Strokes seldom show the
+    speckle that the least smoothing removes, so no smoothing at all has to win clearly.
+    """
+    counts = np.array([confusion(labels, own.argmax(axis=0), len(shares)) for own in scores])
     rates = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
     recall, areas = rates.diagonal(axis1=1, axis2=2), rates * np.sqrt(shares)[:, None]
     hits = areas.diagonal(axis1=1, axis2=2)
-    overlap = hits / np.maximum(areas.sum(axis=1) + areas.sum(axis=2) - hits, 1e-12)
+    overlap = (hits / np.maximum(areas.sum(axis=1) + areas.sum(axis=2) - hits, 1e-12)).mean(axis=1)
+    overlap[0] -= _UNSMOOTHED_HANDICAP
     erases = ((recall < recall[0] / 2) & (recall[0] > 0.5)).any(axis=1)
-    return int(np.argmax(np.where(erases, -1, overlap.mean(axis=1))))
-
-
-def assess(
-    predicted: np.ndarray, labels: np.ndarray, folds: Folds, shares: np.ndarray, classes: np.ndarray
-) -> Estimate:
-    """The estimate. Each fold is scored at the width that the other folds would choose."""
-    counts, pairs = np.zeros((len(classes),) * 2, int), folds.pairs()
-    for rest, held in pairs:
-        width = best_width(predicted[:, rest], labels[rest], shares)
-        counts += confusion(labels[held], predicted[width, held], len(classes))
-    return Estimate(
-        tuple(classes.tolist()), tuple(map(tuple, counts.tolist())), folds.basis, len(pairs)
-    )
+    return int(np.argmax(np.where(erases, -1, overlap)))

@@ -11,6 +11,7 @@ from .derivatives import Slope as Slope
 from .derivatives import StructureTensor as StructureTensor
 from .gabor import Gabor as Gabor
 from .gabor import GaborEnergy as GaborEnergy
+from .gabor import RelativeEnergy as RelativeEnergy
 from .intensity import Deviation as Deviation
 from .intensity import DifferenceOfGaussians as DifferenceOfGaussians
 from .intensity import Extra as Extra

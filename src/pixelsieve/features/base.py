@@ -52,6 +52,11 @@ class Feature:
         return "contrast"
 
     @property
+    def degree(self) -> int:
+        """The power of the image's contrast with which the values grow."""
+        return {"number": 0, "squared contrast": 2}.get(self.quantity, 1)
+
+    @property
     def finest(self) -> float:
         """The largest pixel size at which the filter still means the same."""
         return float("inf")

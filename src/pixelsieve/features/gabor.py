@@ -3,19 +3,20 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from pixelsieve.features import kernels
 from pixelsieve.features.base import MAX_SCALE, Feature, Quantity
 from pixelsieve.features.graph import Graph, Node, apply, fold, mean
-from pixelsieve.features.intensity import CONTRAST_FLOOR
+from pixelsieve.features.intensity import deviation
 from pixelsieve.features.steps import IDENTITY, PASS_COST, TAP_COST, InPlaneWindow, Job, Taps
 
 NYQUIST = 0.5
 _SHORTEST_PERIOD = 2.75  # in pixels of the grid that the quick form runs on
 _QUICK_TRUNCATE = 2.5
+_FLOOR = 0.01  # added to an amplitude before dividing by it, in deviations of the training pixels
 _DIAGONAL = math.degrees(math.atan(math.sqrt(0.5)))
 
 PLANE_DIRECTIONS = tuple((theta, 0.0) for theta in (0.0, 45.0, 135.0, 90.0))
@@ -208,4 +209,39 @@ class GaborEnergy(_Band):
         strongest = fold(np.maximum, amplitudes)
         if self.pool == "max":
             return strongest
-        return apply(np.divide, strongest, mean(amplitudes) + CONTRAST_FLOOR / 10)
+        return apply(np.divide, strongest, mean(amplitudes) + _FLOOR)
+
+
+@dataclass(frozen=True)
+class RelativeEnergy(_Band):
+    """The mean `GaborEnergy` as a ratio, which is the same at any contrast.
+
+    It is divided by its own average within the sigma `surroundings`. If that is 0, it is divided by
+    the local deviation, which gives this frequency's share of the texture.
+    """
+
+    bandwidth: float
+    smoothing: float
+    surroundings: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._check(self.bandwidth, self.smoothing)
+        self._require(0, MAX_SCALE, surroundings=self.surroundings)
+
+    @property
+    def quantity(self) -> Quantity:
+        return "number"
+
+    @property
+    def title(self) -> str:
+        kind = f"against σ={self.surroundings:g}" if self.surroundings else "share"
+        return f"Gabor {kind} f={self.frequency:.3g} smoothed σ={self.smoothing:.3g}"
+
+    def build(self, graph: Graph) -> Node:
+        where: dict[str, Any] = {"channel": self.channel, "depth": self.depth}
+        energy = GaborEnergy(self.frequency, "mean", self.bandwidth, self.smoothing, **where).build(
+            graph
+        )
+        if self.surroundings:
+            return energy / (energy.blurred(self.surroundings, self.depth) + _FLOOR)
+        return energy / (deviation(self.signal(graph), self.smoothing, self.depth) + _FLOOR)

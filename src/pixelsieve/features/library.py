@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
 from pixelsieve.errors import InputError
@@ -16,7 +16,13 @@ from pixelsieve.features.derivatives import (
     Slope,
     StructureTensor,
 )
-from pixelsieve.features.gabor import PLANE_DIRECTIONS, SPACE_DIRECTIONS, Gabor, GaborEnergy
+from pixelsieve.features.gabor import (
+    PLANE_DIRECTIONS,
+    SPACE_DIRECTIONS,
+    Gabor,
+    GaborEnergy,
+    RelativeEnergy,
+)
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.intensity import (
     Deviation,
@@ -45,6 +51,7 @@ FAMILIES: tuple[type[Feature], ...] = (
     StructureTensor,
     Gabor,
     GaborEnergy,
+    RelativeEnergy,
     Morphology,
     Median,
     Entropy,
@@ -98,6 +105,8 @@ def _textures() -> Iterator[Feature]:
                 yield Gabor(frequency, theta, _BANDWIDTH, sigma, exact=False)
             yield GaborEnergy(frequency, "mean", _BANDWIDTH, sigma)
             yield GaborEnergy(frequency, "anisotropy", _BANDWIDTH, sigma)
+    for frequency, sigma, surroundings in product(list(_BANDS)[:3], (4, 8), (0, 48)):
+        yield RelativeEnergy(frequency, _BANDWIDTH, sigma, surroundings)
 
 
 def _context() -> Iterator[Feature]:

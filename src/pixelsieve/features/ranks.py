@@ -75,26 +75,24 @@ def _median(source: np.ndarray, tall: int, wide: int, top: int, left: int, out: 
     depth, height, width = out.shape
     rows = mirrored(top, height + 2 * tall, source.shape[1])
     columns = mirrored(left, width + 2 * wide, source.shape[2])
-    side, half = 2 * tall + 1, (2 * tall + 1) * (2 * wide + 1) // 2
+    side, span = 2 * tall + 1, 2 * wide + 1
+    half = side * span // 2
     lines = np.zeros((side, len(columns) + LANES), np.float32)
-    least = np.empty((half + 1, LANES), np.float32)
+    least = np.zeros((2, half + 2, LANES), np.float32)
     for z in range(depth):
         for y in range(-2 * tall, height):
             for x in range(len(columns)):
                 lines[y % side, x] = source[z, rows[y + 2 * tall], columns[x]]
             for x in range(0, width if y >= 0 else 0, LANES):
-                seen = 0
-                for row in range(side):
-                    for column in range(2 * wide + 1):
-                        value = load(lines, (row, x + column))
-                        for place in range(max(0, seen - half - 1), min(seen, half + 1)):
-                            other = load(least, (place, 0))
-                            store(least, (place, 0), minimum(other, value))
-                            value = maximum(other, value)
-                        if seen <= half:
-                            store(least, (seen, 0), value)
-                        seen += 1
-                store_first(out, (z, y, x), load(least, (half, 0)), width - x)
+                for seen in range(side * span):
+                    value = load(lines, (seen // span, x + seen % span))
+                    now, was = seen & 1, 1 - seen & 1  # two lists, as LLVM masks a store in place
+                    for place in range(max(0, seen - half - 1), min(seen, half + 1)):
+                        other = load(least, (was, place, 0))
+                        store(least, (now, place, 0), minimum(other, value))
+                        value = maximum(other, value)
+                    store(least, (now, min(seen, half + 1), 0), value)
+                store_first(out, (z, y, x), load(least, (0, half, 0)), width - x)
 
 
 @kernel("void(f4[:, :, :], i8, i8, i8, i8, f4[:, :, :])")

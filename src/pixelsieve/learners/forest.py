@@ -13,10 +13,11 @@ from pixelsieve.parallel import helper, kernel
 from pixelsieve.simd import MASK_BITS, add_where, at_most, copy_eight
 
 MAX_TREES = 255
-JURY = 12
+JURY = 10
 """A pixel on which this many first trees agree is settled: it gets the votes of the rest too."""
 
 _SIDE = 8
+_SPARE_SLOTS = 64
 _COLUMN, _THRESHOLD, _TARGET, _SLOT, _INNER = 0, 1, 2, 4, 6  # the last three: one for each child
 
 
@@ -62,10 +63,15 @@ class Forest:
 
     @cached_property
     def _nodes(self) -> np.ndarray:
-        """Each child has a slot that collects its pixels. A tree's last slot is never read."""
+        """A leaf's slot collects the pixels of its tree and class.
+
+        Inner children get spare slots, so that the kernel need not branch: many, so that
+        successive nodes do not wait for each other's writes.
+        """
         inner = self.children >= 0
         tree = np.searchsorted(self.roots, np.arange(len(inner)), side="right")[:, None] - 1
-        slots = tree * (self.n_classes + 1) + np.where(inner, self.n_classes, -1 - self.children)
+        spare = len(self.roots) * self.n_classes + self.children % _SPARE_SLOTS
+        slots = np.where(inner, spare, tree * self.n_classes - 1 - self.children)
         fields = [self.columns, self.thresholds, self.children * inner, slots, inner]
         return np.column_stack(fields).astype(np.uint32)
 
@@ -75,14 +81,16 @@ def _descend(
     block: np.ndarray,
     nodes: np.ndarray,
     roots: np.ndarray,
+    first: int,
+    stop: int,
     pixels: np.uint64,
     queue: np.ndarray,
     slots: np.ndarray,
 ) -> None:
     """Send the pixels of a mask down some trees, breadth first and without branching."""
-    wrap, head, tail = np.uint64(queue.shape[1] - 1), np.uint64(0), np.uint64(len(roots))
-    for tree in range(len(roots)):
-        queue[0, tree], queue[1, tree] = roots[tree], pixels
+    wrap, head, tail = np.uint64(queue.shape[1] - 1), np.uint64(0), np.uint64(stop - first)
+    for tree in range(first, stop):
+        queue[0, tree - first], queue[1, tree - first] = roots[tree], pixels
     while head != tail:
         node, mask = queue[0, head & wrap], queue[1, head & wrap]
         head += np.uint64(1)
@@ -97,7 +105,7 @@ def _descend(
 @helper
 def _tally(slots: np.ndarray, first: int, stop: int, counts: np.ndarray) -> None:
     """Turn the slots of some trees into votes, and empty them."""
-    stride = len(counts) + 1
+    stride = len(counts)
     for label in range(len(counts)):
         for tree in range(first, stop):
             add_where(counts, (label, 0), slots[tree * stride + label], np.uint8(1))
@@ -112,7 +120,7 @@ def _vote(codes: np.ndarray, nodes: np.ndarray, roots: np.ndarray, votes: np.nda
     while capacity <= MASK_BITS * trees:
         capacity *= 2
     queue = np.empty((2, capacity), np.uint64)
-    slots = np.zeros(trees * (classes + 1), np.uint64)
+    slots = np.zeros(trees * classes + _SPARE_SLOTS, np.uint64)
     block = np.zeros((len(codes), MASK_BITS), np.uint8)
     counts = np.empty((classes, MASK_BITS), np.uint8)
     for top in range(0, height, _SIDE):
@@ -120,7 +128,7 @@ def _vote(codes: np.ndarray, nodes: np.ndarray, roots: np.ndarray, votes: np.nda
             rows, columns = min(_SIDE, height - top), min(_SIDE, width - left)
             _gather(codes, top, left, rows, columns, block)
             counts[:] = 0
-            _descend(block, nodes, roots[:jury], everyone, queue, slots)
+            _descend(block, nodes, roots, 0, jury, everyone, queue, slots)
             _tally(slots, 0, jury, counts)
             undecided = everyone
             for label in range(classes):
@@ -128,7 +136,7 @@ def _vote(codes: np.ndarray, nodes: np.ndarray, roots: np.ndarray, votes: np.nda
                 add_where(counts, (label, 0), unanimous, np.uint8(trees - jury))
                 undecided &= ~unanimous
             if undecided:
-                _descend(block, nodes, roots[jury:], undecided, queue, slots)
+                _descend(block, nodes, roots, jury, trees, undecided, queue, slots)
                 _tally(slots, jury, trees, counts)
             _scatter(counts, top, left, rows, columns, votes)
 

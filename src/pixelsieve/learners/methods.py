@@ -31,7 +31,7 @@ class Learnt(NamedTuple):
 
 
 def _trees(table: Table, seed: int) -> Learnt:
-    return Learnt(grow_trees(jittered(table, seed), table.labels, table.n_classes, seed, least=12))
+    return Learnt(grow_trees(jittered(table, seed), table.labels, table.n_classes, seed))
 
 
 def _neighbours(table: Table, seed: int) -> Learnt:

@@ -7,8 +7,9 @@ import numpy as np
 from pixelsieve.learners.forest import Forest
 from pixelsieve.parallel import helper, kernel, thread_map
 
-TREES = 48
-_BATCH = 8
+TREES = 36
+_LEAST_SPLIT = 12  # rows; fewer only where a whole class is smaller
+_BATCH = 6
 
 
 def grow_trees(
@@ -17,8 +18,6 @@ def grow_trees(
     n_classes: int,
     seed: int,
     trees: int = TREES,
-    least: int = 2,
-    tries: int = 0,
 ) -> Forest:
     """Grow a forest in which every class weighs the same.
 
@@ -31,7 +30,8 @@ def grow_trees(
     """
     codes, labels = np.ascontiguousarray(codes), labels.astype(np.uint8)
     weights = 1 / np.maximum(np.bincount(labels, minlength=n_classes), 1)
-    tries = tries or math.ceil(math.sqrt(len(codes)))
+    tries = math.ceil(math.sqrt(len(codes)))
+    least = min(_LEAST_SPLIT, round(1 / weights.max()) + 1)
     seeds = np.random.SeedSequence(seed).generate_state(trees, np.uint64)
 
     def grow(first: int) -> list[np.ndarray]:
@@ -154,4 +154,26 @@ def _grow(
                 )
             top += 1
         count += 1
-    return count
+    return _without_idle_splits(nodes, count, spare)
+
+
+@helper
+def _without_idle_splits(nodes: np.ndarray, count: int, places: np.ndarray) -> int:
+    """Replace each split whose sides vote alike by that vote, and return the nodes that are left."""
+    for node in range(count - 1, -1, -1):
+        for side in (2, 3):
+            child = nodes[node, side]
+            if child >= 0 and nodes[child, 2] == nodes[child, 3]:
+                nodes[node, side] = nodes[child, 2]
+    kept = 0
+    for node in range(count):
+        places[node] = kept
+        kept += node == 0 or nodes[node, 2] != nodes[node, 3]
+    for node in range(count):
+        if node == 0 or nodes[node, 2] != nodes[node, 3]:
+            for field in range(4):
+                value = nodes[node, field]
+                nodes[places[node], field] = (
+                    np.int32(places[value]) if field > 1 and value >= 0 else value
+                )
+    return kept

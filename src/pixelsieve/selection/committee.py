@@ -18,10 +18,11 @@ _STEPS, _PATIENCE, _LEAST_GAIN = 12, 2, 1e-3
 _SOFTNESS = 0.3  # a squared distance, in variances, within which neighbours count alike
 _APART = np.float32(1e4)  # the squared distance that keeps a row from voting on its own group
 _MOST_CANDIDATES = 96
+_SURVIVAL, _FINALISTS = 0.75, 16  # each step drops the worst candidates, down to this many
 
 
 class Member(NamedTuple):
-    """One wrapper's picks, and its held-out Brier score for each class before and after each."""
+    """One wrapper's picks, and its held-out Brier score before the first and after each."""
 
     columns: list[int]
     losses: np.ndarray
@@ -40,7 +41,7 @@ class CommitteeSelector(Selector):
     n_members : int
         The number of wrappers.
     max_features : int
-        The most columns to keep. Those that members picked early and often come first.
+        The most columns to keep. Those that lowered the members' scores most come first.
     n_rows : int
         About how many rows each member classifies, and how many others vote on them.
     costs : array of float, optional
@@ -110,7 +111,7 @@ class CommitteeSelector(Selector):
             (progress or silent)(len(members) / len(shares), "Selecting features")
         self.order_ = _ranked(members, count)[: self.max_features]
         self.support_ = np.isin(np.arange(count), self.order_)
-        self.errors_ = [member.losses[1:].mean(axis=1) for member in members]
+        self.errors_ = [member.losses[1:] for member in members]
         return self
 
 
@@ -140,17 +141,18 @@ def _search(
     asked, voters = (np.ascontiguousarray(half, np.float32) for half in np.hsplit(values, 2))
     distances = apart * _APART
     live, picks, kept = np.arange(len(values)), [], 0
-    losses = [np.full(classes, 1 - 1 / classes)]
+    losses = [1 - 1 / classes]
     while len(live) and len(picks) < min(_STEPS, kept + _PATIENCE):
-        trials = np.zeros((len(live), classes))
-        _brier(distances, asked, voters, live, _SOFTNESS * np.sqrt(len(picks) + 1), trials)
-        best = int(np.argmin((trials.mean(axis=1) + _LEAST_GAIN) * (1 + costs[live])))
+        trials = np.zeros(len(live))
+        _brier(distances, asked, voters, live, _SOFTNESS * np.sqrt(len(picks) + 1), classes, trials)
+        best = int(np.argmin((trials + _LEAST_GAIN) * (1 + costs[live])))
         picks.append(int(live[best]))
         losses.append(trials[best])
-        if not kept or losses[-1].mean() < losses[kept].mean() - _LEAST_GAIN:
+        if not kept or losses[-1] < losses[kept] - _LEAST_GAIN:
             kept = len(picks)
         distances += np.square(asked[live[best], :, None] - voters[live[best]])
-        live = np.delete(live, best)
+        hopeful = np.argsort(trials, kind="stable")[: max(int(len(live) * _SURVIVAL), _FINALISTS)]
+        live = live[np.sort(hopeful[hopeful != best])]
     return picks[:kept], np.array(losses[: kept + 1])
 
 
@@ -158,26 +160,25 @@ def _ranked(members: Sequence[Member], count: int) -> np.ndarray:
     """The picked columns, by how much they lowered the members' scores."""
     merit = np.zeros(count)
     for member in members:
-        merit[member.columns] += 1 / (np.arange(len(member.columns)) + 2)
-        merit[member.columns[0]] += 1e-3 * (1 - member.losses[1].mean())
+        merit[member.columns] += np.maximum(-np.diff(member.losses), _LEAST_GAIN)
     return np.argsort(-merit, kind="stable")[: np.count_nonzero(merit)]
 
 
-@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8[::1], f4, f8[:, ::1])")
+@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8[::1], f4, i8, f8[::1])")
 def _brier(
     distances: np.ndarray,
     asked: np.ndarray,
     voters: np.ndarray,
     candidates: np.ndarray,
     softness: float,
+    classes: int,
     out: np.ndarray,
 ) -> None:
-    """Add up each class's Brier score with each candidate added to the squared `distances`.
+    """Add up the Brier score with each candidate added to the squared `distances`.
 
     A voter's weight falls with the fourth power of the squared distance, so the nearest few
     decide at any density, and nothing has to be sorted.
     """
-    classes = out.shape[1]
     each = len(distances) // classes
     votes = np.empty(classes, np.float32)
     for row in range(len(distances)):
@@ -195,4 +196,4 @@ def _brier(
                 everyone += votes[label]
                 squares += float(votes[label]) ** 2
             right = votes[row // each] / everyone
-            out[place, row // each] += (squares / everyone**2 - 2 * right + 1) / each
+            out[place] += (squares / everyone**2 - 2 * right + 1) / len(distances)

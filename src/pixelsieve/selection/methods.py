@@ -18,16 +18,18 @@ from pixelsieve.selection.forward import ForwardSelector
 from pixelsieve.table import Table
 
 WRAPPER_ROWS = 1000
+_MEMBER_ROWS, _TRIAL_ROWS = 512, 256
 _FILTER_ROWS = 3000
 _COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by 1% more
 
 
 class Settings(NamedTuple):
-    """What a selection may depend on besides the table."""
+    """What a selection may depend on besides the table. A trial only serves the estimate."""
 
     learner: Any
     folds: str
     seed: int
+    is_trial: bool = False
 
 
 class Choice(NamedTuple):
@@ -49,6 +51,7 @@ def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
     kinds = ("strokes", "images") if settings.folds == "auto" else (settings.folds,)
     groupings = np.column_stack([groups(table.samples, kind) for kind in kinds])
     selector = CommitteeSelector(costs=_COST_PENALTY * table.costs, random_state=settings.seed)
+    selector.set_params(n_rows=_TRIAL_ROWS if settings.is_trial else _MEMBER_ROWS)
     selector.fit(table.codes.T, table.labels, groupings, progress)
     return Choice(selector.order_, errors=selector.errors_, error_name="Brier score")
 

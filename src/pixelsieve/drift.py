@@ -1,0 +1,62 @@
+"""How exposure drifts between the training images, and rows that vary as much.
+
+With three images, a learner takes the brightness of each for a trait of its classes. Giving every
+row an exposure of its own, from the range that the images span, leaves it what they share. Images
+that agree, such as slices of one scan, change next to nothing.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pixelsieve.features.base import Feature
+from pixelsieve.features.intensity import Extra, Intensity
+from pixelsieve.progress import silent
+from pixelsieve.samples import measure
+from pixelsieve.training_set import TrainingSet
+
+_MOST = 0.5  # the largest deviation of the log contrast, and of a standardised mean
+_QUANTILES = np.linspace(0.2, 0.8, 7)
+
+
+def drifted(
+    values: np.ndarray, features: Sequence[Feature], data: TrainingSet, seed: int
+) -> np.ndarray:
+    """A (features, rows) table as if each row came from an image of its own."""
+    if (deviations := _deviations(data)) is None:
+        return values
+    noise = np.random.default_rng(seed).standard_normal((2, len(deviations), values.shape[1]))
+    gains = np.exp(np.einsum("i,ir->r", deviations[:, 0], noise[0])).astype(np.float32)
+    offsets = np.einsum("ic,ir->cr", deviations[:, 1:], noise[1]).astype(np.float32)
+    result, grey = values.copy(), offsets.mean(axis=0)
+    for row, feature in zip(result, features, strict=True):
+        if isinstance(feature, Extra):
+            continue
+        row *= gains**feature.degree
+        if feature.quantity == "intensity" and isinstance(feature.channel, tuple):
+            row += offsets[feature.channel[0]] - offsets[feature.channel[1]]
+        elif feature.quantity == "intensity":
+            row += grey if feature.channel is None else offsets[feature.channel]
+    return result
+
+
+def _deviations(data: TrainingSet) -> np.ndarray | None:
+    """For each image, how far its log contrast and its channels' means are from the average.
+
+    The images are compared on the classes that all of them have, in equal parts, so that showing
+    more of one class is not taken for another exposure.
+    """
+    samples = data.samples
+    images = [samples.scenes == scene for scene in np.unique(samples.scenes)]
+    common = sorted(set.intersection(*(set(samples.labels[rows].tolist()) for rows in images)))
+    if len(images) < 2 or not common:
+        return None
+    channels = tuple(Intensity(channel=c) for c in range(data.calibration.channels))
+    pixels = measure(data.scenes, samples, channels, silent)
+    traits = []
+    for rows in images:
+        parts = [pixels[:, rows & (samples.labels == label)] for label in common]
+        typical = np.concatenate([np.quantile(part, _QUANTILES, axis=1) for part in parts])
+        traits.append([np.log(typical.mean(axis=1).std() + 1e-3), *typical.mean(axis=0)])
+    deviations = (traits - np.mean(traits, axis=0)) / np.sqrt(len(images) - 1)
+    return deviations / max(1, np.linalg.norm(deviations, axis=0).max() / _MOST)
