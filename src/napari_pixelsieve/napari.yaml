@@ -9,6 +9,9 @@ contributions:
     - id: napari-pixelsieve.gabor
       title: Gabor features
       python_name: napari_pixelsieve.widgets.gabor:GaborWidget
+    - id: napari-pixelsieve.batch
+      title: Segment files in a batch
+      python_name: napari_pixelsieve.batch:BatchWidget
     - id: napari-pixelsieve.read_dicom
       title: Read DICOM
       python_name: napari_pixelsieve.readers:dicom_reader
@@ -33,6 +36,9 @@ contributions:
     - command: napari-pixelsieve.gabor
       display_name: Gabor features
       tabify: true
+    - command: napari-pixelsieve.batch
+      display_name: Batch
+      tabify: true
   readers:
     - command: napari-pixelsieve.read_dicom
       filename_patterns: ["*.dcm", "*.dicom", "*.ima"]
@@ -45,6 +51,7 @@ contributions:
   menus:
     napari/layers/segment:
       - command: napari-pixelsieve.segment
+      - command: napari-pixelsieve.batch
     napari/layers/filter:
       - command: napari-pixelsieve.gabor
     napari/file/io_utilities:

@@ -105,7 +105,7 @@ def connect(address: str) -> Any:
     from distributed import Client
 
     try:
-        return Client(address)
+        return Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address} ({error}). Give the address that it "

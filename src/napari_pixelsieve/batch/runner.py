@@ -1,0 +1,95 @@
+"""The state behind the Batch widget: the chosen model, and a run on another thread."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pixelsieve
+from napari_pixelsieve.jobs import Lane, in_words
+from pixelsieve import batch
+from pixelsieve.progress import Progress
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
+
+
+@dataclass
+class Run:
+    """The images of one run and their outcomes so far, which its thread appends to."""
+
+    names: list[str] = field(default_factory=list)
+    outcomes: list[batch.Outcome] = field(default_factory=list)
+
+
+class Runner:
+    """Loads models and runs batches off the main thread. `poll` takes over what has finished."""
+
+    def __init__(self) -> None:
+        self.model: Segmenter | None = None
+        self.model_note, self.message, self.run = "", "", Run()
+        self._loading, self._running = Lane(self._refuse_model), Lane(self._fail)
+
+    @property
+    def is_running(self) -> bool:
+        """Whether a batch is under way."""
+        return self._running.job is not None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether `poll` has anything to wait for."""
+        return self.is_running or self._loading.job is not None
+
+    @property
+    def progress(self) -> tuple[float, str]:
+        """How far the large image in hand is, and its name and step; or no text."""
+        job = self._running.job
+        return (job.fraction, job.step) if job else (0.0, "")
+
+    def choose_model(self, path: Path | None) -> None:
+        """Load a model file, to show what it is and what it needs."""
+        self.model, self.model_note = None, ""
+        self._loading.cancel()
+        if path:
+            self._loading.start(lambda _: pixelsieve.load_model(path), self._accept_model)
+
+    def start(
+        self, model: Path, inputs: Sequence[Path], output: Path, options: batch.Options
+    ) -> None:
+        """Run a batch, with the model's file as it is now."""
+        run = self.run = Run()
+
+        def work(progress: Progress) -> str:
+            def report(outcome: batch.Outcome) -> None:
+                run.outcomes.append(outcome)
+                progress(0, "")
+
+            files = batch.Batch(pixelsieve.load_model(model), inputs, output, options)
+            run.names = [item.name for item in files.items]
+            return batch.summary(files.run(progress=progress, report=report))
+
+        self.message = ""
+        self._running.restart(work, self._tell)
+
+    def cancel(self) -> None:
+        """Stop the run. What is finished stays."""
+        self._running.cancel()
+        self.message = "Cancelled. Run again to resume."
+
+    def poll(self) -> None:
+        """Take over the results of finished jobs."""
+        self._loading.deliver()
+        self._running.deliver()
+
+    def _accept_model(self, model: "Segmenter") -> None:
+        names, axes = ", ".join(model.class_names_.values()), model.model_.calibration.axes
+        self.model, self.model_note = model, f"Classes: {names}. Trained on the axes {axes}."
+
+    def _refuse_model(self, error: BaseException) -> None:
+        self.model_note = in_words(error)
+
+    def _tell(self, message: str) -> None:
+        self.message = message
+
+    def _fail(self, error: BaseException) -> None:
+        self.message = in_words(error)

@@ -1,0 +1,96 @@
+"""Small scenes, models and shortcuts for the tests of batches and commands."""
+
+import copy
+import csv
+import os
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+from typer.testing import CliRunner
+
+from pixelsieve import Image, Segmenter, read_labels, write_image
+from pixelsieve.batch import segmenting, streaming, workers
+from pixelsieve.cli import app
+from pixelsieve.features import Gaussian
+
+
+def scene(shape=(64, 80), seed=0):
+    """Dark and smooth on the left, bright and rough on the right, with true ids 1 and 2."""
+    truth = np.broadcast_to(1 + (np.arange(shape[-1]) >= shape[-1] // 2), shape).astype(np.uint8)
+    noise = np.random.default_rng(seed).normal(size=shape)
+    return (40 + 40 * truth + 12 * truth * noise).clip(0, 255).astype(np.uint8), truth
+
+
+def speckle(shape, seed=0):
+    """Both classes all over, so that a misplaced or missing region shows."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(1, 3, [-(-size // 11) for size in shape])
+    truth = truth[np.ix_(*(np.arange(size) // 11 for size in shape))]
+    return (40 + 40 * truth + 12 * truth * rng.normal(size=shape)).clip(0, 255).astype(np.uint8)
+
+
+def strokes_of(truth):
+    strokes = np.zeros_like(truth)
+    strokes[..., 8::16, 4:-4] = truth[..., 8::16, 4:-4]
+    return strokes
+
+
+@cache
+def _trained(shape, seed):
+    image, truth = scene(shape)
+    deep = [Gaussian(1.0, depth=True), Gaussian(3.0, depth=True)], "none"
+    model = Segmenter(*(deep if len(shape) == 3 else ["basic"]), random_state=seed)
+    return model.fit(image, strokes_of(truth))
+
+
+def trained(shape=(64, 80), seed=0):
+    model = copy.copy(_trained(shape, seed))
+    model.class_names_ = dict(model.class_names_)
+    return model
+
+
+def save(path, pixels, axes="YX", spacing=None, units=None):
+    write_image(path, Image(pixels, axes, spacing, units))
+    return path
+
+
+def labels_in(path):
+    return read_labels(path).data
+
+
+def table_in(folder):
+    with (folder / "measurements.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def visible(folder):
+    return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+
+
+def stream_everything(set_attribute, region_bytes=2 * 64 * 64):
+    """Make small images take the way of those that are larger than memory."""
+    set_attribute(segmenting, "IN_MEMORY_BYTES", 0)
+    set_attribute(workers.Cluster, "most_pixels", 0)
+    set_attribute(streaming, "REGION_BYTES", region_bytes)
+
+
+def run(*words, status=0):
+    """Run a command in this process, and return all that it printed."""
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def python(*words, **environment):
+    environment = os.environ | environment
+    return subprocess.run(
+        [sys.executable, *words], capture_output=True, text=True, env=environment, timeout=300
+    )
+
+
+def imported_by(*words, **environment):
+    result = python("-X", "importtime", "-m", "pixelsieve", *map(str, words), **environment)
+    assert result.returncode == 0, result.stderr[-2000:]
+    return {line.split("|")[-1].strip().split(".")[0] for line in result.stderr.splitlines()}
