@@ -51,12 +51,19 @@ class Controller:
         return self.results.lane.job or self.live.training.job
 
     @property
+    def is_idle(self) -> bool:
+        """Whether no work runs or is due."""
+        return not (self.live.is_due or any(lane.job for lane in self._lanes))
+
+    @property
     def status(self) -> str:
         """What the model is, or what it takes to get one."""
+        lost = [f"'{image.setup.image.name}'" for image in self.projects.waiting]
+        hint = f"Open {', '.join(lost)} to get the project's strokes back. " * bool(lost)
+        return hint + self._state()
+
+    def _state(self) -> str:
         session, lesson, trained = self.session, self.live.lesson, self.live.trained
-        if waiting := self.projects.waiting:
-            names = ", ".join(f"'{layer.name}'" for layer in waiting[0].setup.references)
-            return f"Open {names}, and the project's strokes on it return."
         if trained is not None:
             model = trained.model
             kept = f"{len(model.selected_features_)} of {model.explanation_.n_candidates} filters"
@@ -88,17 +95,20 @@ class Controller:
         except InputError as error:
             self.session.fail(error)
 
-    def wait(self) -> None:
+    def wait(self, seconds: float = 600) -> None:
         """Tick until all is done. For scripts and tests."""
+        deadline = time.monotonic() + seconds
         self.tick()
-        while self.live.is_due or any(lane.job for lane in self._lanes):
+        while not self.is_idle:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"There is still work to do after {seconds} s.")
             time.sleep(0.002)
             self.tick()
 
     def cancel(self) -> None:
         """Stop the work whose progress the user sees."""
         self.results.lane.cancel()
-        self.live.training.cancel()
+        self.live.give_up()
         self.session.tell("Cancelled.")
 
     def pause(self) -> None:

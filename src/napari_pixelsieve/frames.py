@@ -70,7 +70,7 @@ class Frame:
         if (axes := self.axes_for(tuple(data.shape))) is None:
             raise InputError(
                 f"The layer '{name}' has the shape {tuple(data.shape)}, but '{self.layer.name}' "
-                f"({self.image.axes}) needs {self.shape}. Choose another layer, or correct the axes."
+                f"({self.image.axes}) needs {self.shape}. Choose another, or correct the axes."
             )
         return Image(data, axes, name=name)
 
@@ -83,6 +83,12 @@ def pixels(layer: Layer) -> Any:
 def shape_of(layer: Layer) -> tuple[int, ...]:
     """A layer's shape without the colours of an RGB image."""
     return tuple(map(int, pixels(layer).shape[: layer.ndim]))
+
+
+def could_label(labels: Layer, image: Layer) -> bool:
+    """Whether two layers have the same shape, but perhaps for a channel axis."""
+    own, other = ([size for size in shape_of(layer) if size > 1] for layer in (labels, image))
+    return own in (other, *(other[:n] + other[n + 1 :] for n in range(len(other))))
 
 
 def frame_of(layer: Layer, axes: str | None = None, channels: Sequence[Layer] = ()) -> Frame:

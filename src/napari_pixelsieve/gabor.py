@@ -45,6 +45,7 @@ def kernel_picture(filters: Sequence[Gabor], orientations: int) -> np.ndarray:
         * np.cos(math.tau * gabor.frequency * (gabor.direction[1] * y + gabor.direction[2] * x))
         for gabor in filters
     ]
+    kernels = [np.pad(kernel, 2, constant_values=-1) for kernel in kernels]
     rows = [kernels[start : start + orientations] for start in range(0, len(kernels), orientations)]
     return (127.5 + 127 * np.block(rows)).astype(np.uint8)
 

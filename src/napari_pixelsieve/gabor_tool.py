@@ -47,6 +47,8 @@ class GaborTool:
         """Take over finished work."""
         self.lane.deliver()
         if self._pending is not None and (layer := next(self._pending, None)) is not None:
+            for preview in layers.find(self._viewer, "preview"):
+                preview.visible = False
             strokes = layers.find(self._viewer, "strokes")
             layers.add_below(self._viewer, layer, strokes[-1] if strokes else None)
         else:

@@ -58,9 +58,9 @@ class Lane:
             job.is_cancelled = True
             job.future.cancel()
 
-    def join(self) -> None:
-        """Wait until all jobs have run."""
-        wait([job.future for job in self._jobs])
+    def join(self, seconds: float | None = None) -> None:
+        """Wait until all jobs have run, or for so long."""
+        wait([job.future for job in self._jobs], seconds)
 
     def deliver(self) -> bool:
         """Hand over one finished job's result or error, and tell whether there was one."""

@@ -17,6 +17,7 @@ from napari_pixelsieve.frames import Frame, shape_of
 KEY = "pixelsieve"
 """The entry of ``layer.metadata`` that holds what the plugin knows about a layer."""
 
+_CLEAR = "transparent"
 _PLACING = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 _FOLLOWERS: WeakKeyDictionary[Layer, WeakSet[Layer]] = WeakKeyDictionary()
 
@@ -61,6 +62,10 @@ def new_image(frame: Frame, role: str, patch: Patch, **options: Any) -> ImageLay
 
 def move(layer: Layer, frame: Frame, patch: Patch) -> None:
     """Show another patch in a layer, which may have lain on another image."""
+    is_alike = (layer.data.shape, layer.data.dtype) == (patch.data.shape, patch.data.dtype)
+    if is_alike and _anchor(frame, patch).items() <= notes(layer).items():
+        layer.data[...] = patch.data  # which spares napari working out every extent again
+        return layer.refresh(extent=False)
     _unfollow(layer)
     layer.metadata[KEY] |= _anchor(frame, patch)
     layer.data = patch.data
@@ -70,7 +75,7 @@ def move(layer: Layer, frame: Frame, patch: Patch) -> None:
 
 def colormap(colours: Mapping[int, str]) -> DirectLabelColormap:
     """Shows these ids in these colours, and nothing else."""
-    return DirectLabelColormap(color_dict={**colours, None: "transparent", 0: "transparent"})
+    return DirectLabelColormap(color_dict=dict.fromkeys([None], _CLEAR) | {**colours, 0: _CLEAR})
 
 
 def add_below(viewer: ViewerModel, layer: Layer, strokes: Layer | None) -> None:
@@ -92,8 +97,8 @@ def raise_to_top(viewer: ViewerModel, layer: Layer) -> None:
 
 def _new(kind: Any, frame: Frame, role: str, patch: Patch, options: dict[str, Any]) -> Any:
     noted = {"role": role, **_anchor(frame, patch)}
-    ndim = (patch.data[0] if isinstance(patch.data, list) else patch.data).ndim
-    placing = _placing(frame.layer, noted, ndim)
+    shape = (patch.data[0] if isinstance(patch.data, list) else patch.data).shape
+    placing = _placing(frame.layer, noted, shape)
     layer = kind(patch.data, metadata={KEY: noted}, **placing, **options)
     _follow(layer, frame.layer)
     return layer
@@ -104,9 +109,9 @@ def _anchor(frame: Frame, patch: Patch) -> dict[str, Any]:
     return {"image": str(frame.layer.unique_id), "axes": frame.axes, "origin": origin}
 
 
-def _placing(image: Layer, noted: dict[str, Any], ndim: int) -> dict[str, Any]:
+def _placing(image: Layer, noted: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
     """The image's geometry on the noted axes, moved to the noted origin."""
-    axes = noted["axes"]
+    axes, ndim = noted["axes"], len(shape)
     kept, added = range(image.ndim - len(axes), image.ndim), range(ndim - len(axes))
     physical = CompositeAffine(
         image.scale, image.translate, rotate=image.rotate, shear=image.shear, ndim=image.ndim
@@ -114,7 +119,7 @@ def _placing(image: Layer, noted: dict[str, Any], ndim: int) -> dict[str, Any]:
     origin, stretch = np.array(noted["origin"], float), np.ones(len(axes))
     if "C" in axes:  # one pixel that spans all channels shows on each of them
         place = axes.index("C")
-        stretch[place] = shape_of(image)[kept[place]]
+        stretch[place] = shape_of(image)[kept[place]] / shape[place - len(axes)]
         origin[place] = (stretch[place] - 1) / 2
     physical.translate, physical.scale = physical(origin), physical.scale * stretch
     physical = physical.expand_dims(list(added))
@@ -131,7 +136,7 @@ def _extended(values: tuple[Any, ...], count: int, filler: str) -> tuple[Any, ..
 
 
 def _align(layer: Layer, image: Layer) -> None:
-    for name, value in _placing(image, notes(layer), layer.ndim).items():
+    for name, value in _placing(image, notes(layer), shape_of(layer)).items():
         now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
         if not np.array_equal(now, value):
             setattr(layer, name, value)

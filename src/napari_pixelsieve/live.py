@@ -1,4 +1,4 @@
-"""The live loop: read the strokes, refit at once, preview the view, and reselect when it is quiet."""
+"""The live loop: read the strokes, refit at once, preview the view, and reselect when quiet."""
 
 import copy
 import time
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 QUIET_SECONDS = 0.4
 """How long after a stroke the selection starts again, so that it does not slow the next one."""
+
+_MOMENT = 0.02
 
 
 class Live:
@@ -54,7 +56,7 @@ class Live:
     def is_active(self) -> bool:
         """Whether to preview. A Labels layer that merely was open does not start it."""
         session = self._session
-        is_ours = any(layers.role_of(subject.strokes) for subject in session.painted_subjects)
+        is_ours = any(map(layers.role_of, session.stroke_layers))
         is_loaded = self.trained is not None and self.trained.file is not None
         return self.is_on and (session.has_painted or is_ours or is_loaded)
 
@@ -75,6 +77,8 @@ class Live:
         subject = self._session.current
         if self._edits_read != self._session.edits and not self.reading.job:
             self.read()
+            self.reading.join(_MOMENT)  # mostly enough, and the next tick may come after a redraw
+            self.reading.deliver()
         if subject is not None:
             self._look(subject)
         if self.reading.job or self.lesson is None or not self.is_active:
@@ -89,7 +93,7 @@ class Live:
         """Read the strokes as they are now, and pass them on."""
         session, known = self._session, self.lesson
         self._edits_read, self.lesson = session.edits, None  # and it stays so if they are refused
-        asked = session.painted(), session.settings, self.trained and self.trained.lesson
+        asked = session.painted(), session.settings, self.trained.lesson if self.trained else None
         self.lesson = known
         self.reading.start(lambda _: self._reader.read(*asked), lambda new: then(self._learn(new)))
 
@@ -107,6 +111,11 @@ class Live:
     def stop_training(self) -> None:
         """Drop the running selection. It starts again when it is due."""
         self._tried = None
+        self.training.cancel()
+
+    def give_up(self) -> None:
+        """Drop the running selection, and start no other until the strokes change."""
+        self._tried = self.lesson
         self.training.cancel()
 
     def pause(self) -> None:
@@ -139,11 +148,11 @@ class Live:
         if lesson is not self.lesson:
             self.lesson, self._read_at = lesson, time.monotonic()
             self.stop_training()
-            session.problem = ""
+            session.drop_problem(before=self._edits_read)
             session.classes.include(lesson.counts)
-            for subject in session.painted_subjects[:1]:
-                if not layers.role_of(subject.strokes):
-                    session.classes.take_colours(subject.strokes, lesson.counts)
+            for layer in session.stroke_layers[:1]:
+                if not layers.role_of(layer):
+                    session.classes.take_colours(layer, lesson.counts)
         if not lesson.is_trainable and not (self.trained and self.trained.answers(lesson)):
             self.trained = None
         return lesson

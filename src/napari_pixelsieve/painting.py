@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from napari.layers import Labels
 
 from napari_pixelsieve import layers
@@ -12,7 +13,9 @@ from napari_pixelsieve.jobs import Lane
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.stroke_layers import erase, new_strokes, strokes_in
 from napari_pixelsieve.subjects import Subject, best_match
+from pixelsieve.errors import InputError
 from pixelsieve.io.importing import ImportedStrokes, import_strokes
+from pixelsieve.strokes import SparseLabels
 
 
 class Painting:
@@ -31,19 +34,25 @@ class Painting:
         """Arm the brush, in a new layer unless the image has strokes of its own."""
         session, subject = self._session, self._session.subject
         old = subject.strokes
-        if old is None or subject.is_guess or not self._is_paintable(old, subject):
-            self.lay(subject, self._from_shelf(subject))
+        if (
+            old is None
+            or subject.is_guess
+            or old.multiscale
+            or not subject.fits(strokes_in(old).shape)
+        ):
+            self.lay(subject, self._first_strokes(subject))
             if old is not None:
                 session.tell(f"You paint in a new layer. '{old.name}' stays as it is.")
         while len(session.classes) < 2:
             session.classes.add()
-        brush = self.brush_class
-        self.choose_class(brush if brush in session.classes else min(session.classes))
+        ids, brush = sorted(set(session.classes) - {0}), self.brush_class or 0
+        self.choose_class(brush if brush in ids else ids[0])
 
     def lay(self, subject: Subject, painted: Any) -> None:
         """Give an image a new layer of strokes. An earlier one stays in the viewer, hidden."""
         if subject.strokes is not None:
             subject.strokes.visible = False
+            self._session.shelve(subject)
         layer = new_strokes(subject.frame, painted)
         self._session.classes.show_in(layer)
         self._session.viewer.layers.append(layer)
@@ -54,6 +63,8 @@ class Painting:
         session = self._session
         if (strokes := session.subject.strokes) is None:
             return
+        if class_id > np.iinfo(strokes.dtype).max:
+            raise InputError(f"'{strokes.name}' ({strokes.dtype}) cannot hold the id {class_id}.")
         layers.raise_to_top(session.viewer, strokes)
         session.viewer.layers.selection.active = strokes
         strokes.visible, strokes.selected_label, strokes.mode = True, class_id, "paint"
@@ -71,8 +82,8 @@ class Painting:
     def remove_class(self, class_id: int) -> None:
         """Remove a class and its strokes on all images."""
         session = self._session
-        for subject in session.painted_subjects:
-            erase(subject.strokes, class_id)
+        for layer in session.stroke_layers:
+            erase(layer, class_id)
         del session.classes[class_id]
         if session.classes:
             self.choose_class(min(session.classes))
@@ -88,8 +99,8 @@ class Painting:
     def recolour(self) -> None:
         """Show the classes' colours in the strokes and the results."""
         session = self._session
-        for subject in session.painted_subjects:
-            session.classes.show_in(subject.strokes)
+        for layer in session.stroke_layers:
+            session.classes.show_in(layer)
         for layer in layers.find(session.viewer, "preview") + layers.find(session.viewer, "result"):
             layer.colormap = layers.colormap(session.classes.colours)
 
@@ -111,15 +122,17 @@ class Painting:
         image = replace(frame.image, name=source.name)
         self._lane.start(lambda _: import_strokes(path, image), adopt)
 
-    def _is_paintable(self, layer: Labels, subject: Subject) -> bool:
-        return not layer.multiscale and bool(subject.frame.axes_for(strokes_in(layer).shape))
-
-    def _from_shelf(self, subject: Subject) -> Any:
-        shelf = self._session.shelf
-        for place, (setup, strokes) in enumerate(shelf):
-            if best_match(setup.image, [subject.image]) and subject.frame.axes_for(strokes.shape):
-                return shelf.pop(place).strokes
-        return None
+    def _first_strokes(self, subject: Subject) -> Any:
+        """Those that the image had before a layer was removed, or else none."""
+        session, frame = self._session, subject.frame
+        for key, (setup, strokes) in reversed(session.shelf.items()):
+            is_own = key == subject.image.unique_id or best_match(setup.image, [subject.image])
+            if is_own and subject.fits(strokes.shape):
+                session.tell(
+                    "Any earlier strokes on this image are back. Remove class erases them."
+                )
+                return session.shelf.pop(key).strokes
+        return SparseLabels(frame.shape, np.min_scalar_type(max(session.classes, default=0)))
 
     def _next_class(self) -> None:
         ids, now = sorted(self._session.classes), self.brush_class or 0

@@ -34,11 +34,12 @@ class Preview:
         if trained is None or subject is None:
             if self._asked is not None:
                 self.hide()
-        elif region is not None and self._covered != (trained, lesson, subject):
-            if (asked := (trained, lesson, subject.inputs, region)) != self._asked:
-                self._asked, self._covered = asked, None
-                work = partial(self._previewer.labels, *asked)
-                self.lane.restart(work, partial(self._show, subject, trained, lesson, region))
+            return
+        asked = trained, lesson, subject.inputs, region
+        if region and asked != self._asked and self._covered != (trained, lesson, subject):
+            self._asked, self._covered = asked, None
+            work = partial(self._previewer.labels, trained, lesson, subject.inputs, region)
+            self.lane.restart(work, partial(self._show, subject, trained, lesson, region))
 
     def stop(self) -> None:
         """Drop the running work."""

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +15,7 @@ from napari_pixelsieve.live import Live
 from napari_pixelsieve.painting import Painting
 from napari_pixelsieve.reopening import reopen
 from napari_pixelsieve.session import Session
-from napari_pixelsieve.subjects import Subject, best_match
-from pixelsieve.errors import InputError
+from napari_pixelsieve.subjects import best_match
 from pixelsieve.io.project_file import PaintedImage, Project, load_project, save_project
 from pixelsieve.progress import Progress
 
@@ -65,7 +63,7 @@ class Projects:
     def save(self, path: Path) -> None:
         """Write the project, with the model if that belongs to the present strokes."""
         trained = self._live.settled
-        project = self._project()._replace(model=trained and self._live.styled(trained))
+        project = self._project()._replace(model=self._live.styled(trained) if trained else None)
 
         def write(progress: Progress) -> None:
             save_project(saved := autosave.frozen(project), path)
@@ -101,6 +99,7 @@ class Projects:
         """Segment with a saved model, until the strokes change."""
 
         def adopt(model: "Segmenter") -> None:
+            self._session.stop_guessing()
             for class_id, name in model.class_names_.items():
                 colour = model.class_colours_[class_id]
                 self._session.classes.restyle(class_id, name=name, colour=colour)
@@ -117,7 +116,7 @@ class Projects:
 
     def _autosave(self, then: Callable[[], object]) -> None:
         project = self._project()
-        project.images.extend(self._session.shelf)
+        project.images.extend(self._session.shelf.values())
         self._lane.start(lambda _: self.autosave.write(project), lambda _: then())
 
     def _use(self, model: "Segmenter", file: str | None) -> None:
@@ -125,14 +124,10 @@ class Projects:
 
     def _adopt(self, project: Project, path: Path) -> None:
         session = self._session
-        for subject in session.painted_subjects:
-            subject.strokes.visible = False
-            session.shelve(subject)
-        session.shelf.extend(self.waiting)
-        session.classes.clear()
+        self._set_aside()
         session.classes.update(project.classes)
         session.configure(**project.settings.model_dump())
-        self._live.forget()
+        session.tell("Opened the project.")
         for reference in (r for image in project.images for r in image.setup.references):
             if best_match(reference, session.viewer.layers) is None:
                 reopen(session.viewer, reference)
@@ -143,24 +138,32 @@ class Projects:
         if project.model is not None:
             is_own = project.images and not self.waiting
             self._use(project.model, None if is_own else path.name)
-        session.tell("Opened the project.")
+
+    def _set_aside(self) -> None:
+        session = self._session
+        session.stop_guessing()
+        for layer in session.stroke_layers:
+            layer.visible = False
+        for subject in session.painted_subjects:
+            session.shelve(subject)
+        session.shelf.update({id(image): image for image in self.waiting})
+        session.classes.clear()
+        self._live.forget()
 
     def _lay(self, image: PaintedImage) -> bool:
-        """Put strokes on their image, if that and all that goes with it are open."""
+        """Put strokes on their image, and tell whether that is open."""
         session, setup = self._session, image.setup
-        taken = [s.image for s in session.painted_subjects if not s.is_guess]
-        layer = best_match(setup.image, [free for free in session.images if free not in taken])
-        others = [best_match(r, session.viewer.layers) for r in setup.references[1:]]
-        if layer is None or None in others:
+        if (layer := best_match(setup.image, session.images)) is None:
             return False
-        count = len(setup.channels)
-        channels, extras = others[:count], others[count : count + len(setup.extras)]
-        ready = Subject(layer, None, False, setup.axes, channels, extras, setup.mask and others[-1])
-        with suppress(InputError):
-            ready.frame.beside(image.strokes, layer.name)
-            subject = session.subject_of(layer)
-            vars(subject).update(vars(ready))
-            subject.forget()
-            self._painting.lay(subject, image.strokes)
+        subject = session.subject_of(layer)
+        if subject.strokes is not None:
+            session.shelf[id(image)] = image
             return True
-        return False
+        if missing := subject.restore(setup, session.viewer.layers):
+            session.tell(
+                f"The project's layer '{missing[0]}' is not open, so it is left out. "
+                "Open it, and choose it again under Image and options."
+            )
+        if subject.fits(image.strokes.shape):
+            self._painting.lay(subject, image.strokes)
+        return subject.strokes is not None

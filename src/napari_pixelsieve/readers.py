@@ -11,18 +11,18 @@ Paths = str | list[str]
 LayerData = tuple[Any, ...]
 
 
-def dicom_reader(paths: Paths) -> Callable[[Paths], list[LayerData]]:
+def dicom_reader(path: Paths) -> Callable[[Paths], list[LayerData]]:
     """napari's hook for DICOM."""
     return read_dicom
 
 
-def work_reader(paths: Paths) -> Callable[[Paths], list[LayerData]]:
+def work_reader(path: Paths) -> Callable[[Paths], list[LayerData]]:
     """napari's hook for models and projects."""
     return _open_in_widget
 
 
 def read_dicom(paths: Paths) -> list[LayerData]:
-    """One file, or a folder. Files that are opened as a stack stand for the series of their folder."""
+    """One file, or a folder. Files that are opened as a stack stand for their folder."""
     from pixelsieve.io.reading import read_image
 
     files = [Path(path) for path in ([paths] if isinstance(paths, str) else paths)]

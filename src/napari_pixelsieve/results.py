@@ -185,13 +185,15 @@ class Results:
                 progress = portion(progress, 0.5, 1)
             return trained, work(trained, progress)
 
-        def finish(result: tuple[Trained, T]) -> None:
-            live.adopt(result[0])
+        def finish(known: Trained | None, result: tuple[Trained, T]) -> None:
+            if live.trained is known:
+                live.adopt(result[0])
+            self._session.classes.include(result[0].model.classes_.tolist())
             done(*result)
 
         def start(lesson: Lesson) -> None:
             live.stop_training()
-            self.lane.start(partial(run, lesson, live.trained), finish)
+            self.lane.start(partial(run, lesson, live.trained), partial(finish, live.trained))
 
         self._session.tell()
         live.read(start)

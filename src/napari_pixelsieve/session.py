@@ -10,11 +10,12 @@ from napari.utils.events import Event
 
 from napari_pixelsieve import layers
 from napari_pixelsieve.classes import Classes
-from napari_pixelsieve.frames import frame_of, shape_of
+from napari_pixelsieve.frames import could_label, frame_of
 from napari_pixelsieve.gabor import recipe_for
 from napari_pixelsieve.jobs import in_words
 from napari_pixelsieve.lessons import Inputs
 from napari_pixelsieve.subjects import Subject
+from napari_pixelsieve.viewport import plane_of
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.project_file import PaintedImage, Settings
@@ -29,10 +30,12 @@ class Session:
         Rises whenever the strokes, the images or the settings may have changed.
     revision
         Rises whenever anything that a widget shows may have changed.
+    may_guess
+        Whether a Labels layer that fits the image is proposed as its strokes.
     has_painted
         Whether the user has changed any strokes.
     shelf
-        Strokes whose layer or image was removed. They return when painting starts there again.
+        Strokes that are out of training, by their image's id. They return when painting starts.
     """
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -41,15 +44,15 @@ class Session:
         self.current: Subject | None = None
         self.classes = Classes()
         self.settings = Settings()
-        self.shelf: list[PaintedImage] = []
-        self.edits = self.revision = 0
-        self.has_painted = False
+        self.shelf: dict[object, PaintedImage] = {}
+        self.edits = self.revision = self._failed_at = 0
+        self.may_guess, self.has_painted = True, False
         self.problem = self.note = ""
         self._planes: dict[Any, object] = {}
         for layer in viewer.layers:
             self._watch(layer)
             self._welcome(layer)
-        if (active := viewer.layers.selection.active) in self.images:
+        if (active := viewer.layers.selection.active) in self.images and not self.stroke_layers:
             self._make_current(active)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removed.connect(self._on_removed)
@@ -82,6 +85,11 @@ class Session:
         """The images that have a strokes layer."""
         return [subject for subject in self.subjects if subject.strokes is not None]
 
+    @property
+    def stroke_layers(self) -> list[Labels]:
+        """The layers that hold the images' strokes."""
+        return [subject.strokes for subject in self.subjects if subject.strokes is not None]
+
     def painted(self) -> list[tuple[Inputs, Image]]:
         """What there is to learn from."""
         return [subject.painted() for subject in self.painted_subjects]
@@ -95,6 +103,12 @@ class Session:
         """Show a problem."""
         self.problem, before = in_words(error), self.problem
         self.revision += self.problem != before
+        self._failed_at = self.edits
+
+    def drop_problem(self, before: int) -> None:
+        """Forget a problem that is older than this edit."""
+        if self._failed_at < before:
+            self.problem = ""
 
     def edited(self) -> None:
         """Have the strokes and the images read again."""
@@ -110,16 +124,17 @@ class Session:
     def choose_image(self, image: Layer) -> None:
         """Work on another image, and show it with its own strokes. The others' still count."""
         self._make_current(image)
-        for subject in self.subjects:
-            shown = subject is self.current
-            covers = self.viewer.layers.index(subject.image) >= self.viewer.layers.index(image)
-            if covers and subject.image not in self.subject.channels:
-                subject.image.visible = shown
-            for layer in self.viewer.layers:
-                if layer is subject.strokes or (layers.lies_on(layer, subject.image) and not shown):
-                    layer.visible = shown and layer is subject.strokes
-        if self.subject.strokes is not None:
-            self.viewer.layers.selection.active = self.subject.strokes
+        own, present = [*self.subject.channels, self.subject.strokes], self.viewer.layers
+        for layer in present[present.index(image) + 1 :]:
+            if layer in self.images and layer not in own:
+                layer.visible = False
+        for other in (subject for subject in self.subjects if subject is not self.current):
+            for layer in present:
+                if layer is other.strokes or layers.lies_on(layer, other.image):
+                    layer.visible = False
+        image.visible = True
+        if (strokes := self.subject.strokes) is not None:
+            strokes.visible, present.selection.active = True, strokes
 
     def choose_strokes(self, layer: Labels | None, subject: Subject | None = None) -> None:
         """Make a layer the strokes of an image, by default the current one."""
@@ -158,13 +173,17 @@ class Session:
         self.settings = Settings(**(self.settings.model_dump() | changes))
         self.edited()
 
+    def stop_guessing(self) -> None:
+        """Use no strokes but those that the user chooses or paints."""
+        self.may_guess = False
+        self._guess_strokes()
+        self.edited()
+
     def shelve(self, subject: Subject) -> None:
         """Take an image's strokes out of training, and keep them."""
         if subject.strokes is not None and not subject.is_guess:
-            record = subject.record()
-            self.shelf = [old for old in self.shelf if old.setup.image != record.setup.image]
-            self.shelf.append(record)
-        subject.strokes = None
+            self.shelf[subject.image.unique_id] = subject.record()
+        subject.strokes, subject.is_guess = None, False
         self.edited()
 
     def _own(self, kind: type[Layer]) -> list[Any]:
@@ -172,20 +191,18 @@ class Session:
 
     def _make_current(self, image: Layer) -> None:
         if self.current and self.current.is_guess:
-            self.current.strokes = None
+            self.shelve(self.current)
         self.current = self.subject_of(image)
         self._guess_strokes()
         self.edited()
 
     def _guess_strokes(self) -> None:
-        """Propose the topmost of the user's Labels layers that fits the current image."""
+        """Propose a Labels layer for the current image, unless other strokes are in use."""
         subject = self.current
-        if subject is None or (subject.strokes is not None and not subject.is_guess):
+        if subject is None or any(not other.is_guess for other in self.painted_subjects):
             return
-        taken = [other.strokes for other in self.subjects if other is not subject] + [subject.mask]
-        free = [layer for layer in self.labels if layer not in taken and not layers.role_of(layer)]
-        own = _spread(shape_of(subject.image))
-        fitting = [layer for layer in free if _fits(_spread(shape_of(layer)), own)]
+        free = [x for x in self.labels if x is not subject.mask and not layers.role_of(x)]
+        fitting = [layer for layer in free if self.may_guess and could_label(layer, subject.image)]
         subject.strokes, subject.is_guess = fitting[-1] if fitting else None, bool(fitting)
 
     def _welcome(self, layer: Layer) -> None:
@@ -202,14 +219,14 @@ class Session:
             self.edited()
 
     def _watch(self, layer: Layer) -> None:
-        layer.events.name.connect(self._on_renamed)
+        layer.events.name.connect(self._on_shown)
         for name in ("data", "scale", "units", "axis_labels"):
             layer.events[name].connect(self._on_changed)
         if isinstance(layer, Labels):
             layer.events.paint.connect(self._on_painted)
             layer.events.set_data.connect(self._on_redrawn)
-            layer.events.selected_label.connect(self._on_renamed)
-            self._planes[layer.unique_id] = self._plane()
+            layer.events.selected_label.connect(self._on_shown)
+            self._planes[layer.unique_id] = plane_of(self.viewer, layer)
 
     def _on_inserted(self, event: Event) -> None:
         self._watch(event.value)
@@ -219,6 +236,8 @@ class Session:
     def _on_removed(self, event: Event) -> None:
         layer = event.value
         self._planes.pop(layer.unique_id, None)
+        if layer.name in (recipes := self.settings.recipes):
+            self.configure(recipes={name: recipes[name] for name in recipes if name != layer.name})
         for subject in list(self.subjects):
             if layer is subject.image or layer is subject.strokes:
                 self.shelve(subject)
@@ -236,7 +255,7 @@ class Session:
                 self._make_current(self.images[-1])
         self.revision += 1
 
-    def _on_renamed(self, event: Event) -> None:
+    def _on_shown(self, event: Event) -> None:
         self.revision += 1
 
     def _on_changed(self, event: Event) -> None:
@@ -249,25 +268,12 @@ class Session:
     def _on_painted(self, event: Event) -> None:
         for subject in self.subjects:
             if event.source is subject.strokes:
-                subject.is_guess, self.has_painted = False, True
+                subject.is_guess, self.has_painted, self.note = False, True, ""
         self._on_changed(event)
 
     def _on_redrawn(self, event: Event) -> None:
         """Undo and redo announce themselves only by a redraw of the same plane."""
-        layer, plane = event.source, self._plane()
+        layer, plane = event.source, plane_of(self.viewer, event.source)
         if self._planes.get(layer.unique_id) == plane and not layer.multiscale:
             self._on_changed(event)
         self._planes[layer.unique_id] = plane
-
-    def _plane(self) -> object:
-        dims = self.viewer.dims
-        return [dims.point[axis] for axis in dims.not_displayed], dims.displayed
-
-
-def _spread(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(size for size in shape if size > 1)
-
-
-def _fits(labels: tuple[int, ...], image: tuple[int, ...]) -> bool:
-    """Whether the shapes are the same, but perhaps for a channel axis."""
-    return labels in (image, *(image[:n] + image[n + 1 :] for n in range(len(image))))

@@ -6,6 +6,7 @@ labels, which moves with the view.
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,16 @@ WIDEST_PLANE = 8192
 WINDOW = 4096
 
 
-def new_strokes(frame: Frame, painted: Any = None) -> Labels:
-    """A layer for strokes on an image: empty, or with a copy of earlier ones."""
-    data: Any = SparseLabels(frame.shape) if painted is None else SparseLabels.of(painted)
+def new_strokes(frame: Frame, painted: Any) -> Labels:
+    """A layer on an image, with a copy of some strokes."""
+    data: Any = SparseLabels.of(painted)
     if is_windowed := max(data.shape[-2:]) > WIDEST_PLANE:
         plane = (min(size, WINDOW) for size in data.shape[-2:])
         data = data.window(data.origin, (*data.shape[:-2], *plane))
     elif data.size <= DENSE_PIXELS:
         data = np.asarray(data)
     name = f"{frame.layer.name} strokes"
+    frame = replace(frame, keeps_channel_axis=data.ndim > len(frame.axes))
     layer = layers.new_labels(frame, "strokes", layers.Patch(data), name=name, opacity=1)
     layer.brush_size = int(np.clip(max(frame.image.volume[1:]) // 100, 2, 9))
     layer.bounding_box.visible = is_windowed

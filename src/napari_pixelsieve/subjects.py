@@ -79,6 +79,19 @@ class Subject:
         )
         return PaintedImage(setup, strokes_in(self.strokes))
 
+    def restore(self, setup: Setup, present: Sequence[Layer]) -> list[str]:
+        """Take over what a project says goes with the image, and name what is not present."""
+        found = {reference: best_match(reference, present) for reference in setup.references}
+        self.axes, self.mask = setup.axes, found[setup.mask] if setup.mask else None
+        self.channels = list(filter(None, map(found.get, setup.channels)))
+        self.extras = list(filter(None, map(found.get, setup.extras)))
+        self.forget()
+        return [reference.name for reference, layer in found.items() if layer is None]
+
+    def fits(self, shape: tuple[int, ...]) -> bool:
+        """Whether strokes of this shape can lie on the image."""
+        return bool(self.summary and self.frame.axes_for(shape))
+
     def _beside(self, layer: Layer) -> Image:
         return self.frame.beside(pixels(layer), layer.name)
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.layers import Layer
 
 from napari_pixelsieve.frames import Frame
 from napari_pixelsieve.layers import Patch
@@ -23,6 +24,12 @@ def view_key(viewer: ViewerModel) -> tuple[object, ...]:
     """Something that is cheap to get, and changes whenever the view does."""
     camera, dims = viewer.scene.camera, viewer.dims
     return camera.center, camera.zoom, viewer.canvas.size, dims.point, dims.displayed
+
+
+def plane_of(viewer: ViewerModel, layer: Layer) -> list[float | None]:
+    """The sliders' positions along a layer's axes, with None for those on the screen."""
+    dims = viewer.dims
+    return [None if n in dims.displayed else at for n, at in enumerate(dims.point)][-layer.ndim :]
 
 
 def visible(viewer: ViewerModel, frame: Frame) -> dict[str, Span] | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -121,9 +122,9 @@ class Choice(QComboBox):
                 self.addItems(entries)
             self.setCurrentIndex(entries.index(current) if current in entries else 0)
 
-    def wheelEvent(self, event: object) -> None:
+    def wheelEvent(self, event: QWheelEvent) -> None:
         """Leave the wheel to the panel, so that scrolling changes no choice."""
-        event.ignore()  # type: ignore[attr-defined]
+        event.ignore()
 
 
 class Ticks(QListWidget):
@@ -140,9 +141,7 @@ class Ticks(QListWidget):
             if list(texts) != [item.text() for item in self._items()]:
                 self.clear()
                 self.addItems(texts)
-                self.setFixedHeight(
-                    8 + max(self.sizeHintForRow(0), 16) * max(1, min(len(texts), 6))
-                )
+            self.setFixedHeight(8 + max(self.sizeHintForRow(0), 16) * min(max(len(texts), 1), 6))
             for item in self._items():
                 is_ticked = item.text() in ticked
                 item.setCheckState(Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked)

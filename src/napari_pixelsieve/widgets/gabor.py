@@ -22,7 +22,8 @@ class GaborWidget(widgets.Container):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         self._viewer = inspect.unwrap(napari_viewer)
         self.tool = GaborTool(self._viewer)
-        super().__init__(widgets=[*self._settings(), *self._actions()])
+        super().__init__()
+        self.extend([*self._settings(), *self._actions()])
         self.bank.changed.connect(self._take_bank)
         for control in (self.frequencies, self.orientations, self.bandwidth):
             control.changed.connect(self._show_kernels)
@@ -75,7 +76,7 @@ class GaborWidget(widgets.Container):
 
     def _actions(self) -> list[widgets.Widget]:
         kernels = widgets.Image(name="kernels", tooltip="The filters: a row for each frequency.")
-        kernels.min_width, kernels.min_height = 200, 120
+        kernels.min_width, kernels.min_height = 240, 150
         problem = widgets.Label(name="problem", label="")
         problem.native.setTextFormat(Qt.TextFormat.PlainText)
         problem.native.setWordWrap(True)

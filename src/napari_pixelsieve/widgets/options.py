@@ -38,7 +38,7 @@ class OptionsPanel(Panel):
             "Leave it empty to take them from the layer or its file.",
         )
         self.axes.editingFinished.connect(self._set_axes)
-        self.mask = controls.Choice(
+        self.region = controls.Choice(
             "mask",
             "Learn and segment only where this Labels layer is not 0.",
             self.with_layer(lambda layer: session.set_up(mask=layer)),
@@ -61,7 +61,7 @@ class OptionsPanel(Panel):
             name: controls.checkbox(name, text, tip, partial(self._switch, name))
             for name, (text, tip) in _SWITCHES.items()
         }
-        self.add(controls.field("Axes", self.axes), controls.field("Mask", self.mask))
+        self.add(controls.field("Axes", self.axes), controls.field("Mask", self.region))
         self.add(QLabel("Further channels"), self.channels)
         self.add(QLabel("Extra feature layers"), self.extras, *self._switches.values())
 
@@ -76,7 +76,7 @@ class OptionsPanel(Panel):
             self.axes.setText(subject.axes or "")
         self.axes.setPlaceholderText(subject.summary.partition(" ")[0].strip(","))
         masks = (layer.name for layer in session.labels if layer is not subject.strokes)
-        self.mask.offer(masks, subject.mask and subject.mask.name)
+        self.region.offer(masks, subject.mask and subject.mask.name)
         others = [layer.name for layer in session.images if layer is not subject.image]
         self.channels.offer(others, [layer.name for layer in subject.channels])
         ticked = [*session.settings.recipes, *(layer.name for layer in subject.extras)]

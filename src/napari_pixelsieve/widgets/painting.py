@@ -60,8 +60,8 @@ class PaintingPanel(Panel):
 
     def refresh(self) -> None:
         session, subject = self.session, self.session.current
-        strokes = subject and subject.strokes
-        self.image.offer((layer.name for layer in session.images), subject and subject.image.name)
+        image, strokes = (subject.image, subject.strokes) if subject else (None, None)
+        self.image.offer((layer.name for layer in session.images), image and image.name)
         self.strokes.offer((layer.name for layer in session.labels), strokes and strokes.name)
         controls.say(self._summary, subject.summary if subject else "")
         self._show_classes()

@@ -62,6 +62,11 @@ class RunningPanel(Panel):
     def show_progress(self) -> None:
         """Follow the running job."""
         self._progress.setVisible((job := self.controller.job) is not None)
-        if job is not None:
-            self._bar.setValue(round(100 * job.fraction))
-            self._bar.setFormat(job.step)
+        if job and (now := (5 * round(20 * job.fraction), job.step)) != self._shown():
+            self._bar.setUpdatesEnabled(False)  # or it would repaint the window on the spot
+            self._bar.setValue(now[0])
+            self._bar.setFormat(now[1])
+            self._bar.setUpdatesEnabled(True)
+
+    def _shown(self) -> tuple[int, str]:
+        return self._bar.value(), self._bar.format()

@@ -64,7 +64,7 @@ class SegmentWidget(QScrollArea):
             ("files", "Project and model", "Save and open your work.", FilesPanel(self.controller)),
         ]
         folded = [controls.Fold(*fold) for fold in folds]
-        content = controls.column(self.painting, self.running, recovery, why, *folded)
+        content = controls.column(self.painting, self.running, recovery, *folded, why)
         content.layout().setContentsMargins(6, 4, 6, 4)
         content.layout().addStretch()
         self.setWidget(content)

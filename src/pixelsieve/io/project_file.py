@@ -3,6 +3,7 @@
 It is a zip of JSON and raw pixels, so loading one runs no code. docs/widgets.md describes it.
 """
 
+import itertools
 import math
 import os
 import zipfile
@@ -16,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.atomic import replacing
+from pixelsieve.io.model_schema import feature_from_json
 from pixelsieve.io.refusal import refusing
 from pixelsieve.recipes import METHODS
 from pixelsieve.strokes import SIDE, SparseLabels
@@ -61,6 +63,13 @@ class Settings(_Record):
         if method not in METHODS:
             raise ValueError(f"the method {method!r} is not known")
         return method
+
+    @field_validator("recipes")
+    @classmethod
+    def _are_features(cls, recipes: dict[str, list[dict[str, Any]]]) -> Any:
+        for entry in itertools.chain(*recipes.values()):
+            feature_from_json(entry)
+        return recipes
 
 
 class Reference(_Record):

@@ -1,0 +1,205 @@
+"""How quickly the Segment widget answers a stroke, and whether its memory levels off.
+
+    xvfb-run -a -s "-screen 0 1920x1400x24" python benchmarks/live.py [latency] [huge] [memory]
+
+It drives a real viewer through Qt's event loop. Run it on a quiet machine.
+"""
+
+import argparse
+import gc
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import napari
+import numpy as np
+import psutil
+import zarr
+from qtpy.QtCore import QEventLoop, QTimer
+from qtpy.QtWidgets import QApplication
+from skimage.feature import multiscale_basic_features
+from sklearn.ensemble import RandomForestClassifier
+
+from napari_pixelsieve import PLUGIN, autosave
+from napari_pixelsieve.widgets.segment import SegmentWidget
+from pixelsieve.sample_data import textures
+
+SIDE, HUGE = 1024, 20_000
+TICKS = []
+
+
+def scene():
+    """The texture sample four times over, with its strokes on one of them."""
+    sample = textures()
+    return np.tile(sample.image.data, (2, 2)), np.pad(sample.strokes, (0, SIDE // 2))
+
+
+def time_ticks():
+    """All of the plugin's work on the GUI thread, with the napari calls in it, is in a tick."""
+    tick = SegmentWidget._tick
+
+    def timed(widget):
+        start = time.perf_counter(), time.thread_time()
+        tick(widget)
+        TICKS.append((time.perf_counter() - start[0], time.thread_time() - start[1]))
+
+    SegmentWidget._tick = timed
+
+
+def longest_hold():
+    wall, cpu = 1000 * np.max(TICKS, axis=0)
+    return f"{wall:.0f} ms ({cpu:.0f} ms of processor time)"
+
+
+def run_until(condition):
+    loop, timer = QEventLoop(), QTimer()
+    timer.timeout.connect(lambda: condition() and loop.quit())
+    timer.start(2)
+    loop.exec()
+
+
+class Bench:
+    """A viewer that shows 1024 x 1024 pixels from `corner` on, with a settled preview."""
+
+    def __init__(self, data, strokes, corner=0):
+        self.viewer, self.corner = napari.Viewer(), corner
+        self.viewer.window.resize(1800, 1200)
+        self.viewer.add_image(data, contrast_limits=(0, 255))
+        self.controller = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1].controller
+        self.controller.painting.start()
+        self.settle()
+        camera = self.viewer.scene.camera
+        camera.center, camera.zoom = (
+            (corner + 511.5,) * 2,
+            max(self.viewer.canvas.size) / (SIDE - 1),
+        )
+        self.settle()
+        self.layer = self.controller.session.subject.strokes
+        self.offset = corner - self.layer.translate.astype(int)
+        for class_id in (1, 2, 3):
+            self.layer.data_setitem(
+                tuple((np.argwhere(strokes == class_id) + self.offset).T), class_id
+            )
+        self.settle()
+        self.rng = np.random.default_rng(0)
+
+    def settle(self):
+        end = time.perf_counter() + 0.2
+        run_until(lambda: time.perf_counter() > end and self.controller.is_idle)
+
+    def stroke(self):
+        """A short stroke on brick or on grass. As with a mouse, it is drawn before it ends."""
+        class_id = int(self.rng.integers(1, 3))
+        start = self.rng.integers(0, (1000, 60)) + np.array([0, 420 * (class_id - 1)])
+        with self.layer.block_history():
+            for step in range(10):
+                self.layer.paint(self.offset + start + 2 * step, class_id)
+            QApplication.processEvents()
+
+    def until_previewed(self, action):
+        """Seconds from the end of an action until the preview layer holds new labels."""
+        action()
+        start, times = time.perf_counter(), []
+        event = self.viewer.layers["preview"].events.set_data
+        event.connect(note := lambda _: times.append(time.perf_counter()), position="last")
+        run_until(lambda: times)
+        event.disconnect(note)
+        return times[0] - start
+
+
+def baseline(image, strokes):
+    """scikit-image's features and a forest of 100 trees: refit, then predict the image."""
+    start = time.perf_counter()
+    features = multiscale_basic_features(image)
+    middle = time.perf_counter()
+    forest = RandomForestClassifier(100, n_jobs=-1).fit(features[strokes > 0], strokes[strokes > 0])
+    forest.predict(features.reshape(-1, features.shape[-1]))
+    return time.perf_counter() - middle, middle - start
+
+
+def report_latency(title, bench, repeats=11):
+    first, seconds = longest_hold(), []
+    TICKS.clear()
+    for _ in range(repeats):
+        seconds.append(bench.until_previewed(bench.stroke))
+        bench.settle()
+    model = bench.controller.live.trained.model
+    print(
+        f"{title}: stroke to preview {np.median(seconds):.3f} s (median of {repeats}, worst "
+        f"{max(seconds):.3f} s), {len(model.selected_features_)} filters, preview of "
+        f"{bench.viewer.layers['preview'].data.shape}\n  longest hold of the GUI thread: "
+        f"{longest_hold()} while painting, {first} while setting up"
+    )
+    TICKS.clear()
+    bench.viewer.close()
+    return np.median(seconds)
+
+
+def latency(folder):
+    image, strokes = scene()
+    own = report_latency("1024 x 1024", Bench(image, strokes))
+    learning, filtering = np.median([baseline(image, strokes) for _ in range(3)], axis=0)
+    print(
+        f"baseline: refit and predict {learning:.2f} s on ready features (and {filtering:.2f} s "
+        f"for those), {learning / own:.1f} times as long"
+    )
+
+
+def huge(folder):
+    image, strokes = scene()
+    levels = []
+    for step in (1, 4, 16):
+        shape = (HUGE // step,) * 2
+        levels.append(
+            zarr.create_array(folder / f"{step}", shape=shape, chunks=(512, 512), dtype="u1")
+        )
+        band = np.tile(image[::step, ::step], (1, 20))[:, : shape[1]]
+        for top in range(0, shape[0], len(band)):
+            levels[-1][top : top + len(band)] = band[: shape[0] - top]
+    report_latency("20,000 x 20,000 zarr", Bench(levels, strokes, corner=9 * SIDE))
+
+
+def memory(folder, count=500):
+    image, strokes = scene()
+    bench = Bench(image, strokes)
+    viewer, session = bench.viewer, bench.controller.session
+    for number in range(1, count + 1):
+        bench.stroke()
+        if number % 3 == 0:
+            bench.layer.undo()
+        run_until(
+            lambda: (
+                not (bench.controller.live.reading.job or bench.controller.live.preview.lane.job)
+            )
+        )
+        if number % 25 == 0:
+            session.choose_image(other := viewer.add_image(image[::-1].copy(), name="other"))
+            bench.controller.results.segment()
+            bench.settle()
+            for layer in [x for x in viewer.layers if x.name.startswith(other.name + " ")] + [
+                other
+            ]:
+                viewer.layers.remove(layer)
+            session.choose_image(viewer.layers[0])
+            bench.settle()
+        if number % 50 == 0:
+            gc.collect()
+            print(f"{number} strokes: {psutil.Process().memory_info().rss >> 20} MB", flush=True)
+    viewer.close()
+
+
+def main():
+    parts = {part.__name__: part for part in (latency, huge, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    print(f"{os.cpu_count()} cores")
+    time_ticks()
+    with tempfile.TemporaryDirectory() as folder:
+        autosave.folder = lambda: Path(folder)
+        for name in parser.parse_args().parts:
+            parts[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
