@@ -23,9 +23,9 @@ Output = Literal["labels", "probabilities", "uncertainty"]
 
 TILE = 512
 _TILE_PIXELS = 1 << 18
-_DEEP_TILE = (32, 192, 192)
+_DEEP_TILE = (32, 256, 256)
 _REGION_PIXELS = 1 << 24
-_DEEP_REGION = (128, 384, 384)
+_DEEP_REGION = (64, 512, 512)
 _LEAST_TILE_PIXELS = 1 << 14
 
 
@@ -134,7 +134,12 @@ class Predictor:
             if tiles > 4 * thread_count() or counts[axis] >= volume[axis]:
                 break
             counts[axis] += 1
-        z, y, x = (-(-size // count) for size, count in zip(volume, counts, strict=True))
+        # Along an axis with several regions, other tiles would be cut into slivers at their edges.
+        sides = zip(volume, counts, usual, self.region_shape, strict=True)
+        z, y, x = (
+            side if self._is_deep and size > most else -(-size // count)
+            for size, count, side, most in sides
+        )
         return z, y, x
 
     def _plans(self) -> tuple[Plan, Plan]:
