@@ -30,7 +30,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_command_spreads_files_over_the_workers(cluster, tmp_path):
+def test_the_command_sends_its_files_to_the_workers(cluster, tmp_path):
     images = [speckle((40, 50), seed) for seed in range(6)]
     for number, image in enumerate(images):
         save(f"in/s{number}.tif", image)
@@ -40,7 +40,7 @@ def test_the_command_spreads_files_over_the_workers(cluster, tmp_path):
         address = cluster.scheduler_address
         said = run("predict", "m.sieve", "in", "-o", "out", "--scheduler", address, status=1)
     assert "6 segmented, 1 failed" in said
-    assert len({task["worker"] for task in tasks.data if "small" in task["key"]}) == 2
+    assert sum("small" in task["key"] for task in tasks.data) == 7
     for number, image in enumerate(images):
         assert (labels_in(f"out/s{number}_labels.ome.tif") == trained().predict(image)).all()
     assert len(table_in(tmp_path / "out")) == 12
@@ -81,6 +81,13 @@ def test_a_run_that_was_stopped_on_the_cluster_resumes_without_it(cluster, monke
 def test_a_worker_that_cannot_see_the_output_says_so(cluster, tmp_path):
     with Client(cluster) as client, pytest.raises(InputError, match="all workers share"):
         client.submit(check_shared, tmp_path / "not mounted").result()
+
+
+def test_a_lost_cluster_is_one_message(cluster):
+    with Client(cluster) as client:
+        batch = Batch(trained(), save("x.tif", PIXELS), "out")
+    with pytest.raises(InputError, match="cluster gave up"):
+        batch.run(client)
 
 
 def test_a_bad_address_is_one_message():

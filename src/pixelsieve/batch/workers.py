@@ -3,7 +3,7 @@
 import itertools
 import pickle
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,8 +67,22 @@ class Cluster:
         self, function: Callable[[S, T], R], shared: S, items: Iterable[T]
     ) -> Generator[R, None, None]:
         """One task for each item."""
-        from distributed import KilledWorker, as_completed
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
+
+        try:
+            yield from self._results(function, shared, items)
+        except (KilledWorker, CancelledError, ClosedClientError, CommClosedError) as error:
+            raise InputError(
+                f"The cluster gave up ({type(error).__name__}). Check that the scheduler runs and "
+                "that the workers have enough memory, then run again to resume."
+            ) from error
+
+    regions = images
+
+    def _results(self, function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
+        from distributed import as_completed
 
         # As a task's result, and unlike scattered data, this outlives any worker.
         everywhere = self.client.submit(pickle.loads, pickle.dumps(shared), pure=False)
@@ -76,18 +90,13 @@ class Cluster:
         running = as_completed(itertools.islice(tasks, _QUEUED), loop=self.client.loop)
         try:
             for task in running:
-                yield task.result()
+                result = task.result()
+                task.release()  # or it would run again if its worker died now
                 running.update(itertools.islice(tasks, 1))
-        except (KilledWorker, CancelledError, CommClosedError) as error:
-            raise InputError(
-                f"The cluster gave up ({type(error).__name__}). Check that the scheduler runs and "
-                "that the workers have enough memory, then run again to resume."
-            ) from error
+                yield result
         finally:
             if self.client.status == "running":
                 self.client.cancel([everywhere, *running.futures])
-
-    regions = images
 
 
 def workers_of(client: Any) -> Workers:
