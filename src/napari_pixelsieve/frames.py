@@ -1,16 +1,17 @@
 """From napari's layers to `Image`s: their pixels, axes and pixel size."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from napari.layers import Layer
 
+from napari_pixelsieve import PLUGIN
 from pixelsieve.errors import InputError
 from pixelsieve.image import AXES, MICROMETRES, Image
 from pixelsieve.io.reading import open_image
@@ -93,7 +94,7 @@ def could_label(labels: Layer, image: Layer) -> bool:
 
 def frame_of(layer: Layer, axes: str | None = None, channels: Sequence[Layer] = ()) -> Frame:
     """A layer with further channels. Given axes win, then the layer's, then its file's."""
-    stored = _stored(layer.source.path) if layer.source.path else None
+    stored = _source_of(layer)
     known = axes or _labelled_axes(layer) or (stored and _stored_axes(layer, stored))
     if not known and layer.ndim > len(AXES) - layer.rgb:
         raise InputError(f"'{layer.name}' has too many axes. Choose a layer with five or fewer.")
@@ -121,14 +122,18 @@ def _labelled_axes(layer: Layer) -> str | None:
     return letters if "?" not in letters and len(set(letters)) == len(letters) else None
 
 
-@lru_cache(maxsize=16)
-def _stored(path: str) -> Image | None:
-    """What a file says about itself, without its pixels."""
-    with suppress(InputError):  # another plugin may have read it
-        if os.path.exists(path):  # noqa: PTH110 - it may be an address
-            image = open_image(path)
-            return replace(image, data=np.broadcast_to(0, image.data.shape))
+def _source_of(layer: Layer) -> Image | None:
+    """What a layer's file says about itself. Our own reader has put that on the layer."""
+    if layer.source.path and layer.source.reader_plugin != PLUGIN:
+        with suppress(InputError, OSError):  # another plugin may have read it, or from a server
+            return _stored(layer.source.path, Path(layer.source.path).stat().st_mtime)
     return None
+
+
+@lru_cache(maxsize=16)
+def _stored(path: str, modified: float) -> Image:
+    image = open_image(path)
+    return replace(image, data=np.broadcast_to(0, image.data.shape))
 
 
 def _stored_axes(layer: Layer, stored: Image) -> str | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -137,6 +138,8 @@ def train(lesson: Lesson, progress: Progress) -> Trained:
 
 def warm_up(progress: Progress) -> None:
     """Import and compile what the first preview needs, by segmenting a tiny image."""
+    for module in ("tiff", "ome_zarr"):  # they tell the axes of layers that are opened later
+        import_module(f"pixelsieve.io.formats.{module}")
     image = np.random.default_rng(0).normal(size=(32, 32))
     strokes = np.zeros(image.shape, np.uint8)
     strokes[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]

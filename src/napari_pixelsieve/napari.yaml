@@ -12,15 +12,12 @@ contributions:
     - id: napari-pixelsieve.batch
       title: Segment files in a batch
       python_name: napari_pixelsieve.batch:BatchWidget
-    - id: napari-pixelsieve.read_dicom
-      title: Read DICOM
-      python_name: napari_pixelsieve.readers:dicom_reader
+    - id: napari-pixelsieve.read_image
+      title: Read DICOM or OME-Zarr
+      python_name: napari_pixelsieve.readers:image_reader
     - id: napari-pixelsieve.read_work
       title: Read a PixelSieve model or project
       python_name: napari_pixelsieve.readers:work_reader
-    - id: napari-pixelsieve.open_dicom_folder
-      title: Open DICOM Folder...
-      python_name: napari_pixelsieve.widgets.dicom_folder:open_dicom_folder
     - id: napari-pixelsieve.textures
       title: Texture mosaic
       python_name: napari_pixelsieve.samples:textures
@@ -40,8 +37,9 @@ contributions:
       display_name: Batch
       tabify: true
   readers:
-    - command: napari-pixelsieve.read_dicom
+    - command: napari-pixelsieve.read_image
       filename_patterns: ["*.dcm", "*.dicom", "*.ima"]
+      accepts_directories: true
     - command: napari-pixelsieve.read_work
       filename_patterns: ["*.sieve", "*.sieveproj"]
   sample_data:
@@ -54,5 +52,3 @@ contributions:
       - command: napari-pixelsieve.batch
     napari/layers/filter:
       - command: napari-pixelsieve.gabor
-    napari/file/io_utilities:
-      - command: napari-pixelsieve.open_dicom_folder

@@ -8,7 +8,6 @@ from napari.layers import Layer
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.frames import shape_of
-from napari_pixelsieve.readers import read_dicom
 from pixelsieve.io.names import FORMATS
 from pixelsieve.io.project_file import Reference
 
@@ -35,8 +34,6 @@ def _opened(viewer: ViewerModel, reference: Reference) -> list[Layer]:
         return viewer.open_sample(*reference.sample)
     if not (reference.path and (path := Path(reference.path)).exists()):
         return []
-    if reference.reader == PLUGIN:
-        return [viewer.add_layer(Layer.create(*data)) for data in read_dicom(reference.path)]
     if path.is_dir() or path.suffix.lower() in FORMATS:
         kind = "labels" if reference.is_labels else None
         return viewer.open(path, plugin=reference.reader, layer_type=kind)

@@ -33,7 +33,7 @@ def new_strokes(frame: Frame, painted: Any) -> Labels:
     name = f"{frame.layer.name} strokes"
     frame = replace(frame, keeps_channel_axis=data.ndim > len(frame.axes))
     layer = layers.new_labels(frame, "strokes", layers.Patch(data), name=name, opacity=1)
-    layer.brush_size = int(np.clip(max(frame.image.volume[1:]) // 100, 2, 9))
+    layer.brush_size = int(np.clip(max(frame.image.volume[1:]) // 120, 2, 15))
     layer.bounding_box.visible = is_windowed
     return layer
 

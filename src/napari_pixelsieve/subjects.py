@@ -103,7 +103,7 @@ def reference_to(layer: Layer) -> Reference:
         shape=shape_of(layer),
         is_labels=isinstance(layer, Labels),
         path=_path(layer),
-        reader=notes(layer).get("reader", layer.source.reader_plugin),
+        reader=layer.source.reader_plugin,
         sample=layer.source.sample,
         scale=tuple(layer.scale),
         units=tuple(unit if unit.isidentifier() else "pixel" for unit in map(str, layer.units)),

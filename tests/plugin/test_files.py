@@ -10,7 +10,7 @@ import tifffile
 
 from napari_pixelsieve import autosave
 from napari_pixelsieve.frames import frame_of
-from pixelsieve import load_model, read_image
+from pixelsieve import Image, load_model, read_image, write_image
 from pixelsieve.io.project_file import (
     PaintedImage,
     Project,
@@ -159,7 +159,7 @@ def test_measurements_and_labels_are_saved_in_physical_units(on_file, segment, t
     assert read_image(tmp_path / "a.ome.tif").spacing == (0.5, 0.5)
 
 
-def test_dicom_opens_with_its_spacing_as_a_file_and_as_a_stack(viewer, tmp_path):
+def test_dicom_opens_with_its_spacing_as_a_file_and_as_a_folder(viewer, tmp_path):
     from pydicom import examples
 
     scan = examples.ct
@@ -167,8 +167,16 @@ def test_dicom_opens_with_its_spacing_as_a_file_and_as_a_stack(viewer, tmp_path)
         scan.ImagePositionPatient, scan.SOPInstanceUID = [0, 0, 2 * number], f"1.2.{number + 1}"
         scan.save_as(tmp_path / f"{number}.dcm")
     [plane] = viewer.open(tmp_path / "0.dcm", plugin="napari-pixelsieve")
-    [stack] = viewer.open(sorted(tmp_path.glob("*.dcm")), stack=True, plugin="napari-pixelsieve")
+    [stack] = viewer.open(tmp_path, plugin="napari-pixelsieve")
     assert plane.data.min() < -800  # Hounsfield units
     image = frame_of(stack).image
     assert (image.axes, image.units) == ("ZYX", "mm")
     assert image.spacing == pytest.approx((2, 0.661468, 0.661468))
+
+
+def test_a_wide_ome_zarr_opens_as_a_pyramid(viewer, tmp_path):
+    write_image(tmp_path / "a.zarr", Image(np.ones((2, 64, 5000), "u1"), "TYX", (2, 2), "nm"))
+    [layer] = viewer.open(tmp_path / "a.zarr", plugin="napari-pixelsieve")
+    image = frame_of(layer).image
+    assert [level.shape for level in layer.data][:2] == [(2, 64, 5000), (2, 32, 2500)]
+    assert (image.axes, image.spacing, image.units) == ("TYX", (2, 2), "nm")

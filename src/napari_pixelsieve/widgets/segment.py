@@ -2,6 +2,7 @@
 
 import inspect
 
+from napari import Viewer
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QScrollArea
@@ -40,6 +41,8 @@ class SegmentWidget(QScrollArea):
         self._refresh()
         for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
             event.connect(self._refresh, position="last")
+        if isinstance(viewer, Viewer):
+            viewer.layers.events.removing.connect(lambda _: _take_gl_context(viewer))
         self._timer = QTimer(self, interval=TICK_MILLISECONDS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
@@ -88,3 +91,9 @@ class SegmentWidget(QScrollArea):
     def _pause(self) -> None:
         self._timer.stop()
         self.controller.pause()
+
+
+def _take_gl_context(viewer: Viewer) -> None:
+    """napari 0.10 frees a removed layer's buffers in whichever OpenGL context is current. After
+    painting that may be another than the canvas's, and the next redraw then crashes."""
+    viewer.window._qt_viewer.canvas.native.makeCurrent()

@@ -1,0 +1,89 @@
+"""Make the pictures in docs/images from the sample data.
+
+xvfb-run -a -s "-screen 0 1400x1000x24" python docs/make_screenshots.py
+"""
+
+import tempfile
+from pathlib import Path
+
+import napari
+from PIL import Image
+from qtpy.QtCore import QEventLoop, QTimer
+from qtpy.QtWidgets import QAbstractButton
+
+from napari_pixelsieve import PLUGIN, autosave
+from pixelsieve.sample_data import tissue
+
+FOLDER = Path(__file__).parent / "images"
+
+
+def spin(seconds=1.0):
+    loop = QEventLoop()
+    QTimer.singleShot(int(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+def opened(sample, name="Segment", **options):
+    viewer = napari.Viewer()
+    viewer.window.resize(1240, 760)
+    viewer.open_sample(PLUGIN, sample, **options)
+    widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
+    spin()
+    viewer.reset_view()
+    return viewer, widget
+
+
+def click(widget, name):
+    widget.findChild(QAbstractButton, name).click()
+    widget.controller.wait()
+
+
+def save(viewer, name):
+    spin()
+    picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
+    picture = picture.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    picture.save(FOLDER / f"{name}.png", optimize=True)
+
+
+def painting():
+    viewer, widget = opened("tissue", strokes=False)
+    click(widget, "start_painting")
+    save(viewer, "start")
+    sample = tissue()
+    for class_id, name in sample.class_names.items():
+        widget.controller.painting.restyle(class_id, name=name)
+    viewer.layers["tissue strokes"].data = sample.strokes
+    widget.controller.wait()
+    save(viewer, "preview")
+    viewer.close()
+
+
+def segmenting():
+    viewer, widget = opened("textures")
+    click(widget, "start_painting")
+    click(widget, "segment")
+    save(viewer, "segment")
+    widget.controller.results.show_feature(0)
+    widget.controller.wait()
+    spin(3)
+    widget.ensureWidgetVisible(widget.why.plot)
+    save(viewer, "why")
+    viewer.close()
+
+
+def filtering():
+    viewer, widget = opened("phantom", "Gabor features", strokes=False)
+    widget.run.native.click()
+    while widget.tool.is_busy:
+        spin()
+    viewer.dims.set_current_step(0, 9)
+    save(viewer, "gabor")
+    viewer.close()
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        autosave.folder = lambda: Path(scratch)
+        for scene in (painting, segmenting, filtering):
+            scene()
