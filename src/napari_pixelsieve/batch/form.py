@@ -95,7 +95,7 @@ class BatchForm(QWidget):
             axes=self.axes.text().strip() or None,
             mask=self.masks.path,
             extras={name: edit.path for name, edit in self.extras.items() if edit.path},
-            **{name: box.isChecked() for name, box in self.flags.items()},  # type: ignore[arg-type]
+            **{name: box.isChecked() for name, box in self.flags.items()},
         )
 
     def add_inputs(self, paths: Iterable[str | Path]) -> None:
