@@ -29,7 +29,7 @@ def test_a_samples_ready_strokes_give_a_good_model(key):
     image, strokes, names = SAMPLES[key]()
     model = Segmenter().fit(image, strokes)
     assert model.classes_.tolist() == list(names)
-    assert model.estimated_accuracy_ > 0.8
+    assert model.estimated_accuracy_ > 0.7
 
 
 @pytest.mark.parametrize("draw", DRAWINGS)

@@ -88,7 +88,8 @@ class Controller:
     def tick(self) -> None:
         """Take over finished work, and start what is due."""
         for lane in self._lanes:
-            self.session.revision += lane.deliver()
+            if lane.deliver():
+                self.session.revision += 1
         try:
             self.projects.advance()
             self.live.advance(may_train=not self.results.lane.job)

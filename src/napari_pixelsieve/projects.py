@@ -116,7 +116,9 @@ class Projects:
 
     def _autosave(self, then: Callable[[], object]) -> None:
         project = self._project()
-        project.images.extend(self._session.shelf.values())
+        for setup, strokes in self._session.shelf.values():
+            removed = setup.model_copy(update={"is_removed": True})
+            project.images.append(PaintedImage(removed, strokes))
         self._lane.start(lambda _: self.autosave.write(project), lambda _: then())
 
     def _use(self, model: "Segmenter", file: str | None) -> None:
@@ -128,10 +130,13 @@ class Projects:
         session.classes.update(project.classes)
         session.configure(**project.settings.model_dump())
         session.tell("Opened the project.")
-        for reference in (r for image in project.images for r in image.setup.references):
+        wanted = [image for image in project.images if not image.setup.is_removed] or project.images
+        unwanted = (image for image in project.images if all(image is not w for w in wanted))
+        session.shelf.update({id(image): image for image in unwanted})
+        for reference in (r for image in wanted for r in image.setup.references):
             if best_match(reference, session.viewer.layers) is None:
                 reopen(session.viewer, reference)
-        self.waiting = [image for image in project.images if not self._lay(image)]
+        self.waiting = [image for image in wanted if not self._lay(image)]
         if session.painted_subjects:
             session.choose_image(session.painted_subjects[0].image)
             self._painting.start()

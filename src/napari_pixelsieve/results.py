@@ -72,7 +72,7 @@ class Results:
             looks = [("uncertainty", "#ff00ff")] if output == "uncertainty" else looks
             self._hide_views()
             for number, ((name, colour), patch) in enumerate(zip(looks, patches, strict=True)):
-                colormap = Colormap([f"{colour}00", colour], name=f"to {colour}")
+                colormap = Colormap([f"{colour}00", f"{colour}b0"], name=f"to {colour}")
                 self._view(frame, f"{output} {number}", patch, name, colormap, (0, 1))
 
         self._ask(lambda predictor, tell: outputs.maps(predictor, output, frame, view, tell), show)

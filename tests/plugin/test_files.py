@@ -103,6 +103,18 @@ def test_strokes_are_offered_back_after_a_crash(
     assert load_project(again.projects.autosave.path).images
 
 
+def test_recovery_leaves_out_an_image_that_had_been_removed(
+    viewer, on_file, new_controller, picture, paint
+):
+    on_file.session.choose_image(viewer.add_image(picture, name="newer"))
+    viewer.layers.remove("cells")
+    paint(on_file).paint((30, 10), 1)
+    on_file.pause()
+    again = opened(new_controller(), on_file.projects.autosave.path)
+    assert [image.setup.image.name for image in again.projects.waiting] == ["newer"]
+    assert [image.setup.image.name for image in again.session.shelf.values()] == ["cells"]
+
+
 def test_saved_work_leaves_no_autosave(viewer, on_file, tmp_path):
     on_file.projects.save(tmp_path / "a.sieveproj")
     on_file.wait()

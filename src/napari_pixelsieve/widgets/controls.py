@@ -170,6 +170,7 @@ class Table(QTableWidget):
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
         self.setSelectionMode(self.SelectionMode.SingleSelection)
         self.setWordWrap(False)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
 
     def fill(self, rows: Sequence[Sequence[str]], editable: int = -1) -> None:
         """Set the cells, without any action."""

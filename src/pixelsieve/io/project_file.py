@@ -87,13 +87,14 @@ class Reference(_Record):
 
 
 class Setup(_Record):
-    """An image, and the layers that go with it."""
+    """An image and the layers that go with it. An autosave keeps removed ones, marked as such."""
 
     image: Reference
     axes: Annotated[str, Field(pattern="^[TCZYX]{2,5}$")] | None = None
     channels: tuple[Reference, ...] = ()
     extras: tuple[Reference, ...] = ()
     mask: Reference | None = None
+    is_removed: bool = False
 
     @property
     def references(self) -> list[Reference]:
@@ -228,6 +229,7 @@ def _with_references(
     return Setup(
         image=change(setup.image, folder),
         axes=setup.axes,
+        is_removed=setup.is_removed,
         channels=tuple(change(reference, folder) for reference in setup.channels),
         extras=tuple(change(reference, folder) for reference in setup.extras),
         mask=setup.mask and change(setup.mask, folder),

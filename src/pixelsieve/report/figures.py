@@ -42,8 +42,8 @@ def draw_errors(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> Non
         axes.plot(np.arange(len(curve)) + 1, curve, "o-", color=theme.accent, ms=3, lw=1)
     if len(account.errors) == 1:
         axes.axvline(len(model.selected_features_), color=theme.text, ls=":", lw=1)
-    axes.set_ylim(bottom=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlim=(0.5, max(map(len, account.errors)) + 0.5), ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _label(axes, theme, "number of features", f"held-out {account.error_name}")
 
 
