@@ -82,6 +82,7 @@ class Bench:
                 tuple((np.argwhere(strokes == class_id) + self.offset).T), class_id
             )
         self.settle()
+        assert not self.controller.session.problem, self.controller.session.problem
         self.rng = np.random.default_rng(0)
 
     def settle(self):
