@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import h5py
 import numpy as np
 import pytest
@@ -6,6 +10,7 @@ from io_files import axistags, write_ilp, write_labeling
 from numpy.testing import assert_array_equal
 
 from pixelsieve import Image, InputError, import_strokes
+from pixelsieve.io.importers import isolation
 
 STROKES = np.zeros((20, 30, 1), "u1")
 STROKES[3, 4:9], STROKES[10:12, 25] = 1, 2
@@ -89,3 +94,27 @@ def test_a_huge_block_is_refused_unread(tmp_path):
         blocks.create_dataset("block0001", (10**6, 10**6, 1), "u1", chunks=True)
     with pytest.raises(InputError, match="claim more than"):
         import_strokes(path)
+
+
+def test_a_project_on_which_hdf5_loops_is_refused(tmp_path, monkeypatch):
+    path = write_ilp(tmp_path / "a.ilp", {"a": STROKES})
+    whole = bytearray(path.read_bytes())
+    first_string = whole.index(b"GCOL") + 16
+    whole[first_string : first_string + 16] = bytes(16)  # free space of length 0, in the heap
+    path.write_bytes(whole)
+    monkeypatch.setattr(isolation, "MOST_SECONDS", 3)
+    with pytest.raises(InputError, match=r"a\.ilp.*damaged"):
+        import_strokes(path)
+
+
+def test_a_reader_that_dies_is_a_refusal():
+    with pytest.raises(InputError, match=r"crashed \(status 7\)"):
+        isolation.read_in_child(os._exit, 7)
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    write_ilp(tmp_path / "a.ilp", {"a": STROKES})
+    script = "import pixelsieve\nprint(pixelsieve.import_strokes('a.ilp').names[1])"
+    (tmp_path / "script.py").write_text(script)
+    printed = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+    assert printed == "cell\n"

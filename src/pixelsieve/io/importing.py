@@ -1,13 +1,16 @@
 """Take over strokes and classes from ilastik and Labkit."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+
+import numpy as np
 
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
+from pixelsieve.io.importers.isolation import read_in_child
 from pixelsieve.io.importers.painted import Painted
 from pixelsieve.io.reading import read_image
 from pixelsieve.io.refusal import refusing
@@ -64,10 +67,17 @@ def import_strokes(
 
 
 def _linked_image(file: Path, source: Path) -> Image:
+    """A blank image like the linked one, which may lie inside the same damaged file."""
     try:
-        return read_image(source, lazy=True)
+        pixel, shape = read_in_child(_outline, source)
     except InputError as error:
         raise InputError(
             f"{file} does not state the size of its image, and its link to {source} cannot be "
             "read. Give the image as well."
         ) from error
+    return replace(pixel, data=np.broadcast_to(pixel.data, shape))
+
+
+def _outline(source: Path) -> tuple[Image, tuple[int, ...]]:
+    image = read_image(source, lazy=True)
+    return replace(image, data=np.zeros((1,) * image.data.ndim, np.uint8)), image.data.shape

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from pixelsieve.errors import InputError
+from pixelsieve.io.importers.isolation import read_in_child
 from pixelsieve.io.importers.painted import MOST_CLASSES, MOST_PAINTED, Painted
 from pixelsieve.io.stored import tagged_axes
 
@@ -17,6 +18,10 @@ MOST_SETTING_BYTES = 2**20
 
 def read(path: Path, image_name: str | None, index: int | None) -> Painted:
     """Read the strokes on image number `index`, or else on the one that `image_name` names."""
+    return read_in_child(_read, path, image_name, index)
+
+
+def _read(path: Path, image_name: str | None, index: int | None) -> Painted:
     with h5py.File(path, "r") as project:
         if "PixelClassification/LabelSets" not in project:
             raise InputError(f"{path} holds no strokes. Give a pixel classification project.")
