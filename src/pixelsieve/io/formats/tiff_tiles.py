@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelsieve.io.formats.tiff import opened
+from pixelsieve.io.formats.tiff_series import opened
 from pixelsieve.io.sources import Region, Source, region_shape
 
 RAW_CHUNK = 512  # Uncompressed pixels can be cut anywhere.
