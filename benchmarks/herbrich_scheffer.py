@@ -2,7 +2,7 @@
 
 python benchmarks/herbrich_scheffer.py --data FOLDER [--out results]
 
-As in the paper, 1,000 random pixels train ripple-down rules, and the wrapper uses 10 folds of those.
+As in the paper, 1,000 random pixels train ripple-down rules, and the wrapper uses 10 folds.
 Errors are measured on pixels that were not drawn.
 """
 

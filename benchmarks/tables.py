@@ -6,7 +6,6 @@ Our side is warm, and the best of three. A peer runs once, after its workers hav
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from sklearn.datasets import make_classification
 from sklearn.feature_selection import SequentialFeatureSelector, mutual_info_classif
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
+from timing import once
 
 from pixelsieve import (
     CFSSelector,
@@ -41,12 +41,6 @@ class Timing(NamedTuple):
         times = f"{self.seconds:.3f} | {self.peer_seconds:.2f}"
         ratio = self.peer_seconds / self.seconds
         return f"| {self.work} | {self.peer} | {times} | {ratio:.1f} | {self.note} |"
-
-
-def once(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def best_of_three(work: Callable[[], object]) -> float:
@@ -181,15 +175,19 @@ BENCHMARKS = {
 }
 
 
+def report(names: list[str], sizes: list[str]) -> None:
+    print("\n| work | peer | ours (s) | peer (s) | ratio | note |\n" + "|---" * 6 + "|")
+    for name in names:
+        for size in sizes:
+            print(BENCHMARKS[name](size == "large").row(), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", nargs="+", choices=["small", "large"], default=["small", "large"])
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     arguments = parser.parse_args()
-    print("| work | peer | ours (s) | peer (s) | ratio | note |\n" + "|---" * 6 + "|")
-    for name in arguments.only:
-        for size in arguments.size:
-            print(BENCHMARKS[name](size == "large").row(), flush=True)
+    report(arguments.only, arguments.size)
 
 
 if __name__ == "__main__":

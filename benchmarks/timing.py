@@ -23,7 +23,7 @@ def once(work: Work) -> float:
 
 
 def cost(work: Work, repeats: int = 3) -> Cost:
-    """The peak of allocated memory in a first run, and the median time of the warm runs after it."""
+    """The peak of allocated memory in a first run, and the median time of the runs after it."""
     parallel._pool.cache_clear()  # new threads, so that the buffers they keep are counted
     tracemalloc.start()
     work()

@@ -1,6 +1,6 @@
 """What `fit` freezes about intensities and pixel sizes, and how later images are held to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,11 +69,15 @@ class Calibration:
             )
         others = {k: matched(v, image, f"The extra image {k!r} has") for k, v in extras.items()}
         region = None if mask is None else matched(mask, image, "The mask has")
-        levels: list[Levels] = [{**dict(enumerate(self.levels)), **self.extra_levels}]
+        levels: list[Levels] = [self._keyed(self.levels)]
         if self.match_intensity:
             own = (map(level_of, overview(image, time)) for time in range(image.size("T")))
-            levels = [{**dict(enumerate(frame)), **self.extra_levels} for frame in own]
+            levels = [self._keyed(frame) for frame in own]
         return Scene(image, others, region, self.channels, self._pixel_of(image), levels)
+
+    def _keyed(self, channels: Iterable[Level]) -> Levels:
+        pairs: list[tuple[int | str, Level]] = [*enumerate(channels), *self.extra_levels.items()]
+        return dict(pairs)
 
     def _pixel_of(self, image: Image) -> PixelSize:
         if self.unit_size is None or image.spacing is None:

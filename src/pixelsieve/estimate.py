@@ -14,7 +14,7 @@ class Estimate:
     classes
         The class ids.
     confusion
-        Weighted pixel counts, with a row for each painted class and a column for each predicted one.
+        Weighted pixel counts: a row for each painted class, and a column for each predicted one.
         The row of a class that could not be held out (one stroke, or one image) is all zeros.
     basis
         What was held out: "images", "strokes" or "blocks".

@@ -53,7 +53,7 @@ def votes(classifier: PixelClassifier, codes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Features, then votes, then smoothing by `smoothing`, then each class's factor in `weights`."""
+    """Features, votes, smoothing with the sigma `smoothing`, and a factor for each class."""
 
     calibration: Calibration
     encoding: Encoding

@@ -7,20 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.errors import InputError
 from pixelsieve.features.base import Feature, plan_for
-from pixelsieve.image import Image, Span
-from pixelsieve.painted import cell_numbers, check_class_count, find_painted, scrambled
+from pixelsieve.image import Span
+from pixelsieve.painted import cell_numbers
 from pixelsieve.parallel import thread_map
 from pixelsieve.progress import Progress
 from pixelsieve.scene import Region, Scene
 
-MAX_ROWS = 20_000
 CELL = (16, 256, 256)
 """Features are computed within the cells of this grid that hold strokes, and nowhere else."""
 
-_AREA_CELLS = (16, 128)  # the least and the most cells from which one class's areas are sampled
-_AREA_ROWS = 1_000
 _PLANE_GAP = 2  # painted planes that lie further apart are visited one by one
 
 
@@ -46,6 +42,11 @@ class Samples:
         """Some of the rows."""
         return Samples(*(getattr(self, field.name)[..., rows] for field in fields(self)))
 
+    def joined(self, other: "Samples") -> "Samples":
+        """These rows, then those."""
+        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        return Samples(*(np.concatenate(pair, axis=-1) for pair in pairs))
+
     def cells(self, shape: tuple[int, ...]) -> np.ndarray:
         """For each row, the number of its cell in a grid over its scene."""
         return cell_numbers(self.points, shape) * (self.scenes.max() + 1) + self.scenes
@@ -66,66 +67,6 @@ class Samples:
     def within(self, rows: np.ndarray, region: Region) -> tuple[np.ndarray, ...]:
         """The index of some rows in an array that covers a region."""
         return tuple(self.points[1 + axis, rows] - region.box[axis].start for axis in range(3))
-
-
-def gather(
-    scenes: Sequence[Scene], scribbles: Sequence[Image], zero_is_class: bool
-) -> tuple[np.ndarray, Samples]:
-    """The class ids, and a bounded, even sample of each class's usable pixels."""
-    found = [find_painted(labels, zero_is_class) for labels in scribbles]
-    points, ids, strokes, in_area = (np.concatenate(p, axis=-1) for p in zip(*found, strict=True))
-    origins = np.repeat(np.arange(len(found)), [len(painted.ids) for painted in found])
-    _check_classes(np.unique(ids), in_area.any(), zero_is_class)
-    samples = _thinned(Samples(ids, origins, strokes * len(found) + origins, in_area, points))
-    usable = np.ones(len(samples.labels), bool)
-    for index, region, rows in samples.sites:
-        scene = scenes[index]
-        if (gaps := scene.missing(region)) is not None:
-            usable[rows] = ~gaps[samples.within(rows, region)]
-    if lost := sorted(set(ids.tolist()) - set(samples.labels[usable].tolist())):
-        raise InputError(
-            f"All strokes of class {lost[0]} lie outside the mask or on pixels that are not finite. "
-            "Paint that class where the image has values."
-        )
-    samples = samples.subset(usable)
-    classes, labels = np.unique(samples.labels, return_inverse=True)
-    return classes, Samples(
-        labels, samples.scenes, samples.strokes, samples.in_area, samples.points
-    )
-
-
-def _check_classes(classes: np.ndarray, is_dense: bool, zero_is_class: bool) -> None:
-    check_class_count(len(classes), "the training images")
-    if not len(classes):
-        raise InputError(
-            "There are no strokes. Paint a few strokes for each of two or more classes."
-        )
-    if len(classes) == 1:
-        mask = (
-            " If this is a full mask whose 0 is the background, make 0 a class "
-            "(zero_is_class=True, --zero-is-class)."
-        )
-        raise InputError(
-            f"Only one class ({classes[0]}) is labelled. Paint a second one, such as the background."
-            + mask * (not zero_is_class)
-        )
-
-
-def _thinned(samples: Samples) -> Samples:
-    """Bound each class's rows, and the cells that its areas are drawn from."""
-    cells = scrambled(samples.cells(CELL))
-    pixels = scrambled(
-        np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points) ^ samples.scenes << 36
-    )
-    classes, kept = np.unique(samples.labels), []
-    for label in classes:
-        rows = np.flatnonzero(samples.labels == label)
-        order, counts = np.unique(cells[rows[samples.in_area[rows]]], return_counts=True)
-        enough = np.clip(np.searchsorted(np.cumsum(counts), _AREA_ROWS) + 1, *_AREA_CELLS)
-        if len(order) > enough:
-            rows = rows[~samples.in_area[rows] | (cells[rows] < order[enough])]
-        kept.append(rows[np.argsort(pixels[rows])[: max(MAX_ROWS // max(len(classes), 4), 500)]])
-    return samples.subset(np.sort(np.concatenate(kept)))
 
 
 def measure(

@@ -50,8 +50,8 @@ class Scene:
         pixels = self.image.read(*region)
         if len(pixels) != self.channels and not has_equal_channels(pixels):
             raise InputError(
-                f"The model was trained on grey images, but {self.image.name} has {len(pixels)} "
-                "different channels. Train on such an image, or pass one channel."
+                f"There are {len(pixels)} different channels in {self.image.name}, but the model's "
+                "training images are grey. Use images of one kind, or pass one channel."
             )
         arrays: dict[int | str, np.ndarray] = dict(enumerate(pixels[: self.channels]))
         arrays.update({name: extra.read(*region)[0] for name, extra in self.extras.items()})
@@ -97,10 +97,10 @@ class Window:
             if scale != 1:
                 out *= 1 / scale
         limit = np.finfo(np.float32).max if raw or not self.levels else _LARGEST
-        if values.dtype.itemsize > 2 or values.dtype.kind == "f":
-            if not -limit <= out.min() <= out.max() <= limit:
-                np.clip(out, -limit, limit, out=out)
-                out[~np.isfinite(values)] = 0
+        may_overflow = values.dtype.itemsize > 2 or values.dtype.kind == "f"
+        if may_overflow and not -limit <= out.min() <= out.max() <= limit:
+            np.clip(out, -limit, limit, out=out)
+            out[~np.isfinite(values)] = 0
 
     def missing(self, box: Box) -> np.ndarray | None:
         """Where a box is masked out or not finite, or None if that is nowhere."""

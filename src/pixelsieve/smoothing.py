@@ -18,7 +18,7 @@ _LEAST_SAMPLES_PER_SIGMA = 2
 
 
 def voting_level(sigma: float, pixel: PixelSize) -> Triple:
-    """The grid on which to classify. Under wide smoothing, every second or fourth pixel is enough."""
+    """The grid to classify on. Under wide smoothing, every second or fourth pixel is enough."""
     y, x = (
         sum(sigma >= _LEAST_SAMPLES_PER_SIGMA * stride * size for stride in (2, 4))
         for size in pixel[1:]
@@ -30,7 +30,7 @@ def voting_level(sigma: float, pixel: PixelSize) -> Triple:
 def smoothing_plan(
     classes: int, sigmas: tuple[float, ...], pixel: PixelSize, level: Triple = FULL
 ) -> Plan:
-    """The plan that takes each class's votes on the grid `level` to the image's own, sigma by sigma."""
+    """The plan that smooths each class's votes on the grid `level`, sigma by sigma."""
     graph = Graph(classes, pixel)
     votes = [graph.add(Input(label), level=level)[0] for label in range(classes)]
     return Plan(graph, [node.blurred(sigma) for sigma in sigmas for node in votes])

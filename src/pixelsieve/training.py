@@ -88,8 +88,7 @@ def retrain(data: TrainingSet, trained: Trained, recipe: Recipe) -> Model:
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:
     if recipe.folds != "random":  # which stands for the papers' own procedure
         values = drifted(values, encoding.features, data, recipe.seed)
-    costs = np.array([feature.cost for feature in encoding.features])
-    return Table(encoding.coder.table(values), data.samples, costs)
+    return Table(encoding.coder.table(values), data.samples, encoding.features)
 
 
 def _judges(
@@ -115,7 +114,7 @@ def _run(
     settings = Settings(recipe.learner, recipe.folds, recipe.seed, is_trial)
     choice = SELECTIONS[recipe.selection](table, settings, portion(progress, 0, 0.8))
     if not len(choice.columns):  # nothing tells the classes apart
-        choice = Choice(table.costs.argmin(keepdims=True))
+        choice = Choice(np.argsort(table.costs)[:1])
     progress(0.8, "Training the classifier")
     learnt = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
     return _Run(choice, learnt, Fitted(library.subset(choice.columns), learnt.classifier))

@@ -10,7 +10,8 @@ from pixelsieve.axes import Spacing, as_array, as_image, axes_from_strokes, matc
 from pixelsieve.calibration import MAX_CHANNELS, Calibration, calibrate
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, grown
-from pixelsieve.samples import Samples, gather
+from pixelsieve.samples import Samples
+from pixelsieve.sampling import gather
 from pixelsieve.scene import Region, Scene
 from pixelsieve.survey import survey
 

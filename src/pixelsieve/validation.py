@@ -25,6 +25,7 @@ _SHARE_LEVEL = (0, 2, 2)
 _MARGIN = 24
 _PROBES = np.s_[:, 3::7, 3::7]
 _UNSMOOTHED_HANDICAP = 0.03
+_WIDER_BONUS = 0.003
 
 
 class Fitted(NamedTuple):
@@ -128,13 +129,14 @@ def best_width(scores: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> in
     """Which width promises the best mean IoU, given rising widths' (widths, classes, rows) scores.
 
     A width that loses half of a class is out: it erases thin things. Strokes seldom show the
-    speckle that the least smoothing removes, so no smoothing at all has to win clearly.
+    speckle that smoothing removes, so close calls go to the wider, and 0 has to win clearly.
     """
     counts = np.array([confusion(labels, own.argmax(axis=0), len(shares)) for own in scores])
     rates = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
     recall, areas = rates.diagonal(axis1=1, axis2=2), rates * np.sqrt(shares)[:, None]
     hits = areas.diagonal(axis1=1, axis2=2)
     overlap = (hits / np.maximum(areas.sum(axis=1) + areas.sum(axis=2) - hits, 1e-12)).mean(axis=1)
+    overlap += _WIDER_BONUS * np.arange(len(overlap))
     overlap[0] -= _UNSMOOTHED_HANDICAP
     erases = ((recall < recall[0] / 2) & (recall[0] > 0.5)).any(axis=1)
     return int(np.argmax(np.where(erases, -1, overlap)))

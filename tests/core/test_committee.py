@@ -28,8 +28,8 @@ def test_the_cheaper_of_two_copies_wins():
 
 def test_groups_expose_a_column_that_only_tells_the_stroke():
     rng = np.random.default_rng(0)
-    stroke = np.repeat(np.arange(12), 50)
+    stroke = np.repeat(np.arange(6), 100)
     y = stroke % 2
-    X = np.column_stack([stroke + rng.normal(0, 0.01, 600), y + rng.normal(0, 0.6, 600)])
+    X = np.column_stack([stroke + rng.normal(0, 0.01, 600), y + rng.normal(0, 0.7, 600)])
     assert CommitteeSelector().fit(X, y).order_[0] == 0
     assert CommitteeSelector().fit(X, y, groups=stroke).order_[0] == 1

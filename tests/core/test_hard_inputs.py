@@ -59,9 +59,9 @@ class TestLabels:
     def test_two_single_pixels(self, painted):
         strokes = np.zeros_like(painted[1])
         strokes[40, 70], strokes[40, 120] = 1, 2
-        for selection in ("committee", "wrapper", "prism", "cfs"):
+        for selection in ("committee", "wrapper", "cfs", "prism"):
             labels = Segmenter(selection=selection).fit(painted[0], strokes).predict(painted[0])
-            assert labels[40, [70, 120]].tolist() == [1, 2]
+            assert labels[40, [70, 120]].tolist() == [1, 2], selection
 
     def test_a_class_on_one_image_only(self, painted):
         image, strokes, _ = painted
@@ -80,8 +80,8 @@ class TestLabels:
         image = 3.0 * truth + np.random.default_rng(0).normal(size=truth.shape)
         model = Segmenter("basic", zero_is_class=True).fit(image, truth * np.uint8(255))
         found = model.predict(image) == 255
-        assert (found & truth).sum() / (found | truth).sum() > 0.6
-        assert sum(model.explanation_.rows) <= 20_000
+        assert (found & truth).sum() / (found | truth).sum() > 0.8
+        assert sum(model.explanation_.rows) < 20_000
 
     def test_masked_pixels_have_an_id_of_their_own_where_zero_is_a_class(self, painted):
         image, _, truth = painted

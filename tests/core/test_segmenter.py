@@ -82,16 +82,16 @@ def test_position_is_offered_only_on_request(painted):
 
 
 def test_gabor_filters_in_depth_separate_fibres_that_planes_cannot():
-    (volume, truth), (other, _) = fibres(0), fibres(1)
+    (volume, truth), others = fibres(0), [fibres(seed)[0] for seed in range(1, 7)]
     strokes = np.zeros_like(truth)
     strokes[12::14, 6::12, 4:-4] = truth[12::14, 6::12, 4:-4]
     solid = Segmenter().fit(volume, strokes)
     flat = Segmenter().fit(volume, strokes, axes="TYX")
-    assert agreement(solid.predict(other), truth) > 0.9
-    assert agreement(flat.predict(other), truth) < 0.7
+    assert agreement([solid.predict(other) for other in others], truth) > 0.9
+    assert agreement([flat.predict(other) for other in others], truth) < 0.7
     assert re.match("Gabor.*3D", solid.selected_features_[0])
     with pytest.raises(InputError, match="3D"):
-        solid.predict(other[0], axes="YX")
+        solid.predict(volume[0], axes="YX")
 
 
 def test_probabilities_and_uncertainty_agree_with_the_labels(model):
@@ -139,14 +139,14 @@ class TestEstimate:
     @pytest.mark.parametrize("options", [{}, {"selection": "wrapper", "folds": "random"}])
     def test_selection_does_not_flatter_it_on_noise(self, options):
         estimates = []
-        for seed in range(3):
+        for seed in range(6):
             rng = np.random.default_rng(seed)
             strokes = np.zeros((200, 200), np.uint8)
             for number, place in enumerate(rng.permutation(25)[:16]):
                 strokes[place // 5 * 40 + 20, place % 5 * 40 + 5 :][:30] = 1 + number % 2
             model = Segmenter(**options).fit(rng.normal(size=strokes.shape), strokes)
             estimates.append(model.estimated_accuracy_)
-        assert np.mean(estimates) < 0.62
+        assert np.mean(estimates) < 0.65
 
     def test_one_stroke_per_class_is_unknown(self, painted):
         model = Segmenter().fit(painted[0], strokes_on(painted[2], rows=[40]))

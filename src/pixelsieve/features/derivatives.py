@@ -67,7 +67,7 @@ class Laplacian(_Differential):
 
 @dataclass(frozen=True)
 class Ridge(_Differential):
-    """The gap between the Hessian's extreme eigenvalues: large on lines and sheets, not on blobs."""
+    """The range of the Hessian's eigenvalues: large on lines and sheets, not on blobs."""
 
     @property
     def title(self) -> str:
@@ -101,7 +101,7 @@ class Hessian(_Eigenvalue):
 
 @dataclass(frozen=True)
 class StructureTensor(_Eigenvalue):
-    """An eigenvalue of the gradients' products, averaged over twice `sigma`. Rank 1 is the largest."""
+    """An eigenvalue of the gradients' products, averaged over twice `sigma`. 1 is the largest."""
 
     @property
     def quantity(self) -> Quantity:

@@ -94,7 +94,7 @@ class Node:
         """Apply one set of taps along each of Z, Y and X."""
         node = self
         for part in ((IDENTITY, taps[1], taps[2]), (taps[0], IDENTITY, IDENTITY)):
-            if any(axis != IDENTITY for axis in part):
+            if any(axis is not IDENTITY for axis in part):
                 z, y, x = (own + t.stride - 1 for own, t in zip(node.level, part, strict=True))
                 (node,) = self.graph.add(Separable(part, mode), node, level=(z, y, x))
         return node
@@ -113,7 +113,7 @@ class Node:
         return [counts[0] * depth, *counts[1:]]
 
     def blurred(self, sigma: float, depth: bool = False, least: float = COARSE) -> "Node":
-        """Smooth with a Gaussian, in the plane or in `depth` too, on the coarsest grid that serves."""
+        """Smooth with a Gaussian, in the plane or in `depth` too, on a grid as coarse as it may."""
         if not sigma:
             return self
         times = self.halvings(sigma, least, depth)
@@ -165,7 +165,8 @@ def mean(nodes: list[Node]) -> Node:
 
 
 def _gaussian(sigma: float) -> Taps:
-    radius = int(_TRUNCATE * sigma + 0.5)
+    if not (radius := int(_TRUNCATE * sigma + 0.5)):
+        return IDENTITY
     weights = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(-radius, radius + 1)]
     total = math.fsum(weights)
     return Taps(tuple(weight / total for weight in weights), before=radius)

@@ -110,7 +110,7 @@ class Deviation(ScaledFeature):
 
 @dataclass(frozen=True)
 class Position(Feature):
-    """The pixel's place along Z, Y or X as a fraction of the image. It ties a model to a framing."""
+    """The pixel's place along Z, Y or X as a fraction of the image. It assumes one framing."""
 
     axis: str
 

@@ -109,8 +109,16 @@ def _textures() -> Iterator[Feature]:
         yield RelativeEnergy(frequency, _BANDWIDTH, sigma, surroundings)
 
 
+def _details() -> Iterator[Feature]:
+    """Finer steps among the small scales, where the place of a border is decided."""
+    yield from (Gaussian(sigma) for sigma in (0.7, 1.4, 3))
+    yield from (GradientMagnitude(1.4), GradientMagnitude(3), Deviation(3), Median(1), Median(2))
+    for radius in (1, 3):
+        yield from (Morphology(radius, "opening"), Morphology(radius, "closing"))
+
+
 def _context() -> Iterator[Feature]:
-    yield from (Gaussian(sigma) for sigma in (0.7, 32))
+    yield Gaussian(32)
     for pair in ((1, 4), (2, 8), (4, 16), (1, 48), (4, 48), (16, 48)):
         yield DifferenceOfGaussians(*pair)
     for pair in ((1, 8), (1, 16), (4, 16), (1, 48), (4, 48), (16, 48)):
@@ -153,7 +161,7 @@ def _each(layout: Layout) -> list[Channel]:
 def _auto(layout: Layout) -> list[Feature]:
     """Everything on the grey value, and the fewer filters on each channel the more there are."""
     count, each = layout.channels, _each(layout)
-    features = [*_tones(), *_shapes(), *_textures(), *_context()]
+    features = [*_tones(), *_shapes(), *_textures(), *_details(), *_context()]
     if layout.is_volume:
         features += _on(_solids(layout.pixel[0]), [None])
         features += [Gaussian(max(1, layout.pixel[0] / 2), depth=True, channel=c) for c in each]

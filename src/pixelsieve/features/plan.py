@@ -20,20 +20,16 @@ from pixelsieve.simd import LANES
 
 _FAR = 1 << 24
 
+_Demand = tuple[int, int, int, list[slice], slice]
+"""Along one axis: a step's length and start, its inputs' start, the slices that cut those from the
+inputs' arrays, and the slice that cuts a result from its own."""
+
 
 class _Buffers(threading.local):
     """Each thread reuses its buffers: fresh pages would cost more than most steps do."""
 
     def __init__(self) -> None:
-        self.spare: dict[int, list[np.ndarray]] = defaultdict(list)
-
-    def take(self, size: int) -> np.ndarray:
-        capacity = 1 << (size + LANES).bit_length()
-        spare = self.spare[capacity]
-        return spare.pop() if spare else np.zeros(capacity, np.float32)
-
-    def give(self, buffer: np.ndarray) -> None:
-        self.spare[len(buffer)].append(buffer)
+        self.spare: dict[int, list[Any]] = defaultdict(list)
 
 
 _buffers = _Buffers()
@@ -52,10 +48,21 @@ class Plan:
         last_use = {index: index for index in self._order}
         for index in self._order:
             last_use.update((node.index, index) for node in self._steps[index][1])
-        self._finished: dict[int, list[int]] = defaultdict(list)
+        finished = defaultdict(list)
         for index, user in last_use.items():
-            self._finished[user].append(index)
-        self._spans = lru_cache(maxsize=256)(self._demand)
+            finished[user].append(index)
+        self._program = [
+            (
+                index,
+                self._steps[index][0],
+                list(enumerate((node.index, node.output) for node in self._steps[index][1])),
+                self._results.get(index, []),
+                finished[index],
+            )
+            for index in self._order
+        ]
+        self._sources = [place for place, entry in enumerate(self._program) if not entry[2]]
+        self._spans = lru_cache(maxsize=96)(self._demand)
 
     def _depth_first(self, indices: list[int]) -> list[int]:
         """An order in which each result follows what it needs at once, while that is in cache."""
@@ -91,16 +98,15 @@ class Plan:
 
     def input_box(self, box: Box, volume: Triple) -> Box:
         """The part of the inputs on which the results in `box` depend."""
-        inputs = [index for index in self._order if not self._steps[index][1]]
         hull = []
         for axis, span in enumerate(box):
-            demand = self._spans(axis, span, volume[axis])
-            starts, stops = zip(*[demand[index][0] for index in inputs], strict=True)
-            hull.append(Span(min(starts), max(stops)))
+            demands = self._spans(axis, span, volume[axis])
+            read = [demands[place][:2] for place in self._sources]
+            hull.append(Span(min(at for _, at in read), max(at + length for length, at in read)))
         return tuple(hull)
 
-    def _demand(self, axis: int, span: Span, size: int) -> dict[int, Any]:
-        """Along one axis, for each step: its span, its inputs' span, and the slices that cut them."""
+    def _demand(self, axis: int, span: Span, size: int) -> list[_Demand]:
+        """What each step, in order, has to cover along one axis."""
         own: dict[int, tuple[int, int]] = dict.fromkeys(self._results, span)
         needed = {}
         for index in reversed(self._order):
@@ -112,31 +118,34 @@ class Plan:
             for node in inputs:
                 first, last = own.get(node.index, (start, stop))
                 own[node.index] = min(first, start), max(last, stop)
-        demand = {}
-        for index, (start, stop) in needed.items():
+        demands = []
+        for index in self._order:
+            (first, last), (start, stop) = own[index], needed[index]
             origins = [own[node.index][0] for node in self._steps[index][1]]
             cuts = [slice(start - origin, stop - origin) for origin in origins]
-            result = slice(span[0] - own[index][0], span[1] - own[index][0])
-            demand[index] = own[index], needed[index], cuts, result
-        return demand
+            demands.append(
+                (last - first, first, start, cuts, slice(span[0] - first, span[1] - first))
+            )
+        return demands
 
     def run(self, source: Source, box: Box) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each node's position in the list and its ZYX values, valid until the next."""
-        zs, ys, xs = (self._spans(axis, box[axis], source.volume[axis]) for axis in range(3))
-        arrays: dict[int, np.ndarray] = {}
-        buffers: dict[int, np.ndarray] = {}
-        for index in self._order:
-            step, inputs, _ = self._steps[index]
-            own, needed, cuts, result = zip(zs[index], ys[index], xs[index], strict=True)
-            shape = (step.outputs, *[stop - start for start, stop in own])
-            buffers[index] = _buffers.take(size := math.prod(shape))
-            arrays[index] = out = buffers[index][:size].reshape(shape)
+        demands = [self._spans(axis, box[axis], source.volume[axis]) for axis in range(3)]
+        arrays: dict[int, Any] = {}
+        spare = _buffers.spare
+        for (index, step, inputs, results, finished), z, y, x in zip(
+            self._program, *demands, strict=True
+        ):
+            shape = step.outputs, z[0], y[0], x[0]
+            capacity = 1 << (math.prod(shape) + LANES).bit_length()
+            buffer = spare[capacity].pop() if spare[capacity] else np.zeros(capacity, np.float32)
+            arrays[index] = out = np.ndarray(shape, np.float32, buffer)
             views = [
-                arrays[node.index][node.output, z, y, x]
-                for node, z, y, x in zip(inputs, *cuts, strict=True)
+                arrays[node][output, z[3][i], y[3][i], x[3][i]] for i, (node, output) in inputs
             ]
-            step.run(Job(views, needed, own, out, source))
-            for position, output in self._results.get(index, ()):
-                yield position, out[(output, *result)]
-            for finished in self._finished.get(index, ()):
-                _buffers.give(buffers.pop(finished))
+            step.run(Job(views, (z[2], y[2], x[2]), (z[1], y[1], x[1]), out, source))
+            for position, output in results:
+                yield position, out[output, z[4], y[4], x[4]]
+            for done in finished:
+                buffer = arrays.pop(done).base
+                spare[len(buffer)].append(buffer)

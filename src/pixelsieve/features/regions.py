@@ -85,7 +85,8 @@ def _region_mean(node: Node) -> Node:
 def _shifted(node: Node, down: int, across: int) -> Node:
     def taps(shift: int) -> Taps:
         offsets = range(-abs(shift), abs(shift) + 1)
-        return Taps(tuple(float(offset == shift) for offset in offsets), before=abs(shift))
+        weights = tuple(float(offset == shift) for offset in offsets)
+        return Taps(weights, before=abs(shift)) if shift else IDENTITY
 
     return node.filtered([IDENTITY, taps(down), taps(across)])
 

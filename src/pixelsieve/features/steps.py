@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from pixelsieve.features import kernels
-from pixelsieve.image import Box, Triple
+from pixelsieve.image import Box, Span, Triple
 
 TAP_COST = 0.04
 PASS_COST = 0.3
@@ -27,17 +27,23 @@ class Source(Protocol):
 
 
 class Job(NamedTuple):
-    """One run of a step: `inputs` cover `needed` of their grid, and `out` covers `box` of its own."""
+    """One run of a step. The inputs begin at `origin`, and `out` at `start`, each on its grid."""
 
     inputs: list[np.ndarray]
-    needed: Box
-    box: Box
+    origin: Triple
+    start: Triple
     out: np.ndarray
     source: Source
 
+    @property
+    def box(self) -> Box:
+        """What `out` covers."""
+        sides = zip(self.start, self.out.shape[1:], strict=True)
+        return tuple(Span(start, start + length) for start, length in sides)
+
     def offset(self, axis: int, before: int, stride: int = 1) -> int:
         """Where in the inputs a window that starts `before` the first output pixel begins."""
-        return self.box[axis][0] * stride - before - self.needed[axis][0]
+        return self.start[axis] * stride - before - self.origin[axis]
 
 
 class Step:
@@ -134,7 +140,7 @@ class Separable(Step):
 
     def run(self, job: Job) -> None:
         source, out, axis = job.inputs[0], job.out[0], 1
-        if self.taps[0] != IDENTITY:
+        if self.taps[0] is not IDENTITY:
             source, out, axis = source.swapaxes(0, 1), out.swapaxes(0, 1), 0
         down, across = self.taps[axis], self.taps[2]
         kernels.separable(
@@ -168,8 +174,7 @@ class Enlarge(Step):
         return first, last + 2
 
     def run(self, job: Job) -> None:
-        origin, start = (tuple([span[0] for span in box]) for box in (job.needed, job.box))
-        kernels.enlarge(job.inputs[0], origin, start, self.shifts, job.out[0])
+        kernels.enlarge(job.inputs[0], job.origin, job.start, self.shifts, job.out[0])
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What the JSON in a ``.sieve`` file holds. docs/model-files.md describes it."""
 
+from collections.abc import Callable
 from dataclasses import asdict, fields
 from functools import cache
 from typing import Annotated, Any, Final, Literal
@@ -90,4 +91,4 @@ def feature_from_json(entry: dict[str, Any]) -> Feature:
     return _adapter(family).validate_python(entry)
 
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Feature]] = cache(TypeAdapter)

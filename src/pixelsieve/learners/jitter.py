@@ -5,19 +5,21 @@ would use it to recognise the stroke. Two kinds of noise take that away, and lea
 the strokes of a class.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
 from pixelsieve.table import Table
 
-SPREAD = 0.7
-SWAPS = 0.15
+SPREAD = 0.5
+SWAPS = 0.1
 
 _NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
 
 
-def jittered(table: Table, seed: int, spread: float = SPREAD, swaps: float = SWAPS) -> np.ndarray:
-    """The table's codes with noise, class by class.
+def jittered(table: Table, seed: int, spread: float = SPREAD, swaps: float = SWAPS) -> Table:
+    """The table with noise, class by class. Positions stay exact: they are there to tell the place.
 
     Each value moves by `spread` times its feature's deviation between the class's strokes, scaled
     by the share of the variance that lies between strokes. Then a share `swaps` of the values is
@@ -41,4 +43,5 @@ def jittered(table: Table, seed: int, spread: float = SPREAD, swaps: float = SWA
         shuffled = codes[:, random.permutation(len(rows))]
         others = np.stack([np.roll(column, random.integers(len(rows))) for column in shuffled])
         result[:, rows] = np.where(dice < 256 * swaps, others, codes)
-    return result
+    result[table.positions] = table.codes[table.positions]
+    return replace(table, codes=result)

@@ -1,6 +1,7 @@
 """The learners by name: each turns a training table into a classifier of pixels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,12 @@ from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.learners.trees import grow_trees
 from pixelsieve.table import Table
 
-IMAGE_PRISM = {"criterion": "gain", "min_coverage": 0.05, "min_purity": 0.95, "max_features": 12}
+IMAGE_PRISM: dict[str, Any] = {
+    "criterion": "gain",
+    "min_coverage": 0.02,
+    "min_purity": 0.95,
+    "max_features": 20,
+}
 """Pure rules on noisy pixels end up using nearly every feature, so images get these limits."""
 
 _NEIGHBOUR_ROWS = 1500
@@ -31,11 +37,14 @@ class Learnt(NamedTuple):
 
 
 def _trees(table: Table, seed: int) -> Learnt:
-    return Learnt(grow_trees(jittered(table, seed), table.labels, table.n_classes, seed))
+    """Positions are drawn three times as often: one rarely wins a split that needs both."""
+    drawn = np.concatenate([np.arange(len(table.codes)), table.positions, table.positions])
+    forest = grow_trees(jittered(table, seed).codes[drawn], table.labels, table.n_classes, seed)
+    return Learnt(replace(forest, columns=drawn.astype(np.uint16)[forest.columns]))
 
 
 def _neighbours(table: Table, seed: int) -> Learnt:
-    table = table.balanced(_NEIGHBOUR_ROWS, seed)
+    table = jittered(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
     return Learnt(Neighbours.plain(table.codes.T.copy(), table.labels, table.n_classes))
 
 
@@ -69,7 +78,7 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
 
 def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> PixelClassifier:
     if learner == "knn":
-        table = table.balanced(_NEIGHBOUR_ROWS, seed)
+        table = jittered(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
         tasks = MultiTaskClassifier(support, scale=False)
         return tasks.fit(table.codes.T.copy(), table.labels).to_neighbours()
     binary = (table.columns(own).against_rest(label) for label, own in enumerate(support))

@@ -98,7 +98,7 @@ def _grow(
             present += counts[label] > 0
             if counts[label] * weights[label] > counts[winner] * weights[winner]:
                 winner = label
-        best, best_column, best_threshold, tried = -1.0, 0, 0, 0
+        best, best_column, best_threshold, tried = -1.0, 0, np.uint8(0), 0
         for drawn in range(features if present > 1 and length >= least else 0):
             pick = drawn + _below(features - drawn, state)
             order[drawn], order[pick] = order[pick], order[drawn]
@@ -159,7 +159,7 @@ def _grow(
 
 @helper
 def _without_idle_splits(nodes: np.ndarray, count: int, places: np.ndarray) -> int:
-    """Replace each split whose sides vote alike by that vote, and return the nodes that are left."""
+    """Replace each split whose sides vote alike by that vote, and count the nodes that are left."""
     for node in range(count - 1, -1, -1):
         for side in (2, 3):
             child = nodes[node, side]

@@ -15,9 +15,9 @@ from pixelsieve.selection.base import Selector
 from pixelsieve.simd import LANES, load, splat, total
 
 _STEPS, _PATIENCE, _LEAST_GAIN = 12, 2, 1e-3
-_SOFTNESS = 0.3  # a squared distance, in variances, within which neighbours count alike
+_SOFTNESS = 0.4  # a squared distance, in variances, within which neighbours count alike
 _APART = np.float32(1e4)  # the squared distance that keeps a row from voting on its own group
-_MOST_CANDIDATES = 96
+_MOST_CANDIDATES = 128
 _SURVIVAL, _FINALISTS = 0.75, 16  # each step drops the worst candidates, down to this many
 
 
@@ -34,7 +34,7 @@ class CommitteeSelector(Selector):
     One wrapper on a few strokes finds a subset that fits those strokes by luck. Here each member
     sees a random part of the columns and a balanced sample of the rows, so the union is varied and
     sturdy. A member adds the column that most lowers the Brier score of a distance-weighted
-    neighbour vote, in which a row never votes on its own group.
+    neighbour vote, in which a row votes on its own group only if its class has no other.
 
     Parameters
     ----------
@@ -86,7 +86,7 @@ class CommitteeSelector(Selector):
         groups: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Run the members. `groups` has a number for each row, or several columns to use in turn."""
+        """Run the members. `groups` has a number for each row, or several to use in turn."""
         for name in ("n_members", "max_features", "n_rows"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         table, self.classes_, labels = training_table(self, X, y)
@@ -102,6 +102,7 @@ class CommitteeSelector(Selector):
             asked, voting = (_balanced(labels, self.n_rows, random) for _ in range(2))
             columns = table[np.ix_(np.concatenate([asked, voting]), own)]
             apart = group[asked, None] == group[voting]
+            apart[(apart | (labels[asked, None] != labels[voting])).all(axis=1)] = False
             picks, losses = _search(columns, apart, len(self.classes_), costs[own])
             return Member(own[picks].tolist(), losses)
 

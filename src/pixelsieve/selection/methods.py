@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 from pixelsieve.learners.compact import standardised
+from pixelsieve.learners.jitter import jittered
 from pixelsieve.learners.methods import IMAGE_PRISM
 from pixelsieve.learners.prism import PrismClassifier
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
-from pixelsieve.progress import Progress
+from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.selection.cfs import CFSSelector
 from pixelsieve.selection.committee import CommitteeSelector
 from pixelsieve.selection.folds import groups, selection_folds
@@ -18,7 +19,8 @@ from pixelsieve.selection.forward import ForwardSelector
 from pixelsieve.table import Table
 
 WRAPPER_ROWS = 1000
-_MEMBER_ROWS, _TRIAL_ROWS = 512, 256
+_COMMITTEE = {"n_members": 8, "n_rows": 448}
+_TRIAL_COMMITTEE = {"n_members": 4, "n_rows": 256}
 _FILTER_ROWS = 3000
 _COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by 1% more
 
@@ -48,12 +50,14 @@ class Choice(NamedTuple):
 
 
 def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
-    kinds = ("strokes", "images") if settings.folds == "auto" else (settings.folds,)
-    groupings = np.column_stack([groups(table.samples, kind) for kind in kinds])
+    groupings = np.column_stack([groups(table.samples, kind) for kind in _kinds(settings)])
     selector = CommitteeSelector(costs=_COST_PENALTY * table.costs, random_state=settings.seed)
-    selector.set_params(n_rows=_TRIAL_ROWS if settings.is_trial else _MEMBER_ROWS)
+    selector.set_params(**_TRIAL_COMMITTEE if settings.is_trial else _COMMITTEE)
     selector.fit(table.codes.T, table.labels, groupings, progress)
-    return Choice(selector.order_, errors=selector.errors_, error_name="Brier score")
+    columns = selector.order_
+    if np.isin(table.positions, columns).any():  # few members see the row and the column together
+        columns = np.concatenate([columns, np.setdiff1d(table.positions, columns)])
+    return Choice(columns, errors=selector.errors_, error_name="Brier score")
 
 
 def _wrapper(table: Table, settings: Settings, progress: Progress) -> Choice:
@@ -72,25 +76,39 @@ def _wrapper(table: Table, settings: Settings, progress: Progress) -> Choice:
         judge, soft = KNeighborsClassifier(min(3 if published else 15, fewest)), not published
     else:
         judge, rows = learner, standardised(table.codes)
-    selector = ForwardSelector(
-        judge, pairs, criterion="brier" if soft else "error", max_features=32
-    )
-    selector.set_params(patience=1 if published else 3, balanced=not published)
+    selector = ForwardSelector(judge, pairs, criterion="brier" if soft else "error")
+    selector.set_params(patience=1 if published else 3, balanced=not published, max_features=32)
     selector.fit(rows, table.labels, progress=progress)
     name = "Brier score" if soft else "error rate"
     return Choice(selector.order_, errors=[selector.errors_], error_name=name)
 
 
 def _prism(table: Table, settings: Settings, progress: Progress) -> Choice:
-    """With random folds the rules are pure, as published."""
-    table = table.balanced(_FILTER_ROWS, settings.seed)
+    """With random folds it is the paper's. On strokes, rules propose and held-out strokes prune."""
+    published = settings.folds == "random"
     most = min(IMAGE_PRISM["max_features"], max(len(table.codes) // 6, 2))
-    limits = {} if settings.folds == "random" else {**IMAGE_PRISM, "max_features": most}
-    selector = PrismClassifier(**limits)
-    support = selector.fit(table.codes.T, table.labels, progress).class_support_.copy()
+    rules = PrismClassifier(**{} if published else {**IMAGE_PRISM, "max_features": most})
+    table = table if published else jittered(table, settings.seed, spread=1.0, swaps=0.0)
+    rows = table.balanced(_FILTER_ROWS, settings.seed)
+    support = rules.fit(rows.codes.T, rows.labels, portion(progress, 0, 0.5)).class_support_.copy()
     support[~support.any(axis=1), table.costs.argmin()] = True
+    curves: list[np.ndarray] = []
+    for label in range(0 if published else len(support)):
+        proposed = np.flatnonzero(support[label])
+        task = table.columns(proposed).against_rest(label)
+        support[label] = False
+        for kind in _kinds(settings):
+            pruned = _wrapper(task, Settings("knn", kind, settings.seed), silent)
+            support[label, proposed[pruned.columns]] = True
+        curves += pruned.errors
+        progress(0.5 + 0.5 * (label + 1) / len(support), "Pruning each class's features")
     columns = np.argsort(-support.sum(axis=0), kind="stable")[: support.any(axis=0).sum()]
-    return Choice(columns, support[:, columns], rules=selector)
+    return Choice(columns, support[:, columns], curves, "Brier score", rules)
+
+
+def _kinds(settings: Settings) -> tuple[str, ...]:
+    """By default both strokes and images are held out, in turn."""
+    return ("strokes", "images") if settings.folds == "auto" else (settings.folds,)
 
 
 def _cfs(table: Table, settings: Settings, progress: Progress) -> Choice:
