@@ -14,6 +14,7 @@ from napari.layers import Layer
 from napari_pixelsieve import PLUGIN
 from pixelsieve.errors import InputError
 from pixelsieve.image import AXES, MICROMETRES, Image
+from pixelsieve.io.lengths import standard_unit
 from pixelsieve.io.reading import open_image
 from pixelsieve.io.stored import axis_letters
 
@@ -149,8 +150,9 @@ def _stored_axes(layer: Layer, stored: Image) -> str | None:
 
 
 def _layer_spacing(layer: Layer, axes: str) -> tuple[tuple[float | None, ...] | None, str | None]:
-    sides = zip(axes, np.abs(layer.scale), layer.units, strict=True)
-    sides_by_axis = {axis: (size, f"{unit:~}") for axis, size, unit in sides if axis in "ZYX"}
+    units = (standard_unit(str(unit)) or "" for unit in layer.units)
+    sides = zip(axes, np.abs(layer.scale), units, strict=True)
+    sides_by_axis = {axis: (size, unit) for axis, size, unit in sides if axis in "ZYX"}
     lengths = {
         axis: size * MICROMETRES[unit]
         for axis, (size, unit) in sides_by_axis.items()

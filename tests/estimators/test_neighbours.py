@@ -161,7 +161,7 @@ def test_scaling_makes_the_units_irrelevant(floats):
     assert (first == second).all()
 
 
-@pytest.mark.parametrize("estimator", [None, LogisticRegression(C=100), RidgeClassifier()])
+@pytest.mark.parametrize("estimator", [None, LogisticRegression(), RidgeClassifier()])
 def test_a_class_without_columns_or_absent_from_a_fold(estimator):
     X, y = np.arange(41.0)[:, None], np.repeat([0, 1, 2], [20, 20, 1])
     model = MultiTaskClassifier([[1], [1], [0]], estimator, confidence="recall").fit(X, y)
