@@ -2,7 +2,7 @@
 
 With three images, a learner takes the brightness of each for a trait of its classes. Giving every
 row an exposure of its own, from the range that the images span, leaves it what they share. Images
-that agree, such as slices of one scan, change next to nothing.
+that agree, such as slices of one scan, change nothing.
 """
 
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from pixelsieve.samples import measure
 from pixelsieve.training_set import TrainingSet
 
 _MOST = 0.5  # the largest deviation of the log contrast, and of a standardised mean
+_NOISE = 0.06  # strokes on like images differ by about this much
 _QUANTILES = np.linspace(0.2, 0.8, 7)
 
 
@@ -59,4 +60,5 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
         typical = np.concatenate([np.quantile(part, _QUANTILES, axis=1) for part in parts])
         traits.append([np.log(typical.mean(axis=1).std() + 1e-3), *typical.mean(axis=0)])
     deviations = (traits - np.mean(traits, axis=0)) / np.sqrt(len(images) - 1)
-    return deviations / max(1, np.linalg.norm(deviations, axis=0).max() / _MOST)
+    largest = np.linalg.norm(deviations, axis=0).max()
+    return None if largest <= _NOISE else deviations * min(largest - _NOISE, _MOST) / largest

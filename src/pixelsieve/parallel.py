@@ -45,7 +45,8 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function that only kernels call. It is compiled and cached as part of them."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options)(function)
 
 
 def thread_count() -> int:

@@ -19,7 +19,7 @@ from pixelsieve.selection.folds import Folds
 from pixelsieve.smoothing import smoothing_plan
 from pixelsieve.training_set import TrainingSet
 
-_SHARE_POWER, _LEAST_WEIGHT = 0.45, 0.25
+_SHARE_POWER, _LEAST_WEIGHT = 1 / 3, 0.25
 _SHARE_CELLS = 8
 _SHARE_LEVEL = (0, 2, 2)
 _MARGIN = 24

@@ -44,7 +44,7 @@ class Forest:
         shapes = [(len(roots),), (count,), (count,), (count, 2)]
         if any(a.dtype.kind not in "iu" for a in arrays) or [a.shape for a in arrays] != shapes:
             raise ValueError("the trees' arrays have the wrong types or shapes")
-        sizes = np.diff(roots.astype(np.int64), append=count)
+        sizes: np.ndarray = np.diff(roots.astype(np.int64), append=count)
         if not 0 < len(roots) <= MAX_TREES or roots[0] != 0 or (sizes <= 0).any():
             raise ValueError("the trees' roots are out of range")
         if ((self.columns < 0) | (self.columns >= n_columns)).any():

@@ -12,8 +12,8 @@ from scipy.special import ndtri
 
 from pixelsieve.table import Table
 
-SPREAD = 0.5
-SWAPS = 0.1
+SPREAD = 0.6
+SWAPS = 0.04
 
 _NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
 

@@ -1,6 +1,7 @@
 """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), grown on binned features."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def grow_trees(
 
 
 @helper
-def _below(limit: int, state: np.ndarray) -> int:
+def _below(limit: int, state: np.ndarray) -> Any:
     """A random integer below `limit`, from a linear congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.intp(((state[0] >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))

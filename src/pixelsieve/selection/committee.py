@@ -141,7 +141,8 @@ def _search(
     values /= np.maximum(values.std(axis=1, keepdims=True), 1e-300)
     asked, voters = (np.ascontiguousarray(half, np.float32) for half in np.hsplit(values, 2))
     distances = apart * _APART
-    live, picks, kept = np.arange(len(values)), [], 0
+    live, kept = np.arange(len(values)), 0
+    picks: list[int] = []
     losses = [1 - 1 / classes]
     while len(live) and len(picks) < min(_STEPS, kept + _PATIENCE):
         trials = np.zeros(len(live))

@@ -19,7 +19,7 @@ from pixelsieve.selection.forward import ForwardSelector
 from pixelsieve.table import Table
 
 WRAPPER_ROWS = 1000
-_COMMITTEE = {"n_members": 8, "n_rows": 448}
+_COMMITTEE = {"n_members": 8, "n_rows": 448, "max_features": 36}
 _TRIAL_COMMITTEE = {"n_members": 4, "n_rows": 256}
 _FILTER_ROWS = 3000
 _COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by 1% more
