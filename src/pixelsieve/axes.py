@@ -40,10 +40,13 @@ def as_image(
 
 
 def _is_opaque_rgba(array: Any, axes: str) -> bool:
-    if not (isinstance(array, np.ndarray) and axes.endswith("C") and array.shape[-1] == 4):
+    """Of a lazy array, only a corner is looked at."""
+    if not (axes.endswith("C") and array.shape[-1] == 4):
         return False
-    opaque = np.iinfo(array.dtype).max if array.dtype.kind == "u" else array.flat[3]
-    return bool(opaque in (1, 255, 65535) and (array[..., 3] == opaque).all())
+    part = slice(None) if isinstance(array, np.ndarray) else slice(64)
+    alpha = np.asarray(array[(*[part] * (len(axes) - 1), 3)])
+    opaque = np.iinfo(alpha.dtype).max if alpha.dtype.kind == "u" else alpha.flat[0]
+    return bool(opaque in (1, 255, 65535) and (alpha == opaque).all())
 
 
 def axes_from_strokes(shape: tuple[int, ...], strokes: Any, name: str) -> str:
@@ -61,15 +64,17 @@ def axes_from_strokes(shape: tuple[int, ...], strokes: Any, name: str) -> str:
     return axes if shape == drawn else axes[: places[0]] + "C" + axes[places[0] :]
 
 
-def axes_from_model(shape: tuple[int, ...], trained: str) -> str:
+def axes_from_model(shape: tuple[int, ...], trained: str, is_grey: bool) -> str:
     """The axes of a bare array for a model that was trained on `trained`."""
-    if len(shape) == len(trained) + 1 and "C" not in trained and shape[-1] in _COLOUR_LENGTHS:
+    surplus = len(shape) - len(trained)
+    if surplus == 1 and "C" not in trained and shape[-1] in _COLOUR_LENGTHS:
         return trained + "S"
-    added = "".join(axis for axis in "TZ" if axis not in trained)
-    if 0 <= len(shape) - len(trained) <= len(added):
-        return added[len(added) - (len(shape) - len(trained)) :] + trained
-    if "T" in trained and len(shape) == len(trained) - 1:
-        return trained.replace("T", "")
+    absent = "".join(axis for axis in "TZ" if axis not in trained)
+    if 0 <= surplus <= len(absent):
+        return absent[len(absent) - surplus :] + trained
+    optional = [axis for axis in "C" * is_grey + "TZ" if axis in trained]
+    if 0 < -surplus <= len(optional):
+        return "".join(axis for axis in trained if axis not in optional[:-surplus])
     raise InputError(
         f"The model was trained on the axes {trained}, which do not fit an image of shape "
         f"{shape}. Give an image with the same channels and dimensions, or name its `axes`."

@@ -57,7 +57,7 @@ class Calibration:
     def image(self, data: Any, axes: str | None = None, spacing: Spacing = None) -> Image:
         """Wrap what a user passes. A bare array takes the model's axes."""
         if axes is None and not isinstance(data, Image):
-            axes = axes_from_model(tuple(np.shape(data)), self.axes)
+            axes = axes_from_model(tuple(np.shape(data)), self.axes, self.channels == 1)
         return as_image(data, axes, spacing)
 
     def scene(self, image: Image, extras: Mapping[str, Any], mask: Any = None) -> Scene:
@@ -90,7 +90,7 @@ class Calibration:
             for size in map(image.pixel_size, "ZYX")
         )
         y, x = y or 1.0, x or 1.0
-        z = (z or self.pixel[0] * x / self.pixel[2]) if self.is_volume else 1.0
+        z = (z or self.pixel[0] * x / self.pixel[2]) if self.is_volume else self.pixel[0]
         ratios = [now / then for now, then in zip((z, y, x), self.pixel, strict=True)]
         if max(*ratios, 1 / min(ratios)) > MAX_RESCALING:
             raise InputError(
@@ -103,7 +103,8 @@ class Calibration:
     def check_intensities(self, image: Image) -> None:
         """Refuse an image of another type whose values are on another scale, too."""
         dtype = np.dtype(image.data.dtype)
-        if self.match_intensity or dtype.name == self.dtype:
+        trained = np.dtype(self.dtype)
+        if self.match_intensity or dtype.name == self.dtype or dtype.kind == trained.kind == "f":
             return
         values = overview(image, image.size("T") // 2)
         values = values[np.isfinite(values)]
@@ -111,7 +112,8 @@ class Calibration:
             return
         (low, high), top = self.value_range, float(np.quantile(values, 0.99, method="lower"))
         ceiling = np.iinfo(dtype).max if dtype.kind in "iu" else 1.0
-        stretched = top > high + 4 * (high - low)
+        possible = np.iinfo(trained).max if trained.kind in "iu" and trained.itemsize <= 2 else high
+        stretched = top > max(high + 4 * (high - low), possible if dtype.kind == "f" else high)
         squeezed = values.max() <= ceiling and high > 2 * ceiling
         rounded = dtype.kind == "f" and np.array_equal(values, np.rint(values))
         if stretched or (squeezed and not rounded):
@@ -127,7 +129,7 @@ def calibrate(scenes: Sequence[Scene], samples: Survey, match_intensity: bool) -
     """Fix the levels and the pixel size, given a survey of the training scenes."""
     first = scenes[0].image
     own = [samples[channel] for channel in range(scenes[0].channels)]
-    if grey := has_equal_channels(np.array(own)):
+    if has_equal_channels(np.array(own)) and all(map(_may_be_grey, scenes)):
         own = own[:1]
     everything = np.concatenate(own)
     unit = max(first.pixel_size("Y") or 0, first.pixel_size("X") or 0) or None
@@ -136,7 +138,7 @@ def calibrate(scenes: Sequence[Scene], samples: Survey, match_intensity: bool) -
         _rounded(size / unit) if size and unit else 1.0 for size in map(first.pixel_size, "ZYX")
     )
     return Calibration(
-        axes=first.axes.replace("C", "") if grey else first.axes,
+        axes=first.axes,
         spacing=first.spacing,
         units=first.units,
         dtype=np.dtype(first.data.dtype).name,
@@ -150,6 +152,13 @@ def calibrate(scenes: Sequence[Scene], samples: Survey, match_intensity: bool) -
         match_intensity=match_intensity,
         is_volume=is_volume,
     )
+
+
+def _may_be_grey(scene: Scene) -> bool:
+    """An image in memory is looked at whole: a coloured scale bar far from the strokes counts."""
+    data, axes = scene.image.data, scene.image.axes
+    is_known = isinstance(data, np.ndarray) and "C" in axes
+    return not is_known or has_equal_channels(np.moveaxis(data, axes.index("C"), 0))
 
 
 def _rounded(ratio: float) -> float:

@@ -12,9 +12,10 @@ from pixelsieve.features.base import Feature
 from pixelsieve.features.intensity import Extra
 from pixelsieve.learners.compact import PixelClassifier
 from pixelsieve.model import Encoding
+from pixelsieve.parallel import thread_map
 from pixelsieve.table import Table
 
-_ROWS = 512
+_ROWS, _BATCH = 512, 20
 _MATTERS = 0.15  # of the relevance of a class's most relevant feature
 _CLASS = re.compile("\x1e([0-9]+)\x1e")
 
@@ -61,11 +62,16 @@ def relevance(classifier: PixelClassifier, table: Table, seed: int) -> np.ndarra
     table = table.balanced(_ROWS, seed)
     (count, rows), labels = table.codes.shape, table.labels
     order = np.random.default_rng(seed).permutation(rows)
-    variants = np.repeat(table.codes[:, :, None], count + 1, axis=2)
-    variants[np.arange(count), :, np.arange(count)] = table.codes[:, order]
-    scores = classifier.scores(variants).astype(np.float32)
-    own = scores[labels, np.arange(rows)] / scores.sum(axis=0)
-    falls = own[:, -1:] - own[:, :-1]
+
+    def own_scores(columns: np.ndarray) -> np.ndarray:
+        """The rows' scores for their own class, with each of `columns` shuffled, then with none."""
+        variants = np.repeat(table.codes[:, :, None], len(columns) + 1, axis=2)
+        variants[columns, :, np.arange(len(columns))] = table.codes[columns][:, order]
+        scores = classifier.scores(variants).astype(np.float32)
+        return scores[labels, np.arange(rows)] / scores.sum(axis=0)
+
+    batches = thread_map(own_scores, np.array_split(np.arange(count), -(-count // _BATCH)))
+    falls = np.hstack([own[:, -1:] - own[:, :-1] for own in batches])
     return np.array([falls[labels == label].mean(axis=0) for label in range(table.n_classes)]).clip(
         0
     )

@@ -53,7 +53,7 @@ def votes(classifier: PixelClassifier, codes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Features, votes, smoothing with the sigma `smoothing`, and a factor for each class."""
+    """Features, votes, a factor for each class, and smoothing with the sigma `smoothing`."""
 
     calibration: Calibration
     encoding: Encoding

@@ -48,11 +48,11 @@ def cell_numbers(points: np.ndarray, cell: tuple[int, ...]) -> np.ndarray:
     return np.unique(flat, return_inverse=True)[1]
 
 
-def find_painted(labels: Image, zero_is_class: bool = False) -> Painted:
-    """Scan labels in bounded memory. The result does not depend on how they are stored.
+def find_painted(labels: Image, zero_is_class: bool = False, mask: Image | None = None) -> Painted:
+    """Scan labels, within a mask, in bounded memory.
 
-    An array that knows where it holds anything may have a method ``painted_slices()``, which
-    gives disjoint tuples of slices. Only those are read.
+    The result does not depend on how they are stored. An array that knows where it holds anything
+    may have a method ``painted_slices()``, which gives disjoint tuples of slices. Only those are read.
     """
     shape = (labels.size("T"), *(size + 2 for size in labels.volume))  # a gap around each frame
     found: dict[int, np.ndarray] = {}
@@ -60,6 +60,8 @@ def find_painted(labels: Image, zero_is_class: bool = False) -> Painted:
     for time, box in _regions(labels, zero_is_class):
         block = labels.read(time, box)[0]
         places = np.arange(block.size) if zero_is_class else np.flatnonzero(block != 0)
+        if len(places) and mask is not None:
+            places = places[mask.read(time, box).ravel()[places] != 0]
         if not len(places):
             continue
         values = block.ravel()[places]

@@ -4,6 +4,7 @@ No kernel uses numba's ``parallel=True``: under its workqueue layer, a second pa
 (napari has some) aborts the process.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -57,6 +58,10 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, _THREAD_NAME)
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of the pool's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -22,10 +22,13 @@ def gather(
     scenes: Sequence[Scene], scribbles: Sequence[Image], zero_is_class: bool
 ) -> tuple[np.ndarray, Samples]:
     """The class ids, and a bounded, even sample of each class's usable pixels."""
-    found = [find_painted(labels, zero_is_class) for labels in scribbles]
+    found = [
+        find_painted(labels, zero_is_class, scene.mask)
+        for scene, labels in zip(scenes, scribbles, strict=True)
+    ]
     points, ids, strokes, in_area = (np.concatenate(p, axis=-1) for p in zip(*found, strict=True))
     origins = np.repeat(np.arange(len(found)), [len(painted.ids) for painted in found])
-    _check_classes(np.unique(ids), zero_is_class)
+    _check_classes(np.unique(ids), zero_is_class, any(scene.mask for scene in scenes))
     samples = _thinned(Samples(ids, origins, strokes * len(found) + origins, in_area, points))
     samples = samples.joined(_across_borders(samples, scribbles))
     usable = np.ones(len(samples.labels), bool)
@@ -35,7 +38,7 @@ def gather(
             usable[rows] = ~gaps[samples.within(rows, region)]
     if lost := sorted(set(ids.tolist()) - set(samples.labels[usable].tolist())):
         raise InputError(
-            f"All strokes of class {lost[0]} lie outside the mask or on non-finite pixels. "
+            f"All strokes of class {lost[0]} lie on pixels that are not finite. "
             "Paint that class where the image has values."
         )
     samples = samples.subset(usable)
@@ -43,11 +46,12 @@ def gather(
     return classes, replace(samples, labels=labels)
 
 
-def _check_classes(classes: np.ndarray, zero_is_class: bool) -> None:
+def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) -> None:
+    where = " within the mask" * is_masked
     check_class_count(len(classes), "the training images")
     if not len(classes):
         raise InputError(
-            "There are no strokes. Paint a few strokes for each of two or more classes."
+            f"There are no strokes{where}. Paint a few strokes for each of two or more classes."
         )
     if len(classes) == 1:
         mask = (
@@ -55,8 +59,8 @@ def _check_classes(classes: np.ndarray, zero_is_class: bool) -> None:
             "(zero_is_class=True, --zero-is-class)."
         )
         raise InputError(
-            f"Only one class ({classes[0]}) is labelled. Paint a second, such as the background."
-            + mask * (not zero_is_class)
+            f"Only one class ({classes[0]}) is labelled{where}. Paint a second, "
+            "such as the background." + mask * (not zero_is_class)
         )
 
 

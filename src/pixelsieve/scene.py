@@ -81,6 +81,7 @@ class Window:
     box: Box
     volume: Triple
     levels: Levels = field(default_factory=dict)
+    is_clean: bool = False  # known to hold only finite values of ordinary size
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
         """Standardise a box. The offset goes first, in a type that loses nothing by it."""
@@ -98,7 +99,7 @@ class Window:
                 out *= 1 / scale
         limit = np.finfo(np.float32).max if raw or not self.levels else _LARGEST
         may_overflow = values.dtype.itemsize > 2 or values.dtype.kind == "f"
-        if may_overflow and not -limit <= out.min() <= out.max() <= limit:
+        if may_overflow and not self.is_clean and not -limit <= out.min() <= out.max() <= limit:
             np.clip(out, -limit, limit, out=out)
             out[~np.isfinite(values)] = 0
 

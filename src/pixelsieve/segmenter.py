@@ -204,15 +204,33 @@ class Segmenter(BaseEstimator):
         """
         return _evaluate(self.predictor(image, axes, spacing, extras, mask), "labels", progress)
 
-    def predict_proba(self, image: Any, progress: Progress | None = None, **keywords: Any) -> Any:
-        """Float32 probabilities, with the class axis first. It takes `predict`'s keywords."""
-        return _evaluate(self.predictor(image, **keywords), "probabilities", progress)
+    def predict_proba(
+        self,
+        image: Any,
+        axes: str | None = None,
+        spacing: Spacing = None,
+        extras: Extras = None,
+        mask: Any = None,
+        progress: Progress | None = None,
+    ) -> Any:
+        """Float32 probabilities, with the class axis first, in the order of `classes_`."""
+        return _evaluate(
+            self.predictor(image, axes, spacing, extras, mask), "probabilities", progress
+        )
 
     def predict_uncertainty(
-        self, image: Any, progress: Progress | None = None, **keywords: Any
+        self,
+        image: Any,
+        axes: str | None = None,
+        spacing: Spacing = None,
+        extras: Extras = None,
+        mask: Any = None,
+        progress: Progress | None = None,
     ) -> Any:
         """From 0 to 1: one less the lead of the most probable class over the next."""
-        return _evaluate(self.predictor(image, **keywords), "uncertainty", progress)
+        return _evaluate(
+            self.predictor(image, axes, spacing, extras, mask), "uncertainty", progress
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.sieve`` file, which `load_model` reads."""

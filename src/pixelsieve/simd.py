@@ -22,10 +22,8 @@ from numba.extending import models, overload, register_model
 intrinsic: Any = extending.intrinsic  # numba's type stubs count the typing context as an argument
 
 LANES = 16
-MASK_BITS = 64
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_MASK_BYTES = ir.VectorType(ir.IntType(8), MASK_BITS)
 
 
 def padded(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
@@ -49,7 +47,8 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, _FLOATS)
 
 
-def _repeat(builder: Any, value: Any, count: int) -> Any:
+def repeat(builder: Any, value: Any, count: int) -> Any:
+    """An IR vector with `count` times the same value."""
     first = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
 
@@ -57,10 +56,10 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _vector:
         return value
-    return _repeat(builder, context.cast(builder, value, kind, types.float32), LANES)
+    return repeat(builder, context.cast(builder, value, kind, types.float32), LANES)
 
 
-def _address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> Any:
+def address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> Any:
     """A pointer to `target` at ``args[0][args[1]]``, for an array and a tuple of integers."""
     array, index = kinds[:2]
     indices = [
@@ -79,7 +78,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """The vector that starts at ``array[index]``, for a float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature.args, args, _FLOATS), align=4)
+        return builder.load(address(context, builder, signature.args, args, _FLOATS), align=4)
 
     return (_vector(array, index), generate) if array.dtype == types.float32 else None
 
@@ -93,9 +92,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         if array.dtype == types.uint8:
             values = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
             values = builder.trunc(values, ir.VectorType(ir.IntType(8), LANES))
-        builder.store(
-            values, _address(context, builder, signature.args, args, values.type), align=1
-        )
+        builder.store(values, address(context, builder, signature.args, args, values.type), align=1)
 
     known = array.dtype in (types.float32, types.uint8)
     return (types.none(array, index, _vector), generate) if known else None
@@ -171,47 +168,6 @@ def total(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def at_most(_: Any, array: Any, index: Any, limit: Any) -> Any:
-    """A uint64 whose bit i tells whether the i-th byte from ``array[index]`` is <= `limit`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(
-            _address(context, builder, signature.args, args, _MASK_BYTES), align=1
-        )
-        bits = builder.icmp_unsigned("<=", values, _repeat(builder, args[2], MASK_BITS))
-        return builder.bitcast(bits, ir.IntType(MASK_BITS))
-
-    return types.uint64(array, index, types.uint8), generate
-
-
-@intrinsic
-def add_where(_: Any, array: Any, index: Any, mask: Any, amount: Any) -> Any:
-    """Add `amount` to the i-th byte from ``array[index]`` wherever bit i of `mask` is set."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature.args, args, _MASK_BYTES)
-        bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), MASK_BITS))
-        added = builder.and_(builder.sext(bits, _MASK_BYTES), _repeat(builder, args[3], MASK_BITS))
-        builder.store(builder.add(builder.load(address, align=1), added), address, align=1)
-
-    return types.none(array, index, types.uint64, types.uint8), generate
-
-
-@intrinsic
-def copy_eight(_: Any, source: Any, start: Any, target: Any, index: Any) -> Any:
-    """Copy eight bytes from ``source[start]`` on to ``target[index]`` on."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        word = ir.IntType(64)
-        value = builder.load(_address(context, builder, signature.args, args, word), align=1)
-        builder.store(
-            value, _address(context, builder, signature.args[2:], args[2:], word), align=1
-        )
-
-    return types.none(source, start, target, index), generate
-
-
-@intrinsic
 def store_first(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
     """Write only the first `count` lanes of a vector, so that nothing past a row's end changes."""
 
@@ -220,13 +176,13 @@ def store_first(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
         if array.dtype == types.uint8:
             values = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
             values = builder.trunc(values, ir.VectorType(ir.IntType(8), LANES))
-        address = _address(context, builder, signature.args, args, values.type)
+        place = address(context, builder, signature.args, args, values.type)
         full = builder.icmp_signed(">=", number, number.type(LANES))
         with builder.if_else(full, likely=True) as (whole, part):
             with whole:
-                builder.store(values, address, align=1)
+                builder.store(values, place, align=1)
             with part, cgutils.for_range(builder, number) as lane:
-                first = builder.bitcast(address, values.type.element.as_pointer())
+                first = builder.bitcast(place, values.type.element.as_pointer())
                 element = builder.extract_element(values, lane.index)
                 builder.store(element, builder.gep(first, [lane.index]))
 

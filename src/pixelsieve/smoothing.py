@@ -36,11 +36,22 @@ def smoothing_plan(
     return Plan(graph, [node.blurred(sigma) for sigma in sigmas for node in votes])
 
 
-def smoothed(plan: Plan, votes: Window, box: Box, weights: np.ndarray) -> np.ndarray:
+def weighted(votes: np.ndarray, weights: np.ndarray, box: Box, volume: Triple) -> Window:
+    """The source for a smoothing plan: each pixel's weighted votes, as shares of their sum.
+
+    Weights come before smoothing, where they sway only doubtful pixels. After it, they would move
+    every sharp border into the rarer class.
+    """
+    shares = np.multiply(votes, weights[:, None, None, None], dtype=np.float32)
+    shares *= 1 / sum(shares)  # unlike ndarray.sum, this adds in one order for any shape
+    return Window(dict(enumerate(shares)), None, box, volume, is_clean=True)
+
+
+def smoothed(plan: Plan, shares: Window, box: Box) -> np.ndarray:
     """The float32 (classes, Z, Y, X) scores of a box."""
-    scores = np.empty((len(weights), *extent(box)), np.float32)
-    for label, values in plan.run(votes, box):
-        np.multiply(values, weights[label], out=scores[label])
+    scores = np.empty((len(shares.arrays), *extent(box)), np.float32)
+    for label, values in plan.run(shares, box):
+        scores[label] = values
     return scores
 
 

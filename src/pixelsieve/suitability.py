@@ -1,6 +1,7 @@
 """Whether a trained model can be applied to an image."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ def bind(
 ) -> Scene:
     """The image as the model will see it, or an `InputError` that says why it cannot."""
     calibration, features = model.calibration, model.encoding.features
-    if calibration.is_volume and image.size("Z") == 1 and any(f.depth for f in features):
+    calibration = replace(calibration, is_volume=any(feature.depth for feature in features))
+    if calibration.is_volume and image.size("Z") == 1:
         raise InputError(
             f"The model was trained on a volume and uses 3D filters, but {image.name} has one "
             f"plane (axes {image.axes}). Give a volume, or train on a 2D image."

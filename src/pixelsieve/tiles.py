@@ -17,7 +17,7 @@ from pixelsieve.model import Model, votes
 from pixelsieve.parallel import thread_count, thread_map
 from pixelsieve.progress import Progress, silent
 from pixelsieve.scene import Region, Scene, Window
-from pixelsieve.smoothing import smoothed, smoothing_plan, voting_level, winners
+from pixelsieve.smoothing import smoothed, smoothing_plan, voting_level, weighted, winners
 
 Output = Literal["labels", "probabilities", "uncertainty"]
 
@@ -157,8 +157,8 @@ class Predictor:
             codes = model.encoding.codes(features, window, box)
             if self.cache is not None:
                 self.cache[key] = codes
-        counted = Window(dict(enumerate(votes(model.classifier, codes))), None, box, window.volume)
-        return smoothed(smoothing, counted, tile.box, model.weights)
+        shares = weighted(votes(model.classifier, codes), model.weights, box, window.volume)
+        return smoothed(smoothing, shares, tile.box)
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if output == "labels":

@@ -66,10 +66,8 @@ def train(
     widths = WIDTHS if recipe.smoothing is None else (recipe.smoothing,)
     judges = _judges(table, folds, library, recipe, portion(progress, 0.5, 0.85))
     scores = validation.held_out(
-        data, folds, judges | {NEVER: final.fitted}, widths, portion(progress, 0.85, 1)
+        data, folds, judges | {NEVER: final.fitted}, weights, widths, portion(progress, 0.85, 1)
     )
-    for part in (scores.rows, *scores.probes.values()):
-        part *= weights[:, None]
     width = widths[validation.best_width(scores.rows, table.labels, shares)]
     model = Model(data.calibration, *final.fitted, data.classes, width, weights)
     account = _explain(final, table, library, model, recipe.seed)

@@ -14,9 +14,9 @@ from pixelsieve.painted import scrambled
 from pixelsieve.parallel import thread_map
 from pixelsieve.progress import Progress
 from pixelsieve.samples import CELL, Site
-from pixelsieve.scene import Region, Scene, Window
+from pixelsieve.scene import Region, Scene
 from pixelsieve.selection.folds import Folds
-from pixelsieve.smoothing import smoothing_plan
+from pixelsieve.smoothing import smoothing_plan, weighted
 from pixelsieve.training_set import TrainingSet
 
 _SHARE_POWER, _LEAST_WEIGHT = 1 / 3, 0.25
@@ -25,7 +25,8 @@ _SHARE_LEVEL = (0, 2, 2)
 _MARGIN = 24
 _PROBES = np.s_[:, 3::7, 3::7]
 _UNSMOOTHED_HANDICAP = 0.03
-_WIDER_BONUS = 0.003
+_NOISY = 0.05  # of the overlap: below this loss a narrower width is favoured, above it a wider
+_TILT = 0.03
 
 
 class Fitted(NamedTuple):
@@ -84,6 +85,7 @@ def held_out(
     data: TrainingSet,
     folds: Folds,
     judges: dict[int, Fitted],
+    weights: np.ndarray,
     widths: Sequence[float],
     progress: Progress,
 ) -> HeldOut:
@@ -95,7 +97,9 @@ def held_out(
             jobs += [(fold, site._replace(rows=rows[site.rows])) for site in sites]
     scores = np.zeros((len(widths), len(data.classes), len(folds.numbers)), np.float32)
     probes: dict[int, list[np.ndarray]] = {}
-    results = thread_map(lambda job: _site_scores(judges[job[0]], data, job[1], widths), jobs)
+    results = thread_map(
+        lambda job: _site_scores(judges[job[0]], data, job[1], weights, widths), jobs
+    )
     for done, ((fold, site), result) in enumerate(zip(jobs, results, strict=True), 1):
         scores[..., site.rows] = result[..., : len(site.rows)]
         probes.setdefault(fold, []).append(result[..., len(site.rows) :])
@@ -104,7 +108,7 @@ def held_out(
 
 
 def _site_scores(
-    fitted: Fitted, data: TrainingSet, site: Site, widths: Sequence[float]
+    fitted: Fitted, data: TrainingSet, site: Site, weights: np.ndarray, widths: Sequence[float]
 ) -> np.ndarray:
     """The scores of a site's rows, then of its probes. Votes are mirrored beyond a margin."""
     scene, margin = data.scenes[site.scene], min(_MARGIN, round(3 * max(widths)))
@@ -113,7 +117,7 @@ def _site_scores(
     )
     counted = fitted.votes(scene, region)
     box = whole(counted.shape[1:])
-    window = Window(dict(enumerate(counted)), None, box, counted.shape[1:])
+    window = weighted(counted, weights, box, counted.shape[1:])
     rows = data.samples.within(site.rows, region)
     plan = smoothing_plan(len(counted), tuple(widths), scene.pixel)
     scores = {
@@ -128,15 +132,16 @@ def _site_scores(
 def best_width(scores: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> int:
     """Which width promises the best mean IoU, given rising widths' (widths, classes, rows) scores.
 
-    A width that loses half of a class is out: it erases thin things. Strokes seldom show the
-    speckle that smoothing removes, so close calls go to the wider, and 0 has to win clearly.
+    A width that loses half of a class is out: it erases thin things. Close calls go to the wider
+    where the strokes are noisy, and else to the narrower, which spares details that no stroke shows.
+    No smoothing at all has to win clearly.
     """
     counts = np.array([confusion(labels, own.argmax(axis=0), len(shares)) for own in scores])
     rates = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
     recall, areas = rates.diagonal(axis1=1, axis2=2), rates * np.sqrt(shares)[:, None]
     hits = areas.diagonal(axis1=1, axis2=2)
     overlap = (hits / np.maximum(areas.sum(axis=1) + areas.sum(axis=2) - hits, 1e-12)).mean(axis=1)
-    overlap += _WIDER_BONUS * np.arange(len(overlap))
+    overlap += _TILT * (1 - overlap.max() - _NOISY) * np.arange(len(overlap))
     overlap[0] -= _UNSMOOTHED_HANDICAP
     erases = ((recall < recall[0] / 2) & (recall[0] > 0.5)).any(axis=1)
     return int(np.argmax(np.where(erases, -1, overlap)))

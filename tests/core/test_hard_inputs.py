@@ -97,11 +97,35 @@ class TestLabels:
         wrong[72:] = 4 - truth[72:]
         model = Segmenter("basic").fit(image, wrong, mask=inside)
         assert agreement(model.predict(image), truth) > 0.9
-        with pytest.raises(InputError, match="class 3 lie outside"):
-            Segmenter().fit(image, strokes, mask=truth < 3)
+        with pytest.raises(InputError, match=r"one class.*within the mask"):
+            Segmenter().fit(image, strokes, mask=truth < 2)
+
+    def test_a_small_mask_on_dense_labels_is_sampled_in_full(self):
+        labels, mask = np.ones((2, 2000, 2000), np.uint8)
+        labels[:, 1000:], mask[50:], mask[:, :950], mask[:, 1050:] = 2, 0, 0, 0
+        model = Segmenter([f.Intensity()]).fit(labels, labels, mask=mask)
+        assert min(model.explanation_.rows) >= 2500
 
 
 class TestAxes:
+    @pytest.mark.parametrize("axis", [0, 2])
+    def test_equal_channels_stay_channels(self, painted, axis):
+        image = np.stack([painted[0]] * 2, axis)
+        model = Segmenter("basic").fit(image, painted[1])
+        np.testing.assert_array_equal(model.predict(image), model.predict(painted[0]))
+
+    def test_a_coloured_bar_far_from_the_strokes(self, painted):
+        image = np.dstack([np.tile(painted[0], (2, 1))] * 3)
+        image[-3:, :9, 0] = 255
+        model = Segmenter("basic").fit(image, np.pad(painted[1], ((0, 96), (0, 0))))
+        assert agreement(model.predict(image)[:96], painted[2]) > 0.9
+
+    def test_a_volumes_model_without_3d_filters_takes_any_planes(self, painted):
+        stack, strokes = (np.stack([array] * 3) for array in painted[:2])
+        model = Segmenter("basic").fit(stack, strokes, spacing=(1, 1, 1))
+        coarse = model.predict(stack, spacing=(20, 1, 1))
+        np.testing.assert_array_equal(coarse[0], model.predict(painted[0]))
+
     @pytest.fixture(scope="class")
     @classmethod
     def rgb_model(cls, painted):
@@ -145,6 +169,7 @@ class TestAxes:
             for a in (np.full_like(OTHER, 255), OTHER.T.reshape(96, 144))
         )
         np.testing.assert_array_equal(rgb_model.predict(opaque), expected)
+        np.testing.assert_array_equal(rgb_model.predict(da.from_array(opaque)), expected)
         np.testing.assert_array_equal(rgb_model.predict(varied, axes="YXS"), expected)
 
     def test_grey_stored_as_colour(self, painted, model):

@@ -18,7 +18,7 @@ from pixelsieve.recipes import LEARNERS, SELECTIONS
 
 OTHER = three_textures(seed=1)[0]
 STORED = sorted((Path(__file__).parents[1] / "models").glob("v*/*.sieve"))
-FEW = [f.Gaussian(2), f.Deviation(2), f.Gabor(0.177, 90, smoothing=2)]
+FEW = [f.Gaussian(np.int64(2)), f.Deviation(2), f.Gabor(0.177, 90, smoothing=2)]
 
 
 def members(content):

@@ -1,4 +1,6 @@
+import multiprocessing
 import pickle
+import sys
 from dataclasses import replace
 
 import dask.array as da
@@ -92,3 +94,11 @@ def test_cached_features_serve_a_refitted_model(painted, model):
     np.testing.assert_array_equal(labels, quick.predict(LARGE))
     assert kept
     assert all(kept[key] is codes for key, codes in cache.items())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_gives_the_same(model):
+    expected = model.predict(LARGE)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(model.predict, [LARGE]).get(120), expected)

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 from scenes import agreement, fibres, strokes_on, three_textures
+from scipy import ndimage
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -121,6 +122,17 @@ def test_smoothing_is_chosen_for_large_noisy_regions(painted):
     assert agreement(model.predict(image), truth) > 0.9
 
 
+@pytest.mark.parametrize("smoothing", ["auto", 8])
+def test_a_rare_object_keeps_its_size_and_place(smoothing):
+    distance = np.hypot(*(np.indices((384, 384)) - 190.5))
+    image = 100.0 * (distance < 60) + np.random.default_rng(0).normal(0, 5, distance.shape)
+    strokes = np.zeros(image.shape, np.uint8)
+    strokes[[40, 330], 40:330], strokes[[175, 205], 160:220] = 1, 2
+    found = Segmenter(smoothing=smoothing).fit(image, strokes).predict(image) == 2
+    assert found.sum() == pytest.approx((distance < 60).sum(), rel=0.1)
+    assert ndimage.center_of_mass(found) == pytest.approx((190.5, 190.5), abs=1)
+
+
 class TestEstimate:
     def test_it_is_near_the_truth_and_says_what_was_held_out(self, model):
         assert model.estimated_accuracy_ == pytest.approx(
@@ -194,6 +206,7 @@ def test_a_quick_refit_learns_new_strokes_on_the_same_features(painted, model):
         {"features": "all"},
         {"features": []},
         {"features": [f.Intensity(channel=2)]},
+        {"features": [f.Intensity(channel=-1)]},
         {"smoothing": -1},
         {"random_state": -1},
     ],

@@ -22,7 +22,7 @@ MAX_SCALE = 256.0
 class Feature:
     """One number for each pixel, computed from its neighbourhood alone.
 
-    Scales are in pixels of the training image (along its finest axis). A family is a frozen
+    Scales are in pixels of the training image (the longer of a pixel's sides in the plane). A family is a frozen
     subclass with a `title` and a `build` method.
 
     Parameters
@@ -64,7 +64,9 @@ class Feature:
     @property
     def least_channels(self) -> int:
         """How many channels an image must have."""
-        return 1 + max(self.channel if isinstance(self.channel, tuple) else [self.channel or 0])
+        channels = self.channel if isinstance(self.channel, tuple) else [self.channel or 0]
+        self._require(0, float("inf"), channel=min(channels))
+        return 1 + max(channels)
 
     @property
     def name(self) -> str:
@@ -77,12 +79,12 @@ class Feature:
     @property
     def reach(self) -> int:
         """A bound on how many pixels away a change in the image can alter the value."""
-        return max(plan_for((self,), self.least_channels).reach)
+        return _alone(self)[0]
 
     @property
     def cost(self) -> float:
         """The rough work for one pixel, in nanoseconds, when nothing is shared."""
-        return _cost(self)
+        return _alone(self)[1]
 
     @property
     def axes(self) -> range:
@@ -132,6 +134,7 @@ def plan_for(
 
 
 @lru_cache(maxsize=8192)
-def _cost(feature: Feature) -> float:
+def _alone(feature: Feature) -> tuple[int, float]:
     graph = Graph(feature.least_channels)
-    return Plan(graph, [feature.build(graph)]).cost
+    plan = Plan(graph, [feature.build(graph)])
+    return max(plan.reach), plan.cost

@@ -28,7 +28,7 @@ PixelSize = tuple[float, float, float]
 """A pixel's size along Z, Y and X, in the unit in which the features' scales are given."""
 
 _HALVE = Taps(tuple(weight / 32 for weight in (1, 5, 10, 10, 5, 1)), before=2, stride=2)
-_SKIP = Taps((1.0,), stride=2)
+_EVEN, _ODD, _BETWEEN = (Taps(weights, stride=2) for weights in ((1.0,), (0.0, 1.0), (0.5, 0.5)))
 _HALVE_VARIANCE = 1.25
 _TRUNCATE = 3.0
 SMOOTH, COARSE = 1.4, 0.95
@@ -82,12 +82,19 @@ class Node:
         return self.graph.add(Enlarge((z, y, x)), self, level=level)[0]
 
     def sampled(self, level: Triple) -> "Node":
-        """This image on any grid: interpolated where that is finer, else every second pixel."""
+        """This image on any grid, within half a pixel of each cell's centre.
+
+        Coarse images are smooth, and are interpolated. Of a fine one, single pixels are taken, as
+        a mean would not be distributed like the values that a classifier has learnt.
+        """
         z, y, x = map(min, self.level, level)
         node = self.enlarged((z, y, x))
         while node.level != level:
-            pairs = zip(node.level, level, strict=True)
-            node = node.filtered([_SKIP if own < wanted else IDENTITY for own, wanted in pairs])
+            taps = [
+                IDENTITY if now == wanted else _BETWEEN if own else _ODD if now else _EVEN
+                for own, now, wanted in zip(self.level, node.level, level, strict=True)
+            ]
+            node = node.filtered(taps)
         return node
 
     def filtered(self, taps: list[Taps], mode: str = "sum") -> "Node":

@@ -19,6 +19,7 @@ from pixelsieve.image import Box, Span, Triple
 from pixelsieve.simd import LANES
 
 _FAR = 1 << 24
+_KEPT_FLOATS = 1 << 25
 
 _Demand = tuple[int, int, int, list[slice], slice]
 """Along one axis: a step's length and start, its inputs' start, the slices that cut those from the
@@ -30,6 +31,11 @@ class _Buffers(threading.local):
 
     def __init__(self) -> None:
         self.spare: dict[int, list[Any]] = defaultdict(list)
+
+    def trim(self) -> None:
+        """Let go of them all if they take more than a tile in the plane ever needs."""
+        if sum(size * len(kept) for size, kept in self.spare.items()) > _KEPT_FLOATS:
+            self.spare.clear()
 
 
 _buffers = _Buffers()
@@ -149,3 +155,4 @@ class Plan:
             for done in finished:
                 buffer = arrays.pop(done).base
                 spare[len(buffer)].append(buffer)
+        _buffers.trim()

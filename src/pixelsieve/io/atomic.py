@@ -35,6 +35,6 @@ def move(source: Path, target: Path) -> None:
     old = target.replace(source.with_name(source.name + ".old"))
     try:
         source.replace(target)
-    except OSError:
+    except BaseException:  # an interrupt, too
         old.replace(target)
         raise

@@ -32,6 +32,7 @@ def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> N
 
 def _check_calibration(known: Calibration) -> None:
     Image(np.empty((1,) * len(known.axes[:6])), known.axes, known.spacing, known.units, "the model")
+    _require(np.dtype(known.dtype).kind in "buif", "types")
     levels = [*known.levels, *known.extra_levels.values()]
     _require(1 <= known.channels <= MAX_CHANNELS, "channels")
     _require(all(level.scale > 0 for level in levels), "intensity scales")

@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 from functools import cache
 from typing import Annotated, Any, Final, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from pixelsieve.calibration import Calibration
@@ -80,7 +81,8 @@ def feature_to_json(feature: Feature) -> dict[str, Any]:
     """A feature's family and parameters. Gabor layers carry their recipe in this form too."""
     if type(feature) not in FAMILIES:
         raise ValueError(f"the feature {feature.name!r} is not one of pixelsieve's own")
-    return {"family": type(feature).__name__, **asdict(feature)}
+    values = {name: np.asarray(value).tolist() for name, value in asdict(feature).items()}
+    return {"family": type(feature).__name__, **values}
 
 
 def feature_from_json(entry: dict[str, Any]) -> Feature:

@@ -1,7 +1,9 @@
 """The flat form that trees and rules share, and the kernel that sends pixels through it.
 
-A block of 8 x 8 pixels goes down a tree together, as a 64-bit mask: a node costs one vector
-compare, and only branches that hold a pixel are followed.
+A run of 512 pixels goes down a tree together, as a set of bits. The run's codes are first turned into
+the sets of pixels below each value of their upper and of their lower four bits. A node's test is then
+three of those combined, whatever its threshold. Every node is visited: skipping the empty ones costs
+more in mispredicted branches than it saves.
 """
 
 from dataclasses import dataclass
@@ -9,16 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
+from pixelsieve.bits import PIXELS, WORD, WORDS, add_where, at_most, get, is_empty, put
 from pixelsieve.parallel import helper, kernel
-from pixelsieve.simd import MASK_BITS, add_where, at_most, copy_eight
 
 MAX_TREES = 255
 JURY = 10
 """A pixel on which this many first trees agree is settled: it gets the votes of the rest too."""
 
-_SIDE = 8
-_SPARE_SLOTS = 64
-_COLUMN, _THRESHOLD, _TARGET, _SLOT, _INNER = 0, 1, 2, 4, 6  # the last three: one for each child
+_NOBODY, _LOWER, _SETS = 0, 17, 33  # a column's sets: none, 16 for its upper bits, 16 for its lower
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,112 +56,129 @@ class Forest:
 
     def scores(self, codes: np.ndarray) -> np.ndarray:
         """Count votes: from uint8 (columns, height, width) to uint8 (classes, height, width)."""
-        votes = np.empty((self.n_classes, *codes.shape[1:]), np.uint8)
-        roots = self.roots.astype(np.uint32)
-        _vote(np.ascontiguousarray(codes), self._nodes, roots, votes)
-        return votes
+        if len(codes) <= self._last_column:
+            raise ValueError(f"expected {self._last_column + 1} features, not {len(codes)}")
+        votes = np.empty((self.n_classes, codes[0].size), np.uint8)
+        pixels = np.ascontiguousarray(codes).reshape(len(codes), -1)
+        _vote(pixels, *self._program, votes)
+        return votes.reshape(self.n_classes, *codes.shape[1:])
 
     @cached_property
-    def _nodes(self) -> np.ndarray:
-        """A leaf's slot collects the pixels of its tree and class.
+    def _last_column(self) -> int:
+        return int(self.columns.max())
 
-        Inner children get spare slots, so that the kernel need not branch: many, so that
-        successive nodes do not wait for each other's writes.
+    @cached_property
+    def _program(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The columns in use, where each tree starts and the last ends, and the nodes.
+
+        A node names two sets, and a place for each child's pixels. The places are the classes,
+        then the nodes of the tree at hand. Those go level by level, so that one need not wait for
+        the one before.
         """
-        inner = self.children >= 0
-        tree = np.searchsorted(self.roots, np.arange(len(inner)), side="right")[:, None] - 1
-        spare = len(self.roots) * self.n_classes + self.children % _SPARE_SLOTS
-        slots = np.where(inner, spare, tree * self.n_classes - 1 - self.children)
-        fields = [self.columns, self.thresholds, self.children * inner, slots, inner]
-        return np.column_stack(fields).astype(np.uint32)
+        used, columns = np.unique(self.columns, return_inverse=True)
+        bounds = np.append(self.roots, len(columns)).astype(np.int64)
+        first = np.repeat(bounds[:-1], np.diff(bounds))[:, None]
+        children, thresholds = self.children.astype(np.int64), self.thresholds.astype(np.uint8)
+        order = np.lexsort([_depths(children), first[:, 0]])
+        moved = np.argsort(order)[children.clip(0)]
+        places = np.where(children < 0, -1 - children, moved - first + self.n_classes)
+        sets = [columns * _SETS + thresholds // 16, columns * _SETS + _LOWER + thresholds % 16]
+        nodes = WORDS * np.column_stack([*sets, places])[order]
+        return used.astype(np.int64), bounds, nodes.astype(np.uint32)
+
+
+@kernel("i8[::1](i8[:, :])")
+def _depths(children: np.ndarray) -> np.ndarray:
+    depths = np.zeros(len(children), np.int64)
+    for node in range(len(children)):
+        for child in (children[node, 0], children[node, 1]):
+            if child >= 0:
+                depths[child] = max(depths[child], depths[node] + 1)
+    return depths
+
+
+@helper
+def _aligned(size: int) -> np.ndarray:
+    """Zeroed words that start on a cache line."""
+    words = np.zeros(size + WORDS, np.uint64)
+    return words[-np.intp(words.ctypes.data // 8) % WORDS :]
+
+
+@helper
+def _tabulate(run: np.ndarray, sets: np.ndarray) -> None:
+    """Fill the sets of each column, from its (columns, PIXELS) codes."""
+    for column in range(len(run)):
+        for word in range(WORDS):
+            at, base = (column, word * WORD), column * _SETS * WORDS + word
+            for value in range(16):
+                upper = at_most(run, at, np.uint8(255), np.uint8(16 * value + 15))
+                lower = at_most(run, at, np.uint8(15), np.uint8(value))
+                sets[np.uint64(base + (1 + value) * WORDS)] = upper
+                sets[np.uint64(base + (_LOWER + value) * WORDS)] = lower
 
 
 @helper
 def _descend(
-    block: np.ndarray,
     nodes: np.ndarray,
-    roots: np.ndarray,
     first: int,
     stop: int,
-    pixels: np.uint64,
-    queue: np.ndarray,
-    slots: np.ndarray,
+    sets: np.ndarray,
+    places: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    """Send the pixels of a mask down some trees, breadth first and without branching."""
-    wrap, head, tail = np.uint64(queue.shape[1] - 1), np.uint64(0), np.uint64(stop - first)
-    for tree in range(first, stop):
-        queue[0, tree - first], queue[1, tree - first] = roots[tree], pixels
-    while head != tail:
-        node, mask = queue[0, head & wrap], queue[1, head & wrap]
-        head += np.uint64(1)
-        low = mask & at_most(block, (nodes[node, _COLUMN], 0), np.uint8(nodes[node, _THRESHOLD]))
-        for side in range(2):
-            part = mask ^ low if side else low
-            slots[nodes[node, _SLOT + side]] |= part
-            queue[0, tail & wrap], queue[1, tail & wrap] = nodes[node, _TARGET + side], part
-            tail += np.uint64(nodes[node, _INNER + side]) & np.uint64(part != 0)
-
-
-@helper
-def _tally(slots: np.ndarray, first: int, stop: int, counts: np.ndarray) -> None:
-    """Turn the slots of some trees into votes, and empty them."""
-    stride = len(counts)
+    """Pass the pixels at a tree's root on to its leaves, and count them. All places end empty."""
+    nobody, place = get(sets, (_NOBODY,)), (len(counts) - 1) * WORDS
+    for node in range(np.uint64(first), np.uint64(stop)):
+        place += WORDS
+        pixels = get(places, (place,))
+        put(places, (place,), nobody)
+        upper, lower, left, right = nodes[node, 0], nodes[node, 1], nodes[node, 2], nodes[node, 3]
+        low = pixels & (get(sets, (upper,)) | get(sets, (upper + WORDS,)) & get(sets, (lower,)))
+        put(places, (left,), get(places, (left,)) | low)
+        put(places, (right,), get(places, (right,)) | pixels ^ low)
     for label in range(len(counts)):
-        for tree in range(first, stop):
-            add_where(counts, (label, 0), slots[tree * stride + label], np.uint8(1))
-            slots[tree * stride + label] = 0
+        for word in range(WORDS):
+            add_where(counts, (label, word * WORD), places[label * WORDS + word], np.uint8(1))
+        put(places, (label * WORDS,), nobody)
 
 
-@kernel("void(u1[:, :, ::1], u4[:, ::1], u4[::1], u1[:, :, ::1])")
-def _vote(codes: np.ndarray, nodes: np.ndarray, roots: np.ndarray, votes: np.ndarray) -> None:
-    (classes, height, width), trees = votes.shape, len(roots)
-    jury, everyone = min(JURY, trees), ~np.uint64(0)
-    capacity = 2 * MASK_BITS  # a power of two above the most entries that can wait at once
-    while capacity <= MASK_BITS * trees:
-        capacity *= 2
-    queue = np.empty((2, capacity), np.uint64)
-    slots = np.zeros(trees * classes + _SPARE_SLOTS, np.uint64)
-    block = np.zeros((len(codes), MASK_BITS), np.uint8)
-    counts = np.empty((classes, MASK_BITS), np.uint8)
-    for top in range(0, height, _SIDE):
-        for left in range(0, width, _SIDE):
-            rows, columns = min(_SIDE, height - top), min(_SIDE, width - left)
-            _gather(codes, top, left, rows, columns, block)
-            counts[:] = 0
-            _descend(block, nodes, roots, 0, jury, everyone, queue, slots)
-            _tally(slots, 0, jury, counts)
-            undecided = everyone
-            for label in range(classes):
-                unanimous = ~at_most(counts, (label, 0), np.uint8(jury - 1))
-                add_where(counts, (label, 0), unanimous, np.uint8(trees - jury))
-                undecided &= ~unanimous
-            if undecided:
-                _descend(block, nodes, roots, jury, trees, undecided, queue, slots)
-                _tally(slots, jury, trees, counts)
-            _scatter(counts, top, left, rows, columns, votes)
+@kernel("void(u1[:, ::1], i8[::1], i8[::1], u4[:, ::1], u1[:, ::1])")
+def _vote(
+    codes: np.ndarray, used: np.ndarray, bounds: np.ndarray, nodes: np.ndarray, votes: np.ndarray
+) -> None:
+    (classes, size), trees, largest = votes.shape, len(bounds) - 1, 0
+    for tree in range(trees):
+        largest = max(largest, bounds[tree + 1] - bounds[tree])
+    run, counts = np.zeros((len(used), PIXELS), np.uint8), np.empty((classes, PIXELS), np.uint8)
+    sets, places = _aligned(len(used) * _SETS * WORDS), _aligned((classes + largest) * WORDS)
+    voting = np.empty(WORDS, np.uint64)
+    for start in range(0, size, PIXELS):
+        for column in range(len(used)):
+            _copy(codes[used[column], start:], run[column])
+        _tabulate(run, sets)
+        counts[:], voting[:] = 0, ~np.uint64(0)
+        for tree in range(trees):
+            if tree == JURY:
+                _settle(counts, trees, voting)
+                if is_empty(get(voting, (0,))):
+                    break
+            put(places, (classes * WORDS,), get(voting, (0,)))
+            _descend(nodes, bounds[tree], bounds[tree + 1], sets, places, counts)
+        for label in range(classes):
+            _copy(counts[label], votes[label, start:])
 
 
 @helper
-def _gather(
-    planes: np.ndarray, top: int, left: int, rows: int, columns: int, block: np.ndarray
-) -> None:
-    for plane in range(len(planes)):
-        for y in range(rows):
-            if columns == _SIDE:
-                copy_eight(planes, (plane, top + y, left), block, (plane, y * _SIDE))
-            else:
-                for x in range(columns):
-                    block[plane, y * _SIDE + x] = planes[plane, top + y, left + x]
+def _settle(counts: np.ndarray, trees: int, voting: np.ndarray) -> None:
+    """Give the pixels on which the jury agrees all the other votes, and take them out."""
+    for label in range(len(counts)):
+        for word in range(WORDS):
+            disputed = at_most(counts, (label, word * WORD), np.uint8(255), np.uint8(JURY - 1))
+            add_where(counts, (label, word * WORD), ~disputed, np.uint8(trees - JURY))
+            voting[word] &= disputed
 
 
 @helper
-def _scatter(
-    block: np.ndarray, top: int, left: int, rows: int, columns: int, planes: np.ndarray
-) -> None:
-    for plane in range(len(planes)):
-        for y in range(rows):
-            if columns == _SIDE:
-                copy_eight(block, (plane, y * _SIDE), planes, (plane, top + y, left))
-            else:
-                for x in range(columns):
-                    planes[plane, top + y, left + x] = block[plane, y * _SIDE + x]
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(min(len(source), len(target))):
+        target[i] = source[i]

@@ -72,7 +72,11 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
         return Learnt(_per_class(table, learner, support, seed))
     if isinstance(learner, str):
         return LEARNERS[learner](table, seed)
-    estimator = clone(learner).fit(standardised(table.codes), table.labels)
+    unseeded = [
+        k for k, v in learner.get_params().items() if k.endswith("random_state") and v is None
+    ]
+    estimator = clone(learner).set_params(**dict.fromkeys(unseeded, seed))
+    estimator.fit(standardised(table.codes), table.labels)
     return Learnt(Foreign(estimator, table.n_classes))
 
 

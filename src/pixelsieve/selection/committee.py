@@ -47,6 +47,8 @@ class CommitteeSelector(Selector):
     costs : array of float, optional
         For each column, the fraction by which its score is worsened, so that the cheaper of two
         equally good columns wins.
+    handicaps : array of float, optional
+        For each column, an amount that is added to its score. It decides among perfect columns.
     random_state : int, RandomState or None
         Seeds the members' columns and rows.
 
@@ -71,12 +73,14 @@ class CommitteeSelector(Selector):
         max_features: int = 32,
         n_rows: int = 384,
         costs: ArrayLike | None = None,
+        handicaps: ArrayLike | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_members = n_members
         self.max_features = max_features
         self.n_rows = n_rows
         self.costs = costs
+        self.handicaps = handicaps
         self.random_state = random_state
 
     def fit(
@@ -92,7 +96,9 @@ class CommitteeSelector(Selector):
         table, self.classes_, labels = training_table(self, X, y)
         rows, count = table.shape
         groupings = np.reshape(np.arange(rows) if groups is None else groups, (rows, -1)).T
-        costs = np.zeros(count) if self.costs is None else np.asarray(self.costs, float)
+        penalties = np.array(
+            [np.zeros(count) if p is None else p for p in (self.costs, self.handicaps)]
+        )
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         shares = _shares(count, self.n_members, np.random.default_rng(seed))
 
@@ -103,7 +109,7 @@ class CommitteeSelector(Selector):
             columns = table[np.ix_(np.concatenate([asked, voting]), own)]
             apart = group[asked, None] == group[voting]
             apart[(apart | (labels[asked, None] != labels[voting])).all(axis=1)] = False
-            picks, losses = _search(columns, apart, len(self.classes_), costs[own])
+            picks, losses = _search(columns, apart, len(self.classes_), penalties[:, own])
             return Member(own[picks].tolist(), losses)
 
         members = []
@@ -133,7 +139,7 @@ def _balanced(labels: np.ndarray, size: int, random: np.random.Generator) -> np.
 
 
 def _search(
-    columns: np.ndarray, apart: np.ndarray, classes: int, costs: np.ndarray
+    columns: np.ndarray, apart: np.ndarray, classes: int, penalties: np.ndarray
 ) -> tuple[list[int], np.ndarray]:
     """One member's forward search. The rows of `columns` are the asked ones, then the voters."""
     values = columns.T.astype(np.float64)
@@ -147,7 +153,8 @@ def _search(
     while len(live) and len(picks) < min(_STEPS, kept + _PATIENCE):
         trials = np.zeros(len(live))
         _brier(distances, asked, voters, live, _SOFTNESS * np.sqrt(len(picks) + 1), classes, trials)
-        best = int(np.argmin((trials + _LEAST_GAIN) * (1 + costs[live])))
+        costs, handicaps = penalties[:, live]
+        best = int(np.argmin((trials + _LEAST_GAIN) * (1 + costs) + handicaps))
         picks.append(int(live[best]))
         losses.append(trials[best])
         if not kept or losses[-1] < losses[kept] - _LEAST_GAIN:

@@ -22,6 +22,9 @@ WRAPPER_ROWS = 1000
 _COMMITTEE = {"n_members": 8, "n_rows": 448, "max_features": 36}
 _TRIAL_COMMITTEE = {"n_members": 4, "n_rows": 256}
 _FILTER_ROWS = 3000
+_REACH_HANDICAP = 2e-4
+"""For each doubling of a filter's reach. Strokes far from any border are told apart by wide filters
+and narrow ones alike, but only the narrow ones put the border in its place."""
 _COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by 1% more
 
 
@@ -51,7 +54,10 @@ class Choice(NamedTuple):
 
 def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
     groupings = np.column_stack([groups(table.samples, kind) for kind in _kinds(settings)])
-    selector = CommitteeSelector(costs=_COST_PENALTY * table.costs, random_state=settings.seed)
+    handicaps = _REACH_HANDICAP * np.log2([1 + feature.reach for feature in table.features])
+    selector = CommitteeSelector(
+        costs=_COST_PENALTY * table.costs, handicaps=handicaps, random_state=settings.seed
+    )
     selector.set_params(**_TRIAL_COMMITTEE if settings.is_trial else _COMMITTEE)
     selector.fit(table.codes.T, table.labels, groupings, progress)
     columns = selector.order_
