@@ -114,9 +114,15 @@ class Painting:
                 return
             for class_id, name in imported.names.items():
                 session.classes.restyle(class_id, name=name, colour=imported.colours[class_id])
+            old = subject.strokes
             self.lay(subject, imported.strokes.data.reshape(frame.shape))
             session.has_painted = True
-            session.tell(f"Imported the strokes of {path.name}.")
+            if subject is session.current:
+                self.start()
+            note = f"Imported the strokes of {path.name}."
+            if old is not None:
+                note += f" '{old.name}' is hidden, and left out of the training and the project."
+            session.tell(note)
 
         source = Path(subject.image.source.path or subject.image.name)
         image = replace(frame.image, name=source.name)

@@ -57,6 +57,7 @@ class Results:
             )
             layers.notes(layer)["ids"] = trained.model.classes_.tolist()
             self._add(layer)
+            self.measurements = []
             self._live.preview.give_way(trained, subject)
             session.tell(f"Added the layer '{layer.name}'.")
 
@@ -117,7 +118,7 @@ class Results:
             show,
         )
 
-    def measure(self) -> None:
+    def measure(self, then: Callable[[], object] = lambda: None) -> None:
         """Measure the newest segmentation of each image, with any corrections painted into it."""
         session = self._session
         results = self._segmentations(session.subjects)
@@ -125,12 +126,20 @@ class Results:
         def work(progress: Progress) -> list[Measurement]:
             return [row for labels, names in results for row in measure(labels, names, progress)]
 
-        self.lane.start(work, partial(setattr, self, "measurements"))
+        def show(rows: list[Measurement]) -> None:
+            self.measurements = rows
+            then()
+
+        self.lane.start(work, show)
 
     def save_measurements(self, path: Path) -> None:
-        """Write the table as CSV."""
-        rows = self.measurements
-        self.lane.start(lambda _: write_measurements(path, rows), partial(self._saved, path))
+        """Measure again, as the labels or the names may have changed, and write CSV."""
+
+        def write() -> None:
+            rows = self.measurements
+            self.lane.start(lambda _: write_measurements(path, rows), partial(self._saved, path))
+
+        self.measure(write)
 
     def save_segmentation(self, path: Path) -> None:
         """Write the current image's newest segmentation, with its axes, spacing and colours."""

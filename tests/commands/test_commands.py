@@ -72,6 +72,22 @@ def test_labels_are_found_by_name_or_by_order():
     assert "2 images and 1 label files" in run("train", *words[:4], "-o", "a.sieve", status=1)
 
 
+def test_a_prediction_never_takes_the_place_of_painted_labels():
+    Path("strokes.png").rename("x_strokes.png")
+    run("predict", "m.sieve", "x.tif", "-o", ".")
+    run("train", "x.tif", "--labels", ".", "--features", "basic", "-o", "new.sieve")
+    assert Path("new.sieve").read_bytes() == Path("m.sieve").read_bytes()
+    Path("x_strokes.png").unlink()
+    assert "Mean IoU 100.0%" in run("evaluate", "m.sieve", "x.tif", "--labels", ".")
+
+
+def test_a_slip_in_the_labels_path_is_named():
+    slip = run("train", "x.tif", "truth.png", "--labels", "lables", "-o", "new.sieve", status=1)
+    assert "no file or folder lables" in slip
+    slip = run("train", "x.tif", "--labels", "x.tif", "-o", "new.sieve", status=1)
+    assert "both as an image and as its labels" in slip
+
+
 def test_labkit_strokes_bring_their_names():
     strokes = strokes_of(scene()[1])
     points = {n: np.argwhere(i == strokes.T).tolist() for i, n in ((1, "pore"), (2, "grain"))}

@@ -159,6 +159,33 @@ def test_labkit_strokes_are_imported(viewer, controller, picture, tmp_path):
     assert controller.session.subject.strokes.data[10, [5, 70]].tolist() == [1, 2]
 
 
+def test_an_import_arms_the_brush_and_names_the_strokes_that_it_sets_aside(painted, tmp_path):
+    interval = {"min": [0, 0], "max": [79, 63], "n": 2}
+    labels = {"dark": [[5, 10]], "bright": [[70, 10]]}
+    (tmp_path / "a.labeling").write_text(json.dumps({"interval": interval, "labels": labels}))
+    session, old = painted.session, painted.session.subject.strokes
+    painted.painting.import_from(tmp_path / "a.labeling")
+    painted.wait()
+    assert f"'{old.name}' is hidden" in session.note
+    assert old.data.any()
+    assert session.subject.strokes.mode == "paint"
+
+
+def test_the_saved_table_is_never_that_of_older_labels(painted, segment, tmp_path):
+    segment(painted)
+    painted.results.measure()
+    painted.wait()
+    result = segment(painted)
+    assert painted.results.measurements == []
+    painted.results.measure()
+    painted.wait()
+    result.data[:] = 2
+    painted.painting.restyle(2, name="all")
+    painted.results.save_measurements(tmp_path / "a.csv")
+    painted.wait()
+    assert f"cells,0,2,all,{result.data.size}," in (tmp_path / "a.csv").read_text("utf-8")
+
+
 def test_measurements_and_labels_are_saved_in_physical_units(on_file, segment, tmp_path):
     result = segment(on_file)
     on_file.results.measure()

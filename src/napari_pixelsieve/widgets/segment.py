@@ -69,7 +69,7 @@ class SegmentWidget(QScrollArea):
         folded = [controls.Fold(*fold) for fold in folds]
         content = controls.column(self.painting, self.running, recovery, *folded, why)
         content.layout().setContentsMargins(6, 4, 6, 4)
-        content.layout().addStretch()
+        content.layout().addStretch(1)
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setMinimumWidth(320)

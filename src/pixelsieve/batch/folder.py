@@ -39,6 +39,11 @@ class ResultFolder:
         """The files that batches have written here."""
         return {self.path / name for name in self._entries}
 
+    @property
+    def unedited(self) -> set[str]:
+        """The names of the files that are as a batch wrote them."""
+        return {name for name in self._entries if self._entry(name)}
+
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keep other runs out, and clear away what a killed one left half written."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve.batch.companions import LABEL_SUFFIXES, Companions
+from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.naming import Item, absolute, find_items
 from pixelsieve.batch.options import PathLike, Reading
 from pixelsieve.batch.subject import Subject, subject_maker
@@ -45,6 +46,11 @@ def find_labelled(
     items = find_items(images, reading)
     paths, subject = _label_paths(items, labels, reading), subject_maker(reading, reading.extras)
     pairs = list(zip(items, paths, strict=True))
+    if same := [item.name for item, path in pairs if path == item.path]:
+        raise InputError(
+            f"{same[0]} is given both as an image and as its labels. Give --labels the file that "
+            "holds the class ids."
+        )
     found = [Labelled(subject(item), path) for item, path in pairs if path]
     if not found:
         raise InputError(
@@ -58,10 +64,13 @@ def _label_paths(
     items: list[Item], labels: Sequence[PathLike], reading: Reading
 ) -> list[Path | None]:
     if len(labels) == 1:
-        companions = Companions(labels[0], LABEL_SUFFIXES, reading.stack)
+        results = ResultFolder(Path(labels[0])).unedited
+        companions = Companions(labels[0], LABEL_SUFFIXES, reading.stack, results)
         if companions.is_folder or companions.place.suffix.lower() == ".ilp":
             return [companions.find(item) for item in items]
     if len(labels) != len(items):
+        if missing := [path for path in labels if not absolute(path).exists()]:
+            raise InputError(f"There is no file or folder {missing[0]}. Check --labels.")
         raise InputError(
             f"There are {len(items)} images and {len(labels)} label files. Give --labels once for "
             "each image, in order, or give a folder of files that are named after the images."
