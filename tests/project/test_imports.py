@@ -16,7 +16,7 @@ SOURCES = {
 }
 
 LAYERS = [
-    "errors progress parallel simd cache colours recipes estimate",
+    "errors progress parallel simd bits cache colours recipes estimate",
     "image",
     "axes strokes sample_data guidance",
     "features scene",
