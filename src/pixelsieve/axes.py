@@ -1,5 +1,6 @@
 """Naming the axes of what users pass, and matching strokes, masks and extras to an image."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,8 @@ _COLOUR_LENGTHS = (3, 4)
 
 def as_array(data: Any) -> Any:
     """An array of any kind as it is, so that a lazy one stays lazy; anything else through numpy."""
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"{data} is a path. Open it with read_image or read_labels first.")
     return data if hasattr(data, "shape") and hasattr(data, "dtype") else np.asarray(data)
 
 

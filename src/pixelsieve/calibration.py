@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.axes import Spacing, as_image, axes_from_model, matched
+from pixelsieve.axes import Spacing, as_array, as_image, axes_from_model, matched
 from pixelsieve.errors import InputError
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.image import MICROMETRES, Image
@@ -57,7 +57,7 @@ class Calibration:
     def image(self, data: Any, axes: str | None = None, spacing: Spacing = None) -> Image:
         """Wrap what a user passes. A bare array takes the model's axes."""
         if axes is None and not isinstance(data, Image):
-            axes = axes_from_model(tuple(np.shape(data)), self.axes, self.channels == 1)
+            axes = axes_from_model(tuple(as_array(data).shape), self.axes, self.channels == 1)
         return as_image(data, axes, spacing)
 
     def scene(self, image: Image, extras: Mapping[str, Any], mask: Any = None) -> Scene:

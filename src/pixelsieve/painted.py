@@ -52,7 +52,7 @@ def find_painted(labels: Image, zero_is_class: bool = False, mask: Image | None 
     """Scan labels, within a mask, in bounded memory.
 
     The result does not depend on how they are stored. An array that knows where it holds anything
-    may have a method ``painted_slices()``, which gives disjoint tuples of slices. Only those are read.
+    may have a method ``painted_slices()``. Only the disjoint slices that it gives are read.
     """
     shape = (labels.size("T"), *(size + 2 for size in labels.volume))  # a gap around each frame
     found: dict[int, np.ndarray] = {}

@@ -56,7 +56,7 @@ def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) ->
     if len(classes) == 1:
         mask = (
             " If this is a full mask whose 0 is the background, make 0 a class "
-            "(zero_is_class=True, --zero-is-class)."
+            "(tick '0 is a class', or pass zero_is_class=True or --zero-is-class)."
         )
         raise InputError(
             f"Only one class ({classes[0]}) is labelled{where}. Paint a second, "

@@ -133,7 +133,7 @@ def best_width(scores: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> in
     """Which width promises the best mean IoU, given rising widths' (widths, classes, rows) scores.
 
     A width that loses half of a class is out: it erases thin things. Close calls go to the wider
-    where the strokes are noisy, and else to the narrower, which spares details that no stroke shows.
+    where the strokes are noisy, and else to the narrower, which spares unpainted details.
     No smoothing at all has to win clearly.
     """
     counts = np.array([confusion(labels, own.argmax(axis=0), len(shares)) for own in scores])

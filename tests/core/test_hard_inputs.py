@@ -39,6 +39,7 @@ class TestLabels:
             (lambda s: s / 2, "not whole numbers"),
             (lambda s: s.astype(int) - 1, "not whole numbers"),
             (lambda s: np.where(s, s, np.nan), "not whole numbers"),
+            (lambda s: "strokes.png", "read_labels"),
             (lambda s: [s, s], "1 images and 2"),
         ],
     )

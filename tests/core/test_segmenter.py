@@ -133,6 +133,16 @@ def test_a_rare_object_keeps_its_size_and_place(smoothing):
     assert ndimage.center_of_mass(found) == pytest.approx((190.5, 190.5), abs=1)
 
 
+def test_strokes_in_the_cores_of_objects_find_their_rims_too():
+    y, x = np.indices((240, 240))
+    distance = np.hypot(y % 60 - 30, x % 60 - 30)
+    image = (distance < 14) * (60 + x / 4) + np.random.default_rng(0).normal(20, 4, y.shape)
+    strokes = np.zeros(image.shape, np.uint8)
+    strokes[[2, 120, 180], 10:50], strokes[(distance < 4) & (y // 60 == x // 60)] = 1, 2
+    found = Segmenter().fit(image, strokes).predict(image) == 2
+    assert (found & (distance < 14)).sum() / (found | (distance < 14)).sum() > 0.85
+
+
 class TestEstimate:
     def test_it_is_near_the_truth_and_says_what_was_held_out(self, model):
         assert model.estimated_accuracy_ == pytest.approx(

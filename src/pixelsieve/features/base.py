@@ -22,8 +22,8 @@ MAX_SCALE = 256.0
 class Feature:
     """One number for each pixel, computed from its neighbourhood alone.
 
-    Scales are in pixels of the training image (the longer of a pixel's sides in the plane). A family is a frozen
-    subclass with a `title` and a `build` method.
+    Scales are in pixels of the training image: the longer of a pixel's sides in the plane. A
+    family is a frozen subclass with a `title` and a `build` method.
 
     Parameters
     ----------

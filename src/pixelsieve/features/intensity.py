@@ -110,9 +110,13 @@ class Deviation(ScaledFeature):
 
 @dataclass(frozen=True)
 class Position(Feature):
-    """The pixel's place along Z, Y or X as a fraction of the image. It assumes one framing."""
+    """The pixel's place along Z, Y or X as a fraction of the image. It assumes one framing.
+
+    With `from_centre` it is the distance from the middle, so that one side teaches the other.
+    """
 
     axis: str
+    from_centre: bool = False
 
     def __post_init__(self) -> None:
         if self.axis not in ("Z", "Y", "X"):
@@ -124,10 +128,12 @@ class Position(Feature):
 
     @property
     def title(self) -> str:
-        return {"Z": "plane", "Y": "row", "X": "column"}[self.axis] + " position"
+        kind = {"Z": "plane", "Y": "row", "X": "column"}[self.axis]
+        return kind + (" distance from the centre" if self.from_centre else " position")
 
     def build(self, graph: Graph) -> Node:
-        return graph.add(Coordinate("ZYX".index(self.axis)))[0]
+        (place,) = graph.add(Coordinate("ZYX".index(self.axis)))
+        return apply(np.absolute, place - 0.5) if self.from_centre else place
 
 
 @dataclass(frozen=True)

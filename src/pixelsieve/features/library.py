@@ -63,6 +63,16 @@ FAMILIES: tuple[type[Feature], ...] = (
 
 MAX_CANDIDATES = 4096
 
+STURDY = (
+    Intensity(),
+    Gaussian(1),
+    Gaussian(2),
+    DifferenceOfGaussians(1, 16),
+    GradientMagnitude(2),
+    Hessian(2, 1),
+)
+"""Narrow filters that serve on most images, for when the strokes are too easy to tell."""
+
 _SCALES = (1, 2, 4, 8, 16)
 _BANDS = {0.354: (2, 4, 8), 0.177: (2, 4, 8), 0.088: (4, 12), 0.044: (8,)}  # frequency: smoothings
 _BANDWIDTH = 1.5  # wider than scikit-image's 1: four directions suffice, and borders stay sharp
@@ -226,6 +236,7 @@ def candidates(
         features = [replace(f, channel=None) if f.channel == 0 else f for f in features]
     if position:
         features += [Position(axis) for axis in ("ZYX" if layout.is_volume else "YX")]
+        features.append(Position("X", from_centre=True))
     unique = tuple(dict.fromkeys(features))
     if not 0 < len(unique) <= MAX_CANDIDATES:
         raise InputError(f"There are {len(unique)} features. Offer from 1 to {MAX_CANDIDATES}.")

@@ -1,9 +1,9 @@
 """The flat form that trees and rules share, and the kernel that sends pixels through it.
 
-A run of 512 pixels goes down a tree together, as a set of bits. The run's codes are first turned into
-the sets of pixels below each value of their upper and of their lower four bits. A node's test is then
-three of those combined, whatever its threshold. Every node is visited: skipping the empty ones costs
-more in mispredicted branches than it saves.
+A run of 512 pixels goes down a tree together, as a set of bits. The run's codes are first turned
+into the sets of pixels up to each value of their upper and of their lower four bits. A node's test
+is then three of those combined, whatever its threshold. Every node is visited: skipping the empty
+ones costs more in mispredicted branches than it saves.
 """
 
 from dataclasses import dataclass

@@ -27,6 +27,7 @@ IMAGE_PRISM: dict[str, Any] = {
 
 _NEIGHBOUR_ROWS = 1500
 _RULE_ROWS = 4000
+_POSITION_DRAWS = 2
 
 
 class Learnt(NamedTuple):
@@ -37,8 +38,10 @@ class Learnt(NamedTuple):
 
 
 def _trees(table: Table, seed: int) -> Learnt:
-    """Positions are drawn three times as often: one rarely wins a split that needs both."""
-    drawn = np.concatenate([np.arange(len(table.codes)), table.positions, table.positions])
+    """Positions are drawn more often: one rarely wins a split that needs both."""
+    drawn = np.concatenate(
+        [np.arange(len(table.codes)), np.tile(table.positions, _POSITION_DRAWS - 1)]
+    )
     forest = grow_trees(jittered(table, seed).codes[drawn], table.labels, table.n_classes, seed)
     return Learnt(replace(forest, columns=drawn.astype(np.uint16)[forest.columns]))
 

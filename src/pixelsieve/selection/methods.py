@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
+from pixelsieve.features.library import STURDY
 from pixelsieve.learners.compact import standardised
 from pixelsieve.learners.jitter import jittered
 from pixelsieve.learners.methods import IMAGE_PRISM
@@ -22,7 +23,7 @@ WRAPPER_ROWS = 1000
 _COMMITTEE = {"n_members": 8, "n_rows": 448, "max_features": 36}
 _TRIAL_COMMITTEE = {"n_members": 4, "n_rows": 256}
 _FILTER_ROWS = 3000
-_REACH_HANDICAP = 2e-4
+_REACH_HANDICAP = 2e-3
 """For each doubling of a filter's reach. Strokes far from any border are told apart by wide filters
 and narrow ones alike, but only the narrow ones put the border in its place."""
 _COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by 1% more
@@ -53,6 +54,7 @@ class Choice(NamedTuple):
 
 
 def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
+    """A few easy strokes are told apart by two or three filters. The room left goes to `STURDY`."""
     groupings = np.column_stack([groups(table.samples, kind) for kind in _kinds(settings)])
     handicaps = _REACH_HANDICAP * np.log2([1 + feature.reach for feature in table.features])
     selector = CommitteeSelector(
@@ -60,7 +62,8 @@ def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
     )
     selector.set_params(**_TRIAL_COMMITTEE if settings.is_trial else _COMMITTEE)
     selector.fit(table.codes.T, table.labels, groupings, progress)
-    columns = selector.order_
+    sturdy = [i for i, feature in enumerate(table.features) if feature in STURDY]
+    columns = np.array([*dict.fromkeys([*selector.order_, *sturdy])])[: selector.max_features]
     if np.isin(table.positions, columns).any():  # few members see the row and the column together
         columns = np.concatenate([columns, np.setdiff1d(table.positions, columns)])
     return Choice(columns, errors=selector.errors_, error_name="Brier score")
