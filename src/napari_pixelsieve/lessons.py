@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # importing scikit-learn takes seconds, which only a worker m
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class Material:
     """An image and what goes with it. Any change gives a new object."""
 
     image: Image
@@ -38,7 +38,7 @@ class Inputs:
 class Lesson:
     """The images that have strokes, a copy of those, and how to learn from them."""
 
-    inputs: tuple[Inputs, ...]
+    inputs: tuple[Material, ...]
     strokes: tuple[Image, ...]
     settings: Settings
     counts: Mapping[int, int]
@@ -80,7 +80,7 @@ class Lesson:
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class Taught:
     """A model, which holds until `lesson` changes. `file` names one that was not learnt from it."""
 
     model: "Segmenter"
@@ -91,7 +91,7 @@ class Trained:
         """Whether this is the model for a lesson, so that there is no need to train."""
         return self.lesson is lesson or (self.file is not None and not lesson.is_trainable)
 
-    def predictor(self, inputs: Inputs) -> Predictor:
+    def predictor(self, inputs: Material) -> Predictor:
         """The model bound to an image, whose extra layers count by their name or their order."""
         names = [] if self.file or not self.lesson.inputs else self.lesson.inputs[0].extras
         extras = {**inputs.extras, **dict(zip(names, inputs.extras.values(), strict=False))}
@@ -110,7 +110,7 @@ class Reader:
         self._last: Lesson | None = None
 
     def read(
-        self, painted: Sequence[tuple[Inputs, Image]], settings: Settings, learnt: Lesson | None
+        self, painted: Sequence[tuple[Material, Image]], settings: Settings, learnt: Lesson | None
     ) -> Lesson:
         """The lesson as it is now, which after an undo may be `learnt` again."""
         copies = [(inputs, _copied(strokes)) for inputs, strokes in painted]
@@ -121,7 +121,7 @@ class Reader:
         return self._last
 
 
-def train(lesson: Lesson, progress: Progress) -> Trained:
+def train(lesson: Lesson, progress: Progress) -> Taught:
     """Select features and learn."""
     progress(0, "Preparing the filters")
     from pixelsieve.segmenter import Segmenter
@@ -133,7 +133,7 @@ def train(lesson: Lesson, progress: Progress) -> Trained:
     if recipes := [entry for entries in settings.recipes.values() for entry in entries]:
         own = parameters.get("features", "auto")
         parameters["features"] = [own, *map(feature_from_json, recipes)]
-    return Trained(Segmenter(**parameters).fit(**lesson.arguments(), progress=progress), lesson)
+    return Taught(Segmenter(**parameters).fit(**lesson.arguments(), progress=progress), lesson)
 
 
 def warm_up(progress: Progress) -> None:
@@ -143,7 +143,7 @@ def warm_up(progress: Progress) -> None:
     image = np.random.default_rng(0).normal(size=(32, 32))
     strokes = np.zeros(image.shape, np.uint8)
     strokes[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]
-    inputs = Inputs(Image(image, "YX"), {}, None)
+    inputs = Material(Image(image, "YX"), {}, None)
     lesson = Reader().read([(inputs, Image(strokes, "YX"))], Settings(), None)
     train(lesson, progress).predictor(inputs).compute()
 
@@ -156,7 +156,7 @@ class Previewer:
         self._refitted = lru_cache(1)(_refitted)
 
     def labels(
-        self, trained: Trained, lesson: Lesson, inputs: Inputs, region: Region, progress: Progress
+        self, trained: Taught, lesson: Lesson, inputs: Material, region: Region, progress: Progress
     ) -> np.ndarray | None:
         """A region's ZYX labels for the newest strokes, or None if they need new features."""
         model = trained.model if trained.answers(lesson) else self._refitted(trained, lesson)
@@ -167,11 +167,11 @@ class Previewer:
         return predictor.run(region, progress=progress)[0][0]
 
 
-def _cached_predictor(trained: Trained, inputs: Inputs) -> Predictor:
+def _cached_predictor(trained: Taught, inputs: Material) -> Predictor:
     return replace(trained.predictor(inputs), cache=ArrayCache())
 
 
-def _refitted(trained: Trained, lesson: Lesson) -> "Segmenter | None":
+def _refitted(trained: Taught, lesson: Lesson) -> "Segmenter | None":
     if trained.file or not lesson.continues(trained.lesson):
         return None
     return trained.model.refitted(**lesson.arguments())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from napari_pixelsieve import layers, lessons, viewport
 from napari_pixelsieve.jobs import Lane
-from napari_pixelsieve.lessons import Lesson, Trained
+from napari_pixelsieve.lessons import Lesson, Taught
 from napari_pixelsieve.preview import Preview
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.stroke_layers import follow_view
@@ -44,7 +44,7 @@ class Live:
         self.reading, self.training = Lane(self._unreadable), Lane(session.fail)
         self.preview = Preview(session)
         self.lesson: Lesson | None = None
-        self.trained: Trained | None = None
+        self.trained: Taught | None = None
         self.region: Region | None = None
         self.is_on = True
         self._reader = lessons.Reader()
@@ -66,7 +66,7 @@ class Live:
         return self._edits_read != self._session.edits or self._needs_training
 
     @property
-    def settled(self) -> Trained | None:
+    def settled(self) -> Taught | None:
         """The model, if it is the one for the strokes as they are now."""
         is_read = self._edits_read == self._session.edits and not self.reading.job
         is_valid = is_read and self.lesson and self.trained and self.trained.answers(self.lesson)
@@ -97,7 +97,7 @@ class Live:
         self.lesson = known
         self.reading.start(lambda _: self._reader.read(*asked), lambda new: then(self._learn(new)))
 
-    def adopt(self, trained: Trained) -> None:
+    def adopt(self, trained: Taught) -> None:
         """Use a model from now on."""
         self.stop_training()
         self.trained = trained
@@ -129,7 +129,7 @@ class Live:
         self.stop_training()
         self.preview.hide()
 
-    def styled(self, trained: Trained) -> "Segmenter":
+    def styled(self, trained: Taught) -> "Segmenter":
         """A model with the classes' present names and colours."""
         model, classes = copy.copy(trained.model), self._session.classes
         model.class_names_ = model.class_names_ | classes.names

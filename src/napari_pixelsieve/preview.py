@@ -7,7 +7,7 @@ from napari.layers import Labels
 
 from napari_pixelsieve import layers
 from napari_pixelsieve.jobs import Lane
-from napari_pixelsieve.lessons import Lesson, Previewer, Trained
+from napari_pixelsieve.lessons import Lesson, Previewer, Taught
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import Subject
 from napari_pixelsieve.viewport import patch_of
@@ -28,7 +28,7 @@ class Preview:
         self._covered: object = None
         self._colours: object = None
 
-    def update(self, trained: Trained | None, lesson: Lesson, region: Region | None) -> None:
+    def update(self, trained: Taught | None, lesson: Lesson, region: Region | None) -> None:
         """Start on the current image's region, unless that has been asked for already."""
         subject = self._session.current
         if trained is None or subject is None:
@@ -53,7 +53,7 @@ class Preview:
         for layer in layers.find(self._session.viewer, "preview"):
             layer.visible = False
 
-    def give_way(self, trained: Trained, subject: Subject) -> None:
+    def give_way(self, trained: Taught, subject: Subject) -> None:
         """Hide behind this model's result, until the strokes, the model or the image change."""
         self.hide()
         self._covered = trained, trained.lesson, subject
@@ -61,7 +61,7 @@ class Preview:
     def _show(
         self,
         subject: Subject,
-        trained: Trained,
+        trained: Taught,
         lesson: Lesson,
         region: Region,
         labels: np.ndarray | None,

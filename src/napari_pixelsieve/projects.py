@@ -10,7 +10,7 @@ from napari.layers import Layer
 import pixelsieve
 from napari_pixelsieve import autosave
 from napari_pixelsieve.jobs import Lane
-from napari_pixelsieve.lessons import Trained
+from napari_pixelsieve.lessons import Taught
 from napari_pixelsieve.live import Live
 from napari_pixelsieve.painting import Painting
 from napari_pixelsieve.reopening import reopen
@@ -65,9 +65,12 @@ class Projects:
         trained = self._live.settled
         project = self._project()._replace(model=self._live.styled(trained) if trained else None)
 
+        everything = self._with_shelf()
+
         def write(progress: Progress) -> None:
             save_project(saved := autosave.frozen(project), path)
             self.autosave.replace_by(saved)
+            self.autosave.write(everything)  # strokes that were set aside are not in the project
 
         self._lane.start(write, lambda _: self._session.tell(f"Saved {path.name}."))
 
@@ -114,15 +117,19 @@ class Projects:
         images = [subject.record() for subject in session.painted_subjects]
         return Project(images + self.waiting, dict(session.classes), session.settings)
 
-    def _autosave(self, then: Callable[[], object]) -> None:
+    def _with_shelf(self) -> Project:
         project = self._project()
         for setup, strokes in self._session.shelf.values():
             removed = setup.model_copy(update={"is_removed": True})
             project.images.append(PaintedImage(removed, strokes))
+        return project
+
+    def _autosave(self, then: Callable[[], object]) -> None:
+        project = self._with_shelf()
         self._lane.start(lambda _: self.autosave.write(project), lambda _: then())
 
     def _use(self, model: "Segmenter", file: str | None) -> None:
-        self._live.read(lambda lesson: self._live.adopt(Trained(model, lesson, file)))
+        self._live.read(lambda lesson: self._live.adopt(Taught(model, lesson, file)))
 
     def _adopt(self, project: Project, path: Path) -> None:
         session = self._session

@@ -14,7 +14,7 @@ from napari_pixelsieve import layers, lessons, outputs, viewport
 from napari_pixelsieve.frames import Frame, pixels
 from napari_pixelsieve.jobs import Lane
 from napari_pixelsieve.layers import Patch
-from napari_pixelsieve.lessons import Lesson, Trained
+from napari_pixelsieve.lessons import Lesson, Taught
 from napari_pixelsieve.live import Live
 from napari_pixelsieve.preview import OPACITY
 from napari_pixelsieve.session import Session
@@ -47,7 +47,7 @@ class Results:
                 subject.frame.beside(pixels(layer), layer.name)  # says why it was not proposed
         subject.is_guess, frame = False, subject.frame
 
-        def show(trained: Trained, patch: Patch) -> None:
+        def show(trained: Taught, patch: Patch) -> None:
             for older in layers.find(session.viewer, "result", frame.layer):
                 older.visible = older is subject.strokes
             colormap = layers.colormap(session.classes.colours)
@@ -67,7 +67,7 @@ class Results:
         """Show the uncertainty, or each class's probability in the class's colour."""
         frame, view, classes = self._session.subject.frame, self._live.region, self._session.classes
 
-        def show(trained: Trained, patches: list[Patch]) -> None:
+        def show(trained: Taught, patches: list[Patch]) -> None:
             styles = [classes[class_id] for class_id in trained.model.classes_.tolist()]
             looks = [(f"probability of {style.name}", style.colour) for style in styles]
             looks = [("uncertainty", "#ff00ff")] if output == "uncertainty" else looks
@@ -102,7 +102,7 @@ class Results:
         session, subject, view = self._session, self._session.subject, self._live.region
         frame, strokes = subject.frame, subject.strokes and subject.painted()[1]
 
-        def show(trained: Trained, places: list[dict[str, int]]) -> None:
+        def show(trained: Taught, places: list[dict[str, int]]) -> None:
             if not places:
                 return session.tell("The model is in doubt nowhere.")
             self._places_shown = [place for place in self._places_shown if place in places]
@@ -150,7 +150,7 @@ class Results:
     def export_model(self, path: Path) -> None:
         """Write the model as a ``.sieve`` file."""
 
-        def write(trained: Trained, nothing: None) -> None:
+        def write(trained: Taught, nothing: None) -> None:
             model = self._live.styled(trained)
             self.lane.start(lambda _: model.save(path), partial(self._saved, path))
 
@@ -174,19 +174,19 @@ class Results:
         return found
 
     def _ask(
-        self, work: Callable[[Predictor, Progress], T], done: Callable[[Trained, T], object]
+        self, work: Callable[[Predictor, Progress], T], done: Callable[[Taught, T], object]
     ) -> None:
         """Run `work` with the model on the current image."""
         inputs = self._session.subject.inputs
         self._with_model(lambda trained, progress: work(trained.predictor(inputs), progress), done)
 
     def _with_model(
-        self, work: Callable[[Trained, Progress], T], done: Callable[[Trained, T], object]
+        self, work: Callable[[Taught, Progress], T], done: Callable[[Taught, T], object]
     ) -> None:
         """Read the strokes, train unless that has been done, and run `work` with the model."""
         live = self._live
 
-        def run(lesson: Lesson, known: Trained | None, progress: Progress) -> tuple[Trained, T]:
+        def run(lesson: Lesson, known: Taught | None, progress: Progress) -> tuple[Taught, T]:
             if known and known.answers(lesson):
                 trained = known if known.lesson is lesson else replace(known, lesson=lesson)
             else:
@@ -194,7 +194,7 @@ class Results:
                 progress = portion(progress, 0.5, 1)
             return trained, work(trained, progress)
 
-        def finish(known: Trained | None, result: tuple[Trained, T]) -> None:
+        def finish(known: Taught | None, result: tuple[Taught, T]) -> None:
             if live.trained is known:
                 live.adopt(result[0])
             self._session.classes.include(result[0].model.classes_.tolist())

@@ -13,7 +13,7 @@ from napari_pixelsieve.classes import Classes
 from napari_pixelsieve.frames import could_label, frame_of
 from napari_pixelsieve.gabor import recipe_for
 from napari_pixelsieve.jobs import in_words
-from napari_pixelsieve.lessons import Inputs
+from napari_pixelsieve.lessons import Material
 from napari_pixelsieve.subjects import Subject
 from napari_pixelsieve.viewport import plane_of
 from pixelsieve.errors import InputError
@@ -90,7 +90,7 @@ class Session:
         """The layers that hold the images' strokes."""
         return [subject.strokes for subject in self.subjects if subject.strokes is not None]
 
-    def painted(self) -> list[tuple[Inputs, Image]]:
+    def painted(self) -> list[tuple[Material, Image]]:
         """What there is to learn from."""
         return [subject.painted() for subject in self.painted_subjects]
 

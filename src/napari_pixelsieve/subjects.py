@@ -10,7 +10,7 @@ from napari.layers import Labels, Layer
 
 from napari_pixelsieve.frames import Frame, frame_of, pixels, shape_of
 from napari_pixelsieve.layers import notes
-from napari_pixelsieve.lessons import Inputs
+from napari_pixelsieve.lessons import Material
 from napari_pixelsieve.stroke_layers import strokes_in
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
@@ -39,10 +39,10 @@ class Subject:
         return frame_of(self.image, self.axes, self.channels)
 
     @cached_property
-    def inputs(self) -> Inputs:
+    def inputs(self) -> Material:
         """What a model reads."""
         extras = {layer.name: self._beside(layer) for layer in self.extras}
-        return Inputs(self.frame.image, extras, self.mask and self._beside(self.mask))
+        return Material(self.frame.image, extras, self.mask and self._beside(self.mask))
 
     @property
     def summary(self) -> str:
@@ -62,7 +62,7 @@ class Subject:
         for name in ("frame", "inputs"):
             vars(self).pop(name, None)
 
-    def painted(self) -> tuple[Inputs, Image]:
+    def painted(self) -> tuple[Material, Image]:
         """The inputs, and the strokes on them."""
         assert self.strokes is not None
         return self.inputs, self.frame.beside(strokes_in(self.strokes), self.strokes.name)

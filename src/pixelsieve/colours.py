@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+COLOUR_PATTERN = "^#[0-9a-fA-F]{6}$"
+
 # Okabe and Ito's set for colour-blind viewers without its black, then five more. None is near grey.
 CYCLE = (
     "#e69f00",

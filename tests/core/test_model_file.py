@@ -86,14 +86,14 @@ def test_damaged_foreign_and_newer_files_are_refused(model, tmp_path):
     newer = json.dumps({"format": "pixelsieve-model", "version": 2})
     huge = npy(np.zeros(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }")
     cases = [
-        (whole[: len(whole) // 2], "cannot be loaded"),
-        (b"\x89PNG", "cannot be loaded"),
+        (whole[: len(whole) // 2], "damaged"),
+        (b"\x89PNG", "damaged"),
         (packed({"a.txt": b""}), "model.json"),
         (packed({"model.json": newer}), "version 2.*Upgrade"),
-        (packed(files | {"bomb": bytes(MAX_BYTES)}), "unpacks to more"),
+        (packed(files | {"bomb": bytes(MAX_BYTES)}), "more than a model may"),
         (packed(files | {"classifier/children.npy": npy(children * 0)}), "cycle"),
         (packed(files | {"classifier/children.npy": npy(children + 10**6)}), "out of range"),
-        (packed(files | {"centres.npy": npy(np.array([print]))}), "cannot be loaded"),
+        (packed(files | {"centres.npy": npy(np.array([print]))}), "damaged"),
         (packed(files | {"widths.npy": huge}), "cut short"),
     ]
     for content, message in cases:

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,8 @@ def test_a_newer_or_inconsistent_project_is_refused(tmp_path, change, words):
 
 
 def test_a_project_that_unpacks_to_too_much_is_refused(monkeypatch):
-    monkeypatch.setattr(project_file, "MAX_BYTES", 10 * VERSION_1.stat().st_size)
+    small = replace(project_file._CONTAINER, max_bytes=10 * VERSION_1.stat().st_size)
+    monkeypatch.setattr(project_file, "_CONTAINER", small)
     with pytest.raises(InputError, match="more than a project may"):
         load_project(VERSION_1)
 

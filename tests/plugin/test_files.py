@@ -115,6 +115,18 @@ def test_recovery_leaves_out_an_image_that_had_been_removed(
     assert [image.setup.image.name for image in again.session.shelf.values()] == ["cells"]
 
 
+def test_saving_keeps_the_copy_of_strokes_that_were_set_aside(
+    viewer, on_file, picture, paint, tmp_path
+):
+    on_file.session.choose_image(viewer.add_image(picture, name="newer"))
+    viewer.layers.remove("cells")
+    paint(on_file).paint((30, 10), 1)
+    on_file.projects.save(tmp_path / "a.sieveproj")
+    on_file.wait()
+    kept = load_project(on_file.projects.autosave.path).images
+    assert "cells" in [image.setup.image.name for image in kept]
+
+
 def test_saved_work_leaves_no_autosave(viewer, on_file, tmp_path):
     on_file.projects.save(tmp_path / "a.sieveproj")
     on_file.wait()

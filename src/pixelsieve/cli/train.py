@@ -88,6 +88,7 @@ def train(
 
     examples, unlabelled = batch.find_labelled(images, labels, batch.Reading(**fields))
     read = [path for example in examples for path in (example.path, *example.subject.paths)]
+    output = output if output.suffix else output.with_suffix(".sieve")
     shared.check_free(output, overwrite, read)
     if unlabelled:
         warn(f"Left out for lack of labels: {', '.join(unlabelled)}", "yellow")

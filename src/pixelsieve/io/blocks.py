@@ -1,10 +1,10 @@
 """Walk over an array that may be larger than memory, in large blocks that follow its chunks."""
 
-import itertools
 import math
 from typing import Any
 
-from pixelsieve.io.sources import Region
+from pixelsieve.image import split, whole, within
+from pixelsieve.io.sources import Slices
 
 BLOCK_PIXELS = 2**24
 
@@ -25,14 +25,10 @@ def block_shape(data: Any, axes: str, multiple: tuple[int, ...], pixels: int) ->
     return tuple(sizes)
 
 
-def regions(shape: tuple[int, ...], block: tuple[int, ...]) -> list[Region]:
+def regions(shape: tuple[int, ...], block: tuple[int, ...]) -> list[Slices]:
     """Cut an array into blocks, in C order.
 
     >>> regions((5,), (3,))
     [(slice(0, 3, None),), (slice(3, 5, None),)]
     """
-    spans = (
-        [slice(start, min(start + step, size)) for start in range(0, size, step)]
-        for size, step in zip(shape, block, strict=True)
-    )
-    return list(itertools.product(*spans))
+    return [within(box, whole(shape)) for box in split(whole(shape), block)]

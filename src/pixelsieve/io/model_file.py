@@ -3,20 +3,17 @@
 import io
 import math
 import os
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from pixelsieve.errors import InputError
 from pixelsieve.features.codes import Coder
 from pixelsieve.io import model_schema as schema
+from pixelsieve.io.archive import Container
 from pixelsieve.io.atomic import replacing
 from pixelsieve.io.model_checks import check_model
 from pixelsieve.learners.compact import PerClass
@@ -26,22 +23,9 @@ from pixelsieve.model import Encoding, Model
 from pixelsieve.segmenter import Segmenter
 
 MAX_BYTES = 256 << 20
-MAX_JSON_BYTES = 16 << 20
 
-_MANIFEST = "model.json"
+_CONTAINER = Container("model", "model.json", schema.VERSION, MAX_BYTES, 16 << 20)
 _KINDS: dict[str, Any] = {"forest": Forest, "neighbours": Neighbours, "per-class": PerClass}
-_DAMAGE = (
-    OSError,
-    EOFError,
-    KeyError,
-    TypeError,
-    ValueError,
-    RuntimeError,
-    SyntaxError,
-    TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 def save_model(segmenter: Segmenter, path: str | os.PathLike[str]) -> None:
@@ -72,20 +56,14 @@ def model_to_bytes(segmenter: Segmenter) -> bytes:
     try:
         manifest = _manifest(segmenter)
     except ValueError as error:
-        raise InputError(f"The model cannot be saved: {_cause(error)}.") from error
+        raise InputError(f"The model cannot be saved: {error}") from error
     arrays = {"centres": coder.centres, "widths": coder.widths}
     arrays.update(_arrays(model.classifier, "classifier"))
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr(
-            zipfile.ZipInfo(_MANIFEST), manifest.model_dump_json(indent=1), zipfile.ZIP_DEFLATED
-        )
-        for name, array in arrays.items():
-            np.save(stream := io.BytesIO(), array)
-            archive.writestr(
-                zipfile.ZipInfo(f"{name}.npy"), stream.getvalue(), zipfile.ZIP_DEFLATED
-            )
-    return content.getvalue()
+    parts = {_CONTAINER.manifest: manifest.model_dump_json(indent=1).encode()}
+    for name, array in arrays.items():
+        np.save(stream := io.BytesIO(), array)
+        parts[f"{name}.npy"] = stream.getvalue()
+    return _CONTAINER.pack(parts, "The model")
 
 
 def _manifest(segmenter: Segmenter) -> schema.Manifest:
@@ -146,46 +124,19 @@ def _classifier(
 
 
 def _load(source: Path | io.BytesIO, name: str) -> Segmenter:
-    try:
-        with zipfile.ZipFile(source) as archive:
-            entries = archive.infolist()
-            if (
-                sum(entry.file_size for entry in entries) > MAX_BYTES
-                or archive.getinfo(_MANIFEST).file_size > MAX_JSON_BYTES
-                or any(
-                    e.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-                    for e in entries
-                )
-            ):
-                raise ValueError("it unpacks to more than any model, or in an unknown way")
-            text = _read(archive, _MANIFEST)
-            version = schema.Header.model_validate_json(text).version
-            if version == schema.VERSION:
-                return _segmenter(
-                    schema.Manifest.model_validate_json(text), lambda key: _array(archive, key)
-                )
-    except _DAMAGE as error:
-        raise InputError(
-            f"{name} cannot be loaded as a pixelsieve model: {_cause(error)}. "
-            "Use a whole copy of a .sieve file, or train and save the model again."
-        ) from error
-    raise InputError(
-        f"{name} has the format version {version}, and this pixelsieve reads {schema.VERSION}. "
-        "Upgrade napari-pixelsieve to open a newer file."
-    )
+    with _CONTAINER.unpacked(source, name) as parts:
+        manifest = schema.Manifest.model_validate_json(parts[_CONTAINER.manifest])
+        try:
+            return _segmenter(manifest, lambda key: _array(parts[f"{key}.npy"]))
+        except InputError as error:  # of a feature or the axes, which does not name the file
+            raise ValueError(error) from error
 
 
-def _read(archive: zipfile.ZipFile, name: str) -> bytes:
-    with archive.open(name) as stream:  # with a size, so that a false one cannot fill the memory
-        return stream.read(archive.getinfo(name).file_size)
-
-
-def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    content = _read(archive, f"{name}.npy")
+def _array(content: bytes) -> np.ndarray:
     np.lib.format.read_magic(stream := io.BytesIO(content))
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
     if math.prod(shape) * dtype.itemsize > len(content):
-        raise ValueError(f"the array {name} is cut short")
+        raise ValueError("an array is cut short")
     return np.load(io.BytesIO(content), allow_pickle=False)
 
 
@@ -211,10 +162,3 @@ def _segmenter(manifest: schema.Manifest, read: Callable[[str], np.ndarray]) -> 
     segmenter.class_colours_ = {entry.id: entry.colour for entry in classes}
     check_model(segmenter.model_, segmenter.estimate_, segmenter.explanation_)
     return segmenter
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return f"{'.'.join(map(str, first['loc'])) or _MANIFEST} is not valid ({first['msg']})"
-    return str(getattr(error, "strerror", None) or error).strip("\"'.")

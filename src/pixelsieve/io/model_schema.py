@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from pixelsieve.calibration import Calibration
+from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.estimate import Estimate
 from pixelsieve.explanation import Explanation
 from pixelsieve.features.base import MAX_SCALE, Feature
@@ -25,19 +26,12 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Header(BaseModel):
-    """The part that every version will keep."""
-
-    format: Literal["pixelsieve-model"]
-    version: int
-
-
 class ClassEntry(_Strict):
     """One class."""
 
     id: Annotated[int, Field(ge=0, le=MAX_ID)]
     name: str
-    colour: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+    colour: Annotated[str, Field(pattern=COLOUR_PATTERN)]
     weight: Annotated[float, Field(ge=1e-6, le=1)]
 
 
@@ -64,9 +58,11 @@ class Parameters(_Strict):
     weigh_classes: bool
 
 
-class Manifest(_Strict, Header):
+class Manifest(_Strict):
     """All of ``model.json``."""
 
+    format: Literal["pixelsieve-model"]
+    version: int
     parameters: Parameters
     classes: Annotated[list[ClassEntry], Field(min_length=2, max_length=MAX_CLASSES)]
     calibration: Calibration

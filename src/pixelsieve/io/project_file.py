@@ -6,7 +6,6 @@ It is a zip of JSON and raw pixels, so loading one runs no code. docs/widgets.md
 import itertools
 import math
 import os
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +14,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from pixelsieve.errors import InputError
+from pixelsieve.colours import COLOUR_PATTERN
+from pixelsieve.io.archive import Container
 from pixelsieve.io.atomic import replacing
 from pixelsieve.io.model_schema import feature_from_json
-from pixelsieve.io.refusal import refusing
 from pixelsieve.recipes import METHODS
 from pixelsieve.strokes import SIDE, SparseLabels
 
@@ -28,10 +27,9 @@ if TYPE_CHECKING:
 SUFFIX = ".sieveproj"
 FORMAT: Final = "pixelsieve-project"
 VERSION = 1
-MAX_BYTES = 1 << 30
-MAX_JSON_BYTES = 16 << 20
 
-_MANIFEST, _MODEL = "project.json", "model.sieve"
+_CONTAINER = Container("project", "project.json", VERSION, 1 << 30, 16 << 20)
+_MODEL = "model.sieve"
 _Shape = Annotated[
     tuple[Annotated[int, Field(ge=1, le=2**31)], ...], Field(min_length=2, max_length=5)
 ]
@@ -45,7 +43,7 @@ class ClassStyle(_Record):
     """What a class is called, and its colour."""
 
     name: str
-    colour: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+    colour: Annotated[str, Field(pattern=COLOUR_PATTERN)]
 
 
 class Settings(_Record):
@@ -125,12 +123,9 @@ class _Strokes(_Record):
     blocks: list[tuple[int, ...]]
 
 
-class _Header(BaseModel):
+class _Manifest(_Record):
     format: Literal["pixelsieve-project"]
     version: int
-
-
-class _Manifest(_Record, _Header):
     classes: Annotated[
         dict[Annotated[int, Field(ge=0, lt=2**32)], ClassStyle], Field(max_length=255)
     ]
@@ -160,54 +155,30 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
         settings=project.settings,
         images=entries,
     )
-    parts[_MANIFEST] = manifest.model_dump_json(exclude_none=True).encode()
-    _check_size({name: len(content) for name, content in parts.items()}, target.name)
-    with replacing(target) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        for name, content in parts.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    parts[_CONTAINER.manifest] = manifest.model_dump_json(exclude_none=True).encode()
+    content = _CONTAINER.pack(parts, target.name)
+    with replacing(target) as temporary:
+        temporary.write_bytes(content)
 
 
 def load_project(path: str | os.PathLike[str]) -> Project:
     """Read a project. A damaged, foreign or newer one raises `InputError`."""
     source = Path(path).absolute()
-    with refusing(source.name), zipfile.ZipFile(source) as archive:
-        _check_size({entry.filename: entry.file_size for entry in archive.infolist()}, source.name)
-        text = _read(archive, _MANIFEST)
-        if (version := _Header.model_validate_json(text).version) != VERSION:
-            raise InputError(
-                f"{source.name} has the format version {version}, and this pixelsieve reads "
-                f"{VERSION}. Upgrade napari-pixelsieve to open a newer file."
-            )
-        manifest = _Manifest.model_validate_json(text)
+    with _CONTAINER.unpacked(source, source.name) as parts:
+        manifest = _Manifest.model_validate_json(parts[_CONTAINER.manifest])
         images = [
             PaintedImage(
                 _with_references(entry.setup, _located, source.parent),
-                _strokes(entry, _read(archive, f"strokes/{number}")),
+                _strokes(entry, parts[f"strokes/{number}"]),
             )
             for number, entry in enumerate(manifest.images)
         ]
         model = None
-        if _MODEL in archive.namelist():
+        if _MODEL in parts:
             from pixelsieve.io.model_file import model_from_bytes
 
-            model = model_from_bytes(_read(archive, _MODEL), f"The model in {source.name}")
+            model = model_from_bytes(parts[_MODEL], f"The model in {source.name}")
     return Project(images, manifest.classes, manifest.settings, model)
-
-
-def _check_size(sizes: dict[str, int], name: str) -> None:
-    if sum(sizes.values()) > MAX_BYTES or sizes.get(_MANIFEST, 0) > MAX_JSON_BYTES:
-        raise InputError(
-            f"{name} holds more than a project may ({MAX_BYTES >> 30} GB unpacked). "
-            "Keep full masks in image files, and strokes in projects."
-        )
-
-
-def _read(archive: zipfile.ZipFile, name: str) -> bytes:
-    entry = archive.getinfo(name)
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError(f"{name} is packed in an unknown way")
-    with archive.open(entry) as stream:  # with a size, so that a false one cannot fill the memory
-        return stream.read(entry.file_size)
 
 
 def _strokes(entry: _Strokes, content: bytes) -> SparseLabels:

@@ -9,14 +9,14 @@ import numpy as np
 
 from pixelsieve.io.refusal import refusing
 
-Region = tuple[slice, ...]
+Slices = tuple[slice, ...]
 """One slice per axis, each with a start and a stop inside the array, and no step."""
 
 LARGEST_COVER = 2**24  # pixels that are read at once to pick some of them
 SMALLEST_CHUNK = 2**16  # pixels: on fewer, dask's bookkeeping costs more than the reading
 
 
-def region_shape(region: Region) -> tuple[int, ...]:
+def region_shape(region: Slices) -> tuple[int, ...]:
     """The shape of the array that a region covers."""
     return tuple(part.stop - part.start for part in region)
 
@@ -38,7 +38,7 @@ class Source(ABC):
         return len(self.shape)
 
     @abstractmethod
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         """Read a region that is not empty."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -77,7 +77,7 @@ class _Leading(Source):
     whole: Source
     counts: tuple[int | None, ...]
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         parts = iter(region)
         outer = tuple(slice(0, 1) if count is None else next(parts) for count in self.counts)
         return self.whole.read(outer).reshape(region_shape(region))
@@ -97,7 +97,7 @@ class _LookedUp(Source):
     indices: Source
     table: np.ndarray
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         ndim = self.indices.ndim
         return self.table[:, *region[ndim:]].take(self.indices.read(region[:ndim]), axis=0)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.atomic import replacing
@@ -76,7 +77,7 @@ def _check(target: Path, colours: Mapping[int, str] | None) -> None:
     if target.is_dir() and not is_zarr(target) and any(target.iterdir()):
         raise InputError(f"Cannot write {target}: it is a folder of other files. Use another name.")
     for class_id, colour in (colours or {}).items():
-        if not re.fullmatch(r"#[0-9a-fA-F]{6}", colour):
+        if not re.fullmatch(COLOUR_PATTERN, colour):
             raise InputError(
                 f"The colour {colour!r} of class {class_id} is not valid. Use #rrggbb."
             )

@@ -11,10 +11,10 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
+from pixelsieve.learners.checks import query_table, training_table
 from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.learners.rules import RuleClassifier, Value, column_names, forest_of
-from pixelsieve.learners.table import query_table, training_table
 from pixelsieve.parallel import thread_map
 
 

@@ -14,10 +14,10 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
+from pixelsieve.learners.checks import Fold, check_choice, cut_folds, query_table, training_table
 from pixelsieve.learners.neighbour_search import NeighbourSearch
 from pixelsieve.learners.neighbours import Neighbours, arbitrate
 from pixelsieve.learners.prism import PrismClassifier
-from pixelsieve.learners.table import Fold, check_choice, cut_folds, query_table, training_table
 from pixelsieve.parallel import thread_map
 
 _MEASURES: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from pixelsieve.errors import InputError
+from pixelsieve.learners.checks import check_choice, training_table
 from pixelsieve.learners.prism_induction import Covering, SortedRows
 from pixelsieve.learners.rules import Graph, Rule, RuleClassifier, column_names
-from pixelsieve.learners.table import check_choice, training_table
 from pixelsieve.parallel import thread_map
 from pixelsieve.progress import Progress, silent
 

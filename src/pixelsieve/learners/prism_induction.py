@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pixelsieve.learners.checks import by_column, sorted_rows
 from pixelsieve.learners.entropy import midway
 from pixelsieve.learners.rules import Rule, Term, conjoin
-from pixelsieve.learners.table import by_column, sorted_rows
 from pixelsieve.parallel import helper, kernel
 
 _AT_MOST, _ABOVE, _EQUAL = range(3)

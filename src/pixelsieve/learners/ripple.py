@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from pixelsieve.learners.checks import training_table
 from pixelsieve.learners.ripple_induction import Induction
 from pixelsieve.learners.rules import Graph, Rule, RuleClassifier, Term, conjoin
-from pixelsieve.learners.table import training_table
 
 
 class RippleDownRulesClassifier(RuleClassifier):

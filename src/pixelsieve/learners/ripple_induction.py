@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pixelsieve.learners.checks import Fold, by_column, sorted_rows
 from pixelsieve.learners.entropy import NO_CUT, best_cut, count_classes, entropy_table, midway
-from pixelsieve.learners.table import Fold, by_column, sorted_rows
 from pixelsieve.parallel import helper, kernel
 
 START, STOP, COLUMN, LOWER, LABEL, CORRECT = range(6)

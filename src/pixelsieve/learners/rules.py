@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pixelsieve.learners.checks import query_table
 from pixelsieve.learners.forest import Forest
-from pixelsieve.learners.table import query_table
 from pixelsieve.parallel import kernel
 
 Value = Callable[[int, float], float | str]

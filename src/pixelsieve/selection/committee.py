@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
-from pixelsieve.learners.table import training_table
+from pixelsieve.learners.checks import training_table
 from pixelsieve.parallel import kernel, thread_map
 from pixelsieve.progress import Progress, silent
 from pixelsieve.selection.base import Selector

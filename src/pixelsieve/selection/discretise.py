@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from pixelsieve.learners.checks import by_column, sorted_rows
 from pixelsieve.learners.entropy import BIT, NO_CUT, best_cut, count_classes, entropy_table
-from pixelsieve.learners.table import by_column, sorted_rows
 from pixelsieve.parallel import helper, kernel, thread_map
 
 _MAX_BINS = 256

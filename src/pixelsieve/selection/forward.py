@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from pixelsieve.learners.table import Fold, check_choice, cut_folds, training_table
+from pixelsieve.learners.checks import Fold, check_choice, cut_folds, training_table
 from pixelsieve.progress import Progress, silent
 from pixelsieve.selection.base import Selector
 from pixelsieve.selection.trials import Trials, trials_for

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from pixelsieve.learners.ballot import FAR, admit, count_votes, fill, frame, single_precision
-from pixelsieve.learners.table import Fold
+from pixelsieve.learners.checks import Fold
 from pixelsieve.parallel import helper, kernel, thread_map
 from pixelsieve.simd import LANES, any_at_most, less, load, maximum, splat, store
 

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
+from pixelsieve.learners.checks import Fold
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
-from pixelsieve.learners.table import Fold
 from pixelsieve.parallel import thread_map
 from pixelsieve.selection.neighbour_trials import NeighbourTrials
 

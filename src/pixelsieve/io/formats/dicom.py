@@ -16,7 +16,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.io.lengths import Length
 from pixelsieve.io.names import image_files
 from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import Region, Source, region_shape
+from pixelsieve.io.sources import Slices, Source, region_shape
 from pixelsieve.io.stored import Stored
 
 SAME_PLACE = 1e-3  # mm
@@ -37,7 +37,7 @@ class _Frame(NamedTuple):
 class _DicomSource(Source):
     frames: tuple[_Frame, ...]
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         block = np.empty(region_shape(region), self.dtype)
         planes = iter(block)
         for path, group in itertools.groupby(self.frames[region[0]], lambda frame: frame.path):

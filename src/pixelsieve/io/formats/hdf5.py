@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.lengths import Length
-from pixelsieve.io.sources import Region, Source
+from pixelsieve.io.sources import Slices, Source
 from pixelsieve.io.stored import Stored, axis_letters, tagged_axes
 
 
@@ -18,7 +18,7 @@ class _Hdf5Source(Source):
     path: Path
     inner: str
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         with h5py.File(self.path, "r") as file:
             return np.asarray(file[self.inner][region])
 

@@ -9,7 +9,7 @@ import zarr
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.lengths import Length
-from pixelsieve.io.sources import Region, Source
+from pixelsieve.io.sources import Slices, Source
 from pixelsieve.io.stored import CREATOR, Stored, axis_letters
 
 
@@ -17,7 +17,7 @@ from pixelsieve.io.stored import CREATOR, Stored, axis_letters
 class _ZarrSource(Source):
     array: Any
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         return np.asarray(self.array[region])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.io.names import FORMATS
 from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import Region, Source, region_shape
+from pixelsieve.io.sources import Slices, Source, region_shape
 from pixelsieve.io.stored import Stored
 
 
@@ -18,7 +18,7 @@ class _Stack(Source):
     files: tuple[Path, ...]
     indices: bool
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         block = np.empty(region_shape(region), self.dtype)
         for plane, path in zip(block, self.files[region[0]], strict=True):
             data = _slice(path, self.indices).data

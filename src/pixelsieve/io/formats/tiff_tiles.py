@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelsieve.io.formats.tiff_series import opened
-from pixelsieve.io.sources import Region, Source, region_shape
+from pixelsieve.io.sources import Slices, Source, region_shape
 
 RAW_CHUNK = 512  # Uncompressed pixels can be cut anywhere.
 
@@ -35,7 +35,7 @@ class _TiffSource(Source):
     grid: tuple[int, ...]
     page_shape: tuple[int, ...]
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Slices) -> np.ndarray:
         status = self.path.stat()
         key, pages = _index(self.path, self.inner, status.st_mtime_ns, status.st_size)
         if (key.shaped, len(pages)) != (self.page_shape, math.prod(self.grid)):
@@ -90,13 +90,13 @@ def _segment_shape(key: Any) -> tuple[int, int, int]:
     return 1, key.rowsperstrip, key.imagewidth
 
 
-def _copy(key: Any, page: _Page, region: Region, out: np.ndarray) -> None:
+def _copy(key: Any, page: _Page, region: Slices, out: np.ndarray) -> None:
     # Mapped anew each time, so that the pages that were read do not stay in the process.
     dtype = key.dtype.newbyteorder(key.parent.byteorder)
     out[...] = np.memmap(page.path, dtype, "r", page.offsets[0], key.shaped)[region]
 
 
-def _decode(key: Any, page: _Page, region: Region, out: np.ndarray) -> None:
+def _decode(key: Any, page: _Page, region: Slices, out: np.ndarray) -> None:
     with Path(page.path).open("rb") as file:
         for number in _segments(key, region):
             file.seek(page.offsets[number])
@@ -110,7 +110,7 @@ def _decode(key: Any, page: _Page, region: Region, out: np.ndarray) -> None:
                 _paste(pixels, corner, region, out)
 
 
-def _segments(key: Any, region: Region) -> Iterator[int]:
+def _segments(key: Any, region: Slices) -> Iterator[int]:
     steps = (1, *_segment_shape(key))
     grid = [-(-size // step) for size, step in zip(key.shaped, steps, strict=False)]
     spans = [range(p.start // n, -(-p.stop // n)) for p, n in zip(region, steps, strict=False)]
@@ -118,7 +118,7 @@ def _segments(key: Any, region: Region) -> Iterator[int]:
         yield ((sample * grid[1] + depth) * grid[2] + row) * grid[3] + column
 
 
-def _paste(pixels: np.ndarray, corner: tuple[int, ...], region: Region, out: np.ndarray) -> None:
+def _paste(pixels: np.ndarray, corner: tuple[int, ...], region: Slices, out: np.ndarray) -> None:
     source, target = [], []
     for first, size, part in zip(corner, (1, *pixels.shape), region, strict=True):
         start, stop = max(first, part.start), min(first + size, part.stop)

@@ -15,7 +15,7 @@ import tifffile
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
-from pixelsieve.io.sources import Region
+from pixelsieve.io.sources import Slices
 from pixelsieve.io.stored import CREATOR
 from pixelsieve.io.writers.palette import palette
 from pixelsieve.progress import Progress
@@ -92,7 +92,7 @@ def _spooled(
 
 
 def _tiles(
-    block: np.ndarray, region: Region, tile: tuple[int, ...]
+    block: np.ndarray, region: Slices, tile: tuple[int, ...]
 ) -> Iterator[tuple[tuple[int, ...], bytes]]:
     numbers = (range(p.start // n, -(-p.stop // n)) for p, n in zip(region, tile, strict=True))
     for number, part in zip(itertools.product(*numbers), regions(block.shape, tile), strict=True):

@@ -15,7 +15,7 @@ from numcodecs import Blosc
 from pixelsieve.image import AXES, Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
 from pixelsieve.io.lengths import UNIT_NAMES
-from pixelsieve.io.sources import Region
+from pixelsieve.io.sources import Slices
 from pixelsieve.io.stored import CREATOR
 from pixelsieve.io.writers.palette import rgb
 from pixelsieve.progress import Progress, portion, silent
@@ -47,7 +47,7 @@ class Canvas:
     def chunks(self) -> tuple[int, ...]:
         return tuple(self.level.data.chunks[self.level.axes.index(axis)] for axis in self.axes)
 
-    def __setitem__(self, region: Region, block: np.ndarray) -> None:
+    def __setitem__(self, region: Slices, block: np.ndarray) -> None:
         order = [self.axes.index(axis) for axis in self.level.axes]
         self.level.data[tuple(region[i] for i in order)] = block.transpose(order)
 
