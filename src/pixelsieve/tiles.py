@@ -129,8 +129,9 @@ class Predictor:
         if max(volume) > 4 * TILE:
             return usual
         counts = [max(1, round(size / side)) for size, side in zip(volume, usual, strict=True)]
+        least = _LEAST_TILE_PIXELS << voting_level(self.model.smoothing, self.scene.pixel)[1]
         axis = 0 if planes > 1 and depth > 1 and not self._is_deep else 1
-        while (tiles := math.prod(counts)) % thread_count() and total > tiles * _LEAST_TILE_PIXELS:
+        while (tiles := math.prod(counts)) % thread_count() and total > tiles * least:
             if tiles > 4 * thread_count() or counts[axis] >= volume[axis]:
                 break
             counts[axis] += 1

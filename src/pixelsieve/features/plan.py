@@ -41,6 +41,12 @@ class _Buffers(threading.local):
 _buffers = _Buffers()
 
 
+def _aligned(size: int) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    floats = np.zeros(size + LANES, np.float32)
+    return floats[-(floats.ctypes.data // 4) % LANES :][:size]
+
+
 class Plan:
     """Computes some nodes of a graph on one grid, by default the image's own."""
 
@@ -137,15 +143,17 @@ class Plan:
     def run(self, source: Source, box: Box) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each node's position in the list and its ZYX values, valid until the next."""
         demands = [self._spans(axis, box[axis], source.volume[axis]) for axis in range(3)]
-        arrays: dict[int, Any] = {}
+        arrays: dict[int, np.ndarray] = {}
+        buffers: dict[int, np.ndarray] = {}
         spare = _buffers.spare
         for (index, step, inputs, results, finished), z, y, x in zip(
             self._program, *demands, strict=True
         ):
-            shape = step.outputs, z[0], y[0], x[0]
+            # Rows take an odd number of cache lines, or a column would fall into one cache set.
+            shape = step.outputs, z[0], y[0], (-(-x[0] // LANES) | 1) * LANES
             capacity = 1 << (math.prod(shape) + LANES).bit_length()
-            buffer = spare[capacity].pop() if spare[capacity] else np.zeros(capacity, np.float32)
-            arrays[index] = out = np.ndarray(shape, np.float32, buffer)
+            buffers[index] = spare[capacity].pop() if spare[capacity] else _aligned(capacity)
+            arrays[index] = out = np.ndarray(shape, np.float32, buffers[index])[..., : x[0]]
             views = [
                 arrays[node][output, z[3][i], y[3][i], x[3][i]] for i, (node, output) in inputs
             ]
@@ -153,6 +161,5 @@ class Plan:
             for position, output in results:
                 yield position, out[output, z[4], y[4], x[4]]
             for done in finished:
-                buffer = arrays.pop(done).base
-                spare[len(buffer)].append(buffer)
+                spare[len(buffers[done])].append(buffers[done])
         _buffers.trim()

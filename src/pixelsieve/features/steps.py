@@ -9,6 +9,7 @@ import numpy as np
 
 from pixelsieve.features import kernels
 from pixelsieve.image import Box, Span, Triple
+from pixelsieve.simd import LANES
 
 TAP_COST = 0.04
 PASS_COST = 0.3
@@ -117,7 +118,12 @@ class Elementwise(Step):
 
     def run(self, job: Job) -> None:
         inputs = iter(job.inputs)
-        self.function(*[next(inputs) if x is None else x for x in self.operands], out=job.out[0])
+        operands = [next(inputs) if x is None else x for x in self.operands]
+        with np.errstate():
+            np.setbufsize(
+                LANES
+            )  # or numpy copies the rows, which have gaps between them, to a buffer
+            self.function(*operands, out=job.out[0])
 
 
 @dataclass(frozen=True)

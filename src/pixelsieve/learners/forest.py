@@ -18,7 +18,8 @@ MAX_TREES = 255
 JURY = 10
 """A pixel on which this many first trees agree is settled: it gets the votes of the rest too."""
 
-_NOBODY, _LOWER, _SETS = 0, 17, 33  # a column's sets: none, 16 for its upper bits, 16 for its lower
+# A column's sets: the empty one, 16 for its upper bits, and 16 for its lower ones.
+_NOBODY, _UPPER, _LOWER, _SETS = 0, 1, 17, 33
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,16 +106,28 @@ def _aligned(size: int) -> np.ndarray:
 
 
 @helper
-def _tabulate(run: np.ndarray, sets: np.ndarray) -> None:
-    """Fill the sets of each column, from its (columns, PIXELS) codes."""
+def _tabulate(run: np.ndarray, sets: np.ndarray, clear: np.ndarray) -> None:
+    """Fill the sets of each column, from its (columns, PIXELS) codes. `clear` is scratch space,
+    whose ninth row is full.
+
+    With one more bit, "at most v" is "that bit is clear and at most v", then "clear or at most v".
+    """
+    everyone = get(clear, (8, 0))
     for column in range(len(run)):
         for word in range(WORDS):
-            at, base = (column, word * WORD), column * _SETS * WORDS + word
-            for value in range(16):
-                upper = at_most(run, at, np.uint8(255), np.uint8(16 * value + 15))
-                lower = at_most(run, at, np.uint8(15), np.uint8(value))
-                sets[np.uint64(base + (1 + value) * WORDS)] = upper
-                sets[np.uint64(base + (_LOWER + value) * WORDS)] = lower
+            for bit in range(8):
+                clear[bit, word] = at_most(
+                    run, (column, word * WORD), np.uint8(1 << bit), np.uint8(0)
+                )
+        for first, lowest in ((_LOWER, 0), (_UPPER, 4)):
+            base = (column * _SETS + first) * WORDS
+            put(sets, (base,), everyone)
+            for bit in range(4):
+                is_clear = get(clear, (lowest + bit, 0))
+                for value in range(1 << bit):
+                    below = get(sets, (base + value * WORDS,))
+                    put(sets, (base + value * WORDS,), is_clear & below)
+                    put(sets, (base + (value + (1 << bit)) * WORDS,), is_clear | below)
 
 
 @helper
@@ -151,11 +164,11 @@ def _vote(
         largest = max(largest, bounds[tree + 1] - bounds[tree])
     run, counts = np.zeros((len(used), PIXELS), np.uint8), np.empty((classes, PIXELS), np.uint8)
     sets, places = _aligned(len(used) * _SETS * WORDS), _aligned((classes + largest) * WORDS)
-    voting = np.empty(WORDS, np.uint64)
+    voting, clear = np.empty(WORDS, np.uint64), np.full((9, WORDS), ~np.uint64(0))
     for start in range(0, size, PIXELS):
         for column in range(len(used)):
             _copy(codes[used[column], start:], run[column])
-        _tabulate(run, sets)
+        _tabulate(run, sets, clear)
         counts[:], voting[:] = 0, ~np.uint64(0)
         for tree in range(trees):
             if tree == JURY:

@@ -8,7 +8,7 @@ import numpy as np
 from pixelsieve.learners.forest import Forest
 from pixelsieve.parallel import helper, kernel, thread_map
 
-TREES = 36
+TREES = 26
 _LEAST_SPLIT = 12  # rows; fewer only where a whole class is smaller
 _BATCH = 6
 
