@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import scale
 import tables
 from baseline import Baseline
 from scipy import ndimage
@@ -182,12 +183,19 @@ def start(data: Path) -> None:
         print(f"| from then on | {once(run):.1f} |")
 
 
+def folder(data: Path) -> None:
+    print()
+    with tempfile.TemporaryDirectory() as scratch:
+        scale.small(Path(scratch))
+
+
 def estimators(data: Path) -> None:
     tables.report(list(tables.BENCHMARKS), ["small", "large"])
 
 
 PARTS = {
-    f.__name__: f for f in (sets, sizes, apoc, gabor, rules, cores, families, start, estimators)
+    f.__name__: f
+    for f in (sets, sizes, apoc, gabor, rules, cores, families, start, folder, estimators)
 }
 
 
