@@ -113,7 +113,8 @@ def _validation(model: Segmenter) -> str:
     unknown = [model.class_names_[i] for i, recall in estimate.recall.items() if recall is None]
     return (
         f"In {estimate.folds}-fold cross-validation that held out whole {estimate.basis} and "
-        f"repeated the training in each fold, the balanced accuracy on the labelled pixels was "
+        f"repeated the training in each fold, the balanced accuracy on the labelled pixels, "
+        "weighted to match the model's confidence around them, was "
         f"{estimate.accuracy:.1%}"
         + f" (without {', '.join(unknown)}, which could not be held out)" * bool(unknown)
         + "."
