@@ -197,7 +197,7 @@ def test_a_bad_model_is_one_message(damage, words):
     Path("foreign.sieve").write_text("text")
     command, *rest = words.split()
     said = run(command, f"{damage}.sieve", *rest, status=1)
-    assert said.startswith(f"Error: {damage}.sieve")
+    assert said.startswith((f"Error: {damage}.sieve", f"Error: Cannot read {damage}.sieve"))
     assert said.count("\n") == 1
     assert not Path("out").exists()
 

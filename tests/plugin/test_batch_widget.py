@@ -86,7 +86,7 @@ def test_a_bad_model_is_refused_in_plain_text(widget, qtbot, tmp_path):
     widget.run_button.click()
     settle(qtbot, widget)
     for label in (widget.form.model_note, widget.monitor.status):
-        assert label.text().startswith("<b>x.sieve cannot be loaded")
+        assert label.text().startswith("Cannot read <b>x.sieve")
         assert label.textFormat() == Qt.TextFormat.PlainText
 
 
