@@ -35,10 +35,8 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     stand_ins = [replace(i, data=_Excerpt(i.data.shape, i.data.dtype)) for i in images]
     hollow = delayed(Predictor(predictor.model, _with(predictor.scene, stand_ins)), traverse=False)
     count, dtype = predictor.result_type(output)
-    image = predictor.scene.image
     z, y, x = map(min, predictor.region_shape, _LARGEST_REGION)
-    shape = (count,) * (output == "probabilities") + image.label_shape
-    result = predictor.wrap(output, _Excerpt(shape, dtype))
+    result = predictor.wrap(output, _Excerpt(predictor.result_shape(output), dtype))
     chunk = dict(zip("TCZYX", (1, count, z, y, x), strict=True))
     grid = np.empty([-(-result.size(axis) // chunk[axis]) for axis in result.axes], object)
     for region in predictor.regions((z, y, x)):

@@ -28,6 +28,11 @@ class Encoding:
         """The names of the extra images that it reads."""
         return [feature.key for feature in self.features if isinstance(feature, Extra)]
 
+    @property
+    def is_deep(self) -> bool:
+        """Whether any feature extends along Z."""
+        return any(feature.depth for feature in self.features)
+
     def subset(self, columns: np.ndarray) -> "Encoding":
         """The encoding of some of the features."""
         features = tuple(self.features[column] for column in columns)

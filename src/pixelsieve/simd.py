@@ -59,6 +59,14 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return repeat(builder, context.cast(builder, value, kind, types.float32), LANES)
 
 
+def _as_stored(builder: Any, values: Any, array: Any) -> Any:
+    """A vector in the type of an array's elements."""
+    if array.dtype != types.uint8:
+        return values
+    words = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
+    return builder.trunc(words, ir.VectorType(ir.IntType(8), LANES))
+
+
 def address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> Any:
     """A pointer to `target` at ``args[0][args[1]]``, for an array and a tuple of integers."""
     array, index = kinds[:2]
@@ -88,10 +96,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write a vector from ``array[index]`` on. For a uint8 array it is rounded down."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values = args[2]
-        if array.dtype == types.uint8:
-            values = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
-            values = builder.trunc(values, ir.VectorType(ir.IntType(8), LANES))
+        values = _as_stored(builder, args[2], array)
         builder.store(values, address(context, builder, signature.args, args, values.type), align=1)
 
     known = array.dtype in (types.float32, types.uint8)
@@ -172,10 +177,7 @@ def store_first(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
     """Write only the first `count` lanes of a vector, so that nothing past a row's end changes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values, number = args[2], args[3]
-        if array.dtype == types.uint8:
-            values = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
-            values = builder.trunc(values, ir.VectorType(ir.IntType(8), LANES))
+        values, number = _as_stored(builder, args[2], array), args[3]
         place = address(context, builder, signature.args, args, values.type)
         full = builder.icmp_signed(">=", number, number.type(LANES))
         with builder.if_else(full, likely=True) as (whole, part):

@@ -20,7 +20,7 @@ def bind(
 ) -> Scene:
     """The image as the model will see it, or an `InputError` that says why it cannot."""
     calibration, features = model.calibration, model.encoding.features
-    calibration = replace(calibration, is_volume=any(feature.depth for feature in features))
+    calibration = replace(calibration, is_volume=model.encoding.is_deep)
     if calibration.is_volume and image.size("Z") == 1:
         raise InputError(
             f"The model was trained on a volume and uses 3D filters, but {image.name} has one "

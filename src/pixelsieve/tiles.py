@@ -46,6 +46,11 @@ class Predictor:
         channels = len(self.model.classes) if output == "probabilities" else 1
         return channels, self.model.label_dtype if output == "labels" else np.dtype(np.float32)
 
+    def result_shape(self, output: Output) -> tuple[int, ...]:
+        """The shape of an output for the whole image, along the axes of `wrap`."""
+        classes = (len(self.model.classes),) * (output == "probabilities")
+        return classes + self.scene.image.label_shape
+
     def wrap(self, output: Output, data: Any) -> Image:
         """An array for an output, with the image's geometry. Probabilities have C first."""
         image = self.scene.image
@@ -62,7 +67,7 @@ class Predictor:
     def region_shape(self) -> Triple:
         """A ZYX shape that is large enough for the halo to cost little."""
         _, height, width = self.scene.image.volume
-        if self._is_deep:
+        if self.model.encoding.is_deep:
             return _DEEP_REGION
         side = math.isqrt(_REGION_PIXELS)
         return max(1, _REGION_PIXELS // (min(height, side) * min(width, side))), side, side
@@ -87,9 +92,8 @@ class Predictor:
 
     def compute(self, output: Output = "labels", progress: Progress = silent) -> np.ndarray:
         """One output for the whole image, in the image's own axis order."""
-        count, dtype = self.result_type(output)
-        shape = (count,) * (output == "probabilities") + self.scene.image.label_shape
-        result = self.wrap(output, np.empty(shape, dtype))
+        _, dtype = self.result_type(output)
+        result = self.wrap(output, np.empty(self.result_shape(output), dtype))
         for tile, (part,) in self._finished(self.regions(), (output,), progress):
             result.data[result.index(*tile)] = from_czyx(part, result.axes)
         return result.data
@@ -115,22 +119,19 @@ class Predictor:
             progress(done / total, "Segmenting")
             yield tile, parts
 
-    @property
-    def _is_deep(self) -> bool:
-        return any(feature.depth for feature in self.model.encoding.features)
-
     def _tile_shape(self, total: int) -> Triple:
         """Equal tiles of about the usual size, and enough of them to keep every core busy."""
         if self.cache is not None:
             return 1, TILE, TILE
+        is_deep = self.model.encoding.is_deep
         depth, height, width = volume = self.scene.image.volume
         planes = max(1, _TILE_PIXELS // (height * width))
-        usual = _DEEP_TILE if self._is_deep else (planes, TILE, TILE)
+        usual = _DEEP_TILE if is_deep else (planes, TILE, TILE)
         if max(volume) > 4 * TILE:
             return usual
         counts = [max(1, round(size / side)) for size, side in zip(volume, usual, strict=True)]
         least = _LEAST_TILE_PIXELS << voting_level(self.model.smoothing, self.scene.pixel)[1]
-        axis = 0 if planes > 1 and depth > 1 and not self._is_deep else 1
+        axis = 0 if planes > 1 and depth > 1 and not is_deep else 1
         while (tiles := math.prod(counts)) % thread_count() and total > tiles * least:
             if tiles > 4 * thread_count() or counts[axis] >= volume[axis]:
                 break
@@ -138,7 +139,7 @@ class Predictor:
         # Along an axis with several regions, other tiles would be cut into slivers at their edges.
         sides = zip(volume, counts, usual, self.region_shape, strict=True)
         z, y, x = (
-            side if self._is_deep and size > most else -(-size // count)
+            side if is_deep and size > most else -(-size // count)
             for size, count, side, most in sides
         )
         return z, y, x
@@ -165,9 +166,7 @@ class Predictor:
         if output == "labels":
             result = self.model.classes.astype(self.model.label_dtype).take(winners(scores))[None]
         else:
-            result = scores / sum(
-                scores
-            )  # unlike ndarray.sum, this adds in one order for any shape
+            result = scores / sum(scores)  # ndarray.sum's order would depend on the shape
         if output == "uncertainty":
             best, second = np.zeros_like(result[0]), np.zeros_like(result[0])
             for share in result:

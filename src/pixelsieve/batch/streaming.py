@@ -30,9 +30,8 @@ def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
 
 def blank(predictor: Predictor, output: Output) -> Image:
     """The shape, type and geometry of a result, in no memory."""
-    count, dtype = predictor.result_type(output)
-    shape = (count,) * (output == "probabilities") + predictor.scene.image.label_shape
-    return predictor.wrap(output, np.broadcast_to(dtype.type(0), shape))
+    _, dtype = predictor.result_type(output)
+    return predictor.wrap(output, np.broadcast_to(dtype.type(0), predictor.result_shape(output)))
 
 
 def stream(
