@@ -61,7 +61,7 @@ def test_channels_are_refused():
 
 
 def test_lazy_labels_are_measured_in_bounded_memory(monkeypatch):
-    monkeypatch.setattr(measurements, "BLOCK_PIXELS", 2**20)
+    monkeypatch.setattr(measurements, "_COUNTED_AT_ONCE", 2**20)
     tile = np.full((1024, 1024), 2, "u1")
     tile[:9, :9] = tile[-9:, :9] = tile[:9, -9:] = tile[-9:, -9:] = 1
     lazy = da.block([[da.from_array(tile)] * 6] * 6)

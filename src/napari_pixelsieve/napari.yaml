@@ -20,13 +20,13 @@ contributions:
       python_name: napari_pixelsieve.readers:work_reader
     - id: napari-pixelsieve.textures
       title: Texture mosaic
-      python_name: napari_pixelsieve.samples:textures
+      python_name: napari_pixelsieve.sample_layers:textures
     - id: napari-pixelsieve.tissue
       title: Stained tissue
-      python_name: napari_pixelsieve.samples:tissue
+      python_name: napari_pixelsieve.sample_layers:tissue
     - id: napari-pixelsieve.phantom
       title: X-ray phantom
-      python_name: napari_pixelsieve.samples:phantom
+      python_name: napari_pixelsieve.sample_layers:phantom
   widgets:
     - command: napari-pixelsieve.segment
       display_name: Segment

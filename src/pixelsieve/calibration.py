@@ -11,7 +11,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.image import MICROMETRES, Image
 from pixelsieve.scene import Level, Levels, Scene, has_equal_channels
-from pixelsieve.survey import Survey, level_of, overview
+from pixelsieve.survey import Survey, frame_sample, level_of
 
 MAX_CHANNELS = 128
 MAX_RESCALING = 8.0
@@ -71,7 +71,7 @@ class Calibration:
         region = None if mask is None else matched(mask, image, "The mask has")
         levels: list[Levels] = [self._keyed(self.levels)]
         if self.match_intensity:
-            own = (map(level_of, overview(image, time)) for time in range(image.size("T")))
+            own = (map(level_of, frame_sample(image, time)) for time in range(image.size("T")))
             levels = [self._keyed(frame) for frame in own]
         return Scene(image, others, region, self.channels, self._pixel_of(image), levels)
 
@@ -106,7 +106,7 @@ class Calibration:
         trained = np.dtype(self.dtype)
         if self.match_intensity or dtype.name == self.dtype or dtype.kind == trained.kind == "f":
             return
-        values = overview(image, image.size("T") // 2)
+        values = frame_sample(image, image.size("T") // 2)
         values = values[np.isfinite(values)]
         if not values.size or values.min() == values.max():
             return

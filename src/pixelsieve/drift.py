@@ -12,7 +12,7 @@ import numpy as np
 from pixelsieve.features.base import Feature
 from pixelsieve.features.intensity import Extra, Intensity
 from pixelsieve.progress import silent
-from pixelsieve.samples import measure
+from pixelsieve.samples import feature_values
 from pixelsieve.training_set import TrainingSet
 
 _MOST = 0.5  # the largest deviation of the log contrast, and of a standardised mean
@@ -53,7 +53,7 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     if len(images) < 2 or not common:
         return None
     channels = tuple(Intensity(channel=c) for c in range(data.calibration.channels))
-    pixels = measure(data.scenes, samples, channels, silent)
+    pixels = feature_values(data.scenes, samples, channels, silent)
     traits = []
     for rows in images:
         parts = [pixels[:, rows & (samples.labels == label)] for label in common]

@@ -69,7 +69,7 @@ class Samples:
         return tuple(self.points[1 + axis, rows] - region.box[axis].start for axis in range(3))
 
 
-def measure(
+def feature_values(
     scenes: Sequence[Scene], samples: Samples, features: tuple[Feature, ...], progress: Progress
 ) -> np.ndarray:
     """The float32 table of (features, rows). Only the strokes' surroundings are read."""

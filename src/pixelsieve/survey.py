@@ -26,7 +26,7 @@ def survey(regions: Sequence[tuple[Scene, Region]]) -> Survey:
     return {key: np.concatenate(values, dtype=np.float64) for key, values in parts.items()}
 
 
-def overview(image: Image, time: int) -> np.ndarray:
+def frame_sample(image: Image, time: int) -> np.ndarray:
     """Sample all of one time point, as (channels, pixels)."""
     depth, height, width = image.volume
     step = math.isqrt(height * width // (4 * _SAMPLE)) | 1

@@ -15,7 +15,7 @@ from pixelsieve.features.codes import Coder
 from pixelsieve.learners.methods import Learnt, learn
 from pixelsieve.model import Encoding, Model
 from pixelsieve.progress import Progress, portion, silent
-from pixelsieve.samples import measure
+from pixelsieve.samples import feature_values
 from pixelsieve.selection.folds import NEVER, Folds, estimate_folds
 from pixelsieve.selection.methods import SELECTIONS, Choice, Settings
 from pixelsieve.smoothing import WIDTHS
@@ -56,7 +56,7 @@ def train(
     data: TrainingSet, candidates: tuple[Feature, ...], recipe: Recipe, progress: Progress
 ) -> Trained:
     """Select, learn, and estimate the result by doing both again without each fold."""
-    values = measure(data.scenes, data.samples, candidates, portion(progress, 0, 0.3))
+    values = feature_values(data.scenes, data.samples, candidates, portion(progress, 0, 0.3))
     library = Encoding(candidates, Coder.fit(values), data.calibration.channels)
     table = _table(values, library, data, recipe)
     final = _run(table, library, recipe, portion(progress, 0.3, 0.5))
@@ -77,7 +77,7 @@ def train(
 def retrain(data: TrainingSet, trained: Trained, recipe: Recipe) -> Model:
     """Learn again on new strokes, keeping the features, the smoothing and the class weights."""
     encoding = trained.model.encoding
-    values = measure(data.scenes, data.samples, encoding.features, silent)
+    values = feature_values(data.scenes, data.samples, encoding.features, silent)
     support = np.array(trained.explanation.support) if recipe.selection == "prism" else None
     learnt = learn(_table(values, encoding, data, recipe), recipe.learner, support, recipe.seed)
     return replace(trained.model, classifier=learnt.classifier)

@@ -14,8 +14,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_pixelsieve.widgets.controls import Fold, button, label, named, row
-from pixelsieve.batch.options import FORMATS, Options
+from napari_pixelsieve.widgets.controls import Section, button, label, named, row
+from pixelsieve.batch.options import RESULT_FORMATS, Options
 
 _COMPANION = "One file for all images, or a folder with a file named after each."
 _OUTPUTS = {
@@ -69,7 +69,7 @@ class BatchForm(QWidget):
         self.extras: dict[str, PathEdit] = {}
         self._extras_form = QFormLayout()
         self.axes.setPlaceholderText("each file's own, or such as TYX")
-        self.format.addItems(list(FORMATS))
+        self.format.addItems(list(RESULT_FORMATS))
         self.images.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.images.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.images.setTextElideMode(Qt.TextElideMode.ElideLeft)
@@ -149,7 +149,7 @@ class BatchForm(QWidget):
         form.addRow("Mask", self.masks.with_dialog(self._ask_file))
         for name in _FOLDERS:
             form.addRow(self.flags[name])
-        return Fold("reading", "Reading the images", "Axes, a mask and folders.", content)
+        return Section("reading", "Reading the images", "Axes, a mask and folders.", content)
 
     def _ask_file(self, kinds: str = "") -> str:
         return QFileDialog.getOpenFileName(self, filter=kinds)[0]

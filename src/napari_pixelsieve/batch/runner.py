@@ -83,7 +83,7 @@ class Runner:
 
     def _accept_model(self, model: "Segmenter") -> None:
         names, axes = ", ".join(model.class_names_.values()), model.model_.calibration.axes
-        self.model, self.model_note = model, f"Classes: {names}. Taught on the axes {axes}."
+        self.model, self.model_note = model, f"Classes: {names}. Trained on the axes {axes}."
 
     def _refuse_model(self, error: BaseException) -> None:
         self.model_note = in_words(error)

@@ -101,7 +101,7 @@ def _boxed(kind: type[QHBoxLayout | QVBoxLayout], widgets: Iterable[QWidget]) ->
     return box
 
 
-class Choice(QComboBox):
+class DropDown(QComboBox):
     """A drop-down list. `chosen` gets the text, or None for a first entry that stands for none."""
 
     def __init__(self, name: str, tip: str, chosen: Callable[..., object], none: str = "") -> None:
@@ -153,7 +153,7 @@ class Ticks(QListWidget):
         return [item.text() for item in self._items() if item.checkState() == Qt.CheckState.Checked]
 
 
-class Table(QTableWidget):
+class TextTable(QTableWidget):
     """Rows of text, as high as they need up to a limit."""
 
     def __init__(self, name: str, tip: str, headers: Sequence[str], wide: int, most: int) -> None:
@@ -187,7 +187,7 @@ class Table(QTableWidget):
         self.setFixedHeight(self.horizontalHeader().sizeHint().height() + body + 6)
 
 
-class Fold(QWidget):
+class Section(QWidget):
     """A heading that shows or hides a panel."""
 
     def __init__(self, name: str, title: str, tip: str, panel: QWidget) -> None:

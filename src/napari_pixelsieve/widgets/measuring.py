@@ -14,7 +14,7 @@ class MeasuringPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         results = controller.results
-        self.table = controls.Table(
+        self.table = controls.TextTable(
             "measurements",
             "Each class's area or volume, its share of the image, and its connected objects. "
             f"The first {_MOST_ROWS} rows are shown, and all are saved.",

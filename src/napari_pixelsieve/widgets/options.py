@@ -38,7 +38,7 @@ class OptionsPanel(Panel):
             "Leave it empty to take them from the layer or its file.",
         )
         self.axes.editingFinished.connect(self._set_axes)
-        self.region = controls.Choice(
+        self.region = controls.DropDown(
             "mask",
             "Learn and segment only where this Labels layer is not 0.",
             self.with_layer(lambda layer: session.set_up(mask=layer)),

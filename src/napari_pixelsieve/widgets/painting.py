@@ -16,19 +16,19 @@ class PaintingPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         painting, session = controller.painting, controller.session
-        self.image = controls.Choice(
+        self.image = controls.DropDown(
             "image",
             "The image to paint on and to segment. Strokes on the other images still count.",
             self.with_layer(session.choose_image),
         )
-        self.strokes = controls.Choice(
+        self.strokes = controls.DropDown(
             "strokes",
             "The Labels layer that holds your strokes on this image. 0 is unlabelled.",
             self.with_layer(session.choose_strokes),
             none="none yet",
         )
         self._summary = controls.label("image_summary")
-        self.classes = controls.Table(
+        self.classes = controls.TextTable(
             "classes",
             "Click a class to paint it, or press N or Alt and its number. Double-click its colour "
             "or its name to change that. Accuracy is the share of its pixels that were found on "

@@ -17,7 +17,7 @@ class RunningPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         results = controller.results
-        self.method = controls.Choice(
+        self.method = controls.DropDown(
             "method",
             "How the filters are chosen, and what learns from them.",
             lambda title: controller.attempt(self.session.configure, method=_KEYS[title]),

@@ -59,14 +59,16 @@ class SegmentWidget(QScrollArea):
         super().changeEvent(event)
 
     def _lay_out(self, recovery: RecoveryPanel) -> None:
-        why = controls.Fold("why", "Why", "The filters that were kept, and what they do.", self.why)
+        why = controls.Section(
+            "why", "Why", "The filters that were kept, and what they do.", self.why
+        )
         self.running.segment.clicked.connect(lambda: why.heading.setChecked(True))
         folds = [
             ("result", "Measure and save", "Sizes, shares and counts of objects.", self.measuring),
             ("options", "Image and options", "Axes, channels, extra layers, mask.", self.options),
             ("files", "Project and model", "Save and open your work.", FilesPanel(self.controller)),
         ]
-        folded = [controls.Fold(*fold) for fold in folds]
+        folded = [controls.Section(*fold) for fold in folds]
         content = controls.column(self.painting, self.running, recovery, *folded, why)
         content.layout().setContentsMargins(6, 4, 6, 4)
         content.layout().addStretch(1)

@@ -20,7 +20,7 @@ class WhyPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         results = controller.results
-        self.features = controls.Table(
+        self.features = controls.TextTable(
             "features",
             "The filters that were kept, best first, and the classes that rely on each. "
             "Click one to see it as a layer.",
@@ -29,7 +29,7 @@ class WhyPanel(Panel):
             most=6,
         )
         self.features.cellClicked.connect(lambda row: controller.attempt(results.show_feature, row))
-        self.kind = controls.Choice("plot_kind", "Which plot to show.", lambda _: self.draw())
+        self.kind = controls.DropDown("plot_kind", "Which plot to show.", lambda _: self.draw())
         self.kind.offer(plots.PLOTS, None)
         self.plot = QLabel()
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

@@ -6,10 +6,9 @@ from itertools import product
 from pathlib import Path
 
 from pixelsieve.batch.naming import Item, absolute, folded, stem_of
-from pixelsieve.batch.options import PathLike
 from pixelsieve.errors import InputError
 from pixelsieve.io import names
-from pixelsieve.io.importing import IMPORTERS
+from pixelsieve.io.names import IMPORTERS, PathLike
 
 LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask")
 

@@ -52,7 +52,7 @@ def evaluate(
     """Score the labelled pixels, in bounded memory. 0 counts only if it is one of the classes."""
     counted, failures = {}, []
     for number, example in enumerate(examples):
-        name = example.subject.item.name
+        name = example.files.item.name
         share = portion(progress, number / len(examples), (number + 1) / len(examples))
         try:
             counted[name] = _count(model, example, share)
@@ -64,7 +64,7 @@ def evaluate(
 
 
 def _count(model: Segmenter, example: Labelled, progress: Progress) -> Pairs:
-    opened, pairs = example.subject.open(), Pairs()
+    opened, pairs = example.files.open(), Pairs()
     predictor, labels = opened.predictor(model), example.read(opened.image).strokes
     for number, region in enumerate(regions := predictor.regions()):
         truth = labels.read(*region)

@@ -9,12 +9,13 @@ import numpy as np
 
 from pixelsieve.batch.companions import LABEL_SUFFIXES, Companions
 from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.image_files import ImageFiles, files_finder
 from pixelsieve.batch.naming import Item, absolute, find_items
-from pixelsieve.batch.options import PathLike, Reading
-from pixelsieve.batch.subject import Subject, subject_maker
+from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
-from pixelsieve.io.importing import IMPORTERS, ImportedStrokes, import_strokes
+from pixelsieve.io.importing import ImportedStrokes, import_strokes
+from pixelsieve.io.names import IMPORTERS, PathLike
 from pixelsieve.io.reading import read_labels
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
@@ -23,15 +24,15 @@ from pixelsieve.segmenter import Segmenter
 class Labelled(NamedTuple):
     """An image, and the file that holds its labels."""
 
-    subject: Subject
+    files: ImageFiles
     path: Path
 
     def read(self, image: Image) -> ImportedStrokes:
         """The labels on the opened image, with any class names and colours that the file has."""
         if self.path.suffix.lower() in IMPORTERS:
-            return import_strokes(self.path, replace(image, name=self.subject.item.path.name))
+            return import_strokes(self.path, replace(image, name=self.files.item.path.name))
         lazy = not isinstance(image.data, np.ndarray)
-        labels = self.subject.beside(image, self.path, lambda p, axes: read_labels(p, lazy, axes))
+        labels = self.files.beside(image, self.path, lambda p, axes: read_labels(p, lazy, axes))
         return ImportedStrokes(labels, {}, {}, None)
 
 
@@ -44,14 +45,14 @@ def find_labelled(
     images; or one ilastik project that holds them all.
     """
     items = find_items(images, reading)
-    paths, subject = _label_paths(items, labels, reading), subject_maker(reading, reading.extras)
+    paths, files_of = _label_paths(items, labels, reading), files_finder(reading, reading.extras)
     pairs = list(zip(items, paths, strict=True))
     if same := [item.name for item, path in pairs if path == item.path]:
         raise InputError(
             f"{same[0]} is given both as an image and as its labels. Give --labels the file that "
             "holds the class ids."
         )
-    found = [Labelled(subject(item), path) for item, path in pairs if path]
+    found = [Labelled(files_of(item), path) for item, path in pairs if path]
     if not found:
         raise InputError(
             f"No file in {labels[0]} is named after any of the images. The labels of "
@@ -85,7 +86,7 @@ def train(
     progress: Progress = silent,
 ) -> Segmenter:
     """Fit a model. Classes are named by `class_names`, or else as in ilastik or Labkit."""
-    opened = [example.subject.open() for example in examples]
+    opened = [example.files.open() for example in examples]
     labels = [example.read(one.image) for example, one in zip(examples, opened, strict=True)]
     model.fit(
         [one.image for one in opened],

@@ -8,11 +8,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelsieve.batch.options import PathLike, Reading
+from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
 from pixelsieve.io.finding import find_images
-from pixelsieve.io.importing import IMPORTERS
-from pixelsieve.io.names import FORMATS
+from pixelsieve.io.names import FORMATS, IMPORTERS, PathLike
 
 _ENDINGS = {*FORMATS, *IMPORTERS, ".zarr", ".ome"}
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pixelsieve.errors import InputError
+from pixelsieve.io.names import PathLike
 
 if TYPE_CHECKING:
     from pixelsieve.tiles import Output
 
-PathLike = str | os.PathLike[str]
 
-FORMATS = {"tiff": ".ome.tif", "png": ".png", "ome-zarr": ".ome.zarr"}
+RESULT_FORMATS = {"tiff": ".ome.tif", "png": ".png", "ome-zarr": ".ome.zarr"}
 
 _FLAGS = ("probabilities", "uncertainty", "recursive", "stack", "overwrite")
 
@@ -67,8 +67,10 @@ class Options(Reading):
     overwrite: bool = False
 
     def __post_init__(self) -> None:
-        if self.format not in FORMATS:
-            raise InputError(f"The format is {self.format!r}. Use one of {', '.join(FORMATS)}.")
+        if self.format not in RESULT_FORMATS:
+            raise InputError(
+                f"The format is {self.format!r}. Use one of {', '.join(RESULT_FORMATS)}."
+            )
 
     def file_names(self, stem: str) -> "dict[Output, str]":
         """The name of each result of one image.
@@ -76,8 +78,8 @@ class Options(Reading):
         >>> Options(format="png", uncertainty=True).file_names("a")
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
-        floats = FORMATS["tiff" if self.format == "png" else self.format]
-        names: dict[Output, str] = {"labels": f"{stem}_labels{FORMATS[self.format]}"}
+        floats = RESULT_FORMATS["tiff" if self.format == "png" else self.format]
+        names: dict[Output, str] = {"labels": f"{stem}_labels{RESULT_FORMATS[self.format]}"}
         if self.probabilities:
             names["probabilities"] = f"{stem}_probabilities{floats}"
         if self.uncertainty:

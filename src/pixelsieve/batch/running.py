@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.image_files import ImageFiles, files_finder
 from pixelsieve.batch.naming import Item, find_items
-from pixelsieve.batch.options import Options, PathLike
+from pixelsieve.batch.options import Options
 from pixelsieve.batch.outcome import FAILURES, Outcome, Status, explained, failed
-from pixelsieve.batch.segmenting import Job, Segmenting, Staged
+from pixelsieve.batch.segmenting import Segmenting, Staged, Task
 from pixelsieve.batch.stamps import model_stamp, recipe_stamp
-from pixelsieve.batch.subject import Subject, subject_maker
 from pixelsieve.batch.workers import Workers, workers_of
 from pixelsieve.errors import InputError
-from pixelsieve.io.names import is_zarr
+from pixelsieve.io.names import PathLike, is_zarr
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 
@@ -88,68 +88,68 @@ class Batch:
     def _outcomes(self, workers: Workers, progress: Progress) -> Generator[Outcome, None, None]:
         plans = list(self._plans())
         yield from (plan for plan in plans if isinstance(plan, Outcome))
-        jobs, large = [plan for plan in plans if isinstance(plan, Job)], []
+        tasks, large = [plan for plan in plans if isinstance(plan, Task)], []
         work = Segmenting(self._model, self._folder.staging, workers.most_pixels)
-        with closing(workers.images(Segmenting.small, work, jobs)) as attempts:
-            for job, result in attempts:
+        with closing(workers.images(Segmenting.small, work, tasks)) as attempts:
+            for task, result in attempts:
                 if result is None:
-                    large.append(job)
+                    large.append(task)
                 else:
-                    yield result if isinstance(result, Outcome) else self._published(job, result)
-        for job in large:
-            yield self._large(job, work, workers, progress)
+                    yield result if isinstance(result, Outcome) else self._published(task, result)
+        for task in large:
+            yield self._large(task, work, workers, progress)
 
-    def _plans(self) -> Iterator[Job | Outcome]:
-        subject = subject_maker(self._options, self._model.model_.encoding.extras)
-        subjects = []
+    def _plans(self) -> Iterator[Task | Outcome]:
+        files_of = files_finder(self._options, self._model.model_.encoding.extras)
+        found = []
         for item in self.items:
             try:
-                subjects.append(subject(item))
+                found.append(files_of(item))
             except FAILURES as error:
                 yield failed(item.name, error)
-        inputs = self._inputs | {path.resolve() for one in subjects for path in one.paths[1:]}
-        for one in subjects:
+        inputs = self._inputs | {path.resolve() for one in found for path in one.paths[1:]}
+        for one in found:
             try:
-                job = self._job(one, inputs)
-                yield job if job.names else self._done(one.item, "already done")
+                task = self._task(one, inputs)
+                yield task if task.names else self._done(one.item, "already done")
             except FAILURES as error:
                 yield failed(one.item.name, error)
 
-    def _job(self, subject: Subject, inputs: set[Path]) -> Job:
-        recipe, overwrite = recipe_stamp(self._model_stamp, subject), self._options.overwrite
+    def _task(self, files: ImageFiles, inputs: set[Path]) -> Task:
+        recipe, overwrite = recipe_stamp(self._model_stamp, files), self._options.overwrite
         names = {}
-        for output, name in self._options.file_names(subject.item.stem).items():
+        for output, name in self._options.file_names(files.item.stem).items():
             if (target := self._folder.path / name).exists() and target.resolve() in inputs:
                 raise InputError(
                     f"The result would replace the input {target}. Use another folder."
                 )
             if self._folder.is_missing(name, recipe, overwrite):
                 names[output] = name
-        return Job(subject, recipe, names)
+        return Task(files, recipe, names)
 
-    def _large(self, job: Job, work: Segmenting, workers: Workers, progress: Progress) -> Outcome:
-        item = job.subject.item
+    def _large(self, task: Task, work: Segmenting, workers: Workers, progress: Progress) -> Outcome:
+        item = task.files.item
         partial = self._folder.partial / item.stem
         try:
             staged = work.large(
-                job, partial, workers, lambda done, step: progress(done, f"{item.name}: {step}")
+                task, partial, workers, lambda done, step: progress(done, f"{item.name}: {step}")
             )
-            if recipe_stamp(self._model_stamp, job.subject) != job.recipe:
+            if recipe_stamp(self._model_stamp, task.files) != task.recipe:
                 raise InputError(f"{item.name} changed while it was being read. Run again.")
         except FAILURES as error:
             return failed(item.name, error)
-        outcome = self._published(job, staged)
+        outcome = self._published(task, staged)
         if outcome.status != "failed":
             shutil.rmtree(partial, ignore_errors=True)
         return outcome
 
-    def _published(self, job: Job, staged: Staged) -> Outcome:
+    def _published(self, task: Task, staged: Staged) -> Outcome:
         try:
             for output, path in staged.files.items():
-                self._folder.publish(path, job.recipe, staged.rows if output == "labels" else ())
+                self._folder.publish(path, task.recipe, staged.rows if output == "labels" else ())
         except OSError as error:
-            return failed(job.subject.item.name, error)
-        return self._done(job.subject.item, "segmented")
+            return failed(task.files.item.name, error)
+        return self._done(task.files.item, "segmented")
 
     def _done(self, item: Item, status: Status) -> Outcome:
         names = self._options.file_names(item.stem).values()

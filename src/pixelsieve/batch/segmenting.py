@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve.batch.image_files import ImageFiles
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.streaming import blank, bytes_per_pixel, stream
-from pixelsieve.batch.subject import Subject
 from pixelsieve.batch.workers import Workers, check_shared
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, from_czyx
@@ -27,10 +27,10 @@ IN_MEMORY_BYTES = 1 << 27
 
 
 @dataclass(frozen=True)
-class Job:
+class Task:
     """An image, the stamp of what decides its results, and the names of those still missing."""
 
-    subject: Subject
+    files: ImageFiles
     recipe: str
     names: Mapping[Output, str]
 
@@ -50,24 +50,26 @@ class Segmenting:
     staging: Path
     most_pixels: int
 
-    def small(self, job: Job) -> tuple[Job, Staged | Outcome | None]:
-        """Do all of a job, unless its image is too large to be one piece of work: then None."""
+    def small(self, task: Task) -> tuple[Task, Staged | Outcome | None]:
+        """Do all of a task, unless its image is too large to be one piece of work: then None."""
         try:
             check_shared(self.staging)
-            predictor = self._predictor(job)
+            predictor = self._predictor(task)
             pixels = math.prod(predictor.scene.image.label_shape)
-            is_small = pixels <= self.most_pixels and _fits(predictor, job)
-            return job, self._in_memory(predictor, job, silent) if is_small else None
+            is_small = pixels <= self.most_pixels and _fits(predictor, task)
+            return task, self._in_memory(predictor, task, silent) if is_small else None
         except FAILURES as error:
-            return job, failed(job.subject.item.name, error)
+            return task, failed(task.files.item.name, error)
 
-    def large(self, job: Job, partial: Path, workers: Workers, progress: Progress) -> Staged:
-        """Do a job with all the workers. Unfinished work stays in the folder `partial`."""
-        predictor = self._predictor(job)
-        if _fits(predictor, job):
-            return self._in_memory(predictor, job, progress)
-        names = {o: name if name.endswith(".zarr") else o for o, name in job.names.items()}
-        canvases = stream(predictor, names, partial, job.recipe, workers, portion(progress, 0, 0.8))
+    def large(self, task: Task, partial: Path, workers: Workers, progress: Progress) -> Staged:
+        """Do a task with all the workers. Unfinished work stays in the folder `partial`."""
+        predictor = self._predictor(task)
+        if _fits(predictor, task):
+            return self._in_memory(predictor, task, progress)
+        names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
+        canvases = stream(
+            predictor, names, partial, task.recipe, workers, portion(progress, 0, 0.8)
+        )
         rows = []
         if "labels" in canvases:
             labels = canvases["labels"].level
@@ -75,14 +77,14 @@ class Segmenting:
         files, step = {}, 0.15 / len(canvases)
         for number, (output, canvas) in enumerate(canvases.items()):
             share = portion(progress, 0.85 + number * step, 0.85 + (number + 1) * step)
-            files[output] = self._finished(canvas, job.names[output], output, share)
+            files[output] = self._finished(canvas, task.names[output], output, share)
         return Staged(files, rows)
 
-    def _predictor(self, job: Job) -> Predictor:
-        predictor = job.subject.open().predictor(self.model)
+    def _predictor(self, task: Task) -> Predictor:
+        predictor = task.files.open().predictor(self.model)
         image = predictor.scene.image
         is_deep = image.size("T") * image.size("Z") > 1
-        if job.names.get("labels", "").endswith(".png") and (
+        if task.names.get("labels", "").endswith(".png") and (
             is_deep or self.model.model_.label_dtype.itemsize > 2
         ):
             raise InputError(
@@ -92,9 +94,9 @@ class Segmenting:
             )
         return predictor
 
-    def _in_memory(self, predictor: Predictor, job: Job, progress: Progress) -> Staged:
-        results = _computed(predictor, list(job.names), portion(progress, 0, 0.95))
-        files = {output: self.staging / name for output, name in job.names.items()}
+    def _in_memory(self, predictor: Predictor, task: Task, progress: Progress) -> Staged:
+        results = _computed(predictor, list(task.names), portion(progress, 0, 0.95))
+        files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
             write_in_place(files[output], result, self._colours(output))
         rows = measure(results["labels"], self.model.class_names_) if "labels" in results else []
@@ -111,9 +113,9 @@ class Segmenting:
         return self.model.class_colours_ if output == "labels" else None
 
 
-def _fits(predictor: Predictor, job: Job) -> bool:
+def _fits(predictor: Predictor, task: Task) -> bool:
     pixels = math.prod(predictor.scene.image.label_shape)
-    return pixels * bytes_per_pixel(predictor, list(job.names)) <= IN_MEMORY_BYTES
+    return pixels * bytes_per_pixel(predictor, list(task.names)) <= IN_MEMORY_BYTES
 
 
 def _computed(

@@ -5,7 +5,7 @@ import os
 import uuid
 from pathlib import Path
 
-from pixelsieve.batch.subject import Subject
+from pixelsieve.batch.image_files import ImageFiles
 from pixelsieve.io import names
 from pixelsieve.io.model_file import model_to_bytes
 from pixelsieve.io.refusal import refusing
@@ -18,12 +18,12 @@ def model_stamp(model: Segmenter) -> str:
     return hashlib.sha256(model_to_bytes(model) if is_built_in else uuid.uuid4().bytes).hexdigest()
 
 
-def recipe_stamp(model: str, subject: Subject) -> str:
+def recipe_stamp(model: str, files: ImageFiles) -> str:
     """A digest of all that decides an image's results: the model's stamp, options and files."""
-    reading = subject.reading
+    reading = files.reading
     spacing = reading.spacing and [float(size) for size in reading.spacing]
-    files = [(str(path), _input_stamp(path)) for path in subject.paths]
-    return _digest([model, reading.axes, spacing, reading.units, list(subject.extras), files])
+    inputs = [(str(path), _input_stamp(path)) for path in files.paths]
+    return _digest([model, reading.axes, spacing, reading.units, list(files.extras), inputs])
 
 
 def result_stamp(path: Path) -> str:
@@ -34,8 +34,8 @@ def result_stamp(path: Path) -> str:
 def _input_stamp(path: Path) -> str:
     """With the time of the last change of any kind, which copying tools cannot set back."""
     with refusing(path):
-        files = _files(names.split_inner(path)[0])
-    return _digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in files])
+        found = _files(names.split_inner(path)[0])
+    return _digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
 
 
 def _files(path: Path) -> list[tuple[str, os.stat_result]]:

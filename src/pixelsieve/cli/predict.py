@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from pixelsieve.batch.options import FORMATS, Options
+from pixelsieve.batch.options import RESULT_FORMATS, Options
 from pixelsieve.batch.outcome import Outcome, summary
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.terminal import progress_bars, say, warn
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     Format = str
 else:
-    Format = Literal[*FORMATS]
+    Format = Literal[*RESULT_FORMATS]
 
 
 def predict(

@@ -87,7 +87,7 @@ def train(
     from pixelsieve.report.account import class_listing, facts
 
     examples, unlabelled = batch.find_labelled(images, labels, batch.Reading(**fields))
-    read = [path for example in examples for path in (example.path, *example.subject.paths)]
+    read = [path for example in examples for path in (example.path, *example.files.paths)]
     output = output if output.suffix else output.with_suffix(".sieve")
     shared.check_free(output, overwrite, read)
     if unlabelled:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from pixelsieve.errors import InputError
 from pixelsieve.io import names
+from pixelsieve.io.names import PathLike
 from pixelsieve.io.refusal import refusing
-
-PathLike = str | os.PathLike[str]
 
 
 def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -> list[Path]:

@@ -11,12 +11,10 @@ from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.importers.isolation import read_in_child
-from pixelsieve.io.importers.painted import Painted
+from pixelsieve.io.importers.listed import ListedStrokes
+from pixelsieve.io.names import IMPORTERS
 from pixelsieve.io.reading import read_image
 from pixelsieve.io.refusal import refusing
-
-IMPORTERS = {".ilp": "ilastik", ".labeling": "labkit"}
-"""The module of `pixelsieve.io.importers` that reads each ending."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +55,13 @@ def import_strokes(
         )
     importer = import_module(f"pixelsieve.io.importers.{IMPORTERS[file.suffix.lower()]}")
     with refusing(file):
-        painted: Painted = importer.read(file, image and image.name, index)
-        if image is None and painted.shape is None and painted.source:
-            image = _linked_image(file, painted.source)
-        strokes = painted.alone(file.name) if image is None else painted.on(image, file.name)
-    usual = default_colours(painted.names)
-    colours = {class_id: painted.colours.get(class_id, usual[class_id]) for class_id in usual}
-    return ImportedStrokes(strokes, painted.names, colours, painted.source)
+        listed: ListedStrokes = importer.read(file, image and image.name, index)
+        if image is None and listed.shape is None and listed.source:
+            image = _linked_image(file, listed.source)
+        strokes = listed.alone(file.name) if image is None else listed.on(image, file.name)
+    usual = default_colours(listed.names)
+    colours = {class_id: listed.colours.get(class_id, usual[class_id]) for class_id in usual}
+    return ImportedStrokes(strokes, listed.names, colours, listed.source)
 
 
 def _linked_image(file: Path, source: Path) -> Image:

@@ -1,7 +1,10 @@
 """What a path is, judged by its name: its format, and its place among its neighbours."""
 
+import os
 import re
 from pathlib import Path
+
+PathLike = str | os.PathLike[str]
 
 VENDOR_PLUGINS = {
     ".czi": "bioio-czi",
@@ -17,6 +20,9 @@ FORMATS = (
     | dict.fromkeys(VENDOR_PLUGINS, "vendor")
 )
 """The module of `pixelsieve.io.formats` that reads each ending."""
+
+IMPORTERS = {".ilp": "ilastik", ".labeling": "labkit"}
+"""The module of `pixelsieve.io.importers` that reads each ending."""
 
 
 def is_zarr(folder: Path) -> bool:

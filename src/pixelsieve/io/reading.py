@@ -63,7 +63,7 @@ def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | No
     A palette image gives its indices, and whole floats become integers. The parameters are those
     of `read_image`. Lazy values are checked when they are read.
     """
-    if Path(path).suffix.lower() in {".ilp", ".labeling"}:
+    if Path(path).suffix.lower() in names.IMPORTERS:
         raise InputError(f"{path} holds another tool's strokes. Open it with import_strokes.")
     if Path(path).suffix.lower() in {".jpg", ".jpeg"}:
         raise InputError(

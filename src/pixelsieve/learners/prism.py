@@ -13,7 +13,7 @@ from sklearn.utils import check_scalar
 from pixelsieve.errors import InputError
 from pixelsieve.learners.checks import check_choice, training_table
 from pixelsieve.learners.prism_induction import Covering, SortedRows
-from pixelsieve.learners.rules import Graph, Rule, RuleClassifier, column_names
+from pixelsieve.learners.rules import DecisionGraph, Rule, RuleClassifier, column_names
 from pixelsieve.parallel import thread_map
 from pixelsieve.progress import Progress, silent
 
@@ -51,7 +51,7 @@ class Prism(BaseEstimator):
         rules.sort(key=lambda rule: (-rule.correct / rule.covered, -rule.correct))
         default = Rule((), sizes.index(max(sizes)), 0, len(labels), max(sizes))
         self.rules_ = [default, *rules]
-        self.graph_ = Graph.of(_chain(rules, default.label), default.label)
+        self.graph_ = DecisionGraph.of(_chain(rules, default.label), default.label)
         self.class_support_ = np.zeros((len(sizes), table.shape[1]), bool)
         for rule in rules:
             self.class_support_[rule.label, [term.column for term in rule.terms]] = True

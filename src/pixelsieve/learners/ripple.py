@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 
 from pixelsieve.learners.checks import training_table
 from pixelsieve.learners.ripple_induction import Induction
-from pixelsieve.learners.rules import Graph, Rule, RuleClassifier, Term, conjoin
+from pixelsieve.learners.rules import DecisionGraph, Rule, RuleClassifier, Term, conjoin
 
 
 class RippleDownRulesClassifier(RuleClassifier):
@@ -58,7 +58,7 @@ class RippleDownRulesClassifier(RuleClassifier):
         return Induction(table, labels, self.pruning)
 
 
-def _read_boxes(boxes: np.ndarray, thresholds: np.ndarray) -> tuple[list[Rule], Graph]:
+def _read_boxes(boxes: np.ndarray, thresholds: np.ndarray) -> tuple[list[Rule], DecisionGraph]:
     """A box whose class differs from the one around it is a rule. Each cut is a graph node."""
     rules: list[Rule] = []
     nodes: list[list[float]] = []
@@ -77,4 +77,4 @@ def _read_boxes(boxes: np.ndarray, thresholds: np.ndarray) -> tuple[list[Rule], 
             nodes.append(node := [column, cut, 0, 0])
             for side, term in (1, Term(column, low=cut)), (0, Term(column, high=cut)):
                 waiting.append((lower + side, conjoin(terms, term), label, depth, node, 2 + side))
-    return rules, Graph.of(nodes, rules[0].label)
+    return rules, DecisionGraph.of(nodes, rules[0].label)

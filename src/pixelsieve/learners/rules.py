@@ -64,7 +64,7 @@ def conjoin(terms: tuple[Term, ...], term: Term) -> tuple[Term, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class DecisionGraph:
     """One decision graph with real thresholds, laid out as in a `Forest`. Node 0 is the root."""
 
     columns: np.ndarray
@@ -72,7 +72,7 @@ class Graph:
     children: np.ndarray
 
     @classmethod
-    def of(cls, nodes: Iterable[Sequence[float]], default: int) -> "Graph":
+    def of(cls, nodes: Iterable[Sequence[float]], default: int) -> "DecisionGraph":
         """From (column, threshold, lower child, upper child); with none, it answers `default`."""
         fields = np.array(list(nodes) or [(0, 0, -1 - default, -1 - default)], np.float64)
         return cls(
@@ -102,7 +102,7 @@ def _follow(
         labels[row] = -1 - node
 
 
-def forest_of(graphs: Sequence[Graph], n_classes: int) -> Forest:
+def forest_of(graphs: Sequence[DecisionGraph], n_classes: int) -> Forest:
     """The flat form in which each graph gives uint8 codes the same class as it does now."""
     roots = np.cumsum([0] + [len(graph.columns) for graph in graphs[:-1]])
     moved = [g.children + root * (g.children >= 0) for g, root in zip(graphs, roots, strict=True)]
@@ -119,7 +119,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     classes_: np.ndarray
     rules_: list[Rule]
-    graph_: Graph
+    graph_: DecisionGraph
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each row."""

@@ -16,7 +16,7 @@ from pixelsieve.io.blocks import block_shape
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.report.objects import ObjectCounter
 
-BLOCK_PIXELS = 2**22
+_COUNTED_AT_ONCE = 2**22
 
 
 class Measurement(NamedTuple):
@@ -107,7 +107,7 @@ def _pixel(labels: Image) -> tuple[float | None, str | None]:
 
 
 def _counted(labels: Image, time: int, ids: np.ndarray, progress: Progress) -> ObjectCounter:
-    shape = block_shape(labels.data, labels.axes, (1,) * len(labels.axes), BLOCK_PIXELS)
+    shape = block_shape(labels.data, labels.axes, (1,) * len(labels.axes), _COUNTED_AT_ONCE)
     steps = dict(zip(labels.axes, shape, strict=True))
     planes, rows, columns = (_spans(labels.size(axis), steps.get(axis, 1)) for axis in "ZYX")
     counter = ObjectCounter(ids, (len(planes), len(rows), len(columns)))

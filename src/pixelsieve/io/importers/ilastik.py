@@ -9,19 +9,19 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.importers.isolation import read_in_child
-from pixelsieve.io.importers.painted import MOST_CLASSES, MOST_PAINTED, Painted
+from pixelsieve.io.importers.listed import MOST_CLASSES, MOST_PAINTED, ListedStrokes
 from pixelsieve.io.stored import tagged_axes
 
 MOST_BLOCK_BYTES = 2**29
 MOST_SETTING_BYTES = 2**20
 
 
-def read(path: Path, image_name: str | None, index: int | None) -> Painted:
+def read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
     """Read the strokes on image number `index`, or else on the one that `image_name` names."""
     return read_in_child(_read, path, image_name, index)
 
 
-def _read(path: Path, image_name: str | None, index: int | None) -> Painted:
+def _read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
     with h5py.File(path, "r") as project:
         if "PixelClassification/LabelSets" not in project:
             raise InputError(f"{path} holds no strokes. Give a pixel classification project.")
@@ -35,7 +35,7 @@ def _read(path: Path, image_name: str | None, index: int | None) -> Painted:
         names = {i: f"Label {i}" for i in np.unique(ids).tolist()} | _names(applet)
         shape = tuple(map(int, _setting(info, "shape"))) if "shape" in info else None
         source = _source(path, info)
-        return Painted(
+        return ListedStrokes(
             axes, shape, points, ids, dict(sorted(names.items())), _colours(applet), source
         )
 

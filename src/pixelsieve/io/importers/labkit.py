@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.importers.painted import MOST_CLASSES, Painted
+from pixelsieve.io.importers.listed import MOST_CLASSES, ListedStrokes
 
 MOST_BYTES = 2**26
 
 
-def read(path: Path, image_name: str | None, index: int | None) -> Painted:
+def read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
     """Classes are numbered from 1 in the file's order. Where they overlap, the last one wins."""
     if path.stat().st_size > MOST_BYTES:
         raise InputError(
@@ -27,7 +27,7 @@ def read(path: Path, image_name: str | None, index: int | None) -> Painted:
     points = [np.array(p, np.int64).reshape(len(p), len(low)) for p in labeling["labels"].values()]
     colours = {i: str(labeling.get("colors", {}).get(name)).lower() for i, name in names.items()}
     source = path.with_suffix("")  # Labkit adds its ending to the image's name.
-    return Painted(
+    return ListedStrokes(
         axes="XYZT"[: len(low)][::-1],
         shape=tuple((high - low + 1)[::-1].tolist()),
         points=(np.concatenate([np.empty((0, len(low)), np.int64), *points]) - low)[:, ::-1],

@@ -20,8 +20,8 @@ from pixelsieve.io.stored import CREATOR
 from pixelsieve.io.writers.palette import palette
 from pixelsieve.progress import Progress
 
-TILE = 256
-LEVEL = 1  # Of deflate: labels shrink well at the fastest level.
+_TILE = 256
+_LEVEL = 1  # Of deflate: labels shrink well at the fastest level.
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
@@ -36,13 +36,13 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
     in_memory = isinstance(image.data, np.ndarray)
     if in_memory and image.size("Y") * image.size("X") <= 2**24 and image.data.nbytes < 2**30:
         data = image.data.transpose([image.axes.index(axis) for axis in axes])
-        tifffile.imwrite(path, data, compressionargs={"level": LEVEL}, **options)
+        tifffile.imwrite(path, data, compressionargs={"level": _LEVEL}, **options)
     else:
         # TIFF wants its tiles plane by plane, but a volume is computed in deep blocks.
         with tempfile.TemporaryFile(dir=path.parent) as spool:
             tiles = _replayed(spool, _spooled(spool, image, axes, page, progress))
             shape = tuple(map(image.size, axes))
-            layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "tile": (TILE, TILE)}
+            layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "tile": (_TILE, _TILE)}
             tifffile.imwrite(path, tiles, bigtiff=True, **layout, **options)
     progress(1.0, "Writing")
 
@@ -77,7 +77,7 @@ def _spooled(
     spool: IO[bytes], image: Image, axes: str, page: str, progress: Progress
 ) -> np.ndarray:
     """Compress all tiles into `spool`. Return each one's offset and length, in TIFF's order."""
-    steps = dict.fromkeys(axes, 1) | {"Y": TILE, "X": TILE} | ({"C": 3} if "C" in page else {})
+    steps = dict.fromkeys(axes, 1) | {"Y": _TILE, "X": _TILE} | ({"C": 3} if "C" in page else {})
     multiple = tuple(steps[axis] for axis in image.axes)
     blocks = regions(image.data.shape, block_shape(image.data, image.axes, multiple, BLOCK_PIXELS))
     order = [image.axes.index(axis) for axis in axes]
@@ -98,7 +98,7 @@ def _tiles(
     for number, part in zip(itertools.product(*numbers), regions(block.shape, tile), strict=True):
         pixels, padded = block[part], np.zeros(tile, block.dtype)
         padded[tuple(map(slice, pixels.shape))] = pixels
-        yield number, bytes(imagecodecs.deflate_encode(padded.tobytes(), LEVEL))
+        yield number, bytes(imagecodecs.deflate_encode(padded.tobytes(), _LEVEL))
 
 
 def _replayed(spool: IO[bytes], places: np.ndarray) -> Iterator[bytes]:

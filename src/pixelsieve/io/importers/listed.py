@@ -15,7 +15,7 @@ MOST_PIXELS = 2**32  # A larger size that no image confirms is taken for damage.
 
 
 @dataclass(frozen=True, eq=False)
-class Painted:
+class ListedStrokes:
     """What an importer finds.
 
     `points` has a row per painted pixel and a column per axis, and `ids` has each row's class.

@@ -24,7 +24,7 @@ _READ_AT_ONCE = 1 << 24  # values; a larger image stays on disk
 
 
 class Opened(NamedTuple):
-    """A subject's images. Large ones are read only when they are sliced."""
+    """An image, its mask and its extras. Large ones are read only when they are sliced."""
 
     image: Image
     mask: Image | None
@@ -36,7 +36,7 @@ class Opened(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Subject:
+class ImageFiles:
     """All that is needed, in any process, to open one image."""
 
     item: Item
@@ -71,17 +71,17 @@ class Subject:
         raise InputError(min(refusals)[1])
 
 
-def subject_maker(reading: Reading, extras: Iterable[str]) -> Callable[[Item], Subject]:
+def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:
     """A function that finds an image's mask, and those of its extra images that are named."""
     masks = reading.mask and Companions(reading.mask, ("mask",), reading.stack)
     given = [name for name in extras if name in reading.extras]
     others = {name: Companions(reading.extras[name], (name,), reading.stack) for name in given}
 
-    def subject(item: Item) -> Subject:
+    def find(item: Item) -> ImageFiles:
         found = {name: companions.require(item) for name, companions in others.items()}
-        return Subject(item, reading, masks.require(item) if masks else None, found)
+        return ImageFiles(item, reading, masks.require(item) if masks else None, found)
 
-    return subject
+    return find
 
 
 def _open(path: Path, axes: str | None) -> Image:
