@@ -16,10 +16,9 @@ import napari
 import numpy as np
 import psutil
 import zarr
+from baseline import Baseline
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
-from skimage.feature import multiscale_basic_features
-from sklearn.ensemble import RandomForestClassifier
 
 from napari_pixelsieve import PLUGIN, autosave
 from napari_pixelsieve.widgets.segment import SegmentWidget
@@ -112,10 +111,11 @@ class Bench:
 def baseline(image, strokes):
     """scikit-image's features and a forest of 100 trees: refit, then predict the image."""
     start = time.perf_counter()
-    features = multiscale_basic_features(image)
+    peer = Baseline()
+    features = peer.features(image)
     middle = time.perf_counter()
-    forest = RandomForestClassifier(100, n_jobs=-1).fit(features[strokes > 0], strokes[strokes > 0])
-    forest.predict(features.reshape(-1, features.shape[-1]))
+    peer.features = lambda image: features
+    peer.fit([image], [strokes]).predict(image)
     return time.perf_counter() - middle, middle - start
 
 

@@ -18,7 +18,7 @@ from pixelsieve.features.bank import responses
 from pixelsieve.features.base import Feature, plan_for
 from pixelsieve.guidance import where_to_paint
 from pixelsieve.image import Image, whole
-from pixelsieve.progress import Progress, portion
+from pixelsieve.progress import Progress, shared_out
 from pixelsieve.scene import Region
 from pixelsieve.tiles import TILE, Output, Predictor
 
@@ -36,8 +36,7 @@ def segmentation(predictor: Predictor, frame: Frame, progress: Progress) -> Patc
         return Patch(predictor.compute("labels", progress).reshape(frame.shape))
     count = 1 if widest <= WIDEST_PLANE else math.ceil(math.log2(widest / TILE))
     levels = _on_disk(frame.shape, predictor.model.label_dtype, count)
-    for done, region in enumerate(regions := predictor.regions()):
-        part = portion(progress, done / len(regions), (done + 1) / len(regions))
+    for region, part in shared_out(progress, predictor.regions()):
         patch = patch_of(predictor.run(region, progress=part)[0][0], region, frame)
         for depth, level in enumerate(levels):
             _store(patch, level, 2**depth)
@@ -62,8 +61,7 @@ def response(
     if (region := _scope(frame, view)) is None:
         return Patch(responses(scene, [feature], progress).reshape(frame.shape))
     plan = plan_for((feature,), scene.channels, scene.pixel)
-    window = scene.read(Region(region.time, plan.input_box(region.box, scene.image.volume)))
-    [values] = [values.copy() for _, values in plan.run(window, region.box)]
+    [values] = [values.copy() for _, values in plan.run(scene.read_for(plan, region), region.box)]
     return patch_of(values, region, frame)
 
 

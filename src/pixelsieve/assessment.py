@@ -25,9 +25,8 @@ def assess(scores: HeldOut, data: TrainingSet, folds: Folds, shares: np.ndarray)
         counts = confusion(
             truth, painted.argmax(axis=0), count, _typicality(painted, np.hstack(probes))
         )
-        counts *= np.bincount(truth, minlength=count)[:, None] / counts.sum(1, keepdims=True).clip(
-            1e-9
-        )
+        totals = counts.sum(axis=1, keepdims=True).clip(1e-9)
+        counts *= np.bincount(truth, minlength=count)[:, None] / totals
     table = tuple(map(tuple, counts.round().astype(int).tolist()))
     return Estimate(tuple(data.classes.tolist()), table, folds.basis, len(pairs))
 

@@ -1,16 +1,16 @@
 """What `fit` freezes about intensities and pixel sizes, and how later images are held to it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pixelsieve.axes import Spacing, as_array, as_image, axes_from_model, matched
+from pixelsieve.axes import Spacing, as_array, as_image, axes_from_model
 from pixelsieve.errors import InputError
 from pixelsieve.features.graph import PixelSize
-from pixelsieve.image import MICROMETRES, Image
-from pixelsieve.scene import Level, Levels, Scene, has_equal_channels
+from pixelsieve.image import MICROMETRES, Image, has_equal_channels
+from pixelsieve.scene import Level, Levels, Scene
 from pixelsieve.survey import Survey, frame_sample, level_of
 
 MAX_CHANNELS = 128
@@ -60,20 +60,19 @@ class Calibration:
             axes = axes_from_model(tuple(as_array(data).shape), self.axes, self.channels == 1)
         return as_image(data, axes, spacing)
 
-    def scene(self, image: Image, extras: Mapping[str, Any], mask: Any = None) -> Scene:
-        """Check that an image suits the model, and prepare it."""
+    def applied_to(self, scene: Scene) -> Scene:
+        """Check that an image suits the model, and give it the model's levels and scales."""
+        image = scene.image
         if self.channels not in (1, image.size("C")):
             raise InputError(
                 f"The model needs {self.channels} channels, but {image.name} has "
                 f"{image.size('C')}. Check its axes ({image.axes}), or train on such an image."
             )
-        others = {k: matched(v, image, f"The extra image {k!r} has") for k, v in extras.items()}
-        region = None if mask is None else matched(mask, image, "The mask has")
         levels: list[Levels] = [self._keyed(self.levels)]
         if self.match_intensity:
             own = (map(level_of, frame_sample(image, time)) for time in range(image.size("T")))
             levels = [self._keyed(frame) for frame in own]
-        return Scene(image, others, region, self.channels, self._pixel_of(image), levels)
+        return replace(scene, channels=self.channels, pixel=self._pixel_of(image), levels=levels)
 
     def _keyed(self, channels: Iterable[Level]) -> Levels:
         pairs: list[tuple[int | str, Level]] = [*enumerate(channels), *self.extra_levels.items()]
@@ -158,7 +157,7 @@ def _may_be_grey(scene: Scene) -> bool:
     """An image in memory is looked at whole: a coloured scale bar far from the strokes counts."""
     data, axes = scene.image.data, scene.image.axes
     is_known = isinstance(data, np.ndarray) and "C" in axes
-    return not is_known or has_equal_channels(np.moveaxis(data, axes.index("C"), 0))
+    return not is_known or has_equal_channels(data, axes.index("C"))
 
 
 def _rounded(ratio: float) -> float:

@@ -72,9 +72,8 @@ def relevance(classifier: PixelClassifier, table: Table, seed: int) -> np.ndarra
 
     batches = thread_map(own_scores, np.array_split(np.arange(count), -(-count // _BATCH)))
     falls = np.hstack([own[:, -1:] - own[:, :-1] for own in batches])
-    return np.array([falls[labels == label].mean(axis=0) for label in range(table.n_classes)]).clip(
-        0
-    )
+    means = [falls[labels == label].mean(axis=0) for label in range(table.n_classes)]
+    return np.maximum(means, 0)
 
 
 def relied_on(scores: np.ndarray) -> np.ndarray:

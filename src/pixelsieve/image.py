@@ -141,8 +141,12 @@ class Image:
         if kept == self.axes:
             return self
         data = self.data[tuple(slice(None) if axis in kept else 0 for axis in self.axes)]
-        spacing = self.spacing and tuple(self.pixel_size(axis) for axis in kept if axis in "ZYX")
-        return replace(self, data=data, axes=kept, spacing=spacing)
+        return self.rearranged(data, kept)
+
+    def rearranged(self, data: Any, axes: str) -> "Image":
+        """Wrap this image's pixels with its axes in another order, or with some left out."""
+        spacing = self.spacing and tuple(self.pixel_size(axis) for axis in axes if axis in "ZYX")
+        return replace(self, data=data, axes=axes, spacing=spacing)
 
     def like(self, data: Any) -> "Image":
         """Wrap strokes or a result, which have this image's geometry and no channel axis."""
@@ -156,6 +160,14 @@ class Image:
     def read(self, time: int, box: Box) -> np.ndarray:
         """Read a box of one time point, as a CZYX array."""
         return to_czyx(np.asarray(self.data[self.index(time, box)]), self.axes)
+
+
+def has_equal_channels(pixels: np.ndarray, axis: int = 0) -> bool:
+    """Whether an array is the same all along an axis: grey that is stored as colour."""
+    planes = np.moveaxis(pixels, axis, 0)
+    sample = planes[..., ::61]  # settles nearly every colour image at little cost
+    pairs = ((part[0], other) for part in (sample, planes) for other in part[1:])
+    return all(np.array_equal(*pair, equal_nan=pixels.dtype.kind == "f") for pair in pairs)
 
 
 def to_czyx(array: np.ndarray, axes: str) -> np.ndarray:

@@ -1,9 +1,62 @@
-"""The methods that the widget and the commands offer by name, as `Segmenter`'s parameters."""
+"""The ways to train, by name. Listing them loads no numerical library."""
 
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-SELECTIONS = ("committee", "wrapper", "prism", "cfs", "none")
-LEARNERS = ("trees", "rdr", "rdr-committee", "knn", "prism")
+
+class Part(NamedTuple):
+    """A selection or a learner: its function within `pixelsieve`, and its name in a report."""
+
+    function: str
+    description: str
+
+    def load(self) -> Callable[..., Any]:
+        """Import the function."""
+        return pkgutil.resolve_name(f"pixelsieve.{self.function}")
+
+
+SELECTIONS = {
+    "committee": Part("selection.methods:committee", "a committee of forward-selection wrappers"),
+    "wrapper": Part("selection.methods:wrapper", "a forward-selection wrapper"),
+    "prism": Part("selection.methods:prism", "Prism rule induction, separately for each class"),
+    "cfs": Part("selection.methods:cfs", "correlation-based feature selection (CFS)"),
+    "none": Part("selection.methods:everything", "none"),
+}
+"""Each takes a `Table`, a `Recipe` and a `Progress`, and gives a `Choice`."""
+
+LEARNERS = {
+    "trees": Part("learners.methods:trees", "extremely randomised trees"),
+    "rdr": Part("learners.methods:ripple_down_rules", "ripple-down rules"),
+    "rdr-committee": Part("learners.methods:committee", "a committee of ripple-down rule sets"),
+    "knn": Part("learners.methods:neighbours", "nearest neighbours"),
+    "prism": Part("learners.methods:prism", "Prism rules"),
+}
+"""Each takes a `Table` and a seed, and gives a `Learnt`."""
+
+FOLDS = ("auto", "strokes", "images", "blocks", "random")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`Segmenter`'s parameters, checked and with their defaults resolved.
+
+    A trial is a run on some of the folds, which only serves the estimate.
+    """
+
+    selection: str
+    learner: Any
+    folds: str
+    smoothing: float | None
+    weigh_classes: bool
+    seed: int
+    is_trial: bool = False
+
+    @property
+    def is_as_published(self) -> bool:
+        """The papers draw random pixels, and make no allowance for strokes or for exposure."""
+        return self.folds == "random"
 
 
 class Method(NamedTuple):

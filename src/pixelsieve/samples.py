@@ -76,12 +76,11 @@ def feature_values(
     table = np.empty((len(features), len(samples.labels)), np.float32)
 
     def fill(site: Site) -> None:
-        scene, (time, box) = scenes[site.scene], site.region
+        scene = scenes[site.scene]
         plan = plan_for(features, scene.channels, scene.pixel)
-        window = scene.read(Region(time, plan.input_box(box, scene.image.volume)))
         index = samples.within(site.rows, site.region)
         values = np.empty((len(features), len(site.rows)), np.float32)
-        for column, image in plan.run(window, box):
+        for column, image in plan.run(scene.read_for(plan, site.region), site.region.box):
             values[column] = image[index]
         table[:, site.rows] = values
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixelsieve.axes import matched
 from pixelsieve.errors import InputError
 from pixelsieve.features.graph import PixelSize
-from pixelsieve.image import Box, Image, Triple, within
+from pixelsieve.features.plan import Plan
+from pixelsieve.image import Box, Image, Triple, has_equal_channels, within
 
 _LARGEST = 1e6  # in standardised values; their fourth power still fits float32
 
@@ -45,6 +47,15 @@ class Scene:
     pixel: PixelSize = (1.0, 1.0, 1.0)
     levels: Sequence[Levels] = ()
 
+    @classmethod
+    def of(cls, image: Image, extras: Mapping[str, Any] | None = None, mask: Any = None) -> "Scene":
+        """An image as it is, with extra images and a mask that are checked to fit it."""
+        others = {
+            k: matched(v, image, f"The extra image {k!r} has") for k, v in (extras or {}).items()
+        }
+        region = None if mask is None else matched(mask, image, "The mask has")
+        return cls(image, others, region, image.size("C"))
+
     def read(self, region: Region) -> "Window":
         """Read a region into memory. For a numpy array that costs nothing."""
         pixels = self.image.read(*region)
@@ -59,17 +70,16 @@ class Scene:
         levels = self.levels[region.time % len(self.levels)] if self.levels else {}
         return Window(arrays, mask, region.box, self.image.volume, levels)
 
+    def read_for(self, plan: Plan, region: Region) -> "Window":
+        """Read all that a plan's results in a region depend on."""
+        return self.read(Region(region.time, plan.input_box(region.box, self.image.volume)))
+
     def missing(self, region: Region) -> np.ndarray | None:
         """Where a region is masked out or not finite, or None if that is nowhere."""
         images = (self.image, *self.extras.values())
         if self.mask is None and all(np.dtype(image.data.dtype).kind != "f" for image in images):
             return None
         return self.read(region).missing(region.box)
-
-
-def has_equal_channels(pixels: np.ndarray) -> bool:
-    """Whether all channels of a CZYX array are the same."""
-    return all(np.array_equal(pixels[0], other, equal_nan=True) for other in pixels[1:])
 
 
 @dataclass(frozen=True, eq=False)

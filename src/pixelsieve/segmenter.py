@@ -17,14 +17,12 @@ from pixelsieve.estimate import Estimate
 from pixelsieve.explanation import Explanation
 from pixelsieve.features.base import MAX_SCALE, Feature
 from pixelsieve.features.library import Layout, candidates
-from pixelsieve.learners.methods import LEARNERS
 from pixelsieve.model import Model
 from pixelsieve.progress import Progress, silent
-from pixelsieve.selection.folds import KINDS
-from pixelsieve.selection.methods import SELECTIONS
+from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS, Recipe
 from pixelsieve.suitability import bind
 from pixelsieve.tiles import Output, Predictor
-from pixelsieve.training import Recipe, Trained, retrain, train
+from pixelsieve.training import Trained, retrain, train
 from pixelsieve.training_set import Inputs
 
 Extras = Mapping[str, Any] | None
@@ -278,7 +276,7 @@ class Segmenter(BaseEstimator):
     def _recipe(self) -> Recipe:
         learner = self.resolved_learner
         _check("selection", self.selection, SELECTIONS)
-        _check("folds", self.folds, KINDS)
+        _check("folds", self.folds, FOLDS)
         if not (hasattr(learner, "__sklearn_tags__") and is_classifier(learner)):
             _check("learner", learner, LEARNERS, ", or a scikit-learn classifier")
         width: Any = self.smoothing

@@ -31,7 +31,8 @@ def bind(
             f"The model needs the extra image {missing[0]!r}, as in training. Pass it by that name "
             "(extras={name: image}, --extra NAME=FILE)."
         )
-    scene = calibration.scene(image, {name: extras[name] for name in model.encoding.extras}, mask)
+    needed = {name: extras[name] for name in model.encoding.extras}
+    scene = calibration.applied_to(Scene.of(image, needed, mask))
     calibration.check_intensities(image)
     size = max(scene.pixel[1:])
     lost = [size > max(1, feature.finest) for feature in features]

@@ -92,11 +92,22 @@ class Predictor:
 
     def compute(self, output: Output = "labels", progress: Progress = silent) -> np.ndarray:
         """One output for the whole image, in the image's own axis order."""
-        _, dtype = self.result_type(output)
-        result = self.wrap(output, np.empty(self.result_shape(output), dtype))
-        for tile, (part,) in self._finished(self.regions(), (output,), progress):
-            result.data[result.index(*tile)] = from_czyx(part, result.axes)
-        return result.data
+        return self.compute_all([output], progress)[output].data
+
+    def compute_all(
+        self, outputs: Sequence[Output], progress: Progress = silent
+    ) -> dict[Output, Image]:
+        """Several outputs from one pass over the whole image."""
+        results = {
+            output: self.wrap(
+                output, np.empty(self.result_shape(output), self.result_type(output)[1])
+            )
+            for output in outputs
+        }
+        for tile, parts in self._finished(self.regions(), outputs, progress):
+            for result, part in zip(results.values(), parts, strict=True):
+                result.data[result.index(*tile)] = from_czyx(part, result.axes)
+        return results
 
     def _finished(
         self, regions: list[Region], outputs: Sequence[Output], progress: Progress

@@ -1,7 +1,7 @@
 """Training: features, then selection, then the learner, once for each fold and once for good."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,28 +14,17 @@ from pixelsieve.features.base import Feature
 from pixelsieve.features.codes import Coder
 from pixelsieve.learners.methods import Learnt, learn
 from pixelsieve.model import Encoding, Model
-from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.progress import Progress, portion, shared_out, silent
+from pixelsieve.recipes import SELECTIONS, Recipe
 from pixelsieve.samples import feature_values
 from pixelsieve.selection.folds import NEVER, Folds, estimate_folds
-from pixelsieve.selection.methods import SELECTIONS, Choice, Settings
+from pixelsieve.selection.methods import Choice
 from pixelsieve.smoothing import WIDTHS
 from pixelsieve.table import Table
 from pixelsieve.training_set import TrainingSet
 from pixelsieve.validation import Fitted
 
 _FOLDS = 4
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """`Segmenter`'s parameters, checked and with their defaults resolved."""
-
-    selection: str
-    learner: Any
-    folds: str
-    smoothing: float | None
-    weigh_classes: bool
-    seed: int
 
 
 class Trained(NamedTuple):
@@ -84,7 +73,7 @@ def retrain(data: TrainingSet, trained: Trained, recipe: Recipe) -> Model:
 
 
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:
-    if recipe.folds != "random":  # which stands for the papers' own procedure
+    if not recipe.is_as_published:
         values = drifted(values, encoding.features, data, recipe.seed)
     return Table(encoding.coder.table(values), data.samples, encoding.features)
 
@@ -93,12 +82,10 @@ def _judges(
     table: Table, folds: Folds, library: Encoding, recipe: Recipe, progress: Progress
 ) -> dict[int, Fitted]:
     """For each fold, the features and the classifier that the other folds give."""
-    judges, pairs = {}, folds.pairs()
-    for done, (rest, held) in enumerate(pairs):
-        report = _named(portion(progress, done / len(pairs), (done + 1) / len(pairs)))
-        judges[int(folds.numbers[held[0]])] = _run(
-            table.rows(rest), library, recipe, report, is_trial=True
-        ).fitted
+    judges, trial = {}, replace(recipe, is_trial=True)
+    for (rest, held), report in shared_out(_named(progress), folds.pairs()):
+        run = _run(table.rows(rest), library, trial, report)
+        judges[int(folds.numbers[held[0]])] = run.fitted
     return judges
 
 
@@ -106,11 +93,8 @@ def _named(progress: Progress) -> Progress:
     return lambda fraction, step: progress(fraction, "Estimating the accuracy")
 
 
-def _run(
-    table: Table, library: Encoding, recipe: Recipe, progress: Progress, is_trial: bool = False
-) -> _Run:
-    settings = Settings(recipe.learner, recipe.folds, recipe.seed, is_trial)
-    choice = SELECTIONS[recipe.selection](table, settings, portion(progress, 0, 0.8))
+def _run(table: Table, library: Encoding, recipe: Recipe, progress: Progress) -> _Run:
+    choice = SELECTIONS[recipe.selection].load()(table, recipe, portion(progress, 0, 0.8))
     if not len(choice.columns):  # nothing tells the classes apart
         choice = Choice(np.argsort(table.costs)[:1])
     progress(0.8, "Training the classifier")

@@ -51,7 +51,7 @@ class Inputs:
                 for index, (time, box), _ in samples.sites
             ]
             calibration = calibrate(scenes, survey(around), match_intensity)
-        scenes = [calibration.scene(scene.image, scene.extras, scene.mask) for scene in scenes]
+        scenes = [calibration.applied_to(scene) for scene in scenes]
         return TrainingSet(calibration, scenes, classes, samples)
 
     def _scenes(self) -> tuple[list[Scene], list[Image]]:
@@ -69,11 +69,8 @@ class Inputs:
         for index, data in enumerate(images):
             name = "the image" if len(images) == 1 else f"image {index + 1}"
             image = self._image(data, scribbles[index], name)
-            others = {
-                k: matched(v[index], image, f"The extra image {k!r} has") for k, v in extras.items()
-            }
-            mask = None if masks[index] is None else matched(masks[index], image, "The mask has")
-            scenes.append(Scene(image, others, mask, image.size("C")))
+            others = {key: values[index] for key, values in extras.items()}
+            scenes.append(Scene.of(image, others, masks[index]))
             labels.append(matched(scribbles[index], image, "The labels have"))
         counts = sorted({scene.channels for scene in scenes})
         if counts[-1] > MAX_CHANNELS:

@@ -37,8 +37,8 @@ class Fitted(NamedTuple):
 
     def votes(self, scene: Scene, region: Region, level: Triple = FULL) -> np.ndarray:
         """The (classes, Z, Y, X) votes in a region of the grid `level`."""
-        plan, volume = self.encoding.plan(scene.pixel, level), scene.image.volume
-        window = scene.read(Region(region.time, plan.input_box(region.box, volume)))
+        plan = self.encoding.plan(scene.pixel, level)
+        window = scene.read_for(plan, region)
         return votes(self.classifier, self.encoding.codes(plan, window, region.box))
 
 
@@ -124,9 +124,8 @@ def _site_scores(
         place: np.concatenate([values[rows], values[_PROBES].ravel()])
         for place, values in plan.run(window, box)
     }
-    return np.array([scores[place] for place in sorted(scores)]).reshape(
-        len(widths), len(counted), -1
-    )
+    ordered = np.array([scores[place] for place in sorted(scores)])
+    return ordered.reshape(len(widths), len(counted), -1)
 
 
 def best_width(scores: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> int:

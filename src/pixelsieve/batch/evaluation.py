@@ -11,7 +11,7 @@ from pixelsieve.batch.labelled import Labelled
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.errors import InputError
 from pixelsieve.painted import check_class_count
-from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.progress import Progress, shared_out, silent
 from pixelsieve.segmenter import Segmenter
 
 Pairs = Counter[tuple[int, int]]
@@ -51,9 +51,8 @@ def evaluate(
 ) -> Evaluation:
     """Score the labelled pixels, in bounded memory. 0 counts only if it is one of the classes."""
     counted, failures = {}, []
-    for number, example in enumerate(examples):
+    for example, share in shared_out(progress, examples):
         name = example.files.item.name
-        share = portion(progress, number / len(examples), (number + 1) / len(examples))
         try:
             counted[name] = _count(model, example, share)
         except FAILURES as error:
@@ -66,11 +65,10 @@ def evaluate(
 def _count(model: Segmenter, example: Labelled, progress: Progress) -> Pairs:
     opened, pairs = example.files.open(), Pairs()
     predictor, labels = opened.predictor(model), example.read(opened.image).strokes
-    for number, region in enumerate(regions := predictor.regions()):
+    for region, share in shared_out(progress, predictor.regions()):
         truth = labels.read(*region)
         ids = [int(label) for label in np.unique(truth) if label or not model.classes_[0]]
         check_class_count(len({*ids, *(true for true, _ in pairs)}), opened.image.name)
-        share = portion(progress, number / len(regions), (number + 1) / len(regions))
         predicted = predictor.run(region, progress=share)[0] if ids else truth
         for label in ids:
             found, counts = np.unique(predicted[truth == label], return_counts=True)

@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from pixelsieve.batch.image_files import ImageFiles
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
-from pixelsieve.batch.streaming import blank, bytes_per_pixel, stream
+from pixelsieve.batch.streaming import bytes_per_pixel, stream
 from pixelsieve.batch.workers import Workers, check_shared
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image, from_czyx
+from pixelsieve.image import Image
 from pixelsieve.io.sources import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import write_in_place
-from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.report.measurements import Measurement, measure
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.tiles import Output, Predictor
@@ -74,10 +72,10 @@ class Segmenting:
         if "labels" in canvases:
             labels = canvases["labels"].level
             rows = measure(labels, self.model.class_names_, portion(progress, 0.8, 0.85))
-        files, step = {}, 0.15 / len(canvases)
-        for number, (output, canvas) in enumerate(canvases.items()):
-            share = portion(progress, 0.85 + number * step, 0.85 + (number + 1) * step)
-            files[output] = self._finished(canvas, task.names[output], output, share)
+        files = {
+            output: self._finished(canvases[output], task.names[output], output, share)
+            for output, share in shared_out(portion(progress, 0.85, 1), list(canvases))
+        }
         return Staged(files, rows)
 
     def _predictor(self, task: Task) -> Predictor:
@@ -95,7 +93,7 @@ class Segmenting:
         return predictor
 
     def _in_memory(self, predictor: Predictor, task: Task, progress: Progress) -> Staged:
-        results = _computed(predictor, list(task.names), portion(progress, 0, 0.95))
+        results = predictor.compute_all(list(task.names), portion(progress, 0, 0.95))
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
             write_in_place(files[output], result, self._colours(output))
@@ -118,23 +116,8 @@ def _fits(predictor: Predictor, task: Task) -> bool:
     return pixels * bytes_per_pixel(predictor, list(task.names)) <= IN_MEMORY_BYTES
 
 
-def _computed(
-    predictor: Predictor, outputs: list[Output], progress: Progress
-) -> dict[Output, Image]:
-    """All outputs from one pass over the image."""
-    blanks = {output: blank(predictor, output).data for output in outputs}
-    results = {o: predictor.wrap(o, np.empty(b.shape, b.dtype)) for o, b in blanks.items()}
-    for number, region in enumerate(regions := predictor.regions()):
-        share = portion(progress, number / len(regions), (number + 1) / len(regions))
-        parts = predictor.run(region, outputs, share)
-        for result, part in zip(results.values(), parts, strict=True):
-            result.data[result.index(*region)] = from_czyx(part, result.axes)
-    return results
-
-
 def _in_own_order(canvas: Canvas) -> Image:
     """A canvas's pixels in the order of the image's axes, rather than OME-Zarr's."""
     level, axes = canvas.level, canvas.axes
     data = as_dask(level.data).transpose([level.axes.index(axis) for axis in axes])
-    spacing = level.spacing and tuple(level.pixel_size(axis) for axis in axes if axis in "ZYX")
-    return replace(level, data=data, axes=axes, spacing=spacing)
+    return level.rearranged(data, axes)

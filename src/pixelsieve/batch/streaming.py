@@ -28,7 +28,7 @@ def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
     return sum(n * dtype.itemsize for n, dtype in [*inputs, *map(predictor.result_type, outputs)])
 
 
-def blank(predictor: Predictor, output: Output) -> Image:
+def _blank(predictor: Predictor, output: Output) -> Image:
     """The shape, type and geometry of a result, in no memory."""
     _, dtype = predictor.result_type(output)
     return predictor.wrap(output, np.broadcast_to(dtype.type(0), predictor.result_shape(output)))
@@ -51,7 +51,7 @@ def stream(
     own = folder / "-".join(map(str, [recipe, *shape]))
     for other in set(folder.glob("*")) - {own}:
         shutil.rmtree(other)
-    canvases = {o: _canvas(own / name, blank(predictor, o), chunk) for o, name in names.items()}
+    canvases = {o: _canvas(own / name, _blank(predictor, o), chunk) for o, name in names.items()}
     regions, log = predictor.regions(shape), own / "regions.jsonl"
     sums = dict(journal.records(log))
     missing = []

@@ -7,16 +7,17 @@ import typer
 
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.terminal import progress_bars, say, show_table, warn
-from pixelsieve.recipes import LEARNERS, METHODS, SELECTIONS
+from pixelsieve.recipes import FOLDS, LEARNERS, METHODS, SELECTIONS
 
 if TYPE_CHECKING:
     Method = str
     Selection = str
     Learner = str
+    Folds = str
 else:
-    Method, Selection, Learner = (Literal[*names] for names in (METHODS, SELECTIONS, LEARNERS))
-
-Folds = Literal["auto", "strokes", "images", "blocks", "random"]
+    Method, Selection, Learner, Folds = (
+        Literal[*names] for names in (METHODS, SELECTIONS, LEARNERS, FOLDS)
+    )
 
 _METHODS = "\n\n".join(f"{name}: {method.description}" for name, method in METHODS.items())
 _OVERRIDES = ("selection", "learner", "folds", "smoothing", "weigh_classes")

@@ -86,7 +86,7 @@ def responses(
     image: Image | Scene, features: Sequence[Feature], progress: Progress = silent
 ) -> np.ndarray:
     """Compute features on all of an image: float32, with the feature axis first."""
-    scene = image if isinstance(image, Scene) else Scene(image, channels=image.size("C"))
+    scene = image if isinstance(image, Scene) else Scene.of(image)
     image = scene.image
     shape = (image.size("T"), len(features), *image.volume)
     if (size := 4 * np.prod(shape, dtype=float)) > MAX_BYTES:
@@ -98,7 +98,7 @@ def responses(
     out = np.empty((len(features), *image.label_shape), np.float32)
 
     def fill(region: Region) -> None:
-        window = scene.read(Region(region.time, plan.input_box(region.box, image.volume)))
+        window = scene.read_for(plan, region)
         index = image.like(out[0]).index(*region)
         for position, values in plan.run(window, region.box):
             out[position][index] = from_czyx(values[None], image.label_axes)

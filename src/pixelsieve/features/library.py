@@ -1,6 +1,6 @@
 """The candidate features that each preset offers for an image."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise, product
 from typing import NamedTuple
@@ -160,8 +160,8 @@ def _solids(step: float) -> Iterator[Feature]:
             yield GaborEnergy(frequency, "mean", *settings, depth=True)
 
 
-def _on(features: Iterator[Feature], channels: list[Channel]) -> list[Feature]:
-    return [replace(f, channel=channel) for f in list(features) for channel in channels]
+def _on(features: Iterable[Feature], channels: list[Channel]) -> list[Feature]:
+    return [replace(f, channel=channel) for f in features for channel in channels]
 
 
 def _each(layout: Layout) -> list[Channel]:
@@ -189,15 +189,15 @@ def _auto(layout: Layout) -> list[Feature]:
 
 def _full(layout: Layout) -> list[Feature]:
     """All of the default filters on every channel."""
-    return _auto(layout) + _on(iter(_auto(layout._replace(channels=1))), _each(layout))
+    return _auto(layout) + _on(_auto(layout._replace(channels=1)), _each(layout))
 
 
 def _basic(layout: Layout) -> list[Feature]:
-    return _on(iter([*_tones(), *_shapes()]), _each(layout))
+    return _on([*_tones(), *_shapes()], _each(layout))
 
 
 def _gabor(size: int) -> Callable[[Layout], list[Feature]]:
-    return lambda layout: _on(iter(gabor_filters(*BANKS[size])), _each(layout))
+    return lambda layout: _on(gabor_filters(*BANKS[size]), _each(layout))
 
 
 def _radiograph(layout: Layout) -> list[Feature]:

@@ -1,6 +1,6 @@
 """What the JSON in a ``.sieve`` file holds. docs/model-files.md describes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields
 from functools import cache
 from typing import Annotated, Any, Final, Literal
@@ -15,11 +15,16 @@ from pixelsieve.explanation import Explanation
 from pixelsieve.features.base import MAX_SCALE, Feature
 from pixelsieve.features.library import FAMILIES, MAX_CANDIDATES
 from pixelsieve.painted import MAX_CLASSES, MAX_ID
+from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS
 
 FORMAT: Final = "pixelsieve-model"
 VERSION = 1
 
 _FAMILIES = {family.__name__: family for family in FAMILIES}
+
+
+def _one_of(names: Iterable[str]) -> Any:
+    return Field(pattern=f"^({'|'.join(names)})$")
 
 
 class _Strict(BaseModel):
@@ -47,9 +52,9 @@ class Parameters(_Strict):
     """The arguments of `Segmenter`."""
 
     features: str | list[str | dict[str, Any]]
-    selection: str
-    learner: str | None
-    folds: str
+    selection: Annotated[str, _one_of(SELECTIONS)]
+    learner: Annotated[str, _one_of(LEARNERS)] | None
+    folds: Annotated[str, _one_of(FOLDS)]
     position: bool
     match_intensity: bool
     zero_is_class: bool

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image import Image, has_equal_channels
 from pixelsieve.io import names
 from pixelsieve.io.axes import renamed, settled
 from pixelsieve.io.formats import slices
@@ -84,7 +84,7 @@ def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | No
 
 def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> np.ndarray:
     if channel is not None:
-        if not _is_grey(block, channel):
+        if not has_equal_channels(block, channel):
             raise InputError(
                 f"The labels {name} have {block.shape[channel]} different channels. Save them with "
                 "one class id per pixel, or give their axes if those channels are planes."
@@ -98,12 +98,6 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
                 "Give whole class ids, with 0 for unlabelled pixels."
             )
     return block.astype(dtype, copy=False)
-
-
-def _is_grey(data: np.ndarray, channel: int) -> bool:
-    planes = np.moveaxis(data, channel, 0)
-    sample = planes[..., ::16, ::16]  # settles nearly every colour image at little cost
-    return all(np.array_equal(part[0], other) for part in (sample, planes) for other in part[1:])
 
 
 def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
@@ -156,6 +150,10 @@ def _tidied(stored: Stored, axes: str | None, indices: bool, name: str) -> Store
 
 def _as_grey(stored: Stored) -> Stored:
     place = stored.axes.find("S")
-    if place < 0 or not isinstance(stored.data, np.ndarray) or not _is_grey(stored.data, place):
+    if (
+        place < 0
+        or not isinstance(stored.data, np.ndarray)
+        or not has_equal_channels(stored.data, place)
+    ):
         return stored
     return replace(stored, data=stored.data.take(0, place), axes=stored.axes.replace("S", "", 1))

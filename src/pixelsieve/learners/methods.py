@@ -1,6 +1,5 @@
-"""The learners by name: each turns a training table into a classifier of pixels."""
+"""The learners of `recipes.LEARNERS`: each turns a table into a classifier of pixels."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from pixelsieve.learners.neighbours import Neighbours
 from pixelsieve.learners.prism import PrismClassifier
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.learners.trees import grow_trees
+from pixelsieve.recipes import LEARNERS
 from pixelsieve.table import Table
 
 IMAGE_PRISM: dict[str, Any] = {
@@ -37,7 +37,7 @@ class Learnt(NamedTuple):
     rules: Any = None
 
 
-def _trees(table: Table, seed: int) -> Learnt:
+def trees(table: Table, seed: int) -> Learnt:
     """Positions are drawn more often: one rarely wins a split that needs both."""
     drawn = np.concatenate(
         [np.arange(len(table.codes)), np.tile(table.positions, _POSITION_DRAWS - 1)]
@@ -46,27 +46,30 @@ def _trees(table: Table, seed: int) -> Learnt:
     return Learnt(replace(forest, columns=drawn.astype(np.uint16)[forest.columns]))
 
 
-def _neighbours(table: Table, seed: int) -> Learnt:
+def neighbours(table: Table, seed: int) -> Learnt:
+    """Three nearest neighbours."""
     table = jittered(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
     return Learnt(Neighbours.plain(table.codes.T.copy(), table.labels, table.n_classes))
 
 
-def _rules(make: Callable[[int], Any]) -> Callable[[Table, int], Learnt]:
-    def learn(table: Table, seed: int) -> Learnt:
-        table = table.balanced(_RULE_ROWS, seed)
-        estimator = make(seed).fit(table.codes.T, table.labels)
-        return Learnt(estimator.to_forest(), estimator)
-
-    return learn
+def ripple_down_rules(table: Table, seed: int) -> Learnt:
+    """One set of rules with exceptions."""
+    return _rules(RippleDownRulesClassifier(), table, seed)
 
 
-LEARNERS: dict[str, Callable[[Table, int], Learnt]] = {
-    "trees": _trees,
-    "rdr": _rules(lambda seed: RippleDownRulesClassifier()),
-    "rdr-committee": _rules(lambda seed: CommitteeClassifier(random_state=seed)),
-    "knn": _neighbours,
-    "prism": _rules(lambda seed: PrismClassifier(**IMAGE_PRISM)),
-}
+def committee(table: Table, seed: int) -> Learnt:
+    """Ten such sets."""
+    return _rules(CommitteeClassifier(random_state=seed), table, seed)
+
+
+def prism(table: Table, seed: int) -> Learnt:
+    """Prism's rules themselves."""
+    return _rules(PrismClassifier(**IMAGE_PRISM), table, seed)
+
+
+def _rules(estimator: Any, table: Table, seed: int) -> Learnt:
+    table = table.balanced(_RULE_ROWS, seed)
+    return Learnt(estimator.fit(table.codes.T, table.labels).to_forest(), estimator)
 
 
 def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> Learnt:
@@ -74,7 +77,7 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
     if support is not None:
         return Learnt(_per_class(table, learner, support, seed))
     if isinstance(learner, str):
-        return LEARNERS[learner](table, seed)
+        return LEARNERS[learner].load()(table, seed)
     unseeded = [
         k for k, v in learner.get_params().items() if k.endswith("random_state") and v is None
     ]

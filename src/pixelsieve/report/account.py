@@ -3,22 +3,8 @@
 from importlib.metadata import version
 from typing import NamedTuple
 
-from pixelsieve.recipes import LEARNERS
+from pixelsieve.recipes import LEARNERS, SELECTIONS
 from pixelsieve.segmenter import Segmenter
-
-_SELECTIONS = {
-    "committee": "a committee of forward-selection wrappers",
-    "wrapper": "a forward-selection wrapper",
-    "prism": "Prism rule induction, separately for each class",
-    "cfs": "correlation-based feature selection (CFS)",
-}
-_LEARNERS = {
-    "trees": "extremely randomised trees",
-    "rdr": "ripple-down rules",
-    "rdr-committee": "a committee of ripple-down rule sets",
-    "knn": "nearest neighbours",
-    "prism": "Prism rules",
-}
 
 
 class Listing(NamedTuple):
@@ -55,7 +41,7 @@ def facts(model: Segmenter) -> dict[str, str]:
     low, high = known.value_range
     listed = {
         "Features": f"{len(encoding.features)} of {model.explanation_.n_candidates} candidates",
-        "Selection": _SELECTIONS.get(model.selection, "none"),
+        "Selection": SELECTIONS[model.selection].description,
         "Classifier": _classifier(model),
         "Smoothing": f"σ = {model.model_.smoothing:g} pixels" * bool(model.model_.smoothing),
         "Axes": f"{known.axes}, {_counted(known.channels, 'channel')}",
@@ -96,13 +82,13 @@ def _selection(model: Segmenter) -> str:
         return f"All {tried} image features{position} were used."
     return (
         f"Of {tried} candidate image features{position}, {kept} {'was' if kept == 1 else 'were'} "
-        f"selected by {_SELECTIONS[model.selection]}."
+        f"selected by {SELECTIONS[model.selection].description}."
     )
 
 
 def _classifier(model: Segmenter) -> str:
     learner = model.resolved_learner
-    name = _LEARNERS[learner] if learner in LEARNERS else type(learner).__name__
+    name = LEARNERS[learner].description if isinstance(learner, str) else type(learner).__name__
     return name + ", with one binary classifier for each class" * (model.selection == "prism")
 
 

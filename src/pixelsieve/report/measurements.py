@@ -13,7 +13,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image import Image, Span
 from pixelsieve.io.atomic import replacing
 from pixelsieve.io.blocks import block_shape
-from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.progress import Progress, shared_out, silent
 from pixelsieve.report.objects import ObjectCounter
 
 _COUNTED_AT_ONCE = 2**22
@@ -62,11 +62,11 @@ def measure(
             f"Cannot measure {len(names)} classes in the {labels.size('C')} channels of "
             f"{labels.name}. Give labels with one class id per pixel, and at least one class."
         )
-    ids, times = np.array(sorted(names), np.int64), labels.size("T")
+    ids = np.array(sorted(names), np.int64)
     pixel, unit = _pixel(labels.squeezed())
     rows = []
-    for time in range(times):
-        counter = _counted(labels, time, ids, portion(progress, time / times, (time + 1) / times))
+    for time, share in shared_out(progress, range(labels.size("T"))):
+        counter = _counted(labels, time, ids, share)
         total = max(1, int(counter.pixels.sum()))
         counts = zip(ids.tolist(), counter.pixels.tolist(), counter.objects().tolist(), strict=True)
         rows += [

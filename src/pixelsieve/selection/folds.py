@@ -10,7 +10,6 @@ import numpy as np
 
 from pixelsieve.samples import Samples
 
-KINDS = ("auto", "strokes", "images", "blocks", "random")
 NEVER = -1
 
 _BLOCK = (4, 16, 16)

@@ -1,6 +1,7 @@
-"""The selections by name: each chooses features from a training table."""
+"""The selections of `recipes.SELECTIONS`: each chooses features from a training table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from pixelsieve.learners.methods import IMAGE_PRISM
 from pixelsieve.learners.prism import PrismClassifier
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.recipes import Recipe
 from pixelsieve.selection.cfs import CFSSelector
 from pixelsieve.selection.committee import CommitteeSelector
 from pixelsieve.selection.folds import groups, selection_folds
@@ -27,15 +29,6 @@ _REACH_HANDICAP = 2e-3
 """For each doubling of a filter's reach. Strokes far from any border are told apart by wide filters
 and narrow ones alike, but only the narrow ones put the border in its place."""
 _COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by 1% more
-
-
-class Settings(NamedTuple):
-    """What a selection may depend on besides the table. A trial only serves the estimate."""
-
-    learner: Any
-    folds: str
-    seed: int
-    is_trial: bool = False
 
 
 class Choice(NamedTuple):
@@ -53,14 +46,14 @@ class Choice(NamedTuple):
     rules: Any = None
 
 
-def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
+def committee(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """A few easy strokes are told apart by two or three filters. The room left goes to `STURDY`."""
-    groupings = np.column_stack([groups(table.samples, kind) for kind in _kinds(settings)])
+    groupings = np.column_stack([groups(table.samples, kind) for kind in _kinds(recipe)])
     handicaps = _REACH_HANDICAP * np.log2([1 + feature.reach for feature in table.features])
     selector = CommitteeSelector(
-        costs=_COST_PENALTY * table.costs, handicaps=handicaps, random_state=settings.seed
+        costs=_COST_PENALTY * table.costs, handicaps=handicaps, random_state=recipe.seed
     )
-    selector.set_params(**_TRIAL_COMMITTEE if settings.is_trial else _COMMITTEE)
+    selector.set_params(**_TRIAL_COMMITTEE if recipe.is_trial else _COMMITTEE)
     selector.fit(table.codes.T, table.labels, groupings, progress)
     sturdy = [i for i, feature in enumerate(table.features) if feature in STURDY]
     columns = np.array([*dict.fromkeys([*selector.order_, *sturdy])])[: selector.max_features]
@@ -69,14 +62,14 @@ def _committee(table: Table, settings: Settings, progress: Progress) -> Choice:
     return Choice(columns, errors=selector.errors_, error_name="Brier score")
 
 
-def _wrapper(table: Table, settings: Settings, progress: Progress) -> Choice:
+def wrapper(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """With random folds it is the paper's wrapper. On strokes it is more patient."""
-    published, learner = settings.folds == "random", settings.learner
-    table = (table.drawn if published else table.balanced)(WRAPPER_ROWS, settings.seed)
-    kind = "strokes" if settings.folds == "auto" else settings.folds
+    published, learner = recipe.is_as_published, recipe.learner
+    table = (table.drawn if published else table.balanced)(WRAPPER_ROWS, recipe.seed)
+    kind = "strokes" if recipe.folds == "auto" else recipe.folds
     pairs = selection_folds(table.samples, kind, 10 if published else 5).pairs()
     if not pairs:
-        return _everything(table, settings, progress)
+        return everything(table, recipe, progress)
     rows, soft = table.codes.T, False
     if learner in ("rdr", "rdr-committee", "prism"):
         judge = RippleDownRulesClassifier()
@@ -92,13 +85,13 @@ def _wrapper(table: Table, settings: Settings, progress: Progress) -> Choice:
     return Choice(selector.order_, errors=[selector.errors_], error_name=name)
 
 
-def _prism(table: Table, settings: Settings, progress: Progress) -> Choice:
+def prism(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """With random folds it is the paper's. On strokes, rules propose and held-out strokes prune."""
-    published = settings.folds == "random"
+    published = recipe.is_as_published
     most = min(IMAGE_PRISM["max_features"], max(len(table.codes) // 6, 2))
     rules = PrismClassifier(**{} if published else {**IMAGE_PRISM, "max_features": most})
-    table = table if published else jittered(table, settings.seed, spread=1.0, swaps=0.0)
-    rows = table.balanced(_FILTER_ROWS, settings.seed)
+    table = table if published else jittered(table, recipe.seed, spread=1.0, swaps=0.0)
+    rows = table.balanced(_FILTER_ROWS, recipe.seed)
     support = rules.fit(rows.codes.T, rows.labels, portion(progress, 0, 0.5)).class_support_.copy()
     support[~support.any(axis=1), table.costs.argmin()] = True
     curves: list[np.ndarray] = []
@@ -106,8 +99,8 @@ def _prism(table: Table, settings: Settings, progress: Progress) -> Choice:
         proposed = np.flatnonzero(support[label])
         task = table.columns(proposed).against_rest(label)
         support[label] = False
-        for kind in _kinds(settings):
-            pruned = _wrapper(task, Settings("knn", kind, settings.seed), silent)
+        for kind in _kinds(recipe):
+            pruned = wrapper(task, replace(recipe, learner="knn", folds=kind), silent)
             support[label, proposed[pruned.columns]] = True
         curves += pruned.errors
         progress(0.5 + 0.5 * (label + 1) / len(support), "Pruning each class's features")
@@ -115,24 +108,17 @@ def _prism(table: Table, settings: Settings, progress: Progress) -> Choice:
     return Choice(columns, support[:, columns], curves, "Brier score", rules)
 
 
-def _kinds(settings: Settings) -> tuple[str, ...]:
+def _kinds(recipe: Recipe) -> tuple[str, ...]:
     """By default both strokes and images are held out, in turn."""
-    return ("strokes", "images") if settings.folds == "auto" else (settings.folds,)
+    return ("strokes", "images") if recipe.folds == "auto" else (recipe.folds,)
 
 
-def _cfs(table: Table, settings: Settings, progress: Progress) -> Choice:
-    table = table.balanced(_FILTER_ROWS, settings.seed)
+def cfs(table: Table, recipe: Recipe, progress: Progress) -> Choice:
+    """Correlation-based selection."""
+    table = table.balanced(_FILTER_ROWS, recipe.seed)
     return Choice(CFSSelector().fit(table.codes.T, table.labels).get_support(indices=True))
 
 
-def _everything(table: Table, settings: Settings, progress: Progress) -> Choice:
+def everything(table: Table, recipe: Recipe, progress: Progress) -> Choice:
+    """No selection."""
     return Choice(np.arange(len(table.codes)))
-
-
-SELECTIONS: dict[str, Callable[[Table, Settings, Progress], Choice]] = {
-    "committee": _committee,
-    "wrapper": _wrapper,
-    "prism": _prism,
-    "cfs": _cfs,
-    "none": _everything,
-}

@@ -99,9 +99,7 @@ def open_canvas(
         zarr.open_group(Path(folder), mode="w", zarr_format=2)
         shape, chunks = tuple(map(image.size, axes)), tuple(sizes.get(axis, 1) for axis in axes)
         array = _create(Path(folder) / "0", shape, chunks, image.data.dtype)
-    spacing = image.spacing and tuple(image.pixel_size(axis) for axis in axes if axis in "ZYX")
-    level = Image(array, axes, spacing, image.units, image.name)
-    return Canvas(Path(folder).absolute(), level, image.axes)
+    return Canvas(Path(folder).absolute(), image.rearranged(array, axes), image.axes)
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
