@@ -1,5 +1,6 @@
 """What every estimator does first: check its arguments, encode the classes and cut folds."""
 
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pixelsieve.errors import InputError
+from pixelsieve.parallel import thread_map
 
 Fold = tuple[np.ndarray, np.ndarray]
 """The indices of the training rows and of the held-out rows."""
@@ -30,6 +32,17 @@ def query_table(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
     """The checked table, for a fitted estimator."""
     check_is_fitted(estimator)
     return validate_data(estimator, X, reset=False)
+
+
+def uses_joblib(estimator: Any) -> bool:
+    """Such an estimator swaps the process's warning filters, so no two may run side by side."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else ()
+    return any(name.endswith("n_jobs") for name in parameters)
+
+
+def map_for(estimator: Any) -> Callable[..., Iterator[Any]]:
+    """`thread_map`, or plain `map` for work that calls an estimator which `uses_joblib`."""
+    return map if uses_joblib(estimator) else thread_map
 
 
 def by_column(table: np.ndarray) -> np.ndarray:

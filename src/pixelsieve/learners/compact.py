@@ -1,11 +1,16 @@
 """What a model needs of a classifier, and the forms that are built from other classifiers."""
 
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
+from pixelsieve.learners.checks import uses_joblib
 from pixelsieve.learners.neighbours import arbitrate
+
+_JOBLIB = threading.Lock()
 
 
 class PixelClassifier(Protocol):
@@ -63,10 +68,11 @@ class Foreign:
 
     def scores(self, codes: np.ndarray) -> np.ndarray:
         table = standardised(codes)
-        if hasattr(self.estimator, "predict_proba"):
-            shares = self.estimator.predict_proba(table).T
-        else:
-            shares = self.estimator.predict(table) == np.arange(self.n_classes)[:, None]
+        with _JOBLIB if uses_joblib(self.estimator) else nullcontext():
+            if hasattr(self.estimator, "predict_proba"):
+                shares = self.estimator.predict_proba(table).T
+            else:
+                shares = self.estimator.predict(table) == np.arange(self.n_classes)[:, None]
         return shares.astype(np.float32).reshape(self.n_classes, *codes.shape[1:])
 
     def check(self, n_columns: int) -> None:

@@ -11,11 +11,10 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
-from pixelsieve.learners.checks import query_table, training_table
+from pixelsieve.learners.checks import map_for, query_table, training_table
 from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.learners.rules import RuleClassifier, Value, column_names, forest_of
-from pixelsieve.parallel import thread_map
 
 
 class CommitteeClassifier(ClassifierMixin, BaseEstimator):
@@ -61,14 +60,16 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):
             return member.fit(table[rows], labels[rows])
 
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
-        self.estimators_ = list(thread_map(learn, seeds.tolist()))
+        self.estimators_ = list(map_for(self.estimator)(learn, seeds.tolist()))
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Each class's share of the votes, as (rows, classes)."""
         table = query_table(self, X)
         votes = np.zeros((len(table), len(self.classes_)))
-        for labels in thread_map(lambda member: member.predict(table), self.estimators_):
+        for labels in map_for(self.estimator)(
+            lambda member: member.predict(table), self.estimators_
+        ):
             votes[np.arange(len(table)), labels] += 1
         return votes / len(self.estimators_)
 

@@ -14,11 +14,17 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
-from pixelsieve.learners.checks import Fold, check_choice, cut_folds, query_table, training_table
+from pixelsieve.learners.checks import (
+    Fold,
+    check_choice,
+    cut_folds,
+    map_for,
+    query_table,
+    training_table,
+)
 from pixelsieve.learners.neighbour_search import NeighbourSearch
 from pixelsieve.learners.neighbours import Neighbours, arbitrate
 from pixelsieve.learners.prism import PrismClassifier
-from pixelsieve.parallel import thread_map
 
 _MEASURES: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
     "accuracy": metrics.accuracy_score,
@@ -86,18 +92,24 @@ class MultiTaskClassifier(ClassifierMixin, BaseEstimator):
         self._scaler = MinMaxScaler().set_output(transform="default").fit(table)
         self._table = self._scaled(table)
         tasks = range(len(self.classes_))
-        self.estimators_ = list(thread_map(lambda label: self._learn(label, slice(None)), tasks))
+        self.estimators_ = list(
+            map_for(self.estimator)(lambda label: self._learn(label, slice(None)), tasks)
+        )
         self.confidence_ = np.zeros(0)
         if measured:
             folds = cut_folds(self.cv, table, self._labels, groups)
-            self.confidence_ = np.array(list(thread_map(lambda c: self._measure(c, folds), tasks)))
+            self.confidence_ = np.array(
+                list(map_for(self.estimator)(lambda c: self._measure(c, folds), tasks))
+            )
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The classes' scores, as (rows, classes). Each row sums to 1."""
         table = self._scaled(query_table(self, X))
         tasks = zip(self.estimators_, self.class_support_, strict=True)
-        shares = list(thread_map(lambda task: _probability(task[0], table[:, task[1]]), tasks))
+        shares = list(
+            map_for(self.estimator)(lambda task: _probability(task[0], table[:, task[1]]), tasks)
+        )
         return arbitrate(np.array(shares, float), self.confidence_, np.bincount(self._labels)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:

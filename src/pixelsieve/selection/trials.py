@@ -1,6 +1,6 @@
 """One step of the wrapper: the held-out losses of a learner with each candidate column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from pixelsieve.learners.checks import Fold
+from pixelsieve.learners.checks import Fold, map_for
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.parallel import thread_map
 from pixelsieve.selection.neighbour_trials import NeighbourTrials
@@ -36,8 +36,9 @@ def trials_for(
         def losses(columns: np.ndarray, fold: Fold) -> np.ndarray:
             return _hard_losses(induction.run(columns, fold)[2], labels[fold[1]], brier)
 
-        return partial(_try_each, losses, folds)
-    return partial(_try_each, partial(_refit, estimator, table, classes[labels], brier), folds)
+        return partial(_try_each, thread_map, losses, folds)
+    refit = partial(_refit, estimator, table, classes[labels], brier)
+    return partial(_try_each, map_for(estimator), refit, folds)
 
 
 def _is_plain_neighbours(estimator: Any) -> bool:
@@ -53,6 +54,7 @@ def _is_plain_neighbours(estimator: Any) -> bool:
 
 
 def _try_each(
+    run_all: Callable[..., Iterator[np.ndarray]],
     losses: Callable[[np.ndarray, Fold], np.ndarray],
     folds: list[Fold],
     chosen: np.ndarray,
@@ -64,7 +66,7 @@ def _try_each(
 
     candidates = np.flatnonzero(~chosen)
     results: list[np.ndarray] = []
-    for result in thread_map(attempt, candidates.tolist()):
+    for result in run_all(attempt, candidates.tolist()):
         tick(len(results) / len(candidates))
         results.append(result)
     return np.array(results)
