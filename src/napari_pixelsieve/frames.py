@@ -67,12 +67,19 @@ class Frame:
                 return axes
         return self.layer_axes if shape == shape_of(self.layer) else None
 
+    def laid_out(self, labels: Image) -> Any:
+        """The array of labels that fit the image, along the axes of strokes."""
+        labels = labels.squeezed()
+        order = [labels.axes.index(axis) for axis in self.axes if axis in labels.axes]
+        return labels.data.transpose(order).reshape(self.shape)
+
     def beside(self, data: Any, name: str) -> Image:
         """Wrap strokes, a mask or an extra image."""
         if (axes := self.axes_for(tuple(data.shape))) is None:
             raise InputError(
                 f"The layer '{name}' has the shape {tuple(data.shape)}, but '{self.layer.name}' "
-                f"({self.image.axes}) needs {self.shape}. Choose another, or correct the axes."
+                f"({self.image.axes}) needs {self.shape}. Choose another, or correct the axes. "
+                "For a file of labels, use Import strokes under Project and model."
             )
         return Image(data, axes, name=name)
 
@@ -101,7 +108,7 @@ def frame_of(layer: Layer, axes: str | None = None, channels: Sequence[Layer] = 
         raise InputError(f"'{layer.name}' has too many axes. Choose a layer with five or fewer.")
     letters = known or _USUAL_AXES[layer.ndim]
     letters = letters.removesuffix("C") if layer.rgb else letters
-    image = _image(layer, letters)
+    image = _image(layer, letters, bool(stored and stored.size("C") == 4))
     spacing, units = _layer_spacing(layer, letters)
     if spacing is None and stored and stored.spacing and _stored_axes(layer, stored):
         spacing, units = tuple(map(stored.pixel_size, image.spatial_axes)), stored.units
@@ -111,9 +118,10 @@ def frame_of(layer: Layer, axes: str | None = None, channels: Sequence[Layer] = 
     return Frame(layer, image, letters, not known and layer.ndim > 2)
 
 
-def _image(layer: Layer, axes: str) -> Image:
+def _image(layer: Layer, axes: str, has_four_channels: bool = False) -> Image:
+    """napari shows any last axis of length 4 as RGBA, also where the file says otherwise."""
     data = pixels(layer)
-    if layer.rgb and data.shape[-1] == 4:
+    if layer.rgb and data.shape[-1] == 4 and not has_four_channels:
         data = (data if isinstance(data, np.ndarray) else da.asarray(data))[..., :3]
     return Image(data, axes + "C" * layer.rgb, name=f"'{layer.name}'")
 

@@ -14,7 +14,9 @@ from napari_pixelsieve.session import Session
 from napari_pixelsieve.stroke_layers import erase, new_strokes, strokes_in
 from napari_pixelsieve.subjects import Subject, best_match
 from pixelsieve.errors import InputError
-from pixelsieve.io.importing import ImportedStrokes, import_strokes
+from pixelsieve.io.importing import ImportedStrokes, labels_for
+from pixelsieve.painted import find_painted
+from pixelsieve.progress import Progress
 from pixelsieve.strokes import SparseLabels
 
 
@@ -105,17 +107,23 @@ class Painting:
             layer.colormap = layers.colormap(session.classes.colours)
 
     def import_from(self, path: Path) -> None:
-        """Take the current image's strokes and classes from an ilastik or Labkit file."""
+        """Take the current image's strokes and classes from a file of labels, ilastik or Labkit."""
         session, subject = self._session, self._session.subject
         frame = subject.frame
 
-        def adopt(imported: ImportedStrokes) -> None:
+        def read(progress: Progress) -> tuple[ImportedStrokes, SparseLabels]:
+            imported = labels_for(image, path, subject.axes is not None)
+            find_painted(imported.strokes)  # refuses an instance mask before it is copied
+            return imported, SparseLabels.of(frame.laid_out(imported.strokes))
+
+        def adopt(result: tuple[ImportedStrokes, SparseLabels]) -> None:
+            imported, strokes = result
             if subject not in session.subjects:
                 return
             for class_id, name in imported.names.items():
                 session.classes.restyle(class_id, name=name, colour=imported.colours[class_id])
             old = subject.strokes
-            self.lay(subject, imported.strokes.data.reshape(frame.shape))
+            self.lay(subject, strokes)
             session.has_painted = True
             if subject is session.current:
                 self.start()
@@ -126,7 +134,7 @@ class Painting:
 
         source = Path(subject.image.source.path or subject.image.name)
         image = replace(frame.image, name=source.name)
-        self._lane.start(lambda _: import_strokes(path, image), adopt)
+        self._lane.start(read, adopt)
 
     def _first_strokes(self, subject: Subject) -> Any:
         """Those that the image had before a layer was removed, or else none."""

@@ -81,9 +81,7 @@ class Calibration:
     def _pixel_of(self, image: Image) -> PixelSize:
         if self.unit_size is None or image.spacing is None:
             return self.pixel
-        factor = (
-            MICROMETRES[image.units] / MICROMETRES[self.units] if image.units and self.units else 1
-        )
+        factor = self._unit_factor(image)
         z, y, x = (
             _rounded(size * factor / self.unit_size) if size else None
             for size in map(image.pixel_size, "ZYX")
@@ -99,7 +97,16 @@ class Calibration:
             )
         return z, y, x
 
-    def check_intensities(self, image: Image) -> None:
+    def _unit_factor(self, image: Image) -> float:
+        """From an image's unit to the model's. Without one, (4, 1, 1) is only a voxel's shape."""
+        if image.units and self.units:
+            return MICROMETRES[image.units] / MICROMETRES[self.units]
+        bare = self.spacing if image.units else image.spacing if self.units else None
+        if bare and len(bare) == 3 and bare.count(1) == 2:
+            return (self.unit_size or 1) / _unit_size(image)
+        return 1
+
+    def check_intensities(self, image: Image, owner: str = "the model") -> None:
         """Refuse an image of another type whose values are on another scale, too."""
         dtype = np.dtype(image.data.dtype)
         trained = np.dtype(self.dtype)
@@ -118,7 +125,7 @@ class Calibration:
         if stretched or (squeezed and not rounded):
             raise InputError(
                 f"The values of {image.name} ({dtype.name}, {values.min():g} to {values.max():g}) "
-                f"are on another scale than the model's ({self.dtype}, {low:g} to {high:g}). "
+                f"are on another scale than those of {owner} ({self.dtype}, {low:g} to {high:g}). "
                 "Convert the image, or train with intensity matching (match_intensity=True, "
                 "--match-intensity)."
             )
@@ -131,7 +138,7 @@ def calibrate(scenes: Sequence[Scene], samples: Survey, match_intensity: bool) -
     if has_equal_channels(np.array(own)) and all(map(_may_be_grey, scenes)):
         own = own[:1]
     everything = np.concatenate(own)
-    unit = max(first.pixel_size("Y") or 0, first.pixel_size("X") or 0) or None
+    unit = _unit_size(first) or None
     is_volume = all(scene.image.size("Z") > 1 for scene in scenes)
     z, y, x = (
         _rounded(size / unit) if size and unit else 1.0 for size in map(first.pixel_size, "ZYX")
@@ -151,6 +158,11 @@ def calibrate(scenes: Sequence[Scene], samples: Survey, match_intensity: bool) -
         match_intensity=match_intensity,
         is_volume=is_volume,
     )
+
+
+def _unit_size(image: Image) -> float:
+    """The longer of a pixel's sides in the plane, or 0 if that is unknown."""
+    return max(image.pixel_size("Y") or 0, image.pixel_size("X") or 0)
 
 
 def _may_be_grey(scene: Scene) -> bool:

@@ -50,6 +50,8 @@ class Inputs:
                 (scenes[index], Region(time, grown(box, _SURROUNDINGS, scenes[index].image.volume)))
                 for index, (time, box), _ in samples.sites
             ]
+            if not match_intensity:
+                _check_scales(around)
             calibration = calibrate(scenes, survey(around), match_intensity)
         scenes = [calibration.applied_to(scene) for scene in scenes]
         return TrainingSet(calibration, scenes, classes, samples)
@@ -91,6 +93,16 @@ class Inputs:
             strokes = strokes if isinstance(strokes, Image) else as_array(strokes)
             axes = axes_from_strokes(tuple(as_array(data).shape), strokes, name)
         return as_image(data, axes, self.spacing, name)
+
+
+def _check_scales(around: list[tuple[Scene, Region]]) -> None:
+    """Hold painted images of other types to the first one's values, as `predict` would."""
+    first = around[0][0]
+    others = {s.image: None for s, _ in around if s.image.data.dtype != first.image.data.dtype}
+    if others:
+        known = calibrate([first], survey([pair for pair in around if pair[0] is first]), False)
+        for image in others:
+            known.check_intensities(image, first.image.name)
 
 
 def _is_list(value: Any) -> bool:

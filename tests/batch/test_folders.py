@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 from batch_files import labels_in, save, scene, speckle, table_in, trained, visible
 from sklearn.naive_bayes import GaussianNB
 
@@ -172,3 +173,26 @@ def test_a_model_with_ones_own_classifier_runs():
     model = Segmenter("basic", "none", GaussianNB()).fit(pixels, truth)
     assert statuses(save("x.tif", pixels), model=model) == ["segmented"]
     np.testing.assert_array_equal(labels_in("out/x_labels.ome.tif"), model.predict(pixels))
+
+
+def test_a_change_to_any_file_of_an_ome_tiff_is_noticed():
+    def write(number, seed):
+        links = "".join(
+            f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'
+            f'<UUID FileName="{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
+            for z in range(2)
+        )
+        description = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{number}"><Image ID="Image:0"><Pixels '
+            'DimensionOrder="XYZCT" Type="uint8" SizeX="40" SizeY="30" SizeZ="2" SizeC="1" '
+            f'SizeT="1">{links}</Pixels></Image></OME>'
+        )
+        pixels = speckle((30, 40), seed)
+        tifffile.imwrite(f"{number}.ome.tif", pixels, description=description, metadata=None)
+
+    write(0, seed=0), write(1, seed=1)
+    assert [statuses("0.ome.tif") for _ in range(2)] == [["segmented"], ["already done"]]
+    write(1, seed=2)
+    assert statuses("0.ome.tif", overwrite=True) == ["segmented"]
+    expected = trained().predict(speckle((30, 40), 2))
+    np.testing.assert_array_equal(labels_in("out/0_labels.ome.tif")[1], expected)

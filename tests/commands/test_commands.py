@@ -78,7 +78,10 @@ def test_a_prediction_never_takes_the_place_of_painted_labels():
     run("train", "x.tif", "--labels", ".", "--features", "basic", "-o", "new.sieve")
     assert Path("new.sieve").read_bytes() == Path("m.sieve").read_bytes()
     Path("x_strokes.png").unlink()
-    assert "Mean IoU 100.0%" in run("evaluate", "m.sieve", "x.tif", "--labels", ".")
+    assert "corrected them" in run("evaluate", "m.sieve", "x.tif", "--labels", ".", status=1)
+    assert "IoU 100.0%" in run("evaluate", "m.sieve", "x.tif", "--labels", "x_labels.ome.tif")
+    save("x_labels.ome.tif", 3 - labels_in("x_labels.ome.tif"))
+    assert "Mean IoU 0.0%" in run("evaluate", "m.sieve", "x.tif", "--labels", ".")
 
 
 def test_a_slip_in_the_labels_path_is_named():

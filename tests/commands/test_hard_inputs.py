@@ -1,5 +1,7 @@
 """Awkward labels, axes and values, from files and through the commands."""
 
+import io
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import PIL.Image
 import pytest
 import tifffile
 from batch_files import labels_in, run, save, scene, speckle, strokes_of, trained
+from io_files import write_dicom
 
 from pixelsieve import Image, load_model, read_image
 
@@ -150,3 +153,51 @@ def test_a_multi_frame_dicom(data):
     run("predict", "n.sieve", source, "-o", "out")
     expected = load_model("n.sieve").predict(read_image(source))
     np.testing.assert_array_equal(labels_in("out/emri_small_labels.ome.tif"), expected)
+
+
+def test_a_dicom_folder_is_read_in_position_order_as_a_viewer_shows_it():
+    Path("series").mkdir()
+    planes = speckle((3, 40, 48))
+    for number, place in enumerate([2, 0, 1]):
+        stored = (4095 - 2 * planes[place].astype("u2")).astype("u2")
+        tags = {"ImagePositionPatient": [0, 0, place], "PixelSpacing": [0, 0], "RescaleSlope": 0.5}
+        write_dicom(f"series/{number}.dcm", stored, "MONOCHROME1", **tags)
+    result = predict("series")
+    assert (result.spacing, agreement(result, trained().predict(planes))) == (None, 1)
+
+
+def test_a_rare_class_in_a_dense_mask():
+    y, x = np.indices((1500, 1500))
+    truth = 1 + ((y % 150 < 5) & (x % 150 < 4)).astype(np.uint8)
+    noise = np.random.default_rng(0).normal(size=truth.shape)
+    train(save("dense.png", truth), image=save("y.tif", (4.0 * truth + noise).astype("f4")))
+    found = predict("y.tif", model="n.sieve").data == 2
+    assert (found & (truth == 2)).sum() / (found | (truth == 2)).sum() > 0.7
+
+
+def test_a_class_on_one_image_only():
+    pixels, strokes = scene(seed=1)[0], STROKES.copy()
+    pixels[26:38, 10:30], strokes[[29, 35], 12:28] = 255, 7
+    said = train("strokes.png", save("y.tif", pixels), "--labels", save("y.png", strokes))
+    assert [line.split()[0] for line in said.splitlines() if "unknown" in line] == ["7"]
+    assert predict("y.tif", model="n.sieve").data[32, 20] == 7
+
+
+def test_the_far_half_blacked_out_changes_nothing():
+    wide = speckle((40, 1200))
+    dark = predict(save("dark.tif", wide * (np.arange(1200) < 600))).data
+    np.testing.assert_array_equal(dark[:, :300], predict(save("wide.tif", wide)).data[:, :300])
+
+
+def test_a_zip_bomb_and_bad_nodes_are_refused():
+    with zipfile.ZipFile("m.sieve") as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    cases = [("bomb", bytes(257 << 20), "more than a model may")]
+    for factor in (0, 10**5):
+        np.save(stream := io.BytesIO(), factor * trained().model_.classifier.children)
+        cases.append(("classifier/children.npy", stream.getvalue(), "out of range or in a cycle"))
+    for part, content, words in cases:
+        with zipfile.ZipFile("bad.sieve", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, data in (parts | {part: content}).items():
+                archive.writestr(name, data)
+        assert words in refusal("x.tif", "bad.sieve")

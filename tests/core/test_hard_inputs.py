@@ -271,6 +271,23 @@ class TestValues:
         drifting = np.stack([OTHER * 257.0, OTHER * 40.0 + 900])
         assert agreement(matching.predict(drifting, axes="TYX"), OTHER_TRUTH) > 0.9
 
+    def test_training_images_of_two_bit_depths_are_refused_or_matched(self, painted):
+        image, strokes, _ = painted
+        for images in ([image, OTHER * np.uint16(257)], [OTHER * np.uint16(257), image]):
+            with pytest.raises(InputError, match=r"image 2.*image 1.*intensity matching"):
+                Segmenter("basic").fit(images, [strokes] * 2)
+        for other, is_matched in ((OTHER * np.uint16(257), True), (OTHER.astype("f4"), False)):
+            model = Segmenter("basic", match_intensity=is_matched)
+            model.fit([image, other], [strokes] * 2)
+            assert agreement(model.predict(other), OTHER_TRUTH) > 0.9
+
+    def test_a_voxels_bare_shape_is_not_taken_for_its_size(self, painted):
+        stack, strokes = (np.stack([array] * 3) for array in painted[:2])
+        bare, real = Image(stack, "ZYX", (4, 1, 1)), Image(stack, "ZYX", (1, 0.25, 0.25), "µm")
+        for own, other in ((bare, real), (real, bare)):
+            model = Segmenter([f.Deviation(2), f.Gaussian(4, depth=True)], "none").fit(own, strokes)
+            np.testing.assert_array_equal(model.predict_proba(other), model.predict_proba(own))
+
     @pytest.mark.parametrize("zoom", [0.5, 2])
     def test_filters_keep_their_physical_size(self, zoom):
         def waves(size):

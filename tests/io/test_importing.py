@@ -9,8 +9,8 @@ import tifffile
 from io_files import axistags, write_ilp, write_labeling
 from numpy.testing import assert_array_equal
 
-from pixelsieve import Image, InputError, import_strokes
-from pixelsieve.io.importers import isolation
+from pixelsieve import Image, InputError, import_strokes, read_image
+from pixelsieve.io import isolation
 
 STROKES = np.zeros((20, 30, 1), "u1")
 STROKES[3, 4:9], STROKES[10:12, 25] = 1, 2
@@ -96,20 +96,29 @@ def test_a_huge_block_is_refused_unread(tmp_path):
         import_strokes(path)
 
 
-def test_a_project_on_which_hdf5_loops_is_refused(tmp_path, monkeypatch):
-    path = write_ilp(tmp_path / "a.ilp", {"a": STROKES})
+@pytest.mark.parametrize(("name", "read"), [("a.ilp", import_strokes), ("a.h5", read_image)])
+def test_a_file_on_which_hdf5_loops_is_refused(tmp_path, monkeypatch, name, read):
+    path = write_ilp(tmp_path / name, {"a": STROKES})
+    if read is read_image:
+        with h5py.File(path, "w") as file:
+            file.create_dataset("raw", data=STROKES).attrs["axistags"] = axistags("yxc")
     whole = bytearray(path.read_bytes())
     first_string = whole.index(b"GCOL") + 16
     whole[first_string : first_string + 16] = bytes(16)  # free space of length 0, in the heap
     path.write_bytes(whole)
     monkeypatch.setattr(isolation, "MOST_SECONDS", 3)
-    with pytest.raises(InputError, match=r"a\.ilp.*damaged"):
-        import_strokes(path)
+    with pytest.raises(InputError, match=f"{name}.*took over 3 s.*damaged"):
+        read(path)
 
 
-def test_a_reader_that_dies_is_a_refusal():
-    with pytest.raises(InputError, match=r"crashed \(status 7\)"):
+def test_a_reader_that_dies_is_a_refusal_and_the_next_file_is_read(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="crashed"):
         isolation.read_in_child(os._exit, 7)
+    for folder in (tmp_path, tmp_path / "other"):  # the child follows the working folder
+        folder.mkdir(exist_ok=True)
+        monkeypatch.chdir(folder)
+        write_ilp("a.ilp", {folder.name: STROKES})
+        assert import_strokes("a.ilp").source.stem == folder.name
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

@@ -8,6 +8,7 @@ from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.io.project_file import SUFFIX
 
 _PROJECTS = f"PixelSieve projects (*{SUFFIX})"
+_STROKES = "Labels, ilastik or Labkit (*.tif *.tiff *.png *.h5 *.ilp *.labeling);;All files (*)"
 _MODELS = "PixelSieve models (*.sieve)"
 
 
@@ -43,9 +44,9 @@ class FilesPanel(Panel):
         )
         strokes = self.button(
             "import_strokes",
-            "Import ilastik or Labkit strokes…",
-            "Take this image's strokes and class names from an .ilp or a .labeling file.",
-            self.opening(controller.painting.import_from, "ilastik or Labkit (*.ilp *.labeling)"),
+            "Import strokes…",
+            "Take this image's strokes from a file of labels, or from ilastik or Labkit.",
+            self.opening(controller.painting.import_from, _STROKES),
         )
         self.add(controls.row(save, reopen), controls.row(export, load), strokes)
 

@@ -3,19 +3,18 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.axes import matched
 from pixelsieve.batch.companions import Companions
 from pixelsieve.batch.naming import Item
 from pixelsieve.batch.options import Reading
-from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.lengths import standard_unit
-from pixelsieve.io.reading import open_image, read_image
+from pixelsieve.io.reading import open_image, read_beside, read_image
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.tiles import Predictor
 
@@ -57,18 +56,11 @@ class ImageFiles:
             spacing *= len(image.spatial_axes)
         units = standard_unit(units) or units or image.units
         image = replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
-        extras = {name: self.beside(image, path, _open) for name, path in self.extras.items()}
-        return Opened(image, self.beside(image, self.mask, _open) if self.mask else None, extras)
+        extras = {name: self._beside(image, path) for name, path in self.extras.items()}
+        return Opened(image, self._beside(image, self.mask) if self.mask else None, extras)
 
-    def beside(self, image: Image, path: Path, read: Callable[[Path, str | None], Image]) -> Image:
-        """Read a file with one value per pixel of `image`, whose axes it takes if it names none."""
-        refusals = []
-        for axes in (image.label_axes, None) if self.reading.axes else (None, image.label_axes):
-            try:
-                return matched(read(path, axes), image, f"{path.name} has")
-            except InputError as error:
-                refusals.append((axes is not None, str(error)))
-        raise InputError(min(refusals)[1])
+    def _beside(self, image: Image, path: Path) -> Image:
+        return read_beside(image, partial(_open, path), path.name, bool(self.reading.axes))
 
 
 def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from pixelsieve.batch.companions import LABEL_SUFFIXES, Companions
 from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.image_files import ImageFiles, files_finder
@@ -14,9 +12,8 @@ from pixelsieve.batch.naming import Item, absolute, find_items
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
-from pixelsieve.io.importing import ImportedStrokes, import_strokes
-from pixelsieve.io.names import IMPORTERS, PathLike
-from pixelsieve.io.reading import read_labels
+from pixelsieve.io.importing import ImportedStrokes, labels_for
+from pixelsieve.io.names import PathLike
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 
@@ -29,11 +26,8 @@ class Labelled(NamedTuple):
 
     def read(self, image: Image) -> ImportedStrokes:
         """The labels on the opened image, with any class names and colours that the file has."""
-        if self.path.suffix.lower() in IMPORTERS:
-            return import_strokes(self.path, replace(image, name=self.files.item.path.name))
-        lazy = not isinstance(image.data, np.ndarray)
-        labels = self.files.beside(image, self.path, lambda p, axes: read_labels(p, lazy, axes))
-        return ImportedStrokes(labels, {}, {}, None)
+        named = replace(image, name=self.files.item.path.name)  # as an ilastik project knows it
+        return labels_for(named, self.path, bool(self.files.reading.axes))
 
 
 def find_labelled(
@@ -56,7 +50,8 @@ def find_labelled(
     if not found:
         raise InputError(
             f"No file in {labels[0]} is named after any of the images. The labels of "
-            f"{items[0].name} would be {items[0].stem}.png or {items[0].stem}_labels.tif."
+            f"{items[0].name} would be {items[0].stem}.png or {items[0].stem}_labels.tif. "
+            "Results of predict count only once you have corrected them, or if named one by one."
         )
     return found, [item.name for item, path in pairs if not path and item.path not in paths]
 

@@ -12,6 +12,7 @@ from pixelsieve.batch.streaming import bytes_per_pixel, stream
 from pixelsieve.batch.workers import Workers, check_shared
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
+from pixelsieve.io.atomic import flush
 from pixelsieve.io.sources import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import write_in_place
@@ -97,15 +98,19 @@ class Segmenting:
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
             write_in_place(files[output], result, self._colours(output))
+            flush(files[output])
         rows = measure(results["labels"], self.model.class_names_) if "labels" in results else []
         return Staged(files, rows)
 
     def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
         if canvas.folder.name == name:
             canvas.finish(self._colours(output), progress)
-            return canvas.folder
-        write_in_place(self.staging / name, _in_own_order(canvas), self._colours(output), progress)
-        return self.staging / name
+            path = canvas.folder
+        else:
+            path = self.staging / name
+            write_in_place(path, _in_own_order(canvas), self._colours(output), progress)
+        flush(path)
+        return path
 
     def _colours(self, output: Output) -> dict[int, str] | None:
         return self.model.class_colours_ if output == "labels" else None

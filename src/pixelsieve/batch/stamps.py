@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pixelsieve.batch.image_files import ImageFiles
 from pixelsieve.io import names
+from pixelsieve.io.formats.tiff_series import other_files
 from pixelsieve.io.model_file import model_to_bytes
 from pixelsieve.io.refusal import refusing
 from pixelsieve.segmenter import Segmenter
@@ -34,7 +35,9 @@ def result_stamp(path: Path) -> str:
 def _input_stamp(path: Path) -> str:
     """With the time of the last change of any kind, which copying tools cannot set back."""
     with refusing(path):
-        found = _files(names.split_inner(path)[0])
+        found = _files(file := names.split_inner(path)[0])
+        if file.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf")):
+            found += [(other.name, other.stat()) for other in other_files(file)]
     return _digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
 
 

@@ -21,9 +21,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp(prefix=".pixelsieve-", suffix=".partial", dir=target.parent))
     try:
         yield scratch / target.name
+        flush(scratch / target.name)
         move(scratch / target.name, target)
     finally:
         shutil.rmtree(scratch)
+
+
+def flush(path: Path) -> None:
+    """Wait until a file or a folder's files are on disk, or a power cut could empty them later."""
+    for file in filter(Path.is_file, [path, *path.rglob("*")]):
+        with file.open("r+b") as stream:
+            os.fsync(stream.fileno())
 
 
 def move(source: Path, target: Path) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -10,10 +11,10 @@ import numpy as np
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
-from pixelsieve.io.importers.isolation import read_in_child
 from pixelsieve.io.importers.listed import ListedStrokes
+from pixelsieve.io.isolation import read_in_child
 from pixelsieve.io.names import IMPORTERS
-from pixelsieve.io.reading import read_image
+from pixelsieve.io.reading import read_beside, read_image, read_labels
 from pixelsieve.io.refusal import refusing
 
 
@@ -62,6 +63,14 @@ def import_strokes(
     usual = default_colours(listed.names)
     colours = {class_id: listed.colours.get(class_id, usual[class_id]) for class_id in usual}
     return ImportedStrokes(strokes, listed.names, colours, listed.source)
+
+
+def labels_for(image: Image, path: Path, axes_first: bool = False) -> ImportedStrokes:
+    """The strokes or labels in any file that may hold some, checked to fit an image."""
+    if path.suffix.lower() in IMPORTERS:
+        return import_strokes(path, image)
+    read = partial(read_labels, path, not isinstance(image.data, np.ndarray))
+    return ImportedStrokes(read_beside(image, read, path.name, axes_first), {}, {}, None)
 
 
 def _linked_image(file: Path, source: Path) -> Image:

@@ -1,14 +1,18 @@
 """Read a file in a child process, because damage can make the HDF5 library loop or crash.
 
-`multiprocessing` would run the caller's script again, so the child is a plain subprocess.
+One child serves all calls, and ends when its parent does. `multiprocessing` would run the caller's
+script again, so it is a plain subprocess.
 """
 
+import atexit
 import faulthandler
 import os
 import pickle
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,47 +23,72 @@ T = TypeVar("T")
 
 MOST_SECONDS = 60
 
+_children: dict[int, Any] = {}  # by the parent's id, so that a fork starts one of its own
+_lock = threading.Lock()
+
 
 def read_in_child(read: Callable[..., T], path: Path, *args: Any) -> T:
     """Return ``read(path, *args)``, or raise `InputError` if it fails, crashes or takes too long.
 
     `read` is a function at the top level of a module.
     """
-    try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=pickle.dumps((read, path, args, MOST_SECONDS)),
-            capture_output=True,
-            timeout=MOST_SECONDS,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-    except subprocess.TimeoutExpired as error:
-        raise InputError(
-            f"Cannot read {path}: it did not open in {MOST_SECONDS} s, so it is probably damaged. "
-            "Copy or export it again, to a local disk."
-        ) from error
-    if child.returncode:
-        raise InputError(
-            f"Cannot read {path}: its reader crashed (status {child.returncode}), so it is "
-            "probably damaged. Copy or export it again."
-        ) from ChildProcessError(child.stderr.decode(errors="replace"))
-    answer: T | InputError = pickle.loads(child.stdout)
+    with _lock:
+        try:
+            answer: T | InputError = _ask((Path.cwd(), read, path, args, MOST_SECONDS))
+        except BaseException as error:  # after an interrupt, too, its next answer would be stale
+            _dismiss()
+            if not isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
+                raise
+            raise InputError(
+                f"Cannot read {path}: its reader crashed or took over {MOST_SECONDS} s, so it is "
+                "probably damaged. Copy or export it again, to a local disk."
+            ) from error
     if isinstance(answer, InputError):
         raise answer
     return answer
 
 
-def _answer() -> None:
-    read, path, args, seconds = pickle.load(sys.stdin.buffer)
-    faulthandler.dump_traceback_later(2 * seconds, exit=True)  # in case the parent has been killed
-    try:
-        with refusing(path):
-            answer = read(path, *args)
-    except InputError as error:
-        answer = error
-    pickle.dump(answer, sys.stdout.buffer)
+def _ask(request: tuple[Any, ...]) -> Any:
+    child: Any = _children.get(os.getpid())
+    if child is None or child.poll() is not None:
+        _dismiss()
+        child = _children[os.getpid()] = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    _send(request, child.stdin)
+    return pickle.load(child.stdout)
+
+
+def _send(message: object, pipe: Any) -> None:
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+@atexit.register
+def _dismiss() -> None:
+    if child := _children.pop(os.getpid(), None):
+        with suppress(BrokenPipeError), child:
+            child.kill()
+
+
+def _serve() -> None:
+    """Answer until the parent closes the pipe, which raises EOFError."""
+    while True:
+        folder, read, path, args, seconds = pickle.load(sys.stdin.buffer)
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        try:
+            with refusing(path), chdir(folder):
+                answer = read(path, *args)
+        except InputError as error:
+            answer = error
+        faulthandler.cancel_dump_traceback_later()
+        _send(answer, sys.stdout.buffer)
 
 
 if __name__ == "__main__":
-    _answer()
+    _serve()

@@ -1,6 +1,7 @@
 """Open any supported file as an `Image`."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pixelsieve.axes import matched
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, has_equal_channels
 from pixelsieve.io import names
@@ -80,6 +82,22 @@ def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | No
         return image
     meta = np.empty((0,) * len(image.label_axes), dtype)
     return image.like(image.data.map_blocks(to_ids, drop_axis=channel, meta=meta))
+
+
+def read_beside(
+    image: Image, read: Callable[[str | None], Image], name: str, axes_first: bool = False
+) -> Image:
+    """Call ``read(axes)`` for a file with one value per pixel of `image`.
+
+    The image's axes serve where the file's own do not, or before those with `axes_first`.
+    """
+    refusals = []
+    for axes in (image.label_axes, None) if axes_first else (None, image.label_axes):
+        try:
+            return matched(read(axes), image, f"{name} has")
+        except InputError as error:
+            refusals.append((axes is not None, str(error)))
+    raise InputError(min(refusals)[1])
 
 
 def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> np.ndarray:

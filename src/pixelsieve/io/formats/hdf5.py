@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from pixelsieve.errors import InputError
+from pixelsieve.io.isolation import read_in_child
 from pixelsieve.io.lengths import Length
 from pixelsieve.io.sources import Slices, Source
 from pixelsieve.io.stored import Stored, axis_letters, tagged_axes
@@ -25,6 +26,10 @@ class _Hdf5Source(Source):
 
 def read(path: Path, inner: str, lazy: bool) -> Stored:
     """Open the dataset `inner`, which may be left out if the file holds only one image."""
+    return read_in_child(_describe, path, inner)
+
+
+def _describe(path: Path, inner: str) -> Stored:
     with h5py.File(path, "r") as file:
         dataset = _dataset(path, file, inner)
         shape, dtype = dataset.shape, dataset.dtype.newbyteorder("=")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import tifffile
 
@@ -32,6 +33,14 @@ def opened(path: Path, inner: str) -> Iterator[tuple[Any, Any]]:
         if len(chosen.keyframe.dataoffsets) < math.prod(chosen.keyframe.chunked):
             raise ValueError("it has too few strips or tiles for its size")
         yield tiff, chosen
+
+
+def other_files(path: Path) -> list[Path]:
+    """The files beside an OME-TIFF that hold more of its planes."""
+    with tifffile.TiffFile(path) as tiff:
+        links = ElementTree.fromstring(tiff.ome_metadata or "<none/>").findall(".//{*}UUID")
+    named = {path.parent / link.get("FileName", path.name) for link in links}
+    return sorted(filter(Path.is_file, named - {path}))
 
 
 def _is_appended(series: list[Any]) -> bool:

@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.importers.isolation import read_in_child
 from pixelsieve.io.importers.listed import MOST_CLASSES, MOST_PAINTED, ListedStrokes
+from pixelsieve.io.isolation import read_in_child
 from pixelsieve.io.stored import tagged_axes
 
 MOST_BLOCK_BYTES = 2**29
