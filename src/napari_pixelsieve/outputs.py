@@ -61,7 +61,7 @@ def response(
     if (region := _scope(frame, view)) is None:
         return Patch(responses(scene, [feature], progress).reshape(frame.shape))
     plan = plan_for((feature,), scene.channels, scene.pixel)
-    [values] = [values.copy() for _, values in plan.run(scene.read_for(plan, region), region.box)]
+    [values] = plan.values(scene.read_for(plan, region), region.box)
     return patch_of(values, region, frame)
 
 

@@ -44,10 +44,7 @@ class Encoding:
 
     def codes(self, plan: Plan, window: Window, box: Box) -> np.ndarray:
         """The uint8 (features, Z, Y, X) codes of a box of the plan's grid."""
-        codes = np.empty((len(self.features), *extent(box)), np.uint8)
-        for column, values in plan.run(window, box):
-            self.coder.encode(column, values, codes[column])
-        return codes
+        return plan.run(window, box, self.coder.sink(extent(box)))
 
 
 def votes(classifier: PixelClassifier, codes: np.ndarray) -> np.ndarray:

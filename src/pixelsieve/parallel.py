@@ -20,6 +20,21 @@ R = TypeVar("R")
 _THREAD_NAME = "pixelsieve-kernels"
 
 
+def cached_on_disk(
+    compiler: Callable[..., Any], signature: Any, function: Callable[..., Any], **options: Any
+) -> Callable[[], Any]:
+    """What compiles a function on the first call, or loads it from an earlier process."""
+
+    @cache
+    def compiled() -> Any:
+        try:
+            return compiler(signature, cache=True, error_model="numpy", **options)(function)
+        except RuntimeError:  # numba found no folder that it may write to
+            return compiler(signature, error_model="numpy", **options)(function)
+
+    return compiled
+
+
 def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Compile a function on its first call: for one signature, without the GIL, cached on disk.
 
@@ -27,13 +42,7 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @cache
-        def compiled() -> Callable[..., Any]:
-            options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-            try:
-                return numba.njit(signature, cache=True, **options)(function)
-            except RuntimeError:  # numba found no folder that it may write to
-                return numba.njit(signature, **options)(function)
+        compiled = cached_on_disk(numba.njit, signature, function, nogil=True)
 
         @wraps(function)
         def call(*args: Any) -> Any:

@@ -79,10 +79,8 @@ def feature_values(
         scene = scenes[site.scene]
         plan = plan_for(features, scene.channels, scene.pixel)
         index = samples.within(site.rows, site.region)
-        values = np.empty((len(features), len(site.rows)), np.float32)
-        for column, image in plan.run(scene.read_for(plan, site.region), site.region.box):
-            values[column] = image[index]
-        table[:, site.rows] = values
+        window = scene.read_for(plan, site.region)
+        table[:, site.rows] = plan.values_at(window, site.region.box, index)
 
     for done, _ in enumerate(thread_map(fill, samples.sites), 1):
         progress(done / len(samples.sites), "Computing features")

@@ -84,7 +84,7 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """A box of a scene in memory: the `Source` of a feature plan."""
+    """A box of a scene in memory: the `Pixels` of a feature plan."""
 
     arrays: Mapping[int | str, np.ndarray]
     mask: np.ndarray | None

@@ -22,6 +22,8 @@ from numba.extending import models, overload, register_model
 intrinsic: Any = extending.intrinsic  # numba's type stubs count the typing context as an argument
 
 LANES = 16
+WIDE = 2 * LANES
+"""The lanes of `load_wide`, for short loops that one vector would not keep busy."""
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
@@ -35,16 +37,20 @@ def padded(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
 
 
 class Vector(types.Type):
-    """The numba type of `LANES` float32 values."""
+    """The numba type of so many float32 values."""
+
+    def __init__(self, lanes: int) -> None:
+        super().__init__(f"Vector{lanes}")
+        self.lanes = lanes
 
 
-_vector = Vector("Vector")
+_vector, _wide = Vector(LANES), Vector(WIDE)
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.lanes))
 
 
 def repeat(builder: Any, value: Any, count: int) -> Any:
@@ -53,10 +59,10 @@ def repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _vector:
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: int = LANES) -> Any:
+    if isinstance(kind, Vector):
         return value
-    return repeat(builder, context.cast(builder, value, kind, types.float32), LANES)
+    return repeat(builder, context.cast(builder, value, kind, types.float32), lanes)
 
 
 def _as_stored(builder: Any, values: Any, array: Any) -> Any:
@@ -81,14 +87,31 @@ def address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> A
     return builder.bitcast(builder.gep(row, indices[-1:]), target.as_pointer())
 
 
+def _loader(kind: Vector) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            place = address(context, builder, signature.args, args, context.get_value_type(kind))
+            return builder.load(place, align=4)
+
+        return (kind(array, index), generate) if array.dtype == types.float32 else None
+
+    return load
+
+
+load, load_wide = _loader(_vector), _loader(_wide)
+"""``load(array, index)`` is the vector that starts at ``array[index]``, for a float32 array."""
+
+
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The vector that starts at ``array[index]``, for a float32 array."""
+def evens(_: Any, value: Any) -> Any:
+    """Every second lane of a wide vector."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(address(context, builder, signature.args, args, _FLOATS), align=4)
+        order = ir.VectorType(ir.IntType(32), LANES)(list(range(0, WIDE, 2)))
+        return builder.shuffle_vector(args[0], args[0], order)
 
-    return (_vector(array, index), generate) if array.dtype == types.float32 else None
+    return _vector(_wide), generate
 
 
 @intrinsic
@@ -100,17 +123,21 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(values, address(context, builder, signature.args, args, values.type), align=1)
 
     known = array.dtype in (types.float32, types.uint8)
-    return (types.none(array, index, _vector), generate) if known else None
+    return (types.none(array, index, value), generate) if known else None
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:
+        kind = _wide if _wide in (left, right) else _vector
+
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             pairs = zip(args, signature.args, strict=True)
-            return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+            return emit(
+                builder, *(_as_vector(context, builder, *pair, kind.lanes) for pair in pairs)
+            )
 
-        return _vector(left, right), generate
+        return kind(left, right), generate
 
     return operation
 
@@ -130,7 +157,11 @@ def _unary(name: str) -> Any:
 
 def _overload(symbols: tuple[Any, ...], operation: Any) -> None:
     def implement(left: Any, right: Any) -> Any:
-        return (lambda left, right: operation(left, right)) if _vector in (left, right) else None
+        return (
+            (lambda left, right: operation(left, right))
+            if {_vector, _wide} & {left, right}
+            else None
+        )
 
     for symbol in symbols:
         overload(symbol, strict=False)(implement)

@@ -17,7 +17,7 @@ from pixelsieve.model import Model, votes
 from pixelsieve.parallel import thread_count, thread_map
 from pixelsieve.progress import Progress, silent
 from pixelsieve.scene import Region, Scene, Window
-from pixelsieve.smoothing import smoothed, smoothing_plan, voting_level, weighted, winners
+from pixelsieve.smoothing import smoothing_plan, voting_level, weighted, winners
 
 Output = Literal["labels", "probabilities", "uncertainty"]
 
@@ -171,11 +171,11 @@ class Predictor:
             if self.cache is not None:
                 self.cache[key] = codes
         shares = weighted(votes(model.classifier, codes), model.weights, box, window.volume)
-        return smoothed(smoothing, shares, tile.box)
+        return smoothing.values(shares, tile.box)
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if output == "labels":
-            result = self.model.classes.astype(self.model.label_dtype).take(winners(scores))[None]
+            result = winners(scores, self.model.classes).astype(self.model.label_dtype)[None]
         else:
             result = scores / sum(scores)  # ndarray.sum's order would depend on the shape
         if output == "uncertainty":

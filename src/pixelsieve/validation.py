@@ -120,12 +120,12 @@ def _site_scores(
     window = weighted(counted, weights, box, counted.shape[1:])
     rows = data.samples.within(site.rows, region)
     plan = smoothing_plan(len(counted), tuple(widths), scene.pixel)
-    scores = {
-        place: np.concatenate([values[rows], values[_PROBES].ravel()])
-        for place, values in plan.run(window, box)
-    }
-    ordered = np.array([scores[place] for place in sorted(scores)])
-    return ordered.reshape(len(widths), len(counted), -1)
+    probes = np.meshgrid(
+        *(np.arange(n)[cut] for n, cut in zip(counted.shape[1:], _PROBES, strict=True)),
+        indexing="ij",
+    )
+    index = [np.append(own, grid) for own, grid in zip(rows, probes, strict=True)]
+    return plan.values_at(window, box, index).reshape(len(widths), len(counted), -1)
 
 
 def best_width(scores: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> int:

@@ -221,8 +221,10 @@ def test_any_box_equals_the_whole_bit_for_bit(data):
     array = np.random.default_rng(sum(shape)).normal(size=(3, *shape))
     scene = Scene(Image(array, "CZYX"), channels=3, pixel=(2.0, 1.0, 1.0))
     full, plan = f.responses(scene, features), plan_for(features, 3, scene.pixel)
-    for position, values in plan.run(scene.read(Region(0, plan.input_box(box, shape))), box):
-        np.testing.assert_array_equal(values, full[position][within(box, whole(shape))])
+    window, expected = scene.read_for(plan, Region(0, box)), full[:, *within(box, whole(shape))]
+    np.testing.assert_array_equal(plan.values(window, box), expected)
+    index = np.nonzero(expected[0] >= np.median(expected[0]))
+    np.testing.assert_array_equal(plan.values_at(window, box, index), expected[:, *index])
 
 
 @given(st.sampled_from([x for x in EVERYTHING if not x.depth]), st.integers(0, 63))

@@ -9,7 +9,7 @@ from pixelsieve.axes import as_array, as_image
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import Channel, Feature, plan_for
 from pixelsieve.features.gabor import Gabor
-from pixelsieve.image import Image, from_czyx, split, whole
+from pixelsieve.image import Image, split, to_czyx, whole
 from pixelsieve.parallel import thread_map
 from pixelsieve.progress import Progress, silent
 from pixelsieve.scene import Region, Scene
@@ -96,12 +96,11 @@ def responses(
         )
     plan = plan_for(tuple(features), scene.channels, scene.pixel)
     out = np.empty((len(features), *image.label_shape), np.float32)
+    stacked = Image(out, "C" + image.label_axes)
 
     def fill(region: Region) -> None:
-        window = scene.read_for(plan, region)
-        index = image.like(out[0]).index(*region)
-        for position, values in plan.run(window, region.box):
-            out[position][index] = from_czyx(values[None], image.label_axes)
+        part = to_czyx(out[stacked.index(*region)], stacked.axes)
+        plan.values(scene.read_for(plan, region), region.box, part)
 
     tile = (32, 128, 256) if any(feature.depth for feature in features) else _TILE
     regions = [Region(t, box) for t in range(shape[0]) for box in split(whole(image.volume), tile)]

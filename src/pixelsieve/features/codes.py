@@ -1,10 +1,13 @@
 """Binning feature values to one byte each."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from pixelsieve.parallel import kernel
+from pixelsieve.features.calls import Pointer, byte_view, step_kernel, view
+from pixelsieve.features.program import Sink
+from pixelsieve.parallel import helper, kernel
 from pixelsieve.simd import LANES, absolute, load, maximum, minimum, padded, store_first
 
 _WIDTH = 2.5  # in mean absolute deviations
@@ -33,16 +36,16 @@ class Coder:
         """The coder of some of the features."""
         return Coder(self.centres[columns], self.widths[columns])
 
-    def encode(self, column: int, values: np.ndarray, out: np.ndarray) -> None:
-        """Write the codes of one feature's ZYX values, as a plan yields them."""
-        _encode(values, self.centres[column], self.widths[column], out)
+    def sink(self, shape: tuple[int, ...]) -> Sink:
+        """What turns a plan's results of this ZYX shape into uint8 (features, Z, Y, X) codes."""
+        out = np.empty((len(self.centres), *shape), np.uint8)
+        return Sink(_encode, out, weights=np.column_stack([self.centres, self.widths]))
 
     def table(self, values: np.ndarray) -> np.ndarray:
         """The codes of a (features, rows) table."""
         safe, codes = padded(values.shape), np.empty(values.shape, np.uint8)
         safe[:] = values
-        for column in range(len(values)):
-            self.encode(column, safe[None, None, column], codes[None, None, column])
+        _encode_table(safe, self.centres, self.widths, codes)
         return codes
 
     def boundary(self, column: int, threshold: float) -> float:
@@ -51,12 +54,30 @@ class Coder:
         return float(self.centres[column] + self.widths[column] * share / (1 - abs(share)))
 
 
-@kernel("void(f4[:, :, :], f4, f4, u1[:, :, :])")
-def _encode(values: np.ndarray, centre: float, width: float, out: np.ndarray) -> None:
+@helper
+def _code(value: Any, centre: float, width: float) -> Any:
+    distance = value - centre
+    return minimum(maximum(distance / (absolute(distance) + width) * 128 + 128, 0), 255)
+
+
+@step_kernel
+def _encode(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    values, out, centre, width = view(ins, 0), byte_view(outs, 0), weights[0], weights[1]
     depth, height, length = values.shape
     for z in range(depth):
         for y in range(height):
             for x in range(0, length, LANES):
-                distance = load(values, (z, y, x)) - centre
-                code = distance / (absolute(distance) + width) * 128 + 128
-                store_first(out, (z, y, x), minimum(maximum(code, 0), 255), length - x)
+                store_first(
+                    out, (z, y, x), _code(load(values, (z, y, x)), centre, width), length - x
+                )
+
+
+@kernel("void(f4[:, ::1], f4[:], f4[:], u1[:, ::1])")
+def _encode_table(
+    values: np.ndarray, centres: np.ndarray, widths: np.ndarray, out: np.ndarray
+) -> None:
+    columns, rows = values.shape
+    for column in range(columns):
+        for row in range(0, rows, LANES):
+            code = _code(load(values, (column, row)), centres[column], widths[column])
+            store_first(out, (column, row), code, rows - row)

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from pixelsieve.features.steps import Job, Step
-from pixelsieve.parallel import kernel
-from pixelsieve.simd import LANES, load, maximum, minimum, sqrt, store_first
+from pixelsieve.features.calls import Pointer, step_kernel, view
+from pixelsieve.features.steps import Call, CompiledStep
+from pixelsieve.simd import LANES, load, maximum, minimum, sqrt, store
 
 
 @dataclass(frozen=True)
-class Eigenvalues(Step):
+class Eigenvalues(CompiledStep):
     """From the upper triangle, row by row, to the eigenvalues, largest first."""
 
     order: int
@@ -23,12 +21,20 @@ class Eigenvalues(Step):
     def cost(self) -> float:
         return 0.6 if self.order == 2 else 3.0
 
-    def run(self, job: Job) -> None:
-        (_of_two if self.order == 2 else _of_three)(*job.inputs, job.out)
+    @property
+    def call(self) -> Call:
+        return Call(_of_two if self.order == 2 else _of_three)
 
 
-@kernel(f"void({'f4[:, :, :], ' * 3}f4[:, :, :, :])")
-def _of_two(yy: np.ndarray, yx: np.ndarray, xx: np.ndarray, out: np.ndarray) -> None:
+@step_kernel
+def _of_two(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    yy, yx, xx, greater, lesser = (
+        view(ins, 0),
+        view(ins, 1),
+        view(ins, 2),
+        view(outs, 0),
+        view(outs, 1),
+    )
     depth, height, width = yy.shape
     for z in range(depth):
         for y in range(height):
@@ -36,21 +42,15 @@ def _of_two(yy: np.ndarray, yx: np.ndarray, xx: np.ndarray, out: np.ndarray) -> 
                 a, b, c = load(yy, (z, y, x)), load(yx, (z, y, x)), load(xx, (z, y, x))
                 middle, half = (a + c) * 0.5, (a - c) * 0.5
                 radius = sqrt(half * half + b * b)
-                store_first(out, (0, z, y, x), middle + radius, width - x)
-                store_first(out, (1, z, y, x), middle - radius, width - x)
+                store(greater, (z, y, x), middle + radius)
+                store(lesser, (z, y, x), middle - radius)
 
 
-@kernel(f"void({'f4[:, :, :], ' * 6}f4[:, :, :, :])")
-def _of_three(
-    zz: np.ndarray,
-    zy: np.ndarray,
-    zx: np.ndarray,
-    yy: np.ndarray,
-    yx: np.ndarray,
-    xx: np.ndarray,
-    out: np.ndarray,
-) -> None:
+@step_kernel
+def _of_three(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
     """The trigonometric solution of the cubic, with a polynomial in place of cos and arccos."""
+    zz, zy, zx = view(ins, 0), view(ins, 1), view(ins, 2)
+    yy, yx, xx = view(ins, 3), view(ins, 4), view(ins, 5)
     depth, height, width = zz.shape
     for z in range(depth):
         for y in range(height):
@@ -73,6 +73,6 @@ def _of_three(
                         ((0.0015412 * t - 0.0098472) * t + 0.0340293) * t - 0.1100649
                     ) * t + 0.8163941
                     value = middle + size * sign * (root * t + 1)
-                    store_first(out, (2 * side, z, y, x), value, width - x)
+                    store(view(outs, 2 * side), at, value)
                     rest -= value
-                store_first(out, (1, z, y, x), rest, width - x)
+                store(view(outs, 1), at, rest)

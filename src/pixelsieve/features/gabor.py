@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from pixelsieve.features import kernels
 from pixelsieve.features.base import MAX_SCALE, Feature, Quantity
 from pixelsieve.features.graph import Graph, Node, apply, fold, mean
 from pixelsieve.features.intensity import deviation
-from pixelsieve.features.steps import IDENTITY, PASS_COST, TAP_COST, InPlaneWindow, Job, Taps
+from pixelsieve.features.steps import IDENTITY, PASS_COST, TAP_COST, Call, InPlaneWindow, Taps
 
 NYQUIST = 0.5
 _SHORTEST_PERIOD = 2.75  # in pixels of the grid that the quick form runs on
@@ -35,6 +35,7 @@ _Wave = tuple[tuple[float, float], ...]
 class _GaborPair(InPlaneWindow):
     down: _Wave
     across: _Wave
+    parts: int
 
     @property
     def outputs(self) -> int:
@@ -44,15 +45,12 @@ class _GaborPair(InPlaneWindow):
     def cost(self) -> float:
         return 2 * PASS_COST + TAP_COST * (3 * len(self.down) + 6 * len(self.across))
 
-    @cached_property
-    def _taps(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.down, np.float32), np.array(self.across, np.float32)
-
-    def run(self, job: Job) -> None:
-        parts = job.inputs[0], job.inputs[-1], len(job.inputs) == 2
-        kernels.gabor_pair(*parts, *self._taps, *self.corner(job), job.out)
+    @property
+    def call(self) -> Call:
+        return Call(kernels.gabor_pair, (*self.radii, self.parts), self.down + self.across)
 
 
+@lru_cache(maxsize=256)
 def _wave(frequency: float, sigma: float, radius: int, normalise: bool) -> _Wave:
     """The cosine and sine taps along one axis, from the centre outwards. Units are pixels."""
     envelope = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(radius + 1)]
@@ -153,8 +151,8 @@ class Gabor(_Band):
                 signal.filtered([Taps(weights, before=len(cos) - 1), IDENTITY, IDENTITY])
                 for weights in ((even, odd) if z else (even,))
             ]
-        pair = graph.add(_GaborPair((len(down) - 1, len(across) - 1), down, across), *parts)
-        return pair[x < 0]
+        pair = _GaborPair((len(down) - 1, len(across) - 1), down, across, len(parts))
+        return graph.add(pair, *parts)[x < 0]
 
     def _wave(self, signal: Node, axis: int, component: float) -> _Wave:
         pitch = signal.pitch(axis)

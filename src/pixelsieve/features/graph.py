@@ -7,18 +7,21 @@ and X; pixel i of a halved grid covers pixels 2i and 2i + 1, counted from the im
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from pixelsieve.features.kernels import OPERATIONS
 from pixelsieve.features.steps import (
     IDENTITY,
-    Elementwise,
+    Arithmetic,
     Enlarge,
     Input,
     Separable,
     Step,
     Taps,
+    Ufunc,
 )
 from pixelsieve.image import Triple
 
@@ -158,7 +161,10 @@ def apply(function: Callable[..., Any], *operands: Node | float) -> Node:
     z, y, x = (min(node.level[axis] for node in nodes) for axis in range(3))
     constants = tuple(None if isinstance(operand, Node) else operand for operand in operands)
     inputs = (node.enlarged((z, y, x)) for node in nodes)
-    return nodes[0].graph.add(Elementwise(function, constants), *inputs)[0]
+    step: Step = Ufunc(function, constants)
+    if function in OPERATIONS and constants[0] is None:
+        step = Arithmetic(function, constants[1] if len(constants) == 2 else 0)
+    return nodes[0].graph.add(step, *inputs)[0]
 
 
 def fold(function: Callable[..., Any], nodes: list[Node]) -> Node:
@@ -171,6 +177,7 @@ def mean(nodes: list[Node]) -> Node:
     return nodes[0] if len(nodes) == 1 else fold(np.add, nodes) * (1 / len(nodes))
 
 
+@lru_cache(maxsize=256)
 def _gaussian(sigma: float) -> Taps:
     if not (radius := int(_TRUNCATE * sigma + 0.5)):
         return IDENTITY

@@ -1,16 +1,32 @@
-"""The compiled loops of the linear filters.
+"""The compiled loops of the linear filters and of plain arithmetic.
 
-Arrays are ZYX and every loop runs plane by plane. `top` and `left` give the position in the
-source of the first tap for the first output pixel. Taps that fall outside the source are mirrored
+Arrays are ZYX and every loop runs plane by plane. Taps that fall outside the source are mirrored
 (``d c b a | a b c d``): the planner cuts a source short only at the image's edge.
 """
 
+from typing import Any
+
 import numpy as np
 
-from pixelsieve.parallel import helper, kernel
-from pixelsieve.simd import LANES, load, maximum, minimum, splat, sqrt, store, store_first
+from pixelsieve.features.calls import ORIGIN, Pointer, corner, step_kernel, upright_view, view
+from pixelsieve.parallel import helper
+from pixelsieve.simd import (
+    LANES,
+    WIDE,
+    absolute,
+    evens,
+    load,
+    load_wide,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    store_first,
+)
 
 SUM, LEAST, GREATEST = 0, 1, 2
+OPERATIONS = (np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum, np.sqrt, np.abs)
 
 
 @helper
@@ -27,7 +43,7 @@ def mirrored(start: int, count: int, size: int) -> np.ndarray:
 
 
 @helper
-def _mirror_ends(line: np.ndarray, lead: int, size: int, columns: np.ndarray) -> None:
+def mirror_ends(line: np.ndarray, lead: int, size: int, columns: np.ndarray) -> None:
     """Fill the ends of a line whose `size` real values start at `lead`."""
     for x in range(lead):
         line[x] = line[lead + np.intp(columns[x])]
@@ -35,102 +51,92 @@ def _mirror_ends(line: np.ndarray, lead: int, size: int, columns: np.ndarray) ->
         line[x] = line[lead + np.intp(columns[x])]
 
 
-@kernel("void(f4[:, :, :], f4[::1], f4[::1], i8, i8, i8, i8, i8, f4[:, :, :])")
-def separable(
-    source: np.ndarray,
-    down: np.ndarray,
-    across: np.ndarray,
-    top: int,
-    left: int,
-    row_step: int,
-    column_step: int,
-    mode: int,
-    out: np.ndarray,
-) -> None:
-    """Correlate with the taps `down` and `across`, or take their window's extreme."""
-    (_, height, width), size = out.shape, source.shape[2]
-    dense = (width - 1) * column_step + 1
-    rows = mirrored(top, (height - 1) * row_step + len(down), source.shape[1])
-    columns = mirrored(left, dense + len(across) - 1, size)
-    lead = max(-left, 0)
-    line = np.zeros(len(columns) + size + LANES, np.float32)
-    full = np.zeros(dense + LANES, np.float32)
-    for z in range(len(out)):
+@helper
+def _joined(value: Any, term: Any, weight: float, mode: int) -> Any:
+    if mode == SUM:
+        return value + term * weight
+    return minimum(value, term) if mode == LEAST else maximum(value, term)
+
+
+@step_kernel
+def separable(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    """Correlate down and then across, or take the window's extreme. Down may be along Z."""
+    mode, axis, tall, row_step = numbers[0], numbers[1], numbers[2], numbers[4]
+    wide, column_step = numbers[5], numbers[7]
+    source = view(ins, 0) if axis else upright_view(ins, 0)
+    out = view(outs, 0) if axis else upright_view(outs, 0)
+    (depth, height, width), size = out.shape, source.shape[2]
+    top, left = (
+        corner(outs, ins, axis, numbers[3], row_step),
+        corner(outs, ins, 2, numbers[6], column_step),
+    )
+    rows = mirrored(top, (height - 1) * row_step + tall, source.shape[1])
+    columns = mirrored(left, (width - 1) * column_step + wide, size)
+    lead, half = max(-left, 0), len(columns) + size + 4 * WIDE
+    line = np.zeros(3 * half, np.float32)  # then its even values, then its odd ones
+    starts = np.empty(wide, np.int64)
+    for tap in range(wide):
+        starts[tap] = tap if column_step == 1 else (1 + tap % 2) * half + tap // 2
+    for z in range(depth):
         for y in range(height):
             first = np.uint64(y * row_step)
-            for x in range(0, size, LANES):
-                value = load(source, (z, rows[first], x)) * down[0]
-                for tap in range(1, len(down)):
-                    term = load(source, (z, rows[first + np.uint64(tap)], x))
-                    if mode == SUM:
-                        value += term * down[np.uint64(tap)]
-                    else:
-                        value = minimum(value, term) if mode == LEAST else maximum(value, term)
+            for x in range(0, size, WIDE):
+                value = load_wide(source, (z, rows[first], x)) * weights[0]
+                for tap in range(1, tall):
+                    term = load_wide(source, (z, rows[first + np.uint64(tap)], x))
+                    value = _joined(value, term, weights[tap], mode)
                 store(line, (lead + x,), value)
-            _mirror_ends(line, lead, size, columns)
-            for x in range(0, dense, LANES):
-                value = load(line, (x,)) * across[0]
-                for tap in range(1, len(across)):
-                    term = load(line, (x + tap,))
-                    if mode == SUM:
-                        value += term * across[np.uint64(tap)]
-                    else:
-                        value = minimum(value, term) if mode == LEAST else maximum(value, term)
-                if column_step == 1:
-                    store_first(out, (z, y, x), value, width - x)
-                else:
-                    store(full, (x,), value)
-            if column_step == 2:
-                for x in range(width):
-                    out[z, y, x] = full[np.uint64(2 * x)]
+            mirror_ends(line, lead, size, columns)
+            for x in range(0, len(columns) if column_step == 2 else 0, WIDE):
+                store(line, (half + x // 2,), evens(load_wide(line, (x,))))
+                store(line, (2 * half + x // 2,), evens(load_wide(line, (x + 1,))))
+            for x in range(0, width, WIDE):
+                value = load_wide(line, (starts[0] + x,)) * weights[tall]
+                for tap in range(1, wide):
+                    term = load_wide(line, (starts[np.uint64(tap)] + x,))
+                    value = _joined(value, term, weights[tall + tap], mode)
+                store(out, (z, y, x), value)
 
 
-@kernel("void(f4[:, :, :], f4[:, :, :], b1, f4[:, ::1], f4[:, ::1], i8, i8, f4[:, :, :, :])")
-def gabor_pair(
-    real: np.ndarray,
-    imaginary: np.ndarray,
-    is_complex: bool,
-    down: np.ndarray,
-    across: np.ndarray,
-    top: int,
-    left: int,
-    out: np.ndarray,
-) -> None:
+@step_kernel
+def gabor_pair(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
     """The amplitudes of two Gabor filters that are mirror images in X, from shared passes.
 
-    `down` and `across` hold the cosine and sine taps from the centre outwards. The source is
-    complex when it has been filtered along Z already.
+    The weights are pairs of cosine and sine taps from the centre outwards: down, then across. A
+    source that has been filtered along Z already has two parts, a real and an imaginary one.
     """
-    (_, depth, height, width), size = out.shape, real.shape[2]
-    tall, wide = len(down) - 1, len(across) - 1
-    rows = mirrored(top, height + 2 * tall, real.shape[1])
+    tall, wide, parts = numbers[0], numbers[1], numbers[2]
+    rising, falling, real = view(outs, 0), view(outs, 1), view(ins, 0)
+    (depth, height, width), size = rising.shape, real.shape[2]
+    left, across = corner(outs, ins, 2, wide, 1), 2 * tall + 2
+    rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, real.shape[1])
     columns = mirrored(left, width + 2 * wide, size)
     lead = max(-left, 0)
     even = np.zeros(len(columns) + size + LANES, np.float32)
     odd = np.zeros(len(columns) + size + LANES, np.float32)
     for z in range(depth):
         for y in range(height):
-            for part in range(2 if is_complex else 1):
-                source = imaginary if part else real
+            for part in range(parts):
+                source = view(ins, part)
                 for x in range(0, size, LANES):
-                    cos, sin = load(source, (z, rows[y + tall], x)) * down[0, 0], splat(0)
+                    cos, sin = load(source, (z, rows[y + tall], x)) * weights[0], splat(0)
                     for tap in range(1, tall + 1):
                         after = load(source, (z, rows[np.uint64(y + tall + tap)], x))
                         before = load(source, (z, rows[np.uint64(y + tall - tap)], x))
-                        cos += (after + before) * down[np.uint64(tap), 0]
-                        sin += (after - before) * down[np.uint64(tap), 1]
+                        cos += (after + before) * weights[2 * tap]
+                        sin += (after - before) * weights[2 * tap + 1]
                     if part:
                         cos, sin = load(even, (lead + x,)) - sin, load(odd, (lead + x,)) + cos
                     store(even, (lead + x,), cos)
                     store(odd, (lead + x,), sin)
-            _mirror_ends(even, lead, size, columns)
-            _mirror_ends(odd, lead, size, columns)
+            mirror_ends(even, lead, size, columns)
+            mirror_ends(odd, lead, size, columns)
             for x in range(0, width, LANES):
                 centre = x + wide
-                even_cos, even_sin = load(even, (centre,)) * across[0, 0], splat(0)
-                odd_cos, odd_sin = load(odd, (centre,)) * across[0, 0], splat(0)
+                even_cos, even_sin = load(even, (centre,)) * weights[across], splat(0)
+                odd_cos, odd_sin = load(odd, (centre,)) * weights[across], splat(0)
                 for tap in range(1, wide + 1):
-                    c, s = across[np.uint64(tap), 0], across[np.uint64(tap), 1]
+                    c, s = weights[across + 2 * tap], weights[across + 2 * tap + 1]
                     after, before = load(even, (centre + tap,)), load(even, (centre - tap,))
                     even_cos += (after + before) * c
                     even_sin += (after - before) * s
@@ -138,37 +144,33 @@ def gabor_pair(
                     odd_cos += (after + before) * c
                     odd_sin += (after - before) * s
                 a, b = even_cos - odd_sin, odd_cos + even_sin
-                store_first(out, (0, z, y, x), sqrt(a * a + b * b), width - x)
+                store(rising, (z, y, x), sqrt(a * a + b * b))
                 a, b = even_cos + odd_sin, odd_cos - even_sin
-                store_first(out, (1, z, y, x), sqrt(a * a + b * b), width - x)
+                store(falling, (z, y, x), sqrt(a * a + b * b))
 
 
 @helper
-def _neighbours(start: int, count: int, shift: int, origin: int, size: int) -> tuple:
+def _neighbours(outs: Pointer, ins: Pointer, axis: int, count: int, shift: int, size: int) -> tuple:
     """For fine pixels: the coarse pixels on either side, and the weight of the second."""
-    sides, weights = np.empty((count, 2), np.uint32), np.empty(count, np.float32)
+    sides, weights = np.empty((count, 2), np.uint32), np.zeros(count + LANES, np.float32)
     for i in range(count):
-        position = 2 * (start + i) + 1 - (1 << shift)
-        low = (position >> (shift + 1)) - origin
+        position = 2 * (outs[ORIGIN + axis] + i) + 1 - (1 << shift)
+        low = (position >> (shift + 1)) - ins[ORIGIN + axis]
         sides[i, 0], sides[i, 1] = min(max(low, 0), size - 1), min(low + 1, size - 1)
         weights[i] = (position & ((2 << shift) - 1)) / (2 << shift)
     return sides, weights
 
 
-@kernel("void(f4[:, :, :], UniTuple(i8, 3), UniTuple(i8, 3), UniTuple(i8, 3), f4[:, :, :])")
-def enlarge(
-    source: np.ndarray, origin: tuple, start: tuple, shifts: tuple, out: np.ndarray
-) -> None:
-    """Interpolate linearly onto a grid that is ``2 ** shifts`` times finer.
-
-    `origin` and `start` are the positions of `source` and `out`, each on its own grid.
-    """
+@step_kernel
+def enlarge(outs: Pointer, ins: Pointer, shifts: Pointer, weights: Pointer) -> None:
+    """Interpolate linearly onto a grid that is ``2 ** shifts`` times finer."""
+    source, out = view(ins, 0), view(outs, 0)
     (depth, height, width), size = out.shape, source.shape[2]
-    planes, deep = _neighbours(start[0], depth, shifts[0], origin[0], source.shape[0])
-    rows, low = _neighbours(start[1], height, shifts[1], origin[1], source.shape[1])
-    columns, right = _neighbours(start[2], width, shifts[2], origin[2], size)
+    planes, deep = _neighbours(outs, ins, 0, depth, shifts[0], source.shape[0])
+    rows, low = _neighbours(outs, ins, 1, height, shifts[1], source.shape[1])
+    columns, right = _neighbours(outs, ins, 2, width, shifts[2], size)
     coarse = np.zeros(size + LANES, np.float32)
-    lines = np.zeros((2, width + LANES), np.float32)  # the last even and the last odd source row
+    lines = np.zeros((2, width + WIDE), np.float32)  # the last even and the last odd source row
     for z in range(depth):
         done = -1
         for y in range(height):
@@ -181,6 +183,50 @@ def enlarge(
                     a, b = coarse[columns[x, 0]], coarse[columns[x, 1]]
                     lines[row & 1, x] = a + (b - a) * right[x]
                 done = row
+            upper, lower, weight = rows[y, 0] & 1, rows[y, 1] & 1, low[y]
+            for x in range(0, width, WIDE):
+                above, below = load_wide(lines, (upper, x)), load_wide(lines, (lower, x))
+                store(out, (z, y, x), above + (below - above) * weight)
+
+
+@helper
+def _operated(a: Any, b: Any, operation: int) -> Any:
+    """In the order of `OPERATIONS`."""
+    if operation < 2:
+        return a - b if operation else a + b
+    if operation < 4:
+        return a * b if operation == 2 else a / b
+    if operation < 6:
+        return maximum(a, b) if operation == 4 else minimum(a, b)
+    return sqrt(a) if operation == 6 else absolute(a)
+
+
+@step_kernel
+def arithmetic(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    """Combine each pixel with that of a second input, or with a constant."""
+    operation, is_constant, constant = numbers[0], numbers[1], splat(weights[0])
+    first, second, out = view(ins, 0), view(ins, 1 - is_constant), view(outs, 0)
+    for z in range(out.shape[0]):
+        for y in range(out.shape[1]):
+            for x in range(0, out.shape[2], LANES):
+                other = constant if is_constant else load(second, (z, y, x))
+                store(out, (z, y, x), _operated(load(first, (z, y, x)), other, operation))
+
+
+@step_kernel
+def copy(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    """The sink that keeps a result as it is."""
+    source, out = view(ins, 0), view(outs, 0)
+    depth, height, width = source.shape
+    for z in range(depth):
+        for y in range(height):
             for x in range(0, width, LANES):
-                above, below = load(lines, (rows[y, 0] & 1, x)), load(lines, (rows[y, 1] & 1, x))
-                store_first(out, (z, y, x), above + (below - above) * low[y], width - x)
+                store_first(out, (z, y, x), load(source, (z, y, x)), width - x)
+
+
+@step_kernel
+def pick(outs: Pointer, ins: Pointer, points: Pointer, weights: Pointer) -> None:
+    """The sink that keeps some pixels of a result. `points` has their count, then each one's ZYX."""
+    source, out = view(ins, 0), view(outs, 0)
+    for i in range(points[0]):
+        out[0, 0, i] = source[points[3 * i + 1], points[3 * i + 2], points[3 * i + 3]]

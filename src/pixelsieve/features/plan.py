@@ -4,47 +4,19 @@ Every pixel goes through the same arithmetic wherever the box lies, so tiles agr
 with the whole image.
 """
 
-import math
-import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
+from pixelsieve.features import kernels
 from pixelsieve.features.graph import FULL, Graph, Node
-from pixelsieve.features.steps import Job, Source
-from pixelsieve.image import Box, Span, Triple
-from pixelsieve.simd import LANES
+from pixelsieve.features.program import Coverage, Line, Program, Sink
+from pixelsieve.features.steps import Pixels
+from pixelsieve.image import Box, Span, Triple, extent
 
 _FAR = 1 << 24
-_KEPT_FLOATS = 1 << 25
-
-_Demand = tuple[int, int, int, list[slice], slice]
-"""Along one axis: a step's length and start, its inputs' start, the slices that cut those from the
-inputs' arrays, and the slice that cuts a result from its own."""
-
-
-class _Buffers(threading.local):
-    """Each thread reuses its buffers: fresh pages would cost more than most steps do."""
-
-    def __init__(self) -> None:
-        self.spare: dict[int, list[Any]] = defaultdict(list)
-
-    def trim(self) -> None:
-        """Let go of them all if they take more than a tile in the plane ever needs."""
-        if sum(size * len(kept) for size, kept in self.spare.items()) > _KEPT_FLOATS:
-            self.spare.clear()
-
-
-_buffers = _Buffers()
-
-
-def _aligned(size: int) -> np.ndarray:
-    """Zeros that start on a cache line."""
-    floats = np.zeros(size + LANES, np.float32)
-    return floats[-(floats.ctypes.data // 4) % LANES :][:size]
 
 
 class Plan:
@@ -52,53 +24,26 @@ class Plan:
 
     def __init__(self, graph: Graph, nodes: Sequence[Node], level: Triple = FULL) -> None:
         results = [node.sampled(level) for node in nodes]
-        self._steps = list(graph.steps)
-        self._results: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        places = _depth_first(graph, [node.index for node in results])
+        given = defaultdict(list)
         for position, node in enumerate(results):
-            self._results[node.index].append((position, node.output))
-        self._order = self._depth_first([node.index for node in results])
-        last_use = {index: index for index in self._order}
-        for index in self._order:
-            last_use.update((node.index, index) for node in self._steps[index][1])
-        finished = defaultdict(list)
-        for index, user in last_use.items():
-            finished[user].append(index)
-        self._program = [
-            (
-                index,
-                self._steps[index][0],
-                list(enumerate((node.index, node.output) for node in self._steps[index][1])),
-                self._results.get(index, []),
-                finished[index],
-            )
-            for index in self._order
-        ]
-        self._sources = [place for place, entry in enumerate(self._program) if not entry[2]]
-        self._spans = lru_cache(maxsize=96)(self._demand)
-
-    def _depth_first(self, indices: list[int]) -> list[int]:
-        """An order in which each result follows what it needs at once, while that is in cache."""
-        order: dict[int, None] = {}
-
-        def visit(index: int) -> None:
-            if index not in order:
-                for node in self._steps[index][1]:
-                    visit(node.index)
-                order[index] = None
-
-        for index in indices:
-            visit(index)
-        return list(order)
+            given[node.index].append((position, node.output))
+        self._count, self._lines = len(results), []
+        for index in places:
+            step, inputs, own = graph.steps[index]
+            links = [(places[node.index], node.output) for node in inputs]
+            self._lines.append(Line(step, links, own, given[index]))
+        self._coverage = Coverage(self._lines)
 
     @property
     def cost(self) -> float:
         """The rough work per pixel of the image."""
-        return sum(self._steps[i][0].cost / 2 ** sum(self._steps[i][2]) for i in self._order)
+        return sum(line.step.cost / 2 ** sum(line.level) for line in self._lines)
 
     @property
     def reach(self) -> Triple:
         """How many pixels away along Z, Y and X a change can still alter a result."""
-        period = 2 ** max(max(self._steps[index][2]) for index in self._order)
+        period = 2 ** max(max(line.level) for line in self._lines)
         first, last = Span(_FAR, _FAR + 1), Span(_FAR - 1, _FAR)
         ahead, behind = (self.input_box((span,) * 3, (2 * _FAR,) * 3) for span in (first, last))
         z, y, x = (
@@ -110,56 +55,42 @@ class Plan:
 
     def input_box(self, box: Box, volume: Triple) -> Box:
         """The part of the inputs on which the results in `box` depend."""
-        hull = []
-        for axis, span in enumerate(box):
-            demands = self._spans(axis, span, volume[axis])
-            read = [demands[place][:2] for place in self._sources]
-            hull.append(Span(min(at for _, at in read), max(at + length for length, at in read)))
-        return tuple(hull)
+        return self._coverage.input_box(box, volume)
 
-    def _demand(self, axis: int, span: Span, size: int) -> list[_Demand]:
-        """What each step, in order, has to cover along one axis."""
-        own: dict[int, tuple[int, int]] = dict.fromkeys(self._results, span)
-        needed = {}
-        for index in reversed(self._order):
-            step, inputs, _ = self._steps[index]
-            start, stop = step.needs(axis, *own[index])
-            if inputs:
-                start, stop = max(start, 0), min(stop, -(-size >> inputs[0].level[axis]))
-            needed[index] = start, stop
-            for node in inputs:
-                first, last = own.get(node.index, (start, stop))
-                own[node.index] = min(first, start), max(last, stop)
-        demands = []
-        for index in self._order:
-            (first, last), (start, stop) = own[index], needed[index]
-            origins = [own[node.index][0] for node in self._steps[index][1]]
-            cuts = [slice(start - origin, stop - origin) for origin in origins]
-            demands.append(
-                (last - first, first, start, cuts, slice(span[0] - first, span[1] - first))
-            )
-        return demands
+    def run(self, source: Pixels, box: Box, sink: Sink) -> np.ndarray:
+        """Compute the nodes in a box, and return the array that the sink has made of them."""
+        self._program.run(source, box, sink)
+        return sink.out
 
-    def run(self, source: Source, box: Box) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each node's position in the list and its ZYX values, valid until the next."""
-        demands = [self._spans(axis, box[axis], source.volume[axis]) for axis in range(3)]
-        arrays: dict[int, np.ndarray] = {}
-        buffers: dict[int, np.ndarray] = {}
-        spare = _buffers.spare
-        for (index, step, inputs, results, finished), z, y, x in zip(
-            self._program, *demands, strict=True
-        ):
-            # Rows take an odd number of cache lines, or a column would fall into one cache set.
-            shape = step.outputs, z[0], y[0], (-(-x[0] // LANES) | 1) * LANES
-            capacity = 1 << (math.prod(shape) + LANES).bit_length()
-            buffers[index] = spare[capacity].pop() if spare[capacity] else _aligned(capacity)
-            arrays[index] = out = np.ndarray(shape, np.float32, buffers[index])[..., : x[0]]
-            views = [
-                arrays[node][output, z[3][i], y[3][i], x[3][i]] for i, (node, output) in inputs
-            ]
-            step.run(Job(views, (z[2], y[2], x[2]), (z[1], y[1], x[1]), out, source))
-            for position, output in results:
-                yield position, out[output, z[4], y[4], x[4]]
-            for done in finished:
-                spare[len(buffers[done])].append(buffers[done])
-        _buffers.trim()
+    def values(self, source: Pixels, box: Box, out: np.ndarray | None = None) -> np.ndarray:
+        """The float32 (nodes, Z, Y, X) values in a box, in `out` if that is given."""
+        if out is not None and out.strides[-1] != out.itemsize:
+            out[...] = self.values(source, box)
+            return out
+        out = np.empty((self._count, *extent(box)), np.float32) if out is None else out
+        return self.run(source, box, Sink(kernels.copy, out))
+
+    def values_at(self, source: Pixels, box: Box, index: Sequence[np.ndarray]) -> np.ndarray:
+        """The (nodes, pixels) values at a ZYX index into a box."""
+        points = np.append(len(index[0]), np.column_stack(index)).astype(np.int64)
+        out = np.empty((self._count, 1, 1, len(index[0])), np.float32)
+        return self.run(source, box, Sink(kernels.pick, out, points))[:, 0, 0]
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self._lines, self._coverage)
+
+
+def _depth_first(graph: Graph, indices: list[int]) -> dict[int, int]:
+    """Places for the steps, so that each result follows what it needs while that is in cache."""
+    places: dict[int, int] = {}
+
+    def visit(index: int) -> None:
+        if index not in places:
+            for node in graph.steps[index][1]:
+                visit(node.index)
+            places[index] = len(places)
+
+    for index in indices:
+        visit(index)
+    return places

@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from pixelsieve.features.base import Quantity
+from pixelsieve.features.calls import Pointer, StepKernel, corner, step_kernel, view
 from pixelsieve.features.graph import Graph, Node
-from pixelsieve.features.kernels import mirrored
+from pixelsieve.features.kernels import mirror_ends, mirrored
 from pixelsieve.features.morphology import Windowed
-from pixelsieve.features.steps import InPlaneWindow, Job
-from pixelsieve.parallel import kernel
-from pixelsieve.simd import LANES, load, maximum, minimum, store, store_first
+from pixelsieve.features.sorting import median
+from pixelsieve.features.steps import Call, InPlaneWindow
+from pixelsieve.simd import LANES, load, store
 
 _BINS, _BINS_PER_DEVIATION = 64, 8
 _FIXED_POINT = 1 << 30
@@ -56,8 +58,9 @@ class _MedianStep(InPlaneWindow):
     def cost(self) -> float:
         return 0.015 * math.prod(2 * radius + 1 for radius in self.radii) ** 2
 
-    def run(self, job: Job) -> None:
-        _median(job.inputs[0], *self.radii, *self.corner(job), job.out[0])
+    @property
+    def call(self) -> Call:
+        return Call(_median_kernel(*self.radii))
 
 
 class _EntropyStep(InPlaneWindow):
@@ -65,44 +68,46 @@ class _EntropyStep(InPlaneWindow):
     def cost(self) -> float:
         return 3.0 * (2 * self.radii[0] + 1)
 
-    def run(self, job: Job) -> None:
-        _entropy(job.inputs[0], *self.radii, *self.corner(job), job.out[0])
+    @property
+    def call(self) -> Call:
+        return Call(_entropy, self.radii)
 
 
-@kernel("void(f4[:, :, :], i8, i8, i8, i8, f4[:, :, :])")
-def _median(source: np.ndarray, tall: int, wide: int, top: int, left: int, out: np.ndarray) -> None:
-    """Keep the smaller half of each window in order, by insertion without branches."""
-    depth, height, width = out.shape
-    rows = mirrored(top, height + 2 * tall, source.shape[1])
-    columns = mirrored(left, width + 2 * wide, source.shape[2])
+@cache
+def _median_kernel(tall: int, wide: int) -> StepKernel:
+    """Each size of window is compiled on its own, so that its values stay in registers."""
     side, span = 2 * tall + 1, 2 * wide + 1
-    half = side * span // 2
-    lines = np.zeros((side, len(columns) + LANES), np.float32)
-    least = np.zeros((2, half + 2, LANES), np.float32)
-    for z in range(depth):
-        for y in range(-2 * tall, height):
-            for x in range(len(columns)):
-                lines[y % side, x] = source[z, rows[y + 2 * tall], columns[x]]
-            for x in range(0, width if y >= 0 else 0, LANES):
-                for seen in range(side * span):
-                    value = load(lines, (seen // span, x + seen % span))
-                    now, was = seen & 1, 1 - seen & 1  # two lists, as LLVM masks a store in place
-                    for place in range(max(0, seen - half - 1), min(seen, half + 1)):
-                        other = load(least, (was, place, 0))
-                        store(least, (now, place, 0), minimum(other, value))
-                        value = maximum(other, value)
-                    store(least, (now, min(seen, half + 1), 0), value)
-                store_first(out, (z, y, x), load(least, (0, half, 0)), width - x)
+
+    @step_kernel
+    def kernel(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+        source, out = view(ins, 0), view(outs, 0)
+        (depth, height, width), size, left = (
+            out.shape,
+            source.shape[2],
+            corner(outs, ins, 2, wide, 1),
+        )
+        rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, source.shape[1])
+        columns, lead = mirrored(left, width + 2 * wide, size), max(-left, 0)
+        lines = np.zeros((side, len(columns) + size + LANES), np.float32)
+        for z in range(depth):
+            for y in range(len(rows)):
+                line = lines[y % side]
+                for x in range(0, size, LANES):
+                    store(line, (lead + x,), load(source, (z, rows[y], x)))
+                mirror_ends(line, lead, size, columns)
+                for x in range(0, width if y >= 2 * tall else 0, LANES):
+                    store(out, (z, y - 2 * tall, x), median(lines, x, side, span))
+
+    return kernel
 
 
-@kernel("void(f4[:, :, :], i8, i8, i8, i8, f4[:, :, :])")
-def _entropy(
-    source: np.ndarray, tall: int, wide: int, top: int, left: int, out: np.ndarray
-) -> None:
+@step_kernel
+def _entropy(outs: Pointer, ins: Pointer, radii: Pointer, weights: Pointer) -> None:
     """Slide a histogram along each row. Its sum is an integer, so no rounding builds up."""
+    source, out, tall, wide = view(ins, 0), view(outs, 0), radii[0], radii[1]
     depth, height, width = out.shape
-    rows = mirrored(top, height + 2 * tall, source.shape[1])
-    columns = mirrored(left, width + 2 * wide, source.shape[2])
+    rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, source.shape[1])
+    columns = mirrored(corner(outs, ins, 2, wide, 1), width + 2 * wide, source.shape[2])
     side, span = 2 * tall + 1, 2 * wide + 1
     terms = np.zeros(side * span + 1, np.int64)
     for count in range(1, len(terms)):

@@ -1,6 +1,6 @@
 """The steps of a feature graph: what each needs of its inputs, what it costs, and how it runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -8,15 +8,15 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from pixelsieve.features import kernels
-from pixelsieve.image import Box, Span, Triple
-from pixelsieve.simd import LANES
+from pixelsieve.features.calls import StepKernel
+from pixelsieve.image import Box, Triple
 
 TAP_COST = 0.04
 PASS_COST = 0.3
 """Costs are rough nanoseconds per pixel. They only rank features, and are never measured live."""
 
 
-class Source(Protocol):
+class Pixels(Protocol):
     """Where a graph's inputs come from: one time point of an image, and its extras."""
 
     @property
@@ -27,24 +27,13 @@ class Source(Protocol):
         """Write a box of one channel or extra image to `out`."""
 
 
-class Job(NamedTuple):
-    """One run of a step. The inputs begin at `origin`, and `out` at `start`, each on its grid."""
+class Reach(NamedTuple):
+    """Output pixel i depends on the inputs from ``i * factor + first >> shift`` to that of `last`."""
 
-    inputs: list[np.ndarray]
-    origin: Triple
-    start: Triple
-    out: np.ndarray
-    source: Source
-
-    @property
-    def box(self) -> Box:
-        """What `out` covers."""
-        sides = zip(self.start, self.out.shape[1:], strict=True)
-        return tuple(Span(start, start + length) for start, length in sides)
-
-    def offset(self, axis: int, before: int, stride: int = 1) -> int:
-        """Where in the inputs a window that starts `before` the first output pixel begins."""
-        return self.start[axis] * stride - before - self.origin[axis]
+    factor: int = 1
+    first: int = 0
+    last: int = 0
+    shift: int = 0
 
 
 class Step:
@@ -60,12 +49,43 @@ class Step:
         """The work for one output pixel."""
         return PASS_COST
 
-    def needs(self, axis: int, start: int, stop: int) -> tuple[int, int]:
-        """The span of the inputs on which a span of the output depends."""
-        return start, stop
+    @property
+    def reaches(self) -> Sequence[Reach]:
+        """What it needs of its inputs along Z, Y and X."""
+        return (Reach(),) * 3
 
-    def run(self, job: Job) -> None:
-        """Fill ``job.out``, which has one ZYX array for each output."""
+
+class Call(NamedTuple):
+    """A step's kernel, and the constants that it gets."""
+
+    kernel: StepKernel
+    numbers: Sequence[int] = ()
+    weights: Any = ()
+
+
+class CompiledStep(Step):
+    """A step with a kernel, of up to 8 inputs and outputs. It may write whole wide vectors."""
+
+    @property
+    def call(self) -> Call:
+        """What computes it."""
+        raise NotImplementedError
+
+    @cached_property
+    def addresses(self) -> tuple[int, int, int]:
+        """Those of the kernel and of its constants, which last as long as the step."""
+        return self.call.kernel(), self._constants[0].ctypes.data, self._constants[1].ctypes.data
+
+    @cached_property
+    def _constants(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.call.numbers, np.int64), np.array(self.call.weights, np.float32)
+
+
+class PythonStep(Step):
+    """A step of one output, each of whose pixels depends on the same pixel of the inputs."""
+
+    def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
+        """Compute `out`, which covers `box`."""
         raise NotImplementedError
 
 
@@ -77,57 +97,60 @@ class Taps:
     before: int = 0
     stride: int = 1
 
-    @cached_property
-    def array(self) -> np.ndarray:
-        """The weights as the kernels take them."""
-        return np.array(self.weights, np.float32)
-
 
 IDENTITY = Taps((1.0,))
 
 
 @dataclass(frozen=True)
-class Input(Step):
+class Input(PythonStep):
     """A channel, or an extra image."""
 
     key: int | str
     raw: bool = False
     depth: bool = False
 
-    def run(self, job: Job) -> None:
-        job.source.fill(self.key, self.raw, job.box, job.out[0])
+    def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
+        source.fill(self.key, self.raw, box, out)
 
 
 @dataclass(frozen=True)
-class Coordinate(Step):
+class Coordinate(PythonStep):
     """A pixel's place along an axis, as a fraction of the image."""
 
     axis: int
 
-    def run(self, job: Job) -> None:
-        places = (np.arange(*job.box[self.axis]) + 0.5) / job.source.volume[self.axis]
-        job.out[0] = places.reshape([-1 if axis == self.axis else 1 for axis in range(3)])
+    def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
+        places = (np.arange(*box[self.axis]) + 0.5) / source.volume[self.axis]
+        out[...] = places.reshape([-1 if axis == self.axis else 1 for axis in range(3)])
 
 
 @dataclass(frozen=True)
-class Elementwise(Step):
-    """A ufunc. The inputs take the places of the Nones among `operands`."""
+class Ufunc(PythonStep):
+    """Any of numpy's ufuncs. The inputs take the places of the Nones among `operands`."""
 
     function: Callable[..., Any]
     operands: tuple[float | None, ...]
 
-    def run(self, job: Job) -> None:
-        inputs = iter(job.inputs)
-        operands = [next(inputs) if x is None else x for x in self.operands]
-        with np.errstate():
-            np.setbufsize(
-                LANES
-            )  # or numpy copies the rows, which have gaps between them, to a buffer
-            self.function(*operands, out=job.out[0])
+    def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
+        arrays = iter(inputs)
+        self.function(*(next(arrays) if x is None else x for x in self.operands), out=out)
 
 
 @dataclass(frozen=True)
-class Separable(Step):
+class Arithmetic(CompiledStep):
+    """One of `kernels.OPERATIONS` on two inputs, or on one and `constant`."""
+
+    function: Callable[..., Any]
+    constant: float | None
+
+    @property
+    def call(self) -> Call:
+        numbers = kernels.OPERATIONS.index(self.function), self.constant is not None
+        return Call(kernels.arithmetic, numbers, [self.constant or 0])
+
+
+@dataclass(frozen=True)
+class Separable(CompiledStep):
     """A weighted sum, minimum or maximum, either within the plane or along Z alone."""
 
     MODES: ClassVar = {"sum": kernels.SUM, "min": kernels.LEAST, "max": kernels.GREATEST}
@@ -139,31 +162,21 @@ class Separable(Step):
     def cost(self) -> float:
         return (PASS_COST + TAP_COST * sum(len(t.weights) for t in self.taps)) * self.taps[2].stride
 
-    def needs(self, axis: int, start: int, stop: int) -> tuple[int, int]:
-        taps = self.taps[axis]
-        last = (stop - 1) * taps.stride - taps.before
-        return start * taps.stride - taps.before, last + len(taps.weights)
+    @property
+    def reaches(self) -> Sequence[Reach]:
+        return [Reach(t.stride, -t.before, len(t.weights) - 1 - t.before) for t in self.taps]
 
-    def run(self, job: Job) -> None:
-        source, out, axis = job.inputs[0], job.out[0], 1
-        if self.taps[0] is not IDENTITY:
-            source, out, axis = source.swapaxes(0, 1), out.swapaxes(0, 1), 0
+    @property
+    def call(self) -> Call:
+        axis = int(self.taps[0] is IDENTITY)
         down, across = self.taps[axis], self.taps[2]
-        kernels.separable(
-            source,
-            down.array,
-            across.array,
-            job.offset(axis, down.before, down.stride),
-            job.offset(2, across.before, across.stride),
-            down.stride,
-            across.stride,
-            self.MODES[self.mode],
-            out,
-        )
+        windows = (n for t in (down, across) for n in (len(t.weights), t.before, t.stride))
+        numbers = self.MODES[self.mode], axis, *windows
+        return Call(kernels.separable, numbers, down.weights + across.weights)
 
 
 @dataclass(frozen=True)
-class Enlarge(Step):
+class Enlarge(CompiledStep):
     """Linear interpolation onto a grid that is ``2 ** shifts`` times finer."""
 
     shifts: Triple
@@ -172,27 +185,21 @@ class Enlarge(Step):
     def cost(self) -> float:
         return 2 * PASS_COST
 
-    def needs(self, axis: int, start: int, stop: int) -> tuple[int, int]:
-        shift = self.shifts[axis]
-        if not shift:
-            return start, stop
-        first, last = ((2 * i + 1 - (1 << shift)) >> (shift + 1) for i in (start, stop - 1))
-        return first, last + 2
+    @property
+    def reaches(self) -> Sequence[Reach]:
+        return [Reach(2, 1 - 2**n, 1 + 2**n, n + 1) if n else Reach() for n in self.shifts]
 
-    def run(self, job: Job) -> None:
-        kernels.enlarge(job.inputs[0], job.origin, job.start, self.shifts, job.out[0])
+    @property
+    def call(self) -> Call:
+        return Call(kernels.enlarge, self.shifts)
 
 
 @dataclass(frozen=True)
-class InPlaneWindow(Step):
+class InPlaneWindow(CompiledStep):
     """The base of steps that look at so many rows and columns on either side of a pixel."""
 
     radii: tuple[int, int]
 
-    def needs(self, axis: int, start: int, stop: int) -> tuple[int, int]:
-        radius = self.radii[axis - 1] if axis else 0
-        return start - radius, stop + radius
-
-    def corner(self, job: Job) -> tuple[int, int]:
-        """Where in the inputs the first output pixel's window begins."""
-        return job.offset(1, self.radii[0]), job.offset(2, self.radii[1])
+    @property
+    def reaches(self) -> Sequence[Reach]:
+        return [Reach(1, -radius, radius) for radius in (0, *self.radii)]
