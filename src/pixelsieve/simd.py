@@ -59,6 +59,10 @@ def repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
 
 
+def _shuffled(builder: Any, values: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(values, values, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: int = LANES) -> Any:
     if isinstance(kind, Vector):
         return value
@@ -104,12 +108,21 @@ load, load_wide = _loader(_vector), _loader(_wide)
 
 
 @intrinsic
+def doubled(_: Any, value: Any) -> Any:
+    """A wide vector with each lane twice."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffled(builder, args[0], [lane // 2 for lane in range(WIDE)])
+
+    return _wide(_vector), generate
+
+
+@intrinsic
 def evens(_: Any, value: Any) -> Any:
     """Every second lane of a wide vector."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        order = ir.VectorType(ir.IntType(32), LANES)(list(range(0, WIDE, 2)))
-        return builder.shuffle_vector(args[0], args[0], order)
+        return _shuffled(builder, args[0], list(range(0, WIDE, 2)))
 
     return _vector(_wide), generate
 
@@ -196,8 +209,8 @@ def total(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values, width = args[0], LANES
         while width := width // 2:
-            order = ir.VectorType(ir.IntType(32), LANES)([lane ^ width for lane in range(LANES)])
-            values = builder.fadd(values, builder.shuffle_vector(values, values, order))
+            others = _shuffled(builder, values, [lane ^ width for lane in range(LANES)])
+            values = builder.fadd(values, others)
         return builder.extract_element(values, ir.IntType(32)(0))
 
     return types.float32(_vector), generate

@@ -10,12 +10,12 @@ from pixelsieve.features.steps import Input
 from pixelsieve.image import Box, Triple
 from pixelsieve.parallel import kernel
 from pixelsieve.scene import Window
+from pixelsieve.simd import LANES, less, load, maximum, padded, splat, store, store_first
 
 WIDTHS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
 """The sigmas among which `fit` chooses. Smoothing stays within the plane."""
 
 _LEAST_SAMPLES_PER_SIGMA = 2
-_RUN = 1024  # pixels at a time, whose scores stay in the cache
 
 
 def voting_level(sigma: float, pixel: PixelSize) -> Triple:
@@ -43,44 +43,38 @@ def weighted(votes: np.ndarray, weights: np.ndarray, box: Box, volume: Triple) -
     Weights come before smoothing, where they sway only doubtful pixels. After it, they would move
     every sharp border into the rarer class.
     """
-    shares = votes.astype(np.float32, order="C")
+    shares = padded(votes.shape)
+    shares[...] = votes
     _normalise(shares.reshape(len(shares), -1), weights)
     return Window(dict(enumerate(shares)), None, box, volume, is_clean=True)
 
 
 @kernel("void(f4[:, ::1], f4[:])")
 def _normalise(shares: np.ndarray, weights: np.ndarray) -> None:
-    totals = np.empty(_RUN, np.float32)
-    for start in range(0, shares.shape[1], _RUN):
-        for label in range(len(shares)):
-            part, weight = shares[label, start : start + _RUN], weights[label]
-            for i in range(len(part)):
-                part[i] *= weight
-                totals[i] = totals[i] + part[i] if label else part[i]
-        for i in range(_RUN):
-            totals[i] = np.float32(1) / totals[i]
-        for label in range(len(shares)):
-            part = shares[label, start : start + _RUN]
-            for i in range(len(part)):
-                part[i] *= totals[i]
+    classes, size = shares.shape
+    for start in range(0, size, LANES):
+        total = splat(0)
+        for label in range(classes):
+            total += load(shares, (label, start)) * weights[label]
+        unit = 1 / total
+        for label in range(classes):
+            share = load(shares, (label, start)) * weights[label] * unit
+            store_first(shares, (label, start), share, size - start)
 
 
 def winners(scores: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """``ids[scores.argmax(axis=0)]`` as uint32, many times sooner."""
-    result = np.zeros(scores.shape[1:], np.uint32)
-    _argmax(scores.reshape(len(scores), -1), ids.astype(np.uint32), result.reshape(-1))
-    return result
+    """``ids[scores.argmax(axis=0)]`` for `padded` scores, many times sooner."""
+    places = padded(scores.shape[1:], np.uint8)
+    _argmax(scores.reshape(len(scores), -1), places.reshape(-1))
+    is_a_run = ids[-1] - ids[0] == len(ids) - 1
+    return places + ids[0] if is_a_run else ids.take(places)
 
 
-@kernel("void(f4[:, ::1], u4[::1], u4[::1])")
-def _argmax(scores: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
-    best = np.empty(_RUN, np.float32)
-    for start in range(0, len(out), _RUN):
-        part = out[start : start + _RUN]
-        for label in range(len(scores)):
-            values, own = scores[label, start : start + _RUN], ids[label]
-            for i in range(len(part)):
-                # Masks in place of a choice, which LLVM would turn into a slow masked store.
-                better = np.uint32(-np.int32((label == 0) | (values[i] > best[i])))
-                best[i] = max(values[i], best[i]) if label else values[i]
-                part[i] = part[i] & ~better | own & better
+@kernel("void(f4[:, ::1], u1[::1])")
+def _argmax(scores: np.ndarray, out: np.ndarray) -> None:
+    for start in range(0, len(out), LANES):
+        best, place = load(scores, (0, start)), splat(0)
+        for label in range(1, len(scores)):
+            score = load(scores, (label, start))
+            place, best = maximum(place, less(best, score) * label), maximum(score, best)
+        store(out, (start,), place)

@@ -175,7 +175,7 @@ class Predictor:
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if output == "labels":
-            result = winners(scores, self.model.classes).astype(self.model.label_dtype)[None]
+            result = winners(scores, self.model.classes.astype(self.model.label_dtype))[None]
         else:
             result = scores / sum(scores)  # ndarray.sum's order would depend on the shape
         if output == "uncertainty":

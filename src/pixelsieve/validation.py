@@ -120,11 +120,9 @@ def _site_scores(
     window = weighted(counted, weights, box, counted.shape[1:])
     rows = data.samples.within(site.rows, region)
     plan = smoothing_plan(len(counted), tuple(widths), scene.pixel)
-    probes = np.meshgrid(
-        *(np.arange(n)[cut] for n, cut in zip(counted.shape[1:], _PROBES, strict=True)),
-        indexing="ij",
-    )
-    index = [np.append(own, grid) for own, grid in zip(rows, probes, strict=True)]
+    probes = np.indices(counted.shape[1:], sparse=True)
+    grids = (np.broadcast_to(axis, counted.shape[1:])[_PROBES] for axis in probes)
+    index = [np.append(own, grid) for own, grid in zip(rows, grids, strict=True)]
     return plan.values_at(window, box, index).reshape(len(widths), len(counted), -1)
 
 

@@ -9,7 +9,11 @@ from pixelsieve import Image, InputError, gabor_bank
 from pixelsieve import features as f
 from pixelsieve.features.base import plan_for
 from pixelsieve.features.codes import Coder
+from pixelsieve.features.graph import Graph, apply
+from pixelsieve.features.kernels import OPERATIONS
 from pixelsieve.features.library import FAMILIES, Layout, candidates
+from pixelsieve.features.plan import Plan
+from pixelsieve.features.sorting import comparisons
 from pixelsieve.image import Span, whole, within
 from pixelsieve.scene import Region, Scene
 
@@ -247,3 +251,23 @@ def test_codes_keep_the_order_and_their_boundaries_turn_back_into_values(numbers
         boundary = coder.boundary(0, threshold)
         assert (values[0, codes <= threshold] <= boundary + slack).all()
         assert (values[0, codes > threshold] >= boundary - slack).all()
+
+
+@pytest.mark.parametrize("count", [1, 3, 5, 9, 15, 25, 35, 49, 81])
+def test_the_medians_network_sorts(count):
+    lists = np.random.default_rng(count).normal(size=(count, 500))
+    expected = np.sort(lists, axis=0)
+    for pair in map(list, comparisons(count)):
+        lists[pair] = np.sort(lists[pair], axis=0)
+    np.testing.assert_array_equal(lists, expected)
+
+
+@pytest.mark.parametrize("ufunc", [*OPERATIONS, np.hypot, np.log], ids=lambda u: u.__name__)
+def test_arithmetic_on_nodes_is_numpys(ufunc):
+    planes = np.random.default_rng(0).uniform(1, 2, (2, 5, 37)).astype(np.float32)
+    graph, box = Graph(2), whole((1, 5, 37))
+    window = Scene.of(Image(planes, "CYX")).read(Region(0, box))
+    cases = [(0,)] if ufunc.nin == 1 else [(0, 1), (0, 1.3), (1.3, 1)]
+    nodes = [apply(ufunc, *(x if x == 1.3 else graph.input(x) for x in case)) for case in cases]
+    expected = [ufunc(*(x if x == 1.3 else planes[x] for x in case)) for case in cases]
+    np.testing.assert_array_equal(Plan(graph, nodes).values(window, box)[:, 0], expected)

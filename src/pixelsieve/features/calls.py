@@ -1,8 +1,8 @@
 """How a compiled plan calls the kernels of its steps, without coming back to Python.
 
 All step kernels have one signature, ``kernel(outs, ins, numbers, weights)``, so that one loop can
-call any of them by its address. `outs` and `ins` point to records of `RECORD` integers, one for each
-ZYX array. `numbers` and `weights` point to the step's integer and float32 constants.
+call any of them by its address. `outs` and `ins` point to records of `RECORD` integers, one for
+each ZYX array. `numbers` and `weights` point to the step's integer and float32 constants.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from pixelsieve.parallel import cached_on_disk, helper
 from pixelsieve.simd import intrinsic
 
 ADDRESS, SHAPE, STRIDES, ORIGIN, RECORD = 0, 1, 4, 6, 9
-"""A record: an address, three lengths, the bytes per plane and per row, and the first pixel's place."""
+"""A record: an address, three lengths, the bytes per plane and per row, and where it starts."""
 
 Pointer = Any
 StepKernel = Callable[[], int]

@@ -14,6 +14,7 @@ from pixelsieve.simd import (
     LANES,
     WIDE,
     absolute,
+    doubled,
     evens,
     load,
     load_wide,
@@ -60,16 +61,18 @@ def _joined(value: Any, term: Any, weight: float, mode: int) -> Any:
 
 @step_kernel
 def separable(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
-    """Correlate down and then across, or take the window's extreme. Down may be along Z."""
+    """Correlate down and then across, or take the window's extreme. Down may be along Z.
+
+    `numbers` are the mode, the axis that is down, and for both passes the taps' count, how many lie
+    before the pixel, and the stride.
+    """
     mode, axis, tall, row_step = numbers[0], numbers[1], numbers[2], numbers[4]
     wide, column_step = numbers[5], numbers[7]
     source = view(ins, 0) if axis else upright_view(ins, 0)
     out = view(outs, 0) if axis else upright_view(outs, 0)
     (depth, height, width), size = out.shape, source.shape[2]
-    top, left = (
-        corner(outs, ins, axis, numbers[3], row_step),
-        corner(outs, ins, 2, numbers[6], column_step),
-    )
+    top = corner(outs, ins, axis, numbers[3], row_step)
+    left = corner(outs, ins, 2, numbers[6], column_step)
     rows = mirrored(top, (height - 1) * row_step + tall, source.shape[1])
     columns = mirrored(left, (width - 1) * column_step + wide, size)
     lead, half = max(-left, 0), len(columns) + size + 4 * WIDE
@@ -152,7 +155,7 @@ def gabor_pair(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) 
 @helper
 def _neighbours(outs: Pointer, ins: Pointer, axis: int, count: int, shift: int, size: int) -> tuple:
     """For fine pixels: the coarse pixels on either side, and the weight of the second."""
-    sides, weights = np.empty((count, 2), np.uint32), np.zeros(count + LANES, np.float32)
+    sides, weights = np.empty((count, 2), np.uint32), np.zeros(count + WIDE, np.float32)
     for i in range(count):
         position = 2 * (outs[ORIGIN + axis] + i) + 1 - (1 << shift)
         low = (position >> (shift + 1)) - ins[ORIGIN + axis]
@@ -168,8 +171,10 @@ def enlarge(outs: Pointer, ins: Pointer, shifts: Pointer, weights: Pointer) -> N
     (depth, height, width), size = out.shape, source.shape[2]
     planes, deep = _neighbours(outs, ins, 0, depth, shifts[0], source.shape[0])
     rows, low = _neighbours(outs, ins, 1, height, shifts[1], source.shape[1])
-    columns, right = _neighbours(outs, ins, 2, width, shifts[2], size)
-    coarse = np.zeros(size + LANES, np.float32)
+    _, right = _neighbours(outs, ins, 2, width, shifts[2], size)
+    times = 1 << shifts[2]
+    start = outs[ORIGIN + 2] - times // 2 - (ins[ORIGIN + 2] - 1) * times
+    spread = np.zeros((2, (size + 2) * times + 2 * WIDE), np.float32)
     lines = np.zeros((2, width + WIDE), np.float32)  # the last even and the last odd source row
     for z in range(depth):
         done = -1
@@ -178,10 +183,15 @@ def enlarge(outs: Pointer, ins: Pointer, shifts: Pointer, weights: Pointer) -> N
                 for x in range(0, size, LANES):
                     near = load(source, (planes[z, 0], row, x))
                     far = load(source, (planes[z, 1], row, x)) if shifts[0] else near
-                    store(coarse, (x,), near + (far - near) * deep[z])
-                for x in range(width):
-                    a, b = coarse[columns[x, 0]], coarse[columns[x, 1]]
-                    lines[row & 1, x] = a + (b - a) * right[x]
+                    store(spread, (0, 1 + x), near + (far - near) * deep[z])
+                spread[0, 0], spread[0, size + 1] = spread[0, 1], spread[0, size]
+                for turn in range(shifts[2]):  # until each coarse value stands `times` times
+                    for x in range(0, (size + 2) << turn, LANES):
+                        store(spread, (~turn & 1, 2 * x), doubled(load(spread, (turn & 1, x))))
+                for x in range(0, width, WIDE):
+                    a = load_wide(spread, (shifts[2] & 1, start + x))
+                    b = load_wide(spread, (shifts[2] & 1, start + times + x))
+                    store(lines, (row & 1, x), a + (b - a) * load_wide(right, (x,)))
                 done = row
             upper, lower, weight = rows[y, 0] & 1, rows[y, 1] & 1, low[y]
             for x in range(0, width, WIDE):
@@ -226,7 +236,7 @@ def copy(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> Non
 
 @step_kernel
 def pick(outs: Pointer, ins: Pointer, points: Pointer, weights: Pointer) -> None:
-    """The sink that keeps some pixels of a result. `points` has their count, then each one's ZYX."""
+    """The sink that keeps some pixels. `points` has their count, then each one's ZYX."""
     source, out = view(ins, 0), view(outs, 0)
     for i in range(points[0]):
         out[0, 0, i] = source[points[3 * i + 1], points[3 * i + 2], points[3 * i + 3]]

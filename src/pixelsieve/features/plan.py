@@ -15,6 +15,7 @@ from pixelsieve.features.graph import FULL, Graph, Node
 from pixelsieve.features.program import Coverage, Line, Program, Sink
 from pixelsieve.features.steps import Pixels
 from pixelsieve.image import Box, Span, Triple, extent
+from pixelsieve.simd import padded
 
 _FAR = 1 << 24
 
@@ -63,11 +64,11 @@ class Plan:
         return sink.out
 
     def values(self, source: Pixels, box: Box, out: np.ndarray | None = None) -> np.ndarray:
-        """The float32 (nodes, Z, Y, X) values in a box, in `out` if that is given."""
+        """The float32 (nodes, Z, Y, X) values in a box: in `out`, or else `padded`."""
         if out is not None and out.strides[-1] != out.itemsize:
             out[...] = self.values(source, box)
             return out
-        out = np.empty((self._count, *extent(box)), np.float32) if out is None else out
+        out = padded((self._count, *extent(box))) if out is None else out
         return self.run(source, box, Sink(kernels.copy, out))
 
     def values_at(self, source: Pixels, box: Box, index: Sequence[np.ndarray]) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from pixelsieve.features.calls import ADDRESS, ORIGIN, RECORD, SHAPE, STRIDES, StepKernel, call
 from pixelsieve.features.steps import CompiledStep, Pixels, PythonStep, Step
-from pixelsieve.image import Box, Span, Triple
+from pixelsieve.image import Box, Span, Triple, within
 from pixelsieve.parallel import helper, kernel
 from pixelsieve.simd import LANES, WIDE
 
@@ -55,7 +55,7 @@ class Coverage:
         self._is_result = np.array([bool(line.results) for line in lines])
 
     def spans(self, box: Box, volume: Triple) -> np.ndarray:
-        """For results in `box`: (steps, its own part or that of its inputs, axis, start or stop)."""
+        """For results in `box`: (step, own part or that of the inputs, axis, start or stop)."""
         spans = np.empty((len(self._levels), 2, 3, 2), np.int64)
         tables = self._reaches, self._levels, self._is_result, self.bounds, self.links
         _cover(*tables, np.array(box, np.int64), np.array(volume, np.int64), spans)
@@ -96,20 +96,15 @@ class Program:
         self._pauses = [n for n, line in enumerate(lines) if isinstance(line.step, PythonStep)]
         self._results = np.array([pair for line in lines for pair in line.results], np.int64)
         stops = np.cumsum([len(line.results) for line in lines]).tolist()
-        rows = zip(lines, _slots(lines), coverage.bounds, coverage.bounds[1:], stops, strict=False)
-        self._table = np.array(
-            [
-                (
-                    *_entry(line.step),
-                    line.step.outputs,
-                    slot,
-                    *links,
-                    stop - len(line.results),
-                    stop,
-                )
-                for line, slot, *links, stop in rows
-            ],
-            np.int64,
+        self._table = np.zeros((len(lines), _RESULTS_END + 1), np.int64)
+        for row, line, slot, stop in zip(self._table, lines, _slots(lines), stops, strict=True):
+            if isinstance(line.step, CompiledStep):
+                row[:_OUTPUTS] = line.step.addresses
+            row[_OUTPUTS], row[_SLOT] = line.step.outputs, slot
+            row[_RESULTS], row[_RESULTS_END] = stop - len(line.results), stop
+        self._table[:, _LINKS], self._table[:, _LINKS_END] = (
+            coverage.bounds[:-1],
+            coverage.bounds[1:],
         )
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> None:
@@ -122,28 +117,23 @@ class Program:
         tables = self._table, links, self._results, spans, records, np.array(box, np.int64)
         base, start = floats.ctypes.data, 0
 
-        def array(place: int, output: int, part: Box) -> np.ndarray:
-            address, depth, _, _, plane, row, z, y, x = records[place].tolist()
-            (front, back), (top, bottom), (left, right) = part
-            address += (output * depth + front - z) * plane + (top - y) * row + (left - x) * 4
-            shape = back - front, bottom - top, right - left
-            return np.ndarray(shape, np.float32, floats, address, (plane, row, 4))
-
         for pause in self._pauses:
             if start < pause:
                 _run(*tables, base, target, weights, start, pause)
             line, start = self._lines[pause], pause
             own = tuple(Span(*span) for span in spans[pause, _OWN].tolist())
-            inputs = [array(*link, own) for link in line.inputs]
+            inputs = [_array(floats, records[place], output, own) for place, output in line.inputs]
             step: Any = line.step
-            step.fill(array(pause, 0, own), inputs, own, source)
+            step.fill(_array(floats, records[pause], 0, own), inputs, own, source)
         _run(*tables, base, target, weights, start, len(spans))
 
 
-def _entry(step: Step) -> tuple[int, int, int]:
-    if not isinstance(step, CompiledStep):
-        return 0, 0, 0
-    return step.addresses
+def _array(floats: np.ndarray, record: np.ndarray, output: int, box: Box) -> np.ndarray:
+    """A box of one of a step's outputs."""
+    address, depth, height, width, plane, row, *origin = record.tolist()
+    shape, offset = (depth, height, width), address + output * depth * plane
+    covered = tuple(Span(start, start + size) for start, size in zip(origin, shape, strict=True))
+    return np.ndarray(shape, np.float32, floats, offset, (plane, row, 4))[within(box, covered)]
 
 
 def _slots(lines: Sequence[Line]) -> list[int]:

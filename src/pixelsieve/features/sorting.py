@@ -30,23 +30,20 @@ def median(_: Any, lines: Any, x: Any, rows: Any, columns: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        index, word, values = types.UniTuple(types.int64, 2), ir.IntType(64), []
-        for row, column in itertools.product(
-            range(rows.literal_value), range(columns.literal_value)
-        ):
+        index, word = types.UniTuple(types.int64, 2), ir.IntType(64)
+        kind = context.get_value_type(signature.return_type)
+
+        def loaded(row: int, column: int) -> Any:
             at = context.make_tuple(builder, index, [word(row), builder.add(args[1], word(column))])
-            kind = context.get_value_type(signature.return_type)
-            values.append(
-                builder.load(
-                    address(context, builder, (lines, index), (args[0], at), kind), align=4
-                )
-            )
+            place = address(context, builder, (lines, index), (args[0], at), kind)
+            return builder.load(place, align=4)
+
+        window = itertools.product(range(rows.literal_value), range(columns.literal_value))
+        values = list(itertools.starmap(loaded, window))
         for i, j in comparisons(len(values)):
+            pair = values[i], values[j]
             values[i], values[j] = (
-                builder.select(
-                    builder.fcmp_ordered(sign, values[i], values[j]), values[i], values[j]
-                )
-                for sign in "<>"
+                builder.select(builder.fcmp_ordered(s, *pair), *pair) for s in "<>"
             )
         return values[len(values) // 2]
 

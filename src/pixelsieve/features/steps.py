@@ -28,7 +28,7 @@ class Pixels(Protocol):
 
 
 class Reach(NamedTuple):
-    """Output pixel i depends on the inputs from ``i * factor + first >> shift`` to that of `last`."""
+    """Output pixel i reads from ``(i * factor + first) >> shift`` to the same with `last`."""
 
     factor: int = 1
     first: int = 0
