@@ -9,8 +9,7 @@ from typing import NamedTuple
 import platformdirs
 import psutil
 
-from pixelsieve.io.project_file import SUFFIX, Project, save_project
-from pixelsieve.strokes import SparseLabels
+from pixelsieve.io.project_file import SUFFIX, PaintedImage, Project, save_project
 
 SECONDS = 2.0
 
@@ -65,12 +64,13 @@ class Autosave:
 
 
 def frozen(project: Project) -> Project:
-    """A project with a copy of its strokes, and without the images that have none."""
-    images = [image._replace(strokes=SparseLabels.of(image.strokes)) for image in project.images]
-    return project._replace(images=[image for image in images if image.strokes.blocks])
+    """A project with a copy of all that was painted, and without the images that have nothing."""
+    images = map(PaintedImage.copied, project.images)
+    return project._replace(images=[i for i in images if i.strokes.blocks or i.result])
 
 
 def _same(one: Project, other: Project) -> bool:
+    kept = [labels for image in other.images for labels in image.arrays.values()]
     return one.classes == other.classes and all(
-        any(image.strokes.equals(kept.strokes) for kept in other.images) for image in one.images
+        any(map(labels.equals, kept)) for image in one.images for labels in image.arrays.values()
     )

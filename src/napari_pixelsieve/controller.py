@@ -6,8 +6,10 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from napari.components import ViewerModel
+from napari.layers import Layer
 
 from napari_pixelsieve import lessons
+from napari_pixelsieve.frames import Frame, frame_of
 from napari_pixelsieve.jobs import Job, Lane
 from napari_pixelsieve.live import Live
 from napari_pixelsieve.painting import Painting
@@ -31,14 +33,15 @@ class Controller:
         self.projects = Projects(session, self.live, self.painting, self._files)
 
     @classmethod
-    def existing(cls, viewer: ViewerModel) -> "Controller | None":
-        """A viewer's controller, if it has one."""
-        return _CONTROLLERS.get(id(viewer))
+    def frame_in(cls, viewer: ViewerModel, image: Layer) -> Frame:
+        """An image with the axes that the Segment widget has for it, if that has been opened."""
+        controller = _CONTROLLERS.get(id(viewer))
+        return frame_of(image, controller.session.subject_of(image).axes if controller else None)
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Controller":
         """A viewer's controller. It outlives the widget, so closing the dock loses nothing."""
-        if (controller := cls.existing(viewer)) is None:
+        if (controller := _CONTROLLERS.get(id(viewer))) is None:
             controller = _CONTROLLERS[id(viewer)] = cls(viewer)
             # The viewer holds this function, and so the controller, for as long as it lives.
             viewer.layers.events.removing.connect(lambda _: controller.projects.keep())
@@ -59,7 +62,7 @@ class Controller:
     def status(self) -> str:
         """What the model is, or what it takes to get one."""
         lost = [f"'{image.setup.image.name}'" for image in self.projects.waiting]
-        hint = f"Open {', '.join(lost)} to get the project's strokes back. " * bool(lost)
+        hint = f"Open or make {', '.join(lost)} to get the project's strokes back. " * bool(lost)
         return hint + self._state()
 
     def _state(self) -> str:

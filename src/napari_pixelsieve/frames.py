@@ -1,22 +1,18 @@
 """From napari's layers to `Image`s: their pixels, axes and pixel size."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from napari.layers import Layer
 
-from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.layer_files import palette_of, source_of, stored_axes
 from pixelsieve.errors import InputError
 from pixelsieve.image import AXES, MICROMETRES, Image
 from pixelsieve.io.lengths import standard_unit
-from pixelsieve.io.reading import open_image
-from pixelsieve.io.stored import axis_letters
+from pixelsieve.io.stored import Stored, axis_letters
 
 _USUAL_AXES = {2: "YX", 3: "ZYX", 4: "TZYX", 5: "TCZYX"}
 
@@ -67,6 +63,10 @@ class Frame:
                 return axes
         return self.layer_axes if shape == shape_of(self.layer) else None
 
+    def for_array(self, data: Any) -> "Frame":
+        """The frame for a layer of labels that may have kept a leading channel axis."""
+        return replace(self, keeps_channel_axis=len(data.shape) > len(self.axes))
+
     def laid_out(self, labels: Image) -> Any:
         """The array of labels that fit the image, along the axes of strokes."""
         labels = labels.squeezed()
@@ -101,21 +101,32 @@ def could_label(labels: Layer, image: Layer) -> bool:
 
 
 def frame_of(layer: Layer, axes: str | None = None, channels: Sequence[Layer] = ()) -> Frame:
-    """A layer with further channels. Given axes win, then the layer's, then its file's."""
-    stored = _source_of(layer)
-    known = axes or _labelled_axes(layer) or (stored and _stored_axes(layer, stored))
+    """A layer among its channels. Given axes win, then the layer's, then its file's."""
+    stored = source_of(layer)
+    known = axes or _labelled_axes(layer) or (stored and stored_axes(shape_of(layer), stored))
     if not known and layer.ndim > len(AXES) - layer.rgb:
         raise InputError(f"'{layer.name}' has too many axes. Choose a layer with five or fewer.")
     letters = known or _USUAL_AXES[layer.ndim]
     letters = letters.removesuffix("C") if layer.rgb else letters
     image = _image(layer, letters, bool(stored and stored.size("C") == 4))
     spacing, units = _layer_spacing(layer, letters)
-    if spacing is None and stored and stored.spacing and _stored_axes(layer, stored):
+    if spacing is None and stored and stored.spacing and stored_axes(shape_of(layer), stored):
         spacing, units = tuple(map(stored.pixel_size, image.spatial_axes)), stored.units
     image = replace(image, spacing=spacing, units=units)
     if channels:
-        image = _stacked([image, *(_image(other, letters) for other in channels)])
+        image = _stacked(
+            image,
+            [
+                image if other is layer else _image(other, letters)
+                for other in with_channels(layer, channels)
+            ],
+        )
     return Frame(layer, image, letters, not known and layer.ndim > 2)
+
+
+def with_channels(layer: Layer, channels: Sequence[Layer]) -> list[Layer]:
+    """All the layers of an image, in order. Its own comes first unless it is among the channels."""
+    return list(channels) if layer in channels else [layer, *channels]
 
 
 def _image(layer: Layer, axes: str, has_four_channels: bool = False) -> Image:
@@ -123,38 +134,14 @@ def _image(layer: Layer, axes: str, has_four_channels: bool = False) -> Image:
     data = pixels(layer)
     if layer.rgb and data.shape[-1] == 4 and not has_four_channels:
         data = (data if isinstance(data, np.ndarray) else da.asarray(data))[..., :3]
-    return Image(data, axes + "C" * layer.rgb, name=f"'{layer.name}'")
+    if "C" not in axes and not layer.rgb and (palette := palette_of(layer)) is not None:
+        data = Stored(data, axes, palette=palette).shown().data
+    return Image(data, axes + "C" * (len(data.shape) > layer.ndim), name=f"'{layer.name}'")
 
 
 def _labelled_axes(layer: Layer) -> str | None:
     letters = axis_letters(list(layer.axis_labels))
     return letters if "?" not in letters and len(set(letters)) == len(letters) else None
-
-
-def _source_of(layer: Layer) -> Image | None:
-    """What a layer's file says about itself. Our own reader has put that on the layer."""
-    if layer.source.path and layer.source.reader_plugin != PLUGIN:
-        with suppress(InputError, OSError):  # another plugin may have read it, or from a server
-            return _stored(layer.source.path, Path(layer.source.path).stat().st_mtime)
-    return None
-
-
-@lru_cache(maxsize=16)
-def _stored(path: str, modified: float) -> Image:
-    image = open_image(path)
-    return replace(image, data=np.broadcast_to(0, image.data.shape))
-
-
-def _stored_axes(layer: Layer, stored: Image) -> str | None:
-    """The file's axes on a layer that may have split off the channels, or kept axes of length 1."""
-    shape = shape_of(layer)
-    for axes in (stored.axes, stored.label_axes):
-        if [size for size in shape if size > 1] == [stored.size(axis) for axis in axes]:
-            spare = [axis for axis in "TZC" if axis not in axes]
-            if shape.count(1) <= len(spare):
-                named = iter(axes)
-                return "".join(next(named) if size > 1 else spare.pop(0) for size in shape)
-    return None
 
 
 def _layer_spacing(layer: Layer, axes: str) -> tuple[tuple[float | None, ...] | None, str | None]:
@@ -174,9 +161,8 @@ def _layer_spacing(layer: Layer, axes: str) -> tuple[tuple[float | None, ...] | 
     return None if set(sizes) == {1} else sizes, None
 
 
-def _stacked(images: list[Image]) -> Image:
-    first = images[0]
-    for other in images[1:]:
+def _stacked(first: Image, images: list[Image]) -> Image:
+    for other in images:
         if other.label_shape != first.label_shape:
             raise InputError(
                 f"The channel {other.name} has the shape {other.label_shape}, but {first.name} has "

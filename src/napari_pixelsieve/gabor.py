@@ -1,6 +1,7 @@
 """Layers of Gabor responses, which carry their recipe."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,8 +24,9 @@ def bank(
     frequencies: str, orientations: int, bandwidth: float, smoothing: float, channel: int
 ) -> list[Gabor]:
     """The filters for what the user typed. Channels count from 1, and 0 is their mean."""
+    text = re.sub(r"(?<![\d.])0,(?=\d)", "0.", frequencies)  # 0 is no frequency, so 0,1 is 0.1
     try:
-        values = [float(word) for word in frequencies.replace(",", " ").split()]
+        values = [float(word) for word in text.replace(",", " ").split()]
     except ValueError:
         raise InputError(
             f"Cannot read the frequencies '{frequencies}'. Type numbers such as 0.25, 0.1."

@@ -8,12 +8,12 @@ from napari.layers import Layer
 
 from napari_pixelsieve import layers
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.frames import Frame, frame_of
 from napari_pixelsieve.gabor import response_layers
 from napari_pixelsieve.jobs import Lane, in_words
 from pixelsieve.errors import InputError
 from pixelsieve.features.bank import responses
 from pixelsieve.features.gabor import Gabor
+from pixelsieve.io.model_schema import feature_from_json
 
 
 class GaborTool:
@@ -30,11 +30,21 @@ class GaborTool:
         """Whether layers are still to come."""
         return self.lane.job is not None or self._pending is not None
 
+    @property
+    def shown_filter(self) -> str:
+        """The name of the filter that the slider shows, in the top visible bank."""
+        dims = self._viewer.dims
+        for layer in reversed(layers.find(self._viewer, "gabor")):
+            if layer.visible and len(recipe := layers.notes(layer)["features"]) > 1:
+                index = round(dims.point[-layer.ndim])
+                return feature_from_json(recipe[index]).name if index in range(len(recipe)) else ""
+        return ""
+
     def start(self, image: Layer | None, filters: Sequence[Gabor], separate: bool) -> None:
         """Filter an image, with the axes that the Segment widget has for it."""
         if image is None:
             raise InputError("There is no image. Open one first.")
-        frame = self._frame(image)
+        frame = Controller.frame_in(self._viewer, image)
         if filters[0].least_channels > (count := frame.image.size("C")):
             raise InputError(f"'{image.name}' has only {count} channel(s). Choose a lower one.")
 
@@ -62,7 +72,3 @@ class GaborTool:
     def fail(self, error: BaseException) -> None:
         """Show a problem."""
         self.problem = in_words(error)
-
-    def _frame(self, image: Layer) -> Frame:
-        controller = Controller.existing(self._viewer)
-        return frame_of(image, controller.session.subject_of(image).axes if controller else None)

@@ -48,6 +48,13 @@ class Lesson:
         """Whether two or more classes have strokes."""
         return len(self.counts) + self.settings.zero_is_class >= 2
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether the labels are a full mask, rather than strokes."""
+        labels = [strokes.data for strokes in self.strokes]
+        painted = sum(np.count_nonzero(block) for one in labels for block in one.blocks.values())
+        return self.settings.zero_is_class or bool(4 * painted > sum(one.size for one in labels))
+
     def equals(self, other: "Lesson") -> bool:
         """Whether both would give the same model."""
         return (self.inputs, self.settings) == (other.inputs, other.settings) and all(

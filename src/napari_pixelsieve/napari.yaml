@@ -15,6 +15,9 @@ contributions:
     - id: napari-pixelsieve.read_image
       title: Read DICOM or OME-Zarr
       python_name: napari_pixelsieve.readers:image_reader
+    - id: napari-pixelsieve.read_result
+      title: Read a PixelSieve result
+      python_name: napari_pixelsieve.readers:result_reader
     - id: napari-pixelsieve.read_work
       title: Read a PixelSieve model or project
       python_name: napari_pixelsieve.readers:work_reader
@@ -40,6 +43,8 @@ contributions:
     - command: napari-pixelsieve.read_image
       filename_patterns: ["*.dcm", "*.dicom", "*.ima"]
       accepts_directories: true
+    - command: napari-pixelsieve.read_result
+      filename_patterns: ["*_labels.ome.tif", "*_labels.png"]
     - command: napari-pixelsieve.read_work
       filename_patterns: ["*.sieve", "*.sieveproj"]
   sample_data:

@@ -43,6 +43,8 @@ class Painting:
             or not subject.fits(strokes_in(old).shape)
         ):
             self.lay(subject, self._first_strokes(subject))
+            for response in layers.find(session.viewer, "gabor", subject.image):
+                response.visible = False  # it would hide the image
             if old is not None:
                 session.tell(f"You paint in a new layer. '{old.name}' stays as it is.")
         while len(session.classes) < 2:
@@ -139,7 +141,7 @@ class Painting:
     def _first_strokes(self, subject: Subject) -> Any:
         """Those that the image had before a layer was removed, or else none."""
         session, frame = self._session, subject.frame
-        for key, (setup, strokes) in reversed(session.shelf.items()):
+        for key, (setup, strokes, *_) in reversed(session.shelf.items()):
             is_own = key == subject.image.unique_id or best_match(setup.image, [subject.image])
             if is_own and subject.fits(strokes.shape):
                 session.tell(

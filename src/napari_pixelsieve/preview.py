@@ -8,12 +8,11 @@ from napari.layers import Labels
 from napari_pixelsieve import layers
 from napari_pixelsieve.jobs import Lane
 from napari_pixelsieve.lessons import Lesson, Previewer, Taught
+from napari_pixelsieve.result_layers import OPACITY
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import Subject
 from napari_pixelsieve.viewport import patch_of
 from pixelsieve.scene import Region
-
-OPACITY = 0.4
 
 
 class Preview:

@@ -10,10 +10,11 @@ from napari.layers import Layer
 import pixelsieve
 from napari_pixelsieve import autosave
 from napari_pixelsieve.jobs import Lane
+from napari_pixelsieve.keeping import left_out, project_of, with_shelf
 from napari_pixelsieve.lessons import Taught
 from napari_pixelsieve.live import Live
 from napari_pixelsieve.painting import Painting
-from napari_pixelsieve.reopening import reopen
+from napari_pixelsieve.reopening import reopen, restore_labels
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import best_match
 from pixelsieve.io.project_file import PaintedImage, Project, load_project, save_project
@@ -55,24 +56,26 @@ class Projects:
     def keep(self) -> None:
         """Autosave, if anything has been painted since the last time."""
         session = self._session
-        state = session.edits, dict(session.classes)
-        if session.has_painted and state != self._autosaved:
+        state = session.edits, session.corrections.total(), dict(session.classes)
+        if (session.has_painted or session.corrections) and state != self._autosaved:
             self._autosaved, self._autosaved_at = state, time.monotonic()
             self._autosave(lambda: None)
 
     def save(self, path: Path) -> None:
         """Write the project, with the model if that belongs to the present strokes."""
         trained = self._live.settled
-        project = self._project()._replace(model=self._live.styled(trained) if trained else None)
+        project = project_of(self._session, self.waiting)._replace(
+            model=self._live.styled(trained) if trained else None
+        )
 
-        everything = self._with_shelf()
+        everything, note = self._everything(), f"Saved {path.name}.{left_out(self._session)}"
 
         def write(progress: Progress) -> None:
             save_project(saved := autosave.frozen(project), path)
             self.autosave.replace_by(saved)
             self.autosave.write(everything)  # strokes that were set aside are not in the project
 
-        self._lane.start(write, lambda _: self._session.tell(f"Saved {path.name}."))
+        self._lane.start(write, lambda _: self._session.tell(note))
 
     def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """Go on with a project. The present strokes stay in the viewer, and out of training."""
@@ -112,20 +115,11 @@ class Projects:
 
         self._lane.start(lambda _: pixelsieve.load_model(path), adopt)
 
-    def _project(self) -> Project:
-        session = self._session
-        images = [subject.record() for subject in session.painted_subjects]
-        return Project(images + self.waiting, dict(session.classes), session.settings)
-
-    def _with_shelf(self) -> Project:
-        project = self._project()
-        for setup, strokes in self._session.shelf.values():
-            removed = setup.model_copy(update={"is_removed": True})
-            project.images.append(PaintedImage(removed, strokes))
-        return project
+    def _everything(self) -> Project:
+        return with_shelf(self._session, project_of(self._session, self.waiting))
 
     def _autosave(self, then: Callable[[], object]) -> None:
-        project = self._with_shelf()
+        project = self._everything()
         self._lane.start(lambda _: self.autosave.write(project), lambda _: then())
 
     def _use(self, model: "Segmenter", file: str | None) -> None:
@@ -140,9 +134,11 @@ class Projects:
         wanted = [image for image in project.images if not image.setup.is_removed] or project.images
         unwanted = (image for image in project.images if all(image is not w for w in wanted))
         session.shelf.update({id(image): image for image in unwanted})
-        for reference in (r for image in wanted for r in image.setup.references):
-            if best_match(reference, session.viewer.layers) is None:
-                reopen(session.viewer, reference)
+        for image in wanted:
+            for reference in image.setup.references:
+                is_stored = image.mask is not None and reference is image.setup.mask
+                if not is_stored and best_match(reference, session.viewer.layers) is None:
+                    reopen(session.viewer, reference)
         self.waiting = [image for image in wanted if not self._lay(image)]
         if session.painted_subjects:
             session.choose_image(session.painted_subjects[0].image)
@@ -171,11 +167,16 @@ class Projects:
         if subject.strokes is not None:
             session.shelf[id(image)] = image
             return True
-        if missing := subject.restore(setup, session.viewer.layers):
+        missing = subject.restore(
+            setup if image.mask is None else setup.model_copy(update={"mask": None}),
+            session.viewer.layers,
+        )
+        if missing:
             session.tell(
                 f"The project's layer '{missing[0]}' is not open, so it is left out. "
                 "Open it, and choose it again under Image and options."
             )
         if subject.fits(image.strokes.shape):
+            restore_labels(session, subject, image)
             self._painting.lay(subject, image.strokes)
         return subject.strokes is not None

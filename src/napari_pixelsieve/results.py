@@ -16,7 +16,7 @@ from napari_pixelsieve.jobs import Lane
 from napari_pixelsieve.layers import Patch
 from napari_pixelsieve.lessons import Lesson, Taught
 from napari_pixelsieve.live import Live
-from napari_pixelsieve.preview import OPACITY
+from napari_pixelsieve.result_layers import new_result, result_from
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import Subject
 from pixelsieve.errors import InputError
@@ -35,8 +35,14 @@ class Results:
     def __init__(self, session: Session, live: Live) -> None:
         self._session, self._live = session, live
         self.lane = Lane(session.fail)
-        self.measurements: list[Measurement] = []
+        self._measured: tuple[int, list[Measurement]] = 0, []
         self._places_shown: list[dict[str, int]] = []
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        """The last ones, unless a segmentation has been corrected since."""
+        corrections, rows = self._measured
+        return rows if corrections == self._session.corrections.total() else []
 
     def segment(self) -> None:
         """Add the current image's labels as a new layer."""
@@ -50,14 +56,11 @@ class Results:
         def show(trained: Taught, patch: Patch) -> None:
             for older in layers.find(session.viewer, "result", frame.layer):
                 older.visible = older is subject.strokes
-            colormap = layers.colormap(session.classes.colours)
-            name = f"{frame.layer.name} segmentation"
-            layer = layers.new_labels(
-                frame, "result", patch, name=name, colormap=colormap, opacity=OPACITY
-            )
-            layers.notes(layer)["ids"] = trained.model.classes_.tolist()
-            self._add(layer)
-            self.measurements = []
+            colours = {i: session.classes[i].colour for i in trained.model.classes_.tolist()}
+            layer = new_result(frame, patch.data, f"{frame.layer.name} segmentation", colours)
+            self._add_result(layer)
+            if subject.strokes is not None and trained.lesson.is_dense:
+                subject.strokes.contour = 1  # or a full mask would pass for a perfect result
             self._live.preview.give_way(trained, subject)
             session.tell(f"Added the layer '{layer.name}'.")
 
@@ -121,13 +124,13 @@ class Results:
     def measure(self, then: Callable[[], object] = lambda: None) -> None:
         """Measure the newest segmentation of each image, with any corrections painted into it."""
         session = self._session
-        results = self._segmentations(session.subjects)
+        results, corrections = self._segmentations(session.subjects), session.corrections.total()
 
         def work(progress: Progress) -> list[Measurement]:
             return [row for labels, names in results for row in measure(labels, names, progress)]
 
         def show(rows: list[Measurement]) -> None:
-            self.measurements = rows
+            self._measured = corrections, rows
             then()
 
         self.lane.start(work, show)
@@ -136,7 +139,7 @@ class Results:
         """Measure again, as the labels or the names may have changed, and write CSV."""
 
         def write() -> None:
-            rows = self.measurements
+            rows = self._measured[1]
             self.lane.start(lambda _: write_measurements(path, rows), partial(self._saved, path))
 
         self.measure(write)
@@ -146,6 +149,10 @@ class Results:
         [(labels, names)] = self._segmentations([self._session.subject])
         colours = {class_id: self._session.classes.colours[class_id] for class_id in names}
         self.lane.start(partial(write_image, path, labels, colours), partial(self._saved, path))
+
+    def open_segmentation(self, path: Path) -> None:
+        """Take a file of labels as the current image's newest segmentation."""
+        self._add_result(result_from(path, self._session.subject.frame, path.name))
 
     def export_model(self, path: Path) -> None:
         """Write the model as a ``.sieve`` file."""
@@ -210,6 +217,10 @@ class Results:
     def _add(self, layer: Layer) -> None:
         session = self._session
         layers.add_below(session.viewer, layer, session.current and session.current.strokes)
+
+    def _add_result(self, layer: Layer) -> None:
+        self._add(layer)
+        self._measured = 0, []
 
     def _hide_views(self) -> None:
         for layer in self._session.viewer.layers:

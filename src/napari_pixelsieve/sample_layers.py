@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from napari_pixelsieve.file_layers import LayerData, layer_data
 from napari_pixelsieve.layers import KEY, colormap
-from napari_pixelsieve.readers import LayerData, layer_data
 from pixelsieve.colours import default_colours
 from pixelsieve.sample_data import SAMPLES
 

@@ -1,5 +1,6 @@
 """The state that the user edits: which layers belong together, the classes and the settings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from napari.utils.events import Event
 
 from napari_pixelsieve import layers
 from napari_pixelsieve.classes import Classes
-from napari_pixelsieve.frames import could_label, frame_of
+from napari_pixelsieve.frames import could_label, frame_of, with_channels
 from napari_pixelsieve.gabor import recipe_for
 from napari_pixelsieve.jobs import in_words
 from napari_pixelsieve.lessons import Material
@@ -34,6 +35,8 @@ class Session:
         Whether a Labels layer that fits the image is proposed as its strokes.
     has_painted
         Whether the user has changed any strokes.
+    corrections
+        How often each segmentation has been painted in, by its layer's id.
     shelf
         Strokes that are out of training, by their image's id. They return when painting starts.
     """
@@ -45,6 +48,7 @@ class Session:
         self.classes = Classes()
         self.settings = Settings()
         self.shelf: dict[object, PaintedImage] = {}
+        self.corrections: Counter[object] = Counter()
         self.edits = self.revision = self._failed_at = 0
         self.may_guess, self.has_painted = True, False
         self.problem = self.note = ""
@@ -149,6 +153,9 @@ class Session:
         """Change the current image's `axes`, `channels`, `extras` or `mask`, if they fit."""
         subject = self.subject
         self.revision += 1
+        if changes.get("channels"):  # from the bottom up, as napari splits a file's channels
+            own = with_channels(subject.image, changes["channels"])
+            changes["channels"] = sorted(own, key=self.viewer.layers.index)
         axes, channels = (
             changes.get(name, getattr(subject, name)) for name in ("axes", "channels")
         )
@@ -161,7 +168,7 @@ class Session:
     def offer(self, names: Sequence[str]) -> None:
         """Make the layers of these names candidates: by their recipe, or else by their pixels."""
         old, present = self.settings.recipes, {layer.name: layer for layer in self.offers}
-        own = [self.subject.image, *self.subject.channels]
+        own = with_channels(self.subject.image, self.subject.channels)
         recipes = {name: old.get(name) or recipe_for(present[name], own) for name in names}
         self.configure(recipes={name: recipe for name, recipe in recipes.items() if recipe})
         extras = [present[name] for name, recipe in recipes.items() if not recipe]
@@ -192,7 +199,7 @@ class Session:
     def _make_current(self, image: Layer) -> None:
         if self.current and self.current.is_guess:
             self.shelve(self.current)
-        self.current = self.subject_of(image)
+        self.current, self.note = self.subject_of(image), ""
         self._guess_strokes()
         self.edited()
 
@@ -266,6 +273,9 @@ class Session:
                 self.edited()
 
     def _on_painted(self, event: Event) -> None:
+        if layers.role_of(event.source) == "result":
+            self.corrections[event.source.unique_id] += 1
+            self.revision += 1
         for subject in self.subjects:
             if event.source is subject.strokes:
                 subject.is_guess, self.has_painted, self.note = False, True, ""
@@ -276,4 +286,7 @@ class Session:
         layer, plane = event.source, plane_of(self.viewer, event.source)
         if self._planes.get(layer.unique_id) == plane and not layer.multiscale:
             self._on_changed(event)
+            if layer.unique_id in self.corrections:
+                self.corrections[layer.unique_id] += 1
+                self.revision += 1
         self._planes[layer.unique_id] = plane

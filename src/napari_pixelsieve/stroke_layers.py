@@ -6,7 +6,6 @@ labels, which moves with the view.
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ def new_strokes(frame: Frame, painted: Any) -> Labels:
     elif data.size <= DENSE_PIXELS:
         data = np.asarray(data)
     name = f"{frame.layer.name} strokes"
-    frame = replace(frame, keeps_channel_axis=data.ndim > len(frame.axes))
+    frame = frame.for_array(data)
     layer = layers.new_labels(frame, "strokes", layers.Patch(data), name=name, opacity=1)
     layer.brush_size = int(np.clip(max(frame.image.volume[1:]) // 120, 2, 15))
     layer.bounding_box.visible = is_windowed

@@ -1,6 +1,7 @@
 """An image layer with the layers that go with it, and how a project refers to them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +16,16 @@ from napari_pixelsieve.stroke_layers import strokes_in
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io.project_file import PaintedImage, Reference, Setup
+from pixelsieve.strokes import SparseLabels
+
+STORED_PIXELS = 1 << 28
 
 
 @dataclass(eq=False)
 class Subject:
     """One image to learn from or to segment.
 
+    `channels` are all the layers that make up the image, in order, or none if it is one layer.
     `is_guess` marks a strokes layer that the user has neither chosen nor painted in. It moves on
     when another image is chosen.
     """
@@ -48,7 +53,9 @@ class Subject:
     def summary(self) -> str:
         """The axes and the pixel size in words, or nothing if the layers make up no image."""
         try:
-            return self.frame.summary
+            return self.frame.summary + "".join(
+                f"\nch{n}: {layer.name}" for n, layer in self._numbered()
+            )
         except InputError:
             return ""
 
@@ -69,7 +76,6 @@ class Subject:
 
     def record(self) -> PaintedImage:
         """What a project keeps of it."""
-        assert self.strokes is not None
         setup = Setup(
             image=reference_to(self.image),
             axes=self.axes,
@@ -77,7 +83,11 @@ class Subject:
             extras=tuple(map(reference_to, self.extras)),
             mask=self.mask and reference_to(self.mask),
         )
-        return PaintedImage(setup, strokes_in(self.strokes))
+        strokes = (
+            SparseLabels(self.frame.shape) if self.strokes is None else strokes_in(self.strokes)
+        )
+        mask = pixels(self.mask) if self.mask and is_storable(self.mask) else None
+        return PaintedImage(setup, strokes, mask)
 
     def restore(self, setup: Setup, present: Sequence[Layer]) -> list[str]:
         """Take over what a project says goes with the image, and name what is not present."""
@@ -92,8 +102,24 @@ class Subject:
         """Whether strokes of this shape can lie on the image."""
         return bool(self.summary and self.frame.axes_for(shape))
 
+    def _numbered(self) -> Iterator[tuple[int, Layer]]:
+        number = 1
+        for layer in self.channels:
+            yield number, layer
+            number += frame_of(layer, self.frame.layer_axes).image.size("C")
+
     def _beside(self, layer: Layer) -> Image:
         return self.frame.beside(pixels(layer), layer.name)
+
+
+def is_storable(labels: Layer) -> bool:
+    """Whether a mask or a result is small enough to go into a project."""
+    return math.prod(shape_of(labels)) <= STORED_PIXELS
+
+
+def has_origin(layer: Layer) -> bool:
+    """Whether a layer came from a file or a sample, so that a project can open it again."""
+    return bool(path_of(layer) or layer.source.sample)
 
 
 def reference_to(layer: Layer) -> Reference:
@@ -102,7 +128,7 @@ def reference_to(layer: Layer) -> Reference:
         name=layer.name,
         shape=shape_of(layer),
         is_labels=isinstance(layer, Labels),
-        path=_path(layer),
+        path=path_of(layer),
         reader=layer.source.reader_plugin,
         sample=layer.source.sample,
         scale=tuple(layer.scale),
@@ -116,10 +142,11 @@ def best_match(reference: Reference, layers: Sequence[Layer]) -> Layer | None:
     alike = [x for x in layers if isinstance(x, kind) and shape_of(x) == reference.shape]
     named = [layer for layer in alike if layer.name == reference.name]
     if reference.path and Path(reference.path).exists():
-        return next((layer for layer in named + alike if _path(layer) == reference.path), None)
+        return next((layer for layer in named + alike if path_of(layer) == reference.path), None)
     return next(iter(named), None)
 
 
-def _path(layer: Layer) -> str | None:
+def path_of(layer: Layer) -> str | None:
+    """The file or address that a layer came from."""
     path = notes(layer).get("path", layer.source.path)
     return str(Path(path).absolute()) if path and "://" not in path else path

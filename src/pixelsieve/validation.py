@@ -120,8 +120,9 @@ def _site_scores(
     window = weighted(counted, weights, box, counted.shape[1:])
     rows = data.samples.within(site.rows, region)
     plan = smoothing_plan(len(counted), tuple(widths), scene.pixel)
-    probes = np.indices(counted.shape[1:], sparse=True)
-    grids = (np.broadcast_to(axis, counted.shape[1:])[_PROBES] for axis in probes)
+    is_probe = np.zeros(counted.shape[1:], bool)
+    is_probe[_PROBES] = True
+    grids = np.unravel_index(np.flatnonzero(is_probe), is_probe.shape)
     index = [np.append(own, grid) for own, grid in zip(rows, grids, strict=True)]
     return plan.values_at(window, box, index).reshape(len(widths), len(counted), -1)
 

@@ -8,6 +8,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from pixelsieve.features.codes import Coder
 from pixelsieve.learners.forest import JURY, Forest
 from pixelsieve.learners.trees import grow_trees
+from pixelsieve.simd import padded
 from pixelsieve.smoothing import winners
 
 
@@ -58,4 +59,6 @@ def test_cycles_and_strays_are_found(children):
 @given(st.integers(1, 5), st.integers(1, 5000))
 def test_winners_is_argmax(classes, size):
     scores = np.random.default_rng(size).integers(3, size=(classes, 1, size)).astype(np.float32)
-    np.testing.assert_array_equal(winners(scores), scores.argmax(axis=0))
+    (safe := padded(scores.shape))[...] = scores
+    for ids in (np.arange(classes) + 3, np.arange(classes) * 300):
+        np.testing.assert_array_equal(winners(safe, ids), ids[scores.argmax(axis=0)])

@@ -24,7 +24,7 @@ def rewritten(path, change):
 
 def test_version_1_still_loads():
     project = load_project(VERSION_1)
-    [(setup, strokes)] = project.images
+    [(setup, strokes, *_)] = project.images
     assert (setup.image.name, setup.axes, strokes.shape) == ("cells", "TYX", (2, 150, 300))
     assert np.argwhere(np.asarray(strokes) == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
     assert (project.classes[300].name, project.settings.method) == ("cell", "prism")
@@ -95,5 +95,5 @@ def test_damaged_values_load_or_are_refused(tmp_path):
             project = load_project(rewritten(tmp_path / "a", damage))
         except InputError:
             continue
-        for _, strokes in project.images:
+        for _, strokes, *_ in project.images:
             assert all(strokes[cuts].any() for cuts in strokes.painted_slices())

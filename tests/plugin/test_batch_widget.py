@@ -24,8 +24,8 @@ from pixelsieve.batch.folder import ResultFolder
 
 
 @pytest.fixture
-def widget(qtbot, tmp_path):
-    qtbot.addWidget(widget := BatchWidget())
+def widget(qtbot, viewer, tmp_path):
+    qtbot.addWidget(widget := BatchWidget(viewer))
     trained().save(tmp_path / "m.sieve")
     for number in range(3):
         save(tmp_path / f"my images/s{number}.tif", speckle((40, 50), number))

@@ -58,7 +58,7 @@ def test_strokes_wait_for_an_image_that_has_no_file(
     painted.projects.save(tmp_path / "a.sieveproj")
     painted.wait()
     again = opened(new_controller(), tmp_path / "a.sieveproj")
-    assert "Open 'cells'" in again.status
+    assert "Open or make 'cells'" in again.status
     again.projects.save(tmp_path / "b.sieveproj")
     again.session.viewer.add_image(picture, name="cells")
     again.wait()

@@ -20,6 +20,7 @@ from pixelsieve import Image, read_image, read_labels
 
 PIXELS, TRUTH = scene()
 STROKES = strokes_of(TRUTH)
+PALETTE = (np.arange(256) * np.c_[[257, 100, -257]] % 65536).astype("u2")
 
 
 class User:
@@ -159,6 +160,7 @@ FILES = {
     "big-endian é.tif": lambda name: tifffile.imwrite(name, PIXELS.astype(">u2"), byteorder=">"),
     "offset.tif": lambda name: tifffile.imwrite(name, 1e9 + PIXELS / 100),
     "tiny values.tif": lambda name: tifffile.imwrite(name, 1e-11 * PIXELS),
+    "palette.tif": lambda name: tifffile.imwrite(name, PIXELS, colormap=PALETTE),
     "series": write_series,
     "czyx.zarr": lambda name: save(name, stack(2, 3), "CZYX", (2, 0.5, 0.5), "µm"),
 }
@@ -277,3 +279,24 @@ def test_gabor_layers_are_finite(viewer, qtbot, pixels):
     qtbot.waitUntil(lambda: not widget.tool.is_busy, timeout=60_000)
     assert (widget.tool.problem, viewer.layers[-1].data.shape) == ("", (32, *pixels.shape))
     assert np.isfinite(viewer.layers[-1].data).all()
+
+
+def test_split_channels_keep_the_files_order(user):
+    data = np.stack([speckle((64, 80)), PIXELS, 255 - PIXELS // 2])
+    *others, last = user.viewer.add_image(data, channel_axis=0)
+    session = user.controller.session
+    assert session.subject.image is last
+    session.set_up(channels=others)
+    labels = user.segment(strokes=STROKES)
+    assert f"ch3: {last.name}" in user.widget.findChild(QLabel, "image_summary").text()
+    assert user.click("export_model", "w.sieve") == ""
+    run("predict", "w.sieve", save("x.tif", data, "CYX"), "-o", "out")
+    np.testing.assert_array_equal(labels_in("out/x_labels.ome.tif"), labels)
+
+
+def test_a_full_mask_shows_as_outlines_over_the_result(user):
+    user.segment(PIXELS, STROKES)
+    assert user.controller.session.subject.strokes.contour == 0
+    user.controller.session.subject.strokes.data = TRUTH
+    user.segment()
+    assert user.controller.session.subject.strokes.contour == 1

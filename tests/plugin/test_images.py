@@ -9,6 +9,7 @@ import tifffile
 
 from napari_pixelsieve import outputs, stroke_layers
 from napari_pixelsieve.frames import frame_of
+from napari_pixelsieve.gabor import bank
 from napari_pixelsieve.gabor_tool import GaborTool
 from pixelsieve.features.bank import gabor_filters
 
@@ -239,3 +240,16 @@ def test_where_to_paint_moves_the_view_to_the_doubt(viewer, controller, picture,
     doubt = viewer.layers["uncertainty"]
     assert doubt.get_value(centres[0], world=True) > doubt.data.mean()
     assert centres[0] != centres[1]
+
+
+def test_the_filter_in_view_is_named_and_gives_way_to_painting(viewer, controller, picture):
+    add_gabor(viewer, viewer.add_image(picture), separate=False)
+    viewer.dims.set_point(0, 1)
+    assert GaborTool(viewer).shown_filter == "Gabor f=0.25 θ=90°"
+    controller.painting.start()
+    assert [layer.visible for layer in viewer.layers] == [True, False, True]
+
+
+@pytest.mark.parametrize("text", ["0.1, 0.25", "0.10,0.25", "0,1 0,25", "0,1, 0,25"])
+def test_frequencies_may_have_decimal_commas(text):
+    assert [one.frequency for one in bank(text, 1, 1, 0, 0)] == [0.1, 0.25]

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_pixelsieve.batch.runner import Run, Runner
-from napari_pixelsieve.widgets.controls import label
+from napari_pixelsieve.widgets.controls import label, named
 
 
 class Monitor(QWidget):
@@ -30,6 +30,7 @@ class Monitor(QWidget):
         self.failures.setReadOnly(True)
         self.files.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.files.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        named(self.files, "files", "Double-click an image to see it with its labels.")
         self.files.setWordWrap(False)
         rows, columns = self.files.verticalHeader(), self.files.horizontalHeader()
         assert rows is not None
@@ -46,8 +47,8 @@ class Monitor(QWidget):
     def follow(self, runner: Runner) -> None:
         """Catch up with the runner."""
         run, (fraction, step) = runner.run, runner.progress
-        arrived = len(run.outcomes)  # before the names, which the run's thread sets first
-        if run is not self._run or len(run.names) != len(self._rows):
+        arrived = len(run.outcomes)  # before the paths, which the run's thread sets first
+        if run is not self._run or len(run.paths) != len(self._rows):
             self._list(run)
         for outcome in run.outcomes[self._shown : arrived]:
             self.files.setItem(self._rows[outcome.name], 1, QTableWidgetItem(outcome.status))
@@ -65,7 +66,7 @@ class Monitor(QWidget):
 
     def _list(self, run: Run) -> None:
         self._run, self._shown = run, 0
-        self._rows = {name: number for number, name in enumerate(run.names)}
+        self._rows = {name: number for number, name in enumerate(run.paths)}
         self.failures.clear()
         self.files.setRowCount(len(self._rows))
         for name, number in self._rows.items():

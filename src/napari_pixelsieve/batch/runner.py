@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from napari.components import ViewerModel
+
 import pixelsieve
 from napari_pixelsieve.jobs import Lane, in_words
 from pixelsieve import batch
+from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress
 
 if TYPE_CHECKING:
@@ -18,7 +21,8 @@ if TYPE_CHECKING:
 class Run:
     """The images of one run and their outcomes so far, which its thread appends to."""
 
-    names: list[str] = field(default_factory=list)
+    axes: str | None = None
+    paths: dict[str, Path] = field(default_factory=dict)
     outcomes: list[batch.Outcome] = field(default_factory=list)
 
 
@@ -57,7 +61,7 @@ class Runner:
         self, model: Path, inputs: Sequence[Path], output: Path, options: batch.Options
     ) -> None:
         """Run a batch, with the model's file as it is now."""
-        run = self.run = Run()
+        run = self.run = Run(options.axes)
 
         def work(progress: Progress) -> str:
             def report(outcome: batch.Outcome) -> None:
@@ -65,7 +69,7 @@ class Runner:
                 progress(0, "")
 
             files = batch.Batch(pixelsieve.load_model(model), inputs, output, options)
-            run.names = [item.name for item in files.items]
+            run.paths = {item.name: item.path for item in files.items}
             return batch.summary(files.run(progress=progress, report=report))
 
         self.message = ""
@@ -75,6 +79,16 @@ class Runner:
         """Stop the run. What is finished stays."""
         self._running.cancel()
         self.message = "Cancelled. Run again to resume."
+
+    def show(self, viewer: ViewerModel, name: str) -> None:
+        """Open an image of the run with its labels, if they are finished."""
+        for outcome in (o for o in self.run.outcomes if o.name == name and o.files):
+            from napari_pixelsieve.file_layers import open_result
+
+            try:
+                open_result(viewer, self.run.paths[name], outcome.files[0], self.run.axes)
+            except (InputError, OSError) as error:
+                self._fail(error)
 
     def poll(self) -> None:
         """Take over the results of finished jobs."""

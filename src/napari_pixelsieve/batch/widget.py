@@ -1,7 +1,9 @@
 """The Batch widget, which joins the form, the runner and the monitor."""
 
+import inspect
 from pathlib import Path
 
+from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QPlainTextEdit, QScrollArea, QVBoxLayout, QWidget
 
@@ -17,8 +19,9 @@ _POLL_MS = 100
 class BatchWidget(QScrollArea):
     """Applies a saved model to files and folders, and shows the command that does the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
+        self._viewer = inspect.unwrap(napari_viewer)
         self.runner, self.form, self.monitor = Runner(), BatchForm(), Monitor()
         self.run_button = button("run", "Run", "Segment what is not done yet.", self._run)
         self.cancel_button = button("cancel", "Cancel", "Stop. A rerun resumes.", self._cancel)
@@ -32,6 +35,7 @@ class BatchWidget(QScrollArea):
         self._timer.timeout.connect(self._refresh)
         self.form.model.textChanged.connect(self._choose_model)
         self.form.changed.connect(self._refresh)
+        self.monitor.files.cellDoubleClicked.connect(self._show)
         self.destroyed.connect(self.runner.cancel)
         self._lay_out()
         self._refresh()
@@ -64,6 +68,10 @@ class BatchWidget(QScrollArea):
 
     def _cancel(self) -> None:
         self.runner.cancel()
+        self._refresh()
+
+    def _show(self, row: int, column: int) -> None:
+        self.runner.show(self._viewer, list(self.runner.run.paths)[row])
         self._refresh()
 
     def _copy(self) -> None:

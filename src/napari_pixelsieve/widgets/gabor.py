@@ -29,6 +29,7 @@ class GaborWidget(widgets.Container):
             control.changed.connect(self._show_kernels)
         self.run.clicked.connect(self._run)
         self.cancel.clicked.connect(self.tool.cancel)
+        self._viewer.dims.events.point.connect(self._show_state)
         self._timer = QTimer(self.native, interval=20)
         self._timer.timeout.connect(self._tick)
         self._take_bank()
@@ -85,6 +86,7 @@ class GaborWidget(widgets.Container):
             widgets.PushButton(name="run", text="Add layers", tooltip="Compute the responses."),
             widgets.ProgressBar(name="progress", max=100),
             widgets.PushButton(name="cancel", text="Cancel", tooltip="Stop this work."),
+            widgets.Label(name="in_view", tooltip="The filter that the slider is on."),
             problem,
         ]
 
@@ -127,4 +129,6 @@ class GaborWidget(widgets.Container):
         job = self.tool.lane.job
         self.progress.visible = self.cancel.visible = self.tool.is_busy
         self.progress.value = round(100 * job.fraction) if job else 100
+        self.in_view.value = self.tool.shown_filter
+        self.in_view.visible = bool(self.in_view.value)
         self.problem.value, self.problem.visible = self.tool.problem, bool(self.tool.problem)

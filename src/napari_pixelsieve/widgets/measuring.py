@@ -6,6 +6,7 @@ from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.report.measurements import Measurement
 
 _MOST_ROWS = 200
+_LABELS = "Images (*.tif *.tiff *.png *.zarr)"
 
 
 class MeasuringPanel(Panel):
@@ -35,11 +36,15 @@ class MeasuringPanel(Panel):
             "save_segmentation",
             "Save labels…",
             "Save this image's newest segmentation with its axes, pixel size and colours.",
-            self.saving(
-                results.save_segmentation, "Images (*.tif *.tiff *.png *.zarr)", ".ome.tif"
-            ),
+            self.saving(results.save_segmentation, _LABELS, ".ome.tif"),
         )
-        self.add(controls.row(measure, self._save, export), self.table)
+        reopen = self.button(
+            "open_segmentation",
+            "Open labels…",
+            "Show a saved segmentation on this image, to correct it or to measure it.",
+            self.opening(results.open_segmentation, f"{_LABELS};;All files (*)"),
+        )
+        self.add(controls.row(measure, self._save), controls.row(export, reopen), self.table)
 
     def refresh(self) -> None:
         rows = self.controller.results.measurements

@@ -46,7 +46,7 @@ class OptionsPanel(Panel):
         )
         self.channels = controls.Ticks(
             "channels",
-            "Other layers that are channels of the same image.",
+            "Other layers that are channels of the same image. They count from the bottom up.",
             lambda names: attempt(
                 session.set_up, channels=[session.viewer.layers[n] for n in names]
             ),

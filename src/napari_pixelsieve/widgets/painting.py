@@ -71,7 +71,10 @@ class PaintingPanel(Panel):
         counts = live.lesson.counts if live.lesson else {}
         recall = live.trained.model.estimate_.recall if live.trained else {}
         ids, brush = sorted(classes), self.controller.painting.brush_class
-        rows = [[str(i), classes[i].name, str(counts.get(i, 0)), _share(recall, i)] for i in ids]
+        rows = [
+            [str(i), classes[i].name, str(counts.get(i, 0)) * bool(i), _share(recall, i)]
+            for i in ids
+        ]
         self.classes.fill(rows, editable=_NAME)
         for number, class_id in enumerate(ids):
             swatch = QPixmap(14, 14)

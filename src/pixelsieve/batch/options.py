@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import shutil
+import sysconfig
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,7 +93,7 @@ def command_line(
     model: PathLike, inputs: Iterable[PathLike], output: PathLike, options: Options
 ) -> str:
     """The ``pixelsieve predict`` command for a batch, quoted for this system's shell."""
-    words = ["pixelsieve", "predict", *map(_absolute, [model, *inputs]), "-o", _absolute(output)]
+    words = [_program(), "predict", *map(_absolute, [model, *inputs]), "-o", _absolute(output)]
     values = {
         "format": options.format != Options.format and options.format,
         "axes": options.axes,
@@ -104,6 +106,12 @@ def command_line(
         words += ["--extra", f"{name}={_absolute(path)}"]
     words += [f"--{flag}" for flag in _FLAGS if getattr(options, flag)]
     return " ".join(map(_for_windows if os.name == "nt" else shlex.quote, words))
+
+
+def _program() -> str:
+    """The command's whole path, unless a shell finds it: its environment may not be activated."""
+    own = shutil.which("pixelsieve", path=sysconfig.get_path("scripts"))
+    return own if own and not shutil.which("pixelsieve") else "pixelsieve"
 
 
 def _absolute(path: PathLike) -> str:

@@ -30,6 +30,7 @@ VERSION = 1
 
 _CONTAINER = Container("project", "project.json", VERSION, 1 << 30, 16 << 20)
 _MODEL = "model.sieve"
+_Id = Annotated[int, Field(ge=0, lt=2**32)]
 _Shape = Annotated[
     tuple[Annotated[int, Field(ge=1, le=2**31)], ...], Field(min_length=2, max_length=5)
 ]
@@ -100,11 +101,37 @@ class Setup(_Record):
         return [self.image, *self.channels, *self.extras, *filter(None, [self.mask])]
 
 
+class Result(NamedTuple):
+    """A segmentation that the user has corrected: its layer's name, its classes and its labels."""
+
+    name: str
+    ids: tuple[int, ...]
+    labels: Any
+
+
 class PaintedImage(NamedTuple):
-    """An image's strokes: any integer array to save, and `SparseLabels` when loaded."""
+    """What was painted on an image: any integer arrays to save, and `SparseLabels` when loaded."""
 
     setup: Setup
     strokes: Any
+    mask: Any = None
+    result: Result | None = None
+
+    def copied(self) -> "PaintedImage":
+        """The same with `SparseLabels` of its own."""
+        mask = None if self.mask is None else SparseLabels.of(self.mask)
+        result = self.result and self.result._replace(labels=SparseLabels.of(self.result.labels))
+        return PaintedImage(self.setup, SparseLabels.of(self.strokes), mask, result)
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """Those that it has, by their folder in the file."""
+        found = {
+            "strokes": self.strokes,
+            "mask": self.mask,
+            "result": self.result and self.result.labels,
+        }
+        return {folder: array for folder, array in found.items() if array is not None}
 
 
 class Project(NamedTuple):
@@ -116,19 +143,27 @@ class Project(NamedTuple):
     model: "Segmenter | None" = None
 
 
-class _Strokes(_Record):
-    setup: Setup
+class _Blocks(_Record):
     shape: _Shape
     dtype: Annotated[str, Field(pattern="^u?int(8|16|32|64)$")]
     blocks: list[tuple[int, ...]]
 
 
+class _Result(_Blocks):
+    name: str
+    ids: tuple[_Id, ...]
+
+
+class _Strokes(_Blocks):
+    setup: Setup
+    mask: _Blocks | None = None
+    result: _Result | None = None
+
+
 class _Manifest(_Record):
     format: Literal["pixelsieve-project"]
     version: int
-    classes: Annotated[
-        dict[Annotated[int, Field(ge=0, lt=2**32)], ClassStyle], Field(max_length=255)
-    ]
+    classes: Annotated[dict[_Id, ClassStyle], Field(max_length=255)]
     settings: Settings
     images: Annotated[list[_Strokes], Field(max_length=1000)]
 
@@ -137,13 +172,16 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
     """Write a project. An old file stays whole until the new one is."""
     target = Path(path).absolute()
     parts, entries = {}, []
-    for number, (setup, array) in enumerate(project.images):
-        strokes = SparseLabels.of(array)
-        places, stored = sorted(strokes.blocks), strokes.dtype.newbyteorder("<")
-        blocks = (strokes.blocks[place].astype(stored).tobytes() for place in places)
-        parts[f"strokes/{number}"] = b"".join(blocks)
-        setup = _with_references(setup, _anchored, target.parent)
-        entries.append(_Strokes(setup=setup, shape=strokes.shape, dtype=stored.name, blocks=places))
+    for number, image in enumerate(map(PaintedImage.copied, project.images)):
+        described = {}
+        for folder, labels in image.arrays.items():
+            described[folder], parts[f"{folder}/{number}"] = _packed(labels)
+        if image.result:
+            described["result"] |= {"name": image.result.name, "ids": image.result.ids}
+        setup = _with_references(image.setup, _anchored, target.parent)
+        entries.append(
+            _Strokes.model_validate({"setup": setup, **described.pop("strokes"), **described})
+        )
     if project.model is not None:
         from pixelsieve.io.model_file import model_to_bytes
 
@@ -166,13 +204,7 @@ def load_project(path: str | os.PathLike[str]) -> Project:
     source = Path(path).absolute()
     with _CONTAINER.unpacked(source, source.name) as parts:
         manifest = _Manifest.model_validate_json(parts[_CONTAINER.manifest])
-        images = [
-            PaintedImage(
-                _with_references(entry.setup, _located, source.parent),
-                _strokes(entry, parts[f"strokes/{number}"]),
-            )
-            for number, entry in enumerate(manifest.images)
-        ]
+        images = [_image(entry, n, parts, source.parent) for n, entry in enumerate(manifest.images)]
         model = None
         if _MODEL in parts:
             from pixelsieve.io.model_file import model_from_bytes
@@ -181,7 +213,25 @@ def load_project(path: str | os.PathLike[str]) -> Project:
     return Project(images, manifest.classes, manifest.settings, model)
 
 
-def _strokes(entry: _Strokes, content: bytes) -> SparseLabels:
+def _packed(labels: SparseLabels) -> tuple[dict[str, Any], bytes]:
+    places, stored = sorted(labels.blocks), labels.dtype.newbyteorder("<")
+    content = b"".join(labels.blocks[place].astype(stored).tobytes() for place in places)
+    return {"shape": labels.shape, "dtype": stored.name, "blocks": places}, content
+
+
+def _image(entry: _Strokes, number: int, parts: dict[str, bytes], folder: Path) -> PaintedImage:
+    mask, result = entry.mask, entry.result
+    return PaintedImage(
+        _with_references(entry.setup, _located, folder),
+        _unpacked(entry, parts[f"strokes/{number}"]),
+        mask and _unpacked(mask, parts[f"mask/{number}"]),
+        None
+        if result is None
+        else Result(result.name, result.ids, _unpacked(result, parts[f"result/{number}"])),
+    )
+
+
+def _unpacked(entry: _Blocks, content: bytes) -> SparseLabels:
     strokes = SparseLabels(entry.shape, entry.dtype)
     sides = zip(entry.shape, strokes.block_shape, strict=True)
     grid = [range(math.ceil(size / side)) for size, side in sides]

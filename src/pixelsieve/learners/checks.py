@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pixelsieve.errors import InputError
+from pixelsieve.learners.compact import uses_joblib
 from pixelsieve.parallel import thread_map
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -32,12 +33,6 @@ def query_table(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
     """The checked table, for a fitted estimator."""
     check_is_fitted(estimator)
     return validate_data(estimator, X, reset=False)
-
-
-def uses_joblib(estimator: Any) -> bool:
-    """Such an estimator swaps the process's warning filters, so no two may run side by side."""
-    parameters = estimator.get_params() if hasattr(estimator, "get_params") else ()
-    return any(name.endswith("n_jobs") for name in parameters)
 
 
 def map_for(estimator: Any) -> Callable[..., Iterator[Any]]:

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pixelsieve.learners.checks import uses_joblib
 from pixelsieve.learners.neighbours import arbitrate
 
 _JOBLIB = threading.Lock()
@@ -52,6 +51,12 @@ class PerClass:
             if part.n_classes != 2:
                 raise ValueError("a class's classifier is not binary")
             part.check(int(own.sum()))
+
+
+def uses_joblib(estimator: Any) -> bool:
+    """Such an estimator swaps the process's warning filters, so no two may run side by side."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else ()
+    return any(name.endswith("n_jobs") for name in parameters)
 
 
 def standardised(codes: np.ndarray) -> np.ndarray:
