@@ -1,3 +1,7 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -229,6 +233,19 @@ def test_any_box_equals_the_whole_bit_for_bit(data):
     np.testing.assert_array_equal(plan.values(window, box), expected)
     index = np.nonzero(expected[0] >= np.median(expected[0]))
     np.testing.assert_array_equal(plan.values_at(window, box, index), expected[:, *index])
+
+
+def test_threads_may_all_be_first_to_run_a_plan(request):
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1e-6)
+    features = tuple(candidates("auto", Layout(1, (1.0, 1.0, 1.0), False), [], False))
+    scene, box = Scene(Image(PLANE, "YX")), whole((1, *PLANE.shape))
+    expected, window = f.responses(scene, features), scene.read(Region(0, box))
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(15):
+            plan = plan_for.__wrapped__(features)
+            for values in pool.map(plan.values, [window] * 4, [box] * 4):
+                np.testing.assert_array_equal(values[:, 0], expected)
 
 
 @given(st.sampled_from([x for x in EVERYTHING if not x.depth]), st.integers(0, 63))

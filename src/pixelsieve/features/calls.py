@@ -6,7 +6,6 @@ each ZYX array. `numbers` and `weights` point to the step's integer and float32 
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numba
@@ -20,8 +19,8 @@ ADDRESS, SHAPE, STRIDES, ORIGIN, RECORD = 0, 1, 4, 6, 9
 """A record: an address, three lengths, the bytes per plane and per row, and where it starts."""
 
 Pointer = Any
-StepKernel = Callable[[], int]
-"""Compiles a kernel if need be, and gives its address."""
+StepKernel = Callable[[], Any]
+"""Compiles a kernel if need be, and gives it. It has an `address`."""
 
 _INTEGERS = types.CPointer(types.int64)
 _SIGNATURE = types.void(_INTEGERS, _INTEGERS, _INTEGERS, types.CPointer(types.float32))
@@ -29,8 +28,7 @@ _SIGNATURE = types.void(_INTEGERS, _INTEGERS, _INTEGERS, types.CPointer(types.fl
 
 def step_kernel(function: Callable[..., None]) -> StepKernel:
     """Mark a function as a step's kernel. Like `kernel`, it is compiled on first use and cached."""
-    compiled = cached_on_disk(numba.cfunc, _SIGNATURE, function)
-    return cache(lambda: compiled().address)
+    return cached_on_disk(numba.cfunc, _SIGNATURE, function)
 
 
 @intrinsic

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelsieve.features.calls import ADDRESS, ORIGIN, RECORD, SHAPE, STRIDES, StepKernel, call
-from pixelsieve.features.steps import CompiledStep, Pixels, PythonStep, Step
+from pixelsieve.features.steps import Call, CompiledStep, Pixels, PythonStep, Step
 from pixelsieve.image import Box, Span, Triple, within
 from pixelsieve.parallel import helper, kernel
 from pixelsieve.simd import LANES, WIDE
@@ -97,9 +97,10 @@ class Program:
         self._results = np.array([pair for line in lines for pair in line.results], np.int64)
         stops = np.cumsum([len(line.results) for line in lines]).tolist()
         self._table = np.zeros((len(lines), _RESULTS_END + 1), np.int64)
+        self._addressed: list[Any] = []  # keeps alive what the table points to
         for row, line, slot, stop in zip(self._table, lines, _slots(lines), stops, strict=True):
             if isinstance(line.step, CompiledStep):
-                row[:_OUTPUTS] = line.step.addresses
+                row[:_OUTPUTS] = self._addresses(line.step.call)
             row[_OUTPUTS], row[_SLOT] = line.step.outputs, slot
             row[_RESULTS], row[_RESULTS_END] = stop - len(line.results), stop
         self._table[:, _LINKS], self._table[:, _LINKS_END] = (
@@ -107,13 +108,20 @@ class Program:
             coverage.bounds[1:],
         )
 
+    def _addresses(self, step: Call) -> tuple[int, int, int]:
+        compiled = step.kernel()
+        numbers, weights = np.array(step.numbers, np.int64), np.array(step.weights, np.float32)
+        self._addressed += compiled, numbers, weights
+        return compiled.address, numbers.ctypes.data, weights.ctypes.data
+
     def run(self, source: Pixels, box: Box, sink: Sink) -> None:
         """Compute the results in a box, and hand each to the sink."""
         spans, links = self._coverage.spans(box, source.volume), self._coverage.links
         records = np.empty((len(spans), RECORD), np.int64)
         floats = _memory.take(_allot(self._table, spans, records))
         weights = np.zeros((len(sink.out), 1), np.float32) if sink.weights is None else sink.weights
-        target = (sink.kernel(), sink.numbers.ctypes.data, sink.out.ctypes.data, *sink.out.strides)
+        compiled, out = sink.kernel(), sink.out
+        target = (compiled.address, sink.numbers.ctypes.data, out.ctypes.data, *out.strides)
         tables = self._table, links, self._results, spans, records, np.array(box, np.int64)
         base, start = floats.ctypes.data, 0
 

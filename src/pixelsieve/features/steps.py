@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -70,15 +69,6 @@ class CompiledStep(Step):
     def call(self) -> Call:
         """What computes it."""
         raise NotImplementedError
-
-    @cached_property
-    def addresses(self) -> tuple[int, int, int]:
-        """Those of the kernel and of its constants, which last as long as the step."""
-        return self.call.kernel(), self._constants[0].ctypes.data, self._constants[1].ctypes.data
-
-    @cached_property
-    def _constants(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.call.numbers, np.int64), np.array(self.call.weights, np.float32)
 
 
 class PythonStep(Step):
