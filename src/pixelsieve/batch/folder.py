@@ -13,7 +13,7 @@ from pixelsieve.batch import journal
 from pixelsieve.batch.naming import folded, stem_of
 from pixelsieve.batch.stamps import result_stamp
 from pixelsieve.errors import InputError
-from pixelsieve.io.atomic import move
+from pixelsieve.io.atomic import flush, move
 from pixelsieve.io.names import natural_key
 from pixelsieve.report.measurements import Measurement, write_measurements
 
@@ -84,6 +84,7 @@ class ResultFolder:
 
     def publish(self, staged: Path, recipe: str, rows: Sequence[Measurement] = ()) -> None:
         """Move a finished file into view."""
+        flush(staged)
         entry = {"name": staged.name, "recipe": recipe, "stamp": result_stamp(staged), "rows": rows}
         journal.append(self._journal, entry)
         self._entries[staged.name] = [*self._entries.pop(staged.name, []), entry]

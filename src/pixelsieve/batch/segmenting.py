@@ -12,7 +12,6 @@ from pixelsieve.batch.streaming import bytes_per_pixel, stream
 from pixelsieve.batch.workers import Workers, check_shared
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
-from pixelsieve.io.atomic import flush
 from pixelsieve.io.sources import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import write_in_place
@@ -98,7 +97,6 @@ class Segmenting:
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
             write_in_place(files[output], result, self._colours(output))
-            flush(files[output])
         rows = measure(results["labels"], self.model.class_names_) if "labels" in results else []
         return Staged(files, rows)
 
@@ -109,7 +107,6 @@ class Segmenting:
         else:
             path = self.staging / name
             write_in_place(path, _in_own_order(canvas), self._colours(output), progress)
-        flush(path)
         return path
 
     def _colours(self, output: Output) -> dict[int, str] | None:
