@@ -161,7 +161,7 @@ def huge(folder):
     report_latency("20,000 x 20,000 zarr", Bench(levels, strokes, corner=9 * SIDE))
 
 
-def memory(folder, count=500):
+def memory(folder, count=1000):
     image, strokes = scene()
     bench = Bench(image, strokes)
     viewer, session = bench.viewer, bench.controller.session
