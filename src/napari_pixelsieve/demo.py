@@ -1,6 +1,7 @@
 """napari with a sample and the Segment widget, for ``pixelsieve demo``."""
 
 import napari
+from qtpy.QtCore import QTimer
 
 from napari_pixelsieve import PLUGIN
 
@@ -11,4 +12,5 @@ def open_demo(sample: str = "textures") -> None:
     viewer.open_sample(PLUGIN, sample)
     _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
     widget.controller.painting.start()
+    QTimer.singleShot(0, viewer.reset_view)  # once the widget has taken its share of the window
     napari.run()

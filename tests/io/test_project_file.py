@@ -18,16 +18,22 @@ def rewritten(path, change):
         manifest = json.loads(old.read("project.json"))
         change(manifest)
         new.writestr("project.json", json.dumps(manifest))
-        new.writestr("strokes/0", old.read("strokes/0"))
+        for name in ("strokes/0", "mask/0", "result/0"):
+            new.writestr(name, old.read(name))
     return path
 
 
 def test_version_1_still_loads():
     project = load_project(VERSION_1)
-    [(setup, strokes, *_)] = project.images
+    [(setup, strokes, mask, result)] = project.images
     assert (setup.image.name, setup.axes, strokes.shape) == ("cells", "TYX", (2, 150, 300))
     assert np.argwhere(np.asarray(strokes) == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
     assert (project.classes[300].name, project.settings.method) == ("cell", "prism")
+    planted = np.zeros(strokes.shape, int)
+    planted[1, 140:, 280:] = 1
+    np.testing.assert_array_equal(mask, planted)
+    np.testing.assert_array_equal(result.labels, 300 * planted)
+    assert (setup.mask.name, result.name) == ("roi", "cells segmentation")
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
@@ -95,5 +101,5 @@ def test_damaged_values_load_or_are_refused(tmp_path):
             project = load_project(rewritten(tmp_path / "a", damage))
         except InputError:
             continue
-        for _, strokes, *_ in project.images:
-            assert all(strokes[cuts].any() for cuts in strokes.painted_slices())
+        for labels in (array for image in project.images for array in image.arrays.values()):
+            assert all(labels[cuts].any() for cuts in labels.painted_slices())
