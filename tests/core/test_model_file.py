@@ -103,6 +103,17 @@ def test_damaged_foreign_and_newer_files_are_refused(model, tmp_path):
         load_model(tmp_path / "missing.sieve")
 
 
+@pytest.mark.parametrize("channel", [-1, 64])
+def test_a_channel_that_the_model_lacks_is_refused_in_every_family(channel):
+    files = members(next(path for path in STORED if path.stem == "families").read_bytes())
+    entries = json.loads(files["model.json"])["features"]
+    for index in {entry["family"]: index for index, entry in enumerate(entries)}.values():
+        manifest = json.loads(files["model.json"])
+        manifest["features"][index]["channel"] = channel
+        with pytest.raises(InputError, match=r"x\.sieve"):
+            model_from_bytes(packed(files | {"model.json": json.dumps(manifest)}), "x.sieve")
+
+
 def places(value):
     keys = value if isinstance(value, dict) else range(min(len(value), 3))
     for key in keys:

@@ -59,7 +59,7 @@ class RegionDescriptor(Feature):
 
     @property
     def least_channels(self) -> int:
-        return 1 if self.descriptor in GREY_DESCRIPTORS else 3
+        return max(super().least_channels, 1 if self.descriptor in GREY_DESCRIPTORS else 3)
 
     def build(self, graph: Graph) -> Node:
         kind, _, statistic = self.descriptor.rpartition("-")
