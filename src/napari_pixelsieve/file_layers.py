@@ -40,7 +40,7 @@ def labels_layer(path: Path) -> Any:
     """A file of labels: on the open image that it is named after, or else with its own geometry."""
     for frame in _namesakes(path):
         with suppress(InputError):
-            return result_from(path, frame, path.name)
+            return result_from(path, frame)
     data, options, _ = layer_data(labels := _read(read_labels, path))
     del options["rgb"]
     return (
@@ -59,7 +59,7 @@ def open_result(viewer: ViewerModel, image: Path, labels: Path, axes: str | None
     stamp = str(labels), labels.stat().st_mtime_ns
     shown = [x for x in find(viewer, "result", layer) if notes(x).get("file") == stamp]
     if not shown:
-        shown = [viewer.add_layer(result_from(labels, frame_of(layer, axes), labels.name))]
+        shown = [viewer.add_layer(result_from(labels, frame_of(layer, axes)))]
         notes(shown[0])["file"] = stamp
     for other in viewer.layers:
         other.visible = other in (layer, *shown)

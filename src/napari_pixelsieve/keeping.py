@@ -24,11 +24,11 @@ def project_of(session: Session, waiting: list[PaintedImage]) -> Project:
 
 def with_shelf(session: Session, project: Project) -> Project:
     """The same with the work that was set aside, for the autosave."""
-    project = project._replace(images=list(project.images))
-    for image in session.shelf.values():
-        removed = image.setup.model_copy(update={"is_removed": True})
-        project.images.append(image._replace(setup=removed))
-    return project
+    removed = [
+        image._replace(setup=image.setup.model_copy(update={"is_removed": True}))
+        for image in session.shelf.values()
+    ]
+    return project._replace(images=project.images + removed)
 
 
 def left_out(session: Session) -> str:

@@ -63,19 +63,17 @@ class Projects:
 
     def save(self, path: Path) -> None:
         """Write the project, with the model if that belongs to the present strokes."""
-        trained = self._live.settled
-        project = project_of(self._session, self.waiting)._replace(
-            model=self._live.styled(trained) if trained else None
-        )
-
-        everything, note = self._everything(), f"Saved {path.name}.{left_out(self._session)}"
+        session, trained = self._session, self._live.settled
+        in_use = project_of(session, self.waiting)
+        project = in_use._replace(model=self._live.styled(trained) if trained else None)
+        everything, note = with_shelf(session, in_use), f"Saved {path.name}.{left_out(session)}"
 
         def write(progress: Progress) -> None:
             save_project(saved := autosave.frozen(project), path)
             self.autosave.replace_by(saved)
             self.autosave.write(everything)  # strokes that were set aside are not in the project
 
-        self._lane.start(write, lambda _: self._session.tell(note))
+        self._lane.start(write, lambda _: session.tell(note))
 
     def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """Go on with a project. The present strokes stay in the viewer, and out of training."""
@@ -115,11 +113,8 @@ class Projects:
 
         self._lane.start(lambda _: pixelsieve.load_model(path), adopt)
 
-    def _everything(self) -> Project:
-        return with_shelf(self._session, project_of(self._session, self.waiting))
-
     def _autosave(self, then: Callable[[], object]) -> None:
-        project = self._everything()
+        project = with_shelf(self._session, project_of(self._session, self.waiting))
         self._lane.start(lambda _: self.autosave.write(project), lambda _: then())
 
     def _use(self, model: "Segmenter", file: str | None) -> None:

@@ -57,10 +57,8 @@ def restore_labels(session: Session, subject: Subject, image: PaintedImage) -> N
         subject.forget()
     if result and result.labels.shape == frame.shape:
         session.classes.include(result.ids)
-        labels, colours = (
-            np.asarray(result.labels),
-            {i: session.classes[i].colour for i in result.ids},
-        )
+        labels = np.asarray(result.labels)
+        colours = {i: session.classes[i].colour for i in result.ids}
         layer = _present(session, result.name, labels) or session.viewer.add_layer(
             new_result(frame, labels, result.name, colours)
         )

@@ -28,11 +28,11 @@ def new_result(frame: Frame, data: Any, name: str, colours: Mapping[int, str]) -
     return layer
 
 
-def result_from(path: Path, frame: Frame, name: str) -> Labels:
+def result_from(path: Path, frame: Frame) -> Labels:
     """A file of labels as the segmentation of an image, which it has to fit."""
     is_large = math.prod(frame.shape) > DENSE_PIXELS
     labels = read_beside(frame.image, lambda axes: read_labels(path, is_large, axes), path.name)
-    return new_result(frame, frame.laid_out(labels), name, classes_in(labels, path))
+    return new_result(frame, frame.laid_out(labels), path.name, classes_in(labels, path))
 
 
 def classes_in(labels: Image, path: Path) -> dict[int, str]:

@@ -152,7 +152,7 @@ class Results:
 
     def open_segmentation(self, path: Path) -> None:
         """Take a file of labels as the current image's newest segmentation."""
-        self._add_result(result_from(path, self._session.subject.frame, path.name))
+        self._add_result(result_from(path, self._session.subject.frame))
 
     def export_model(self, path: Path) -> None:
         """Write the model as a ``.sieve`` file."""

@@ -1,7 +1,7 @@
 """An image layer with the layers that go with it, and how a project refers to them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -53,9 +53,8 @@ class Subject:
     def summary(self) -> str:
         """The axes and the pixel size in words, or nothing if the layers make up no image."""
         try:
-            return self.frame.summary + "".join(
-                f"\nch{n}: {layer.name}" for n, layer in self._numbered()
-            )
+            channels = [f"ch{number}: {layer.name}" for number, layer in self._numbered]
+            return "\n".join([self.frame.summary, *channels])
         except InputError:
             return ""
 
@@ -66,7 +65,7 @@ class Subject:
 
     def forget(self) -> None:
         """Read the layers again when they are next needed."""
-        for name in ("frame", "inputs"):
+        for name in ("frame", "inputs", "_numbered"):
             vars(self).pop(name, None)
 
     def painted(self) -> tuple[Material, Image]:
@@ -102,11 +101,14 @@ class Subject:
         """Whether strokes of this shape can lie on the image."""
         return bool(self.summary and self.frame.axes_for(shape))
 
-    def _numbered(self) -> Iterator[tuple[int, Layer]]:
-        number = 1
+    @cached_property
+    def _numbered(self) -> list[tuple[int, Layer]]:
+        """Each of `channels` with the number of its first channel."""
+        numbered, number = [], 1
         for layer in self.channels:
-            yield number, layer
+            numbered.append((number, layer))
             number += frame_of(layer, self.frame.layer_axes).image.size("C")
+        return numbered
 
     def _beside(self, layer: Layer) -> Image:
         return self.frame.beside(pixels(layer), layer.name)

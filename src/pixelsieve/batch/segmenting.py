@@ -103,11 +103,9 @@ class Segmenting:
     def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
         if canvas.folder.name == name:
             canvas.finish(self._colours(output), progress)
-            path = canvas.folder
-        else:
-            path = self.staging / name
-            write_in_place(path, _in_own_order(canvas), self._colours(output), progress)
-        return path
+            return canvas.folder
+        write_in_place(self.staging / name, _in_own_order(canvas), self._colours(output), progress)
+        return self.staging / name
 
     def _colours(self, output: Output) -> dict[int, str] | None:
         return self.model.class_colours_ if output == "labels" else None

@@ -28,13 +28,8 @@ class Eigenvalues(CompiledStep):
 
 @step_kernel
 def _of_two(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
-    yy, yx, xx, greater, lesser = (
-        view(ins, 0),
-        view(ins, 1),
-        view(ins, 2),
-        view(outs, 0),
-        view(outs, 1),
-    )
+    yy, yx, xx = view(ins, 0), view(ins, 1), view(ins, 2)
+    greater, lesser = view(outs, 0), view(outs, 1)
     depth, height, width = yy.shape
     for z in range(depth):
         for y in range(height):

@@ -103,10 +103,8 @@ class Program:
                 row[:_OUTPUTS] = self._addresses(line.step.call)
             row[_OUTPUTS], row[_SLOT] = line.step.outputs, slot
             row[_RESULTS], row[_RESULTS_END] = stop - len(line.results), stop
-        self._table[:, _LINKS], self._table[:, _LINKS_END] = (
-            coverage.bounds[:-1],
-            coverage.bounds[1:],
-        )
+        self._table[:, _LINKS] = coverage.bounds[:-1]
+        self._table[:, _LINKS_END] = coverage.bounds[1:]
 
     def _addresses(self, step: Call) -> tuple[int, int, int]:
         compiled = step.kernel()

@@ -81,11 +81,8 @@ def _median_kernel(tall: int, wide: int) -> StepKernel:
     @step_kernel
     def kernel(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
         source, out = view(ins, 0), view(outs, 0)
-        (depth, height, width), size, left = (
-            out.shape,
-            source.shape[2],
-            corner(outs, ins, 2, wide, 1),
-        )
+        (depth, height, width), size = out.shape, source.shape[2]
+        left = corner(outs, ins, 2, wide, 1)
         rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, source.shape[1])
         columns, lead = mirrored(left, width + 2 * wide, size), max(-left, 0)
         lines = np.zeros((side, len(columns) + size + LANES), np.float32)
