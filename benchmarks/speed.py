@@ -25,9 +25,9 @@ from tasks import SETS, load_task, scribble
 from timing import compare, cost, heading, once
 
 from pixelsieve import Image, Segmenter, gabor_bank
+from pixelsieve._compiled.threads import thread_count
 from pixelsieve.features import BANKS, responses
 from pixelsieve.features.library import FAMILIES, Layout, candidates
-from pixelsieve.parallel import thread_count
 
 SEED = 100  # none that the defaults were tuned on
 FLAT_SETS = [name for name in SETS if name != "em_vnc3d"]

@@ -24,7 +24,7 @@ from pixelsieve import (
     PrismSelector,
     RippleDownRulesClassifier,
 )
-from pixelsieve.parallel import thread_map
+from pixelsieve._compiled.threads import thread_map
 
 CLASSES = 4
 TILE = 128

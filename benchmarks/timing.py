@@ -6,7 +6,7 @@ import tracemalloc
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pixelsieve import parallel
+from pixelsieve._compiled import threads as parallel
 
 Work = Callable[[], object]
 

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from scenes import strokes_on, three_textures
+
+from pixelsieve import Segmenter
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -16,3 +19,14 @@ def data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: set PIXELSIEVE_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def painted():
+    image, truth = three_textures()
+    return image, strokes_on(truth), truth
+
+
+@pytest.fixture(scope="session")
+def model(painted):
+    return Segmenter().fit(*painted[:2])

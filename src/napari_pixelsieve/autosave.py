@@ -9,7 +9,7 @@ from typing import NamedTuple
 import platformdirs
 import psutil
 
-from pixelsieve.io.project_file import SUFFIX, PaintedImage, Project, save_project
+from pixelsieve.project.file import SUFFIX, PaintedImage, Project, save_project
 
 SECONDS = 2.0
 

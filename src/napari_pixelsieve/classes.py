@@ -7,9 +7,9 @@ from napari.utils.colormaps.standardize_color import rgb_to_hex
 
 from napari_pixelsieve import layers
 from pixelsieve.colours import default_colours
+from pixelsieve.dataset.strokes import MAX_CLASSES
 from pixelsieve.errors import InputError
-from pixelsieve.io.project_file import ClassStyle
-from pixelsieve.painted import MAX_CLASSES
+from pixelsieve.project.file import ClassStyle
 
 _USUAL = default_colours(range(1, 256))
 

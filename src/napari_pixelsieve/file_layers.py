@@ -17,8 +17,8 @@ from napari_pixelsieve.stroke_layers import DENSE_PIXELS
 from napari_pixelsieve.subjects import path_of
 from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.names import is_zarr
+from pixelsieve.image.image import Image
+from pixelsieve.io.paths import is_zarr
 from pixelsieve.io.reading import read_image, read_labels
 
 LayerData = tuple[Any, ...]

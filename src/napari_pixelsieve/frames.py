@@ -10,9 +10,9 @@ from napari.layers import Layer
 
 from napari_pixelsieve.layer_files import palette_of, source_of, stored_axes
 from pixelsieve.errors import InputError
-from pixelsieve.image import AXES, MICROMETRES, Image
-from pixelsieve.io.lengths import standard_unit
-from pixelsieve.io.stored import Stored, axis_letters
+from pixelsieve.image.image import AXES, MICROMETRES, Image
+from pixelsieve.io.raw_image import RawImage, axis_letters
+from pixelsieve.io.units import standard_unit
 
 _USUAL_AXES = {2: "YX", 3: "ZYX", 4: "TZYX", 5: "TCZYX"}
 
@@ -135,7 +135,7 @@ def _image(layer: Layer, axes: str, has_four_channels: bool = False) -> Image:
     if layer.rgb and data.shape[-1] == 4 and not has_four_channels:
         data = (data if isinstance(data, np.ndarray) else da.asarray(data))[..., :3]
     if "C" not in axes and not layer.rgb and (palette := palette_of(layer)) is not None:
-        data = Stored(data, axes, palette=palette).shown().data
+        data = RawImage(data, axes, palette=palette).shown().data
     return Image(data, axes + "C" * (len(data.shape) > layer.ndim), name=f"'{layer.name}'")
 
 

@@ -12,9 +12,9 @@ from napari.layers import Layer
 from napari_pixelsieve import layers
 from napari_pixelsieve.frames import Frame
 from pixelsieve.errors import InputError
-from pixelsieve.features.bank import gabor_filters
 from pixelsieve.features.gabor import Gabor
-from pixelsieve.io.model_schema import feature_to_json
+from pixelsieve.features.gabor_banks import gabor_filters
+from pixelsieve.features.library import feature_to_json
 
 MAX_FILTERS = 256
 _THUMBNAIL = 96

@@ -11,9 +11,9 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.gabor import response_layers
 from napari_pixelsieve.jobs import Lane, in_words
 from pixelsieve.errors import InputError
-from pixelsieve.features.bank import responses
+from pixelsieve.features.compute import responses
 from pixelsieve.features.gabor import Gabor
-from pixelsieve.io.model_schema import feature_from_json
+from pixelsieve.features.library import feature_from_json
 
 
 class GaborTool:

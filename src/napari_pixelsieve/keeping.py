@@ -6,7 +6,7 @@ from napari_pixelsieve import layers
 from napari_pixelsieve.frames import pixels
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import Subject, has_origin, is_storable
-from pixelsieve.io.project_file import PaintedImage, Project, Result
+from pixelsieve.project.file import PaintedImage, Project, Result
 
 
 def project_of(session: Session, waiting: list[PaintedImage]) -> Project:

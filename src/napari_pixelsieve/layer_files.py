@@ -9,11 +9,10 @@ import numpy as np
 from napari.layers import Layer
 
 from napari_pixelsieve import PLUGIN
-from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.names import FORMATS
+from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.image.image import Image
+from pixelsieve.io.paths import FORMATS
 from pixelsieve.io.reading import open_image
-from pixelsieve.io.refusal import refusing
 
 
 def source_of(layer: Layer) -> Image | None:
@@ -48,6 +47,6 @@ def palette_of(layer: Layer) -> np.ndarray | None:
     if is_tiff and isinstance(layer.data, np.ndarray) and layer.data.dtype == np.uint8:
         from pixelsieve.io.formats import tiff
 
-        with suppress(InputError), refusing(path):
+        with suppress(InputError), as_input_error(path):
             return tiff.read(path, "", lazy=True).palette
     return None

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pixelsieve.cache import ArrayCache
+from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.model_schema import feature_from_json
-from pixelsieve.io.project_file import Settings
-from pixelsieve.painted import find_painted
+from pixelsieve.features.library import feature_from_json
+from pixelsieve.image.boxes import Region
+from pixelsieve.image.image import Image
+from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.model.predictor import Predictor
+from pixelsieve.model.tile_cache import ArrayCache
 from pixelsieve.progress import Progress
+from pixelsieve.project.file import Settings
 from pixelsieve.recipes import METHODS
-from pixelsieve.scene import Region
-from pixelsieve.strokes import SparseLabels
-from pixelsieve.tiles import Predictor
 
 if TYPE_CHECKING:  # importing scikit-learn takes seconds, which only a worker may spend
     from pixelsieve.segmenter import Segmenter
@@ -194,6 +194,6 @@ def _copied(strokes: Image) -> Image:
 
 def _stroke_counts(strokes: Sequence[Image]) -> dict[int, int]:
     counts: Counter[int] = Counter()
-    for found in map(find_painted, strokes):
+    for found in map(find_strokes, strokes):
         counts.update(found.ids[np.unique(found.strokes, return_index=True)[1]].tolist())
     return dict(counts)

@@ -13,7 +13,7 @@ from napari_pixelsieve.preview import Preview
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.stroke_layers import follow_view
 from napari_pixelsieve.subjects import Subject
-from pixelsieve.scene import Region
+from pixelsieve.image.boxes import Region
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter

@@ -14,13 +14,13 @@ from napari_pixelsieve.layers import Patch
 from napari_pixelsieve.stroke_layers import WIDEST_PLANE
 from napari_pixelsieve.viewport import patch_of
 from pixelsieve.errors import InputError
-from pixelsieve.features.bank import responses
 from pixelsieve.features.base import Feature, plan_for
-from pixelsieve.guidance import where_to_paint
-from pixelsieve.image import Image, whole
+from pixelsieve.features.compute import responses
+from pixelsieve.image.boxes import Region, whole
+from pixelsieve.image.image import Image
+from pixelsieve.model.predictor import TILE, Output, Predictor
+from pixelsieve.model.uncertainty import where_to_paint
 from pixelsieve.progress import Progress, shared_out
-from pixelsieve.scene import Region
-from pixelsieve.tiles import TILE, Output, Predictor
 
 IN_MEMORY_PIXELS = 1 << 28
 """A larger segmentation is kept on disk."""

@@ -13,11 +13,11 @@ from napari_pixelsieve.jobs import Lane
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.stroke_layers import erase, new_strokes, strokes_in
 from napari_pixelsieve.subjects import Subject, best_match
+from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.errors import InputError
+from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.io.importing import ImportedStrokes, labels_for
-from pixelsieve.painted import find_painted
 from pixelsieve.progress import Progress
-from pixelsieve.strokes import SparseLabels
 
 
 class Painting:
@@ -115,7 +115,7 @@ class Painting:
 
         def read(progress: Progress) -> tuple[ImportedStrokes, SparseLabels]:
             imported = labels_for(image, path, subject.axes is not None)
-            find_painted(imported.strokes)  # refuses an instance mask before it is copied
+            find_strokes(imported.strokes)  # refuses an instance mask before it is copied
             return imported, SparseLabels.of(frame.laid_out(imported.strokes))
 
         def adopt(result: tuple[ImportedStrokes, SparseLabels]) -> None:

@@ -12,7 +12,7 @@ from napari_pixelsieve.result_layers import OPACITY
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import Subject
 from napari_pixelsieve.viewport import patch_of
-from pixelsieve.scene import Region
+from pixelsieve.image.boxes import Region
 
 
 class Preview:

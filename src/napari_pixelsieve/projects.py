@@ -17,8 +17,8 @@ from napari_pixelsieve.painting import Painting
 from napari_pixelsieve.reopening import reopen, restore_labels
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import best_match
-from pixelsieve.io.project_file import PaintedImage, Project, load_project, save_project
 from pixelsieve.progress import Progress
+from pixelsieve.project.file import PaintedImage, Project, load_project, save_project
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter

@@ -9,8 +9,8 @@ import napari
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.file_layers import LayerData, image_layer, labels_layer
 from pixelsieve.io.label_colours import label_colours
-from pixelsieve.io.names import is_zarr
-from pixelsieve.io.project_file import SUFFIX
+from pixelsieve.io.paths import is_zarr
+from pixelsieve.project.file import SUFFIX
 
 Paths = str | list[str]
 

@@ -12,8 +12,8 @@ from napari_pixelsieve.frames import pixels, shape_of
 from napari_pixelsieve.result_layers import new_result
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import Subject
-from pixelsieve.io.names import FORMATS
-from pixelsieve.io.project_file import PaintedImage, Reference
+from pixelsieve.io.paths import FORMATS
+from pixelsieve.project.file import PaintedImage, Reference
 
 
 def reopen(viewer: ViewerModel, reference: Reference) -> None:

@@ -12,10 +12,10 @@ from napari_pixelsieve import layers
 from napari_pixelsieve.frames import Frame
 from napari_pixelsieve.stroke_layers import DENSE_PIXELS
 from pixelsieve.colours import default_colours
-from pixelsieve.image import Image
+from pixelsieve.dataset.strokes import MAX_CLASSES
+from pixelsieve.image.image import Image
 from pixelsieve.io.label_colours import label_colours
 from pixelsieve.io.reading import read_beside, read_labels
-from pixelsieve.painted import MAX_CLASSES
 
 OPACITY = 0.4
 

@@ -20,11 +20,11 @@ from napari_pixelsieve.result_layers import new_result, result_from
 from napari_pixelsieve.session import Session
 from napari_pixelsieve.subjects import Subject
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image.image import Image
 from pixelsieve.io.writing import write_image
+from pixelsieve.measurement.classes import Measurement, measure, write_measurements
+from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion
-from pixelsieve.report.measurements import Measurement, measure, write_measurements
-from pixelsieve.tiles import Output, Predictor
 
 T = TypeVar("T")
 

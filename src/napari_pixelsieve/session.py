@@ -18,8 +18,8 @@ from napari_pixelsieve.lessons import Material
 from napari_pixelsieve.subjects import Subject
 from napari_pixelsieve.viewport import plane_of
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.project_file import PaintedImage, Settings
+from pixelsieve.image.image import Image
+from pixelsieve.project.file import PaintedImage, Settings
 
 
 class Session:

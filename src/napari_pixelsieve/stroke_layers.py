@@ -13,8 +13,8 @@ from napari.layers import Labels
 
 from napari_pixelsieve import layers
 from napari_pixelsieve.frames import Frame, pixels
-from pixelsieve.image import Span
-from pixelsieve.strokes import SIDE, SparseLabels
+from pixelsieve.image.boxes import Span
+from pixelsieve.image.sparse_labels import SIDE, SparseLabels
 
 DENSE_PIXELS = 1 << 26
 WIDEST_PLANE = 8192

@@ -14,9 +14,9 @@ from napari_pixelsieve.layers import notes
 from napari_pixelsieve.lessons import Material
 from napari_pixelsieve.stroke_layers import strokes_in
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.project_file import PaintedImage, Reference, Setup
-from pixelsieve.strokes import SparseLabels
+from pixelsieve.image.image import Image
+from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.project.file import PaintedImage, Reference, Setup
 
 STORED_PIXELS = 1 << 28
 

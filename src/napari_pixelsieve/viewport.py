@@ -10,9 +10,9 @@ from napari.layers import Layer
 
 from napari_pixelsieve.frames import Frame
 from napari_pixelsieve.layers import Patch
-from pixelsieve.image import Span, from_czyx
-from pixelsieve.scene import Region
-from pixelsieve.tiles import TILE
+from pixelsieve.image.boxes import Region, Span
+from pixelsieve.image.image import from_czyx
+from pixelsieve.model.predictor import TILE
 
 WIDEST = 2560
 """Of a wider view, only the middle counts as visible."""

@@ -1,4 +1,7 @@
-"""The one error that is meant for the user."""
+"""The one error that is meant for the user, and how a library's failure becomes one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -6,3 +9,30 @@ class InputError(ValueError):
 
     The commands and the widgets show the message as it is, without a traceback.
     """
+
+
+@contextmanager
+def as_input_error(name: object) -> Iterator[None]:
+    """Turn whatever goes wrong while the file `name` is read into an `InputError`.
+
+    Decoders raise anything from `KeyError` to `struct.error` on damaged bytes.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError(
+            f"Cannot read {name}: it does not fit in memory. "
+            "Open it with lazy=True, or copy it again if it should not be so large."
+        ) from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(
+            f"Cannot read {name}: {error.strerror or error}. Check the path and its permissions."
+        ) from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        raise InputError(
+            f"Cannot read {name}: it is damaged, or not what its name says ({cause}). "
+            "Copy or export it again."
+        ) from error

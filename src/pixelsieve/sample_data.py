@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import data, draw
 
-from pixelsieve.image import Image
+from pixelsieve.image.image import Image
 
 _SIDE = 512
 _Line = tuple[int, int, int, int]

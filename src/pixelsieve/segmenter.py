@@ -1,29 +1,34 @@
 """`Segmenter`: strokes in, labels out."""
 
 import copy
+import io
 import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils.validation import check_is_fitted
+from sklearn.exceptions import NotFittedError
 
-from pixelsieve.axes import Spacing
 from pixelsieve.colours import default_colours
+from pixelsieve.dataset.training_set import image_inputs, prepare
 from pixelsieve.errors import InputError
-from pixelsieve.estimate import Estimate
-from pixelsieve.explanation import Explanation
 from pixelsieve.features.base import MAX_SCALE, Feature
 from pixelsieve.features.library import Layout, candidates
-from pixelsieve.model import Model
+from pixelsieve.image.axes import Spacing
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.model.estimate import Estimate
+from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.file.format import SavedModel, read_model, write_model
+from pixelsieve.model.image_check import check_image
+from pixelsieve.model.model import Model
+from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, silent
 from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS, Recipe
-from pixelsieve.suitability import bind
-from pixelsieve.tiles import Output, Predictor
-from pixelsieve.training import Trained, retrain, train
-from pixelsieve.training_set import Inputs
+from pixelsieve.storage.atomic import replacing
+from pixelsieve.training.pipeline import Trained, retrain, train
 
 Extras = Mapping[str, Any] | None
 
@@ -137,11 +142,11 @@ class Segmenter(BaseEstimator):
             Called with the fraction done and the step's name. Raising cancels, and changes nothing.
         """
         recipe = self._recipe()
-        inputs = Inputs(images, scribbles, axes, spacing, extras, mask)
-        data = inputs.prepare(self.zero_is_class, self.match_intensity)
+        inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
+        data = prepare(inputs, labels, self.zero_is_class, self.match_intensity)
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)
-        offered = candidates(self.features, layout, list(extras or ()), self.position)
+        offered = candidates(self.features, layout, list(inputs[0].extras), self.position)
         self.model_, self.estimate_, self.explanation_ = train(
             data, offered, recipe, progress or silent
         )
@@ -162,9 +167,10 @@ class Segmenter(BaseEstimator):
 
         It keeps this model's estimate and explanation. It is None if the classes have changed.
         """
-        check_is_fitted(self, "model_")
-        inputs = Inputs(images, scribbles, axes, spacing, extras, mask)
-        data = inputs.prepare(self.zero_is_class, self.match_intensity, self.model_.calibration)
+        inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
+        data = prepare(
+            inputs, labels, self.zero_is_class, self.match_intensity, self.model_.calibration
+        )
         if not np.array_equal(data.classes, self.classes_):
             return None
         other = copy.copy(self)
@@ -181,10 +187,11 @@ class Segmenter(BaseEstimator):
         mask: Any = None,
     ) -> Predictor:
         """Check an image against the model, for predicting it region by region."""
-        check_is_fitted(self, "model_")
-        named = self.model_.calibration.image(image, axes, spacing)
+        if not isinstance(image, ImageInputs):
+            named = self.model_.calibration.image(image, axes, spacing)
+            image = ImageInputs(named, extras or {}, mask)
         importance = np.sum(self.explanation_.relevance, axis=0)
-        return Predictor(self.model_, bind(self.model_, importance, named, extras or {}, mask))
+        return Predictor(self.model_, check_image(self.model_, importance, image))
 
     def predict(
         self,
@@ -232,10 +239,34 @@ class Segmenter(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.sieve`` file, which `load_model` reads."""
-        from pixelsieve.io.model_file import save_model
+        content = self.to_bytes()
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
 
-        check_is_fitted(self, "model_")
-        save_model(self, path)
+    def to_bytes(self) -> bytes:
+        """The content of the ``.sieve`` file. The same model always gives the same bytes."""
+        trained = self.model_, self.estimate_, self.explanation_
+        parameters = self.get_params(deep=False)
+        return write_model(SavedModel(parameters, *trained, self.class_names_, self.class_colours_))
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str) -> Self:
+        """Like `load_model`, for the content of the file that messages call `name`."""
+        return cls._from_saved(read_model(io.BytesIO(content), name))
+
+    @classmethod
+    def _from_saved(cls, saved: SavedModel) -> Self:
+        self = cls(**saved.parameters)
+        self.model_, self.estimate_ = saved.model, saved.estimate
+        self.explanation_ = saved.explanation
+        self.class_names_, self.class_colours_ = saved.class_names, saved.class_colours
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        """Python calls this only for a missing attribute."""
+        if name.endswith("_") and not name.startswith("_") and "model_" not in vars(self):
+            raise NotFittedError(f"This Segmenter has no {name} yet. Call fit first.")
+        raise AttributeError(f"'Segmenter' object has no attribute {name!r}")
 
     @property
     def classes_(self) -> np.ndarray:
@@ -293,6 +324,22 @@ class Segmenter(BaseEstimator):
         return Recipe(self.selection, learner, self.folds, smoothing, self.weigh_classes, int(seed))
 
 
+def load_model(path: str | os.PathLike[str]) -> Segmenter:
+    """Read a ``.sieve`` file.
+
+    Parameters
+    ----------
+    path
+        A file that `Segmenter.save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    Segmenter
+        Fitted. A damaged, foreign or newer file raises `InputError`.
+    """
+    return Segmenter._from_saved(read_model(Path(path), Path(path).name))
+
+
 def _check(name: str, value: Any, options: Any, others: str = "") -> None:
     if not (isinstance(value, str) and value in options):
         raise InputError(f"{name} is {value!r}. Use one of {', '.join(options)}{others}.")
@@ -300,7 +347,7 @@ def _check(name: str, value: Any, options: Any, others: str = "") -> None:
 
 def _evaluate(predictor: Predictor, output: Output, progress: Progress | None) -> Any:
     if hasattr(predictor.scene.image.data, "__dask_graph__"):
-        from pixelsieve.lazy import predict_lazily
+        from pixelsieve.model.dask_array import predict_lazily
 
         return predict_lazily(predictor, output)
     return predictor.compute(output, progress or silent)

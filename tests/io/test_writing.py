@@ -15,9 +15,9 @@ from numpy.testing import assert_array_equal
 
 from pixelsieve import Image, InputError, read_image, read_labels, write_image
 from pixelsieve.colours import default_colours
-from pixelsieve.io.atomic import replacing
 from pixelsieve.io.reading import open_image
 from pixelsieve.io.writers import ome_tiff, ome_zarr
+from pixelsieve.storage.atomic import replacing
 
 ENDINGS = [".ome.tif", ".png", ".ome.zarr"]
 COLOURS = {1: "#ff0010", 2: "#0082c8"}

@@ -11,7 +11,7 @@ import tifffile
 from napari_pixelsieve import autosave
 from napari_pixelsieve.frames import frame_of
 from pixelsieve import Image, load_model, read_image, write_image
-from pixelsieve.io.project_file import (
+from pixelsieve.project.file import (
     PaintedImage,
     Project,
     Reference,

@@ -11,7 +11,7 @@ from napari_pixelsieve import outputs, stroke_layers
 from napari_pixelsieve.frames import frame_of
 from napari_pixelsieve.gabor import bank
 from napari_pixelsieve.gabor_tool import GaborTool
-from pixelsieve.features.bank import gabor_filters
+from pixelsieve.features.gabor_banks import gabor_filters
 
 GEOMETRY = {
     "scale": (2, 0.5, 0.25),

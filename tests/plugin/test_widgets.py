@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QLabel, QLineEdit, QPushButton, QWidget
 
 from napari_pixelsieve import PLUGIN, demo, plots
-from pixelsieve.io.project_file import load_project
+from pixelsieve.project.file import load_project
 from pixelsieve.recipes import METHODS
 from pixelsieve.sample_data import SAMPLES
 

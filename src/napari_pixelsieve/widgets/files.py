@@ -5,7 +5,7 @@ from datetime import datetime
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
-from pixelsieve.io.project_file import SUFFIX
+from pixelsieve.project.file import SUFFIX
 
 _PROJECTS = f"PixelSieve projects (*{SUFFIX})"
 _STROKES = "Labels, ilastik or Labkit (*.tif *.tiff *.png *.h5 *.ilp *.labeling);;All files (*)"

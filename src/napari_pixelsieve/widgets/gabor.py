@@ -10,8 +10,8 @@ from qtpy.QtCore import Qt, QTimer
 from napari_pixelsieve import gabor, layers
 from napari_pixelsieve.gabor_tool import GaborTool
 from pixelsieve.errors import InputError
-from pixelsieve.features.bank import BANKS
 from pixelsieve.features.gabor import Gabor
+from pixelsieve.features.gabor_banks import BANKS
 
 _OUTPUTS = [("one layer with a filter axis", False), ("one layer for each filter", True)]
 

@@ -3,7 +3,7 @@
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
-from pixelsieve.report.measurements import Measurement
+from pixelsieve.measurement.classes import Measurement
 
 _MOST_ROWS = 200
 _LABELS = "Images (*.tif *.tiff *.png *.zarr)"

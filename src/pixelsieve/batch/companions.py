@@ -7,7 +7,7 @@ from pathlib import Path
 from pixelsieve.batch.naming import Item, absolute, folded, stem_of
 from pixelsieve.errors import InputError
 from pixelsieve.io import names
-from pixelsieve.io.names import PathLike
+from pixelsieve.io.paths import PathLike
 
 LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask")
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from pixelsieve.batch.labelled import Labelled
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
+from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
-from pixelsieve.painted import check_class_count
 from pixelsieve.progress import Progress, shared_out, silent
 from pixelsieve.segmenter import Segmenter
 

@@ -13,9 +13,9 @@ from pixelsieve.batch import journal
 from pixelsieve.batch.naming import folded, stem_of
 from pixelsieve.batch.stamps import result_stamp
 from pixelsieve.errors import InputError
-from pixelsieve.io.atomic import flush, move
-from pixelsieve.io.names import natural_key
-from pixelsieve.report.measurements import Measurement, write_measurements
+from pixelsieve.io.paths import natural_key
+from pixelsieve.measurement.classes import Measurement, write_measurements
+from pixelsieve.storage.atomic import flush, move
 
 TABLE = "measurements.csv"
 

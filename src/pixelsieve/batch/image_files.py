@@ -12,11 +12,11 @@ import numpy as np
 from pixelsieve.batch.companions import Companions
 from pixelsieve.batch.naming import Item
 from pixelsieve.batch.options import Reading
-from pixelsieve.image import Image
-from pixelsieve.io.lengths import standard_unit
+from pixelsieve.image.image import Image
 from pixelsieve.io.reading import open_image, read_beside, read_image
+from pixelsieve.io.units import standard_unit
+from pixelsieve.model.predictor import Predictor
 from pixelsieve.segmenter import Segmenter
-from pixelsieve.tiles import Predictor
 
 _TINY_FILE = 1 << 18  # bytes; to ask for the shape first would double the time to read it
 _READ_AT_ONCE = 1 << 24  # values; a larger image stays on disk

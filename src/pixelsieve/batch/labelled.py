@@ -11,9 +11,9 @@ from pixelsieve.batch.image_files import ImageFiles, files_finder
 from pixelsieve.batch.naming import Item, absolute, find_items
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image.image import Image
 from pixelsieve.io.importing import ImportedStrokes, labels_for
-from pixelsieve.io.names import PathLike
+from pixelsieve.io.paths import PathLike
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.io.finding import find_images
-from pixelsieve.io.names import FORMATS, IMPORTERS, PathLike
+from pixelsieve.io.discovery import find_images
+from pixelsieve.io.paths import FORMATS, IMPORTERS, PathLike
 
 _ENDINGS = {*FORMATS, *IMPORTERS, ".zarr", ".ome"}
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.names import PathLike
+from pixelsieve.io.paths import PathLike
 
 if TYPE_CHECKING:
-    from pixelsieve.tiles import Output
+    from pixelsieve.model.predictor import Output
 
 
 RESULT_FORMATS = {"tiff": ".ome.tif", "png": ".png", "ome-zarr": ".ome.zarr"}

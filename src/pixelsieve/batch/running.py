@@ -15,7 +15,7 @@ from pixelsieve.batch.segmenting import Segmenting, Staged, Task
 from pixelsieve.batch.stamps import model_stamp, recipe_stamp
 from pixelsieve.batch.workers import Workers, workers_of
 from pixelsieve.errors import InputError
-from pixelsieve.io.names import PathLike, is_zarr
+from pixelsieve.io.paths import PathLike, is_zarr
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 

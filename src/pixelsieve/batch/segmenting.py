@@ -11,14 +11,14 @@ from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.streaming import bytes_per_pixel, stream
 from pixelsieve.batch.workers import Workers, check_shared
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.sources import as_dask
+from pixelsieve.image.image import Image
+from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import write_in_place
+from pixelsieve.measurement.classes import Measurement, measure
+from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion, shared_out, silent
-from pixelsieve.report.measurements import Measurement, measure
 from pixelsieve.segmenter import Segmenter
-from pixelsieve.tiles import Output, Predictor
 
 IN_MEMORY_BYTES = 1 << 27
 """An image that takes more than this, together with its results, is streamed."""

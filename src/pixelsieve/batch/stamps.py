@@ -6,17 +6,16 @@ import uuid
 from pathlib import Path
 
 from pixelsieve.batch.image_files import ImageFiles
+from pixelsieve.errors import as_input_error
 from pixelsieve.io import names
 from pixelsieve.io.formats.tiff_series import other_files
-from pixelsieve.io.model_file import model_to_bytes
-from pixelsieve.io.refusal import refusing
 from pixelsieve.segmenter import Segmenter
 
 
 def model_stamp(model: Segmenter) -> str:
     """A digest of the model's file. One that cannot be saved is never taken for the same again."""
     is_built_in = isinstance(model.learner, str | None)
-    return hashlib.sha256(model_to_bytes(model) if is_built_in else uuid.uuid4().bytes).hexdigest()
+    return hashlib.sha256(model.to_bytes() if is_built_in else uuid.uuid4().bytes).hexdigest()
 
 
 def recipe_stamp(model: str, files: ImageFiles) -> str:
@@ -34,7 +33,7 @@ def result_stamp(path: Path) -> str:
 
 def _input_stamp(path: Path) -> str:
     """With the time of the last change of any kind, which copying tools cannot set back."""
-    with refusing(path):
+    with as_input_error(path):
         found = _files(file := names.split_inner(path)[0])
         if file.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf")):
             found += [(other.name, other.stat()) for other in other_files(file)]

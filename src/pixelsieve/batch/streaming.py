@@ -11,11 +11,11 @@ import numpy as np
 
 from pixelsieve.batch import journal
 from pixelsieve.batch.workers import Workers, check_shared
-from pixelsieve.image import Image, Triple, from_czyx
+from pixelsieve.image.boxes import Region, Triple
+from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.io.writers.ome_zarr import Canvas, open_canvas
+from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress
-from pixelsieve.scene import Region
-from pixelsieve.tiles import Output, Predictor
 
 REGION_BYTES = 1 << 27
 _CHUNK_SIDE = 1024

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
-from pixelsieve.parallel import thread_map
 
 S = TypeVar("S")
 T = TypeVar("T")

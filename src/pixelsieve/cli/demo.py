@@ -49,10 +49,10 @@ def _has_display() -> bool:
 
 def _write_demo(folder: Path) -> None:
     from pixelsieve import Segmenter, write_image
-    from pixelsieve.io.atomic import replacing
-    from pixelsieve.report.account import facts
-    from pixelsieve.report.overview import overview
+    from pixelsieve.report.figures import overview
+    from pixelsieve.report.summary import facts
     from pixelsieve.sample_data import SAMPLES
+    from pixelsieve.storage.atomic import replacing
 
     image, strokes, names = SAMPLES[_SAMPLE]()
     with progress_bars() as (bar,):

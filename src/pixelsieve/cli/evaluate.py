@@ -50,7 +50,7 @@ def evaluate(
 
 
 def _show_tables(result: "Evaluation") -> None:
-    from pixelsieve.report.account import percent
+    from pixelsieve.report.summary import percent
 
     if result.pooled is None:
         return

@@ -30,7 +30,7 @@ def inspect(
         shared.check_free(report, overwrite, [model])
 
     from pixelsieve import load_model
-    from pixelsieve.report.account import class_listing, facts
+    from pixelsieve.report.summary import class_listing, facts
 
     segmenter = load_model(model)
     for name, value in facts(segmenter).items():

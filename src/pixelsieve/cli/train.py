@@ -85,7 +85,7 @@ def train(
     fields, names = shared.reading_fields(context.params), _class_names(class_name)
 
     from pixelsieve import Segmenter, batch
-    from pixelsieve.report.account import class_listing, facts
+    from pixelsieve.report.summary import class_listing, facts
 
     examples, unlabelled = batch.find_labelled(images, labels, batch.Reading(**fields))
     read = [path for example in examples for path in (example.path, *example.files.paths)]

@@ -1,8 +1,5 @@
-from .bank import BANKS as BANKS
-from .bank import gabor_bank as gabor_bank
-from .bank import gabor_filters as gabor_filters
-from .bank import responses as responses
 from .base import Feature as Feature
+from .compute import responses as responses
 from .derivatives import GradientMagnitude as GradientMagnitude
 from .derivatives import Hessian as Hessian
 from .derivatives import Laplacian as Laplacian
@@ -12,6 +9,9 @@ from .derivatives import StructureTensor as StructureTensor
 from .gabor import Gabor as Gabor
 from .gabor import GaborEnergy as GaborEnergy
 from .gabor import RelativeEnergy as RelativeEnergy
+from .gabor_banks import BANKS as BANKS
+from .gabor_banks import gabor_bank as gabor_bank
+from .gabor_banks import gabor_filters as gabor_filters
 from .intensity import Deviation as Deviation
 from .intensity import DifferenceOfGaussians as DifferenceOfGaussians
 from .intensity import Extra as Extra
@@ -23,4 +23,4 @@ from .library import PRESETS as PRESETS
 from .morphology import Morphology as Morphology
 from .ranks import Entropy as Entropy
 from .ranks import Median as Median
-from .regions import RegionDescriptor as RegionDescriptor
+from .uci_descriptors import RegionDescriptor as RegionDescriptor

@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 from typing import Literal
 
 from pixelsieve.errors import InputError
+from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import FULL, Graph, Node, PixelSize, mean
-from pixelsieve.features.plan import Plan
-from pixelsieve.image import Triple
+from pixelsieve.image.boxes import Triple
 
 Channel = int | tuple[int, int] | None
 """One channel, the difference of two, or None for the grey value: the mean of all channels."""

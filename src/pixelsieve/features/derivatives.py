@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pixelsieve.features.base import Quantity, ScaledFeature
-from pixelsieve.features.eigenvalues import Eigenvalues
+from pixelsieve.features.engine.eigenvalues import Eigenvalues
 from pixelsieve.features.graph import SMOOTH, Graph, Node, apply, fold
 
 

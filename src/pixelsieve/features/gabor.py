@@ -7,11 +7,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelsieve.features import kernels
 from pixelsieve.features.base import MAX_SCALE, Feature, Quantity
+from pixelsieve.features.engine import kernels
+from pixelsieve.features.engine.steps import (
+    IDENTITY,
+    PASS_COST,
+    TAP_COST,
+    Call,
+    InPlaneWindow,
+    Taps,
+)
 from pixelsieve.features.graph import Graph, Node, apply, fold, mean
 from pixelsieve.features.intensity import deviation
-from pixelsieve.features.steps import IDENTITY, PASS_COST, TAP_COST, Call, InPlaneWindow, Taps
 
 NYQUIST = 0.5
 _SHORTEST_PERIOD = 2.75  # in pixels of the grid that the quick form runs on

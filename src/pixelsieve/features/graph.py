@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.features.kernels import OPERATIONS
-from pixelsieve.features.steps import (
+from pixelsieve.features.engine.kernels import OPERATIONS
+from pixelsieve.features.engine.steps import (
     IDENTITY,
     Arithmetic,
     Enlarge,
@@ -23,7 +23,7 @@ from pixelsieve.features.steps import (
     Taps,
     Ufunc,
 )
-from pixelsieve.image import Triple
+from pixelsieve.image.boxes import Triple
 
 FULL: Triple = (0, 0, 0)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pixelsieve.features.base import MAX_SCALE, Feature, Quantity, ScaledFeature
+from pixelsieve.features.engine.steps import Coordinate
 from pixelsieve.features.graph import SMOOTH, Graph, Node, apply
-from pixelsieve.features.steps import Coordinate
 
 CONTRAST_FLOOR = 0.05
 """Added to a local deviation before dividing by it, in deviations of the training pixels."""

@@ -1,12 +1,15 @@
 """The candidate features that each preset offers for an image."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, fields, replace
+from functools import cache
 from itertools import combinations, pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import TypeAdapter
 
 from pixelsieve.errors import InputError
-from pixelsieve.features.bank import BANKS, gabor_filters
 from pixelsieve.features.base import Channel, Feature
 from pixelsieve.features.derivatives import (
     GradientMagnitude,
@@ -23,6 +26,7 @@ from pixelsieve.features.gabor import (
     GaborEnergy,
     RelativeEnergy,
 )
+from pixelsieve.features.gabor_banks import BANKS, gabor_filters
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.intensity import (
     Deviation,
@@ -35,7 +39,7 @@ from pixelsieve.features.intensity import (
 )
 from pixelsieve.features.morphology import Morphology
 from pixelsieve.features.ranks import Entropy, Median
-from pixelsieve.features.regions import DESCRIPTORS, GREY_DESCRIPTORS, RegionDescriptor
+from pixelsieve.features.uci_descriptors import DESCRIPTORS, GREY_DESCRIPTORS, RegionDescriptor
 
 FAMILIES: tuple[type[Feature], ...] = (
     Intensity,
@@ -246,3 +250,25 @@ def candidates(
         if isinstance(feature, Extra) and feature.key not in extras:
             raise InputError(f"The feature {feature.name!r} needs an image of that name in extras.")
     return unique
+
+
+_FAMILIES = {family.__name__: family for family in FAMILIES}
+
+
+def feature_to_json(feature: Feature) -> dict[str, Any]:
+    """A feature's family and parameters. Gabor layers carry their recipe in this form too."""
+    if type(feature) not in FAMILIES:
+        raise ValueError(f"the feature {feature.name!r} is not one of pixelsieve's own")
+    values = {name: np.asarray(value).tolist() for name, value in asdict(feature).items()}
+    return {"family": type(feature).__name__, **values}
+
+
+def feature_from_json(entry: dict[str, Any]) -> Feature:
+    """The feature that `feature_to_json` described. Raises ValueError if it is not valid."""
+    family = _FAMILIES.get(str(entry.get("family")))
+    if family is None or set(entry) != {"family", *(field.name for field in fields(family))}:
+        raise ValueError(f"the feature {entry!r:.100} is not known")
+    return _adapter(family).validate_python(entry)
+
+
+_adapter: Callable[[Any], TypeAdapter[Feature]] = cache(TypeAdapter)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pixelsieve.features.base import MAX_SCALE, Feature, Quantity
+from pixelsieve.features.engine.steps import IDENTITY, Taps
 from pixelsieve.features.graph import Graph, Node
-from pixelsieve.features.steps import IDENTITY, Taps
 
 Operation = Literal["minimum", "maximum", "opening", "closing", "white top-hat", "black top-hat"]
 

@@ -6,14 +6,14 @@ from functools import cache
 
 import numpy as np
 
+from pixelsieve._compiled.median_network import median
+from pixelsieve._compiled.simd import LANES, load, store
+from pixelsieve._compiled.step_abi import Pointer, StepKernel, corner, step_kernel, view
 from pixelsieve.features.base import Quantity
-from pixelsieve.features.calls import Pointer, StepKernel, corner, step_kernel, view
+from pixelsieve.features.engine.kernels import mirror_ends, mirrored
+from pixelsieve.features.engine.steps import Call, InPlaneWindow
 from pixelsieve.features.graph import Graph, Node
-from pixelsieve.features.kernels import mirror_ends, mirrored
 from pixelsieve.features.morphology import Windowed
-from pixelsieve.features.sorting import median
-from pixelsieve.features.steps import Call, InPlaneWindow
-from pixelsieve.simd import LANES, load, store
 
 _BINS, _BINS_PER_DEVIATION = 64, 8
 _FIXED_POINT = 1 << 30

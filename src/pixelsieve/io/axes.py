@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.stored import Stored
+from pixelsieve.image.image import Image
+from pixelsieve.io.raw_image import RawImage
 
 FEW = 4  # So short an axis holds channels as often as planes.
 NARROW = 16  # So short a last axis is unlikely to be the image's width.
 
 
-def renamed(stored: Stored, axes: str, name: str) -> Stored:
+def renamed(stored: RawImage, axes: str, name: str) -> RawImage:
     """Put the user's axes in place of the file's. Pixel sizes stay with their axis."""
     Image(stored.data, axes, name=name)  # refuses axes that are not valid or do not fit
     pairs = list(zip(stored.axes, axes, strict=True))

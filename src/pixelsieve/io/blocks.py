@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from pixelsieve.image import split, whole, within
-from pixelsieve.io.sources import Slices
+from pixelsieve.image.boxes import split, whole, within
+from pixelsieve.io.lazy_arrays import Slices
 
 BLOCK_PIXELS = 2**24
 

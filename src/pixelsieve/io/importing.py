@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.colours import default_colours
-from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.image.image import Image
 from pixelsieve.io.importers.listed import ListedStrokes
 from pixelsieve.io.isolation import read_in_child
-from pixelsieve.io.names import IMPORTERS
+from pixelsieve.io.paths import IMPORTERS
 from pixelsieve.io.reading import read_beside, read_image, read_labels
-from pixelsieve.io.refusal import refusing
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ def import_strokes(
             f"Cannot import strokes from {file}. Give an ilastik .ilp or a Labkit .labeling file."
         )
     importer = import_module(f"pixelsieve.io.importers.{IMPORTERS[file.suffix.lower()]}")
-    with refusing(file):
+    with as_input_error(file):
         listed: ListedStrokes = importer.read(file, image and image.name, index)
         if image is None and listed.shape is None and listed.source:
             image = _linked_image(file, listed.source)

@@ -16,8 +16,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pixelsieve.errors import InputError
-from pixelsieve.io.refusal import refusing
+from pixelsieve.errors import InputError, as_input_error
 
 T = TypeVar("T")
 
@@ -82,7 +81,7 @@ def _serve() -> None:
         folder, read, path, args, seconds = pickle.load(sys.stdin.buffer)
         faulthandler.dump_traceback_later(seconds, exit=True)
         try:
-            with refusing(path), chdir(folder):
+            with as_input_error(path), chdir(folder):
                 answer = read(path, *args)
         except InputError as error:
             answer = error

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from pixelsieve.errors import as_input_error
 from pixelsieve.io import names
-from pixelsieve.io.refusal import refusing
 
 
 def label_colours(path: Path) -> dict[int, str] | None:
     """``"#rrggbb"`` for each id that is not black, or None if the file has no table of colours."""
-    with refusing(path):
+    with as_input_error(path):
         if names.is_zarr(path):
             table = _of_zarr(path)
         elif names.FORMATS.get(path.suffix.lower()) == "tiff":

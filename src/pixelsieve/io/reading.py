@@ -9,16 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.axes import matched
-from pixelsieve.errors import InputError
-from pixelsieve.image import Image, has_equal_channels
+from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.image.axes import matched
+from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.io import names
 from pixelsieve.io.axes import renamed, settled
 from pixelsieve.io.formats import slices
-from pixelsieve.io.lengths import spacing_of
-from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import as_dask
-from pixelsieve.io.stored import Stored
+from pixelsieve.io.lazy_arrays import as_dask
+from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.units import spacing_of
 
 LARGEST_ID = 2**32 - 1
 
@@ -119,7 +118,7 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
 
 
 def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
-    with refusing(path):
+    with as_input_error(path):
         outer, inner = names.split_inner(path)
         outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
         name = f"{outer.name}/{inner}" if inner else outer.name
@@ -131,11 +130,11 @@ def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
 
 
 def _loaded(image: Image, lazy: bool) -> Image:
-    with refusing(image.name):
+    with as_input_error(image.name):
         return replace(image, data=as_dask(image.data) if lazy else np.asarray(image.data))
 
 
-def _open(path: Path, inner: str, lazy: bool, indices: bool) -> Stored:
+def _open(path: Path, inner: str, lazy: bool, indices: bool) -> RawImage:
     if path.is_file():
         kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else names.file_format(path)
     elif names.is_zarr(path):
@@ -152,21 +151,21 @@ def _open(path: Path, inner: str, lazy: bool, indices: bool) -> Stored:
         )
     if inner and kind in {"picture", "slices"}:
         raise FileNotFoundError("there is no such file or folder")
-    stored: Stored = import_module(f"pixelsieve.io.formats.{kind}").read(path, inner, lazy)
+    stored: RawImage = import_module(f"pixelsieve.io.formats.{kind}").read(path, inner, lazy)
     return stored
 
 
-def _tidied(stored: Stored, axes: str | None, indices: bool, name: str) -> Stored:
+def _tidied(stored: RawImage, axes: str | None, indices: bool, name: str) -> RawImage:
     """Drop what is no data. The user's axes apply at the first step at which their number fits."""
-    colour = Stored.opaque if indices else lambda stored: stored.shown().opaque()
-    for step in (Stored.squeezed, colour, _as_grey, Stored.squeezed):
+    colour = RawImage.opaque if indices else lambda stored: stored.shown().opaque()
+    for step in (RawImage.squeezed, colour, _as_grey, RawImage.squeezed):
         if axes and len(axes) == len(stored.axes):
             stored, axes = renamed(stored, axes, name), None
         stored = step(stored)
     return renamed(stored, axes, name) if axes else stored
 
 
-def _as_grey(stored: Stored) -> Stored:
+def _as_grey(stored: RawImage) -> RawImage:
     place = stored.axes.find("S")
     if (
         place < 0

@@ -11,11 +11,11 @@ import numpy as np
 
 from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.atomic import replacing
-from pixelsieve.io.names import is_zarr
-from pixelsieve.io.sources import as_dask
+from pixelsieve.image.image import Image
+from pixelsieve.io.lazy_arrays import as_dask
+from pixelsieve.io.paths import is_zarr
 from pixelsieve.progress import Progress, silent
+from pixelsieve.storage.atomic import replacing
 
 WRITERS = {".tif": "ome_tiff", ".tiff": "ome_tiff", ".png": "png", ".zarr": "ome_zarr"}
 """The module of `pixelsieve.io.writers` that writes each ending."""

@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pixelsieve.bits import PIXELS, WORD, WORDS, add_where, at_most, get, is_empty, put
-from pixelsieve.parallel import helper, kernel
+from pixelsieve._compiled.bitset import PIXELS, WORD, WORDS, add_where, at_most, get, is_empty, put
+from pixelsieve._compiled.jit import helper, kernel
 
 MAX_TREES = 255
-JURY = 10
+EARLY_EXIT = 10
 """A pixel on which this many first trees agree is settled: it gets the votes of the rest too."""
 
 # A column's sets: the empty one, 16 for its upper bits, and 16 for its lower ones.
@@ -171,7 +171,7 @@ def _vote(
         _tabulate(run, sets, clear)
         counts[:], voting[:] = 0, ~np.uint64(0)
         for tree in range(trees):
-            if tree == JURY:
+            if tree == EARLY_EXIT:
                 _settle(counts, trees, voting)
                 if is_empty(get(voting, (0,))):
                     break
@@ -186,8 +186,10 @@ def _settle(counts: np.ndarray, trees: int, voting: np.ndarray) -> None:
     """Give the pixels on which the jury agrees all the other votes, and take them out."""
     for label in range(len(counts)):
         for word in range(WORDS):
-            disputed = at_most(counts, (label, word * WORD), np.uint8(255), np.uint8(JURY - 1))
-            add_where(counts, (label, word * WORD), ~disputed, np.uint8(trees - JURY))
+            disputed = at_most(
+                counts, (label, word * WORD), np.uint8(255), np.uint8(EARLY_EXIT - 1)
+            )
+            add_where(counts, (label, word * WORD), ~disputed, np.uint8(trees - EARLY_EXIT))
             voting[word] &= disputed
 
 

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from pixelsieve.learners.compact import Foreign, PerClass, PixelClassifier, standardised
-from pixelsieve.learners.jitter import jittered
-from pixelsieve.learners.majority import CommitteeClassifier
+from pixelsieve.dataset.augmentation import jittered
+from pixelsieve.dataset.table import Table
+from pixelsieve.learners.base import OneVsRest, PixelClassifier, SklearnAdapter, standardised
+from pixelsieve.learners.committee import CommitteeClassifier
 from pixelsieve.learners.multitask import MultiTaskClassifier
 from pixelsieve.learners.neighbours import Neighbours
 from pixelsieve.learners.prism import PrismClassifier
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.learners.trees import grow_trees
 from pixelsieve.recipes import LEARNERS
-from pixelsieve.table import Table
 
 IMAGE_PRISM: dict[str, Any] = {
     "criterion": "gain",
@@ -83,7 +83,7 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
     ]
     estimator = clone(learner).set_params(**dict.fromkeys(unseeded, seed))
     estimator.fit(standardised(table.codes), table.labels)
-    return Learnt(Foreign(estimator, table.n_classes))
+    return Learnt(SklearnAdapter(estimator, table.n_classes))
 
 
 def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> PixelClassifier:
@@ -92,4 +92,4 @@ def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> Pi
         tasks = MultiTaskClassifier(support, scale=False)
         return tasks.fit(table.codes.T.copy(), table.labels).to_neighbours()
     binary = (table.columns(own).against_rest(label) for label, own in enumerate(support))
-    return PerClass(tuple(learn(task, learner, None, seed).classifier for task in binary), support)
+    return OneVsRest(tuple(learn(task, learner, None, seed).classifier for task in binary), support)

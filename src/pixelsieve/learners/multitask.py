@@ -14,7 +14,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
-from pixelsieve.learners.checks import (
+from pixelsieve.learners._kd_tree import NeighbourSearch
+from pixelsieve.learners._validation import (
     Fold,
     check_choice,
     cut_folds,
@@ -22,7 +23,6 @@ from pixelsieve.learners.checks import (
     query_table,
     training_table,
 )
-from pixelsieve.learners.neighbour_search import NeighbourSearch
 from pixelsieve.learners.neighbours import Neighbours, arbitrate
 from pixelsieve.learners.prism import PrismClassifier
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pixelsieve.learners.neighbour_search import NeighbourSearch
-from pixelsieve.simd import LANES
+from pixelsieve._compiled.simd import LANES
+from pixelsieve.learners._kd_tree import NeighbourSearch
 
 _SIDE = math.isqrt(LANES)
 _LEAST_CONFIDENCE = 1e-6

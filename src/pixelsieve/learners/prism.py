@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
+from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
-from pixelsieve.learners.checks import check_choice, training_table
-from pixelsieve.learners.prism_induction import Covering, SortedRows
+from pixelsieve.learners._prism_induction import Covering, SortedRows
+from pixelsieve.learners._validation import check_choice, training_table
 from pixelsieve.learners.rules import DecisionGraph, Rule, RuleClassifier, column_names
-from pixelsieve.parallel import thread_map
 from pixelsieve.progress import Progress, silent
 
 

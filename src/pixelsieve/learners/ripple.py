@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from pixelsieve.learners.checks import training_table
-from pixelsieve.learners.ripple_induction import Induction
+from pixelsieve.learners._ripple_induction import Induction
+from pixelsieve.learners._validation import training_table
 from pixelsieve.learners.rules import DecisionGraph, Rule, RuleClassifier, Term, conjoin
 
 

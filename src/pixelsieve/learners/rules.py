@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from pixelsieve.learners.checks import query_table
+from pixelsieve._compiled.jit import kernel
+from pixelsieve.learners._validation import query_table
 from pixelsieve.learners.forest import Forest
-from pixelsieve.parallel import kernel
 
 Value = Callable[[int, float], float | str]
 """Maps a column's index and a threshold to what is printed for that threshold."""

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.threads import thread_map
 from pixelsieve.learners.forest import Forest
-from pixelsieve.parallel import helper, kernel, thread_map
 
 TREES = 26
 _LEAST_SPLIT = 12  # rows; fewer only where a whole class is smaller

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Wedge
+from matplotlib.patches import Circle, Patch, Wedge
 from matplotlib.ticker import MaxNLocator
 
 from pixelsieve.features.gabor import NYQUIST, Gabor, GaborEnergy
+from pixelsieve.segmenter import Segmenter
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter
@@ -133,3 +134,22 @@ def _ticks(axes: Axes, columns: Sequence[str], rows: Sequence[str]) -> None:
 def _class_names(model: "Segmenter") -> list[str]:
     names = [model.class_names_[class_id] for class_id in model.classes_.tolist()]
     return [n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…" for n in names]
+
+
+def overview(
+    model: Segmenter, picture: np.ndarray, strokes: np.ndarray, labels: np.ndarray
+) -> Figure:
+    """The strokes and the labels side by side, each over a grey or RGB picture."""
+    figure = Figure((10, 5.8), layout="constrained")
+    panels = (("Painted strokes", strokes, 1.0), ("Segmentation", labels, 0.5))
+    for axes, (title, ids, opacity) in zip(figure.subplots(1, 2), panels, strict=True):
+        overlay = np.zeros((*ids.shape, 4))
+        for label, colour in model.class_colours_.items():
+            overlay[ids == label] = to_rgba(colour, opacity)
+        axes.imshow(picture, cmap="gray")
+        axes.imshow(overlay)
+        axes.set(title=title, xticks=[], yticks=[])
+    names, colours = model.class_names_, model.class_colours_
+    patches = [Patch(color=colours[label], label=names[label]) for label in names]
+    figure.legend(handles=patches, loc="outside lower center", ncols=len(patches), frameon=False)
+    return figure

@@ -9,10 +9,10 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from pixelsieve.io.atomic import replacing
 from pixelsieve.report import figures
-from pixelsieve.report.account import Listing, class_listing, facts, methods_paragraph
+from pixelsieve.report.summary import Listing, class_listing, facts, methods_paragraph
 from pixelsieve.segmenter import Segmenter
+from pixelsieve.storage.atomic import replacing
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: white;

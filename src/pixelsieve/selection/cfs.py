@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from pixelsieve.learners.checks import training_table
+from pixelsieve.learners._validation import training_table
 from pixelsieve.progress import Progress, silent
 from pixelsieve.selection.base import Selector
 from pixelsieve.selection.discretise import discretise, symmetrical_uncertainty

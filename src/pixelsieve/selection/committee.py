@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
-from pixelsieve.learners.checks import training_table
-from pixelsieve.parallel import kernel, thread_map
+from pixelsieve._compiled.jit import kernel
+from pixelsieve._compiled.simd import LANES, load, splat, total
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.learners._validation import training_table
 from pixelsieve.progress import Progress, silent
 from pixelsieve.selection.base import Selector
-from pixelsieve.simd import LANES, load, splat, total
 
 _STEPS, _PATIENCE, _LEAST_GAIN = 12, 2, 1e-3
 _SOFTNESS = 0.4  # a squared distance, in variances, within which neighbours count alike

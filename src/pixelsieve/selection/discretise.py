@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from pixelsieve.learners.checks import by_column, sorted_rows
-from pixelsieve.learners.entropy import BIT, NO_CUT, best_cut, count_classes, entropy_table
-from pixelsieve.parallel import helper, kernel, thread_map
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.learners._entropy import BIT, NO_CUT, best_cut, count_classes, entropy_table
+from pixelsieve.learners._validation import by_column, sorted_rows
 
 _MAX_BINS = 256
 _BATCH = 128  # columns in one job

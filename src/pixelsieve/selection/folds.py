@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.samples import Samples
+from pixelsieve.dataset.samples import Samples
 
 NEVER = -1
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from pixelsieve.learners.checks import Fold, check_choice, cut_folds, training_table
+from pixelsieve.learners._validation import Fold, check_choice, cut_folds, training_table
 from pixelsieve.progress import Progress, silent
+from pixelsieve.selection._scoring import Trials, trials_for
 from pixelsieve.selection.base import Selector
-from pixelsieve.selection.trials import Trials, trials_for
 
 _ROUNDING = 1e-12
 

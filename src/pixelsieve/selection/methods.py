@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
+from pixelsieve.dataset.augmentation import jittered
+from pixelsieve.dataset.table import Table
 from pixelsieve.features.library import STURDY
-from pixelsieve.learners.compact import standardised
-from pixelsieve.learners.jitter import jittered
+from pixelsieve.learners.base import standardised
 from pixelsieve.learners.methods import IMAGE_PRISM
 from pixelsieve.learners.prism import PrismClassifier
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
@@ -19,7 +20,6 @@ from pixelsieve.selection.cfs import CFSSelector
 from pixelsieve.selection.committee import CommitteeSelector
 from pixelsieve.selection.folds import groups, selection_folds
 from pixelsieve.selection.forward import ForwardSelector
-from pixelsieve.table import Table
 
 WRAPPER_ROWS = 1000
 _COMMITTEE = {"n_members": 8, "n_rows": 448, "max_features": 36}

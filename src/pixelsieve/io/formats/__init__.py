@@ -1,1 +1,1 @@
-"""One reader per file format. Each has ``read(path, inner, lazy) -> Stored``."""
+"""One reader per file format. Each has ``read(path, inner, lazy) -> RawImage``."""

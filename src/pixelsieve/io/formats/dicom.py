@@ -12,12 +12,11 @@ import pydicom
 from pydicom.pixels import apply_color_lut, apply_modality_lut, iter_pixels
 from pydicom.uid import JPEG2000, UID, JPEG2000Lossless
 
-from pixelsieve.errors import InputError
-from pixelsieve.io.lengths import Length
-from pixelsieve.io.names import image_files
-from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import Slices, Source, region_shape
-from pixelsieve.io.stored import Stored
+from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+from pixelsieve.io.paths import image_files
+from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.units import Length
 
 SAME_PLACE = 1e-3  # mm
 EVEN_GAPS = 0.05  # Positions are rounded, so even gaps differ a little.
@@ -42,7 +41,7 @@ class _DicomSource(Source):
         planes = iter(block)
         for path, group in itertools.groupby(self.frames[region[0]], lambda frame: frame.path):
             frames = list(group)
-            with refusing(path):
+            with as_input_error(path):
                 for frame, pixels in zip(frames, _shown(path, frames), strict=True):
                     part = pixels[region[1:]]
                     rescaled = (frame.slope, frame.intercept) != (1, 0)
@@ -50,7 +49,7 @@ class _DicomSource(Source):
         return block
 
 
-def read(path: Path, inner: str, lazy: bool) -> Stored:
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open a file, or a folder's series. `inner` is its UID, if the folder holds several."""
     headers = _one_series(path, inner) if path.is_dir() else {path: _header(path)}
     first = next(iter(headers.values()))
@@ -67,7 +66,7 @@ def read(path: Path, inner: str, lazy: bool) -> Stored:
     sizes = {a: Length(size, "mm") for a, size in zip("ZYX", [gap, *_spacing(first)], strict=True)}
     # A scanner that states positions means its 1 mm. A converted picture does not.
     calibrated = frames[0].position is not None
-    return Stored(
+    return RawImage(
         source if lazy else np.asarray(source), axis + "YXS"[: len(plane)], sizes, calibrated
     )
 
@@ -89,7 +88,7 @@ def images_among(folder: Path, paths: list[Path]) -> list[Path]:
 
 
 def _header(path: Path) -> Any:
-    with refusing(path):
+    with as_input_error(path):
         header = pydicom.dcmread(path, stop_before_pixels=True)
         is_image = (
             "Image Storage" in UID(header.file_meta.get("MediaStorageSOPClassUID") or "").name

@@ -9,9 +9,9 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.isolation import read_in_child
-from pixelsieve.io.lengths import Length
-from pixelsieve.io.sources import Slices, Source
-from pixelsieve.io.stored import Stored, axis_letters, tagged_axes
+from pixelsieve.io.lazy_arrays import Slices, Source
+from pixelsieve.io.raw_image import RawImage, axis_letters, tagged_axes
+from pixelsieve.io.units import Length
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +24,12 @@ class _Hdf5Source(Source):
             return np.asarray(file[self.inner][region])
 
 
-def read(path: Path, inner: str, lazy: bool) -> Stored:
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open the dataset `inner`, which may be left out if the file holds only one image."""
     return read_in_child(_describe, path, inner)
 
 
-def _describe(path: Path, inner: str) -> Stored:
+def _describe(path: Path, inner: str) -> RawImage:
     with h5py.File(path, "r") as file:
         dataset = _dataset(path, file, inner)
         shape, dtype = dataset.shape, dataset.dtype.newbyteorder("=")
@@ -39,7 +39,7 @@ def _describe(path: Path, inner: str) -> Stored:
         source = _Hdf5Source(str(path), shape, dtype, chunks, path, dataset.name)
         sizes = reversed(np.ravel(dataset.attrs.get("element_size_um", [])))
         lengths = {a: Length(float(size), "µm") for a, size in zip("XYZ", sizes, strict=False)}
-        return Stored(source, _axes(dataset), lengths)
+        return RawImage(source, _axes(dataset), lengths)
 
 
 def _is_image(node: Any) -> bool:

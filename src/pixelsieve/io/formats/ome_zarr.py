@@ -8,9 +8,9 @@ import numpy as np
 import zarr
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.lengths import Length
-from pixelsieve.io.sources import Slices, Source
-from pixelsieve.io.stored import CREATOR, Stored, axis_letters
+from pixelsieve.io.lazy_arrays import Slices, Source
+from pixelsieve.io.raw_image import CREATOR, RawImage, axis_letters
+from pixelsieve.io.units import Length
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +21,14 @@ class _ZarrSource(Source):
         return np.asarray(self.array[region])
 
 
-def read(path: Path, inner: str, lazy: bool) -> Stored:
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open the full resolution of an image."""
     node: Any = zarr.open(path / inner, mode="r")
     attributes = node.attrs.asdict()
     if isinstance(node, zarr.Array):
         names = getattr(node.metadata, "dimension_names", None)
         names = names or attributes.get("_ARRAY_DIMENSIONS") or [None] * node.ndim
-        return Stored(_source(path, node), axis_letters(list(names)))
+        return RawImage(_source(path, node), axis_letters(list(names)))
     ome = attributes.get("ome", attributes)
     if "multiscales" in ome:
         return _multiscale(path, node, ome["multiscales"][0])
@@ -42,7 +42,7 @@ def read(path: Path, inner: str, lazy: bool) -> Stored:
     )
 
 
-def _multiscale(path: Path, group: Any, multiscale: dict[str, Any]) -> Stored:
+def _multiscale(path: Path, group: Any, multiscale: dict[str, Any]) -> RawImage:
     level = multiscale["datasets"][0]
     array = group[level["path"]]
     # Versions before 0.3 have five fixed axes, and 0.3 gives their names only.
@@ -62,7 +62,7 @@ def _multiscale(path: Path, group: Any, multiscale: dict[str, Any]) -> Stored:
         if letter in "ZYX"
     }
     ours = (multiscale.get("metadata") or {}).get("creator") == CREATOR
-    return Stored(_source(path, array), letters, sizes, ours and "unit" in axes[-1])
+    return RawImage(_source(path, array), letters, sizes, ours and "unit" in axes[-1])
 
 
 def _source(path: Path, array: Any) -> Source:

@@ -7,13 +7,13 @@ import numpy as np
 import PIL.Image
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.lengths import Length
-from pixelsieve.io.stored import CREATOR, Stored
+from pixelsieve.io.raw_image import CREATOR, RawImage
+from pixelsieve.io.units import Length
 
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM")
 
 
-def read(path: Path, inner: str, lazy: bool) -> Stored:
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Decode a picture. Its dots per inch say how to print it, and are no pixel size."""
     try:
         picture = PIL.Image.open(path, formats=_DECODERS)
@@ -28,7 +28,7 @@ def read(path: Path, inner: str, lazy: bool) -> Stored:
         data = _pixels(picture, path)
         ours = CREATOR in picture.info
         sizes = json.loads(picture.info.get(CREATOR, "{}"))
-        return Stored(
+        return RawImage(
             data,
             "YXS"[: data.ndim],
             sizes={axis: Length(*length) for axis, length in sizes.items()},

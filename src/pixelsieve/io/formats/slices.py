@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.errors import InputError
-from pixelsieve.io.names import FORMATS
-from pixelsieve.io.refusal import refusing
-from pixelsieve.io.sources import Slices, Source, region_shape
-from pixelsieve.io.stored import Stored
+from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+from pixelsieve.io.paths import FORMATS
+from pixelsieve.io.raw_image import RawImage
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class _Stack(Source):
         return block
 
 
-def read(folder: Path, files: dict[Path, str], lazy: bool, indices: bool) -> Stored:
+def read(folder: Path, files: dict[Path, str], lazy: bool, indices: bool) -> RawImage:
     """Stack a folder's images along a new first axis. `indices` leaves palettes unapplied."""
     paths = tuple(path for path, kind in files.items() if kind in {"tiff", "picture"})
     if not paths:
@@ -48,8 +47,8 @@ def read(folder: Path, files: dict[Path, str], lazy: bool, indices: bool) -> Sto
     return replace(first, data=stack if lazy else np.asarray(stack), axes="I" + first.axes)
 
 
-def _slice(path: Path, indices: bool) -> Stored:
+def _slice(path: Path, indices: bool) -> RawImage:
     reader = import_module(f"pixelsieve.io.formats.{FORMATS[path.suffix.lower()]}")
-    with refusing(path):
-        stored: Stored = reader.read(path, "", True).squeezed()
+    with as_input_error(path):
+        stored: RawImage = reader.read(path, "", True).squeezed()
         return stored if indices else stored.shown()

@@ -10,19 +10,19 @@ import tifffile
 from pixelsieve.io.axes import has_narrow_end
 from pixelsieve.io.formats.tiff_series import opened
 from pixelsieve.io.formats.tiff_tiles import tiff_source
-from pixelsieve.io.lengths import Length, standard_unit
-from pixelsieve.io.stored import CREATOR, Stored
+from pixelsieve.io.raw_image import CREATOR, RawImage
+from pixelsieve.io.units import Length, standard_unit
 
 PRINT_DPI = np.array([72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 400, 600, 1200, 2400])
 _LETTERS = {axis: axis for axis in "TCZYXSI"} | {"Q": "I", "E": "C"}
 
 
-def read(path: Path, inner: str, lazy: bool) -> Stored:
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Read the full resolution of a file's main image, or of the image numbered `inner`."""
     with opened(path, inner) as (tiff, series):
         data = tiff_source(path, inner, series) if lazy else series.asarray()
         sizes, ours = _ome_sizes(tiff, series) if series.kind == "ome" else (_sizes(tiff), False)
-        return Stored(data, _axes(series), sizes, ours, _palette(tiff, series), _alpha(series))
+        return RawImage(data, _axes(series), sizes, ours, _palette(tiff, series), _alpha(series))
 
 
 def _axes(series: Any) -> str:

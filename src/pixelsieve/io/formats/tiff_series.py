@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import tifffile
 
-from pixelsieve.io.stored import chosen_index
+from pixelsieve.io.raw_image import chosen_index
 
 
 @contextmanager

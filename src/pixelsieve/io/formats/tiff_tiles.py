@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelsieve.io.formats.tiff_series import opened
-from pixelsieve.io.sources import Slices, Source, region_shape
+from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
 
 RAW_CHUNK = 512  # Uncompressed pixels can be cut anywhere.
 

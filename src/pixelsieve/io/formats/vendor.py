@@ -4,12 +4,12 @@ from importlib import import_module
 from pathlib import Path
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.lengths import Length
-from pixelsieve.io.names import VENDOR_PLUGINS
-from pixelsieve.io.stored import Stored, chosen_index
+from pixelsieve.io.paths import VENDOR_PLUGINS
+from pixelsieve.io.raw_image import RawImage, chosen_index
+from pixelsieve.io.units import Length
 
 
-def read(path: Path, inner: str, lazy: bool) -> Stored:
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open a file's only scene, or the scene numbered `inner`. Mosaics are stitched."""
     plugin = VENDOR_PLUGINS[path.suffix.lower()]
     try:
@@ -27,4 +27,4 @@ def read(path: Path, inner: str, lazy: bool) -> Stored:
     sizes = {axis: Length(abs(size), "µm") for axis, size in stated if size}
     axes = "".join(axis if axis in "TCZYXS" else "?" for axis in image.dims.order)
     data = image.dask_data if lazy else image.data
-    return Stored(data, axes, sizes, alpha=axes.endswith("S") and data.shape[-1] == 4)
+    return RawImage(data, axes, sizes, alpha=axes.endswith("S") and data.shape[-1] == 4)

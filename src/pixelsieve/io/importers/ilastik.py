@@ -10,7 +10,7 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.io.importers.listed import MOST_CLASSES, MOST_PAINTED, ListedStrokes
 from pixelsieve.io.isolation import read_in_child
-from pixelsieve.io.stored import tagged_axes
+from pixelsieve.io.raw_image import tagged_axes
 
 MOST_BLOCK_BYTES = 2**29
 MOST_SETTING_BYTES = 2**20

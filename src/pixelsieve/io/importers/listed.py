@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image.image import Image
 
 MOST_CLASSES = 255
 MOST_PAINTED = 2**24

@@ -13,10 +13,10 @@ import numpy as np
 import tifffile
 
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
-from pixelsieve.io.sources import Slices
-from pixelsieve.io.stored import CREATOR
+from pixelsieve.io.lazy_arrays import Slices
+from pixelsieve.io.raw_image import CREATOR
 from pixelsieve.io.writers.palette import palette
 from pixelsieve.progress import Progress
 

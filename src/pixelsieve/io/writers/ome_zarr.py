@@ -12,11 +12,11 @@ import numpy as np
 import zarr
 from numcodecs import Blosc
 
-from pixelsieve.image import AXES, Image
+from pixelsieve.image.image import AXES, Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
-from pixelsieve.io.lengths import UNIT_NAMES
-from pixelsieve.io.sources import Slices
-from pixelsieve.io.stored import CREATOR
+from pixelsieve.io.lazy_arrays import Slices
+from pixelsieve.io.raw_image import CREATOR
+from pixelsieve.io.units import UNIT_NAMES
 from pixelsieve.io.writers.palette import rgb
 from pixelsieve.progress import Progress, portion, silent
 

@@ -9,8 +9,8 @@ import PIL.Image
 from PIL.PngImagePlugin import PngInfo
 
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
-from pixelsieve.io.stored import CREATOR
+from pixelsieve.image.image import Image
+from pixelsieve.io.raw_image import CREATOR
 from pixelsieve.io.writers.palette import palette
 from pixelsieve.progress import Progress
 

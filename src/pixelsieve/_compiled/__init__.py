@@ -1,0 +1,1 @@
+"""Vectors, the kernel cache and threads: the only place that touches LLVM."""

@@ -1,0 +1,102 @@
+"""How exposure drifts between the training images, and rows that vary as much.
+
+With three images, a learner takes the brightness of each for a trait of its classes. Giving every
+row an exposure of its own, from the range that the images span, leaves it what they share. Images
+that agree, such as slices of one scan, change nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from pixelsieve.dataset.samples import feature_values
+from pixelsieve.dataset.table import Table
+from pixelsieve.dataset.training_set import TrainingSet
+from pixelsieve.features.base import Feature
+from pixelsieve.features.intensity import Extra, Intensity
+from pixelsieve.progress import silent
+
+_MOST = 0.5  # the largest deviation of the log contrast, and of a standardised mean
+_NOISE = 0.06  # strokes on like images differ by about this much
+_QUANTILES = np.linspace(0.2, 0.8, 7)
+
+
+def drifted(
+    values: np.ndarray, features: Sequence[Feature], data: TrainingSet, seed: int
+) -> np.ndarray:
+    """A (features, rows) table as if each row came from an image of its own."""
+    if (deviations := _deviations(data)) is None:
+        return values
+    noise = np.random.default_rng(seed).standard_normal((2, len(deviations), values.shape[1]))
+    gains = np.exp(np.einsum("i,ir->r", deviations[:, 0], noise[0])).astype(np.float32)
+    offsets = np.einsum("ic,ir->cr", deviations[:, 1:], noise[1]).astype(np.float32)
+    result, grey = values.copy(), offsets.mean(axis=0)
+    for row, feature in zip(result, features, strict=True):
+        if isinstance(feature, Extra):
+            continue
+        row *= gains**feature.degree
+        if feature.quantity == "intensity" and isinstance(feature.channel, tuple):
+            row += offsets[feature.channel[0]] - offsets[feature.channel[1]]
+        elif feature.quantity == "intensity":
+            row += grey if feature.channel is None else offsets[feature.channel]
+    return result
+
+
+def _deviations(data: TrainingSet) -> np.ndarray | None:
+    """For each image, how far its log contrast and its channels' means are from the average.
+
+    The images are compared on the classes that all of them have, in equal parts, so that showing
+    more of one class is not taken for another exposure.
+    """
+    samples = data.samples
+    images = [samples.scenes == scene for scene in np.unique(samples.scenes)]
+    common = sorted(set.intersection(*(set(samples.labels[rows].tolist()) for rows in images)))
+    if len(images) < 2 or not common:
+        return None
+    channels = tuple(Intensity(channel=c) for c in range(data.calibration.channels))
+    pixels = feature_values(data.scenes, samples, channels, silent)
+    traits = []
+    for rows in images:
+        parts = [pixels[:, rows & (samples.labels == label)] for label in common]
+        typical = np.concatenate([np.quantile(part, _QUANTILES, axis=1) for part in parts])
+        traits.append([np.log(typical.mean(axis=1).std() + 1e-3), *typical.mean(axis=0)])
+    deviations = (traits - np.mean(traits, axis=0)) / np.sqrt(len(images) - 1)
+    largest = np.linalg.norm(deviations, axis=0).max()
+    return None if largest <= _NOISE else deviations * min(largest - _NOISE, _MOST) / largest
+
+
+SPREAD = 0.6
+SWAPS = 0.04
+
+_NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
+
+
+def jittered(table: Table, seed: int, spread: float = SPREAD, swaps: float = SWAPS) -> Table:
+    """The table with noise, class by class. Positions stay exact: they are there to tell the place.
+
+    Each value moves by `spread` times its feature's deviation between the class's strokes, scaled
+    by the share of the variance that lies between strokes. Then a share `swaps` of the values is
+    taken from another row of the class.
+    """
+    random = np.random.default_rng(seed)
+    result = np.empty_like(table.codes)
+    for label in range(table.n_classes):
+        rows = np.flatnonzero(table.labels == label)
+        rows = rows[np.argsort(table.samples.strokes[rows], kind="stable")]
+        values = table.codes[:, rows].astype(np.float32)
+        _, starts, sizes = np.unique(
+            table.samples.strokes[rows], return_index=True, return_counts=True
+        )
+        means = np.add.reduceat(values, starts, axis=1) / sizes
+        between = np.average((means - values.mean(axis=1)[:, None]) ** 2, axis=1, weights=sizes)
+        width = spread * between**1.5 / (values.var(axis=1) + 1e-3)
+        noise, dice = random.integers(256, size=(2, *values.shape), dtype=np.uint8)
+        values += _NORMAL[noise] * width.astype(np.float32)[:, None]
+        codes = (values + 0.5).clip(0, 255).astype(np.uint8)
+        shuffled = codes[:, random.permutation(len(rows))]
+        others = np.stack([np.roll(column, random.integers(len(rows))) for column in shuffled])
+        result[:, rows] = np.where(dice < 256 * swaps, others, codes)
+    result[table.positions] = table.codes[table.positions]
+    return replace(table, codes=result)

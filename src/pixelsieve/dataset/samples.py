@@ -1,0 +1,182 @@
+"""From labelled pixels to a table of feature values, with the origin of each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.dataset.strokes import (
+    Strokes,
+    cell_numbers,
+    check_class_count,
+    scrambled,
+)
+from pixelsieve.errors import InputError
+from pixelsieve.features.base import Feature, plan_for
+from pixelsieve.features.inputs import FeatureInput
+from pixelsieve.image.boxes import Region, Span, grown
+from pixelsieve.image.image import Image
+from pixelsieve.progress import Progress
+
+CELL = (16, 256, 256)
+"""Features are computed within the cells of this grid that hold strokes, and nowhere else."""
+
+_PLANE_GAP = 2  # painted planes that lie further apart are visited one by one
+
+
+class Site(NamedTuple):
+    """The rows that lie in one cell of one scene, and the tight region around them."""
+
+    scene: int
+    region: Region
+    rows: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Labelled pixels. `labels` index the class ids, and `points` are (4, rows) TZYX positions."""
+
+    labels: np.ndarray
+    scenes: np.ndarray
+    strokes: np.ndarray
+    in_area: np.ndarray
+    points: np.ndarray
+
+    def subset(self, rows: np.ndarray) -> "Samples":
+        """Some of the rows."""
+        return Samples(*(getattr(self, field.name)[..., rows] for field in fields(self)))
+
+    def joined(self, other: "Samples") -> "Samples":
+        """These rows, then those."""
+        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        return Samples(*(np.concatenate(pair, axis=-1) for pair in pairs))
+
+    def cells(self, shape: tuple[int, ...]) -> np.ndarray:
+        """For each row, the number of its cell in a grid over its scene."""
+        return cell_numbers(self.points, shape) * (self.scenes.max() + 1) + self.scenes
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """The rows, cell by cell."""
+        cells = self.cells(CELL)
+        order = np.lexsort([self.points[1], cells])
+        sites = []
+        ends = (np.diff(cells[order]) != 0) | (np.diff(self.points[1, order]) > _PLANE_GAP)
+        for rows in np.split(order, np.flatnonzero(ends) + 1):
+            low, high = self.points[:, rows].min(axis=1), self.points[:, rows].max(axis=1) + 1
+            box = tuple(map(Span, low[1:].tolist(), high[1:].tolist()))
+            sites.append(Site(int(self.scenes[rows[0]]), Region(int(low[0]), box), rows))
+        return sites
+
+    def within(self, rows: np.ndarray, region: Region) -> tuple[np.ndarray, ...]:
+        """The index of some rows in an array that covers a region."""
+        return tuple(self.points[1 + axis, rows] - region.box[axis].start for axis in range(3))
+
+
+def feature_values(
+    scenes: Sequence[FeatureInput],
+    samples: Samples,
+    features: tuple[Feature, ...],
+    progress: Progress,
+) -> np.ndarray:
+    """The float32 table of (features, rows). Only the strokes' surroundings are read."""
+    table = np.empty((len(features), len(samples.labels)), np.float32)
+
+    def fill(site: Site) -> None:
+        scene = scenes[site.scene]
+        plan = plan_for(features, scene.channels, scene.pixel)
+        index = samples.within(site.rows, site.region)
+        window = scene.read_for(plan, site.region)
+        table[:, site.rows] = plan.values_at(window, site.region.box, index)
+
+    for done, _ in enumerate(thread_map(fill, samples.sites), 1):
+        progress(done / len(samples.sites), "Computing features")
+    return table
+
+
+MAX_ROWS = 20_000
+
+_AREA_CELLS = (16, 128)  # the least and the most cells from which one class's areas are sampled
+_AREA_ROWS = 1_000
+_ACROSS = 3  # how far from a row the other side of a border is looked for
+
+
+def gather(
+    scenes: Sequence[FeatureInput], found: Sequence[Strokes], zero_is_class: bool
+) -> tuple[np.ndarray, Samples]:
+    """The class ids, and a bounded, even sample of each class's usable pixels."""
+    parts = [(one.points, one.ids, one.strokes, one.in_area) for one in found]
+    points, ids, strokes, in_area = (np.concatenate(p, axis=-1) for p in zip(*parts, strict=True))
+    origins = np.repeat(np.arange(len(found)), [len(painted.ids) for painted in found])
+    _check_classes(np.unique(ids), zero_is_class, any(scene.mask for scene in scenes))
+    samples = _thinned(Samples(ids, origins, strokes * len(found) + origins, in_area, points))
+    samples = samples.joined(_across_borders(samples, [one.labels for one in found]))
+    usable = np.ones(len(samples.labels), bool)
+    for index, region, rows in samples.sites:
+        scene = scenes[index]
+        if (gaps := scene.missing(region)) is not None:
+            usable[rows] = ~gaps[samples.within(rows, region)]
+    if lost := sorted(set(ids.tolist()) - set(samples.labels[usable].tolist())):
+        raise InputError(
+            f"All strokes of class {lost[0]} lie on pixels that are not finite. "
+            "Paint that class where the image has values."
+        )
+    samples = samples.subset(usable)
+    classes, labels = np.unique(samples.labels, return_inverse=True)
+    return classes, replace(samples, labels=labels)
+
+
+def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) -> None:
+    where = " within the mask" * is_masked
+    check_class_count(len(classes), "the training images")
+    if not len(classes):
+        raise InputError(
+            f"There are no strokes{where}. Paint a few strokes for each of two or more classes."
+        )
+    if len(classes) == 1:
+        mask = (
+            " If this is a full mask whose 0 is the background, make 0 a class "
+            "(tick '0 is a class', or pass zero_is_class=True or --zero-is-class)."
+        )
+        raise InputError(
+            f"Only one class ({classes[0]}) is labelled{where}. Paint a second, "
+            "such as the background." + mask * (not zero_is_class)
+        )
+
+
+def _thinned(samples: Samples) -> Samples:
+    """Bound each class's rows, and the cells that its areas are drawn from."""
+    cells = scrambled(samples.cells(CELL))
+    pixels = scrambled(
+        np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points) ^ samples.scenes << 36
+    )
+    classes, kept = np.unique(samples.labels), []
+    for label in classes:
+        rows = np.flatnonzero(samples.labels == label)
+        order, counts = np.unique(cells[rows[samples.in_area[rows]]], return_counts=True)
+        enough = np.clip(np.searchsorted(np.cumsum(counts), _AREA_ROWS) + 1, *_AREA_CELLS)
+        if len(order) > enough:
+            rows = rows[~samples.in_area[rows] | (cells[rows] < order[enough])]
+        kept.append(rows[np.argsort(pixels[rows])[: max(MAX_ROWS // max(len(classes), 4), 500)]])
+    return samples.subset(np.sort(np.concatenate(kept)))
+
+
+def _across_borders(samples: Samples, scribbles: Sequence[Image]) -> Samples:
+    """Pixels of large areas that lie close to the rows of other classes.
+
+    An even sample of a large class holds next to none of the pixels around a rare one, which would
+    then be predicted too wide.
+    """
+    moved = replace(samples, points=samples.points.copy(), labels=samples.labels.copy())
+    large = np.unique(samples.labels[samples.in_area])
+    steps = np.random.default_rng(0).integers(-_ACROSS, _ACROSS + 1, (2, len(samples.labels)))
+    for index, (time, box), rows in samples.sites if len(large) else ():
+        volume = scribbles[index].volume
+        last = np.array(volume)[1:, None] - 1
+        moved.points[2:, rows] = (samples.points[2:, rows] + steps[:, rows]).clip(0, last)
+        region = Region(time, grown(box, (0, _ACROSS, _ACROSS), volume))
+        moved.labels[rows] = scribbles[index].read(*region)[0][moved.within(rows, region)]
+    return moved.subset((moved.labels != samples.labels) & np.isin(moved.labels, large))

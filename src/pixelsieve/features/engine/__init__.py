@@ -1,0 +1,1 @@
+"""Runs a graph of filter steps on a box of an image."""

@@ -1,0 +1,242 @@
+"""The compiled loops of the linear filters and of plain arithmetic.
+
+Arrays are ZYX and every loop runs plane by plane. Taps that fall outside the source are mirrored
+(``d c b a | a b c d``): the planner cuts a source short only at the image's edge.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pixelsieve._compiled.jit import helper
+from pixelsieve._compiled.simd import (
+    LANES,
+    WIDE,
+    absolute,
+    doubled,
+    evens,
+    load,
+    load_wide,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    store_first,
+)
+from pixelsieve._compiled.step_abi import ORIGIN, Pointer, corner, step_kernel, upright_view, view
+
+SUM, LEAST, GREATEST = 0, 1, 2
+OPERATIONS = (np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum, np.sqrt, np.abs)
+
+
+@helper
+def mirrored(start: int, count: int, size: int) -> np.ndarray:
+    """`count` indices from `start` on, folded into ``range(size)``."""
+    indices = np.empty(count, np.uint64)
+    for i in range(count):
+        index = start + i
+        if not 0 <= index < size:
+            index %= 2 * size
+            index = min(index, 2 * size - 1 - index)
+        indices[i] = index
+    return indices
+
+
+@helper
+def mirror_ends(line: np.ndarray, lead: int, size: int, columns: np.ndarray) -> None:
+    """Fill the ends of a line whose `size` real values start at `lead`."""
+    for x in range(lead):
+        line[x] = line[lead + np.intp(columns[x])]
+    for x in range(lead + size, len(columns)):
+        line[x] = line[lead + np.intp(columns[x])]
+
+
+@helper
+def _joined(value: Any, term: Any, weight: float, mode: int) -> Any:
+    if mode == SUM:
+        return value + term * weight
+    return minimum(value, term) if mode == LEAST else maximum(value, term)
+
+
+@step_kernel
+def separable(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    """Correlate down and then across, or take the window's extreme. Down may be along Z.
+
+    `numbers` are the mode, the axis that is down, and for both passes the taps' count, how many lie
+    before the pixel, and the stride.
+    """
+    mode, axis, tall, row_step = numbers[0], numbers[1], numbers[2], numbers[4]
+    wide, column_step = numbers[5], numbers[7]
+    source = view(ins, 0) if axis else upright_view(ins, 0)
+    out = view(outs, 0) if axis else upright_view(outs, 0)
+    (depth, height, width), size = out.shape, source.shape[2]
+    top = corner(outs, ins, axis, numbers[3], row_step)
+    left = corner(outs, ins, 2, numbers[6], column_step)
+    rows = mirrored(top, (height - 1) * row_step + tall, source.shape[1])
+    columns = mirrored(left, (width - 1) * column_step + wide, size)
+    lead, half = max(-left, 0), len(columns) + size + 4 * WIDE
+    line = np.zeros(3 * half, np.float32)  # then its even values, then its odd ones
+    starts = np.empty(wide, np.int64)
+    for tap in range(wide):
+        starts[tap] = tap if column_step == 1 else (1 + tap % 2) * half + tap // 2
+    for z in range(depth):
+        for y in range(height):
+            first = np.uint64(y * row_step)
+            for x in range(0, size, WIDE):
+                value = load_wide(source, (z, rows[first], x)) * weights[0]
+                for tap in range(1, tall):
+                    term = load_wide(source, (z, rows[first + np.uint64(tap)], x))
+                    value = _joined(value, term, weights[tap], mode)
+                store(line, (lead + x,), value)
+            mirror_ends(line, lead, size, columns)
+            for x in range(0, len(columns) if column_step == 2 else 0, WIDE):
+                store(line, (half + x // 2,), evens(load_wide(line, (x,))))
+                store(line, (2 * half + x // 2,), evens(load_wide(line, (x + 1,))))
+            for x in range(0, width, WIDE):
+                value = load_wide(line, (starts[0] + x,)) * weights[tall]
+                for tap in range(1, wide):
+                    term = load_wide(line, (starts[np.uint64(tap)] + x,))
+                    value = _joined(value, term, weights[tall + tap], mode)
+                store(out, (z, y, x), value)
+
+
+@step_kernel
+def gabor_pair(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    """The amplitudes of two Gabor filters that are mirror images in X, from shared passes.
+
+    The weights are pairs of cosine and sine taps from the centre outwards: down, then across. A
+    source that has been filtered along Z already has two parts, a real and an imaginary one.
+    """
+    tall, wide, parts = numbers[0], numbers[1], numbers[2]
+    rising, falling, real = view(outs, 0), view(outs, 1), view(ins, 0)
+    (depth, height, width), size = rising.shape, real.shape[2]
+    left, across = corner(outs, ins, 2, wide, 1), 2 * tall + 2
+    rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, real.shape[1])
+    columns = mirrored(left, width + 2 * wide, size)
+    lead = max(-left, 0)
+    even = np.zeros(len(columns) + size + LANES, np.float32)
+    odd = np.zeros(len(columns) + size + LANES, np.float32)
+    for z in range(depth):
+        for y in range(height):
+            for part in range(parts):
+                source = view(ins, part)
+                for x in range(0, size, LANES):
+                    cos, sin = load(source, (z, rows[y + tall], x)) * weights[0], splat(0)
+                    for tap in range(1, tall + 1):
+                        after = load(source, (z, rows[np.uint64(y + tall + tap)], x))
+                        before = load(source, (z, rows[np.uint64(y + tall - tap)], x))
+                        cos += (after + before) * weights[2 * tap]
+                        sin += (after - before) * weights[2 * tap + 1]
+                    if part:
+                        cos, sin = load(even, (lead + x,)) - sin, load(odd, (lead + x,)) + cos
+                    store(even, (lead + x,), cos)
+                    store(odd, (lead + x,), sin)
+            mirror_ends(even, lead, size, columns)
+            mirror_ends(odd, lead, size, columns)
+            for x in range(0, width, LANES):
+                centre = x + wide
+                even_cos, even_sin = load(even, (centre,)) * weights[across], splat(0)
+                odd_cos, odd_sin = load(odd, (centre,)) * weights[across], splat(0)
+                for tap in range(1, wide + 1):
+                    c, s = weights[across + 2 * tap], weights[across + 2 * tap + 1]
+                    after, before = load(even, (centre + tap,)), load(even, (centre - tap,))
+                    even_cos += (after + before) * c
+                    even_sin += (after - before) * s
+                    after, before = load(odd, (centre + tap,)), load(odd, (centre - tap,))
+                    odd_cos += (after + before) * c
+                    odd_sin += (after - before) * s
+                a, b = even_cos - odd_sin, odd_cos + even_sin
+                store(rising, (z, y, x), sqrt(a * a + b * b))
+                a, b = even_cos + odd_sin, odd_cos - even_sin
+                store(falling, (z, y, x), sqrt(a * a + b * b))
+
+
+@helper
+def _neighbours(outs: Pointer, ins: Pointer, axis: int, count: int, shift: int, size: int) -> tuple:
+    """For fine pixels: the coarse pixels on either side, and the weight of the second."""
+    sides, weights = np.empty((count, 2), np.uint32), np.zeros(count + WIDE, np.float32)
+    for i in range(count):
+        position = 2 * (outs[ORIGIN + axis] + i) + 1 - (1 << shift)
+        low = (position >> (shift + 1)) - ins[ORIGIN + axis]
+        sides[i, 0], sides[i, 1] = min(max(low, 0), size - 1), min(low + 1, size - 1)
+        weights[i] = (position & ((2 << shift) - 1)) / (2 << shift)
+    return sides, weights
+
+
+@step_kernel
+def enlarge(outs: Pointer, ins: Pointer, shifts: Pointer, weights: Pointer) -> None:
+    """Interpolate linearly onto a grid that is ``2 ** shifts`` times finer."""
+    source, out = view(ins, 0), view(outs, 0)
+    (depth, height, width), size = out.shape, source.shape[2]
+    planes, deep = _neighbours(outs, ins, 0, depth, shifts[0], source.shape[0])
+    rows, low = _neighbours(outs, ins, 1, height, shifts[1], source.shape[1])
+    _, right = _neighbours(outs, ins, 2, width, shifts[2], size)
+    times = 1 << shifts[2]
+    start = outs[ORIGIN + 2] - times // 2 - (ins[ORIGIN + 2] - 1) * times
+    spread = np.zeros((2, (size + 2) * times + 2 * WIDE), np.float32)
+    lines = np.zeros((2, width + WIDE), np.float32)  # the last even and the last odd source row
+    for z in range(depth):
+        done = -1
+        for y in range(height):
+            for row in range(max(done + 1, rows[y, 0]), rows[y, 1] + 1):
+                for x in range(0, size, LANES):
+                    near = load(source, (planes[z, 0], row, x))
+                    far = load(source, (planes[z, 1], row, x)) if shifts[0] else near
+                    store(spread, (0, 1 + x), near + (far - near) * deep[z])
+                spread[0, 0], spread[0, size + 1] = spread[0, 1], spread[0, size]
+                for turn in range(shifts[2]):  # until each coarse value stands `times` times
+                    for x in range(0, (size + 2) << turn, LANES):
+                        store(spread, (~turn & 1, 2 * x), doubled(load(spread, (turn & 1, x))))
+                for x in range(0, width, WIDE):
+                    a = load_wide(spread, (shifts[2] & 1, start + x))
+                    b = load_wide(spread, (shifts[2] & 1, start + times + x))
+                    store(lines, (row & 1, x), a + (b - a) * load_wide(right, (x,)))
+                done = row
+            upper, lower, weight = rows[y, 0] & 1, rows[y, 1] & 1, low[y]
+            for x in range(0, width, WIDE):
+                above, below = load_wide(lines, (upper, x)), load_wide(lines, (lower, x))
+                store(out, (z, y, x), above + (below - above) * weight)
+
+
+@helper
+def _operated(a: Any, b: Any, operation: int) -> Any:
+    """In the order of `OPERATIONS`."""
+    if operation < 2:
+        return a - b if operation else a + b
+    if operation < 4:
+        return a * b if operation == 2 else a / b
+    if operation < 6:
+        return maximum(a, b) if operation == 4 else minimum(a, b)
+    return sqrt(a) if operation == 6 else absolute(a)
+
+
+@step_kernel
+def arithmetic(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    """Combine each pixel with that of a second input, or with a constant."""
+    operation, is_constant, constant = numbers[0], numbers[1], splat(weights[0])
+    first, second, out = view(ins, 0), view(ins, 1 - is_constant), view(outs, 0)
+    for z in range(out.shape[0]):
+        for y in range(out.shape[1]):
+            for x in range(0, out.shape[2], LANES):
+                other = constant if is_constant else load(second, (z, y, x))
+                store(out, (z, y, x), _operated(load(first, (z, y, x)), other, operation))
+
+
+@step_kernel
+def copy(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
+    """The sink that keeps a result as it is."""
+    source, out = view(ins, 0), view(outs, 0)
+    depth, height, width = source.shape
+    for z in range(depth):
+        for y in range(height):
+            for x in range(0, width, LANES):
+                store_first(out, (z, y, x), load(source, (z, y, x)), width - x)
+
+
+@step_kernel
+def pick(outs: Pointer, ins: Pointer, points: Pointer, weights: Pointer) -> None:
+    """The sink that keeps some pixels. `points` has their count, then each one's ZYX."""
+    source, out = view(ins, 0), view(outs, 0)
+    for i in range(points[0]):
+        out[0, 0, i] = source[points[3 * i + 1], points[3 * i + 2], points[3 * i + 3]]

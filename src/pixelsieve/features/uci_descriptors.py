@@ -1,0 +1,116 @@
+"""The descriptors of a 3 x 3 region in the UCI image segmentation table (Liu and Zhao, 2018).
+
+The table's notes name them without giving formulas for all. Ours follow those notes, and the
+relations that hold between the table's columns.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from pixelsieve.features.base import Feature, Quantity
+from pixelsieve.features.engine.steps import IDENTITY, Taps
+from pixelsieve.features.graph import Graph, Node, apply, fold, mean
+
+Descriptor = Literal[
+    "short-line-density-5",
+    "short-line-density-2",
+    "vedge-mean",
+    "vedge-sd",
+    "hedge-mean",
+    "hedge-sd",
+    "intensity-mean",
+    "rawred-mean",
+    "rawblue-mean",
+    "rawgreen-mean",
+    "exred-mean",
+    "exblue-mean",
+    "exgreen-mean",
+    "value-mean",
+    "saturation-mean",
+    "hue-mean",
+]
+DESCRIPTORS: tuple[Descriptor, ...] = get_args(Descriptor)
+GREY_DESCRIPTORS = DESCRIPTORS[:7]
+
+_COLOURS = ("red", "green", "blue")
+_THIRDS = Taps((1 / 3,) * 3, before=1)
+_LINE_CONTRASTS = (0.02, 0.1)  # in deviations: about 1 and 5 grey levels of an 8-bit photograph
+
+
+@dataclass(frozen=True)
+class RegionDescriptor(Feature):
+    """One column of the table, in the image's own values. Channels 1 to 3 are red, green, blue.
+
+    The region is 3 x 3 pixels at any pixel size.
+    """
+
+    descriptor: Descriptor
+
+    @property
+    def title(self) -> str:
+        return self.descriptor
+
+    @property
+    def quantity(self) -> Quantity:
+        return "number"
+
+    @property
+    def least_channels(self) -> int:
+        return max(super().least_channels, 1 if self.descriptor in GREY_DESCRIPTORS else 3)
+
+    def build(self, graph: Graph) -> Node:
+        kind, _, statistic = self.descriptor.rpartition("-")
+        channels = [graph.input(channel, raw=True) for channel in range(graph.channels)]
+        if kind == "short-line-density":
+            return _region_mean(_on_lines(self.signal(graph), faint=statistic == "5"))
+        if kind in ("vedge", "hedge"):
+            offset = (0, 1) if kind == "vedge" else (1, 0)
+            grey = mean(channels)
+            edge = apply(
+                np.absolute, _shifted(grey, *offset) - _shifted(grey, *(-o for o in offset))
+            )
+            average = _region_mean(edge)
+            variance = apply(np.maximum, _region_mean(edge * edge) - average * average, 0.0)
+            return average if statistic == "mean" else apply(np.sqrt, variance)
+        return _region_mean(mean(channels) if kind == "intensity" else _colour(kind, channels[:3]))
+
+
+def _region_mean(node: Node) -> Node:
+    return node.filtered([IDENTITY, _THIRDS, _THIRDS])
+
+
+def _shifted(node: Node, down: int, across: int) -> Node:
+    def taps(shift: int) -> Taps:
+        offsets = range(-abs(shift), abs(shift) + 1)
+        weights = tuple(float(offset == shift) for offset in offsets)
+        return Taps(weights, before=abs(shift)) if shift else IDENTITY
+
+    return node.filtered([IDENTITY, taps(down), taps(across)])
+
+
+def _colour(kind: str, rgb: list[Node]) -> Node:
+    red, green, blue = rgb
+    if kind == "hue":
+        return apply(np.arctan2, (green - blue) * math.sqrt(3), red * 2 - green - blue)
+    if kind == "value":
+        return fold(np.maximum, rgb)
+    if kind == "saturation":
+        value = fold(np.maximum, rgb)
+        return (value - fold(np.minimum, rgb)) / apply(np.maximum, apply(np.absolute, value), 1e-30)
+    own = rgb[_COLOURS.index(kind.removeprefix("raw").removeprefix("ex"))]
+    return own if kind.startswith("raw") else own * 3 - fold(np.add, rgb)
+
+
+def _on_lines(grey: Node, faint: bool) -> Node:
+    """1 where a line of 5 pixels is brighter or darker than both its sides along all its length."""
+    contrasts = []
+    for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        sides = [_shifted(grey, sign * across, -sign * down) for sign in (1, -1)]
+        for excess in (grey - fold(np.maximum, sides), fold(np.minimum, sides) - grey):
+            along = [_shifted(excess, step * down, step * across) for step in range(-2, 3)]
+            contrasts.append(fold(np.minimum, along))
+    visible, strong = (apply(np.greater, fold(np.maximum, contrasts), c) for c in _LINE_CONTRASTS)
+    return visible - strong if faint else strong

@@ -1,0 +1,1 @@
+"""Arrays with named axes and a pixel size, and boxes within them."""

@@ -1,0 +1,156 @@
+"""An array with named axes and a pixel size: the one form in which the package sees images."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.image.boxes import Box, Triple
+
+AXES = "TCZYX"
+MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Pixels, and what is known about them.
+
+    Parameters
+    ----------
+    data
+        A numpy, dask, zarr or other array that can be sliced. It is read only where needed.
+    axes
+        One letter of ``TCZYX`` for each axis of `data`, in any order. Y and X are required.
+    spacing
+        The pixel size along the spatial axes, in the order in which they stand in `axes`, or
+        None if unknown. The entry for Z alone may be None.
+    units
+        The unit of `spacing`: a key of `MICROMETRES`, or None if unknown.
+    name
+        What messages call this image.
+
+    Examples
+    --------
+    >>> image = Image(np.zeros((5, 2, 30, 40)), "ZCYX", spacing=(2.0, 0.5, 0.5), units="µm")
+    >>> image.size("C"), image.volume, image.label_axes
+    (2, (5, 30, 40), 'ZYX')
+    """
+
+    data: Any
+    axes: str
+    spacing: tuple[float | None, ...] | None = None
+    units: str | None = None
+    name: str = "the image"
+
+    def __post_init__(self) -> None:
+        axes, shape = self.axes, tuple(self.data.shape)
+        if len(set(axes)) != len(axes) or not {"Y", "X"} <= set(axes) <= set(AXES):
+            raise InputError(
+                f"The axes {axes!r} of {self.name} are not valid. "
+                "Use each of T, C, Z, Y and X at most once, with Y and X among them."
+            )
+        if len(axes) != len(shape):
+            raise InputError(
+                f"The axes {axes!r} do not fit {self.name}, whose shape is {shape}. "
+                "Give one letter for each axis."
+            )
+        if 0 in shape or np.dtype(self.data.dtype).kind not in "buif":
+            raise InputError(
+                f"There are no real numbers in {self.name} "
+                f"(shape {shape}, type {self.data.dtype}). Give an image of intensities."
+            )
+        if self.units is not None and self.units not in MICROMETRES:
+            raise InputError(f"Unknown unit {self.units!r}. Use one of {', '.join(MICROMETRES)}.")
+        if self.spacing is not None:
+            object.__setattr__(self, "spacing", self._checked(tuple(self.spacing)))
+
+    def _checked(self, spacing: tuple[float | None, ...]) -> tuple[float | None, ...]:
+        if len(spacing) != len(self.spatial_axes) or not all(
+            axis == "Z" if size is None else 0 < size < math.inf
+            for axis, size in zip(self.spatial_axes, spacing, strict=True)
+        ):
+            raise InputError(
+                f"The spacing {spacing} does not fit {self.name}. "
+                f"Give one positive number for each of {', '.join(self.spatial_axes)}."
+            )
+        return tuple(None if size is None else float(size) for size in spacing)
+
+    @property
+    def spatial_axes(self) -> str:
+        """Those of Z, Y and X that the image has, in its own order."""
+        return "".join(axis for axis in self.axes if axis in "ZYX")
+
+    @property
+    def label_axes(self) -> str:
+        """The axes of this image's strokes and results."""
+        return self.axes.replace("C", "")
+
+    @property
+    def label_shape(self) -> tuple[int, ...]:
+        """The shape of this image's strokes and results."""
+        return tuple(self.size(axis) for axis in self.label_axes)
+
+    @property
+    def volume(self) -> Triple:
+        """The lengths along Z, Y and X."""
+        return self.size("Z"), self.size("Y"), self.size("X")
+
+    def size(self, axis: str) -> int:
+        """The length along an axis, which is 1 for an axis that the image lacks."""
+        return int(self.data.shape[self.axes.index(axis)]) if axis in self.axes else 1
+
+    def pixel_size(self, axis: str) -> float | None:
+        """The spacing along an axis, if the image has that axis and the spacing is known."""
+        if self.spacing is None or axis not in self.spatial_axes:
+            return None
+        return self.spacing[self.spatial_axes.index(axis)]
+
+    def squeezed(self) -> "Image":
+        """The same image without T, C and Z axes of length 1."""
+        kept = "".join(axis for axis in self.axes if axis in "YX" or self.size(axis) > 1)
+        if kept == self.axes:
+            return self
+        data = self.data[tuple(slice(None) if axis in kept else 0 for axis in self.axes)]
+        return self.rearranged(data, kept)
+
+    def rearranged(self, data: Any, axes: str) -> "Image":
+        """Wrap this image's pixels with its axes in another order, or with some left out."""
+        spacing = self.spacing and tuple(self.pixel_size(axis) for axis in axes if axis in "ZYX")
+        return replace(self, data=data, axes=axes, spacing=spacing)
+
+    def like(self, data: Any) -> "Image":
+        """Wrap strokes or a result, which have this image's geometry and no channel axis."""
+        return replace(self, data=data, axes=self.label_axes)
+
+    def index(self, time: int, box: Box) -> tuple[slice, ...]:
+        """The slices of `data` that hold all channels of a box."""
+        spans = dict(zip(AXES, ((time, time + 1), (0, self.size("C")), *box), strict=True))
+        return tuple(slice(*spans[axis]) for axis in self.axes)
+
+    def read(self, time: int, box: Box) -> np.ndarray:
+        """Read a box of one time point, as a CZYX array."""
+        return to_czyx(np.asarray(self.data[self.index(time, box)]), self.axes)
+
+
+def has_equal_channels(pixels: np.ndarray, axis: int = 0) -> bool:
+    """Whether an array is the same all along an axis: grey that is stored as colour."""
+    planes = np.moveaxis(pixels, axis, 0)
+    sample = planes[..., ::61]  # settles nearly every colour image at little cost
+    pairs = ((part[0], other) for part in (sample, planes) for other in part[1:])
+    return all(np.array_equal(*pair, equal_nan=pixels.dtype.kind == "f") for pair in pairs)
+
+
+def to_czyx(array: np.ndarray, axes: str) -> np.ndarray:
+    """View one time point with the given axes as CZYX."""
+    padded = axes + "".join(axis for axis in AXES if axis not in axes)
+    array = array.reshape(array.shape + (1,) * (len(AXES) - len(axes)))
+    return array.transpose([padded.index(axis) for axis in AXES])[0]
+
+
+def from_czyx(array: np.ndarray, axes: str) -> np.ndarray:
+    """View a CZYX array as one time point with the given axes: the inverse of `to_czyx`."""
+    padded = axes + "".join(axis for axis in AXES if axis not in axes)
+    array = array[None].transpose([AXES.index(axis) for axis in padded])
+    return array.reshape(array.shape[: len(axes)])

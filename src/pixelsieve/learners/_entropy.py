@@ -1,0 +1,68 @@
+"""The cut of a sorted column that leaves the least class entropy.
+
+Entropies are fixed-point integers, so that equal cuts tie exactly whatever the order of the rows.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from pixelsieve._compiled.jit import helper
+
+BIT = 1 << 24
+NO_CUT = np.iinfo(np.int64).max
+
+
+def entropy_table(rows: int) -> np.ndarray:
+    """``n log2 n`` in units of 1 / `BIT`, for n from 0 to `rows`."""
+    counts = np.arange(rows + 1)
+    return np.rint(xlogy(counts, counts) * (BIT / np.log(2))).astype(np.int64)
+
+
+@helper
+def count_classes(rows: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> None:
+    """Fill `counts` with the number of `rows` in each class."""
+    for label in range(len(counts)):
+        counts[label] = 0
+    for row in rows:
+        counts[labels[row]] += 1
+
+
+@helper
+def best_cut(
+    rows: np.ndarray,
+    values: np.ndarray,
+    labels: np.ndarray,
+    counts: np.ndarray,
+    table: np.ndarray,
+    left: np.ndarray,
+    limit: int,
+) -> tuple[int, Any]:
+    """The entropy summed over both sides' rows, and the number of rows on the lower side.
+
+    `rows` are sorted by their `values`, and have the class `counts`; `left` is scratch space like
+    it. Where no cut does better than `limit`, the result is ``(limit, 0)``.
+    """
+    one, size = np.uint64(1), np.uint64(len(rows))
+    within, place = 0, np.uint64(0)
+    for label in range(len(counts)):
+        left[label] = 0
+        within += table[counts[label]]
+    for done in range(one, size):
+        label = labels[rows[done - one]]
+        below = np.uint64(left[label])
+        above = np.uint64(counts[label]) - below
+        left[label] = below + one
+        within += table[below + one] - table[below] + table[above - one] - table[above]
+        cost = table[done] + table[size - done] - within
+        if cost < limit and values[rows[done - one]] < values[rows[done]]:
+            limit, place = cost, np.uint64(done)
+    return limit, np.int64(place)
+
+
+@helper
+def midway(low: float, high: float) -> float:
+    """A threshold t with ``low <= t < high``, in the middle unless rounding forbids it."""
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low

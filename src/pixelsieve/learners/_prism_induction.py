@@ -1,0 +1,239 @@
+"""Prism's covering search for the rules of one class."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve.learners._entropy import midway
+from pixelsieve.learners._validation import by_column, sorted_rows
+from pixelsieve.learners.rules import Rule, Term, conjoin
+
+_AT_MOST, _ABOVE, _EQUAL = range(3)
+_MISS, _HIT = 1, 257  # a row's state: a sum of them holds the hits in its second byte
+_BLOCK = 32
+_RESORT = 32  # a rule's rows are sorted anew once they are this many times fewer
+
+Goal = tuple[int, int, int, bool]
+"""A rule's positive rows, all its rows, the fewest hits allowed, and whether merit is gain."""
+Candidate = tuple[float, int, int, float]
+"""A term's merit, its hits (the positive rows that it covers), its kind and its value."""
+
+
+@dataclass(frozen=True)
+class SortedRows:
+    """Some rows of a table: their indices, and their values and order as (columns, rows)."""
+
+    rows: np.ndarray
+    values: np.ndarray
+    order: np.ndarray
+
+    @classmethod
+    def of(cls, table: np.ndarray, rows: np.ndarray) -> "SortedRows":
+        values = by_column(table[rows])
+        return cls(rows, values, sorted_rows(values))
+
+
+@dataclass(frozen=True)
+class Covering:
+    """A table and the limits on its rules. `PrismClassifier` describes them."""
+
+    table: np.ndarray
+    everything: SortedRows
+    logarithms: np.ndarray
+    nominal: np.ndarray
+    by_gain: bool
+    min_purity: float
+    max_features: int
+
+    def rules(self, positive: np.ndarray, label: int, coverage: int) -> list[Rule]:
+        """Grow a rule, remove the positive rows that it covers, and repeat."""
+        left = np.ones(len(positive), bool)
+        kept: list[Rule] = []
+        failed: list[Rule] = []
+        used: set[int] = set()
+        # Removing positive rows never makes a first term more probable, so old merits are bounds.
+        bounds = None if self.by_gain else np.full((len(self.nominal), 2), np.inf)
+        while np.count_nonzero(left & positive) >= coverage:
+            terms, rows = self._grow(left, positive, used, coverage, bounds)
+            rule = Rule(terms, label, 1, len(rows), int(positive[rows].sum()))
+            left[rows[positive[rows]]] = False
+            if terms and self._acceptable(rule, rows):
+                kept.append(rule)
+                used.update(term.column for term in terms)
+            elif terms:
+                failed.append(rule)
+        return kept or failed[:1]
+
+    def _acceptable(self, rule: Rule, rows: np.ndarray) -> bool:
+        """Pure enough, or the majority among rows that contradict each other."""
+        purity = rule.correct / rule.covered
+        if purity >= self.min_purity:
+            return True
+        return purity > 0.5 and bool((self.table[rows] == self.table[rows[0]]).all())
+
+    def _grow(
+        self,
+        left: np.ndarray,
+        positive: np.ndarray,
+        used: set[int],
+        coverage: int,
+        bounds: np.ndarray | None,
+    ) -> tuple[tuple[Term, ...], np.ndarray]:
+        """The terms of one rule and the rows that it covers."""
+        terms: tuple[Term, ...] = ()
+        part, inside = self.everything, left.copy()
+        while True:
+            rows = part.rows[inside]
+            if terms and positive[rows].mean() >= self.min_purity:
+                return terms, rows
+            if len(rows) * _RESORT < len(part.rows):
+                part, inside = SortedRows.of(self.table, rows), np.ones(len(rows), bool)
+            columns = self._allowed(used.union(term.column for term in terms))
+            term = self._best_term(part, inside, positive[part.rows], columns, coverage, bounds)
+            if term is None:
+                return terms, rows
+            terms, values, bounds = conjoin(terms, term), part.values[term.column], None
+            inside &= (term.low < values) & (values <= term.high)
+
+    def _allowed(self, used: set[int]) -> np.ndarray:
+        """The columns for the next term. Those in use come first, and so win ties."""
+        first = np.array(sorted(used), np.int64)
+        if len(used) >= self.max_features:
+            return first
+        return np.concatenate([first, np.delete(np.arange(len(self.nominal)), first)])
+
+    def _best_term(
+        self,
+        part: SortedRows,
+        inside: np.ndarray,
+        positive: np.ndarray,
+        columns: np.ndarray,
+        coverage: int,
+        bounds: np.ndarray | None,
+    ) -> Term | None:
+        hits = inside & positive
+        state = inside * np.uint16(_MISS) + hits * np.uint16(_HIT - _MISS)
+        goal = (int(np.count_nonzero(hits)), int(np.count_nonzero(inside)), coverage, self.by_gain)
+        known = np.empty((0, 2)) if bounds is None else bounds
+        column, kind, value = _search(
+            part.values, part.order, state, columns, self.nominal, goal, self.logarithms, known
+        )
+        if column < 0:
+            return None
+        if kind == _EQUAL:
+            return Term(column, math.nextafter(value, -math.inf), value)
+        return Term(column, low=value) if kind == _ABOVE else Term(column, high=value)
+
+
+@kernel(
+    "Tuple((i8, i8, f8))(f8[:, ::1], u4[:, ::1], u2[::1], i8[::1], b1[::1],"
+    " Tuple((i8, i8, i8, b1)), f8[::1], f8[:, ::1])"
+)
+def _search(
+    values: np.ndarray,
+    order: np.ndarray,
+    state: np.ndarray,
+    columns: np.ndarray,
+    nominal: np.ndarray,
+    goal: Goal,
+    logarithms: np.ndarray,
+    bounds: np.ndarray,
+) -> tuple[int, int, float]:
+    """The best term's column (-1 if none narrows the rule), kind and value.
+
+    `state` is 0 for a row outside the rule. Of two terms with equal merit, the one with more hits
+    wins, and then the first. `bounds`, unless empty, keeps each column's best merit and hits.
+    """
+    nothing = (0.0, goal[1], -1, 0.0)
+    best, winner = nothing, -1
+    for column in columns:
+        if len(bounds) and not _beats(bounds[column, 0], bounds[column, 1], best):
+            continue
+        own, rows = nothing if len(bounds) else best, order[column]
+        if nominal[column]:
+            own = _best_category(values[column], rows, state, goal, logarithms, own)
+        else:
+            for kind in range(_EQUAL):
+                own = _best_tail(values[column], rows, state, goal, logarithms, own, kind)
+        if len(bounds):
+            bounds[column, 0], bounds[column, 1] = own[0], own[1]
+        if _beats(own[0], own[1], best):
+            best, winner = own, column
+    return winner, best[2], best[3]
+
+
+@helper
+def _beats(merit: float, hits: float, best: Candidate) -> bool:
+    return merit > best[0] or (merit == best[0] and hits > best[1])
+
+
+@helper
+def _merit(hits: int, covered: int, goal: Goal, logarithms: np.ndarray) -> float:
+    """The class's probability under a term, or the information that its rows gain by it."""
+    positives, size, coverage, by_gain = goal
+    if hits < coverage:
+        return -1.0
+    if by_gain:
+        prior = logarithms[positives] - logarithms[size]
+        return hits * (logarithms[hits] - logarithms[covered] - prior)
+    return hits / covered
+
+
+@helper
+def _best_tail(
+    values: np.ndarray,
+    rows: np.ndarray,
+    state: np.ndarray,
+    goal: Goal,
+    logarithms: np.ndarray,
+    best: Candidate,
+    kind: int,
+) -> Candidate:
+    """Try the thresholds from one end of a column, skipping blocks of rows that cannot win."""
+    first, step = (len(rows) - 1, -1) if kind == _ABOVE else (0, 1)
+    positives, size, hits, covered = goal[0], goal[1], 0, 0
+    for start in range(0, len(rows), _BLOCK):
+        stop, summed, misses = min(start + _BLOCK, len(rows)), 0, covered - hits
+        if _merit(positives, positives + misses, goal, logarithms) < best[0]:
+            break
+        for place in range(start, stop):
+            summed += state[rows[np.uint64(first + step * place)]]
+        most = hits + (summed >> 8)
+        if _merit(most, most + misses, goal, logarithms) < best[0]:
+            hits, covered = most, covered + (summed & 255)
+            continue
+        for place in range(start, stop):
+            row = rows[np.uint64(first + step * place)]
+            hits, covered = hits + (state[row] >> 8), covered + (state[row] & 255)
+            merit = _merit(hits, covered, goal, logarithms)
+            if _beats(merit, hits, best) and state[row] and covered < size:
+                beyond = first + step * (place + 1)
+                while not state[rows[beyond]]:
+                    beyond += step
+                inner, outer = values[row], values[rows[beyond]]
+                if inner != outer:
+                    best = (merit, hits, kind, midway(min(inner, outer), max(inner, outer)))
+    return best
+
+
+@helper
+def _best_category(
+    values: np.ndarray,
+    rows: np.ndarray,
+    state: np.ndarray,
+    goal: Goal,
+    logarithms: np.ndarray,
+    best: Candidate,
+) -> Candidate:
+    hits, covered = 0, 0
+    for place in range(len(rows)):
+        row = rows[place]
+        hits, covered = hits + (state[row] >> 8), covered + (state[row] & 255)
+        if place + 1 == len(rows) or values[rows[place + 1]] != values[row]:
+            merit = _merit(hits, covered, goal, logarithms)
+            if covered < goal[1] and _beats(merit, hits, best):
+                best = (merit, hits, _EQUAL, values[row])
+            hits, covered = 0, 0
+    return best

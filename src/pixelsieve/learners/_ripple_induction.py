@@ -1,0 +1,190 @@
+"""The compiled induction of ripple-down rules: candidate boxes, then the cheapest rules on them."""
+
+import numpy as np
+
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve.learners._entropy import NO_CUT, best_cut, count_classes, entropy_table, midway
+from pixelsieve.learners._validation import Fold, by_column, sorted_rows
+
+START, STOP, COLUMN, LOWER, LABEL, CORRECT = range(6)
+"""The fields of a box. It holds STOP - START rows, CORRECT of them of its class LABEL. Unless LOWER
+is 0, a threshold on COLUMN cuts it into the boxes LOWER and LOWER + 1."""
+
+
+class Induction:
+    """A table, sorted once, on any rows and columns of which rules can be induced."""
+
+    def __init__(self, table: np.ndarray, labels: np.ndarray, pruning: float) -> None:
+        values = by_column(table)
+        self._table = (values, sorted_rows(values), labels, int(labels.max()) + 1, float(pruning))
+        self._rows = len(labels)
+        self._entropies = entropy_table(self._rows)
+
+    def run(self, columns: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The boxes and thresholds from a fold's training rows, and its held-out rows' classes."""
+        train, test = fold
+        entropies = self._entropies if len(train) <= self._rows else entropy_table(len(train))
+        boxes, thresholds = np.empty((2 * len(train), 6), np.int64), np.empty(2 * len(train))
+        answers = np.empty(len(test), np.int64)
+        _induce(*self._table, entropies, columns, train, test, boxes, thresholds, answers)
+        return boxes, thresholds, answers
+
+
+@kernel(
+    "void(f8[:, ::1], u4[:, ::1], u4[::1], i8, f8, i8[::1], i8[::1], u4[::1], u4[::1],"
+    " i8[:, ::1], f8[::1], i8[::1])"
+)
+def _induce(
+    values: np.ndarray,
+    order: np.ndarray,
+    labels: np.ndarray,
+    n_classes: int,
+    pruning: float,
+    entropies: np.ndarray,
+    columns: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    boxes: np.ndarray,
+    thresholds: np.ndarray,
+    answers: np.ndarray,
+) -> None:
+    rows = _training_order(order, columns, train)
+    counts = np.empty((len(boxes), n_classes), np.uint32)
+    count = _grow(values, rows, labels, entropies, columns, pruning, boxes, thresholds, counts)
+    _choose_rules(boxes, counts, _costs(boxes, counts, count, pruning))
+    for index in range(len(test)):
+        box = 0
+        while boxes[box, LOWER]:
+            box = boxes[box, LOWER] + (values[boxes[box, COLUMN], test[index]] > thresholds[box])
+        answers[index] = boxes[box, LABEL]
+
+
+@helper
+def _training_order(order: np.ndarray, columns: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """The training rows, sorted by each column in turn. A row may come several times."""
+    copies = np.empty(order.shape[1], np.uint32)
+    for row in range(len(copies)):
+        copies[row] = 0
+    for row in train:
+        copies[row] += 1
+    rows = np.empty((len(columns), len(train)), np.uint32)
+    for slot in range(len(columns)):
+        filled = np.uint64(0)
+        for row in order[columns[slot]]:
+            for _ in range(copies[row]):
+                rows[slot, filled] = row
+                filled += np.uint64(1)
+    return rows
+
+
+@helper
+def _grow(
+    values: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    entropies: np.ndarray,
+    columns: np.ndarray,
+    pruning: float,
+    boxes: np.ndarray,
+    thresholds: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Cut boxes in two until too few rows are wrong to pay for a rule. Returns their number."""
+    scratch, spare = np.empty(counts.shape[1], np.uint32), np.empty(rows.shape[1], np.uint32)
+    upper = np.empty(len(labels), np.uint32)
+    boxes[0, START], boxes[0, STOP] = 0, rows.shape[1]
+    count = 1
+    for box in range(len(boxes)):
+        if box == count:
+            break
+        start, stop, here = boxes[box, START], boxes[box, STOP], counts[box]
+        boxes[box, LOWER] = 0
+        count_classes(rows[0, start:stop], labels, here)
+        if stop - start - _largest(here) <= 2 * pruning:
+            continue
+        least, winner, middle = NO_CUT, -1, 0
+        for slot in range(len(columns)):
+            inside, column = rows[slot, start:stop], values[columns[slot]]
+            least, place = best_cut(inside, column, labels, here, entropies, scratch, least)
+            if place:
+                winner, middle = slot, start + place
+        if winner >= 0:
+            column = values[columns[winner]]
+            thresholds[box] = midway(column[rows[winner, middle - 1]], column[rows[winner, middle]])
+            boxes[box, COLUMN], boxes[box, LOWER] = columns[winner], count
+            boxes[count, START], boxes[count, STOP] = start, middle
+            boxes[count + 1, START], boxes[count + 1, STOP] = middle, stop
+            count += 2
+            _divide(rows, winner, start, middle, stop, upper, spare)
+    return count
+
+
+@helper
+def _largest(counts: np.ndarray) -> int:
+    most = 0
+    for count in counts:
+        most = count if count > most else most
+    return most
+
+
+@helper
+def _divide(
+    rows: np.ndarray,
+    winner: int,
+    start: int,
+    middle: int,
+    stop: int,
+    upper: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    """In every column, put the lower box's rows before the upper box's, each still sorted."""
+    for index in range(start, stop):
+        upper[rows[winner, np.uint64(index)]] = index >= middle
+    for slot in range(len(rows)):
+        if slot != winner:
+            low, high = np.uint64(start), np.uint64(0)
+            for index in range(np.uint64(start), np.uint64(stop)):
+                row = rows[slot, index]
+                side = np.uint64(upper[row])
+                rows[slot, low], spare[high] = row, row
+                low, high = low + np.uint64(1) - side, high + side
+            for index in range(high):
+                rows[slot, low + index] = spare[index]
+
+
+@helper
+def _costs(boxes: np.ndarray, counts: np.ndarray, count: int, pruning: float) -> np.ndarray:
+    """For each box and class: the least cost inside the box, if that class is its default.
+
+    The last column is the cost if the box starts a rule of its own, with the best class.
+    """
+    classes = counts.shape[1]
+    costs = np.empty((count, classes + 1))
+    for box in range(count - 1, -1, -1):
+        lower, least = boxes[box, LOWER], np.inf
+        for label in range(classes):
+            cost = float(boxes[box, STOP] - boxes[box, START] - counts[box, label])
+            if lower:
+                cut = pruning
+                for half in range(lower, lower + 2):
+                    cut += min(costs[half, label], costs[half, classes])
+                cost = min(cost, cut)
+            costs[box, label] = cost
+            if cost < least or (cost == least and counts[box, label] > boxes[box, CORRECT]):
+                least, boxes[box, LABEL], boxes[box, CORRECT] = cost, label, counts[box, label]
+        costs[box, classes] = least + pruning
+    return costs
+
+
+@helper
+def _choose_rules(boxes: np.ndarray, counts: np.ndarray, costs: np.ndarray) -> None:
+    """From the top down, let a box inherit its class unless a rule pays, and undo useless cuts."""
+    for box in range(len(costs)):
+        label, lower = boxes[box, LABEL], boxes[box, LOWER]
+        boxes[box, CORRECT] = counts[box, label]
+        if costs[box, label] == boxes[box, STOP] - boxes[box, START] - counts[box, label]:
+            boxes[box, LOWER] = 0
+        elif lower:
+            for half in range(lower, lower + 2):
+                if costs[half, label] <= costs[half, -1]:
+                    boxes[half, LABEL] = label

@@ -1,0 +1,107 @@
+"""A committee of hypotheses with a majority vote."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from pixelsieve.errors import InputError
+from pixelsieve.learners._validation import map_for, query_table, training_table
+from pixelsieve.learners.forest import Forest
+from pixelsieve.learners.ripple import RippleDownRulesClassifier
+from pixelsieve.learners.rules import RuleClassifier, Value, column_names, forest_of
+
+
+class CommitteeClassifier(ClassifierMixin, BaseEstimator):
+    """The majority vote of several hypotheses, as in Herbrich and Scheffer (1997).
+
+    The paper does not say how the hypotheses come to differ. Here each one learns from a bootstrap
+    sample, drawn within each class so that none is lost. A tied vote goes to the first class.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        The learner. Ripple-down rules by default.
+    n_estimators : int
+        The number of hypotheses.
+    random_state : int, RandomState or None
+        Seeds the samples, and the learners that take a seed.
+
+    Attributes
+    ----------
+    estimators_ : list of classifiers
+        The hypotheses. They predict indices into `classes_`.
+    """
+
+    def __init__(
+        self, estimator: Any = None, n_estimators: int = 10, random_state: Any = 0
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the hypotheses."""
+        check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
+        table, self.classes_, labels = training_table(self, X, y)
+        learner = RippleDownRulesClassifier() if self.estimator is None else self.estimator
+        seeded = [name for name in learner.get_params() if name.endswith("random_state")]
+        members = [np.flatnonzero(labels == label) for label in range(len(self.classes_))]
+
+        def learn(seed: int) -> Any:
+            random = np.random.default_rng(seed)
+            rows = np.concatenate([random.choice(own, len(own)) for own in members])
+            member = clone(learner).set_params(**dict.fromkeys(seeded, seed))
+            return member.fit(table[rows], labels[rows])
+
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
+        self.estimators_ = list(map_for(self.estimator)(learn, seeds.tolist()))
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Each class's share of the votes, as (rows, classes)."""
+        table = query_table(self, X)
+        votes = np.zeros((len(table), len(self.classes_)))
+        for labels in map_for(self.estimator)(
+            lambda member: member.predict(table), self.estimators_
+        ):
+            votes[np.arange(len(table)), labels] += 1
+        return votes / len(self.estimators_)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class with the most votes."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def to_forest(self) -> Forest:
+        """The form that classifies images of uint8 codes, into indices of `classes_`.
+
+        Its votes are those of `predict_proba` for up to ``forest.EARLY_EXIT`` hypotheses.
+        """
+        return forest_of([member.graph_ for member in self._rule_sets()], len(self.classes_))
+
+    def rules_text(
+        self,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[Any] | None = None,
+        value: Value | None = None,
+    ) -> str:
+        """The rules of every hypothesis. See `RuleClassifier.rules_text`."""
+        members = self._rule_sets()
+        names = column_names(self) if feature_names is None else feature_names
+        classes = list(self.classes_) if class_names is None else class_names
+        return "\n\n".join(
+            f"Hypothesis {number}\n{member.rules_text(names, classes, value)}"
+            for number, member in enumerate(members, 1)
+        )
+
+    def _rule_sets(self) -> list[RuleClassifier]:
+        check_is_fitted(self)
+        if not isinstance(self.estimators_[0], RuleClassifier):
+            raise InputError(f"A committee of {self.estimator!r} has no rules. Use a rule learner.")
+        return self.estimators_

@@ -1,0 +1,1 @@
+"""Areas, volumes and counts of a segmentation's classes."""

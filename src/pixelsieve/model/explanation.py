@@ -1,0 +1,44 @@
+"""Why a model decides as it does: what was tried, what was kept, and what each class relies on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+_CLASS = re.compile("\x1e([0-9]+)\x1e")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The account of one training run. Classes and features are in the model's order.
+
+    Parameters
+    ----------
+    n_candidates, n_images
+        How many features were tried, and on how many images there were strokes.
+    rows, strokes
+        For each class, how many pixels were trained on, and from how many strokes or blocks.
+    relevance
+        For each class and feature, from 0 to 1: how far the score that the class's pixels get for
+        their own class falls when the feature's values are shuffled.
+    support
+        For each class and feature, whether the class relies on it. With Prism it is the class's
+        own subset, and otherwise it follows from `relevance`.
+    errors, error_name
+        The held-out error after each step of each wrapper. Steps that were not kept are included.
+    rules
+        The rules of a rule learner or of Prism selection, with marks where the classes' names go.
+    """
+
+    n_candidates: int
+    n_images: int
+    rows: tuple[int, ...]
+    strokes: tuple[int, ...]
+    relevance: tuple[tuple[float, ...], ...]
+    support: tuple[tuple[bool, ...], ...]
+    errors: tuple[tuple[float, ...], ...]
+    error_name: str
+    rules: str
+
+    def rules_text(self, class_names: Mapping[int, str]) -> str:
+        """The rules, with these names for the class ids."""
+        return _CLASS.sub(lambda mark: class_names.get(int(mark[1]), mark[1]), self.rules)

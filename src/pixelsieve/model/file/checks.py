@@ -1,0 +1,58 @@
+"""The checks that a loaded model passes before any kernel sees it."""
+
+import numpy as np
+
+from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration
+from pixelsieve.image.image import Image
+from pixelsieve.model.estimate import Estimate
+from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.model import Encoding, Model
+
+_PIXEL_SHAPES = (1e-3, 1e6)
+
+
+def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> None:
+    """Raise ValueError unless the parts of a model fit together."""
+    classes, columns = len(model.classes), len(model.encoding.features)
+    _require((np.diff(model.classes) > 0).all(), "class ids")
+    _require(model.classifier.n_classes == classes, "classifier's classes")
+    model.classifier.check(columns)
+    _check_calibration(model.calibration)
+    _check_encoding(model.encoding, model.calibration)
+    _require(estimate.classes == tuple(model.classes.tolist()), "estimate's classes")
+    _require(np.shape(estimate.confusion) == (classes, classes), "confusion matrix's sides")
+    _require(all(0 <= n < 2**40 for row in estimate.confusion for n in row), "confusion counts")
+    grids, counts = (
+        (explanation.relevance, explanation.support),
+        (explanation.rows, explanation.strokes),
+    )
+    _require(all(np.shape(grid) == (classes, columns) for grid in grids), "relevance scores")
+    _require(all(len(row) == classes for row in counts), "stroke counts")
+
+
+def _check_calibration(known: Calibration) -> None:
+    Image(np.empty((1,) * len(known.axes[:6])), known.axes, known.spacing, known.units, "the model")
+    _require(np.dtype(known.dtype).kind in "buif", "types")
+    levels = [*known.levels, *known.extra_levels.values()]
+    _require(1 <= known.channels <= MAX_CHANNELS, "channels")
+    _require(all(level.scale > 0 for level in levels), "intensity scales")
+    _require(
+        all(_PIXEL_SHAPES[0] <= size <= _PIXEL_SHAPES[1] for size in known.pixel), "pixel sizes"
+    )
+    _require(known.unit_size is None or known.unit_size > 0, "pixel sizes")
+
+
+def _check_encoding(encoding: Encoding, known: Calibration) -> None:
+    arrays = encoding.quantiser.centres, encoding.quantiser.widths
+    shape = (len(encoding.features),)
+    _require(all(a.dtype == np.float32 and a.shape == shape for a in arrays), "features' bins")
+    _require(np.isfinite(arrays).all() and (arrays[1] > 0).all(), "features' bins")
+    _require(
+        all(f.least_channels <= known.channels for f in encoding.features), "features' channels"
+    )
+    _require(set(encoding.extras) <= set(known.extra_levels), "extra images")
+
+
+def _require(holds: object, subject: str) -> None:
+    if not holds:
+        raise ValueError(f"its {subject} are not valid")

@@ -1,0 +1,154 @@
+"""The ``.sieve`` file: a zip of JSON and ``.npy`` arrays. Loading one runs no code."""
+
+import io
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.features.library import feature_from_json, feature_to_json
+from pixelsieve.features.quantisation import Quantiser
+from pixelsieve.learners.base import OneVsRest
+from pixelsieve.learners.forest import Forest
+from pixelsieve.learners.neighbours import Neighbours
+from pixelsieve.model.estimate import Estimate
+from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.file import schema
+from pixelsieve.model.file.checks import check_model
+from pixelsieve.model.model import Encoding, Model
+from pixelsieve.storage.archive import Container
+
+MAX_BYTES = 256 << 20
+
+_CONTAINER = Container("model", "model.json", schema.VERSION, MAX_BYTES, 16 << 20)
+_KINDS: dict[str, Any] = {"forest": Forest, "neighbours": Neighbours, "per-class": OneVsRest}
+
+
+class SavedModel(NamedTuple):
+    """All that a ``.sieve`` file holds. `parameters` are the arguments of `Segmenter`."""
+
+    parameters: dict[str, Any]
+    model: Model
+    estimate: Estimate
+    explanation: Explanation
+    class_names: dict[int, str]
+    class_colours: dict[int, str]
+
+
+def write_model(saved: SavedModel) -> bytes:
+    """The content of the ``.sieve`` file. The same model always gives the same bytes."""
+    if not isinstance(learner := saved.parameters["learner"], str | None):
+        raise InputError(
+            f"A model with your own classifier ({type(learner).__name__}) cannot be "
+            "saved, as model files hold no code. Train with a built-in learner to save it."
+        )
+    model, quantiser = saved.model, saved.model.encoding.quantiser
+    try:
+        manifest = _manifest(saved)
+    except ValueError as error:
+        raise InputError(f"The model cannot be saved: {error}") from error
+    arrays = {"centres": quantiser.centres, "widths": quantiser.widths}
+    arrays.update(_arrays(model.classifier, "classifier"))
+    parts = {_CONTAINER.manifest: manifest.model_dump_json(indent=1).encode()}
+    for name, array in arrays.items():
+        np.save(stream := io.BytesIO(), array)
+        parts[f"{name}.npy"] = stream.getvalue()
+    return _CONTAINER.pack(parts, "The model")
+
+
+def _manifest(saved: SavedModel) -> schema.Manifest:
+    model, parameters = saved.model, dict(saved.parameters)
+    if not isinstance(offered := parameters["features"], str):
+        parameters["features"] = [f if isinstance(f, str) else feature_to_json(f) for f in offered]
+    names, colours = saved.class_names, saved.class_colours
+    return schema.Manifest(
+        format=schema.FORMAT,
+        version=schema.VERSION,
+        parameters=schema.Parameters(**parameters),
+        classes=[
+            schema.ClassEntry(id=label, name=names[label], colour=colours[label], weight=weight)
+            for label, weight in zip(model.classes.tolist(), model.weights.tolist(), strict=True)
+        ],
+        calibration=model.calibration,
+        features=[feature_to_json(feature) for feature in model.encoding.features],
+        classifier=_entry(model.classifier),
+        smoothing=model.smoothing,
+        estimate=saved.estimate,
+        explanation=saved.explanation,
+    )
+
+
+def _entry(classifier: Any) -> schema.ClassifierEntry:
+    return schema.ClassifierEntry.model_validate(
+        {
+            "kind": next(name for name, kind in _KINDS.items() if type(classifier) is kind),
+            "numbers": {name: int(getattr(classifier, name)) for name in _fields(classifier, int)},
+            "parts": [_entry(part) for part in getattr(classifier, "parts", ())],
+        }
+    )
+
+
+def _fields(classifier: Any, kind: type) -> list[str]:
+    return [field.name for field in fields(classifier) if field.type is kind]
+
+
+def _arrays(classifier: Any, folder: str) -> Iterator[tuple[str, np.ndarray]]:
+    for name in _fields(classifier, np.ndarray):
+        yield f"{folder}/{name}", getattr(classifier, name)
+    for number, part in enumerate(getattr(classifier, "parts", ())):
+        yield from _arrays(part, f"{folder}/{number}")
+
+
+def _classifier(
+    entry: schema.ClassifierEntry, folder: str, read: Callable[[str], np.ndarray]
+) -> Any:
+    kind = _KINDS[entry.kind]
+    values: dict[str, Any] = {name: read(f"{folder}/{name}") for name in _fields(kind, np.ndarray)}
+    if kind is OneVsRest:
+        parts = enumerate(entry.parts)
+        values["parts"] = tuple(_classifier(part, f"{folder}/{n}", read) for n, part in parts)
+    return kind(**values, **entry.numbers)
+
+
+def read_model(source: Path | io.BytesIO, name: str) -> SavedModel:
+    """Read and check a ``.sieve`` file. A damaged, foreign or newer one raises `InputError`."""
+    with _CONTAINER.unpacked(source, name) as parts:
+        manifest = schema.Manifest.model_validate_json(parts[_CONTAINER.manifest])
+        try:
+            return _saved_model(manifest, lambda key: _array(parts[f"{key}.npy"]))
+        except InputError as error:  # of a feature or the axes, which does not name the file
+            raise ValueError(error) from error
+
+
+def _array(content: bytes) -> np.ndarray:
+    np.lib.format.read_magic(stream := io.BytesIO(content))
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if math.prod(shape) * dtype.itemsize > len(content):
+        raise ValueError("an array is cut short")
+    return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def _saved_model(manifest: schema.Manifest, read: Callable[[str], np.ndarray]) -> SavedModel:
+    parameters = manifest.parameters.model_dump()
+    if not isinstance(offered := parameters["features"], str):
+        parameters["features"] = [
+            f if isinstance(f, str) else feature_from_json(f) for f in offered
+        ]
+    features = tuple(map(feature_from_json, manifest.features))
+    quantiser, classes = Quantiser(read("centres"), read("widths")), manifest.classes
+    model = Model(
+        manifest.calibration,
+        Encoding(features, quantiser, manifest.calibration.channels),
+        _classifier(manifest.classifier, "classifier", read),
+        np.array([entry.id for entry in classes]),
+        manifest.smoothing,
+        np.array([entry.weight for entry in classes], np.float32),
+    )
+    check_model(model, manifest.estimate, manifest.explanation)
+    names = {entry.id: entry.name for entry in classes}
+    colours = {entry.id: entry.colour for entry in classes}
+    return SavedModel(parameters, model, manifest.estimate, manifest.explanation, names, colours)

@@ -1,0 +1,42 @@
+"""Whether a trained model can be applied to an image."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.features.inputs import FeatureInput
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.model.model import Model
+
+_MOST_LOST = 0.5
+"""The share of a model's importance that may lie with filters too fine for an image's pixels."""
+
+
+def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> FeatureInput:
+    """The image as the model will see it, or an `InputError` that says why it cannot."""
+    image, extras = inputs.image, inputs.extras
+    calibration, features = model.calibration, model.encoding.features
+    calibration = replace(calibration, is_volume=model.encoding.is_deep)
+    if calibration.is_volume and image.size("Z") == 1:
+        raise InputError(
+            f"The model was trained on a volume and uses 3D filters, but {image.name} has one "
+            f"plane (axes {image.axes}). Give a volume, or train on a 2D image."
+        )
+    if missing := [name for name in model.encoding.extras if name not in extras]:
+        raise InputError(
+            f"The model needs the extra image {missing[0]!r}, as in training. Pass it by that name "
+            "(extras={name: image}, --extra NAME=FILE)."
+        )
+    needed = {name: extras[name] for name in model.encoding.extras}
+    scene = calibration.applied_to(FeatureInput.of(replace(inputs, extras=needed)))
+    calibration.check_intensities(image)
+    size = max(scene.pixel[1:])
+    lost = [size > max(1, feature.finest) for feature in features]
+    if importance[lost].sum() > _MOST_LOST * importance.sum():
+        raise InputError(
+            f"The pixels of {image.name} are {size:g} times as large as in training, too large for "
+            f"filters that the model relies on, such as {features[lost.index(True)].name}. "
+            "Correct the spacing, or train on an image of this pixel size."
+        )
+    return scene

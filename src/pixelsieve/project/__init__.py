@@ -1,0 +1,1 @@
+"""The ``.sieveproj`` format, which holds the Segment widget's work."""

@@ -1,0 +1,1 @@
+"""Writing files safely, and the versioned zip that holds models and projects."""

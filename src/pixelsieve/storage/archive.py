@@ -1,0 +1,75 @@
+"""The container of model and project files: a zip with a versioned JSON manifest."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from pixelsieve.errors import InputError, as_input_error
+
+
+class _Header(BaseModel):
+    version: int
+
+
+@dataclass(frozen=True)
+class Container:
+    """One kind of file: what it is called, its manifest's name, its version and its limits."""
+
+    kind: str
+    manifest: str
+    version: int
+    max_bytes: int
+    max_manifest_bytes: int
+
+    def pack(self, parts: Mapping[str, bytes], name: str) -> bytes:
+        """A file's content. The same parts always give the same bytes."""
+        self._check_size({part: len(content) for part, content in parts.items()}, name)
+        with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+            for part, content in parts.items():
+                archive.writestr(zipfile.ZipInfo(part), content, zipfile.ZIP_DEFLATED)
+        return stream.getvalue()
+
+    @contextmanager
+    def unpacked(self, source: Path | io.BytesIO, name: str) -> Iterator[dict[str, bytes]]:
+        """Yield a file's parts. Any failure in the block, too, is blamed on the file."""
+        with as_input_error(name):
+            with zipfile.ZipFile(source) as archive:
+                entries = archive.infolist()
+                self._check_size({entry.filename: entry.file_size for entry in entries}, name)
+                parts = {key: _read(archive, key) for key in set(archive.namelist())}
+            if self.manifest not in parts:
+                raise InputError(
+                    f"{name} is not a pixelsieve {self.kind}, as it has no {self.manifest}. "
+                    "Models end in .sieve, and projects in .sieveproj."
+                )
+            if (
+                version := _Header.model_validate_json(parts[self.manifest]).version
+            ) != self.version:
+                raise InputError(
+                    f"{name} has the format version {version}, and this pixelsieve reads "
+                    f"{self.version}. Upgrade napari-pixelsieve to open a newer file."
+                )
+            yield parts
+
+    def _check_size(self, sizes: dict[str, int], name: str) -> None:
+        if (
+            sum(sizes.values()) > self.max_bytes
+            or sizes.get(self.manifest, 0) > self.max_manifest_bytes
+        ):
+            raise InputError(
+                f"{name} holds more than a {self.kind} may ({self.max_bytes >> 20} MB unpacked). "
+                "Keep full masks in image files, and use a file that pixelsieve wrote."
+            )
+
+
+def _read(archive: zipfile.ZipFile, part: str) -> bytes:
+    entry = archive.getinfo(part)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{part} is packed in an unknown way")
+    with archive.open(entry) as stream:  # with a size, so that a false one cannot fill the memory
+        return stream.read(entry.file_size)

@@ -1,0 +1,1 @@
+"""Training a model, and finding out how good it is and why."""

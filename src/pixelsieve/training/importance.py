@@ -1,0 +1,66 @@
+"""Permutation importance, and rules printed in the image's own values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.dataset.calibration import Calibration
+from pixelsieve.dataset.table import Table
+from pixelsieve.features.base import Feature
+from pixelsieve.features.intensity import Extra
+from pixelsieve.learners.base import PixelClassifier
+from pixelsieve.model.model import Encoding
+
+_ROWS, _BATCH = 512, 20
+_MATTERS = 0.15  # of the relevance of a class's most relevant feature
+
+
+def relevance(classifier: PixelClassifier, table: Table, seed: int) -> np.ndarray:
+    """The permutation importance of each feature for each class, as (classes, features)."""
+    table = table.balanced(_ROWS, seed)
+    (count, rows), labels = table.codes.shape, table.labels
+    order = np.random.default_rng(seed).permutation(rows)
+
+    def own_scores(columns: np.ndarray) -> np.ndarray:
+        """The rows' scores for their own class, with each of `columns` shuffled, then with none."""
+        variants = np.repeat(table.codes[:, :, None], len(columns) + 1, axis=2)
+        variants[columns, :, np.arange(len(columns))] = table.codes[columns][:, order]
+        scores = classifier.scores(variants).astype(np.float32)
+        return scores[labels, np.arange(rows)] / scores.sum(axis=0)
+
+    batches = thread_map(own_scores, np.array_split(np.arange(count), -(-count // _BATCH)))
+    falls = np.hstack([own[:, -1:] - own[:, :-1] for own in batches])
+    means = [falls[labels == label].mean(axis=0) for label in range(table.n_classes)]
+    return np.maximum(means, 0)
+
+
+def relied_on(scores: np.ndarray) -> np.ndarray:
+    """Which features matter to each class, given their `relevance`."""
+    return scores >= _MATTERS * scores.max(axis=1, keepdims=True)
+
+
+def printed_rules(
+    estimator: Any, encoding: Encoding, calibration: Calibration, classes: Sequence[int]
+) -> str:
+    """A rule estimator's rules on the columns of `encoding`, in the image's own values."""
+
+    def value(column: int, threshold: float) -> float:
+        standard = encoding.quantiser.boundary(column, threshold)
+        return _real(encoding.features[column], standard, calibration)
+
+    names = [feature.name for feature in encoding.features]
+    return estimator.rules_text(names, [f"\x1e{label}\x1e" for label in classes], value)
+
+
+def _real(feature: Feature, value: float, calibration: Calibration) -> float:
+    """Undo the standardisation. A mix of channels, or a matched image, has no values of its own."""
+    channel = 0 if calibration.channels == 1 else feature.channel
+    if isinstance(feature, Extra):
+        offset, scale = calibration.extra_levels[feature.key]
+    elif isinstance(channel, int) and not calibration.match_intensity:
+        offset, scale = calibration.levels[channel]
+    else:
+        return value
+    return value * scale**feature.degree + offset * (feature.quantity == "intensity")

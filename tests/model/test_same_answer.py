@@ -1,0 +1,105 @@
+import multiprocessing
+import pickle
+import sys
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+from scenes import fibres, three_textures
+
+from pixelsieve import Image, Segmenter
+from pixelsieve._compiled import threads as parallel
+from pixelsieve.image.boxes import whole, within
+from pixelsieve.model import dask_array as lazy
+
+LARGE = np.tile(three_textures(seed=2)[0], (7, 9))[:650, :1270]
+
+
+def with_smoothing(model, sigma):
+    predictor = model.predictor(LARGE[:203, :301])
+    return replace(predictor, model=replace(predictor.model, smoothing=sigma))
+
+
+@given(st.integers(40, 210), st.integers(40, 310), st.sampled_from([0, 1, 4, 16]))
+def test_any_regions_give_the_whole(model, height, width, sigma):
+    predictor = with_smoothing(model, sigma)
+    full = predictor.compute("probabilities")[:, None]
+    for region in predictor.regions((1, height, width))[-3:]:
+        (part,) = predictor.run(region, ["probabilities"])
+        np.testing.assert_array_equal(part, full[:, *within(region.box, whole(full.shape[1:]))])
+
+
+def test_dask_zarr_and_pickles_give_the_same(model, monkeypatch):
+    monkeypatch.setattr(lazy, "_LARGEST_REGION", (1, 400, 500))
+    expected, mask = model.predict(LARGE), LARGE > 70
+    chunked = da.from_array(LARGE, (111, 333))
+    result = model.predict(chunked, mask=mask)
+    assert result.numblocks == (2, 3)
+    np.testing.assert_array_equal(result.compute(), expected * mask)
+    np.testing.assert_array_equal(model.predict(zarr.array(LARGE, chunks=(256, 256))), expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(LARGE), expected)
+    np.testing.assert_array_equal(
+        model.predict_proba(chunked.T, axes="XY").compute().swapaxes(1, 2),
+        model.predict_proba(LARGE),
+    )
+
+
+def test_a_volume_in_pieces_is_the_whole():
+    volume, truth = fibres()
+    strokes = np.zeros_like(truth)
+    strokes[20, 6::12] = truth[20, 6::12]
+    model = Segmenter().fit(volume, strokes)
+    predictor, full = model.predictor(volume), model.predict(volume)
+    for region in predictor.regions((17, 33, 40)):
+        np.testing.assert_array_equal(
+            predictor.run(region)[0][0], full[within(region.box, whole(full.shape))]
+        )
+    np.testing.assert_array_equal(model.predict(da.from_array(volume, 16)).compute(), full)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_change_neither_the_model_nor_the_labels(painted, model, monkeypatch, threads):
+    expected = model.predict(LARGE)
+    monkeypatch.setattr(parallel.numba.config, "NUMBA_NUM_THREADS", threads)
+    assert Segmenter.to_bytes(Segmenter().fit(*painted[:2])) == model.to_bytes()
+    np.testing.assert_array_equal(model.predict(LARGE), expected)
+
+
+def test_lazy_training_data_give_the_same_model(painted, model):
+    chunked = (da.from_array(array, 50) for array in painted[:2])
+    assert Segmenter.to_bytes(Segmenter().fit(*chunked)) == model.to_bytes()
+
+
+def test_the_far_half_does_not_matter(model):
+    dark = LARGE.copy()
+    dark[:, 900:] = 0
+    np.testing.assert_array_equal(model.predict(dark)[:, :400], model.predict(LARGE)[:, :400])
+
+
+def test_a_plane_alone_or_in_its_stack(model):
+    stack = np.stack([three_textures(seed)[0] for seed in range(5)])
+    planes = [model.predict(plane) for plane in stack]
+    np.testing.assert_array_equal(model.predict(stack), planes)
+    np.testing.assert_array_equal(model.predict(Image(stack, "TYX")), planes)
+
+
+def test_cached_features_serve_a_refitted_model(painted, model):
+    cache, quick = {}, model.refitted(painted[0], np.array([0, 2, 1, 3])[painted[1]])
+    replace(model.predictor(LARGE), cache=cache).compute()
+    kept = dict(cache)
+    labels = replace(quick.predictor(LARGE), cache=cache).compute()
+    np.testing.assert_array_equal(labels, quick.predict(LARGE))
+    assert kept
+    assert all(kept[key] is codes for key, codes in cache.items())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_gives_the_same(model):
+    expected = model.predict(LARGE)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(model.predict, [LARGE]).get(120), expected)

@@ -1,0 +1,105 @@
+import json
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pixelsieve import InputError
+from pixelsieve.project import file as project_file
+from pixelsieve.project.file import load_project, save_project
+
+VERSION_1 = Path(__file__).with_name("version-1.sieveproj")
+
+
+def rewritten(path, change):
+    with zipfile.ZipFile(VERSION_1) as old, zipfile.ZipFile(path, "w") as new:
+        manifest = json.loads(old.read("project.json"))
+        change(manifest)
+        new.writestr("project.json", json.dumps(manifest))
+        for name in ("strokes/0", "mask/0", "result/0"):
+            new.writestr(name, old.read(name))
+    return path
+
+
+def test_version_1_still_loads():
+    project = load_project(VERSION_1)
+    [(setup, strokes, mask, result)] = project.images
+    assert (setup.image.name, setup.axes, strokes.shape) == ("cells", "TYX", (2, 150, 300))
+    assert np.argwhere(np.asarray(strokes) == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
+    assert (project.classes[300].name, project.settings.method) == ("cell", "prism")
+    planted = np.zeros(strokes.shape, int)
+    planted[1, 140:, 280:] = 1
+    np.testing.assert_array_equal(mask, planted)
+    np.testing.assert_array_equal(result.labels, 300 * planted)
+    assert (setup.mask.name, result.name) == ("roi", "cells segmentation")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    save_project(project := load_project(VERSION_1), path := tmp_path / "a.sieveproj")
+
+    def disk_full(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        save_project(project._replace(images=[]), path)
+    assert load_project(path).images[0].strokes.equals(project.images[0].strokes)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda m: m.update(version=2), "Upgrade"),
+        (lambda m: m.update(format="other"), "damaged"),
+        (lambda m: m["settings"].update(method="magic"), "not known"),
+        (lambda m: m["settings"].update(recipes={"a": [{"family": "Exec"}]}), "not known"),
+        (lambda m: m["images"][0].update(shape=[2, 9, 9]), "outside its image"),
+        (lambda m: m["images"][0]["blocks"].pop(), "damaged"),
+    ],
+)
+def test_a_newer_or_inconsistent_project_is_refused(tmp_path, change, words):
+    with pytest.raises(InputError, match=words):
+        load_project(rewritten(tmp_path / "a.sieveproj", change))
+
+
+def test_a_project_that_unpacks_to_too_much_is_refused(monkeypatch):
+    small = replace(project_file._CONTAINER, max_bytes=10 * VERSION_1.stat().st_size)
+    monkeypatch.setattr(project_file, "_CONTAINER", small)
+    with pytest.raises(InputError, match="more than a project may"):
+        load_project(VERSION_1)
+
+
+def test_damaged_bytes_load_as_they_were_or_are_refused(tmp_path):
+    rng, content, whole = np.random.default_rng(0), VERSION_1.read_bytes(), load_project(VERSION_1)
+    for _ in range(300):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[rng.integers(len(content), size=2)] = rng.integers(256, size=2)
+        (path := tmp_path / "a").write_bytes(damaged[: rng.integers(5 * len(content))].tobytes())
+        try:
+            project = load_project(path)
+        except InputError:
+            continue
+        assert project.classes == whole.classes
+        assert project.images[0].strokes.equals(whole.images[0].strokes)
+
+
+def test_damaged_values_load_or_are_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    odd = [None, -1, 0, 2**70, 1e308, "", "../x", [], [[0]], [2**31] * 5, {}, True]
+
+    def damage(node):
+        key = list(node if isinstance(node, dict) else range(len(node)))[rng.integers(len(node))]
+        if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.85:
+            return damage(node[key])
+        node[key] = odd[rng.integers(len(odd))]
+
+    for _ in range(300):
+        try:
+            project = load_project(rewritten(tmp_path / "a", damage))
+        except InputError:
+            continue
+        for labels in (array for image in project.images for array in image.arrays.values()):
+            assert all(labels[cuts].any() for cuts in labels.painted_slices())
