@@ -1,6 +1,7 @@
 from .errors import InputError as InputError
 from .features.gabor_banks import gabor_bank as gabor_bank
 from .image.image import Image as Image
+from .image.no_data import NoData as NoData
 from .io.discovery import find_images as find_images
 from .io.importing import import_strokes as import_strokes
 from .io.reading import read_image as read_image

@@ -11,7 +11,7 @@ from batch_files import labels_in, save, speckle, stream_everything, table_in, t
 
 from pixelsieve import Image, measure, read_image
 from pixelsieve.batch import Batch, Options, streaming
-from pixelsieve.io import sources
+from pixelsieve.io import lazy_arrays
 from pixelsieve.io.reading import open_image
 
 PIXELS = speckle((150, 200))
@@ -158,7 +158,7 @@ def test_a_full_disk_keeps_the_old_result_and_the_work(tmp_path, filled, monkeyp
 
 
 def test_checking_a_large_images_intensities_reads_it_in_pieces(monkeypatch):
-    monkeypatch.setattr(sources, "LARGEST_COVER", 1 << 16)
+    monkeypatch.setattr(lazy_arrays, "LARGEST_COVER", 1 << 16)
     pixels = np.tile(PIXELS, (14, 10)).astype(np.uint16)
     tifffile.imwrite("x.tif", pixels, tile=(128, 128))
     data, model = open_image("x.tif").data, trained()

@@ -13,7 +13,7 @@ import numpy as np
 from pixelsieve import Segmenter
 from pixelsieve import features as f
 from pixelsieve.features.library import Layout, candidates
-from pixelsieve.model.file.schema import VERSION
+from pixelsieve.model.file.format import VERSION
 
 KINDS = {
     "default": {},

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pixelsieve.batch.naming import Item, absolute, folded, stem_of
 from pixelsieve.errors import InputError
-from pixelsieve.io import names
+from pixelsieve.io import paths
 from pixelsieve.io.paths import PathLike
 
 LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask")
@@ -22,10 +22,10 @@ class Companions:
         self, place: PathLike, suffixes: tuple[str, ...], stack: bool, left_out: Container[str] = ()
     ) -> None:
         self.place, self._suffixes = absolute(place), suffixes
-        self.is_folder = self.place.is_dir() and not (stack or names.is_zarr(self.place))
+        self.is_folder = self.place.is_dir() and not (stack or paths.is_zarr(self.place))
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        endings = {*names.FORMATS, *names.IMPORTERS, ".zarr"}
-        for path in names.visible_entries(self.place) if self.is_folder else ():
+        endings = {*paths.FORMATS, *paths.IMPORTERS, ".zarr"}
+        for path in paths.visible_entries(self.place) if self.is_folder else ():
             if path.suffix.lower() in endings and path.name not in left_out:
                 self._by_stem[folded(stem_of(path.name))].append(path)
 

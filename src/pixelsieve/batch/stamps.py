@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pixelsieve.batch.image_files import ImageFiles
 from pixelsieve.errors import as_input_error
-from pixelsieve.io import names
+from pixelsieve.io import paths
 from pixelsieve.io.formats.tiff_series import other_files
 from pixelsieve.segmenter import Segmenter
 
@@ -34,7 +34,7 @@ def result_stamp(path: Path) -> str:
 def _input_stamp(path: Path) -> str:
     """With the time of the last change of any kind, which copying tools cannot set back."""
     with as_input_error(path):
-        found = _files(file := names.split_inner(path)[0])
+        found = _files(file := paths.split_inner(path)[0])
         if file.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf")):
             found += [(other.name, other.stat()) for other in other_files(file)]
     return _digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
@@ -43,7 +43,7 @@ def _input_stamp(path: Path) -> str:
 def _files(path: Path) -> list[tuple[str, os.stat_result]]:
     if not path.is_dir():
         return [("", path.stat())]
-    inside = sorted(path.rglob("*")) if names.is_zarr(path) else names.visible_entries(path)
+    inside = sorted(path.rglob("*")) if paths.is_zarr(path) else paths.visible_entries(path)
     files = (file for file in inside if file.is_file() and file.name != ".DS_Store")
     return [(file.relative_to(path).as_posix(), file.stat()) for file in files]
 

@@ -39,7 +39,7 @@ def as_image(
     if spacing is None and image.spacing is not None:
         known = tuple(image.pixel_size(axis) for axis in letters if axis in "ZYX")
         spacing = known if all(image.pixel_size(axis) for axis in "YX") else None
-    return replace(image, data=array, axes=letters, spacing=spacing)
+    return replace(replace(image, spacing=None).rearranged(array, letters), spacing=spacing)
 
 
 def _is_opaque_rgba(array: Any, axes: str) -> bool:

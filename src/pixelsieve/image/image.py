@@ -8,6 +8,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Triple
+from pixelsieve.image.no_data import NoData
 
 AXES = "TCZYX"
 MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
@@ -30,6 +31,14 @@ class Image:
         The unit of `spacing`: a key of `MICROMETRES`, or None if unknown.
     name
         What messages call this image.
+    channel_names
+        A name for each channel, or None if they have none. A model matches channels by name.
+    origin
+        The position of the first pixel's centre along the spatial axes, in `units`, or None.
+    time_step
+        The seconds between time points, or None if unknown.
+    no_data
+        The pixels that hold no measurement, or None if all do.
 
     Examples
     --------
@@ -43,6 +52,10 @@ class Image:
     spacing: tuple[float | None, ...] | None = None
     units: str | None = None
     name: str = "the image"
+    channel_names: tuple[str, ...] | None = None
+    origin: tuple[float, ...] | None = None
+    time_step: float | None = None
+    no_data: NoData | None = None
 
     def __post_init__(self) -> None:
         axes, shape = self.axes, tuple(self.data.shape)
@@ -65,6 +78,20 @@ class Image:
             raise InputError(f"Unknown unit {self.units!r}. Use one of {', '.join(MICROMETRES)}.")
         if self.spacing is not None:
             object.__setattr__(self, "spacing", self._checked(tuple(self.spacing)))
+        self._set_each("channel_names", str, self.size("C"), "channel")
+        self._set_each("origin", float, len(self.spatial_axes), "spatial axis")
+        if self.time_step is not None and not 0 < self.time_step < math.inf:
+            raise InputError(f"The time step of {self.name} is {self.time_step}. Give seconds.")
+
+    def _set_each(self, field: str, kind: type, count: int, part: str) -> None:
+        if (values := getattr(self, field)) is None:
+            return
+        if isinstance(values, str) or len(values) != count:
+            raise InputError(
+                f"{field}={values!r} does not fit {self.name} (axes {self.axes}, shape "
+                f"{tuple(self.data.shape)}). Give one entry for each {part}."
+            )
+        object.__setattr__(self, field, tuple(map(kind, values)))
 
     def _checked(self, spacing: tuple[float | None, ...]) -> tuple[float | None, ...]:
         if len(spacing) != len(self.spatial_axes) or not all(
@@ -118,11 +145,17 @@ class Image:
     def rearranged(self, data: Any, axes: str) -> "Image":
         """Wrap this image's pixels with its axes in another order, or with some left out."""
         spacing = self.spacing and tuple(self.pixel_size(axis) for axis in axes if axis in "ZYX")
-        return replace(self, data=data, axes=axes, spacing=spacing)
+        starts = dict(zip(self.spatial_axes, self.origin or (), strict=False))
+        origin = self.origin and tuple(starts.get(axis, 0.0) for axis in axes if axis in "ZYX")
+        channels = dict(zip(axes, data.shape, strict=False)).get("C", 1)
+        names = self.channel_names if channels == self.size("C") else None
+        return replace(
+            self, data=data, axes=axes, spacing=spacing, origin=origin, channel_names=names
+        )
 
     def like(self, data: Any) -> "Image":
         """Wrap strokes or a result, which have this image's geometry and no channel axis."""
-        return replace(self, data=data, axes=self.label_axes)
+        return replace(self, data=data, axes=self.label_axes, channel_names=None, no_data=None)
 
     def index(self, time: int, box: Box) -> tuple[slice, ...]:
         """The slices of `data` that hold all channels of a box."""

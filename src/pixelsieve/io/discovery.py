@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.io import names
-from pixelsieve.io.paths import PathLike
+from pixelsieve.io.paths import PathLike, image_files, is_zarr, natural_key, visible_entries
 
 
 def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -> list[Path]:
@@ -23,11 +22,11 @@ def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     found = [image for path in given for image in _expanded(Path(path), recursive)]
-    return sorted({path.resolve(): path for path in found}.values(), key=names.natural_key)
+    return sorted({path.resolve(): path for path in found}.values(), key=natural_key)
 
 
 def _expanded(path: Path, recursive: bool) -> list[Path]:
-    if not path.is_dir() or names.is_zarr(path):
+    if not path.is_dir() or is_zarr(path):
         return [path]
     with as_input_error(path):
         found = _inside(path, recursive)
@@ -40,15 +39,15 @@ def _expanded(path: Path, recursive: bool) -> list[Path]:
 
 
 def _inside(folder: Path, recursive: bool) -> list[Path]:
-    files = names.image_files(folder)
+    files = image_files(folder)
     found = [path for path, kind in files.items() if kind != "dicom"] + _dicom(folder, files)
-    for child in filter(Path.is_dir, names.visible_entries(folder)):
-        if names.is_zarr(child):
+    for child in filter(Path.is_dir, visible_entries(folder)):
+        if is_zarr(child):
             found.append(child)
         elif recursive and not child.is_symlink():
             found += _inside(child, recursive)
         elif os.access(child, os.R_OK):
-            series = _dicom(child, names.image_files(child))
+            series = _dicom(child, image_files(child))
             found += [path for path in series if not path.is_file()]
     return found
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import as_input_error
-from pixelsieve.io import names
+from pixelsieve.io import paths
 
 
 def label_colours(path: Path) -> dict[int, str] | None:
     """``"#rrggbb"`` for each id that is not black, or None if the file has no table of colours."""
     with as_input_error(path):
-        if names.is_zarr(path):
+        if paths.is_zarr(path):
             table = _of_zarr(path)
-        elif names.FORMATS.get(path.suffix.lower()) == "tiff":
+        elif paths.FORMATS.get(path.suffix.lower()) == "tiff":
             table = _of_tiff(path)
         else:
             table = _of_png(path) if path.suffix.lower() == ".png" else None

@@ -12,7 +12,7 @@ import numpy as np
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image, has_equal_channels
-from pixelsieve.io import names
+from pixelsieve.io import paths
 from pixelsieve.io.axes import renamed, settled
 from pixelsieve.io.formats import slices
 from pixelsieve.io.lazy_arrays import as_dask
@@ -64,7 +64,7 @@ def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | No
     A palette image gives its indices, and whole floats become integers. The parameters are those
     of `read_image`. Lazy values are checked when they are read.
     """
-    if Path(path).suffix.lower() in names.IMPORTERS:
+    if Path(path).suffix.lower() in paths.IMPORTERS:
         raise InputError(f"{path} holds another tool's strokes. Open it with import_strokes.")
     if Path(path).suffix.lower() in {".jpg", ".jpeg"}:
         raise InputError(
@@ -119,7 +119,7 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
 
 def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
     with as_input_error(path):
-        outer, inner = names.split_inner(path)
+        outer, inner = paths.split_inner(path)
         outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
         name = f"{outer.name}/{inner}" if inner else outer.name
         stored = _open(outer, inner, lazy, indices)
@@ -136,11 +136,11 @@ def _loaded(image: Image, lazy: bool) -> Image:
 
 def _open(path: Path, inner: str, lazy: bool, indices: bool) -> RawImage:
     if path.is_file():
-        kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else names.file_format(path)
-    elif names.is_zarr(path):
+        kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else paths.file_format(path)
+    elif paths.is_zarr(path):
         kind = "ome_zarr"
     else:
-        files = names.image_files(path)
+        files = paths.image_files(path)
         kind = "dicom" if "dicom" in files.values() else "slices"
         if kind == "slices" and not inner:
             return slices.read(path, files, lazy, indices)

@@ -16,6 +16,7 @@ from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.inputs import FeatureInput, LoadedRegion
 from pixelsieve.image.boxes import Box, Region, Triple, extent, hull, split, whole, within
 from pixelsieve.image.image import Image, from_czyx
+from pixelsieve.image.no_data import NoData
 from pixelsieve.model.model import Model, votes
 from pixelsieve.model.smoothing import smoothing_plan, voting_level, weighted, winners
 from pixelsieve.progress import Progress, silent
@@ -55,8 +56,11 @@ class Predictor:
     def wrap(self, output: Output, data: Any) -> Image:
         """An array for an output, with the image's geometry. Probabilities have C first."""
         image = self.scene.image
-        axes = "C" * (output == "probabilities") + image.label_axes
-        return replace(image, data=data, axes=axes)
+        if output == "probabilities":
+            axes = "C" + image.label_axes
+            return replace(image, data=data, axes=axes, channel_names=None, no_data=None)
+        marked = NoData((self.model.no_data,) * 2) if output == "labels" else None
+        return replace(image.like(data), no_data=marked)
 
     def regions(self, shape: Triple | None = None) -> list[Region]:
         """Regions that cover the image: cells of `shape`, or of a size that bounds the memory."""

@@ -26,9 +26,8 @@ if TYPE_CHECKING:
 
 SUFFIX = ".sieveproj"
 FORMAT: Final = "pixelsieve-project"
-VERSION = 1
 
-_CONTAINER = Container("project", "project.json", VERSION, 1 << 30, 16 << 20)
+_CONTAINER = Container("project", "project.json", 1 << 30, 16 << 20)
 _MODEL = "model.sieve"
 _Id = Annotated[int, Field(ge=0, lt=2**32)]
 _Shape = Annotated[
@@ -186,7 +185,7 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
         parts[_MODEL] = project.model.to_bytes()
     manifest = _Manifest(
         format=FORMAT,
-        version=VERSION,
+        version=_CONTAINER.version,
         classes=project.classes,
         settings=project.settings,
         images=entries,

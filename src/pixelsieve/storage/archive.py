@@ -1,15 +1,19 @@
 """The container of model and project files: a zip with a versioned JSON manifest."""
 
 import io
+import json
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from pixelsieve.errors import InputError, as_input_error
+
+Migration = Callable[[dict[str, Any], dict[str, bytes]], None]
 
 
 class _Header(BaseModel):
@@ -18,13 +22,22 @@ class _Header(BaseModel):
 
 @dataclass(frozen=True)
 class Container:
-    """One kind of file: what it is called, its manifest's name, its version and its limits."""
+    """One kind of file: what it is called, its manifest's name, its limits and its history.
+
+    `migrations` has a function for each earlier version, from 1 on. It changes the manifest and
+    the other parts, in place, into those of the next version.
+    """
 
     kind: str
     manifest: str
-    version: int
     max_bytes: int
     max_manifest_bytes: int
+    migrations: Sequence[Migration] = ()
+
+    @property
+    def version(self) -> int:
+        """The version that is written."""
+        return len(self.migrations) + 1
 
     def pack(self, parts: Mapping[str, bytes], name: str) -> bytes:
         """A file's content. The same parts always give the same bytes."""
@@ -47,14 +60,21 @@ class Container:
                     f"{name} is not a pixelsieve {self.kind}, as it has no {self.manifest}. "
                     "Models end in .sieve, and projects in .sieveproj."
                 )
-            if (
-                version := _Header.model_validate_json(parts[self.manifest]).version
-            ) != self.version:
-                raise InputError(
-                    f"{name} has the format version {version}, and this pixelsieve reads "
-                    f"{self.version}. Upgrade napari-pixelsieve to open a newer file."
-                )
+            self._migrate(parts, name)
             yield parts
+
+    def _migrate(self, parts: dict[str, bytes], name: str) -> None:
+        version = _Header.model_validate_json(parts[self.manifest]).version
+        if not 1 <= version <= self.version:
+            raise InputError(
+                f"{name} has the format version {version}, and this pixelsieve reads up to "
+                f"{self.version}. Upgrade napari-pixelsieve to open a newer file."
+            )
+        for migrate in self.migrations[version - 1 :]:
+            manifest = json.loads(parts[self.manifest])
+            migrate(manifest, parts)
+            manifest["version"] += 1
+            parts[self.manifest] = json.dumps(manifest).encode()
 
     def _check_size(self, sizes: dict[str, int], name: str) -> None:
         if (

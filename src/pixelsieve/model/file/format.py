@@ -24,7 +24,8 @@ from pixelsieve.storage.archive import Container
 
 MAX_BYTES = 256 << 20
 
-_CONTAINER = Container("model", "model.json", schema.VERSION, MAX_BYTES, 16 << 20)
+_CONTAINER = Container("model", "model.json", MAX_BYTES, 16 << 20)
+VERSION = _CONTAINER.version
 _KINDS: dict[str, Any] = {"forest": Forest, "neighbours": Neighbours, "per-class": OneVsRest}
 
 
@@ -67,7 +68,7 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
     names, colours = saved.class_names, saved.class_colours
     return schema.Manifest(
         format=schema.FORMAT,
-        version=schema.VERSION,
+        version=_CONTAINER.version,
         parameters=schema.Parameters(**parameters),
         classes=[
             schema.ClassEntry(id=label, name=names[label], colour=colours[label], weight=weight)

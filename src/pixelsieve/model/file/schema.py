@@ -15,7 +15,6 @@ from pixelsieve.model.explanation import Explanation
 from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS
 
 FORMAT: Final = "pixelsieve-model"
-VERSION = 1
 
 
 def _one_of(names: Iterable[str]) -> Any:

@@ -1,0 +1,38 @@
+"""The pixels of an image that hold no measurement."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pixelsieve.image.boxes import Region, extent
+
+
+@dataclass(frozen=True, eq=False)
+class NoData:
+    """Where a file says that it holds nothing. Such pixels are neither learnt nor measured.
+
+    Parameters
+    ----------
+    values
+        The least and the greatest padding value. A pixel is padding if all its channels are. In
+        a result, both are the no-data id.
+    boxes
+        An (n, 4, 2) array of starts and stops along T, Z, Y and X: chunks that were never
+        stored, or an instrument's info bar.
+    """
+
+    values: tuple[float, float] | None = None
+    boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 4, 2), np.int64))
+
+    def where(self, region: Region, pixels: np.ndarray) -> np.ndarray:
+        """The boolean ZYX array of a region's no-data, given its CZYX `pixels`."""
+        if self.values is None:
+            result: Any = np.zeros(extent(region.box), bool)
+        else:
+            result = ((pixels >= self.values[0]) & (pixels <= self.values[1])).all(axis=0)
+        bounds = np.array([(region.time, region.time + 1), *region.box])
+        cuts = np.clip(self.boxes, bounds[:, :1], bounds[:, 1:]) - bounds[:, :1]
+        for _, *spans in cuts[(cuts[..., 0] < cuts[..., 1]).all(axis=1)].tolist():
+            result[tuple(slice(*span) for span in spans)] = True
+        return result
