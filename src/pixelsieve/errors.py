@@ -36,3 +36,23 @@ def as_input_error(name: object) -> Iterator[None]:
             f"Cannot read {name}: it is damaged, or not what its name says ({cause}). "
             "Copy or export it again."
         ) from error
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import into an `InputError` that says which extra to install.
+
+    Parameters
+    ----------
+    extra
+        The name of the extra, such as ``"cluster"``.
+    purpose
+        What needs it, as the start of a sentence: ``"Running on a cluster"``.
+    """
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the extra '{extra}' ({error}). "
+            f'Install it with: pip install "napari-pixelsieve[{extra}]"'
+        ) from error
