@@ -4,6 +4,7 @@ import copy
 import io
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +21,7 @@ from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.estimate import Estimate
-from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.explanation import DisputedStroke, Explanation
 from pixelsieve.model.file.format import SavedModel, read_model, write_model
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import Model
@@ -152,6 +153,7 @@ class Segmenter(BaseEstimator):
         )
         self.class_names_ = {label: f"class {label}" for label in self.classes_.tolist()}
         self.class_colours_ = default_colours(self.classes_)
+        self._start_adjustments()
         return self
 
     def refitted(
@@ -191,7 +193,7 @@ class Segmenter(BaseEstimator):
             named = self.model_.calibration.image(image, axes, spacing)
             image = ImageInputs(named, extras or {}, mask)
         importance = np.sum(self.explanation_.relevance, axis=0)
-        return Predictor(self.model_, check_image(self.model_, importance, image))
+        return Predictor(self.adjusted_model_, check_image(self.model_, importance, image))
 
     def predict(
         self,
@@ -260,7 +262,24 @@ class Segmenter(BaseEstimator):
         self.model_, self.estimate_ = saved.model, saved.estimate
         self.explanation_ = saved.explanation
         self.class_names_, self.class_colours_ = saved.class_names, saved.class_colours
+        self._start_adjustments()
         return self
+
+    def _start_adjustments(self) -> None:
+        self.fitted_params_ = self.get_params(deep=False)
+        self.class_bias_ = dict.fromkeys(self.classes_.tolist(), 0.0)
+        self.extra_smoothing_ = 0.0
+        self.background_: int | None = None
+        self.disputed_strokes_: list[DisputedStroke] = []
+
+    @property
+    def adjusted_model_(self) -> Model:
+        """`model_` with `class_bias_` and `extra_smoothing_` applied."""
+        model = self.model_
+        bias = np.array([self.class_bias_.get(label, 0) for label in self.classes_.tolist()])
+        weights = (model.weights * np.exp(bias)).astype(np.float32)
+        smoothing = float(np.hypot(model.smoothing, self.extra_smoothing_))
+        return replace(model, weights=weights, smoothing=smoothing)
 
     def __getattr__(self, name: str) -> Any:
         """Python calls this only for a missing attribute."""

@@ -42,3 +42,26 @@ class Explanation:
     def rules_text(self, class_names: Mapping[int, str]) -> str:
         """The rules, with these names for the class ids."""
         return _CLASS.sub(lambda mark: class_names.get(int(mark[1]), mark[1]), self.rules)
+
+
+@dataclass(frozen=True)
+class DisputedStroke:
+    """Paint that contradicts the other strokes, and that the model does not follow.
+
+    Parameters
+    ----------
+    image
+        The index of the training image.
+    point
+        A pixel in the middle of that paint, along T, Z, Y and X.
+    painted, predicted
+        The class id of the paint, and the one that the model gives it.
+    pixels
+        How many of the stroke's training pixels are disputed.
+    """
+
+    image: int
+    point: tuple[int, int, int, int]
+    painted: int
+    predicted: int
+    pixels: int
