@@ -11,7 +11,7 @@ import numpy as np
 from typer.testing import CliRunner
 
 from pixelsieve import Image, Segmenter, read_labels, write_image
-from pixelsieve.batch import segmenting, streaming, workers
+from pixelsieve.batch import executors, streaming, tasks
 from pixelsieve.cli import app
 from pixelsieve.features import Gaussian
 
@@ -71,8 +71,8 @@ def visible(folder):
 
 def stream_everything(set_attribute, region_bytes=2 * 64 * 64):
     """Make small images take the way of those that are larger than memory."""
-    set_attribute(segmenting, "IN_MEMORY_BYTES", 0)
-    set_attribute(workers.Cluster, "most_pixels", 0)
+    set_attribute(tasks, "IN_MEMORY_BYTES", 0)
+    set_attribute(executors.Cluster, "most_pixels", 0)
     set_attribute(streaming, "REGION_BYTES", region_bytes)
 
 

@@ -7,7 +7,7 @@ from distributed import Client, LocalCluster, get_task_stream
 
 from pixelsieve import InputError
 from pixelsieve.batch import Batch, Options
-from pixelsieve.batch.workers import Cluster, check_shared, workers_of
+from pixelsieve.batch.executors import Cluster, check_shared, executor_of
 
 PIXELS = speckle((300, 400))
 
@@ -57,7 +57,7 @@ def test_a_killed_worker_changes_nothing(cluster, monkeypatch):
 
     batch = Batch(trained(), save("x.tif", PIXELS), "out", Options(format="ome-zarr"))
     with Client(cluster) as client:
-        assert workers_of(None) == Cluster(client)
+        assert executor_of(None) == Cluster(client)
         (outcome,) = batch.run(progress=progress)
     assert killed_at[0] < 0.2
     assert not victim.is_alive()

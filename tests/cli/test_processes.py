@@ -23,7 +23,8 @@ PREDICT = ["predict", "m.sieve", "big.tif", "-o", "out"]
 
 KILLED_AFTER_FIVE_REGIONS = """
 import os, signal
-from pixelsieve.batch import journal, segmenting, streaming
+from pixelsieve.batch import streaming, tasks
+from pixelsieve.storage import journal
 from pixelsieve.cli import app
 
 def append(path, record, append=journal.append):
@@ -31,7 +32,7 @@ def append(path, record, append=journal.append):
     if record[0] == 4:
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
-journal.append, segmenting.IN_MEMORY_BYTES, streaming.REGION_BYTES = append, 0, 2 * 64 * 64
+journal.append, tasks.IN_MEMORY_BYTES, streaming.REGION_BYTES = append, 0, 2 * 64 * 64
 app()
 """
 

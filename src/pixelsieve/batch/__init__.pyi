@@ -1,9 +1,9 @@
+from .batch import Batch as Batch
 from .evaluation import evaluate as evaluate
-from .labelled import find_labelled as find_labelled
-from .labelled import train as train
 from .options import Options as Options
 from .options import Reading as Reading
 from .options import command_line as command_line
 from .outcome import Outcome as Outcome
 from .outcome import summary as summary
-from .running import Batch as Batch
+from .training import find_labelled as find_labelled
+from .training import train as train

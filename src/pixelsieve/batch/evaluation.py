@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.batch.labelled import Labelled
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
+from pixelsieve.batch.training import LabelledImage
 from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress, shared_out, silent
@@ -47,9 +47,24 @@ class Evaluation(NamedTuple):
 
 
 def evaluate(
-    model: Segmenter, examples: Sequence[Labelled], progress: Progress = silent
+    model: Segmenter, examples: Sequence[LabelledImage], progress: Progress = silent
 ) -> Evaluation:
-    """Score the labelled pixels, in bounded memory. 0 counts only if it is one of the classes."""
+    """Score a model on the labelled pixels of image files, in bounded memory.
+
+    Parameters
+    ----------
+    model
+        A fitted `Segmenter`. Pixels labelled 0 count only if 0 is one of its classes.
+    examples
+        The images and their labels, from `find_labelled`.
+    progress
+        Called with the fraction done and the step's name. It cancels by raising.
+
+    Returns
+    -------
+    Evaluation
+        The scores, and the images that could not be scored.
+    """
     counted, failures = {}, []
     for example, share in shared_out(progress, examples):
         name = example.files.item.name
@@ -62,9 +77,9 @@ def evaluate(
     return Evaluation(pooled, images, failures)
 
 
-def _count(model: Segmenter, example: Labelled, progress: Progress) -> Pairs:
+def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> Pairs:
     opened, pairs = example.files.open(), Pairs()
-    predictor, labels = opened.predictor(model), example.read(opened.image).strokes
+    predictor, labels = model.predictor(opened), example.read(opened.image).strokes
     for region, share in shared_out(progress, predictor.regions()):
         truth = labels.read(*region)
         ids = [int(label) for label in np.unique(truth) if label or not model.classes_[0]]

@@ -9,12 +9,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pixelsieve.batch import journal
+from pixelsieve.batch.fingerprints import result_fingerprint
 from pixelsieve.batch.naming import folded, stem_of
-from pixelsieve.batch.stamps import result_stamp
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import natural_key
 from pixelsieve.measurement.classes import Measurement, write_measurements
+from pixelsieve.storage import journal
 from pixelsieve.storage.atomic import flush, move
 
 TABLE = "measurements.csv"
@@ -63,12 +63,12 @@ class ResultFolder:
             finally:
                 shutil.rmtree(self.staging, ignore_errors=True)
 
-    def is_missing(self, name: str, recipe: str, overwrite: bool) -> bool:
+    def is_missing(self, name: str, fingerprint: str, overwrite: bool) -> bool:
         """Whether a result has yet to be made. Refuses if another file is in its way."""
         if not os.path.lexists(self.path / name):
             return True
         entry = self._entry(name)
-        if entry and entry["recipe"] == recipe:
+        if entry and entry["recipe"] == fingerprint:
             return False
         if overwrite:
             return True
@@ -82,10 +82,15 @@ class ResultFolder:
             "overwriting (--overwrite)."
         )
 
-    def publish(self, staged: Path, recipe: str, rows: Sequence[Measurement] = ()) -> None:
+    def publish(self, staged: Path, fingerprint: str, rows: Sequence[Measurement] = ()) -> None:
         """Move a finished file into view."""
         flush(staged)
-        entry = {"name": staged.name, "recipe": recipe, "stamp": result_stamp(staged), "rows": rows}
+        entry = {
+            "name": staged.name,
+            "recipe": fingerprint,
+            "stamp": result_fingerprint(staged),
+            "rows": rows,
+        }
         journal.append(self._journal, entry)
         self._entries[staged.name] = [*self._entries.pop(staged.name, []), entry]
         move(staged, self.path / staged.name)
@@ -106,8 +111,8 @@ class ResultFolder:
 
     def _entry(self, name: str) -> dict[str, Any] | None:
         """The journal's entry for a file as it is now."""
-        stamp = (self.path / name).exists() and result_stamp(self.path / name)
-        return next((e for e in reversed(self._entries.get(name, [])) if e["stamp"] == stamp), None)
+        state = (self.path / name).exists() and result_fingerprint(self.path / name)
+        return next((e for e in reversed(self._entries.get(name, [])) if e["stamp"] == state), None)
 
     def _read(self) -> dict[str, list[dict[str, Any]]]:
         """Each file's entries, with the file that was written last at the end."""

@@ -66,7 +66,7 @@ def _named(paths: list[Path]) -> list[Item]:
         groups[folded(item.stem)].append(item)
     items, taken = {}, {stem for stem, group in groups.items() if len(group) == 1}
     for group in groups.values():
-        for item in group if len(group) == 1 else _told_apart(group, taken):
+        for item in group if len(group) == 1 else _disambiguated(group, taken):
             items[item.path] = item
     return [items[path] for path in paths]
 
@@ -76,7 +76,7 @@ def _item(path: Path, parts: tuple[str, ...]) -> Item:
     return Item(path, "/".join(parts), "_".join(map(stem_of, parts)))
 
 
-def _told_apart(group: list[Item], taken: set[str]) -> Iterable[Item]:
+def _disambiguated(group: list[Item], taken: set[str]) -> Iterable[Item]:
     """Add the folders that differ, then the ending, and a number if even those are alike."""
     levels = zip(*(item.path.parent.parts for item in group), strict=False)
     shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))

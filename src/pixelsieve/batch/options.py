@@ -51,7 +51,7 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Reading):
-    """`Reading`, and what is written.
+    """What a batch writes. It also takes all the parameters of `Reading`.
 
     Parameters
     ----------
@@ -77,6 +77,18 @@ class Options(Reading):
     def file_names(self, stem: str) -> "dict[Output, str]":
         """The name of each result of one image.
 
+        Parameters
+        ----------
+        stem
+            How the names begin.
+
+        Returns
+        -------
+        dict
+            A file name for each output.
+
+        Examples
+        --------
         >>> Options(format="png", uncertainty=True).file_names("a")
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
@@ -92,7 +104,20 @@ class Options(Reading):
 def command_line(
     model: PathLike, inputs: Iterable[PathLike], output: PathLike, options: Options
 ) -> str:
-    """The ``pixelsieve predict`` command for a batch, quoted for this system's shell."""
+    """The ``pixelsieve predict`` command for a batch, quoted for this system's shell.
+
+    Parameters
+    ----------
+    model
+        The ``.sieve`` file.
+    inputs, output, options
+        As for `Batch`.
+
+    Returns
+    -------
+    str
+        A command with absolute paths.
+    """
     words = [_program(), "predict", *map(_absolute, [model, *inputs]), "-o", _absolute(output)]
     values = {
         "format": options.format != Options.format and options.format,

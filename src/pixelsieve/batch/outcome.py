@@ -14,7 +14,19 @@ FAILURES = (InputError, OSError, MemoryError)
 
 
 class Outcome(NamedTuple):
-    """One image's result files, or the `message` that says why there are none."""
+    """What became of one image.
+
+    Attributes
+    ----------
+    name
+        What messages and tables call the image.
+    status : {"segmented", "already done", "failed"}
+        Whether its results were made by this run, were there already, or could not be made.
+    files
+        Its results, with the labels first.
+    message
+        Why it failed.
+    """
 
     name: str
     status: Status
@@ -24,10 +36,10 @@ class Outcome(NamedTuple):
 
 def failed(name: str, error: BaseException) -> Outcome:
     """The outcome of an image on which one of `FAILURES` was raised."""
-    return Outcome(name, "failed", message=explained(error))
+    return Outcome(name, "failed", message=error_message(error))
 
 
-def explained(error: BaseException) -> str:
+def error_message(error: BaseException) -> str:
     """One of `FAILURES` as a message for the user."""
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, or use tiled TIFF or OME-Zarr."
@@ -42,9 +54,21 @@ def explained(error: BaseException) -> str:
 def summary(outcomes: Sequence[Outcome]) -> str:
     """One sentence that counts the outcomes.
 
+    Parameters
+    ----------
+    outcomes
+        What `Batch.run` returned.
+
+    Returns
+    -------
+    str
+        The number of images with each status.
+
+    Examples
+    --------
     >>> summary([Outcome("a", "failed"), Outcome("b", "segmented")])
     '2 images: 1 segmented, 1 failed.'
     """
     counts = Counter(outcome.status for outcome in outcomes)
     parts = [f"{counts[s]} {s}" for s in get_args(Status) if counts[s]]
-    return f"{len(outcomes)} image{'s' * (len(outcomes) != 1)}: {', '.join(parts)}."
+    return f"{len(outcomes)} {'image' if len(outcomes) == 1 else 'images'}: {', '.join(parts)}."

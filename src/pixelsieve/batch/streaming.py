@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.batch import journal
-from pixelsieve.batch.workers import Workers, check_shared
+from pixelsieve.batch.executors import Executor, check_shared
 from pixelsieve.image.boxes import Region, Triple
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.io.writers.ome_zarr import Canvas, open_canvas
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress
+from pixelsieve.storage import journal
 
 REGION_BYTES = 1 << 27
 _CHUNK_SIDE = 1024
@@ -29,7 +29,7 @@ def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
 
 
 def _blank(predictor: Predictor, output: Output) -> Image:
-    """The shape, type and geometry of a result, in no memory."""
+    """A placeholder with a result's shape, type and geometry, which takes no memory."""
     _, dtype = predictor.result_type(output)
     return predictor.wrap(output, np.broadcast_to(dtype.type(0), predictor.result_shape(output)))
 
@@ -38,17 +38,17 @@ def stream(
     predictor: Predictor,
     names: Mapping[Output, str],
     folder: Path,
-    recipe: str,
-    workers: Workers,
+    fingerprint: str,
+    executor: Executor,
     progress: Progress,
 ) -> dict[Output, Canvas]:
     """Fill a canvas of the given name for each output, below `folder`.
 
-    The regions that an earlier call with the same `recipe` finished are kept, if they still read
-    back as they were written. Anything else in the folder is removed.
+    The regions that an earlier call with the same `fingerprint` finished are kept, if they still
+    read back as they were written. Anything else in the folder is removed.
     """
     shape, chunk = _grid(predictor, list(names))
-    own = folder / "-".join(map(str, [recipe, *shape]))
+    own = folder / "-".join(map(str, [fingerprint, *shape]))
     for other in set(folder.glob("*")) - {own}:
         shutil.rmtree(other)
     canvases = {o: _canvas(own / name, _blank(predictor, o), chunk) for o, name in names.items()}
@@ -62,7 +62,7 @@ def stream(
             missing.append((number, region))
     kept = len(regions) - len(missing)
     progress(kept / len(regions), "Segmenting")
-    with closing(workers.regions(_fill, (predictor, canvases), missing)) as filled:
+    with closing(executor.regions(_fill, (predictor, canvases), missing)) as filled:
         for done, record in enumerate(filled, kept + 1):
             journal.append(log, record)
             progress(done / len(regions), "Segmenting")
@@ -72,7 +72,7 @@ def stream(
 
 
 def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Triple]:
-    """The shape of a region, and of the chunks of which it is made, so that none is shared."""
+    """The shapes of a region and of a chunk, chosen so that no two regions share a chunk."""
     volume, sides = predictor.scene.image.volume, list(predictor.region_shape)
     most = max(1, REGION_BYTES // bytes_per_pixel(predictor, outputs))
     while math.prod(used := list(map(min, sides, volume))) > most:

@@ -11,7 +11,7 @@ from pixelsieve.cli.demo import demo
 from pixelsieve.cli.evaluate import evaluate
 from pixelsieve.cli.inspect import inspect
 from pixelsieve.cli.predict import predict
-from pixelsieve.cli.terminal import plainly, say
+from pixelsieve.cli.terminal import say, with_error_messages
 from pixelsieve.cli.train import train
 
 app = typer.Typer(
@@ -25,7 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (demo, train, predict, evaluate, inspect):
-    app.command(no_args_is_help=_command is not demo)(plainly(_command))
+    app.command(no_args_is_help=_command is not demo)(with_error_messages(_command))
 
 
 def _show_version(wanted: bool) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +11,12 @@ import typer
 from pixelsieve.errors import InputError
 
 
-def _reading(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading the images")
+def panel_option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
+    """An option that ``--help`` lists under the heading `panel`."""
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
 
+
+_reading = partial(panel_option, "Reading the images")
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A .sieve file.")]
 Images = Annotated[

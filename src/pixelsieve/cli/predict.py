@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,8 +12,6 @@ from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.terminal import progress_bars, say, warn
 
 if TYPE_CHECKING:
-    from pixelsieve.batch import Batch
-
     Format = str
 else:
     Format = Literal[*RESULT_FORMATS]
@@ -63,32 +61,30 @@ def predict(
 
     from pixelsieve import load_model
     from pixelsieve.batch import Batch
-    from pixelsieve.batch.workers import connect
+    from pixelsieve.batch.executors import connect
 
-    batch = Batch(load_model(model), images, output, options)
-    with connect(scheduler) if scheduler else nullcontext() as client:
-        outcomes = _run(batch, client)
-    failures = [outcome.name for outcome in outcomes if outcome.status == "failed"]
-    say(summary(outcomes) + f" The results are in {output}" * (len(failures) < len(outcomes)))
-    if failures:
-        say(f"Failed: {', '.join(failures)}")
-        raise typer.Exit(1)
+    batch, seen = Batch(load_model(model), images, output, options), []
 
+    def report(outcome: Outcome) -> None:
+        seen.append(outcome)
+        current(1, "")
+        overall(len(seen) / len(batch.items), f"{len(seen)} of {len(batch.items)} images")
+        if outcome.status == "failed":
+            warn(f"{outcome.name}: {outcome.message}")
 
-def _run(batch: "Batch", client: Any) -> list[Outcome]:
-    seen, total = [], len(batch.items)
-    with progress_bars(2) as (overall, current):
-
-        def report(outcome: Outcome) -> None:
-            seen.append(outcome)
-            current(1, "")
-            overall(len(seen) / total, f"{len(seen)} of {total} images")
-            if outcome.status == "failed":
-                warn(f"{outcome.name}: {outcome.message}")
-
-        overall(0, f"0 of {total} images")
+    cluster = connect(scheduler) if scheduler else nullcontext()
+    with cluster as client, progress_bars(2) as (overall, current):
+        overall(0, f"0 of {len(batch.items)} images")
         try:
-            return batch.run(client, current, report)
+            outcomes = batch.run(client, current, report)
         except KeyboardInterrupt:
             warn("Interrupted. Run the same command again to resume.", "yellow")
             raise
+    failures = [outcome.name for outcome in outcomes if outcome.status == "failed"]
+    say(
+        summary(outcomes)
+        + (f" The results are in {output}" if len(failures) < len(outcomes) else "")
+    )
+    if failures:
+        say(f"Failed: {', '.join(failures)}")
+        raise typer.Exit(1)

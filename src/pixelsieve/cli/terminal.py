@@ -11,7 +11,7 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
 
-from pixelsieve.batch.outcome import FAILURES, explained
+from pixelsieve.batch.outcome import FAILURES, error_message
 from pixelsieve.progress import Progress
 
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
@@ -67,8 +67,8 @@ def progress_bars(count: int = 1) -> Iterator[list[Progress]]:
         yield [bar(display.add_task("", total=1, visible=False)) for _ in range(count)]
 
 
-def plainly(command: Callable[..., None]) -> Callable[..., None]:
-    """Make a command end on a refusal with one message and the status 1."""
+def with_error_messages(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command so that a refused input ends it with one message and the status 1."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
@@ -77,7 +77,7 @@ def plainly(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**arguments)
         except FAILURES as error:
-            warn(f"Error: {explained(error)}")
+            warn(f"Error: {error_message(error)}")
             raise typer.Exit(1) from None
 
     return run

@@ -1,5 +1,6 @@
 """``pixelsieve train``."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -24,12 +25,8 @@ _OVERRIDES = ("selection", "learner", "folds", "smoothing", "weigh_classes")
 _SETTINGS = ("position", "match_intensity", "zero_is_class", "random_state")
 
 
-def _model(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="The model")
-
-
-def _part(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Parts of the method")
+_model = partial(shared.panel_option, "The model")
+_part = partial(shared.panel_option, "Parts of the method")
 
 
 def train(

@@ -49,6 +49,13 @@ def measure(
         Class ids, with the axes and the pixel size of their image. A stack counts as a volume.
     classes
         The class ids, or their names by id. Pixels of any other value count as no data.
+    progress
+        Called with the fraction done and the step's name. It cancels by raising.
+
+    Returns
+    -------
+    list of Measurement
+        A row for each time point and class, in that order.
 
     Examples
     --------
@@ -81,6 +88,13 @@ def write_measurements(path: str | os.PathLike[str], rows: Iterable[Measurement]
     """Write rows as CSV, atomically, in UTF-8 that spreadsheets recognise.
 
     Text that a spreadsheet would run as a formula, such as ``=1+1``, gets a leading apostrophe.
+
+    Parameters
+    ----------
+    path
+        The CSV file.
+    rows
+        What `measure` returned, for one image or several.
     """
     with (
         replacing(path) as temporary,

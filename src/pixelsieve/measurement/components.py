@@ -149,7 +149,7 @@ def _union(parents: np.ndarray, a: int, b: int) -> None:
 
 @kernel("b1[::1](i8[:, ::1], i8)")
 def _merged(links: np.ndarray, count: int) -> np.ndarray:
-    """Which nodes are part of an object that another node stands for."""
+    """For each node, whether it was merged into another one by the links."""
     parents = np.arange(count)
     for link in range(len(links)):
         _union(parents, links[link, 0], links[link, 1])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,9 +13,6 @@ from matplotlib.ticker import MaxNLocator
 
 from pixelsieve.features.gabor import NYQUIST, Gabor, GaborEnergy
 from pixelsieve.segmenter import Segmenter
-
-if TYPE_CHECKING:
-    from pixelsieve.segmenter import Segmenter
 
 GRID_ROWS = 24
 _LONGEST_NAME = 16
@@ -33,27 +30,25 @@ class Theme(NamedTuple):
 LIGHT = Theme()
 
 
-def draw_errors(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+def draw_errors(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
     """The held-out error against the number of features, with one line for each wrapper."""
-    account = model.explanation_
-    if not account.errors:
-        return _say(figure, theme, "This method does not add features one by one.")
+    explanation = model.explanation_
+    if not explanation.errors:
+        return _draw_message(figure, theme, "This method does not add features one by one.")
     axes = _axes(figure, theme)
-    for curve in account.errors:
+    for curve in explanation.errors:
         axes.plot(np.arange(len(curve)) + 1, curve, "o-", color=theme.accent, ms=3, lw=1)
-    if len(account.errors) == 1:
+    if len(explanation.errors) == 1:
         axes.axvline(len(model.selected_features_), color=theme.text, ls=":", lw=1)
-    axes.set(xlim=(0.5, max(map(len, account.errors)) + 0.5), ylim=(0, None))
+    axes.set(xlim=(0.5, max(map(len, explanation.errors)) + 0.5), ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _label(axes, theme, "number of features", f"held-out {account.error_name}")
+    _label(axes, theme, "number of features", f"held-out {explanation.error_name}")
 
 
-def draw_class_features(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+def draw_class_features(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
     """A dot wherever a class relies on a feature, the larger the more. The best 24 are shown."""
-    relevance, support = (
-        np.array(model.explanation_.relevance),
-        np.array(model.explanation_.support),
-    )
+    explanation = model.explanation_
+    relevance, support = np.array(explanation.relevance), np.array(explanation.support)
     shown = np.sort(np.argsort(-relevance.max(axis=0), kind="stable")[:GRID_ROWS])
     axes = _axes(figure, theme)
     for column, class_id in enumerate(model.classes_.tolist()):
@@ -68,12 +63,12 @@ def draw_class_features(figure: Figure, model: "Segmenter", theme: Theme = LIGHT
         _label(axes, theme, f"and {hidden} more", "")
 
 
-def draw_gabor_plane(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+def draw_gabor_plane(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
     """The chosen Gabor filters' pass bands: discs, and rings for those pooled over directions."""
     features = model.model_.encoding.features
     bands = [feature for feature in features if isinstance(feature, Gabor | GaborEnergy)]
     if not bands:
-        return _say(figure, theme, "No Gabor filter was chosen.")
+        return _draw_message(figure, theme, "No Gabor filter was chosen.")
     axes = _axes(figure, theme)
     for band in bands:
         radius = band.frequency * (2**band.bandwidth - 1) / (2**band.bandwidth + 1)
@@ -90,11 +85,11 @@ def draw_gabor_plane(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -
     _label(axes, theme, "cycles per pixel along X", "cycles per pixel along Y")
 
 
-def draw_confusion(figure: Figure, model: "Segmenter", theme: Theme = LIGHT) -> None:
+def draw_confusion(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
     """For each painted class, the percentage of its held-out pixels that went to each class."""
     counts = np.array(model.estimate_.confusion, float)
     if not counts.any():
-        return _say(figure, theme, model.estimate_.summary)
+        return _draw_message(figure, theme, model.estimate_.summary)
     totals = counts.sum(axis=1, keepdims=True)
     shares = 100 * counts / np.where(totals, totals, np.nan)
     axes = _axes(figure, theme)
@@ -116,7 +111,7 @@ def _axes(figure: Figure, theme: Theme) -> Axes:
     return axes
 
 
-def _say(figure: Figure, theme: Theme, text: str) -> None:
+def _draw_message(figure: Figure, theme: Theme, text: str) -> None:
     figure.set_facecolor(theme.background)
     figure.text(0.5, 0.5, text, ha="center", va="center", wrap=True, color=theme.text, size=_SIZE)
 
@@ -131,7 +126,7 @@ def _ticks(axes: Axes, columns: Sequence[str], rows: Sequence[str]) -> None:
     axes.set_yticks(range(len(rows)), rows, parse_math=False)
 
 
-def _class_names(model: "Segmenter") -> list[str]:
+def _class_names(model: Segmenter) -> list[str]:
     names = [model.class_names_[class_id] for class_id in model.classes_.tolist()]
     return [n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…" for n in names]
 

@@ -35,7 +35,17 @@ _FIGURES = (
 
 
 def write_report(path: str | os.PathLike[str], model: Segmenter, title: str) -> None:
-    """Write the report of a fitted model. An old file stays whole until the new one is."""
+    """Write the report of a fitted model, atomically.
+
+    Parameters
+    ----------
+    path
+        The HTML file.
+    model
+        A fitted `Segmenter`.
+    title
+        The page's heading.
+    """
     page = _page(model, title)
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
@@ -55,7 +65,7 @@ def _page(model: Segmenter, title: str) -> str:
         _grid(_figure(model, draw, caption) for draw, caption in _FIGURES),
         _text("h2", "Features of each class, most relevant first"),
         _grid(_class(model, label, names) for label, names in model.class_features_.items()),
-        (_text("h2", "Rules") + _text("pre", model.rules_)) * bool(model.rules_),
+        _text("h2", "Rules") + _text("pre", model.rules_) if model.rules_ else "",
         _text("h2", "All selected features"),
         _list(model.selected_features_),
     ]

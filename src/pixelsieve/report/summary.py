@@ -21,12 +21,12 @@ def percent(share: float | None) -> str:
 
 def class_listing(model: Segmenter) -> Listing:
     """What each class was trained on, and how well it is found where it was held out."""
-    account, estimate = model.explanation_, model.estimate_
+    explanation, estimate = model.explanation_, model.estimate_
     rows: list[tuple[str, ...]] = [
         (
             str(label),
             model.class_names_[label],
-            f"{account.rows[place]:,}",
+            f"{explanation.rows[place]:,}",
             percent(estimate.recall[label]),
             percent(estimate.precision[label]),
         )
@@ -38,16 +38,16 @@ def class_listing(model: Segmenter) -> Listing:
 def facts(model: Segmenter) -> dict[str, str]:
     """What the model is, and what it expects of an image."""
     known, encoding = model.model_.calibration, model.model_.encoding
-    low, high = known.value_range
+    (low, high), smoothing = known.value_range, model.model_.smoothing
     listed = {
         "Features": f"{len(encoding.features)} of {model.explanation_.n_candidates} candidates",
         "Selection": SELECTIONS[model.selection].description,
         "Classifier": _classifier(model),
-        "Smoothing": f"σ = {model.model_.smoothing:g} pixels" * bool(model.model_.smoothing),
+        "Smoothing": f"σ = {smoothing:g} pixels" if smoothing else "",
         "Axes": f"{known.axes}, {_counted(known.channels, 'channel')}",
         "Pixel size": _pixel_size(model) or "unknown",
         "Values": f"{known.dtype}, {low:g} to {high:g} around the labels",
-        "Intensity matching": "on" * known.match_intensity,
+        "Intensity matching": "on" if known.match_intensity else "",
         "Extra images": ", ".join(encoding.extras),
     }
     return {name: value for name, value in listed.items() if value}
@@ -55,21 +55,22 @@ def facts(model: Segmenter) -> dict[str, str]:
 
 def methods_paragraph(model: Segmenter) -> str:
     """How the model was made and checked, as it might stand in a paper."""
-    account, trained, size = model.explanation_, model.model_, _pixel_size(model)
+    explanation, trained, size = model.explanation_, model.model_, _pixel_size(model)
+    of_size = f" with a pixel size of {size}" if size else ""
+    matching = "The brightness and contrast of each image were first matched to a common level."
+    smoothing = f"Class scores were smoothed with a Gaussian (σ = {trained.smoothing:g} pixels)."
+    weighting = "Scores were weighted by the classes' estimated shares of the training images."
     names = ", ".join(model.class_names_[label] for label in model.classes_.tolist())
     sentences = [
         f"Images were segmented into {len(model.classes_)} classes ({names}) by supervised pixel "
         f"classification with napari-pixelsieve {version('napari-pixelsieve')}.",
-        f"The model was trained on {sum(account.rows):,} labelled pixels from "
-        f"{_counted(account.n_images, 'image')}{f' with a pixel size of {size}' * bool(size)}.",
-        "The brightness and contrast of each image were first matched to a common level."
-        * trained.calibration.match_intensity,
+        f"The model was trained on {sum(explanation.rows):,} labelled pixels from "
+        f"{_counted(explanation.n_images, 'image')}{of_size}.",
+        matching if trained.calibration.match_intensity else "",
         _selection(model),
         f"Pixels were classified by {_classifier(model)} (random seed {model.random_state}).",
-        f"Class scores were smoothed with a Gaussian (σ = {trained.smoothing:g} pixels)."
-        * bool(trained.smoothing),
-        "Scores were weighted by the classes' estimated shares of the training images."
-        * bool((trained.weights != 1).any()),
+        smoothing if trained.smoothing else "",
+        weighting if (trained.weights != 1).any() else "",
         _validation(model),
     ]
     return " ".join(filter(None, sentences))
@@ -77,7 +78,7 @@ def methods_paragraph(model: Segmenter) -> str:
 
 def _selection(model: Segmenter) -> str:
     kept, tried = len(model.selected_features_), model.explanation_.n_candidates
-    position = " (the pixel's position among them)" * model.position
+    position = " (the pixel's position among them)" if model.position else ""
     if model.selection == "none":
         return f"All {tried} image features{position} were used."
     return (
@@ -89,7 +90,9 @@ def _selection(model: Segmenter) -> str:
 def _classifier(model: Segmenter) -> str:
     learner = model.resolved_learner
     name = LEARNERS[learner].description if isinstance(learner, str) else type(learner).__name__
-    return name + ", with one binary classifier for each class" * (model.selection == "prism")
+    return name + (
+        ", with one binary classifier for each class" if model.selection == "prism" else ""
+    )
 
 
 def _validation(model: Segmenter) -> str:
@@ -97,13 +100,12 @@ def _validation(model: Segmenter) -> str:
     if estimate.accuracy is None:
         return "There were too few separate strokes to estimate the accuracy."
     unknown = [model.class_names_[i] for i, recall in estimate.recall.items() if recall is None]
+    without = f" (without {', '.join(unknown)}, which could not be held out)" if unknown else ""
     return (
         f"In {estimate.folds}-fold cross-validation that held out whole {estimate.basis} and "
         f"repeated the training in each fold, the balanced accuracy on the labelled pixels, "
         "weighted to match the model's confidence around them, was "
-        f"{estimate.accuracy:.1%}"
-        + f" (without {', '.join(unknown)}, which could not be held out)" * bool(unknown)
-        + "."
+        f"{estimate.accuracy:.1%}{without}."
     )
 
 
@@ -118,4 +120,4 @@ def _pixel_size(model: Segmenter) -> str:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}{'' if count == 1 else 's'}"

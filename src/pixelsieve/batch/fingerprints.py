@@ -1,37 +1,37 @@
-"""Tell, without reading it, whether a file is still what it was."""
+"""Fingerprints: short digests that change when a model or a file does."""
 
 import hashlib
 import os
 import uuid
 from pathlib import Path
 
-from pixelsieve.batch.image_files import ImageFiles
+from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.errors import as_input_error
 from pixelsieve.io import paths
 from pixelsieve.io.formats.tiff_series import other_files
 from pixelsieve.segmenter import Segmenter
 
 
-def model_stamp(model: Segmenter) -> str:
+def model_fingerprint(model: Segmenter) -> str:
     """A digest of the model's file. One that cannot be saved is never taken for the same again."""
     is_built_in = isinstance(model.learner, str | None)
     return hashlib.sha256(model.to_bytes() if is_built_in else uuid.uuid4().bytes).hexdigest()
 
 
-def recipe_stamp(model: str, files: ImageFiles) -> str:
-    """A digest of all that decides an image's results: the model's stamp, options and files."""
+def task_fingerprint(model: str, files: ImageFiles) -> str:
+    """A digest of all that decides an image's results: the model, options and files."""
     reading = files.reading
     spacing = reading.spacing and [float(size) for size in reading.spacing]
-    inputs = [(str(path), _input_stamp(path)) for path in files.paths]
+    inputs = [(str(path), _input_fingerprint(path)) for path in files.paths]
     return _digest([model, reading.axes, spacing, reading.units, list(files.extras), inputs])
 
 
-def result_stamp(path: Path) -> str:
+def result_fingerprint(path: Path) -> str:
     """A digest of the sizes and times of a file or a folder's files, which a move leaves alone."""
     return _digest([(name, status.st_size, status.st_mtime_ns) for name, status in _files(path)])
 
 
-def _input_stamp(path: Path) -> str:
+def _input_fingerprint(path: Path) -> str:
     """With the time of the last change of any kind, which copying tools cannot set back."""
     with as_input_error(path):
         found = _files(file := paths.split_inner(path)[0])

@@ -6,14 +6,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from pixelsieve.batch.executors import Executor, executor_of
+from pixelsieve.batch.fingerprints import model_fingerprint, task_fingerprint
 from pixelsieve.batch.folder import ResultFolder
-from pixelsieve.batch.image_files import ImageFiles, files_finder
+from pixelsieve.batch.inputs import ImageFiles, files_finder
 from pixelsieve.batch.naming import Item, find_items
 from pixelsieve.batch.options import Options
-from pixelsieve.batch.outcome import FAILURES, Outcome, Status, explained, failed
-from pixelsieve.batch.segmenting import Segmenting, Staged, Task
-from pixelsieve.batch.stamps import model_stamp, recipe_stamp
-from pixelsieve.batch.workers import Workers, workers_of
+from pixelsieve.batch.outcome import FAILURES, Outcome, Status, error_message, failed
+from pixelsieve.batch.tasks import Staged, Task, TaskRunner
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike, is_zarr
 from pixelsieve.progress import Progress, silent
@@ -25,6 +25,17 @@ class Batch:
 
     Small images run side by side, and those too large for memory are streamed. Running the same
     batch again does only what is missing, down to the regions of a streamed image.
+
+    Parameters
+    ----------
+    model
+        A fitted `Segmenter`.
+    inputs
+        Image files, or folders of them.
+    output
+        The folder for the results. It is created if need be.
+    options
+        How the images are read, and what is written.
 
     Attributes
     ----------
@@ -42,7 +53,7 @@ class Batch:
         self._model, self._options = model, options or Options()
         self._folder = ResultFolder(Path(output))
         self.items = find_items(inputs, self._options, self._folder.results)
-        self._model_stamp = model_stamp(model)
+        self._model_fingerprint = model_fingerprint(model)
         self._inputs = {item.path.resolve() for item in self.items}
         for path in self._inputs & {self._folder.path, *self._folder.path.parents}:
             if path == self._folder.path or is_zarr(path):
@@ -56,7 +67,7 @@ class Batch:
         progress: Progress = silent,
         report: Callable[[Outcome], object] = lambda outcome: None,
     ) -> list[Outcome]:
-        """Do the work. An image that fails does not stop the others.
+        """Segment the images. An image that fails does not stop the others.
 
         Parameters
         ----------
@@ -76,28 +87,28 @@ class Batch:
         try:
             with self._folder.claimed():
                 self._folder.check_table(self._options.overwrite)
-                with closing(self._outcomes(workers_of(client), progress)) as arriving:
+                with closing(self._outcomes(executor_of(client), progress)) as arriving:
                     for outcome in arriving:
                         outcomes[outcome.name] = outcome
                         report(outcome)
                 self._folder.write_table()
         except OSError as error:
-            raise InputError(explained(error)) from error
+            raise InputError(error_message(error)) from error
         return [outcomes[item.name] for item in self.items]
 
-    def _outcomes(self, workers: Workers, progress: Progress) -> Generator[Outcome, None, None]:
+    def _outcomes(self, executor: Executor, progress: Progress) -> Generator[Outcome, None, None]:
         plans = list(self._plans())
         yield from (plan for plan in plans if isinstance(plan, Outcome))
         tasks, large = [plan for plan in plans if isinstance(plan, Task)], []
-        work = Segmenting(self._model, self._folder.staging, workers.most_pixels)
-        with closing(workers.images(Segmenting.small, work, tasks)) as attempts:
+        runner = TaskRunner(self._model, self._folder.staging, executor.most_pixels)
+        with closing(executor.images(TaskRunner.small, runner, tasks)) as attempts:
             for task, result in attempts:
                 if result is None:
                     large.append(task)
                 else:
                     yield result if isinstance(result, Outcome) else self._published(task, result)
         for task in large:
-            yield self._large(task, work, workers, progress)
+            yield self._large(task, runner, executor, progress)
 
     def _plans(self) -> Iterator[Task | Outcome]:
         files_of = files_finder(self._options, self._model.model_.encoding.extras)
@@ -116,25 +127,30 @@ class Batch:
                 yield failed(one.item.name, error)
 
     def _task(self, files: ImageFiles, inputs: set[Path]) -> Task:
-        recipe, overwrite = recipe_stamp(self._model_stamp, files), self._options.overwrite
+        fingerprint, overwrite = (
+            task_fingerprint(self._model_fingerprint, files),
+            self._options.overwrite,
+        )
         names = {}
         for output, name in self._options.file_names(files.item.stem).items():
             if (target := self._folder.path / name).exists() and target.resolve() in inputs:
                 raise InputError(
                     f"The result would replace the input {target}. Use another folder."
                 )
-            if self._folder.is_missing(name, recipe, overwrite):
+            if self._folder.is_missing(name, fingerprint, overwrite):
                 names[output] = name
-        return Task(files, recipe, names)
+        return Task(files, fingerprint, names)
 
-    def _large(self, task: Task, work: Segmenting, workers: Workers, progress: Progress) -> Outcome:
+    def _large(
+        self, task: Task, runner: TaskRunner, executor: Executor, progress: Progress
+    ) -> Outcome:
         item = task.files.item
         partial = self._folder.partial / item.stem
         try:
-            staged = work.large(
-                task, partial, workers, lambda done, step: progress(done, f"{item.name}: {step}")
+            staged = runner.large(
+                task, partial, executor, lambda done, step: progress(done, f"{item.name}: {step}")
             )
-            if recipe_stamp(self._model_stamp, task.files) != task.recipe:
+            if task_fingerprint(self._model_fingerprint, task.files) != task.fingerprint:
                 raise InputError(f"{item.name} changed while it was being read. Run again.")
         except FAILURES as error:
             return failed(item.name, error)
@@ -146,7 +162,9 @@ class Batch:
     def _published(self, task: Task, staged: Staged) -> Outcome:
         try:
             for output, path in staged.files.items():
-                self._folder.publish(path, task.recipe, staged.rows if output == "labels" else ())
+                self._folder.publish(
+                    path, task.fingerprint, staged.rows if output == "labels" else ()
+                )
         except OSError as error:
             return failed(task.files.item.name, error)
         return self._done(task.files.item, "segmented")

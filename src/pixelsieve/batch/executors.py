@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
@@ -19,26 +19,8 @@ R = TypeVar("R")
 _QUEUED = 4096  # tasks that the scheduler knows of at a time
 
 
-class Workers(Protocol):
-    """Both methods give ``function(shared, item)`` for each item, in any order."""
-
-    @property
-    def most_pixels(self) -> int:
-        """Images up to this size are one piece of work each."""
-
-    def images(
-        self, function: Callable[[S, T], R], shared: S, items: Iterable[T]
-    ) -> Generator[R, None, None]:
-        """Work on whole images."""
-
-    def regions(
-        self, function: Callable[[S, T], R], shared: S, items: Iterable[T]
-    ) -> Generator[R, None, None]:
-        """Work on the regions of one large image."""
-
-
 class Threads:
-    """This computer's cores."""
+    """This computer's cores. Images of up to `most_pixels` are one task each."""
 
     most_pixels = 1 << 22
 
@@ -99,7 +81,11 @@ class Cluster:
                 self.client.cancel([everywhere, *running.futures])
 
 
-def workers_of(client: Any) -> Workers:
+Executor = Threads | Cluster
+"""Its `images` and `regions` yield ``function(shared, item)`` for each item, in any order."""
+
+
+def executor_of(client: Any) -> Executor:
     """The cluster of a client, or else that of the active client, or else threads."""
     if client is None and (distributed := sys.modules.get("distributed")):
         try:

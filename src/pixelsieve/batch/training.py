@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelsieve.batch.companions import LABEL_SUFFIXES, Companions
 from pixelsieve.batch.folder import ResultFolder
-from pixelsieve.batch.image_files import ImageFiles, files_finder
+from pixelsieve.batch.inputs import LABEL_SUFFIXES, Companions, ImageFiles, files_finder
 from pixelsieve.batch.naming import Item, absolute, find_items
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
@@ -18,7 +17,7 @@ from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 
 
-class Labelled(NamedTuple):
+class LabelledImage(NamedTuple):
     """An image, and the file that holds its labels."""
 
     files: ImageFiles
@@ -32,11 +31,25 @@ class Labelled(NamedTuple):
 
 def find_labelled(
     images: PathLike | Iterable[PathLike], labels: Sequence[PathLike], reading: Reading
-) -> tuple[list[Labelled], list[str]]:
-    """The images that have labels, and the names of those that have none.
+) -> tuple[list[LabelledImage], list[str]]:
+    """Pair each image with the file that holds its labels.
 
-    `labels` is one file for each image, in order; or one folder with files named after the
-    images; or one ilastik project that holds them all.
+    Parameters
+    ----------
+    images
+        Image files, or folders of them.
+    labels
+        One file for each image, in order; or one folder with files named after the images; or
+        one ilastik project that holds them all.
+    reading
+        How the images are found and read.
+
+    Returns
+    -------
+    examples : list of LabelledImage
+        The images that have labels.
+    unlabelled : list of str
+        The names of the other images.
     """
     items = find_items(images, reading)
     paths, files_of = _label_paths(items, labels, reading), files_finder(reading, reading.extras)
@@ -46,7 +59,7 @@ def find_labelled(
             f"{same[0]} is given both as an image and as its labels. Give --labels the file that "
             "holds the class ids."
         )
-    found = [Labelled(files_of(item), path) for item, path in pairs if path]
+    found = [LabelledImage(files_of(item), path) for item, path in pairs if path]
     if not found:
         raise InputError(
             f"No file in {labels[0]} is named after any of the images. The labels of "
@@ -76,20 +89,31 @@ def _label_paths(
 
 def train(
     model: Segmenter,
-    examples: Sequence[Labelled],
+    examples: Sequence[LabelledImage],
     class_names: Mapping[int, str] | None = None,
     progress: Progress = silent,
 ) -> Segmenter:
-    """Fit a model. Classes are named by `class_names`, or else as in ilastik or Labkit."""
+    """Fit a model on labelled image files.
+
+    Parameters
+    ----------
+    model
+        The `Segmenter` to fit, in place.
+    examples
+        The images and their labels, from `find_labelled`.
+    class_names
+        Names by class id. Other classes are named as in the ilastik or Labkit file, if any.
+    progress
+        Called with the fraction done and the step's name. It cancels by raising.
+
+    Returns
+    -------
+    Segmenter
+        `model`.
+    """
     opened = [example.files.open() for example in examples]
     labels = [example.read(one.image) for example, one in zip(examples, opened, strict=True)]
-    model.fit(
-        [one.image for one in opened],
-        [one.strokes for one in labels],
-        extras={name: [one.extras[name] for one in opened] for name in opened[0].extras},
-        mask=opened[0].mask and [one.mask for one in opened],
-        progress=progress,
-    )
+    model.fit(opened, [one.strokes for one in labels], progress=progress)
     for label in model.class_names_:
         for one in reversed(labels):
             model.class_names_[label] = one.names.get(label, model.class_names_[label])

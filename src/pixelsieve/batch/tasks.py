@@ -1,4 +1,4 @@
-"""Segment one image of a batch into files that are ready to be moved into view."""
+"""Segment one image of a batch into files that are ready to be moved into the output folder."""
 
 import math
 from collections.abc import Mapping
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelsieve.batch.image_files import ImageFiles
+from pixelsieve.batch.executors import Executor, check_shared
+from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.streaming import bytes_per_pixel, stream
-from pixelsieve.batch.workers import Workers, check_shared
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import as_dask
@@ -26,22 +26,22 @@ IN_MEMORY_BYTES = 1 << 27
 
 @dataclass(frozen=True)
 class Task:
-    """An image, the stamp of what decides its results, and the names of those still missing."""
+    """An image, the fingerprint of its model and inputs, and its missing results' names."""
 
     files: ImageFiles
-    recipe: str
+    fingerprint: str
     names: Mapping[Output, str]
 
 
 class Staged(NamedTuple):
-    """Finished files out of view, and the measurements of the labels among them."""
+    """Finished files in the staging folder, and the measurements of the labels among them."""
 
     files: dict[Output, Path]
     rows: list[Measurement]
 
 
 @dataclass(frozen=True)
-class Segmenting:
+class TaskRunner:
     """What all images of a batch share. It can be sent to a cluster's workers."""
 
     model: Segmenter
@@ -49,7 +49,7 @@ class Segmenting:
     most_pixels: int
 
     def small(self, task: Task) -> tuple[Task, Staged | Outcome | None]:
-        """Do all of a task, unless its image is too large to be one piece of work: then None."""
+        """Run a task in one piece. The result is None if its image is too large for that."""
         try:
             check_shared(self.staging)
             predictor = self._predictor(task)
@@ -59,14 +59,14 @@ class Segmenting:
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
-    def large(self, task: Task, partial: Path, workers: Workers, progress: Progress) -> Staged:
-        """Do a task with all the workers. Unfinished work stays in the folder `partial`."""
+    def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Staged:
+        """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
         predictor = self._predictor(task)
         if _fits(predictor, task):
             return self._in_memory(predictor, task, progress)
         names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
         canvases = stream(
-            predictor, names, partial, task.recipe, workers, portion(progress, 0, 0.8)
+            predictor, names, partial, task.fingerprint, executor, portion(progress, 0, 0.8)
         )
         rows = []
         if "labels" in canvases:
@@ -79,7 +79,7 @@ class Segmenting:
         return Staged(files, rows)
 
     def _predictor(self, task: Task) -> Predictor:
-        predictor = task.files.open().predictor(self.model)
+        predictor = self.model.predictor(task.files.open())
         image = predictor.scene.image
         is_deep = image.size("T") * image.size("Z") > 1
         if task.names.get("labels", "").endswith(".png") and (

@@ -1,0 +1,119 @@
+"""An image's input files: how its mask, extra images and labels are found and opened."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from pixelsieve.batch.naming import Item, absolute, folded, stem_of
+from pixelsieve.batch.options import Reading
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.io import paths
+from pixelsieve.io.paths import PathLike
+from pixelsieve.io.reading import open_image, read_beside, read_image
+from pixelsieve.io.units import standard_unit
+
+LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask")
+
+
+class Companions:
+    """One file for all images, or a folder in which ``x`` or ``x_SUFFIX`` goes with the image x.
+
+    With `stack`, a folder is one volume like any file. The files named in `left_out` never count.
+    """
+
+    def __init__(
+        self, place: PathLike, suffixes: tuple[str, ...], stack: bool, left_out: Container[str] = ()
+    ) -> None:
+        self.place, self._suffixes = absolute(place), suffixes
+        self.is_folder = self.place.is_dir() and not (stack or paths.is_zarr(self.place))
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        endings = {*paths.FORMATS, *paths.IMPORTERS, ".zarr"}
+        for path in paths.visible_entries(self.place) if self.is_folder else ():
+            if path.suffix.lower() in endings and path.name not in left_out:
+                self._by_stem[folded(stem_of(path.name))].append(path)
+
+    def find(self, item: Item) -> Path | None:
+        """The file for an image, if there is one. Earlier suffixes come first."""
+        if not self.is_folder:
+            return self.place
+        suffixed = [f"{item.stem}{joint}{suffix}" for suffix in self._suffixes for joint in "_-"]
+        for stem in (*suffixed, item.stem):
+            found = [path for path in self._by_stem.get(folded(stem), ()) if path != item.path]
+            if len(found) > 1:
+                raise InputError(
+                    f"Both {found[0].name} and {found[1].name} in {self.place} are named after "
+                    f"{item.name}. Move one of them away."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, item: Item) -> Path:
+        """The file for an image."""
+        if (path := self.find(item)) is None:
+            raise InputError(
+                f"No file in {self.place} is named after {item.name}. Add one named {item.stem} "
+                f"or {item.stem}_{self._suffixes[0]}, with an image's ending."
+            )
+        return path
+
+
+_TINY_FILE = 1 << 18  # bytes; to ask for the shape first would double the time to read it
+_READ_AT_ONCE = 1 << 24  # values; a larger image stays on disk
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    """All that is needed, in any process, to open one image."""
+
+    item: Item
+    reading: Reading
+    mask: Path | None
+    extras: dict[str, Path]
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files on which a result depends."""
+        return [self.item.path, *self.extras.values(), *filter(None, [self.mask])]
+
+    def open(self) -> ImageInputs:
+        """Open the files, with the user's axes and pixel size. Large ones are read when sliced."""
+        image = _open(self.item.path, self.reading.axes)
+        spacing, units = self.reading.spacing, self.reading.units
+        if spacing and len(spacing) == 1:
+            spacing *= len(image.spatial_axes)
+        units = standard_unit(units) or units or image.units
+        image = replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
+        extras = {name: self._beside(image, path) for name, path in self.extras.items()}
+        return ImageInputs(image, extras, self.mask and self._beside(image, self.mask))
+
+    def _beside(self, image: Image, path: Path) -> Image:
+        return read_beside(image, partial(_open, path), path.name, bool(self.reading.axes))
+
+
+def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:
+    """A function that finds an image's mask, and those of its extra images that are named."""
+    masks = reading.mask and Companions(reading.mask, ("mask",), reading.stack)
+    given = [name for name in extras if name in reading.extras]
+    others = {name: Companions(reading.extras[name], (name,), reading.stack) for name in given}
+
+    def find(item: Item) -> ImageFiles:
+        found = {name: companions.require(item) for name, companions in others.items()}
+        return ImageFiles(item, reading, masks.require(item) if masks else None, found)
+
+    return find
+
+
+def _open(path: Path, axes: str | None) -> Image:
+    if path.is_file() and path.stat().st_size <= _TINY_FILE:
+        return read_image(path, axes=axes)
+    image = open_image(path, axes)
+    is_small = math.prod(image.data.shape) <= _READ_AT_ONCE
+    return replace(image, data=np.asarray(image.data)) if is_small else image
