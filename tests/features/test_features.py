@@ -284,7 +284,7 @@ def test_the_medians_network_sorts(count):
 def test_arithmetic_on_nodes_is_numpys(ufunc):
     planes = np.random.default_rng(0).uniform(1, 2, (2, 5, 37)).astype(np.float32)
     graph, box = Graph(2), whole((1, 5, 37))
-    window = FeatureInput.of(ImageInputs(Image(planes, "CYX")).read(Region(0, box)))
+    window = FeatureInput.of(ImageInputs(Image(planes, "CYX"))).read(Region(0, box))
     cases = [(0,)] if ufunc.nin == 1 else [(0, 1), (0, 1.3), (1.3, 1)]
     nodes = [apply(ufunc, *(x if x == 1.3 else graph.input(x) for x in case)) for case in cases]
     expected = [ufunc(*(x if x == 1.3 else planes[x] for x in case)) for case in cases]

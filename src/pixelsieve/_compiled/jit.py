@@ -2,24 +2,45 @@
 
 from collections.abc import Callable
 from functools import cache, wraps
+from pickle import UnpicklingError
+from types import FunctionType
 from typing import Any
 
 import numba
+
+from pixelsieve._compiled.fingerprint import fingerprint
 
 
 def cached_on_disk(
     compiler: Callable[..., Any], signature: Any, function: Callable[..., Any], **options: Any
 ) -> Callable[[], Any]:
-    """What compiles a function on the first call, or loads it from an earlier process."""
+    """Return a getter that compiles a function when first called, or loads it from the disk cache.
+
+    If the cache is missing, full, read-only or damaged, the function is compiled in memory.
+    """
 
     @cache
     def compiled() -> Any:
+        named = _with_fingerprint(function)
         try:
-            return compiler(signature, cache=True, error_model="numpy", **options)(function)
-        except RuntimeError:  # numba found no folder that it may write to
-            return compiler(signature, error_model="numpy", **options)(function)
+            return compiler(signature, cache=True, error_model="numpy", **options)(named)
+        except (RuntimeError, OSError, EOFError, UnpicklingError):  # RuntimeError: no folder
+            return compiler(signature, error_model="numpy", **options)(named)
 
     return compiled
+
+
+def _with_fingerprint(function: Any) -> Callable[..., Any]:
+    """Copy a function under a name that changes with its sources.
+
+    numba names both the cache's files and the machine code's symbols after it, so neither can be
+    taken for those of another version.
+    """
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__qualname__ = f"{function.__qualname__}_{fingerprint(function)}"
+    return copy
 
 
 def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

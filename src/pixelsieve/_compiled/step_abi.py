@@ -20,7 +20,7 @@ ADDRESS, SHAPE, STRIDES, ORIGIN, RECORD = 0, 1, 4, 6, 9
 
 Pointer = Any
 StepKernel = Callable[[], Any]
-"""Compiles a kernel if need be, and gives it. It has an `address`."""
+"""Returns the compiled kernel, whose address `entry_point` gives."""
 
 _INTEGERS = types.CPointer(types.int64)
 _SIGNATURE = types.void(_INTEGERS, _INTEGERS, _INTEGERS, types.CPointer(types.float32))
@@ -31,15 +31,24 @@ def step_kernel(function: Callable[..., None]) -> StepKernel:
     return cached_on_disk(numba.cfunc, _SIGNATURE, function)
 
 
+def entry_point(compiled: Any) -> int:
+    """The address for `call`: that of the kernel itself, as its C wrapper swallows exceptions."""
+    return compiled._library.get_pointer_to_function(compiled.native_name.removeprefix("cfunc."))
+
+
 @intrinsic
 def call(_: Any, kernel: Any, outs: Any, ins: Any, numbers: Any, weights: Any) -> Any:
-    """Call the step kernel at an address. The other arguments are addresses too."""
+    """Call the step kernel at an address, and pass on its error. All arguments are addresses."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kinds = [context.get_value_type(kind) for kind in _SIGNATURE.args]
-        function = ir.FunctionType(context.get_value_type(types.void), kinds)
-        pointers = map(builder.inttoptr, args[1:], kinds)
-        builder.call(builder.inttoptr(args[0], function.as_pointer()), list(pointers))
+        pointers = list(map(builder.inttoptr, args[1:], kinds))
+        convention = context.call_conv
+        kind = convention.get_function_type(types.void, _SIGNATURE.args)
+        callee = builder.inttoptr(args[0], kind.as_pointer())
+        status, _ = convention.call_function(builder, callee, types.void, _SIGNATURE.args, pointers)
+        with builder.if_then(status.is_error, likely=False):
+            convention.return_status_propagate(builder, status)
 
     return types.none(*[types.int64] * 5), generate
 

@@ -13,13 +13,24 @@ import numpy as np
 
 from pixelsieve._compiled.jit import helper, kernel
 from pixelsieve._compiled.simd import LANES, WIDE
-from pixelsieve._compiled.step_abi import ADDRESS, ORIGIN, RECORD, SHAPE, STRIDES, StepKernel, call
+from pixelsieve._compiled.step_abi import (
+    ADDRESS,
+    ORIGIN,
+    RECORD,
+    SHAPE,
+    STRIDES,
+    StepKernel,
+    call,
+    entry_point,
+)
+from pixelsieve.errors import InputError
 from pixelsieve.features.engine.steps import Call, CompiledStep, Pixels, PythonStep, Step
 from pixelsieve.image.boxes import Box, Span, Triple, within
 
 _KEPT_FLOATS = 1 << 25  # more than a tile in the plane ever needs
 _KERNEL, _NUMBERS, _WEIGHTS, _OUTPUTS, _SLOT, _LINKS, _LINKS_END, _RESULTS, _RESULTS_END = range(9)
 _OWN, _NEEDED = 0, 1
+_MOST_ARRAYS = 8  # inputs, or outputs, of a compiled step
 
 Link = tuple[int, int]
 """The place of a step in the program, and which of its outputs is meant."""
@@ -99,6 +110,7 @@ class Program:
         self._table = np.zeros((len(lines), _RESULTS_END + 1), np.int64)
         self._addressed: list[Any] = []  # keeps alive what the table points to
         for row, line, slot, stop in zip(self._table, lines, _slots(lines), stops, strict=True):
+            _check(line)
             if isinstance(line.step, CompiledStep):
                 row[:_OUTPUTS] = self._addresses(line.step.call)
             row[_OUTPUTS], row[_SLOT] = line.step.outputs, slot
@@ -110,7 +122,7 @@ class Program:
         compiled = step.kernel()
         numbers, weights = np.array(step.numbers, np.int64), np.array(step.weights, np.float32)
         self._addressed += compiled, numbers, weights
-        return compiled.address, numbers.ctypes.data, weights.ctypes.data
+        return entry_point(compiled), numbers.ctypes.data, weights.ctypes.data
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> None:
         """Compute the results in a box, and hand each to the sink."""
@@ -119,7 +131,7 @@ class Program:
         floats = _memory.take(_allot(self._table, spans, records))
         weights = np.zeros((len(sink.out), 1), np.float32) if sink.weights is None else sink.weights
         compiled, out = sink.kernel(), sink.out
-        target = (compiled.address, sink.numbers.ctypes.data, out.ctypes.data, *out.strides)
+        target = (entry_point(compiled), sink.numbers.ctypes.data, out.ctypes.data, *out.strides)
         tables = self._table, links, self._results, spans, records, np.array(box, np.int64)
         base, start = floats.ctypes.data, 0
 
@@ -132,6 +144,19 @@ class Program:
             step: Any = line.step
             step.fill(_array(floats, records[pause], 0, own), inputs, own, source)
         _run(*tables, base, target, weights, start, len(spans))
+
+
+def _check(line: Line) -> None:
+    """Refuse a step that would write past the tables, or leave an output unwritten."""
+    name, inputs, outputs = type(line.step).__name__, len(line.inputs), line.step.outputs
+    if isinstance(line.step, CompiledStep):
+        if max(inputs, outputs) > _MOST_ARRAYS:
+            raise InputError(
+                f"The step {name} has {inputs} inputs and {outputs} outputs, and a compiled step "
+                f"may have at most {_MOST_ARRAYS} of each. Split it into several steps."
+            )
+    elif not isinstance(line.step, PythonStep) or outputs != 1:
+        raise InputError(f"The step {name} must be a CompiledStep, or a PythonStep of one output.")
 
 
 def _array(floats: np.ndarray, record: np.ndarray, output: int, box: Box) -> np.ndarray:
@@ -243,16 +268,19 @@ def _run(
 ) -> None:
     """Run some steps, and pass on their results. That of a Python step is in place already."""
     sink, numbers, address, each, plane, row, _ = target
-    outs, ins = np.empty((8, RECORD), np.int64), np.empty((8, RECORD), np.int64)
+    outs, ins = (
+        np.empty((_MOST_ARRAYS, RECORD), np.int64),
+        np.empty((_MOST_ARRAYS, RECORD), np.int64),
+    )
     arrays = outs.ctypes.data, ins.ctypes.data
     for place in range(start, stop):
         line, record = table[place], records[place]
-        for output in range(line[_OUTPUTS]):
-            _cut(record, output, spans[place, _OWN], base, outs[output])
-        for link in range(line[_LINKS], line[_LINKS_END]):
-            part = spans[place, _NEEDED]
-            _cut(records[links[link, 0]], links[link, 1], part, base, ins[link - line[_LINKS]])
         if line[_KERNEL]:
+            for output in range(line[_OUTPUTS]):
+                _cut(record, output, spans[place, _OWN], base, outs[output])
+            for link in range(line[_LINKS], line[_LINKS_END]):
+                part = spans[place, _NEEDED]
+                _cut(records[links[link, 0]], links[link, 1], part, base, ins[link - line[_LINKS]])
             call(line[_KERNEL], *arrays, line[_NUMBERS], line[_WEIGHTS])
         for result in range(line[_RESULTS], line[_RESULTS_END]):
             position = results[result, 0]
