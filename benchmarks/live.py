@@ -20,8 +20,9 @@ from baseline import Baseline
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
 
-from napari_pixelsieve import PLUGIN, autosave
-from napari_pixelsieve.widgets.segment import SegmentWidget
+from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.actions import autosave
+from napari_pixelsieve.widgets.segment.widget import SegmentWidget
 from pixelsieve.sample_data import textures
 
 SIDE, HUGE = 1024, 20_000
@@ -74,7 +75,7 @@ class Bench:
             max(self.viewer.canvas.size) / (SIDE - 1),
         )
         self.settle()
-        self.layer = self.controller.session.subject.strokes
+        self.layer = self.controller.session.entry.strokes
         self.offset = corner - self.layer.translate.astype(int)
         for class_id in (1, 2, 3):
             self.layer.data_setitem(
@@ -125,7 +126,7 @@ def report_latency(title, bench, repeats=11):
     for _ in range(repeats):
         seconds.append(bench.until_previewed(bench.stroke))
         bench.settle()
-    model = bench.controller.live.trained.model
+    model = bench.controller.trainer.trained.model
     print(
         f"{title}: stroke to preview {np.median(seconds):.3f} s (median of {repeats}, worst "
         f"{max(seconds):.3f} s), {len(model.selected_features_)} filters, preview of "
@@ -170,9 +171,7 @@ def memory(folder, count=1000):
         if number % 3 == 0:
             bench.layer.undo()
         run_until(
-            lambda: (
-                not (bench.controller.live.reading.job or bench.controller.live.preview.lane.job)
-            )
+            lambda: not (bench.controller.trainer.reading.job or bench.controller.preview.queue.job)
         )
         if number % 25 == 0:
             session.choose_image(other := viewer.add_image(image[::-1].copy(), name="other"))

@@ -11,7 +11,8 @@ from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QAbstractButton
 
-from napari_pixelsieve import PLUGIN, autosave
+from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.actions import autosave
 from pixelsieve.sample_data import tissue
 
 FOLDER = Path(__file__).parent / "images"

@@ -8,14 +8,14 @@ from weakref import WeakValueDictionary
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from napari_pixelsieve import lessons
-from napari_pixelsieve.frames import Frame, frame_of
-from napari_pixelsieve.jobs import Job, Lane
-from napari_pixelsieve.live import Live
-from napari_pixelsieve.painting import Painting
-from napari_pixelsieve.projects import Projects
-from napari_pixelsieve.results import Results
-from napari_pixelsieve.session import Session
+from napari_pixelsieve.actions.painting import Painting
+from napari_pixelsieve.actions.preview import Preview
+from napari_pixelsieve.actions.projects import Projects
+from napari_pixelsieve.actions.results import Results
+from napari_pixelsieve.actions.training import State, Trainer, warm_up
+from napari_pixelsieve.jobs import Job, JobQueue
+from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
+from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 
 _CONTROLLERS: WeakValueDictionary[int, "Controller"] = WeakValueDictionary()
@@ -26,17 +26,20 @@ class Controller:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.session = session = Session(viewer)
-        self._files, self.background = Lane(session.fail), Lane(session.fail)
-        self.live = Live(session)
+        self._files, self.background = JobQueue(session.fail), JobQueue(session.fail)
+        self.trainer = Trainer(session)
+        self.preview = Preview(session, self.trainer)
         self.painting = Painting(session, self._files)
-        self.results = Results(session, self.live)
-        self.projects = Projects(session, self.live, self.painting, self._files)
+        self.results = Results(session, self.trainer, self.preview)
+        self.projects = Projects(session, self.trainer, self.painting, self._files)
 
     @classmethod
-    def frame_in(cls, viewer: ViewerModel, image: Layer) -> Frame:
+    def layer_image_in(cls, viewer: ViewerModel, image: Layer) -> LayerImage:
         """An image with the axes that the Segment widget has for it, if that has been opened."""
         controller = _CONTROLLERS.get(id(viewer))
-        return frame_of(image, controller.session.subject_of(image).axes if controller else None)
+        return layer_image_of(
+            image, controller.session.entry_of(image).axes if controller else None
+        )
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Controller":
@@ -45,28 +48,30 @@ class Controller:
             controller = _CONTROLLERS[id(viewer)] = cls(viewer)
             # The viewer holds this function, and so the controller, for as long as it lives.
             viewer.layers.events.removing.connect(lambda _: controller.projects.keep())
-            controller.background.start(lessons.warm_up, lambda _: None)
+            controller.background.start(warm_up, lambda _: None)
         return controller
 
     @property
     def job(self) -> Job | None:
         """The work whose progress the user sees."""
-        return self.results.lane.job or self.live.training.job
+        return self.results.queue.job or self.trainer.training.job
 
     @property
     def is_idle(self) -> bool:
         """Whether no work runs or is due."""
-        return not (self.live.is_due or any(lane.job for lane in self._lanes))
+        return not (
+            self.trainer.is_due(self.preview.is_active) or any(queue.job for queue in self._queues)
+        )
 
     @property
     def status(self) -> str:
         """What the model is, or what it takes to get one."""
         lost = [f"'{image.setup.image.name}'" for image in self.projects.waiting]
-        hint = f"Open or make {', '.join(lost)} to get the project's strokes back. " * bool(lost)
+        hint = f"Open or make {', '.join(lost)} to get the project's strokes back. " if lost else ""
         return hint + self._state()
 
     def _state(self) -> str:
-        session, lesson, trained = self.session, self.live.lesson, self.live.trained
+        session, request, trained = self.session, self.trainer.request, self.trainer.trained
         if trained is not None:
             model = trained.model
             kept = f"{len(model.selected_features_)} of {model.explanation_.n_candidates} filters"
@@ -76,9 +81,9 @@ class Controller:
             return "Open an image, or try File > Open Sample > PixelSieve."
         if session.current.strokes is None:
             return "Click Start painting, or choose a Labels layer that holds strokes."
-        if lesson is None or not lesson.is_trainable:
+        if not request.is_trainable:
             return "Paint a few short strokes for each of two or more classes."
-        return "" if self.live.is_active else "Click Segment."
+        return "" if self.preview.is_active else "Click Segment."
 
     def attempt(self, action: Callable[..., object], *arguments: Any, **keywords: Any) -> None:
         """Do what the user asks. A refusal becomes the session's problem."""
@@ -90,12 +95,15 @@ class Controller:
 
     def tick(self) -> None:
         """Take over finished work, and start what is due."""
-        for lane in self._lanes:
-            if lane.deliver():
+        for queue in self._queues:
+            if queue.deliver():
                 self.session.revision += 1
         try:
             self.projects.advance()
-            self.live.advance(may_train=not self.results.lane.job)
+            self.trainer.read()
+            self.preview.advance()
+            is_free = not (self.results.queue.job or self.preview.queue.job)
+            self.trainer.advance(is_live=self.preview.is_active and is_free)
         except InputError as error:
             self.session.fail(error)
 
@@ -111,20 +119,20 @@ class Controller:
 
     def cancel(self) -> None:
         """Stop the work whose progress the user sees."""
-        self.results.lane.cancel()
-        self.live.give_up()
+        self.results.queue.cancel()
+        self.trainer.stop()
         self.session.tell("Cancelled.")
 
     def pause(self) -> None:
         """Stop all work and autosave, as the widget or napari closes."""
-        for lane in (self.results.lane, self.background):
-            lane.cancel()
-        self.live.pause()
+        for queue in (self.results.queue, self.background):
+            queue.cancel()
+        self.trainer.stop(State.OUTDATED)
+        self.preview.hide()
         self.projects.keep()
         self._files.join()
 
     @property
-    def _lanes(self) -> list[Lane]:
-        live = self.live
-        own = [self.results.lane, self._files, self.background]
-        return [live.reading, live.preview.lane, live.training, *own]
+    def _queues(self) -> list[JobQueue]:
+        own = [self.preview.queue, self.results.queue, self._files, self.background]
+        return [self.trainer.reading, self.trainer.training, *own]

@@ -27,12 +27,12 @@ class Job:
         self.fraction, self.step = fraction, step
 
 
-class Lane:
+class JobQueue:
     """Runs jobs one after another on a thread of its own. A cancelled job never reports."""
 
     def __init__(self, failed: Callable[[BaseException], object]) -> None:
         self._failed = failed
-        self._pool = ThreadPoolExecutor(1, "pixelsieve-lane")
+        self._pool = ThreadPoolExecutor(1, "pixelsieve-job")
         self._jobs: deque[Job] = deque()
 
     @property

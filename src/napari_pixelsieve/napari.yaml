@@ -5,31 +5,31 @@ contributions:
   commands:
     - id: napari-pixelsieve.segment
       title: Segment from strokes
-      python_name: napari_pixelsieve.widgets.segment:SegmentWidget
+      python_name: napari_pixelsieve.widgets.segment.widget:SegmentWidget
     - id: napari-pixelsieve.gabor
       title: Gabor features
       python_name: napari_pixelsieve.widgets.gabor:GaborWidget
     - id: napari-pixelsieve.batch
       title: Segment files in a batch
-      python_name: napari_pixelsieve.batch:BatchWidget
+      python_name: napari_pixelsieve.widgets.batch.widget:BatchWidget
     - id: napari-pixelsieve.read_image
       title: Read DICOM or OME-Zarr
-      python_name: napari_pixelsieve.readers:image_reader
+      python_name: napari_pixelsieve.contributions.readers:image_reader
     - id: napari-pixelsieve.read_result
       title: Read a PixelSieve result
-      python_name: napari_pixelsieve.readers:result_reader
+      python_name: napari_pixelsieve.contributions.readers:result_reader
     - id: napari-pixelsieve.read_work
       title: Read a PixelSieve model or project
-      python_name: napari_pixelsieve.readers:work_reader
+      python_name: napari_pixelsieve.contributions.readers:work_reader
     - id: napari-pixelsieve.textures
       title: Texture mosaic
-      python_name: napari_pixelsieve.sample_layers:textures
+      python_name: napari_pixelsieve.contributions.samples:textures
     - id: napari-pixelsieve.tissue
       title: Stained tissue
-      python_name: napari_pixelsieve.sample_layers:tissue
+      python_name: napari_pixelsieve.contributions.samples:tissue
     - id: napari-pixelsieve.phantom
       title: X-ray phantom
-      python_name: napari_pixelsieve.sample_layers:phantom
+      python_name: napari_pixelsieve.contributions.samples:phantom
   widgets:
     - command: napari-pixelsieve.segment
       display_name: Segment

@@ -225,7 +225,7 @@ def test_the_demo_writes_a_picture_without_a_display(monkeypatch):
 def test_the_demo_opens_napari_or_says_how_to_get_qt(monkeypatch):
     opened = []
     plugin = types.SimpleNamespace(open_demo=lambda: opened.append(True))
-    monkeypatch.setitem(sys.modules, "napari_pixelsieve.demo", plugin)
+    monkeypatch.setitem(sys.modules, "napari_pixelsieve.contributions.demo", plugin)
     monkeypatch.setattr(demo, "_has_display", lambda: True)
     monkeypatch.setattr(demo, "find_spec", lambda name: name == "PySide6")
     run("demo")

@@ -3,7 +3,8 @@ import pytest
 from napari.components import ViewerModel
 from npe2 import PluginManifest
 
-from napari_pixelsieve import PLUGIN, live
+from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.actions import training
 from napari_pixelsieve.controller import Controller
 
 
@@ -11,7 +12,7 @@ from napari_pixelsieve.controller import Controller
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "data")
     monkeypatch.setattr("platformdirs.user_cache_dir", lambda *_, **__: str(tmp_path))
-    monkeypatch.setattr(live, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(training, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture(autouse=True)
@@ -41,12 +42,18 @@ def viewer():
 
 
 @pytest.fixture
-def new_controller():
+def method():
+    """The quickest. The tests of the live loop also run the default."""
+    return "cfs"
+
+
+@pytest.fixture
+def new_controller(method):
     made = []
 
     def make(viewer=None):
         made.append(Controller(viewer or ViewerModel()))
-        made[-1].session.configure(method="cfs")  # the quickest
+        made[-1].session.configure(method=method)
         return made[-1]
 
     yield make
@@ -65,7 +72,7 @@ def paint(strokes):
 
     def paint(controller, plane=(), corner=(0, 0)):
         controller.painting.start()
-        layer = controller.session.subject.strokes
+        layer = controller.session.entry.strokes
         for class_id in (1, 2):
             rows, columns = np.argwhere(strokes == class_id).T + np.c_[list(corner)]
             leading = (np.full(len(rows), index) for index in plane)

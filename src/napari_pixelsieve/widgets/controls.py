@@ -1,5 +1,6 @@
 """The small controls that the panels are made of. Each has a tooltip, and shows text as text."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -207,18 +208,18 @@ class Section(QWidget):
         self._panel.setVisible(is_open)
 
 
-def file_to_open(parent: QWidget, title: str, kinds: str) -> Path | None:
+def file_to_open(parent: QWidget, kinds: str) -> Path | None:
     """Ask for a file that exists."""
-    path, _ = QFileDialog.getOpenFileName(parent, title, "", kinds)
+    path, _ = QFileDialog.getOpenFileName(parent, "Open", "", kinds)
     return Path(path) if path else None
 
 
-def file_to_save(parent: QWidget, title: str, kinds: str, suffix: str) -> Path | None:
-    """Ask where to save. A name without an ending gets `suffix`, and nothing is lost unasked."""
-    text, _ = QFileDialog.getSaveFileName(parent, title, "", kinds)
+def file_to_save(parent: QWidget, kinds: str) -> Path | None:
+    """Ask where to save. A name without an ending gets the first of `kinds`."""
+    text, _ = QFileDialog.getSaveFileName(parent, "Save", "", kinds)
     if not text or f"*{Path(text).suffix.lower() or '?'}" in kinds:
         return Path(text) if text else None
-    path = Path(text + suffix)
+    path = Path(text + re.findall(r"\*([\w.]+)", kinds)[0])
     return path if not path.exists() or confirmed(parent, f"Replace {path.name}?") else None
 
 

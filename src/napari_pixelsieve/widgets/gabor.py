@@ -1,14 +1,16 @@
 """The Gabor features widget."""
 
 import inspect
+from functools import partial
 
 from magicgui import widgets
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Qt, QTimer
 
-from napari_pixelsieve import gabor, layers
-from napari_pixelsieve.gabor_tool import GaborTool
+from napari_pixelsieve.actions.gabor import GaborTool
+from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.layers import derived, gabor
 from pixelsieve.errors import InputError
 from pixelsieve.features.gabor import Gabor
 from pixelsieve.features.gabor_banks import BANKS
@@ -21,7 +23,7 @@ class GaborWidget(widgets.Container):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         self._viewer = inspect.unwrap(napari_viewer)
-        self.tool = GaborTool(self._viewer)
+        self.tool = GaborTool(self._viewer, partial(Controller.layer_image_in, self._viewer))
         super().__init__()
         self.extend([*self._settings(), *self._actions()])
         self.bank.changed.connect(self._take_bank)
@@ -92,7 +94,7 @@ class GaborWidget(widgets.Container):
 
     def _images(self, _: object = None) -> list[tuple[str, ImageLayer]]:
         images = (layer for layer in self._viewer.layers if isinstance(layer, ImageLayer))
-        return [(layer.name, layer) for layer in images if layers.role_of(layer) is None]
+        return [(layer.name, layer) for layer in images if derived.role_of(layer) is None]
 
     def _filters(self) -> list[Gabor]:
         parts = self.frequencies, self.orientations, self.bandwidth, self.smoothing, self.channel
@@ -126,7 +128,7 @@ class GaborWidget(widgets.Container):
         self._show_state()
 
     def _show_state(self) -> None:
-        job = self.tool.lane.job
+        job = self.tool.queue.job
         self.progress.visible = self.cancel.visible = self.tool.is_busy
         self.progress.value = round(100 * job.fraction) if job else 100
         self.in_view.value = self.tool.shown_filter

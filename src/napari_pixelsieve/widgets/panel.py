@@ -32,15 +32,25 @@ class Panel(QWidget):
         """A button whose action may be refused."""
         return controls.button(name, text, tip, lambda: self.controller.attempt(action))
 
-    def opening(self, action: Callable[[Path], object], kinds: str) -> Callable[[], object]:
-        """An action that first asks for a file."""
-        return lambda: (path := controls.file_to_open(self, "Open", kinds)) and action(path)
+    def opener(
+        self, name: str, action: Callable[[Path], object], kinds: str, tip: str, text: str = ""
+    ) -> QPushButton:
+        """A button that asks for a file of these kinds. Its text is its name, unless given."""
+        return self._file_button(
+            name, text, tip, lambda: controls.file_to_open(self, kinds), action
+        )
 
-    def saving(
-        self, action: Callable[[Path], object], kinds: str, end: str
-    ) -> Callable[[], object]:
-        """An action that first asks where to save."""
-        return lambda: (path := controls.file_to_save(self, "Save", kinds, end)) and action(path)
+    def saver(
+        self, name: str, action: Callable[[Path], object], kinds: str, tip: str, text: str = ""
+    ) -> QPushButton:
+        """A button that asks where to save. The first of the `kinds` gives the usual ending."""
+        return self._file_button(
+            name, text, tip, lambda: controls.file_to_save(self, kinds), action
+        )
+
+    def _file_button(self, name: str, text: str, tip: str, ask: Any, action: Any) -> QPushButton:
+        text = text or name.replace("_", " ").capitalize()
+        return self.button(name, f"{text}…", tip, lambda: (path := ask()) and action(path))
 
     def with_layer(self, action: Callable[[Any], object]) -> Callable[[str | None], None]:
         """An action on a layer, for a list that holds the layers' names."""

@@ -34,7 +34,7 @@ def demo(
         warn("There is no display, so the demo runs without napari.", "yellow")
         _write_demo(output)
     elif find_spec("PyQt6") or find_spec("PySide6"):
-        import_module("napari_pixelsieve.demo").open_demo()
+        import_module("napari_pixelsieve.contributions.demo").open_demo()
     else:
         raise InputError(
             'napari needs a Qt binding. Get one with: pip install "napari-pixelsieve[qt]". '

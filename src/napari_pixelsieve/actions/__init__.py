@@ -1,0 +1,1 @@
+"""What a button does: paint, train, preview, segment, measure, save."""

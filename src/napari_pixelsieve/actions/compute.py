@@ -1,0 +1,124 @@
+"""What worker threads compute from a model, as patches that layers can show."""
+
+import math
+import shutil
+import tempfile
+import weakref
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from napari_pixelsieve.layers.adapter import LayerImage
+from napari_pixelsieve.layers.derived import Patch
+from napari_pixelsieve.layers.strokes import WIDEST_PLANE
+from napari_pixelsieve.layers.viewport import patch_of
+from pixelsieve.errors import InputError
+from pixelsieve.features.base import Feature, plan_for
+from pixelsieve.features.compute import responses
+from pixelsieve.image.boxes import Region, whole
+from pixelsieve.image.image import Image
+from pixelsieve.model.predictor import TILE, Output, Predictor
+from pixelsieve.model.uncertainty import where_to_paint
+from pixelsieve.progress import Progress, shared_out
+
+IN_MEMORY_PIXELS = 1 << 28
+"""A larger segmentation is kept on disk."""
+
+WHOLE_PIXELS = 1 << 24
+"""Of a larger image, features and probabilities are computed for the view only."""
+
+
+def segmentation(predictor: Predictor, parent: LayerImage, progress: Progress) -> Patch:
+    """The labels of a whole image: an array, or a zarr array, or a pyramid for a huge plane."""
+    widest = max(parent.shape[-2:])
+    if math.prod(parent.shape) <= IN_MEMORY_PIXELS and widest <= WIDEST_PLANE:
+        return Patch(predictor.compute("labels", progress).reshape(parent.shape))
+    count = 1 if widest <= WIDEST_PLANE else math.ceil(math.log2(widest / TILE))
+    levels = _on_disk(parent.shape, predictor.model.label_dtype, count)
+    for region, part in shared_out(progress, predictor.regions()):
+        patch = patch_of(predictor.run(region, progress=part)[0][0], region, parent)
+        for depth, level in enumerate(levels):
+            _store(patch, level, 2**depth)
+    return Patch(levels if count > 1 else levels[0])
+
+
+def maps(
+    predictor: Predictor,
+    output: Output,
+    parent: LayerImage,
+    view: Region | None,
+    progress: Progress,
+) -> list[Patch]:
+    """The uncertainty, or each class's probability."""
+    if (region := _scope(parent, view)) is None:
+        values = predictor.compute(output, progress)
+        return [Patch(one) for one in values.reshape(-1, *parent.shape)]
+    return [patch_of(one, region, parent) for one in predictor.run(region, [output], progress)[0]]
+
+
+def response(
+    predictor: Predictor,
+    feature: Feature,
+    parent: LayerImage,
+    view: Region | None,
+    progress: Progress,
+) -> Patch:
+    """A feature as the model sees it."""
+    scene = predictor.scene
+    if (region := _scope(parent, view)) is None:
+        return Patch(responses(scene, [feature], progress).reshape(parent.shape))
+    plan = plan_for((feature,), scene.channels, scene.pixel)
+    [values] = plan.values(scene.read_for(plan, region), region.box)
+    return patch_of(values, region, parent)
+
+
+def doubtful_places(
+    predictor: Predictor,
+    strokes: Image | None,
+    parent: LayerImage,
+    view: Region | None,
+    report: Progress,
+) -> list[dict[str, int]]:
+    """Where another stroke would help most at the shown time point, as indices by axis."""
+    region = _scope(parent, view) or Region(view.time if view else 0, whole(parent.image.volume))
+    doubt = predictor.run(region, ["uncertainty"], report)[0][0]
+    places = where_to_paint(doubt, strokes and strokes.read(*region)[0])
+    starts = np.array([span.start for span in region.box])
+    return [dict(zip("TZYX", [region.time, *(starts + at).tolist()], strict=True)) for at in places]
+
+
+def _scope(parent: LayerImage, view: Region | None) -> Region | None:
+    """The view, or None for all of the image."""
+    if math.prod(parent.shape) <= WHOLE_PIXELS:
+        return None
+    if view is None:
+        raise InputError("On so large an image this is computed for the view. Show a part in 2D.")
+    return view
+
+
+def _on_disk(shape: tuple[int, ...], dtype: np.dtype, count: int) -> list[Any]:
+    """Zarr arrays of halving planes. Like an array in memory, they go when their layer does."""
+    import zarr
+
+    folder = tempfile.mkdtemp(
+        ".zarr", "result-", platformdirs.user_cache_dir("pixelsieve", False, ensure_exists=True)
+    )
+    group = zarr.create_group(folder)
+    weakref.finalize(group.store, shutil.rmtree, folder, ignore_errors=True)
+    return [
+        group.create_array(
+            str(depth),
+            shape=(*shape[:-2], *(math.ceil(size / 2**depth) for size in shape[-2:])),
+            chunks=(1,) * (len(shape) - 2) + (TILE, TILE),
+            dtype=dtype,
+        )
+        for depth in range(count)
+    ]
+
+
+def _store(patch: Patch, level: Any, step: int) -> None:
+    *leading, y, x = patch.origin
+    values = patch.data[..., -y % step :: step, -x % step :: step]
+    starts = (*leading, math.ceil(y / step), math.ceil(x / step))
+    level[tuple(slice(a, a + size) for a, size in zip(starts, values.shape, strict=True))] = values

@@ -1,0 +1,187 @@
+"""Keeping the model up to date with the strokes. All training starts in `Trainer.advance`."""
+
+import copy
+import time
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.layers import derived
+from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest, snapshot
+from napari_pixelsieve.state.session import Session
+from pixelsieve.errors import InputError
+from pixelsieve.features.library import feature_from_json
+from pixelsieve.image.image import Image
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.progress import Progress
+from pixelsieve.project.file import Settings
+from pixelsieve.recipes import METHODS
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
+
+QUIET_SECONDS = 0.4
+"""How long after a stroke the selection starts again, so that it does not slow the next one."""
+
+_MOMENT = 0.02
+
+
+class State(Enum):
+    """How the model stands to the strokes that were last read."""
+
+    UNREADABLE = auto()  # the strokes or the images were refused
+    OUTDATED = auto()  # training starts once it is wanted
+    TRAINING = auto()
+    STOPPED = auto()  # training failed or was cancelled, and waits for a change or a button
+    READY = auto()
+
+
+class Trainer:
+    """Reads the strokes after each edit, and trains when the preview or a button needs a model.
+
+    Attributes
+    ----------
+    request
+        The strokes as last read.
+    trained
+        The last full fit, or a loaded model.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.reading = JobQueue(partial(self._fail, State.UNREADABLE))
+        self.training = JobQueue(partial(self._fail, State.STOPPED))
+        self.state, self.request = State.OUTDATED, TrainingRequest({}, session.settings)
+        self.trained: TrainedModel | None = None
+        self._edits_read, self._changed_at = -1, 0.0
+        self._waiting: list[Callable[[TrainedModel], object]] = []
+
+    @property
+    def is_read(self) -> bool:
+        """Whether `request` and `state` are those of the strokes as they are now."""
+        return self._edits_read == self._session.edits and not self.reading.job
+
+    @property
+    def settled(self) -> TrainedModel | None:
+        """The model, if it is the one for the strokes as they are now."""
+        return self.trained if self.is_read and self.state is State.READY else None
+
+    def is_due(self, is_live: bool) -> bool:
+        """Whether `advance` has anything left to do."""
+        is_wanted = is_live and self.state is State.OUTDATED and self.request.is_trainable
+        return is_wanted or bool(self._waiting) or not self.is_read
+
+    def read(self) -> None:
+        """Start reading the strokes, if they may have changed."""
+        if self._edits_read != self._session.edits and not self.reading.job:
+            self._read(lambda: None)
+            self.reading.join(_MOMENT)  # mostly enough, and the next tick may come after a redraw
+            self.reading.deliver()
+
+    def advance(self, is_live: bool) -> None:
+        """Train if a button waits for it, or if `is_live` and the painting has paused."""
+        is_quiet = self.trained is None or time.monotonic() > self._changed_at + QUIET_SECONDS
+        if self.is_read and self.state is State.OUTDATED and self.is_due(is_live and is_quiet):
+            self.state = State.TRAINING
+            self.training.restart(partial(train, self.request), self._adopt)
+        while self._waiting and (trained := self.settled):
+            self._waiting.pop(0)(trained)
+
+    def when_ready(self, then: Callable[[TrainedModel], object]) -> None:
+        """Read the strokes again, and call `then` with their model unless training fails."""
+        self._waiting.append(then)
+        self._session.edited()
+        if self.state is State.STOPPED:
+            self.state = State.OUTDATED
+
+    def use(self, model: "Segmenter", file: str | None) -> None:
+        """Take a loaded model as the one for the present strokes."""
+        self._read(lambda: self._adopt(TrainedModel(model, self.request, file)))
+
+    def stop(self, state: State = State.STOPPED) -> None:
+        """Drop the running training, and whatever waits for it."""
+        self._waiting.clear()
+        if self.state in (State.TRAINING, State.OUTDATED):
+            self._enter(state)
+
+    def forget(self) -> None:
+        """Drop the model."""
+        self.trained = None
+        self._enter(State.OUTDATED)
+
+    def styled(self, model: "Segmenter") -> "Segmenter":
+        """A copy of a model with the classes' present names and colours."""
+        model, classes = copy.copy(model), self._session.classes
+        model.class_names_ = model.class_names_ | classes.names
+        model.class_colours_ = model.class_colours_ | classes.colours
+        return model
+
+    def _enter(self, state: State) -> None:
+        self.training.cancel()
+        self.state = state
+
+    def _read(self, then: Callable[[], object]) -> None:
+        session = self._session
+        self._edits_read = session.edits
+        earlier = [self.trained.request, self.request] if self.trained else [self.request]
+        try:
+            work = partial(snapshot, session.painted(), session.settings, earlier)
+        except InputError as error:
+            return self._fail(State.UNREADABLE, error)
+        self.reading.start(lambda _: work(), lambda request: (self._accept(request), then()))
+
+    def _accept(self, request: TrainingRequest) -> None:
+        if request is self.request and self.state is not State.UNREADABLE:
+            return
+        session, is_answered = self._session, self.trained and self.trained.answers(request)
+        self.request, self._changed_at = request, time.monotonic()
+        self._enter(State.READY if is_answered else State.OUTDATED)
+        if not (is_answered or request.is_trainable):
+            self.trained = None
+        session.drop_problem(before=self._edits_read)
+        session.classes.include(request.counts)
+        for layer in session.stroke_layers[:1]:
+            if not derived.role_of(layer):
+                session.classes.take_colours(layer, request.counts)
+
+    def _adopt(self, trained: TrainedModel) -> None:
+        self.trained = trained
+        self._enter(State.READY)
+        self._session.classes.include(trained.model.classes_.tolist())
+
+    def _fail(self, state: State, error: BaseException) -> None:
+        self._waiting.clear()
+        self._enter(state)
+        self._session.fail(error)
+
+
+def train(request: TrainingRequest, progress: Progress) -> TrainedModel:
+    """Select features and learn, on a worker thread."""
+    progress(0, "Preparing the filters")
+    from pixelsieve.segmenter import Segmenter
+
+    settings = request.settings
+    parameters = METHODS[settings.method].parameters | settings.model_dump(
+        exclude={"method", "recipes"}
+    )
+    if recipes := [entry for entries in settings.recipes.values() for entry in entries]:
+        own = parameters.get("features", "auto")
+        parameters["features"] = [own, *map(feature_from_json, recipes)]
+    model = Segmenter(**parameters).fit(*request.arguments(), progress=progress)
+    return TrainedModel(model, request)
+
+
+def warm_up(progress: Progress) -> None:
+    """Import and compile what the first preview needs, by segmenting a tiny image."""
+    for module in ("tiff", "ome_zarr"):  # they tell the axes of layers that are opened later
+        import_module(f"pixelsieve.io.formats.{module}")
+    inputs = ImageInputs(Image(np.random.default_rng(0).normal(size=(32, 32)), "YX"))
+    labels = np.zeros((32, 32), np.uint8)
+    labels[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]
+    request = snapshot([(inputs, Image(labels, "YX"))], Settings(), [])
+    train(request, progress).model.predictor(inputs).compute()

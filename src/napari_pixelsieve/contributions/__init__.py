@@ -1,0 +1,1 @@
+"""What napari.yaml offers beside the widgets: readers, samples and the demo."""

@@ -1,0 +1,25 @@
+"""The sample data, as layers."""
+
+from functools import partial
+
+from napari_pixelsieve.layers.derived import KEY, colormap
+from napari_pixelsieve.layers.files import LayerData, layer_data
+from pixelsieve.colours import default_colours
+from pixelsieve.sample_data import SAMPLES
+
+
+def _layers(key: str, strokes: bool = True) -> list[LayerData]:
+    sample = SAMPLES[key]()
+    image = layer_data(sample.image)
+    options = {name: value for name, value in image[1].items() if name != "rgb"} | {
+        "name": f"{key} strokes",
+        "opacity": 1,
+        "colormap": colormap(default_colours(range(1, 256))),
+        "metadata": {KEY: {"role": "strokes", "classes": sample.class_names}},
+    }
+    return [image, (sample.strokes, options, "labels")] if strokes else [image]
+
+
+textures = partial(_layers, "textures")
+tissue = partial(_layers, "tissue")
+phantom = partial(_layers, "phantom")

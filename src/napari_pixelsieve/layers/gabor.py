@@ -1,0 +1,87 @@
+"""Layers of Gabor responses, which carry their recipe."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+
+from napari_pixelsieve.layers import derived
+from napari_pixelsieve.layers.adapter import LayerImage
+from pixelsieve.errors import InputError
+from pixelsieve.features.gabor import Gabor
+from pixelsieve.features.gabor_banks import gabor_filters
+from pixelsieve.features.library import feature_to_json
+
+MAX_FILTERS = 256
+_THUMBNAIL = 96
+
+
+def bank(
+    frequencies: str, orientations: int, bandwidth: float, smoothing: float, channel: int
+) -> list[Gabor]:
+    """The filters for what the user typed. Channels count from 1, and 0 is their mean."""
+    text = re.sub(r"(?<![\d.])0,(?=\d)", "0.", frequencies)  # 0 is no frequency, so 0,1 is 0.1
+    try:
+        values = [float(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(
+            f"Cannot read the frequencies '{frequencies}'. Type numbers such as 0.25, 0.1."
+        ) from None
+    if len(values) * orientations > MAX_FILTERS:
+        raise InputError(f"A bank can have {MAX_FILTERS} filters at most. Use fewer frequencies.")
+    return gabor_filters(
+        values, orientations, bandwidth, smoothing, channel - 1 if channel else None
+    )
+
+
+def kernel_picture(filters: Sequence[Gabor], orientations: int) -> np.ndarray:
+    """The kernels' real parts, a row for each frequency, on one scale, as uint8."""
+    reach = 2 * max(gabor.sigma for gabor in filters)
+    y, x = np.meshgrid(*[np.linspace(-reach, reach, _THUMBNAIL)] * 2, indexing="ij")
+    kernels = [
+        np.exp(-(x**2 + y**2) / (2 * gabor.sigma**2))
+        * np.cos(math.tau * gabor.frequency * (gabor.direction[1] * y + gabor.direction[2] * x))
+        for gabor in filters
+    ]
+    kernels = [np.pad(kernel, 2, constant_values=-1) for kernel in kernels]
+    rows = [kernels[start : start + orientations] for start in range(0, len(kernels), orientations)]
+    return (127.5 + 127 * np.block(rows)).astype(np.uint8)
+
+
+def response_layers(
+    parent: LayerImage, filters: Sequence[Gabor], values: np.ndarray, separate: bool
+) -> Iterator[Layer]:
+    """One layer with a filter axis, or one for each filter with only the last one visible."""
+    parent = parent if separate else replace(parent, keeps_channel_axis=True)
+    values = values.reshape(len(filters), *parent.shape)
+    if separate:
+        for gabor, one in zip(filters, values, strict=True):
+            yield _layer(parent, [gabor], one, gabor.name, visible=gabor is filters[-1])
+    else:
+        yield _layer(parent, filters, values, f"{parent.layer.name} Gabor bank", visible=True)
+
+
+def recipe_for(layer: Layer, channels: Sequence[Layer]) -> list[dict[str, Any]] | None:
+    """A Gabor layer's features for the image that these layers make up, if it is theirs."""
+    recipe = derived.plugin_metadata(layer).get("features")
+    if not recipe or (len(channels) == 1 and derived.lies_on(layer, channels[0])):
+        return recipe
+    for number, channel in enumerate(channels):
+        if derived.lies_on(layer, channel) and not any(other.rgb for other in channels):
+            return [entry | {"channel": number} for entry in recipe]
+    return None
+
+
+def _layer(
+    parent: LayerImage, filters: Sequence[Gabor], values: np.ndarray, name: str, visible: bool
+) -> Layer:
+    sample = values.ravel()[:: values.size // 50_000 | 1]
+    limits = 0, float(np.quantile(sample, 0.998)) or 1
+    options = {"name": name, "visible": visible, "contrast_limits": limits, "colormap": "magma"}
+    layer = derived.new_image(parent, "gabor", derived.Patch(values), **options)
+    derived.plugin_metadata(layer)["features"] = [feature_to_json(gabor) for gabor in filters]
+    return layer

@@ -1,0 +1,1 @@
+"""The project: its images, classes, strokes and results. Each has one owner."""

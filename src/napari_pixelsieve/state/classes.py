@@ -1,0 +1,57 @@
+"""The classes' names and colours."""
+
+from collections.abc import Iterable
+
+from napari.layers import Labels
+from napari.utils.colormaps.standardize_color import rgb_to_hex
+
+from napari_pixelsieve.layers import derived
+from pixelsieve.colours import default_colours
+from pixelsieve.dataset.strokes import MAX_CLASSES
+from pixelsieve.errors import InputError
+from pixelsieve.project.file import ClassStyle
+
+_USUAL = default_colours(range(1, 256))
+
+
+class Classes(dict[int, ClassStyle]):
+    """The style of each class id."""
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Each class's name."""
+        return {class_id: style.name for class_id, style in self.items()}
+
+    @property
+    def colours(self) -> dict[int, str]:
+        """Each class's colour."""
+        return {class_id: style.colour for class_id, style in self.items()}
+
+    def include(self, ids: Iterable[int]) -> None:
+        """Give the usual name and colour to those ids that have none."""
+        for class_id in set(ids) - set(self):
+            colour = _USUAL.get(class_id) or default_colours([*self, class_id])[class_id]
+            self[class_id] = ClassStyle(name=f"class {class_id}", colour=colour)
+
+    def add(self) -> int:
+        """Add a class with the least free id, and return that."""
+        if len(self) >= MAX_CLASSES:
+            raise InputError(f"There can be {MAX_CLASSES} classes at most. Remove one first.")
+        class_id = min(set(range(1, MAX_CLASSES + 1)) - set(self))
+        self.include([class_id])
+        return class_id
+
+    def restyle(self, class_id: int, **changes: str) -> None:
+        """Change a class's `name` or `colour`, and add the class if need be."""
+        self.include([class_id])
+        self[class_id] = ClassStyle(**(self[class_id].model_dump() | changes))
+
+    def take_colours(self, layer: Labels, ids: Iterable[int]) -> None:
+        """Adopt the colours in which a layer shows these ids."""
+        for class_id in ids:
+            if (colour := layer.get_color(class_id)) is not None and colour[3]:
+                self.restyle(class_id, colour=str(rgb_to_hex(colour)[0])[:7])
+
+    def show_in(self, layer: Labels) -> None:
+        """Colour a layer of strokes. Ids that are no class yet get the colour they would have."""
+        layer.colormap = derived.colormap(_USUAL | self.colours)

@@ -1,0 +1,1 @@
+"""The Batch widget: apply a model to files and folders."""

@@ -1,0 +1,159 @@
+"""The choices of a batch: the model, the images, the output folder and the options."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QListWidget,
+    QWidget,
+)
+
+from napari_pixelsieve.widgets.controls import Section, button, column, field, label, named, row
+from pixelsieve.batch.options import RESULT_FORMATS, Options
+
+_COMPANION = "One file for all images, or a folder with a file named after each."
+_OUTPUTS = {
+    "probabilities": ("Write probabilities", "One channel for each class."),
+    "uncertainty": ("Write uncertainty", "From 0, where one class leads, to 1."),
+    "overwrite": ("Overwrite other results", "Replace files that are in the way, except inputs."),
+}
+_FOLDERS = {
+    "recursive": ("Search subfolders", "Also take the images in a folder's folders."),
+    "stack": ("A folder is one volume of slices", "Stack a folder's images along Z."),
+}
+
+
+class PathEdit(QLineEdit):
+    """A path to type, or to pick in a dialog."""
+
+    def __init__(self, name: str, hint: str, tip: str) -> None:
+        super().__init__()
+        named(self, name, tip)
+        self.setPlaceholderText(hint)
+
+    @property
+    def path(self) -> Path | None:
+        """What is entered, if anything."""
+        return Path(self.text()).expanduser() if self.text().strip() else None
+
+    def with_dialog(self, ask: Callable[[], str]) -> QWidget:
+        """This field beside a button that asks for its path."""
+        name = f"choose_{self.objectName()}"
+        return row(self, button(name, "…", "Browse.", lambda: self.setText(ask() or self.text())))
+
+
+class BatchForm(QWidget):
+    """Holds the choices, and emits `changed` when any of them does."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = PathEdit("model", "a .sieve file", "A model from the Segment widget.")
+        self.output = PathEdit("output", "a folder", "Where the labels and their table go.")
+        self.masks = PathEdit("mask", "none", f"Work only where this is not 0. {_COMPANION}")
+        self.axes = named(QLineEdit(), "axes", "Letters of TCZYX, in place of the files' own.")
+        self.images = named(QListWidget(), "images", "The files and folders to segment.")
+        self.format = named(QComboBox(), "format", "PNG holds single planes only.")
+        self.model_note = label("model_note")
+        self.flags = {
+            name: named(QCheckBox(text), name, tip)
+            for name, (text, tip) in (_OUTPUTS | _FOLDERS).items()
+        }
+        self.extras: dict[str, PathEdit] = {}
+        self._extras_form = QFormLayout()
+        self.axes.setPlaceholderText("each file's own, or such as TYX")
+        self.format.addItems(list(RESULT_FORMATS))
+        self.images.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.images.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.images.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.images.setFixedHeight(4 * self.fontMetrics().height())
+        self._lay_out()
+        for edit in (self.model, self.output, self.masks, self.axes):
+            edit.textChanged.connect(self.changed)
+        for box in self.flags.values():
+            box.toggled.connect(self.changed)
+        self.format.currentTextChanged.connect(self.changed)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The listed files and folders."""
+        items = map(self.images.item, range(self.images.count()))
+        return [Path(item.text()) for item in items if item]
+
+    @property
+    def options(self) -> Options:
+        """The options as they are set."""
+        return Options(
+            format=self.format.currentText(),
+            axes=self.axes.text().strip() or None,
+            mask=self.masks.path,
+            extras={name: edit.path for name, edit in self.extras.items() if edit.path},
+            **{name: box.isChecked() for name, box in self.flags.items()},
+        )
+
+    def add_inputs(self, paths: Iterable[str | Path]) -> None:
+        """List more files or folders."""
+        listed = set(self.inputs)
+        self.images.addItems([str(path) for path in paths if path and Path(path) not in listed])
+        self.changed.emit()
+
+    def remove_inputs(self) -> None:
+        """Take the selected entries off the list, or all if none is selected."""
+        if not self.images.selectedItems():
+            self.images.clear()
+        for item in self.images.selectedItems():
+            self.images.takeItem(self.images.row(item))
+        self.changed.emit()
+
+    def ask_for_extras(self, names: list[str]) -> None:
+        """Show a field for each extra image that the model needs."""
+        if names == list(self.extras):
+            return
+        while self._extras_form.rowCount():
+            self._extras_form.removeRow(0)
+        self.extras = {name: PathEdit("extra", "a file or a folder", _COMPANION) for name in names}
+        for name, edit in self.extras.items():
+            (title := label("extra_name")).setText(name)
+            self._extras_form.addRow(title, edit.with_dialog(self._ask_file))
+            edit.textChanged.connect(self.changed)
+
+    def _lay_out(self) -> None:
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Model", self.model.with_dialog(lambda: self._ask_file("Models (*.sieve)")))
+        form.addRow(self.model_note)
+        form.addRow(self._extras_form)
+        form.addRow("Images", self.images)
+        files = button("add_files", "Add files…", "Add image files.", self._add_files)
+        folder = button("add_folder", "Add folder…", "Add a folder's images.", self._add_folder)
+        remove = button("remove", "Remove", "Remove the selection, or all.", self.remove_inputs)
+        form.addRow(row(files, folder, remove))
+        form.addRow("Output", self.output.with_dialog(self._ask_folder))
+        form.addRow("Format", self.format)
+        for name in _OUTPUTS:
+            form.addRow(self.flags[name])
+        form.addRow(self._reading_section())
+
+    def _reading_section(self) -> QWidget:
+        fields = field("Axes", self.axes), field("Mask", self.masks.with_dialog(self._ask_file))
+        content = column(*fields, *(self.flags[name] for name in _FOLDERS))
+        return Section("reading", "Reading the images", "Axes, a mask and folders.", content)
+
+    def _ask_file(self, kinds: str = "") -> str:
+        return QFileDialog.getOpenFileName(self, filter=kinds)[0]
+
+    def _add_files(self) -> None:
+        self.add_inputs(QFileDialog.getOpenFileNames(self)[0])
+
+    def _add_folder(self) -> None:
+        self.add_inputs([self._ask_folder()])
+
+    def _ask_folder(self) -> str:
+        return QFileDialog.getExistingDirectory(self)

@@ -1,0 +1,54 @@
+"""The parts of the Segment widget that save, open and recover work."""
+
+from datetime import datetime
+
+from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.panel import Panel
+from pixelsieve.project.file import SUFFIX
+
+_PROJECTS = f"PixelSieve projects (*{SUFFIX})"
+_STROKES = "Labels, ilastik or Labkit (*.tif *.tiff *.png *.h5 *.ilp *.labeling);;All files (*)"
+_MODELS = "PixelSieve models (*.sieve)"
+
+
+class FilesPanel(Panel):
+    """Projects, models, and other programs' strokes."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        projects, results, painting = controller.projects, controller.results, controller.painting
+        tip = "Save the strokes, the classes, the settings and the model, with links to the images."
+        save = self.saver("save_project", projects.save, _PROJECTS, tip)
+        tip = "Go on with a saved project. Its images are opened too."
+        reopen = self.opener("open_project", projects.open, _PROJECTS, tip)
+        tip = "Save the model alone, for the Batch widget, the commands or a colleague."
+        export = self.saver("export_model", results.export_model, _MODELS, tip)
+        tip = "Use a saved model on any image, until you paint strokes of your own."
+        load = self.opener("load_model", projects.load_model, _MODELS, tip)
+        tip = "Take this image's strokes from a file of labels, or from ilastik or Labkit."
+        strokes = self.opener("import_strokes", painting.import_from, _STROKES, tip)
+        self.add(controls.row(save, reopen), controls.row(export, load), strokes)
+
+
+class RecoveryPanel(Panel):
+    """Offers the strokes that an earlier session did not save."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._text = controls.label("recovery")
+        tip = "Open those strokes with their images."
+        restore = self.button("recover", "Restore", tip, controller.projects.recover)
+        discard = self.button("discard", "Discard", "Delete those strokes.", self._discard)
+        self.add(self._text, controls.row(restore, discard))
+
+    def refresh(self) -> None:
+        leftovers = self.controller.projects.leftovers
+        self.setVisible(bool(leftovers))
+        if leftovers:
+            when = datetime.fromtimestamp(leftovers[0].time)
+            self._text.setText(f"Strokes from {when:%d %B, %H:%M} were not saved.")
+
+    def _discard(self) -> None:
+        if controls.confirmed(self, "Delete the unsaved strokes for good?"):
+            self.controller.projects.discard()

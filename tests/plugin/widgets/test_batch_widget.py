@@ -1,0 +1,111 @@
+import shlex
+import threading
+
+import numpy as np
+import pytest
+from batch_files import (
+    imported_by,
+    labels_in,
+    run,
+    save,
+    scene,
+    speckle,
+    strokes_of,
+    trained,
+    visible,
+)
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication
+
+from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.widgets.batch.widget import BatchWidget
+from pixelsieve import Segmenter
+from pixelsieve.batch.folder import ResultFolder
+
+
+@pytest.fixture
+def widget(qtbot, viewer, tmp_path):
+    qtbot.addWidget(widget := BatchWidget(viewer))
+    trained().save(tmp_path / "m.sieve")
+    for number in range(3):
+        save(tmp_path / f"my images/s{number}.tif", speckle((40, 50), number))
+    assert not widget.run_button.isEnabled()
+    widget.form.model.setText(str(tmp_path / "m.sieve"))
+    widget.form.add_inputs([tmp_path / "my images"])
+    widget.form.output.setText(str(tmp_path / "out"))
+    settle(qtbot, widget)
+    return widget
+
+
+def settle(qtbot, widget):
+    qtbot.waitUntil(lambda: not widget.runner.is_busy, timeout=120_000)
+
+
+def states(widget):
+    files = widget.monitor.files
+    return {files.item(n, 0).text(): files.item(n, 1).text() for n in range(files.rowCount())}
+
+
+def test_it_opens_from_the_menu(make_napari_viewer):
+    _, opened = make_napari_viewer().window.add_plugin_dock_widget(PLUGIN, "Batch")
+    assert isinstance(opened, BatchWidget)
+
+
+def test_a_run_lists_its_failures_and_equals_its_command(widget, qtbot, tmp_path):
+    (tmp_path / "my images/&lt;x.tif").write_text("no image")
+    widget.form.flags["uncertainty"].setChecked(True)
+    widget.run_button.click()
+    settle(qtbot, widget)
+    assert list(states(widget).values()) == ["failed", *["segmented"] * 3]
+    assert widget.monitor.failures.toPlainText().startswith("&lt;x.tif: Cannot read")
+    assert widget.monitor.status.text() == "4 images: 3 segmented, 1 failed."
+    assert len(visible(tmp_path / "out")) == 7
+    expected = trained().predict(speckle((40, 50), 2))
+    np.testing.assert_array_equal(labels_in(tmp_path / "out/s2_labels.ome.tif"), expected)
+    widget.copy_button.click()
+    assert "3 already done" in run(*shlex.split(QApplication.clipboard().text())[1:], status=1)
+
+
+def test_cancel_stops_and_run_resumes(widget, qtbot, monkeypatch):
+    reached, cancelled, publish = threading.Event(), threading.Event(), ResultFolder.publish
+    monkeypatch.setattr(
+        ResultFolder, "publish", lambda *given: (reached.set(), cancelled.wait(), publish(*given))
+    )
+    widget.run_button.click()
+    assert reached.wait(120)
+    widget.cancel_button.click()
+    cancelled.set()
+    assert widget.monitor.status.text().startswith("Cancelled")
+    widget.run_button.click()
+    settle(qtbot, widget)
+    assert list(states(widget).values()) == ["already done", "segmented", "segmented"]
+
+
+def test_a_bad_model_is_refused_in_plain_text(widget, qtbot, tmp_path):
+    widget.form.model.setText(str(tmp_path / "<b>x.sieve"))
+    widget.run_button.click()
+    settle(qtbot, widget)
+    for label in (widget.form.model_note, widget.monitor.status):
+        assert label.text().startswith("Cannot read <b>x.sieve")
+        assert label.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_it_asks_for_the_extra_images_of_a_model(widget, qtbot, tmp_path):
+    truth = scene()[1]
+    model = Segmenter("basic").fit(0 * truth, strokes_of(truth), extras={"hint": truth})
+    model.save(tmp_path / "extra.sieve")
+    widget.form.model.setText(str(tmp_path / "extra.sieve"))
+    settle(qtbot, widget)
+    widget.form.extras["hint"].setText(str(tmp_path / "hints"))
+    assert shlex.split(widget.command.toPlainText())[-2:] == ["--extra", f"hint={tmp_path}/hints"]
+
+
+def test_a_model_from_the_segment_widget_gives_its_labels_by_command(
+    painted, picture, segment, tmp_path
+):
+    shown = segment(painted).data
+    painted.results.export_model(tmp_path / "m.sieve")
+    painted.wait()
+    words = "predict", tmp_path / "m.sieve", save(tmp_path / "x.tif", picture), "-o", tmp_path
+    assert not {"napari", "qtpy", "PyQt6"} & imported_by(*words)
+    np.testing.assert_array_equal(labels_in(tmp_path / "x_labels.ome.tif"), shown)

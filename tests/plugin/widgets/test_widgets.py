@@ -1,0 +1,114 @@
+"""The widgets in a real viewer."""
+
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QLabel, QLineEdit, QPushButton, QWidget
+
+from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.contributions import demo
+from napari_pixelsieve.widgets.segment import explanation as plots
+from pixelsieve.project.file import load_project
+from pixelsieve.recipes import METHODS
+from pixelsieve.sample_data import SAMPLES
+
+
+@pytest.fixture
+def viewer(make_napari_viewer):
+    return make_napari_viewer()
+
+
+def dock(viewer, name="Segment"):
+    return viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
+
+
+def click(widget, name):
+    widget.findChild(QAbstractButton, name).click()
+    widget.controller.wait()
+
+
+def test_gabor_layers_and_both_selections_on_the_sample(viewer, qtbot):
+    viewer.open_sample(PLUGIN, "phantom")
+    gabor, widget = dock(viewer, "Gabor features"), dock(viewer)
+    gabor.bank.value = 8
+    gabor.run.native.click()
+    qtbot.waitUntil(lambda: "phantom Gabor bank" in viewer.layers, timeout=60_000)
+    assert viewer.layers["phantom Gabor bank"].data.shape == (8, 512, 512)
+    widget.findChild(QWidget, "live_preview").setChecked(False)
+    widget.options.extras.item(0).setCheckState(Qt.CheckState.Checked)
+    for method in ("wrapper", "prism"):
+        widget.running.method.setCurrentText(METHODS[method].title)
+        click(widget, "segment")
+        model = widget.controller.trainer.trained.model
+        assert (model.selection, len(model.features)) == (method, 1 + 8)
+        assert viewer.layers[-2].data[[10, 440, 385, 330], [10, 256, 375, 230]].tolist() == [
+            1,
+            2,
+            3,
+            4,
+        ]
+    qtbot.waitUntil(lambda: "fibres" in widget.why.rules.toPlainText())
+    assert widget.why.features.rowCount() == len(model.selected_features_)
+    widget.why.features.cellClicked.emit(1, 0)
+    widget.controller.wait()
+    assert model.selected_features_[1] in viewer.layers
+    for title in plots.PLOTS:
+        picture = plots.render(title, model, plots.Look(300, 2, ("#000000", "#ffffff", "#ff0000")))
+        assert picture.shape[1] == 600
+
+
+def test_the_first_view_is_small_and_every_control_has_a_tooltip(viewer, picture):
+    viewer.add_image(picture)
+    widget = dock(viewer)
+    click(widget, "start_painting")
+    kinds = (QPushButton, QComboBox, QLineEdit)
+    controls = [control for kind in kinds for control in widget.findChildren(kind)]
+    assert widget.findChild(QPushButton).objectName() == "start_painting"
+    assert all(control.toolTip() for control in controls)
+    assert widget.widget().sizeHint().height() < 600
+    assert viewer.layers.selection.active.mode == "paint"
+
+
+def test_problems_and_names_show_as_plain_text(viewer, picture, qtbot):
+    viewer.add_image(picture)
+    widget = dock(viewer)
+    viewer.add_labels(np.eye(9, dtype=int), name="<b>x")
+    click(widget, "segment")
+    problem = widget.findChild(QLabel, "problem")
+    qtbot.waitUntil(lambda: "'<b>x' has the shape (9, 9)" in problem.text())
+    assert problem.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_closing_the_dock_while_work_runs_loses_nothing(viewer, picture, paint, strokes):
+    viewer.add_image(picture)
+    controller = (widget := dock(viewer)).controller
+    layer = paint(controller)
+    controller.painting.restyle(1, name="dark")
+    layer.paint((30, 10), 1)
+    controller.results.segment()
+    while not controller.job:
+        controller.tick()
+    viewer.window.remove_dock_widget(widget)
+    assert controller.job is None
+    saved = load_project(controller.projects.autosave.path)
+    np.testing.assert_array_equal(saved.images[0].strokes, layer.data)
+    assert dock(viewer).painting.classes.item(0, 1).text() == "dark"
+
+
+def test_a_dropped_model_loads_into_the_widget(viewer, picture, strokes, tmp_path):
+    from pixelsieve import Segmenter
+
+    Segmenter("basic", "cfs").fit(picture, strokes).save(tmp_path / "a.sieve")
+    viewer.add_image(picture)
+    viewer.open(tmp_path / "a.sieve", plugin=PLUGIN)
+    dock(viewer).controller.wait()
+    assert viewer.layers["preview"].data[30, [10, 70]].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("key", SAMPLES)
+def test_the_demo_opens_a_sample_ready_to_paint(viewer, key, monkeypatch):
+    monkeypatch.setattr("napari.Viewer", lambda: viewer)
+    monkeypatch.setattr("napari.run", lambda: None)
+    demo.open_demo(key)
+    assert dock(viewer).controller.session.classes.names == SAMPLES[key]().class_names
+    assert viewer.layers.selection.active is viewer.layers[f"{key} strokes"]
