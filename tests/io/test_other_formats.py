@@ -160,7 +160,7 @@ def test_hdf5(tmp_path, lazy):
 def test_a_missing_vendor_plugin_is_named(tmp_path, monkeypatch, ending):
     monkeypatch.setitem(sys.modules, f"bioio_{ending}", None)
     (tmp_path / f"a.{ending}").write_bytes(b"x")
-    with pytest.raises(InputError, match=f"pip install bioio-{ending}"):
+    with pytest.raises(InputError, match=rf"bioio-{ending}.*pixelsieve\[vendor\]"):
         read_image(tmp_path / f"a.{ending}")
 
 

@@ -78,9 +78,21 @@ def test_the_core_loads_no_qt_or_napari():
 
 
 def test_the_dependencies_are_what_is_imported():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
-    declared = {re.split(r"[\[>]", requirement)[0] for requirement in listed}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    plain = names(project["dependencies"])
+    optional = names(one for extra in project["optional-dependencies"].values() for one in extra)
     packages = {b.split(".")[0] for _, b in IMPORTS} - sys.stdlib_module_names - set(SOURCES)
     owners = packages_distributions()
-    imported = {owners[package][0].lower().replace("_", "-") for package in packages}
-    assert declared == imported | {"python-gdcm"}  # pydicom's decoder for JPEG
+    imported = names(owners.get(package, [package])[0] for package in packages)
+    assert plain == (imported - optional) | {"python-gdcm"}  # pydicom's decoder for JPEG
+
+
+def test_the_core_imports_without_any_extra():
+    core = sorted(module for module in SOURCES if module.split(".")[0] == "pixelsieve")
+    absent = dict.fromkeys(["distributed", "bioio", "liffile", "rsciio"])
+    script = f"import sys; sys.modules.update({absent}); import {', '.join(core)}"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def names(requirements):
+    return {re.split(r"[\[>]", one)[0].lower().replace("_", "-") for one in requirements}

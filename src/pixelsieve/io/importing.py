@@ -11,8 +11,8 @@ import numpy as np
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import Image
-from pixelsieve.io.importers.listed import ListedStrokes
-from pixelsieve.io.isolation import read_in_child
+from pixelsieve.io._subprocess import read_in_child
+from pixelsieve.io.importers.base import ListedStrokes
 from pixelsieve.io.paths import IMPORTERS
 from pixelsieve.io.reading import read_beside, read_image, read_labels
 

@@ -1,48 +1,44 @@
-"""The colours that a file of labels gives to its ids."""
+"""Class colours: as the palette that a file stores, and back."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from pixelsieve.colours import CYCLE
 from pixelsieve.errors import as_input_error
-from pixelsieve.io import paths
+from pixelsieve.io.formats import read_raw
 
 
 def label_colours(path: Path) -> dict[int, str] | None:
-    """``"#rrggbb"`` for each id that is not black, or None if the file has no table of colours."""
+    """The colours that a file of labels gives to its ids.
+
+    Parameters
+    ----------
+    path
+        Anything that `read_labels` opens.
+
+    Returns
+    -------
+    dict or None
+        ``"#rrggbb"`` for each id that is not black, or None if the file has no table of colours.
+    """
     with as_input_error(path):
-        if paths.is_zarr(path):
-            table = _of_zarr(path)
-        elif paths.FORMATS.get(path.suffix.lower()) == "tiff":
-            table = _of_tiff(path)
-        else:
-            table = _of_png(path) if path.suffix.lower() == ".png" else None
-        if table is None:
+        if (table := read_raw(path, lazy=True).colours) is None:
             return None
         return {int(i): "#" + bytes(rgb[:3]).hex() for i, rgb in table.items() if any(rgb[:3])}
 
 
-def _of_zarr(path: Path) -> dict[int, Any] | None:
-    import zarr
-
-    attributes: Any = zarr.open(path, mode="r").attrs
-    if (marked := attributes.get("ome", attributes).get("image-label")) is None:
-        return None
-    return {entry["label-value"]: entry.get("rgba", ()) for entry in marked.get("colors") or ()}
+def rgb(colour: str) -> list[int]:
+    """The red, green and blue of ``"#rrggbb"``."""
+    return list(bytes.fromhex(colour[1:]))
 
 
-def _of_tiff(path: Path) -> dict[int, Any] | None:
-    import tifffile
-
-    with tifffile.TiffFile(path) as tiff:
-        table = tiff.pages.first.colormap
-    return None if table is None else dict(enumerate((table.T >> 8).tolist()))
-
-
-def _of_png(path: Path) -> dict[int, Any] | None:
-    import PIL.Image
-
-    with PIL.Image.open(path, formats=["PNG"]) as picture:
-        table = picture.getpalette("RGB")
-    return dict(enumerate(np.reshape(table, (-1, 3)).tolist())) if table else None
+def palette(colours: Mapping[int, str], size: int) -> np.ndarray:
+    """The RGB of ids 0 to `size` - 1. Unless they are given, 0 is black and the others cycle."""
+    table = np.array(list(map(rgb, CYCLE)), np.uint8)[np.arange(-1, size - 1) % len(CYCLE)]
+    table[0] = 0
+    for class_id, colour in colours.items():
+        if 0 <= class_id < size:
+            table[class_id] = rgb(colour)
+    return table

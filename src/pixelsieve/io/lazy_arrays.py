@@ -73,7 +73,7 @@ def _cover(pick: range) -> slice:
 
 
 @dataclass(frozen=True, eq=False)
-class _Leading(Source):
+class _Cropped(Source):
     whole: Source
     counts: tuple[int | None, ...]
 
@@ -83,13 +83,13 @@ class _Leading(Source):
         return self.whole.read(outer).reshape(region_shape(region))
 
 
-def leading(data: Any, counts: tuple[int | None, ...]) -> Any:
-    """Keep so many entries of each axis, without reading. None keeps one and drops the axis."""
+def cropped(data: Any, counts: tuple[int | None, ...]) -> Any:
+    """Keep the first `counts` entries of each axis, unread. None keeps one and drops the axis."""
     if not isinstance(data, Source):
         return data[tuple(0 if count is None else slice(count) for count in counts)]
     kept = [(n, min(n, c)) for n, c in zip(counts, data.chunks, strict=True) if n is not None]
     shape, chunks = zip(*kept, strict=True)
-    return _Leading(data.name, shape, data.dtype, chunks, data, counts)
+    return _Cropped(data.name, shape, data.dtype, chunks, data, counts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What a format's reader finds in a file, before it is interpreted."""
+"""What a format's reader finds in a file, and how its axes get their names."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.lazy_arrays import leading, looked_up
+from pixelsieve.image.image import Image, has_equal_channels
+from pixelsieve.io.lazy_arrays import cropped, looked_up
 from pixelsieve.io.units import Length
 
 CREATOR = "pixelsieve"
 """The mark on the files that this package writes."""
+
+FEW = 4  # So short an axis holds channels as often as planes.
+NARROW = 16  # So short a last axis is unlikely to be the image's width.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,8 @@ class RawImage:
         The RGB colour of each value, if the values are indices into a palette.
     alpha
         Whether the last sample is opacity.
+    colours
+        The RGB colour of each id if the file is read as labels, or None if it gives none.
     """
 
     data: Any
@@ -40,14 +46,15 @@ class RawImage:
     calibrated: bool = False
     palette: np.ndarray | None = None
     alpha: bool = False
+    colours: dict[int, Any] | None = None
 
     def cut(self, counts: dict[int, int | None]) -> "RawImage":
-        """Keep so many entries of the axes at these positions. None drops the axis."""
+        """Keep the first `counts[i]` entries of axis i. None drops the axis."""
         if not counts:
             return self
         kept = tuple(counts.get(place, size) for place, size in enumerate(self.data.shape))
         axes = "".join(axis for axis, count in zip(self.axes, kept, strict=True) if count)
-        return replace(self, data=leading(self.data, kept), axes=axes)
+        return replace(self, data=cropped(self.data, kept), axes=axes)
 
     def squeezed(self) -> "RawImage":
         """Drop the axes of length 1, other than Y and X."""
@@ -55,7 +62,7 @@ class RawImage:
         single = [i for i, axis in enumerate(self.axes) if shape[i] == 1 and axis not in "YX"]
         return self.cut(dict.fromkeys(single[: len(shape) - 2]))
 
-    def opaque(self) -> "RawImage":
+    def without_alpha(self) -> "RawImage":
         """Drop alpha."""
         if not self.alpha or "S" not in self.axes:
             return self
@@ -71,6 +78,21 @@ class RawImage:
             return replace(self, data=looked_up(self.data, self.palette[:, 0]), palette=None)
         data = looked_up(self.data, self.palette)
         return replace(self, data=data, axes=self.axes + "S", palette=None)
+
+    def as_grey(self) -> "RawImage":
+        """Drop the colour axis of grey pixels in memory that were stored as RGB."""
+        place, data = self.axes.find("S"), self.data
+        if place >= 0 and isinstance(data, np.ndarray) and has_equal_channels(data, place):
+            return replace(self, data=data.take(0, place), axes=self.axes.replace("S", "", 1))
+        return self
+
+    def with_axes(self, axes: str, name: str) -> "RawImage":
+        """Put the user's axes in place of the file's. Pixel sizes stay with their axis."""
+        Image(self.data, axes, name=name)  # refuses axes that are not valid or do not fit
+        pairs = list(zip(self.axes, axes, strict=True))
+        moved = {new: self.sizes[old] for old, new in pairs if old in self.sizes}
+        named = "".join("S" if (old, new) == ("S", "C") else new for old, new in pairs)
+        return replace(self, axes=named, sizes=self.sizes | moved)
 
 
 def axis_letters(names: list[str | None]) -> str:
@@ -98,3 +120,34 @@ def chosen_index(name: str, inner: str, count: int, alike: int) -> int:
         f"There are {count} images in {name}. "
         f"Choose one by its number, from {name}/0 to {name}/{count - 1}."
     )
+
+
+def resolve_axes(axes: str, shape: tuple[int, ...], name: str) -> str:
+    """Name every axis with one of ``TCZYX``, or refuse if there is more than one sensible way.
+
+    >>> resolve_axes("IYXS", (3, 40, 50, 3), "a.tif"), resolve_axes("???", (40, 50, 3), "a.h5")
+    ('ZYXC', 'YXC')
+    """
+    if len(shape) < 2:
+        raise InputError(f"{name} has the shape {shape}. Give an image with two or more axes.")
+    named = _from_shape(shape) if set(axes) == {"?"} else axes.replace("S", "C").replace("I", "Z")
+    if "?" in named or len(set(named)) < len(named):
+        examples = {3: "'ZYX', 'TYX', 'CYX' or 'YXC'", 4: "'ZCYX', 'CZYX', 'TZYX' or 'TYXC'"}
+        raise InputError(
+            f"{name} has the shape {shape} and does not say what each axis is. "
+            f"Give its axes, such as {examples.get(len(shape), repr('TCZYX'))}."
+        )
+    return named
+
+
+def has_narrow_end(shape: tuple[int, ...]) -> bool:
+    """Whether the last axis of an array is short enough to be channels."""
+    return len(shape) > 2 and shape[-1] <= NARROW < min(shape[-3:-1])
+
+
+def _from_shape(shape: tuple[int, ...]) -> str:
+    if len(shape) == 2:
+        return "YX"
+    if len(shape) == 3 and shape[0] > FEW and (shape[-1] <= FEW or not has_narrow_end(shape)):
+        return "YXC" if shape[-1] <= FEW else "ZYX"
+    return "?" * len(shape)

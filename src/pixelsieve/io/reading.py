@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,12 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.io import paths
-from pixelsieve.io.axes import renamed, settled
-from pixelsieve.io.formats import slices
+from pixelsieve.io.formats import read_raw
 from pixelsieve.io.lazy_arrays import as_dask
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.raw_image import RawImage, resolve_axes
 from pixelsieve.io.units import spacing_of
 
-LARGEST_ID = 2**32 - 1
+MAX_ID = 2**32 - 1
 
 
 def read_image(path: str | os.PathLike[str], lazy: bool = False, axes: str | None = None) -> Image:
@@ -109,7 +107,7 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
         block = block.take(0, axis=channel)
     if block.dtype.kind in "if" and block.size:
         whole = block.dtype.kind == "i" or (block == np.floor(block)).all()
-        if not (whole and block.min() >= 0 and float(block.max()) <= LARGEST_ID):
+        if not (whole and block.min() >= 0 and float(block.max()) <= MAX_ID):
             raise InputError(
                 f"The labels {name} hold negative, fractional or huge values. "
                 "Give whole class ids, with 0 for unlabelled pixels."
@@ -122,11 +120,12 @@ def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
         outer, inner = paths.split_inner(path)
         outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
         name = f"{outer.name}/{inner}" if inner else outer.name
-        stored = _open(outer, inner, lazy, indices)
-        stored = _tidied(stored, axes and axes.upper(), indices, name)
-        named = settled(stored.axes, stored.data.shape, name)
-        spacing, units = spacing_of(named, stored.sizes, stored.calibrated)
-        return Image(stored.data, named, spacing, units, name)
+        raw = _simplified(
+            read_raw(outer, inner, lazy, indices), axes and axes.upper(), indices, name
+        )
+        named = resolve_axes(raw.axes, raw.data.shape, name)
+        spacing, units = spacing_of(named, raw.sizes, raw.calibrated)
+        return Image(raw.data, named, spacing, units, name)
 
 
 def _loaded(image: Image, lazy: bool) -> Image:
@@ -134,43 +133,11 @@ def _loaded(image: Image, lazy: bool) -> Image:
         return replace(image, data=as_dask(image.data) if lazy else np.asarray(image.data))
 
 
-def _open(path: Path, inner: str, lazy: bool, indices: bool) -> RawImage:
-    if path.is_file():
-        kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else paths.file_format(path)
-    elif paths.is_zarr(path):
-        kind = "ome_zarr"
-    else:
-        files = paths.image_files(path)
-        kind = "dicom" if "dicom" in files.values() else "slices"
-        if kind == "slices" and not inner:
-            return slices.read(path, files, lazy, indices)
-    if kind is None:
-        raise InputError(
-            f"Cannot read {path}: its ending is not that of an image. Give TIFF, PNG, JPEG, "
-            "OME-Zarr, DICOM, HDF5, CZI, ND2 or LIF."
-        )
-    if inner and kind in {"picture", "slices"}:
-        raise FileNotFoundError("there is no such file or folder")
-    stored: RawImage = import_module(f"pixelsieve.io.formats.{kind}").read(path, inner, lazy)
-    return stored
-
-
-def _tidied(stored: RawImage, axes: str | None, indices: bool, name: str) -> RawImage:
-    """Drop what is no data. The user's axes apply at the first step at which their number fits."""
-    colour = RawImage.opaque if indices else lambda stored: stored.shown().opaque()
-    for step in (RawImage.squeezed, colour, _as_grey, RawImage.squeezed):
-        if axes and len(axes) == len(stored.axes):
-            stored, axes = renamed(stored, axes, name), None
-        stored = step(stored)
-    return renamed(stored, axes, name) if axes else stored
-
-
-def _as_grey(stored: RawImage) -> RawImage:
-    place = stored.axes.find("S")
-    if (
-        place < 0
-        or not isinstance(stored.data, np.ndarray)
-        or not has_equal_channels(stored.data, place)
-    ):
-        return stored
-    return replace(stored, data=stored.data.take(0, place), axes=stored.axes.replace("S", "", 1))
+def _simplified(raw: RawImage, axes: str | None, indices: bool, name: str) -> RawImage:
+    """Drop alpha and axes of length 1. The user's axes apply as soon as their number fits."""
+    colour = RawImage.without_alpha if indices else lambda raw: raw.shown().without_alpha()
+    for step in (RawImage.squeezed, colour, RawImage.as_grey, RawImage.squeezed):
+        if axes and len(axes) == len(raw.axes):
+            raw, axes = raw.with_axes(axes, name), None
+        raw = step(raw)
+    return raw.with_axes(axes, name) if axes else raw

@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,10 +91,8 @@ def images_among(folder: Path, paths: list[Path]) -> list[Path]:
 def _header(path: Path) -> Any:
     with as_input_error(path):
         header = pydicom.dcmread(path, stop_before_pixels=True)
-        is_image = (
-            "Image Storage" in UID(header.file_meta.get("MediaStorageSOPClassUID") or "").name
-        )
-        if is_image and "Rows" not in header:
+        kind = UID(header.file_meta.get("MediaStorageSOPClassUID") or "").name
+        if "Image Storage" in kind and "Rows" not in header:
             raise ValueError("it ends before its pixels")
         return header
 
@@ -163,18 +162,12 @@ def _frames(path: Path, header: Any) -> list[_Frame]:
     if count > path.stat().st_size:
         raise ValueError(f"it is too small for {count} frames")
     placed = count == 1 or "PerFrameFunctionalGroupsSequence" in header
-    return [
-        _Frame(
-            path,
-            number,
-            _position(header, number) if placed else None,
-            float(_value(header, number, "PixelValueTransformationSequence", "RescaleSlope") or 1),
-            float(
-                _value(header, number, "PixelValueTransformationSequence", "RescaleIntercept") or 0
-            ),
-        )
-        for number in range(count)
-    ]
+    frames = []
+    for number in range(count):
+        rescale = partial(_value, header, number, "PixelValueTransformationSequence")
+        line = float(rescale("RescaleSlope") or 1), float(rescale("RescaleIntercept") or 0)
+        frames.append(_Frame(path, number, _position(header, number) if placed else None, *line))
+    return frames
 
 
 def _position(header: Any, frame: int) -> float | None:
@@ -233,10 +226,8 @@ def _displayed(pixels: np.ndarray, header: Any) -> np.ndarray:
         return apply_color_lut(pixels, header)[..., :3]
     bits = header.get("BitsStored")
     if header.get("ModalityLUTSequence"):
-        pixels, bits = (
-            apply_modality_lut(pixels, header),
-            header.ModalityLUTSequence[0].LUTDescriptor[2],
-        )
+        pixels = apply_modality_lut(pixels, header)
+        bits = header.ModalityLUTSequence[0].LUTDescriptor[2]
     if header.PhotometricInterpretation == "MONOCHROME1":
         return (2**bits - 1 if pixels.dtype.kind == "u" else -1) - pixels
     return pixels

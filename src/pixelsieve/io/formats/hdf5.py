@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.isolation import read_in_child
+from pixelsieve.io._subprocess import read_in_child
 from pixelsieve.io.lazy_arrays import Slices, Source
 from pixelsieve.io.raw_image import RawImage, axis_letters, tagged_axes
 from pixelsieve.io.units import Length

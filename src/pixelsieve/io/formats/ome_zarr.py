@@ -1,6 +1,6 @@
 """OME-Zarr on zarr 2 and 3, and bare zarr arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,10 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
         return RawImage(_source(path, node), axis_letters(list(names)))
     ome = attributes.get("ome", attributes)
     if "multiscales" in ome:
-        return _multiscale(path, node, ome["multiscales"][0])
+        listed = ome.get("image-label", {}).get("colors") or ()
+        colours = {entry["label-value"]: entry.get("rgba", ()) for entry in listed}
+        raw = _multiscale(path, node, ome["multiscales"][0])
+        return replace(raw, colours=colours if "image-label" in ome else None)
     if "bioformats2raw.layout" in ome and "0" in node and "1" not in node:
         return read(path / "0", "", lazy)
     parts = sorted(child.name for child in path.iterdir() if child.is_dir())

@@ -34,6 +34,7 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
             sizes={axis: Length(*length) for axis, length in sizes.items()},
             calibrated=ours,
             palette=_palette(picture) if picture.mode == "P" and not ours else None,
+            colours=dict(enumerate(_palette(picture).tolist())) if picture.mode == "P" else None,
             alpha=data.ndim == 3 and data.shape[2] in {2, 4},
         )
 

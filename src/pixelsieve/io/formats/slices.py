@@ -1,14 +1,14 @@
 """A folder of TIFF or PNG slices, as one volume."""
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.io.formats import read_raw
 from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
-from pixelsieve.io.paths import FORMATS
+from pixelsieve.io.paths import image_files
 from pixelsieve.io.raw_image import RawImage
 
 
@@ -31,9 +31,9 @@ class _Stack(Source):
         return block
 
 
-def read(folder: Path, files: dict[Path, str], lazy: bool, indices: bool) -> RawImage:
+def read(folder: Path, lazy: bool, indices: bool) -> RawImage:
     """Stack a folder's images along a new first axis. `indices` leaves palettes unapplied."""
-    paths = tuple(path for path, kind in files.items() if kind in {"tiff", "picture"})
+    paths = tuple(path for path, kind in image_files(folder).items() if kind in {"tiff", "picture"})
     if not paths:
         raise InputError(
             f"There are no slices in the folder {folder}. "
@@ -48,7 +48,6 @@ def read(folder: Path, files: dict[Path, str], lazy: bool, indices: bool) -> Raw
 
 
 def _slice(path: Path, indices: bool) -> RawImage:
-    reader = import_module(f"pixelsieve.io.formats.{FORMATS[path.suffix.lower()]}")
     with as_input_error(path):
-        stored: RawImage = reader.read(path, "", True).squeezed()
-        return stored if indices else stored.shown()
+        raw = read_raw(path, lazy=True).squeezed()
+        return raw if indices else raw.shown()

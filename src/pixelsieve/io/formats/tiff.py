@@ -7,10 +7,9 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from pixelsieve.io.axes import has_narrow_end
 from pixelsieve.io.formats.tiff_series import opened
 from pixelsieve.io.formats.tiff_tiles import tiff_source
-from pixelsieve.io.raw_image import CREATOR, RawImage
+from pixelsieve.io.raw_image import CREATOR, RawImage, has_narrow_end
 from pixelsieve.io.units import Length, standard_unit
 
 PRINT_DPI = np.array([72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 400, 600, 1200, 2400])
@@ -22,7 +21,9 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     with opened(path, inner) as (tiff, series):
         data = tiff_source(path, inner, series) if lazy else series.asarray()
         sizes, ours = _ome_sizes(tiff, series) if series.kind == "ome" else (_sizes(tiff), False)
-        return RawImage(data, _axes(series), sizes, ours, _palette(tiff, series), _alpha(series))
+        table, palette = series.keyframe.colormap, _palette(tiff, series)
+        colours = None if table is None else dict(enumerate((table.T >> 8).tolist()))
+        return RawImage(data, _axes(series), sizes, ours, palette, _alpha(series), colours)
 
 
 def _axes(series: Any) -> str:

@@ -1,4 +1,9 @@
-"""Read a window of a TIFF file from only the tiles, strips or bytes that hold it."""
+"""Read a window of a TIFF file from only the tiles, strips or bytes that hold it.
+
+tifffile's zarr store gives the same pixels, but holds an open file, so it cannot be pickled for a
+cluster. It also took 1.6 times as long for a window of a tiled plane, 3 times for a box of a
+stack, and 18 times for a window of an uncompressed plane.
+"""
 
 import itertools
 import math

@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
-from pixelsieve.errors import InputError
+from pixelsieve.errors import needing_extra
 from pixelsieve.io.paths import VENDOR_PLUGINS
 from pixelsieve.io.raw_image import RawImage, chosen_index
 from pixelsieve.io.units import Length
@@ -12,14 +12,9 @@ from pixelsieve.io.units import Length
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open a file's only scene, or the scene numbered `inner`. Mosaics are stitched."""
     plugin = VENDOR_PLUGINS[path.suffix.lower()]
-    try:
+    with needing_extra("vendor", f"Reading {path} with {plugin}"):
         reader = import_module(plugin.replace("-", "_")).Reader
-    except ImportError as error:
-        raise InputError(
-            f"Cannot read {path}: its format needs the plugin {plugin}. "
-            f"Install it with: pip install {plugin}"
-        ) from error
-    from bioio import BioImage
+        from bioio import BioImage
 
     image = BioImage(path, reader=reader)
     image.set_scene(chosen_index(path.name, inner, len(image.scenes), len(image.scenes)))

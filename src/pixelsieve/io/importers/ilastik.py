@@ -8,12 +8,12 @@ import h5py
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.importers.listed import MOST_CLASSES, MOST_PAINTED, ListedStrokes
-from pixelsieve.io.isolation import read_in_child
+from pixelsieve.io._subprocess import read_in_child
+from pixelsieve.io.importers.base import MAX_CLASSES, MAX_PAINTED, ListedStrokes
 from pixelsieve.io.raw_image import tagged_axes
 
-MOST_BLOCK_BYTES = 2**29
-MOST_SETTING_BYTES = 2**20
+MAX_BLOCK_BYTES = 2**29
+MAX_SETTING_BYTES = 2**20
 
 
 def read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
@@ -45,7 +45,7 @@ def _in_order(group: Any) -> list[Any]:
 
 
 def _setting(group: Any, name: str) -> Any:
-    if group[name].nbytes > MOST_SETTING_BYTES or group[name].size > 4 * MOST_CLASSES:
+    if group[name].nbytes > MAX_SETTING_BYTES or group[name].size > 4 * MAX_CLASSES:
         raise ValueError(f"its {name} is too large")
     return group[name][()]
 
@@ -79,15 +79,15 @@ def _block_axes(project: Any, axes: str) -> str:
 
 
 def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, np.ndarray]:
-    if sum(block.nbytes for block in blocks) > MOST_BLOCK_BYTES:
-        raise ValueError(f"its painted blocks claim more than {MOST_BLOCK_BYTES >> 20} MB")
+    if sum(block.nbytes for block in blocks) > MAX_BLOCK_BYTES:
+        raise ValueError(f"its painted blocks claim more than {MAX_BLOCK_BYTES >> 20} MB")
     points, ids, count = [np.empty((0, len(axes)), np.int64)], [np.empty(0, np.uint8)], 0
     for block in blocks:
         values = block[()].astype(np.uint8, casting="same_value")
         count += int(np.count_nonzero(values))
-        if count > MOST_PAINTED:
+        if count > MAX_PAINTED:
             raise InputError(
-                f"{block.file.filename} has more than {MOST_PAINTED} painted pixels. "
+                f"{block.file.filename} has more than {MAX_PAINTED} painted pixels. "
                 "Export its labels from ilastik as TIFF, and open that as labels."
             )
         own = tagged_axes(block.attrs["axistags"]) if "axistags" in block.attrs else block_axes
@@ -108,7 +108,7 @@ def _corner(block: Any) -> list[int]:
 
 def _listed(applet: Any, name: str) -> list[Any]:
     filled = name in applet and not applet[name].attrs.get("isEmpty", False)
-    return list(_setting(applet, name))[:MOST_CLASSES] if filled else []
+    return list(_setting(applet, name))[:MAX_CLASSES] if filled else []
 
 
 def _names(applet: Any) -> dict[int, str]:

@@ -7,22 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.importers.listed import MOST_CLASSES, ListedStrokes
+from pixelsieve.io.importers.base import MAX_CLASSES, ListedStrokes
 
-MOST_BYTES = 2**26
+MAX_BYTES = 2**26
 
 
 def read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
     """Classes are numbered from 1 in the file's order. Where they overlap, the last one wins."""
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise InputError(
-            f"{path} is larger than {MOST_BYTES >> 20} MB, too large for strokes. "
+            f"{path} is larger than {MAX_BYTES >> 20} MB, too large for strokes. "
             "Export the labelling from Labkit as TIFF, and open that as labels."
         )
     labeling = json.loads(path.read_text("utf-8-sig", errors="replace"))
     low, high = (np.array(labeling["interval"][end], np.int64) for end in ("min", "max"))
     names = dict(enumerate(labeling["labels"], start=1))
-    if not 2 <= len(low) <= 4 or len(names) > MOST_CLASSES:
+    if not 2 <= len(low) <= 4 or len(names) > MAX_CLASSES:
         raise ValueError(f"it has {len(low)} axes and {len(names)} classes")
     points = [np.array(p, np.int64).reshape(len(p), len(low)) for p in labeling["labels"].values()]
     colours = {i: str(labeling.get("colors", {}).get(name)).lower() for i, name in names.items()}

@@ -15,9 +15,9 @@ import tifffile
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
+from pixelsieve.io.label_colours import palette
 from pixelsieve.io.lazy_arrays import Slices
 from pixelsieve.io.raw_image import CREATOR
-from pixelsieve.io.writers.palette import palette
 from pixelsieve.progress import Progress
 
 _TILE = 256
@@ -62,10 +62,8 @@ def _options(
         "photometric": "rgb" if is_rgb else "minisblack",
         "compression": "zlib",
     }
-    dtype, one_page = (
-        image.data.dtype,
-        math.prod(image.data.shape) == image.size("Y") * image.size("X"),
-    )
+    dtype = image.data.dtype
+    one_page = math.prod(image.data.shape) == image.size("Y") * image.size("X")
     # Every page repeats the palette, which for 16 bits takes 384 kB.
     if colours is not None and not is_rgb and (dtype == "u1" or (dtype == "u2" and one_page)):
         colormap = palette(colours, 256**dtype.itemsize).T.astype(np.uint16) * 257

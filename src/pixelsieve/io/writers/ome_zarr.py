@@ -14,10 +14,10 @@ from numcodecs import Blosc
 
 from pixelsieve.image.image import AXES, Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
+from pixelsieve.io.label_colours import rgb
 from pixelsieve.io.lazy_arrays import Slices
 from pixelsieve.io.raw_image import CREATOR
 from pixelsieve.io.units import UNIT_NAMES
-from pixelsieve.io.writers.palette import rgb
 from pixelsieve.progress import Progress, portion, silent
 
 SMALLEST_LEVEL = 512  # The pyramid ends when a plane fits in this square.

@@ -9,9 +9,9 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 
-MOST_CLASSES = 255
-MOST_PAINTED = 2**24
-MOST_PIXELS = 2**32  # A larger size that no image confirms is taken for damage.
+MAX_CLASSES = 255
+MAX_PAINTED = 2**24
+MAX_PIXELS = 2**32  # A larger size that no image confirms is taken for damage.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class ListedStrokes:
 
     def alone(self, name: str) -> Image:
         """The strokes on an image of the size that the file states."""
-        if self.shape is None or not 0 < math.prod(self.shape) <= MOST_PIXELS:
+        if self.shape is None or not 0 < math.prod(self.shape) <= MAX_PIXELS:
             raise InputError(
                 f"{name} does not state a credible size for its image. Give the image as well."
             )

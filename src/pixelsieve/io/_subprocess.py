@@ -20,7 +20,7 @@ from pixelsieve.errors import InputError, as_input_error
 
 T = TypeVar("T")
 
-MOST_SECONDS = 60
+MAX_SECONDS = 60
 
 _children: dict[int, Any] = {}  # by the parent's id, so that a fork starts one of its own
 _lock = threading.Lock()
@@ -33,13 +33,13 @@ def read_in_child(read: Callable[..., T], path: Path, *args: Any) -> T:
     """
     with _lock:
         try:
-            answer: T | InputError = _ask((Path.cwd(), read, path, args, MOST_SECONDS))
+            answer: T | InputError = _ask((Path.cwd(), read, path, args, MAX_SECONDS))
         except BaseException as error:  # after an interrupt, too, its next answer would be stale
-            _dismiss()
+            _stop_child()
             if not isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
                 raise
             raise InputError(
-                f"Cannot read {path}: its reader crashed or took over {MOST_SECONDS} s, so it is "
+                f"Cannot read {path}: its reader crashed or took over {MAX_SECONDS} s, so it is "
                 "probably damaged. Copy or export it again, to a local disk."
             ) from error
     if isinstance(answer, InputError):
@@ -50,7 +50,7 @@ def read_in_child(read: Callable[..., T], path: Path, *args: Any) -> T:
 def _ask(request: tuple[Any, ...]) -> Any:
     child: Any = _children.get(os.getpid())
     if child is None or child.poll() is not None:
-        _dismiss()
+        _stop_child()
         child = _children[os.getpid()] = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -69,7 +69,7 @@ def _send(message: object, pipe: Any) -> None:
 
 
 @atexit.register
-def _dismiss() -> None:
+def _stop_child() -> None:
     if child := _children.pop(os.getpid(), None):
         with suppress(BrokenPipeError), child:
             child.kill()
