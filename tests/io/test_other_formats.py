@@ -16,6 +16,7 @@ import zarr
 from numpy.testing import assert_array_equal
 
 from pixelsieve import InputError, find_images, read_image, read_labels
+from pixelsieve.io.discovery import unread_files
 
 either_way = pytest.mark.parametrize("lazy", [False, True])
 
@@ -222,6 +223,7 @@ def test_finding_images(tmp_path):
     assert found(str(tmp_path)) == found([tmp_path / "s10.tif", tmp_path]) == images
     assert found(tmp_path, recursive=True) == ["x.jpg", *images]
     assert found([tmp_path / "s3.zarr", tmp_path / "gone.tif"]) == ["gone.tif", "s3.zarr"]
+    assert unread_files(tmp_path, recursive=True) == [tmp_path / "a.csv"]
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="no images in the folder"):
         find_images(tmp_path / "empty")

@@ -20,9 +20,42 @@ def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -
     InputError
         If a folder holds no image.
     """
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    found = [image for path in given for image in _expanded(Path(path), recursive)]
+    found = [image for path in _as_paths(paths) for image in _expanded(path, recursive)]
     return sorted({path.resolve(): path for path in found}.values(), key=natural_key)
+
+
+def unread_files(paths: PathLike | Iterable[PathLike], recursive: bool = False) -> list[Path]:
+    """List the files in folders that belong to none of the images that `find_images` gives.
+
+    Parameters
+    ----------
+    paths
+        Files and folders. A file that is named itself is never listed.
+    recursive
+        Look into subfolders too.
+
+    Returns
+    -------
+    list of Path
+        In natural order, without hidden files.
+    """
+    given = _as_paths(paths)
+    unread = {file for path in given for file in _unread(path, recursive)}
+    return sorted(unread - set(given), key=natural_key)
+
+
+def _as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+
+
+def _unread(folder: Path, recursive: bool) -> list[Path]:
+    if not folder.is_dir() or is_zarr(folder):
+        return []
+    with as_input_error(folder):
+        entries, images = visible_entries(folder), image_files(folder)
+    found = [path for path in entries if not path.is_dir() and path not in images]
+    deeper = [path for path in entries if recursive and not path.is_symlink()]
+    return found + [file for child in deeper for file in _unread(child, recursive)]
 
 
 def _expanded(path: Path, recursive: bool) -> list[Path]:
