@@ -1,16 +1,23 @@
 """What `fit` freezes about intensities and pixel sizes, and how later images are held to it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from pixelsieve.dataset.normalisation import Survey, frame_sample, normalisation_of
+from pixelsieve.dataset.normalisation import (
+    Background,
+    IntensitySample,
+    frame_sample,
+    normalisation_of,
+)
 from pixelsieve.errors import InputError
 from pixelsieve.features.graph import PixelSize
-from pixelsieve.features.inputs import FeatureInput, Normalisation, Normalisations
+from pixelsieve.features.inputs import FeatureInput, Normalisation
 from pixelsieve.image.axes import Spacing, as_array, as_image, axes_from_model
+from pixelsieve.image.channels import match_channels
+from pixelsieve.image.fill_values import FillValues
 from pixelsieve.image.image import MICROMETRES, Image, has_equal_channels
 
 MAX_CHANNELS = 128
@@ -35,6 +42,15 @@ class Calibration:
         The least and the greatest value around the strokes.
     match_intensity
         Whether each image is standardised by its own intensities in place of `levels`.
+    is_volume
+        Whether all training images have several planes.
+    channel_names
+        The channels' names, by which those of later images are found. None matches by position.
+    fills, extra_fills
+        Which values of each channel and extra image are fill. Empty if none are.
+    backgrounds
+        With `match_intensity`, what an empty frame is made to look like in each channel. If it is
+        empty, every frame is stretched, and masked pixels count.
     """
 
     axes: str
@@ -48,6 +64,15 @@ class Calibration:
     value_range: tuple[float, float]
     match_intensity: bool
     is_volume: bool
+    channel_names: tuple[str, ...] | None = None
+    fills: tuple[FillValues, ...] = ()
+    extra_fills: dict[str, FillValues] = field(default_factory=dict)
+    backgrounds: tuple[Background, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("channel_names", "fills", "backgrounds"):
+            if len(getattr(self, name) or self.levels) != self.channels:
+                raise ValueError(f"its {name} do not fit its {self.channels} channels")
 
     @property
     def channels(self) -> int:
@@ -60,28 +85,38 @@ class Calibration:
             axes = axes_from_model(tuple(as_array(data).shape), self.axes, self.channels == 1)
         return as_image(data, axes, spacing)
 
-    def applied_to(self, scene: FeatureInput) -> FeatureInput:
-        """Check that an image suits the model, and give it the model's levels and scales."""
-        image = scene.image
-        if self.channels not in (1, image.size("C")):
+    def applied_to(
+        self, source: FeatureInput, needed: Collection[int] | None = None
+    ) -> FeatureInput:
+        """Check that an image suits the model, and give it the model's channels and scales.
+
+        `needed` holds the model's channels that a named image must have: by default all.
+        """
+        image = source.image
+        picked = match_channels(self.channel_names, image, needed)
+        if picked is None and self.channels not in (1, image.size("C")):
             raise InputError(
                 f"The model needs {self.channels} channels, but {image.name} has "
                 f"{image.size('C')}. Check its axes ({image.axes}), or train on such an image."
             )
-        levels: list[Normalisations] = [self._keyed(self.levels)]
+        source = replace(source, channels=self.channels, picked=picked, pixel=self._pixel_of(image))
+        frames = [(dict(enumerate(self.levels)), dict(enumerate(self.fills)))]
         if self.match_intensity:
-            own = (
-                map(normalisation_of, frame_sample(image, time)) for time in range(image.size("T"))
-            )
-            levels = [self._keyed(frame) for frame in own]
-        return replace(scene, channels=self.channels, pixel=self._pixel_of(image), levels=levels)
+            frames = [self._matched(source, time) for time in range(image.size("T"))]
+        return replace(
+            source,
+            levels=[_joined(levels, self.extra_levels) for levels, _ in frames],
+            fills=[_joined(fills, self.extra_fills) for _, fills in frames] if self.fills else (),
+        )
 
-    def _keyed(self, channels: Iterable[Normalisation]) -> Normalisations:
-        pairs: list[tuple[int | str, Normalisation]] = [
-            *enumerate(channels),
-            *self.extra_levels.items(),
-        ]
-        return dict(pairs)
+    def _matched(self, source: FeatureInput, time: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        """One time point's own normalisations and fill values, as it may be on any scale."""
+        if not self.backgrounds:
+            sample = frame_sample(replace(source, mask=None), time)
+            return {key: normalisation_of(values) for key, values in sample.items()}, {}
+        sample, fills = _without_fill(source, time)
+        known = (pair for pair in enumerate(self.backgrounds) if pair[0] in sample)
+        return {key: background.normalisation(sample[key]) for key, background in known}, fills
 
     def _pixel_of(self, image: Image) -> PixelSize:
         if self.unit_size is None or image.spacing is None:
@@ -111,13 +146,14 @@ class Calibration:
             return (self.unit_size or 1) / _unit_size(image)
         return 1
 
-    def check_intensities(self, image: Image, owner: str = "the model") -> None:
+    def check_intensities(self, source: FeatureInput, owner: str = "the model") -> None:
         """Refuse an image of another type whose values are on another scale, too."""
+        image = source.image
         dtype = np.dtype(image.data.dtype)
         trained = np.dtype(self.dtype)
         if self.match_intensity or dtype.name == self.dtype or dtype.kind == trained.kind == "f":
             return
-        values = frame_sample(image, image.size("T") // 2)
+        values = np.concatenate(list(frame_sample(source, image.size("T") // 2).values()))
         values = values[np.isfinite(values)]
         if not values.size or values.min() == values.max():
             return
@@ -137,16 +173,29 @@ class Calibration:
 
 
 def calibrate(
-    scenes: Sequence[FeatureInput], samples: Survey, match_intensity: bool
+    sources: Sequence[FeatureInput],
+    samples: IntensitySample,
+    match_intensity: bool,
+    painted: Sequence[tuple[FeatureInput, int]] = (),
 ) -> Calibration:
-    """Fix the levels and the pixel size, given a survey of the training scenes."""
-    first = scenes[0].image
-    own = [samples[channel] for channel in range(scenes[0].channels)]
-    if has_equal_channels(np.array(own)) and all(map(_may_be_grey, scenes)):
+    """Freeze the normalisations and the pixel size, given a sample of the training images.
+
+    `painted` holds the images and time points with strokes, which `match_intensity` looks at.
+    """
+    first = sources[0].image
+    own = [samples[channel] for channel in range(sources[0].channels)]
+    if has_equal_channels(np.array(own)) and all(map(_may_be_grey, sources)):
         own = own[:1]
     everything = np.concatenate(own)
+    names = _channel_names(sources)
+    fills = sources[0].fills[0] if sources[0].fills else {}
+    frames = [_without_fill(*frame)[0] for frame in painted] if match_intensity else []
+    backgrounds = (
+        min((Background.of(frame[key]) for frame in frames), key=lambda found: found.noise)
+        for key in range(len(own))
+    )
     unit = _unit_size(first) or None
-    is_volume = all(scene.image.size("Z") > 1 for scene in scenes)
+    is_volume = all(source.image.size("Z") > 1 for source in sources)
     z, y, x = (
         _rounded(size / unit) if size and unit else 1.0 for size in map(first.pixel_size, "ZYX")
     )
@@ -158,13 +207,41 @@ def calibrate(
         pixel=(z if is_volume else 1.0, y, x),
         unit_size=unit,
         levels=tuple(map(normalisation_of, own)),
-        extra_levels={name: normalisation_of(samples[name]) for name in scenes[0].extras},
+        extra_levels={name: normalisation_of(samples[name]) for name in sources[0].extras},
         value_range=(float(everything.min()), float(everything.max()))
         if everything.size
         else (0, 0),
         match_intensity=match_intensity,
         is_volume=is_volume,
+        channel_names=names if names and len(names) == len(own) else None,
+        fills=tuple(fills[key] for key in range(len(own))) if fills else (),
+        extra_fills={name: fills[name] for name in sources[0].extras if fills},
+        backgrounds=tuple(backgrounds) if frames else (),
     )
+
+
+def _channel_names(sources: Sequence[FeatureInput]) -> tuple[str, ...] | None:
+    """The names of the channels that are read, from the first image that is matched by name."""
+    for source in sources:
+        if source.picked and (names := source.image.channel_names):
+            return tuple(names[own] for own in source.picked.values())
+    return None
+
+
+def _without_fill(source: FeatureInput, time: int) -> tuple[IntensitySample, dict[Any, FillValues]]:
+    """A time point's sample with NaN in place of its own fill values, and those fill values."""
+    sample = frame_sample(replace(source, fills=()), time)
+    fills = {key: FillValues.of(values) for key, values in sample.items()}
+    if np.dtype(source.image.data.dtype).kind != "f":
+        fills = {key: rule._replace(above=np.inf) for key, rule in fills.items()}
+    for key, values in sample.items():
+        if (fill := fills[key].where(values)) is not None:
+            values[fill] = np.nan
+    return sample, fills
+
+
+def _joined(channels: Mapping[Any, Any], extras: Mapping[str, Any]) -> dict[int | str, Any]:
+    return {**channels, **extras}
 
 
 def _unit_size(image: Image) -> float:
@@ -172,9 +249,9 @@ def _unit_size(image: Image) -> float:
     return max(image.pixel_size("Y") or 0, image.pixel_size("X") or 0)
 
 
-def _may_be_grey(scene: FeatureInput) -> bool:
+def _may_be_grey(source: FeatureInput) -> bool:
     """An image in memory is looked at whole: a coloured scale bar far from the strokes counts."""
-    data, axes = scene.image.data, scene.image.axes
+    data, axes = source.image.data, source.image.axes
     is_known = isinstance(data, np.ndarray) and "C" in axes
     return not is_known or has_equal_channels(data, axes.index("C"))
 

@@ -1,40 +1,65 @@
-"""Small, even samples of images' values, from which their intensity levels are judged."""
+"""Small, even samples of images' values, and the normalisations that are found from them."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pixelsieve.features.inputs import FeatureInput, Normalisation
 from pixelsieve.image.boxes import Region, whole
-from pixelsieve.image.image import Image, to_czyx
+from pixelsieve.image.image import Image
+from pixelsieve.image.no_data import NoData
 
-Survey = dict[int | str, np.ndarray]
-"""The same finite pixels of each channel and extra image, as float64."""
+IntensitySample = dict[int | str, np.ndarray]
+"""The values of each channel and extra image at the same pixels, as float64."""
 
 _SAMPLE = 1 << 14
+_PURE_NOISE = 0.78  # the deviation of Gaussian noise, in units of its `normalisation_of`
+_LEAST_NOISE = 0.02
 
 
-def survey(regions: Sequence[tuple[FeatureInput, Region]]) -> Survey:
-    """Sample some regions of scenes that have the same channels and extras."""
+def intensity_sample(regions: Sequence[tuple[FeatureInput, Region]]) -> IntensitySample:
+    """Sample the usable pixels in some regions of images with the same channels and extras."""
     parts: dict[int | str, list[np.ndarray]] = {}
-    for scene, region in regions:
-        window = scene.read(region)
-        gaps = window.missing(region.box)
-        for key, array in window.arrays.items():
+    for source, region in regions:
+        loaded = source.read(region)
+        gaps = loaded.missing(region.box)
+        for key, array in loaded.arrays.items():
             values = array.ravel() if gaps is None else array[~gaps]
             parts.setdefault(key, []).append(values[:: len(values) * len(regions) // _SAMPLE | 1])
     return {key: np.concatenate(values, dtype=np.float64) for key, values in parts.items()}
 
 
-def frame_sample(image: Image, time: int) -> np.ndarray:
-    """Sample all of one time point, as (channels, pixels)."""
-    depth, height, width = image.volume
+def frame_sample(source: FeatureInput, time: int) -> IntensitySample:
+    """Sample each channel all over one time point. No-data and masked pixels are NaN."""
+    depth, height, width = source.image.volume
     step = math.isqrt(height * width // (4 * _SAMPLE)) | 1
-    steps = {"Z": math.ceil(depth / 8), "Y": step, "X": step}
+    steps = math.ceil(depth / 8), step, step
+    image = _strided(source.image, time, steps)
+    mask = source.mask and _strided(source.mask, time, steps)
+    channels = source.channels if source.picked else image.size("C")
+    small = replace(source, image=image, extras={}, mask=mask, channels=channels)
+    loaded = small.read(Region(0, whole(image.volume)))
+    sample = {key: array.astype(np.float64).ravel() for key, array in loaded.arrays.items()}
+    for key, values in sample.items():
+        alone = replace(loaded, arrays={key: loaded.arrays[key]})
+        if (gaps := alone.missing(loaded.box)) is not None:
+            values[gaps.ravel()] = np.nan
+    return sample
+
+
+def _strided(image: Image, time: int, steps: tuple[int, int, int]) -> Image:
+    """Read every so many pixels of one time point, along Z, Y and X."""
+    along = dict(zip("ZYX", steps, strict=True))
     cuts = zip(image.axes, image.index(time, whole(image.volume)), strict=True)
-    index = tuple(slice(cut.start, cut.stop, steps.get(axis)) for axis, cut in cuts)
-    return to_czyx(np.asarray(image.data[index]), image.axes).reshape(image.size("C"), -1)
+    index = tuple(slice(cut.start, cut.stop, along.get(axis)) for axis, cut in cuts)
+    no_data = image.no_data
+    if no_data is not None:
+        boxes = no_data.boxes - np.array([time, 0, 0, 0])[:, None]
+        no_data = NoData(no_data.values, -(-boxes // np.array([1, *steps])[:, None]))
+    return replace(image, data=np.asarray(image.data[index]), no_data=no_data)
 
 
 def normalisation_of(values: np.ndarray) -> Normalisation:
@@ -45,3 +70,42 @@ def normalisation_of(values: np.ndarray) -> Normalisation:
     tail = len(values) // 200
     spread = (values[-1 - tail] - values[tail]) or (values[-1] - values[0]) or 4.0
     return Normalisation(float(values[len(values) // 2]), float(spread / 4))
+
+
+class Background(NamedTuple):
+    """The commonest value of a training frame and its noise, both after normalisation."""
+
+    value: float
+    noise: float
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Background":
+        """Measure one channel of a `frame_sample`."""
+        offset, scale = normalisation_of(values)
+        ordered = np.sort(values[np.isfinite(values)])
+        if not ordered.size:
+            return cls(0.0, _PURE_NOISE)
+        count = len(ordered) // 4
+        densest = np.argmin(ordered[count:] - ordered[: len(ordered) - count]) + count // 2
+        return cls(float(ordered[densest] - offset) / scale, _noise(values) / scale)
+
+    def normalisation(self, values: np.ndarray) -> Normalisation:
+        """Normalise a frame by its own values, unless they are little more than noise.
+
+        Stretching such a frame would turn its noise into objects. It is given the training frame's
+        noise and background instead.
+        """
+        own, noise = normalisation_of(values), _noise(values)
+        limit = max(math.sqrt(_PURE_NOISE * self.noise), 1.6 * self.noise, 0.3)
+        finite = values[np.isfinite(values)]
+        if finite.size and finite.min() < finite.max() and noise <= limit * own.scale:
+            return own
+        scale = max(own.scale, noise / max(self.noise, _LEAST_NOISE))
+        return Normalisation(own.offset - self.value * scale, scale)
+
+
+def _noise(values: np.ndarray) -> float:
+    """The noise's deviation, from the smaller four fifths of the steps between neighbours."""
+    steps = np.sort(np.abs(np.diff(values[np.isfinite(values)])))
+    kept = steps[: 4 * len(steps) // 5]
+    return float(kept.mean()) / 0.79 if kept.size else 0.0  # 0.79 for Gaussian noise of deviation 1

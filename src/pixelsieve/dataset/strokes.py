@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from pixelsieve.errors import InputError
+from pixelsieve.features.inputs import read_mask
 from pixelsieve.image.boxes import Region, Span, split, whole
 from pixelsieve.image.image import AXES, Image
 
@@ -63,8 +64,10 @@ def find_strokes(labels: Image, zero_is_class: bool = False, mask: Image | None 
     for time, box in _regions(labels, zero_is_class):
         block = labels.read(time, box)[0]
         places = np.arange(block.size) if zero_is_class else np.flatnonzero(block != 0)
+        if len(places) and labels.no_data is not None:
+            places = places[~labels.no_data.where(Region(time, box), block[None]).ravel()[places]]
         if len(places) and mask is not None:
-            places = places[mask.read(time, box).ravel()[places] != 0]
+            places = places[read_mask(mask, Region(time, box)).ravel()[places] != 0]
         if not len(places):
             continue
         values = block.ravel()[places]

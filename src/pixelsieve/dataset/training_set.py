@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration, calibrate
-from pixelsieve.dataset.normalisation import survey
+from pixelsieve.dataset.normalisation import intensity_sample
 from pixelsieve.dataset.samples import Samples, gather
 from pixelsieve.dataset.strokes import Strokes, find_strokes
 from pixelsieve.errors import InputError
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.axes import Spacing, as_array, as_image, axes_from_strokes, matched
 from pixelsieve.image.boxes import Region, grown
+from pixelsieve.image.channels import match_channels
+from pixelsieve.image.fill_values import FillValues
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 
@@ -67,28 +69,53 @@ def prepare(
 
     An entry of `scribbles` is an array of labels, or the `Strokes` that were already found in one.
     """
-    scenes = _with_common_channels([FeatureInput.of(one) for one in inputs])
+    sources = [FeatureInput.of(one) for one in inputs]
+    if calibration is None:
+        sources = _with_common_channels(sources)
+    else:
+        sources = [calibration.applied_to(source) for source in sources]
     found = [
         labels
         if isinstance(labels, Strokes)
         else find_strokes(matched(labels, one.image, "The labels have"), zero_is_class, one.mask)
-        for one, labels in zip(scenes, scribbles, strict=True)
+        for one, labels in zip(sources, scribbles, strict=True)
     ]
-    classes, samples = gather(scenes, found, zero_is_class)
+    classes, samples = gather(sources, found, zero_is_class)
     if calibration is None:
-        around = [
-            (scenes[index], Region(time, grown(box, _SURROUNDINGS, scenes[index].image.volume)))
-            for index, (time, box), _ in samples.sites
-        ]
+        sample = intensity_sample(_around(sources, samples))
+        fills = {key: FillValues.of(values) for key, values in sample.items()}
+        sources = [replace(source, fills=[fills]) for source in sources]
+        if any(one.missing(region) is not None for one, region in _around(sources, samples)):
+            classes, samples = gather(sources, found, zero_is_class)
+            sample = intensity_sample(_around(sources, samples))
+        around = _around(sources, samples)
         if not match_intensity:
             _check_scales(around)
-        calibration = calibrate(scenes, survey(around), match_intensity)
-    scenes = [calibration.applied_to(scene) for scene in scenes]
-    return TrainingSet(calibration, scenes, classes, samples)
+        painted = list(dict.fromkeys((source, region.time) for source, region in around))
+        calibration = calibrate(sources, sample, match_intensity, painted)
+        sources = [calibration.applied_to(source) for source in sources]
+    return TrainingSet(calibration, sources, classes, samples)
 
 
-def _with_common_channels(scenes: list[FeatureInput]) -> list[FeatureInput]:
-    counts = sorted({scene.channels for scene in scenes})
+def _around(sources: list[FeatureInput], samples: Samples) -> list[tuple[FeatureInput, Region]]:
+    """The regions that hold the samples, with a margin."""
+    return [
+        (sources[index], Region(time, grown(box, _SURROUNDINGS, sources[index].image.volume)))
+        for index, (time, box), _ in samples.sites
+    ]
+
+
+def _with_common_channels(sources: list[FeatureInput]) -> list[FeatureInput]:
+    """Match named channels to those of the image with the fewest, and the others by position."""
+    named = [source.image for source in sources if any(source.image.channel_names or ())]
+    if fewest := min(named, key=lambda image: image.size("C"), default=None):
+        owner = f"To go with {fewest.name}, the model"
+        picks = [match_channels(fewest.channel_names, one.image, None, owner) for one in sources]
+        sources = [
+            replace(source, picked=picked, channels=len(picked)) if picked else source
+            for source, picked in zip(sources, picks, strict=True)
+        ]
+    counts = sorted({source.channels for source in sources})
     if counts[-1] > MAX_CHANNELS:
         raise InputError(
             f"A training image has {counts[-1]} channels, and the limit is {MAX_CHANNELS}. "
@@ -99,17 +126,21 @@ def _with_common_channels(scenes: list[FeatureInput]) -> list[FeatureInput]:
             f"The training images have different numbers of channels ({counts}). "
             "Check their axes, or train one model for each kind."
         )
-    return [replace(scene, channels=counts[0]) for scene in scenes]
+    return [
+        replace(one, channels=counts[0], picked=None) if one.channels != counts[0] else one
+        for one in sources
+    ]
 
 
 def _check_scales(around: list[tuple[FeatureInput, Region]]) -> None:
     """Hold painted images of other types to the first one's values, as `predict` would."""
     first = around[0][0]
-    others = {s.image: None for s, _ in around if s.image.data.dtype != first.image.data.dtype}
+    others = {one: None for one, _ in around if one.image.data.dtype != first.image.data.dtype}
     if others:
-        known = calibrate([first], survey([pair for pair in around if pair[0] is first]), False)
-        for image in others:
-            known.check_intensities(image, first.image.name)
+        sample = intensity_sample([pair for pair in around if pair[0] is first])
+        known = calibrate([first], sample, False)
+        for source in others:
+            known.check_intensities(source, first.image.name)
 
 
 def _is_list(value: Any) -> bool:

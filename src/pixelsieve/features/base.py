@@ -1,9 +1,15 @@
 """What a feature is."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache, partial
-from typing import Literal
+from functools import cache, lru_cache, partial
+from numbers import Integral, Real
+from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.features.engine.plan import Plan
@@ -13,9 +19,22 @@ from pixelsieve.image.boxes import Triple
 Channel = int | tuple[int, int] | None
 """One channel, the difference of two, or None for the grey value: the mean of all channels."""
 
+Axis = Literal["Z", "Y", "X"]
 Quantity = Literal["intensity", "contrast", "squared contrast", "number"]
 
 MAX_SCALE = 256.0
+
+_is_stored = ContextVar("_is_stored", default=False)
+
+
+@contextmanager
+def reading_stored_features() -> Iterator[None]:
+    """Accept parameters that a filter ignores. Stored models may hold them, and still run."""
+    token = _is_stored.set(True)
+    try:
+        yield
+    finally:
+        _is_stored.reset(token)
 
 
 @dataclass(frozen=True)
@@ -36,6 +55,12 @@ class Feature:
     _: KW_ONLY
     channel: Channel = None
     depth: bool = False
+
+    def __post_init__(self) -> None:
+        for name, kind in _declared_types(type(self)).items():
+            if expected := _expected(kind, value := getattr(self, name)):
+                family = type(self).__name__
+                raise InputError(f"{family} needs {expected} as {name}, but got {value!r}.")
 
     @property
     def title(self) -> str:
@@ -65,7 +90,6 @@ class Feature:
     def least_channels(self) -> int:
         """How many channels an image must have."""
         channels = self.channel if isinstance(self.channel, tuple) else [self.channel or 0]
-        self._require(0, float("inf"), channel=min(channels))
         return 1 + max(channels)
 
     @property
@@ -100,6 +124,14 @@ class Feature:
             return mean([read(channel) for channel in range(graph.channels)])
         return read(self.channel)
 
+    def _refuse(self, is_wrong: bool, reason: str) -> None:
+        """Refuse parameters with which the filter would not do what its name says."""
+        if is_wrong and not _is_stored.get():
+            raise InputError(f"{type(self).__name__} {reason}.")
+
+    def _require_plane(self) -> None:
+        self._refuse(self.depth, "has no 3D form. Leave out depth=True")
+
     def _require(self, least: float, most: float, **values: float) -> None:
         for name, value in values.items():
             if not least <= value <= most:
@@ -114,11 +146,41 @@ class ScaledFeature(Feature):
     sigma: float
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._require(0.3, MAX_SCALE, sigma=self.sigma)
 
     @property
     def finest(self) -> float:
         return 3 * self.sigma
+
+
+@cache
+def _declared_types(family: type) -> dict[str, Any]:
+    """The parameters that the package's own classes declare, and their types."""
+    own = (base for base in family.__mro__ if base.__module__.startswith("pixelsieve."))
+    kinds = {name: kind for base in own for name, kind in inspect.get_annotations(base).items()}
+    return {name: kind for name, kind in kinds.items() if kind is not KW_ONLY}
+
+
+def _expected(kind: Any, value: Any) -> str | None:
+    """What a parameter of this type has to be, or None if `value` is that."""
+    is_flag = isinstance(value, bool | np.bool_)
+    if kind is float:
+        return None if isinstance(value, Real) and not is_flag else "a number"
+    if kind is bool:
+        return None if is_flag else "True or False"
+    if kind is int:
+        return None if isinstance(value, Integral) and not is_flag else "a whole number"
+    if kind is str:
+        return None if isinstance(value, str) else "text"
+    if get_origin(kind) is Literal:
+        choices = get_args(kind)
+        return None if isinstance(value, str) and value in choices else f"one of {choices}"
+    if kind is Channel and value is not None:
+        parts = value if isinstance(value, tuple) and len(value) == 2 else [value]
+        if any(_expected(int, part) or part < 0 for part in parts):
+            return "an index from 0, a tuple of two, or None"
+    return None
 
 
 @lru_cache(maxsize=32)

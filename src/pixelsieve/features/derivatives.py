@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pixelsieve.features.base import Quantity, ScaledFeature
+from pixelsieve.features.base import Axis, Quantity, ScaledFeature
 from pixelsieve.features.engine.eigenvalues import Eigenvalues
 from pixelsieve.features.graph import SMOOTH, Graph, Node, apply, fold
 
@@ -38,12 +38,11 @@ class GradientMagnitude(_Differential):
 class Slope(_Differential):
     """The signed derivative along Z, Y or X: on which side the surroundings are brighter."""
 
-    axis: str
+    axis: Axis
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.axis not in ("Z", "Y", "X"):
-            raise ValueError(f"Slope needs the axis 'Z', 'Y' or 'X', but got {self.axis!r}.")
+        self._refuse(self.axis == "Z" and not self.depth, "needs depth=True along Z")
 
     @property
     def title(self) -> str:

@@ -78,6 +78,7 @@ class _Band(Feature):
         return NYQUIST / self.frequency
 
     def _check(self, bandwidth: float, smoothing: float) -> None:
+        super().__post_init__()
         self._require(0.002, NYQUIST, frequency=self.frequency)
         self._require(0.2, 4, bandwidth=bandwidth)
         self._require(0, MAX_SCALE, smoothing=smoothing)
@@ -113,6 +114,7 @@ class Gabor(_Band):
     def __post_init__(self) -> None:
         self._check(self.bandwidth, self.smoothing)
         self._require(-360, 360, theta=self.theta, elevation=self.elevation)
+        self._refuse(bool(self.elevation) and not self.depth, "needs depth=True for an elevation")
 
     @property
     def title(self) -> str:
@@ -232,6 +234,7 @@ class RelativeEnergy(_Band):
     def __post_init__(self) -> None:
         self._check(self.bandwidth, self.smoothing)
         self._require(0, MAX_SCALE, surroundings=self.surroundings)
+        self._refuse(not (self.smoothing or self.surroundings), "needs smoothing or surroundings")
 
     @property
     def quantity(self) -> Quantity:

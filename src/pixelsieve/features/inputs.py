@@ -11,7 +11,8 @@ from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.image.axes import matched
 from pixelsieve.image.boxes import Box, Region, Triple, within
-from pixelsieve.image.image import has_equal_channels
+from pixelsieve.image.fill_values import FillValues
+from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.image.inputs import ImageInputs
 
 _LARGEST = 1e6  # in standardised values; their fourth power still fits float32
@@ -31,13 +32,25 @@ Normalisations = Mapping[int | str, Normalisation]
 class FeatureInput(ImageInputs):
     """An image as a model sees it.
 
-    `channels` is the model's count: 1 also stands for several channels that are equal. `levels`
-    has one entry for each time point, or one for all.
+    Parameters
+    ----------
+    channels
+        The model's number of channels. 1 also stands for several channels that are equal.
+    pixel
+        The pixel's size along Z, Y and X, in the unit of the features' scales.
+    levels
+        The normalisation of each channel and extra image: for each time point, or once for all.
+    fills
+        Their fill values, likewise.
+    picked
+        The image's channel for each of the model's, or None if channels go by position.
     """
 
     channels: int = 1
     pixel: PixelSize = (1.0, 1.0, 1.0)
     levels: Sequence[Normalisations] = ()
+    fills: Sequence[Mapping[int | str, FillValues]] = ()
+    picked: Mapping[int, int] | None = None
 
     @classmethod
     def of(cls, inputs: ImageInputs) -> "FeatureInput":
@@ -50,32 +63,53 @@ class FeatureInput(ImageInputs):
     def read(self, region: Region) -> "LoadedRegion":
         """Read a region into memory. For a numpy array that costs nothing."""
         pixels = self.image.read(*region)
-        if len(pixels) != self.channels and not has_equal_channels(pixels):
+        if self.picked is None and len(pixels) != self.channels and not has_equal_channels(pixels):
             raise InputError(
                 f"There are {len(pixels)} different channels in {self.image.name}, but the model's "
                 "training images are grey. Use images of one kind, or pass one channel."
             )
-        arrays: dict[int | str, np.ndarray] = dict(enumerate(pixels[: self.channels]))
-        arrays.update({name: extra.read(*region)[0] for name, extra in self.extras.items()})
-        mask = None if self.mask is None else self.mask.read(*region)[0]
+        picked = self.picked or {key: key for key in range(self.channels)}
+        arrays: dict[int | str, np.ndarray] = {key: pixels[own] for key, own in picked.items()}
+        declared: dict[int | str, np.ndarray] = {}
+        if self.image.no_data is not None:
+            declared = dict.fromkeys(arrays, self.image.no_data.where(region, pixels))
+        for name, extra in self.extras.items():
+            arrays[name] = extra.read(*region)[0]
+            if extra.no_data is not None:
+                declared[name] = extra.no_data.where(region, arrays[name][None])
+        mask = None if self.mask is None else read_mask(self.mask, region)
+        fills = self.fills[region.time % len(self.fills)] if self.fills else {}
         levels = self.levels[region.time % len(self.levels)] if self.levels else {}
-        return LoadedRegion(arrays, mask, region.box, self.image.volume, levels)
+        return LoadedRegion(
+            arrays, mask, region.box, self.image.volume, levels, False, declared, fills
+        )
 
     def read_for(self, plan: Plan, region: Region) -> "LoadedRegion":
         """Read all that a plan's results in a region depend on."""
         return self.read(Region(region.time, plan.input_box(region.box, self.image.volume)))
 
     def missing(self, region: Region) -> np.ndarray | None:
-        """Where a region is masked out or not finite, or None if that is nowhere."""
+        """Where a region is masked out or holds no data, or None if that is nowhere."""
+        kinds = "if" if self.fills else "f"
         images = (self.image, *self.extras.values())
-        if self.mask is None and all(np.dtype(image.data.dtype).kind != "f" for image in images):
+        if self.mask is None and not any(
+            image.no_data or np.dtype(image.data.dtype).kind in kinds for image in images
+        ):
             return None
         return self.read(region).missing(region.box)
 
 
+def read_mask(mask: Image, region: Region) -> np.ndarray:
+    """A region of a mask, as a ZYX array that is 0 outside it and where it holds no data."""
+    values = mask.read(*region)
+    if mask.no_data is None:
+        return values[0]
+    return (values[0] != 0) & ~mask.no_data.where(region, values)
+
+
 @dataclass(frozen=True, eq=False)
 class LoadedRegion:
-    """A box of a scene in memory: the `Pixels` of a feature plan."""
+    """A box of a `FeatureInput` in memory: the `Pixels` of a feature plan."""
 
     arrays: Mapping[int | str, np.ndarray]
     mask: np.ndarray | None
@@ -83,9 +117,14 @@ class LoadedRegion:
     volume: Triple
     levels: Normalisations = field(default_factory=dict)
     is_clean: bool = False  # known to hold only finite values of ordinary size
+    declared: Mapping[int | str, np.ndarray] = field(default_factory=dict)  # from `Image.no_data`
+    fills: Mapping[int | str, FillValues] = field(default_factory=dict)
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Standardise a box. The offset goes first, in a type that loses nothing by it."""
+        """Write a normalised box to `out`, with 0 where there is no data.
+
+        The offset is subtracted first, in a type that loses nothing by it.
+        """
         values = self.arrays[key][within(box, self.box)]
         offset, scale = (
             Normalisation(0.0, 1.0) if raw else self.levels.get(key, Normalisation(0.0, 1.0))
@@ -105,11 +144,22 @@ class LoadedRegion:
         if may_overflow and not self.is_clean and not -limit <= out.min() <= out.max() <= limit:
             np.clip(out, -limit, limit, out=out)
             out[~np.isfinite(values)] = 0
+        for gap in self._marked(key, box):
+            out[gap] = 0
+
+    def _marked(self, key: int | str, box: Box) -> list[np.ndarray]:
+        """Where one array holds declared no-data, and where it holds fill values."""
+        cut = within(box, self.box)
+        gaps = [self.declared[key][cut]] if key in self.declared else []
+        if key in self.fills and (fill := self.fills[key].where(self.arrays[key][cut])) is not None:
+            gaps.append(fill)
+        return gaps
 
     def missing(self, box: Box) -> np.ndarray | None:
-        """Where a box is masked out or not finite, or None if that is nowhere."""
+        """Where a box is masked out or holds no data, or None if that is nowhere."""
         cut = within(box, self.box)
         gaps = [~np.isfinite(a[cut]) for a in self.arrays.values() if a.dtype.kind == "f"]
+        gaps += [gap for key in self.arrays for gap in self._marked(key, box)]
         if self.mask is not None:
             gaps.append(self.mask[cut] == 0)
         gaps = [gap for gap in gaps if gap.any()]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixelsieve.features.base import MAX_SCALE, Feature, Quantity, ScaledFeature
+from pixelsieve.features.base import MAX_SCALE, Axis, Feature, Quantity, ScaledFeature
 from pixelsieve.features.engine.steps import Coordinate
 from pixelsieve.features.graph import SMOOTH, Graph, Node, apply
 
@@ -115,12 +115,13 @@ class Position(Feature):
     With `from_centre` it is the distance from the middle, so that one side teaches the other.
     """
 
-    axis: str
+    axis: Axis
     from_centre: bool = False
 
     def __post_init__(self) -> None:
-        if self.axis not in ("Z", "Y", "X"):
-            raise ValueError(f"Position needs the axis 'Z', 'Y' or 'X', but got {self.axis!r}.")
+        super().__post_init__()
+        self._require_plane()
+        self._refuse(self.channel is not None, "reads no channel. Leave it out")
 
     @property
     def quantity(self) -> Quantity:
@@ -141,6 +142,11 @@ class Extra(Feature):
     """The value of another image, which the user supplies under this key."""
 
     key: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_plane()
+        self._refuse(self.channel is not None, "reads no channel. Leave it out")
 
     @property
     def quantity(self) -> Quantity:

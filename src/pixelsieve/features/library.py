@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from pixelsieve.errors import InputError
-from pixelsieve.features.base import Channel, Feature
+from pixelsieve.features.base import Axis, Channel, Feature, reading_stored_features
 from pixelsieve.features.derivatives import (
     GradientMagnitude,
     Hessian,
@@ -77,6 +77,7 @@ STURDY = (
 )
 """Narrow filters that serve on most images, for when the strokes are too easy to tell."""
 
+_AXES: tuple[Axis, ...] = ("Z", "Y", "X")
 _SCALES = (1, 2, 4, 8, 16)
 _BANDS = {0.354: (2, 4, 8), 0.177: (2, 4, 8), 0.088: (4, 12), 0.044: (8,)}  # frequency: smoothings
 _BANDWIDTH = 1.5  # wider than scikit-image's 1: four directions suffice, and borders stay sharp
@@ -137,7 +138,7 @@ def _context() -> Iterator[Feature]:
         yield DifferenceOfGaussians(*pair)
     for pair in ((1, 8), (1, 16), (4, 16), (1, 48), (4, 48), (16, 48)):
         yield LocalContrast(*pair)
-    yield from (Slope(sigma, axis) for sigma in (8, 16, 32, 48) for axis in "YX")
+    yield from (Slope(sigma, axis) for sigma in (8, 16, 32, 48) for axis in _AXES[1:])
     for radius in (2, 4, 8, 16):
         yield from (Morphology(radius, "minimum"), Morphology(radius, "maximum"))
         yield from (Morphology(radius, "opening"), Morphology(radius, "closing"))
@@ -239,7 +240,7 @@ def candidates(
     if layout.channels == 1:
         features = [replace(f, channel=None) if f.channel == 0 else f for f in features]
     if position:
-        features += [Position(axis) for axis in ("ZYX" if layout.is_volume else "YX")]
+        features += [Position(axis) for axis in (_AXES if layout.is_volume else _AXES[1:])]
         features.append(Position("X", from_centre=True))
     unique = tuple(dict.fromkeys(features))
     if not 0 < len(unique) <= MAX_CANDIDATES:
@@ -268,7 +269,8 @@ def feature_from_json(entry: dict[str, Any]) -> Feature:
     family = _FAMILIES.get(str(entry.get("family")))
     if family is None or set(entry) != {"family", *(field.name for field in fields(family))}:
         raise ValueError(f"the feature {entry!r:.100} is not known")
-    return _adapter(family).validate_python(entry)
+    with reading_stored_features():
+        return _adapter(family).validate_python(entry)
 
 
 _adapter: Callable[[Any], TypeAdapter[Feature]] = cache(TypeAdapter)

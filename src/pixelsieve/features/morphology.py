@@ -30,6 +30,7 @@ class Windowed(Feature):
     radius: float
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._require(1, MAX_SCALE, radius=self.radius)
 
     @property

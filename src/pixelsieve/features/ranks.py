@@ -23,6 +23,10 @@ _FIXED_POINT = 1 << 30
 class Median(Windowed):
     """The window's median, which smooths without blurring edges."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_plane()
+
     @property
     def quantity(self) -> Quantity:
         return "intensity"
@@ -39,6 +43,10 @@ class Median(Windowed):
 @dataclass(frozen=True)
 class Entropy(Windowed):
     """The window's entropy in bits, over 64 grey levels that span 8 training deviations."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_plane()
 
     @property
     def quantity(self) -> Quantity:

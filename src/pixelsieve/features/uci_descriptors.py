@@ -49,6 +49,12 @@ class RegionDescriptor(Feature):
 
     descriptor: Descriptor
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_plane()
+        is_ignored = self.channel is not None and not self.descriptor.startswith("short-line")
+        self._refuse(is_ignored, f"takes no channel for {self.descriptor}")
+
     @property
     def title(self) -> str:
         return self.descriptor

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pixelsieve.errors import InputError
+from pixelsieve.features.base import plan_for
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.model import Model
@@ -29,9 +30,13 @@ def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> Fe
             "(extras={name: image}, --extra NAME=FILE)."
         )
     needed = {name: extras[name] for name in model.encoding.extras}
-    scene = calibration.applied_to(FeatureInput.of(replace(inputs, extras=needed)))
-    calibration.check_intensities(image)
-    size = max(scene.pixel[1:])
+    channels = None
+    if calibration.channel_names not in (None, image.channel_names):
+        read = plan_for(features, calibration.channels).inputs
+        channels = {key for key in read if isinstance(key, int)}
+    source = calibration.applied_to(FeatureInput.of(replace(inputs, extras=needed)), channels)
+    calibration.check_intensities(source)
+    size = max(source.pixel[1:])
     lost = [size > max(1, feature.finest) for feature in features]
     if importance[lost].sum() > _MOST_LOST * importance.sum():
         raise InputError(
@@ -39,4 +44,4 @@ def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> Fe
             f"filters that the model relies on, such as {features[lost.index(True)].name}. "
             "Correct the spacing, or train on an image of this pixel size."
         )
-    return scene
+    return source

@@ -13,7 +13,7 @@ import numpy as np
 from pixelsieve._compiled.simd import padded
 from pixelsieve.features.engine import kernels
 from pixelsieve.features.engine.program import Coverage, Line, Program, Sink
-from pixelsieve.features.engine.steps import Pixels
+from pixelsieve.features.engine.steps import Input, Pixels
 from pixelsieve.features.graph import FULL, Graph, Node
 from pixelsieve.image.boxes import Box, Span, Triple, extent
 
@@ -40,6 +40,11 @@ class Plan:
     def cost(self) -> float:
         """The rough work per pixel of the image."""
         return sum(line.step.cost / 2 ** sum(line.level) for line in self._lines)
+
+    @property
+    def inputs(self) -> set[int | str]:
+        """The channels and extra images that it reads."""
+        return {line.step.key for line in self._lines if isinstance(line.step, Input)}
 
     @property
     def reach(self) -> Triple:
