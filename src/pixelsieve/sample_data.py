@@ -14,7 +14,17 @@ _Line = tuple[int, int, int, int]
 
 
 class Sample(NamedTuple):
-    """An image, uint8 strokes in its shape without channels, and the name of each class id."""
+    """An example image with painted strokes.
+
+    Parameters
+    ----------
+    image
+        The pixels.
+    strokes
+        uint8 class ids in the image's shape without channels, and 0 where unlabelled.
+    class_names
+        The name of each class id.
+    """
 
     image: Image
     strokes: np.ndarray
@@ -22,7 +32,13 @@ class Sample(NamedTuple):
 
 
 def textures() -> Sample:
-    """Brick, grass and gravel of equal brightness and contrast, so that only texture tells."""
+    """Brick, grass and gravel of equal brightness and contrast, so that only texture tells.
+
+    Returns
+    -------
+    Sample
+        The image, its strokes and the names of its classes.
+    """
     y, x = np.indices((_SIDE, _SIDE))
     region = (x > 256 + 40 * np.sin(y / 70)).astype(int)
     region[np.hypot(y - 270, x - 250) < 125] = 2
@@ -50,7 +66,13 @@ def textures() -> Sample:
 
 
 def tissue() -> Sample:
-    """Colonic glands, stained brown for FHL2 with DAB, and counterstained with haematoxylin."""
+    """Colonic glands, stained brown for FHL2 with DAB, and counterstained with haematoxylin.
+
+    Returns
+    -------
+    Sample
+        The image, its strokes and the names of its classes.
+    """
     return _sample(
         Image(data.immunohistochemistry(), "YXC", name="tissue"),
         gland=[(60, 30, 210, 220), (40, 350, 250, 410), (300, 80, 490, 120), (345, 290, 470, 345)],
@@ -71,7 +93,13 @@ def tissue() -> Sample:
 
 
 def phantom() -> Sample:
-    """A CT slice of a cylinder: resin with grains and a fibre bundle of the same mean density."""
+    """A CT slice of a cylinder: resin with grains and a fibre bundle of the same mean density.
+
+    Returns
+    -------
+    Sample
+        The image, its strokes and the names of its classes.
+    """
     rng = np.random.default_rng(0)
     y, x = np.indices((_SIDE, _SIDE))
     radius = np.hypot(y - 256, x - 256)

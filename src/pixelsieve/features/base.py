@@ -68,7 +68,18 @@ class Feature:
         raise NotImplementedError
 
     def build(self, graph: Graph) -> Node:
-        """Add the steps that compute this feature."""
+        """Add the steps that compute this feature.
+
+        Parameters
+        ----------
+        graph
+            The graph that all features of a model share.
+
+        Returns
+        -------
+        Node
+            The feature's values.
+        """
         raise NotImplementedError
 
     @property
@@ -95,7 +106,7 @@ class Feature:
     @property
     def name(self) -> str:
         """What users see. Channels count from 1."""
-        title = self.title + " 3D" * self.depth
+        title = f"{self.title} 3D" if self.depth else self.title
         if isinstance(self.channel, tuple):
             return f"{title} [ch{self.channel[0] + 1} - ch{self.channel[1] + 1}]"
         return title if self.channel is None else f"{title} [ch{self.channel + 1}]"
@@ -116,7 +127,18 @@ class Feature:
         return range(0 if self.depth else 1, 3)
 
     def signal(self, graph: Graph) -> Node:
-        """The image that this feature filters."""
+        """The image that this feature filters.
+
+        Parameters
+        ----------
+        graph
+            The graph that is being built.
+
+        Returns
+        -------
+        Node
+            The channel, the difference of two, or the mean of all.
+        """
         read = partial(graph.input, depth=self.depth)
         if isinstance(self.channel, tuple):
             return read(self.channel[0]) - read(self.channel[1])
@@ -141,7 +163,15 @@ class Feature:
 
 @dataclass(frozen=True)
 class ScaledFeature(Feature):
-    """A feature with one scale, in pixels."""
+    """A feature with one scale, in pixels.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    channel, depth
+        See `Feature`.
+    """
 
     sigma: float
 

@@ -10,6 +10,7 @@ from pixelsieve.features.base import Feature, plan_for
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region, split, whole
 from pixelsieve.image.image import Image, to_czyx
+from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.progress import Progress, silent
 
 MAX_BYTES = 8 << 30
@@ -20,24 +21,37 @@ _TILE = (1, 256, 1024)
 def responses(
     image: Image | FeatureInput, features: Sequence[Feature], progress: Progress = silent
 ) -> np.ndarray:
-    """Compute features on all of an image: float32, with the feature axis first."""
-    scene = (
-        image if isinstance(image, FeatureInput) else FeatureInput(image, channels=image.size("C"))
-    )
-    image = scene.image
+    """Compute features on all of an image.
+
+    Parameters
+    ----------
+    image
+        The image. An `Image` is filtered in its own values, without normalisation.
+    features
+        The features to compute.
+    progress
+        Called with the share that is done, and a message.
+
+    Returns
+    -------
+    ndarray of float32
+        One entry for each feature, then the image's axes without C.
+    """
+    source = image if isinstance(image, FeatureInput) else FeatureInput.of(ImageInputs(image))
+    image = source.image
     shape = (image.size("T"), len(features), *image.volume)
     if (size := 4 * np.prod(shape, dtype=float)) > MAX_BYTES:
         raise InputError(
             f"{len(features)} features of {image.name} would take {size / 2**30:.0f} GB, and the "
             f"limit is {MAX_BYTES >> 30} GB. Crop the image, or choose fewer features."
         )
-    plan = plan_for(tuple(features), scene.channels, scene.pixel)
+    plan = plan_for(tuple(features), source.channels, source.pixel)
     out = np.empty((len(features), *image.label_shape), np.float32)
     stacked = Image(out, "C" + image.label_axes)
 
     def fill(region: Region) -> None:
         part = to_czyx(out[stacked.index(*region)], stacked.axes)
-        plan.values(scene.read_for(plan, region), region.box, part)
+        plan.values(source.read_for(plan, region), region.box, part)
 
     tile = (32, 128, 256) if any(feature.depth for feature in features) else _TILE
     regions = [Region(t, box) for t in range(shape[0]) for box in split(whole(image.volume), tile)]

@@ -23,7 +23,15 @@ class _Differential(ScaledFeature):
 
 @dataclass(frozen=True)
 class GradientMagnitude(_Differential):
-    """The steepness of edges."""
+    """The steepness of edges.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    channel, depth
+        See `Feature`.
+    """
 
     @property
     def title(self) -> str:
@@ -36,7 +44,17 @@ class GradientMagnitude(_Differential):
 
 @dataclass(frozen=True)
 class Slope(_Differential):
-    """The signed derivative along Z, Y or X: on which side the surroundings are brighter."""
+    """The signed derivative along Z, Y or X: on which side the surroundings are brighter.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    axis
+        "Y", "X" or, with `depth`, "Z".
+    channel, depth
+        See `Feature`.
+    """
 
     axis: Axis
 
@@ -54,7 +72,20 @@ class Slope(_Differential):
 
 @dataclass(frozen=True)
 class Laplacian(_Differential):
-    """The sum of the second derivatives: negative on bright blobs."""
+    """The sum of the second derivatives: negative on bright blobs.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    channel, depth
+        See `Feature`.
+
+    References
+    ----------
+    .. [1] D. Marr and E. Hildreth, "Theory of edge detection", Proceedings of the Royal Society of
+       London B 207, 1980.
+    """
 
     @property
     def title(self) -> str:
@@ -66,7 +97,15 @@ class Laplacian(_Differential):
 
 @dataclass(frozen=True)
 class Ridge(_Differential):
-    """The range of the Hessian's eigenvalues: large on lines and sheets, not on blobs."""
+    """The range of the Hessian's eigenvalues: large on lines and sheets, not on blobs.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    channel, depth
+        See `Feature`.
+    """
 
     @property
     def title(self) -> str:
@@ -88,7 +127,17 @@ class _Eigenvalue(_Differential):
 
 @dataclass(frozen=True)
 class Hessian(_Eigenvalue):
-    """An eigenvalue of the second derivatives. Rank 1 is the largest."""
+    """An eigenvalue of the matrix of second derivatives of the smoothed image.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    rank
+        Which eigenvalue: 1 is the largest, and 2 (with `depth`, 3) the smallest.
+    channel, depth
+        See `Feature`.
+    """
 
     @property
     def title(self) -> str:
@@ -100,7 +149,22 @@ class Hessian(_Eigenvalue):
 
 @dataclass(frozen=True)
 class StructureTensor(_Eigenvalue):
-    """An eigenvalue of the gradients' products, averaged over twice `sigma`. 1 is the largest."""
+    """An eigenvalue of the gradients' products, averaged over twice `sigma`.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    rank
+        Which eigenvalue: 1 is the largest, and 2 (with `depth`, 3) the smallest.
+    channel, depth
+        See `Feature`.
+
+    References
+    ----------
+    .. [1] J. Bigün and G. H. Granlund, "Optimal orientation detection of linear symmetry", ICCV,
+       1987.
+    """
 
     @property
     def quantity(self) -> Quantity:

@@ -103,6 +103,16 @@ class Gabor(_Band):
     exact
         True is scikit-image's filter, to rounding. False is the library's quicker form: it runs on
         the coarsest grid that holds the frequency, and ignores the mean intensity.
+    channel, depth
+        See `Feature`.
+
+    References
+    ----------
+    .. [1] J. G. Daugman, "Uncertainty relation for resolution in space, spatial frequency, and
+       orientation optimized by two-dimensional visual cortical filters", Journal of the Optical
+       Society of America A 2(7), 1985.
+    .. [2] A. K. Jain and F. Farrokhnia, "Unsupervised texture segmentation using Gabor filters",
+       Pattern Recognition 24(12), 1991.
     """
 
     theta: float = 0.0
@@ -118,12 +128,10 @@ class Gabor(_Band):
 
     @property
     def title(self) -> str:
-        return (
-            f"Gabor f={self.frequency:.3g} θ={self.theta:.4g}°"
-            + f" φ={self.elevation:.0f}°" * self.depth
-            + f" b={self.bandwidth:g}" * (self.exact and self.bandwidth != 1)
-            + f" smoothed σ={self.smoothing:.3g}" * bool(self.smoothing)
-        )
+        elevation = f" φ={self.elevation:.0f}°" if self.depth else ""
+        bandwidth = f" b={self.bandwidth:g}" if self.exact and self.bandwidth != 1 else ""
+        smoothed = f" smoothed σ={self.smoothing:.3g}" if self.smoothing else ""
+        return f"Gabor f={self.frequency:.3g} θ={self.theta:.4g}°{elevation}{bandwidth}{smoothed}"
 
     @property
     def sigma(self) -> float:
@@ -176,8 +184,24 @@ class Gabor(_Band):
 class GaborEnergy(_Band):
     """Gabor amplitudes pooled over all directions, so that a rotated texture is still found.
 
-    `pool` is "mean" (how much of this frequency there is), "max" (in the strongest direction) or
-    "anisotropy" (how far the strongest direction stands out from the mean).
+    Parameters
+    ----------
+    frequency
+        In cycles per pixel, up to 0.5.
+    pool
+        "mean" (how much of this frequency there is), "max" (in the strongest direction) or
+        "anisotropy" (the strongest direction over the mean).
+    bandwidth
+        In octaves.
+    smoothing
+        The sigma of a Gaussian that is applied to each amplitude, in pixels.
+    channel, depth
+        See `Feature`.
+
+    References
+    ----------
+    .. [1] A. K. Jain and F. Farrokhnia, "Unsupervised texture segmentation using Gabor filters",
+       Pattern Recognition 24(12), 1991.
     """
 
     pool: Literal["mean", "max", "anisotropy"] = "mean"
@@ -189,7 +213,7 @@ class GaborEnergy(_Band):
 
     @property
     def title(self) -> str:
-        smoothed = f" smoothed σ={self.smoothing:.3g}" * bool(self.smoothing)
+        smoothed = f" smoothed σ={self.smoothing:.3g}" if self.smoothing else ""
         return f"Gabor {self.pool} f={self.frequency:.3g}{smoothed}"
 
     @property
@@ -197,17 +221,9 @@ class GaborEnergy(_Band):
         return "number" if self.pool == "anisotropy" else "contrast"
 
     def build(self, graph: Graph) -> Node:
+        shared: dict[str, Any] = {"exact": False, "channel": self.channel, "depth": self.depth}
         filters = [
-            Gabor(
-                self.frequency,
-                theta,
-                self.bandwidth,
-                0,
-                phi,
-                False,
-                channel=self.channel,
-                depth=self.depth,
-            )
+            Gabor(self.frequency, theta, self.bandwidth, elevation=phi, **shared)
             for theta, phi in (SPACE_DIRECTIONS if self.depth else PLANE_DIRECTIONS)
         ]
         amplitudes = [f.amplitude(graph).blurred(self.smoothing, self.depth) for f in filters]
@@ -223,8 +239,19 @@ class GaborEnergy(_Band):
 class RelativeEnergy(_Band):
     """The mean `GaborEnergy` as a ratio, which is the same at any contrast.
 
-    It is divided by its own average within the sigma `surroundings`. If that is 0, it is divided by
-    the local deviation, which gives this frequency's share of the texture.
+    Parameters
+    ----------
+    frequency
+        In cycles per pixel, up to 0.5.
+    bandwidth
+        In octaves.
+    smoothing
+        The sigma of a Gaussian that is applied to each amplitude, in pixels.
+    surroundings
+        The energy is divided by its own average within this sigma. If it is 0, the energy is
+        divided by the local deviation, which gives this frequency's share of the texture.
+    channel, depth
+        See `Feature`.
     """
 
     bandwidth: float
@@ -247,9 +274,8 @@ class RelativeEnergy(_Band):
 
     def build(self, graph: Graph) -> Node:
         where: dict[str, Any] = {"channel": self.channel, "depth": self.depth}
-        energy = GaborEnergy(self.frequency, "mean", self.bandwidth, self.smoothing, **where).build(
-            graph
-        )
+        pooled = GaborEnergy(self.frequency, "mean", self.bandwidth, self.smoothing, **where)
+        energy = pooled.build(graph)
         if self.surroundings:
             return energy / (energy.blurred(self.surroundings, self.depth) + _FLOOR)
         return energy / (deviation(self.signal(graph), self.smoothing, self.depth) + _FLOOR)

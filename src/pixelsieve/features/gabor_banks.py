@@ -1,4 +1,4 @@
-"""Banks of Gabor filters, and computing any features on a whole image."""
+"""Banks of Gabor filters."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,26 @@ def gabor_filters(
     smoothing: float = 0.0,
     channel: Channel = None,
 ) -> list[Gabor]:
-    """A bank's filters, frequency by frequency, with theta from 0 up to but not including 180."""
+    """List a Gabor bank's filters.
+
+    Parameters
+    ----------
+    frequencies
+        In cycles per pixel, up to 0.5.
+    n_orientations
+        How many directions share the half circle, starting along X.
+    bandwidth
+        In octaves.
+    smoothing
+        The sigma of a Gaussian that is applied to each amplitude, in pixels.
+    channel
+        See `Feature`.
+
+    Returns
+    -------
+    list of Gabor
+        Frequency by frequency, with theta from 0 up to but not including 180.
+    """
     if n_orientations < 1 or not len(frequencies):
         raise InputError("A Gabor bank needs at least one frequency and one orientation.")
     return [

@@ -26,6 +26,7 @@ class Normalisation(NamedTuple):
 
 
 Normalisations = Mapping[int | str, Normalisation]
+_AS_IT_IS = Normalisation(0.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +127,7 @@ class LoadedRegion:
         The offset is subtracted first, in a type that loses nothing by it.
         """
         values = self.arrays[key][within(box, self.box)]
-        offset, scale = (
-            Normalisation(0.0, 1.0) if raw else self.levels.get(key, Normalisation(0.0, 1.0))
-        )
+        offset, scale = _AS_IT_IS if raw else self.levels.get(key, _AS_IT_IS)
         with np.errstate(all="ignore"):
             exact = np.can_cast(values.dtype, np.float32) and float(np.float32(offset)) == offset
             if exact or not offset:

@@ -21,7 +21,13 @@ def deviation(signal: Node, sigma: float, depth: bool) -> Node:
 
 @dataclass(frozen=True)
 class Intensity(Feature):
-    """The pixel's own value."""
+    """The pixel's own value.
+
+    Parameters
+    ----------
+    channel, depth
+        See `Feature`.
+    """
 
     @property
     def quantity(self) -> Quantity:
@@ -37,7 +43,15 @@ class Intensity(Feature):
 
 @dataclass(frozen=True)
 class Gaussian(ScaledFeature):
-    """The smoothed intensity."""
+    """The smoothed intensity.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    channel, depth
+        See `Feature`.
+    """
 
     @property
     def quantity(self) -> Quantity:
@@ -57,7 +71,22 @@ class Gaussian(ScaledFeature):
 
 @dataclass(frozen=True)
 class DifferenceOfGaussians(ScaledFeature):
-    """The smoothed intensity less a wider `background`, which removes uneven lighting."""
+    """The smoothed intensity less a wider `background`, which removes uneven lighting.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    background
+        The wider standard deviation, from `sigma` to 256.
+    channel, depth
+        See `Feature`.
+
+    References
+    ----------
+    .. [1] D. Marr and E. Hildreth, "Theory of edge detection", Proceedings of the Royal Society of
+       London B 207, 1980.
+    """
 
     background: float
 
@@ -81,7 +110,17 @@ class DifferenceOfGaussians(ScaledFeature):
 
 @dataclass(frozen=True)
 class LocalContrast(DifferenceOfGaussians):
-    """The same difference in local deviations, which removes uneven contrast too."""
+    """The difference of Gaussians over the local deviation, which removes uneven contrast too.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    background
+        The wider standard deviation, from `sigma` to 256.
+    channel, depth
+        See `Feature`.
+    """
 
     @property
     def quantity(self) -> Quantity:
@@ -98,7 +137,15 @@ class LocalContrast(DifferenceOfGaussians):
 
 @dataclass(frozen=True)
 class Deviation(ScaledFeature):
-    """The standard deviation in a Gaussian window."""
+    """The standard deviation in a Gaussian window.
+
+    Parameters
+    ----------
+    sigma
+        The Gaussian's standard deviation, in pixels: from 0.3 to 256.
+    channel, depth
+        See `Feature`.
+    """
 
     @property
     def title(self) -> str:
@@ -110,9 +157,16 @@ class Deviation(ScaledFeature):
 
 @dataclass(frozen=True)
 class Position(Feature):
-    """The pixel's place along Z, Y or X as a fraction of the image. It assumes one framing.
+    """The pixel's place along an axis, as a fraction of the image. It assumes one framing.
 
-    With `from_centre` it is the distance from the middle, so that one side teaches the other.
+    Parameters
+    ----------
+    axis
+        "Z", "Y" or "X".
+    from_centre
+        Whether to give the distance from the middle, which is the same on both sides.
+    channel, depth
+        Not used, and refused if set.
     """
 
     axis: Axis
@@ -139,7 +193,15 @@ class Position(Feature):
 
 @dataclass(frozen=True)
 class Extra(Feature):
-    """The value of another image, which the user supplies under this key."""
+    """The value of another image, which the user supplies.
+
+    Parameters
+    ----------
+    key
+        Its name in `extras`.
+    channel, depth
+        Not used, and refused if set.
+    """
 
     key: str
 

@@ -42,12 +42,26 @@ class Windowed(Feature):
         signal = self.signal(graph)
         signal = signal.halved(signal.halvings(self.radius, 2, self.depth))
         radii = [int(self.radius / signal.pitch(axis) + 0.5) for axis in range(3)]
-        return signal, [radii[0] * self.depth, *radii[1:]]
+        return signal, [radii[0] if self.depth else 0, *radii[1:]]
 
 
 @dataclass(frozen=True)
 class Morphology(Windowed):
-    """An extreme, an opening or closing, or the small bright or dark detail that those remove."""
+    """An extreme, an opening or closing, or the small bright or dark detail that those remove.
+
+    Parameters
+    ----------
+    radius
+        How many pixels the square window reaches to each side: from 1 to 256.
+    operation
+        "minimum", "maximum", "opening", "closing", "white top-hat" or "black top-hat".
+    channel, depth
+        See `Feature`.
+
+    References
+    ----------
+    .. [1] J. Serra, "Image Analysis and Mathematical Morphology", Academic Press, 1982.
+    """
 
     operation: Operation
 

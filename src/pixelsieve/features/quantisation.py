@@ -37,19 +37,19 @@ class Quantiser:
         return Quantiser(self.centres[columns], self.widths[columns])
 
     def sink(self, shape: tuple[int, ...]) -> Sink:
-        """What turns a plan's results of this ZYX shape into uint8 (features, Z, Y, X) codes."""
+        """The sink that turns a plan's results of this ZYX shape into (features, Z, Y, X) bins."""
         out = np.empty((len(self.centres), *shape), np.uint8)
         return Sink(_encode, out, weights=np.column_stack([self.centres, self.widths]))
 
     def table(self, values: np.ndarray) -> np.ndarray:
-        """The codes of a (features, rows) table."""
-        safe, codes = padded(values.shape), np.empty(values.shape, np.uint8)
+        """The bins of a (features, rows) table."""
+        safe, bins = padded(values.shape), np.empty(values.shape, np.uint8)
         safe[:] = values
-        _encode_table(safe, self.centres, self.widths, codes)
-        return codes
+        _encode_table(safe, self.centres, self.widths, bins)
+        return bins
 
     def boundary(self, column: int, threshold: float) -> float:
-        """The value that parts codes up to `threshold` from higher ones."""
+        """The value that parts bins up to `threshold` from higher ones."""
         share = np.clip((np.floor(threshold) + 1) / 128 - 1, -0.999, 0.999)
         return float(self.centres[column] + self.widths[column] * share / (1 - abs(share)))
 

@@ -21,7 +21,15 @@ _FIXED_POINT = 1 << 30
 
 @dataclass(frozen=True)
 class Median(Windowed):
-    """The window's median, which smooths without blurring edges."""
+    """The window's median, which smooths without blurring edges.
+
+    Parameters
+    ----------
+    radius
+        How many pixels the square window reaches to each side: from 1 to 256.
+    channel
+        See `Feature`. There is no 3D form, so `depth` must be False.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,7 +50,15 @@ class Median(Windowed):
 
 @dataclass(frozen=True)
 class Entropy(Windowed):
-    """The window's entropy in bits, over 64 grey levels that span 8 training deviations."""
+    """The window's entropy in bits, over 64 grey levels that span 8 training deviations.
+
+    Parameters
+    ----------
+    radius
+        How many pixels the square window reaches to each side: from 1 to 256.
+    channel
+        See `Feature`. There is no 3D form, so `depth` must be False.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -45,6 +45,20 @@ class RegionDescriptor(Feature):
     """One column of the table, in the image's own values. Channels 1 to 3 are red, green, blue.
 
     The region is 3 x 3 pixels at any pixel size.
+
+    Parameters
+    ----------
+    descriptor
+        The name of the column: one of `DESCRIPTORS`.
+    channel
+        The signal of the two line densities. The other columns take none.
+    depth
+        Must be False.
+
+    References
+    ----------
+    .. [1] H. Liu and H. Zhao, "Multi-task feature selection for advancing performance of image
+       segmentation", 2018.
     """
 
     descriptor: Descriptor

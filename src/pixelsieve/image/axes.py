@@ -75,7 +75,7 @@ def axes_from_model(shape: tuple[int, ...], trained: str, is_grey: bool) -> str:
     absent = "".join(axis for axis in "TZ" if axis not in trained)
     if 0 <= surplus <= len(absent):
         return absent[len(absent) - surplus :] + trained
-    optional = [axis for axis in "C" * is_grey + "TZ" if axis in trained]
+    optional = [axis for axis in ("CTZ" if is_grey else "TZ") if axis in trained]
     if 0 < -surplus <= len(optional):
         return "".join(axis for axis in trained if axis not in optional[:-surplus])
     raise InputError(

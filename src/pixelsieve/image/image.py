@@ -125,17 +125,45 @@ class Image:
         return self.size("Z"), self.size("Y"), self.size("X")
 
     def size(self, axis: str) -> int:
-        """The length along an axis, which is 1 for an axis that the image lacks."""
+        """The length along an axis.
+
+        Parameters
+        ----------
+        axis
+            One letter of ``TCZYX``.
+
+        Returns
+        -------
+        int
+            It is 1 for an axis that the image lacks.
+        """
         return int(self.data.shape[self.axes.index(axis)]) if axis in self.axes else 1
 
     def pixel_size(self, axis: str) -> float | None:
-        """The spacing along an axis, if the image has that axis and the spacing is known."""
+        """The spacing along an axis.
+
+        Parameters
+        ----------
+        axis
+            One letter of ``TCZYX``.
+
+        Returns
+        -------
+        float or None
+            None if the image lacks that axis, or the spacing is unknown.
+        """
         if self.spacing is None or axis not in self.spatial_axes:
             return None
         return self.spacing[self.spatial_axes.index(axis)]
 
     def squeezed(self) -> "Image":
-        """The same image without T, C and Z axes of length 1."""
+        """The same image without T, C and Z axes of length 1.
+
+        Returns
+        -------
+        Image
+            A view of the same pixels.
+        """
         kept = "".join(axis for axis in self.axes if axis in "YX" or self.size(axis) > 1)
         if kept == self.axes:
             return self
@@ -143,7 +171,20 @@ class Image:
         return self.rearranged(data, kept)
 
     def rearranged(self, data: Any, axes: str) -> "Image":
-        """Wrap this image's pixels with its axes in another order, or with some left out."""
+        """Wrap this image's pixels with its axes in another order, or with some left out.
+
+        Parameters
+        ----------
+        data
+            The pixels in their new arrangement.
+        axes
+            The axes of `data`.
+
+        Returns
+        -------
+        Image
+            Its spacing and origin follow the new axes.
+        """
         spacing = self.spacing and tuple(self.pixel_size(axis) for axis in axes if axis in "ZYX")
         starts = dict(zip(self.spatial_axes, self.origin or (), strict=False))
         origin = self.origin and tuple(starts.get(axis, 0.0) for axis in axes if axis in "ZYX")
@@ -154,16 +195,53 @@ class Image:
         )
 
     def like(self, data: Any) -> "Image":
-        """Wrap strokes or a result, which have this image's geometry and no channel axis."""
+        """Wrap strokes or a result, which have this image's geometry and no channel axis.
+
+        Parameters
+        ----------
+        data
+            An array of the shape `label_shape`.
+
+        Returns
+        -------
+        Image
+            It has the axes `label_axes`.
+        """
         return replace(self, data=data, axes=self.label_axes, channel_names=None, no_data=None)
 
     def index(self, time: int, box: Box) -> tuple[slice, ...]:
-        """The slices of `data` that hold all channels of a box."""
+        """The slices of `data` that hold all channels of a box.
+
+        Parameters
+        ----------
+        time
+            The time point.
+        box
+            Spans along Z, Y and X.
+
+        Returns
+        -------
+        tuple of slice
+            One for each axis.
+        """
         spans = dict(zip(AXES, ((time, time + 1), (0, self.size("C")), *box), strict=True))
         return tuple(slice(*spans[axis]) for axis in self.axes)
 
     def read(self, time: int, box: Box) -> np.ndarray:
-        """Read a box of one time point, as a CZYX array."""
+        """Read a box of one time point.
+
+        Parameters
+        ----------
+        time
+            The time point.
+        box
+            Spans along Z, Y and X.
+
+        Returns
+        -------
+        ndarray
+            All channels, with the axes CZYX.
+        """
         return to_czyx(np.asarray(self.data[self.index(time, box)]), self.axes)
 
 

@@ -26,7 +26,20 @@ class NoData:
     boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 4, 2), np.int64))
 
     def where(self, region: Region, pixels: np.ndarray) -> np.ndarray:
-        """The boolean ZYX array of a region's no-data, given its CZYX `pixels`."""
+        """Find a region's pixels that hold no data.
+
+        Parameters
+        ----------
+        region
+            A box of one time point.
+        pixels
+            Its CZYX values.
+
+        Returns
+        -------
+        ndarray of bool
+            True where there is no data, with the axes ZYX.
+        """
         if self.values is None:
             result: Any = np.zeros(extent(region.box), bool)
         else:

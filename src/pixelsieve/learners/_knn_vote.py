@@ -18,7 +18,7 @@ _LARGEST = 2.0**48
 
 
 def frame(table: np.ndarray) -> tuple[np.ndarray, float]:
-    """An origin and a unit in which float32 loses little of a table, and nothing of uint8 codes."""
+    """An origin and a unit in which float32 loses little of a table, and nothing of uint8 bins."""
     origin = np.median(table.astype(np.float64), axis=0)
     _, exponent = np.frexp(np.abs(table - origin).max(initial=0))
     return origin, float(np.ldexp(1.0, exponent - 16))

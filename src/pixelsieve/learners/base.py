@@ -13,7 +13,7 @@ _JOBLIB = threading.Lock()
 
 
 class PixelClassifier(Protocol):
-    """Scores each pixel by its own codes alone."""
+    """Scores each pixel by its own quantised features alone."""
 
     @property
     def n_classes(self) -> int:
@@ -60,13 +60,13 @@ def uses_joblib(estimator: Any) -> bool:
 
 
 def standardised(codes: np.ndarray) -> np.ndarray:
-    """Codes as (rows, columns) around 0 with a spread near 1, which suits any classifier."""
+    """Bins as (rows, columns) around 0 with a spread near 1, which suits any classifier."""
     return (codes.reshape(len(codes), -1).T.astype(np.float32) - 128) / 32
 
 
 @dataclass(frozen=True, eq=False)
 class SklearnAdapter:
-    """A user's own scikit-learn classifier, fitted on `standardised` codes and class indices."""
+    """A user's own scikit-learn classifier, fitted on `standardised` bins and class indices."""
 
     estimator: Any
     n_classes: int

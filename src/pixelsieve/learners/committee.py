@@ -36,6 +36,11 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):
     ----------
     estimators_ : list of classifiers
         The hypotheses. They predict indices into `classes_`.
+
+    References
+    ----------
+    .. [1] R. Herbrich and T. Scheffer, "Generation of task-specific segmentation procedures as a
+       model selection task", Workshop on Visual Information Processing, Sydney, 1997.
     """
 
     def __init__(
@@ -46,7 +51,20 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the hypotheses."""
+        """Learn the hypotheses.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
         table, self.classes_, labels = training_table(self, X, y)
         learner = RippleDownRulesClassifier() if self.estimator is None else self.estimator
@@ -64,7 +82,18 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Each class's share of the votes, as (rows, classes)."""
+        """Each class's share of the votes.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+
+        Returns
+        -------
+        ndarray, (rows, classes)
+            In the order of `classes_`. Each row sums to 1.
+        """
         table = query_table(self, X)
         votes = np.zeros((len(table), len(self.classes_)))
         for labels in map_for(self.estimator)(
@@ -74,14 +103,29 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):
         return votes / len(self.estimators_)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class with the most votes."""
+        """The class with the most votes.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+
+        Returns
+        -------
+        ndarray, (rows,)
+            Entries of `classes_`.
+        """
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
     def to_forest(self) -> Forest:
-        """The form that classifies images of uint8 codes, into indices of `classes_`.
+        """Convert to the form that classifies images of quantised features.
 
-        Its votes are those of `predict_proba` for up to ``forest.EARLY_EXIT`` hypotheses.
+        Returns
+        -------
+        Forest
+            It predicts indices into `classes_`. Its votes are those of `predict_proba` for up
+            to ``forest.EARLY_EXIT`` hypotheses.
         """
         return forest_of([member.graph_ for member in self._rule_sets()], len(self.classes_))
 
@@ -91,7 +135,22 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):
         class_names: Sequence[Any] | None = None,
         value: Value | None = None,
     ) -> str:
-        """The rules of every hypothesis. See `RuleClassifier.rules_text`."""
+        """Write out the rules of every hypothesis.
+
+        Parameters
+        ----------
+        feature_names
+            A name for each column.
+        class_names
+            A name for each class, in the order of `classes_`.
+        value
+            ``value(column, threshold)`` gives the number or word to print for a threshold.
+
+        Returns
+        -------
+        str
+            The text of `RuleClassifier.rules_text` for each hypothesis.
+        """
         members = self._rule_sets()
         names = column_names(self) if feature_names is None else feature_names
         classes = list(self.classes_) if class_names is None else class_names

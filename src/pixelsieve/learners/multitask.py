@@ -63,6 +63,11 @@ class MultiTaskClassifier(ClassifierMixin, BaseEstimator):
         The columns of each class.
     confidence_ : ndarray
         The measure of each classifier. Empty for "instance".
+
+    References
+    ----------
+    .. [1] H. Liu and H. Zhao, "Multi-task feature selection for advancing performance of image
+       segmentation", 2018.
     """
 
     def __init__(
@@ -83,7 +88,22 @@ class MultiTaskClassifier(ClassifierMixin, BaseEstimator):
         self.scale = scale
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Choose the subsets and fit the classifiers. `groups` are for `cv`."""
+        """Choose the subsets and fit the classifiers.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+        groups : array-like, (rows,), optional
+            The groups that `cv` keeps together.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_choice("confidence", self.confidence, ("instance", *_MEASURES))
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
         measured = self.confidence != "instance"
@@ -104,7 +124,18 @@ class MultiTaskClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The classes' scores, as (rows, classes). Each row sums to 1."""
+        """The classes' scores.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+
+        Returns
+        -------
+        ndarray, (rows, classes)
+            In the order of `classes_`. Each row sums to 1.
+        """
         table = self._scaled(query_table(self, X))
         tasks = zip(self.estimators_, self.class_support_, strict=True)
         shares = list(
@@ -113,12 +144,29 @@ class MultiTaskClassifier(ClassifierMixin, BaseEstimator):
         return arbitrate(np.array(shares, float), self.confidence_, np.bincount(self._labels)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of each row."""
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+
+        Returns
+        -------
+        ndarray, (rows,)
+            Entries of `classes_`.
+        """
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
     def to_neighbours(self) -> Neighbours:
-        """The form that classifies images of uint8 codes, into indices of `classes_`."""
+        """Convert to the form that classifies images of quantised features.
+
+        Returns
+        -------
+        Neighbours
+            It predicts indices into `classes_`.
+        """
         check_is_fitted(self)
         if self.estimator is not None or self._table.dtype != np.uint8:
             raise InputError("This needs a fit on uint8 codes, with scale=False and no estimator.")

@@ -32,11 +32,23 @@ def arbitrate(shares: np.ndarray, confidence: np.ndarray, priors: np.ndarray) ->
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """Training rows of uint8 `codes`, (rows, columns), with their class indices in `labels`.
+    """A k-nearest-neighbour classifier for images of quantised features.
 
-    If the boolean `support` is (classes, columns), each class has a binary vote on its own
-    columns, and `arbitrate` settles them with `confidence`. If it has no rows, all classes share
-    one vote on all columns. Rows tied at the k-th distance share the votes that are left.
+    Parameters
+    ----------
+    codes
+        The quantised training rows: uint8, (rows, columns).
+    labels
+        Their class indices.
+    support
+        Boolean (classes, columns): each class has a binary vote on its own columns. If it has
+        no rows, all classes share one vote on all columns.
+    confidence
+        For each class, the number with which `arbitrate` settles the binary votes.
+    n_neighbors
+        How many rows vote. Rows tied at the last distance share the votes that are left.
+    n_classes
+        The number of classes.
     """
 
     codes: np.ndarray
@@ -50,12 +62,29 @@ class Neighbours:
     def plain(
         cls, codes: np.ndarray, labels: np.ndarray, n_classes: int, n_neighbors: int = 3
     ) -> "Neighbours":
-        """Multi-class k-nearest neighbours on all columns."""
+        """Multi-class k-nearest neighbours on all columns.
+
+        Parameters
+        ----------
+        codes, labels, n_classes, n_neighbors
+            See the class.
+
+        Returns
+        -------
+        Neighbours
+            A classifier with one vote for all classes.
+        """
         support = np.zeros((0, codes.shape[1]), bool)
         return cls(codes, labels, support, np.zeros(0), n_neighbors, n_classes)
 
     def check(self, n_columns: int) -> None:
-        """Raise ValueError unless the kernel can follow every index safely."""
+        """Raise ValueError unless the kernel can follow every index safely.
+
+        Parameters
+        ----------
+        n_columns
+            How many features the images will have.
+        """
         codes, labels, support, confidence = self.codes, self.labels, self.support, self.confidence
         if not (
             codes.dtype == np.uint8
@@ -77,7 +106,18 @@ class Neighbours:
             raise ValueError("the classifiers' confidences are out of range")
 
     def scores(self, codes: np.ndarray) -> np.ndarray:
-        """From uint8 (columns, height, width) to float32 (classes, height, width), summing to 1."""
+        """Score each class at each pixel.
+
+        Parameters
+        ----------
+        codes
+            The quantised features: uint8, (columns, height, width).
+
+        Returns
+        -------
+        ndarray of float32, (classes, height, width)
+            They sum to 1 over the classes.
+        """
         if len(codes) != self.codes.shape[1]:
             raise ValueError(f"expected {self.codes.shape[1]} features, not {len(codes)}")
         packets = _to_packets(codes)

@@ -37,7 +37,22 @@ class Prism(BaseEstimator):
         self.max_features = max_features
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Induce the rules of each class."""
+        """Induce the rules of each class.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+        progress
+            Called with the share that is done, and a message.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         table, self.classes_, labels = training_table(self, X, y)
         covering, sizes = self._covering(table), np.bincount(labels).tolist()
 
@@ -117,6 +132,13 @@ class PrismClassifier(RuleClassifier, Prism):
         The default, then the rules in the order in which they are tried.
     class_support_ : ndarray of bool, (classes, features)
         The columns that each class's rules test.
+
+    References
+    ----------
+    .. [1] J. Cendrowska, "PRISM: an algorithm for inducing modular rules", International Journal of
+       Man-Machine Studies 27(4), 1987.
+    .. [2] H. Liu and H. Zhao, "Multi-task feature selection for advancing performance of image
+       segmentation", 2018.
 
     Examples
     --------

@@ -31,6 +31,11 @@ class RippleDownRulesClassifier(RuleClassifier):
     rules_ : list of Rule
         The default rule, then every exception, depth first.
 
+    References
+    ----------
+    .. [1] R. Herbrich and T. Scheffer, "Generation of task-specific segmentation procedures as a
+       model selection task", Workshop on Visual Information Processing, Sydney, 1997.
+
     Examples
     --------
     >>> X = np.arange(100.0)[:, None]
@@ -44,7 +49,20 @@ class RippleDownRulesClassifier(RuleClassifier):
         self.pruning = pruning
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Induce the rules."""
+        """Induce the rules.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         table, self.classes_, labels = training_table(self, X, y)
         rows = np.arange(len(labels), dtype=np.uint32)
         columns = np.arange(table.shape[1], dtype=np.int64)
@@ -53,7 +71,20 @@ class RippleDownRulesClassifier(RuleClassifier):
         return self
 
     def induction(self, table: np.ndarray, labels: np.ndarray) -> Induction:
-        """This learner's induction on a checked table, for fitting many subsets of it."""
+        """Prepare this learner's induction on a table.
+
+        Parameters
+        ----------
+        table
+            A checked (rows, features) array.
+        labels
+            Each row's class index.
+
+        Returns
+        -------
+        Induction
+            It fits many subsets of the table without checking or sorting it again.
+        """
         check_scalar(self.pruning, "pruning", Real, min_val=0)
         return Induction(table, labels, self.pruning)
 

@@ -103,7 +103,7 @@ def _follow(
 
 
 def forest_of(graphs: Sequence[DecisionGraph], n_classes: int) -> Forest:
-    """The flat form in which each graph gives uint8 codes the same class as it does now."""
+    """The flat form in which each graph gives uint8 bins the same class as it does now."""
     roots = np.cumsum([0] + [len(graph.columns) for graph in graphs[:-1]])
     moved = [g.children + root * (g.children >= 0) for g, root in zip(graphs, roots, strict=True)]
     children = np.concatenate(moved).astype(np.int32)
@@ -122,12 +122,29 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     graph_: DecisionGraph
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of each row."""
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+
+        Returns
+        -------
+        ndarray, (rows,)
+            Entries of `classes_`.
+        """
         table = query_table(self, X)
         return self.classes_[self.graph_.labels(table)]
 
     def to_forest(self) -> Forest:
-        """The form that classifies images of uint8 codes, into indices of `classes_`."""
+        """Convert to the form that classifies images of quantised features.
+
+        Returns
+        -------
+        Forest
+            It predicts indices into `classes_`.
+        """
         check_is_fitted(self)
         return forest_of([self.graph_], len(self.classes_))
 
@@ -137,10 +154,22 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         class_names: Sequence[Any] | None = None,
         value: Value | None = None,
     ) -> str:
-        """One line for each rule, with its exceptions indented below it.
+        """Write out the rules.
 
-        `class_names` are in the order of `classes_`. ``value(column, threshold)`` maps a threshold
-        to the number or word to print. A line ends with (rows of that class / rows covered).
+        Parameters
+        ----------
+        feature_names
+            A name for each column.
+        class_names
+            A name for each class, in the order of `classes_`.
+        value
+            ``value(column, threshold)`` gives the number or word to print for a threshold.
+
+        Returns
+        -------
+        str
+            One line for each rule, with its exceptions indented below it. A line ends with
+            (rows of that class / rows covered).
         """
         check_is_fitted(self)
         names = column_names(self) if feature_names is None else feature_names

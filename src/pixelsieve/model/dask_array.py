@@ -30,11 +30,13 @@ class _Excerpt:
 
 
 def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
-    """An output whose chunks each depend on one window of the image, the extras and the mask."""
+    """An output whose chunks each depend on one region of the image, the extras and the mask."""
     images = _images(predictor.scene)
     arrays = [da.asarray(image.data) for image in images]
     stand_ins = [replace(i, data=_Excerpt(i.data.shape, i.data.dtype)) for i in images]
-    hollow = delayed(Predictor(predictor.model, _with(predictor.scene, stand_ins)), traverse=False)
+    template = delayed(
+        Predictor(predictor.model, _with(predictor.scene, stand_ins)), traverse=False
+    )
     count, dtype = predictor.result_type(output)
     z, y, x = map(min, predictor.region_shape, _LARGEST_REGION)
     result = predictor.wrap(output, _Excerpt(predictor.result_shape(output), dtype))
@@ -42,9 +44,9 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     grid = np.empty([-(-result.size(axis) // chunk[axis]) for axis in result.axes], object)
     for region in predictor.regions((z, y, x)):
         needed = predictor.reads(region)
-        windows = [array[i.index(*needed)] for array, i in zip(arrays, images, strict=True)]
+        parts = [array[i.index(*needed)] for array, i in zip(arrays, images, strict=True)]
         task = delayed(_predict)(
-            hollow, delayed(region, traverse=False), output, result.axes, *windows
+            template, delayed(region, traverse=False), output, result.axes, *parts
         )
         cuts = result.index(*region)
         place = tuple(cut.start // chunk[axis] for axis, cut in zip(result.axes, cuts, strict=True))
@@ -52,22 +54,22 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     return da.block(grid.tolist())
 
 
-def _images(scene: FeatureInput) -> list[Image]:
-    return [scene.image, *scene.extras.values(), *([] if scene.mask is None else [scene.mask])]
+def _images(source: FeatureInput) -> list[Image]:
+    return [source.image, *source.extras.values(), *([] if source.mask is None else [source.mask])]
 
 
-def _with(scene: FeatureInput, images: list[Image]) -> FeatureInput:
-    extras = dict(zip(scene.extras, images[1:], strict=False))
-    return replace(scene, image=images[0], extras=extras, mask=scene.mask and images[-1])
+def _with(source: FeatureInput, images: list[Image]) -> FeatureInput:
+    extras = dict(zip(source.extras, images[1:], strict=False))
+    return replace(source, image=images[0], extras=extras, mask=source.mask and images[-1])
 
 
 def _predict(
-    hollow: Predictor, region: Region, output: Output, axes: str, *windows: np.ndarray
+    template: Predictor, region: Region, output: Output, axes: str, *parts: np.ndarray
 ) -> np.ndarray:
-    needed = hollow.reads(region)
+    needed = template.reads(region)
     images = [
-        replace(image, data=replace(image.data, index=image.index(*needed), values=window))
-        for image, window in zip(_images(hollow.scene), windows, strict=True)
+        replace(image, data=replace(image.data, index=image.index(*needed), values=part))
+        for image, part in zip(_images(template.scene), parts, strict=True)
     ]
-    (result,) = Predictor(hollow.model, _with(hollow.scene, images)).run(region, (output,))
+    (result,) = Predictor(template.model, _with(template.scene, images)).run(region, (output,))
     return from_czyx(result, axes)

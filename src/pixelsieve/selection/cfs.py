@@ -44,6 +44,13 @@ class CFSSelector(Selector):
     relevance_ : ndarray
         Each column's correlation with the class.
 
+    References
+    ----------
+    .. [1] M. A. Hall, "Correlation-based feature selection for machine learning", PhD thesis,
+       University of Waikato, 1999.
+    .. [2] U. Fayyad and K. Irani, "Multi-interval discretization of continuous-valued attributes
+       for classification learning", IJCAI, 1993.
+
     Examples
     --------
     >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 400))
@@ -56,7 +63,22 @@ class CFSSelector(Selector):
         self.locally_predictive = locally_predictive
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Search for the subset."""
+        """Search for the subset.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+        progress
+            Called with the share that is done, and a message.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_scalar(self.patience, "patience", Integral, min_val=1)
         table, _, labels = training_table(self, X, y)
         report, bins = progress or silent, discretise(table, labels)

@@ -29,7 +29,7 @@ class ForwardSelector(Selector):
     Parameters
     ----------
     estimator : classifier
-        The learner that judges the subsets.
+        The learner that scores the subsets.
     cv : int, splitter or iterable of (training rows, held-out rows)
         A number gives stratified folds, or folds of whole groups. One pair is a hold-out set.
     criterion : {"error", "brier"}
@@ -47,6 +47,11 @@ class ForwardSelector(Selector):
         The kept columns, in the order in which they were picked.
     path_, errors_ : ndarray
         The pick and the criterion's mean over the folds at every step, kept or not.
+
+    References
+    ----------
+    .. [1] R. Herbrich and T. Scheffer, "Generation of task-specific segmentation procedures as a
+       model selection task", Workshop on Visual Information Processing, Sydney, 1997.
 
     Examples
     --------
@@ -80,7 +85,24 @@ class ForwardSelector(Selector):
         groups: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Run the search. `groups` are for `cv`."""
+        """Run the search.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+        groups : array-like, (rows,), optional
+            The groups that `cv` keeps together.
+        progress
+            Called with the share that is done, and a message.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_choice("criterion", self.criterion, ("error", "brier"))
         check_scalar(self.patience, "patience", Integral, min_val=1)
         table, classes, labels = training_table(self, X, y, min_rows=2)

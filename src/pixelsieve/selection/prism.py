@@ -12,12 +12,24 @@ from pixelsieve.selection.base import Selector
 class PrismSelector(Selector, Prism):
     """One subset of the columns for each class, as in Liu and Zhao (2018).
 
-    It takes the arguments of `PrismClassifier`. `transform` keeps the columns that any class uses.
+    `transform` keeps the columns that any class uses.
+
+    Parameters
+    ----------
+    nominal, criterion, min_coverage, min_purity, max_features
+        See `PrismClassifier`.
 
     Attributes
     ----------
     class_support_ : ndarray of bool, (classes, features)
         The columns of each class, in the order of `classes_`.
+
+    References
+    ----------
+    .. [1] J. Cendrowska, "PRISM: an algorithm for inducing modular rules", International Journal of
+       Man-Machine Studies 27(4), 1987.
+    .. [2] H. Liu and H. Zhao, "Multi-task feature selection for advancing performance of image
+       segmentation", 2018.
 
     Examples
     --------
@@ -27,7 +39,22 @@ class PrismSelector(Selector, Prism):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Induce the rules, and note their columns."""
+        """Induce the rules, and note their columns.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+        progress
+            Called with the share that is done, and a message.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         super().fit(X, y, progress)
         self.support_ = self.class_support_.sum(axis=0) > 0
         return self
