@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedKFold, check_cv
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,6 +18,21 @@ from pixelsieve.learners.base import uses_joblib
 
 Fold = tuple[np.ndarray, np.ndarray]
 """The indices of the training rows and of the held-out rows."""
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose learnt attributes raise `NotFittedError` before `fit`."""
+
+    def __getattr__(self, name: str) -> Any:
+        """Python calls this only for a missing attribute."""
+        kind = type(self).__name__
+        if _is_learnt(name) and not any(map(_is_learnt, vars(self))):
+            raise NotFittedError(f"This {kind} has no {name} yet. Call fit first.")
+        raise AttributeError(f"{kind!r} object has no attribute {name!r}")
+
+
+def _is_learnt(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
 
 
 def training_table(

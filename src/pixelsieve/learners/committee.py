@@ -6,18 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
-from pixelsieve.learners._validation import map_for, query_table, training_table
+from pixelsieve.learners._validation import Estimator, map_for, query_table, training_table
 from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.learners.rules import RuleClassifier, Value, column_names, forest_of
 
 
-class CommitteeClassifier(ClassifierMixin, BaseEstimator):
+class CommitteeClassifier(ClassifierMixin, Estimator):
     """The majority vote of several hypotheses, as in Herbrich and Scheffer (1997).
 
     The paper does not say how the hypotheses come to differ. Here each one learns from a bootstrap

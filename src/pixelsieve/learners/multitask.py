@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils import check_scalar
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from pixelsieve.errors import InputError
 from pixelsieve.learners._kd_tree import NeighbourSearch
 from pixelsieve.learners._validation import (
+    Estimator,
     Fold,
     check_choice,
     cut_folds,
@@ -34,7 +35,7 @@ _MEASURES: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
 }
 
 
-class MultiTaskClassifier(ClassifierMixin, BaseEstimator):
+class MultiTaskClassifier(ClassifierMixin, Estimator):
     """Prism selection and one binary 3-NN for each class, as in Liu and Zhao (2018).
 
     A classifier claims a row if it gives its class a probability above one half, and the most
@@ -175,7 +176,7 @@ class MultiTaskClassifier(ClassifierMixin, BaseEstimator):
 
     def _select(self, X: ArrayLike, labels: np.ndarray) -> np.ndarray:
         source = PrismClassifier() if self.selector is None else self.selector
-        if isinstance(source, BaseEstimator):
+        if isinstance(source, Estimator):
             source = clone(source).fit(X, labels).class_support_
         support, shape = np.array(source, bool), (len(self.classes_), self.n_features_in_)
         if support.shape != shape:

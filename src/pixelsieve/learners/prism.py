@@ -7,18 +7,17 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
 from pixelsieve.learners._prism_induction import Covering, SortedRows
-from pixelsieve.learners._validation import check_choice, training_table
+from pixelsieve.learners._validation import Estimator, check_choice, training_table
 from pixelsieve.learners.rules import DecisionGraph, Rule, RuleClassifier, column_names
 from pixelsieve.progress import Progress, silent
 
 
-class Prism(BaseEstimator):
+class Prism(Estimator):
     """The options and the induction that `PrismClassifier` and `PrismSelector` share."""
 
     def __init__(

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve._compiled.jit import kernel
-from pixelsieve.learners._validation import query_table
+from pixelsieve.learners._validation import Estimator, query_table
 from pixelsieve.learners.forest import Forest
 
 Value = Callable[[int, float], float | str]
@@ -114,7 +114,7 @@ def forest_of(graphs: Sequence[DecisionGraph], n_classes: int) -> Forest:
     return Forest(roots.astype(np.int32), columns, codes, children, n_classes)
 
 
-class RuleClassifier(ClassifierMixin, BaseEstimator):
+class RuleClassifier(ClassifierMixin, Estimator):
     """A classifier whose `fit` gives `classes_`, `rules_` and the equivalent `graph_`."""
 
     classes_: np.ndarray
@@ -183,7 +183,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return "\n".join(lines)
 
 
-def column_names(estimator: BaseEstimator) -> list[str]:
+def column_names(estimator: Estimator) -> list[str]:
     """The names of the columns that an estimator was fitted on, or else x0, x1 and so on."""
     numbered = (f"x{column}" for column in range(estimator.n_features_in_))
     return list(getattr(estimator, "feature_names_in_", numbered))

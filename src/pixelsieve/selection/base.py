@@ -1,13 +1,14 @@
 """What the selectors share."""
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from pixelsieve.learners._validation import Estimator
 
-class Selector(SelectorMixin, BaseEstimator):
+
+class Selector(SelectorMixin, Estimator):
     """A supervised selector whose `fit` gives the boolean mask `support_`."""
 
     support_: np.ndarray
