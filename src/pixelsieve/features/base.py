@@ -57,10 +57,10 @@ class Feature:
     depth: bool = False
 
     def __post_init__(self) -> None:
-        for name, kind in _declared_types(type(self)).items():
+        family: type = type(self)
+        for name, kind in _declared_types(family).items():
             if expected := _expected(kind, value := getattr(self, name)):
-                family = type(self).__name__
-                raise InputError(f"{family} needs {expected} as {name}, but got {value!r}.")
+                raise InputError(f"{family.__name__} needs {expected} as {name}, but got {value!r}.")
 
     @property
     def title(self) -> str:
