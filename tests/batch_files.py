@@ -3,15 +3,18 @@
 import copy
 import csv
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
+import tifffile
 from typer.testing import CliRunner
 
 from pixelsieve import Image, Segmenter, read_labels, write_image
-from pixelsieve.batch import executors, streaming, tasks
+from pixelsieve.batch import Batch, Options, executors, streaming, tasks
 from pixelsieve.cli import app
 from pixelsieve.features import Gaussian
 
@@ -65,6 +68,11 @@ def table_in(folder):
         return list(csv.DictReader(file))
 
 
+def listed(folder="out", column="image"):
+    """A column of the table, once for each image and time point."""
+    return [row[column] for row in table_in(Path(folder)) if row["class_id"] == "1"]
+
+
 def visible(folder):
     return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
 
@@ -94,3 +102,31 @@ def imported_by(*words, **environment):
     result = python("-X", "importtime", "-m", "pixelsieve", *map(str, words), **environment)
     assert result.returncode == 0, result.stderr[-2000:]
     return {line.split("|")[-1].strip().split(".")[0] for line in result.stderr.splitlines()}
+
+
+def statuses(inputs, output="out", model=None, **options):
+    outcomes = Batch(model or trained(), inputs, output, Options(**options)).run()
+    return [outcome.status for outcome in outcomes]
+
+
+def copy_plainly(source, target):
+    """Copy a folder without its files' times, as ``cp -r`` does."""
+    shutil.copytree(source, target, copy_function=shutil.copy, dirs_exist_ok=True)
+
+
+def write_linked_planes(folder, planes, only=None):
+    """An OME-TIFF with a file for each plane: 0.ome.tif, 1.ome.tif and so on."""
+    folder.mkdir(exist_ok=True)
+    depth, height, width = planes.shape
+    links = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
+        for z in range(depth)
+    )
+    for z in only or range(depth):
+        description = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}"><Image ID="Image:0"><Pixels '
+            f'DimensionOrder="XYZCT" Type="uint8" SizeX="{width}" SizeY="{height}" '
+            f'SizeZ="{depth}" SizeC="1" SizeT="1">{links}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(folder / f"{z}.ome.tif", planes[z], description=description, metadata=None)

@@ -1,5 +1,8 @@
 """A real cluster of two worker processes on this computer."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 from batch_files import labels_in, run, save, speckle, stream_everything, table_in, trained
@@ -8,6 +11,7 @@ from distributed import Client, LocalCluster, get_task_stream
 from pixelsieve import InputError
 from pixelsieve.batch import Batch, Options
 from pixelsieve.batch.executors import Cluster, check_shared, executor_of
+from pixelsieve.batch.tasks import TaskRunner
 
 PIXELS = speckle((300, 400))
 
@@ -23,11 +27,6 @@ def cluster(tmp_path_factory):
         local_directory=tmp_path_factory.mktemp("dask"),
     ) as cluster:
         yield cluster
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def test_the_command_sends_its_files_to_the_workers(cluster, tmp_path):
@@ -94,3 +93,19 @@ def test_a_bad_address_is_one_message():
     trained().save("m.sieve")
     words = "predict", "m.sieve", save("x.tif", PIXELS), "-o", "out"
     assert "Cannot reach a Dask scheduler" in run(*words, "--scheduler", "no://127.0.0.1", status=1)
+
+
+def test_an_image_that_kills_its_workers_fails_alone(cluster, monkeypatch):
+    class Deadly(TaskRunner):
+        def _predictor(self, task):
+            return os._exit(1) if task.files.item.stem == "b" else super()._predictor(task)
+
+    for seed, name in enumerate("abcd"):
+        save(f"in/{name}.tif", speckle((30, 30), seed))
+    monkeypatch.setattr("pixelsieve.batch.batch.TaskRunner", Deadly)
+    monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
+    with Client(cluster):
+        outcomes = Batch(trained(), "in", "out").run()
+    assert [o.status for o in outcomes] == ["segmented", "failed", "segmented", "segmented"]
+    assert "Each worker that took this image died" in outcomes[1].message
+    assert [row["image"] for row in table_in(Path("out"))[::2]] == ["a.tif", "c.tif", "d.tif"]

@@ -6,21 +6,21 @@ import shutil
 import numpy as np
 import pytest
 import tifffile
-from batch_files import labels_in, save, scene, speckle, table_in, trained, visible
+from batch_files import (
+    labels_in,
+    save,
+    scene,
+    speckle,
+    statuses,
+    table_in,
+    trained,
+    visible,
+    write_linked_planes,
+)
 from sklearn.naive_bayes import GaussianNB
 
 from pixelsieve import InputError, Segmenter, read_image
 from pixelsieve.batch import Batch, Options, folder
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def statuses(inputs, output="out", model=None, **options):
-    outcomes = Batch(model or trained(), inputs, output, Options(**options)).run()
-    return [outcome.status for outcome in outcomes]
 
 
 def test_results_equal_those_of_the_api(tmp_path):
@@ -69,9 +69,9 @@ def test_a_rerun_does_only_what_is_missing(tmp_path):
     assert [row["image"] for row in table_in(tmp_path / "out")] == ["a.tif"] * 2 + ["b.tif"] * 2
 
 
-@pytest.mark.parametrize("change", ["model", "options", "input", "namesake", "result"])
+@pytest.mark.parametrize("change", ["model", "options", "input", "result"])
 def test_other_results_are_replaced_only_on_request(tmp_path, change):
-    source = save(tmp_path / "x.tif", speckle((40, 40)))
+    tifffile.imwrite(source := tmp_path / "x.tif", speckle((40, 40)))
     statuses(source)
     result, keywords = tmp_path / "out/x_labels.ome.tif", {}
     if change == "model":
@@ -80,12 +80,10 @@ def test_other_results_are_replaced_only_on_request(tmp_path, change):
         keywords["spacing"] = (2.0,)
     elif change == "input":
         before = source.stat()
-        source.write_bytes(source.read_bytes())
+        tifffile.imwrite(source, speckle((40, 40), 1))
         os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
-    elif change == "namesake":
-        source = save("b/x.tif", speckle((40, 40)))
     else:
-        save(result, np.ones((40, 40), np.uint8))
+        save(result, np.ones((9, 9), np.uint8))
     content = result.read_bytes()
     assert statuses(source, **keywords) == ["failed"]
     assert result.read_bytes() == content
@@ -175,24 +173,10 @@ def test_a_model_with_ones_own_classifier_runs():
     np.testing.assert_array_equal(labels_in("out/x_labels.ome.tif"), model.predict(pixels))
 
 
-def test_a_change_to_any_file_of_an_ome_tiff_is_noticed():
-    def write(number, seed):
-        links = "".join(
-            f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'
-            f'<UUID FileName="{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
-            for z in range(2)
-        )
-        description = (
-            f'<?xml version="1.0"?><OME UUID="urn:uuid:{number}"><Image ID="Image:0"><Pixels '
-            'DimensionOrder="XYZCT" Type="uint8" SizeX="40" SizeY="30" SizeZ="2" SizeC="1" '
-            f'SizeT="1">{links}</Pixels></Image></OME>'
-        )
-        pixels = speckle((30, 40), seed)
-        tifffile.imwrite(f"{number}.ome.tif", pixels, description=description, metadata=None)
-
-    write(0, seed=0), write(1, seed=1)
+def test_a_change_to_any_file_of_an_ome_tiff_is_noticed(tmp_path):
+    write_linked_planes(tmp_path, speckle((2, 30, 40)))
     assert [statuses("0.ome.tif") for _ in range(2)] == [["segmented"], ["already done"]]
-    write(1, seed=2)
+    write_linked_planes(tmp_path, planes := speckle((2, 30, 40), 2), only=[1])
     assert statuses("0.ome.tif", overwrite=True) == ["segmented"]
-    expected = trained().predict(speckle((30, 40), 2))
+    expected = trained().predict(planes[1])
     np.testing.assert_array_equal(labels_in("out/0_labels.ome.tif")[1], expected)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from pixelsieve import Image, InputError, measure, write_measurements
+from pixelsieve.image.no_data import NoData
 from pixelsieve.measurement import classes as measurements
 
 triples = st.tuples(*[st.integers(1, 9)] * 3)
@@ -39,7 +40,8 @@ def test_volumes_and_fractions_per_time_point():
     labels = np.zeros((4, 5, 2, 2), "u1")
     labels[0, :2, :, 0], labels[3, 4, 0, 0], labels[2, 0, 0, 0] = 1, 1, 2
     rows = measure(Image(labels, "YXZT", (0.5, 0.5, 2), "µm", "a.tif"), {2: "pore", 1: "grain"})
-    assert rows == [
+    assert {row.seconds for row in rows} == {None}
+    assert [row[:-1] for row in rows] == [
         ("a.tif", 0, 1, "grain", 5, 2.5, "µm³", 5 / 6, 2),
         ("a.tif", 0, 2, "pore", 1, 0.5, "µm³", 1 / 6, 1),
         ("a.tif", 1, 1, "grain", 0, 0, "µm³", 0, 0),
@@ -82,3 +84,16 @@ def test_text_stays_text_in_csv(tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["class_name"] for row in rows] == ["'=1+1", '\'-a,"b"\n', "'@x", "'\t=1", "Hülle"]
     assert [rows[1][key] for key in ("image", "size", "unit")] == ["'+a.tif", "0.02", "µm²"]
+
+
+def test_no_data_is_left_out_and_time_is_in_seconds():
+    labels = np.array([[[0, 0, 255, 9], [0, 255, 255, 255]]] * 2, "u1")
+    last_column = np.array([[(1, 2), (0, 1), (0, 2), (3, 4)]])
+    rows = measure(Image(labels, "TYX", time_step=1.5, no_data=NoData((9, 9), last_column)))
+    assert [(row.seconds, row.class_id, row.pixels, row.fraction) for row in rows] == [
+        (0, 0, 3, 3 / 7),
+        (0, 255, 4, 4 / 7),
+        (1.5, 0, 3, 0.5),
+        (1.5, 255, 3, 0.5),
+    ]
+    assert [row.class_id for row in measure(Image(labels[0], "YX"))] == [9, 255]

@@ -1,21 +1,26 @@
 """`Batch`: apply a model to many files."""
 
 import shutil
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from pixelsieve.batch.executors import Executor, executor_of
-from pixelsieve.batch.fingerprints import model_fingerprint, task_fingerprint
+from pixelsieve.batch.fingerprints import model_fingerprint, snapshot, task_fingerprint
 from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.identity import source_of, with_lasting_names
 from pixelsieve.batch.inputs import ImageFiles, files_finder
-from pixelsieve.batch.naming import Item, find_items
+from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
 from pixelsieve.batch.options import Options
-from pixelsieve.batch.outcome import FAILURES, Outcome, Status, error_message, failed
+from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
+from pixelsieve.batch.record import Source, result_detector
 from pixelsieve.batch.tasks import Staged, Task, TaskRunner
 from pixelsieve.errors import InputError
+from pixelsieve.image.boxes import Region, Span, grown
+from pixelsieve.io.importing import labels_for
 from pixelsieve.io.paths import PathLike, is_zarr
+from pixelsieve.model.predictor import Output
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 
@@ -40,7 +45,10 @@ class Batch:
     Attributes
     ----------
     items : list of Item
-        The images that were found, each with its `path` and a `name` that no other has.
+        The images that were found, each with its `path` and a `name` that no other has. An
+        image that the output folder knows has the name that it was given first.
+    unread : list of Path
+        The files in the input folders that are not read as images.
     """
 
     def __init__(
@@ -52,21 +60,24 @@ class Batch:
     ) -> None:
         self._model, self._options = model, options or Options()
         self._folder = ResultFolder(Path(output))
-        self.items = find_items(inputs, self._options, self._folder.results)
+        given, is_result = absolute_paths(inputs), result_detector()
+        self._found = find_items(given, self._options, is_result)
+        self.unread = find_unread(given, self._options, is_result)
         self._model_fingerprint = model_fingerprint(model)
-        self._inputs = {item.path.resolve() for item in self.items}
+        self._inputs = {item.path.resolve() for item in self._found}
         for path in self._inputs & {self._folder.path, *self._folder.path.parents}:
             if path == self._folder.path or is_zarr(path):
                 raise InputError(
                     f"The output folder {output} is part of the image {path}. Choose another."
                 )
+        self.items = with_lasting_names(self._found, self._folder, self._agreement)
 
     def run(
         self,
         client: Any = None,
         progress: Progress = silent,
         report: Callable[[Outcome], object] = lambda outcome: None,
-    ) -> list[Outcome]:
+    ) -> Outcomes:
         """Segment the images. An image that fails does not stop the others.
 
         Parameters
@@ -81,94 +92,154 @@ class Batch:
         Returns
         -------
         list of Outcome
-            In the order of `items`.
+            In the order of `items`. A failure follows for each other image in the folder whose
+            labels were changed so that they cannot be measured.
         """
         outcomes = {}
         try:
             with self._folder.claimed():
-                self._folder.check_table(self._options.overwrite)
+                self._folder.check_tables(self._options.overwrite)
+                # Another run may have added images since this batch was made.
+                self.items = with_lasting_names(self._found, self._folder, self._agreement)
                 with closing(self._outcomes(executor_of(client), progress)) as arriving:
                     for outcome in arriving:
                         outcomes[outcome.name] = outcome
                         report(outcome)
-                self._folder.write_table()
+                errors = self._folder.write_tables()
         except OSError as error:
             raise InputError(error_message(error)) from error
-        return [outcomes[item.name] for item in self.items]
+        ordered = {item.name: outcomes[item.name] for item in self.items}
+        for name, cause in errors.items():
+            if name not in ordered or ordered[name].status != "failed":
+                ordered[name] = failed(name, cause)
+        return Outcomes(ordered.values(), self.unread)
 
     def _outcomes(self, executor: Executor, progress: Progress) -> Generator[Outcome, None, None]:
-        plans = list(self._plans())
-        yield from (plan for plan in plans if isinstance(plan, Outcome))
-        tasks, large = [plan for plan in plans if isinstance(plan, Task)], []
-        runner = TaskRunner(self._model, self._folder.staging, executor.most_pixels)
-        with closing(executor.images(TaskRunner.small, runner, tasks)) as attempts:
-            for task, result in attempts:
-                if result is None:
-                    large.append(task)
-                else:
-                    yield result if isinstance(result, Outcome) else self._published(task, result)
-        for task in large:
-            yield self._large(task, runner, executor, progress)
-
-    def _plans(self) -> Iterator[Task | Outcome]:
-        files_of = files_finder(self._options, self._model.model_.encoding.extras)
-        found = []
+        files_of, found = files_finder(self._options, self._model.model_.encoding.extras), []
         for item in self.items:
             try:
                 found.append(files_of(item))
             except FAILURES as error:
                 yield failed(item.name, error)
         inputs = self._inputs | {path.resolve() for one in found for path in one.paths[1:]}
-        for one in found:
+        self._verify_earlier_results(found, executor, progress)
+        tasks = []
+        for files in found:
             try:
-                task = self._task(one, inputs)
-                yield task if task.names else self._done(one.item, "already done")
+                task = self._task(files, inputs)
             except FAILURES as error:
-                yield failed(one.item.name, error)
+                yield failed(files.item.name, error)
+                continue
+            if task.names:
+                tasks.append(task)
+            else:
+                yield self._done(files.item, "already done")
+        with closing(self._attempts(tasks, executor, progress)) as attempts:
+            for task, made in attempts:
+                yield made if isinstance(made, Outcome) else self._published(task, made, inputs)
+
+    def _attempts(
+        self, tasks: list[Task], executor: Executor, progress: Progress
+    ) -> Generator[tuple[Task, Staged | Outcome], None, None]:
+        """Run the small tasks side by side, and then the large ones in turn."""
+        runner = TaskRunner(
+            self._model, self._model_fingerprint, self._folder.staging, executor.most_pixels
+        )
+        large = []
+        with closing(executor.images(TaskRunner.small, runner, tasks, _fatal)) as attempts:
+            for task, made in attempts:
+                if made is None:
+                    large.append(task)
+                else:
+                    yield task, made
+        for task in large:
+            item = task.files.item
+            try:
+                made = runner.large(task, self._partial(item), executor, _named(progress, item))
+            except FAILURES as error:
+                made = failed(item.name, error)
+            yield task, made
 
     def _task(self, files: ImageFiles, inputs: set[Path]) -> Task:
-        fingerprint, overwrite = (
-            task_fingerprint(self._model_fingerprint, files),
-            self._options.overwrite,
-        )
-        names = {}
-        for output, name in self._options.file_names(files.item.stem).items():
-            if (target := self._folder.path / name).exists() and target.resolve() in inputs:
+        """What is left to do for an image. Its files are read only if it has results."""
+        folder, item, overwrite = self._folder, files.item, self._options.overwrite
+        names = self._options.file_names(item.stem)
+        for name in names.values():
+            if (target := folder.path / name).exists() and target.resolve() in inputs:
                 raise InputError(
                     f"The result would replace the input {target}. Use another folder."
                 )
-            if self._folder.is_missing(name, fingerprint, overwrite):
-                names[output] = name
-        return Task(files, fingerprint, names)
+        model, task, taken = self._model_fingerprint, "", []
+        if folder.results_of(item.stem):
+            taken = [folder.fingerprints.of(snapshot(path)) for path in files.paths]
+            task = task_fingerprint(model, files, taken)
+        missing = folder.missing(item.stem, names.values(), model, task, overwrite)
+        if not missing:
+            folder.note(source_of(item, folder, taken[0]))
+            if overwrite:
+                folder.remove_outdated(item.stem, task, inputs)
+        return self._with_names(files, {o: name for o, name in names.items() if name in missing})
 
-    def _large(
-        self, task: Task, runner: TaskRunner, executor: Executor, progress: Progress
-    ) -> Outcome:
-        item = task.files.item
-        partial = self._folder.partial / item.stem
+    def _with_names(self, files: ImageFiles, names: dict[Output, str]) -> Task:
+        known = self._folder.fingerprints.known
+        return Task(files, names, [known.get(str(path)) for path in files.paths])
+
+    def _published(self, task: Task, staged: Staged, inputs: set[Path]) -> Outcome:
+        folder, item = self._folder, task.files.item
         try:
-            staged = runner.large(
-                task, partial, executor, lambda done, step: progress(done, f"{item.name}: {step}")
-            )
-            if task_fingerprint(self._model_fingerprint, task.files) != task.fingerprint:
-                raise InputError(f"{item.name} changed while it was being read. Run again.")
+            self._note(task, staged)
+            if self._options.overwrite:
+                replaced = {folder.path / name for name in task.names.values()}
+                fingerprint = next(iter(staged.results.values())).task
+                folder.remove_outdated(item.stem, fingerprint, replaced, inputs)
+            for path, result in reversed(staged.results.items()):  # the labels last
+                folder.publish(path, result)
         except FAILURES as error:
             return failed(item.name, error)
-        outcome = self._published(task, staged)
-        if outcome.status != "failed":
-            shutil.rmtree(partial, ignore_errors=True)
-        return outcome
+        shutil.rmtree(self._partial(item), ignore_errors=True)
+        return self._done(item, "segmented")
 
-    def _published(self, task: Task, staged: Staged) -> Outcome:
-        try:
-            for output, path in staged.files.items():
-                self._folder.publish(
-                    path, task.fingerprint, staged.rows if output == "labels" else ()
-                )
-        except OSError as error:
-            return failed(task.files.item.name, error)
-        return self._done(task.files.item, "segmented")
+    def _note(self, task: Task, staged: Staged) -> None:
+        paths = map(str, task.files.paths)
+        self._folder.fingerprints.known.update(zip(paths, staged.inputs, strict=True))
+        self._folder.note(source_of(task.files.item, self._folder, staged.inputs[0]))
+
+    def _verify_earlier_results(
+        self, found: list[ImageFiles], executor: Executor, progress: Progress
+    ) -> None:
+        """Segment again the images whose results name no model, to see if they are this one's."""
+        earlier = ((files, self._folder.unverified(files.item.stem)) for files in found)
+        tasks = [self._with_names(files, {"labels": old[0].file}) for files, old in earlier if old]
+        with closing(self._attempts(tasks, executor, progress)) as attempts:
+            for task, made in attempts:
+                progress(0, f"{task.files.item.name}: Checking the earlier result")
+                if isinstance(made, Staged) and self._folder.adopt(*made.results.values()):
+                    self._note(task, made)
+                    shutil.rmtree(self._partial(task.files.item), ignore_errors=True)
+
+    def _agreement(self, item: Item, source: Source) -> float:
+        """The share of pixels in an image's middle for which the model gives a source's labels."""
+        with suppress(*FAILURES, StopIteration):
+            result = next(r for r in self._folder.results_of(source.stem) if r.output == "labels")
+            files = files_finder(self._options, self._model.model_.encoding.extras)(item)
+            predictor = self._model.predictor(opened := files.open())
+            labels = labels_for(opened.image, self._folder.path / result.file).strokes
+            centre = tuple(Span(size // 2, size // 2 + 1) for size in labels.volume)
+            region = Region(0, grown(centre, (1, 256, 256), labels.volume))
+            return float((predictor.run(region)[0] == labels.read(*region)).mean())
+        return 0
+
+    def _partial(self, item: Item) -> Path:
+        return self._folder.partial / item.stem
 
     def _done(self, item: Item, status: Status) -> Outcome:
         names = self._options.file_names(item.stem).values()
         return Outcome(item.name, status, tuple(self._folder.path / name for name in names))
+
+
+def _named(progress: Progress, item: Item) -> Progress:
+    return lambda done, step: progress(done, f"{item.name}: {step}")
+
+
+def _fatal(task: Task, error: InputError) -> tuple[Task, Staged | Outcome | None]:
+    return task, failed(task.files.item.name, error)

@@ -82,11 +82,13 @@ def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> Pair
     predictor, labels = model.predictor(opened), example.read(opened.image).strokes
     for region, share in shared_out(progress, predictor.regions()):
         truth = labels.read(*region)
-        ids = [int(label) for label in np.unique(truth) if label or not model.classes_[0]]
+        has_data = ~labels.no_data.where(region, truth)[None] if labels.no_data else np.True_
+        present = np.unique(truth[has_data])
+        ids = [int(label) for label in present if label or not model.classes_[0]]
         check_class_count(len({*ids, *(true for true, _ in pairs)}), opened.image.name)
         predicted = predictor.run(region, progress=share)[0] if ids else truth
         for label in ids:
-            found, counts = np.unique(predicted[truth == label], return_counts=True)
+            found, counts = np.unique(predicted[(truth == label) & has_data], return_counts=True)
             pairs.update({(label, int(i)): int(n) for i, n in zip(found, counts, strict=True)})
     pairs = Pairs({pair: n for pair, n in pairs.items() if pair[1] != model.model_.no_data})
     if not pairs:

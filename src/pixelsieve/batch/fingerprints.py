@@ -1,52 +1,170 @@
-"""Fingerprints: short digests that change when a model or a file does."""
+"""Fingerprints: short digests of what a model, a file or an array of labels holds.
+
+A file is known by its content, so a copy has the same fingerprint. Its sizes and times only save
+reading it again.
+"""
 
 import hashlib
-import os
-import uuid
+import io
+import json
+import time
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from pixelsieve._compiled.threads import thread_map
 from pixelsieve.batch.inputs import ImageFiles
-from pixelsieve.errors import as_input_error
+from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.image.boxes import split, whole
+from pixelsieve.image.image import Image
 from pixelsieve.io import paths
 from pixelsieve.io.formats.tiff_series import other_files
+from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
+from pixelsieve.storage.atomic import replacing
+
+_PIECE_BYTES = 1 << 24
+_CLOCK_STEP_NS = 2 * 10**9  # FAT's: a second change within it may leave a file's times as they were
+_DESKTOP_FILES = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
+
+
+class Fingerprint(NamedTuple):
+    """The digest and `size` of a path's `content` in a `state`.
+
+    If it `is_settled`, the files were old enough for any later change to show in their state.
+    """
+
+    content: str
+    size: int
+    state: str
+    is_settled: bool
+
+
+class Snapshot(NamedTuple):
+    """The files behind a path, with their names and sizes, and a digest of their times."""
+
+    path: Path
+    inner: str
+    files: list[tuple[str, Path, int]]
+    state: str
+    is_settled: bool
+
+    @property
+    def size(self) -> int:
+        """The bytes in all the files."""
+        return sum(size for _, _, size in self.files)
+
+    def fingerprint(
+        self, known: Fingerprint | None = None, progress: Progress = silent
+    ) -> Fingerprint:
+        """Read the files, in pieces on all cores, unless `known` is of the same state."""
+        if known and known.state == self.state:
+            return known
+        pieces = [(f, at) for _, f, size in self.files for at in range(0, size, _PIECE_BYTES)]
+        digests: list[str] = []
+        for piece in (thread_map if len(pieces) > 1 else map)(_piece_digest, pieces):
+            if digests:
+                progress(len(digests) / len(pieces), "Taking its fingerprint")
+            digests.append(piece)
+        listing = [(name, size) for name, _, size in self.files]
+        content = _digest([self.inner, listing, digests])
+        return Fingerprint(content, self.size, self.state, self.is_settled)
+
+
+def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
+    """List the files behind a path. With `follow_links`, those that it refers to count too."""
+    with as_input_error(path):
+        outer, inner = paths.split_inner(path)
+        if outer.is_dir():
+            inside = outer.rglob("*") if paths.is_zarr(outer) else paths.visible_entries(outer)
+            kept = (f for f in inside if f.is_file() and not f.name.startswith(_DESKTOP_FILES))
+            named = sorted((file.relative_to(outer).as_posix(), file) for file in kept)
+        else:
+            linked = _linked_files(outer) if follow_links else []
+            named = [("", file) for file in sorted([outer, *linked])]
+        found = [(name, file, file.stat()) for name, file in named]
+    # The time of the last change of any kind is one that copying tools cannot set back.
+    state = _digest([(n, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for n, _, s in found])
+    newest = max((max(s.st_mtime_ns, s.st_ctime_ns) for _, _, s in found), default=0)
+    files = [(name, file, status.st_size) for name, file, status in found]
+    return Snapshot(path, inner, files, state, newest < time.time_ns() - _CLOCK_STEP_NS)
+
+
+def _linked_files(file: Path) -> list[Path]:
+    is_ome = file.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf"))
+    return other_files(file) if is_ome else []
+
+
+def _piece_digest(piece: tuple[Path, int]) -> str:
+    path, start = piece
+    with as_input_error(path), path.open("rb") as file:
+        file.seek(start)
+        return hashlib.sha256(file.read(_PIECE_BYTES)).hexdigest()
+
+
+class FingerprintCache:
+    """The fingerprints that were taken before, by path. Losing its file costs only time."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.known: dict[str, Fingerprint] = {}
+        with suppress(OSError, ValueError):
+            saved = json.loads(file.read_bytes())
+            self.known = {path: Fingerprint(*entry) for path, entry in saved.items()}
+
+    def of(self, files: Snapshot) -> Fingerprint:
+        """The fingerprint of files, which are read only if their state is new."""
+        key = str(files.path)
+        self.known[key] = files.fingerprint(self.known.get(key))
+        return self.known[key]
+
+    def forget_unsettled(self) -> None:
+        """Drop the fingerprints of files that were so new that a change might not show."""
+        self.known = {path: one for path, one in self.known.items() if one.is_settled}
+
+    def save(self) -> None:
+        """Keep the settled fingerprints for later runs."""
+        self.forget_unsettled()
+        with suppress(OSError), replacing(self._file) as temporary:
+            temporary.write_text(json.dumps(self.known), "ascii")
 
 
 def model_fingerprint(model: Segmenter) -> str:
-    """A digest of the model's file. One that cannot be saved is never taken for the same again."""
-    is_built_in = isinstance(model.learner, str | None)
-    return hashlib.sha256(model.to_bytes() if is_built_in else uuid.uuid4().bytes).hexdigest()
+    """A digest of the parts of the model's file, or of its objects if it cannot be saved."""
+    try:
+        # Loading gives each number its field's type, so a model equals its loaded copy only then.
+        content = Segmenter.from_bytes(model.to_bytes(), "the model").to_bytes()
+    except InputError:  # it has the user's own features or classifier
+        from dask.base import tokenize
+
+        return _digest(tokenize(vars(model)))[:12]
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:  # packed bytes depend on the system
+        parts = (archive.read(name) for name in sorted(archive.namelist()))
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
-def task_fingerprint(model: str, files: ImageFiles) -> str:
-    """A digest of all that decides an image's results: the model, options and files."""
-    reading = files.reading
+def task_fingerprint(model: str, files: ImageFiles, inputs: Sequence[Fingerprint]) -> str:
+    """A digest of all that decides an image's results. `inputs` are those of `files.paths`."""
+    reading, contents = files.reading, [one.content for one in inputs]
     spacing = reading.spacing and [float(size) for size in reading.spacing]
-    inputs = [(str(path), _input_fingerprint(path)) for path in files.paths]
-    return _digest([model, reading.axes, spacing, reading.units, list(files.extras), inputs])
+    return _digest([model, reading.axes, spacing, reading.units, list(files.extras), contents])
 
 
-def result_fingerprint(path: Path) -> str:
-    """A digest of the sizes and times of a file or a folder's files, which a move leaves alone."""
-    return _digest([(name, status.st_size, status.st_mtime_ns) for name, status in _files(path)])
-
-
-def _input_fingerprint(path: Path) -> str:
-    """With the time of the last change of any kind, which copying tools cannot set back."""
-    with as_input_error(path):
-        found = _files(file := paths.split_inner(path)[0])
-        if file.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf")):
-            found += [(other.name, other.stat()) for other in other_files(file)]
-    return _digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
-
-
-def _files(path: Path) -> list[tuple[str, os.stat_result]]:
-    if not path.is_dir():
-        return [("", path.stat())]
-    inside = sorted(path.rglob("*")) if paths.is_zarr(path) else paths.visible_entries(path)
-    files = (file for file in inside if file.is_file() and file.name != ".DS_Store")
-    return [(file.relative_to(path).as_posix(), file.stat()) for file in files]
+def pixel_fingerprint(labels: Image) -> str:
+    """A digest of labels' ids, whatever their file format, type and order of axes."""
+    digest = hashlib.sha256()
+    shape = (16, 1024, 1024) if labels.size("Z") > 1 else (1, 4096, 4096)
+    for moment in range(labels.size("T")):
+        for box in split(whole(labels.volume), shape):
+            ids = labels.read(moment, box)
+            narrowest = np.min_scalar_type(int(ids.max())).newbyteorder("<")
+            digest.update(np.ascontiguousarray(ids, narrowest).data)
+    return digest.hexdigest()[:32]
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]

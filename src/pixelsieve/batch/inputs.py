@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from pixelsieve.batch.naming import Item, absolute, folded, stem_of
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
+from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.io import paths
 from pixelsieve.io.paths import PathLike
@@ -40,20 +40,21 @@ class Companions:
                 self._by_stem[folded(stem_of(path.name))].append(path)
 
     def find(self, item: Item) -> Path | None:
-        """The file for an image, if there is one. Earlier suffixes come first."""
-        if not self.is_folder:
-            return self.place
-        suffixed = [f"{item.stem}{joint}{suffix}" for suffix in self._suffixes for joint in "_-"]
-        for stem in (*suffixed, item.stem):
-            found = [path for path in self._by_stem.get(folded(stem), ()) if path != item.path]
-            if len(found) > 1:
-                raise InputError(
-                    f"Both {found[0].name} and {found[1].name} in {self.place} are named after "
-                    f"{item.name}. Move one of them away."
-                )
-            if found:
-                return found[0]
-        return None
+        """The file for an image, if there is one."""
+        return next(self.candidates(item), None) if self.is_folder else self.place
+
+    def candidates(self, item: Item) -> Iterator[Path]:
+        """The folder's files that are named after an image: by its longer stem and by suffix."""
+        for own in sorted({item.stem, item.own_stem or item.stem}, key=lambda s: (-len(s), s)):
+            suffixed = [f"{own}{joint}{suffix}" for suffix in self._suffixes for joint in "_-"]
+            for stem in (*suffixed, own):
+                found = [path for path in self._by_stem.get(folded(stem), ()) if path != item.path]
+                if len(found) > 1:
+                    raise InputError(
+                        f"Both {found[0].name} and {found[1].name} in {self.place} are named after "
+                        f"{item.name}. Move one of them away."
+                    )
+                yield from found
 
     def require(self, item: Item) -> Path:
         """The file for an image."""
@@ -90,6 +91,9 @@ class ImageFiles:
         if spacing and len(spacing) == 1:
             spacing *= len(image.spatial_axes)
         units = standard_unit(units) or units or image.units
+        if spacing and image.origin and image.units and units in MICROMETRES:
+            factor = MICROMETRES[image.units] / MICROMETRES[units]
+            image = replace(image, origin=tuple(factor * start for start in image.origin))
         image = replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
         extras = {name: self._beside(image, path) for name, path in self.extras.items()}
         return ImageInputs(image, extras, self.mask and self._beside(image, self.mask))

@@ -3,39 +3,74 @@
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.io.discovery import find_images
+from pixelsieve.io.discovery import find_images, unread_files
 from pixelsieve.io.paths import FORMATS, IMPORTERS, PathLike
 
 _ENDINGS = {*FORMATS, *IMPORTERS, ".zarr", ".ome"}
 
 
 class Item(NamedTuple):
-    """An image: its absolute path, what messages and tables call it, and how its results begin."""
+    """An image: its absolute path, what messages and tables call it, and how its results begin.
+
+    `own_stem` is the stem that it has among the inputs, if the output folder has given it another.
+    """
 
     path: Path
     name: str
     stem: str
+    own_stem: str = ""
 
 
 def find_items(
-    inputs: PathLike | Iterable[PathLike], reading: Reading, results: Collection[Path] = ()
+    inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Item]:
-    """The images that files and folders stand for, without any earlier `results` in a folder."""
+    """The images that files and folders stand for. A batch's result counts only if it is named."""
+    given = absolute_paths(inputs)
     found: dict[Path, Path] = {}
-    for given in map(absolute, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
-        for path in [given] if reading.stack else find_images(given, reading.recursive):
-            if (real := path.resolve()) not in results or path == given:
-                found.setdefault(real, path)
+    for place in given:
+        for path in [place] if reading.stack else find_images(place, reading.recursive):
+            if path == place or not is_result(path):
+                found.setdefault(path.resolve(), path)
     if not found:
         raise InputError("There are no images to work on. Give image files, or their folder.")
+    if len(given) > 1 and not reading.stack:  # several of them may be files of one image
+        distinct = {path.resolve() for path in find_images(given, reading.recursive)}
+        found = {real: path for real, path in found.items() if real in distinct}
     return _named(list(found.values()))
+
+
+def find_unread(
+    inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
+) -> list[Path]:
+    """The files in the input folders that are neither read as images nor written by a batch."""
+    unread = [] if reading.stack else unread_files(absolute_paths(inputs), reading.recursive)
+    return [path for path in unread if not is_result(path)]
+
+
+def absolute_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
+    """One path or several, each made `absolute`."""
+    return list(map(absolute, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+
+
+def longer_names(item: Item) -> Iterator[Item]:
+    """The item, and then ever longer names for it: with its ending, its folders or a number."""
+    yield item
+    for depth in range(item.name.count("/") + 1, len(item.path.parts)):
+        longer = _item(item.path, item.path.parts[-depth:])
+        yield from (longer, longer._replace(stem=longer.stem + _ending(item)))
+    for number in count(2):
+        yield Item(item.path, f"{item.name} ({number})", f"{item.stem}_{number}")
+
+
+def _ending(item: Item) -> str:
+    return item.path.name.removeprefix(stem_of(item.path.name)).replace(".", "_")
 
 
 def absolute(path: PathLike) -> Path:
@@ -85,7 +120,7 @@ def _disambiguated(group: list[Item], taken: set[str]) -> Iterable[Item]:
     for item in longer:
         wanted = item.stem
         if stems[folded(wanted)] > 1:
-            wanted += item.path.name.removeprefix(stem_of(item.path.name)).replace(".", "_")
+            wanted += _ending(item)
         stem, number = wanted, 1
         while folded(stem) in taken:
             stem = f"{wanted}_{(number := number + 1)}"

@@ -1,13 +1,15 @@
 """What became of each image of a batch."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from pixelsieve.errors import InputError
 
 Status = Literal["segmented", "already done", "failed"]
+
+_NAMED = 10
 
 FAILURES = (InputError, OSError, MemoryError)
 """What ends the work on one image, and not the batch."""
@@ -34,6 +36,14 @@ class Outcome(NamedTuple):
     message: str = ""
 
 
+class Outcomes(list[Outcome]):
+    """A list of `Outcome`, which also holds the files in the input folders that were `unread`."""
+
+    def __init__(self, outcomes: Iterable[Outcome], unread: Sequence[Path]) -> None:
+        super().__init__(outcomes)
+        self.unread = unread
+
+
 def failed(name: str, error: BaseException) -> Outcome:
     """The outcome of an image on which one of `FAILURES` was raised."""
     return Outcome(name, "failed", message=error_message(error))
@@ -52,7 +62,7 @@ def error_message(error: BaseException) -> str:
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
-    """One sentence that counts the outcomes.
+    """Count the outcomes, and name the files that were not read.
 
     Parameters
     ----------
@@ -62,7 +72,7 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     Returns
     -------
     str
-        The number of images with each status.
+        One or two sentences.
 
     Examples
     --------
@@ -71,4 +81,24 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     """
     counts = Counter(outcome.status for outcome in outcomes)
     parts = [f"{counts[s]} {s}" for s in get_args(Status) if counts[s]]
-    return f"{len(outcomes)} {'image' if len(outcomes) == 1 else 'images'}: {', '.join(parts)}."
+    counted = f"{len(outcomes)} {'image' if len(outcomes) == 1 else 'images'}: {', '.join(parts)}."
+    unread = outcomes.unread if isinstance(outcomes, Outcomes) else ()
+    return f"{counted} {unread_note(unread)}" if unread else counted
+
+
+def unread_note(unread: Sequence[Path]) -> str:
+    """A sentence that counts files, and names the first few of each ending.
+
+    >>> unread_note([Path("in/a.xyz"), Path("in/notes.txt")])
+    '2 files were not read, being of no known image format: a.xyz, notes.txt.'
+    """
+    by_ending = defaultdict(list)
+    for path in unread:
+        by_ending[path.suffix.lower()].append(path.name)
+    names = []
+    for ending, alike in by_ending.items():
+        names += alike[:_NAMED]
+        if len(alike) > _NAMED:
+            names.append(f"{len(alike) - _NAMED} more {ending or 'without an ending'}")
+    subject = "1 file was" if len(unread) == 1 else f"{len(unread)} files were"
+    return f"{subject} not read, being of no known image format: {', '.join(names)}."

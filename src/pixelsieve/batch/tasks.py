@@ -1,21 +1,23 @@
 """Segment one image of a batch into files that are ready to be moved into the output folder."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pixelsieve.batch.executors import Executor, check_shared
+from pixelsieve.batch.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
 from pixelsieve.batch.inputs import ImageFiles
+from pixelsieve.batch.labels import described, geometry_of
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
+from pixelsieve.batch.record import Result
 from pixelsieve.batch.streaming import bytes_per_pixel, stream
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import write_in_place
-from pixelsieve.measurement.classes import Measurement, measure
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.segmenter import Segmenter
@@ -26,25 +28,29 @@ IN_MEMORY_BYTES = 1 << 27
 
 @dataclass(frozen=True)
 class Task:
-    """An image, the fingerprint of its model and inputs, and its missing results' names."""
+    """An image, the names of the results to make, and any fingerprints taken of its files."""
 
     files: ImageFiles
-    fingerprint: str
     names: Mapping[Output, str]
+    known: Sequence[Fingerprint | None]
 
 
 class Staged(NamedTuple):
-    """Finished files in the staging folder, and the measurements of the labels among them."""
+    """Finished files that are yet to be moved, their entries, and their inputs' fingerprints."""
 
-    files: dict[Output, Path]
-    rows: list[Measurement]
+    results: dict[Path, Result]
+    inputs: list[Fingerprint]
 
 
 @dataclass(frozen=True)
 class TaskRunner:
-    """What all images of a batch share. It can be sent to a cluster's workers."""
+    """What all images of a batch share. It can be sent to a cluster's workers.
+
+    A new image's fingerprint is taken here, so that the workers share that reading too.
+    """
 
     model: Segmenter
+    model_fingerprint: str
     staging: Path
     most_pixels: int
 
@@ -52,31 +58,57 @@ class TaskRunner:
         """Run a task in one piece. The result is None if its image is too large for that."""
         try:
             check_shared(self.staging)
+            before = list(map(snapshot, task.files.paths))
             predictor = self._predictor(task)
             pixels = math.prod(predictor.scene.image.label_shape)
-            is_small = pixels <= self.most_pixels and _fits(predictor, task)
-            return task, self._in_memory(predictor, task, silent) if is_small else None
+            if pixels > self.most_pixels or not _fits(predictor, task):
+                return task, None
+            inputs = _fingerprints(task, before, silent)
+            return task, self._staged(task, inputs, *self._in_memory(predictor, task, silent))
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
     def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Staged:
         """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
+        before = list(map(snapshot, task.files.paths))
         predictor = self._predictor(task)
+        inputs = _fingerprints(task, before, lambda _, step: progress(0, step))
         if _fits(predictor, task):
-            return self._in_memory(predictor, task, progress)
+            return self._staged(task, inputs, *self._in_memory(predictor, task, progress))
         names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
+        fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
         canvases = stream(
-            predictor, names, partial, task.fingerprint, executor, portion(progress, 0, 0.8)
+            predictor, names, partial, fingerprint, executor, portion(progress, 0, 0.8)
         )
-        rows = []
+        labels = {}
         if "labels" in canvases:
-            labels = canvases["labels"].level
-            rows = measure(labels, self.model.class_names_, portion(progress, 0.8, 0.85))
+            level = canvases["labels"].level
+            labels = described(level, self.model.class_names_, portion(progress, 0.8, 0.85))
+            labels["geometry"] = geometry_of(_in_own_order(canvases["labels"]))
         files = {
             output: self._finished(canvases[output], task.names[output], output, share)
             for output, share in shared_out(portion(progress, 0.85, 1), list(canvases))
         }
-        return Staged(files, rows)
+        return self._staged(task, inputs, files, labels)
+
+    def _staged(
+        self,
+        task: Task,
+        inputs: list[Fingerprint],
+        files: dict[Output, Path],
+        labels: dict[str, Any],
+    ) -> Staged:
+        item, model = task.files.item, self.model_fingerprint
+        if [snapshot(path).state for path in task.files.paths] != [one.state for one in inputs]:
+            raise InputError(f"{item.name} changed while it was being read. Run again.")
+        fingerprint, results = task_fingerprint(model, task.files, inputs), {}
+        for output, path in files.items():
+            content = snapshot(path, follow_links=False).fingerprint().content
+            fields = labels if output == "labels" else {}
+            results[path] = Result(
+                path.name, output, item.stem, model, fingerprint, content, **fields
+            )
+        return Staged(results, inputs)
 
     def _predictor(self, task: Task) -> Predictor:
         predictor = self.model.predictor(task.files.open())
@@ -92,13 +124,15 @@ class TaskRunner:
             )
         return predictor
 
-    def _in_memory(self, predictor: Predictor, task: Task, progress: Progress) -> Staged:
+    def _in_memory(
+        self, predictor: Predictor, task: Task, progress: Progress
+    ) -> tuple[dict[Output, Path], dict[str, Any]]:
         results = predictor.compute_all(list(task.names), portion(progress, 0, 0.95))
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
             write_in_place(files[output], result, self._colours(output))
-        rows = measure(results["labels"], self.model.class_names_) if "labels" in results else []
-        return Staged(files, rows)
+        labels = results.get("labels")
+        return files, described(labels, self.model.class_names_) if labels else {}
 
     def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
         if canvas.folder.name == name:
@@ -109,6 +143,11 @@ class TaskRunner:
 
     def _colours(self, output: Output) -> dict[int, str] | None:
         return self.model.class_colours_ if output == "labels" else None
+
+
+def _fingerprints(task: Task, before: list[Snapshot], progress: Progress) -> list[Fingerprint]:
+    pairs = zip(before, task.known, strict=True)
+    return [files.fingerprint(known, progress) for files, known in pairs]
 
 
 def _fits(predictor: Predictor, task: Task) -> bool:

@@ -1,18 +1,26 @@
 """Pair image files with their labels, and train on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from pixelsieve.batch.fingerprints import snapshot
 from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.identity import recognise
 from pixelsieve.batch.inputs import LABEL_SUFFIXES, Companions, ImageFiles, files_finder
-from pixelsieve.batch.naming import Item, absolute, find_items
+from pixelsieve.batch.labels import MEASUREMENTS
+from pixelsieve.batch.naming import Item, absolute, find_items, stem_of
 from pixelsieve.batch.options import Reading
+from pixelsieve.batch.record import result_detector
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.importing import ImportedStrokes, labels_for
 from pixelsieve.io.paths import PathLike
+from pixelsieve.io.reading import read_labels
+from pixelsieve.measurement.tables import read_table
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 
@@ -51,7 +59,7 @@ def find_labelled(
     unlabelled : list of str
         The names of the other images.
     """
-    items = find_items(images, reading)
+    items = find_items(images, reading, result_detector())
     paths, files_of = _label_paths(items, labels, reading), files_finder(reading, reading.extras)
     pairs = list(zip(items, paths, strict=True))
     if same := [item.name for item, path in pairs if path == item.path]:
@@ -73,10 +81,11 @@ def _label_paths(
     items: list[Item], labels: Sequence[PathLike], reading: Reading
 ) -> list[Path | None]:
     if len(labels) == 1:
-        results = ResultFolder(Path(labels[0])).unedited
-        companions = Companions(labels[0], LABEL_SUFFIXES, reading.stack, results)
-        if companions.is_folder or companions.place.suffix.lower() == ".ilp":
-            return [companions.find(item) for item in items]
+        companions = Companions(labels[0], LABEL_SUFFIXES, reading.stack)
+        if companions.is_folder:
+            return _labels_in_folder(items, companions.place)
+        if companions.place.suffix.lower() == ".ilp":
+            return [companions.place for _ in items]
     if len(labels) != len(items):
         if missing := [path for path in labels if not absolute(path).exists()]:
             raise InputError(f"There is no file or folder {missing[0]}. Check --labels.")
@@ -85,6 +94,50 @@ def _label_paths(
             "each image, in order, or give a folder of files that are named after the images."
         )
     return [absolute(path) for path in labels]
+
+
+def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
+    """For each image its corrected result, or else the file of that name that is no result."""
+    folder = ResultFolder(place)
+    sources, table = recognise(items, folder), read_table(place / MEASUREMENTS)
+    # A copy of the visible files alone has no record, but its table tells what is unedited.
+    unedited = {row.get("fingerprint") for row in table if row.get("edited") == "False"}
+    results = set(folder.record.history)
+    for path in place.glob("*_labels.*") if unedited else ():
+        if path.name not in results and snapshot(path, False).fingerprint().content in unedited:
+            results.add(path.name)
+    painted = Companions(place, LABEL_SUFFIXES, False, results)
+
+    def find(item: Item) -> Path | None:
+        own = folder.labels_of(sources[item.path].stem) if item.path in sources else []
+        corrected = [place / result.file for result in own if result.edited]
+        if len(corrected) > 1:
+            raise InputError(
+                f"Both {corrected[0].name} and {corrected[1].name} in {place} are corrected "
+                f"results of {item.name}. Move one of them away."
+            )
+        candidates = chain(corrected, painted.candidates(item))
+        first = next(candidates, None)
+        if (
+            first
+            and not (corrected or table)
+            and _is_prediction(first)
+            and (rival := next(candidates, None))
+        ):
+            raise InputError(
+                f"{first.name} in {place} is a segmentation, and nothing there says whether it was "
+                f"corrected. Move either it or {rival.name} away, or copy the whole results folder."
+            )
+        return first
+
+    return list(map(find, items))
+
+
+def _is_prediction(path: Path) -> bool:
+    """Whether a file is named like a result and, as only results do, states a no-data id."""
+    with suppress(InputError):
+        return stem_of(path.name).endswith("_labels") and bool(read_labels(path, True).no_data)
+    return False
 
 
 def train(

@@ -37,9 +37,7 @@ def evaluate(
     from pixelsieve import batch, load_model
 
     segmenter = load_model(model)
-    examples, unlabelled = batch.find_labelled(images, labels, batch.Reading(**fields))
-    if unlabelled:
-        warn(f"Left out for lack of labels: {', '.join(unlabelled)}", "yellow")
+    examples = shared.find_examples(images, labels, fields)
     with progress_bars() as (bar,):
         result = batch.evaluate(segmenter, examples, bar)
     (_show_json if as_json else _show_tables)(result)

@@ -30,10 +30,11 @@ def inspect(
         shared.check_free(report, overwrite, [model])
 
     from pixelsieve import load_model
+    from pixelsieve.batch.fingerprints import model_fingerprint
     from pixelsieve.report.summary import class_listing, facts
 
     segmenter = load_model(model)
-    for name, value in facts(segmenter).items():
+    for name, value in (facts(segmenter) | {"Fingerprint": model_fingerprint(segmenter)}).items():
         say(f"{name + ':':20}{value}")
     say()
     show_table(*class_listing(segmenter))

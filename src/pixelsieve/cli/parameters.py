@@ -4,11 +4,16 @@ import math
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pixelsieve.batch.outcome import unread_note
+from pixelsieve.cli.terminal import warn
 from pixelsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from pixelsieve.batch.training import LabelledImage
 
 
 def panel_option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
@@ -61,6 +66,24 @@ def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
         "spacing": given["spacing"] and _sizes(given["spacing"]),
         "extras": {name: Path(file).expanduser() for name, file in extras.items()},
     }
+
+
+def find_examples(
+    images: list[Path], labels: list[Path], fields: dict[str, Any]
+) -> "list[LabelledImage]":
+    """Pair a command's images with their labels, and name the files that are left out."""
+    from pixelsieve.batch import Reading, find_labelled
+    from pixelsieve.batch.naming import find_unread
+    from pixelsieve.batch.record import result_detector
+
+    examples, unlabelled = find_labelled(images, labels, Reading(**fields))
+    if unlabelled:
+        warn(f"Left out for lack of labels: {', '.join(unlabelled)}", "yellow")
+    used = {example.path for example in examples}
+    unread = find_unread(images, Reading(**fields), result_detector())
+    if unread := [path for path in unread if path not in used]:
+        warn(unread_note(unread), "yellow")
+    return examples
 
 
 def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str]:

@@ -80,6 +80,8 @@ def predict(
         except KeyboardInterrupt:
             warn("Interrupted. Run the same command again to resume.", "yellow")
             raise
+    for outcome in set(outcomes) - set(seen):
+        warn(f"{outcome.name}: {outcome.message}")
     failures = [outcome.name for outcome in outcomes if outcome.status == "failed"]
     say(
         summary(outcomes)

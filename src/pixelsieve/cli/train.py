@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from pixelsieve.cli import parameters as shared
-from pixelsieve.cli.terminal import progress_bars, say, show_table, warn
+from pixelsieve.cli.terminal import progress_bars, say, show_table
 from pixelsieve.recipes import FOLDS, LEARNERS, METHODS, SELECTIONS
 
 if TYPE_CHECKING:
@@ -84,12 +84,12 @@ def train(
     from pixelsieve import Segmenter, batch
     from pixelsieve.report.summary import class_listing, facts
 
-    examples, unlabelled = batch.find_labelled(images, labels, batch.Reading(**fields))
+    examples = shared.find_examples(images, labels, fields)
     read = [path for example in examples for path in (example.path, *example.files.paths)]
     output = output if output.suffix else output.with_suffix(".sieve")
     shared.check_free(output, overwrite, read)
-    if unlabelled:
-        warn(f"Left out for lack of labels: {', '.join(unlabelled)}", "yellow")
+    for example in examples:
+        say(f"{example.files.item.name}: labels from {example.path.name}")
     with progress_bars() as (bar,):
         model = batch.train(Segmenter(**_parameters(context.params)), examples, names, bar)
     model.save(output)

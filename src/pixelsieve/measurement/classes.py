@@ -1,23 +1,24 @@
 """How much of an image each class takes up, and in how many objects."""
 
-import csv
 import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Span
+from pixelsieve.image.boxes import Region, Span, Triple
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import block_shape
 from pixelsieve.measurement.components import ObjectCounter
+from pixelsieve.measurement.tables import write_table
 from pixelsieve.progress import Progress, shared_out, silent
-from pixelsieve.storage.atomic import replacing
 
 _COUNTED_AT_ONCE = 2**22
+_NO_DATA = -1
 
 
 class Measurement(NamedTuple):
@@ -25,6 +26,7 @@ class Measurement(NamedTuple):
 
     `size` is its area or volume in `unit`, or None if the pixel size is unknown. `fraction` is its
     share of the pixels that belong to any class. Pixels that share a corner are one object.
+    `seconds` is the time since the first time point, or None if the time step is unknown.
     """
 
     image: str
@@ -36,10 +38,13 @@ class Measurement(NamedTuple):
     unit: str | None
     fraction: float
     objects: int
+    seconds: float | None = None
 
 
 def measure(
-    labels: Image, classes: Mapping[int, str] | Iterable[int], progress: Progress = silent
+    labels: Image,
+    classes: Mapping[int, str] | Iterable[int] | None = None,
+    progress: Progress = silent,
 ) -> list[Measurement]:
     """Measure each class at each time point. Lazy labels are read once, in blocks.
 
@@ -47,8 +52,10 @@ def measure(
     ----------
     labels
         Class ids, with the axes and the pixel size of their image. A stack counts as a volume.
+        Its `no_data` is left out.
     classes
-        The class ids, or their names by id. Pixels of any other value count as no data.
+        The class ids, or their names by id. Pixels of any other value count as no data. The
+        default is every id that the labels hold, except their no-data id, or 0 if they state none.
     progress
         Called with the fraction done and the step's name. It cancels by raising.
 
@@ -64,6 +71,8 @@ def measure(
     >>> cell.size, cell.unit, cell.fraction, cell.objects
     (0.75, 'µm²', 0.6, 2)
     """
+    if classes is None and not (classes := class_ids(labels)):
+        return []
     names = dict(classes) if isinstance(classes, Mapping) else {i: f"Class {i}" for i in classes}
     if labels.size("C") > 1 or not names:
         raise InputError(
@@ -77,8 +86,11 @@ def measure(
         counter = _counted(labels, time, ids, share)
         total = max(1, int(counter.pixels.sum()))
         counts = zip(ids.tolist(), counter.pixels.tolist(), counter.objects().tolist(), strict=True)
+        seconds = labels.time_step and time * labels.time_step
         rows += [
-            Measurement(labels.name, time, i, names[i], n, pixel and n * pixel, unit, n / total, k)
+            Measurement(
+                labels.name, time, i, names[i], n, pixel and n * pixel, unit, n / total, k, seconds
+            )
             for i, n, k in counts
         ]
     return rows
@@ -96,21 +108,18 @@ def write_measurements(path: str | os.PathLike[str], rows: Iterable[Measurement]
     rows
         What `measure` returned, for one image or several.
     """
-    with (
-        replacing(path) as temporary,
-        temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
-    ):
-        table = csv.writer(file)
-        table.writerow(Measurement._fields)
-        table.writerows(map(_cell, row) for row in rows)
+    write_table(path, Measurement._fields, (row._asdict() for row in rows))
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    if isinstance(value, str) and (value[:1].isspace() or value.startswith(tuple("=+-@"))):
-        return "'" + value
-    return value
+def class_ids(labels: Image) -> list[int]:
+    """The ids that labels hold, without their no-data id, or without 0 if they state none."""
+    found: set[int] = set()
+    for time in range(labels.size("T")):
+        for _, block in _blocks(labels, time, silent):
+            found.update(np.unique(block).tolist())
+            check_class_count(len(found - {0, _NO_DATA}), labels.name)
+    low, high = (labels.no_data and labels.no_data.values) or (0, 0)
+    return sorted(int(label) for label in found - {_NO_DATA} if not low <= label <= high)
 
 
 def _pixel(labels: Image) -> tuple[float | None, str | None]:
@@ -121,15 +130,30 @@ def _pixel(labels: Image) -> tuple[float | None, str | None]:
     return math.prod(sizes), labels.units + {2: "²", 3: "³"}[len(sizes)]
 
 
-def _counted(labels: Image, time: int, ids: np.ndarray, progress: Progress) -> ObjectCounter:
+def _grid(labels: Image) -> list[list[Span]]:
+    """The spans of the blocks along Z, Y and X."""
     shape = block_shape(labels.data, labels.axes, (1,) * len(labels.axes), _COUNTED_AT_ONCE)
     steps = dict(zip(labels.axes, shape, strict=True))
-    planes, rows, columns = (_spans(labels.size(axis), steps.get(axis, 1)) for axis in "ZYX")
-    counter = ObjectCounter(ids, (len(planes), len(rows), len(columns)))
+    return [_spans(labels.size(axis), steps.get(axis, 1)) for axis in "ZYX"]
+
+
+def _blocks(labels: Image, time: int, progress: Progress) -> Iterator[tuple[Triple, np.ndarray]]:
+    """Each block's place in the grid and its ZYX ids, with `_NO_DATA` where there are none."""
+    planes, rows, columns = _grid(labels)
     places = list(itertools.product(range(len(planes)), range(len(rows)), range(len(columns))))
     for done, (z, y, x) in enumerate(places):
         progress(done / len(places), "Measuring")
-        counter.add((z, y, x), labels.read(time, (planes[z], rows[y], columns[x]))[0])
+        block = labels.read(*(region := Region(time, (planes[z], rows[y], columns[x]))))
+        if labels.no_data and (gaps := labels.no_data.where(region, block)).any():
+            block = np.where(gaps, np.int8(_NO_DATA), block)
+        yield (z, y, x), block[0]
+
+
+def _counted(labels: Image, time: int, ids: np.ndarray, progress: Progress) -> ObjectCounter:
+    planes, rows, columns = map(len, _grid(labels))
+    counter = ObjectCounter(ids, (planes, rows, columns))
+    for place, block in _blocks(labels, time, progress):
+        counter.add(place, block)
     return counter
 
 

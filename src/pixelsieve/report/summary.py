@@ -41,7 +41,7 @@ def facts(model: Segmenter) -> dict[str, str]:
     (low, high), smoothing = known.value_range, model.model_.smoothing
     listed = {
         "Features": f"{len(encoding.features)} of {model.explanation_.n_candidates} candidates",
-        "Selection": SELECTIONS[model.selection].description,
+        "Selection": SELECTIONS[_as_fitted(model).selection].description,
         "Classifier": _classifier(model),
         "Smoothing": f"σ = {smoothing:g} pixels" if smoothing else "",
         "Axes": f"{known.axes}, {_counted(known.channels, 'channel')}",
@@ -56,6 +56,7 @@ def facts(model: Segmenter) -> dict[str, str]:
 def methods_paragraph(model: Segmenter) -> str:
     """How the model was made and checked, as it might stand in a paper."""
     explanation, trained, size = model.explanation_, model.model_, _pixel_size(model)
+    seed = _as_fitted(model).random_state
     of_size = f" with a pixel size of {size}" if size else ""
     matching = "The brightness and contrast of each image were first matched to a common level."
     smoothing = f"Class scores were smoothed with a Gaussian (σ = {trained.smoothing:g} pixels)."
@@ -68,7 +69,7 @@ def methods_paragraph(model: Segmenter) -> str:
         f"{_counted(explanation.n_images, 'image')}{of_size}.",
         matching if trained.calibration.match_intensity else "",
         _selection(model),
-        f"Pixels were classified by {_classifier(model)} (random seed {model.random_state}).",
+        f"Pixels were classified by {_classifier(model)} (random seed {seed}).",
         smoothing if trained.smoothing else "",
         weighting if (trained.weights != 1).any() else "",
         _validation(model),
@@ -76,22 +77,29 @@ def methods_paragraph(model: Segmenter) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _as_fitted(model: Segmenter) -> Segmenter:
+    """An estimator with the parameters that the model was fitted with, whatever was set since."""
+    return Segmenter(**model.fitted_params_)
+
+
 def _selection(model: Segmenter) -> str:
     kept, tried = len(model.selected_features_), model.explanation_.n_candidates
-    position = " (the pixel's position among them)" if model.position else ""
-    if model.selection == "none":
+    position = " (the pixel's position among them)" if _as_fitted(model).position else ""
+    if _as_fitted(model).selection == "none":
         return f"All {tried} image features{position} were used."
     return (
         f"Of {tried} candidate image features{position}, {kept} {'was' if kept == 1 else 'were'} "
-        f"selected by {SELECTIONS[model.selection].description}."
+        f"selected by {SELECTIONS[_as_fitted(model).selection].description}."
     )
 
 
 def _classifier(model: Segmenter) -> str:
-    learner = model.resolved_learner
+    learner = _as_fitted(model).resolved_learner
     name = LEARNERS[learner].description if isinstance(learner, str) else type(learner).__name__
     return name + (
-        ", with one binary classifier for each class" if model.selection == "prism" else ""
+        ", with one binary classifier for each class"
+        if _as_fitted(model).selection == "prism"
+        else ""
     )
 
 

@@ -1,0 +1,39 @@
+"""Tables as CSV files that spreadsheets open correctly."""
+
+import csv
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from pixelsieve.storage.atomic import replacing
+
+
+def write_table(
+    path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Mapping[str, object]]
+) -> None:
+    """Write rows atomically, in UTF-8 with a byte-order mark. A missing value is left empty."""
+    with (
+        replacing(path) as temporary,
+        temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
+        table = csv.writer(file)
+        table.writerow(map(cell_text, columns))
+        table.writerows([cell_text(row.get(column)) for column in columns] for row in rows)
+
+
+def read_table(path: Path) -> list[dict[str, str]]:
+    """The rows of a file that `write_table` wrote. There are none if it is missing or not CSV."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            return list(csv.DictReader(file))
+    except (OSError, csv.Error):
+        return []
+
+
+def cell_text(value: object) -> str:
+    """A value as it is written. Text that would run as a formula gets a leading apostrophe."""
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    if isinstance(value, str) and (value[:1].isspace() or value.startswith(tuple("=+-@"))):
+        return "'" + value
+    return "" if value is None else str(value)
