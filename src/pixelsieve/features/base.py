@@ -60,7 +60,9 @@ class Feature:
         family: type = type(self)
         for name, kind in _declared_types(family).items():
             if expected := _expected(kind, value := getattr(self, name)):
-                raise InputError(f"{family.__name__} needs {expected} as {name}, but got {value!r}.")
+                raise InputError(
+                    f"{family.__name__} needs {expected} as {name}, but got {value!r}."
+                )
 
     @property
     def title(self) -> str:

@@ -138,6 +138,8 @@ class LoadedRegion:
                 np.subtract(values, offset, out=out, dtype=np.float64, casting="unsafe")
             if scale != 1:
                 out *= 1 / scale
+        if self._is_ordinary(key, box):
+            return
         limit = np.finfo(np.float32).max if raw or not self.levels else _LARGEST
         may_overflow = values.dtype.itemsize > 2 or values.dtype.kind == "f"
         if may_overflow and not self.is_clean and not -limit <= out.min() <= out.max() <= limit:
@@ -145,6 +147,16 @@ class LoadedRegion:
             out[~np.isfinite(values)] = 0
         for gap in self._marked(key, box):
             out[gap] = 0
+
+    def _is_ordinary(self, key: int | str, box: Box) -> bool:
+        """Whether an array's least and greatest value rule out no-data and overflow in a box."""
+        values = self.arrays[key][within(box, self.box)]
+        if key not in self.fills or key in self.declared or values.dtype.kind not in "if":
+            return False
+        low, high = float(values.min()), float(values.max())
+        offset, scale = self.levels.get(key, _AS_IT_IS)
+        fits = max(high - offset, offset - low) < _LARGEST / 2 * scale and max(high, -low) < 1e38
+        return fits and self.fills[key].spares(low, high)
 
     def _marked(self, key: int | str, box: Box) -> list[np.ndarray]:
         """Where one array holds declared no-data, and where it holds fill values."""
@@ -157,8 +169,9 @@ class LoadedRegion:
     def missing(self, box: Box) -> np.ndarray | None:
         """Where a box is masked out or holds no data, or None if that is nowhere."""
         cut = within(box, self.box)
-        gaps = [~np.isfinite(a[cut]) for a in self.arrays.values() if a.dtype.kind == "f"]
-        gaps += [gap for key in self.arrays for gap in self._marked(key, box)]
+        doubtful = {key: a for key, a in self.arrays.items() if not self._is_ordinary(key, box)}
+        gaps = [~np.isfinite(a[cut]) for a in doubtful.values() if a.dtype.kind == "f"]
+        gaps += [gap for key in doubtful for gap in self._marked(key, box)]
         if self.mask is not None:
             gaps.append(self.mask[cut] == 0)
         gaps = [gap for gap in gaps if gap.any()]

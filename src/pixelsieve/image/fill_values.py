@@ -46,16 +46,19 @@ class FillValues(NamedTuple):
         lowest = max(min(float(low), 0.0), -size)
         return cls(-max(1e3 * size, 998.0), max(1e6 * size, 2.0**24), 4 * lowest)
 
+    @property
+    def _sentinels(self) -> list[int]:
+        return [value for value in SENTINELS if value < self.sentinels_below]
+
+    def spares(self, low: float, high: float) -> bool:
+        """Whether all values from `low` to `high` are real. False if either is NaN."""
+        return max([self.below, *self._sentinels]) < low and high <= self.above
+
     def where(self, values: np.ndarray) -> np.ndarray | None:
         """Return a boolean array of the fill among `values`, or None if there is none."""
         if values.dtype.kind not in "if":
             return None
-        sentinels = [value for value in SENTINELS if value < self.sentinels_below]
-        below, is_float = np.float64(self.below), values.dtype.kind == "f"
-        above = np.float64(self.above if is_float else np.inf)
-        lowest = float(values.min())
-        may_be_low = not (lowest >= below and lowest > max(sentinels, default=-np.inf))  # or NaN
-        if not may_be_low and (not is_float or values.max() <= above):
-            return None
-        fill = (values < below) | (values > above) | np.isin(values, sentinels)
+        fill = (values < np.float64(self.below)) | np.isin(values, self._sentinels)
+        if values.dtype.kind == "f":
+            fill |= values > np.float64(self.above)
         return fill if fill.any() else None
