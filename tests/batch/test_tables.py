@@ -72,6 +72,16 @@ def test_equal_blank_wells_of_two_plates_are_two_images():
     assert len(listed()) == 4
 
 
+def test_deleted_results_free_their_name():
+    inputs = [save(name, speckle(SHAPE, n)) for n, name in enumerate(["x.tif", "x.png", "b/x.tif"])]
+    statuses(inputs[:2])
+    Path("out/x_tif_labels.ome.tif").unlink()
+    statuses(inputs[2])
+    assert listed() == ["x.png", "x.tif"]
+    assert statuses(inputs) == ["segmented", "already done", "already done"]
+    assert len(set(listed())) == 3
+
+
 def test_another_ending_gives_another_image():
     statuses(save("x.tif", speckle(SHAPE, 1)))
     (outcome,) = Batch(trained(), save("x.png", speckle(SHAPE, 2)), "out").run()

@@ -136,11 +136,12 @@ def with_lasting_names(
     items: Sequence[Item], folder: ResultFolder, likeness: Likeness = _same_name
 ) -> list[Item]:
     """The items under the names that the folder knows them by. New ones get names that are free."""
-    known = recognise(items, folder, likeness)
     present = [r for stem in folder.record.sources for r in folder.results_of(stem)]
-    holders = [*known.values(), *(folder.record.sources[result.stem] for result in present)]
-    names = {source.name for source in holders}
-    stems = {folded(source.stem) for source in holders}
+    held = {folder.record.sources[result.stem].name: result.stem for result in present}
+    # An image whose results were all deleted may have lost its name to another since.
+    recognised = recognise(items, folder, likeness).items()
+    known = {path: s for path, s in recognised if held.setdefault(s.name, s.stem) == s.stem}
+    names, stems = set(held), {folded(stem) for stem in held.values()}
     stems |= {folded(stem_of(result.file).removesuffix(f"_{result.output}")) for result in present}
 
     def is_free(item: Item) -> bool:

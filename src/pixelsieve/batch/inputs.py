@@ -96,7 +96,7 @@ class ImageFiles:
             image = replace(image, origin=tuple(factor * start for start in image.origin))
         image = replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
         extras = {name: self._beside(image, path) for name, path in self.extras.items()}
-        return ImageInputs(image, extras, self.mask and self._beside(image, self.mask))
+        return ImageInputs(image, extras, self._beside(image, self.mask) if self.mask else None)
 
     def _beside(self, image: Image, path: Path) -> Image:
         return read_beside(image, partial(_open, path), path.name, bool(self.reading.axes))
