@@ -67,7 +67,7 @@ def test_lazy_labels_are_measured_in_bounded_memory(monkeypatch):
     tile = np.full((1024, 1024), 2, "u1")
     tile[:9, :9] = tile[-9:, :9] = tile[:9, -9:] = tile[-9:, -9:] = 1
     lazy = da.block([[da.from_array(tile)] * 6] * 6)
-    measure(Image(tile, "YX"), [1])
+    measure(Image(da.from_array(tile), "YX"), [1])  # dask imports its schedulers on first use
     tracemalloc.start()
     rows = measure(Image(lazy, "YX"), [1, 2])
     _, peak = tracemalloc.get_traced_memory()

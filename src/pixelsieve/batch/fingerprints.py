@@ -64,7 +64,11 @@ class Snapshot(NamedTuple):
         """Read the files, in pieces on all cores, unless `known` is of the same state."""
         if known and known.state == self.state:
             return known
-        pieces = [(f, at) for _, f, size in self.files for at in range(0, size, _PIECE_BYTES)]
+        pieces = [
+            (file, start, min(size - start, _PIECE_BYTES))
+            for _, file, size in self.files
+            for start in range(0, size, _PIECE_BYTES)
+        ]
         digests: list[str] = []
         for piece in (thread_map if len(pieces) > 1 else map)(_piece_digest, pieces):
             if digests:
@@ -99,11 +103,11 @@ def _linked_files(file: Path) -> list[Path]:
     return other_files(file) if is_ome else []
 
 
-def _piece_digest(piece: tuple[Path, int]) -> str:
-    path, start = piece
+def _piece_digest(piece: tuple[Path, int, int]) -> str:
+    path, start, size = piece
     with as_input_error(path), path.open("rb") as file:
         file.seek(start)
-        return hashlib.sha256(file.read(_PIECE_BYTES)).hexdigest()
+        return hashlib.sha256(file.read(size)).hexdigest()
 
 
 class FingerprintCache:

@@ -102,7 +102,7 @@ def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
     sources, table = recognise(items, folder), read_table(place / MEASUREMENTS)
     # A copy of the visible files alone has no record, but its table tells what is unedited.
     unedited = {row.get("fingerprint") for row in table if row.get("edited") == "False"}
-    results = set(folder.record.history)
+    results, is_tabled = set(folder.record.history), any("edited" in row for row in table)
     for path in place.glob("*_labels.*") if unedited else ():
         if path.name not in results and snapshot(path, False).fingerprint().content in unedited:
             results.add(path.name)
@@ -118,12 +118,8 @@ def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
             )
         candidates = chain(corrected, painted.candidates(item))
         first = next(candidates, None)
-        if (
-            first
-            and not (corrected or table)
-            and _is_prediction(first)
-            and (rival := next(candidates, None))
-        ):
+        is_unknown = first and not (corrected or is_tabled) and _is_prediction(first)
+        if first and is_unknown and (rival := next(candidates, None)):
             raise InputError(
                 f"{first.name} in {place} is a segmentation, and nothing there says whether it was "
                 f"corrected. Move either it or {rival.name} away, or copy the whole results folder."

@@ -79,7 +79,9 @@ def measure(
             f"Cannot measure {len(names)} classes in the {labels.size('C')} channels of "
             f"{labels.name}. Give labels with one class id per pixel, and at least one class."
         )
-    ids = np.array(sorted(names), np.int64)
+    if not (kept := _with_data(labels, names)):
+        return []
+    ids = np.array(kept, np.int64)
     pixel, unit = _pixel(labels.squeezed())
     rows = []
     for time, share in shared_out(progress, range(labels.size("T"))):
@@ -115,11 +117,18 @@ def class_ids(labels: Image) -> list[int]:
     """The ids that labels hold, without their no-data id, or without 0 if they state none."""
     found: set[int] = set()
     for time in range(labels.size("T")):
-        for _, block in _blocks(labels, time, silent):
+        for _, block in _blocks(labels, _grid(labels), time, silent):
             found.update(np.unique(block).tolist())
             check_class_count(len(found - {0, _NO_DATA}), labels.name)
-    low, high = (labels.no_data and labels.no_data.values) or (0, 0)
-    return sorted(int(label) for label in found - {_NO_DATA} if not low <= label <= high)
+    return _with_data(labels, found - {_NO_DATA}, (0, 0))
+
+
+def _with_data(
+    labels: Image, ids: Iterable[int], default: tuple[int, int] = (_NO_DATA, _NO_DATA)
+) -> list[int]:
+    """Those of the ids that are not no-data values, in rising order."""
+    low, high = (labels.no_data and labels.no_data.values) or default
+    return sorted(int(label) for label in ids if not low <= label <= high)
 
 
 def _pixel(labels: Image) -> tuple[float | None, str | None]:
@@ -137,22 +146,24 @@ def _grid(labels: Image) -> list[list[Span]]:
     return [_spans(labels.size(axis), steps.get(axis, 1)) for axis in "ZYX"]
 
 
-def _blocks(labels: Image, time: int, progress: Progress) -> Iterator[tuple[Triple, np.ndarray]]:
-    """Each block's place in the grid and its ZYX ids, with `_NO_DATA` where there are none."""
-    planes, rows, columns = _grid(labels)
+def _blocks(
+    labels: Image, grid: list[list[Span]], time: int, progress: Progress
+) -> Iterator[tuple[Triple, np.ndarray]]:
+    """Each block's place in the grid and its ZYX ids, with `_NO_DATA` in the no-data boxes."""
+    planes, rows, columns = grid
     places = list(itertools.product(range(len(planes)), range(len(rows)), range(len(columns))))
     for done, (z, y, x) in enumerate(places):
         progress(done / len(places), "Measuring")
         block = labels.read(*(region := Region(time, (planes[z], rows[y], columns[x]))))
-        if labels.no_data and (gaps := labels.no_data.where(region, block)).any():
-            block = np.where(gaps, np.int8(_NO_DATA), block)
+        if labels.no_data and len(labels.no_data.boxes):
+            block = np.where(labels.no_data.where(region, block), np.int8(_NO_DATA), block)
         yield (z, y, x), block[0]
 
 
 def _counted(labels: Image, time: int, ids: np.ndarray, progress: Progress) -> ObjectCounter:
-    planes, rows, columns = map(len, _grid(labels))
+    planes, rows, columns = map(len, grid := _grid(labels))
     counter = ObjectCounter(ids, (planes, rows, columns))
-    for place, block in _blocks(labels, time, progress):
+    for place, block in _blocks(labels, grid, time, progress):
         counter.add(place, block)
     return counter
 
