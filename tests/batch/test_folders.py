@@ -117,7 +117,7 @@ def test_results_beside_the_images_are_not_taken_for_images():
 
 def test_a_folder_of_slices_is_one_volume_and_no_place_for_results():
     volume = speckle((3, 40, 40))
-    for number, plane in zip((1, 2, 10), volume, strict=True):
+    for number, plane in zip((9, 10, 11), volume, strict=True):
         save(f"core/s{number}.png", plane)
     assert statuses("core", stack=True) == ["segmented"]
     np.testing.assert_array_equal(labels_in("out/core_labels.ome.tif"), trained().predict(volume))
