@@ -11,6 +11,10 @@ class InputError(ValueError):
     """
 
 
+class UnsupportedError(Exception):
+    """A sound file uses something that cannot be decoded. The arguments: what, and the way out."""
+
+
 @contextmanager
 def as_input_error(name: object) -> Iterator[None]:
     """Turn whatever goes wrong while the file `name` is read into an `InputError`.
@@ -21,6 +25,16 @@ def as_input_error(name: object) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except UnsupportedError as error:
+        feature, advice = error.args
+        raise InputError(
+            f"Cannot read {name}: it uses {feature}, which PixelSieve cannot decode. {advice}"
+        ) from error
+    except (NotImplementedError, ImportError) as error:
+        raise InputError(
+            f"Cannot read {name}: the installed libraries cannot decode it ({error}). "
+            'Try pip install --upgrade "napari-pixelsieve[all]", or export it as OME-TIFF.'
+        ) from error
     except MemoryError as error:
         raise InputError(
             f"Cannot read {name}: it does not fit in memory. "

@@ -92,7 +92,7 @@ def test_label_values(tmp_path, lazy):
 @pytest.mark.parametrize(("ending", "shape"), [("tif", (20, 30)), ("PNG", (20, 30, 3))])
 def test_folder_of_slices(tmp_path, lazy, ending, shape):
     volume = noise(3, *shape)
-    for name, plane in zip(["s1", "S2", "s10"], volume, strict=True):
+    for name, plane in zip(["s8", "S9", "s10"], volume, strict=True):
         PIL.Image.fromarray(plane).save(tmp_path / f"{name}.{ending}")
     for clutter in (".DS_Store", "._s1.tif", "notes.txt"):
         (tmp_path / clutter).write_text("x")

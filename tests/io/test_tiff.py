@@ -184,7 +184,7 @@ def ome(**sizes):
         ({"resolution": (40000, 20000), "resolutionunit": "centimeter"}, (None, 0.5, 0.25), "µm"),
         (imagej((300, 300), unit="inch"), None, None),
         (imagej((4, 2), unit="micron", spacing=3), (3, 0.5, 0.25), "µm"),
-        (imagej((4, 4), unit="\\u00B5m"), (None, 0.25, 0.25), "µm"),
+        (imagej((4, 4), unit="\\u00B5m"), (1, 0.25, 0.25), "µm"),
         (imagej((4, 4), unit="nm", zunit="um", spacing=2), (2000, 0.25, 0.25), "nm"),
         (imagej((1, 1), unit="pixel", spacing=5), (5, 1, 1), None),
         (ome(X=1, Y=1, Z=1), None, None),

@@ -2,29 +2,50 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.io.paths import PathLike, image_files, is_zarr, natural_key, visible_entries
+from pixelsieve.io.paths import (
+    FORMATS,
+    PathLike,
+    image_files,
+    is_zarr,
+    natural_key,
+    visible_entries,
+)
 
 
 def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -> list[Path]:
-    """List the images that files and folders stand for, each once and in natural order.
+    """List the images that files and folders stand for.
 
-    A folder stands for the images in it. An OME-Zarr folder is one image, and so is a DICOM
-    series. Other subfolders are searched only if `recursive`. Hidden files are left out. Any
-    other path is listed as it is, so that a batch can report a bad file and carry on.
+    Parameters
+    ----------
+    paths
+        A folder stands for the images in it, without hidden files. An OME-Zarr folder is one
+        image, and so is a DICOM series. An OME-TIFF in several files is listed by the first of
+        them. Any other path is listed as it is, so that a batch can report a bad file and go on.
+    recursive
+        Search other subfolders too.
+
+    Returns
+    -------
+    list of Path
+        Each image once, in natural order.
 
     Raises
     ------
     InputError
         If a folder holds no image.
     """
-    found = [image for path in _as_paths(paths) for image in _expanded(path, recursive)]
+    files = [file for path in _as_paths(paths) for file in _expanded(path, recursive)]
+    found = _first_files(files)
     return sorted({path.resolve(): path for path in found}.values(), key=natural_key)
 
 
-def unread_files(paths: PathLike | Iterable[PathLike], recursive: bool = False) -> list[Path]:
+def unread_files(
+    paths: PathLike | Iterable[PathLike], recursive: bool = False, stack: bool = False
+) -> list[Path]:
     """List the files in folders that belong to none of the images that `find_images` gives.
 
     Parameters
@@ -33,6 +54,8 @@ def unread_files(paths: PathLike | Iterable[PathLike], recursive: bool = False) 
         Files and folders. A file that is named itself is never listed.
     recursive
         Look into subfolders too.
+    stack
+        Each folder is read as one volume, which leaves out files that are not its slices.
 
     Returns
     -------
@@ -40,22 +63,67 @@ def unread_files(paths: PathLike | Iterable[PathLike], recursive: bool = False) 
         In natural order, without hidden files.
     """
     given = _as_paths(paths)
-    unread = {file for path in given for file in _unread(path, recursive)}
+    unread = {file for path in given for file in _unread(path, recursive, stack)}
     return sorted(unread - set(given), key=natural_key)
+
+
+def label_images(path: PathLike) -> list[Path]:
+    """List the label images inside an OME-Zarr image.
+
+    Parameters
+    ----------
+    path
+        Any image. Other formats hold none.
+
+    Returns
+    -------
+    list of Path
+        Paths for `read_labels`.
+    """
+    if not is_zarr(Path(path)):
+        return []
+    from pixelsieve.io.formats.ome_zarr import label_paths
+
+    with as_input_error(path):
+        return label_paths(Path(path))
 
 
 def _as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
 
-def _unread(folder: Path, recursive: bool) -> list[Path]:
+def _unread(folder: Path, recursive: bool, stack: bool) -> list[Path]:
     if not folder.is_dir() or is_zarr(folder):
         return []
     with as_input_error(folder):
-        entries, images = visible_entries(folder), image_files(folder)
-    found = [path for path in entries if not path.is_dir() and path not in images]
+        entries, read = visible_entries(folder), image_files(folder)
+    if stack and "dicom" in read.values():
+        read = {path: kind for path, kind in read.items() if kind == "dicom"}
+    elif stack:
+        from pixelsieve.io.formats.slices import slice_files
+
+        with suppress(InputError):  # reported when the folder is read
+            read = dict.fromkeys(slice_files(folder)[0].flat, "slices")
+    found = [path for path in entries if not path.is_dir() and path not in read]
     deeper = [path for path in entries if recursive and not path.is_symlink()]
-    return found + [file for child in deeper for file in _unread(child, recursive)]
+    return found + [file for child in deeper for file in _unread(child, recursive, stack)]
+
+
+def _first_files(files: list[Path]) -> list[Path]:
+    """Put the first file of each OME-TIFF set in place of its others."""
+    firsts: dict[Path, list[Path]] = {}
+    for path in files:
+        if path not in firsts and FORMATS.get(path.suffix.lower()) == "tiff":
+            from pixelsieve.io.formats.tiff_series import linked_files
+
+            linked: dict[Path, list[Path]] = {}
+            with suppress(InputError), as_input_error(path):  # reported when the file is read
+                for members in linked_files(path):
+                    present = list(filter(Path.is_file, members))
+                    for member in present:
+                        linked.setdefault(member, []).append(present[0])
+            firsts |= linked
+    return [first for path in files for first in firsts.get(path, [path])]
 
 
 def _expanded(path: Path, recursive: bool) -> list[Path]:

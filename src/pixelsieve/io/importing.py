@@ -1,9 +1,10 @@
 """Take over strokes and classes from ilastik and Labkit."""
 
+import itertools
 import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,10 @@ from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import Image
 from pixelsieve.io._subprocess import read_in_child
+from pixelsieve.io.importers import labkit, lanes
 from pixelsieve.io.importers.base import ListedStrokes
 from pixelsieve.io.paths import IMPORTERS
-from pixelsieve.io.reading import read_beside, read_image, read_labels
+from pixelsieve.io.reading import read_beside, read_coloured_labels, read_image
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,25 +39,32 @@ def import_strokes(
 
     Parameters
     ----------
+    path
+        The other program's file.
     image
         The image that was painted on. The strokes get its shape and its order of axes.
     index
         Which image of an ilastik project is meant, from 0. The default is the one that has the
-        name of `image`, or else the only one with strokes.
+        name of `image`. Without an image, or with one that has no name, it is the only one with
+        strokes.
+
+    Returns
+    -------
+    ImportedStrokes
+        The strokes, with the names and colours of their classes.
 
     Raises
     ------
     InputError
-        If the file is damaged, or its strokes do not fit `image`.
+        If the file is damaged, does not hold `image`, or its strokes do not fit it.
     """
     file = Path(path)
     if file.suffix.lower() not in IMPORTERS:
         raise InputError(
             f"Cannot import strokes from {file}. Give an ilastik .ilp or a Labkit .labeling file."
         )
-    importer = import_module(f"pixelsieve.io.importers.{IMPORTERS[file.suffix.lower()]}")
     with as_input_error(file):
-        listed: ListedStrokes = importer.read(file, image and image.name, index)
+        listed = _listed(file, image, index)
         if image is None and listed.shape is None and listed.source:
             image = _linked_image(file, listed.source)
         strokes = listed.alone(file.name) if image is None else listed.on(image, file.name)
@@ -64,12 +73,112 @@ def import_strokes(
     return ImportedStrokes(strokes, listed.names, colours, listed.source)
 
 
-def labels_for(image: Image, path: Path, axes_first: bool = False) -> ImportedStrokes:
-    """The strokes or labels in any file that may hold some, checked to fit an image."""
+def labels_for(
+    image: Image, path: Path, axes_first: bool = False, index: int | None = None
+) -> ImportedStrokes:
+    """The strokes or labels in any file that may hold some, checked to fit an image.
+
+    `axes_first` is as for `read_beside`, and `index` as for `import_strokes`.
+    """
     if path.suffix.lower() in IMPORTERS:
-        return import_strokes(path, image)
-    read = partial(read_labels, path, not isinstance(image.data, np.ndarray))
-    return ImportedStrokes(read_beside(image, read, path.name, axes_first), {}, {}, None)
+        return import_strokes(path, image, index)
+    colours: dict[int, str] = {}
+
+    def read(axes: str | None) -> Image:
+        nonlocal colours
+        labels, colours = read_coloured_labels(path, not isinstance(image.data, np.ndarray), axes)
+        return labels
+
+    strokes = read_beside(image, read, path.name, axes_first)
+    return ImportedStrokes(strokes, {}, colours, None)
+
+
+def project_indices(project: Path, images: Sequence[Path]) -> list[int | None]:
+    """Find images in an ilastik project, by their paths.
+
+    Parameters
+    ----------
+    project
+        The ``.ilp`` file.
+    images
+        The paths of images. They may have been moved since they were painted.
+
+    Returns
+    -------
+    list
+        For each image, its `index` for `import_strokes`, or None if the project has no strokes
+        for it. No index comes twice.
+    """
+    from pixelsieve.io.importers import ilastik
+
+    with as_input_error(project):
+        return lanes.assigned(project, ilastik.lanes(project), images)
+
+
+def match_classes(
+    imported: Sequence[ImportedStrokes], known: Mapping[int, str] | None = None
+) -> list[ImportedStrokes]:
+    """Renumber the classes of several files, so that each name has one id in all of them.
+
+    Parameters
+    ----------
+    imported
+        What the files hold. One without names of classes keeps its ids.
+    known
+        The ids that some names must get, such as those of a model.
+
+    Returns
+    -------
+    list of ImportedStrokes
+        A new name keeps the id that it has in its first file, unless another name has taken it.
+    """
+    ids = {key: class_id for class_id, key in _name_keys(known or {}).items()}
+    matched = []
+    for one in imported:
+        keys = _name_keys(one.names)
+        # Known ids whose names are other words altogether, such as "class 1", go by number.
+        if known and not matched and not ids.keys() & set(keys.values()):
+            ids = {}
+        for old, key in keys.items():
+            if key not in ids:
+                taken = set(ids.values())
+                spare = (n for n in itertools.count(1) if n not in taken)
+                ids[key] = next(spare) if old in taken else old
+        matched.append(_renumbered(one, {old: ids[key] for old, key in keys.items()}))
+    return matched
+
+
+def _name_keys(names: Mapping[int, str]) -> dict[int, tuple[str, int]]:
+    """Two classes of one file stay two, even if they have the same name."""
+    seen: Counter[str] = Counter()
+    keys = {}
+    for class_id, name in names.items():
+        word = name.strip().casefold()
+        seen[word] += 1
+        keys[class_id] = word, seen[word]
+    return keys
+
+
+def _renumbered(one: ImportedStrokes, new: dict[int, int]) -> ImportedStrokes:
+    if all(old == class_id for old, class_id in new.items()):
+        return one
+    table = np.zeros(max(new) + 1, np.min_scalar_type(max(new.values())))
+    table[list(new)] = list(new.values())
+    return replace(
+        one,
+        strokes=replace(one.strokes, data=table[np.asarray(one.strokes.data)]),
+        names={new[old]: name for old, name in one.names.items()},
+        colours={new[old]: colour for old, colour in one.colours.items() if old in new},
+    )
+
+
+def _listed(file: Path, image: Image | None, index: int | None) -> ListedStrokes:
+    if file.suffix.lower() == ".labeling":
+        return labkit.read(file)
+    from pixelsieve.io.importers import ilastik
+
+    name = None if image is None or image.name == Image.name else image.name
+    return ilastik.read(file, lanes.chosen(file, ilastik.lanes(file), name, index))
 
 
 def _linked_image(file: Path, source: Path) -> Image:

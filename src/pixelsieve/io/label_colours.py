@@ -7,6 +7,7 @@ import numpy as np
 
 from pixelsieve.colours import CYCLE
 from pixelsieve.errors import as_input_error
+from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
 
 
@@ -21,12 +22,15 @@ def label_colours(path: Path) -> dict[int, str] | None:
     Returns
     -------
     dict or None
-        ``"#rrggbb"`` for each id that is not black, or None if the file has no table of colours.
+        ``"#rrggbb"`` for each id that is neither black nor the no-data id. It is empty for labels
+        without colours, and None if nothing marks the file as labels.
     """
     with as_input_error(path):
-        if (table := read_raw(path, lazy=True).colours) is None:
+        raw = read_raw(path, lazy=True)
+        if raw.colours is None:
             return None
-        return {int(i): "#" + bytes(rgb[:3]).hex() for i, rgb in table.items() if any(rgb[:3])}
+        colours = as_ids(raw, path.name).hex_colours()
+    return {i: c for i, c in colours.items() if c != "#000000" and (i, i) != raw.padding}
 
 
 def rgb(colour: str) -> list[int]:
@@ -34,10 +38,10 @@ def rgb(colour: str) -> list[int]:
     return list(bytes.fromhex(colour[1:]))
 
 
-def palette(colours: Mapping[int, str], size: int) -> np.ndarray:
-    """The RGB of ids 0 to `size` - 1. Unless they are given, 0 is black and the others cycle."""
+def palette(colours: Mapping[int, str], size: int, no_data: int | None = None) -> np.ndarray:
+    """The RGB of ids 0 to `size` - 1. If not given, 0 and `no_data` are black; others cycle."""
     table = np.array(list(map(rgb, CYCLE)), np.uint8)[np.arange(-1, size - 1) % len(CYCLE)]
-    table[0] = 0
+    table[np.isin(np.arange(size), [0, no_data or 0])] = 0
     for class_id, colour in colours.items():
         if 0 <= class_id < size:
             table[class_id] = rgb(colour)

@@ -129,3 +129,8 @@ def _merged(chunks: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
         axis = min(reversed(short), key=lambda axis: (chunks[axis] == 1, sizes[axis]))
         sizes[axis] = min(2 * sizes[axis], shape[axis])
     return tuple(sizes)
+
+
+def plane_chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Chunks for an array that is stored in one piece, and so can be cut anywhere."""
+    return (*[1] * (len(shape) - 2), 512, 512)

@@ -13,7 +13,22 @@ VENDOR_PLUGINS = {
     ".dv": "bioio-dv",
 }
 FORMATS = (
-    dict.fromkeys([".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs"], "tiff")
+    dict.fromkeys(
+        [
+            ".tif",
+            ".tiff",
+            ".btf",
+            ".tf8",
+            ".lsm",
+            ".stk",
+            ".svs",
+            ".qptiff",
+            ".scn",
+            ".bif",
+            ".ndpi",
+        ],
+        "tiff",
+    )
     | dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm"], "picture")
     | dict.fromkeys([".dcm", ".dicom", ".ima"], "dicom")
     | dict.fromkeys([".h5", ".hdf5", ".hdf"], "hdf5")
@@ -22,7 +37,7 @@ FORMATS = (
 """The module of `pixelsieve.io.formats` that reads each ending."""
 
 IMPORTERS = {".ilp": "ilastik", ".labeling": "labkit"}
-"""The module of `pixelsieve.io.importers` that reads each ending."""
+"""The program whose strokes each ending holds."""
 
 
 def is_zarr(folder: Path) -> bool:

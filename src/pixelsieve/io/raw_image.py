@@ -1,6 +1,7 @@
 """What a format's reader finds in a file, and how its axes get their names."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.io.lazy_arrays import cropped, looked_up
-from pixelsieve.io.units import Length
+from pixelsieve.io.units import Length, shifted
 
 CREATOR = "pixelsieve"
 """The mark on the files that this package writes."""
+
+NOTE_KEY = f"{CREATOR} note"
 
 FEW = 4  # So short an axis holds channels as often as planes.
 NARROW = 16  # So short a last axis is unlikely to be the image's width.
@@ -29,7 +32,7 @@ class RawImage:
     axes
         Per axis, one of ``TCZYX``, or S for colour samples, I for pages and ? for anything else.
     sizes
-        The pixel size that the file states for each of Z, Y and X.
+        The pixel size that the file states for each of Z, Y and X, and the step of T.
     calibrated
         Whether the sizes are meant even if all of them are 1.
     palette
@@ -38,6 +41,26 @@ class RawImage:
         Whether the last sample is opacity.
     colours
         The RGB colour of each id if the file is read as labels, or None if it gives none.
+    by_colour
+        Whether the ids were made from `colours`, and not read.
+    transparent
+        The values or indices that are transparent.
+    calibration
+        The measured value of each stored one, if the file has such a table.
+    lossy
+        Whether the compression has changed the values.
+    channel_names
+        As the file has them, with any placeholders.
+    origin
+        The position of the first pixel's centre along each axis for which the file states it.
+    orientation
+        As in `PlacedImage`.
+    padding
+        The least and the greatest value that stands for no-data.
+    missing
+        The boxes that hold no data, as an (n, ndim, 2) array of starts and stops.
+    n_levels
+        The number of levels in the file's pyramid.
     """
 
     data: Any
@@ -47,6 +70,54 @@ class RawImage:
     palette: np.ndarray | None = None
     alpha: bool = False
     colours: dict[int, Any] | None = None
+    by_colour: bool = False
+    transparent: tuple[int, ...] = ()
+    calibration: np.ndarray | None = None
+    lossy: bool = False
+    channel_names: Sequence[Any] = ()
+    origin: dict[str, Length] = field(default_factory=dict)
+    orientation: np.ndarray | None = None
+    padding: tuple[float, float] | None = None
+    missing: np.ndarray | None = None
+    n_levels: int = 1
+
+    def without(self, spans: Mapping[str, Any]) -> "RawImage":
+        """Mark boxes as no-data, by a start and a stop, or n of them, along some axes."""
+        sides = zip(self.axes, self.data.shape, strict=True)
+        columns = np.broadcast_arrays(*(np.atleast_2d(spans.get(a, (0, n))) for a, n in sides))
+        boxes = np.stack(columns, axis=1)
+        return replace(self, missing=boxes if self.missing is None else np.r_[self.missing, boxes])
+
+    def with_data(self, data: Any, axes: str, outer: tuple[int, ...] = ()) -> "RawImage":
+        """Put in an array that has more axes: of the lengths `outer` in front, or any behind."""
+        missing = self.missing
+        if missing is not None:
+            missing = np.tile([(0, size) for size in data.shape], (len(missing), 1, 1))
+            missing[:, len(outer) : len(outer) + len(self.axes)] = self.missing
+        return replace(
+            self, data=data, axes=axes, missing=missing, n_levels=1 if outer else self.n_levels
+        )
+
+    def reduced(self, factors: Sequence[float] | np.ndarray) -> "RawImage":
+        """Give a coarser level its own geometry, in place of that of the full resolution."""
+        sizes, origin = dict(self.sizes), dict(self.origin)
+        for axis, factor in zip(self.axes, map(float, factors), strict=True):
+            if axis in "ZYX" and axis in sizes:
+                size, unit = sizes[axis]
+                sizes[axis] = Length(size * factor, unit)
+                origin[axis] = shifted(origin.get(axis), Length(size * (factor - 1) / 2, unit))
+        is_placeholder = all(self.sizes[a].size == 1 for a in "ZYX" if a in sizes)
+        return (
+            self
+            if is_placeholder and not self.calibrated
+            else replace(self, sizes=sizes, origin=origin)
+        )
+
+    def hex_colours(self) -> dict[int, str]:
+        """`colours` as ``"#rrggbb"``."""
+        return {
+            int(i): "#" + bytes(rgb[:3]).hex() for i, rgb in (self.colours or {}).items() if rgb
+        }
 
     def cut(self, counts: dict[int, int | None]) -> "RawImage":
         """Keep the first `counts[i]` entries of axis i. None drops the axis."""
@@ -54,7 +125,8 @@ class RawImage:
             return self
         kept = tuple(counts.get(place, size) for place, size in enumerate(self.data.shape))
         axes = "".join(axis for axis, count in zip(self.axes, kept, strict=True) if count)
-        return replace(self, data=cropped(self.data, kept), axes=axes)
+        missing = self.missing if self.missing is None else self.missing[:, np.array(kept, bool)]
+        return replace(self, data=cropped(self.data, kept), axes=axes, missing=missing)
 
     def squeezed(self) -> "RawImage":
         """Drop the axes of length 1, other than Y and X."""
@@ -71,28 +143,39 @@ class RawImage:
         return replace(self.cut({place: colours if colours > 1 else None}), alpha=False)
 
     def shown(self) -> "RawImage":
-        """Replace indices by their colours, or by their grey values if the palette is grey."""
+        """Replace values by calibrated ones, and indices by their colours or grey values."""
+        if self.calibration is not None:
+            return replace(self, data=looked_up(self.data, self.calibration), calibration=None)
         if self.palette is None:
             return self
         if (self.palette == self.palette[:, :1]).all():
             return replace(self, data=looked_up(self.data, self.palette[:, 0]), palette=None)
         data = looked_up(self.data, self.palette)
-        return replace(self, data=data, axes=self.axes + "S", palette=None)
+        return replace(self.with_data(data, self.axes + "S"), palette=None)
 
     def as_grey(self) -> "RawImage":
         """Drop the colour axis of grey pixels in memory that were stored as RGB."""
         place, data = self.axes.find("S"), self.data
         if place >= 0 and isinstance(data, np.ndarray) and has_equal_channels(data, place):
-            return replace(self, data=data.take(0, place), axes=self.axes.replace("S", "", 1))
+            return replace(self.cut({place: None}), data=data.take(0, place))
         return self
 
     def with_axes(self, axes: str, name: str) -> "RawImage":
         """Put the user's axes in place of the file's. Pixel sizes stay with their axis."""
         Image(self.data, axes, name=name)  # refuses axes that are not valid or do not fit
         pairs = list(zip(self.axes, axes, strict=True))
-        moved = {new: self.sizes[old] for old, new in pairs if old in self.sizes}
-        named = "".join("S" if (old, new) == ("S", "C") else new for old, new in pairs)
-        return replace(self, axes=named, sizes=self.sizes | moved)
+        spatial = [(old, new) for old, new in pairs if old in "ZYX" and new in "ZYX"]
+        sizes, origin = (
+            known | {new: known[old] for old, new in spatial if old in known}
+            for known in (self.sizes, self.origin)
+        )
+        return replace(
+            self,
+            axes="".join("S" if (old, new) == ("S", "C") else new for old, new in pairs),
+            sizes=sizes,
+            origin=origin,
+            channel_names=self.channel_names if axes.find("C") == self.axes.find("C") else (),
+        )
 
 
 def axis_letters(names: list[str | None]) -> str:

@@ -1,6 +1,5 @@
 """Open any supported file as an `Image`."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,26 +11,32 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.io import paths
+from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
 from pixelsieve.io.lazy_arrays import as_dask
+from pixelsieve.io.metadata import no_data_id, to_image
+from pixelsieve.io.paths import PathLike
 from pixelsieve.io.raw_image import RawImage, resolve_axes
-from pixelsieve.io.units import spacing_of
 
 MAX_ID = 2**32 - 1
 
 
-def read_image(path: str | os.PathLike[str], lazy: bool = False, axes: str | None = None) -> Image:
-    """Read an image with its axes and its pixel size.
+def read_image(
+    path: PathLike, lazy: bool = False, axes: str | None = None, level: int = 0
+) -> Image:
+    """Read an image with its axes, its geometry, its channels' names and its no-data region.
 
     Parameters
     ----------
     path
-        A TIFF, PNG, JPEG, DICOM, CZI, ND2 or LIF file, an OME-Zarr folder, a folder of slices,
-        or a dataset in an HDF5 file, as ``file.h5/dataset``.
+        An image file, an OME-Zarr folder, a folder of slices, or one of several images in a
+        file, as ``file.h5/dataset`` or ``file.czi/1``.
     lazy
         Give a dask array, which reads only the parts of the file that are asked for.
     axes
         Axes in place of the file's, such as ``"TYX"``. Those of length 1 may be left out.
+    level
+        The level of the file's pyramid, from 0 for the full resolution.
 
     Returns
     -------
@@ -44,41 +49,86 @@ def read_image(path: str | os.PathLike[str], lazy: bool = False, axes: str | Non
     InputError
         If the file is missing or damaged, or if its axes are ambiguous.
     """
-    return _loaded(_read(Path(path), lazy, axes, indices=False), lazy)
+    return _loaded(_read(Path(path), lazy, axes, False, level)[0], lazy)
 
 
-def open_image(path: str | os.PathLike[str], axes: str | None = None) -> Image:
-    """Like ``read_image(lazy=True)`` without dask: slicing the data reads just that window.
+def open_image(path: PathLike, axes: str | None = None, level: int = 0) -> Image:
+    """Like ``read_image(lazy=True)`` without dask, for code that walks over an image by itself.
 
-    For code that walks over a large image by itself. The data has a shape, a dtype and chunks,
-    takes integers and slices, and can be pickled and shared between threads.
+    Parameters
+    ----------
+    path, axes, level
+        As for `read_image`.
+
+    Returns
+    -------
+    Image
+        Its data has a shape, a dtype and chunks, and can be pickled and shared between threads.
+        Indexing it with integers and slices reads just that window.
     """
-    return _read(Path(path), True, axes, indices=False)
+    return _read(Path(path), True, axes, False, level)[0]
 
 
-def read_labels(path: str | os.PathLike[str], lazy: bool = False, axes: str | None = None) -> Image:
-    """Read strokes, a mask or a result, as class ids without a channel axis.
+def read_labels(
+    path: PathLike, lazy: bool = False, axes: str | None = None, level: int = 0
+) -> Image:
+    """Read strokes, a mask or a result.
 
-    A palette image gives its indices, and whole floats become integers. The parameters are those
-    of `read_image`. Lazy values are checked when they are read.
+    Parameters
+    ----------
+    path, lazy, axes, level
+        As for `read_image`. Lazy values are checked when they are read.
+
+    Returns
+    -------
+    Image
+        Class ids, without a channel axis. A palette image gives its indices, a colour mask an id
+        for each colour, and whole floats become integers. If the file states its no-data id,
+        that is both ends of ``no_data.values``.
+
+    Raises
+    ------
+    InputError
+        If the values cannot be ids, or have been changed by a lossy compression.
     """
-    if Path(path).suffix.lower() in paths.IMPORTERS:
+    return read_coloured_labels(Path(path), lazy, axes, level)[0]
+
+
+def read_pyramid(path: PathLike, axes: str | None = None, labels: bool = False) -> list[Image]:
+    """Open all the levels that a file stores, lazily.
+
+    Parameters
+    ----------
+    path, axes
+        As for `read_image`.
+    labels
+        Read them as `read_labels` does.
+
+    Returns
+    -------
+    list of Image
+        The finest first, each with its own spacing and origin. All have the same axes, so the
+        list ends before a level in which an axis has shrunk to one entry.
+    """
+    levels: list[Image] = []
+    while True:
+        image, raw = _read(Path(path), True, axes, labels, len(levels))
+        image = _as_labels(image, lazy=True) if labels else _loaded(image, lazy=True)
+        if levels and image.axes != levels[0].axes:
+            return levels
+        levels.append(image)
+        if len(levels) == raw.n_levels:
+            return levels
+
+
+def read_coloured_labels(
+    path: Path, lazy: bool, axes: str | None, level: int = 0
+) -> tuple[Image, dict[int, str]]:
+    """What `read_labels` gives, and the colours that its ids stand for if it is a colour mask."""
+    if path.suffix.lower() in paths.IMPORTERS:
         raise InputError(f"{path} holds another tool's strokes. Open it with import_strokes.")
-    if Path(path).suffix.lower() in {".jpg", ".jpeg"}:
-        raise InputError(
-            f"The labels {path} are a JPEG, whose compression changes the ids. "
-            "Save them as PNG or TIFF."
-        )
-    image = _loaded(_read(Path(path), lazy, axes, indices=True), lazy)
-    channel = image.axes.index("C") if "C" in image.axes else None
-    dtype = {"f": np.uint32, "b": np.uint8}.get(image.data.dtype.kind, image.data.dtype)
-    to_ids = partial(_ids, channel=channel, dtype=np.dtype(dtype), name=image.name)
-    if not lazy:
-        return image.like(to_ids(image.data))
-    if channel is None and image.data.dtype.kind == "u":
-        return image
-    meta = np.empty((0,) * len(image.label_axes), dtype)
-    return image.like(image.data.map_blocks(to_ids, drop_axis=channel, meta=meta))
+    image, raw = _read(path, lazy, axes, True, level)
+    return _as_labels(image, lazy), raw.hex_colours() if raw.by_colour else {}
 
 
 def read_beside(
@@ -95,6 +145,19 @@ def read_beside(
         except InputError as error:
             refusals.append((axes is not None, str(error)))
     raise InputError(min(refusals)[1])
+
+
+def _as_labels(image: Image, lazy: bool) -> Image:
+    data = _loaded(image, lazy).data
+    channel = image.axes.index("C") if "C" in image.axes else None
+    dtype = {"f": np.uint32, "b": np.uint8}.get(data.dtype.kind, data.dtype)
+    to_ids = partial(_ids, channel=channel, dtype=np.dtype(dtype), name=image.name)
+    if not lazy:
+        data = to_ids(data)
+    elif channel is not None or data.dtype.kind != "u":
+        meta = np.empty((0,) * len(image.label_axes), dtype)
+        data = data.map_blocks(to_ids, drop_axis=channel, meta=meta)
+    return replace(image.like(data), no_data=None if no_data_id(image) is None else image.no_data)
 
 
 def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> np.ndarray:
@@ -115,17 +178,16 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
     return block.astype(dtype, copy=False)
 
 
-def _read(path: Path, lazy: bool, axes: str | None, indices: bool) -> Image:
+def _read(
+    path: Path, lazy: bool, axes: str | None, labels: bool, level: int
+) -> tuple[Image, RawImage]:
     with as_input_error(path):
         outer, inner = paths.split_inner(path)
         outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
         name = f"{outer.name}/{inner}" if inner else outer.name
-        raw = _simplified(
-            read_raw(outer, inner, lazy, indices), axes and axes.upper(), indices, name
-        )
-        named = resolve_axes(raw.axes, raw.data.shape, name)
-        spacing, units = spacing_of(named, raw.sizes, raw.calibrated)
-        return Image(raw.data, named, spacing, units, name)
+        raw = read_raw(outer, inner, lazy, labels, level)
+        raw = _simplified(raw, axes and axes.upper(), labels, name)
+        return to_image(raw, resolve_axes(raw.axes, raw.data.shape, name), name), raw
 
 
 def _loaded(image: Image, lazy: bool) -> Image:
@@ -133,9 +195,9 @@ def _loaded(image: Image, lazy: bool) -> Image:
         return replace(image, data=as_dask(image.data) if lazy else np.asarray(image.data))
 
 
-def _simplified(raw: RawImage, axes: str | None, indices: bool, name: str) -> RawImage:
+def _simplified(raw: RawImage, axes: str | None, labels: bool, name: str) -> RawImage:
     """Drop alpha and axes of length 1. The user's axes apply as soon as their number fits."""
-    colour = RawImage.without_alpha if indices else lambda raw: raw.shown().without_alpha()
+    colour = partial(as_ids, name=name) if labels else lambda raw: raw.shown().without_alpha()
     for step in (RawImage.squeezed, colour, RawImage.as_grey, RawImage.squeezed):
         if axes and len(axes) == len(raw.axes):
             raw, axes = raw.with_axes(axes, name), None

@@ -20,6 +20,19 @@ _SPELLINGS = (
     | {name.replace("meter", "metre"): unit for unit, name in UNIT_NAMES.items()}
     | {"um": "µm", "micron": "µm", "\\u00b5m": "µm", "\\u03bcm": "µm", "\\u00c5": "Å"}
 )
+_SECONDS = {
+    spelling: factor
+    for factor, spellings in {
+        1e-9: "ns nanosecond",
+        1e-6: "us μs usec microsecond",
+        1e-3: "ms msec millisecond",
+        1.0: "s sec second",
+        60.0: "min minute",
+        3600.0: "h hr hour",
+        86400.0: "d day",
+    }.items()
+    for spelling in spellings.split()
+}
 
 
 class Length(NamedTuple):
@@ -54,6 +67,37 @@ def spacing_of(
     return tuple(spacing.get(axis) for axis in spatial), units
 
 
+def origin_of(
+    axes: str,
+    origin: dict[str, Length],
+    sizes: dict[str, Length],
+    has_spacing: bool,
+    units: str | None,
+) -> tuple[float, ...] | None:
+    """The origin of an image with these axes, in the unit of its spacing, or else in pixels."""
+    stated = [origin.get(axis, Length(0, units)) for axis in axes if axis in "ZYX"]
+    if has_spacing:
+        places = [_converted(length, units) or 0.0 for length in stated]
+    elif all(axis in sizes and sizes[axis].size == 1 for axis in "YX"):
+        places = [length.size for length in stated]
+    else:
+        return None
+    return tuple(places) if any(places) and all(map(math.isfinite, places)) else None
+
+
+def seconds(step: Length | None) -> float | None:
+    """A time step in seconds, if it is valid and its unit is known.
+
+    >>> seconds(Length(250, "ms")), seconds(Length(2, "Minutes")), seconds(Length(1))
+    (0.25, 120.0, None)
+    """
+    if step is None or not 0 < step.size < math.inf:
+        return None
+    unit = (step.unit or "").strip().casefold()
+    factor = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
+    return factor and step.size * factor
+
+
 def _converted(length: Length, units: str | None) -> float | None:
     own = standard_unit(length.unit)
     if own == units:
@@ -61,3 +105,9 @@ def _converted(length: Length, units: str | None) -> float | None:
     if own is None or units is None:
         return None
     return length.size * MICROMETRES[own] / MICROMETRES[units]
+
+
+def shifted(place: Length | None, by: Length) -> Length:
+    """The sum of two lengths, in the unit of the second."""
+    start = place and _converted(place, standard_unit(by.unit))
+    return Length((start or 0) + by.size, by.unit)

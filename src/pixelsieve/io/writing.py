@@ -27,7 +27,7 @@ def write_image(
     colours: Mapping[int, str] | None = None,
     progress: Progress = silent,
 ) -> None:
-    """Write an image or a result, with its axes and its pixel size.
+    """Write an image or a result, with its axes, geometry, channels' names and no-data region.
 
     The file appears only when it is whole, and then replaces any file of that name. Lazy data is
     written block by block, so it may be larger than memory.

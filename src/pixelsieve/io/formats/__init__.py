@@ -1,5 +1,10 @@
-"""One reader per file format. Each has ``read(path, inner, lazy) -> RawImage``."""
+"""One reader per file format, which `pixelsieve.io.paths.FORMATS` names.
 
+Each has ``read(path, inner, lazy) -> RawImage``, and takes ``level`` too if it gives pyramids. One
+whose files may hold several images also has ``inner_paths(path) -> list[str]``.
+"""
+
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -8,23 +13,40 @@ from pixelsieve.io import paths
 from pixelsieve.io.raw_image import RawImage
 
 
-def read_raw(path: Path, inner: str = "", lazy: bool = False, indices: bool = False) -> RawImage:
-    """Open a file or a folder with the reader of its format.
+def read_raw(
+    path: Path, inner: str = "", lazy: bool = False, labels: bool = False, level: int = 0
+) -> RawImage:
+    """Open a file or a folder, or the image `inner` in it, with the reader of its format."""
+    kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else _format(path)
+    if inner and kind in {"picture", "slices"}:
+        raise FileNotFoundError("there is no such file or folder")
+    read = import_module(f"{__name__}.{kind}").read
+    lazy = lazy or level != 0
+    raw: RawImage = read(path, lazy, labels) if kind == "slices" else read(path, inner, lazy)
+    if level not in range(raw.n_levels):
+        raise InputError(f"{path} has no level {level}. Give one from 0 to {raw.n_levels - 1}.")
+    if level:
+        raw = read(path, inner, lazy, level)
+    if labels and raw.lossy:
+        raise InputError(
+            f"The labels {path} have a lossy compression, such as JPEG, which changes the ids. "
+            "Save the original labels as PNG or TIFF, with deflate or LZW."
+        )
+    # Writers of labels leave out the chunks in which nothing is labelled.
+    return replace(raw, missing=None) if labels else raw
 
-    `inner` names an image inside it. `indices` leaves the palettes of slices unapplied.
-    """
-    if path.is_file():
-        kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else paths.file_format(path)
-    elif paths.is_zarr(path):
-        kind = "ome_zarr"
-    else:
-        kind = "dicom" if "dicom" in paths.image_files(path).values() else "slices"
-    if kind is None:
+
+def _format(path: Path) -> str:
+    if not path.is_file():
+        if paths.is_zarr(path):
+            return "ome_zarr"
+        return "dicom" if "dicom" in paths.image_files(path).values() else "slices"
+    if (kind := paths.file_format(path)) is None:
         raise InputError(
             f"Cannot read {path}: its ending is not that of an image. Give TIFF, PNG, JPEG, "
             "OME-Zarr, DICOM, HDF5, CZI, ND2 or LIF."
         )
-    if inner and kind in {"picture", "slices"}:
-        raise FileNotFoundError("there is no such file or folder")
-    reader = import_module(f"{__name__}.{kind}")
-    return reader.read(path, lazy, indices) if kind == "slices" else reader.read(path, inner, lazy)
+    if kind in {"tiff", "picture"}:  # These are often saved under each other's endings.
+        with path.open("rb") as file:
+            return "tiff" if file.read(2) in {b"II", b"MM", b"EP"} else "picture"
+    return kind

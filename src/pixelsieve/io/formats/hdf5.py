@@ -1,5 +1,6 @@
 """A dataset in an HDF5 file, with the axes that ilastik, Fiji or h5py noted on it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pixelsieve.errors import InputError
+from pixelsieve.errors import InputError, UnsupportedError
 from pixelsieve.io._subprocess import read_in_child
-from pixelsieve.io.lazy_arrays import Slices, Source
+from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
+from pixelsieve.io.metadata import lengths
+from pixelsieve.io.missing import missing_chunks, uncovered
 from pixelsieve.io.raw_image import RawImage, axis_letters, tagged_axes
-from pixelsieve.io.units import Length
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,44 +22,118 @@ class _Hdf5Source(Source):
     inner: str
 
     def read(self, region: Slices) -> np.ndarray:
+        import hdf5plugin  # noqa: F401  (registers Blosc, LZ4, Zstandard and other filters)
+
         with h5py.File(self.path, "r") as file:
             return np.asarray(file[self.inner][region])
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open the dataset `inner`, which may be left out if the file holds only one image."""
+    with path.open("rb") as file:
+        if file.read(4) == b"\x0e\x03\x13\x01":
+            raise UnsupportedError("HDF4", "Convert it to HDF5, with h4toh5.")
     return read_in_child(_describe, path, inner)
 
 
 def _describe(path: Path, inner: str) -> RawImage:
     with h5py.File(path, "r") as file:
-        dataset = _dataset(path, file, inner)
+        inner = _chosen(path, file, inner)
+        dataset = file[inner]  # If it is a link, the dataset's own name is that in another file.
         shape, dtype = dataset.shape, dataset.dtype.newbyteorder("=")
-        chunks = dataset.chunks or tuple(
-            1 if i < len(shape) - 2 else 512 for i in range(len(shape))
-        )
-        source = _Hdf5Source(str(path), shape, dtype, chunks, path, dataset.name)
-        sizes = reversed(np.ravel(dataset.attrs.get("element_size_um", [])))
-        lengths = {a: Length(float(size), "µm") for a, size in zip("XYZ", sizes, strict=False)}
-        return RawImage(source, _axes(dataset), lengths)
+        chunks = dataset.chunks or plane_chunks(shape)
+        source = _Hdf5Source(str(path), shape, dtype, chunks, path, inner)
+        sizes = lengths("XYZ", np.ravel(dataset.attrs.get("element_size_um", []))[::-1], "µm")
+        fill = [float(value) for value in np.ravel(dataset.attrs.get("_FillValue", []))]
+        padding = (fill[0], fill[0]) if fill else None
+        return RawImage(source, _axes(dataset), sizes, padding=padding, missing=_missing(dataset))
 
 
 def _is_image(node: Any) -> bool:
     return isinstance(node, h5py.Dataset) and node.ndim > 1 and node.dtype.kind in "buif"
 
 
-def _dataset(path: Path, file: Any, inner: str) -> Any:
+def _walk(group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Any]]:
+    """Each image once, and each link that leads to a missing file, through all kinds of links."""
+    for name in group:
+        node, link = group.get(name), group.get(name, getlink=True)
+        if node is None and isinstance(link, h5py.ExternalLink):
+            yield prefix + name, link
+        elif node is not None and node not in seen:
+            seen.add(node)
+            if isinstance(node, h5py.Group):
+                yield from _walk(node, f"{prefix}{name}/", seen)
+            elif _is_image(node):
+                yield prefix + name, node
+
+
+def _chosen(path: Path, file: Any, inner: str) -> str:
     if inner and _is_image(file.get(inner)):
-        return file[inner]
-    found: list[str] = []
-    file.visititems(lambda name, node: found.append(name) if _is_image(node) else None)
+        return inner
+    found = dict(_walk(file, "", {file["/"]}))
     if not found:
         raise InputError(f"There is no image in {path}. Give a file with a 2D or larger dataset.")
     if len(found) == 1 and not inner:
-        return file[found[0]]
+        (inner,) = found
+    if isinstance(link := found.get(inner), h5py.ExternalLink):
+        raise _lacks(path, link.filename, link.path)
+    if inner in found:
+        return inner
     problem = f"has no image {inner!r}" if inner else f"holds {len(found)} images"
-    choices = ", ".join(f"{path.name}/{name}" for name in found[:8])
+    choices = ", ".join(f"{path.name}/{name}" for name in list(found)[:8])
     raise InputError(f"{path} {problem}. Choose one, such as {choices}.")
+
+
+def _lacks(path: Path, source: str, inner: str) -> InputError:
+    return InputError(
+        f"{path} takes its pixels from {inner} in {source}, which is missing or incomplete. "
+        "Copy that file beside it."
+    )
+
+
+def _missing(dataset: Any) -> np.ndarray | None:
+    """The boxes that HDF5 would fill in silently. Refuses what it could not decode."""
+    if dataset.is_virtual:
+        return _unmapped(dataset)
+    _check_filters(dataset)
+    chunks = dataset.chunks or dataset.shape
+    stored = np.zeros([-(-n // step) for n, step in zip(dataset.shape, chunks, strict=True)], bool)
+    if dataset.chunks is None:
+        stored[...] = bool(dataset.external or dataset.id.get_storage_size())
+    elif dataset.id.get_num_chunks() == stored.size:
+        return None
+    else:
+        corners: list[tuple[int, ...]] = []
+        dataset.id.chunk_iter(lambda chunk: corners.append(chunk.chunk_offset))
+        stored[tuple((np.array(corners, np.int64).reshape(-1, dataset.ndim) // chunks).T)] = True
+    return missing_chunks(stored, chunks, dataset.shape)
+
+
+def _unmapped(dataset: Any) -> np.ndarray | None:
+    path, sources = Path(dataset.file.filename), dataset.virtual_sources()
+    for name, inner in {(source.file_name, source.dset_name) for source in sources}:
+        places = [path] if name == "." else [path.parent / name, path.parent / Path(name).name]
+        if (place := next(filter(Path.is_file, places), None)) is None:
+            raise _lacks(path, name, inner)
+        with h5py.File(place, "r") as file:
+            if file.get(inner) is None or _missing(file[inner]) is not None:
+                raise _lacks(path, name, inner)
+    bounds = np.array([source.vspace.get_select_bounds() for source in sources], np.int64)
+    first_and_last = bounds.reshape(-1, 2, dataset.ndim).swapaxes(1, 2)
+    return uncovered(first_and_last + np.array([0, 1]), dataset.shape)
+
+
+def _check_filters(dataset: Any) -> None:
+    import hdf5plugin  # noqa: F401
+
+    settings = dataset.id.get_create_plist()
+    for code, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            raise UnsupportedError(
+                f"the HDF5 filter {code} {name.decode(errors='replace')}".strip(),
+                "hdf5plugin lacks it too: install its plugin in HDF5_PLUGIN_PATH, or save the "
+                "file with gzip.",
+            )
 
 
 def _axes(dataset: Any) -> str:

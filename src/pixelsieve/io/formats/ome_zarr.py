@@ -1,42 +1,36 @@
-"""OME-Zarr on zarr 2 and 3, and bare zarr arrays."""
+"""OME-Zarr 0.1 to 0.6, and bare zarr arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 
-from pixelsieve.errors import InputError
-from pixelsieve.io.lazy_arrays import Slices, Source
+from pixelsieve.errors import InputError, UnsupportedError
+from pixelsieve.io.formats.zarr_chunks import absent, open_node, zarr_source
+from pixelsieve.io.metadata import with_note
+from pixelsieve.io.paths import is_zarr
 from pixelsieve.io.raw_image import CREATOR, RawImage, axis_letters
 from pixelsieve.io.units import Length
 
 
-@dataclass(frozen=True, eq=False)
-class _ZarrSource(Source):
-    array: Any
-
-    def read(self, region: Slices) -> np.ndarray:
-        return np.asarray(self.array[region])
-
-
-def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open the full resolution of an image."""
-    node: Any = zarr.open(path / inner, mode="r")
-    attributes = node.attrs.asdict()
+def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
+    """Open one level of an image's pyramid."""
+    node = open_node(path / inner)
     if isinstance(node, zarr.Array):
-        names = getattr(node.metadata, "dimension_names", None)
-        names = names or attributes.get("_ARRAY_DIMENSIONS") or [None] * node.ndim
-        return RawImage(_source(path, node), axis_letters(list(names)))
-    ome = attributes.get("ome", attributes)
+        names: Any = getattr(node.metadata, "dimension_names", None)
+        axes = axis_letters(list(names or node.attrs.get("_ARRAY_DIMENSIONS") or [""] * node.ndim))
+        return RawImage(zarr_source(path, node), axes, missing=absent(path, node, axes))
+    ome = _ome(path)
     if "multiscales" in ome:
-        listed = ome.get("image-label", {}).get("colors") or ()
-        colours = {entry["label-value"]: entry.get("rgba", ()) for entry in listed}
-        raw = _multiscale(path, node, ome["multiscales"][0])
-        return replace(raw, colours=colours if "image-label" in ome else None)
-    if "bioformats2raw.layout" in ome and "0" in node and "1" not in node:
-        return read(path / "0", "", lazy)
+        return _multiscale(path, ome, level)
+    if len(parts := inner_paths(path)) == 1:
+        return read(path / parts[0], "", lazy, level)
+    if parts:
+        raise InputError(
+            f"There are {len(parts)} images in {path}. Choose one, such as {path / parts[0]}."
+        )
     parts = sorted(child.name for child in path.iterdir() if child.is_dir())
     raise InputError(
         f"{path} is a zarr group without OME-Zarr image metadata: a collection, or an unfinished "
@@ -45,28 +39,98 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     )
 
 
-def _multiscale(path: Path, group: Any, multiscale: dict[str, Any]) -> RawImage:
-    level = multiscale["datasets"][0]
-    array = group[level["path"]]
-    # Versions before 0.3 have five fixed axes, and 0.3 gives their names only.
-    axes = [a if isinstance(a, dict) else {"name": a} for a in multiscale.get("axes", "tczyx")]
+def inner_paths(path: Path) -> list[str]:
+    """The images of a plate, a well or a converted file with several series."""
+    ome = _ome(path)
+    if "plate" in ome:
+        wells = [well["path"] for well in ome["plate"]["wells"]]
+        return [f"{w}/{field}" for w in wells for field in _fields(path / w)]
+    if "well" in ome:
+        return _fields(path)
+    if "bioformats2raw.layout" in ome:
+        return sorted((child.name for child in path.iterdir() if child.name.isdecimal()), key=int)
+    return []
+
+
+def label_paths(path: Path) -> list[Path]:
+    """The label images that an image lists."""
+    parts = inner_paths(path)
+    folder = path.joinpath(*parts) / "labels" if len(parts) == 1 else path / "labels"
+    listed = _ome(folder).get("labels", []) if is_zarr(folder) else []
+    return [folder / name for name in listed if is_zarr(folder / name)]
+
+
+def _fields(well: Path) -> list[str]:
+    """Of a well that is missing, its usual first field, so that the batch reports it."""
+    images = _ome(well)["well"]["images"] if is_zarr(well) else [{"path": "0"}]
+    return [image["path"] for image in images]
+
+
+def _ome(path: Path) -> dict[str, Any]:
+    attributes = open_node(path).attrs.asdict()
+    return dict(attributes.get("ome", attributes))
+
+
+def _multiscale(path: Path, ome: dict[str, Any], level: int) -> RawImage:
+    multiscale = ome["multiscales"][0]
+    dataset = multiscale["datasets"][level]
+    array, transforms = open_node(path / dataset["path"]), _transforms(dataset)
+    axes = _axes(multiscale, transforms)
     letters = axis_letters(
         [a["type"] if a.get("type") in {"time", "channel"} else a["name"] for a in axes]
     )
     if len(letters) != array.ndim:
         raise ValueError(f"it names {len(letters)} axes for the shape {array.shape}")
-    scale = np.ones(array.ndim)
-    for owner in (level, multiscale):
-        for transform in owner.get("coordinateTransformations") or []:
-            scale *= transform.get("scale", 1)
-    sizes = {
-        letter: Length(float(size), axis.get("unit"))
-        for letter, size, axis in zip(letters, scale, axes, strict=True)
-        if letter in "ZYX"
-    }
-    ours = (multiscale.get("metadata") or {}).get("creator") == CREATOR
-    return RawImage(_source(path, array), letters, sizes, ours and "unit" in axes[-1])
+    if "coordinateSystems" not in multiscale:  # From 0.6 on, these lead to other systems.
+        transforms = transforms + _transforms(multiscale)
+    steps, starts = (
+        {a: Length(v, axis.get("unit")) for a, v, axis in zip(letters, values, axes, strict=True)}
+        for values in _composed(transforms, np.ones(array.ndim), np.zeros(array.ndim)).tolist()
+    )
+    own = multiscale.get("metadata") or {}
+    ours = isinstance(own, dict) and own.get("creator") == CREATOR
+    listed = ome.get("image-label", {}).get("colors") or ()
+    colours = {entry["label-value"]: entry.get("rgba", ()) for entry in listed}
+    raw = RawImage(
+        zarr_source(path, array),
+        letters,
+        steps,
+        calibrated=ours and "unit" in axes[-1],
+        colours=colours
+        if "image-label" in ome or (path.parent.name == "labels" and is_zarr(path.parent))
+        else None,
+        channel_names=[one.get("label") for one in (ome.get("omero") or {}).get("channels", ())],
+        origin=starts,
+        n_levels=len(multiscale["datasets"]),
+    )
+    raw = replace(raw, missing=absent(path / dataset["path"], array, letters))
+    return with_note(raw, own) if ours and not level else raw
 
 
-def _source(path: Path, array: Any) -> Source:
-    return _ZarrSource(str(path), array.shape, array.dtype.newbyteorder("="), array.chunks, array)
+def _transforms(owner: dict[str, Any]) -> list[dict[str, Any]]:
+    return list(owner.get("coordinateTransformations") or [])
+
+
+def _axes(multiscale: dict[str, Any], transforms: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Versions before 0.3 have five fixed axes, 0.3 names them, and 0.6 has systems of axes."""
+    if systems := multiscale.get("coordinateSystems"):
+        output = transforms[-1].get("output") if transforms else None
+        name = output.get("name") if isinstance(output, dict) else output
+        return list(next((s for s in systems if s["name"] == name), systems[0])["axes"])
+    return [a if isinstance(a, dict) else {"name": a} for a in multiscale.get("axes", "tczyx")]
+
+
+def _composed(transforms: list[dict[str, Any]], scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """The scale and the translation that a list of them amounts to."""
+    for transform in transforms:
+        kind = transform.get("type")
+        if kind == "sequence":
+            scale, shift = _composed(transform["transformations"], scale, shift)
+        elif kind == "scale" and kind in transform:
+            scale, shift = scale * transform[kind], shift * transform[kind]
+        elif kind == "translation" and kind in transform:
+            shift = shift + transform[kind]
+        elif kind != "identity":
+            advice = "Save it with a list of scales and translations."
+            raise UnsupportedError(f"a transformation of the type {kind!r}", advice)
+    return np.array([scale, shift])

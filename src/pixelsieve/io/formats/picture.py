@@ -7,7 +7,8 @@ import numpy as np
 import PIL.Image
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.raw_image import CREATOR, RawImage
+from pixelsieve.io.metadata import lengths, with_note
+from pixelsieve.io.raw_image import CREATOR, NOTE_KEY, RawImage
 from pixelsieve.io.units import Length
 
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM")
@@ -22,21 +23,34 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
             f"{path} is too large for its format, which can only be decoded whole. "
             "Convert it to tiled TIFF or OME-Zarr."
         ) from error
+    except PIL.UnidentifiedImageError:
+        import imagecodecs
+
+        if not imagecodecs.jpeg8_check(encoded := path.read_bytes()):
+            raise
+        data = imagecodecs.jpeg8_decode(encoded)  # Pillow has no 12-bit JPEG.
+        return RawImage(data, "YXS"[: data.ndim], lossy=True)
     with picture:
         if picture.format in {"PNG", "GIF"} and getattr(picture, "is_animated", False):
             raise InputError(f"{path} is an animation. Save its frames as a TIFF stack.")
-        data = _pixels(picture, path)
-        ours = CREATOR in picture.info
+        data, ours = _pixels(picture, path), CREATOR in picture.info
         sizes = json.loads(picture.info.get(CREATOR, "{}"))
-        return RawImage(
+        note = json.loads(picture.info.get(NOTE_KEY, "{}"))
+        palette = _palette(picture) if picture.mode == "P" else None
+        raw = RawImage(
             data,
             "YXS"[: data.ndim],
             sizes={axis: Length(*length) for axis, length in sizes.items()},
             calibrated=ours,
-            palette=_palette(picture) if picture.mode == "P" and not ours else None,
-            colours=dict(enumerate(_palette(picture).tolist())) if picture.mode == "P" else None,
+            palette=None if ours else palette,
             alpha=data.ndim == 3 and data.shape[2] in {2, 4},
+            colours=None if palette is None else dict(enumerate(palette.tolist())),
+            transparent=_transparent(picture) if data.ndim == 2 else (),
+            lossy=picture.format in {"JPEG", "MPO"},
+            channel_names=note.get("channel_names", ()),
+            origin=lengths("YX", note.get("origin", ()), note.get("units")),
         )
+        return with_note(raw, note)
 
 
 def _pixels(picture: PIL.Image.Image, path: Path) -> np.ndarray:
@@ -44,6 +58,11 @@ def _pixels(picture: PIL.Image.Image, path: Path) -> np.ndarray:
         import imagecodecs  # Pillow would cut 16-bit colour down to 8 bits.
 
         return np.asarray(imagecodecs.png_decode(path.read_bytes()))
+    if picture.format == "PPM" and picture.mode not in {"1", "F"}:
+        import netpbmfile  # Pillow would stretch the values to the range of their type.
+
+        data = netpbmfile.imread(path)
+        return data.astype(data.dtype.newbyteorder("="))
     if picture.mode == "1":
         return np.asarray(picture.convert("L")) > 0  # Pillow's own booleans hold the byte 255.
     return np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture)
@@ -52,3 +71,11 @@ def _pixels(picture: PIL.Image.Image, path: Path) -> np.ndarray:
 def _palette(picture: PIL.Image.Image) -> np.ndarray:
     colours = np.array(picture.getpalette("RGB"), np.uint8).reshape(-1, 3)
     return np.pad(colours, ((0, 256 - len(colours)), (0, 0)))
+
+
+def _transparent(picture: PIL.Image.Image) -> tuple[int, ...]:
+    """Pillow gives the one transparent value, or an opacity for each entry of the palette."""
+    stated = picture.info.get("transparency", b"")
+    if isinstance(stated, int):
+        return (stated,)
+    return tuple(index for index, opacity in enumerate(stated) if opacity == 0)

@@ -1,12 +1,15 @@
 """A folder of TIFF or PNG slices, as one volume."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
+from pixelsieve.io.formats.slice_names import arranged
 from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
 from pixelsieve.io.paths import image_files
 from pixelsieve.io.raw_image import RawImage
@@ -14,40 +17,54 @@ from pixelsieve.io.raw_image import RawImage
 
 @dataclass(frozen=True, eq=False)
 class _Stack(Source):
-    files: tuple[Path, ...]
-    indices: bool
+    files: np.ndarray
+    labels: bool
 
     def read(self, region: Slices) -> np.ndarray:
-        block = np.empty(region_shape(region), self.dtype)
-        for plane, path in zip(block, self.files[region[0]], strict=True):
-            data = _slice(path, self.indices).data
-            if (data.shape, data.dtype) != (self.shape[1:], self.dtype):
+        block, depth = np.empty(region_shape(region), self.dtype), self.files.ndim
+        for place, path in np.ndenumerate(self.files[region[:depth]]):
+            data = _slice(path, self.labels).data
+            if (data.shape, data.dtype) != (self.shape[depth:], self.dtype):
                 raise InputError(
                     f"The files in {self.name} are not slices of one volume: {path.name} is "
-                    f"{data.dtype} {data.shape}, but {self.files[0].name} is {self.dtype} "
-                    f"{self.shape[1:]}. Move the odd files away, or open the files one by one."
+                    f"{data.dtype} {data.shape}, but {self.files.flat[0].name} is {self.dtype} "
+                    f"{self.shape[depth:]}. Move the odd files away, or open the files one by one."
                 )
-            plane[...] = data[region[1:]]
+            block[place] = data[region[depth:]]
         return block
 
 
-def read(folder: Path, lazy: bool, indices: bool) -> RawImage:
-    """Stack a folder's images along a new first axis. `indices` leaves palettes unapplied."""
-    paths = tuple(path for path, kind in image_files(folder).items() if kind in {"tiff", "picture"})
+def read(folder: Path, lazy: bool, labels: bool) -> RawImage:
+    """Stack a folder's slices along new first axes. With `labels`, they are read as class ids."""
+    files, axes, others = slice_files(folder)
+    if others:
+        listed = ", ".join(path.name for path in others[:8])
+        more = f" and {len(others) - 8} more" if len(others) > 8 else ""
+        message = f"Left out of the volume {folder}, as not named like its slices: {listed}{more}."
+        warnings.warn(message, stacklevel=2)
+    first = _slice(files.flat[0], labels)
+    plane = first.data
+    chunks = (1,) * files.ndim + getattr(plane, "chunks", plane.shape)
+    stack = _Stack(str(folder), files.shape + plane.shape, plane.dtype, chunks, files, labels)
+    return first.with_data(stack if lazy else np.asarray(stack), axes + first.axes, files.shape)
+
+
+def slice_files(folder: Path) -> tuple[np.ndarray, str, list[Path]]:
+    """The grid of a folder's slices, the grid's axes, and the images that are left out."""
+    paths = [path for path, kind in image_files(folder).items() if kind in {"tiff", "picture"}]
     if not paths:
         raise InputError(
             f"There are no slices in the folder {folder}. "
             "Give an image file, or a folder of TIFF, PNG, JPEG or DICOM files."
         )
-    first = _slice(paths[0], indices)
-    shape, chunks = first.data.shape, getattr(first.data, "chunks", first.data.shape)
-    stack = _Stack(
-        str(folder), (len(paths), *shape), first.data.dtype, (1, *chunks), paths, indices
-    )
-    return replace(first, data=stack if lazy else np.asarray(stack), axes="I" + first.axes)
+    files, axes = arranged(paths)
+    used = set(files.flat)
+    return files, axes, [path for path in paths if path not in used]
 
 
-def _slice(path: Path, indices: bool) -> RawImage:
+def _slice(path: Path, labels: bool) -> RawImage:
     with as_input_error(path):
-        raw = read_raw(path, lazy=True).squeezed()
-        return raw if indices else raw.shown()
+        raw = read_raw(path, lazy=True, labels=labels).squeezed()
+        return (
+            replace(as_ids(raw, path.name), palette=None, transparent=()) if labels else raw.shown()
+        )

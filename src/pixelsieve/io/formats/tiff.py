@@ -1,29 +1,71 @@
 """TIFF in its dialects: plain, ImageJ, OME, and whatever else tifffile knows."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
+from pixelsieve.io.formats import imagej, ome_xml, tiff_makers
 from pixelsieve.io.formats.tiff_series import opened
-from pixelsieve.io.formats.tiff_tiles import tiff_source
-from pixelsieve.io.raw_image import CREATOR, RawImage, has_narrow_end
+from pixelsieve.io.formats.tiff_tiles import missing_tiles, tiff_source
+from pixelsieve.io.raw_image import RawImage, has_narrow_end
 from pixelsieve.io.units import Length, standard_unit
 
 PRINT_DPI = np.array([72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 400, 600, 1200, 2400])
 _LETTERS = {axis: axis for axis in "TCZYXSI"} | {"Q": "I", "E": "C"}
+_JPEG = {6, 7, 33007, 34892}
+_JPEG_2000 = {33003, 33004, 33005, 34712}
+_WEBP = {34927, 50001}
 
 
-def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Read the full resolution of a file's main image, or of the image numbered `inner`."""
-    with opened(path, inner) as (tiff, series):
-        data = tiff_source(path, inner, series) if lazy else series.asarray()
-        sizes, ours = _ome_sizes(tiff, series) if series.kind == "ome" else (_sizes(tiff), False)
-        table, palette = series.keyframe.colormap, _palette(tiff, series)
-        colours = None if table is None else dict(enumerate((table.T >> 8).tolist()))
-        return RawImage(data, _axes(series), sizes, ours, palette, _alpha(series), colours)
+def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
+    """Read one level of a file's main image, or of the image numbered `inner`."""
+    with opened(path, inner, level) as (tiff, series, index):
+        page, full = series.keyframe, tiff.series[index]
+        raw = RawImage(
+            tiff_source(path, inner, level, series) if lazy else series.asarray(),
+            _axes(series),
+            palette=_palette(tiff, series),
+            alpha=_alpha(series),
+            colours=None
+            if page.colormap is None
+            else dict(enumerate((page.colormap.T >> 8).tolist())),
+            lossy=_is_lossy(page),
+            padding=_padding(page),
+            missing=missing_tiles(series),
+            n_levels=len(full.levels),
+        )
+        if full.kind == "ome":
+            raw = ome_xml.described(raw, tiff.ome_metadata, index)
+        else:
+            raw = replace(raw, sizes=_sizes(tiff, full.keyframe))
+            if tiff.is_imagej:
+                raw = imagej.described(raw, tiff.imagej_metadata)
+            raw = tiff_makers.described(raw, tiff)
+        return raw.reduced(np.divide(full.shape, series.shape)) if level else raw
+
+
+def _padding(page: Any) -> tuple[float, float] | None:
+    value = float(page.tags.valueof("GDAL_NODATA", "").replace(",", ".").strip() or "nan")
+    if page.dtype.kind == "f":
+        value = float(page.dtype.type(value))
+    return None if np.isnan(value) else (value, value)
+
+
+def _is_lossy(page: Any) -> bool:
+    """These codecs have a lossless mode too, which shows at the start of a tile."""
+    if page.compression not in _JPEG | _JPEG_2000 | _WEBP:
+        return False
+    with Path(page.parent.filehandle.path).open("rb") as file:
+        file.seek(max(page.dataoffsets))
+        start = file.read(512)
+    if page.compression in _JPEG:
+        return b"\xff\xc3" not in start.partition(b"\xff\xda")[0]  # the lossless frame marker
+    if page.compression in _WEBP:
+        return b"VP8L" not in start
+    return start.partition(b"\xff\x52")[2][11:12] == b"\0"  # the irreversible wavelet
 
 
 def _axes(series: Any) -> str:
@@ -51,32 +93,23 @@ def _palette(tiff: Any, series: Any) -> np.ndarray | None:
     return np.ascontiguousarray(colours, np.uint8)
 
 
-def _ome_sizes(tiff: Any, series: Any) -> tuple[dict[str, Length], bool]:
-    root = ElementTree.fromstring(tiff.ome_metadata)
-    images = root.findall("{*}Image/{*}Pixels")
-    pixels = images[next(i for i, one in enumerate(tiff.series) if one is series)].attrib
-    sizes = {
-        axis: Length(float(size), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
-        for axis in "ZYX"
-        if (size := pixels.get(f"PhysicalSize{axis}"))
-    }
-    return sizes, root.get("Creator") == CREATOR
-
-
-def _sizes(tiff: Any) -> dict[str, Length]:
+def _sizes(tiff: Any, page: Any) -> dict[str, Length]:
     if tiff.is_lsm:
         return {a: Length(tiff.lsm_metadata[f"VoxelSize{a}"] * 1e6, "µm") for a in "ZYX"}
-    tags, imagej = tiff.pages.first.tags, tiff.imagej_metadata or {}
+    tags, entries = page.tags, tiff.imagej_metadata or {}
     tagged = {2: "inch", 3: "cm", 4: "mm", 5: "µm"}.get(tags.valueof("ResolutionUnit", 2))
-    unit = str(imagej["unit"]) if "unit" in imagej else tagged
+    unit = str(entries["unit"]) if "unit" in entries else tagged
     sizes = {}
     for axis in "YX":
         pixels, per = tags.valueof(f"{axis}Resolution", (0, 0))[:2]
         if not (pixels and per) or _is_for_print(pixels / per, unit):
             return {}
-        sizes[axis] = _metric(per / pixels, imagej.get(f"{axis.lower()}unit", unit), bool(imagej))
-    if "spacing" in imagej:
-        sizes["Z"] = _metric(abs(float(imagej["spacing"])), imagej.get("zunit", unit), True)
+        sizes[axis] = _metric(per / pixels, entries.get(f"{axis.lower()}unit", unit), bool(entries))
+    if "spacing" in entries or ("unit" in entries and standard_unit(sizes["X"].unit)):
+        # ImageJ leaves out a step of 1.
+        sizes["Z"] = _metric(
+            abs(float(entries.get("spacing", 1))), entries.get("zunit", unit), True
+        )
     return sizes
 
 

@@ -1,4 +1,4 @@
-"""Choose an image in a TIFF file, and check that it is whole."""
+"""Choose an image in a TIFF file or a set of them, and check that it is whole."""
 
 import math
 import struct
@@ -6,41 +6,120 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import tifffile
 
+from pixelsieve.errors import InputError, UnsupportedError
+from pixelsieve.io.formats import ome_xml
 from pixelsieve.io.raw_image import chosen_index
+
+_SIDE_PICTURES = {"label", "macro", "thumbnail", "overview", "label image", "macro image"}
 
 
 @contextmanager
-def opened(path: Path, inner: str) -> Iterator[tuple[Any, Any]]:
-    """Open a TIFF file and one of its series, which is checked to be whole."""
-    with tifffile.TiffFile(path) as tiff:
-        series = tiff.series
-        if not series:
-            raise ValueError("it has no pages")
-        _check_page_chain(tiff)
-        if len(series) > 1 and _is_appended(series):
-            pages, first = [one.keyframe for one in series], series[0]
-            shape, axes = (len(pages), *first.keyframe.shape), "I" + first.keyframe.axes
-            series = [tifffile.TiffPageSeries(pages, shape, first.dtype, axes, kind="generic")]
-        # Thumbnails and slide labels are much smaller than the main image.
-        alike = sum(4 * one.keyframe.size > series[0].keyframe.size for one in series)
-        chosen = series[chosen_index(path.name, inner, len(series), alike)]
+def opened(path: Path, inner: str, level: int = 0) -> Iterator[tuple[Any, Any, int]]:
+    """Open a TIFF file, one level of one of its series, and give that series' number."""
+    with _open(path) as tiff:
+        series = _series(tiff)
+        main = _main_series(path, tiff, series)
+        # A thumbnail without a name is much smaller than the main image.
+        alike = sum(4 * series[i].keyframe.size > series[main[0]].keyframe.size for i in main)
+        index = (
+            chosen_index(path.name, inner, len(series), alike) if inner or alike > 1 else main[0]
+        )
+        chosen = series[index].levels[level]
         if any(page is None for page in chosen.pages):
             raise ValueError("some of its planes, or the files that hold them, are missing")
-        if len(chosen.keyframe.dataoffsets) < math.prod(chosen.keyframe.chunked):
+        key = chosen.keyframe
+        if len(key.dataoffsets) < math.prod(key.chunked):
             raise ValueError("it has too few strips or tiles for its size")
-        yield tiff, chosen
+        if key.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise UnsupportedError(
+                f"the TIFF compression {getattr(key.compression, 'name', key.compression)}",
+                "Try pip install --upgrade imagecodecs tifffile, or save it with LZW or deflate.",
+            )
+        yield tiff, chosen, index
+
+
+def inner_paths(path: Path) -> list[str]:
+    """The numbers of the images that begin in a file, without a slide's label and thumbnails."""
+    with _open(path) as tiff:
+        series = _series(tiff)
+        main = _main_series(path, tiff, series)
+        least = 0 if tiff.is_ome else series[main[0]].keyframe.size
+        return [str(i) for i in main if 4 * series[i].keyframe.size > least]
+
+
+def linked_files(path: Path) -> list[list[Path]]:
+    """For each image that an OME-TIFF describes, the files that hold it. None for other TIFFs."""
+    with tifffile.TiffFile(path) as tiff:
+        xml = tiff.ome_metadata
+    if xml and (master := ome_xml.metadata_file(path, xml)):
+        return ome_xml.image_files(master, _xml_in(master, path))
+    return ome_xml.image_files(path, xml) if xml else []
 
 
 def other_files(path: Path) -> list[Path]:
     """The files beside an OME-TIFF that hold more of its planes."""
-    with tifffile.TiffFile(path) as tiff:
-        links = ElementTree.fromstring(tiff.ome_metadata or "<none/>").findall(".//{*}UUID")
-    named = {path.parent / link.get("FileName", path.name) for link in links}
+    named = {file for files in linked_files(path) if path in files for file in files}
     return sorted(filter(Path.is_file, named - {path}))
+
+
+def _xml_in(master: Path, path: Path) -> str:
+    if not master.is_file():
+        raise InputError(
+            f"{path} is part of an image whose metadata is in {master.name}, which is missing. "
+            "Copy that file beside it."
+        )
+    return (
+        master.read_text("utf-8-sig")
+        if _is_companion(master)
+        else tifffile.tiffcomment(master) or ""
+    )
+
+
+def _is_companion(path: Path) -> bool:
+    return path.suffix.lower() in {".ome", ".xml"}
+
+
+def _open(path: Path) -> Any:
+    tiff = tifffile.TiffFile(path)
+    try:
+        master = ome_xml.metadata_file(path, tiff.ome_metadata or "")
+    except BaseException:
+        tiff.close()
+        raise
+    if master is None:
+        return tiff
+    tiff.close()
+    xml = _xml_in(master, path)
+    return (
+        tifffile.TiffFile(path, omexml=xml) if _is_companion(master) else tifffile.TiffFile(master)
+    )
+
+
+def _series(tiff: Any) -> list[Any]:
+    series = tiff.series
+    if not series:
+        raise ValueError("it has no pages")
+    _check_page_chain(tiff)
+    if len(series) > 1 and _is_appended(series):
+        pages, first = [one.keyframe for one in series], series[0]
+        shape, axes = (len(pages), *first.keyframe.shape), "I" + first.keyframe.axes
+        return [tifffile.TiffPageSeries(pages, shape, first.dtype, axes, kind="generic")]
+    return list(series)
+
+
+def _main_series(path: Path, tiff: Any, series: list[Any]) -> list[int]:
+    """Without a slide's side pictures, and without images that lie wholly in other files."""
+    numbers = list(range(len(series)))
+    if len(series) > 1 and series[0].kind == "ome":
+        links = linked_files(path)
+        if len(links) == len(series):
+            numbers = [i for i in numbers if path in links[i]] or numbers
+    elif len(series) > 1 and tiff.is_scn:
+        numbers = numbers[1:]  # Leica's first image shows the whole glass slide.
+    return [i for i in numbers if series[i].name.lower() not in _SIDE_PICTURES] or numbers
 
 
 def _is_appended(series: list[Any]) -> bool:

@@ -17,6 +17,7 @@ import numpy as np
 
 from pixelsieve.io.formats.tiff_series import opened
 from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+from pixelsieve.io.missing import missing_chunks
 
 RAW_CHUNK = 512  # Uncompressed pixels can be cut anywhere.
 
@@ -37,12 +38,13 @@ class _TiffSource(Source):
 
     path: Path
     inner: str
+    level: int
     grid: tuple[int, ...]
     page_shape: tuple[int, ...]
 
     def read(self, region: Slices) -> np.ndarray:
         status = self.path.stat()
-        key, pages = _index(self.path, self.inner, status.st_mtime_ns, status.st_size)
+        key, pages = _index(self.path, self.inner, self.level, status.st_mtime_ns, status.st_size)
         if (key.shaped, len(pages)) != (self.page_shape, math.prod(self.grid)):
             raise ValueError("it has changed since it was opened")
         parts = iter(part for part, size in zip(region, self.shape, strict=True) if size > 1)
@@ -54,7 +56,7 @@ class _TiffSource(Source):
         return block.reshape(region_shape(region))
 
 
-def tiff_source(path: Path, inner: str, series: Any) -> Source:
+def tiff_source(path: Path, inner: str, level: int, series: Any) -> Source:
     """Describe an open series as an array that can be read after the file is closed."""
     key = series.keyframe
     lengths = [size for size in series.shape if size > 1]
@@ -68,13 +70,31 @@ def tiff_source(path: Path, inner: str, series: Any) -> Source:
         [1] * len(grid) + [n for n, size in zip(piece, key.shaped, strict=True) if size > 1]
     )
     chunks = tuple(next(long) if size > 1 else 1 for size in series.shape)
-    return _TiffSource(str(path), series.shape, series.dtype, chunks, path, inner, grid, key.shaped)
+    return _TiffSource(
+        str(path), series.shape, series.dtype, chunks, path, inner, level, grid, key.shaped
+    )
+
+
+def missing_tiles(series: Any) -> np.ndarray | None:
+    """The boxes of the tiles or strips that a sparse file leaves out."""
+    if series.dataoffset is not None or all(all(page.databytecounts) for page in series.pages):
+        return None
+    key = series.keyframe
+    steps = (1, *_segment_shape(key), key.shaped[4])
+    inside = [step for step, size in zip(steps, key.shaped, strict=True) if size > 1]
+    outside = sum(size > 1 for size in series.shape) - len(inside)
+    long = iter([1] * outside + inside)
+    chunks = [next(long) if size > 1 else 1 for size in series.shape]
+    stored = np.array([page.databytecounts for page in series.pages]) > 0
+    return missing_chunks(
+        stored.reshape(-(-np.array(series.shape) // chunks)), chunks, series.shape
+    )
 
 
 @lru_cache(maxsize=16)
-def _index(path: Path, inner: str, modified: int, size: int) -> tuple[Any, list[_Page]]:
+def _index(path: Path, inner: str, level: int, modified: int, size: int) -> tuple[Any, list[_Page]]:
     """The page that knows how to decode, and all pages' places. Each process reads them once."""
-    with opened(path, inner) as (_, series):
+    with opened(path, inner, level) as (_, series, _):
         key = series.keyframe
         key.init_decode()  # The decoder is set up from the file, which is about to be closed.
         if series.dataoffset is None:

@@ -1,25 +1,118 @@
 """Microscope makers' formats, through the plugins of bioio."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from pixelsieve.errors import needing_extra
+import numpy as np
+
+from pixelsieve.errors import InputError, needing_extra
+from pixelsieve.io.lazy_arrays import Slices, Source
+from pixelsieve.io.metadata import lengths
+from pixelsieve.io.mosaic import stitched
 from pixelsieve.io.paths import VENDOR_PLUGINS
 from pixelsieve.io.raw_image import RawImage, chosen_index
 from pixelsieve.io.units import Length
 
+_DISPLAY_COLOUR = re.compile("red|green|blue|cyan|magenta|yellow|gr[ae]y", re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class _PluginSource(Source):
+    array: Any
+
+    def read(self, region: Slices) -> np.ndarray:
+        with _decoding(Path(self.name)):
+            return np.asarray(self.array[region].compute(scheduler="synchronous"))
+
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open a file's only scene, or the scene numbered `inner`. Mosaics are stitched."""
+    with _decoding(path):
+        image = _open(path)
+        scene = chosen_index(path.name, inner, len(image.scenes), len(image.scenes))
+        image.set_scene(scene)
+        order, array = image.dims.order, image.dask_data
+        if order.endswith("S") and _is_bgr(path):
+            array = array[..., [2, 1, 0, 3][: array.shape[-1]]]
+        steps = [abs(size) if size else None for size in image.physical_pixel_sizes]
+        sizes = lengths("ZYX", steps, "µm")
+        if image.dims.T > 1 and (interval := image.time_interval):
+            sizes["T"] = Length(interval.total_seconds(), "s")
+        raw = RawImage(
+            _PluginSource(str(path), array.shape, array.dtype, array.chunksize, array),
+            "".join(axis if axis in "TCZYXS" else "?" for axis in order),
+            sizes,
+            alpha=order.endswith("S") and array.shape[-1] == 4,
+            channel_names=list(image.channel_names or ()),
+        )
+        if _is_lif(path) and all(map(_DISPLAY_COLOUR.fullmatch, raw.channel_names)):
+            raw = replace(raw, channel_names=())  # The plugin names them by their look-up tables.
+        if order.startswith("M") and array.shape[0] > 1:
+            raw = stitched(raw, _tile_corners(path, scene, sizes))
+    return raw if lazy else replace(raw, data=np.asarray(raw.data))
+
+
+def inner_paths(path: Path) -> list[str]:
+    """The numbers of a file's scenes."""
+    with _decoding(path):
+        return list(map(str, range(len(_open(path).scenes))))
+
+
+def _open(path: Path) -> Any:
     plugin = VENDOR_PLUGINS[path.suffix.lower()]
     with needing_extra("vendor", f"Reading {path} with {plugin}"):
         reader = import_module(plugin.replace("-", "_")).Reader
         from bioio import BioImage
+    # bioio-lif would lay the tiles side by side, whatever their overlap.
+    return BioImage(path, reader=reader, reconstruct_mosaic=not _is_lif(path))
 
-    image = BioImage(path, reader=reader)
-    image.set_scene(chosen_index(path.name, inner, len(image.scenes), len(image.scenes)))
-    stated = zip("ZYX", image.physical_pixel_sizes, strict=True)
-    sizes = {axis: Length(abs(size), "µm") for axis, size in stated if size}
-    axes = "".join(axis if axis in "TCZYXS" else "?" for axis in image.dims.order)
-    data = image.dask_data if lazy else image.data
-    return RawImage(data, axes, sizes, alpha=axes.endswith("S") and data.shape[-1] == 4)
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    """The plugins know only part of each format, so their failure does not show damage."""
+    try:
+        yield
+    except (InputError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        plugin = VENDOR_PLUGINS[path.suffix.lower()]
+        raise InputError(
+            f"Cannot read {path}: {plugin} cannot decode it ({' '.join(str(error).split())[:300]})."
+            f" If the microscope's software opens it, try pip install --upgrade {plugin}, or "
+            "export it as OME-TIFF."
+        ) from error
+
+
+def _is_lif(path: Path) -> bool:
+    return path.suffix.lower() == ".lif"
+
+
+def _is_bgr(path: Path) -> bool:
+    """CZI and ND2 store colour as BGR, except for the old ND2 that is a JPEG 2000 container."""
+    with path.open("rb") as file:
+        return path.suffix.lower() in {".czi", ".nd2"} and file.read(6)[4:] != b"jP"
+
+
+def _tile_corners(path: Path, scene: int, sizes: dict[str, Length]) -> np.ndarray:
+    """The row and column of each tile of a LIF tile scan, from the stage's positions in metres."""
+    from liffile import LifFile
+
+    with LifFile(path) as file:
+        scan = file.images[scene].tilescan
+    if scan is not None and {"Y", "X"} <= sizes.keys():
+        y, x = (
+            scan.tiles[key] for key in (("pos_x", "pos_y") if scan.swap_xy else ("pos_y", "pos_x"))
+        )
+        metres = np.stack([-y if scan.flip_y else y, -x if scan.flip_x else x], axis=1)
+        pixels = (metres - metres.min(axis=0)) * 1e6 / [sizes["Y"].size, sizes["X"].size]
+        corners = np.rint(pixels).astype(np.int64)
+        if len(np.unique(corners, axis=0)) == len(corners):
+            return corners
+    raise InputError(
+        f"{path} is a tile scan that does not say where its tiles lie. Merge them in LAS X."
+    )

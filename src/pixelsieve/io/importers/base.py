@@ -1,7 +1,7 @@
 """Painted pixels as another program lists them, and their place on an image."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +57,7 @@ class ListedStrokes:
         columns = dict(zip(axes, self.points.T, strict=True))
         strokes = np.zeros(image.label_shape, np.uint8)
         strokes[tuple(columns.get(axis, 0) for axis in image.label_axes)] = self.ids
-        return Image(strokes, image.label_axes, image.spacing, image.units, name)
+        return replace(image.like(strokes), name=name)
 
     def _axes_for(self, image: Image) -> str:
         """Programs differ on whether a plain stack is Z or T, so one may stand for the other."""

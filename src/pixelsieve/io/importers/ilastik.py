@@ -10,25 +10,27 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.io._subprocess import read_in_child
 from pixelsieve.io.importers.base import MAX_CLASSES, MAX_PAINTED, ListedStrokes
+from pixelsieve.io.importers.lanes import Lane
 from pixelsieve.io.raw_image import tagged_axes
 
 MAX_BLOCK_BYTES = 2**29
 MAX_SETTING_BYTES = 2**20
 
 
-def read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
-    """Read the strokes on image number `index`, or else on the one that `image_name` names."""
-    return read_in_child(_read, path, image_name, index)
+def lanes(path: Path) -> list[Lane]:
+    """The images of a project, in order."""
+    return read_in_child(_lanes, path)
 
 
-def _read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
+def read(path: Path, index: int) -> ListedStrokes:
+    """Read the strokes on image number `index`."""
+    return read_in_child(_read, path, index)
+
+
+def _read(path: Path, index: int) -> ListedStrokes:
     with h5py.File(path, "r") as project:
-        if "PixelClassification/LabelSets" not in project:
-            raise InputError(f"{path} holds no strokes. Give a pixel classification project.")
+        infos, label_sets = _lane_groups(path, project)
         applet = project["PixelClassification"]
-        infos = [lane["Raw Data"] for lane in _in_order(project["Input Data/infos"])]
-        label_sets = _in_order(applet["LabelSets"])
-        index = _chosen(path, infos, label_sets, image_name, index)
         info = infos[index]
         axes = tagged_axes(_setting(info, "axistags"))
         points, ids = _points(list(label_sets[index].values()), axes, _block_axes(project, axes))
@@ -54,21 +56,19 @@ def _text(group: Any, name: str) -> str:
     return str(_setting(group, name).decode(errors="replace")) if name in group else ""
 
 
-def _chosen(
-    path: Path, infos: list[Any], label_sets: list[Any], image_name: str | None, index: int | None
-) -> int:
-    nicknames = [_text(info, "nickname") for info in infos]
-    if index is not None:
-        candidates = [index] if 0 <= index < len(infos) else []
-    else:
-        stem = Path((image_name or "").partition("/")[0]).stem
-        named = [i for i, nickname in enumerate(nicknames) if stem and nickname == stem]
-        painted = [i for i, blocks in enumerate(label_sets) if len(blocks)]
-        candidates = named or painted or [0]
-    if len(candidates) != 1:
-        listed = ", ".join(f"{i} ({nickname})" for i, nickname in enumerate(nicknames[:20]))
-        raise InputError(f"Choose one of the images in {path} by its index: {listed}.")
-    return candidates[0]
+def _lane_groups(path: Path, project: Any) -> tuple[list[Any], list[Any]]:
+    if "PixelClassification/LabelSets" not in project:
+        raise InputError(f"{path} holds no strokes. Give a pixel classification project.")
+    infos = [lane["Raw Data"] for lane in _in_order(project["Input Data/infos"])]
+    return infos, _in_order(project["PixelClassification/LabelSets"])
+
+
+def _lanes(path: Path) -> list[Lane]:
+    with h5py.File(path, "r") as project:
+        return [
+            Lane(_text(info, "nickname"), _source(path, info), len(blocks) > 0)
+            for info, blocks in zip(*_lane_groups(path, project), strict=False)
+        ]
 
 
 def _block_axes(project: Any, axes: str) -> str:
@@ -83,7 +83,9 @@ def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, 
         raise ValueError(f"its painted blocks claim more than {MAX_BLOCK_BYTES >> 20} MB")
     points, ids, count = [np.empty((0, len(axes)), np.int64)], [np.empty(0, np.uint8)], 0
     for block in blocks:
-        values = block[()].astype(np.uint8, casting="same_value")
+        values = block[()]
+        if (values != values.astype(np.uint8)).any():
+            raise ValueError("a block holds values that are no class ids")
         count += int(np.count_nonzero(values))
         if count > MAX_PAINTED:
             raise InputError(
@@ -94,7 +96,7 @@ def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, 
         where = np.argwhere(values) + _corner(block)
         columns = dict(zip(own, where.T, strict=True))
         points.append(np.stack([columns.get(a, np.zeros(len(where), np.int64)) for a in axes], 1))
-        ids.append(values[values != 0])
+        ids.append(values[values != 0].astype(np.uint8))
     return np.concatenate(points), np.concatenate(ids)
 
 

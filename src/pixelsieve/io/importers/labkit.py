@@ -12,7 +12,7 @@ from pixelsieve.io.importers.base import MAX_CLASSES, ListedStrokes
 MAX_BYTES = 2**26
 
 
-def read(path: Path, image_name: str | None, index: int | None) -> ListedStrokes:
+def read(path: Path) -> ListedStrokes:
     """Classes are numbered from 1 in the file's order. Where they overlap, the last one wins."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(

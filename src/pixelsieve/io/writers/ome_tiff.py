@@ -1,6 +1,7 @@
 """OME-TIFF: in strips when it is small, and as tiled BigTIFF when it is large or lazy."""
 
 import itertools
+import json
 import math
 import tempfile
 import uuid
@@ -17,6 +18,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
 from pixelsieve.io.label_colours import palette
 from pixelsieve.io.lazy_arrays import Slices
+from pixelsieve.io.metadata import no_data_id, note_of
 from pixelsieve.io.raw_image import CREATOR
 from pixelsieve.progress import Progress
 
@@ -25,11 +27,12 @@ _LEVEL = 1  # Of deflate: labels shrink well at the fastest level.
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Write planes in the order of the image's other axes. Channels-last 8-bit RGB stays RGB."""
+    """Write planes in the order of the image's other axes. 8-bit RGB without names stays RGB."""
     dtype = image.data.dtype
     if dtype.kind in "iu" and dtype.itemsize == 8:
         raise InputError(f"Cannot write {path.name}: its values need 64 bits. Use OME-Zarr.")
     is_rgb = image.axes.endswith("C") and image.size("C") == 3 and dtype == np.uint8
+    is_rgb &= image.channel_names is None
     page = "YXC" if is_rgb else "YX"
     axes = "".join(axis for axis in image.axes if axis not in page) + page
     options = _options(image, axes, is_rgb, colours)
@@ -55,6 +58,14 @@ def _options(
         if size := image.pixel_size(axis):
             metadata[f"PhysicalSize{axis}"] = size
             metadata[f"PhysicalSize{axis}Unit"] = image.units or "pixel"
+    if image.channel_names:
+        metadata["Channel"] = {"Name": list(image.channel_names)}
+    if image.time_step:
+        metadata |= {"TimeIncrement": image.time_step, "TimeIncrementUnit": "s"}
+    if image.origin:
+        metadata["Plane"] = _positions(image, axes[: axes.index("Y")])
+    if note := note_of(image, colours):
+        metadata["MapAnnotation"] = {CREATOR: json.dumps(note)}
     options = {
         "ome": True,
         # tifffile's own UUID would give away the computer's network address.
@@ -66,9 +77,25 @@ def _options(
     one_page = math.prod(image.data.shape) == image.size("Y") * image.size("X")
     # Every page repeats the palette, which for 16 bits takes 384 kB.
     if colours is not None and not is_rgb and (dtype == "u1" or (dtype == "u2" and one_page)):
-        colormap = palette(colours, 256**dtype.itemsize).T.astype(np.uint16) * 257
+        colormap = (
+            palette(colours, 256**dtype.itemsize, no_data_id(image)).T.astype(np.uint16) * 257
+        )
         options |= {"photometric": "palette", "colormap": colormap}
     return options
+
+
+def _positions(image: Image, outer: str) -> dict[str, list[Any]]:
+    """The position of each plane, in the order in which the axes `outer` are written."""
+    shape = tuple(map(image.size, outer))
+    planes = (
+        np.indices(shape)[outer.index("Z")].ravel() if "Z" in outer else np.zeros(math.prod(shape))
+    )
+    positions: dict[str, list[Any]] = {}
+    for axis, start in zip(image.spatial_axes, image.origin or (), strict=True):
+        step = (image.pixel_size("Z") or 0) if axis == "Z" else 0
+        positions[f"Position{axis}"] = (start + step * planes).tolist()
+        positions[f"Position{axis}Unit"] = [image.units or "pixel"] * len(planes)
+    return positions
 
 
 def _spooled(

@@ -12,12 +12,14 @@ import numpy as np
 import zarr
 from numcodecs import Blosc
 
+from pixelsieve.colours import CYCLE
 from pixelsieve.image.image import AXES, Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
 from pixelsieve.io.label_colours import rgb
 from pixelsieve.io.lazy_arrays import Slices
+from pixelsieve.io.metadata import no_data_id, note_of
 from pixelsieve.io.raw_image import CREATOR
-from pixelsieve.io.units import UNIT_NAMES
+from pixelsieve.io.units import UNIT_NAMES, Length, seconds
 from pixelsieve.progress import Progress, portion, silent
 
 SMALLEST_LEVEL = 512  # The pyramid ends when a plane fits in this square.
@@ -64,7 +66,9 @@ class Canvas:
             finer = _add_level(
                 self.folder / str(number), finer, self.level.axes, steps, labels, share
             )
-        attributes: dict[str, Any] = {"multiscales": [_multiscale(self.level, pyramid, labels)]}
+        attributes: dict[str, Any] = {"multiscales": [_multiscale(self.level, pyramid, colours)]}
+        if self.level.channel_names:
+            attributes["omero"] = _omero(self.level, finer)
         if colours is not None:
             listed = [{"label-value": int(i), "rgba": [*rgb(c), 255]} for i, c in colours.items()]
             attributes["image-label"] = {"version": "0.4", "colors": listed}
@@ -83,22 +87,28 @@ def open_canvas(
     Parameters
     ----------
     image
-        Gives the shape, type, axes and pixel size. Its pixels are not read.
+        Gives the shape, type, axes, geometry and no-data id. Its pixels are not read.
     chunks
         In the order of the image's axes. The default is 1024 x 1024 in planes, and
         32 x 256 x 256 in volumes.
     resume
         Open the canvas that an earlier call made for the same image, and keep its pixels.
+
+    Returns
+    -------
+    Canvas
+        To be filled, and then finished.
     """
     axes = "".join(axis for axis in AXES if axis in image.axes)
     if resume:
         array = zarr.open_array(Path(folder) / "0", mode="r+")
+        array = array.with_config({"write_empty_chunks": array.fill_value != no_data_id(image)})
     else:
         usual = {"Z": 32, "Y": 256, "X": 256} if image.size("Z") > 1 else {"Y": 1024, "X": 1024}
         sizes = dict(zip(image.axes, chunks, strict=True)) if chunks else usual
         zarr.open_group(Path(folder), mode="w", zarr_format=2)
         shape, chunks = tuple(map(image.size, axes)), tuple(sizes.get(axis, 1) for axis in axes)
-        array = _create(Path(folder) / "0", shape, chunks, image.data.dtype)
+        array = _create(Path(folder) / "0", shape, chunks, image.data.dtype, no_data_id(image))
     return Canvas(Path(folder).absolute(), image.rearranged(array, axes), image.axes)
 
 
@@ -112,13 +122,19 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
     canvas.finish(colours, portion(progress, 0.8, 1))
 
 
-def _create(path: Path, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any) -> Any:
+def _create(
+    path: Path, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any, no_data: int | None
+) -> Any:
+    """A chunk that is absent reads as no-data. Unless that is the fill value, none is left out."""
+    if no_data is not None and not np.can_cast(np.min_scalar_type(no_data), dtype):
+        no_data = None
     return zarr.create_array(
         path.absolute(),
         shape=shape,
         chunks=tuple(map(min, chunks, shape)),
         dtype=dtype,
-        fill_value=0,
+        fill_value=no_data or 0,
+        config={"write_empty_chunks": no_data is None},
         zarr_format=2,
         compressors=Blosc("zstd", 1),
         chunk_key_encoding={"name": "v2", "separator": "/"},
@@ -143,7 +159,7 @@ def _add_level(
     path: Path, finer: Any, axes: str, steps: tuple[int, ...], labels: bool, progress: Progress
 ) -> Any:
     shape = tuple(-(-size // step) for size, step in zip(finer.shape, steps, strict=True))
-    coarser = _create(path, shape, finer.chunks, finer.dtype)
+    coarser = _create(path, shape, finer.chunks, finer.dtype, None)
     blocks = regions(shape, block_shape(coarser, axes, coarser.chunks, BLOCK_PIXELS // 8))
     for done, region in enumerate(blocks):
         progress(done / len(blocks), "Making the pyramid")
@@ -163,12 +179,15 @@ def _averaged(block: np.ndarray, steps: tuple[int, ...]) -> np.ndarray:
     return np.asarray(mean if block.dtype.kind == "f" else np.rint(mean), block.dtype)
 
 
-def _multiscale(image: Image, pyramid: list[tuple[int, ...]], labels: bool) -> dict[str, Any]:
-    sizes = np.array([image.pixel_size(axis) or 1.0 for axis in image.axes])
+def _multiscale(
+    image: Image, pyramid: list[tuple[int, ...]], colours: Mapping[int, str] | None
+) -> dict[str, Any]:
+    labels = colours is not None
+    starts, sizes, units = zip(*(_geometry(image, axis) for axis in image.axes), strict=True)
     datasets = []
     for number, factors in enumerate(map(np.array, pyramid)):
         # A mean lies in the middle of its pixels, and a sample on the first of them.
-        shift = sizes * (0 if labels else (factors - 1) / 2)
+        shift = np.array(starts) + np.array(sizes) * (0 if labels else (factors - 1) / 2)
         transforms = [
             {"type": "scale", "scale": (sizes * factors).tolist()},
             {"type": "translation", "translation": shift.tolist()},
@@ -177,15 +196,37 @@ def _multiscale(image: Image, pyramid: list[tuple[int, ...]], labels: bool) -> d
     return {
         "version": "0.4",
         "name": image.name,
-        "axes": [_axis(image, axis) for axis in image.axes],
+        "axes": list(map(_axis, image.axes, units)),
         "datasets": datasets,
         "type": "nearest" if labels else "mean",
-        "metadata": {"creator": CREATOR},
+        "metadata": {"creator": CREATOR} | note_of(image, colours),
     }
 
 
-def _axis(image: Image, axis: str) -> dict[str, str]:
+def _geometry(image: Image, axis: str) -> tuple[float, float, str | None]:
+    """The start of an axis, its step, and their unit."""
+    if axis == "T":
+        known = (0.0, image.time_step, "second") if image.time_step else (0.0, 1.0, None)
+        stated = getattr(image, "time_axis", None)
+        return stated if stated and seconds(Length(*stated[1:])) == image.time_step else known
+    start = dict(zip(image.spatial_axes, image.origin or (), strict=False)).get(axis, 0.0)
+    size = image.pixel_size(axis)
+    return start, size or 1.0, UNIT_NAMES[image.units] if image.units and size else None
+
+
+def _axis(axis: str, unit: str | None) -> dict[str, str]:
     described = {"name": axis.lower(), "type": {"T": "time", "C": "channel"}.get(axis, "space")}
-    if image.units and image.pixel_size(axis):
-        described["unit"] = UNIT_NAMES[image.units]
-    return described
+    return described | {"unit": unit} if unit else described
+
+
+def _omero(image: Image, coarsest: Any) -> dict[str, Any]:
+    """The channels' names. The format wants a colour and a display range with each."""
+    channels = []
+    for number, name in enumerate(image.channel_names or ()):
+        middle = {"C": number, "T": 0, "Z": coarsest.shape[-3] // 2 if "Z" in image.axes else 0}
+        plane = coarsest[tuple(middle.get(axis, slice(None)) for axis in image.axes)]
+        low, high = (float(end(np.nan_to_num(plane))) for end in (np.min, np.max))
+        window = {"min": low, "start": low, "max": max(high, low + 1), "end": max(high, low + 1)}
+        colour = CYCLE[number % len(CYCLE)][1:].upper()
+        channels.append({"label": name, "color": colour, "window": window, "active": True})
+    return {"channels": channels}

@@ -11,7 +11,8 @@ from PIL.PngImagePlugin import PngInfo
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.label_colours import palette
-from pixelsieve.io.raw_image import CREATOR
+from pixelsieve.io.metadata import no_data_id, note_of
+from pixelsieve.io.raw_image import CREATOR, NOTE_KEY
 from pixelsieve.progress import Progress
 
 
@@ -27,9 +28,13 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
     order = [plane.axes.index(axis) for axis in "YXC" if axis in plane.axes]
     picture = PIL.Image.fromarray(np.asarray(plane.data).transpose(order))
     if colours is not None and picture.mode == "L":
-        picture.putpalette(palette(colours, 256).tobytes())
+        picture.putpalette(palette(colours, 256, no_data_id(image)).tobytes())
     sizes = {axis: (plane.pixel_size(axis), plane.units) for axis in "YX"} if plane.spacing else {}
     text = PngInfo()
     text.add_text(CREATOR, json.dumps(sizes))
+    starts = dict(zip(plane.spatial_axes, plane.origin or (0, 0), strict=True))
+    place = {"origin": [starts["Y"], starts["X"]], "units": plane.units}
+    note = note_of(plane, colours) | place | {"channel_names": plane.channel_names or ()}
+    text.add_text(NOTE_KEY, json.dumps(note), zip=True)
     picture.save(path, "PNG", pnginfo=text, compress_level=1)
     progress(1.0, "Writing")

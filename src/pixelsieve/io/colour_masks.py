@@ -1,0 +1,106 @@
+"""Class ids from pictures whose numbers are not the ids: colours, transparency and odd palettes.
+
+A colour has the same id in every file, so that files which use different sets of colours agree.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import has_equal_channels
+from pixelsieve.io.raw_image import RawImage
+
+MAX_COLOURS = 64
+MAX_VALUES = 2**30  # Colours are counted in memory.
+PAPER_SHARE = 2 / 3  # White that covers so much of a picture is its background.
+BLACK, WHITE = 0x000000, 0xFFFFFF
+_IDS = {0xFF0000: 1, 0x00FF00: 2, 0x0000FF: 3, 0xFFFF00: 4, 0xFF00FF: 5, 0x00FFFF: 6}
+_IDS |= {BLACK: 254, WHITE: 255}
+
+
+def colour_id(colour: int) -> int:
+    """The id of 0xRRGGBB: that of the nearest colour in a cube of six steps each way.
+
+    >>> colour_id(0xFF0000), colour_id(0xFA0505), colour_id(0x808000)
+    (1, 1, 133)
+    """
+    red, green, blue = (round(part / 51) for part in colour.to_bytes(3))
+    nearest = 51 * (red << 16 | green << 8 | blue)
+    return _IDS.get(nearest, 7 + 36 * red + 6 * green + blue)
+
+
+def as_ids(raw: RawImage, name: str) -> RawImage:
+    """Replace colours by class ids, and the background by 0. Plain ids stay as they are."""
+    if raw.palette is not None:
+        return _from_palette(raw, raw.palette, name)
+    if raw.transparent:
+        return _from_grey(raw, raw.data, np.isin(raw.data, raw.transparent))
+    if "S" not in raw.axes or np.prod(raw.data.shape) > MAX_VALUES:
+        return raw.without_alpha()
+    place = raw.axes.index("S")
+    samples, flat = np.moveaxis(np.asarray(raw.data), place, 0), raw.cut({place: None})
+    blank = np.zeros(samples.shape[1:], bool)
+    if raw.alpha:
+        samples, alpha = samples[:-1], samples[-1]
+        blank = alpha < alpha.max() / 2
+    flat = replace(flat, alpha=False)
+    if has_equal_channels(samples):
+        return _from_grey(flat, samples[0], blank)
+    if len(samples) != 3 or samples.dtype not in (np.uint8, np.uint16):
+        return raw.without_alpha()
+    return _from_colours(flat, _packed(samples >> 8 * (samples.itemsize - 1)), blank, name)
+
+
+def _packed(samples: np.ndarray) -> np.ndarray:
+    red, green, blue = samples
+    return red.astype(np.uint32) << 16 | green.astype(np.uint32) << 8 | blue
+
+
+def _from_grey(raw: RawImage, grey: np.ndarray, blank: np.ndarray) -> RawImage:
+    """Values are ids. On a transparent background, black was painted too."""
+    if blank.any():
+        grey = grey.astype(np.result_type(grey, np.uint8))
+        is_sheet = blank.mean() > 0.5 or not (grey[~blank] == 0).mean() > 0.5
+        grey[grey == 0] = _IDS[BLACK] if is_sheet else 0
+        grey[blank] = 0
+    return replace(raw, data=grey)
+
+
+def _from_palette(raw: RawImage, palette: np.ndarray, name: str) -> RawImage:
+    """Indices are ids if index 0 is the background, or if no other index looks like one."""
+    colours = _packed(palette.T)
+    if not raw.transparent and colours[0] == BLACK:
+        return raw
+    indices = np.asarray(raw.data).astype(np.min_scalar_type(len(palette) - 1), copy=False)
+    shares = np.bincount(indices.ravel(), minlength=len(colours)) / indices.size
+    clear = np.isin(np.arange(len(colours)), raw.transparent) & (shares > 0)
+    background = clear if clear.any() else _is_background(colours, shares)
+    has_black_ground = colours[0] == BLACK and shares[0] > shares[background].sum()
+    if not shares[0] or background[0] or has_black_ground or background.sum() != 1:
+        return replace(raw, data=np.where(clear[indices], 0, indices))
+    return _from_colours(raw, colours[indices], clear[indices], name)
+
+
+def _is_background(colours: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    is_paper = shares[colours == WHITE].sum() > PAPER_SHARE
+    return np.asarray((colours == (WHITE if is_paper else BLACK)) & (shares > 0))
+
+
+def _from_colours(raw: RawImage, packed: np.ndarray, blank: np.ndarray, name: str) -> RawImage:
+    if not blank.any():
+        is_white = packed == WHITE
+        blank = is_white if is_white.mean() > PAPER_SHARE else packed == BLACK
+    table = np.zeros(WHITE + 1, np.uint8)
+    table[packed[~blank]] = 1
+    used = np.flatnonzero(table)[: MAX_COLOURS + 1].tolist()
+    colours = {colour_id(colour): colour.to_bytes(3) for colour in used}
+    if not len(colours) == len(used) <= MAX_COLOURS:
+        raise InputError(
+            f"The labels {name} have 3 different channels, but not a few distinct, flat colours. "
+            "Paint without smoothing, save them with one class id per pixel, or give their axes "
+            "if those channels are planes."
+        )
+    table[used] = list(colours)
+    ids = np.where(blank, 0, table[packed])
+    return replace(raw, data=ids, palette=None, colours=colours, by_colour=True)

@@ -1,0 +1,93 @@
+"""The attributes of a DICOM file and of its frames."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import uid
+
+from pixelsieve.errors import as_input_error
+
+
+def read_dataset(path: Path, **options: Any) -> Any:
+    """A file's dataset. One without a preamble is in the encoding that pydicom has found."""
+    dataset = pydicom.dcmread(path, force=True, **options)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        if "SOPClassUID" not in dataset and "Rows" not in dataset:
+            raise ValueError("it has no DICOM header")
+        implicit, little = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
+    return dataset
+
+
+def read_header(path: Path) -> Any:
+    """All but the pixels."""
+    with as_input_error(path):
+        header = read_dataset(path, stop_before_pixels=True)
+        kind = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or "").name
+        if "Image Storage" in kind and "Rows" not in header:
+            raise ValueError("it ends before its pixels")
+        return header
+
+
+def frame_value(header: Any, frame: int, group: str, keyword: str) -> Any:
+    """An attribute of a frame: its own, the one that all frames share, or the file's."""
+    own = (header.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
+    for groups in [*own, *(header.get("SharedFunctionalGroupsSequence") or [])]:
+        if groups.get(group) and keyword in groups.get(group)[0]:
+            return groups.get(group)[0].get(keyword)
+    return header.get(keyword)
+
+
+def numbers(value: Any, count: int) -> list[float] | None:
+    """The numbers in an attribute, unless it is missing or malformed."""
+    try:
+        found = [float(number) for number in np.ravel(value)]
+    except (TypeError, ValueError):
+        return None
+    return found if len(found) == count else None
+
+
+def pixel_spacing(header: Any, frame: int = 0) -> list[float]:
+    """The pixel size in the patient, or else on the detector. Zeros if it is unknown."""
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
+        sizes = numbers(frame_value(header, frame, "PixelMeasuresSequence", keyword), 2)
+        if sizes and min(sizes) > 0:
+            return sizes
+    return [0, 0]
+
+
+def orientation(header: Any, frame: int = 0) -> np.ndarray | None:
+    """The directions of X, Y and Z in the patient, as columns."""
+    stated = frame_value(header, frame, "PlaneOrientationSequence", "ImageOrientationPatient")
+    if (axes := numbers(stated, 6)) is None or not np.cross(axes[:3], axes[3:]).any():
+        return None
+    return np.column_stack([axes[:3], axes[3:], np.cross(axes[:3], axes[3:])])
+
+
+def corner(header: Any, frame: int) -> np.ndarray | None:
+    """The position of a frame's first pixel along its own X, Y and Z."""
+    place = numbers(frame_value(header, frame, "PlanePositionSequence", "ImagePositionPatient"), 3)
+    if place is None:
+        return None
+    axes = orientation(header, frame)
+    return np.array(place) if axes is None else axes.T @ place
+
+
+def padding(header: Any) -> tuple[float, float] | None:
+    """The least and the greatest stored value that is padding (PS3.3 C.7.5.1.1.2)."""
+    for prefix in ("", "Float", "DoubleFloat"):
+        ends = [header.get(f"{prefix}PixelPadding{end}") for end in ("Value", "RangeLimit")]
+        if ends[0] is not None and header.SamplesPerPixel == 1:
+            values = np.array([end for end in ends if end is not None])
+            if not prefix:  # Writers mix up the signed and the unsigned form of the attribute.
+                values = values.astype(np.int16 if header.PixelRepresentation else np.uint16)
+            return values.min().item(), values.max().item()
+    return None
+
+
+def is_slide(header: Any) -> bool:
+    """Whether the frames are the tiles of a whole-slide image."""
+    return "TotalPixelMatrixRows" in header

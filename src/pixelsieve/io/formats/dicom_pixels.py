@@ -1,0 +1,106 @@
+"""Decode DICOM frames to the values that a viewer shows."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydicom import uid
+from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, iter_pixels
+
+from pixelsieve.errors import UnsupportedError, as_input_error
+from pixelsieve.io.formats.dicom_header import padding, read_dataset
+from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+
+
+class Frame(NamedTuple):
+    """One plane: where it is stored, where it lies along the stack, and how it is rescaled."""
+
+    path: Path
+    number: int
+    position: float | None
+    slope: float
+    intercept: float
+
+
+@dataclass(frozen=True, eq=False)
+class DicomSource(Source):
+    """Frames along the first axis. With `pads_with_nan`, padding becomes NaN."""
+
+    frames: tuple[Frame, ...]
+    pads_with_nan: bool
+
+    def read(self, region: Slices) -> np.ndarray:
+        block = np.empty(region_shape(region), self.dtype)
+        planes = iter(block)
+        for path, group in itertools.groupby(self.frames[region[0]], lambda frame: frame.path):
+            frames = list(group)
+            with as_input_error(path):
+                header = read_dataset(path, defer_size="1 MB")
+                pad = padding(header) if self.pads_with_nan else None
+                for frame, pixels in zip(frames, _decoded(path, header, frames), strict=True):
+                    plane, stored = next(planes), pixels[region[1:3]]
+                    plane[...] = displayed(stored, header, frame)[:, :, *region[3:]]
+                    if pad:
+                        plane[(stored >= pad[0]) & (stored <= pad[1])] = np.nan
+        return block
+
+
+def displayed(pixels: np.ndarray, header: Any, frame: Frame) -> np.ndarray:
+    """Stored values with palettes and rescaling applied, and with white as the highest value."""
+    if header.PhotometricInterpretation == "PALETTE COLOR":
+        return apply_color_lut(pixels, header)[..., :3]
+    bits = header.get("BitsStored")
+    if header.get("ModalityLUTSequence"):
+        pixels = apply_modality_lut(pixels, header)
+        bits = header.ModalityLUTSequence[0].LUTDescriptor[2]
+    if header.PhotometricInterpretation == "MONOCHROME1":
+        pixels = (2**bits - 1 if pixels.dtype.kind == "u" else -1) - pixels
+    is_rescaled = (frame.slope, frame.intercept) != (1, 0)
+    return pixels * frame.slope + frame.intercept if is_rescaled else pixels
+
+
+def _decoded(path: Path, header: Any, frames: list[Frame]) -> list[np.ndarray]:
+    syntax = header.file_meta.TransferSyntaxUID
+    try:
+        get_decoder(syntax)
+    except NotImplementedError as error:
+        advice = "Convert it to uncompressed DICOM, with gdcmconv or dcmtk."
+        raise UnsupportedError(f"the transfer syntax {syntax.name}", advice) from error
+    plugin = ""
+    if syntax in _HTJ2K or (syntax == uid.JPEGExtended12Bit and header.BitsStored > 8):
+        plugin = _PLUGIN
+    elif syntax in {uid.JPEG2000, uid.JPEG2000Lossless} and header.SamplesPerPixel == 1:
+        plugin = "pillow"  # It refuses damage that claims a huge size, where GDCM sets to work.
+    # From a path, pydicom reads only the frames asked for, but needs a preamble and no deflate.
+    source = header if syntax.is_deflated or header.preamble is None else path
+    return list(iter_pixels(source, indices=[f.number for f in frames], decoding_plugin=plugin))
+
+
+# The rest is a decoding plugin for pydicom, for the syntaxes that GDCM and Pillow lack.
+_PLUGIN = "pixelsieve"
+_HTJ2K = (uid.HTJ2K, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL)
+DECODER_DEPENDENCIES = dict.fromkeys([uid.JPEGExtended12Bit, *_HTJ2K], ("imagecodecs",))
+
+
+def is_available(syntax: str) -> bool:
+    """Whether `decode_frame` decodes a transfer syntax."""
+    return syntax in DECODER_DEPENDENCIES
+
+
+def decode_frame(encoded: bytes, runner: Any) -> bytes:
+    """One frame's pixels, in the type that the header states."""
+    import imagecodecs
+
+    is_j2k = runner.transfer_syntax in _HTJ2K
+    pixels = (imagecodecs.jpeg2k_decode if is_j2k else imagecodecs.jpeg8_decode)(encoded)
+    if pixels.ndim == 3:
+        runner.set_options(planar_configuration=0)
+        if not is_j2k or runner.photometric_interpretation in {"YBR_ICT", "YBR_RCT"}:
+            runner.set_options(photometric_interpretation="RGB")
+    return bytes(pixels.astype(runner.pixel_dtype).tobytes())
+
+
+for _syntax in DECODER_DEPENDENCIES:
+    get_decoder(_syntax).add_plugin(_PLUGIN, (__name__, "decode_frame"))

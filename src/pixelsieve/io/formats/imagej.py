@@ -1,0 +1,68 @@
+"""What ImageJ's description in a TIFF says: calibrated values, time steps and channels' names."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+from pixelsieve.errors import UnsupportedError
+from pixelsieve.io.lazy_arrays import looked_up
+from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.units import Length
+
+_UNCALIBRATED, _OPTICAL_DENSITY = 20, 21
+_CURVES: dict[int, Callable[..., np.ndarray]] = {  # by their numbers in ij.measure.Calibration
+    **dict.fromkeys(range(4), lambda x, *terms: polyval(x, terms)),
+    4: lambda x, a, b: a * np.exp(b * x),
+    5: lambda x, a, b: a * x**b,
+    6: lambda x, a, b: a * np.log(b * np.maximum(x, 0.5)),
+    7: lambda x, a, b, c, d: d + (a - d) / (1 + (x / c) ** b),
+    9: lambda x, a, b, c: a + b * np.log(x - c),
+    10: lambda x, a, b, c, d: np.where(x > a, c * ((a - x) / (x - d)) ** (1 / b), 0),
+    11: lambda x, a, b, c: a * np.exp(-b * x) + c,
+    13: lambda x, a, b, c: a * (1 - np.exp(-b * x)) + c,
+    _OPTICAL_DENSITY: lambda x, *_: np.log10(255 / np.maximum(x, 0.5)),
+}
+
+
+def described(raw: RawImage, entries: dict[str, Any]) -> RawImage:
+    """Add all but the pixel sizes, which `raw` has already."""
+    origin = {  # ImageJ gives the pixel at which a coordinate is 0.
+        axis: Length(-float(entries[key]) * length.size, length.unit)
+        for axis, length in raw.sizes.items()
+        if (key := f"{axis.lower()}origin") in entries
+    }
+    step = Length(float(entries.get("finterval", 0)), str(entries.get("tunit", "s")))
+    names = _channel_names(entries)
+    raw = replace(raw, origin=origin, sizes=raw.sizes | {"T": step}, channel_names=names)
+    function = entries.get("cf", _UNCALIBRATED)
+    if function == _UNCALIBRATED or raw.data.dtype not in (np.uint8, np.uint16):
+        return raw
+    terms = [float(entries[f"c{i}"]) for i in range(10) if f"c{i}" in entries]
+    if (function, terms, raw.data.dtype) == (0, [-32768, 1], np.uint16):  # signed 16-bit pixels
+        return replace(raw, data=looked_up(raw.data, np.arange(-32768, 32768).astype(np.int16)))
+    if function not in _CURVES:
+        raise UnsupportedError(
+            f"ImageJ's calibration function {function}", "Convert it to 32-bit in Fiji."
+        )
+    with np.errstate(all="ignore"):
+        values = _CURVES[function](np.arange(256.0**raw.data.dtype.itemsize), *terms)
+        values = np.maximum(values, 0) if entries.get("zeroclip") else values
+        return replace(raw, calibration=values.astype(np.float32), palette=None)
+
+
+def _channel_names(entries: dict[str, Any]) -> list[str]:
+    """Slice labels, if they repeat with the channels and are not made from the file's name."""
+    count, labels = entries.get("channels", 1), entries.get("Labels")
+    if count < 2 or not isinstance(labels, list):
+        return []
+    labels = [label.partition("\n")[0] for label in labels]
+    names = labels[:count]
+    repeats = all(label == names[i % count] for i, label in enumerate(labels))
+    is_derived = any(re.search(r"c:\d+/\d+|\.[a-zA-Z]\w{1,3}$", name) for name in names)
+    shares_stem = re.search(r"[_-]", os.path.commonprefix(names))  # noqa: RUF071
+    return names if repeats and not is_derived and not shares_stem else []

@@ -1,0 +1,115 @@
+"""Which files of a folder are the slices of one volume, and in what order, by their names."""
+
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+
+RIVAL_SHARE = 0.8  # A second pattern with so many files could be the volume too.
+_DECIMALS, _INTEGERS = r"([-+]?[0-9]+(?:\.[0-9]+)?)", r"([-+]?[0-9]+)"
+_TAGS = {"C": r"(?<![a-z])(c|ch|chan|channel|w)[_ ]?$", "T": r"(?<![a-z])(t|tp|time)[_ ]?$"}
+
+
+def arranged(files: list[Path]) -> tuple[np.ndarray, str]:
+    """The files of the main numbered pattern as a grid, and the grid's axes.
+
+    The axes are I for the planes, with T before it and C after it where the names number those
+    too. Files whose names share no pattern stay in the order given.
+
+    >>> grid, axes = arranged([Path(n) for n in ("dark.tif", "z-1.tif", "z0.tif", "z-2.tif")])
+    >>> [path.name for path in grid], axes
+    (['z-2.tif', 'z-1.tif', 'z0.tif'], 'I')
+    """
+    refusals = []
+    for number in (_DECIMALS, _INTEGERS):  # "v1.9" may be followed by "v1.10"
+        try:
+            return _arranged(files, number)
+        except InputError as error:
+            refusals.append(error)
+    raise refusals[0]
+
+
+def _arranged(files: list[Path], number: str) -> tuple[np.ndarray, str]:
+    patterns: dict[tuple[str, ...], dict[Path, list[str]]] = defaultdict(dict)
+    for path in files:
+        pieces = re.split(number, path.stem.casefold())
+        patterns[tuple(pieces[::2])][path] = pieces[1::2]
+    numbered = [(words, members) for words, members in patterns.items() if len(words) > 1]
+    numbered.sort(key=lambda item: -len(item[1]))
+    if not numbered or len(numbered[0][1]) < 2:
+        return np.array(files, object), "I"
+    (words, members), *others = numbered
+    if others and len(others[0][1]) >= RIVAL_SHARE * len(members):
+        raise _two_volumes(next(iter(members)), next(iter(others[0][1])))
+    members = _in_one_format(members)
+    columns = map(_values, words, zip(*members.values(), strict=True))
+    fields = [(word, one) for word, one in zip(words, columns, strict=False) if np.ptp(one)]
+    return _grid(list(members), fields)
+
+
+def _in_one_format(members: dict[Path, list[str]]) -> dict[Path, list[str]]:
+    """Without previews: files that have the name of a slice, and another ending."""
+    endings = Counter(path.suffix.lower() for path in members)
+    main = max(endings, key=lambda ending: ("tif" in ending, ending == ".png", endings[ending]))
+    stems = {path.stem for path in members if path.suffix.lower() == main}
+    return {p: n for p, n in members.items() if p.suffix.lower() == main or p.stem not in stems}
+
+
+def _values(word: str, numbers: tuple[str, ...]) -> np.ndarray:
+    """A hyphen that all the numbers have is no minus, unless another separator precedes it."""
+    is_hyphen = all(n.startswith("-") for n in numbers) and not word.endswith(("_", "-", " ", "="))
+    values = np.array(numbers, float)
+    return -values if is_hyphen else values
+
+
+def _grid(files: list[Path], fields: list[tuple[str, np.ndarray]]) -> tuple[np.ndarray, str]:
+    named: dict[str, np.ndarray] = {}
+    for axis, tag in _TAGS.items():
+        for i, (word, values) in enumerate(fields):
+            if len(fields) > 1 and re.search(tag, word) and len(set(values)) < len(files):
+                named[axis] = fields.pop(i)[1]
+                break
+    refusals = []
+    for word, values in fields or [("", np.zeros(len(files)))]:  # the rest may be time stamps
+        axis = "C" if not named and re.search(r"(?<![a-z])(ch|channel)_?$", word) else "I"
+        axes = "".join(a for a in "TIC" if a in named or a == axis)
+        try:
+            return _filled(files, [(named | {axis: values})[a] for a in axes], axes), axes
+        except InputError as error:
+            refusals.append(error)
+    raise refusals[-1]
+
+
+def _filled(files: list[Path], columns: list[np.ndarray], axes: str) -> np.ndarray:
+    ticks, places = zip(*(np.unique(c, return_inverse=True) for c in columns), strict=True)
+    grid = np.empty(list(map(len, ticks)), object)
+    for path, *place in zip(files, *places, strict=True):
+        if grid[tuple(place)] is not None:
+            raise _two_volumes(grid[tuple(place)], path)
+        grid[tuple(place)] = path
+    folder = files[0].parent
+    if grid.size > len(files):
+        raise InputError(
+            f"The slices in {folder} have a gap: their names call for {grid.size} files, and there "
+            f"are {len(files)}. Add those that are missing."
+        )
+    for axis, values in enumerate(ticks):
+        steps = np.diff(values)
+        if axes[axis] != "C" and len(steps) and steps.max() > 1.5 * steps.min():
+            before, after = (grid.take([steps.argmax() + i], axis).flat[0] for i in (0, 1))
+            raise InputError(
+                f"The slices in {folder} have a gap between {before.name} and {after.name}. "
+                "Add those that are missing, or number the files evenly."
+            )
+    return grid
+
+
+def _two_volumes(one: Path, other: Path) -> InputError:
+    return InputError(
+        f"The files in {one.parent} are not slices of one volume: {one.name} and {other.name} "
+        "could take the same place. Give each volume a folder of its own, and number any "
+        "channels as in _ch0 and _ch1."
+    )
