@@ -1,10 +1,13 @@
 """Small files as scanners, ilastik and Labkit write them."""
 
 import json
+import struct
 
 import h5py
 import numpy as np
 from pydicom import Dataset
+
+from pixelsieve.image.boxes import Region, whole
 
 
 def write_dicom(path, pixels, photometric="MONOCHROME2", bits=12, **attributes):
@@ -46,4 +49,80 @@ def write_labeling(path, size, labels):
     interval = {"min": [0] * len(size), "max": [n - 1 for n in size], "n": len(size)}
     colours = {next(iter(labels)): "#004AFF"}
     path.write_text(json.dumps({"interval": interval, "labels": labels, "colors": colours}))
+    return path
+
+
+def noise(*shape, dtype="u1"):
+    return np.random.default_rng(0).integers(1, 250, shape).astype(dtype)
+
+
+def no_data_of(image):
+    """Where the first time point is no-data, as a ZYX array."""
+    box = whole(image.volume)
+    if image.no_data is None:
+        return np.zeros(image.volume, bool)
+    return image.no_data.where(Region(0, box), image.read(0, box))
+
+
+def write_lif(path, planes, dimension, attachment=""):
+    """Pixels of 0.5 µm. `dimension` is 3 for planes that are 2 µm apart, and 10 for tiles."""
+    n, h, w = planes.shape
+    axes = [(1, w, 0.5e-6, 1), (2, h, 0.5e-6, w), (dimension, n, 2e-6, w * h)]
+    described = "".join(
+        f'<DimensionDescription DimID="{i}" NumberOfElements="{size}" Origin="0" Unit="m" '
+        f'Length="{(size - 1) * step}" BitInc="0" BytesInc="{stride}"/>'
+        for i, size, step, stride in axes
+    )
+    xml = (
+        '<LMSDataContainerHeader Version="2"><Element Name="p"><Data><Experiment/></Data>'
+        '<Memory Size="0" MemoryBlockID="M0"/><Children><Element Name="s"><Data><Image>'
+        '<ImageDescription><Channels><ChannelDescription DataType="0" ChannelTag="0" '
+        'NameOfMeasuredQuantity="" Unit="" IsLUTInverted="0" '
+        'Resolution="8" Min="0" Max="255" LUTName="Gray" BytesInc="0" BitInc="0"/></Channels>'
+        f"<Dimensions>{described}</Dimensions></ImageDescription>{attachment}</Image></Data>"
+        f'<Memory Size="{planes.nbytes}" MemoryBlockID="M1"/><Children/></Element></Children>'
+        "</Element></LMSDataContainerHeader>"
+    )
+    head = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml)) + xml.encode("utf-16-le")
+    block = struct.pack("<IIBQBI", 0x70, 18, 0x2A, planes.nbytes, 0x2A, 2)
+    path.write_bytes(head + block + "M1".encode("utf-16-le") + planes.tobytes())
+    return path
+
+
+def write_nd2(path, pixels):
+    """One YXS plane of 8 bits and 0.5 µm, in version 3 of the format."""
+
+    def entry(name, value):
+        key = (name + "\0").encode("utf-16-le")
+        if isinstance(value, dict):
+            body = b"".join(entry(*item) for item in value.items())
+            size = struct.pack("<IQ", len(value), 14 + len(key) + len(body))
+            return bytes([11, len(key) // 2]) + key + size + body + bytes(8 * len(value))
+        if isinstance(value, str):
+            return bytes([8, len(key) // 2]) + key + (value + "\0").encode("utf-16-le")
+        code, form = {bool: (1, "?"), int: (3, "<I"), float: (6, "<d")}[type(value)]
+        return bytes([code, len(key) // 2]) + key + struct.pack(form, value)
+
+    def chunk(name, data):
+        return struct.pack("<IIQ", 0x0ABECEDA, len(name), len(data)) + name + data
+
+    height, width, samples = pixels.shape
+    attributes = {"uiWidth": width, "uiWidthBytes": width * samples, "uiHeight": height}
+    attributes |= {"uiComp": samples, "uiBpcInMemory": 8, "uiBpcSignificant": 8}
+    attributes |= {"uiSequenceCount": 1, "eCompression": 2, "uiVirtualComponents": samples}
+    plane = {"uiCompCount": samples, "sDescription": "DAPI", "uiColor": 0, "uiModalityMask": 1}
+    plane["pFilterPath"] = {"m_pFilter": {"i0": {"m_sName": ""}}}
+    planes = {"uiCount": 1, "uiCompCount": samples, "sPlaneNew": {"a0": plane}}
+    picture = {"dCalibration": 0.5, "dAspect": 1.0, "bCalibrated": True, "sPicturePlanes": planes}
+    chunks = {
+        b"ImageAttributesLV!": entry("SLxImageAttributes", attributes | {"uiTileWidth": 0}),
+        b"ImageMetadataSeqLV|0!": entry("SLxPictureMetadata", picture),
+        b"ImageDataSeq|0!": bytes(8) + pixels.tobytes(),
+    }
+    content, index = chunk(b"ND2 FILE SIGNATURE CHUNK NAME01!", b"Ver3.0".ljust(64, b"\0")), b""
+    for name, data in chunks.items():
+        index += name + struct.pack("<QQ", len(content), len(data))
+        content += chunk(name.ljust(4072, b"\0"), data)
+    index += b"ND2 CHUNK MAP SIGNATURE 0000001!" + struct.pack("<Q", len(content))
+    path.write_bytes(content + chunk(b"ND2 FILEMAP SIGNATURE NAME 0001!", index))
     return path

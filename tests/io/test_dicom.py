@@ -140,3 +140,42 @@ def test_a_damaged_slice_is_named(tmp_path):
     (tmp_path / "IM31").write_bytes((tmp_path / "IM31").read_bytes()[:-50])
     with pytest.raises(InputError, match=r"IM31.*damaged"):
         read_image(tmp_path)
+
+
+@pytest.mark.parametrize("gap", [0.001, 0.0004, 0.00002])
+def test_slices_under_a_micrometre_apart_are_planes(tmp_path, gap):
+    for z, plane in enumerate(VOLUME):
+        place = [0, 0, f"{-z * gap:.6f}"]
+        write_dicom(
+            tmp_path / f"{z}.dcm", plane, ImagePositionPatient=place, PixelSpacing=[gap] * 2
+        )
+    image = read_image(tmp_path)
+    assert (image.axes, image.spacing) == ("ZYX", (gap,) * 3)
+    assert_array_equal(image.data, VOLUME[::-1])
+    write_dicom(tmp_path / "3.dcm", plane, ImagePositionPatient=place, PixelSpacing=[2 * gap] * 2)
+    with pytest.raises(InputError, match="differ in pixel size"):
+        read_image(tmp_path)
+
+
+def test_a_slides_tiles_are_one_plane_and_its_levels_one_image(tmp_path):
+    for name, rows in {"full": 18, "small": 9}.items():
+        write_dicom(tmp_path / name, VOLUME, TotalPixelMatrixRows=rows, TotalPixelMatrixColumns=24)
+    assert find_images(tmp_path) == [tmp_path / "full"]
+    plane = np.block([[*VOLUME[:2]], [*VOLUME[2:]]])[:18]
+    assert_array_equal(read_image(tmp_path / "full", lazy=True).data, plane)
+    with pytest.raises(InputError, match="several focal planes"):
+        read_image(tmp_path / "small")
+
+
+@pytest.mark.parametrize("syntax", ["JPEGExtended12Bit", "HTJ2KLossless"])
+def test_12_bit_jpeg_and_htj2k(tmp_path, syntax):
+    file, is_jpeg = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", VOLUME[0])), "12" in syntax
+    jpeg = imagecodecs.jpeg8_encode(VOLUME[0], 100, bitspersample=12)
+    file.PixelData = pydicom.encaps.encapsulate(
+        [jpeg if is_jpeg else imagecodecs.htj2k_encode(VOLUME[0])]
+    )
+    file.file_meta.TransferSyntaxUID = getattr(pydicom.uid, syntax)
+    file.save_as(tmp_path / "a.dcm")
+    np.testing.assert_allclose(
+        read_image(tmp_path / "a.dcm").data.astype(int), VOLUME[0], atol=2 * is_jpeg
+    )

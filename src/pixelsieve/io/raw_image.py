@@ -106,12 +106,7 @@ class RawImage:
                 size, unit = sizes[axis]
                 sizes[axis] = Length(size * factor, unit)
                 origin[axis] = shifted(origin.get(axis), Length(size * (factor - 1) / 2, unit))
-        is_placeholder = all(self.sizes[a].size == 1 for a in "ZYX" if a in sizes)
-        return (
-            self
-            if is_placeholder and not self.calibrated
-            else replace(self, sizes=sizes, origin=origin)
-        )
+        return replace(self, sizes=sizes, origin=origin)
 
     def hex_colours(self) -> dict[int, str]:
         """`colours` as ``"#rrggbb"``."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from pixelsieve.errors import InputError
 from pixelsieve.io import paths
 from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.units import spacing_of
 
 
 def read_raw(
@@ -26,7 +27,10 @@ def read_raw(
     if level not in range(raw.n_levels):
         raise InputError(f"{path} has no level {level}. Give one from 0 to {raw.n_levels - 1}.")
     if level:
-        raw = read(path, inner, lazy, level)
+        has_spacing = spacing_of("ZYX", raw.sizes, raw.calibrated)[0] is not None
+        raw = replace(read(path, inner, lazy, level), calibrated=has_spacing)
+        if not has_spacing:  # Twice a placeholder is no pixel size either.
+            raw = replace(raw, sizes={a: size for a, size in raw.sizes.items() if a == "T"})
     if labels and raw.lossy:
         raise InputError(
             f"The labels {path} have a lossy compression, such as JPEG, which changes the ids. "

@@ -1,0 +1,51 @@
+"""CZI, LIF and ND2 through their real plugins."""
+
+import numpy as np
+import pytest
+from io_files import no_data_of, noise, write_lif, write_nd2
+from numpy.testing import assert_array_equal
+
+from pixelsieve import read_image
+
+
+def test_colour_czi_is_rgb(tmp_path):
+    czi, rgb = pytest.importorskip("pylibCZIrw.czi"), noise(20, 30, 3)
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        file.write(np.ascontiguousarray(rgb[..., ::-1]), plane={"C": 0, "Z": 0, "T": 0})
+        file.write_metadata()
+    assert_array_equal(read_image(tmp_path / "a.czi").data, rgb)
+
+
+@pytest.mark.parametrize("samples", [1, 3])
+def test_nd2(tmp_path, samples):
+    pytest.importorskip("bioio_nd2")
+    pixels = noise(20, 32, samples)
+    image = read_image(write_nd2(tmp_path / "a.nd2", pixels[..., ::-1]))
+    assert_array_equal(image.data, pixels.squeeze())
+    assert (image.spacing, image.channel_names) == ((0.5, 0.5), ("DAPI",) if samples == 1 else None)
+
+
+def test_lif_stack(tmp_path):
+    pytest.importorskip("bioio_lif")
+    image = read_image(write_lif(tmp_path / "a.lif", noise(5, 8, 9), 3))
+    assert (image.spacing, image.channel_names) == (pytest.approx((2, 0.5, 0.5)), None)
+    assert_array_equal(image.data, noise(5, 8, 9))
+
+
+@pytest.mark.parametrize("flip", [0, 1])
+def test_lif_tiles_lie_where_the_stage_was(tmp_path, flip):
+    pytest.importorskip("bioio_lif")
+    plane, corners = noise(70, 70), [(0, 0), (0, 30), (30, 0)]
+    plane[40:, 40:] = 0
+    places = "".join(
+        f'<Tile FieldX="{x // 30}" FieldY="{y // 30}" '
+        f'PosX="{(-1) ** flip * x / 2e6}" PosY="{y / 2e6}"/>'
+        for y, x in corners
+    )
+    scan = (
+        f'<Attachment Name="TileScanInfo" FlipX="{flip}" FlipY="0" SwapXY="0">{places}</Attachment>'
+    )
+    tiles = np.stack([plane[y : y + 40, x : x + 40] for y, x in corners])
+    image = read_image(write_lif(tmp_path / "a.lif", tiles, 10, scan), lazy=True)
+    assert_array_equal(image.data, plane)
+    assert_array_equal(no_data_of(image)[0], plane == 0)
