@@ -111,7 +111,7 @@ def write_nd2(path, pixels):
     attributes |= {"uiComp": samples, "uiBpcInMemory": 8, "uiBpcSignificant": 8}
     attributes |= {"uiSequenceCount": 1, "eCompression": 2, "uiVirtualComponents": samples}
     plane = {"uiCompCount": samples, "sDescription": "DAPI", "uiColor": 0, "uiModalityMask": 1}
-    plane["pFilterPath"] = {"m_pFilter": {"i0": {"m_sName": ""}}}
+    plane["pFluorescentProbe"] = {"m_sName": "DAPI"}
     planes = {"uiCount": 1, "uiCompCount": samples, "sPlaneNew": {"a0": plane}}
     picture = {"dCalibration": 0.5, "dAspect": 1.0, "bCalibrated": True, "sPicturePlanes": planes}
     chunks = {
