@@ -117,6 +117,7 @@ def write_nd2(path, pixels):
     chunks = {
         b"ImageAttributesLV!": entry("SLxImageAttributes", attributes | {"uiTileWidth": 0}),
         b"ImageMetadataSeqLV|0!": entry("SLxPictureMetadata", picture),
+        b"CustomData|AcqTimesCache!": bytes(8),
         b"ImageDataSeq|0!": bytes(8) + pixels.tobytes(),
     }
     content, index = chunk(b"ND2 FILE SIGNATURE CHUNK NAME01!", b"Ver3.0".ljust(64, b"\0")), b""

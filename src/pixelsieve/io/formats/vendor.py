@@ -1,9 +1,10 @@
 """Microscope makers' formats, through the plugins of bioio."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,38 @@ _DISPLAY_COLOUR = re.compile("red|green|blue|cyan|magenta|yellow|gr[ae]y", re.I)
 
 @dataclass(frozen=True, eq=False)
 class _PluginSource(Source):
-    array: Any
+    window: Callable[[Slices], Any]
+    is_bgr: bool
 
     def read(self, region: Slices) -> np.ndarray:
         with _decoding(Path(self.name)):
-            return np.asarray(self.array[region].compute(scheduler="synchronous"))
+            if not self.is_bgr:
+                return np.asarray(self.window(region))
+            pixels = np.asarray(self.window((*region[:-1], slice(0, self.shape[-1]))))
+            return pixels[..., [2, 1, 0, 3][: self.shape[-1]][region[-1]]]
+
+
+def _computed(array: Any, region: Slices) -> Any:
+    return array[region].compute(scheduler="synchronous")
+
+
+def _czi_window(reader: Any, region: Slices) -> Any:
+    """bioio-czi's dask array decodes whole planes, and gives blue for all three colours."""
+    order = reader.dims.order
+    return reader.get_image_data(order, **dict(zip(order, region, strict=True)))
+
+
+def _source(path: Path, image: Any) -> tuple[Source, str]:
+    """The pixels of the current scene, and their axes."""
+    if path.suffix.lower() == ".czi":
+        dims, window = image.reader.dims, partial(_czi_window, image.reader)
+        chunks = tuple({"Y": 1024, "X": 1024, "S": 3}.get(axis, 1) for axis in dims.order)
+    else:
+        dims, window = image.dims, partial(_computed, image.dask_data)
+        chunks = image.dask_data.chunksize
+    is_bgr = dims.order.endswith("S") and _is_bgr(path)
+    source = _PluginSource(str(path), dims.shape, np.dtype(image.dtype), chunks, window, is_bgr)
+    return source, dims.order
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
@@ -36,15 +64,13 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
         image = _open(path)
         scene = chosen_index(path.name, inner, len(image.scenes), len(image.scenes))
         image.set_scene(scene)
-        order, array = image.dims.order, image.dask_data
-        if order.endswith("S") and _is_bgr(path):
-            array = array[..., [2, 1, 0, 3][: array.shape[-1]]]
+        array, order = _source(path, image)
         steps = [abs(size) if size else None for size in image.physical_pixel_sizes]
         sizes = lengths("ZYX", steps, "µm")
         if image.dims.T > 1 and (interval := image.time_interval):
             sizes["T"] = Length(interval.total_seconds(), "s")
         raw = RawImage(
-            _PluginSource(str(path), array.shape, array.dtype, array.chunksize, array),
+            array,
             "".join(axis if axis in "TCZYXS" else "?" for axis in order),
             sizes,
             alpha=order.endswith("S") and array.shape[-1] == 4,
