@@ -101,6 +101,21 @@ def test_labkit_strokes_bring_their_names():
     assert load_model("new.sieve").class_names_ == {1: "pore", 2: "quartz"}
 
 
+def test_labkit_files_that_list_their_classes_differently_agree():
+    strokes = strokes_of(scene()[1])
+    for stem, classes in (("a", [(1, "pore"), (2, "grain")]), ("b", [(2, "grain"), (1, "pore")])):
+        save(f"in/{stem}.tif", scene()[0])
+        points = {name: np.argwhere(i == strokes.T).tolist() for i, name in classes}
+        interval = {"min": [0, 0], "max": [79, 63], "n": 2}
+        Path(f"in/{stem}.labeling").write_text(json.dumps({"interval": interval, "labels": points}))
+    run("train", "in", "--labels", "in", *TRAIN[4:])
+    model = load_model("new.sieve")
+    assert model.class_names_ == {1: "pore", 2: "grain"}
+    assert (model.predict(scene()[0]) == scene()[1]).mean() > 0.95
+    scores = json.loads(run("evaluate", "new.sieve", "in/b.tif", "--labels", "in", "--json"))
+    assert scores["pooled"]["mean_iou"] > 0.95
+
+
 def test_an_ilastik_project_trains(data):
     folder = data / "formats" / "ilastik"
     run(

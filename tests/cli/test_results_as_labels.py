@@ -31,6 +31,12 @@ def test_a_copy_gives_the_same_model(with_hidden_files):
     assert Path("new.sieve").read_bytes() == Path("m.sieve").read_bytes()
 
 
+def test_a_result_of_unknown_history_is_not_preferred_to_strokes():
+    shutil.rmtree("copy/.pixelsieve")
+    Path("copy/measurements.csv").unlink()
+    assert "whether it was corrected" in train("in", "copy", status=1)
+
+
 def test_a_correction_goes_to_its_own_image():
     save("later/y.tif", speckle((64, 80), 1))
     run("predict", "m.sieve", "later", "-o", "copy")

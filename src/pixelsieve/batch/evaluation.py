@@ -11,6 +11,7 @@ from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.training import LabelledImage
 from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
+from pixelsieve.io.importing import match_classes
 from pixelsieve.progress import Progress, shared_out, silent
 from pixelsieve.segmenter import Segmenter
 
@@ -79,7 +80,8 @@ def evaluate(
 
 def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> Pairs:
     opened, pairs = example.files.open(), Pairs()
-    predictor, labels = model.predictor(opened), example.read(opened.image).strokes
+    (imported,) = match_classes([example.read(opened.image)], known=model.class_names_)
+    predictor, labels = model.predictor(opened), imported.strokes
     for region, share in shared_out(progress, predictor.regions()):
         truth = labels.read(*region)
         has_data = ~labels.no_data.where(region, truth)[None] if labels.no_data else np.True_

@@ -32,17 +32,13 @@ def find_items(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Item]:
     """The images that files and folders stand for. A batch's result counts only if it is named."""
-    given = absolute_paths(inputs)
     found: dict[Path, Path] = {}
-    for place in given:
+    for place in absolute_paths(inputs):
         for path in [place] if reading.stack else find_images(place, reading.recursive):
             if path == place or not is_result(path):
                 found.setdefault(path.resolve(), path)
     if not found:
         raise InputError("There are no images to work on. Give image files, or their folder.")
-    if len(given) > 1 and not reading.stack:  # several of them may be files of one image
-        distinct = {path.resolve() for path in find_images(given, reading.recursive)}
-        found = {real: path for real, path in found.items() if real in distinct}
     return _named(list(found.values()))
 
 
@@ -50,7 +46,7 @@ def find_unread(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Path]:
     """The files in the input folders that are neither read as images nor written by a batch."""
-    unread = [] if reading.stack else unread_files(absolute_paths(inputs), reading.recursive)
+    unread = unread_files(absolute_paths(inputs), reading.recursive, reading.stack)
     return [path for path in unread if not is_result(path)]
 
 

@@ -90,7 +90,7 @@ def unread_note(unread: Sequence[Path]) -> str:
     """A sentence that counts files, and names the first few of each ending.
 
     >>> unread_note([Path("in/a.xyz"), Path("in/notes.txt")])
-    '2 files were not read, being of no known image format: a.xyz, notes.txt.'
+    '2 files were not read: a.xyz, notes.txt.'
     """
     by_ending = defaultdict(list)
     for path in unread:
@@ -101,4 +101,4 @@ def unread_note(unread: Sequence[Path]) -> str:
         if len(alike) > _NAMED:
             names.append(f"{len(alike) - _NAMED} more {ending or 'without an ending'}")
     subject = "1 file was" if len(unread) == 1 else f"{len(unread)} files were"
-    return f"{subject} not read, being of no known image format: {', '.join(names)}."
+    return f"{subject} not read: {', '.join(names)}."

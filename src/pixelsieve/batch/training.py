@@ -17,7 +17,7 @@ from pixelsieve.batch.options import Reading
 from pixelsieve.batch.record import result_detector
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
-from pixelsieve.io.importing import ImportedStrokes, labels_for
+from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, project_indices
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import read_labels
 from pixelsieve.measurement.tables import read_table
@@ -26,15 +26,16 @@ from pixelsieve.segmenter import Segmenter
 
 
 class LabelledImage(NamedTuple):
-    """An image, and the file that holds its labels."""
+    """An image, and the file that holds its labels. `lane` is its number in an ilastik project."""
 
     files: ImageFiles
     path: Path
+    lane: int | None = None
 
     def read(self, image: Image) -> ImportedStrokes:
         """The labels on the opened image, with any class names and colours that the file has."""
         named = replace(image, name=self.files.item.path.name)  # as an ilastik project knows it
-        return labels_for(named, self.path, bool(self.files.reading.axes))
+        return labels_for(named, self.path, bool(self.files.reading.axes), index=self.lane)
 
 
 def find_labelled(
@@ -67,7 +68,14 @@ def find_labelled(
             f"{same[0]} is given both as an image and as its labels. Give --labels the file that "
             "holds the class ids."
         )
-    found = [LabelledImage(files_of(item), path) for item, path in pairs if path]
+    lanes = _lanes(pairs)
+    pairs = [(item, None if lanes.get(item, 0) is None else path) for item, path in pairs]
+    found = [LabelledImage(files_of(item), path, lanes.get(item)) for item, path in pairs if path]
+    if lanes and not found:
+        raise InputError(
+            f"The ilastik project {labels[0]} has no strokes for any of the images. Give the "
+            "images that were painted in it, under their own file names."
+        )
     if not found:
         raise InputError(
             f"No file in {labels[0]} is named after any of the images. The labels of "
@@ -75,6 +83,15 @@ def find_labelled(
             "Results of predict count only once you have corrected them, or if named one by one."
         )
     return found, [item.name for item, path in pairs if not path and item.path not in paths]
+
+
+def _lanes(pairs: list[tuple[Item, Path | None]]) -> dict[Item, int | None]:
+    """For each image that is paired with an ilastik project, its number there, if it has one."""
+    lanes: dict[Item, int | None] = {}
+    for project in {path for _, path in pairs if path and path.suffix.lower() == ".ilp"}:
+        items = [item for item, path in pairs if path == project]
+        lanes.update(zip(items, project_indices(project, [i.path for i in items]), strict=True))
+    return lanes
 
 
 def _label_paths(
@@ -162,6 +179,7 @@ def train(
     """
     opened = [example.files.open() for example in examples]
     labels = [example.read(one.image) for example, one in zip(examples, opened, strict=True)]
+    labels = match_classes(labels)
     model.fit(opened, [one.strokes for one in labels], progress=progress)
     for label in model.class_names_:
         for one in reversed(labels):
