@@ -64,6 +64,80 @@ def no_data_of(image):
     return image.no_data.where(Region(0, box), image.read(0, box))
 
 
+def write_ole(path, storages):
+    """A compound file of version 3. Streams are padded to 4096 bytes, to lie in plain sectors."""
+    end, free = 0xFFFFFFFE, 0xFFFFFFFF
+    body, fat = b"", []
+
+    def stored(data):
+        nonlocal body
+        start, count = len(fat), -(-len(data) // 512)
+        body += data.ljust(512 * count, b"\0")
+        fat.extend([*range(start + 1, start + count), end])
+        return start
+
+    def entry(name, kind, right, child, start=end, size=0):
+        key = (name + "\0").encode("utf-16-le")
+        return struct.pack(
+            "<64sHBB3I36xIQ", key, len(key), kind, 1, free, right, child, start, size
+        )
+
+    entries = [entry("Root Entry", 5, free, 1)]
+    for name, streams in storages.items():
+        after = free if name == list(storages)[-1] else len(entries) + 1 + len(streams)
+        entries.append(entry(name, 1, after, len(entries) + 1))
+        for key, data in streams.items():
+            after, data = (
+                free if key == list(streams)[-1] else len(entries) + 1,
+                data.ljust(4096, b"\0"),
+            )
+            entries.append(entry(key, 2, after, free, stored(data), len(data)))
+    directory = stored(b"".join(entries))
+    head = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack(
+        "<16x5H6x9I", 62, 3, 0xFFFE, 9, 6, 0, 1, directory, 0, 4096, end, 0, end, 0
+    )
+    table = struct.pack(f"<{len(fat) + 1}I", *fat, 0xFFFFFFFD).ljust(512, b"\xff")
+    path.write_bytes((head + struct.pack("<I", len(fat))).ljust(512, b"\xff") + body + table)
+    return path
+
+
+def write_dm(path, pixels, version):
+    """One plane of 16 bits and 0.25 nm, in DigitalMicrograph's tree of tags."""
+    word = {3: "I", 4: "Q"}[version]
+
+    def group(tags):
+        items = tags.items() if isinstance(tags, dict) else [("", one) for one in tags]
+        return struct.pack(f">2B{word}", 0, 0, len(items)) + b"".join(tag(*item) for item in items)
+
+    def tag(name, value):
+        if is_group := isinstance(value, dict | list):
+            body = group(value)
+        else:
+            data = (
+                value.encode("utf-16-le")
+                if isinstance(value, str)
+                else np.array(value)
+                .astype({int: "<u4", float: "<f4"}.get(type(value), "<u2"))
+                .tobytes()
+            )
+            info = {int: [5], float: [6]}.get(type(value), [20, 4, len(data) // 2])
+            body = b"%%%%" + struct.pack(f">{len(info) + 1}{word}", len(info), *info) + data
+        size = struct.pack(">Q", len(body)) if version == 4 else b""
+        return struct.pack(">BH", 20 if is_group else 21, len(name)) + name.encode() + size + body
+
+    axis = {"Origin": 0.0, "Scale": 0.25, "Units": "nm"}
+    data = {"Calibrations": {"Brightness": axis, "Dimension": [axis, axis]}, "Data": pixels}
+    data |= {"DataType": 10, "Dimensions": list(pixels.shape[::-1])}
+    root = group(
+        {
+            "ImageList": [{"ImageData": data, "ImageTags": {"A": 0}, "Name": "a"}],
+            "DocumentObjectList": [{"A": 0}],
+        }
+    )
+    path.write_bytes(struct.pack(f">I{word}I", version, len(root), 1) + root + bytes(8))
+    return path
+
+
 def write_lif(path, planes, dimension, attachment=""):
     """Pixels of 0.5 µm. `dimension` is 3 for planes that are 2 µm apart, and 10 for tiles."""
     n, h, w = planes.shape

@@ -104,7 +104,7 @@ def test_an_info_bar_is_no_data(tmp_path, code, text):
 
 
 def test_gdals_fill_value_is_no_data(tmp_path):
-    pixels = np.where(VOLUME[0] < 50, -9999, VOLUME[0]).astype("f4")
+    pixels = np.where(VOLUME[0] < 50, -9999, VOLUME[0].astype("f4"))
     tifffile.imwrite(tmp_path / "a.tif", pixels, extratags=[(42113, "s", 0, "-9999", True)])
     assert_array_equal(no_data_of(read_image(tmp_path / "a.tif"))[0], VOLUME[0] < 50)
 

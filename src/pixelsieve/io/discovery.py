@@ -6,17 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.io.formats import inner_paths, read_raw
 from pixelsieve.io.paths import (
     FORMATS,
     PathLike,
     image_files,
     is_zarr,
     natural_key,
+    split_inner,
     visible_entries,
 )
 
 
-def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -> list[Path]:
+def find_images(
+    paths: PathLike | Iterable[PathLike], recursive: bool = False, scenes: bool = False
+) -> list[Path]:
     """List the images that files and folders stand for.
 
     Parameters
@@ -27,6 +31,8 @@ def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -
         them. Any other path is listed as it is, so that a batch can report a bad file and go on.
     recursive
         Search other subfolders too.
+    scenes
+        List each image of a file or plate that holds several, as `images_in` does.
 
     Returns
     -------
@@ -40,6 +46,8 @@ def find_images(paths: PathLike | Iterable[PathLike], recursive: bool = False) -
     """
     files = [file for path in _as_paths(paths) for file in _expanded(path, recursive)]
     found = _first_files(files)
+    if scenes:
+        found = [image for path in dict.fromkeys(found) for image in images_in(path)]
     return sorted({path.resolve(): path for path in found}.values(), key=natural_key)
 
 
@@ -65,6 +73,53 @@ def unread_files(
     given = _as_paths(paths)
     unread = {file for path in given for file in _unread(path, recursive, stack)}
     return sorted(unread - set(given), key=natural_key)
+
+
+def images_in(path: PathLike) -> list[Path]:
+    """List the scenes of a file, or the wells and fields of an OME-Zarr plate.
+
+    Parameters
+    ----------
+    path
+        Any image.
+
+    Returns
+    -------
+    list of Path
+        Paths for `read_image`, such as ``a.czi/1`` or ``plate.zarr/B/3/0``. Only `path` itself
+        if it holds one image, or cannot be read.
+    """
+    inner: list[str] = []
+    with suppress(InputError), as_input_error(path):
+        inner = inner_paths(Path(path)) if Path(path).exists() else []
+    return [Path(path, one) for one in inner] if len(inner) > 1 else [Path(path)]
+
+
+def source_files(path: PathLike) -> list[Path]:
+    """List the other files that an image's pixels come from.
+
+    Parameters
+    ----------
+    path
+        Any image.
+
+    Returns
+    -------
+    list of Path
+        The other parts of an OME-TIFF, the targets of HDF5 links, or a header's data file. There
+        are none for an image that cannot be read.
+    """
+    with suppress(InputError), as_input_error(path):
+        file, inner = split_inner(Path(path))
+        kind = FORMATS.get(file.suffix.lower()) if file.is_file() else None
+        if kind == "tiff":
+            from pixelsieve.io.formats.tiff_series import other_files
+
+            return other_files(file)
+        if kind in {"hdf5", "nrrd", "metaimage", "raw_volume"}:
+            linked = read_raw(file, inner, lazy=True).linked
+            return sorted({other for other in linked if not other.samefile(file)})
+    return []
 
 
 def label_images(path: PathLike) -> list[Path]:
@@ -104,7 +159,9 @@ def _unread(folder: Path, recursive: bool, stack: bool) -> list[Path]:
 
         with suppress(InputError):  # reported when the folder is read
             read = dict.fromkeys(slice_files(folder)[0].flat, "slices")
-    found = [path for path in entries if not path.is_dir() and path not in read]
+    headers = [path for path in read if path.suffix.lower() in {".vgi", ".mhd", ".nhdr"}]
+    used = {*read, *(file for header in headers for file in source_files(header))}
+    found = [path for path in entries if not path.is_dir() and path not in used]
     deeper = [path for path in entries if recursive and not path.is_symlink()]
     return found + [file for child in deeper for file in _unread(child, recursive, stack)]
 

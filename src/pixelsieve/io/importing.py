@@ -1,4 +1,4 @@
-"""Take over strokes and classes from ilastik and Labkit."""
+"""Take over strokes and classes from ilastik, Labkit, Fiji and QuPath."""
 
 import itertools
 import os
@@ -13,7 +13,7 @@ from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import Image
 from pixelsieve.io._subprocess import read_in_child
-from pixelsieve.io.importers import labkit, lanes
+from pixelsieve.io.importers import labkit, lanes, shapes
 from pixelsieve.io.importers.base import ListedStrokes
 from pixelsieve.io.paths import IMPORTERS
 from pixelsieve.io.reading import read_beside, read_coloured_labels, read_image
@@ -35,12 +35,13 @@ class ImportedStrokes:
 def import_strokes(
     path: str | os.PathLike[str], image: Image | None = None, index: int | None = None
 ) -> ImportedStrokes:
-    """Read the strokes of an ilastik ``.ilp`` project or a Labkit ``.labeling`` file.
+    """Read the strokes of another program.
 
     Parameters
     ----------
     path
-        The other program's file.
+        An ilastik ``.ilp``, a Labkit ``.labeling``, Fiji's ``.roi`` or ``.zip`` of ROIs, or
+        QuPath's ``.geojson``. The last two need `image`.
     image
         The image that was painted on. The strokes get its shape and its order of axes.
     index
@@ -61,9 +62,12 @@ def import_strokes(
     file = Path(path)
     if file.suffix.lower() not in IMPORTERS:
         raise InputError(
-            f"Cannot import strokes from {file}. Give an ilastik .ilp or a Labkit .labeling file."
+            f"Cannot import strokes from {file}. Give an ilastik .ilp, a Labkit .labeling, "
+            "a Fiji ROI set or a GeoJSON file."
         )
     with as_input_error(file):
+        if IMPORTERS[file.suffix.lower()] in {"fiji", "qupath"}:
+            return _from_shapes(file, image)
         listed = _listed(file, image, index)
         if image is None and listed.shape is None and listed.source:
             image = _linked_image(file, listed.source)
@@ -71,6 +75,40 @@ def import_strokes(
     usual = default_colours(listed.names)
     colours = {class_id: listed.colours.get(class_id, usual[class_id]) for class_id in usual}
     return ImportedStrokes(strokes, listed.names, colours, listed.source)
+
+
+def strokes_from_shapes(
+    drawn: Sequence[shapes.Shape], image: Image, source: str
+) -> ImportedStrokes:
+    """Paint shapes, such as those of a napari Shapes layer.
+
+    Parameters
+    ----------
+    drawn
+        The shapes, in the image's pixels.
+    image
+        The image that they were drawn on.
+    source
+        What messages call them.
+
+    Returns
+    -------
+    ImportedStrokes
+        The pixels whose centres lie in a shape get its class.
+    """
+    strokes, names = shapes.painted(drawn, image, source)
+    stated = {shape.name: shape.colour for shape in drawn if shape.colour}
+    colours = {i: stated.get(names[i], usual) for i, usual in default_colours(names).items()}
+    return ImportedStrokes(replace(image.like(strokes), name=source), names, colours, None)
+
+
+def _from_shapes(file: Path, image: Image | None) -> ImportedStrokes:
+    if image is None:
+        raise InputError(f"{file} does not state the size of its image. Give the image as well.")
+    if file.suffix.lower() == ".geojson":
+        return strokes_from_shapes(shapes.read_geojson(file), image, file.name)
+    planar_channels = 1 if image.axes.endswith("C") else image.size("C")
+    return strokes_from_shapes(shapes.read_rois(file, planar_channels), image, file.name)
 
 
 def labels_for(

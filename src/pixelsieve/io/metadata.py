@@ -29,11 +29,14 @@ class PlacedImage(Image):
     orientation
         A 3 x 3 matrix whose columns are the directions of X, Y and Z in DICOM's patient space
         (left, posterior, superior). It takes the origin, as X, Y and Z, into that space.
+    depth
+        The origin along Z of an image that has no Z axis.
     time_axis
         The first time point, the step and their unit, as an OME-Zarr spells them.
     """
 
     orientation: np.ndarray | None = None
+    depth: float = 0.0
     time_axis: tuple[float, float, str | None] | None = None
 
 
@@ -51,6 +54,7 @@ def to_image(raw: RawImage, axes: str, name: str) -> Image:
         fields["time_axis"] = (raw.origin["T"].size, *raw.sizes["T"])
     if raw.orientation is not None:
         fields["orientation"] = raw.orientation
+        fields["depth"] = raw.origin["Z"].size if "Z" in raw.origin else 0.0
     kind = PlacedImage if fields.keys() & {"time_axis", "orientation"} else Image
     return kind(raw.data, axes, spacing, units, name, **fields)
 

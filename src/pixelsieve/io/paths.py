@@ -31,13 +31,35 @@ FORMATS = (
     )
     | dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm"], "picture")
     | dict.fromkeys([".dcm", ".dicom", ".ima"], "dicom")
-    | dict.fromkeys([".h5", ".hdf5", ".hdf"], "hdf5")
+    | dict.fromkeys([".h5", ".hdf5", ".hdf", ".nxs", ".nx"], "hdf5")
+    | dict.fromkeys([".mrc", ".mrcs", ".rec", ".st", ".ali", ".map", ".ccp4"], "mrc")
+    | dict.fromkeys([".nii", ".nii.gz"], "nifti")
+    | dict.fromkeys([".nrrd", ".nhdr"], "nrrd")
+    | dict.fromkeys([".mha", ".mhd"], "metaimage")
+    | dict.fromkeys([".txm", ".txrm"], "txm")
+    | dict.fromkeys([".dm3", ".dm4"], "gatan")
+    | {".vgi": "raw_volume"}
     | dict.fromkeys(VENDOR_PLUGINS, "vendor")
 )
 """The module of `pixelsieve.io.formats` that reads each ending."""
 
-IMPORTERS = {".ilp": "ilastik", ".labeling": "labkit"}
+IMPORTERS = {
+    ".ilp": "ilastik",
+    ".labeling": "labkit",
+    ".roi": "fiji",
+    ".zip": "fiji",
+    ".geojson": "qupath",
+}
 """The program whose strokes each ending holds."""
+
+
+def ending(path: Path) -> str:
+    """A file's ending in lower case, as `FORMATS` has it.
+
+    >>> ending(Path("a.ome.TIF")), ending(Path("a.nii.gz"))
+    ('.tif', '.nii.gz')
+    """
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
 
 
 def is_zarr(folder: Path) -> bool:
@@ -47,10 +69,15 @@ def is_zarr(folder: Path) -> bool:
 
 def file_format(path: Path) -> str | None:
     """The format of a file, or None if it is no image. DICOM files often have no ending."""
-    if known := FORMATS.get(path.suffix.lower()):
+    if known := FORMATS.get(ending(path)):
         return known
     with path.open("rb") as file:
-        return "dicom" if file.read(132)[128:] == b"DICM" else None
+        start = file.read(132)
+    # Without a preamble, DICOM starts with a tag of group 2 or 8, and a type or a short length.
+    is_bare = re.match(rb"[\2\10]\0[\0-\30]\0([A-Z]{2}|[\2-\200]\0\0\0)", start)
+    return (
+        "dicom" if start[128:] == b"DICM" or (is_bare and not path.suffix[1:].isalpha()) else None
+    )
 
 
 def natural_key(path: Path) -> tuple[list[list[str | int]], str]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,8 @@ class RawImage:
         The least and the greatest value that stands for no-data.
     missing
         The boxes that hold no data, as an (n, ndim, 2) array of starts and stops.
+    linked
+        Other files that the pixels or their geometry come from.
     n_levels
         The number of levels in the file's pyramid.
     """
@@ -79,6 +82,7 @@ class RawImage:
     orientation: np.ndarray | None = None
     padding: tuple[float, float] | None = None
     missing: np.ndarray | None = None
+    linked: tuple[Path, ...] = ()
     n_levels: int = 1
 
     def without(self, spans: Mapping[str, Any]) -> "RawImage":

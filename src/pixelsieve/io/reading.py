@@ -11,6 +11,7 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.io import paths
+from pixelsieve.io.coarser import downsampled
 from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
 from pixelsieve.io.lazy_arrays import as_dask
@@ -36,7 +37,8 @@ def read_image(
     axes
         Axes in place of the file's, such as ``"TYX"``. Those of length 1 may be left out.
     level
-        The level of the file's pyramid, from 0 for the full resolution.
+        The level of the file's pyramid, from 0 for the full resolution. Each level beyond those
+        that the file stores halves Y and X again.
 
     Returns
     -------
@@ -181,13 +183,17 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
 def _read(
     path: Path, lazy: bool, axes: str | None, labels: bool, level: int
 ) -> tuple[Image, RawImage]:
+    if level < 0:
+        raise InputError(f"There is no level {level}. Give 0 for the full resolution, or more.")
     with as_input_error(path):
         outer, inner = paths.split_inner(path)
         outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
         name = f"{outer.name}/{inner}" if inner else outer.name
         raw = read_raw(outer, inner, lazy, labels, level)
         raw = _simplified(raw, axes and axes.upper(), labels, name)
-        return to_image(raw, resolve_axes(raw.axes, raw.data.shape, name), name), raw
+        image = to_image(raw, resolve_axes(raw.axes, raw.data.shape, name), name)
+        halvings = level - raw.n_levels + 1
+        return downsampled(image, 2**halvings, labels) if halvings > 0 else image, raw
 
 
 def _loaded(image: Image, lazy: bool) -> Image:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -13,11 +14,12 @@ from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import as_dask
-from pixelsieve.io.paths import is_zarr
+from pixelsieve.io.paths import ending, is_zarr
 from pixelsieve.progress import Progress, silent
 from pixelsieve.storage.atomic import replacing
 
 WRITERS = {".tif": "ome_tiff", ".tiff": "ome_tiff", ".png": "png", ".zarr": "ome_zarr"}
+WRITERS |= {".mrc": "mrc", ".nii": "nifti", ".nii.gz": "nifti", ".nrrd": "nrrd"}
 """The module of `pixelsieve.io.writers` that writes each ending."""
 
 
@@ -36,7 +38,7 @@ def write_image(
     ----------
     path
         Its ending chooses the format: ``.tif`` or ``.tiff`` for OME-TIFF, ``.zarr`` for OME-Zarr
-        with a pyramid, or ``.png``.
+        with a pyramid, ``.png``, or for one volume ``.mrc``, ``.nii``, ``.nii.gz`` or ``.nrrd``.
     image
         Its axes are stored in the order that the format prescribes.
     colours
@@ -51,9 +53,16 @@ def write_image(
     """
     target = Path(path)
     _check(target, colours)
+    with writing_to(target) as temporary:
+        write_in_place(temporary, image, colours, progress)
+
+
+@contextmanager
+def writing_to(target: Path) -> Iterator[Path]:
+    """Yield a path that takes the place of `target` once it is whole, or raise `InputError`."""
     try:
         with replacing(target) as temporary:
-            write_in_place(temporary, image, colours, progress)
+            yield temporary
     except OSError as error:
         raise InputError(
             f"Cannot write {target}: {error.strerror or error}. "
@@ -62,17 +71,25 @@ def write_image(
 
 
 def write_in_place(
-    path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress = silent
+    path: Path,
+    image: Image,
+    colours: Mapping[int, str] | None,
+    progress: Progress = silent,
+    keep_type: bool = False,
 ) -> None:
-    """The work of `write_image`, for a caller that keeps the file out of view until it is whole."""
-    writer = import_module(f"pixelsieve.io.writers.{WRITERS[path.suffix.lower()]}")
-    writer.write(path, _storable(image, labels=colours is not None), colours, progress)
+    """The work of `write_image`, for a caller that keeps the file out of view until it is whole.
+
+    With `keep_type`, integers are not narrowed to the values that this image happens to hold.
+    """
+    writer = import_module(f"pixelsieve.io.writers.{WRITERS[ending(path)]}")
+    writer.write(path, _storable(image, colours is not None, keep_type), colours, progress)
 
 
 def _check(target: Path, colours: Mapping[int, str] | None) -> None:
-    if target.suffix.lower() not in WRITERS:
+    if ending(target) not in WRITERS:
         raise InputError(
-            f"Cannot write {target}: its ending names no format. Use .ome.tif, .ome.zarr or .png."
+            f"Cannot write {target}: its ending names no format. "
+            "Use .ome.tif, .ome.zarr, .png, .mrc, .nii.gz or .nrrd."
         )
     if target.is_dir() and not is_zarr(target) and any(target.iterdir()):
         raise InputError(f"Cannot write {target}: it is a folder of other files. Use another name.")
@@ -83,7 +100,7 @@ def _check(target: Path, colours: Mapping[int, str] | None) -> None:
             )
 
 
-def _storable(image: Image, labels: bool) -> Image:
+def _storable(image: Image, labels: bool, keep_type: bool) -> Image:
     """The same values in a type that all formats and viewers know."""
     data, dtype = image.data, np.dtype(image.data.dtype)
     if labels and dtype.kind == "f":
@@ -93,7 +110,9 @@ def _storable(image: Image, labels: bool) -> Image:
         )
     data = data if isinstance(data, np.ndarray) else as_dask(data)
     narrow = labels and dtype.itemsize > 1 and isinstance(data, np.ndarray)
-    if dtype.kind in "iu" and (narrow or dtype.itemsize == 8):
+    if keep_type:
+        dtype = np.dtype(f"{dtype.kind}4") if dtype.kind in "iu" and dtype.itemsize == 8 else dtype
+    elif dtype.kind in "iu" and (narrow or dtype.itemsize == 8):
         low, high = int(data.min()), int(data.max())
         dtype = np.min_scalar_type(high if low >= 0 else min(low, -high - 1))
     dtype = np.dtype({"bool": "u1", "float16": "f4"}.get(dtype.name, dtype.name))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pixelsieve.errors import InputError
 from pixelsieve.io import paths
+from pixelsieve.io.formats import skyscan
 from pixelsieve.io.raw_image import RawImage
 from pixelsieve.io.units import spacing_of
 
@@ -17,16 +18,19 @@ from pixelsieve.io.units import spacing_of
 def read_raw(
     path: Path, inner: str = "", lazy: bool = False, labels: bool = False, level: int = 0
 ) -> RawImage:
-    """Open a file or a folder, or the image `inner` in it, with the reader of its format."""
+    """Open a file or a folder, or the image `inner` in it, with the reader of its format.
+
+    A `level` beyond the file's pyramid gives its coarsest.
+    """
     kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else _format(path)
-    if inner and kind in {"picture", "slices"}:
+    if inner and kind in {"picture", "slices", "mrc", "nifti", "nrrd", "metaimage", "txm"}:
         raise FileNotFoundError("there is no such file or folder")
     read = import_module(f"{__name__}.{kind}").read
     lazy = lazy or level != 0
     raw: RawImage = read(path, lazy, labels) if kind == "slices" else read(path, inner, lazy)
-    if level not in range(raw.n_levels):
-        raise InputError(f"{path} has no level {level}. Give one from 0 to {raw.n_levels - 1}.")
-    if level:
+    if kind in {"tiff", "picture"}:
+        raw = skyscan.described(raw, path)
+    if level := min(level, raw.n_levels - 1):
         has_spacing = spacing_of("ZYX", raw.sizes, raw.calibrated)[0] is not None
         raw = replace(read(path, inner, lazy, level), calibrated=has_spacing)
         if not has_spacing:  # Twice a placeholder is no pixel size either.
@@ -40,15 +44,23 @@ def read_raw(
     return replace(raw, missing=None) if labels else raw
 
 
+def inner_paths(path: Path) -> list[str]:
+    """The paths inside a file or folder of the images that it holds, if its format has such."""
+    reader = import_module(f"{__name__}.{_format(path)}")
+    return reader.inner_paths(path) if hasattr(reader, "inner_paths") else []
+
+
 def _format(path: Path) -> str:
     if not path.is_file():
         if paths.is_zarr(path):
             return "ome_zarr"
         return "dicom" if "dicom" in paths.image_files(path).values() else "slices"
+    if path.suffix.lower() in {".raw", ".vol", ".bin"}:
+        return "raw_volume"
     if (kind := paths.file_format(path)) is None:
         raise InputError(
             f"Cannot read {path}: its ending is not that of an image. Give TIFF, PNG, JPEG, "
-            "OME-Zarr, DICOM, HDF5, CZI, ND2 or LIF."
+            "OME-Zarr, DICOM, HDF5, MRC, NIfTI, NRRD, MetaImage, TXM, DM3, CZI, ND2 or LIF."
         )
     if kind in {"tiff", "picture"}:  # These are often saved under each other's endings.
         with path.open("rb") as file:

@@ -14,6 +14,7 @@ from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.missing import missing_chunks, uncovered
 from pixelsieve.io.raw_image import RawImage, axis_letters, tagged_axes
+from pixelsieve.io.units import Length
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,45 @@ def _describe(path: Path, inner: str) -> RawImage:
         sizes = lengths("XYZ", np.ravel(dataset.attrs.get("element_size_um", []))[::-1], "µm")
         fill = [float(value) for value in np.ravel(dataset.attrs.get("_FillValue", []))]
         padding = (fill[0], fill[0]) if fill else None
-        return RawImage(source, _axes(dataset), sizes, padding=padding, missing=_missing(dataset))
+        parent = file[inner.rpartition("/")[0] or "/"]
+        sizes = sizes or _nexus_sizes(parent, dataset.ndim)
+        missing, linked = _missing(dataset), [Path(dataset.file.filename)]
+        linked += [place for place, _ in _sources(dataset)] if dataset.is_virtual else []
+        return RawImage(
+            source, _axes(dataset), sizes, padding=padding, missing=missing, linked=tuple(linked)
+        )
+
+
+def _texts(node: Any, attribute: str) -> list[str]:
+    values = np.ravel(node.attrs.get(attribute, [])).tolist()
+    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+
+
+def _nexus_signal(file: Any, found: list[str]) -> list[str]:
+    """The dataset that NeXus names as the default, or else the signals of all its groups."""
+    group, path = file, ""
+    for _ in range(8):
+        for name in _texts(group, "default")[:1]:
+            group, path = group.get(name, group), f"{path}{name}/"
+    if default := [path + name for name in _texts(group, "signal") if _is_image(group.get(name))]:
+        return default
+    parts = (name.rpartition("/") for name in found)
+    return [a + b + c for a, b, c in parts if c in _texts(file[a or "/"], "signal")]
+
+
+def _nexus_sizes(group: Any, ndim: int) -> dict[str, Length]:
+    """The steps of the group's evenly spaced axes."""
+    names, sizes = _texts(group, "axes"), {}
+    for axis, name in zip("XYZ", names[::-1] if len(names) == ndim else [], strict=False):
+        if (
+            isinstance(ticks := group.get(name), h5py.Dataset)
+            and ticks.ndim == 1
+            and len(ticks) > 1
+        ):
+            steps = np.abs(np.diff(ticks[()].astype(float)))
+            if np.ptp(steps) < 0.01 * steps.mean():
+                sizes |= lengths(axis, [f"{steps.mean():.7g}"], "".join(_texts(ticks, "units")))
+    return sizes
 
 
 def _is_image(node: Any) -> bool:
@@ -73,11 +112,11 @@ def _chosen(path: Path, file: Any, inner: str) -> str:
     found = dict(_walk(file, "", {file["/"]}))
     if not found:
         raise InputError(f"There is no image in {path}. Give a file with a 2D or larger dataset.")
-    if len(found) == 1 and not inner:
-        (inner,) = found
+    if not inner and len(main := _nexus_signal(file, list(found)) or list(found)) == 1:
+        (inner,) = main
     if isinstance(link := found.get(inner), h5py.ExternalLink):
         raise _lacks(path, link.filename, link.path)
-    if inner in found:
+    if inner and _is_image(file.get(inner)):
         return inner
     problem = f"has no image {inner!r}" if inner else f"holds {len(found)} images"
     choices = ", ".join(f"{path.name}/{name}" for name in list(found)[:8])
@@ -109,15 +148,22 @@ def _missing(dataset: Any) -> np.ndarray | None:
     return missing_chunks(stored, chunks, dataset.shape)
 
 
-def _unmapped(dataset: Any) -> np.ndarray | None:
-    path, sources = Path(dataset.file.filename), dataset.virtual_sources()
-    for name, inner in {(source.file_name, source.dset_name) for source in sources}:
+def _sources(dataset: Any) -> Iterator[tuple[Path, str]]:
+    """The files and the datasets in them that a virtual dataset is made of."""
+    path = Path(dataset.file.filename)
+    for name, inner in {(one.file_name, one.dset_name) for one in dataset.virtual_sources()}:
         places = [path] if name == "." else [path.parent / name, path.parent / Path(name).name]
         if (place := next(filter(Path.is_file, places), None)) is None:
             raise _lacks(path, name, inner)
+        yield place, inner
+
+
+def _unmapped(dataset: Any) -> np.ndarray | None:
+    for place, inner in _sources(dataset):
         with h5py.File(place, "r") as file:
             if file.get(inner) is None or _missing(file[inner]) is not None:
-                raise _lacks(path, name, inner)
+                raise _lacks(Path(dataset.file.filename), place.name, inner)
+    sources = dataset.virtual_sources()
     bounds = np.array([source.vspace.get_select_bounds() for source in sources], np.int64)
     first_and_last = bounds.reshape(-1, 2, dataset.ndim).swapaxes(1, 2)
     return uncovered(first_and_last + np.array([0, 1]), dataset.shape)

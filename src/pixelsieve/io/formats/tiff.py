@@ -8,6 +8,7 @@ import numpy as np
 import tifffile
 
 from pixelsieve.io.formats import imagej, ome_xml, tiff_makers
+from pixelsieve.io.formats.tiff_series import inner_paths as inner_paths
 from pixelsieve.io.formats.tiff_series import opened
 from pixelsieve.io.formats.tiff_tiles import missing_tiles, tiff_source
 from pixelsieve.io.raw_image import RawImage, has_narrow_end

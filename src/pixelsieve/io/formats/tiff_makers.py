@@ -1,24 +1,58 @@
 """What the makers of electron microscopes and slide scanners put in a TIFF's private tags."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
+from xml.etree import ElementTree
 
+from pixelsieve.io.metadata import lengths
 from pixelsieve.io.raw_image import RawImage
 
 _TESCAN_TAG = 50431
 
 
 def described(raw: RawImage, tiff: Any) -> RawImage:
-    """Mark an information bar as no-data."""
+    """Take the maker's pixel size and channels' names, and mark an information bar as no-data."""
     page = tiff.pages.first
-    rows = page.imagelength
+    rows, unit = page.imagelength, "nm"
+    sizes: list[float | None] = []
     if tiff.is_fei:
         fei = tiff.fei_metadata
         bar = fei.get("PrivateFei", {}).get("DatabarHeight") or 0
         rows = fei.get("Image", {}).get("ResolutionY") or rows - bar
+        sizes = _nanometres(fei.get("Scan", {}).get(key) for key in ("PixelWidth", "PixelHeight"))
     elif _TESCAN_TAG in page.tags:
-        rows -= int(_number(page.tags.valueof(_TESCAN_TAG), "ImageStripSize") or 0)
+        text = page.tags.valueof(_TESCAN_TAG)
+        rows -= int(_number(text, "ImageStripSize") or 0)
+        sizes = _nanometres(_number(text, f"PixelSize{axis}") for axis in "XY")
+    elif tiff.is_sem:
+        sizes, unit = _zeiss(tiff.sem_metadata, page.imagewidth)
+    elif tiff.is_svs:
+        sizes, unit = [_number(page.description, "MPP")] * 2, "µm"
+    elif tiff.is_bif:
+        sizes, unit = [_number(page.tags.valueof("XMP", ""), "ScanRes")] * 2, "µm"
+    elif tiff.is_qpi and raw.axes.startswith("C"):
+        texts = (tiff.pages[n].aspage().description for n in range(raw.data.shape[0]))
+        raw = replace(
+            raw, channel_names=[ElementTree.fromstring(t).findtext("Name") for t in texts]
+        )
+    if sizes and all(sizes):
+        raw = replace(raw, sizes=raw.sizes | lengths("XY", sizes, unit), calibrated=True)
     return raw.without({"Y": (rows, page.imagelength)}) if 0 < rows < page.imagelength else raw
+
+
+def _nanometres(metres: Iterable[float | None]) -> list[float | None]:
+    return [float(f"{size * 1e9:.9g}") if size else None for size in metres]
+
+
+def _zeiss(entries: dict[str, Any], width: int) -> tuple[list[float | None], str]:
+    """The older of its two entries is for a scan that is 1024 pixels wide."""
+    for key, factor in (("ap_image_pixel_size", 1), ("ap_pixel_size", 1024 / width)):
+        if len(entries.get(key, ())) == 3:
+            _, size, unit = entries[key]
+            return [size * factor] * 2, unit
+    return [], "nm"
 
 
 def _number(text: str | bytes, key: str) -> float | None:

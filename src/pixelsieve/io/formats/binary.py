@@ -1,0 +1,71 @@
+"""Pixels that lie in one run of bytes, plain or compressed. The volume formats share these."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
+
+_decoding = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class _Mapped(Source):
+    stored: np.dtype
+    offset: int
+
+    def read(self, region: Slices) -> np.ndarray:
+        # Mapped anew each time, so that the pages that were read do not stay in the process.
+        whole = np.memmap(self.name, self.stored, "r", self.offset, self.shape)
+        return np.array(whole[region], self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class _Decoded(Source):
+    decode: Callable[[], np.ndarray]
+    cache: list[np.ndarray] = field(default_factory=list)
+
+    def read(self, region: Slices) -> np.ndarray:
+        with _decoding:
+            if not self.cache:
+                self.cache.append(self.decode().reshape(self.shape))
+        return self.cache[0][region]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"cache": []}
+
+
+def mapped(path: Path, shape: Sequence[int], dtype: Any, offset: int) -> Source:
+    """Uncompressed pixels in C order, from `offset` on, or at the file's end if that is -1."""
+    stored, shape = np.dtype(dtype), tuple(map(int, shape))
+    spare = existing(path).stat().st_size - math.prod(shape) * stored.itemsize
+    if spare < max(offset, 0):
+        raise ValueError(f"{path.name} is too short for {shape} pixels of {stored.name}")
+    start = spare if offset == -1 else offset
+    return _Mapped(str(path), shape, stored.newbyteorder("="), _chunks(shape), stored, start)
+
+
+def decoded(
+    path: Path, shape: Sequence[int], dtype: Any, decode: Callable[[], np.ndarray]
+) -> Source:
+    """Pixels that can only be decoded whole, which happens once, when they are first read."""
+    shape = tuple(map(int, shape))
+    return _Decoded(str(path), shape, np.dtype(dtype).newbyteorder("="), _chunks(shape), decode)
+
+
+def existing(data_file: Path) -> Path:
+    """The file that a header names, if it is there."""
+    if not data_file.is_file():
+        raise InputError(f"The data file {data_file} is missing. Copy it beside its header.")
+    return data_file
+
+
+def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    has_samples = len(shape) > 2 and shape[-1] <= 4
+    return (*plane_chunks(shape[:-1]), shape[-1]) if has_samples else plane_chunks(shape)

@@ -1,0 +1,49 @@
+"""NIfTI 1 and 2."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+
+from pixelsieve.errors import UnsupportedError
+from pixelsieve.io.formats.binary import decoded
+from pixelsieve.io.geometry import RAS_TO_LPS, placed
+from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
+from pixelsieve.io.metadata import lengths, with_note
+from pixelsieve.io.raw_image import CREATOR, RawImage
+
+
+@dataclass(frozen=True, eq=False)
+class _NiftiSource(Source):
+    proxy: Any
+
+    def read(self, region: Slices) -> np.ndarray:
+        return np.array(self.proxy[region[::-1]].T, self.dtype)
+
+
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
+    """Open a volume with its values scaled. Without a unit it is in mm, as ITK takes it."""
+    file: Any = nibabel.load(path, mmap=False)
+    proxy, header, shape = file.dataobj, file.header, file.shape[::-1]
+    if proxy.dtype.kind not in "iuf":
+        raise UnsupportedError("colour or complex voxels", "Save each component by itself.")
+    dtype = np.dtype(proxy.dtype.name if (proxy.slope, proxy.inter) == (1, 0) else "f4")
+    data: Source = _NiftiSource(str(path), shape, dtype, plane_chunks(shape), proxy)
+    if path.suffix.lower() == ".gz":
+        data = decoded(path, shape, dtype, partial(np.asarray, data))
+    space, time = header.get_xyzt_units()
+    unit, zooms = "mm" if space == "unknown" else space, header.get_zooms()
+    sizes = lengths("XYZ", [f"{z:.7g}" for z in zooms], unit) | lengths("T", zooms[3:], time)
+    raw = RawImage(data, "??CTZYX"[-len(shape) :], sizes)
+    if header["sform_code"] or header["qform_code"]:
+        affine = RAS_TO_LPS @ file.affine
+        raw = placed(raw, affine[:3, :3], affine[:3, 3], unit)
+    for extension in header.extensions:
+        if extension.content.startswith(CREATOR.encode()):
+            note = json.loads(extension.content[len(CREATOR) :].rstrip(b"\0"))
+            raw = replace(with_note(raw, note), calibrated=space != "unknown")
+    return raw

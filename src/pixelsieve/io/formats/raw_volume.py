@@ -1,0 +1,65 @@
+"""Bare voxels, whose shape and type are in a VGStudio ``.vgi`` header or given in the path."""
+
+import math
+import re
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.io.formats.binary import mapped
+from pixelsieve.io.metadata import lengths
+from pixelsieve.io.raw_image import RawImage
+
+_LAYOUT = re.compile(r"(\d+(?:x\d+){1,2})-(u?int(?:8|16|32)|float(?:32|64))(be)?(?:\+(\d+))?")
+_KINDS = {"unsigned integer": "u", "signed integer": "i", "integer": "i", "float": "f"}
+
+
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
+    """Open a header, the data file beside one, or ``file.raw/ZxYxX-type[be][+header bytes]``."""
+    if (
+        not inner
+        and (
+            header := path.with_suffix(".vgi") if path.suffix.lower() != ".vgi" else path
+        ).is_file()
+    ):
+        return _with_header(header)
+    if not (layout := _LAYOUT.fullmatch(inner)):
+        raise InputError(
+            f"{path} has no .vgi header to say its shape and type. Add them to its path, with the "
+            f"planes first, as in {path.name}/500x1024x2048-uint16."
+        )
+    shape, offset = list(map(int, layout[1].split("x"))), int(layout[4] or 0)
+    dtype = np.dtype(layout[2]).newbyteorder(">" if layout[3] else "<")
+    if (wanted := offset + math.prod(shape) * dtype.itemsize) != path.stat().st_size:
+        raise InputError(
+            f"{path} has {path.stat().st_size} bytes, but {inner} takes {wanted}. "
+            "Check the shape and the type."
+        )
+    return RawImage(mapped(path, shape, dtype, offset), "ZYX"[-len(shape) :])
+
+
+def _with_header(path: Path) -> RawImage:
+    sections: dict[str, dict[str, str]] = {}
+    entries: dict[str, str] = {}
+    for line in map(str.strip, path.read_text("latin-1").splitlines()):
+        if line.startswith(("[", "{")):
+            entries = sections.setdefault(line.strip("[]").lower(), {})
+        key, _, value = line.partition("=")
+        entries.setdefault(key.strip().lower(), value.strip())
+    if "file2" in sections:
+        raise InputError(f"{path} lists several data files. Export the volume as one raw file.")
+    file, geometry = (
+        sections.get("representation", {}) | sections["file1"],
+        sections.get("geometry", {}),
+    )
+    holder = path.parent / PureWindowsPath(file["name"]).name
+    renamed = (path.with_suffix(ending) for ending in (".vol", ".raw"))
+    holder = next(filter(Path.is_file, [holder, *renamed]), holder)
+    order = ">" if "big" in file.get("endian", "").lower() else "<"
+    dtype = f"{order}{_KINDS[file['datatype'].lower()]}{-(-int(file['bitsperelement']) // 8)}"
+    data = mapped(
+        holder, list(map(int, file["size"].split()))[::-1], dtype, int(file.get("skipheader", 0))
+    )
+    sizes = lengths("XYZ", geometry.get("resolution", "").split(), geometry.get("unit", "mm"))
+    return RawImage(data, "ZYX", sizes, linked=(path, holder))

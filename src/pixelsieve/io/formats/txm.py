@@ -1,0 +1,45 @@
+"""Zeiss Xradia's reconstructions (TXM) and projections (TXRM): OLE, with a stream per plane."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import olefile
+
+from pixelsieve.errors import UnsupportedError
+from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+from pixelsieve.io.metadata import lengths
+from pixelsieve.io.raw_image import RawImage
+
+_TYPES = {3: "u1", 5: "<u2", 10: "<f4"}
+
+
+@dataclass(frozen=True, eq=False)
+class _TxmSource(Source):
+    def read(self, region: Slices) -> np.ndarray:
+        block = np.empty(region_shape(region), self.dtype)
+        with olefile.OleFileIO(self.name) as file:
+            for plane, z in zip(block, range(self.shape[0])[region[0]], strict=True):
+                stream = file.openstream(f"ImageData{z // 100 + 1}/Image{z + 1}").read()
+                plane[...] = np.frombuffer(stream, self.dtype).reshape(self.shape[1:])[region[1:]]
+        return block
+
+
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
+    """Open the stored values. Projections are along T, and are not divided by their reference."""
+    with olefile.OleFileIO(str(path)) as file:
+
+        def info(name: str, kind: str = "<u4") -> Any:
+            return np.frombuffer(file.openstream(f"ImageInfo/{name}").read(4), kind)[0].item()
+
+        shape, code = (
+            tuple(map(info, ["NoOfImages", "ImageHeight", "ImageWidth"])),
+            info("DataType"),
+        )
+        size = f"{info('PixelSize', '<f4'):.7g}" if file.exists("ImageInfo/PixelSize") else 0
+    if code not in _TYPES:
+        raise UnsupportedError(f"the Xradia data type {code}", "Export it as TIFF.")
+    source = _TxmSource(str(path), shape, np.dtype(_TYPES[code]), (1, *shape[1:]))
+    axes = "ZYX" if path.suffix.lower() == ".txm" else "TYX"
+    return RawImage(source, axes, lengths("ZYX", [size] * 3, "µm"))
