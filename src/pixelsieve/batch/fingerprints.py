@@ -22,7 +22,7 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.boxes import split, whole
 from pixelsieve.image.image import Image
 from pixelsieve.io import paths
-from pixelsieve.io.formats.tiff_series import other_files
+from pixelsieve.io.discovery import source_files
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.storage.atomic import replacing
@@ -88,7 +88,7 @@ def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
             kept = (f for f in inside if f.is_file() and not f.name.startswith(_DESKTOP_FILES))
             named = sorted((file.relative_to(outer).as_posix(), file) for file in kept)
         else:
-            linked = _linked_files(outer) if follow_links else []
+            linked = source_files(outer / inner) if follow_links else []
             named = [("", file) for file in sorted([outer, *linked])]
         found = [(name, file, file.stat()) for name, file in named]
     # The time of the last change of any kind is one that copying tools cannot set back.
@@ -96,11 +96,6 @@ def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
     newest = max((max(s.st_mtime_ns, s.st_ctime_ns) for _, _, s in found), default=0)
     files = [(name, file, status.st_size) for name, file, status in found]
     return Snapshot(path, inner, files, state, newest < time.time_ns() - _CLOCK_STEP_NS)
-
-
-def _linked_files(file: Path) -> list[Path]:
-    is_ome = file.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf"))
-    return other_files(file) if is_ome else []
 
 
 def _piece_digest(piece: tuple[Path, int, int]) -> str:
