@@ -1,6 +1,6 @@
 """How quickly the Segment widget answers a stroke, and whether its memory levels off.
 
-    xvfb-run -a -s "-screen 0 1920x1400x24" python benchmarks/live.py [latency] [huge] [memory]
+    xvfb-run -a -s "-screen 0 1920x1400x24" python benchmarks/live.py [PART ...]
 
 It drives a real viewer through Qt's event loop. Run it on a quiet machine.
 """
@@ -148,6 +148,18 @@ def latency(folder):
     )
 
 
+def new_class(folder):
+    image, strokes = scene()
+    bench, seconds = Bench(image, strokes), []
+    for _ in range(5):
+        seconds.append(bench.until_previewed(lambda: bench.layer.paint((900, 900), 4)))
+        bench.settle()
+        bench.layer.undo()
+        bench.settle()
+    print(f"the first stroke of a new class: {np.median(seconds):.3f} s to the preview")
+    bench.viewer.close()
+
+
 def huge(folder):
     image, strokes = scene()
     levels = []
@@ -174,14 +186,15 @@ def memory(folder, count=1000):
             lambda: not (bench.controller.trainer.reading.job or bench.controller.preview.queue.job)
         )
         if number % 25 == 0:
-            session.choose_image(other := viewer.add_image(image[::-1].copy(), name="other"))
+            session.choose(
+                session.entry_of(other := viewer.add_image(image[::-1].copy(), name="other"))
+            )
             bench.controller.results.segment()
             bench.settle()
-            for layer in [x for x in viewer.layers if x.name.startswith(other.name + " ")] + [
-                other
-            ]:
-                viewer.layers.remove(layer)
-            session.choose_image(viewer.layers[0])
+            viewer.layers.remove(other)
+            bench.settle()
+            session.drop(session.entries[-1])
+            session.choose(session.entries[0])
             bench.settle()
         if number % 50 == 0:
             gc.collect()
@@ -190,7 +203,7 @@ def memory(folder, count=1000):
 
 
 def main():
-    parts = {part.__name__: part for part in (latency, huge, memory)}
+    parts = {part.__name__: part for part in (latency, new_class, huge, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     print(f"{os.cpu_count()} cores")

@@ -64,7 +64,7 @@ def segmenting():
     click(widget, "start_painting")
     click(widget, "segment")
     save(viewer, "segment")
-    widget.controller.results.show_feature(0)
+    widget.controller.explaining.show_feature(0)
     widget.controller.wait()
     spin(3)
     widget.ensureWidgetVisible(widget.why.plot)

@@ -1,13 +1,16 @@
-"""The Segment widget without its window."""
+"""The Segment widget without its window: it joins the state and the actions."""
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from napari_pixelsieve.actions.explaining import Explaining
+from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.projects import Projects
@@ -15,63 +18,76 @@ from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.training import State, Trainer, warm_up
 from napari_pixelsieve.jobs import Job, JobQueue
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
+from napari_pixelsieve.layers.private import take_gl_context
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.state.watcher import LayerWatcher
 from pixelsieve.errors import InputError
 
 _CONTROLLERS: WeakValueDictionary[int, "Controller"] = WeakValueDictionary()
 
 
 class Controller:
-    """Owns all state. Nothing happens but in `tick`, which the widget's timer calls."""
+    """Owns all state. Nothing happens but in `tick`, which a widget's timer calls."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.session = session = Session(viewer)
-        self._files, self.background = JobQueue(session.fail), JobQueue(session.fail)
-        self.trainer = Trainer(session)
-        self.preview = Preview(session, self.trainer)
-        self.painting = Painting(session, self._files)
-        self.results = Results(session, self.trainer, self.preview)
-        self.projects = Projects(session, self.trainer, self.painting, self._files)
+        self._watcher = LayerWatcher(session)
+        self.work, self._background = JobQueue(session.fail), JobQueue(session.fail)
+        self.trainer = trainer = Trainer(session)
+        self.preview = Preview(session, trainer)
+        self.painting = Painting(session, self.work)
+        self.images = Images(session, self.painting)
+        self.results = Results(session, trainer, self.preview, self.work)
+        self.explaining = Explaining(session, trainer, self.preview, self.images, self.work)
+        self.projects = Projects(session, self._watcher, trainer, self.painting, self.images)
 
     @classmethod
-    def layer_image_in(cls, viewer: ViewerModel, image: Layer) -> LayerImage:
-        """An image with the axes that the Segment widget has for it, if that has been opened."""
-        controller = _CONTROLLERS.get(id(viewer))
-        return layer_image_of(
-            image, controller.session.entry_of(image).axes if controller else None
-        )
+    def existing(cls, viewer: ViewerModel) -> "Controller | None":
+        """A viewer's controller, if a widget has needed one."""
+        return _CONTROLLERS.get(id(viewer))
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Controller":
         """A viewer's controller. It outlives the widget, so closing the dock loses nothing."""
-        if (controller := _CONTROLLERS.get(id(viewer))) is None:
+        if (controller := cls.existing(viewer)) is None:
             controller = _CONTROLLERS[id(viewer)] = cls(viewer)
-            # The viewer holds this function, and so the controller, for as long as it lives.
-            viewer.layers.events.removing.connect(lambda _: controller.projects.keep())
-            controller.background.start(warm_up, lambda _: None)
+            # The viewer holds these functions, and so the controller, for as long as it lives.
+            viewer.layers.events.removing.connect(lambda _: take_gl_context(viewer))
+            keys: dict[str, Callable[[], object]] = {
+                "PageDown": partial(controller.images.step, 1),
+                "PageUp": partial(controller.images.step, -1),
+                "H": controller.preview.toggle,
+            }
+            for key, action in keys.items():
+                viewer.bind_key(key, partial(controller._on_key, action), overwrite=True)
+            controller._background.start(warm_up, lambda _: None)
         return controller
+
+    @classmethod
+    def layer_image_in(cls, viewer: ViewerModel, layer: Layer) -> LayerImage:
+        """A layer with the axes that the Segment widget has for it, if that has been opened."""
+        controller = cls.existing(viewer)
+        entry = controller and controller.session.entry_of(layer)
+        return layer_image_of(layer, entry.layer_image.layer_axes if entry else None)
 
     @property
     def job(self) -> Job | None:
         """The work whose progress the user sees."""
-        return self.results.queue.job or self.trainer.training.job
+        return self.work.job or self.trainer.training.job
 
     @property
     def is_idle(self) -> bool:
         """Whether no work runs or is due."""
-        return not (
-            self.trainer.is_due(self.preview.is_active) or any(queue.job for queue in self._queues)
-        )
+        is_settling = self.session.stage.is_busy or self._watcher.is_due
+        is_running = any(queue.job for queue in self._queues)
+        return not (is_settling or is_running or self.trainer.is_due(self.preview.is_active))
 
     @property
     def status(self) -> str:
         """What the model is, or what it takes to get one."""
-        lost = [f"'{image.setup.image.name}'" for image in self.projects.waiting]
-        hint = f"Open or make {', '.join(lost)} to get the project's strokes back. " if lost else ""
-        return hint + self._state()
-
-    def _state(self) -> str:
-        session, request, trained = self.session, self.trainer.request, self.trainer.trained
+        session, trained = self.session, self.trainer.trained
+        if missing := ", ".join(f"'{entry.name}'" for entry in session.missing[:3]):
+            return f"Open or make {missing} to get the project's strokes back."
         if trained is not None:
             model = trained.model
             kept = f"{len(model.selected_features_)} of {model.explanation_.n_candidates} filters"
@@ -81,58 +97,75 @@ class Controller:
             return "Open an image, or try File > Open Sample > PixelSieve."
         if session.current.strokes is None:
             return "Click Start painting, or choose a Labels layer that holds strokes."
-        if not request.is_trainable:
+        if not self.trainer.request.is_trainable:
             return "Paint a few short strokes for each of two or more classes."
         return "" if self.preview.is_active else "Click Segment."
 
     def attempt(self, action: Callable[..., object], *arguments: Any, **keywords: Any) -> None:
         """Do what the user asks. A refusal becomes the session's problem."""
-        self.session.tell()
         try:
+            self._watcher.settle()
+            self.session.stage.flush()
+            self.session.tell()
             action(*arguments, **keywords)
         except InputError as error:
             self.session.fail(error)
 
     def tick(self) -> None:
-        """Take over finished work, and start what is due."""
-        for queue in self._queues:
-            if queue.deliver():
-                self.session.revision += 1
+        """Make one change to the viewer, or else take over finished work and start what is due."""
+        session = self.session
         try:
-            self.projects.advance()
-            self.trainer.read()
-            self.preview.advance()
-            is_free = not (self.results.queue.job or self.preview.queue.job)
-            self.trainer.advance(is_live=self.preview.is_active and is_free)
+            if self._watcher.is_due:
+                self._watcher.settle()
+            if session.stage.is_busy:
+                session.revision += 1
+                return session.stage.step()
+            for queue in self._queues:
+                if not session.stage.is_busy and queue.deliver():
+                    session.revision += 1
+            if not session.stage.is_busy:
+                self._advance()
         except InputError as error:
-            self.session.fail(error)
+            session.fail(error)
 
     def wait(self, seconds: float = 600) -> None:
         """Tick until all is done. For scripts and tests."""
-        deadline = time.monotonic() + seconds
-        self.tick()
-        while not self.is_idle:
+        deadline, idle_ticks = time.monotonic() + seconds, 0
+        while idle_ticks < 2:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"There is still work to do after {seconds} s.")
-            time.sleep(0.002)
             self.tick()
+            idle_ticks = idle_ticks + 1 if self.is_idle else 0
+            time.sleep(0.002)
 
     def cancel(self) -> None:
         """Stop the work whose progress the user sees."""
-        self.results.queue.cancel()
+        self.work.cancel()
         self.trainer.stop()
         self.session.tell("Cancelled.")
 
     def pause(self) -> None:
         """Stop all work and autosave, as the widget or napari closes."""
-        for queue in (self.results.queue, self.background):
+        self.trainer.reading.finish()  # a Save may wait behind it
+        for queue in (self.work, self._background):
             queue.cancel()
         self.trainer.stop(State.OUTDATED)
-        self.preview.hide()
+        self.preview.stop()
         self.projects.keep()
-        self._files.join()
+        self.projects.queue.join()
+
+    def _advance(self) -> None:
+        self.painting.guard()
+        self.projects.advance()
+        self.trainer.read()
+        self.preview.advance()
+        is_free = not (self.work.job or self.preview.queue.job)
+        self.trainer.advance(is_live=self.preview.is_active and is_free)
+
+    def _on_key(self, action: Callable[[], object], viewer: ViewerModel) -> None:
+        self.attempt(action)
 
     @property
     def _queues(self) -> list[JobQueue]:
-        own = [self.preview.queue, self.results.queue, self._files, self.background]
-        return [self.trainer.reading, self.trainer.training, *own]
+        own = [self.preview.queue, self.work, self.projects.queue, self._background]
+        return [self.trainer.reading, self.trainer.training, *self.images.queues, *own]

@@ -62,6 +62,12 @@ class JobQueue:
         """Wait until all jobs have run, or for so long."""
         wait([job.future for job in self._jobs], seconds)
 
+    def finish(self) -> None:
+        """Wait for all jobs, and hand over their results."""
+        while self._jobs:
+            self.join()
+            self.deliver()
+
     def deliver(self) -> bool:
         """Hand over one finished job's result or error, and tell whether there was one."""
         if not (self._jobs and self._jobs[0].future.done()):

@@ -13,11 +13,8 @@ contributions:
       title: Segment files in a batch
       python_name: napari_pixelsieve.widgets.batch.widget:BatchWidget
     - id: napari-pixelsieve.read_image
-      title: Read DICOM or OME-Zarr
+      title: Read an image or a result
       python_name: napari_pixelsieve.contributions.readers:image_reader
-    - id: napari-pixelsieve.read_result
-      title: Read a PixelSieve result
-      python_name: napari_pixelsieve.contributions.readers:result_reader
     - id: napari-pixelsieve.read_work
       title: Read a PixelSieve model or project
       python_name: napari_pixelsieve.contributions.readers:work_reader
@@ -41,10 +38,12 @@ contributions:
       tabify: true
   readers:
     - command: napari-pixelsieve.read_image
-      filename_patterns: ["*.dcm", "*.dicom", "*.ima"]
+      filename_patterns: [
+        "*.dcm", "*.dicom", "*.ima", "*.tif", "*.tiff", "*.svs", "*.qptiff", "*.ndpi", "*.czi", "*.nd2",
+        "*.lif", "*.mrc", "*.rec", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.txm",
+        "*.dm3", "*.dm4", "*.vgi", "*_labels.png",
+      ]
       accepts_directories: true
-    - command: napari-pixelsieve.read_result
-      filename_patterns: ["*_labels.ome.tif", "*_labels.png"]
     - command: napari-pixelsieve.read_work
       filename_patterns: ["*.sieve", "*.sieveproj"]
   sample_data:

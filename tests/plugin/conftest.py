@@ -93,15 +93,38 @@ def painted(viewer, controller, picture, paint):
 
 @pytest.fixture
 def segment():
-    """Click Segment, and get the new layer."""
+    """Click Segment, and get the result's layer."""
 
     def segment(controller):
-        layers = controller.session.viewer.layers
-        before = list(layers)
         controller.attempt(controller.results.segment)
         controller.wait()
         assert controller.session.problem == ""
-        [result] = [x for x in layers if x not in before and "segmentation" in x.name]
-        return result
+        return controller.session.entry.result.layer
 
     return segment
+
+
+@pytest.fixture
+def measured():
+    """Click Measure, and get each class's id, pixels and objects."""
+
+    def measured(controller):
+        controller.attempt(controller.results.measure)
+        controller.wait()
+        assert controller.session.problem == ""
+        return [(row.class_id, row.pixels, row.objects) for row in controller.results.table.rows]
+
+    return measured
+
+
+@pytest.fixture
+def opened(new_controller):
+    """Open a project, by default in a new viewer."""
+
+    def opened(path, controller=None):
+        controller = controller or new_controller()
+        controller.projects.open(path)
+        controller.wait()
+        return controller
+
+    return opened

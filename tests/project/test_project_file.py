@@ -9,6 +9,7 @@ import pytest
 from pixelsieve import InputError
 from pixelsieve.project import file as project_file
 from pixelsieve.project.file import load_project, save_project
+from pixelsieve.project.records import Adjustments, Reference, Setup, StoredImage
 
 VERSION_1 = Path(__file__).with_name("version-1.sieveproj")
 
@@ -25,7 +26,7 @@ def rewritten(path, change):
 
 def test_version_1_still_loads():
     project = load_project(VERSION_1)
-    [(setup, strokes, mask, result)] = project.images
+    [(setup, strokes, mask, corrections, result, kept)] = project.images
     assert (setup.image.name, setup.axes, strokes.shape) == ("cells", "TYX", (2, 150, 300))
     assert np.argwhere(np.asarray(strokes) == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
     assert (project.classes[300].name, project.settings.method) == ("cell", "prism")
@@ -33,7 +34,27 @@ def test_version_1_still_loads():
     planted[1, 140:, 280:] = 1
     np.testing.assert_array_equal(mask, planted)
     np.testing.assert_array_equal(result.labels, 300 * planted)
+    assert (result.is_edited, corrections, kept) == (True, None, ())
     assert (setup.mask.name, result.name) == ("roi", "cells segmentation")
+
+
+def test_all_of_a_project_comes_back(tmp_path):
+    old = load_project(VERSION_1)
+    [first] = old.images
+    kept = first.result._replace(name="cells Prism", method="Prism", is_current=False)
+    first = first._replace(corrections=3 * np.asarray(first.mask, "u4"), kept=(kept,))
+    unopened = StoredImage(Setup(image=Reference(name="b.tif", path=str(tmp_path / "b.tif"))))
+    adjustments = Adjustments(background=1, class_bias={300: -0.5}, extra_smoothing=2)
+    project = old._replace(images=[unopened, first], adjustments=adjustments, current=1)
+    save_project(project, tmp_path / "a.sieveproj")
+    again = load_project(tmp_path / "a.sieveproj")
+    assert again[1:] == project[1:]
+    assert (again.images[0].setup.image.relative, again.images[0].painted) == ("b.tif", {})
+    for name, array in first.painted.items():
+        np.testing.assert_array_equal(again.images[1].painted[name], array)
+    [stored] = again.images[1].kept
+    assert stored._replace(labels=None) == kept._replace(labels=None)
+    assert stored.labels.equals(kept.labels)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
@@ -52,7 +73,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda m: m.update(version=2), "Upgrade"),
+        (lambda m: m.update(version=3), "Upgrade"),
         (lambda m: m.update(format="other"), "damaged"),
         (lambda m: m["settings"].update(method="magic"), "not known"),
         (lambda m: m["settings"].update(recipes={"a": [{"family": "Exec"}]}), "not known"),
@@ -101,5 +122,5 @@ def test_damaged_values_load_or_are_refused(tmp_path):
             project = load_project(rewritten(tmp_path / "a", damage))
         except InputError:
             continue
-        for labels in (array for image in project.images for array in image.arrays.values()):
+        for labels in (array for image in project.images for array in image.painted.values()):
             assert all(labels[cuts].any() for cuts in labels.painted_slices())

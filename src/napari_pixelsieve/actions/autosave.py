@@ -1,6 +1,7 @@
-"""A copy of unsaved strokes in the user's data folder, and finding those of earlier sessions."""
+"""The plugin's own files: copies of unsaved work, recent projects, and large results."""
 
 import os
+import shutil
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +10,13 @@ from typing import NamedTuple
 import platformdirs
 import psutil
 
-from pixelsieve.project.file import SUFFIX, PaintedImage, Project, save_project
+from pixelsieve.errors import InputError
+from pixelsieve.project.file import SUFFIX, load_project, save_project
+from pixelsieve.project.records import Project, StoredImage
+from pixelsieve.storage.atomic import replacing
 
 SECONDS = 2.0
+MOST_RECENT = 8
 
 
 def folder() -> Path:
@@ -19,58 +24,95 @@ def folder() -> Path:
     return platformdirs.user_data_path("pixelsieve", appauthor=False) / "autosave"
 
 
+def cache_folder() -> Path:
+    """Where results lie that are too large for memory."""
+    return Path(platformdirs.user_cache_dir("pixelsieve", False, ensure_exists=True))
+
+
+def owner(pid: int | None = None) -> str:
+    """The start of a process's file names. Its number may recur, but not with its start time."""
+    return f"{pid or os.getpid()}-{psutil.Process(pid).create_time():.0f}-"
+
+
 class Leftover(NamedTuple):
-    """An earlier session's copy, and when it was written."""
+    """A copy of work that was not saved, when it was written, and the names of its images."""
 
     time: float
     path: Path
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, path: Path) -> "Leftover":
+        """Look into a copy. A damaged one names no image, and says why when it is opened."""
+        images = []
+        with suppress(InputError):
+            images = load_project(path).images
+        names = (image.setup.image.name for image in images if image.painted or image.result)
+        return cls(path.stat().st_mtime, path, tuple(names))
 
 
 def leftovers() -> list[Leftover]:
-    """The copies whose napari no longer runs, newest first."""
-    files = (path for path in folder().glob(f"*{SUFFIX}") if not _is_in_use(path))
-    return sorted((Leftover(path.stat().st_mtime, path) for path in files), reverse=True)
+    """The copies whose napari no longer runs, newest first. Its large results are deleted."""
+    for orphan in cache_folder().glob("result-*.zarr"):
+        if not _is_in_use(orphan.name.removeprefix("result-")):
+            shutil.rmtree(orphan, ignore_errors=True)
+    files = (path for path in folder().glob(f"*{SUFFIX}") if not _is_in_use(path.name))
+    return sorted(map(Leftover.of, files), reverse=True)
 
 
-def _is_in_use(path: Path) -> bool:
+def recent_projects(newest: Path | None = None) -> list[Path]:
+    """The projects that were last opened or saved. `newest` is put first, and remembered."""
+    listing, lines = folder().with_name("recent-projects.txt"), []
+    with suppress(OSError):
+        lines = listing.read_bytes().splitlines()
+    paths = [*filter(None, [newest and newest.absolute()]), *(Path(os.fsdecode(x)) for x in lines)]
+    paths = [path for path in dict.fromkeys(paths) if path.is_file()][:MOST_RECENT]
+    if newest:
+        with suppress(OSError, InputError), replacing(listing) as temporary:
+            temporary.write_bytes(b"\n".join(map(os.fsencode, paths)))
+    return paths
+
+
+def _is_in_use(name: str) -> bool:
     with suppress(ValueError, psutil.Error):
-        return path.name.startswith(_owner(int(path.name.partition("-")[0])))
+        return name.startswith(owner(int(name.partition("-")[0])))
     return False
 
 
-def _owner(pid: int) -> str:
-    """A process's number may be given out again, but not with the same start."""
-    return f"{pid}-{psutil.Process(pid).create_time():.0f}-"
-
-
 class Autosave:
-    """One session's copy. Only the thread that writes projects calls its methods."""
+    """The copy of one project. Only the thread that writes projects calls its methods."""
 
     def __init__(self) -> None:
-        self.path = folder() / f"{_owner(os.getpid())}{uuid.uuid4().hex}{SUFFIX}"
-        self._safe: Project | None = None
+        self.path = folder() / f"{owner()}{uuid.uuid4().hex}{SUFFIX}"
+        self._saved: Project | None = None
+        self._written: Project | None = None
 
     def write(self, project: Project) -> None:
-        """Write the copy, unless these strokes and classes are on disk already."""
-        project = frozen(project)
-        if project.images and not (self._safe and _same(project, self._safe)):
+        """Write the copy of a frozen project, or delete it if the user has saved all that."""
+        is_empty = not any(image.painted or image.result for image in project.images)
+        if is_empty or _same(project, self._saved):
+            self.replace_by(self._saved)
+        elif not _same(project, self._written):
             save_project(project, self.path)
-            self._safe = project
+            self._written = project
 
-    def replace_by(self, saved: Project) -> None:
-        """Drop the copy, as the user has saved a frozen project."""
-        self._safe = saved
+    def replace_by(self, saved: Project | None) -> None:
+        """Drop the copy, as the user has a file of this frozen project."""
+        self._saved, self._written = saved, None
         self.path.unlink(missing_ok=True)
 
 
 def frozen(project: Project) -> Project:
-    """A project with a copy of all that was painted, and without the images that have nothing."""
-    images = map(PaintedImage.copied, project.images)
-    return project._replace(images=[i for i in images if i.strokes.blocks or i.result])
+    """A project with a copy of all that was painted."""
+    return project._replace(images=list(map(StoredImage.copied, project.images)))
 
 
-def _same(one: Project, other: Project) -> bool:
-    kept = [labels for image in other.images for labels in image.arrays.values()]
-    return one.classes == other.classes and all(
-        any(map(labels.equals, kept)) for image in one.images for labels in image.arrays.values()
+def _same(one: Project, other: Project | None) -> bool:
+    """Whether both hold the same work by hand."""
+    if other is None or (one.classes, one.adjustments) != (other.classes, other.adjustments):
+        return False
+    own, others = ([x.painted for x in project.images if x.painted] for project in (one, other))
+    return len(own) == len(others) and all(
+        a.keys() == b.keys() and all(a[name].equals(b[name]) for name in a)
+        for a, b in zip(own, others, strict=True)
     )

@@ -1,16 +1,16 @@
 """The state behind the Batch widget: the chosen model, and a run on another thread."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari.components import ViewerModel
-
 import pixelsieve
+from napari_pixelsieve.actions.images import Images
+from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.jobs import JobQueue, in_words
 from pixelsieve import batch
-from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ class Run:
     """The images of one run and their outcomes so far, which its thread appends to."""
 
     axes: str | None = None
+    model: Path | None = None
     paths: dict[str, Path] = field(default_factory=dict)
     outcomes: list[batch.Outcome] = field(default_factory=list)
 
@@ -58,9 +59,13 @@ class Runner:
             self._loading.start(lambda _: pixelsieve.load_model(path), self._accept_model)
 
     def start(
-        self, model: Path, inputs: Sequence[Path], output: Path, options: batch.Options
+        self,
+        model: "Path | Segmenter",
+        inputs: Sequence[Path],
+        output: Path,
+        options: batch.Options,
     ) -> None:
-        """Run a batch, with the model's file as it is now."""
+        """Run a batch. A model that has no file yet is saved in the output folder."""
         run = self.run = Run(options.axes)
 
         def work(progress: Progress) -> str:
@@ -68,9 +73,12 @@ class Runner:
                 run.outcomes.append(outcome)
                 progress(0, "")
 
-            files = batch.Batch(pixelsieve.load_model(model), inputs, output, options)
+            run.model = model if isinstance(model, Path) else _saved(model, output)
+            files = batch.Batch(pixelsieve.load_model(run.model), inputs, output, options)
             run.paths = {item.name: item.path for item in files.items}
-            return batch.summary(files.run(progress=progress, report=report))
+            outcomes = files.run(progress=progress, report=report)
+            unlisted = [x for x in outcomes if x.status == "failed" and x not in run.outcomes]
+            return "\n".join([batch.summary(outcomes), *(x.message for x in unlisted)])
 
         self.message = ""
         self._running.restart(work, self._tell)
@@ -80,15 +88,13 @@ class Runner:
         self._running.cancel()
         self.message = "Cancelled. Run again to resume."
 
-    def show(self, viewer: ViewerModel, name: str) -> None:
-        """Open an image of the run with its labels, if they are finished."""
-        for outcome in (o for o in self.run.outcomes if o.name == name and o.files):
-            from napari_pixelsieve.layers.files import open_result
-
-            try:
-                open_result(viewer, self.run.paths[name], outcome.files[0], self.run.axes)
-            except (InputError, OSError) as error:
-                self._fail(error)
+    def show(self, name: str, images: Images, results: Results) -> None:
+        """Add an image of the run to the project, and show it with its labels if it has any."""
+        path, run = self.run.paths[name], self.run
+        labels = next((o.files[0] for o in run.outcomes if o.name == name and o.files), None)
+        images.show_file(
+            path, run.axes, lambda: results.open_segmentation(labels) if labels else None
+        )
 
     def poll(self) -> None:
         """Take over the results of finished jobs."""
@@ -107,3 +113,10 @@ class Runner:
 
     def _fail(self, error: BaseException) -> None:
         self.message = in_words(error)
+
+
+def _saved(model: "Segmenter", folder: Path) -> Path:
+    """The file is named after its content, so it never replaces another model."""
+    path = folder / f"model-{hashlib.sha256(model.to_bytes()).hexdigest()[:8]}.sieve"
+    model.save(path)
+    return path

@@ -7,8 +7,8 @@ import weakref
 from typing import Any
 
 import numpy as np
-import platformdirs
 
+from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.derived import Patch
 from napari_pixelsieve.layers.strokes import WIDEST_PLANE
@@ -16,7 +16,7 @@ from napari_pixelsieve.layers.viewport import patch_of
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import Feature, plan_for
 from pixelsieve.features.compute import responses
-from pixelsieve.image.boxes import Region, whole
+from pixelsieve.image.boxes import Region, Span, grown, whole
 from pixelsieve.image.image import Image
 from pixelsieve.model.predictor import TILE, Output, Predictor
 from pixelsieve.model.uncertainty import where_to_paint
@@ -88,6 +88,12 @@ def doubtful_places(
     return [dict(zip("TZYX", [region.time, *(starts + at).tolist()], strict=True)) for at in places]
 
 
+def middle_of(image: Image, side: int) -> Region:
+    """A square in the middle plane of the first time point."""
+    middle = tuple(Span(size // 2, size // 2 + 1) for size in image.volume)
+    return Region(0, grown(middle, (0, side // 2, side // 2), image.volume))
+
+
 def _scope(parent: LayerImage, view: Region | None) -> Region | None:
     """The view, or None for all of the image."""
     if math.prod(parent.shape) <= WHOLE_PIXELS:
@@ -98,12 +104,10 @@ def _scope(parent: LayerImage, view: Region | None) -> Region | None:
 
 
 def _on_disk(shape: tuple[int, ...], dtype: np.dtype, count: int) -> list[Any]:
-    """Zarr arrays of halving planes. Like an array in memory, they go when their layer does."""
+    """Zarr arrays of halving planes. They are deleted once nothing refers to them."""
     import zarr
 
-    folder = tempfile.mkdtemp(
-        ".zarr", "result-", platformdirs.user_cache_dir("pixelsieve", False, ensure_exists=True)
-    )
+    folder = tempfile.mkdtemp(".zarr", f"result-{autosave.owner()}", autosave.cache_folder())
     group = zarr.create_group(folder)
     weakref.finalize(group.store, shutil.rmtree, folder, ignore_errors=True)
     return [

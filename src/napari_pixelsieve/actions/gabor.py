@@ -9,6 +9,7 @@ from napari.layers import Layer
 from napari_pixelsieve.jobs import JobQueue, in_words
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
+from napari_pixelsieve.layers.basics import plugin_metadata
 from napari_pixelsieve.layers.gabor import response_layers
 from pixelsieve.errors import InputError
 from pixelsieve.features.compute import responses
@@ -37,7 +38,7 @@ class GaborTool:
         """The name of the filter that the slider shows, in the top visible bank."""
         dims = self._viewer.dims
         for layer in reversed(derived.find(self._viewer, "gabor")):
-            if layer.visible and len(recipe := derived.plugin_metadata(layer)["features"]) > 1:
+            if layer.visible and len(recipe := plugin_metadata(layer)["features"]) > 1:
                 index = round(dims.point[-layer.ndim])
                 return feature_from_json(recipe[index]).name if index in range(len(recipe)) else ""
         return ""

@@ -10,8 +10,8 @@ from napari.layers import Labels
 
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived
-from napari_pixelsieve.layers.strokes import erase, new_strokes, strokes_in
-from napari_pixelsieve.state.image_entry import ImageEntry, best_match
+from napari_pixelsieve.layers.strokes import erase, erase_stored, strokes_in
+from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.errors import InputError
@@ -29,48 +29,113 @@ class Painting:
     @property
     def brush_class(self) -> int | None:
         """The class that the brush paints."""
+        layer = self._layer_in_hand
+        return layer.selected_label if layer else None
+
+    @property
+    def _layer_in_hand(self) -> Labels | None:
+        """The result while it is being corrected, and otherwise the strokes."""
+        entry, active = self._session.current, self._session.viewer.layers.selection.active
+        result = entry and entry.result and entry.result.layer
+        is_correcting = result and result is active and result.mode != "pan_zoom"
+        return result if is_correcting else entry and entry.strokes
+
+    @property
+    def class_in_hand(self) -> int | None:
+        """The same, if the user is painting strokes."""
         strokes = self._session.current and self._session.current.strokes
-        return strokes.selected_label if strokes else None
+        return strokes.selected_label if strokes and strokes.mode != "pan_zoom" else None
 
     def start(self) -> None:
-        """Arm the brush, in a new layer unless the image has strokes of its own."""
+        """Arm the brush on the image that is seen."""
+        session = self._session
+        session.stage.flush()
+        if session.current is None or session.seen is not session.current:
+            session.choose(session.seen or session.entry, is_alone=session.seen is None)
+        if (result := session.entry.result) and result.layer is not None:
+            result.layer.mode = "pan_zoom"
+        self.arm()
+        session.stage.flush()
+
+    def arm(self, class_id: int | None = None) -> None:
+        """Arm the brush on the current image, in a new layer unless it has strokes of its own."""
         session, entry = self._session, self._session.entry
-        old = entry.strokes
-        if old is None or entry.is_guess or old.multiscale or not entry.fits(strokes_in(old).shape):
-            self.lay(entry, self._first_strokes(entry))
+        old, parent = entry.strokes, entry.layer_image
+        if (
+            old is None
+            or entry.is_guess
+            or old.multiscale
+            or not parent.axes_for(strokes_in(old).shape)
+        ):
+            empty = SparseLabels(parent.shape, np.min_scalar_type(max(session.classes, default=0)))
+            self._lay(entry, entry.stored_strokes or empty)
             for response in derived.find(session.viewer, "gabor", entry.image):
                 response.visible = False  # it would hide the image
             if old is not None:
                 session.tell(f"You paint in a new layer. '{old.name}' stays as it is.")
         while len(session.classes) < 2:
             session.classes.add()
-        ids, brush = sorted(set(session.classes) - {0}), self.brush_class or 0
-        self.choose_class(brush if brush in ids else ids[0])
+        ids, brush = sorted(set(session.classes) - {0}), class_id or self.brush_class or 0
+        session.stage.later(partial(self.choose_class, brush if brush in ids else ids[0]))
 
-    def lay(self, entry: ImageEntry, painted: Any) -> None:
-        """Give an image a new layer of strokes. An earlier one stays in the viewer, hidden."""
-        if entry.strokes is not None:
-            entry.strokes.visible = False
-            self._session.deactivate(entry)
-        layer = new_strokes(entry.layer_image, painted)
-        self._session.classes.show_in(layer)
-        self._session.viewer.layers.append(layer)
-        self._session.choose_strokes(layer, entry)
+    def guard(self) -> None:
+        """Follow the brush to its image if that is seen, and put the brush down if it is not."""
+        session, layer = self._session, self._session.viewer.layers.selection.active
+        if not isinstance(layer, Labels) or layer.mode == "pan_zoom":
+            return
+        for entry in session.entries:
+            is_strokes = layer is entry.strokes and not entry.is_guess
+            if not (is_strokes or (entry.result and layer is entry.result.layer)):
+                continue
+            if session.seen is not entry:
+                layer.mode = "pan_zoom"
+                session.tell(f"'{entry.name}' is hidden. Start painting takes the image in sight.")
+            elif entry is not session.current:
+                session.choose(entry, is_alone=False)
 
     def choose_class(self, class_id: int) -> None:
-        """Paint this class next."""
-        session = self._session
-        if (strokes := session.entry.strokes) is None:
+        """Paint this class next: into the result if that is being corrected, or else as strokes."""
+        session, layer = self._session, self._layer_in_hand
+        if layer is None or layer not in session.viewer.layers:
             return
-        if class_id > np.iinfo(strokes.dtype).max:
-            raise InputError(f"'{strokes.name}' ({strokes.dtype}) cannot hold the id {class_id}.")
-        derived.raise_to_top(session.viewer, strokes)
-        session.viewer.layers.selection.active = strokes
-        strokes.visible, strokes.selected_label, strokes.mode = True, class_id, "paint"
+        if class_id > np.iinfo(layer.dtype).max:
+            raise InputError(f"'{layer.name}' ({layer.dtype}) cannot hold the id {class_id}.")
+        layer.selected_label = class_id
+        session.revision += 1
+        if layer is session.entry.strokes:
+            self._take_up(layer)
+
+    def _take_up(self, strokes: Labels) -> None:
+        viewer = self._session.viewer
+        derived.raise_to_top(viewer, strokes)
+        viewer.layers.selection.active, strokes.mode = strokes, "paint"
+        if not strokes.visible:
+            strokes.visible, strokes.mode = True, "paint"
         strokes.bind_key("N", lambda _: self._next_class(), overwrite=True)
         for number in range(1, 10):
             strokes.bind_key(f"Alt-{number}", partial(self._nth_class, number), overwrite=True)
-        session.revision += 1
+
+    def correct(self) -> None:
+        """Arm the brush on the result, to correct it by hand."""
+        session, result = self._session, self._session.entry.result
+        if result is None or result.layer is None or result.is_pyramid:
+            raise InputError(
+                "There is no segmentation that can be painted in. Click Segment first."
+            )
+        layer, strokes = result.layer, session.entry.strokes
+        for preview in derived.find(session.viewer, "preview"):
+            preview.visible = False
+        if strokes is not None:
+            layer.brush_size, layer.selected_label = strokes.brush_size, strokes.selected_label
+        layer.visible, session.viewer.layers.selection.active, layer.mode = True, layer, "paint"
+        session.tell("You paint into the result. Start painting takes you back to the strokes.")
+
+    def _lay(self, entry: ImageEntry, painted: Any) -> None:
+        """Give an image a new layer of strokes. An earlier one stays in the viewer, hidden."""
+        if entry.strokes is not None:
+            entry.strokes.visible = False
+        self._session.stage.lay_strokes(entry, painted)
+        self._session.edited()
 
     def add_class(self) -> None:
         """Add a class, and paint it next."""
@@ -79,31 +144,46 @@ class Painting:
         self.choose_class(class_id)
 
     def remove_class(self, class_id: int) -> None:
-        """Remove a class and its strokes on all images."""
+        """Remove a class with its strokes and corrections on all images."""
         session = self._session
         for layer in session.stroke_layers:
             erase(layer, class_id)
-        del session.classes[class_id]
-        if session.classes:
+        for entry in session.entries:
+            entry.collect_corrections()
+            if entry.stored_strokes is not None:
+                erase_stored(entry.stored_strokes, class_id)
+            if entry.corrections is not None and entry.is_corrected:
+                erase_stored(entry.corrections, class_id + 1)
+                if entry.result and entry.result.layer is not None:
+                    session.stage.show_result(entry, entry.result)
+        session.classes.remove(class_id)
+        if session.classes and session.current:
             self.choose_class(min(session.classes))
         session.edited()
 
     def restyle(self, class_id: int, **changes: str) -> None:
         """Change a class's `name` or `colour`."""
         self._session.classes.restyle(class_id, **changes)
-        if "name" not in changes:
-            self.recolour()
+        self.recolour() if "name" not in changes else self._session.stage.restyle()
         self._session.revision += 1
+
+    def adjust(self, **changes: Any) -> None:
+        """Change the `background`, `class_bias` or `extra_smoothing`. None of them trains."""
+        self._session.classes.adjust(**changes)
+        self._session.stage.restyle()
+        self._session.revision += 1
+
+    def show_outlines(self, is_on: bool) -> None:
+        """Show previews and results as outlines, or as a wash."""
+        self._session.stage.has_outlines = is_on
+        self._session.stage.restyle()
 
     def recolour(self) -> None:
         """Show the classes' colours in the strokes and the results."""
         session = self._session
         for layer in session.stroke_layers:
             session.classes.show_in(layer)
-        for layer in derived.find(session.viewer, "preview") + derived.find(
-            session.viewer, "result"
-        ):
-            derived.recolour(layer, session.classes.colours)
+        session.stage.restyle()
 
     def import_from(self, path: Path) -> None:
         """Take the current image's strokes and classes from a file of labels, ilastik or Labkit."""
@@ -117,35 +197,24 @@ class Painting:
 
         def adopt(result: tuple[ImportedStrokes, SparseLabels]) -> None:
             imported, strokes = result
-            if entry not in session.entries:
-                return
+            if entry is not session.current:
+                raise InputError(f"{path.name} was not imported, as you left its image.")
             for class_id, name in imported.names.items():
                 session.classes.restyle(class_id, name=name, colour=imported.colours[class_id])
+            if entry.strokes is None and entry.stored_strokes is not None:
+                self._lay(entry, entry.stored_strokes)
             old = entry.strokes
-            self.lay(entry, strokes)
+            self._lay(entry, strokes)
             session.has_painted = True
-            if entry is session.current:
-                self.start()
+            self.arm()
             note = f"Imported the strokes of {path.name}."
             if old is not None:
                 note += f" '{old.name}' is hidden, and left out of the training and the project."
             session.tell(note)
 
-        source = Path(entry.image.source.path or entry.image.name)
+        source = Path(entry.location or entry.name)
         image = replace(parent.image, name=source.name)
         self._queue.start(read, adopt)
-
-    def _first_strokes(self, entry: ImageEntry) -> Any:
-        """Those that the image had before a layer was removed, or else none."""
-        session, parent = self._session, entry.layer_image
-        for key, (setup, strokes, *_) in reversed(session.inactive_strokes.items()):
-            is_own = key == entry.image.unique_id or best_match(setup.image, [entry.image])
-            if is_own and entry.fits(strokes.shape):
-                session.tell(
-                    "Any earlier strokes on this image are back. Remove class erases them."
-                )
-                return session.inactive_strokes.pop(key).strokes
-        return SparseLabels(parent.shape, np.min_scalar_type(max(session.classes, default=0)))
 
     def _next_class(self) -> None:
         ids, now = sorted(self._session.classes), self.brush_class or 0

@@ -1,5 +1,6 @@
 """The layer that shows what the model makes of the visible region."""
 
+import copy
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,12 @@ from napari.layers import Labels
 from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived, viewport
+from napari_pixelsieve.layers.basics import role_of
 from napari_pixelsieve.layers.results import OPACITY
 from napari_pixelsieve.layers.strokes import follow_view
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
+from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.inputs import ImageInputs
@@ -50,35 +53,68 @@ class Preview:
     def is_active(self) -> bool:
         """Whether to preview. A Labels layer that merely was open does not start it."""
         session, trained = self._session, self._trainer.trained
-        is_ours = any(map(derived.role_of, session.stroke_layers))
+        is_ours = any(map(role_of, session.stroke_layers)) or any(
+            entry.stored_strokes is not None for entry in session.entries
+        )
         return self.is_on and (session.has_painted or is_ours or bool(trained and trained.file))
 
     def advance(self) -> None:
         """Follow the view, and predict it unless that has been started already."""
         entry, trainer = self._session.current, self._trainer
+        entry = entry if entry and entry.image is not None else None
         if entry is not None:
             self._follow_view(entry)
         if not (trainer.is_read and self.is_active) or trainer.state is State.UNREADABLE:
             return
-        trained, request = trainer.trained, trainer.request
-        if not (entry and trained) or entry.segmented_with == (trained, request):
+        if not (entry and trainer.trained) or trainer.is_current(entry):
             if self._job:
                 self.hide()
-        elif self.region and (job := (trained, request, entry.inputs, self.region)) != self._job:
+                self._show_result(entry)
+            return
+        job: tuple[Any, ...] = (
+            trainer.trained,
+            trainer.request,
+            trainer.basis(entry),
+            self.region,
+            entry.image,
+        )
+        if self.region and job != self._job:
             self._job = job
-            self.queue.restart(partial(self._predict, *job), partial(self._show, entry))
+            self.queue.restart(partial(self._predict, *job[:4]), partial(self._show, entry))
+
+    def toggle(self) -> None:
+        """Hide the preview or the result, to see the image, or show it again."""
+        viewer, entry = self._session.viewer, self._session.current
+        previews = derived.find(viewer, "preview")
+        if shown := [x for x in previews + derived.find(viewer, "result") if x.visible]:
+            for layer in shown:
+                layer.visible = False
+        elif self._painted_for and previews:
+            previews[-1].visible = True
+        else:
+            self._show_result(entry)
 
     def switch(self, is_on: bool) -> None:
         """Turn the preview on or off."""
         self.is_on = is_on
         self.hide()
+        self._show_result(self._session.current)
+
+    def stop(self) -> None:
+        """Drop the running work, which `advance` would start again."""
+        self.queue.cancel()
+        self._job = ()
 
     def hide(self) -> None:
         """Drop the running work, and hide the layer until the next update."""
-        self.queue.cancel()
-        self._job, self._painted_for = (), None
+        self.stop()
+        self._painted_for = None
         for layer in derived.find(self._session.viewer, "preview"):
             layer.visible = False
+
+    def _show_result(self, entry: ImageEntry | None) -> None:
+        if entry and entry.result and entry.result.layer and not entry.result.layer.visible:
+            entry.result.layer.visible = True
 
     def _follow_view(self, entry: ImageEntry) -> None:
         viewer, parent = self._session.viewer, entry.layer_image
@@ -92,7 +128,7 @@ class Preview:
         self,
         trained: TrainedModel,
         request: TrainingRequest,
-        inputs: ImageInputs,
+        basis: Basis,
         region: Region,
         progress: Progress,
     ) -> np.ndarray | None:
@@ -100,21 +136,23 @@ class Preview:
         if (model := self._refitted(trained, request)) is None:
             return None
         progress(0, "Segmenting")
-        predictor = replace(self._predictor(trained, inputs), model=model.model_)
+        model = copy.copy(model)
+        model.class_bias_, model.extra_smoothing_ = dict(basis.class_bias), basis.extra_smoothing
+        predictor = replace(self._predictor(trained, basis.inputs), model=model.adjusted_model_)
         return predictor.run(region, progress=progress)[0][0]
 
     def _show(self, entry: ImageEntry, labels: np.ndarray | None) -> None:
-        session, (trained, request, _, region) = self._session, self._job
-        if labels is None or entry is not session.current:
+        session, (_, _, basis, region, image) = self._session, self._job
+        viewer = session.viewer
+        if labels is None or entry is not session.current or image is not entry.image:
             return
         layer = self._layer(entry, viewport.patch_of(labels, region, entry.layer_image))
-        if (strokes := (trained.file, request, entry)) != self._painted_for:
-            self._painted_for = strokes  # a pan leaves alone what the user has shown or hidden
-            derived.recolour(layer, session.classes.colours)
-            rivals = derived.find(session.viewer, "result", entry.image)
-            for other in derived.find(session.viewer, "preview") + rivals:
-                if other.visible != (is_shown := other is layer or other is entry.strokes):
-                    other.visible = is_shown
+        if (basis, layer) != self._painted_for:
+            self._painted_for = basis, layer  # a pan leaves alone what the user has shown or hidden
+            session.stage.style(layer)
+            for other in derived.find(viewer, "preview") + derived.find(viewer, "result"):
+                if other.visible != (other is layer):
+                    other.visible = other is layer
 
     def _layer(self, entry: ImageEntry, patch: derived.Patch) -> Labels:
         viewer, parent = self._session.viewer, entry.layer_image
@@ -123,6 +161,7 @@ class Preview:
         )
         if (layer := next(alike, None)) is None:
             layer = derived.new_labels(parent, "preview", patch, name="preview", opacity=OPACITY)
+            self._session.stage.style(layer)
             derived.add_below(viewer, layer, entry.strokes)
         else:
             derived.move(layer, parent, patch)

@@ -1,65 +1,135 @@
-"""What a project keeps of a session."""
+"""Between a session and a project: what is kept of it, and how its images are opened again."""
 
 import logging
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
 from napari_pixelsieve import PLUGIN
-from napari_pixelsieve.layers import derived
-from napari_pixelsieve.layers.adapter import pixels, shape_of
-from napari_pixelsieve.layers.results import new_result
-from napari_pixelsieve.state.image_entry import ImageEntry, has_origin, is_storable
+from napari_pixelsieve.layers import files, geometry
+from napari_pixelsieve.layers.basics import path_of, shape_of
+from napari_pixelsieve.layers.provenance import stored_axes
+from napari_pixelsieve.state.image_entry import ImageEntry, is_storable
+from napari_pixelsieve.state.references import best_match
+from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
 from pixelsieve.io.paths import FORMATS
-from pixelsieve.project.file import PaintedImage, Project, Reference, Result
+from pixelsieve.project.records import Project, Reference, Setup, StoredImage, StoredResult
+
+RESULT_BYTES = 512 << 20
+"""How much of a project its results may take up. Corrections are kept beyond that."""
 
 
-def project_of(session: Session, waiting: list[PaintedImage]) -> Project:
-    """The work in use, and that which waits for its image."""
-    images = []
-    for entry in session.entries:
-        result = _corrected(session, entry)
-        if result is not None and is_storable(result):
-            kept = Result(
-                result.name, tuple(derived.plugin_metadata(result)["ids"]), pixels(result)
-            )
-            images.append(entry.record()._replace(result=kept))
-        elif entry.strokes is not None:
-            images.append(entry.record())
-    return Project(images + waiting, dict(session.classes), session.settings)
+def project_of(
+    session: Session, is_current: Callable[[ImageEntry], bool], is_autosave: bool = False
+) -> tuple[Project, list[str]]:
+    """The project as it is now, and the names of what it can neither hold nor open again.
+
+    An autosave holds only those results that have been corrected.
+    """
+    entries, room = session.listed, RESULT_BYTES
+    records = {entry: entry.record(is_current(entry)) for entry in entries}
+    lacking = []
+
+    def if_room(result: StoredResult | None) -> StoredResult | None:
+        nonlocal room
+        if result is None:
+            return None
+        size = math.prod(result.labels.shape) * result.labels.dtype.itemsize
+        if is_storable(result.labels.shape) and size <= room:
+            room -= size
+            return result
+        lacking.append(result.name)
+        return None
+
+    for entry in sorted(entries, key=lambda entry: not entry.is_corrected):
+        record = records[entry]
+        is_edited = entry.is_corrected or (record.result and record.result.is_edited)
+        result = if_room(record.result if is_edited or not is_autosave else None)
+        kept = () if is_autosave else tuple(filter(None, map(if_room, record.kept)))
+        records[entry] = record._replace(result=result, kept=kept)
+        layers = [x for x in entry.sources if x is not entry.mask or record.mask is None]
+        lacking += [x.name for x in layers if not (path_of(x) or x.source.sample)]
+    current = entries.index(session.current) if session.current in entries else 0
+    classes, images = session.classes, list(records.values())
+    project = Project(images, dict(classes), session.settings, None, classes.adjustments, current)
+    return project, list(dict.fromkeys(lacking))
 
 
-def with_inactive(session: Session, project: Project) -> Project:
-    """The same with the work that was set aside, for the autosave."""
-    removed = [
-        image._replace(setup=image.setup.model_copy(update={"is_removed": True}))
-        for image in session.inactive_strokes.values()
-    ]
-    return project._replace(images=project.images + removed)
+def entry_from(stored: StoredImage) -> ImageEntry:
+    """A project's image, with its file opened if our own reader gives what its layers showed.
+
+    It reads files, so it is for a worker thread.
+    """
+    setup = stored.setup
+    entry = ImageEntry(
+        setup,
+        axes=setup.axes,
+        looks=setup.looks,
+        stored_mask=stored.mask,
+        stored_strokes=stored.strokes,
+        is_unused=setup.is_unused,
+        result=stored.result and Result.of(stored.result),
+        kept=list(map(Result.of, stored.kept)),
+        corrections=stored.corrections,
+    )
+    place = setup.image.path
+    is_one_file = all(channel.path == place for channel in setup.channels)
+    if not (place and is_one_file and setup.image.reader in (PLUGIN, "napari", None)):
+        return entry
+    if setup.image.shape is None:
+        entry.path = Path(place)
+        return entry
+    with suppress(InputError, OSError):
+        if image := _opened_as(setup, Path(place)):
+            entry.conform(image, image.label_axes)
+            entry.path, entry.file, entry.axes = Path(place), image, setup.axes and image.axes
+    return entry
 
 
-def left_out(session: Session) -> str:
-    """A sentence on the layers that a project can neither hold nor open again."""
-    names = {}
-    for entry in session.entries:
-        result, mask = _corrected(session, entry), entry.mask
-        lost = [x for x in (result, mask) if x is not None and not is_storable(x)]
-        if result is not None or entry.strokes is not None:
-            lost += [x for x in entry.sources if x is not mask and not has_origin(x)]
-        names.update(dict.fromkeys(f"'{layer.name}'" for layer in lost))
-    return f" It lacks {', '.join(names)}: save that yourself, or make it again." if names else ""
+def _opened_as(setup: Setup, path: Path) -> Image | None:
+    """The file with the axes and the pixel size that it had, or None if it does not fit."""
+    image, reference, wanted = None, setup.image, setup.file_axes
+    with suppress(InputError):
+        image = files.open_file(path)
+    if image is None or (wanted and wanted not in (image.axes, image.label_axes)):
+        image = files.open_file(path, wanted)
+    axes = stored_axes(reference.shape or (), image)
+    count = setup.channel_count or len(setup.channels) or image.size("C")
+    if axes is None or count != image.size("C"):
+        return None
+    is_scaled = len(reference.scale) == len(reference.units) == len(axes) and all(reference.scale)
+    return (
+        geometry.with_steps(image, reference.scale, reference.units, axes) if is_scaled else image
+    )
 
 
-def _corrected(session: Session, entry: ImageEntry) -> Layer | None:
-    """An image's newest segmentation that has been painted in."""
-    results = reversed(derived.find(session.viewer, "result", entry.image))
-    return next((x for x in results if x.unique_id in session.corrections), None)
+def reopen_layers(viewer: ViewerModel, entry: ImageEntry) -> list[str]:
+    """Open what an image needs through napari's readers. Returns the extras that are not there."""
+    setup = entry.setup
+    assert setup is not None
+    own = () if entry.path or entry.is_open else (setup.image, *setup.channels)
+    masks = [setup.mask] if setup.mask and entry.stored_mask is None else []
+    for reference in (*own, *setup.extras, *masks):
+        if best_match(reference, viewer.layers) is None:
+            _reopen(viewer, reference)
+    entry.extras = _found(setup.extras, viewer)
+    entry.mask = next(iter(_found(masks, viewer)), None)
+    entry.forget()
+    return [x.name for x in (*setup.extras, *masks) if best_match(x, viewer.layers) is None]
 
 
-def reopen(viewer: ViewerModel, reference: Reference) -> None:
+def _found(references: Sequence[Reference], viewer: ViewerModel) -> list[Layer]:
+    return list(filter(None, (best_match(reference, viewer.layers) for reference in references)))
+
+
+def _reopen(viewer: ViewerModel, reference: Reference) -> None:
     """Open a layer again, with the name and the scale that it had. It is no error if that fails."""
     try:
         alike = [
@@ -85,29 +155,3 @@ def _opened(viewer: ViewerModel, reference: Reference) -> list[Layer]:
         kind = "labels" if reference.is_labels else None
         return viewer.open(path, plugin=reference.reader, layer_type=kind)
     return []
-
-
-def restore_labels(session: Session, entry: ImageEntry, image: PaintedImage) -> None:
-    """Bring back a stored mask and a corrected result, unless such a layer is there already."""
-    parent, result = entry.layer_image, image.result
-    if image.setup.mask and image.mask is not None and entry.fits(image.mask.shape):
-        mask, name = np.asarray(image.mask), image.setup.mask.name
-        entry.mask = _present(session, name, mask) or session.viewer.add_layer(
-            derived.new_labels(
-                parent.for_array(mask), "mask", derived.Patch(mask), name=name, visible=False
-            )
-        )
-        entry.forget()
-    if result and result.labels.shape == parent.shape:
-        session.classes.include(result.ids)
-        labels = np.asarray(result.labels)
-        colours = {i: session.classes[i].colour for i in result.ids}
-        layer = _present(session, result.name, labels) or session.viewer.add_layer(
-            new_result(parent, labels, result.name, colours)
-        )
-        session.corrections[layer.unique_id] += 1
-
-
-def _present(session: Session, name: str, labels: np.ndarray) -> Layer | None:
-    named = (layer for layer in session.labels if layer.name == name)
-    return next((layer for layer in named if np.array_equal(pixels(layer), labels)), None)

@@ -1,110 +1,107 @@
-"""Saving and opening projects and models, and getting autosaved strokes back."""
+"""Starting, saving and opening projects, loading models, and getting autosaved work back."""
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari.layers import Layer
-
 import pixelsieve
 from napari_pixelsieve.actions import autosave
+from napari_pixelsieve.actions.autosave import Autosave, Leftover, frozen
+from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.painting import Painting
-from napari_pixelsieve.actions.project_io import (
-    left_out,
-    project_of,
-    reopen,
-    restore_labels,
-    with_inactive,
-)
-from napari_pixelsieve.actions.training import Trainer
+from napari_pixelsieve.actions.project_io import entry_from, project_of, reopen_layers
+from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.jobs import JobQueue
-from napari_pixelsieve.state.image_entry import best_match
+from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.state.watcher import LayerWatcher
 from pixelsieve.progress import Progress
-from pixelsieve.project.file import PaintedImage, Project, load_project, save_project
+from pixelsieve.project.file import load_project, save_project
+from pixelsieve.project.records import Project, Settings
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter
 
 
 class Projects:
-    """The user's actions on files.
+    """The user's actions on project and model files. One queue reads and writes them in order.
 
     Attributes
     ----------
+    path
+        The file that the project was last opened from or saved to.
     leftovers
-        Autosaved strokes of earlier sessions, newest first.
-    waiting
-        Strokes of an opened project whose image is not open. They are laid when it is.
+        Work that was left unsaved, in earlier sessions or for another project, newest first.
+    recent
+        The projects that were last opened or saved.
     """
 
     def __init__(
-        self, session: Session, trainer: Trainer, painting: Painting, queue: JobQueue
+        self,
+        session: Session,
+        watcher: LayerWatcher,
+        trainer: Trainer,
+        painting: Painting,
+        images: Images,
     ) -> None:
-        self._session, self._trainer, self._painting, self._queue = (
-            session,
-            trainer,
-            painting,
-            queue,
-        )
-        self.autosave = autosave.Autosave()
-        self.leftovers: list[autosave.Leftover] = []
-        self.waiting: list[PaintedImage] = []
+        self._session, self._watcher, self._trainer = session, watcher, trainer
+        self._painting, self._images = painting, images
+        self.queue, self.autosave = JobQueue(session.fail), Autosave()
+        self.path: Path | None = None
+        self.leftovers: list[Leftover] = []
+        self.recent: list[Path] = []
         self._autosaved: object = None
         self._autosaved_at = 0.0
-        self._layers_seen: list[Layer] = []
-        queue.start(lambda _: autosave.leftovers(), self.leftovers.extend)
+        self.queue.start(lambda _: autosave.leftovers(), self._offer)
+        self._remember(None)
 
     def advance(self) -> None:
-        """Autosave if that is due, and lay waiting strokes on images that have been opened."""
-        if time.monotonic() > self._autosaved_at + autosave.SECONDS and not self._queue.job:
+        """Autosave, if that is due."""
+        if time.monotonic() > self._autosaved_at + autosave.SECONDS and not self.queue.job:
             self.keep()
-        if self.waiting and (present := list(self._session.viewer.layers)) != self._layers_seen:
-            self._layers_seen = present
-            self.waiting = [image for image in self.waiting if not self._lay(image)]
 
     def keep(self) -> None:
         """Autosave, if anything has been painted since the last time."""
-        session = self._session
-        state = session.edits, session.corrections.total(), dict(session.classes)
-        if (session.has_painted or session.corrections) and state != self._autosaved:
-            self._autosaved, self._autosaved_at = state, time.monotonic()
-            self._autosave(lambda: None)
+        session, self._autosaved_at = self._session, time.monotonic()
+        corrections = sum(entry.correction_count for entry in session.entries)
+        state = session.edits, corrections, dict(session.classes), session.classes.adjustments
+        if session.has_painted and state != self._autosaved:
+            self._autosaved = state
+            self._autosave()
+
+    def new(self) -> None:
+        """Start an empty project. Unsaved work is offered back, as after a crash."""
+        self._close()
+        self._session.configure(**Settings().model_dump())
+        self._session.choose(self._session.seen, is_alone=False)
 
     def save(self, path: Path) -> None:
         """Write the project, with the model if that belongs to the present strokes."""
-        session, trained = self._session, self._trainer.settled
-        in_use = project_of(session, self.waiting)
-        project = in_use._replace(model=self._trainer.styled(trained.model) if trained else None)
-        everything, note = with_inactive(session, in_use), f"Saved {path.name}.{left_out(session)}"
+        self._trainer.after_reading(lambda: self._save(path))
 
-        def write(progress: Progress) -> None:
-            save_project(saved := autosave.frozen(project), path)
-            self.autosave.replace_by(saved)
-            self.autosave.write(everything)  # strokes that were set aside are not in the project
+    def open(self, path: Path) -> None:
+        """Go on with a project. Unsaved work is offered back, as after a crash."""
 
-        self._queue.start(write, lambda _: session.tell(note))
+        def opened() -> None:
+            self.path, copy = path.absolute(), self.autosave
+            project = self._project(is_autosave=True)
+            self.queue.start(lambda _: copy.replace_by(frozen(project)), lambda _: None)
+            self._remember(path)
 
-    def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
-        """Go on with a project. The present strokes stay in the viewer, and out of training."""
-
-        def adopt(project: Project) -> None:
-            self._adopt(project, path)
-            then()
-
-        self._queue.start(lambda _: load_project(path), adopt)
+        self._open(path, opened)
 
     def recover(self) -> None:
         """Take the newest leftover back. Its file goes once this session's copy is written."""
         leftover = self.leftovers[0]
 
         def take_over() -> None:
-            self.leftovers = [other for other in self.leftovers if other != leftover]
+            self.leftovers[:] = [other for other in self.leftovers if other != leftover]
             self._session.has_painted = True
             self._autosave(lambda: leftover.path.unlink(missing_ok=True))
 
-        self.open(leftover.path, take_over)
+        self._open(leftover.path, take_over)
 
     def discard(self) -> None:
         """Delete the newest leftover."""
@@ -114,72 +111,97 @@ class Projects:
         """Segment with a saved model, until the strokes change."""
 
         def adopt(model: "Segmenter") -> None:
+            classes = self._session.classes
             self._session.stop_guessing()
             for class_id, name in model.class_names_.items():
-                colour = model.class_colours_[class_id]
-                self._session.classes.restyle(class_id, name=name, colour=colour)
+                classes.restyle(class_id, name=name, colour=model.class_colours_[class_id])
+            classes.adjust(
+                background=model.background_,
+                class_bias=model.class_bias_,
+                extra_smoothing=model.extra_smoothing_,
+            )
             self._painting.recolour()
             self._trainer.use(model, path.name)
             self._session.tell()
 
-        self._queue.start(lambda _: pixelsieve.load_model(path), adopt)
+        self.queue.start(lambda _: pixelsieve.load_model(path), adopt)
 
-    def _autosave(self, then: Callable[[], object]) -> None:
-        project = with_inactive(self._session, project_of(self._session, self.waiting))
-        self._queue.start(lambda _: self.autosave.write(project), lambda _: then())
+    def _project(self, is_autosave: bool) -> Project:
+        return project_of(self._session, self._trainer.is_current, is_autosave)[0]
 
-    def _adopt(self, project: Project, path: Path) -> None:
-        session = self._session
-        self._set_aside()
-        session.classes.update(project.classes)
-        session.configure(**project.settings.model_dump())
-        session.tell("Opened the project.")
-        wanted = [image for image in project.images if not image.setup.is_removed] or project.images
-        unwanted = (image for image in project.images if all(image is not w for w in wanted))
-        session.inactive_strokes.update({id(image): image for image in unwanted})
-        for image in wanted:
-            for reference in image.setup.references:
-                is_stored = image.mask is not None and reference is image.setup.mask
-                if not is_stored and best_match(reference, session.viewer.layers) is None:
-                    reopen(session.viewer, reference)
-        self.waiting = [image for image in wanted if not self._lay(image)]
-        if session.painted_entries:
-            session.choose_image(session.painted_entries[0].image)
-            self._painting.start()
-        if project.model is not None:
-            is_own = project.images and not self.waiting
-            self._trainer.use(project.model, None if is_own else path.name)
+    def _autosave(self, then: Callable[[], object] = lambda: None) -> None:
+        project, copy = self._project(is_autosave=True), self.autosave
+        self.queue.start(lambda _: copy.write(frozen(project)), lambda _: then())
 
-    def _set_aside(self) -> None:
-        session = self._session
-        session.stop_guessing()
-        for layer in session.stroke_layers:
-            layer.visible = False
-        for entry in session.painted_entries:
-            session.deactivate(entry)
-        session.inactive_strokes.update({id(image): image for image in self.waiting})
-        session.classes.clear()
+    def _save(self, path: Path) -> None:
+        trainer, copy, note = self._trainer, self.autosave, f"Saved {path.name}."
+        project, lacking = project_of(self._session, trainer.is_current)
+        if trainer.state is State.READY and trainer.trained:
+            project = project._replace(model=trainer.styled(trainer.trained.model))
+        if lacking:
+            names = ", ".join(f"'{name}'" for name in lacking)
+            note += f" It lacks {names}: save that yourself, or make it again."
+
+        def write(progress: Progress) -> None:
+            save_project(saved := frozen(project), path)
+            copy.replace_by(saved)
+
+        def done(nothing: None) -> None:
+            self.path = path.absolute() if copy is self.autosave else self.path
+            self._session.tell(note)
+            self._remember(path)
+
+        self.queue.start(write, done)
+
+    def _offer(self, leftovers: list[Leftover]) -> None:
+        self.leftovers[:0] = leftovers
+
+    def _remember(self, path: Path | None) -> None:
+        self.queue.start(lambda _: autosave.recent_projects(path), partial(setattr, self, "recent"))
+
+    def _close(self) -> None:
+        """Leave the present project. Its autosave, if it needs one, becomes a leftover."""
+        self.keep()
+        old, self.autosave, self.path = self.autosave.path, Autosave(), None
+        self.queue.start(lambda _: [Leftover.of(old)] if old.exists() else [], self._offer)
+        self._images.queue.cancel()
         self._trainer.forget()
+        self._session.clear()
 
-    def _lay(self, image: PaintedImage) -> bool:
-        """Put strokes on their image, and tell whether that is open."""
-        session, setup = self._session, image.setup
-        if (layer := best_match(setup.image, session.images)) is None:
-            return False
-        entry = session.entry_of(layer)
-        if entry.strokes is not None:
-            session.inactive_strokes[id(image)] = image
-            return True
-        missing = entry.restore(
-            setup if image.mask is None else setup.model_copy(update={"mask": None}),
-            session.viewer.layers,
-        )
-        if missing:
-            session.tell(
-                f"The project's layer '{missing[0]}' is not open, so it is left out. "
-                "Open it, and choose it again under Image and options."
-            )
-        if entry.fits(image.strokes.shape):
-            restore_labels(session, entry, image)
-            self._painting.lay(entry, image.strokes)
-        return entry.strokes is not None
+    def _open(self, path: Path, then: Callable[[], object]) -> None:
+        def read(progress: Progress) -> tuple[Project, list[ImageEntry]]:
+            project = load_project(path)
+            return project, list(map(entry_from, project.images))
+
+        def adopt(loaded: tuple[Project, list[ImageEntry]]) -> None:
+            self._adopt(*loaded, path.name)
+            then()
+
+        self._trainer.after_reading(lambda: self.queue.start(read, adopt))
+
+    def _adopt(self, project: Project, entries: list[ImageEntry], name: str) -> None:
+        session = self._session
+        self._close()
+        session.entries[:0] = entries
+        session.classes.update(project.classes)
+        session.classes.adjustments = project.adjustments
+        session.configure(**project.settings.model_dump())
+        self._watcher.reunite()
+        lacking = [name for entry in entries for name in reopen_layers(session.viewer, entry)]
+        self._watcher.settle()
+        note = f"Opened {name}."
+        if lacking:
+            note += f" Open its layer '{lacking[0]}', and tick it again under Image and options."
+
+        def start() -> None:
+            if session.entry.has_strokes and session.entry.summary:
+                self._painting.arm()
+            session.tell(note)
+
+        usable = [x for x in entries if not x.is_unused and (x.is_open or x.path)]
+        if usable:
+            last = entries[min(project.current, len(entries) - 1)]
+            self._images.choose(last if last in usable else usable[0], start)
+        if project.model is not None:
+            is_own = session.painted() and not session.missing
+            self._trainer.use(project.model, None if is_own else name)

@@ -2,24 +2,29 @@
 
 import copy
 import time
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from napari_pixelsieve.jobs import JobQueue
-from napari_pixelsieve.layers import derived
+from napari_pixelsieve.layers.basics import role_of
+from napari_pixelsieve.state.filter_families import group_of
+from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest, snapshot
+from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.features.library import feature_from_json
+from pixelsieve.features.library import PRESETS, Layout, feature_from_json
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.progress import Progress
-from pixelsieve.project.file import Settings
+from pixelsieve.project.records import Settings
 from pixelsieve.recipes import METHODS
 
 if TYPE_CHECKING:
@@ -71,6 +76,34 @@ class Trainer:
         """The model, if it is the one for the strokes as they are now."""
         return self.trained if self.is_read and self.state is State.READY else None
 
+    @property
+    def can_answer(self) -> bool:
+        """Whether there is a model for the strokes, or they suffice to train one."""
+        is_readable = self.state is not State.UNREADABLE
+        return self.state is State.READY or (is_readable and self.request.is_trainable)
+
+    def basis(self, entry: ImageEntry) -> Basis:
+        """What an image's labels would be made from now."""
+        adjustments, trained = self._session.classes.adjustments, self.trained
+        is_loaded = trained and trained.file and self.state is State.READY
+        teacher = trained if is_loaded else self.request
+        return Basis(teacher, entry.inputs, adjustments.class_bias, adjustments.extra_smoothing)
+
+    def is_current(self, entry: ImageEntry) -> bool:
+        """Whether an image has a result that nothing has put out of date."""
+        if entry.result is None or entry.result.basis is None:
+            return entry.result is not None
+        try:
+            return entry.result.basis == self.basis(entry)
+        except InputError:
+            return False
+
+    def counts_on(self, entry: ImageEntry) -> Counter[int]:
+        """The number of strokes of each class on an image, as last read."""
+        with suppress(InputError):
+            return self.request.image_counts.get(entry.inputs, Counter())
+        return Counter()
+
     def is_due(self, is_live: bool) -> bool:
         """Whether `advance` has anything left to do."""
         is_wanted = is_live and self.state is State.OUTDATED and self.request.is_trainable
@@ -79,7 +112,7 @@ class Trainer:
     def read(self) -> None:
         """Start reading the strokes, if they may have changed."""
         if self._edits_read != self._session.edits and not self.reading.job:
-            self._read(lambda: None)
+            self._read()
             self.reading.join(_MOMENT)  # mostly enough, and the next tick may come after a redraw
             self.reading.deliver()
 
@@ -89,6 +122,10 @@ class Trainer:
         if self.is_read and self.state is State.OUTDATED and self.is_due(is_live and is_quiet):
             self.state = State.TRAINING
             self.training.restart(partial(train, self.request), self._adopt)
+        for entry in self._session.entries if self.is_read else ():
+            if entry.result and entry.result.basis is None and entry.is_open:
+                with suppress(InputError):
+                    entry.result.basis = self.basis(entry)
         while self._waiting and (trained := self.settled):
             self._waiting.pop(0)(trained)
 
@@ -99,9 +136,14 @@ class Trainer:
         if self.state is State.STOPPED:
             self.state = State.OUTDATED
 
+    def after_reading(self, then: Callable[[], object]) -> None:
+        """Read the strokes again, and call `then` whether or not they can be used."""
+        self._read()
+        self.reading.start(lambda _: None, lambda _: then())
+
     def use(self, model: "Segmenter", file: str | None) -> None:
         """Take a loaded model as the one for the present strokes."""
-        self._read(lambda: self._adopt(TrainedModel(model, self.request, file)))
+        self.after_reading(lambda: self._adopt(TrainedModel(model, self.request, file)))
 
     def stop(self, state: State = State.STOPPED) -> None:
         """Drop the running training, and whatever waits for it."""
@@ -112,20 +154,25 @@ class Trainer:
     def forget(self) -> None:
         """Drop the model."""
         self.trained = None
+        self._waiting.clear()
         self._enter(State.OUTDATED)
 
     def styled(self, model: "Segmenter") -> "Segmenter":
-        """A copy of a model with the classes' present names and colours."""
+        """A copy of a model with the classes' present names, colours and adjustments."""
         model, classes = copy.copy(model), self._session.classes
         model.class_names_ = model.class_names_ | classes.names
         model.class_colours_ = model.class_colours_ | classes.colours
+        adjustments, ids = classes.adjustments, model.classes_.tolist()
+        model.class_bias_ = {i: adjustments.class_bias.get(i, 0.0) for i in ids}
+        model.extra_smoothing_ = adjustments.extra_smoothing
+        model.background_ = adjustments.background if adjustments.background in ids else None
         return model
 
     def _enter(self, state: State) -> None:
         self.training.cancel()
         self.state = state
 
-    def _read(self, then: Callable[[], object]) -> None:
+    def _read(self) -> None:
         session = self._session
         self._edits_read = session.edits
         earlier = [self.trained.request, self.request] if self.trained else [self.request]
@@ -133,7 +180,7 @@ class Trainer:
             work = partial(snapshot, session.painted(), session.settings, earlier)
         except InputError as error:
             return self._fail(State.UNREADABLE, error)
-        self.reading.start(lambda _: work(), lambda request: (self._accept(request), then()))
+        self.reading.start(lambda _: work(), self._accept)
 
     def _accept(self, request: TrainingRequest) -> None:
         if request is self.request and self.state is not State.UNREADABLE:
@@ -146,7 +193,7 @@ class Trainer:
         session.drop_problem(before=self._edits_read)
         session.classes.include(request.counts)
         for layer in session.stroke_layers[:1]:
-            if not derived.role_of(layer):
+            if not role_of(layer):
                 session.classes.take_colours(layer, request.counts)
 
     def _adopt(self, trained: TrainedModel) -> None:
@@ -167,17 +214,36 @@ def train(request: TrainingRequest, progress: Progress) -> TrainedModel:
 
     settings = request.settings
     parameters = METHODS[settings.method].parameters | settings.model_dump(
-        exclude={"method", "recipes"}
+        exclude={"method", "recipes", "families"}
     )
-    if recipes := [entry for entries in settings.recipes.values() for entry in entries]:
-        own = parameters.get("features", "auto")
-        parameters["features"] = [own, *map(feature_from_json, recipes)]
+    parameters["features"] = _candidates(request, parameters.get("features", "auto"))
     model = Segmenter(**parameters).fit(*request.arguments(), progress=progress)
     return TrainedModel(model, request)
 
 
+def _candidates(request: TrainingRequest, preset: str) -> Any:
+    """The method's filters, or the chosen groups of the usual ones, and the Gabor layers'."""
+    settings = request.settings
+    own = [feature_from_json(entry) for entries in settings.recipes.values() for entry in entries]
+    if settings.families is None:
+        return [preset, *own] if own else preset
+    from pixelsieve.dataset.training_set import prepare
+
+    inputs, strokes = request.arguments()
+    known = prepare(inputs, strokes, settings.zero_is_class, settings.match_intensity).calibration
+    usual = PRESETS["auto"](Layout(known.channels, known.pixel, known.is_volume))
+    chosen = [feature for feature in usual if group_of(feature) in settings.families]
+    if not (chosen or own or inputs[0].extras):
+        raise InputError("There are no filters to choose from. Tick some under Image and options.")
+    return chosen + own
+
+
 def warm_up(progress: Progress) -> None:
     """Import and compile what the first preview needs, by segmenting a tiny image."""
+    from numba import typed, types
+
+    # napari compiles such a dictionary, on the GUI thread, when labels first get their own colours.
+    typed.Dict.empty(types.uint8, types.uint8)[np.uint8(1)] = np.uint8(1)
     for module in ("tiff", "ome_zarr"):  # they tell the axes of layers that are opened later
         import_module(f"pixelsieve.io.formats.{module}")
     inputs = ImageInputs(Image(np.random.default_rng(0).normal(size=(32, 32)), "YX"))

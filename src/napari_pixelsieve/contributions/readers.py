@@ -1,4 +1,4 @@
-"""What napari calls when DICOM, OME-Zarr, a result, a model or a project is opened."""
+"""What napari calls when an image, a result, a model or a project is opened."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -10,28 +10,31 @@ from napari.layers import Image as ImageLayer
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.layers import derived, files, geometry
 from napari_pixelsieve.layers.adapter import LayerImage
-from napari_pixelsieve.layers.derived import colormap, path_of
-from napari_pixelsieve.layers.files import LayerData, image_layer, layer_data, read_for_viewing
-from napari_pixelsieve.layers.results import OPACITY, classes_in, result_from
+from napari_pixelsieve.layers.basics import note, path_of, role_of
+from napari_pixelsieve.layers.files import LayerData
+from napari_pixelsieve.layers.results import OPACITY, classes_in, read_result
+from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
 from pixelsieve.io.label_colours import label_colours
-from pixelsieve.io.paths import is_zarr
+from pixelsieve.io.paths import file_format, image_files, is_zarr
 from pixelsieve.io.reading import read_labels
 from pixelsieve.project.file import SUFFIX
 
 Paths = str | list[str]
 
-
-def image_reader(path: Paths) -> Callable[[Paths], list[LayerData]]:
-    """napari's hook for DICOM files, and for folders."""
-    return read_layers
+_RESULT_ENDINGS = ("_labels.ome.tif", "_labels.png")
 
 
-def result_reader(path: Paths) -> Callable[[Paths], list[Any]]:
-    """napari's hook for the labels that a batch has written."""
-    return lambda paths: [labels_layer(Path(one)) for one in _listed(paths)]
+def image_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
+    """napari's hook for images and results. It leaves other folders and stacks to others."""
+    first, *others = map(Path, _listed(path))
+    if first.is_dir():
+        return read_layers if is_zarr(first) or image_files(first) else None
+    is_ours = not others or first.name.endswith(_RESULT_ENDINGS) or file_format(first) == "dicom"
+    return read_layers if is_ours else None
 
 
 def work_reader(path: Paths) -> Callable[[Paths], list[LayerData]]:
@@ -40,12 +43,37 @@ def work_reader(path: Paths) -> Callable[[Paths], list[LayerData]]:
 
 
 def read_layers(paths: Paths) -> list[Any]:
-    """One file, or a folder. Files that are opened as a stack stand for their folder."""
-    files = list(map(Path, _listed(paths)))
-    path = files[0] if len(files) == 1 else files[0].parent
+    """One file, or a folder. DICOM files that are opened as a stack stand for their folder."""
+    given = list(map(Path, _listed(paths)))
+    if all(path.name.endswith(_RESULT_ENDINGS) for path in given):
+        return list(map(labels_layer, given))
+    path = given[0] if len(given) == 1 else given[0].parent
     if is_zarr(path) and label_colours(path) is not None:
         return [labels_layer(path)]
-    return [image_layer(path)]
+    return files.image_layers(files.open_file(path), files.name_of(path), path)
+
+
+def labels_layer(path: Path) -> Any:
+    """A file of labels: on the open image that it is named after, or else with its own geometry."""
+    options: dict[str, Any] = {"name": path.name, "opacity": OPACITY}
+    stored = label_colours(path)
+    is_classes = stored != {}  # or else objects, all of which napari's own colours show
+    for parent in _namesakes(path) if is_classes else ():
+        with suppress(InputError):
+            data, colours = read_result(path, parent)
+            options["colormap"] = derived.colormap(colours)
+            layer = derived.new_labels(parent, "result", derived.Patch(data), **options)
+            note(layer, file_colours=colours)
+            return layer
+    labels = read_labels(path, lazy=True)
+    if is_small := labels.data.size <= DENSE_PIXELS:
+        labels = read_labels(path)
+    with suppress(InputError):
+        if is_classes and (shown := classes_in(labels, path) if is_small else stored):
+            options["colormap"] = derived.colormap(shown)
+    levels = [labels.data] if is_small else files.pyramid(labels, path, is_labels=True)
+    options |= {"axis_labels": tuple(labels.axes), **geometry.placing(labels, labels.axes)}
+    return levels if levels[1:] else levels[0], options, "labels"
 
 
 def _listed(paths: Paths) -> list[str]:
@@ -60,26 +88,15 @@ def _open_in_widget(paths: Paths) -> list[LayerData]:
     return [(None,)]
 
 
-def labels_layer(path: Path) -> Any:
-    """A file of labels: on the open image that it is named after, or else with its own geometry."""
-    for parent in _namesakes(path):
-        with suppress(InputError):
-            return result_from(path, parent)
-    data, options, _ = layer_data(labels := read_for_viewing(read_labels, path))
-    del options["rgb"]
-    return (
-        data,
-        options | {"colormap": colormap(classes_in(labels, path)), "opacity": OPACITY},
-        "labels",
-    )
-
-
 def _namesakes(labels: Path) -> Iterator[LayerImage]:
     """The open images whose name is part of a file's, or that hold it, from the top down."""
     if (viewer := napari.current_viewer()) is None:
         return
+    controller = Controller.existing(viewer)
     for layer in reversed(viewer.layers):
         source = Path(path_of(layer) or layer.name)
         is_named = f"_{stem_of(source.name)}_" in f"_{stem_of(labels.name)}_"
-        if isinstance(layer, ImageLayer) and (is_named or source in labels.absolute().parents):
-            yield Controller.layer_image_in(viewer, layer)
+        is_image = isinstance(layer, ImageLayer) and role_of(layer) is None
+        if is_image and (is_named or source in labels.absolute().parents):
+            entry = controller and controller.session.entry_of(layer)
+            yield entry.layer_image if entry else Controller.layer_image_in(viewer, layer)

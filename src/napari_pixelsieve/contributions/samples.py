@@ -2,15 +2,16 @@
 
 from functools import partial
 
-from napari_pixelsieve.layers.derived import KEY, colormap
-from napari_pixelsieve.layers.files import LayerData, layer_data
+from napari_pixelsieve.layers.basics import KEY
+from napari_pixelsieve.layers.derived import colormap
+from napari_pixelsieve.layers.files import LayerData, image_layers
 from pixelsieve.colours import default_colours
 from pixelsieve.sample_data import SAMPLES
 
 
 def _layers(key: str, strokes: bool = True) -> list[LayerData]:
     sample = SAMPLES[key]()
-    image = layer_data(sample.image)
+    [image] = image_layers(sample.image, sample.image.name)
     options = {name: value for name, value in image[1].items() if name != "rgb"} | {
         "name": f"{key} strokes",
         "opacity": 1,

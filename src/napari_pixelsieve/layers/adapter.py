@@ -1,25 +1,18 @@
 """From napari's layers to `Image`s: their pixels, axes and pixel size."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from napari.layers import Layer
 
-from napari_pixelsieve import PLUGIN
-from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.image.image import AXES, MICROMETRES, Image
-from pixelsieve.io.paths import FORMATS
-from pixelsieve.io.raw_image import RawImage, axis_letters
-from pixelsieve.io.reading import open_image
-from pixelsieve.io.units import standard_unit
-
-_USUAL_AXES = {2: "YX", 3: "ZYX", 4: "TZYX", 5: "TCZYX"}
+from napari_pixelsieve.layers import geometry
+from napari_pixelsieve.layers.basics import path_of, plugin_metadata, shape_of
+from napari_pixelsieve.layers.provenance import file_behind, pixels_as_read, stored_axes
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import AXES, Image
+from pixelsieve.io.raw_image import axis_letters
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +46,8 @@ class LayerImage:
         sizes = " x ".join(f"{size:.3g}" if size else "?" for size in image.spacing or ())
         return (
             image.axes
-            + (" (assumed: see Image and options)" if self.is_assumed else "")
+            + (" (assumed)" if self.is_assumed else "")
+            + (f", {count} channels" if (count := image.size("C")) > 1 else "")
             + (f", pixel {sizes} {image.units or ''}" if sizes else ", pixel size unknown")
         )
 
@@ -89,16 +83,6 @@ class LayerImage:
         return Image(data, axes, name=name)
 
 
-def pixels(layer: Layer) -> Any:
-    """A layer's array at full resolution, unread."""
-    return layer.data[0] if layer.multiscale else layer.data
-
-
-def shape_of(layer: Layer) -> tuple[int, ...]:
-    """A layer's shape without the colours of an RGB image."""
-    return tuple(map(int, pixels(layer).shape[: layer.ndim]))
-
-
 def could_label(labels: Layer, image: Layer) -> bool:
     """Whether two layers have the same shape, but perhaps for a channel axis."""
     own, other = ([size for size in shape_of(layer) if size > 1] for layer in (labels, image))
@@ -109,25 +93,19 @@ def layer_image_of(
     layer: Layer, axes: str | None = None, channels: Sequence[Layer] = ()
 ) -> LayerImage:
     """A layer among its channels. Given axes win, then the layer's, then its file's."""
-    stored = source_of(layer)
-    known = axes or _labelled_axes(layer) or (stored and stored_axes(shape_of(layer), stored))
+    stored = file_behind(layer)
+    in_file = stored and stored_axes(shape_of(layer), stored)
+    known = axes or _labelled_axes(layer) or in_file
     if not known and layer.ndim > len(AXES) - layer.rgb:
         raise InputError(f"'{layer.name}' has too many axes. Choose a layer with five or fewer.")
-    letters = known or _USUAL_AXES[layer.ndim]
+    letters = known or geometry.usual_axes(layer)
     letters = letters.removesuffix("C") if layer.rgb else letters
-    image = _image(layer, letters, bool(stored and stored.size("C") == 4))
-    spacing, units = _layer_spacing(layer, letters)
-    if spacing is None and stored and stored.spacing and stored_axes(shape_of(layer), stored):
-        spacing, units = tuple(map(stored.pixel_size, image.spatial_axes)), stored.units
-    image = replace(image, spacing=spacing, units=units)
-    if channels:
-        image = _stacked(
-            image,
-            [
-                image if other is layer else _image(other, letters)
-                for other in with_channels(layer, channels)
-            ],
-        )
+    layers = with_channels(layer, channels)
+    images = [_image(one, letters) for one in layers]
+    image = _stacked(images[layers.index(layer)], images) if len(layers) > 1 else images[0]
+    if stored and in_file:
+        image = _described(image, stored, layers)
+    image = geometry.as_placed(image, layer, letters)
     return LayerImage(layer, image, letters, not known and layer.ndim > 2)
 
 
@@ -136,36 +114,37 @@ def with_channels(layer: Layer, channels: Sequence[Layer]) -> list[Layer]:
     return list(channels) if layer in channels else [layer, *channels]
 
 
-def _image(layer: Layer, axes: str, has_four_channels: bool = False) -> Image:
-    """napari shows any last axis of length 4 as RGBA, also where the file says otherwise."""
-    data = pixels(layer)
-    if layer.rgb and data.shape[-1] == 4 and not has_four_channels:
-        data = (data if isinstance(data, np.ndarray) else da.asarray(data))[..., :3]
-    if "C" not in axes and not layer.rgb and (palette := palette_of(layer)) is not None:
-        data = RawImage(data, axes, palette=palette).shown().data
+def _image(layer: Layer, axes: str) -> Image:
+    data = pixels_as_read(layer)
     return Image(data, axes + "C" if len(data.shape) > layer.ndim else axes, name=f"'{layer.name}'")
+
+
+def _described(image: Image, stored: Image, layers: Sequence[Layer]) -> Image:
+    """An image with all that its file says of it, also if the user has swapped Z and T."""
+    names, no_data = stored.channel_names, stored.no_data
+    if len(layers) > 1 or image.size("C") != stored.size("C"):
+        numbers = [plugin_metadata(layer).get("channel", -1) for layer in layers]
+        is_own = all(path_of(layer) == path_of(layers[0]) for layer in layers)
+        is_numbered = is_own and set(numbers) <= set(range(stored.size("C")))
+        is_named = names and is_numbered and len(numbers) == image.size("C")
+        names = tuple(names[number] for number in numbers) if names and is_named else None
+    if no_data and (image.size("T"), image.size("Z")) != (stored.size("T"), stored.size("Z")):
+        no_data = replace(no_data, boxes=no_data.boxes[:, [1, 0, 2, 3]])
+    starts = dict(zip(stored.spatial_axes, stored.origin or (), strict=False))
+    return replace(
+        image,
+        spacing=stored.spacing and tuple(map(stored.pixel_size, image.spatial_axes)),
+        units=stored.units,
+        origin=stored.origin and tuple(starts.get(axis, 0.0) for axis in image.spatial_axes),
+        time_step=stored.time_step,
+        channel_names=names,
+        no_data=no_data,
+    )
 
 
 def _labelled_axes(layer: Layer) -> str | None:
     letters = axis_letters(list(layer.axis_labels))
     return letters if "?" not in letters and len(set(letters)) == len(letters) else None
-
-
-def _layer_spacing(layer: Layer, axes: str) -> tuple[tuple[float | None, ...] | None, str | None]:
-    units = (standard_unit(str(unit)) or "" for unit in layer.units)
-    sides = zip(axes, np.abs(layer.scale), units, strict=True)
-    sides_by_axis = {axis: (size, unit) for axis, size, unit in sides if axis in "ZYX"}
-    lengths = {
-        axis: size * MICROMETRES[unit]
-        for axis, (size, unit) in sides_by_axis.items()
-        if unit in MICROMETRES
-    }
-    if {"Y", "X"} <= set(lengths):
-        unit = sides_by_axis["X"][1]
-        known = {axis: length / MICROMETRES[unit] for axis, length in lengths.items()}
-        return tuple(map(known.get, sides_by_axis)), unit
-    sizes = tuple(size for size, _ in sides_by_axis.values())
-    return None if set(sizes) == {1} else sizes, None
 
 
 def _stacked(first: Image, images: list[Image]) -> Image:
@@ -196,40 +175,3 @@ class _Channels:
                 np.moveaxis(part, image.axes.index("C"), 0) if has_channels else part[None]
             )
         return np.concatenate(parts)[index[0]]
-
-
-def source_of(layer: Layer) -> Image | None:
-    """What a layer's file says about itself. Our own reader has put that on the layer."""
-    if layer.source.path and layer.source.reader_plugin != PLUGIN:
-        with suppress(InputError, OSError):  # another plugin may have read it, or from a server
-            return _stored(layer.source.path, Path(layer.source.path).stat().st_mtime)
-    return None
-
-
-@lru_cache(maxsize=16)
-def _stored(path: str, modified: float) -> Image:
-    image = open_image(path)
-    return replace(image, data=np.broadcast_to(0, image.data.shape))
-
-
-def stored_axes(shape: tuple[int, ...], stored: Image) -> str | None:
-    """The file's axes on a layer that may have split off the channels, or kept axes of length 1."""
-    for axes in (stored.axes, stored.label_axes):
-        if [size for size in shape if size > 1] == [stored.size(axis) for axis in axes]:
-            spare = [axis for axis in "TZC" if axis not in axes]
-            if shape.count(1) <= len(spare):
-                named = iter(axes)
-                return "".join(next(named) if size > 1 else spare.pop(0) for size in shape)
-    return None
-
-
-def palette_of(layer: Layer) -> np.ndarray | None:
-    """napari's own reader gives a palette TIFF's indices, where `read_image` gives its colours."""
-    path = Path(layer.source.path or "")
-    is_tiff = layer.source.reader_plugin == "napari" and FORMATS.get(path.suffix.lower()) == "tiff"
-    if is_tiff and isinstance(layer.data, np.ndarray) and layer.data.dtype == np.uint8:
-        from pixelsieve.io.formats import tiff
-
-        with suppress(InputError), as_input_error(path):
-            return tiff.read(path, "", lazy=True).palette
-    return None

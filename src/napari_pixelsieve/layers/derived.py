@@ -1,7 +1,6 @@
 """The layers that the plugin makes. Each lies on its image, and follows when that is moved."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -13,10 +12,8 @@ from napari.utils import DirectLabelColormap
 from napari.utils.events import Event
 from napari.utils.transforms import CompositeAffine
 
-from napari_pixelsieve.layers.adapter import LayerImage, shape_of
-
-KEY = "pixelsieve"
-"""The entry of ``layer.metadata`` that holds what the plugin knows about a layer."""
+from napari_pixelsieve.layers.adapter import LayerImage
+from napari_pixelsieve.layers.basics import KEY, note, plugin_metadata, role_of, shape_of
 
 _CLEAR = "transparent"
 _PLACING = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
@@ -30,16 +27,6 @@ class Patch(NamedTuple):
     origin: tuple[int, ...] = ()
 
 
-def plugin_metadata(layer: Layer) -> dict[str, Any]:
-    """What the plugin has noted on a layer."""
-    return layer.metadata.get(KEY, {})
-
-
-def role_of(layer: Layer) -> str | None:
-    """What the plugin made a layer for, or None if it is the user's."""
-    return plugin_metadata(layer).get("role")
-
-
 def find(viewer: ViewerModel, role: str, image: Layer | None = None) -> list[Layer]:
     """The layers of a role, of any image or of one, from the bottom up."""
     own = [layer for layer in viewer.layers if role_of(layer) == role]
@@ -49,6 +36,20 @@ def find(viewer: ViewerModel, role: str, image: Layer | None = None) -> list[Lay
 def lies_on(layer: Layer, image: Layer) -> bool:
     """Whether the plugin made a layer for this image."""
     return plugin_metadata(layer).get("image") == str(image.unique_id)
+
+
+def disown_copy(layer: Layer) -> None:
+    """A duplicate of one of our layers has its metadata, but is the user's own."""
+    is_ours = any(layer in followers for followers in _FOLLOWERS.values())
+    if "image" in plugin_metadata(layer) and role_of(layer) != "gabor" and not is_ours:
+        layer.metadata = {key: value for key, value in layer.metadata.items() if key != KEY}
+
+
+def covers(upper: Layer, lower: Layer) -> bool:
+    """Whether an image layer is opaque, and overlaps another in the plane."""
+    (low, high), (other_low, other_high) = (x.extent.world[:, -2:] for x in (upper, lower))
+    is_opaque = upper.opacity == 1 and upper.blending.startswith(("translucent", "opaque"))
+    return bool(is_opaque and (low < other_high).all() and (other_low < high).all())
 
 
 def new_labels(parent: LayerImage, role: str, patch: Patch, **options: Any) -> Labels:
@@ -67,6 +68,11 @@ def move(layer: Layer, parent: LayerImage, patch: Patch) -> None:
     if is_alike and _anchor(parent, patch).items() <= plugin_metadata(layer).items():
         layer.data[...] = patch.data  # which spares napari working out every extent again
         return layer.refresh(extent=False)
+    relocate(layer, parent, patch)
+
+
+def relocate(layer: Layer, parent: LayerImage, patch: Patch) -> None:
+    """The same, but the layer's old array stays as it is, for whoever still reads it."""
     _unfollow(layer)
     layer.metadata[KEY] |= _anchor(parent, patch)
     layer.data = patch.data
@@ -80,9 +86,10 @@ def colormap(colours: Mapping[int, str]) -> DirectLabelColormap:
 
 
 def recolour(layer: Labels, colours: Mapping[int, str]) -> None:
-    """Give a layer of ours these colours. It is slow, so it is skipped if it has them."""
+    """Give a layer these colours. It is slow, so it is skipped if it has them."""
     if plugin_metadata(layer).get("colours") != colours:
-        plugin_metadata(layer)["colours"], layer.colormap = dict(colours), colormap(colours)
+        note(layer, colours=dict(colours))
+        layer.colormap = colormap(colours)
 
 
 def add_below(viewer: ViewerModel, layer: Layer, strokes: Layer | None) -> None:
@@ -99,7 +106,8 @@ def add_below(viewer: ViewerModel, layer: Layer, strokes: Layer | None) -> None:
 
 def raise_to_top(viewer: ViewerModel, layer: Layer) -> None:
     """Put a layer above all others."""
-    viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
+    if viewer.layers[-1] is not layer:
+        viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
 
 
 def _new(kind: Any, parent: LayerImage, role: str, patch: Patch, options: dict[str, Any]) -> Any:
@@ -163,9 +171,3 @@ def _unfollow(layer: Layer) -> None:
 def _realign(event: Event) -> None:
     for layer in _FOLLOWERS[event.source]:
         _align(layer, event.source)
-
-
-def path_of(layer: Layer) -> str | None:
-    """The file or address that a layer came from."""
-    path = plugin_metadata(layer).get("path", layer.source.path)
-    return str(Path(path).absolute()) if path and "://" not in path else path

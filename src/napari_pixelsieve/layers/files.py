@@ -1,79 +1,132 @@
-"""Images and results from files, as layers."""
+"""Image files as `Image`s that hold no pixels for long, and as calibrated composite layers."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from napari.components import ViewerModel
-from napari.layers import Image as ImageLayer
+import numpy as np
+from napari.layers import Layer
 
-from napari_pixelsieve.layers.adapter import layer_image_of
-from napari_pixelsieve.layers.derived import KEY, find, path_of, plugin_metadata
-from napari_pixelsieve.layers.results import result_from
+from napari_pixelsieve.layers import geometry
+from napari_pixelsieve.layers.basics import KEY
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
+from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
+from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.paths import is_zarr
-from pixelsieve.io.reading import read_image
+from pixelsieve.io.reading import open_image, read_image, read_pyramid
+from pixelsieve.io.units import standard_unit
+from pixelsieve.model.tile_cache import ArrayCache
+from pixelsieve.project.records import Look
 
 LayerData = tuple[Any, ...]
 
 _WIDEST_SINGLE_SCALE = 4096
+_COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
+_DECODED = ArrayCache(512 << 20)
 
 
-def image_layer(path: Path, axes: str | None = None) -> LayerData:
-    """An image file or a folder, as `read_image` reads it."""
-    data, options, kind = layer_data(image := read_for_viewing(read_image, path, axes))
-    options["name"] = path.name.removesuffix(".dcm")
-    options["metadata"] = {KEY: {"path": str(path)}}
-    if is_zarr(path) and max(image.volume[1:]) > _WIDEST_SINGLE_SCALE:
-        data = [data, *_coarser_levels(path)]
-    return data, options, kind
+class _SmallFile:
+    """The pixels of a file that is read whole. All such files share one bounded cache."""
+
+    def __init__(self, path: Path, axes: str | None, data: np.ndarray) -> None:
+        self._path, self._axes, self._key = path, axes, object()
+        self.shape, self.dtype = data.shape, data.dtype
+        _DECODED[self._key] = data
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        if (data := _DECODED.get(self._key)) is None:
+            data = read_image(self._path, axes=self._axes).data
+            if data.shape != self.shape:
+                raise InputError(f"{self._path} has changed. Save the project, and open it again.")
+            _DECODED[self._key] = data
+        return data[index]
 
 
-def open_result(viewer: ViewerModel, image: Path, labels: Path, axes: str | None) -> None:
-    """Show a batch's result on its image, and nothing else."""
-    images = (x for x in viewer.layers if isinstance(x, ImageLayer) and path_of(x) == str(image))
-    if (layer := next(images, None)) is None:
-        data, options, _ = image_layer(image, axes)
-        layer = viewer.add_image(data, **options)
-    stamp = str(labels), labels.stat().st_mtime_ns
-    shown = [x for x in find(viewer, "result", layer) if plugin_metadata(x).get("file") == stamp]
-    if not shown:
-        shown = [viewer.add_layer(result_from(labels, layer_image_of(layer, axes)))]
-        plugin_metadata(shown[0])["file"] = stamp
-    for other in viewer.layers:
-        other.visible = other in (layer, *shown)
-    viewer.reset_view()
+def open_file(path: Path, axes: str | None = None) -> Image:
+    """An image file or a folder, with the values that `read_image` gives."""
+    image = open_image(path, axes)
+    if is_zarr(path) or math.prod(image.data.shape) > DENSE_PIXELS:
+        return image
+    if not isinstance(image.data, np.ndarray):
+        image = read_image(path, axes=axes)
+    return replace(image, data=_SmallFile(path, axes, image.data))
 
 
-def layer_data(image: Image) -> LayerData:
-    """An image as napari's readers give it, with its axes and its pixel size."""
-    is_rgb = image.axes.endswith("C") and image.size("C") == 3
-    axes = image.axes[:-1] if is_rgb else image.axes
-    options = {"name": image.name, "rgb": is_rgb, "axis_labels": tuple(axes)}
-    if image.spacing is not None:
-        sizes = [image.pixel_size(axis) for axis in axes]
-        options["scale"] = [size or 1 for size in sizes]
-        options["units"] = [(size and image.units) or "pixel" for size in sizes]
-    return image.data, options, "image"
+def image_layers(image: Image, name: str, path: Path | None = None) -> list[LayerData]:
+    """An image as napari's readers give it: one layer, or an additive one for each channel."""
+    levels = pyramid(image, path) if path else [image.data]
+    axes, count = image.label_axes, image.size("C")
+    noted = {"path": str(path), "file_axes": image.axes, "name": name} if path else {}
+    options = {"axis_labels": tuple(axes), **geometry.placing(image, axes)}
+    if "C" not in image.axes or (image.axes.endswith("C") and count == 3):
+        options |= {"name": name, "rgb": count == 3, "metadata": {KEY: noted | {"name": None}}}
+        return [(levels if len(levels) > 1 else levels[0], options, "image")]
+    before, layers = (slice(None),) * image.axes.index("C"), []
+    for number, title in enumerate(image.channel_names or [f"ch{n + 1}" for n in range(count)]):
+        own = [level[(*before, number)] for level in levels]
+        look = {
+            "name": f"{name} {title}",
+            "rgb": False,
+            "colormap": _COLOURS[number % len(_COLOURS)],
+            "blending": "additive" if number else "translucent_no_depth",
+            "visible": number < len(_COLOURS),
+            "metadata": {KEY: noted | {"channel": number}},
+        }
+        layers.append((own if len(own) > 1 else own[0], options | look, "image"))
+    return layers
 
 
-def read_for_viewing(read: Callable[..., Image], path: Path, axes: str | None = None) -> Image:
-    """In memory, unless it is OME-Zarr or large."""
-    image = read(path, True, axes)
-    is_small = not is_zarr(path) and image.data.size <= DENSE_PIXELS
-    return read(path, False, axes) if is_small else image
+def pyramid(image: Image, path: Path, is_labels: bool = False) -> list[Any]:
+    """The arrays that show a file: one, or all levels of a wide pyramid."""
+    if isinstance(image.data, _SmallFile | np.ndarray):
+        return [image.data[...]]
+    if max(image.volume[1:]) <= _WIDEST_SINGLE_SCALE:
+        return [as_dask(image.data)]
+    return [level.data for level in read_pyramid(path, image.axes, is_labels)]
 
 
-def _coarser_levels(path: Path) -> list[Any]:
-    """The rest of an OME-Zarr's pyramid, without the axes that `read_image` drops."""
-    import dask.array as da
-    import zarr
+def can_show(layer: Layer, shown: LayerData) -> bool:
+    """Whether `show_in` can put another image into a layer."""
+    data, options, _ = shown
+    is_plain = isinstance(data, np.ndarray) and not layer.multiscale
+    units = tuple(standard_unit(str(unit)) or str(unit) for unit in layer.units)
+    kind = layer.rgb, tuple(layer.axis_labels), units, layer.dtype
+    is_unturned = np.allclose(layer.affine.affine_matrix, np.eye(layer.ndim + 1))
+    is_unturned &= np.allclose(layer.rotate, np.eye(layer.ndim)) and not np.any(layer.shear)
+    wanted = options["rgb"], options["axis_labels"], options["units"]
+    return is_plain and is_unturned and kind == (*wanted, data.dtype)
 
-    root: Any = zarr.open(path, mode="r")
-    pyramids = root.attrs.get("ome", root.attrs).get("multiscales", [])
-    levels = [root[level["path"]] for pyramid in pyramids[:1] for level in pyramid["datasets"]]
-    single = tuple(
-        n for first in levels[:1] for n, size in enumerate(first.shape[:-2]) if size == 1
-    )
-    return [da.from_zarr(level).squeeze(single) for level in levels[1:]]
+
+def show_in(layer: Layer, shown: LayerData) -> None:
+    """Put another image into a layer, with its own geometry and contrast."""
+    layer.data, options, _ = shown
+    usual = {"colormap": "gray", "blending": "translucent", "visible": True, "gamma": 1}
+    for name in ("name", "metadata", "scale", "translate", *usual):
+        now, value = getattr(layer, name), (usual | options)[name]
+        if name == "metadata" or not np.array_equal(getattr(now, "name", now), value):
+            setattr(layer, name, value)
+    layer.reset_contrast_limits_range("data")
+    layer.reset_contrast_limits("data")
+
+
+def name_of(path: Path) -> str:
+    """What the layers of a file are called."""
+    return path.name.removesuffix(".dcm")
+
+
+def look_of(layer: Layer) -> Look:
+    """An image layer's contrast and colour."""
+    low, high = np.nan_to_num(layer.contrast_limits).tolist()
+    return Look(contrast_limits=(low, high), colormap=layer.colormap.name, gamma=layer.gamma)
+
+
+def apply_looks(layers: Sequence[Layer], looks: Sequence[Look]) -> None:
+    """Show channels as they were shown before, if there are as many."""
+    for layer, look in zip(layers, looks, strict=True) if len(layers) == len(looks) else ():
+        with suppress(KeyError, ValueError):  # a colormap of another plugin's, which is gone
+            layer.gamma, layer.contrast_limits = look.gamma, look.contrast_limits
+            layer.colormap = look.colormap

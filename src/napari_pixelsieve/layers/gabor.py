@@ -11,6 +11,7 @@ from napari.layers import Layer
 
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
+from napari_pixelsieve.layers.basics import plugin_metadata
 from pixelsieve.errors import InputError
 from pixelsieve.features.gabor import Gabor
 from pixelsieve.features.gabor_banks import gabor_filters
@@ -67,7 +68,7 @@ def response_layers(
 
 def recipe_for(layer: Layer, channels: Sequence[Layer]) -> list[dict[str, Any]] | None:
     """A Gabor layer's features for the image that these layers make up, if it is theirs."""
-    recipe = derived.plugin_metadata(layer).get("features")
+    recipe = plugin_metadata(layer).get("features")
     if not recipe or (len(channels) == 1 and derived.lies_on(layer, channels[0])):
         return recipe
     for number, channel in enumerate(channels):
@@ -83,5 +84,5 @@ def _layer(
     limits = 0, float(np.quantile(sample, 0.998)) or 1
     options = {"name": name, "visible": visible, "contrast_limits": limits, "colormap": "magma"}
     layer = derived.new_image(parent, "gabor", derived.Patch(values), **options)
-    derived.plugin_metadata(layer)["features"] = [feature_to_json(gabor) for gabor in filters]
+    plugin_metadata(layer)["features"] = [feature_to_json(gabor) for gabor in filters]
     return layer

@@ -1,45 +1,90 @@
-"""The layers that hold segmentations: new ones, and those from a file or a project."""
+"""Segmentations: corrections that lie over them, and reading them from files."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels
 
-from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.colours import default_colours
-from pixelsieve.dataset.strokes import MAX_CLASSES
 from pixelsieve.image.image import Image
+from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.io.label_colours import label_colours
 from pixelsieve.io.reading import read_beside, read_labels
+from pixelsieve.measurement.classes import class_ids
 
 OPACITY = 0.4
 
 
-def new_result(parent: LayerImage, data: Any, name: str, colours: Mapping[int, str]) -> Labels:
-    """A segmentation on an image. `colours` has its classes, which are the ones to measure."""
-    look = {"name": name, "colormap": derived.colormap(colours), "opacity": OPACITY}
-    layer = derived.new_labels(parent, "result", derived.Patch(data), **look)
-    derived.plugin_metadata(layer)["ids"] = sorted(colours)
-    return layer
+class CorrectedLabels:
+    """A model's labels under corrections by hand. Writing to it changes only the corrections.
+
+    Parameters
+    ----------
+    labels
+        Any array that can be sliced.
+    corrections
+        The corrected id plus 1, and 0 where the labels stand.
+
+    Examples
+    --------
+    >>> result = CorrectedLabels(np.ones((1, 3), np.uint8), SparseLabels((1, 3), np.uint32))
+    >>> result[0, :2] = [2, 1]
+    >>> np.asarray(CorrectedLabels(np.full((1, 3), 3), result.corrections)).tolist()
+    [[2, 3, 3]]
+    """
+
+    def __init__(self, labels: Any, corrections: SparseLabels) -> None:
+        self.labels, self.corrections = labels, corrections
+        self.shape, self.ndim, self.size = corrections.shape, corrections.ndim, corrections.size
+        largest = max((int(block.max()) - 1 for block in corrections.blocks.values()), default=0)
+        self.dtype = np.promote_types(labels.dtype, np.min_scalar_type(largest))
+
+    @property
+    def corrected_ids(self) -> set[int]:
+        """The ids that were painted in."""
+        marks = (np.unique(block[block > 0]) for block in self.corrections.blocks.values())
+        return {int(mark) - 1 for unique in marks for mark in unique}
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        marks = self.corrections[key]
+        return np.where(marks, marks.astype(np.int64) - 1, self.labels[key]).astype(self.dtype)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        value = np.asarray(value, np.int64)
+        marks = np.where(value == np.asarray(self.labels[key]), 0, value + 1)
+        self.corrections[key] = np.where(value == self[key], self.corrections[key], marks)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        whole = np.array(self.labels, dtype or self.dtype)
+        for cuts in self.corrections.painted_slices():
+            whole[cuts] = self[cuts]
+        return whole
+
+    def take_edits(self, edited: np.ndarray) -> bool:
+        """Make corrections of all that differs in an edited copy. Returns whether anything does."""
+        changed = SparseLabels.of(edited != np.asarray(self))
+        for cuts in changed.painted_slices():
+            self[cuts] = edited[cuts]
+        return bool(changed.blocks)
 
 
-def result_from(path: Path, parent: LayerImage) -> Labels:
-    """A file of labels as the segmentation of an image, which it has to fit."""
+def read_result(path: Path, parent: LayerImage) -> tuple[Any, dict[int, str]]:
+    """A file's labels along the axes of an image, which they have to fit, and their colours."""
     is_large = math.prod(parent.shape) > DENSE_PIXELS
     labels = read_beside(parent.image, lambda axes: read_labels(path, is_large, axes), path.name)
-    return new_result(parent, parent.laid_out(labels), path.name, classes_in(labels, path))
+    return parent.laid_out(labels), classes_in(labels, path)
 
 
 def classes_in(labels: Image, path: Path) -> dict[int, str]:
-    """The classes in a file, with its colours. A lazy one has all that it has a colour for."""
+    """The classes that a file holds, with its colours. It refuses labels of objects."""
     stored = label_colours(path) or {}
-    if not isinstance(labels.data, np.ndarray):
-        return stored or default_colours(range(1, MAX_CLASSES + 1))
-    no_data = np.iinfo(labels.data.dtype).max if 0 in stored else 0
-    usual = default_colours(set(np.unique(labels.data).tolist()) - {no_data})
-    return {class_id: stored.get(class_id, colour) for class_id, colour in usual.items()}
+    if labels.no_data is None and 0 in stored:
+        # Release 0.1.0 stated no id. It used the largest, unless that is the only one beside 0.
+        ids, largest = {0, *class_ids(labels)}, int(np.iinfo(labels.data.dtype).max)
+        ids -= {largest} if len(ids) > 2 else set()
+    else:
+        ids = set(class_ids(labels))
+    return {i: stored.get(i, colour) for i, colour in default_colours(ids).items()}

@@ -12,9 +12,13 @@ import numpy as np
 from napari.layers import Labels
 
 from napari_pixelsieve.layers import derived
-from napari_pixelsieve.layers.adapter import LayerImage, pixels
+from napari_pixelsieve.layers.adapter import LayerImage
+from napari_pixelsieve.layers.basics import pixels
 from napari_pixelsieve.layers.private import clear_undo_history
+from napari_pixelsieve.layers.provenance import stored_axes
+from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span
+from pixelsieve.image.image import Image
 from pixelsieve.image.sparse_labels import SIDE, SparseLabels
 
 DENSE_PIXELS = 1 << 26
@@ -22,17 +26,21 @@ WIDEST_PLANE = 8192
 WINDOW = 4096
 
 
-def new_strokes(parent: LayerImage, painted: Any) -> Labels:
-    """A layer on an image, with a copy of some strokes."""
+def new_strokes(parent: LayerImage, painted: Any, name: str, spare: Labels | None) -> Labels:
+    """A layer on an image, with a copy of some strokes. It is the `spare` one, if given."""
     data: Any = SparseLabels.of(painted)
     if is_windowed := max(data.shape[-2:]) > WIDEST_PLANE:
         plane = (min(size, WINDOW) for size in data.shape[-2:])
         data = data.window(data.origin, (*data.shape[:-2], *plane))
     elif data.size <= DENSE_PIXELS:
         data = np.asarray(data)
-    name = f"{parent.layer.name} strokes"
     parent = parent.for_array(data)
-    layer = derived.new_labels(parent, "strokes", derived.Patch(data), name=name, opacity=1)
+    if (layer := spare) is None:
+        layer = derived.new_labels(parent, "strokes", derived.Patch(data), name=name, opacity=1)
+    else:
+        clear_undo_history(layer)
+        derived.relocate(layer, parent, derived.Patch(data))
+        layer.name, layer.visible, layer.contour = name, True, 0
     layer.brush_size = int(np.clip(max(parent.image.volume[1:]) // 120, 2, 15))
     layer.bounding_box.visible = is_windowed
     return layer
@@ -66,9 +74,39 @@ def erase(layer: Labels, class_id: int) -> None:
         for cuts in shown.painted_slices():
             found = zip(np.nonzero(shown[cuts] == class_id), cuts, strict=True)
             layer.data_setitem(tuple(index + cut.start for index, cut in found), 0, refresh=False)
-    for cuts in list(strokes.painted_slices()) if isinstance(strokes, SparseLabels) else ():
-        strokes[cuts] = np.where(strokes[cuts] == class_id, 0, strokes[cuts])
+    if isinstance(strokes, SparseLabels):
+        erase_stored(strokes, class_id)
     layer.refresh()
+
+
+def erase_stored(labels: SparseLabels, value: int) -> None:
+    """Set one value to 0 everywhere."""
+    for cuts in list(labels.painted_slices()):
+        labels[cuts] = np.where(labels[cuts] == value, 0, labels[cuts])
+
+
+def conformed(labels: Any, image: Image, axes: str) -> Any:
+    """Labels that were laid out for another layer of the same image, along these axes.
+
+    One layer may have a channel axis, or axes of length 1, which the other lacks.
+    """
+    shape = tuple(1 if axis == "C" else image.size(axis) for axis in axes)
+    if labels is None or tuple(labels.shape) == shape:
+        return labels
+    own = stored_axes(tuple(labels.shape), image.squeezed())
+    if own is None or own[-2:] != axes[-2:]:
+        raise InputError(
+            f"The work on {image.name} has the shape {tuple(labels.shape)}, which does not fit the "
+            f"axes {image.axes} of the shape {tuple(image.data.shape)}. Correct the axes."
+        )
+    result = SparseLabels(shape, labels.dtype)
+    for place, block in SparseLabels.of(labels).blocks.items():
+        index = dict(zip(own, place, strict=True)) | {"C": 0}
+        new = tuple(index.get(axis, 0) for axis in axes)
+        result.blocks[new] = np.maximum(
+            block.reshape(result.block_shape), result.blocks.get(new, 0)
+        )
+    return result
 
 
 def _start(view: Span, start: int, length: int, size: int) -> int:

@@ -87,4 +87,4 @@ def _unit_factors(viewer: ViewerModel, parent: LayerImage) -> np.ndarray:
     """From the viewer's units to the layer's, which differ when layers mix µm and nm."""
     own = parent.layer.units
     pairs = zip((viewer.dims.units or own)[-len(own) :], own, strict=True)
-    return np.array([1.0 if a == b else (1 * a).to(b).magnitude for a, b in pairs])
+    return np.array([(1 * a).to(b).magnitude if a.is_compatible_with(b) else 1 for a, b in pairs])

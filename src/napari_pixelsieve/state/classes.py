@@ -1,6 +1,7 @@
 """The classes' names and colours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from napari.layers import Labels
 from napari.utils.colormaps.standardize_color import rgb_to_hex
@@ -9,13 +10,15 @@ from napari_pixelsieve.layers import derived
 from pixelsieve.colours import default_colours
 from pixelsieve.dataset.strokes import MAX_CLASSES
 from pixelsieve.errors import InputError
-from pixelsieve.project.file import ClassStyle
+from pixelsieve.project.records import Adjustments, ClassStyle
 
 _USUAL = default_colours(range(1, 256))
 
 
 class Classes(dict[int, ClassStyle]):
-    """The style of each class id."""
+    """The style of each class id, and the analyst's `adjustments` to any model."""
+
+    adjustments = Adjustments()
 
     @property
     def names(self) -> dict[int, str]:
@@ -26,6 +29,34 @@ class Classes(dict[int, ClassStyle]):
     def colours(self) -> dict[int, str]:
         """Each class's colour."""
         return {class_id: style.colour for class_id, style in self.items()}
+
+    @property
+    def foreground_colours(self) -> dict[int, str]:
+        """The colours of a result, in which the background class is transparent."""
+        return {i: colour for i, colour in self.colours.items() if i != self.adjustments.background}
+
+    def reset(self) -> None:
+        """Drop all classes."""
+        self.clear()
+        self.adjustments = Adjustments()
+
+    def adjust(self, **changes: Any) -> None:
+        """Change the `background`, the `class_bias` or the `extra_smoothing`."""
+        values = self.adjustments.model_dump() | changes
+        values["class_bias"] = {i: bias for i, bias in values["class_bias"].items() if bias}
+        self.adjustments = Adjustments(**values)
+
+    def remove(self, class_id: int) -> None:
+        """Drop a class, with its adjustments."""
+        del self[class_id]
+        self.adjust(class_bias=self.adjustments.class_bias | {class_id: 0})
+        if self.adjustments.background == class_id:
+            self.adjust(background=None)
+
+    def take(self, colours: Mapping[int, str]) -> None:
+        """Add those of a file's classes that are new, in its colours."""
+        for class_id in colours.keys() - self.keys():
+            self.restyle(class_id, colour=colours[class_id])
 
     def include(self, ids: Iterable[int]) -> None:
         """Give the usual name and colour to those ids that have none."""
@@ -45,6 +76,9 @@ class Classes(dict[int, ClassStyle]):
         """Change a class's `name` or `colour`, and add the class if need be."""
         self.include([class_id])
         self[class_id] = ClassStyle(**(self[class_id].model_dump() | changes))
+        is_background = changes.get("name", "").strip().lower() == "background"
+        if is_background and self.adjustments.background is None:
+            self.adjust(background=class_id)
 
     def take_colours(self, layer: Labels, ids: Iterable[int]) -> None:
         """Adopt the colours in which a layer shows these ids."""
@@ -54,4 +88,4 @@ class Classes(dict[int, ClassStyle]):
 
     def show_in(self, layer: Labels) -> None:
         """Colour a layer of strokes. Ids that are no class yet get the colour they would have."""
-        layer.colormap = derived.colormap(_USUAL | self.colours)
+        derived.recolour(layer, _USUAL | self.colours)

@@ -13,7 +13,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.project.file import Settings
+from pixelsieve.project.records import Settings
 
 if TYPE_CHECKING:  # importing scikit-learn takes seconds, which only a worker may spend
     from pixelsieve.segmenter import Segmenter
@@ -121,9 +121,15 @@ def snapshot(
         if (copy := SparseLabels.of(data)).blocks:
             known = (old.strokes[inputs] for old in alike if inputs in old.strokes)
             strokes[inputs] = next(
-                (found for found in known if found.labels.data.equals(copy)), None
+                (found for found in known if _is_same(found.labels.data, copy)), None
             ) or find_strokes(replace(labels, data=copy), settings.zero_is_class, inputs.mask)
     request = TrainingRequest(strokes, settings)
     request = next((old for old in earlier if old == request), request)
     _ = request.counts  # counted here, off the GUI thread
     return request
+
+
+def _is_same(old: SparseLabels, new: SparseLabels) -> bool:
+    """The stored strokes of an image that is not in view keep their very blocks."""
+    is_shared = all(block is old.blocks.get(place) for place, block in new.blocks.items())
+    return (is_shared and len(old.blocks) == len(new.blocks)) or old.equals(new)

@@ -1,32 +1,34 @@
-"""The state that the user edits: which layers belong together, the classes and the settings."""
+"""The project as the user edits it: its images, the classes and the settings."""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
-from napari.utils.events import Event
 
 from napari_pixelsieve.jobs import in_words
-from napari_pixelsieve.layers import derived
-from napari_pixelsieve.layers.adapter import could_label, layer_image_of, with_channels
+from napari_pixelsieve.layers import derived, geometry
+from napari_pixelsieve.layers.adapter import could_label, layer_image_of
+from napari_pixelsieve.layers.basics import plugin_metadata, role_of
 from napari_pixelsieve.layers.gabor import recipe_for
-from napari_pixelsieve.layers.viewport import plane_of
 from napari_pixelsieve.state.classes import Classes
 from napari_pixelsieve.state.image_entry import ImageEntry
+from napari_pixelsieve.state.stage import Stage
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.project.file import PaintedImage, Settings
+from pixelsieve.project.records import Settings
 
 
 class Session:
-    """Follows a viewer's layers, and holds what the user has chosen.
+    """Owns the project. The viewer shows one of its images, the `current` one.
 
     Attributes
     ----------
+    entries
+        The project's images, and one for each other image layer that is open.
     edits
         Rises whenever the strokes, the images or the settings may have changed.
     revision
@@ -34,50 +36,34 @@ class Session:
     may_guess
         Whether a Labels layer that fits the image is proposed as its strokes.
     has_painted
-        Whether the user has changed any strokes.
-    corrections
-        How often each segmentation has been painted in, by its layer's id.
-    inactive_strokes
-        Strokes that are out of training, by their image's id. They return when painting starts.
+        Whether the user has changed any strokes or corrections.
     """
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
         self.entries: list[ImageEntry] = []
         self.current: ImageEntry | None = None
-        self.classes = Classes()
-        self.settings = Settings()
-        self.inactive_strokes: dict[object, PaintedImage] = {}
-        self.corrections: Counter[object] = Counter()
+        self.classes, self.settings = Classes(), Settings()
+        self.stage = Stage(viewer, self.classes)
         self.edits = self.revision = self._failed_at = 0
         self.may_guess, self.has_painted = True, False
         self.problem = self.note = ""
-        self._planes: dict[Any, object] = {}
-        for layer in viewer.layers:
-            self._watch(layer)
-            self._welcome(layer)
-        if (active := viewer.layers.selection.active) in self.images and not self.stroke_layers:
-            self._make_current(active)
-        viewer.layers.events.inserted.connect(self._on_inserted)
-        viewer.layers.events.removed.connect(self._on_removed)
 
     @property
     def images(self) -> list[Layer]:
         """The layers that can be segmented."""
-        return [layer for layer in self._own(ImageLayer) if derived.role_of(layer) is None]
+        return [layer for layer in self._own(ImageLayer) if role_of(layer) is None]
 
     @property
     def labels(self) -> list[Labels]:
         """The layers that can be strokes or a mask."""
-        return [layer for layer in self._own(Labels) if derived.role_of(layer) != "preview"]
+        return [x for x in self._own(Labels) if role_of(x) not in ("preview", "result")]
 
     @property
     def offers(self) -> list[Layer]:
         """The layers that can be further candidates for the current image."""
-        own = (
-            layer for layer in self._own(ImageLayer) if derived.role_of(layer) in (None, "gabor")
-        )
-        return [layer for layer in own if self.current and layer is not self.current.image]
+        own = (layer for layer in self._own(ImageLayer) if role_of(layer) in (None, "gabor"))
+        return [layer for layer in own if self.current and layer not in self.current.image_layers]
 
     @property
     def entry(self) -> ImageEntry:
@@ -87,18 +73,37 @@ class Session:
         return self.current
 
     @property
-    def painted_entries(self) -> list[ImageEntry]:
-        """The images that have a strokes layer."""
-        return [entry for entry in self.entries if entry.strokes is not None]
+    def listed(self) -> list[ImageEntry]:
+        """The images that belong to the project."""
+        return [entry for entry in self.entries if entry.is_listed]
+
+    @property
+    def missing(self) -> list[ImageEntry]:
+        """The images with work on them whose pixels are nowhere to be had."""
+        return [entry for entry in self.entries if entry.has_work and not entry.is_open]
 
     @property
     def stroke_layers(self) -> list[Labels]:
-        """The layers that hold the images' strokes."""
+        """The layers that hold strokes."""
         return [entry.strokes for entry in self.entries if entry.strokes is not None]
+
+    @property
+    def seen(self) -> ImageEntry | None:
+        """The image on the screen: the current one, unless it is hidden or covered by another."""
+        current, is_grid = self.current, self.viewer.canvas.grid.enabled
+        visible = [layer for layer in reversed(self._own(ImageLayer)) if layer.visible]
+        own = [layer for layer in visible if current and self._belongs(layer, current)]
+        for layer in (layer for layer in visible if role_of(layer) is None or layer in own):
+            if layer in own:
+                return current
+            if not own or (not is_grid and derived.covers(layer, own[0])):
+                return self.entry_of(layer)
+        return None
 
     def painted(self) -> list[tuple[ImageInputs, Image]]:
         """What there is to learn from."""
-        return [entry.painted() for entry in self.painted_entries]
+        labels = ((entry, entry.labels()) for entry in self.entries)
+        return [(entry.inputs, strokes) for entry, strokes in labels if strokes is not None]
 
     def tell(self, note: str = "") -> None:
         """Show a note, in place of any problem."""
@@ -121,54 +126,105 @@ class Session:
         self.edits += 1
         self.revision += 1
 
-    def entry_of(self, image: Layer) -> ImageEntry:
-        """What goes with an image layer."""
-        if not any(entry.image is image for entry in self.entries):
-            self.entries.append(ImageEntry(image))
-        return next(entry for entry in self.entries if entry.image is image)
+    def entry_of(self, layer: Layer) -> ImageEntry | None:
+        """The image that a layer shows, or is a channel of."""
+        return next((entry for entry in self.entries if layer in entry.image_layers), None)
 
-    def choose_image(self, image: Layer) -> None:
-        """Work on another image, and show it with its own strokes. The others' still count."""
-        self._make_current(image)
-        own, present = [*self.entry.channels, self.entry.strokes], self.viewer.layers
-        for layer in present[present.index(image) + 1 :]:
-            if layer in self.images and layer not in own:
-                layer.visible = False
-        for other in (entry for entry in self.entries if entry is not self.current):
-            for layer in present:
-                if layer is other.strokes or derived.lies_on(layer, other.image):
-                    layer.visible = False
-        image.visible = True
-        if (strokes := self.entry.strokes) is not None:
-            strokes.visible, present.selection.active = True, strokes
+    def choose(self, entry: ImageEntry | None, is_alone: bool = True) -> None:
+        """Make an image the current one. If `is_alone`, hide all others and fit it to the view."""
+        stage, previous = self.stage, self.current
+        stage.flush()
+        if previous is not None and previous is not entry:
+            stage.put_away(previous)
+        self.current, self.note = entry, ""
+        if entry is not None:
+            stage.bring_out(entry)
+            if is_alone:
+                self._show_alone(entry)
+            if is_alone and entry is not previous:
+                stage.later(self.viewer.reset_view)
+        self.guess_strokes()
+        self.edited()
 
-    def choose_strokes(self, layer: Labels | None, entry: ImageEntry | None = None) -> None:
-        """Make a layer the strokes of an image, by default the current one."""
+    def drop(self, entry: ImageEntry) -> None:
+        """Take an image out of the project, with all work on it. Layers of the user's stay."""
+        if entry is self.current:
+            self.choose(None)
+        self.entries.remove(entry)
+        self.enter_free_layers()
+        self.edited()
+
+    def enter_free_layers(self) -> None:
+        """Give an entry to each of the user's image layers that has none."""
+        taken = {id(layer) for entry in self.entries for layer in entry.image_layers}
+        free = (layer for layer in self.images if id(layer) not in taken)
+        self.entries += [ImageEntry(image=x) for x in free if not plugin_metadata(x).get("is_ours")]
+
+    def choose_strokes(self, layer: Labels | None) -> None:
+        """Make a layer the strokes of the current image."""
+        entry = self.entry
         for other in self.entries:
             if other.strokes is layer:
                 other.strokes = None
-        entry = entry or self.entry
+        if layer is not None:
+            entry.stored_strokes = None
         entry.strokes, entry.is_guess = layer, False
         self.edited()
+
+    def guess_strokes(self) -> None:
+        """Propose a Labels layer for the current image, unless other strokes are in use."""
+        entry = self.current
+        if entry is None or entry.image is None or any(x.has_strokes for x in self.entries):
+            return
+        free = [x for x in self.labels if x is not entry.mask and not role_of(x)]
+        fitting = [layer for layer in free if self.may_guess and could_label(layer, entry.image)]
+        entry.strokes, entry.is_guess = fitting[-1] if fitting else None, bool(fitting)
 
     def set_up(self, **changes: Any) -> None:
         """Change the current image's `axes`, `channels`, `extras` or `mask`, if they fit."""
         entry = self.entry
         self.revision += 1
-        if changes.get("channels"):  # from the bottom up, as napari splits a file's channels
-            own = with_channels(entry.image, changes["channels"])
-            changes["channels"] = sorted(own, key=self.viewer.layers.index)
-        axes, channels = (changes.get(name, getattr(entry, name)) for name in ("axes", "channels"))
-        layer_image_of(entry.image, axes, channels)
+        if "channels" in changes:
+            changes["channels"] = self._as_channels(entry, changes["channels"])
+        if {"axes", "channels"} & changes.keys():
+            axes, channels = (changes.get(x, getattr(entry, x)) for x in ("axes", "channels"))
+            layer_image_of(entry.layer_image.layer, axes, channels)
+        if "mask" in changes:
+            entry.stored_mask = None
         vars(entry).update(changes)
+        others = (x for x in self.entries if x is not entry and x.image in entry.channels)
+        for other in list(others):
+            self.entries.remove(other)
+        self.enter_free_layers()
         entry.forget()
-        self._guess_strokes()
+        self.guess_strokes()
         self.edited()
+
+    def set_pixel_size(self, sizes: Sequence[float], units: str | None) -> None:
+        """Give the current image's layers this spacing. One number serves for Y and X."""
+        entry = self.entry
+        image, axes = entry.layer_image.image, entry.layer_image.image.spatial_axes
+        spacing: tuple[float | None, ...] = tuple(sizes)
+        if 0 < len(sizes) < len(axes):
+            depth = sizes[0] if len(sizes) > 1 else None
+            spacing = tuple(depth if axis == "Z" else sizes[-1] for axis in axes)
+        self.calibrate(entry, replace(image, spacing=spacing, units=units), is_forced=True)
+
+    def calibrate(self, entry: ImageEntry, image: Image, is_forced: bool = False) -> None:
+        """Put an image's pixel size on its layers, and on the user's labels that lie on them."""
+        parent = entry.layer_image
+        steps = geometry.steps_of(entry.image)
+        own = [x for x in self.labels if not role_of(x) and could_label(x, entry.image)]
+        for layer in [*entry.image_layers, *entry.extras, *own]:
+            is_aligned = geometry.steps_of(layer)[-2:] == steps[-2:]
+            is_due = (is_forced and is_aligned) or not geometry.is_calibrated(layer)
+            if is_due and layer.ndim <= len(parent.layer_axes):
+                geometry.calibrate(layer, image, parent.layer_axes[-layer.ndim :])
 
     def offer(self, names: Sequence[str]) -> None:
         """Make the layers of these names candidates: by their recipe, or else by their pixels."""
-        old, present = self.settings.recipes, {layer.name: layer for layer in self.offers}
-        own = with_channels(self.entry.image, self.entry.channels)
+        old, own = self.settings.recipes, self.entry.image_layers
+        present = {layer.name: layer for layer in [*self.entry.extras, *self.offers]}
         recipes = {name: old.get(name) or recipe_for(present[name], own) for name in names}
         self.configure(recipes={name: recipe for name, recipe in recipes.items() if recipe})
         extras = [present[name] for name, recipe in recipes.items() if not recipe]
@@ -183,110 +239,39 @@ class Session:
     def stop_guessing(self) -> None:
         """Use no strokes but those that the user chooses or paints."""
         self.may_guess = False
-        self._guess_strokes()
+        self.guess_strokes()
         self.edited()
 
-    def deactivate(self, entry: ImageEntry) -> None:
-        """Take an image's strokes out of training, and keep them."""
-        if entry.strokes is not None and not entry.is_guess:
-            self.inactive_strokes[entry.image.unique_id] = entry.record()
-        entry.strokes, entry.is_guess = None, False
-        self.edited()
+    def clear(self) -> None:
+        """Start an empty project. The user's own layers stay open."""
+        self.choose(None)
+        self.stage.flush()
+        self.entries, self.may_guess, self.has_painted = [], False, False
+        self.enter_free_layers()
+        self.classes.reset()
 
     def _own(self, kind: type[Layer]) -> list[Any]:
         return [layer for layer in self.viewer.layers if isinstance(layer, kind) and layer.ndim > 1]
 
-    def _make_current(self, image: Layer) -> None:
-        if self.current and self.current.is_guess:
-            self.deactivate(self.current)
-        self.current, self.note = self.entry_of(image), ""
-        self._guess_strokes()
-        self.edited()
+    def _belongs(self, layer: Layer, entry: ImageEntry) -> bool:
+        return layer in entry.sources or any(derived.lies_on(layer, x) for x in entry.image_layers)
 
-    def _guess_strokes(self) -> None:
-        """Propose a Labels layer for the current image, unless other strokes are in use."""
-        entry = self.current
-        if entry is None or any(not other.is_guess for other in self.painted_entries):
-            return
-        free = [x for x in self.labels if x is not entry.mask and not derived.role_of(x)]
-        fitting = [layer for layer in free if self.may_guess and could_label(layer, entry.image)]
-        entry.strokes, entry.is_guess = fitting[-1] if fitting else None, bool(fitting)
+    def _show_alone(self, entry: ImageEntry) -> None:
+        for layer in self.images:
+            if layer not in entry.image_layers and self.entry_of(layer) is not None:
+                layer.visible = False
+        if not any(layer.visible for layer in entry.image_layers):
+            for layer in entry.image_layers:
+                layer.visible = True
 
-    def _welcome(self, layer: Layer) -> None:
-        """A new image becomes current unless it may be meant for one that has strokes."""
-        is_opened = layer.source.path or layer.source.sample
-        if layer in self.images and (is_opened or not (self.current and self.current.strokes)):
-            self._make_current(layer)
-        elif (names := derived.plugin_metadata(layer).get("classes")) and self.current:
-            self.choose_strokes(layer)  # a sample's strokes come right after its image
-            for class_id, name in names.items():
-                self.classes.restyle(int(class_id), name=name)
-        elif layer in self.labels and not derived.role_of(layer):
-            self._guess_strokes()
-            self.edited()
-
-    def _watch(self, layer: Layer) -> None:
-        layer.events.name.connect(self._on_shown)
-        for name in ("data", "scale", "units", "axis_labels"):
-            layer.events[name].connect(self._on_changed)
-        if isinstance(layer, Labels):
-            layer.events.paint.connect(self._on_painted)
-            layer.events.set_data.connect(self._on_redrawn)
-            layer.events.selected_label.connect(self._on_shown)
-            self._planes[layer.unique_id] = plane_of(self.viewer, layer)
-
-    def _on_inserted(self, event: Event) -> None:
-        self._watch(event.value)
-        self._welcome(event.value)
-        self.revision += 1
-
-    def _on_removed(self, event: Event) -> None:
-        layer = event.value
-        self._planes.pop(layer.unique_id, None)
-        if layer.name in (recipes := self.settings.recipes):
-            self.configure(recipes={name: recipes[name] for name in recipes if name != layer.name})
-        for entry in list(self.entries):
-            if layer is entry.image or layer is entry.strokes:
-                self.deactivate(entry)
-            if layer is entry.image:
-                self.entries.remove(entry)
-            elif layer in entry.sources:
-                entry.channels = [other for other in entry.channels if other is not layer]
-                entry.extras = [other for other in entry.extras if other is not layer]
-                entry.mask = None if entry.mask is layer else entry.mask
-                entry.forget()
-                self.edited()
-        if self.current not in self.entries:
-            self.current = None
-            if self.images:
-                self._make_current(self.images[-1])
-        self.revision += 1
-
-    def _on_shown(self, event: Event) -> None:
-        self.revision += 1
-
-    def _on_changed(self, event: Event) -> None:
-        for entry in self.entries:
-            if event.source in entry.sources:
-                entry.forget()
-            if event.source in (*entry.sources, entry.strokes):
-                self.edited()
-
-    def _on_painted(self, event: Event) -> None:
-        if derived.role_of(event.source) == "result":
-            self.corrections[event.source.unique_id] += 1
-            self.revision += 1
-        for entry in self.entries:
-            if event.source is entry.strokes:
-                entry.is_guess, self.has_painted, self.note = False, True, ""
-        self._on_changed(event)
-
-    def _on_redrawn(self, event: Event) -> None:
-        """Undo and redo announce themselves only by a redraw of the same plane."""
-        layer, plane = event.source, plane_of(self.viewer, event.source)
-        if self._planes.get(layer.unique_id) == plane and not layer.multiscale:
-            self._on_changed(event)
-            if layer.unique_id in self.corrections:
-                self.corrections[layer.unique_id] += 1
-                self.revision += 1
-        self._planes[layer.unique_id] = plane
+    def _as_channels(self, entry: ImageEntry, layers: Sequence[Layer]) -> list[Layer]:
+        """These layers and the image's own: in their file's order, or else from the bottom up."""
+        if entry.path:
+            raise InputError(f"'{entry.name}' has the channels of its file. Tick extra layers.")
+        for other in (x for x in map(self.entry_of, layers) if x and x is not entry):
+            if other.has_work:
+                raise InputError(f"'{other.name}' has strokes of its own. Remove it under Images.")
+        own = [x for x in self.viewer.layers if x in layers or x is entry.image]
+        if all("channel" in plugin_metadata(layer) for layer in own):
+            own.sort(key=lambda layer: plugin_metadata(layer)["channel"])
+        return own if len(own) > 1 else []

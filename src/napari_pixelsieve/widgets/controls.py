@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QWheelEvent
+from qtpy.QtGui import QMouseEvent, QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -18,6 +18,7 @@ from qtpy.QtWidgets import (
     QMessageBox,
     QPushButton,
     QSizePolicy,
+    QSlider,
     QTableWidget,
     QTableWidgetItem,
     QVBoxLayout,
@@ -48,6 +49,7 @@ def button(name: str, text: str, tip: str, clicked: Callable[[], object]) -> QPu
 def checkbox(name: str, text: str, tip: str, toggled: Callable[[bool], object]) -> QCheckBox:
     """A check box."""
     made = named(QCheckBox(text), name, tip)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.toggled.connect(toggled)
     return made
 
@@ -103,28 +105,72 @@ def _boxed(kind: type[QHBoxLayout | QVBoxLayout], widgets: Iterable[QWidget]) ->
 
 
 class DropDown(QComboBox):
-    """A drop-down list. `chosen` gets the text, or None for a first entry that stands for none."""
+    """A drop-down list. `chosen` gets the index, or None for a first entry that stands for none."""
 
     def __init__(self, name: str, tip: str, chosen: Callable[..., object], none: str = "") -> None:
         super().__init__()
-        self._none = [none] if none else []
+        self._none, self._entries = [none] if none else [], list[str]()
         named(self, name, tip)
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        skip = len(self._none)
         for signal in (self.currentIndexChanged, self.activated):
-            signal.connect(lambda at: chosen(self.itemText(at) if at >= len(self._none) else None))
+            signal.connect(lambda at: chosen(at - skip if at >= skip else None))
 
-    def offer(self, texts: Iterable[str], current: str | None) -> None:
-        """Set the entries, without the action."""
-        entries = [*self._none, *texts]
+    def offer(self, texts: Iterable[str], current: int | None) -> None:
+        """Set the entries and the index of the current one, without the action."""
         with signals_blocked(self):
-            if entries != [self.itemText(index) for index in range(self.count())]:
+            if (entries := [*self._none, *texts]) != self._entries:
+                self._entries = entries
                 self.clear()
                 self.addItems(entries)
-            self.setCurrentIndex(entries.index(current) if current in entries else 0)
+            self.setCurrentIndex((-1 if current is None else current) + len(self._none))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """Leave the wheel to the panel, so that scrolling changes no choice."""
+        event.ignore()
+
+
+class LayerChoice(DropDown):
+    """A drop-down list of layers, or none. `chosen` gets the layer."""
+
+    def __init__(self, name: str, tip: str, chosen: Callable[[Any], object], none: str) -> None:
+        super().__init__(
+            name, tip, lambda at: chosen(None if at is None else self._layers[at]), none
+        )
+        self._layers: list[Any] = []
+
+    def offer_layers(self, layers: Iterable[Any], current: Any) -> None:
+        """Set the entries, without the action."""
+        self._layers = list(layers)
+        index = self._layers.index(current) if current in self._layers else None
+        self.offer((layer.name for layer in self._layers), index)
+
+
+class Slider(QSlider):
+    """A slider for a number, in tenths. A double click takes it back to 0."""
+
+    def __init__(
+        self, name: str, tip: str, least: int, most: int, moved: Callable[[float], object]
+    ) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        named(self, name, f"{tip} Double-click to go back to 0.")
+        self.setRange(10 * least, 10 * most)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.valueChanged.connect(lambda tenths: moved(tenths / 10))
+
+    def show_value(self, value: float) -> None:
+        """Set the number, without the action."""
+        with signals_blocked(self):
+            self.setValue(round(10 * value))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """Go back to 0."""
+        self.setValue(0)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Leave the wheel to the panel."""
         event.ignore()
 
 
@@ -142,7 +188,7 @@ class Ticks(QListWidget):
             if list(texts) != [item.text() for item in self._items()]:
                 self.clear()
                 self.addItems(texts)
-            self.setFixedHeight(8 + max(self.sizeHintForRow(0), 16) * min(max(len(texts), 1), 6))
+            self.setFixedHeight(8 + max(self.sizeHintForRow(0), 16) * min(max(len(texts), 1), 7))
             for item in self._items():
                 is_ticked = item.text() in ticked
                 item.setCheckState(Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked)
@@ -155,11 +201,14 @@ class Ticks(QListWidget):
 
 
 class TextTable(QTableWidget):
-    """Rows of text, as high as they need up to a limit."""
+    """Rows of text, as high as they need from `least` rows up to `most`."""
 
-    def __init__(self, name: str, tip: str, headers: Sequence[str], wide: int, most: int) -> None:
+    def __init__(
+        self, name: str, tip: str, headers: Sequence[str], wide: int, most: int, least: int = 0
+    ) -> None:
         super().__init__(0, len(headers))
-        self._most = most
+        self._least, self._most = least, most
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         named(self, name, tip)
         self.setHorizontalHeaderLabels(headers)
         header = self.horizontalHeader()
@@ -183,8 +232,11 @@ class TextTable(QTableWidget):
                         self.setItem(number, place, item := QTableWidgetItem())
                         if place != editable:
                             item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
-                    item.setText(text)
-        body = self.verticalHeader().defaultSectionSize() * min(len(rows), self._most)
+                    if item.text() != text:
+                        item.setText(text)
+        body = self.verticalHeader().defaultSectionSize() * min(
+            max(len(rows), self._least), self._most
+        )
         self.setFixedHeight(self.horizontalHeader().sizeHint().height() + body + 6)
 
 
@@ -195,7 +247,10 @@ class Section(QWidget):
         super().__init__()
         self._title, self._panel = title, panel
         self.heading = named(QPushButton(checkable=True), name, tip)
-        self.heading.setStyleSheet("text-align: left; background: transparent; font-weight: bold")
+        self.heading.setStyleSheet(
+            "text-align: left; background: transparent; font-weight: bold; padding: 1px"
+        )
+        self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.heading.toggled.connect(self._unfold)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -212,6 +267,16 @@ def file_to_open(parent: QWidget, kinds: str) -> Path | None:
     """Ask for a file that exists."""
     path, _ = QFileDialog.getOpenFileName(parent, "Open", "", kinds)
     return Path(path) if path else None
+
+
+def files_to_open(parent: QWidget) -> list[Path]:
+    """Ask for any number of files."""
+    return list(map(Path, QFileDialog.getOpenFileNames(parent, "Add images")[0]))
+
+
+def folder_to_open(parent: QWidget) -> list[Path]:
+    """Ask for a folder. The list is empty if the user cancels."""
+    return list(map(Path, filter(None, [QFileDialog.getExistingDirectory(parent, "Add a folder")])))
 
 
 def file_to_save(parent: QWidget, kinds: str) -> Path | None:

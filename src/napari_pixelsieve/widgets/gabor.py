@@ -10,7 +10,8 @@ from qtpy.QtCore import Qt, QTimer
 
 from napari_pixelsieve.actions.gabor import GaborTool
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.layers import derived, gabor
+from napari_pixelsieve.layers import gabor
+from napari_pixelsieve.layers.basics import role_of
 from pixelsieve.errors import InputError
 from pixelsieve.features.gabor import Gabor
 from pixelsieve.features.gabor_banks import BANKS
@@ -94,7 +95,7 @@ class GaborWidget(widgets.Container):
 
     def _images(self, _: object = None) -> list[tuple[str, ImageLayer]]:
         images = (layer for layer in self._viewer.layers if isinstance(layer, ImageLayer))
-        return [(layer.name, layer) for layer in images if derived.role_of(layer) is None]
+        return [(layer.name, layer) for layer in images if role_of(layer) is None]
 
     def _filters(self) -> list[Gabor]:
         parts = self.frequencies, self.orientations, self.bandwidth, self.smoothing, self.channel

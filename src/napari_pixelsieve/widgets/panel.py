@@ -51,8 +51,3 @@ class Panel(QWidget):
     def _file_button(self, name: str, text: str, tip: str, ask: Any, action: Any) -> QPushButton:
         text = text or name.replace("_", " ").capitalize()
         return self.button(name, f"{text}…", tip, lambda: (path := ask()) and action(path))
-
-    def with_layer(self, action: Callable[[Any], object]) -> Callable[[str | None], None]:
-        """An action on a layer, for a list that holds the layers' names."""
-        layers = self.session.viewer.layers
-        return lambda name: self.controller.attempt(action, None if name is None else layers[name])

@@ -1,186 +1,126 @@
-"""The ``.sieveproj`` file: strokes, classes, settings, a model, and references to the images.
+"""The ``.sieveproj`` file: a zip of JSON and raw pixels, so loading one runs no code.
 
-It is a zip of JSON and raw pixels, so loading one runs no code. docs/widgets.md describes it.
+docs/widgets.md describes it.
 """
 
-import itertools
 import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, NamedTuple
+from typing import Annotated, Any, Final, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field
 
-from pixelsieve.colours import COLOUR_PATTERN
-from pixelsieve.features.library import feature_from_json
 from pixelsieve.image.sparse_labels import SIDE, SparseLabels
-from pixelsieve.recipes import METHODS
+from pixelsieve.project.records import (
+    MAX_IMAGES,
+    Adjustments,
+    ClassId,
+    ClassStyle,
+    Project,
+    Record,
+    Reference,
+    Settings,
+    Setup,
+    Shape,
+    StoredImage,
+    StoredResult,
+)
 from pixelsieve.storage.archive import Container
 from pixelsieve.storage.atomic import replacing
-
-if TYPE_CHECKING:
-    from pixelsieve.segmenter import Segmenter
 
 SUFFIX = ".sieveproj"
 FORMAT: Final = "pixelsieve-project"
 
-_CONTAINER = Container("project", "project.json", 1 << 30, 16 << 20)
 _MODEL = "model.sieve"
-_Id = Annotated[int, Field(ge=0, lt=2**32)]
-_Shape = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=2**31)], ...], Field(min_length=2, max_length=5)
-]
+_ARRAY_FIELDS = ("shape", "dtype", "blocks")
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
-
-
-class ClassStyle(_Record):
-    """What a class is called, and its colour."""
-
-    name: str
-    colour: Annotated[str, Field(pattern=COLOUR_PATTERN)]
-
-
-class Settings(_Record):
-    """How to train. `recipes` holds the features of each offered Gabor layer, by its name."""
-
-    method: str = "committee"
-    position: bool = False
-    match_intensity: bool = False
-    zero_is_class: bool = False
-    recipes: dict[str, list[dict[str, Any]]] = {}
-
-    @field_validator("method")
-    @classmethod
-    def _is_known(cls, method: str) -> str:
-        if method not in METHODS:
-            raise ValueError(f"the method {method!r} is not known")
-        return method
-
-    @field_validator("recipes")
-    @classmethod
-    def _are_features(cls, recipes: dict[str, list[dict[str, Any]]]) -> Any:
-        for entry in itertools.chain(*recipes.values()):
-            feature_from_json(entry)
-        return recipes
-
-
-class Reference(_Record):
-    """Where a layer came from, and how to recognise it. `relative` starts at the project."""
-
-    name: str
-    shape: _Shape
-    is_labels: bool = False
-    path: str | None = None
-    relative: str | None = None
-    reader: str | None = None
-    sample: tuple[str, str] | None = None
-    scale: tuple[float, ...] = ()
-    units: tuple[Annotated[str, Field(pattern=r"^\w{1,20}$")], ...] = ()
-
-
-class Setup(_Record):
-    """An image and the layers that go with it. An autosave keeps removed ones, marked as such."""
-
-    image: Reference
-    axes: Annotated[str, Field(pattern="^[TCZYX]{2,5}$")] | None = None
-    channels: tuple[Reference, ...] = ()
-    extras: tuple[Reference, ...] = ()
-    mask: Reference | None = None
-    is_removed: bool = False
-
-    @property
-    def references(self) -> list[Reference]:
-        """All of its layers."""
-        return [self.image, *self.channels, *self.extras, *filter(None, [self.mask])]
-
-
-class Result(NamedTuple):
-    """A segmentation that the user has corrected: its layer's name, its classes and its labels."""
-
-    name: str
-    ids: tuple[int, ...]
-    labels: Any
-
-
-class PaintedImage(NamedTuple):
-    """What was painted on an image: any integer arrays to save, and `SparseLabels` when loaded."""
-
-    setup: Setup
-    strokes: Any
-    mask: Any = None
-    result: Result | None = None
-
-    def copied(self) -> "PaintedImage":
-        """The same with `SparseLabels` of its own."""
-        mask = None if self.mask is None else SparseLabels.of(self.mask)
-        result = self.result and self.result._replace(labels=SparseLabels.of(self.result.labels))
-        return PaintedImage(self.setup, SparseLabels.of(self.strokes), mask, result)
-
-    @property
-    def arrays(self) -> dict[str, Any]:
-        """Those that it has, by their folder in the file."""
-        found = {
-            "strokes": self.strokes,
-            "mask": self.mask,
-            "result": self.result and self.result.labels,
-        }
-        return {folder: array for folder, array in found.items() if array is not None}
-
-
-class Project(NamedTuple):
-    """All that is needed to carry on working."""
-
-    images: list[PaintedImage]
-    classes: dict[int, ClassStyle]
-    settings: Settings
-    model: "Segmenter | None" = None
-
-
-class _Blocks(_Record):
-    shape: _Shape
+class _Blocks(Record):
+    shape: Shape
     dtype: Annotated[str, Field(pattern="^u?int(8|16|32|64)$")]
     blocks: list[tuple[int, ...]]
 
 
-class _Result(_Blocks):
+class _Result(Record):
     name: str
-    ids: tuple[_Id, ...]
+    ids: tuple[ClassId, ...]
+    labels: _Blocks
+    method: str | None = None
+    is_current: bool = True
+    is_edited: bool = False
 
 
-class _Strokes(_Blocks):
+class _Image(Record):
     setup: Setup
+    strokes: _Blocks | None = None
     mask: _Blocks | None = None
+    corrections: _Blocks | None = None
     result: _Result | None = None
+    kept: tuple[_Result, ...] = ()
 
 
-class _Manifest(_Record):
+class _Manifest(Record):
     format: Literal["pixelsieve-project"]
     version: int
-    classes: Annotated[dict[_Id, ClassStyle], Field(max_length=255)]
+    classes: Annotated[dict[ClassId, ClassStyle], Field(max_length=255)]
     settings: Settings
-    images: Annotated[list[_Strokes], Field(max_length=1000)]
+    adjustments: Adjustments = Adjustments()
+    images: Annotated[list[_Image], Field(max_length=MAX_IMAGES)]
+    current: Annotated[int, Field(ge=0)] = 0
+
+
+def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
+    """Version 1 had strokes for every image, and kept only results with corrections in them."""
+    for image in manifest["images"]:
+        image["strokes"] = {field: image.pop(field) for field in _ARRAY_FIELDS}
+        setup = image["setup"]
+        setup["is_unused"] = setup.pop("is_removed", False)
+        setup["file_axes"] = setup.get("axes")
+        if result := image.get("result"):
+            result["labels"] = {field: result.pop(field) for field in _ARRAY_FIELDS}
+            result["is_edited"] = True
+
+
+_CONTAINER = Container("project", "project.json", 1 << 30, 16 << 20, [_from_version_1])
 
 
 def save_project(project: Project, path: str | os.PathLike[str]) -> None:
-    """Write a project. An old file stays whole until the new one is."""
+    """Write a project. An old file stays whole until the new one is.
+
+    Parameters
+    ----------
+    project
+        Its images are stored as references, by their absolute and their relative path.
+    path
+        By convention it ends in ``.sieveproj``.
+    """
     target = Path(path).absolute()
-    parts, entries = {}, []
-    for number, image in enumerate(map(PaintedImage.copied, project.images)):
-        described = {}
-        for folder, labels in image.arrays.items():
-            described[folder], parts[f"{folder}/{number}"] = _packed(labels)
-        if image.result:
-            described["result"] |= {"name": image.result.name, "ids": image.result.ids}
-        setup = _with_references(image.setup, _anchored, target.parent)
-        entries.append(
-            _Strokes.model_validate({"setup": setup, **described.pop("strokes"), **described})
+    parts: dict[str, bytes] = {}
+
+    def packed(array: Any, part: str) -> dict[str, Any]:
+        labels = SparseLabels.of(array)
+        places, stored = sorted(labels.blocks), labels.dtype.newbyteorder("<")
+        stored = np.dtype(np.uint8) if stored.kind == "b" else stored
+        parts[part] = b"".join(labels.blocks[place].astype(stored).tobytes() for place in places)
+        return {"shape": labels.shape, "dtype": stored.name, "blocks": places}
+
+    def result(one: StoredResult, part: str) -> dict[str, Any]:
+        return one._asdict() | {"labels": packed(one.labels, part)}
+
+    images = [
+        _Image.model_validate(
+            {
+                "setup": _with_references(image.setup, _anchored, target.parent),
+                **{name: packed(array, f"{name}/{n}") for name, array in image.painted.items()},
+                "result": image.result and result(image.result, f"result/{n}"),
+                "kept": [result(one, f"kept/{n}/{k}") for k, one in enumerate(image.kept)],
+            }
         )
+        for n, image in enumerate(project.images)
+    ]
     if project.model is not None:
         parts[_MODEL] = project.model.to_bytes()
     manifest = _Manifest(
@@ -188,7 +128,9 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
         version=_CONTAINER.version,
         classes=project.classes,
         settings=project.settings,
-        images=entries,
+        adjustments=project.adjustments,
+        images=images,
+        current=project.current,
     )
     parts[_CONTAINER.manifest] = manifest.model_dump_json(exclude_none=True).encode()
     content = _CONTAINER.pack(parts, target.name)
@@ -197,7 +139,18 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
 
 
 def load_project(path: str | os.PathLike[str]) -> Project:
-    """Read a project. A damaged, foreign or newer one raises `InputError`."""
+    """Read a project of this release or an earlier one.
+
+    Parameters
+    ----------
+    path
+        A ``.sieveproj`` file. A damaged, foreign or newer one raises `InputError`.
+
+    Returns
+    -------
+    Project
+        Its references lead to the files that have moved with it, where there are any.
+    """
     source = Path(path).absolute()
     with _CONTAINER.unpacked(source, source.name) as parts:
         manifest = _Manifest.model_validate_json(parts[_CONTAINER.manifest])
@@ -207,24 +160,25 @@ def load_project(path: str | os.PathLike[str]) -> Project:
             from pixelsieve.segmenter import Segmenter
 
             model = Segmenter.from_bytes(parts[_MODEL], f"The model in {source.name}")
-    return Project(images, manifest.classes, manifest.settings, model)
+    settings, adjustments = manifest.settings, manifest.adjustments
+    return Project(images, manifest.classes, settings, model, adjustments, manifest.current)
 
 
-def _packed(labels: SparseLabels) -> tuple[dict[str, Any], bytes]:
-    places, stored = sorted(labels.blocks), labels.dtype.newbyteorder("<")
-    content = b"".join(labels.blocks[place].astype(stored).tobytes() for place in places)
-    return {"shape": labels.shape, "dtype": stored.name, "blocks": places}, content
+def _image(entry: _Image, n: int, parts: dict[str, bytes], folder: Path) -> StoredImage:
+    def array(name: str) -> SparseLabels | None:
+        blocks = getattr(entry, name)
+        return blocks and _unpacked(blocks, parts[f"{name}/{n}"])
 
+    def result(one: _Result, part: str) -> StoredResult:
+        return StoredResult(**dict(one))._replace(labels=_unpacked(one.labels, parts[part]))
 
-def _image(entry: _Strokes, number: int, parts: dict[str, bytes], folder: Path) -> PaintedImage:
-    mask, result = entry.mask, entry.result
-    return PaintedImage(
+    return StoredImage(
         _with_references(entry.setup, _located, folder),
-        _unpacked(entry, parts[f"strokes/{number}"]),
-        mask and _unpacked(mask, parts[f"mask/{number}"]),
-        None
-        if result is None
-        else Result(result.name, result.ids, _unpacked(result, parts[f"result/{number}"])),
+        array("strokes"),
+        array("mask"),
+        array("corrections"),
+        None if entry.result is None else result(entry.result, f"result/{n}"),
+        tuple(result(one, f"kept/{n}/{k}") for k, one in enumerate(entry.kept)),
     )
 
 
@@ -244,14 +198,13 @@ def _unpacked(entry: _Blocks, content: bytes) -> SparseLabels:
 def _with_references(
     setup: Setup, change: Callable[[Reference, Path], Reference], folder: Path
 ) -> Setup:
-    return Setup(
-        image=change(setup.image, folder),
-        axes=setup.axes,
-        is_removed=setup.is_removed,
-        channels=tuple(change(reference, folder) for reference in setup.channels),
-        extras=tuple(change(reference, folder) for reference in setup.extras),
-        mask=setup.mask and change(setup.mask, folder),
-    )
+    changed = {
+        "image": change(setup.image, folder),
+        "channels": tuple(change(reference, folder) for reference in setup.channels),
+        "extras": tuple(change(reference, folder) for reference in setup.extras),
+        "mask": setup.mask and change(setup.mask, folder),
+    }
+    return setup.model_copy(update=changed)
 
 
 def _anchored(reference: Reference, folder: Path) -> Reference:

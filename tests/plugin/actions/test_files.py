@@ -11,15 +11,8 @@ import tifffile
 from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.layers.adapter import layer_image_of
 from pixelsieve import Image, load_model, read_image, write_image
-from pixelsieve.project.file import (
-    PaintedImage,
-    Project,
-    Reference,
-    Settings,
-    Setup,
-    load_project,
-    save_project,
-)
+from pixelsieve.project.file import load_project, save_project
+from pixelsieve.project.records import Project, Reference, Settings, Setup, StoredImage
 
 
 @pytest.fixture
@@ -34,17 +27,11 @@ def on_file(viewer, controller, picture, paint, tmp_path):
     return controller
 
 
-def opened(controller, path):
-    controller.projects.open(path)
-    controller.wait()
-    return controller
-
-
-def test_a_project_survives_moving_its_folder(on_file, new_controller, segment, strokes, tmp_path):
+def test_a_project_survives_moving_its_folder(on_file, opened, segment, strokes, tmp_path):
     on_file.projects.save(tmp_path / "study" / "a.sieveproj")
     expected = segment(on_file).data
     moved = Path(shutil.move(tmp_path / "study", tmp_path / "é moved"))
-    again = opened(new_controller(), moved / "a.sieveproj")
+    again = opened(moved / "a.sieveproj")
     np.testing.assert_array_equal(again.session.entry.strokes.data, strokes)
     np.testing.assert_array_equal(segment(again).data, expected)
     assert again.session.classes == on_file.session.classes
@@ -52,12 +39,10 @@ def test_a_project_survives_moving_its_folder(on_file, new_controller, segment, 
     assert again.trainer.trained.model.class_names_[1] == "=1+1"  # loaded, not trained again
 
 
-def test_strokes_wait_for_an_image_that_has_no_file(
-    painted, new_controller, picture, strokes, tmp_path
-):
+def test_strokes_wait_for_an_image_that_has_no_file(painted, opened, picture, strokes, tmp_path):
     painted.projects.save(tmp_path / "a.sieveproj")
     painted.wait()
-    again = opened(new_controller(), tmp_path / "a.sieveproj")
+    again = opened(tmp_path / "a.sieveproj")
     assert "Open or make 'cells'" in again.status
     again.projects.save(tmp_path / "b.sieveproj")
     again.session.viewer.add_image(picture, name="cells")
@@ -66,23 +51,33 @@ def test_strokes_wait_for_an_image_that_has_no_file(
     np.testing.assert_array_equal(load_project(tmp_path / "b.sieveproj").images[0].strokes, strokes)
 
 
-def test_opening_a_project_overwrites_no_stroke(viewer, painted, strokes, tmp_path):
+@pytest.mark.parametrize("way", ["open", "new"])
+def test_work_that_is_left_for_another_project_is_offered_back(
+    viewer, painted, opened, strokes, tmp_path, way
+):
     painted.projects.save(tmp_path / "a.sieveproj")
     painted.wait()
-    (layer := viewer.layers["cells strokes"]).paint((30, 10), 1)
-    opened(painted, tmp_path / "a.sieveproj")
-    np.testing.assert_array_equal(painted.session.entry.strokes.data, strokes)
-    assert layer in viewer.layers
-    assert layer.data[30, 10] == 1
+    viewer.layers["cells strokes"].paint((30, 10), 1)
+    if way == "open":
+        opened(tmp_path / "a.sieveproj", painted)
+        np.testing.assert_array_equal(painted.session.entry.strokes.data, strokes)
+    else:
+        painted.projects.new()
+        painted.wait()
+        assert ([x.name for x in viewer.layers], painted.session.classes) == (["cells"], {})
+    assert [leftover.names for leftover in painted.projects.leftovers] == [("cells",)]
+    painted.projects.recover()
+    painted.wait()
+    assert (painted.session.entry.strokes.data[30, 10], painted.projects.leftovers) == (1, [])
 
 
-def test_a_project_never_opens_a_script(controller, strokes, tmp_path):
+def test_a_project_never_opens_a_script(opened, strokes, tmp_path):
     script = tmp_path / "image.py"
     script.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     reference = Reference(name="image", shape=strokes.shape, path=str(script), reader="napari")
-    project = Project([PaintedImage(Setup(image=reference), strokes)], {}, Settings())
+    project = Project([StoredImage(Setup(image=reference), strokes)], {}, Settings())
     save_project(project, tmp_path / "a.sieveproj")
-    assert opened(controller, tmp_path / "a.sieveproj").projects.waiting
+    assert opened(tmp_path / "a.sieveproj").session.missing
     assert not (tmp_path / "ran").exists()
 
 
@@ -95,6 +90,7 @@ def test_strokes_are_offered_back_after_a_crash(
     orphan = on_file.projects.autosave.path.rename(autosave.folder() / "1-0-dead.sieveproj")
     again = new_controller()
     again.wait()
+    assert again.projects.leftovers[0].names == ("cells",)
     again.projects.recover()
     again.wait()
     np.testing.assert_array_equal(again.session.entry.strokes.data, strokes)
@@ -103,38 +99,59 @@ def test_strokes_are_offered_back_after_a_crash(
     assert load_project(again.projects.autosave.path).images
 
 
-def test_recovery_leaves_out_an_image_that_had_been_removed(
-    viewer, on_file, new_controller, picture, paint
+def test_a_painted_image_whose_layers_are_deleted_stays_in_the_project_and_in_training(
+    viewer, on_file, opened, picture, paint, strokes, tmp_path
 ):
-    on_file.session.choose_image(viewer.add_image(picture, name="newer"))
-    viewer.layers.remove("cells")
-    paint(on_file).paint((30, 10), 1)
-    on_file.pause()
-    again = opened(new_controller(), on_file.projects.autosave.path)
-    assert [image.setup.image.name for image in again.projects.waiting] == ["newer"]
-    assert [image.setup.image.name for image in again.session.inactive_strokes.values()] == [
-        "cells"
-    ]
-
-
-def test_saving_keeps_the_copy_of_strokes_that_were_set_aside(
-    viewer, on_file, picture, paint, tmp_path
-):
-    on_file.session.choose_image(viewer.add_image(picture, name="newer"))
-    viewer.layers.remove("cells")
-    paint(on_file).paint((30, 10), 1)
+    viewer.layers.clear()
+    on_file.wait()
+    tifffile.imwrite(tmp_path / "newer.tif", picture + 0.1)
+    viewer.open(tmp_path / "newer.tif", plugin="napari")[0].scale = 0.5, 0.5
+    paint(on_file)
+    assert on_file.trainer.trained.model.explanation_.n_images == 2
     on_file.projects.save(tmp_path / "a.sieveproj")
     on_file.wait()
-    kept = load_project(on_file.projects.autosave.path).images
-    assert "cells" in [image.setup.image.name for image in kept]
+    again = opened(tmp_path / "a.sieveproj")
+    assert again.trainer.request.counts == {1: 4, 2: 4}
+    np.testing.assert_array_equal(again.session.entries[0].stored_strokes, strokes)
+
+
+def test_a_version_1_project_opens_whole(viewer, controller, opened, measured, tmp_path):
+    shutil.copy(Path(__file__).parents[2] / "project" / "version-1.sieveproj", tmp_path)
+    tifffile.imwrite(tmp_path / "cells.tif", np.zeros((2, 150, 300), "u1"))
+    entry = opened(tmp_path / "version-1.sieveproj", controller).session.entry
+    image = entry.inputs.image
+    assert (image.axes, image.spacing, image.units) == ("TYX", (0.5, 0.5), "µm")
+    assert np.argwhere(entry.strokes.data == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
+    assert (entry.mask.name, entry.mask.data.sum()) == ("roi", 200)
+    assert measured(controller)[-1] == (300, 200, 1)
 
 
 def test_saved_work_leaves_no_autosave(viewer, on_file, tmp_path):
     on_file.projects.save(tmp_path / "a.sieveproj")
     on_file.wait()
     viewer.layers.clear()
+    on_file.wait()
     on_file.pause()
     assert list(autosave.folder().iterdir()) == []
+    assert autosave.recent_projects() == [tmp_path / "a.sieveproj"]
+
+
+def test_an_opened_project_leaves_no_autosave_until_it_changes(on_file, opened, tmp_path):
+    on_file.projects.save(tmp_path / "a.sieveproj")
+    on_file.wait()
+    again = opened(tmp_path / "a.sieveproj")
+    layer = again.session.entry.strokes
+    for change, is_kept in [(lambda: layer.paint((30, 10), 1), True), (layer.undo, False)]:
+        change()
+        again.pause()
+        assert again.projects.autosave.path.exists() == is_kept
+
+
+def test_large_results_of_a_napari_that_has_died_are_deleted(tmp_path):
+    own, orphan = tmp_path / f"result-{autosave.owner()}a.zarr", tmp_path / "result-1-0-a.zarr"
+    own.mkdir(), orphan.mkdir()
+    autosave.leftovers()
+    assert (own.exists(), orphan.exists()) == (True, False)
 
 
 def test_a_model_is_exported_and_applied_to_any_layer(
@@ -190,7 +207,7 @@ def test_the_saved_table_is_never_that_of_older_labels(painted, segment, tmp_pat
     painted.results.measure()
     painted.wait()
     result = segment(painted)
-    assert painted.results.measurements == []
+    assert painted.results.table is None
     painted.results.measure()
     painted.wait()
     result.data[:] = 2

@@ -110,7 +110,7 @@ def test_start_painting_leaves_the_users_own_labels_alone(viewer, controller, pi
 
 
 def test_a_stray_labels_layer_never_joins_the_training(viewer, painted, picture, strokes):
-    painted.session.choose_image(viewer.add_image(picture[::-1]))
+    painted.session.choose(painted.session.entry_of(viewer.add_image(picture[::-1])))
     viewer.add_labels(strokes * 3)
     painted.wait()
     assert painted.trainer.request.counts == {1: 2, 2: 2}
@@ -137,13 +137,15 @@ def test_unusable_labels_get_a_plain_message(viewer, controller, picture, labels
 
 @both_methods
 def test_several_images_each_keep_their_strokes(viewer, painted, picture, paint, strokes):
-    painted.session.choose_image(viewer.add_image(picture[::-1] + 1, name="more"))
+    painted.session.choose(
+        painted.session.entry_of(viewer.add_image(picture[::-1] + 1, name="more"))
+    )
     paint(painted)
-    painted.session.choose_image(viewer.layers["cells"])
+    painted.session.choose(painted.session.entry_of(viewer.layers["cells"]))
     painted.wait()
     assert painted.trainer.trained.model.explanation_.n_images == 2
-    assert [x.name for x in viewer.layers if x.visible] == ["cells", "cells strokes", "preview"]
-    np.testing.assert_array_equal(viewer.layers["more strokes"].data, strokes)
+    assert [x.name for x in viewer.layers if x.visible] == ["cells", "preview", "cells strokes"]
+    np.testing.assert_array_equal(painted.session.entries[1].stored_strokes, strokes)
 
 
 @pytest.mark.parametrize("doomed", ["cells", "cells strokes", "preview"])
@@ -152,14 +154,12 @@ def test_renaming_and_deleting_while_work_runs_loses_no_stroke(viewer, painted, 
     layer.paint((30, 10), 1)
     before = layer.data.copy()
     painted.results.segment()
-    while not painted.results.queue.job:
+    while not painted.work.job:
         painted.tick()
     viewer.layers.remove(doomed)
     image.name, layer.name = "<b>x", "=1+1"
     painted.wait()
-    if image not in viewer.layers:
-        image.name = "cells"
-        viewer.add_layer(image)
+    painted.images.choose(painted.session.entries[0])
     painted.painting.start()
     painted.wait()
     assert painted.session.problem == ""

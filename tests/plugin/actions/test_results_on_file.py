@@ -8,6 +8,7 @@ import tifffile
 from batch_files import run, save, scene, trained
 
 from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state import image_entry
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
 from pixelsieve import Image, write_image
@@ -31,14 +32,8 @@ def corrected(viewer, controller, picture, paint, segment):
     return controller
 
 
-def measured(controller):
-    controller.results.measure()
-    controller.wait()
-    return [(row.class_id, row.pixels, row.objects) for row in controller.results.measurements]
-
-
 @pytest.mark.parametrize("way", ["project", "autosave"])
-def test_corrections_and_a_painted_mask_are_kept(corrected, new_controller, segment, way):
+def test_corrections_and_a_painted_mask_are_kept(corrected, new_controller, segment, measured, way):
     corrected.projects.keep()
     expected = measured(corrected)
     if way == "project":
@@ -52,9 +47,9 @@ def test_corrections_and_a_painted_mask_are_kept(corrected, new_controller, segm
         again.projects.open(path)
         again.wait()
     assert (again.session.problem, measured(again), expected[1][2]) == ("", expected, 2)
-    names = [layer.name for layer in again.session.labels if "strokes" not in layer.name]
-    assert names == ["roi", "cells segmentation"]
-    assert segment(again).data[[50, 60], 70].tolist() == [2, 0]
+    names = [layer.name for layer in again.session.viewer.layers]
+    assert names == ["cells", "roi", "cells segmentation", "cells strokes"]
+    assert segment(again).data[[50, 60, 2], [70, 70, 2]].tolist() == [2, 0, 2]
 
 
 def test_saving_names_what_a_project_cannot_hold(corrected, viewer, picture, monkeypatch):
@@ -62,24 +57,27 @@ def test_saving_names_what_a_project_cannot_hold(corrected, viewer, picture, mon
     monkeypatch.setattr(image_entry, "STORED_PIXELS", 100)
     corrected.projects.save(Path("a.sieveproj"))
     corrected.wait()
-    assert "lacks 'cells segmentation', 'roi', 'my filter'" in corrected.session.note
+    assert "lacks 'cells segmentation', 'my filter', 'roi'" in corrected.session.note
 
 
-def test_a_correction_takes_the_old_measurements_away(corrected, viewer):
+def test_a_correction_takes_the_old_measurements_away(corrected, viewer, measured):
     layer = viewer.layers["cells segmentation"]
     for change in (lambda: layer.data_setitem((np.r_[30], np.r_[5]), 2), layer.undo):
         assert measured(corrected)
         change()
-        assert corrected.results.measurements == []
+        assert corrected.results.table is None
 
 
 @pytest.mark.parametrize("name", ["fixed.ome.tif", "fixed.png", "fixed.zarr"])
-def test_saved_labels_are_opened_and_measured_again(corrected, new_controller, picture, name):
+def test_saved_labels_are_opened_and_measured_again(
+    corrected, new_controller, picture, measured, name
+):
     corrected.painting.restyle(2, colour="#123456")
     corrected.results.save_segmentation(Path(name))
     expected, again = measured(corrected), new_controller()
     again.session.viewer.add_image(picture)
     again.results.open_segmentation(Path(name))
+    again.wait()
     assert measured(again) == expected
     colour = again.session.viewer.layers[-1].get_color(2)
     assert (255 * colour[:3]).round().tolist() == [0x12, 0x34, 0x56]
@@ -107,12 +105,28 @@ def test_a_dropped_result_lies_on_its_image(viewer, monkeypatch, kind):
         assert labels.get_value((z, 1, 30, 8), world=True) == 1 + z
 
 
-def test_a_result_in_which_zero_is_a_class_has_that_class(viewer, controller):
+def test_a_result_in_which_zero_is_a_class_has_that_class(viewer, controller, measured):
     labels = np.array([[0, 0, 1], [255, 1, 1]], np.uint8)
     write_image("x.png", Image(labels, "YX"), {0: "#ff0000", 1: "#00ff00"})
     viewer.add_image(np.zeros((2, 3)))
     controller.results.open_segmentation(Path("x.png"))
+    controller.wait()
     assert measured(controller) == [(0, 2, 1), (1, 3, 1)]
+
+
+def test_a_result_of_0_and_255_has_both_classes(viewer, controller, measured, segment, picture):
+    viewer.add_image(picture)
+    controller.session.choose_strokes(viewer.add_labels((np.indices(picture.shape)[1] >= 40) * 255))
+    controller.session.configure(zero_is_class=True)
+    segment(controller)
+    expected = measured(controller)
+    controller.results.save_segmentation(Path("x.ome.tif"))
+    controller.wait()
+    controller.results.open_segmentation(Path("x.ome.tif"))
+    controller.wait()
+    assert measured(controller) == expected
+    assert [row[0] for row in expected] == [0, 255]
+    assert viewer.layers["x.ome.tif"].get_color(255)[3] > 0
 
 
 def test_a_double_click_in_the_batch_shows_a_result_on_its_image(viewer, qtbot):
@@ -127,6 +141,9 @@ def test_a_double_click_in_the_batch_shows_a_result_on_its_image(viewer, qtbot):
     qtbot.waitUntil(lambda: not widget.runner.is_busy, timeout=120_000)
     for row in (0, 1, 0):
         widget.monitor.files.cellDoubleClicked.emit(row, 0)
-        _, labels = (layer for layer in viewer.layers if layer.visible)
+        Controller.of(viewer).wait()
+        _, labels = viewer.layers
         assert labels.get_value((60, 140), world=True) == 1 + row
-    assert len(viewer.layers) == 4
+    (controller := Controller.of(viewer)).painting.start()
+    assert (controller.session.entry.name, viewer.layers[-1].name) == ("0.tif", "0.tif strokes")
+    controller.pause()

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_pixelsieve.actions import compute
+from napari_pixelsieve.actions import compute, explaining
 from napari_pixelsieve.actions.gabor import GaborTool
 from napari_pixelsieve.layers import strokes as stroke_layers
 from napari_pixelsieve.layers.adapter import layer_image_of
 from napari_pixelsieve.layers.gabor import bank
+from napari_pixelsieve.state import image_entry, stage
 from pixelsieve.features.gabor_banks import gabor_filters
+from pixelsieve.project.file import load_project
 
 GEOMETRY = {
     "scale": (2, 0.5, 0.25),
@@ -38,9 +40,9 @@ def test_every_derived_layer_lies_on_its_image_and_follows_it(
     image = viewer.add_image(np.stack([picture] * 3), **GEOMETRY)
     paint(controller, [1])
     segment(controller)
-    controller.results.show_map("probabilities")
-    controller.results.show_map("uncertainty")
-    controller.results.show_feature(0)
+    controller.explaining.show_map("probabilities")
+    controller.explaining.show_map("uncertainty")
+    controller.explaining.show_feature(0)
     controller.wait()
     add_gabor(viewer, image, separate=False)
     assert len(viewer.layers) == 9
@@ -191,22 +193,25 @@ def test_a_huge_multiscale_image_is_read_at_full_resolution_around_the_view(
     assert controller.trainer.request.counts == {1: 2}
 
 
-def test_a_large_result_lies_on_disk_as_long_as_its_layer_lives(
+def test_a_large_result_lies_on_disk_and_its_corrections_are_autosaved(
     viewer, controller, picture, paint, segment, monkeypatch, tmp_path
 ):
     viewer.add_image(da.from_array(np.tile(picture, (1, 14)), chunks=256))
     paint(controller)
     expected = segment(controller).data
     monkeypatch.setattr(compute, "IN_MEMORY_PIXELS", 0)
+    monkeypatch.setattr(image_entry, "STORED_PIXELS", 0)
+    monkeypatch.setattr(stage, "DENSE_PIXELS", 0)
     editable = segment(controller)
-    monkeypatch.setattr(compute, "WIDEST_PLANE", 1000)
-    pyramid = segment(controller)
-    gc.collect()
     np.testing.assert_array_equal(editable.data[:], expected)
-    np.testing.assert_array_equal(pyramid.data[1][:], expected[::2, ::2])
-    assert (editable.editable, len(list(tmp_path.glob("*.zarr")))) == (True, 2)
-    viewer.layers.remove(editable)
+    editable.paint((30, 10), 2)
+    controller.pause()
+    saved = load_project(controller.projects.autosave.path).images[0].corrections
+    assert (saved[30, 10], len(saved.blocks), segment(controller).data[30, 10]) == (2 + 1, 1, 2)
     del editable
+    controller.results.clear_corrections()
+    monkeypatch.setattr(compute, "WIDEST_PLANE", 1000)
+    np.testing.assert_array_equal(segment(controller).data[1][:], expected[::2, ::2])
     gc.collect()
     assert len(list(tmp_path.glob("*.zarr"))) == 1
 
@@ -218,8 +223,8 @@ def test_on_a_large_image_strokes_are_sparse_and_maps_cover_the_view(
     monkeypatch.setattr(compute, "WHOLE_PIXELS", 0)
     viewer.add_image(np.stack([picture] * 5))
     assert len(paint(controller, [2]).data.blocks) == 1
-    controller.results.show_map("uncertainty")
-    controller.results.show_feature(0)
+    controller.explaining.show_map("uncertainty")
+    controller.explaining.show_feature(0)
     controller.wait()
     for name in ("uncertainty", controller.trainer.trained.model.selected_features_[0]):
         assert (viewer.layers[name].data.shape, viewer.layers[name].translate[0]) == (
@@ -232,15 +237,24 @@ def test_where_to_paint_moves_the_view_to_the_doubt(viewer, controller, picture,
     picture[20:44, 4:28] += 3
     viewer.add_image(picture, scale=(2, 2), translate=(100, 0))
     paint(controller)
-    controller.results.show_map("uncertainty")
+    controller.explaining.show_map("uncertainty")
     centres = []
     for _ in range(2):
-        controller.results.show_where_to_paint()
+        controller.explaining.show_where_to_paint()
         controller.wait()
         centres.append(viewer.scene.camera.center[-2:])
     doubt = viewer.layers["uncertainty"]
     assert doubt.get_value(centres[0], world=True) > doubt.data.mean()
     assert centres[0] != centres[1]
+
+
+def test_of_many_classes_only_the_chosen_ones_probability_is_shown(viewer, painted, monkeypatch):
+    monkeypatch.setattr(explaining, "MOST_MAPS", 1)
+    painted.painting.choose_class(2)
+    painted.explaining.show_map("probabilities")
+    painted.wait()
+    [shown] = (layer for layer in viewer.layers if layer.name.startswith("probability"))
+    assert (shown.name, shown.data[30, 70] > 0.5) == ("probability of class 2", True)
 
 
 def test_the_filter_in_view_is_named_and_gives_way_to_painting(viewer, controller, picture):

@@ -18,6 +18,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
 from pixelsieve import Segmenter
 from pixelsieve.batch.folder import ResultFolder
@@ -98,6 +99,22 @@ def test_it_asks_for_the_extra_images_of_a_model(widget, qtbot, tmp_path):
     settle(qtbot, widget)
     widget.form.extras["hint"].setText(str(tmp_path / "hints"))
     assert shlex.split(widget.command.toPlainText())[-2:] == ["--extra", f"hint={tmp_path}/hints"]
+
+
+def test_without_a_file_it_takes_the_segment_widgets_model(
+    qtbot, viewer, picture, paint, segment, tmp_path
+):
+    viewer.add_image(picture)
+    paint(controller := Controller.of(viewer))
+    qtbot.addWidget(widget := BatchWidget(viewer))
+    widget.form.add_inputs([save(tmp_path / "x.tif", picture)])
+    widget.form.output.setText(str(tmp_path / "out"))
+    widget.run_button.click()
+    qtbot.waitUntil(lambda: "1 segmented" in widget.monitor.status.text(), timeout=120_000)
+    labels = labels_in(tmp_path / "out/x_labels.ome.tif")
+    np.testing.assert_array_equal(labels, segment(controller).data)
+    assert "1 already done" in run(*shlex.split(widget.command.toPlainText())[1:])
+    controller.pause()
 
 
 def test_a_model_from_the_segment_widget_gives_its_labels_by_command(

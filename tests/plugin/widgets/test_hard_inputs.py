@@ -45,10 +45,8 @@ class User:
             self.viewer.add_image(image, **options)
         if strokes is not None:
             self.viewer.add_labels(strokes)
-        before = list(self.viewer.layers)
         assert self.click("segment") == ""
-        [result] = [layer for layer in self.viewer.layers if layer not in before]
-        return result.data
+        return self.controller.session.entry.result.layer.data
 
     def load(self, model):
         model.save("m.sieve")
@@ -224,9 +222,8 @@ def test_the_layers_pixel_size_reaches_the_filters(user):
     user.controller.session.configure(method="none")
     user.segment(PIXELS, STROKES, units=("um", "um"))
     model, fine = user.controller.trainer.trained.model, speckle((60, 60))
-    user.controller.session.choose_image(
-        user.viewer.add_image(fine, scale=(500, 500), units=("nm", "nm"))
-    )
+    layer = user.viewer.add_image(fine, scale=(500, 500), units=("nm", "nm"))
+    user.controller.images.choose(user.controller.session.entry_of(layer))
     labels = user.segment()
     assert agreement(labels, model.predict(fine)) < 1
     np.testing.assert_array_equal(labels, model.predict(Image(fine, "YX", (0.5, 0.5), "µm")))
@@ -283,12 +280,9 @@ def test_gabor_layers_are_finite(viewer, qtbot, pixels):
 
 def test_split_channels_keep_the_files_order(user):
     data = np.stack([speckle((64, 80)), PIXELS, 255 - PIXELS // 2])
-    *others, last = user.viewer.add_image(data, channel_axis=0)
-    session = user.controller.session
-    assert session.entry.image is last
-    session.set_up(channels=others)
+    *_, last = user.viewer.add_image(data, channel_axis=0)
     labels = user.segment(strokes=STROKES)
-    assert f"ch3: {last.name}" in user.widget.findChild(QLabel, "image_summary").text()
+    assert f"ch3: {last.name}" in user.widget.findChild(QLabel, "channel_order").text()
     assert user.click("export_model", "w.sieve") == ""
     run("predict", "w.sieve", save("x.tif", data, "CYX"), "-o", "out")
     np.testing.assert_array_equal(labels_in("out/x_labels.ome.tif"), labels)

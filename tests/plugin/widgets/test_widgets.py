@@ -2,12 +2,23 @@
 
 import numpy as np
 import pytest
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QLabel, QLineEdit, QPushButton, QWidget
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QSlider,
+    QWidget,
+)
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.contributions import demo
+from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.segment import explanation as plots
+from pixelsieve import Image, InputError, write_image
 from pixelsieve.project.file import load_project
 from pixelsieve.recipes import METHODS
 from pixelsieve.sample_data import SAMPLES
@@ -67,6 +78,45 @@ def test_the_first_view_is_small_and_every_control_has_a_tooltip(viewer, picture
     assert all(control.toolTip() for control in controls)
     assert widget.widget().sizeHint().height() < 600
     assert viewer.layers.selection.active.mode == "paint"
+
+
+def test_no_button_moves_while_the_user_works(viewer, picture, paint):
+    widget = dock(viewer)
+    widget.widget().resize(340, 900)
+
+    def places():
+        widget._tick()
+        widget.widget().layout().activate()
+        names = ("add_class", "segment", "where_to_paint", "images", "files")
+        buttons = [widget.findChild(QAbstractButton, name) for name in names]
+        return [button.mapTo(widget.widget(), QPoint()).y() for button in buttons]
+
+    viewer.window.show()
+    before = places()
+    viewer.add_image(picture)
+    paint(widget.controller)
+    for _ in range(6):
+        click(widget, "add_class")
+    widget.controller.session.fail(InputError("A long problem. " * 30))
+    QApplication.processEvents()
+    assert places() == before
+
+
+def test_sliders_list_and_save_through_the_controls(viewer, picture, paint, tmp_path, monkeypatch):
+    write_image(tmp_path / "a.tif", Image(picture, "YX"))
+    answers = [tmp_path / "p.sieveproj"]
+    monkeypatch.setattr(controls, "files_to_open", lambda _: [tmp_path / "a.tif"])
+    monkeypatch.setattr(controls, "file_to_save", lambda *_: answers.pop())
+    widget = dock(viewer)
+    for name in ("images", "adjust", "add_images"):
+        click(widget, name)
+    paint(widget.controller)
+    click(widget, "save_project")
+    widget._tick()
+    assert [widget.images.table.item(0, n).text() for n in (0, 1)] == ["a.tif", "2 / 2"]
+    widget.findChild(QSlider, "bias_2").setValue(-15)
+    click(widget, "save_project")  # which does not ask again
+    assert load_project(tmp_path / "p.sieveproj").adjustments.class_bias == {2: -1.5}
 
 
 def test_problems_and_names_show_as_plain_text(viewer, picture, qtbot):

@@ -55,7 +55,9 @@ class BatchForm(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.model = PathEdit("model", "a .sieve file", "A model from the Segment widget.")
+        self.model = PathEdit(
+            "model", "that of the Segment widget", "A .sieve file, or empty for the model in use."
+        )
         self.output = PathEdit("output", "a folder", "Where the labels and their table go.")
         self.masks = PathEdit("mask", "none", f"Work only where this is not 0. {_COMPANION}")
         self.axes = named(QLineEdit(), "axes", "Letters of TCZYX, in place of the files' own.")

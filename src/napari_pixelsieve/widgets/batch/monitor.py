@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QVBoxLayout, QWidget
 from napari_pixelsieve.actions.batch import Run, Runner
 from napari_pixelsieve.widgets.controls import TextTable, label
 
-_TIP = "Double-click an image to see it with its labels."
+_TIP = "Double-click an image to add it to the project, and see it with its labels."
 
 
 class Monitor(QWidget):

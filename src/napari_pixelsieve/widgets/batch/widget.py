@@ -5,9 +5,12 @@ from pathlib import Path
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QPlainTextEdit, QScrollArea
 
 from napari_pixelsieve.actions.batch import Runner
+from napari_pixelsieve.actions.training import Trainer
+from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets.batch.form import BatchForm
 from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.controls import button, column, named, row, say
@@ -52,26 +55,39 @@ class BatchWidget(QScrollArea):
         self.setWidgetResizable(True)
         self.setMinimumWidth(content.minimumSizeHint().width() + 24)  # with the scroll bar
 
-    def _choices(self) -> tuple[Path, list[Path], Path, Options] | None:
+    def showEvent(self, event: QShowEvent) -> None:
+        """The Segment widget may have got a model meanwhile."""
+        self._refresh()
+
+    def _choices(self) -> tuple[list[Path], Path, Options] | None:
         form = self.form
-        model, inputs, output = form.model.path, form.inputs, form.output.path
-        return (model, inputs, output, form.options) if model and inputs and output else None
+        inputs, output = form.inputs, form.output.path
+        return (inputs, output, form.options) if inputs and output else None
+
+    def _trainer(self) -> Trainer | None:
+        """The Segment widget's, if no file is chosen and it has a model to give."""
+        controller = None if self.form.model.path else Controller.existing(self._viewer)
+        return controller.trainer if controller and controller.trainer.can_answer else None
 
     def _choose_model(self) -> None:
         self.runner.choose_model(self.form.model.path)
         self._refresh()
 
     def _run(self) -> None:
-        if choices := self._choices():
-            self.runner.start(*choices)
-            self._refresh()
+        choices, path, trainer = self._choices(), self.form.model.path, self._trainer()
+        if choices and path:
+            self.runner.start(path, *choices)
+        elif choices and trainer:
+            trainer.when_ready(lambda now: self.runner.start(trainer.styled(now.model), *choices))
+        self._refresh()
 
     def _cancel(self) -> None:
         self.runner.cancel()
         self._refresh()
 
     def _show(self, row: int, column: int) -> None:
-        self.runner.show(self._viewer, list(self.runner.run.paths)[row])
+        controller, name = Controller.of(self._viewer), list(self.runner.run.paths)[row]
+        controller.attempt(self.runner.show, name, controller.images, controller.results)
         self._refresh()
 
     def _copy(self) -> None:
@@ -79,16 +95,33 @@ class BatchWidget(QScrollArea):
         self.command.copy()
 
     def _refresh(self) -> None:
-        runner = self.runner
+        runner, trainer, controller = (
+            self.runner,
+            self._trainer(),
+            Controller.existing(self._viewer),
+        )
         runner.poll()
-        say(self.form.model_note, runner.model_note)
-        self.form.ask_for_extras(runner.model.model_.encoding.extras if runner.model else [])
+        if is_working := bool(controller and not controller.is_idle):
+            assert controller is not None
+            controller.tick()  # the Segment widget may be closed
+        model = trainer.trained.model if trainer and trainer.trained else runner.model
+        say(
+            self.form.model_note,
+            runner.model_note or (controller.session.problem if controller else ""),
+        )
+        self.form.ask_for_extras(model.model_.encoding.extras if model else [])
         self.form.setEnabled(not runner.is_running)
-        choices = self._choices()
-        if (command := command_line(*choices) if choices else "") != self.command.toPlainText():
+        choices, path = self._choices(), self.form.model.path or runner.run.model
+        command = command_line(path, *choices) if choices and path else ""
+        if command != self.command.toPlainText():
             self.command.setPlainText(command)
-        self.copy_button.setEnabled(bool(choices))
-        self.run_button.setEnabled(bool(choices) and not runner.is_running)
+        self.copy_button.setEnabled(bool(command))
+        has_model = bool(self.form.model.path or trainer)
+        self.run_button.setEnabled(bool(choices) and has_model and not runner.is_running)
         self.cancel_button.setEnabled(runner.is_running)
         self.monitor.follow(runner)
-        (self._timer.start if runner.is_busy else self._timer.stop)()
+        (
+            self._timer.start
+            if runner.is_busy or is_working or self.isVisible()
+            else self._timer.stop
+        )()

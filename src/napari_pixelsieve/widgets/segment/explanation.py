@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from napari.utils.theme import get_theme
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QFontDatabase, QImage, QPixmap
-from qtpy.QtWidgets import QLabel, QPlainTextEdit, QSizePolicy
+from qtpy.QtWidgets import QHeaderView, QLabel, QPlainTextEdit, QSizePolicy
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.state.filter_families import responds_to
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 
@@ -19,35 +21,42 @@ class ExplanationPanel(Panel):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        results = controller.results
+        explaining = controller.explaining
         self.features = controls.TextTable(
             "features",
-            "The filters that were kept, best first, and the classes that rely on each. "
+            "The filters that were kept, best first, what each responds to, and the classes that "
+            "it helps to part from the rest. "
             "Click one to see it as a layer.",
-            ["Filter", "Classes"],
+            ["Filter", "Tells apart"],
             wide=0,
             most=6,
         )
-        self.features.cellClicked.connect(lambda row: controller.attempt(results.show_feature, row))
+        self.features.verticalHeader().setDefaultSectionSize(3 * self.fontMetrics().height() + 4)
+        self.features.horizontalHeader().setSectionResizeMode(1, QHeaderView.ResizeMode.Fixed)
+        self.features.setColumnWidth(1, 80)
+        self.features.setWordWrap(True)
+        self.features.setTextElideMode(Qt.TextElideMode.ElideRight)
+        self.features.cellClicked.connect(
+            lambda row: controller.attempt(explaining.show_feature, row)
+        )
         self.kind = controls.DropDown("plot_kind", "Which plot to show.", lambda _: self.draw())
-        self.kind.offer(PLOTS, None)
+        self.kind.offer(PLOTS, 0)
         self.plot = QLabel()
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.rules = controls.named(QPlainTextEdit(readOnly=True), "rules", "The model's rules.")
         self.rules.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.rules.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-        self.rules.setFixedHeight(160)
+        self.rules.setFixedHeight(260)
         probabilities = self.button(
             "probabilities",
             "Probabilities",
             "Show how likely each class is, as one layer for each.",
-            partial(results.show_map, "probabilities"),
+            partial(explaining.show_map, "probabilities"),
         )
         uncertainty = self.button(
             "uncertainty",
             "Uncertainty",
             "Show where the two likeliest classes are close.",
-            partial(results.show_map, "uncertainty"),
+            partial(explaining.show_map, "uncertainty"),
         )
         self._drawing = JobQueue(self.session.fail)
         self._drawn: object = None
@@ -59,8 +68,9 @@ class ExplanationPanel(Panel):
         if trained is not None:
             model = self.controller.trainer.styled(trained.model)
             own, rules = model.class_features_, model.rules_
-            users = ([str(i) for i in own if name in own[i]] for name in model.selected_features_)
-            rows = list(zip(model.selected_features_, map(" ".join, users), strict=True))
+            for feature in model.model_.encoding.features:
+                users = [model.class_names_[i] for i in own if feature.name in own[i]]
+                rows.append([f"{feature.name}\n{responds_to(feature)}", ", ".join(users)])
         self.features.fill(rows)
         self.rules.setVisible(bool(rules))
         if rules != self.rules.toPlainText():

@@ -19,7 +19,17 @@ class FilesPanel(Panel):
         super().__init__(controller)
         projects, results, painting = controller.projects, controller.results, controller.painting
         tip = "Save the strokes, the classes, the settings and the model, with links to the images."
-        save = self.saver("save_project", projects.save, _PROJECTS, tip)
+        self._save_as = self.saver("save_project_as", projects.save, _PROJECTS, tip, "Save as")
+        save = self.button("save_project", "Save project", tip, self._save)
+        tip = "Start again with no images, strokes or classes. Unsaved work is offered back."
+        new = self.button("new_project", "New project", tip, projects.new)
+        self.recent = controls.DropDown(
+            "recent",
+            "Open a project that you have used lately.",
+            self._open_recent,
+            none="Recent projects",
+        )
+        self.recent.currentIndexChanged.disconnect()  # or one choice would open it twice
         tip = "Go on with a saved project. Its images are opened too."
         reopen = self.opener("open_project", projects.open, _PROJECTS, tip)
         tip = "Save the model alone, for the Batch widget, the commands or a colleague."
@@ -28,7 +38,20 @@ class FilesPanel(Panel):
         load = self.opener("load_model", projects.load_model, _MODELS, tip)
         tip = "Take this image's strokes from a file of labels, or from ilastik or Labkit."
         strokes = self.opener("import_strokes", painting.import_from, _STROKES, tip)
-        self.add(controls.row(save, reopen), controls.row(export, load), strokes)
+        self.add(controls.row(save, self._save_as), controls.row(new, reopen), self.recent)
+        self.add(controls.row(export, load), strokes)
+
+    def refresh(self) -> None:
+        self.recent.offer((f"{x.name} ({x.parent})" for x in self.controller.projects.recent), None)
+
+    def _open_recent(self, index: int | None) -> None:
+        if index is not None:
+            projects = self.controller.projects
+            self.controller.attempt(projects.open, projects.recent[index])
+
+    def _save(self) -> None:
+        projects = self.controller.projects
+        projects.save(projects.path) if projects.path else self._save_as.click()
 
 
 class RecoveryPanel(Panel):
@@ -47,7 +70,9 @@ class RecoveryPanel(Panel):
         self.setVisible(bool(leftovers))
         if leftovers:
             when = datetime.fromtimestamp(leftovers[0].time)
-            self._text.setText(f"Strokes from {when:%d %B, %H:%M} were not saved.")
+            names = [f"'{name}'" for name in leftovers[0].names] or ["an image"]
+            shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+            self._text.setText(f"Work on {shown} from {when:%d %B, %H:%M} was not saved.")
 
     def _discard(self) -> None:
         if controls.confirmed(self, "Delete the unsaved strokes for good?"):

@@ -19,18 +19,18 @@ class MeasuringPanel(Panel):
             "measurements",
             "Each class's area or volume, its share of the image, and its connected objects. "
             f"The first {_MOST_ROWS} rows are shown, and all are saved.",
-            ["Image", "Time", "Class", "Size", "Share", "Objects"],
-            wide=2,
+            ["Time", "Class", "Size", "Share", "Objects"],
+            wide=1,
             most=8,
         )
         measure = self.button(
-            "measure", "Measure", "Measure each image's newest segmentation.", results.measure
+            "measure", "Measure", "Measure the segmentation that is shown.", results.measure
         )
         tip = "Save the measurements for a spreadsheet."
         self._save = self.saver(
             "save_measurements", results.save_measurements, "CSV (*.csv)", tip, "Save table"
         )
-        tip = "Save this image's newest segmentation with its axes, pixel size and colours."
+        tip = "Save the segmentation that is shown, with its axes, pixel size and colours."
         export = self.saver(
             "save_segmentation", results.save_segmentation, _LABELS, tip, "Save labels"
         )
@@ -41,17 +41,32 @@ class MeasuringPanel(Panel):
         reopen = self.opener(
             "open_segmentation", results.open_segmentation, kinds, tip, "Open labels"
         )
-        self.add(controls.row(measure, self._save), controls.row(export, reopen), self.table)
+        tip = "Paint into the result by hand. Corrections outlast a new Segment, and do not train."
+        correct = self.button("correct", "Correct", tip, controller.painting.correct)
+        tip = "Go back to the model's own labels on this image."
+        clear = self.button("clear_corrections", "Clear corrections", tip, self._clear)
+        tip = "Keep a copy of this result, named after its method, to compare it with the next."
+        keep = self.button("keep_result", "Keep a copy", tip, results.keep)
+        self._title = controls.label("measured")
+        self.add(controls.row(correct, clear, keep), controls.row(measure, self._save))
+        self.add(controls.row(export, reopen), self._title, self.table)
 
     def refresh(self) -> None:
-        rows = self.controller.results.measurements
+        results, entry = self.controller.results, self.session.current
+        table = results.table
+        rows = table.rows if table else []
+        controls.say(self._title, results.describe(entry, table.result) if entry and table else "")
         self.table.fill([_cells(row) for row in rows[:_MOST_ROWS]])
-        self.table.setColumnHidden(0, len({row.image for row in rows}) < 2)
-        self.table.setColumnHidden(1, not any(row.time for row in rows))
+        self.table.setColumnHidden(0, not any(row.time for row in rows))
         self.table.setVisible(bool(rows))
-        self._save.setEnabled(bool(rows))
+
+    def _clear(self) -> None:
+        if controls.confirmed(self, f"Clear your corrections on '{self.session.entry.name}'?"):
+            self.controller.results.clear_corrections()
 
 
 def _cells(row: Measurement) -> list[str]:
-    size = f"{row.pixels} px" if row.size is None else f"{row.size:.4g} {row.unit}"
-    return [row.image, str(row.time), row.class_name, size, f"{row.fraction:.1%}", str(row.objects)]
+    amount, unit = (row.pixels, "px") if row.size is None else (row.size, row.unit)
+    size = f"{amount:.0f} {unit}" if amount >= 1000 else f"{amount:.4g} {unit}"
+    objects = "" if row.objects is None else str(row.objects)
+    return [str(row.time), row.class_name, size, f"{row.fraction:.1%}", objects]

@@ -1,12 +1,16 @@
 """The part of the Segment widget that says what the image is, and what else to learn from."""
 
+import re
 from functools import partial
 
 from qtpy.QtWidgets import QLabel, QLineEdit
 
 from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.state.filter_families import GROUPS
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import MICROMETRES
 
 _SWITCHES = {
     "position": (
@@ -38,10 +42,27 @@ class OptionsPanel(Panel):
             "Leave it empty to take them from the layer or its file.",
         )
         self.axes.editingFinished.connect(self._set_axes)
-        self.region = controls.DropDown(
+        self.pixel_size = controls.named(
+            QLineEdit(),
+            "pixel_size",
+            "The size of a pixel along Z, Y and X, such as 2 0.5 0.5, or one number for Y and X.",
+        )
+        self.pixel_size.editingFinished.connect(self._set_pixel_size)
+        self.units = controls.DropDown("units", "The unit of the pixel size.", self._set_units)
+        self.units.offer(MICROMETRES, list(MICROMETRES).index("µm"))
+        tip = "The planes of this stack are separate pictures: no filter reaches across them."
+        self._unrelated = self.button(
+            "unrelated", "Unrelated pictures", tip, controller.images.declare_unrelated
+        )
+        self.families = controls.Ticks(
+            "families",
+            "The built-in filters to choose from. Untick all to use only your own layers.",
+            self._set_families,
+        )
+        self.region = controls.LayerChoice(
             "mask",
             "Learn and segment only where this Labels layer is not 0.",
-            self.with_layer(lambda layer: session.set_up(mask=layer)),
+            lambda layer: attempt(session.set_up, mask=layer),
             none="whole image",
         )
         self.channels = controls.Ticks(
@@ -57,12 +78,16 @@ class OptionsPanel(Panel):
             "built-in filters.",
             partial(attempt, session.offer),
         )
+        self._order = controls.label("channel_order")
         self._switches = {
             name: controls.checkbox(name, text, tip, partial(self._switch, name))
             for name, (text, tip) in _SWITCHES.items()
         }
-        self.add(controls.field("Axes", self.axes), controls.field("Mask", self.region))
-        self.add(QLabel("Further channels"), self.channels)
+        self.add(controls.field("Axes", controls.row(self.axes, self._unrelated)))
+        self.add(controls.field("Pixel", controls.row(self.pixel_size, self.units)))
+        self.add(controls.field("Mask", self.region))
+        self.add(QLabel("Further channels"), self.channels, self._order)
+        self.add(QLabel("Built-in filters"), self.families)
         self.add(QLabel("Extra feature layers"), self.extras, *self._switches.values())
 
     def refresh(self) -> None:
@@ -74,11 +99,23 @@ class OptionsPanel(Panel):
             return
         if not self.axes.isModified():
             self.axes.setText(entry.axes or "")
-        self.axes.setPlaceholderText(entry.summary.partition(" ")[0].strip(","))
-        masks = (layer.name for layer in session.labels if layer is not entry.strokes)
-        self.region.offer(masks, entry.mask and entry.mask.name)
+        image = entry.layer_image.image if entry.summary else None
+        self.axes.setPlaceholderText(image.axes if image else "")
+        self._unrelated.setEnabled(bool(image and "Z" in image.axes and "T" not in image.axes))
+        if not self.pixel_size.isModified():
+            sizes = (image and image.spacing) or ()
+            self.pixel_size.setText(" ".join(f"{size:g}" for size in sizes if size))
+            self.pixel_size.setPlaceholderText(" ".join(image.spatial_axes) if image else "")
+            if image and image.units:
+                self.units.offer(MICROMETRES, list(MICROMETRES).index(image.units))
+        masks = (layer for layer in session.labels if layer is not entry.strokes)
+        self.region.offer_layers(masks, entry.mask)
         others = [layer.name for layer in session.images if layer is not entry.image]
-        self.channels.offer(others, [layer.name for layer in entry.channels])
+        names = [layer.name for layer in entry.channels]
+        self.channels.offer(others, names)
+        controls.say(self._order, "\n".join(f"ch{n}: {name}" for n, name in enumerate(names, 1)))
+        chosen = session.settings.families
+        self.families.offer(list(GROUPS), list(GROUPS) if chosen is None else chosen)
         ticked = [*session.settings.recipes, *(layer.name for layer in entry.extras)]
         offered = dict.fromkeys([*(layer.name for layer in session.offers), *ticked])
         self.extras.offer(list(offered), ticked)
@@ -87,7 +124,36 @@ class OptionsPanel(Panel):
         if self.axes.isModified():
             self.axes.setModified(False)
             axes = self.axes.text().strip().upper()
-            self.controller.attempt(self.session.set_up, axes=axes or None)
+            self.controller.attempt(self.controller.images.set_axes, axes or None)
+
+    def _set_units(self, index: int) -> None:
+        self.pixel_size.setModified(bool(self.pixel_size.text()))
+        self._set_pixel_size()
+
+    def _set_pixel_size(self) -> None:
+        if self.pixel_size.isModified():
+            self.pixel_size.setModified(False)
+            text, units = self.pixel_size.text(), self.units.currentText()
+            self.controller.attempt(lambda: self.session.set_pixel_size(_sizes(text), units))
+
+    def _set_families(self, names: list[str]) -> None:
+        families = None if len(names) == len(GROUPS) else tuple(names)
+        self.controller.attempt(self.session.configure, families=families)
 
     def _switch(self, name: str, is_on: bool) -> None:
         self.controller.attempt(self.session.configure, **{name: is_on})
+
+
+def _sizes(text: str) -> list[float]:
+    """The numbers in what the user typed.
+
+    >>> _sizes("2 x 0,5 x 0,5"), _sizes("2, 0.5, 0.5")
+    ([2.0, 0.5, 0.5], [2.0, 0.5, 0.5])
+    """
+    words = re.split(r"[\sx;]+", text.replace(", ", " ").replace(",", ".").strip())
+    try:
+        return list(map(float, words))
+    except ValueError:
+        raise InputError(
+            f"Cannot read the pixel size '{text}'. Type numbers such as 2 0.5 0.5."
+        ) from None

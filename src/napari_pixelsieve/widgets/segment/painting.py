@@ -1,7 +1,10 @@
 """The top of the Segment widget: the image, its strokes and the classes."""
 
+from functools import partial
+
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QColorDialog, QTableWidgetItem
+from superqt.utils import signals_blocked
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
@@ -19,15 +22,23 @@ class PaintingPanel(Panel):
         self.image = controls.DropDown(
             "image",
             "The image to paint on and to segment. Strokes on the other images still count.",
-            self.with_layer(session.choose_image),
+            lambda at: controller.attempt(controller.images.choose, session.entries[at]),
         )
-        self.strokes = controls.DropDown(
+        steps = [
+            self.button(name, arrow, tip, partial(controller.images.step, count))
+            for name, arrow, tip, count in [
+                ("previous_image", "◂", "The previous image (Page Up).", -1),
+                ("next_image", "▸", "The next image (Page Down).", 1),
+            ]
+        ]
+        self.strokes = controls.LayerChoice(
             "strokes",
             "The Labels layer that holds your strokes on this image. 0 is unlabelled.",
-            self.with_layer(session.choose_strokes),
+            partial(controller.attempt, session.choose_strokes),
             none="none yet",
         )
         self._summary = controls.label("image_summary")
+        self._summary.setWordWrap(False)
         self.classes = controls.TextTable(
             "classes",
             "Click a class to paint it, or press N or Alt and its number. Double-click its colour "
@@ -35,11 +46,14 @@ class PaintingPanel(Panel):
             "strokes which the model had not seen.",
             ["Id", "Class", "Strokes", "Accuracy"],
             wide=_NAME,
-            most=8,
+            most=4,
+            least=4,
         )
         self.classes.cellPressed.connect(self._choose)
         self.classes.cellDoubleClicked.connect(self._recolour)
         self.classes.itemChanged.connect(self._rename)
+        tip = "The chosen class is the background: transparent, and not counted in objects."
+        self.background = controls.checkbox("background", "Background", tip, self._set_background)
         self._editing = controls.row(
             self.button("add_class", "Add class", "Paint one more kind.", painting.add_class),
             self.button(
@@ -48,6 +62,7 @@ class PaintingPanel(Panel):
                 "Remove the chosen class and its strokes.",
                 self._remove,
             ),
+            self.background,
         )
         start = self.button(
             "start_painting",
@@ -55,15 +70,15 @@ class PaintingPanel(Panel):
             "Make a layer for strokes and pick up the brush. Paint a few strokes for each class.",
             painting.start,
         )
-        self.add(start, controls.field("Image", self.image), self._summary)
+        self.add(start, controls.field("Image", controls.row(self.image, *steps)), self._summary)
         self.add(controls.field("Strokes", self.strokes), self.classes, self._editing)
 
     def refresh(self) -> None:
         session, entry = self.session, self.session.current
-        image, strokes = (entry.image, entry.strokes) if entry else (None, None)
-        self.image.offer((layer.name for layer in session.images), image and image.name)
-        self.strokes.offer((layer.name for layer in session.labels), strokes and strokes.name)
-        controls.say(self._summary, entry.summary if entry else "")
+        names = (other.name for other in session.entries)
+        self.image.offer(names, session.entries.index(entry) if entry else None)
+        self.strokes.offer_layers(session.labels, entry and entry.strokes)
+        self._summary.setText((entry and entry.summary) or " ")
         self._show_classes()
 
     def _show_classes(self) -> None:
@@ -80,11 +95,20 @@ class PaintingPanel(Panel):
             swatch.fill(QColor(classes[class_id].colour))
             icon = QIcon(swatch)
             icon.addPixmap(swatch, QIcon.Mode.Selected)
-            self.classes.item(number, _COLOUR).setIcon(icon)
+            with signals_blocked(self.classes):
+                self.classes.item(number, _COLOUR).setIcon(icon)
         if brush in ids and self.classes.currentRow() != ids.index(brush):
             self.classes.selectRow(ids.index(brush))
-        self.classes.setVisible(bool(ids))
-        self._editing.setVisible(bool(ids))
+        self._editing.setEnabled(bool(ids))
+        self._show_background()
+
+    def _show_background(self) -> None:
+        row, background = self.classes.currentRow(), self.session.classes.adjustments.background
+        controls.tick(self.background, row >= 0 and self._id(row) == background)
+
+    def _set_background(self, is_on: bool) -> None:
+        if (row := self.classes.currentRow()) >= 0:
+            self.controller.painting.adjust(background=self._id(row) if is_on else None)
 
     def _id(self, row: int) -> int:
         return int(self.classes.item(row, _COLOUR).text())
@@ -106,7 +130,9 @@ class PaintingPanel(Panel):
         if (row := self.classes.currentRow()) < 0:
             return
         class_id, request = self._id(row), self.controller.trainer.request
-        question = f"Remove '{self.session.classes[class_id].name}' and its strokes on all images?"
+        question = (
+            f"Remove '{self.session.classes[class_id].name}' and all its paint on all images?"
+        )
         if class_id not in request.counts or controls.confirmed(self, question):
             self.controller.painting.remove_class(class_id)
 

@@ -1,14 +1,14 @@
 """The middle of the Segment widget: the method, the Segment button, and what is going on."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QProgressBar
+from qtpy.QtWidgets import QProgressBar, QScrollArea
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.recipes import METHODS
 
-_KEYS = {method.title: key for key, method in METHODS.items()}
+_TITLES = [method.title for method in METHODS.values()]
 
 
 class RunningPanel(Panel):
@@ -20,25 +20,28 @@ class RunningPanel(Panel):
         self.method = controls.DropDown(
             "method",
             "How the filters are chosen, and what learns from them.",
-            lambda title: controller.attempt(self.session.configure, method=_KEYS[title]),
+            lambda at: controller.attempt(self.session.configure, method=list(METHODS)[at]),
         )
-        self.method.offer(_KEYS, None)
+        self.method.offer(_TITLES, 0)
         for number, method in enumerate(METHODS.values()):
             self.method.setItemData(number, method.description, Qt.ItemDataRole.ToolTipRole)
-        self._trainer = controls.checkbox(
+        self._live = controls.checkbox(
             "live_preview",
             "Live preview",
-            "Update the visible part of the image after each stroke.",
+            "Update the visible part of the image after each stroke. H hides it for a look.",
             controller.preview.switch,
         )
         guide = self.button(
             "where_to_paint",
             "Show me where to paint",
             "Move the view to where the model is least sure. Click again for the next place.",
-            results.show_where_to_paint,
+            controller.explaining.show_where_to_paint,
         )
         self.segment = self.button(
-            "segment", "Segment", "Label the whole image, in a new layer.", results.segment
+            "segment",
+            "Segment",
+            "Label the whole image, in its one result layer. Your corrections stay.",
+            results.segment,
         )
         self.segment.setStyleSheet("font-weight: bold; padding: 6px")
         self._bar = QProgressBar()
@@ -49,15 +52,30 @@ class RunningPanel(Panel):
         self._progress.setSizePolicy(policy)
         self._status, self._problem = controls.label("status"), controls.label("problem")
         self._problem.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px")
-        self.add(controls.field("Method", self.method), controls.row(self._trainer, guide))
-        self.add(self.segment, self._problem, self._status, self._progress)
+        tip = "Go to paint that contradicts your other strokes. Click again for the next place."
+        self._disputed = self.button("disputed", "", tip, controller.explaining.show_disputed)
+        self._disputed.setStyleSheet("border-left: 3px solid #e69f00")
+        messages = controls.column(self._problem, self._disputed, self._status)
+        messages.layout().addStretch(1)
+        box = QScrollArea(widgetResizable=True)  # of one height, so that no button below it moves
+        box.setWidget(messages)
+        box.setFrameShape(box.Shape.NoFrame)
+        box.setFixedHeight(5 * self.fontMetrics().lineSpacing() + 2)
+        self.add(controls.field("Method", self.method), controls.row(self._live, guide))
+        self.add(self.segment, box, self._progress)
 
     def refresh(self) -> None:
-        session = self.session
-        self.method.offer(_KEYS, METHODS[session.settings.method].title)
-        controls.tick(self._trainer, self.controller.preview.is_on)
+        controller, session, entry = self.controller, self.session, self.session.current
+        self.method.offer(_TITLES, list(METHODS).index(session.settings.method))
+        controls.tick(self._live, controller.preview.is_on)
         controls.say(self._problem, session.problem)
-        controls.say(self._status, f"{self.controller.status}\n{session.note}".strip())
+        lines = [session.note, controller.status]
+        if entry and entry.result and not controller.trainer.is_current(entry):
+            lines.append("The segmentation is out of date. Segment updates it.")
+        controls.say(self._status, "\n".join(filter(None, lines)))
+        count = len(controller.explaining.disputed)
+        self._disputed.setText(f"Paint contradicts other strokes: show ({count})")
+        self._disputed.setVisible(bool(count))
 
     def show_progress(self) -> None:
         """Follow the running job."""

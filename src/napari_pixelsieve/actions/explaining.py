@@ -1,0 +1,251 @@
+"""Asking the model why, and where to paint next: maps, filters, doubts, and other methods."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from napari.utils import Colormap
+
+from napari_pixelsieve.actions import compute
+from napari_pixelsieve.actions.images import Images, image_reader
+from napari_pixelsieve.actions.preview import Preview
+from napari_pixelsieve.actions.training import Trainer, train
+from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.layers import derived, viewport
+from napari_pixelsieve.layers.basics import plugin_metadata
+from napari_pixelsieve.layers.derived import Patch
+from napari_pixelsieve.state.image_entry import ImageEntry
+from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
+from napari_pixelsieve.state.session import Session
+from pixelsieve.errors import InputError
+from pixelsieve.model.explanation import DisputedStroke
+from pixelsieve.model.predictor import TILE, Output, Predictor
+from pixelsieve.progress import Progress, shared_out
+from pixelsieve.recipes import METHODS
+
+T = TypeVar("T")
+
+MOST_MAPS = 8
+"""Of more classes, only the one in hand gets its probability shown."""
+
+
+class Trial(NamedTuple):
+    """How a method did on the present strokes. `problem` says why it did not run."""
+
+    method: str
+    filters: int = 0
+    accuracy: float | None = None
+    seconds: float = 0
+    problem: str = ""
+
+
+class Explaining:
+    """The actions that show the model's reasons and its doubts."""
+
+    def __init__(
+        self, session: Session, trainer: Trainer, preview: Preview, images: Images, queue: JobQueue
+    ) -> None:
+        self._session, self._trainer, self._preview = session, trainer, preview
+        self._images, self._queue = images, queue
+        self._places_shown: list[object] = []
+        self._compared: tuple[TrainingRequest | None, list[Trial]] = None, []
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The methods that have been compared, for as long as only the method has changed."""
+        request, trials = self._compared
+        return trials if request == _with_method(self._trainer.request, "committee") else []
+
+    @property
+    def disputed(self) -> list[DisputedStroke]:
+        """The places where paint contradicts the other strokes, worst first."""
+        trained = self._trainer.trained
+        is_own = trained and not trained.file and trained.request is self._trainer.request
+        return trained.model.disputed_strokes_ if trained and is_own else []
+
+    def show_map(self, output: Output) -> None:
+        """Show the uncertainty, or each class's probability in the class's colour."""
+        session, entry, view = self._session, self._session.entry, self._preview.region
+        parent, in_hand = entry.layer_image, entry.strokes and entry.strokes.selected_label
+
+        def show(trained: TrainedModel, patches: list[Patch]) -> None:
+            ids = trained.model.classes_.tolist()
+            looks = [
+                (f"probability of {session.classes[i].name}", session.classes[i].colour)
+                for i in ids
+            ]
+            looks = [("uncertainty", "#ff00ff")] if output == "uncertainty" else looks
+            maps = list(zip(looks, patches, strict=True))
+            if len(maps) > MOST_MAPS:
+                maps = [maps[ids.index(in_hand) if in_hand in ids else 0]]
+                session.tell("For another class's probability, choose that class and click again.")
+            self._hide_views()
+            for number, ((name, colour), patch) in enumerate(maps):
+                colormap = Colormap([f"{colour}00", f"{colour}b0"], name=f"to {colour}")
+                role = f"{output} {number}"
+                session.stage.later(partial(self._view, entry, role, patch, name, colormap, (0, 1)))
+
+        self._ask(lambda predictor, tell: compute.maps(predictor, output, parent, view, tell), show)
+
+    def show_feature(self, index: int) -> None:
+        """Show one of the features that the model has kept."""
+        trained, entry, view = self._trainer.trained, self._session.entry, self._preview.region
+        if trained is None:
+            return
+        feature, parent = trained.model.model_.encoding.features[index], entry.layer_image
+        inputs = trained.matched(entry.inputs)
+
+        def work(progress: Progress) -> tuple[Patch, tuple[float, float]]:
+            predictor = trained.model.predictor(inputs)
+            patch = compute.response(predictor, feature, parent, view, progress)
+            low, high = np.quantile(patch.data.ravel()[::7], [0.005, 0.995]).tolist()
+            return patch, (low, high if high > low else low + 1)
+
+        def show(result: tuple[Patch, tuple[float, float]]) -> None:
+            self._hide_views()
+            self._view(entry, "feature", result[0], feature.name, "gray", result[1])
+
+        self._queue.start(work, show)
+
+    def show_where_to_paint(self) -> None:
+        """Move the view to the most doubtful place that has not been shown lately."""
+        session, entry, view = self._session, self._session.entry, self._preview.region
+        parent, strokes = entry.layer_image, entry.labels()
+
+        def show(trained: TrainedModel, places: list[dict[str, int]]) -> None:
+            if not places:
+                return session.tell("The model is in doubt nowhere.")
+            viewport.look_at(session.viewer, parent, self._next_of(places))
+            session.tell("The model is unsure in the middle of the view. Paint a stroke there.")
+
+        self._ask(
+            lambda predictor, tell: compute.doubtful_places(predictor, strokes, parent, view, tell),
+            show,
+        )
+
+    def show_disputed(self) -> None:
+        """Go to the next place where paint contradicts the other strokes."""
+        session, trained = self._session, self._trainer.trained
+        if not (trained and self.disputed):
+            return
+        stroke = self._next_of(self.disputed)
+        inputs = list(trained.request.strokes)[stroke.image]
+        entry = next(x for x in session.entries if x.has_work and x.is_open and x.inputs is inputs)
+        painted, predicted = (session.classes[i].name for i in (stroke.painted, stroke.predicted))
+
+        def look() -> None:
+            place = dict(zip("TZYX", stroke.point, strict=True))
+            session.stage.later(partial(viewport.look_at, session.viewer, entry.layer_image, place))
+            session.tell(
+                f"The paint in the middle of the view says '{painted}', but the other strokes say "
+                f"'{predicted}'. Erase it if it slipped, or else paint more such places."
+            )
+
+        self._images.choose(entry, look)
+
+    def suggest_image(self) -> None:
+        """Go to the image without strokes in whose middle the model is least sure."""
+        session = self._session
+
+        def start(trained: TrainedModel) -> None:
+            painted, model = trained.request.strokes, self._trainer.styled(trained.model)
+            free = [
+                x
+                for x in session.listed
+                if not (x.has_strokes and x.is_open and x.inputs in painted)
+            ]
+            readers = [(entry, read) for entry in free if (read := image_reader(entry))]
+
+            def work(progress: Progress) -> dict[ImageEntry, float]:
+                doubts = {}
+                for (entry, read), share in shared_out(progress, readers):
+                    with suppress(InputError):  # the model cannot rank what it cannot read
+                        region = compute.middle_of(image := read(), TILE)
+                        [doubt] = model.predictor(image).run(region, ["uncertainty"], share)
+                        doubts[entry] = float(doubt.mean())
+                return doubts
+
+            self._queue.start(work, go)
+
+        def go(doubts: dict[ImageEntry, float]) -> None:
+            if not doubts:
+                raise InputError("No image without strokes suits the model. Add some under Images.")
+            note = f"Of {len(doubts)} images without strokes, the model is least sure of this one."
+            self._images.choose(max(doubts, key=doubts.__getitem__), partial(session.tell, note))
+
+        self._trainer.when_ready(start)
+
+    def compare_methods(self) -> None:
+        """Train every method on the present strokes, without changing the model in use."""
+
+        def start(trained: TrainedModel) -> None:
+            request = self._trainer.request
+            _, trials = self._compared = _with_method(request, "committee"), list[Trial]()
+            for method in METHODS:
+                self._queue.start(partial(_try, _with_method(request, method)), trials.append)
+
+        self._trainer.when_ready(start)
+
+    def _next_of(self, places: list[T]) -> T:
+        """The first of these that has not been shown since all of them were."""
+        if all(place in self._places_shown for place in places):
+            self._places_shown = []
+        self._places_shown.append(place := next(x for x in places if x not in self._places_shown))
+        return place
+
+    def _ask(
+        self, work: Callable[[Predictor, Progress], T], done: Callable[[TrainedModel, T], object]
+    ) -> None:
+        """Run `work` with the model on the current image. Its answer is for that image only."""
+        entry = self._session.entry
+
+        def start(trained: TrainedModel) -> None:
+            model, inputs = self._trainer.styled(trained.model), trained.matched(entry.inputs)
+            self._queue.start(
+                lambda tell: work(model.predictor(inputs), tell),
+                lambda answer: entry is self._session.current and done(trained, answer),
+            )
+
+        self._trainer.when_ready(start)
+
+    def _hide_views(self) -> None:
+        for layer in self._session.viewer.layers:
+            if "view" in plugin_metadata(layer):
+                layer.visible = False
+
+    def _view(
+        self, entry: ImageEntry, role: str, patch: Patch, name: str, colormap: Any, limits: Any
+    ) -> None:
+        """Show a patch in the image's layer of that role, which is made if there is none."""
+        if entry is not self._session.current:
+            return
+        viewer, parent = self._session.viewer, entry.layer_image
+        own = [x for x in derived.find(viewer, role, parent.layer) if x.ndim == len(parent.axes)]
+        if own:
+            derived.move(layer := own[0], parent, patch)
+        else:
+            layer = derived.new_image(parent, role, patch, contrast_limits=limits)
+            plugin_metadata(layer)["view"] = True
+        layer.contrast_limits_range = layer.contrast_limits = limits
+        layer.name, layer.colormap, layer.visible = name, colormap, True
+        derived.add_below(viewer, layer, entry.strokes)
+        for labels in derived.find(viewer, "preview") + derived.find(viewer, "result"):
+            labels.visible = False
+
+
+def _with_method(request: TrainingRequest, method: str) -> TrainingRequest:
+    return replace(request, settings=request.settings.model_copy(update={"method": method}))
+
+
+def _try(request: TrainingRequest, progress: Progress) -> Trial:
+    method, start = request.settings.method, time.perf_counter()
+    try:
+        model = train(request, lambda done, _: progress(done, METHODS[method].title)).model
+    except InputError as error:
+        return Trial(method, problem=str(error))
+    seconds = time.perf_counter() - start
+    return Trial(method, len(model.selected_features_), model.estimated_accuracy_, seconds)

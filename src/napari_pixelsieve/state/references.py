@@ -1,0 +1,44 @@
+"""How a project refers to layers, and finds them again."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels, Layer
+
+from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.layers import geometry
+from napari_pixelsieve.layers.basics import path_of, plugin_metadata, shape_of
+from pixelsieve.image.image import Image
+from pixelsieve.project.records import Reference
+
+
+def reference_to(layer: Layer) -> Reference:
+    """Where a layer came from."""
+    return Reference(
+        name=layer.name,
+        shape=shape_of(layer),
+        is_labels=isinstance(layer, Labels),
+        path=path_of(layer),
+        reader=plugin_metadata(layer).get("reader", layer.source.reader_plugin),
+        sample=layer.source.sample,
+        scale=geometry.steps_of(layer),
+        units=tuple(unit if unit.isidentifier() else "pixel" for unit in map(str, layer.units)),
+    )
+
+
+def reference_to_file(name: str, path: Path, image: Image) -> Reference:
+    """The same for an image that the project has opened itself."""
+    placing = geometry.placing(image, image.label_axes)
+    del placing["translate"]
+    return Reference(name=name, shape=image.label_shape, path=str(path), reader=PLUGIN, **placing)
+
+
+def best_match(reference: Reference, layers: Iterable[Layer]) -> Layer | None:
+    """The layer of that shape from that file, or else the one of that name."""
+    kind = Labels if reference.is_labels else ImageLayer
+    alike = [x for x in layers if isinstance(x, kind) and shape_of(x) == reference.shape]
+    named = [layer for layer in alike if layer.name == reference.name]
+    if reference.path and Path(reference.path).exists():
+        return next((layer for layer in named + alike if path_of(layer) == reference.path), None)
+    return next(iter(named), None)

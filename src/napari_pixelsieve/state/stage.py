@@ -1,0 +1,236 @@
+"""Putting the current image's work into the viewer, and taking it out again."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels, Layer
+
+from napari_pixelsieve.layers import derived, files
+from napari_pixelsieve.layers.basics import note, pixels, plugin_metadata, role_of
+from napari_pixelsieve.layers.private import clear_undo_history
+from napari_pixelsieve.layers.results import OPACITY, CorrectedLabels
+from napari_pixelsieve.layers.strokes import DENSE_PIXELS, conformed, new_strokes
+from napari_pixelsieve.state.classes import Classes
+from napari_pixelsieve.state.image_entry import ImageEntry
+from napari_pixelsieve.state.result import Result
+from pixelsieve.image.sparse_labels import SparseLabels
+
+
+class Stage:
+    """Makes and removes the layers of an image.
+
+    napari takes long over each layer. So the entries get their layers at once, and the viewer
+    gets them one in each `step`. The next image takes over the last one's layers where it can.
+
+    Attributes
+    ----------
+    has_outlines
+        Whether previews and results show as outlines, in place of a wash.
+    """
+
+    def __init__(self, viewer: ViewerModel, classes: Classes) -> None:
+        self._viewer, self._classes = viewer, classes
+        self._steps: deque[Callable[[], object]] = deque()
+        self._spare: list[Layer] = []
+        self._brush_size: int | None = None
+        self.has_outlines = False
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the viewer has yet to catch up."""
+        return bool(self._steps)
+
+    def later(self, step: Callable[[], object]) -> None:
+        """Queue a change of the viewer."""
+        self._steps.append(step)
+
+    def step(self) -> None:
+        """Make the next change."""
+        self._steps.popleft()()
+
+    def flush(self) -> None:
+        """Make all changes now."""
+        while self._steps:
+            self.step()
+
+    def put_away(self, entry: ImageEntry) -> None:
+        """Store the work on an image, and remove the layers that the plugin made for it."""
+        entry.collect_corrections()
+        own = [x for x in self._viewer.layers if entry.image and derived.lies_on(x, entry.image)]
+        doomed = [layer for layer in own if role_of(layer) not in ("strokes", "mask", "gabor")]
+        if (strokes := entry.strokes) is not None and not entry.is_guess:
+            self._brush_size = strokes.brush_size
+            own.append(strokes)
+        if strokes is not None and (entry.is_guess or role_of(strokes)):
+            doomed += [] if entry.is_guess else [strokes]
+            entry.store_strokes()
+        if entry.mask is not None and role_of(entry.mask) == "mask":
+            doomed.append(entry.mask)
+            entry.mask, entry.stored_mask = None, SparseLabels.of(pixels(entry.mask))
+        for result in entry.results:
+            result.name, result.layer = result.title, None
+        if entry.path and entry.image is not None:
+            doomed += entry.image_layers
+            entry.looks = tuple(map(files.look_of, entry.image_layers))
+            entry.show_as([])
+        for layer in own:
+            if isinstance(layer, Labels):
+                layer.mode = "pan_zoom"
+            if layer not in doomed or role_of(layer) == "preview":
+                layer.visible = False
+        stays = any(layer not in doomed and role_of(layer) for layer in own)
+        self._spare = [x for x in doomed if x in self._viewer.layers and (role_of(x) or not stays)]
+        for layer in doomed:
+            self.later(partial(self._remove_spare if layer in self._spare else self.remove, layer))
+
+    def bring_out(self, entry: ImageEntry) -> None:
+        """Show an image with its mask, its results and its strokes."""
+        if entry.path and entry.file and entry.image is None:
+            shown = files.image_layers(entry.file, entry.name, entry.path)
+            entry.show_as(list(map(self._image_layer, shown)))
+            files.apply_looks(entry.image_layers, entry.looks)
+            for layer in entry.image_layers:
+                note(layer, is_ours=True)
+        for layer in entry.image_layers:
+            self.later(partial(self._add, layer))
+        if not entry.summary:
+            return
+        parent = entry.layer_image
+        if (preview := self._take_spare("preview", entry)) is not None:
+            derived.relocate(
+                preview, parent, derived.Patch(np.zeros((1,) * preview.ndim, np.uint8))
+            )
+        if entry.mask is None and entry.stored_mask is not None:
+            mask = derived.Patch(np.asarray(entry.stored_mask))
+            name = entry.setup.mask.name if entry.setup and entry.setup.mask else "mask"
+            parent = entry.layer_image.for_array(mask.data)
+            entry.mask = derived.new_labels(parent, "mask", mask, name=name, visible=False)
+            self.later(partial(self._add, entry.mask))
+        for result in entry.results:
+            if result.layer is None and result.finest.shape == entry.layer_image.shape:
+                self.show_result(entry, result)
+        if entry.strokes is None and entry.stored_strokes is not None and not entry.is_unused:
+            self.lay_strokes(entry, entry.stored_strokes)
+        elif entry.strokes is not None and not entry.strokes.visible:
+            entry.strokes.visible = True  # which, if it was, would make napari drop the brush
+
+    def lay_strokes(self, entry: ImageEntry, painted: Any) -> None:
+        """Give an image a new layer with these strokes."""
+        if entry.strokes is not None and not entry.is_guess:
+            self._brush_size = entry.strokes.brush_size
+        spare = (
+            self._take_spare("strokes", entry) if painted.shape == entry.layer_image.shape else None
+        )
+        layer = new_strokes(entry.layer_image, painted, f"{entry.name} strokes", spare)
+        layer.brush_size = self._brush_size or layer.brush_size
+        self._classes.show_in(layer)
+        entry.strokes, entry.stored_strokes = layer, None
+        entry.is_guess = entry.is_unused = False
+        self.later(partial(self._add, layer))
+
+    def show_result(self, entry: ImageEntry, result: Result) -> None:
+        """Show a result under the corrections, in its layer if it has one."""
+        data: Any = result.labels if result.is_pyramid else entry.corrected(result)
+        if not result.is_pyramid and data.size <= DENSE_PIXELS:
+            data = np.asarray(data)
+        layer, parent = result.layer, entry.layer_image
+        if layer is None and result is entry.result and not result.is_pyramid:
+            layer = result.layer = self._take_spare("result", entry)
+            if layer is not None:
+                layer.name, layer.visible = result.name, True
+        is_flat = layer is not None and not (layer.multiscale or result.is_pyramid)
+        if layer is not None and is_flat and layer.ndim == len(parent.shape):
+            clear_undo_history(layer)
+            derived.relocate(layer, parent, derived.Patch(data))
+        else:
+            if layer is not None:
+                self.later(partial(self.remove, layer))
+            options = {"name": result.name, "visible": result is entry.result, "opacity": OPACITY}
+            layer = derived.new_labels(parent, "result", derived.Patch(data), **options)
+            result.layer = layer
+            self.later(lambda: derived.add_below(self._viewer, layer, entry.strokes))
+        layer.editable = result is entry.result and not result.is_pyramid
+        self.style(layer)
+
+    def replace_result(self, entry: ImageEntry, result: Result) -> None:
+        """Make a result the image's own. It takes over the layer of the one before."""
+        entry.collect_corrections()
+        old, parent = entry.result, entry.layer_image if entry.image is not None else None
+        if parent and entry.is_corrected:
+            entry.corrections = conformed(entry.corrections, parent.image, parent.axes)
+        if old and old.is_edited:  # its corrections cannot be told from its labels
+            self.keep_result(entry)
+        if old and old.layer is not None:
+            if result.layer is None:
+                result.layer = old.layer
+            else:
+                self.later(partial(self.remove, old.layer))
+            if old.name != result.name:
+                result.layer.name = result.name
+        entry.result = result
+        if result.layer is not None:
+            self.show_result(entry, result)
+
+    def keep_result(self, entry: ImageEntry) -> Result:
+        """Keep a copy of the image's result as it is now, named after its method."""
+        entry.collect_corrections()
+        result = entry.result
+        assert result is not None
+        labels = result.labels
+        if entry.is_corrected and not result.is_pyramid:
+            labels = CorrectedLabels(labels, SparseLabels.of(entry.corrections))
+        name = f"{entry.name} {result.method or 'earlier segmentation'}"
+        entry.kept.append(kept := Result(name, result.ids, labels, result.method))
+        if result.layer is not None:
+            self.show_result(entry, kept)
+        return kept
+
+    def style(self, layer: Labels) -> None:
+        """Show a preview or a result in the classes' colours, as a wash or as outlines."""
+        derived.recolour(layer, self._classes.foreground_colours)
+        if bool(layer.contour) != self.has_outlines:
+            layer.contour, layer.opacity = (1, 1) if self.has_outlines else (0, OPACITY)
+
+    def restyle(self) -> None:
+        """Do so for all of them."""
+        for layer in derived.find(self._viewer, "preview") + derived.find(self._viewer, "result"):
+            self.style(layer)
+
+    def remove(self, layer: Layer) -> None:
+        """Take a layer out of the viewer, if it is still there."""
+        if layer in self._viewer.layers:
+            self._viewer.layers.remove(layer)
+
+    def _image_layer(self, shown: files.LayerData) -> Layer:
+        alike = (x for x in self._spare if not role_of(x) and files.can_show(x, shown))
+        if (layer := next(alike, None)) is None:
+            return ImageLayer(shown[0], **shown[1])
+        self._spare.remove(layer)
+        files.show_in(layer, shown)
+        return layer
+
+    def _take_spare(self, role: str, entry: ImageEntry) -> Labels | None:
+        """A layer of the last image's, if it lies above this one and has as many axes."""
+        layers, ndim = list(self._viewer.layers), len(entry.layer_image.shape)
+        if any(layer not in layers for layer in entry.image_layers):
+            return None
+        for layer in layers[max(map(layers.index, entry.image_layers)) :]:
+            is_alike = role_of(layer) == role and layer.ndim == ndim and not layer.multiscale
+            if is_alike and layer in self._spare and "image" in plugin_metadata(layer):
+                self._spare.remove(layer)
+                return layer
+        return None
+
+    def _remove_spare(self, layer: Layer) -> None:
+        if layer in self._spare:
+            self._spare.remove(layer)
+            self.remove(layer)
+
+    def _add(self, layer: Layer) -> None:
+        if layer not in self._viewer.layers:
+            self._viewer.layers.append(layer)

@@ -1,0 +1,105 @@
+"""The part of the Segment widget that lists the project's images."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from qtpy.QtCore import QSize
+from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtWidgets import QWidget
+
+from napari_pixelsieve.actions.images import THUMBNAIL
+from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.state.image_entry import ImageEntry
+from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.panel import Panel
+
+
+class ImagesPanel(Panel):
+    """Each image's thumbnail, its strokes for each class, and what needs a look."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.table = controls.TextTable(
+            "image_list",
+            "Click an image to work on it. Strokes are counted for each class, in their order.",
+            ["Image", "Strokes", "Review"],
+            wide=0,
+            most=5,
+        )
+        self.table.setIconSize(QSize(THUMBNAIL, THUMBNAIL))
+        self.table.verticalHeader().setDefaultSectionSize(THUMBNAIL + 2)
+        self.table.cellClicked.connect(
+            lambda row: controller.attempt(controller.images.choose, self._listed[row])
+        )
+        self._listed: list[ImageEntry] = []
+        self._drawn: dict[int, np.ndarray | None] = {}
+        tip = "Add image files to the project."
+        files = self.button(
+            "add_images", "Add files…", tip, lambda: self._add(controls.files_to_open)
+        )
+        tip = "Add all images of a folder to the project."
+        folder = self.button(
+            "add_image_folder", "Add folder…", tip, lambda: self._add(controls.folder_to_open)
+        )
+        tip = "Take this image out of the project, with its strokes. Its file stays."
+        remove = self.button("remove_image", "Remove", tip, self._remove)
+        tip = "Go to the image without strokes that the model is least sure of."
+        suggest = self.button(
+            "suggest_image", "Suggest an image to paint", tip, controller.explaining.suggest_image
+        )
+        self.add(controls.row(files, folder, remove), suggest, self.table)
+
+    def refresh(self) -> None:
+        if self.isHidden():
+            return
+        self._listed = listed = self.session.listed
+        self.table.fill([[x.name, self._strokes(x), self._mark(x)] for x in listed])
+        if self.session.current not in listed:
+            self.table.clearSelection()
+        elif self.table.currentRow() != (row := listed.index(self.session.entry)):
+            self.table.selectRow(row)
+        self._drawn = {row: shown for row, shown in self._drawn.items() if row < len(listed)}
+
+    def draw_thumbnails(self) -> None:
+        """Have those of the rows in sight drawn, and show those that are."""
+        if not self.isVisible():
+            return
+        top = max(self.table.rowAt(0), 0)
+        in_sight = self._listed[top : top + 7]
+        self.controller.images.draw_thumbnail(in_sight)
+        for row, entry in enumerate(in_sight, top):
+            if (rgb := entry.thumbnail) is not None and rgb is not self._drawn.get(row):
+                self._drawn[row], (height, width, _) = rgb, rgb.shape
+                image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
+                self.table.item(row, 0).setIcon(QIcon(QPixmap.fromImage(image.copy())))
+
+    def _strokes(self, entry: ImageEntry) -> str:
+        counts = self.controller.trainer.counts_on(entry)
+        return " / ".join(str(counts[i]) for i in sorted(self.session.classes)) if counts else ""
+
+    def _mark(self, entry: ImageEntry) -> str:
+        """The first of these that holds, from the most urgent down."""
+        marks = {
+            "missing": not (entry.is_open or entry.path),
+            "not trained on": entry.is_unused,
+            "out of date": entry.result and not self.controller.trainer.is_current(entry),
+            "corrected": entry.is_corrected,
+            "segmented": entry.result,
+        }
+        return next((mark for mark, holds in marks.items() if holds), "")
+
+    def _add(self, ask: Callable[[QWidget], list[Path]]) -> None:
+        if paths := ask(self):
+            self.controller.images.add(paths)
+
+    def _remove(self) -> None:
+        entry = self.session.entry
+        question = f"Remove '{entry.name}' from the project, with its strokes and its result?"
+        is_painted = (
+            self.controller.trainer.counts_on(entry) or not entry.is_open or entry.is_unused
+        )
+        if not (entry.has_work and (is_painted or entry.results)) or controls.confirmed(
+            self, question
+        ):
+            self.controller.images.remove()

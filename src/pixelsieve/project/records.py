@@ -1,0 +1,170 @@
+"""What a project holds: images, their strokes and results, the classes and the settings."""
+
+import itertools
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from pixelsieve.colours import COLOUR_PATTERN
+from pixelsieve.features.library import feature_from_json
+from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.recipes import METHODS
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
+
+MAX_IMAGES = 10_000
+
+ClassId = Annotated[int, Field(ge=0, lt=2**32)]
+Shape = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=2**31)], ...], Field(min_length=2, max_length=5)
+]
+_Axes = Annotated[str, Field(pattern="^[TCZYX]{2,5}$")]
+
+
+class Record(BaseModel):
+    """A checked, immutable part of the project's manifest."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class ClassStyle(Record):
+    """What a class is called, and its colour."""
+
+    name: str
+    colour: Annotated[str, Field(pattern=COLOUR_PATTERN)]
+
+
+class Settings(Record):
+    """How to train.
+
+    `families` names the groups of built-in filters that are candidates, or is None for the
+    method's own. `recipes` holds the features of each offered Gabor layer, by its name.
+    """
+
+    method: str = "committee"
+    position: bool = False
+    match_intensity: bool = False
+    zero_is_class: bool = False
+    families: tuple[str, ...] | None = None
+    recipes: dict[str, list[dict[str, Any]]] = {}
+
+    @field_validator("method")
+    @classmethod
+    def _is_known(cls, method: str) -> str:
+        if method not in METHODS:
+            raise ValueError(f"the method {method!r} is not known")
+        return method
+
+    @field_validator("recipes")
+    @classmethod
+    def _are_features(cls, recipes: dict[str, list[dict[str, Any]]]) -> Any:
+        for entry in itertools.chain(*recipes.values()):
+            feature_from_json(entry)
+        return recipes
+
+
+class Adjustments(Record):
+    """What the analyst sets on any model without training, as in `Segmenter`'s attributes."""
+
+    background: ClassId | None = None
+    class_bias: dict[ClassId, Annotated[float, Field(ge=-50, le=50)]] = {}
+    extra_smoothing: Annotated[float, Field(ge=0, le=256)] = 0
+
+
+class Look(Record):
+    """How the viewer shows one channel."""
+
+    contrast_limits: tuple[float, float]
+    colormap: str
+    gamma: Annotated[float, Field(gt=0)]
+
+
+class Reference(Record):
+    """Where a layer came from, and how to recognise it.
+
+    `relative` starts at the project. `shape` is None for a file that was never opened.
+    """
+
+    name: str
+    shape: Shape | None = None
+    is_labels: bool = False
+    path: str | None = None
+    relative: str | None = None
+    reader: str | None = None
+    sample: tuple[str, str] | None = None
+    scale: tuple[float, ...] = ()
+    units: tuple[Annotated[str, Field(pattern=r"^\w{1,20}$")], ...] = ()
+
+
+class Setup(Record):
+    """An image and the layers that go with it.
+
+    `axes` are those that the user gave for its layer, and `file_axes` those of the whole image,
+    with the channels. The strokes of an image that `is_unused` do not train the model.
+    """
+
+    image: Reference
+    axes: _Axes | None = None
+    file_axes: _Axes | None = None
+    channel_count: int | None = None
+    channels: tuple[Reference, ...] = ()
+    extras: tuple[Reference, ...] = ()
+    mask: Reference | None = None
+    looks: tuple[Look, ...] = ()
+    is_unused: bool = False
+
+
+class StoredResult(NamedTuple):
+    """A segmentation, without the corrections that lie over it.
+
+    `method` is the title of what made it, or None if it came from a file. It `is_current` if the
+    project's strokes and settings gave it. If it `is_edited`, corrections are part of its labels.
+    """
+
+    name: str
+    ids: tuple[int, ...]
+    labels: Any
+    method: str | None = None
+    is_current: bool = True
+    is_edited: bool = False
+
+
+class StoredImage(NamedTuple):
+    """An image's part of a project: any integer arrays to save, and `SparseLabels` when loaded.
+
+    `corrections` holds the corrected id plus 1, and 0 where there is none. `kept` are older
+    results that the user asked to keep.
+    """
+
+    setup: Setup
+    strokes: Any = None
+    mask: Any = None
+    corrections: Any = None
+    result: StoredResult | None = None
+    kept: tuple[StoredResult, ...] = ()
+
+    @property
+    def painted(self) -> dict[str, Any]:
+        """The arrays that were painted by hand, by their field."""
+        arrays = {name: getattr(self, name) for name in ("strokes", "mask", "corrections")}
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def copied(self) -> "StoredImage":
+        """The same with a copy of what was painted. Empty strokes and corrections become None."""
+        copies = {name: SparseLabels.of(array) for name, array in self.painted.items()}
+        fields: dict[str, Any] = {
+            name: copy if copy.blocks or name == "mask" else None for name, copy in copies.items()
+        }
+        return self._replace(**fields)
+
+
+class Project(NamedTuple):
+    """All that is needed to carry on working. `current` is the index of the image in view."""
+
+    images: list[StoredImage]
+    classes: dict[int, ClassStyle]
+    settings: Settings
+    model: "Segmenter | None" = None
+    adjustments: Adjustments = Adjustments()
+    current: int = 0
