@@ -14,6 +14,9 @@ from .learners.ripple import RippleDownRulesClassifier as RippleDownRulesClassif
 from .measurement.classes import measure as measure
 from .measurement.classes import write_measurements as write_measurements
 from .model.uncertainty import where_to_paint as where_to_paint
+from .objects.classifier import ObjectClassifier as ObjectClassifier
+from .objects.separation import label_objects as label_objects
+from .objects.table import measure_objects as measure_objects
 from .segmenter import Segmenter as Segmenter
 from .segmenter import load_model as load_model
 from .selection.cfs import CFSSelector as CFSSelector

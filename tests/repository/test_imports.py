@@ -28,6 +28,7 @@ LAYERS = [
     "segmenter",
     "io",
     "project",
+    "objects",
     "measurement",
     "report",
     "batch",

@@ -1,0 +1,1 @@
+"""From classes to objects: separating, measuring, sorting and correcting them."""

@@ -1,0 +1,130 @@
+"""Cut a relief into one basin for each peak, and join those that no real neck separates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve.objects.pieces import connected
+
+
+class Contacts(NamedTuple):
+    """The pairs of labels that touch, (n, 2), and the highest pass between each pair."""
+
+    pairs: np.ndarray
+    saddles: np.ndarray
+
+
+def basins_of(relief: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The watershed's labels, and the height of each label's peak."""
+    from skimage.segmentation import watershed
+
+    peaks = _peaks(relief)
+    numbers = np.arange(1, len(peaks) + 1, dtype=np.uint32)
+    heights = np.concatenate([[0.0], relief.ravel()[peaks]])
+    parts, count = connected(mask, by_corners=False)
+    owners = parts.ravel()[peaks]
+    # A part with one peak is one basin. Only the others are flooded, which is the slow step.
+    own_basin = np.zeros(count + 1, np.uint32)
+    own_basin[owners] = numbers
+    is_shared = np.bincount(owners, minlength=count + 1) > 1
+    basins, shared = own_basin[parts], is_shared[parts]
+    del parts
+    if is_shared.any():
+        markers, valleys = np.zeros(mask.shape, np.int32), np.negative(relief, dtype=np.float64)
+        markers.ravel()[peaks] = numbers
+        # Equal markers would start in an order that depends on all the others in the array.
+        valleys.ravel()[peaks] = numbers - 2.0**40
+        plane = 0 if len(mask) == 1 else slice(None)
+        flooded = watershed(valleys[plane], markers[plane], mask=shared[plane])
+        np.copyto(basins, flooded, casting="unsafe", where=shared)
+    return basins, heights
+
+
+def contacts_of(labels: np.ndarray, relief: np.ndarray) -> Contacts:
+    """Where labels touch, even by a corner, from the highest saddle down."""
+    found = _contacts(labels, relief)
+    found = found[np.argsort(-found[:, 2], kind="stable")]
+    return Contacts(found[:, :2].astype(np.int64), found[:, 2].copy())
+
+
+def hills_of(contacts: Contacts, heights: np.ndarray, neck: float, least: float) -> np.ndarray:
+    """For each basin, the highest basin of its hill.
+
+    A peak stands for a hill of its own if it reaches `least`, and the way to any higher peak
+    leads below `neck` times its height.
+    """
+    return np.asarray(_hills(*contacts, heights, neck, least))
+
+
+@kernel("i8[::1](f4[:, :, ::1])")
+def _peaks(relief: np.ndarray) -> np.ndarray:
+    """The flat indices of the pixels above their earlier face neighbours, and not below others."""
+    depth, height, width = relief.shape
+    found = [0][:0]
+    for z in range(depth):
+        for y in range(height):
+            for x in range(width):
+                value = relief[z, y, x]
+                if (
+                    value > 0
+                    and (x == 0 or value > relief[z, y, x - 1])
+                    and (x == width - 1 or value >= relief[z, y, x + 1])
+                    and (y == 0 or value > relief[z, y - 1, x])
+                    and (y == height - 1 or value >= relief[z, y + 1, x])
+                    and (z == 0 or value > relief[z - 1, y, x])
+                    and (z == depth - 1 or value >= relief[z + 1, y, x])
+                ):
+                    found.append((z * height + y) * width + x)
+    return np.array(found)
+
+
+@kernel("f8[:, ::1](u4[:, :, ::1], f4[:, :, ::1])")
+def _contacts(labels: np.ndarray, relief: np.ndarray) -> np.ndarray:
+    """Rows (label, label, saddle), in the order in which the pairs first meet."""
+    depth, height, width = labels.shape
+    saddles = {-1: 0.0}
+    del saddles[-1]
+    for z in range(depth):
+        for y in range(height):
+            for x in range(width):
+                own = np.int64(labels[z, y, x])
+                if own == 0:
+                    continue
+                for k in range(z, min(z + 2, depth)):
+                    for j in range(y if k == z else max(y - 1, 0), min(y + 2, height)):
+                        for i in range(max(x - 1, 0), min(x + 2, width)):
+                            other = np.int64(labels[k, j, i])
+                            if other != own and other != 0:
+                                key = int(min(own, other) << 32 | max(own, other))
+                                saddle = float(min(relief[z, y, x], relief[k, j, i]))
+                                if saddle > saddles.get(key, -1.0):
+                                    saddles[key] = saddle
+    rows = np.empty((len(saddles), 3))
+    for row, (key, saddle) in enumerate(saddles.items()):
+        rows[row, 0], rows[row, 1], rows[row, 2] = key >> 32, key & 0xFFFFFFFF, saddle
+    return rows
+
+
+@helper
+def _root(parents: np.ndarray, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel("i8[::1](i8[:, ::1], f8[::1], f8[::1], f8, f8)")
+def _hills(
+    pairs: np.ndarray, saddles: np.ndarray, heights: np.ndarray, neck: float, least: float
+) -> np.ndarray:
+    parents = np.arange(len(heights))
+    for contact in range(len(pairs)):
+        high, low = _root(parents, pairs[contact, 0]), _root(parents, pairs[contact, 1])
+        if heights[high] < heights[low]:
+            high, low = low, high
+        if saddles[contact] >= neck * heights[low] or heights[low] < least:
+            parents[low] = high
+    for node in range(len(parents)):
+        parents[node] = _root(parents, node)
+    return parents

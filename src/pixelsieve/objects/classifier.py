@@ -1,0 +1,285 @@
+"""`ObjectClassifier`: learn from a few objects of each kind, and sort the rest by plain rules."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import StratifiedKFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.utils.validation import check_is_fitted
+
+from pixelsieve.errors import InputError
+from pixelsieve.learners._validation import check_choice
+from pixelsieve.learners.prism import PrismClassifier
+from pixelsieve.learners.rules import Rule
+from pixelsieve.model.objects import PIXELS, Condition, ObjectRule, ObjectRules
+from pixelsieve.objects.frames import unit_factor
+from pixelsieve.objects.table import LENGTH_POWERS, PLACE_COLUMNS
+from pixelsieve.selection.forward import ForwardSelector
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNDEFINED = 1e30
+"""Stands for NaN. A shape's ratio is undefined where it has no width, so it counts as large."""
+
+
+class ObjectClassifier(BaseEstimator):
+    """Sorts objects into kinds, such as single, clump and debris, by a few of their columns.
+
+    Parameters
+    ----------
+    selection : {"wrapper", "prism"}
+        How the columns are chosen. The wrapper adds the one that most helps to tell held-out
+        examples apart, until none does. Prism takes those that its rules need.
+    max_columns
+        The most columns that the rules may use.
+
+    Attributes
+    ----------
+    rules_ : ObjectRules
+        Prism's rules on the chosen columns, as plain data.
+    columns_ : list of str
+        The columns that they test.
+
+    References
+    ----------
+    .. [1] R. Herbrich and T. Scheffer, "Generation of task-specific segmentation procedures as a
+       model selection task", Workshop on Visual Information Processing, Sydney, 1997.
+    .. [2] H. Liu and H. Zhao, "Multi-task feature selection for advancing performance of image
+       segmentation", 2018.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"id": [1, 2, 3, 4], "unit": "µm", "area": [90, 12, 50, 20]})
+    >>> sorter = ObjectClassifier().fit(table, {1: "nucleus", 2: "debris", 3: "nucleus"})
+    >>> print(sorter.rules_text())
+    debris if area ≤ 31 µm²
+    otherwise nucleus
+    >>> sorter.predict(table).tolist()
+    ['nucleus', 'debris', 'nucleus', 'debris']
+    """
+
+    def __init__(self, selection: str = "wrapper", max_columns: int = 4) -> None:
+        self.selection = selection
+        self.max_columns = max_columns
+
+    @classmethod
+    def from_rules(cls, rules: ObjectRules) -> Self:
+        """A fitted classifier.
+
+        Parameters
+        ----------
+        rules
+            The `rules_` of another, such as those that a model keeps.
+
+        Returns
+        -------
+        ObjectClassifier
+            It predicts what that one does.
+        """
+        classifier = cls()
+        classifier.rules_ = rules
+        return classifier
+
+    @property
+    def columns_(self) -> list[str]:
+        """The columns that the rules test."""
+        return list(dict.fromkeys(c.column for rule in self.rules_.rules for c in rule.conditions))
+
+    def fit(self, table: "pd.DataFrame", kinds: Mapping[Any, str | int]) -> Self:
+        """Choose columns and learn rules.
+
+        Parameters
+        ----------
+        table
+            What `measure_objects` returned, or several such tables joined. Every numeric column
+            is a candidate, but for those that name and place the objects.
+        kinds
+            The kind of each example, by its id, or by (image, id) if ids repeat in the table.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        check_choice("selection", self.selection, ("wrapper", "prism"))
+        if not isinstance(self.max_columns, int) or self.max_columns < 1:
+            raise InputError(f"max_columns is {self.max_columns!r}. Give a whole number from 1.")
+        names = list(dict.fromkeys(np.asarray(kind).item() for kind in kinds.values()))
+        if len(names) < 2:
+            raise InputError(
+                f"The examples are of {len(names)} kind. Mark some objects of at least two kinds."
+            )
+        examples = _examples(table, kinds)
+        labels = np.array([names.index(kind) for kind in kinds.values()])
+        unit = str(_units(examples)[0])
+        values = {name: _values(examples, name, unit) for name in _candidates(examples)}
+        values = {name: own for name, own in values.items() if own.min() < own.max()}
+        if not values:
+            raise InputError("The examples are alike in every column. Mark other objects.")
+        matrix = np.column_stack(list(values.values()))
+        choose = _by_wrapper if self.selection == "wrapper" else _by_prism
+        chosen = choose(matrix, labels, self.max_columns)
+        columns = [list(values)[index] for index in chosen]
+        self.rules_ = _rules(_prism().fit(matrix[:, chosen], labels), columns, names, unit)
+        return self
+
+    def predict(self, table: "pd.DataFrame") -> np.ndarray:
+        """The kind of each object.
+
+        Parameters
+        ----------
+        table
+            What `measure_objects` returned. Its sizes are converted to the rules' unit.
+
+        Returns
+        -------
+        ndarray
+            A kind for each row.
+        """
+        check_is_fitted(self, "rules_")
+        values = {name: _values(table, name, self.rules_.unit) for name in self.columns_}
+        rules = self.rules_.rules
+        deciding = np.full(len(table), len(rules))
+        for number, rule in reversed(list(enumerate(rules))):
+            applies = np.ones(len(table), bool)
+            for test in rule.conditions:
+                if test.above is not None:
+                    applies &= values[test.column] > test.above
+                if test.up_to is not None:
+                    applies &= values[test.column] <= test.up_to
+            deciding[applies] = number
+        kinds = [*(rule.kind for rule in rules), self.rules_.default]
+        return np.array(kinds, None if len(set(map(type, kinds))) == 1 else object)[deciding]
+
+    def rules_text(self) -> str:
+        """The rules in words.
+
+        Returns
+        -------
+        str
+            Plain text, with a line for each rule. The first that applies decides.
+        """
+        check_is_fitted(self, "rules_")
+        lines = [
+            f"{rule.kind} if " + " and ".join(_text(c, self.rules_.unit) for c in rule.conditions)
+            for rule in self.rules_.rules
+        ]
+        return "\n".join([*lines, f"otherwise {self.rules_.default}"])
+
+
+def _examples(table: "pd.DataFrame", kinds: Mapping[Any, Any]) -> "pd.DataFrame":
+    rows, ids = [], _column(table, "id").to_numpy()
+    for key in kinds:
+        image, number = key if isinstance(key, tuple) else (None, key)
+        found = np.flatnonzero(ids == number)
+        if image is not None:
+            found = found[_column(table, "image").iloc[found] == image]
+        if len(found) != 1:
+            raise InputError(
+                f"The table has {len(found)} objects with the id {key!r}. Name each example by an "
+                "id that occurs once, or by (image, id)."
+            )
+        rows.append(found[0])
+    return table.iloc[rows]
+
+
+def _candidates(table: "pd.DataFrame") -> list[str]:
+    """The pixel count and the diameter say no more than the area or volume does."""
+    repeats = ("pixels", "equivalent_diameter") if {"area", "volume"} & set(table) else ()
+    numeric = table.select_dtypes(["number", "bool"])
+    return [name for name in numeric if name not in (*PLACE_COLUMNS, *repeats)]
+
+
+def _column(table: "pd.DataFrame", name: str) -> "pd.Series":
+    if name not in table:
+        raise InputError(
+            f"Sorting needs the column {name!r}, which the table of objects lacks. Measure an "
+            "image with the same axes and channel names, or sort its objects anew."
+        )
+    return table[name]
+
+
+def _units(table: "pd.DataFrame") -> np.ndarray:
+    return np.asarray(table["unit"].fillna("")) if "unit" in table else np.full(len(table), PIXELS)
+
+
+def _values(table: "pd.DataFrame", name: str, unit: str) -> np.ndarray:
+    values = _column(table, name).to_numpy(np.float64, copy=True)
+    if name in LENGTH_POWERS:
+        units = _units(table)
+        for own in set(units):
+            if (factor := unit_factor(own, unit)) is None:
+                raise InputError(
+                    f"The rules take {name} in {unit or 'an unnamed unit'}, but the objects were "
+                    f"measured in {own or 'an unnamed unit'}. Give both a pixel size, or neither."
+                )
+            values[units == own] *= factor ** LENGTH_POWERS[name]
+    return np.nan_to_num(values, nan=_UNDEFINED, posinf=_UNDEFINED, neginf=-_UNDEFINED)
+
+
+def _prism(most: int | None = None) -> PrismClassifier:
+    """A rule has to cover a fifth of its kind, so that one odd example gets none of its own."""
+    return PrismClassifier(criterion="gain", min_coverage=0.2, min_purity=0.9, max_features=most)
+
+
+def _by_wrapper(matrix: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
+    """Error counts tie on so few examples, so columns are judged by their probabilities."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(matrix, axis=0)
+    folds = min(5, np.bincount(labels).min())
+    every = np.arange(len(labels))
+    cv = StratifiedKFold(folds) if folds > 1 else [(every, every)]
+    judge = GaussianNB(var_smoothing=0.05)
+    selector = ForwardSelector(judge, cv, criterion="brier", max_features=most, balanced=True)
+    return np.asarray(selector.fit(ranks, labels).order_)
+
+
+def _by_prism(matrix: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
+    """The columns of the rules that cover most."""
+    rules = sorted(_prism(most).fit(matrix, labels).rules_, key=lambda rule: -rule.correct)
+    used = dict.fromkeys(term.column for rule in rules for term in rule.terms)
+    return np.array(list(used)[:most] or [0])
+
+
+def _rules(prism: PrismClassifier, columns: list[str], kinds: list[Any], unit: str) -> ObjectRules:
+    def limit(value: float) -> float | None:
+        return float(value) if math.isfinite(value) else None
+
+    default, *every = prism.rules_
+    # A rule for the default kind matters only if it keeps objects from a later rule.
+    learnt = [
+        rule
+        for place, rule in enumerate(every)
+        if rule.label != default.label
+        or any(other.label != rule.label and _overlap(rule, other) for other in every[place:])
+    ]
+    rules = [
+        ObjectRule(
+            kinds[rule.label],
+            tuple(Condition(columns[t.column], limit(t.low), limit(t.high)) for t in rule.terms),
+        )
+        for rule in learnt
+    ]
+    return ObjectRules(tuple(rules), kinds[default.label], unit)
+
+
+def _overlap(rule: Rule, other: Rule) -> bool:
+    pairs = ((a, b) for a in rule.terms for b in other.terms if a.column == b.column)
+    return all(max(a.low, b.low) < min(a.high, b.high) for a, b in pairs)
+
+
+def _text(test: Condition, unit: str) -> str:
+    power = LENGTH_POWERS.get(test.column)
+    suffix = f" {unit}{('', '²', '³')[power - 1]}" if power and unit else ""
+    above, up_to = (
+        limit is not None and f"{limit:.4g}{suffix}" for limit in (test.above, test.up_to)
+    )
+    if above and up_to:
+        return f"{above} < {test.column} ≤ {up_to}"
+    return f"{test.column} > {above}" if above else f"{test.column} ≤ {up_to}"

@@ -1,0 +1,74 @@
+"""Connected parts of an array that is read in blocks: label each block, then join the pieces."""
+
+import numpy as np
+
+from pixelsieve.image.boxes import Box, Span, Triple
+from pixelsieve.objects.regions import run_starts
+
+
+def connected(values: np.ndarray, by_corners: bool = True) -> tuple[np.ndarray, int]:
+    """Number the connected parts of equal, non-zero values in a ZYX array, and count them."""
+    import cc3d
+
+    is_flat = len(values) == 1
+    neighbours = (8 if is_flat else 26) if by_corners else (4 if is_flat else 6)
+    pixels = np.ascontiguousarray(values[0] if is_flat else values)
+    if pixels.dtype == bool:  # cc3d 4.1's special path for these mislabels planes
+        pixels = pixels.view(np.uint8)
+    labels, count = cc3d.connected_components(
+        pixels, connectivity=neighbours, return_N=True, out_dtype=np.uint32
+    )
+    return np.ascontiguousarray(labels).reshape(values.shape), int(count)
+
+
+def groups_of(links: np.ndarray, count: int) -> np.ndarray:
+    """A group's number for each of `count` nodes, given an (n, 2) array of links between them."""
+    from scipy import sparse
+
+    graph = sparse.coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
+    return np.asarray(sparse.csgraph.connected_components(graph, directed=False)[1])
+
+
+class Stitcher:
+    """Finds the pieces that belong together, from the faces that neighbouring blocks share.
+
+    Each block is labelled with one further layer of pixels after it along each axis. Any two
+    pixels that touch, even by a corner, then lie in one block, and the last face of a block is
+    the first of the next. Only one entry for each run of a face is kept.
+
+    Parameters
+    ----------
+    shape
+        The whole array's lengths along Z, Y and X.
+    """
+
+    def __init__(self, shape: Triple) -> None:
+        self._shape = shape
+        self._faces: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
+        self._links = [np.empty((0, 2), np.int64)]
+
+    def overlapping(self, block: Box) -> Box:
+        """The box to label for a block."""
+        sides = zip(block, self._shape, strict=True)
+        return tuple(Span(start, min(stop + 1, size)) for (start, stop), size in sides)
+
+    def add(self, block: Box, pieces: np.ndarray, names: np.ndarray) -> None:
+        """Take the `connected` pieces of the next block in C order, and a unique name for each."""
+        corner = tuple(start for start, _ in block)
+        for axis, (start, stop) in enumerate(block):
+            if start > 0:
+                pairs = [self._faces.pop((axis, corner)), names[_face_runs(pieces, axis, 0)]]
+                self._links.append(np.unique(np.stack(pairs, axis=1), axis=0))
+            if stop < self._shape[axis]:
+                following = (*corner[:axis], stop, *corner[axis + 1 :])
+                self._faces[axis, following] = names[_face_runs(pieces, axis, -1)]
+
+    def links(self) -> np.ndarray:
+        """The pairs of names that belong together, (n, 2)."""
+        return np.concatenate(self._links)
+
+
+def _face_runs(pieces: np.ndarray, axis: int, layer: int) -> np.ndarray:
+    face = pieces.take(layer, axis)
+    values = face.ravel()[run_starts(face)]
+    return np.asarray(values[values > 0])

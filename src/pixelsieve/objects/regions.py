@@ -1,0 +1,117 @@
+"""The size, box and moments of each labelled region, from its runs of pixels along X."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve._compiled.jit import kernel
+from pixelsieve.image.boxes import Box
+
+
+class Regions(NamedTuple):
+    """A row for each label. All is in pixels, along Z, Y and X.
+
+    Attributes
+    ----------
+    sizes
+        The number of pixels. Where it is 0, the other fields have no meaning.
+    firsts
+        The first pixel in C order, (n, 3).
+    boxes
+        Starts and stops, (n, 3, 2).
+    centres
+        The mean position, (n, 3).
+    scatters
+        The sums of the products of the offsets from the centre, (n, 3, 3).
+    """
+
+    sizes: np.ndarray
+    firsts: np.ndarray
+    boxes: np.ndarray
+    centres: np.ndarray
+    scatters: np.ndarray
+
+    def placed(self, box: Box) -> "Regions":
+        """The regions of an array that covers a box, in the coordinates of the whole image."""
+        corner = np.array([start for start, _ in box])
+        return self._replace(
+            firsts=self.firsts + corner,
+            boxes=self.boxes + corner[:, None],
+            centres=self.centres + corner,
+        )
+
+
+def run_starts(labels: np.ndarray) -> np.ndarray:
+    """The flat index of each pixel that begins a row, or differs from the one before it."""
+    flat = labels.ravel()
+    begins = np.empty(flat.size, bool)
+    np.not_equal(flat[1:], flat[:-1], out=begins[1:])
+    begins[:: labels.shape[-1]] = True
+    return np.flatnonzero(begins)
+
+
+def runs_of(labels: np.ndarray) -> np.ndarray:
+    """The runs of a ZYX array's positive labels in C order, as rows (label, z, y, x, length)."""
+    starts = run_starts(labels)
+    values, lengths = labels.ravel()[starts], np.diff(starts, append=labels.size)
+    kept = values > 0
+    columns = (values[kept], *np.unravel_index(starts[kept], labels.shape), lengths[kept])
+    return np.stack([column.astype(np.int64) for column in columns], axis=1)
+
+
+def regions_of(runs: np.ndarray, count: int) -> Regions:
+    """The regions of the labels 0 to `count` - 1, from `runs_of`."""
+    regions = Regions(
+        np.zeros(count, np.int64),
+        np.zeros((count, 3), np.int64),
+        np.zeros((count, 3, 2), np.int64),
+        np.zeros((count, 3)),
+        np.zeros((count, 3, 3)),
+    )
+    _sum_runs(runs, *regions)
+    # The sums are exact, and taken from each first pixel: where an array starts has no effect.
+    offsets = regions.centres / regions.sizes.clip(1)[:, None]
+    scatters = regions.scatters - offsets[:, :, None] * regions.centres[:, None, :]
+    return regions._replace(centres=regions.firsts + offsets, scatters=scatters)
+
+
+def joined_boxes(boxes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """The least box around each group of boxes."""
+    starts = np.full((count, 3), np.iinfo(boxes.dtype).max, boxes.dtype)
+    stops = np.zeros_like(starts)
+    for axis in range(3):
+        np.minimum.at(starts[:, axis], groups, boxes[:, axis, 0])
+        np.maximum.at(stops[:, axis], groups, boxes[:, axis, 1])
+    return np.stack([starts, stops], axis=-1)
+
+
+def box_pixels(boxes: np.ndarray) -> np.ndarray:
+    """The number of pixels in each box."""
+    return np.asarray(np.prod(boxes[..., 1] - boxes[..., 0], axis=1, dtype=np.int64))
+
+
+@kernel("void(i8[:, ::1], i8[::1], i8[:, ::1], i8[:, :, ::1], f8[:, ::1], f8[:, :, ::1])")
+def _sum_runs(
+    runs: np.ndarray,
+    sizes: np.ndarray,
+    firsts: np.ndarray,
+    boxes: np.ndarray,
+    sums: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    middle = np.empty(3)
+    for run in range(len(runs)):
+        label, length = runs[run, 0], runs[run, 4]
+        for axis in range(3):
+            start, extent = runs[run, 1 + axis], length if axis == 2 else 1
+            if sizes[label] == 0:
+                firsts[label, axis] = boxes[label, axis, 0] = start
+            boxes[label, axis, 0] = min(boxes[label, axis, 0], start)
+            boxes[label, axis, 1] = max(boxes[label, axis, 1], start + extent)
+            middle[axis] = start - firsts[label, axis] + (extent - 1) / 2
+        sizes[label] += length
+        for axis in range(3):
+            sums[label, axis] += length * middle[axis]
+            for other in range(3):
+                products[label, axis, other] += length * middle[axis] * middle[other]
+        products[label, 2, 2] += (length**3 - length) / 12

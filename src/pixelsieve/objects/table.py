@@ -1,0 +1,156 @@
+"""`measure_objects`: a table with one row for each object."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pixelsieve.image.axes import Spacing
+from pixelsieve.image.image import Image
+from pixelsieve.model.objects import MAX_CLUMP_PIXELS
+from pixelsieve.objects.frames import Grid, paired
+from pixelsieve.objects.regions import box_pixels
+from pixelsieve.objects.tallies import Tally, tally
+from pixelsieve.progress import Progress, shared_out, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Columns = Iterator[tuple[str, Any]]
+
+LENGTH_POWERS = {
+    "area": 2,
+    "volume": 3,
+    "equivalent_diameter": 1,
+    "axis_major_length": 1,
+    "axis_minor_length": 1,
+    "perimeter": 1,
+    "surface_area": 2,
+}
+"""The columns of sizes, with the power of the row's `unit` that each is in."""
+
+PLACE_COLUMNS = (
+    "time",
+    "id",
+    *(f"{name}_{axis}" for name in ("centroid", "start", "stop") for axis in "zyx"),
+)
+"""The numbers that say which object a row is and where it lies, rather than what it is like."""
+
+
+def measure_objects(
+    objects: Any,
+    image: Any = None,
+    *,
+    class_name: str = "",
+    axes: str | None = None,
+    spacing: Spacing = None,
+    max_clump_pixels: int = MAX_CLUMP_PIXELS,
+    progress: Progress = silent,
+) -> "pd.DataFrame":
+    """Measure the size, shape and intensity of each object, by scikit-image's definitions.
+
+    Parameters
+    ----------
+    objects : array or Image
+        Object ids, with 0 outside the objects. A lazy array is read in blocks.
+    image : array or Image, optional
+        The pixels, and the pixel size if `objects` has none.
+    class_name
+        What the column ``class`` says.
+    axes, spacing
+        As for `label_objects`.
+    max_clump_pixels
+        The limit that `label_objects` had. An object with a larger box is marked ``too_large``.
+    progress
+        Called with the fraction done and the step's name. It cancels by raising.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each time point and id, in that order. docs/objects.md describes the columns.
+
+    References
+    ----------
+    .. [1] S. van der Walt et al., "scikit-image: image processing in Python", PeerJ 2:e453, 2014.
+
+    Examples
+    --------
+    >>> ids = np.array([[1, 1, 0], [0, 0, 2]])
+    >>> image = Image(10.0 * ids, "YX", (0.5, 0.5), "µm", channel_names=("DAPI",))
+    >>> measure_objects(ids, image)[["id", "area", "unit", "mean_DAPI"]]
+       id  area unit  mean_DAPI
+    0   1  0.50   µm       10.0
+    1   2  0.25   µm       20.0
+    """
+    import pandas as pd
+
+    objects, image = paired(objects, image, axes, spacing)
+    grid, tables = Grid.of(objects), []
+    for time, share in shared_out(progress, range(objects.size("T"))):
+        sums, hulls = tally(objects, image, time, share)
+        columns = {
+            "image": (image or objects).name,
+            "time": time,
+            "id": sums.ids,
+            "class": class_name,
+            "unit": grid.unit,
+            **dict(_places(sums, grid)),
+            **dict(_shapes(sums, hulls, grid)),
+            "touches_edge": grid.touches_edge(sums.boxes),
+            "too_large": box_pixels(sums.boxes) > max_clump_pixels,
+            **dict(_intensities(sums, image) if image else ()),
+        }
+        tables.append(pd.DataFrame(columns, copy=False))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _places(sums: Tally, grid: Grid) -> Columns:
+    axes = list(enumerate("zyx"))[-grid.ndim :]
+    for axis, letter in axes:
+        yield f"centroid_{letter}", sums.centres[:, axis] * grid.spacing[axis]
+    for end, name in enumerate(("start", "stop")):
+        for axis, letter in axes:
+            yield f"{name}_{letter}", sums.boxes[:, axis, end]
+
+
+def _shapes(sums: Tally, hulls: np.ndarray, grid: Grid) -> Columns:
+    ndim, sizes = grid.ndim, sums.sizes * grid.pixel
+    radii = (sizes / grid.ball(1)) ** (1 / ndim)
+    scatters = (sums.scatters * np.outer(grid.spacing, grid.spacing))[:, -ndim:, -ndim:]
+    variances = np.linalg.eigvalsh(scatters).clip(0) / sums.sizes[:, None]
+    minor, major = 2 * np.sqrt((ndim + 2) * variances[:, [0, -1]].T)
+    as_ball = _ratio(ndim * sizes / radii, sums.outlines)
+    yield "pixels", sums.sizes
+    yield "area" if ndim == 2 else "volume", sizes
+    yield "equivalent_diameter", 2 * radii
+    yield "axis_major_length", major
+    yield "axis_minor_length", minor
+    yield "aspect_ratio", _ratio(major, minor)
+    yield "perimeter" if ndim == 2 else "surface_area", sums.outlines
+    yield "roundness", as_ball**2 if ndim == 2 else as_ball
+    yield "solidity", sums.sizes / hulls
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """It is NaN where `below` is 0, but for rounding."""
+    is_defined = below > 1e-7 * above
+    return np.asarray(np.divide(above, below, out=np.full(len(above), np.nan), where=is_defined))
+
+
+def _intensities(sums: Tally, image: Image) -> Columns:
+    for channel, name in enumerate(_channel_names(image)):
+        yield f"mean_{name}", sums.means[:, channel]
+        yield f"std_{name}", np.sqrt(sums.squares[:, channel] / sums.sizes)
+        yield f"sum_{name}", sums.means[:, channel] * sums.sizes
+
+
+def _channel_names(image: Image) -> list[str]:
+    """A different name for each channel: its own, with its number if that is needed."""
+    count = image.size("C")
+    unnamed = ["intensity"] if count == 1 else [f"channel_{n}" for n in range(1, count + 1)]
+    names = [
+        own or other for own, other in zip(image.channel_names or unnamed, unnamed, strict=True)
+    ]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} ({n})" for n, name in enumerate(names, 1)]

@@ -1,0 +1,51 @@
+"""Generated masks whose objects are known."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def balls(shape, count, radii, spacing=None, overlap=0.15, seed=0):
+    """Ids of discs or balls, half of which are placed against an earlier one."""
+    rng = np.random.default_rng(seed)
+    spacing = np.array(spacing or (1.0,) * len(shape))
+    ids, nearest = np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32)
+    centres, sizes, placed = np.zeros((count, len(shape))), np.zeros(count), 0
+    for _ in range(50 * count):
+        radius = rng.uniform(*radii)
+        centre = rng.uniform(radius, (np.array(shape) - 1) * spacing - radius)
+        if placed % 2:
+            way = rng.normal(size=len(shape))
+            apart = (radius + sizes[placed - 1]) * (1 - overlap * rng.uniform(0.3, 0.99))
+            centre = centres[placed - 1] + way / np.linalg.norm(way) * apart
+        gaps = np.linalg.norm(centres[:placed] - centre, axis=1) / (sizes[:placed] + radius)
+        low, high = (centre - radius) / spacing, (centre + radius) / spacing
+        if (gaps < 1 - overlap).any() or (low < 0).any() or (high > np.array(shape) - 1).any():
+            continue
+        box = tuple(slice(int(a), int(b) + 1) for a, b in zip(low, high, strict=True))
+        offsets = zip(np.ogrid[box], spacing, centre, strict=True)
+        power = sum((index * size - middle) ** 2 for index, size, middle in offsets) - radius**2
+        is_own = power < np.minimum(nearest[box], 0)
+        centres[placed], sizes[placed], placed = centre, radius, placed + 1
+        ids[box][is_own], nearest[box][is_own] = placed, power[is_own]
+        if placed == count:
+            break
+    return ids
+
+
+def tree(shape, radius, roughness=0.2, seed=0):
+    """The mask of a winding, branching vessel or crack, whose width varies by `roughness`."""
+    rng = np.random.default_rng(seed)
+    line = np.zeros(shape, bool)
+    points = [np.array(shape) / 2]
+    for _ in range(6):
+        point, way = points[rng.integers(len(points))], rng.normal(size=len(shape))
+        for _ in range(max(shape)):
+            way = way / np.linalg.norm(way) + rng.normal(0, 0.1 / radius**0.5, len(shape))
+            point = point + 0.7 * way
+            if (point < 0).any() or (point >= shape).any():
+                break
+            points.append(point)
+            line[tuple(point.astype(int))] = True
+    noise = ndimage.gaussian_filter(rng.normal(size=shape), 1.5 * radius)
+    widths = radius * (1 + roughness * noise / noise.std()).clip(0.3)
+    return ndimage.distance_transform_edt(~line) <= widths

@@ -1,0 +1,204 @@
+"""`label_objects` finds planted objects, and gives one answer however the image is read."""
+
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from object_scenes import balls, tree
+from scipy import ndimage
+
+from pixelsieve import Image, InputError, NoData, label_objects, measure_objects
+from pixelsieve.model.objects import Separation
+from pixelsieve.objects import frames
+from pixelsieve.objects import separation as module
+from pixelsieve.objects.separation import resolve_separation
+
+Y, X = np.ogrid[:80, :120]
+PLAIN = {"neck": 0, "min_size": 0, "max_hole": 0}
+
+
+def disc(y, x, radius):
+    return np.hypot(Y - y, X - x) < radius
+
+
+def matched(truth, found):
+    """How many true objects a found one overlaps by an IoU above 0.7."""
+    both = np.zeros((truth.max() + 1, found.max() + 1))
+    np.add.at(both, (truth, found), 1)
+    unions = both.sum(axis=0) + both.sum(axis=1)[:, None] - both
+    return int((both > 0.7 * unions)[1:, 1:].sum())
+
+
+@pytest.mark.parametrize(
+    ("shape", "radii", "spacing"),
+    [
+        ((130, 130), (4, 6), None),
+        ((250, 250), (6, 18), None),
+        ((600, 600), (25, 35), None),
+        ((100, 250), (9, 12), (2.5, 1)),
+        ((24, 96, 96), (7, 10), (4, 1, 1)),
+    ],
+)
+def test_touching_balls_are_parted(shape, radii, spacing):
+    truth = balls(shape, 40, radii, spacing)
+    found = label_objects(truth > 0, 1, spacing=spacing)
+    assert ndimage.label(truth)[1] < 0.7 * truth.max()
+    assert matched(truth, found) == truth.max() == found.max()
+
+
+@pytest.mark.parametrize("roughness", [0, 0.25])
+@pytest.mark.parametrize(
+    ("shape", "radius"), [((200, 200), 1), ((200, 200), 2.5), ((300, 300), 6), ((48, 48, 48), 2)]
+)
+def test_vessels_and_cracks_stay_whole(shape, radius, roughness):
+    mask = tree(shape, radius, roughness, seed=11)
+    assert label_objects(mask, 1, keep_long=False).max() > 1
+    assert label_objects(mask, 1).max() == 1
+
+
+def test_a_string_of_beads_is_parted_and_a_network_keeps_its_loops():
+    beads = np.any([disc(40, x, 8) for x in range(10, 115, 14)], axis=0)
+    assert label_objects(beads, 1).max() == 8
+    net = ((Y % 20 < 3) | (X % 20 < 3)) & (Y < 63) & (X < 103)
+    np.testing.assert_array_equal(label_objects(net, 1), net)
+
+
+def test_flaws_are_filled_and_specks_dropped():
+    whole = disc(40, 30, 20) | disc(40, 66, 20)
+    flawed = whole & ~(disc(36, 24, 4) | disc(46, 35, 3) | disc(40, 70, 7)) | disc(10, 110, 2)
+    found = label_objects(flawed, 1)
+    np.testing.assert_array_equal(found > 0, whole)
+    assert found.max() == 2
+    np.testing.assert_array_equal(label_objects(flawed, 1, max_hole=0, min_size=0) > 0, flawed)
+
+
+def test_the_gaps_between_packed_objects_stay_open():
+    y, x = np.ogrid[:130, :130]
+    centres = [(20 + 17.3 * i, 20 + 20 * j + 10 * (i % 2)) for i in range(6) for j in range(5)]
+    mask = np.any([np.hypot(y - a, x - b) < 10.7 for a, b in centres], axis=0)
+    found = label_objects(mask, 1)
+    np.testing.assert_array_equal(found > 0, mask)
+    assert found.max() == 30
+    assert label_objects(mask, 1, max_hole=10).max() < 30
+
+
+@pytest.mark.parametrize("gain", [1, -1e-9])
+def test_a_seam_in_the_image_parts_what_has_no_waist(gain):
+    mask = np.hypot((Y - 40) / 22, (X - 60) / 45) < 1
+    noise = np.random.default_rng(0).normal(0, 4, mask.shape)
+    seamed, spotted = (
+        gain * (1e4 + noise + ndimage.gaussian_filter(100.0 * (mask & ~dark), 1))
+        for dark in (abs(X - 54.5) < 1, disc(40, 60, 6))
+    )
+    assert label_objects(mask, 1, spotted).max() == 1
+    assert label_objects(mask, 1, seamed, use_image=False).max() == 1
+    assert matched(mask * (1 + (X > 54)), label_objects(mask, 1, seamed)) == 2
+
+
+def test_a_border_class_parts_objects_which_share_it_out():
+    mask = disc(40, 60, 30)
+    labels = np.where(mask, np.where(abs(X - 60) < 3, 3, 2), 1)
+    found = label_objects(labels, 2, border=3)
+    np.testing.assert_array_equal(found > 0, mask)
+    assert found[40, [59, 61]].tolist() == found[40, [40, 80]].tolist()
+    assert found.max() == 2
+
+
+def test_objects_at_the_edge_are_dropped_after_parting():
+    found = label_objects(disc(5, 30, 12) | disc(25, 30, 12), 1, drop_edge=True)
+    assert found[[5, 25], 30].tolist() == [0, 1]
+
+
+def test_sizes_are_physical():
+    mask = disc(40, 30, 20) | disc(40, 90, 10)  # 1,245 and 305 pixels
+    labels = Image(mask, "YX", (500, 500), "nm")
+    assert [label_objects(labels, 1, min_size=s, units="µm").max() for s in (76, 77)] == [2, 1]
+    assert [label_objects(labels, 1, min_size=s, units="px").max() for s in (305, 306)] == [2, 1]
+    chosen = resolve_separation(labels, 1)
+    assert (chosen.diameter, chosen.units) == (pytest.approx(20_000, rel=0.05), "nm")
+    np.testing.assert_array_equal(
+        label_objects(labels, 1, separation=chosen), label_objects(labels, 1)
+    )
+    with pytest.raises(InputError, match="pixel size is unknown"):
+        label_objects(mask, 1, separation=Separation(min_size=5, units="µm"))
+
+
+def test_each_time_point_is_separated_alone_and_ids_go_on():
+    frames_ = [balls((60, 70), 6, (5, 8), seed=1) > 0, np.zeros((60, 70), bool)]
+    frames_ += [balls((60, 70), 3, (10, 12)) > 0]
+    found = label_objects(np.stack(frames_, axis=-1), 1, axes="YXT")
+    alone = [label_objects(frame, 1) for frame in frames_]
+    alone[2][alone[2] > 0] += alone[0].max()
+    np.testing.assert_array_equal(found, np.stack(alone, axis=-1))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 9), (1, 9, 9), (3, 4, 5)])
+@pytest.mark.parametrize("value", [0, 1])
+def test_empty_and_full_images(shape, value):
+    found = label_objects(np.full(shape, value), 1, np.full(shape, np.nan))
+    np.testing.assert_array_equal(found, np.full(shape, value))
+
+
+def test_pixels_without_data_are_not_filled():
+    labels = np.where(disc(40, 60, 3), 0, 1 + disc(40, 60, 20))
+    found = label_objects(Image(labels, "YX", no_data=NoData((0, 0))), 2)
+    np.testing.assert_array_equal(found, labels == 2)
+
+
+def test_a_clump_that_is_too_large_stays_whole_and_is_marked(small_blocks):
+    mask = disc(25, 25, 20) | disc(25, 60, 20) | disc(68, 80, 8) | disc(68, 94, 8)
+    found = label_objects(mask, 1, max_clump_pixels=1000, min_size=0)
+    table = measure_objects(found, max_clump_pixels=1000)
+    assert table["too_large"].tolist() == [True, False, False]
+    np.testing.assert_array_equal(found > 0, mask)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.integers(2, 12), min_size=2, max_size=3), st.integers(2, 6), st.integers(0, 99))
+def test_without_parting_objects_are_scipys_connected_parts(shape, side, seed):
+    mask = np.random.default_rng(seed).random(shape) < 0.9 / 3 ** (len(shape) - 1) + seed / 400
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(frames, "PLANE_BLOCK", (1, side, 5))
+        patch.setattr(frames, "VOLUME_BLOCK", (side, 6, 7))
+        found = label_objects(mask, 1, **PLAIN)
+    np.testing.assert_array_equal(found, ndimage.label(mask, np.ones((3,) * mask.ndim))[0])
+
+
+@pytest.mark.parametrize("border", [None, 2])
+@pytest.mark.parametrize(("shape", "spacing"), [((110, 130), (1, 1)), ((14, 40, 44), (2.3, 1, 1))])
+def test_streaming_in_small_blocks_equals_one_block_in_memory(shape, spacing, border, request):
+    rng = np.random.default_rng(3)
+    field = ndimage.gaussian_filter(rng.normal(size=shape), (5 - len(shape)) / np.array(spacing))
+    field /= field.std()
+    labels = ((field > 0.9) & (rng.random(shape) > 0.01)) + 2 * (abs(field - 0.75) < 0.15)
+    image = (labels == 1) * (rng.random(shape) > 0.05) + rng.normal(0, 0.05, shape)
+    expected = label_objects(labels, 1, image, spacing=spacing, border=border)
+    request.getfixturevalue("small_blocks")
+    request.getfixturevalue("monkeypatch").setattr(module, "IN_MEMORY_PIXELS", 0)
+    lazy = da.from_array(labels, 50)
+    found = label_objects(lazy, 1, image, spacing=spacing, border=border)
+    assert isinstance(found, zarr.Array)
+    assert expected.max() > 5
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"size": 3}, "no setting 'size'"),
+        ({"border": 1}, "other than the border"),
+        ({"image": np.ones((5, 7))}, r"\(5, 6\).*\(5, 7\)"),
+        ({"out": np.zeros((5, 6), np.uint8)}, "uint32"),
+    ],
+)
+def test_bad_arguments_are_refused(keywords, message):
+    with pytest.raises(InputError, match=message):
+        label_objects(np.ones((5, 6), int), 1, **keywords)
+
+
+def test_too_many_pieces_are_refused(monkeypatch):
+    monkeypatch.setattr(module, "MAX_PIECES", 100)
+    with pytest.raises(InputError, match="more than 100 separate pieces"):
+        label_objects((Y % 2 == 0) & (X % 2 == 0), 1)

@@ -1,0 +1,99 @@
+"""Measurements agree with scikit-image's, in one block or in many."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import ndimage
+from skimage.measure import marching_cubes, mesh_surface_area, regionprops
+
+from pixelsieve import Image, InputError, measure_objects
+
+
+def blobs(shape, seed):
+    """Ragged objects that touch, with holes and loose parts, under ids far apart."""
+    rng = np.random.default_rng(seed)
+    fields = ndimage.gaussian_filter(rng.normal(size=(7, *shape)), (0, *[2.5] * len(shape)))
+    parts = ndimage.label(fields[0] > 0)[0] % 3 * 7 + fields.argmax(axis=0)
+    return np.where((fields[0] > -0.02) & (rng.random(shape) > 0.03), parts * 10**9, 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("shape", "spacing"),
+    [((45, 60), (0.5, 0.5)), ((45, 60), (0.5, 2.0)), ((12, 25, 22), (2.0, 0.5, 0.7))],
+)
+def test_every_column_is_scikit_images(shape, spacing, seed, small_blocks):
+    ids, axes = blobs(shape, seed), "ZYX"[-len(shape) :]
+    pixels = np.random.default_rng(seed).normal(1e6, 5, (*shape, 2))
+    image = Image(pixels, axes + "C", spacing, "µm", "a.tif", ("DAPI", "GFP"))
+    table = measure_objects(ids, image, class_name="cell")
+    regions = regionprops(ids // 10**9, pixels, spacing=spacing)
+    assert table["id"].tolist() == [region.label * 10**9 for region in regions]
+    assert set(zip(table["image"], table["class"], table["unit"], strict=True)) == {
+        ("a.tif", "cell", "µm")
+    }
+    for (_, row), region in zip(table.iterrows(), regions, strict=True):
+        letters = axes.lower()
+        expected = {
+            "area" if len(shape) == 2 else "volume": region.area,
+            "equivalent_diameter": region.equivalent_diameter_area,
+            "axis_major_length": region.axis_major_length,
+            "mean_GFP": region.intensity_mean[1],
+            "std_DAPI": region.intensity_std[0],
+            "sum_GFP": pixels[ids == row["id"], 1].sum(),
+            **dict(zip([f"centroid_{a}" for a in letters], region.centroid, strict=True)),
+        }
+        ends = [f"{end}_{a}" for end in ("start", "stop") for a in letters]
+        expected |= dict(zip(ends, region.bbox, strict=True))
+        # scikit-image has no answer for a flat object in a volume.
+        if len(shape) == 2 or np.linalg.matrix_rank(region.coords - region.coords[0]) == 3:
+            expected["solidity"] = region.solidity
+            assert row["axis_minor_length"] == pytest.approx(region.axis_minor_length, abs=1e-6)
+        if len(shape) == 3:
+            mesh = marching_cubes(np.pad(region.image, 1), 0.5, spacing=spacing)
+            expected["surface_area"] = mesh_surface_area(*mesh[:2])
+        elif spacing[0] == spacing[1]:
+            expected["perimeter"] = region.perimeter
+        assert row[list(expected)].to_dict() == pytest.approx(expected, rel=1e-6)
+        inner = ids[(slice(1, -1),) * len(shape)]
+        assert row["touches_edge"] == ((inner == row["id"]).sum() < row["pixels"])
+
+
+def test_a_disc_is_round_on_oblong_pixels_too():
+    y, x = np.ogrid[:120, :60]
+    row = measure_objects(np.hypot(y - 60, 2 * (x - 30)) < 50, spacing=(1, 2)).iloc[0]
+    assert row["perimeter"] == pytest.approx(2 * np.pi * 50, rel=0.08)
+    assert row["roundness"] == pytest.approx(4 * np.pi * row["area"] / row["perimeter"] ** 2)
+    assert row["aspect_ratio"] == pytest.approx(1, abs=0.02)
+
+
+def test_lazy_time_series_in_any_order_of_axes(small_blocks):
+    ids = np.stack([blobs((30, 40), seed) for seed in range(2)])
+    pixels = np.random.default_rng(0).random((2, 30, 40))
+    table = measure_objects(ids, pixels, axes="TYX")
+    turned = Image(da.from_array(pixels.transpose(2, 0, 1), 13), "XTY")
+    pd.testing.assert_frame_equal(
+        measure_objects(Image(da.from_array(ids, 7), "TYX"), turned), table
+    )
+    second = table[table["time"] == 1].reset_index(drop=True).assign(time=0)
+    pd.testing.assert_frame_equal(measure_objects(ids[1], pixels[1]), second)
+
+
+def test_no_objects_give_the_columns_and_no_rows():
+    empty, full = (measure_objects(np.full((5, 6), n), np.ones((5, 6, 3))) for n in (0, 1))
+    assert (len(empty), list(empty)) == (0, list(full))
+    assert full[["unit", "mean_channel_3"]].iloc[0].tolist() == ["px", 1]
+
+
+def test_channels_of_one_name_and_values_that_are_not_finite():
+    image = Image(np.array([[[1, np.inf]], [[3, 4]]]), "CYX", channel_names=("a", "a"))
+    table = measure_objects(np.array([[1, 2]]), image)
+    assert table[["mean_a (1)", "mean_a (2)"]].to_numpy().tolist() == [[1, 3], [np.inf, 4]]
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(InputError, match="not whole numbers"):
+        measure_objects(np.full((4, 4), 0.5), np.ones((4, 4), int))
+    with pytest.raises(InputError, match=r"\(4, 4\).*\(4, 5\)"):
+        measure_objects(np.ones((4, 4), int), np.ones((4, 5)))
