@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import h5py
 import hdf5plugin
@@ -19,6 +20,7 @@ from pixelsieve import (
     write_image,
 )
 from pixelsieve.io.label_colours import label_colours
+from pixelsieve.io.writers.ome_zarr import open_canvas
 
 VOLUME = noise(6, 20, 30)
 
@@ -84,7 +86,10 @@ def test_an_empty_channel_is_data_and_a_lost_chunk_is_not(tmp_path):
 
 
 def test_our_own_black_image_is_data(tmp_path):
-    write_image(tmp_path / "a.zarr", Image(np.zeros((8, 9), "u1"), "YX"))
+    black = Image(np.zeros((8, 9), "u1"), "YX")
+    canvas = pickle.loads(pickle.dumps(open_canvas(tmp_path / "a.zarr", black)))
+    canvas[:, :] = black.data
+    canvas.finish()
     assert read_image(tmp_path / "a.zarr").no_data is None
 
 

@@ -166,7 +166,7 @@ def test_a_missing_vendor_plugin_is_named(tmp_path, monkeypatch, ending):
 
 
 def test_a_vendor_plugins_scenes_axes_and_sizes_are_passed_on(tmp_path, monkeypatch):
-    from bioio.array_like_reader import ArrayLikeReader
+    ArrayLikeReader = pytest.importorskip("bioio.array_like_reader").ArrayLikeReader
 
     scenes = [noise(2, 3, 20, 30), noise(2, 3, 20, 30) + 1]
 

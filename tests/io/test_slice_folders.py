@@ -2,10 +2,12 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+from io_files import noise
 from numpy.testing import assert_array_equal
 
 from pixelsieve import InputError, read_image
 from pixelsieve.io.discovery import unread_files
+from pixelsieve.io.reading import open_image
 
 
 def folder(path, planes):
@@ -62,3 +64,13 @@ def test_numbered_times_and_channels_become_axes(tmp_path):
 def test_gaps_and_rival_volumes_are_refused(tmp_path, names, message):
     with pytest.raises(InputError, match=message):
         read_image(folder(tmp_path, dict.fromkeys(names.split(), 1)))
+
+
+def test_a_png_slice_is_decoded_once_for_all_its_windows(tmp_path):
+    volume = noise(2, 8, 9)
+    for z, plane in enumerate(volume):
+        PIL.Image.fromarray(plane).save(tmp_path / f"{z}.png")
+    data = open_image(tmp_path).data
+    assert_array_equal(data[:, :4], volume[:, :4])
+    (tmp_path / "1.png").unlink()
+    assert_array_equal(data[:, 4:], volume[:, 4:])

@@ -150,7 +150,8 @@ def _outlines(labels: Image, names: Mapping[int, str], progress: Progress) -> It
             if box is not None:
                 mask = np.pad(ranks[box] == rank, 1)
                 # Just below a half, pixels that share a corner are one object.
-                points, starts = contour_generator(z=mask, fill_type="OuterOffset").filled(0.499, 2)
+                contours: Any = contour_generator(z=mask, fill_type="OuterOffset")
+                points, starts = contours.filled(0.499, 2)
                 corner = np.array([box[1].start, box[0].start]) - 0.5
                 placed = (np.round(2 * ring) / 2 + corner for ring in points)
                 polygons = [np.split(p, s[1:-1]) for p, s in zip(placed, starts, strict=True)]

@@ -171,7 +171,7 @@ def match_classes(
         A new name keeps the id that it has in its first file, unless another name has taken it.
     """
     ids = {key: class_id for class_id, key in _name_keys(known or {}).items()}
-    matched = []
+    matched: list[ImportedStrokes] = []
     for one in imported:
         keys = _name_keys(one.names)
         # Known ids whose names are other words altogether, such as "class 1", go by number.

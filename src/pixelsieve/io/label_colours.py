@@ -9,6 +9,7 @@ from pixelsieve.colours import CYCLE
 from pixelsieve.errors import as_input_error
 from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
+from pixelsieve.io.paths import split_inner
 
 
 def label_colours(path: Path) -> dict[int, str] | None:
@@ -26,7 +27,7 @@ def label_colours(path: Path) -> dict[int, str] | None:
         without colours, and None if nothing marks the file as labels.
     """
     with as_input_error(path):
-        raw = read_raw(path, lazy=True)
+        raw = read_raw(*split_inner(path), lazy=True)
         if raw.colours is None:
             return None
         colours = as_ids(raw, path.name).hex_colours()

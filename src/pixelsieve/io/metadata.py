@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -112,7 +112,7 @@ def with_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
     return raw
 
 
-def lengths(axes: str, values: Sequence[Any], unit: str | None) -> dict[str, Length]:
+def lengths(axes: str, values: Iterable[Any], unit: str | None) -> dict[str, Length]:
     """A length for each of the axes whose value is not None."""
     pairs = zip(axes, values, strict=False)
     return {axis: Length(float(value), unit) for axis, value in pairs if value is not None}

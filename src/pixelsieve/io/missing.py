@@ -29,7 +29,8 @@ def uncovered(boxes: np.ndarray, shape: Sequence[int]) -> np.ndarray | None:
     edges = [np.unique([0, size, *boxes[:, axis].ravel()]) for axis, size in enumerate(shape)]
     covered = np.zeros([len(edge) - 1 for edge in edges], bool)
     for box in boxes:
-        covered[tuple(slice(*cells) for cells in map(np.searchsorted, edges, box))] = True
+        cells = (edge.searchsorted(span) for edge, span in zip(edges, box, strict=True))
+        covered[tuple(slice(*ends) for ends in cells)] = True
     return _boxes(covered, edges)
 
 

@@ -75,7 +75,8 @@ def _nexus_signal(file: Any, found: list[str]) -> list[str]:
 
 def _nexus_sizes(group: Any, ndim: int) -> dict[str, Length]:
     """The steps of the group's evenly spaced axes."""
-    names, sizes = _texts(group, "axes"), {}
+    names = _texts(group, "axes")
+    sizes: dict[str, Length] = {}
     for axis, name in zip("XYZ", names[::-1] if len(names) == ndim else [], strict=False):
         if (
             isinstance(ticks := group.get(name), h5py.Dataset)

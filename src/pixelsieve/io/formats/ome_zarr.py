@@ -20,7 +20,8 @@ def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
     node = open_node(path / inner)
     if isinstance(node, zarr.Array):
         names: Any = getattr(node.metadata, "dimension_names", None)
-        axes = axis_letters(list(names or node.attrs.get("_ARRAY_DIMENSIONS") or [""] * node.ndim))
+        names = names or node.attrs.get("_ARRAY_DIMENSIONS") or [None] * node.ndim
+        axes = axis_letters(list(names))
         return RawImage(zarr_source(path, node), axes, missing=absent(path, node, axes))
     ome = _ome(path)
     if "multiscales" in ome:
@@ -104,7 +105,9 @@ def _multiscale(path: Path, ome: dict[str, Any], level: int) -> RawImage:
         n_levels=len(multiscale["datasets"]),
     )
     raw = replace(raw, missing=absent(path / dataset["path"], array, letters))
-    return with_note(raw, own) if ours and not level else raw
+    if not ours:
+        return raw
+    return with_note(raw, own | {"no_data_boxes": ()} if level else own)
 
 
 def _transforms(owner: dict[str, Any]) -> list[dict[str, Any]]:

@@ -17,12 +17,8 @@ _KINDS = {"unsigned integer": "u", "signed integer": "i", "integer": "i", "float
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open a header, the data file beside one, or ``file.raw/ZxYxX-type[be][+header bytes]``."""
-    if (
-        not inner
-        and (
-            header := path.with_suffix(".vgi") if path.suffix.lower() != ".vgi" else path
-        ).is_file()
-    ):
+    header = path if path.suffix.lower() == ".vgi" else path.with_suffix(".vgi")
+    if not inner and header.is_file():
         return _with_header(header)
     if not (layout := _LAYOUT.fullmatch(inner)):
         raise InputError(

@@ -1,8 +1,9 @@
 """A folder of TIFF or PNG slices, as one volume."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +15,32 @@ from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
 from pixelsieve.io.paths import image_files
 from pixelsieve.io.raw_image import RawImage
 
+KEPT_BYTES = 2**28
+
 
 @dataclass(frozen=True, eq=False)
 class _Stack(Source):
     files: np.ndarray
     labels: bool
+    decoded: dict[Path, np.ndarray] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"decoded": {}}
+
+    def _pixels(self, path: Path, keep: bool) -> Any:
+        """PNG and JPEG decode whole, so the latest are kept for the windows that follow."""
+        if (data := self.decoded.get(path)) is None:
+            data = _slice(path, self.labels).data
+            if keep and isinstance(data, np.ndarray):
+                self.decoded[path] = data
+                for old in list(self.decoded)[: -max(1, KEPT_BYTES // data.nbytes)]:
+                    self.decoded.pop(old, None)
+        return data
 
     def read(self, region: Slices) -> np.ndarray:
         block, depth = np.empty(region_shape(region), self.dtype), self.files.ndim
         for place, path in np.ndenumerate(self.files[region[:depth]]):
-            data = _slice(path, self.labels).data
+            data = self._pixels(path, keep=block.shape[depth:] != self.shape[depth:])
             if (data.shape, data.dtype) != (self.shape[depth:], self.dtype):
                 raise InputError(
                     f"The files in {self.name} are not slices of one volume: {path.name} is "

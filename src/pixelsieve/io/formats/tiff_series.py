@@ -74,7 +74,7 @@ def _xml_in(master: Path, path: Path) -> str:
     return (
         master.read_text("utf-8-sig")
         if _is_companion(master)
-        else tifffile.tiffcomment(master) or ""
+        else str(tifffile.tiffcomment(master))
     )
 
 

@@ -88,7 +88,6 @@ def _place(shape: Shape, image: Image, source: str) -> dict[str, int]:
 def _pixels(shape: Shape, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns whose centres lie in a shape."""
     from scipy.ndimage import distance_transform_edt
-    from skimage.draw import line_nd
 
     paths = [path[:, ::-1] - 0.5 for path in shape.paths]
     reach, points = (shape.width or 0) / 2 + 1, np.concatenate(paths)
@@ -102,13 +101,9 @@ def _pixels(shape: Shape, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray
         for path in paths:
             ends = path - low
             for start, stop in zip(ends, [*ends[1:], ends[-1]], strict=True):
-                line = np.array(
-                    line_nd(start, stop, endpoint=True)
-                    if (start != stop).any()
-                    else np.rint(start)[:, None],
-                    int,
-                )
-                mask[tuple(line[:, ((line.T >= 0) & (mask.shape > line.T)).all(axis=1)])] = True
+                steps = int(np.abs(stop - start).max()) + 2
+                line = np.floor(np.linspace(start, stop, min(steps, 2**20)) + 0.5).astype(int)
+                mask[tuple(line[((line >= 0) & (line < mask.shape)).all(axis=1)].T)] = True
         if shape.width > 1 and mask.any():
             mask = distance_transform_edt(~mask) <= shape.width / 2
     rows, columns = np.nonzero(mask)
@@ -181,17 +176,14 @@ def read_rois(path: Path, channels: int) -> list[Shape]:
     from roifile import ROI_TYPE, roiread
 
     found = roiread(path)
-    shapes, group_names = [], {}
+    shapes = []
+    group_names: dict[int, str] = {}
     for roi in found if isinstance(found, list) else [found]:
         colour = "#" + roi.stroke_color[1:].hex() if any(roi.stroke_color or b"") else None
         name = re.sub(r"^[\d-]+$|([-_ ]\d+)+$", "", roi.name) or colour or "unnamed"
         if roi.group:
-            name = group_names.setdefault(
-                roi.group,
-                name
-                if name not in group_names.values() and name != "unnamed"
-                else f"group {roi.group}",
-            )
+            is_telling = name != "unnamed" and name not in group_names.values()
+            name = group_names.setdefault(roi.group, name if is_telling else f"group {roi.group}")
         is_line = roi.roitype in {
             ROI_TYPE.LINE,
             ROI_TYPE.POLYLINE,

@@ -189,7 +189,7 @@ def _multiscale(
         # A mean lies in the middle of its pixels, and a sample on the first of them.
         shift = np.array(starts) + np.array(sizes) * (0 if labels else (factors - 1) / 2)
         transforms = [
-            {"type": "scale", "scale": (sizes * factors).tolist()},
+            {"type": "scale", "scale": np.multiply(sizes, factors).tolist()},
             {"type": "translation", "translation": shift.tolist()},
         ]
         datasets.append({"path": str(number), "coordinateTransformations": transforms})
