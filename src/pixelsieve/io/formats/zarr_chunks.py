@@ -28,7 +28,7 @@ def open_node(path: Path) -> Any:
     try:
         return zarr.open(path, mode="r")
     except (ValueError, KeyError) as error:
-        if not re.search("unknown codec|codec not available", str(error), re.I):
+        if not re.search("unknown codec|codec.* not available", str(error), re.I):
             raise
         advice = "Install the package that registers it with zarr, or save it with Blosc."
         raise UnsupportedError(f"a codec that zarr lacks ({error})", advice) from error
