@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -173,14 +174,14 @@ def read_rois(path: Path, channels: int) -> list[Shape]:
 
     ImageJ counts the `channels` of an image in the position of a ROI on a plain stack.
     """
-    from roifile import ROI_TYPE, roiread
+    from roifile import ROI_TYPE, ImagejRoi
 
-    found = roiread(path)
     shapes = []
     group_names: dict[int, str] = {}
-    for roi in found if isinstance(found, list) else [found]:
+    for stem, encoded in _roi_files(path):
+        roi = ImagejRoi.frombytes(encoded)
         colour = "#" + roi.stroke_color[1:].hex() if any(roi.stroke_color or b"") else None
-        name = re.sub(r"^[\d-]+$|([-_ ]\d+)+$", "", roi.name) or colour or "unnamed"
+        name = re.sub(r"^[\d-]+$|([-_ ]\d+)+$", "", roi.name or stem) or colour or "unnamed"
         if roi.group:
             is_telling = name != "unnamed" and name not in group_names.values()
             name = group_names.setdefault(roi.group, name if is_telling else f"group {roi.group}")
@@ -204,3 +205,15 @@ def read_rois(path: Path, channels: int) -> list[Shape]:
         time, plane = (n - 1 if n else None for n in (roi.t_position, z))
         shapes.append(Shape(name, paths, width, time, plane, colour, roi.group or None))
     return shapes
+
+
+def _roi_files(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Each ROI with its file's name, which is the only name that older ones have."""
+    if path.suffix.lower() == ".roi":
+        yield path.stem, path.read_bytes()
+        return
+    with zipfile.ZipFile(path) as archive:
+        for entry in archive.infolist():
+            name = Path(entry.filename)
+            if name.suffix.lower() == ".roi" and not name.name.startswith("._"):
+                yield name.stem, archive.read(entry)
