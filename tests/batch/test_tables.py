@@ -241,15 +241,13 @@ def test_a_model_with_ones_own_feature_runs_and_resumes():
     assert statuses("x.tif", model=model.fit(pixels, 3 - truth)) == ["failed"]
 
 
-def test_further_values_and_tables_need_no_new_version():
+def test_further_values_need_no_new_version():
     statuses(save("x.tif", speckle(SHAPE)))
     (record := Record(Path("out"))).open_for_writing()
     (labels,) = record.results_of("x")
-    tables = labels.tables | {"more.csv": [{"id": 5}]}
-    record.add(replace(labels, values={"gain": 2.5}, tables=tables))
+    record.add(replace(labels, values={"gain": 2.5}))
     assert statuses("x.tif") == ["already done"]
     assert listed(column="gain") == ["2.5"]
-    assert "x.tif,5," in Path("out/more.csv").read_text("utf-8")
 
 
 def test_a_newer_or_damaged_record_is_refused():

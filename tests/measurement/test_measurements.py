@@ -57,6 +57,11 @@ def test_no_size_is_made_up(spacing, units):
     assert (row.pixels, row.size, row.unit) == (24, None, None)
 
 
+def test_the_background_has_no_objects():
+    rows = measure(Image(np.array([[1, 2, 1]]), "YX"), background=1)
+    assert [(row.pixels, row.objects) for row in rows] == [(2, None), (1, 1)]
+
+
 def test_channels_are_refused():
     with pytest.raises(InputError, match="3 channels"):
         measure(Image(np.ones((3, 4, 4), "u1"), "CYX"), [1])

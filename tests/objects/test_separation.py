@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from pixelsieve import Image, InputError, NoData, label_objects, measure_objects
 from pixelsieve.model.objects import Separation
-from pixelsieve.objects import frames
+from pixelsieve.objects import clumps, frames
 from pixelsieve.objects import separation as module
 from pixelsieve.objects.separation import resolve_separation
 
@@ -199,6 +199,6 @@ def test_bad_arguments_are_refused(keywords, message):
 
 
 def test_too_many_pieces_are_refused(monkeypatch):
-    monkeypatch.setattr(module, "MAX_PIECES", 100)
+    monkeypatch.setattr(clumps, "MAX_PIECES", 100)
     with pytest.raises(InputError, match="more than 100 separate pieces"):
         label_objects((Y % 2 == 0) & (X % 2 == 0), 1)

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pixelsieve.batch.executors import Executor, executor_of
 from pixelsieve.batch.fingerprints import model_fingerprint, snapshot, task_fingerprint
@@ -12,10 +12,12 @@ from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.identity import source_of, with_lasting_names
 from pixelsieve.batch.inputs import ImageFiles, files_finder
 from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
+from pixelsieve.batch.objects import chosen_class, rows_path
 from pixelsieve.batch.options import Options
 from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
 from pixelsieve.batch.record import Source, result_detector
-from pixelsieve.batch.tasks import Staged, Task, TaskRunner
+from pixelsieve.batch.tables import write_tables
+from pixelsieve.batch.tasks import ObjectTask, Staged, Task, TaskRunner
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region, Span, grown
 from pixelsieve.io.importing import labels_for
@@ -59,6 +61,8 @@ class Batch:
         options: Options | None = None,
     ) -> None:
         self._model, self._options = model, options or Options()
+        choice = self._options.objects
+        self._object_class = None if choice is None else chosen_class(model, choice)
         self._folder = ResultFolder(Path(output))
         given, is_result = absolute_paths(inputs), result_detector()
         self._found = find_items(given, self._options, is_result)
@@ -93,19 +97,19 @@ class Batch:
         -------
         list of Outcome
             In the order of `items`. A failure follows for each other image in the folder whose
-            labels were changed so that they cannot be measured.
+            labels or objects were changed so that they cannot be measured.
         """
         outcomes = {}
         try:
             with self._folder.claimed():
-                self._folder.check_tables(self._options.overwrite)
+                self._folder.check_tables(self._options.overwrite, self._object_class is not None)
                 # Another run may have added images since this batch was made.
                 self.items = with_lasting_names(self._found, self._folder, self._agreement)
                 with closing(self._outcomes(executor_of(client), progress)) as arriving:
                     for outcome in arriving:
                         outcomes[outcome.name] = outcome
                         report(outcome)
-                errors = self._folder.write_tables()
+                errors = write_tables(self._folder)
         except OSError as error:
             raise InputError(error_message(error)) from error
         ordered = {item.name: outcomes[item.name] for item in self.items}
@@ -130,7 +134,7 @@ class Batch:
             except FAILURES as error:
                 yield failed(files.item.name, error)
                 continue
-            if task.names:
+            if task.names or task.objects:
                 tasks.append(task)
             else:
                 yield self._done(files.item, "already done")
@@ -142,8 +146,9 @@ class Batch:
         self, tasks: list[Task], executor: Executor, progress: Progress
     ) -> Generator[tuple[Task, Staged | Outcome], None, None]:
         """Run the small tasks side by side, and then the large ones in turn."""
+        folder = self._folder
         runner = TaskRunner(
-            self._model, self._model_fingerprint, self._folder.staging, executor.most_pixels
+            self._model, self._model_fingerprint, folder.path, folder.staging, executor.most_pixels
         )
         large = []
         with closing(executor.images(TaskRunner.small, runner, tasks, _fatal)) as attempts:
@@ -173,26 +178,50 @@ class Batch:
         if folder.results_of(item.stem):
             taken = [folder.fingerprints.of(snapshot(path)) for path in files.paths]
             task = task_fingerprint(model, files, taken)
+        objects_name = names.pop("objects", None)
         missing = folder.missing(item.stem, names.values(), model, task, overwrite)
-        if not missing:
+        objects = self._object_task(item, objects_name, task, missing) if objects_name else None
+        if not (missing or objects):
             folder.note(source_of(item, folder, taken[0]))
             if overwrite:
                 folder.remove_outdated(item.stem, task, inputs)
-        return self._with_names(files, {o: name for o, name in names.items() if name in missing})
+        wanted = {cast(Output, o): name for o, name in names.items() if name in missing}
+        return self._with_names(files, wanted, objects)
 
-    def _with_names(self, files: ImageFiles, names: dict[Output, str]) -> Task:
+    def _object_task(
+        self, item: Item, name: str, task: str, missing: list[str]
+    ) -> ObjectTask | None:
+        """The work on an image's objects, or None if they are there, and those of its labels."""
+        folder, class_id, overwrite = self._folder, self._object_class, self._options.overwrite
+        assert class_id is not None
+        kept = (r for r in folder.labels_of(item.stem, without=missing) if r.task == task)
+        labels = next(kept, None)
+        if not folder.has_objects(item.stem, name, task, class_id, overwrite):
+            return ObjectTask(class_id, name, labels)
+        now = folder.current(name)
+        is_changed = now is None or now.edited
+        if now and labels and folder.are_measured(now, labels) and not (is_changed and overwrite):
+            return None
+        written = folder.as_written(folder.record.history[name][-1])
+        return ObjectTask(class_id, name, labels, written if is_changed and not overwrite else None)
+
+    def _with_names(
+        self, files: ImageFiles, names: dict[Output, str], objects: ObjectTask | None = None
+    ) -> Task:
         known = self._folder.fingerprints.known
-        return Task(files, names, [known.get(str(path)) for path in files.paths])
+        return Task(files, names, [known.get(str(path)) for path in files.paths], objects)
 
     def _published(self, task: Task, staged: Staged, inputs: set[Path]) -> Outcome:
         folder, item = self._folder, task.files.item
         try:
             self._note(task, staged)
             if self._options.overwrite:
-                replaced = {folder.path / name for name in task.names.values()}
+                replaced = {folder.path / result.file for result in staged.results.values()}
                 fingerprint = next(iter(staged.results.values())).task
                 folder.remove_outdated(item.stem, fingerprint, replaced, inputs)
             for path, result in reversed(staged.results.items()):  # the labels last
+                if result.objects:
+                    folder.keep_rows(rows_path(folder.staging, result.file), result)
                 folder.publish(path, result)
         except FAILURES as error:
             return failed(item.name, error)

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,14 +12,12 @@ from filelock import FileLock, Timeout
 
 from pixelsieve.batch.fingerprints import FingerprintCache, snapshot
 from pixelsieve.batch.labels import MEASUREMENTS, reexamined, same_measurements
+from pixelsieve.batch.object_rows import OBJECTS, rows_name, stored_rows
 from pixelsieve.batch.record import HIDDEN, Record, Result, Row, Source
 from pixelsieve.errors import InputError
-from pixelsieve.io.paths import natural_key
-from pixelsieve.measurement.classes import Measurement
-from pixelsieve.measurement.tables import write_table
 from pixelsieve.storage.atomic import flush, move
 
-_PROVENANCE = ("model", "edited", "file", "fingerprint")
+_CORRECTABLE = ("labels", "objects")
 
 
 class ResultFolder:
@@ -33,6 +31,7 @@ class ResultFolder:
         self.path = path.resolve()
         self._hidden = self.path / HIDDEN
         self.staging, self.partial = self._hidden / "staging", self._hidden / "partial"
+        self._rows = self._hidden / "objects"
         self.record = Record(self.path)
         self.fingerprints = FingerprintCache(self._hidden / "fingerprints.json")
 
@@ -63,15 +62,19 @@ class ResultFolder:
         """The last entry of each of an image's files that are still there."""
         return [r for r in self.record.results_of(stem) if (self.path / r.file).exists()]
 
-    def labels_of(self, stem: str) -> list[Result]:
+    def labels_of(self, stem: str, without: Collection[str] = ()) -> list[Result]:
         """An image's labels as they are now, each once. Corrected ones replace their twins.
 
         Twins are the same result in several formats. Labels that can no longer be read as those
-        of their image raise `InputError`.
+        of their image raise `InputError`. The files named in `without` do not count.
         """
         by_task = defaultdict(list)
         for entry in self.results_of(stem):
-            if entry.output == "labels" and (now := self.current(entry.file)):
+            if (
+                entry.output == "labels"
+                and entry.file not in without
+                and (now := self.current(entry.file))
+            ):
                 by_task[now.task].append(now)
         groups = by_task.values()
         return [r for twins in groups for r in [t for t in twins if t.edited] or twins[-1:]]
@@ -91,14 +94,15 @@ class ResultFolder:
         earlier = (s for s in reversed(states) if s.model or last.output == "table")
         entry = next((state for state in earlier if state.content == content), None)
         if entry is None and last.output == "labels":
-            entry = replace(reexamined(path, self._as_written(last)), content=content)
+            entry = replace(reexamined(path, self.as_written(last)), content=content)
         elif entry is None and not last.content:
             entry = replace(last, content=content)
         if entry:
             self.record.add(entry)
         return entry
 
-    def _as_written(self, result: Result) -> Result:
+    def as_written(self, result: Result) -> Result:
+        """The entry of a file as a batch wrote it, before any correction."""
         states = reversed(self.record.history[result.file])
         return next(s for s in states if s.task == result.task and not s.edited)
 
@@ -112,6 +116,42 @@ class ResultFolder:
             if other.task != task and (other.output != "labels" or other.model == model):
                 raise self._in_the_way(other.file, is_known=True)
         return missing
+
+    def has_objects(self, stem: str, name: str, task: str, class_id: int, overwrite: bool) -> bool:
+        """Whether a file holds a task's objects, even corrected. Refuses if others are there."""
+        known = {r.file: r for r in self.results_of(stem) if r.output == "objects"}
+        own = {f for f, r in known.items() if (r.task, r.objects["class_id"]) == (task, class_id)}
+        others = {*known, *filter(lambda n: os.path.lexists(self.path / n), [name])} - own
+        if others and not overwrite:
+            raise self._in_the_way(min(others), is_known=min(others) in known)
+        return name in own
+
+    def are_measured(self, objects: Result, labels: Result) -> bool:
+        """Whether objects were measured with labels as those are now, and their rows are there."""
+        is_theirs = (objects.task, objects.objects["origin"]) == (labels.task, labels.origin)
+        return is_theirs and (self._rows / rows_name(objects)).exists()
+
+    def keep_rows(self, staged: Path, objects: Result) -> None:
+        """Store the rows of objects that are to be published, in place of another class's."""
+        self._rows.mkdir(exist_ok=True)
+        flush(staged)
+        move(staged, self._rows / rows_name(objects))
+        for other in self.results_of(objects.stem):  # `has_objects` has allowed this
+            is_rival = other.objects and other.objects["class_id"] != objects.objects["class_id"]
+            if is_rival and other.file != objects.file:
+                self._remove(other)
+
+    def rows_of(self, objects: Result) -> Iterator[Row]:
+        """The rows of a file of objects."""
+        return stored_rows(self._rows / rows_name(objects), objects.objects["columns"])
+
+    def forget_old_rows(self) -> None:
+        """Delete the stored rows of objects that were replaced."""
+        latest = (states[-1] for states in self.record.history.values())
+        used = {rows_name(result) for result in latest if result.objects}
+        for path in list(self._rows.glob("*.npz")):
+            if path.name not in used:
+                path.unlink()
 
     def _is_kept(self, name: str, task: str, overwrite: bool) -> bool:
         if not os.path.lexists(self.path / name):
@@ -137,15 +177,18 @@ class ResultFolder:
         )
 
     def remove_outdated(self, stem: str, task: str, *kept: Collection[Path]) -> None:
-        """Delete an image's results of other tasks, except corrected labels and those `kept`."""
+        """Delete an image's results of other tasks, except corrected ones and those `kept`."""
         for entry in self.results_of(stem):
             path = self.path / entry.file
-            if entry.task == task or any(path.resolve() in paths for paths in kept):
-                continue
-            with suppress(InputError):  # labels that were changed past reading are the user's
-                if entry.output != "labels" or not (self.current(entry.file) or entry).edited:
-                    self._withdraw_tables(entry)
-                    path.replace(self.staging / f"{entry.file}.outdated")
+            if entry.task != task and not any(path.resolve() in paths for paths in kept):
+                self._remove(entry)
+
+    def _remove(self, entry: Result) -> None:
+        with suppress(InputError):  # labels that were changed past reading are the user's
+            now = self.current(entry.file) if entry.output in _CORRECTABLE else entry
+            if now and not now.edited:
+                self._withdraw_tables(entry)
+                (self.path / entry.file).replace(self.staging / f"{entry.file}.outdated")
 
     def note(self, source: Source) -> None:
         """Record an image, or the place that it has moved to."""
@@ -158,11 +201,12 @@ class ResultFolder:
         if result.file in self.record.history and result.output != "table":
             self._withdraw_tables(result)
         self.record.add(result)
-        move(staged, self.path / result.file)
+        if staged != self.path / result.file:  # corrected objects are only measured
+            move(staged, self.path / result.file)
 
     def _withdraw_tables(self, result: Result) -> None:
         """Remove the tables that hold a file's old rows, in case the run stops before its end."""
-        for name in result.tables:
+        for name in (MEASUREMENTS, OBJECTS) if result.output in _CORRECTABLE else ():
             if self.current(name):
                 (self.path / name).unlink()
 
@@ -170,7 +214,7 @@ class ResultFolder:
         """An image's labels from version 1 of the record, which does not name their model."""
         tasks = {result.task for result in self.results_of(stem) if not result.model}
         labels = (result for result in self.record.results_of(stem) if result.output == "labels")
-        return [self._as_written(result) for result in labels if result.task in tasks]
+        return [self.as_written(result) for result in labels if result.task in tasks]
 
     def adopt(self, fresh: Result) -> bool:
         """Credit `unverified` results to the model of `fresh` labels, if their rows are equal."""
@@ -183,43 +227,12 @@ class ResultFolder:
                 self.record.add(replace(old, model=fresh.model, task=fresh.task))
         return bool(tasks)
 
-    def check_tables(self, overwrite: bool) -> None:
+    def check_tables(self, overwrite: bool, with_objects: bool) -> None:
         """Refuse if a table's place is taken by a file that no batch wrote as it is."""
-        for name in self._table_names():
-            self._is_kept(name, "", overwrite)
+        self._is_kept(MEASUREMENTS, "", overwrite)
+        if with_objects or self.has_had_objects():
+            self._is_kept(OBJECTS, "", overwrite)
 
-    def _table_names(self) -> list[str]:
-        states = self.record.history.values()
-        return sorted({MEASUREMENTS, *(name for own in states for name in own[-1].tables)})
-
-    def write_tables(self) -> dict[str, InputError]:
-        """Tabulate all labels in the folder. Return, by image, why any could not be measured."""
-        tables: dict[str, list[Row]] = {name: [] for name in self._table_names()}
-        errors = {}
-        for source in sorted(self.record.sources.values(), key=lambda s: natural_key(Path(s.name))):
-            try:
-                for labels in self.labels_of(source.stem):
-                    for name, rows in labels.tables.items():
-                        tables[name] += _full_rows(source, labels, rows)
-            except InputError as error:
-                errors[source.name] = InputError(
-                    f"Its labels were changed, and cannot be measured. {error}"
-                )
-        for name, rows in tables.items():
-            if rows or (self.path / name).exists():
-                self._write_table(name, rows)
-        return errors
-
-    def _write_table(self, name: str, rows: list[Row]) -> None:
-        usual = (*Measurement._fields, *_PROVENANCE) if name == MEASUREMENTS else ()
-        columns = dict.fromkeys([*usual, *(column for row in rows for column in row)])
-        write_table(staged := self.staging / name, list(columns), rows)
-        content = snapshot(staged).fingerprint().content
-        if (known := self.current(name)) is None or known.content != content:
-            self.publish(staged, Result(name, "table", content=content))
-
-
-def _full_rows(source: Source, labels: Result, rows: list[Row]) -> Iterator[Row]:
-    own = labels.model, labels.edited, labels.file, labels.content
-    shared: Mapping[str, object] = dict(zip(_PROVENANCE, own, strict=True)) | labels.values
-    return ({"image": source.name, **row, **shared} for row in rows)
+    def has_had_objects(self) -> bool:
+        """Whether any run wrote objects here."""
+        return any(states[-1].objects for states in self.record.history.values())

@@ -16,6 +16,7 @@ from pixelsieve.image.no_data import NoData
 from pixelsieve.io.reading import read_beside, read_labels
 from pixelsieve.measurement.classes import class_ids, measure
 from pixelsieve.progress import Progress, silent
+from pixelsieve.segmenter import Segmenter
 
 MEASUREMENTS = "measurements.csv"
 
@@ -24,12 +25,10 @@ _COUNTS = ("time", "class_id", "class_name", "pixels", "objects")
 _READ_AT_ONCE = 1 << 24
 
 
-def described(
-    labels: Image, names: Mapping[int, str], progress: Progress = silent
-) -> dict[str, Any]:
+def described(labels: Image, model: Segmenter, progress: Progress = silent) -> dict[str, Any]:
     """The fields of a `Result` that follow from the labels that a model gave."""
     return {
-        "tables": _tables(labels, names, progress),
+        "tables": _tables(labels, model.class_names_, model.background_, progress),
         "pixels": pixel_fingerprint(labels),
         "geometry": geometry_of(labels),
     }
@@ -48,11 +47,13 @@ def reexamined(path: Path, written: Result) -> Result:
     A file that was only saved again is not edited. An id that was painted in gets rows too.
     """
     rows = written.tables[MEASUREMENTS]
-    labels = _on_geometry(path, written.geometry) if written.geometry else _on_rows(path, rows)
+    labels = on_geometry(path, written.geometry) if written.geometry else _on_rows(path, rows)
     if written.pixels and pixel_fingerprint(labels) == written.pixels:
         return written
     names = {label: f"class {label}" for label in class_ids(labels)}
-    tables = _tables(labels, names | {row["class_id"]: row["class_name"] for row in rows})
+    names |= {row["class_id"]: row["class_name"] for row in rows}
+    background = next((row["class_id"] for row in rows if row["objects"] is None), None)
+    tables = _tables(labels, names, background)
     if not written.pixels and same_measurements(tables[MEASUREMENTS], rows):
         return written
     return replace(written, edited=True, tables=tables)
@@ -68,13 +69,13 @@ def same_measurements(rows: list[Row], others: list[Row]) -> bool:
 
 
 def _tables(
-    labels: Image, names: Mapping[int, str], progress: Progress = silent
+    labels: Image, names: Mapping[int, str], background: int | None, progress: Progress = silent
 ) -> dict[str, list[Row]]:
-    rows = (row._asdict() for row in measure(labels, names, progress))
+    rows = (row._asdict() for row in measure(labels, names, progress, background=background))
     return {MEASUREMENTS: [{k: v for k, v in row.items() if k != "image"} for row in rows]}
 
 
-def _on_geometry(path: Path, geometry: dict[str, Any]) -> Image:
+def on_geometry(path: Path, geometry: dict[str, Any]) -> Image:
     """The file's pixels, with the axes, pixel size and no-data id that they were written with."""
     blank = Image(
         np.broadcast_to(np.uint8(0), geometry["shape"]),

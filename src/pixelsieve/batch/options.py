@@ -8,14 +8,9 @@ import sysconfig
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike
-
-if TYPE_CHECKING:
-    from pixelsieve.model.predictor import Output
-
 
 RESULT_FORMATS = {"tiff": ".ome.tif", "png": ".png", "ome-zarr": ".ome.zarr"}
 
@@ -56,9 +51,12 @@ class Options(Reading):
     Parameters
     ----------
     format : {"tiff", "png", "ome-zarr"}
-        With "png", probabilities and uncertainty are TIFF, as PNG holds no fractions.
+        With "png", the other results are TIFF, as PNG holds no fractions or large ids.
     probabilities, uncertainty
         Whether to write these beside the labels.
+    objects
+        The id or the name of a class whose objects are separated, measured and sorted, with the
+        model's `object_settings_`.
     overwrite
         Whether to replace files that are in the way. An input is never replaced.
     """
@@ -66,6 +64,7 @@ class Options(Reading):
     format: str = "tiff"
     probabilities: bool = False
     uncertainty: bool = False
+    objects: int | str | None = None
     overwrite: bool = False
 
     def __post_init__(self) -> None:
@@ -74,7 +73,7 @@ class Options(Reading):
                 f"The format is {self.format!r}. Use one of {', '.join(RESULT_FORMATS)}."
             )
 
-    def file_names(self, stem: str) -> "dict[Output, str]":
+    def file_names(self, stem: str) -> dict[str, str]:
         """The name of each result of one image.
 
         Parameters
@@ -93,11 +92,13 @@ class Options(Reading):
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
         floats = RESULT_FORMATS["tiff" if self.format == "png" else self.format]
-        names: dict[Output, str] = {"labels": f"{stem}_labels{RESULT_FORMATS[self.format]}"}
+        names = {"labels": f"{stem}_labels{RESULT_FORMATS[self.format]}"}
         if self.probabilities:
             names["probabilities"] = f"{stem}_probabilities{floats}"
         if self.uncertainty:
             names["uncertainty"] = f"{stem}_uncertainty{floats}"
+        if self.objects is not None:
+            names["objects"] = f"{stem}_objects{floats}"
         return names
 
 
@@ -121,6 +122,7 @@ def command_line(
     words = [_program(), "predict", *map(_absolute, [model, *inputs]), "-o", _absolute(output)]
     values = {
         "format": options.format != Options.format and options.format,
+        "objects": options.objects is not None and str(options.objects),
         "axes": options.axes,
         "spacing": options.spacing and ",".join(map(str, options.spacing)),
         "units": options.units,

@@ -66,6 +66,10 @@ class Result:
         Further columns for all of its rows, by name.
     tables
         Its rows in each of the folder's tables, by the table's file name.
+    objects
+        For a file of objects: their "class_id", the "origin" that tells which state of the labels
+        they come from, their "counts" at each time point, and the "columns" of their rows. The
+        rows themselves are too many for the record, and lie in the folder ``objects`` beside it.
     """
 
     file: str
@@ -79,6 +83,12 @@ class Result:
     geometry: dict[str, Any] = field(default_factory=dict)
     values: Row = field(default_factory=dict)
     tables: dict[str, list[Row]] = field(default_factory=dict)
+    objects: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def origin(self) -> str:
+        """What tells labels from others of their task: their content, if they were corrected."""
+        return self.content if self.edited else ""
 
     def __post_init__(self) -> None:
         if self.file.strip(".") == "" or Path(self.file).name != self.file:

@@ -12,6 +12,7 @@ import numpy as np
 from pixelsieve.batch.executors import Executor, check_shared
 from pixelsieve.image.boxes import Region, Triple
 from pixelsieve.image.image import Image, from_czyx
+from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas, open_canvas
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress
@@ -69,6 +70,13 @@ def stream(
     for leftover in list(own.rglob("*.partial")):  # chunks that zarr was writing at a kill
         leftover.unlink(missing_ok=True)
     return canvases
+
+
+def in_own_order(canvas: Canvas) -> Image:
+    """A canvas's pixels in the order of the image's axes, rather than OME-Zarr's."""
+    level, axes = canvas.level, canvas.axes
+    data = as_dask(level.data).transpose([level.axes.index(axis) for axis in axes])
+    return level.rearranged(data, axes)
 
 
 def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Triple]:

@@ -10,12 +10,11 @@ from pixelsieve.batch.executors import Executor, check_shared
 from pixelsieve.batch.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
 from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.batch.labels import described, geometry_of
+from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.record import Result
-from pixelsieve.batch.streaming import bytes_per_pixel, stream
+from pixelsieve.batch.streaming import bytes_per_pixel, in_own_order, stream
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import write_in_place
 from pixelsieve.model.predictor import Output, Predictor
@@ -26,13 +25,27 @@ IN_MEMORY_BYTES = 1 << 27
 """An image that takes more than this, together with its results, is streamed."""
 
 
+class ObjectTask(NamedTuple):
+    """The objects to find in an image, and the name of their file.
+
+    `labels` is the entry of labels in the output folder, or None for those that the task makes.
+    `written` is the entry of objects whose file has changed since, and is only to be measured.
+    """
+
+    class_id: int
+    name: str
+    labels: Result | None
+    written: Result | None = None
+
+
 @dataclass(frozen=True)
 class Task:
-    """An image, the names of the results to make, and any fingerprints taken of its files."""
+    """An image, the model's results to make, any fingerprints taken of its files, and objects."""
 
     files: ImageFiles
     names: Mapping[Output, str]
     known: Sequence[Fingerprint | None]
+    objects: ObjectTask | None = None
 
 
 class Staged(NamedTuple):
@@ -51,6 +64,7 @@ class TaskRunner:
 
     model: Segmenter
     model_fingerprint: str
+    folder: Path
     staging: Path
     most_pixels: int
 
@@ -64,7 +78,8 @@ class TaskRunner:
             if pixels > self.most_pixels or not _fits(predictor, task):
                 return task, None
             inputs = _fingerprints(task, before, silent)
-            return task, self._staged(task, inputs, *self._in_memory(predictor, task, silent))
+            staged = self._staged(task, inputs, *self._in_memory(predictor, task, silent))
+            return task, self._with_objects(task, staged, False, silent)
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
@@ -73,7 +88,22 @@ class TaskRunner:
         before = list(map(snapshot, task.files.paths))
         predictor = self._predictor(task)
         inputs = _fingerprints(task, before, lambda _, step: progress(0, step))
-        if _fits(predictor, task):
+        middle = 0.5 if task.objects else 1
+        share = portion(progress, 0, middle)
+        staged = self._segmented(predictor, task, inputs, partial, executor, share)
+        is_large = not _fits(predictor, task)
+        return self._with_objects(task, staged, is_large, portion(progress, middle, 1))
+
+    def _segmented(
+        self,
+        predictor: Predictor,
+        task: Task,
+        inputs: list[Fingerprint],
+        partial: Path,
+        executor: Executor,
+        progress: Progress,
+    ) -> Staged:
+        if _fits(predictor, task) or not task.names:
             return self._staged(task, inputs, *self._in_memory(predictor, task, progress))
         names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
         fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
@@ -83,13 +113,32 @@ class TaskRunner:
         labels = {}
         if "labels" in canvases:
             level = canvases["labels"].level
-            labels = described(level, self.model.class_names_, portion(progress, 0.8, 0.85))
-            labels["geometry"] = geometry_of(_in_own_order(canvases["labels"]))
+            labels = described(level, self.model, portion(progress, 0.8, 0.85))
+            labels["geometry"] = geometry_of(in_own_order(canvases["labels"]))
         files = {
             output: self._finished(canvases[output], task.names[output], output, share)
             for output, share in shared_out(portion(progress, 0.85, 1), list(canvases))
         }
         return self._staged(task, inputs, files, labels)
+
+    def _with_objects(
+        self, task: Task, staged: Staged, is_large: bool, progress: Progress
+    ) -> Staged:
+        if not task.objects:
+            return staged
+        class_id, name, labels, written = task.objects
+        made = (pair for pair in staged.results.items() if pair[1].output == "labels")
+        source = (self.folder / labels.file, labels) if labels else next(made)
+        work = ObjectWork(
+            self.model, class_id, task.files.open().image, *source, self.staging, name
+        )
+        path, result = (
+            work.measure_again(self.folder / name, written, progress)
+            if written
+            else work.make(is_large, progress)
+        )
+        _check_unchanged(task, staged.inputs)
+        return staged._replace(results=staged.results | {path: result})
 
     def _staged(
         self,
@@ -99,8 +148,7 @@ class TaskRunner:
         labels: dict[str, Any],
     ) -> Staged:
         item, model = task.files.item, self.model_fingerprint
-        if [snapshot(path).state for path in task.files.paths] != [one.state for one in inputs]:
-            raise InputError(f"{item.name} changed while it was being read. Run again.")
+        _check_unchanged(task, inputs)
         fingerprint, results = task_fingerprint(model, task.files, inputs), {}
         for output, path in files.items():
             content = snapshot(path, follow_links=False).fingerprint().content
@@ -127,18 +175,20 @@ class TaskRunner:
     def _in_memory(
         self, predictor: Predictor, task: Task, progress: Progress
     ) -> tuple[dict[Output, Path], dict[str, Any]]:
+        if not task.names:
+            return {}, {}
         results = predictor.compute_all(list(task.names), portion(progress, 0, 0.95))
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
             write_in_place(files[output], result, self._colours(output))
         labels = results.get("labels")
-        return files, described(labels, self.model.class_names_) if labels else {}
+        return files, described(labels, self.model) if labels else {}
 
     def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
         if canvas.folder.name == name:
             canvas.finish(self._colours(output), progress)
             return canvas.folder
-        write_in_place(self.staging / name, _in_own_order(canvas), self._colours(output), progress)
+        write_in_place(self.staging / name, in_own_order(canvas), self._colours(output), progress)
         return self.staging / name
 
     def _colours(self, output: Output) -> dict[int, str] | None:
@@ -150,13 +200,12 @@ def _fingerprints(task: Task, before: list[Snapshot], progress: Progress) -> lis
     return [files.fingerprint(known, progress) for files, known in pairs]
 
 
+def _check_unchanged(task: Task, inputs: list[Fingerprint]) -> None:
+    if [snapshot(path).state for path in task.files.paths] != [one.state for one in inputs]:
+        raise InputError(f"{task.files.item.name} changed while it was being read. Run again.")
+
+
 def _fits(predictor: Predictor, task: Task) -> bool:
     pixels = math.prod(predictor.scene.image.label_shape)
-    return pixels * bytes_per_pixel(predictor, list(task.names)) <= IN_MEMORY_BYTES
-
-
-def _in_own_order(canvas: Canvas) -> Image:
-    """A canvas's pixels in the order of the image's axes, rather than OME-Zarr's."""
-    level, axes = canvas.level, canvas.axes
-    data = as_dask(level.data).transpose([level.axes.index(axis) for axis in axes])
-    return level.rearranged(data, axes)
+    ids = 4 if task.objects else 0
+    return pixels * (bytes_per_pixel(predictor, list(task.names)) + ids) <= IN_MEMORY_BYTES

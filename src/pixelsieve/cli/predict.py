@@ -31,6 +31,13 @@ def predict(
     uncertainty: Annotated[
         bool, typer.Option("--uncertainty", help="Also write the uncertainty, from 0 to 1.")
     ] = False,
+    objects: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CLASS",
+            help="Also separate and measure the objects of the class with this id or name.",
+        ),
+    ] = None,
     overwrite: shared.Overwrite = False,
     scheduler: Annotated[
         str | None,
@@ -47,6 +54,7 @@ def predict(
     """Segment images of any size, and measure the classes.
 
     It writes NAME_labels for each image, and one measurements.csv.
+    With --objects, it also writes NAME_objects and one objects.csv.
     After an interruption, run the same command again to resume.
 
     Example: pixelsieve predict cells.sieve scans/ -o results/
@@ -56,6 +64,7 @@ def predict(
         format=format,
         probabilities=probabilities,
         uncertainty=uncertainty,
+        objects=objects,
         overwrite=overwrite,
     )
 

@@ -1,6 +1,5 @@
 """How much of an image each class takes up, and in how many objects."""
 
-import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,11 +9,12 @@ import numpy as np
 
 from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Region, Span, Triple
+from pixelsieve.image.boxes import Box, split, whole
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import block_shape
-from pixelsieve.measurement.components import ObjectCounter
+from pixelsieve.measurement.counting import PartCounter
 from pixelsieve.measurement.tables import write_table
+from pixelsieve.objects.frames import read_ids
 from pixelsieve.progress import Progress, shared_out, silent
 
 _COUNTED_AT_ONCE = 2**22
@@ -25,7 +25,8 @@ class Measurement(NamedTuple):
     """One class at one time point of one image.
 
     `size` is its area or volume in `unit`, or None if the pixel size is unknown. `fraction` is its
-    share of the pixels that belong to any class. Pixels that share a corner are one object.
+    share of the pixels that belong to any class. `objects` counts its connected parts, in which
+    pixels that share a corner belong together. It is None for the background.
     `seconds` is the time since the first time point, or None if the time step is unknown.
     """
 
@@ -37,7 +38,7 @@ class Measurement(NamedTuple):
     size: float | None
     unit: str | None
     fraction: float
-    objects: int
+    objects: int | None
     seconds: float | None = None
 
 
@@ -45,6 +46,8 @@ def measure(
     labels: Image,
     classes: Mapping[int, str] | Iterable[int] | None = None,
     progress: Progress = silent,
+    *,
+    background: int | None = None,
 ) -> list[Measurement]:
     """Measure each class at each time point. Lazy labels are read once, in blocks.
 
@@ -58,6 +61,8 @@ def measure(
         default is every id that the labels hold, except their no-data id, or 0 if they state none.
     progress
         Called with the fraction done and the step's name. It cancels by raising.
+    background
+        The id of a class that has no objects, such as a model's `background_`.
 
     Returns
     -------
@@ -85,9 +90,14 @@ def measure(
     pixel, unit = _pixel(labels.squeezed())
     rows = []
     for time, share in shared_out(progress, range(labels.size("T"))):
-        counter = _counted(labels, time, ids, share)
+        counter = PartCounter(ids, labels.volume)
+        for box, block in _blocks(labels, time, share):
+            counter.add(box, block)
         total = max(1, int(counter.pixels.sum()))
-        counts = zip(ids.tolist(), counter.pixels.tolist(), counter.objects().tolist(), strict=True)
+        parts = [
+            None if i == background else int(n) for i, n in zip(ids, counter.parts(), strict=True)
+        ]
+        counts = zip(ids.tolist(), counter.pixels.tolist(), parts, strict=True)
         seconds = labels.time_step and time * labels.time_step
         rows += [
             Measurement(
@@ -117,7 +127,7 @@ def class_ids(labels: Image) -> list[int]:
     """The ids that labels hold, without their no-data id, or without 0 if they state none."""
     found: set[int] = set()
     for time in range(labels.size("T")):
-        for _, block in _blocks(labels, _grid(labels), time, silent):
+        for _, block in _blocks(labels, time, silent):
             found.update(np.unique(block).tolist())
             check_class_count(len(found - {0, _NO_DATA}), labels.name)
     return _with_data(labels, found - {_NO_DATA}, (0, 0))
@@ -139,34 +149,11 @@ def _pixel(labels: Image) -> tuple[float | None, str | None]:
     return math.prod(sizes), labels.units + {2: "²", 3: "³"}[len(sizes)]
 
 
-def _grid(labels: Image) -> list[list[Span]]:
-    """The spans of the blocks along Z, Y and X."""
+def _blocks(labels: Image, time: int, progress: Progress) -> Iterator[tuple[Box, np.ndarray]]:
+    """Each block's box and its ZYX ids, in C order."""
     shape = block_shape(labels.data, labels.axes, (1,) * len(labels.axes), _COUNTED_AT_ONCE)
     steps = dict(zip(labels.axes, shape, strict=True))
-    return [_spans(labels.size(axis), steps.get(axis, 1)) for axis in "ZYX"]
-
-
-def _blocks(
-    labels: Image, grid: list[list[Span]], time: int, progress: Progress
-) -> Iterator[tuple[Triple, np.ndarray]]:
-    """Each block's place in the grid and its ZYX ids, with `_NO_DATA` in the no-data boxes."""
-    planes, rows, columns = grid
-    places = list(itertools.product(range(len(planes)), range(len(rows)), range(len(columns))))
-    for done, (z, y, x) in enumerate(places):
-        progress(done / len(places), "Measuring")
-        block = labels.read(*(region := Region(time, (planes[z], rows[y], columns[x]))))
-        if labels.no_data and len(labels.no_data.boxes):
-            block = np.where(labels.no_data.where(region, block), np.int8(_NO_DATA), block)
-        yield (z, y, x), block[0]
-
-
-def _counted(labels: Image, time: int, ids: np.ndarray, progress: Progress) -> ObjectCounter:
-    planes, rows, columns = map(len, grid := _grid(labels))
-    counter = ObjectCounter(ids, (planes, rows, columns))
-    for place, block in _blocks(labels, grid, time, progress):
-        counter.add(place, block)
-    return counter
-
-
-def _spans(size: int, step: int) -> list[Span]:
-    return [Span(start, min(start + step, size)) for start in range(0, size, step)]
+    boxes = split(whole(labels.volume), tuple(steps.get(axis, 1) for axis in "ZYX"))
+    for done, box in enumerate(boxes):
+        progress(done / len(boxes), "Measuring")
+        yield box, read_ids(labels, time, box)

@@ -1,6 +1,7 @@
 """Tables as CSV files that spreadsheets open correctly."""
 
 import csv
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_table(path: Path) -> list[dict[str, str]]:
 def cell_text(value: object) -> str:
     """A value as it is written. Text that would run as a formula gets a leading apostrophe."""
     if isinstance(value, float):
-        return f"{value:.10g}"
+        return "" if math.isnan(value) else f"{value:.10g}"
     if isinstance(value, str) and (value[:1].isspace() or value.startswith(tuple("=+-@"))):
         return "'" + value
     return "" if value is None else str(value)

@@ -211,7 +211,7 @@ def _line(points: np.ndarray, box: Box) -> np.ndarray:
         axis = int(np.abs(stop - start).argmax())
         if way := (stop - start)[axis]:  # two samples to a pixel, where that axis is in the box
             ends = np.clip([start[axis], stop[axis]], low[axis] - 1, high[axis])
-            steps = np.linspace(*ends, 2 + int(2 * np.ptp(ends)))
+            steps = np.linspace(ends[0], ends[1], 2 + int(2 * np.ptp(ends)))
             pixels.append(start + np.outer((steps - start[axis]) / way, stop - start))
     rounded = np.rint(np.concatenate(pixels))
     return np.asarray(rounded[((rounded >= low) & (rounded < high)).all(axis=1)].astype(int))
@@ -219,7 +219,8 @@ def _line(points: np.ndarray, box: Box) -> np.ndarray:
 
 def _wall(points: np.ndarray, box: Box, own: np.ndarray, axis: int) -> np.ndarray:
     """Where a line cuts an object that is seen along an axis, with its ends drawn out."""
-    shadow, points = own.any(axis=axis, keepdims=True), points - [start for start, _ in box]
+    shadow = np.asarray(own.any(axis=axis, keepdims=True))
+    points = points - [start for start, _ in box]
     points[:, axis] = 0
     points = points[np.append(True, np.diff(points, axis=0).any(axis=1))]
     wall, bounds = np.zeros_like(shadow), whole(shadow.shape)

@@ -51,7 +51,7 @@ def _cell_areas(spacing: tuple[float, ...]) -> np.ndarray:
 
     areas = np.zeros(256)
     for pattern in range(1, 255):
-        cell = np.unpackbits(np.uint8([pattern]), bitorder="little").reshape(2, 2, 2)
+        cell = (pattern >> np.arange(8) & 1).reshape(2, 2, 2)
         vertices, faces, *_ = marching_cubes(cell, 0.5, spacing=spacing)
         areas[pattern] = mesh_surface_area(vertices, faces) / cell.sum()
     return areas

@@ -1,5 +1,7 @@
 """Connected parts of an array that is read in blocks: label each block, then join the pieces."""
 
+from typing import Any
+
 import numpy as np
 
 from pixelsieve.image.boxes import Box, Span, Triple
@@ -11,7 +13,7 @@ def connected(values: np.ndarray, by_corners: bool = True) -> tuple[np.ndarray, 
     import cc3d
 
     is_flat = len(values) == 1
-    neighbours = (8 if is_flat else 26) if by_corners else (4 if is_flat else 6)
+    neighbours: Any = (8 if is_flat else 26) if by_corners else (4 if is_flat else 6)
     pixels = np.ascontiguousarray(values[0] if is_flat else values)
     if pixels.dtype == bool:  # cc3d 4.1's special path for these mislabels planes
         pixels = pixels.view(np.uint8)
@@ -32,9 +34,10 @@ def groups_of(links: np.ndarray, count: int) -> np.ndarray:
 class Stitcher:
     """Finds the pieces that belong together, from the faces that neighbouring blocks share.
 
-    Each block is labelled with one further layer of pixels after it along each axis. Any two
-    pixels that touch, even by a corner, then lie in one block, and the last face of a block is
-    the first of the next. Only one entry for each run of a face is kept.
+    Each block is labelled with one further layer of pixels along each axis: all blocks with the
+    layer after them, or all with that before. Any two pixels that touch, even by a corner, then
+    lie in one block, and a block's last face is the first of the next. Of a face, only one entry
+    for each run is kept.
 
     Parameters
     ----------
@@ -48,7 +51,7 @@ class Stitcher:
         self._links = [np.empty((0, 2), np.int64)]
 
     def overlapping(self, block: Box) -> Box:
-        """The box to label for a block."""
+        """A block with the layers after it."""
         sides = zip(block, self._shape, strict=True)
         return tuple(Span(start, min(stop + 1, size)) for (start, stop), size in sides)
 
@@ -60,12 +63,16 @@ class Stitcher:
                 pairs = [self._faces.pop((axis, corner)), names[_face_runs(pieces, axis, 0)]]
                 self._links.append(np.unique(np.stack(pairs, axis=1), axis=0))
             if stop < self._shape[axis]:
-                following = (*corner[:axis], stop, *corner[axis + 1 :])
-                self._faces[axis, following] = names[_face_runs(pieces, axis, -1)]
+                self._faces[axis, next_corner(block, axis)] = names[_face_runs(pieces, axis, -1)]
 
     def links(self) -> np.ndarray:
         """The pairs of names that belong together, (n, 2)."""
         return np.concatenate(self._links)
+
+
+def next_corner(block: Box, axis: int) -> tuple[int, ...]:
+    """The first pixel of the block that follows along an axis."""
+    return tuple(stop if own == axis else start for own, (start, stop) in enumerate(block))
 
 
 def _face_runs(pieces: np.ndarray, axis: int, layer: int) -> np.ndarray:

@@ -41,7 +41,8 @@ def survey(
     grid = grid.in_pixels()
     windows = _windows(mask_in, grid, progress)
     masks = list(map(mask_in, windows))
-    contrast, greys = None, []
+    contrast = None
+    greys: list[np.ndarray] = []
     if pixels_in and separation.use_image and windows:
         contrast, greys = _contrast(masks, list(map(pixels_in, windows)), grid)
     if "diameter" in given:
@@ -86,10 +87,11 @@ def _windows(mask_in: Reader, grid: Grid, progress: Progress) -> list[Box]:
         steps = max(1, round(grid.shape[axis] * grid.spacing[axis] / edge))
         sides[axis] = -(-grid.shape[axis] // steps)
         pixels /= sides[axis]
-    cells, counts = split(whole(grid.shape), tuple(sides)), []
+    cells = split(whole(grid.shape), tuple(sides))
+    counts: list[int] = []
     for count in thread_map(lambda cell: np.count_nonzero(mask_in(cell)), cells):
         progress(len(counts) / len(cells), "Looking at the objects")
-        counts.append(count)
+        counts.append(int(count))
     if not any(counts):
         return []
     marks = (np.arange(WINDOWS) + 0.5) / WINDOWS * sum(counts)

@@ -88,48 +88,48 @@ def measure_objects(
     objects, image = paired(objects, image, axes, spacing)
     grid, tables = Grid.of(objects), []
     for time, share in shared_out(progress, range(objects.size("T"))):
-        sums, hulls = tally(objects, image, time, share)
+        own, hulls = tally(objects, image, time, share)
         columns = {
             "image": (image or objects).name,
             "time": time,
-            "id": sums.ids,
+            "id": own.ids,
             "class": class_name,
             "unit": grid.unit,
-            **dict(_places(sums, grid)),
-            **dict(_shapes(sums, hulls, grid)),
-            "touches_edge": grid.touches_edge(sums.boxes),
-            "too_large": box_pixels(sums.boxes) > max_clump_pixels,
-            **dict(_intensities(sums, image) if image else ()),
+            **dict(_places(own, grid)),
+            **dict(_shapes(own, hulls, grid)),
+            "touches_edge": grid.touches_edge(own.boxes),
+            "too_large": box_pixels(own.boxes) > max_clump_pixels,
+            **dict(_intensities(own, image) if image else ()),
         }
         tables.append(pd.DataFrame(columns, copy=False))
     return pd.concat(tables, ignore_index=True)
 
 
-def _places(sums: Tally, grid: Grid) -> Columns:
+def _places(own: Tally, grid: Grid) -> Columns:
     axes = list(enumerate("zyx"))[-grid.ndim :]
     for axis, letter in axes:
-        yield f"centroid_{letter}", sums.centres[:, axis] * grid.spacing[axis]
+        yield f"centroid_{letter}", own.centres[:, axis] * grid.spacing[axis]
     for end, name in enumerate(("start", "stop")):
         for axis, letter in axes:
-            yield f"{name}_{letter}", sums.boxes[:, axis, end]
+            yield f"{name}_{letter}", own.boxes[:, axis, end]
 
 
-def _shapes(sums: Tally, hulls: np.ndarray, grid: Grid) -> Columns:
-    ndim, sizes = grid.ndim, sums.sizes * grid.pixel
+def _shapes(own: Tally, hulls: np.ndarray, grid: Grid) -> Columns:
+    ndim, sizes = grid.ndim, own.sizes * grid.pixel
     radii = (sizes / grid.ball(1)) ** (1 / ndim)
-    scatters = (sums.scatters * np.outer(grid.spacing, grid.spacing))[:, -ndim:, -ndim:]
-    variances = np.linalg.eigvalsh(scatters).clip(0) / sums.sizes[:, None]
+    scatters = (own.scatters * np.outer(grid.spacing, grid.spacing))[:, -ndim:, -ndim:]
+    variances = np.linalg.eigvalsh(scatters).clip(0) / own.sizes[:, None]
     minor, major = 2 * np.sqrt((ndim + 2) * variances[:, [0, -1]].T)
-    as_ball = _ratio(ndim * sizes / radii, sums.outlines)
-    yield "pixels", sums.sizes
+    as_ball = _ratio(ndim * sizes / radii, own.outlines)
+    yield "pixels", own.sizes
     yield "area" if ndim == 2 else "volume", sizes
     yield "equivalent_diameter", 2 * radii
     yield "axis_major_length", major
     yield "axis_minor_length", minor
     yield "aspect_ratio", _ratio(major, minor)
-    yield "perimeter" if ndim == 2 else "surface_area", sums.outlines
+    yield "perimeter" if ndim == 2 else "surface_area", own.outlines
     yield "roundness", as_ball**2 if ndim == 2 else as_ball
-    yield "solidity", sums.sizes / hulls
+    yield "solidity", own.sizes / hulls
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -138,11 +138,11 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return np.asarray(np.divide(above, below, out=np.full(len(above), np.nan), where=is_defined))
 
 
-def _intensities(sums: Tally, image: Image) -> Columns:
+def _intensities(own: Tally, image: Image) -> Columns:
     for channel, name in enumerate(_channel_names(image)):
-        yield f"mean_{name}", sums.means[:, channel]
-        yield f"std_{name}", np.sqrt(sums.squares[:, channel] / sums.sizes)
-        yield f"sum_{name}", sums.means[:, channel] * sums.sizes
+        yield f"mean_{name}", own.sums[:, channel] / own.sizes
+        yield f"std_{name}", np.sqrt(own.squares[:, channel] / own.sizes)
+        yield f"sum_{name}", own.sums[:, channel]
 
 
 def _channel_names(image: Image) -> list[str]:

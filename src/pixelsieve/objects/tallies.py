@@ -19,7 +19,7 @@ from pixelsieve.progress import Progress
 class Tally(NamedTuple):
     """A row for each object. `Regions` describes the fields that it has too.
 
-    `outlines` are in the grid's unit. `means` and `squares`, the summed squared differences from
+    `outlines` are in the grid's unit. `sums` and `squares`, the summed squared differences from
     the mean, have a column for each channel.
     """
 
@@ -29,7 +29,7 @@ class Tally(NamedTuple):
     centres: np.ndarray
     scatters: np.ndarray
     outlines: np.ndarray
-    means: np.ndarray
+    sums: np.ndarray
     squares: np.ndarray
 
 
@@ -52,7 +52,8 @@ def tally(
 ) -> tuple[Tally, np.ndarray]:
     """The sums for the objects of one time point in order of id, and their hulls' pixel counts."""
     grid = Grid.of(objects)
-    blocks, pieces, corners = grid.blocks(), [], []
+    blocks, corners = grid.blocks(), []
+    pieces: list[Tally] = []
     for own, packed in thread_map(partial(_tally_block, objects, image, time), blocks):
         progress(0.7 * len(pieces) / len(blocks), "Measuring the objects")
         pieces.append(own)
@@ -77,18 +78,19 @@ def _tally_block(
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
     count, corners = len(names), corners_of(runs)
     sizes, _, boxes, centres, scatters = regions_of(runs, count).placed(block)
-    means, squares = np.zeros((2, count, image.size("C") if image else 0))
+    sums, squares = np.zeros((2, count, image.size("C") if image else 0))
     if image and count:
         labels, is_inside = np.repeat(runs[:, 0], runs[:, 4]), core > 0
         for channel, pixels in enumerate(image.read(time, block)):
             values = pixels[is_inside].astype(np.float64)
             with np.errstate(invalid="ignore", over="ignore"):
-                means[:, channel] = np.bincount(labels, values) / sizes
-                squares[:, channel] = np.bincount(labels, (values - means[labels, channel]) ** 2)
+                sums[:, channel] = np.bincount(labels, values)
+                values -= (sums[:, channel] / sizes)[labels]
+                squares[:, channel] = np.bincount(labels, values**2)
     outlines = outline_sizes(ids, runs, count, grid)
     places = np.ravel_multi_index(tuple(corners[:, 1:].T), core.shape).astype(np.int32)
     return (
-        Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, means, squares),
+        Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, sums, squares),
         _Corners(block, np.bincount(corners[:, 0]), places),
     )
 
@@ -106,20 +108,20 @@ def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
     """Add up each object's pieces. Spreads are joined as Chan, Golub and LeVeque do."""
 
     def total(values: np.ndarray) -> np.ndarray:
-        sums = np.zeros((len(ids), *values.shape[1:]), values.dtype)
-        np.add.at(sums, owners, values)
-        return sums
+        result = np.zeros((len(ids), *values.shape[1:]), values.dtype)
+        np.add.at(result, owners, values)
+        return result
 
     sizes, weights = total(pieces.sizes), pieces.sizes[:, None]
-    shares = weights / sizes[owners, None]
-    centres = total(pieces.centres * shares)
+    centres = total(pieces.centres * (weights / sizes[owners, None]))
     offsets = pieces.centres - centres[owners]
     scatters = total(pieces.scatters + (weights * offsets)[:, :, None] * offsets[:, None, :])
     with np.errstate(invalid="ignore", over="ignore"):
-        means = total(pieces.means * shares)
-        squares = total(pieces.squares + weights * (pieces.means - means[owners]) ** 2)
+        sums = total(pieces.sums)
+        shifts = pieces.sums / weights - (sums / sizes[:, None])[owners]
+        squares = total(pieces.squares + weights * shifts**2)
     boxes = joined_boxes(pieces.boxes, owners, len(ids))
-    return Tally(ids, sizes, boxes, centres, scatters, total(pieces.outlines), means, squares)
+    return Tally(ids, sizes, boxes, centres, scatters, total(pieces.outlines), sums, squares)
 
 
 def _hulls(
@@ -127,7 +129,8 @@ def _hulls(
 ) -> np.ndarray:
     """Objects within one block are done block by block, and the others together at the end."""
     is_shared = np.bincount(owners) > 1
-    sizes, shared = np.zeros(len(is_shared), np.int64), []
+    sizes = np.zeros(len(is_shared), np.int64)
+    shared: list[np.ndarray] = []
 
     def count(job: tuple[_Corners, np.ndarray]) -> np.ndarray:
         packed, labels = job

@@ -1,0 +1,38 @@
+"""The rows of a file of objects, stored beside the record as one array for each column."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pixelsieve.batch.record import Result, Row
+from pixelsieve.errors import as_input_error
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OBJECTS = "objects.csv"
+
+_ROWS_AT_ONCE = 10_000
+
+
+def rows_name(objects: Result) -> str:
+    """The name of the file that holds a result's rows."""
+    return f"{objects.task}-{objects.content}-{objects.objects['class_id']}.npz"
+
+
+def save_rows(path: Path, table: "pd.DataFrame") -> None:
+    """Store a table's columns, in their order."""
+    columns = (column.to_numpy() for _, column in table.items())
+    with path.open("wb") as file:
+        np.savez_compressed(file, *(c.astype(str) if c.dtype == object else c for c in columns))
+
+
+def stored_rows(path: Path, columns: list[str]) -> Iterator[Row]:
+    """The rows that `save_rows` stored, given the names of their columns."""
+    with as_input_error(path), np.load(path) as stored:
+        arrays = [stored[f"arr_{index}"] for index in range(len(columns))]
+    for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):
+        values = (array[start : start + _ROWS_AT_ONCE].tolist() for array in arrays)
+        yield from (dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True))

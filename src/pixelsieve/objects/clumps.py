@@ -1,0 +1,182 @@
+"""Find the clumps of one time point block by block, and part each in a window that holds it.
+
+The work is kept in a scratch array, which holds twice each pixel's provisional number, plus 1 in
+a hole that may stay open.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.errors import InputError
+from pixelsieve.image.boxes import Box, Span, grown, within
+from pixelsieve.image.image import Image
+from pixelsieve.model.objects import Separation
+from pixelsieve.objects.frames import Grid, read_ids, slices
+from pixelsieve.objects.parting import Recipe, holes_of, part
+from pixelsieve.objects.pieces import Stitcher, connected, groups_of
+from pixelsieve.objects.regions import box_pixels, joined_boxes, regions_of, runs_of
+from pixelsieve.objects.survey import survey
+from pixelsieve.progress import Progress
+
+MAX_PIECES = 10**7
+
+_SHARED_WINDOW_PIXELS = 2**22
+"""Larger windows are parted one at a time."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One time point of the work."""
+
+    labels: Image
+    image: Image | None
+    time: int
+    class_id: int
+    separation: Separation
+
+    def ids(self, box: Box) -> np.ndarray:
+        return read_ids(self.labels, self.time, box)
+
+    def mask(self, box: Box) -> np.ndarray:
+        return np.ascontiguousarray(self.ids(box) == self.class_id)
+
+    def pixels(self, box: Box) -> np.ndarray:
+        assert self.image is not None
+        return self.image.read(self.time, box)
+
+    def recipe(self, progress: Progress) -> Recipe:
+        pixels = self.pixels if self.image else None
+        return survey(self.mask, pixels, Grid.of(self.labels), self.separation, progress)
+
+
+class Found(NamedTuple):
+    """Regions' pixel counts, their first pixels' flat indices, and their boxes."""
+
+    sizes: np.ndarray
+    firsts: np.ndarray
+    boxes: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray, count: int, box: Box, grid: Grid) -> "Found":
+        """For the labels 1 to `count` of an array that covers a box."""
+        regions = regions_of(runs_of(labels), count + 1).placed(box)
+        firsts = np.ravel_multi_index(tuple(regions.firsts[1:].T), grid.shape)
+        return cls(regions.sizes[1:], firsts, regions.boxes[1:].astype(np.int32))
+
+    @classmethod
+    def joined(cls, parts: list["Found"]) -> "Found":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def find_clumps(
+    frame: Frame, recipe: Recipe, scratch: Any, progress: Progress
+) -> tuple[Found, np.ndarray]:
+    """Number each block's pieces from 1 in `scratch`. Return the clumps, and each piece's clump."""
+    grid, stitcher = recipe.grid, Stitcher(recipe.grid.shape)
+
+    def label(block: Box) -> tuple[np.ndarray, np.ndarray, Found]:
+        box = stitcher.overlapping(block)
+        filled, holes = _filled(frame, recipe, box)
+        pieces, count = connected(filled)
+        core = within(block, box)
+        sizes = np.bincount(pieces[core][filled[core] & ~holes[core]], minlength=count + 1)
+        return pieces, holes[core], Found.of(pieces, count, box, grid)._replace(sizes=sizes[1:])
+
+    blocks, total = grid.blocks(), 0
+    found: list[Found] = []
+    for block, (pieces, holes, own) in zip(blocks, thread_map(label, blocks), strict=True):
+        progress(len(found) / len(blocks), "Finding the objects")
+        names = np.arange(total, total + len(own.sizes) + 1, dtype=np.uint32)
+        names[0], total = 0, total + len(own.sizes)
+        if total > MAX_PIECES:
+            raise InputError(
+                f"The class {frame.class_id} of {frame.labels.name} has more than {MAX_PIECES:,} "
+                "separate pieces. Smooth the result, or work on parts of the image."
+            )
+        stitcher.add(block, pieces, names)
+        scratch[slices(block)] = (2 * names)[pieces[within(block, block)]] + holes
+        found.append(own)
+    every, owners = Found.joined(found), groups_of(stitcher.links() - 1, total)
+    count = owners.max(initial=-1) + 1
+    firsts = np.full(count, math.prod(grid.shape))
+    np.minimum.at(firsts, owners, every.firsts)
+    sizes = np.bincount(owners, every.sizes, count).astype(np.int64)
+    return Found(sizes, firsts, joined_boxes(every.boxes, owners, count)), owners
+
+
+def _filled(frame: Frame, recipe: Recipe, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """The class with its holes filled, and those holes that may yet prove to be gaps."""
+    grid, separation = recipe.grid, frame.separation
+    widest = tuple(int(recipe.max_hole / size + 1e-6) for size in grid.spacing)
+    around = grown(box, widest, grid.shape)
+    ids, inner = frame.ids(around), within(box, around)
+    mask = ids == frame.class_id
+    holes = holes_of(mask, widest, grid.ndim)[inner]
+    no_data = frame.labels.no_data and frame.labels.no_data.values
+    for excluded in (-1, separation.border, no_data and no_data[0]):
+        if excluded is not None:
+            holes = holes & (ids[inner] != excluded)
+    return mask[inner] | holes, holes & (separation.max_hole == "auto")
+
+
+def part_clumps(
+    frame: Frame,
+    recipe: Recipe,
+    scratch: Any,
+    clumps: Found,
+    owners: np.ndarray,
+    progress: Progress,
+) -> tuple[Found, np.ndarray]:
+    """Give the parts further numbers in `scratch`. Return all objects, and each number's object."""
+    grid = recipe.grid
+    is_parted = box_pixels(clumps.boxes) <= frame.separation.max_clump_pixels
+    homes, windows = _windows(clumps.boxes, is_parted, grid)
+    homes = np.concatenate([[-1], homes[owners], [-1]]).astype(np.int32)
+
+    def read(window: int) -> tuple[Box, np.ndarray, np.ndarray]:
+        box = grown(tuple(Span(*span) for span in windows[window].tolist()), (1, 1, 1), grid.shape)
+        codes = scratch[slices(box)]
+        filled = (homes == window).take(codes >> 1, mode="clip")
+        return box, filled, filled & (codes & 1 == 1)
+
+    def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Found]:
+        box, filled, holes = job
+        grey = recipe.contrast.grey(frame.pixels(box)) if recipe.contrast else None
+        parts, count = part(filled, holes, grey, recipe)
+        own = Found.of(parts, count, box, grid)
+        kept = own.sizes > 0
+        numbers = np.concatenate([[0], np.cumsum(kept)]).astype(np.uint32)
+        return box, filled, numbers[parts], Found(*(column[kept] for column in own))
+
+    # Only this thread touches `scratch`: it feeds the workers and stores their results.
+    is_large = box_pixels(windows) > _SHARED_WINDOW_PIXELS
+    results = itertools.chain(
+        thread_map(run, map(read, np.flatnonzero(~is_large).tolist())),
+        map(run, map(read, np.flatnonzero(is_large).tolist())),
+    )
+    found, last = [clumps._replace(sizes=np.where(is_parted, 0, clumps.sizes))], len(owners)
+    for done, (box, filled, parts, own) in enumerate(results):
+        progress(done / len(windows), "Parting the objects")
+        codes = np.where(parts > 0, 2 * (parts + np.uint32(last)), np.uint32(0))
+        scratch[slices(box)] = np.where(filled, codes, scratch[slices(box)])
+        found.append(own)
+        last += len(own.sizes)
+    further = len(clumps.sizes) + np.arange(last - len(owners))
+    return Found.joined(found), np.concatenate([owners, further])
+
+
+def _windows(boxes: np.ndarray, is_parted: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Each clump's window or -1, and the windows' boxes. A block's small clumps share one."""
+    own = boxes[is_parted]
+    is_small = (2 * (own[..., 1] - own[..., 0] - 1) <= grid.block).all(axis=1)
+    blocks = np.ravel_multi_index(tuple((own[..., 0] // grid.block).T), grid.shape)
+    keys = np.where(is_small, blocks, -1 - np.arange(len(own)))
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    homes = np.full(len(boxes), -1)
+    homes[is_parted] = numbers
+    return homes, joined_boxes(own, numbers, len(distinct))
