@@ -1,62 +1,36 @@
-"""Run the scribble protocol, and print its tables.
+"""Run the interactive protocol, and print its table.
 
-python benchmarks/accuracy.py --data FOLDER [--seeds 0 1 2] [--methods NAME ...] [--harsher]
+python benchmarks/accuracy.py --data FOLDER [--seeds 0 1 2] [--methods NAME ...] [--left-out FOLDER]
+
+With --left-out, each set is scored by the rule that benchmarks/learn_rule.py learnt without it.
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
-from baseline import Baseline
-from harsher import load_harsher_task
-from tasks import SETS, Task, load_task, mean_iou
+from analyst import SETS, Case, load_case, rounds
+from scribbles import balanced_accuracy, print_table
+from tasks import mean_iou
 
 from pixelsieve import Segmenter
 from pixelsieve.recipes import METHODS
-
-OPTIONS = {name: method.parameters for name, method in METHODS.items()}
-OPTIONS["position"] = {"position": True}
-SMOOTHINGS = (1, 2, 4, 8)
+from pixelsieve.training import rule
 
 
-def balanced_accuracy(truths: list[np.ndarray], predictions: list[np.ndarray]) -> float:
-    truth, found = (np.concatenate([a.ravel() for a in arrays]) for arrays in (truths, predictions))
-    return float(np.mean([np.mean(found[truth == c] == c) for c in np.unique(truth[truth > 0])]))
-
-
-def score(method: str, task: Task) -> dict[str, float]:
-    """The columns that one method adds to the table, in percent."""
-    if method == "baseline":
-        peer = Baseline().fit(task.train_images, task.scribbles)
-        shares = [peer.probabilities(image) for image in task.test_images]
-        return {
-            "baseline" + f" σ={sigma}" * bool(sigma): 100
-            * mean_iou(task.test_truths, [peer.labels(s, sigma) for s in shares])
-            for sigma in (0, *SMOOTHINGS)
-        }
-    model = Segmenter(**OPTIONS[method]).fit(
-        task.train_images, task.scribbles, spacing=task.spacing
-    )
-    found = [model.predict(image) for image in task.test_images]
-    columns = {method: 100 * mean_iou(task.test_truths, found)}
-    if method == "committee":
-        true, said = balanced_accuracy(task.test_truths, found), model.estimated_accuracy_
-        said = np.nan if said is None else said
-        columns |= {"true": 100 * true, "estimated": 100 * said, "error": 100 * abs(true - said)}
-    return columns
-
-
-def print_table(rows: dict[str, dict[str, float]]) -> None:
-    columns = list(next(iter(rows.values())))
-    groups = {"mean without textures": [n for n in rows if "brodatz" not in n], "mean": list(rows)}
-    means = {
-        title: {column: np.mean([rows[name][column] for name in names]) for column in columns}
-        for title, names in groups.items()
-        if names
-    }
-    print("| set |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
-    for name, row in (rows | means).items():
-        print(f"| {name} |", " | ".join(f"{row[column]:.1f}" for column in columns), "|")
+def score(method: str, case: Case) -> dict[str, float]:
+    """The protocol's three scores, how often a class lost paint, and the estimate's error."""
+    scores, losses, errors = [], [], []
+    for strokes, model, shown in rounds(case, Segmenter(**METHODS[method].parameters).fit):
+        unpainted = np.where(strokes, 0, case.truth)
+        scores.append(mean_iou([unpainted], [shown]))
+        losses.append(any(np.mean(shown[strokes == i] == i) < 0.9 for i in model.classes_))
+        if model.estimated_accuracy_ is not None:
+            errors.append(abs(model.estimated_accuracy_ - balanced_accuracy([unpainted], [shown])))
+    carried = mean_iou(case.other_truths, [model.predict(image) for image in case.others])
+    columns = {"first": scores[0], "corrected": scores[-1], "carried": carried}
+    columns |= {"rounds that lose paint": np.mean(losses), "estimate's error": np.mean(errors)}
+    return {name: 100 * float(value) for name, value in columns.items()}
 
 
 def main() -> None:
@@ -64,20 +38,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    choices = [*OPTIONS, "baseline"]
-    parser.add_argument("--methods", nargs="+", choices=choices, default=choices)
-    parser.add_argument("--harsher", action="store_true")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["committee"])
+    parser.add_argument("--left-out", type=Path)
     arguments = parser.parse_args()
-    load = load_harsher_task if arguments.harsher else load_task
-    rows = {}
-    for name in arguments.sets:
-        tasks = (load(name, seed, arguments.data) for seed in arguments.seeds)
-        runs = [
-            {k: v for method in arguments.methods for k, v in score(method, task).items()}
-            for task in tasks
-        ]
-        rows[name] = {column: float(np.mean([run[column] for run in runs])) for column in runs[0]}
-    print_table(rows)
+    for method in arguments.methods:
+        rows = {}
+        for name in arguments.sets:
+            if arguments.left_out:
+                rule.RULE_FILE = arguments.left_out / f"{name}.json"
+            rows[name] = [
+                score(method, load_case(name, seed, arguments.data)) for seed in arguments.seeds
+            ]
+        print(f"\n{method}\n")
+        print_table(rows, {"mean": list(rows)})
 
 
 if __name__ == "__main__":

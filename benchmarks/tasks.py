@@ -78,13 +78,13 @@ def scribble(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         painted = np.zeros_like(mask)
         for index in range(STROKES_PER_CLASS):
             starts = near_border if index % 2 else anywhere
-            for point in _walk(mask, starts[rng.integers(len(starts))], rng):
+            for point in walk(mask, starts[rng.integers(len(starts))], rng):
                 painted[disk(point, BRUSH_RADIUS, shape=mask.shape)] = True
         strokes[painted & mask] = label
     return strokes
 
 
-def _walk(mask: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+def walk(mask: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     points, heading = [start.astype(float)], rng.uniform(0, 2 * np.pi)
     for _ in range(STROKE_STEPS):
         heading += rng.normal(0, 0.15)

@@ -58,6 +58,11 @@ class Recipe:
         """The papers draw random pixels, and make no allowance for strokes or for exposure."""
         return self.folds == "random"
 
+    @property
+    def has_narrow_stage(self) -> bool:
+        """Printed rules and a user's own classifier are the whole model, so they get no help."""
+        return not self.is_as_published and self.learner in ("trees", "knn")
+
 
 class Method(NamedTuple):
     """A title and a description in an analyst's words, and the parameters that they stand for."""

@@ -4,7 +4,6 @@ import copy
 import io
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -20,16 +19,17 @@ from pixelsieve.features.base import MAX_SCALE, Feature
 from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
 from pixelsieve.model.file.format import SavedModel, read_model, write_model
 from pixelsieve.model.image_check import check_image
-from pixelsieve.model.model import Model
+from pixelsieve.model.model import STAGE_NAMES, Model
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, silent
 from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS, Recipe
 from pixelsieve.storage.atomic import replacing
-from pixelsieve.training.pipeline import Trained, retrain, train
+from pixelsieve.training.pipeline import retrain, train
 
 Extras = Mapping[str, Any] | None
 
@@ -57,9 +57,10 @@ class Segmenter(BaseEstimator):
     random_state : int
         The same seed and input give the same model.
     smoothing : "auto" or float
-        The sigma with which the classes' probabilities are smoothed, in pixels.
+        "auto" blends several scales, as suits each class. A number is the one sigma with which
+        the votes are smoothed, in pixels.
     weigh_classes : bool
-        Whether to favour, mildly, the classes that cover more of the training images.
+        Whether each class gets weights and a bias of its own. Otherwise none is favoured.
 
     Attributes
     ----------
@@ -71,6 +72,21 @@ class Segmenter(BaseEstimator):
         What each class relies on, and the selection's error curves.
     class_names_, class_colours_ : dict
         For each class id, a name and a colour ("#rrggbb"). Change them freely; they are saved.
+    class_bias_ : dict
+        For each class id, how much more (above 0) or less of it to predict, in log odds. Like the
+        next two, it acts without training again, is saved, and is reset by `fit`.
+    extra_smoothing_ : float
+        The sigma of further smoothing, in pixels.
+    background_ : int or None
+        The id of the class that is shown as transparent, and is not counted as objects.
+    fitted_params_ : dict
+        The parameters at the time of `fit`.
+
+    References
+    ----------
+    R. Herbrich and T. Scheffer (1997), "Generation of task-specific segmentation procedures as a
+    model selection task". H. Liu and H. Zhao (2018), "Multi-task feature selection for advancing
+    performance of image segmentation".
 
     Examples
     --------
@@ -87,6 +103,10 @@ class Segmenter(BaseEstimator):
     explanation_: Explanation
     class_names_: dict[int, str]
     class_colours_: dict[int, str]
+    class_bias_: dict[int, float]
+    extra_smoothing_: float
+    background_: int | None
+    fitted_params_: dict[str, Any]
 
     def __init__(
         self,
@@ -141,6 +161,11 @@ class Segmenter(BaseEstimator):
             For each image, where to work. Strokes outside it are ignored.
         progress
             Called with the fraction done and the step's name. Raising cancels, and changes nothing.
+
+        Returns
+        -------
+        Segmenter
+            This estimator, fitted.
         """
         recipe = self._recipe()
         inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
@@ -148,12 +173,8 @@ class Segmenter(BaseEstimator):
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)
         offered = candidates(self.features, layout, list(inputs[0].extras), self.position)
-        self.model_, self.estimate_, self.explanation_ = train(
-            data, offered, recipe, progress or silent
-        )
-        self.class_names_ = {label: f"class {label}" for label in self.classes_.tolist()}
-        self.class_colours_ = default_colours(self.classes_)
-        self._start_adjustments()
+        model, estimate, explanation, _ = train(data, offered, recipe, progress or silent)
+        self._set_trained(model, estimate, explanation, Adjustments())
         return self
 
     def refitted(
@@ -164,20 +185,39 @@ class Segmenter(BaseEstimator):
         spacing: Spacing = None,
         extras: Extras = None,
         mask: Any = None,
-    ) -> Self | None:
-        """A quick copy that has learnt new strokes on the same features, for previews.
+    ) -> Self:
+        """Learn new strokes on the same features, quickly, for a preview.
 
-        It keeps this model's estimate and explanation. It is None if the classes have changed.
+        Parameters
+        ----------
+        images, scribbles, axes, spacing, extras, mask
+            As in `fit`. The strokes may have other classes than before.
+
+        Returns
+        -------
+        Segmenter
+            A copy with this model's blend, adjustments, estimate and explanation. The last two
+            say nothing of a new class.
         """
+        fitted, old = Segmenter(**self.fitted_params_), self.model_
         inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
         data = prepare(
-            inputs, labels, self.zero_is_class, self.match_intensity, self.model_.calibration
+            inputs, labels, fitted.zero_is_class, fitted.match_intensity, old.calibration
         )
-        if not np.array_equal(data.classes, self.classes_):
-            return None
+        support = np.array(self.explanation_.support) if fitted.selection == "prism" else None
+        model, before, now = (
+            retrain(data, old, support, fitted._recipe()),
+            old.classes.tolist(),
+            data.classes.tolist(),
+        )
         other = copy.copy(self)
-        trained = Trained(self.model_, self.estimate_, self.explanation_)
-        other.model_ = retrain(data, trained, self._recipe())
+        other.model_, other.estimate_ = model, self.estimate_.for_classes(now)
+        other.explanation_ = self.explanation_.for_classes(before, now)
+        other.class_names_ = {i: self.class_names_.get(i, f"class {i}") for i in now}
+        colours = default_colours(data.classes) | self.class_colours_
+        other.class_colours_ = {i: colours[i] for i in now}
+        other.class_bias_ = {i: self.class_bias_.get(i, 0.0) for i in now}
+        other.background_ = self.background_ if self.background_ in now else None
         return other
 
     def predictor(
@@ -188,7 +228,17 @@ class Segmenter(BaseEstimator):
         extras: Extras = None,
         mask: Any = None,
     ) -> Predictor:
-        """Check an image against the model, for predicting it region by region."""
+        """Check an image against the model, for predicting it region by region.
+
+        Parameters
+        ----------
+        image, axes, spacing, extras, mask
+            As in `predict`.
+
+        Returns
+        -------
+        Predictor
+        """
         if not isinstance(image, ImageInputs):
             named = self.model_.calibration.image(image, axes, spacing)
             image = ImageInputs(named, extras or {}, mask)
@@ -204,10 +254,26 @@ class Segmenter(BaseEstimator):
         mask: Any = None,
         progress: Progress | None = None,
     ) -> Any:
-        """The painted ids, in the image's shape without its channel axis. Dask in, dask out.
+        """Segment an image.
 
-        A bare array takes the model's axes and spacing. Pixels that are masked out or not finite
-        get ``model_.no_data``.
+        Parameters
+        ----------
+        image
+            An array, an `Image` or `ImageInputs`. A dask array gives a lazy result.
+        axes, spacing
+            As in `fit`. A bare array takes the model's.
+        extras
+            The extra images that the model selected, by name.
+        mask
+            Where to work.
+        progress
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray or dask array
+            The painted ids, in the image's shape without its channel axis. Pixels that are masked
+            out or hold no data get ``model_.no_data``.
         """
         return _evaluate(self.predictor(image, axes, spacing, extras, mask), "labels", progress)
 
@@ -220,7 +286,18 @@ class Segmenter(BaseEstimator):
         mask: Any = None,
         progress: Progress | None = None,
     ) -> Any:
-        """Float32 probabilities, with the class axis first, in the order of `classes_`."""
+        """Each class's probability at each pixel.
+
+        Parameters
+        ----------
+        image, axes, spacing, extras, mask, progress
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray or dask array
+            Float32, with the class axis first, in the order of `classes_`.
+        """
         return _evaluate(
             self.predictor(image, axes, spacing, extras, mask), "probabilities", progress
         )
@@ -234,52 +311,92 @@ class Segmenter(BaseEstimator):
         mask: Any = None,
         progress: Progress | None = None,
     ) -> Any:
-        """From 0 to 1: one less the lead of the most probable class over the next."""
+        """How unsure the model is of each pixel.
+
+        Parameters
+        ----------
+        image, axes, spacing, extras, mask, progress
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray or dask array
+            From 0 to 1: one minus the lead of the most probable class over the next.
+        """
         return _evaluate(
             self.predictor(image, axes, spacing, extras, mask), "uncertainty", progress
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a ``.sieve`` file, which `load_model` reads."""
+        """Write a ``.sieve`` file, which `load_model` reads.
+
+        Parameters
+        ----------
+        path
+            An old file there stays whole until the new one is.
+        """
         content = self.to_bytes()
         with replacing(path) as temporary:
             temporary.write_bytes(content)
 
     def to_bytes(self) -> bytes:
-        """The content of the ``.sieve`` file. The same model always gives the same bytes."""
+        """Serialise the model.
+
+        Returns
+        -------
+        bytes
+            The content of the ``.sieve`` file. The same model always gives the same bytes.
+        """
         trained = self.model_, self.estimate_, self.explanation_
-        parameters = self.get_params(deep=False)
-        return write_model(SavedModel(parameters, *trained, self.class_names_, self.class_colours_))
+        style = self.class_names_, self.class_colours_
+        return write_model(SavedModel(self.fitted_params_, *trained, *style, self._adjustments()))
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
-        """Like `load_model`, for the content of the file that messages call `name`."""
+        """Like `load_model`, from memory.
+
+        Parameters
+        ----------
+        content
+            From `to_bytes`.
+        name
+            What messages call the file.
+
+        Returns
+        -------
+        Segmenter
+        """
         return cls._from_saved(read_model(io.BytesIO(content), name))
 
     @classmethod
     def _from_saved(cls, saved: SavedModel) -> Self:
         self = cls(**saved.parameters)
-        self.model_, self.estimate_ = saved.model, saved.estimate
-        self.explanation_ = saved.explanation
+        self._set_trained(saved.model, saved.estimate, saved.explanation, saved.adjustments)
         self.class_names_, self.class_colours_ = saved.class_names, saved.class_colours
-        self._start_adjustments()
         return self
 
-    def _start_adjustments(self) -> None:
+    def _set_trained(
+        self, model: Model, estimate: Estimate, explanation: Explanation, adjustments: Adjustments
+    ) -> None:
+        self.model_, self.estimate_, self.explanation_ = model, estimate, explanation
         self.fitted_params_ = self.get_params(deep=False)
-        self.class_bias_ = dict.fromkeys(self.classes_.tolist(), 0.0)
-        self.extra_smoothing_ = 0.0
-        self.background_: int | None = None
-        self.disputed_strokes_: list[DisputedStroke] = []
+        self.class_names_ = {label: f"class {label}" for label in model.classes.tolist()}
+        self.class_colours_ = default_colours(model.classes)
+        self.class_bias_ = dict.fromkeys(model.classes.tolist(), 0.0) | adjustments.class_bias
+        self.extra_smoothing_, self.background_ = (
+            adjustments.extra_smoothing,
+            adjustments.background,
+        )
+
+    def _adjustments(self) -> Adjustments:
+        return Adjustments(self.class_bias_, self.extra_smoothing_, self.background_).checked(
+            self.classes_.tolist()
+        )
 
     @property
     def adjusted_model_(self) -> Model:
         """`model_` with `class_bias_` and `extra_smoothing_` applied."""
-        model = self.model_
-        bias = np.array([self.class_bias_.get(label, 0) for label in self.classes_.tolist()])
-        weights = (model.weights * np.exp(bias)).astype(np.float32)
-        smoothing = float(np.hypot(model.smoothing, self.extra_smoothing_))
-        return replace(model, weights=weights, smoothing=smoothing)
+        return self._adjustments().applied_to(self.model_)
 
     def __getattr__(self, name: str) -> Any:
         """Python calls this only for a missing attribute."""
@@ -294,18 +411,42 @@ class Segmenter(BaseEstimator):
 
     @property
     def selected_features_(self) -> list[str]:
-        """The names of the features that prediction computes, best first."""
+        """The names of the features that prediction computes: the selected, best first, then the narrow."""
         return [feature.name for feature in self.model_.encoding.features]
 
     @property
     def class_features_(self) -> dict[int, list[str]]:
         """For each class id, the names of the features that it relies on, most relevant first."""
-        names, account = self.selected_features_, self.explanation_
-        rows = zip(self.classes_.tolist(), account.relevance, account.support, strict=True)
+        names, explanation = self.selected_features_, self.explanation_
+        rows = zip(self.classes_.tolist(), explanation.relevance, explanation.support, strict=True)
         return {
             label: [names[i] for i in np.argsort(np.negative(scores), kind="stable") if own[i]]
             for label, scores, own in rows
         }
+
+    @property
+    def class_scales_(self) -> dict[int, dict[tuple[str, float], float]]:
+        """For each class id, the share of its score that comes from each classifier and sigma.
+
+        The keys are "selected" or "narrow", for the features that the classifier reads, and the
+        sigma of the smoothing in pixels. The largest share comes first.
+        """
+        blend = self.model_.blend
+        keys = [
+            (name, sigma) for name in STAGE_NAMES[: len(blend.weights)] for sigma in blend.sigmas
+        ]
+        rows = zip(self.classes_.tolist(), blend.shares.reshape(len(keys), -1).T, strict=True)
+        return {
+            label: {
+                keys[i]: float(shares[i]) for i in np.argsort(-shares, kind="stable") if shares[i]
+            }
+            for label, shares in rows
+        }
+
+    @property
+    def disputed_strokes_(self) -> list[DisputedStroke]:
+        """Where paint contradicts the other strokes, worst first."""
+        return list(self.explanation_.disputed)
 
     @property
     def estimated_accuracy_(self) -> float | None:

@@ -51,12 +51,13 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     more of one class is not taken for another exposure.
     """
     samples = data.samples
-    images = [samples.scenes == scene for scene in np.unique(samples.scenes)]
+    frames = samples.frames
+    images = [frames == frame for frame in range(frames.max() + 1)]
     common = sorted(set.intersection(*(set(samples.labels[rows].tolist()) for rows in images)))
     if len(images) < 2 or not common:
         return None
     channels = tuple(Intensity(channel=c) for c in range(data.calibration.channels))
-    pixels = feature_values(data.scenes, samples, channels, silent)
+    pixels = feature_values(data.scenes, samples, channels, silent, data.caches)
     traits = []
     for rows in images:
         parts = [pixels[:, rows & (samples.labels == label)] for label in common]

@@ -1,6 +1,6 @@
 """From labelled pixels to a table of feature values, with the origin of each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
+from pixelsieve.dataset.row_cache import RowCache
 from pixelsieve.dataset.strokes import (
     Strokes,
     cell_numbers,
@@ -37,12 +38,25 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Labelled pixels. `labels` index the class ids, and `points` are (4, rows) TZYX positions."""
+    """Labelled pixels, each of which becomes a row of the training table.
+
+    Parameters
+    ----------
+    labels, scenes, strokes
+        The index of each one's class and training image, and the number of its stroke.
+    in_area
+        Whether it lies in a dense mask or a large patch, whose blocks count as strokes.
+    on_rim
+        The share of its sides at which its class's paint ends. A thin brush leaves more rim.
+    points
+        The (4, rows) positions along T, Z, Y and X.
+    """
 
     labels: np.ndarray
     scenes: np.ndarray
     strokes: np.ndarray
     in_area: np.ndarray
+    on_rim: np.ndarray
     points: np.ndarray
 
     def subset(self, rows: np.ndarray) -> "Samples":
@@ -53,6 +67,12 @@ class Samples:
         """These rows, then those."""
         pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
         return Samples(*(np.concatenate(pair, axis=-1) for pair in pairs))
+
+    @property
+    def frames(self) -> np.ndarray:
+        """For each row, the number of its image and time point, from 0."""
+        keys = self.scenes * (self.points[0].max() + 1) + self.points[0]
+        return np.unique(keys, return_inverse=True)[1]
 
     def cells(self, shape: tuple[int, ...]) -> np.ndarray:
         """For each row, the number of its cell in a grid over its scene."""
@@ -81,9 +101,22 @@ def feature_values(
     samples: Samples,
     features: tuple[Feature, ...],
     progress: Progress,
+    caches: Mapping[int, RowCache],
 ) -> np.ndarray:
-    """The float32 table of (features, rows). Only the strokes' surroundings are read."""
+    """The float32 table of (features, rows). Only the strokes' surroundings are read.
+
+    An image whose index is in `caches` is not read at all if its cache holds its rows.
+    """
     table = np.empty((len(features), len(samples.labels)), np.float32)
+    rows = {index: np.flatnonzero(samples.scenes == index) for index in caches}
+    known = set()
+    for index, own in rows.items():
+        if (
+            values := caches[index].get(scenes[index], features, samples.points[:, own])
+        ) is not None:
+            table[:, own] = values
+            known.add(index)
+    sites = [site for site in samples.sites if site.scene not in known]
 
     def fill(site: Site) -> None:
         scene = scenes[site.scene]
@@ -92,8 +125,12 @@ def feature_values(
         window = scene.read_for(plan, site.region)
         table[:, site.rows] = plan.values_at(window, site.region.box, index)
 
-    for done, _ in enumerate(thread_map(fill, samples.sites), 1):
-        progress(done / len(samples.sites), "Computing features")
+    for done, _ in enumerate(thread_map(fill, sites), 1):
+        progress(done / len(sites), "Computing features")
+    for index in caches.keys() & {site.scene for site in sites}:
+        caches[index].put(
+            scenes[index], features, samples.points[:, rows[index]], table[:, rows[index]]
+        )
     return table
 
 
@@ -108,11 +145,15 @@ def gather(
     scenes: Sequence[FeatureInput], found: Sequence[Strokes], zero_is_class: bool
 ) -> tuple[np.ndarray, Samples]:
     """The class ids, and a bounded, even sample of each class's usable pixels."""
-    parts = [(one.points, one.ids, one.strokes, one.in_area) for one in found]
-    points, ids, strokes, in_area = (np.concatenate(p, axis=-1) for p in zip(*parts, strict=True))
+    parts = [(one.points, one.ids, one.strokes, one.in_area, _on_rim(one)) for one in found]
+    points, ids, strokes, in_area, on_rim = (
+        np.concatenate(p, axis=-1) for p in zip(*parts, strict=True)
+    )
     origins = np.repeat(np.arange(len(found)), [len(painted.ids) for painted in found])
     _check_classes(np.unique(ids), zero_is_class, any(scene.mask for scene in scenes))
-    samples = _thinned(Samples(ids, origins, strokes * len(found) + origins, in_area, points))
+    samples = _thinned(
+        Samples(ids, origins, strokes * len(found) + origins, in_area, on_rim, points)
+    )
     samples = samples.joined(_across_borders(samples, [one.labels for one in found]))
     usable = np.ones(len(samples.labels), bool)
     for index, region, rows in samples.sites:
@@ -121,7 +162,7 @@ def gather(
             usable[rows] = ~gaps[samples.within(rows, region)]
     if lost := sorted(set(ids.tolist()) - set(samples.labels[usable].tolist())):
         raise InputError(
-            f"All strokes of class {lost[0]} lie on pixels that are not finite. "
+            f"All strokes of class {lost[0]} lie on pixels that hold no data. "
             "Paint that class where the image has values."
         )
     samples = samples.subset(usable)
@@ -129,8 +170,18 @@ def gather(
     return classes, replace(samples, labels=labels)
 
 
+def _on_rim(found: Strokes) -> np.ndarray:
+    """For each pixel, the share of its next pixels along Y and X that lack its paint."""
+    shape = found.points.max(axis=1, initial=0) + 2
+    flat = np.ravel_multi_index(tuple(found.points), tuple(shape))
+    wanted = flat + np.array([[1], [shape[3]]])
+    others = np.minimum(np.searchsorted(flat, wanted), len(flat) - 1)
+    is_linked = (flat[others] == wanted) & (found.ids[others] == found.ids)
+    return np.where(found.in_area, 0, 1 - is_linked.mean(axis=0))
+
+
 def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) -> None:
-    where = " within the mask" * is_masked
+    where = " within the mask" if is_masked else ""
     check_class_count(len(classes), "the training images")
     if not len(classes):
         raise InputError(
@@ -143,7 +194,7 @@ def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) ->
         )
         raise InputError(
             f"Only one class ({classes[0]}) is labelled{where}. Paint a second, "
-            "such as the background." + mask * (not zero_is_class)
+            "such as the background." + ("" if zero_is_class else mask)
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration, calibrate
 from pixelsieve.dataset.normalisation import intensity_sample
+from pixelsieve.dataset.row_cache import RowCache, cache_of
 from pixelsieve.dataset.samples import Samples, gather
 from pixelsieve.dataset.strokes import Strokes, find_strokes
 from pixelsieve.errors import InputError
@@ -20,6 +21,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 
 _SURROUNDINGS = (0, 16, 16)
+_CALIBRATED_IMAGES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,7 @@ class TrainingSet:
     scenes: list[FeatureInput]
     classes: np.ndarray
     samples: Samples
+    caches: dict[int, RowCache]
 
 
 def image_inputs(
@@ -68,6 +71,7 @@ def prepare(
     """Find the strokes, and measure the images around them unless `calibration` is given.
 
     An entry of `scribbles` is an array of labels, or the `Strokes` that were already found in one.
+    The rows of such strokes are cached for as long as they live.
     """
     sources = [FeatureInput.of(one) for one in inputs]
     if calibration is None:
@@ -90,18 +94,24 @@ def prepare(
             sample = intensity_sample(_around(sources, samples))
         around = _around(sources, samples)
         if not match_intensity:
-            _check_scales(around)
+            _check_scales(around, sources)
         painted = list(dict.fromkeys((source, region.time) for source, region in around))
         calibration = calibrate(sources, sample, match_intensity, painted)
         sources = [calibration.applied_to(source) for source in sources]
-    return TrainingSet(calibration, sources, classes, samples)
+    caches = {n: cache_of(one) for n, one in enumerate(scribbles) if isinstance(one, Strokes)}
+    return TrainingSet(calibration, sources, classes, samples, caches)
 
 
 def _around(sources: list[FeatureInput], samples: Samples) -> list[tuple[FeatureInput, Region]]:
-    """The regions that hold the samples, with a margin."""
+    """The regions that hold the samples of the first few images, with a margin.
+
+    What is measured on them then stays the same as more images are painted, and so do cached rows.
+    """
+    last = np.unique(samples.scenes)[:_CALIBRATED_IMAGES][-1]
     return [
         (sources[index], Region(time, grown(box, _SURROUNDINGS, sources[index].image.volume)))
         for index, (time, box), _ in samples.sites
+        if index <= last
     ]
 
 
@@ -132,10 +142,10 @@ def _with_common_channels(sources: list[FeatureInput]) -> list[FeatureInput]:
     ]
 
 
-def _check_scales(around: list[tuple[FeatureInput, Region]]) -> None:
+def _check_scales(around: list[tuple[FeatureInput, Region]], sources: list[FeatureInput]) -> None:
     """Hold painted images of other types to the first one's values, as `predict` would."""
     first = around[0][0]
-    others = {one: None for one, _ in around if one.image.data.dtype != first.image.data.dtype}
+    others = [one for one in sources if one.image.data.dtype != first.image.data.dtype]
     if others:
         sample = intensity_sample([pair for pair in around if pair[0] is first])
         known = calibrate([first], sample, False)

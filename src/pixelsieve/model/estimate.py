@@ -49,11 +49,17 @@ class Estimate:
         if self.accuracy is None:
             return "Accuracy unknown: paint two or more separate strokes for each class."
         unknown = sum(recall is None for recall in self.recall.values())
+        without = f", without {unknown} of the classes, which could not be held out"
         return (
             f"Balanced accuracy {self.accuracy:.0%} on held-out {self.basis} ({self.folds} folds)"
-            + f", without {unknown} of the classes, which could not be held out" * bool(unknown)
-            + "."
+            f"{without if unknown else ''}."
         )
+
+    def for_classes(self, classes: list[int]) -> "Estimate":
+        """The estimate of a model with these class ids: unknown unless they are the same."""
+        if tuple(classes) == self.classes:
+            return self
+        return Estimate(tuple(classes), ((0,) * len(classes),) * len(classes), self.basis, 0)
 
     def _shares(self, totals: np.ndarray) -> dict[int, float | None]:
         rows = zip(self.classes, np.diag(self.confusion), totals, strict=True)

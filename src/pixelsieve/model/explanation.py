@@ -2,14 +2,38 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 _CLASS = re.compile("\x1e([0-9]+)\x1e")
 
 
 @dataclass(frozen=True)
+class DisputedStroke:
+    """Paint that contradicts the other strokes, or that the model does not follow.
+
+    Parameters
+    ----------
+    image
+        The index of the training image.
+    point
+        A pixel in the middle of that paint, along T, Z, Y and X.
+    painted, predicted
+        The class id of the paint, and the one that the other strokes speak for.
+    pixels
+        How many of the stroke's training pixels are disputed.
+    """
+
+    image: int
+    point: tuple[int, int, int, int]
+    painted: int
+    predicted: int
+    pixels: int
+
+
+@dataclass(frozen=True)
 class Explanation:
-    """The account of one training run. Classes and features are in the model's order.
+    """What one training run found. Classes and features are in the model's order.
 
     Parameters
     ----------
@@ -27,6 +51,8 @@ class Explanation:
         The held-out error after each step of each wrapper. Steps that were not kept are included.
     rules
         The rules of a rule learner or of Prism selection, with marks where the classes' names go.
+    disputed
+        Paint that contradicts the other strokes, worst first.
     """
 
     n_candidates: int
@@ -38,30 +64,24 @@ class Explanation:
     errors: tuple[tuple[float, ...], ...]
     error_name: str
     rules: str
+    disputed: tuple[DisputedStroke, ...] = ()
+
+    def for_classes(self, before: list[int], now: list[int]) -> "Explanation":
+        """The same for other class ids. A new class has no rows, and may use any feature."""
+
+        def moved(values: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
+            return tuple(values[before.index(label)] if label in before else new for label in now)
+
+        count = len(self.support[0])
+        return replace(
+            self,
+            rows=moved(self.rows, 0),
+            strokes=moved(self.strokes, 0),
+            relevance=moved(self.relevance, (0.0,) * count),
+            support=moved(self.support, (True,) * count),
+            disputed=(),
+        )
 
     def rules_text(self, class_names: Mapping[int, str]) -> str:
         """The rules, with these names for the class ids."""
         return _CLASS.sub(lambda mark: class_names.get(int(mark[1]), mark[1]), self.rules)
-
-
-@dataclass(frozen=True)
-class DisputedStroke:
-    """Paint that contradicts the other strokes, and that the model does not follow.
-
-    Parameters
-    ----------
-    image
-        The index of the training image.
-    point
-        A pixel in the middle of that paint, along T, Z, Y and X.
-    painted, predicted
-        The class id of the paint, and the one that the model gives it.
-    pixels
-        How many of the stroke's training pixels are disputed.
-    """
-
-    image: int
-    point: tuple[int, int, int, int]
-    painted: int
-    predicted: int
-    pixels: int

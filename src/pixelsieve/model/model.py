@@ -1,68 +1,57 @@
 """A trained model: all that prediction needs, and nothing else."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pixelsieve.dataset.calibration import Calibration
-from pixelsieve.features.base import Feature, plan_for
-from pixelsieve.features.engine.plan import Plan
-from pixelsieve.features.graph import FULL, PixelSize
-from pixelsieve.features.inputs import LoadedRegion
-from pixelsieve.features.intensity import Extra
 from pixelsieve.features.quantisation import Quantiser
-from pixelsieve.image.boxes import Box, Triple, extent
-from pixelsieve.learners.base import PixelClassifier
+from pixelsieve.model.blend import Blend
+from pixelsieve.model.stage import Encoding, Stage
 
-
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """The selected features and their binning: the way from an image to a classifier's input."""
-
-    features: tuple[Feature, ...]
-    quantiser: Quantiser
-    channels: int
-
-    @property
-    def extras(self) -> list[str]:
-        """The names of the extra images that it reads."""
-        return [feature.key for feature in self.features if isinstance(feature, Extra)]
-
-    @property
-    def is_deep(self) -> bool:
-        """Whether any feature extends along Z."""
-        return any(feature.depth for feature in self.features)
-
-    def subset(self, columns: np.ndarray) -> "Encoding":
-        """The encoding of some of the features."""
-        features = tuple(self.features[column] for column in columns)
-        return Encoding(features, self.quantiser.subset(columns), self.channels)
-
-    def plan(self, pixel: PixelSize, level: Triple = FULL) -> Plan:
-        """How the features are computed on such pixels, for the grid `level`."""
-        return plan_for(self.features, self.channels, pixel, level)
-
-    def codes(self, plan: Plan, window: LoadedRegion, box: Box) -> np.ndarray:
-        """The uint8 (features, Z, Y, X) codes of a box of the plan's grid."""
-        return plan.run(window, box, self.quantiser.sink(extent(box)))
-
-
-def votes(classifier: PixelClassifier, codes: np.ndarray) -> np.ndarray:
-    """The (classes, Z, Y, X) scores of (features, Z, Y, X) codes."""
-    scores = classifier.scores(codes.reshape(len(codes), -1, codes.shape[-1]))
-    return scores.reshape(len(scores), *codes.shape[1:])
+STAGE_NAMES = ("selected", "narrow")
+"""What users are told of the features that each stage reads."""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Features, votes, a factor for each class, and smoothing with the sigma `smoothing`."""
+    """Stages that vote on each pixel, and the blend that makes class scores of their votes.
+
+    Parameters
+    ----------
+    calibration
+        What is frozen about intensities and pixel sizes.
+    stages
+        The classifier on the selected features, then that on the narrow ones if there is one.
+    blend
+        How far each class trusts each stage at each scale.
+    classes
+        The class ids, in rising order.
+    """
 
     calibration: Calibration
-    encoding: Encoding
-    classifier: PixelClassifier
+    stages: tuple[Stage, ...]
+    blend: Blend
     classes: np.ndarray
-    smoothing: float
-    weights: np.ndarray
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """The features of all stages, each once, with those of the first stage first."""
+        rows = {
+            feature: (centre, width)
+            for own in (stage.encoding for stage in self.stages)
+            for feature, centre, width in zip(
+                own.features, own.quantiser.centres, own.quantiser.widths, strict=True
+            )
+        }
+        centres, widths = np.array(list(rows.values()), np.float32).T.copy()
+        return Encoding(tuple(rows), Quantiser(centres, widths), self.calibration.channels)
+
+    def columns(self, stage: Stage) -> list[int]:
+        """Where a stage's features stand in `encoding`."""
+        places = {feature: place for place, feature in enumerate(self.encoding.features)}
+        return [places[feature] for feature in stage.encoding.features]
 
     @property
     def no_data(self) -> int:

@@ -14,11 +14,11 @@ import numpy as np
 from pixelsieve._compiled.threads import thread_count, thread_map
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.inputs import FeatureInput, LoadedRegion
-from pixelsieve.image.boxes import Box, Region, Triple, extent, hull, split, whole, within
+from pixelsieve.image.boxes import Region, Triple, extent, hull, split, whole, within
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
-from pixelsieve.model.model import Model, votes
-from pixelsieve.model.smoothing import smoothing_plan, voting_level, weighted, winners
+from pixelsieve.model.blend import winners
+from pixelsieve.model.model import Model
 from pixelsieve.progress import Progress, silent
 
 Output = Literal["labels", "probabilities", "uncertainty"]
@@ -50,7 +50,7 @@ class Predictor:
 
     def result_shape(self, output: Output) -> tuple[int, ...]:
         """The shape of an output for the whole image, along the axes of `wrap`."""
-        classes = (len(self.model.classes),) * (output == "probabilities")
+        classes = (len(self.model.classes),) if output == "probabilities" else ()
         return classes + self.scene.image.label_shape
 
     def wrap(self, output: Output, data: Any) -> Image:
@@ -79,10 +79,12 @@ class Predictor:
 
     def reads(self, region: Region) -> Region:
         """The part of the image on which a region's result depends."""
-        features, smoothing = self._plans()
         volume = self.scene.image.volume
-        needed = features.input_box(smoothing.input_box(region.box, volume), volume)
-        return Region(region.time, hull(needed, region.box))
+        needed = [
+            features.input_box(blending.input_box(region.box, volume), volume)
+            for features, blending in self._plans()
+        ]
+        return Region(region.time, hull(*needed, region.box))
 
     def run(
         self, region: Region, outputs: Sequence[Output] = ("labels",), progress: Progress = silent
@@ -122,12 +124,12 @@ class Predictor:
 
         def tiles() -> Iterator[tuple[LoadedRegion, Region]]:
             for region in regions:
-                window = self.scene.read(self.reads(region))
-                yield from ((window, Region(region.time, box)) for box in split(region.box, shape))
+                loaded = self.scene.read(self.reads(region))
+                yield from ((loaded, Region(region.time, box)) for box in split(region.box, shape))
 
         def finish(job: tuple[LoadedRegion, Region]) -> tuple[Region, list[np.ndarray]]:
-            window, tile = job
-            scores, gaps = self._scores(plans, window, tile), window.missing(tile.box)
+            loaded, tile = job
+            scores, gaps = self._scores(plans, loaded, tile), loaded.missing(tile.box)
             return tile, [self._output(output, scores, gaps) for output in outputs]
 
         for tile, parts in thread_map(finish, tiles()):
@@ -146,7 +148,7 @@ class Predictor:
         if max(volume) > 4 * TILE:
             return usual
         counts = [max(1, round(size / side)) for size, side in zip(volume, usual, strict=True)]
-        least = _LEAST_TILE_PIXELS << voting_level(self.model.smoothing, self.scene.pixel)[1]
+        least = _LEAST_TILE_PIXELS << min(s.level(self.scene.pixel)[1] for s in self.model.stages)
         axis = 0 if planes > 1 and depth > 1 and not is_deep else 1
         while (tiles := math.prod(counts)) % thread_count() and total > tiles * least:
             if tiles > 4 * thread_count() or counts[axis] >= volume[axis]:
@@ -160,29 +162,35 @@ class Predictor:
         )
         return z, y, x
 
-    def _plans(self) -> tuple[Plan, Plan]:
-        model, pixel = self.model, self.scene.pixel
-        level = voting_level(model.smoothing, pixel)
-        smoothing = smoothing_plan(len(model.classes), (model.smoothing,), pixel, level)
-        return model.encoding.plan(pixel, level), smoothing
+    def _plans(self) -> list[tuple[Plan, Plan]]:
+        """For each stage, the plans of its features and of its part of the blend."""
+        blend, pixel = self.model.blend, self.scene.pixel
+        return [
+            (stage.plan(pixel), blend.plan(number, pixel, stage.level(pixel)))
+            for number, stage in enumerate(self.model.stages)
+        ]
 
-    def _scores(self, plans: tuple[Plan, Plan], window: LoadedRegion, tile: Region) -> np.ndarray:
-        (features, smoothing), model = plans, self.model
-        box: Box = smoothing.input_box(tile.box, window.volume)
-        key = model.encoding, features, tile.time, box
-        codes = None if self.cache is None else self.cache.get(key)
-        if codes is None:
-            codes = model.encoding.codes(features, window, box)
-            if self.cache is not None:
-                self.cache[key] = codes
-        shares = weighted(votes(model.classifier, codes), model.weights, box, window.volume)
-        return smoothing.values(shares, tile.box)
+    def _scores(
+        self, plans: list[tuple[Plan, Plan]], loaded: LoadedRegion, tile: Region
+    ) -> np.ndarray:
+        blend, parts = self.model.blend, []
+        for stage, (features, blending) in zip(self.model.stages, plans, strict=True):
+            box = blending.input_box(tile.box, loaded.volume)
+            key = stage.encoding, features, tile.time, box
+            bins = None if self.cache is None else self.cache.get(key)
+            if bins is None:
+                bins = stage.encoding.bins(features, loaded, box)
+                if self.cache is not None:
+                    self.cache[key] = bins
+            source = blend.source(stage.votes(bins), box, loaded.volume)
+            parts.append(blending.values(source, tile.box))
+        return blend.scores(parts)
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if output == "labels":
             result = winners(scores, self.model.classes.astype(self.model.label_dtype))[None]
         else:
-            result = scores / sum(scores)  # ndarray.sum's order would depend on the shape
+            result = self.model.blend.probabilities(scores)
         if output == "uncertainty":
             best, second = np.zeros_like(result[0]), np.zeros_like(result[0])
             for share in result:

@@ -30,7 +30,7 @@ class Folds(NamedTuple):
 def groups(samples: Samples, kind: str) -> np.ndarray:
     """Each row's group, for selection. A class with only one falls back on smaller groups."""
     ladder = {
-        "images": samples.scenes,
+        "images": samples.frames,
         "strokes": samples.strokes,
         "blocks": samples.cells(_BLOCK),
         "random": np.arange(len(samples.labels)),
@@ -52,8 +52,7 @@ def selection_folds(samples: Samples, kind: str, count: int) -> Folds:
 def estimate_folds(samples: Samples, kind: str, count: int) -> Folds:
     """Folds for an accuracy that a user is shown. A class in only one group is never held out."""
     if kind in ("auto", "images", "random"):
-        order = np.unique(samples.scenes, return_inverse=True)[1]
-        numbers = _without_loners(order % count, samples.labels)
+        numbers = _without_loners(samples.frames % count, samples.labels)
         if len(np.unique(samples.labels[numbers != NEVER])) >= 2:
             return Folds(numbers, "images")
     if kind == "blocks":

@@ -23,7 +23,7 @@ from pixelsieve.selection.forward import ForwardSelector
 
 WRAPPER_ROWS = 1000
 _COMMITTEE = {"n_members": 8, "n_rows": 448, "max_features": 36}
-_TRIAL_COMMITTEE = {**_COMMITTEE, "n_rows": 256}
+_TRIAL_COMMITTEE = {**_COMMITTEE, "n_members": 4, "n_rows": 256}
 _FILTER_ROWS = 3000
 _REACH_HANDICAP = 2e-3
 """For each doubling of a filter's reach. Strokes far from any border are told apart by wide filters

@@ -11,7 +11,10 @@ from pixelsieve.dataset.table import Table
 from pixelsieve.features.base import Feature
 from pixelsieve.features.intensity import Extra
 from pixelsieve.learners.base import PixelClassifier
-from pixelsieve.model.model import Encoding
+from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.model import Model
+from pixelsieve.model.stage import Encoding
+from pixelsieve.training.stages import TrainedStages
 
 _ROWS, _BATCH = 512, 20
 _MATTERS = 0.15  # of the relevance of a class's most relevant feature
@@ -64,3 +67,39 @@ def _real(feature: Feature, value: float, calibration: Calibration) -> float:
     else:
         return value
     return value * scale**feature.degree + offset * (feature.quantity == "intensity")
+
+
+def explain(
+    model: Model, trained: TrainedStages, table: Table, library: Encoding, seed: int
+) -> Explanation:
+    """What was tried, what was kept, and what each class relies on.
+
+    A feature's relevance is summed over the stages, each by its share of the class's score.
+    """
+    choice, samples, features = trained.choice, table.samples, model.encoding.features
+    places = {feature: place for place, feature in enumerate(library.features)}
+    scores = np.zeros((len(model.classes), len(features)))
+    for stage, share in zip(model.stages, model.blend.shares.sum(axis=1), strict=True):
+        own = table.columns(np.array([places[feature] for feature in stage.encoding.features]))
+        scores[:, model.columns(stage)] += share[:, None] * relevance(stage.classifier, own, seed)
+    support = relied_on(scores)
+    if choice.support is not None:
+        support[:, : len(choice.columns)] |= choice.support
+    sources = ((trained.rules, model.stages[0].encoding), (choice.rules, library))
+    rules = [
+        printed_rules(estimator, encoding, model.calibration, model.classes.tolist())
+        for estimator, encoding in sources
+        if estimator is not None
+    ]
+    strokes = [samples.strokes[samples.labels == label] for label in range(table.n_classes)]
+    return Explanation(
+        n_candidates=len(library.features),
+        n_images=len(np.unique(samples.scenes)),
+        rows=tuple(map(len, strokes)),
+        strokes=tuple(len(np.unique(own)) for own in strokes),
+        relevance=tuple(map(tuple, scores.round(4).tolist())),
+        support=tuple(map(tuple, support.tolist())),
+        errors=tuple(tuple(curve.tolist()) for curve in choice.errors),
+        error_name=choice.error_name,
+        rules="\n\n".join(rules),
+    )

@@ -1,4 +1,4 @@
-"""Training: features, then selection, then the learner, once for each fold and once for good."""
+"""Training: computes the candidates, trains the final stages and those of each fold, and blends."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,70 +7,115 @@ import numpy as np
 
 from pixelsieve.dataset.augmentation import drifted
 from pixelsieve.dataset.samples import feature_values
+from pixelsieve.dataset.slips import NO_SLIP, find_slips
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
 from pixelsieve.features.quantisation import Quantiser
-from pixelsieve.learners.methods import Learnt, learn
+from pixelsieve.learners.methods import learn
+from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
-from pixelsieve.model.model import Encoding, Model
-from pixelsieve.model.smoothing import WIDTHS
+from pixelsieve.model.model import Model
+from pixelsieve.model.stage import Encoding, Stage
 from pixelsieve.progress import Progress, portion, shared_out, silent
-from pixelsieve.recipes import SELECTIONS, Recipe
-from pixelsieve.selection.folds import NEVER, Folds, estimate_folds
-from pixelsieve.selection.methods import Choice
-from pixelsieve.training import cross_validation as validation
-from pixelsieve.training import importance
-from pixelsieve.training.accuracy import assess
-from pixelsieve.training.cross_validation import Fitted
+from pixelsieve.recipes import Recipe
+from pixelsieve.selection.folds import Folds, estimate_folds
+from pixelsieve.training.accuracy import estimate_accuracy
+from pixelsieve.training.agreement import disputed_strokes, unfollowed
+from pixelsieve.training.evidence import Evidence, gather_evidence
+from pixelsieve.training.importance import explain
+from pixelsieve.training.rule import SIGMAS, choose_blend
+from pixelsieve.training.stages import train_stages
 
 _FOLDS = 4
 
 
-class Trained(NamedTuple):
-    """A model, and what is known about it."""
+class TrainingResult(NamedTuple):
+    """A model, what is known about it, and the evidence from which its blend was chosen."""
 
     model: Model
     estimate: Estimate
     explanation: Explanation
-
-
-class _Run(NamedTuple):
-    choice: Choice
-    learnt: Learnt
-    fitted: Fitted
+    evidence: Evidence
 
 
 def train(
     data: TrainingSet, candidates: tuple[Feature, ...], recipe: Recipe, progress: Progress
-) -> Trained:
-    """Select, learn, and estimate the result by doing both again without each fold."""
-    values = feature_values(data.scenes, data.samples, candidates, portion(progress, 0, 0.3))
+) -> TrainingResult:
+    """Select and learn, and estimate the result by doing both again without each fold."""
+    painted = data.samples
+    data, slips = _without_slips(data, recipe)
+    values = feature_values(
+        data.scenes, data.samples, candidates, portion(progress, 0, 0.3), data.caches
+    )
     library = Encoding(candidates, Quantiser.fit(values), data.calibration.channels)
     table = _table(values, library, data, recipe)
-    final = _run(table, library, recipe, portion(progress, 0.3, 0.5))
-    shares = validation.class_shares(final.fitted, data)
-    weights = validation.class_weights(shares if recipe.weigh_classes else np.ones_like(shares))
+    final = train_stages(table, library, recipe, portion(progress, 0.3, 0.5))
     folds = estimate_folds(data.samples, recipe.folds, _FOLDS)
-    widths = WIDTHS if recipe.smoothing is None else (recipe.smoothing,)
-    judges = _judges(table, folds, library, recipe, portion(progress, 0.5, 0.85))
-    scores = validation.held_out(
-        data, folds, judges | {NEVER: final.fitted}, weights, widths, portion(progress, 0.85, 1)
+    fold_stages = _fold_stages(table, folds, library, recipe, portion(progress, 0.5, 0.8))
+    sigmas = SIGMAS if recipe.smoothing is None else (*SIGMAS, recipe.smoothing)
+    evidence = gather_evidence(
+        data, folds.numbers, final.stages, fold_stages, sigmas, portion(progress, 0.8, 1)
     )
-    width = widths[validation.best_width(scores.rows, table.labels, shares)]
-    model = Model(data.calibration, *final.fitted, data.classes, width, weights)
-    account = _explain(final, table, library, model, recipe.seed)
-    return Trained(model, assess(scores, data, folds, shares), account)
+    blend = choose_blend(evidence, recipe)
+    model = Model(data.calibration, final.stages, blend, data.classes)
+    used = np.s_[:, -len(blend.sigmas) :]
+    held, around = (
+        blend.combined(maps[used]) for maps in (evidence.held_out, evidence.held_around)
+    )
+    estimate = estimate_accuracy(
+        held, around, evidence.samples.labels, folds._replace(numbers=evidence.folds), data.classes
+    )
+    rivals = unfollowed(evidence, blend.combined(evidence.painted[used]))
+    disputed = disputed_strokes([(painted, slips), (evidence.samples, rivals)], data.classes)
+    explanation = replace(explain(model, final, table, library, recipe.seed), disputed=disputed)
+    return TrainingResult(model, estimate, explanation, evidence)
 
 
-def retrain(data: TrainingSet, trained: Trained, recipe: Recipe) -> Model:
-    """Learn again on new strokes, keeping the features, the smoothing and the class weights."""
-    encoding = trained.model.encoding
-    values = feature_values(data.scenes, data.samples, encoding.features, silent)
-    support = np.array(trained.explanation.support) if recipe.selection == "prism" else None
-    learnt = learn(_table(values, encoding, data, recipe), recipe.learner, support, recipe.seed)
-    return replace(trained.model, classifier=learnt.classifier)
+def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe: Recipe) -> Model:
+    """Learn new strokes on a model's features, keeping the blend of each class that it has.
+
+    `support` is (classes, features), where each class has a subset of its own. A new class gets
+    all features, the others' mean weights and no bias.
+    """
+    data, _ = _without_slips(data, recipe)
+    values = feature_values(data.scenes, data.samples, model.encoding.features, silent, data.caches)
+    table = _table(values, model.encoding, data, recipe)
+    is_known = np.isin(data.classes, model.classes)
+    places = np.where(is_known, np.searchsorted(model.classes, data.classes), 0)
+    stages = []
+    for number, stage in enumerate(model.stages):
+        columns = np.array(model.columns(stage))
+        own = (
+            None
+            if number or support is None
+            else support[np.ix_(places, columns)] | ~is_known[:, None]
+        )
+        learnt = learn(
+            table.columns(columns), "trees" if number else recipe.learner, own, recipe.seed
+        )
+        stages.append(replace(stage, classifier=learnt.classifier))
+    blend = model.blend
+    if not np.array_equal(data.classes, model.classes):
+        weights = np.where(
+            is_known, blend.weights[..., places], blend.weights.mean(axis=2, keepdims=True)
+        )
+        votes = (
+            None
+            if blend.vote_weights is None
+            else np.where(is_known, blend.vote_weights[places], 1)
+        )
+        blend = Blend(blend.sigmas, weights, np.where(is_known, blend.bias[places], 0), votes)
+    return Model(model.calibration, tuple(stages), blend, data.classes)
+
+
+def _without_slips(data: TrainingSet, recipe: Recipe) -> tuple[TrainingSet, np.ndarray]:
+    if recipe.is_as_published:
+        return data, np.full(len(data.samples.labels), NO_SLIP)
+    slips = find_slips(data)
+    kept = data.samples.subset(slips == NO_SLIP) if (slips != NO_SLIP).any() else data.samples
+    return replace(data, samples=kept), slips
 
 
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:
@@ -79,49 +124,16 @@ def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Re
     return Table(encoding.quantiser.table(values), data.samples, encoding.features)
 
 
-def _judges(
+def _fold_stages(
     table: Table, folds: Folds, library: Encoding, recipe: Recipe, progress: Progress
-) -> dict[int, Fitted]:
-    """For each fold, the features and the classifier that the other folds give."""
-    judges, trial = {}, replace(recipe, is_trial=True)
+) -> dict[int, tuple[Stage, ...]]:
+    """For each fold, the stages that the other folds give."""
+    stages, trial = {}, replace(recipe, is_trial=True)
     for (rest, held), report in shared_out(_named(progress), folds.pairs()):
-        run = _run(table.rows(rest), library, trial, report)
-        judges[int(folds.numbers[held[0]])] = run.fitted
-    return judges
+        trained = train_stages(table.rows(rest), library, trial, report)
+        stages[int(folds.numbers[held[0]])] = trained.stages
+    return stages
 
 
 def _named(progress: Progress) -> Progress:
     return lambda fraction, step: progress(fraction, "Estimating the accuracy")
-
-
-def _run(table: Table, library: Encoding, recipe: Recipe, progress: Progress) -> _Run:
-    choice = SELECTIONS[recipe.selection].load()(table, recipe, portion(progress, 0, 0.8))
-    if not len(choice.columns):  # nothing tells the classes apart
-        choice = Choice(np.argsort(table.costs)[:1])
-    progress(0.8, "Training the classifier")
-    learnt = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
-    return _Run(choice, learnt, Fitted(library.subset(choice.columns), learnt.classifier))
-
-
-def _explain(run: _Run, table: Table, library: Encoding, model: Model, seed: int) -> Explanation:
-    choice, samples = run.choice, table.samples
-    relevance = importance.relevance(model.classifier, table.columns(choice.columns), seed)
-    support = importance.relied_on(relevance) if choice.support is None else choice.support
-    sources = ((run.learnt.rules, model.encoding), (choice.rules, library))
-    rules = [
-        importance.printed_rules(estimator, encoding, model.calibration, model.classes.tolist())
-        for estimator, encoding in sources
-        if estimator is not None
-    ]
-    own = [samples.strokes[samples.labels == label] for label in range(table.n_classes)]
-    return Explanation(
-        n_candidates=len(library.features),
-        n_images=len(np.unique(samples.scenes)),
-        rows=tuple(map(len, own)),
-        strokes=tuple(len(np.unique(strokes)) for strokes in own),
-        relevance=tuple(map(tuple, relevance.astype(float).round(4).tolist())),
-        support=tuple(map(tuple, support.tolist())),
-        errors=tuple(tuple(curve.tolist()) for curve in choice.errors),
-        error_name=choice.error_name,
-        rules="\n\n".join(rules),
-    )

@@ -4,9 +4,11 @@ import numpy as np
 
 from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration
 from pixelsieve.image.image import Image
+from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
-from pixelsieve.model.model import Encoding, Model
+from pixelsieve.model.model import Model
+from pixelsieve.model.stage import Encoding
 
 _PIXEL_SHAPES = (1e-3, 1e6)
 
@@ -15,10 +17,11 @@ def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> N
     """Raise ValueError unless the parts of a model fit together."""
     classes, columns = len(model.classes), len(model.encoding.features)
     _require((np.diff(model.classes) > 0).all(), "class ids")
-    _require(model.classifier.n_classes == classes, "classifier's classes")
-    model.classifier.check(columns)
+    for stage in model.stages:
+        _require(stage.classifier.n_classes == classes, "classifier's classes")
+        stage.classifier.check(len(stage.encoding.features))
     _check_calibration(model.calibration)
-    _check_encoding(model.encoding, model.calibration)
+    _check_blend(model.blend, len(model.stages), classes)
     _require(estimate.classes == tuple(model.classes.tolist()), "estimate's classes")
     _require(np.shape(estimate.confusion) == (classes, classes), "confusion matrix's sides")
     _require(all(0 <= n < 2**40 for row in estimate.confusion for n in row), "confusion counts")
@@ -42,7 +45,16 @@ def _check_calibration(known: Calibration) -> None:
     _require(known.unit_size is None or known.unit_size > 0, "pixel sizes")
 
 
-def _check_encoding(encoding: Encoding, known: Calibration) -> None:
+def _check_blend(blend: Blend, stages: int, classes: int) -> None:
+    vectors = [blend.bias] if blend.vote_weights is None else [blend.bias, blend.vote_weights]
+    _require(all(vector.shape == (classes,) for vector in vectors), "class weights")
+    _require(blend.weights.shape == (stages, len(blend.sigmas), classes), "blend's weights")
+    _require(blend.weights.any(axis=1).all(), "blend's weights")
+    _require(blend.vote_weights is None or (blend.weights >= 1e-6).all(), "blend's weights")
+
+
+def check_encoding(encoding: Encoding, known: Calibration) -> None:
+    """Raise ValueError unless the features and their bins fit together, and suit the images."""
     arrays = encoding.quantiser.centres, encoding.quantiser.widths
     shape = (len(encoding.features),)
     _require(all(a.dtype == np.float32 and a.shape == shape for a in arrays), "features' bins")

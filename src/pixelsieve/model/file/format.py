@@ -15,16 +15,20 @@ from pixelsieve.features.quantisation import Quantiser
 from pixelsieve.learners.base import OneVsRest
 from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.neighbours import Neighbours
+from pixelsieve.model.adjustments import Adjustments
+from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
 from pixelsieve.model.file import schema
-from pixelsieve.model.file.checks import check_model
-from pixelsieve.model.model import Encoding, Model
+from pixelsieve.model.file.checks import check_encoding, check_model
+from pixelsieve.model.file.migrations import MIGRATIONS
+from pixelsieve.model.model import Model
+from pixelsieve.model.stage import Encoding, Stage
 from pixelsieve.storage.archive import Container
 
 MAX_BYTES = 256 << 20
 
-_CONTAINER = Container("model", "model.json", MAX_BYTES, 16 << 20)
+_CONTAINER = Container("model", "model.json", MAX_BYTES, 16 << 20, MIGRATIONS)
 VERSION = _CONTAINER.version
 _KINDS: dict[str, Any] = {"forest": Forest, "neighbours": Neighbours, "per-class": OneVsRest}
 
@@ -38,6 +42,7 @@ class SavedModel(NamedTuple):
     explanation: Explanation
     class_names: dict[int, str]
     class_colours: dict[int, str]
+    adjustments: Adjustments
 
 
 def write_model(saved: SavedModel) -> bytes:
@@ -53,7 +58,8 @@ def write_model(saved: SavedModel) -> bytes:
     except ValueError as error:
         raise InputError(f"The model cannot be saved: {error}") from error
     arrays = {"centres": quantiser.centres, "widths": quantiser.widths}
-    arrays.update(_arrays(model.classifier, "classifier"))
+    for number, stage in enumerate(model.stages):
+        arrays.update(_arrays(stage.classifier, f"stages/{number}"))
     parts = {_CONTAINER.manifest: manifest.model_dump_json(indent=1).encode()}
     for name, array in arrays.items():
         np.save(stream := io.BytesIO(), array)
@@ -65,19 +71,30 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
     model, parameters = saved.model, dict(saved.parameters)
     if not isinstance(offered := parameters["features"], str):
         parameters["features"] = [f if isinstance(f, str) else feature_to_json(f) for f in offered]
-    names, colours = saved.class_names, saved.class_colours
+    names, colours, blend = saved.class_names, saved.class_colours, model.blend
     return schema.Manifest(
         format=schema.FORMAT,
         version=_CONTAINER.version,
         parameters=schema.Parameters(**parameters),
         classes=[
-            schema.ClassEntry(id=label, name=names[label], colour=colours[label], weight=weight)
-            for label, weight in zip(model.classes.tolist(), model.weights.tolist(), strict=True)
+            schema.ClassEntry(id=label, name=names[label], colour=colours[label])
+            for label in model.classes.tolist()
         ],
         calibration=model.calibration,
         features=[feature_to_json(feature) for feature in model.encoding.features],
-        classifier=_entry(model.classifier),
-        smoothing=model.smoothing,
+        stages=[
+            schema.StageEntry(
+                columns=model.columns(stage), pitch=stage.pitch, classifier=_entry(stage.classifier)
+            )
+            for stage in model.stages
+        ],
+        blend=schema.BlendEntry(
+            sigmas=list(blend.sigmas),
+            weights=blend.weights.tolist(),
+            bias=blend.bias.tolist(),
+            vote_weights=None if blend.vote_weights is None else blend.vote_weights.tolist(),
+        ),
+        adjustments=saved.adjustments,
         estimate=saved.estimate,
         explanation=saved.explanation,
     )
@@ -141,15 +158,28 @@ def _saved_model(manifest: schema.Manifest, read: Callable[[str], np.ndarray]) -
         ]
     features = tuple(map(feature_from_json, manifest.features))
     quantiser, classes = Quantiser(read("centres"), read("widths")), manifest.classes
-    model = Model(
-        manifest.calibration,
-        Encoding(features, quantiser, manifest.calibration.channels),
-        _classifier(manifest.classifier, "classifier", read),
-        np.array([entry.id for entry in classes]),
-        manifest.smoothing,
-        np.array([entry.weight for entry in classes], np.float32),
+    encoding = Encoding(features, quantiser, manifest.calibration.channels)
+    check_encoding(encoding, manifest.calibration)
+    stages = tuple(
+        Stage(
+            encoding.subset(np.array(entry.columns)),
+            _classifier(entry.classifier, f"stages/{number}", read),
+            entry.pitch,
+        )
+        for number, entry in enumerate(manifest.stages)
     )
+    ids = np.array([entry.id for entry in classes])
+    model = Model(manifest.calibration, stages, _blend(manifest.blend), ids)
+    adjustments = manifest.adjustments.checked(ids.tolist())
     check_model(model, manifest.estimate, manifest.explanation)
     names = {entry.id: entry.name for entry in classes}
     colours = {entry.id: entry.colour for entry in classes}
-    return SavedModel(parameters, model, manifest.estimate, manifest.explanation, names, colours)
+    return SavedModel(
+        parameters, model, manifest.estimate, manifest.explanation, names, colours, adjustments
+    )
+
+
+def _blend(entry: schema.BlendEntry) -> Blend:
+    weights, bias = np.array(entry.weights, np.float32), np.array(entry.bias, np.float32)
+    votes = None if entry.vote_weights is None else np.array(entry.vote_weights, np.float32)
+    return Blend(tuple(entry.sigmas), weights, bias, votes)

@@ -10,11 +10,16 @@ from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.dataset.strokes import MAX_CLASSES, MAX_ID
 from pixelsieve.features.base import MAX_SCALE
 from pixelsieve.features.library import MAX_CANDIDATES
+from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.model import STAGE_NAMES
 from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS
 
 FORMAT: Final = "pixelsieve-model"
+
+_Scale = Annotated[float, Field(ge=0, le=MAX_SCALE)]
+_Weight = Annotated[float, Field(ge=-64, le=64)]
 
 
 def _one_of(names: Iterable[str]) -> Any:
@@ -31,7 +36,6 @@ class ClassEntry(_Strict):
     id: Annotated[int, Field(ge=0, le=MAX_ID)]
     name: str
     colour: Annotated[str, Field(pattern=COLOUR_PATTERN)]
-    weight: Annotated[float, Field(ge=1e-6, le=1)]
 
 
 class ClassifierEntry(_Strict):
@@ -40,6 +44,25 @@ class ClassifierEntry(_Strict):
     kind: Literal["forest", "neighbours", "per-class"]
     numbers: dict[str, Annotated[int, Field(ge=1, le=255)]] = {}
     parts: Annotated[list["ClassifierEntry"], Field(max_length=MAX_CLASSES)] = []
+
+
+class StageEntry(_Strict):
+    """A stage: the places of its features in the manifest's list, its pitch and its classifier."""
+
+    columns: Annotated[
+        list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MAX_CANDIDATES)
+    ]
+    pitch: _Scale
+    classifier: ClassifierEntry
+
+
+class BlendEntry(_Strict):
+    """The fields of a `Blend`."""
+
+    sigmas: Annotated[list[_Scale], Field(min_length=1, max_length=16)]
+    weights: list[list[list[_Weight]]]
+    bias: list[_Weight]
+    vote_weights: list[Annotated[float, Field(ge=1e-6, le=1)]] | None
 
 
 class Parameters(_Strict):
@@ -66,7 +89,8 @@ class Manifest(_Strict):
     classes: Annotated[list[ClassEntry], Field(min_length=2, max_length=MAX_CLASSES)]
     calibration: Calibration
     features: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_CANDIDATES)]
-    classifier: ClassifierEntry
-    smoothing: Annotated[float, Field(ge=0, le=MAX_SCALE)]
+    stages: Annotated[list[StageEntry], Field(min_length=1, max_length=len(STAGE_NAMES))]
+    blend: BlendEntry
+    adjustments: Adjustments
     estimate: Estimate
     explanation: Explanation

@@ -1,0 +1,183 @@
+"""Rebuild the rule that chooses a blend's weights, from real sets and generated specimens.
+
+python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 8] [--left-out]
+
+Simulated work is kept in the work folder, so an interrupted run resumes. With --left-out, that
+folder also gets one rule for each real set that never saw it, for benchmarks/accuracy.py.
+"""
+
+import argparse
+import json
+import pickle
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import analyst
+import numba
+import numpy as np
+import simulation
+import tasks
+from simulation import PIXELS, Pixels, Task
+
+from pixelsieve.training.rule import RULE_FILE, TERMS, Rule, descriptor_table
+
+FIRST_SEED = 10  # seeds 0 to 2 are only ever reported
+HIDDEN, STEPS, BATCH, WINDOW = 16, 3000, 24, 160
+RATE, DECAY, INPUT_NOISE = 0.01, 0.15, 0.5
+PAINTED_SHARE, CROSS_ENTROPY, SHARPNESS = 0.65, 0.05, 3
+
+
+class Example(NamedTuple):
+    """A task as the rule learns from it. The first axis of the last three is painted, others."""
+
+    source: str
+    weight: float
+    descriptors: np.ndarray
+    margins: np.ndarray  # (2, classes, terms, pixels)
+    classes: np.ndarray
+    pixel_weights: np.ndarray
+
+
+def example(task: Task) -> Example:
+    both = Pixels(*map(np.stack, zip(task.painted, task.others, strict=True)))
+    margins = np.ascontiguousarray(both.margins[:, TERMS].transpose(0, 2, 1, 3), np.float32)
+    weight = 2.0 if task.round == 0 else 1.0  # the first preview depends on the rule most
+    descriptors = descriptor_table(task.evidence)
+    return Example(
+        task.source, weight, descriptors, margins, both.classes, np.float32(both.weights)
+    )
+
+
+def jobs(rounds: int, data: Path) -> Iterator[tuple]:
+    """Each piece of simulated work, as a function and its arguments."""
+    for seed in range(FIRST_SEED, FIRST_SEED + rounds):
+        for name in analyst.SETS:
+            yield simulation.protocol_work, name, seed, data
+            yield simulation.varied_work, name, seed + 100, data
+        yield from ((simulation.scribble_work, name, seed, data) for name in tasks.SETS)
+        yield from ((simulation.generated_work, 100 * seed + number) for number in range(24))
+
+
+def simulated(rounds: int, data: Path, work: Path) -> list[Task]:
+    """The tasks of all jobs. Those that are not in the work folder yet are run."""
+    done = []
+    for function, *arguments in jobs(rounds, data):
+        path = work / f"{function.__name__}-{'-'.join(map(str, arguments[:2]))}.pickle"
+        if not path.exists():
+            path.write_bytes(pickle.dumps(function(*arguments)))
+            print(path.stem, flush=True)
+        done += pickle.loads(path.read_bytes())
+    return done
+
+
+@numba.njit(fastmath=True, cache=True)
+def gradient(outputs, margins, classes, pixel_weights, start):
+    """Of one task's loss by the rule's outputs, on a window of its pixels.
+
+    The loss is one minus the soft IoU, on the painted and the other images, plus a little
+    cross-entropy on the painted one, which makes the scores log odds.
+    """
+    result, (count, terms) = np.zeros_like(outputs), margins.shape[1:3]
+    for part, share in enumerate((PAINTED_SHARE, 1 - PAINTED_SHARE)):
+        truth = classes[part, start : start + WINDOW]
+        weights = pixel_weights[part, start : start + WINDOW]
+        odds = np.empty((count, WINDOW), np.float32)
+        for label in range(count):
+            odds[label] = outputs[label, terms]
+            for term in range(terms):
+                odds[label] += (
+                    outputs[label, term] * margins[part, label, term, start : start + WINDOW]
+                )
+        odds = np.exp(odds.astype(np.float64))
+        sharp = odds**SHARPNESS / (odds**SHARPNESS).sum(axis=0)
+        by_share, present = np.zeros_like(sharp), 0
+        for label in range(count):
+            is_own = truth == label
+            if is_own.any():
+                hits = (sharp[label] * weights * is_own).sum()
+                union = (weights * np.where(is_own, 1.0, sharp[label])).sum()
+                by_share[label] = weights * np.where(is_own, -1 / union, hits / union**2)
+                present += 1
+        by_score = SHARPNESS * share / present * sharp * (by_share - (by_share * sharp).sum(axis=0))
+        totals = odds.sum(axis=0)
+        for label in range(count):
+            if part == 0:
+                errors = odds[label] / totals - (truth == label)
+                by_score[label] += CROSS_ENTROPY / WINDOW * weights * errors
+            result[label, terms] += by_score[label].sum()
+            for term in range(terms):
+                window = margins[part, label, term, start : start + WINDOW]
+                result[label, term] += (by_score[label] * window).sum()
+    return result
+
+
+def learn(examples: list[Example]) -> Rule:
+    """Fit the network with AdamW. Noise on its inputs keeps it from recognising a data set."""
+    rng, table = np.random.default_rng(0), np.vstack([one.descriptors for one in examples])
+    terms, inputs = TERMS.sum(), table.shape[1]
+    rule = Rule(
+        table.mean(axis=0),
+        table.std(axis=0) + 1e-3,
+        rng.normal(0, 0.5 / np.sqrt(inputs), (inputs, HIDDEN)),
+        np.zeros(HIDDEN),
+        np.zeros((HIDDEN, terms + 1)),
+        np.append(np.full(terms, 1.5 / terms), 0),
+    )
+    means, squares = ([np.zeros_like(array) for array in rule[2:]] for _ in range(2))
+    chances = np.array([one.weight for one in examples])
+    for step, picks in enumerate(
+        rng.choice(len(examples), (STEPS, BATCH), p=chances / chances.sum()), 1
+    ):
+        batch = [examples[pick] for pick in picks]
+        noisy = rule.inputs(np.vstack([one.descriptors for one in batch]))
+        noisy += rng.normal(0, INPUT_NOISE, noisy.shape)
+        hidden = np.tanh(noisy @ rule.hidden_weights + rule.hidden_bias)
+        outputs = np.float32(hidden @ rule.output_weights + rule.output_bias)
+        ends, start = (
+            np.cumsum([len(one.descriptors) for one in batch]),
+            rng.integers(PIXELS - WINDOW),
+        )
+        pairs = zip(np.split(outputs, ends[:-1]), batch, strict=True)
+        by_output = np.vstack([gradient(own, *one[3:], start) for own, one in pairs])
+        by_hidden = by_output @ rule.output_weights.T * (1 - hidden**2)
+        slopes = (
+            noisy.T @ by_hidden,
+            by_hidden.sum(axis=0),
+            hidden.T @ by_output,
+            by_output.sum(axis=0),
+        )
+        rate = RATE * min(1, step / 30) * (1 - step / STEPS)
+        for array, slope, mean, square in zip(rule[2:], slopes, means, squares, strict=True):
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope**2 - square)
+            decay = DECAY * array if array.ndim == 2 else 0
+            array -= rate * (mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8) + decay)
+    return rule
+
+
+def write(rule: Rule, path: Path) -> None:
+    lines = [
+        f' "{key}": {json.dumps(array.round(4).tolist())}' for key, array in rule._asdict().items()
+    ]
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--left-out", action="store_true")
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    examples = list(map(example, simulated(arguments.rounds, arguments.data, arguments.work)))
+    write(learn(examples), RULE_FILE)
+    for name in analyst.SETS if arguments.left_out else ():
+        write(
+            learn([one for one in examples if one.source != name]), arguments.work / f"{name}.json"
+        )
+
+
+if __name__ == "__main__":
+    main()

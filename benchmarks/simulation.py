@@ -1,0 +1,264 @@
+"""Simulated work for the blend's rule to learn from: many specimens, painted in many ways.
+
+Each round of painting gives a `Task`: what `fit` saw, and the true classes of some pixels.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import analyst
+import generated
+import numpy as np
+import tasks
+from scipy import ndimage
+from skimage.draw import disk
+
+from pixelsieve import Segmenter
+from pixelsieve.dataset.training_set import image_inputs, prepare
+from pixelsieve.features.library import Layout, candidates
+from pixelsieve.image.boxes import Region, whole
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.model.image_check import check_image
+from pixelsieve.model.predictor import Predictor
+from pixelsieve.progress import silent
+from pixelsieve.recipes import Recipe
+from pixelsieve.training.evidence import Evidence, blurred_margins
+from pixelsieve.training.pipeline import train
+from pixelsieve.training.rule import SIGMAS
+
+Random = np.random.Generator
+Labelled = tuple[np.ndarray, np.ndarray]
+
+HABITS = ("fitted",) * 4 + ("wide", "wide", "thin", "straight", "dots", "sloppy", "sloppy", "dense")
+SELECTIONS = ("committee",) * 10 + ("wrapper", "prism")
+PIXELS = 1024
+
+
+class Pixels(NamedTuple):
+    """Blurred margins of pixels with known classes, and how many of the image each stands for."""
+
+    margins: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
+
+
+class Task(NamedTuple):
+    """One fit. `source` names the data set, so that the set can be left out."""
+
+    source: str
+    habit: str
+    round: int
+    evidence: Evidence
+    painted: Pixels
+    others: Pixels
+
+
+class Learner:
+    """Fits as `Segmenter` does, and keeps each fit as a `Task`."""
+
+    def __init__(
+        self,
+        source: str,
+        habit: str,
+        truths: list[np.ndarray],
+        others: list[Labelled],
+        rng: Random,
+        spacing=None,
+        selection="committee",
+    ) -> None:
+        self.source, self.habit, self.truths, self.others = source, habit, truths, others
+        self.rng, self.spacing = rng, spacing
+        learner = Segmenter(selection=selection).resolved_learner
+        self.recipe = Recipe(selection, learner, "auto", None, True, 0)
+        self.tasks: list[Task] = []
+
+    def fit(self, images: list[np.ndarray], strokes: list[np.ndarray]) -> "Learner":
+        data = prepare(*image_inputs(images, strokes, None, self.spacing, None, None), False, False)
+        known = data.calibration
+        offered = candidates(
+            "auto", Layout(known.channels, known.pixel, known.is_volume), [], False
+        )
+        result = train(data, offered, self.recipe, silent)
+        self.model = result.model
+        painted = [
+            (image, truth if self.habit == "dense" else np.where(own, 0, truth))
+            for image, truth, own in zip(images, self.truths, strokes, strict=True)
+        ]
+        scored = self._pixels(painted), self._pixels(self.others)
+        self.tasks.append(Task(self.source, self.habit, len(self.tasks), result.evidence, *scored))
+        return self
+
+    def predict(self, image: np.ndarray) -> np.ndarray:
+        return Predictor(self.model, self._source(image)).compute()
+
+    def _source(self, image: np.ndarray):
+        inputs = ImageInputs(self.model.calibration.image(image))
+        return check_image(self.model, np.ones(len(self.model.encoding.features)), inputs)
+
+    def _pixels(self, labelled: list[Labelled]) -> Pixels:
+        """A sample that favours rare classes."""
+        truth = np.concatenate([truth.ravel() for _, truth in labelled])
+        chances = np.bincount(truth).clip(1)[truth] ** -0.6 * np.isin(truth, self.model.classes)
+        picks = np.sort(self.rng.choice(len(truth), PIXELS, p=chances / chances.sum()))
+        parts, start = [], 0
+        for image, own in labelled:
+            source = self._source(image)
+            inside = picks[(picks >= start) & (picks < start + own.size)] - start
+            points = np.array(np.unravel_index(inside, source.image.volume))
+            region = Region(0, whole(source.image.volume))
+            parts.append(blurred_margins(self.model.stages, SIGMAS, source, region, points))
+            start += own.size
+        order = self.rng.permutation(PIXELS)
+        weights = 1 / chances[picks[order]]
+        classes = np.searchsorted(self.model.classes, truth[picks[order]])
+        return Pixels(
+            np.float16(np.concatenate(parts, -1)[..., order]), classes, weights / weights.mean()
+        )
+
+
+def protocol_work(name: str, seed: int, data: Path) -> list[Task]:
+    """The interactive protocol, with smaller pieces of the other images."""
+    case, rng = analyst.load_case(name, seed, data), np.random.default_rng(seed)
+    image, truth = _crop((case.image, case.truth), 700, rng)
+    others = [
+        _crop(pair, 224, rng) for pair in zip(case.others[:4], case.other_truths, strict=False)
+    ]
+    learner = Learner(name, "protocol", [truth], others, rng)
+    for _ in analyst.rounds(
+        case._replace(image=image, truth=truth), lambda a, b: learner.fit([a], [b])
+    ):
+        pass
+    return learner.tasks
+
+
+def scribble_work(name: str, seed: int, data: Path) -> list[Task]:
+    """The scribble protocol, whose training images have no truth, so only others are scored."""
+    task, rng = tasks.load_task(name, seed, data), np.random.default_rng(seed)
+    others = [
+        _crop(pair, 256, rng) for pair in zip(task.test_images, task.test_truths, strict=True)
+    ]
+    learner = Learner(name, "dense", task.scribbles, others, rng, task.spacing)
+    (done,) = learner.fit(task.train_images, task.scribbles).tasks
+    return [done._replace(habit="scribble", painted=done.others)]
+
+
+def varied_work(name: str, seed: int, data: Path) -> list[Task]:
+    """A real set at another magnification, with noise or fewer classes, painted in any way."""
+    case, rng = analyst.load_case(name, seed, data), np.random.default_rng([seed, *name.encode()])
+    zoom, noise = generated.between(rng, 0.45, 1.8), rng.choice([0, 0, 0.2, 0.6]) * case.image.std()
+    ids = np.arange(256, dtype=np.uint8)
+    if len(present := np.unique(case.truth[case.truth > 0])) > 2 and rng.random() < 0.5:
+        gone, kept = rng.choice(present, 2, replace=False)
+        ids[gone] = kept
+
+    def varied(pair: Labelled, side: int) -> Labelled:
+        image, truth = _crop(pair, round(side / zoom), rng)
+        factors = (zoom, zoom, 1)[: image.ndim]
+        image = ndimage.zoom(np.float32(image), factors, order=1)
+        return np.float32(rng.normal(image, noise)), ids[ndimage.zoom(truth, zoom, order=0)]
+
+    pairs = [(case.image, case.truth), *zip(case.others, case.other_truths, strict=True)]
+    count = rng.choice([1, 1, 1, 1, 2, 3])
+    painted = [varied(pair, 352) for pair in pairs[:count]]
+    return _work(name, painted, [varied(pair, 224) for pair in pairs[count : count + 3]], rng)
+
+
+def generated_work(seed: int) -> list[Task]:
+    """A generated specimen, painted in any way."""
+    rng = np.random.default_rng([seed, 4])
+    is_volume = rng.random() < 0.06
+    draw = generated.specimen(rng, (12, 96, 96) if is_volume else (288, 288))
+    count = 1 if is_volume else rng.choice([1, 1, 1, 1, 2, 3])
+    return _work("generated", [draw() for _ in range(count)], [draw()], rng)
+
+
+def _work(source: str, painted: list[Labelled], others: list[Labelled], rng: Random) -> list[Task]:
+    """First strokes, then two rounds of corrections."""
+    habit, selection = rng.choice(HABITS), rng.choice(SELECTIONS)
+    images, truths = map(list, zip(*painted, strict=True))
+    classes = _common_ids(np.concatenate([truth.ravel() for truth in truths]))
+    if len(classes) < 2 or not any(np.isin(truth, classes).any() for _, truth in others):
+        return []
+    learner = Learner(source, habit, truths, others, rng, selection=selection)
+    if habit == "dense":
+        return learner.fit(images, [np.where(np.isin(t, classes), t, 0) for t in truths]).tasks
+    strokes, shown = ([np.zeros_like(truth) for truth in truths] for _ in range(2))
+    for count in (rng.choice([1, 2, 2, 2, 3, 5]), *rng.integers(2, 5, 2)):
+        for planes in zip(strokes, truths, shown, strict=True):
+            for index in (
+                rng.choice(len(planes[0]), 2, replace=False) if planes[0].ndim == 3 else [...]
+            ):
+                _paint_round(*(array[index] for array in planes), classes, count, habit, rng)
+        if len(np.unique(np.concatenate([own[own > 0] for own in strokes]))) < 2:
+            return []
+        learner.fit(images, strokes)
+        shown = [learner.predict(image) for image in images]
+    return learner.tasks
+
+
+def _paint_round(
+    strokes: np.ndarray,
+    truth: np.ndarray,
+    shown: np.ndarray,
+    classes: np.ndarray,
+    count: int,
+    habit: str,
+    rng: Random,
+) -> None:
+    """So many strokes for each class, which start in its mistakes."""
+    for label in classes:
+        depth = analyst.depth_of(truth == label)
+        appeal = analyst.depth_of((depth > 0) & (shown != label) & (strokes == 0)) ** 2
+        if habit == "thin":
+            appeal = np.sign(appeal)
+        for _ in range(count * (2 if habit == "dots" else 1) if appeal.any() else 0):
+            start = np.unravel_index(
+                rng.choice(appeal.size, p=appeal.ravel() / appeal.sum()), appeal.shape
+            )
+            for point, radius in _dabs(habit, depth, start, rng):
+                strokes[disk(point, radius, shape=strokes.shape)] = label
+            if habit in ("fitted", "sloppy"):
+                analyst.paint(strokes, label, depth, start, rng)
+
+
+def _dabs(habit: str, depth: np.ndarray, start: tuple, rng: Random) -> Iterator[tuple]:
+    """The places and radii of the brush along one stroke, for the habits that the protocol lacks."""
+    fitting = float(np.clip(depth[start] - 0.5, 1, 5))
+    if habit == "dots":
+        yield start, max(fitting, 1.5)
+    elif habit == "wide":  # always 10 pixels, unless the class is nowhere that wide
+        radius = 5 if np.mean(depth[depth > 0] >= 4) > 0.1 else fitting
+        path = tasks.walk(depth >= min(radius, depth[start]), np.array(start), rng)
+        yield from ((point, radius) for point in path)
+    elif habit == "thin":
+        yield from (
+            (point, min(fitting, 1.5)) for point in tasks.walk(depth > 0, np.array(start), rng)
+        )
+    elif habit == "straight" or (habit == "sloppy" and rng.random() < 0.4):
+        heading, radius = rng.uniform(0, 2 * np.pi), min(fitting, 3)
+        overshoot = rng.integers(4, 20) if habit == "sloppy" else 0
+        for step in range(100):
+            point = np.array(start) + step * np.array([np.sin(heading), np.cos(heading)])
+            if (point < 0).any() or (point >= depth.shape).any():
+                return
+            overshoot -= depth[tuple(point.astype(int))] < min(radius, depth[start])
+            if overshoot < 0:
+                return
+            yield point, radius
+
+
+def _common_ids(truth: np.ndarray) -> np.ndarray:
+    return 1 + np.flatnonzero(np.bincount(truth.ravel())[1:] >= 200)
+
+
+def _crop(pair: Labelled, side: int, rng: Random) -> Labelled:
+    """Of a few random squares, the one that shows the most classes."""
+    image, truth = pair
+    corners = [
+        [rng.integers(max(size - side, 0) + 1) for size in truth.shape[-2:]] for _ in range(6)
+    ]
+    planes = (slice(None),) * (truth.ndim - 2)
+    cuts = [(*planes, slice(y, y + side), slice(x, x + side)) for y, x in corners]
+    best = max(cuts, key=lambda cut: len(_common_ids(truth[cut])))
+    return image[best], truth[best]

@@ -1,0 +1,24 @@
+"""Turns the content of older ``.sieve`` files into that of the next version."""
+
+from typing import Any
+
+
+def from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
+    """Version 1 had one classifier, whose weighted shares were blurred with one sigma."""
+    sigma, classes = manifest.pop("smoothing"), manifest["classes"]
+    columns = list(range(len(manifest["features"])))
+    manifest["stages"] = [
+        {"columns": columns, "pitch": sigma / 2, "classifier": manifest.pop("classifier")}
+    ]
+    manifest["blend"] = {
+        "sigmas": [sigma],
+        "weights": [[[1.0] * len(classes)]],
+        "bias": [0.0] * len(classes),
+        "vote_weights": [entry.pop("weight") for entry in classes],
+    }
+    manifest["adjustments"] = {}
+    for name in [name for name in parts if name.startswith("classifier/")]:
+        parts[name.replace("classifier/", "stages/0/", 1)] = parts.pop(name)
+
+
+MIGRATIONS = (from_version_1,)

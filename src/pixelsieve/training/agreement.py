@@ -1,0 +1,94 @@
+"""Makes a blend agree with the paint, and finds the paint that it should not agree with."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pixelsieve.dataset.samples import Samples
+from pixelsieve.dataset.slips import NO_SLIP
+from pixelsieve.model.blend import Blend
+from pixelsieve.model.explanation import DisputedStroke
+from pixelsieve.selection.folds import NEVER
+from pixelsieve.training.evidence import Evidence
+
+_KEPT = 0.915  # of each class's paint; a trembling hand puts a few per cent across the border
+_STEPS = 40
+_BIAS_STEP, _SHARP_STEP = 0.05, 0.02
+_SURE = 1.2  # a margin that takes about 9 in 10 votes
+_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
+
+
+def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
+    """The blend, changed in small steps until each class keeps nearly all of its paint.
+
+    A class that loses paint gets more weight on the least smoothed margins, which remember the
+    strokes, and with `may_favour` a higher bias too. Without it, all classes change alike. Dense
+    masks are left alone: following one pixel by pixel would only learn its noise.
+    """
+    labels, maps = evidence.samples.labels, evidence.painted[:, -len(blend.sigmas) :]
+    counted = ~evidence.samples.in_area & ~is_contradicted(evidence)
+    labels, maps = labels[counted], maps[..., counted]
+    totals = np.bincount(labels, minlength=len(blend.bias))
+    best, least = blend, np.inf
+    for step in range(_STEPS):
+        hits = np.bincount(labels, blend.combined(maps).argmax(axis=0) == labels, len(totals))
+        shortfall = np.maximum(_KEPT * totals - hits, 0) / totals.clip(1)
+        if (loss := shortfall.sum() + 2e-4 * step) < least:
+            best, least = blend, loss
+        if not shortfall.any():
+            break
+        raised, weights = (shortfall > 0) | (not may_favour), blend.weights.copy()
+        weights[:, 0, raised] += _SHARP_STEP
+        bias = blend.bias + np.float32(_BIAS_STEP * may_favour) * raised
+        blend = replace(blend, weights=weights, bias=bias)
+    return best
+
+
+def is_contradicted(evidence: Evidence) -> np.ndarray:
+    """Which labelled pixels look so much like another class's paint that they must be slips.
+
+    Without its stroke, every stage is sure that such a pixel belongs to another class. Even with
+    it, the narrow stage is outvoted around there. A correction shows something new, and wins.
+    """
+    labels = evidence.samples.labels
+    rows = np.arange(len(labels))
+    is_doubted = (evidence.held_out[:, 1, labels, rows] < -_SURE).all(axis=0)
+    is_outvoted = evidence.painted[-1, 2, labels, rows] < -_SURE / 2
+    return is_doubted & is_outvoted & (evidence.folds != NEVER)
+
+
+def unfollowed(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
+    """For paint that is contradicted or clearly not followed, the class that the rest speaks for.
+
+    `scores` are the model's, as (classes, pixels). All other paint gets `NO_SLIP`.
+    """
+    labels, rows = evidence.samples.labels, np.arange(scores.shape[1])
+    is_disputed = is_contradicted(evidence) | (scores[labels, rows] < scores.max(axis=0) - 1)
+    rivals = evidence.held_out[:, 1].sum(axis=0)
+    rivals[labels, rows] = -np.inf
+    return np.where(is_disputed & ~evidence.samples.in_area, rivals.argmax(axis=0), NO_SLIP)
+
+
+def disputed_strokes(
+    findings: Sequence[tuple[Samples, np.ndarray]], classes: np.ndarray
+) -> tuple[DisputedStroke, ...]:
+    """One entry for each stroke with enough disputed paint, worst first.
+
+    Each finding has some rows, and for each the index of its rival class or `NO_SLIP`.
+    """
+    found: dict[int, DisputedStroke] = {}
+    for samples, rivals in findings:
+        for stroke in np.unique(samples.strokes[rivals != NO_SLIP]).tolist():
+            own = samples.strokes == stroke
+            rows = np.flatnonzero(own & (rivals != NO_SLIP))
+            if len(rows) >= max(_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE * own.sum()):
+                points = samples.points[:, rows]
+                row = rows[np.abs(points.T - np.median(points, axis=1)).sum(axis=1).argmin()]
+                time, z, y, x = samples.points[:, row].tolist()
+                ids = classes[[samples.labels[row], rivals[row]]].tolist()
+                entry = DisputedStroke(
+                    int(samples.scenes[row]), (time, z, y, x), ids[0], ids[1], len(rows)
+                )
+                found.setdefault(stroke, entry)
+    return tuple(sorted(found.values(), key=lambda entry: -entry.pixels))

@@ -1,0 +1,204 @@
+"""What the stages say at each scale: on the paint, on held-out paint, and around it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.dataset.samples import CELL, Samples
+from pixelsieve.dataset.strokes import scrambled
+from pixelsieve.dataset.training_set import TrainingSet
+from pixelsieve.features.base import plan_for
+from pixelsieve.features.derivatives import GradientMagnitude
+from pixelsieve.features.engine.plan import Plan
+from pixelsieve.features.graph import PixelSize
+from pixelsieve.features.inputs import FeatureInput, LoadedRegion
+from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, hull, whole
+from pixelsieve.model.blend import margins, vote_graph
+from pixelsieve.model.stage import Stage
+from pixelsieve.progress import Progress
+
+_ROWS, _SITES = 6000, 48  # in all; each class gets its share
+_CELLS = 6
+_MARGIN = (0, 16, 16)
+_PROBE_STEP = 7
+_EDGES = (GradientMagnitude(2),)
+
+
+class Evidence(NamedTuple):
+    """Blurred margins as (stages, sigmas, classes, pixels), from which a blend is chosen.
+
+    Parameters
+    ----------
+    samples, folds
+        A bounded sample of the labelled pixels, and the fold in which each is held out.
+    painted
+        The final stages' margins at those pixels.
+    held_out
+        The margins there of the stages that were trained without the pixel's fold. For a pixel
+        that is never held out, they are those of `painted`.
+    around
+        The final stages' margins on an even grid of probes, in some of the painted cells.
+    held_around
+        The folds' margins on such probes, close to the pixels that each held out.
+    painted_edges, around_edges
+        The image's gradient magnitude at the pixels of `painted` and of `around`.
+    """
+
+    samples: Samples
+    folds: np.ndarray
+    painted: np.ndarray
+    held_out: np.ndarray
+    around: np.ndarray
+    held_around: np.ndarray
+    painted_edges: np.ndarray
+    around_edges: np.ndarray
+
+
+class _Visit(NamedTuple):
+    """A region in which one fold's stages vote, or the final ones if `fold` is None."""
+
+    fold: int | None
+    image: int
+    region: Region
+    rows: np.ndarray
+    is_probed: bool
+
+
+def gather_evidence(
+    data: TrainingSet,
+    folds: np.ndarray,
+    final: Sequence[Stage],
+    fold_stages: Mapping[int, Sequence[Stage]],
+    sigmas: tuple[float, ...],
+    progress: Progress,
+) -> Evidence:
+    """Run the final stages around the strokes, and each fold's around those that it held out."""
+    rows = _some_rows(data.samples, len(data.classes))
+    samples, folds = data.samples.subset(rows), folds[rows]
+    visits = [*_final_visits(data, samples), *_fold_visits(data, samples, folds, list(fold_stages))]
+
+    def run(visit: _Visit) -> tuple[np.ndarray, np.ndarray | None]:
+        source, region = data.scenes[visit.image], visit.region
+        points = np.array(samples.within(visit.rows, region))
+        if visit.is_probed:
+            points = np.hstack([points, _probes(source, region)])
+        stages = final if visit.fold is None else fold_stages[visit.fold]
+        maps = blurred_margins(stages, sigmas, source, region, points)
+        if visit.fold is not None:
+            return maps, None
+        plan = plan_for(_EDGES, source.channels, source.pixel)
+        return maps, plan.values_at(source.read_for(plan, region), region.box, list(points))[0]
+
+    painted = np.zeros((len(final), len(sigmas), len(data.classes), len(rows)), np.float32)
+    held_out, painted_edges = painted.copy(), np.zeros(len(rows), np.float32)
+    around, held_around, around_edges = [], [painted[..., :0]], []
+    for done, (visit, (maps, edges)) in enumerate(
+        zip(visits, thread_map(run, visits), strict=True), 1
+    ):
+        count = len(visit.rows)
+        held_out[..., visit.rows] = maps[..., :count]  # the final stages come first
+        if edges is None:
+            held_around.append(maps[..., count:])
+        else:
+            painted[..., visit.rows], painted_edges[visit.rows] = maps[..., :count], edges[:count]
+            around.append(maps[..., count:])
+            around_edges.append(edges[count:])
+        progress(done / len(visits), "Estimating the accuracy")
+    probes = np.concatenate([*around, painted[..., :1]], -1), np.concatenate(held_around, -1)
+    edges = np.concatenate([*around_edges, painted_edges[:1]])  # a mask may hide all probes
+    return Evidence(samples, folds, painted, held_out, *probes, painted_edges, edges)
+
+
+def blurred_margins(
+    stages: Sequence[Stage],
+    sigmas: tuple[float, ...],
+    source: FeatureInput,
+    region: Region,
+    points: np.ndarray,
+) -> np.ndarray:
+    """The (stages, sigmas, classes, points) margins at ZYX points within a region.
+
+    Votes are mirrored at the region's sides. It has to start at a multiple of 4 along Y and X.
+    """
+    maps, shape = [], extent(region.box)
+    for stage in stages:
+        level, plan = stage.level(source.pixel), stage.plan(source.pixel)
+        box = tuple(Span(a >> n, -(-b >> n)) for (a, b), n in zip(region.box, level, strict=True))
+        loaded = source.read_for(plan, Region(region.time, box))
+        values = margins(stage.votes(stage.encoding.bins(plan, loaded, box)))
+        votes = LoadedRegion(
+            dict(enumerate(values)),
+            None,
+            whole(values.shape[1:]),
+            (shape[0], shape[1], shape[2]),
+            is_clean=True,
+        )
+        blurring = _blurring(len(values), sigmas, source.pixel, level)
+        maps.append(blurring.values_at(votes, whole(shape), list(points)))
+    return np.reshape(maps, (len(stages), len(sigmas), len(values), points.shape[1]))
+
+
+@lru_cache(maxsize=16)
+def _blurring(classes: int, sigmas: tuple[float, ...], pixel: PixelSize, level: Triple) -> Plan:
+    graph, sources = vote_graph(classes, pixel, level)
+    return Plan(graph, [source.blurred(sigma) for sigma in sigmas for source in sources])
+
+
+def _some_rows(samples: Samples, classes: int) -> np.ndarray:
+    """An even sample of each class's rows, from a bounded number of sites."""
+    sites = np.empty(len(samples.labels), np.uint64)
+    for key, site in zip(scrambled(np.arange(len(samples.sites))), samples.sites, strict=True):
+        sites[site.rows] = key
+    kept = []
+    for label in range(classes):
+        rows = np.flatnonzero(samples.labels == label)
+        rows = rows[sites[rows] <= np.unique(sites[rows])[: max(_SITES // classes, 6)][-1]]
+        kept.append(rows[np.argsort(scrambled(rows))[: max(_ROWS // max(classes, 4), 100)]])
+    return np.sort(np.concatenate(kept))
+
+
+def _final_visits(data: TrainingSet, samples: Samples) -> Iterator[_Visit]:
+    """Each site, with probes all over its cell for a few of them. Those take one plane of it."""
+    probed = np.argsort(scrambled(np.arange(len(samples.sites))))[:_CELLS]
+    for number, (image, (time, box), rows) in enumerate(samples.sites):
+        volume = data.scenes[image].image.volume
+        region = _surroundings(Region(time, box), volume)
+        if number in probed:
+            plane = Span(box[0].start, box[0].start + 1)
+            corner = [start - start % side for (start, _), side in zip(box, CELL, strict=True)]
+            spans = [
+                Span(a, min(a + n, size)) for a, n, size in zip(corner, CELL, volume, strict=True)
+            ]
+            cell = hull((plane, *spans[1:]), (plane, *region.box[1:]))
+            yield _Visit(
+                None, image, Region(time, cell), rows if box[0] == plane else rows[:0], True
+            )
+        if number not in probed or extent(box)[0] > 1:
+            yield _Visit(None, image, region, rows, False)
+
+
+def _fold_visits(
+    data: TrainingSet, samples: Samples, folds: np.ndarray, numbers: list[int]
+) -> Iterator[_Visit]:
+    for fold in numbers:
+        rows = np.flatnonzero(folds == fold)
+        for image, region, own in samples.subset(rows).sites if len(rows) else ():
+            volume = data.scenes[image].image.volume
+            yield _Visit(fold, image, _surroundings(region, volume), rows[own], True)
+
+
+def _surroundings(region: Region, volume: Triple) -> Region:
+    planes, *spans = grown(region.box, _MARGIN, volume)
+    return Region(region.time, (planes, *(Span(start - start % 4, stop) for start, stop in spans)))
+
+
+def _probes(source: FeatureInput, region: Region) -> np.ndarray:
+    """The ZYX points of an even grid within a region, where there is data."""
+    is_probe = np.zeros(extent(region.box), bool)
+    is_probe[:, _PROBE_STEP // 2 :: _PROBE_STEP, _PROBE_STEP // 2 :: _PROBE_STEP] = True
+    if (gaps := source.missing(region)) is not None:
+        is_probe &= ~gaps
+    return np.array(np.unravel_index(np.flatnonzero(is_probe), is_probe.shape))

@@ -1,0 +1,79 @@
+"""Selecting features, and training the stages that vote on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.dataset.table import Table
+from pixelsieve.features.base import Feature
+from pixelsieve.features.derivatives import GradientMagnitude, Hessian, Laplacian
+from pixelsieve.features.intensity import Deviation, Gaussian, Intensity, Position
+from pixelsieve.features.morphology import Morphology
+from pixelsieve.learners.methods import learn
+from pixelsieve.model.stage import Encoding, Stage
+from pixelsieve.progress import Progress, portion
+from pixelsieve.recipes import SELECTIONS, Recipe
+from pixelsieve.selection.methods import Choice
+
+NARROW_REACH = 7
+"""A narrow filter looks at most this many pixels away."""
+
+_WIDE_PITCH = 2.8  # every second pixel, also where pixels are a little larger than in training
+_MOST_NARROW = 24
+_NARROW = (
+    Intensity(),
+    *(Gaussian(sigma) for sigma in (1, 2)),
+    *(GradientMagnitude(sigma) for sigma in (1, 2)),
+    Deviation(1),
+    Laplacian(2),
+    *(Hessian(sigma, rank) for sigma in (1, 2) for rank in (1, 2)),
+    *(Morphology(3, kind) for kind in ("opening", "closing")),
+)
+
+
+class TrainedStages(NamedTuple):
+    """The selection's choice, the stages, and the estimator of the first if it prints rules."""
+
+    choice: Choice
+    stages: tuple[Stage, ...]
+    rules: object
+
+
+def train_stages(
+    table: Table, library: Encoding, recipe: Recipe, progress: Progress
+) -> TrainedStages:
+    """Train the wide stage on the selected features and, if the recipe has one, the narrow stage.
+
+    Strokes inside objects are told apart by wide and narrow filters alike, but only narrow ones put
+    the borders in their place. Selection cannot see that, so they get a forest of their own.
+    """
+    choice = SELECTIONS[recipe.selection].load()(table, recipe, portion(progress, 0, 0.8))
+    if not len(choice.columns):  # nothing tells the classes apart
+        choice = Choice(np.argsort(table.costs)[:1])
+    progress(0.8, "Training the classifier")
+    narrow = _narrow_columns(table.features, choice.columns) if recipe.has_narrow_stage else []
+    if recipe.smoothing is not None:
+        pitches = recipe.smoothing / 2, recipe.smoothing / 2
+    else:
+        pitches = _WIDE_PITCH if narrow else 0.0, 0.0
+    wide = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
+    stages = [Stage(library.subset(choice.columns), wide.classifier, pitches[0])]
+    if narrow:
+        forest = learn(table.columns(np.array(narrow)), "trees", None, recipe.seed).classifier
+        stages.append(Stage(library.subset(np.array(narrow)), forest, pitches[1]))
+    return TrainedStages(choice, tuple(stages), wide.rules)
+
+
+def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list[int]:
+    """The narrow ones among the selected features, the usual ones, and a few channels' tones."""
+    narrow = {
+        column: feature
+        for column, feature in enumerate(features)
+        if feature.reach <= NARROW_REACH and not isinstance(feature, Position)
+    }
+    usual = [column for column, feature in narrow.items() if feature in _NARROW]
+    tones = [c for c, feature in narrow.items() if feature == Gaussian(1, channel=feature.channel)]
+    chosen = [column for column in selected.tolist() if column in narrow]
+    room = _MOST_NARROW - len(usual)
+    columns = [*usual, *chosen[: room // 2], *(tones if len(tones) <= room else chosen)]
+    return list(dict.fromkeys(columns or narrow))[:_MOST_NARROW]
