@@ -83,7 +83,7 @@ def cells(rng: Random) -> Layout:
 
 def grains(rng: Random) -> Layout:
     spacing, warp = between(rng, 15, 110), rng.uniform(0, 0.1)
-    width = between(rng, 1.5, 9) if rng.random() < 0.65 else 0
+    width = between(rng, 1.2, 9) if rng.random() < 0.65 else 0
     kinds = rng.choice([1, 1, 1, 2, 3]) if width else rng.integers(2, 7)
 
     def layout(shape, rng):
@@ -96,7 +96,7 @@ def grains(rng: Random) -> Layout:
 
 
 def vessels(rng: Random) -> Layout:
-    scale, width = between(rng, 10, 40), between(rng, 0.8, 4)
+    scale, width = between(rng, 10, 40), between(rng, 0.5, 4)
 
     def layout(shape, rng):
         objects = np.zeros(shape, int)
@@ -171,7 +171,7 @@ def specimen(rng: Random, shape: Shape) -> Callable[[], tuple[np.ndarray, np.nda
         looks[1] = looks[1]._replace(
             colour=looks[0].colour + rng.choice([-1, 1]) * (1 + 0.4 * rng.normal(size=channels))
         )
-    blur, noise, lighting = between(rng, 0.5, 2.5), between(rng, 0.02, 0.5), between(rng, 0.02, 0.6)
+    blur, noise, lighting = between(rng, 0.3, 2.5), between(rng, 0.02, 1.2), between(rng, 0.02, 0.6)
     rim = rng.choice([0, 0, 0, 1]) * rng.normal(0, 2)
     decoys, looseness = rng.choice([0, 0, 0.5, 1]), rng.choice([0, 0, 0.7, 1.5])
     exposure = between(rng, 0.01, 0.25)

@@ -41,7 +41,8 @@ class Example(NamedTuple):
 
 def example(task: Task) -> Example:
     both = Pixels(*map(np.stack, zip(task.painted, task.others, strict=True)))
-    margins = np.ascontiguousarray(both.margins[:, TERMS].transpose(0, 2, 1, 3), np.float32)
+    margins = both.margins[:, [0, -1]][:, TERMS]  # a lone stage counts as both
+    margins = np.ascontiguousarray(margins.transpose(0, 2, 1, 3), np.float32)
     weight = 2.0 if task.round == 0 else 1.0  # the first preview depends on the rule most
     descriptors = descriptor_table(task.evidence)
     return Example(

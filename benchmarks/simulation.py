@@ -16,6 +16,7 @@ from skimage.draw import disk
 
 from pixelsieve import Segmenter
 from pixelsieve.dataset.training_set import image_inputs, prepare
+from pixelsieve.features import Deviation, Gaussian, Intensity
 from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.boxes import Region, whole
 from pixelsieve.image.inputs import ImageInputs
@@ -23,15 +24,23 @@ from pixelsieve.model.image_check import check_image
 from pixelsieve.model.predictor import Predictor
 from pixelsieve.progress import silent
 from pixelsieve.recipes import Recipe
+from pixelsieve.training.descriptors import SIGMAS
 from pixelsieve.training.evidence import Evidence, blurred_margins
 from pixelsieve.training.pipeline import train
-from pixelsieve.training.rule import SIGMAS
 
 Random = np.random.Generator
 Labelled = tuple[np.ndarray, np.ndarray]
 
 HABITS = ("fitted",) * 4 + ("wide", "wide", "thin", "straight", "dots", "sloppy", "sloppy", "dense")
-SELECTIONS = ("committee",) * 10 + ("wrapper", "prism")
+PARAMETERS = (
+    *[{}] * 14,
+    {"selection": "wrapper"},
+    {"selection": "prism", "features": "basic"},
+    {"learner": "rdr", "features": "basic"},
+    {"features": "basic"},
+    {"features": [Intensity()]},
+    {"features": [Intensity(), Gaussian(1), Deviation(1)]},
+)
 PIXELS = 1024
 
 
@@ -65,19 +74,19 @@ class Learner:
         others: list[Labelled],
         rng: Random,
         spacing=None,
-        selection="committee",
+        parameters=None,
     ) -> None:
         self.source, self.habit, self.truths, self.others = source, habit, truths, others
         self.rng, self.spacing = rng, spacing
-        learner = Segmenter(selection=selection).resolved_learner
-        self.recipe = Recipe(selection, learner, "auto", None, True, 0)
+        self.options = options = Segmenter(**parameters or {})
+        self.recipe = Recipe(options.selection, options.resolved_learner, "auto", None, True, 0)
         self.tasks: list[Task] = []
 
     def fit(self, images: list[np.ndarray], strokes: list[np.ndarray]) -> "Learner":
         data = prepare(*image_inputs(images, strokes, None, self.spacing, None, None), False, False)
         known = data.calibration
         offered = candidates(
-            "auto", Layout(known.channels, known.pixel, known.is_volume), [], False
+            self.options.features, Layout(known.channels, known.pixel, known.is_volume), [], False
         )
         result = train(data, offered, self.recipe, silent)
         self.model = result.model
@@ -86,7 +95,9 @@ class Learner:
             for image, truth, own in zip(images, self.truths, strokes, strict=True)
         ]
         scored = self._pixels(painted), self._pixels(self.others)
-        self.tasks.append(Task(self.source, self.habit, len(self.tasks), result.evidence, *scored))
+        self.tasks.append(
+            Task(self.source, self.habit, len(self.tasks), _stored(result.evidence), *scored)
+        )
         return self
 
     def predict(self, image: np.ndarray) -> np.ndarray:
@@ -115,6 +126,11 @@ class Learner:
         return Pixels(
             np.float16(np.concatenate(parts, -1)[..., order]), classes, weights / weights.mean()
         )
+
+
+def _stored(evidence: Evidence) -> Evidence:
+    """Without what the rule never reads."""
+    return evidence._replace(held_around=evidence.held_around[..., :0])
 
 
 def protocol_work(name: str, seed: int, data: Path) -> list[Task]:
@@ -175,12 +191,12 @@ def generated_work(seed: int) -> list[Task]:
 
 def _work(source: str, painted: list[Labelled], others: list[Labelled], rng: Random) -> list[Task]:
     """First strokes, then two rounds of corrections."""
-    habit, selection = rng.choice(HABITS), rng.choice(SELECTIONS)
+    habit, parameters = rng.choice(HABITS), PARAMETERS[rng.integers(len(PARAMETERS))]
     images, truths = map(list, zip(*painted, strict=True))
     classes = _common_ids(np.concatenate([truth.ravel() for truth in truths]))
     if len(classes) < 2 or not any(np.isin(truth, classes).any() for _, truth in others):
         return []
-    learner = Learner(source, habit, truths, others, rng, selection=selection)
+    learner = Learner(source, habit, truths, others, rng, parameters=parameters)
     if habit == "dense":
         return learner.fit(images, [np.where(np.isin(t, classes), t, 0) for t in truths]).tasks
     strokes, shown = ([np.zeros_like(truth) for truth in truths] for _ in range(2))

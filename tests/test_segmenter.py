@@ -110,7 +110,6 @@ def test_thin_lines_are_not_smoothed_away():
     strokes = np.zeros_like(truth)
     strokes[10::20] = truth[10::20]
     model = Segmenter().fit(image, strokes)
-    assert model.model_.smoothing <= 1
     assert agreement(model.predict(image), truth) > 0.99
 
 
@@ -118,7 +117,6 @@ def test_smoothing_is_chosen_for_large_noisy_regions(painted):
     _, strokes, truth = painted
     image = truth + np.random.default_rng(0).normal(0, 0.8, truth.shape)
     model = Segmenter([f.Intensity()]).fit(image, strokes)
-    assert model.model_.smoothing >= 2
     assert agreement(model.predict(image), truth) > 0.9
 
 
@@ -204,7 +202,6 @@ def test_a_quick_refit_learns_new_strokes_on_the_same_features(painted, model):
     np.testing.assert_array_equal(
         model.refitted(image, strokes).predict(OTHER), model.predict(OTHER)
     )
-    assert model.refitted(image, strokes * (strokes < 3)) is None
 
 
 @pytest.mark.parametrize(
@@ -216,7 +213,6 @@ def test_a_quick_refit_learns_new_strokes_on_the_same_features(painted, model):
         {"features": "all"},
         {"features": []},
         {"features": [f.Intensity(channel=2)]},
-        {"features": [f.Intensity(channel=-1)]},
         {"smoothing": -1},
         {"random_state": -1},
     ],

@@ -25,6 +25,7 @@ from pixelsieve.model.explanation import DisputedStroke, Explanation
 from pixelsieve.model.file.format import SavedModel, read_model, write_model
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import STAGE_NAMES, Model
+from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, silent
 from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS, Recipe
@@ -74,11 +75,13 @@ class Segmenter(BaseEstimator):
         For each class id, a name and a colour ("#rrggbb"). Change them freely; they are saved.
     class_bias_ : dict
         For each class id, how much more (above 0) or less of it to predict, in log odds. Like the
-        next two, it acts without training again, is saved, and is reset by `fit`.
+        next three, it acts without training again, is saved, and is reset by `fit`.
     extra_smoothing_ : float
         The sigma of further smoothing, in pixels.
     background_ : int or None
         The id of the class that is shown as transparent, and is not counted as objects.
+    object_settings_ : dict
+        For some class ids, the `ObjectSettings` with which a batch separates and sorts objects.
     fitted_params_ : dict
         The parameters at the time of `fit`.
 
@@ -106,6 +109,7 @@ class Segmenter(BaseEstimator):
     class_bias_: dict[int, float]
     extra_smoothing_: float
     background_: int | None
+    object_settings_: dict[int, ObjectSettings]
     fitted_params_: dict[str, Any]
 
     def __init__(
@@ -218,6 +222,7 @@ class Segmenter(BaseEstimator):
         other.class_colours_ = {i: colours[i] for i in now}
         other.class_bias_ = {i: self.class_bias_.get(i, 0.0) for i in now}
         other.background_ = self.background_ if self.background_ in now else None
+        other.object_settings_ = {i: s for i, s in self.object_settings_.items() if i in now}
         return other
 
     def predictor(
@@ -388,10 +393,12 @@ class Segmenter(BaseEstimator):
             adjustments.background,
         )
 
+        self.object_settings_ = dict(adjustments.objects)
+
     def _adjustments(self) -> Adjustments:
-        return Adjustments(self.class_bias_, self.extra_smoothing_, self.background_).checked(
-            self.classes_.tolist()
-        )
+        return Adjustments(
+            self.class_bias_, self.extra_smoothing_, self.background_, self.object_settings_
+        ).checked(self.classes_.tolist())
 
     @property
     def adjusted_model_(self) -> Model:

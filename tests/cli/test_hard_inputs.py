@@ -194,8 +194,8 @@ def test_a_zip_bomb_and_bad_nodes_are_refused():
         parts = {name: archive.read(name) for name in archive.namelist()}
     cases = [("bomb", bytes(257 << 20), "more than a model may")]
     for factor in (0, 10**5):
-        np.save(stream := io.BytesIO(), factor * trained().model_.classifier.children)
-        cases.append(("classifier/children.npy", stream.getvalue(), "out of range or in a cycle"))
+        np.save(stream := io.BytesIO(), factor * trained().model_.stages[0].classifier.children)
+        cases.append(("stages/0/children.npy", stream.getvalue(), "out of range or in a cycle"))
     for part, content, words in cases:
         with zipfile.ZipFile("bad.sieve", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for name, data in (parts | {part: content}).items():

@@ -9,7 +9,7 @@ from pixelsieve._compiled.simd import padded
 from pixelsieve.features.quantisation import Quantiser
 from pixelsieve.learners.forest import EARLY_EXIT, Forest
 from pixelsieve.learners.trees import grow_trees
-from pixelsieve.model.smoothing import winners
+from pixelsieve.model.blend import winners
 
 
 def walk(forest, pixel):

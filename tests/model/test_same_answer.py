@@ -15,13 +15,14 @@ from pixelsieve import Image, Segmenter
 from pixelsieve._compiled import threads as parallel
 from pixelsieve.image.boxes import whole, within
 from pixelsieve.model import dask_array as lazy
+from pixelsieve.model.adjustments import Adjustments
 
 LARGE = np.tile(three_textures(seed=2)[0], (7, 9))[:650, :1270]
 
 
 def with_smoothing(model, sigma):
     predictor = model.predictor(LARGE[:203, :301])
-    return replace(predictor, model=replace(predictor.model, smoothing=sigma))
+    return replace(predictor, model=Adjustments(extra_smoothing=sigma).applied_to(predictor.model))
 
 
 @given(st.integers(40, 210), st.integers(40, 310), st.sampled_from([0, 1, 4, 16]))

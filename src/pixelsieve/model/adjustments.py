@@ -8,24 +8,30 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import MAX_SCALE
 from pixelsieve.model.model import Model
+from pixelsieve.model.objects import ObjectSettings
 
 MAX_BIAS = 20.0
 
 
 @dataclass(frozen=True)
 class Adjustments:
-    """The values of `Segmenter`'s attributes of these names."""
+    """`Segmenter`'s `class_bias_`, `extra_smoothing_`, `background_` and `object_settings_`."""
 
     class_bias: dict[int, float] = field(default_factory=dict)
     extra_smoothing: float = 0.0
     background: int | None = None
+    objects: dict[int, ObjectSettings] = field(default_factory=dict)
 
     def checked(self, classes: list[int]) -> "Adjustments":
         """These values as plain numbers, or an `InputError` if they do not suit these class ids."""
-        named = [*self.class_bias, *([] if self.background is None else [self.background])]
+        named = [
+            *self.class_bias,
+            *self.objects,
+            *([] if self.background is None else [self.background]),
+        ]
         if unknown := [label for label in named if label not in classes]:
             raise InputError(
-                f"class_bias_ or background_ names the class {unknown[0]!r}, but the model's "
+                f"class_bias_, background_ or object_settings_ names the class {unknown[0]!r}, but the model's "
                 f"class ids are {classes}."
             )
         for label, bias in self.class_bias.items():
@@ -33,7 +39,7 @@ class Adjustments:
         _check_range("extra_smoothing_", self.extra_smoothing, 0, MAX_SCALE)
         biases = {int(label): float(bias) for label, bias in self.class_bias.items() if bias}
         background = None if self.background is None else int(self.background)
-        return Adjustments(biases, float(self.extra_smoothing), background)
+        return Adjustments(biases, float(self.extra_smoothing), background, dict(self.objects))
 
     def applied_to(self, model: Model) -> Model:
         """The model with the bias and the smoothing in its blend."""

@@ -69,8 +69,12 @@ class Blend:
         )
 
     def combined(self, maps: np.ndarray) -> np.ndarray:
-        """The (classes, pixels) scores of (stages, sigmas, classes, pixels) blurred margins."""
-        return np.einsum("esc,escn->cn", self.weights, maps) + self.bias[:, None]
+        """The (classes, pixels) scores of (stages, sigmas, classes, pixels) blurred margins.
+
+        With `vote_weights` they are close to, but not quite, those of a prediction.
+        """
+        bias = self.bias if self.vote_weights is None else np.log(self.vote_weights) / 2
+        return np.einsum("esc,escn->cn", self.weights, maps) + bias[:, None]
 
     @property
     def shares(self) -> np.ndarray:

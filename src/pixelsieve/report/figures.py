@@ -39,7 +39,7 @@ def draw_errors(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
     for curve in explanation.errors:
         axes.plot(np.arange(len(curve)) + 1, curve, "o-", color=theme.accent, ms=3, lw=1)
     if len(explanation.errors) == 1:
-        axes.axvline(len(model.selected_features_), color=theme.text, ls=":", lw=1)
+        axes.axvline(len(model.model_.stages[0].encoding.features), color=theme.text, ls=":", lw=1)
     axes.set(xlim=(0.5, max(map(len, explanation.errors)) + 0.5), ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _label(axes, theme, "number of features", f"held-out {explanation.error_name}")

@@ -1,5 +1,6 @@
 """A model in words and tables, for the terminal and for the HTML report."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -29,21 +30,23 @@ def class_listing(model: Segmenter) -> Listing:
             f"{explanation.rows[place]:,}",
             percent(estimate.recall[label]),
             percent(estimate.precision[label]),
+            "{} filters, σ = {:g}".format(*next(iter(model.class_scales_[label]))),
         )
         for place, label in enumerate(model.classes_.tolist())
     ]
-    return Listing(("id", "class", "training pixels", "recall", "precision"), rows)
+    return Listing(("id", "class", "training pixels", "recall", "precision", "main scale"), rows)
 
 
 def facts(model: Segmenter) -> dict[str, str]:
     """What the model is, and what it expects of an image."""
     known, encoding = model.model_.calibration, model.model_.encoding
-    (low, high), smoothing = known.value_range, model.model_.smoothing
+    low, high = known.value_range
     listed = {
         "Features": f"{len(encoding.features)} of {model.explanation_.n_candidates} candidates",
         "Selection": SELECTIONS[_as_fitted(model).selection].description,
         "Classifier": _classifier(model),
-        "Smoothing": f"σ = {smoothing:g} pixels" if smoothing else "",
+        "Smoothing": _sigmas(model),
+        "Set by hand": _adjustments(model),
         "Axes": f"{known.axes}, {_counted(known.channels, 'channel')}",
         "Pixel size": _pixel_size(model) or "unknown",
         "Values": f"{known.dtype}, {low:g} to {high:g} around the labels",
@@ -59,8 +62,6 @@ def methods_paragraph(model: Segmenter) -> str:
     seed = _as_fitted(model).random_state
     of_size = f" with a pixel size of {size}" if size else ""
     matching = "The brightness and contrast of each image were first matched to a common level."
-    smoothing = f"Class scores were smoothed with a Gaussian (σ = {trained.smoothing:g} pixels)."
-    weighting = "Scores were weighted by the classes' estimated shares of the training images."
     names = ", ".join(model.class_names_[label] for label in model.classes_.tolist())
     sentences = [
         f"Images were segmented into {len(model.classes_)} classes ({names}) by supervised pixel "
@@ -70,11 +71,41 @@ def methods_paragraph(model: Segmenter) -> str:
         matching if trained.calibration.match_intensity else "",
         _selection(model),
         f"Pixels were classified by {_classifier(model)} (random seed {seed}).",
-        smoothing if trained.smoothing else "",
-        weighting if (trained.weights != 1).any() else "",
+        *_blend(model),
         _validation(model),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _sigmas(model: Segmenter) -> str:
+    sigmas = model.model_.blend.sigmas
+    if len(sigmas) > 1:
+        return f"a blend of σ = {min(sigmas):g} to {max(sigmas):g} pixels"
+    return f"σ = {sigmas[0]:g} pixels" if sigmas[0] else ""
+
+
+def _adjustments(model: Segmenter) -> str:
+    biases = [(model.class_names_[label], bias) for label, bias in model.class_bias_.items()]
+    parts = [f"a bias of {bias:+g} in log odds for {name}" for name, bias in biases if bias]
+    if model.extra_smoothing_:
+        parts.append(f"further smoothing with σ = {model.extra_smoothing_:g} pixels")
+    return ", ".join(parts)
+
+
+def _blend(model: Segmenter) -> Iterator[str]:
+    """The sentences on what happens to the classifier's votes."""
+    stages, blend = model.model_.stages, model.model_.blend
+    if len(stages) > 1:
+        narrow = _counted(len(stages[1].encoding.features), "narrow filter")
+        yield f"A second classifier, of extremely randomised trees, used {narrow}."
+    if sigmas := _sigmas(model):
+        yield f"Class scores were smoothed with Gaussians ({sigmas})."
+    if blend.vote_weights is None:
+        yield "The scores' weights were derived from the strokes by the package's fixed rule."
+    elif (blend.vote_weights != 1).any():
+        yield "Scores were weighted by the classes' estimated shares of the training images."
+    if adjustments := _adjustments(model):
+        yield f"The analyst added {adjustments}."
 
 
 def _as_fitted(model: Segmenter) -> Segmenter:
@@ -83,7 +114,7 @@ def _as_fitted(model: Segmenter) -> Segmenter:
 
 
 def _selection(model: Segmenter) -> str:
-    kept, tried = len(model.selected_features_), model.explanation_.n_candidates
+    kept, tried = len(model.model_.stages[0].encoding.features), model.explanation_.n_candidates
     position = " (the pixel's position among them)" if _as_fitted(model).position else ""
     if _as_fitted(model).selection == "none":
         return f"All {tried} image features{position} were used."

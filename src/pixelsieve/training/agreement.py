@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pixelsieve.dataset.samples import Samples
-from pixelsieve.dataset.slips import NO_SLIP
+from pixelsieve.dataset.slips import NO_RIVAL
 from pixelsieve.model.blend import Blend
 from pixelsieve.model.explanation import DisputedStroke
 from pixelsieve.selection.folds import NEVER
@@ -14,7 +14,7 @@ from pixelsieve.training.evidence import Evidence
 
 _KEPT = 0.915  # of each class's paint; a trembling hand puts a few per cent across the border
 _STEPS = 40
-_BIAS_STEP, _SHARP_STEP = 0.05, 0.02
+_BIAS_STEP, _SHARP_STEP = 0.05, 0.06
 _SURE = 1.2  # a margin that takes about 9 in 10 votes
 _LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
 
@@ -22,11 +22,11 @@ _LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
 def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
     """The blend, changed in small steps until each class keeps nearly all of its paint.
 
-    A class that loses paint gets more weight on the least smoothed margins, which remember the
+    A class that loses paint gets more weight on the last stage's raw margins, which remember the
     strokes, and with `may_favour` a higher bias too. Without it, all classes change alike. Dense
     masks are left alone: following one pixel by pixel would only learn its noise.
     """
-    labels, maps = evidence.samples.labels, evidence.painted[:, -len(blend.sigmas) :]
+    labels, maps = evidence.samples.labels, evidence.painted
     counted = ~evidence.samples.in_area & ~is_contradicted(evidence)
     labels, maps = labels[counted], maps[..., counted]
     totals = np.bincount(labels, minlength=len(blend.bias))
@@ -39,7 +39,7 @@ def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
         if not shortfall.any():
             break
         raised, weights = (shortfall > 0) | (not may_favour), blend.weights.copy()
-        weights[:, 0, raised] += _SHARP_STEP
+        weights[-1, 0, raised] += _SHARP_STEP
         bias = blend.bias + np.float32(_BIAS_STEP * may_favour) * raised
         blend = replace(blend, weights=weights, bias=bias)
     return best
@@ -61,13 +61,13 @@ def is_contradicted(evidence: Evidence) -> np.ndarray:
 def unfollowed(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
     """For paint that is contradicted or clearly not followed, the class that the rest speaks for.
 
-    `scores` are the model's, as (classes, pixels). All other paint gets `NO_SLIP`.
+    `scores` are the model's, as (classes, pixels). All other paint gets `NO_RIVAL`.
     """
     labels, rows = evidence.samples.labels, np.arange(scores.shape[1])
     is_disputed = is_contradicted(evidence) | (scores[labels, rows] < scores.max(axis=0) - 1)
     rivals = evidence.held_out[:, 1].sum(axis=0)
     rivals[labels, rows] = -np.inf
-    return np.where(is_disputed & ~evidence.samples.in_area, rivals.argmax(axis=0), NO_SLIP)
+    return np.where(is_disputed & ~evidence.samples.in_area, rivals.argmax(axis=0), NO_RIVAL)
 
 
 def disputed_strokes(
@@ -75,13 +75,13 @@ def disputed_strokes(
 ) -> tuple[DisputedStroke, ...]:
     """One entry for each stroke with enough disputed paint, worst first.
 
-    Each finding has some rows, and for each the index of its rival class or `NO_SLIP`.
+    Each finding has some rows, and for each the index of its rival class or `NO_RIVAL`.
     """
     found: dict[int, DisputedStroke] = {}
     for samples, rivals in findings:
-        for stroke in np.unique(samples.strokes[rivals != NO_SLIP]).tolist():
+        for stroke in np.unique(samples.strokes[rivals != NO_RIVAL]).tolist():
             own = samples.strokes == stroke
-            rows = np.flatnonzero(own & (rivals != NO_SLIP))
+            rows = np.flatnonzero(own & (rivals != NO_RIVAL))
             if len(rows) >= max(_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE * own.sum()):
                 points = samples.points[:, rows]
                 row = rows[np.abs(points.T - np.median(points, axis=1)).sum(axis=1).argmin()]

@@ -54,7 +54,9 @@ def _held_out(maps: np.ndarray, is_own: np.ndarray, is_held: np.ndarray) -> dict
     return {
         "skill": _mean(maps[_ONE], is_own & is_held),
         "false alarms": _mean(np.maximum(maps[_ONE], -1), ~is_own & is_held),
-        "gain from smoothing": _mean(_wins(maps[_SIXTEEN]), is_own) - recall,
+        "gain from a little smoothing": _mean(_wins(maps[_TWO]), is_own)
+        - _mean(_wins(maps[_RAW]), is_own),
+        "gain from wide smoothing": _mean(_wins(maps[_SIXTEEN]), is_own) - recall,
     }
 
 

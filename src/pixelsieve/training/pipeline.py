@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelsieve.dataset.augmentation import drifted
 from pixelsieve.dataset.samples import feature_values
-from pixelsieve.dataset.slips import NO_SLIP, find_slips
+from pixelsieve.dataset.slips import NO_RIVAL, find_slips
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
@@ -23,9 +23,10 @@ from pixelsieve.recipes import Recipe
 from pixelsieve.selection.folds import Folds, estimate_folds
 from pixelsieve.training.accuracy import estimate_accuracy
 from pixelsieve.training.agreement import disputed_strokes, unfollowed
+from pixelsieve.training.descriptors import SIGMAS
 from pixelsieve.training.evidence import Evidence, gather_evidence
 from pixelsieve.training.importance import explain
-from pixelsieve.training.rule import SIGMAS, choose_blend
+from pixelsieve.training.rule import choose_blend
 from pixelsieve.training.stages import train_stages
 
 _FOLDS = 4
@@ -111,11 +112,12 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
 
 
 def _without_slips(data: TrainingSet, recipe: Recipe) -> tuple[TrainingSet, np.ndarray]:
+    """The rows to learn from, and for each of all rows its rival class or `NO_RIVAL`."""
     if recipe.is_as_published:
-        return data, np.full(len(data.samples.labels), NO_SLIP)
-    slips = find_slips(data)
-    kept = data.samples.subset(slips == NO_SLIP) if (slips != NO_SLIP).any() else data.samples
-    return replace(data, samples=kept), slips
+        return data, np.full(len(data.samples.labels), NO_RIVAL)
+    rivals, has_slipped = find_slips(data)
+    kept = data.samples.subset(~has_slipped) if has_slipped.any() else data.samples
+    return replace(data, samples=kept), rivals
 
 
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:

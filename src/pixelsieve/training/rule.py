@@ -57,9 +57,6 @@ def descriptor_table(evidence: Evidence) -> np.ndarray:
 def choose_blend(evidence: Evidence, recipe: Recipe) -> Blend:
     """The rule's blend, within what the recipe allows, and made to agree with the paint."""
     stages, _, classes, _ = evidence.painted.shape
-    if stages == 1 and recipe.smoothing is not None and not recipe.weigh_classes:
-        ones = np.ones(classes, np.float32)  # as the papers have it: plain shares of the votes
-        return Blend((recipe.smoothing,), ones[None, None], 0 * ones, ones)
     outputs = read_rule(RULE_FILE).outputs(descriptor_table(evidence)).round(3)
     if not recipe.weigh_classes:
         outputs[:] = np.append(outputs[:, :-1].mean(axis=0), 0)
@@ -67,8 +64,9 @@ def choose_blend(evidence: Evidence, recipe: Recipe) -> Blend:
     weights[TERMS], bias = outputs[:, :-1].T, outputs[:, -1].astype(np.float32)
     if stages == 1:
         weights = weights.sum(axis=0, keepdims=True)
-    if recipe.smoothing is not None:
-        blend = Blend((recipe.smoothing,), weights.sum(axis=1, keepdims=True).clip(0.05), bias)
-    else:
-        blend = Blend(SIGMAS, weights, bias)
-    return agreeing(blend, evidence, recipe.weigh_classes)
+    if recipe.smoothing is None:
+        return agreeing(Blend(SIGMAS, weights, bias), evidence, recipe.weigh_classes)
+    # After one wide blur, a bias would move every border. On the votes it sways only doubtful ones.
+    trust = weights.sum(axis=1).mean(axis=1).clip(0.05)
+    weights = np.tile((trust / trust.sum())[:, None, None], classes)
+    return Blend((recipe.smoothing,), weights, 0 * bias, np.exp(bias - bias.max()).clip(0.05))

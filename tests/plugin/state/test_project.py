@@ -1,5 +1,6 @@
 """A project of many images, of which the viewer shows one."""
 
+import dataclasses
 import shutil
 import tempfile
 from pathlib import Path
@@ -191,7 +192,8 @@ def test_the_background_is_transparent_and_not_counted(painted, segment, measure
 
 def test_disputed_paint_is_shown_on_its_image(project, viewer):
     step(project)
-    project.trainer.trained.model.disputed_strokes_ = [DisputedStroke(0, (0, 0, 50, 9), 1, 2, 5)]
+    model, disputed = project.trainer.trained.model, (DisputedStroke(0, (0, 0, 50, 9), 1, 2, 5),)
+    model.explanation_ = dataclasses.replace(model.explanation_, disputed=disputed)
     project.explaining.show_disputed()
     project.wait()
     assert (project.session.entry.name, viewer.scene.camera.center[-2:]) == ("0.tif", (50, 9))

@@ -231,13 +231,13 @@ def test_the_layers_pixel_size_reaches_the_filters(user):
 
 @pytest.mark.parametrize(
     ("part", "words"),
-    [("classifier/children.npy", "cycle"), ("bomb", "more than a model"), ("model.json", "newer")],
+    [("stages/0/children.npy", "cycle"), ("bomb", "more than a model"), ("model.json", "newer")],
 )
 def test_a_bad_model_is_refused_and_the_present_one_stays(user, part, words):
     user.load(trained())
     with zipfile.ZipFile("m.sieve") as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
-    np.save(cycle := io.BytesIO(), 0 * trained().model_.classifier.children)
+    np.save(cycle := io.BytesIO(), 0 * trained().model_.stages[0].classifier.children)
     spoilt = {"bomb": bytes(257 << 20), "model.json": b'{"version": 99}'}
     with zipfile.ZipFile("bad.sieve", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, content in (parts | {part: spoilt.get(part, cycle.getvalue())}).items():
