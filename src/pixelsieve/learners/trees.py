@@ -10,7 +10,7 @@ from pixelsieve._compiled.threads import thread_map
 from pixelsieve.learners.forest import Forest
 
 TREES = 26
-_LEAST_SPLIT = 12  # rows; fewer only where a whole class is smaller
+_LEAST_SPLIT = 12
 _BATCH = 6
 
 
@@ -20,6 +20,7 @@ def grow_trees(
     n_classes: int,
     seed: int,
     trees: int = TREES,
+    least_split: int = _LEAST_SPLIT,
 ) -> Forest:
     """Grow a forest in which every class weighs the same.
 
@@ -29,11 +30,13 @@ def grow_trees(
         A uint8 table of (features, rows).
     labels
         Each row's class, from 0 to ``n_classes - 1``.
+    least_split
+        A node with fewer rows is not split, unless a whole class is smaller.
     """
     codes, labels = np.ascontiguousarray(codes), labels.astype(np.uint8)
     weights = 1 / np.maximum(np.bincount(labels, minlength=n_classes), 1)
     tries = math.ceil(math.sqrt(len(codes)))
-    least = min(_LEAST_SPLIT, round(1 / weights.max()) + 1)
+    least = min(least_split, round(1 / weights.max()) + 1)
     seeds = np.random.SeedSequence(seed).generate_state(trees, np.uint64)
 
     def grow(first: int) -> list[np.ndarray]:

@@ -4,9 +4,11 @@ A class's score is ``bias + sum(weight * blur(margin, sigma))``, over the stages
 Blurring stays within the plane.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import add
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +25,12 @@ from pixelsieve._compiled.simd import (
     store,
     store_first,
 )
+from pixelsieve.dataset.strokes import MAX_CLASSES
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.engine.steps import Input
+from pixelsieve.features.engine.weighted_sum import weighted_sum
 from pixelsieve.features.graph import Graph, Node, PixelSize
-from pixelsieve.features.inputs import LoadedRegion
-from pixelsieve.image.boxes import Box, Triple
+from pixelsieve.image.boxes import Box, Triple, hull, within
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Blend:
     bias: np.ndarray
     vote_weights: np.ndarray | None = None
     extra_smoothing: float = 0.0
-    _plans: dict[tuple[int, PixelSize, Triple], Plan] = field(
+    _plans: dict[tuple[PixelSize, tuple[Triple, ...]], Plan] = field(
         default_factory=dict, init=False, repr=False
     )
 
@@ -81,46 +84,69 @@ class Blend:
         """How much of each class's score comes from each stage and sigma, shaped as `weights`."""
         return np.abs(self.weights) / np.abs(self.weights).sum(axis=(0, 1))
 
-    def plan(self, stage: int, pixel: PixelSize, level: Triple) -> Plan:
-        """What computes one stage's part of the scores from its `source` on the grid `level`."""
-        if (key := (stage, pixel, level)) not in self._plans:
-            graph, sources = vote_graph(len(self.bias), pixel, level)
-            parts = [self._part(stage, label, source) for label, source in enumerate(sources)]
-            self._plans[key] = Plan(graph, parts)
-        return self._plans[key]
+    def plan(self, pixel: PixelSize, levels: tuple[Triple, ...]) -> Plan:
+        """What computes the scores from `StageMaps`, given the grid that each stage votes on."""
+        if (pixel, levels) not in self._plans:
+            self._plans[pixel, levels] = self._new_plan(pixel, levels)
+        return self._plans[pixel, levels]
 
-    def _part(self, stage: int, label: int, source: Node) -> Node:
-        """The widest blur comes first, so that most sums are taken on coarse grids."""
-        pairs = zip(self.sigmas, self.weights[stage, :, label].tolist(), strict=True)
-        terms = [source.blurred(sigma) * weight for sigma, weight in sorted(pairs)[::-1] if weight]
-        if stage == 0 and self.vote_weights is None:
-            terms[0] += float(self.bias[label])
-        return reduce(add, terms).blurred(self.extra_smoothing)
+    def _new_plan(self, pixel: PixelSize, levels: tuple[Triple, ...]) -> Plan:
+        classes = len(self.bias)
+        graph = Graph(classes, pixel)
 
-    def source(self, votes: np.ndarray, box: Box, volume: Triple) -> LoadedRegion:
-        """What a `plan` reads, given a stage's (classes, Z, Y, X) votes in a box of its grid."""
-        values = margins(votes) if self.vote_weights is None else _shares(votes, self.vote_weights)
-        return LoadedRegion(dict(enumerate(values)), None, box, volume, is_clean=True)
+        def score(label: int, weights: np.ndarray, bias: float) -> Node:
+            terms = [
+                (map_node(graph, stage, label, level).blurred(sigma), weight)
+                for stage, level in enumerate(levels)
+                for sigma, weight in zip(self.sigmas, weights[stage].tolist(), strict=True)
+                if weight
+            ]
+            return weighted_sum(terms, bias).blurred(self.extra_smoothing)
 
-    def scores(self, parts: list[np.ndarray]) -> np.ndarray:
-        """Add up the stages' parts, in the first one's memory."""
-        total = parts[0]
-        for part in parts[1:]:
-            total += part
-        if self.vote_weights is not None and self.bias.any():
-            total *= np.exp(self.bias)[:, None, None, None]
-        return total
+        labels, bias = range(classes), self.bias.tolist()
+        if self.vote_weights is not None:
+            return Plan(
+                graph, [score(i, self.weights[..., i] * np.exp(bias[i]), 0) for i in labels]
+            )
+        if classes == 2 and (both := self.weights.sum(axis=2)).any(axis=1).all():
+            lead = score(1, both, bias[1] - bias[0])  # one class's margins mirror the other's
+            return Plan(graph, [lead * 0, lead])
+        return Plan(graph, [score(i, self.weights[..., i], bias[i]) for i in labels])
+
+    def maps(self, votes: np.ndarray) -> np.ndarray:
+        """What is blurred, given a stage's (classes, Z, Y, X) votes."""
+        return margins(votes) if self.vote_weights is None else _shares(votes, self.vote_weights)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """From `scores` to shares of 1."""
+        """From (classes, ...) scores to shares of 1."""
         odds = np.exp(scores - scores.max(axis=0)) if self.vote_weights is None else scores
         return odds / sum(odds)  # ndarray.sum's order would depend on the shape
 
 
-def vote_graph(classes: int, pixel: PixelSize, level: Triple) -> tuple[Graph, list[Node]]:
-    """A graph with one input for each class, on the grid `level`."""
-    graph = Graph(classes, pixel)
-    return graph, [graph.add(Input(label), level=level)[0] for label in range(classes)]
+class StageMaps(NamedTuple):
+    """The inputs of a blend's plan: each stage's (classes, Z, Y, X) maps, in a box of its grid."""
+
+    maps: Sequence[np.ndarray]
+    boxes: Sequence[Box]
+    volume: Triple
+
+    def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
+        """Write a box of the map that a `map_node` stands for."""
+        stage, label = divmod(int(key), MAX_CLASSES)
+        out[...] = self.maps[stage][label][within(box, self.boxes[stage])]
+
+
+def map_node(graph: Graph, stage: int, label: int, level: Triple) -> Node:
+    """The input for one class's map from one stage, which votes on the grid `level`."""
+    return graph.add(Input(stage * MAX_CLASSES + label), level=level)[0]
+
+
+def stage_boxes(plan: Plan, box: Box, volume: Triple) -> list[Box]:
+    """Where on its grid each stage has to vote, for a plan's results in a box."""
+    needed = sorted(
+        (int(key) // MAX_CLASSES, own) for key, own in plan.input_boxes(box, volume).items()
+    )
+    return [hull(*(own for _, own in group)) for _, group in groupby(needed, itemgetter(0))]
 
 
 def margins(votes: np.ndarray) -> np.ndarray:

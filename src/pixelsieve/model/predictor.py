@@ -17,7 +17,7 @@ from pixelsieve.features.inputs import FeatureInput, LoadedRegion
 from pixelsieve.image.boxes import Region, Triple, extent, hull, split, whole, within
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
-from pixelsieve.model.blend import winners
+from pixelsieve.model.blend import StageMaps, stage_boxes, winners
 from pixelsieve.model.model import Model
 from pixelsieve.progress import Progress, silent
 
@@ -80,10 +80,9 @@ class Predictor:
     def reads(self, region: Region) -> Region:
         """The part of the image on which a region's result depends."""
         volume = self.scene.image.volume
-        needed = [
-            features.input_box(blending.input_box(region.box, volume), volume)
-            for features, blending in self._plans()
-        ]
+        features, blending = self._plans()
+        boxes = stage_boxes(blending, region.box, volume)
+        needed = [plan.input_box(box, volume) for plan, box in zip(features, boxes, strict=True)]
         return Region(region.time, hull(*needed, region.box))
 
     def run(
@@ -162,29 +161,26 @@ class Predictor:
         )
         return z, y, x
 
-    def _plans(self) -> list[tuple[Plan, Plan]]:
-        """For each stage, the plans of its features and of its part of the blend."""
-        blend, pixel = self.model.blend, self.scene.pixel
-        return [
-            (stage.plan(pixel), blend.plan(number, pixel, stage.level(pixel)))
-            for number, stage in enumerate(self.model.stages)
-        ]
+    def _plans(self) -> tuple[list[Plan], Plan]:
+        """The plans of each stage's features, and of the blend."""
+        stages, pixel = self.model.stages, self.scene.pixel
+        blending = self.model.blend.plan(pixel, tuple(stage.level(pixel) for stage in stages))
+        return [stage.plan(pixel) for stage in stages], blending
 
     def _scores(
-        self, plans: list[tuple[Plan, Plan]], loaded: LoadedRegion, tile: Region
+        self, plans: tuple[list[Plan], Plan], loaded: LoadedRegion, tile: Region
     ) -> np.ndarray:
-        blend, parts = self.model.blend, []
-        for stage, (features, blending) in zip(self.model.stages, plans, strict=True):
-            box = blending.input_box(tile.box, loaded.volume)
-            key = stage.encoding, features, tile.time, box
+        (features, blending), maps = plans, []
+        boxes = stage_boxes(blending, tile.box, loaded.volume)
+        for stage, plan, box in zip(self.model.stages, features, boxes, strict=True):
+            key = stage.encoding, plan, tile.time, box
             bins = None if self.cache is None else self.cache.get(key)
             if bins is None:
-                bins = stage.encoding.bins(features, loaded, box)
+                bins = stage.encoding.bins(plan, loaded, box)
                 if self.cache is not None:
                     self.cache[key] = bins
-            source = blend.source(stage.votes(bins), box, loaded.volume)
-            parts.append(blending.values(source, tile.box))
-        return blend.scores(parts)
+            maps.append(self.model.blend.maps(stage.votes(bins)))
+        return blending.values(StageMaps(maps, boxes, loaded.volume), tile.box)
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if output == "labels":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,15 @@ from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import plan_for
 from pixelsieve.features.derivatives import GradientMagnitude
 from pixelsieve.features.engine.plan import Plan
-from pixelsieve.features.graph import PixelSize
-from pixelsieve.features.inputs import FeatureInput, LoadedRegion
+from pixelsieve.features.graph import Graph, PixelSize
+from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, hull, whole
-from pixelsieve.model.blend import margins, vote_graph
+from pixelsieve.model.blend import StageMaps, map_node, margins
 from pixelsieve.model.stage import Stage
 from pixelsieve.progress import Progress
 
-_ROWS, _SITES = 6000, 48  # in all; each class gets its share
-_CELLS = 6
+_ROWS, _SITES = 6000, 24  # in all; each class gets its share
+_CELLS = 4
 _MARGIN = (0, 16, 16)
 _PROBE_STEP = 7
 _EDGES = (GradientMagnitude(2),)
@@ -123,28 +124,35 @@ def blurred_margins(
 
     Votes are mirrored at the region's sides. It has to start at a multiple of 4 along Y and X.
     """
-    maps, shape = [], extent(region.box)
-    for stage in stages:
-        level, plan = stage.level(source.pixel), stage.plan(source.pixel)
+    maps, levels = [], tuple(stage.level(source.pixel) for stage in stages)
+    for stage, level in zip(stages, levels, strict=True):
         box = tuple(Span(a >> n, -(-b >> n)) for (a, b), n in zip(region.box, level, strict=True))
+        plan = stage.plan(source.pixel)
         loaded = source.read_for(plan, Region(region.time, box))
-        values = margins(stage.votes(stage.encoding.bins(plan, loaded, box)))
-        votes = LoadedRegion(
-            dict(enumerate(values)),
-            None,
-            whole(values.shape[1:]),
-            (shape[0], shape[1], shape[2]),
-            is_clean=True,
-        )
-        blurring = _blurring(len(values), sigmas, source.pixel, level)
-        maps.append(blurring.values_at(votes, whole(shape), list(points)))
-    return np.reshape(maps, (len(stages), len(sigmas), len(values), points.shape[1]))
+        maps.append(margins(stage.votes(stage.encoding.bins(plan, loaded, box))))
+    depth, height, width = extent(region.box)
+    inputs = StageMaps(maps, [whole(own.shape[1:]) for own in maps], (depth, height, width))
+    classes = len(maps[0])
+    labels = range(1 if classes == 2 else 0, classes)  # two classes' margins mirror each other
+    blurring = _blurring(labels, sigmas, source.pixel, levels)
+    values = blurring.values_at(inputs, whole(inputs.volume), list(points))
+    values = values.reshape(len(stages), len(sigmas), len(labels), points.shape[1])
+    return np.concatenate([-values, values], axis=2) if classes == 2 else values
 
 
 @lru_cache(maxsize=16)
-def _blurring(classes: int, sigmas: tuple[float, ...], pixel: PixelSize, level: Triple) -> Plan:
-    graph, sources = vote_graph(classes, pixel, level)
-    return Plan(graph, [source.blurred(sigma) for sigma in sigmas for source in sources])
+def _blurring(
+    labels: range, sigmas: tuple[float, ...], pixel: PixelSize, levels: tuple[Triple, ...]
+) -> Plan:
+    graph = Graph(pixel=pixel)
+    terms = product(enumerate(levels), sigmas, labels)
+    return Plan(
+        graph,
+        [
+            map_node(graph, stage, label, level).blurred(sigma)
+            for (stage, level), sigma, label in terms
+        ],
+    )
 
 
 def _some_rows(samples: Samples, classes: int) -> np.ndarray:
@@ -155,7 +163,7 @@ def _some_rows(samples: Samples, classes: int) -> np.ndarray:
     kept = []
     for label in range(classes):
         rows = np.flatnonzero(samples.labels == label)
-        rows = rows[sites[rows] <= np.unique(sites[rows])[: max(_SITES // classes, 6)][-1]]
+        rows = rows[sites[rows] <= np.unique(sites[rows])[: max(_SITES // classes, 8)][-1]]
         kept.append(rows[np.argsort(scrambled(rows))[: max(_ROWS // max(classes, 4), 100)]])
     return np.sort(np.concatenate(kept))
 

@@ -12,6 +12,7 @@ from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
 from pixelsieve.features.quantisation import Quantiser
+from pixelsieve.learners.base import PixelClassifier
 from pixelsieve.learners.methods import learn
 from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
@@ -27,7 +28,7 @@ from pixelsieve.training.descriptors import SIGMAS
 from pixelsieve.training.evidence import Evidence, gather_evidence
 from pixelsieve.training.importance import explain
 from pixelsieve.training.rule import choose_blend
-from pixelsieve.training.stages import train_stages
+from pixelsieve.training.stages import narrow_forest, train_stages
 
 _FOLDS = 4
 
@@ -88,15 +89,12 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
     stages = []
     for number, stage in enumerate(model.stages):
         columns = np.array(model.columns(stage))
-        own = (
-            None
-            if number or support is None
-            else support[np.ix_(places, columns)] | ~is_known[:, None]
-        )
-        learnt = learn(
-            table.columns(columns), "trees" if number else recipe.learner, own, recipe.seed
-        )
-        stages.append(replace(stage, classifier=learnt.classifier))
+        if number:
+            classifier: PixelClassifier = narrow_forest(table.columns(columns), recipe.seed)
+        else:
+            own = None if support is None else support[np.ix_(places, columns)] | ~is_known[:, None]
+            classifier = learn(table.columns(columns), recipe.learner, own, recipe.seed).classifier
+        stages.append(replace(stage, classifier=classifier))
     blend = model.blend
     if not np.array_equal(data.classes, model.classes):
         weights = np.where(

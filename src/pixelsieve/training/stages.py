@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve.dataset.augmentation import jittered
 from pixelsieve.dataset.table import Table
 from pixelsieve.features.base import Feature
-from pixelsieve.features.derivatives import GradientMagnitude, Hessian, Laplacian
-from pixelsieve.features.intensity import Deviation, Gaussian, Intensity, Position
-from pixelsieve.features.morphology import Morphology
+from pixelsieve.features.derivatives import GradientMagnitude, Hessian
+from pixelsieve.features.intensity import Gaussian, Intensity, Position
+from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.methods import learn
+from pixelsieve.learners.trees import grow_trees
 from pixelsieve.model.stage import Encoding, Stage
 from pixelsieve.progress import Progress, portion
 from pixelsieve.recipes import SELECTIONS, Recipe
@@ -19,16 +21,14 @@ NARROW_REACH = 7
 """A narrow filter looks at most this many pixels away."""
 
 _WIDE_PITCH = 2.8  # every second pixel, also where pixels are a little larger than in training
-_MOST_NARROW = 24
+_MOST_NARROW, _MOST_GREY = 14, 10
 _NARROW = (
     Intensity(),
     *(Gaussian(sigma) for sigma in (1, 2)),
-    *(GradientMagnitude(sigma) for sigma in (1, 2)),
-    Deviation(1),
-    Laplacian(2),
+    GradientMagnitude(2),
     *(Hessian(sigma, rank) for sigma in (1, 2) for rank in (1, 2)),
-    *(Morphology(3, kind) for kind in ("opening", "closing")),
 )
+_NARROW_TREES, _NARROW_ROWS, _NARROW_SPLIT = 16, 3000, 1 / 40
 
 
 class TrainedStages(NamedTuple):
@@ -59,9 +59,16 @@ def train_stages(
     wide = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
     stages = [Stage(library.subset(choice.columns), wide.classifier, pitches[0])]
     if narrow:
-        forest = learn(table.columns(np.array(narrow)), "trees", None, recipe.seed).classifier
+        forest = narrow_forest(table.columns(np.array(narrow)), recipe.seed)
         stages.append(Stage(library.subset(np.array(narrow)), forest, pitches[1]))
     return TrainedStages(choice, tuple(stages), wide.rules)
+
+
+def narrow_forest(table: Table, seed: int) -> Forest:
+    """A few shallow trees: every pixel passes them, and deep splits on narrow filters are noise."""
+    table = jittered(table.balanced(_NARROW_ROWS, seed), seed)
+    least = round(_NARROW_SPLIT * len(table.labels) * 2 / table.n_classes)
+    return grow_trees(table.codes, table.labels, table.n_classes, seed, _NARROW_TREES, least)
 
 
 def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list[int]:
@@ -75,5 +82,5 @@ def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list
     tones = [c for c, feature in narrow.items() if feature == Gaussian(1, channel=feature.channel)]
     chosen = [column for column in selected.tolist() if column in narrow]
     room = _MOST_NARROW - len(usual)
-    columns = [*usual, *chosen[: room // 2], *(tones if len(tones) <= room else chosen)]
-    return list(dict.fromkeys(columns or narrow))[:_MOST_NARROW]
+    columns = [*usual, *(tones if len(tones) <= room + 1 else ()), *chosen]
+    return list(dict.fromkeys(columns or narrow))[: _MOST_NARROW if len(tones) > 1 else _MOST_GREY]

@@ -63,6 +63,15 @@ class Plan:
         """The part of the inputs on which the results in `box` depend."""
         return self._coverage.input_box(box, volume)
 
+    def input_boxes(self, box: Box, volume: Triple) -> dict[int | str, Box]:
+        """Like `input_box`, for each input on its own grid."""
+        spans = self._coverage.spans(box, volume)[:, 0]
+        return {
+            line.step.key: tuple(Span(*span) for span in own.tolist())
+            for line, own in zip(self._lines, spans, strict=True)
+            if isinstance(line.step, Input)
+        }
+
     def run(self, source: Pixels, box: Box, sink: Sink) -> np.ndarray:
         """Compute the nodes in a box, and return the array that the sink has made of them."""
         self._program.run(source, box, sink)
