@@ -69,4 +69,4 @@ def choose_blend(evidence: Evidence, recipe: Recipe) -> Blend:
     # After one wide blur, a bias would move every border. On the votes it sways only doubtful ones.
     trust = weights.sum(axis=1).mean(axis=1).clip(0.05)
     weights = np.tile((trust / trust.sum())[:, None, None], classes)
-    return Blend((recipe.smoothing,), weights, 0 * bias, np.exp(bias - bias.max()).clip(0.05))
+    return Blend((recipe.smoothing,), weights, 0 * bias, np.exp((bias - bias.max()) / 2).clip(0.05))
