@@ -239,7 +239,7 @@ def _paint_round(
 
 
 def _dabs(habit: str, depth: np.ndarray, start: tuple, rng: Random) -> Iterator[tuple]:
-    """The places and radii of the brush along one stroke, for the habits that the protocol lacks."""
+    """The brush's places and radii along one stroke, for the habits that the protocol lacks."""
     fitting = float(np.clip(depth[start] - 0.5, 1, 5))
     if habit == "dots":
         yield start, max(fitting, 1.5)

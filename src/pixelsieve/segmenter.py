@@ -418,7 +418,7 @@ class Segmenter(BaseEstimator):
 
     @property
     def selected_features_(self) -> list[str]:
-        """The names of the features that prediction computes: the selected, best first, then the narrow."""
+        """The names of all features in use: the selected, best first, then the narrow stage's."""
         return [feature.name for feature in self.model_.encoding.features]
 
     @property

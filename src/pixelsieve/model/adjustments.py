@@ -31,8 +31,8 @@ class Adjustments:
         ]
         if unknown := [label for label in named if label not in classes]:
             raise InputError(
-                f"class_bias_, background_ or object_settings_ names the class {unknown[0]!r}, but the model's "
-                f"class ids are {classes}."
+                f"class_bias_, background_ or object_settings_ names the class {unknown[0]!r}, "
+                f"but the model's class ids are {classes}."
             )
         for label, bias in self.class_bias.items():
             _check_range(f"class_bias_[{label}]", bias, -MAX_BIAS, MAX_BIAS)

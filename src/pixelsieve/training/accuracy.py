@@ -38,9 +38,9 @@ def estimate_accuracy(
 def typicality(painted: np.ndarray, around: np.ndarray) -> np.ndarray:
     """A weight for each painted pixel, so that together they are as hard as the image around them.
 
-    Both arguments are (classes, pixels) scores. People paint along borders and into mistakes, or else only where a class is obvious. So within
-    each predicted class, the pixels are ranked into strata by the model's confidence, and each
-    stratum counts by how much of the surroundings falls into it.
+    Both arguments are (classes, pixels) scores. People paint along borders and into mistakes, or
+    else only where a class is obvious. So within each predicted class, the pixels are ranked into
+    strata by the model's confidence, and each stratum counts by its share of the surroundings.
     """
     weights = np.ones(painted.shape[1])
     (own, own_leads), (other, other_leads) = _leads(painted), _leads(around)

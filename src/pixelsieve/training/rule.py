@@ -34,7 +34,7 @@ class Rule(NamedTuple):
     output_bias: np.ndarray
 
     def inputs(self, descriptors: np.ndarray) -> np.ndarray:
-        """Standardise (classes, descriptors). A task beyond all that was learnt counts as extreme."""
+        """Standardise (classes, descriptors), within the range that was learnt."""
         return ((descriptors - self.centres) / self.spreads).clip(-3, 3)
 
     def outputs(self, descriptors: np.ndarray) -> np.ndarray:
