@@ -209,7 +209,7 @@ def main():
     print(f"{os.cpu_count()} cores")
     time_ticks()
     with tempfile.TemporaryDirectory() as folder:
-        autosave.folder = lambda: Path(folder)
+        autosave.folder = lambda: Path(folder, "autosave")
         for name in parser.parse_args().parts:
             parts[name](Path(folder))
 

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import napari
+import numpy as np
 from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QAbstractButton
@@ -72,6 +73,29 @@ def segmenting():
     viewer.close()
 
 
+def listing(scratch):
+    pixels, strokes = tissue().image.data, tissue().strokes
+    for turn in range(4):
+        Image.fromarray(np.rot90(pixels, turn)).save(scratch / f"section {turn + 1}.png")
+    viewer = napari.Viewer()
+    viewer.window.resize(1240, 860)
+    widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1]
+    controller = widget.controller
+    spin()
+    controller.images.add([scratch])
+    click(widget, "images")
+    click(widget, "start_painting")
+    for class_id, name in tissue().class_names.items():
+        controller.painting.restyle(class_id, name=name)
+    controller.session.entry.strokes.data = strokes
+    click(widget, "segment")
+    click(widget, "why")
+    controller.painting.show_outlines(True)
+    click(widget, "next_image")
+    save(viewer, "images")
+    viewer.close()
+
+
 def filtering():
     viewer, widget = opened("phantom", "Gabor features", strokes=False)
     widget.run.native.click()
@@ -85,6 +109,7 @@ def filtering():
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        autosave.folder = lambda: Path(scratch)
+        autosave.folder = lambda: Path(scratch, "data", "autosave")
         for scene in (painting, segmenting, filtering):
             scene()
+        listing(Path(scratch))

@@ -39,9 +39,11 @@ contributions:
   readers:
     - command: napari-pixelsieve.read_image
       filename_patterns: [
-        "*.dcm", "*.dicom", "*.ima", "*.tif", "*.tiff", "*.svs", "*.qptiff", "*.ndpi", "*.czi", "*.nd2",
-        "*.lif", "*.mrc", "*.rec", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.txm",
-        "*.dm3", "*.dm4", "*.vgi", "*_labels.png",
+        "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.svs", "*.qptiff", "*.scn",
+        "*.bif", "*.ndpi", "*.dcm", "*.dicom", "*.ima", "*.h5", "*.hdf5", "*.hdf", "*.nxs", "*.nx",
+        "*.mrc", "*.mrcs", "*.rec", "*.st", "*.ali", "*.map", "*.ccp4", "*.nii", "*.nii.gz",
+        "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.txm", "*.txrm", "*.dm3", "*.dm4", "*.vgi", "*.czi",
+        "*.nd2", "*.lif", "*.dv", "*_labels.png",
       ]
       accepts_directories: true
     - command: napari-pixelsieve.read_work

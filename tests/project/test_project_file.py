@@ -57,6 +57,15 @@ def test_all_of_a_project_comes_back(tmp_path):
     assert stored.labels.equals(kept.labels)
 
 
+def test_an_image_inside_a_file_moves_with_the_project(tmp_path):
+    (old := tmp_path / "old").mkdir()
+    (old / "a.h5").touch()
+    image = StoredImage(Setup(image=Reference(name="a", path=str(old / "a.h5" / "raw"))))
+    save_project(load_project(VERSION_1)._replace(images=[image]), old / "p")
+    new = old.rename(tmp_path / "new")
+    assert load_project(new / "p").images[0].setup.image.path == str(new / "a.h5" / "raw")
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     save_project(project := load_project(VERSION_1), path := tmp_path / "a.sieveproj")
 

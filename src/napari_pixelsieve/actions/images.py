@@ -45,7 +45,7 @@ class Images:
             entries = self._entries_for(found)
             self.choose(next(iter(self._session.entries[before:]), entries[0]))
 
-        self._listing.start(lambda _: find_images(paths), enter)
+        self._listing.start(lambda _: find_images(paths, scenes=True), enter)
 
     def show_file(self, path: Path, axes: str | None, then: Callable[[], object]) -> None:
         """Go to a file's image, which joins the list if it is not on it."""
@@ -174,6 +174,8 @@ def thumbnail(image: Image) -> np.ndarray:
     plane = image.read(*middle_of(image, 2048))[:3, 0]
     step = math.ceil(max(plane.shape[1:]) / THUMBNAIL)
     small = np.nan_to_num(plane[:, ::step, ::step].astype(float), posinf=0, neginf=0)
-    low, high = np.quantile(small, [0.01, 0.99])
-    shades = (255 * (small - low) / (high - low or 1)).clip(0, 255).astype(np.uint8)
+    low, high = np.quantile(small, [0.01, 0.99], axis=(1, 2), keepdims=True)
+    shades = (
+        (255 * (small - low) / np.where(high > low, high - low, 1)).clip(0, 255).astype(np.uint8)
+    )
     return np.dstack([shades[number % len(shades)] for number in range(3)])

@@ -19,7 +19,7 @@ from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
-from pixelsieve.io.paths import FORMATS
+from pixelsieve.io.paths import FORMATS, ending
 from pixelsieve.project.records import Project, Reference, Setup, StoredImage, StoredResult
 
 RESULT_BYTES = 512 << 20
@@ -151,7 +151,7 @@ def _opened(viewer: ViewerModel, reference: Reference) -> list[Layer]:
         return viewer.open_sample(*reference.sample)
     if not (reference.path and (path := Path(reference.path)).exists()):
         return []
-    if path.is_dir() or path.suffix.lower() in FORMATS:
+    if path.is_dir() or ending(path) in FORMATS:
         kind = "labels" if reference.is_labels else None
         return viewer.open(path, plugin=reference.reader, layer_type=kind)
     return []

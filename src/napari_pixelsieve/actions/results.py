@@ -155,15 +155,11 @@ class Results:
         def start(result: Result, labels: Image, names: dict[int, str]) -> None:
             key, background = self._table_key(entry), self._session.classes.adjustments.background
 
-            def work(progress: Progress) -> list[Measurement]:
-                rows: list[Any] = measure(labels, names, progress)
-                return [x._replace(objects=None) if x.class_id == background else x for x in rows]
-
             def show(rows: list[Measurement]) -> None:
                 entry.table = Table(result, key, rows)
                 then(rows)
 
-            self.queue.start(work, show)
+            self.queue.start(partial(measure, labels, names, background=background), show)
 
         self.with_shown(start)
 

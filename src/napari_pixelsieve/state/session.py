@@ -214,12 +214,16 @@ class Session:
         """Put an image's pixel size on its layers, and on the user's labels that lie on them."""
         parent = entry.layer_image
         steps = geometry.steps_of(entry.image)
-        own = [x for x in self.labels if not role_of(x) and could_label(x, entry.image)]
+        taken = [y for x in self.entries if x is not entry for y in (x.strokes, x.mask)]
+        free = (layer for layer in self.labels if not role_of(layer) and layer not in taken)
+        own = [layer for layer in free if could_label(layer, entry.image)]
         for layer in [*entry.image_layers, *entry.extras, *own]:
             is_aligned = geometry.steps_of(layer)[-2:] == steps[-2:]
             is_due = (is_forced and is_aligned) or not geometry.is_calibrated(layer)
             if is_due and layer.ndim <= len(parent.layer_axes):
                 geometry.calibrate(layer, image, parent.layer_axes[-layer.ndim :])
+                if not layer.translate.any():
+                    layer.translate = entry.image.translate[-layer.ndim :]
 
     def offer(self, names: Sequence[str]) -> None:
         """Make the layers of these names candidates: by their recipe, or else by their pixels."""

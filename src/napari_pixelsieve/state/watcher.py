@@ -45,6 +45,7 @@ class LayerWatcher:
         if (entry := session.entry_of(active)) and not session.stroke_layers:
             session.choose(entry, is_alone=False)
         events = self._viewer.layers.events
+        events.inserted.connect(lambda event: self._keep_units(event.value), position="first")
         events.inserted.connect(lambda event: self._on_inserted(event.value), position="last")
         events.removed.connect(lambda event: self._on_removed(event.value))
 
@@ -159,6 +160,13 @@ class LayerWatcher:
         is_opened = layer.source.path or layer.source.sample
         if is_opened or not (session.current and session.current.strokes):
             session.choose(entry, is_alone=False)
+
+    def _keep_units(self, layer: Layer) -> None:
+        """Split Stack drops the units, and napari would warn that the layers' units differ."""
+        for whole in self._removed[-1:]:
+            is_part = layer.name.startswith(f"{whole.name} layer ") and layer.ndim == whole.ndim - 1
+            if is_part:
+                layer.units = whole.units[1:]
 
     def _continues_split(self, layer: Layer) -> bool:
         """Split Stack replaces a layer by its channels. The first one takes its place."""

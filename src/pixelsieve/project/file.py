@@ -216,7 +216,10 @@ def _anchored(reference: Reference, folder: Path) -> Reference:
 
 def _located(reference: Reference, folder: Path) -> Reference:
     """The file that has moved with the project, or else the one at the old place."""
-    if reference.relative and (folder / reference.relative).exists():
-        moved = os.path.normpath(folder / reference.relative)
-        return reference.model_copy(update={"path": moved})
-    return reference
+    moved = Path(os.path.normpath(folder / (reference.relative or "")))
+    is_there = moved.exists() or any(parent.is_file() for parent in moved.parents)  # a.h5/dataset
+    return (
+        reference.model_copy(update={"path": str(moved)})
+        if reference.relative and is_there
+        else reference
+    )

@@ -115,6 +115,39 @@ def test_a_painted_image_whose_layers_are_deleted_stays_in_the_project_and_in_tr
     np.testing.assert_array_equal(again.session.entries[0].stored_strokes, strokes)
 
 
+def test_a_sample_and_an_extra_layer_from_a_file_are_opened_again(
+    viewer, controller, opened, tmp_path
+):
+    image, strokes = viewer.open_sample("napari-pixelsieve", "textures")
+    tifffile.imwrite(tmp_path / "hint.tif", image.data.T)
+    session, entry = controller.session, controller.session.entry
+    controller.preview.switch(False)
+    viewer.open(tmp_path / "hint.tif", plugin="napari")
+    session.choose(entry)
+    session.offer(["hint"])
+    controller.projects.save(tmp_path / "a.sieveproj")
+    controller.wait()
+    again = opened(tmp_path / "a.sieveproj").session.entry
+    np.testing.assert_array_equal(again.strokes.data, strokes.data)
+    np.testing.assert_array_equal(again.inputs.extras["hint"].data, image.data.T)
+
+
+def test_strokes_come_back_on_another_kind_of_layer_of_their_file(
+    viewer, controller, opened, picture, paint, strokes, tmp_path
+):
+    write_image(path := tmp_path / "a.tif", Image(np.array([[picture] * 2] * 3), "TCYX"))
+    viewer.open(path, plugin="napari")
+    assert paint(controller, [2, 0]).data.shape == (3, 1, 64, 80)
+    controller.projects.save(tmp_path / "a.sieveproj")
+    controller.wait()
+    again = opened(tmp_path / "a.sieveproj")
+    np.testing.assert_array_equal(again.session.entry.strokes.data[2], strokes)
+    again.session.viewer.open(path, plugin="napari")
+    again.wait()
+    [entry] = again.session.entries
+    np.testing.assert_array_equal(entry.strokes.data[2, 0], strokes)
+
+
 def test_a_version_1_project_opens_whole(viewer, controller, opened, measured, tmp_path):
     shutil.copy(Path(__file__).parents[2] / "project" / "version-1.sieveproj", tmp_path)
     tifffile.imwrite(tmp_path / "cells.tif", np.zeros((2, 150, 300), "u1"))

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 import zarr
 from io_files import write_dicom
+from npe2 import PluginManifest
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.contributions.readers import image_reader
 from napari_pixelsieve.layers.adapter import layer_image_of
 from pixelsieve import Image, read_image, read_labels, write_image
 from pixelsieve.image.no_data import NoData
+from pixelsieve.io.paths import FORMATS
 
 VALUES = np.random.default_rng(0).integers(4000, size=(40, 50, 3)).astype("u2")
 
@@ -82,6 +84,15 @@ def test_a_translation_and_a_time_step_reach_the_layers_and_the_saved_result(
     assert (saved.origin, saved.time_step) == ((1200, 800), 30)
 
 
+def test_labels_without_geometry_are_laid_on_a_calibrated_file(viewer, controller, tmp_path):
+    image = Image(VALUES[..., 0], "YX", (2, 2), "nm", origin=(100, 50))
+    write_image(tmp_path / "a.zarr", image)
+    viewer.open(tmp_path / "a.zarr", plugin=PLUGIN)
+    labels = viewer.add_labels(np.zeros((40, 50), int))
+    controller.wait()
+    assert labels.data_to_world((1, 1)) == (102, 52)
+
+
 def test_a_files_no_data_is_not_segmented(viewer, controller, picture, paint, segment, tmp_path):
     values = (100 * picture + 1000).astype("i2")
     values[:4] = -2000
@@ -115,6 +126,12 @@ def test_a_dropped_result_states_its_no_data_id(viewer, tmp_path):
     write_image(tmp_path / "x_labels.ome.tif", labels, {0: "#ff0000", 255: "#00ff00"})
     [layer] = viewer.open(tmp_path / "x_labels.ome.tif", plugin=PLUGIN)
     assert (layer.get_color(255).tolist(), layer.get_color(7)[3]) == ([0, 1, 0, 1], 0)
+
+
+def test_the_reader_is_offered_for_every_format_but_plain_pictures():
+    [reader, _] = PluginManifest.from_distribution(PLUGIN).contributions.readers
+    wanted = {f"*{ending}" for ending, kind in FORMATS.items() if kind != "picture"}
+    assert wanted <= set(reader.filename_patterns)
 
 
 def test_a_folder_without_images_and_a_stack_of_tiffs_are_left_to_other_readers(tmp_path):

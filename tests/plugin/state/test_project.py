@@ -262,6 +262,14 @@ def test_channels_are_one_calibrated_image_also_after_moving_the_project(
     assert expected[1, 30, [10, 70]].tolist() == [1, 2]
 
 
+def test_a_thumbnail_shows_the_image_without_opening_it_in_the_viewer(project):
+    entry = project.session.entries[1]
+    project.images.draw_thumbnail([entry])
+    project.wait()
+    assert (entry.thumbnail.shape, entry.image) == ((30, 40, 3), None)
+    assert entry.thumbnail[:, :20].mean() + 100 < entry.thumbnail[:, 20:].mean()
+
+
 def test_a_typed_pixel_size_and_unrelated_planes_last(controller, picture, paint, opened, tmp_path):
     write_image(tmp_path / "x.tif", Image(np.stack([picture] * 3), "ZYX"))
     controller.images.add([tmp_path / "x.tif"])

@@ -8,7 +8,10 @@ from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.project.file import SUFFIX
 
 _PROJECTS = f"PixelSieve projects (*{SUFFIX})"
-_STROKES = "Labels, ilastik or Labkit (*.tif *.tiff *.png *.h5 *.ilp *.labeling);;All files (*)"
+_STROKES = (
+    "Labels, ilastik, Labkit, Fiji or QuPath "
+    "(*.tif *.tiff *.png *.h5 *.ilp *.labeling *.roi *.zip *.geojson);;All files (*)"
+)
 _MODELS = "PixelSieve models (*.sieve)"
 
 
@@ -36,7 +39,7 @@ class FilesPanel(Panel):
         export = self.saver("export_model", results.export_model, _MODELS, tip)
         tip = "Use a saved model on any image, until you paint strokes of your own."
         load = self.opener("load_model", projects.load_model, _MODELS, tip)
-        tip = "Take this image's strokes from a file of labels, or from ilastik or Labkit."
+        tip = "Take this image's strokes from labels, or from ilastik, Labkit, Fiji or QuPath."
         strokes = self.opener("import_strokes", painting.import_from, _STROKES, tip)
         self.add(controls.row(save, self._save_as), controls.row(new, reopen), self.recent)
         self.add(controls.row(export, load), strokes)
