@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -22,6 +22,7 @@ from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
+from pixelsieve.model.familiarity import Check, StrangerError, check_values
 from pixelsieve.model.file.format import SavedModel, read_model, write_model
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import STAGE_NAMES, Model
@@ -51,8 +52,9 @@ class Segmenter(BaseEstimator):
         accuracy is never estimated on random folds.
     position : bool
         Whether a pixel's row and column are candidates. That ties the model to the framing.
-    match_intensity : bool
-        Whether to bring each image's brightness and contrast to a common level first.
+    match_intensity : "auto" or bool
+        "auto" undoes another exposure, and leaves alone an image that fits. True brings every
+        image to a common median and spread. False takes all values as they are.
     zero_is_class : bool
         Whether 0 in the labels is a class, as in a full mask, rather than unlabelled.
     random_state : int
@@ -119,7 +121,7 @@ class Segmenter(BaseEstimator):
         learner: Any = None,
         folds: str = "auto",
         position: bool = False,
-        match_intensity: bool = False,
+        match_intensity: bool | Literal["auto"] = "auto",
         zero_is_class: bool = False,
         random_state: int = 0,
         smoothing: float | str = "auto",
@@ -225,15 +227,15 @@ class Segmenter(BaseEstimator):
         other.object_settings_ = {i: s for i, s in self.object_settings_.items() if i in now}
         return other
 
-    def predictor(
+    def check(
         self,
         image: Any,
         axes: str | None = None,
         spacing: Spacing = None,
         extras: Extras = None,
         mask: Any = None,
-    ) -> Predictor:
-        """Check an image against the model, for predicting it region by region.
+    ) -> Check:
+        """Compare a sample of an image with the training images, without segmenting it.
 
         Parameters
         ----------
@@ -242,13 +244,41 @@ class Segmenter(BaseEstimator):
 
         Returns
         -------
+        Check
+            Its familiarity, whether it needs review and why, and its gain and offset.
+        """
+        return self.predictor(image, axes, spacing, extras, mask, force=True).check
+
+    def predictor(
+        self,
+        image: Any,
+        axes: str | None = None,
+        spacing: Spacing = None,
+        extras: Extras = None,
+        mask: Any = None,
+        force: bool = False,
+    ) -> Predictor:
+        """Check an image against the model, for predicting it region by region.
+
+        Parameters
+        ----------
+        image, axes, spacing, extras, mask, force
+            As in `predict`.
+
+        Returns
+        -------
         Predictor
+            Its `check` is what `check` returns.
         """
         if not isinstance(image, ImageInputs):
             named = self.model_.calibration.image(image, axes, spacing)
             image = ImageInputs(named, extras or {}, mask)
         importance = np.sum(self.explanation_.relevance, axis=0)
-        return Predictor(self.adjusted_model_, check_image(self.model_, importance, image))
+        source = check_image(self.model_, importance, image)
+        check = check_values(self.model_.calibration, source)
+        if check.is_stranger and not force:
+            raise StrangerError(image.image.name, check)
+        return Predictor(self.adjusted_model_, source, check=check)
 
     def predict(
         self,
@@ -258,6 +288,7 @@ class Segmenter(BaseEstimator):
         extras: Extras = None,
         mask: Any = None,
         progress: Progress | None = None,
+        force: bool = False,
     ) -> Any:
         """Segment an image.
 
@@ -273,6 +304,8 @@ class Segmenter(BaseEstimator):
             Where to work.
         progress
             As in `fit`.
+        force
+            Whether to segment an image that is unlike anything learnt. Otherwise it is refused.
 
         Returns
         -------
@@ -280,7 +313,8 @@ class Segmenter(BaseEstimator):
             The painted ids, in the image's shape without its channel axis. Pixels that are masked
             out or hold no data get ``model_.no_data``.
         """
-        return _evaluate(self.predictor(image, axes, spacing, extras, mask), "labels", progress)
+        predictor = self.predictor(image, axes, spacing, extras, mask, force)
+        return _evaluate(predictor, "labels", progress)
 
     def predict_proba(
         self,
@@ -290,12 +324,13 @@ class Segmenter(BaseEstimator):
         extras: Extras = None,
         mask: Any = None,
         progress: Progress | None = None,
+        force: bool = False,
     ) -> Any:
         """Each class's probability at each pixel.
 
         Parameters
         ----------
-        image, axes, spacing, extras, mask, progress
+        image, axes, spacing, extras, mask, progress, force
             As in `predict`.
 
         Returns
@@ -303,9 +338,8 @@ class Segmenter(BaseEstimator):
         ndarray or dask array
             Float32, with the class axis first, in the order of `classes_`.
         """
-        return _evaluate(
-            self.predictor(image, axes, spacing, extras, mask), "probabilities", progress
-        )
+        predictor = self.predictor(image, axes, spacing, extras, mask, force)
+        return _evaluate(predictor, "probabilities", progress)
 
     def predict_uncertainty(
         self,
@@ -315,12 +349,13 @@ class Segmenter(BaseEstimator):
         extras: Extras = None,
         mask: Any = None,
         progress: Progress | None = None,
+        force: bool = False,
     ) -> Any:
         """How unsure the model is of each pixel.
 
         Parameters
         ----------
-        image, axes, spacing, extras, mask, progress
+        image, axes, spacing, extras, mask, progress, force
             As in `predict`.
 
         Returns
@@ -328,9 +363,8 @@ class Segmenter(BaseEstimator):
         ndarray or dask array
             From 0 to 1: one minus the lead of the most probable class over the next.
         """
-        return _evaluate(
-            self.predictor(image, axes, spacing, extras, mask), "uncertainty", progress
-        )
+        predictor = self.predictor(image, axes, spacing, extras, mask, force)
+        return _evaluate(predictor, "uncertainty", progress)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.sieve`` file, which `load_model` reads.
@@ -475,6 +509,8 @@ class Segmenter(BaseEstimator):
         learner = self.resolved_learner
         _check("selection", self.selection, SELECTIONS)
         _check("folds", self.folds, FOLDS)
+        if self.match_intensity not in (True, False):
+            _check("match_intensity", self.match_intensity, ["auto"], ", True or False")
         if not (hasattr(learner, "__sklearn_tags__") and is_classifier(learner)):
             _check("learner", learner, LEARNERS, ", or a scikit-learn classifier")
         width: Any = self.smoothing

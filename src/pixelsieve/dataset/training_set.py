@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def prepare(
     inputs: Sequence[ImageInputs],
     scribbles: Sequence[Any],
     zero_is_class: bool,
-    match_intensity: bool,
+    match_intensity: bool | Literal["auto"],
     calibration: Calibration | None = None,
 ) -> TrainingSet:
     """Find the strokes, and measure the images around them unless `calibration` is given.
@@ -93,10 +93,11 @@ def prepare(
             classes, samples = gather(sources, found, zero_is_class)
             sample = intensity_sample(_around(sources, samples))
         around = _around(sources, samples)
-        if not match_intensity:
+        is_levelled = match_intensity != "auto" and bool(match_intensity)
+        if not is_levelled:
             _check_scales(around, sources)
         painted = list(dict.fromkeys((source, region.time) for source, region in around))
-        calibration = calibrate(sources, sample, match_intensity, painted)
+        calibration = calibrate(sources, sample, is_levelled, painted)
         sources = [calibration.applied_to(source) for source in sources]
     caches = {n: cache_of(one) for n, one in enumerate(scribbles) if isinstance(one, Strokes)}
     return TrainingSet(calibration, sources, classes, samples, caches)

@@ -35,7 +35,7 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     arrays = [da.asarray(image.data) for image in images]
     stand_ins = [replace(i, data=_Excerpt(i.data.shape, i.data.dtype)) for i in images]
     template = delayed(
-        Predictor(predictor.model, _with(predictor.scene, stand_ins)), traverse=False
+        replace(predictor, scene=_with(predictor.scene, stand_ins), cache=None), traverse=False
     )
     count, dtype = predictor.result_type(output)
     z, y, x = map(min, predictor.region_shape, _LARGEST_REGION)
@@ -71,5 +71,5 @@ def _predict(
         replace(image, data=replace(image.data, index=image.index(*needed), values=part))
         for image, part in zip(_images(template.scene), parts, strict=True)
     ]
-    (result,) = Predictor(template.model, _with(template.scene, images)).run(region, (output,))
+    (result,) = replace(template, scene=_with(template.scene, images)).run(region, (output,))
     return from_czyx(result, axes)

@@ -18,6 +18,7 @@ from pixelsieve.image.boxes import Region, Triple, extent, hull, split, whole, w
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
 from pixelsieve.model.blend import StageMaps, stage_boxes, winners
+from pixelsieve.model.familiarity import UNCHECKED, Check
 from pixelsieve.model.model import Model
 from pixelsieve.progress import Progress, silent
 
@@ -35,6 +36,8 @@ _LEAST_TILE_PIXELS = 1 << 14
 class Predictor:
     """A model bound to one checked image. It can be pickled if the image can.
 
+    `check` says how familiar the image is, and which exposure is undone in `scene`.
+
     `cache` keeps each tile's binned features, for models that share an `Encoding`. It must be safe
     to use from several threads, and belong to one image.
     """
@@ -42,6 +45,7 @@ class Predictor:
     model: Model
     scene: FeatureInput
     cache: MutableMapping[Any, np.ndarray] | None = None
+    check: Check = UNCHECKED
 
     def result_type(self, output: Output) -> tuple[int, np.dtype]:
         """The number of channels of an output, and its type."""

@@ -73,7 +73,7 @@ class Parameters(_Strict):
     learner: Annotated[str, _one_of(LEARNERS)] | None
     folds: Annotated[str, _one_of(FOLDS)]
     position: bool
-    match_intensity: bool
+    match_intensity: bool | Literal["auto"]
     zero_is_class: bool
     random_state: int | None
     smoothing: float | Literal["auto"]
