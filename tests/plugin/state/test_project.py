@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from napari.layers._layer_actions import _duplicate_layer, _split_stack
 
 from napari_pixelsieve.state import requests
-from pixelsieve import Image, write_image
+from pixelsieve import Image, load_model, write_image
 from pixelsieve.model.explanation import DisputedStroke
 from pixelsieve.recipes import METHODS
 
@@ -176,7 +176,9 @@ def test_sliders_act_without_training_and_go_with_the_model(project, viewer, ope
     np.testing.assert_array_equal(
         opened(folder / "a.sieveproj").session.viewer.layers["preview"].data, shown
     )
-    model = project.trainer.styled(project.trainer.trained.model)
+    project.results.export_model(folder / "m.sieve")
+    project.wait()
+    model = load_model(folder / "m.sieve")
     assert (model.class_bias_[2], model.extra_smoothing_, model.background_) == (3, 4, 1)
 
 
