@@ -154,11 +154,14 @@ def sorted_once(table, kinds: np.ndarray, selection: str, rng) -> tuple[float, i
 
 
 def scene(shape: tuple[int, ...], count: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """A mask of balls of radius 7 to 11, many of which touch, its noisy image, and their number."""
-    ids = balls(shape, count, (7, 11))
+    """A mask of balls of radius 7 to 10, many of which touch, its noisy image, and their number."""
+    across = max(1, shape[0] // 1024)  # placing balls takes quadratic time, so tiles are joined
+    tile, each = tuple(side // across for side in shape), count // across**2
+    tiles = [balls(tile, each, (7, 10), seed=seed) for seed in range(across**2)]
+    ids = np.block([tiles[row::across] for row in range(across)]) if across > 1 else tiles[0]
     noise = np.random.default_rng(0).normal(0, 10, shape)
     image = (ndimage.gaussian_filter(100.0 * (ids > 0), 1) + noise + 60).clip(0, 255)
-    return ids > 0, image.astype(np.uint8), int(ids.max())
+    return ids > 0, image.astype(np.uint8), sum(int(own.max()) for own in tiles)
 
 
 def surface_area(region: np.ndarray) -> float:
@@ -209,8 +212,10 @@ def gigapixel(data: Path, seeds: list[int]) -> None:
     import dask.array as da
     import zarr
 
-    mask, image, true = scene((1000, 1000), 400)
-    mask, image = (da.tile(da.from_array(tile, chunks=-1), (32, 32)) for tile in (mask, image))
+    # As on a slide, the objects cover a part of the image: the middle of each of 8 x 8 tiles.
+    mask, image, true = scene((1024, 1024), 1250)
+    tiles = np.pad(mask, 1500), np.pad(image, 1500, constant_values=60)
+    mask, image = (da.tile(da.from_array(tile, chunks=-1), (8, 8)) for tile in tiles)
     with tempfile.TemporaryDirectory() as folder:
         out = zarr.create_array(folder, shape=mask.shape, chunks=(1024, 1024), dtype=np.uint32)
         start = time.perf_counter()
@@ -218,7 +223,7 @@ def gigapixel(data: Path, seeds: list[int]) -> None:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / 2 ** (20 if sys.platform == "darwin" else 10)
     print(
-        f"\n{mask.shape}: {len(table)} objects of {true * 32 * 32}, "
+        f"\n{mask.shape}: {len(table)} objects of {true * 64}, "
         f"{time.perf_counter() - start:.0f} s, at most {megabytes:.0f} MB"
     )
 

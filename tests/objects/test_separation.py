@@ -65,6 +65,15 @@ def test_a_string_of_beads_is_parted_and_a_network_keeps_its_loops():
     np.testing.assert_array_equal(label_objects(net, 1), net)
 
 
+def test_a_short_row_of_overlapping_objects_is_parted():
+    assert (
+        label_objects(
+            np.any([disc(40, x, 14) for x in (25, 40, 55, 70, 85)], 0), 1, neck=0.95
+        ).max()
+        == 5
+    )
+
+
 def test_flaws_are_filled_and_specks_dropped():
     whole = disc(40, 30, 20) | disc(40, 66, 20)
     flawed = whole & ~(disc(36, 24, 4) | disc(46, 35, 3) | disc(40, 70, 7)) | disc(10, 110, 2)

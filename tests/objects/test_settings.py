@@ -1,5 +1,6 @@
 """The settings that a model keeps are plain, validated data."""
 
+import numpy as np
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,7 +12,7 @@ STORED = TypeAdapter(dict[int, ObjectSettings])
 
 def test_settings_come_back_from_json():
     rules = ObjectRules((ObjectRule("debris", (Condition("area", None, 31.5),)),), 7, "µm")
-    settings = {2: ObjectSettings(Separation(min_size=3.5, border=3, units="nm"), rules)}
+    settings = {2: ObjectSettings(Separation(min_size=3.5, border=np.uint8(3), units="nm"), rules)}
     assert STORED.validate_json(STORED.dump_json(settings)) == settings
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 from skimage.measure import marching_cubes, mesh_surface_area, regionprops
 
 from pixelsieve import Image, InputError, measure_objects
@@ -16,6 +17,13 @@ def blobs(shape, seed):
     fields = ndimage.gaussian_filter(rng.normal(size=(7, *shape)), (0, *[2.5] * len(shape)))
     parts = ndimage.label(fields[0] > 0)[0] % 3 * 7 + fields.argmax(axis=0)
     return np.where((fields[0] > -0.02) & (rng.random(shape) > 0.03), parts * 10**9, 0)
+
+
+def deepest_dent(mask, spacing):
+    sides = np.concatenate([np.eye(mask.ndim), -np.eye(mask.ndim)]) / 2
+    hull = ConvexHull((np.argwhere(mask)[:, None] + sides).reshape(-1, mask.ndim) * spacing)
+    ends = np.argwhere(mask & ~ndimage.binary_erosion(mask, np.ones((1,) * (mask.ndim - 1) + (3,))))
+    return -(ends * spacing @ hull.equations[:, :-1].T + hull.equations[:, -1]).max(axis=1).min()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -55,6 +63,7 @@ def test_every_column_is_scikit_images(shape, spacing, seed, small_blocks):
             expected["surface_area"] = mesh_surface_area(*mesh[:2])
         elif spacing[0] == spacing[1]:
             expected["perimeter"] = region.perimeter
+        expected["concavity"] = deepest_dent(region.image, spacing)
         assert row[list(expected)].to_dict() == pytest.approx(expected, rel=1e-6)
         inner = ids[(slice(1, -1),) * len(shape)]
         assert row["touches_edge"] == ((inner == row["id"]).sum() < row["pixels"])

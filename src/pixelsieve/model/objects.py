@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES
 
@@ -51,7 +53,7 @@ class Separation(PlainData):
     units
         The unit of the sizes, such as "µm", or "px" for pixels along X. None is the image's own.
     max_clump_pixels
-        A clump whose box has more pixels stays whole. Parting takes about 60 bytes for each.
+        A clump whose box has more pixels stays whole. Parting takes about 75 bytes for each.
     """
 
     diameter: Size = "auto"
@@ -66,6 +68,9 @@ class Separation(PlainData):
     max_clump_pixels: int = MAX_CLUMP_PIXELS
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # JSON has no place for numpy's numbers
+                object.__setattr__(self, name, value.item())
         for name in ("diameter", "min_size", "max_hole"):
             size = getattr(self, name)
             is_size = isinstance(size, Real) and 0 <= float(size) < math.inf

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from scipy.special import softmax
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import StratifiedKFold
-from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import scale
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
@@ -24,6 +26,11 @@ if TYPE_CHECKING:
 
 _UNDEFINED = 1e30
 """Stands for NaN. A shape's ratio is undefined where it has no width, so it counts as large."""
+
+_SECOND_CHOICE = ("axis_", "perimeter", "surface_area", "roundness", "solidity", "sum_", "std_")
+"""These mostly repeat the size, concavity, aspect ratio and mean. Among so many alike, one wins by
+luck on a few examples, so they are used only if they lower the error by `_CLEARLY`."""
+_CLEARLY = 0.15
 
 
 class ObjectClassifier(BaseEstimator):
@@ -123,7 +130,11 @@ class ObjectClassifier(BaseEstimator):
             raise InputError("The examples are alike in every column. Mark other objects.")
         matrix = np.column_stack(list(values.values()))
         choose = _by_wrapper if self.selection == "wrapper" else _by_prism
-        chosen = choose(matrix, labels, self.max_columns)
+        chosen, error = choose(matrix, labels, self.max_columns)
+        plain = np.flatnonzero([not str(name).startswith(_SECOND_CHOICE) for name in values])
+        if 0 < len(plain) < len(values):
+            simpler, its_error = choose(matrix[:, plain], labels, self.max_columns)
+            chosen = plain[simpler] if its_error <= error + _CLEARLY else chosen
         columns = [list(values)[index] for index in chosen]
         self.rules_ = _rules(_prism().fit(matrix[:, chosen], labels), columns, names, unit)
         return self
@@ -227,24 +238,40 @@ def _prism(most: int | None = None) -> PrismClassifier:
     return PrismClassifier(criterion="gain", min_coverage=0.2, min_purity=0.9, max_features=most)
 
 
-def _by_wrapper(matrix: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
-    """Error counts tie on so few examples, so columns are judged by their probabilities."""
-    from scipy.stats import rankdata
-
-    ranks = rankdata(matrix, axis=0)
-    folds = min(5, np.bincount(labels).min())
-    every = np.arange(len(labels))
+def _by_wrapper(matrix: np.ndarray, labels: np.ndarray, most: int) -> tuple[np.ndarray, float]:
+    """The columns, and their held-out Brier score: counts of errors tie on so few examples."""
+    # Ranks withstand outliers, and values show how wide a margin is.
+    values = np.arcsinh(matrix / np.median(np.abs(matrix), axis=0).clip(1e-30)).clip(-3, 3)
+    scaled = scale(rankdata(matrix, axis=0)) + scale(values)
+    folds, every = min(5, np.bincount(labels).min()), np.arange(len(labels))
     cv = StratifiedKFold(folds) if folds > 1 else [(every, every)]
-    judge = GaussianNB(var_smoothing=0.05)
-    selector = ForwardSelector(judge, cv, criterion="brier", max_features=most, balanced=True)
-    return np.asarray(selector.fit(ranks, labels).order_)
+    selector = ForwardSelector(_Judge(), cv, criterion="brier", max_features=most, balanced=True)
+    selector.fit(scaled, labels)
+    return selector.order_, float(selector.errors_[len(selector.order_) - 1])
 
 
-def _by_prism(matrix: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
-    """The columns of the rules that cover most."""
+class _Judge(ClassifierMixin, BaseEstimator):
+    """The nearest mean, with probabilities. It needs no spread, which one example does not have."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.classes_ = np.unique(y)
+        self.means_ = np.array([X[y == label].mean(axis=0) for label in self.classes_])
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return np.asarray(softmax(-((X[:, None] - self.means_) ** 2).mean(axis=2), axis=1))
+
+
+def _by_prism(matrix: np.ndarray, labels: np.ndarray, most: int) -> tuple[np.ndarray, float]:
+    """The columns of the rules that cover most, and their error rate on the examples.
+
+    Enough columns fit any few examples, so each counts as a further error of `_CLEARLY` / 2.
+    """
     rules = sorted(_prism(most).fit(matrix, labels).rules_, key=lambda rule: -rule.correct)
     used = dict.fromkeys(term.column for rule in rules for term in rule.terms)
-    return np.array(list(used)[:most] or [0])
+    chosen = np.array(list(used)[:most] or [0])
+    right = _prism().fit(matrix[:, chosen], labels).score(matrix[:, chosen], labels)
+    return chosen, 1 - right + _CLEARLY / 2 * len(chosen)
 
 
 def _rules(prism: PrismClassifier, columns: list[str], kinds: list[Any], unit: str) -> ObjectRules:

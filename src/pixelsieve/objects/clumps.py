@@ -136,12 +136,13 @@ def part_clumps(
     grid = recipe.grid
     is_parted = box_pixels(clumps.boxes) <= frame.separation.max_clump_pixels
     homes, windows = _windows(clumps.boxes, is_parted, grid)
+    # By piece. Numbers past the last are the parts of other windows, and are clipped to -1.
     homes = np.concatenate([[-1], homes[owners], [-1]]).astype(np.int32)
 
     def read(window: int) -> tuple[Box, np.ndarray, np.ndarray]:
         box = grown(tuple(Span(*span) for span in windows[window].tolist()), (1, 1, 1), grid.shape)
         codes = scratch[slices(box)]
-        filled = (homes == window).take(codes >> 1, mode="clip")
+        filled = homes.take(codes >> 1, mode="clip") == window
         return box, filled, filled & (codes & 1 == 1)
 
     def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Found]:

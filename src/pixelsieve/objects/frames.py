@@ -94,7 +94,9 @@ def paired(labels: Any, image: Any, axes: str | None, spacing: Spacing) -> tuple
         if not isinstance(image, Image) and not axes:
             shape = tuple(as_array(image).shape)
             axes = axes_from_strokes(shape, _named(labels, None, None), "the image")
-        image = as_image(image, axes, spacing)
+        image = as_image(
+            image, axes, spacing, labels.name if isinstance(labels, Image) else "the image"
+        )
         own = matched(labels, image, "The labels have")
         geometry = own if own.spacing and not spacing else image
         sizes = geometry.spacing and tuple(geometry.pixel_size(axis) for axis in own.spatial_axes)

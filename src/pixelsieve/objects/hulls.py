@@ -1,8 +1,12 @@
-"""The pixels in each object's convex hull, as `skimage.morphology.convex_hull_image` counts them.
+"""Each object's convex hull, as `skimage.morphology.convex_hull_image` takes it, and its dents.
 
-That hull holds the middles of all sides of the object's pixels. It depends on only a few corner
-pixels, which are all that is kept of an object while further blocks are read.
+That hull holds the middles of all sides of the object's pixels. It follows from the pixels at the
+ends of the object's runs, which are all that is kept of an object while further blocks are read.
+Points are rows (label, z, y, x), by label and then in C order.
 """
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,25 +15,49 @@ from pixelsieve._compiled.jit import helper, kernel
 _SIDES = np.concatenate([np.eye(3), -np.eye(3)]) / 2
 
 
-def corners_of(runs: np.ndarray) -> np.ndarray:
-    """The corners of each label's hull in each plane, as rows (label, z, y, x) in label order."""
-    return np.asarray(_corners(runs[np.argsort(runs[:, 0], kind="stable")]))
+class Hulls(NamedTuple):
+    """The hulls of some `labels`, in rising order, and their `sizes` in pixels.
+
+    A hull's `faces` are the rows from one of the `bounds` to the next. A point (z, y, x) is inside
+    if its product with each face, as (z, y, x, 1), is not positive.
+    """
+
+    labels: np.ndarray
+    sizes: np.ndarray
+    faces: np.ndarray
+    bounds: np.ndarray
+
+    def deepen(
+        self, dents: np.ndarray, parts: Iterable[np.ndarray], spacing: tuple[float, ...]
+    ) -> None:
+        """Raise each label's entry in `dents` to the depth of its points below its hull."""
+        faces = self.faces / np.linalg.norm(self.faces[:, :3] / spacing, axis=1, keepdims=True)
+        for points in parts:
+            _deepen(dents, points, np.searchsorted(self.labels, points[:, 0]), faces, self.bounds)
 
 
-def hull_sizes(corners: np.ndarray, ndim: int) -> np.ndarray:
-    """The pixels in the hull of each label that `corners` holds. Its rows are in label order."""
-    bounds = np.append(np.flatnonzero(np.diff(corners[:, 0], prepend=-1)), len(corners))
+def corners_of(points: np.ndarray) -> np.ndarray:
+    """Those of the points that are corners of their label's hull in their plane."""
+    return np.asarray(_corners(points))
+
+
+def hulls_of(corners: np.ndarray, ndim: int) -> Hulls:
+    """The hull of each label, from corners in the order of their labels."""
+    starts = np.flatnonzero(np.diff(corners[:, 0], prepend=-1))
+    labels, bounds = corners[starts, 0], np.append(starts, len(corners))
     if ndim == 2:
-        return np.asarray(_hull_areas(np.ascontiguousarray(corners[:, 2:]), bounds))
+        return Hulls(labels, *_polygons(np.ascontiguousarray(corners[:, 2:]), bounds))
     from scipy.spatial import ConvexHull
 
-    sizes = np.zeros(len(bounds) - 1, np.int64)
-    for label in range(len(sizes)):
+    sizes, faces = np.zeros(len(labels), np.int64), [np.empty((0, 4))]
+    for label in range(len(labels)):
         points = corners[bounds[label] : bounds[label + 1], 1:]
-        points = points - points.min(axis=0)
-        hull = ConvexHull((points[:, None] + _SIDES).reshape(-1, 3))
-        sizes[label] = _voxels_within(hull.equations, *(points.max(axis=0) + 1))
-    return sizes
+        low = points.min(axis=0)
+        own = ConvexHull(((points - low)[:, None] + _SIDES).reshape(-1, 3)).equations
+        sizes[label] = _voxels_within(own, *(points.max(axis=0) - low + 1))
+        own[:, 3] -= own[:, :3] @ low
+        faces.append(own)
+    return Hulls(labels, sizes, np.concatenate(faces), np.cumsum(list(map(len, faces))))
 
 
 @helper
@@ -49,21 +77,21 @@ def _chain(ys: np.ndarray, xs: np.ndarray, count: int) -> int:
 
 
 @kernel("i8[:, ::1](i8[:, ::1])")
-def _corners(runs: np.ndarray) -> np.ndarray:
-    found, total = np.empty((2 * len(runs), 4), np.int64), 0
-    ys, xs, start = np.empty(len(runs), np.int64), np.empty(len(runs), np.int64), 0
-    while start < len(runs):
-        label, z, stop = runs[start, 0], runs[start, 1], start
-        while stop < len(runs) and runs[stop, 0] == label and runs[stop, 1] == z:
+def _corners(points: np.ndarray) -> np.ndarray:
+    found, total = np.empty((2 * len(points), 4), np.int64), 0
+    ys, xs, start = np.empty(len(points), np.int64), np.empty(len(points), np.int64), 0
+    while start < len(points):
+        label, z, stop = points[start, 0], points[start, 1], start
+        while stop < len(points) and points[stop, 0] == label and points[stop, 1] == z:
             stop += 1
         for sign in (1, -1):
             rows = 0
-            for run in range(start, stop):
-                x = runs[run, 3] if sign == 1 else 1 - runs[run, 3] - runs[run, 4]
-                if rows and ys[rows - 1] == runs[run, 2]:
+            for point in range(start, stop):
+                x = sign * points[point, 3]
+                if rows and ys[rows - 1] == points[point, 2]:
                     xs[rows - 1] = min(xs[rows - 1], x)
                 else:
-                    ys[rows], xs[rows] = runs[run, 2], x
+                    ys[rows], xs[rows] = points[point, 2], x
                     rows += 1
             for corner in range(_chain(ys, xs, rows)):
                 found[total, 0], found[total, 1] = label, z
@@ -73,15 +101,19 @@ def _corners(runs: np.ndarray) -> np.ndarray:
     return found[:total].copy()
 
 
-@kernel("i8[::1](i8[:, ::1], i8[::1])")
-def _hull_areas(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """All is in half pixels, so the arithmetic is exact. Pixels on the hull count."""
+@kernel("Tuple((i8[::1], f8[:, ::1], i8[::1]))(i8[:, ::1], i8[::1])")
+def _polygons(points: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The sizes, faces and bounds of hulls in a plane. Pixels on a hull count.
+
+    All is in half pixels, so the arithmetic is exact.
+    """
+    faces, stops = np.zeros((8 * len(points), 4)), np.zeros(len(bounds), np.int64)
     areas, none = np.zeros(len(bounds) - 1, np.int64), 2**60
     for label in range(len(areas)):
         own = points[bounds[label] : bounds[label + 1]]
         top = own[:, 0].min()
         rows = own[:, 0].max() - top + 1
-        areas[label] = rows
+        areas[label], face = rows, stops[label]
         for sign in (1, -1):
             xs, ys, count = np.full(2 * rows + 1, none), np.empty(2 * rows + 1, np.int64), 0
             for point in range(len(own)):
@@ -92,7 +124,11 @@ def _hull_areas(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
                 if xs[y] != none:
                     ys[count], xs[count] = y, xs[y]
                     count += 1
-            _chain(ys, xs, count)
+            for edge in range(_chain(ys, xs, count) - 1):
+                rise, shift = ys[edge + 1] - ys[edge], xs[edge + 1] - xs[edge]
+                faces[face, 1], faces[face, 2] = 2 * shift, -2 * sign * rise
+                faces[face, 3] = xs[edge] * rise - shift * (ys[edge] - 1 + 2 * top)
+                face += 1
             edge = 0
             for y in range(1, 2 * rows, 2):
                 while ys[edge + 1] < y:
@@ -100,7 +136,10 @@ def _hull_areas(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
                 rise = ys[edge + 1] - ys[edge]
                 crossing = xs[edge] * rise + (xs[edge + 1] - xs[edge]) * (y - ys[edge])
                 areas[label] += -crossing // (2 * rise)
-    return areas
+        faces[face, 1], faces[face, 3] = -1, top - 0.5
+        faces[face + 1, 1], faces[face + 1, 3] = 1, 0.5 - top - rows
+        stops[label + 1] = face + 2
+    return areas, faces[: stops[-1]].copy(), stops
 
 
 @kernel("i8(f8[:, ::1], i8, i8, i8)")
@@ -122,3 +161,18 @@ def _voxels_within(planes: np.ndarray, depth: int, height: int, width: int) -> i
             if low <= high:
                 count += int(np.floor(high) - np.ceil(low)) + 1
     return count
+
+
+@kernel("void(f8[::1], i8[:, ::1], i8[::1], f8[:, ::1], i8[::1])")
+def _deepen(
+    dents: np.ndarray, points: np.ndarray, hulls: np.ndarray, faces: np.ndarray, bounds: np.ndarray
+) -> None:
+    for point in range(len(points)):
+        label, z, y, x = points[point, 0], points[point, 1], points[point, 2], points[point, 3]
+        depth = np.inf
+        for face in range(bounds[hulls[point]], bounds[hulls[point] + 1]):
+            beyond = faces[face, 0] * z + faces[face, 1] * y + faces[face, 2] * x + faces[face, 3]
+            depth = min(depth, -beyond)
+            if depth <= dents[label]:
+                break
+        dents[label] = max(dents[label], depth)

@@ -113,8 +113,10 @@ def _threads(
     # A clump that is gentle as a whole stays whole, even at its few sharp necks.
     clumps = groups_of(pairs, count)
     owners = clumps[pairs[:, 0]]
-    is_gentle = np.bincount(owners, falls - GENTLE * ways, count) < 0
-    is_thread = is_gentle & (np.bincount(clumps, lengths, count) > LONG)
+    totals = np.bincount(clumps, lengths, count)
+    # A short one may as well be a few objects that overlap, and so has to be gentler still.
+    slopes = GENTLE * np.clip(totals / (3 * LONG), 0.5, 1)
+    is_thread = (np.bincount(owners, falls - slopes[owners] * ways, count) < 0) & (totals > LONG)
     return groups_of(pairs[is_stretch | is_thread[owners]], count)
 
 

@@ -11,7 +11,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.model.objects import MAX_CLUMP_PIXELS
 from pixelsieve.objects.frames import Grid, paired
 from pixelsieve.objects.regions import box_pixels
-from pixelsieve.objects.tallies import Tally, tally
+from pixelsieve.objects.tallies import Convexity, Tally, tally
 from pixelsieve.progress import Progress, shared_out, silent
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ LENGTH_POWERS = {
     "axis_minor_length": 1,
     "perimeter": 1,
     "surface_area": 2,
+    "concavity": 1,
 }
 """The columns of sizes, with the power of the row's `unit` that each is in."""
 
@@ -114,7 +115,7 @@ def _places(own: Tally, grid: Grid) -> Columns:
             yield f"{name}_{letter}", own.boxes[:, axis, end]
 
 
-def _shapes(own: Tally, hulls: np.ndarray, grid: Grid) -> Columns:
+def _shapes(own: Tally, hulls: Convexity, grid: Grid) -> Columns:
     ndim, sizes = grid.ndim, own.sizes * grid.pixel
     radii = (sizes / grid.ball(1)) ** (1 / ndim)
     scatters = (own.scatters * np.outer(grid.spacing, grid.spacing))[:, -ndim:, -ndim:]
@@ -129,7 +130,8 @@ def _shapes(own: Tally, hulls: np.ndarray, grid: Grid) -> Columns:
     yield "aspect_ratio", _ratio(major, minor)
     yield "perimeter" if ndim == 2 else "surface_area", own.outlines
     yield "roundness", as_ball**2 if ndim == 2 else as_ball
-    yield "solidity", own.sizes / hulls
+    yield "solidity", own.sizes / hulls.sizes
+    yield "concavity", hulls.dents
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -1,16 +1,17 @@
 """The sums from which objects are measured: taken block by block, then joined."""
 
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Box, Span, extent, grown, within
+from pixelsieve.image.boxes import Box, Span, Triple, extent, grown, within
 from pixelsieve.image.image import Image
 from pixelsieve.objects.frames import Grid
-from pixelsieve.objects.hulls import corners_of, hull_sizes
+from pixelsieve.objects.hulls import corners_of, hulls_of
 from pixelsieve.objects.outlines import MARGIN, outline_sizes
 from pixelsieve.objects.regions import joined_boxes, regions_of, runs_of
 from pixelsieve.progress import Progress
@@ -33,14 +34,31 @@ class Tally(NamedTuple):
     squares: np.ndarray
 
 
-class _Corners(NamedTuple):
-    """The corners of the hulls in a block, packed: their number for each row, and flat indices."""
+class Convexity(NamedTuple):
+    """The pixels in each object's convex hull, and the depth of its deepest dent."""
+
+    sizes: np.ndarray
+    dents: np.ndarray
+
+
+class _Ends(NamedTuple):
+    """The pixels at the ends of runs in a block: their number for each object, and flat indices."""
 
     block: Box
     counts: np.ndarray
     places: np.ndarray
 
-    def rows(self, labels: np.ndarray) -> np.ndarray:
+    @classmethod
+    def of(cls, ids: np.ndarray, runs: np.ndarray, block: Box, margins: Triple) -> "_Ends":
+        """A run that the block's side cuts does not end there. `ids` has the margins."""
+        labels, zs, ys, xs, lengths = runs[np.argsort(runs[:, 0], kind="stable")].T[..., None]
+        xs = xs + (lengths - 1) * [0, 1]
+        z, y, x = zs + margins[0], ys + margins[1], xs + margins[2]
+        is_end = ids[z, y, x] != ids[z, y, x + np.array([-1, 1])]
+        places = np.ravel_multi_index((zs, ys, xs), extent(block))[is_end].astype(np.int32)
+        return cls(block, np.bincount(labels[:, 0], is_end.sum(axis=1)).astype(np.int32), places)
+
+    def points(self, labels: np.ndarray) -> np.ndarray:
         """As rows (label, z, y, x), given the label of each of the block's objects."""
         points = np.transpose(np.unravel_index(self.places, extent(self.block)))
         corner = [start for start, _ in self.block]
@@ -49,24 +67,22 @@ class _Corners(NamedTuple):
 
 def tally(
     objects: Image, image: Image | None, time: int, progress: Progress
-) -> tuple[Tally, np.ndarray]:
-    """The sums for the objects of one time point in order of id, and their hulls' pixel counts."""
+) -> tuple[Tally, Convexity]:
+    """The sums for the objects of one time point in order of id, and their convexity."""
     grid = Grid.of(objects)
-    blocks, corners = grid.blocks(), []
+    blocks, ends = grid.blocks(), []
     pieces: list[Tally] = []
     for own, packed in thread_map(partial(_tally_block, objects, image, time), blocks):
         progress(0.7 * len(pieces) / len(blocks), "Measuring the objects")
         pieces.append(own)
-        corners.append(packed)
+        ends.append(packed)
     every = Tally(*map(np.concatenate, zip(*pieces, strict=True)))
     del pieces
     ids, owners = np.unique(every.ids, return_inverse=True)
-    return _joined(every, ids, owners), _hulls(corners, owners, grid.ndim, progress)
+    return _joined(every, ids, owners), _convexity(ends, owners, grid, progress)
 
 
-def _tally_block(
-    objects: Image, image: Image | None, time: int, block: Box
-) -> tuple[Tally, _Corners]:
+def _tally_block(objects: Image, image: Image | None, time: int, block: Box) -> tuple[Tally, _Ends]:
     grid = Grid.of(objects)
     margins = (MARGIN if grid.ndim == 3 else 0, MARGIN, MARGIN)
     around = grown(block, margins, grid.shape)
@@ -76,7 +92,7 @@ def _tally_block(
     core = ids[within(block, padded)]
     runs = runs_of(core)
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
-    count, corners = len(names), corners_of(runs)
+    count = len(names)
     sizes, _, boxes, centres, scatters = regions_of(runs, count).placed(block)
     sums, squares = np.zeros((2, count, image.size("C") if image else 0))
     if image and count:
@@ -88,10 +104,9 @@ def _tally_block(
                 values -= (sums[:, channel] / sizes)[labels]
                 squares[:, channel] = np.bincount(labels, values**2)
     outlines = outline_sizes(ids, runs, count, grid)
-    places = np.ravel_multi_index(tuple(corners[:, 1:].T), core.shape).astype(np.int32)
     return (
         Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, sums, squares),
-        _Corners(block, np.bincount(corners[:, 0]), places),
+        _Ends.of(ids, runs, block, margins),
     )
 
 
@@ -124,24 +139,28 @@ def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
     return Tally(ids, sizes, boxes, centres, scatters, total(pieces.outlines), sums, squares)
 
 
-def _hulls(
-    corners: list[_Corners], owners: np.ndarray, ndim: int, progress: Progress
-) -> np.ndarray:
+def _convexity(ends: list[_Ends], owners: np.ndarray, grid: Grid, progress: Progress) -> Convexity:
     """Objects within one block are done block by block, and the others together at the end."""
     is_shared = np.bincount(owners) > 1
-    sizes = np.zeros(len(is_shared), np.int64)
+    result = Convexity(np.zeros(len(is_shared), np.int64), np.zeros(len(is_shared)))
+
+    def alone(job: tuple[_Ends, np.ndarray]) -> np.ndarray:
+        points = _Ends.points(*job)
+        own = points[~is_shared[points[:, 0]]]
+        hulls = hulls_of(corners_of(own), grid.ndim)
+        result.sizes[hulls.labels] = hulls.sizes
+        hulls.deepen(result.dents, [own], grid.spacing)
+        return corners_of(points[is_shared[points[:, 0]]])
+
+    bounds = np.cumsum([len(packed.counts) for packed in ends])[:-1]
+    jobs = list(zip(ends, np.split(owners, bounds), strict=True))
     shared: list[np.ndarray] = []
-
-    def count(job: tuple[_Corners, np.ndarray]) -> np.ndarray:
-        packed, labels = job
-        rows = packed.rows(labels)
-        sizes[labels[~is_shared[labels]]] = hull_sizes(rows[~is_shared[rows[:, 0]]], ndim)
-        return np.asarray(rows[is_shared[rows[:, 0]]])
-
-    bounds = np.cumsum([len(packed.counts) for packed in corners])[:-1]
-    for rows in thread_map(count, zip(corners, np.split(owners, bounds), strict=True)):
-        progress(0.7 + 0.3 * len(shared) / len(corners), "Measuring the objects")
-        shared.append(rows)
-    rows = np.concatenate(shared)
-    sizes[is_shared] = hull_sizes(rows[np.argsort(rows[:, 0], kind="stable")], ndim)
-    return sizes
+    for corners in thread_map(alone, jobs):
+        progress(0.7 + 0.3 * len(shared) / len(ends), "Measuring the objects")
+        shared.append(corners)
+    corners = np.concatenate(shared)
+    hulls = hulls_of(corners[np.argsort(corners[:, 0], kind="stable")], grid.ndim)
+    result.sizes[hulls.labels] = hulls.sizes
+    parts = (points[is_shared[points[:, 0]]] for points in starmap(_Ends.points, jobs))
+    hulls.deepen(result.dents, parts, grid.spacing)
+    return result
