@@ -13,6 +13,8 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "data")
     monkeypatch.setattr("platformdirs.user_cache_dir", lambda *_, **__: str(tmp_path))
     monkeypatch.setattr(training, "QUIET_SECONDS", 0)
+    # Warning filters are not thread-safe, so a warm-up would race with napari's own.
+    monkeypatch.setattr("napari_pixelsieve.controller.warm_up", lambda progress: None)
 
 
 @pytest.fixture(autouse=True)

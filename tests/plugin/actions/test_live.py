@@ -212,6 +212,12 @@ def test_cancel_adds_nothing(viewer, painted, monkeypatch):
     assert (len(viewer.layers), painted.session.problem) == (3, "")
 
 
+def test_the_warm_up_trains_a_model():
+    steps = []
+    training.warm_up(lambda fraction, step: steps.append(fraction))
+    assert max(steps) > 0.9
+
+
 def test_a_job_queue_drops_stale_work():
     queue, gate, results = JobQueue(pytest.fail), threading.Event(), []
     queue.start(lambda _: gate.wait(), results.append)

@@ -287,6 +287,8 @@ def test_a_typed_pixel_size_and_unrelated_planes_last(controller, picture, paint
     image = again.session.entry.inputs.image
     assert (image.axes, image.spacing, image.units) == ("TYX", (0.5, 0.5), "nm")
     assert again.trainer.request.counts == {1: 2, 2: 2}
+    paint(again, [0]), paint(again, [2])
+    assert again.trainer.trained.model.estimate_.basis == "images"
 
 
 def test_an_unreadable_file_says_why_and_can_be_removed(project, folder):
