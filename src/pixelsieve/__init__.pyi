@@ -12,7 +12,10 @@ from .learners.multitask import MultiTaskClassifier as MultiTaskClassifier
 from .learners.prism import PrismClassifier as PrismClassifier
 from .learners.ripple import RippleDownRulesClassifier as RippleDownRulesClassifier
 from .measurement.classes import measure as measure
+from .measurement.classes import measure_with_profile as measure_with_profile
 from .measurement.classes import write_measurements as write_measurements
+from .measurement.spot_check import SpotCheck as SpotCheck
+from .measurement.surround import find_surround as find_surround
 from .model.uncertainty import where_to_paint as where_to_paint
 from .objects.classifier import ObjectClassifier as ObjectClassifier
 from .objects.separation import label_objects as label_objects

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from pixelsieve.image.boxes import Box, split, whole
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import block_shape
 from pixelsieve.measurement.counting import PartCounter
+from pixelsieve.measurement.profiles import Profile
+from pixelsieve.measurement.spot_check import SpotResult
+from pixelsieve.measurement.surround import Surround
 from pixelsieve.measurement.tables import write_table
 from pixelsieve.objects.frames import read_ids
 from pixelsieve.progress import Progress, shared_out, silent
@@ -28,6 +31,7 @@ class Measurement(NamedTuple):
     share of the pixels that belong to any class. `objects` counts its connected parts, in which
     pixels that share a corner belong together. It is None for the background.
     `seconds` is the time since the first time point, or None if the time step is unknown.
+    `surround_left_out` counts the pixels of a reconstruction's surround, or is None without one.
     """
 
     image: str
@@ -40,6 +44,7 @@ class Measurement(NamedTuple):
     fraction: float
     objects: int | None
     seconds: float | None = None
+    surround_left_out: int | None = None
 
 
 def measure(
@@ -48,6 +53,7 @@ def measure(
     progress: Progress = silent,
     *,
     background: int | None = None,
+    surround: Surround | None = None,
 ) -> list[Measurement]:
     """Measure each class at each time point. Lazy labels are read once, in blocks.
 
@@ -63,6 +69,8 @@ def measure(
         Called with the fraction done and the step's name. It cancels by raising.
     background
         The id of a class that has no objects, such as a model's `background_`.
+    surround
+        What `find_surround` found in the labels' image. It is left out.
 
     Returns
     -------
@@ -76,39 +84,69 @@ def measure(
     >>> cell.size, cell.unit, cell.fraction, cell.objects
     (0.75, 'µm²', 0.6, 2)
     """
+    return measure_with_profile(
+        labels, classes, progress, background=background, surround=surround
+    )[0]
+
+
+def measure_with_profile(
+    labels: Image,
+    classes: Mapping[int, str] | Iterable[int] | None = None,
+    progress: Progress = silent,
+    *,
+    background: int | None = None,
+    surround: Surround | None = None,
+) -> tuple[list[Measurement], Profile]:
+    """Like `measure`, and count each plane in the same pass.
+
+    Parameters
+    ----------
+    labels, classes, progress, background, surround
+        As for `measure`.
+
+    Returns
+    -------
+    rows : list of Measurement
+    profile : Profile
+        Each class's fraction, plane by plane.
+    """
+    names = _names(labels, classes)
+    left_out = surround and surround.pixels_in(labels)
+    labels = surround.left_out_of(labels) if surround else labels
+    ids, (pixel, unit) = np.array(list(names), np.int64), _pixel(labels.squeezed())
+    rows, planes = [], np.zeros((labels.size("T"), labels.size("Z"), len(ids)), np.int64)
+    for time, share in shared_out(progress, range(labels.size("T") if names else 0)):
+        counter = PartCounter(ids, labels.volume)
+        for box, block in _blocks(labels, time, share):
+            counter.add(box, block)
+        planes[time], pixels = counter.planes, counter.planes.sum(axis=0).tolist()
+        seconds, total = labels.time_step and time * labels.time_step, max(1, sum(pixels))
+        for (label, name), n, parts in zip(names.items(), pixels, counter.parts(), strict=True):
+            objects = None if label == background else int(parts)
+            sizes = n, pixel and n * pixel, unit, n / total
+            rows.append(
+                Measurement(labels.name, time, label, name, *sizes, objects, seconds, left_out)
+            )
+    step = labels.pixel_size("Z") if labels.units else None
+    return rows, Profile(labels.name, names, planes, step, labels.units if step else None)
+
+
+def _names(labels: Image, classes: Mapping[int, str] | Iterable[int] | None) -> dict[int, str]:
+    """The classes to measure, in rising order."""
     if classes is None and not (classes := class_ids(labels)):
-        return []
+        return {}
     names = dict(classes) if isinstance(classes, Mapping) else {i: f"Class {i}" for i in classes}
     if labels.size("C") > 1 or not names:
         raise InputError(
             f"Cannot measure {len(names)} classes in the {labels.size('C')} channels of "
             f"{labels.name}. Give labels with one class id per pixel, and at least one class."
         )
-    if not (kept := _with_data(labels, names)):
-        return []
-    ids = np.array(kept, np.int64)
-    pixel, unit = _pixel(labels.squeezed())
-    rows = []
-    for time, share in shared_out(progress, range(labels.size("T"))):
-        counter = PartCounter(ids, labels.volume)
-        for box, block in _blocks(labels, time, share):
-            counter.add(box, block)
-        total = max(1, int(counter.pixels.sum()))
-        parts = [
-            None if i == background else int(n) for i, n in zip(ids, counter.parts(), strict=True)
-        ]
-        counts = zip(ids.tolist(), counter.pixels.tolist(), parts, strict=True)
-        seconds = labels.time_step and time * labels.time_step
-        rows += [
-            Measurement(
-                labels.name, time, i, names[i], n, pixel and n * pixel, unit, n / total, k, seconds
-            )
-            for i, n, k in counts
-        ]
-    return rows
+    return {label: names[label] for label in _with_data(labels, names)}
 
 
-def write_measurements(path: str | os.PathLike[str], rows: Iterable[Measurement]) -> None:
+def write_measurements(
+    path: str | os.PathLike[str], rows: Iterable[Measurement], spot_check: SpotResult | None = None
+) -> None:
     """Write rows as CSV, atomically, in UTF-8 that spreadsheets recognise.
 
     Text that a spreadsheet would run as a formula, such as ``=1+1``, gets a leading apostrophe.
@@ -119,8 +157,30 @@ def write_measurements(path: str | os.PathLike[str], rows: Iterable[Measurement]
         The CSV file.
     rows
         What `measure` returned, for one image or several.
+    spot_check
+        The result of a spot check of the one image in `rows`, which adds its columns.
     """
-    write_table(path, Measurement._fields, (row._asdict() for row in rows))
+    table = [row._asdict() for row in rows]
+    if spot_check:
+        table = _with_spot_check(table, spot_check)
+    columns = dict.fromkeys([*Measurement._fields, *(name for row in table for name in row)])
+    write_table(path, list(columns), table)
+
+
+def _with_spot_check(table: list[dict[str, Any]], result: SpotResult) -> list[dict[str, Any]]:
+    """The check covers all time points, so in a series it gets rows of its own, without a time."""
+    images = {row["image"] for row in table}
+    if len(images) != 1:
+        raise InputError(f"A spot check is of one image, and the rows are of {len(images)}.")
+    names, is_series = {r["class_id"]: r["class_name"] for r in table}, table[-1]["time"] > 0
+    rows = {} if is_series else {row["class_id"]: row for row in table}
+    for label, fraction in result.fractions.items():
+        own = {"image": table[0]["image"], "class_id": label, "class_name": names.get(label)}
+        row = rows.setdefault(label, own)
+        for name, share in (("corrected_fraction", fraction), ("accuracy", result.accuracy)):
+            row.update(zip((name, f"{name}_low", f"{name}_high"), share, strict=True))
+        row["checked_points"] = result.answered
+    return [*table, *rows.values()] if is_series else list(rows.values())
 
 
 def class_ids(labels: Image) -> list[int]:

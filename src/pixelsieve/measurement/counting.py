@@ -17,17 +17,22 @@ class PartCounter:
     shape
         The volume's lengths along Z, Y and X.
 
+    Attributes
+    ----------
+    planes
+        The pixels of each class in each plane.
+
     Examples
     --------
     >>> counter = PartCounter(np.array([1, 2]), (1, 1, 6))
     >>> counter.add(((0, 1), (0, 1), (0, 3)), np.array([[[1, 0, 1]]]))
     >>> counter.add(((0, 1), (0, 1), (3, 6)), np.array([[[1, 2, 2]]]))
-    >>> counter.pixels.tolist(), counter.parts().tolist()
-    ([3, 2], [2, 1])
+    >>> counter.planes.tolist(), counter.parts().tolist()
+    ([[3, 2]], [2, 1])
     """
 
     def __init__(self, ids: np.ndarray, shape: Triple) -> None:
-        self.pixels = np.zeros(len(ids), np.int64)
+        self.planes = np.zeros((shape[0], len(ids)), np.int64)
         self._ids, self._shape, self._stitcher = ids, shape, Stitcher(shape)
         self._pieces = np.zeros(len(ids), np.int64)
         self._layers: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
@@ -38,7 +43,9 @@ class PartCounter:
         values, lengths = block.ravel()[starts], np.diff(starts, append=block.size)
         places = np.searchsorted(self._ids, values).clip(max=count - 1)
         codes = np.where(self._ids[places] == values, places + 1, 0)
-        self.pixels += np.bincount(codes, lengths, count + 1)[1:].astype(np.int64)
+        cells = starts // block[0].size * (count + 1) + codes
+        sums = np.bincount(cells, lengths, len(block) * (count + 1)).reshape(len(block), -1)
+        self.planes[slice(*box[0])] += sums[:, 1:].astype(np.int64)
         own = np.repeat(codes.astype(np.min_scalar_type(count)), lengths).reshape(block.shape)
         wider = self._with_earlier_layers(box, own)
         pieces, total = connected(wider)

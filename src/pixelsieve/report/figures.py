@@ -1,7 +1,7 @@
 """Pictures of why a model decides as it does, each drawn on an empty matplotlib figure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from matplotlib.patches import Circle, Patch, Wedge
 from matplotlib.ticker import MaxNLocator
 
 from pixelsieve.features.gabor import NYQUIST, Gabor, GaborEnergy
+from pixelsieve.measurement.profiles import Profile
 from pixelsieve.segmenter import Segmenter
 
 GRID_ROWS = 24
@@ -100,6 +101,25 @@ def draw_confusion(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> No
         axes.text(column, row, text, ha="center", va="center", color=theme.text, size=_SIZE)
     _ticks(axes, _class_names(model), _class_names(model))
     _label(axes, theme, "predicted (%)", "painted")
+
+
+def draw_profile(
+    figure: Figure, profile: Profile, colours: Mapping[int, str], theme: Theme = LIGHT
+) -> None:
+    """Each class's fraction against the depth. Later time points are drawn over fainter ones."""
+    axes, series = _axes(figure, theme), 100 * profile.fractions
+    depths = np.arange(series.shape[1]) * (profile.step or 1)
+    lines = []
+    for place, label in enumerate(profile.names):
+        for time, shares in enumerate(series[..., place], start=1):
+            (line,) = axes.plot(depths, shares, color=colours.get(label), alpha=time / len(series))
+        lines.append(line)
+    axes.set(ylim=(0, 100))
+    names = list(profile.names.values())
+    legend = axes.legend(lines, names, fontsize=_SIZE, frameon=False, labelcolor=theme.text)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    _label(axes, theme, f"depth ({profile.unit})" if profile.step else "plane", "fraction (%)")
 
 
 def _axes(figure: Figure, theme: Theme) -> Axes:

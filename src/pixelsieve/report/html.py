@@ -9,6 +9,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
+from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.report import figures
 from pixelsieve.report.summary import Listing, class_listing, facts, methods_paragraph
 from pixelsieve.segmenter import Segmenter
@@ -34,7 +35,9 @@ _FIGURES = (
 )
 
 
-def write_report(path: str | os.PathLike[str], model: Segmenter, title: str) -> None:
+def write_report(
+    path: str | os.PathLike[str], model: Segmenter, title: str, spot_check: SpotResult | None = None
+) -> None:
     """Write the report of a fitted model, atomically.
 
     Parameters
@@ -45,13 +48,15 @@ def write_report(path: str | os.PathLike[str], model: Segmenter, title: str) -> 
         A fitted `Segmenter`.
     title
         The page's heading.
+    spot_check
+        The result of a spot check of this model's labels, for the methods paragraph.
     """
-    page = _page(model, title)
+    page = _page(model, title, spot_check)
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _page(model: Segmenter, title: str) -> str:
+def _page(model: Segmenter, title: str, spot_check: SpotResult | None) -> str:
     parts = [
         '<!DOCTYPE html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width">',
@@ -60,7 +65,7 @@ def _page(model: Segmenter, title: str) -> str:
         _text("p", model.estimate_.summary),
         _grid([_table(class_listing(model)), _table(Listing((), list(facts(model).items())))]),
         _text("h2", "Methods"),
-        _text("p", methods_paragraph(model)),
+        _text("p", methods_paragraph(model, spot_check)),
         _text("h2", "Figures"),
         _grid(_figure(model, draw, caption) for draw, caption in _FIGURES),
         _text("h2", "Features of each class, most relevant first"),

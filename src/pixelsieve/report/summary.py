@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import NamedTuple
 
+from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.recipes import LEARNERS, SELECTIONS
 from pixelsieve.segmenter import Segmenter
 
@@ -56,7 +57,7 @@ def facts(model: Segmenter) -> dict[str, str]:
     return {name: value for name, value in listed.items() if value}
 
 
-def methods_paragraph(model: Segmenter) -> str:
+def methods_paragraph(model: Segmenter, spot_check: SpotResult | None = None) -> str:
     """How the model was made and checked, as it might stand in a paper."""
     explanation, trained, size = model.explanation_, model.model_, _pixel_size(model)
     seed = _as_fitted(model).random_state
@@ -73,6 +74,7 @@ def methods_paragraph(model: Segmenter) -> str:
         f"Pixels were classified by {_classifier(model)} (random seed {seed}).",
         *_blend(model),
         _validation(model),
+        spot_check.summary(model.class_names_) if spot_check else "",
     ]
     return " ".join(filter(None, sentences))
 

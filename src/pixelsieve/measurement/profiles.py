@@ -1,0 +1,75 @@
+"""Each class's fraction of a stack, plane by plane."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pixelsieve.measurement.tables import write_table
+
+COLUMNS = (
+    "image",
+    "time",
+    "plane",
+    "depth",
+    "unit",
+    "class_id",
+    "class_name",
+    "pixels",
+    "fraction",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The pixels of each class in each plane of one image.
+
+    Attributes
+    ----------
+    image
+        Its name.
+    names
+        The class names by id, in the order of the last axis of `pixels`.
+    pixels
+        Counts along time, Z and class.
+    step, unit
+        The distance between planes, and its unit. Both are None if either is unknown.
+    """
+
+    image: str
+    names: dict[int, str]
+    pixels: np.ndarray
+    step: float | None = None
+    unit: str | None = None
+
+    @property
+    def fractions(self) -> np.ndarray:
+        """Each class's share of the pixels that have a class. It is NaN in a plane without any."""
+        totals = self.pixels.sum(axis=2, keepdims=True)
+        return np.asarray(self.pixels / np.where(totals, totals, np.nan))
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """A row for each time point, plane and class.
+
+        Yields
+        ------
+        dict
+            The values of `COLUMNS`. The depth counts from the first plane.
+        """
+        classes, fractions = list(self.names.items()), self.fractions
+        for (time, plane, place), count in np.ndenumerate(self.pixels):
+            where = time, plane, self.step and plane * self.step, self.unit
+            values = *classes[place], int(count), float(fractions[time, plane, place])
+            yield dict(zip(COLUMNS, (self.image, *where, *values), strict=True))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write the rows as `write_measurements` does.
+
+        Parameters
+        ----------
+        path
+            The CSV file.
+        """
+        write_table(path, COLUMNS, self.rows())

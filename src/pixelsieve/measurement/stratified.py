@@ -1,0 +1,71 @@
+"""Shares of an area, estimated from a stratified random sample of its pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_TAIL = 0.025
+_FEW = 5
+
+
+class Interval(NamedTuple):
+    """A share from 0 to 1, with the limits of its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.1%} (95% CI {self.low:.1%} to {self.high:.1%})"
+
+
+def allocate(pixels: np.ndarray, count: int) -> np.ndarray:
+    """How many of `count` points each stratum gets: in proportion, but a few at least.
+
+    >>> allocate(np.array([9000, 990, 10, 2]), 100).tolist()
+    [84, 9, 5, 2]
+    """
+    points = np.minimum(pixels, max(1, min(_FEW, count // (2 * len(pixels)))))
+    for _ in range(min(count, int(pixels.sum())) - int(points.sum())):
+        points[np.argmax(np.where(points < pixels, pixels / (points + 0.5), 0))] += 1
+    return points
+
+
+def stratified_share(
+    hits: np.ndarray, points: np.ndarray, pixels: np.ndarray, assumed: np.ndarray | float
+) -> Interval:
+    """Estimate the share of all pixels that have some property.
+
+    Parameters
+    ----------
+    hits, points, pixels
+        For each stratum: the sampled pixels with the property, all sampled ones, and its size.
+    assumed
+        The share that stands in for a stratum without points. The limits allow it any share.
+
+    Returns
+    -------
+    Interval
+        Each stratum's limits are combined by the method of variance estimates recovery (MOVER).
+    """
+    weights, is_sampled = pixels / pixels.sum(), points > 0
+    shares = np.where(is_sampled, hits / np.maximum(points, 1), assumed)
+    unsampled_part = np.sqrt((pixels - points) / np.maximum(pixels - 1, 1))
+
+    def margin(gaps: np.ndarray) -> float:
+        random = np.linalg.norm((weights * unsampled_part * gaps)[is_sampled])
+        return float(random + (weights * gaps)[~is_sampled].sum())
+
+    value = min(1.0, float(weights @ shares))
+    below = margin(shares - _lower_limits(hits, points))
+    above = margin(1 - _lower_limits(points - hits, points) - shares)
+    return Interval(value, max(0.0, value - below), min(1.0, value + above))
+
+
+def _lower_limits(hits: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Jeffreys' limit, which is widened at both ends, where it would cover too seldom."""
+    from scipy.special import betaincinv
+
+    limits = betaincinv(hits + 0.5, points - hits + 0.5, _TAIL)
+    limits = np.where(hits == points, _TAIL ** (1 / np.maximum(points, 1)), limits)
+    return np.where(hits <= (points > 1), 0.0, limits)
