@@ -25,7 +25,7 @@ from pixelsieve.progress import Progress
 
 MAX_PIECES = 10**7
 
-_SHARED_WINDOW_PIXELS = 2**22
+_SHARED_WINDOW_PIXELS = 2**23
 """Larger windows are parted one at a time."""
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.threads import thread_map
 
 _SIDES = np.concatenate([np.eye(3), -np.eye(3)]) / 2
 
@@ -49,14 +50,17 @@ def hulls_of(corners: np.ndarray, ndim: int) -> Hulls:
         return Hulls(labels, *_polygons(np.ascontiguousarray(corners[:, 2:]), bounds))
     from scipy.spatial import ConvexHull
 
-    sizes, faces = np.zeros(len(labels), np.int64), [np.empty((0, 4))]
-    for label in range(len(labels)):
+    def solid(label: int) -> tuple[int, np.ndarray]:
         points = corners[bounds[label] : bounds[label + 1], 1:]
         low = points.min(axis=0)
         own = ConvexHull(((points - low)[:, None] + _SIDES).reshape(-1, 3)).equations
-        sizes[label] = _voxels_within(own, *(points.max(axis=0) - low + 1))
+        size = _voxels_within(own, *(points.max(axis=0) - low + 1))
         own[:, 3] -= own[:, :3] @ low
-        faces.append(own)
+        return size, own
+
+    solids = list(thread_map(solid, range(len(labels))))
+    sizes = np.array([size for size, _ in solids], np.int64)
+    faces = [np.empty((0, 4)), *(own for _, own in solids)]
     return Hulls(labels, sizes, np.concatenate(faces), np.cumsum(list(map(len, faces))))
 
 

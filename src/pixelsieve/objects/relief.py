@@ -86,7 +86,7 @@ def relief_of(
     """The smoothed depth, lowered near seams. It is positive all over the mask."""
     if seams is not None and seams.any():
         cut = depth_of(mask & ~seams, grid)
-        depth = depth * np.float32(1 - SEAM_WEIGHT) + cut * np.float32(SEAM_WEIGHT)
+        depth = depth + (cut - depth) * np.float32(SEAM_WEIGHT)  # exact in a clump without seams
     return blurred(depth, mask, DEPTH_BLUR * radius, grid)
 
 

@@ -55,7 +55,7 @@ class _Ends(NamedTuple):
         xs = xs + (lengths - 1) * [0, 1]
         z, y, x = zs + margins[0], ys + margins[1], xs + margins[2]
         is_end = ids[z, y, x] != ids[z, y, x + np.array([-1, 1])]
-        places = np.ravel_multi_index((zs, ys, xs), extent(block))[is_end].astype(np.int32)
+        places = np.asarray(np.ravel_multi_index((zs, ys, xs), extent(block)), np.int32)[is_end]
         return cls(block, np.bincount(labels[:, 0], is_end.sum(axis=1)).astype(np.int32), places)
 
     def points(self, labels: np.ndarray) -> np.ndarray:
