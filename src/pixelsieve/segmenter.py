@@ -28,6 +28,7 @@ from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import STAGE_NAMES, Model
 from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.model.predictor import Output, Predictor
+from pixelsieve.model.view import View
 from pixelsieve.progress import Progress, silent
 from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS, Recipe
 from pixelsieve.storage.atomic import replacing
@@ -84,6 +85,8 @@ class Segmenter(BaseEstimator):
         The id of the class that is shown as transparent, and is not counted as objects.
     object_settings_ : dict
         For some class ids, the `ObjectSettings` with which a batch separates and sorts objects.
+    view_ : View
+        The level or pixel size, and the channels, at which batches read this model's files.
     fitted_params_ : dict
         The parameters at the time of `fit`.
 
@@ -112,6 +115,7 @@ class Segmenter(BaseEstimator):
     extra_smoothing_: float
     background_: int | None
     object_settings_: dict[int, ObjectSettings]
+    view_: View
     fitted_params_: dict[str, Any]
 
     def __init__(
@@ -428,10 +432,15 @@ class Segmenter(BaseEstimator):
         )
 
         self.object_settings_ = dict(adjustments.objects)
+        self.view_ = adjustments.view
 
     def _adjustments(self) -> Adjustments:
         return Adjustments(
-            self.class_bias_, self.extra_smoothing_, self.background_, self.object_settings_
+            self.class_bias_,
+            self.extra_smoothing_,
+            self.background_,
+            self.object_settings_,
+            self.view_,
         ).checked(self.classes_.tolist())
 
     @property

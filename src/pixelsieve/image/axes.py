@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
+from pixelsieve.image.boxes import Region, whole
+from pixelsieve.image.image import Image, from_czyx, to_czyx
 
 Spacing = tuple[float | None, ...] | None
 
@@ -84,8 +85,19 @@ def axes_from_model(shape: tuple[int, ...], trained: str, is_grey: bool) -> str:
     )
 
 
-def matched(data: Any, image: Image, subject: str) -> Image:
-    """Strokes, a mask or an extra image, checked to have one value for each pixel of `image`."""
+def matched(data: Any, image: Image, subject: str, repeat: bool = False) -> Image:
+    """Strokes, a mask or an extra image, checked to have one value for each pixel of `image`.
+
+    With `repeat`, one plane serves for all planes and time points.
+    """
+    if repeat and image.size("T") * image.size("Z") > 1 and (plane := _plane(data, image)):
+        values = from_czyx(plane.read(0, whole(plane.volume)), image.label_axes)
+        if plane.no_data:
+            gaps = plane.no_data.where(
+                Region(0, whole(plane.volume)), to_czyx(values, image.label_axes)
+            )
+            values = np.where(from_czyx(gaps[None], image.label_axes), 0, values)
+        return Image(np.broadcast_to(values, image.label_shape), image.label_axes, name=image.name)
     if isinstance(data, Image):
         if all(data.size(axis) == image.size(axis) for axis in "TZYX") and data.size("C") == 1:
             return data
@@ -96,6 +108,16 @@ def matched(data: Any, image: Image, subject: str) -> Image:
         if shape == candidate.label_shape:
             return Image(data, candidate.label_axes, name=image.name)
     raise _mismatch(subject, shape, image.name, tuple(image.data.shape))
+
+
+def _plane(data: Any, image: Image) -> Image | None:
+    """The data as an `Image`, if it is one plane of the image's size."""
+    if not isinstance(data, Image):
+        if len((data := as_array(data)).shape) != 2:
+            return None
+        data = Image(data, "".join(axis for axis in image.axes if axis in "YX"))
+    fits = data.volume == (1, *image.volume[1:]) and data.size("T") * data.size("C") == 1
+    return data if fits else None
 
 
 def _mismatch(

@@ -9,18 +9,20 @@ from pixelsieve.errors import InputError
 from pixelsieve.features.base import MAX_SCALE
 from pixelsieve.model.model import Model
 from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.model.view import View
 
 MAX_BIAS = 20.0
 
 
 @dataclass(frozen=True)
 class Adjustments:
-    """`Segmenter`'s `class_bias_`, `extra_smoothing_`, `background_` and `object_settings_`."""
+    """`Segmenter`'s `class_bias_`, `extra_smoothing_`, `background_`, `object_settings_`, `view_`."""
 
     class_bias: dict[int, float] = field(default_factory=dict)
     extra_smoothing: float = 0.0
     background: int | None = None
     objects: dict[int, ObjectSettings] = field(default_factory=dict)
+    view: View = field(default_factory=View)
 
     def checked(self, classes: list[int]) -> "Adjustments":
         """These values as plain numbers, or an `InputError` if they do not suit these class ids."""
@@ -39,7 +41,8 @@ class Adjustments:
         _check_range("extra_smoothing_", self.extra_smoothing, 0, MAX_SCALE)
         biases = {int(label): float(bias) for label, bias in self.class_bias.items() if bias}
         background = None if self.background is None else int(self.background)
-        return Adjustments(biases, float(self.extra_smoothing), background, dict(self.objects))
+        smoothing = float(self.extra_smoothing)
+        return Adjustments(biases, smoothing, background, dict(self.objects), self.view)
 
     def applied_to(self, model: Model) -> Model:
         """The model with the bias and the smoothing in its blend."""

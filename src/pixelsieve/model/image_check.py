@@ -22,7 +22,8 @@ def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> Fe
     if calibration.is_volume and image.size("Z") == 1:
         raise InputError(
             f"The model was trained on a volume and uses 3D filters, but {image.name} has one "
-            f"plane (axes {image.axes}). Give a volume, or train on a 2D image."
+            f"plane (axes {image.axes}). Give a volume. If the training stack held unrelated "
+            'pictures, train again with its axes as TYX (axes="TYX", --axes TYX).'
         )
     if missing := [name for name in model.encoding.extras if name not in extras]:
         raise InputError(
