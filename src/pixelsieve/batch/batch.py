@@ -7,28 +7,33 @@ from pathlib import Path
 from typing import Any, cast
 
 from pixelsieve.batch.executors import Executor, executor_of
+from pixelsieve.batch.exports import Exporter
 from pixelsieve.batch.fingerprints import model_fingerprint, snapshot, task_fingerprint
 from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.identity import source_of, with_lasting_names
 from pixelsieve.batch.inputs import ImageFiles, files_finder
+from pixelsieve.batch.labels import MEASUREMENTS, PROFILES, surround_of
 from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
+from pixelsieve.batch.object_rows import OBJECTS
 from pixelsieve.batch.objects import chosen_class, rows_path
 from pixelsieve.batch.options import Options
 from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
 from pixelsieve.batch.record import Source, result_detector
+from pixelsieve.batch.review import REVIEW, write_review
 from pixelsieve.batch.tables import write_tables
-from pixelsieve.batch.tasks import ObjectTask, Staged, Task, TaskRunner
+from pixelsieve.batch.tasks import Attempt, ObjectTask, Refused, Staged, Task, TaskRunner
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region, Span, grown
 from pixelsieve.io.importing import labels_for
 from pixelsieve.io.paths import PathLike, is_zarr
 from pixelsieve.model.predictor import Output
 from pixelsieve.progress import Progress, silent
+from pixelsieve.report.review import ReviewEntry
 from pixelsieve.segmenter import Segmenter
 
 
 class Batch:
-    """Segments files and folders into an output folder, with one table of measurements.
+    """Segments files and folders into an output folder, with one table and one review page.
 
     Small images run side by side, and those too large for memory are streamed. Running the same
     batch again does only what is missing, down to the regions of a streamed image.
@@ -60,7 +65,7 @@ class Batch:
         output: PathLike,
         options: Options | None = None,
     ) -> None:
-        self._model, self._options = model, options or Options()
+        self._model, self._options = model, (options or Options()).with_defaults(model.view_)
         choice = self._options.objects
         self._object_class = None if choice is None else chosen_class(model, choice)
         self._folder = ResultFolder(Path(output))
@@ -100,25 +105,35 @@ class Batch:
             labels or objects were changed so that they cannot be measured.
         """
         outcomes = {}
+        refused: list[ReviewEntry] = []
         try:
             with self._folder.claimed():
-                self._folder.check_tables(self._options.overwrite, self._object_class is not None)
+                self._folder.check_tables(self._tables(), self._options.overwrite)
                 # Another run may have added images since this batch was made.
                 self.items = with_lasting_names(self._found, self._folder, self._agreement)
-                with closing(self._outcomes(executor_of(client), progress)) as arriving:
+                with closing(self._outcomes(executor_of(client), progress, refused)) as arriving:
                     for outcome in arriving:
                         outcomes[outcome.name] = outcome
                         report(outcome)
-                errors = write_tables(self._folder)
+                measured, errors = write_tables(self._folder)
+                write_review(self._folder, self._model, measured, refused, outcomes.keys())
         except OSError as error:
             raise InputError(error_message(error)) from error
         ordered = {item.name: outcomes[item.name] for item in self.items}
         for name, cause in errors.items():
             if name not in ordered or ordered[name].status != "failed":
                 ordered[name] = failed(name, cause)
-        return Outcomes(ordered.values(), self.unread)
+        surrounded = {source.name for source, labels in measured if surround_of(labels)}
+        return Outcomes(ordered.values(), self.unread, len(surrounded & ordered.keys()))
 
-    def _outcomes(self, executor: Executor, progress: Progress) -> Generator[Outcome, None, None]:
+    def _tables(self) -> list[str]:
+        with_objects = self._object_class is not None or self._folder.has_had_objects()
+        return [MEASUREMENTS, PROFILES, REVIEW, *([OBJECTS] if with_objects else [])]
+
+    def _outcomes(
+        self, executor: Executor, progress: Progress, refused: list[ReviewEntry]
+    ) -> Generator[Outcome, None, None]:
+        """Each image's outcome as it arrives. The strangers are added to `refused`."""
         files_of, found = files_finder(self._options, self._model.model_.encoding.extras), []
         for item in self.items:
             try:
@@ -137,14 +152,18 @@ class Batch:
             if task.names or task.objects:
                 tasks.append(task)
             else:
-                yield self._done(files.item, "already done")
+                yield self._done(files, "already done", inputs)
         with closing(self._attempts(tasks, executor, progress)) as attempts:
             for task, made in attempts:
-                yield made if isinstance(made, Outcome) else self._published(task, made, inputs)
+                if isinstance(made, Refused):
+                    refused.append(made.entry)
+                    yield made.outcome
+                else:
+                    yield made if isinstance(made, Outcome) else self._published(task, made, inputs)
 
     def _attempts(
         self, tasks: list[Task], executor: Executor, progress: Progress
-    ) -> Generator[tuple[Task, Staged | Outcome], None, None]:
+    ) -> Generator[tuple[Task, Attempt], None, None]:
         """Run the small tasks side by side, and then the large ones in turn."""
         folder = self._folder
         runner = TaskRunner(
@@ -170,10 +189,7 @@ class Batch:
         folder, item, overwrite = self._folder, files.item, self._options.overwrite
         names = self._options.file_names(item.stem)
         for name in names.values():
-            if (target := folder.path / name).exists() and target.resolve() in inputs:
-                raise InputError(
-                    f"The result would replace the input {target}. Use another folder."
-                )
+            folder.check_no_input(name, inputs)
         model, task, taken = self._model_fingerprint, "", []
         if folder.results_of(item.stem):
             taken = [folder.fingerprints.of(snapshot(path)) for path in files.paths]
@@ -186,7 +202,10 @@ class Batch:
             if overwrite:
                 folder.remove_outdated(item.stem, task, inputs)
         wanted = {cast(Output, o): name for o, name in names.items() if name in missing}
-        return self._with_names(files, wanted, objects)
+        # An image that has its labels was accepted, or forced, when they were made.
+        return self._with_names(
+            files, wanted, objects, self._options.force or "labels" not in wanted
+        )
 
     def _object_task(
         self, item: Item, name: str, task: str, missing: list[str]
@@ -206,10 +225,11 @@ class Batch:
         return ObjectTask(class_id, name, labels, written if is_changed and not overwrite else None)
 
     def _with_names(
-        self, files: ImageFiles, names: dict[Output, str], objects: ObjectTask | None = None
+        self, files: ImageFiles, names: dict[Output, str], objects: ObjectTask | None, force: bool
     ) -> Task:
         known = self._folder.fingerprints.known
-        return Task(files, names, [known.get(str(path)) for path in files.paths], objects)
+        taken = [known.get(str(path)) for path in files.paths]
+        return Task(files, names, taken, objects, force, self._options.keep_surround)
 
     def _published(self, task: Task, staged: Staged, inputs: set[Path]) -> Outcome:
         folder, item = self._folder, task.files.item
@@ -226,7 +246,7 @@ class Batch:
         except FAILURES as error:
             return failed(item.name, error)
         shutil.rmtree(self._partial(item), ignore_errors=True)
-        return self._done(item, "segmented")
+        return self._done(task.files, "segmented", inputs)
 
     def _note(self, task: Task, staged: Staged) -> None:
         paths = map(str, task.files.paths)
@@ -238,11 +258,17 @@ class Batch:
     ) -> None:
         """Segment again the images whose results name no model, to see if they are this one's."""
         earlier = ((files, self._folder.unverified(files.item.stem)) for files in found)
-        tasks = [self._with_names(files, {"labels": old[0].file}) for files, old in earlier if old]
+        tasks = [
+            self._with_names(files, {"labels": old[0].file}, None, True)
+            for files, old in earlier
+            if old
+        ]
         with closing(self._attempts(tasks, executor, progress)) as attempts:
             for task, made in attempts:
                 progress(0, f"{task.files.item.name}: Checking the earlier result")
-                if isinstance(made, Staged) and self._folder.adopt(*made.results.values()):
+                if isinstance(made, Staged) and self._folder.adopt(
+                    *next(iter(made.results.items()))
+                ):
                     self._note(task, made)
                     shutil.rmtree(self._partial(task.files.item), ignore_errors=True)
 
@@ -251,7 +277,7 @@ class Batch:
         with suppress(*FAILURES, StopIteration):
             result = next(r for r in self._folder.results_of(source.stem) if r.output == "labels")
             files = files_finder(self._options, self._model.model_.encoding.extras)(item)
-            predictor = self._model.predictor(opened := files.open())
+            predictor = self._model.predictor(opened := files.open(), force=True)
             labels = labels_for(opened.image, self._folder.path / result.file).strokes
             centre = tuple(Span(size // 2, size // 2 + 1) for size in labels.volume)
             region = Region(0, grown(centre, (1, 256, 256), labels.volume))
@@ -261,14 +287,23 @@ class Batch:
     def _partial(self, item: Item) -> Path:
         return self._folder.partial / item.stem
 
-    def _done(self, item: Item, status: Status) -> Outcome:
-        names = self._options.file_names(item.stem).values()
-        return Outcome(item.name, status, tuple(self._folder.path / name for name in names))
+    def _done(self, files: ImageFiles, status: Status, inputs: set[Path]) -> Outcome:
+        folder, item = self._folder, files.item
+        try:
+            exports = Exporter(folder, files, self._options, self._model.class_colours_).run(inputs)
+        except FAILURES as error:
+            return failed(item.name, error)
+        names = self._options.file_names(item.stem)
+        checked = folder.record.history[names["labels"]][-1].values
+        paths = (*(folder.path / name for name in names.values()), *exports)
+        return Outcome(
+            item.name, status, paths, checked["reason"] if checked.get("needs_review") else ""
+        )
 
 
 def _named(progress: Progress, item: Item) -> Progress:
     return lambda done, step: progress(done, f"{item.name}: {step}")
 
 
-def _fatal(task: Task, error: InputError) -> tuple[Task, Staged | Outcome | None]:
+def _fatal(task: Task, error: InputError) -> tuple[Task, Attempt | None]:
     return task, failed(task.files.item.name, error)

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
+from pixelsieve.batch.record import result_detector
 from pixelsieve.batch.training import LabelledImage
 from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
 from pixelsieve.io.importing import match_classes
+from pixelsieve.io.metadata import no_data_id
 from pixelsieve.progress import Progress, shared_out, silent
 from pixelsieve.segmenter import Segmenter
 
@@ -79,9 +82,11 @@ def evaluate(
 
 
 def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> Pairs:
-    opened, pairs = example.files.open(), Pairs()
-    (imported,) = match_classes([example.read(opened.image)], known=model.class_names_)
-    predictor, labels = model.predictor(opened), imported.strokes
+    files = replace(example.files, reading=example.files.reading.with_defaults(model.view_))
+    opened, pairs = files.open(), Pairs()
+    found = example._replace(files=files).read(opened.image, not model.classes_[0])
+    (imported,) = match_classes([found], known=model.class_names_)
+    predictor, labels = model.predictor(opened, force=True), imported.strokes
     for region, share in shared_out(progress, predictor.regions()):
         truth = labels.read(*region)
         has_data = ~labels.no_data.where(region, truth)[None] if labels.no_data else np.True_
@@ -90,13 +95,19 @@ def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> Pair
         check_class_count(len({*ids, *(true for true, _ in pairs)}), opened.image.name)
         predicted = predictor.run(region, progress=share)[0] if ids else truth
         for label in ids:
-            found, counts = np.unique(predicted[(truth == label) & has_data], return_counts=True)
-            pairs.update({(label, int(i)): int(n) for i, n in zip(found, counts, strict=True)})
+            given, counts = np.unique(predicted[(truth == label) & has_data], return_counts=True)
+            pairs.update({(label, int(i)): int(n) for i, n in zip(given, counts, strict=True)})
     pairs = Pairs({pair: n for pair, n in pairs.items() if pair[1] != model.model_.no_data})
     if not pairs:
         raise InputError(
             f"{example.path.name} labels no pixel of {opened.image.name} that has data. "
             "Give labels with class ids, and 0 for unlabelled pixels."
+        )
+    is_result = no_data_id(labels) is not None or result_detector()(example.path)
+    if is_result and all(true == given for true, given in pairs):
+        raise InputError(
+            f"{example.path.name} is a segmentation with exactly this model's labels, so it would "
+            "score 100% whatever the truth. Give labels that a person made or corrected."
         )
     return pairs
 

@@ -9,7 +9,7 @@ import io
 import json
 import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,8 @@ from pixelsieve.storage.atomic import replacing
 _PIECE_BYTES = 1 << 24
 _CLOCK_STEP_NS = 2 * 10**9  # FAT's: a second change within it may leave a file's times as they were
 _DESKTOP_FILES = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
+_SCENE_FILES: dict[Hashable, list[str]] = {}
+"""The digests of the last file with scenes, or it would be read whole for each of them."""
 
 
 class Fingerprint(NamedTuple):
@@ -64,6 +66,16 @@ class Snapshot(NamedTuple):
         """Read the files, in pieces on all cores, unless `known` is of the same state."""
         if known and known.state == self.state:
             return known
+        key = tuple(file for _, file, _ in self.files), self.state
+        digests = _SCENE_FILES.get(key) or self._digests(progress)
+        if self.inner and self.is_settled:
+            _SCENE_FILES.clear()
+            _SCENE_FILES[key] = digests
+        listing = [(name, size) for name, _, size in self.files]
+        content = _digest([self.inner, listing, digests])
+        return Fingerprint(content, self.size, self.state, self.is_settled)
+
+    def _digests(self, progress: Progress) -> list[str]:
         pieces = [
             (file, start, min(size - start, _PIECE_BYTES))
             for _, file, size in self.files
@@ -74,9 +86,7 @@ class Snapshot(NamedTuple):
             if digests:
                 progress(len(digests) / len(pieces), "Taking its fingerprint")
             digests.append(piece)
-        listing = [(name, size) for name, _, size in self.files]
-        content = _digest([self.inner, listing, digests])
-        return Fingerprint(content, self.size, self.state, self.is_settled)
+        return digests
 
 
 def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
@@ -150,7 +160,8 @@ def task_fingerprint(model: str, files: ImageFiles, inputs: Sequence[Fingerprint
     """A digest of all that decides an image's results. `inputs` are those of `files.paths`."""
     reading, contents = files.reading, [one.content for one in inputs]
     spacing = reading.spacing and [float(size) for size in reading.spacing]
-    return _digest([model, reading.axes, spacing, reading.units, list(files.extras), contents])
+    parts = [model, reading.axes, spacing, reading.units, list(files.extras), contents]
+    return _digest([*parts, vars(reading.view), getattr(reading, "keep_surround", False)])
 
 
 def pixel_fingerprint(labels: Image) -> str:

@@ -11,7 +11,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pixelsieve.batch.fingerprints import FingerprintCache, snapshot
-from pixelsieve.batch.labels import MEASUREMENTS, reexamined, same_measurements
+from pixelsieve.batch.labels import (
+    MEASUREMENTS,
+    PROFILES,
+    reexamined,
+    same_measurements,
+    surround_of,
+)
 from pixelsieve.batch.object_rows import OBJECTS, rows_name, stored_rows
 from pixelsieve.batch.record import HIDDEN, Record, Result, Row, Source
 from pixelsieve.errors import InputError
@@ -126,6 +132,18 @@ class ResultFolder:
             raise self._in_the_way(min(others), is_known=min(others) in known)
         return name in own
 
+    def has_export(self, name: str, source: Result, overwrite: bool) -> bool:
+        """Whether a file was made from a result as that is now. Refuses if another is there."""
+        entry = self.current(name)
+        if entry is None and os.path.lexists(self.path / name) and not overwrite:
+            raise self._in_the_way(name, is_known=False)
+        return entry is not None and (entry.task, entry.pixels) == (source.task, source.content)
+
+    def check_no_input(self, name: str, inputs: Collection[Path]) -> None:
+        """Refuse a result's name if it is that of an input."""
+        if (target := self.path / name).exists() and target.resolve() in inputs:
+            raise InputError(f"The result would replace the input {target}. Use another folder.")
+
     def are_measured(self, objects: Result, labels: Result) -> bool:
         """Whether objects were measured with labels as those are now, and their rows are there."""
         is_theirs = (objects.task, objects.objects["origin"]) == (labels.task, labels.origin)
@@ -204,9 +222,15 @@ class ResultFolder:
         if staged != self.path / result.file:  # corrected objects are only measured
             move(staged, self.path / result.file)
 
+    def publish_table(self, name: str) -> None:
+        """Move a table or page from `staging` into the folder, unless it is there as it is."""
+        content = snapshot(self.staging / name).fingerprint().content
+        if (known := self.current(name)) is None or known.content != content:
+            self.publish(self.staging / name, Result(name, "table", content=content))
+
     def _withdraw_tables(self, result: Result) -> None:
         """Remove the tables that hold a file's old rows, in case the run stops before its end."""
-        for name in (MEASUREMENTS, OBJECTS) if result.output in _CORRECTABLE else ():
+        for name in (MEASUREMENTS, OBJECTS, PROFILES) if result.output in _CORRECTABLE else ():
             if self.current(name):
                 (self.path / name).unlink()
 
@@ -216,9 +240,13 @@ class ResultFolder:
         labels = (result for result in self.record.results_of(stem) if result.output == "labels")
         return [self.as_written(result) for result in labels if result.task in tasks]
 
-    def adopt(self, fresh: Result) -> bool:
+    def adopt(self, staged: Path, fresh: Result) -> bool:
         """Credit `unverified` results to the model of `fresh` labels, if their rows are equal."""
-        rows, earlier = fresh.tables[MEASUREMENTS], self.unverified(fresh.stem)
+        whole = fresh
+        if surround_of(fresh):  # version 1 measured it too
+            geometry = fresh.geometry | {"surround": None}
+            whole = reexamined(staged, replace(fresh, geometry=geometry, pixels=""))
+        rows, earlier = whole.tables[MEASUREMENTS], self.unverified(fresh.stem)
         tasks = {old.task for old in earlier if same_measurements(old.tables[MEASUREMENTS], rows)}
         for old in self.record.results_of(fresh.stem):
             if old.task in tasks and old.output == "labels":
@@ -227,11 +255,10 @@ class ResultFolder:
                 self.record.add(replace(old, model=fresh.model, task=fresh.task))
         return bool(tasks)
 
-    def check_tables(self, overwrite: bool, with_objects: bool) -> None:
+    def check_tables(self, names: Collection[str], overwrite: bool) -> None:
         """Refuse if a table's place is taken by a file that no batch wrote as it is."""
-        self._is_kept(MEASUREMENTS, "", overwrite)
-        if with_objects or self.has_had_objects():
-            self._is_kept(OBJECTS, "", overwrite)
+        for name in names:
+            self._is_kept(name, "", overwrite)
 
     def has_had_objects(self) -> bool:
         """Whether any run wrote objects here."""

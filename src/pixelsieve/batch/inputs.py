@@ -3,9 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +20,12 @@ from pixelsieve.io import paths
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_beside, read_image
 from pixelsieve.io.units import standard_unit
+from pixelsieve.io.views import Merging, on_coarser_grid, open_view, reduction
+from pixelsieve.model.view import View
 
-LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask")
+T = TypeVar("T")
+
+LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask", "masks")
 
 
 class Companions:
@@ -36,7 +42,7 @@ class Companions:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         endings = {*paths.FORMATS, *paths.IMPORTERS, ".zarr"}
         for path in paths.visible_entries(self.place) if self.is_folder else ():
-            if path.suffix.lower() in endings and path.name not in left_out:
+            if paths.ending(path) in endings and path.name not in left_out:
                 self._by_stem[folded(stem_of(path.name))].append(path)
 
     def find(self, item: Item) -> Path | None:
@@ -85,26 +91,67 @@ class ImageFiles:
         return [self.item.path, *self.extras.values(), *filter(None, [self.mask])]
 
     def open(self) -> ImageInputs:
-        """Open the files, with the user's axes and pixel size. Large ones are read when sliced."""
-        image = _open(self.item.path, self.reading.axes)
+        """Open the files as the user's options say. Large ones are read when they are sliced."""
+        image = full = self.open_full()
+        if (view := self.reading.view) != View():
+            image = open_view(self.item.path, view, self.reading.axes, full)
+            if view.level or view.pixel_size:
+                image = self._restated(image, full)
+            image = _loaded_if_small(image)
+        extras = {n: self._beside(image, full, path, "mean") for n, path in self.extras.items()}
+        mask = self._beside(image, full, self.mask, "middle") if self.mask else None
+        return ImageInputs(image, extras, mask)
+
+    def open_full(self) -> Image:
+        """The image alone, at full resolution and with all its channels."""
+        path, axes = self.item.path, self.reading.axes
+        image = _open(path, axes) if self.reading.view == View() else open_image(path, axes)
+        return self._restated(image, image)
+
+    def _restated(self, image: Image, full: Image) -> Image:
+        """Give a level its name, and the user's pixel size, which is that of `full`."""
         spacing, units = self.reading.spacing, self.reading.units
         if spacing and len(spacing) == 1:
             spacing *= len(image.spatial_axes)
+        if spacing and image is not full:
+            sizes = dict(zip(full.spatial_axes, spacing, strict=False))
+            spacing = tuple(sizes[a] * reduction(full, image, a) for a in image.spatial_axes)
         units = standard_unit(units) or units or image.units
         if spacing and image.origin and image.units and units in MICROMETRES:
             factor = MICROMETRES[image.units] / MICROMETRES[units]
             image = replace(image, origin=tuple(factor * start for start in image.origin))
-        image = replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
-        extras = {name: self._beside(image, path) for name, path in self.extras.items()}
-        return ImageInputs(image, extras, self._beside(image, self.mask) if self.mask else None)
+        return replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
 
-    def _beside(self, image: Image, path: Path) -> Image:
-        return read_beside(image, partial(_open, path), path.name, bool(self.reading.axes))
+    def _beside(self, image: Image, full: Image, path: Path, merging: Merging) -> Image:
+        axes_first, is_mask = bool(self.reading.axes), merging == "middle"
+
+        def read(on: Image) -> Image:
+            return read_beside(on, partial(_open, path), path.name, axes_first, repeat=is_mask)
+
+        return on_working_grid(at_either_level(read, full, image), image, merging)
+
+
+def at_either_level(read: Callable[[Image], T], full: Image, working: Image) -> T:
+    """Read a file that goes with an image: at full resolution, or else at the working one."""
+    try:
+        return read(full)
+    except InputError:
+        if full.volume != working.volume:
+            with suppress(InputError):
+                return read(working)
+        raise
+
+
+def on_working_grid(beside: Image, working: Image, merging: Merging) -> Image:
+    """What `at_either_level` has read, with one value for each working pixel."""
+    if beside.volume == working.volume:
+        return beside
+    return _loaded_if_small(on_coarser_grid(beside, working, merging))
 
 
 def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:
     """A function that finds an image's mask, and those of its extra images that are named."""
-    masks = reading.mask and Companions(reading.mask, ("mask",), reading.stack)
+    masks = reading.mask and Companions(reading.mask, ("mask", "masks"), reading.stack)
     given = [name for name in extras if name in reading.extras]
     others = {name: Companions(reading.extras[name], (name,), reading.stack) for name in given}
 
@@ -118,6 +165,9 @@ def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], Im
 def _open(path: Path, axes: str | None) -> Image:
     if path.is_file() and path.stat().st_size <= _TINY_FILE:
         return read_image(path, axes=axes)
-    image = open_image(path, axes)
+    return _loaded_if_small(open_image(path, axes))
+
+
+def _loaded_if_small(image: Image) -> Image:
     is_small = math.prod(image.data.shape) <= _READ_AT_ONCE
     return replace(image, data=np.asarray(image.data)) if is_small else image

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.io.discovery import find_images, unread_files
-from pixelsieve.io.paths import FORMATS, IMPORTERS, PathLike
+from pixelsieve.io.discovery import find_images, images_in, unread_files
+from pixelsieve.io.paths import FORMATS, IMPORTERS, PathLike, ending
 
 _ENDINGS = {*FORMATS, *IMPORTERS, ".zarr", ".ome"}
 
@@ -32,11 +32,13 @@ def find_items(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Item]:
     """The images that files and folders stand for. A batch's result counts only if it is named."""
-    found: dict[Path, Path] = {}
+    found: dict[Path, Item] = {}
     for place in absolute_paths(inputs):
         for path in [place] if reading.stack else find_images(place, reading.recursive):
             if path == place or not is_result(path):
-                found.setdefault(path.resolve(), path)
+                above = path.parent.parent if path.parent.is_file() else path.parent
+                for image in images_in(path):
+                    found.setdefault(image.resolve(), _item(image, image.relative_to(above).parts))
     if not found:
         raise InputError("There are no images to work on. Give image files, or their folder.")
     return _named(list(found.values()))
@@ -80,9 +82,11 @@ def stem_of(name: str) -> str:
 
     >>> stem_of("day 1.5.OME.TIF"), stem_of("leaf.tif.labeling"), stem_of("1.2.840")
     ('day 1.5', 'leaf', '1.2.840')
+    >>> stem_of("core.nii.gz")
+    'core'
     """
-    path = Path(name)
-    return stem_of(path.stem) if path.suffix.lower() in _ENDINGS else name
+    end = ending(Path(name))
+    return stem_of(name[: -len(end)]) if end in _ENDINGS else name
 
 
 def folded(name: str) -> str:
@@ -90,16 +94,15 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _named(paths: list[Path]) -> list[Item]:
+def _named(found: list[Item]) -> list[Item]:
     groups: dict[str, list[Item]] = defaultdict(list)
-    for path in paths:
-        item = _item(path, path.parts[-2:] if path.parent.is_file() else path.parts[-1:])
+    for item in found:
         groups[folded(item.stem)].append(item)
     items, taken = {}, {stem for stem, group in groups.items() if len(group) == 1}
     for group in groups.values():
         for item in group if len(group) == 1 else _disambiguated(group, taken):
             items[item.path] = item
-    return [items[path] for path in paths]
+    return [items[item.path] for item in found]
 
 
 def _item(path: Path, parts: tuple[str, ...]) -> Item:
@@ -109,7 +112,8 @@ def _item(path: Path, parts: tuple[str, ...]) -> Item:
 
 def _disambiguated(group: list[Item], taken: set[str]) -> Iterable[Item]:
     """Add the folders that differ, then the ending, and a number if even those are alike."""
-    levels = zip(*(item.path.parent.parts for item in group), strict=False)
+    folders = (item.path.parts[: -item.name.count("/") - 1] for item in group)
+    levels = zip(*folders, strict=False)
     shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
     longer = [_item(item.path, item.path.parts[shared:]) for item in group]
     stems = Counter(folded(item.stem) for item in longer)

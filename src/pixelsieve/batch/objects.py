@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.batch.fingerprints import pixel_fingerprint, snapshot
-from pixelsieve.batch.labels import on_geometry
+from pixelsieve.batch.labels import on_geometry, surround_of
 from pixelsieve.batch.object_rows import save_rows
 from pixelsieve.batch.record import Result
 from pixelsieve.batch.streaming import in_own_order
@@ -64,6 +64,8 @@ class ObjectWork:
     def make(self, is_large: bool, progress: Progress) -> tuple[Path, Result]:
         """Find and measure the objects. Return their file and its entry."""
         labels, path = on_geometry(self.source, self.labels.geometry), self.staging / self.name
+        if surround := surround_of(self.labels):
+            labels = surround.left_out_of(labels)
         zeros = np.broadcast_to(np.uint32(0), labels.data.shape)
         blank = replace(self.image.rearranged(zeros, labels.axes), channel_names=None, no_data=None)
         folder = path if path.suffix == ".zarr" else self.staging / f"{self.name}.canvas"
@@ -97,7 +99,7 @@ class ObjectWork:
 
     @property
     def _settings(self) -> ObjectSettings:
-        return getattr(self.model, "object_settings_", {}).get(self.class_id, ObjectSettings())
+        return self.model.object_settings_.get(self.class_id, ObjectSettings())
 
     def _measured(self, path: Path, objects: Image, progress: Progress) -> Result:
         settings = self._settings

@@ -6,15 +6,29 @@ import shlex
 import shutil
 import sysconfig
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike
+from pixelsieve.model.view import View
 
-RESULT_FORMATS = {"tiff": ".ome.tif", "png": ".png", "ome-zarr": ".ome.zarr"}
+RESULT_FORMATS = {
+    "tiff": ".ome.tif",
+    "png": ".png",
+    "ome-zarr": ".ome.zarr",
+    "mrc": ".mrc",
+    "nifti": ".nii.gz",
+    "nrrd": ".nrrd",
+    "tiff-sequence": "",
+}
+OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
 
-_FLAGS = ("probabilities", "uncertainty", "recursive", "stack", "overwrite")
+_FLAGS = (
+    *("probabilities", "uncertainty", "class_masks", "profile_plot", "keep_surround"),
+    *("force", "recursive", "stack", "overwrite"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +47,9 @@ class Reading:
         Whether to search subfolders.
     stack
         Whether a folder is one volume of slices, rather than many images.
+    level, pixel_size, channels
+        What to work on, as in `View`. Training stores them in the model, and a batch takes those
+        of its model unless others are given.
     """
 
     axes: str | None = None
@@ -42,6 +59,30 @@ class Reading:
     extras: Mapping[str, PathLike] = field(default_factory=dict)
     recursive: bool = False
     stack: bool = False
+    level: int | None = None
+    pixel_size: float | None = None
+    channels: tuple[int | str, ...] = ()
+
+    @property
+    def view(self) -> View:
+        """The level or pixel size, and the channels."""
+        return View(self.level or 0, self.pixel_size, self.channels)
+
+    def with_defaults(self, view: View) -> Self:
+        """Fill in a model's resolution and channels where none are given.
+
+        Parameters
+        ----------
+        view
+            The model's `view_`.
+
+        Returns
+        -------
+        Reading
+        """
+        own = self.view if self.level is not None or self.pixel_size is not None else view
+        channels = self.channels or view.channels
+        return replace(self, level=own.level, pixel_size=own.pixel_size, channels=channels)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +91,21 @@ class Options(Reading):
 
     Parameters
     ----------
-    format : {"tiff", "png", "ome-zarr"}
-        With "png", the other results are TIFF, as PNG holds no fractions or large ids.
+    format : {"tiff", "png", "ome-zarr", "mrc", "nifti", "nrrd", "tiff-sequence"}
+        That of the labels. The other results are OME-Zarr with "ome-zarr", and otherwise TIFF.
     probabilities, uncertainty
         Whether to write these beside the labels.
     objects
         The id or the name of a class whose objects are separated, measured and sorted, with the
         model's `object_settings_`.
+    outlines : {"fiji", "qupath"} or None
+        The program for which the outlines of the classes, and of any objects, are written.
+    class_masks, profile_plot
+        Whether to write a binary mask for each class, and a plot of a stack's fractions by plane.
+    keep_surround
+        Whether to measure the corners of a reconstruction too, outside the scanned cylinder.
+    force
+        Whether to segment images that are unlike anything that the model learnt from.
     overwrite
         Whether to replace files that are in the way. An input is never replaced.
     """
@@ -65,6 +114,11 @@ class Options(Reading):
     probabilities: bool = False
     uncertainty: bool = False
     objects: int | str | None = None
+    outlines: str | None = None
+    class_masks: bool = False
+    profile_plot: bool = False
+    keep_surround: bool = False
+    force: bool = False
     overwrite: bool = False
 
     def __post_init__(self) -> None:
@@ -72,6 +126,8 @@ class Options(Reading):
             raise InputError(
                 f"The format is {self.format!r}. Use one of {', '.join(RESULT_FORMATS)}."
             )
+        if self.outlines not in (None, *OUTLINE_FORMATS):
+            raise InputError(f"outlines is {self.outlines!r}. Use {' or '.join(OUTLINE_FORMATS)}.")
 
     def file_names(self, stem: str) -> dict[str, str]:
         """The name of each result of one image.
@@ -91,7 +147,7 @@ class Options(Reading):
         >>> Options(format="png", uncertainty=True).file_names("a")
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
-        floats = RESULT_FORMATS["tiff" if self.format == "png" else self.format]
+        floats = RESULT_FORMATS[self.format if self.format == "ome-zarr" else "tiff"]
         names = {"labels": f"{stem}_labels{RESULT_FORMATS[self.format]}"}
         if self.probabilities:
             names["probabilities"] = f"{stem}_probabilities{floats}"
@@ -123,6 +179,10 @@ def command_line(
     values = {
         "format": options.format != Options.format and options.format,
         "objects": options.objects is not None and str(options.objects),
+        "outlines": options.outlines,
+        "level": options.level is not None and str(options.level),
+        "pixel-size": options.pixel_size,
+        "channels": ",".join(map(str, options.channels)),
         "axes": options.axes,
         "spacing": options.spacing and ",".join(map(str, options.spacing)),
         "units": options.units,
@@ -131,7 +191,7 @@ def command_line(
     words += [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
     for name, path in options.extras.items():
         words += ["--extra", f"{name}={_absolute(path)}"]
-    words += [f"--{flag}" for flag in _FLAGS if getattr(options, flag)]
+    words += [f"--{flag.replace('_', '-')}" for flag in _FLAGS if getattr(options, flag)]
     return " ".join(map(_for_windows if os.name == "nt" else shlex.quote, words))
 
 

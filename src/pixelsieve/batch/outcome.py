@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     files
         Its results, with the labels first.
     message
-        Why it failed.
+        Why it failed, or why it is marked for review. Otherwise it is empty.
     """
 
     name: str
@@ -37,11 +37,16 @@ class Outcome(NamedTuple):
 
 
 class Outcomes(list[Outcome]):
-    """A list of `Outcome`, which also holds the files in the input folders that were `unread`."""
+    """A list of `Outcome`, with the files in the input folders that were `unread`.
 
-    def __init__(self, outcomes: Iterable[Outcome], unread: Sequence[Path]) -> None:
+    `surrounded` counts the images whose surround is left out of the measurements.
+    """
+
+    def __init__(
+        self, outcomes: Iterable[Outcome] = (), unread: Sequence[Path] = (), surrounded: int = 0
+    ) -> None:
         super().__init__(outcomes)
-        self.unread = unread
+        self.unread, self.surrounded = unread, surrounded
 
 
 def failed(name: str, error: BaseException) -> Outcome:
@@ -62,7 +67,7 @@ def error_message(error: BaseException) -> str:
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
-    """Count the outcomes, and name the files that were not read.
+    """Count the outcomes. Name the images that need review, and the files that were not read.
 
     Parameters
     ----------
@@ -72,7 +77,7 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     Returns
     -------
     str
-        One or two sentences.
+        A few sentences.
 
     Examples
     --------
@@ -82,8 +87,19 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     counts = Counter(outcome.status for outcome in outcomes)
     parts = [f"{counts[s]} {s}" for s in get_args(Status) if counts[s]]
     counted = f"{len(outcomes)} {'image' if len(outcomes) == 1 else 'images'}: {', '.join(parts)}."
-    unread = outcomes.unread if isinstance(outcomes, Outcomes) else ()
-    return f"{counted} {unread_note(unread)}" if unread else counted
+    notes = outcomes if isinstance(outcomes, Outcomes) else Outcomes()
+    sentences = [counted]
+    if marked := [one.name for one in outcomes if one.message and one.status != "failed"]:
+        more = f" and {len(marked) - _NAMED} more" if len(marked) > _NAMED else ""
+        sentences.append(f"{len(marked)} marked for review: {', '.join(marked[:_NAMED])}{more}.")
+    if notes.surrounded:
+        sentences.append(
+            f"In {notes.surrounded}, the surround outside the scanned circle is left out of the "
+            "measurements (--keep-surround measures it)."
+        )
+    if notes.unread:
+        sentences.append(unread_note(notes.unread))
+    return " ".join(sentences)
 
 
 def unread_note(unread: Sequence[Path]) -> str:

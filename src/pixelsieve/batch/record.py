@@ -50,7 +50,8 @@ class Result:
     Attributes
     ----------
     file, output
-        Its name and its kind, such as "labels". A table has the kind "table" and no `stem`.
+        Its name and its kind, such as "labels". A "table" has no `stem`, and nor have "foreign"
+        labels, which were copied in from another folder.
     stem
         The `Source` that it belongs to.
     model, task
@@ -60,12 +61,16 @@ class Result:
         The file's fingerprint, or "" until it has been read.
     pixels, edited
         The fingerprint of labels as the model gave them, and whether the file now holds others.
+        For an export, `pixels` is the `content` of the result that it was made from.
     geometry
-        The labels' shape, axes, pixel size and no-data id, which an editor may not keep.
+        The labels' shape, axes, pixel size and no-data id, which an editor may not keep, and any
+        surround that is left out of their rows.
     values
         Further columns for all of its rows, by name.
     tables
         Its rows in each of the folder's tables, by the table's file name.
+    planes
+        For the labels of a stack: the pixels of each time point, plane and class.
     objects
         For a file of objects: their "class_id", the "origin" that tells which state of the labels
         they come from, their "counts" at each time point, and the "columns" of their rows. The
@@ -84,6 +89,7 @@ class Result:
     values: Row = field(default_factory=dict)
     tables: dict[str, list[Row]] = field(default_factory=dict)
     objects: dict[str, Any] = field(default_factory=dict)
+    planes: list[list[list[int]]] = field(default_factory=list)
 
     @property
     def origin(self) -> str:
@@ -148,4 +154,4 @@ def _line(entry: Source | Result) -> dict[str, Any]:
 def result_detector() -> Callable[[Path], bool]:
     """A function that tells whether a batch wrote a file, in whichever folder it lies."""
     record_of = cache(Record)
-    return lambda path: path.name in record_of(path.parent).history
+    return lambda path: any(p.name in record_of(p.parent).history for p in (path, path.parent))

@@ -5,20 +5,36 @@ from pathlib import Path
 
 from pixelsieve.batch.fingerprints import snapshot
 from pixelsieve.batch.folder import ResultFolder
-from pixelsieve.batch.labels import MEASUREMENTS
+from pixelsieve.batch.labels import (
+    MEASUREMENTS,
+    PROFILES,
+    found_names,
+    geometry_of,
+    is_prediction,
+    measured_fields,
+    profile_of,
+)
+from pixelsieve.batch.naming import stem_of
 from pixelsieve.batch.object_rows import OBJECTS
 from pixelsieve.batch.record import Result, Row, Source
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import natural_key
+from pixelsieve.io.reading import read_labels
 from pixelsieve.measurement.classes import Measurement
+from pixelsieve.measurement.profiles import COLUMNS as PROFILE_COLUMNS
 from pixelsieve.measurement.tables import write_table
 
 _PROVENANCE = ("model", "edited", "file", "fingerprint")
+_FOREIGN = "foreign"
 
 
-def write_tables(folder: ResultFolder) -> dict[str, InputError]:
-    """Tabulate all labels and objects. Return, by image, why any could not be measured."""
+def write_tables(folder: ResultFolder) -> tuple[list[tuple[Source, Result]], dict[str, InputError]]:
+    """Tabulate all labels and objects.
+
+    Return the labels that were tabulated and, by image, why any could not be measured.
+    """
     rows: list[Row] = []
+    measured: list[tuple[Source, Result]] = []
     separated: list[tuple[Source, Result, Result]] = []
     errors = {}
     for source in sorted(folder.record.sources.values(), key=lambda s: natural_key(Path(s.name))):
@@ -41,13 +57,52 @@ def write_tables(folder: ResultFolder) -> dict[str, InputError]:
                 own = _with_counts(own, objects)
                 separated.append((source, labels, objects))
             rows += _full_rows(source, labels, labels, own)
+            measured.append((source, labels))
+    for source, labels in _foreign(folder, measured, errors):
+        own = labels.tables[MEASUREMENTS]
+        rows += (row | {"edited": None} for row in _full_rows(source, labels, labels, own))
+        measured.append((source, labels))
     if rows or (folder.path / MEASUREMENTS).exists():
         columns = [*Measurement._fields, *_PROVENANCE, *(name for row in rows for name in row)]
         _publish(folder, MEASUREMENTS, columns, rows)
     if separated or (folder.has_had_objects() and (folder.path / OBJECTS).exists()):
         _publish_objects(folder, separated)
+    stacks = [profile_of(labels, source.name) for source, labels in measured if labels.planes]
+    if stacks or folder.current(PROFILES):
+        files = ({"file": labels.file} for _, labels in measured if labels.planes)
+        planes = (row | file for one, file in zip(stacks, files, strict=True) for row in one.rows())
+        _publish(folder, PROFILES, [*PROFILE_COLUMNS, "file"], planes)
     folder.forget_old_rows()
-    return errors
+    return measured, errors
+
+
+def _foreign(
+    folder: ResultFolder, measured: list[tuple[Source, Result]], errors: dict[str, InputError]
+) -> Iterator[tuple[Source, Result]]:
+    """Results that were copied in without their record. A copy of one that is here is no other."""
+    seen = {key for source, labels in measured for key in (source.stem, labels.content)}
+    for path in sorted(folder.path.glob("[!.]*_labels*")):
+        states = folder.record.history.get(path.name)
+        if states and states[-1].output != _FOREIGN:
+            continue
+        if (stem := stem_of(path.name).removesuffix("_labels")) in seen or not is_prediction(path):
+            continue
+        try:
+            entry = folder.current(path.name) or _entered(folder, path)
+        except InputError as error:
+            errors[stem] = error
+            continue
+        if entry.content not in seen:
+            seen |= {stem, entry.content}
+            yield Source(stem, stem), entry
+
+
+def _entered(folder: ResultFolder, path: Path) -> Result:
+    labels, content = read_labels(path, lazy=True), snapshot(path, False).fingerprint().content
+    fields = measured_fields(labels, found_names(labels))
+    entry = Result(path.name, _FOREIGN, content=content, geometry=geometry_of(labels), **fields)
+    folder.record.add(entry)
+    return entry
 
 
 def _objects_of(
@@ -102,7 +157,5 @@ def _full_rows(source: Source, labels: Result, own: Result, rows: Iterable[Row])
 
 
 def _publish(folder: ResultFolder, name: str, columns: list[str], rows: Iterable[Row]) -> None:
-    write_table(staged := folder.staging / name, list(dict.fromkeys(columns)), rows)
-    content = snapshot(staged).fingerprint().content
-    if (known := folder.current(name)) is None or known.content != content:
-        folder.publish(staged, Result(name, "table", content=content))
+    write_table(folder.staging / name, list(dict.fromkeys(columns)), rows)
+    folder.publish_table(name)

@@ -13,12 +13,21 @@ from pixelsieve.batch.labels import described, geometry_of
 from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.record import Result
+from pixelsieve.batch.review import check_columns, save_thumbnail
 from pixelsieve.batch.streaming import bytes_per_pixel, in_own_order, stream
 from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.io.exporting import write_sequence
+from pixelsieve.io.paths import ending
 from pixelsieve.io.writers.ome_zarr import Canvas
-from pixelsieve.io.writing import write_in_place
+from pixelsieve.io.writing import WRITERS, write_in_place
+from pixelsieve.measurement.surround import find_surround
+from pixelsieve.model.familiarity import StrangerError
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion, shared_out, silent
+from pixelsieve.report.review import ReviewEntry
+from pixelsieve.report.thumbnails import thumbnail
 from pixelsieve.segmenter import Segmenter
 
 IN_MEMORY_BYTES = 1 << 27
@@ -40,12 +49,17 @@ class ObjectTask(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """An image, the model's results to make, any fingerprints taken of its files, and objects."""
+    """An image, the model's results to make, any fingerprints taken of its files, and objects.
+
+    Without `force`, a stranger is refused. With `keep_surround`, all pixels are measured.
+    """
 
     files: ImageFiles
     names: Mapping[Output, str]
     known: Sequence[Fingerprint | None]
     objects: ObjectTask | None = None
+    force: bool = False
+    keep_surround: bool = False
 
 
 class Staged(NamedTuple):
@@ -53,6 +67,16 @@ class Staged(NamedTuple):
 
     results: dict[Path, Result]
     inputs: list[Fingerprint]
+
+
+class Refused(NamedTuple):
+    """A stranger's failure, and its entry in the review."""
+
+    outcome: Outcome
+    entry: ReviewEntry
+
+
+Attempt = Staged | Refused | Outcome
 
 
 @dataclass(frozen=True)
@@ -68,25 +92,31 @@ class TaskRunner:
     staging: Path
     most_pixels: int
 
-    def small(self, task: Task) -> tuple[Task, Staged | Outcome | None]:
+    def small(self, task: Task) -> tuple[Task, Attempt | None]:
         """Run a task in one piece. The result is None if its image is too large for that."""
         try:
             check_shared(self.staging)
             before = list(map(snapshot, task.files.paths))
-            predictor = self._predictor(task)
-            pixels = math.prod(predictor.scene.image.label_shape)
-            if pixels > self.most_pixels or not _fits(predictor, task):
+            opened = task.files.open()
+            if math.prod(opened.image.label_shape) > self.most_pixels:
+                return task, None
+            predictor = self._predictor(task, opened)
+            if refused := self._refused(predictor, task):
+                return task, refused
+            if not _fits(predictor, task):
                 return task, None
             inputs = _fingerprints(task, before, silent)
-            staged = self._staged(task, inputs, *self._in_memory(predictor, task, silent))
+            staged = self._in_memory(predictor, task, inputs, silent)
             return task, self._with_objects(task, staged, False, silent)
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
-    def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Staged:
+    def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Attempt:
         """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
         before = list(map(snapshot, task.files.paths))
-        predictor = self._predictor(task)
+        predictor = self._predictor(task, task.files.open())
+        if refused := self._refused(predictor, task):
+            return refused
         inputs = _fingerprints(task, before, lambda _, step: progress(0, step))
         middle = 0.5 if task.objects else 1
         share = portion(progress, 0, middle)
@@ -104,7 +134,7 @@ class TaskRunner:
         progress: Progress,
     ) -> Staged:
         if _fits(predictor, task) or not task.names:
-            return self._staged(task, inputs, *self._in_memory(predictor, task, progress))
+            return self._in_memory(predictor, task, inputs, progress)
         names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
         fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
         canvases = stream(
@@ -112,9 +142,9 @@ class TaskRunner:
         )
         labels = {}
         if "labels" in canvases:
-            level = canvases["labels"].level
-            labels = described(level, self.model, portion(progress, 0.8, 0.85))
-            labels["geometry"] = geometry_of(in_own_order(canvases["labels"]))
+            canvas, share = canvases["labels"], portion(progress, 0.8, 0.85)
+            labels = self._described(predictor, task, fingerprint, canvas.level, share)
+            labels["geometry"] |= geometry_of(in_own_order(canvas))
         files = {
             output: self._finished(canvases[output], task.names[output], output, share)
             for output, share in shared_out(portion(progress, 0.85, 1), list(canvases))
@@ -158,41 +188,71 @@ class TaskRunner:
             )
         return Staged(results, inputs)
 
-    def _predictor(self, task: Task) -> Predictor:
-        predictor = self.model.predictor(task.files.open())
-        image = predictor.scene.image
-        is_deep = image.size("T") * image.size("Z") > 1
-        if task.names.get("labels", "").endswith(".png") and (
-            is_deep or self.model.model_.label_dtype.itemsize > 2
-        ):
+    def _predictor(self, task: Task, opened: ImageInputs) -> Predictor:
+        image, end = opened.image, ending(Path(task.names.get("labels", "")))
+        most_axes = {".png": "YX", ".mrc": "ZYX", ".nii.gz": "ZYX", ".nrrd": "ZYX"}.get(end, "TZYX")
+        is_deep = any(image.size(axis) > 1 for axis in "TZ" if axis not in most_axes)
+        if is_deep or (end in {".png", ".mrc"} and self.model.model_.label_dtype.itemsize > 2):
             raise InputError(
-                f"PNG holds one plane of ids up to 65535, and the labels of {image.name} are "
-                f"{image.label_axes} {image.label_shape} with ids up to {self.model.classes_[-1]}. "
-                "Use the format tiff or ome-zarr."
+                f"{end[1:].upper()} holds one {'plane' if end == '.png' else 'volume'}"
+                f"{' of ids up to 65535' if end in {'.png', '.mrc'} else ''}, and the labels of "
+                f"{image.name} are {image.label_axes} {image.label_shape} with ids up to "
+                f"{self.model.classes_[-1]}. Use the format tiff or ome-zarr."
             )
-        return predictor
+        return self.model.predictor(opened, force=True)
+
+    def _refused(self, predictor: Predictor, task: Task) -> Refused | None:
+        check, item = predictor.check, task.files.item
+        if task.force or not check.is_stranger:
+            return None
+        picture = thumbnail(predictor.scene.image, None, {})
+        path = save_thumbnail(self.folder, f"{item.stem}.refused", picture)
+        facts = check.familiarity, True, check.reason
+        entry = ReviewEntry(item.name, item.path, None, *facts, thumbnail=path)
+        return Refused(failed(item.name, StrangerError(item.name, check)), entry)
 
     def _in_memory(
-        self, predictor: Predictor, task: Task, progress: Progress
-    ) -> tuple[dict[Output, Path], dict[str, Any]]:
+        self, predictor: Predictor, task: Task, inputs: list[Fingerprint], progress: Progress
+    ) -> Staged:
         if not task.names:
-            return {}, {}
+            return self._staged(task, inputs, {}, {})
         results = predictor.compute_all(list(task.names), portion(progress, 0, 0.95))
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
-            write_in_place(files[output], result, self._colours(output))
-        labels = results.get("labels")
-        return files, described(labels, self.model) if labels else {}
+            _write(files[output], result, self._colours(output), silent)
+        fields = {}
+        if labels := results.get("labels"):
+            fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
+            fields = self._described(predictor, task, fingerprint, labels, silent)
+        return self._staged(task, inputs, files, fields)
+
+    def _described(
+        self, predictor: Predictor, task: Task, fingerprint: str, labels: Image, progress: Progress
+    ) -> dict[str, Any]:
+        """The fields of the labels' entry. Their thumbnail is stored on the way."""
+        image, model = predictor.scene.image, self.model
+        colours = {
+            i: colour for i, colour in model.class_colours_.items() if i != model.background_
+        }
+        save_thumbnail(self.folder, fingerprint, thumbnail(image, labels, colours))
+        surround = None if task.keep_surround else find_surround(image)
+        return described(labels, model, surround, progress) | {
+            "values": check_columns(predictor.check)
+        }
 
     def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
         if canvas.folder.name == name:
             canvas.finish(self._colours(output), progress)
             return canvas.folder
-        write_in_place(self.staging / name, in_own_order(canvas), self._colours(output), progress)
+        _write(self.staging / name, in_own_order(canvas), self._colours(output), progress)
         return self.staging / name
 
     def _colours(self, output: Output) -> dict[int, str] | None:
         return self.model.class_colours_ if output == "labels" else None
+
+
+def _write(path: Path, result: Image, colours: dict[int, str] | None, progress: Progress) -> None:
+    (write_in_place if ending(path) in WRITERS else write_sequence)(path, result, colours, progress)
 
 
 def _fingerprints(task: Task, before: list[Snapshot], progress: Progress) -> list[Fingerprint]:

@@ -1,7 +1,6 @@
 """Pair image files with their labels, and train on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,17 +9,25 @@ from typing import NamedTuple
 from pixelsieve.batch.fingerprints import snapshot
 from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.identity import recognise
-from pixelsieve.batch.inputs import LABEL_SUFFIXES, Companions, ImageFiles, files_finder
-from pixelsieve.batch.labels import MEASUREMENTS
-from pixelsieve.batch.naming import Item, absolute, find_items, stem_of
+from pixelsieve.batch.inputs import (
+    LABEL_SUFFIXES,
+    Companions,
+    ImageFiles,
+    at_either_level,
+    files_finder,
+    on_working_grid,
+)
+from pixelsieve.batch.labels import MEASUREMENTS, is_prediction
+from pixelsieve.batch.naming import Item, absolute, find_items
 from pixelsieve.batch.options import Reading
 from pixelsieve.batch.record import result_detector
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, project_indices
 from pixelsieve.io.paths import PathLike
-from pixelsieve.io.reading import read_labels
+from pixelsieve.io.views import Merging
 from pixelsieve.measurement.tables import read_table
+from pixelsieve.model.view import View
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 
@@ -32,10 +39,18 @@ class LabelledImage(NamedTuple):
     path: Path
     lane: int | None = None
 
-    def read(self, image: Image) -> ImportedStrokes:
+    def read(self, image: Image, zero_is_class: bool = False) -> ImportedStrokes:
         """The labels on the opened image, with any class names and colours that the file has."""
-        named = replace(image, name=self.files.item.path.name)  # as an ilastik project knows it
-        return labels_for(named, self.path, bool(self.files.reading.axes), index=self.lane)
+        reading = self.files.reading
+
+        def read(on: Image) -> ImportedStrokes:
+            named = replace(on, name=self.files.item.path.name)  # as an ilastik project knows it
+            return labels_for(named, self.path, bool(reading.axes), index=self.lane)
+
+        full = image if reading.view == View() else self.files.open_full()
+        found = at_either_level(read, full, image)
+        merging: Merging = "middle" if zero_is_class else "strokes"
+        return found._replace(strokes=on_working_grid(found.strokes, image, merging))
 
 
 def find_labelled(
@@ -119,7 +134,8 @@ def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
     sources, table = recognise(items, folder), read_table(place / MEASUREMENTS)
     # A copy of the visible files alone has no record, but its table tells what is unedited.
     unedited = {row.get("fingerprint") for row in table if row.get("edited") == "False"}
-    results, is_tabled = set(folder.record.history), any("edited" in row for row in table)
+    results = set(folder.record.history)
+    tabled = {row.get("file") for row in table if row.get("edited")}
     for path in place.glob("*_labels.*") if unedited else ():
         if path.name not in results and snapshot(path, False).fingerprint().content in unedited:
             results.add(path.name)
@@ -133,24 +149,16 @@ def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
                 f"Both {corrected[0].name} and {corrected[1].name} in {place} are corrected "
                 f"results of {item.name}. Move one of them away."
             )
-        candidates = chain(corrected, painted.candidates(item))
-        first = next(candidates, None)
-        is_unknown = first and not (corrected or is_tabled) and _is_prediction(first)
-        if first and is_unknown and (rival := next(candidates, None)):
+        first = next(chain(corrected, painted.candidates(item)), None)
+        if first and not corrected and first.name not in tabled and is_prediction(first):
             raise InputError(
                 f"{first.name} in {place} is a segmentation, and nothing there says whether it was "
-                f"corrected. Move either it or {rival.name} away, or copy the whole results folder."
+                "corrected. If it was, name it with --labels, or end its name in _gt in place of "
+                "_labels. Otherwise move it away, or copy the whole results folder."
             )
         return first
 
     return list(map(find, items))
-
-
-def _is_prediction(path: Path) -> bool:
-    """Whether a file is named like a result and, as only results do, states a no-data id."""
-    with suppress(InputError):
-        return stem_of(path.name).endswith("_labels") and bool(read_labels(path, True).no_data)
-    return False
 
 
 def train(
@@ -178,9 +186,13 @@ def train(
         `model`.
     """
     opened = [example.files.open() for example in examples]
-    labels = [example.read(one.image) for example, one in zip(examples, opened, strict=True)]
+    labels = [
+        example.read(one.image, model.zero_is_class)
+        for example, one in zip(examples, opened, strict=True)
+    ]
     labels = match_classes(labels)
     model.fit(opened, [one.strokes for one in labels], progress=progress)
+    model.view_ = examples[0].files.reading.view
     for label in model.class_names_:
         for one in reversed(labels):
             model.class_names_[label] = one.names.get(label, model.class_names_[label])

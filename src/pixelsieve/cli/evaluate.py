@@ -25,6 +25,9 @@ def evaluate(
     extra: shared.Extra = None,
     recursive: shared.Recursive = False,
     stack: shared.Stack = False,
+    level: shared.Level = None,
+    pixel_size: shared.PixelSize = None,
+    channels: shared.Channels = None,
 ) -> None:
     """Score a model against labels that it was not trained on.
 

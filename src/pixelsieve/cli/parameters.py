@@ -32,8 +32,9 @@ Labels = Annotated[
     list[Path],
     typer.Option(
         metavar="FILE_OR_DIR",
-        help="Class ids as an image, an ilastik project or a Labkit file. For several images, "
-        "repeat it, or give a folder with x.png or x_labels.tif for the image x.",
+        help="Class ids or colours as an image, or a file from ilastik, Labkit, Fiji or QuPath. "
+        "For several images, repeat it, or give a folder with x.png or x_labels.tif for the "
+        "image x.",
     ),
 ]
 Overwrite = Annotated[
@@ -48,7 +49,8 @@ Spacing = Annotated[
 ]
 Units = Annotated[str | None, _reading("The pixel size's unit, such as um or mm.", metavar="UNIT")]
 Mask = Annotated[
-    Path | None, _reading("Work only where this image is not 0.", metavar="FILE_OR_DIR")
+    Path | None,
+    _reading("Work only where this image is not 0. One plane serves all.", metavar="FILE_OR_DIR"),
 ]
 Extra = Annotated[
     list[str] | None,
@@ -56,13 +58,25 @@ Extra = Annotated[
 ]
 Recursive = Annotated[bool, _reading("Search subfolders too.", "--recursive", "-r")]
 Stack = Annotated[bool, _reading("Read each folder as one volume of slices.", "--stack")]
+Level = Annotated[
+    int | None, _reading("Work at this level of the pyramid; 0 is the finest.", metavar="N")
+]
+PixelSize = Annotated[
+    float | None, _reading("Merge pixels to about this size, in micrometres.", metavar="SIZE")
+]
+Channels = Annotated[
+    str | None, _reading("Work on these channels: names, or numbers from 1.", metavar="A,B")
+]
 
 
 def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Reading`, from a command's parameters by name."""
     extras = pairs(given["extra"], "--extra", "NAME=FILE")
+    plain = "axes", "units", "mask", "recursive", "stack", "level", "pixel_size"
+    channels = map(str.strip, given["channels"].split(",") if given["channels"] else ())
     return {
-        **{name: given[name] for name in ("axes", "units", "mask", "recursive", "stack")},
+        **{name: given[name] for name in plain},
+        "channels": tuple(int(word) if word.isdecimal() else word for word in channels),
         "spacing": given["spacing"] and _sizes(given["spacing"]),
         "extras": {name: Path(file).expanduser() for name, file in extras.items()},
     }

@@ -1,20 +1,24 @@
 """``pixelsieve predict``."""
 
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from pixelsieve.batch.options import RESULT_FORMATS, Options
+from pixelsieve.batch.options import OUTLINE_FORMATS, RESULT_FORMATS, Options
 from pixelsieve.batch.outcome import Outcome, summary
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.terminal import progress_bars, say, warn
 
 if TYPE_CHECKING:
     Format = str
+    Program = str
 else:
-    Format = Literal[*RESULT_FORMATS]
+    Format, Program = Literal[*RESULT_FORMATS], Literal[*OUTLINE_FORMATS]
+
+_also = partial(shared.panel_option, "For other programs")
 
 
 def predict(
@@ -24,7 +28,10 @@ def predict(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
     ],
-    format: Annotated[Format, typer.Option(help="The results' file format.")] = Options.format,
+    format: Annotated[
+        Format,
+        typer.Option(metavar="NAME", help=f"The labels' format: {', '.join(RESULT_FORMATS)}."),
+    ] = Options.format,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write each class's probability.")
     ] = False,
@@ -38,6 +45,22 @@ def predict(
             help="Also separate and measure the objects of the class with this id or name.",
         ),
     ] = None,
+    outlines: Annotated[
+        Program | None, _also("Also write outlines, for fiji or qupath.", metavar="PROGRAM")
+    ] = None,
+    class_masks: Annotated[
+        bool, _also("Also write a binary mask for each class.", "--class-masks")
+    ] = False,
+    profile_plot: Annotated[
+        bool, _also("Also plot a stack's fractions by plane, as SVG.", "--profile-plot")
+    ] = False,
+    keep_surround: Annotated[
+        bool,
+        typer.Option("--keep-surround", help="Measure outside a reconstruction's circle too."),
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Segment even images that are unlike anything learnt.")
+    ] = False,
     overwrite: shared.Overwrite = False,
     scheduler: Annotated[
         str | None,
@@ -50,10 +73,13 @@ def predict(
     extra: shared.Extra = None,
     recursive: shared.Recursive = False,
     stack: shared.Stack = False,
+    level: shared.Level = None,
+    pixel_size: shared.PixelSize = None,
+    channels: shared.Channels = None,
 ) -> None:
     """Segment images of any size, and measure the classes.
 
-    It writes NAME_labels for each image, and one measurements.csv.
+    It writes NAME_labels for each image, one measurements.csv and one review.html.
     With --objects, it also writes NAME_objects and one objects.csv.
     After an interruption, run the same command again to resume.
 
@@ -65,6 +91,11 @@ def predict(
         probabilities=probabilities,
         uncertainty=uncertainty,
         objects=objects,
+        outlines=outlines,
+        class_masks=class_masks,
+        profile_plot=profile_plot,
+        keep_surround=keep_surround,
+        force=force,
         overwrite=overwrite,
     )
 

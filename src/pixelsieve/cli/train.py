@@ -45,8 +45,13 @@ def train(
         bool, _model("Take 0 for a class, as in a full mask.", "--zero-is-class")
     ] = False,
     match_intensity: Annotated[
-        bool, _model("Level each image's brightness and contrast.", "--match-intensity")
-    ] = False,
+        bool | None,
+        _model(
+            "Level every image's brightness and contrast, or none. If unset, only an image with "
+            "another exposure is matched.",
+            "--match-intensity/--no-match-intensity",
+        ),
+    ] = None,
     position: Annotated[
         bool, _model("Offer a pixel's position, for images framed alike.", "--position")
     ] = False,
@@ -74,6 +79,9 @@ def train(
     extra: shared.Extra = None,
     recursive: shared.Recursive = False,
     stack: shared.Stack = False,
+    level: shared.Level = None,
+    pixel_size: shared.PixelSize = None,
+    channels: shared.Channels = None,
 ) -> None:
     """Select features and train a model on labelled images.
 

@@ -75,15 +75,27 @@ def write_masks(path: PathLike, labels: Image, names: Mapping[int, str]) -> list
     list of Path
         For ``a.tif`` and the class 2 named pore, ``a_2_pore.tif``.
     """
-    target, written = Path(path), []
-    suffix = re.search(rf"(\.ome)?{re.escape(ending(target))}$", target.name, re.I)
-    stem = target.name[: suffix.start()] if suffix else target.name
+    paths = mask_paths(Path(path), names)
+    for class_id, target in paths.items():
+        write_image(target, class_mask(labels, class_id))
+    return list(paths.values())
+
+
+def mask_paths(common: Path, names: Mapping[int, str]) -> dict[int, Path]:
+    """For each class id, the file that `write_masks` writes."""
+    suffix = re.search(rf"(\.ome)?{re.escape(ending(common))}$", common.name, re.I)
+    stem = common.name[: suffix.start()] if suffix else common.name
+    words = {i: re.sub(r"\W+", "_", name).strip("_")[:60] for i, name in names.items()}
+    return {
+        i: common.with_name(f"{stem}_{i}_{word}{common.name[len(stem) :]}")
+        for i, word in words.items()
+    }
+
+
+def class_mask(labels: Image, class_id: int) -> Image:
+    """255 in one class, and 0 elsewhere. It is lazy if the labels are."""
     data = labels.data if isinstance(labels.data, np.ndarray) else as_dask(labels.data)
-    for class_id, name in names.items():
-        word = re.sub(r"\W+", "_", name).strip("_")[:60]
-        written.append(target.with_name(f"{stem}_{class_id}_{word}{target.name[len(stem) :]}"))
-        write_image(written[-1], labels.like((data == class_id).astype(np.uint8) * 255))
-    return written
+    return labels.like((data == class_id).astype(np.uint8) * 255)
 
 
 def write_outlines(
@@ -93,6 +105,7 @@ def write_outlines(
     colours: Mapping[int, str] | None = None,
     objects: bool = False,
     progress: Progress = silent,
+    scale: tuple[float, float] = (1, 1),
 ) -> None:
     """Write the outlines of classes or objects, plane by plane, in pixels and with their holes.
 
@@ -110,8 +123,11 @@ def write_outlines(
         The ids are objects, which QuPath gets as detections in place of annotations.
     progress
         As for `write_image`.
+    scale
+        For labels of a coarser level: the image's pixels in one of theirs, along Y and X.
     """
-    target, outlines, colours = Path(path), _outlines(labels, names, progress), colours or {}
+    target, colours = Path(path), colours or {}
+    outlines = _outlines(labels, names, scale, progress)
     if ending(target) not in {".zip", ".geojson"}:
         raise InputError(f"Cannot write {target}: outlines go into a .zip or a .geojson file.")
     with writing_to(target) as temporary:
@@ -138,7 +154,9 @@ def _planes(image: Image, progress: Progress) -> Iterator[tuple[int, int, np.nda
         yield from ((time, z, plane) for z, plane in enumerate(planes))
 
 
-def _outlines(labels: Image, names: Mapping[int, str], progress: Progress) -> Iterator[_Outline]:
+def _outlines(
+    labels: Image, names: Mapping[int, str], scale: tuple[float, float], progress: Progress
+) -> Iterator[_Outline]:
     """Rings pass midway between pixel centres, so filling them gives the same pixels back."""
     from contourpy import contour_generator
     from scipy.ndimage import find_objects
@@ -153,7 +171,7 @@ def _outlines(labels: Image, names: Mapping[int, str], progress: Progress) -> It
                 contours: Any = contour_generator(z=mask, fill_type="OuterOffset")
                 points, starts = contours.filled(0.499, 2)
                 corner = np.array([box[1].start, box[0].start]) - 0.5
-                placed = (np.round(2 * ring) / 2 + corner for ring in points)
+                placed = ((np.round(2 * ring) / 2 + corner) * scale[::-1] for ring in points)
                 polygons = [np.split(p, s[1:-1]) for p, s in zip(placed, starts, strict=True)]
                 yield _Outline(int(ids[rank - 1]), time, z, polygons)
 

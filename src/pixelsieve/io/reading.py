@@ -134,16 +134,21 @@ def read_coloured_labels(
 
 
 def read_beside(
-    image: Image, read: Callable[[str | None], Image], name: str, axes_first: bool = False
+    image: Image,
+    read: Callable[[str | None], Image],
+    name: str,
+    axes_first: bool = False,
+    repeat: bool = False,
 ) -> Image:
     """Call ``read(axes)`` for a file with one value per pixel of `image`.
 
-    The image's axes serve where the file's own do not, or before those with `axes_first`.
+    The image's axes serve where the file's own do not, or before those with `axes_first`. With
+    `repeat`, one plane serves for all.
     """
     refusals = []
     for axes in (image.label_axes, None) if axes_first else (None, image.label_axes):
         try:
-            return matched(read(axes), image, f"{name} has")
+            return matched(read(axes), image, f"{name} has", repeat)
         except InputError as error:
             refusals.append((axes is not None, str(error)))
     raise InputError(min(refusals)[1])

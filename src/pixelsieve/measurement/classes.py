@@ -127,8 +127,7 @@ def measure_with_profile(
             rows.append(
                 Measurement(labels.name, time, label, name, *sizes, objects, seconds, left_out)
             )
-    step = labels.pixel_size("Z") if labels.units else None
-    return rows, Profile(labels.name, names, planes, step, labels.units if step else None)
+    return rows, Profile.of(labels, names, planes)
 
 
 def _names(labels: Image, classes: Mapping[int, str] | Iterable[int] | None) -> dict[int, str]:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from pixelsieve.image.image import Image
 from pixelsieve.measurement.tables import write_table
 
 COLUMNS = (
@@ -43,6 +44,24 @@ class Profile:
     pixels: np.ndarray
     step: float | None = None
     unit: str | None = None
+
+    @classmethod
+    def of(cls, labels: Image, names: dict[int, str], pixels: np.ndarray) -> Self:
+        """Give counts the name and the Z step of their labels.
+
+        Parameters
+        ----------
+        labels
+            Its pixels are not read.
+        names, pixels
+            As the attributes.
+
+        Returns
+        -------
+        Profile
+        """
+        step = labels.pixel_size("Z") if labels.units else None
+        return cls(labels.name, names, pixels, step, labels.units if step else None)
 
     @property
     def fractions(self) -> np.ndarray:

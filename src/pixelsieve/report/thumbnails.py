@@ -1,0 +1,68 @@
+"""A small picture of an image with the outlines of its classes."""
+
+import io
+from collections.abc import Mapping
+
+import numpy as np
+
+from pixelsieve.image.boxes import Region, Span
+from pixelsieve.image.image import Image
+from pixelsieve.io.label_colours import rgb
+
+SIDE = 160
+_MOST_READ = 4096
+
+
+def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) -> bytes:
+    """A JPEG of the middle plane at the middle time. Of a huge plane it shows the centre.
+
+    Parameters
+    ----------
+    image
+        Its first three channels are red, green and blue. Each is stretched by itself, unless they
+        are 8-bit colour.
+    labels
+        Its segmentation, if it has one.
+    colours
+        ``"#rrggbb"`` for each class that gets an outline.
+
+    Returns
+    -------
+    bytes
+        At most `SIDE` pixels along each side.
+    """
+    from PIL.Image import fromarray
+
+    depth, *sides = image.volume
+    spans = (Span(max(0, n - _MOST_READ) // 2, min(n, (n + _MOST_READ) // 2)) for n in sides)
+    region = Region(image.size("T") // 2, (Span(depth // 2, depth // 2 + 1), *spans))
+    step = -(-min(max(sides), _MOST_READ) // SIDE)
+    channels = image.read(*region)[:3, 0, ::step, ::step]
+    if len(channels) < 3 or channels.dtype != np.uint8 or image.channel_names:
+        channels = np.stack([_stretched(channel) for channel in channels])
+    picture = np.stack([channels[n % len(channels)] for n in range(3)], axis=2)
+    if labels:
+        _outline(picture, labels.read(*region)[0, 0, ::step, ::step], colours)
+    file = io.BytesIO()
+    fromarray(picture).save(file, "jpeg", quality=75, subsampling=0)
+    return file.getvalue()
+
+
+def _stretched(channel: np.ndarray) -> np.ndarray:
+    sample = np.sort(channel[::3, ::3], axis=None).astype(float)
+    sample = sample[np.isfinite(sample)]
+    low, high = sample[[len(sample) // 200, -1 - len(sample) // 200]] if len(sample) else (0, 0)
+    with np.errstate(all="ignore"):
+        scaled = (channel - low) * (255 / (high - low or 1))
+    return np.asarray(np.fmin(np.fmax(scaled, 0), 255), np.uint8)
+
+
+def _outline(picture: np.ndarray, ids: np.ndarray, colours: Mapping[int, str]) -> None:
+    """Each class has its line on its own side of a border, and along the picture's edge."""
+    is_edge, inner = np.ones(ids.shape, bool), ids[1:-1, 1:-1]
+    neighbours = ids[:-2, 1:-1], ids[2:, 1:-1], ids[1:-1, :-2], ids[1:-1, 2:]
+    is_edge[1:-1, 1:-1] = np.any([inner != other for other in neighbours], axis=0)
+    edges = np.flatnonzero(is_edge)
+    found, pixels = ids.ravel()[edges], picture.reshape(-1, 3)
+    for label, colour in colours.items():
+        pixels[edges[found == label]] = rgb(colour)
