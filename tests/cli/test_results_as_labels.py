@@ -44,3 +44,12 @@ def test_a_correction_goes_to_its_own_image():
         save(path := f"copy/{stem}_labels.ome.tif", strokes_of(labels_in(path)))
     assert "y.tif: labels from later_y_labels.ome.tif" in train("later", "copy")
     assert "y.tif: labels from y_labels.ome.tif" in train("in", "copy")
+
+
+def test_a_result_without_its_record_is_not_learnt_silently():
+    Path("bare").mkdir()
+    shutil.copy("work/y_labels.ome.tif", "bare")
+    assert "whether it was corrected" in train("in", "bare", status=1)
+    shutil.move("bare/y_labels.ome.tif", "bare/truth.tif")
+    said = run("evaluate", "m.sieve", "in/y.tif", "--labels", "bare/truth.tif", status=1)
+    assert "exactly this model's labels" in said

@@ -162,3 +162,13 @@ def test_sound_files_that_cannot_be_decoded_are_not_called_damaged(tmp_path):
     for name in ("a.tif", "a.zarr", "a.dcm"):
         with pytest.raises(InputError, match="which PixelSieve cannot decode"):
             read_image(tmp_path / name)
+
+
+def test_each_sparse_slice_has_its_own_gaps(tmp_path):
+    tile, expected = noise(16, 16), np.zeros((3, 16, 32), bool)
+    expected[0, :, :16] = expected[2, :, 16:] = True
+    for z, tiles in enumerate([(None, tile), (tile, tile), (tile, None)]):
+        tifffile.imwrite(
+            tmp_path / f"s{z}.tif", iter(tiles), shape=(16, 32), dtype=tile.dtype, tile=(16, 16)
+        )
+    assert_array_equal(no_data_of(read_image(tmp_path, lazy=True)), expected)

@@ -8,6 +8,16 @@ from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.recipes import LEARNERS, SELECTIONS
 from pixelsieve.segmenter import Segmenter
 
+_MATCHING = {
+    "auto": (
+        "automatic",
+        "An image whose values did not fit the learnt classes was first corrected by a gain and an "
+        "offset for each channel.",
+    ),
+    True: ("on", "The brightness and contrast of each image were first matched to a common level."),
+    False: ("", ""),
+}
+
 
 class Listing(NamedTuple):
     """A table of plain text."""
@@ -50,8 +60,10 @@ def facts(model: Segmenter) -> dict[str, str]:
         "Set by hand": _adjustments(model),
         "Axes": f"{known.axes}, {_counted(known.channels, 'channel')}",
         "Pixel size": _pixel_size(model) or "unknown",
+        "Read at": _resolution(model),
+        "Channels": ", ".join(map(str, model.view_.channels)),
         "Values": f"{known.dtype}, {low:g} to {high:g} around the labels",
-        "Intensity matching": "on" if known.match_intensity else "",
+        "Intensity matching": _MATCHING[model.fitted_params_["match_intensity"]][0],
         "Extra images": ", ".join(encoding.extras),
     }
     return {name: value for name, value in listed.items() if value}
@@ -59,17 +71,17 @@ def facts(model: Segmenter) -> dict[str, str]:
 
 def methods_paragraph(model: Segmenter, spot_check: SpotResult | None = None) -> str:
     """How the model was made and checked, as it might stand in a paper."""
-    explanation, trained, size = model.explanation_, model.model_, _pixel_size(model)
+    explanation, size = model.explanation_, _pixel_size(model)
     seed = _as_fitted(model).random_state
     of_size = f" with a pixel size of {size}" if size else ""
-    matching = "The brightness and contrast of each image were first matched to a common level."
     names = ", ".join(model.class_names_[label] for label in model.classes_.tolist())
     sentences = [
         f"Images were segmented into {len(model.classes_)} classes ({names}) by supervised pixel "
         f"classification with napari-pixelsieve {version('napari-pixelsieve')}.",
         f"The model was trained on {sum(explanation.rows):,} labelled pixels from "
         f"{_counted(explanation.n_images, 'image')}{of_size}.",
-        matching if trained.calibration.match_intensity else "",
+        f"Images were read at {_resolution(model)}." if _resolution(model) else "",
+        _MATCHING[model.fitted_params_["match_intensity"]][1],
         _selection(model),
         f"Pixels were classified by {_classifier(model)} (random seed {seed}).",
         *_blend(model),
@@ -77,6 +89,11 @@ def methods_paragraph(model: Segmenter, spot_check: SpotResult | None = None) ->
         spot_check.summary(model.class_names_) if spot_check else "",
     ]
     return " ".join(filter(None, sentences))
+
+
+def _resolution(model: Segmenter) -> str:
+    level, size = model.view_.level, model.view_.pixel_size
+    return f"level {level} of the pyramid" if level else f"about {size:g} µm" if size else ""
 
 
 def _sigmas(model: Segmenter) -> str:

@@ -12,7 +12,7 @@ from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
 from pixelsieve.io.formats.slice_names import arranged
 from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
-from pixelsieve.io.paths import image_files
+from pixelsieve.io.paths import FORMATS, ending, image_files
 from pixelsieve.io.raw_image import RawImage
 
 KEPT_BYTES = 2**28
@@ -63,7 +63,19 @@ def read(folder: Path, lazy: bool, labels: bool) -> RawImage:
     plane = first.data
     chunks = (1,) * files.ndim + getattr(plane, "chunks", plane.shape)
     stack = _Stack(str(folder), files.shape + plane.shape, plane.dtype, chunks, files, labels)
-    return first.with_data(stack if lazy else np.asarray(stack), axes + first.axes, files.shape)
+    raw = first.with_data(stack if lazy else np.asarray(stack), axes + first.axes, files.shape)
+    return raw if labels else replace(raw, missing=_missing(files, plane.shape))
+
+
+def _missing(files: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """Each TIFF's own no-data boxes, in its own plane. A slice of another shape fails when read."""
+    boxes = []
+    for place, path in np.ndenumerate(files):
+        own = _slice(path, False) if FORMATS.get(ending(path)) == "tiff" else None
+        if own and own.missing is not None and own.data.shape == shape:
+            outer = np.tile([(index, index + 1) for index in place], (len(own.missing), 1, 1))
+            boxes.append(np.concatenate([outer, own.missing], axis=1))
+    return np.concatenate(boxes) if boxes else None
 
 
 def slice_files(folder: Path) -> tuple[np.ndarray, str, list[Path]]:

@@ -14,7 +14,7 @@ import numpy as np
 from pixelsieve.errors import InputError, needing_extra
 from pixelsieve.io.lazy_arrays import Slices, Source
 from pixelsieve.io.metadata import lengths
-from pixelsieve.io.mosaic import stitched
+from pixelsieve.io.mosaic import stitched, without_gaps
 from pixelsieve.io.paths import VENDOR_PLUGINS
 from pixelsieve.io.raw_image import RawImage, chosen_index
 from pixelsieve.io.units import Length
@@ -80,6 +80,8 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
             raw = replace(raw, channel_names=())  # The plugin names them by their look-up tables.
         if order.startswith("M") and array.shape[0] > 1:
             raw = stitched(raw, _tile_corners(path, scene, sizes))
+        if path.suffix.lower() == ".czi":
+            raw = _without_gaps(raw, path, scene)
     return raw if lazy else replace(raw, data=np.asarray(raw.data))
 
 
@@ -122,6 +124,28 @@ def _is_bgr(path: Path) -> bool:
     """CZI and ND2 store colour as BGR, except for the old ND2 that is a JPEG 2000 container."""
     with path.open("rb") as file:
         return path.suffix.lower() in {".czi", ".nd2"} and file.read(6)[4:] != b"jP"
+
+
+def _without_gaps(raw: RawImage, path: Path, scene: int) -> RawImage:
+    """Mark what no tile of a CZI scene covers in any plane. The library fills it with 0."""
+    from pylibCZIrw.czi import open_czi
+
+    tiles = set()
+    with open_czi(str(path)) as file:
+        frames = sorted(file.scenes_bounding_rectangle_no_pyramid.items())
+        number, frame = (
+            frames[scene] if frames else (None, file.total_bounding_rectangle_no_pyramid)
+        )
+
+        def add(_: int, block: Any) -> bool:
+            if block.coordinate.to_dict().get("S", number) == number:
+                tile = block.logicalRect
+                y, x = tile.y - frame.y, tile.x - frame.x
+                tiles.add(((y, y + tile.h), (x, x + tile.w)))
+            return True
+
+        file.enumerate_subblocks_subset(add, only_layer0=True)
+    return without_gaps(raw, np.array(list(tiles))) if tiles else raw
 
 
 def _tile_corners(path: Path, scene: int, sizes: dict[str, Length]) -> np.ndarray:

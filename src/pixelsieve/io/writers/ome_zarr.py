@@ -102,7 +102,8 @@ def open_canvas(
     axes = "".join(axis for axis in AXES if axis in image.axes)
     if resume:
         array = zarr.open_array(Path(folder) / "0", mode="r+")
-        array = array.with_config({"write_empty_chunks": array.fill_value != no_data_id(image)})
+        keeps_empty = bool(array.fill_value != no_data_id(image))
+        array = array.with_config({"write_empty_chunks": keeps_empty})
     else:
         usual = {"Z": 32, "Y": 256, "X": 256} if image.size("Z") > 1 else {"Y": 1024, "X": 1024}
         sizes = dict(zip(image.axes, chunks, strict=True)) if chunks else usual

@@ -1,0 +1,105 @@
+"""Strangers, review marks, and the page."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+from batch_files import run, save, scene, statuses, stream_everything, table_in, trained
+
+from pixelsieve import segmenter
+from pixelsieve.batch import Batch, read_review, summary
+from pixelsieve.model.familiarity import Check
+
+CHECKS = {
+    "good.tif": Check(0.9, "It fits.", (2.0,), (-3.0,)),
+    "odd.tif": Check(0.3, "It is odd.", (1.0,), (0.0,)),
+    "alien.tif": Check(0.01, "It is alien.", (1.0,), (0.0,), is_stranger=True),
+}
+
+
+@pytest.fixture
+def checked(monkeypatch):
+    """Three images, each with a planted check."""
+    real = segmenter.Segmenter.predictor
+
+    def predictor(self, opened, force):
+        found = real(self, opened, force=force)
+        object.__setattr__(found, "check", CHECKS[opened.image.name])
+        return found
+
+    monkeypatch.setattr(segmenter.Segmenter, "predictor", predictor)
+    for seed, name in enumerate(CHECKS):
+        save(f"in/{name}", scene(seed=seed)[0])
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_stranger_fails_alone_and_a_doubtful_image_is_marked(checked, monkeypatch, is_streamed):
+    if is_streamed:
+        stream_everything(monkeypatch.setattr)
+    for status in ("segmented", "already done"):
+        outcomes = Batch(trained(), "in", "out").run()
+        assert [outcome.status for outcome in outcomes] == ["failed", status, status]
+        assert "--force" in outcomes[0].message
+        assert "1 marked for review: odd.tif." in summary(outcomes)
+    columns = "image", "familiarity", "needs_review", "reason", "gain", "offset"
+    assert [[row[name] for name in columns] for row in table_in(Path("out"))[::2]] == [
+        ["good.tif", "0.9", "False", "It fits.", "2", "-3"],
+        ["odd.tif", "0.3", "True", "It is odd.", "1", "0"],
+    ]
+    entries = read_review("out").entries
+    assert [entry.name for entry in entries] == ["alien.tif", "odd.tif", "good.tif"]
+    assert [entry.labels and entry.labels.exists() for entry in entries] == [None, True, True]
+    assert all(entry.path.samefile(f"in/{entry.name}") for entry in entries)
+    assert {PIL.Image.open(entry.thumbnail).size for entry in entries} == {(80, 64)}
+
+
+def test_a_stranger_stays_in_the_review_until_it_is_forced(checked):
+    statuses("in")
+    statuses("in/good.tif")
+    shutil.move("out", "moved")
+    stranger = read_review("moved").entries[0]
+    assert (stranger.name, stranger.labels, stranger.thumbnail.exists()) == (
+        "alien.tif",
+        None,
+        True,
+    )
+    trained().save("m.sieve")
+    assert "2 marked for review" in run("predict", "m.sieve", "in", "-o", "moved", "--force")
+    assert [entry.labels.exists() for entry in read_review("moved").entries] == [True] * 3
+    assert statuses("in", "moved") == ["already done"] * 3
+
+
+def test_the_page_holds_names_as_text_and_no_paths(tmp_path):
+    model = trained()
+    model.class_names_[1] = name = "</script><b>x<!--"
+    statuses(save("in/a&b.tif", scene()[0]), model=model)
+    page = Path("out/review.html").read_text("utf-8")
+    data = json.loads(re.search('application/json">(.*?)</script>', page, re.DOTALL)[1])
+    assert (data["classes"]["1"][0], data["entries"][0]["name"]) == (name, "a&b.tif")
+    assert data["entries"][0]["fractions"]["1"] == pytest.approx(0.5, abs=0.05)
+    assert data["entries"][0]["picture"].startswith("data:image/jpeg;base64,")
+    assert name not in page
+    assert tmp_path.name not in page
+
+
+def test_the_thumbnail_has_outlines_at_the_border():
+    model = trained()
+    model.class_colours_ = {1: "#ff0000", 2: "#0000ff"}
+    statuses(save("a.tif", scene()[0]), model=model)
+    with PIL.Image.open(read_review("out").entries[0].thumbnail) as picture:
+        red, _, blue = np.asarray(picture, int)[5:-5, 5:-5].mean(axis=0).T
+    assert 5 + np.argmax(red - blue) == pytest.approx(39, abs=1)
+    assert 5 + np.argmax(blue - red) == pytest.approx(40, abs=1)
+    assert abs(red - blue)[:25].max() < 10
+
+
+def test_a_page_of_ones_own_is_not_replaced():
+    trained().save("m.sieve")
+    Path("review.html").write_text("mine")
+    assert "review.html exists" in run(
+        "predict", "m.sieve", save("a.tif", scene()[0]), "-o", ".", status=1
+    )

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import tifffile
+from io_files import noise
+from numpy.testing import assert_allclose, assert_array_equal
+from skimage.measure import block_reduce
+
+from pixelsieve import Image, InputError, write_image
+from pixelsieve.io import views
+from pixelsieve.io.views import on_coarser_grid, open_view
+from pixelsieve.model.view import View
+
+
+@pytest.mark.parametrize(("size", "shape"), [(0.1, 64), (1, 32), (2.1, 16), (3, 10), (4, 8)])
+def test_a_pixel_size_takes_the_stored_level_that_suits_it(tmp_path, size, shape):
+    with tifffile.TiffWriter(path := tmp_path / "a.svs") as file:
+        for side, value in ((64, 10), (8, 0), (16, 20)):
+            pixels, tile = np.full((side, side), value, "u1"), (16, 16) if value else None
+            file.write(pixels, tile=tile, metadata=None, description="Aperio Image\r\n|MPP = 0.5")
+    image = open_view(path, View(pixel_size=size))
+    assert image.data.shape == (shape, shape)
+    assert image.spacing == (64 // shape / 2,) * 2
+    assert np.asarray(image.data)[0, 0] == (20 if shape in {16, 8} else 10)
+
+
+@pytest.mark.parametrize("axes", ["CYX", "YXC"])
+def test_channels_by_name_and_number(tmp_path, axes):
+    pixels = noise(5, 5, 5)
+    write_image(path := tmp_path / "a.tif", Image(pixels, axes, channel_names=tuple("vwxyz")))
+    image = open_view(path, View(channels=("y", 1)))
+    assert image.channel_names == ("y", "v")
+    assert_array_equal(image.data, np.moveaxis(pixels, axes.index("C"), 0)[[3, 0]])
+    with pytest.raises(InputError, match="no channel 0"):
+        open_view(path, View(channels=(0,)))
+    with pytest.raises(InputError, match="unknown"):
+        open_view(path, View(pixel_size=2))
+
+
+def test_labels_and_extras_follow_to_a_coarser_grid(monkeypatch):
+    monkeypatch.setattr(views, "LARGEST_COVER", 100)
+    fine, coarse = noise(30, 41), Image(np.zeros((7, 10)), "YX")
+    means = on_coarser_grid(Image(fine, "YX"), coarse, "mean").data
+    assert_allclose(means, block_reduce(fine[:28, :40], 4, np.mean))
+    strokes = np.zeros_like(fine)
+    strokes[8], strokes[16:19], strokes[19] = 1, 2, 3
+    merged = on_coarser_grid(Image(strokes.T, "XY"), coarse, "strokes")
+    assert np.asarray(merged.data)[0].tolist() == [0, 0, 1, 0, 2, 0, 0]
