@@ -74,7 +74,9 @@ def listed(folder="out", column="image"):
 
 
 def visible(folder):
-    return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+    """The names in a folder, without hidden ones and the review page."""
+    names = (path.name for path in folder.iterdir())
+    return sorted(name for name in names if not name.startswith(".") and name != "review.html")
 
 
 def stream_everything(set_attribute, region_bytes=2 * 64 * 64):

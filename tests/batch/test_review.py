@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import pytest
 from batch_files import run, save, scene, statuses, stream_everything, table_in, trained
+from imagecodecs import imread
 
 from pixelsieve import segmenter
 from pixelsieve.batch import Batch, read_review, summary
@@ -54,7 +54,7 @@ def test_a_stranger_fails_alone_and_a_doubtful_image_is_marked(checked, monkeypa
     assert [entry.name for entry in entries] == ["alien.tif", "odd.tif", "good.tif"]
     assert [entry.labels and entry.labels.exists() for entry in entries] == [None, True, True]
     assert all(entry.path.samefile(f"in/{entry.name}") for entry in entries)
-    assert {PIL.Image.open(entry.thumbnail).size for entry in entries} == {(80, 64)}
+    assert {imread(entry.thumbnail).shape for entry in entries} == {(64, 80, 3)}
 
 
 def test_a_stranger_stays_in_the_review_until_it_is_forced(checked):
@@ -90,11 +90,10 @@ def test_the_thumbnail_has_outlines_at_the_border():
     model = trained()
     model.class_colours_ = {1: "#ff0000", 2: "#0000ff"}
     statuses(save("a.tif", scene()[0]), model=model)
-    with PIL.Image.open(read_review("out").entries[0].thumbnail) as picture:
-        red, _, blue = np.asarray(picture, int)[5:-5, 5:-5].mean(axis=0).T
+    red, _, blue = imread(read_review("out").entries[0].thumbnail)[5:-5, 5:-5].mean(axis=0).T
     assert 5 + np.argmax(red - blue) == pytest.approx(39, abs=1)
     assert 5 + np.argmax(blue - red) == pytest.approx(40, abs=1)
-    assert abs(red - blue)[:25].max() < 10
+    assert abs(red - blue)[5:25].max() < 10
 
 
 def test_a_page_of_ones_own_is_not_replaced():

@@ -119,7 +119,7 @@ def test_exports_follow_a_correction_and_replace_nothing_else():
     )
     statuses("a.tif", class_masks=True)
     save("out/a_labels.ome.tif", np.ones((64, 80), np.uint8))
-    assert statuses("a.tif", outlines="qupath", class_masks=True, objects=2) == ["already done"]
+    assert statuses("a.tif", outlines="qupath", class_masks=True, objects=2) == ["segmented"]
     assert tifffile.imread("out/a_class_1_class_1.ome.tif").min() == 255
     assert len(json.loads(Path("out/a_outlines.geojson").read_text())["features"]) == 1
     Path("out/a_outlines.geojson").write_text("mine")

@@ -216,7 +216,7 @@ def test_unchanged_files_are_not_read_again(monkeypatch):
     assert [path.name for path in read].count("A1.tif") == 1
     read.clear()
     assert statuses("in") == ["already done"] * 2
-    assert {path.suffix for path in read} == {".csv"}
+    assert {path.suffix for path in read} == {".csv", ".html"}
 
 
 def test_every_byte_of_a_large_file_counts(monkeypatch):

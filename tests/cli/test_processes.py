@@ -75,7 +75,7 @@ def test_a_file_that_cannot_grow_leaves_the_old_one_whole():
     )
     words = [*PREDICT, "--probabilities", "--overwrite"]
     result = python("-B", "-c", limited, *words)
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert "the disk has room" in result.stderr
+    assert (result.returncode, result.stderr.count("\n")) == (1, 2)  # the image, and the page
+    assert result.stderr.count("the disk has room") == 2
     assert Path("out/big_probabilities.ome.tif").read_bytes() == old
     assert "1 segmented" in run(*words)

@@ -51,5 +51,6 @@ def test_a_result_without_its_record_is_not_learnt_silently():
     shutil.copy("work/y_labels.ome.tif", "bare")
     assert "whether it was corrected" in train("in", "bare", status=1)
     shutil.move("bare/y_labels.ome.tif", "bare/truth.tif")
-    said = run("evaluate", "m.sieve", "in/y.tif", "--labels", "bare/truth.tif", status=1)
-    assert "exactly this model's labels" in said
+    said = run("evaluate", "m.sieve", "in/y.tif", "--labels", "bare/truth.tif")
+    assert "this model's own result" in said
+    assert "own result" not in run("evaluate", "m.sieve", "x.tif", "--labels", "truth.png")

@@ -165,10 +165,10 @@ def test_sound_files_that_cannot_be_decoded_are_not_called_damaged(tmp_path):
 
 
 def test_each_sparse_slice_has_its_own_gaps(tmp_path):
-    tile, expected = noise(16, 16), np.zeros((3, 16, 32), bool)
+    tile, expected = noise(16, 16).tobytes(), np.zeros((3, 16, 32), bool)
     expected[0, :, :16] = expected[2, :, 16:] = True
-    for z, tiles in enumerate([(None, tile), (tile, tile), (tile, None)]):
+    for z, tiles in enumerate([(b"", tile), (tile, tile), (tile, b"")]):
         tifffile.imwrite(
-            tmp_path / f"s{z}.tif", iter(tiles), shape=(16, 32), dtype=tile.dtype, tile=(16, 16)
+            tmp_path / f"s{z}.tif", iter(tiles), shape=(16, 32), dtype="u1", tile=(16, 16)
         )
     assert_array_equal(no_data_of(read_image(tmp_path, lazy=True)), expected)

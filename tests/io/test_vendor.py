@@ -52,12 +52,14 @@ def test_lif_tiles_lie_where_the_stage_was(tmp_path, flip):
 
 
 def test_the_gaps_of_a_czi_mosaic_hold_no_data(tmp_path):
-    czi, tile = pytest.importorskip("pylibCZIrw.czi"), noise(20, 30, 1) | 1
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for scene, x, y in [(0, -5, 7), (0, 20, 7), (0, -5, 22), (1, 20, 22), (1, 60, 50)]:
-            file.write(tile, location=(x, y), plane={"C": 0, "Z": 0, "T": 0}, scene=scene)
+    czi, tiles = pytest.importorskip("pylibCZIrw.czi"), noise(2, 3, 20, 30, 1) | 1
+    with czi.create_czi(path := str(tmp_path / "a.czi")) as file:
+        for channel, own in enumerate(tiles):
+            for tile, corner in zip(own, [(-5, 7), (20, 7), (-5, 22)], strict=True):
+                file.write(tile, location=corner, plane={"C": channel, "Z": 0, "T": 0})
         file.write_metadata()
-    for scene, shape in enumerate([(35, 55), (48, 70)]):
-        image = read_image(tmp_path / f"a.czi/{scene}")
-        assert image.data.shape == shape
-        assert_array_equal(no_data_of(image)[0], image.data == 0)
+    image = read_image(path, lazy=True)
+    with czi.open_czi(path) as file:
+        assert_array_equal(image.data[1], expected := file.read(plane={"C": 1})[..., 0])
+    assert_array_equal(no_data_of(image)[0], expected == 0)
+    assert expected[-1, -1] == 0

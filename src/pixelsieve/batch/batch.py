@@ -12,14 +12,14 @@ from pixelsieve.batch.fingerprints import model_fingerprint, snapshot, task_fing
 from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.identity import source_of, with_lasting_names
 from pixelsieve.batch.inputs import ImageFiles, files_finder
-from pixelsieve.batch.labels import MEASUREMENTS, PROFILES, surround_of
+from pixelsieve.batch.labels import MEASUREMENTS, PROFILES, REVIEW, surround_of
 from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
 from pixelsieve.batch.object_rows import OBJECTS
 from pixelsieve.batch.objects import chosen_class, rows_path
 from pixelsieve.batch.options import Options
 from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
 from pixelsieve.batch.record import Source, result_detector
-from pixelsieve.batch.review import REVIEW, write_review
+from pixelsieve.batch.review import write_review
 from pixelsieve.batch.tables import write_tables
 from pixelsieve.batch.tasks import Attempt, ObjectTask, Refused, Staged, Task, TaskRunner
 from pixelsieve.errors import InputError

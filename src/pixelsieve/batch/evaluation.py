@@ -43,11 +43,15 @@ class Scores(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """The scores of all images' pixels together (None if all failed), and of each by its name."""
+    """The scores of all images' pixels together (None if all failed), and of each by its name.
+
+    `circular` names the images whose labels are this model's own result, and so prove nothing.
+    """
 
     pooled: Scores | None
     images: dict[str, Scores]
     failures: list[Outcome]
+    circular: list[str]
 
 
 def evaluate(
@@ -69,19 +73,20 @@ def evaluate(
     Evaluation
         The scores, and the images that could not be scored.
     """
-    counted, failures = {}, []
+    counted, is_own, failures = {}, {}, []
     for example, share in shared_out(progress, examples):
         name = example.files.item.name
         try:
-            counted[name] = _count(model, example, share)
+            counted[name], is_own[name] = _count(model, example, share)
         except FAILURES as error:
             failures.append(failed(name, error))
     images = {name: _scores(pairs, model.class_names_) for name, pairs in counted.items()}
     pooled = _scores(sum(counted.values(), Pairs()), model.class_names_) if counted else None
-    return Evaluation(pooled, images, failures)
+    return Evaluation(pooled, images, failures, [name for name, own in is_own.items() if own])
 
 
-def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> Pairs:
+def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> tuple[Pairs, bool]:
+    """The counts, and whether the labels are a result that equals the model's."""
     files = replace(example.files, reading=example.files.reading.with_defaults(model.view_))
     opened, pairs = files.open(), Pairs()
     found = example._replace(files=files).read(opened.image, not model.classes_[0])
@@ -104,12 +109,7 @@ def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> Pair
             "Give labels with class ids, and 0 for unlabelled pixels."
         )
     is_result = no_data_id(labels) is not None or result_detector()(example.path)
-    if is_result and all(true == given for true, given in pairs):
-        raise InputError(
-            f"{example.path.name} is a segmentation with exactly this model's labels, so it would "
-            "score 100% whatever the truth. Give labels that a person made or corrected."
-        )
-    return pairs
+    return pairs, is_result and all(true == given for true, given in pairs)
 
 
 def _scores(pairs: Pairs, names: dict[int, str]) -> Scores:

@@ -4,6 +4,7 @@ A file is known by its content, so a copy has the same fingerprint. Its sizes an
 reading it again.
 """
 
+import dataclasses
 import hashlib
 import io
 import json
@@ -150,10 +151,18 @@ def model_fingerprint(model: Segmenter) -> str:
     except InputError:  # it has the user's own features or classifier
         from dask.base import tokenize
 
-        return _digest(tokenize(vars(model)))[:12]
+        return _digest(tokenize(vars(model) | {"model_": _without_caches(model.model_)}))[:12]
     with zipfile.ZipFile(io.BytesIO(content)) as archive:  # packed bytes depend on the system
         parts = (archive.read(name) for name in sorted(archive.namelist()))
         return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+def _without_caches(value: object) -> object:
+    """Dataclasses as their arguments: what they cache while predicting is no part of them."""
+    if dataclasses.is_dataclass(value):
+        arguments = (getattr(value, one.name) for one in dataclasses.fields(value) if one.init)
+        return type(value), *map(_without_caches, arguments)
+    return tuple(map(_without_caches, value)) if isinstance(value, tuple) else value
 
 
 def task_fingerprint(model: str, files: ImageFiles, inputs: Sequence[Fingerprint]) -> str:

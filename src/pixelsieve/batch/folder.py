@@ -14,6 +14,7 @@ from pixelsieve.batch.fingerprints import FingerprintCache, snapshot
 from pixelsieve.batch.labels import (
     MEASUREMENTS,
     PROFILES,
+    REVIEW,
     reexamined,
     same_measurements,
     surround_of,
@@ -230,7 +231,9 @@ class ResultFolder:
 
     def _withdraw_tables(self, result: Result) -> None:
         """Remove the tables that hold a file's old rows, in case the run stops before its end."""
-        for name in (MEASUREMENTS, OBJECTS, PROFILES) if result.output in _CORRECTABLE else ():
+        for name in (
+            (MEASUREMENTS, OBJECTS, PROFILES, REVIEW) if result.output in _CORRECTABLE else ()
+        ):
             if self.current(name):
                 (self.path / name).unlink()
 

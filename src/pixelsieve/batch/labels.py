@@ -25,6 +25,7 @@ from pixelsieve.segmenter import Segmenter
 
 MEASUREMENTS = "measurements.csv"
 PROFILES = "profiles.csv"
+REVIEW = "review.html"
 
 _GEOMETRY = ("axes", "spacing", "units", "time_step")
 _COUNTS = ("time", "class_id", "class_name", "pixels", "objects")

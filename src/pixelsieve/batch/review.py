@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from pixelsieve.batch.folder import ResultFolder
-from pixelsieve.batch.labels import MEASUREMENTS, profile_of
+from pixelsieve.batch.labels import MEASUREMENTS, REVIEW, profile_of
 from pixelsieve.batch.record import HIDDEN, Result, Row, Source
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
@@ -20,8 +20,6 @@ from pixelsieve.io.paths import PathLike
 from pixelsieve.model.familiarity import Check
 from pixelsieve.report.review import Review, ReviewEntry, review_page
 from pixelsieve.segmenter import Segmenter
-
-REVIEW = "review.html"
 
 _DATA = Path(HIDDEN, "review.json")
 _THUMBNAILS = Path(HIDDEN, "thumbnails")

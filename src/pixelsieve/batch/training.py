@@ -50,7 +50,7 @@ class LabelledImage(NamedTuple):
         full = image if reading.view == View() else self.files.open_full()
         found = at_either_level(read, full, image)
         merging: Merging = "middle" if zero_is_class else "strokes"
-        return found._replace(strokes=on_working_grid(found.strokes, image, merging))
+        return replace(found, strokes=on_working_grid(found.strokes, image, merging))
 
 
 def find_labelled(

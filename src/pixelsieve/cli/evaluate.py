@@ -44,6 +44,11 @@ def evaluate(
     with progress_bars() as (bar,):
         result = batch.evaluate(segmenter, examples, bar)
     (_show_json if as_json else _show_tables)(result)
+    if result.circular:
+        warn(
+            f"The labels of {', '.join(result.circular)} are this model's own result, so they score "
+            "100% whatever the truth is. Give labels that a person made or corrected."
+        )
     for failure in result.failures:
         warn(f"{failure.name}: {failure.message}")
     if result.failures:
@@ -73,5 +78,6 @@ def _show_json(result: "Evaluation") -> None:
         "pooled": result.pooled and fields(result.pooled),
         "images": {name: fields(scores) for name, scores in result.images.items()},
         "failures": {failure.name: failure.message for failure in result.failures},
+        "circular": result.circular,
     }
     typer.echo(json.dumps(document, indent=1))

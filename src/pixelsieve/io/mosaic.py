@@ -43,11 +43,6 @@ def stitched(raw: RawImage, corners: np.ndarray, size: tuple[int, int] | None = 
     plane = size or tuple(ends.max(axis=0).tolist())
     shape = (*tiles.shape[1 : y + 1], *plane, *tiles.shape[y + 3 :])
     data = _Mosaic(tiles.name, shape, tiles.dtype, tiles.chunks[1:], tiles, corners, y)
-    return without_gaps(replace(raw, data=data, axes=axes), np.stack([corners, ends], axis=2))
-
-
-def without_gaps(raw: RawImage, tiles: np.ndarray) -> RawImage:
-    """Mark as no-data what lies in none of an (n, 2, 2) array of spans along Y and X."""
-    plane = [raw.data.shape[raw.axes.index(axis)] for axis in "YX"]
-    gaps = uncovered(tiles.clip(0, np.c_[plane]), plane)
+    gaps = uncovered(np.stack([corners, ends], axis=2).clip(0, np.c_[list(plane)]), plane)
+    raw = replace(raw, data=data, axes=axes)
     return raw if gaps is None else raw.without({"Y": gaps[:, 0], "X": gaps[:, 1]})

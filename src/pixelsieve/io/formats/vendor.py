@@ -14,7 +14,7 @@ import numpy as np
 from pixelsieve.errors import InputError, needing_extra
 from pixelsieve.io.lazy_arrays import Slices, Source
 from pixelsieve.io.metadata import lengths
-from pixelsieve.io.mosaic import stitched, without_gaps
+from pixelsieve.io.mosaic import stitched
 from pixelsieve.io.paths import VENDOR_PLUGINS
 from pixelsieve.io.raw_image import RawImage, chosen_index
 from pixelsieve.io.units import Length
@@ -39,23 +39,24 @@ def _computed(array: Any, region: Slices) -> Any:
     return array[region].compute(scheduler="synchronous")
 
 
-def _czi_window(reader: Any, region: Slices) -> Any:
+def _czi_window(reader: Any, order: str, region: Slices) -> Any:
     """bioio-czi's dask array decodes whole planes, and gives blue for all three colours."""
-    order = reader.dims.order
     return reader.get_image_data(order, **dict(zip(order, region, strict=True)))
 
 
 def _source(path: Path, image: Any) -> tuple[Source, str]:
     """The pixels of the current scene, and their axes."""
     if path.suffix.lower() == ".czi":
-        dims, window = image.reader.dims, partial(_czi_window, image.reader)
-        chunks = tuple({"Y": 1024, "X": 1024, "S": 3}.get(axis, 1) for axis in dims.order)
+        dims = image.reader.dims
+        order = "".join(sorted(dims.order, key=lambda axis: axis != "M"))  # the tiles first
+        window = partial(_czi_window, image.reader, order)
+        chunks = tuple({"Y": 1024, "X": 1024, "S": 3}.get(axis, 1) for axis in order)
     else:
         dims, window = image.dims, partial(_computed, image.dask_data)
-        chunks = image.dask_data.chunksize
-    is_bgr = dims.order.endswith("S") and _is_bgr(path)
-    source = _PluginSource(str(path), dims.shape, np.dtype(image.dtype), chunks, window, is_bgr)
-    return source, dims.order
+        order, chunks = dims.order, image.dask_data.chunksize
+    shape = tuple(dims.shape[dims.order.index(axis)] for axis in order)
+    is_bgr = order.endswith("S") and _is_bgr(path)
+    return _PluginSource(str(path), shape, np.dtype(image.dtype), chunks, window, is_bgr), order
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
@@ -79,9 +80,8 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
         if _is_lif(path) and all(map(_DISPLAY_COLOUR.fullmatch, raw.channel_names)):
             raw = replace(raw, channel_names=())  # The plugin names them by their look-up tables.
         if order.startswith("M") and array.shape[0] > 1:
-            raw = stitched(raw, _tile_corners(path, scene, sizes))
-        if path.suffix.lower() == ".czi":
-            raw = _without_gaps(raw, path, scene)
+            corners = _lif_corners(path, scene, sizes) if _is_lif(path) else _czi_corners(image)
+            raw = stitched(raw, corners)
     return raw if lazy else replace(raw, data=np.asarray(raw.data))
 
 
@@ -96,8 +96,10 @@ def _open(path: Path) -> Any:
     with needing_extra("vendor", f"Reading {path} with {plugin}"):
         reader = import_module(plugin.replace("-", "_")).Reader
         from bioio import BioImage
-    # bioio-lif would lay the tiles side by side, whatever their overlap.
-    return BioImage(path, reader=reader, reconstruct_mosaic=not _is_lif(path))
+    # bioio-lif would lay tiles side by side, whatever their overlap, and bioio-czi fills gaps in.
+    return BioImage(
+        path, reader=reader, reconstruct_mosaic=plugin not in {"bioio-lif", "bioio-czi"}
+    )
 
 
 @contextmanager
@@ -126,29 +128,14 @@ def _is_bgr(path: Path) -> bool:
         return path.suffix.lower() in {".czi", ".nd2"} and file.read(6)[4:] != b"jP"
 
 
-def _without_gaps(raw: RawImage, path: Path, scene: int) -> RawImage:
-    """Mark what no tile of a CZI scene covers in any plane. The library fills it with 0."""
-    from pylibCZIrw.czi import open_czi
-
-    tiles = set()
-    with open_czi(str(path)) as file:
-        frames = sorted(file.scenes_bounding_rectangle_no_pyramid.items())
-        number, frame = (
-            frames[scene] if frames else (None, file.total_bounding_rectangle_no_pyramid)
-        )
-
-        def add(_: int, block: Any) -> bool:
-            if block.coordinate.to_dict().get("S", number) == number:
-                tile = block.logicalRect
-                y, x = tile.y - frame.y, tile.x - frame.x
-                tiles.add(((y, y + tile.h), (x, x + tile.w)))
-            return True
-
-        file.enumerate_subblocks_subset(add, only_layer0=True)
-    return without_gaps(raw, np.array(list(tiles))) if tiles else raw
+def _czi_corners(image: Any) -> np.ndarray:
+    """The row and column of each tile of a CZI mosaic, as they lie in its first plane."""
+    first = {axis: 0 for axis in image.reader.dims.order if axis not in "MYXS"}
+    corners = np.array(image.reader.get_mosaic_tile_positions(**first))
+    return np.asarray(corners - corners.min(axis=0))
 
 
-def _tile_corners(path: Path, scene: int, sizes: dict[str, Length]) -> np.ndarray:
+def _lif_corners(path: Path, scene: int, sizes: dict[str, Length]) -> np.ndarray:
     """The row and column of each tile of a LIF tile scan, from the stage's positions in metres."""
     from liffile import LifFile
 
