@@ -46,8 +46,8 @@ def evaluate(
     (_show_json if as_json else _show_tables)(result)
     if result.circular:
         warn(
-            f"The labels of {', '.join(result.circular)} are this model's own result, so they score "
-            "100% whatever the truth is. Give labels that a person made or corrected."
+            f"The labels of {', '.join(result.circular)} are this model's own result, so they "
+            "score 100% whatever the truth is. Give labels that a person made or corrected."
         )
     for failure in result.failures:
         warn(f"{failure.name}: {failure.message}")

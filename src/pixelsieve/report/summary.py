@@ -41,11 +41,11 @@ def class_listing(model: Segmenter) -> Listing:
             f"{explanation.rows[place]:,}",
             percent(estimate.recall[label]),
             percent(estimate.precision[label]),
-            "{} filters, σ = {:g}".format(*next(iter(model.class_scales_[label]))),
+            "σ = {1:g}, {0}".format(*next(iter(model.class_scales_[label]))),
         )
         for place, label in enumerate(model.classes_.tolist())
     ]
-    return Listing(("id", "class", "training pixels", "recall", "precision", "main scale"), rows)
+    return Listing(("id", "class", "pixels", "recall", "precision", "main scale"), rows)
 
 
 def facts(model: Segmenter) -> dict[str, str]:
