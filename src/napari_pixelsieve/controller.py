@@ -11,6 +11,8 @@ from napari.layers import Layer
 
 from napari_pixelsieve.actions.explaining import Explaining
 from napari_pixelsieve.actions.images import Images
+from napari_pixelsieve.actions.object_tools import ObjectTools
+from napari_pixelsieve.actions.objects import Objects
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.projects import Projects
@@ -39,6 +41,8 @@ class Controller:
         self.images = Images(session, self.painting)
         self.results = Results(session, trainer, self.preview, self.work)
         self.explaining = Explaining(session, trainer, self.preview, self.images, self.work)
+        self.objects = Objects(session, self.results)
+        self.object_tools = ObjectTools(session, self.objects, self.attempt)
         self.projects = Projects(session, self._watcher, trainer, self.painting, self.images)
 
     @classmethod
@@ -73,7 +77,7 @@ class Controller:
     @property
     def job(self) -> Job | None:
         """The work whose progress the user sees."""
-        return self.work.job or self.trainer.training.job
+        return self.work.job or self.trainer.training.job or self.objects.queue.job
 
     @property
     def is_idle(self) -> bool:
@@ -142,6 +146,8 @@ class Controller:
         """Stop the work whose progress the user sees."""
         self.work.cancel()
         self.trainer.stop()
+        if self.objects.queue.job:
+            self.objects.close()
         self.session.tell("Cancelled.")
 
     def pause(self) -> None:
@@ -151,6 +157,8 @@ class Controller:
             queue.cancel()
         self.trainer.stop(State.OUTDATED)
         self.preview.stop()
+        if self.objects.queue.job:
+            self.objects.close()
         self.projects.keep()
         self.projects.queue.join()
 
@@ -159,6 +167,8 @@ class Controller:
         self.projects.advance()
         self.trainer.read()
         self.preview.advance()
+        self.objects.advance()
+        self.object_tools.advance()
         is_free = not (self.work.job or self.preview.queue.job)
         self.trainer.advance(is_live=self.preview.is_active and is_free)
 
@@ -168,4 +178,5 @@ class Controller:
     @property
     def _queues(self) -> list[JobQueue]:
         own = [self.preview.queue, self.work, self.projects.queue, self._background]
+        own += [self.objects.queue, self.object_tools.queue]
         return [self.trainer.reading, self.trainer.training, *self.images.queues, *own]

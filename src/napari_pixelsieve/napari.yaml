@@ -6,6 +6,9 @@ contributions:
     - id: napari-pixelsieve.segment
       title: Segment from strokes
       python_name: napari_pixelsieve.widgets.segment.widget:SegmentWidget
+    - id: napari-pixelsieve.objects
+      title: Count and measure objects
+      python_name: napari_pixelsieve.widgets.objects.widget:ObjectsWidget
     - id: napari-pixelsieve.gabor
       title: Gabor features
       python_name: napari_pixelsieve.widgets.gabor:GaborWidget
@@ -30,6 +33,9 @@ contributions:
   widgets:
     - command: napari-pixelsieve.segment
       display_name: Segment
+    - command: napari-pixelsieve.objects
+      display_name: Objects
+      tabify: true
     - command: napari-pixelsieve.gabor
       display_name: Gabor features
       tabify: true
@@ -56,5 +62,7 @@ contributions:
     napari/layers/segment:
       - command: napari-pixelsieve.segment
       - command: napari-pixelsieve.batch
+    napari/layers/measure:
+      - command: napari-pixelsieve.objects
     napari/layers/filter:
       - command: napari-pixelsieve.gabor

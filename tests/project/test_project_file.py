@@ -26,7 +26,8 @@ def rewritten(path, change):
 
 def test_version_1_still_loads():
     project = load_project(VERSION_1)
-    [(setup, strokes, mask, corrections, result, kept)] = project.images
+    [(setup, strokes, mask, corrections, result, kept, marks)] = project.images
+    assert (bool(marks), project.settings.match_intensity) == (False, False)
     assert (setup.image.name, setup.axes, strokes.shape) == ("cells", "TYX", (2, 150, 300))
     assert np.argwhere(np.asarray(strokes) == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
     assert (project.classes[300].name, project.settings.method) == ("cell", "prism")

@@ -47,7 +47,7 @@ class Leftover(NamedTuple):
         images = []
         with suppress(InputError):
             images = load_project(path).images
-        names = (image.setup.image.name for image in images if image.painted or image.result)
+        names = (image.setup.image.name for image in images if image.has_work)
         return cls(path.stat().st_mtime, path, tuple(names))
 
 
@@ -89,7 +89,7 @@ class Autosave:
 
     def write(self, project: Project) -> None:
         """Write the copy of a frozen project, or delete it if the user has saved all that."""
-        is_empty = not any(image.painted or image.result for image in project.images)
+        is_empty = not any(image.has_work for image in project.images)
         if is_empty or _same(project, self._saved):
             self.replace_by(self._saved)
         elif not _same(project, self._written):
@@ -110,6 +110,8 @@ def frozen(project: Project) -> Project:
 def _same(one: Project, other: Project | None) -> bool:
     """Whether both hold the same work by hand."""
     if other is None or (one.classes, one.adjustments) != (other.classes, other.adjustments):
+        return False
+    if [x.marks for x in one.images if x.marks] != [x.marks for x in other.images if x.marks]:
         return False
     own, others = ([x.painted for x in project.images if x.painted] for project in (one, other))
     return len(own) == len(others) and all(

@@ -100,7 +100,7 @@ class Explaining:
         inputs = trained.matched(entry.inputs)
 
         def work(progress: Progress) -> tuple[Patch, tuple[float, float]]:
-            predictor = trained.model.predictor(inputs)
+            predictor = trained.model.predictor(inputs, force=True)
             patch = compute.response(predictor, feature, parent, view, progress)
             low, high = np.quantile(patch.data.ravel()[::7], [0.005, 0.995]).tolist()
             return patch, (low, high if high > low else low + 1)
@@ -165,7 +165,8 @@ class Explaining:
                 for (entry, read), share in shared_out(progress, readers):
                     with suppress(InputError):  # the model cannot rank what it cannot read
                         region = compute.middle_of(image := read(), TILE)
-                        [doubt] = model.predictor(image).run(region, ["uncertainty"], share)
+                        predictor = model.predictor(image, force=True)
+                        [doubt] = predictor.run(region, ["uncertainty"], share)
                         doubts[entry] = float(doubt.mean())
                 return doubts
 
@@ -206,7 +207,7 @@ class Explaining:
         def start(trained: TrainedModel) -> None:
             model, inputs = self._trainer.styled(trained.model), trained.matched(entry.inputs)
             self._queue.start(
-                lambda tell: work(model.predictor(inputs), tell),
+                lambda tell: work(model.predictor(inputs, force=True), tell),
                 lambda answer: entry is self._session.current and done(trained, answer),
             )
 
@@ -233,7 +234,7 @@ class Explaining:
         layer.contrast_limits_range = layer.contrast_limits = limits
         layer.name, layer.colormap, layer.visible = name, colormap, True
         derived.add_below(viewer, layer, entry.strokes)
-        for labels in derived.find(viewer, "preview") + derived.find(viewer, "result"):
+        for labels in derived.predictions(viewer):
             labels.visible = False
 
 

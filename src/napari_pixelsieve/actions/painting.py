@@ -150,6 +150,8 @@ class Painting:
             erase(layer, class_id)
         for entry in session.entries:
             entry.collect_corrections()
+            if class_id in (marked := entry.marks.objects):
+                session.mark(entry, objects={i: marked[i] for i in marked if i != class_id})
             if entry.stored_strokes is not None:
                 erase_stored(entry.stored_strokes, class_id)
             if entry.corrections is not None and entry.is_corrected:
@@ -168,7 +170,7 @@ class Painting:
         self._session.revision += 1
 
     def adjust(self, **changes: Any) -> None:
-        """Change the `background`, `class_bias` or `extra_smoothing`. None of them trains."""
+        """Change some fields of the `Adjustments`. None of them trains."""
         self._session.classes.adjust(**changes)
         self._session.stage.restyle()
         self._session.revision += 1

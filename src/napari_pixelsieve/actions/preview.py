@@ -85,12 +85,14 @@ class Preview:
     def toggle(self) -> None:
         """Hide the preview or the result, to see the image, or show it again."""
         viewer, entry = self._session.viewer, self._session.current
-        previews = derived.find(viewer, "preview")
-        if shown := [x for x in previews + derived.find(viewer, "result") if x.visible]:
+        previews, objects = derived.find(viewer, "preview"), derived.find(viewer, "objects")
+        if shown := [x for x in derived.predictions(viewer) if x.visible]:
             for layer in shown:
                 layer.visible = False
         elif self._painted_for and previews:
             previews[-1].visible = True
+        elif objects:
+            objects[-1].visible = True
         else:
             self._show_result(entry)
 
@@ -150,7 +152,7 @@ class Preview:
         if (basis, layer) != self._painted_for:
             self._painted_for = basis, layer  # a pan leaves alone what the user has shown or hidden
             session.stage.style(layer)
-            for other in derived.find(viewer, "preview") + derived.find(viewer, "result"):
+            for other in derived.predictions(viewer):
                 if other.visible != (other is layer):
                     other.visible = other is layer
 
@@ -172,7 +174,7 @@ class Preview:
 
 
 def _caching_predictor(trained: TrainedModel, inputs: ImageInputs) -> Predictor:
-    return replace(trained.model.predictor(trained.matched(inputs)), cache=ArrayCache())
+    return replace(trained.model.predictor(trained.matched(inputs), force=True), cache=ArrayCache())
 
 
 def _refitted(trained: TrainedModel, request: TrainingRequest) -> "Segmenter | None":

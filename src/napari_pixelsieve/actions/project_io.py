@@ -20,6 +20,7 @@ from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.paths import FORMATS, ending
+from pixelsieve.measurement.spot_check import SpotCheck
 from pixelsieve.project.records import Project, Reference, Setup, StoredImage, StoredResult
 
 RESULT_BYTES = 512 << 20
@@ -68,6 +69,8 @@ def entry_from(stored: StoredImage) -> ImageEntry:
     It reads files, so it is for a worker thread.
     """
     setup = stored.setup
+    if stored.marks.spots:
+        SpotCheck.from_dict(stored.marks.spots.check)  # refuses a damaged one
     entry = ImageEntry(
         setup,
         axes=setup.axes,
@@ -78,6 +81,7 @@ def entry_from(stored: StoredImage) -> ImageEntry:
         result=stored.result and Result.of(stored.result),
         kept=list(map(Result.of, stored.kept)),
         corrections=stored.corrections,
+        marks=stored.marks,
     )
     place = setup.image.path
     is_one_file = all(channel.path == place for channel in setup.channels)

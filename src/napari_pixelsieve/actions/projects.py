@@ -66,7 +66,8 @@ class Projects:
         """Autosave, if anything has been painted since the last time."""
         session, self._autosaved_at = self._session, time.monotonic()
         corrections = sum(entry.correction_count for entry in session.entries)
-        state = session.edits, corrections, dict(session.classes), session.classes.adjustments
+        classes, marks = session.classes, [entry.marks for entry in session.entries]
+        state = session.edits, corrections, marks, dict(classes), classes.adjustments
         if session.has_painted and state != self._autosaved:
             self._autosaved = state
             self._autosave()
@@ -119,6 +120,7 @@ class Projects:
                 background=model.background_,
                 class_bias=model.class_bias_,
                 extra_smoothing=model.extra_smoothing_,
+                objects=model.object_settings_,
             )
             self._painting.recolour()
             self._trainer.use(model, path.name)

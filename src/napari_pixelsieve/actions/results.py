@@ -23,10 +23,26 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.io.exporting import write_outlines
+from pixelsieve.io.paths import ending
 from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import Measurement, measure, write_measurements
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
+
+
+def write_labels(
+    path: Path,
+    labels: Image,
+    names: dict[int, str],
+    colours: dict[int, str] | None,
+    progress: Progress,
+) -> None:
+    """Write classes, or without colours objects, as pixels or outlines: the ending says which."""
+    if ending(path) in (".zip", ".geojson"):
+        write_outlines(path, labels, names, colours, objects=colours is None, progress=progress)
+    else:
+        write_image(path, labels, colours or {}, progress)
 
 
 class Results:
@@ -41,7 +57,8 @@ class Results:
     def shown(self) -> Result | None:
         """The result on the screen: the current image's topmost, unless the preview covers it."""
         entry = self._session.current
-        results = {id(result.layer): result for result in entry.results} if entry else {}
+        every = entry.results if entry else []
+        results = {id(layer): x for x in every for layer in (x.layer, x.objects_layer)}
         for layer in reversed(self._session.viewer.layers):
             if layer.visible and (id(layer) in results or role_of(layer) == "preview"):
                 return results.get(id(layer))
@@ -129,7 +146,7 @@ class Results:
 
         def hand_over(result: Result | None = None) -> None:
             if (result := result or entry.result) and entry is self._session.current:
-                then(result, *self._snapshot(entry, result))
+                then(result, *self.snapshot(entry, result))
 
         def decide() -> None:
             if entry is not self._session.current:
@@ -170,7 +187,7 @@ class Results:
         def write(rows: list[Measurement]) -> None:
             assert entry.table is not None
             note = f"Saved the table of {self.describe(entry, entry.table.result)} as {path.name}."
-            self._write(lambda _: write_measurements(path, rows), note)
+            self.write(lambda _: write_measurements(path, rows), note)
 
         self.measure(write)
 
@@ -181,7 +198,7 @@ class Results:
         def write(result: Result, labels: Image, names: dict[int, str]) -> None:
             colours = {class_id: self._session.classes.colours[class_id] for class_id in names}
             note = f"Saved {self.describe(entry, result)} as {path.name}."
-            self._write(partial(write_image, path, labels, colours), note)
+            self.write(partial(write_labels, path, labels, names, colours), note)
 
         self.with_shown(write)
 
@@ -190,11 +207,12 @@ class Results:
 
         def write(trained: TrainedModel) -> None:
             model = self._trainer.styled(trained.model)
-            self._write(lambda _: model.save(path), f"Saved {path.name}.")
+            self.write(lambda _: model.save(path), f"Saved {path.name}.")
 
         self._trainer.when_ready(write)
 
-    def _write(self, work: Callable[[Progress], object], note: str) -> None:
+    def write(self, work: Callable[[Progress], object], note: str) -> None:
+        """Write a file on the worker thread, and then say so."""
         self.queue.start(work, lambda _: self._session.tell(note))
 
     def _adopt(self, entry: ImageEntry, result: Result) -> None:
@@ -215,7 +233,8 @@ class Results:
             if result.layer is not None and result.layer.visible != (result is entry.result):
                 result.layer.visible = result is entry.result
 
-    def _snapshot(self, entry: ImageEntry, result: Result) -> tuple[Image, dict[int, str]]:
+    def snapshot(self, entry: ImageEntry, result: Result) -> tuple[Image, dict[int, str]]:
+        """A result's labels under the corrections as they are now, and its classes' names."""
         entry.collect_corrections()
         classes, image, labels = self._session.classes, entry.inputs.image, entry.corrected(result)
         data = CorrectedLabels(labels.labels, SparseLabels.of(labels.corrections))

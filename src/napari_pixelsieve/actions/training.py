@@ -166,6 +166,7 @@ class Trainer:
         model.class_bias_ = {i: adjustments.class_bias.get(i, 0.0) for i in ids}
         model.extra_smoothing_ = adjustments.extra_smoothing
         model.background_ = adjustments.background if adjustments.background in ids else None
+        model.object_settings_ = {i: own for i, own in adjustments.objects.items() if i in ids}
         return model
 
     def _enter(self, state: State) -> None:
@@ -230,7 +231,7 @@ def _candidates(request: TrainingRequest, preset: str) -> Any:
     from pixelsieve.dataset.training_set import prepare
 
     inputs, strokes = request.arguments()
-    known = prepare(inputs, strokes, settings.zero_is_class, settings.match_intensity).calibration
+    known = prepare(inputs, strokes, settings.zero_is_class, False).calibration
     usual = PRESETS["auto"](Layout(known.channels, known.pixel, known.is_volume))
     chosen = [feature for feature in usual if group_of(feature) in settings.families]
     if not (chosen or own or inputs[0].extras):
@@ -250,4 +251,4 @@ def warm_up(progress: Progress) -> None:
     labels = np.zeros((32, 32), np.uint8)
     labels[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]
     request = snapshot([(inputs, Image(labels, "YX"))], Settings(), [])
-    train(request, progress).model.predictor(inputs).compute()
+    train(request, progress).model.predictor(inputs, force=True).compute()

@@ -33,6 +33,11 @@ def find(viewer: ViewerModel, role: str, image: Layer | None = None) -> list[Lay
     return [layer for layer in own if image is None or lies_on(layer, image)]
 
 
+def predictions(viewer: ViewerModel) -> list[Layer]:
+    """The layers that show a model's labels: previews, results and objects."""
+    return [x for x in viewer.layers if role_of(x) in ("preview", "result", "objects")]
+
+
 def lies_on(layer: Layer, image: Layer) -> bool:
     """Whether the plugin made a layer for this image."""
     return plugin_metadata(layer).get("image") == str(image.unique_id)

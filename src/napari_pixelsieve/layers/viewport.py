@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from napari.components import ViewerModel
@@ -11,13 +12,41 @@ from napari.layers import Layer
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.derived import Patch
 from pixelsieve.image.boxes import Region, Span
-from pixelsieve.image.image import from_czyx
+from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.predictor import TILE
 
 WIDEST = 2560
 """Of a wider view, only the middle counts as visible."""
 
 _CLOSE_UP = 384
+
+
+class Place(NamedTuple):
+    """A time point, and a pixel along Z, Y and X."""
+
+    time: int
+    pixel: tuple[int, ...]
+
+    @classmethod
+    def of(cls, indices: Sequence[float], axes: str) -> "Place":
+        """The place at these indices along some axes."""
+        known = dict(zip(axes, map(round, indices), strict=True))
+        return cls(known.get("T", 0), tuple(known.get(axis, 0) for axis in "ZYX"))
+
+    @property
+    def by_axis(self) -> dict[str, int]:
+        """The index along each axis."""
+        return dict(zip("TZYX", (self.time, *self.pixel), strict=True))
+
+    def lies_in(self, image: Image) -> bool:
+        """Whether an image has this pixel."""
+        return all(0 <= index < image.size(axis) for axis, index in self.by_axis.items())
+
+
+def place_at(viewer: ViewerModel, parent: LayerImage, position: Sequence[float]) -> Place:
+    """The image's pixel at a position of the mouse."""
+    world = np.array(position[-parent.layer.ndim :]) * _unit_factors(viewer, parent)
+    return Place.of(parent.layer.world_to_data(world), parent.layer_axes)
 
 
 def view_key(viewer: ViewerModel) -> tuple[object, ...]:
@@ -64,8 +93,10 @@ def patch_of(values: np.ndarray, region: Region, parent: LayerImage) -> Patch:
     return Patch(from_czyx(values[None], parent.axes), tuple(starts[axis] for axis in parent.axes))
 
 
-def look_at(viewer: ViewerModel, parent: LayerImage, place: Mapping[str, int]) -> None:
-    """Centre the view on a pixel, close enough to paint there."""
+def look_at(
+    viewer: ViewerModel, parent: LayerImage, place: Mapping[str, int], width: int = _CLOSE_UP
+) -> None:
+    """Centre the view on a pixel, with at most about `width` pixels across it."""
     layer, dims, camera = parent.layer, viewer.dims, viewer.scene.camera
     factors = _unit_factors(viewer, parent)
     now = layer.world_to_data(np.array(dims.point[-layer.ndim :]) * factors)
@@ -73,7 +104,7 @@ def look_at(viewer: ViewerModel, parent: LayerImage, place: Mapping[str, int]) -
     world = (*dims.point[: -layer.ndim], *(layer.data_to_world(index) / factors))
     dims.point = world
     camera.center = tuple(world[axis] for axis in dims.displayed)
-    side = min(_CLOSE_UP, max(parent.image.volume[1:]) / 2) * abs(layer.scale[-1]) / factors[-1]
+    side = min(width, max(parent.image.volume[1:]) / 2) * abs(layer.scale[-1]) / factors[-1]
     camera.zoom = max(camera.zoom, min(viewer.canvas.size) / side)
 
 

@@ -1,6 +1,7 @@
 """The classes' names and colours."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from napari.layers import Labels
@@ -41,8 +42,8 @@ class Classes(dict[int, ClassStyle]):
         self.adjustments = Adjustments()
 
     def adjust(self, **changes: Any) -> None:
-        """Change the `background`, the `class_bias` or the `extra_smoothing`."""
-        values = self.adjustments.model_dump() | changes
+        """Change some fields of the `adjustments`."""
+        values = dict(self.adjustments) | changes
         values["class_bias"] = {i: bias for i, bias in values["class_bias"].items() if bias}
         self.adjustments = Adjustments(**values)
 
@@ -52,6 +53,11 @@ class Classes(dict[int, ClassStyle]):
         self.adjust(class_bias=self.adjustments.class_bias | {class_id: 0})
         if self.adjustments.background == class_id:
             self.adjust(background=None)
+        objects = {i: own for i, own in self.adjustments.objects.items() if i != class_id}
+        for i, own in objects.items():
+            if own.separation.border == class_id:
+                objects[i] = replace(own, separation=replace(own.separation, border=None))
+        self.adjust(objects=objects)
 
     def take(self, colours: Mapping[int, str]) -> None:
         """Add those of a file's classes that are new, in its colours."""

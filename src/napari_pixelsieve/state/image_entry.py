@@ -23,10 +23,12 @@ from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.project.records import Look, Reference, Setup, StoredImage
+from pixelsieve.project.records import Look, Marks, ObjectMarks, Reference, Setup, StoredImage
 
 STORED_PIXELS = 1 << 28
 """A larger mask or result does not go into a project."""
+
+_NO_MARKS = ObjectMarks()
 
 
 @dataclass(eq=False)
@@ -52,6 +54,10 @@ class ImageEntry:
         What the user has painted into its results, as `CorrectedLabels` holds it.
     correction_count
         Rises whenever the corrections may have changed.
+    marks
+        The edits and examples of its objects, and its spot check.
+    is_forced
+        Whether the user wants it segmented although the model does not know it.
     """
 
     setup: Setup | None = None
@@ -72,6 +78,8 @@ class ImageEntry:
     kept: list[Result] = field(default_factory=list)
     corrections: SparseLabels | None = None
     correction_count: int = 0
+    marks: Marks = field(default_factory=Marks)
+    is_forced: bool = False
     table: Table | None = None
     thumbnail: np.ndarray | None = None
 
@@ -102,7 +110,7 @@ class ImageEntry:
     @property
     def has_work(self) -> bool:
         """Whether there is anything to lose."""
-        return bool(self.has_strokes or self.results or self.is_corrected)
+        return bool(self.has_strokes or self.results or self.is_corrected or self.marks)
 
     @property
     def is_listed(self) -> bool:
@@ -154,6 +162,10 @@ class ImageEntry:
             return self.layer_image.summary
         except InputError:
             return ""
+
+    def object_marks(self, class_id: int | None) -> ObjectMarks:
+        """The edits and examples of a class's objects."""
+        return _NO_MARKS if class_id is None else self.marks.objects.get(class_id, _NO_MARKS)
 
     def forget(self) -> None:
         """Read the layers again when they are next needed."""
@@ -226,6 +238,7 @@ class ImageEntry:
             self.corrections and SparseLabels.of(self.corrections),
             self.result.stored(is_current) if self.result else None,
             tuple(result.stored(False) for result in self.kept),
+            self.marks,
         )
 
     def _setup(self) -> Setup:

@@ -29,7 +29,8 @@ class Result:
     """A segmentation. Its `labels` never change: the image's corrections lie over them.
 
     The fields are those of `StoredResult`. `basis` is None until the strokes have next been read,
-    for a result that comes from a file. `layer` shows it while its image is the current one.
+    for a result that comes from a file. `layer` shows it while its image is the current one, and
+    `objects_layer` shows its objects.
     """
 
     name: str
@@ -39,12 +40,15 @@ class Result:
     is_edited: bool = False
     basis: Basis | None = None
     layer: Labels | None = None
+    review: str = ""
+    objects_layer: Labels | None = None
 
     @classmethod
     def of(cls, stored: StoredResult) -> "Result":
         """A result as a project holds it."""
         basis = None if stored.is_current else UNKNOWN_BASIS
-        return cls(stored.name, stored.ids, stored.labels, stored.method, stored.is_edited, basis)
+        own = stored.name, stored.ids, stored.labels, stored.method, stored.is_edited
+        return cls(*own, basis, review=stored.review)
 
     @property
     def is_pyramid(self) -> bool:
@@ -64,7 +68,7 @@ class Result:
     def stored(self, is_current: bool) -> StoredResult:
         """What a project holds of it."""
         return StoredResult(
-            self.title, self.ids, self.finest, self.method, is_current, self.is_edited
+            self.title, self.ids, self.finest, self.method, is_current, self.is_edited, self.review
         )
 
 

@@ -57,7 +57,7 @@ class Session:
     @property
     def labels(self) -> list[Labels]:
         """The layers that can be strokes or a mask."""
-        return [x for x in self._own(Labels) if role_of(x) not in ("preview", "result")]
+        return [x for x in self._own(Labels) if role_of(x) in (None, "strokes", "mask")]
 
     @property
     def offers(self) -> list[Layer]:
@@ -124,6 +124,11 @@ class Session:
     def edited(self) -> None:
         """Have the strokes and the images read again."""
         self.edits += 1
+        self.revision += 1
+
+    def mark(self, entry: ImageEntry, **changes: Any) -> None:
+        """Change some fields of an image's `marks`."""
+        entry.marks, self.has_painted = entry.marks.model_copy(update=changes), True
         self.revision += 1
 
     def entry_of(self, layer: Layer) -> ImageEntry | None:

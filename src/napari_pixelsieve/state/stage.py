@@ -73,7 +73,7 @@ class Stage:
             doomed.append(entry.mask)
             entry.mask, entry.stored_mask = None, SparseLabels.of(pixels(entry.mask))
         for result in entry.results:
-            result.name, result.layer = result.title, None
+            result.name, result.layer, result.objects_layer = result.title, None, None
         if entry.path and entry.image is not None:
             doomed += entry.image_layers
             entry.looks = tuple(map(files.look_of, entry.image_layers))
@@ -185,7 +185,9 @@ class Stage:
         if entry.is_corrected and not result.is_pyramid:
             labels = CorrectedLabels(labels, SparseLabels.of(entry.corrections))
         name = f"{entry.name} {result.method or 'earlier segmentation'}"
-        entry.kept.append(kept := Result(name, result.ids, labels, result.method))
+        entry.kept.append(
+            kept := Result(name, result.ids, labels, result.method, review=result.review)
+        )
         if result.layer is not None:
             self.show_result(entry, kept)
         return kept

@@ -71,6 +71,13 @@ def label(name: str) -> QLabel:
     return made
 
 
+def problem_label() -> QLabel:
+    """The label for what went wrong."""
+    made = label("problem")
+    made.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px")
+    return made
+
+
 def say(where: QLabel, text: str) -> None:
     """Show text in a label, which takes no room without any."""
     where.setText(text)
@@ -280,11 +287,12 @@ def folder_to_open(parent: QWidget) -> list[Path]:
 
 
 def file_to_save(parent: QWidget, kinds: str) -> Path | None:
-    """Ask where to save. A name without an ending gets the first of `kinds`."""
-    text, _ = QFileDialog.getSaveFileName(parent, "Save", "", kinds)
-    if not text or f"*{Path(text).suffix.lower() or '?'}" in kinds:
+    """Ask where to save. A name without an ending gets that of the chosen kind."""
+    text, kind = QFileDialog.getSaveFileName(parent, "Save", "", kinds)
+    endings = tuple(re.findall(r"\*([\w.]+)", kinds))
+    if not text or text.lower().endswith(endings):
         return Path(text) if text else None
-    path = Path(text + re.findall(r"\*([\w.]+)", kinds)[0])
+    path = Path(text + re.findall(r"\*([\w.]+)", kind or kinds)[0])
     return path if not path.exists() or confirmed(parent, f"Replace {path.name}?") else None
 
 

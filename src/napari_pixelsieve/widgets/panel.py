@@ -1,13 +1,19 @@
-"""What the parts of the Segment widget have in common."""
+"""What the parts of the Segment and Objects widgets have in common."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QProgressBar, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
+
+LABEL_FILES = (
+    "OME-TIFF (*.ome.tif *.tif *.tiff);;PNG (*.png);;OME-Zarr (*.zarr);;MRC (*.mrc);;"
+    "NIfTI (*.nii.gz *.nii);;NRRD (*.nrrd);;Outlines for Fiji (*.zip);;"
+    "Outlines for QuPath (*.geojson)"
+)
 
 
 class Panel(QWidget):
@@ -22,6 +28,9 @@ class Panel(QWidget):
 
     def refresh(self) -> None:
         """Show the state as it is now."""
+
+    def follow(self) -> None:
+        """Catch up with work that runs. It is called in every tick."""
 
     def add(self, *widgets: QWidget) -> None:
         """Put controls below the others."""
@@ -51,3 +60,36 @@ class Panel(QWidget):
     def _file_button(self, name: str, text: str, tip: str, ask: Any, action: Any) -> QPushButton:
         text = text or name.replace("_", " ").capitalize()
         return self.button(name, f"{text}…", tip, lambda: (path := ask()) and action(path))
+
+
+class ProgressPanel(Panel):
+    """The running job's progress, and Cancel. It keeps its room, so that nothing jumps."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._bar = QProgressBar()
+        cancel = controls.button("cancel", "Cancel", "Stop this work.", controller.cancel)
+        self.add(controls.row(self._bar, cancel))
+        policy = self.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.setSizePolicy(policy)
+
+    def follow(self) -> None:
+        self.setVisible((job := self.controller.job) is not None)
+        shown = self._bar.value(), self._bar.format()
+        if job and (now := (5 * round(20 * job.fraction), job.step)) != shown:
+            self._bar.setUpdatesEnabled(False)  # or it would repaint the window on the spot
+            self._bar.setValue(now[0])
+            self._bar.setFormat(now[1])
+            self._bar.setUpdatesEnabled(True)
+
+
+def messages(lines: int, *widgets: QWidget) -> QScrollArea:
+    """Labels in a box of one height, so that no button below them moves."""
+    content = controls.column(*widgets)
+    content.layout().addStretch(1)
+    box = QScrollArea(widgetResizable=True)
+    box.setWidget(content)
+    box.setFrameShape(box.Shape.NoFrame)
+    box.setFixedHeight(lines * box.fontMetrics().lineSpacing() + 2)
+    return box

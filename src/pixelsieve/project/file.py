@@ -19,6 +19,7 @@ from pixelsieve.project.records import (
     Adjustments,
     ClassId,
     ClassStyle,
+    Marks,
     Project,
     Record,
     Reference,
@@ -51,6 +52,7 @@ class _Result(Record):
     method: str | None = None
     is_current: bool = True
     is_edited: bool = False
+    review: str = ""
 
 
 class _Image(Record):
@@ -60,6 +62,7 @@ class _Image(Record):
     corrections: _Blocks | None = None
     result: _Result | None = None
     kept: tuple[_Result, ...] = ()
+    marks: Marks = Marks()
 
 
 class _Manifest(Record):
@@ -74,6 +77,7 @@ class _Manifest(Record):
 
 def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
     """Version 1 had strokes for every image, and kept only results with corrections in them."""
+    manifest["settings"].setdefault("match_intensity", False)
     for image in manifest["images"]:
         image["strokes"] = {field: image.pop(field) for field in _ARRAY_FIELDS}
         setup = image["setup"]
@@ -117,6 +121,7 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
                 **{name: packed(array, f"{name}/{n}") for name, array in image.painted.items()},
                 "result": image.result and result(image.result, f"result/{n}"),
                 "kept": [result(one, f"kept/{n}/{k}") for k, one in enumerate(image.kept)],
+                "marks": image.marks,
             }
         )
         for n, image in enumerate(project.images)
@@ -179,6 +184,7 @@ def _image(entry: _Image, n: int, parts: dict[str, bytes], folder: Path) -> Stor
         array("corrections"),
         None if entry.result is None else result(entry.result, f"result/{n}"),
         tuple(result(one, f"kept/{n}/{k}") for k, one in enumerate(entry.kept)),
+        entry.marks,
     )
 
 

@@ -1,13 +1,14 @@
 """What a project holds: images, their strokes and results, the classes and the settings."""
 
 import itertools
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.features.library import feature_from_json
 from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.recipes import METHODS
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ ClassId = Annotated[int, Field(ge=0, lt=2**32)]
 Shape = Annotated[
     tuple[Annotated[int, Field(ge=1, le=2**31)], ...], Field(min_length=2, max_length=5)
 ]
+_Pixel = tuple[int, int, int]
 _Axes = Annotated[str, Field(pattern="^[TCZYX]{2,5}$")]
 
 
@@ -44,7 +46,7 @@ class Settings(Record):
 
     method: str = "committee"
     position: bool = False
-    match_intensity: bool = False
+    match_intensity: bool | Literal["auto"] = "auto"
     zero_is_class: bool = False
     families: tuple[str, ...] | None = None
     recipes: dict[str, list[dict[str, Any]]] = {}
@@ -65,11 +67,69 @@ class Settings(Record):
 
 
 class Adjustments(Record):
-    """What the analyst sets on any model without training, as in `Segmenter`'s attributes."""
+    """What the analyst sets on any model without training, as in `Segmenter`'s attributes.
+
+    `object_selection` is the `selection` of the `ObjectClassifier` that learns from examples.
+    `keep_surround` is whether a reconstruction's surround is measured.
+    """
 
     background: ClassId | None = None
     class_bias: dict[ClassId, Annotated[float, Field(ge=-50, le=50)]] = {}
     extra_smoothing: Annotated[float, Field(ge=0, le=256)] = 0
+    objects: dict[ClassId, ObjectSettings] = {}
+    object_selection: Literal["wrapper", "prism"] = "wrapper"
+    keep_surround: bool = False
+
+
+class Example(Record):
+    """An object that the analyst has given a kind, by a pixel along Z, Y and X.
+
+    `values` are its measurements in `unit`, so that it teaches while its image is not in view.
+    They are empty if no object lies there.
+    """
+
+    time: int
+    point: _Pixel
+    kind: str
+    unit: str = ""
+    values: dict[str, float | None] = {}
+
+
+class ObjectEdit(Record):
+    """A `Split` or a `Merge` of `pixelsieve.objects.edits`."""
+
+    action: Literal["split", "merge"]
+    points: Annotated[tuple[_Pixel, ...], Field(min_length=2)]
+    time: int
+    through: Literal["Z", "Y", "X"] = "Z"
+
+
+class ObjectMarks(Record):
+    """The splits and merges of one class's objects in one image, in order, and its examples."""
+
+    edits: tuple[ObjectEdit, ...] = ()
+    examples: tuple[Example, ...] = ()
+
+
+class Spots(Record):
+    """A spot check as `SpotCheck.to_dict` gives it.
+
+    `labels` is the fingerprint of what it was drawn from. The first `seen` points have been shown.
+    """
+
+    check: dict[str, list[Any]]
+    labels: str
+    seen: Annotated[int, Field(ge=0)] = 0
+
+
+class Marks(Record):
+    """The analyst's work on an image that is not paint."""
+
+    objects: dict[ClassId, ObjectMarks] = {}
+    spots: Spots | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.spots or any(x.edits or x.examples for x in self.objects.values()))
 
 
 class Look(Record):
@@ -120,6 +180,7 @@ class StoredResult(NamedTuple):
 
     `method` is the title of what made it, or None if it came from a file. It `is_current` if the
     project's strokes and settings gave it. If it `is_edited`, corrections are part of its labels.
+    `review` says why it needs a look, if it does.
     """
 
     name: str
@@ -128,6 +189,7 @@ class StoredResult(NamedTuple):
     method: str | None = None
     is_current: bool = True
     is_edited: bool = False
+    review: str = ""
 
 
 class StoredImage(NamedTuple):
@@ -143,6 +205,12 @@ class StoredImage(NamedTuple):
     corrections: Any = None
     result: StoredResult | None = None
     kept: tuple[StoredResult, ...] = ()
+    marks: Marks = Marks()
+
+    @property
+    def has_work(self) -> bool:
+        """Whether there is anything to lose."""
+        return bool(self.painted or self.result or self.marks)
 
     @property
     def painted(self) -> dict[str, Any]:

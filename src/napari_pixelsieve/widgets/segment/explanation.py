@@ -39,7 +39,7 @@ class ExplanationPanel(Panel):
         self.features.cellClicked.connect(
             lambda row: controller.attempt(explaining.show_feature, row)
         )
-        self.kind = controls.DropDown("plot_kind", "Which plot to show.", lambda _: self.draw())
+        self.kind = controls.DropDown("plot_kind", "Which plot to show.", lambda _: self.follow())
         self.kind.offer(PLOTS, 0)
         self.plot = QLabel()
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -76,7 +76,7 @@ class ExplanationPanel(Panel):
         if rules != self.rules.toPlainText():
             self.rules.setPlainText(rules)
 
-    def draw(self) -> None:
+    def follow(self) -> None:
         """Have the plot drawn again if it is in sight and out of date, and show it when it is."""
         self._drawing.deliver()
         trainer, theme = self.controller.trainer, self.session.viewer.theme

@@ -61,8 +61,8 @@ class ImagesPanel(Panel):
             self.table.selectRow(row)
         self._drawn = {row: shown for row, shown in self._drawn.items() if row < len(listed)}
 
-    def draw_thumbnails(self) -> None:
-        """Have those of the rows in sight drawn, and show those that are."""
+    def follow(self) -> None:
+        """Have the thumbnails of the rows in sight drawn, and show those that are."""
         if not self.isVisible():
             return
         top = max(self.table.rowAt(0), 0)

@@ -2,11 +2,11 @@
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
-from napari_pixelsieve.widgets.panel import Panel
+from napari_pixelsieve.widgets.panel import LABEL_FILES, Panel
 from pixelsieve.measurement.classes import Measurement
 
 _MOST_ROWS = 200
-_LABELS = "Images (*.ome.tif *.tif *.tiff *.png *.zarr)"
+_LABELS = "Images (*.tif *.tiff *.png *.zarr *.mrc *.nii *.nii.gz *.nrrd)"
 
 
 class MeasuringPanel(Panel):
@@ -32,7 +32,7 @@ class MeasuringPanel(Panel):
         )
         tip = "Save the segmentation that is shown, with its axes, pixel size and colours."
         export = self.saver(
-            "save_segmentation", results.save_segmentation, _LABELS, tip, "Save labels"
+            "save_segmentation", results.save_segmentation, LABEL_FILES, tip, "Save labels"
         )
         tip, kinds = (
             "Show saved labels on this image, to correct or to measure them.",

@@ -18,14 +18,15 @@ _SWITCHES = {
         "Let a pixel's row and column count. It helps where things are always in the same place, "
         "as on radiographs, but ties the model to that framing.",
     ),
-    "match_intensity": (
-        "Match intensities between images",
-        "Bring each image to the same brightness and contrast first, for drifting exposure.",
-    ),
     "zero_is_class": (
         "0 is a class",
         "For a full mask in which 0 is the background. With strokes, 0 means unlabelled.",
     ),
+}
+_MATCHINGS: dict[bool | str, str] = {
+    "auto": "Match the exposure where it differs",
+    True: "Stretch every image to one contrast",
+    False: "Take the values as they are",
 }
 
 
@@ -78,6 +79,11 @@ class OptionsPanel(Panel):
             "built-in filters.",
             partial(attempt, session.offer),
         )
+        self.matching = controls.DropDown(
+            "match_intensity",
+            "What to do with an image that is brighter or darker than those you painted on.",
+            lambda at: attempt(session.configure, match_intensity=list(_MATCHINGS)[at]),
+        )
         self._order = controls.label("channel_order")
         self._switches = {
             name: controls.checkbox(name, text, tip, partial(self._switch, name))
@@ -88,12 +94,16 @@ class OptionsPanel(Panel):
         self.add(controls.field("Mask", self.region))
         self.add(QLabel("Further channels"), self.channels, self._order)
         self.add(QLabel("Built-in filters"), self.families)
-        self.add(QLabel("Extra feature layers"), self.extras, *self._switches.values())
+        self.add(
+            QLabel("Extra feature layers"), self.extras, self.matching, *self._switches.values()
+        )
 
     def refresh(self) -> None:
         session, entry = self.session, self.session.current
         for name, box in self._switches.items():
             controls.tick(box, getattr(session.settings, name))
+        matching = list(_MATCHINGS).index(session.settings.match_intensity)
+        self.matching.offer(_MATCHINGS.values(), matching)
         self.setEnabled(entry is not None)
         if entry is None:
             return

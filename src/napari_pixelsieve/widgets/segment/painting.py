@@ -42,9 +42,9 @@ class PaintingPanel(Panel):
         self.classes = controls.TextTable(
             "classes",
             "Click a class to paint it, or press N or Alt and its number. Double-click its colour "
-            "or its name to change that. Accuracy is the share of its pixels that were found on "
+            "or its name to change that. Recall is the share of its pixels that were found on "
             "strokes which the model had not seen.",
-            ["Id", "Class", "Strokes", "Accuracy"],
+            ["Id", "Class", "Strokes", "Recall"],
             wide=_NAME,
             most=4,
             least=4,

@@ -1,11 +1,10 @@
 """The middle of the Segment widget: the method, the Segment button, and what is going on."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QProgressBar, QScrollArea
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
-from napari_pixelsieve.widgets.panel import Panel
+from napari_pixelsieve.widgets.panel import Panel, ProgressPanel, messages
 from pixelsieve.recipes import METHODS
 
 _TITLES = [method.title for method in METHODS.values()]
@@ -44,25 +43,13 @@ class RunningPanel(Panel):
             results.segment,
         )
         self.segment.setStyleSheet("font-weight: bold; padding: 6px")
-        self._bar = QProgressBar()
-        cancel = controls.button("cancel", "Cancel", "Stop this work.", controller.cancel)
-        self._progress = controls.row(self._bar, cancel)
-        policy = self._progress.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)  # so that nothing jumps after each stroke
-        self._progress.setSizePolicy(policy)
-        self._status, self._problem = controls.label("status"), controls.label("problem")
-        self._problem.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px")
+        self._status, self._problem = controls.label("status"), controls.problem_label()
         tip = "Go to paint that contradicts your other strokes. Click again for the next place."
         self._disputed = self.button("disputed", "", tip, controller.explaining.show_disputed)
         self._disputed.setStyleSheet("border-left: 3px solid #e69f00")
-        messages = controls.column(self._problem, self._disputed, self._status)
-        messages.layout().addStretch(1)
-        box = QScrollArea(widgetResizable=True)  # of one height, so that no button below it moves
-        box.setWidget(messages)
-        box.setFrameShape(box.Shape.NoFrame)
-        box.setFixedHeight(5 * self.fontMetrics().lineSpacing() + 2)
+        box = messages(5, self._problem, self._disputed, self._status)
         self.add(controls.field("Method", self.method), controls.row(self._live, guide))
-        self.add(self.segment, box, self._progress)
+        self.add(self.segment, box, ProgressPanel(controller))
 
     def refresh(self) -> None:
         controller, session, entry = self.controller, self.session, self.session.current
@@ -76,15 +63,3 @@ class RunningPanel(Panel):
         count = len(controller.explaining.disputed)
         self._disputed.setText(f"Paint contradicts other strokes: show ({count})")
         self._disputed.setVisible(bool(count))
-
-    def show_progress(self) -> None:
-        """Follow the running job."""
-        self._progress.setVisible((job := self.controller.job) is not None)
-        if job and (now := (5 * round(20 * job.fraction), job.step)) != self._shown():
-            self._bar.setUpdatesEnabled(False)  # or it would repaint the window on the spot
-            self._bar.setValue(now[0])
-            self._bar.setFormat(now[1])
-            self._bar.setUpdatesEnabled(True)
-
-    def _shown(self) -> tuple[int, str]:
-        return self._bar.value(), self._bar.format()

@@ -1,0 +1,194 @@
+"""What a worker thread does for the Objects widget: separate, edit, measure and sort."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from napari_pixelsieve.layers.viewport import Place
+from napari_pixelsieve.state.result import Result
+from pixelsieve.errors import InputError
+from pixelsieve.image.boxes import Region, Span, grown
+from pixelsieve.image.image import Image
+from pixelsieve.model.objects import ObjectRules, Separation
+from pixelsieve.objects.edits import Edit, Merge, Split, apply_edits
+from pixelsieve.progress import Progress, portion
+from pixelsieve.project.records import Example, ObjectEdit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LARGEST_SHOWN = (32, 512, 512)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A result's labels at one moment, and their image."""
+
+    result: Result
+    labels: Image
+    image: Image
+
+
+class ObjectRequest(NamedTuple):
+    """All that decides the objects of one class, in the order in which it is needed.
+
+    `examples` lie on this image, and `other_examples` on the rest of the project. The `rules` apply
+    unless those are of two or more kinds.
+    """
+
+    source: Source
+    class_id: int
+    separation: Separation
+    edits: tuple[ObjectEdit, ...]
+    class_name: str
+    examples: tuple[Example, ...]
+    other_examples: tuple[Example, ...]
+    selection: str
+    rules: ObjectRules | None
+
+
+@dataclass(frozen=True, eq=False)
+class FoundObjects:
+    """The answer to a request.
+
+    Attributes
+    ----------
+    separated, objects
+        The ids before and after the edits. `missed` are the edits that changed nothing.
+    sizes
+        The sizes that "auto" stands for.
+    measured, table
+        The objects' rows, and the same with the columns ``kind`` and ``marked_as`` if they apply.
+    examples
+        Those of the request, with the measurements of the objects that now lie there.
+    rules_text
+        The rules in words, or why there are none.
+    """
+
+    request: ObjectRequest
+    separated: Any
+    sizes: Separation
+    objects: Image
+    missed: list[Edit]
+    measured: "pd.DataFrame"
+    table: "pd.DataFrame"
+    examples: tuple[Example, ...] = ()
+    rules: ObjectRules | None = None
+    rules_text: str = ""
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of the examples and of the rules, in the order in which they came."""
+        named = [x.kind for x in (*self.request.other_examples, *self.examples)]
+        ruled = (
+            [*(rule.kind for rule in self.rules.rules), self.rules.default] if self.rules else []
+        )
+        return list(dict.fromkeys(map(str, named + ruled)))
+
+    def id_at(self, place: Place) -> int:
+        """The object at a pixel, or 0."""
+        if not place.lies_in(self.objects):
+            return 0
+        box = tuple(Span(index, index + 1) for index in place.pixel)
+        return int(self.objects.read(place.time, box).item())
+
+    def row_of(self, object_id: int) -> int | None:
+        """An object's place in the table."""
+        return next(iter(np.flatnonzero(self.measured["id"] == object_id).tolist()), None)
+
+    def region_of(self, row: int) -> Region:
+        """An object's box with a margin, or the middle of a very large one."""
+        own, box = self.measured.iloc[row], []
+        for axis, most in zip("zyx", _LARGEST_SHOWN, strict=True):
+            start, stop = int(own.get(f"start_{axis}", 0)), int(own.get(f"stop_{axis}", 1))
+            excess = max(stop - start - most, 0) // 2
+            box.append(Span(start + excess, stop - excess))
+        return Region(int(own["time"]), grown(tuple(box), (0, 2, 2), self.objects.volume))
+
+
+def find_objects(
+    request: ObjectRequest, earlier: FoundObjects | None, progress: Progress
+) -> FoundObjects:
+    """Answer a request, and do again only the steps in which it differs from an earlier one."""
+    if earlier and earlier.request[:5] == request[:5]:
+        return _sorted(replace(earlier, request=request))
+    from pixelsieve.objects.separation import label_objects, resolve_separation
+    from pixelsieve.objects.table import measure_objects
+
+    source, separation = request.source, request.separation
+    given = source.labels, request.class_id, source.image
+    if earlier and earlier.request[:3] == request[:3] and isinstance(earlier.separated, np.ndarray):
+        ids, sizes = earlier.separated, earlier.sizes
+    else:
+        ids = label_objects(*given, separation=separation, progress=portion(progress, 0, 0.7))
+        sizes = resolve_separation(*given, separation)
+    objects, missed = replace(source.labels, data=ids, no_data=None), list[Edit]()
+    if request.edits:
+        edited, missed = apply_edits(
+            objects, map(_edit, request.edits), in_place=not isinstance(ids, np.ndarray)
+        )
+        objects = replace(objects, data=edited)
+    table = measure_objects(
+        objects,
+        source.image,
+        class_name=request.class_name,
+        max_clump_pixels=separation.max_clump_pixels,
+        progress=portion(progress, 0.7, 1),
+    ).assign(image=source.labels.name)
+    return _sorted(FoundObjects(request, ids, sizes, objects, missed, table, table))
+
+
+def _edit(stored: ObjectEdit) -> Edit:
+    if stored.action == "merge":
+        return Merge(stored.points, stored.time)
+    return Split(stored.points, stored.time, stored.through)
+
+
+def _sorted(found: FoundObjects) -> FoundObjects:
+    from pixelsieve.objects.classifier import ObjectClassifier
+
+    request, table = found.request, found.measured.copy()
+    rows = [found.row_of(found.id_at(Place(x.time, x.point))) for x in request.examples]
+    last = dict(zip(rows, request.examples, strict=True))  # after a merge, the later mark counts
+    examples = tuple(
+        _measured(example, table, row if last[row] is example else None)
+        for row, example in zip(rows, request.examples, strict=True)
+    )
+    rules, text = request.rules, ""
+    try:
+        rules = _learnt([*request.other_examples, *examples], request.selection) or rules
+        if rules:
+            classifier = ObjectClassifier.from_rules(rules)
+            table.insert(4, "kind", classifier.predict(table).astype(str))
+            text = classifier.rules_text()
+    except InputError as error:
+        text = str(error)
+    if examples:
+        table["marked_as"] = [last[row].kind if row in last else "" for row in range(len(table))]
+    return replace(found, table=table, examples=examples, rules=rules, rules_text=text)
+
+
+def _measured(example: Example, table: "pd.DataFrame", row: int | None) -> Example:
+    if row is None:
+        return example.model_copy(update={"values": {}})
+    numbers = table.iloc[[row]].select_dtypes(["number", "bool"]).astype(float).iloc[0]
+    values = {name: value if math.isfinite(value) else None for name, value in numbers.items()}
+    return example.model_copy(update={"values": values, "unit": table["unit"].iloc[row]})
+
+
+def _learnt(examples: list[Example], selection: str) -> ObjectRules | None:
+    """The rules from the columns that all examples have, if those are of two or more kinds."""
+    import pandas as pd
+
+    from pixelsieve.objects.classifier import ObjectClassifier
+
+    examples = [example for example in examples if example.values]
+    if len({example.kind for example in examples}) < 2:
+        return None
+    shared = [name for name in examples[0].values if all(name in x.values for x in examples)]
+    table = pd.DataFrame([x.values for x in examples], columns=shared, dtype=float)
+    table = table.assign(id=range(len(examples)), unit=[x.unit for x in examples])
+    kinds = {number: example.kind for number, example in enumerate(examples)}
+    return ObjectClassifier(selection).fit(table, kinds).rules_

@@ -1,0 +1,93 @@
+"""The part of the Objects widget that says how a class is parted into objects."""
+
+from functools import partial
+
+from qtpy.QtWidgets import QFormLayout, QLineEdit, QWidget
+
+from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.panel import Panel
+from pixelsieve.errors import InputError
+from pixelsieve.model.objects import Separation
+
+_NUMBERS = {
+    "diameter": ("Diameter", "The width of a typical object. The other sizes follow from it."),
+    "min_size": ("Least size", "Objects of a smaller area or volume are dropped. 0 keeps all."),
+    "max_hole": ("Fill holes up to", "The width of the holes that are filled. 0 fills none."),
+    "neck": ("Part at a neck of", "From 0, which parts nothing, to 1, for the slightest waist."),
+    "max_clump_pixels": ("Largest clump", "One whose box has more pixels stays whole, for memory."),
+}
+_SWITCHES = {
+    "use_image": ("Part along seams in the image", "Let the image have a say on seams and holes."),
+    "keep_long": ("Keep long objects whole", "Do not chop up vessels and cracks."),
+    "drop_edge": ("Drop objects at the edge", "They may be cut off."),
+}
+
+
+class SeparatingPanel(Panel):
+    """Each field of a `Separation`. An empty one is automatic, and shows what that comes to."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        form = QFormLayout(fields := QWidget())
+        form.setContentsMargins(0, 0, 0, 0)
+        self.numbers, self._units = {}, {}
+        for name, (title, tip) in _NUMBERS.items():
+            edit = self.numbers[name] = controls.named(QLineEdit(), name, tip)
+            edit.editingFinished.connect(partial(self._set_number, name))
+            unit = self._units[name] = controls.label(f"{name}_unit")
+            unit.setFixedWidth(36)
+            form.addRow(title, controls.row(edit, unit))
+        self.border = controls.DropDown(
+            "border",
+            "A class that you painted between the objects. They share out its pixels.",
+            lambda at: self._set("border", None if at is None else self._borders[at]),
+            none="none",
+        )
+        form.addRow("Border class", self.border)
+        self._switches = {
+            name: controls.checkbox(name, text, tip, partial(self._set, name))
+            for name, (text, tip) in _SWITCHES.items()
+        }
+        self.add(fields, *self._switches.values())
+
+    @property
+    def _borders(self) -> list[int]:
+        return sorted(set(self.session.classes) - {self.controller.objects.class_id})
+
+    def refresh(self) -> None:
+        objects, usual = self.controller.objects, Separation()
+        separation, unit, found = objects.settings.separation, objects.unit, objects.found
+        power = "³" if found and found.objects.size("Z") > 1 else "²"
+        units = {"min_size": unit and unit + power, "neck": "", "max_clump_pixels": "px"}
+        for name, edit in self.numbers.items():
+            value, default = getattr(separation, name), getattr(usual, name)
+            if not edit.isModified():
+                edit.setText("" if value == default else f"{value:.10g}")
+            is_shown = found and default == "auto" and (found.sizes.units or "") == unit
+            size = getattr(found.sizes, name) if found and is_shown else "auto"
+            edit.setPlaceholderText(str(default) if size == "auto" else f"auto: {size:.3g}")
+            self._units[name].setText(units.get(name, unit))
+        for name, box in self._switches.items():
+            controls.tick(box, getattr(separation, name))
+        ids, border = self._borders, separation.border
+        names = (self.session.classes[class_id].name for class_id in ids)
+        self.border.offer(names, ids.index(border) if border in ids else None)
+
+    def _set(self, name: str, value: object) -> None:
+        self.controller.attempt(self.controller.objects.configure, **{name: value})
+
+    def _set_number(self, name: str) -> None:
+        if (edit := self.numbers[name]).isModified():
+            edit.setModified(False)
+            configure = self.controller.objects.configure
+            self.controller.attempt(lambda: configure(**{name: _number(name, edit.text())}))
+
+
+def _number(name: str, text: str) -> object:
+    if text.strip().lower() in ("", "auto"):
+        return getattr(Separation(), name)
+    try:
+        return int(text) if name == "max_clump_pixels" else float(text.replace(",", "."))
+    except ValueError:
+        raise InputError(f"Cannot read '{text}'. Type a number, or leave it empty.") from None

@@ -1,0 +1,156 @@
+"""The part of the Objects widget that lists the objects, and shows one column as a histogram."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtWidgets import QTableView
+
+from napari_pixelsieve.actions.object_search import FoundObjects
+from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.objects.histogram import Histogram
+from napari_pixelsieve.widgets.panel import LABEL_FILES, Panel
+
+_FIRST = ("id", "kind", "area", "volume", "equivalent_diameter")
+_UNLISTED = ("image", "class", "unit", "start_", "stop_")
+
+
+class ObjectRows(QAbstractTableModel):
+    """Shows a table of objects, and makes text only of the cells in sight.
+
+    Attributes
+    ----------
+    columns
+        The values of each listed column.
+    order
+        The table's row at each place in the view.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: FoundObjects | None = None
+        self.columns: dict[str, np.ndarray] = {}
+        self.order = np.zeros(0, int)
+        self._sorted_by, self._is_falling = "id", False
+
+    def show(self, found: FoundObjects | None) -> None:
+        """List other objects, in the same order."""
+        self.beginResetModel()
+        self.found, self.columns = found, {}
+        if found:
+            names = [name for name in found.table if not name.startswith(_UNLISTED)]
+            names.sort(key=lambda name: (name not in _FIRST, name.startswith(("time", "centroid"))))
+            self.columns = {name: found.table[name].to_numpy() for name in names}
+        self._arrange()
+        self.endResetModel()
+
+    def title(self, name: str) -> str:
+        """A column's name with its unit."""
+        from pixelsieve.objects.table import LENGTH_POWERS
+
+        unit = self.found.table["unit"].iloc[0] if self.found and len(self.order) else ""
+        power = 1 if name.startswith("centroid") else LENGTH_POWERS.get(name)
+        return f"{name} ({unit}{('', '²', '³')[power - 1]})" if power and unit else name
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(self.columns)
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        value = list(self.columns.values())[index.column()][self.order[index.row()]]
+        if not isinstance(value, float):
+            return str(value)
+        return "" if np.isnan(value) else f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
+        is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.title(list(self.columns)[section]) if is_title else None
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if 0 <= column < len(self.columns):
+            self._sorted_by = list(self.columns)[column]
+            self._is_falling = order == Qt.SortOrder.DescendingOrder
+            self.show(self.found)
+
+    def _arrange(self) -> None:
+        values = self.columns.get(self._sorted_by, self.columns.get("id", self.order[:0]))
+        self.order = np.argsort(values, kind="stable")[:: -1 if self._is_falling else 1]
+
+
+class TablePanel(Panel):
+    """The histogram, the table, and the buttons that save them."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        objects, tools = controller.objects, controller.object_tools
+        self.rows, self.histogram = ObjectRows(), Histogram()
+        self.column = controls.DropDown(
+            "colour_by",
+            "The column that colours the objects, and that the histogram shows.",
+            lambda at: controller.attempt(
+                tools.colour_by, None if at is None else list(self.rows.columns)[at]
+            ),
+            none="each its own",
+        )
+        tip = "Click a row to see its object, or a heading to sort by it."
+        self.view = view = controls.named(QTableView(), "objects", tip)
+        view.setModel(self.rows)
+        view.setSelectionBehavior(view.SelectionBehavior.SelectRows)
+        view.setSelectionMode(view.SelectionMode.SingleSelection)
+        view.verticalHeader().hide()
+        view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        view.setSortingEnabled(True)
+        view.setMinimumHeight(150)
+        view.selectionModel().currentRowChanged.connect(self._pick)
+        view.clicked.connect(lambda index: self._look_at(int(self.rows.order[index.row()])))
+        view.horizontalHeader().sortIndicatorChanged.connect(lambda: self._show_picked())
+        tip = "Save a row for each object, for a spreadsheet."
+        table = self.saver(
+            "save_objects_table", objects.save_table, "CSV (*.csv)", tip, "Save table"
+        )
+        tip = "Save the objects' ids as an image, or their outlines for Fiji or QuPath."
+        labels = self.saver("save_objects", objects.save_objects, LABEL_FILES, tip)
+        self.add(controls.field("Colour", self.column), self.histogram, view)
+        self.add(controls.row(table, labels))
+
+    def refresh(self) -> None:
+        found, column = self.controller.objects.found, self.controller.object_tools.column
+        if found is not self.rows.found:
+            before = list(self.rows.columns)
+            self.rows.show(found)
+            for number, name in (
+                enumerate(self.rows.columns) if before != list(self.rows.columns) else ()
+            ):
+                width = self.fontMetrics().horizontalAdvance(self.rows.title(name))
+                self.view.setColumnWidth(number, max(width + 24, 56))
+        names = list(self.rows.columns)
+        self.column.offer(names, names.index(column) if column in names else None)
+        shown = next((name for name in (column, "area", "volume") if name in names), None)
+        if found and shown:
+            values, title = self.rows.columns[shown], self.rows.title(shown)
+            self.histogram.show_values(values, title, found.kinds, is_coloured=shown == column)
+        else:
+            self.histogram.clear()
+        self._show_picked()
+
+    def _show_picked(self) -> None:
+        places = np.flatnonzero(self.rows.order == self.controller.object_tools.picked)
+        if not len(places):
+            self.view.selectionModel().clear()
+        elif self.view.currentIndex().row() != places[0]:
+            self.view.selectRow(int(places[0]))
+
+    def _pick(self, index: QModelIndex) -> None:
+        row = int(self.rows.order[index.row()]) if index.isValid() else None
+        if row is not None and row != self.controller.object_tools.picked:
+            self._look_at(row)
+
+    def _look_at(self, row: int) -> None:
+        if self.rows.found is self.controller.objects.found:
+            self.controller.attempt(self.controller.object_tools.pick, row, look=True)

@@ -1,0 +1,143 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+import tifffile
+
+from napari_pixelsieve.layers.viewport import Place
+from napari_pixelsieve.state.result import Result
+from napari_pixelsieve.widgets.objects.widget import ObjectsWidget
+from pixelsieve import load_model
+from pixelsieve.project.file import load_project
+
+DISCS = [(20, 12), (41, 12), (80, 13), (115, 5), (140, 6)]  # the first two touch
+
+
+def discs():
+    y, x = np.ogrid[:60, :160]
+    return 1 + np.any([np.hypot(y - 30, x - at) < r for at, r in DISCS], axis=0).astype(np.uint8)
+
+
+def at(x, y=30):
+    return Place(0, (0, y, x))
+
+
+def do(controller, action, *arguments, **keywords):
+    controller.attempt(action, *arguments, **keywords)
+    controller.wait()
+    assert controller.session.problem == ""
+    return controller.objects.found
+
+
+@pytest.fixture
+def counted(controller, tmp_path):
+    """A controller that has found the five discs of a file."""
+    calibration = {"resolution": (2, 2), "imagej": True, "metadata": {"unit": "um"}}
+    tifffile.imwrite(tmp_path / "a.tif", 100 * discs(), **calibration)
+    tifffile.imwrite(tmp_path / "labels.tif", discs())
+    do(controller, controller.images.add, [tmp_path / "a.tif"])
+    do(controller, controller.results.open_segmentation, tmp_path / "labels.tif")
+    controller.painting.restyle(1, name="background")
+    do(controller, controller.objects.find)
+    return controller
+
+
+def test_the_objects_follow_their_settings_and_corrections(counted):
+    objects = counted.objects
+    assert objects.found.table["area"].iloc[0] == np.sum(discs()[:, 60:100] == 2) / 4
+    assert len(objects.found.table) == 5
+    assert len(do(counted, objects.configure, neck=0).table) == 4
+    assert len(do(counted, objects.configure, min_size=50).table) == 2
+    assert objects.settings.separation.units == "µm"
+    counted.session.entry.result.layer.data_setitem(tuple(np.mgrid[:60, 60:100].reshape(2, -1)), 1)
+    counted.wait()
+    assert np.unique(objects.layer.data).tolist() == [0, 1]
+    counted.session.viewer.layers.remove(objects.layer)
+    counted.wait()
+    assert objects.found is None
+
+
+def test_edits_and_examples_outlast_a_new_result_and_the_project(counted, opened, tmp_path):
+    tools = counted.object_tools
+    do(counted, tools.split, [at(80, 25), at(80, 35)])
+    tools.choose_tool("merge")
+    for x in (20, 41):
+        do(counted, tools.click, at(x))
+    tools.choose_tool("mark")
+    for tools.kind, x in [("=big", 20), ("debris", 115), ("=big", 85)]:
+        found = do(counted, tools.click, at(x))
+    assert found.rules_text.startswith(("debris if", "=big if"))
+    do(counted, counted.results.open_segmentation, tmp_path / "labels.tif")
+    do(counted, counted.projects.save, tmp_path / "p.sieveproj")
+    again = opened(tmp_path / "p.sieveproj")
+    do(again, again.objects.save_table, tmp_path / "t.csv")
+    ids = again.objects.layer.data[30]
+    assert ids[20] == ids[41]
+    assert ids[75] != ids[85]
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
+        kinds = {int(row["id"]): row["kind"] for row in csv.DictReader(file)}
+    assert [kinds[ids[x]] for x in (20, 115, 140)] == ["'=big", "debris", "debris"]
+    do(again, again.objects.save_objects, tmp_path / "o.geojson")
+    assert len(json.loads((tmp_path / "o.geojson").read_text())["features"]) == 5
+    do(again, again.object_tools.undo)
+    assert again.objects.layer.data[30, 20] != again.objects.layer.data[30, 41]
+
+
+def test_edits_are_autosaved(counted):
+    do(counted, counted.object_tools.split, [at(80, 25), at(80, 35)])
+    counted.pause()
+    assert len(load_project(counted.projects.autosave.path).images[0].marks.objects[2].edits) == 1
+
+
+def test_examples_on_other_images_teach_too(counted, tmp_path):
+    tools = counted.object_tools
+    tools.choose_tool("mark")
+    do(counted, tools.click, at(80))
+    (tmp_path / "b.tif").write_bytes((tmp_path / "a.tif").read_bytes())
+    do(counted, counted.images.add, [tmp_path / "b.tif"])
+    assert counted.objects.found is None
+    do(counted, counted.results.open_segmentation, tmp_path / "labels.tif")
+    do(counted, counted.objects.find)
+    tools.kind = "debris"
+    assert set(do(counted, tools.click, at(140)).table["kind"]) == {"single", "debris"}
+    assert "kind" not in do(counted, tools.click, at(140)).table
+
+
+def test_the_settings_go_with_the_model(painted, tmp_path):
+    do(painted, painted.objects.configure, drop_edge=True)
+    do(painted, painted.results.export_model, tmp_path / "m.sieve")
+    assert load_model(tmp_path / "m.sieve").object_settings_[1].separation.drop_edge
+
+
+def test_a_series_with_channels_in_the_middle(controller, viewer):
+    labels = np.tile(discs(), (2, 1, 1, 1))
+    viewer.add_image(np.tile(labels, (1, 2, 1, 1)), axis_labels=tuple("TCYX"))
+    controller.wait()
+    controller.session.classes.restyle(1, name="background")
+    controller.session.classes.include([2])
+    controller.session.entry.result = Result("r", (1, 2), labels)
+    found = do(controller, controller.objects.find)
+    assert found.table["time"].tolist() == [0] * 5 + [1] * 5
+    do(controller, controller.object_tools.pick, 7, look=True)
+    assert viewer.dims.point[0] == 1
+
+
+def test_the_table_and_the_layer_are_linked(counted, qtbot, monkeypatch):
+    monkeypatch.setattr("napari_pixelsieve.controller.Controller.of", lambda viewer: counted)
+    qtbot.addWidget(widget := ObjectsWidget(counted.session.viewer))
+    listing, viewer, layer = widget.listing, counted.session.viewer, counted.objects.layer
+    listing.view.sortByColumn(1, listing.view.horizontalHeader().sortIndicatorOrder())
+    listing.view.selectRow(0)
+    counted.wait()
+    assert viewer.scene.camera.center[-1] == pytest.approx(115 / 2, abs=0.5)
+    do(counted, counted.object_tools.click, at(80))
+    listing.column.setCurrentText("area")
+    counted.wait()
+    listing.refresh()
+    assert listing.view.currentIndex().row() == 4
+    assert listing.histogram.counts.sum() == 5
+    smallest, largest = (layer.get_color(layer.data[30, x]) for x in (115, 80))
+    np.testing.assert_allclose(
+        [smallest[:3], largest[:3]], [(0.27, 0, 0.33), (0.99, 0.91, 0.14)], atol=0.02
+    )
