@@ -34,3 +34,29 @@ def fibres(seed=0, size=40):
 
 def agreement(a, b):
     return float(np.mean(np.asarray(a) == np.asarray(b)))
+
+
+def rock(seed=0, shape=(192, 192), shares=(0.3, 0.2)):
+    """Pores, clay and grains at grey 30, 90 and 130 with noise, and which is where."""
+    rng = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(rng.normal(size=shape), 6)
+    truth = (np.digitize(field, np.quantile(field, np.cumsum(shares))) + 1).astype(np.uint8)
+    grey = ndimage.gaussian_filter(np.array([0, 30, 90, 130.0])[truth], 0.8)
+    return rng.normal(grey, 6).clip(0, 255).astype(np.uint8), truth
+
+
+def well(seed=0, count=20, shape=(256, 256)):
+    """So many bright nuclei on a dark, noisy background, and which is where."""
+    rng = np.random.default_rng(seed)
+    rows, columns = np.indices(shape)
+    truth = np.ones(shape, np.uint8)
+    for row, column in rng.integers(10, min(shape) - 10, (count, 2)):
+        truth[np.hypot(rows - row, columns - column) < 11] = 2
+    bright = 30 * np.exp(15 * ndimage.gaussian_filter(rng.normal(size=shape), 15))
+    grey = 17 + ndimage.gaussian_filter((truth - 1) * bright, 1.5)
+    return rng.normal(grey, 1.5).clip(0, 255).astype(np.uint8), truth
+
+
+def lines_on(truth):
+    """Every 24th row of the truth."""
+    return np.where(np.arange(truth.shape[-2])[:, None] % 24 == 12, truth, 0)

@@ -256,9 +256,12 @@ class TestValues:
     def test_a_constant_image_is_one_class(self, model, value):
         assert np.ptp(model.predict(np.full((70, 700), value, np.uint8))) == 0
 
-    def test_another_bit_depth_is_refused_or_matched(self, painted, model):
+    def test_another_bit_depth_is_refused_or_matched(self, painted):
         image, strokes, _ = painted
-        wide = Segmenter("basic").fit(image * np.uint16(257), strokes)
+        model, wide = (
+            Segmenter("basic", match_intensity=False).fit(one, strokes)
+            for one in (image, image * np.uint16(257))
+        )
         for trained, other in (
             (model, OTHER * np.uint16(257)),
             (model, OTHER / 255),
@@ -275,7 +278,7 @@ class TestValues:
         image, strokes, _ = painted
         for images in ([image, OTHER * np.uint16(257)], [OTHER * np.uint16(257), image]):
             with pytest.raises(InputError, match=r"image 2.*image 1.*intensity matching"):
-                Segmenter("basic").fit(images, [strokes] * 2)
+                Segmenter("basic", match_intensity=False).fit(images, [strokes] * 2)
         for other, is_matched in ((OTHER * np.uint16(257), True), (OTHER.astype("f4"), False)):
             model = Segmenter("basic", match_intensity=is_matched)
             model.fit([image, other], [strokes] * 2)

@@ -4,6 +4,7 @@ import copy
 import io
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,6 +14,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 
 from pixelsieve.colours import default_colours
+from pixelsieve.dataset.alignment import describe
 from pixelsieve.dataset.training_set import image_inputs, prepare
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import MAX_SCALE, Feature
@@ -22,7 +24,7 @@ from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
-from pixelsieve.model.familiarity import Check, StrangerError, check_values
+from pixelsieve.model.familiarity import Check, StrangerError, examine
 from pixelsieve.model.file.format import SavedModel, read_model, write_model
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import STAGE_NAMES, Model
@@ -184,6 +186,9 @@ class Segmenter(BaseEstimator):
         layout = Layout(known.channels, known.pixel, known.is_volume)
         offered = candidates(self.features, layout, list(inputs[0].extras), self.position)
         model, estimate, explanation, _ = train(data, offered, recipe, progress or silent)
+        if channels := model.encoding_channels:
+            appearance = describe(data.scenes, data.samples, channels, known.pixel)
+            model = replace(model, calibration=replace(known, appearance=appearance))
         self._set_trained(model, estimate, explanation, Adjustments())
         return self
 
@@ -279,7 +284,7 @@ class Segmenter(BaseEstimator):
             image = ImageInputs(named, extras or {}, mask)
         importance = np.sum(self.explanation_.relevance, axis=0)
         source = check_image(self.model_, importance, image)
-        check = check_values(self.model_.calibration, source)
+        source, check = examine(self.model_.calibration, source)
         if check.is_stranger and not force:
             raise StrangerError(image.image.name, check)
         return Predictor(self.adjusted_model_, source, check=check)

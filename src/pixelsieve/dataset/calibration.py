@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelsieve.dataset.appearance import Appearance
 from pixelsieve.dataset.normalisation import (
     Background,
     IntensitySample,
@@ -51,6 +52,10 @@ class Calibration:
     backgrounds
         With `match_intensity`, what an empty frame is made to look like in each channel. If it is
         empty, every frame is stretched, and masked pixels count.
+    appearance
+        What the painted planes look like. None if they were too small, and in files of version 1.
+    undoes_exposure
+        Whether an image that does not fit `appearance` is given a gain and an offset.
     """
 
     axes: str
@@ -68,6 +73,8 @@ class Calibration:
     fills: tuple[FillValues, ...] = ()
     extra_fills: dict[str, FillValues] = field(default_factory=dict)
     backgrounds: tuple[Background, ...] = ()
+    appearance: Appearance | None = None
+    undoes_exposure: bool = False
 
     def __post_init__(self) -> None:
         for name in ("channel_names", "fills", "backgrounds"):

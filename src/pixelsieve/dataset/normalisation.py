@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.features.inputs import FeatureInput, Normalisation
+from pixelsieve.features.inputs import FeatureInput, LoadedRegion, Normalisation
 from pixelsieve.image.boxes import Region, whole
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData
@@ -27,9 +27,21 @@ def intensity_sample(regions: Sequence[tuple[FeatureInput, Region]]) -> Intensit
         loaded = source.read(region)
         gaps = loaded.missing(region.box)
         for key, array in loaded.arrays.items():
+            if loaded.exposures:
+                array = _without_exposure(loaded, key)
             values = array.ravel() if gaps is None else array[~gaps]
             parts.setdefault(key, []).append(values[:: len(values) * len(regions) // _SAMPLE | 1])
     return {key: np.concatenate(values, dtype=np.float64) for key, values in parts.items()}
+
+
+def _without_exposure(loaded: LoadedRegion, key: int | str) -> np.ndarray:
+    """One array of a region, in the values that it would have at the first plane's exposure."""
+    # Grey that is stored as colour has one exposure, and has to stay grey.
+    is_grey = len(next(iter(loaded.exposures.values()))) == 1
+    channel = 0 if is_grey and isinstance(key, int) else key
+    planes = (loaded.exposures.get(z, {}) for z in range(*loaded.box[0]))
+    offsets, gains = np.array([plane.get(channel, (0, 1)) for plane in planes]).T
+    return (loaded.arrays[key] - offsets[:, None, None]) / gains[:, None, None]
 
 
 def frame_sample(source: FeatureInput, time: int) -> IntensitySample:
@@ -70,6 +82,14 @@ def normalisation_of(values: np.ndarray) -> Normalisation:
     tail = len(values) // 200
     spread = (values[-1 - tail] - values[tail]) or (values[-1] - values[0]) or 4.0
     return Normalisation(float(values[len(values) // 2]), float(spread / 4))
+
+
+def is_empty(values: np.ndarray, usual: Normalisation) -> bool:
+    """Whether a `frame_sample` is constant, or mostly noise that is weak beside `usual`."""
+    finite, scale = values[np.isfinite(values)], normalisation_of(values).scale
+    if not finite.size or finite.min() == finite.max():
+        return True
+    return scale < usual.scale / 2 and _noise(values) > _PURE_NOISE / 2 * scale
 
 
 class Background(NamedTuple):

@@ -61,7 +61,8 @@ def cache_of(strokes: Strokes) -> RowCache:
 
 def _key(source: FeatureInput) -> Any:
     """All that the values depend on. Images are compared by identity."""
-    return source.image, source.extras, source.picked, source.pixel, source.levels, source.fills
+    values = source.levels, source.fills, source.exposures
+    return source.image, source.extras, source.picked, source.pixel, values
 
 
 def _flat(source: FeatureInput, points: np.ndarray) -> np.ndarray:

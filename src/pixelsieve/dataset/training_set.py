@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pixelsieve.dataset.alignment import align, painted_places, recall
 from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration, calibrate
-from pixelsieve.dataset.normalisation import intensity_sample
+from pixelsieve.dataset.normalisation import IntensitySample, intensity_sample
 from pixelsieve.dataset.row_cache import RowCache, cache_of
 from pixelsieve.dataset.samples import Samples, gather
 from pixelsieve.dataset.strokes import Strokes, find_strokes
 from pixelsieve.errors import InputError
-from pixelsieve.features.inputs import FeatureInput
+from pixelsieve.features.inputs import Exposures, FeatureInput
 from pixelsieve.image.axes import Spacing, as_array, as_image, axes_from_strokes, matched
 from pixelsieve.image.boxes import Region, grown
 from pixelsieve.image.channels import match_channels
@@ -92,15 +93,46 @@ def prepare(
         if any(one.missing(region) is not None for one, region in _around(sources, samples)):
             classes, samples = gather(sources, found, zero_is_class)
             sample = intensity_sample(_around(sources, samples))
-        around = _around(sources, samples)
-        is_levelled = match_intensity != "auto" and bool(match_intensity)
-        if not is_levelled:
-            _check_scales(around, sources)
-        painted = list(dict.fromkeys((source, region.time) for source, region in around))
-        calibration = calibrate(sources, sample, is_levelled, painted)
-        sources = [calibration.applied_to(source) for source in sources]
+        calibration, sources = _calibrated(sources, samples, sample, match_intensity)
+    elif calibration.undoes_exposure and calibration.appearance:
+        lasting = [isinstance(one, Strokes) for one in scribbles]
+        exposures = recall(calibration.appearance, sources, samples, calibration.pixel, lasting)
+        sources = _exposed(sources, exposures)
     caches = {n: cache_of(one) for n, one in enumerate(scribbles) if isinstance(one, Strokes)}
     return TrainingSet(calibration, sources, classes, samples, caches)
+
+
+def _calibrated(
+    sources: list[FeatureInput],
+    samples: Samples,
+    sample: IntensitySample,
+    match_intensity: bool | Literal["auto"],
+) -> tuple[Calibration, list[FeatureInput]]:
+    """The calibration, given a sample around the strokes, and the images as it shows them."""
+    is_auto = match_intensity == "auto"
+    is_levelled = bool(match_intensity) and not is_auto
+    if is_auto and len(painted_places(samples)) > 1:
+        sources = _exposed(sources, _exposures(sources, samples))
+    around = _around(sources, samples)
+    if any(source.exposures for source in sources):
+        sample = intensity_sample(around)
+    if not is_levelled:
+        _check_scales(around, [source for source in sources if not source.exposures])
+    painted = list(dict.fromkeys((source, region.time) for source, region in around))
+    known = replace(calibrate(sources, sample, is_levelled, painted), undoes_exposure=is_auto)
+    return known, [known.applied_to(source) for source in sources]
+
+
+def _exposures(sources: list[FeatureInput], samples: Samples) -> list[Exposures]:
+    """Each image's exposure beside that of the first painted plane."""
+    first = samples.subset(next(iter(painted_places(samples).values())))
+    known = calibrate(sources, intensity_sample(_around(sources, first)), False)
+    return align([known.applied_to(source) for source in sources], samples, known.pixel)
+
+
+def _exposed(sources: list[FeatureInput], exposures: list[Exposures]) -> list[FeatureInput]:
+    pairs = zip(sources, exposures, strict=True)
+    return [replace(source, exposures=own) if own else source for source, own in pairs]
 
 
 def _around(sources: list[FeatureInput], samples: Samples) -> list[tuple[FeatureInput, Region]]:

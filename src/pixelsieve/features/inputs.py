@@ -10,7 +10,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.image.axes import matched
-from pixelsieve.image.boxes import Box, Region, Triple, within
+from pixelsieve.image.boxes import Box, Region, Span, Triple, within
 from pixelsieve.image.fill_values import FillValues
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.image.inputs import ImageInputs
@@ -26,6 +26,9 @@ class Normalisation(NamedTuple):
 
 
 Normalisations = Mapping[int | str, Normalisation]
+Exposures = Mapping[tuple[int, int], Normalisations]
+"""For some time points and planes, what turns each channel's values into those of training."""
+
 _AS_IT_IS = Normalisation(0.0, 1.0)
 
 
@@ -45,6 +48,8 @@ class FeatureInput(ImageInputs):
         Their fill values, likewise.
     picked
         The image's channel for each of the model's, or None if channels go by position.
+    exposures
+        What is undone before `levels` apply, in the planes that have another exposure.
     """
 
     channels: int = 1
@@ -52,6 +57,7 @@ class FeatureInput(ImageInputs):
     levels: Sequence[Normalisations] = ()
     fills: Sequence[Mapping[int | str, FillValues]] = ()
     picked: Mapping[int, int] | None = None
+    exposures: Exposures = field(default_factory=dict)
 
     @classmethod
     def of(cls, inputs: ImageInputs) -> "FeatureInput":
@@ -81,8 +87,10 @@ class FeatureInput(ImageInputs):
         mask = None if self.mask is None else read_mask(self.mask, region)
         fills = self.fills[region.time % len(self.fills)] if self.fills else {}
         levels = self.levels[region.time % len(self.levels)] if self.levels else {}
+        planes = range(*region.box[0]) if self.exposures else ()
+        exposures = {z: own for z in planes if (own := self.exposures.get((region.time, z)))}
         return LoadedRegion(
-            arrays, mask, region.box, self.image.volume, levels, False, declared, fills
+            arrays, mask, region.box, self.image.volume, levels, False, declared, fills, exposures
         )
 
     def read_for(self, plan: Plan, region: Region) -> "LoadedRegion":
@@ -120,14 +128,24 @@ class LoadedRegion:
     is_clean: bool = False  # known to hold only finite values of ordinary size
     declared: Mapping[int | str, np.ndarray] = field(default_factory=dict)  # from `Image.no_data`
     fills: Mapping[int | str, FillValues] = field(default_factory=dict)
+    exposures: Mapping[int, Normalisations] = field(default_factory=dict)  # by plane
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a normalised box to `out`, with 0 where there is no data.
+        """Write a normalised box to `out`, with 0 where there is no data."""
+        level = _AS_IT_IS if raw else self.levels.get(key, _AS_IT_IS)
+        if not self.exposures:
+            self._fill(key, raw, level, box, out)
+            return
+        for number, z in enumerate(range(*box[0])):
+            offset, gain = self.exposures.get(z, {}).get(key, _AS_IT_IS)
+            own = Normalisation(offset + gain * level.offset, gain * level.scale)
+            self._fill(key, raw, own, (Span(z, z + 1), *box[1:]), out[number : number + 1])
 
-        The offset is subtracted first, in a type that loses nothing by it.
-        """
-        values = self.arrays[key][within(box, self.box)]
-        offset, scale = _AS_IT_IS if raw else self.levels.get(key, _AS_IT_IS)
+    def _fill(
+        self, key: int | str, raw: bool, level: Normalisation, box: Box, out: np.ndarray
+    ) -> None:
+        """The offset is subtracted first, in a type that loses nothing by it."""
+        values, (offset, scale) = self.arrays[key][within(box, self.box)], level
         with np.errstate(all="ignore"):
             exact = np.can_cast(values.dtype, np.float32) and float(np.float32(offset)) == offset
             if exact or not offset:
@@ -138,7 +156,7 @@ class LoadedRegion:
                 np.subtract(values, offset, out=out, dtype=np.float64, casting="unsafe")
             if scale != 1:
                 out *= 1 / scale
-        if self._is_ordinary(key, box):
+        if self._is_ordinary(key, box, level):
             return
         limit = np.finfo(np.float32).max if raw or not self.levels else _LARGEST
         may_overflow = values.dtype.itemsize > 2 or values.dtype.kind == "f"
@@ -148,13 +166,13 @@ class LoadedRegion:
         for gap in self._marked(key, box):
             out[gap] = 0
 
-    def _is_ordinary(self, key: int | str, box: Box) -> bool:
+    def _is_ordinary(self, key: int | str, box: Box, level: Normalisation) -> bool:
         """Whether an array's least and greatest value rule out no-data and overflow in a box."""
         values = self.arrays[key][within(box, self.box)]
         if key not in self.fills or key in self.declared or values.dtype.kind not in "if":
             return False
         low, high = float(values.min()), float(values.max())
-        offset, scale = self.levels.get(key, _AS_IT_IS)
+        offset, scale = level
         fits = max(high - offset, offset - low) < _LARGEST / 2 * scale and max(high, -low) < 1e38
         return fits and self.fills[key].spares(low, high)
 
@@ -169,7 +187,11 @@ class LoadedRegion:
     def missing(self, box: Box) -> np.ndarray | None:
         """Where a box is masked out or holds no data, or None if that is nowhere."""
         cut = within(box, self.box)
-        doubtful = {key: a for key, a in self.arrays.items() if not self._is_ordinary(key, box)}
+        doubtful = {
+            key: a
+            for key, a in self.arrays.items()
+            if not self._is_ordinary(key, box, self.levels.get(key, _AS_IT_IS))
+        }
         gaps = [~np.isfinite(a[cut]) for a in doubtful.values() if a.dtype.kind == "f"]
         gaps += [gap for key in doubtful for gap in self._marked(key, box)]
         if self.mask is not None:

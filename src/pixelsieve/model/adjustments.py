@@ -16,7 +16,7 @@ MAX_BIAS = 20.0
 
 @dataclass(frozen=True)
 class Adjustments:
-    """`Segmenter`'s `class_bias_`, `extra_smoothing_`, `background_`, `object_settings_`, `view_`."""
+    """The attributes of `Segmenter` that have these names, or `object_settings_`."""
 
     class_bias: dict[int, float] = field(default_factory=dict)
     extra_smoothing: float = 0.0

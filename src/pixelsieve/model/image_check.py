@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.features.base import plan_for
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.model import Model
@@ -33,10 +32,8 @@ def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> Fe
     needed = {name: extras[name] for name in model.encoding.extras}
     channels = None
     if calibration.channel_names not in (None, image.channel_names):
-        read = plan_for(features, calibration.channels).inputs
-        channels = {key for key in read if isinstance(key, int)}
+        channels = model.encoding_channels
     source = calibration.applied_to(FeatureInput.of(replace(inputs, extras=needed)), channels)
-    calibration.check_intensities(source)
     size = max(source.pixel[1:])
     lost = [size > max(1, feature.finest) for feature in features]
     if importance[lost].sum() > _MOST_LOST * importance.sum():

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pixelsieve.dataset.calibration import Calibration
+from pixelsieve.features.base import plan_for
 from pixelsieve.features.quantisation import Quantiser
 from pixelsieve.model.blend import Blend
 from pixelsieve.model.stage import Encoding, Stage
@@ -47,6 +48,12 @@ class Model:
         }
         centres, widths = np.array(list(rows.values()), np.float32).T.copy()
         return Encoding(tuple(rows), Quantiser(centres, widths), self.calibration.channels)
+
+    @property
+    def encoding_channels(self) -> list[int]:
+        """The channels that the features read."""
+        read = plan_for(self.encoding.features, self.calibration.channels).inputs
+        return sorted(key for key in read if isinstance(key, int))
 
     def columns(self, stage: Stage) -> list[int]:
         """Where a stage's features stand in `encoding`."""

@@ -1,0 +1,196 @@
+"""Finds the gain and offset of one plane, or decides to leave it alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.dataset.appearance import (
+    ENDS,
+    EXTREMES,
+    HIGH,
+    LEAST_PATCHES,
+    LOW,
+    MIDDLE,
+    Appearance,
+    profile_of,
+)
+from pixelsieve.dataset.mixture import Fit
+from pixelsieve.dataset.patches import Patches, Plane
+from pixelsieve.features.graph import PixelSize
+
+GOOD_FIT = -0.5
+
+_CLEAR_GAIN = (
+    0.1  # the least rise of the score for which a plane as large as in training is changed
+)
+_SURE_GAIN = 1.5  # the same for a small crop, or one that shows only part of what was learnt
+_LARGE_AREA = 1 << 20
+_NEAR, _DOUBTFUL, _FAR = 0.12, 0.6, 0.8  # values of `range_gap`
+_MOST_BRIGHTENING = 2.5  # of a channel that holds nothing but noise
+
+
+class Look(NamedTuple):
+    """A plane's patches as they are, and their profile and fit once its exposure is undone.
+
+    `keeps_zero` tells that the exposure is about a gain alone. A chance match seldom is.
+    """
+
+    patches: Patches
+    profile: np.ndarray
+    fit: Fit
+    keeps_zero: bool
+
+
+class Match(NamedTuple):
+    """What was found for one plane.
+
+    Parameters
+    ----------
+    gains, offsets
+        For each channel of the `Appearance`, in standardised values: the plane is
+        ``gain * training + offset``. They are exactly 1 and 0 if it is left alone.
+    look
+        None if the plane was painted, or has too few patches.
+    is_painted
+        Whether the model learnt from this very plane.
+    is_blank
+        Whether it holds little more than noise.
+    """
+
+    gains: np.ndarray
+    offsets: np.ndarray
+    look: Look | None = None
+    is_painted: bool = False
+    is_blank: bool = False
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether there is an exposure to undo."""
+        return bool((self.gains != 1).any() or self.offsets.any())
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether its exposure can stand for that of the planes around it."""
+        is_good = self.look is not None and self.look.fit.score > GOOD_FIT
+        return self.is_painted or (is_good and not self.is_blank)
+
+
+def match_plane(appearance: Appearance, plane: Plane, pixel: PixelSize) -> Match:
+    """Match a plane, given the training images' pixel size."""
+    if known := appearance.known.get(plane.fingerprint(appearance.channels)):
+        return Match(np.array(known.gains), np.array(known.offsets), is_painted=True)
+    patches, count = plane.patches(appearance.channels, pixel), len(appearance.channels)
+    if patches.traits.shape[1] < LEAST_PATCHES:
+        return Match(np.ones(count), np.zeros(count))
+    profile, usual = profile_of(patches), appearance.quantiles[0]
+    fit = as_it_is = appearance.mixture.scored(patches.traits, np.ones(count), np.zeros(count))
+    is_faint, keeps_zero = _is_faint(profile, usual, count), True
+    if found := _better_fit(appearance, patches, profile, as_it_is):
+        levels = [plane.windows[0].levels[key] for key in appearance.channels]
+        zero = np.array([-offset / scale for offset, scale in levels])
+        is_kept = is_faint & _is_stretched(profile[:count, MIDDLE], found, zero)
+        gains, offsets = np.where(is_kept, 1, found.gains), np.where(is_kept, 0, found.offsets)
+        fit = appearance.mixture.scored(patches.traits, gains, offsets) if is_kept.any() else found
+        profile = Patches(profile, 0).undone(gains, offsets).traits
+        keeps_zero = bool((np.abs((zero - offsets) / gains - zero) < 0.2 + np.abs(zero) / 10).all())
+        is_faint |= keeps_zero & _is_faint(profile, usual, count)
+    look = Look(patches, profile, fit, keeps_zero)
+    return Match(fit.gains, fit.offsets, look, is_blank=bool(is_faint.all()))
+
+
+def inverted_fit(appearance: Appearance, patches: Patches) -> Fit:
+    """The best fit of the patches' negative."""
+    negative = patches.undone(-np.ones(patches.channels), np.zeros(patches.channels))
+    return _best_fit(appearance, negative, profile_of(negative))
+
+
+def _best_fit(appearance: Appearance, patches: Patches, profile: np.ndarray) -> Fit:
+    """Climb from a few guesses: by the range, and by the contrast at three levels."""
+    count, usual, mixture = patches.channels, appearance.quantiles[0], appearance.mixture
+    gains = np.exp((profile - usual)[count : 2 * count, MIDDLE])
+    starts = [(np.ones(count), np.zeros(count)), _by_range(profile, usual, count)]
+    starts += [(gains, profile[:count, n] - gains * usual[:count, n]) for n in (LOW, MIDDLE, HIGH)]
+    tried = [mixture.improved(patches.traits, *start, rounds=5) for start in starts]
+    size = _size(profile, usual, count)
+    best = max(tried, key=lambda fit: _evidence(fit, size))
+    return mixture.improved(patches.traits, best.gains, best.offsets, 16, best.shares)
+
+
+def range_gap(profile: np.ndarray, usual: np.ndarray, count: int) -> np.ndarray:
+    """How far the ends of a profile's range of brightness lie from others', over the mean width."""
+    own, other = profile[:count][ENDS], usual[..., :count, :][ENDS]
+    widths = np.sqrt((own[:, 1] - own[:, 0] + 0.01) * (other[..., 1] - other[..., 0] + 0.01))
+    return (np.abs(own - other).sum(axis=-1) / widths).sum(axis=-1) / count
+
+
+def _better_fit(
+    appearance: Appearance, patches: Patches, profile: np.ndarray, as_it_is: Fit
+) -> Fit | None:
+    """The exposure to undo, or None if there is no clear evidence of one.
+
+    A crop differs from the whole by chance, so the smaller it is, the more evidence it takes.
+    """
+    count, usual, mixture = patches.channels, appearance.quantiles[0], appearance.mixture
+    size = _size(profile, usual, count)
+    smallness = max(min(appearance.area, _LARGE_AREA) / patches.area, 1)
+    chance = 2000 / min(patches.area, appearance.area)
+    clear = min(_CLEAR_GAIN * smallness**0.6 + chance, _SURE_GAIN)
+    # The better it fits as it is, the less a still better fit means.
+    clear *= 1 + min(max(as_it_is.score + 0.1, 0) * 10, 2)
+    needed = _evidence(as_it_is, size) + clear
+    if as_it_is.score > GOOD_FIT:
+        near = mixture.improved(patches.traits, *as_it_is[1:3], 4, as_it_is.shares)
+        if _evidence(near, size) < needed - clear / 2:
+            return None
+    best = _best_fit(appearance, patches, profile)
+    matched = Patches(profile, 0).undone(best.gains, best.offsets).traits
+    gap = range_gap(matched, usual, count)
+    if range_gap(profile, usual, count) < min(_NEAR, gap - 2 * _NEAR):
+        return None
+    if gap < (_FAR if best.score > GOOD_FIT else _DOUBTFUL):
+        return best if _evidence(best, size) > needed else None
+    if best.score > GOOD_FIT:  # it shows only some of what was learnt
+        return best if min(best.score, 0) > as_it_is.score + _SURE_GAIN else None
+    # The texture is not that of the training images, so it misleads. The range remains.
+    ranged = mixture.scored(patches.traits, *_by_range(profile, usual, count))
+    return ranged if _evidence(ranged, size) > needed else None
+
+
+def _evidence(fit: Fit, size: np.ndarray) -> float:
+    """What exposures are compared by, given the plane's `_size`.
+
+    Squeezing a plane into one component raises its score, so the change of scale is paid for.
+    """
+    stretch = fit.inliers * np.log(size / fit.gains).sum() / math.sqrt(len(size))
+    return fit.score - fit.price + stretch
+
+
+def _size(profile: np.ndarray, usual: np.ndarray, count: int) -> np.ndarray:
+    """A rough gain for each channel: the larger ratio of the ranges and of the contrasts."""
+    contrasts = np.exp(profile[count : 2 * count, MIDDLE] - usual[count : 2 * count, MIDDLE])
+    return np.maximum(_by_range(profile, usual, count)[0], contrasts)
+
+
+def _by_range(profile: np.ndarray, usual: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The gains and offsets under which the ranges of brightness agree."""
+    (low, high), (usual_low, usual_high) = profile[:count][ENDS].T, usual[:count][ENDS].T
+    is_flat = (high <= low) | (usual_high <= usual_low)
+    gains = np.divide(high - low, usual_high - usual_low, out=np.ones(count), where=~is_flat)
+    return gains, low - gains * usual_low
+
+
+def _is_faint(profile: np.ndarray, usual: np.ndarray, count: int) -> np.ndarray:
+    """For each channel, whether it varies far less than in training, and hardly above its noise."""
+    both = np.array([profile, usual])
+    extremes, noise = both[:, :count][EXTREMES], np.exp(both[:, count : 2 * count, MIDDLE])
+    signal = extremes[..., 1] - extremes[..., 0]
+    spread, clarity = np.hypot(signal, 4 * noise), signal / noise
+    return (spread[0] < spread[1] / 2) & (clarity[0] < np.maximum(clarity[1] / 3, 1))
+
+
+def _is_stretched(level: np.ndarray, fit: Fit, zero: np.ndarray) -> np.ndarray:
+    """For each channel, whether undoing a fit makes its noise or its level much stronger."""
+    before, after = level - zero, (level - fit.offsets) / fit.gains - zero
+    is_lifted = after - before > (_MOST_BRIGHTENING - 1) * np.abs(before)
+    return is_lifted | (fit.gains < 1 / _MOST_BRIGHTENING)
