@@ -9,7 +9,9 @@ from weakref import WeakValueDictionary
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from napari_pixelsieve.actions.checking import Checking
 from napari_pixelsieve.actions.explaining import Explaining
+from napari_pixelsieve.actions.familiarity import Familiarity
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.object_tools import ObjectTools
 from napari_pixelsieve.actions.objects import Objects
@@ -41,6 +43,10 @@ class Controller:
         self.images = Images(session, self.painting)
         self.results = Results(session, trainer, self.preview, self.work)
         self.explaining = Explaining(session, trainer, self.preview, self.images, self.work)
+        self.familiarity, self.checking = (
+            Familiarity(session, trainer),
+            Checking(session, self.results),
+        )
         self.objects = Objects(session, self.results)
         self.object_tools = ObjectTools(session, self.objects, self.attempt)
         self.projects = Projects(session, self._watcher, trainer, self.painting, self.images)
@@ -94,7 +100,10 @@ class Controller:
             return f"Open or make {missing} to get the project's strokes back."
         if trained is not None:
             model = trained.model
-            kept = f"{len(model.selected_features_)} of {model.explanation_.n_candidates} filters"
+            count = len(model.model_.stages[0].encoding.features)
+            kept = f"{count} of {model.explanation_.n_candidates} filters"
+            if narrow := len(model.selected_features_) - count:
+                kept += f", and {narrow} narrow"
             origin = f"{trained.file} uses" if trained.file else "Kept"
             return f"{origin} {kept}. {model.estimate_.summary}"
         if session.current is None:
@@ -157,6 +166,7 @@ class Controller:
             queue.cancel()
         self.trainer.stop(State.OUTDATED)
         self.preview.stop()
+        self.checking.stop()
         if self.objects.queue.job:
             self.objects.close()
         self.projects.keep()
@@ -166,7 +176,10 @@ class Controller:
         self.painting.guard()
         self.projects.advance()
         self.trainer.read()
-        self.preview.advance()
+        self.checking.advance()
+        if not self.checking.is_running:  # nothing may give the prediction away
+            self.preview.advance()
+        self.familiarity.look_at(filter(None, [self.session.current]))
         self.objects.advance()
         self.object_tools.advance()
         is_free = not (self.work.job or self.preview.queue.job)
@@ -178,5 +191,10 @@ class Controller:
     @property
     def _queues(self) -> list[JobQueue]:
         own = [self.preview.queue, self.work, self.projects.queue, self._background]
-        own += [self.objects.queue, self.object_tools.queue]
+        own += [
+            self.objects.queue,
+            self.object_tools.queue,
+            self.familiarity.queue,
+            self.checking.queue,
+        ]
         return [self.trainer.reading, self.trainer.training, *self.images.queues, *own]

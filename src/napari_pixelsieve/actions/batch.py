@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,11 @@ from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.jobs import JobQueue, in_words
 from pixelsieve import batch
+from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress
 
 if TYPE_CHECKING:
+    from pixelsieve.report.review import Review, ReviewEntry
     from pixelsieve.segmenter import Segmenter
 
 
@@ -32,6 +35,8 @@ class Runner:
 
     def __init__(self) -> None:
         self.model: Segmenter | None = None
+        self.review: Review | None = None
+        self._reviewing = JobQueue(self._fail)
         self.model_note, self.message, self.run = "", "", Run()
         self._loading, self._running = JobQueue(self._refuse_model), JobQueue(self._fail)
 
@@ -43,7 +48,7 @@ class Runner:
     @property
     def is_busy(self) -> bool:
         """Whether `poll` has anything to wait for."""
-        return self.is_running or self._loading.job is not None
+        return self.is_running or bool(self._loading.job or self._reviewing.job)
 
     @property
     def progress(self) -> tuple[float, str]:
@@ -57,6 +62,15 @@ class Runner:
         self._loading.cancel()
         if path:
             self._loading.start(lambda _: pixelsieve.load_model(path), self._accept_model)
+
+    def choose_folder(self, folder: Path | None) -> None:
+        """Read what the last run left in an output folder for review."""
+        self.review = None
+        self._reviewing.cancel()
+        if folder:
+            self._reviewing.start(
+                lambda _: batch.read_review(folder), partial(setattr, self, "review")
+            )
 
     def start(
         self,
@@ -80,8 +94,12 @@ class Runner:
             unlisted = [x for x in outcomes if x.status == "failed" and x not in run.outcomes]
             return "\n".join([batch.summary(outcomes), *(x.message for x in unlisted)])
 
+        def finish(message: str) -> None:
+            self.message = message
+            self.choose_folder(output)
+
         self.message = ""
-        self._running.restart(work, self._tell)
+        self._running.restart(work, finish)
 
     def cancel(self) -> None:
         """Stop the run. What is finished stays."""
@@ -96,10 +114,22 @@ class Runner:
             path, run.axes, lambda: results.open_segmentation(labels) if labels else None
         )
 
+    def show_reviewed(
+        self, entry: "ReviewEntry", axes: str | None, images: Images, results: Results
+    ) -> None:
+        """The same for an image of the review, with its mark."""
+        if entry.path is None:
+            raise InputError(f"It is not known where {entry.name} is. Run the batch on it again.")
+        labels, review = entry.labels, entry.reason if entry.needs_review else ""
+        images.show_file(
+            entry.path, axes, lambda: labels and results.open_segmentation(labels, review)
+        )
+
     def poll(self) -> None:
         """Take over the results of finished jobs."""
         self._loading.deliver()
         self._running.deliver()
+        self._reviewing.deliver()
 
     def _accept_model(self, model: "Segmenter") -> None:
         names, axes = ", ".join(model.class_names_.values()), model.model_.calibration.axes
@@ -107,9 +137,6 @@ class Runner:
 
     def _refuse_model(self, error: BaseException) -> None:
         self.model_note = in_words(error)
-
-    def _tell(self, message: str) -> None:
-        self.message = message
 
     def _fail(self, error: BaseException) -> None:
         self.message = in_words(error)

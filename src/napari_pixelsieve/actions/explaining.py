@@ -158,7 +158,11 @@ class Explaining:
                 for x in session.listed
                 if not (x.has_strokes and x.is_open and x.inputs in painted)
             ]
-            readers = [(entry, read) for entry in free if (read := image_reader(entry))]
+            readers = [
+                (entry, read)
+                for entry in free
+                if (read := image_reader(entry, session.settings.view))
+            ]
 
             def work(progress: Progress) -> dict[ImageEntry, float]:
                 doubts = {}

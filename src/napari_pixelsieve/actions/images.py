@@ -18,6 +18,7 @@ from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.discovery import find_images
+from pixelsieve.model.view import View
 from pixelsieve.project.records import MAX_IMAGES, Reference, Setup
 
 THUMBNAIL = 40
@@ -70,7 +71,10 @@ class Images:
 
         self.queue.cancel()
         if entry.path and entry.file is None:
-            self._target, work = entry, partial(open_file, entry.path, entry.axes)
+            self._target, work = (
+                entry,
+                partial(open_file, entry.path, entry.axes, session.settings.view),
+            )
             self.queue.start(lambda _: work(), show)
         else:
             show()
@@ -111,7 +115,42 @@ class Images:
                 if brush is not None:
                     self._painting.arm(brush)
 
-        self.queue.restart(lambda _: open_file(path, axes), show)
+        self.queue.restart(lambda _: open_file(path, axes, session.settings.view), show)
+
+    def set_view(self, view: View, then: Callable[[], object] = lambda: None) -> None:
+        """Read the project's files at another level or on other channels."""
+        session, old = self._session, self._session.settings.view
+        if view == old:
+            return session.stage.later(then)
+        is_resized = replace(view, channels=()) != replace(old, channels=())
+        opened = [(x, x.path, x.axes) for x in session.entries if x.path and x.file]
+
+        def swap(files: dict[ImageEntry, Image]) -> None:
+            current = session.current
+            session.choose(None)
+            try:
+                for entry in session.entries:
+                    is_laid_out = entry.has_work or entry.stored_mask is not None
+                    if is_laid_out and (is_resized or entry not in files):
+                        raise InputError(
+                            f"The work on '{entry.name}' does not fit another level or channels. "
+                            "Start a new project, and add its file under Images."
+                        )
+                session.configure(view=view)
+                for entry in (entry for entry in session.entries if entry.path):
+                    was, file = entry.file, files.get(entry)
+                    entry.file = (
+                        with_pixel_size_of(was, file) if was and file and not is_resized else file
+                    )
+                    entry.looks, entry.thumbnail = (), None
+                    entry.forget()
+            finally:
+                session.choose(current)
+            then()
+
+        self._listing.start(
+            lambda _: {x: open_file(path, axes, view) for x, path, axes in opened}, swap
+        )
 
     def declare_unrelated(self) -> None:
         """Take the planes of the current stack as separate pictures, which no filter connects."""
@@ -127,7 +166,7 @@ class Images:
         if entry is None or self.thumbnails.job:
             return
         entry.thumbnail = np.zeros((1, 1, 3), np.uint8)  # which stays if it cannot be read
-        if read := image_reader(entry):
+        if read := image_reader(entry, self._session.settings.view):
             self.thumbnails.start(lambda _: thumbnail(read()), partial(setattr, entry, "thumbnail"))
 
     def _entries_for(self, paths: Sequence[Path], axes: str | None = None) -> list[ImageEntry]:
@@ -161,12 +200,12 @@ def with_pixel_size_of(old: Image, new: Image) -> Image:
     return replace(new, spacing=spacing, units=old.units)
 
 
-def image_reader(entry: ImageEntry) -> Callable[[], Image] | None:
+def image_reader(entry: ImageEntry, view: View) -> Callable[[], Image] | None:
     """What gives a worker thread an image's pixels, or None if they are not to be had."""
     if entry.file or entry.summary:
         image = entry.file or entry.layer_image.image
         return lambda: image
-    return partial(open_file, entry.path, entry.axes) if entry.path else None
+    return partial(open_file, entry.path, entry.axes, view) if entry.path else None
 
 
 def thumbnail(image: Image) -> np.ndarray:

@@ -8,13 +8,14 @@ from typing import Any
 
 from napari.layers import Labels
 
+from napari_pixelsieve.actions.measuring import write_labels
 from napari_pixelsieve.actions.object_search import (
     FoundObjects,
     ObjectRequest,
     Source,
     find_objects,
 )
-from napari_pixelsieve.actions.results import Results, write_labels
+from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.state.image_entry import ImageEntry
@@ -158,11 +159,12 @@ class Objects:
 
     def save_objects(self, path: Path) -> None:
         """Write the objects' ids as an image, or their outlines."""
+        finest = self._session.finest(self._session.entry)
 
         def write(found: FoundObjects, progress: Progress) -> None:
             table = found.table
             names = dict(zip(table["id"].tolist(), table.get("kind", table["class"]), strict=True))
-            write_labels(path, found.objects, names, None, progress)
+            write_labels(path, found.objects, names, None, finest, progress)
 
         self._save(write, path)
 

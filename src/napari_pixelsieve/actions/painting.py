@@ -1,22 +1,26 @@
 """Starting to paint, and adding, removing and switching classes."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels
+from napari.layers import Labels, Shapes
 
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived
-from napari_pixelsieve.layers.strokes import erase, erase_stored, strokes_in
+from napari_pixelsieve.layers.shapes import shapes_on
+from napari_pixelsieve.layers.strokes import conformed, erase, erase_stored, strokes_in
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.io.importing import ImportedStrokes, labels_for
+from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, strokes_from_shapes
 from pixelsieve.progress import Progress
 
 
@@ -188,35 +192,87 @@ class Painting:
         session.stage.restyle()
 
     def import_from(self, path: Path) -> None:
-        """Take the current image's strokes and classes from a file of labels, ilastik or Labkit."""
+        """Take the current image's strokes and classes from a file of labels or of shapes."""
+        session, entry = self._session, self._session.entry
+        image, finest = entry.layer_image.image, session.finest(entry)
+        name, has_axes = Path(entry.location or entry.name).name, entry.axes is not None
+        is_first = not any(x.has_strokes for x in session.entries if x is not entry)
+        known = None if is_first else session.classes.names
+
+        def read() -> ImportedStrokes:
+            from pixelsieve.batch.inputs import at_either_level, on_working_grid
+
+            found = at_either_level(
+                lambda on: labels_for(replace(on, name=name), path, has_axes), finest(), image
+            )
+            found = replace(found, strokes=on_working_grid(found.strokes, image, "strokes"))
+            return match_classes([found], known)[0]
+
+        self._import(path.name, read)
+
+    def import_shapes(self, layer: Shapes) -> None:
+        """Paint a layer's shapes over the strokes: as their feature ``class``, or the brush's."""
+        session, entry = self._session, self._session.entry
+        classes, parent, brush = session.classes, entry.layer_image, self.brush_class
+        if brush not in classes and "class" not in layer.features:
+            raise InputError("Click Start painting, and choose the class of these shapes.")
+        ids = {name: class_id for class_id, name in classes.names.items()}
+        drawn = shapes_on(layer, parent, classes.names.get(brush or 0, ""))
+        free = (number for number in itertools.count(1) if number not in classes)
+        ids |= {name: next(free) for name in sorted({x.name for x in drawn} - ids.keys())}
+        if max(ids[shape.name] for shape in drawn) > 255:
+            raise InputError("Shapes can be painted as the classes 1 to 255 only.")
+        drawn = [shape._replace(class_id=ids[shape.name]) for shape in drawn]
+        own, old, name = classes.colours, None if entry.is_guess else entry.labels(), layer.name
+
+        def read() -> ImportedStrokes:
+            imported = strokes_from_shapes(drawn, parent.image, f"'{name}'")
+            return replace(
+                imported, colours={i: own.get(i, x) for i, x in imported.colours.items()}
+            )
+
+        self._import(f"'{name}'", read, old)
+
+    def _import(
+        self, source: str, read: Callable[[], ImportedStrokes], below: Image | None = None
+    ) -> None:
+        """Give the current image new strokes, which lie over those `below`."""
         session, entry = self._session, self._session.entry
         parent = entry.layer_image
 
-        def read(progress: Progress) -> tuple[ImportedStrokes, SparseLabels]:
-            imported = labels_for(image, path, entry.axes is not None)
+        def work(progress: Progress) -> tuple[ImportedStrokes, SparseLabels]:
+            imported = read()
             find_strokes(imported.strokes)  # refuses an instance mask before it is copied
-            return imported, SparseLabels.of(parent.laid_out(imported.strokes))
+            strokes = SparseLabels.of(parent.laid_out(imported.strokes))
+            if below is None:
+                return imported, strokes
+            merged = conformed(SparseLabels.of(below.data), parent.image, parent.axes)
+            for cuts in strokes.painted_slices():
+                merged[cuts] = np.where(strokes[cuts], strokes[cuts], merged[cuts])
+            return imported, merged
 
         def adopt(result: tuple[ImportedStrokes, SparseLabels]) -> None:
             imported, strokes = result
             if entry is not session.current:
-                raise InputError(f"{path.name} was not imported, as you left its image.")
+                raise InputError(f"{source} was not imported, as you left its image.")
+            for class_id, colour in imported.colours.items():
+                session.classes.restyle(class_id, colour=colour)
             for class_id, name in imported.names.items():
-                session.classes.restyle(class_id, name=name, colour=imported.colours[class_id])
+                session.classes.restyle(class_id, name=name)
             if entry.strokes is None and entry.stored_strokes is not None:
                 self._lay(entry, entry.stored_strokes)
             old = entry.strokes
             self._lay(entry, strokes)
             session.has_painted = True
             self.arm()
-            note = f"Imported the strokes of {path.name}."
-            if old is not None:
+            note = f"Imported the strokes of {source}."
+            if old is not None and below is not None:
+                note += f" '{old.name}' is hidden, and has the strokes as they were."
+            elif old is not None:
                 note += f" '{old.name}' is hidden, and left out of the training and the project."
             session.tell(note)
 
-        source = Path(entry.location or entry.name)
-        image = replace(parent.image, name=source.name)
-        self._queue.start(read, adopt)
+        self._queue.start(work, adopt)
 
     def _next_class(self) -> None:
         ids, now = sorted(self._session.classes), self.brush_class or 0

@@ -21,6 +21,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.paths import FORMATS, ending
 from pixelsieve.measurement.spot_check import SpotCheck
+from pixelsieve.model.view import View
 from pixelsieve.project.records import Project, Reference, Setup, StoredImage, StoredResult
 
 RESULT_BYTES = 512 << 20
@@ -63,7 +64,7 @@ def project_of(
     return project, list(dict.fromkeys(lacking))
 
 
-def entry_from(stored: StoredImage) -> ImageEntry:
+def entry_from(stored: StoredImage, view: View) -> ImageEntry:
     """A project's image, with its file opened if our own reader gives what its layers showed.
 
     It reads files, so it is for a worker thread.
@@ -91,19 +92,19 @@ def entry_from(stored: StoredImage) -> ImageEntry:
         entry.path = Path(place)
         return entry
     with suppress(InputError, OSError):
-        if image := _opened_as(setup, Path(place)):
+        if image := _opened_as(setup, Path(place), view):
             entry.conform(image, image.label_axes)
             entry.path, entry.file, entry.axes = Path(place), image, setup.axes and image.axes
     return entry
 
 
-def _opened_as(setup: Setup, path: Path) -> Image | None:
+def _opened_as(setup: Setup, path: Path, view: View) -> Image | None:
     """The file with the axes and the pixel size that it had, or None if it does not fit."""
     image, reference, wanted = None, setup.image, setup.file_axes
     with suppress(InputError):
-        image = files.open_file(path)
+        image = files.open_file(path, None, view)
     if image is None or (wanted and wanted not in (image.axes, image.label_axes)):
-        image = files.open_file(path, wanted)
+        image = files.open_file(path, wanted, view)
     axes = stored_axes(reference.shape or (), image)
     count = setup.channel_count or len(setup.channels) or image.size("C")
     if axes is None or count != image.size("C"):

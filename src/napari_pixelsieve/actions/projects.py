@@ -126,7 +126,10 @@ class Projects:
             self._trainer.use(model, path.name)
             self._session.tell()
 
-        self.queue.start(lambda _: pixelsieve.load_model(path), adopt)
+        self.queue.start(
+            lambda _: pixelsieve.load_model(path),
+            lambda model: self._images.set_view(model.view_, partial(adopt, model)),
+        )
 
     def _project(self, is_autosave: bool) -> Project:
         return project_of(self._session, self._trainer.is_current, is_autosave)[0]
@@ -173,7 +176,7 @@ class Projects:
     def _open(self, path: Path, then: Callable[[], object]) -> None:
         def read(progress: Progress) -> tuple[Project, list[ImageEntry]]:
             project = load_project(path)
-            return project, list(map(entry_from, project.images))
+            return project, [entry_from(image, project.settings.view) for image in project.images]
 
         def adopt(loaded: tuple[Project, list[ImageEntry]]) -> None:
             self._adopt(*loaded, path.name)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from napari_pixelsieve.actions import compute
+from napari_pixelsieve.actions.measuring import Segmentation, write_labels
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.jobs import JobQueue
-from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.basics import pixels, role_of
 from napari_pixelsieve.layers.results import CorrectedLabels, read_result
 from napari_pixelsieve.state.image_entry import ImageEntry
@@ -23,26 +23,11 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.io.exporting import write_outlines
-from pixelsieve.io.paths import ending
-from pixelsieve.io.writing import write_image
-from pixelsieve.measurement.classes import Measurement, measure, write_measurements
+from pixelsieve.io.exporting import write_masks
+from pixelsieve.measurement.classes import Measurement, write_measurements
+from pixelsieve.measurement.profiles import Profile
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
-
-
-def write_labels(
-    path: Path,
-    labels: Image,
-    names: dict[int, str],
-    colours: dict[int, str] | None,
-    progress: Progress,
-) -> None:
-    """Write classes, or without colours objects, as pixels or outlines: the ending says which."""
-    if ending(path) in (".zip", ".geojson"):
-        write_outlines(path, labels, names, colours, objects=colours is None, progress=progress)
-    else:
-        write_image(path, labels, colours or {}, progress)
 
 
 class Results:
@@ -78,6 +63,7 @@ class Results:
         marks = {
             "out of date": is_own and not self._trainer.is_current(entry),
             "with your corrections": is_own and entry.is_corrected,
+            "needs review": result.review,
         }
         return ", ".join([f"'{result.title}'", *(mark for mark, holds in marks.items() if holds)])
 
@@ -95,28 +81,47 @@ class Results:
             method = trained.file or METHODS[trained.request.settings.method].title.split(":")[0]
             ids, inputs = tuple(model.classes_.tolist()), trained.matched(entry.inputs)
 
-            def show(patch: derived.Patch) -> None:
-                name = f"{entry.name} segmentation"
-                self._adopt(entry, Result(name, ids, patch.data, method, basis=basis))
+            is_painted, is_forced = trained.has_learnt(entry.inputs), entry.is_forced
+            name = entry.name
+
+            def work(progress: Progress) -> Result:
+                predictor = model.predictor(inputs, force=True)
+                check = predictor.check
+                if check.is_stranger and not (is_painted or is_forced):
+                    raise InputError(
+                        f"The model does not know '{name}'. Paint a few strokes on it, or click "
+                        "Segment anyway."
+                    )
+                labels = compute.segmentation(predictor, parent, progress).data
+                review = check.reason if check.needs_review and not is_painted else ""
+                return Result(
+                    f"{name} segmentation", ids, labels, method, basis=basis, review=review
+                )
+
+            def show(result: Result) -> None:
+                self._adopt(entry, result)
                 if entry.strokes is not None and trained.request.is_dense:
                     entry.strokes.contour = 1  # or a full mask would pass for a perfect result
                 if entry is session.current:
                     session.stage.later(then)
 
-            self.queue.start(
-                lambda tell: compute.segmentation(model.predictor(inputs), parent, tell), show
-            )
+            self.queue.start(work, show)
 
         self._trainer.when_ready(start)
 
-    def open_segmentation(self, path: Path) -> None:
-        """Take a file of labels as the current image's result."""
+    def force(self) -> None:
+        """Segment the current image, now and later, although the model does not know it."""
+        self._session.entry.is_forced = True
+        self.segment()
+
+    def open_segmentation(self, path: Path, review: str = "") -> None:
+        """Take a file of labels as the current image's result. `review` says why to look at it."""
         entry, parent = self._session.entry, self._session.entry.layer_image
 
         def show(read: tuple[Any, dict[int, str]]) -> None:
             labels, colours = read
             self._session.classes.take(colours)
-            self._adopt(entry, Result(path.name, tuple(colours), labels))
+            self._adopt(entry, Result(path.name, tuple(colours), labels, review=review))
 
         self.queue.start(lambda _: read_result(path, parent), show)
 
@@ -165,31 +170,85 @@ class Results:
 
         trainer.after_reading(decide)
 
-    def measure(self, then: Callable[[list[Measurement]], object] = lambda rows: None) -> None:
+    def with_segmentation(self, then: Callable[[Result, Segmentation], object]) -> None:
+        """The same, with all that a worker needs to measure the labels."""
+        entry = self._session.entry
+        self.with_shown(lambda result, *shown: then(result, self._bundled(entry, *shown)))
+
+    def segmentation(self, entry: ImageEntry, result: Result) -> Segmentation:
+        """That of any result, as it is now."""
+        return self._bundled(entry, *self.snapshot(entry, result))
+
+    def measure(self, then: Callable[[Table, Segmentation], object] = lambda *_: None) -> None:
         """Measure the result that is shown. The background is not counted in objects."""
         entry = self._session.entry
 
-        def start(result: Result, labels: Image, names: dict[int, str]) -> None:
-            key, background = self._table_key(entry), self._session.classes.adjustments.background
+        def start(result: Result, shown: Segmentation) -> None:
+            key = self._table_key(entry)
 
-            def show(rows: list[Measurement]) -> None:
-                entry.table = Table(result, key, rows)
-                then(rows)
+            def show(measured: tuple[list[Measurement], Profile]) -> None:
+                entry.table = Table(result, key, *measured)
+                then(entry.table, shown)
 
-            self.queue.start(partial(measure, labels, names, background=background), show)
+            self.queue.start(shown.measure, show)
 
-        self.with_shown(start)
+        self.with_segmentation(start)
 
     def save_measurements(self, path: Path) -> None:
         """Measure again, as the labels or the names may have changed, and write CSV."""
         entry = self._session.entry
 
-        def write(rows: list[Measurement]) -> None:
-            assert entry.table is not None
-            note = f"Saved the table of {self.describe(entry, entry.table.result)} as {path.name}."
-            self.write(lambda _: write_measurements(path, rows), note)
+        def write(table: Table, shown: Segmentation) -> None:
+            note = f"Saved the table of {self.describe(entry, table.result)} as {path.name}."
+            spots = entry.marks.spots
+            self.write(
+                lambda _: write_measurements(path, table.rows, shown.spot_result(spots)), note
+            )
 
         self.measure(write)
+
+    def save_profile(self, path: Path) -> None:
+        """Measure again, and write each class's fraction in each plane as CSV."""
+        note = f"Saved {path.name}."
+        self.measure(lambda table, _: self.write(lambda _: table.profile.write(path), note))
+
+    def save_masks(self, path: Path) -> None:
+        """Write a binary mask for each class of the result that is shown."""
+
+        def write(result: Result, labels: Image, names: dict[int, str]) -> None:
+            self.queue.start(
+                lambda _: write_masks(path, labels, names),
+                lambda paths: self._session.tell(f"Saved {', '.join(x.name for x in paths)}."),
+            )
+
+        self.with_shown(write)
+
+    def save_report(self, path: Path) -> None:
+        """Write the model's report, with the spot check if that is of the model's own labels."""
+        entry = self._session.entry
+
+        def start(trained: TrainedModel) -> None:
+            model, result, spots = (
+                self._trainer.styled(trained.model),
+                entry.result,
+                entry.marks.spots,
+            )
+            is_own = spots and result and result.method and self._trainer.is_current(entry)
+            shown = self.segmentation(entry, result) if result and is_own else None
+            shown = None if entry.is_corrected else shown
+
+            def write(progress: Progress) -> str:
+                from pixelsieve.report.html import write_report
+
+                found = shown and shown.spot_result(spots)
+                write_report(path, model, path.stem, found)
+                if spots and not found:
+                    return f"Saved {path.name}, without the spot check: it is of other labels."
+                return f"Saved {path.name}."
+
+            self.queue.start(write, self._session.tell)
+
+        self._trainer.when_ready(start)
 
     def save_segmentation(self, path: Path) -> None:
         """Write the result that is shown, with its image's geometry and the classes' colours."""
@@ -197,8 +256,9 @@ class Results:
 
         def write(result: Result, labels: Image, names: dict[int, str]) -> None:
             colours = {class_id: self._session.classes.colours[class_id] for class_id in names}
+            finest = self._session.finest(entry)
             note = f"Saved {self.describe(entry, result)} as {path.name}."
-            self.write(partial(write_labels, path, labels, names, colours), note)
+            self.write(partial(write_labels, path, labels, names, colours, finest), note)
 
         self.with_shown(write)
 
@@ -246,6 +306,10 @@ class Results:
         described = replace(placed, name=entry.name, channel_names=None, no_data=marked)
         return described, {class_id: classes[class_id].name for class_id in sorted(ids)}
 
+    def _bundled(self, entry: ImageEntry, labels: Image, names: dict[int, str]) -> Segmentation:
+        return Segmentation(labels, names, entry.inputs.image, self._session.classes.adjustments)
+
     def _table_key(self, entry: ImageEntry) -> object:
         classes = self._session.classes
-        return entry.correction_count, entry.inputs, classes.names, classes.adjustments.background
+        counted = classes.adjustments.background, classes.adjustments.keep_surround
+        return entry.correction_count, entry.inputs, classes.names, counted

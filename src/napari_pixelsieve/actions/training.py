@@ -87,7 +87,8 @@ class Trainer:
         adjustments, trained = self._session.classes.adjustments, self.trained
         is_loaded = trained and trained.file and self.state is State.READY
         teacher = trained if is_loaded else self.request
-        return Basis(teacher, entry.inputs, adjustments.class_bias, adjustments.extra_smoothing)
+        inputs = self._session.inputs_of(entry)
+        return Basis(teacher, inputs, adjustments.class_bias, adjustments.extra_smoothing)
 
     def is_current(self, entry: ImageEntry) -> bool:
         """Whether an image has a result that nothing has put out of date."""
@@ -215,10 +216,11 @@ def train(request: TrainingRequest, progress: Progress) -> TrainedModel:
 
     settings = request.settings
     parameters = METHODS[settings.method].parameters | settings.model_dump(
-        exclude={"method", "recipes", "families"}
+        exclude={"method", "recipes", "families", "view"}
     )
     parameters["features"] = _candidates(request, parameters.get("features", "auto"))
     model = Segmenter(**parameters).fit(*request.arguments(), progress=progress)
+    model.view_ = settings.view
     return TrainedModel(model, request)
 
 

@@ -25,7 +25,9 @@ from pixelsieve.project.file import SUFFIX
 
 Paths = str | list[str]
 
-_RESULT_ENDINGS = ("_labels.ome.tif", "_labels.png")
+_RESULT_ENDINGS = tuple(
+    f"_labels{ending}" for ending in (".ome.tif", ".png", ".mrc", ".nii.gz", ".nrrd")
+)
 
 
 def image_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:

@@ -63,7 +63,9 @@ class LayerImage:
         return self.layer_axes if shape == shape_of(self.layer) else None
 
     def for_array(self, data: Any) -> "LayerImage":
-        """The same for a layer of labels that may have kept a leading channel axis."""
+        """The same for labels that may have kept a leading channel axis, or are one plane."""
+        if len(data.shape) == 2:
+            return replace(self, layer_axes=self.layer_axes[-2:])
         return replace(self, keeps_channel_axis=len(data.shape) > len(self.axes))
 
     def laid_out(self, labels: Image) -> Any:

@@ -17,48 +17,60 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.paths import is_zarr
-from pixelsieve.io.reading import open_image, read_image, read_pyramid
+from pixelsieve.io.reading import read_image, read_pyramid
 from pixelsieve.io.units import standard_unit
+from pixelsieve.io.views import open_view
 from pixelsieve.model.tile_cache import ArrayCache
+from pixelsieve.model.view import View
 from pixelsieve.project.records import Look
 
 LayerData = tuple[Any, ...]
 
 _WIDEST_SINGLE_SCALE = 4096
 _COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
+_WHOLE = View()
 _DECODED = ArrayCache(512 << 20)
 
 
 class _SmallFile:
     """The pixels of a file that is read whole. All such files share one bounded cache."""
 
-    def __init__(self, path: Path, axes: str | None, data: np.ndarray) -> None:
-        self._path, self._axes, self._key = path, axes, object()
+    def __init__(self, path: Path, axes: str | None, view: View, data: np.ndarray) -> None:
+        self._path, self._axes, self._view, self._key = path, axes, view, object()
         self.shape, self.dtype = data.shape, data.dtype
         _DECODED[self._key] = data
 
     def __getitem__(self, index: Any) -> np.ndarray:
         if (data := _DECODED.get(self._key)) is None:
-            data = read_image(self._path, axes=self._axes).data
+            data = _read(self._path, self._axes, self._view).data
             if data.shape != self.shape:
                 raise InputError(f"{self._path} has changed. Save the project, and open it again.")
             _DECODED[self._key] = data
         return data[index]
 
 
-def open_file(path: Path, axes: str | None = None) -> Image:
+def open_file(path: Path, axes: str | None = None, view: View = _WHOLE) -> Image:
     """An image file or a folder, with the values that `read_image` gives."""
-    image = open_image(path, axes)
+    image = open_view(path, view, axes)
     if is_zarr(path) or math.prod(image.data.shape) > DENSE_PIXELS:
         return image
     if not isinstance(image.data, np.ndarray):
-        image = read_image(path, axes=axes)
-    return replace(image, data=_SmallFile(path, axes, image.data))
+        image = _read(path, axes, view)
+    return replace(image, data=_SmallFile(path, axes, view, image.data))
 
 
-def image_layers(image: Image, name: str, path: Path | None = None) -> list[LayerData]:
+def _read(path: Path, axes: str | None, view: View) -> Image:
+    if view == _WHOLE:
+        return read_image(path, axes=axes)
+    image = open_view(path, view, axes)
+    return replace(image, data=np.asarray(image.data[(slice(None),) * len(image.axes)]))
+
+
+def image_layers(
+    image: Image, name: str, path: Path | None = None, view: View = _WHOLE
+) -> list[LayerData]:
     """An image as napari's readers give it: one layer, or an additive one for each channel."""
-    levels = pyramid(image, path) if path else [image.data]
+    levels = pyramid(image, path, view=view) if path else [image.data]
     axes, count = image.label_axes, image.size("C")
     noted = {"path": str(path), "file_axes": image.axes, "name": name} if path else {}
     options = {"axis_labels": tuple(axes), **geometry.placing(image, axes)}
@@ -80,13 +92,21 @@ def image_layers(image: Image, name: str, path: Path | None = None) -> list[Laye
     return layers
 
 
-def pyramid(image: Image, path: Path, is_labels: bool = False) -> list[Any]:
+def pyramid(image: Image, path: Path, is_labels: bool = False, view: View = _WHOLE) -> list[Any]:
     """The arrays that show a file: one, or all levels of a wide pyramid."""
     if isinstance(image.data, _SmallFile | np.ndarray):
         return [image.data[...]]
     if max(image.volume[1:]) <= _WIDEST_SINGLE_SCALE:
         return [as_dask(image.data)]
-    return [level.data for level in read_pyramid(path, image.axes, is_labels)]
+    if view == _WHOLE:
+        return [level.data for level in read_pyramid(path, image.axes, is_labels)]
+    numbers = [
+        n
+        for n, level in enumerate(read_pyramid(path, image.axes))
+        if level.size("X") < image.size("X")
+    ]
+    coarser = (open_view(path, View(n, None, view.channels), image.axes) for n in numbers)
+    return [as_dask(level.data) for level in (image, *coarser)]
 
 
 def can_show(layer: Layer, shown: LayerData) -> bool:

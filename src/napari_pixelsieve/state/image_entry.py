@@ -153,6 +153,8 @@ class ImageEntry:
         mask = self.stored_mask if self.mask is None else pixels(self.mask)
         name = "mask" if self.mask is None else self.mask.name
         image = self.file or self.layer_image.image
+        if mask is not None and len(mask.shape) == 2 < len(image.label_shape):
+            return ImageInputs(image, extras, matched(mask, image, f"'{name}' has", repeat=True))
         return ImageInputs(image, extras, None if mask is None else self.beside(mask, name))
 
     @property
@@ -195,7 +197,9 @@ class ImageEntry:
 
     def conform(self, image: Image, axes: str) -> None:
         """Lay all stored work out along these axes of an image, or refuse and change nothing."""
-        names = ("stored_strokes", "stored_mask", "corrections")
+        names = ["stored_strokes", "corrections"]
+        if self.stored_mask is not None and self.stored_mask.ndim > 2:  # one plane serves them all
+            names.append("stored_mask")
         arrays = {name: conformed(getattr(self, name), image, axes) for name in names}
         results = [x for x in self.results if not x.is_pyramid]
         labels = [conformed(result.labels, image, axes) for result in results]

@@ -92,6 +92,10 @@ class TrainedModel:
         """Whether this is the model for a request, so that there is no need to train."""
         return self.request == request or (self.file is not None and not request.is_trainable)
 
+    def has_learnt(self, inputs: ImageInputs) -> bool:
+        """Whether the model was trained on strokes on this image."""
+        return self.file is None and inputs in self.request.strokes
+
     def matched(self, inputs: ImageInputs) -> ImageInputs:
         """An image with the extra layers that the model needs, found by name or by order."""
         inputs = inputs if self.file else self.request.with_extra_names(inputs)

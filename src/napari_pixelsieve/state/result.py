@@ -9,6 +9,7 @@ from napari.layers import Labels
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.measurement.classes import Measurement
+from pixelsieve.measurement.profiles import Profile
 from pixelsieve.project.records import StoredResult
 
 
@@ -78,3 +79,4 @@ class Table(NamedTuple):
     result: Result
     key: object
     rows: list[Measurement]
+    profile: Profile

@@ -1,7 +1,8 @@
 """The project as the user edits it: its images, the classes and the settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
@@ -19,6 +20,8 @@ from napari_pixelsieve.state.stage import Stage
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.io.reading import open_image
+from pixelsieve.model.view import View
 from pixelsieve.project.records import Settings
 
 
@@ -103,7 +106,23 @@ class Session:
     def painted(self) -> list[tuple[ImageInputs, Image]]:
         """What there is to learn from."""
         labels = ((entry, entry.labels()) for entry in self.entries)
-        return [(entry.inputs, strokes) for entry, strokes in labels if strokes is not None]
+        return [(self.inputs_of(entry), own) for entry, own in labels if own is not None]
+
+    def inputs_of(self, entry: ImageEntry) -> ImageInputs:
+        """What a model reads of an image, which has to be at the project's level and channels."""
+        if entry.path is None and self.settings.view != View():
+            raise InputError(
+                f"The project reads files at a chosen level or channels, but '{entry.name}' is a "
+                "layer of your own. Close it, and add its file under Images."
+            )
+        return entry.inputs
+
+    def finest(self, entry: ImageEntry) -> Callable[[], Image]:
+        """What gives a worker an image at its file's own resolution, as other programs see it."""
+        image, path, view = entry.layer_image.image, entry.path, self.settings.view
+        if path is None or not (view.level or view.pixel_size):
+            return lambda: image
+        return partial(open_image, path, entry.axes)
 
     def tell(self, note: str = "") -> None:
         """Show a note, in place of any problem."""
@@ -143,7 +162,7 @@ class Session:
             stage.put_away(previous)
         self.current, self.note = entry, ""
         if entry is not None:
-            stage.bring_out(entry)
+            stage.bring_out(entry, self.settings.view)
             if is_alone:
                 self._show_alone(entry)
             if is_alone and entry is not previous:

@@ -19,6 +19,7 @@ from napari_pixelsieve.state.classes import Classes
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.model.view import View
 
 
 class Stage:
@@ -88,10 +89,10 @@ class Stage:
         for layer in doomed:
             self.later(partial(self._remove_spare if layer in self._spare else self.remove, layer))
 
-    def bring_out(self, entry: ImageEntry) -> None:
+    def bring_out(self, entry: ImageEntry, view: View) -> None:
         """Show an image with its mask, its results and its strokes."""
         if entry.path and entry.file and entry.image is None:
-            shown = files.image_layers(entry.file, entry.name, entry.path)
+            shown = files.image_layers(entry.file, entry.name, entry.path, view)
             entry.show_as(list(map(self._image_layer, shown)))
             files.apply_looks(entry.image_layers, entry.looks)
             for layer in entry.image_layers:

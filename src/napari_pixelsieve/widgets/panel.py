@@ -9,11 +9,11 @@ from qtpy.QtWidgets import QProgressBar, QPushButton, QScrollArea, QVBoxLayout, 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 
-LABEL_FILES = (
+IMAGE_FILES = (
     "OME-TIFF (*.ome.tif *.tif *.tiff);;PNG (*.png);;OME-Zarr (*.zarr);;MRC (*.mrc);;"
-    "NIfTI (*.nii.gz *.nii);;NRRD (*.nrrd);;Outlines for Fiji (*.zip);;"
-    "Outlines for QuPath (*.geojson)"
+    "NIfTI (*.nii.gz *.nii);;NRRD (*.nrrd)"
 )
+LABEL_FILES = f"{IMAGE_FILES};;Outlines for Fiji (*.zip);;Outlines for QuPath (*.geojson)"
 
 
 class Panel(QWidget):

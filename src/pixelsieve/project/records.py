@@ -9,6 +9,7 @@ from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.features.library import feature_from_json
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.model.view import View
 from pixelsieve.recipes import METHODS
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Settings(Record):
 
     `families` names the groups of built-in filters that are candidates, or is None for the
     method's own. `recipes` holds the features of each offered Gabor layer, by its name.
+    `view` is the level and the channels at which the project reads its files.
     """
 
     method: str = "committee"
@@ -50,6 +52,7 @@ class Settings(Record):
     zero_is_class: bool = False
     families: tuple[str, ...] | None = None
     recipes: dict[str, list[dict[str, Any]]] = {}
+    view: View = View()
 
     @field_validator("method")
     @classmethod
@@ -114,12 +117,19 @@ class ObjectMarks(Record):
 class Spots(Record):
     """A spot check as `SpotCheck.to_dict` gives it.
 
-    `labels` is the fingerprint of what it was drawn from. The first `seen` points have been shown.
+    `labels` is the fingerprint of what it was drawn from, and `axes` are those of its points. The
+    first `seen` points have been shown.
     """
 
     check: dict[str, list[Any]]
+    axes: _Axes
     labels: str
     seen: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def answered(self) -> int:
+        """How many points have an answer."""
+        return sum(answer is not None for answer in self.check["answers"])
 
 
 class Marks(Record):

@@ -126,3 +126,19 @@ def test_a_model_from_the_segment_widget_gives_its_labels_by_command(
     words = "predict", tmp_path / "m.sieve", save(tmp_path / "x.tif", picture), "-o", tmp_path
     assert not {"napari", "qtpy", "PyQt6"} & imported_by(*words)
     np.testing.assert_array_equal(labels_in(tmp_path / "x_labels.ome.tif"), shown)
+
+
+def test_the_thumbnails_sort_and_one_click_opens_an_image(widget, qtbot, viewer, tmp_path):
+    widget.form.objects.setCurrentIndex(2)
+    widget.run_button.click()
+    settle(qtbot, widget)
+    assert (tmp_path / "out/objects.csv").exists()
+    gallery = widget.gallery
+    gallery.order.setCurrentIndex(2)  # most of the first class first
+    labels = {n: labels_in(tmp_path / f"out/s{n}_labels.ome.tif") for n in range(3)}
+    order = sorted(labels, key=lambda n: -np.sum(labels[n] == 1))
+    assert [entry.name for entry in gallery.thumbnails.entries] == [f"s{n}.tif" for n in order]
+    gallery.view.clicked.emit(gallery.thumbnails.index(0))
+    (controller := Controller.of(viewer)).wait()
+    np.testing.assert_array_equal(controller.session.entry.result.layer.data, labels[order[0]])
+    controller.pause()

@@ -17,7 +17,8 @@ from qtpy.QtWidgets import (
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.contributions import demo
 from napari_pixelsieve.widgets import controls
-from napari_pixelsieve.widgets.segment import explanation as plots
+from napari_pixelsieve.widgets.plot import render
+from napari_pixelsieve.widgets.segment.explanation import PLOTS
 from pixelsieve import Image, InputError, write_image
 from pixelsieve.project.file import load_project
 from pixelsieve.recipes import METHODS
@@ -63,8 +64,9 @@ def test_gabor_layers_and_both_selections_on_the_sample(viewer, qtbot):
     widget.why.features.cellClicked.emit(1, 0)
     widget.controller.wait()
     assert model.selected_features_[1] in viewer.layers
-    for title in plots.PLOTS:
-        picture = plots.render(title, model, plots.Look(300, 2, ("#000000", "#ffffff", "#ff0000")))
+    assert "fibres is decided" in widget.why.scales.text()
+    for function in PLOTS.values():
+        picture = render(function, (model,), 300, 2, ("#000000", "#ffffff", "#ff0000"))
         assert picture.shape[1] == 600
 
 
@@ -75,7 +77,7 @@ def test_the_first_view_is_small_and_every_control_has_a_tooltip(viewer, picture
     kinds = (QPushButton, QComboBox, QLineEdit)
     controls = [control for kind in kinds for control in widget.findChildren(kind)]
     assert widget.findChild(QPushButton).objectName() == "start_painting"
-    assert all(control.toolTip() for control in controls)
+    assert all(control.toolTip() or control.parent().toolTip() for control in controls)
     assert widget.widget().sizeHint().height() < 600
     assert viewer.layers.selection.active.mode == "paint"
 

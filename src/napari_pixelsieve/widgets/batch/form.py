@@ -14,15 +14,35 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_pixelsieve.widgets.controls import Section, button, column, field, label, named, row
+from napari_pixelsieve.widgets.controls import (
+    DropDown,
+    Section,
+    button,
+    column,
+    field,
+    label,
+    named,
+    row,
+)
+from napari_pixelsieve.widgets.view_fields import ViewFields
 from pixelsieve.batch.options import RESULT_FORMATS, Options
 
 _COMPANION = "One file for all images, or a folder with a file named after each."
+_GUARDS = {
+    "force": ("Segment unknown images too", "Do not refuse those unlike anything learnt."),
+    "overwrite": ("Overwrite other results", "Replace files that are in the way, except inputs."),
+}
 _OUTPUTS = {
     "probabilities": ("Write probabilities", "One channel for each class."),
     "uncertainty": ("Write uncertainty", "From 0, where one class leads, to 1."),
-    "overwrite": ("Overwrite other results", "Replace files that are in the way, except inputs."),
+    "class_masks": ("Write a mask for each class", "255 in the class, and 0 elsewhere."),
+    "profile_plot": ("Plot a stack's shares by plane", "Each class's share against the depth."),
+    "keep_surround": (
+        "Measure a reconstruction's surround",
+        "It lies outside the scanned cylinder.",
+    ),
 }
+_OUTLINES = {None: "none", "fiji": "for Fiji", "qupath": "for QuPath"}
 _FOLDERS = {
     "recursive": ("Search subfolders", "Also take the images in a folder's folders."),
     "stack": ("A folder is one volume of slices", "Stack a folder's images along Z."),
@@ -63,10 +83,17 @@ class BatchForm(QWidget):
         self.axes = named(QLineEdit(), "axes", "Letters of TCZYX, in place of the files' own.")
         self.images = named(QListWidget(), "images", "The files and folders to segment.")
         self.format = named(QComboBox(), "format", "PNG holds single planes only.")
+        tip = "The class whose objects are separated, measured and sorted, as set under Objects."
+        self.objects = DropDown("objects", tip, self._choose_objects, none="none")
+        self.outlines = named(QComboBox(), "outlines", "Also write outlines, for another program.")
+        self.outlines.addItems(list(_OUTLINES.values()))
+        self.view = ViewFields("the model's", "the model's")
+        self._class_ids: list[int] = []
+        self._objects_class: int | None = None
         self.model_note = label("model_note")
         self.flags = {
             name: named(QCheckBox(text), name, tip)
-            for name, (text, tip) in (_OUTPUTS | _FOLDERS).items()
+            for name, (text, tip) in (_GUARDS | _OUTPUTS | _FOLDERS).items()
         }
         self.extras: dict[str, PathEdit] = {}
         self._extras_form = QFormLayout()
@@ -77,11 +104,19 @@ class BatchForm(QWidget):
         self.images.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.images.setFixedHeight(4 * self.fontMetrics().height())
         self._lay_out()
-        for edit in (self.model, self.output, self.masks, self.axes):
+        for edit in (
+            self.model,
+            self.output,
+            self.masks,
+            self.axes,
+            self.view.level,
+            self.view.channels,
+        ):
             edit.textChanged.connect(self.changed)
         for box in self.flags.values():
             box.toggled.connect(self.changed)
-        self.format.currentTextChanged.connect(self.changed)
+        for choice in (self.format, self.outlines):
+            choice.currentTextChanged.connect(self.changed)
 
     @property
     def inputs(self) -> list[Path]:
@@ -92,7 +127,13 @@ class BatchForm(QWidget):
     @property
     def options(self) -> Options:
         """The options as they are set."""
+        view, chosen = self.view.view, self._objects_class
         return Options(
+            objects=chosen if chosen in self._class_ids else None,
+            outlines=list(_OUTLINES)[self.outlines.currentIndex()],
+            level=view.level if self.view.level.text().strip() and not view.pixel_size else None,
+            pixel_size=view.pixel_size,
+            channels=view.channels,
             format=self.format.currentText(),
             axes=self.axes.text().strip() or None,
             mask=self.masks.path,
@@ -126,6 +167,16 @@ class BatchForm(QWidget):
             self._extras_form.addRow(title, edit.with_dialog(self._ask_file))
             edit.textChanged.connect(self.changed)
 
+    def offer_classes(self, names: dict[int, str]) -> None:
+        """List the classes that may have objects."""
+        ids, chosen = list(names), self._objects_class
+        self._class_ids = ids
+        self.objects.offer(names.values(), ids.index(chosen) if chosen in ids else None)
+
+    def _choose_objects(self, index: int | None) -> None:
+        self._objects_class = None if index is None else self._class_ids[index]
+        self.changed.emit()
+
     def _lay_out(self) -> None:
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
@@ -138,14 +189,19 @@ class BatchForm(QWidget):
         remove = button("remove", "Remove", "Remove the selection, or all.", self.remove_inputs)
         form.addRow(row(files, folder, remove))
         form.addRow("Output", self.output.with_dialog(self._ask_folder))
-        form.addRow("Format", self.format)
-        for name in _OUTPUTS:
+        form.addRow("Objects", self.objects)
+        for name in _GUARDS:
             form.addRow(self.flags[name])
+        fields = field("Format", self.format), field("Outlines", self.outlines)
+        content = column(*fields, *(self.flags[name] for name in _OUTPUTS))
+        form.addRow(
+            Section("writing", "What is written", "The format, and further files.", content)
+        )
         form.addRow(self._reading_section())
 
     def _reading_section(self) -> QWidget:
         fields = field("Axes", self.axes), field("Mask", self.masks.with_dialog(self._ask_file))
-        content = column(*fields, *(self.flags[name] for name in _FOLDERS))
+        content = column(*fields, self.view, *(self.flags[name] for name in _FOLDERS))
         return Section("reading", "Reading the images", "Axes, a mask and folders.", content)
 
     def _ask_file(self, kinds: str = "") -> str:

@@ -15,7 +15,7 @@ class Monitor(QWidget):
         super().__init__()
         self.overall, self.current, self.status = QProgressBar(), QProgressBar(), label("status")
         self.files, self.failures = (
-            TextTable("files", _TIP, ["Image", "State"], wide=0, most=7),
+            TextTable("files", _TIP, ["Image", "State"], wide=0, most=4),
             QPlainTextEdit(readOnly=True),
         )
         self._run, self._shown = Run(), 0

@@ -2,6 +2,7 @@
 
 import inspect
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
@@ -13,8 +14,13 @@ from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets.batch.form import BatchForm
 from napari_pixelsieve.widgets.batch.monitor import Monitor
-from napari_pixelsieve.widgets.controls import button, column, named, row, say
+from napari_pixelsieve.widgets.batch.review import Gallery
+from napari_pixelsieve.widgets.controls import button, column, named, problem_label, row, say
 from pixelsieve.batch.options import Options, command_line
+from pixelsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from pixelsieve.report.review import ReviewEntry
 
 _POLL_MS = 100
 
@@ -26,6 +32,7 @@ class BatchWidget(QScrollArea):
         super().__init__()
         self._viewer = inspect.unwrap(napari_viewer)
         self.runner, self.form, self.monitor = Runner(), BatchForm(), Monitor()
+        self.gallery, self._problem = Gallery(self._show_reviewed), problem_label()
         self.run_button = button("run", "Run", "Segment what is not done yet.", self._run)
         self.cancel_button = button("cancel", "Cancel", "Stop. A rerun resumes.", self._cancel)
         self.command = named(
@@ -37,6 +44,7 @@ class BatchWidget(QScrollArea):
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._refresh)
         self.form.model.textChanged.connect(self._choose_model)
+        self.form.output.textChanged.connect(self._choose_folder)
         self.form.changed.connect(self._refresh)
         self.monitor.files.cellDoubleClicked.connect(self._show)
         self.destroyed.connect(self.runner.cancel)
@@ -48,7 +56,7 @@ class BatchWidget(QScrollArea):
             row(self.command, self.copy_button),
             row(self.run_button, self.cancel_button),
         )
-        content = column(self.form, command, buttons, self.monitor)
+        content = column(self.form, command, buttons, self._problem, self.monitor, self.gallery)
         content.layout().setContentsMargins(6, 4, 6, 4)
         content.layout().addStretch(1)
         self.setWidget(content)
@@ -62,7 +70,12 @@ class BatchWidget(QScrollArea):
     def _choices(self) -> tuple[list[Path], Path, Options] | None:
         form = self.form
         inputs, output = form.inputs, form.output.path
-        return (inputs, output, form.options) if inputs and output else None
+        try:
+            options = form.options
+        except InputError as error:
+            return say(self._problem, str(error))
+        say(self._problem, "")
+        return (inputs, output, options) if inputs and output else None
 
     def _trainer(self) -> Trainer | None:
         """The Segment widget's, if no file is chosen and it has a model to give."""
@@ -71,6 +84,10 @@ class BatchWidget(QScrollArea):
 
     def _choose_model(self) -> None:
         self.runner.choose_model(self.form.model.path)
+        self._refresh()
+
+    def _choose_folder(self) -> None:
+        self.runner.choose_folder(self.form.output.path)
         self._refresh()
 
     def _run(self) -> None:
@@ -90,9 +107,20 @@ class BatchWidget(QScrollArea):
         controller.attempt(self.runner.show, name, controller.images, controller.results)
         self._refresh()
 
+    def _show_reviewed(self, entry: "ReviewEntry") -> None:
+        controller, axes = Controller.of(self._viewer), self.form.axes.text().strip() or None
+        controller.attempt(
+            self.runner.show_reviewed, entry, axes, controller.images, controller.results
+        )
+        self._refresh()
+
     def _copy(self) -> None:
         self.command.selectAll()
         self.command.copy()
+
+    def _reveal_gallery(self) -> None:
+        if not self.form.output.hasFocus():
+            self.ensureWidgetVisible(self.gallery)
 
     def _refresh(self) -> None:
         runner, trainer, controller = (
@@ -110,6 +138,11 @@ class BatchWidget(QScrollArea):
             runner.model_note or (controller.session.problem if controller else ""),
         )
         self.form.ask_for_extras(model.model_.encoding.extras if model else [])
+        names, background = (model.class_names_, model.background_) if model else ({}, None)
+        if trainer and controller:
+            classes = controller.session.classes
+            names, background = classes.names, classes.adjustments.background
+        self.form.offer_classes({i: name for i, name in names.items() if i != background})
         self.form.setEnabled(not runner.is_running)
         choices, path = self._choices(), self.form.model.path or runner.run.model
         command = command_line(path, *choices) if choices and path else ""
@@ -120,6 +153,9 @@ class BatchWidget(QScrollArea):
         self.run_button.setEnabled(bool(choices) and has_model and not runner.is_running)
         self.cancel_button.setEnabled(runner.is_running)
         self.monitor.follow(runner)
+        review = None if runner.is_running else runner.review
+        if self.gallery.follow(review):
+            QTimer.singleShot(_POLL_MS, self._reveal_gallery)
         (
             self._timer.start
             if runner.is_busy or is_working or self.isVisible()

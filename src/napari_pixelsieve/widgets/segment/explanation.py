@@ -1,19 +1,26 @@
 """The part of the Segment widget that explains the model."""
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QFontDatabase, QImage, QPixmap
-from qtpy.QtWidgets import QHeaderView, QLabel, QPlainTextEdit, QSizePolicy
+from qtpy.QtGui import QFontDatabase
+from qtpy.QtWidgets import QHeaderView, QPlainTextEdit
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.state.filter_families import responds_to
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
+from napari_pixelsieve.widgets.plot import Plot
+
+PLOTS = {
+    "Filters of each class": "draw_class_features",
+    "Error as filters are added": "draw_errors",
+    "Gabor filters by frequency": "draw_gabor_plane",
+    "Confusion between classes": "draw_confusion",
+}
+"""The function of `pixelsieve.report.figures` that draws each title."""
+
+_STAGES = {"selected": "selected filters", "narrow": "narrow ones"}
 
 
 class ExplanationPanel(Panel):
@@ -24,7 +31,8 @@ class ExplanationPanel(Panel):
         explaining = controller.explaining
         self.features = controls.TextTable(
             "features",
-            "The filters that were kept, best first, what each responds to, and the classes that "
+            "The selected filters, best first, and then the narrow ones: "
+            "what each responds to, and the classes that "
             "it helps to part from the rest. "
             "Click one to see it as a layer.",
             ["Filter", "Tells apart"],
@@ -41,8 +49,9 @@ class ExplanationPanel(Panel):
         )
         self.kind = controls.DropDown("plot_kind", "Which plot to show.", lambda _: self.follow())
         self.kind.offer(PLOTS, 0)
-        self.plot = QLabel()
-        self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.plot = Plot(self.session)
+        tip = "Narrow filters see only a few pixels, and keep borders sharp. Widths are sigmas."
+        self.scales = controls.named(controls.label("scales"), "scales", tip)
         self.rules = controls.named(QPlainTextEdit(readOnly=True), "rules", "The model's rules.")
         self.rules.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.rules.setFixedHeight(260)
@@ -58,83 +67,43 @@ class ExplanationPanel(Panel):
             "Show where the two likeliest classes are close.",
             partial(explaining.show_map, "uncertainty"),
         )
-        self._drawing = JobQueue(self.session.fail)
-        self._drawn: object = None
-        self.add(self.features, controls.row(probabilities, uncertainty))
+        self.add(self.features, self.scales, controls.row(probabilities, uncertainty))
         self.add(self.kind, self.plot, self.rules)
 
     def refresh(self) -> None:
-        trained, rows, rules = self.controller.trainer.trained, [], ""
+        trained, rows, rules, scales = self.controller.trainer.trained, [], "", []
         if trained is not None:
             model = self.controller.trainer.styled(trained.model)
             own, rules = model.class_features_, model.rules_
+            selected = model.model_.stages[0].encoding.features
+            scales = [
+                f"{model.class_names_[i]} is decided {_scale_text(shares)}."
+                for i, shares in model.class_scales_.items()
+            ]
             for feature in model.model_.encoding.features:
                 users = [model.class_names_[i] for i in own if feature.name in own[i]]
-                rows.append([f"{feature.name}\n{responds_to(feature)}", ", ".join(users)])
+                name = feature.name if feature in selected else f"Narrow: {feature.name}"
+                rows.append([f"{name}\n{responds_to(feature)}", ", ".join(users)])
         self.features.fill(rows)
+        controls.say(self.scales, "\n".join(scales))
         self.rules.setVisible(bool(rules))
         if rules != self.rules.toPlainText():
             self.rules.setPlainText(rules)
 
     def follow(self) -> None:
-        """Have the plot drawn again if it is in sight and out of date, and show it when it is."""
-        self._drawing.deliver()
-        trainer, theme = self.controller.trainer, self.session.viewer.theme
-        title = self.kind.currentText()
-        wanted = trainer.trained, title, theme, self.width() // 16, dict(self.session.classes)
-        if not self.isVisible() or wanted == self._drawn:
-            return
-        self._drawn = wanted
-        if trainer.trained is None:
-            self._drawing.cancel()
-            return self.plot.clear()
-        palette = get_theme(theme)
-        colours = palette.background.as_hex(), palette.text.as_hex(), palette.current.as_hex()
-        look = Look(self.width() // 16 * 16, self.devicePixelRatioF(), colours)
-        model = trainer.styled(trainer.trained.model)
-        self._drawing.restart(lambda _: render(title, model, look), self._show)
-
-    def _show(self, rgba: np.ndarray) -> None:
-        height, width, _ = rgba.shape
-        image = QImage(rgba.tobytes(), width, height, QImage.Format.Format_RGBA8888).copy()
-        image.setDevicePixelRatio(self.devicePixelRatioF())
-        self.plot.setPixmap(QPixmap.fromImage(image))
+        trainer = self.controller.trainer
+        trained, function = trainer.trained, PLOTS[self.kind.currentText()]
+        self.plot.follow(function, trained, lambda: (trained and trainer.styled(trained.model),))
 
 
-if TYPE_CHECKING:
-    from pixelsieve.segmenter import Segmenter
+def _scale_text(shares: dict[tuple[str, float], float]) -> str:
+    """Where most of a class's score comes from.
 
-PLOTS = {
-    "Filters of each class": "draw_class_features",
-    "Error as filters are added": "draw_errors",
-    "Gabor filters by frequency": "draw_gabor_plane",
-    "Confusion between classes": "draw_confusion",
-}
-"""The function of `pixelsieve.report.figures` that draws each title."""
-
-_DPI = 90
-
-
-class Look(NamedTuple):
-    """A width in logical pixels, the screen's pixel ratio, and a `Theme`'s colours."""
-
-    width: int
-    ratio: float
-    colours: tuple[str, str, str]
-
-
-def render(title: str, model: "Segmenter", look: Look) -> np.ndarray:
-    """An RGBA picture."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-
-    from pixelsieve.report import figures
-
-    draw = getattr(figures, PLOTS[title])
-    rows = min(len(model.selected_features_), figures.GRID_ROWS)
-    height = 1 + 0.16 * rows if draw is figures.draw_class_features else 2.7
-    figure = Figure((look.width / _DPI, height), _DPI * look.ratio)
-    draw(figure, model, figures.Theme(*look.colours))
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.array(canvas.buffer_rgba())
+    >>> _scale_text({("selected", 4.0): 0.7, ("narrow", 0.0): 0.25, ("narrow", 1.0): 0.05})
+    '70% by the selected filters over 4 px, 25% by the narrow ones pixel by pixel'
+    """
+    return ", ".join(
+        f"{share:.0%} by the {_STAGES[stage]} "
+        + (f"over {sigma:g} px" if sigma else "pixel by pixel")
+        for (stage, sigma), share in list(shares.items())[:2]
+    )

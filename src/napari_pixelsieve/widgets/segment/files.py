@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from napari.layers import Shapes
+
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
@@ -10,7 +12,8 @@ from pixelsieve.project.file import SUFFIX
 _PROJECTS = f"PixelSieve projects (*{SUFFIX})"
 _STROKES = (
     "Labels, ilastik, Labkit, Fiji or QuPath "
-    "(*.tif *.tiff *.png *.h5 *.ilp *.labeling *.roi *.zip *.geojson);;All files (*)"
+    "(*.tif *.tiff *.png *.h5 *.mrc *.nii *.nii.gz *.nrrd "
+    "*.ilp *.labeling *.roi *.zip *.geojson);;All files (*)"
 )
 _MODELS = "PixelSieve models (*.sieve)"
 
@@ -41,11 +44,20 @@ class FilesPanel(Panel):
         load = self.opener("load_model", projects.load_model, _MODELS, tip)
         tip = "Take this image's strokes from labels, or from ilastik, Labkit, Fiji or QuPath."
         strokes = self.opener("import_strokes", painting.import_from, _STROKES, tip)
+        self.shapes = controls.LayerChoice(
+            "shapes",
+            "Paint its shapes into the strokes: as the chosen class, or as their feature 'class'.",
+            lambda layer: layer is not None and controller.attempt(painting.import_shapes, layer),
+            none="Strokes from a Shapes layer",
+        )
+        self.shapes.currentIndexChanged.disconnect()
         self.add(controls.row(save, self._save_as), controls.row(new, reopen), self.recent)
-        self.add(controls.row(export, load), strokes)
+        self.add(controls.row(export, load), strokes, self.shapes)
 
     def refresh(self) -> None:
         self.recent.offer((f"{x.name} ({x.parent})" for x in self.controller.projects.recent), None)
+        layers = self.session.viewer.layers
+        self.shapes.offer_layers((layer for layer in layers if isinstance(layer, Shapes)), None)
 
     def _open_recent(self, index: int | None) -> None:
         if index is not None:

@@ -62,12 +62,13 @@ class ImagesPanel(Panel):
         self._drawn = {row: shown for row, shown in self._drawn.items() if row < len(listed)}
 
     def follow(self) -> None:
-        """Have the thumbnails of the rows in sight drawn, and show those that are."""
+        """Have the rows in sight drawn and checked, and show the thumbnails that are ready."""
         if not self.isVisible():
             return
         top = max(self.table.rowAt(0), 0)
         in_sight = self._listed[top : top + 7]
         self.controller.images.draw_thumbnail(in_sight)
+        self.controller.familiarity.look_at(in_sight)
         for row, entry in enumerate(in_sight, top):
             if (rgb := entry.thumbnail) is not None and rgb is not self._drawn.get(row):
                 self._drawn[row], (height, width, _) = rgb, rgb.shape
@@ -83,6 +84,8 @@ class ImagesPanel(Panel):
         marks = {
             "missing": not (entry.is_open or entry.path),
             "not trained on": entry.is_unused,
+            "unknown": self.controller.familiarity.is_refused(entry),
+            "review": self.controller.familiarity.doubt(entry),
             "out of date": entry.result and not self.controller.trainer.is_current(entry),
             "corrected": entry.is_corrected,
             "segmented": entry.result,

@@ -2,7 +2,8 @@
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
-from napari_pixelsieve.widgets.panel import LABEL_FILES, Panel
+from napari_pixelsieve.widgets.panel import IMAGE_FILES, LABEL_FILES, Panel
+from napari_pixelsieve.widgets.plot import Plot
 from pixelsieve.measurement.classes import Measurement
 
 _MOST_ROWS = 200
@@ -30,7 +31,10 @@ class MeasuringPanel(Panel):
         self._save = self.saver(
             "save_measurements", results.save_measurements, "CSV (*.csv)", tip, "Save table"
         )
-        tip = "Save the segmentation that is shown, with its axes, pixel size and colours."
+        tip = (
+            "Save the segmentation that is shown, with its axes, pixel size and colours, "
+            "or its outlines for Fiji or QuPath."
+        )
         export = self.saver(
             "save_segmentation", results.save_segmentation, LABEL_FILES, tip, "Save labels"
         )
@@ -49,16 +53,46 @@ class MeasuringPanel(Panel):
         keep = self.button("keep_result", "Keep a copy", tip, results.keep)
         self._title = controls.label("measured")
         self.add(controls.row(correct, clear, keep), controls.row(measure, self._save))
-        self.add(controls.row(export, reopen), self._title, self.table)
+        tip = "Save one image for each class: 255 in the class, and 0 elsewhere."
+        masks = self.saver("save_masks", results.save_masks, IMAGE_FILES, tip)
+        self.surround = controls.checkbox(
+            "leave_surround",
+            "Leave out a reconstruction's surround",
+            "Measure only the scanned cylinder, if one exact value fills all outside it.",
+            self._leave_surround,
+        )
+        tip = "Save each class's share of each plane, for a spreadsheet."
+        profile = self.saver("save_profile", results.save_profile, "CSV (*.csv)", tip)
+        self.plot = Plot(self.session)
+        self._profile = controls.column(self.plot, profile)
+        self.add(controls.row(export, masks, reopen), self._title, self.table)
+        self.add(self.surround, self._profile)
 
     def refresh(self) -> None:
         results, entry = self.controller.results, self.session.current
         table = results.table
         rows = table.rows if table else []
-        controls.say(self._title, results.describe(entry, table.result) if entry and table else "")
+        title = results.describe(entry, table.result) if entry and table else ""
+        left_out = rows[0].surround_left_out if rows else None
+        controls.say(
+            self._title, f"{title}, without {left_out:,} pixels of surround" if left_out else title
+        )
+        is_kept = self.session.classes.adjustments.keep_surround
+        controls.tick(self.surround, not is_kept)
+        self.surround.setVisible(bool(left_out) or is_kept)
+        self._shown = table.profile if table and table.profile.pixels.shape[1] > 1 else None
+        self._profile.setVisible(self._shown is not None)
         self.table.fill([_cells(row) for row in rows[:_MOST_ROWS]])
         self.table.setColumnHidden(0, not any(row.time for row in rows))
         self.table.setVisible(bool(rows))
+
+    def follow(self) -> None:
+        colours = self.session.classes.colours
+        self.plot.follow("draw_profile", self._shown, lambda: (self._shown, colours))
+
+    def _leave_surround(self, is_on: bool) -> None:
+        self.controller.painting.adjust(keep_surround=not is_on)
+        self.controller.attempt(self.controller.results.measure)
 
     def _clear(self) -> None:
         if controls.confirmed(self, f"Clear your corrections on '{self.session.entry.name}'?"):

@@ -9,6 +9,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.filter_families import GROUPS
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
+from napari_pixelsieve.widgets.view_fields import ViewFields
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES
 
@@ -62,7 +63,7 @@ class OptionsPanel(Panel):
         )
         self.region = controls.LayerChoice(
             "mask",
-            "Learn and segment only where this Labels layer is not 0.",
+            "Learn and segment only where this Labels layer is not 0. One plane serves a stack.",
             lambda layer: attempt(session.set_up, mask=layer),
             none="whole image",
         )
@@ -84,6 +85,9 @@ class OptionsPanel(Panel):
             "What to do with an image that is brighter or darker than those you painted on.",
             lambda at: attempt(session.configure, match_intensity=list(_MATCHINGS)[at]),
         )
+        self.view = ViewFields("finest", "all")
+        for edit in (self.view.level, self.view.channels):
+            edit.editingFinished.connect(partial(self._set_view, edit))
         self._order = controls.label("channel_order")
         self._switches = {
             name: controls.checkbox(name, text, tip, partial(self._switch, name))
@@ -91,7 +95,7 @@ class OptionsPanel(Panel):
         }
         self.add(controls.field("Axes", controls.row(self.axes, self._unrelated)))
         self.add(controls.field("Pixel", controls.row(self.pixel_size, self.units)))
-        self.add(controls.field("Mask", self.region))
+        self.add(self.view, controls.field("Mask", self.region))
         self.add(QLabel("Further channels"), self.channels, self._order)
         self.add(QLabel("Built-in filters"), self.families)
         self.add(
@@ -104,6 +108,7 @@ class OptionsPanel(Panel):
             controls.tick(box, getattr(session.settings, name))
         matching = list(_MATCHINGS).index(session.settings.match_intensity)
         self.matching.offer(_MATCHINGS.values(), matching)
+        self.view.show_view(session.settings.view)
         self.setEnabled(entry is not None)
         if entry is None:
             return
@@ -118,7 +123,7 @@ class OptionsPanel(Panel):
             self.pixel_size.setPlaceholderText(" ".join(image.spatial_axes) if image else "")
             if image and image.units:
                 self.units.offer(MICROMETRES, list(MICROMETRES).index(image.units))
-        masks = (layer for layer in session.labels if layer is not entry.strokes)
+        masks = (layer for layer in session.labels if layer is not entry.strokes or entry.is_guess)
         self.region.offer_layers(masks, entry.mask)
         others = [layer.name for layer in session.images if layer is not entry.image]
         names = [layer.name for layer in entry.channels]
@@ -135,6 +140,11 @@ class OptionsPanel(Panel):
             self.axes.setModified(False)
             axes = self.axes.text().strip().upper()
             self.controller.attempt(self.controller.images.set_axes, axes or None)
+
+    def _set_view(self, edit: QLineEdit) -> None:
+        if edit.isModified():
+            edit.setModified(False)
+            self.controller.attempt(lambda: self.controller.images.set_view(self.view.view))
 
     def _set_units(self, index: int) -> None:
         self.pixel_size.setModified(bool(self.pixel_size.text()))

@@ -47,7 +47,11 @@ class RunningPanel(Panel):
         tip = "Go to paint that contradicts your other strokes. Click again for the next place."
         self._disputed = self.button("disputed", "", tip, controller.explaining.show_disputed)
         self._disputed.setStyleSheet("border-left: 3px solid #e69f00")
-        box = messages(5, self._problem, self._disputed, self._status)
+        tip = "Segment this image although it is unlike those that the model learnt from."
+        self._force = self.button("force", "Segment anyway", tip, results.force)
+        self._doubt = controls.label("review")
+        self._doubt.setStyleSheet("border-left: 3px solid #e69f00; padding-left: 4px")
+        box = messages(5, self._problem, self._force, self._doubt, self._disputed, self._status)
         self.add(controls.field("Method", self.method), controls.row(self._live, guide))
         self.add(self.segment, box, ProgressPanel(controller))
 
@@ -60,6 +64,9 @@ class RunningPanel(Panel):
         if entry and entry.result and not controller.trainer.is_current(entry):
             lines.append("The segmentation is out of date. Segment updates it.")
         controls.say(self._status, "\n".join(filter(None, lines)))
+        doubt = controller.familiarity.doubt(entry) if entry else ""
+        controls.say(self._doubt, doubt and f"Review this image. {doubt}")
+        self._force.setVisible(bool(entry and controller.familiarity.is_refused(entry)))
         count = len(controller.explaining.disputed)
         self._disputed.setText(f"Paint contradicts other strokes: show ({count})")
         self._disputed.setVisible(bool(count))

@@ -5,6 +5,7 @@ from napari.components import ViewerModel
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.dock import Dock
 from napari_pixelsieve.widgets.segment.adjusting import AdjustingPanel
+from napari_pixelsieve.widgets.segment.checking import CheckingPanel
 from napari_pixelsieve.widgets.segment.explanation import ExplanationPanel
 from napari_pixelsieve.widgets.segment.files import FilesPanel, RecoveryPanel
 from napari_pixelsieve.widgets.segment.images import ImagesPanel
@@ -24,6 +25,7 @@ class SegmentWidget(Dock):
         self.why, self.options = ExplanationPanel(controller), OptionsPanel(controller)
         self.measuring, recovery = MeasuringPanel(controller), RecoveryPanel(controller)
         self.images, self.adjusting = ImagesPanel(controller), AdjustingPanel(controller)
+        self.checking = CheckingPanel(controller)
         self._lay_out(recovery)
         events = controller.session.viewer.layers.events
         for event in (events.inserted, events.removed):
@@ -43,6 +45,12 @@ class SegmentWidget(Dock):
                 self.adjusting,
             ),
             ("result", "Measure and save", "Sizes, shares and counts of objects.", self.measuring),
+            (
+                "check",
+                "Check",
+                "How right the result is: a spot check, or true labels.",
+                self.checking,
+            ),
             ("options", "Image and options", "Axes, channels, extra layers, mask.", self.options),
             ("files", "Project and model", "Save and open your work.", FilesPanel(self.controller)),
         ]
