@@ -96,6 +96,22 @@ def listing(scratch):
     viewer.close()
 
 
+def counting():
+    viewer, widget = opened("phantom")
+    click(widget, "segment")
+    dock, objects = viewer.window.add_plugin_dock_widget(PLUGIN, "Objects")
+    dock.raise_()
+    objects.finding.classes.setCurrentText("grain")
+    click(objects, "find_objects")
+    viewer.layers["phantom strokes"].visible = False
+    spin()
+    objects.listing.column.setCurrentText("area")
+    objects.controller.object_tools.pick(len(objects.listing.rows.order) // 2)
+    objects.controller.wait()
+    save(viewer, "objects")
+    viewer.close()
+
+
 def filtering():
     viewer, widget = opened("phantom", "Gabor features", strokes=False)
     widget.run.native.click()
@@ -110,6 +126,6 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         autosave.folder = lambda: Path(scratch, "data", "autosave")
-        for scene in (painting, segmenting, filtering):
+        for scene in (painting, segmenting, counting, filtering):
             scene()
         listing(Path(scratch))

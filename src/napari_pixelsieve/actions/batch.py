@@ -122,7 +122,7 @@ class Runner:
             raise InputError(f"It is not known where {entry.name} is. Run the batch on it again.")
         labels, review = entry.labels, entry.reason if entry.needs_review else ""
         images.show_file(
-            entry.path, axes, lambda: labels and results.open_segmentation(labels, review)
+            entry.path, axes, lambda: results.open_segmentation(labels, review) if labels else None
         )
 
     def poll(self) -> None:

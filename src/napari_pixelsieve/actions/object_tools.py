@@ -72,11 +72,13 @@ class ObjectTools:
         region, object_id = found.region_of(row), found.measured["id"].iloc[row]
         parent = session.entry.layer_image
         if look:
-            middle = [(span.start + span.stop) // 2 for span in region.box]
-            viewport.look_at(session.viewer, parent, Place(region.time, tuple(middle)).by_axis)
+            middle = [region.time, *((span.start + span.stop) // 2 for span in region.box)]
+            viewport.look_at(session.viewer, parent, Place.of(middle, "TZYX").by_axis)
         self.queue.start(
             lambda _: marker.ring(found.objects.read(*region)[0] == object_id, region, parent),
-            lambda patch: found.objects is self._shown_objects and self._show_marker(patch),
+            lambda patch: (
+                self._show_marker(patch) if found.objects is self._shown_objects else None
+            ),
         )
 
     def click(self, place: Place) -> None:

@@ -25,13 +25,14 @@ class Place(NamedTuple):
     """A time point, and a pixel along Z, Y and X."""
 
     time: int
-    pixel: tuple[int, ...]
+    pixel: tuple[int, int, int]
 
     @classmethod
     def of(cls, indices: Sequence[float], axes: str) -> "Place":
         """The place at these indices along some axes."""
         known = dict(zip(axes, map(round, indices), strict=True))
-        return cls(known.get("T", 0), tuple(known.get(axis, 0) for axis in "ZYX"))
+        time, z, y, x = (known.get(axis, 0) for axis in "TZYX")
+        return cls(time, (z, y, x))
 
     @property
     def by_axis(self) -> dict[str, int]:

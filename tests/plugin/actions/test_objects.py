@@ -141,3 +141,18 @@ def test_the_table_and_the_layer_are_linked(counted, qtbot, monkeypatch):
     np.testing.assert_allclose(
         [smallest[:3], largest[:3]], [(0.27, 0, 0.33), (0.99, 0.91, 0.14)], atol=0.02
     )
+
+
+def test_a_setting_that_leaves_no_objects_or_is_no_number(counted, qtbot, monkeypatch):
+    monkeypatch.setattr("napari_pixelsieve.controller.Controller.of", lambda viewer: counted)
+    qtbot.addWidget(widget := ObjectsWidget(counted.session.viewer))
+    counted.object_tools.choose_tool("mark")
+    for counted.object_tools.kind, x in [("big", 80), ("small", 115)]:
+        do(counted, counted.object_tools.click, at(x))
+    field = widget.separating.numbers["min_size"]
+    qtbot.keyClicks(field, "9999,5\r")
+    counted.wait()
+    qtbot.waitUntil(lambda: widget.finding.status.text().startswith("0 objects"))
+    qtbot.keyClicks(field, "x\r")
+    assert counted.session.problem.startswith("Cannot read")
+    assert counted.objects.settings.separation.min_size == 9999.5

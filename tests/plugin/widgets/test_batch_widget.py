@@ -43,8 +43,8 @@ def settle(qtbot, widget):
 
 
 def states(widget):
-    files = widget.monitor.files
-    return {files.item(n, 0).text(): files.item(n, 1).text() for n in range(files.rowCount())}
+    files = widget.monitor.files.model()
+    return {files.index(n, 0).data(): files.index(n, 1).data() for n in range(files.rowCount())}
 
 
 def test_it_opens_from_the_menu(make_napari_viewer):

@@ -164,3 +164,12 @@ def test_the_demo_opens_a_sample_ready_to_paint(viewer, key, monkeypatch):
     demo.open_demo(key)
     assert dock(viewer).controller.session.classes.names == SAMPLES[key]().class_names
     assert viewer.layers.selection.active is viewer.layers[f"{key} strokes"]
+
+
+def test_a_raw_volume_is_added_with_the_shape_that_is_typed(viewer, tmp_path, monkeypatch):
+    (volume := np.arange(5 * 40 * 50, dtype="<u2").reshape(5, 40, 50)).tofile(tmp_path / "a.raw")
+    controls = "napari_pixelsieve.widgets.controls"
+    monkeypatch.setattr(f"{controls}.files_to_open", lambda _: [tmp_path / "a.raw"])
+    monkeypatch.setattr("qtpy.QtWidgets.QInputDialog.getText", lambda *_: ("5 x 40 x 50-uint16", 1))
+    click(widget := dock(viewer), "add_images")
+    np.testing.assert_array_equal(widget.controller.session.entry.image.data, volume)

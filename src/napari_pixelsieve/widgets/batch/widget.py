@@ -1,6 +1,8 @@
 """The Batch widget, which joins the form, the runner and the monitor."""
 
 import inspect
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +48,7 @@ class BatchWidget(QScrollArea):
         self.form.model.textChanged.connect(self._choose_model)
         self.form.output.textChanged.connect(self._choose_folder)
         self.form.changed.connect(self._refresh)
-        self.monitor.files.cellDoubleClicked.connect(self._show)
+        self.monitor.files.doubleClicked.connect(lambda index: self._show(index.row()))
         self.destroyed.connect(self.runner.cancel)
         self._lay_out()
         self._refresh()
@@ -73,7 +75,8 @@ class BatchWidget(QScrollArea):
         try:
             options = form.options
         except InputError as error:
-            return say(self._problem, str(error))
+            say(self._problem, str(error))
+            return None
         say(self._problem, "")
         return (inputs, output, options) if inputs and output else None
 
@@ -102,16 +105,26 @@ class BatchWidget(QScrollArea):
         self.runner.cancel()
         self._refresh()
 
-    def _show(self, row: int, column: int) -> None:
+    def _show(self, row: int) -> None:
         controller, name = Controller.of(self._viewer), list(self.runner.run.paths)[row]
-        controller.attempt(self.runner.show, name, controller.images, controller.results)
-        self._refresh()
+        self._open(partial(self.runner.show, name, controller.images, controller.results))
 
     def _show_reviewed(self, entry: "ReviewEntry") -> None:
         controller, axes = Controller.of(self._viewer), self.form.axes.text().strip() or None
-        controller.attempt(
-            self.runner.show_reviewed, entry, axes, controller.images, controller.results
-        )
+        actions = controller.images, controller.results
+        self._open(partial(self.runner.show_reviewed, entry, axes, *actions))
+
+    def _open(self, show: Callable[[], object]) -> None:
+        """An empty project first takes the level and the channels at which the batch works."""
+        controller, model = Controller.of(self._viewer), self.runner.model
+
+        def open_image() -> None:
+            if model and not controller.session.listed:
+                controller.images.set_view(self.form.options.with_defaults(model.view_).view, show)
+            else:
+                show()
+
+        controller.attempt(open_image)
         self._refresh()
 
     def _copy(self) -> None:

@@ -49,7 +49,8 @@ class Histogram(QWidget):
             self.counts = np.array([np.count_nonzero(values == kind) for kind in kinds], int)
             self._colours = object_colours.by_kind(np.array(kinds, object), kinds)
             self.captions = [f"{kind}: {n}" for kind, n in zip(kinds, self.counts, strict=True)]
-        elif (numbers := values.astype(float)[np.isfinite(values)]).size:
+        elif (numbers := values.astype(np.float32)[np.isfinite(values)]).size:
+            numbers = numbers.astype(float)  # a spread of mere rounding errors has no room for bars
             bars = min(_MOST_BARS, 2 * int(np.sqrt(numbers.size)))
             self.counts, edges = np.histogram(numbers, bars)
             middles, limits = (edges[1:] + edges[:-1]) / 2, object_colours.value_range(numbers)

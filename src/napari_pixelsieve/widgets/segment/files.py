@@ -47,7 +47,7 @@ class FilesPanel(Panel):
         self.shapes = controls.LayerChoice(
             "shapes",
             "Paint its shapes into the strokes: as the chosen class, or as their feature 'class'.",
-            lambda layer: layer is not None and controller.attempt(painting.import_shapes, layer),
+            lambda layer: controller.attempt(painting.import_shapes, layer) if layer else None,
             none="Strokes from a Shapes layer",
         )
         self.shapes.currentIndexChanged.disconnect()

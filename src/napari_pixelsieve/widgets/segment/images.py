@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 from qtpy.QtCore import QSize
 from qtpy.QtGui import QIcon, QImage, QPixmap
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_pixelsieve.actions.images import THUMBNAIL
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
+from pixelsieve.io.paths import ending
 
 
 class ImagesPanel(Panel):
@@ -94,7 +95,14 @@ class ImagesPanel(Panel):
 
     def _add(self, ask: Callable[[QWidget], list[Path]]) -> None:
         if paths := ask(self):
-            self.controller.images.add(paths)
+            self.controller.images.add(list(map(self._with_layout, paths)))
+
+    def _with_layout(self, path: Path) -> Path:
+        """A raw volume without a header needs its shape and type in its path."""
+        if ending(path) not in (".raw", ".vol") or path.with_suffix(".vgi").exists():
+            return path
+        question = "Its planes, rows, columns and type, as in 500x1024x2048-uint16:"
+        return path / QInputDialog.getText(self, path.name, question)[0].replace(" ", "")
 
     def _remove(self) -> None:
         entry = self.session.entry
