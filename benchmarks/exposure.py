@@ -127,7 +127,7 @@ def weights(images: list[Seen]) -> np.ndarray:
 
 
 def rock(data: Path, seeds: list[int]) -> None:
-    """The largest change of the sandstone's pore fraction, in points. Pores are the darkest class."""
+    """The largest change of the sandstone's pore fraction (its darkest class), in points."""
     rows = []
     for seed in seeds:
         case = load_case("xct_sandstone", seed, data)

@@ -110,7 +110,7 @@ def test_nothing_is_resumed_after_a_change(filled, change):
     interrupt(filled, Options(mask="mask.png"))
     model = trained(seed=int(change == "model"))
     if change in {"input", "mask"}:
-        save({"input": "x.tif", "mask": "mask.png"}[change], PIXELS[::-1] // 64 * 64)
+        save({"input": "x.tif", "mask": "mask.png"}[change], PIXELS[::-1] * (PIXELS > 50))
     options = Options(mask="mask.png", spacing=(2.0,) if change == "options" else None)
     (outcome,) = Batch(model, "x.tif", "out", options).run()
     assert len(filled) == REGIONS

@@ -133,8 +133,8 @@ def test_missing_values_constant_and_tiny_images():
     assert predict(save("tiny.tif", PIXELS[:2, :3])).data.shape == (2, 3)
 
 
-def test_a_stretched_image_needs_intensity_matching():
-    assert "--match-intensity" in refusal(save("y.tif", PIXELS.astype(np.uint16) * 257))
+def test_a_stretched_image_is_matched():
+    assert agreement(predict(save("y.tif", PIXELS.astype(np.uint16) * 257))) > 0.95
     train("strokes.png", "--match-intensity")
     assert agreement(predict("y.tif", model="n.sieve")) > 0.95
 

@@ -135,3 +135,8 @@ def test_a_damaged_description_is_refused_on_loading(stone, path, value):
             archive.writestr(name, data)
     with pytest.raises(InputError, match=r"x\.sieve"):
         Segmenter.from_bytes(content.getvalue(), "x.sieve")
+
+
+def test_a_tiny_image_is_never_refused_and_its_check_holds_plain_values(stone):
+    check = stone.check(like_the_rock(STRIPES)[:40, :44])
+    assert json.loads(json.dumps([check.is_stranger, check.needs_review]))[0] is False

@@ -20,8 +20,9 @@ TEXTURES = ("fineness", "skew", "direction", "grain", "colour")
 
 _SIDE = LANES + 2  # differences reach two pixels beyond the 16 x 16 that are described
 _CENTRE = np.array([0] * 4 + [1 / 64] * 8 + [0] * 4, np.float32)
-_HUGE_PLANE, _HUGE_IMAGE = 6 << 20, 1 << 26
+_LARGE_PLANE, _HUGE_PLANE, _HUGE_IMAGE = 1 << 21, 6 << 20, 1 << 26
 _WINDOW, _MOST_WINDOWS = 128, 5
+_BAND, _BANDS = 40, 10
 _SAME_SIZE = 1.15
 
 
@@ -56,7 +57,7 @@ class Patches(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """One plane of an image in memory, or some windows of it if the image is huge."""
+    """One plane of an image in memory, or some windows of it if the image is large."""
 
     source: FeatureInput
     windows: list[LoadedRegion]
@@ -69,6 +70,9 @@ class Plane:
         rows, columns = [Span(0, height)], [Span(0, width)]
         if height * width > _HUGE_PLANE or math.prod(source.image.label_shape) > _HUGE_IMAGE:
             rows, columns = _windows(height), _windows(width)
+        elif height * width > _LARGE_PLANE and height > _BAND * _BANDS:
+            tops = np.linspace(0, height - _BAND, _BANDS).astype(int).tolist()
+            rows = [Span(top, top + _BAND) for top in tops]
         boxes = [(Span(z, z + 1), y, x) for y in rows for x in columns]
         return cls(source, [source.read(Region(time, box)) for box in boxes])
 
@@ -103,7 +107,7 @@ class Plane:
         moments = np.concatenate(parts, axis=2)
         contrast = moments[3:5].sum(axis=(0, 1))
         is_usable = (contrast > 0) & np.isfinite(moments.sum(axis=(0, 1)))
-        share = np.count_nonzero(is_usable) / max(len(is_usable), 1)
+        share = int(np.count_nonzero(is_usable)) / max(len(is_usable), 1)
         area = share * math.prod(self.source.image.volume[1:]) / math.prod(steps)
         if not share:
             return Patches(np.empty((2 * len(channels) + len(TEXTURES), 0)), 0.0)

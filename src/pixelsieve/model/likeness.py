@@ -34,6 +34,7 @@ KINDS = (
 
 _REVIEW, _STRANGE = 6.4, 9.5  # weighted sums
 _POOR_FIT = -1.0
+_SMALL, _TINY = 10_000, 3_000  # pixels: a small plane differs by chance, a tiny one says little
 _OTHER_SHARES = 0.3  # the most that is taken off the sum where all patches are typical
 
 
@@ -46,13 +47,14 @@ class Verdict(NamedTuple):
 
 
 def judge(appearance: Appearance, match: Match, is_rescaled: bool) -> Verdict:
-    """Judge a plane. One of another pixel size than in training is not refused for texture."""
+    """Judge a plane. One of another pixel size than in training is never refused."""
     if (look := match.look) is None:
         return Verdict(1.0, "It is one of the training images")
     weights = [0 if is_rescaled and kind.needs_same_pixels else kind.weight for kind in KINDS]
     terms = np.sqrt(differences(appearance, match)) * weights
     terms = terms[terms.sum(axis=1).argmin()]
     distance, score, count = float(terms.sum()), look.fit.score, len(appearance.channels)
+    distance *= min(look.patches.area / _SMALL, 1) ** 0.25
     if look.keeps_zero:
         distance *= 1 - _OTHER_SHARES * min(max(score, 0), 1)
     familiarity = _familiarity(distance)
@@ -61,16 +63,19 @@ def judge(appearance: Appearance, match: Match, is_rescaled: bool) -> Verdict:
         if is_dark or score > _POOR_FIT:
             return Verdict(max(familiarity, REVIEW_BELOW), EMPTY)
         return Verdict(min(familiarity, 0.4), f"{EMPTY}, at an unfamiliar brightness")
-    if (not look.keeps_zero or score < 2 * _POOR_FIT) and _is_inverted(appearance, look):
+    may_refuse = look.patches.area > _TINY and not is_rescaled
+    if (
+        may_refuse
+        and (not look.keeps_zero or score < 2 * _POOR_FIT)
+        and _is_inverted(appearance, look)
+    ):
         return Verdict(
             min(familiarity, _familiarity(_STRANGE)), "Its contrast seems inverted", True
         )
     if distance <= _REVIEW:
         return Verdict(familiarity, "It looks like the training images")
     subject = KINDS[int(terms.argmax())].subject
-    is_stranger = distance > _STRANGE and not (
-        is_rescaled or (look.keeps_zero and score > _POOR_FIT)
-    )
+    is_stranger = may_refuse and distance > _STRANGE and (score < _POOR_FIT or not look.keeps_zero)
     degree = "is unlike" if is_stranger else "differs from"
     return Verdict(familiarity, f"{subject} {degree} that of the training images", is_stranger)
 
