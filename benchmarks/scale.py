@@ -1,10 +1,11 @@
 """Time and peak memory of ``pixelsieve predict`` from disk to disk, with default models.
 
-It generates a 1-gigapixel image, a 512-cubed volume and 200 small images. Each case runs in a
-process of its own, after a warm-up that leaves imports and compilation out of the time but not out
-of the memory. It needs Linux or macOS and 2 GB of disk, and exits with 1 if a limit is missed.
+It generates a 1-gigapixel image, a 512-cubed volume, 200 small images and a reconstruction of
+2 GB. Each case runs in a process of its own, after a warm-up that leaves imports and compilation
+out of the time but not out of the memory. It needs Linux or macOS and 3 GB of disk, and exits with
+1 if a limit is missed.
 
-    python benchmarks/scale.py [--share 0.1] [--only image volume folder] [--scratch DIR]
+    python benchmarks/scale.py [--share 0.1] [--only image volume folder core] [--scratch DIR]
 """
 
 import argparse
@@ -24,6 +25,7 @@ from pathlib import Path
 LARGE = {"image": (2, 10**9, 1.0), "volume": (3, 512**3, 2.0)}  # axes, pixels, most GB
 MOST_GROWTH = 11
 MOST_OVERHEAD = 1.3
+CORE_SIDE, MOST_CORE_MEMORY = 800, 1.5
 TILE = 256
 
 
@@ -104,8 +106,12 @@ def measured(folder, source, file_format):
     """The command's seconds, and the process's peak memory in GB."""
     command(folder, folder / "warm.tif", file_format)
     seconds = command(folder, source, file_format)
+    return seconds, peak_memory()
+
+
+def peak_memory():
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def large(folder, name, share):
@@ -157,13 +163,56 @@ def small(folder):
     return verdict("command / API", by_command / api, MOST_OVERHEAD)
 
 
+def write_core(folder, planes):
+    """Repeat the scene in a cylinder with a surround of 0, as a float32 MRC."""
+    import dask.array as da
+    import numpy as np
+
+    from pixelsieve import Image, write_image
+
+    pixels, steps = scene(3)[0], np.arange(CORE_SIDE)
+    disc = np.hypot(*np.meshgrid(*[steps - steps.mean()] * 2)) <= CORE_SIDE / 2
+    slab = pixels[:, steps % TILE][..., steps % TILE] * disc
+    slabs = [da.from_array(slab, (16, -1, -1))] * math.ceil(planes / len(slab))
+    write_image(folder / "core.mrc", Image(da.concatenate(slabs)[:planes].astype("f4"), "ZYX"))
+    write_image(folder / "warm.tif", Image(pixels.astype("f4"), "ZYX"))
+
+
+def strokes_to_profile(folder):
+    """Train on the lazy volume, and measure its lazy labels. Return the seconds and peak GB."""
+    from pixelsieve import Segmenter, find_surround, measure_with_profile, read_image
+    from pixelsieve.image.sparse_labels import SparseLabels
+
+    image, start = read_image(folder / "core.mrc", lazy=True), time.perf_counter()
+    strokes = SparseLabels(image.label_shape)
+    strokes[:64, TILE : 2 * TILE, TILE : 2 * TILE] = scene(3)[1]
+    model = Segmenter().fit(image, strokes)
+    model.save(folder / "model.sieve")
+    labels, surround = image.like(model.predict(image)), find_surround(image)
+    rows, _ = measure_with_profile(labels, model.class_names_, surround=surround)
+    print(f"  fractions {[round(row.fraction, 3) for row in rows]}, left out {rows[0][-1]:,}")
+    return time.perf_counter() - start, peak_memory()
+
+
+def core(folder, share):
+    """From strokes to a profile, through the API and by command. Return whether memory holds."""
+    apart(write_core, folder, max(64, round(CORE_SIDE * share)))
+    print(f"core: {(folder / 'core.mrc').stat().st_size / 1e9:.2f} GB", flush=True)
+    seconds, peak = apart(strokes_to_profile, folder)
+    holds = verdict(f"API in {seconds:.0f} s, peak GB", peak, MOST_CORE_MEMORY)
+    seconds, peak = apart(measured, folder, folder / "core.mrc", "mrc")
+    return verdict(f"command in {seconds:.0f} s, peak GB", peak, MOST_CORE_MEMORY) and holds
+
+
 def verdict(what, value, limit):
-    print(f"  {what}: {value:.2f} (limit {limit:g}){'' if value <= limit else ' MISSED'}")
+    print(
+        f"  {what}: {value:.2f} (limit {limit:g}){'' if value <= limit else ' MISSED'}", flush=True
+    )
     return value <= limit
 
 
 def main():
-    cases = [*LARGE, "folder"]
+    cases = [*LARGE, "folder", "core"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--share", type=float, default=1, help="of the full number of pixels")
     parser.add_argument("--only", nargs="+", choices=cases, default=cases)
@@ -173,7 +222,10 @@ def main():
     for name in options.only:
         with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
             folder = Path(scratch)
-            holds.append(large(folder, name, options.share) if name in LARGE else small(folder))
+            if name in LARGE:
+                holds.append(large(folder, name, options.share))
+            else:
+                holds.append(core(folder, options.share) if name == "core" else small(folder))
     return 0 if all(holds) else 1
 
 

@@ -59,7 +59,9 @@ class PartCounter:
 
     def parts(self) -> np.ndarray:
         """The number of connected parts of each class."""
-        names, ends = np.unique(self._stitcher.links(), return_inverse=True)
+        if not (links := self._stitcher.links()).size:
+            return self._pieces
+        names, ends = np.unique(links, return_inverse=True)
         _, firsts = np.unique(groups_of(ends.reshape(-1, 2), len(names)), return_index=True)
         repeats = np.delete(names, firsts) % len(self._ids)
         return self._pieces - np.bincount(repeats, minlength=len(self._ids))

@@ -63,9 +63,9 @@ def stratified_share(
 
 
 def _lower_limits(hits: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Jeffreys' limit, which is widened at both ends, where it would cover too seldom."""
+    """Jeffreys' limit. At both ends, where that covers too seldom, it is Clopper and Pearson's."""
     from scipy.special import betaincinv
 
-    limits = betaincinv(hits + 0.5, points - hits + 0.5, _TAIL)
-    limits = np.where(hits == points, _TAIL ** (1 / np.maximum(points, 1)), limits)
+    prior = np.where((hits <= _FEW) | (hits == points), 0, 0.5)
+    limits = betaincinv(np.maximum(hits, 1) + prior, points - hits + 1 - prior, _TAIL)
     return np.where(hits <= (points > 1), 0.0, limits)

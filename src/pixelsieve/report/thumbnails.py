@@ -44,7 +44,7 @@ def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) ->
     if labels:
         _outline(picture, labels.read(*region)[0, 0, ::step, ::step], colours)
     file = io.BytesIO()
-    fromarray(picture).save(file, "jpeg", quality=75, subsampling=0)
+    fromarray(picture).save(file, "jpeg", quality=55, subsampling=0)
     return file.getvalue()
 
 

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ def opened(path: Path, inner: str, level: int = 0) -> Iterator[tuple[Any, Any, i
 
 def inner_paths(path: Path) -> list[str]:
     """The numbers of the images that begin in a file, without a slide's label and thumbnails."""
+    if _layout(path) == "one page":
+        return ["0"]
     with _open(path) as tiff:
         series = _series(tiff)
         main = _main_series(path, tiff, series)
@@ -52,11 +55,25 @@ def inner_paths(path: Path) -> list[str]:
 
 def linked_files(path: Path) -> list[list[Path]]:
     """For each image that an OME-TIFF describes, the files that hold it. None for other TIFFs."""
+    if _layout(path) != "OME":
+        return []
     with tifffile.TiffFile(path) as tiff:
         xml = tiff.ome_metadata
     if xml and (master := ome_xml.metadata_file(path, xml)):
         return ome_xml.image_files(master, _xml_in(master, path))
     return ome_xml.image_files(path, xml) if xml else []
+
+
+def _layout(path: Path) -> str:
+    status = path.stat()
+    return _layout_in_state(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=2**16)
+def _layout_in_state(path: Path, state: tuple[int, ...]) -> str:
+    """A batch asks about each file four times, and parsing it costs more than its pixels."""
+    with tifffile.TiffFile(path) as tiff:
+        return "OME" if tiff.is_ome else "pages" if tiff.pages.is_multipage else "one page"
 
 
 def other_files(path: Path) -> list[Path]:
