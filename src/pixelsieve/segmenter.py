@@ -159,7 +159,8 @@ class Segmenter(BaseEstimator):
         Parameters
         ----------
         images
-            An array or an `Image`, or a list of them. Lazy arrays are read only near the strokes.
+            An array or an `Image`, or a list of them. Of a lazy array, only the strokes'
+            surroundings and a sample of their planes are read.
         scribbles
             For each image, class ids in its shape without the channel axis. 0 is unlabelled.
         axes

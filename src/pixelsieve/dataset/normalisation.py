@@ -85,7 +85,7 @@ def normalisation_of(values: np.ndarray) -> Normalisation:
 
 
 def is_empty(values: np.ndarray, usual: Normalisation) -> bool:
-    """Whether a `frame_sample` is constant, or mostly noise that is weak beside `usual`."""
+    """Whether a plane's sample is constant, or mostly noise that is weak beside `usual`."""
     finite, scale = values[np.isfinite(values)], normalisation_of(values).scale
     if not finite.size or finite.min() == finite.max():
         return True

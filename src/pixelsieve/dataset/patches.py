@@ -97,6 +97,16 @@ class Plane:
                 checksum = zlib.crc32(np.ascontiguousarray(grid, "<f8").data, checksum)
         return checksum
 
+    def values(self, count: int = 4096) -> dict[int | str, np.ndarray]:
+        """About so many of each channel's pixels that hold data, evenly spread."""
+        parts: dict[int | str, list[np.ndarray]] = {}
+        for window in self.windows:
+            gaps = window.missing(window.box)
+            for key, array in window.arrays.items():
+                own = array.ravel() if gaps is None else array[~gaps]
+                parts.setdefault(key, []).append(own[:: own.size * len(self.windows) // count | 1])
+        return {key: np.concatenate(own, dtype=np.float64) for key, own in parts.items()}
+
     def patches(self, channels: Sequence[int], pixel: PixelSize, count: int = PATCHES) -> Patches:
         """Describe about `count` patches on an even grid, as if the pixels had the size `pixel`."""
         steps = [1.0, 1.0]

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.dataset.drift import exposures_of, in_own_values, survey
-from pixelsieve.dataset.normalisation import frame_sample, is_empty, normalisation_of
-from pixelsieve.dataset.patches import is_rescaled
+from pixelsieve.dataset.normalisation import is_empty, normalisation_of
+from pixelsieve.dataset.patches import Plane, is_rescaled
 from pixelsieve.errors import InputError
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.model.likeness import EMPTY, REVIEW_BELOW, judge
@@ -131,8 +132,10 @@ def _by_values(known: Calibration, source: FeatureInput) -> Check:
     gains, offsets = (tuple(part.tolist()) for part in _levelling(known, source))
     if known.match_intensity:
         return replace(UNCHECKED, gains=gains, offsets=offsets)
-    shifts = []
-    for key, values in frame_sample(source, source.image.size("T") // 2).items():
+    shifts, times, depth = [], source.image.size("T"), source.image.size("Z")
+    planes = {(n * (times - 1) // 2, n * (depth - 1) // 2) for n in range(3)}
+    samples = (Plane.read(source, *plane).values().items() for plane in planes)
+    for key, values in chain.from_iterable(samples):
         usual, own = known.levels[int(key)], normalisation_of(values)
         if not is_empty(values, usual):
             shift = abs(own.offset - usual.offset) / usual.scale
