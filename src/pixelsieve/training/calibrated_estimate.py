@@ -1,0 +1,92 @@
+"""Turns what a fit shows into the accuracy that such fits really had in simulated work.
+
+On one image, held-out strokes mislead: they lie where a class is obvious, or just where it is
+hardest. So a regression, learnt with the blend's rule, also reads the descriptors of the task and
+the model's confidence around the strokes.
+"""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from pixelsieve.model.blend import Blend
+from pixelsieve.model.estimate import Estimate
+from pixelsieve.selection.folds import NEVER
+from pixelsieve.training.evidence import Evidence
+from pixelsieve.training.rule import descriptor_table
+
+CALIBRATION_FILE = Path(__file__).with_name("calibrated_estimate.json")
+
+
+class Calibrator(NamedTuple):
+    """A logistic regression for one image, and the ranges around an estimate.
+
+    Parameters
+    ----------
+    centres, spreads, weights, bias
+        Standardise the `signs` of accuracy, and weigh them.
+    one_image, other_images
+        How far the range reaches below and above, in units of `spread_at`: for the painted image,
+        and where whole images were held out.
+    """
+
+    centres: np.ndarray
+    spreads: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+    one_image: np.ndarray
+    other_images: np.ndarray
+
+    def accuracy(self, signs: np.ndarray) -> np.ndarray:
+        """The balanced accuracy to expect on the painted image."""
+        return expit(((signs - self.centres) / self.spreads).clip(-4, 4) @ self.weights + self.bias)
+
+
+def spread_at(accuracy: np.ndarray | float) -> np.ndarray:
+    """How the error of an estimate grows as the accuracy falls."""
+    return np.sqrt(1.02 - np.maximum(accuracy, 0.6))
+
+
+def signs(evidence: Evidence, blend: Blend) -> np.ndarray:
+    """The numbers that tell of a fit's accuracy: means over its classes. Held-out recall is first."""
+    labels, classes = evidence.samples.labels, np.arange(len(blend.bias))[:, None]
+    held, around = (blend.combined(maps) for maps in (evidence.held_out, evidence.around))
+    own = (labels == classes) & (evidence.folds != NEVER)
+    own = own[own.any(axis=1)]
+    shares, wins = _softmax(around), around.argmax(axis=0) == classes
+    recalls = [
+        (own * (held.argmax(axis=0) == labels)).sum(axis=1) / own.sum(axis=1),
+        (own * _softmax(held)[labels, np.arange(len(labels))]).sum(axis=1) / own.sum(axis=1),
+        (shares * wins).sum(axis=1) / shares.sum(axis=1),
+        (shares * wins).sum(axis=1) / (wins.sum(axis=1) + 1),
+    ]
+    table = descriptor_table(evidence)
+    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *table.mean(axis=0)])
+
+
+def calibrated(estimate: Estimate, evidence: Evidence, blend: Blend) -> Estimate:
+    """The estimate with the accuracy to expect, and its range. An unknown one stays unknown."""
+    if (accuracy := estimate.accuracy) is None:
+        return estimate
+    calibrator = read_calibrator(CALIBRATION_FILE)
+    reach = calibrator.other_images
+    if estimate.basis == "strokes":
+        accuracy, reach = float(calibrator.accuracy(signs(evidence, blend))), calibrator.one_image
+    low, high = np.clip(accuracy + reach * spread_at(accuracy), 0, 1).round(4).tolist()
+    return replace(estimate, calibrated=round(accuracy, 4), interval=(low, high))
+
+
+@cache
+def read_calibrator(path: Path) -> Calibrator:
+    """Read a calibrator's JSON file."""
+    return Calibrator(**{k: np.array(value) for k, value in json.loads(path.read_bytes()).items()})
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(axis=0), dtype=float)
+    return odds / odds.sum(axis=0)
