@@ -1,6 +1,6 @@
 """Rebuild the rule that chooses a blend's weights, from real sets and generated specimens.
 
-python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 8] [--left-out]
+python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 5] [--left-out]
 
 Simulated work is kept in the work folder, so an interrupted run resumes. With --left-out, that
 folder also gets one rule for each real set that never saw it, for benchmarks/accuracy.py.
@@ -44,6 +44,8 @@ def example(task: Task) -> Example:
     margins = both.margins[:, [0, -1]][:, TERMS]  # a lone stage counts as both
     margins = np.ascontiguousarray(margins.transpose(0, 2, 1, 3), np.float32)
     weight = 2.0 if task.round == 0 else 1.0  # the first preview depends on the rule most
+    if task.habit in ("protocol", "scribble"):  # unaltered real images
+        weight *= 2
     descriptors = descriptor_table(task.evidence)
     return Example(
         task.source, weight, descriptors, margins, both.classes, np.float32(both.weights)
@@ -168,7 +170,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--left-out", action="store_true")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ def test_paint_that_is_as_hard_as_its_surroundings_keeps_its_weight():
 
 
 def test_paint_along_borders_is_weighted_down_to_its_share_of_the_image():
-    """Half of the paint is doubtful and wrong half of the time, but only a tenth of the image is."""
+    """Half of the paint is mere guesswork for the model, but only a tenth of the image is."""
     rng = np.random.default_rng(0)
 
     def pixels(count, doubtful):

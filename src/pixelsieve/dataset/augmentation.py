@@ -1,8 +1,9 @@
-"""How exposure drifts between the training images, and rows that vary as much.
+"""Noise that makes a few strokes on a few images stand for the many that could have been painted.
 
-With three images, a learner takes the brightness of each for a trait of its classes. Giving every
-row an exposure of its own, from the range that the images span, leaves it what they share. Images
-that agree, such as slices of one scan, change nothing.
+With three images, a learner takes the brightness of each for a trait of its classes. `drifted`
+gives every row an exposure of its own, from the range that the images span. And a wide filter
+hardly changes along a stroke, so trees would use it to recognise the stroke. `jittered` takes that
+away, and leaves what holds across the strokes of a class.
 """
 
 from collections.abc import Sequence
@@ -68,19 +69,22 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     return None if largest <= _NOISE else deviations * min(largest - _NOISE, _MOST) / largest
 
 
-SPREAD = 0.6
+SPREAD, SPREAD_ON_ONE_IMAGE = 0.6, 0.25
 SWAPS = 0.04
 
 _NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
 
 
-def jittered(table: Table, seed: int, spread: float = SPREAD, swaps: float = SWAPS) -> Table:
+def jittered(table: Table, seed: int, spread: float | None = None, swaps: float = SWAPS) -> Table:
     """The table with noise, class by class. Positions stay exact: they are there to tell the place.
 
     Each value moves by `spread` times its feature's deviation between the class's strokes, scaled
     by the share of the variance that lies between strokes. Then a share `swaps` of the values is
-    taken from another row of the class.
+    taken from another row of the class. On one image the spread is smaller by default, as its
+    strokes are mostly corrections, which are meant to differ.
     """
+    if spread is None:
+        spread = SPREAD if table.samples.frames.any() else SPREAD_ON_ONE_IMAGE
     random = np.random.default_rng(seed)
     result = np.empty_like(table.codes)
     for label in range(table.n_classes):

@@ -68,14 +68,18 @@ FAMILIES: tuple[type[Feature], ...] = (
 MAX_CANDIDATES = 4096
 
 STURDY = (
-    Intensity(),
-    Gaussian(1),
-    Gaussian(2),
-    DifferenceOfGaussians(1, 16),
-    GradientMagnitude(2),
-    Hessian(2, 1),
+    DifferenceOfGaussians(2, 8),
+    DifferenceOfGaussians(4, 16),
+    *(Hessian(sigma, rank) for sigma in (4, 8) for rank in (1, 2)),
+    *(Gaussian(sigma) for sigma in (8, 32)),
+    Deviation(4),
+    GradientMagnitude(4),
+    DifferenceOfGaussians(2, 48),
+    LocalContrast(4, 16),
+    GaborEnergy(0.177, "mean", 1.5, 8),
+    Deviation(8),
 )
-"""Narrow filters that serve on most images, for when the strokes are too easy to tell."""
+"""Cheap filters of the surroundings that serve on most images, for strokes too easy to tell."""
 
 _AXES: tuple[Axis, ...] = ("Z", "Y", "X")
 _SCALES = (1, 2, 4, 8, 16)

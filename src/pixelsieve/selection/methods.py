@@ -55,7 +55,7 @@ def committee(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     )
     selector.set_params(**_TRIAL_COMMITTEE if recipe.is_trial else _COMMITTEE)
     selector.fit(table.codes.T, table.labels, groupings, progress)
-    sturdy = [i for i, feature in enumerate(table.features) if feature in STURDY]
+    sturdy = [table.features.index(feature) for feature in STURDY if feature in table.features]
     columns = np.array([*dict.fromkeys([*selector.order_, *sturdy])])[: selector.max_features]
     if np.isin(table.positions, columns).any():  # few members see the row and the column together
         columns = np.concatenate([columns, np.setdiff1d(table.positions, columns)])

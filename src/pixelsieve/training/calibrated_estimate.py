@@ -53,7 +53,7 @@ def spread_at(accuracy: np.ndarray | float) -> np.ndarray:
 
 
 def signs(evidence: Evidence, blend: Blend) -> np.ndarray:
-    """The numbers that tell of a fit's accuracy: means over its classes. Held-out recall is first."""
+    """The numbers that tell of a fit's accuracy, each pooled over its classes."""
     labels, classes = evidence.samples.labels, np.arange(len(blend.bias))[:, None]
     held, around = (blend.combined(maps) for maps in (evidence.held_out, evidence.around))
     own = (labels == classes) & (evidence.folds != NEVER)

@@ -8,7 +8,7 @@ from pixelsieve.dataset.augmentation import jittered
 from pixelsieve.dataset.table import Table
 from pixelsieve.features.base import Feature
 from pixelsieve.features.derivatives import GradientMagnitude, Hessian
-from pixelsieve.features.intensity import Gaussian, Intensity, Position
+from pixelsieve.features.intensity import DifferenceOfGaussians, Gaussian, Intensity, Position
 from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.methods import learn
 from pixelsieve.learners.trees import grow_trees
@@ -17,18 +17,20 @@ from pixelsieve.progress import Progress, portion
 from pixelsieve.recipes import SELECTIONS, Recipe
 from pixelsieve.selection.methods import Choice
 
-NARROW_REACH = 7
-"""A narrow filter looks at most this many pixels away."""
-
+_REACH = 7  # in pixels; a selected filter that looks no further may join the narrow stage
 _WIDE_PITCH = 2.8  # every second pixel, also where pixels are a little larger than in training
-_MOST_NARROW, _MOST_GREY = 14, 10
+_MOST_NARROW, _MOST_GREY = 16, 11
 _NARROW = (
     Intensity(),
     *(Gaussian(sigma) for sigma in (1, 2)),
     GradientMagnitude(2),
-    *(Hessian(sigma, rank) for sigma in (1, 2) for rank in (1, 2)),
+    *(Hessian(sigma, rank) for sigma in (2, 4) for rank in (1, 2)),
+    DifferenceOfGaussians(2, 8),
+    DifferenceOfGaussians(1, 16),
 )
-_NARROW_TREES, _NARROW_ROWS, _NARROW_SPLIT = 16, 3000, 1 / 40
+"""Tones, edges, lines and contrast with the background, all of which keep a border sharp."""
+
+_NARROW_TREES, _NARROW_ROWS, _NARROW_SPLIT = 10, 3000, 1 / 16
 
 
 class TrainedStages(NamedTuple):
@@ -76,7 +78,7 @@ def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list
     narrow = {
         column: feature
         for column, feature in enumerate(features)
-        if feature.reach <= NARROW_REACH and not isinstance(feature, Position)
+        if feature in _NARROW or (feature.reach <= _REACH and not isinstance(feature, Position))
     }
     usual = [column for column, feature in narrow.items() if feature in _NARROW]
     tones = [c for c, feature in narrow.items() if feature == Gaussian(1, channel=feature.channel)]
