@@ -15,21 +15,29 @@ from tasks import mean_iou
 
 from pixelsieve import Segmenter
 from pixelsieve.recipes import METHODS
-from pixelsieve.training import rule
+from pixelsieve.training import calibrated_estimate, rule
 
 
 def score(method: str, case: Case) -> dict[str, float]:
-    """The protocol's three scores, how often a class lost paint, and the estimate's error."""
-    scores, losses, errors = [], [], []
+    """The protocol's three scores, how often a class lost paint, and how good the estimate was."""
+    scores, losses, estimates = [], [], []
     for strokes, model, shown in rounds(case, Segmenter(**METHODS[method].parameters).fit):
         unpainted = np.where(strokes, 0, case.truth)
         scores.append(mean_iou([unpainted], [shown]))
         losses.append(any(np.mean(shown[strokes == i] == i) < 0.9 for i in model.classes_))
-        if model.estimated_accuracy_ is not None:
-            errors.append(abs(model.estimated_accuracy_ - balanced_accuracy([unpainted], [shown])))
-    carried = mean_iou(case.other_truths, [model.predict(image) for image in case.others])
-    columns = {"first": scores[0], "corrected": scores[-1], "carried": carried}
-    columns |= {"rounds that lose paint": np.mean(losses), "estimate's error": np.mean(errors)}
+        if model.estimate_.interval:
+            true, (low, high) = balanced_accuracy([unpainted], [shown]), model.estimate_.interval
+            estimates.append(
+                [abs(model.estimated_accuracy_ - true), low <= true <= high, high - low]
+            )
+    carried = mean_iou(case.other_truths, [model.predict(i, force=True) for i in case.others])
+    columns = {
+        "first": scores[0],
+        "corrected": scores[-1],
+        "carried": carried,
+        "lost paint": np.mean(losses),
+    }
+    columns |= dict(zip(("error", "in range", "width"), np.mean(estimates, axis=0), strict=True))
     return {name: 100 * float(value) for name, value in columns.items()}
 
 
@@ -46,6 +54,7 @@ def main() -> None:
         for name in arguments.sets:
             if arguments.left_out:
                 rule.RULE_FILE = arguments.left_out / f"{name}.json"
+                calibrated_estimate.CALIBRATION_FILE = arguments.left_out / f"{name}-estimate.json"
             rows[name] = [
                 score(method, load_case(name, seed, arguments.data)) for seed in arguments.seeds
             ]

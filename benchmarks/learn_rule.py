@@ -1,9 +1,9 @@
-"""Rebuild the rule that chooses a blend's weights, from real sets and generated specimens.
+"""Rebuild the blend's rule and the estimate's calibration, from real and generated specimens.
 
 python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 5] [--left-out]
 
 Simulated work is kept in the work folder, so an interrupted run resumes. With --left-out, that
-folder also gets one rule for each real set that never saw it, for benchmarks/accuracy.py.
+folder also gets both for each real set, learnt without it, for benchmarks/accuracy.py.
 """
 
 import argparse
@@ -18,14 +18,28 @@ import numba
 import numpy as np
 import simulation
 import tasks
+from scribbles import balanced_accuracy
 from simulation import PIXELS, Pixels, Task
+from sklearn.linear_model import LogisticRegression
 
-from pixelsieve.training.rule import RULE_FILE, TERMS, Rule, descriptor_table
+from pixelsieve.recipes import Recipe
+from pixelsieve.selection.folds import Folds
+from pixelsieve.training.accuracy import estimate_accuracy
+from pixelsieve.training.calibrated_estimate import CALIBRATION_FILE, Calibrator, signs, spread_at
+from pixelsieve.training.rule import (
+    RULE_FILE,
+    TERMS,
+    Rule,
+    choose_blend,
+    descriptor_table,
+    read_rule,
+)
 
 FIRST_SEED = 10  # seeds 0 to 2 are only ever reported
-HIDDEN, STEPS, BATCH, WINDOW = 16, 3000, 24, 160
+HIDDEN, STEPS, BATCH, WINDOW = 16, 1500, 24, 160
 RATE, DECAY, INPUT_NOISE = 0.01, 0.15, 0.5
 PAINTED_SHARE, CROSS_ENTROPY, SHARPNESS = 0.65, 0.05, 3
+RANGE = (0.07, 0.93)  # the quantiles of the estimate's error that its range reaches to
 
 
 class Example(NamedTuple):
@@ -159,7 +173,64 @@ def learn(examples: list[Example]) -> Rule:
     return rule
 
 
-def write(rule: Rule, path: Path) -> None:
+class Outcome(NamedTuple):
+    """What a fit showed, and the balanced accuracy that it really had."""
+
+    source: str
+    is_one_image: bool
+    signs: np.ndarray
+    estimate: float
+    truth: float
+
+
+def outcomes(done: list[Task]) -> Iterator[Outcome]:
+    """Of the tasks whose accuracy can be estimated, under the rule in `RULE_FILE`."""
+    for task in done:
+        evidence, labels = task.evidence, task.evidence.samples.labels
+        blend = choose_blend(evidence, Recipe("committee", "trees", "auto", None, True, 0))
+        scores = blend.combined(evidence.held_out), blend.combined(evidence.around)
+        folds, classes = Folds(evidence.folds, ""), np.arange(len(blend.bias))
+        if (said := estimate_accuracy(*scores, labels, folds, classes).accuracy) is not None:
+            has_several = evidence.samples.frames.any()
+            pixels = task.others if has_several else task.painted
+            found = blend.combined(np.float32(pixels.margins)).argmax(axis=0)
+            truth = balanced_accuracy([pixels.classes + 1], [found + 1])
+            is_one_image = not has_several and task.habit != "dense"
+            yield Outcome(task.source, is_one_image, signs(evidence, blend), said, truth)
+
+
+def learn_calibrator(known: list[Outcome]) -> Calibrator:
+    """The range for one image comes from the errors on real sets that were left out in turn."""
+    single = [one for one in known if one.is_one_image]
+    errors = []
+    for name in {one.source for one in single} - {"generated"}:
+        calibrator = _regression([one for one in single if one.source != name])
+        pairs = [
+            (calibrator.accuracy(one.signs), one.truth) for one in single if one.source == name
+        ]
+        errors += [(truth - said) / spread_at(said) for said, truth in pairs]
+    others = [
+        (one.truth - one.estimate) / spread_at(one.estimate)
+        for one in known
+        if not one.is_one_image
+    ]
+    ranges = np.quantile(errors, RANGE), np.quantile(others, RANGE)
+    return _regression(single)._replace(one_image=ranges[0], other_images=ranges[1])
+
+
+def _regression(known: list[Outcome]) -> Calibrator:
+    table, truth = np.array([one.signs for one in known]), np.array([one.truth for one in known])
+    centres, spreads = table.mean(axis=0), table.std(axis=0) + 1e-3
+    rows = np.tile(((table - centres) / spreads).clip(-4, 4), (2, 1))
+    fitted = LogisticRegression(C=0.3).fit(
+        rows, np.repeat([1, 0], len(truth)), np.append(truth, 1 - truth)
+    )
+    return Calibrator(
+        centres, spreads, fitted.coef_[0], fitted.intercept_[0], np.zeros(2), np.zeros(2)
+    )
+
+
+def write(rule: Rule | Calibrator, path: Path) -> None:
     lines = [
         f' "{key}": {json.dumps(array.round(4).tolist())}' for key, array in rule._asdict().items()
     ]
@@ -174,12 +245,18 @@ def main() -> None:
     parser.add_argument("--left-out", action="store_true")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    examples = list(map(example, simulated(arguments.rounds, arguments.data, arguments.work)))
+    done = simulated(arguments.rounds, arguments.data, arguments.work)
+    examples = list(map(example, done))
     write(learn(examples), RULE_FILE)
+    read_rule.cache_clear()
+    known = list(outcomes(done))
+    write(learn_calibrator(known), CALIBRATION_FILE)
     for name in analyst.SETS if arguments.left_out else ():
         write(
             learn([one for one in examples if one.source != name]), arguments.work / f"{name}.json"
         )
+        calibrator = learn_calibrator([one for one in known if one.source != name])
+        write(calibrator, arguments.work / f"{name}-estimate.json")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def score(method: str, task: Task) -> dict[str, float]:
     model = Segmenter(**OPTIONS[method]).fit(
         task.train_images, task.scribbles, spacing=task.spacing
     )
-    found = [model.predict(image) for image in task.test_images]
+    found = [model.predict(image, force=True) for image in task.test_images]
     columns = {method: 100 * mean_iou(task.test_truths, found)}
     if method == "committee":
         true, said = balanced_accuracy(task.test_truths, found), model.estimated_accuracy_

@@ -20,12 +20,20 @@ class Estimate:
         What was held out: "images", "strokes" or "blocks".
     folds
         How many times.
+    calibrated
+        The balanced accuracy that fits like this one had on the whole painted image, in simulated
+        work. None where whole images or blocks were held out, as those speak for themselves.
+    interval
+        The range, from 0 to 1, in which the true accuracy lay in about 85% of such work. None if
+        the accuracy is unknown, or the model is from release 0.1.0.
     """
 
     classes: tuple[int, ...]
     confusion: tuple[tuple[int, ...], ...]
     basis: str
     folds: int
+    calibrated: float | None = None
+    interval: tuple[float, float] | None = None
 
     @property
     def recall(self) -> dict[int, float | None]:
@@ -39,21 +47,29 @@ class Estimate:
 
     @property
     def accuracy(self) -> float | None:
-        """The mean recall of the classes whose recall is known; None unless there are two."""
+        """`calibrated`, or else the mean of the known recalls; None unless two are known."""
+        if self.calibrated is not None:
+            return self.calibrated
         known = [recall for recall in self.recall.values() if recall is not None]
         return float(np.mean(known)) if len(known) >= 2 else None
 
     @property
     def summary(self) -> str:
-        """One sentence that gives the accuracy and what it was measured on."""
+        """One sentence that gives the accuracy's range, what it covers, and what it rests on."""
         if self.accuracy is None:
             return "Accuracy unknown: paint two or more separate strokes for each class."
         unknown = sum(recall is None for recall in self.recall.values())
         without = f", without {unknown} of the classes, which could not be held out"
-        return (
-            f"Balanced accuracy {self.accuracy:.0%} on held-out {self.basis} ({self.folds} folds)"
-            f"{without if unknown else ''}."
-        )
+        basis = f"held-out {self.basis} ({self.folds} folds){without if unknown else ''}"
+        if self.interval is None:
+            return f"Balanced accuracy {self.accuracy:.0%} on {basis}."
+        low, high = self.interval
+        return f"Balanced accuracy {low:.0%} to {high:.0%} on {self.scope}, judged by {basis}."
+
+    @property
+    def scope(self) -> str:
+        """What the accuracy holds for."""
+        return "images like these" if self.basis == "images" else "this image"
 
     def for_classes(self, classes: list[int]) -> "Estimate":
         """The estimate of a model with these class ids: unknown unless they are the same."""

@@ -32,7 +32,7 @@ class Calibrator(NamedTuple):
         Standardise the `signs` of accuracy, and weigh them.
     one_image, other_images
         How far the range reaches below and above, in units of `spread_at`: for the painted image,
-        and where whole images were held out.
+        and where whole images or blocks were held out.
     """
 
     centres: np.ndarray
@@ -55,7 +55,8 @@ def spread_at(accuracy: np.ndarray | float) -> np.ndarray:
 def signs(evidence: Evidence, blend: Blend) -> np.ndarray:
     """The numbers that tell of a fit's accuracy, each pooled over its classes."""
     labels, classes = evidence.samples.labels, np.arange(len(blend.bias))[:, None]
-    held, around = (blend.combined(maps) for maps in (evidence.held_out, evidence.around))
+    used = np.s_[:, -len(blend.sigmas) :]
+    held, around = (blend.combined(maps[used]) for maps in (evidence.held_out, evidence.around))
     own = (labels == classes) & (evidence.folds != NEVER)
     own = own[own.any(axis=1)]
     shares, wins = _softmax(around), around.argmax(axis=0) == classes

@@ -24,6 +24,7 @@ from pixelsieve.recipes import Recipe
 from pixelsieve.selection.folds import Folds, estimate_folds
 from pixelsieve.training.accuracy import estimate_accuracy
 from pixelsieve.training.agreement import disputed_strokes, unfollowed
+from pixelsieve.training.calibrated_estimate import calibrated
 from pixelsieve.training.descriptors import SIGMAS
 from pixelsieve.training.evidence import Evidence, gather_evidence
 from pixelsieve.training.importance import explain
@@ -69,6 +70,7 @@ def train(
     estimate = estimate_accuracy(
         held, around, evidence.samples.labels, folds._replace(numbers=evidence.folds), data.classes
     )
+    estimate = calibrated(estimate, evidence, blend)
     rivals = unfollowed(evidence, blend.combined(evidence.painted[used]))
     disputed = disputed_strokes([(painted, slips), (evidence.samples, rivals)], data.classes)
     explanation = replace(explain(model, final, table, library, recipe.seed), disputed=disputed)

@@ -24,6 +24,8 @@ def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> N
     _check_blend(model.blend, len(model.stages), classes)
     _require(estimate.classes == tuple(model.classes.tolist()), "estimate's classes")
     _require(np.shape(estimate.confusion) == (classes, classes), "confusion matrix's sides")
+    shares = [*(estimate.interval or ()), estimate.calibrated or 0]
+    _require(all(0 <= share <= 1 for share in shares), "accuracies")
     _require(all(0 <= n < 2**40 for row in estimate.confusion for n in row), "confusion counts")
     grids, counts = (
         (explanation.relevance, explanation.support),
