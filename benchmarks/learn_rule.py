@@ -74,6 +74,7 @@ def jobs(rounds: int, data: Path) -> Iterator[tuple]:
             yield simulation.varied_work, name, seed + 100, data
         yield from ((simulation.scribble_work, name, seed, data) for name in tasks.SETS)
         yield from ((simulation.generated_work, 100 * seed + number) for number in range(24))
+        yield from ((simulation.hopeless_work, 100 * seed + number) for number in range(3))
 
 
 def simulated(rounds: int, data: Path, work: Path) -> list[Task]:
@@ -214,8 +215,9 @@ def learn_calibrator(known: list[Outcome]) -> Calibrator:
         for one in known
         if not one.is_one_image
     ]
-    ranges = np.quantile(errors, RANGE), np.quantile(others, RANGE)
-    return _regression(single)._replace(one_image=ranges[0], other_images=ranges[1])
+    direct = [(one.truth - one.estimate) / spread_at(one.estimate) for one in single]
+    ranges = np.array([np.quantile(own, RANGE) for own in (errors, direct, others)])
+    return _regression(single)._replace(ranges=ranges)
 
 
 def _regression(known: list[Outcome]) -> Calibrator:
@@ -225,9 +227,7 @@ def _regression(known: list[Outcome]) -> Calibrator:
     fitted = LogisticRegression(C=0.3).fit(
         rows, np.repeat([1, 0], len(truth)), np.append(truth, 1 - truth)
     )
-    return Calibrator(
-        centres, spreads, fitted.coef_[0], fitted.intercept_[0], np.zeros(2), np.zeros(2)
-    )
+    return Calibrator(centres, spreads, fitted.coef_[0], fitted.intercept_[0], np.zeros(0))
 
 
 def write(rule: Rule | Calibrator, path: Path) -> None:

@@ -18,7 +18,7 @@ from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.selection.folds import NEVER
 from pixelsieve.training.evidence import Evidence
-from pixelsieve.training.rule import descriptor_table
+from pixelsieve.training.rule import TERMS, descriptor_table
 
 CALIBRATION_FILE = Path(__file__).with_name("calibrated_estimate.json")
 
@@ -30,17 +30,16 @@ class Calibrator(NamedTuple):
     ----------
     centres, spreads, weights, bias
         Standardise the `signs` of accuracy, and weigh them.
-    one_image, other_images
-        How far the range reaches below and above, in units of `spread_at`: for the painted image,
-        and where whole images or blocks were held out.
+    ranges
+        How far the range reaches below and above, in units of `spread_at`: around the regression,
+        around the recall of held-out strokes, and around that of held-out images or blocks.
     """
 
     centres: np.ndarray
     spreads: np.ndarray
     weights: np.ndarray
     bias: np.ndarray
-    one_image: np.ndarray
-    other_images: np.ndarray
+    ranges: np.ndarray
 
     def accuracy(self, signs: np.ndarray) -> np.ndarray:
         """The balanced accuracy to expect on the painted image."""
@@ -75,11 +74,12 @@ def calibrated(estimate: Estimate, evidence: Evidence, blend: Blend) -> Estimate
     if (accuracy := estimate.accuracy) is None:
         return estimate
     calibrator = read_calibrator(CALIBRATION_FILE)
-    reach = calibrator.other_images
-    if estimate.basis == "strokes":
-        accuracy, reach = float(calibrator.accuracy(signs(evidence, blend))), calibrator.one_image
+    reach = calibrator.ranges[1 if estimate.basis == "strokes" else 2]
+    if estimate.basis == "strokes" and blend.weights.shape[:2] == TERMS.shape:  # as it was learnt
+        accuracy, reach = float(calibrator.accuracy(signs(evidence, blend))), calibrator.ranges[0]
+        estimate = replace(estimate, calibrated=round(accuracy, 4))
     low, high = np.clip(accuracy + reach * spread_at(accuracy), 0, 1).round(4).tolist()
-    return replace(estimate, calibrated=round(accuracy, 4), interval=(low, high))
+    return replace(estimate, interval=(low, high))
 
 
 @cache
