@@ -67,6 +67,9 @@ FAMILIES: tuple[type[Feature], ...] = (
 
 MAX_CANDIDATES = 4096
 
+NARROW_REACH = 9
+"""A narrow filter looks at most this many pixels away."""
+
 STURDY = (
     DifferenceOfGaussians(2, 8),
     DifferenceOfGaussians(4, 16),

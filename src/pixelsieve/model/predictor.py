@@ -1,7 +1,7 @@
 """The one tiled predictor, for arrays in memory, lazy arrays and clusters.
 
 A *region* is read from the image in one piece, with its halo. It is then worked through in
-*tiles* that fit the processor's cache. The result does not depend on either.
+*tiles*, one for each thread. The result does not depend on either.
 """
 
 import math
@@ -30,6 +30,7 @@ _DEEP_TILE = (32, 256, 256)
 _REGION_PIXELS = 1 << 24
 _DEEP_REGION = (64, 512, 512)
 _LEAST_TILE_PIXELS = 1 << 14
+_FEW_CLASSES = 6  # their maps fit in memory in larger tiles, of which less is halo
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +148,8 @@ class Predictor:
         is_deep = self.model.encoding.is_deep
         depth, height, width = volume = self.scene.image.volume
         planes = max(1, _TILE_PIXELS // (height * width))
-        usual = _DEEP_TILE if is_deep else (planes, TILE, TILE)
+        length = 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
+        usual = _DEEP_TILE if is_deep else (planes, length, length)
         if max(volume) > 4 * TILE:
             return usual
         counts = [max(1, round(size / side)) for size, side in zip(volume, usual, strict=True)]

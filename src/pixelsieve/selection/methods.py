@@ -9,7 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from pixelsieve.dataset.augmentation import jittered
 from pixelsieve.dataset.table import Table
-from pixelsieve.features.library import STURDY
+from pixelsieve.features.base import Feature
+from pixelsieve.features.intensity import Extra, Position
+from pixelsieve.features.library import NARROW_REACH, STURDY
 from pixelsieve.learners.base import standardised
 from pixelsieve.learners.methods import IMAGE_PRISM
 from pixelsieve.learners.prism import PrismClassifier
@@ -24,6 +26,7 @@ from pixelsieve.selection.forward import ForwardSelector
 WRAPPER_ROWS = 1000
 _COMMITTEE = {"n_members": 8, "n_rows": 448, "max_features": 36}
 _TRIAL_COMMITTEE = {**_COMMITTEE, "n_members": 4, "n_rows": 256}
+_MOST_NARROW = 4
 _FILTER_ROWS = 3000
 _REACH_HANDICAP = 2e-3
 """For each doubling of a filter's reach. Strokes far from any border are told apart by wide filters
@@ -56,10 +59,19 @@ def committee(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     selector.set_params(**_TRIAL_COMMITTEE if recipe.is_trial else _COMMITTEE)
     selector.fit(table.codes.T, table.labels, groupings, progress)
     sturdy = [table.features.index(feature) for feature in STURDY if feature in table.features]
-    columns = np.array([*dict.fromkeys([*selector.order_, *sturdy])])[: selector.max_features]
+    picks = selector.order_.tolist()
+    if recipe.has_narrow_stage:  # it does their work, and each costs as much as four wide filters
+        narrow = [i for i in picks if _is_narrow_and_grey(table.features[i])]
+        picks = [i for i in picks if i not in narrow[_MOST_NARROW:]]
+    columns = np.array([*dict.fromkeys([*picks, *sturdy])])[: selector.max_features]
     if np.isin(table.positions, columns).any():  # few members see the row and the column together
         columns = np.concatenate([columns, np.setdiff1d(table.positions, columns)])
     return Choice(columns, errors=selector.errors_, error_name="Brier score")
+
+
+def _is_narrow_and_grey(feature: Feature) -> bool:
+    is_filter = not isinstance(feature, Extra | Position)
+    return is_filter and feature.channel is None and feature.reach <= NARROW_REACH
 
 
 def wrapper(table: Table, recipe: Recipe, progress: Progress) -> Choice:

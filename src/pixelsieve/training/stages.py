@@ -9,6 +9,7 @@ from pixelsieve.dataset.table import Table
 from pixelsieve.features.base import Feature
 from pixelsieve.features.derivatives import GradientMagnitude, Hessian
 from pixelsieve.features.intensity import DifferenceOfGaussians, Gaussian, Intensity, Position
+from pixelsieve.features.library import NARROW_REACH
 from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.methods import learn
 from pixelsieve.learners.trees import grow_trees
@@ -17,7 +18,6 @@ from pixelsieve.progress import Progress, portion
 from pixelsieve.recipes import SELECTIONS, Recipe
 from pixelsieve.selection.methods import Choice
 
-_REACH = 7  # in pixels; a selected filter that looks no further may join the narrow stage
 _WIDE_PITCH = 2.8  # every second pixel, also where pixels are a little larger than in training
 _MOST_NARROW, _MOST_GREY = 16, 11
 _NARROW = (
@@ -78,7 +78,8 @@ def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list
     narrow = {
         column: feature
         for column, feature in enumerate(features)
-        if feature in _NARROW or (feature.reach <= _REACH and not isinstance(feature, Position))
+        if feature in _NARROW
+        or (feature.reach <= NARROW_REACH and not isinstance(feature, Position))
     }
     usual = [column for column, feature in narrow.items() if feature in _NARROW]
     tones = [c for c, feature in narrow.items() if feature == Gaussian(1, channel=feature.channel)]
