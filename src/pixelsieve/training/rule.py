@@ -19,8 +19,11 @@ from pixelsieve.training.evidence import Evidence
 
 RULE_FILE = Path(__file__).with_name("rule.json")
 
-TERMS = np.array([[1, 0, 1, 1, 1, 1], [1, 1, 1, 1, 1, 1]], bool)
-"""Which `SIGMAS` the wide and the narrow stage have. The wide one's grid is too coarse for 1."""
+TERMS = np.array([[1, 0, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0]], bool)
+"""Which `SIGMAS` the wide and the narrow stage have.
+
+The wide one's grid is too coarse for 1. Wide blurs of the narrow one would add halo, not accuracy.
+"""
 
 
 class Rule(NamedTuple):
