@@ -74,7 +74,7 @@ def jobs(rounds: int, data: Path) -> Iterator[tuple]:
             yield simulation.varied_work, name, seed + 100, data
         yield from ((simulation.scribble_work, name, seed, data) for name in tasks.SETS)
         yield from ((simulation.generated_work, 100 * seed + number) for number in range(24))
-        yield from ((simulation.hopeless_work, 100 * seed + number) for number in range(3))
+        yield from ((simulation.hopeless_work, 100 * seed + number) for number in range(6))
 
 
 def simulated(rounds: int, data: Path, work: Path) -> list[Task]:

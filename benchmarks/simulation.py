@@ -193,8 +193,9 @@ def hopeless_work(seed: int) -> list[Task]:
     """Classes that have nothing to do with the image, so that the estimate learns to say so."""
     rng = np.random.default_rng([seed, 5])
     image, _ = generated.specimen(rng, (256, 256))()
-    image = rng.normal(image * rng.choice([0, 1]), 0.3)
-    fields = [generated.field((256, 256), 10, rng) for _ in range(rng.choice([2, 2, 3]))]
+    image = rng.normal(image * rng.choice([0, 0, 1]), 0.3)
+    scale = rng.choice([3, 10])
+    fields = [generated.field((256, 256), scale, rng) for _ in range(rng.choice([2, 2, 3]))]
     pair = image, np.uint8(1 + np.argmax(fields, axis=0))
     return _work("generated", [pair], [pair], rng)
 

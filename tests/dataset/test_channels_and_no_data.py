@@ -115,7 +115,7 @@ def test_real_extremes_are_no_fill(low, high, real):
 
 
 def test_masked_pixels_have_no_say_in_matching():
-    model = fitted(GREY, features=[Intensity()], match_intensity=True, smoothing=0)
+    model = fitted(GREY, features=[Intensity()], mask=~GAP, match_intensity=True, smoothing=0)
     one, other = (model.predict(filled(value, "f8"), mask=~GAP) for value in (0, 5000))
     np.testing.assert_array_equal(one, other)
     assert (one == TRUTH)[~GAP].mean() > 0.9

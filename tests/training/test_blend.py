@@ -84,13 +84,13 @@ def test_background_paint_that_clips_nuclei_is_left_out_and_shown():
     assert Segmenter.from_bytes(model.to_bytes(), "a").disputed_strokes_ == [disputed]
 
 
-def test_a_correction_that_looks_like_another_class_is_followed():
-    image, truth, strokes = nuclei()
+def test_a_correction_that_looks_like_another_class_is_followed_and_shown():
+    image, _, strokes = nuclei()
     image[268:292, 100:200] = np.random.default_rng(1).normal(120, 3, (24, 100))
     strokes[276:284, 110:190] = 1
-    labels = Segmenter().fit(image, strokes).predict(image)
-    assert agreement(labels[276:284, 110:190], 1) > 0.9
-    assert iou(labels[:240] == 2, truth[:240] == 2) > 0.7
+    model = Segmenter().fit(image, strokes)
+    assert agreement(model.predict(image)[276:284, 110:190], 1) > 0.9
+    assert [276 <= stroke.point[2] < 284 for stroke in model.disputed_strokes_] == [True]
 
 
 def test_a_blend_is_changed_until_it_keeps_the_paint(painted, tmp_path, monkeypatch):

@@ -17,8 +17,9 @@ from scipy.special import expit
 from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.selection.folds import NEVER
+from pixelsieve.training.descriptors import describe
 from pixelsieve.training.evidence import Evidence
-from pixelsieve.training.rule import TERMS, descriptor_table
+from pixelsieve.training.rule import TERMS
 
 CALIBRATION_FILE = Path(__file__).with_name("calibrated_estimate.json")
 
@@ -65,8 +66,12 @@ def signs(evidence: Evidence, blend: Blend) -> np.ndarray:
         (shares * wins).sum(axis=1) / shares.sum(axis=1),
         (shares * wins).sum(axis=1) / (wins.sum(axis=1) + 1),
     ]
-    table = descriptor_table(evidence)
-    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *table.mean(axis=0)])
+    descriptors = {name: values.mean() for name, values in describe(evidence).items()}
+    # Held-out strokes at chance count for more if there are many, and if the model is unsure too.
+    skill = (recalls[0].mean() * len(classes) - 1) / (len(classes) - 1)
+    failure, strokes = max(0.4 - skill, 0), descriptors["strokes"]
+    joint = skill * strokes, failure * strokes, failure * max(0.9 - recalls[3].mean(), 0)
+    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *joint, *descriptors.values()])
 
 
 def calibrated(estimate: Estimate, evidence: Evidence, blend: Blend) -> Estimate:
