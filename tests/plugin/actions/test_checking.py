@@ -1,15 +1,14 @@
 import csv
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import tifffile
 from napari.utils.key_bindings import coerce_keybinding
+from scenes import lines_on, rock
 from skimage.draw import ellipse
 
-from pixelsieve import Segmenter, load_model
-from pixelsieve.model.familiarity import Check
+from pixelsieve import load_model
 from pixelsieve.model.view import View
 
 
@@ -73,29 +72,33 @@ def test_scores_against_a_truth_layer(painted, viewer, segment):
     assert [row.iou for row in painted.checking.scores[1].classes] == pytest.approx(expected)
 
 
-def test_a_stranger_is_previewed_but_segmented_only_by_force_or_paint(
-    painted, viewer, picture, paint, monkeypatch
-):
-    strange, predictor = Check(0.1, "It is odd.", (1,), (0,), is_stranger=True), Segmenter.predictor
+def test_a_stranger_is_previewed_but_segmented_only_by_force_or_paint(controller, viewer):
+    (image, truth), session = rock(), controller.session
 
-    def forced(model, *arguments, force=False):
-        assert force
-        return replace(predictor(model, *arguments, force=True), check=strange)
+    def go_to(pixels):
+        entry = session.entry_of(viewer.add_image(pixels))
+        do(controller, controller.images.choose, entry)
+        return entry
 
-    monkeypatch.setattr(Segmenter, "predictor", forced)
-    monkeypatch.setattr(Segmenter, "check", lambda *_: strange)
-    other = painted.session.entry_of(viewer.add_image(picture + 1, name="other"))
-    do(painted, painted.images.choose, other)
+    def paint():
+        controller.painting.start()
+        session.entry.strokes.data = lines_on(truth)
+        controller.wait()
+
+    go_to(image)
+    paint()
+    assert controller.familiarity.doubt(go_to(image // 2)) == ""
+    other = go_to(255 - image)
     assert viewer.layers["preview"].visible
-    assert painted.familiarity.is_refused(other)
-    do(painted, painted.results.segment, problem="Segment anyway")
+    assert controller.familiarity.is_refused(other)
+    do(controller, controller.results.segment, problem="Segment anyway")
     assert other.result is None
-    do(painted, painted.results.force)
-    assert "needs review" in painted.results.describe(other, other.result)
+    do(controller, controller.results.force)
+    assert "needs review" in controller.results.describe(other, other.result)
     other.is_forced = False
-    paint(painted)
-    do(painted, painted.results.segment)
-    assert (other.result.review, painted.familiarity.doubt(other)) == ("", "")
+    paint()
+    do(controller, controller.results.segment)
+    assert (other.result.review, controller.familiarity.doubt(other)) == ("", "")
 
 
 def test_shapes_are_painted_over_the_strokes(painted, viewer, strokes):
