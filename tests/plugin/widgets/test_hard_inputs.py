@@ -203,7 +203,7 @@ def test_missing_values_constant_and_tiny_images(user):
 
 def test_images_that_do_not_suit_a_model_are_refused(user):
     user.load(trained())
-    assert "intensity matching" in user.refusal(PIXELS * np.uint16(257))
+    assert np.mean(user.segment(PIXELS * np.uint16(257)) == trained().predict(PIXELS)) > 0.98
     assert "3 different channels" in user.refusal(np.dstack(stack(3)))
     user.load(trained((12, 40, 48)))
     assert "has one plane" in user.refusal(PIXELS)

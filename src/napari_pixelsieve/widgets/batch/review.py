@@ -49,7 +49,7 @@ class Thumbnails(QAbstractListModel):
         if self.class_id is not None and entry.fractions:
             figure = f"{entry.fractions.get(self.class_id, 0):.1%}"
         marks = {"refused": not entry.labels, "review": entry.needs_review, "edited": entry.edited}
-        return ", ".join(filter(None, [next((x for x in marks if marks[x]), ""), figure]))
+        return f"{figure}\n{next((mark for mark, holds in marks.items() if holds), ' ')}"
 
 
 class Gallery(QWidget):
@@ -68,7 +68,7 @@ class Gallery(QWidget):
         view.setResizeMode(view.ResizeMode.Adjust)
         view.setUniformItemSizes(True)
         view.setIconSize(QSize(_SIDE, _SIDE))
-        view.setGridSize(cell := QSize(_SIDE + 10, _SIDE + 3 * self.fontMetrics().height()))
+        view.setGridSize(cell := QSize(_SIDE + 10, _SIDE + 3 * self.fontMetrics().height() + 12))
         view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         view.setMinimumHeight(2 * cell.height() + 8)
         view.setModel(self.thumbnails)

@@ -101,6 +101,6 @@ class MeasuringPanel(Panel):
 
 def _cells(row: Measurement) -> list[str]:
     amount, unit = (row.pixels, "px") if row.size is None else (row.size, row.unit)
-    size = f"{amount:.0f} {unit}" if amount >= 1000 else f"{amount:.4g} {unit}"
+    size = f"{amount:.0f} {unit}" if 1000 <= amount < 1e9 else f"{amount:.4g} {unit}"
     objects = "" if row.objects is None else str(row.objects)
     return [str(row.time), row.class_name, size, f"{row.fraction:.1%}", objects]
