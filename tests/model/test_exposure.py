@@ -104,6 +104,12 @@ def test_a_dark_frame_is_neither_stretched_nor_refused(stone, level, noise):
     assert not stone.check(dark).needs_review
 
 
+def test_a_rare_bright_phase_does_not_hide_a_darker_exposure(stone):
+    image = OTHER.astype(float)
+    image[:36, :36] = np.random.default_rng(0).normal(215, 6, (36, 36))
+    assert stone.check(image * 0.6 + 12).gains[0] == pytest.approx(0.6, rel=0.05)
+
+
 def two_stains(seed, count=20):
     (one, first), (two, second) = well(seed), well(seed + 100, count)
     return np.stack([one, two]).astype(np.float32), np.where(second == 2, 3, first)

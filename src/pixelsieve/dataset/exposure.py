@@ -145,15 +145,18 @@ def _better_fit(
             return None
     best = _best_fit(appearance, patches, profile)
     matched = Patches(profile, 0).undone(best.gains, best.offsets).traits
-    gap = range_gap(matched, usual, count)
-    if range_gap(profile, usual, count) < min(_NEAR, gap - 2 * _NEAR):
+    before, after = range_gap(profile, usual, count), range_gap(matched, usual, count)
+    is_good = best.score > GOOD_FIT
+    if not is_good and before < min(_NEAR, after - 2 * _NEAR):
         return None
-    if gap < (_FAR if best.score > GOOD_FIT else _DOUBTFUL):
+    if after < (_FAR if is_good else _DOUBTFUL):
         return best if _evidence(best, size) > needed else None
-    if best.score > GOOD_FIT:  # it shows only some of what was learnt
+    if is_good:  # it shows only some of what was learnt
         return best if min(best.score, 0) > as_it_is.score + _SURE_GAIN else None
     # The texture is not that of the training images, so it misleads. The range remains.
     ranged = mixture.scored(patches.traits, *_by_range(profile, usual, count))
+    if as_it_is.score < GOOD_FIT and before > 3 * _NEAR:
+        needed -= clear - GOOD_FIT
     return ranged if _evidence(ranged, size) > needed else None
 
 

@@ -32,7 +32,7 @@ KINDS = (
 )
 """In the order of `differences`. ``benchmarks/exposure.py --learn`` finds such weights."""
 
-_REVIEW, _STRANGE = 6.4, 9.5  # weighted sums
+_REVIEW, _STRANGE = 6.45, 10.5  # weighted sums
 _POOR_FIT = -1.0
 _SMALL, _TINY = 10_000, 3_000  # pixels: a small plane differs by chance, a tiny one says little
 _OTHER_SHARES = 0.3  # the most that is taken off the sum where all patches are typical
@@ -96,7 +96,7 @@ def differences(appearance: Appearance, match: Match) -> np.ndarray:
 
 def _is_inverted(appearance: Appearance, look: Look) -> bool:
     """Whether a plane's negative fits well, and clearly better than the plane."""
-    needed = min(max(look.fit.score + 0.4, GOOD_FIT), max(look.fit.score + 0.7, _POOR_FIT))
+    needed = min(max(look.fit.score + 0.4, GOOD_FIT), max(look.fit.score + 1, _POOR_FIT))
     return needed < 0 and inverted_fit(appearance, look.patches).score > needed
 
 
