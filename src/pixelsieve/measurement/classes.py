@@ -111,7 +111,7 @@ def measure_with_profile(
         Each class's fraction, plane by plane.
     """
     names = _names(labels, classes)
-    left_out = surround and surround.pixels_in(labels)
+    left_out = surround.pixels_in(labels) if surround else None
     labels = surround.left_out_of(labels) if surround else labels
     ids, (pixel, unit) = np.array(list(names), np.int64), _pixel(labels.squeezed())
     rows, planes = [], np.zeros((labels.size("T"), labels.size("Z"), len(ids)), np.int64)

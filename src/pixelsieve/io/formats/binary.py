@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
+from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks, region_shape
 
+_MAPPED_AT_ONCE = 2**22  # pixels
 _decoding = threading.Lock()
 
 
@@ -21,9 +22,13 @@ class _Mapped(Source):
     offset: int
 
     def read(self, region: Slices) -> np.ndarray:
-        # Mapped anew each time, so that the pages that were read do not stay in the process.
-        whole = np.memmap(self.name, self.stored, "r", self.offset, self.shape)
-        return np.array(whole[region], self.dtype)
+        block = np.empty(region_shape(region), self.dtype)
+        step = max(1, _MAPPED_AT_ONCE // math.prod(self.shape[1:]))
+        for start in range(0, len(block), step):
+            # Mapped anew each time, so that the pages that were read do not stay in the process.
+            whole = np.memmap(self.name, self.stored, "r", self.offset, self.shape)
+            block[start : start + step] = whole[region][start : start + step]
+        return block
 
 
 @dataclass(frozen=True, eq=False)
