@@ -197,7 +197,7 @@ def test_names_stay_text_and_the_report_stands_alone():
     page = Path("report.html").read_text(encoding="utf-8")
     assert "<b>" not in page
     assert "classes ([bold]&lt;b&gt;x:smile:[/red], =1+1)" in page
-    assert f"{model.estimated_accuracy_:.1%}" in page
+    assert "{:.0%} to {:.0%}".format(*load_model("new.sieve").estimate_.interval) in page
     assert re.findall(r'(?:src|href)="(\w*)', page) == ["data"] * 4
     assert "--overwrite" in run("inspect", "new.sieve", "-o", "report.html", status=1)
     run("predict", "new.sieve", "x.tif", "-o", "out")

@@ -159,11 +159,20 @@ def _validation(model: Segmenter) -> str:
         return "There were too few separate strokes to estimate the accuracy."
     unknown = [model.class_names_[i] for i, recall in estimate.recall.items() if recall is None]
     without = f" (without {', '.join(unknown)}, which could not be held out)" if unknown else ""
+    method = (
+        f"{estimate.folds}-fold cross-validation that held out whole {estimate.basis} and "
+        "repeated the training in each fold"
+    )
+    if estimate.interval is None:
+        return (
+            f"In {method}, the balanced accuracy on the labelled pixels, weighted to match the "
+            f"model's confidence around them, was {estimate.accuracy:.1%}{without}."
+        )
+    low, high = estimate.interval
+    scope = "similar images" if estimate.basis == "images" else "the labelled image"
     return (
-        f"In {estimate.folds}-fold cross-validation that held out whole {estimate.basis} and "
-        f"repeated the training in each fold, the balanced accuracy on the labelled pixels, "
-        "weighted to match the model's confidence around them, was "
-        f"{estimate.accuracy:.1%}{without}."
+        f"From {method}, the balanced accuracy on {scope} was estimated at {low:.0%} to "
+        f"{high:.0%}{without}. This range was calibrated on simulated labelling."
     )
 
 
