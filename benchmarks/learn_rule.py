@@ -36,8 +36,8 @@ from pixelsieve.training.rule import (
 )
 
 FIRST_SEED = 10  # seeds 0 to 2 are only ever reported
-HIDDEN, STEPS, BATCH, WINDOW = 16, 1500, 24, 160
-RATE, DECAY, INPUT_NOISE = 0.01, 0.15, 0.5
+HIDDEN, STEPS, BATCH, WINDOW = 16, 2000, 24, 160
+RATE, DECAY, INPUT_NOISE = 0.01, 0.1, 0.4
 PAINTED_SHARE, CROSS_ENTROPY, SHARPNESS = 0.65, 0.05, 3
 RANGE = (0.07, 0.93)  # the quantiles of the estimate's error that its range reaches to
 
@@ -59,7 +59,7 @@ def example(task: Task) -> Example:
     margins = np.ascontiguousarray(margins.transpose(0, 2, 1, 3), np.float32)
     weight = 2.0 if task.round == 0 else 1.0  # the first preview depends on the rule most
     if task.habit in ("protocol", "scribble"):  # unaltered real images
-        weight *= 2
+        weight *= 1.5 if task.habit == "protocol" else 3
     descriptors = descriptor_table(task.evidence)
     return Example(
         task.source, weight, descriptors, margins, both.classes, np.float32(both.weights)
@@ -71,6 +71,7 @@ def jobs(rounds: int, data: Path) -> Iterator[tuple]:
     for seed in range(FIRST_SEED, FIRST_SEED + rounds):
         for name in analyst.SETS:
             yield simulation.protocol_work, name, seed, data
+            yield simulation.protocol_work, name, seed + 20, data
             yield simulation.varied_work, name, seed + 100, data
         yield from ((simulation.scribble_work, name, seed, data) for name in tasks.SETS)
         yield from ((simulation.generated_work, 100 * seed + number) for number in range(24))

@@ -20,7 +20,7 @@ NO_RIVAL = -1
 _SIGMAS = (1, 4)  # a slip's core has the other tone at both, unlike a speck or an object's halo
 
 # In units of the distance between two classes' median tones:
-_CLEAR, _OTHER_CLEAR = 0.16, 0.35  # the most that half of either class may stray from its median
+_CLEAR, _OTHER_CLEAR = 0.14, 0.35  # the most that half of either class may stray from its median
 _CORE = (0.55, 0.75)  # how far a slip's core has gone: the further, the less the other class varies
 _RIM = 0.2  # the same for its blurred rim
 _ASIDE = 0.25  # how far its colour may be from the line through both

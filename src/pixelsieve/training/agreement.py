@@ -12,8 +12,8 @@ from pixelsieve.model.explanation import DisputedStroke
 from pixelsieve.selection.folds import NEVER
 from pixelsieve.training.evidence import Evidence
 
-_KEPT = 0.915  # of each class's paint; a trembling hand puts a few per cent across the border
-_STEPS = 40
+_KEPT = 0.93  # of each class's paint; a trembling hand puts a few per cent across the border
+_STEPS = 60
 _BIAS_STEP, _SHARP_STEP = 0.05, 0.06
 _SURE = 1.2  # a margin that takes about 9 in 10 votes
 _LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
@@ -27,7 +27,7 @@ def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
     masks are left alone: following one pixel by pixel would only learn its noise.
     """
     labels, maps = evidence.samples.labels, evidence.painted
-    counted = ~evidence.samples.in_area & ~is_contradicted(evidence)
+    counted = ~evidence.samples.in_area
     labels, maps = labels[counted], maps[..., counted]
     totals = np.bincount(labels, minlength=len(blend.bias))
     best, least = blend, np.inf
@@ -45,8 +45,8 @@ def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
     return best
 
 
-def is_contradicted(evidence: Evidence) -> np.ndarray:
-    """Which labelled pixels look so much like another class's paint that they must be slips.
+def _is_contradicted(evidence: Evidence) -> np.ndarray:
+    """Which labelled pixels look so much like another class's paint that they may be mistakes.
 
     Without its stroke, every stage is sure that such a pixel belongs to another class. Even with
     it, the narrow stage is outvoted around there. A correction shows something new, and wins.
@@ -64,7 +64,7 @@ def unfollowed(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
     `scores` are the model's, as (classes, pixels). All other paint gets `NO_RIVAL`.
     """
     labels, rows = evidence.samples.labels, np.arange(scores.shape[1])
-    is_disputed = is_contradicted(evidence) | (scores[labels, rows] < scores.max(axis=0) - 1)
+    is_disputed = _is_contradicted(evidence) | (scores[labels, rows] < scores.max(axis=0) - 1)
     rivals = evidence.held_out[:, 1].sum(axis=0)
     rivals[labels, rows] = -np.inf
     return np.where(is_disputed & ~evidence.samples.in_area, rivals.argmax(axis=0), NO_RIVAL)
