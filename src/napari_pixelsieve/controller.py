@@ -105,7 +105,10 @@ class Controller:
             if narrow := len(model.selected_features_) - count:
                 kept += f", and {narrow} narrow"
             origin = f"{trained.file} uses" if trained.file else "Kept"
-            return f"{origin} {kept}. {model.estimate_.summary}"
+            summary = model.estimate_.summary
+            if trained.file or not (session.current and self.trainer.counts_on(session.current)):
+                summary = summary.replace("this image", "the painted image")
+            return f"{origin} {kept}. {summary}"
         if session.current is None:
             return "Open an image, or try File > Open Sample > PixelSieve."
         if session.current.strokes is None:

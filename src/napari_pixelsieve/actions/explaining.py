@@ -41,6 +41,7 @@ class Trial(NamedTuple):
     accuracy: float | None = None
     seconds: float = 0
     problem: str = ""
+    interval: tuple[float, float] | None = None
 
 
 class Explaining:
@@ -253,4 +254,5 @@ def _try(request: TrainingRequest, progress: Progress) -> Trial:
     except InputError as error:
         return Trial(method, problem=str(error))
     seconds = time.perf_counter() - start
-    return Trial(method, len(model.selected_features_), model.estimated_accuracy_, seconds)
+    count, accuracy = len(model.selected_features_), model.estimated_accuracy_
+    return Trial(method, count, accuracy, seconds, interval=model.estimate_.interval)

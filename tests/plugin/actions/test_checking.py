@@ -87,7 +87,9 @@ def test_a_stranger_is_previewed_but_segmented_only_by_force_or_paint(controller
 
     go_to(image)
     paint()
+    assert "on this image" in controller.status
     assert controller.familiarity.doubt(go_to(image // 2)) == ""
+    assert "on the painted image" in controller.status
     other = go_to(255 - image)
     assert viewer.layers["preview"].visible
     assert controller.familiarity.is_refused(other)

@@ -39,7 +39,7 @@ class AdjustingPanel(Panel):
         )
         self.table = controls.TextTable(
             "methods",
-            "Each method's filters, its accuracy on held-out strokes, and its time to train. "
+            "Each method's filters, the range of its accuracy, and its time to train. "
             "Click one to use it.",
             ["Method", "Filters", "Accuracy", "s"],
             wide=0,
@@ -86,4 +86,6 @@ def _cells(trial: Trial) -> list[str]:
     if trial.problem:
         return [f"{title}: {trial.problem}", "", "", ""]
     accuracy = "unknown" if trial.accuracy is None else f"{trial.accuracy:.0%}"
+    if trial.interval:
+        accuracy = f"{100 * trial.interval[0]:.0f} to {trial.interval[1]:.0%}"
     return [title, str(trial.filters), accuracy, f"{trial.seconds:.1f}"]
