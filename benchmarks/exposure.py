@@ -47,7 +47,7 @@ def painted(case: Case) -> tuple[np.ndarray, Segmenter, np.ndarray]:
 
 def unmatched(model: Segmenter, image: np.ndarray) -> np.ndarray:
     predictor = model.predictor(image, force=True)
-    return replace(predictor, scene=replace(predictor.scene, exposures={})).compute()
+    return replace(predictor, source=replace(predictor.source, exposures={})).compute()
 
 
 def disguised(image: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ def disguised(image: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 def seen(run: tuple[str, int], model: Segmenter, image: np.ndarray, *score: float) -> Seen:
     known, predictor = model.model_.calibration, model.predictor(image, force=True)
-    (match,) = survey(known.appearance, predictor.scene, known.pixel).matches
+    (match,) = survey(known.appearance, predictor.source, known.pixel).matches
     return Seen(run, predictor.check, likeness.differences(known.appearance, match)[0], *score)
 
 
@@ -159,7 +159,7 @@ def shares_of_time(case: Case) -> dict[str, float]:
     fitting = least(lambda: model.fit(case.image, strokes), 3)
     known = model.model_.calibration
     training = prepare(*image_inputs(case.image, strokes, None, None, None, None), False, "auto")
-    arguments = training.scenes, training.samples, known.appearance.channels, known.pixel
+    arguments = training.sources, training.samples, known.appearance.channels, known.pixel
     shares = {"fit": (least(lambda: describe(*arguments)), fitting)}
     fits = case.image[::-1].copy()  # the painted image itself would be known at once
     for title, image in {"fits": fits, "matched": fits // 2}.items():

@@ -188,7 +188,7 @@ class Segmenter(BaseEstimator):
         offered = candidates(self.features, layout, list(inputs[0].extras), self.position)
         model, estimate, explanation, _ = train(data, offered, recipe, progress or silent)
         if channels := model.encoding_channels:
-            appearance = describe(data.scenes, data.samples, channels, known.pixel)
+            appearance = describe(data.sources, data.samples, channels, known.pixel)
             model = replace(model, calibration=replace(known, appearance=appearance))
         self._set_trained(model, estimate, explanation, Adjustments())
         return self
@@ -564,7 +564,7 @@ def _check(name: str, value: Any, options: Any, others: str = "") -> None:
 
 
 def _evaluate(predictor: Predictor, output: Output, progress: Progress | None) -> Any:
-    if hasattr(predictor.scene.image.data, "__dask_graph__"):
+    if hasattr(predictor.source.image.data, "__dask_graph__"):
         from pixelsieve.model.dask_array import predict_lazily
 
         return predict_lazily(predictor, output)

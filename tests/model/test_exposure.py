@@ -26,7 +26,9 @@ def fitted(images, strokes, features=FEW, axes=None, **options):
 def unmatched(model, image):
     """The probabilities that the same classifier gives for the values as they are."""
     predictor = model.predictor(image, force=True)
-    return replace(predictor, scene=replace(predictor.scene, exposures={})).compute("probabilities")
+    return replace(predictor, source=replace(predictor.source, exposures={})).compute(
+        "probabilities"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +178,7 @@ def test_a_sudden_change_is_found_at_its_plane(stone):
 
 def test_an_empty_plane_takes_the_exposure_of_its_stack(nuclei):
     stack = np.stack([well(z, count)[0] for z, count in enumerate([0, 20, 20, 0])]) / 10
-    assert len({own[0] for own in nuclei.predictor(stack).scene.exposures.values()}) == 2
+    assert len({own[0] for own in nuclei.predictor(stack).source.exposures.values()}) == 2
     assert (nuclei.predict(stack)[[0, 3]] == 1).all()
 
 
@@ -203,7 +205,7 @@ def test_an_image_that_was_painted_for_a_new_class_keeps_its_brightness():
 def test_features_of_raw_values_are_matched_too(stone):
     region = stone.predictor(OTHER).regions()[0]
     values = np.empty((1, *OTHER.shape), np.float32)
-    stone.predictor(OTHER * 4.0 + 50).scene.read(region).fill(0, True, region.box, values)
+    stone.predictor(OTHER * 4.0 + 50).source.read(region).fill(0, True, region.box, values)
     np.testing.assert_allclose(values[0], OTHER, atol=2)
 
 

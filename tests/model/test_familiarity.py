@@ -84,7 +84,7 @@ def test_without_matching_another_exposure_is_marked_and_not_changed():
     check = model.check(OTHER // 2)
     assert (check.needs_review, check.is_stranger, check.gains) == (True, False, (1,))
     assert "match_intensity" in check.reason
-    assert not model.predictor(OTHER // 2).scene.exposures
+    assert not model.predictor(OTHER // 2).source.exposures
     assert not model.check(OTHER).needs_review
 
 
@@ -107,7 +107,7 @@ def test_a_model_of_version_1_marks_but_neither_matches_nor_refuses():
     assert not model.check(0 * image).needs_review
     dim = model.predictor(image // 2)
     assert dim.check.needs_review
-    assert not dim.scene.exposures
+    assert not dim.source.exposures
     assert not model.check(STRIPES).is_stranger
 
 

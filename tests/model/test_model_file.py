@@ -62,7 +62,7 @@ def test_stored_models_still_give_their_predictions(path):
     keywords = {"extras": {"stain": stored["stain"]}} if "stain" in stored else {}
     assert agreement(model.predict(stored["image"], **keywords), stored["labels"]) > 0.999
     if "values" in stored:
-        scene = model.predictor(stored["image"], **keywords).scene
+        scene = model.predictor(stored["image"], **keywords).source
         values = f.responses(scene, model.model_.encoding.features)[:, 5, ::9, ::9]
         np.testing.assert_allclose(values, stored["values"], rtol=1e-4, atol=1e-5)
 

@@ -48,7 +48,7 @@ def main():
     extras = {"stain": volume[0] // 3}
     model = Segmenter(offered, "none").fit(volume, labels, spacing=(2, 1, 1), extras=extras)
     model.save(folder / "families.sieve")
-    scene = model.predictor(volume, extras=extras).scene
+    scene = model.predictor(volume, extras=extras).source
     np.savez_compressed(
         folder / "families.npz",
         image=volume,

@@ -65,11 +65,11 @@ def response(
     progress: Progress,
 ) -> Patch:
     """A feature as the model sees it."""
-    scene = predictor.scene
+    source = predictor.source
     if (region := _scope(parent, view)) is None:
-        return Patch(responses(scene, [feature], progress).reshape(parent.shape))
-    plan = plan_for((feature,), scene.channels, scene.pixel)
-    [values] = plan.values(scene.read_for(plan, region), region.box)
+        return Patch(responses(source, [feature], progress).reshape(parent.shape))
+    plan = plan_for((feature,), source.channels, source.pixel)
+    [values] = plan.values(source.read_for(plan, region), region.box)
     return patch_of(values, region, parent)
 
 

@@ -62,7 +62,7 @@ class Segmentation(NamedTuple):
 
     def score(self, truth: Image, progress: Progress) -> "Scores":
         """Compare with true labels, in which 0 is unlabelled unless it is a class."""
-        from pixelsieve.batch.evaluation import _scores
+        from pixelsieve.batch.evaluation import class_scores
 
         blocks, pairs = Grid.of(self.labels).blocks(), Counter[tuple[int, int]]()
         regions = [Region(time, box) for time in range(self.labels.size("T")) for box in blocks]
@@ -76,7 +76,7 @@ class Segmentation(NamedTuple):
             check_class_count(len({true for true, _ in pairs}), truth.name)
         if not pairs:
             raise InputError(f"'{truth.name}' has no labels where the result has. Choose another.")
-        return _scores(pairs, self.names)
+        return class_scores(pairs, self.names)
 
     def _surround(self) -> Surround | None:
         return None if self.adjustments.keep_surround else find_surround(self.image)

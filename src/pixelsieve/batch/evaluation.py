@@ -80,8 +80,8 @@ def evaluate(
             counted[name], is_own[name] = _count(model, example, share)
         except FAILURES as error:
             failures.append(failed(name, error))
-    images = {name: _scores(pairs, model.class_names_) for name, pairs in counted.items()}
-    pooled = _scores(sum(counted.values(), Pairs()), model.class_names_) if counted else None
+    images = {name: class_scores(pairs, model.class_names_) for name, pairs in counted.items()}
+    pooled = class_scores(sum(counted.values(), Pairs()), model.class_names_) if counted else None
     return Evaluation(pooled, images, failures, [name for name, own in is_own.items() if own])
 
 
@@ -112,7 +112,7 @@ def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> tupl
     return pairs, is_result and all(true == given for true, given in pairs)
 
 
-def _scores(pairs: Pairs, names: dict[int, str]) -> Scores:
+def class_scores(pairs: Pairs, names: dict[int, str]) -> Scores:
     rows = []
     for label in sorted({*names, *(true for true, _ in pairs)}):
         hits = pairs[label, label]

@@ -25,8 +25,8 @@ _LEAST_SIDE = 256  # that of the predictor's deep tiles
 
 def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
     """The memory that a pixel of the image and of its results takes."""
-    scene = predictor.scene
-    inputs = [(i.size("C"), i.data.dtype) for i in (scene.image, *scene.extras.values())]
+    source = predictor.source
+    inputs = [(i.size("C"), i.data.dtype) for i in (source.image, *source.extras.values())]
     return sum(n * dtype.itemsize for n, dtype in [*inputs, *map(predictor.result_type, outputs)])
 
 
@@ -82,7 +82,7 @@ def in_own_order(canvas: Canvas) -> Image:
 
 def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Triple]:
     """The shapes of a region and of a chunk, chosen so that no two regions share a chunk."""
-    volume, sides = predictor.scene.image.volume, list(predictor.region_shape)
+    volume, sides = predictor.source.image.volume, list(predictor.region_shape)
     most = max(1, REGION_BYTES // bytes_per_pixel(predictor, outputs))
     while math.prod(used := list(map(min, sides, volume))) > most:
         sides[used.index(max(used))] //= 2
@@ -96,7 +96,7 @@ def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Trip
 
 def _pixels_read(predictor: Predictor, sides: Sequence[int]) -> int:
     """How many pixels a region in the image's middle depends on."""
-    sizes = zip(predictor.scene.image.volume, sides, strict=True)
+    sizes = zip(predictor.source.image.volume, sides, strict=True)
     box = tuple(Span(max(0, n - side) // 2, min(n, (n + side) // 2)) for n, side in sizes)
     return math.prod(extent(predictor.reads(Region(0, box)).box))
 

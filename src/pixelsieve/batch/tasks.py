@@ -205,7 +205,7 @@ class TaskRunner:
         check, item = predictor.check, task.files.item
         if task.force or not check.is_stranger:
             return None
-        picture = thumbnail(predictor.scene.image, None, {})
+        picture = thumbnail(predictor.source.image, None, {})
         path = save_thumbnail(self.folder, f"{item.stem}.refused", picture)
         facts = check.familiarity, True, check.reason
         entry = ReviewEntry(item.name, item.path, None, *facts, thumbnail=path)
@@ -230,7 +230,7 @@ class TaskRunner:
         self, predictor: Predictor, task: Task, fingerprint: str, labels: Image, progress: Progress
     ) -> dict[str, Any]:
         """The fields of the labels' entry. Their thumbnail is stored on the way."""
-        image, model = predictor.scene.image, self.model
+        image, model = predictor.source.image, self.model
         colours = {
             i: colour for i, colour in model.class_colours_.items() if i != model.background_
         }
@@ -266,6 +266,6 @@ def _check_unchanged(task: Task, inputs: list[Fingerprint]) -> None:
 
 
 def _fits(predictor: Predictor, task: Task) -> bool:
-    pixels = math.prod(predictor.scene.image.label_shape)
+    pixels = math.prod(predictor.source.image.label_shape)
     ids = 4 if task.objects else 0
     return pixels * (bytes_per_pixel(predictor, list(task.names)) + ids) <= IN_MEMORY_BYTES

@@ -26,19 +26,19 @@ _QUANTILES = (0.25, 0.5, 0.75)
 class Place(NamedTuple):
     """A plane of one of the training images."""
 
-    scene: int
+    source: int
     time: int
     z: int
 
 
 def painted_places(samples: Samples) -> dict[Place, np.ndarray]:
     """Some of each image's painted planes, with their rows. The first image comes first."""
-    keys = np.array([samples.scenes, *samples.points[:2]])
+    keys = np.array([samples.images, *samples.points[:2]])
     flat = np.ravel_multi_index(tuple(keys), tuple(keys.max(axis=1) + 1))
     order = np.argsort(flat, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(flat[order])) + 1)
     places = {}
-    for _, own in groupby(groups, lambda rows: samples.scenes[rows[0]]):
+    for _, own in groupby(groups, lambda rows: samples.images[rows[0]]):
         planes = list(own)
         for number in np.linspace(0, len(planes) - 1, min(len(planes), _PLANES)).round():
             rows = planes[int(number)]
@@ -89,9 +89,9 @@ def recall(
     """
     found = {}
     for place in painted_places(samples):
-        source = sources[place.scene]
+        source = sources[place.source]
         key, known = _recalled.get(source.image, (None, {}))
-        if key != (appearance, source.mask) or not lasting[place.scene]:
+        if key != (appearance, source.mask) or not lasting[place.source]:
             known = {}
             _recalled[source.image] = (appearance, source.mask), known
         if place[1:] not in known:
@@ -102,7 +102,7 @@ def recall(
 
 
 def describe(
-    scenes: Sequence[FeatureInput], samples: Samples, channels: Sequence[int], pixel: PixelSize
+    sources: Sequence[FeatureInput], samples: Samples, channels: Sequence[int], pixel: PixelSize
 ) -> Appearance | None:
     """The appearance of the painted planes in some channels, with their exposures undone."""
     places = painted_places(samples)
@@ -110,8 +110,8 @@ def describe(
     count = max(_ALL_PATCHES * step // len(places), PATCHES // 2)
     described, painted = [], []
     for number, (place, rows) in enumerate(places.items()):
-        plane, scene = _read(scenes, place), scenes[place.scene]
-        gains, offsets = _standardised(scene, place, channels)
+        plane, source = _read(sources, place), sources[place.source]
+        gains, offsets = _standardised(source, place, channels)
         exposure = tuple(gains.tolist()), tuple(offsets.tolist())
         painted.append(PaintedPlane(place.time, place.z, plane.fingerprint(channels), *exposure))
         if number % step == 0:
@@ -122,16 +122,16 @@ def describe(
 
 
 def _read(sources: Sequence[FeatureInput], place: Place) -> Plane:
-    return Plane.read(sources[place.scene], place.time, place.z)
+    return Plane.read(sources[place.source], place.time, place.z)
 
 
 def _standardised(
-    scene: FeatureInput, place: Place, channels: Sequence[int]
+    source: FeatureInput, place: Place, channels: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """A plane's exposure as gains and offsets of standardised values."""
-    own = scene.exposures.get((place.time, place.z), {})
+    own = source.exposures.get((place.time, place.z), {})
     offsets, gains = np.array([own.get(key, Normalisation(0.0, 1.0)) for key in channels]).T
-    centres, scales = np.array([scene.levels[0][key] for key in channels]).T
+    centres, scales = np.array([source.levels[0][key] for key in channels]).T
     return gains, (offsets - (1 - gains) * centres) / scales
 
 
@@ -139,7 +139,7 @@ def _tones(
     sources: Sequence[FeatureInput], samples: Samples, place: Place, rows: np.ndarray
 ) -> dict[int, np.ndarray]:
     """For each class that is painted in a plane, the (quantiles, channels) of its values."""
-    source, own = sources[place.scene], samples.subset(rows)
+    source, own = sources[place.source], samples.subset(rows)
     values = np.empty((source.channels, len(rows)))
     for _, region, inside in own.sites:
         loaded = source.read(region)
@@ -164,12 +164,12 @@ def _spread(
 ) -> list[Exposures]:
     """Each image's exposures in all its planes, from those of its painted ones."""
     result: list[Exposures] = [{} for _ in sources]
-    for scene in {place.scene for place, own in found.items() if (own != [[1], [0]]).any()}:
+    for source in {place.source for place, own in found.items() if (own != [[1], [0]]).any()}:
         stacks: dict[int, dict[int, np.ndarray]] = {}
-        for place in (place for place in found if place.scene == scene):
+        for place in (place for place in found if place.source == source):
             stacks.setdefault(place.time, {})[place.z] = found[place]
-        image = sources[scene].image
+        image = sources[source].image
         whole = {time: interpolated(known, image.size("Z")) for time, known in stacks.items()}
         course = interpolated(whole, image.size("T"))
-        result[scene] = exposures_of(course, channels, sources[scene].levels[0])
+        result[source] = exposures_of(course, channels, sources[source].levels[0])
     return result

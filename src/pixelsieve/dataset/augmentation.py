@@ -58,7 +58,7 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     if len(images) < 2 or not common:
         return None
     channels = tuple(Intensity(channel=c) for c in range(data.calibration.channels))
-    pixels = feature_values(data.scenes, samples, channels, silent, data.caches)
+    pixels = feature_values(data.sources, samples, channels, silent, data.caches)
     traits = []
     for rows in images:
         parts = [pixels[:, rows & (samples.labels == label)] for label in common]
@@ -86,11 +86,11 @@ def jittered(table: Table, seed: int, spread: float | None = None, swaps: float 
     if spread is None:
         spread = SPREAD if table.samples.frames.any() else SPREAD_ON_ONE_IMAGE
     random = np.random.default_rng(seed)
-    result = np.empty_like(table.codes)
+    result = np.empty_like(table.bins)
     for label in range(table.n_classes):
         rows = np.flatnonzero(table.labels == label)
         rows = rows[np.argsort(table.samples.strokes[rows], kind="stable")]
-        values = table.codes[:, rows].astype(np.float32)
+        values = table.bins[:, rows].astype(np.float32)
         _, starts, sizes = np.unique(
             table.samples.strokes[rows], return_index=True, return_counts=True
         )
@@ -99,9 +99,9 @@ def jittered(table: Table, seed: int, spread: float | None = None, swaps: float 
         width = spread * between**1.5 / (values.var(axis=1) + 1e-3)
         noise, dice = random.integers(256, size=(2, *values.shape), dtype=np.uint8)
         values += _NORMAL[noise] * width.astype(np.float32)[:, None]
-        codes = (values + 0.5).clip(0, 255).astype(np.uint8)
-        shuffled = codes[:, random.permutation(len(rows))]
+        bins = (values + 0.5).clip(0, 255).astype(np.uint8)
+        shuffled = bins[:, random.permutation(len(rows))]
         others = np.stack([np.roll(column, random.integers(len(rows))) for column in shuffled])
-        result[:, rows] = np.where(dice < 256 * swaps, others, codes)
-    result[table.positions] = table.codes[table.positions]
-    return replace(table, codes=result)
+        result[:, rows] = np.where(dice < 256 * swaps, others, bins)
+    result[table.positions] = table.bins[table.positions]
+    return replace(table, bins=result)

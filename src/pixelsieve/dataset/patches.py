@@ -178,8 +178,10 @@ def _rows_of(
     window: LoadedRegion, channels: Sequence[int], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some rows as float32 CYX with NaN for no data, and what was taken off each channel."""
-    arrays = {key: window.arrays[key][:, rows] for key in channels}
-    declared = {key: window.declared[key][:, rows] for key in channels if key in window.declared}
+    arrays: dict[int | str, np.ndarray] = {key: window.arrays[key][:, rows] for key in channels}
+    declared: dict[int | str, np.ndarray] = {
+        key: window.declared[key][:, rows] for key in channels if key in window.declared
+    }
     mask = None if window.mask is None else window.mask[:, rows]
     box = whole(arrays[channels[0]].shape)
     gaps = replace(window, arrays=arrays, declared=declared, mask=mask, box=box).missing(box)

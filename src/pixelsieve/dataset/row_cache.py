@@ -35,7 +35,7 @@ class RowCache:
             if entry.key == key and all(feature in entry.places for feature in features):
                 rows = np.searchsorted(entry.pixels, pixels).clip(max=len(entry.pixels) - 1)
                 if np.array_equal(entry.pixels[rows], pixels):
-                    return entry.values[np.ix_([entry.places[f] for f in features], rows)]
+                    return entry.values[np.ix_(np.array([entry.places[f] for f in features]), rows)]
         return None
 
     def put(

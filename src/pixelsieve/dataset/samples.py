@@ -29,9 +29,9 @@ _PLANE_GAP = 2  # painted planes that lie further apart are visited one by one
 
 
 class Site(NamedTuple):
-    """The rows that lie in one cell of one scene, and the tight region around them."""
+    """The rows that lie in one cell of one image, and the tight region around them."""
 
-    scene: int
+    image: int
     region: Region
     rows: np.ndarray
 
@@ -42,7 +42,7 @@ class Samples:
 
     Parameters
     ----------
-    labels, scenes, strokes
+    labels, images, strokes
         The index of each one's class and training image, and the number of its stroke.
     in_area
         Whether it lies in a dense mask or a large patch, whose blocks count as strokes.
@@ -53,7 +53,7 @@ class Samples:
     """
 
     labels: np.ndarray
-    scenes: np.ndarray
+    images: np.ndarray
     strokes: np.ndarray
     in_area: np.ndarray
     on_rim: np.ndarray
@@ -71,12 +71,12 @@ class Samples:
     @property
     def frames(self) -> np.ndarray:
         """For each row, the number of its image and time point, from 0."""
-        keys = self.scenes * (self.points[0].max() + 1) + self.points[0]
+        keys = self.images * (self.points[0].max() + 1) + self.points[0]
         return np.unique(keys, return_inverse=True)[1]
 
     def cells(self, shape: tuple[int, ...]) -> np.ndarray:
-        """For each row, the number of its cell in a grid over its scene."""
-        return cell_numbers(self.points, shape) * (self.scenes.max() + 1) + self.scenes
+        """For each row, the number of its cell in a grid over its image."""
+        return cell_numbers(self.points, shape) * (self.images.max() + 1) + self.images
 
     @cached_property
     def sites(self) -> list[Site]:
@@ -88,7 +88,7 @@ class Samples:
         for rows in np.split(order, np.flatnonzero(ends) + 1):
             low, high = self.points[:, rows].min(axis=1), self.points[:, rows].max(axis=1) + 1
             box = tuple(map(Span, low[1:].tolist(), high[1:].tolist()))
-            sites.append(Site(int(self.scenes[rows[0]]), Region(int(low[0]), box), rows))
+            sites.append(Site(int(self.images[rows[0]]), Region(int(low[0]), box), rows))
         return sites
 
     def within(self, rows: np.ndarray, region: Region) -> tuple[np.ndarray, ...]:
@@ -97,7 +97,7 @@ class Samples:
 
 
 def feature_values(
-    scenes: Sequence[FeatureInput],
+    sources: Sequence[FeatureInput],
     samples: Samples,
     features: tuple[Feature, ...],
     progress: Progress,
@@ -108,28 +108,28 @@ def feature_values(
     An image whose index is in `caches` is not read at all if its cache holds its rows.
     """
     table = np.empty((len(features), len(samples.labels)), np.float32)
-    rows = {index: np.flatnonzero(samples.scenes == index) for index in caches}
+    rows = {index: np.flatnonzero(samples.images == index) for index in caches}
     known = set()
     for index, own in rows.items():
         if (
-            values := caches[index].get(scenes[index], features, samples.points[:, own])
+            values := caches[index].get(sources[index], features, samples.points[:, own])
         ) is not None:
             table[:, own] = values
             known.add(index)
-    sites = [site for site in samples.sites if site.scene not in known]
+    sites = [site for site in samples.sites if site.image not in known]
 
     def fill(site: Site) -> None:
-        scene = scenes[site.scene]
-        plan = plan_for(features, scene.channels, scene.pixel)
+        source = sources[site.image]
+        plan = plan_for(features, source.channels, source.pixel)
         index = samples.within(site.rows, site.region)
-        window = scene.read_for(plan, site.region)
+        window = source.read_for(plan, site.region)
         table[:, site.rows] = plan.values_at(window, site.region.box, index)
 
     for done, _ in enumerate(thread_map(fill, sites), 1):
         progress(done / len(sites), "Computing features")
-    for index in caches.keys() & {site.scene for site in sites}:
+    for index in caches.keys() & {site.image for site in sites}:
         caches[index].put(
-            scenes[index], features, samples.points[:, rows[index]], table[:, rows[index]]
+            sources[index], features, samples.points[:, rows[index]], table[:, rows[index]]
         )
     return table
 
@@ -142,7 +142,7 @@ _ACROSS = 3  # how far from a row the other side of a border is looked for
 
 
 def gather(
-    scenes: Sequence[FeatureInput], found: Sequence[Strokes], zero_is_class: bool
+    sources: Sequence[FeatureInput], found: Sequence[Strokes], zero_is_class: bool
 ) -> tuple[np.ndarray, Samples]:
     """The class ids, and a bounded, even sample of each class's usable pixels."""
     parts = [(one.points, one.ids, one.strokes, one.in_area, _on_rim(one)) for one in found]
@@ -150,15 +150,15 @@ def gather(
         np.concatenate(p, axis=-1) for p in zip(*parts, strict=True)
     )
     origins = np.repeat(np.arange(len(found)), [len(painted.ids) for painted in found])
-    _check_classes(np.unique(ids), zero_is_class, any(scene.mask for scene in scenes))
+    _check_classes(np.unique(ids), zero_is_class, any(source.mask for source in sources))
     samples = _thinned(
         Samples(ids, origins, strokes * len(found) + origins, in_area, on_rim, points)
     )
     samples = samples.joined(_across_borders(samples, [one.labels for one in found]))
     usable = np.ones(len(samples.labels), bool)
     for index, region, rows in samples.sites:
-        scene = scenes[index]
-        if (gaps := scene.missing(region)) is not None:
+        source = sources[index]
+        if (gaps := source.missing(region)) is not None:
             usable[rows] = ~gaps[samples.within(rows, region)]
     if lost := sorted(set(ids.tolist()) - set(samples.labels[usable].tolist())):
         raise InputError(
@@ -202,7 +202,7 @@ def _thinned(samples: Samples) -> Samples:
     """Bound each class's rows, and the cells that its areas are drawn from."""
     cells = scrambled(samples.cells(CELL))
     pixels = scrambled(
-        np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points) ^ samples.scenes << 36
+        np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points) ^ samples.images << 36
     )
     classes, kept = np.unique(samples.labels), []
     for label in classes:

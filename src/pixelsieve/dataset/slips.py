@@ -44,7 +44,7 @@ def find_slips(data: TrainingSet) -> Slips:
     samples, classes = data.samples, range(len(data.classes))
     channels = range(data.calibration.channels) if data.calibration.channels > 1 else [None]
     features = tuple(Gaussian(sigma, channel=own) for sigma in _SIGMAS for own in channels)
-    tones = feature_values(data.scenes, samples, features, silent, data.caches)
+    tones = feature_values(data.sources, samples, features, silent, data.caches)
     tones = tones.reshape(len(_SIGMAS), len(channels), -1)
     centres = np.array([np.median(tones[0][:, samples.labels == i], axis=1) for i in classes])
     offsets = tones - centres.T[:, samples.labels]

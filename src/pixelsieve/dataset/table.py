@@ -15,7 +15,7 @@ _LEAST_ROWS = 3  # so that a class can win a vote of three neighbours
 class Table:
     """Binned feature values as (features, rows), with each row's origin."""
 
-    codes: np.ndarray
+    bins: np.ndarray
     samples: Samples
     features: tuple[Feature, ...]
 
@@ -41,14 +41,14 @@ class Table:
 
     def rows(self, rows: np.ndarray) -> "Table":
         """Some of the rows."""
-        return Table(self.codes[:, rows], self.samples.subset(rows), self.features)
+        return Table(self.bins[:, rows], self.samples.subset(rows), self.features)
 
     def columns(self, columns: np.ndarray) -> "Table":
         """Some of the features."""
         return Table(
-            self.codes[columns],
+            self.bins[columns],
             self.samples,
-            tuple(self.features[i] for i in np.arange(len(self.codes))[columns]),
+            tuple(self.features[i] for i in np.arange(len(self.bins))[columns]),
         )
 
     def against_rest(self, label: int) -> "Table":

@@ -30,7 +30,7 @@ class TrainingSet:
     """The training images as the model will see them, and the labelled pixels in them."""
 
     calibration: Calibration
-    scenes: list[FeatureInput]
+    sources: list[FeatureInput]
     classes: np.ndarray
     samples: Samples
     caches: dict[int, RowCache]
@@ -140,7 +140,7 @@ def _around(sources: list[FeatureInput], samples: Samples) -> list[tuple[Feature
 
     What is measured on them then stays the same as more images are painted, and so do cached rows.
     """
-    last = np.unique(samples.scenes)[:_CALIBRATED_IMAGES][-1]
+    last = np.unique(samples.images)[:_CALIBRATED_IMAGES][-1]
     return [
         (sources[index], Region(time, grown(box, _SURROUNDINGS, sources[index].image.volume)))
         for index, (time, box), _ in samples.sites

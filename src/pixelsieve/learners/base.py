@@ -19,7 +19,7 @@ class PixelClassifier(Protocol):
     def n_classes(self) -> int:
         """The number of classes."""
 
-    def scores(self, codes: np.ndarray) -> np.ndarray:
+    def scores(self, bins: np.ndarray) -> np.ndarray:
         """From uint8 (columns, height, width) to (classes, height, width), with a constant sum."""
 
     def check(self, n_columns: int) -> None:
@@ -37,10 +37,8 @@ class OneVsRest:
     def n_classes(self) -> int:
         return len(self.parts)
 
-    def scores(self, codes: np.ndarray) -> np.ndarray:
-        pairs = [
-            part.scores(codes[own]) for part, own in zip(self.parts, self.support, strict=True)
-        ]
+    def scores(self, bins: np.ndarray) -> np.ndarray:
+        pairs = [part.scores(bins[own]) for part, own in zip(self.parts, self.support, strict=True)]
         shares = np.stack([yes / np.add(no, yes, dtype=np.float32) for no, yes in pairs])
         return arbitrate(shares, np.zeros(0), np.ones(self.n_classes))
 
@@ -59,9 +57,9 @@ def uses_joblib(estimator: Any) -> bool:
     return any(name.endswith("n_jobs") for name in parameters)
 
 
-def standardised(codes: np.ndarray) -> np.ndarray:
+def standardised(bins: np.ndarray) -> np.ndarray:
     """Bins as (rows, columns) around 0 with a spread near 1, which suits any classifier."""
-    return (codes.reshape(len(codes), -1).T.astype(np.float32) - 128) / 32
+    return (bins.reshape(len(bins), -1).T.astype(np.float32) - 128) / 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +69,14 @@ class SklearnAdapter:
     estimator: Any
     n_classes: int
 
-    def scores(self, codes: np.ndarray) -> np.ndarray:
-        table = standardised(codes)
+    def scores(self, bins: np.ndarray) -> np.ndarray:
+        table = standardised(bins)
         with _JOBLIB if uses_joblib(self.estimator) else nullcontext():
             if hasattr(self.estimator, "predict_proba"):
                 shares = self.estimator.predict_proba(table).T
             else:
                 shares = self.estimator.predict(table) == np.arange(self.n_classes)[:, None]
-        return shares.astype(np.float32).reshape(self.n_classes, *codes.shape[1:])
+        return shares.astype(np.float32).reshape(self.n_classes, *bins.shape[1:])
 
     def check(self, n_columns: int) -> None:
         if self.estimator.n_features_in_ != n_columns:

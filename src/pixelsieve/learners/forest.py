@@ -1,6 +1,6 @@
 """The flat form that trees and rules share, and the kernel that sends pixels through it.
 
-A run of 512 pixels goes down a tree together, as a set of bits. The run's codes are first turned
+A run of 512 pixels goes down a tree together, as a set of bits. The run's bins are first turned
 into the sets of pixels up to each value of their upper and of their lower four bits. A node's test
 is then three of those combined, whatever its threshold. Every node is visited: skipping the empty
 ones costs more in mispredicted branches than it saves.
@@ -55,14 +55,14 @@ class Forest:
         if not (later | ((self.children < 0) & (self.children >= -self.n_classes))).all():
             raise ValueError("a tree's nodes are out of range or in a cycle")
 
-    def scores(self, codes: np.ndarray) -> np.ndarray:
+    def scores(self, bins: np.ndarray) -> np.ndarray:
         """Count votes: from uint8 (columns, height, width) to uint8 (classes, height, width)."""
-        if len(codes) <= self._last_column:
-            raise ValueError(f"expected {self._last_column + 1} features, not {len(codes)}")
-        votes = np.empty((self.n_classes, codes[0].size), np.uint8)
-        pixels = np.ascontiguousarray(codes).reshape(len(codes), -1)
+        if len(bins) <= self._last_column:
+            raise ValueError(f"expected {self._last_column + 1} features, not {len(bins)}")
+        votes = np.empty((self.n_classes, bins[0].size), np.uint8)
+        pixels = np.ascontiguousarray(bins).reshape(len(bins), -1)
         _vote(pixels, *self._program, votes)
-        return votes.reshape(self.n_classes, *codes.shape[1:])
+        return votes.reshape(self.n_classes, *bins.shape[1:])
 
     @cached_property
     def _last_column(self) -> int:
@@ -107,7 +107,7 @@ def _aligned(size: int) -> np.ndarray:
 
 @helper
 def _tabulate(run: np.ndarray, sets: np.ndarray, clear: np.ndarray) -> None:
-    """Fill the sets of each column, from its (columns, PIXELS) codes. `clear` is scratch space,
+    """Fill the sets of each column, from its (columns, PIXELS) bins. `clear` is scratch space,
     whose ninth row is full.
 
     With one more bit, "at most v" is "that bit is clear and at most v", then "clear or at most v".
@@ -157,7 +157,7 @@ def _descend(
 
 @kernel("void(u1[:, ::1], i8[::1], i8[::1], u4[:, ::1], u1[:, ::1])")
 def _vote(
-    codes: np.ndarray, used: np.ndarray, bounds: np.ndarray, nodes: np.ndarray, votes: np.ndarray
+    bins: np.ndarray, used: np.ndarray, bounds: np.ndarray, nodes: np.ndarray, votes: np.ndarray
 ) -> None:
     (classes, size), trees, largest = votes.shape, len(bounds) - 1, 0
     for tree in range(trees):
@@ -167,7 +167,7 @@ def _vote(
     voting, clear = np.empty(WORDS, np.uint64), np.full((9, WORDS), ~np.uint64(0))
     for start in range(0, size, PIXELS):
         for column in range(len(used)):
-            _copy(codes[used[column], start:], run[column])
+            _copy(bins[used[column], start:], run[column])
         _tabulate(run, sets, clear)
         counts[:], voting[:] = 0, ~np.uint64(0)
         for tree in range(trees):

@@ -40,16 +40,16 @@ class Learnt(NamedTuple):
 def trees(table: Table, seed: int) -> Learnt:
     """Positions are drawn more often: one rarely wins a split that needs both."""
     drawn = np.concatenate(
-        [np.arange(len(table.codes)), np.tile(table.positions, _POSITION_DRAWS - 1)]
+        [np.arange(len(table.bins)), np.tile(table.positions, _POSITION_DRAWS - 1)]
     )
-    forest = grow_trees(jittered(table, seed).codes[drawn], table.labels, table.n_classes, seed)
+    forest = grow_trees(jittered(table, seed).bins[drawn], table.labels, table.n_classes, seed)
     return Learnt(replace(forest, columns=drawn.astype(np.uint16)[forest.columns]))
 
 
 def neighbours(table: Table, seed: int) -> Learnt:
     """Three nearest neighbours."""
     table = jittered(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
-    return Learnt(Neighbours.plain(table.codes.T.copy(), table.labels, table.n_classes))
+    return Learnt(Neighbours.plain(table.bins.T.copy(), table.labels, table.n_classes))
 
 
 def ripple_down_rules(table: Table, seed: int) -> Learnt:
@@ -69,7 +69,7 @@ def prism(table: Table, seed: int) -> Learnt:
 
 def _rules(estimator: Any, table: Table, seed: int) -> Learnt:
     table = table.balanced(_RULE_ROWS, seed)
-    return Learnt(estimator.fit(table.codes.T, table.labels).to_forest(), estimator)
+    return Learnt(estimator.fit(table.bins.T, table.labels).to_forest(), estimator)
 
 
 def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> Learnt:
@@ -82,7 +82,7 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
         k for k, v in learner.get_params().items() if k.endswith("random_state") and v is None
     ]
     estimator = clone(learner).set_params(**dict.fromkeys(unseeded, seed))
-    estimator.fit(standardised(table.codes), table.labels)
+    estimator.fit(standardised(table.bins), table.labels)
     return Learnt(SklearnAdapter(estimator, table.n_classes))
 
 
@@ -90,6 +90,6 @@ def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> Pi
     if learner == "knn":
         table = jittered(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
         tasks = MultiTaskClassifier(support, scale=False)
-        return tasks.fit(table.codes.T.copy(), table.labels).to_neighbours()
+        return tasks.fit(table.bins.T.copy(), table.labels).to_neighbours()
     binary = (table.columns(own).against_rest(label) for label, own in enumerate(support))
     return OneVsRest(tuple(learn(task, learner, None, seed).classifier for task in binary), support)

@@ -15,7 +15,7 @@ _BATCH = 6
 
 
 def grow_trees(
-    codes: np.ndarray,
+    bins: np.ndarray,
     labels: np.ndarray,
     n_classes: int,
     seed: int,
@@ -26,23 +26,23 @@ def grow_trees(
 
     Parameters
     ----------
-    codes
+    bins
         A uint8 table of (features, rows).
     labels
         Each row's class, from 0 to ``n_classes - 1``.
     least_split
         A node with fewer rows is not split, unless a whole class is smaller.
     """
-    codes, labels = np.ascontiguousarray(codes), labels.astype(np.uint8)
+    bins, labels = np.ascontiguousarray(bins), labels.astype(np.uint8)
     weights = 1 / np.maximum(np.bincount(labels, minlength=n_classes), 1)
-    tries = math.ceil(math.sqrt(len(codes)))
+    tries = math.ceil(math.sqrt(len(bins)))
     least = min(least_split, round(1 / weights.max()) + 1)
     seeds = np.random.SeedSequence(seed).generate_state(trees, np.uint64)
 
     def grow(first: int) -> list[np.ndarray]:
         nodes = np.empty((len(labels) + 1, 4), np.int32)
         return [
-            nodes[: _grow(codes, labels, weights, tries, least, state, nodes)].copy()
+            nodes[: _grow(bins, labels, weights, tries, least, state, nodes)].copy()
             for state in seeds[first : first + _BATCH]
         ]
 
@@ -64,7 +64,7 @@ def _below(limit: int, state: np.ndarray) -> Any:
 
 @kernel("i8(u1[:, ::1], u1[::1], f8[::1], i8, i8, u8, i4[:, ::1])")
 def _grow(
-    codes: np.ndarray,
+    bins: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     tries: int,
@@ -76,7 +76,7 @@ def _grow(
 
     A node's rows stay sorted by class, so that a split's counts are sums over runs of bytes.
     """
-    features, size, classes = len(codes), len(labels), len(weights)
+    features, size, classes = len(bins), len(labels), len(weights)
     state, order = np.empty(1, np.uint64), np.empty(features, np.uint32)
     rows, spare = np.empty(size, np.uint32), np.empty(size, np.uint32)
     values = np.empty(size, np.uint8)
@@ -109,7 +109,7 @@ def _grow(
             order[drawn], order[pick] = order[pick], order[drawn]
             column = order[drawn]
             for i in range(length):
-                values[i] = codes[column, rows[np.uint32(start + i)]]
+                values[i] = bins[column, rows[np.uint32(start + i)]]
             low, high = values[0], values[0]
             for i in range(length):
                 low, high = min(low, values[i]), max(high, values[i])
@@ -146,7 +146,7 @@ def _grow(
         kept, moved = 0, 0
         for i in range(length):
             row = rows[np.uint32(start + i)]
-            goes_left = codes[best_column, row] <= best_threshold
+            goes_left = bins[best_column, row] <= best_threshold
             rows[np.uint32(start + kept)], spare[np.uint32(moved)] = row, row
             kept, moved = kept + goes_left, moved + 1 - goes_left
         for i in range(moved):

@@ -31,11 +31,11 @@ class _Excerpt:
 
 def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     """An output whose chunks each depend on one region of the image, the extras and the mask."""
-    images = _images(predictor.scene)
+    images = _images(predictor.source)
     arrays = [da.asarray(image.data) for image in images]
     stand_ins = [replace(i, data=_Excerpt(i.data.shape, i.data.dtype)) for i in images]
     template = delayed(
-        replace(predictor, scene=_with(predictor.scene, stand_ins), cache=None), traverse=False
+        replace(predictor, source=_with(predictor.source, stand_ins), cache=None), traverse=False
     )
     count, dtype = predictor.result_type(output)
     z, y, x = map(min, predictor.region_shape, _LARGEST_REGION)
@@ -69,7 +69,7 @@ def _predict(
     needed = template.reads(region)
     images = [
         replace(image, data=replace(image.data, index=image.index(*needed), values=part))
-        for image, part in zip(_images(template.scene), parts, strict=True)
+        for image, part in zip(_images(template.source), parts, strict=True)
     ]
-    (result,) = replace(template, scene=_with(template.scene, images)).run(region, (output,))
+    (result,) = replace(template, source=_with(template.source, images)).run(region, (output,))
     return from_czyx(result, axes)

@@ -37,14 +37,14 @@ _FEW_CLASSES = 6  # their maps fit in memory in larger tiles, of which less is h
 class Predictor:
     """A model bound to one checked image. It can be pickled if the image can.
 
-    `check` says how familiar the image is, and which exposure is undone in `scene`.
+    `check` says how familiar the image is, and which exposure is undone in `source`.
 
     `cache` keeps each tile's binned features, for models that share an `Encoding`. It must be safe
     to use from several threads, and belong to one image.
     """
 
     model: Model
-    scene: FeatureInput
+    source: FeatureInput
     cache: MutableMapping[Any, np.ndarray] | None = None
     check: Check = UNCHECKED
 
@@ -56,11 +56,11 @@ class Predictor:
     def result_shape(self, output: Output) -> tuple[int, ...]:
         """The shape of an output for the whole image, along the axes of `wrap`."""
         classes = (len(self.model.classes),) if output == "probabilities" else ()
-        return classes + self.scene.image.label_shape
+        return classes + self.source.image.label_shape
 
     def wrap(self, output: Output, data: Any) -> Image:
         """An array for an output, with the image's geometry. Probabilities have C first."""
-        image = self.scene.image
+        image = self.source.image
         if output == "probabilities":
             axes = "C" + image.label_axes
             return replace(image, data=data, axes=axes, channel_names=None, no_data=None)
@@ -69,14 +69,14 @@ class Predictor:
 
     def regions(self, shape: Triple | None = None) -> list[Region]:
         """Regions that cover the image: cells of `shape`, or of a size that bounds the memory."""
-        image = self.scene.image
+        image = self.source.image
         boxes = split(whole(image.volume), shape or self.region_shape)
         return [Region(time, box) for time in range(image.size("T")) for box in boxes]
 
     @property
     def region_shape(self) -> Triple:
         """A ZYX shape that is large enough for the halo to cost little."""
-        _, height, width = self.scene.image.volume
+        _, height, width = self.source.image.volume
         if self.model.encoding.is_deep:
             return _DEEP_REGION
         side = math.isqrt(_REGION_PIXELS)
@@ -84,7 +84,7 @@ class Predictor:
 
     def reads(self, region: Region) -> Region:
         """The part of the image on which a region's result depends."""
-        volume = self.scene.image.volume
+        volume = self.source.image.volume
         features, blending = self._plans()
         boxes = stage_boxes(blending, region.box, volume)
         needed = [plan.input_box(box, volume) for plan, box in zip(features, boxes, strict=True)]
@@ -128,7 +128,7 @@ class Predictor:
 
         def tiles() -> Iterator[tuple[LoadedRegion, Region]]:
             for region in regions:
-                loaded = self.scene.read(self.reads(region))
+                loaded = self.source.read(self.reads(region))
                 yield from ((loaded, Region(region.time, box)) for box in split(region.box, shape))
 
         def finish(job: tuple[LoadedRegion, Region]) -> tuple[Region, list[np.ndarray]]:
@@ -146,14 +146,14 @@ class Predictor:
         if self.cache is not None:
             return 1, TILE, TILE
         is_deep = self.model.encoding.is_deep
-        depth, height, width = volume = self.scene.image.volume
+        depth, height, width = volume = self.source.image.volume
         planes = max(1, _TILE_PIXELS // (height * width))
         length = 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
         usual = _DEEP_TILE if is_deep else (planes, length, length)
         if max(volume) > 4 * TILE:
             return usual
         counts = [max(1, round(size / side)) for size, side in zip(volume, usual, strict=True)]
-        least = _LEAST_TILE_PIXELS << min(s.level(self.scene.pixel)[1] for s in self.model.stages)
+        least = _LEAST_TILE_PIXELS << min(s.level(self.source.pixel)[1] for s in self.model.stages)
         axis = 0 if planes > 1 and depth > 1 and not is_deep else 1
         while (tiles := math.prod(counts)) % thread_count() and total > tiles * least:
             if tiles > 4 * thread_count() or counts[axis] >= volume[axis]:
@@ -169,7 +169,7 @@ class Predictor:
 
     def _plans(self) -> tuple[list[Plan], Plan]:
         """The plans of each stage's features, and of the blend."""
-        stages, pixel = self.model.stages, self.scene.pixel
+        stages, pixel = self.model.stages, self.source.pixel
         blending = self.model.blend.plan(pixel, tuple(stage.level(pixel) for stage in stages))
         return [stage.plan(pixel) for stage in stages], blending
 

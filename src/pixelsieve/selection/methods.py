@@ -57,7 +57,7 @@ def committee(table: Table, recipe: Recipe, progress: Progress) -> Choice:
         costs=_COST_PENALTY * table.costs, handicaps=handicaps, random_state=recipe.seed
     )
     selector.set_params(**_TRIAL_COMMITTEE if recipe.is_trial else _COMMITTEE)
-    selector.fit(table.codes.T, table.labels, groupings, progress)
+    selector.fit(table.bins.T, table.labels, groupings, progress)
     sturdy = [table.features.index(feature) for feature in STURDY if feature in table.features]
     picks = selector.order_.tolist()
     if recipe.has_narrow_stage:  # it does their work, and each costs as much as four wide filters
@@ -82,14 +82,14 @@ def wrapper(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     pairs = selection_folds(table.samples, kind, 10 if published else 5).pairs()
     if not pairs:
         return everything(table, recipe, progress)
-    rows, soft = table.codes.T, False
+    rows, soft = table.bins.T, False
     if learner in ("rdr", "rdr-committee", "prism"):
         judge = RippleDownRulesClassifier()
     elif isinstance(learner, str):
         fewest = min(len(train) for train, _ in pairs)
         judge, soft = KNeighborsClassifier(min(3 if published else 15, fewest)), not published
     else:
-        judge, rows = learner, standardised(table.codes)
+        judge, rows = learner, standardised(table.bins)
     selector = ForwardSelector(judge, pairs, criterion="brier" if soft else "error")
     selector.set_params(patience=1 if published else 3, balanced=not published, max_features=32)
     selector.fit(rows, table.labels, progress=progress)
@@ -100,11 +100,11 @@ def wrapper(table: Table, recipe: Recipe, progress: Progress) -> Choice:
 def prism(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """With random folds it is the paper's. On strokes, rules propose and held-out strokes prune."""
     published = recipe.is_as_published
-    most = min(IMAGE_PRISM["max_features"], max(len(table.codes) // 6, 2))
+    most = min(IMAGE_PRISM["max_features"], max(len(table.bins) // 6, 2))
     rules = PrismClassifier(**{} if published else {**IMAGE_PRISM, "max_features": most})
     table = table if published else jittered(table, recipe.seed, spread=1.0, swaps=0.0)
     rows = table.balanced(_FILTER_ROWS, recipe.seed)
-    support = rules.fit(rows.codes.T, rows.labels, portion(progress, 0, 0.5)).class_support_.copy()
+    support = rules.fit(rows.bins.T, rows.labels, portion(progress, 0, 0.5)).class_support_.copy()
     support[~support.any(axis=1), table.costs.argmin()] = True
     curves: list[np.ndarray] = []
     for label in range(0 if published else len(support)):
@@ -128,9 +128,9 @@ def _kinds(recipe: Recipe) -> tuple[str, ...]:
 def cfs(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """Correlation-based selection."""
     table = table.balanced(_FILTER_ROWS, recipe.seed)
-    return Choice(CFSSelector().fit(table.codes.T, table.labels).get_support(indices=True))
+    return Choice(CFSSelector().fit(table.bins.T, table.labels).get_support(indices=True))
 
 
 def everything(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """No selection."""
-    return Choice(np.arange(len(table.codes)))
+    return Choice(np.arange(len(table.bins)))

@@ -88,7 +88,7 @@ def disputed_strokes(
                 time, z, y, x = samples.points[:, row].tolist()
                 ids = classes[[samples.labels[row], rivals[row]]].tolist()
                 entry = DisputedStroke(
-                    int(samples.scenes[row]), (time, z, y, x), ids[0], ids[1], len(rows)
+                    int(samples.images[row]), (time, z, y, x), ids[0], ids[1], len(rows)
                 )
                 found.setdefault(stroke, entry)
     return tuple(sorted(found.values(), key=lambda entry: -entry.pixels))

@@ -82,7 +82,7 @@ def gather_evidence(
     visits = [*_final_visits(data, samples), *_fold_visits(data, samples, folds, list(fold_stages))]
 
     def run(visit: _Visit) -> tuple[np.ndarray, np.ndarray | None]:
-        source, region = data.scenes[visit.image], visit.region
+        source, region = data.sources[visit.image], visit.region
         points = np.array(samples.within(visit.rows, region))
         if visit.is_probed:
             points = np.hstack([points, _probes(source, region)])
@@ -172,7 +172,7 @@ def _final_visits(data: TrainingSet, samples: Samples) -> Iterator[_Visit]:
     """Each site, with probes all over its cell for a few of them. Those take one plane of it."""
     probed = np.argsort(scrambled(np.arange(len(samples.sites))))[:_CELLS]
     for number, (image, (time, box), rows) in enumerate(samples.sites):
-        volume = data.scenes[image].image.volume
+        volume = data.sources[image].image.volume
         region = _surroundings(Region(time, box), volume)
         if number in probed:
             plane = Span(box[0].start, box[0].start + 1)
@@ -194,7 +194,7 @@ def _fold_visits(
     for fold in numbers:
         rows = np.flatnonzero(folds == fold)
         for image, region, own in samples.subset(rows).sites if len(rows) else ():
-            volume = data.scenes[image].image.volume
+            volume = data.sources[image].image.volume
             yield _Visit(fold, image, _surroundings(region, volume), rows[own], True)
 
 

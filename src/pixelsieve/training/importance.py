@@ -23,13 +23,13 @@ _MATTERS = 0.15  # of the relevance of a class's most relevant feature
 def relevance(classifier: PixelClassifier, table: Table, seed: int) -> np.ndarray:
     """The permutation importance of each feature for each class, as (classes, features)."""
     table = table.balanced(_ROWS, seed)
-    (count, rows), labels = table.codes.shape, table.labels
+    (count, rows), labels = table.bins.shape, table.labels
     order = np.random.default_rng(seed).permutation(rows)
 
     def own_scores(columns: np.ndarray) -> np.ndarray:
         """The rows' scores for their own class, with each of `columns` shuffled, then with none."""
-        variants = np.repeat(table.codes[:, :, None], len(columns) + 1, axis=2)
-        variants[columns, :, np.arange(len(columns))] = table.codes[columns][:, order]
+        variants = np.repeat(table.bins[:, :, None], len(columns) + 1, axis=2)
+        variants[columns, :, np.arange(len(columns))] = table.bins[columns][:, order]
         scores = classifier.scores(variants).astype(np.float32)
         return scores[labels, np.arange(rows)] / scores.sum(axis=0)
 
@@ -94,7 +94,7 @@ def explain(
     strokes = [samples.strokes[samples.labels == label] for label in range(table.n_classes)]
     return Explanation(
         n_candidates=len(library.features),
-        n_images=len(np.unique(samples.scenes)),
+        n_images=len(np.unique(samples.images)),
         rows=tuple(map(len, strokes)),
         strokes=tuple(len(np.unique(own)) for own in strokes),
         relevance=tuple(map(tuple, scores.round(4).tolist())),

@@ -50,7 +50,7 @@ def train(
     painted = data.samples
     data, slips = _without_slips(data, recipe)
     values = feature_values(
-        data.scenes, data.samples, candidates, portion(progress, 0, 0.3), data.caches
+        data.sources, data.samples, candidates, portion(progress, 0, 0.3), data.caches
     )
     library = Encoding(candidates, Quantiser.fit(values), data.calibration.channels)
     table = _table(values, library, data, recipe)
@@ -84,7 +84,9 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
     all features, the others' mean weights and no bias.
     """
     data, _ = _without_slips(data, recipe)
-    values = feature_values(data.scenes, data.samples, model.encoding.features, silent, data.caches)
+    values = feature_values(
+        data.sources, data.samples, model.encoding.features, silent, data.caches
+    )
     table = _table(values, model.encoding, data, recipe)
     is_known = np.isin(data.classes, model.classes)
     places = np.where(is_known, np.searchsorted(model.classes, data.classes), 0)

@@ -70,7 +70,7 @@ def narrow_forest(table: Table, seed: int) -> Forest:
     """A few shallow trees: every pixel passes them, and deep splits on narrow filters are noise."""
     table = jittered(table.balanced(_NARROW_ROWS, seed), seed)
     least = round(_NARROW_SPLIT * len(table.labels) * 2 / table.n_classes)
-    return grow_trees(table.codes, table.labels, table.n_classes, seed, _NARROW_TREES, least)
+    return grow_trees(table.bins, table.labels, table.n_classes, seed, _NARROW_TREES, least)
 
 
 def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list[int]:
