@@ -397,7 +397,8 @@ class Segmenter(BaseEstimator):
             The content of the ``.sieve`` file. The same model always gives the same bytes.
         """
         trained = self.model_, self.estimate_, self.explanation_
-        style = self.class_names_, self.class_colours_
+        names = {label: f"class {label}" for label in self.classes_.tolist()} | self.class_names_
+        style = names, default_colours(self.classes_) | self.class_colours_
         return write_model(SavedModel(self.fitted_params_, *trained, *style, self._adjustments()))
 
     @classmethod

@@ -187,3 +187,19 @@ def test_a_quick_refit_takes_a_new_class(painted, selection):
     assert agreement(quick.predict(image), truth) > 0.8
     assert quick.estimated_accuracy_ is None
     assert Segmenter.from_bytes(quick.to_bytes(), "a").classes_.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("zero_is_class", [False, True])
+def test_small_objects_in_a_full_mask_are_not_taken_for_strokes(zero_is_class):
+    image, truth, _ = nuclei()
+    model = Segmenter("basic", zero_is_class=zero_is_class).fit(image, truth - zero_is_class)
+    assert (model.estimate_.basis, model.estimate_.calibrated) == ("blocks", None)
+    assert model.disputed_strokes_ == []
+
+
+def test_the_estimate_is_a_range_that_holds_the_truth():
+    image, truth, strokes = nuclei()
+    model = Segmenter().fit(image, strokes)
+    labels, (low, high) = model.predict(image), model.estimate_.interval
+    assert low <= np.mean([agreement(labels[truth == i], i) for i in (1, 2)]) <= high < low + 0.25
+    assert f"{low:.0%} to {high:.0%} on this image" in model.estimate_.summary

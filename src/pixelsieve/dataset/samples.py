@@ -222,6 +222,7 @@ def _across_borders(samples: Samples, scribbles: Sequence[Image]) -> Samples:
     then be predicted too wide.
     """
     moved = replace(samples, points=samples.points.copy(), labels=samples.labels.copy())
+    moved = replace(moved, in_area=np.ones_like(moved.in_area), on_rim=0 * moved.on_rim)
     large = np.unique(samples.labels[samples.in_area])
     steps = np.random.default_rng(0).integers(-_ACROSS, _ACROSS + 1, (2, len(samples.labels)))
     for index, (time, box), rows in samples.sites if len(large) else ():

@@ -64,7 +64,11 @@ def find_slips(data: TrainingSet) -> Slips:
             disputed, has_slipped = _judged(strokes, is_off, is_off & (along > core).all(axis=0))
             slips.rivals[rows[disputed]] = other
             slips.has_slipped[rows[disputed]] |= has_slipped
-    return slips
+    # Two classes that each have the other's tone are not told apart by tone.
+    pairs = np.zeros((len(classes) + 1,) * 2, bool)
+    pairs[samples.labels, slips.rivals] = True
+    is_mutual = pairs[slips.rivals, samples.labels]
+    return Slips(np.where(is_mutual, NO_RIVAL, slips.rivals), slips.has_slipped & ~is_mutual)
 
 
 def _judged(

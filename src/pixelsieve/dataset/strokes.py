@@ -1,5 +1,6 @@
 """Finding the labelled pixels of an image, and the strokes that they form."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ LONGEST_STROKE = 4_000
 """A connected patch with more pixels is an area, which is cut into blocks to give folds."""
 BLOCK = (8, 64, 64)
 
+_FULL = 0.9
 _SCAN = (4, 1024, 1024)
 
 
@@ -61,6 +63,7 @@ def find_strokes(labels: Image, zero_is_class: bool = False, mask: Image | None 
     shape = (labels.size("T"), *(size + 2 for size in labels.volume))  # a gap around each frame
     found: dict[int, np.ndarray] = {}
     thinned: dict[int, np.uint64] = {}
+    labelled = 0
     for time, box in _regions(labels, zero_is_class):
         block = labels.read(time, box)[0]
         places = np.arange(block.size) if zero_is_class else np.flatnonzero(block != 0)
@@ -70,7 +73,7 @@ def find_strokes(labels: Image, zero_is_class: bool = False, mask: Image | None 
             places = places[read_mask(mask, Region(time, box)).ravel()[places] != 0]
         if not len(places):
             continue
-        values = block.ravel()[places]
+        values, labelled = block.ravel()[places], labelled + len(places)
         rows = np.indices(block.shape[:2]).reshape(2, -1) + np.array([[box[0][0]], [box[1][0]]])
         starts = np.ravel_multi_index((time, *rows, box[2][0]), shape)
         places += (starts - np.arange(len(starts)) * block.shape[2])[places // block.shape[2]]
@@ -90,6 +93,8 @@ def find_strokes(labels: Image, zero_is_class: bool = False, mask: Image | None 
     points = np.array(np.unravel_index(flat, shape))
     patches = _patches(flat, ids, shape)
     in_area = (np.bincount(patches)[patches] > LONGEST_STROKE) | np.isin(ids, list(thinned))
+    if zero_is_class or labelled > _FULL * math.prod(labels.label_shape):
+        in_area[:] = True  # the small objects of a full mask are no brush strokes either
     blocks = cell_numbers(points, BLOCK) * MAX_CLASSES + np.searchsorted(sorted(found), ids)
     strokes = np.unique(np.where(in_area, -1 - blocks, patches), return_inverse=True)[1]
     return Strokes(labels, points, ids, strokes, in_area)

@@ -30,6 +30,7 @@ _DEEP_TILE = (32, 256, 256)
 _REGION_PIXELS = 1 << 24
 _DEEP_REGION = (64, 512, 512)
 _LEAST_TILE_PIXELS = 1 << 14
+_DEEP_MAPS = 256  # planes times classes in a deep tile
 _FEW_CLASSES = 6  # their maps fit in memory in larger tiles, of which less is halo
 
 
@@ -149,7 +150,8 @@ class Predictor:
         depth, height, width = volume = self.source.image.volume
         planes = max(1, _TILE_PIXELS // (height * width))
         length = 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
-        usual = _DEEP_TILE if is_deep else (planes, length, length)
+        deep = (max(4, min(_DEEP_TILE[0], _DEEP_MAPS // len(self.model.classes))), *_DEEP_TILE[1:])
+        usual = deep if is_deep else (planes, length, length)
         if max(volume) > 4 * TILE:
             return usual
         counts = [max(1, round(size / side)) for size, side in zip(volume, usual, strict=True)]

@@ -22,26 +22,34 @@ _LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
 def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
     """The blend, changed in small steps until each class keeps nearly all of its paint.
 
-    A class that loses paint gets more weight on the last stage's raw margins, which remember the
+    A class that loses paint gets more weight on one stage's raw margins, which remember the
     strokes, and with `may_favour` a higher bias too. Without it, all classes change alike. Dense
     masks are left alone: following one pixel by pixel would only learn its noise.
     """
     labels, maps = evidence.samples.labels, evidence.painted
-    counted = ~evidence.samples.in_area
-    labels, maps = labels[counted], maps[..., counted]
-    totals = np.bincount(labels, minlength=len(blend.bias))
-    best, least = blend, np.inf
+    if evidence.samples.in_area.all():
+        return blend
+    totals = np.bincount(labels)
+
+    def shortfall(one: Blend) -> np.ndarray:
+        hits = np.bincount(labels, one.combined(maps).argmax(axis=0) == labels)
+        return np.maximum(_KEPT - hits / totals, 0)
+
+    best, least, short = blend, np.inf, shortfall(blend)
     for step in range(_STEPS):
-        hits = np.bincount(labels, blend.combined(maps).argmax(axis=0) == labels, len(totals))
-        shortfall = np.maximum(_KEPT * totals - hits, 0) / totals.clip(1)
-        if (loss := shortfall.sum() + 2e-4 * step) < least:
+        if (loss := short @ short + 1e-6 * step) < least:
             best, least = blend, loss
-        if not shortfall.any():
+        if not short.any():
             break
-        raised, weights = (shortfall > 0) | (not may_favour), blend.weights.copy()
-        weights[-1, 0, raised] += _SHARP_STEP
+        raised = (short > 0) | (not may_favour)
         bias = blend.bias + np.float32(_BIAS_STEP * may_favour) * raised
-        blend = replace(blend, weights=weights, bias=bias)
+        trials = []
+        for stage in reversed(range(len(maps))):  # the narrow one wins a tie
+            weights = blend.weights.copy()
+            weights[stage, 0, raised] += _SHARP_STEP
+            trial = replace(blend, weights=weights, bias=bias)
+            trials.append((shortfall(trial), trial))
+        short, blend = min(trials, key=lambda pair: pair[0] @ pair[0])
     return best
 
 

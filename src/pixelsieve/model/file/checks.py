@@ -25,6 +25,8 @@ def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> N
     _require(estimate.classes == tuple(model.classes.tolist()), "estimate's classes")
     _require(np.shape(estimate.confusion) == (classes, classes), "confusion matrix's sides")
     shares = [*(estimate.interval or ()), estimate.calibrated or 0]
+    named = {label for one in explanation.disputed for label in (one.painted, one.predicted)}
+    _require(named <= set(estimate.classes), "disputed strokes")
     _require(all(0 <= share <= 1 for share in shares), "accuracies")
     _require(all(0 <= n < 2**40 for row in estimate.confusion for n in row), "confusion counts")
     grids, counts = (
