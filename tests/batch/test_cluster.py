@@ -97,8 +97,8 @@ def test_a_bad_address_is_one_message():
 
 def test_an_image_that_kills_its_workers_fails_alone(cluster, monkeypatch):
     class Deadly(TaskRunner):
-        def _predictor(self, task):
-            return os._exit(1) if task.files.item.stem == "b" else super()._predictor(task)
+        def _predictor(self, task, *others):
+            return os._exit(1) if task.files.item.stem == "b" else super()._predictor(task, *others)
 
     for seed, name in enumerate("abcd"):
         save(f"in/{name}.tif", speckle((30, 30), seed))
