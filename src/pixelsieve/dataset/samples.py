@@ -69,6 +69,11 @@ class Samples:
         return Samples(*(np.concatenate(pair, axis=-1) for pair in pairs))
 
     @property
+    def is_dense(self) -> bool:
+        """Whether all rows are from masks, which show the borders, and none from strokes."""
+        return bool(self.in_area.all())
+
+    @property
     def frames(self) -> np.ndarray:
         """For each row, the number of its image and time point, from 0."""
         keys = self.images * (self.points[0].max() + 1) + self.points[0]

@@ -60,7 +60,8 @@ def committee(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     selector.fit(table.bins.T, table.labels, groupings, progress)
     sturdy = [table.features.index(feature) for feature in STURDY if feature in table.features]
     picks = selector.order_.tolist()
-    if recipe.has_narrow_stage:  # it does their work, and each costs as much as four wide filters
+    if recipe.has_narrow_stage and not table.samples.is_dense:
+        # That stage does their work, and each costs as much as four wide filters.
         narrow = [i for i in picks if _is_narrow_and_grey(table.features[i])]
         picks = [i for i in picks if i not in narrow[_MOST_NARROW:]]
     columns = np.array([*dict.fromkeys([*picks, *sturdy])])[: selector.max_features]

@@ -23,12 +23,9 @@ def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
     """The blend, changed in small steps until each class keeps nearly all of its paint.
 
     A class that loses paint gets more weight on one stage's raw margins, which remember the
-    strokes, and with `may_favour` a higher bias too. Without it, all classes change alike. Dense
-    masks are left alone: following one pixel by pixel would only learn its noise.
+    strokes, and with `may_favour` a higher bias too. Without it, all classes change alike.
     """
     labels, maps = evidence.samples.labels, evidence.painted
-    if evidence.samples.in_area.all():
-        return blend
     totals = np.bincount(labels)
 
     def shortfall(one: Blend) -> np.ndarray:

@@ -14,6 +14,7 @@ import numpy as np
 from pixelsieve.model.blend import Blend
 from pixelsieve.recipes import Recipe
 from pixelsieve.training.agreement import agreeing
+from pixelsieve.training.dense_masks import tuned
 from pixelsieve.training.descriptors import SIGMAS, describe
 from pixelsieve.training.evidence import Evidence
 
@@ -68,7 +69,8 @@ def choose_blend(evidence: Evidence, recipe: Recipe) -> Blend:
     if stages == 1:
         weights = weights.sum(axis=0, keepdims=True)
     if recipe.smoothing is None:
-        return agreeing(Blend(SIGMAS, weights, bias), evidence, recipe.weigh_classes)
+        finish = tuned if evidence.samples.is_dense else agreeing
+        return finish(Blend(SIGMAS, weights, bias), evidence, recipe.weigh_classes)
     # After one wide blur, a bias would move every border. On the votes it sways only doubtful ones.
     trust = weights.sum(axis=1).mean(axis=1).clip(0.05)
     weights = np.tile((trust / trust.sum())[:, None, None], classes)

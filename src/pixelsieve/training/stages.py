@@ -57,7 +57,7 @@ def train_stages(
     if recipe.smoothing is not None:
         pitches = recipe.smoothing / 2, recipe.smoothing / 2
     else:
-        pitches = _WIDE_PITCH if narrow else 0.0, 0.0
+        pitches = _WIDE_PITCH if narrow and not table.samples.is_dense else 0.0, 0.0
     wide = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
     stages = [Stage(library.subset(choice.columns), wide.classifier, pitches[0])]
     if narrow:

@@ -18,7 +18,8 @@ both_methods = pytest.mark.parametrize("method", ["cfs", "committee"])
 def test_two_classes_of_strokes_give_a_preview_with_no_further_click(viewer, painted):
     assert viewer.layers["preview"].data[30, [10, 70]].tolist() == [1, 2]
     assert painted.trainer.request.counts == {1: 2, 2: 2}
-    assert "100%" in painted.status
+    assert painted.trainer.trained.model.estimate_.summary in painted.status
+    assert painted.trainer.trained.model.estimate_.recall == {1: 1, 2: 1}
 
 
 @both_methods

@@ -140,7 +140,7 @@ def test_a_double_click_in_the_batch_shows_a_result_on_its_image(viewer, qtbot):
     widget.run_button.click()
     qtbot.waitUntil(lambda: not widget.runner.is_busy, timeout=120_000)
     for row in (0, 1, 0):
-        widget.monitor.files.cellDoubleClicked.emit(row, 0)
+        widget.monitor.files.doubleClicked.emit(widget.monitor.files.model().index(row, 0))
         Controller.of(viewer).wait()
         _, labels = viewer.layers
         assert labels.get_value((60, 140), world=True) == 1 + row
