@@ -33,7 +33,7 @@ LEARNERS = {
     "knn": Part("learners.methods:neighbours", "nearest neighbours"),
     "prism": Part("learners.methods:prism", "Prism rules"),
 }
-"""Each takes a `Table` and a seed, and gives a `Learnt`."""
+"""Each takes a `Table` and a seed, and gives a `LearnerResult`."""
 
 FOLDS = ("auto", "strokes", "images", "blocks", "random")
 

@@ -8,7 +8,7 @@ from scenes import strokes_on, three_textures
 
 from pixelsieve import Image, Segmenter
 from pixelsieve import features as f
-from pixelsieve.dataset.augmentation import drifted, jittered
+from pixelsieve.dataset.augmentation import with_exposure_noise, with_stroke_noise
 from pixelsieve.dataset.samples import Samples, feature_values
 from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.dataset.table import Table
@@ -23,7 +23,7 @@ IMAGE, TRUTH = three_textures()
 def before_and_after(images, strokes):
     data = prepare(*image_inputs(images, strokes, None, None, None, None), False, False)
     values = feature_values(data.sources, data.samples, FEATURES, silent, {})
-    return values, drifted(values, FEATURES, data, 0)
+    return values, with_exposure_noise(values, FEATURES, data, 0)
 
 
 def test_images_that_agree_get_no_exposure_noise_whatever_their_class_shares():
@@ -53,7 +53,7 @@ def test_jitter_blurs_what_tells_the_stroke_and_spares_what_tells_the_class():
     bins = np.uint8([own_stroke, 80 + 80 * labels + rng.integers(-9, 10, 1600), own_stroke])
     samples = Samples(labels, zeros, strokes, zeros > 0, zeros, np.zeros((4, 1600), int))
     table = Table(bins, samples, (f.Gaussian(16), f.Intensity(), f.Position("X")))
-    moves = jittered(table, 0, spread=0.6, swaps=0).bins - bins.astype(float)
+    moves = with_stroke_noise(table, 0, spread=0.6, swaps=0).bins - bins.astype(float)
     assert moves[0].std() == pytest.approx(0.6 * own_stroke.std(), rel=0.1)
     assert not moves[1:].any()
 

@@ -1,9 +1,9 @@
 """Noise that makes a few strokes on a few images stand for the many that could have been painted.
 
-With three images, a learner takes the brightness of each for a trait of its classes. `drifted`
-gives every row an exposure of its own, from the range that the images span. And a wide filter
-hardly changes along a stroke, so trees would use it to recognise the stroke. `jittered` takes that
-away, and leaves what holds across the strokes of a class.
+With three images, a learner takes the brightness of each for a trait of its classes. So every row
+gets an exposure of its own, from the range that the images span. And a wide filter hardly changes
+along a stroke, so trees would use it to recognise the stroke. Noise as large as the differences
+between strokes takes that away, and leaves what holds across the strokes of a class.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _NOISE = 0.06  # strokes on like images differ by about this much
 _QUANTILES = np.linspace(0.2, 0.8, 7)
 
 
-def drifted(
+def with_exposure_noise(
     values: np.ndarray, features: Sequence[Feature], data: TrainingSet, seed: int
 ) -> np.ndarray:
     """A (features, rows) table as if each row came from an image of its own."""
@@ -75,7 +75,9 @@ SWAPS = 0.04
 _NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
 
 
-def jittered(table: Table, seed: int, spread: float | None = None, swaps: float = SWAPS) -> Table:
+def with_stroke_noise(
+    table: Table, seed: int, spread: float | None = None, swaps: float = SWAPS
+) -> Table:
     """The table with noise, class by class. Positions stay exact: they are there to tell the place.
 
     Each value moves by `spread` times its feature's deviation between the class's strokes, scaled

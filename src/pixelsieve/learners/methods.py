@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from pixelsieve.dataset.augmentation import jittered
+from pixelsieve.dataset.augmentation import with_stroke_noise
 from pixelsieve.dataset.table import Table
 from pixelsieve.learners.base import OneVsRest, PixelClassifier, SklearnAdapter, standardised
 from pixelsieve.learners.committee import CommitteeClassifier
@@ -30,52 +30,54 @@ _RULE_ROWS = 4000
 _POSITION_DRAWS = 2
 
 
-class Learnt(NamedTuple):
+class LearnerResult(NamedTuple):
     """A classifier of pixels, and the fitted estimator if its rules can be printed."""
 
     classifier: PixelClassifier
     rules: Any = None
 
 
-def trees(table: Table, seed: int) -> Learnt:
+def trees(table: Table, seed: int) -> LearnerResult:
     """Positions are drawn more often: one rarely wins a split that needs both."""
     drawn = np.concatenate(
         [np.arange(len(table.bins)), np.tile(table.positions, _POSITION_DRAWS - 1)]
     )
-    forest = grow_trees(jittered(table, seed).bins[drawn], table.labels, table.n_classes, seed)
-    return Learnt(replace(forest, columns=drawn.astype(np.uint16)[forest.columns]))
+    forest = grow_trees(
+        with_stroke_noise(table, seed).bins[drawn], table.labels, table.n_classes, seed
+    )
+    return LearnerResult(replace(forest, columns=drawn.astype(np.uint16)[forest.columns]))
 
 
-def neighbours(table: Table, seed: int) -> Learnt:
+def neighbours(table: Table, seed: int) -> LearnerResult:
     """Three nearest neighbours."""
-    table = jittered(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
-    return Learnt(Neighbours.plain(table.bins.T.copy(), table.labels, table.n_classes))
+    table = with_stroke_noise(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
+    return LearnerResult(Neighbours.plain(table.bins.T.copy(), table.labels, table.n_classes))
 
 
-def ripple_down_rules(table: Table, seed: int) -> Learnt:
+def ripple_down_rules(table: Table, seed: int) -> LearnerResult:
     """One set of rules with exceptions."""
     return _rules(RippleDownRulesClassifier(), table, seed)
 
 
-def committee(table: Table, seed: int) -> Learnt:
+def committee(table: Table, seed: int) -> LearnerResult:
     """Ten such sets."""
     return _rules(CommitteeClassifier(random_state=seed), table, seed)
 
 
-def prism(table: Table, seed: int) -> Learnt:
+def prism(table: Table, seed: int) -> LearnerResult:
     """Prism's rules themselves."""
     return _rules(PrismClassifier(**IMAGE_PRISM), table, seed)
 
 
-def _rules(estimator: Any, table: Table, seed: int) -> Learnt:
+def _rules(estimator: Any, table: Table, seed: int) -> LearnerResult:
     table = table.balanced(_RULE_ROWS, seed)
-    return Learnt(estimator.fit(table.bins.T, table.labels).to_forest(), estimator)
+    return LearnerResult(estimator.fit(table.bins.T, table.labels).to_forest(), estimator)
 
 
-def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> Learnt:
+def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> LearnerResult:
     """Fit a named learner or a scikit-learn classifier: once, or for each row of `support`."""
     if support is not None:
-        return Learnt(_per_class(table, learner, support, seed))
+        return LearnerResult(_per_class(table, learner, support, seed))
     if isinstance(learner, str):
         return LEARNERS[learner].load()(table, seed)
     unseeded = [
@@ -83,12 +85,12 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
     ]
     estimator = clone(learner).set_params(**dict.fromkeys(unseeded, seed))
     estimator.fit(standardised(table.bins), table.labels)
-    return Learnt(SklearnAdapter(estimator, table.n_classes))
+    return LearnerResult(SklearnAdapter(estimator, table.n_classes))
 
 
 def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> PixelClassifier:
     if learner == "knn":
-        table = jittered(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
+        table = with_stroke_noise(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
         tasks = MultiTaskClassifier(support, scale=False)
         return tasks.fit(table.bins.T.copy(), table.labels).to_neighbours()
     binary = (table.columns(own).against_rest(label) for label, own in enumerate(support))

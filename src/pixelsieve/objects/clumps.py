@@ -17,7 +17,7 @@ from pixelsieve.image.boxes import Box, Span, grown, within
 from pixelsieve.image.image import Image
 from pixelsieve.model.objects import Separation
 from pixelsieve.objects.frames import Grid, read_ids, slices
-from pixelsieve.objects.parting import Recipe, holes_of, part
+from pixelsieve.objects.parting import PartingParameters, holes_of, part
 from pixelsieve.objects.pieces import Stitcher, connected, groups_of
 from pixelsieve.objects.regions import box_pixels, joined_boxes, regions_of, runs_of
 from pixelsieve.objects.survey import survey
@@ -49,7 +49,7 @@ class Frame:
         assert self.image is not None
         return self.image.read(self.time, box)
 
-    def recipe(self, progress: Progress) -> Recipe:
+    def parameters(self, progress: Progress) -> PartingParameters:
         pixels = self.pixels if self.image else None
         return survey(self.mask, pixels, Grid.of(self.labels), self.separation, progress)
 
@@ -74,14 +74,14 @@ class Found(NamedTuple):
 
 
 def find_clumps(
-    frame: Frame, recipe: Recipe, scratch: Any, progress: Progress
+    frame: Frame, parameters: PartingParameters, scratch: Any, progress: Progress
 ) -> tuple[Found, np.ndarray]:
     """Number each block's pieces from 1 in `scratch`. Return the clumps, and each piece's clump."""
-    grid, stitcher = recipe.grid, Stitcher(recipe.grid.shape)
+    grid, stitcher = parameters.grid, Stitcher(parameters.grid.shape)
 
     def label(block: Box) -> tuple[np.ndarray, np.ndarray, Found]:
         box = stitcher.overlapping(block)
-        filled, holes = _filled(frame, recipe, box)
+        filled, holes = _filled(frame, parameters, box)
         pieces, count = connected(filled)
         core = within(block, box)
         sizes = np.bincount(pieces[core][filled[core] & ~holes[core]], minlength=count + 1)
@@ -109,10 +109,10 @@ def find_clumps(
     return Found(sizes, firsts, joined_boxes(every.boxes, owners, count)), owners
 
 
-def _filled(frame: Frame, recipe: Recipe, box: Box) -> tuple[np.ndarray, np.ndarray]:
+def _filled(frame: Frame, parameters: PartingParameters, box: Box) -> tuple[np.ndarray, np.ndarray]:
     """The class with its holes filled, and those holes that may yet prove to be gaps."""
-    grid, separation = recipe.grid, frame.separation
-    widest = tuple(int(recipe.max_hole / size + 1e-6) for size in grid.spacing)
+    grid, separation = parameters.grid, frame.separation
+    widest = tuple(int(parameters.max_hole / size + 1e-6) for size in grid.spacing)
     around = grown(box, widest, grid.shape)
     ids, inner = frame.ids(around), within(box, around)
     mask = ids == frame.class_id
@@ -126,14 +126,14 @@ def _filled(frame: Frame, recipe: Recipe, box: Box) -> tuple[np.ndarray, np.ndar
 
 def part_clumps(
     frame: Frame,
-    recipe: Recipe,
+    parameters: PartingParameters,
     scratch: Any,
     clumps: Found,
     owners: np.ndarray,
     progress: Progress,
 ) -> tuple[Found, np.ndarray]:
     """Give the parts further numbers in `scratch`. Return all objects, and each number's object."""
-    grid = recipe.grid
+    grid = parameters.grid
     is_parted = box_pixels(clumps.boxes) <= frame.separation.max_clump_pixels
     homes, windows = _windows(clumps.boxes, is_parted, grid)
     # By piece. Numbers past the last are the parts of other windows, and are clipped to -1.
@@ -147,8 +147,8 @@ def part_clumps(
 
     def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Found]:
         box, filled, holes = job
-        grey = recipe.contrast.grey(frame.pixels(box)) if recipe.contrast else None
-        parts, count = part(filled, holes, grey, recipe)
+        grey = parameters.contrast.grey(frame.pixels(box)) if parameters.contrast else None
+        parts, count = part(filled, holes, grey, parameters)
         own = Found.of(parts, count, box, grid)
         kept = own.sizes > 0
         numbers = np.concatenate([[0], np.cumsum(kept)]).astype(np.uint32)

@@ -17,7 +17,7 @@ GENTLE, LONG = 0.25, 3.0
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PartingParameters:
     """The settings for one time point, with nothing left to "auto". Sizes are in `grid`'s unit."""
 
     grid: Grid
@@ -39,7 +39,7 @@ def holes_of(mask: np.ndarray, widest: tuple[int, ...], ndim: int) -> np.ndarray
 
 
 def part(
-    filled: np.ndarray, holes: np.ndarray, grey: np.ndarray | None, recipe: Recipe
+    filled: np.ndarray, holes: np.ndarray, grey: np.ndarray | None, parameters: PartingParameters
 ) -> tuple[np.ndarray, int]:
     """Label the objects of a mask, and give the highest label that may occur.
 
@@ -52,14 +52,14 @@ def part(
         numbers, _ = connected(holes, by_corners=False)
         looks_outside = np.bincount(numbers[holes], grey[holes] - 0.5) < 0
         holes = holes & looks_outside[numbers]
-    parts, count = _parts(filled & ~holes, holes, grey, recipe)
+    parts, count = _parts(filled & ~holes, holes, grey, parameters)
     if not holes.any():
         return parts, count
     clumps, total = connected(filled)
     hollow = np.bincount(clumps[holes], minlength=total + 1)
-    others, more = _parts((hollow > 0)[clumps], None, grey, recipe)
-    open_fit, _ = _fit(parts, count, clumps, total, recipe.grid)
-    fit, sizes = _fit(others, more, clumps, total, recipe.grid)
+    others, more = _parts((hollow > 0)[clumps], None, grey, parameters)
+    open_fit, _ = _fit(parts, count, clumps, total, parameters.grid)
+    fit, sizes = _fit(others, more, clumps, total, parameters.grid)
     # Filling the loops of a network makes blobs too, but neither neat ones nor by a small change.
     is_flawed = (fit > open_fit) & (fit > np.where(hollow < 0.25 * sizes, 0.85, 0.97))
     np.copyto(parts, others + np.uint32(count), where=is_flawed[clumps])
@@ -67,17 +67,22 @@ def part(
 
 
 def _parts(
-    mask: np.ndarray, holes: np.ndarray | None, grey: np.ndarray | None, recipe: Recipe
+    mask: np.ndarray,
+    holes: np.ndarray | None,
+    grey: np.ndarray | None,
+    parameters: PartingParameters,
 ) -> tuple[np.ndarray, int]:
-    grid, seams = recipe.grid, None
+    grid, seams = parameters.grid, None
     depth = depth_of(mask, grid)
-    if grey is not None and recipe.contrast and recipe.contrast.seam > 0:
-        seams = seams_of(shading(grey, mask, recipe.radius, grid) < recipe.contrast.seam, mask)
-    relief, depth = relief_of(depth, mask, seams, recipe.radius, grid), depth[mask]
+    if grey is not None and parameters.contrast and parameters.contrast.seam > 0:
+        seams = seams_of(
+            shading(grey, mask, parameters.radius, grid) < parameters.contrast.seam, mask
+        )
+    relief, depth = relief_of(depth, mask, seams, parameters.radius, grid), depth[mask]
     basins, heights = basins_of(relief, mask)
     contacts = contacts_of(basins, relief)
-    owners = hills_of(contacts, heights, recipe.neck, LEAST_PEAK * recipe.radius)
-    if recipe.keep_long:
+    owners = hills_of(contacts, heights, parameters.neck, LEAST_PEAK * parameters.radius)
+    if parameters.keep_long:
         runs = runs_of(basins)
         runs[:, 0] = owners[runs[:, 0]]
         hills = regions_of(runs, len(heights))

@@ -22,7 +22,7 @@ from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.objects import Separation
 from pixelsieve.objects.clumps import Found, Frame, find_clumps, part_clumps
 from pixelsieve.objects.frames import Grid, paired, slices
-from pixelsieve.objects.parting import Recipe
+from pixelsieve.objects.parting import PartingParameters
 from pixelsieve.progress import Progress, portion, shared_out, silent
 
 IN_MEMORY_PIXELS = 2**25
@@ -84,12 +84,14 @@ def label_objects(
     count = 0
     for time, share in shared_out(progress, range(labels.size("T"))):
         frame = Frame(labels, image, time, class_id, separation)
-        recipe = frame.recipe(portion(share, 0, 0.1))
-        with _scratch(recipe.grid) as scratch:
-            clumps, owners = find_clumps(frame, recipe, scratch, portion(share, 0.1, 0.3))
-            objects = part_clumps(frame, recipe, scratch, clumps, owners, portion(share, 0.3, 0.9))
-            ids = _ids(*objects, recipe, separation, count)
-            _write(frame, recipe, scratch, ids, result, portion(share, 0.9, 1))
+        parameters = frame.parameters(portion(share, 0, 0.1))
+        with _scratch(parameters.grid) as scratch:
+            clumps, owners = find_clumps(frame, parameters, scratch, portion(share, 0.1, 0.3))
+            objects = part_clumps(
+                frame, parameters, scratch, clumps, owners, portion(share, 0.3, 0.9)
+            )
+            ids = _ids(*objects, parameters, separation, count)
+            _write(frame, parameters, scratch, ids, result, portion(share, 0.9, 1))
         count = max(count, int(ids.max()))
     return result.data
 
@@ -118,14 +120,14 @@ def resolve_separation(
     """
     labels, image = paired(labels, image, None, None)
     separation = separation or Separation()
-    recipe = Frame(labels, image, time, class_id, separation).recipe(silent)
+    parameters = Frame(labels, image, time, class_id, separation).parameters(silent)
     grid = Grid.of(labels)
     side = min(grid.spacing)
     return replace(
         separation,
-        diameter=2 * recipe.radius * side,
-        min_size=recipe.min_size * side**grid.ndim,
-        max_hole="auto" if separation.max_hole == "auto" else recipe.max_hole * side,
+        diameter=2 * parameters.radius * side,
+        min_size=parameters.min_size * side**grid.ndim,
+        max_hole="auto" if separation.max_hole == "auto" else parameters.max_hole * side,
         units=grid.unit or None,
     )
 
@@ -180,14 +182,18 @@ def _scratch(grid: Grid) -> Iterator[Any]:
 
 
 def _ids(
-    objects: Found, numbers: np.ndarray, recipe: Recipe, separation: Separation, before: int
+    objects: Found,
+    numbers: np.ndarray,
+    parameters: PartingParameters,
+    separation: Separation,
+    before: int,
 ) -> np.ndarray:
     """The final id for each value in the scratch array."""
     is_kept = (objects.sizes > 0) & (
-        objects.sizes * recipe.grid.pixel >= recipe.min_size * 0.999999
+        objects.sizes * parameters.grid.pixel >= parameters.min_size * 0.999999
     )
     if separation.drop_edge:
-        is_kept &= ~recipe.grid.touches_edge(objects.boxes)
+        is_kept &= ~parameters.grid.touches_edge(objects.boxes)
     kept, ids = np.flatnonzero(is_kept), np.zeros(len(is_kept), np.uint32)
     ids[kept[np.argsort(objects.firsts[kept])]] = before + 1 + np.arange(len(kept))
     table = np.zeros(2 * len(numbers) + 2, np.uint32)
@@ -196,16 +202,21 @@ def _ids(
 
 
 def _write(
-    frame: Frame, recipe: Recipe, scratch: Any, ids: np.ndarray, result: Image, progress: Progress
+    frame: Frame,
+    parameters: PartingParameters,
+    scratch: Any,
+    ids: np.ndarray,
+    result: Image,
+    progress: Progress,
 ) -> None:
     from skimage.segmentation import expand_labels
 
-    grid, border = recipe.grid, frame.separation.border
+    grid, border = parameters.grid, frame.separation.border
 
     def final(block: Box) -> np.ndarray:
         if border is None:
             return np.asarray(ids[scratch[slices(block)]])
-        reach = min(recipe.radius, 32)
+        reach = min(parameters.radius, 32)
         around = grown(block, tuple(int(reach / size) + 1 for size in grid.spacing), grid.shape)
         objects, inner = ids[scratch[slices(around)]], within(block, around)
         wider = expand_labels(objects, reach, grid.spacing)

@@ -11,7 +11,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, split, whole
 from pixelsieve.model.objects import PIXELS, Separation
 from pixelsieve.objects.frames import Grid, unit_factor
-from pixelsieve.objects.parting import Recipe, holes_of, part
+from pixelsieve.objects.parting import PartingParameters, holes_of, part
 from pixelsieve.objects.relief import Contrast, blurred, depth_of, shading
 from pixelsieve.progress import Progress
 
@@ -35,8 +35,8 @@ def survey(
     grid: Grid,
     separation: Separation,
     progress: Progress,
-) -> Recipe:
-    """The recipe for one time point, in pixels, from a few windows spread over its class."""
+) -> PartingParameters:
+    """The parameters for one time point, in pixels, from a few windows spread over its class."""
     given = _in_pixels(separation, grid)
     grid = grid.in_pixels()
     windows = _windows(mask_in, grid, progress)
@@ -52,7 +52,7 @@ def survey(
         radius, small = _sizes(masks, greys, grid) if windows else (1.0, 0.0)
     if contrast:
         contrast = replace(contrast, seam=_seam(masks, greys, radius, grid))
-    return Recipe(
+    return PartingParameters(
         grid,
         radius,
         separation.neck,
@@ -134,7 +134,9 @@ def _sizes(masks: list[np.ndarray], greys: list[np.ndarray], grid: Grid) -> tupl
     def objects_in(window: int) -> np.ndarray:
         holes = holes_of(mask := masks[window], grid.shape, grid.ndim)
         grey = greys[window] if greys else None
-        parts, count = part(mask | holes, holes, grey, Recipe(grid, 0, neck=0.85, keep_long=False))
+        parts, count = part(
+            mask | holes, holes, grey, PartingParameters(grid, 0, neck=0.85, keep_long=False)
+        )
         radii, inside = np.zeros(count + 1, np.float32), parts > 0
         np.maximum.at(radii, parts[inside], depth_of(inside, grid)[inside])
         return np.stack([radii, np.bincount(parts[inside], minlength=count + 1) * grid.pixel])

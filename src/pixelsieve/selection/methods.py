@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
-from pixelsieve.dataset.augmentation import jittered
+from pixelsieve.dataset.augmentation import with_stroke_noise
 from pixelsieve.dataset.table import Table
 from pixelsieve.features.base import Feature
 from pixelsieve.features.intensity import Extra, Position
@@ -103,7 +103,7 @@ def prism(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     published = recipe.is_as_published
     most = min(IMAGE_PRISM["max_features"], max(len(table.bins) // 6, 2))
     rules = PrismClassifier(**{} if published else {**IMAGE_PRISM, "max_features": most})
-    table = table if published else jittered(table, recipe.seed, spread=1.0, swaps=0.0)
+    table = table if published else with_stroke_noise(table, recipe.seed, spread=1.0, swaps=0.0)
     rows = table.balanced(_FILTER_ROWS, recipe.seed)
     support = rules.fit(rows.bins.T, rows.labels, portion(progress, 0, 0.5)).class_support_.copy()
     support[~support.any(axis=1), table.costs.argmin()] = True

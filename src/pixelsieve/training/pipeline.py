@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.dataset.augmentation import drifted
+from pixelsieve.dataset.augmentation import with_exposure_noise
 from pixelsieve.dataset.samples import feature_values
 from pixelsieve.dataset.slips import NO_RIVAL, find_slips
 from pixelsieve.dataset.table import Table
@@ -124,7 +124,7 @@ def _without_slips(data: TrainingSet, recipe: Recipe) -> tuple[TrainingSet, np.n
 
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:
     if not recipe.is_as_published:
-        values = drifted(values, encoding.features, data, recipe.seed)
+        values = with_exposure_noise(values, encoding.features, data, recipe.seed)
     return Table(encoding.quantiser.table(values), data.samples, encoding.features)
 
 

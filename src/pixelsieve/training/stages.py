@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.dataset.augmentation import jittered
+from pixelsieve.dataset.augmentation import with_stroke_noise
 from pixelsieve.dataset.table import Table
 from pixelsieve.features.base import Feature
 from pixelsieve.features.derivatives import GradientMagnitude, Hessian
@@ -68,7 +68,7 @@ def train_stages(
 
 def narrow_forest(table: Table, seed: int) -> Forest:
     """A few shallow trees: every pixel passes them, and deep splits on narrow filters are noise."""
-    table = jittered(table.balanced(_NARROW_ROWS, seed), seed)
+    table = with_stroke_noise(table.balanced(_NARROW_ROWS, seed), seed)
     least = round(_NARROW_SPLIT * len(table.labels) * 2 / table.n_classes)
     return grow_trees(table.bins, table.labels, table.n_classes, seed, _NARROW_TREES, least)
 
