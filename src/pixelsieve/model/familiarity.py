@@ -142,7 +142,7 @@ def _by_values(known: Calibration, source: FeatureInput) -> Check:
             shifts.append(math.hypot(shift, 1.5 * math.log(own.scale / usual.scale)))
     if not shifts:
         return Check(REVIEW_BELOW, f"{EMPTY}.", gains, offsets)
-    familiarity = 1 / (1 + max(shifts) ** 2)
+    familiarity = 1 / (1 + min(max(shifts), 1e6) ** 2)
     likeness = "differ from" if familiarity < REVIEW_BELOW else "are like"
     reason = f"Its brightness and contrast {likeness} those of the training images."
     return Check(familiarity, reason, gains, offsets)
