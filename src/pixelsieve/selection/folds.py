@@ -52,7 +52,9 @@ def selection_folds(samples: Samples, kind: str, count: int) -> Folds:
 def estimate_folds(samples: Samples, kind: str, count: int) -> Folds:
     """Folds for an accuracy that a user is shown. A class in only one group is never held out."""
     if kind in ("auto", "images", "random"):
-        numbers = _without_loners(samples.frames % count, samples.labels)
+        numbers = _without_loners(
+            _deal_frames(samples.frames, samples.labels, count), samples.labels
+        )
         if len(np.unique(samples.labels[numbers != NEVER])) >= 2:
             return Folds(numbers, "images")
     if kind == "blocks":
@@ -68,6 +70,20 @@ def _deal(group: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
         rows = labels == label
         numbers[rows] = np.unique(group[rows], return_inverse=True)[1] % count
     return _without_loners(numbers, labels)
+
+
+def _deal_frames(frames: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Deal whole frames out in turn, but not to a fold that so far holds all of their class."""
+    is_painted = np.zeros((frames.max() + 1, labels.max() + 1), bool)
+    is_painted[frames, labels] = True
+    numbers, sizes = np.empty(len(is_painted), np.int64), np.zeros(count, np.int64)
+    holds = np.zeros((count, is_painted.shape[1]), bool)
+    for frame, classes in enumerate(is_painted):
+        confined = holds[:, classes & (holds.sum(axis=0) == 1)].sum(axis=1)
+        numbers[frame] = fold = np.lexsort((sizes, confined))[0]
+        sizes[fold] += 1
+        holds[fold] |= classes
+    return numbers[frames]
 
 
 def _without_loners(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:
