@@ -4,6 +4,10 @@ on:
   push:
     branches: [main]
   pull_request:
+  # Nothing is pinned, so each run installs the newest releases. This one notices them in a quiet week.
+  schedule:
+    - cron: "17 4 * * 1"
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -26,10 +30,11 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.14"]
         toxenv: [pyqt6, pyside6]
         include:
           - { os: ubuntu-latest, python: "3.11", toxenv: pyqt6-lowest }
+          - { os: ubuntu-latest, python: "3.13", toxenv: pyside6 }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -41,3 +46,16 @@ jobs:
       - run: python scripts/test.py
         env:
           TOXENV: ${{ matrix.toxenv }}
+
+  prereleases:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python scripts/test.py
+        env:
+          TOXENV: pyqt6-pre
