@@ -1,6 +1,6 @@
 """Sample images with ready strokes. They are generated, or made of scikit-image's own pictures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -126,6 +126,85 @@ def phantom() -> Sample:
     )
 
 
+def nuclei() -> Sample:
+    """Fluorescent nuclei, bright and dim, of which some touch, under uneven light.
+
+    Returns
+    -------
+    Sample
+        The image, its strokes and the names of its classes. `true_nuclei` is the answer.
+    """
+    rng, ids = np.random.default_rng(1), true_nuclei()
+    y, x = np.indices(ids.shape)
+    stain = np.append(0, rng.uniform(40, 110, ids.max()))[ids]
+    chromatin = 1 + 0.15 * _smooth_noise(rng, ids.shape, 1.5)
+    light = 1.2 - 0.6 * (np.hypot(y - 200, x - 220) / _SIDE) ** 2
+    photons = rng.poisson(light * (25 + ndimage.gaussian_filter(stain * chromatin, 1)))
+    image = Image(
+        (100 + 8 * photons).astype(np.uint16), "YX", (0.5, 0.5), "µm", "nuclei", ("DAPI",)
+    )
+    return _sample(
+        image,
+        background=_lines_within(ids == 0, 8, 70, rng),
+        nucleus=_lines_within(ids > 0, 8, 14, rng),
+    )
+
+
+def true_nuclei() -> np.ndarray:
+    """The nuclei from which `nuclei` is made.
+
+    Returns
+    -------
+    ndarray
+        The ids 1 to 120, and 0 in the background.
+    """
+    rng, ids, count = np.random.default_rng(0), np.zeros((_SIDE, _SIDE), np.uint8), 0
+    while count < 120:
+        row, column = rng.uniform(18, _SIDE - 18, 2)
+        radii, turn = rng.uniform((8, 11), (12, 16)), rng.uniform(0, np.pi)
+        inside = draw.ellipse(row, column, *radii, rotation=turn)
+        if (ids[inside] > 0).mean() < 0.05:
+            count += 1
+            ids[inside] = count
+    return ids
+
+
+def rock() -> Sample:
+    """A micro-CT volume of a rock core whose pores thin out with depth, with strokes on 3 planes.
+
+    As in a reconstruction, the corners outside the scanned cylinder are 0.
+
+    Returns
+    -------
+    Sample
+        The image, its strokes and the names of its classes. `true_rock` is the answer.
+    """
+    rng, phases = np.random.default_rng(1), true_rock()
+    density = ndimage.gaussian_filter(np.where(phases == 1, 0.2, 0.6), 0.8)
+    counts = 30_000 * (0.2 + density + 0.07 * rng.standard_normal(phases.shape))
+    voxels = np.where(phases > 0, counts.clip(1), 0).astype(np.uint16)
+    strokes = np.zeros_like(phases)
+    for plane in (8, 23, 40):
+        pores = _lines_within(phases[plane] == 1, 4, 12, rng)
+        solid = _lines_within(phases[plane] == 2, 4, 40, rng)
+        strokes[plane] = _painted(phases.shape[1:], [pores, solid])
+    return Sample(Image(voxels, "ZYX", (5, 5, 5), "µm", "rock"), strokes, {1: "pore", 2: "solid"})
+
+
+def true_rock() -> np.ndarray:
+    """The phases from which `rock` is made.
+
+    Returns
+    -------
+    ndarray
+        Along Z, Y and X: 1 in the pores, 2 in the solid, and 0 outside the cylinder.
+    """
+    shape = (48, 256, 256)
+    z, y, x = np.indices(shape, sparse=True)
+    is_pore = _smooth_noise(np.random.default_rng(0), shape, 5) > 0.6 + z / 80
+    return (np.where(is_pore, 1, 2) * (np.hypot(y - 127.5, x - 127.5) < 128)).astype(np.uint8)
+
+
 SAMPLES: dict[str, Callable[[], Sample]] = {
     "textures": textures,
     "tissue": tissue,
@@ -134,8 +213,33 @@ SAMPLES: dict[str, Callable[[], Sample]] = {
 
 
 def _sample(image: Image, **classes: Sequence[_Line]) -> Sample:
-    strokes = np.zeros(image.label_shape, np.uint8)
-    for class_id, lines in enumerate(classes.values(), 1):
+    return Sample(image, _painted(image.label_shape, classes.values()), dict(enumerate(classes, 1)))
+
+
+def _painted(shape: tuple[int, ...], classes: Iterable[Sequence[_Line]]) -> np.ndarray:
+    """Each class's lines, with a brush of 4 pixels and ids from 1."""
+    strokes = np.zeros(shape, np.uint8)
+    for class_id, lines in enumerate(classes, 1):
         for line in lines:
             strokes[draw.line(*line)] = class_id
-    return Sample(image, ndimage.grey_dilation(strokes, 4), dict(enumerate(classes, 1)))
+    return np.asarray(ndimage.grey_dilation(strokes, 4))
+
+
+def _lines_within(
+    area: np.ndarray, count: int, length: int, rng: np.random.Generator
+) -> list[_Line]:
+    """Random lines, apart from each other, on which the brush stays inside an area."""
+    free, lines = ndimage.binary_erosion(area, np.ones((5, 5))), list[_Line]()
+    starts = np.argwhere(free)
+    while len(lines) < count:
+        start, turn = rng.choice(starts), rng.uniform(0, 2 * np.pi)
+        stop = (start + length * np.array([np.sin(turn), np.cos(turn)])).astype(int)
+        if 0 <= stop.min() <= stop.max() < len(area) and free[draw.line(*start, *stop)].all():
+            lines.append((*start, *stop))
+            free[draw.disk((start + stop) / 2, length / 2 + 12, shape=area.shape)] = False
+    return lines
+
+
+def _smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> np.ndarray:
+    noise = ndimage.gaussian_filter(rng.standard_normal(shape), sigma, mode="wrap")
+    return np.asarray(noise / noise.std())
