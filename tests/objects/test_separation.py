@@ -156,6 +156,14 @@ def test_pixels_without_data_are_not_filled():
     np.testing.assert_array_equal(found, labels == 2)
 
 
+def test_a_dead_pixel_does_not_part_its_object():
+    y, x = np.ogrid[:40, :60]
+    labels = 1 + (np.hypot((y - 20) / 10, (x - 30) / 15) < 1)
+    labels[20, 30] = 0
+    found = label_objects(Image(labels, "YX", no_data=NoData((0, 0))), 2)
+    np.testing.assert_array_equal(found, labels == 2)
+
+
 def test_a_clump_that_is_too_large_stays_whole_and_is_marked(small_blocks):
     mask = disc(25, 25, 20) | disc(25, 60, 20) | disc(68, 80, 8) | disc(68, 94, 8)
     found = label_objects(mask, 1, max_clump_pixels=1000, min_size=0)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.measure import marching_cubes, mesh_surface_area, regionprops
 
-from pixelsieve import Image, InputError, measure_objects
+from pixelsieve import Image, InputError, NoData, measure_objects
 
 
 def blobs(shape, seed):
@@ -98,7 +98,7 @@ def test_no_objects_give_the_columns_and_no_rows():
 def test_channels_of_one_name_and_values_that_are_not_finite():
     image = Image(np.array([[[1, np.inf]], [[3, 4]]]), "CYX", channel_names=("a", "a"))
     table = measure_objects(np.array([[1, 2]]), image)
-    assert table[["mean_a (1)", "mean_a (2)"]].to_numpy().tolist() == [[1, 3], [np.inf, 4]]
+    np.testing.assert_array_equal(table[["mean_a (1)", "mean_a (2)"]], [[1, 3], [np.nan, 4]])
 
 
 def test_bad_input_is_refused():
@@ -106,3 +106,15 @@ def test_bad_input_is_refused():
         measure_objects(np.full((4, 4), 0.5), np.ones((4, 4), int))
     with pytest.raises(InputError, match=r"\(4, 4\).*\(4, 5\)"):
         measure_objects(np.ones((4, 4), int), np.ones((4, 5)))
+
+
+@pytest.mark.parametrize("dead", [np.nan, np.inf, -5])
+def test_intensities_leave_out_pixels_without_data(dead, small_blocks):
+    ids, pixels = np.ones((80, 90), int), np.random.default_rng(0).random((80, 90))
+    ids[:2] = 2
+    pixels[:50, :60] = pixels[:2] = dead
+    table = measure_objects(ids, Image(pixels, "YX", no_data=NoData((-5, -5))))
+    real = pixels[(pixels >= 0) & (pixels < 1)]
+    np.testing.assert_allclose(table["mean_intensity"], [real.mean(), np.nan])
+    np.testing.assert_allclose(table["std_intensity"], [real.std(), np.nan])
+    np.testing.assert_allclose(table["sum_intensity"], [real.sum(), 0])

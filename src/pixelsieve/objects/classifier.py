@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -114,13 +115,11 @@ class ObjectClassifier(BaseEstimator):
             The fitted classifier.
         """
         check_choice("selection", self.selection, ("wrapper", "prism"))
-        if not isinstance(self.max_columns, int) or self.max_columns < 1:
+        if not isinstance(self.max_columns, Integral) or self.max_columns < 1:
             raise InputError(f"max_columns is {self.max_columns!r}. Give a whole number from 1.")
         names = list(dict.fromkeys(np.asarray(kind).item() for kind in kinds.values()))
         if len(names) < 2:
-            raise InputError(
-                f"The examples are of {len(names)} kind. Mark some objects of at least two kinds."
-            )
+            raise InputError("To sort objects, mark some examples of at least two kinds.")
         examples = _examples(table, kinds)
         labels = np.array([names.index(kind) for kind in kinds.values()])
         unit = str(_units(examples)[0])
@@ -304,9 +303,8 @@ def _overlap(rule: Rule, other: Rule) -> bool:
 def _text(test: Condition, unit: str) -> str:
     power = LENGTH_POWERS.get(test.column)
     suffix = f" {unit}{('', '²', '³')[power - 1]}" if power and unit else ""
-    above, up_to = (
-        limit is not None and f"{limit:.4g}{suffix}" for limit in (test.above, test.up_to)
-    )
-    if above and up_to:
-        return f"{above} < {test.column} ≤ {up_to}"
-    return f"{test.column} > {above}" if above else f"{test.column} ≤ {up_to}"
+    if test.above is None:
+        return f"{test.column} ≤ {test.up_to:.4g}{suffix}"
+    if test.up_to is None:
+        return f"{test.column} > {test.above:.4g}{suffix}"
+    return f"{test.above:.4g}{suffix} < {test.column} ≤ {test.up_to:.4g}{suffix}"

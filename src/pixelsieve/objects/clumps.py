@@ -13,14 +13,14 @@ import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Box, Span, grown, within
+from pixelsieve.image.boxes import Box, Region, Span, grown, within
 from pixelsieve.image.image import Image
 from pixelsieve.model.objects import Separation
+from pixelsieve.objects.automatic import choose_parameters
 from pixelsieve.objects.frames import Grid, read_ids, slices
 from pixelsieve.objects.parting import PartingParameters, holes_of, part
 from pixelsieve.objects.pieces import Stitcher, connected, groups_of
 from pixelsieve.objects.regions import box_pixels, joined_boxes, regions_of, runs_of
-from pixelsieve.objects.survey import survey
 from pixelsieve.progress import Progress
 
 MAX_PIECES = 10**7
@@ -30,8 +30,8 @@ _SHARED_WINDOW_PIXELS = 2**23
 
 
 @dataclass(frozen=True)
-class Frame:
-    """One time point of the work."""
+class TimePoint:
+    """The labels and the image at one time point, with the class to separate and its settings."""
 
     labels: Image
     image: Image | None
@@ -45,13 +45,18 @@ class Frame:
     def mask(self, box: Box) -> np.ndarray:
         return np.ascontiguousarray(self.ids(box) == self.class_id)
 
+    def has_no_data(self, box: Box) -> np.ndarray | bool:
+        if self.labels.no_data is None:
+            return False
+        return self.labels.no_data.where(Region(self.time, box), self.labels.read(self.time, box))
+
     def pixels(self, box: Box) -> np.ndarray:
         assert self.image is not None
         return self.image.read(self.time, box)
 
     def parameters(self, progress: Progress) -> PartingParameters:
         pixels = self.pixels if self.image else None
-        return survey(self.mask, pixels, Grid.of(self.labels), self.separation, progress)
+        return choose_parameters(self.mask, pixels, Grid.of(self.labels), self.separation, progress)
 
 
 class Found(NamedTuple):
@@ -74,14 +79,14 @@ class Found(NamedTuple):
 
 
 def find_clumps(
-    frame: Frame, parameters: PartingParameters, scratch: Any, progress: Progress
+    time_point: TimePoint, parameters: PartingParameters, scratch: Any, progress: Progress
 ) -> tuple[Found, np.ndarray]:
     """Number each block's pieces from 1 in `scratch`. Return the clumps, and each piece's clump."""
     grid, stitcher = parameters.grid, Stitcher(parameters.grid.shape)
 
     def label(block: Box) -> tuple[np.ndarray, np.ndarray, Found]:
         box = stitcher.overlapping(block)
-        filled, holes = _filled(frame, parameters, box)
+        filled, holes = _filled(time_point, parameters, box)
         pieces, count = connected(filled)
         core = within(block, box)
         sizes = np.bincount(pieces[core][filled[core] & ~holes[core]], minlength=count + 1)
@@ -95,8 +100,8 @@ def find_clumps(
         names[0], total = 0, total + len(own.sizes)
         if total > MAX_PIECES:
             raise InputError(
-                f"The class {frame.class_id} of {frame.labels.name} has more than {MAX_PIECES:,} "
-                "separate pieces. Smooth the result, or work on parts of the image."
+                f"The class {time_point.class_id} of {time_point.labels.name} has more than "
+                f"{MAX_PIECES:,} separate pieces. Smooth the result, or work on parts of the image."
             )
         stitcher.add(block, pieces, names)
         scratch[slices(block)] = (2 * names)[pieces[within(block, block)]] + holes
@@ -109,23 +114,27 @@ def find_clumps(
     return Found(sizes, firsts, joined_boxes(every.boxes, owners, count)), owners
 
 
-def _filled(frame: Frame, parameters: PartingParameters, box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """The class with its holes filled, and those holes that may yet prove to be gaps."""
-    grid, separation = parameters.grid, frame.separation
+def _filled(
+    time_point: TimePoint, parameters: PartingParameters, box: Box
+) -> tuple[np.ndarray, np.ndarray]:
+    """The class with its holes filled, and those holes that may yet prove to be gaps.
+
+    A hole without data is filled too, or one dead pixel would part its object in two. It is
+    emptied again when the ids are written.
+    """
+    grid, separation = parameters.grid, time_point.separation
     widest = tuple(int(parameters.max_hole / size + 1e-6) for size in grid.spacing)
     around = grown(box, widest, grid.shape)
-    ids, inner = frame.ids(around), within(box, around)
-    mask = ids == frame.class_id
+    ids, inner = time_point.ids(around), within(box, around)
+    mask = ids == time_point.class_id
     holes = holes_of(mask, widest, grid.ndim)[inner]
-    no_data = frame.labels.no_data and frame.labels.no_data.values
-    for excluded in (-1, separation.border, no_data and no_data[0]):
-        if excluded is not None:
-            holes = holes & (ids[inner] != excluded)
+    if separation.border is not None:
+        holes = holes & (ids[inner] != separation.border)
     return mask[inner] | holes, holes & (separation.max_hole == "auto")
 
 
 def part_clumps(
-    frame: Frame,
+    time_point: TimePoint,
     parameters: PartingParameters,
     scratch: Any,
     clumps: Found,
@@ -134,7 +143,7 @@ def part_clumps(
 ) -> tuple[Found, np.ndarray]:
     """Give the parts further numbers in `scratch`. Return all objects, and each number's object."""
     grid = parameters.grid
-    is_parted = box_pixels(clumps.boxes) <= frame.separation.max_clump_pixels
+    is_parted = box_pixels(clumps.boxes) <= time_point.separation.max_clump_pixels
     homes, windows = _windows(clumps.boxes, is_parted, grid)
     # By piece. Numbers past the last are the parts of other windows, and are clipped to -1.
     homes = np.concatenate([[-1], homes[owners], [-1]]).astype(np.int32)
@@ -147,7 +156,7 @@ def part_clumps(
 
     def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Found]:
         box, filled, holes = job
-        grey = parameters.contrast.grey(frame.pixels(box)) if parameters.contrast else None
+        grey = parameters.contrast.grey(time_point.pixels(box)) if parameters.contrast else None
         parts, count = part(filled, holes, grey, parameters)
         own = Found.of(parts, count, box, grid)
         kept = own.sizes > 0

@@ -88,7 +88,7 @@ def _parts(
         hills = regions_of(runs, len(heights))
         depths = np.bincount(np.repeat(runs[:, 0], runs[:, 4]), depth, len(heights))
         between = Contacts(owners[contacts.pairs], contacts.saddles)
-        owners = _threads(between, heights, hills, depths, grid)[owners]
+        owners = _long_objects(between, heights, hills, depths, grid)[owners]
     parts = owners.astype(np.uint32)[basins]
     if holes is not None and holes.any():
         widest = np.zeros(len(heights))
@@ -97,7 +97,7 @@ def _parts(
     return parts, len(heights) - 1
 
 
-def _threads(
+def _long_objects(
     contacts: Contacts, heights: np.ndarray, hills: Regions, depths: np.ndarray, grid: Grid
 ) -> np.ndarray:
     """A group for each hill, in which the stretches of a long or branched object are together.
@@ -121,8 +121,8 @@ def _threads(
     totals = np.bincount(clumps, lengths, count)
     # A short one may as well be a few objects that overlap, and so has to be gentler still.
     slopes = GENTLE * np.clip(totals / (3 * LONG), 0.5, 1)
-    is_thread = (np.bincount(owners, falls - slopes[owners] * ways, count) < 0) & (totals > LONG)
-    return groups_of(pairs[is_stretch | is_thread[owners]], count)
+    is_long = (np.bincount(owners, falls - slopes[owners] * ways, count) < 0) & (totals > LONG)
+    return groups_of(pairs[is_stretch | is_long[owners]], count)
 
 
 def _close(parts: np.ndarray, holes: np.ndarray, relief: np.ndarray, largest: np.ndarray) -> None:

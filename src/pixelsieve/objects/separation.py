@@ -20,7 +20,7 @@ from pixelsieve.image.axes import Spacing
 from pixelsieve.image.boxes import Box, grown, within
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.objects import Separation
-from pixelsieve.objects.clumps import Found, Frame, find_clumps, part_clumps
+from pixelsieve.objects.clumps import Found, TimePoint, find_clumps, part_clumps
 from pixelsieve.objects.frames import Grid, paired, slices
 from pixelsieve.objects.parting import PartingParameters
 from pixelsieve.progress import Progress, portion, shared_out, silent
@@ -83,15 +83,15 @@ def label_objects(
     result = replace(labels, data=_output(labels, out))
     count = 0
     for time, share in shared_out(progress, range(labels.size("T"))):
-        frame = Frame(labels, image, time, class_id, separation)
-        parameters = frame.parameters(portion(share, 0, 0.1))
+        time_point = TimePoint(labels, image, time, class_id, separation)
+        parameters = time_point.parameters(portion(share, 0, 0.1))
         with _scratch(parameters.grid) as scratch:
-            clumps, owners = find_clumps(frame, parameters, scratch, portion(share, 0.1, 0.3))
+            clumps, owners = find_clumps(time_point, parameters, scratch, portion(share, 0.1, 0.3))
             objects = part_clumps(
-                frame, parameters, scratch, clumps, owners, portion(share, 0.3, 0.9)
+                time_point, parameters, scratch, clumps, owners, portion(share, 0.3, 0.9)
             )
             ids = _ids(*objects, parameters, separation, count)
-            _write(frame, parameters, scratch, ids, result, portion(share, 0.9, 1))
+            _write(time_point, parameters, scratch, ids, result, portion(share, 0.9, 1))
         count = max(count, int(ids.max()))
     return result.data
 
@@ -120,7 +120,7 @@ def resolve_separation(
     """
     labels, image = paired(labels, image, None, None)
     separation = separation or Separation()
-    parameters = Frame(labels, image, time, class_id, separation).parameters(silent)
+    parameters = TimePoint(labels, image, time, class_id, separation).parameters(silent)
     grid = Grid.of(labels)
     side = min(grid.spacing)
     return replace(
@@ -202,7 +202,7 @@ def _ids(
 
 
 def _write(
-    frame: Frame,
+    time_point: TimePoint,
     parameters: PartingParameters,
     scratch: Any,
     ids: np.ndarray,
@@ -211,18 +211,23 @@ def _write(
 ) -> None:
     from skimage.segmentation import expand_labels
 
-    grid, border = parameters.grid, frame.separation.border
+    grid, border = parameters.grid, time_point.separation.border
 
-    def final(block: Box) -> np.ndarray:
+    def numbered(block: Box) -> np.ndarray:
         if border is None:
             return np.asarray(ids[scratch[slices(block)]])
         reach = min(parameters.radius, 32)
         around = grown(block, tuple(int(reach / size) + 1 for size in grid.spacing), grid.shape)
         objects, inner = ids[scratch[slices(around)]], within(block, around)
         wider = expand_labels(objects, reach, grid.spacing)
-        return np.where(frame.ids(block) == border, wider[inner], objects[inner])
+        return np.where(time_point.ids(block) == border, wider[inner], objects[inner])
+
+    def final(block: Box) -> np.ndarray:
+        objects = numbered(block)
+        objects[time_point.has_no_data(block)] = 0
+        return objects
 
     blocks = grid.blocks()
     for done, (block, objects) in enumerate(zip(blocks, thread_map(final, blocks), strict=True)):
         progress(done / len(blocks), "Numbering the objects")
-        result.data[result.index(frame.time, block)] = from_czyx(objects[None], result.axes)
+        result.data[result.index(time_point.time, block)] = from_czyx(objects[None], result.axes)

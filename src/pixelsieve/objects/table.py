@@ -69,7 +69,8 @@ def measure_objects(
     Returns
     -------
     pandas.DataFrame
-        A row for each time point and id, in that order. docs/objects.md describes the columns.
+        A row for each time point and id, in that order. The manual's page on objects describes
+        the columns.
 
     References
     ----------
@@ -142,8 +143,9 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 def _intensities(own: Tally, image: Image) -> Columns:
     for channel, name in enumerate(_channel_names(image)):
-        yield f"mean_{name}", own.sums[:, channel] / own.sizes
-        yield f"std_{name}", np.sqrt(own.squares[:, channel] / own.sizes)
+        counts = np.where(own.counts[:, channel], own.counts[:, channel], np.nan)
+        yield f"mean_{name}", own.sums[:, channel] / counts
+        yield f"std_{name}", np.sqrt(own.squares[:, channel] / counts)
         yield f"sum_{name}", own.sums[:, channel]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Box, Span, Triple, extent, grown, within
+from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, grown, within
 from pixelsieve.image.image import Image
 from pixelsieve.objects.frames import Grid
 from pixelsieve.objects.hulls import corners_of, hulls_of
@@ -20,8 +20,8 @@ from pixelsieve.progress import Progress
 class Tally(NamedTuple):
     """A row for each object. `Regions` describes the fields that it has too.
 
-    `outlines` are in the grid's unit. `sums` and `squares`, the summed squared differences from
-    the mean, have a column for each channel.
+    `outlines` are in the grid's unit. The last three have a column for each channel: the
+    `counts` of the pixels that hold data, their `sums`, and their summed `squares` about the mean.
     """
 
     ids: np.ndarray
@@ -30,6 +30,7 @@ class Tally(NamedTuple):
     centres: np.ndarray
     scatters: np.ndarray
     outlines: np.ndarray
+    counts: np.ndarray
     sums: np.ndarray
     squares: np.ndarray
 
@@ -94,20 +95,32 @@ def _tally_block(objects: Image, image: Image | None, time: int, block: Box) -> 
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
     count = len(names)
     sizes, _, boxes, centres, scatters = regions_of(runs, count).placed(block)
-    sums, squares = np.zeros((2, count, image.size("C") if image else 0))
-    if image and count:
-        labels, is_inside = np.repeat(runs[:, 0], runs[:, 4]), core > 0
-        for channel, pixels in enumerate(image.read(time, block)):
-            values = pixels[is_inside].astype(np.float64)
-            with np.errstate(invalid="ignore", over="ignore"):
-                sums[:, channel] = np.bincount(labels, values)
-                values -= (sums[:, channel] / sizes)[labels]
-                squares[:, channel] = np.bincount(labels, values**2)
     outlines = outline_sizes(ids, runs, count, grid)
+    intensities = _intensity_sums(image, Region(time, block), core > 0, runs, count)
     return (
-        Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, sums, squares),
+        Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, *intensities),
         _Ends.of(ids, runs, block, margins),
     )
+
+
+def _intensity_sums(
+    image: Image | None, region: Region, is_inside: np.ndarray, runs: np.ndarray, count: int
+) -> np.ndarray:
+    """`Tally`'s counts, sums and squares, as (3, objects, channels)."""
+    result = np.zeros((3, count, image.size("C") if image else 0))
+    if image is None or not count:
+        return result
+    pixels, owners = image.read(*region), np.repeat(runs[:, 0], runs[:, 4])
+    is_recorded = ~image.no_data.where(region, pixels)[is_inside] if image.no_data else True
+    for channel, own in enumerate(pixels):
+        values = own[is_inside].astype(np.float64)
+        has_data = np.isfinite(values) & is_recorded
+        labels, values = owners[has_data], values[has_data]
+        counts, sums = np.bincount(labels, None, count), np.bincount(labels, values, count)
+        with np.errstate(invalid="ignore", over="ignore"):
+            squares = np.bincount(labels, (values - (sums / counts)[labels]) ** 2, count)
+        result[..., channel] = counts, sums, squares
+    return result
 
 
 def _whole_numbers(ids: np.ndarray, name: str) -> np.ndarray:
@@ -132,11 +145,12 @@ def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
     offsets = pieces.centres - centres[owners]
     scatters = total(pieces.scatters + (weights * offsets)[:, :, None] * offsets[:, None, :])
     with np.errstate(invalid="ignore", over="ignore"):
-        sums = total(pieces.sums)
-        shifts = pieces.sums / weights - (sums / sizes[:, None])[owners]
-        squares = total(pieces.squares + weights * shifts**2)
+        counts, sums = total(pieces.counts), total(pieces.sums)
+        shifts = pieces.sums / pieces.counts.clip(1) - (sums / counts.clip(1))[owners]
+        squares = total(pieces.squares + pieces.counts * shifts**2)
     boxes = joined_boxes(pieces.boxes, owners, len(ids))
-    return Tally(ids, sizes, boxes, centres, scatters, total(pieces.outlines), sums, squares)
+    outlines = total(pieces.outlines)
+    return Tally(ids, sizes, boxes, centres, scatters, outlines, counts, sums, squares)
 
 
 def _convexity(ends: list[_Ends], owners: np.ndarray, grid: Grid, progress: Progress) -> Convexity:

@@ -29,7 +29,7 @@ _WINDOW_PIXELS = 2**20
 _WIDEST_HOLE = {2: 512, 3: 48}
 
 
-def survey(
+def choose_parameters(
     mask_in: Reader,
     pixels_in: Reader | None,
     grid: Grid,
