@@ -1,7 +1,9 @@
 """Images that are segmented region by region, and runs that are interrupted."""
 
 import errno
+import shutil
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ import zarr
 from batch_files import labels_in, save, speckle, stream_everything, table_in, trained, visible
 
 from pixelsieve import Image, measure, read_image
-from pixelsieve.batch import Batch, Options, streaming
+from pixelsieve.batch import Batch, Options, executors, inputs, streaming, tasks, unpacking
 from pixelsieve.io import lazy_arrays
+from pixelsieve.io.formats import picture, slices, tiff_tiles
 from pixelsieve.io.reading import open_image
 
 PIXELS = speckle((150, 200))
@@ -168,3 +171,44 @@ def test_checking_a_large_images_intensities_reads_it_in_pieces(monkeypatch):
     tracemalloc.stop()
     assert peak < pixels.nbytes / 4
     np.testing.assert_array_equal(data[1900:3:-7, 5::11], pixels[1900:3:-7, 5::11])
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The name of each PNG that is decoded, each time."""
+    names, pixels = [], picture._pixels
+    monkeypatch.setattr(
+        picture, "_pixels", lambda one, path: names.append(path.name) or pixels(one, path)
+    )
+    return names
+
+
+@pytest.mark.parametrize(("free", "is_copied"), [(10**9, True), (10**4, False)])
+def test_slices_are_not_decoded_for_each_region(
+    tmp_path, filled, decoded, monkeypatch, free, is_copied
+):
+    monkeypatch.setattr(slices, "KEPT_BYTES", 0)
+    monkeypatch.setattr(streaming, "REGION_BYTES", 1 << 15)
+    monkeypatch.setattr(unpacking, "BLOCK_PIXELS", 50_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))
+    volume, model = speckle((7, 30, 700)), trained((12, 40, 48))
+    for z, plane in enumerate(volume):
+        save(f"x/{z}.png", plane)
+    (outcome,) = Batch(model, "x", "out", Options(stack=True)).run()
+    assert len(filled) > 20
+    assert (decoded.count("1.png") < len(filled)) == is_copied
+    np.testing.assert_array_equal(labels_in(outcome.files[0]), model.predict(volume))
+    assert not list(tmp_path.rglob("*.npy"))
+
+
+@pytest.mark.parametrize("name", ["x.png", "x.tif"])
+def test_an_image_for_all_cores_is_decoded_once(decoded, monkeypatch, name):
+    monkeypatch.setattr(tasks, "IN_MEMORY_BYTES", 1 << 27)
+    monkeypatch.setattr(executors.Threads, "most_pixels", 1000)
+    monkeypatch.setattr(inputs, "_TINY_FILE", 0)
+    read = tiff_tiles._TiffSource.read
+    monkeypatch.setattr(
+        tiff_tiles._TiffSource, "read", lambda *a: decoded.append(a[0].path.name) or read(*a)
+    )
+    (outcome,) = Batch(trained(), save(name, PIXELS), "out", Options(objects=1)).run()
+    assert (outcome.status, decoded.count(name)) == ("segmented", 1)

@@ -1,3 +1,4 @@
+import dask
 import numpy as np
 import pytest
 import tifffile
@@ -5,7 +6,8 @@ from io_files import noise
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.measure import block_reduce
 
-from pixelsieve import Image, InputError, write_image
+from pixelsieve import Image, InputError, read_image, write_image
+from pixelsieve.image.boxes import whole
 from pixelsieve.io import views
 from pixelsieve.io.views import on_coarser_grid, open_view
 from pixelsieve.model.view import View
@@ -45,3 +47,13 @@ def test_labels_and_extras_follow_to_a_coarser_grid(monkeypatch):
     strokes[8], strokes[16:19], strokes[19] = 1, 2, 3
     merged = on_coarser_grid(Image(strokes.T, "XY"), coarse, "strokes")
     assert np.asarray(merged.data)[0].tolist() == [0, 0, 1, 0, 2, 0, 0]
+
+
+def test_a_lazy_file_is_read_without_dask_until_the_array_is_changed(tmp_path):
+    pixels = np.arange(600, dtype="u2").reshape(20, 30)
+    write_image(tmp_path / "a.tif", Image(pixels, "YX"))
+    image, box = read_image(tmp_path / "a.tif", lazy=True), whole((1, 20, 30))
+    with dask.config.set(scheduler=pytest.fail):
+        np.testing.assert_array_equal(image.read(0, box)[0, 0], pixels)
+    image.data[0] = pixels[0] = 7
+    np.testing.assert_array_equal(image.read(0, box)[0, 0], pixels)

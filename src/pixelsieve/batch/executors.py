@@ -39,10 +39,10 @@ class Threads:
         yield from thread_map(lambda item: function(shared, item), items)
 
     def regions(
-        self, function: Callable[[S, T], R], shared: S, items: Iterable[T]
+        self, function: Callable[[S, T], R], shared: S, items: Iterable[T], overlap: bool = True
     ) -> Generator[R, None, None]:
-        """Two at a time: one is read or written while all cores work on the other's tiles."""
-        with ThreadPoolExecutor(2) as pool:
+        """With `overlap`, one is read or written while all cores work on another's tiles."""
+        with ThreadPoolExecutor(2 if overlap else 1) as pool:
             yield from pool.map(function, itertools.repeat(shared), items)
 
 
@@ -85,7 +85,7 @@ class Cluster:
             ) from error
 
     def regions(
-        self, function: Callable[[S, T], R], shared: S, items: Iterable[T]
+        self, function: Callable[[S, T], R], shared: S, items: Iterable[T], overlap: bool = True
     ) -> Generator[R, None, None]:
         """One task for each region. One that kills its workers raises `InputError`."""
 

@@ -175,14 +175,15 @@ def task_fingerprint(model: str, files: ImageFiles, inputs: Sequence[Fingerprint
 
 def pixel_fingerprint(labels: Image) -> str:
     """A digest of labels' ids, whatever their file format, type and order of axes."""
-    digest = hashlib.sha256()
-    shape = (16, 1024, 1024) if labels.size("Z") > 1 else (1, 4096, 4096)
-    for moment in range(labels.size("T")):
-        for box in split(whole(labels.volume), shape):
-            ids = labels.read(moment, box)
-            narrowest = np.min_scalar_type(int(ids.max())).newbyteorder("<")
-            digest.update(np.ascontiguousarray(ids, narrowest).data)
-    return digest.hexdigest()[:32]
+    shape = (16, 512, 512) if labels.size("Z") > 1 else (1, 2048, 2048)
+    boxes = split(whole(labels.volume), shape)
+    blocks = (labels.read(moment, box) for moment in range(labels.size("T")) for box in boxes)
+    return _digest(list(thread_map(_block_digest, blocks)))
+
+
+def _block_digest(ids: np.ndarray) -> str:
+    narrowest = np.min_scalar_type(int(ids.max())).newbyteorder("<")
+    return hashlib.sha256(np.ascontiguousarray(ids, narrowest).data).hexdigest()
 
 
 def _digest(value: object) -> str:

@@ -17,6 +17,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.io import paths
+from pixelsieve.io.formats import picture_size
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_beside, read_image
 from pixelsieve.io.units import standard_unit
@@ -92,21 +93,34 @@ class ImageFiles:
 
     def open(self) -> ImageInputs:
         """Open the files as the user's options say. Large ones are read when they are sliced."""
+        return self._completed(*self._unread())
+
+    def open_if_small(self, most_pixels: int) -> ImageInputs | None:
+        """Like `open`, but None for a larger image, whose pixels are then not decoded."""
+        if self.reading.view == View() and picture_size(self.item.path) > most_pixels:
+            return None
+        image, full = self._unread()
+        return None if math.prod(image.label_shape) > most_pixels else self._completed(image, full)
+
+    def open_full(self) -> Image:
+        """The image alone, at full resolution and with all its channels. It may be unread."""
+        path, axes = self.item.path, self.reading.axes
+        image = _open(path, axes) if self.reading.view == View() else open_image(path, axes)
+        return self._restated(image, image)
+
+    def _unread(self) -> tuple[Image, Image]:
+        """The image that is worked on, and that at full resolution."""
         image = full = self.open_full()
         if (view := self.reading.view) != View():
             image = open_view(self.item.path, view, self.reading.axes, full)
             if view.level or view.pixel_size:
                 image = self._restated(image, full)
-            image = _loaded_if_small(image)
+        return image, full
+
+    def _completed(self, image: Image, full: Image) -> ImageInputs:
         extras = {n: self._beside(image, full, path, "mean") for n, path in self.extras.items()}
         mask = self._beside(image, full, self.mask, "middle") if self.mask else None
-        return ImageInputs(image, extras, mask)
-
-    def open_full(self) -> Image:
-        """The image alone, at full resolution and with all its channels."""
-        path, axes = self.item.path, self.reading.axes
-        image = _open(path, axes) if self.reading.view == View() else open_image(path, axes)
-        return self._restated(image, image)
+        return ImageInputs(image, extras, mask).each_replaced(_loaded_if_small)
 
     def _restated(self, image: Image, full: Image) -> Image:
         """Give a level its name, and the user's pixel size, which is that of `full`."""
@@ -165,9 +179,14 @@ def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], Im
 def _open(path: Path, axes: str | None) -> Image:
     if path.is_file() and path.stat().st_size <= _TINY_FILE:
         return read_image(path, axes=axes)
-    return _loaded_if_small(open_image(path, axes))
+    return open_image(path, axes)
+
+
+def loaded(image: Image) -> Image:
+    """The image with its pixels in memory."""
+    is_there = isinstance(image.data, np.ndarray)
+    return image if is_there else replace(image, data=np.asarray(image.data))
 
 
 def _loaded_if_small(image: Image) -> Image:
-    is_small = math.prod(image.data.shape) <= _READ_AT_ONCE
-    return replace(image, data=np.asarray(image.data)) if is_small else image
+    return loaded(image) if math.prod(image.data.shape) <= _READ_AT_ONCE else image

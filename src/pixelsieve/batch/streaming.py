@@ -5,17 +5,19 @@ import shutil
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pixelsieve.batch.executors import Executor, check_shared
+from pixelsieve.batch.unpacking import unpacked
 from pixelsieve.image.boxes import Region, Span, Triple, extent
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.io.lazy_arrays import as_dask
+from pixelsieve.io.lazy_arrays import transposed
 from pixelsieve.io.writers.ome_zarr import Canvas, open_canvas
 from pixelsieve.model.predictor import Output, Predictor
-from pixelsieve.progress import Progress
+from pixelsieve.progress import Progress, portion
 from pixelsieve.storage import journal
 
 REGION_BYTES = 1 << 27
@@ -40,6 +42,7 @@ def stream(
     predictor: Predictor,
     names: Mapping[Output, str],
     folder: Path,
+    scratch: Path,
     fingerprint: str,
     executor: Executor,
     progress: Progress,
@@ -47,7 +50,8 @@ def stream(
     """Fill a canvas of the given name for each output, below `folder`.
 
     The regions that an earlier call with the same `fingerprint` finished are kept, if they still
-    read back as they were written. Anything else in the folder is removed.
+    read back as they were written. Anything else in the folder is removed. `scratch` takes what
+    is of no use to a later call.
     """
     shape, chunk = _grid(predictor, list(names))
     own = folder / "-".join(map(str, [fingerprint, *shape]))
@@ -64,10 +68,23 @@ def stream(
             missing.append((number, region))
     kept = len(regions) - len(missing)
     progress(kept / len(regions), "Segmenting")
-    with closing(executor.regions(_fill, (predictor, canvases), missing)) as filled:
-        for done, record in enumerate(filled, kept + 1):
-            journal.append(log, record)
-            progress(done / len(regions), "Segmenting")
+    reads = [predictor.reads(region) for _, region in missing]
+    largest = max((math.prod(extent(region.box)) for region in reads), default=0)
+    overlap = largest * bytes_per_pixel(predictor, []) <= REGION_BYTES
+    copies = scratch / "unpacked"
+    copies.mkdir(exist_ok=True)
+    try:
+        waiting = portion(progress, kept / len(regions), kept / len(regions))
+        source = predictor.source.each_replaced(
+            lambda image: unpacked(image, reads, copies, executor, waiting)
+        )
+        shared = replace(predictor, source=source), canvases
+        with closing(executor.regions(_fill, shared, missing, overlap)) as filled:
+            for done, record in enumerate(filled, kept + 1):
+                journal.append(log, record)
+                progress(done / len(regions), "Segmenting")
+    finally:
+        shutil.rmtree(copies, ignore_errors=True)
     for leftover in list(own.rglob("*.partial")):  # chunks that zarr was writing at a kill
         leftover.unlink(missing_ok=True)
     return canvases
@@ -76,7 +93,7 @@ def stream(
 def in_own_order(canvas: Canvas) -> Image:
     """A canvas's pixels in the order of the image's axes, rather than OME-Zarr's."""
     level, axes = canvas.level, canvas.axes
-    data = as_dask(level.data).transpose([level.axes.index(axis) for axis in axes])
+    data = transposed(level.data, [level.axes.index(axis) for axis in axes], str(canvas.folder))
     return level.rearranged(data, axes)
 
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pixelsieve.batch.executors import Executor, check_shared
 from pixelsieve.batch.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
-from pixelsieve.batch.inputs import ImageFiles
+from pixelsieve.batch.inputs import ImageFiles, loaded
 from pixelsieve.batch.labels import described, geometry_of
 from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
@@ -97,8 +97,7 @@ class TaskRunner:
         try:
             check_shared(self.staging)
             before = list(map(snapshot, task.files.paths))
-            opened = task.files.open()
-            if math.prod(opened.image.label_shape) > self.most_pixels:
+            if (opened := task.files.open_if_small(self.most_pixels)) is None:
                 return task, None
             predictor = self._predictor(task, opened)
             if refused := self._refused(predictor, task):
@@ -107,14 +106,14 @@ class TaskRunner:
                 return task, None
             inputs = _fingerprints(task, before, silent)
             staged = self._in_memory(predictor, task, inputs, silent)
-            return task, self._with_objects(task, staged, False, silent)
+            return task, self._with_objects(task, opened.image, staged, False, silent)
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
     def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Attempt:
         """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
         before = list(map(snapshot, task.files.paths))
-        predictor = self._predictor(task, task.files.open())
+        predictor = self._predictor(task, opened := task.files.open())
         if refused := self._refused(predictor, task):
             return refused
         inputs = _fingerprints(task, before, lambda _, step: progress(0, step))
@@ -122,7 +121,9 @@ class TaskRunner:
         share = portion(progress, 0, middle)
         staged = self._segmented(predictor, task, inputs, partial, executor, share)
         is_large = not _fits(predictor, task)
-        return self._with_objects(task, staged, is_large, portion(progress, middle, 1))
+        return self._with_objects(
+            task, opened.image, staged, is_large, portion(progress, middle, 1)
+        )
 
     def _segmented(
         self,
@@ -138,7 +139,13 @@ class TaskRunner:
         names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
         fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
         canvases = stream(
-            predictor, names, partial, fingerprint, executor, portion(progress, 0, 0.8)
+            predictor,
+            names,
+            partial,
+            self.staging,
+            fingerprint,
+            executor,
+            portion(progress, 0, 0.8),
         )
         labels = {}
         if "labels" in canvases:
@@ -152,16 +159,14 @@ class TaskRunner:
         return self._staged(task, inputs, files, labels)
 
     def _with_objects(
-        self, task: Task, staged: Staged, is_large: bool, progress: Progress
+        self, task: Task, image: Image, staged: Staged, is_large: bool, progress: Progress
     ) -> Staged:
         if not task.objects:
             return staged
         class_id, name, labels, written = task.objects
         made = (pair for pair in staged.results.items() if pair[1].output == "labels")
         source = (self.folder / labels.file, labels) if labels else next(made)
-        work = ObjectWork(
-            self.model, class_id, task.files.open().image, *source, self.staging, name
-        )
+        work = ObjectWork(self.model, class_id, image, *source, self.staging, name)
         path, result = (
             work.measure_again(self.folder / name, written, progress)
             if written
@@ -216,6 +221,7 @@ class TaskRunner:
     ) -> Staged:
         if not task.names:
             return self._staged(task, inputs, {}, {})
+        predictor = replace(predictor, source=predictor.source.each_replaced(loaded))
         results = predictor.compute_all(list(task.names), portion(progress, 0, 0.95))
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():

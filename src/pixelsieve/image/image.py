@@ -8,6 +8,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Triple
+from pixelsieve.image.file_backed import unwrapped
 from pixelsieve.image.no_data import NoData
 
 AXES = "TCZYX"
@@ -242,7 +243,7 @@ class Image:
         ndarray
             All channels, with the axes CZYX.
         """
-        return to_czyx(np.asarray(self.data[self.index(time, box)]), self.axes)
+        return to_czyx(np.asarray(unwrapped(self.data)[self.index(time, box)]), self.axes)
 
 
 def has_equal_channels(pixels: np.ndarray, axis: int = 0) -> bool:

@@ -1,7 +1,8 @@
 """An image with what goes with it: the one form in which it travels from a layer or a file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from pixelsieve.image.image import Image
 
@@ -23,3 +24,18 @@ class ImageInputs:
     image: Image
     extras: Mapping[str, Image] = field(default_factory=dict)
     mask: Image | None = None
+
+    def each_replaced(self, change: Callable[[Image], Image]) -> Self:
+        """Apply a function to the image, each extra image and the mask, in that order.
+
+        Parameters
+        ----------
+        change
+            Gives the image that takes the place of one.
+
+        Returns
+        -------
+        ImageInputs
+        """
+        image, extras = change(self.image), {k: change(v) for k, v in self.extras.items()}
+        return replace(self, image=image, extras=extras, mask=self.mask and change(self.mask))

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from pixelsieve.image.boxes import split, whole, within
-from pixelsieve.io.lazy_arrays import Slices
+from pixelsieve.io.lazy_arrays import Slices, chunk_shape
 
 BLOCK_PIXELS = 2**24
 
@@ -15,7 +15,7 @@ def block_shape(data: Any, axes: str, multiple: tuple[int, ...], pixels: int) ->
     Blocks of this shape cut through no chunk of a dask array, as long as its chunks are
     multiples or divisors of `multiple`, so each chunk is computed once.
     """
-    chunks = getattr(data, "chunksize", None) or getattr(data, "chunks", None) or multiple
+    chunks = chunk_shape(data) or multiple
     sizes = [-(-chunk // step) * step for chunk, step in zip(chunks, multiple, strict=True)]
     while 2 * math.prod(map(min, sizes, data.shape)) <= pixels:
         short = [i for i, axis in enumerate(axes) if axis != "T" and sizes[i] < data.shape[i]]

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import as_input_error
+from pixelsieve.image.file_backed import note_wrapping
 
 Slices = tuple[slice, ...]
 """One slice per axis, each with a start and a stop inside the array, and no step."""
 
 LARGEST_COVER = 2**24  # pixels that are read at once to pick some of them
+RAW_CHUNK = 512  # the side of the chunks of uncompressed pixels, which can be cut anywhere
 SMALLEST_CHUNK = 2**16  # pixels: on fewer, dask's bookkeeping costs more than the reading
 
 
@@ -110,15 +112,39 @@ def looked_up(data: Any, table: np.ndarray) -> Any:
     return _LookedUp(data.name, data.shape + row, table.dtype, data.chunks + row, data, table)
 
 
+@dataclass(frozen=True, eq=False)
+class _Transposed(Source):
+    data: Any
+    order: list[int]
+
+    def read(self, region: Slices) -> np.ndarray:
+        own = tuple(region[self.order.index(axis)] for axis in range(self.ndim))
+        return np.asarray(self.data[own]).transpose(self.order)
+
+
+def transposed(data: Any, order: list[int], name: str) -> Source:
+    """Put the axes of a chunked array in another order, without reading."""
+    shape, chunks = (tuple(sizes[axis] for axis in order) for sizes in (data.shape, data.chunks))
+    return _Transposed(name, shape, np.dtype(data.dtype), chunks, data, order)
+
+
 def as_dask(data: Any) -> Any:
     """Wrap an array or a source as a dask array whose chunks are whole chunks of the file."""
     import dask.array as da
 
     if isinstance(data, da.Array):
         return data
-    chunks = _merged(getattr(data, "chunks", None) or data.shape, data.shape)
+    chunks = _merged(chunk_shape(data) or data.shape, data.shape)
     meta = np.empty((0,) * data.ndim, data.dtype)
-    return da.from_array(data, chunks, name=False, fancy=False, meta=meta)
+    array = da.from_array(data, chunks, name=False, fancy=False, meta=meta)
+    if isinstance(data, Source):
+        note_wrapping(array, data)
+    return array
+
+
+def chunk_shape(data: Any) -> tuple[int, ...] | None:
+    """The shape of the pieces in which any kind of array is stored, if it has such."""
+    return getattr(data, "chunksize", None) or getattr(data, "chunks", None)
 
 
 def _merged(chunks: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -133,4 +159,4 @@ def _merged(chunks: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def plane_chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Chunks for an array that is stored in one piece, and so can be cut anywhere."""
-    return (*[1] * (len(shape) - 2), 512, 512)
+    return (*[1] * (len(shape) - 2), RAW_CHUNK, RAW_CHUNK)

@@ -10,7 +10,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.no_data import NoData
 from pixelsieve.io.coarser import downsampled
-from pixelsieve.io.lazy_arrays import LARGEST_COVER, Slices, Source, region_shape
+from pixelsieve.io.lazy_arrays import LARGEST_COVER, Slices, Source, chunk_shape, region_shape
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_pyramid
 from pixelsieve.model.view import View
@@ -101,13 +101,9 @@ def _with_channels(image: Image, wanted: tuple[int | str, ...]) -> Image:
         return image
     picked, place, data = [known[channel] for channel in wanted], image.axes.index("C"), image.data
     shape = tuple(len(picked) if axis == "C" else image.size(axis) for axis in image.axes)
-    chunks = tuple(map(min, _chunks(data), shape))
+    chunks = tuple(map(min, chunk_shape(data) or shape, shape))
     data = _Channels(image.name, shape, np.dtype(data.dtype), chunks, data, place, picked)
     return replace(image, data=data, channel_names=names and tuple(names[c] for c in picked))
-
-
-def _chunks(data: Any) -> tuple[int, ...]:
-    return tuple(getattr(data, "chunksize", None) or getattr(data, "chunks", None) or data.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +150,6 @@ def on_coarser_grid(fine: Image, coarse: Image, merging: Merging) -> Image:
     own = [edges[axis] for axis in fine.axes]
     shape = tuple(len(one) - 1 for one in own)
     dtype = np.dtype(np.float32 if merging == "mean" else fine.data.dtype)
-    chunks = tuple(map(min, _chunks(fine.data), shape))
+    chunks = tuple(map(min, chunk_shape(fine.data) or shape, shape))
     data = _Merged(fine.name, shape, dtype, chunks, fine.data, own, merging)
     return Image(data, fine.axes, name=fine.name, no_data=no_data)

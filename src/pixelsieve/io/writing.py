@@ -13,7 +13,7 @@ import numpy as np
 from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
-from pixelsieve.io.lazy_arrays import as_dask
+from pixelsieve.io.lazy_arrays import Source, as_dask
 from pixelsieve.io.paths import ending, is_zarr
 from pixelsieve.progress import Progress, silent
 from pixelsieve.storage.atomic import replacing
@@ -21,6 +21,8 @@ from pixelsieve.storage.atomic import replacing
 WRITERS = {".tif": "ome_tiff", ".tiff": "ome_tiff", ".png": "png", ".zarr": "ome_zarr"}
 WRITERS |= {".mrc": "mrc", ".nii": "nifti", ".nii.gz": "nifti", ".nrrd": "nrrd"}
 """The module of `pixelsieve.io.writers` that writes each ending."""
+
+_PLAIN_TYPES = {"uint8", "uint16", "uint32", "float32"}
 
 
 def write_image(
@@ -108,6 +110,8 @@ def _storable(image: Image, labels: bool, keep_type: bool) -> Image:
             f"Colours were given for {image.name}, which holds {dtype} values. "
             "Give whole class ids, or no colours."
         )
+    if isinstance(data, Source) and dtype.name in _PLAIN_TYPES:
+        return image
     data = data if isinstance(data, np.ndarray) else as_dask(data)
     narrow = labels and dtype.itemsize > 1 and isinstance(data, np.ndarray)
     if keep_type:

@@ -12,7 +12,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, split, whole
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import block_shape
-from pixelsieve.measurement.counting import PartCounter
+from pixelsieve.measurement.counting import count_classes
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.measurement.surround import Surround
@@ -116,12 +116,10 @@ def measure_with_profile(
     ids, (pixel, unit) = np.array(list(names), np.int64), _pixel(labels.squeezed())
     rows, planes = [], np.zeros((labels.size("T"), labels.size("Z"), len(ids)), np.int64)
     for time, share in shared_out(progress, range(labels.size("T") if names else 0)):
-        counter = PartCounter(ids, labels.volume)
-        for box, block in _blocks(labels, time, share):
-            counter.add(box, block)
-        planes[time], pixels = counter.planes, counter.planes.sum(axis=0).tolist()
+        planes[time], counts = count_classes(_blocks(labels, time, share), ids, labels.volume)
+        pixels = planes[time].sum(axis=0).tolist()
         seconds, total = labels.time_step and time * labels.time_step, max(1, sum(pixels))
-        for (label, name), n, parts in zip(names.items(), pixels, counter.parts(), strict=True):
+        for (label, name), n, parts in zip(names.items(), pixels, counts, strict=True):
             objects = None if label == background else int(parts)
             sizes = n, pixel and n * pixel, unit, n / total
             rows.append(

@@ -1,78 +1,186 @@
-"""Count the pixels and the connected parts of each class, one block at a time."""
+"""Count the pixels and the connected parts of each class, block by block, on all cores.
+
+It works on runs: stretches of one value along X. Labels have far fewer of those than pixels.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.boxes import Box, Triple
-from pixelsieve.objects.pieces import Stitcher, connected, groups_of, next_corner
+from pixelsieve.objects.pieces import groups_of, next_corner
 from pixelsieve.objects.regions import run_starts
 
+_Face = tuple[int, tuple[int, ...]]
+"""An axis, and the first pixel of the block that lies behind the face along it."""
 
-class PartCounter:
-    """Takes the ZYX blocks of one volume in C order. Pixels that share a corner are connected.
+
+class _Counted(NamedTuple):
+    """A block's pixels by plane and class, its pieces by class, and the pieces on its faces.
+
+    A piece's name is its first run times the number of classes, plus its class.
+    """
+
+    box: Box
+    pixels: np.ndarray
+    pieces: np.ndarray
+    faces: dict[_Face, np.ndarray]
+    runs: int
+
+
+def count_classes(
+    blocks: Iterable[tuple[Box, np.ndarray]], ids: np.ndarray, shape: Triple
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count each class in one volume. Pixels that share a corner are connected.
 
     Parameters
     ----------
+    blocks
+        Each block's box and its ZYX values, in C order.
     ids
         The classes, in ascending order. Other values are not counted.
     shape
         The volume's lengths along Z, Y and X.
 
-    Attributes
-    ----------
-    planes
+    Returns
+    -------
+    planes : ndarray
         The pixels of each class in each plane.
+    parts : ndarray
+        The number of connected parts of each class.
 
     Examples
     --------
-    >>> counter = PartCounter(np.array([1, 2]), (1, 1, 6))
-    >>> counter.add(((0, 1), (0, 1), (0, 3)), np.array([[[1, 0, 1]]]))
-    >>> counter.add(((0, 1), (0, 1), (3, 6)), np.array([[[1, 2, 2]]]))
-    >>> counter.planes.tolist(), counter.parts().tolist()
-    ([[3, 2]], [2, 1])
+    >>> left = ((0, 1), (0, 1), (0, 3)), np.array([[[1, 0, 1]]])
+    >>> right = ((0, 1), (0, 1), (3, 6)), np.array([[[1, 2, 2]]])
+    >>> count_classes([left, right], np.array([1, 2]), (1, 1, 6))
+    (array([[3, 2]]), array([2, 1]))
     """
-
-    def __init__(self, ids: np.ndarray, shape: Triple) -> None:
-        self.planes = np.zeros((shape[0], len(ids)), np.int64)
-        self._ids, self._shape, self._stitcher = ids, shape, Stitcher(shape)
-        self._pieces = np.zeros(len(ids), np.int64)
-        self._layers: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
-
-    def add(self, box: Box, block: np.ndarray) -> None:
-        """Count the next block."""
-        count, starts = len(self._ids), run_starts(block)
-        values, lengths = block.ravel()[starts], np.diff(starts, append=block.size)
-        places = np.searchsorted(self._ids, values).clip(max=count - 1)
-        codes = np.where(self._ids[places] == values, places + 1, 0)
-        cells = starts // block[0].size * (count + 1) + codes
-        sums = np.bincount(cells, lengths, len(block) * (count + 1)).reshape(len(block), -1)
-        self.planes[slice(*box[0])] += sums[:, 1:].astype(np.int64)
-        own = np.repeat(codes.astype(np.min_scalar_type(count)), lengths).reshape(block.shape)
-        wider = self._with_earlier_layers(box, own)
-        pieces, total = connected(wider)
-        classes, starts = np.zeros(total + 1, np.int64), run_starts(wider)
-        classes[pieces.ravel()[starts]] = wider.ravel()[starts].astype(np.int64) - 1
-        # A piece's name is unique in the volume, and its remainder is the class.
-        self._stitcher.add(
-            box, pieces, (self._pieces.sum() + np.arange(total + 1)) * count + classes
-        )
-        self._pieces += np.bincount(classes[1:], minlength=count)
-
-    def parts(self) -> np.ndarray:
-        """The number of connected parts of each class."""
-        if not (links := self._stitcher.links()).size:
-            return self._pieces
-        names, ends = np.unique(links, return_inverse=True)
+    planes, parts = np.zeros((shape[0], len(ids)), np.int64), np.zeros(len(ids), np.int64)
+    waiting: dict[_Face, np.ndarray] = {}
+    links, earlier_runs = [], 0
+    for counted in thread_map(partial(_count, ids, shape), _overlapping(blocks, shape)):
+        planes[slice(*counted.box[0])] += counted.pixels
+        parts += counted.pieces
+        for face, own in counted.faces.items():
+            names = own + earlier_runs * len(ids)
+            if face in waiting:
+                links.append(_distinct(waiting.pop(face), names))
+            else:
+                waiting[face] = names
+        earlier_runs += counted.runs
+    if links and (pairs := np.concatenate(links)).size:
+        names, ends = np.unique(pairs, return_inverse=True)
         _, firsts = np.unique(groups_of(ends.reshape(-1, 2), len(names)), return_index=True)
-        repeats = np.delete(names, firsts) % len(self._ids)
-        return self._pieces - np.bincount(repeats, minlength=len(self._ids))
+        parts -= np.bincount(np.delete(names, firsts) % len(ids), minlength=len(ids))
+    return planes, parts
 
-    def _with_earlier_layers(self, box: Box, block: np.ndarray) -> np.ndarray:
-        """Put the last layers of the blocks before it in front, so that no pixel is read twice."""
+
+def _distinct(names: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The distinct pairs, (n, 2). ``np.unique`` along an axis takes several times as long."""
+    pairs = np.stack([names, others], axis=1)[np.lexsort((names, others))]
+    return np.asarray(pairs[np.diff(pairs, axis=0, prepend=-1).any(axis=1)])
+
+
+def _overlapping(
+    blocks: Iterable[tuple[Box, np.ndarray]], shape: Triple
+) -> Iterator[tuple[Box, np.ndarray]]:
+    """Put the last layers of the blocks before each in front of it, so that they share a face."""
+    layers: dict[_Face, np.ndarray] = {}
+    for box, block in blocks:
         corner = tuple(start for start, _ in box)
-        wider = np.pad(block, [(int(start > 0), 0) for start in corner])
-        for axis in np.flatnonzero(corner).tolist():
-            np.moveaxis(wider, axis, 0)[0] = self._layers.pop((axis, corner))
+        wider = np.pad(block, [(int(start > 0), 0) for start in corner]) if any(corner) else block
+        for axis, (start, _) in enumerate(box):
+            if start > 0:
+                np.moveaxis(wider, axis, 0)[0] = layers.pop((axis, corner))
         for axis, (_, stop) in enumerate(box):
-            if stop < self._shape[axis]:
-                self._layers[axis, next_corner(box, axis)] = wider.take(-1, axis)
-        return wider
+            if stop < shape[axis]:
+                layers[axis, next_corner(box, axis)] = wider.take(-1, axis)
+        yield box, wider
+
+
+def _count(ids: np.ndarray, shape: Triple, job: tuple[Box, np.ndarray]) -> _Counted:
+    box, block = job[0], np.ascontiguousarray(job[1])
+    (depth, height, width), corner = block.shape, tuple(start for start, _ in box)
+    starts = np.append(run_starts(block), block.size)
+    values = block.ravel()[starts[:-1]]
+    classes = np.searchsorted(ids, values).clip(max=len(ids) - 1)
+    classes[ids[classes] != values] = -1
+    rows = np.searchsorted(starts, np.arange(0, block.size + 1, width))
+    roots = _roots(starts, classes, rows, height, width)
+    pixels, borrowed = np.zeros((depth, len(ids)), np.int64), np.sign(corner)
+    _add_pixels(starts, classes, rows, height, borrowed[1], borrowed[2], pixels)
+    pieces = np.bincount(classes[roots == np.arange(len(roots))] + 1, minlength=len(ids) + 1)[1:]
+    faces = {}
+    for axis, (start, stop) in enumerate(box):
+        sides = [(0, corner)] if start > 0 else []
+        for layer, behind in sides + ([(-1, next_corner(box, axis))] if stop < shape[axis] else []):
+            runs = _face_runs(rows, height, axis, layer)
+            runs = runs[classes[runs] >= 0]
+            faces[axis, behind] = roots[runs] * len(ids) + classes[runs]
+    return _Counted(box, pixels[borrowed[0] :], pieces, faces, len(roots))
+
+
+def _face_runs(rows: np.ndarray, height: int, axis: int, layer: int) -> np.ndarray:
+    """The numbers of the runs in the first (0) or last (-1) layer along an axis."""
+    if axis == 2:
+        return rows[1:] - 1 if layer else rows[:-1]
+    firsts, stops = (ends.reshape(-1, height).take(layer, axis) for ends in (rows[:-1], rows[1:]))
+    counts = stops - firsts
+    return np.asarray(np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum()))
+
+
+@helper
+def _root(parents: np.ndarray, run: int) -> int:
+    while parents[run] != run:
+        parents[run] = parents[parents[run]]
+        run = parents[run]
+    return run
+
+
+@kernel("i8[::1](i8[::1], i8[::1], i8[::1], i8, i8)")
+def _roots(
+    starts: np.ndarray, classes: np.ndarray, rows: np.ndarray, height: int, width: int
+) -> np.ndarray:
+    """The first run of each run's piece, by union-find. `rows` has each row's first run."""
+    parents = np.arange(len(classes))
+    for row in range(len(rows) - 1):
+        for back, step in ((0, -1), (height, -1), (height, 0), (height, 1)):
+            if row < back or not 0 <= row % height + step < height:
+                continue
+            earlier = row - back + step
+            shift, first = (row - earlier) * width, rows[earlier]
+            for run in range(rows[row], rows[row + 1]):
+                while starts[first + 1] < starts[run] - shift:
+                    first += 1
+                other = first
+                while other < rows[earlier + 1] and starts[other] <= starts[run + 1] - shift:
+                    if classes[other] == classes[run]:
+                        one, two = _root(parents, run), _root(parents, other)
+                        parents[max(one, two)] = min(one, two)
+                    other += 1
+    for run in range(len(parents)):
+        parents[run] = parents[parents[run]]
+    return parents
+
+
+@kernel("void(i8[::1], i8[::1], i8[::1], i8, i8, i8, i8[:, ::1])")
+def _add_pixels(
+    starts: np.ndarray,
+    classes: np.ndarray,
+    rows: np.ndarray,
+    height: int,
+    top: int,
+    left: int,
+    pixels: np.ndarray,
+) -> None:
+    """Count by plane and class, without the first `top` rows and `left` columns."""
+    for row in range(len(rows) - 1):
+        for run in range(rows[row], rows[row + 1]):
+            if row % height >= top and classes[run] >= 0:
+                borrowed = left if run == rows[row] else 0
+                pixels[row // height, classes[run]] += starts[run + 1] - starts[run] - borrowed

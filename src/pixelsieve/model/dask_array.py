@@ -7,8 +7,8 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region
+from pixelsieve.image.file_backed import unwrapped
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.predictor import Output, Predictor
 
@@ -31,12 +31,17 @@ class _Excerpt:
 
 def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     """An output whose chunks each depend on one region of the image, the extras and the mask."""
-    images = _images(predictor.source)
-    arrays = [da.asarray(image.data) for image in images]
-    stand_ins = [replace(i, data=_Excerpt(i.data.shape, i.data.dtype)) for i in images]
-    template = delayed(
-        replace(predictor, source=_with(predictor.source, stand_ins), cache=None), traverse=False
-    )
+    graphed: list[Image] = []
+
+    def stand_in(image: Image) -> Image:
+        """A task reads a file by itself. Any other array reaches it through the graph."""
+        if (pixels := unwrapped(image.data)) is not image.data:
+            return replace(image, data=pixels)
+        graphed.append(replace(image, data=da.asarray(image.data)))
+        return replace(image, data=_Excerpt(image.data.shape, image.data.dtype))
+
+    source = predictor.source.each_replaced(stand_in)
+    template = delayed(replace(predictor, source=source, cache=None), traverse=False)
     count, dtype = predictor.result_type(output)
     z, y, x = map(min, predictor.region_shape, _LARGEST_REGION)
     result = predictor.wrap(output, _Excerpt(predictor.result_shape(output), dtype))
@@ -44,7 +49,7 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     grid = np.empty([-(-result.size(axis) // chunk[axis]) for axis in result.axes], object)
     for region in predictor.regions((z, y, x)):
         needed = predictor.reads(region)
-        parts = [array[i.index(*needed)] for array, i in zip(arrays, images, strict=True)]
+        parts = [image.data[image.index(*needed)] for image in graphed]
         task = delayed(_predict)(
             template, delayed(region, traverse=False), output, result.axes, *parts
         )
@@ -54,22 +59,17 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
     return da.block(grid.tolist())
 
 
-def _images(source: FeatureInput) -> list[Image]:
-    return [source.image, *source.extras.values(), *([] if source.mask is None else [source.mask])]
-
-
-def _with(source: FeatureInput, images: list[Image]) -> FeatureInput:
-    extras = dict(zip(source.extras, images[1:], strict=False))
-    return replace(source, image=images[0], extras=extras, mask=source.mask and images[-1])
-
-
 def _predict(
     template: Predictor, region: Region, output: Output, axes: str, *parts: np.ndarray
 ) -> np.ndarray:
-    needed = template.reads(region)
-    images = [
-        replace(image, data=replace(image.data, index=image.index(*needed), values=part))
-        for image, part in zip(_images(template.source), parts, strict=True)
-    ]
-    (result,) = replace(template, source=_with(template.source, images)).run(region, (output,))
+    needed, remaining = template.reads(region), iter(parts)
+
+    def filled(image: Image) -> Image:
+        if not isinstance(image.data, _Excerpt):
+            return image
+        excerpt = replace(image.data, index=image.index(*needed), values=next(remaining))
+        return replace(image, data=excerpt)
+
+    predictor = replace(template, source=template.source.each_replaced(filled))
+    (result,) = predictor.run(region, (output,))
     return from_czyx(result, axes)

@@ -50,6 +50,15 @@ def inner_paths(path: Path) -> list[str]:
     return reader.inner_paths(path) if hasattr(reader, "inner_paths") else []
 
 
+def picture_size(path: Path) -> int:
+    """The pixels of a PNG, JPEG or other file that is decoded as it is opened. Otherwise 0."""
+    if paths.FORMATS.get(paths.ending(path)) != "picture":
+        return 0
+    from pixelsieve.io.formats.picture import stated_size
+
+    return stated_size(path)
+
+
 def _format(path: Path) -> str:
     if not path.is_file():
         if paths.is_zarr(path):

@@ -11,7 +11,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError, UnsupportedError
 from pixelsieve.io.formats import dicom_header as tags
-from pixelsieve.io.formats.dicom_pixels import DicomSource, Frame, displayed
+from pixelsieve.io.formats.dicom_pixels import DicomFrame, DicomSource, displayed
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.mosaic import stitched
 from pixelsieve.io.paths import image_files
@@ -83,7 +83,7 @@ def _one_series(folder: Path, uid: str) -> Headers:
     return dict(sorted(series[uid].items(), key=lambda item: item[1].get("InstanceNumber") or 0))
 
 
-def _frames(path: Path, header: Any) -> list[Frame]:
+def _frames(path: Path, header: Any) -> list[DicomFrame]:
     count = int(header.get("NumberOfFrames") or 1)
     if count > path.stat().st_size:
         raise ValueError(f"it is too small for {count} frames")
@@ -93,11 +93,11 @@ def _frames(path: Path, header: Any) -> list[Frame]:
         rescale = partial(tags.frame_value, header, number, "PixelValueTransformationSequence")
         line = float(rescale("RescaleSlope") or 1), float(rescale("RescaleIntercept") or 0)
         corner = tags.corner(header, number) if placed else None
-        frames.append(Frame(path, number, None if corner is None else float(corner[2]), *line))
+        frames.append(DicomFrame(path, number, None if corner is None else float(corner[2]), *line))
     return frames
 
 
-def _check_alike(path: Path, headers: Headers, frames: list[Frame]) -> None:
+def _check_alike(path: Path, headers: Headers, frames: list[DicomFrame]) -> None:
     each = [(headers[frame.path], frame.number) for frame in frames]
     shapes = {(h.Rows, h.Columns, h.SamplesPerPixel) for h in headers.values()}
     axes = [np.zeros((3, 3)) if (o := tags.orientation(*one)) is None else o for one in each]
@@ -114,7 +114,7 @@ def _check_alike(path: Path, headers: Headers, frames: list[Frame]) -> None:
     )
 
 
-def _volume(path: Path, headers: Headers, frames: list[Frame]) -> RawImage:
+def _volume(path: Path, headers: Headers, frames: list[DicomFrame]) -> RawImage:
     first = headers[frames[0].path]
     axis, step = _stack_axis(path, first, frames)
     placed = all(frame.position is not None for frame in frames)
@@ -132,7 +132,7 @@ def _volume(path: Path, headers: Headers, frames: list[Frame]) -> RawImage:
     )
 
 
-def _stack_axis(path: Path, header: Any, frames: list[Frame]) -> tuple[str, float]:
+def _stack_axis(path: Path, header: Any, frames: list[DicomFrame]) -> tuple[str, float]:
     """Whether the frames are planes or time points, and their step in mm or ms (0 if unknown)."""
     positions = [frame.position for frame in frames if frame.position is not None]
     (interval,) = tags.numbers(header.get("FrameTime"), 1) or [0]
@@ -153,7 +153,7 @@ def _stack_axis(path: Path, header: Any, frames: list[Frame]) -> tuple[str, floa
     return "Z", float(f"{gaps.mean():.7g}") if np.ptp(gaps) < EVEN_GAPS * gaps.mean() else 0
 
 
-def _stack(path: Path, headers: Headers, frames: list[Frame], axis: str) -> RawImage:
+def _stack(path: Path, headers: Headers, frames: list[DicomFrame], axis: str) -> RawImage:
     """The frames along `axis`. Padding is a range of values if one range serves them all."""
     first = headers[frames[0].path]
     colour = first.SamplesPerPixel > 1 or first.PhotometricInterpretation == "PALETTE COLOR"

@@ -14,7 +14,7 @@ from pixelsieve.io.formats.dicom_header import padding, read_dataset
 from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
 
 
-class Frame(NamedTuple):
+class DicomFrame(NamedTuple):
     """One plane: where it is stored, where it lies along the stack, and how it is rescaled."""
 
     path: Path
@@ -28,7 +28,7 @@ class Frame(NamedTuple):
 class DicomSource(Source):
     """Frames along the first axis. With `pads_with_nan`, padding becomes NaN."""
 
-    frames: tuple[Frame, ...]
+    frames: tuple[DicomFrame, ...]
     pads_with_nan: bool
 
     def read(self, region: Slices) -> np.ndarray:
@@ -47,7 +47,7 @@ class DicomSource(Source):
         return block
 
 
-def displayed(pixels: np.ndarray, header: Any, frame: Frame) -> np.ndarray:
+def displayed(pixels: np.ndarray, header: Any, frame: DicomFrame) -> np.ndarray:
     """Stored values with palettes and rescaling applied, and with white as the highest value."""
     if header.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(pixels, header)[..., :3]
@@ -61,7 +61,7 @@ def displayed(pixels: np.ndarray, header: Any, frame: Frame) -> np.ndarray:
     return pixels * frame.slope + frame.intercept if is_rescaled else pixels
 
 
-def _decoded(path: Path, header: Any, frames: list[Frame]) -> list[np.ndarray]:
+def _decoded(path: Path, header: Any, frames: list[DicomFrame]) -> list[np.ndarray]:
     syntax = header.file_meta.TransferSyntaxUID
     try:
         get_decoder(syntax)

@@ -1,12 +1,13 @@
 """PNG, JPEG and the other formats of single pictures. They can only be decoded whole."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 
-from pixelsieve.errors import InputError
+from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io.metadata import lengths, with_note
 from pixelsieve.io.raw_image import CREATOR, NOTE_KEY, RawImage
 from pixelsieve.io.units import Length
@@ -51,6 +52,13 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
             origin=lengths("YX", note.get("origin", ()), note.get("units")),
         )
         return with_note(raw, note)
+
+
+def stated_size(path: Path) -> int:
+    """The number of pixels in the header, or 0 if `read` has to say what is wrong with it."""
+    with suppress(InputError), as_input_error(path), PIL.Image.open(path, "r", _DECODERS) as one:
+        return one.width * one.height
+    return 0
 
 
 def _pixels(picture: PIL.Image.Image, path: Path) -> np.ndarray:

@@ -16,10 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelsieve.io.formats.tiff_series import opened
-from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+from pixelsieve.io.lazy_arrays import RAW_CHUNK, Slices, Source, region_shape
 from pixelsieve.io.missing import missing_chunks
-
-RAW_CHUNK = 512  # Uncompressed pixels can be cut anywhere.
 
 
 class _Page(NamedTuple):

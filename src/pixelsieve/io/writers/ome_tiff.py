@@ -13,6 +13,7 @@ import imagecodecs
 import numpy as np
 import tifffile
 
+from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
@@ -104,14 +105,20 @@ def _spooled(
     """Compress all tiles into `spool`. Return each one's offset and length, in TIFF's order."""
     steps = dict.fromkeys(axes, 1) | {"Y": _TILE, "X": _TILE} | ({"C": 3} if "C" in page else {})
     multiple = tuple(steps[axis] for axis in image.axes)
-    blocks = regions(image.data.shape, block_shape(image.data, image.axes, multiple, BLOCK_PIXELS))
+    pixels = BLOCK_PIXELS // 4  # Several blocks are in hand at a time.
+    blocks = regions(image.data.shape, block_shape(image.data, image.axes, multiple, pixels))
     order = [image.axes.index(axis) for axis in axes]
     tile = tuple(steps[axis] for axis in axes)
     places = np.zeros([*(math.ceil(image.size(a) / steps[a]) for a in axes), 2], np.int64)
-    for done, region in enumerate(blocks):
+
+    def encode(job: tuple[np.ndarray, Slices]) -> list[tuple[tuple[int, ...], bytes]]:
+        return list(_tiles(job[0].transpose(order), tuple(job[1][i] for i in order), tile))
+
+    # Read on this thread, as lazy labels need the pool's threads to be computed.
+    read = ((np.asarray(image.data[region]), region) for region in blocks)
+    for done, tiles in enumerate(thread_map(encode, read)):
         progress(done / len(blocks), "Writing")
-        block = np.asarray(image.data[region]).transpose(order)
-        for number, encoded in _tiles(block, tuple(region[i] for i in order), tile):
+        for number, encoded in tiles:
             places[number] = spool.tell(), spool.write(encoded)
     return places.reshape(-1, 2)
 

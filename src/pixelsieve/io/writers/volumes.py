@@ -9,6 +9,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS
+from pixelsieve.io.lazy_arrays import chunk_shape
 from pixelsieve.progress import Progress
 
 
@@ -24,7 +25,7 @@ def check_volume(path: Path, image: Image) -> None:
 def slabs(image: Image, progress: Progress, time: int = 0) -> Iterator[np.ndarray]:
     """One time point as CZYX slabs of whole planes, which cut through no chunk."""
     depth, height, width = image.volume
-    chunks = getattr(image.data, "chunksize", None) or getattr(image.data, "chunks", None)
+    chunks = chunk_shape(image.data)
     chunk = chunks[image.axes.index("Z")] if chunks and depth > 1 else 1
     step = chunk * max(1, BLOCK_PIXELS // (chunk * height * width))
     for z in range(0, depth, step):
