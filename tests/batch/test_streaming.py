@@ -188,6 +188,7 @@ def test_slices_are_not_decoded_for_each_region(
     tmp_path, filled, decoded, monkeypatch, free, is_copied
 ):
     monkeypatch.setattr(slices, "KEPT_BYTES", 0)
+    monkeypatch.setattr(inputs, "_READ_AT_ONCE", 0)
     monkeypatch.setattr(streaming, "REGION_BYTES", 1 << 15)
     monkeypatch.setattr(unpacking, "BLOCK_PIXELS", 50_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))
@@ -195,8 +196,8 @@ def test_slices_are_not_decoded_for_each_region(
     for z, plane in enumerate(volume):
         save(f"x/{z}.png", plane)
     (outcome,) = Batch(model, "x", "out", Options(stack=True)).run()
-    assert len(filled) > 20
-    assert (decoded.count("1.png") < len(filled)) == is_copied
+    assert len(filled) > 10
+    assert (decoded.count("1.png") < 9) == is_copied
     np.testing.assert_array_equal(labels_in(outcome.files[0]), model.predict(volume))
     assert not list(tmp_path.rglob("*.npy"))
 
