@@ -1,4 +1,4 @@
-"""How quickly the Segment widget answers a stroke, and whether its memory levels off.
+"""How quickly the Segment widget answers strokes and clicks, and whether its memory levels off.
 
     xvfb-run -a -s "-screen 0 1920x1400x24" python benchmarks/live.py [PART ...]
 
@@ -15,18 +15,22 @@ from pathlib import Path
 import napari
 import numpy as np
 import psutil
+import tifffile
 import zarr
 from baseline import Baseline
 from qtpy.QtCore import QEventLoop, QTimer
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QAbstractButton, QApplication
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions import autosave
-from napari_pixelsieve.widgets.segment.widget import SegmentWidget
+from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.layers.files import open_file
+from napari_pixelsieve.widgets.dock import Dock
+from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.sample_data import textures
 
-SIDE, HUGE = 1024, 20_000
-TICKS = []
+SIDE, HUGE, MANY = 1024, 20_000, 200
+HOLDS = []
 
 
 def scene():
@@ -35,20 +39,19 @@ def scene():
     return np.tile(sample.image.data, (2, 2)), np.pad(sample.strokes, (0, SIDE // 2))
 
 
-def time_ticks():
-    """All of the plugin's work on the GUI thread, with the napari calls in it, is in a tick."""
-    tick = SegmentWidget._tick
+def timed(function):
+    """The same function, which notes for how long it holds the GUI thread."""
 
-    def timed(widget):
+    def run(*arguments, **keywords):
         start = time.perf_counter(), time.thread_time()
-        tick(widget)
-        TICKS.append((time.perf_counter() - start[0], time.thread_time() - start[1]))
+        function(*arguments, **keywords)
+        HOLDS.append((time.perf_counter() - start[0], time.thread_time() - start[1]))
 
-    SegmentWidget._tick = timed
+    return run
 
 
 def longest_hold():
-    wall, cpu = 1000 * np.max(TICKS, axis=0)
+    wall, cpu = 1000 * np.max(HOLDS, axis=0)
     return f"{wall:.0f} ms ({cpu:.0f} ms of processor time)"
 
 
@@ -60,14 +63,22 @@ def run_until(condition):
 
 
 class Bench:
-    """A viewer that shows 1024 x 1024 pixels from `corner` on, with a settled preview."""
+    """A viewer that shows 1024 x 1024 pixels from `corner` on, with a settled preview.
+
+    `data` is an array, or a folder whose first image is shown.
+    """
 
     def __init__(self, data, strokes, corner=0):
         self.viewer, self.corner = napari.Viewer(), corner
         self.viewer.window.resize(1800, 1200)
-        self.viewer.add_image(data, contrast_limits=(0, 255))
-        self.controller = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1].controller
-        self.controller.painting.start()
+        self.widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1]
+        self.controller = self.widget.controller
+        if isinstance(data, Path):
+            self.controller.images.add([data])
+        else:
+            self.viewer.add_image(data, contrast_limits=(0, 255))
+        self.settle()
+        self.controller.attempt(self.controller.painting.start)
         self.settle()
         camera = self.viewer.scene.camera
         camera.center, camera.zoom = (
@@ -122,7 +133,7 @@ def baseline(image, strokes):
 
 def report_latency(title, bench, repeats=11):
     first, seconds = longest_hold(), []
-    TICKS.clear()
+    HOLDS.clear()
     for _ in range(repeats):
         seconds.append(bench.until_previewed(bench.stroke))
         bench.settle()
@@ -133,7 +144,7 @@ def report_latency(title, bench, repeats=11):
         f"{bench.viewer.layers['preview'].data.shape}\n  longest hold of the GUI thread: "
         f"{longest_hold()} while painting, {first} while setting up"
     )
-    TICKS.clear()
+    HOLDS.clear()
     bench.viewer.close()
     return np.median(seconds)
 
@@ -158,6 +169,72 @@ def new_class(folder):
         bench.settle()
     print(f"the first stroke of a new class: {np.median(seconds):.3f} s to the preview")
     bench.viewer.close()
+
+
+def many(folder):
+    """The same strokes on each of many images, beside one image that has them."""
+    image, strokes = scene()
+    (folder := folder / "many").mkdir()
+    rng = np.random.default_rng(0)
+    for number in range(MANY):
+        tifffile.imwrite(folder / f"{number:03}.tif", image ^ rng.integers(0, 4, image.shape, "u1"))
+    one = report_latency("one painted image", Bench(folder / "000.tif", strokes))
+    bench = Bench(folder, strokes)
+    session = bench.controller.session
+    for number, entry in enumerate(session.entries[1:], 1):
+        entry.file = open_file(entry.path)
+        entry.stored_strokes = SparseLabels.of(np.roll(strokes, 512 * (number % 2), axis=0))
+    session.edited()
+    bench.settle()
+    assert bench.controller.trainer.trained.model.explanation_.n_images == MANY
+    print(f"  {report_latency(f'{MANY} painted images', bench) / one:.2f} times as long as one")
+
+
+def buttons(folder):
+    """Each button until its work is done, on a small and on a large image."""
+    image, strokes = scene()
+    for side in (SIDE, 4 * SIDE):
+        (files := folder / str(side)).mkdir()
+        for name in "ab":
+            tifffile.imwrite(files / f"{name}.tif", np.tile(image, (side // SIDE,) * 2))
+        bench = Bench(files, strokes)
+        controller, project = bench.controller, folder / f"{side}.sieveproj"
+        print(f"{side} x {side}")
+        for name, *work in [
+            *(["segment"], ["measure"], ["probabilities"], ["uncertainty"], ["where_to_paint"]),
+            *(["outlines"], ["next_image"], ["previous_image"], ["next_image"], ["segment"]),
+            ["objects", controller.objects.find],
+            ["save labels", controller.results.save_segmentation, folder / "labels.ome.tif"],
+            ["save project", controller.projects.save, project],
+            ["new_project"],
+            ["open project", controller.projects.open, project],
+        ]:
+            HOLDS.clear()
+            start = time.perf_counter()
+            controller.attempt(*work or [bench.widget.findChild(QAbstractButton, name).click])
+            run_until(lambda controller=controller: controller.is_idle)
+            print(f"  {name:15}{time.perf_counter() - start:6.2f} s, held {longest_hold()}")
+            bench.settle()
+            assert not controller.session.problem, controller.session.problem
+        bench.viewer.close()
+
+
+def floor(folder):
+    """What napari itself takes over a layer, with no widget open."""
+    image, strokes = scene()
+    viewer = napari.Viewer()
+    viewer.add_image(image)
+    for title, action in [
+        ("add", lambda: viewer.add_labels(strokes)),
+        ("remove", lambda: viewer.layers.pop()),
+    ]:
+        HOLDS.clear()
+        for _ in range(3):
+            timed(action)()
+            QApplication.processEvents()
+        print(f"napari alone, to {title} a Labels layer: {longest_hold()}")
+    HOLDS.clear()
+    viewer.close()
 
 
 def huge(folder):
@@ -203,11 +280,13 @@ def memory(folder, count=1000):
 
 
 def main():
-    parts = {part.__name__: part for part in (latency, new_class, huge, memory)}
+    parts = {
+        part.__name__: part for part in (latency, new_class, many, buttons, floor, huge, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     print(f"{os.cpu_count()} cores")
-    time_ticks()
+    Dock._tick, Controller.attempt = timed(Dock._tick), timed(Controller.attempt)
     with tempfile.TemporaryDirectory() as folder:
         autosave.folder = lambda: Path(folder, "autosave")
         for name in parser.parse_args().parts:

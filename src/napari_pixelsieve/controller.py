@@ -19,7 +19,8 @@ from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.projects import Projects
 from napari_pixelsieve.actions.results import Results
-from napari_pixelsieve.actions.training import State, Trainer, warm_up
+from napari_pixelsieve.actions.training import State, Trainer
+from napari_pixelsieve.actions.warm_up import WarmUp, segmenting, showing
 from napari_pixelsieve.jobs import Job, JobQueue
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
 from napari_pixelsieve.layers.private import take_gl_context
@@ -36,7 +37,7 @@ class Controller:
     def __init__(self, viewer: ViewerModel) -> None:
         self.session = session = Session(viewer)
         self._watcher = LayerWatcher(session)
-        self.work, self._background = JobQueue(session.fail), JobQueue(session.fail)
+        self.work, self.warm_up = JobQueue(session.fail), WarmUp(session.fail)
         self.trainer = trainer = Trainer(session)
         self.preview = Preview(session, trainer)
         self.painting = Painting(session, self.work)
@@ -70,7 +71,7 @@ class Controller:
             }
             for key, action in keys.items():
                 viewer.bind_key(key, partial(controller._on_key, action), overwrite=True)
-            controller._background.start(warm_up, lambda _: None)
+            controller.warm_up.start(showing, segmenting)
         return controller
 
     @classmethod
@@ -88,7 +89,7 @@ class Controller:
     @property
     def is_idle(self) -> bool:
         """Whether no work runs or is due."""
-        is_settling = self.session.stage.is_busy or self._watcher.is_due
+        is_settling = self.session.display.is_busy or self._watcher.is_due
         is_running = any(queue.job for queue in self._queues)
         return not (is_settling or is_running or self.trainer.is_due(self.preview.is_active))
 
@@ -121,7 +122,7 @@ class Controller:
         """Do what the user asks. A refusal becomes the session's problem."""
         try:
             self._watcher.settle()
-            self.session.stage.flush()
+            self.session.display.flush()
             self.session.tell()
             action(*arguments, **keywords)
         except InputError as error:
@@ -133,13 +134,13 @@ class Controller:
         try:
             if self._watcher.is_due:
                 self._watcher.settle()
-            if session.stage.is_busy:
+            if session.display.is_busy:
                 session.revision += 1
-                return session.stage.step()
+                return session.display.step()
             for queue in self._queues:
-                if not session.stage.is_busy and queue.deliver():
+                if not session.display.is_busy and queue.deliver():
                     session.revision += 1
-            if not session.stage.is_busy:
+            if not session.display.is_busy:
                 self._advance()
         except InputError as error:
             session.fail(error)
@@ -165,8 +166,8 @@ class Controller:
     def pause(self) -> None:
         """Stop all work and autosave, as the widget or napari closes."""
         self.trainer.reading.finish()  # a Save may wait behind it
-        for queue in (self.work, self._background):
-            queue.cancel()
+        self.work.cancel()
+        self.warm_up.queue.cancel()
         self.trainer.stop(State.OUTDATED)
         self.preview.stop()
         self.checking.stop()
@@ -193,7 +194,7 @@ class Controller:
 
     @property
     def _queues(self) -> list[JobQueue]:
-        own = [self.preview.queue, self.work, self.projects.queue, self._background]
+        own = [self.preview.queue, self.work, self.projects.queue, self.warm_up.queue]
         own += [
             self.objects.queue,
             self.object_tools.queue,

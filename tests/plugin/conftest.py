@@ -5,6 +5,7 @@ from npe2 import PluginManifest
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions import training
+from napari_pixelsieve.actions.warm_up import WarmUp
 from napari_pixelsieve.controller import Controller
 
 
@@ -13,8 +14,14 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "data")
     monkeypatch.setattr("platformdirs.user_cache_dir", lambda *_, **__: str(tmp_path))
     monkeypatch.setattr(training, "QUIET_SECONDS", 0)
-    # Warning filters are not thread-safe, so a warm-up would race with napari's own.
-    monkeypatch.setattr("napari_pixelsieve.controller.warm_up", lambda progress: None)
+
+
+@pytest.fixture(autouse=True)
+def start_warm_up(monkeypatch):
+    """Warning filters are not thread-safe, so a warm-up would race with napari's own."""
+    start = WarmUp.start
+    monkeypatch.setattr(WarmUp, "start", lambda *_: None)
+    return start
 
 
 @pytest.fixture(autouse=True)

@@ -114,11 +114,11 @@ class Checking:
         session, ended, self._round = self._session, self._round, None
         if ended is None:
             return
-        session.stage.later(partial(session.stage.remove, ended.sight))
+        session.display.later(partial(session.display.remove, ended.sight))
         if ended.entry is session.current:
             for layer in ended.hidden:
                 layer.visible = True
-            session.stage.later(session.viewer.reset_view)
+            session.display.later(session.viewer.reset_view)
         session.revision += 1
 
     def score(self, truth: Labels | None) -> None:

@@ -88,7 +88,9 @@ class Explaining:
             for number, ((name, colour), patch) in enumerate(maps):
                 colormap = Colormap([f"{colour}00", f"{colour}b0"], name=f"to {colour}")
                 role = f"{output} {number}"
-                session.stage.later(partial(self._view, entry, role, patch, name, colormap, (0, 1)))
+                session.display.later(
+                    partial(self._view, entry, role, patch, name, colormap, (0, 1))
+                )
 
         self._ask(lambda predictor, tell: compute.maps(predictor, output, parent, view, tell), show)
 
@@ -140,7 +142,9 @@ class Explaining:
 
         def look() -> None:
             place = dict(zip("TZYX", stroke.point, strict=True))
-            session.stage.later(partial(viewport.look_at, session.viewer, entry.layer_image, place))
+            session.display.later(
+                partial(viewport.look_at, session.viewer, entry.layer_image, place)
+            )
             session.tell(
                 f"The paint in the middle of the view says '{painted}', but the other strokes say "
                 f"'{predicted}'. Erase it if it slipped, or else paint more such places."

@@ -6,6 +6,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from napari_pixelsieve.actions.warm_up import WarmUp
 from napari_pixelsieve.jobs import JobQueue, in_words
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
@@ -24,7 +25,7 @@ class GaborTool:
         self, viewer: ViewerModel, layer_image: Callable[[Layer], LayerImage] = layer_image_of
     ) -> None:
         self._viewer, self._layer_image = viewer, layer_image
-        self.queue = JobQueue(self.fail)
+        self.queue, self.warm_up = JobQueue(self.fail), WarmUp(self.fail)
         self.problem = ""
         self._pending: Iterator[Layer] | None = None
 
@@ -58,6 +59,7 @@ class GaborTool:
 
     def tick(self) -> None:
         """Take over finished work."""
+        self.warm_up.queue.deliver()
         self.queue.deliver()
         if self._pending is not None and (layer := next(self._pending, None)) is not None:
             for preview in derived.find(self._viewer, "preview"):

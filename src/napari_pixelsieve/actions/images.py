@@ -121,7 +121,7 @@ class Images:
         """Read the project's files at another level or on other channels."""
         session, old = self._session, self._session.settings.view
         if view == old:
-            return session.stage.later(then)
+            return session.display.later(then)
         is_resized = replace(view, channels=()) != replace(old, channels=())
         opened = [(x, x.path, x.axes) for x in session.entries if x.path and x.file]
 

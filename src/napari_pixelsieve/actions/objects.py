@@ -190,8 +190,8 @@ class Objects:
         """Stop following, and take the objects off the screen."""
         self.queue.cancel()
         session = self._session
-        for layer in filter(None, [self.layer, *derived.find(session.viewer, "marker")]):
-            session.stage.later(partial(session.stage.remove, layer))
+        if layers := [*filter(None, [self.layer]), *derived.find(session.viewer, "marker")]:
+            session.display.later(partial(session.display.remove, *layers))
         self.found = self.layer = self._entry = self._source = self._asked = None
         self._waiting.clear()
         session.revision += 1
@@ -242,7 +242,7 @@ class Objects:
         if self.layer is None:
             name = f"{entry.name} objects"
             self.layer = derived.new_labels(parent, "objects", patch, name=name, opacity=_OPACITY)
-            self._session.stage.later(partial(self._session.viewer.layers.append, self.layer))
+            self._session.display.later(partial(self._session.viewer.layers.append, self.layer))
         else:
             derived.relocate(self.layer, parent, patch)
         self.layer.editable = False
@@ -256,7 +256,7 @@ class Objects:
             if layer is not None and layer in viewer.layers:
                 layer.visible, viewer.layers.selection.active = True, layer
 
-        self._session.stage.later(reveal)
+        self._session.display.later(reveal)
 
     def _save(self, write: Callable[[FoundObjects, Progress], object], path: Path) -> None:
         def start(found: FoundObjects) -> None:

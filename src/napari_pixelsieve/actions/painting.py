@@ -53,13 +53,13 @@ class Painting:
     def start(self) -> None:
         """Arm the brush on the image that is seen."""
         session = self._session
-        session.stage.flush()
+        session.display.flush()
         if session.current is None or session.seen is not session.current:
             session.choose(session.seen or session.entry, is_alone=session.seen is None)
         if (result := session.entry.result) and result.layer is not None:
             result.layer.mode = "pan_zoom"
         self.arm()
-        session.stage.flush()
+        session.display.flush()
 
     def arm(self, class_id: int | None = None) -> None:
         """Arm the brush on the current image, in a new layer unless it has strokes of its own."""
@@ -80,7 +80,7 @@ class Painting:
         while len(session.classes) < 2:
             session.classes.add()
         ids, brush = sorted(set(session.classes) - {0}), class_id or self.brush_class or 0
-        session.stage.later(partial(self.choose_class, brush if brush in ids else ids[0]))
+        session.display.later(partial(self.choose_class, brush if brush in ids else ids[0]))
 
     def guard(self) -> None:
         """Follow the brush to its image if that is seen, and put the brush down if it is not."""
@@ -138,7 +138,7 @@ class Painting:
         """Give an image a new layer of strokes. An earlier one stays in the viewer, hidden."""
         if entry.strokes is not None:
             entry.strokes.visible = False
-        self._session.stage.lay_strokes(entry, painted)
+        self._session.display.lay_strokes(entry, painted)
         self._session.edited()
 
     def add_class(self) -> None:
@@ -161,7 +161,7 @@ class Painting:
             if entry.corrections is not None and entry.is_corrected:
                 erase_stored(entry.corrections, class_id + 1)
                 if entry.result and entry.result.layer is not None:
-                    session.stage.show_result(entry, entry.result)
+                    session.display.show_result(entry, entry.result)
         session.classes.remove(class_id)
         if session.classes and session.current:
             self.choose_class(min(session.classes))
@@ -170,26 +170,26 @@ class Painting:
     def restyle(self, class_id: int, **changes: str) -> None:
         """Change a class's `name` or `colour`."""
         self._session.classes.restyle(class_id, **changes)
-        self.recolour() if "name" not in changes else self._session.stage.restyle()
+        self.recolour() if "name" not in changes else self._session.display.restyle()
         self._session.revision += 1
 
     def adjust(self, **changes: Any) -> None:
         """Change some fields of the `Adjustments`. None of them trains."""
         self._session.classes.adjust(**changes)
-        self._session.stage.restyle()
+        self._session.display.restyle()
         self._session.revision += 1
 
     def show_outlines(self, is_on: bool) -> None:
         """Show previews and results as outlines, or as a wash."""
-        self._session.stage.has_outlines = is_on
-        self._session.stage.restyle()
+        self._session.display.has_outlines = is_on
+        self._session.display.restyle()
 
     def recolour(self) -> None:
         """Show the classes' colours in the strokes and the results."""
         session = self._session
         for layer in session.stroke_layers:
             session.classes.show_in(layer)
-        session.stage.restyle()
+        session.display.restyle()
 
     def import_from(self, path: Path) -> None:
         """Take the current image's strokes and classes from a file of labels or of shapes."""

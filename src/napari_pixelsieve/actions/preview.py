@@ -151,7 +151,7 @@ class Preview:
         layer = self._layer(entry, viewport.patch_of(labels, region, entry.layer_image))
         if (basis, layer) != self._painted_for:
             self._painted_for = basis, layer  # a pan leaves alone what the user has shown or hidden
-            session.stage.style(layer)
+            session.display.style(layer)
             for other in derived.predictions(viewer):
                 if other.visible != (other is layer):
                     other.visible = other is layer
@@ -163,7 +163,7 @@ class Preview:
         )
         if (layer := next(alike, None)) is None:
             layer = derived.new_labels(parent, "preview", patch, name="preview", opacity=OPACITY)
-            self._session.stage.style(layer)
+            self._session.display.style(layer)
             derived.add_below(viewer, layer, entry.strokes)
         else:
             derived.move(layer, parent, patch)

@@ -103,7 +103,7 @@ class Results:
                 if entry.strokes is not None and trained.request.is_dense:
                     entry.strokes.contour = 1  # or a full mask would pass for a perfect result
                 if entry is session.current:
-                    session.stage.later(then)
+                    session.display.later(then)
 
             self.queue.start(work, show)
 
@@ -130,7 +130,7 @@ class Results:
         entry = self._session.entry
         if entry.result is None:
             raise InputError("There is no segmentation yet. Click Segment first.")
-        kept = self._session.stage.keep_result(entry)
+        kept = self._session.display.keep_result(entry)
         self._session.tell(f"Kept '{kept.name}' as a hidden layer. Delete the layer to drop it.")
 
     def clear_corrections(self) -> None:
@@ -139,7 +139,7 @@ class Results:
         entry.corrections = None
         entry.correction_count += 1
         if entry.result and entry.result.layer is not None:
-            self._session.stage.show_result(entry, entry.result)
+            self._session.display.show_result(entry, entry.result)
         self._session.tell("Cleared the corrections.")
 
     def with_shown(self, then: Callable[[Result, Image, dict[int, str]], object]) -> None:
@@ -164,7 +164,7 @@ class Results:
                 self.segment(hand_over)
             elif own:
                 self._reveal(entry)
-                self._session.stage.later(hand_over)
+                self._session.display.later(hand_over)
             else:
                 raise InputError("There is no segmentation yet. Click Segment first.")
 
@@ -278,7 +278,7 @@ class Results:
     def _adopt(self, entry: ImageEntry, result: Result) -> None:
         session = self._session
         session.classes.include(result.ids)
-        session.stage.replace_result(entry, result)
+        session.display.replace_result(entry, result)
         if entry is session.current and entry.image is not None:
             self._reveal(entry)
         session.tell()
@@ -287,7 +287,7 @@ class Results:
         """Show the image's own result, and no other."""
         assert entry.result is not None
         if entry.result.layer is None:
-            self._session.stage.show_result(entry, entry.result)
+            self._session.display.show_result(entry, entry.result)
         self._preview.hide()
         for result in entry.results:
             if result.layer is not None and result.layer.visible != (result is entry.result):

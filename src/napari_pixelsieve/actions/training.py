@@ -7,10 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers.basics import role_of
@@ -21,10 +18,7 @@ from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.features.library import PRESETS, Layout, feature_from_json
-from pixelsieve.image.image import Image
-from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.progress import Progress
-from pixelsieve.project.records import Settings
 from pixelsieve.recipes import METHODS
 
 if TYPE_CHECKING:
@@ -239,18 +233,3 @@ def _candidates(request: TrainingRequest, preset: str) -> Any:
     if not (chosen or own or inputs[0].extras):
         raise InputError("There are no filters to choose from. Tick some under Image and options.")
     return chosen + own
-
-
-def warm_up(progress: Progress) -> None:
-    """Import and compile what the first preview needs, by segmenting a tiny image."""
-    from numba import typed, types
-
-    # napari compiles such a dictionary, on the GUI thread, when labels first get their own colours.
-    typed.Dict.empty(types.uint8, types.uint8)[np.uint8(1)] = np.uint8(1)
-    for module in ("tiff", "ome_zarr"):  # they tell the axes of layers that are opened later
-        import_module(f"pixelsieve.io.formats.{module}")
-    inputs = ImageInputs(Image(np.random.default_rng(0).normal(size=(32, 32)), "YX"))
-    labels = np.zeros((32, 32), np.uint8)
-    labels[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]
-    request = snapshot([(inputs, Image(labels, "YX"))], Settings(), [])
-    train(request, progress).model.predictor(inputs, force=True).compute()

@@ -100,11 +100,13 @@ def recolour(layer: Labels, colours: Mapping[int, str]) -> None:
 def add_below(viewer: ViewerModel, layer: Layer, strokes: Layer | None) -> None:
     """Add or raise a layer, leaving the strokes on top and the brush in the user's hand."""
     active = viewer.layers.selection.active
-    if layer not in viewer.layers:
-        viewer.layers.append(layer)
     covered = find(viewer, "preview") if isinstance(layer, ImageLayer) else []
-    for other in (layer, *covered, strokes):
-        if other in viewer.layers:
+    above = [other for other in (*covered, strokes) if other in viewer.layers]
+    place = len(viewer.layers) - len(above)
+    if layer not in viewer.layers:
+        viewer.layers.insert(place, layer)
+    if list(viewer.layers)[-len(above) - 1 :] != [layer, *above]:
+        for other in (layer, *above):
             raise_to_top(viewer, other)
     viewer.layers.selection.active = strokes if strokes in viewer.layers else active
 

@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from napari.layers import Layer
 
@@ -13,6 +12,7 @@ from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata, sh
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span, grown
 from pixelsieve.image.image import Image
+from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.reading import open_image, read_image
 
 
@@ -49,7 +49,7 @@ def pixels_as_read(layer: Layer) -> Any:
     """
     data, stored = pixels(layer), file_behind(layer)
     if layer.rgb and data.shape[-1] == 4 and not (stored and stored.size("C") == 4):
-        data = (data if isinstance(data, np.ndarray) else da.asarray(data))[..., :3]
+        data = (data if isinstance(data, np.ndarray) else as_dask(data))[..., :3]
     if not (stored and layer.source.reader_plugin == "napari" and isinstance(data, np.ndarray)):
         return data
     if (axes := stored_axes(shape_of(layer), stored)) is None:

@@ -38,9 +38,8 @@ def new_strokes(parent: LayerImage, painted: Any, name: str, spare: Labels | Non
     if (layer := spare) is None:
         layer = derived.new_labels(parent, "strokes", derived.Patch(data), name=name, opacity=1)
     else:
-        clear_undo_history(layer)
         derived.relocate(layer, parent, derived.Patch(data))
-        layer.name, layer.visible, layer.contour = name, True, 0
+        layer.name, layer.visible, layer.editable, layer.contour = name, True, True, 0
     layer.brush_size = int(np.clip(max(parent.image.volume[1:]) // 120, 2, 15))
     layer.bounding_box.visible = is_windowed
     return layer

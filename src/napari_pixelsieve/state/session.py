@@ -15,8 +15,8 @@ from napari_pixelsieve.layers.adapter import could_label, layer_image_of
 from napari_pixelsieve.layers.basics import plugin_metadata, role_of
 from napari_pixelsieve.layers.gabor import recipe_for
 from napari_pixelsieve.state.classes import Classes
+from napari_pixelsieve.state.display import Display
 from napari_pixelsieve.state.image_entry import ImageEntry
-from napari_pixelsieve.state.stage import Stage
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
@@ -47,7 +47,7 @@ class Session:
         self.entries: list[ImageEntry] = []
         self.current: ImageEntry | None = None
         self.classes, self.settings = Classes(), Settings()
-        self.stage = Stage(viewer, self.classes)
+        self.display = Display(viewer, self.classes)
         self.edits = self.revision = self._failed_at = 0
         self.may_guess, self.has_painted = True, False
         self.problem = self.note = ""
@@ -156,17 +156,17 @@ class Session:
 
     def choose(self, entry: ImageEntry | None, is_alone: bool = True) -> None:
         """Make an image the current one. If `is_alone`, hide all others and fit it to the view."""
-        stage, previous = self.stage, self.current
-        stage.flush()
+        display, previous = self.display, self.current
+        display.flush()
         if previous is not None and previous is not entry:
-            stage.put_away(previous)
+            display.put_away(previous)
         self.current, self.note = entry, ""
         if entry is not None:
-            stage.bring_out(entry, self.settings.view)
+            display.bring_out(entry, self.settings.view)
             if is_alone:
                 self._show_alone(entry)
             if is_alone and entry is not previous:
-                stage.later(self.viewer.reset_view)
+                display.later(self.viewer.reset_view)
         self.guess_strokes()
         self.edited()
 
@@ -273,7 +273,7 @@ class Session:
     def clear(self) -> None:
         """Start an empty project. The user's own layers stay open."""
         self.choose(None)
-        self.stage.flush()
+        self.display.flush()
         self.entries, self.may_guess, self.has_painted = [], False, False
         self.enter_free_layers()
         self.classes.reset()

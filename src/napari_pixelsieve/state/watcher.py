@@ -183,14 +183,14 @@ class LayerWatcher:
             note(layer, is_plane=True)
             return False
         file_axes, axes = (axes + "C", axes) if whole.rgb else ("C" + axes[1:], axes[1:])
-        self._session.stage.put_away(entry)
+        self._session.display.put_away(entry)
         origin = {"path": path_of(whole), "reader": whole.source.reader_plugin}
         note(layer, name=entry.name, channel=0, file_axes=file_axes, is_ours=False, **origin)
         geometry.calibrate(layer, parent.image, axes)
         entry.path, entry.file, entry.axes = None, None, axes
         entry.show_as([layer])
         entry.forget()
-        self._session.stage.later(lambda: self._show_split(entry))
+        self._session.display.later(lambda: self._show_split(entry))
         return True
 
     def _show_split(self, entry: ImageEntry) -> None:
@@ -230,7 +230,7 @@ class LayerWatcher:
                 session.choose(entry, is_alone=False)
             session.classes.take(colours)
             result = Result(layer.name, tuple(colours), pixels(layer), layer=layer)
-            session.stage.replace_result(entry, result)
+            session.display.replace_result(entry, result)
 
     def _watch(self, layer: Layer) -> None:
         for name in ("name", "visible"):
@@ -259,7 +259,7 @@ class LayerWatcher:
                 entry.result.layer = None
             for result in (result for result in entry.kept if layer is result.layer):
                 result.layer = None
-                session.stage.later(partial(self._drop_kept, entry, result))
+                session.display.later(partial(self._drop_kept, entry, result))
 
     def _drop_kept(self, entry: ImageEntry, result: Result) -> None:
         """Deleting a kept result's layer drops it, unless the whole image was closed."""

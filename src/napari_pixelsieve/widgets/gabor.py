@@ -9,6 +9,7 @@ from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Qt, QTimer
 
 from napari_pixelsieve.actions.gabor import GaborTool
+from napari_pixelsieve.actions.warm_up import filtering
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.layers import gabor
 from napari_pixelsieve.layers.basics import role_of
@@ -35,6 +36,8 @@ class GaborWidget(widgets.Container):
         self._viewer.dims.events.point.connect(self._show_state)
         self._timer = QTimer(self.native, interval=20)
         self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        self.tool.warm_up.start(filtering)
         self._take_bank()
         self._tick()
 
@@ -124,7 +127,7 @@ class GaborWidget(widgets.Container):
 
     def _tick(self) -> None:
         self.tool.tick()
-        if not self.tool.is_busy:
+        if not (self.tool.is_busy or self.tool.warm_up.note):
             self._timer.stop()
         self._show_state()
 
@@ -134,4 +137,5 @@ class GaborWidget(widgets.Container):
         self.progress.value = round(100 * job.fraction) if job else 100
         self.in_view.value = self.tool.shown_filter
         self.in_view.visible = bool(self.in_view.value)
-        self.problem.value, self.problem.visible = self.tool.problem, bool(self.tool.problem)
+        self.problem.value = self.tool.problem or self.tool.warm_up.note
+        self.problem.visible = bool(self.problem.value)

@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 
-from napari_pixelsieve.actions import training
+from napari_pixelsieve.actions import training, warm_up
 from napari_pixelsieve.jobs import JobQueue
 from pixelsieve import Segmenter
 
@@ -213,10 +213,13 @@ def test_cancel_adds_nothing(viewer, painted, monkeypatch):
     assert (len(viewer.layers), painted.session.problem) == (3, "")
 
 
-def test_the_warm_up_trains_a_model():
-    steps = []
-    training.warm_up(lambda fraction, step: steps.append(fraction))
-    assert max(steps) > 0.9
+def test_the_warm_up_shows_until_each_rehearsal_has_run_once(controller, start_warm_up):
+    runs, own = [], controller.warm_up
+    rehearsals = warm_up.showing, warm_up.segmenting, warm_up.counting, warm_up.filtering
+    start_warm_up(own, *rehearsals, runs.append, runs.append)
+    assert own.note == warm_up.NOTE
+    controller.wait()
+    assert (len(runs), own.note, controller.session.problem) == (1, "", "")
 
 
 def test_a_job_queue_drops_stale_work():
@@ -230,9 +233,9 @@ def test_a_job_queue_drops_stale_work():
     assert results == ["new"]
 
 
-def test_the_widgets_import_no_scikit_learn_on_the_gui_thread():
+def test_the_widgets_import_neither_scikit_learn_nor_dask_arrays_on_the_gui_thread():
     code = (
         "import sys, napari_pixelsieve.widgets.segment.widget, napari_pixelsieve.widgets.gabor;"
-        "print('sklearn' in sys.modules)"
+        "print('sklearn' in sys.modules or 'dask.array' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

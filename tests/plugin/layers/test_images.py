@@ -12,7 +12,7 @@ from napari_pixelsieve.actions.gabor import GaborTool
 from napari_pixelsieve.layers import strokes as stroke_layers
 from napari_pixelsieve.layers.adapter import layer_image_of
 from napari_pixelsieve.layers.gabor import bank
-from napari_pixelsieve.state import image_entry, stage
+from napari_pixelsieve.state import display, image_entry
 from pixelsieve.features.gabor_banks import gabor_filters
 from pixelsieve.project.file import load_project
 
@@ -201,7 +201,7 @@ def test_a_large_result_lies_on_disk_and_its_corrections_are_autosaved(
     expected = segment(controller).data
     monkeypatch.setattr(compute, "IN_MEMORY_PIXELS", 0)
     monkeypatch.setattr(image_entry, "STORED_PIXELS", 0)
-    monkeypatch.setattr(stage, "DENSE_PIXELS", 0)
+    monkeypatch.setattr(display, "DENSE_PIXELS", 0)
     editable = segment(controller)
     np.testing.assert_array_equal(editable.data[:], expected)
     editable.paint((30, 10), 2)

@@ -71,6 +71,25 @@ def test_layers_that_are_taken_over_hold_nothing_of_the_image_before(project, se
     )
 
 
+def test_going_from_image_to_image_adds_and_removes_no_layer(project, viewer, segment, strokes):
+    labels, changes = segment(project).data.copy(), []
+    project.session.entry.strokes.mode = "pan_zoom"
+    for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
+        event.connect(lambda event: changes.append(event.value.name))
+    step(project), step(project)
+    assert names(project) == ["2.tif", "preview", "no segmentation yet", "no strokes yet"]
+    assert not any(layer.visible or layer.data.any() for layer in viewer.layers[2:])
+    assert project.session.labels == []
+    project.painting.start()
+    project.session.entry.strokes.paint((30, 10), 1)
+    assert project.session.entry.strokes.mode == "paint"
+    assert segment(project).data.shape == (56, 80)
+    entry = step(project)
+    np.testing.assert_array_equal(entry.strokes.data, strokes)
+    np.testing.assert_array_equal(entry.result.layer.data, labels)
+    assert changes == []
+
+
 def test_switching_neither_trains_nor_searches_and_a_stroke_is_searched_once(
     project, paint, monkeypatch
 ):

@@ -5,6 +5,7 @@ from functools import partial
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QButtonGroup, QComboBox
 
+from napari_pixelsieve.actions.warm_up import counting
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.dock import Dock
@@ -27,6 +28,7 @@ class ObjectsWidget(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         controller = self.controller
+        controller.warm_up.start(counting)
         self.finding, self.separating = FindingPanel(controller), SeparatingPanel(controller)
         self.tools, self.listing = ToolsPanel(controller), TablePanel(controller)
         tip = "How the class is parted into objects. All is automatic unless you set it."
@@ -60,7 +62,8 @@ class FindingPanel(Panel):
         self.classes.offer(names, None if chosen is None else ids.index(chosen))
         hint = "" if ids else "Paint or open classes in the Segment widget first."
         controls.say(self._problem, session.problem)
-        controls.say(self.status, "\n".join(filter(None, [objects.status or hint, session.note])))
+        lines = [objects.status or hint, session.note, self.controller.warm_up.note]
+        controls.say(self.status, "\n".join(filter(None, lines)))
 
 
 class ToolsPanel(Panel):

@@ -60,7 +60,7 @@ class AdjustingPanel(Panel):
             title.setText(f"More {classes[class_id].name}")
             slider.show_value(classes.adjustments.class_bias.get(class_id, 0))
         self.smoothing.show_value(classes.adjustments.extra_smoothing)
-        controls.tick(self._outlines, self.session.stage.has_outlines)
+        controls.tick(self._outlines, self.session.display.has_outlines)
         self.table.fill(list(map(_cells, trials)))
         self.table.setVisible(bool(trials))
 

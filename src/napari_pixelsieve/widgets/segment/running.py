@@ -60,7 +60,7 @@ class RunningPanel(Panel):
         self.method.offer(_TITLES, list(METHODS).index(session.settings.method))
         controls.tick(self._live, controller.preview.is_on)
         controls.say(self._problem, session.problem)
-        lines = [session.note, controller.status]
+        lines = [session.note, controller.status, controller.warm_up.note]
         if entry and entry.result and not controller.trainer.is_current(entry):
             lines.append("The segmentation is out of date. Segment updates it.")
         controls.say(self._status, "\n".join(filter(None, lines)))

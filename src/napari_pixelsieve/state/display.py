@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
 from napari_pixelsieve.layers import derived, files
-from napari_pixelsieve.layers.basics import note, pixels, plugin_metadata, role_of
+from napari_pixelsieve.layers.basics import note, pixels, role_of
 from napari_pixelsieve.layers.private import clear_undo_history
 from napari_pixelsieve.layers.results import OPACITY, CorrectedLabels
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS, conformed, new_strokes
 from napari_pixelsieve.state.classes import Classes
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
+from napari_pixelsieve.state.spare_layers import SpareLayers
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.model.view import View
 
 
-class Stage:
+class Display:
     """Makes and removes the layers of an image.
 
     napari takes long over each layer. So the entries get their layers at once, and the viewer
@@ -37,7 +37,8 @@ class Stage:
     def __init__(self, viewer: ViewerModel, classes: Classes) -> None:
         self._viewer, self._classes = viewer, classes
         self._steps: deque[Callable[[], object]] = deque()
-        self._spare: list[Layer] = []
+        self._spares = SpareLayers(viewer)
+        self._shown: ImageEntry | None = None
         self._brush_size: int | None = None
         self.has_outlines = False
 
@@ -85,15 +86,16 @@ class Stage:
             if layer not in doomed or role_of(layer) == "preview":
                 layer.visible = False
         stays = any(layer not in doomed and role_of(layer) for layer in own)
-        self._spare = [x for x in doomed if x in self._viewer.layers and (role_of(x) or not stays)]
-        for layer in doomed:
-            self.later(partial(self._remove_spare if layer in self._spare else self.remove, layer))
+        self._spares.offer(layer for layer in doomed if role_of(layer) or not stays)
+        self._shown = None
+        self.later(partial(self._clear, [x for x in doomed if stays and not role_of(x)]))
 
     def bring_out(self, entry: ImageEntry, view: View) -> None:
         """Show an image with its mask, its results and its strokes."""
+        self._shown = entry
         if entry.path and entry.file and entry.image is None:
             shown = files.image_layers(entry.file, entry.name, entry.path, view)
-            entry.show_as(list(map(self._image_layer, shown)))
+            entry.show_as(list(map(self._spares.image_layer, shown)))
             files.apply_looks(entry.image_layers, entry.looks)
             for layer in entry.image_layers:
                 note(layer, is_ours=True)
@@ -101,11 +103,7 @@ class Stage:
             self.later(partial(self._add, layer))
         if not entry.summary:
             return
-        parent = entry.layer_image
-        if (preview := self._take_spare("preview", entry)) is not None:
-            derived.relocate(
-                preview, parent, derived.Patch(np.zeros((1,) * preview.ndim, np.uint8))
-            )
+        self._spares.take_empty("preview", entry)
         if entry.mask is None and entry.stored_mask is not None:
             mask = derived.Patch(np.asarray(entry.stored_mask))
             name = entry.setup.mask.name if entry.setup and entry.setup.mask else "mask"
@@ -124,9 +122,8 @@ class Stage:
         """Give an image a new layer with these strokes."""
         if entry.strokes is not None and not entry.is_guess:
             self._brush_size = entry.strokes.brush_size
-        spare = (
-            self._take_spare("strokes", entry) if painted.shape == entry.layer_image.shape else None
-        )
+        is_whole = painted.shape == entry.layer_image.shape
+        spare = self._spares.take("strokes", entry) if is_whole else None
         layer = new_strokes(entry.layer_image, painted, f"{entry.name} strokes", spare)
         layer.brush_size = self._brush_size or layer.brush_size
         self._classes.show_in(layer)
@@ -141,7 +138,7 @@ class Stage:
             data = np.asarray(data)
         layer, parent = result.layer, entry.layer_image
         if layer is None and result is entry.result and not result.is_pyramid:
-            layer = result.layer = self._take_spare("result", entry)
+            layer = result.layer = self._spares.take("result", entry)
             if layer is not None:
                 layer.name, layer.visible = result.name, True
         is_flat = layer is not None and not (layer.multiscale or result.is_pyramid)
@@ -204,35 +201,19 @@ class Stage:
         for layer in derived.find(self._viewer, "preview") + derived.find(self._viewer, "result"):
             self.style(layer)
 
-    def remove(self, layer: Layer) -> None:
-        """Take a layer out of the viewer, if it is still there."""
-        if layer in self._viewer.layers:
-            self._viewer.layers.remove(layer)
+    def remove(self, *layers: Layer) -> None:
+        """Take those layers out of the viewer that are still there.
 
-    def _image_layer(self, shown: files.LayerData) -> Layer:
-        alike = (x for x in self._spare if not role_of(x) and files.can_show(x, shown))
-        if (layer := next(alike, None)) is None:
-            return ImageLayer(shown[0], **shown[1])
-        self._spare.remove(layer)
-        files.show_in(layer, shown)
-        return layer
+        napari collects all garbage after a removal, which is slow, but only once for a batch.
+        """
+        shown = self._viewer.layers
+        if present := [layer for layer in shown if layer in layers]:
+            with shown.batched_update():
+                for layer in reversed(present):
+                    shown.remove(layer)
 
-    def _take_spare(self, role: str, entry: ImageEntry) -> Labels | None:
-        """A layer of the last image's, if it lies above this one and has as many axes."""
-        layers, ndim = list(self._viewer.layers), len(entry.layer_image.shape)
-        if any(layer not in layers for layer in entry.image_layers):
-            return None
-        for layer in layers[max(map(layers.index, entry.image_layers)) :]:
-            is_alike = role_of(layer) == role and layer.ndim == ndim and not layer.multiscale
-            if is_alike and layer in self._spare and "image" in plugin_metadata(layer):
-                self._spare.remove(layer)
-                return layer
-        return None
-
-    def _remove_spare(self, layer: Layer) -> None:
-        if layer in self._spare:
-            self._spare.remove(layer)
-            self.remove(layer)
+    def _clear(self, layers: list[Layer]) -> None:
+        self.remove(*layers, *self._spares.leftovers(self._shown))
 
     def _add(self, layer: Layer) -> None:
         if layer not in self._viewer.layers:

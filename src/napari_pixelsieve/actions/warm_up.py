@@ -1,0 +1,85 @@
+"""Importing and compiling in the background, so that the first click does not wait for it."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+import numpy as np
+
+from napari_pixelsieve.actions.training import train
+from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.state.requests import snapshot
+from pixelsieve.image.image import Image
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.progress import Progress
+from pixelsieve.project.records import Settings
+
+NOTE = "Getting ready in the background, which takes longest after installing. You can go on."
+
+Rehearsal = Callable[[Progress], object]
+
+_SIDE = 32
+
+
+class WarmUp:
+    """Runs each rehearsal once, and one after another."""
+
+    def __init__(self, failed: Callable[[BaseException], object]) -> None:
+        self.queue = JobQueue(failed)
+        self._started: set[Rehearsal] = set()
+
+    @property
+    def note(self) -> str:
+        """What tells the user of it, for as long as it runs."""
+        return NOTE if self.queue.job else ""
+
+    def start(self, *rehearsals: Rehearsal) -> None:
+        """Queue those that have not been queued before."""
+        for rehearsal in (one for one in rehearsals if one not in self._started):
+            self._started.add(rehearsal)
+            self.queue.start(rehearsal, lambda _: None)
+
+
+def showing(progress: Progress) -> None:
+    """What the GUI thread would otherwise import or compile for the first layers."""
+    from numba import typed, types
+
+    # napari compiles such a dictionary when labels first get their own colours.
+    typed.Dict.empty(types.uint8, types.uint8)[np.uint8(1)] = np.uint8(1)
+    for module in ("dask.array", "pixelsieve.io.formats.tiff", "pixelsieve.io.formats.ome_zarr"):
+        import_module(module)
+
+
+def segmenting(progress: Progress) -> None:
+    """Train, preview and measure on a tiny image."""
+    from pixelsieve.measurement.classes import measure_with_profile
+
+    inputs = ImageInputs(_noise())
+    labels = np.zeros((_SIDE, _SIDE), np.uint8)
+    labels[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]
+    request = snapshot([(inputs, Image(labels, "YX"))], Settings(), [])
+    model = train(request, progress).model.refitted(*request.arguments())
+    result = Image(model.predictor(inputs, force=True).compute(), "YX")
+    measure_with_profile(result, model.class_names_, progress)
+
+
+def counting(progress: Progress) -> None:
+    """Separate and measure two discs that touch."""
+    from pixelsieve.objects.separation import label_objects
+    from pixelsieve.objects.table import measure_objects
+
+    y, x = np.mgrid[:_SIDE, :_SIDE]
+    discs = np.hypot(y - 16, np.abs(x - 16) - 6) < 7
+    objects = label_objects(discs.astype(np.uint8) + 1, 2, _noise(), progress=progress)
+    measure_objects(objects, _noise(), progress=progress)
+
+
+def filtering(progress: Progress) -> None:
+    """Compute a smoothed Gabor response."""
+    from pixelsieve.features.compute import responses
+    from pixelsieve.features.gabor_banks import gabor_filters
+
+    responses(_noise(), gabor_filters([0.25, 0.03], 4, 1, 1, None), progress)
+
+
+def _noise() -> Image:
+    return Image(np.random.default_rng(0).normal(size=(_SIDE, _SIDE)), "YX")
