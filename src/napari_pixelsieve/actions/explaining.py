@@ -225,7 +225,7 @@ class Explaining:
     def _hide_views(self) -> None:
         for layer in self._session.viewer.layers:
             if "view" in plugin_metadata(layer):
-                layer.visible = False
+                derived.set_visible(layer, False)
 
     def _view(
         self, entry: ImageEntry, role: str, patch: Patch, name: str, colormap: Any, limits: Any
@@ -244,7 +244,7 @@ class Explaining:
         layer.name, layer.colormap, layer.visible = name, colormap, True
         derived.add_below(viewer, layer, entry.strokes)
         for labels in derived.predictions(viewer):
-            labels.visible = False
+            derived.set_visible(labels, False)
 
 
 def _with_method(request: TrainingRequest, method: str) -> TrainingRequest:

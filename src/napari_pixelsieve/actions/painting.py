@@ -112,9 +112,8 @@ class Painting:
     def _take_up(self, strokes: Labels) -> None:
         viewer = self._session.viewer
         derived.raise_to_top(viewer, strokes)
+        derived.set_visible(strokes, True)
         viewer.layers.selection.active, strokes.mode = strokes, "paint"
-        if not strokes.visible:
-            strokes.visible, strokes.mode = True, "paint"
         strokes.bind_key("N", lambda _: self._next_class(), overwrite=True)
         for number in range(1, 10):
             strokes.bind_key(f"Alt-{number}", partial(self._nth_class, number), overwrite=True)
@@ -131,7 +130,8 @@ class Painting:
             preview.visible = False
         if strokes is not None:
             layer.brush_size, layer.selected_label = strokes.brush_size, strokes.selected_label
-        layer.visible, session.viewer.layers.selection.active, layer.mode = True, layer, "paint"
+        derived.set_visible(layer, True)
+        session.viewer.layers.selection.active, layer.mode = layer, "paint"
         session.tell("You paint into the result. Start painting takes you back to the strokes.")
 
     def _lay(self, entry: ImageEntry, painted: Any) -> None:

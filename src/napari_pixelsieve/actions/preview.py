@@ -112,11 +112,11 @@ class Preview:
         self.stop()
         self._painted_for = None
         for layer in derived.find(self._session.viewer, "preview"):
-            layer.visible = False
+            derived.set_visible(layer, False)
 
     def _show_result(self, entry: ImageEntry | None) -> None:
-        if entry and entry.result and entry.result.layer and not entry.result.layer.visible:
-            entry.result.layer.visible = True
+        if entry and entry.result and entry.result.layer:
+            derived.set_visible(entry.result.layer, True)
 
     def _follow_view(self, entry: ImageEntry) -> None:
         viewer, parent = self._session.viewer, entry.layer_image
@@ -153,8 +153,7 @@ class Preview:
             self._painted_for = basis, layer  # a pan leaves alone what the user has shown or hidden
             session.display.style(layer)
             for other in derived.predictions(viewer):
-                if other.visible != (other is layer):
-                    other.visible = other is layer
+                derived.set_visible(other, other is layer)
 
     def _layer(self, entry: ImageEntry, patch: derived.Patch) -> Labels:
         viewer, parent = self._session.viewer, entry.layer_image

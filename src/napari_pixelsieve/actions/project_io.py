@@ -36,6 +36,9 @@ def project_of(
     An autosave holds only those results that have been corrected.
     """
     entries, room = session.listed, RESULT_BYTES
+    for entry in entries:
+        if entry.collected_count != entry.correction_count or not is_autosave:
+            entry.collect_corrections()  # which compares all its pixels
     records = {entry: entry.record(is_current(entry)) for entry in entries}
     lacking = []
 

@@ -13,6 +13,7 @@ from napari_pixelsieve.actions.measuring import Segmentation, write_labels
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.basics import pixels, role_of
 from napari_pixelsieve.layers.results import CorrectedLabels, read_result
 from napari_pixelsieve.state.image_entry import ImageEntry
@@ -290,8 +291,8 @@ class Results:
             self._session.display.show_result(entry, entry.result)
         self._preview.hide()
         for result in entry.results:
-            if result.layer is not None and result.layer.visible != (result is entry.result):
-                result.layer.visible = result is entry.result
+            if result.layer is not None:
+                derived.set_visible(result.layer, result is entry.result)
 
     def snapshot(self, entry: ImageEntry, result: Result) -> tuple[Image, dict[int, str]]:
         """A result's labels under the corrections as they are now, and its classes' names."""

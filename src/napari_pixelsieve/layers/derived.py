@@ -97,6 +97,12 @@ def recolour(layer: Labels, colours: Mapping[int, str]) -> None:
         layer.colormap = colormap(colours)
 
 
+def set_visible(layer: Layer, is_visible: bool) -> None:
+    """Show or hide a layer. If it is so already, napari would redraw it and drop the brush."""
+    if layer.visible != is_visible:
+        layer.visible = is_visible
+
+
 def add_below(viewer: ViewerModel, layer: Layer, strokes: Layer | None) -> None:
     """Add or raise a layer, leaving the strokes on top and the brush in the user's hand."""
     active = viewer.layers.selection.active

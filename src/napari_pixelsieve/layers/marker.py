@@ -26,8 +26,7 @@ def show(viewer: ViewerModel, parent: LayerImage, role: str, patch: derived.Patc
         viewer.layers.append(layer)
         viewer.layers.selection.active = active
     layer.editable = False
-    if not layer.visible:
-        layer.visible = True
+    derived.set_visible(layer, True)
     return layer
 
 

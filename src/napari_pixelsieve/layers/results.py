@@ -65,7 +65,10 @@ class CorrectedLabels:
 
     def take_edits(self, edited: np.ndarray) -> bool:
         """Make corrections of all that differs in an edited copy. Returns whether anything does."""
-        changed = SparseLabels.of(edited != np.asarray(self))
+        differs = edited != np.asarray(self.labels)
+        for cuts in self.corrections.painted_slices():
+            differs[cuts] = edited[cuts] != self[cuts]
+        changed = SparseLabels.of(differs)
         for cuts in changed.painted_slices():
             self[cuts] = edited[cuts]
         return bool(changed.blocks)

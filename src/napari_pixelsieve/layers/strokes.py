@@ -39,7 +39,10 @@ def new_strokes(parent: LayerImage, painted: Any, name: str, spare: Labels | Non
         layer = derived.new_labels(parent, "strokes", derived.Patch(data), name=name, opacity=1)
     else:
         derived.relocate(layer, parent, derived.Patch(data))
-        layer.name, layer.visible, layer.editable, layer.contour = name, True, True, 0
+        layer.name, layer.editable = name, True
+        if layer.contour:
+            layer.contour = 0
+        derived.set_visible(layer, True)
     layer.brush_size = int(np.clip(max(parent.image.volume[1:]) // 120, 2, 15))
     layer.bounding_box.visible = is_windowed
     return layer

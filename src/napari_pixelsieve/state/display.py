@@ -115,8 +115,8 @@ class Display:
                 self.show_result(entry, result)
         if entry.strokes is None and entry.stored_strokes is not None and not entry.is_unused:
             self.lay_strokes(entry, entry.stored_strokes)
-        elif entry.strokes is not None and not entry.strokes.visible:
-            entry.strokes.visible = True  # which, if it was, would make napari drop the brush
+        elif entry.strokes is not None:
+            derived.set_visible(entry.strokes, True)
 
     def lay_strokes(self, entry: ImageEntry, painted: Any) -> None:
         """Give an image a new layer with these strokes."""
@@ -138,22 +138,24 @@ class Display:
             data = np.asarray(data)
         layer, parent = result.layer, entry.layer_image
         if layer is None and result is entry.result and not result.is_pyramid:
-            layer = result.layer = self._spares.take("result", entry)
-            if layer is not None:
-                layer.name, layer.visible = result.name, True
+            layer = self._spares.take("result", entry)
         is_flat = layer is not None and not (layer.multiscale or result.is_pyramid)
         if layer is not None and is_flat and layer.ndim == len(parent.shape):
             clear_undo_history(layer)
             derived.relocate(layer, parent, derived.Patch(data))
+            self.style(layer)
+            if layer is not result.layer:
+                layer.name = result.name
+                derived.set_visible(layer, True)
         else:
             if layer is not None:
                 self.later(partial(self.remove, layer))
             options = {"name": result.name, "visible": result is entry.result, "opacity": OPACITY}
             layer = derived.new_labels(parent, "result", derived.Patch(data), **options)
-            result.layer = layer
+            derived.recolour(layer, self._classes.foreground_colours)
             self.later(lambda: derived.add_below(self._viewer, layer, entry.strokes))
-        layer.editable = result is entry.result and not result.is_pyramid
-        self.style(layer)
+            self.later(partial(self.style, layer))  # or napari would trace the outlines twice
+        result.layer, layer.editable = layer, result is entry.result and not result.is_pyramid
 
     def replace_result(self, entry: ImageEntry, result: Result) -> None:
         """Make a result the image's own. It takes over the layer of the one before."""

@@ -52,8 +52,8 @@ class ImageEntry:
         Whether its strokes stay out of training until painting starts on it.
     corrections
         What the user has painted into its results, as `CorrectedLabels` holds it.
-    correction_count
-        Rises whenever the corrections may have changed.
+    correction_count, collected_count
+        Rises whenever the corrections may have changed, and what it was when they were collected.
     marks
         The edits and examples of its objects, and its spot check.
     is_forced
@@ -78,6 +78,7 @@ class ImageEntry:
     kept: list[Result] = field(default_factory=list)
     corrections: SparseLabels | None = None
     correction_count: int = 0
+    collected_count: int = 0
     marks: Marks = field(default_factory=Marks)
     is_forced: bool = False
     table: Table | None = None
@@ -229,10 +230,10 @@ class ImageEntry:
         shown = result.layer.data if result and result.layer is not None else None
         if result and isinstance(shown, np.ndarray) and shown.shape == tuple(result.finest.shape):
             self.correction_count += self.corrected(result).take_edits(shown)
+        self.collected_count = self.correction_count
 
     def record(self, is_current: bool) -> StoredImage:
         """What a project keeps of it. `is_current` tells whether its result is up to date."""
-        self.collect_corrections()
         strokes = self.stored_strokes if self.strokes is None else strokes_in(self.strokes)
         mask = pixels(self.mask) if self.mask and is_storable(shape_of(self.mask)) else None
         return StoredImage(
