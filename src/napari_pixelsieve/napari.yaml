@@ -30,6 +30,12 @@ contributions:
     - id: napari-pixelsieve.phantom
       title: X-ray phantom
       python_name: napari_pixelsieve.contributions.samples:phantom
+    - id: napari-pixelsieve.nuclei
+      title: Nuclei
+      python_name: napari_pixelsieve.contributions.samples:nuclei
+    - id: napari-pixelsieve.rock
+      title: Rock core (CT volume)
+      python_name: napari_pixelsieve.contributions.samples:rock
   widgets:
     - command: napari-pixelsieve.segment
       display_name: Segment
@@ -58,6 +64,8 @@ contributions:
     - { key: textures, display_name: Texture mosaic, command: napari-pixelsieve.textures }
     - { key: tissue, display_name: Stained tissue, command: napari-pixelsieve.tissue }
     - { key: phantom, display_name: X-ray phantom, command: napari-pixelsieve.phantom }
+    - { key: nuclei, display_name: Nuclei, command: napari-pixelsieve.nuclei }
+    - { key: rock, display_name: Rock core (CT volume), command: napari-pixelsieve.rock }
   menus:
     napari/layers/segment:
       - command: napari-pixelsieve.segment

@@ -209,6 +209,8 @@ SAMPLES: dict[str, Callable[[], Sample]] = {
     "textures": textures,
     "tissue": tissue,
     "phantom": phantom,
+    "nuclei": nuclei,
+    "rock": rock,
 }
 
 

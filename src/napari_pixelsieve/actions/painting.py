@@ -65,6 +65,7 @@ class Painting:
         """Arm the brush on the current image, in a new layer unless it has strokes of its own."""
         session, entry = self._session, self._session.entry
         old, parent = entry.strokes, entry.layer_image
+        session.drop_samples()
         if (
             old is None
             or entry.is_guess

@@ -24,3 +24,5 @@ def _layers(key: str, strokes: bool = True) -> list[LayerData]:
 textures = partial(_layers, "textures")
 tissue = partial(_layers, "tissue")
 phantom = partial(_layers, "phantom")
+nuclei = partial(_layers, "nuclei")
+rock = partial(_layers, "rock")

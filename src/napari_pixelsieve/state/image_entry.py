@@ -56,6 +56,8 @@ class ImageEntry:
         Rises whenever the corrections may have changed, and what it was when they were collected.
     marks
         The edits and examples of its objects, and its spot check.
+    sample_classes
+        The classes' names, if it is a sample that came with strokes.
     is_forced
         Whether the user wants it segmented although the model does not know it.
     """
@@ -80,6 +82,7 @@ class ImageEntry:
     correction_count: int = 0
     collected_count: int = 0
     marks: Marks = field(default_factory=Marks)
+    sample_classes: dict[int, str] = field(default_factory=dict)
     is_forced: bool = False
     table: Table | None = None
     thumbnail: np.ndarray | None = None

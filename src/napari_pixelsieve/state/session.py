@@ -178,6 +178,17 @@ class Session:
         self.enter_free_layers()
         self.edited()
 
+    def drop_samples(self) -> None:
+        """Take out the strokes and classes that came with a sample which is not the current image.
+
+        They would be trained into a model of other images. Once the user has painted, they stay.
+        """
+        for entry in () if self.has_painted else list(self.entries):
+            if entry.sample_classes and entry is not self.current:
+                self.drop(entry)
+                for class_id, _ in entry.sample_classes.items() & self.classes.names.items():
+                    self.classes.remove(class_id)
+
     def enter_free_layers(self) -> None:
         """Give an entry to each of the user's image layers that has none."""
         taken = {id(layer) for entry in self.entries for layer in entry.image_layers}
@@ -192,6 +203,7 @@ class Session:
                 other.strokes = None
         if layer is not None:
             entry.stored_strokes = None
+            self.drop_samples()
         entry.strokes, entry.is_guess = layer, False
         self.edited()
 

@@ -129,6 +129,8 @@ class LayerWatcher:
                     session.choose(next(filter(None, others), None))
                 if not entry.is_listed:
                     session.entries.remove(entry)
+                elif entry.sample_classes and not session.has_painted:
+                    session.drop_samples()
                 elif entry.has_strokes:
                     session.tell(f"'{entry.name}' stays in the project. Remove it under Images.")
 
@@ -141,8 +143,9 @@ class LayerWatcher:
             self._welcome_image(layer)
         elif (names := plugin_metadata(layer).pop("classes", None)) and session.current:
             session.choose_strokes(layer)  # a sample's strokes come right after its image
+            session.entry.sample_classes = names
             for class_id, name in names.items():
-                session.classes.restyle(int(class_id), name=name)
+                session.classes.restyle(class_id, name=name)
         elif colours := plugin_metadata(layer).pop("file_colours", None):
             self._welcome_result(layer, colours)
         elif layer in session.labels and not role_of(layer):

@@ -12,10 +12,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from napari.layers._layer_actions import _duplicate_layer, _split_stack
 
+from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.state import requests
 from pixelsieve import Image, load_model, write_image
 from pixelsieve.model.explanation import DisputedStroke
 from pixelsieve.recipes import METHODS
+from pixelsieve.sample_data import nuclei, textures
 
 
 @pytest.fixture
@@ -109,6 +111,28 @@ def test_the_image_that_the_model_doubts_most_is_suggested(project):
     project.explaining.suggest_image()
     project.wait()
     assert project.session.entry.name == "2.tif"
+
+
+@pytest.mark.parametrize("way", ["deleted", "left open", "another sample", "painted"])
+def test_a_samples_ready_strokes_teach_nothing_about_other_images(viewer, controller, picture, way):
+    session = controller.session
+    controller.preview.switch(False)
+    viewer.open_sample(PLUGIN, "textures")
+    if way == "painted":
+        session.entry.strokes.paint((3, 3), 1)
+    if way in ("deleted", "painted"):
+        viewer.layers.clear()
+        controller.wait()
+        assert bool(session.classes) == (way == "painted")
+    if way == "another sample":
+        viewer.open_sample(PLUGIN, "nuclei")
+    else:
+        viewer.add_image(picture)
+    controller.attempt(controller.painting.start)
+    controller.wait()
+    expected = {"another sample": nuclei().class_names, "painted": textures().class_names}
+    assert session.classes.names == expected.get(way, {1: "class 1", 2: "class 2"})
+    assert len(controller.trainer.request.strokes) == (way in expected)
 
 
 def test_a_hidden_image_cannot_be_painted_for(viewer, painted, picture):
