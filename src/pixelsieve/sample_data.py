@@ -37,16 +37,13 @@ def textures() -> Sample:
     Returns
     -------
     Sample
-        The image, its strokes and the names of its classes.
+        The image, its strokes and the names of its classes. `true_textures` is the answer.
     """
-    y, x = np.indices((_SIDE, _SIDE))
-    region = (x > 256 + 40 * np.sin(y / 70)).astype(int)
-    region[np.hypot(y - 270, x - 250) < 125] = 2
     photos = np.array([data.brick(), data.grass(), data.gravel()], float)
     photos[2] = ndimage.zoom(photos[2, :256, :256], 2, order=1)
     photos -= photos.mean(axis=(1, 2), keepdims=True)
     photos /= photos.std(axis=(1, 2), keepdims=True)
-    mosaic = (120 + 36 * np.choose(region, photos)).clip(0, 255).astype(np.uint8)
+    mosaic = (120 + 36 * np.choose(true_textures() - 1, photos)).clip(0, 255).astype(np.uint8)
     return _sample(
         Image(mosaic, "YX", name="textures"),
         brick=[(40, 30, 90, 230), (170, 25, 330, 90), (470, 30, 430, 210), (130, 40, 150, 150)],
@@ -63,6 +60,20 @@ def textures() -> Sample:
             (290, 230, 255, 360),
         ],
     )
+
+
+def true_textures() -> np.ndarray:
+    """The regions from which `textures` is made.
+
+    Returns
+    -------
+    ndarray
+        1 in the brick, 2 in the grass and 3 in the gravel.
+    """
+    y, x = np.indices((_SIDE, _SIDE))
+    regions = 1 + (x > 256 + 40 * np.sin(y / 70)).astype(np.uint8)
+    regions[np.hypot(y - 270, x - 250) < 125] = 3
+    return regions
 
 
 def tissue() -> Sample:
