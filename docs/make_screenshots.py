@@ -1,20 +1,22 @@
-"""Make the pictures in docs/images from the sample data.
+"""Work through the manual's examples in napari, for their pictures and the figures they quote.
 
-xvfb-run -a -s "-screen 0 1400x1000x24" python docs/make_screenshots.py
+xvfb-run -a -s "-screen 0 1400x1000x24" python docs/make_screenshots.py [SCENE ...]
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
 import napari
 import numpy as np
 from PIL import Image
-from qtpy.QtCore import QEventLoop, QTimer
-from qtpy.QtWidgets import QAbstractButton
+from qtpy.QtCore import QEventLoop, QPoint, Qt, QTimer
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QListWidget
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions import autosave
-from pixelsieve.sample_data import tissue
+from pixelsieve import sample_data
+from pixelsieve.recipes import METHODS
 
 FOLDER = Path(__file__).parent / "images"
 
@@ -25,33 +27,70 @@ def spin(seconds=1.0):
     loop.exec()
 
 
-def opened(sample, name="Segment", **options):
+def opened(sample, name="Segment", height=760, **options):
     viewer = napari.Viewer()
-    viewer.window.resize(1240, 760)
-    viewer.open_sample(PLUGIN, sample, **options)
-    widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
-    spin()
+    viewer.window.resize(1240, height)
+    if sample:
+        viewer.open_sample(PLUGIN, sample, **options)
+    widget = raised(viewer, name)
     viewer.reset_view()
     return viewer, widget
 
 
-def click(widget, name):
-    widget.findChild(QAbstractButton, name).click()
+def raised(viewer, name):
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
+    spin(0.3)
+    dock.raise_()
+    spin()
+    return widget
+
+
+def click(widget, *names):
+    for name in names:
+        widget.findChild(QAbstractButton, name).click()
+        widget.controller.wait()
+
+
+def choose(widget, name, text):
+    widget.findChild(QComboBox, name).setCurrentText(text)
     widget.controller.wait()
+
+
+def tick(widget, name, is_on):
+    """Tick or untick every entry of a list."""
+    entries = widget.findChild(QListWidget, name)
+    for row in range(entries.count()):
+        entries.item(row).setCheckState(Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked)
+    widget.controller.wait()
+
+
+def scroll_to(widget, control):
+    """Bring a control to the lower edge of its dock."""
+    spin(2)
+    bottom = control.mapTo(widget.widget(), QPoint(0, control.height())).y()
+    widget.verticalScrollBar().setValue(bottom - widget.viewport().height() + 8)
+
+
+def store(pixels, name):
+    picture = Image.fromarray(pixels).convert("RGB")
+    picture = picture.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    picture.save(FOLDER / f"{name}.png", optimize=True)
 
 
 def save(viewer, name):
     spin()
-    picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
-    picture = picture.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
-    picture.save(FOLDER / f"{name}.png", optimize=True)
+    store(viewer.screenshot(canvas_only=False, flash=False), name)
 
 
-def painting():
+def labels_of(viewer, sample):
+    return np.asarray(viewer.layers[f"{sample} segmentation"].data)
+
+
+def first():
     viewer, widget = opened("tissue", strokes=False)
     click(widget, "start_painting")
     save(viewer, "start")
-    sample = tissue()
+    sample = sample_data.tissue()
     for class_id, name in sample.class_names.items():
         widget.controller.painting.restyle(class_id, name=name)
     viewer.layers["tissue strokes"].data = sample.strokes
@@ -59,73 +98,128 @@ def painting():
     save(viewer, "preview")
     viewer.close()
 
-
-def segmenting():
     viewer, widget = opened("textures")
-    click(widget, "start_painting")
-    click(widget, "segment")
+    click(widget, "start_painting", "segment")
     save(viewer, "segment")
-    widget.controller.explaining.show_feature(0)
-    widget.controller.wait()
-    spin(3)
-    widget.ensureWidgetVisible(widget.why.plot)
-    save(viewer, "why")
     viewer.close()
 
 
-def listing(scratch):
-    pixels, strokes = tissue().image.data, tissue().strokes
-    for turn in range(4):
-        Image.fromarray(np.rot90(pixels, turn)).save(scratch / f"section {turn + 1}.png")
-    viewer = napari.Viewer()
-    viewer.window.resize(1240, 860)
-    widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1]
+def folder():
+    image, strokes, names = sample_data.tissue()
+    viewer, widget = opened(None, height=860)
     controller = widget.controller
-    spin()
-    controller.images.add([scratch])
-    click(widget, "images")
+    with tempfile.TemporaryDirectory() as sections:
+        for turn in range(4):
+            Image.fromarray(np.rot90(image.data, turn)).save(f"{sections}/section {turn + 1}.png")
+        controller.images.add([Path(sections)])
+        click(widget, "images", "start_painting")
+        for class_id, name in names.items():
+            controller.painting.restyle(class_id, name=name)
+        controller.session.entry.strokes.data = strokes
+        click(widget, "segment", "why")
+        controller.painting.show_outlines(True)
+        click(widget, "next_image")
+        save(viewer, "images")
+        viewer.close()
+
+
+def borders():
+    viewer, widget = opened("phantom")
     click(widget, "start_painting")
-    for class_id, name in tissue().class_names.items():
-        controller.painting.restyle(class_id, name=name)
-    controller.session.entry.strokes.data = strokes
-    click(widget, "segment")
-    click(widget, "why")
-    controller.painting.show_outlines(True)
-    click(widget, "next_image")
-    save(viewer, "images")
+    widget.controller.painting.show_outlines(True)
+    strokes, views = viewer.layers["phantom strokes"], []
+    y, x = np.indices(strokes.data.shape)
+    painted = strokes.data.copy()
+    for row, column, radius in ((130, 190, 34), (150, 330, 42)):
+        outward = np.hypot(y - row, x - column) - radius
+        is_on_arc = abs(np.arctan2(y - row, x - column) + 1) < 0.6
+        painted[is_on_arc & (abs(outward + 3) < 2)] = 3
+        painted[is_on_arc & (abs(outward - 4) < 2)] = 2
+    for paint in (strokes.data, painted):
+        strokes.data = paint
+        click(widget, "segment")
+        print("Pixels of grain:", (labels_of(viewer, "phantom") == 3).sum())
+        viewer.scene.camera.center, viewer.scene.camera.zoom = (0, 7.5, 16.5), 80
+        spin()
+        view = viewer.screenshot(flash=False)
+        middle = len(view) // 2
+        views.append(np.pad(view[middle - 220 : middle + 220], ((0, 0), (3, 3), (0, 0))))
+    store(np.hstack(views), "borders")
     viewer.close()
 
 
-def counting():
-    viewer, widget = opened("phantom")
-    click(widget, "segment")
-    dock, objects = viewer.window.add_plugin_dock_widget(PLUGIN, "Objects")
-    dock.raise_()
-    objects.finding.classes.setCurrentText("grain")
+def nuclei():
+    viewer, widget = opened("nuclei")
+    click(widget, "start_painting")
+    save(viewer, "nuclei")
+    click(widget, "segment", "measure")
+    print(*widget.controller.results.table.rows, sep="\n")
+    objects = raised(viewer, "Objects")
+    choose(objects, "object_class", "nucleus")
     click(objects, "find_objects")
-    viewer.layers["phantom strokes"].visible = False
+    viewer.layers["nuclei strokes"].visible = False
     spin()
     objects.listing.column.setCurrentText("area")
     objects.controller.object_tools.pick(len(objects.listing.rows.order) // 2)
     objects.controller.wait()
+    print(objects.finding.status.text())
     save(viewer, "objects")
     viewer.close()
 
 
-def filtering():
-    viewer, widget = opened("phantom", "Gabor features", strokes=False)
-    widget.run.native.click()
-    while widget.tool.is_busy:
-        spin()
-    viewer.dims.set_current_step(0, 9)
-    save(viewer, "gabor")
+def porosity():
+    viewer, widget = opened("rock", height=860)
+    checking, truth = widget.controller.checking, sample_data.true_rock()
+    click(widget, "start_painting", "segment", "why", "result", "measure")
+    print(*widget.controller.results.table.rows, sep="\n")
+    print("True porosity:", (truth == 1).sum() / (truth > 0).sum())
+    scroll_to(widget, widget.measuring.plot)
+    save(viewer, "porosity")
+    click(widget, "result", "check")
+    widget.checking.count.setValue(200)
+    click(widget, "spot_check")
+    scroll_to(widget, widget.checking.answers)
+    save(viewer, "spot-check")
+    for point in checking.spots.check["points"]:
+        checking.answer(int(truth[tuple(point)]))
+    widget.controller.wait()
+    print(checking.summary)
     viewer.close()
 
 
+def textures():
+    viewer, widget = opened("textures", height=860)
+    gabor = raised(viewer, "Gabor features")
+    gabor.smoothing.value = 4
+    gabor.run.native.click()
+    while gabor.tool.is_busy:
+        spin()
+    viewer.dims.set_current_step(0, 2)
+    save(viewer, "gabor")
+    viewer.layers["textures Gabor bank"].visible = False
+    raised(viewer, "Segment")
+    click(widget, "start_painting", "options")
+    tick(widget, "extras", True)
+    tick(widget, "families", False)
+    click(widget, "options")
+    plots = {"wrapper": "Error as filters are added", "prism": "Filters of each class"}
+    for method, plot in plots.items():
+        choose(widget, "method", METHODS[method].title)
+        click(widget, "segment")
+        choose(widget, "plot_kind", plot)
+        model = widget.controller.trainer.trained.model
+        right = (labels_of(viewer, "textures") == sample_data.true_textures()).mean()
+        print(method, right, model.estimate_.summary, model.selected_features_)
+        print(model.class_features_)
+        scroll_to(widget, widget.why.plot)
+        save(viewer, method)
+    viewer.close()
+
+
+SCENES = {scene.__name__: scene for scene in (first, folder, borders, nuclei, porosity, textures)}
+
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        autosave.folder = lambda: Path(scratch, "data", "autosave")
-        for scene in (painting, segmenting, counting, filtering):
-            scene()
-        listing(Path(scratch))
+        autosave.folder = lambda: Path(tempfile.mkdtemp(dir=scratch))
+        for name in sys.argv[1:] or SCENES:
+            SCENES[name]()

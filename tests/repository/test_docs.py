@@ -1,8 +1,9 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and its reference is whole."""
 
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -51,3 +52,11 @@ def test_examples_run(page, tmp_path):
 def test_relative_links_resolve(page):
     links = re.findall(r"""(?:\]\(|\bsrc=")([^\s)"]+)""", re.sub("`[^`\n]*`", "", prose(page)))
     assert [link for link in links if not resolves(page, link)] == []
+
+
+@pytest.mark.parametrize("package", ["pixelsieve", "pixelsieve.batch", "pixelsieve.features"])
+def test_the_reference_lists_every_public_class_and_function(package):
+    module = import_module(package)
+    public = {name for name in module.__all__ if callable(getattr(module, name))}
+    listed = re.findall(r"pixelsieve\S*\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert public - set(listed) == set()
