@@ -2,7 +2,7 @@
 
 python benchmarks/accuracy.py --data FOLDER [--seeds 0 1 2] [--methods NAME ...] [--left-out FOLDER]
 
-With --left-out, each set is scored by the rule that benchmarks/learn_rule.py learnt without it.
+With --left-out, each set is scored by the rules that benchmarks/learn_rule.py learnt without it.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from tasks import mean_iou
 
 from pixelsieve import Segmenter
 from pixelsieve.recipes import METHODS
-from pixelsieve.training import calibrated_estimate, rule
+from pixelsieve.training import learnt
 
 
 def score(method: str, case: Case) -> dict[str, float]:
@@ -53,8 +53,7 @@ def main() -> None:
         rows = {}
         for name in arguments.sets:
             if arguments.left_out:
-                rule.RULE_FILE = arguments.left_out / f"{name}.json"
-                calibrated_estimate.CALIBRATION_FILE = arguments.left_out / f"{name}-estimate.json"
+                learnt.FOLDER = arguments.left_out / name
             rows[name] = [
                 score(method, load_case(name, seed, arguments.data)) for seed in arguments.seeds
             ]

@@ -6,6 +6,7 @@ Each round of painting gives a `Task`: what `fit` saw, and the true classes of s
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import analyst
 import generated
@@ -24,9 +25,11 @@ from pixelsieve.model.image_check import check_image
 from pixelsieve.model.predictor import Predictor
 from pixelsieve.progress import silent
 from pixelsieve.recipes import Recipe
-from pixelsieve.training.descriptors import SIGMAS
+from pixelsieve.training import probe_trial
+from pixelsieve.training.descriptors import SIGMAS, Descriptors
 from pixelsieve.training.evidence import Evidence, blurred_margins
 from pixelsieve.training.pipeline import train
+from pixelsieve.training.probe import probe_margins, with_voter
 
 Random = np.random.Generator
 Labelled = tuple[np.ndarray, np.ndarray]
@@ -42,6 +45,8 @@ PARAMETERS = (
     {"features": [Intensity(), Gaussian(1), Deviation(1)]},
 )
 PIXELS = 1024
+WITH_PROBE = False
+"""Whether every fit gets a probe on pretrained features, and keeps it."""
 
 
 class Pixels(NamedTuple):
@@ -59,6 +64,7 @@ class Task(NamedTuple):
     habit: str
     round: int
     evidence: Evidence
+    descriptors: Descriptors
     painted: Pixels
     others: Pixels
 
@@ -79,7 +85,9 @@ class Learner:
         self.source, self.habit, self.truths, self.others = source, habit, truths, others
         self.rng, self.spacing = rng, spacing
         self.options = options = Segmenter(**parameters or {})
-        self.recipe = Recipe(options.selection, options.resolved_learner, "auto", None, True, 0)
+        self.recipe = Recipe(
+            options.selection, options.resolved_learner, "auto", None, True, 0, WITH_PROBE
+        )
         self.tasks: list[Task] = []
 
     def fit(self, images: list[np.ndarray], strokes: list[np.ndarray]) -> "Learner":
@@ -88,7 +96,8 @@ class Learner:
         offered = candidates(
             self.options.features, Layout(known.channels, known.pixel, known.is_volume), [], False
         )
-        result = train(data, offered, self.recipe, silent)
+        with patch.object(probe_trial, "helps", return_value=True):
+            result = train(data, offered, self.recipe, silent)
         self.model = result.model
         painted = [
             (image, truth if self.habit == "dense" else np.where(own, 0, truth))
@@ -96,7 +105,14 @@ class Learner:
         ]
         scored = self._pixels(painted), self._pixels(self.others)
         self.tasks.append(
-            Task(self.source, self.habit, len(self.tasks), _stored(result.evidence), *scored)
+            Task(
+                self.source,
+                self.habit,
+                len(self.tasks),
+                _stored(result.evidence),
+                result.descriptors,
+                *scored,
+            )
         )
         return self
 
@@ -118,7 +134,11 @@ class Learner:
             inside = picks[(picks >= start) & (picks < start + own.size)] - start
             points = np.array(np.unravel_index(inside, source.image.volume))
             region = Region(0, whole(source.image.volume))
-            parts.append(blurred_margins(self.model.stages, SIGMAS, source, region, points))
+            maps = blurred_margins(self.model.stages, SIGMAS, source, region, points)
+            if probe := self.model.probe:
+                located, which = np.pad(points, ((2, 0), (0, 0))), np.zeros_like(inside)
+                maps = with_voter(maps, probe_margins([probe], [source], located, which))
+            parts.append(maps)
             start += own.size
         order = self.rng.permutation(PIXELS)
         weights = 1 / chances[picks[order]]
@@ -130,7 +150,7 @@ class Learner:
 
 def _stored(evidence: Evidence) -> Evidence:
     """Without what the rule never reads."""
-    return evidence._replace(held_around=evidence.held_around[..., :0])
+    return evidence._replace(held_around=None, around_points=None, held_points=None)
 
 
 def protocol_work(name: str, seed: int, data: Path) -> list[Task]:

@@ -37,6 +37,9 @@ LEARNERS = {
 
 FOLDS = ("auto", "strokes", "images", "blocks", "random")
 
+PRETRAINED = "pretrained"
+"""Among the `features`, it offers those of pretrained networks beside the filters."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -51,6 +54,7 @@ class Recipe:
     smoothing: float | None
     weigh_classes: bool
     seed: int
+    pretrained: bool = False
     is_trial: bool = False
 
     @property
@@ -77,8 +81,14 @@ _AS_PUBLISHED = {"smoothing": 0.0, "weigh_classes": False}
 METHODS = {
     "committee": Method(
         "Automatic",
-        "A committee of wrappers picks a few dozen filters, and trees classify. The most accurate.",
+        "A committee of wrappers picks a few dozen filters, and trees classify. Fast and accurate.",
         {"selection": "committee"},
+    ),
+    "pretrained": Method(
+        "Automatic, with pretrained networks",
+        "Also tries DINOv2 and ResNet, and keeps them if they help. For images where shape "
+        "decides, such as radiographs. Much slower.",
+        {"features": ["auto", PRETRAINED]},
     ),
     "wrapper": Method(
         "Wrapper: few filters, in order",

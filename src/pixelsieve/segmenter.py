@@ -27,12 +27,13 @@ from pixelsieve.model.explanation import DisputedStroke, Explanation
 from pixelsieve.model.familiarity import Check, StrangerError, examine
 from pixelsieve.model.file.format import SavedModel, read_model, write_model
 from pixelsieve.model.image_check import check_image
-from pixelsieve.model.model import STAGE_NAMES, Model
+from pixelsieve.model.model import Model
 from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.model.view import View
+from pixelsieve.pretrained.weights import INSTALL_HINT, is_installed
 from pixelsieve.progress import Progress, silent
-from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS, Recipe
+from pixelsieve.recipes import FOLDS, LEARNERS, PRETRAINED, SELECTIONS, Recipe
 from pixelsieve.storage.atomic import replacing
 from pixelsieve.training.pipeline import retrain, train
 
@@ -45,7 +46,8 @@ class Segmenter(BaseEstimator):
     Parameters
     ----------
     features : str, or list of features and preset names
-        The candidates. The presets are in `pixelsieve.features.PRESETS`.
+        The candidates. The presets are in `pixelsieve.features.PRESETS`. ``["auto", "pretrained"]``
+        also tries pretrained networks, which are downloaded when first needed.
     selection : {"committee", "wrapper", "prism", "cfs", "none"}
         How features are chosen. "prism" gives each class its own subset and binary classifier.
     learner : {"trees", "rdr", "rdr-committee", "knn", "prism"} or scikit-learn classifier
@@ -185,8 +187,8 @@ class Segmenter(BaseEstimator):
         data = prepare(inputs, labels, self.zero_is_class, self.match_intensity)
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)
-        offered = candidates(self.features, layout, list(inputs[0].extras), self.position)
-        model, estimate, explanation, _ = train(data, offered, recipe, progress or silent)
+        offered = candidates(_filters(self.features), layout, list(inputs[0].extras), self.position)
+        model, estimate, explanation, *_ = train(data, offered, recipe, progress or silent)
         if channels := model.encoding_channels:
             appearance = describe(data.sources, data.samples, channels, known.pixel)
             model = replace(model, calibration=replace(known, appearance=appearance))
@@ -221,20 +223,14 @@ class Segmenter(BaseEstimator):
             inputs, labels, fitted.zero_is_class, fitted.match_intensity, old.calibration
         )
         support = np.array(self.explanation_.support) if fitted.selection == "prism" else None
-        model, before, now = (
-            retrain(data, old, support, fitted._recipe()),
-            old.classes.tolist(),
-            data.classes.tolist(),
-        )
+        model = retrain(data, old, support, fitted._recipe())
+        before, now = old.classes.tolist(), model.classes.tolist()
+        trained = self.estimate_.for_classes(now), self.explanation_.for_classes(before, now)
         other = copy.copy(self)
-        other.model_, other.estimate_ = model, self.estimate_.for_classes(now)
-        other.explanation_ = self.explanation_.for_classes(before, now)
-        other.class_names_ = {i: self.class_names_.get(i, f"class {i}") for i in now}
-        colours = default_colours(data.classes) | self.class_colours_
-        other.class_colours_ = {i: colours[i] for i in now}
-        other.class_bias_ = {i: self.class_bias_.get(i, 0.0) for i in now}
-        other.background_ = self.background_ if self.background_ in now else None
-        other.object_settings_ = {i: s for i, s in self.object_settings_.items() if i in now}
+        other._set_trained(model, *trained, self._adjustments().for_classes(now))
+        other.fitted_params_ = self.fitted_params_
+        other.class_names_ |= {i: name for i, name in self.class_names_.items() if i in now}
+        other.class_colours_ |= {i: own for i, own in self.class_colours_.items() if i in now}
         return other
 
     def check(
@@ -283,6 +279,8 @@ class Segmenter(BaseEstimator):
         if not isinstance(image, ImageInputs):
             named = self.model_.calibration.image(image, axes, spacing)
             image = ImageInputs(named, extras or {}, mask)
+        if self.model_.probe and not is_installed():
+            raise InputError(INSTALL_HINT)
         importance = np.sum(self.explanation_.relevance, axis=0)
         source = check_image(self.model_, importance, image)
         source, check = examine(self.model_.calibration, source)
@@ -433,11 +431,8 @@ class Segmenter(BaseEstimator):
         self.class_names_ = {label: f"class {label}" for label in model.classes.tolist()}
         self.class_colours_ = default_colours(model.classes)
         self.class_bias_ = dict.fromkeys(model.classes.tolist(), 0.0) | adjustments.class_bias
-        self.extra_smoothing_, self.background_ = (
-            adjustments.extra_smoothing,
-            adjustments.background,
-        )
-
+        self.extra_smoothing_ = adjustments.extra_smoothing
+        self.background_ = adjustments.background
         self.object_settings_ = dict(adjustments.objects)
         self.view_ = adjustments.view
 
@@ -485,13 +480,11 @@ class Segmenter(BaseEstimator):
     def class_scales_(self) -> dict[int, dict[tuple[str, float], float]]:
         """For each class id, the share of its score that comes from each classifier and sigma.
 
-        The keys are "selected" or "narrow", for the features that the classifier reads, and the
-        sigma of the smoothing in pixels. The largest share comes first.
+        The keys are "selected", "narrow" or "pretrained", for the features that the classifier
+        reads, and the sigma of the smoothing in pixels. The largest share comes first.
         """
         blend = self.model_.blend
-        keys = [
-            (name, sigma) for name in STAGE_NAMES[: len(blend.weights)] for sigma in blend.sigmas
-        ]
+        keys = [(name, sigma) for name in self.model_.voter_names for sigma in blend.sigmas]
         rows = zip(self.classes_.tolist(), blend.shares.reshape(len(keys), -1).T, strict=True)
         return {
             label: {
@@ -540,7 +533,16 @@ class Segmenter(BaseEstimator):
         if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
             raise InputError(f"random_state is {seed!r}. Use a whole number from 0 to 2**32 - 1.")
         smoothing = None if width == "auto" else float(width)
-        return Recipe(self.selection, learner, self.folds, smoothing, self.weigh_classes, int(seed))
+        pretrained = _filters(self.features) is not self.features
+        return Recipe(
+            self.selection,
+            learner,
+            self.folds,
+            smoothing,
+            self.weigh_classes,
+            int(seed),
+            pretrained,
+        )
 
 
 def load_model(path: str | os.PathLike[str]) -> Segmenter:
@@ -557,6 +559,14 @@ def load_model(path: str | os.PathLike[str]) -> Segmenter:
         Fitted. A damaged, foreign or newer file raises `InputError`.
     """
     return Segmenter._from_saved(read_model(Path(path), Path(path).name))
+
+
+def _filters(features: str | Sequence[Feature | str]) -> str | Sequence[Feature | str]:
+    """The `features` without "pretrained". Those place no border, so alone they get "auto"."""
+    entries = [features] if isinstance(features, str) else features
+    if PRETRAINED not in entries:
+        return features
+    return [entry for entry in entries if entry != PRETRAINED] or "auto"
 
 
 def _check(name: str, value: Any, options: Any, others: str = "") -> None:

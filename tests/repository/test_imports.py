@@ -21,6 +21,7 @@ LAYERS = [
     "sample_data",
     "features",
     "dataset",
+    "pretrained",
     "learners",
     "selection",
     "model",

@@ -44,6 +44,15 @@ class Adjustments:
         smoothing = float(self.extra_smoothing)
         return Adjustments(biases, smoothing, background, dict(self.objects), self.view)
 
+    def for_classes(self, classes: list[int]) -> "Adjustments":
+        """What is set for these class ids."""
+        return replace(
+            self,
+            class_bias={i: bias for i, bias in self.class_bias.items() if i in classes},
+            background=self.background if self.background in classes else None,
+            objects={i: settings for i, settings in self.objects.items() if i in classes},
+        )
+
     def applied_to(self, model: Model) -> Model:
         """The model with the bias and the smoothing in its blend."""
         classes = model.classes.tolist()

@@ -1,14 +1,14 @@
 """From the stages' votes to class scores, and from those to labels and probabilities.
 
 A class's score is ``bias + sum(weight * blur(margin, sigma))``, over the stages and the sigmas.
-Blurring stays within the plane.
+Blurring stays within the plane. A probe on pretrained features counts as the last stage.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,10 +74,21 @@ class Blend:
     def combined(self, maps: np.ndarray) -> np.ndarray:
         """The (classes, pixels) scores of (stages, sigmas, classes, pixels) blurred margins.
 
-        With `vote_weights` they are close to, but not quite, those of a prediction.
+        Of more sigmas than its own, it reads the last. With `vote_weights` the scores are close
+        to, but not quite, those of a prediction.
         """
         bias = self.bias if self.vote_weights is None else np.log(self.vote_weights) / 2
-        return np.einsum("esc,escn->cn", self.weights, maps) + bias[:, None]
+        return np.einsum("esc,escn->cn", self.weights, maps[:, -len(self.sigmas) :]) + bias[:, None]
+
+    def for_classes(self, before: list[int], now: list[int]) -> "Blend":
+        """The same for other class ids. A new class gets the others' mean weights and no bias."""
+        if before == now:
+            return self  # with its plans
+        weights = for_classes(self.weights, before, now, self.weights.mean(axis=2))
+        votes = (
+            None if self.vote_weights is None else for_classes(self.vote_weights, before, now, 1)
+        )
+        return Blend(self.sigmas, weights, for_classes(self.bias, before, now, 0), votes)
 
     @property
     def shares(self) -> np.ndarray:
@@ -119,8 +130,27 @@ class Blend:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """From (classes, ...) scores to shares of 1."""
-        odds = np.exp(scores - scores.max(axis=0)) if self.vote_weights is None else scores
-        return odds / sum(odds)  # ndarray.sum's order would depend on the shape
+        return softmax(scores) if self.vote_weights is None else scores / sum(scores)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """From (classes, ...) log odds to shares of 1."""
+    odds = np.exp(scores - scores.max(axis=0))
+    return odds / sum(odds)  # ndarray.sum's order would depend on the shape
+
+
+def for_classes(values: np.ndarray, before: list[int], now: list[int], new: Any) -> np.ndarray:
+    """Rearrange a last axis of classes for other class ids, with `new` for those that it lacks.
+
+    Examples
+    --------
+    >>> for_classes(np.array([10, 20]), [1, 2], [2, 3], 0).tolist()
+    [20, 0]
+    """
+    result = np.empty((*values.shape[:-1], len(now)), values.dtype)
+    for place, label in enumerate(now):
+        result[..., place] = values[..., before.index(label)] if label in before else new
+    return result
 
 
 class StageMaps(NamedTuple):

@@ -32,6 +32,23 @@ class DisputedStroke:
 
 
 @dataclass(frozen=True)
+class PretrainedTrial:
+    """What pretrained features did for the held-out paint.
+
+    Parameters
+    ----------
+    scale
+        The size of the networks' pixels at which they did best, in the image's.
+    recall_without, recall_with
+        For each class id that could be held out, the share of its held-out paint that was found.
+    """
+
+    scale: float
+    recall_without: dict[int, float]
+    recall_with: dict[int, float]
+
+
+@dataclass(frozen=True)
 class Explanation:
     """What one training run found. Classes and features are in the model's order.
 
@@ -53,6 +70,8 @@ class Explanation:
         The rules of a rule learner or of Prism selection, with marks where the classes' names go.
     disputed
         Paint that contradicts the other strokes, worst first.
+    pretrained
+        None unless pretrained features were offered. ``Model.probe`` says whether they were kept.
     """
 
     n_candidates: int
@@ -65,6 +84,7 @@ class Explanation:
     error_name: str
     rules: str
     disputed: tuple[DisputedStroke, ...] = ()
+    pretrained: PretrainedTrial | None = None
 
     def for_classes(self, before: list[int], now: list[int]) -> "Explanation":
         """The same for other class ids. A new class has no rows, and may use any feature."""

@@ -7,12 +7,17 @@ import numpy as np
 
 from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.features.base import plan_for
+from pixelsieve.features.graph import FULL, PixelSize
 from pixelsieve.features.quantisation import Quantiser
+from pixelsieve.image.boxes import Triple
 from pixelsieve.model.blend import Blend
+from pixelsieve.model.probe import Probe
 from pixelsieve.model.stage import Encoding, Stage
 
 STAGE_NAMES = ("selected", "narrow")
 """What users are told of the features that each stage reads."""
+
+PROBE_NAME = "pretrained"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +31,27 @@ class Model:
     stages
         The classifier on the selected features, then that on the narrow ones if there is one.
     blend
-        How far each class trusts each stage at each scale.
+        How far each class trusts each voter at each scale: the stages, then the probe.
     classes
         The class ids, in rising order.
+    probe
+        The classifier on pretrained features, if they were offered and kept.
     """
 
     calibration: Calibration
     stages: tuple[Stage, ...]
     blend: Blend
     classes: np.ndarray
+    probe: Probe | None = None
+
+    @property
+    def voter_names(self) -> list[str]:
+        """What users are told of each of the blend's voters."""
+        return [*STAGE_NAMES[: len(self.stages)], *([PROBE_NAME] if self.probe else [])]
+
+    def levels(self, pixel: PixelSize) -> tuple[Triple, ...]:
+        """The grid on which each voter votes."""
+        return (*(stage.level(pixel) for stage in self.stages), *([FULL] if self.probe else []))
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -52,6 +69,8 @@ class Model:
     @property
     def encoding_channels(self) -> list[int]:
         """The channels that the features read."""
+        if self.probe:
+            return list(range(self.calibration.channels))
         read = plan_for(self.encoding.features, self.calibration.channels).inputs
         return sorted(key for key in read if isinstance(key, int))
 

@@ -88,7 +88,9 @@ class Predictor:
         volume = self.source.image.volume
         features, blending = self._plans()
         boxes = stage_boxes(blending, region.box, volume)
-        needed = [plan.input_box(box, volume) for plan, box in zip(features, boxes, strict=True)]
+        needed = [plan.input_box(box, volume) for plan, box in zip(features, boxes, strict=False)]
+        if probe := self.model.probe:
+            needed.append(probe.viewing.input_box(boxes[-1], volume, self.source.pixel))
         return Region(region.time, hull(*needed, region.box))
 
     def run(
@@ -172,7 +174,7 @@ class Predictor:
     def _plans(self) -> tuple[list[Plan], Plan]:
         """The plans of each stage's features, and of the blend."""
         stages, pixel = self.model.stages, self.source.pixel
-        blending = self.model.blend.plan(pixel, tuple(stage.level(pixel) for stage in stages))
+        blending = self.model.blend.plan(pixel, self.model.levels(pixel))
         return [stage.plan(pixel) for stage in stages], blending
 
     def _scores(
@@ -180,7 +182,7 @@ class Predictor:
     ) -> np.ndarray:
         (features, blending), maps = plans, []
         boxes = stage_boxes(blending, tile.box, loaded.volume)
-        for stage, plan, box in zip(self.model.stages, features, boxes, strict=True):
+        for stage, plan, box in zip(self.model.stages, features, boxes, strict=False):
             key = stage.encoding, plan, tile.time, box
             bins = None if self.cache is None else self.cache.get(key)
             if bins is None:
@@ -188,6 +190,9 @@ class Predictor:
                 if self.cache is not None:
                     self.cache[key] = bins
             maps.append(self.model.blend.maps(stage.votes(bins)))
+        if probe := self.model.probe:
+            votes = probe.votes(loaded, boxes[-1], self.source.pixel, self.cache is not None)
+            maps.append(self.model.blend.maps(votes))
         return blending.values(StageMaps(maps, boxes, loaded.volume), tile.box)
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:

@@ -17,7 +17,7 @@ def estimate_accuracy(
     Parameters
     ----------
     scores, around
-        The (classes, pixels) held-out scores of the labelled pixels, and of probes around them.
+        The (classes, pixels) held-out scores of the labelled pixels, and of points around them.
     labels, folds
         Each labelled pixel's class index, and the fold that held it out.
     classes

@@ -1,22 +1,16 @@
-"""Makes a blend agree with the paint, and finds the paint that it should not agree with."""
+"""Makes a blend agree with the paint."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pixelsieve.dataset.samples import Samples
-from pixelsieve.dataset.slips import NO_RIVAL
 from pixelsieve.model.blend import Blend
-from pixelsieve.model.explanation import DisputedStroke
-from pixelsieve.selection.folds import NEVER
+from pixelsieve.training.descriptors import RAW
 from pixelsieve.training.evidence import Evidence
 
 _KEPT = 0.93  # of each class's paint; a trembling hand puts a few per cent across the border
 _STEPS = 60
 _BIAS_STEP, _SHARP_STEP = 0.05, 0.06
-_SURE = 1.2  # a margin that takes about 9 in 10 votes
-_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
 
 
 def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
@@ -41,59 +35,10 @@ def agreeing(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
         raised = (short > 0) | (not may_favour)
         bias = blend.bias + np.float32(_BIAS_STEP * may_favour) * raised
         trials = []
-        for stage in reversed(range(len(maps))):  # the narrow one wins a tie
+        for stage in reversed(range(len(maps))):  # the narrow one wins a tie with the wide
             weights = blend.weights.copy()
-            weights[stage, 0, raised] += _SHARP_STEP
+            weights[stage, RAW, raised] += _SHARP_STEP
             trial = replace(blend, weights=weights, bias=bias)
             trials.append((shortfall(trial), trial))
         short, blend = min(trials, key=lambda pair: pair[0] @ pair[0])
     return best
-
-
-def _is_contradicted(evidence: Evidence) -> np.ndarray:
-    """Which labelled pixels look so much like another class's paint that they may be mistakes.
-
-    Without its stroke, every stage is sure that such a pixel belongs to another class. Even with
-    it, the narrow stage is outvoted around there. A correction shows something new, and wins.
-    """
-    labels = evidence.samples.labels
-    rows = np.arange(len(labels))
-    is_doubted = (evidence.held_out[:, 1, labels, rows] < -_SURE).all(axis=0)
-    is_outvoted = evidence.painted[-1, 2, labels, rows] < -_SURE / 2
-    return is_doubted & is_outvoted & (evidence.folds != NEVER)
-
-
-def unfollowed(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
-    """For paint that is contradicted or clearly not followed, the class that the rest speaks for.
-
-    `scores` are the model's, as (classes, pixels). All other paint gets `NO_RIVAL`.
-    """
-    labels, rows = evidence.samples.labels, np.arange(scores.shape[1])
-    is_disputed = _is_contradicted(evidence) | (scores[labels, rows] < scores.max(axis=0) - 1)
-    rivals = evidence.held_out[:, 1].sum(axis=0)
-    rivals[labels, rows] = -np.inf
-    return np.where(is_disputed & ~evidence.samples.in_area, rivals.argmax(axis=0), NO_RIVAL)
-
-
-def disputed_strokes(
-    findings: Sequence[tuple[Samples, np.ndarray]], classes: np.ndarray
-) -> tuple[DisputedStroke, ...]:
-    """One entry for each stroke with enough disputed paint, worst first.
-
-    Each finding has some rows, and for each the index of its rival class or `NO_RIVAL`.
-    """
-    found: dict[int, DisputedStroke] = {}
-    for samples, rivals in findings:
-        for stroke in np.unique(samples.strokes[rivals != NO_RIVAL]).tolist():
-            own = samples.strokes == stroke
-            rows = np.flatnonzero(own & (rivals != NO_RIVAL))
-            if len(rows) >= max(_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE * own.sum()):
-                points = samples.points[:, rows]
-                row = rows[np.abs(points.T - np.median(points, axis=1)).sum(axis=1).argmin()]
-                time, z, y, x = samples.points[:, row].tolist()
-                ids = classes[[samples.labels[row], rivals[row]]].tolist()
-                entry = DisputedStroke(
-                    int(samples.images[row]), (time, z, y, x), ids[0], ids[1], len(rows)
-                )
-                found.setdefault(stroke, entry)
-    return tuple(sorted(found.values(), key=lambda entry: -entry.pixels))

@@ -5,23 +5,20 @@ hardest. So a regression, learnt with the blend's rule, also reads the descripto
 the model's confidence around the strokes.
 """
 
-import json
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from pixelsieve.model.blend import Blend
+from pixelsieve.model.blend import Blend, softmax
 from pixelsieve.model.estimate import Estimate
+from pixelsieve.model.model import Model
 from pixelsieve.selection.folds import NEVER
-from pixelsieve.training.descriptors import describe
+from pixelsieve.training import learnt
+from pixelsieve.training.descriptors import Descriptors
 from pixelsieve.training.evidence import Evidence
 from pixelsieve.training.rule import TERMS
-
-CALIBRATION_FILE = Path(__file__).with_name("calibrated_estimate.json")
 
 
 class Calibrator(NamedTuple):
@@ -52,47 +49,39 @@ def spread_at(accuracy: np.ndarray | float) -> np.ndarray:
     return np.sqrt(1.02 - np.maximum(accuracy, 0.6))
 
 
-def signs(evidence: Evidence, blend: Blend) -> np.ndarray:
+def signs(evidence: Evidence, descriptors: Descriptors, blend: Blend) -> np.ndarray:
     """The numbers that tell of a fit's accuracy, each pooled over its classes."""
     labels, classes = evidence.samples.labels, np.arange(len(blend.bias))[:, None]
-    used = np.s_[:, -len(blend.sigmas) :]
-    held, around = (blend.combined(maps[used]) for maps in (evidence.held_out, evidence.around))
+    held, around = blend.combined(evidence.held_out), blend.combined(evidence.around)
     own = (labels == classes) & (evidence.folds != NEVER)
     own = own[own.any(axis=1)]
-    shares, wins = _softmax(around), around.argmax(axis=0) == classes
+    shares, wins = softmax(around), around.argmax(axis=0) == classes
     recalls = [
         (own * (held.argmax(axis=0) == labels)).sum(axis=1) / own.sum(axis=1),
-        (own * _softmax(held)[labels, np.arange(len(labels))]).sum(axis=1) / own.sum(axis=1),
+        (own * softmax(held)[labels, np.arange(len(labels))]).sum(axis=1) / own.sum(axis=1),
         (shares * wins).sum(axis=1) / shares.sum(axis=1),
         (shares * wins).sum(axis=1) / (wins.sum(axis=1) + 1),
     ]
-    descriptors = {name: values.mean() for name, values in describe(evidence).items()}
+    means = {name: values.mean() for name, values in descriptors.items()}
     # Held-out strokes at chance count for more if there are many, and if the model is unsure too.
     skill = (recalls[0].mean() * len(classes) - 1) / (len(classes) - 1)
-    failure, strokes = max(0.4 - skill, 0), descriptors["strokes"]
+    failure, strokes = max(0.4 - skill, 0), means["strokes"]
     joint = skill * strokes, failure * strokes, failure * max(0.9 - recalls[3].mean(), 0)
-    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *joint, *descriptors.values()])
+    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *joint, *means.values()])
 
 
-def calibrated(estimate: Estimate, evidence: Evidence, blend: Blend) -> Estimate:
+def calibrated(
+    estimate: Estimate, evidence: Evidence, descriptors: Descriptors, model: Model
+) -> Estimate:
     """The estimate with the accuracy to expect, and its range. An unknown one stays unknown."""
     if (accuracy := estimate.accuracy) is None:
         return estimate
-    calibrator = read_calibrator(CALIBRATION_FILE)
+    calibrator = Calibrator(**learnt.arrays("pretrained_estimate" if model.probe else "estimate"))
     reach = calibrator.ranges[1 if estimate.basis == "strokes" else 2]
-    if estimate.basis == "strokes" and blend.weights.shape[:2] == TERMS.shape:  # as it was learnt
-        accuracy, reach = float(calibrator.accuracy(signs(evidence, blend))), calibrator.ranges[0]
+    is_as_learnt = (len(model.stages), len(model.blend.sigmas)) == TERMS.shape
+    if estimate.basis == "strokes" and is_as_learnt:
+        accuracy = float(calibrator.accuracy(signs(evidence, descriptors, model.blend)))
+        reach = calibrator.ranges[0]
         estimate = replace(estimate, calibrated=round(accuracy, 4))
     low, high = np.clip(accuracy + reach * spread_at(accuracy), 0, 1).round(4).tolist()
     return replace(estimate, interval=(low, high))
-
-
-@cache
-def read_calibrator(path: Path) -> Calibrator:
-    """Read a calibrator's JSON file."""
-    return Calibrator(**{k: np.array(value) for k, value in json.loads(path.read_bytes()).items()})
-
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max(axis=0), dtype=float)
-    return odds / odds.sum(axis=0)

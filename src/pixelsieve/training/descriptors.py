@@ -2,17 +2,22 @@
 
 import numpy as np
 
+from pixelsieve.model.blend import Blend, margins, softmax
 from pixelsieve.selection.folds import NEVER
 from pixelsieve.training.evidence import Evidence
 
 SIGMAS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
 """The scales at which the stages' margins are blurred."""
 
-_RAW, _ONE, _TWO, _FOUR, _EIGHT, _SIXTEEN = range(len(SIGMAS))
+RAW, ONE, TWO, FOUR, EIGHT, SIXTEEN = range(len(SIGMAS))
+"""Their places in `SIGMAS`."""
+
+Descriptors = dict[str, np.ndarray]
+"""Each descriptor's value for each class."""
 
 
-def describe(evidence: Evidence) -> dict[str, np.ndarray]:
-    """Each descriptor's value for each class. A lone stage counts as both wide and narrow."""
+def describe(evidence: Evidence) -> Descriptors:
+    """Describe the paint and the stages. A lone stage counts as both wide and narrow."""
     samples = evidence.samples
     is_own = samples.labels == np.arange(evidence.painted.shape[2])[:, None]
     edges, painted_edges = _edge_strengths(evidence)
@@ -21,11 +26,11 @@ def describe(evidence: Evidence) -> dict[str, np.ndarray]:
         own = _held_out(evidence.held_out[stage], is_own, evidence.folds != NEVER)
         own |= _in_sample(evidence.painted[stage], evidence.around[stage], is_own, edges)
         found |= {f"{name} {key}": values for key, values in own.items()}
-    margins = evidence.around[:, _ONE].mean(axis=0)
+    margins = evidence.around[:, ONE].mean(axis=0)
     inside, outside = (margins > 0) & (margins < 1), (margins < 0) & (margins > -1)
     edges_within = _mean(edges, _wins(margins))
     return found | {
-        "agreement": _overlap(*(_wins(evidence.around[stage, _ONE]) for stage in (0, -1))),
+        "agreement": _overlap(*(_wins(evidence.around[stage, ONE]) for stage in (0, -1))),
         "doubt inside over outside": np.log((inside.sum(axis=1) + 5) / (outside.sum(axis=1) + 5)),
         "edges inside less outside": _mean(edges, inside) - _mean(edges, outside),
         "edges within": edges_within,
@@ -33,7 +38,34 @@ def describe(evidence: Evidence) -> dict[str, np.ndarray]:
     }
 
 
-def _paint(evidence: Evidence, is_own: np.ndarray) -> dict[str, np.ndarray]:
+def describe_probe(evidence: Evidence, filters: Blend, scale: float) -> Descriptors:
+    """Describe the last voter, a probe, beside the blend of the `filters` alone."""
+    is_own = evidence.samples.labels == np.arange(evidence.painted.shape[2])[:, None]
+    is_held = evidence.folds != NEVER
+    held, around = evidence.held_out[-1, RAW], evidence.around[-1, RAW]
+    their_held, their_around = (
+        margins(softmax(filters.combined(maps[:-1])))
+        for maps in (evidence.held_out, evidence.around)
+    )
+    edges, _ = _edge_strengths(evidence)
+    gains = _mean(_wins(held), is_own & is_held) - _mean(_wins(their_held), is_own & is_held)
+    return {
+        "probe scale": np.full(len(is_own), np.log2(scale)),
+        "probe skill": _mean(held, is_own & is_held),
+        "probe false alarms": _mean(np.maximum(held, -1), ~is_own & is_held),
+        "probe gain": gains,
+        "probe mean gain": np.full(len(is_own), gains.mean()),
+        "probe fit": _mean(evidence.painted[-1, RAW], is_own),
+        "probe share": np.log(
+            (_wins(around).sum(axis=1) + 5) / (_wins(their_around).sum(axis=1) + 5)
+        ),
+        "probe confidence": _mean(around, _wins(around)),
+        "probe agreement": _overlap(_wins(around), _wins(their_around)),
+        "probe edges at borders": _mean(edges, np.abs(around) < 0.3),
+    }
+
+
+def _paint(evidence: Evidence, is_own: np.ndarray) -> Descriptors:
     """How the class was painted. A thin brush means a thin structure."""
     samples, classes = evidence.samples, len(is_own)
     strokes = [len(np.unique(samples.strokes[own])) for own in is_own]
@@ -48,35 +80,35 @@ def _paint(evidence: Evidence, is_own: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _held_out(maps: np.ndarray, is_own: np.ndarray, is_held: np.ndarray) -> dict[str, np.ndarray]:
+def _held_out(maps: np.ndarray, is_own: np.ndarray, is_held: np.ndarray) -> Descriptors:
     """A stage's skill on paint that it has not seen, and what smoothing adds to that."""
-    recall = _mean(_wins(maps[_ONE]), is_own)
+    recall = _mean(_wins(maps[ONE]), is_own)
     return {
-        "skill": _mean(maps[_ONE], is_own & is_held),
-        "false alarms": _mean(np.maximum(maps[_ONE], -1), ~is_own & is_held),
-        "gain from a little smoothing": _mean(_wins(maps[_TWO]), is_own)
-        - _mean(_wins(maps[_RAW]), is_own),
-        "gain from wide smoothing": _mean(_wins(maps[_SIXTEEN]), is_own) - recall,
+        "skill": _mean(maps[ONE], is_own & is_held),
+        "false alarms": _mean(np.maximum(maps[ONE], -1), ~is_own & is_held),
+        "gain from a little smoothing": _mean(_wins(maps[TWO]), is_own)
+        - _mean(_wins(maps[RAW]), is_own),
+        "gain from wide smoothing": _mean(_wins(maps[SIXTEEN]), is_own) - recall,
     }
 
 
 def _in_sample(
     painted: np.ndarray, around: np.ndarray, is_own: np.ndarray, edges: np.ndarray
-) -> dict[str, np.ndarray]:
+) -> Descriptors:
     """What a stage makes of its own paint, and of the image around it."""
-    wins = _wins(around[_ONE])
+    wins = _wins(around[ONE])
     return {
-        "fit": _mean(painted[_RAW], is_own),
-        "paint lost by smoothing": _mean(painted[_RAW] - painted[_FOUR], is_own),
+        "fit": _mean(painted[RAW], is_own),
+        "paint lost by smoothing": _mean(painted[RAW] - painted[FOUR], is_own),
         "share": np.log(wins.mean(axis=1) * len(wins) + 0.02),
-        "confidence": _mean(around[_ONE], wins),
-        "smoothness": _overlap(wins, _wins(around[_EIGHT])),
-        "edges at borders": _mean(edges, np.abs(around[_TWO]) < 0.5),
+        "confidence": _mean(around[ONE], wins),
+        "smoothness": _overlap(wins, _wins(around[EIGHT])),
+        "edges at borders": _mean(edges, np.abs(around[TWO]) < 0.5),
     }
 
 
 def _edge_strengths(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """The standardised log gradient at the probes, and at the paint."""
+    """The standardised log gradient around the paint, and under it."""
     floor = 0.2 * evidence.around_edges.mean() + 1e-6
     around, painted = np.log(evidence.around_edges + floor), np.log(evidence.painted_edges + floor)
     centre, spread = around.mean(), around.std() + 0.05

@@ -24,7 +24,7 @@ from pixelsieve.progress import Progress
 _ROWS, _SITES = 6000, 24  # in all; each class gets its share
 _CELLS = 4
 _MARGIN = (0, 16, 16)
-_PROBE_STEP = 7
+_GRID_STEP = 7
 _EDGES = (GradientMagnitude(2),)
 
 
@@ -41,11 +41,13 @@ class Evidence(NamedTuple):
         The margins there of the stages that were trained without the pixel's fold. For a pixel
         that is never held out, they are those of `painted`.
     around
-        The final stages' margins on an even grid of probes, in some of the painted cells.
+        The final stages' margins on an even grid of points, in some of the painted cells.
     held_around
-        The folds' margins on such probes, close to the pixels that each held out.
+        The folds' margins on such grid points, close to the pixels that each held out.
     painted_edges, around_edges
         The image's gradient magnitude at the pixels of `painted` and of `around`.
+    around_points, held_points
+        Where those grid points lie, as `located` gives it. The second has the fold as a sixth row.
     """
 
     samples: Samples
@@ -56,6 +58,8 @@ class Evidence(NamedTuple):
     held_around: np.ndarray
     painted_edges: np.ndarray
     around_edges: np.ndarray
+    around_points: np.ndarray
+    held_points: np.ndarray
 
 
 class _Visit(NamedTuple):
@@ -65,7 +69,7 @@ class _Visit(NamedTuple):
     image: int
     region: Region
     rows: np.ndarray
-    is_probed: bool
+    has_grid: bool
 
 
 def gather_evidence(
@@ -74,43 +78,64 @@ def gather_evidence(
     final: Sequence[Stage],
     fold_stages: Mapping[int, Sequence[Stage]],
     sigmas: tuple[float, ...],
+    by_plane: bool,
     progress: Progress,
 ) -> Evidence:
     """Run the final stages around the strokes, and each fold's around those that it held out."""
-    rows = _some_rows(data.samples, len(data.classes))
+    rows = some_rows(data.samples, len(data.classes), by_plane)
     samples, folds = data.samples.subset(rows), folds[rows]
     visits = [*_final_visits(data, samples), *_fold_visits(data, samples, folds, list(fold_stages))]
 
-    def run(visit: _Visit) -> tuple[np.ndarray, np.ndarray | None]:
+    def run(visit: _Visit) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         source, region = data.sources[visit.image], visit.region
         points = np.array(samples.within(visit.rows, region))
-        if visit.is_probed:
-            points = np.hstack([points, _probes(source, region)])
+        if visit.has_grid:
+            points = np.hstack([points, _grid(source, region)])
         stages = final if visit.fold is None else fold_stages[visit.fold]
         maps = blurred_margins(stages, sigmas, source, region, points)
+        corner = np.array([[visit.image, region.time, *(start for start, _ in region.box)]]).T
+        grid = corner + np.pad(points[:, len(visit.rows) :], ((2, 0), (0, 0)))
         if visit.fold is not None:
-            return maps, None
+            return maps, None, np.pad(grid, ((0, 1), (0, 0)), constant_values=visit.fold)
         plan = plan_for(_EDGES, source.channels, source.pixel)
-        return maps, plan.values_at(source.read_for(plan, region), region.box, list(points))[0]
+        (edges,) = plan.values_at(source.read_for(plan, region), region.box, list(points))
+        return maps, edges, grid
 
     painted = np.zeros((len(final), len(sigmas), len(data.classes), len(rows)), np.float32)
     held_out, painted_edges = painted.copy(), np.zeros(len(rows), np.float32)
     around, held_around, around_edges = [], [painted[..., :0]], []
-    for done, (visit, (maps, edges)) in enumerate(
+    around_points, held_points = [], [np.empty((6, 0), int)]
+    for done, (visit, (maps, edges, grid)) in enumerate(
         zip(visits, thread_map(run, visits), strict=True), 1
     ):
         count = len(visit.rows)
         held_out[..., visit.rows] = maps[..., :count]  # the final stages come first
         if edges is None:
             held_around.append(maps[..., count:])
+            held_points.append(grid)
         else:
             painted[..., visit.rows], painted_edges[visit.rows] = maps[..., :count], edges[:count]
             around.append(maps[..., count:])
             around_edges.append(edges[count:])
+            around_points.append(grid)
         progress(done / len(visits), "Estimating the accuracy")
-    probes = np.concatenate([*around, painted[..., :1]], -1), np.concatenate(held_around, -1)
-    edges = np.concatenate([*around_edges, painted_edges[:1]])  # a mask may hide all probes
-    return Evidence(samples, folds, painted, held_out, *probes, painted_edges, edges)
+    return Evidence(
+        samples,
+        folds,
+        painted,
+        held_out,
+        np.concatenate([*around, painted[..., :1]], -1),  # a mask may hide all grid points
+        np.concatenate(held_around, -1),
+        painted_edges,
+        np.concatenate([*around_edges, painted_edges[:1]]),
+        np.hstack([*around_points, located(samples)[:, :1]]),
+        np.hstack(held_points),
+    )
+
+
+def located(samples: Samples) -> np.ndarray:
+    """The (5, rows) index of each row's image, and its place along T, Z, Y and X."""
+    return np.vstack([samples.images, samples.points])
 
 
 def blurred_margins(
@@ -155,11 +180,16 @@ def _blurring(
     )
 
 
-def _some_rows(samples: Samples, classes: int) -> np.ndarray:
-    """An even sample of each class's rows, from a bounded number of sites."""
-    sites = np.empty(len(samples.labels), np.uint64)
-    for key, site in zip(scrambled(np.arange(len(samples.sites))), samples.sites, strict=True):
-        sites[site.rows] = key
+def some_rows(samples: Samples, classes: int, by_plane: bool) -> np.ndarray:
+    """An even sample of each class's rows, from a bounded number of sites, or of their planes.
+
+    Sites are drawn by their places, so that more paint leaves most of them the same.
+    """
+    places = located(samples)
+    places[3:] //= np.array(CELL[1:])[:, None]
+    for site in () if by_plane else samples.sites:
+        places[2, site.rows] = site.region.box[0].start
+    sites = scrambled(np.dot([1 << 48, 1 << 36, 1 << 24, 1 << 12, 1], places))
     kept = []
     for label in range(classes):
         rows = np.flatnonzero(samples.labels == label)
@@ -169,12 +199,12 @@ def _some_rows(samples: Samples, classes: int) -> np.ndarray:
 
 
 def _final_visits(data: TrainingSet, samples: Samples) -> Iterator[_Visit]:
-    """Each site, with probes all over its cell for a few of them. Those take one plane of it."""
-    probed = np.argsort(scrambled(np.arange(len(samples.sites))))[:_CELLS]
+    """Each site, with a grid all over its cell for a few of them. Those take one plane of it."""
+    gridded = np.argsort(scrambled(np.arange(len(samples.sites))))[:_CELLS]
     for number, (image, (time, box), rows) in enumerate(samples.sites):
         volume = data.sources[image].image.volume
         region = _surroundings(Region(time, box), volume)
-        if number in probed:
+        if number in gridded:
             plane = Span(box[0].start, box[0].start + 1)
             corner = [start - start % side for (start, _), side in zip(box, CELL, strict=True)]
             spans = [
@@ -184,7 +214,7 @@ def _final_visits(data: TrainingSet, samples: Samples) -> Iterator[_Visit]:
             yield _Visit(
                 None, image, Region(time, cell), rows if box[0] == plane else rows[:0], True
             )
-        if number not in probed or extent(box)[0] > 1:
+        if number not in gridded or extent(box)[0] > 1:
             yield _Visit(None, image, region, rows, False)
 
 
@@ -203,10 +233,10 @@ def _surroundings(region: Region, volume: Triple) -> Region:
     return Region(region.time, (planes, *(Span(start - start % 4, stop) for start, stop in spans)))
 
 
-def _probes(source: FeatureInput, region: Region) -> np.ndarray:
+def _grid(source: FeatureInput, region: Region) -> np.ndarray:
     """The ZYX points of an even grid within a region, where there is data."""
-    is_probe = np.zeros(extent(region.box), bool)
-    is_probe[:, _PROBE_STEP // 2 :: _PROBE_STEP, _PROBE_STEP // 2 :: _PROBE_STEP] = True
+    is_point = np.zeros(extent(region.box), bool)
+    is_point[:, _GRID_STEP // 2 :: _GRID_STEP, _GRID_STEP // 2 :: _GRID_STEP] = True
     if (gaps := source.missing(region)) is not None:
-        is_probe &= ~gaps
-    return np.array(np.unravel_index(np.flatnonzero(is_probe), is_probe.shape))
+        is_point &= ~gaps
+    return np.array(np.unravel_index(np.flatnonzero(is_point), is_point.shape))

@@ -79,7 +79,7 @@ def explain(
     choice, samples, features = trained.choice, table.samples, model.encoding.features
     places = {feature: place for place, feature in enumerate(library.features)}
     scores = np.zeros((len(model.classes), len(features)))
-    for stage, share in zip(model.stages, model.blend.shares.sum(axis=1), strict=True):
+    for stage, share in zip(model.stages, model.blend.shares.sum(axis=1), strict=False):
         own = table.columns(np.array([places[feature] for feature in stage.encoding.features]))
         scores[:, model.columns(stage)] += share[:, None] * relevance(stage.classifier, own, seed)
     support = relied_on(scores)

@@ -12,42 +12,48 @@ from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
 from pixelsieve.features.quantisation import Quantiser
-from pixelsieve.learners.base import PixelClassifier
 from pixelsieve.learners.methods import learn
-from pixelsieve.model.blend import Blend
+from pixelsieve.model.blend import for_classes
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Encoding, Stage
+from pixelsieve.pretrained.weights import download
 from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.recipes import Recipe
 from pixelsieve.selection.folds import Folds, estimate_folds
 from pixelsieve.training.accuracy import estimate_accuracy
-from pixelsieve.training.agreement import disputed_strokes, unfollowed
 from pixelsieve.training.calibrated_estimate import calibrated
-from pixelsieve.training.descriptors import SIGMAS
+from pixelsieve.training.descriptors import SIGMAS, Descriptors, describe
+from pixelsieve.training.disputes import disputed_strokes, unfollowed
 from pixelsieve.training.evidence import Evidence, gather_evidence
 from pixelsieve.training.importance import explain
-from pixelsieve.training.rule import choose_blend
+from pixelsieve.training.probe import updated
+from pixelsieve.training.probe_trial import Blended, try_pretrained
+from pixelsieve.training.rule import choose_blend, rule_outputs
 from pixelsieve.training.stages import narrow_forest, train_stages
 
 _FOLDS = 4
 
 
 class TrainingResult(NamedTuple):
-    """A model, what is known about it, and the evidence from which its blend was chosen."""
+    """A model, what is known about it, and what its blend was chosen from."""
 
     model: Model
     estimate: Estimate
     explanation: Explanation
     evidence: Evidence
+    descriptors: Descriptors
 
 
 def train(
     data: TrainingSet, candidates: tuple[Feature, ...], recipe: Recipe, progress: Progress
 ) -> TrainingResult:
     """Select and learn, and estimate the result by doing both again without each fold."""
-    painted = data.samples
+    painted, overall = data.samples, progress
+    if recipe.pretrained:
+        download(overall)
+        progress = portion(overall, 0, 0.3)
     data, slips = _without_slips(data, recipe)
     values = feature_values(
         data.sources, data.samples, candidates, portion(progress, 0, 0.3), data.caches
@@ -59,58 +65,64 @@ def train(
     fold_stages = _fold_stages(table, folds, library, recipe, portion(progress, 0.5, 0.8))
     sigmas = SIGMAS if recipe.smoothing is None else (*SIGMAS, recipe.smoothing)
     evidence = gather_evidence(
-        data, folds.numbers, final.stages, fold_stages, sigmas, portion(progress, 0.8, 1)
+        data,
+        folds.numbers,
+        final.stages,
+        fold_stages,
+        sigmas,
+        recipe.pretrained,
+        portion(progress, 0.8, 1),
     )
-    blend = choose_blend(evidence, recipe)
-    model = Model(data.calibration, final.stages, blend, data.classes)
-    used = np.s_[:, -len(blend.sigmas) :]
-    held, around = (
-        blend.combined(maps[used]) for maps in (evidence.held_out, evidence.held_around)
+    descriptors = describe(evidence)
+    blend = choose_blend(evidence, rule_outputs(descriptors), recipe)
+    result = Blended(
+        Model(data.calibration, final.stages, blend, data.classes), evidence, descriptors
     )
-    estimate = estimate_accuracy(
-        held, around, evidence.samples.labels, folds._replace(numbers=evidence.folds), data.classes
-    )
-    estimate = calibrated(estimate, evidence, blend)
-    rivals = unfollowed(evidence, blend.combined(evidence.painted[used]))
+    trial = None
+    if recipe.pretrained:
+        result, trial = try_pretrained(result, data, recipe, portion(overall, 0.3, 1))
+    model = result.model
+    rivals = unfollowed(evidence, model.blend.combined(result.evidence.painted))
     disputed = disputed_strokes([(painted, slips), (evidence.samples, rivals)], data.classes)
-    explanation = replace(explain(model, final, table, library, recipe.seed), disputed=disputed)
-    return TrainingResult(model, estimate, explanation, evidence)
+    explanation = explain(model, final, table, library, recipe.seed)
+    explanation = replace(explanation, disputed=disputed, pretrained=trial)
+    return TrainingResult(model, _estimate(result, folds), explanation, *result[1:])
+
+
+def _estimate(result: Blended, folds: Folds) -> Estimate:
+    model, evidence, descriptors = result
+    scores = model.blend.combined(evidence.held_out), model.blend.combined(evidence.held_around)
+    folds = folds._replace(numbers=evidence.folds)
+    estimate = estimate_accuracy(*scores, evidence.samples.labels, folds, model.classes)
+    return calibrated(estimate, evidence, descriptors, model)
 
 
 def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe: Recipe) -> Model:
     """Learn new strokes on a model's features, keeping the blend of each class that it has.
 
     `support` is (classes, features), where each class has a subset of its own. A new class gets
-    all features, the others' mean weights and no bias.
+    all features.
     """
     data, _ = _without_slips(data, recipe)
     values = feature_values(
         data.sources, data.samples, model.encoding.features, silent, data.caches
     )
     table = _table(values, model.encoding, data, recipe)
-    is_known = np.isin(data.classes, model.classes)
-    places = np.where(is_known, np.searchsorted(model.classes, data.classes), 0)
-    stages = []
-    for number, stage in enumerate(model.stages):
-        columns = np.array(model.columns(stage))
-        if number:
-            classifier: PixelClassifier = narrow_forest(table.columns(columns), recipe.seed)
-        else:
-            own = None if support is None else support[np.ix_(places, columns)] | ~is_known[:, None]
-            classifier = learn(table.columns(columns), recipe.learner, own, recipe.seed).classifier
-        stages.append(replace(stage, classifier=classifier))
-    blend = model.blend
-    if not np.array_equal(data.classes, model.classes):
-        weights = np.where(
-            is_known, blend.weights[..., places], blend.weights.mean(axis=2, keepdims=True)
-        )
-        votes = (
-            None
-            if blend.vote_weights is None
-            else np.where(is_known, blend.vote_weights[places], 1)
-        )
-        blend = Blend(blend.sigmas, weights, np.where(is_known, blend.bias[places], 0), votes)
-    return Model(model.calibration, tuple(stages), blend, data.classes)
+    before, now = model.classes.tolist(), data.classes.tolist()
+    wide, *narrow = (np.array(model.columns(stage)) for stage in model.stages)
+    own = None if support is None else for_classes(support.T[wide], before, now, True).T
+    classifiers = [
+        learn(table.columns(wide), recipe.learner, own, recipe.seed).classifier,
+        *(narrow_forest(table.columns(columns), recipe.seed) for columns in narrow),
+    ]
+    stages = tuple(
+        replace(stage, classifier=classifier)
+        for stage, classifier in zip(model.stages, classifiers, strict=True)
+    )
+    probe = updated(model.probe, before, data) if model.probe else None
+    return Model(
+        model.calibration, stages, model.blend.for_classes(before, now), data.classes, probe
+    )
 
 
 def _without_slips(data: TrainingSet, recipe: Recipe) -> tuple[TrainingSet, np.ndarray]:

@@ -8,7 +8,9 @@ from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
 from pixelsieve.model.model import Model
+from pixelsieve.model.probe import Probe
 from pixelsieve.model.stage import Encoding
+from pixelsieve.pretrained.windows import LAYER_WIDTHS
 
 _PIXEL_SHAPES = (1e-3, 1e6)
 
@@ -21,7 +23,9 @@ def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> N
         _require(stage.classifier.n_classes == classes, "classifier's classes")
         stage.classifier.check(len(stage.encoding.features))
     _check_calibration(model.calibration)
-    _check_blend(model.blend, len(model.stages), classes)
+    _check_blend(model.blend, len(model.voter_names), classes)
+    if model.probe:
+        _check_probe(model.probe, model.calibration.channels, classes)
     _require(estimate.classes == tuple(model.classes.tolist()), "estimate's classes")
     _require(np.shape(estimate.confusion) == (classes, classes), "confusion matrix's sides")
     shares = [*(estimate.interval or ()), estimate.calibrated or 0]
@@ -57,6 +61,15 @@ def _check_blend(blend: Blend, stages: int, classes: int) -> None:
     _require(blend.weights.shape == (stages, len(blend.sigmas), classes), "blend's weights")
     _require(blend.weights.any(axis=1).all(), "blend's weights")
     _require(blend.vote_weights is None or (blend.weights >= 1e-6).all(), "blend's weights")
+
+
+def _check_probe(probe: Probe, channels: int, classes: int) -> None:
+    values = sum(LAYER_WIDTHS)
+    arrays = probe.viewing.mix, probe.centres, probe.spreads, probe.weights, probe.bias
+    shapes = [(3, channels), (values,), (values,), (values, classes), (classes,)]
+    _require([array.shape for array in arrays] == shapes, "probe's shapes")
+    _require(all(a.dtype == np.float32 and (abs(a) < 1e6).all() for a in arrays), "probe's weights")
+    _require((probe.spreads > 1e-6).all(), "probe's weights")
 
 
 def check_encoding(encoding: Encoding, known: Calibration) -> None:

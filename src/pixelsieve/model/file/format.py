@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.errors import InputError
 from pixelsieve.features.library import feature_from_json, feature_to_json
 from pixelsieve.features.quantisation import Quantiser
@@ -23,13 +24,17 @@ from pixelsieve.model.file import schema
 from pixelsieve.model.file.checks import check_encoding, check_model
 from pixelsieve.model.file.migrations import MIGRATIONS
 from pixelsieve.model.model import Model
+from pixelsieve.model.probe import Probe
 from pixelsieve.model.stage import Encoding, Stage
+from pixelsieve.pretrained.weights import NETWORKS
+from pixelsieve.pretrained.windows import Viewing
 from pixelsieve.storage.archive import Container
 
 MAX_BYTES = 256 << 20
 
 _CONTAINER = Container("model", "model.json", MAX_BYTES, 16 << 20, MIGRATIONS)
 VERSION = _CONTAINER.version
+_NETWORKS: list[Any] = [network._asdict() for network in NETWORKS]
 _KINDS: dict[str, Any] = {"forest": Forest, "neighbours": Neighbours, "per-class": OneVsRest}
 
 
@@ -60,6 +65,9 @@ def write_model(saved: SavedModel) -> bytes:
     arrays = {"centres": quantiser.centres, "widths": quantiser.widths}
     for number, stage in enumerate(model.stages):
         arrays.update(_arrays(stage.classifier, f"stages/{number}"))
+    if probe := model.probe:
+        arrays["probe/mix"] = probe.viewing.mix
+        arrays.update(_arrays(probe, "probe"))
     parts = {_CONTAINER.manifest: manifest.model_dump_json(indent=1).encode()}
     for name, array in arrays.items():
         np.save(stream := io.BytesIO(), array)
@@ -88,6 +96,9 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
             )
             for stage in model.stages
         ],
+        probe=schema.ProbeEntry(networks=_NETWORKS, scale=model.probe.viewing.scale)
+        if model.probe
+        else None,
         blend=schema.BlendEntry(
             sigmas=list(blend.sigmas),
             weights=blend.weights.tolist(),
@@ -169,7 +180,8 @@ def _saved_model(manifest: schema.Manifest, read: Callable[[str], np.ndarray]) -
         for number, entry in enumerate(manifest.stages)
     )
     ids = np.array([entry.id for entry in classes])
-    model = Model(manifest.calibration, stages, _blend(manifest.blend), ids)
+    probe = _probe(manifest.probe, manifest.calibration, read) if manifest.probe else None
+    model = Model(manifest.calibration, stages, _blend(manifest.blend), ids, probe)
     adjustments = manifest.adjustments.checked(ids.tolist())
     check_model(model, manifest.estimate, manifest.explanation)
     names = {entry.id: entry.name for entry in classes}
@@ -177,6 +189,15 @@ def _saved_model(manifest: schema.Manifest, read: Callable[[str], np.ndarray]) -
     return SavedModel(
         parameters, model, manifest.estimate, manifest.explanation, names, colours, adjustments
     )
+
+
+def _probe(
+    entry: schema.ProbeEntry, calibration: Calibration, read: Callable[[str], np.ndarray]
+) -> Probe:
+    if entry.networks != _NETWORKS:
+        raise ValueError("its pretrained networks are not the ones that this release uses")
+    arrays = (read(f"probe/{name}") for name in _fields(Probe, np.ndarray))
+    return Probe(Viewing.of(entry.scale, read("probe/mix"), calibration), *arrays)
 
 
 def _blend(entry: schema.BlendEntry) -> Blend:

@@ -65,6 +65,13 @@ class BlendEntry(_Strict):
     vote_weights: list[Annotated[float, Field(ge=1e-6, le=1)]] | None
 
 
+class ProbeEntry(_Strict):
+    """A probe's networks and its scale. Its arrays are files of their own."""
+
+    networks: list[dict[Literal["name", "revision", "sha256"], str]]
+    scale: Annotated[float, Field(ge=0.25, le=16)]
+
+
 class Parameters(_Strict):
     """The arguments of `Segmenter`."""
 
@@ -90,6 +97,7 @@ class Manifest(_Strict):
     calibration: Calibration
     features: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_CANDIDATES)]
     stages: Annotated[list[StageEntry], Field(min_length=1, max_length=len(STAGE_NAMES))]
+    probe: ProbeEntry | None = None
     blend: BlendEntry
     adjustments: Adjustments
     estimate: Estimate

@@ -1,0 +1,20 @@
+"""Constants learnt from simulated work. ``benchmarks/learn_rule.py`` rebuilds them."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+FOLDER = Path(__file__).parent
+
+
+def arrays(name: str) -> dict[str, np.ndarray]:
+    """The arrays of one JSON file in `FOLDER`."""
+    return read(FOLDER / f"{name}.json")
+
+
+@cache
+def read(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of a JSON file."""
+    return {key: np.array(value) for key, value in json.loads(path.read_bytes()).items()}
