@@ -38,6 +38,7 @@ LAYERS = [
 ]
 """From the bottom up. A module imports only from its own layer and from those before it."""
 
+NEEDS_TORCH = "pixelsieve.pretrained.networks"
 GUI = {"napari", "napari_pixelsieve", "magicgui", "qtpy", "superqt", "PyQt6", "PySide6", "vispy"}
 
 
@@ -74,9 +75,9 @@ def test_no_module_imports_itself_through_others():
 def test_the_core_loads_no_qt_or_napari():
     core = {module for module in SOURCES if module.split(".")[0] == "pixelsieve"}
     assert {(a, b) for a, b in IMPORTS if a in core and b.split(".")[0] in GUI} == set()
-    script = f"import sys, {', '.join(sorted(core))}; print(*sys.modules)"
+    script = f"import sys, {', '.join(sorted(core - {NEEDS_TORCH}))}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert GUI.intersection(loaded) == set()
+    assert (GUI | {"torch"}).intersection(loaded) == set()
 
 
 def test_the_dependencies_are_what_is_imported():
@@ -91,7 +92,10 @@ def test_the_dependencies_are_what_is_imported():
 
 def test_the_core_imports_without_any_extra():
     core = sorted(module for module in SOURCES if module.split(".")[0] == "pixelsieve")
-    absent = dict.fromkeys(["distributed", "bioio", "liffile", "rsciio"])
+    core.remove(NEEDS_TORCH)
+    absent = dict.fromkeys(
+        ["distributed", "bioio", "liffile", "rsciio", "torch", "huggingface_hub"]
+    )
     script = f"import sys; sys.modules.update({absent}); import {', '.join(core)}"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
