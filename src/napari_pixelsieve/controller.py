@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -87,6 +88,13 @@ class Controller:
         return self.work.job or self.trainer.training.job or self.objects.queue.job
 
     @property
+    def folder(self) -> str:
+        """Where a dialog for files starts: beside the project, or else beside the current image."""
+        entry = self.session.current
+        place = Path(self.projects.path or (entry and entry.location) or "")
+        return next((str(parent) for parent in place.parents if parent.is_dir()), "")
+
+    @property
     def is_idle(self) -> bool:
         """Whether no work runs or is due."""
         is_settling = self.session.display.is_busy or self._watcher.is_due
@@ -105,6 +113,8 @@ class Controller:
             kept = f"{count} of {model.explanation_.n_candidates} filters"
             if narrow := len(model.selected_features_) - count:
                 kept += f", and {narrow} narrow"
+            if model.model_.probe:
+                kept += ", with the pretrained networks"
             origin = f"{trained.file} uses" if trained.file else "Kept"
             summary = model.estimate_.summary
             if trained.file or not (session.current and self.trainer.counts_on(session.current)):
@@ -168,6 +178,7 @@ class Controller:
         self.trainer.reading.finish()  # a Save may wait behind it
         self.work.cancel()
         self.warm_up.queue.cancel()
+        self.trainer.networks.queue.cancel()
         self.trainer.stop(State.OUTDATED)
         self.preview.stop()
         self.checking.stop()
@@ -201,4 +212,5 @@ class Controller:
             self.familiarity.queue,
             self.checking.queue,
         ]
-        return [self.trainer.reading, self.trainer.training, *self.images.queues, *own]
+        training = [self.trainer.reading, self.trainer.networks.queue, self.trainer.training]
+        return [*training, *self.images.queues, *own]

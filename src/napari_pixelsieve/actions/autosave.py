@@ -1,4 +1,4 @@
-"""The plugin's own files: copies of unsaved work, recent projects, and large results."""
+"""The files that a running napari owns: copies of unsaved work, and large results."""
 
 import os
 import shutil
@@ -13,10 +13,8 @@ import psutil
 from pixelsieve.errors import InputError
 from pixelsieve.project.file import SUFFIX, load_project, save_project
 from pixelsieve.project.records import Project, StoredImage
-from pixelsieve.storage.atomic import replacing
 
 SECONDS = 2.0
-MOST_RECENT = 8
 
 
 def folder() -> Path:
@@ -58,19 +56,6 @@ def leftovers() -> list[Leftover]:
             shutil.rmtree(orphan, ignore_errors=True)
     files = (path for path in folder().glob(f"*{SUFFIX}") if not _is_in_use(path.name))
     return sorted(map(Leftover.of, files), reverse=True)
-
-
-def recent_projects(newest: Path | None = None) -> list[Path]:
-    """The projects that were last opened or saved. `newest` is put first, and remembered."""
-    listing, lines = folder().with_name("recent-projects.txt"), []
-    with suppress(OSError):
-        lines = listing.read_bytes().splitlines()
-    paths = [*filter(None, [newest and newest.absolute()]), *(Path(os.fsdecode(x)) for x in lines)]
-    paths = [path for path in dict.fromkeys(paths) if path.is_file()][:MOST_RECENT]
-    if newest:
-        with suppress(OSError, InputError), replacing(listing) as temporary:
-            temporary.write_bytes(b"\n".join(map(os.fsencode, paths)))
-    return paths
 
 
 def _is_in_use(name: str) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import pixelsieve
 from napari_pixelsieve.actions.images import Images
+from napari_pixelsieve.actions.networks import Networks, require_networks
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.jobs import JobQueue, in_words
 from pixelsieve import batch
@@ -36,7 +37,7 @@ class Runner:
     def __init__(self) -> None:
         self.model: Segmenter | None = None
         self.review: Review | None = None
-        self._reviewing = JobQueue(self._fail)
+        self._reviewing, self.networks = JobQueue(self._fail), Networks()
         self.model_note, self.message, self.run = "", "", Run()
         self._loading, self._running = JobQueue(self._refuse_model), JobQueue(self._fail)
 
@@ -48,7 +49,12 @@ class Runner:
     @property
     def is_busy(self) -> bool:
         """Whether `poll` has anything to wait for."""
-        return self.is_running or bool(self._loading.job or self._reviewing.job)
+        return any(queue.job for queue in self._queues)
+
+    @property
+    def needs_networks(self) -> bool:
+        """Whether the chosen model has kept the pretrained networks."""
+        return bool(self.model and self.model.model_.probe)
 
     @property
     def progress(self) -> tuple[float, str]:
@@ -88,7 +94,9 @@ class Runner:
                 progress(0, "")
 
             run.model = model if isinstance(model, Path) else _saved(model, output)
-            files = batch.Batch(pixelsieve.load_model(run.model), inputs, output, options)
+            if (loaded := pixelsieve.load_model(run.model)).model_.probe:
+                require_networks(progress)
+            files = batch.Batch(loaded, inputs, output, options)
             run.paths = {item.name: item.path for item in files.items}
             outcomes = files.run(progress=progress, report=report)
             unlisted = [x for x in outcomes if x.status == "failed" and x not in run.outcomes]
@@ -127,13 +135,18 @@ class Runner:
 
     def poll(self) -> None:
         """Take over the results of finished jobs."""
-        self._loading.deliver()
-        self._running.deliver()
-        self._reviewing.deliver()
+        for queue in self._queues:
+            queue.deliver()
+
+    @property
+    def _queues(self) -> list[JobQueue]:
+        return [self._loading, self.networks.queue, self._running, self._reviewing]
 
     def _accept_model(self, model: "Segmenter") -> None:
         names, axes = ", ".join(model.class_names_.values()), model.model_.calibration.axes
         self.model, self.model_note = model, f"Classes: {names}. Trained on the axes {axes}."
+        if self.needs_networks:
+            self.networks.seek()
 
     def _refuse_model(self, error: BaseException) -> None:
         self.model_note = in_words(error)

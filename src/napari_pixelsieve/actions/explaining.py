@@ -12,6 +12,7 @@ from napari.utils import Colormap
 
 from napari_pixelsieve.actions import compute
 from napari_pixelsieve.actions.images import Images, image_reader
+from napari_pixelsieve.actions.networks import require_networks, uses_networks
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.training import Trainer, train
 from napari_pixelsieve.jobs import JobQueue
@@ -252,8 +253,11 @@ def _with_method(request: TrainingRequest, method: str) -> TrainingRequest:
 
 
 def _try(request: TrainingRequest, progress: Progress) -> Trial:
-    method, start = request.settings.method, time.perf_counter()
+    method = request.settings.method
     try:
+        if uses_networks(method):
+            require_networks(progress)
+        start = time.perf_counter()
         model = train(request, lambda done, _: progress(done, METHODS[method].title)).model
     except InputError as error:
         return Trial(method, problem=str(error))

@@ -1,6 +1,5 @@
 """The project's list of images: adding files, moving between them, and their thumbnails."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -209,10 +208,12 @@ def image_reader(entry: ImageEntry, view: View) -> Callable[[], Image] | None:
 
 
 def thumbnail(image: Image) -> np.ndarray:
-    """The middle plane as small RGB pixels, with up to three channels."""
-    plane = image.read(*middle_of(image, 2048))[:3, 0]
-    step = math.ceil(max(plane.shape[1:]) / THUMBNAIL)
-    small = np.nan_to_num(plane[:, ::step, ::step].astype(float), posinf=0, neginf=0)
+    """The middle of the middle plane as a small RGB square, with up to three channels."""
+    from skimage.transform import resize_local_mean
+
+    plane = image.read(*middle_of(image, min(*image.volume[1:], 1024)))[:3, 0]
+    plane = np.nan_to_num(plane.astype(float), posinf=0, neginf=0)
+    small = np.stack([resize_local_mean(channel, (THUMBNAIL, THUMBNAIL)) for channel in plane])
     low, high = np.quantile(small, [0.01, 0.99], axis=(1, 2), keepdims=True)
     shades = (
         (255 * (small - low) / np.where(high > low, high - low, 1)).clip(0, 255).astype(np.uint8)

@@ -44,8 +44,7 @@ class Segmentation(NamedTuple):
 
     def draw_spots(self, count: int, progress: Progress) -> Spots:
         """A new spot check. Each has other points, or the answers would be known."""
-        surround = self._surround()
-        labels = surround.left_out_of(self.labels) if surround else self.labels
+        labels = measured_part(self.labels, self.image, self.adjustments.keep_surround)
         check = SpotCheck(labels, count, None, classes=self.names, progress=progress)
         return Spots(check=check.to_dict([None] * count), axes=labels.axes, labels=self._print())
 
@@ -85,6 +84,12 @@ class Segmentation(NamedTuple):
         from pixelsieve.batch.fingerprints import pixel_fingerprint
 
         return pixel_fingerprint(self.labels) + (" inside" if self._surround() else "")
+
+
+def measured_part(labels: Image, image: Image, keep_surround: bool) -> Image:
+    """Labels with a reconstruction's surround as no-data, unless that is to be kept."""
+    surround = None if keep_surround else find_surround(image)
+    return surround.left_out_of(labels) if surround else labels
 
 
 def write_labels(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from napari_pixelsieve.actions.measuring import measured_part
 from napari_pixelsieve.layers.viewport import Place
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
@@ -29,6 +30,7 @@ class Source:
     result: Result
     labels: Image
     image: Image
+    keep_surround: bool
 
 
 class ObjectRequest(NamedTuple):
@@ -118,10 +120,11 @@ def find_objects(
     from pixelsieve.objects.table import measure_objects
 
     source, separation = request.source, request.separation
-    given = source.labels, request.class_id, source.image
     if earlier and earlier.request[:3] == request[:3] and isinstance(earlier.separated, np.ndarray):
         ids, sizes = earlier.separated, earlier.sizes
     else:
+        labels = measured_part(source.labels, source.image, source.keep_surround)
+        given = labels, request.class_id, source.image
         ids = label_objects(*given, separation=separation, progress=portion(progress, 0, 0.7))
         sizes = resolve_separation(*given, separation)
     objects, missed = replace(source.labels, data=ids, no_data=None), list[Edit]()

@@ -180,6 +180,7 @@ class Objects:
             return self.close()
         self._revision = session.revision
         is_changed = self._corrections != entry.correction_count or result is not source.result
+        is_changed |= source.keep_surround != session.classes.adjustments.keep_surround
         if is_changed or entry.inputs.image is not source.image:
             self._take(entry, result, self._results.snapshot(entry, result)[0])
         if (request := self._request()) != self._asked:
@@ -199,9 +200,10 @@ class Objects:
     def _take(self, entry: ImageEntry, result: Result, labels: Image) -> None:
         """A mere redraw counts as a correction, so the labels are compared."""
         old, image = self._source, entry.inputs.image
-        is_same = old and old.result is result and old.image is image
+        keep = self._session.classes.adjustments.keep_surround
+        is_same = old and old.result is result and old.image is image and old.keep_surround == keep
         if not (old and is_same and old.labels.data.corrections.equals(labels.data.corrections)):
-            self._source = Source(result, labels, image)
+            self._source = Source(result, labels, image, keep)
         self._corrections = entry.correction_count
 
     def _request(self) -> ObjectRequest:

@@ -29,6 +29,7 @@ class Painting:
 
     def __init__(self, session: Session, queue: JobQueue) -> None:
         self._session, self._queue = session, queue
+        session.viewer.dims.events.ndisplay.connect(self._on_view_changed)
 
     @property
     def brush_class(self) -> int | None:
@@ -97,6 +98,11 @@ class Painting:
                 session.tell(f"'{entry.name}' is hidden. Start painting takes the image in sight.")
             elif entry is not session.current:
                 session.choose(entry, is_alone=False)
+
+    def _on_view_changed(self) -> None:
+        """In the 3D view a drag is meant to turn the volume."""
+        if self._session.viewer.dims.ndisplay == 3 and (layer := self._layer_in_hand):
+            layer.mode = "pan_zoom"
 
     def choose_class(self, class_id: int) -> None:
         """Paint this class next: into the result if that is being corrected, or else as strokes."""

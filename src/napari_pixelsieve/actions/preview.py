@@ -66,7 +66,7 @@ class Preview:
             self._follow_view(entry)
         if not (trainer.is_read and self.is_active) or trainer.state is State.UNREADABLE:
             return
-        if not (entry and trainer.trained) or trainer.is_current(entry):
+        if not (entry and trainer.trained) or trainer.is_current(entry) or trainer.lacks_networks:
             if self._job:
                 self.hide()
                 self._show_result(entry)

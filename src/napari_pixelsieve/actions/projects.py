@@ -12,6 +12,7 @@ from napari_pixelsieve.actions.autosave import Autosave, Leftover, frozen
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.project_io import entry_from, project_of, reopen_layers
+from napari_pixelsieve.actions.remembered import recent_projects
 from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.state.image_entry import ImageEntry
@@ -162,7 +163,7 @@ class Projects:
         self.leftovers[:0] = leftovers
 
     def _remember(self, path: Path | None) -> None:
-        self.queue.start(lambda _: autosave.recent_projects(path), partial(setattr, self, "recent"))
+        self.queue.start(lambda _: recent_projects(path), partial(setattr, self, "recent"))
 
     def _close(self) -> None:
         """Leave the present project. Its autosave, if it needs one, becomes a leftover."""

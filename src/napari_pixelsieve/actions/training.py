@@ -9,6 +9,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from napari_pixelsieve.actions.networks import MISSING, Networks, uses_networks
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers.basics import role_of
 from napari_pixelsieve.state.filter_families import group_of
@@ -19,7 +20,7 @@ from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.features.library import PRESETS, Layout, feature_from_json
 from pixelsieve.progress import Progress
-from pixelsieve.recipes import METHODS
+from pixelsieve.recipes import METHODS, PRETRAINED
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter
@@ -57,6 +58,7 @@ class Trainer:
         self.training = JobQueue(partial(self._fail, State.STOPPED))
         self.state, self.request = State.OUTDATED, TrainingRequest({}, session.settings)
         self.trained: TrainedModel | None = None
+        self.networks = Networks()
         self._edits_read, self._changed_at = -1, 0.0
         self._waiting: list[Callable[[TrainedModel], object]] = []
 
@@ -66,9 +68,19 @@ class Trainer:
         return self._edits_read == self._session.edits and not self.reading.job
 
     @property
+    def lacks_networks(self) -> bool:
+        """Whether the model, or else the training of one, waits for the pretrained networks."""
+        if self.networks.is_ready:
+            return False
+        if self.state is State.READY and self.trained:
+            return self.trained.model.model_.probe is not None
+        return uses_networks(self.request.settings.method)
+
+    @property
     def settled(self) -> TrainedModel | None:
         """The model, if it is the one for the strokes as they are now."""
-        return self.trained if self.is_read and self.state is State.READY else None
+        is_ready = self.is_read and self.state is State.READY and not self.lacks_networks
+        return self.trained if is_ready else None
 
     @property
     def can_answer(self) -> bool:
@@ -102,7 +114,7 @@ class Trainer:
     def is_due(self, is_live: bool) -> bool:
         """Whether `advance` has anything left to do."""
         is_wanted = is_live and self.state is State.OUTDATED and self.request.is_trainable
-        return is_wanted or bool(self._waiting) or not self.is_read
+        return (is_wanted and not self.lacks_networks) or bool(self._waiting) or not self.is_read
 
     def read(self) -> None:
         """Start reading the strokes, if they may have changed."""
@@ -114,7 +126,11 @@ class Trainer:
     def advance(self, is_live: bool) -> None:
         """Train if a button waits for it, or if `is_live` and the painting has paused."""
         is_quiet = self.trained is None or time.monotonic() > self._changed_at + QUIET_SECONDS
-        if self.is_read and self.state is State.OUTDATED and self.is_due(is_live and is_quiet):
+        if self._session.problem == MISSING and not self.lacks_networks:
+            self._session.tell()
+        if self.is_read and self.lacks_networks:
+            self._wait_for_networks()
+        elif self.is_read and self.state is State.OUTDATED and self.is_due(is_live and is_quiet):
             self.state = State.TRAINING
             self.training.restart(partial(train, self.request), self._adopt)
         for entry in self._session.entries if self.is_read else ():
@@ -163,6 +179,12 @@ class Trainer:
         model.background_ = adjustments.background if adjustments.background in ids else None
         model.object_settings_ = {i: own for i, own in adjustments.objects.items() if i in ids}
         return model
+
+    def _wait_for_networks(self) -> None:
+        self.networks.seek()
+        if self._waiting and not self.networks.queue.job:
+            self._waiting.clear()
+            self._session.fail(self.networks.refusal)
 
     def _enter(self, state: State) -> None:
         self.training.cancel()
@@ -218,12 +240,13 @@ def train(request: TrainingRequest, progress: Progress) -> TrainedModel:
     return TrainedModel(model, request)
 
 
-def _candidates(request: TrainingRequest, preset: str) -> Any:
+def _candidates(request: TrainingRequest, presets: str | list[str]) -> Any:
     """The method's filters, or the chosen groups of the usual ones, and the Gabor layers'."""
     settings = request.settings
     own = [feature_from_json(entry) for entries in settings.recipes.values() for entry in entries]
+    names = [presets] if isinstance(presets, str) else presets
     if settings.families is None:
-        return [preset, *own] if own else preset
+        return [*names, *own] if own else presets
     from pixelsieve.dataset.training_set import prepare
 
     inputs, strokes = request.arguments()
@@ -232,4 +255,4 @@ def _candidates(request: TrainingRequest, preset: str) -> Any:
     chosen = [feature for feature in usual if group_of(feature) in settings.families]
     if not (chosen or own or inputs[0].extras):
         raise InputError("There are no filters to choose from. Tick some under Image and options.")
-    return chosen + own
+    return [*chosen, *own, *(name for name in names if name == PRETRAINED)]

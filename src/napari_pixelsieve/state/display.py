@@ -60,6 +60,10 @@ class Display:
         while self._steps:
             self.step()
 
+    def forget_brush(self) -> None:
+        """Let the next strokes start with the brush that suits their image."""
+        self._brush_size = None
+
     def put_away(self, entry: ImageEntry) -> None:
         """Store the work on an image, and remove the layers that the plugin made for it."""
         entry.collect_corrections()

@@ -286,6 +286,7 @@ class Session:
         """Start an empty project. The user's own layers stay open."""
         self.choose(None)
         self.display.flush()
+        self.display.forget_brush()
         self.entries, self.may_guess, self.has_painted = [], False, False
         self.enter_free_layers()
         self.classes.reset()

@@ -1,8 +1,6 @@
 """The small controls that the panels are made of. Each has a tooltip, and shows text as text."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from qtpy.QtCore import Qt
@@ -10,12 +8,10 @@ from qtpy.QtGui import QMouseEvent, QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QFileDialog,
     QHBoxLayout,
     QLabel,
     QListWidget,
     QListWidgetItem,
-    QMessageBox,
     QPushButton,
     QSizePolicy,
     QSlider,
@@ -27,8 +23,6 @@ from qtpy.QtWidgets import (
 from superqt.utils import signals_blocked
 
 W = TypeVar("W", bound=QWidget)
-
-_Answer = QMessageBox.StandardButton
 
 
 def named(widget: W, name: str, tip: str) -> W:
@@ -268,38 +262,3 @@ class Section(QWidget):
     def _unfold(self, is_open: bool) -> None:
         self.heading.setText(("▾ " if is_open else "▸ ") + self._title)
         self._panel.setVisible(is_open)
-
-
-def file_to_open(parent: QWidget, kinds: str) -> Path | None:
-    """Ask for a file that exists."""
-    path, _ = QFileDialog.getOpenFileName(parent, "Open", "", kinds)
-    return Path(path) if path else None
-
-
-def files_to_open(parent: QWidget) -> list[Path]:
-    """Ask for any number of files."""
-    return list(map(Path, QFileDialog.getOpenFileNames(parent, "Add images")[0]))
-
-
-def folder_to_open(parent: QWidget) -> list[Path]:
-    """Ask for a folder. The list is empty if the user cancels."""
-    return list(map(Path, filter(None, [QFileDialog.getExistingDirectory(parent, "Add a folder")])))
-
-
-def file_to_save(parent: QWidget, kinds: str) -> Path | None:
-    """Ask where to save. A name without an ending gets that of the chosen kind."""
-    text, kind = QFileDialog.getSaveFileName(parent, "Save", "", kinds)
-    endings = tuple(re.findall(r"\*([\w.]+)", kinds))
-    if not text or text.lower().endswith(endings):
-        return Path(text) if text else None
-    path = Path(text + re.findall(r"\*([\w.]+)", kind or kinds)[0])
-    return path if not path.exists() or confirmed(parent, f"Replace {path.name}?") else None
-
-
-def confirmed(parent: QWidget, question: str) -> bool:
-    """Ask before something is lost."""
-    box = QMessageBox(
-        QMessageBox.Icon.Question, "PixelSieve", question, _Answer.Yes | _Answer.No, parent
-    )
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    return box.exec() == _Answer.Yes

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QProgressBar, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.jobs import Job
+from napari_pixelsieve.widgets import controls, dialogs
 
 IMAGE_FILES = (
     "OME-TIFF (*.ome.tif *.tif *.tiff);;PNG (*.png);;OME-Zarr (*.zarr);;MRC (*.mrc);;"
@@ -45,43 +46,58 @@ class Panel(QWidget):
         self, name: str, action: Callable[[Path], object], kinds: str, tip: str, text: str = ""
     ) -> QPushButton:
         """A button that asks for a file of these kinds. Its text is its name, unless given."""
-        return self._file_button(
-            name, text, tip, lambda: controls.file_to_open(self, kinds), action
-        )
+        return self._file_button(name, text, tip, dialogs.file_to_open, kinds, action)
 
     def saver(
         self, name: str, action: Callable[[Path], object], kinds: str, tip: str, text: str = ""
     ) -> QPushButton:
         """A button that asks where to save. The first of the `kinds` gives the usual ending."""
-        return self._file_button(
-            name, text, tip, lambda: controls.file_to_save(self, kinds), action
-        )
+        return self._file_button(name, text, tip, dialogs.file_to_save, kinds, action)
 
-    def _file_button(self, name: str, text: str, tip: str, ask: Any, action: Any) -> QPushButton:
-        text = text or name.replace("_", " ").capitalize()
-        return self.button(name, f"{text}…", tip, lambda: (path := ask()) and action(path))
+    def _file_button(
+        self, name: str, text: str, tip: str, ask: Any, kinds: str, action: Callable[[Path], object]
+    ) -> QPushButton:
+        def run() -> None:
+            if path := ask(self, kinds, self.controller.folder):
+                action(path)
+
+        return self.button(name, f"{text or name.replace('_', ' ').capitalize()}…", tip, run)
 
 
-class ProgressPanel(Panel):
-    """The running job's progress, and Cancel. It keeps its room, so that nothing jumps."""
+class JobBar(QWidget):
+    """A job's progress, and Cancel. It is hidden while there is none."""
 
-    def __init__(self, controller: Controller) -> None:
-        super().__init__(controller)
-        self._bar = QProgressBar()
-        cancel = controls.button("cancel", "Cancel", "Stop this work.", controller.cancel)
-        self.add(controls.row(self._bar, cancel))
-        policy = self.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
-        self.setSizePolicy(policy)
+    def __init__(self, cancel: Callable[[], object]) -> None:
+        super().__init__()
+        self._bar, layout = QProgressBar(), QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._bar)
+        layout.addWidget(controls.button("cancel", "Cancel", "Stop this work.", cancel))
 
-    def follow(self) -> None:
-        self.setVisible((job := self.controller.job) is not None)
+    def follow(self, job: Job | None) -> None:
+        """Catch up with the job."""
+        self.setVisible(job is not None)
         shown = self._bar.value(), self._bar.format()
         if job and (now := (5 * round(20 * job.fraction), job.step)) != shown:
             self._bar.setUpdatesEnabled(False)  # or it would repaint the window on the spot
             self._bar.setValue(now[0])
             self._bar.setFormat(now[1])
             self._bar.setUpdatesEnabled(True)
+
+
+class ProgressPanel(Panel):
+    """The bar of the controller's running job. It keeps its room, so that nothing jumps."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._bar = JobBar(controller.cancel)
+        policy = self._bar.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self._bar.setSizePolicy(policy)
+        self.add(self._bar)
+
+    def follow(self) -> None:
+        self._bar.follow(self.controller.job)
 
 
 def messages(lines: int, *widgets: QWidget) -> QScrollArea:

@@ -133,7 +133,12 @@ def test_a_stack_with_one_mask_and_a_surround(controller, viewer, paint, opened,
     assert sum(int(row["pixels"]) for row in rows_of(tmp_path / "p.csv")) == 3 * np.sum(
         inside & mask
     )
-    again.painting.adjust(keep_surround=True)
+    again.objects.configure(neck=0, min_size=0, max_hole=0)
+    for is_kept, measured in [(False, inside & mask), (True, mask)]:
+        again.painting.adjust(keep_surround=is_kept)
+        again.wait() if is_kept else do(again, again.objects.find)
+        expected = (again.session.entry.result.labels == 1) & measured
+        np.testing.assert_array_equal(again.objects.layer.data > 0, expected)
     do(again, again.results.measure)
     assert sum(row.pixels for row in again.results.table.rows) == 3 * mask.sum()
     do(again, again.results.save_masks, tmp_path / "m.tif")

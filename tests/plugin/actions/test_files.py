@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_pixelsieve.actions import autosave
+from napari_pixelsieve.actions import autosave, remembered
 from napari_pixelsieve.layers.adapter import layer_image_of
 from pixelsieve import Image, load_model, read_image, write_image
 from pixelsieve.project.file import load_project, save_project
@@ -166,7 +166,7 @@ def test_saved_work_leaves_no_autosave(viewer, on_file, tmp_path):
     on_file.wait()
     on_file.pause()
     assert list(autosave.folder().iterdir()) == []
-    assert autosave.recent_projects() == [tmp_path / "a.sieveproj"]
+    assert remembered.recent_projects() == [tmp_path / "a.sieveproj"]
 
 
 def test_an_opened_project_leaves_no_autosave_until_it_changes(on_file, opened, tmp_path):

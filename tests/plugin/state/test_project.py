@@ -135,6 +135,20 @@ def test_a_samples_ready_strokes_teach_nothing_about_other_images(viewer, contro
     assert len(controller.trainer.request.strokes) == (way in expected)
 
 
+def test_the_brush_is_put_down_in_the_3d_view(viewer, controller, picture):
+    viewer.add_image(np.stack([picture] * 3))
+    controller.painting.start()
+    viewer.dims.ndisplay = 3
+    assert controller.session.entry.strokes.mode == "pan_zoom"
+
+
+def test_dialogs_start_beside_the_project_or_the_image(project, folder, tmp_path):
+    assert project.folder == str(folder)
+    project.projects.save(tmp_path / "p.sieveproj")
+    project.wait()
+    assert project.folder == str(tmp_path)
+
+
 def test_a_hidden_image_cannot_be_painted_for(viewer, painted, picture):
     strokes = viewer.layers["cells strokes"]
     viewer.add_image(-picture, name="other")
@@ -311,7 +325,7 @@ def test_a_thumbnail_shows_the_image_without_opening_it_in_the_viewer(project):
     entry = project.session.entries[1]
     project.images.draw_thumbnail([entry])
     project.wait()
-    assert (entry.thumbnail.shape, entry.image) == ((30, 40, 3), None)
+    assert (entry.thumbnail.shape, entry.image) == ((40, 40, 3), None)
     assert entry.thumbnail[:, :20].mean() + 100 < entry.thumbnail[:, 20:].mean()
 
 

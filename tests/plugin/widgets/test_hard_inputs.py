@@ -13,7 +13,7 @@ from io_files import write_dicom
 from qtpy.QtWidgets import QAbstractButton, QLabel
 
 from napari_pixelsieve import PLUGIN
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import dialogs
 from napari_pixelsieve.widgets.gabor import GaborWidget
 from napari_pixelsieve.widgets.segment.widget import SegmentWidget
 from pixelsieve import Image, read_image, read_labels
@@ -29,7 +29,7 @@ class User:
     def __init__(self, viewer, widget, monkeypatch):
         self.viewer, self.widget, self.controller = viewer, widget, widget.controller
         for dialog in ("file_to_open", "file_to_save"):
-            monkeypatch.setattr(controls, dialog, lambda *_: Path(self.file).absolute())
+            monkeypatch.setattr(dialogs, dialog, lambda *_: Path(self.file).absolute())
         self.click("live_preview")
 
     def click(self, name, file=None):

@@ -16,7 +16,7 @@ from qtpy.QtWidgets import (
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.contributions import demo
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import dialogs
 from napari_pixelsieve.widgets.plot import render
 from napari_pixelsieve.widgets.segment.explanation import PLOTS
 from pixelsieve import Image, InputError, write_image
@@ -107,8 +107,8 @@ def test_no_button_moves_while_the_user_works(viewer, picture, paint):
 def test_sliders_list_and_save_through_the_controls(viewer, picture, paint, tmp_path, monkeypatch):
     write_image(tmp_path / "a.tif", Image(picture, "YX"))
     answers = [tmp_path / "p.sieveproj"]
-    monkeypatch.setattr(controls, "files_to_open", lambda _: [tmp_path / "a.tif"])
-    monkeypatch.setattr(controls, "file_to_save", lambda *_: answers.pop())
+    monkeypatch.setattr(dialogs, "files_to_open", lambda *_: [tmp_path / "a.tif"])
+    monkeypatch.setattr(dialogs, "file_to_save", lambda *_: answers.pop())
     widget = dock(viewer)
     for name in ("images", "adjust", "add_images"):
         click(widget, name)
@@ -168,8 +168,7 @@ def test_the_demo_opens_a_sample_ready_to_paint(viewer, key, monkeypatch):
 
 def test_a_raw_volume_is_added_with_the_shape_that_is_typed(viewer, tmp_path, monkeypatch):
     (volume := np.arange(5 * 40 * 50, dtype="<u2").reshape(5, 40, 50)).tofile(tmp_path / "a.raw")
-    controls = "napari_pixelsieve.widgets.controls"
-    monkeypatch.setattr(f"{controls}.files_to_open", lambda _: [tmp_path / "a.raw"])
+    monkeypatch.setattr(dialogs, "files_to_open", lambda *_: [tmp_path / "a.raw"])
     monkeypatch.setattr("qtpy.QtWidgets.QInputDialog.getText", lambda *_: ("5 x 40 x 50-uint16", 1))
     click(widget := dock(viewer), "add_images")
     np.testing.assert_array_equal(widget.controller.session.entry.image.data, volume)

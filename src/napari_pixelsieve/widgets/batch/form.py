@@ -42,11 +42,26 @@ _OUTPUTS = {
         "It lies outside the scanned cylinder.",
     ),
 }
+_IN_PLACE_OF = {
+    "(--overwrite)": f"(tick '{_GUARDS['overwrite'][0]}')",
+    "with force=True (--force)": f"(tick '{_GUARDS['force'][0]}')",
+}
 _OUTLINES = {None: "none", "fiji": "for Fiji", "qupath": "for QuPath"}
 _FOLDERS = {
     "recursive": ("Search subfolders", "Also take the images in a folder's folders."),
     "stack": ("A folder is one volume of slices", "Stack a folder's images along Z."),
 }
+
+
+def in_form_words(message: str) -> str:
+    """A batch's message, with the form's boxes in place of the command's options.
+
+    >>> in_form_words("Allow overwriting (--overwrite).")
+    "Allow overwriting (tick 'Overwrite other results')."
+    """
+    for option, box in _IN_PLACE_OF.items():
+        message = message.replace(option, box)
+    return message
 
 
 class PathEdit(QLineEdit):

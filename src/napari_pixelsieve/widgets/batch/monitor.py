@@ -6,6 +6,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QTableView, QVBoxLayout, QWidget
 
 from napari_pixelsieve.actions.batch import Run, Runner
+from napari_pixelsieve.widgets.batch.form import in_form_words
 from napari_pixelsieve.widgets.controls import label, named
 
 _TIP = "Double-click an image to add it to the project, and see it with its labels."
@@ -73,12 +74,12 @@ class Monitor(QWidget):
             self.states.states |= {outcome.name: outcome.status for outcome in new}
             self.files.viewport().update()
         if failed := [f"{x.name}: {x.message}\n" for x in new if x.status == "failed"]:
-            self.failures.appendPlainText("\n".join(failed))
+            self.failures.appendPlainText(in_form_words("\n".join(failed)))
         self._shown = arrived
         self.overall.setMaximum(len(self.states.names))
         self.overall.setValue(arrived)
         self.current.setValue(round(100 * fraction))
-        self.status.setText(step or runner.message)
+        self.status.setText(step or in_form_words(runner.message))
         self.overall.setVisible(runner.is_running)
         self.current.setVisible(bool(step))
         self.files.setVisible(bool(self.states.names))

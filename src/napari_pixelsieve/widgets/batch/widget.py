@@ -18,6 +18,7 @@ from napari_pixelsieve.widgets.batch.form import BatchForm
 from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.batch.review import Gallery
 from napari_pixelsieve.widgets.controls import button, column, named, problem_label, row, say
+from napari_pixelsieve.widgets.networks_offer import NetworksOffer
 from pixelsieve.batch.options import Options, command_line
 from pixelsieve.errors import InputError
 
@@ -35,6 +36,7 @@ class BatchWidget(QScrollArea):
         self._viewer = inspect.unwrap(napari_viewer)
         self.runner, self.form, self.monitor = Runner(), BatchForm(), Monitor()
         self.gallery, self._problem = Gallery(self._show_reviewed), problem_label()
+        self.networks = NetworksOffer(self.runner.networks)
         self.run_button = button("run", "Run", "Segment what is not done yet.", self._run)
         self.cancel_button = button("cancel", "Cancel", "Stop. A rerun resumes.", self._cancel)
         self.command = named(
@@ -50,6 +52,7 @@ class BatchWidget(QScrollArea):
         self.form.changed.connect(self._refresh)
         self.monitor.files.doubleClicked.connect(lambda index: self._show(index.row()))
         self.destroyed.connect(self.runner.cancel)
+        self.destroyed.connect(self.runner.networks.queue.cancel)
         self._lay_out()
         self._refresh()
 
@@ -58,7 +61,8 @@ class BatchWidget(QScrollArea):
             row(self.command, self.copy_button),
             row(self.run_button, self.cancel_button),
         )
-        content = column(self.form, command, buttons, self._problem, self.monitor, self.gallery)
+        outcome = self._problem, self.monitor, self.gallery
+        content = column(self.form, command, buttons, self.networks, *outcome)
         content.layout().setContentsMargins(6, 4, 6, 4)
         content.layout().addStretch(1)
         self.setWidget(content)
@@ -132,45 +136,47 @@ class BatchWidget(QScrollArea):
         self.command.copy()
 
     def _reveal_gallery(self) -> None:
-        if not self.form.output.hasFocus():
+        if not (self.form.output.hasFocus() or self.monitor.failures.isVisible()):
             self.ensureWidgetVisible(self.gallery)
 
     def _refresh(self) -> None:
-        runner, trainer, controller = (
-            self.runner,
-            self._trainer(),
-            Controller.existing(self._viewer),
-        )
-        runner.poll()
-        if is_working := bool(controller and not controller.is_idle):
-            assert controller is not None
+        controller = Controller.existing(self._viewer)
+        self.runner.poll()
+        is_working = bool(controller and not controller.is_idle)
+        if controller and is_working:
             controller.tick()  # the Segment widget may be closed
+        self._show_model(controller)
+        self._show_run()
+        if self.runner.is_busy or is_working or self.isVisible():
+            self._timer.start()
+        else:
+            self._timer.stop()
+
+    def _show_model(self, controller: Controller | None) -> None:
+        runner, trainer = self.runner, self._trainer()
         model = trainer.trained.model if trainer and trainer.trained else runner.model
-        say(
-            self.form.model_note,
-            runner.model_note or (controller.session.problem if controller else ""),
-        )
+        problem = controller.session.problem if controller else ""
+        say(self.form.model_note, runner.model_note or problem)
+        self.networks.follow(runner.needs_networks)
         self.form.ask_for_extras(model.model_.encoding.extras if model else [])
         names, background = (model.class_names_, model.background_) if model else ({}, None)
         if trainer and controller:
             classes = controller.session.classes
             names, background = classes.names, classes.adjustments.background
         self.form.offer_classes({i: name for i, name in names.items() if i != background})
+
+    def _show_run(self) -> None:
+        runner = self.runner
         self.form.setEnabled(not runner.is_running)
         choices, path = self._choices(), self.form.model.path or runner.run.model
         command = command_line(path, *choices) if choices and path else ""
         if command != self.command.toPlainText():
             self.command.setPlainText(command)
         self.copy_button.setEnabled(bool(command))
-        has_model = bool(self.form.model.path or trainer)
-        self.run_button.setEnabled(bool(choices) and has_model and not runner.is_running)
+        is_free = not (runner.is_running or runner.networks.queue.job)
+        has_model = bool(self.form.model.path or self._trainer())
+        self.run_button.setEnabled(bool(choices) and has_model and is_free)
         self.cancel_button.setEnabled(runner.is_running)
         self.monitor.follow(runner)
-        review = None if runner.is_running else runner.review
-        if self.gallery.follow(review):
+        if self.gallery.follow(None if runner.is_running else runner.review):
             QTimer.singleShot(_POLL_MS, self._reveal_gallery)
-        (
-            self._timer.start
-            if runner.is_busy or is_working or self.isVisible()
-            else self._timer.stop
-        )()

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QButtonGroup, QComboBox
 
 from napari_pixelsieve.actions.warm_up import counting
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.dock import Dock
 from napari_pixelsieve.widgets.objects.separating import SeparatingPanel
 from napari_pixelsieve.widgets.objects.table import TablePanel
@@ -110,5 +110,5 @@ class ToolsPanel(Panel):
         self.rules.setText(rules if rules and tool in ("pick", "mark") else _TOOLS[tool])
 
     def _forget(self) -> None:
-        if controls.confirmed(self, "Forget the marked objects on all images, and the rules?"):
+        if dialogs.confirmed(self, "Forget the marked objects on all images, and the rules?"):
             self.controller.object_tools.forget_kinds()

@@ -4,7 +4,7 @@ from napari.layers import Labels
 from qtpy.QtWidgets import QSpinBox
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
 
 
@@ -82,7 +82,7 @@ class CheckingPanel(Panel):
     def _start(self) -> None:
         spots = self.controller.checking.spots
         question = "Drop the answers of this image's spot check, and draw new points?"
-        if not (spots and spots.answered) or controls.confirmed(self, question):
+        if not (spots and spots.answered) or dialogs.confirmed(self, question):
             self.controller.checking.start(self.count.value())
 
     def _toggle(self) -> None:

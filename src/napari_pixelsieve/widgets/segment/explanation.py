@@ -103,7 +103,11 @@ def _scale_text(shares: dict[tuple[str, float], float]) -> str:
     '70% by the selected filters over 4 px, 25% by the narrow ones pixel by pixel'
     """
     return ", ".join(
-        f"{share:.0%} by the {_STAGES[stage]} "
-        + (f"over {sigma:g} px" if sigma else "pixel by pixel")
-        for (stage, sigma), share in list(shares.items())[:2]
+        f"{share:.0%} by the {_voter(*key)}" for key, share in list(shares.items())[:2]
     )
+
+
+def _voter(name: str, sigma: float) -> str:
+    if name not in _STAGES:
+        return "networks"
+    return f"{_STAGES[name]} over {sigma:g} px" if sigma else f"{_STAGES[name]} pixel by pixel"

@@ -5,7 +5,7 @@ from datetime import datetime
 from napari.layers import Shapes
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.project.file import SUFFIX
 
@@ -90,5 +90,5 @@ class RecoveryPanel(Panel):
             self._text.setText(f"Work on {shown} from {when:%d %B, %H:%M} was not saved.")
 
     def _discard(self) -> None:
-        if controls.confirmed(self, "Delete the unsaved strokes for good?"):
+        if dialogs.confirmed(self, "Delete the unsaved strokes for good?"):
             self.controller.projects.discard()

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QInputDialog, QWidget
 from napari_pixelsieve.actions.images import THUMBNAIL
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.image_entry import ImageEntry
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.io.paths import ending
 
@@ -37,11 +37,11 @@ class ImagesPanel(Panel):
         self._drawn: dict[int, np.ndarray | None] = {}
         tip = "Add image files to the project."
         files = self.button(
-            "add_images", "Add files…", tip, lambda: self._add(controls.files_to_open)
+            "add_images", "Add files…", tip, lambda: self._add(dialogs.files_to_open)
         )
         tip = "Add all images of a folder to the project."
         folder = self.button(
-            "add_image_folder", "Add folder…", tip, lambda: self._add(controls.folder_to_open)
+            "add_image_folder", "Add folder…", tip, lambda: self._add(dialogs.folder_to_open)
         )
         tip = "Take this image out of the project, with its strokes. Its file stays."
         remove = self.button("remove_image", "Remove", tip, self._remove)
@@ -93,8 +93,8 @@ class ImagesPanel(Panel):
         }
         return next((mark for mark, holds in marks.items() if holds), "")
 
-    def _add(self, ask: Callable[[QWidget], list[Path]]) -> None:
-        if paths := ask(self):
+    def _add(self, ask: Callable[[QWidget, str], list[Path]]) -> None:
+        if paths := ask(self, self.controller.folder):
             self.controller.images.add(list(map(self._with_layout, paths)))
 
     def _with_layout(self, path: Path) -> Path:
@@ -110,7 +110,7 @@ class ImagesPanel(Panel):
         is_painted = (
             self.controller.trainer.counts_on(entry) or not entry.is_open or entry.is_unused
         )
-        if not (entry.has_work and (is_painted or entry.results)) or controls.confirmed(
+        if not (entry.has_work and (is_painted or entry.results)) or dialogs.confirmed(
             self, question
         ):
             self.controller.images.remove()

@@ -1,7 +1,7 @@
 """The part of the Segment widget that measures and saves the result."""
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import IMAGE_FILES, LABEL_FILES, Panel
 from napari_pixelsieve.widgets.plot import Plot
 from pixelsieve.measurement.classes import Measurement
@@ -95,7 +95,7 @@ class MeasuringPanel(Panel):
         self.controller.attempt(self.controller.results.measure)
 
     def _clear(self) -> None:
-        if controls.confirmed(self, f"Clear your corrections on '{self.session.entry.name}'?"):
+        if dialogs.confirmed(self, f"Clear your corrections on '{self.session.entry.name}'?"):
             self.controller.results.clear_corrections()
 
 

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QColorDialog, QTableWidgetItem
 from superqt.utils import signals_blocked
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
 
 _COLOUR, _NAME = 0, 1
@@ -133,7 +133,7 @@ class PaintingPanel(Panel):
         question = (
             f"Remove '{self.session.classes[class_id].name}' and all its paint on all images?"
         )
-        if class_id not in request.counts or controls.confirmed(self, question):
+        if class_id not in request.counts or dialogs.confirmed(self, question):
             self.controller.painting.remove_class(class_id)
 
 

@@ -2,12 +2,13 @@
 
 from qtpy.QtCore import Qt
 
+from napari_pixelsieve.actions.networks import uses_networks
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.networks_offer import NetworksOffer
 from napari_pixelsieve.widgets.panel import Panel, ProgressPanel, messages
+from pixelsieve.pretrained import weights
 from pixelsieve.recipes import METHODS
-
-_TITLES = [method.title for method in METHODS.values()]
 
 
 class RunningPanel(Panel):
@@ -21,9 +22,8 @@ class RunningPanel(Panel):
             "How the filters are chosen, and what learns from them.",
             lambda at: controller.attempt(self.session.configure, method=list(METHODS)[at]),
         )
-        self.method.offer(_TITLES, 0)
-        for number, method in enumerate(METHODS.values()):
-            self.method.setItemData(number, method.description, Qt.ItemDataRole.ToolTipRole)
+        self._offer_methods()
+        self.networks = NetworksOffer(controller.trainer.networks)
         self._live = controls.checkbox(
             "live_preview",
             "Live preview",
@@ -51,18 +51,35 @@ class RunningPanel(Panel):
         self._force = self.button("force", "Segment anyway", tip, results.force)
         self._doubt = controls.label("review")
         self._doubt.setStyleSheet("border-left: 3px solid #e69f00; padding-left: 4px")
-        box = messages(5, self._problem, self._force, self._doubt, self._disputed, self._status)
+        urgent = self.networks, self._problem, self._force, self._doubt, self._disputed
+        box = messages(5, *urgent, self._status)
         self.add(controls.field("Method", self.method), controls.row(self._live, guide))
         self.add(self.segment, box, ProgressPanel(controller))
 
+    def _offer_methods(self) -> None:
+        titles, tips = [], []
+        for name, (title, tip, _) in METHODS.items():
+            is_absent = uses_networks(name) and not weights.is_installed()
+            titles.append(f"{title} (not installed)" if is_absent else title)
+            tips.append(f"{tip}\n{weights.INSTALL_HINT}" if is_absent else tip)
+        self._titles = titles
+        self.method.offer(titles, 0)
+        self.method.view().setMinimumWidth(self.method.view().sizeHintForColumn(0) + 40)
+        for number, tip in enumerate(tips):
+            self.method.setItemData(number, tip, Qt.ItemDataRole.ToolTipRole)
+
+    def follow(self) -> None:
+        self.networks.follow(self.controller.trainer.lacks_networks)
+
     def refresh(self) -> None:
         controller, session, entry = self.controller, self.session, self.session.current
-        self.method.offer(_TITLES, list(METHODS).index(session.settings.method))
+        self.method.offer(self._titles, list(METHODS).index(session.settings.method))
         controls.tick(self._live, controller.preview.is_on)
-        controls.say(self._problem, session.problem)
+        is_said = session.problem == controller.trainer.networks.obstacle
+        controls.say(self._problem, "" if is_said else session.problem)
         lines = [session.note, controller.status, controller.warm_up.note]
         if entry and entry.result and not controller.trainer.is_current(entry):
-            lines.append("The segmentation is out of date. Segment updates it.")
+            lines.insert(1, "The segmentation is out of date.")
         controls.say(self._status, "\n".join(filter(None, lines)))
         doubt = controller.familiarity.doubt(entry) if entry else ""
         controls.say(self._doubt, doubt and f"Review this image. {doubt}")
