@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -101,6 +102,11 @@ class Samples:
         return tuple(self.points[1 + axis, rows] - region.box[axis].start for axis in range(3))
 
 
+def groups(numbers: np.ndarray) -> list[np.ndarray]:
+    """For each number from 0 to the highest, the places that hold it."""
+    return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+
+
 def feature_values(
     sources: Sequence[FeatureInput],
     samples: Samples,
@@ -113,7 +119,7 @@ def feature_values(
     An image whose index is in `caches` is not read at all if its cache holds its rows.
     """
     table = np.empty((len(features), len(samples.labels)), np.float32)
-    rows = {index: np.flatnonzero(samples.images == index) for index in caches}
+    rows = {index: own for index, own in enumerate(groups(samples.images)) if index in caches}
     known = set()
     for index, own in rows.items():
         if (
@@ -150,15 +156,16 @@ def gather(
     sources: Sequence[FeatureInput], found: Sequence[Strokes], zero_is_class: bool
 ) -> tuple[np.ndarray, Samples]:
     """The class ids, and a bounded, even sample of each class's usable pixels."""
-    parts = [(one.points, one.ids, one.strokes, one.in_area, _on_rim(one)) for one in found]
-    points, ids, strokes, in_area, on_rim = (
-        np.concatenate(p, axis=-1) for p in zip(*parts, strict=True)
+    painted = [_painted_rows(one, index) for index, one in enumerate(found)]
+    ids = np.unique([label for one in painted for label in one.ranked])
+    _check_classes(ids, zero_is_class, any(source.mask for source in sources))
+    parts = [one.samples for one in painted]
+    if not any(one.in_area.any() for one in found):  # only then do the keys alone decide
+        parts = _lowest(painted, ids.tolist())
+    samples = Samples(
+        *(np.concatenate([getattr(one, f.name) for one in parts], -1) for f in fields(Samples))
     )
-    origins = np.repeat(np.arange(len(found)), [len(painted.ids) for painted in found])
-    _check_classes(np.unique(ids), zero_is_class, any(source.mask for source in sources))
-    samples = _thinned(
-        Samples(ids, origins, strokes * len(found) + origins, in_area, on_rim, points)
-    )
+    samples = _thinned(replace(samples, strokes=samples.strokes * len(found) + samples.images))
     samples = samples.joined(_across_borders(samples, [one.labels for one in found]))
     usable = np.ones(len(samples.labels), bool)
     for index, region, rows in samples.sites:
@@ -173,6 +180,54 @@ def gather(
     samples = samples.subset(usable)
     classes, labels = np.unique(samples.labels, return_inverse=True)
     return classes, replace(samples, labels=labels)
+
+
+class _Painted(NamedTuple):
+    """One image's labelled pixels. `ranked` has each class's rising keys, and their rows."""
+
+    index: int
+    samples: Samples
+    ranked: dict[int, tuple[np.ndarray, np.ndarray]]
+
+
+_painted: WeakKeyDictionary[Strokes, _Painted] = WeakKeyDictionary()
+
+
+def _painted_rows(found: Strokes, index: int) -> _Painted:
+    """They are kept while the strokes live, so a stroke costs little for the other images."""
+    if (known := _painted.get(found)) is None or known.index != index:
+        origins = np.broadcast_to(np.int64(index), len(found.ids))
+        own = Samples(
+            found.ids, origins, found.strokes, found.in_area, _on_rim(found), found.points
+        )
+        order = np.argsort(keys := _pixel_keys(own))
+        rows = {label: order[found.ids[order] == label] for label in np.unique(found.ids).tolist()}
+        ranked = {label: (keys[some], some) for label, some in rows.items()}
+        known = _painted[found] = _Painted(index, own, ranked)
+    return known
+
+
+def _lowest(painted: list[_Painted], ids: list[int]) -> list[Samples]:
+    """Each image's rows whose keys are among the lowest of their class on all images."""
+    most, bounds = _most_rows(len(ids)), {}
+    for label in ids:
+        keys = np.concatenate(
+            [one.ranked[label][0][:most] for one in painted if label in one.ranked]
+        )
+        bounds[label] = np.partition(keys, most - 1)[most - 1] if len(keys) > most else keys.max()
+    parts = []
+    for _, samples, ranked in painted:
+        kept = [rows[: keys.searchsorted(bounds[i], "right")] for i, (keys, rows) in ranked.items()]
+        parts.append(samples.subset(np.sort(np.concatenate([np.empty(0, int), *kept]))))
+    return parts
+
+
+def _most_rows(classes: int) -> int:
+    return max(MAX_ROWS // max(classes, 4), 500)
+
+
+def _pixel_keys(samples: Samples) -> np.ndarray:
+    return scrambled(np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points) ^ samples.images << 36)
 
 
 def _on_rim(found: Strokes) -> np.ndarray:
@@ -206,9 +261,7 @@ def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) ->
 def _thinned(samples: Samples) -> Samples:
     """Bound each class's rows, and the cells that its areas are drawn from."""
     cells = scrambled(samples.cells(CELL))
-    pixels = scrambled(
-        np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points) ^ samples.images << 36
-    )
+    pixels = _pixel_keys(samples)
     classes, kept = np.unique(samples.labels), []
     for label in classes:
         rows = np.flatnonzero(samples.labels == label)
@@ -216,7 +269,7 @@ def _thinned(samples: Samples) -> Samples:
         enough = np.clip(np.searchsorted(np.cumsum(counts), _AREA_ROWS) + 1, *_AREA_CELLS)
         if len(order) > enough:
             rows = rows[~samples.in_area[rows] | (cells[rows] < order[enough])]
-        kept.append(rows[np.argsort(pixels[rows])[: max(MAX_ROWS // max(len(classes), 4), 500)]])
+        kept.append(rows[np.argsort(pixels[rows])[: _most_rows(len(classes))]])
     return samples.subset(np.sort(np.concatenate(kept)))
 
 
