@@ -7,12 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.exceptions import NotFittedError
 
+from pixelsieve._compiled.precompile import precompile
 from pixelsieve.colours import default_colours
 from pixelsieve.dataset.alignment import describe
 from pixelsieve.dataset.training_set import image_inputs, prepare
@@ -25,22 +24,26 @@ from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
 from pixelsieve.model.familiarity import Check, StrangerError, examine
-from pixelsieve.model.file.format import SavedModel, read_model, write_model
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import Model
 from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.model.view import View
+from pixelsieve.parameters import Parameters
 from pixelsieve.pretrained.weights import INSTALL_HINT, is_installed
 from pixelsieve.progress import Progress, silent
 from pixelsieve.recipes import FOLDS, LEARNERS, PRETRAINED, SELECTIONS, Recipe
 from pixelsieve.storage.atomic import replacing
 from pixelsieve.training.pipeline import retrain, train
+from pixelsieve.training.warm_up import default_kernels
+
+if TYPE_CHECKING:  # files need pydantic, which is imported when the first is read or written
+    from pixelsieve.model.file.format import SavedModel
 
 Extras = Mapping[str, Any] | None
 
 
-class Segmenter(BaseEstimator):
+class Segmenter(Parameters):
     """Learns from a few strokes which filters separate the classes, and segments with only those.
 
     Parameters
@@ -184,6 +187,7 @@ class Segmenter(BaseEstimator):
         """
         recipe = self._recipe()
         inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
+        precompile(default_kernels)
         data = prepare(inputs, labels, self.zero_is_class, self.match_intensity)
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)
@@ -394,6 +398,8 @@ class Segmenter(BaseEstimator):
         bytes
             The content of the ``.sieve`` file. The same model always gives the same bytes.
         """
+        from pixelsieve.model.file.format import SavedModel, write_model
+
         trained = self.model_, self.estimate_, self.explanation_
         names = {label: f"class {label}" for label in self.classes_.tolist()} | self.class_names_
         style = names, default_colours(self.classes_) | self.class_colours_
@@ -414,10 +420,12 @@ class Segmenter(BaseEstimator):
         -------
         Segmenter
         """
+        from pixelsieve.model.file.format import read_model
+
         return cls._from_saved(read_model(io.BytesIO(content), name))
 
     @classmethod
-    def _from_saved(cls, saved: SavedModel) -> Self:
+    def _from_saved(cls, saved: "SavedModel") -> Self:
         self = cls(**saved.parameters)
         self._set_trained(saved.model, saved.estimate, saved.explanation, saved.adjustments)
         self.class_names_, self.class_colours_ = saved.class_names, saved.class_colours
@@ -453,6 +461,8 @@ class Segmenter(BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         """Python calls this only for a missing attribute."""
         if name.endswith("_") and not name.startswith("_") and "model_" not in vars(self):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This Segmenter has no {name} yet. Call fit first.")
         raise AttributeError(f"'Segmenter' object has no attribute {name!r}")
 
@@ -520,7 +530,7 @@ class Segmenter(BaseEstimator):
         _check("folds", self.folds, FOLDS)
         if self.match_intensity not in (True, False):
             _check("match_intensity", self.match_intensity, ["auto"], ", True or False")
-        if not (hasattr(learner, "__sklearn_tags__") and is_classifier(learner)):
+        if not _is_classifier(learner):
             _check("learner", learner, LEARNERS, ", or a scikit-learn classifier")
         width: Any = self.smoothing
         if not (isinstance(width, Real) and 0 <= float(width) <= MAX_SCALE):
@@ -558,6 +568,8 @@ def load_model(path: str | os.PathLike[str]) -> Segmenter:
     Segmenter
         Fitted. A damaged, foreign or newer file raises `InputError`.
     """
+    from pixelsieve.model.file.format import read_model
+
     return Segmenter._from_saved(read_model(Path(path), Path(path).name))
 
 
@@ -567,6 +579,14 @@ def _filters(features: str | Sequence[Feature | str]) -> str | Sequence[Feature 
     if PRETRAINED not in entries:
         return features
     return [entry for entry in entries if entry != PRETRAINED] or "auto"
+
+
+def _is_classifier(learner: Any) -> bool:
+    if not hasattr(learner, "__sklearn_tags__"):
+        return False
+    from sklearn.base import is_classifier
+
+    return is_classifier(learner)
 
 
 def _check(name: str, value: Any, options: Any, others: str = "") -> None:

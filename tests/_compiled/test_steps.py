@@ -88,7 +88,8 @@ def test_vector_code_stays_inside_its_arrays(shape, monkeypatch):
     quantiser = Quantiser.fit(expected.reshape(len(features), -1))
     guards = []
 
-    def take(size):
+    def take(shape):
+        (size,) = shape
         floats = np.full(size + 2 * GUARD + LANES, np.nan, np.float32)
         floats = floats[-(floats.ctypes.data // 4) % LANES :]
         floats[:GUARD] = floats[GUARD + size :] = 77
@@ -100,7 +101,7 @@ def test_vector_code_stays_inside_its_arrays(shape, monkeypatch):
         guards.extend([rows[..., :GUARD], rows[..., -GUARD:]])
         return rows[..., GUARD:-GUARD]
 
-    sink = quantiser.sink(shape)
+    sink = quantiser.sink(np.empty(expected.shape, np.uint8))
     bins = plan.run(loaded, box, sink)
     monkeypatch.setattr(program._memory, "take", take)
     np.testing.assert_array_equal(plan.values(loaded, box, guarded(np.float32)), expected)

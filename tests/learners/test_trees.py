@@ -7,7 +7,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from pixelsieve._compiled.simd import padded
 from pixelsieve.features.quantisation import Quantiser
-from pixelsieve.learners.forest import EARLY_EXIT, Forest
+from pixelsieve.learners._forest_vote import EARLY_EXIT
+from pixelsieve.learners.forest import Forest
 from pixelsieve.learners.trees import grow_trees
 from pixelsieve.model.blend import winners
 

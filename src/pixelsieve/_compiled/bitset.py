@@ -1,24 +1,27 @@
-"""Sets of `PIXELS` pixels for numba kernels, one bit each, as portable LLVM IR.
+"""Vectors of `PIXELS` bits for numba kernels, as portable LLVM IR.
 
-A `Bits` value supports ``& | ^``. In memory it is a row of `WORDS` uint64. As in `simd`, nothing
-checks bounds.
+A `Bits` value is `WORDS` uint64, on which ``& | ^ + << >>`` act side by side. A number stands for
+the same value in every word. As in `simd`, nothing checks bounds.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import models, overload, register_model
+from numba.core.cgutils import true_bit
+from numba.extending import models, register_model
 
-from pixelsieve._compiled.simd import address, intrinsic, repeat
+from pixelsieve._compiled.simd import define_operator, intrinsic, repeat
 
-WORD = 64
 WORDS = 8
-PIXELS = WORD * WORDS
+PIXELS = 64 * WORDS
+HALF = 4 * WORDS
+"""The bytes in half a vector."""
 
-_WORDS = ir.VectorType(ir.IntType(WORD), WORDS)
-_BYTES = ir.VectorType(ir.IntType(8), WORD)
+_WORDS = ir.VectorType(ir.IntType(64), WORDS)
+_HALF = ir.VectorType(ir.IntType(64), WORDS // 2)
 
 
 class Bits(types.Type):
@@ -34,73 +37,110 @@ class _BitsModel(models.PrimitiveModel):
         super().__init__(manager, kind, _WORDS)
 
 
-def _overload(symbol: Any, emit: Any) -> None:
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        return _bits(_bits, _bits), lambda context, builder, signature, args: emit(builder, *args)
+def _wordwise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def as_bits(value: Any, kind: Any) -> Any:
+            if kind == _bits:
+                return value
+            return repeat(builder, context.cast(builder, value, kind, types.int64), WORDS)
 
-    @overload(symbol, strict=False)
-    def implement(left: Any, right: Any) -> Any:
-        return (lambda left, right: operation(left, right)) if left == right == _bits else None
+        return emit(builder, *map(as_bits, args, signature.args))
+
+    return generate
 
 
-_overload(operator.and_, ir.IRBuilder.and_)
-_overload(operator.or_, ir.IRBuilder.or_)
-_overload(operator.xor, ir.IRBuilder.xor)
+for _symbol, _emit in {
+    operator.and_: ir.IRBuilder.and_,
+    operator.or_: ir.IRBuilder.or_,
+    operator.xor: ir.IRBuilder.xor,
+    operator.add: ir.IRBuilder.add,
+    operator.lshift: ir.IRBuilder.shl,
+    operator.rshift: ir.IRBuilder.lshr,
+}.items():
+    define_operator(_symbol, Bits, _wordwise(_emit))
+
+
+def _data(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return context.make_array(signature.args[0])(context, builder, args[0]).data
+
+
+def _row(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    rows = builder.bitcast(_data(context, builder, signature, args), _WORDS.as_pointer())
+    return builder.gep(rows, [args[1]])
+
+
+def _halves(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    data = _data(context, builder, signature, args)
+    return [builder.bitcast(builder.gep(data, [at]), _HALF.as_pointer()) for at in args[1:3]]
+
+
+def _picked(builder: Any, first: Any, second: Any, words: range) -> Any:
+    order = ir.VectorType(ir.IntType(32), len(words))(list(words))
+    return builder.shuffle_vector(first, second, order)
 
 
 @intrinsic
-def get(_: Any, array: Any, index: Any) -> Any:
-    """The set that starts at ``array[index]``."""
+def filled(_: Any, word: Any) -> Any:
+    """The same number in every word: 0 for no pixel, and -1 for all."""
+    return _bits(types.int64), lambda _, builder, __, args: repeat(builder, args[0], WORDS)
+
+
+@intrinsic
+def get(_: Any, array: Any, row: Any) -> Any:
+    """A row of a C-ordered (rows, WORDS) array of uint64."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(address(context, builder, signature.args, args, _WORDS), align=8)
+        return builder.load(_row(context, builder, signature, args), align=8)
 
-    return _bits(array, index), generate
+    return _bits(array, types.int64), generate
 
 
 @intrinsic
-def put(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write a set from ``array[index]`` on."""
+def put(_: Any, array: Any, row: Any, value: Any) -> Any:
+    """Write such a row."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], address(context, builder, signature.args, args, _WORDS), align=8)
+        builder.store(args[2], _row(context, builder, signature, args), align=8)
 
-    return types.none(array, index, _bits), generate
+    return types.none(array, types.int64, _bits), generate
 
 
 @intrinsic
-def is_empty(_: Any, value: Any) -> Any:
-    """Whether a set has no pixel."""
+def get_halves(_: Any, array: Any, first: Any, second: Any) -> Any:
+    """The `HALF` bytes from each of two flat indices into a C-ordered array of uint8."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        low, high = (builder.load(at, align=1) for at in _halves(context, builder, signature, args))
+        return _picked(builder, low, high, range(WORDS))
+
+    return _bits(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def put_halves(_: Any, array: Any, first: Any, second: Any, value: Any) -> Any:
+    """Write such halves."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        halves = range(WORDS // 2), range(WORDS // 2, WORDS)
+        for at, words in zip(_halves(context, builder, signature, args), halves, strict=True):
+            builder.store(_picked(builder, args[3], args[3], words), at, align=1)
+
+    return types.none(array, types.int64, types.int64, _bits), generate
+
+
+@intrinsic
+def has_any(_: Any, value: Any) -> Any:
+    """1 if any bit is set, else 0."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         number = ir.IntType(PIXELS)
-        return builder.icmp_unsigned("==", builder.bitcast(args[0], number), number(0))
+        is_set = builder.icmp_unsigned("!=", builder.bitcast(args[0], number), number(0))
+        return builder.zext(is_set, ir.IntType(64))
 
-    return types.boolean(_bits), generate
-
-
-@intrinsic
-def at_most(_: Any, array: Any, index: Any, keep: Any, limit: Any) -> Any:
-    """A uint64 whose bit i tells whether ``byte & keep <= limit`` for the i-th from `index` on."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(address(context, builder, signature.args, args, _BYTES), align=1)
-        values = builder.and_(values, repeat(builder, args[2], WORD))
-        bits = builder.icmp_unsigned("<=", values, repeat(builder, args[3], WORD))
-        return builder.bitcast(bits, ir.IntType(WORD))
-
-    return types.uint64(array, index, types.uint8, types.uint8), generate
+    return types.int64(_bits), generate
 
 
 @intrinsic
-def add_where(_: Any, array: Any, index: Any, word: Any, amount: Any) -> Any:
-    """Add `amount` to the i-th byte from ``array[index]`` on wherever bit i of `word` is set."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        place = address(context, builder, signature.args, args, _BYTES)
-        bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), WORD))
-        added = builder.and_(builder.sext(bits, _BYTES), repeat(builder, args[3], WORD))
-        builder.store(builder.add(builder.load(place, align=1), added), place, align=1)
-
-    return types.none(array, index, types.uint64, types.uint8), generate
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The number of the lowest bit that is set in an integer, which must not be 0."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(*args, true_bit)

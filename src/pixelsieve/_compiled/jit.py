@@ -1,64 +1,70 @@
 """Compiling kernels with numba, and caching them on disk."""
 
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cached_property, partial, update_wrapper
+from pathlib import Path
 from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 from pixelsieve._compiled.fingerprint import fingerprint
 
 
-def cached_on_disk(
-    compiler: Callable[..., Any], signature: Any, function: Callable[..., Any], **options: Any
-) -> Callable[[], Any]:
-    """Return a getter that compiles a function when first called, or loads it from the disk cache.
+class Kernel:
+    """A function that is compiled when first needed, or loaded from the disk cache.
 
-    If the cache is missing, full, read-only or damaged, the function is compiled in memory.
+    If the cache is missing, full, read-only or damaged, it is compiled in memory.
     """
 
-    @cache
-    def compiled() -> Any:
-        named = _with_fingerprint(function)
+    def __init__(self, function: Callable[..., Any], compiler: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function, self._compiler = function, partial(compiler, error_model="numpy")
+
+    def __call__(self, *args: Any) -> Any:
+        return self.compiled(*args)
+
+    @cached_property
+    def compiled(self) -> Any:
+        """numba's object, with the machine code."""
         try:
-            return compiler(signature, cache=True, error_model="numpy", **options)(named)
+            return self._compiler(cache=True)(self._named)
         except (RuntimeError, OSError, EOFError, UnpicklingError):  # RuntimeError: no folder
-            return compiler(signature, error_model="numpy", **options)(named)
+            return self._compiler()(self._named)
 
-    return compiled
+    @property
+    def awaits_caching(self) -> bool:
+        """Whether it is neither in memory nor in the cache, and there is a folder to keep it in."""
+        if "compiled" in vars(self):
+            return False
+        try:
+            folder = Path(FunctionCache(self._named).cache_path)
+        except RuntimeError:
+            return False
+        return not any(folder.glob(f"*_{self._named.__qualname__.rpartition('_')[2]}-*.nbi"))
+
+    @cached_property
+    def _named(self) -> Any:
+        """A copy of the function under a name that changes with its sources.
+
+        numba names both the cache's files and the machine code's symbols after it, so neither can
+        be taken for those of another version.
+        """
+        own: Any = self._function
+        copy = FunctionType(own.__code__, own.__globals__, None, own.__defaults__, own.__closure__)
+        copy.__qualname__ = f"{own.__qualname__}_{fingerprint(own)}"
+        return copy
 
 
-def _with_fingerprint(function: Any) -> Callable[..., Any]:
-    """Copy a function under a name that changes with its sources.
-
-    numba names both the cache's files and the machine code's symbols after it, so neither can be
-    taken for those of another version.
-    """
-    copy = FunctionType(
-        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
-    )
-    copy.__qualname__ = f"{function.__qualname__}_{fingerprint(function)}"
-    return copy
-
-
-def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def kernel(signature: str) -> Callable[[Callable[..., Any]], Kernel]:
     """Compile a function on its first call: for one signature, without the GIL, cached on disk.
 
     Arithmetic stays strict IEEE, so a result depends neither on the CPU nor on where a tile starts.
     """
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        compiled = cached_on_disk(numba.njit, signature, function, nogil=True)
-
-        @wraps(function)
-        def call(*args: Any) -> Any:
-            return compiled()(*args)
-
-        return call
-
-    return decorate
+    compiler = partial(numba.njit, signature, nogil=True, no_cfunc_wrapper=True)
+    return partial(Kernel, compiler=compiler)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,7 +17,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 intrinsic: Any = extending.intrinsic  # numba's type stubs count the typing context as an argument
 
@@ -139,18 +139,20 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return (types.none(array, index, value), generate) if known else None
 
 
+def _elementwise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """The code of an operation on two vectors, either of which may be a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs, lanes = zip(args, signature.args, strict=True), signature.return_type.lanes
+        return emit(builder, *(_as_vector(context, builder, *pair, lanes) for pair in pairs))
+
+    return generate
+
+
 def _binary(emit: Callable[..., Any]) -> Any:
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:
-        kind = _wide if _wide in (left, right) else _vector
-
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pairs = zip(args, signature.args, strict=True)
-            return emit(
-                builder, *(_as_vector(context, builder, *pair, kind.lanes) for pair in pairs)
-            )
-
-        return kind(left, right), generate
+        return (_wide if _wide in (left, right) else _vector)(left, right), _elementwise(emit)
 
     return operation
 
@@ -168,22 +170,30 @@ def _unary(name: str) -> Any:
     return operation
 
 
-def _overload(symbols: tuple[Any, ...], operation: Any) -> None:
-    def implement(left: Any, right: Any) -> Any:
-        return (
-            (lambda left, right: operation(left, right))
-            if {_vector, _wide} & {left, right}
-            else None
-        )
+def define_operator(symbol: Any, family: type, generate: Callable[..., Any]) -> None:
+    """Define an operator for a family of types, with one of them or a number on the other side.
 
-    for symbol in symbols:
-        overload(symbol, strict=False)(implement)
+    numba's ``overload`` would compile a function for each pair of types.
+    """
+
+    @type_callable(symbol)
+    def result_type(_: Any) -> Callable[..., Any]:
+        return lambda left, right: next((k for k in (left, right) if isinstance(k, family)), None)
+
+    lower_builtin(symbol, family, family)(generate)
+    for number in (types.Number, types.Boolean):
+        lower_builtin(symbol, family, number)(generate)
+        lower_builtin(symbol, number, family)(generate)
 
 
-_overload((operator.add, operator.iadd), _binary(ir.IRBuilder.fadd))
-_overload((operator.sub, operator.isub), _binary(ir.IRBuilder.fsub))
-_overload((operator.mul, operator.imul), _binary(ir.IRBuilder.fmul))
-_overload((operator.truediv,), _binary(ir.IRBuilder.fdiv))
+for _symbols, _emit in {
+    (operator.add, operator.iadd): ir.IRBuilder.fadd,
+    (operator.sub, operator.isub): ir.IRBuilder.fsub,
+    (operator.mul, operator.imul): ir.IRBuilder.fmul,
+    (operator.truediv,): ir.IRBuilder.fdiv,
+}.items():
+    for _symbol in _symbols:
+        define_operator(_symbol, Vector, _elementwise(_emit))
 
 # Both give their second argument where the first is NaN.
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
@@ -265,3 +275,16 @@ def lesser(builder: Any, left: Any, right: Any) -> Any:
     least = cgutils.get_or_insert_function(builder.module, kind, f"llvm.smin.v{LANES}i32")
     bits = [builder.bitcast(value, words) for value in (left, right)]
     return builder.bitcast(builder.call(least, bits), _FLOATS)
+
+
+@intrinsic
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """``left * right + addend``, fused on some CPUs: only for numbers that need no rounding."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+        pairs = zip(args, signature.args, strict=True)
+        return builder.call(fused, [_as_vector(context, builder, *pair) for pair in pairs])
+
+    return _vector(left, right, addend), generate

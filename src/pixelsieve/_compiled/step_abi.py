@@ -6,34 +6,38 @@ each ZYX array. `numbers` and `weights` point to the step's integer and float32 
 """
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
 
-from pixelsieve._compiled.jit import cached_on_disk, helper
+from pixelsieve._compiled.jit import Kernel
 from pixelsieve._compiled.simd import intrinsic
 
 ADDRESS, SHAPE, STRIDES, ORIGIN, RECORD = 0, 1, 4, 6, 9
 """A record: an address, three lengths, the bytes per plane and per row, and where it starts."""
 
 Pointer = Any
-StepKernel = Callable[[], Any]
-"""Returns the compiled kernel, whose address `entry_point` gives."""
 
 _INTEGERS = types.CPointer(types.int64)
 _SIGNATURE = types.void(_INTEGERS, _INTEGERS, _INTEGERS, types.CPointer(types.float32))
 
 
+class StepKernel(Kernel):
+    """A step's kernel, which only `call` can run."""
+
+    @cached_property
+    def address(self) -> int:
+        """That of the kernel itself, as its C wrapper swallows exceptions."""
+        name = self.compiled.native_name.removeprefix("cfunc.")
+        return self.compiled._library.get_pointer_to_function(name)
+
+
 def step_kernel(function: Callable[..., None]) -> StepKernel:
     """Mark a function as a step's kernel. Like `kernel`, it is compiled on first use and cached."""
-    return cached_on_disk(numba.cfunc, _SIGNATURE, function)
-
-
-def entry_point(compiled: Any) -> int:
-    """The address for `call`: that of the kernel itself, as its C wrapper swallows exceptions."""
-    return compiled._library.get_pointer_to_function(compiled.native_name.removeprefix("cfunc."))
+    return StepKernel(function, partial(numba.cfunc, _SIGNATURE))
 
 
 @intrinsic
@@ -83,7 +87,13 @@ upright_view = _viewer(types.float32, (1, 0, 2))
 byte_view = _viewer(types.uint8, (0, 1, 2))
 
 
-@helper
-def corner(outs: Pointer, ins: Pointer, axis: int, before: int, stride: int) -> int:
+@intrinsic
+def corner(_: Any, outs: Any, ins: Any, axis: Any, before: Any, stride: Any) -> Any:
     """Where in the inputs a window that starts `before` the first output pixel begins."""
-    return outs[ORIGIN + axis] * stride - before - ins[ORIGIN + axis]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        field = [builder.add(args[2], args[2].type(ORIGIN))]
+        own, other = (builder.load(builder.gep(records, field)) for records in args[:2])
+        return builder.sub(builder.sub(builder.mul(own, args[4]), args[3]), other)
+
+    return types.int64(outs, ins, *[types.int64] * 3), generate

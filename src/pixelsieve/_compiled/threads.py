@@ -34,21 +34,26 @@ if hasattr(os, "register_at_fork"):  # a forked child has none of the pool's thr
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, on all cores, and only a few items ahead of the consumer.
+def usable_threads() -> int:
+    """How many threads `thread_map` would use here: inside another, only one."""
+    return 1 if threading.current_thread().name.startswith(_THREAD_NAME) else thread_count()
+
+
+def thread_map(function: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
+    """Like `map`, on all cores, and for each only so many items `ahead` of the consumer.
 
     Inside another `thread_map` it runs serially. When the consumer stops or raises, items that
     have not started are dropped and the running ones are awaited.
     """
-    threads = thread_count()
-    if threads == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
+    threads = usable_threads()
+    if threads == 1:
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(_pool(threads).submit(function, item))
-            if len(pending) > 2 * threads:
+            if len(pending) > ahead * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -8,11 +8,11 @@ between strokes takes that away, and leaves what holds across the strokes of a c
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
-from pixelsieve.dataset.samples import feature_values
+from pixelsieve.dataset.samples import feature_values, groups
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
@@ -21,6 +21,7 @@ from pixelsieve.progress import silent
 
 _MOST = 0.5  # the largest deviation of the log contrast, and of a standardised mean
 _NOISE = 0.06  # strokes on like images differ by about this much
+_MANY_IMAGES = 32
 _QUANTILES = np.linspace(0.2, 0.8, 7)
 
 
@@ -30,6 +31,8 @@ def with_exposure_noise(
     """A (features, rows) table as if each row came from an image of its own."""
     if (deviations := _deviations(data)) is None:
         return values
+    if len(deviations) > _MANY_IMAGES:  # the same covariance from a few rows
+        deviations = np.linalg.qr(deviations, "r")
     noise = np.random.default_rng(seed).standard_normal((2, len(deviations), values.shape[1]))
     gains = np.exp(np.einsum("i,ir->r", deviations[:, 0], noise[0])).astype(np.float32)
     offsets = np.einsum("ic,ir->cr", deviations[:, 1:], noise[1]).astype(np.float32)
@@ -52,8 +55,7 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     more of one class is not taken for another exposure.
     """
     samples = data.samples
-    frames = samples.frames
-    images = [frames == frame for frame in range(frames.max() + 1)]
+    images = groups(samples.frames)
     common = sorted(set.intersection(*(set(samples.labels[rows].tolist()) for rows in images)))
     if len(images) < 2 or not common:
         return None
@@ -61,7 +63,7 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     pixels = feature_values(data.sources, samples, channels, silent, data.caches)
     traits = []
     for rows in images:
-        parts = [pixels[:, rows & (samples.labels == label)] for label in common]
+        parts = [pixels[:, rows[samples.labels[rows] == label]] for label in common]
         typical = np.concatenate([np.quantile(part, _QUANTILES, axis=1) for part in parts])
         traits.append([np.log(typical.mean(axis=1).std() + 1e-3), *typical.mean(axis=0)])
     deviations = (traits - np.mean(traits, axis=0)) / np.sqrt(len(images) - 1)
@@ -72,7 +74,7 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
 SPREAD, SPREAD_ON_ONE_IMAGE = 0.6, 0.25
 SWAPS = 0.04
 
-_NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
+_NORMAL = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)], np.float32)
 
 
 def with_stroke_noise(
@@ -100,10 +102,11 @@ def with_stroke_noise(
         between = np.average((means - values.mean(axis=1)[:, None]) ** 2, axis=1, weights=sizes)
         width = spread * between**1.5 / (values.var(axis=1) + 1e-3)
         noise, dice = random.integers(256, size=(2, *values.shape), dtype=np.uint8)
-        values += _NORMAL[noise] * width.astype(np.float32)[:, None]
+        values += _NORMAL.take(noise) * width.astype(np.float32)[:, None]
         bins = (values + 0.5).clip(0, 255).astype(np.uint8)
-        shuffled = bins[:, random.permutation(len(rows))]
-        others = np.stack([np.roll(column, random.integers(len(rows))) for column in shuffled])
-        result[:, rows] = np.where(dice < 256 * swaps, others, bins)
+        order, turns = random.permutation(len(rows)), random.integers(len(rows), size=len(bins))
+        column, row = np.divmod(np.flatnonzero(dice < 256 * swaps), len(rows))
+        bins[column, row] = bins[column, order[row - turns[column]]]
+        result[:, rows] = bins
     result[table.positions] = table.bins[table.positions]
     return replace(table, bins=result)

@@ -7,7 +7,6 @@ from itertools import combinations, pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import Axis, Channel, Feature, reading_stored_features
@@ -280,4 +279,8 @@ def feature_from_json(entry: dict[str, Any]) -> Feature:
         return _adapter(family).validate_python(entry)
 
 
-_adapter: Callable[[Any], TypeAdapter[Feature]] = cache(TypeAdapter)
+@cache
+def _adapter(family: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(family)

@@ -8,6 +8,7 @@ import numpy as np
 from pixelsieve._compiled.jit import helper, kernel
 from pixelsieve._compiled.simd import LANES, absolute, load, maximum, minimum, padded, store_first
 from pixelsieve._compiled.step_abi import Pointer, byte_view, step_kernel, view
+from pixelsieve.features.engine.kernels import part_start
 from pixelsieve.features.engine.program import Sink
 
 _WIDTH = 2.5  # in mean absolute deviations
@@ -36,9 +37,8 @@ class Quantiser:
         """The quantiser of some of the features."""
         return Quantiser(self.centres[columns], self.widths[columns])
 
-    def sink(self, shape: tuple[int, ...]) -> Sink:
-        """The sink that turns a plan's results of this ZYX shape into (features, Z, Y, X) bins."""
-        out = np.empty((len(self.centres), *shape), np.uint8)
+    def sink(self, out: np.ndarray) -> Sink:
+        """The sink that turns a plan's results into uint8 (features, Z, Y, X) bins in `out`."""
         return Sink(_encode, out, weights=np.column_stack([self.centres, self.widths]))
 
     def table(self, values: np.ndarray) -> np.ndarray:
@@ -63,13 +63,12 @@ def _code(value: Any, centre: float, width: float) -> Any:
 @step_kernel
 def _encode(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
     values, out, centre, width = view(ins, 0), byte_view(outs, 0), weights[0], weights[1]
-    depth, height, length = values.shape
+    (depth, height, length), (front, top, left) = values.shape, part_start(outs, ins)
     for z in range(depth):
         for y in range(height):
             for x in range(0, length, LANES):
-                store_first(
-                    out, (z, y, x), _code(load(values, (z, y, x)), centre, width), length - x
-                )
+                code = _code(load(values, (z, y, x)), centre, width)
+                store_first(out, (front + z, top + y, left + x), code, length - x)
 
 
 @kernel("void(f4[:, ::1], f4[:], f4[:], u1[:, ::1])")

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from pixelsieve._compiled.arrays import empty, zeros
 from pixelsieve._compiled.median_network import median
 from pixelsieve._compiled.simd import LANES, load, store
 from pixelsieve._compiled.step_abi import Pointer, StepKernel, corner, step_kernel, view
@@ -84,7 +85,7 @@ class _MedianStep(InPlaneWindow):
 
     @property
     def call(self) -> Call:
-        return Call(_median_kernel(*self.radii))
+        return Call(median_kernel(*self.radii))
 
 
 class _EntropyStep(InPlaneWindow):
@@ -98,7 +99,7 @@ class _EntropyStep(InPlaneWindow):
 
 
 @cache
-def _median_kernel(tall: int, wide: int) -> StepKernel:
+def median_kernel(tall: int, wide: int) -> StepKernel:
     """Each size of window is compiled on its own, so that its values stay in registers."""
     side, span = 2 * tall + 1, 2 * wide + 1
 
@@ -109,7 +110,7 @@ def _median_kernel(tall: int, wide: int) -> StepKernel:
         left = corner(outs, ins, 2, wide, 1)
         rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, source.shape[1])
         columns, lead = mirrored(left, width + 2 * wide, size), max(-left, 0)
-        lines = np.zeros((side, len(columns) + size + LANES), np.float32)
+        lines = zeros((side, len(columns) + size + LANES), np.float32)
         for z in range(depth):
             for y in range(len(rows)):
                 line = lines[y % side]
@@ -130,12 +131,12 @@ def _entropy(outs: Pointer, ins: Pointer, radii: Pointer, weights: Pointer) -> N
     rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, source.shape[1])
     columns = mirrored(corner(outs, ins, 2, wide, 1), width + 2 * wide, source.shape[2])
     side, span = 2 * tall + 1, 2 * wide + 1
-    terms = np.zeros(side * span + 1, np.int64)
+    terms = zeros(side * span + 1, np.int64)
     for count in range(1, len(terms)):
         share = count / (side * span)
         terms[count] = round(-share * math.log2(share) * _FIXED_POINT)
-    levels = np.empty((side, len(columns)), np.uint8)
-    counts = np.empty(_BINS, np.uint32)
+    levels = empty((side, len(columns)), np.uint8)
+    counts = empty(_BINS, np.uint32)
     for z in range(depth):
         for y in range(-2 * tall, height):
             for x in range(len(columns)):

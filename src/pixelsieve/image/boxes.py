@@ -44,6 +44,20 @@ def split(box: Box, shape: tuple[int, ...]) -> list[Box]:
     return list(itertools.product(*spans))
 
 
+def shares(box: Box, counts: tuple[int, ...]) -> list[Box]:
+    """Cut a box into so many nearly equal parts along each axis."""
+    edges = (
+        [start + (stop - start) * part // count for part in range(count + 1)]
+        for (start, stop), count in zip(box, counts, strict=True)
+    )
+    return list(itertools.product(*(list(map(Span, own, own[1:])) for own in edges)))
+
+
+def overlap(first: Box, second: Box) -> Box:
+    """What two boxes have in common. If that is nothing, its extent is 0 or less along an axis."""
+    return tuple(Span(max(a, c), min(b, d)) for (a, b), (c, d) in zip(first, second, strict=True))
+
+
 def grown(box: Box, margins: tuple[int, ...], shape: tuple[int, ...]) -> Box:
     """A box with margins on both sides, as far as an image of this shape goes."""
     sides = zip(box, margins, shape, strict=True)

@@ -1,19 +1,17 @@
-"""The learners of `recipes.LEARNERS`: each turns a table into a classifier of pixels."""
+"""The learners of `recipes.LEARNERS`: each turns a table into a classifier of pixels.
+
+Each imports its own estimator, so that the default does not wait for scikit-learn.
+"""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from pixelsieve.dataset.augmentation import with_stroke_noise
 from pixelsieve.dataset.table import Table
 from pixelsieve.learners.base import OneVsRest, PixelClassifier, SklearnAdapter, standardised
-from pixelsieve.learners.committee import CommitteeClassifier
-from pixelsieve.learners.multitask import MultiTaskClassifier
 from pixelsieve.learners.neighbours import Neighbours
-from pixelsieve.learners.prism import PrismClassifier
-from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.learners.trees import grow_trees
 from pixelsieve.recipes import LEARNERS
 
@@ -50,22 +48,32 @@ def trees(table: Table, seed: int) -> LearnerResult:
 
 def neighbours(table: Table, seed: int) -> LearnerResult:
     """Three nearest neighbours."""
+    return LearnerResult(_neighbours(table, seed))
+
+
+def _neighbours(table: Table, seed: int) -> Neighbours:
     table = with_stroke_noise(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
-    return LearnerResult(Neighbours.plain(table.bins.T.copy(), table.labels, table.n_classes))
+    return Neighbours.plain(table.bins.T.copy(), table.labels, table.n_classes)
 
 
 def ripple_down_rules(table: Table, seed: int) -> LearnerResult:
     """One set of rules with exceptions."""
+    from pixelsieve.learners.ripple import RippleDownRulesClassifier
+
     return _rules(RippleDownRulesClassifier(), table, seed)
 
 
 def committee(table: Table, seed: int) -> LearnerResult:
     """Ten such sets."""
+    from pixelsieve.learners.committee import CommitteeClassifier
+
     return _rules(CommitteeClassifier(random_state=seed), table, seed)
 
 
 def prism(table: Table, seed: int) -> LearnerResult:
     """Prism's rules themselves."""
+    from pixelsieve.learners.prism import PrismClassifier
+
     return _rules(PrismClassifier(**IMAGE_PRISM), table, seed)
 
 
@@ -80,6 +88,8 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
         return LearnerResult(_per_class(table, learner, support, seed))
     if isinstance(learner, str):
         return LEARNERS[learner].load()(table, seed)
+    from sklearn.base import clone
+
     unseeded = [
         k for k, v in learner.get_params().items() if k.endswith("random_state") and v is None
     ]
@@ -90,8 +100,6 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
 
 def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> PixelClassifier:
     if learner == "knn":
-        table = with_stroke_noise(table, seed).balanced(_NEIGHBOUR_ROWS, seed)
-        tasks = MultiTaskClassifier(support, scale=False)
-        return tasks.fit(table.bins.T.copy(), table.labels).to_neighbours()
+        return replace(_neighbours(table, seed), support=support.copy())
     binary = (table.columns(own).against_rest(label) for label, own in enumerate(support))
     return OneVsRest(tuple(learn(task, learner, None, seed).classifier for task in binary), support)

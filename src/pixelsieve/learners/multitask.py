@@ -14,7 +14,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve.errors import InputError
-from pixelsieve.learners._kd_tree import NeighbourSearch
+from pixelsieve.learners._knn_search import NeighbourSearch
 from pixelsieve.learners._validation import (
     Estimator,
     Fold,
@@ -204,7 +204,7 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
 def _probability(binary: Any, table: np.ndarray) -> np.ndarray:
     """How probable a binary classifier finds its class. Without probabilities it says 0 or 1."""
     if isinstance(binary, NeighbourSearch):
-        return binary.shares(table)[1]
+        return binary.shares(table.T)[1]
     if hasattr(binary, "predict_proba"):
         return binary.predict_proba(table) @ binary.classes_
     return binary.predict(table)

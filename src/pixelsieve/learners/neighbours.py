@@ -1,15 +1,12 @@
 """The compact form of k-nearest neighbours, plain or with one column subset for each class."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pixelsieve._compiled.simd import LANES
-from pixelsieve.learners._kd_tree import NeighbourSearch
+from pixelsieve.learners._knn_search import NeighbourSearch
 
-_SIDE = math.isqrt(LANES)
 _LEAST_CONFIDENCE = 1e-6
 
 
@@ -26,8 +23,11 @@ def arbitrate(shares: np.ndarray, confidence: np.ndarray, priors: np.ndarray) ->
         claims = shares > 0.5
         weights = np.maximum(confidence.astype(shares.dtype), _LEAST_CONFIDENCE).reshape(per_class)
         scores = np.where(claims.any(axis=0), claims * weights, shares)
-    scores = np.where(scores.any(axis=0), scores, priors.astype(shares.dtype).reshape(per_class))
-    return scores / sum(scores)  # unlike ndarray.sum, this adds in one order for every shape
+    total = sum(scores)  # unlike ndarray.sum, this adds in one order for every shape
+    if not np.all(total):
+        scores = np.where(total, scores, priors.astype(shares.dtype).reshape(per_class))
+        total = sum(scores)
+    return scores / total
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,36 +120,22 @@ class Neighbours:
         """
         if len(codes) != self.codes.shape[1]:
             raise ValueError(f"expected {self.codes.shape[1]} features, not {len(codes)}")
-        packets = _to_packets(codes)
+        pixels, shape = codes.reshape(len(codes), -1), (self.n_classes, *codes.shape[1:])
         if not len(self.support):
-            return _from_packets(self._searches[0].packet_shares(packets), *codes.shape[1:])
-        tasks = zip(self._searches, self.support, strict=True)
-        shares = np.stack([task.packet_shares(packets[:, own])[:, 1] for task, own in tasks], 1)
+            return self._searches[0][1].shares(pixels).reshape(shape)
+        shares = np.empty((self.n_classes, pixels.shape[1]), np.float32)
+        for columns, search in self._searches:
+            classes = (self.support == columns).all(axis=1)
+            shares[classes] = search.shares(pixels[columns])[classes]
         sizes = np.bincount(self.labels.astype(np.int64), minlength=self.n_classes)
-        return arbitrate(_from_packets(shares, *codes.shape[1:]), self.confidence, sizes)
+        return arbitrate(shares.reshape(shape), self.confidence, sizes)
 
     @cached_property
-    def _searches(self) -> list[NeighbourSearch]:
-        k = int(self.n_neighbors)
-        if not len(self.support):
-            return [NeighbourSearch(self.codes, self.labels, int(self.n_classes), k)]
+    def _searches(self) -> list[tuple[np.ndarray, NeighbourSearch]]:
+        """One for each subset of the columns, which may serve several classes."""
+        subsets = self.support if len(self.support) else np.ones((1, self.codes.shape[1]), bool)
+        numbers = int(self.n_classes), int(self.n_neighbors)
         return [
-            NeighbourSearch(self.codes[:, own], self.labels == label, 2, k)
-            for label, own in enumerate(self.support)
+            (own, NeighbourSearch(self.codes[:, own], self.labels, *numbers))
+            for own in np.unique(subsets, axis=0)
         ]
-
-
-def _to_packets(planes: np.ndarray) -> np.ndarray:
-    """From (planes, height, width) to (squares of pixels, planes, LANES)."""
-    count, height, width = planes.shape
-    whole = np.pad(planes, [(0, 0), (0, -height % _SIDE), (0, -width % _SIDE)], "edge")
-    down, across = whole.shape[1] // _SIDE, whole.shape[2] // _SIDE
-    squares = whole.reshape(count, down, _SIDE, across, _SIDE).transpose(1, 3, 0, 2, 4)
-    return squares.reshape(down * across, count, LANES)
-
-
-def _from_packets(packets: np.ndarray, height: int, width: int) -> np.ndarray:
-    count, down, across = packets.shape[1], -(-height // _SIDE), -(-width // _SIDE)
-    squares = packets.reshape(down, across, count, _SIDE, _SIDE).transpose(2, 0, 3, 1, 4)
-    whole = squares.reshape(count, down * _SIDE, across * _SIDE)
-    return np.ascontiguousarray(whole[:, :height, :width])

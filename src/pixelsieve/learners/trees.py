@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelsieve._compiled.arrays import empty, zeros
 from pixelsieve._compiled.jit import helper, kernel
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.learners.forest import Forest
@@ -77,12 +78,12 @@ def _grow(
     A node's rows stay sorted by class, so that a split's counts are sums over runs of bytes.
     """
     features, size, classes = len(bins), len(labels), len(weights)
-    state, order = np.empty(1, np.uint64), np.empty(features, np.uint32)
-    rows, spare = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    values = np.empty(size, np.uint8)
+    state, order = empty(1, np.uint64), empty(features, np.uint32)
+    rows, spare = empty(size, np.uint32), empty(size, np.uint32)
+    values = empty(size, np.uint8)
     # A waiting node: its first row, its parent, its side, and its rows per class.
-    waiting = np.zeros((size + 2, 3 + classes), np.int32)
-    counts, lows = np.empty(classes, np.int32), np.empty((2, classes), np.int32)
+    waiting = zeros((size + 2, 3 + classes), np.int32)
+    counts, lows = empty(classes, np.int32), empty((2, classes), np.int32)
     state[0], filled = seed, 0
     for column in range(features):
         order[column] = column
@@ -115,7 +116,7 @@ def _grow(
                 low, high = min(low, values[i]), max(high, values[i])
             if low == high:
                 continue
-            threshold = np.uint8(low + _below(high - low, state))
+            threshold = np.uint8(low + _below(np.intp(high - low), state))
             left, right, left_squares, right_squares, first = 0.0, 0.0, 0.0, 0.0, 0
             for label in range(classes):
                 below = 0

@@ -124,9 +124,12 @@ class Blend:
             return Plan(graph, [lead * 0, lead])
         return Plan(graph, [score(i, self.weights[..., i], bias[i]) for i in labels])
 
-    def maps(self, votes: np.ndarray) -> np.ndarray:
-        """What is blurred, given a stage's (classes, Z, Y, X) votes."""
-        return margins(votes) if self.vote_weights is None else _shares(votes, self.vote_weights)
+    def convert(self, votes: np.ndarray) -> None:
+        """Turn a stage's `padded` float32 (classes, Z, Y, X) votes into the maps to blur."""
+        if self.vote_weights is None:
+            _margins(votes.reshape(len(votes), -1))
+        else:
+            _normalise(votes.reshape(len(votes), -1), self.vote_weights)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """From (classes, ...) scores to shares of 1."""
@@ -212,13 +215,6 @@ def _margins(values: np.ndarray) -> None:
             lead = own - other
             margin = lead / ((own + other + total * 0.06) * 1.45 - absolute(lead))
             store_first(values, (label, start), margin, size - start)
-
-
-def _shares(votes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    shares = padded(votes.shape)
-    shares[...] = votes
-    _normalise(shares.reshape(len(shares), -1), weights)
-    return shares
 
 
 @kernel("void(f4[:, ::1], f4[:])")

@@ -1,37 +1,45 @@
 """The one tiled predictor, for arrays in memory, lazy arrays and clusters.
 
-A *region* is read from the image in one piece, with its halo. It is then worked through in
-*tiles*, one for each thread. The result does not depend on either.
+A *region* is read from the image in one piece, with its halo. Threads then work through it in
+parts (see `tiling`). The result does not depend on either.
 """
 
 import math
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 from typing import Any, Literal
 
 import numpy as np
 
-from pixelsieve._compiled.threads import thread_count, thread_map
+from pixelsieve._compiled.simd import padded
+from pixelsieve._compiled.threads import thread_map, usable_threads
+from pixelsieve._compiled.workspace import Workspace
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.inputs import FeatureInput, LoadedRegion
-from pixelsieve.image.boxes import Region, Triple, extent, hull, split, whole, within
+from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, hull, split, whole, within
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
 from pixelsieve.model.blend import StageMaps, stage_boxes, winners
 from pixelsieve.model.familiarity import UNCHECKED, Check
 from pixelsieve.model.model import Model
+from pixelsieve.model.stage import Stage
+from pixelsieve.model.tiling import Piece, assemble, even_parts, in_order
 from pixelsieve.progress import Progress, silent
 
 Output = Literal["labels", "probabilities", "uncertainty"]
 
 TILE = 512
-_TILE_PIXELS = 1 << 18
-_DEEP_TILE = (32, 256, 256)
 _REGION_PIXELS = 1 << 24
-_DEEP_REGION = (64, 512, 512)
-_LEAST_TILE_PIXELS = 1 << 14
-_DEEP_MAPS = 256  # planes times classes in a deep tile
-_FEW_CLASSES = 6  # their maps fit in memory in larger tiles, of which less is halo
+_DEEP_REGIONS = ((64, 512, 512), (64, 256, 512), (64, 256, 256), (32, 256, 256))
+_DEEP_REGION_BYTES = 1 << 29  # with the halo
+_FEW_CLASSES = 6  # their votes fit in memory in larger pieces, of which less is halo
+_JOBS_AHEAD = 8  # for each thread, as a piece may take as long as so many tiles
+
+_maps, _scores = (Workspace(), Workspace()), Workspace()
+
+_Finished = tuple[Region, list[np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +48,7 @@ class Predictor:
 
     `check` says how familiar the image is, and which exposure is undone in `source`.
 
-    `cache` keeps each tile's binned features, for models that share an `Encoding`. It must be safe
+    `cache` keeps each piece's binned features, for models that share an `Encoding`. It must be safe
     to use from several threads, and belong to one image.
     """
 
@@ -79,15 +87,19 @@ class Predictor:
         """A ZYX shape that is large enough for the halo to cost little."""
         _, height, width = self.source.image.volume
         if self.model.encoding.is_deep:
-            return _DEEP_REGION
+            fitting = (own for own in _DEEP_REGIONS if self._bytes_read(own) <= _DEEP_REGION_BYTES)
+            return next(fitting, _DEEP_REGIONS[-1])
         side = math.isqrt(_REGION_PIXELS)
         return max(1, _REGION_PIXELS // (min(height, side) * min(width, side))), side, side
 
     def reads(self, region: Region) -> Region:
         """The part of the image on which a region's result depends."""
-        volume = self.source.image.volume
         features, blending = self._plans()
-        boxes = stage_boxes(blending, region.box, volume)
+        boxes = stage_boxes(blending, region.box, self.source.image.volume)
+        return self._read_for(region, features, boxes)
+
+    def _read_for(self, region: Region, features: list[Plan], boxes: list[Box]) -> Region:
+        volume = self.source.image.volume
         needed = [plan.input_box(box, volume) for plan, box in zip(features, boxes, strict=False)]
         if probe := self.model.probe:
             needed.append(probe.viewing.input_box(boxes[-1], volume, self.source.pixel))
@@ -123,53 +135,52 @@ class Predictor:
                 result.data[result.index(*tile)] = from_czyx(part, result.axes)
         return results
 
+    def _bytes_read(self, shape: Triple) -> int:
+        """What a region of this shape reads in the middle of the image."""
+        image = self.source.image
+        sides = zip(image.volume, shape, strict=True)
+        box = tuple(Span(max(size - n, 0) // 2, min((size + n) // 2, size)) for size, n in sides)
+        pixels = math.prod(extent(self.reads(Region(0, box)).box))
+        return pixels * image.size("C") * np.dtype(image.data.dtype).itemsize
+
     def _finished(
         self, regions: list[Region], outputs: Sequence[Output], progress: Progress
-    ) -> Iterator[tuple[Region, list[np.ndarray]]]:
-        total = sum(math.prod(extent(region.box)) for region in regions)
-        plans, shape, done = self._plans(), self._tile_shape(total), 0
-
-        def tiles() -> Iterator[tuple[LoadedRegion, Region]]:
-            for region in regions:
-                loaded = self.source.read(self.reads(region))
-                yield from ((loaded, Region(region.time, box)) for box in split(region.box, shape))
-
-        def finish(job: tuple[LoadedRegion, Region]) -> tuple[Region, list[np.ndarray]]:
-            loaded, tile = job
-            scores, gaps = self._scores(plans, loaded, tile), loaded.missing(tile.box)
-            return tile, [self._output(output, scores, gaps) for output in outputs]
-
-        for tile, parts in thread_map(finish, tiles()):
-            done += math.prod(extent(tile.box))
+    ) -> Iterator[_Finished]:
+        total, done = sum(math.prod(extent(region.box)) for region in regions), 0
+        plans, threads = self._plans(), -(-usable_threads() // len(regions))
+        jobs = (job for region in regions for job in self._jobs(region, plans, outputs, threads))
+        for result in thread_map(call, jobs, _JOBS_AHEAD):
+            if isinstance(result, tuple):
+                done += math.prod(extent(result[0].box))
+                yield result
             progress(done / total, "Segmenting")
-            yield tile, parts
 
-    def _tile_shape(self, total: int) -> Triple:
-        """Equal tiles of about the usual size, and enough of them to keep every core busy."""
-        if self.cache is not None:
-            return 1, TILE, TILE
-        is_deep = self.model.encoding.is_deep
-        depth, height, width = volume = self.source.image.volume
-        planes = max(1, _TILE_PIXELS // (height * width))
-        length = 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
-        deep = (max(4, min(_DEEP_TILE[0], _DEEP_MAPS // len(self.model.classes))), *_DEEP_TILE[1:])
-        usual = deep if is_deep else (planes, length, length)
-        if max(volume) > 4 * TILE:
-            return usual
-        counts = [max(1, round(size / side)) for size, side in zip(volume, usual, strict=True)]
-        least = _LEAST_TILE_PIXELS << min(s.level(self.source.pixel)[1] for s in self.model.stages)
-        axis = 0 if planes > 1 and depth > 1 and not is_deep else 1
-        while (tiles := math.prod(counts)) % thread_count() and total > tiles * least:
-            if tiles > 4 * thread_count() or counts[axis] >= volume[axis]:
-                break
-            counts[axis] += 1
-        # Along an axis with several regions, other tiles would be cut into slivers at their edges.
-        sides = zip(volume, counts, usual, self.region_shape, strict=True)
-        z, y, x = (
-            side if is_deep and size > most else -(-size // count)
-            for size, count, side, most in sides
-        )
-        return z, y, x
+    def _jobs(
+        self,
+        region: Region,
+        plans: tuple[list[Plan], Plan],
+        outputs: Sequence[Output],
+        threads: int,
+    ) -> Iterator[Callable[[], Any]]:
+        """Read a region, and list the work on it."""
+        (features, blending), volume = plans, self.source.image.volume
+        boxes = stage_boxes(blending, region.box, volume)
+        loaded = self.source.read(self._read_for(region, features, boxes))
+        pieces, side = [], 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
+        for stage, plan, box in zip(self.model.stages, features, boxes, strict=False):
+            vote = partial(self._votes, stage, plan, loaded, region.time)
+            side >>= stage.level(self.source.pixel)[2]
+            parts = even_parts(box, side, threads, stage.encoding.is_deep)
+            pieces.append([Piece(part, vote) for part in parts])
+            side = TILE  # the narrow stage has little halo, and is quicker within the CPU's cache
+        tiles = []
+        for tile in even_parts(region.box, TILE, threads):
+            boxes = stage_boxes(blending, tile, volume)
+            finish = partial(
+                self._tile, blending, loaded, Region(region.time, tile), boxes, outputs
+            )
+            tiles.append((finish, boxes))
+        return in_order(pieces, tiles, usable_threads())
 
     def _plans(self) -> tuple[list[Plan], Plan]:
         """The plans of each stage's features, and of the blend."""
@@ -177,23 +188,37 @@ class Predictor:
         blending = self.model.blend.plan(pixel, self.model.levels(pixel))
         return [stage.plan(pixel) for stage in stages], blending
 
-    def _scores(
-        self, plans: tuple[list[Plan], Plan], loaded: LoadedRegion, tile: Region
+    def _votes(
+        self, stage: Stage, plan: Plan, loaded: LoadedRegion, time: int, box: Box
     ) -> np.ndarray:
-        (features, blending), maps = plans, []
-        boxes = stage_boxes(blending, tile.box, loaded.volume)
-        for stage, plan, box in zip(self.model.stages, features, boxes, strict=False):
-            key = stage.encoding, plan, tile.time, box
-            bins = None if self.cache is None else self.cache.get(key)
-            if bins is None:
-                bins = stage.encoding.bins(plan, loaded, box)
-                if self.cache is not None:
-                    self.cache[key] = bins
-            maps.append(self.model.blend.maps(stage.votes(bins)))
+        if self.cache is None:
+            return stage.votes(stage.encoding.bins(plan, loaded, box))
+        key = stage.encoding, plan, time, box
+        if (bins := self.cache.get(key)) is None:
+            self.cache[key] = bins = stage.encoding.bins(plan, loaded, box, is_kept=True)
+        return stage.votes(bins)
+
+    def _tile(
+        self,
+        blending: Plan,
+        loaded: LoadedRegion,
+        tile: Region,
+        boxes: list[Box],
+        outputs: Sequence[Output],
+        pieces: list[list[Piece]],
+    ) -> _Finished:
+        classes, maps = len(self.model.classes), []
+        for own, box, memory in zip(pieces, boxes, _maps, strict=False):
+            maps.append(memory.take((classes, *extent(box))))
+            assemble(own, box, maps[-1])
         if probe := self.model.probe:
-            votes = probe.votes(loaded, boxes[-1], self.source.pixel, self.cache is not None)
-            maps.append(self.model.blend.maps(votes))
-        return blending.values(StageMaps(maps, boxes, loaded.volume), tile.box)
+            maps.append(padded((classes, *extent(boxes[-1]))))
+            maps[-1][:] = probe.votes(loaded, boxes[-1], self.source.pixel, self.cache is not None)
+        for votes in maps:
+            self.model.blend.convert(votes)
+        scores, gaps = _scores.take((classes, *extent(tile.box))), loaded.missing(tile.box)
+        blending.values(StageMaps(maps, boxes, loaded.volume), tile.box, scores)
+        return tile, [self._output(output, scores, gaps) for output in outputs]
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if output == "labels":

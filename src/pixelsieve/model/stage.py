@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pixelsieve._compiled.workspace import Workspace
 from pixelsieve.features.base import Feature, plan_for
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import FULL, PixelSize
@@ -12,6 +13,8 @@ from pixelsieve.features.intensity import Extra
 from pixelsieve.features.quantisation import Quantiser
 from pixelsieve.image.boxes import Box, Triple, extent
 from pixelsieve.learners.base import PixelClassifier
+
+_bins = Workspace()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +44,14 @@ class Encoding:
         """How the features are computed on such pixels, for the grid `level`."""
         return plan_for(self.features, self.channels, pixel, level)
 
-    def bins(self, plan: Plan, loaded: LoadedRegion, box: Box) -> np.ndarray:
-        """The features' uint8 (features, Z, Y, X) bins in a box of the plan's grid."""
-        return plan.run(loaded, box, self.quantiser.sink(extent(box)))
+    def bins(self, plan: Plan, loaded: LoadedRegion, box: Box, is_kept: bool = False) -> np.ndarray:
+        """The features' uint8 (features, Z, Y, X) bins in a box of the plan's grid.
+
+        Unless the result `is_kept`, this thread's next call overwrites it.
+        """
+        shape = len(self.features), *extent(box)
+        out = np.empty(shape, np.uint8) if is_kept else _bins.take(shape, np.uint8)
+        return plan.run(loaded, box, self.quantiser.sink(out))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from pixelsieve._compiled.arrays import empty
 from pixelsieve._compiled.jit import helper, kernel
 from pixelsieve._compiled.simd import LANES, any_at_most, less, load, maximum, splat, store
 from pixelsieve._compiled.threads import thread_map
@@ -71,11 +72,11 @@ def _try(
     losses: np.ndarray,
 ) -> None:
     size = len(train)
-    squares, ones = np.empty(len(labels), np.float32), np.empty(size, np.float32)
-    rows, met_labels = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    stops, floors = np.empty(_SHELLS, np.uint32), np.empty(_SHELLS, np.uint32)
-    nearest, distances = np.empty((k, LANES), np.float32), np.empty((size, LANES), np.float32)
-    tied, shares = np.empty((classes, LANES), np.float32), np.empty((classes, LANES), np.float32)
+    squares, ones = empty(len(labels), np.float32), empty(size, np.float32)
+    rows, met_labels = empty(size, np.uint32), empty(size, np.uint32)
+    stops, floors = empty(_SHELLS, np.uint32), empty(_SHELLS, np.uint32)
+    nearest, distances = empty((k, LANES), np.float32), empty((size, LANES), np.float32)
+    tied, shares = empty((classes, LANES), np.float32), empty((classes, LANES), np.float32)
     for index in range(size):
         ones[index] = 1
     for index in range(len(test)):

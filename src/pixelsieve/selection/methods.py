@@ -1,11 +1,13 @@
-"""The selections of `recipes.SELECTIONS`: each chooses features from a training table."""
+"""The selections of `recipes.SELECTIONS`: each chooses features from a training table.
+
+Each imports its own estimators, so that the default does not wait for scikit-learn.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 
 from pixelsieve.dataset.augmentation import with_stroke_noise
 from pixelsieve.dataset.table import Table
@@ -14,18 +16,14 @@ from pixelsieve.features.intensity import Extra, Position
 from pixelsieve.features.library import NARROW_REACH, STURDY
 from pixelsieve.learners.base import standardised
 from pixelsieve.learners.methods import IMAGE_PRISM
-from pixelsieve.learners.prism import PrismClassifier
-from pixelsieve.learners.ripple import RippleDownRulesClassifier
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.recipes import Recipe
-from pixelsieve.selection.cfs import CFSSelector
-from pixelsieve.selection.committee import CommitteeSelector
+from pixelsieve.selection._committee_search import consult
 from pixelsieve.selection.folds import groups, selection_folds
-from pixelsieve.selection.forward import ForwardSelector
 
 WRAPPER_ROWS = 1000
-_COMMITTEE = {"n_members": 8, "n_rows": 448, "max_features": 36}
-_TRIAL_COMMITTEE = {**_COMMITTEE, "n_members": 4, "n_rows": 256}
+_COMMITTEE, _TRIAL_COMMITTEE = (8, 448), (4, 256)  # members, and the rows of each
+_MOST_FEATURES = 36
 _MOST_NARROW = 4
 _FILTER_ROWS = 3000
 _REACH_HANDICAP = 2e-3
@@ -51,23 +49,24 @@ class Choice(NamedTuple):
 
 def committee(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """A few easy strokes are told apart by two or three filters. The room left goes to `STURDY`."""
-    groupings = np.column_stack([groups(table.samples, kind) for kind in _kinds(recipe)])
+    groupings = np.array([groups(table.samples, kind) for kind in _kinds(recipe)])
     handicaps = _REACH_HANDICAP * np.log2([1 + feature.reach for feature in table.features])
-    selector = CommitteeSelector(
-        costs=_COST_PENALTY * table.costs, handicaps=handicaps, random_state=recipe.seed
+    penalties = np.array([_COST_PENALTY * table.costs, handicaps])
+    sizes = _TRIAL_COMMITTEE if recipe.is_trial else _COMMITTEE
+    random = np.random.RandomState(recipe.seed)
+    order, errors = consult(
+        table.bins, table.labels, groupings, penalties, *sizes, random, progress
     )
-    selector.set_params(**_TRIAL_COMMITTEE if recipe.is_trial else _COMMITTEE)
-    selector.fit(table.bins.T, table.labels, groupings, progress)
     sturdy = [table.features.index(feature) for feature in STURDY if feature in table.features]
-    picks = selector.order_.tolist()
+    picks = order[:_MOST_FEATURES].tolist()
     if recipe.has_narrow_stage and not table.samples.is_dense:
         # That stage does their work, and each costs as much as four wide filters.
         narrow = [i for i in picks if _is_narrow_and_grey(table.features[i])]
         picks = [i for i in picks if i not in narrow[_MOST_NARROW:]]
-    columns = np.array([*dict.fromkeys([*picks, *sturdy])])[: selector.max_features]
+    columns = np.array([*dict.fromkeys([*picks, *sturdy])])[:_MOST_FEATURES]
     if np.isin(table.positions, columns).any():  # few members see the row and the column together
         columns = np.concatenate([columns, np.setdiff1d(table.positions, columns)])
-    return Choice(columns, errors=selector.errors_, error_name="Brier score")
+    return Choice(columns, errors=errors, error_name="Brier score")
 
 
 def _is_narrow_and_grey(feature: Feature) -> bool:
@@ -77,6 +76,11 @@ def _is_narrow_and_grey(feature: Feature) -> bool:
 
 def wrapper(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """With random folds it is the paper's wrapper. On strokes it is more patient."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    from pixelsieve.learners.ripple import RippleDownRulesClassifier
+    from pixelsieve.selection.forward import ForwardSelector
+
     published, learner = recipe.is_as_published, recipe.learner
     table = (table.drawn if published else table.balanced)(WRAPPER_ROWS, recipe.seed)
     kind = "strokes" if recipe.folds == "auto" else recipe.folds
@@ -100,6 +104,8 @@ def wrapper(table: Table, recipe: Recipe, progress: Progress) -> Choice:
 
 def prism(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """With random folds it is the paper's. On strokes, rules propose and held-out strokes prune."""
+    from pixelsieve.learners.prism import PrismClassifier
+
     published = recipe.is_as_published
     most = min(IMAGE_PRISM["max_features"], max(len(table.bins) // 6, 2))
     rules = PrismClassifier(**{} if published else {**IMAGE_PRISM, "max_features": most})
@@ -128,6 +134,8 @@ def _kinds(recipe: Recipe) -> tuple[str, ...]:
 
 def cfs(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """Correlation-based selection."""
+    from pixelsieve.selection.cfs import CFSSelector
+
     table = table.balanced(_FILTER_ROWS, recipe.seed)
     return Choice(CFSSelector().fit(table.bins.T, table.labels).get_support(indices=True))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelsieve._compiled.arrays import empty, zeros
 from pixelsieve._compiled.jit import helper
 from pixelsieve._compiled.simd import (
     LANES,
@@ -33,7 +34,7 @@ OPERATIONS = (np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimu
 @helper
 def mirrored(start: int, count: int, size: int) -> np.ndarray:
     """`count` indices from `start` on, folded into ``range(size)``."""
-    indices = np.empty(count, np.uint64)
+    indices = empty(count, np.uint64)
     for i in range(count):
         index = start + i
         if not 0 <= index < size:
@@ -76,8 +77,8 @@ def separable(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -
     rows = mirrored(top, (height - 1) * row_step + tall, source.shape[1])
     columns = mirrored(left, (width - 1) * column_step + wide, size)
     lead, half = max(-left, 0), len(columns) + size + 4 * WIDE
-    line = np.zeros(3 * half, np.float32)  # then its even values, then its odd ones
-    starts = np.empty(wide, np.int64)
+    line = zeros(3 * half, np.float32)  # then its even values, then its odd ones
+    starts = empty(wide, np.int64)
     for tap in range(wide):
         starts[tap] = tap if column_step == 1 else (1 + tap % 2) * half + tap // 2
     for z in range(depth):
@@ -115,8 +116,8 @@ def gabor_pair(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) 
     rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, real.shape[1])
     columns = mirrored(left, width + 2 * wide, size)
     lead = max(-left, 0)
-    even = np.zeros(len(columns) + size + LANES, np.float32)
-    odd = np.zeros(len(columns) + size + LANES, np.float32)
+    even = zeros(len(columns) + size + LANES, np.float32)
+    odd = zeros(len(columns) + size + LANES, np.float32)
     for z in range(depth):
         for y in range(height):
             for part in range(parts):
@@ -155,7 +156,7 @@ def gabor_pair(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) 
 @helper
 def _neighbours(outs: Pointer, ins: Pointer, axis: int, count: int, shift: int, size: int) -> tuple:
     """For fine pixels: the coarse pixels on either side, and the weight of the second."""
-    sides, weights = np.empty((count, 2), np.uint32), np.zeros(count + WIDE, np.float32)
+    sides, weights = empty((count, 2), np.uint32), zeros(count + WIDE, np.float32)
     for i in range(count):
         position = 2 * (outs[ORIGIN + axis] + i) + 1 - (1 << shift)
         low = (position >> (shift + 1)) - ins[ORIGIN + axis]
@@ -169,13 +170,14 @@ def enlarge(outs: Pointer, ins: Pointer, shifts: Pointer, weights: Pointer) -> N
     """Interpolate linearly onto a grid that is ``2 ** shifts`` times finer."""
     source, out = view(ins, 0), view(outs, 0)
     (depth, height, width), size = out.shape, source.shape[2]
-    planes, deep = _neighbours(outs, ins, 0, depth, shifts[0], source.shape[0])
-    rows, low = _neighbours(outs, ins, 1, height, shifts[1], source.shape[1])
-    _, right = _neighbours(outs, ins, 2, width, shifts[2], size)
+    # With a plain constant as the axis, numba would compile the helper three times.
+    planes, deep = _neighbours(outs, ins, np.intp(0), depth, shifts[0], source.shape[0])
+    rows, low = _neighbours(outs, ins, np.intp(1), height, shifts[1], source.shape[1])
+    _, right = _neighbours(outs, ins, np.intp(2), width, shifts[2], size)
     times = 1 << shifts[2]
     start = outs[ORIGIN + 2] - times // 2 - (ins[ORIGIN + 2] - 1) * times
-    spread = np.zeros((2, (size + 2) * times + 2 * WIDE), np.float32)
-    lines = np.zeros((2, width + WIDE), np.float32)  # the last even and the last odd source row
+    spread = zeros((2, (size + 2) * times + 2 * WIDE), np.float32)
+    lines = zeros((2, width + WIDE), np.float32)  # the last even and the last odd source row
     for z in range(depth):
         done = -1
         for y in range(height):
@@ -223,20 +225,29 @@ def arithmetic(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) 
                 store(out, (z, y, x), _operated(load(first, (z, y, x)), other, operation))
 
 
+@helper
+def part_start(outs: Pointer, ins: Pointer) -> tuple[int, int, int]:
+    """For a sink: where in the whole box the part that it gets begins."""
+    return -corner(outs, ins, 0, 0, 1), -corner(outs, ins, 1, 0, 1), -corner(outs, ins, 2, 0, 1)
+
+
 @step_kernel
 def copy(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
     """The sink that keeps a result as it is."""
     source, out = view(ins, 0), view(outs, 0)
-    depth, height, width = source.shape
+    (depth, height, width), (front, top, left) = source.shape, part_start(outs, ins)
     for z in range(depth):
         for y in range(height):
             for x in range(0, width, LANES):
-                store_first(out, (z, y, x), load(source, (z, y, x)), width - x)
+                store_first(out, (front + z, top + y, left + x), load(source, (z, y, x)), width - x)
 
 
 @step_kernel
 def pick(outs: Pointer, ins: Pointer, points: Pointer, weights: Pointer) -> None:
     """The sink that keeps some pixels. `points` has their count, then each one's ZYX."""
     source, out = view(ins, 0), view(outs, 0)
+    (depth, height, width), (front, top, left) = source.shape, part_start(outs, ins)
     for i in range(points[0]):
-        out[0, 0, i] = source[points[3 * i + 1], points[3 * i + 2], points[3 * i + 3]]
+        z, y, x = points[3 * i + 1] - front, points[3 * i + 2] - top, points[3 * i + 3] - left
+        if 0 <= z < depth and 0 <= y < height and 0 <= x < width:
+            out[0, 0, i] = source[z, y, x]

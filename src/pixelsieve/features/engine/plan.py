@@ -5,7 +5,7 @@ with the whole image.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -24,16 +24,8 @@ class Plan:
     """Computes some nodes of a graph on one grid, by default the image's own."""
 
     def __init__(self, graph: Graph, nodes: Sequence[Node], level: Triple = FULL) -> None:
-        results = [node.sampled(level) for node in nodes]
-        places = _depth_first(graph, [node.index for node in results])
-        given = defaultdict(list)
-        for position, node in enumerate(results):
-            given[node.index].append((position, node.output))
-        self._count, self._lines = len(results), []
-        for index in places:
-            step, inputs, own = graph.steps[index]
-            links = [(places[node.index], node.output) for node in inputs]
-            self._lines.append(Line(step, links, own, given[index]))
+        self._graph, self._results = graph, dict(enumerate(node.sampled(level) for node in nodes))
+        self._count, self._lines = len(nodes), _lines(graph, self._results)
         self._coverage = Coverage(self._lines)
 
     @property
@@ -44,7 +36,7 @@ class Plan:
     @property
     def inputs(self) -> set[int | str]:
         """The channels and extra images that it reads."""
-        return {line.step.key for line in self._lines if isinstance(line.step, Input)}
+        return {key for key, _ in self._inputs}
 
     @property
     def reach(self) -> Triple:
@@ -66,15 +58,12 @@ class Plan:
     def input_boxes(self, box: Box, volume: Triple) -> dict[int | str, Box]:
         """Like `input_box`, for each input on its own grid."""
         spans = self._coverage.spans(box, volume)[:, 0]
-        return {
-            line.step.key: tuple(Span(*span) for span in own.tolist())
-            for line, own in zip(self._lines, spans, strict=True)
-            if isinstance(line.step, Input)
-        }
+        return {key: tuple(map(Span, *spans[place].T.tolist())) for key, place in self._inputs}
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> np.ndarray:
         """Compute the nodes in a box, and return the array that the sink has made of them."""
-        self._program.run(source, box, sink)
+        for program in self._programs:
+            program.run(source, box, sink)
         return sink.out
 
     def values(self, source: Pixels, box: Box, out: np.ndarray | None = None) -> np.ndarray:
@@ -92,8 +81,38 @@ class Plan:
         return self.run(source, box, Sink(kernels.pick, out, points))[:, 0, 0]
 
     @cached_property
-    def _program(self) -> Program:
-        return Program(self._lines, self._coverage)
+    def _inputs(self) -> list[tuple[int | str, int]]:
+        steps = enumerate(line.step for line in self._lines)
+        return [(step.key, place) for place, step in steps if isinstance(step, Input)]
+
+    @cached_property
+    def _programs(self) -> list[Program]:
+        """Results that stay within the plane get their own, which runs a few planes at a time."""
+        is_flat: list[bool] = []
+        for line in self._lines:
+            is_flat.append(line.step.is_flat and all(is_flat[place] for place, _ in line.inputs))
+        groups: dict[bool, dict[int, Node]] = defaultdict(dict)
+        for line, kind in zip(self._lines, is_flat, strict=True):
+            for position, _ in line.results:
+                groups[kind][position] = self._results[position]
+        if len(groups) == 1:
+            return [Program(self._lines, self._coverage)]
+        parts = (_lines(self._graph, results) for results in groups.values())
+        return [Program(lines, Coverage(lines)) for lines in parts]
+
+
+def _lines(graph: Graph, results: Mapping[int, Node]) -> list[Line]:
+    """The steps that some results need. Those are given by their positions."""
+    places = _depth_first(graph, [node.index for node in results.values()])
+    given = defaultdict(list)
+    for position, node in results.items():
+        given[node.index].append((position, node.output))
+    lines = []
+    for index in places:
+        step, inputs, level = graph.steps[index]
+        links = [(places[node.index], node.output) for node in inputs]
+        lines.append(Line(step, links, level, given[index]))
+    return lines
 
 
 def _depth_first(graph: Graph, indices: list[int]) -> dict[int, int]:

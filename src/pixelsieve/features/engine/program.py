@@ -4,13 +4,13 @@ A tile takes a few hundred steps. Started one by one from Python, they would kee
 waiting for each other.
 """
 
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixelsieve._compiled.arrays import empty
 from pixelsieve._compiled.jit import helper, kernel
 from pixelsieve._compiled.simd import LANES, WIDE
 from pixelsieve._compiled.step_abi import (
@@ -21,13 +21,14 @@ from pixelsieve._compiled.step_abi import (
     STRIDES,
     StepKernel,
     call,
-    entry_point,
 )
+from pixelsieve._compiled.workspace import KEPT_BYTES, Workspace
 from pixelsieve.errors import InputError
 from pixelsieve.features.engine.steps import Call, CompiledStep, Pixels, PythonStep, Step
-from pixelsieve.image.boxes import Box, Span, Triple, within
+from pixelsieve.image.boxes import Box, Span, Triple, extent, shares, within
 
-_KEPT_FLOATS = 1 << 25  # more than a tile in the plane ever needs
+_SLAB_PIXELS = 1 << 17
+_LEAST_SIDE = 96  # in the image; a box is not halved below this to save memory
 _KERNEL, _NUMBERS, _WEIGHTS, _OUTPUTS, _SLOT, _LINKS, _LINKS_END, _RESULTS, _RESULTS_END = range(9)
 _OWN, _NEEDED = 0, 1
 _MOST_ARRAYS = 8  # inputs, or outputs, of a compiled step
@@ -46,7 +47,10 @@ class Line(NamedTuple):
 
 
 class Sink(NamedTuple):
-    """Where results go. For each, `kernel` gets its place in `out` and its row of `weights`."""
+    """Where results go. For each, `kernel` gets its place in `out` and its row of `weights`.
+
+    It may get a result in several parts. The record of `out` has the origin of the whole box.
+    """
 
     kernel: StepKernel
     out: np.ndarray
@@ -80,23 +84,7 @@ class Coverage:
         )
 
 
-class _Memory(threading.local):
-    """Each thread reuses its memory: fresh pages would cost more than most steps do."""
-
-    floats = np.zeros(0, np.float32)
-
-    def take(self, size: int) -> np.ndarray:
-        """At least so many floats, from the start of a cache line."""
-        floats = self.floats
-        if len(floats) < size:
-            floats = np.zeros(size + size // 4 + LANES, np.float32)
-            floats = floats[-(floats.ctypes.data // 4) % LANES :]
-        if len(floats) <= _KEPT_FLOATS:
-            self.floats = floats
-        return floats
-
-
-_memory = _Memory()
+_memory = Workspace()
 
 
 class Program:
@@ -104,6 +92,8 @@ class Program:
 
     def __init__(self, lines: Sequence[Line], coverage: Coverage) -> None:
         self._lines, self._coverage = lines, coverage
+        self._is_flat = all(line.step.is_flat for line in lines)
+        self._least_side = _LEAST_SIDE >> max(line.level[2] for line in lines if line.results)
         self._pauses = [n for n, line in enumerate(lines) if isinstance(line.step, PythonStep)]
         self._results = np.array([pair for line in lines for pair in line.results], np.int64)
         stops = np.cumsum([len(line.results) for line in lines]).tolist()
@@ -119,22 +109,32 @@ class Program:
         self._table[:, _LINKS_END] = coverage.bounds[1:]
 
     def _addresses(self, step: Call) -> tuple[int, int, int]:
-        compiled = step.kernel()
         numbers, weights = np.array(step.numbers, np.int64), np.array(step.weights, np.float32)
-        self._addressed += compiled, numbers, weights
-        return entry_point(compiled), numbers.ctypes.data, weights.ctypes.data
+        self._addressed += step.kernel, numbers, weights
+        return step.kernel.address, numbers.ctypes.data, weights.ctypes.data
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> None:
         """Compute the results in a box, and hand each to the sink."""
-        spans, links = self._coverage.spans(box, source.volume), self._coverage.links
-        records = np.empty((len(spans), RECORD), np.int64)
-        floats = _memory.take(_allot(self._table, spans, records))
-        weights = np.zeros((len(sink.out), 1), np.float32) if sink.weights is None else sink.weights
-        compiled, out = sink.kernel(), sink.out
-        target = (entry_point(compiled), sink.numbers.ctypes.data, out.ctypes.data, *out.strides)
-        tables = self._table, links, self._results, spans, records, np.array(box, np.int64)
-        base, start = floats.ctypes.data, 0
+        depth, height, width = extent(box)
+        slabs = min(depth, -(-depth * height * width // _SLAB_PIXELS)) if self._is_flat else 1
+        for slab in shares(box, (slabs, 1, 1)) if slabs > 1 else [box]:
+            self._run_part(source, slab, box, sink)
 
+    def _run_part(self, source: Pixels, part: Box, box: Box, sink: Sink) -> None:
+        """Steps along Z hold their planes with the halo, so their part is halved until it fits."""
+        spans, links = self._coverage.spans(part, source.volume), self._coverage.links
+        records = np.empty((len(spans), RECORD), np.int64)
+        size, (_, height, width) = _allot(self._table, spans, records), extent(part)
+        if 4 * size > KEPT_BYTES and max(height, width) >= 2 * self._least_side:
+            for half in shares(part, (1, 2, 1) if height >= width else (1, 1, 2)):
+                self._run_part(source, half, box, sink)
+            return
+        floats, out = _memory.take((size,)), sink.out
+        weights = np.zeros((len(out), 1), np.float32) if sink.weights is None else sink.weights
+        target = (sink.kernel.address, sink.numbers.ctypes.data, out.ctypes.data, *out.strides[:3])
+        boxes = np.array([span for own in (part, box) for span in own], np.int64).reshape(2, 3, 2)
+        tables = self._table, links, self._results, spans, records, boxes
+        base, start = floats.ctypes.data, 0
         for pause in self._pauses:
             if start < pause:
                 _run(*tables, base, target, weights, start, pause)
@@ -250,8 +250,8 @@ def _cut(record: np.ndarray, output: int, part: np.ndarray, base: int, out: np.n
 
 
 @kernel(
-    "void(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[:, :, :, ::1], i8[:, ::1], i8[:, ::1], i8,"
-    " UniTuple(i8, 7), f4[:, ::1], i8, i8)"
+    "void(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[:, :, :, ::1], i8[:, ::1], i8[:, :, ::1], i8,"
+    " UniTuple(i8, 6), f4[:, ::1], i8, i8)"
 )
 def _run(
     table: np.ndarray,
@@ -259,7 +259,7 @@ def _run(
     results: np.ndarray,
     spans: np.ndarray,
     records: np.ndarray,
-    box: np.ndarray,
+    boxes: np.ndarray,
     base: int,
     target: tuple[int, ...],
     weights: np.ndarray,
@@ -267,10 +267,10 @@ def _run(
     stop: int,
 ) -> None:
     """Run some steps, and pass on their results. That of a Python step is in place already."""
-    sink, numbers, address, each, plane, row, _ = target
+    sink, numbers, address, each, plane, row = target
     outs, ins = (
-        np.empty((_MOST_ARRAYS, RECORD), np.int64),
-        np.empty((_MOST_ARRAYS, RECORD), np.int64),
+        empty((_MOST_ARRAYS, RECORD), np.int64),
+        empty((_MOST_ARRAYS, RECORD), np.int64),
     )
     arrays = outs.ctypes.data, ins.ctypes.data
     for place in range(start, stop):
@@ -284,8 +284,8 @@ def _run(
             call(line[_KERNEL], *arrays, line[_NUMBERS], line[_WEIGHTS])
         for result in range(line[_RESULTS], line[_RESULTS_END]):
             position = results[result, 0]
-            _cut(record, results[result, 1], box, base, ins[0])
-            _cut(record, 0, box, 0, outs[0])
+            _cut(record, results[result, 1], boxes[0], base, ins[0])
+            _cut(record, results[result, 1], boxes[1], base, outs[0])
             outs[0, ADDRESS] = address + position * each
             outs[0, STRIDES], outs[0, STRIDES + 1] = plane, row
             call(sink, *arrays, numbers, weights[position].ctypes.data)

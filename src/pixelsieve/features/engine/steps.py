@@ -53,6 +53,11 @@ class Step:
         """What it needs of its inputs along Z, Y and X."""
         return (Reach(),) * 3
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether each plane depends on the same plane of the inputs alone."""
+        return self.reaches[0] == Reach()
+
 
 class Call(NamedTuple):
     """A step's kernel, and the constants that it gets."""

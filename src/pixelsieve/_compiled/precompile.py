@@ -1,0 +1,80 @@
+"""Filling the kernel cache on several cores. One process can compile only one kernel at a time.
+
+`multiprocessing` would run the user's script again, so the children are plain subprocesses.
+"""
+
+import gc
+import os
+import pkgutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+
+import numba
+
+from pixelsieve._compiled.jit import Kernel
+from pixelsieve._compiled.threads import thread_count
+
+_MOST_PROCESSES = 4
+_KERNELS_EACH = 3  # for fewer, a process takes longer to start than it saves
+_MOST_SECONDS = 120
+
+_lock = threading.Lock()
+
+
+def precompile(listing: Callable[[], Sequence[Kernel]]) -> None:
+    """Have child processes compile those of some kernels that are not in the cache.
+
+    `listing` is a function at the top level of a module, and gives the slowest to compile first.
+    Whatever the children fail to do is compiled here when it is first needed.
+    """
+    with _lock:
+        _precompile_once(listing)
+
+
+@cache
+def _precompile_once(listing: Callable[[], Sequence[Kernel]]) -> None:
+    missing = sum(kernel.awaits_caching for kernel in listing())
+    count = min(thread_count(), _MOST_PROCESSES, missing // _KERNELS_EACH)
+    if count < 2 or not sys.executable or getattr(sys, "frozen", False):
+        return
+    settings = {
+        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+        "NUMBA_CACHE_DIR": numba.config.CACHE_DIR,  # type: ignore[attr-defined]
+    }
+    with suppress(OSError, subprocess.TimeoutExpired), ExitStack() as stack:
+        claims = stack.enter_context(tempfile.TemporaryDirectory())
+        name, children = f"{listing.__module__}:{listing.__name__}", []
+        for _ in range(count):
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, name, claims],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={**os.environ, **settings},
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+            children.append(stack.enter_context(child))
+            stack.callback(child.kill)
+        for child in children:
+            child.wait(_MOST_SECONDS)
+
+
+def _compile_unclaimed(listing: str, claims: str) -> None:
+    """Each kernel goes to the process that first makes a file of its number."""
+    for number, kernel in enumerate(pkgutil.resolve_name(listing)()):
+        with suppress(FileExistsError):
+            Path(claims, str(number)).touch(exist_ok=False)
+            if kernel.awaits_caching:
+                _ = kernel.compiled
+
+
+if __name__ == "__main__":
+    gc.disable()  # it takes a tenth of the time, as does an orderly exit
+    _compile_unclaimed(*sys.argv[1:])
+    os._exit(0)

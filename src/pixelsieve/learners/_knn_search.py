@@ -1,0 +1,291 @@
+"""Exact k-nearest-neighbour votes, for a packet of `LANES` queries at a time.
+
+The queries are sorted into small cells, so that those of a packet are alike. The rows are cut into
+leaves, each with its bounding box. A packet first looks at the leaves that held the last packet's
+neighbours, and then at all others whose boxes are still within its reach.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pixelsieve._compiled.arrays import empty, zeros
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.simd import (
+    LANES,
+    any_at_most,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    store,
+)
+from pixelsieve.learners._knn_vote import FAR, admit, count_votes, fill, frame, single_precision
+
+_PART, _PARTS = 8, 2  # the rows that are measured together, and how many such make a leaf
+_LEAF = _PART * _PARTS
+_MOST_HALVINGS = 11
+_MIDDLE = 128.0
+_MOST_BYTE_COLUMNS = 256  # up to here, float32 holds every sum of their products exactly
+
+
+class NeighbourSearch:
+    """The rows of a table, arranged to find the `n_neighbors` nearest in Euclidean distance."""
+
+    def __init__(
+        self, table: np.ndarray, labels: np.ndarray, n_classes: int, n_neighbors: int
+    ) -> None:
+        self._n_classes, self._k = n_classes, min(n_neighbors, len(table))
+        self._has_bytes = table.dtype == np.uint8 and table.shape[1] <= _MOST_BYTE_COLUMNS
+        self._frame = (_MIDDLE, 1.0) if self._has_bytes else frame(table)
+        points = single_precision(table, *self._frame)
+        self._cells = _cells(points)
+        self._leaves = _leaves(points, labels, self._k)
+
+    def shares(self, queries: np.ndarray) -> np.ndarray:
+        """The shares of the votes: from (columns, queries) to float32 (classes, queries)."""
+        are_bytes = self._has_bytes and queries.dtype == np.uint8
+        values = queries if are_bytes else single_precision(queries.T, *self._frame).T
+        shares = np.empty((self._n_classes, queries.shape[1]), np.float32)
+        arrays = (np.require(a, requirements="CW") for a in (values, *self._cells, *self._leaves))
+        _search(are_bytes)(*arrays, self._k, shares)
+        return shares
+
+
+def _cells(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The column and the cut of each node of a balanced tree, where node n has 2n and 2n + 1."""
+    halvings = min(len(points).bit_length() - 1, _MOST_HALVINGS) if points.size else 0
+    parts = points[None, np.linspace(0, len(points) - 1, 2 << halvings).astype(int)]
+    columns, cuts = [np.zeros(1, np.uint32)], [np.zeros(1, np.float32)]
+    for _ in range(halvings):
+        nodes, half = np.arange(len(parts)), parts.shape[1] // 2
+        widest = parts.var(axis=1).argmax(axis=1)
+        parts = parts[nodes[:, None], np.argsort(parts[nodes, :, widest], axis=1)]
+        columns.append(widest.astype(np.uint32))
+        cuts.append(parts[nodes, half - 1 : half + 1, widest].mean(axis=1))
+        parts = parts.reshape(2 * len(parts), half, -1)
+    return np.concatenate(columns), np.concatenate(cuts)
+
+
+def _leaves(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
+    """The (parts, columns, rows) points, their weights and labels, and the leaves' boxes.
+
+    Of equal rows, k are kept, and the first weighs as much as the others that are not. The places
+    that are left over weigh 0. The boxes are (columns, low or high, leaves in whole vectors).
+    """
+    rows, counts = np.unique(np.column_stack([points, labels]), axis=0, return_counts=True)
+    copies = np.minimum(counts, k)
+    rows, weights = np.repeat(rows, copies, axis=0), np.ones(copies.sum(), np.float32)
+    weights[np.cumsum(copies) - copies] += counts - copies
+    points, labels = rows[:, :-1].astype(np.float32), rows[:, -1].astype(np.uint32)
+    parts = list(_halved(points, np.arange(len(points))))
+    places = np.array([np.resize(part, _LEAF) for part in parts])
+    is_real = np.arange(_LEAF) < np.array([len(part) for part in parts])[:, None]
+    boxes = np.stack([points[places].min(axis=1).T, points[places].max(axis=1).T], axis=1)
+    boxes = np.pad(boxes, [(0, 0), (0, 0), (0, -len(parts) % LANES)])
+    places, is_real = places.reshape(-1, _PART), is_real.reshape(-1, _PART)
+    return points[places].swapaxes(1, 2).copy(), weights[places] * is_real, labels[places], boxes
+
+
+def _halved(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut some rows across their widest column, again and again, into full leaves and a rest."""
+    if len(rows) <= _LEAF:
+        yield rows
+        return
+    if points.shape[1]:
+        rows = rows[np.argsort(points[rows, points[rows].var(axis=0).argmax()])]
+    for half in np.split(rows, [-(-len(rows) // (2 * _LEAF)) * _LEAF]):
+        yield from _halved(points, half)
+
+
+@helper
+def _in_cells(
+    queries: np.ndarray, origin: float, columns: np.ndarray, cuts: np.ndarray
+) -> np.ndarray:
+    """The order that sorts the queries by their cells."""
+    size, nodes = queries.shape[1], len(cuts)
+    cells, order = empty(size, np.uint32), empty(size, np.uint32)
+    starts = zeros(2 * nodes + 1, np.uint32)
+    for first in range(0, size, 64):  # side by side, so that no step waits for the one before
+        some = range(np.uint64(first), np.uint64(min(first + 64, size)))
+        for query in some:
+            cells[query] = 1
+        while cells[first] < nodes:
+            for query in some:
+                node = cells[query]
+                cells[query] = 2 * node + (queries[columns[node], query] > cuts[node] + origin)
+    for query in range(size):
+        starts[cells[query] + 1] += 1
+    for cell in range(2 * nodes):
+        starts[cell + 1] += starts[cell]
+    for query in range(size):
+        order[starts[cells[query]]] = query
+        starts[cells[query]] += 1
+    return order
+
+
+@helper
+def _within_reach(
+    packet: np.ndarray,
+    boxes: np.ndarray,
+    reaches: np.ndarray,
+    gaps: np.ndarray,
+    is_seen: np.ndarray,
+    chosen: np.ndarray,
+) -> int:
+    """List the leaves not yet seen whose boxes any query can reach, and count them.
+
+    The packet's own box rules out many at once. Even when rounded, the distance to a box is at
+    most that to any point inside.
+    """
+    fill(gaps, np.float32(0))
+    for column in range(len(packet)):
+        low = high = packet[column, 0]
+        for lane in range(1, LANES):
+            low, high = min(low, packet[column, lane]), max(high, packet[column, lane])
+        for block in range(len(gaps)):
+            lows, highs = (
+                load(boxes, (column, 0, block * LANES)),
+                load(boxes, (column, 1, block * LANES)),
+            )
+            step = maximum(maximum(lows - high, low - highs), 0)
+            store(gaps, (block, 0), load(gaps, (block, 0)) + step * step)
+    widest, near, count = reaches[0], np.uint64(0), np.uint64(0)
+    for lane in range(1, LANES):
+        widest = max(widest, reaches[lane])
+    for leaf in range(len(is_seen)):
+        chosen[near] = leaf
+        near += np.uint64((gaps[leaf // LANES, leaf % LANES] <= widest) & (is_seen[leaf] == 0))
+    for index in range(near):
+        own, squares = chosen[index], splat(0)
+        for column in range(len(packet)):
+            value = load(packet, (column, 0))
+            step = value - minimum(maximum(value, boxes[column, 0, own]), boxes[column, 1, own])
+            squares += step * step
+        chosen[count] = own
+        count += np.uint64(any_at_most(squares, load(reaches, (0,))))
+    return np.int64(count)
+
+
+@cache
+def _search(are_bytes: bool) -> Callable[..., None]:
+    """For bytes, a squared distance is p·p + q·q - 2 p·q, which takes a third of the work."""
+    origin = np.float32(_MIDDLE if are_bytes else 0)
+
+    @helper
+    def added(total: Any, value: Any, point: float) -> Any:
+        if are_bytes:
+            return multiply_add(value, point, total)
+        return total + (value - point) * (value - point)
+
+    @helper
+    def measure(
+        packet: np.ndarray, own: Any, points: np.ndarray, norms: np.ndarray, part: Any
+    ) -> tuple[Any, ...]:
+        """The squared distances to one part's points. Eight sums at once keep the CPU busy."""
+        a, b, c, d = (
+            own + norms[part, 0],
+            own + norms[part, 1],
+            own + norms[part, 2],
+            own + norms[part, 3],
+        )
+        e, f, g, h = (
+            own + norms[part, 4],
+            own + norms[part, 5],
+            own + norms[part, 6],
+            own + norms[part, 7],
+        )
+        for column in range(np.uint64(len(packet))):
+            value, row = load(packet, (column, 0)), points[part, column]
+            a, b = added(a, value, row[0]), added(b, value, row[1])
+            c, d = added(c, value, row[2]), added(d, value, row[3])
+            e, f = added(e, value, row[4]), added(f, value, row[5])
+            g, h = added(g, value, row[6]), added(h, value, row[7])
+        return a, b, c, d, e, f, g, h
+
+    @kernel(
+        f"void({'u1' if are_bytes else 'f4'}[:, ::1], u4[::1], f4[::1], f4[:, :, ::1], f4[:, ::1],"
+        " u4[:, ::1], f4[:, :, ::1], i8, f4[:, ::1])"
+    )
+    def search(
+        queries: np.ndarray,
+        cell_columns: np.ndarray,
+        cell_cuts: np.ndarray,
+        points: np.ndarray,
+        weights: np.ndarray,
+        labels: np.ndarray,
+        boxes: np.ndarray,
+        k: int,
+        shares: np.ndarray,
+    ) -> None:
+        (parts, columns, _), (classes, size) = points.shape, shares.shape
+        order, leaves = _in_cells(queries, origin, cell_columns, cell_cuts), parts // _PARTS
+        norms = empty(weights.shape, np.float32)
+        factors = empty(points.shape, np.float32) if are_bytes else points
+        for part in range(parts):
+            for row in range(_PART):
+                norms[part, row] = 0 if weights[part, row] else np.inf
+                for column in range(columns if are_bytes else 0):
+                    norms[part, row] += points[part, column, row] * points[part, column, row]
+                    factors[part, column, row] = -2 * points[part, column, row]
+        packet, nearest = empty((columns, LANES), np.float32), empty((k, LANES), np.float32)
+        gaps, reaches = empty((boxes.shape[2] // LANES, LANES), np.float32), nearest[k - 1]
+        is_seen, chosen = zeros(leaves, np.uint8), empty(leaves + 1, np.uint32)
+        distances, met_places = (
+            empty((weights.size + 4, LANES), np.float32),
+            empty(weights.size + 4, np.uint32),
+        )
+        met_labels, met_weights = empty(weights.size, np.uint32), empty(weights.size, np.float32)
+        tied, votes = empty((classes, LANES), np.float32), empty((classes, LANES), np.float32)
+        count = 0
+        for first in range(0, size, LANES):
+            for lane in range(LANES):
+                query = order[np.uint64(min(first + lane, size - 1))]
+                for column in range(columns):
+                    packet[column, lane] = np.float32(queries[column, query]) - origin
+            own, met = splat(0), np.uint64(0)
+            for column in range(columns if are_bytes else 0):
+                own += load(packet, (column, 0)) * load(packet, (column, 0))
+            fill(nearest, FAR)
+            for turn in range(2):
+                if turn:
+                    count = _within_reach(packet, boxes, reaches, gaps, is_seen, chosen)
+                for index in range(count):
+                    for half in range(_PARTS):
+                        part, reach = np.uint64(chosen[index] * _PARTS + half), load(reaches, (0,))
+                        found = a, b, c, d, e, f, g, h = measure(packet, own, factors, norms, part)
+                        least = minimum(minimum(a, b), minimum(c, d))
+                        if any_at_most(
+                            minimum(least, minimum(minimum(e, f), minimum(g, h))), reach
+                        ):
+                            before = met
+                            for row in range(_PART):
+                                store(distances, (met, 0), found[row])
+                                met_places[met] = np.intp(part) * _PART + row
+                                met += np.uint64(any_at_most(found[row], reach))
+                            for place in range(before, met):
+                                admit(nearest, load(distances, (place, 0)))
+            for leaf in range(leaves):
+                is_seen[leaf] = 0
+            count, kept = 0, np.uint64(0)
+            for place in range(met):
+                distance = load(distances, (place, 0))
+                store(distances, (kept, 0), distance)
+                met_places[kept] = met_places[place]
+                kept += np.uint64(any_at_most(distance, load(reaches, (0,))))
+            for place in range(kept):
+                part, row = divmod(met_places[place], np.uint32(_PART))
+                met_labels[place], met_weights[place] = labels[part, row], weights[part, row]
+                leaf = part // _PARTS
+                chosen[count] = leaf
+                count += 1 - is_seen[leaf]
+                is_seen[leaf] = 1
+            count_votes(nearest, distances, met_labels, met_weights, np.int64(kept), tied, votes)
+            for lane in range(min(LANES, size - first)):
+                for label in range(classes):
+                    shares[label, order[np.uint64(first + lane)]] = votes[label, lane]
+
+    return search

@@ -1,0 +1,32 @@
+"""Getting the default model's kernels ready."""
+
+from pixelsieve._compiled.jit import Kernel
+from pixelsieve._compiled.precompile import precompile
+from pixelsieve.dataset import mixture, patches
+from pixelsieve.features import quantisation
+from pixelsieve.features.engine import kernels, program, weighted_sum
+from pixelsieve.features.engine.eigenvalues import Eigenvalues
+from pixelsieve.features.ranks import median_kernel
+from pixelsieve.learners import trees
+from pixelsieve.learners._forest_vote import vote_trees
+from pixelsieve.model import blend
+from pixelsieve.selection import _committee_search
+
+
+def default_kernels() -> list[Kernel]:
+    """What the default model needs to fit and predict in 2D, about the slowest to compile first."""
+    modules = mixture, trees, kernels, program, patches, _committee_search
+    found = (vars(module).values() for module in (*modules, weighted_sum, quantisation, blend))
+    own = [value for values in found for value in values if isinstance(value, Kernel)]
+    return [vote_trees, median_kernel(2, 2), median_kernel(1, 1), Eigenvalues(2).call.kernel, *own]
+
+
+def warm_up() -> None:
+    """Compile or load those kernels. It takes seconds after an install, and no time when repeated.
+
+    Any thread may call it. With several cores the compiling is done by other processes, so that it
+    does not hold the GIL.
+    """
+    precompile(default_kernels)
+    for kernel in default_kernels():
+        _ = kernel.compiled
