@@ -101,8 +101,8 @@ def write_ole(path, storages):
     return path
 
 
-def write_dm(path, pixels, version):
-    """One plane of 16 bits and 0.25 nm, in DigitalMicrograph's tree of tags."""
+def write_dm(path, pixels, version, slowest="nm"):
+    """16 bits in steps of 0.25 nm or `slowest`, in DigitalMicrograph's tree of tags."""
     word = {3: "I", 4: "Q"}[version]
 
     def group(tags):
@@ -126,7 +126,8 @@ def write_dm(path, pixels, version):
         return struct.pack(">BH", 20 if is_group else 21, len(name)) + name.encode() + size + body
 
     axis = {"Origin": 0.0, "Scale": 0.25, "Units": "nm"}
-    data = {"Calibrations": {"Brightness": axis, "Dimension": [axis, axis]}, "Data": pixels}
+    axes = [axis] * (pixels.ndim - 1) + [axis | {"Units": slowest}]
+    data = {"Calibrations": {"Brightness": axis, "Dimension": axes}, "Data": pixels}
     data |= {"DataType": 10, "Dimensions": list(pixels.shape[::-1])}
     root = group(
         {

@@ -27,8 +27,9 @@ from scipy import ndimage
 
 from pixelsieve import InputError, Segmenter
 from pixelsieve.batch import Batch, Options, fingerprints, summary
-from pixelsieve.batch.record import Record
+from pixelsieve.batch.record import Record, Result, _line
 from pixelsieve.features import Gaussian
+from pixelsieve.storage import journal
 
 SHAPE = (40, 44)
 
@@ -257,6 +258,17 @@ def test_a_newer_or_damaged_record_is_refused():
     record.write_text(text.replace('"version": 2', '"version": 3'))
     with pytest.raises(InputError, match="format version 3"):
         statuses("x.tif")
-    record.write_text(text.replace('"x_labels', '"../x_labels'))
+    record.write_text(text)
+    outside = Result("x", "labels")
+    object.__setattr__(outside, "file", "../x_labels")
+    journal.append(record, _line(outside))
     with pytest.raises(InputError, match="not the name of a file in the folder"):
         statuses("x.tif")
+
+
+def test_a_damaged_entry_puts_no_wrong_number_into_the_table():
+    statuses(save("x.tif", speckle(SHAPE)))
+    counts, record = listed(column="pixels"), Path("out/.pixelsieve/results.jsonl")
+    record.write_text(record.read_text().replace(f'"pixels": {counts[0]}', '"pixels": 1'))
+    assert statuses("x.tif") == ["failed"]
+    assert listed(column="pixels") == counts

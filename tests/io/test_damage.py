@@ -1,20 +1,66 @@
 """Seeded damage to small files ends in a result or in a refusal that names the file."""
 
+from functools import partial
+
 import h5py
 import numpy as np
 import PIL.Image
 import pytest
+import SimpleITK as sitk
 import tifffile
-from io_files import write_dicom, write_ilp, write_labeling
+from io_files import write_dicom, write_dm, write_ilp, write_labeling, write_ole
 
-from pixelsieve import Image, InputError, import_strokes, read_image, write_image
+from pixelsieve import Image, InputError, import_strokes, read_image, read_labels, write_image
+from pixelsieve.io.exporting import write_outlines
 
 VOLUME = np.random.default_rng(0).integers(0, 3, (5, 20, 30)).astype("u1")
+SPECK = VOLUME[:2, :5, :6]
+"""So small that most damage hits the header."""
 
 
 def write_hdf5(path):
     with h5py.File(path, "w") as file:
         file.create_dataset("raw", data=VOLUME, compression="gzip")
+
+
+def write_nexus(path):
+    with h5py.File(path, "w") as file:
+        file["entry/data"] = VOLUME
+        file["entry"].attrs.update(signal="data", axes=list("zyx"))
+        for name, size in zip("zyx", VOLUME.shape, strict=True):
+            file["entry"].create_dataset(name, data=np.arange(size) / 2).attrs["units"] = "um"
+
+
+def write_txm(path):
+    counts = {"NoOfImages": 2, "ImageHeight": 64, "ImageWidth": 64, "DataType": 3}
+    info = {key: np.uint32(count).tobytes() for key, count in counts.items()}
+    write_ole(
+        path, {"ImageInfo": info, "ImageData1": {"Image1": bytes(4096), "Image2": bytes(4096)}}
+    )
+
+
+def write_vgi(path):
+    VOLUME.tofile(path.with_name("a.vol"))
+    path.write_text(
+        "{volume1}\n[file1]\nSize = 30 20 5\nName = a.vol\nDatatype = unsigned integer\n"
+        "BitsPerElement = 8\n[geometry]\nresolution = 0.1 0.2 0.3\nunit = mm\n"
+    )
+
+
+def write_volume(path):
+    write_image(path, Image(SPECK, "ZYX", (2, 1, 1), "mm", origin=(1, 2, 3)), {})
+
+
+def write_by_itk(path, compressed=False):
+    sitk.WriteImage(sitk.GetImageFromArray(SPECK), str(path), compressed)
+
+
+def write_shapes(path):
+    write_outlines(path, Image(SPECK[0], "YX"), {1: "pore", 2: "grain"}, {1: "#ff0000"})
+
+
+def write_colour_mask(path):
+    PIL.Image.fromarray(np.eye(3, dtype="u1")[VOLUME[0]] * 255).save(path)
 
 
 WRITERS = {
@@ -27,6 +73,17 @@ WRITERS = {
     "data.h5": write_hdf5,
     "project.ilp": lambda path: write_ilp(path, {"a": VOLUME[0, ..., None]}),
     "leaf.labeling": lambda path: write_labeling(path, (9, 9), {"a": [[1, 2]], "b": [[3, 4]]}),
+    **dict.fromkeys(["a.mrc", "a.nii", "a.nii.gz", "a.nrrd"], write_volume),
+    **dict.fromkeys(["itk.nrrd", "a.mha", "a.mhd", "a.nhdr"], write_by_itk),
+    "packed.mha": partial(write_by_itk, compressed=True),
+    "a.nxs": write_nexus,
+    "a.txm": write_txm,
+    "a.dm3": partial(write_dm, pixels=SPECK[0], version=3),
+    "a.dm4": partial(write_dm, pixels=SPECK, version=4),
+    "a.vgi": write_vgi,
+    **dict.fromkeys(["a.zip", "a.geojson"], write_shapes),
+    "mask.png": write_colour_mask,
+    "mask.tif": write_colour_mask,
 }
 
 
@@ -42,7 +99,9 @@ def damaged(whole, rng):
 def load(path, lazy):
     if path.suffix in {".ilp", ".labeling"}:
         return import_strokes(path).strokes
-    image = read_image(path, lazy)
+    if path.suffix in {".zip", ".geojson"}:
+        return import_strokes(path, Image(SPECK[0], "YX")).strokes
+    image = (read_labels if "mask" in path.name else read_image)(path, lazy)
     np.asarray(image.data[(slice(30),) * image.data.ndim])
     return image
 
@@ -50,6 +109,8 @@ def load(path, lazy):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", WRITERS)
 def test_damaged_files(tmp_path, name):
+    if ".dm" in name:
+        pytest.importorskip("rsciio")
     WRITERS[name](tmp_path / name)
     whole, rng, refusals = (tmp_path / name).read_bytes(), np.random.default_rng(1), []
     for attempt in range(60):

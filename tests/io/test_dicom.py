@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -179,3 +180,16 @@ def test_12_bit_jpeg_and_htj2k(tmp_path, syntax):
     np.testing.assert_allclose(
         read_image(tmp_path / "a.dcm").data.astype(int), VOLUME[0], atol=2 * is_jpeg
     )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("MR_small_RLE", "MR_small_bigendian", "MR_small_jp2klossless", "image_dfl"),
+        *("MR_small_jpeg_ls_lossless", "SC_rgb_jpeg", "SC_rgb_rle_2frame", "examples_ybr_color"),
+    ],
+)
+def test_the_files_that_pydicom_ships(name):
+    path = Path(pydicom.__file__).parent / "data" / "test_files" / f"{name}.dcm"
+    np.testing.assert_array_equal(read_image(path).data, pydicom.dcmread(path).pixel_array)

@@ -63,3 +63,15 @@ def test_the_gaps_of_a_czi_mosaic_hold_no_data(tmp_path):
         assert_array_equal(image.data[1], expected := file.read(plane={"C": 1})[..., 0])
     assert_array_equal(no_data_of(image)[0], expected == 0)
     assert expected[-1, -1] == 0
+
+
+def test_deltavision_with_two_channels_of_one_wavelength(tmp_path):
+    pytest.importorskip("bioio_dv")
+    pixels, header = noise(2, 3, 8, 9, dtype="u2"), np.zeros(512, "<i2")
+    header.view("<i4")[:4], header.view("<f4")[10:13] = (9, 8, 6, 6), (0.25, 0.25, 0.5)
+    header.view("<i4")[23] = 6 * 160  # the bytes of the planes' own headers
+    header[[48, 64, 65, 90, 98]] = -16224, 8, 32, 1, 2  # the mark, their fields, times, channels
+    (tmp_path / "a.dv").write_bytes(header.tobytes() + bytes(6 * 160) + pixels.tobytes())
+    image = read_image(tmp_path / "a.dv")
+    assert (image.axes, image.spacing, image.channel_names) == ("CZYX", (0.5, 0.25, 0.25), None)
+    assert_array_equal(image.data, pixels)

@@ -103,6 +103,10 @@ def test_raw_volumes(tmp_path):
     image = read_image(path)
     assert (image.spacing, source_files(tmp_path / "a.vgi")) == ((0.3, 0.2, 0.1), [path])
     assert_array_equal(image.data, VOLUME)
+    header = tmp_path / "a.vgi"
+    header.write_text(header.read_text().replace("Size =", "FileFormat = tiff\nSize ="))
+    with pytest.raises(InputError, match="not raw"):
+        read_image(header)
 
 
 def test_nexus_names_its_main_dataset_and_its_axes(tmp_path):
@@ -135,10 +139,17 @@ def test_digital_micrograph(tmp_path, version):
     assert_array_equal(image.data, VOLUME[0])
 
 
-def test_a_skyscan_log_gives_the_voxel_size(tmp_path):
+@pytest.mark.parametrize(("unit", "axes"), [("nm", "ZYX"), ("eV", "CYX"), ("s", "TYX")])
+def test_the_third_axis_of_a_digital_micrograph(tmp_path, unit, axes):
+    pytest.importorskip("rsciio")
+    assert read_image(write_dm(tmp_path / "a.dm4", VOLUME, 4, unit)).axes == axes
+
+
+@pytest.mark.parametrize("size", ["=9.0", " = 9,000"])
+def test_a_skyscan_log_gives_the_voxel_size(tmp_path, size):
     for z in range(2):
         PIL.Image.fromarray(noise(8, 9)).save(tmp_path / f"s1_rec{z:04}.bmp")
-    log = "Image Pixel Size (um)=4.5\r\n[Reconstruction]\r\nPixel Size (um)=9.0\r\n"
+    log = f"Image Pixel Size (um)=4.5\r\n[Reconstruction]\r\nPixel Size (um){size}\r\n"
     (tmp_path / "s1_rec.log").write_text(log)
     assert read_image(tmp_path).spacing == (9, 9, 9)
 

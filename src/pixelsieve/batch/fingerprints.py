@@ -122,7 +122,7 @@ class FingerprintCache:
     def __init__(self, file: Path) -> None:
         self._file = file
         self.known: dict[str, Fingerprint] = {}
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, TypeError, AttributeError):
             saved = json.loads(file.read_bytes())
             self.known = {path: Fingerprint(*entry) for path, entry in saved.items()}
 

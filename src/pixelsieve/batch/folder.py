@@ -111,7 +111,7 @@ class ResultFolder:
     def as_written(self, result: Result) -> Result:
         """The entry of a file as a batch wrote it, before any correction."""
         states = reversed(self.record.history[result.file])
-        return next(s for s in states if s.task == result.task and not s.edited)
+        return next((s for s in states if s.task == result.task and not s.edited), result)
 
     def missing(
         self, stem: str, names: Collection[str], model: str, task: str, overwrite: bool

@@ -192,7 +192,7 @@ def command_line(
     for name, path in options.extras.items():
         words += ["--extra", f"{name}={_absolute(path)}"]
     words += [f"--{flag.replace('_', '-')}" for flag in _FLAGS if getattr(options, flag)]
-    return " ".join(map(_for_windows if os.name == "nt" else shlex.quote, words))
+    return _for_windows(words) if os.name == "nt" else shlex.join(words)
 
 
 def _program() -> str:
@@ -205,5 +205,21 @@ def _absolute(path: PathLike) -> str:
     return str(Path(path).absolute())
 
 
-def _for_windows(word: str) -> str:
+def _for_windows(words: list[str]) -> str:
+    r"""A command for PowerShell. It suits cmd too, unless it starts with ``&``, which cmd refuses.
+
+    >>> print(_for_windows(["pixelsieve", r"C:\my scans"]))
+    pixelsieve "C:\my scans"
+    >>> print(_for_windows(["pixelsieve", "$(a) it's", "%b%"]))
+    & pixelsieve '$(a) it''s' '%b%'
+    """
+    quoted = list(map(_windows_word, words))
+    suits_cmd = quoted[0] == words[0] and not any(word.startswith("'") for word in quoted)
+    return " ".join(quoted if suits_cmd else ["&", *quoted])
+
+
+def _windows_word(word: str) -> str:
+    """PowerShell takes typographic quotation marks for plain ones."""
+    if re.search('[$`%"\u201c-\u201e]', word):
+        return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
     return word if re.fullmatch(r"[\w.:\\-]+", word) else f'"{word}"'

@@ -2,8 +2,11 @@
 
 It is a journal. The first line is ``{"version": 2}``, and each further one is
 ``{"image": Source}`` or ``{"file": Result}``. A later entry takes the place of an earlier one.
+Each has a "crc" too, the CRC-32 of its JSON, and does not count if that is wrong.
 """
 
+import json
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -118,6 +121,8 @@ class Record:
                     f"The results folder {folder} has the format version {self._version}, and this "
                     f"pixelsieve reads up to {VERSION}. Upgrade napari-pixelsieve to use it."
                 )
+            if self._version > 1:
+                lines = [line for line in lines if _is_whole(line)]
             for migrate in _MIGRATIONS[self._version - 1 :]:
                 lines = migrate(lines, folder)
             for line in lines:
@@ -148,7 +153,17 @@ class Record:
 
 
 def _line(entry: Source | Result) -> dict[str, Any]:
-    return {"image" if isinstance(entry, Source) else "file": vars(entry)}
+    content = {"image" if isinstance(entry, Source) else "file": vars(entry)}
+    return content | {"crc": _checksum(content)}
+
+
+def _checksum(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content).encode())
+
+
+def _is_whole(line: Any) -> bool:
+    """A damaged entry could put wrong numbers into the tables."""
+    return isinstance(line, dict) and line.pop("crc", None) == _checksum(line)
 
 
 def result_detector() -> Callable[[Path], bool]:

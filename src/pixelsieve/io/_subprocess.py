@@ -8,6 +8,7 @@ import atexit
 import faulthandler
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -39,8 +40,8 @@ def read_in_child(read: Callable[..., T], path: Path, *args: Any) -> T:
             if not isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
                 raise
             raise InputError(
-                f"Cannot read {path}: its reader crashed or took over {MAX_SECONDS} s, so it is "
-                "probably damaged. Copy or export it again, to a local disk."
+                f"Cannot read {path}: its reader crashed or did not end, so it is probably "
+                "damaged. Copy or export it again, to a local disk."
             ) from error
     if isinstance(answer, InputError):
         raise answer
@@ -80,6 +81,8 @@ def _serve() -> None:
     while True:
         folder, read, path, args, seconds = pickle.load(sys.stdin.buffer)
         faulthandler.dump_traceback_later(seconds, exit=True)
+        if sys.platform != "win32":  # A loop is ended sooner than a wait for a slow disk.
+            signal.setitimer(signal.ITIMER_PROF, seconds / 4)
         try:
             with as_input_error(path), chdir(folder):
                 answer = read(path, *args)

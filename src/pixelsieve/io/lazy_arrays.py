@@ -113,6 +113,26 @@ def looked_up(data: Any, table: np.ndarray) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
+class _Taken(Source):
+    whole: Source
+    indices: np.ndarray
+    axis: int
+
+    def read(self, region: Slices) -> np.ndarray:
+        own, parts = self.indices[region[self.axis]], list(region)
+        parts[self.axis] = slice(int(own[0]), int(own[-1]) + 1)
+        return self.whole.read(tuple(parts)).take(own - own[0], self.axis)
+
+
+def taken(data: Any, indices: np.ndarray, axis: int) -> Any:
+    """Keep some entries of an axis, in rising order, without reading."""
+    if not isinstance(data, Source):
+        return data.take(indices, axis)
+    shape = (*data.shape[:axis], len(indices), *data.shape[axis + 1 :])
+    return _Taken(data.name, shape, data.dtype, data.chunks, data, indices, axis)
+
+
+@dataclass(frozen=True, eq=False)
 class _Transposed(Source):
     data: Any
     order: list[int]

@@ -13,6 +13,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks, region_shape
 
 _MAPPED_AT_ONCE = 2**22  # pixels
+_MOST_PACKED = 2**20  # pixels in a byte; deflate reaches about 2**10, and bzip2 more on zeros
 _decoding = threading.Lock()
 
 
@@ -49,9 +50,7 @@ class _Decoded(Source):
 def mapped(path: Path, shape: Sequence[int], dtype: Any, offset: int) -> Source:
     """Uncompressed pixels in C order, from `offset` on, or at the file's end if that is -1."""
     stored, shape = np.dtype(dtype), tuple(map(int, shape))
-    spare = existing(path).stat().st_size - math.prod(shape) * stored.itemsize
-    if spare < max(offset, 0):
-        raise ValueError(f"{path.name} is too short for {shape} pixels of {stored.name}")
+    spare = check_size(path, shape, stored, max(offset, 0))
     start = spare if offset == -1 else offset
     return _Mapped(str(path), shape, stored.newbyteorder("="), _chunks(shape), stored, start)
 
@@ -59,15 +58,25 @@ def mapped(path: Path, shape: Sequence[int], dtype: Any, offset: int) -> Source:
 def decoded(
     path: Path, shape: Sequence[int], dtype: Any, decode: Callable[[], np.ndarray]
 ) -> Source:
-    """Pixels that can only be decoded whole, which happens once, when they are first read."""
+    """Pixels that are decoded whole from the file `path`: once, when they are first read."""
     shape = tuple(map(int, shape))
+    if not 0 < math.prod(shape) <= _MOST_PACKED * path.stat().st_size or min(shape) < 1:
+        raise ValueError(f"{path.name} cannot hold {shape} pixels")
     return _Decoded(str(path), shape, np.dtype(dtype).newbyteorder("="), _chunks(shape), decode)
 
 
-def existing(data_file: Path) -> Path:
+def check_size(path: Path, shape: Sequence[int], dtype: np.dtype, offset: int) -> int:
+    """Refuse a file that is too short for its pixels. Return how many other bytes it has."""
+    spare = path.stat().st_size - math.prod(shape) * dtype.itemsize
+    if spare < offset or min(shape) < 1:
+        raise ValueError(f"{path.name} cannot hold {tuple(shape)} pixels of {dtype.name}")
+    return spare
+
+
+def existing(header: Path, data_file: Path) -> Path:
     """The file that a header names, if it is there."""
     if not data_file.is_file():
-        raise InputError(f"The data file {data_file} is missing. Copy it beside its header.")
+        raise InputError(f"The data file of {header}, {data_file}, is missing. Copy it there.")
     return data_file
 
 

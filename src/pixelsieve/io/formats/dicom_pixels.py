@@ -74,7 +74,8 @@ def _decoded(path: Path, header: Any, frames: list[DicomFrame]) -> list[np.ndarr
     elif syntax in {uid.JPEG2000, uid.JPEG2000Lossless} and header.SamplesPerPixel == 1:
         plugin = "pillow"  # It refuses damage that claims a huge size, where GDCM sets to work.
     # From a path, pydicom reads only the frames asked for, but needs a preamble and no deflate.
-    source = header if syntax.is_deflated or header.preamble is None else path
+    is_single = int(header.get("NumberOfFrames") or 1) == 1
+    source = header if is_single or syntax.is_deflated or header.preamble is None else path
     return list(iter_pixels(source, indices=[f.number for f in frames], decoding_plugin=plugin))
 
 

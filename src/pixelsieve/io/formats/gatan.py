@@ -5,7 +5,7 @@ from typing import Any
 
 from pixelsieve.errors import needing_extra
 from pixelsieve.io.raw_image import RawImage, chosen_index
-from pixelsieve.io.units import Length, standard_unit
+from pixelsieve.io.units import Length, seconds, standard_unit
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
@@ -14,13 +14,21 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     image = images[chosen_index(path.name, inner, len(images), len(images))]
     data, steps = image["data"], [Length(a["scale"], a.get("units")) for a in image["axes"]]
     axes = ("?" * data.ndim + "IYX")[-data.ndim :]
-    if data.ndim == 3 and "ev" in str(steps[0].unit).lower():
-        axes = "CYX"  # a spectrum image
-    pairs = zip("XYZ", steps[::-1], strict=False)
-    sizes = {axis: step for axis, step in pairs if standard_unit(step.unit)}
+    spectral = [_is_spectral(axis) for axis in image["axes"]]
+    if data.ndim == 3 and spectral[0]:
+        axes = "CYX"
+    elif data.ndim == 3 and seconds(steps[0]):
+        axes = "TYX"
+    pairs = zip(axes.replace("I", "Z"), steps, spectral, strict=True)
+    sizes = {a: step for a, step, no in pairs if not no and (a == "T" or standard_unit(step.unit))}
     if data.dtype.names:
         data, axes = data.view("u1").reshape(*data.shape, -1)[..., :3], axes + "S"
     return RawImage(data, axes, sizes, calibrated=True)
+
+
+def _is_spectral(axis: dict[str, Any]) -> bool:
+    """A wavelength is in nm too, but is no pixel size."""
+    return axis["name"] == "Wavelength" or str(axis.get("units")).endswith("eV")
 
 
 def inner_paths(path: Path) -> list[str]:

@@ -10,7 +10,7 @@ import nibabel
 import numpy as np
 
 from pixelsieve.errors import UnsupportedError
-from pixelsieve.io.formats.binary import decoded
+from pixelsieve.io.formats.binary import check_size, decoded
 from pixelsieve.io.geometry import RAS_TO_LPS, placed
 from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
 from pixelsieve.io.metadata import lengths, with_note
@@ -28,6 +28,8 @@ class _NiftiSource(Source):
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open a volume with its values scaled. Without a unit it is in mm, as ITK takes it."""
     file: Any = nibabel.load(path, mmap=False)
+    if not isinstance(file, nibabel.Nifti1Pair):
+        raise UnsupportedError("CIFTI, which holds surfaces", "Export a volume as NIfTI.")
     proxy, header, shape = file.dataobj, file.header, file.shape[::-1]
     if proxy.dtype.kind not in "iuf":
         raise UnsupportedError("colour or complex voxels", "Save each component by itself.")
@@ -35,6 +37,8 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     data: Source = _NiftiSource(str(path), shape, dtype, plane_chunks(shape), proxy)
     if path.suffix.lower() == ".gz":
         data = decoded(path, shape, dtype, partial(np.asarray, data))
+    else:
+        check_size(path, shape, proxy.dtype, proxy.offset)
     space, time = header.get_xyzt_units()
     unit, zooms = "mm" if space == "unknown" else space, header.get_zooms()
     sizes = lengths("XYZ", [f"{z:.7g}" for z in zooms], unit) | lengths("T", zooms[3:], time)

@@ -24,12 +24,12 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
         end = file.tell()
     shape, dtype = header["sizes"][::-1], _determine_datatype(header)
     detached = header.get("data file") or header.get("datafile")
-    holder = existing(path.parent / detached) if detached else path
+    holder = existing(path, path.parent / detached) if detached else path
     if header["encoding"] == "raw" and not (header.get("line skip") or header.get("lineskip")):
         skip = header.get("byte skip", header.get("byteskip", 0))
         data = mapped(holder, shape, dtype, skip if detached or skip == -1 else end + skip)
     else:
-        data = decoded(path, shape, dtype, partial(_whole, path))
+        data = decoded(holder, shape, dtype, partial(_whole, path))
     axes = _axes(header)
     units = header.get("space units") or [unit for unit in header.get("units", []) if unit]
     unit = units[0].strip('"') if units else None

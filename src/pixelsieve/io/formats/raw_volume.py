@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.formats.binary import mapped
+from pixelsieve.io.formats.binary import existing, mapped
+from pixelsieve.io.formats.text_headers import Entries, decimals, header_lines
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.raw_image import RawImage
 
@@ -36,26 +38,25 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 
 def _with_header(path: Path) -> RawImage:
-    sections: dict[str, dict[str, str]] = {}
-    entries: dict[str, str] = {}
-    for line in map(str.strip, path.read_text("latin-1").splitlines()):
+    sections: dict[str, Entries] = defaultdict(Entries)
+    entries = Entries()
+    for line in header_lines(path):
         if line.startswith(("[", "{")):
-            entries = sections.setdefault(line.strip("[]").lower(), {})
+            entries = sections[line.strip("[]").lower()]
         key, _, value = line.partition("=")
         entries.setdefault(key.strip().lower(), value.strip())
-    if "file2" in sections:
-        raise InputError(f"{path} lists several data files. Export the volume as one raw file.")
-    file, geometry = (
-        sections.get("representation", {}) | sections["file1"],
-        sections.get("geometry", {}),
-    )
+    file, geometry = Entries(sections["representation"] | sections["file1"]), sections["geometry"]
+    if sections.keys() & {"file2", "{volume2}"} or file.get("fileformat", "raw").lower() != "raw":
+        raise InputError(
+            f"{path} describes several data files, or one that is not raw. Open those by "
+            "themselves, or export the volume as one raw file."
+        )
     holder = path.parent / PureWindowsPath(file["name"]).name
     renamed = (path.with_suffix(ending) for ending in (".vol", ".raw"))
-    holder = next(filter(Path.is_file, [holder, *renamed]), holder)
+    holder = existing(path, next(filter(Path.is_file, [holder, *renamed]), holder))
     order = ">" if "big" in file.get("endian", "").lower() else "<"
     dtype = f"{order}{_KINDS[file['datatype'].lower()]}{-(-int(file['bitsperelement']) // 8)}"
-    data = mapped(
-        holder, list(map(int, file["size"].split()))[::-1], dtype, int(file.get("skipheader", 0))
-    )
-    sizes = lengths("XYZ", geometry.get("resolution", "").split(), geometry.get("unit", "mm"))
+    shape = list(map(int, file["size"].split()))[::-1]
+    data = mapped(holder, shape, dtype, int(file.get("skipheader", 0)))
+    sizes = lengths("XYZ", decimals(geometry.get("resolution", "")), geometry.get("unit", "mm"))
     return RawImage(data, "ZYX", sizes, linked=(path, holder))

@@ -4,8 +4,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from pixelsieve.io.formats.text_headers import decimals, header_lines
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.raw_image import RawImage
+
+_NUMBER = re.compile(r"([^=]+)=\s*([0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?)")
 
 
 def described(raw: RawImage, path: Path) -> RawImage:
@@ -13,10 +16,11 @@ def described(raw: RawImage, path: Path) -> RawImage:
     log = path.with_name(path.stem.rstrip("0123456789") + ".log")
     if not log.is_file():
         return raw
-    entries = dict(re.findall(r"^(.+?)=\s*([0-9]+\.?[0-9]*)\s*$", log.read_text("latin-1"), re.M))
-    if size := entries.get("Pixel Size (um)"):
-        sizes = [size, size, float(size) * float(entries.get("Section to Section Step", 1))]
-    elif size := entries.get("Image Pixel Size (um)"):  # of the projections
+    lines = filter(None, map(_NUMBER.fullmatch, header_lines(log)))
+    entries = {line[1].strip().lower(): decimals(line[2])[0] for line in lines}
+    if size := entries.get("pixel size (um)"):
+        sizes = [size, size, size * entries.get("section to section step", 1)]
+    elif size := entries.get("image pixel size (um)"):  # of the projections
         sizes = [size, size]
     else:
         return raw

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from pixelsieve.io.formats import imagej, ome_xml, tiff_makers
+from pixelsieve.io.formats import imagej, ome_xml, tiff_makers, ventana
 from pixelsieve.io.formats.tiff_series import inner_paths as inner_paths
 from pixelsieve.io.formats.tiff_series import opened
 from pixelsieve.io.formats.tiff_tiles import missing_tiles, tiff_source
@@ -45,6 +45,8 @@ def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
             if tiff.is_imagej:
                 raw = imagej.described(raw, tiff.imagej_metadata)
             raw = tiff_makers.described(raw, tiff)
+        if full.kind == "bif":
+            raw = ventana.without_overlaps(raw, full.keyframe)
         return raw.reduced(np.divide(full.shape, series.shape)) if level else raw
 
 

@@ -14,7 +14,7 @@ from pixelsieve.errors import InputError, UnsupportedError
 from pixelsieve.io.formats import ome_xml
 from pixelsieve.io.raw_image import chosen_index
 
-_SIDE_PICTURES = {"label", "macro", "thumbnail", "overview", "label image", "macro image"}
+_SIDE_PICTURES = {"label", "macro", "thumbnail", "overview", "map", "label image", "macro image"}
 
 
 @contextmanager

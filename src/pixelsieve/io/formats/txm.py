@@ -8,6 +8,7 @@ import numpy as np
 import olefile
 
 from pixelsieve.errors import UnsupportedError
+from pixelsieve.io.formats.binary import check_size
 from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.raw_image import RawImage
@@ -40,6 +41,7 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
         size = f"{info('PixelSize', '<f4'):.7g}" if file.exists("ImageInfo/PixelSize") else 0
     if code not in _TYPES:
         raise UnsupportedError(f"the Xradia data type {code}", "Export it as TIFF.")
+    check_size(path, shape, np.dtype(_TYPES[code]), 0)
     source = _TxmSource(str(path), shape, np.dtype(_TYPES[code]), (1, *shape[1:]))
     axes = "ZYX" if path.suffix.lower() == ".txm" else "TYX"
     return RawImage(source, axes, lengths("ZYX", [size] * 3, "µm"))

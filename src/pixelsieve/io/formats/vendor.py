@@ -1,11 +1,13 @@
 """Microscope makers' formats, through the plugins of bioio."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +95,16 @@ def inner_paths(path: Path) -> list[str]:
 
 def _open(path: Path) -> Any:
     plugin = VENDOR_PLUGINS[path.suffix.lower()]
+    if plugin == "bioio-czi" and sys.version_info >= (3, 14) and not find_spec("bioio_czi"):
+        raise InputError(
+            f"Reading {path} needs {plugin}, which the extra 'vendor' has only up to Python 3.13. "
+            "Use that Python, or export the image as OME-TIFF."
+        )
     with needing_extra("vendor", f"Reading {path} with {plugin}"):
         reader = import_module(plugin.replace("-", "_")).Reader
         from bioio import BioImage
+    if plugin == "bioio-dv":  # BioImage fails on channels that have the same wavelengths.
+        return reader(path)
     # bioio-lif would lay tiles side by side, whatever their overlap, and bioio-czi fills gaps in.
     return BioImage(
         path, reader=reader, reconstruct_mosaic=plugin not in {"bioio-lif", "bioio-czi"}

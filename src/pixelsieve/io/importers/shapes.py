@@ -14,6 +14,8 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.importers.base import MAX_CLASSES
 
+MAX_BYTES = 2**28
+
 
 class Shape(NamedTuple):
     """One drawn shape.
@@ -61,12 +63,14 @@ def painted(
     strokes = np.zeros(image.label_shape, np.uint8)
     for shape in sorted(shapes, key=lambda s: -np.ptp(np.concatenate(s.paths), axis=0).prod()):
         place = _place(shape, image, source)
-        rows, columns = _pixels(shape, image.volume[1:])
-        if (np.concatenate(shape.paths).min(axis=0) > image.volume[:0:-1]).any():
+        points, size = np.concatenate(shape.paths), np.array(image.volume[:0:-1])
+        is_near = (np.abs(points) < 4 * size.max() + 2**16).all()  # and finite
+        if not is_near or (points.min(axis=0) > size).any():
             raise InputError(
                 f"A shape in {source} lies outside {image.name}. Give the image that it was "
                 "drawn on, at its full resolution."
             )
+        rows, columns = _pixels(shape, image.volume[1:])
         index = place | {"Y": rows, "X": columns}
         strokes[tuple(index[axis] for axis in image.label_axes)] = ids[shape.name]
     return strokes, dict(sorted((class_id, name) for name, class_id in ids.items()))
@@ -103,7 +107,7 @@ def _pixels(shape: Shape, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray
             ends = path - low
             for start, stop in zip(ends, [*ends[1:], ends[-1]], strict=True):
                 steps = int(np.abs(stop - start).max()) + 2
-                line = np.floor(np.linspace(start, stop, min(steps, 2**20)) + 0.5).astype(int)
+                line = np.floor(np.linspace(start, stop, steps) + 0.5).astype(int)
                 mask[tuple(line[((line >= 0) & (line < mask.shape)).all(axis=1)].T)] = True
         if shape.width > 1 and mask.any():
             mask = distance_transform_edt(~mask) <= shape.width / 2
@@ -131,6 +135,7 @@ def _filled(rings: list[np.ndarray], size: tuple[int, ...]) -> np.ndarray:
 
 def read_geojson(path: Path) -> list[Shape]:
     """The features that have a class. Those with only a name count if none has one."""
+    _check_size(path, path.stat().st_size)
     content = json.loads(path.read_bytes())
     features = content if isinstance(content, list) else content.get("features", [content])
     properties = [feature.get("properties") or {} for feature in features]
@@ -138,11 +143,11 @@ def read_geojson(path: Path) -> list[Shape]:
     shapes = []
     for feature, stated in zip(features, classes if any(classes) else properties, strict=True):
         stated = {"name": stated} if isinstance(stated, str) else stated
-        if (name := stated.get("name") or ": ".join(stated.get("names", ()))) and feature[
-            "geometry"
-        ]:
+        name = stated.get("name") or ": ".join(stated.get("names", ()))
+        if name and feature["geometry"]:
             plane, colour = feature["geometry"].get("plane", {}), stated.get("color")
-            colour = "#" + bytes(colour[:3]).hex() if isinstance(colour, list) else None
+            is_rgb = isinstance(colour, list) and len(colour) >= 3
+            colour = "#" + bytes(colour[:3]).hex() if is_rgb else None
             shapes += [
                 Shape(
                     str(name),
@@ -210,10 +215,20 @@ def read_rois(path: Path, channels: int) -> list[Shape]:
 def _roi_files(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each ROI with its file's name, which is the only name that older ones have."""
     if path.suffix.lower() == ".roi":
+        _check_size(path, path.stat().st_size)
         yield path.stem, path.read_bytes()
         return
     with zipfile.ZipFile(path) as archive:
+        _check_size(path, sum(entry.file_size for entry in archive.infolist()))
         for entry in archive.infolist():
             name = Path(entry.filename)
             if name.suffix.lower() == ".roi" and not name.name.startswith("._"):
                 yield name.stem, archive.read(entry)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{path} holds more than {MAX_BYTES >> 20} MB of shapes. Export only the annotations, "
+            "or export them as an image of labels."
+        )
