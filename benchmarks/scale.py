@@ -3,7 +3,7 @@
 It generates a 1-gigapixel image, a 512-cubed volume, 200 small images and a reconstruction of
 2 GB. Each case runs in a process of its own, after a warm-up that leaves imports and compilation
 out of the time but not out of the memory. It needs Linux or macOS and 3 GB of disk, and exits with
-1 if a limit is missed.
+1 if a limit is missed. "Prediction alone" is `Segmenter.predict` on the image in memory.
 
     python benchmarks/scale.py [--share 0.1] [--only image volume folder core] [--scratch DIR]
 """
@@ -13,6 +13,7 @@ import contextlib
 import io
 import math
 import multiprocessing
+import os
 import resource
 import shutil
 import statistics
@@ -24,7 +25,7 @@ from pathlib import Path
 
 LARGE = {"image": (2, 10**9, 1.0), "volume": (3, 512**3, 2.0)}  # axes, pixels, most GB
 MOST_GROWTH = 11
-MOST_OVERHEAD = 1.3
+MOST_OVERHEAD = 1.3  # of the command over prediction alone, on the large image and the small ones
 CORE_SIDE, MOST_CORE_MEMORY = 800, 1.5
 TILE = 256
 
@@ -104,9 +105,22 @@ def command(folder, source, file_format):
 
 def measured(folder, source, file_format):
     """The command's seconds, and the process's peak memory in GB."""
+    import zarr  # noqa: F401  (only a streamed image needs it)
+
     command(folder, folder / "warm.tif", file_format)
     seconds = command(folder, source, file_format)
     return seconds, peak_memory()
+
+
+def prediction_alone(folder):
+    """The seconds that the large image takes from memory to memory."""
+    from pixelsieve import load_model, read_image
+
+    model, image = load_model(folder / "model.sieve"), read_image(folder / "large.tif")
+    model.predict(read_image(folder / "warm.tif"))
+    start = time.perf_counter()
+    model.predict(image)
+    return time.perf_counter() - start
 
 
 def peak_memory():
@@ -119,22 +133,51 @@ def large(folder, name, share):
     ndim, pixels, most_memory = LARGE[name]
     print(f"{name}: {apart(write_model, folder, ndim)} features")
     results = {"ome-zarr": [], "tiff": []}
+    alone = []
     for part in (0.1, 1):
         shape = (round((pixels * share * part) ** (1 / ndim)),) * ndim
         apart(write_large, folder / "large.tif", shape)
+        seconds = apart(prediction_alone, folder)
+        alone.append(seconds / math.prod(shape))
+        print(f"  {shape}, prediction alone: {seconds:.1f} s", flush=True)
         for file_format, runs in results.items():
             seconds, peak = apart(measured, folder, folder / "large.tif", file_format)
             runs.append((seconds / math.prod(shape), peak))
             print(f"  {shape} to {file_format}: {seconds:.1f} s, peak {peak:.2f} GB", flush=True)
+    print(f"  prediction alone, 10 x the pixels: {10 * alone[1] / alone[0]:.2f}")
     holds = []
     for file_format, ((tenth, _), (whole, peak)) in results.items():
         holds.append(verdict(f"{file_format}, peak GB", peak, most_memory))
         holds.append(verdict(f"{file_format}, 10 x the pixels", 10 * whole / tenth, MOST_GROWTH))
+        if name == "image":
+            holds.append(
+                verdict(f"{file_format}, command / alone", whole / alone[1], MOST_OVERHEAD)
+            )
     return all(holds)
 
 
-def folder_times(folder, count=200, rounds=7):
-    """The median seconds for small images through the API, and by command, taken in turns."""
+def bare_loop(folder, model):
+    """The seconds of the least that any program does: tifffile in, predict, tifffile to disk."""
+    import tifffile
+
+    from pixelsieve._compiled.threads import thread_map
+
+    def one(path):
+        with (folder / "bare" / path.name).open("wb") as file:
+            tifffile.imwrite(file, model.predict(tifffile.imread(path)), compression="zlib")
+            file.flush()
+            os.fsync(file.fileno())
+
+    (folder / "bare").mkdir()
+    start = time.perf_counter()
+    list(thread_map(one, (folder / "small").iterdir()))
+    seconds = time.perf_counter() - start
+    shutil.rmtree(folder / "bare")
+    return seconds
+
+
+def folder_times(folder, count=200, rounds=5):
+    """The median seconds for small images: by the API, by `bare_loop` and by command, in turns."""
     import numpy as np
     import tifffile
 
@@ -151,15 +194,17 @@ def folder_times(folder, count=200, rounds=7):
         start = time.perf_counter()
         for array in arrays:
             model.predict(array)
-        times.append((time.perf_counter() - start, command(folder, folder / "small", "tiff")))
+        api = time.perf_counter() - start
+        times.append((api, bare_loop(folder, model), command(folder, folder / "small", "tiff")))
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 
 def small(folder):
     """Compare the command with the API. Return whether the limit holds."""
     print(f"folder: {apart(write_model, folder, 2)} features")
-    api, by_command = apart(folder_times, folder)
+    api, bare, by_command = apart(folder_times, folder)
     print(f"  200 images of {TILE} x {TILE}: API {api:.2f} s, command {by_command:.2f} s")
+    print(f"  a bare loop over the files / API: {bare / api:.2f}")
     return verdict("command / API", by_command / api, MOST_OVERHEAD)
 
 

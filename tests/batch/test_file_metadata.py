@@ -58,3 +58,14 @@ def test_a_result_with_the_ids_0_and_255_is_measured_when_opened_again(file_form
     assert [(r.class_id, r.pixels) for r in measure(read_labels(outcome.files[0]))] == expected
     model.save("m.sieve")
     assert "IoU 100.0%" in run("evaluate", "m.sieve", "x.tif", "--labels", outcome.files[0])
+
+
+def test_a_blank_tile_among_colour_images_is_segmented(tmp_path):
+    grey = speckle((64, 80))
+    colour, strokes = np.stack([grey, grey // 2, 255 - grey], axis=-1), np.zeros_like(grey)
+    strokes[::8] = 1 + (grey[::8] > np.median(grey))
+    model, blank = Segmenter().fit(Image(colour, "YXC"), strokes), np.full_like(colour, 255)
+    paths = save(tmp_path / "blank.png", blank, "YXC"), save(tmp_path / "grey.png", grey)
+    first, second = Batch(model, paths, tmp_path / "out").run()
+    assert (first.status, second.status) == ("segmented", "failed")
+    np.testing.assert_array_equal(read_labels(first.files[0]).data, model.predict(blank))

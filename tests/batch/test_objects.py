@@ -9,7 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from batch_files import copy_plainly, labels_in, run, save, statuses, stream_everything, visible
+from batch_files import (
+    copy_plainly,
+    labels_in,
+    run,
+    save,
+    speckle,
+    statuses,
+    stream_everything,
+    trained,
+    visible,
+)
 from object_scenes import balls
 
 from pixelsieve import InputError, Segmenter, label_objects, measure_objects, read_image
@@ -174,3 +184,14 @@ def test_a_run_that_stops_between_objects_and_labels_resumes(model, monkeypatch)
 def test_the_class_must_have_objects(model, choice, message):
     with pytest.raises(InputError, match=message):
         Batch(model, "in", "out", Options(objects=choice))
+
+
+def test_damaged_rows_are_measured_again(tmp_path):
+    path, options = save(tmp_path / "x.tif", speckle((40, 40))), Options(objects=1)
+    Batch(trained(), path, tmp_path / "out", options).run()
+    table = (tmp_path / "out/objects.csv").read_text("utf-8").splitlines()
+    (rows,) = tmp_path.glob("out/.pixelsieve/objects/*")
+    rows.write_bytes(rows.read_bytes()[:-30])
+    assert Batch(trained(), path, tmp_path / "out", options).run()[0].status == "segmented"
+    again = (tmp_path / "out/objects.csv").read_text("utf-8").splitlines()
+    assert [line[:80] for line in again] == [line[:80] for line in table]

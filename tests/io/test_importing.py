@@ -107,7 +107,7 @@ def test_a_file_on_which_hdf5_loops_is_refused(tmp_path, monkeypatch, name, read
     whole[first_string : first_string + 16] = bytes(16)  # free space of length 0, in the heap
     path.write_bytes(whole)
     monkeypatch.setattr(_subprocess, "MAX_SECONDS", 3)
-    with pytest.raises(InputError, match=f"{name}.*took over 3 s.*damaged"):
+    with pytest.raises(InputError, match=f"{name}.*did not end.*damaged"):
         read(path)
 
 

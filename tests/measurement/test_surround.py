@@ -41,3 +41,10 @@ def test_other_dark_frames_are_no_surround():
     square = np.pad(pixels[0, 20:-20, 20:-20], 20)[None]
     for other in (core(30)[0], pixels * (pixels > 60), speck, square, 0 * pixels, core(99)[0]):
         assert find_surround(Image(other, "ZYX")) is None
+
+
+def test_grey_slices_that_are_stored_as_colour_have_one_too():
+    pixels, _ = core()
+    expected = find_surround(Image(pixels, "ZYX"))
+    assert find_surround(Image(np.stack([pixels] * 3), "CZYX")) == expected is not None
+    assert find_surround(Image(np.stack([pixels, pixels, pixels // 2]), "CZYX")) is None

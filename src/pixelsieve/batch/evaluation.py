@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve.batch.inputs import for_channels
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.record import result_detector
 from pixelsieve.batch.training import LabelledImage
@@ -88,7 +89,7 @@ def evaluate(
 def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> tuple[Pairs, bool]:
     """The counts, and whether the labels are a result that equals the model's."""
     files = replace(example.files, reading=example.files.reading.with_defaults(model.view_))
-    opened, pairs = files.open(), Pairs()
+    opened, pairs = for_channels(files.open(), model.model_.calibration.channels), Pairs()
     found = example._replace(files=files).read(opened.image, not model.classes_[0])
     (imported,) = match_classes([found], known=model.class_names_)
     predictor, labels = model.predictor(opened, force=True), imported.strokes

@@ -19,7 +19,7 @@ from pixelsieve.batch.labels import (
     same_measurements,
     surround_of,
 )
-from pixelsieve.batch.object_rows import OBJECTS, rows_name, stored_rows
+from pixelsieve.batch.object_rows import OBJECTS, are_whole, rows_name, stored_rows
 from pixelsieve.batch.record import HIDDEN, Record, Result, Row, Source
 from pixelsieve.errors import InputError
 from pixelsieve.storage.atomic import flush, move
@@ -148,7 +148,7 @@ class ResultFolder:
     def are_measured(self, objects: Result, labels: Result) -> bool:
         """Whether objects were measured with labels as those are now, and their rows are there."""
         is_theirs = (objects.task, objects.objects["origin"]) == (labels.task, labels.origin)
-        return is_theirs and (self._rows / rows_name(objects)).exists()
+        return is_theirs and are_whole(self._rows / rows_name(objects))
 
     def keep_rows(self, staged: Path, objects: Result) -> None:
         """Store the rows of objects that are to be published, in place of another class's."""

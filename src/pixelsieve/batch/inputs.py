@@ -18,6 +18,7 @@ from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.io import paths
 from pixelsieve.io.formats import picture_size
+from pixelsieve.io.metadata import EqualColours
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_beside, read_image
 from pixelsieve.io.units import standard_unit
@@ -180,6 +181,14 @@ def _open(path: Path, axes: str | None) -> Image:
     if path.is_file() and path.stat().st_size <= _TINY_FILE:
         return read_image(path, axes=axes)
     return open_image(path, axes)
+
+
+def for_channels(inputs: ImageInputs, count: int) -> ImageInputs:
+    """Give a model of `count` channels the colours of an RGB file that happens to be grey."""
+    image = inputs.image
+    if count == 3 and isinstance(image, EqualColours):
+        return replace(inputs, image=image.in_colour())
+    return inputs
 
 
 def loaded(image: Image) -> Image:

@@ -1,13 +1,15 @@
 """The rows of a file of objects, stored beside the record as one array for each column."""
 
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pixelsieve.batch.record import Result, Row
-from pixelsieve.errors import as_input_error
+from pixelsieve.errors import InputError, as_input_error
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +29,15 @@ def save_rows(path: Path, table: "pd.DataFrame") -> None:
     columns = (column.to_numpy() for _, column in table.items())
     with path.open("wb") as file:
         np.savez_compressed(file, *(c.astype(str) if c.dtype == object else c for c in columns))
+
+
+def are_whole(path: Path) -> bool:
+    """Whether stored rows are there, and their checksums hold."""
+    with suppress(InputError), as_input_error(path), zipfile.ZipFile(path) as stored:
+        names = stored.namelist()
+        is_complete = names == [f"arr_{index}.npy" for index in range(len(names))]
+        return is_complete and stored.testzip() is None
+    return False
 
 
 def stored_rows(path: Path, columns: list[str]) -> Iterator[Row]:

@@ -115,7 +115,8 @@ class Record:
         self.is_writable = False
         with as_input_error(self.path):
             lines = journal.records(self.path)
-            self._version = lines.pop(0)["version"] if lines and "version" in lines[0] else 1
+            unstated = 2 if any("crc" in line for line in lines if isinstance(line, dict)) else 1
+            self._version = lines.pop(0)["version"] if lines and "version" in lines[0] else unstated
             if not 1 <= self._version <= VERSION:
                 raise InputError(
                     f"The results folder {folder} has the format version {self._version}, and this "

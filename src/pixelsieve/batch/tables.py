@@ -26,6 +26,10 @@ from pixelsieve.measurement.tables import write_table
 
 _PROVENANCE = ("model", "edited", "file", "fingerprint")
 _FOREIGN = "foreign"
+_UNKNOWN = {
+    "edited": None,
+    "reason": "It was copied in without its image, so any surround of a scan is measured too.",
+}
 
 
 def write_tables(folder: ResultFolder) -> tuple[list[tuple[Source, Result]], dict[str, InputError]]:
@@ -60,7 +64,7 @@ def write_tables(folder: ResultFolder) -> tuple[list[tuple[Source, Result]], dic
             measured.append((source, labels))
     for source, labels in _foreign(folder, measured, errors):
         own = labels.tables[MEASUREMENTS]
-        rows += (row | {"edited": None} for row in _full_rows(source, labels, labels, own))
+        rows += (row | _UNKNOWN for row in _full_rows(source, labels, labels, own))
         measured.append((source, labels))
     if rows or (folder.path / MEASUREMENTS).exists():
         columns = [*Measurement._fields, *_PROVENANCE, *(name for row in rows for name in row)]

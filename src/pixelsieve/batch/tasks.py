@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pixelsieve.batch.executors import Executor, check_shared
 from pixelsieve.batch.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
-from pixelsieve.batch.inputs import ImageFiles, loaded
+from pixelsieve.batch.inputs import ImageFiles, for_channels, loaded
 from pixelsieve.batch.labels import described, geometry_of
 from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
@@ -106,14 +106,14 @@ class TaskRunner:
                 return task, None
             inputs = _fingerprints(task, before, silent)
             staged = self._in_memory(predictor, task, inputs, silent)
-            return task, self._with_objects(task, opened.image, staged, False, silent)
+            return task, self._with_objects(task, predictor.source.image, staged, False, silent)
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
     def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Attempt:
         """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
         before = list(map(snapshot, task.files.paths))
-        predictor = self._predictor(task, opened := task.files.open())
+        predictor = self._predictor(task, task.files.open())
         if refused := self._refused(predictor, task):
             return refused
         inputs = _fingerprints(task, before, lambda _, step: progress(0, step))
@@ -122,7 +122,7 @@ class TaskRunner:
         staged = self._segmented(predictor, task, inputs, partial, executor, share)
         is_large = not _fits(predictor, task)
         return self._with_objects(
-            task, opened.image, staged, is_large, portion(progress, middle, 1)
+            task, predictor.source.image, staged, is_large, portion(progress, middle, 1)
         )
 
     def _segmented(
@@ -204,7 +204,8 @@ class TaskRunner:
                 f"{image.name} are {image.label_axes} {image.label_shape} with ids up to "
                 f"{self.model.classes_[-1]}. Use the format tiff or ome-zarr."
             )
-        return self.model.predictor(opened, force=True)
+        channels = self.model.model_.calibration.channels
+        return self.model.predictor(for_channels(opened, channels), force=True)
 
     def _refused(self, predictor: Predictor, task: Task) -> Refused | None:
         check, item = predictor.check, task.files.item

@@ -19,6 +19,8 @@ from pixelsieve.io.writers.volumes import slabs
 from pixelsieve.io.writing import write_image, write_in_place, writing_to
 from pixelsieve.progress import Progress, portion, silent
 
+MAX_OUTLINED = 2**28  # Tracing takes about 20 bytes for each.
+
 
 class _Outline(NamedTuple):
     """One id in one plane. Each polygon is its outer ring and then its holes, as X and Y."""
@@ -114,7 +116,7 @@ def write_outlines(
     path
         A ``.zip`` for Fiji's ROI Manager, or a ``.geojson`` for QuPath.
     labels
-        Class ids, or object ids. One plane must fit in memory.
+        Class ids, or object ids. A plane may have up to `MAX_OUTLINED` pixels.
     names
         The class name of each id that gets an outline.
     colours
@@ -130,6 +132,11 @@ def write_outlines(
     outlines = _outlines(labels, names, scale, progress)
     if ending(target) not in {".zip", ".geojson"}:
         raise InputError(f"Cannot write {target}: outlines go into a .zip or a .geojson file.")
+    if labels.size("Y") * labels.size("X") > MAX_OUTLINED:
+        raise InputError(
+            f"Cannot write {target.name}: outlines are traced in planes of up to "
+            f"{MAX_OUTLINED // 10**6} megapixels. Work at a coarser level (--level)."
+        )
     with writing_to(target) as temporary:
         if ending(target) == ".zip":
             from roifile import roiwrite

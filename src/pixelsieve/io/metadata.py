@@ -40,6 +40,15 @@ class PlacedImage(Image):
     time_axis: tuple[float, float, str | None] | None = None
 
 
+class EqualColours(Image):
+    """A grey image that its file stores as RGB. It may be a blank tile among colour images."""
+
+    def in_colour(self) -> Image:
+        """The same pixels in three channels."""
+        data = np.broadcast_to(self.data[..., None], (*self.data.shape, 3))
+        return self.rearranged(data, self.axes + "C")
+
+
 def to_image(raw: RawImage, axes: str, name: str) -> Image:
     """The `Image` of a file's pixels, once each of its axes has a letter of ``TCZYX``."""
     spacing, units = spacing_of(axes, raw.sizes, raw.calibrated)
@@ -55,7 +64,8 @@ def to_image(raw: RawImage, axes: str, name: str) -> Image:
     if raw.orientation is not None:
         fields["orientation"] = raw.orientation
         fields["depth"] = raw.origin["Z"].size if "Z" in raw.origin else 0.0
-    kind = PlacedImage if fields.keys() & {"time_axis", "orientation"} else Image
+    kind = EqualColours if raw.was_colour and "C" not in axes else Image
+    kind = PlacedImage if fields.keys() & {"time_axis", "orientation"} else kind
     return kind(raw.data, axes, spacing, units, name, **fields)
 
 

@@ -62,6 +62,8 @@ class RawImage:
         The boxes that hold no data, as an (n, ndim, 2) array of starts and stops.
     linked
         Other files that the pixels or their geometry come from.
+    was_colour
+        Whether three equal samples have been made one.
     n_levels
         The number of levels in the file's pyramid.
     """
@@ -83,6 +85,7 @@ class RawImage:
     padding: tuple[float, float] | None = None
     missing: np.ndarray | None = None
     linked: tuple[Path, ...] = ()
+    was_colour: bool = False
     n_levels: int = 1
 
     def without(self, spans: Mapping[str, Any]) -> "RawImage":
@@ -156,7 +159,7 @@ class RawImage:
         """Drop the colour axis of grey pixels in memory that were stored as RGB."""
         place, data = self.axes.find("S"), self.data
         if place >= 0 and isinstance(data, np.ndarray) and has_equal_channels(data, place):
-            return replace(self.cut({place: None}), data=data.take(0, place))
+            return replace(self.cut({place: None}), data=data.take(0, place), was_colour=True)
         return self
 
     def with_axes(self, axes: str, name: str) -> "RawImage":

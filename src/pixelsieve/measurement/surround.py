@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pixelsieve.image.boxes import Span
-from pixelsieve.image.image import Image
+from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.image.no_data import NoData
 
 _SIDES = range(32, 8193)
@@ -75,7 +75,7 @@ def find_surround(image: Image) -> Surround | None:
     Surround or None
     """
     depth, height, width = image.volume
-    if image.size("C") > 1 or height not in _SIDES or width not in _SIDES:
+    if height not in _SIDES or width not in _SIDES:
         return None
     corner = image.read(0, (Span(depth // 2, depth // 2 + 1), Span(0, 1), Span(0, width // 4)))
     if (corner != (value := corner.flat[0])).any():
@@ -87,9 +87,10 @@ def find_surround(image: Image) -> Surround | None:
     core = distances < _LEAST_RADIUS * inscribed - _EDGE
     places = np.linspace(0, image.size("T") * depth - 1, _PLANES).round().astype(int)
     for time, z in {divmod(place, depth) for place in places.tolist()}:
-        is_equal = (
-            image.read(time, (Span(z, z + 1), Span(0, height), Span(0, width)))[0, 0] == value
-        )
+        plane = image.read(time, (Span(z, z + 1), Span(0, height), Span(0, width)))[:, 0]
+        if not has_equal_channels(plane):
+            return None
+        is_equal = plane[0] == value
         outside &= is_equal
         least_share = min(least_share, is_equal[core].mean())
     radius = float(distances.max(where=~outside, initial=0))

@@ -147,14 +147,14 @@ def read_geojson(path: Path) -> list[Shape]:
         if name and feature["geometry"]:
             plane, colour = feature["geometry"].get("plane", {}), stated.get("color")
             is_rgb = isinstance(colour, list) and len(colour) >= 3
-            colour = "#" + bytes(colour[:3]).hex() if is_rgb else None
+            colour = "#" + bytes(map(int, colour[:3])).hex() if is_rgb else None
             shapes += [
                 Shape(
                     str(name),
                     [np.array(p, float)[:, :2] for p in paths],
                     width,
-                    plane.get("t", 0),
-                    plane.get("z", 0),
+                    int(plane.get("t", 0)),
+                    int(plane.get("z", 0)),
                     colour,
                 )
                 for paths, width in _parts(feature["geometry"])
