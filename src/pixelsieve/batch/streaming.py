@@ -12,7 +12,7 @@ import numpy as np
 
 from pixelsieve.batch.executors import Executor, check_shared
 from pixelsieve.batch.unpacking import unpacked
-from pixelsieve.image.boxes import Region, Span, Triple, extent
+from pixelsieve.image.boxes import Region, Triple, extent
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.io.lazy_arrays import transposed
 from pixelsieve.io.writers.ome_zarr import Canvas, open_canvas
@@ -22,7 +22,6 @@ from pixelsieve.storage import journal
 
 REGION_BYTES = 1 << 27
 _CHUNK_SIDE = 1024
-_LEAST_SIDE = 256  # that of the predictor's deep tiles
 
 
 def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
@@ -103,19 +102,9 @@ def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Trip
     most = max(1, REGION_BYTES // bytes_per_pixel(predictor, outputs))
     while math.prod(used := list(map(min, sides, volume))) > most:
         sides[used.index(max(used))] //= 2
-    # Deep filters read several times a region's own pixels.
-    while max(sides[1:]) > _LEAST_SIDE and _pixels_read(predictor, sides) > 2 * most:
-        sides[1 if sides[1] >= sides[2] else 2] //= 2
     y, x = (math.gcd(side, _CHUNK_SIDE) for side in sides[1:])
     z = min(sides[0], _CHUNK_SIDE**2 // (min(y, volume[1]) * min(x, volume[2])))
     return (sides[0] - sides[0] % z, sides[1], sides[2]), (z, y, x)
-
-
-def _pixels_read(predictor: Predictor, sides: Sequence[int]) -> int:
-    """How many pixels a region in the image's middle depends on."""
-    sizes = zip(predictor.source.image.volume, sides, strict=True)
-    box = tuple(Span(max(0, n - side) // 2, min(n, (n + side) // 2)) for n, side in sizes)
-    return math.prod(extent(predictor.reads(Region(0, box)).box))
 
 
 def _canvas(path: Path, result: Image, chunk: Triple) -> Canvas:

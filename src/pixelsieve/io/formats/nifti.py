@@ -28,7 +28,7 @@ class _NiftiSource(Source):
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open a volume with its values scaled. Without a unit it is in mm, as ITK takes it."""
     file: Any = nibabel.load(path, mmap=False)
-    if not isinstance(file, nibabel.Nifti1Pair):
+    if isinstance(file, nibabel.Cifti2Image):
         raise UnsupportedError("CIFTI, which holds surfaces", "Export a volume as NIfTI.")
     proxy, header, shape = file.dataobj, file.header, file.shape[::-1]
     if proxy.dtype.kind not in "iuf":

@@ -146,8 +146,8 @@ def read_geojson(path: Path) -> list[Shape]:
         name = stated.get("name") or ": ".join(stated.get("names", ()))
         if name and feature["geometry"]:
             plane, colour = feature["geometry"].get("plane", {}), stated.get("color")
-            is_rgb = isinstance(colour, list) and len(colour) >= 3
-            colour = "#" + bytes(map(int, colour[:3])).hex() if is_rgb else None
+            parts = colour[:3] if isinstance(colour, list) else []
+            colour = "#" + bytes(map(int, parts)).hex() if len(parts) == 3 else None
             shapes += [
                 Shape(
                     str(name),

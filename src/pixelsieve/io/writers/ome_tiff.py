@@ -13,7 +13,6 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
@@ -103,6 +102,8 @@ def _spooled(
     spool: IO[bytes], image: Image, axes: str, page: str, progress: Progress
 ) -> np.ndarray:
     """Compress all tiles into `spool`. Return each one's offset and length, in TIFF's order."""
+    from pixelsieve._compiled.threads import thread_map  # loads numba
+
     steps = dict.fromkeys(axes, 1) | {"Y": _TILE, "X": _TILE} | ({"C": 3} if "C" in page else {})
     multiple = tuple(steps[axis] for axis in image.axes)
     pixels = BLOCK_PIXELS // 4  # Several blocks are in hand at a time.
