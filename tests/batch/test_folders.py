@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -180,3 +182,9 @@ def test_a_change_to_any_file_of_an_ome_tiff_is_noticed(tmp_path):
     assert statuses("0.ome.tif", overwrite=True) == ["segmented"]
     expected = trained().predict(planes[1])
     np.testing.assert_array_equal(labels_in("out/0_labels.ome.tif")[1], expected)
+
+
+def test_a_batch_of_small_tiffs_loads_no_library_that_it_does_not_need():
+    script = "import sys, pixelsieve.batch.batch; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"pandas", "zarr", "dask", "matplotlib"} & set(loaded)

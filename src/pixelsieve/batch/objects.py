@@ -1,4 +1,7 @@
-"""Separate, measure and sort the objects of one image of a batch, from its file of labels."""
+"""Separate, measure and sort the objects of one image of a batch, from its file of labels.
+
+The libraries for that take a second to load, which a batch without objects is spared.
+"""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -16,9 +19,6 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.writers.ome_zarr import open_canvas
 from pixelsieve.io.writing import write_in_place
 from pixelsieve.model.objects import ObjectSettings
-from pixelsieve.objects.classifier import ObjectClassifier
-from pixelsieve.objects.separation import label_objects, object_chunks
-from pixelsieve.objects.table import measure_objects
 from pixelsieve.progress import Progress, portion
 from pixelsieve.segmenter import Segmenter
 
@@ -63,6 +63,8 @@ class ObjectWork:
 
     def make(self, is_large: bool, progress: Progress) -> tuple[Path, Result]:
         """Find and measure the objects. Return their file and its entry."""
+        from pixelsieve.objects.separation import label_objects, object_chunks
+
         labels, path = on_geometry(self.source, self.labels.geometry), self.staging / self.name
         if surround := surround_of(self.labels):
             labels = surround.left_out_of(labels)
@@ -102,6 +104,8 @@ class ObjectWork:
         return self.model.object_settings_.get(self.class_id, ObjectSettings())
 
     def _measured(self, path: Path, objects: Image, progress: Progress) -> Result:
+        from pixelsieve.objects.table import measure_objects
+
         settings = self._settings
         table = measure_objects(
             objects,
@@ -111,6 +115,8 @@ class ObjectWork:
             progress=progress,
         ).drop(columns="image")
         if settings.rules:
+            from pixelsieve.objects.classifier import ObjectClassifier
+
             table.insert(3, "kind", ObjectClassifier.from_rules(settings.rules).predict(table))
         save_rows(rows_path(self.staging, self.name), table)
         facts = {

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
-from numcodecs import Blosc
 
 from pixelsieve.colours import CYCLE
 from pixelsieve.image.image import AXES, Image
@@ -58,6 +56,8 @@ class Canvas:
 
         With `colours` the values are class ids, which the pyramid samples instead of averaging.
         """
+        import zarr
+
         pyramid, labels = _pyramid(self.level), colours is not None
         finer = self.level.data
         for number, (before, factors) in enumerate(itertools.pairwise(pyramid), start=1):
@@ -99,6 +99,8 @@ def open_canvas(
     Canvas
         To be filled, and then finished.
     """
+    import zarr
+
     axes = "".join(axis for axis in AXES if axis in image.axes)
     if resume:
         array = zarr.open_array(Path(folder) / "0", mode="r+")
@@ -127,6 +129,9 @@ def _create(
     path: Path, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any, no_data: int | None
 ) -> Any:
     """A chunk that is absent reads as no-data. Unless that is the fill value, none is left out."""
+    import zarr
+    from numcodecs import Blosc
+
     if no_data is not None and not np.can_cast(np.min_scalar_type(no_data), dtype):
         no_data = None
     return zarr.create_array(
