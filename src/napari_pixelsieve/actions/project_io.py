@@ -98,6 +98,9 @@ def entry_from(stored: StoredImage, view: View) -> ImageEntry:
         if image := _opened_as(setup, Path(place), view):
             entry.conform(image, image.label_axes)
             entry.path, entry.file, entry.axes = Path(place), image, setup.axes and image.axes
+            if setup.channels:  # the reference has the name of one channel's layer
+                whole = setup.image.model_copy(update={"name": files.name_of(Path(place))})
+                entry.setup = setup.model_copy(update={"image": whole})
     return entry
 
 

@@ -50,9 +50,11 @@ def showing(progress: Progress) -> None:
 
 
 def segmenting(progress: Progress) -> None:
-    """Train, preview and measure on a tiny image."""
+    """Compile the kernels in other processes, and then train, preview and measure a tiny image."""
     from pixelsieve.measurement.classes import measure_with_profile
+    from pixelsieve.training.warm_up import warm_up
 
+    warm_up()
     inputs = ImageInputs(_noise())
     labels = np.zeros((_SIDE, _SIDE), np.uint8)
     labels[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]

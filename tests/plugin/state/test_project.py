@@ -310,6 +310,7 @@ def test_channels_are_one_calibrated_image_also_after_moving_the_project(
     for one in (controller, again):
         [entry] = one.session.entries
         image, green = entry.inputs.image, entry.channels[1]
+        assert entry.name == ("x.ome" if one is controller and way == "split" else "x.ome.tif")
         assert (image.axes, image.spacing, image.channel_names) == (
             "CTYX",
             (0.5, 0.5),

@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QLabel, QLineEdit
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.filter_families import GROUPS
+from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.widgets.view_fields import ViewFields
@@ -103,18 +104,20 @@ class OptionsPanel(Panel):
         )
 
     def refresh(self) -> None:
-        session, entry = self.session, self.session.current
+        entry, settings = self.session.current, self.session.settings
         for name, box in self._switches.items():
-            controls.tick(box, getattr(session.settings, name))
-        matching = list(_MATCHINGS).index(session.settings.match_intensity)
-        self.matching.offer(_MATCHINGS.values(), matching)
-        self.view.show_view(session.settings.view)
-        self.setEnabled(entry is not None)
-        if entry is None:
-            return
+            controls.tick(box, getattr(settings, name))
+        self.matching.offer(_MATCHINGS.values(), list(_MATCHINGS).index(settings.match_intensity))
+        self.view.show_view(settings.view)
+        chosen = list(GROUPS) if settings.families is None else settings.families
+        self.families.offer(list(GROUPS), chosen)
+        self._show_geometry(entry)
+        self._show_layers(entry or ImageEntry())
+
+    def _show_geometry(self, entry: ImageEntry | None) -> None:
+        image = entry.layer_image.image if entry and entry.summary else None
         if not self.axes.isModified():
-            self.axes.setText(entry.axes or "")
-        image = entry.layer_image.image if entry.summary else None
+            self.axes.setText((entry and entry.axes) or "")
         self.axes.setPlaceholderText(image.axes if image else "")
         self._unrelated.setEnabled(bool(image and "Z" in image.axes and "T" not in image.axes))
         if not self.pixel_size.isModified():
@@ -123,14 +126,15 @@ class OptionsPanel(Panel):
             self.pixel_size.setPlaceholderText(" ".join(image.spatial_axes) if image else "")
             if image and image.units:
                 self.units.offer(MICROMETRES, list(MICROMETRES).index(image.units))
+
+    def _show_layers(self, entry: ImageEntry) -> None:
+        session = self.session
         masks = (layer for layer in session.labels if layer is not entry.strokes or entry.is_guess)
         self.region.offer_layers(masks, entry.mask)
         others = [layer.name for layer in session.images if layer is not entry.image]
         names = [layer.name for layer in entry.channels]
         self.channels.offer(others, names)
         controls.say(self._order, "\n".join(f"ch{n}: {name}" for n, name in enumerate(names, 1)))
-        chosen = session.settings.families
-        self.families.offer(list(GROUPS), list(GROUPS) if chosen is None else chosen)
         ticked = [*session.settings.recipes, *(layer.name for layer in entry.extras)]
         offered = dict.fromkeys([*(layer.name for layer in session.offers), *ticked])
         self.extras.offer(list(offered), ticked)
