@@ -8,6 +8,7 @@ With --learn, it also prints weights for model/likeness.py, from the same runs.
 import argparse
 import tempfile
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from timing import once
 from pixelsieve import Image, Segmenter, write_image
 from pixelsieve.batch import Batch
 from pixelsieve.dataset.alignment import describe
-from pixelsieve.dataset.drift import survey
+from pixelsieve.dataset.drift import match_planes
 from pixelsieve.dataset.training_set import image_inputs, prepare
 from pixelsieve.model import likeness
 from pixelsieve.model.familiarity import Check
@@ -60,12 +61,12 @@ def disguised(image: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 def seen(run: tuple[str, int], model: Segmenter, image: np.ndarray, *score: float) -> Seen:
     known, predictor = model.model_.calibration, model.predictor(image, force=True)
-    (match,) = survey(known.appearance, predictor.source, known.pixel).matches
-    return Seen(run, predictor.check, likeness.differences(known.appearance, match)[0], *score)
+    (match,) = match_planes(known.appearance, predictor.source, known.pixel).matches
+    return Seen(run, predictor.check, likeness.differences(known.appearance, match.look)[0], *score)
 
 
 def protocol(data: Path, seeds: list[int], learn: bool) -> None:
-    rows, images = {name: [] for name in SETS}, []
+    rows, images, negatives = {name: [] for name in SETS}, [], []
     for seed in seeds:
         cases = {name: load_case(name, seed, data) for name in SETS}
         for name, case in cases.items():
@@ -85,16 +86,18 @@ def protocol(data: Path, seeds: list[int], learn: bool) -> None:
                 images.append(seen(run, model, image, iou, iou >= least))
             others = [other.others[0] for other in cases.values() if other is not case]
             images += [seen(run, model, disguised(image, case.image)) for image in others]
+            negatives += [seen(run, model, ~image) for image in case.others[:2]]
     print_table(rows, {"mean": list(rows)})
-    report(images)
+    report(images, negatives)
     if learn:
         print("\nweights", weights(images).round(2).tolist())
 
 
-def report(images: list[Seen]) -> None:
+def report(images: list[Seen], negatives: list[Seen]) -> None:
     own = [one for one in images if not np.isnan(one.iou)]
     groups = {
         "of other sets": [one for one in images if np.isnan(one.iou)],
+        "of the set, inverted": negatives,
         "of the set, within 10 points of the painted one": [one for one in own if one.is_good],
         "of the set, worse": [one for one in own if not one.is_good],
     }
@@ -163,9 +166,11 @@ def shares_of_time(case: Case) -> dict[str, float]:
     shares = {"fit": (least(lambda: describe(*arguments)), fitting)}
     fits = case.image[::-1].copy()  # the painted image itself would be known at once
     for title, image in {"fits": fits, "matched": fits // 2}.items():
-        checking = least(lambda image=image: model.check(image))
+        looking = least(partial(model.predictor, image, force=True))
+        (done := model.predictor(image, force=True)).compute()
+        checking = looking + least(partial(getattr, done, "check"))
         whole = least(lambda image=image: model.predict(image, force=True))
-        shares[f"predict, {title}"] = checking, whole
+        shares[f"predict, {title}"] = looking, whole
         with tempfile.TemporaryDirectory() as folder:
             (source := Path(folder, "in")).mkdir()
             for number in range(8):
@@ -174,7 +179,9 @@ def shares_of_time(case: Case) -> dict[str, float]:
             targets = (Path(folder, str(number)) for number in count())
             batch = least(lambda s=source, t=targets: Batch(model, s, next(t)).run(), 3)
         shares[f"batch, {title}"] = 8 * checking, batch
-    return {title: 100 * part / (whole - part) for title, (part, whole) in shares.items()}
+    added = {title: 100 * part / (whole - part) for title, (part, whole) in shares.items()}
+    alone, predicting = (least(partial(work, fits)) for work in (model.check, model.predict))
+    return added | {"check alone, of predict": 100 * alone / predicting}
 
 
 def main() -> None:

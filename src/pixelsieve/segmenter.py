@@ -21,6 +21,7 @@ from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.adjustments import Adjustments
+from pixelsieve.model.confidence import usual_confidence
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
 from pixelsieve.model.familiarity import Check, StrangerError, examine
@@ -192,9 +193,10 @@ class Segmenter(Parameters):
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)
         offered = candidates(_filters(self.features), layout, list(inputs[0].extras), self.position)
-        model, estimate, explanation, *_ = train(data, offered, recipe, progress or silent)
+        model, estimate, explanation, evidence, _ = train(data, offered, recipe, progress or silent)
         if channels := model.encoding_channels:
-            appearance = describe(data.sources, data.samples, channels, known.pixel)
+            confidence = usual_confidence(model, evidence.around)
+            appearance = describe(data.sources, data.samples, channels, known.pixel, confidence)
             model = replace(model, calibration=replace(known, appearance=appearance))
         self._set_trained(model, estimate, explanation, Adjustments())
         return self
@@ -245,7 +247,7 @@ class Segmenter(Parameters):
         extras: Extras = None,
         mask: Any = None,
     ) -> Check:
-        """Compare a sample of an image with the training images, without segmenting it.
+        """Compare a sample of an image with the training images, and see how sure the model is.
 
         Parameters
         ----------
@@ -278,7 +280,7 @@ class Segmenter(Parameters):
         Returns
         -------
         Predictor
-            Its `check` is what `check` returns.
+            Its `check` is what `check` returns, and costs next to nothing after a prediction.
         """
         if not isinstance(image, ImageInputs):
             named = self.model_.calibration.image(image, axes, spacing)
@@ -287,10 +289,11 @@ class Segmenter(Parameters):
             raise InputError(INSTALL_HINT)
         importance = np.sum(self.explanation_.relevance, axis=0)
         source = check_image(self.model_, importance, image)
-        source, check = examine(self.model_.calibration, source)
-        if check.is_stranger and not force:
-            raise StrangerError(image.image.name, check)
-        return Predictor(self.adjusted_model_, source, check=check)
+        source, examination = examine(self.model_.calibration, source)
+        predictor = Predictor(self.adjusted_model_, source, examination=examination)
+        if predictor.is_stranger and not force:
+            raise StrangerError(image.image.name, predictor.check)
+        return predictor
 
     def predict(
         self,

@@ -7,17 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from batch_files import run, save, scene, statuses, stream_everything, table_in, trained
+from batch_files import labels_in, run, save, scene, statuses, stream_everything, table_in, trained
 from imagecodecs import imread
+from scenes import agreement, lines_on, rock, three_textures
 
-from pixelsieve import segmenter
+from pixelsieve import Segmenter, segmenter
 from pixelsieve.batch import Batch, read_review, summary
-from pixelsieve.model.familiarity import Check
+from pixelsieve.model.familiarity import Examination
+from pixelsieve.model.likeness import Verdict
 
 CHECKS = {
-    "good.tif": Check(0.9, "It fits.", (2.0,), (-3.0,)),
-    "odd.tif": Check(0.3, "It is odd.", (1.0,), (0.0,)),
-    "alien.tif": Check(0.01, "It is alien.", (1.0,), (0.0,), is_stranger=True),
+    "good.tif": Examination(Verdict(0.9, "It fits"), (2.0,), (-3.0,)),
+    "odd.tif": Examination(Verdict(0.3, "It is odd"), (1.0,), (0.0,)),
+    "alien.tif": Examination(Verdict(0.01, "It is alien", is_stranger=True), (1.0,), (0.0,)),
 }
 
 
@@ -28,7 +30,7 @@ def checked(monkeypatch):
 
     def predictor(self, opened, force):
         found = real(self, opened, force=force)
-        object.__setattr__(found, "check", CHECKS[opened.image.name])
+        object.__setattr__(found, "examination", CHECKS[opened.image.name])
         return found
 
     monkeypatch.setattr(segmenter.Segmenter, "predictor", predictor)
@@ -71,6 +73,42 @@ def test_a_stranger_stays_in_the_review_until_it_is_forced(checked):
     assert "2 marked for review" in run("predict", "m.sieve", "in", "-o", "moved", "--force")
     assert [entry.labels.exists() for entry in read_review("moved").entries] == [True] * 3
     assert statuses("in", "moved") == ["already done"] * 3
+
+
+def test_the_command_refuses_real_strangers_and_matches_a_dim_image():
+    (painted, truth), (other, other_truth) = rock(0), rock(1)
+    Segmenter("basic").fit(painted, lines_on(truth)).save("m.sieve")
+    stripes = three_textures(0, (192, 576))[0][:, :192]
+    stripes = (stripes - stripes.mean()) / stripes.std() * painted.std() + painted.mean()
+    images = {"same": other, "dim": other // 2, "negative": 255 - other, "stripes": stripes}
+    for name, image in images.items():
+        save(f"in/{name}.tif", image)
+    printed = run("predict", "m.sieve", "in", "-o", "out", status=1)
+    assert re.search(r"negative\.tif.*inverted.*--force", printed)
+    assert re.search(r"stripes\.tif.*--force", printed)
+    rows = {row["image"]: row for row in table_in(Path("out"))}
+    assert {name: row["needs_review"] for name, row in rows.items()} == {
+        "dim.tif": "False",
+        "same.tif": "False",
+    }
+    assert float(rows["dim.tif"]["gain"]) == pytest.approx(0.5, rel=0.03)
+    entries = read_review("out").entries
+    assert {entry.name for entry in entries[:2]} == {"negative.tif", "stripes.tif"}
+    assert [entry.labels for entry in entries[:2]] == [None, None]
+    assert all(agreement(labels_in(entry.labels), other_truth) > 0.95 for entry in entries[2:])
+    assert "2 marked for review" in run("predict", "m.sieve", "in", "-o", "out", "--force")
+    assert len(list(Path("out").glob("*_labels.ome.tif"))) == 4
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_the_table_has_the_familiarity_that_check_gives(monkeypatch, is_streamed):
+    if is_streamed:
+        stream_everything(monkeypatch.setattr)
+    image = scene(seed=1)[0]
+    statuses(save("a.tif", image))
+    assert trained().model_.calibration.appearance.confidence
+    listed = float(table_in(Path("out"))[0]["familiarity"])
+    assert listed == pytest.approx(trained().check(image).familiarity, abs=1e-4)
 
 
 def test_the_page_holds_names_as_text_and_no_paths(tmp_path):

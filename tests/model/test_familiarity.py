@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import lines_on, rock, three_textures, well
+from scenes import agreement, lines_on, rock, three_textures, well
 from scipy import ndimage
 
 from pixelsieve import InputError, Segmenter, load_model
@@ -57,6 +57,38 @@ def test_dark_nuclei_on_a_bright_ground_are_refused():
     model = Segmenter("basic").fit(image, lines_on(truth))
     assert not model.check(well(1)[0]).needs_review
     assert model.check(255 - well(1)[0]).is_stranger
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_three_phases_are_told_from_their_negative_at_any_exposure(seed):
+    (image, truth), other = rock(0, (256, 256)), rock(seed, (256, 256))[0]
+    model = Segmenter([f.Gaussian(1)], "none").fit(image * 16.0, lines_on(truth))
+    for gain, offset in [(16.0, 0), (3.0, 500)]:
+        assert "inverted" in model.check((255 - other) * gain + offset).reason
+        assert not model.check(other * gain + offset).needs_review
+
+
+@pytest.mark.parametrize("gain", [1, 2])
+def test_two_phases_that_swap_their_shares_are_no_negative(gain):
+    (image, truth), (other, other_truth) = (
+        rock(seed, (256, 256), (share, 0)) for seed, share in enumerate([0.8, 0.2])
+    )
+    model = Segmenter([f.Gaussian(1)], "none").fit(image, lines_on(truth))
+    assert agreement(model.predict(other * float(gain)), other_truth) > 0.95
+
+
+def test_an_extra_image_on_another_scale_is_marked():
+    def hint(truth):
+        return ndimage.gaussian_filter(100.0 * truth, 1)
+
+    offered = [f.Gaussian(1), f.Extra("hint")]
+    model = Segmenter(offered, "none").fit(PAINTED, lines_on(TRUTH), extras={"hint": hint(TRUTH)})
+    image, truth = rock(1, shares=(0.4, 0.3))
+    assert not model.check(image, extras={"hint": hint(truth)}).needs_review
+    for changed in (hint(truth) / 2, hint(truth) + 500):
+        check = model.check(image, extras={"hint": changed})
+        assert check.needs_review
+        assert "'hint'" in check.reason
 
 
 def test_familiarity_falls_as_the_focus_is_lost(stone):
@@ -116,6 +148,7 @@ def test_a_model_of_version_1_marks_but_neither_matches_nor_refuses():
     [
         (["channels"], [1]),
         (["profiles"], []),
+        (["confidence"], 1e9),
         (["mixture", "shares"], [1.0]),
         (["mixture", "means", 0], [0.0]),
         (["mixture", "deviations", 0, 0], 0),

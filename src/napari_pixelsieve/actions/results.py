@@ -87,13 +87,13 @@ class Results:
 
             def work(progress: Progress) -> Result:
                 predictor = model.predictor(inputs, force=True)
-                check = predictor.check
-                if check.is_stranger and not (is_painted or is_forced):
+                if predictor.is_stranger and not (is_painted or is_forced):
                     raise InputError(
                         f"The model does not know '{name}'. Paint a few strokes on it, or click "
                         "Segment anyway."
                     )
                 labels = compute.segmentation(predictor, parent, progress).data
+                check = predictor.check
                 review = check.reason if check.needs_review and not is_painted else ""
                 return Result(
                     f"{name} segmentation", ids, labels, method, basis=basis, review=review

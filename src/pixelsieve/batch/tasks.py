@@ -208,9 +208,9 @@ class TaskRunner:
         return self.model.predictor(for_channels(opened, channels), force=True)
 
     def _refused(self, predictor: Predictor, task: Task) -> Refused | None:
-        check, item = predictor.check, task.files.item
-        if task.force or not check.is_stranger:
+        if task.force or not predictor.is_stranger:
             return None
+        check, item = predictor.check, task.files.item
         picture = thumbnail(predictor.source.image, None, {})
         path = save_thumbnail(self.folder, f"{item.stem}.refused", picture)
         facts = check.familiarity, True, check.reason

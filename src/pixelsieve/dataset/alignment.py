@@ -102,7 +102,11 @@ def recall(
 
 
 def describe(
-    sources: Sequence[FeatureInput], samples: Samples, channels: Sequence[int], pixel: PixelSize
+    sources: Sequence[FeatureInput],
+    samples: Samples,
+    channels: Sequence[int],
+    pixel: PixelSize,
+    confidence: float | None = None,
 ) -> Appearance | None:
     """The appearance of the painted planes in some channels, with their exposures undone."""
     places = painted_places(samples)
@@ -118,7 +122,7 @@ def describe(
             each_class = rows[np.unique(samples.labels[rows], return_index=True)[1]]
             plane = plane.including(place.time, samples.points[1:, each_class])
             described.append(plane.patches(channels, pixel, count).undone(gains, offsets))
-    return Appearance.of(described, channels, painted)
+    return Appearance.of(described, channels, painted, confidence)
 
 
 def _read(sources: Sequence[FeatureInput], place: Place) -> Plane:

@@ -52,6 +52,8 @@ class Appearance:
         The median number of pixels with data in a plane.
     painted
         The planes that are known again by their fingerprints.
+    confidence
+        How sure the model is of them, from 0 to 1. None if images are judged without that.
     """
 
     channels: tuple[int, ...]
@@ -59,10 +61,15 @@ class Appearance:
     profiles: tuple[Rows, ...]
     area: float
     painted: tuple[PaintedPlane, ...]
+    confidence: float | None = None
 
     @classmethod
     def of(
-        cls, planes: Sequence[Patches], channels: Sequence[int], painted: Sequence[PaintedPlane]
+        cls,
+        planes: Sequence[Patches],
+        channels: Sequence[int],
+        painted: Sequence[PaintedPlane],
+        confidence: float | None = None,
     ) -> "Appearance | None":
         """Describe planes of one exposure. None if they are too small or too flat for that."""
         planes = [plane for plane in planes if plane.traits.shape[1] >= LEAST_PATCHES]
@@ -73,7 +80,7 @@ class Appearance:
         profiles = tuple(rounded(profile_of(one).clip(-1e6, 1e6)) for one in described)
         area = float(np.median([plane.area for plane in planes]))
         mixture = Mixture.of(pooled.traits, len(channels))
-        return cls(tuple(channels), mixture, profiles, round(area, 1), tuple(painted))
+        return cls(tuple(channels), mixture, profiles, round(area, 1), tuple(painted), confidence)
 
     def check(self, channels: int) -> None:
         """Raise ValueError unless the parts fit together, and suit a model of so many channels."""
@@ -85,6 +92,7 @@ class Appearance:
             and np.shape(self.profiles)[1:] == (2 * count + len(TEXTURES), len(_LEVELS))
             and np.abs(self.profiles).max() <= 1e6
             and self.area > 0
+            and 0 <= (self.confidence or 0) <= 1
             and exposures.shape[1:] == (2, count)
             and exposures[:, 0].min() > 1e-20
             and np.abs(exposures).max() < 1e20

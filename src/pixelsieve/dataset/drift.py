@@ -23,7 +23,7 @@ class Survey(NamedTuple):
     course: np.ndarray
 
 
-def survey(appearance: Appearance, source: FeatureInput, pixel: PixelSize) -> Survey:
+def match_planes(appearance: Appearance, source: FeatureInput, pixel: PixelSize) -> Survey:
     """Match some planes of an image, and interpolate between them.
 
     Time points are matched independently. Along Z, a plane that is empty or fits poorly, as one

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve.dataset.appearance import (
+    BODY,
     ENDS,
     EXTREMES,
     HIGH,
@@ -16,15 +17,15 @@ from pixelsieve.dataset.appearance import (
     profile_of,
 )
 from pixelsieve.dataset.mixture import Fit
-from pixelsieve.dataset.patches import Patches, Plane
+from pixelsieve.dataset.patches import SKEW, Patches, Plane
 from pixelsieve.features.graph import PixelSize
 
 GOOD_FIT = -0.5
 
-_CLEAR_GAIN = (
-    0.1  # the least rise of the score for which a plane as large as in training is changed
-)
+_CLEAR_GAIN = 0.1  # the least rise of the score for which a whole plane is changed
 _SURE_GAIN = 1.5  # the same for a small crop, or one that shows only part of what was learnt
+_CHANCE = 2000  # over a plane's area: by how much its score differs by chance
+_SKEW_CHANCE = 0.05
 _LARGE_AREA = 1 << 20
 _NEAR, _DOUBTFUL, _FAR = 0.12, 0.6, 0.8  # values of `range_gap`
 _MOST_BRIGHTENING = 2.5  # of a channel that holds nothing but noise
@@ -99,10 +100,25 @@ def match_plane(appearance: Appearance, plane: Plane, pixel: PixelSize) -> Match
     return Match(fit.gains, fit.offsets, look, is_blank=bool(is_faint.all()))
 
 
-def inverted_fit(appearance: Appearance, patches: Patches) -> Fit:
-    """The best fit of the patches' negative."""
-    negative = patches.undone(-np.ones(patches.channels), np.zeros(patches.channels))
-    return _best_fit(appearance, negative, profile_of(negative))
+def better_negative(appearance: Appearance, look: Look) -> Look | None:
+    """The plane's negative, if that fits clearly better than the plane does under any exposure.
+
+    The worse both fit, and the smaller the plane, the larger the lead has to be.
+    """
+    patches, usual, count = look.patches, appearance.quantiles[0], look.patches.channels
+    skews = look.profile[2 * count + SKEW][BODY], usual[2 * count + SKEW][BODY]
+    if np.abs(skews[0][::-1] + skews[1]).mean() > np.abs(skews[0] - skews[1]).mean() + _SKEW_CHANCE:
+        return None  # most planes end here, at little cost
+    negative = patches.undone(-np.ones(count), np.zeros(count))
+    own, inverted = profile_of(patches), profile_of(negative)
+    fit, size = _best_fit(appearance, negative, inverted), _size(own, usual, count)
+    lead = _CLEAR_GAIN + 0.2 * max(-fit.score, 0) + _CHANCE / patches.area
+    rival = _evidence(fit, _size(inverted, usual, count)) - lead
+    if _evidence(look.fit, size) > rival:
+        return None
+    if _evidence(_best_fit(appearance, patches, own), size) > rival:
+        return None
+    return Look(negative, Patches(inverted, 0).undone(fit.gains, fit.offsets).traits, fit, False)
 
 
 def _best_fit(appearance: Appearance, patches: Patches, profile: np.ndarray) -> Fit:
@@ -134,7 +150,7 @@ def _better_fit(
     count, usual, mixture = patches.channels, appearance.quantiles[0], appearance.mixture
     size = _size(profile, usual, count)
     smallness = max(min(appearance.area, _LARGE_AREA) / patches.area, 1)
-    chance = 2000 / min(patches.area, appearance.area)
+    chance = _CHANCE / min(patches.area, appearance.area)
     clear = min(_CLEAR_GAIN * smallness**0.6 + chance, _SURE_GAIN)
     # The better it fits as it is, the less a still better fit means.
     clear *= 1 + min(max(as_it_is.score + 0.1, 0) * 10, 2)

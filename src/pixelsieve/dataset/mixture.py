@@ -20,9 +20,7 @@ MAX_COMPONENTS = 12
 _TEXTURES = 2  # the first of `patches.TEXTURES` tell the components apart, too
 _LEAST_DEVIATIONS = (0.05, 0.2, 0.15)  # of a component's means, contrasts and textures
 _SHARE_PRICE, _SHIFT_PRICE = 0.5, 2.0  # in nats: for the shares' divergence, for half a square
-_OUTLIER = (
-    4.0  # how many nats below the rarest tenth of the training patches a misfit stops counting
-)
+_OUTLIER = 4.0  # nats below the rarest tenth of the training patches, where a misfit stops counting
 
 Rows = tuple[tuple[float, ...], ...]
 

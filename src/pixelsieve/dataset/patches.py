@@ -17,6 +17,7 @@ from pixelsieve.image.boxes import Region, Span, whole
 PATCHES = 400
 TEXTURES = ("fineness", "skew", "direction", "grain", "colour")
 """The traits that no gain or offset changes. They follow the channels' means and contrasts."""
+SKEW = TEXTURES.index("skew")
 
 _SIDE = LANES + 2  # differences reach two pixels beyond the 16 x 16 that are described
 _CENTRE = np.array([0] * 4 + [1 / 64] * 8 + [0] * 4, np.float32)
@@ -51,7 +52,7 @@ class Patches(NamedTuple):
         traits, count = self.traits.copy(), self.channels
         traits[:count] = (traits[:count] - offsets[:, None]) / gains[:, None]
         traits[count : 2 * count] -= np.log(np.abs(gains))[:, None]
-        traits[2 * count + TEXTURES.index("skew")] *= np.sign(gains[0])
+        traits[2 * count + SKEW] *= np.sign(gains[0])
         return Patches(traits, self.area)
 
 
@@ -63,9 +64,9 @@ class Plane:
     windows: list[LoadedRegion]
 
     @classmethod
-    def read(cls, source: FeatureInput, time: int, z: int) -> "Plane":
+    def read(cls, source: FeatureInput, time: int, z: int, with_extras: bool = False) -> "Plane":
         """Read a plane. Which pixels are read depends on the image's shape alone."""
-        source = replace(source, extras={}) if source.extras else source
+        source = replace(source, extras={}) if source.extras and not with_extras else source
         _, height, width = source.image.volume
         rows, columns = [Span(0, height)], [Span(0, width)]
         if height * width > _HUGE_PLANE or math.prod(source.image.label_shape) > _HUGE_IMAGE:

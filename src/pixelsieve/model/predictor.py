@@ -7,7 +7,7 @@ parts (see `tiling`). The result does not depend on either.
 import math
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import call
 from typing import Any, Literal
 
@@ -22,7 +22,8 @@ from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, hull, spli
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
 from pixelsieve.model.blend import StageMaps, stage_boxes, winners
-from pixelsieve.model.familiarity import UNCHECKED, Check
+from pixelsieve.model.confidence import ScoreSample, is_telling
+from pixelsieve.model.familiarity import UNEXAMINED, Check, Examination
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Stage
 from pixelsieve.model.tiling import Piece, assemble, even_parts, in_order
@@ -46,7 +47,7 @@ _Finished = tuple[Region, list[np.ndarray]]
 class Predictor:
     """A model bound to one checked image. It can be pickled if the image can.
 
-    `check` says how familiar the image is, and which exposure is undone in `source`.
+    `examination` holds what its looks tell, and which exposure is undone in `source`.
 
     `cache` keeps each piece's binned features, for models that share an `Encoding`. It must be safe
     to use from several threads, and belong to one image.
@@ -55,7 +56,25 @@ class Predictor:
     model: Model
     source: FeatureInput
     cache: MutableMapping[Any, np.ndarray] | None = None
-    check: Check = UNCHECKED
+    examination: Examination = UNEXAMINED
+
+    @property
+    def is_stranger(self) -> bool:
+        """``check.is_stranger``, for which nothing has to be segmented."""
+        return self.examination.verdict.is_stranger
+
+    @property
+    def check(self) -> Check:
+        """How familiar the image is. It segments a sample, unless that was predicted already."""
+        if self.examination.usual is None or not is_telling(self.model):
+            return self.examination.check()
+        for region in self._sample.unseen:
+            self.run(region, ())
+        return self.examination.check(self.model.blend.probabilities(self._sample.scores))
+
+    @cached_property
+    def _sample(self) -> ScoreSample:
+        return ScoreSample(self.source.image, len(self.model.classes))
 
     def result_type(self, output: Output) -> tuple[int, np.dtype]:
         """The number of channels of an output, and its type."""
@@ -177,7 +196,13 @@ class Predictor:
         for tile in even_parts(region.box, TILE, threads):
             boxes = stage_boxes(blending, tile, volume)
             finish = partial(
-                self._tile, blending, loaded, Region(region.time, tile), boxes, outputs
+                self._tile,
+                blending,
+                loaded,
+                Region(region.time, tile),
+                boxes,
+                outputs,
+                self._sample,
             )
             tiles.append((finish, boxes))
         return in_order(pieces, tiles, usable_threads())
@@ -205,6 +230,7 @@ class Predictor:
         tile: Region,
         boxes: list[Box],
         outputs: Sequence[Output],
+        sample: ScoreSample,
         pieces: list[list[Piece]],
     ) -> _Finished:
         classes, maps = len(self.model.classes), []
@@ -218,6 +244,7 @@ class Predictor:
             self.model.blend.convert(votes)
         scores, gaps = _scores.take((classes, *extent(tile.box))), loaded.missing(tile.box)
         blending.values(StageMaps(maps, boxes, loaded.volume), tile.box, scores)
+        sample.note(tile, scores, gaps)
         return tile, [self._output(output, scores, gaps) for output in outputs]
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:

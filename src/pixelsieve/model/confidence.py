@@ -1,0 +1,123 @@
+"""How sure a model is of an image: the IoU that its own probabilities expect of its labels.
+
+Each class counts alike, as in the true score. A mean over pixels would be ruled by the background.
+"""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from pixelsieve.image.boxes import Region, Span, whole
+from pixelsieve.image.image import Image
+from pixelsieve.model.model import Model
+
+_STEP = 8  # between the sampled pixels
+_PLACES, _WINDOW = 4, 256
+_WHOLE = 1 << 20  # planes are sampled all over, while they hold no more pixels together
+_RARE = 1e-3  # a class that is not even suspected on this share of the pixels has little say
+_FEW = 200  # sampled pixels; so few differ by chance, and count half
+_UNSEEN, _GAP, _DATA = range(3)
+
+
+class ScoreSample:
+    """The class scores on a sparse grid in a sample of an image, gathered as tiles are finished.
+
+    Which pixels they are depends on the image's shape alone.
+    """
+
+    def __init__(self, image: Image, classes: int) -> None:
+        self._parts = {}
+        for region in _regions(image):
+            shape = [len(range(*span, _STEP)) for span in region.box[1:]]
+            self._parts[region] = np.empty((classes, *shape), np.float32), np.zeros(shape, np.uint8)
+
+    def note(self, tile: Region, scores: np.ndarray, gaps: np.ndarray | None) -> None:
+        """Keep the sampled pixels that lie in a tile, given its (classes, Z, Y, X) scores."""
+        for (time, (planes, *spans)), (kept, states) in self._parts.items():
+            if time == tile.time and tile.box[0].start <= planes.start < tile.box[0].stop:
+                cuts = map(_shared, spans, tile.box[1:])
+                (rows, tile_rows), (columns, tile_columns) = cuts
+                place = planes.start - tile.box[0].start, tile_rows, tile_columns
+                kept[:, rows, columns] = scores[:, *place]
+                states[rows, columns] = _DATA if gaps is None else _DATA - gaps[place]
+
+    @property
+    def unseen(self) -> list[Region]:
+        """The regions that have yet to be predicted."""
+        return [region for region, (_, states) in self._parts.items() if _UNSEEN in states]
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The (classes, pixels) scores where there is data."""
+        return np.hstack([kept[:, states == _DATA] for kept, states in self._parts.values()])
+
+
+def is_telling(model: Model) -> bool:
+    """Whether a model's confidence has a say in an image's check.
+
+    With 3D filters or a probe, a sample is too dear to segment. Smoothing that the user chose blurs
+    the probabilities in a way that the training's margins do not show.
+    """
+    is_smoothed = model.blend.vote_weights is not None or model.blend.extra_smoothing
+    return not (model.encoding.is_deep or model.probe or is_smoothed)
+
+
+def usual_confidence(model: Model, margins: np.ndarray) -> float | None:
+    """A model's confidence around its strokes, given the blurred margins that its blend weighs.
+
+    It is None unless the model `is_telling`.
+    """
+    if not is_telling(model):
+        return None
+    blend = model.blend
+    overlaps, unions = _expected(blend.probabilities(blend.combined(margins)))
+    return round(float((overlaps / (unions + _RARE)).sum() / (unions / (unions + _RARE)).sum()), 4)
+
+
+def confidence_lost(probabilities: np.ndarray, usual: float) -> float:
+    """How far it falls below `usual` on (classes, pixels). A plainly absent class loses none."""
+    if not (count := probabilities.shape[1]):
+        return 0.0
+    overlaps, unions = _expected(probabilities)
+    losses = (usual * unions - overlaps) / (unions + _RARE)
+    return float(losses.mean()) * count / (count + _FEW)
+
+
+def _expected(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each class, the shares of the pixels in the expected intersection and union.
+
+    The odds are squared first, or a little doubt all over would outweigh a small, clear class.
+    """
+    shares = np.square(probabilities, dtype=float)
+    shares /= shares.sum(axis=0)
+    wins = shares.argmax(axis=0) == np.arange(len(shares))[:, None]
+    overlaps = (shares * wins).mean(axis=1)
+    return overlaps, shares.mean(axis=1) + wins.mean(axis=1) - overlaps
+
+
+def _regions(image: Image) -> list[Region]:
+    """A few evenly spaced planes, or else a window in another quarter of each."""
+    depth, height, width = image.volume
+    planes, regions = depth * image.size("T"), []
+    is_whole = min(planes, _PLACES) * height * width <= _WHOLE
+    for number in range(_PLACES):
+        time, z = divmod((2 * number + 1) * planes // (2 * _PLACES), depth)
+        spans = map(_window, divmod(number, 2), (height, width))
+        regions.append(
+            Region(time, (Span(z, z + 1), *(whole(image.volume)[1:] if is_whole else spans)))
+        )
+    return regions
+
+
+def _window(half: int, size: int) -> Span:
+    """A span in the middle of the first or the second half of an axis."""
+    start = max(min(size * (1 + 2 * half) // 4 - _WINDOW // 2, size - _WINDOW), 0)
+    return Span(start, min(start + _WINDOW, size))
+
+
+def _shared(span: Span, tile: Span) -> tuple[slice, slice]:
+    """The sampled pixels along a span that lie in a tile: among those, and among the tile's."""
+    places = range(*span, _STEP)
+    first, last = (bisect_left(places, end) for end in tile)
+    start = span.start + first * _STEP - tile.start
+    return slice(first, last), slice(start, start + (last - first) * _STEP, _STEP)
