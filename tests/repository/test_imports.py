@@ -93,10 +93,19 @@ def test_the_dependencies_are_what_is_imported():
 def test_the_core_imports_without_any_extra():
     core = sorted(module for module in SOURCES if module.split(".")[0] == "pixelsieve")
     core.remove(NEEDS_TORCH)
-    absent = dict.fromkeys(
-        ["distributed", "bioio", "liffile", "rsciio", "torch", "huggingface_hub"]
-    )
-    script = f"import sys; sys.modules.update({absent}); import {', '.join(core)}"
+    absent = {"distributed", "bioio", "liffile", "rsciio", "torch", "huggingface_hub"}
+    # Not as None in sys.modules, where scipy would take torch for loaded.
+    script = f"""
+import sys
+
+class Absent:
+    def find_spec(self, name, path, target=None):
+        if name in {absent}:
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Absent())
+import {", ".join(core)}
+"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
