@@ -15,6 +15,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 from pixelsieve import InputError, MultiTaskClassifier
+from pixelsieve.learners._knn_search import NeighbourSearch
 from pixelsieve.learners.neighbours import Neighbours, arbitrate
 
 SUPPORT = np.array([[1, 1, 0, 0], [0, 1, 1, 1], [0, 0, 0, 1]], bool)
@@ -54,6 +55,26 @@ def test_plain_votes_are_exact(seed, levels, k, rows):
     model.check(4)
     expected = plain_shares(X, y, pixels(codes), 4, k)
     np.testing.assert_allclose(pixels(model.scores(codes)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("columns", [1, 256, 257])
+def test_the_furthest_bytes_and_fractions_between_them_are_exact(columns):
+    random = np.random.default_rng(0)
+    X, queries = random.choice(np.uint8([0, 1, 254, 255]), (2, 70, columns))
+    search = NeighbourSearch(X, y := random.integers(3, size=70), 3, 3)
+    for own in (queries, np.where(np.arange(columns), queries, 100.5)):
+        np.testing.assert_allclose(search.shares(own.T).T, plain_shares(X, y, own, 3, 3), atol=1e-6)
+
+
+def test_classes_with_the_same_columns_vote_as_if_alone():
+    (codes, X, y), support = scene(0, 12), SUPPORT[[0, 1, 0]]
+    shares = [
+        plain_shares(X[:, own], y == label, pixels(codes)[:, own], 2, 3)[:, 1]
+        for label, own in enumerate(support)
+    ]
+    scores = Neighbours(X, y, support, np.zeros(0), 3, 3).scores(codes)
+    expected = arbitrate(np.array(shares), np.zeros(0), np.bincount(y))
+    np.testing.assert_allclose(scores.reshape(3, -1), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("confidence", ["instance", "f-measure"])

@@ -13,26 +13,57 @@ from pixelsieve.learners.trees import grow_trees
 from pixelsieve.model.blend import winners
 
 
-def walk(forest, pixel):
-    answers = []
-    for node in forest.roots:
-        while node >= 0:
-            node = forest.children[node, int(pixel[forest.columns[node]] > forest.thresholds[node])]
-        answers.append(-1 - node)
-    if len(set(answers[:EARLY_EXIT])) == 1:
-        answers = answers[:1] * len(answers)
-    return np.bincount(answers, minlength=forest.n_classes)
+def walk(forest, codes):
+    """The (classes, pixels) votes, each pixel followed from node to node."""
+    codes = codes.reshape(len(codes), -1)
+    nodes, pixels = np.repeat(forest.roots[:, None], codes.shape[1], 1), np.arange(codes.shape[1])
+    while (is_inner := nodes >= 0).any():
+        at = nodes.clip(0)
+        sides = (codes[forest.columns[at], pixels] > forest.thresholds[at]).astype(int)
+        nodes = np.where(is_inner, forest.children[at, sides], nodes)
+    is_settled = (nodes[:EARLY_EXIT] == nodes[0]).all(axis=0)
+    answers = -1 - np.where(is_settled, nodes[0], nodes)
+    return np.array([(answers == label).sum(axis=0) for label in range(forest.n_classes)])
 
 
-@given(st.integers(0, 99), st.integers(1, 30), st.integers(1, 19), st.integers(1, 19))
+SIZES = st.sampled_from([1, 9, 10, 11, 26, 43, 255]), st.integers(1, 35), st.integers(1, 70)
+
+
+@given(st.integers(0, 99), *SIZES)
 def test_votes_are_those_of_a_plain_walk(seed, trees, height, width):
     rng = np.random.default_rng(seed)
     table = rng.integers(256, size=(4, 200), dtype=np.uint8)
     forest = grow_trees(table, (table[0] // 100 + (rng.random(200) < 0.1)) % 3, 3, seed, trees)
     forest.check(4)
     codes = rng.integers(256, size=(4, height, width), dtype=np.uint8)
-    truth = np.apply_along_axis(lambda pixel: walk(forest, pixel), 0, codes)
-    np.testing.assert_array_equal(forest.scores(codes), truth)
+    np.testing.assert_array_equal(forest.scores(codes).reshape(3, -1), walk(forest, codes))
+
+
+@given(st.integers(0, 99), *SIZES)
+def test_so_are_those_of_graphs_that_share_nodes(seed, graphs, height, width):
+    rng, size = np.random.default_rng(seed), 12
+    nodes = np.arange(graphs * size)[:, None]
+    steps = rng.integers(1, 4, (len(nodes), 2))
+    children = np.where(nodes % size + steps < size, nodes + steps, -steps)
+    tests = rng.integers(4, size=len(nodes)), rng.integers(256, size=len(nodes))
+    forest = Forest(nodes[::size, 0], *tests, children, 3)
+    forest.check(4)
+    codes = rng.integers(256, size=(4, height, width), dtype=np.uint8)
+    np.testing.assert_array_equal(forest.scores(codes).reshape(3, -1), walk(forest, codes))
+
+
+def test_trees_in_which_each_pixel_of_a_block_takes_its_own_way():
+    rng, size, trees = np.random.default_rng(0), 2**11 - 1, 43
+    nodes = np.arange(size)
+    children = 2 * nodes[:, None] + [1, 2]
+    roots = size * np.arange(trees)
+    votes = -1 - rng.integers(3, size=(trees, size, 2))
+    children = np.where(children < size, children + roots[:, None, None], votes).reshape(-1, 2)
+    depths = np.tile(np.log2(nodes + 1).astype(int), trees)
+    forest = Forest(roots, depths, np.full(len(depths), 127), children, 3)
+    forest.check(11)
+    codes = np.uint8(255 * (np.arange(512) >> np.arange(11)[:, None] & 1)).reshape(11, 16, 32)
+    np.testing.assert_array_equal(forest.scores(codes).reshape(3, -1), walk(forest, codes))
 
 
 def test_trees_are_as_good_as_scikit_learns():

@@ -16,6 +16,7 @@ from pixelsieve._compiled import threads as parallel
 from pixelsieve.image.boxes import whole, within
 from pixelsieve.model import dask_array as lazy
 from pixelsieve.model.adjustments import Adjustments
+from pixelsieve.model.stage import Stage
 
 LARGE = np.tile(three_textures(seed=2)[0], (7, 9))[:650, :1270]
 
@@ -68,6 +69,23 @@ def test_threads_change_neither_the_model_nor_the_labels(painted, model, monkeyp
     monkeypatch.setattr(parallel.numba.config, "NUMBA_NUM_THREADS", threads)
     assert Segmenter.to_bytes(Segmenter().fit(*painted[:2])) == model.to_bytes()
     np.testing.assert_array_equal(model.predict(LARGE), expected)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_in_small_tiles_each_pixel_is_voted_on_once(model, monkeypatch, threads):
+    image, votes, counted = LARGE[:202, :300], Stage.votes, []
+    expected = model.predict_proba(image)
+
+    def counting(stage, bins):
+        counted.append(bins[0].size)
+        return votes(stage, bins)
+
+    monkeypatch.setattr(parallel.numba.config, "NUMBA_NUM_THREADS", threads)
+    monkeypatch.setattr("pixelsieve.model.predictor.TILE", 48)
+    monkeypatch.setattr(Stage, "votes", counting)
+    np.testing.assert_array_equal(model.predict_proba(image), expected)
+    assert len(counted) > 20
+    assert sum(counted) == image.size + image.size // 4
 
 
 def test_lazy_training_data_give_the_same_model(painted, model):

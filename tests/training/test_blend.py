@@ -55,9 +55,7 @@ def test_scores_are_a_weighted_sum_of_gaussian_blurs(classes):
     weights, bias = rng.uniform(-1, 1, (2, 3, classes)), rng.normal(size=classes)
     blend = Blend(sigmas, np.float32(weights), np.float32(bias))
     box, full = whole((1, 64, 80)), (0, 0, 0)
-    scores = blend.plan((1.0, 1.0, 1.0), (full, full)).values(
-        StageMaps(maps, [box] * 2, (1, 64, 80)), box
-    )
+    scores = blend.plan((1.0, 1.0, 1.0), (full, full)).values(StageMaps.of(votes, (1, 64, 80)), box)
     blurs = [[ndimage.gaussian_filter(own, sigma, axes=(2, 3)) for sigma in sigmas] for own in maps]
     plain = np.einsum("esc,esczyx->czyx", weights, blurs) + bias[:, None, None, None]
     np.testing.assert_allclose(blend.probabilities(scores), softmax(plain, axis=0), atol=0.03)

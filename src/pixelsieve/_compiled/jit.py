@@ -69,5 +69,14 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Kernel]:
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function that only kernels call. It is compiled and cached as part of them."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(error_model="numpy", **options)(function)
+    return _compile_within(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a `helper` for an inner loop. It counts no references, and so can make no arrays."""
+    return _compile_within(function, forceinline=True, _nrt=False)
+
+
+_compile_within: Any = partial(
+    numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)

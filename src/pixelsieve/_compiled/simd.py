@@ -108,6 +108,33 @@ load, load_wide = _loader(_vector), _loader(_wide)
 
 
 @intrinsic
+def pointer(_: Any, array: Any, index: Any) -> Any:
+    """The address of ``array[index]``. Indexing it takes fewer instructions than an array does."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return address(context, builder, signature.args, args, context.get_data_type(array.dtype))
+
+    return types.CPointer(array.dtype)(array, index), generate
+
+
+@intrinsic
+def advanced(_: Any, start: Any, count: Any) -> Any:
+    """A pointer, moved on by so many elements."""
+    return start(start, types.intp), lambda _, builder, __, args: builder.gep(args[0], args[1:])
+
+
+@intrinsic
+def load_at(_: Any, start: Any, index: Any) -> Any:
+    """The wide vector at ``start[index]``, for a pointer to float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(_wide).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(args[0], args[1:]), kind), align=4)
+
+    return _wide(start, types.intp), generate
+
+
+@intrinsic
 def doubled(_: Any, value: Any) -> Any:
     """A wide vector with each lane twice."""
 

@@ -15,7 +15,7 @@ from pixelsieve.progress import Progress, silent
 
 MAX_BYTES = 8 << 30
 
-_TILE = (1, 256, 1024)
+_TILE, _DEEP_TILE = (1, 128, 1024), (32, 128, 256)
 
 
 def responses(
@@ -53,7 +53,7 @@ def responses(
         part = to_czyx(out[stacked.index(*region)], stacked.axes)
         plan.values(source.read_for(plan, region), region.box, part)
 
-    tile = (32, 128, 256) if any(feature.depth for feature in features) else _TILE
+    tile = _DEEP_TILE if any(feature.depth for feature in features) else _TILE
     regions = [Region(t, box) for t in range(shape[0]) for box in split(whole(image.volume), tile)]
     for done, _ in enumerate(thread_map(fill, regions), 1):
         progress(done / len(regions), "Computing features")

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from pixelsieve.features.base import MAX_SCALE, Feature, Quantity
-from pixelsieve.features.engine import kernels
+from pixelsieve.features.engine.gabor_kernel import gabor_pair
 from pixelsieve.features.engine.steps import (
     IDENTITY,
     PASS_COST,
@@ -54,7 +54,7 @@ class _GaborPair(InPlaneWindow):
 
     @property
     def call(self) -> Call:
-        return Call(kernels.gabor_pair, (*self.radii, self.parts), self.down + self.across)
+        return Call(gabor_pair, (*self.radii, self.parts), self.down + self.across)
 
 
 @lru_cache(maxsize=256)
@@ -153,6 +153,10 @@ class Gabor(_Band):
 
     def amplitude(self, graph: Graph) -> Node:
         """The amplitude before smoothing."""
+        wave = self.frequency, self.theta, self.bandwidth, self.elevation, self.exact
+        return graph.once((Gabor, self.channel, self.depth, *wave), partial(self._amplitude, graph))
+
+    def _amplitude(self, graph: Graph) -> Node:
         signal, (z, y, x) = self.signal(graph), self.direction
         if not self.exact:
             signal = signal.halved(

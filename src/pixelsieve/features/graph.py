@@ -5,9 +5,9 @@ and X; pixel i of a halved grid covers pixels 2i and 2i + 1, counted from the im
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,13 @@ class Graph:
         self.pixel = pixel
         self.steps: list[tuple[Step, tuple[Node, ...], Triple]] = []
         self._indices: dict[Any, int] = {}
+        self._built: dict[Any, Node] = {}
+
+    def once(self, key: Hashable, build: Callable[[], "Node"]) -> "Node":
+        """What `build` gives. Equal steps are merged anyway, but many features ask for the same."""
+        if key not in self._built:
+            self._built[key] = build()
+        return self._built[key]
 
     def add(self, step: Step, *inputs: "Node", level: Triple | None = None) -> list["Node"]:
         """Add a step, unless it is there already, and return its outputs."""
@@ -126,6 +133,10 @@ class Node:
         """Smooth with a Gaussian, in the plane or in `depth` too, on a grid as coarse as it may."""
         if not sigma:
             return self
+        key = self.index, self.output, sigma, depth, least
+        return self.graph.once(key, partial(self._blurred, sigma, depth, least))
+
+    def _blurred(self, sigma: float, depth: bool, least: float) -> "Node":
         times = self.halvings(sigma, least, depth)
         taps = []
         for axis, count in enumerate(times):

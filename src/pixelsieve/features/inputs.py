@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve._compiled.jit import Kernel, kernel
+from pixelsieve._compiled.simd import pointer
 from pixelsieve.errors import InputError
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import PixelSize
@@ -108,6 +110,41 @@ class FeatureInput(ImageInputs):
         return self.read(region).missing(region.box)
 
 
+def _normalise(values: np.ndarray, offset: float, scale: float, out: np.ndarray) -> None:
+    """The offset is subtracted first, in a type that loses nothing by it."""
+    if values.dtype in NORMALISERS and values.flags.aligned:
+        NORMALISERS[values.dtype](values, offset, 1 / scale, out)
+        return
+    with np.errstate(all="ignore"):
+        is_exact = np.can_cast(values.dtype, np.float32) and float(np.float32(offset)) == offset
+        if is_exact or not offset:
+            np.copyto(out, values, casting="unsafe")
+            if offset:
+                out -= offset
+        else:
+            np.subtract(values, offset, out=out, dtype=np.float64, casting="unsafe")
+        if scale != 1:
+            out *= 1 / scale
+
+
+def _normaliser(dtype: str) -> Kernel:
+    @kernel(f"void(Array({dtype}, 3, 'A', readonly=True), f8, f4, f4[:, :, :])")
+    def normalise(values: np.ndarray, offset: float, factor: float, out: np.ndarray) -> None:
+        step = values.strides[2] // values.itemsize
+        for z in range(out.shape[0]):
+            for y in range(out.shape[1]):
+                own, row = pointer(values, (z, y, 0)), pointer(out, (z, y, 0))
+                for x in range(out.shape[2] if step == 1 else 0):  # a loop that LLVM vectorises
+                    row[x] = np.float32(own[x] - offset) * factor
+                for x in range(0 if step == 1 else out.shape[2]):
+                    row[x] = np.float32(own[x * step] - offset) * factor
+
+    return normalise
+
+
+NORMALISERS = {np.dtype(name): _normaliser(name) for name in ("uint8", "uint16")}
+
+
 def read_mask(mask: Image, region: Region) -> np.ndarray:
     """A region of a mask, as a ZYX array that is 0 outside it and where it holds no data."""
     values = mask.read(*region)
@@ -144,18 +181,8 @@ class LoadedRegion:
     def _fill(
         self, key: int | str, raw: bool, level: Normalisation, box: Box, out: np.ndarray
     ) -> None:
-        """The offset is subtracted first, in a type that loses nothing by it."""
         values, (offset, scale) = self.arrays[key][within(box, self.box)], level
-        with np.errstate(all="ignore"):
-            exact = np.can_cast(values.dtype, np.float32) and float(np.float32(offset)) == offset
-            if exact or not offset:
-                np.copyto(out, values, casting="unsafe")
-                if offset:
-                    out -= offset
-            else:
-                np.subtract(values, offset, out=out, dtype=np.float64, casting="unsafe")
-            if scale != 1:
-                out *= 1 / scale
+        _normalise(values, offset, scale, out)
         if self._is_ordinary(key, box, level):
             return
         limit = np.finfo(np.float32).max if raw or not self.levels else _LARGEST

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve._compiled.simd import LANES, absolute, load, maximum, minimum, padded, store_first
 from pixelsieve._compiled.step_abi import Pointer, byte_view, step_kernel, view
 from pixelsieve.features.engine.kernels import part_start
@@ -54,7 +54,7 @@ class Quantiser:
         return float(self.centres[column] + self.widths[column] * share / (1 - abs(share)))
 
 
-@helper
+@inlined
 def _code(value: Any, centre: float, width: float) -> Any:
     distance = value - centre
     return minimum(maximum(distance / (absolute(distance) + width) * 128 + 128, 0), 255)

@@ -113,10 +113,10 @@ def median_kernel(tall: int, wide: int) -> StepKernel:
         lines = zeros((side, len(columns) + size + LANES), np.float32)
         for z in range(depth):
             for y in range(len(rows)):
-                line = lines[y % side]
+                line = y % side
                 for x in range(0, size, LANES):
-                    store(line, (lead + x,), load(source, (z, rows[y], x)))
-                mirror_ends(line, lead, size, columns)
+                    store(lines, (line, lead + x), load(source, (z, rows[y], x)))
+                mirror_ends(lines, line, lead, size, columns)
                 for x in range(0, width if y >= 2 * tall else 0, LANES):
                     store(out, (z, y - 2 * tall, x), median(lines, x, side, span))
 

@@ -37,6 +37,7 @@ GREY_DESCRIPTORS = DESCRIPTORS[:7]
 
 _COLOURS = ("red", "green", "blue")
 _THIRDS = Taps((1 / 3,) * 3, before=1)
+_FIVE = Taps((1.0,) * 5, before=2)
 _LINE_CONTRASTS = (0.02, 0.1)  # in deviations: about 1 and 5 grey levels of an 8-bit photograph
 
 
@@ -124,13 +125,20 @@ def _colour(kind: str, rgb: list[Node]) -> Node:
     return own if kind.startswith("raw") else own * 3 - fold(np.add, rgb)
 
 
+def _least_along(node: Node, down: int, across: int) -> Node:
+    """The least of 5 pixels in a direction."""
+    if down and across:
+        line = [_shifted(node, step * down, step * across) for step in (-2, -1, 1, 2)]
+        return fold(np.minimum, [node, *line])
+    return node.filtered([IDENTITY, *(_FIVE if n else IDENTITY for n in (down, across))], "min")
+
+
 def _on_lines(grey: Node, faint: bool) -> Node:
     """1 where a line of 5 pixels is brighter or darker than both its sides along all its length."""
     contrasts = []
     for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
         sides = [_shifted(grey, sign * across, -sign * down) for sign in (1, -1)]
         for excess in (grey - fold(np.maximum, sides), fold(np.minimum, sides) - grey):
-            along = [_shifted(excess, step * down, step * across) for step in range(-2, 3)]
-            contrasts.append(fold(np.minimum, along))
+            contrasts.append(_least_along(excess, down, across))
     visible, strong = (apply(np.greater, fold(np.maximum, contrasts), c) for c in _LINE_CONTRASTS)
     return visible - strong if faint else strong

@@ -25,7 +25,7 @@ from pixelsieve._compiled.bitset import (
     put,
     put_halves,
 )
-from pixelsieve._compiled.jit import Kernel, helper, kernel
+from pixelsieve._compiled.jit import Kernel, inlined, kernel
 
 EARLY_EXIT = 10
 """A pixel on which this many first trees agree is settled: it gets the votes of the rest too."""
@@ -38,7 +38,7 @@ _GROUP = 32  # trees that are descended together
 _BYTE = 0x0101010101010101  # times a byte, it gives a word of eight such
 
 
-@helper
+@inlined
 def _tabulate(bits: np.ndarray, sets: np.ndarray, column: int) -> None:
     """Fill a column's sets from the eight vectors of its bins, which are overwritten.
 
@@ -65,14 +65,14 @@ def _tabulate(bits: np.ndarray, sets: np.ndarray, column: int) -> None:
                 put(sets, value + (1 << bit), is_clear | below)
 
 
-@helper
+@inlined
 def _low(pixels: Any, sets: np.ndarray, nodes: np.ndarray, node: Any) -> Any:
     """Those of the pixels that go to a node's first child."""
     upper, lower = nodes[node, 0], nodes[node, 1]
     return pixels & (get(sets, upper) | get(sets, upper + 1) & get(sets, lower))
 
 
-@helper
+@inlined
 def _visit_all(
     nodes: np.ndarray, first: int, stop: int, sets: np.ndarray, places: np.ndarray, root: int
 ) -> None:
@@ -86,7 +86,7 @@ def _visit_all(
         put(places, right, get(places, right) | pixels ^ low)
 
 
-@helper
+@inlined
 def _visit_reached(
     nodes: np.ndarray,
     count: int,
@@ -131,7 +131,7 @@ def _visit_reached(
                 put(places, place, get(places, place) | get(queue, entry))
 
 
-@helper
+@inlined
 def _settle(places: np.ndarray, trees: int, classes: int) -> Any:
     """Give the pixels on which the first trees agree all other votes. Returns the rest."""
     voting = filled(-1)

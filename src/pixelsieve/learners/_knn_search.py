@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pixelsieve._compiled.arrays import empty, zeros
-from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.jit import helper, inlined, kernel
 from pixelsieve._compiled.simd import (
     LANES,
     any_at_most,
@@ -127,7 +127,7 @@ def _in_cells(
     return order
 
 
-@helper
+@inlined
 def _within_reach(
     packet: np.ndarray,
     boxes: np.ndarray,
@@ -175,13 +175,13 @@ def _search(are_bytes: bool) -> Callable[..., None]:
     """For bytes, a squared distance is p·p + q·q - 2 p·q, which takes a third of the work."""
     origin = np.float32(_MIDDLE if are_bytes else 0)
 
-    @helper
+    @inlined
     def added(total: Any, value: Any, point: float) -> Any:
         if are_bytes:
             return multiply_add(value, point, total)
         return total + (value - point) * (value - point)
 
-    @helper
+    @inlined
     def measure(
         packet: np.ndarray, own: Any, points: np.ndarray, norms: np.ndarray, part: Any
     ) -> tuple[Any, ...]:

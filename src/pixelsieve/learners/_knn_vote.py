@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve._compiled.jit import helper
+from pixelsieve._compiled.jit import inlined
 from pixelsieve._compiled.simd import any_at_most, equal, less, lesser, load, maximum, splat, store
 
 FAR = np.float32(3e38)
@@ -29,14 +29,14 @@ def single_precision(table: np.ndarray, origin: np.ndarray, unit: float) -> np.n
     return ((table - origin) / unit).clip(-_LARGEST, _LARGEST).astype(np.float32, order="C")
 
 
-@helper
+@inlined
 def fill(vectors: np.ndarray, value: float) -> None:
     """Set every lane of (count, LANES) to `value`."""
     for index in range(len(vectors)):
         store(vectors, (index, 0), splat(value))
 
 
-@helper
+@inlined
 def admit(nearest: np.ndarray, distance: Any) -> None:
     """Sort a vector of distances into the k least so far, which are (k, LANES)."""
     for rank in range(len(nearest)):
@@ -45,7 +45,7 @@ def admit(nearest: np.ndarray, distance: Any) -> None:
         distance = maximum(held, distance)
 
 
-@helper
+@inlined
 def count_votes(
     nearest: np.ndarray,
     distances: np.ndarray,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pixelsieve._compiled.arrays import empty, zeros
-from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.learners.forest import Forest
 
@@ -56,7 +56,7 @@ def grow_trees(
     )
 
 
-@helper
+@inlined
 def _below(limit: int, state: np.ndarray) -> Any:
     """A random integer below `limit`, from a linear congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -163,7 +163,7 @@ def _grow(
     return _without_idle_splits(nodes, count, spare)
 
 
-@helper
+@inlined
 def _without_idle_splits(nodes: np.ndarray, count: int, places: np.ndarray) -> int:
     """Replace each split whose sides vote alike by that vote, and count the nodes that are left."""
     for node in range(count - 1, -1, -1):

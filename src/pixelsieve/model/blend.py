@@ -6,8 +6,6 @@ Blurring stays within the plane. A probe on pretrained features counts as the la
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,12 +23,12 @@ from pixelsieve._compiled.simd import (
     store,
     store_first,
 )
-from pixelsieve.dataset.strokes import MAX_CLASSES
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.engine.steps import Input
 from pixelsieve.features.engine.weighted_sum import weighted_sum
 from pixelsieve.features.graph import Graph, Node, PixelSize
-from pixelsieve.image.boxes import Box, Triple, hull, within
+from pixelsieve.image.boxes import Box, Triple, whole
+from pixelsieve.model.tiling import Piece, assemble
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,13 +122,6 @@ class Blend:
             return Plan(graph, [lead * 0, lead])
         return Plan(graph, [score(i, self.weights[..., i], bias[i]) for i in labels])
 
-    def convert(self, votes: np.ndarray) -> None:
-        """Turn a stage's `padded` float32 (classes, Z, Y, X) votes into the maps to blur."""
-        if self.vote_weights is None:
-            _margins(votes.reshape(len(votes), -1))
-        else:
-            _normalise(votes.reshape(len(votes), -1), self.vote_weights)
-
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """From (classes, ...) scores to shares of 1."""
         return softmax(scores) if self.vote_weights is None else scores / sum(scores)
@@ -157,29 +148,43 @@ def for_classes(values: np.ndarray, before: list[int], now: list[int], new: Any)
 
 
 class StageMaps(NamedTuple):
-    """The inputs of a blend's plan: each stage's (classes, Z, Y, X) maps, in a box of its grid."""
+    """The inputs of a blend's plan: each stage's votes, and the blend's `vote_weights`."""
 
-    maps: Sequence[np.ndarray]
-    boxes: Sequence[Box]
+    pieces: Sequence[Sequence[Piece]]
     volume: Triple
+    vote_weights: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, votes: Sequence[np.ndarray], volume: Triple) -> "StageMaps":
+        """The margins of each stage's (classes, Z, Y, X) votes on a whole volume."""
+        return cls([[Piece(whole(own.shape[1:]), own)] for own in votes], volume)
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a box of the map that a `map_node` stands for."""
-        stage, label = divmod(int(key), MAX_CLASSES)
-        out[...] = self.maps[stage][label][within(box, self.boxes[stage])]
+        """Write a box of one stage's (classes, Z, Y, X) margins or shares."""
+        assemble(self.pieces[int(key)], box, out)
+        if self.vote_weights is None:
+            _margins(out)
+        else:
+            _normalise(out, self.vote_weights)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Maps(Input):
+    classes: int
+
+    @property
+    def outputs(self) -> int:
+        return self.classes
 
 
 def map_node(graph: Graph, stage: int, label: int, level: Triple) -> Node:
-    """The input for one class's map from one stage, which votes on the grid `level`."""
-    return graph.add(Input(stage * MAX_CLASSES + label), level=level)[0]
+    """One class's map from a stage that votes on the grid `level`. Classes count as channels."""
+    return graph.add(_Maps(stage, classes=graph.channels), level=level)[label]
 
 
 def stage_boxes(plan: Plan, box: Box, volume: Triple) -> list[Box]:
     """Where on its grid each stage has to vote, for a plan's results in a box."""
-    needed = sorted(
-        (int(key) // MAX_CLASSES, own) for key, own in plan.input_boxes(box, volume).items()
-    )
-    return [hull(*(own for _, own in group)) for _, group in groupby(needed, itemgetter(0))]
+    return [own for _, own in sorted(plan.input_boxes(box, volume).items())]
 
 
 def margins(votes: np.ndarray) -> np.ndarray:
@@ -196,38 +201,42 @@ def margins(votes: np.ndarray) -> np.ndarray:
     """
     values = padded(votes.shape)
     values[...] = votes
-    _margins(values.reshape(len(values), -1))
+    _margins(values.reshape(len(values), 1, 1, -1))
     return values
 
 
-@kernel("void(f4[:, ::1])")
+@kernel("void(f4[:, :, :, :])")
 def _margins(values: np.ndarray) -> None:
-    classes, size = values.shape
-    for start in range(0, size, LANES):
-        total, best, second = splat(0), splat(0), splat(0)
-        for label in range(classes):
-            own = load(values, (label, start))
-            total, second = total + own, maximum(second, minimum(best, own))
-            best = maximum(best, own)
-        for label in range(classes):
-            own = load(values, (label, start))
-            other = maximum(second, best * less(own, best))
-            lead = own - other
-            margin = lead / ((own + other + total * 0.06) * 1.45 - absolute(lead))
-            store_first(values, (label, start), margin, size - start)
+    classes, depth, height, width = values.shape
+    for z in range(depth):
+        for y in range(height):
+            for x in range(0, width, LANES):
+                total, best, second = splat(0), splat(0), splat(0)
+                for label in range(classes):
+                    own = load(values, (label, z, y, x))
+                    total, second = total + own, maximum(second, minimum(best, own))
+                    best = maximum(best, own)
+                for label in range(classes):
+                    own = load(values, (label, z, y, x))
+                    other = maximum(second, best * less(own, best))
+                    lead = own - other
+                    margin = lead / ((own + other + total * 0.06) * 1.45 - absolute(lead))
+                    store_first(values, (label, z, y, x), margin, width - x)
 
 
-@kernel("void(f4[:, ::1], f4[:])")
+@kernel("void(f4[:, :, :, :], f4[:])")
 def _normalise(shares: np.ndarray, weights: np.ndarray) -> None:
-    classes, size = shares.shape
-    for start in range(0, size, LANES):
-        total = splat(0)
-        for label in range(classes):
-            total += load(shares, (label, start)) * weights[label]
-        unit = 1 / total
-        for label in range(classes):
-            share = load(shares, (label, start)) * weights[label] * unit
-            store_first(shares, (label, start), share, size - start)
+    classes, depth, height, width = shares.shape
+    for z in range(depth):
+        for y in range(height):
+            for x in range(0, width, LANES):
+                total = splat(0)
+                for label in range(classes):
+                    total += load(shares, (label, z, y, x)) * weights[label]
+                unit = 1 / total
+                for label in range(classes):
+                    share = load(shares, (label, z, y, x)) * weights[label] * unit
+                    store_first(shares, (label, z, y, x), share, width - x)
 
 
 def winners(scores: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelsieve._compiled.simd import padded
 from pixelsieve._compiled.threads import thread_map, usable_threads
 from pixelsieve._compiled.workspace import Workspace
 from pixelsieve.features.engine.plan import Plan
@@ -26,7 +25,7 @@ from pixelsieve.model.confidence import ScoreSample, is_telling
 from pixelsieve.model.familiarity import UNEXAMINED, Check, Examination
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Stage
-from pixelsieve.model.tiling import Piece, assemble, even_parts, in_order
+from pixelsieve.model.tiling import Piece, even_parts, in_order
 from pixelsieve.progress import Progress, silent
 
 Output = Literal["labels", "probabilities", "uncertainty"]
@@ -38,7 +37,7 @@ _DEEP_REGION_BYTES = 1 << 29  # with the halo
 _FEW_CLASSES = 6  # their votes fit in memory in larger pieces, of which less is halo
 _JOBS_AHEAD = 8  # for each thread, as a piece may take as long as so many tiles
 
-_maps, _scores = (Workspace(), Workspace()), Workspace()
+_scores = Workspace()
 
 _Finished = tuple[Region, list[np.ndarray]]
 
@@ -233,17 +232,13 @@ class Predictor:
         sample: ScoreSample,
         pieces: list[list[Piece]],
     ) -> _Finished:
-        classes, maps = len(self.model.classes), []
-        for own, box, memory in zip(pieces, boxes, _maps, strict=False):
-            maps.append(memory.take((classes, *extent(box))))
-            assemble(own, box, maps[-1])
+        classes = len(self.model.classes)
         if probe := self.model.probe:
-            maps.append(padded((classes, *extent(boxes[-1]))))
-            maps[-1][:] = probe.votes(loaded, boxes[-1], self.source.pixel, self.cache is not None)
-        for votes in maps:
-            self.model.blend.convert(votes)
+            votes = probe.votes(loaded, boxes[-1], self.source.pixel, self.cache is not None)
+            pieces = [*pieces, [Piece(boxes[-1], votes)]]
+        maps = StageMaps(pieces, loaded.volume, self.model.blend.vote_weights)
         scores, gaps = _scores.take((classes, *extent(tile.box))), loaded.missing(tile.box)
-        blending.values(StageMaps(maps, boxes, loaded.volume), tile.box, scores)
+        blending.values(maps, tile.box, scores)
         sample.note(tile, scores, gaps)
         return tile, [self._output(output, scores, gaps) for output in outputs]
 

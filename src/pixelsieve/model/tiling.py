@@ -15,7 +15,7 @@ import numpy as np
 
 from pixelsieve.image.boxes import Box, extent, overlap, shares, within
 
-_LEAST_PIXELS = 1 << 13
+_LEAST_PIXELS = 20_000  # on its own grid; a smaller part is mostly halo and Python
 _DEEP_PIECE = (32, 256, 256)
 
 
@@ -36,17 +36,19 @@ def even_parts(box: Box, side: int, threads: int, is_deep: bool = False) -> list
 
 
 class Piece:
-    """A stage's votes in a box of its grid. The first thread that asks for them computes them."""
+    """A stage's votes in a box of its grid. The first thread that asks for them computes them.
 
-    def __init__(self, box: Box, vote: Callable[[Box], np.ndarray]) -> None:
-        self.box, self._vote, self._lock = box, vote, threading.Lock()
-        self._votes: np.ndarray | None = None
+    `votes` is a function of the box, or the votes themselves.
+    """
+
+    def __init__(self, box: Box, votes: Callable[[Box], np.ndarray] | np.ndarray) -> None:
+        self.box, self._votes, self._lock = box, votes, threading.Lock()
 
     def votes(self) -> np.ndarray:
         """As (classes, Z, Y, X)."""
         with self._lock:
-            if self._votes is None:
-                self._votes = self._vote(self.box)
+            if not isinstance(self._votes, np.ndarray):
+                self._votes = self._votes(self.box)
             return self._votes
 
     def touches(self, box: Box) -> bool:
@@ -83,7 +85,8 @@ def in_order(
 
 
 def assemble(pieces: Iterable[Piece], box: Box, out: np.ndarray) -> None:
-    """Write the votes in a box to `out`, from the pieces that touch it."""
+    """Write the votes in a box to `out`, from pieces that cover it."""
     for piece in pieces:
-        part = overlap(piece.box, box)
-        out[:, *within(part, box)] = piece.votes()[:, *within(part, piece.box)]
+        if piece.touches(box):
+            part = overlap(piece.box, box)
+            out[:, *within(part, box)] = piece.votes()[:, *within(part, piece.box)]

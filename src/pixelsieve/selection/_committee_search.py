@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelsieve._compiled.arrays import empty
 from pixelsieve._compiled.jit import kernel
-from pixelsieve._compiled.simd import LANES, load, splat, total
+from pixelsieve._compiled.simd import LANES, load, splat, store, total
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.progress import Progress
 
@@ -84,7 +84,7 @@ def _search(
     values -= values.mean(axis=1, keepdims=True)
     values /= np.maximum(values.std(axis=1, keepdims=True), 1e-300)
     asked, voters = (np.ascontiguousarray(half, np.float32) for half in np.hsplit(values, 2))
-    distances = apart * _APART
+    distances, gaps = apart * _APART, np.empty(apart.shape, np.float32)
     live, kept = np.arange(len(values)), 0
     picks: list[int] = []
     losses = [1 - 1 / classes]
@@ -98,7 +98,8 @@ def _search(
         losses.append(trials[best])
         if not kept or losses[-1] < losses[kept] - _LEAST_GAIN:
             kept = len(picks)
-        distances += np.square(asked[live[best], :, None] - voters[live[best]])
+        np.subtract(asked[live[best], :, None], voters[live[best]], out=gaps)
+        distances += np.square(gaps, out=gaps)
         hopeful = np.argsort(trials, kind="stable")[: max(int(len(live) * _SURVIVAL), _FINALISTS)]
         live = live[np.sort(hopeful[hopeful != best])]
     return picks[:kept], np.array(losses[: kept + 1])
@@ -129,7 +130,11 @@ def _brier(
     """
     each = len(distances) // classes
     votes = empty((2, classes), np.float64)
+    floors = empty((2, len(distances)), np.float32)
     for row in range(0, len(distances), 2):
+        for side in range(2):
+            for voter in range(0, len(distances), LANES):
+                store(floors, (side, voter), load(distances, (row + side, voter)) + softness)
         for place in range(len(candidates)):
             column = candidates[place]
             first, second = asked[column, row], asked[column, row + 1]
@@ -138,9 +143,7 @@ def _brier(
                 for voter in range(label * each, (label + 1) * each, LANES):
                     values = load(voters, (column, voter))
                     a, b = values - first, values - second
-                    a = a * a + load(distances, (row, voter))
-                    b = b * b + load(distances, (row + 1, voter))
-                    a, b = a + softness, b + softness
+                    a, b = a * a + load(floors, (0, voter)), b * b + load(floors, (1, voter))
                     both = softness / (a * b)
                     a, b = both * b, both * a
                     a, b = a * a, b * b

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from pixelsieve._compiled.arrays import empty
-from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve._compiled.simd import LANES, any_at_most, less, load, maximum, splat, store
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.learners._knn_vote import FAR, admit, count_votes, fill, frame, single_precision
@@ -105,7 +105,7 @@ def _try(
             store(losses, (index, block * LANES), _loss(shares, labels[query], brier))
 
 
-@helper
+@inlined
 def _square_distances(base: np.ndarray, query: int, squares: np.ndarray) -> None:
     for row in range(len(squares)):
         squares[row] = 0
@@ -116,7 +116,7 @@ def _square_distances(base: np.ndarray, query: int, squares: np.ndarray) -> None
             squares[row] += step * step
 
 
-@helper
+@inlined
 def _sort_into_shells(
     bits: np.ndarray, train: np.ndarray, rows: np.ndarray, stops: np.ndarray, floors: np.ndarray
 ) -> None:
@@ -141,12 +141,12 @@ def _sort_into_shells(
         stops[shell] += 1
 
 
-@helper
+@inlined
 def _shell(bits: int, first: int) -> np.uint64:
     return np.uint64(max((bits >> _SHELL_SHIFT) - first, 0))
 
 
-@helper
+@inlined
 def _loss(shares: np.ndarray, truth: int, brier: bool) -> Any:
     """The Brier score, or else 1 where another class wins. The first class wins a tied vote."""
     own, loss = load(shares, (truth, 0)), splat(0)

@@ -17,7 +17,7 @@ from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import Graph, PixelSize
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, hull, whole
-from pixelsieve.model.blend import StageMaps, map_node, margins
+from pixelsieve.model.blend import StageMaps, map_node
 from pixelsieve.model.stage import Stage
 from pixelsieve.progress import Progress
 
@@ -149,15 +149,14 @@ def blurred_margins(
 
     Votes are mirrored at the region's sides. It has to start at a multiple of 4 along Y and X.
     """
-    maps, levels = [], tuple(stage.level(source.pixel) for stage in stages)
+    votes, levels = [], tuple(stage.level(source.pixel) for stage in stages)
     for stage, level in zip(stages, levels, strict=True):
         box = tuple(Span(a >> n, -(-b >> n)) for (a, b), n in zip(region.box, level, strict=True))
         plan = stage.plan(source.pixel)
         loaded = source.read_for(plan, Region(region.time, box))
-        maps.append(margins(stage.votes(stage.encoding.bins(plan, loaded, box))))
+        votes.append(stage.votes(stage.encoding.bins(plan, loaded, box)))
     depth, height, width = extent(region.box)
-    inputs = StageMaps(maps, [whole(own.shape[1:]) for own in maps], (depth, height, width))
-    classes = len(maps[0])
+    inputs, classes = StageMaps.of(votes, (depth, height, width)), len(votes[0])
     labels = range(1 if classes == 2 else 0, classes)  # two classes' margins mirror each other
     blurring = _blurring(labels, sigmas, source.pixel, levels)
     values = blurring.values_at(inputs, whole(inputs.volume), list(points))
@@ -169,7 +168,7 @@ def blurred_margins(
 def _blurring(
     labels: range, sigmas: tuple[float, ...], pixel: PixelSize, levels: tuple[Triple, ...]
 ) -> Plan:
-    graph = Graph(pixel=pixel)
+    graph = Graph(labels.stop, pixel)
     terms = product(enumerate(levels), sigmas, labels)
     return Plan(
         graph,

@@ -1,5 +1,6 @@
 """Selecting features, and training the stages that vote on them."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -73,8 +74,9 @@ def narrow_forest(table: Table, seed: int) -> Forest:
     return grow_trees(table.bins, table.labels, table.n_classes, seed, _NARROW_TREES, least)
 
 
-def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list[int]:
-    """The narrow ones among the selected features, the usual ones, and a few channels' tones."""
+@lru_cache(maxsize=1)
+def _narrow_kinds(features: tuple[Feature, ...]) -> tuple[list[int], list[int], list[int]]:
+    """The columns of all narrow features, of the usual ones, and of the channels' tones."""
     narrow = {
         column: feature
         for column, feature in enumerate(features)
@@ -83,6 +85,12 @@ def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list
     }
     usual = [column for column, feature in narrow.items() if feature in _NARROW]
     tones = [c for c, feature in narrow.items() if feature == Gaussian(1, channel=feature.channel)]
+    return list(narrow), usual, tones
+
+
+def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list[int]:
+    """The narrow ones among the selected features, the usual ones, and a few channels' tones."""
+    narrow, usual, tones = _narrow_kinds(features)
     chosen = [column for column in selected.tolist() if column in narrow]
     room = _MOST_NARROW - len(usual)
     columns = [*usual, *(tones if len(tones) <= room + 1 else ()), *chosen]

@@ -4,8 +4,9 @@ from pixelsieve._compiled.jit import Kernel
 from pixelsieve._compiled.precompile import precompile
 from pixelsieve.dataset import mixture, patches
 from pixelsieve.features import quantisation
-from pixelsieve.features.engine import kernels, program, weighted_sum
+from pixelsieve.features.engine import gabor_kernel, kernels, program, weighted_sum
 from pixelsieve.features.engine.eigenvalues import Eigenvalues
+from pixelsieve.features.inputs import NORMALISERS
 from pixelsieve.features.ranks import median_kernel
 from pixelsieve.learners import trees
 from pixelsieve.learners._forest_vote import vote_trees
@@ -15,10 +16,11 @@ from pixelsieve.selection import _committee_search
 
 def default_kernels() -> list[Kernel]:
     """What the default model needs to fit and predict in 2D, about the slowest to compile first."""
-    modules = mixture, trees, kernels, program, patches, _committee_search
+    modules = mixture, trees, kernels, gabor_kernel, program, patches, _committee_search
     found = (vars(module).values() for module in (*modules, weighted_sum, quantisation, blend))
     own = [value for values in found for value in values if isinstance(value, Kernel)]
-    return [vote_trees, median_kernel(2, 2), median_kernel(1, 1), Eigenvalues(2).call.kernel, *own]
+    medians, pairs = (median_kernel(2, 2), median_kernel(1, 1)), Eigenvalues(2).call.kernel
+    return [vote_trees, *medians, *own, pairs, *NORMALISERS.values()]
 
 
 def warm_up() -> None:

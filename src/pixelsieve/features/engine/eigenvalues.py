@@ -12,6 +12,7 @@ class Eigenvalues(CompiledStep):
     """From the upper triangle, row by row, to the eigenvalues, largest first."""
 
     order: int
+    is_pointwise = True
 
     @property
     def outputs(self) -> int:

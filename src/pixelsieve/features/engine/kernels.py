@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 
 from pixelsieve._compiled.arrays import empty, zeros
-from pixelsieve._compiled.jit import helper
+from pixelsieve._compiled.jit import helper, inlined
 from pixelsieve._compiled.simd import (
     LANES,
     WIDE,
     absolute,
+    advanced,
     doubled,
     evens,
     load,
+    load_at,
     load_wide,
     maximum,
     minimum,
+    pointer,
     splat,
     sqrt,
     store,
@@ -44,20 +47,33 @@ def mirrored(start: int, count: int, size: int) -> np.ndarray:
     return indices
 
 
-@helper
-def mirror_ends(line: np.ndarray, lead: int, size: int, columns: np.ndarray) -> None:
+@inlined
+def mirror_ends(lines: np.ndarray, line: int, lead: int, size: int, columns: np.ndarray) -> None:
     """Fill the ends of a line whose `size` real values start at `lead`."""
+    values, real = pointer(lines, (line, 0)), pointer(lines, (line, lead))
     for x in range(lead):
-        line[x] = line[lead + np.intp(columns[x])]
+        values[x] = real[columns[x]]
     for x in range(lead + size, len(columns)):
-        line[x] = line[lead + np.intp(columns[x])]
+        values[x] = real[columns[x]]
 
 
-@helper
-def _joined(value: Any, term: Any, weight: float, mode: int) -> Any:
+@inlined
+def _windows(
+    data: Pointer, first: Pointer, second: Pointer, taps: int, x: int, weights: Pointer, mode: int
+) -> tuple[Any, Any]:
+    """Two rows' sums or extremes, whose taps lie at ``first[tap] + x`` and ``second[tap] + x``."""
+    a, b = load_at(data, first[0] + x) * weights[0], load_at(data, second[0] + x) * weights[0]
     if mode == SUM:
-        return value + term * weight
-    return minimum(value, term) if mode == LEAST else maximum(value, term)
+        for tap in range(1, taps):
+            a += load_at(data, first[tap] + x) * weights[tap]
+            b += load_at(data, second[tap] + x) * weights[tap]
+    else:
+        for tap in range(1, taps):
+            c, d = load_at(data, first[tap] + x), load_at(data, second[tap] + x)
+            a, b = (
+                (minimum(a, c), minimum(b, d)) if mode == LEAST else (maximum(a, c), maximum(b, d))
+            )
+    return a, b
 
 
 @step_kernel
@@ -65,7 +81,7 @@ def separable(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -
     """Correlate down and then across, or take the window's extreme. Down may be along Z.
 
     `numbers` are the mode, the axis that is down, and for both passes the taps' count, how many lie
-    before the pixel, and the stride.
+    before the pixel, and the stride. Two rows go together, as one sum would wait for itself.
     """
     mode, axis, tall, row_step = numbers[0], numbers[1], numbers[2], numbers[4]
     wide, column_step = numbers[5], numbers[7]
@@ -76,81 +92,42 @@ def separable(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -
     left = corner(outs, ins, 2, numbers[6], column_step)
     rows = mirrored(top, (height - 1) * row_step + tall, source.shape[1])
     columns = mirrored(left, (width - 1) * column_step + wide, size)
-    lead, half = max(-left, 0), len(columns) + size + 4 * WIDE
-    line = zeros(3 * half, np.float32)  # then its even values, then its odd ones
-    starts = empty(wide, np.int64)
+    lead, half = max(-left, 0), (len(columns) + size) // WIDE * WIDE + 4 * WIDE
+    lines = zeros((2, 3 * half), np.float32)  # each row, then its even values, then its odd ones
+    offsets, starts = empty(len(rows), np.int64), empty((2, wide), np.int64)
+    for row in range(len(rows)):
+        offsets[row] = np.intp(rows[row]) * (source.strides[1] >> 2)
     for tap in range(wide):
-        starts[tap] = tap if column_step == 1 else (1 + tap % 2) * half + tap // 2
+        starts[0, tap] = tap if column_step == 1 else (1 + tap % 2) * half + tap // 2
+        starts[1, tap] = starts[0, tap] + 3 * half
+    is_down_only = wide == column_step == 1 and left == 0 and weights[tall] == 1
     for z in range(depth):
-        for y in range(height):
-            first = np.uint64(y * row_step)
+        plane = pointer(source, (z, 0, 0))
+        for y in range(0, height, 2):
+            below = min(y + 1, height - 1)
+            first, second = pointer(offsets, (y * row_step,)), pointer(offsets, (below * row_step,))
             for x in range(0, size, WIDE):
-                value = load_wide(source, (z, rows[first], x)) * weights[0]
-                for tap in range(1, tall):
-                    term = load_wide(source, (z, rows[first + np.uint64(tap)], x))
-                    value = _joined(value, term, weights[tap], mode)
-                store(line, (lead + x,), value)
-            mirror_ends(line, lead, size, columns)
-            for x in range(0, len(columns) if column_step == 2 else 0, WIDE):
-                store(line, (half + x // 2,), evens(load_wide(line, (x,))))
-                store(line, (2 * half + x // 2,), evens(load_wide(line, (x + 1,))))
+                a, b = _windows(plane, first, second, tall, x, weights, mode)
+                if is_down_only:
+                    store(out, (z, y, x), a)
+                    store(out, (z, below, x), b)
+                else:
+                    store(lines, (0, lead + x), a)
+                    store(lines, (1, lead + x), b)
+            if is_down_only:
+                continue
+            for line in range(2):
+                mirror_ends(lines, line, lead, size, columns)
+                for x in range(0, len(columns) if column_step == 2 else 0, WIDE):
+                    store(lines, (line, half + x // 2), evens(load_wide(lines, (line, x))))
+                    store(lines, (line, 2 * half + x // 2), evens(load_wide(lines, (line, x + 1))))
+            first, second = pointer(starts, (0, 0)), pointer(starts, (1, 0))
             for x in range(0, width, WIDE):
-                value = load_wide(line, (starts[0] + x,)) * weights[tall]
-                for tap in range(1, wide):
-                    term = load_wide(line, (starts[np.uint64(tap)] + x,))
-                    value = _joined(value, term, weights[tall + tap], mode)
-                store(out, (z, y, x), value)
-
-
-@step_kernel
-def gabor_pair(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
-    """The amplitudes of two Gabor filters that are mirror images in X, from shared passes.
-
-    The weights are pairs of cosine and sine taps from the centre outwards: down, then across. A
-    source that has been filtered along Z already has two parts, a real and an imaginary one.
-    """
-    tall, wide, parts = numbers[0], numbers[1], numbers[2]
-    rising, falling, real = view(outs, 0), view(outs, 1), view(ins, 0)
-    (depth, height, width), size = rising.shape, real.shape[2]
-    left, across = corner(outs, ins, 2, wide, 1), 2 * tall + 2
-    rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, real.shape[1])
-    columns = mirrored(left, width + 2 * wide, size)
-    lead = max(-left, 0)
-    even = zeros(len(columns) + size + LANES, np.float32)
-    odd = zeros(len(columns) + size + LANES, np.float32)
-    for z in range(depth):
-        for y in range(height):
-            for part in range(parts):
-                source = view(ins, part)
-                for x in range(0, size, LANES):
-                    cos, sin = load(source, (z, rows[y + tall], x)) * weights[0], splat(0)
-                    for tap in range(1, tall + 1):
-                        after = load(source, (z, rows[np.uint64(y + tall + tap)], x))
-                        before = load(source, (z, rows[np.uint64(y + tall - tap)], x))
-                        cos += (after + before) * weights[2 * tap]
-                        sin += (after - before) * weights[2 * tap + 1]
-                    if part:
-                        cos, sin = load(even, (lead + x,)) - sin, load(odd, (lead + x,)) + cos
-                    store(even, (lead + x,), cos)
-                    store(odd, (lead + x,), sin)
-            mirror_ends(even, lead, size, columns)
-            mirror_ends(odd, lead, size, columns)
-            for x in range(0, width, LANES):
-                centre = x + wide
-                even_cos, even_sin = load(even, (centre,)) * weights[across], splat(0)
-                odd_cos, odd_sin = load(odd, (centre,)) * weights[across], splat(0)
-                for tap in range(1, wide + 1):
-                    c, s = weights[across + 2 * tap], weights[across + 2 * tap + 1]
-                    after, before = load(even, (centre + tap,)), load(even, (centre - tap,))
-                    even_cos += (after + before) * c
-                    even_sin += (after - before) * s
-                    after, before = load(odd, (centre + tap,)), load(odd, (centre - tap,))
-                    odd_cos += (after + before) * c
-                    odd_sin += (after - before) * s
-                a, b = even_cos - odd_sin, odd_cos + even_sin
-                store(rising, (z, y, x), sqrt(a * a + b * b))
-                a, b = even_cos + odd_sin, odd_cos - even_sin
-                store(falling, (z, y, x), sqrt(a * a + b * b))
+                a, b = _windows(
+                    pointer(lines, (0, 0)), first, second, wide, x, advanced(weights, tall), mode
+                )
+                store(out, (z, y, x), a)
+                store(out, (z, below, x), b)
 
 
 @helper
@@ -201,7 +178,7 @@ def enlarge(outs: Pointer, ins: Pointer, shifts: Pointer, weights: Pointer) -> N
                 store(out, (z, y, x), above + (below - above) * weight)
 
 
-@helper
+@inlined
 def _operated(a: Any, b: Any, operation: int) -> Any:
     """In the order of `OPERATIONS`."""
     if operation < 2:
@@ -225,7 +202,7 @@ def arithmetic(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) 
                 store(out, (z, y, x), _operated(load(first, (z, y, x)), other, operation))
 
 
-@helper
+@inlined
 def part_start(outs: Pointer, ins: Pointer) -> tuple[int, int, int]:
     """For a sink: where in the whole box the part that it gets begins."""
     return -corner(outs, ins, 0, 0, 1), -corner(outs, ins, 1, 0, 1), -corner(outs, ins, 2, 0, 1)

@@ -14,6 +14,7 @@ from pixelsieve._compiled.simd import padded
 from pixelsieve.features.engine import kernels
 from pixelsieve.features.engine.program import Coverage, Line, Program, Sink
 from pixelsieve.features.engine.steps import Input, Pixels
+from pixelsieve.features.engine.thinning import sampled
 from pixelsieve.features.graph import FULL, Graph, Node
 from pixelsieve.image.boxes import Box, Span, Triple, extent
 
@@ -24,7 +25,7 @@ class Plan:
     """Computes some nodes of a graph on one grid, by default the image's own."""
 
     def __init__(self, graph: Graph, nodes: Sequence[Node], level: Triple = FULL) -> None:
-        self._graph, self._results = graph, dict(enumerate(node.sampled(level) for node in nodes))
+        self._graph, self._results = graph, dict(enumerate(sampled(graph, nodes, level)))
         self._count, self._lines = len(nodes), _lines(graph, self._results)
         self._coverage = Coverage(self._lines)
 

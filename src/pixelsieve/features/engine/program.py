@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelsieve._compiled.arrays import empty
-from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve._compiled.simd import LANES, WIDE
 from pixelsieve._compiled.step_abi import (
     ADDRESS,
@@ -25,7 +25,7 @@ from pixelsieve._compiled.step_abi import (
 from pixelsieve._compiled.workspace import KEPT_BYTES, Workspace
 from pixelsieve.errors import InputError
 from pixelsieve.features.engine.steps import Call, CompiledStep, Pixels, PythonStep, Step
-from pixelsieve.image.boxes import Box, Span, Triple, extent, shares, within
+from pixelsieve.image.boxes import Box, Span, Triple, extent, shares
 
 _SLAB_PIXELS = 1 << 17
 _LEAST_SIDE = 96  # in the image; a box is not halved below this to save memory
@@ -139,10 +139,11 @@ class Program:
             if start < pause:
                 _run(*tables, base, target, weights, start, pause)
             line, start = self._lines[pause], pause
-            own = tuple(Span(*span) for span in spans[pause, _OWN].tolist())
-            inputs = [_array(floats, records[place], output, own) for place, output in line.inputs]
+            own = tuple(map(Span._make, spans[pause, _OWN].tolist()))
+            inputs = [_array(floats, records[place], n + 1, own)[n] for place, n in line.inputs]
             step: Any = line.step
-            step.fill(_array(floats, records[pause], 0, own), inputs, own, source)
+            outs = _array(floats, records[pause], step.outputs, own)
+            step.fill(outs if step.outputs > 1 else outs[0], inputs, own, source)
         _run(*tables, base, target, weights, start, len(spans))
 
 
@@ -155,16 +156,17 @@ def _check(line: Line) -> None:
                 f"The step {name} has {inputs} inputs and {outputs} outputs, and a compiled step "
                 f"may have at most {_MOST_ARRAYS} of each. Split it into several steps."
             )
-    elif not isinstance(line.step, PythonStep) or outputs != 1:
-        raise InputError(f"The step {name} must be a CompiledStep, or a PythonStep of one output.")
+    elif not isinstance(line.step, PythonStep):
+        raise InputError(f"The step {name} must be a CompiledStep or a PythonStep.")
 
 
-def _array(floats: np.ndarray, record: np.ndarray, output: int, box: Box) -> np.ndarray:
-    """A box of one of a step's outputs."""
-    address, depth, height, width, plane, row, *origin = record.tolist()
-    shape, offset = (depth, height, width), address + output * depth * plane
-    covered = tuple(Span(start, start + size) for start, size in zip(origin, shape, strict=True))
-    return np.ndarray(shape, np.float32, floats, offset, (plane, row, 4))[within(box, covered)]
+def _array(floats: np.ndarray, record: np.ndarray, outputs: int, box: Box) -> np.ndarray:
+    """A box of a step's first outputs."""
+    address, depth, _, _, plane, row, z, y, x = record.tolist()
+    (front, back), (top, bottom), (left, right) = box
+    offset = address + (front - z) * plane + (top - y) * row + (left - x) * 4
+    shape = outputs, back - front, bottom - top, right - left
+    return np.ndarray(shape, np.float32, floats, offset, (depth * plane, plane, row, 4))
 
 
 def _slots(lines: Sequence[Line]) -> list[int]:
@@ -237,7 +239,7 @@ def _allot(table: np.ndarray, spans: np.ndarray, records: np.ndarray) -> int:
     return end // 4 + 2 * WIDE
 
 
-@helper
+@inlined
 def _cut(record: np.ndarray, output: int, part: np.ndarray, base: int, out: np.ndarray) -> None:
     """Write the record of a part of one of a step's outputs."""
     plane, row = record[STRIDES], record[STRIDES + 1]

@@ -58,6 +58,11 @@ class Step:
         """Whether each plane depends on the same plane of the inputs alone."""
         return self.reaches[0] == Reach()
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether it works alike at every place of a plane, and reads no neighbours there."""
+        return False
+
 
 class Call(NamedTuple):
     """A step's kernel, and the constants that it gets."""
@@ -77,10 +82,10 @@ class CompiledStep(Step):
 
 
 class PythonStep(Step):
-    """A step of one output, each of whose pixels depends on the same pixel of the inputs."""
+    """A step each of whose pixels depends on the same pixel of the inputs."""
 
     def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
-        """Compute `out`, which covers `box`."""
+        """Compute `out`, which covers `box`. Several outputs lie along one more axis in front."""
         raise NotImplementedError
 
 
@@ -125,6 +130,7 @@ class Ufunc(PythonStep):
 
     function: Callable[..., Any]
     operands: tuple[float | None, ...]
+    is_pointwise = True
 
     def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
         arrays = iter(inputs)
@@ -137,6 +143,7 @@ class Arithmetic(CompiledStep):
 
     function: Callable[..., Any]
     constant: float | None
+    is_pointwise = True
 
     @property
     def call(self) -> Call:
@@ -152,6 +159,10 @@ class Separable(CompiledStep):
 
     taps: tuple[Taps, Taps, Taps]
     mode: str
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.taps[1] is self.taps[2] is IDENTITY
 
     @property
     def cost(self) -> float:
