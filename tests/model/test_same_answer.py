@@ -2,6 +2,7 @@ import multiprocessing
 import pickle
 import sys
 from dataclasses import replace
+from weakref import WeakSet
 
 import dask.array as da
 import numpy as np
@@ -13,6 +14,7 @@ from scenes import fibres, three_textures
 
 from pixelsieve import Image, Segmenter
 from pixelsieve._compiled import threads as parallel
+from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import whole, within
 from pixelsieve.model import dask_array as lazy
 from pixelsieve.model.adjustments import Adjustments
@@ -86,6 +88,23 @@ def test_in_small_tiles_each_pixel_is_voted_on_once(model, monkeypatch, threads)
     np.testing.assert_array_equal(model.predict_proba(image), expected)
     assert len(counted) > 20
     assert sum(counted) == image.size + image.size // 4
+
+
+def test_a_large_region_is_let_go_before_the_next_is_read(model, monkeypatch):
+    predictor, read, held = model.predictor(LARGE), FeatureInput.read, WeakSet()
+    expected, counts = predictor.compute(), []
+
+    def reading(source, region):
+        counts.append(len(held))
+        held.add(loaded := read(source, region))
+        return loaded
+
+    monkeypatch.setattr("pixelsieve.model.predictor._REGION_PIXELS", 512**2)
+    monkeypatch.setattr("pixelsieve.model.predictor._READ_AHEAD_BYTES", 1000)
+    monkeypatch.setattr(parallel.numba.config, "NUMBA_NUM_THREADS", 2)
+    monkeypatch.setattr(FeatureInput, "read", reading)
+    np.testing.assert_array_equal(predictor.compute(), expected)
+    assert counts == [0] * 6
 
 
 def test_lazy_training_data_give_the_same_model(painted, model):

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelsieve._compiled.simd import LANES
 
-KEPT_BYTES = 128 << 20
+KEPT_BYTES = 64 << 20
 """A larger array is not kept."""
 
 _LINE = 4 * LANES
@@ -25,7 +25,7 @@ class Workspace(threading.local):
         """
         size, memory = math.prod(shape) * np.dtype(dtype).itemsize, self._bytes
         if len(memory) < size + _LINE:
-            memory = np.zeros(size + size // 4 + 2 * _LINE, np.uint8)
+            memory = np.zeros(size + size // 8 + 2 * _LINE, np.uint8)
             memory = memory[-memory.ctypes.data % _LINE :]
             if size <= KEPT_BYTES:
                 self._bytes = memory

@@ -33,7 +33,8 @@ Output = Literal["labels", "probabilities", "uncertainty"]
 TILE = 512
 _REGION_PIXELS = 1 << 24
 _DEEP_REGIONS = ((64, 512, 512), (64, 256, 512), (64, 256, 256), (32, 256, 256))
-_DEEP_REGION_BYTES = 1 << 29  # with the halo
+_DEEP_REGION_BYTES = 384 << 20  # with the halo
+_READ_AHEAD_BYTES = 128 << 20  # a larger region is finished before the next is read
 _FEW_CLASSES = 6  # their votes fit in memory in larger pieces, of which less is halo
 _JOBS_AHEAD = 8  # for each thread, as a piece may take as long as so many tiles
 
@@ -153,7 +154,7 @@ class Predictor:
                 result.data[result.index(*tile)] = from_czyx(part, result.axes)
         return results
 
-    def _bytes_read(self, shape: Triple) -> int:
+    def _bytes_read(self, shape: tuple[int, ...]) -> int:
         """What a region of this shape reads in the middle of the image."""
         image = self.source.image
         sides = zip(image.volume, shape, strict=True)
@@ -165,13 +166,16 @@ class Predictor:
         self, regions: list[Region], outputs: Sequence[Output], progress: Progress
     ) -> Iterator[_Finished]:
         total, done = sum(math.prod(extent(region.box)) for region in regions), 0
-        plans, threads = self._plans(), -(-usable_threads() // len(regions))
-        jobs = (job for region in regions for job in self._jobs(region, plans, outputs, threads))
-        for result in thread_map(call, jobs, _JOBS_AHEAD):
-            if isinstance(result, tuple):
-                done += math.prod(extent(result[0].box))
-                yield result
-            progress(done / total, "Segmenting")
+        plans = self._plans()
+        is_large = len(regions) > 1 and self._bytes_read(extent(regions[0].box)) > _READ_AHEAD_BYTES
+        for together in ([region] for region in regions) if is_large else [regions]:
+            threads = -(-usable_threads() // len(together))
+            jobs = (job for one in together for job in self._jobs(one, plans, outputs, threads))
+            for result in thread_map(call, jobs, _JOBS_AHEAD):
+                if isinstance(result, tuple):
+                    done += math.prod(extent(result[0].box))
+                    yield result
+                progress(done / total, "Segmenting")
 
     def _jobs(
         self,
