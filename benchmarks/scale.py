@@ -5,7 +5,9 @@ It generates a 1-gigapixel image, a 512-cubed volume, 200 small images and a rec
 out of the time but not out of the memory. It needs Linux or macOS and 3 GB of disk, and exits with
 1 if a limit is missed. "Prediction alone" is `Segmenter.predict` on the image in memory.
 
-    python benchmarks/scale.py [--share 0.1] [--only image volume folder core] [--scratch DIR]
+    python benchmarks/scale.py [--share 0.1] [--only CASE...] [--scratch DIR]
+
+The cases are image, volume, folder, core and napari. The last needs a display.
 """
 
 import argparse
@@ -239,10 +241,41 @@ def strokes_to_profile(folder):
     return time.perf_counter() - start, peak_memory()
 
 
-def core(folder, share):
-    """From strokes to a profile, through the API and by command. Return whether memory holds."""
+def in_napari(folder):
+    """Open the volume in a window, paint, segment and save the profile. Return as above."""
+    import napari
+    import numpy as np
+
+    from napari_pixelsieve import PLUGIN
+
+    def settled(action, *arguments):
+        action(*arguments)
+        controller.wait(3600)
+        if controller.session.problem:
+            raise RuntimeError(controller.session.problem)
+
+    viewer, strokes, start = napari.Viewer(), scene(3)[1], time.perf_counter()
+    controller = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1].controller
+    viewer.open(folder / "core.mrc", plugin=PLUGIN)
+    settled(controller.painting.start)
+    for class_id in (1, 2, 3):
+        z, y, x = np.nonzero(strokes == class_id)
+        settled(controller.session.entry.strokes.data_setitem, (z, y + TILE, x + TILE), class_id)
+    settled(controller.results.segment)
+    settled(controller.results.save_profile, folder / "profile.csv")
+    print(f"  {len((folder / 'profile.csv').read_bytes().splitlines()) - 1} rows in the profile")
+    controller.pause()
+    viewer.close()
+    return time.perf_counter() - start, peak_memory()
+
+
+def core(folder, name, share):
+    """From strokes to a profile, in napari or by the API and the command. Return if it holds."""
     apart(write_core, folder, max(64, round(CORE_SIDE * share)))
     print(f"core: {(folder / 'core.mrc').stat().st_size / 1e9:.2f} GB", flush=True)
+    if name == "napari":
+        seconds, peak = apart(in_napari, folder)
+        return verdict(f"napari in {seconds:.0f} s, peak GB", peak, MOST_CORE_MEMORY)
     seconds, peak = apart(strokes_to_profile, folder)
     holds = verdict(f"API in {seconds:.0f} s, peak GB", peak, MOST_CORE_MEMORY)
     seconds, peak = apart(measured, folder, folder / "core.mrc", "mrc")
@@ -257,7 +290,7 @@ def verdict(what, value, limit):
 
 
 def main():
-    cases = [*LARGE, "folder", "core"]
+    cases = [*LARGE, "folder", "core", "napari"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--share", type=float, default=1, help="of the full number of pixels")
     parser.add_argument("--only", nargs="+", choices=cases, default=cases)
@@ -270,7 +303,9 @@ def main():
             if name in LARGE:
                 holds.append(large(folder, name, options.share))
             else:
-                holds.append(core(folder, options.share) if name == "core" else small(folder))
+                holds.append(
+                    small(folder) if name == "folder" else core(folder, name, options.share)
+                )
     return 0 if all(holds) else 1
 
 
