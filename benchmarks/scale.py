@@ -107,7 +107,7 @@ def command(folder, source, file_format):
 
 def measured(folder, source, file_format):
     """The command's seconds, and the process's peak memory in GB."""
-    import zarr  # noqa: F401  (only a streamed image needs it)
+    import zarr  # noqa: F401  (the small image would leave this import to the timed run)
 
     command(folder, folder / "warm.tif", file_format)
     seconds = command(folder, source, file_format)
