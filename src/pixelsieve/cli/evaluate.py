@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pixelsieve.cli import parameters as shared
+from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, show_table, warn
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ def evaluate(
     images: shared.Images,
     labels: shared.Labels,
     as_json: Annotated[bool, typer.Option("--json", help="Print all scores as JSON.")] = False,
+    weights: Weights = None,
     axes: shared.Axes = None,
     spacing: shared.Spacing = None,
     units: shared.Units = None,
@@ -41,6 +43,8 @@ def evaluate(
 
     segmenter = load_model(model)
     examples = shared.find_examples(images, labels, fields)
+    if segmenter.model_.probe:
+        get_networks(weights)
     with progress_bars() as (bar,):
         result = batch.evaluate(segmenter, examples, bar)
     (_show_json if as_json else _show_tables)(result)

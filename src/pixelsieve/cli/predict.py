@@ -10,6 +10,7 @@ import typer
 from pixelsieve.batch.options import OUTLINE_FORMATS, RESULT_FORMATS, Options
 from pixelsieve.batch.outcome import Outcome, summary
 from pixelsieve.cli import parameters as shared
+from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, warn
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ def predict(
         str | None,
         typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
     ] = None,
+    weights: Weights = None,
     axes: shared.Axes = None,
     spacing: shared.Spacing = None,
     units: shared.Units = None,
@@ -103,7 +105,10 @@ def predict(
     from pixelsieve.batch import Batch
     from pixelsieve.batch.executors import connect
 
-    batch, seen = Batch(load_model(model), images, output, options), []
+    segmenter = load_model(model)
+    if segmenter.model_.probe and not scheduler:
+        get_networks(weights)
+    batch, seen = Batch(segmenter, images, output, options), []
 
     def report(outcome: Outcome) -> None:
         seen.append(outcome)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from pixelsieve.cli import parameters as shared
+from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, show_table
-from pixelsieve.recipes import FOLDS, LEARNERS, METHODS, SELECTIONS
+from pixelsieve.recipes import FOLDS, LEARNERS, METHODS, PRETRAINED, SELECTIONS
 
 if TYPE_CHECKING:
     Method = str
@@ -58,7 +59,9 @@ def train(
     random_state: Annotated[int, _model("The seed.", "--random-state", "--seed", metavar="N")] = 0,
     features: Annotated[
         list[str] | None,
-        _part("Candidates, such as auto, full, basic or gabor32. Repeatable.", metavar="PRESET"),
+        _part(
+            "Candidates, such as auto, full, gabor32 or pretrained. Repeatable.", metavar="PRESET"
+        ),
     ] = None,
     selection: Annotated[Selection | None, _part(", ".join(SELECTIONS), metavar="NAME")] = None,
     learner: Annotated[Learner | None, _part(", ".join(LEARNERS), metavar="NAME")] = None,
@@ -72,6 +75,7 @@ def train(
     weigh_classes: Annotated[
         bool | None, _part("Mildly favour the classes that cover more.", "--weigh/--no-weigh")
     ] = None,
+    weights: Weights = None,
     axes: shared.Axes = None,
     spacing: shared.Spacing = None,
     units: shared.Units = None,
@@ -90,7 +94,7 @@ def train(
     fields, names = shared.reading_fields(context.params), _class_names(class_name)
 
     from pixelsieve import Segmenter, batch
-    from pixelsieve.report.summary import class_listing, facts
+    from pixelsieve.report.summary import class_listing, facts, pretrained_sentences
 
     examples = shared.find_examples(images, labels, fields)
     read = [path for example in examples for path in (example.path, *example.files.paths)]
@@ -98,11 +102,15 @@ def train(
     shared.check_free(output, overwrite, read)
     for example in examples:
         say(f"{example.files.item.name}: labels from {example.path.name}")
+    chosen = _parameters(context.params)
+    if PRETRAINED in chosen.get("features", ()):
+        get_networks(weights)
     with progress_bars() as (bar,):
-        model = batch.train(Segmenter(**_parameters(context.params)), examples, names, bar)
+        model = batch.train(Segmenter(**chosen), examples, names, bar)
     model.save(output)
     show_table(*class_listing(model))
-    say(f"\n{model.estimate_.summary}\nKept {facts(model)['Features']}.\nSaved {output}")
+    say(f"\n{model.estimate_.summary}\nKept {facts(model)['Features']}.")
+    say("\n".join([*pretrained_sentences(model), f"Saved {output}"]))
 
 
 def _parameters(given: dict[str, Any]) -> dict[str, Any]:

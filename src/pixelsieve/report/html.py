@@ -11,7 +11,13 @@ from matplotlib.figure import Figure
 
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.report import figures
-from pixelsieve.report.summary import Listing, class_listing, facts, methods_paragraph
+from pixelsieve.report.summary import (
+    Listing,
+    class_listing,
+    facts,
+    methods_paragraph,
+    pretrained_sentences,
+)
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.storage.atomic import replacing
 
@@ -64,6 +70,7 @@ def _page(model: Segmenter, title: str, spot_check: SpotResult | None) -> str:
         _text("h1", title),
         _text("p", model.estimate_.summary),
         _grid([_table(class_listing(model)), _table(Listing((), list(facts(model).items())))]),
+        *(_text("p", sentence) for sentence in pretrained_sentences(model)),
         _text("h2", "Methods"),
         _text("p", methods_paragraph(model, spot_check)),
         _text("h2", "Figures"),

@@ -5,6 +5,8 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from pixelsieve.measurement.spot_check import SpotResult
+from pixelsieve.model.model import PROBE_NAME
+from pixelsieve.pretrained.weights import NETWORKS
 from pixelsieve.recipes import LEARNERS, SELECTIONS
 from pixelsieve.segmenter import Segmenter
 
@@ -56,6 +58,7 @@ def facts(model: Segmenter) -> dict[str, str]:
         "Features": f"{len(encoding.features)} of {model.explanation_.n_candidates} candidates",
         "Selection": SELECTIONS[_as_fitted(model).selection].description,
         "Classifier": _classifier(model),
+        "Networks": _networks() if model.model_.probe else "",
         "Smoothing": _sigmas(model),
         "Set by hand": _adjustments(model),
         "Axes": f"{known.axes}, {_counted(known.channels, 'channel')}",
@@ -67,6 +70,27 @@ def facts(model: Segmenter) -> dict[str, str]:
         "Extra images": ", ".join(encoding.extras),
     }
     return {name: value for name, value in listed.items() if value}
+
+
+def pretrained_sentences(model: Segmenter) -> list[str]:
+    """What pretrained features gave each class, or that they were dropped. Empty if untried."""
+    if (trial := model.explanation_.pretrained) is None:
+        return []
+    if not model.model_.probe:
+        return ["Pretrained features added too little on the held-out strokes, and were dropped."]
+    sentences = [f"Pretrained features were kept, and see the image at {1 / trial.scale:.0%} size."]
+    for label, shares in model.class_scales_.items():
+        share = sum(own for (voter, _), own in shares.items() if voter == PROBE_NAME)
+        gives = f"They give {share:.0%} of the score of {model.class_names_[label]}"
+        if label in trial.recall_with:
+            before, after = trial.recall_without[label], trial.recall_with[label]
+            gives += f"; its held-out recall is {after:.0%} with them, and {before:.0%} without"
+        sentences.append(f"{gives}.")
+    return sentences
+
+
+def _networks() -> str:
+    return " and ".join(f"{one.name} (revision {one.revision[:7]})" for one in NETWORKS)
 
 
 def methods_paragraph(model: Segmenter, spot_check: SpotResult | None = None) -> str:
@@ -117,6 +141,8 @@ def _blend(model: Segmenter) -> Iterator[str]:
     if len(stages) > 1:
         narrow = _counted(len(stages[1].encoding.features), "narrow filter")
         yield f"A second classifier, of extremely randomised trees, used {narrow}."
+    if model.model_.probe:
+        yield f"A linear classifier on features from the pretrained {_networks()} voted too."
     if sigmas := _sigmas(model):
         yield f"Class scores were smoothed with Gaussians ({sigmas})."
     if blend.vote_weights is None:

@@ -1,0 +1,32 @@
+"""Getting the pretrained networks before a command needs them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pixelsieve.cli.terminal import progress_bars, warn
+from pixelsieve.pretrained import weights
+
+Weights = Annotated[
+    Path | None,
+    typer.Option(
+        "--weights",
+        metavar="FOLDER",
+        help="The pretrained networks' folder, for a machine that is offline.",
+    ),
+]
+
+
+def get_networks(folder: Path | None) -> None:
+    """Use the folder, or download what is missing. A person at the terminal is asked first."""
+    if folder:
+        weights.use_folder(folder)
+    if missing := weights.missing_downloads():
+        if sys.stdin.isatty():
+            typer.confirm(weights.download_question(missing), default=True, abort=True, err=True)
+        else:
+            warn(f"Downloading {' and '.join(network.name for network in missing)}.", None)
+        with progress_bars() as (bar,):
+            weights.download(bar)
