@@ -89,8 +89,8 @@ def test_an_embedding_is_what_the_library_gives_for_those_layers(networks):
 
     colours = np.random.default_rng(0).normal(size=(3, 112, 112)).astype(np.float32)
     for network, size, layers, own in (
-        (weights.DINO, 160, (6, 9), slice(2)),
-        (weights.RESNET, 112, (1, 2, 3), slice(2, None)),
+        (weights.DINO, 160, (7, 10), slice(2)),
+        (weights.RESNET, 112, (1, 2), slice(2, None)),
     ):
         whole = transformers.AutoModel.from_pretrained(networks[network])
         with torch.inference_mode():

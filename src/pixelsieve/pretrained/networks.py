@@ -17,8 +17,8 @@ from pixelsieve.errors import as_input_error
 from pixelsieve.pretrained.weights import DINO, RESNET, Network, checked_folder
 
 _TOKEN_PITCH = 20  # pixels for each of DINOv2's patches, which are shrunk to its 14
-_DINO_LAYERS = (6, 9)  # later layers cost more, and carry over less well to other images
-_RESNET_LAYERS, _RESNET_STRIDE = 3, 16
+_DINO_LAYERS = (7, 10)  # later layers cost more, and carry over less well to other images
+_RESNET_LAYERS, _RESNET_STRIDE = 2, 8
 
 
 @dataclass(frozen=True, eq=False)

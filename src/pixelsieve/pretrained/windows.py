@@ -16,7 +16,7 @@ from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.inputs import LoadedRegion, Normalisation
 from pixelsieve.image.boxes import Box, Span, Triple, extent, grown, hull
 
-LAYER_WIDTHS = (384, 384, 64, 128, 256)
+LAYER_WIDTHS = (384, 384, 64, 128)
 """How many values each layer of an embedding has."""
 
 _CORE, _LARGEST_CORE = 512, 4096  # powers of two, so that cores end where regions do

@@ -24,11 +24,11 @@ from pixelsieve.selection.folds import NEVER
 from pixelsieve.training.evidence import Evidence, located, some_rows
 
 _ROWS, _CLASS_ROWS, _UNPAINTED = 600, (16, 120), 2500
-_PENALTY = 0.1  # where each class's paint weighs 1
-_ROUNDS, _UNPAINTED_WEIGHT, _OWN_SAY = 2, 2.0, 1.0
-_FEW_POINTS = 30  # a class with fewer of the unpainted points gets less than its full weight
+_PENALTY = 0.05  # where each class's paint weighs 1
+_ROUNDS, _UNPAINTED_WEIGHT, _OWN_SAY = 2, 3.0, 1.5
+_FEW_POINTS = 30
 _COARSER, _FINER = (2.0, 4.0, 8.0), 0.5
-_COARSER_GAIN, _FINER_GAIN = 0.02, 0.1  # in held-out skill; finer pixels cost four times as much
+_CLEAR_GAIN = 0.05  # in held-out skill, for another scale to be chosen
 _LEAST_SIDE = 160  # of a plane, in the networks' pixels
 
 
@@ -58,12 +58,12 @@ def train_probe(
     best = first = trial(1.0, portion(progress, 0, 0.4))
     for scale in (own for own in _COARSER if side / own >= _LEAST_SIDE):
         coarser = trial(scale, portion(progress, 0.4, 0.5))
-        if coarser.skill < best.skill + _COARSER_GAIN:
+        if coarser.skill < best.skill + _CLEAR_GAIN:
             break
         best = coarser
-    if best is first and 0 < first.skill < 1 - _FINER_GAIN:
+    if best is first and 0 < first.skill < 1 - _CLEAR_GAIN:
         finer = trial(_FINER, portion(progress, 0.5, 0.8))
-        best = finer if finer.skill > first.skill + _FINER_GAIN else first
+        best = finer if finer.skill > first.skill + _CLEAR_GAIN else first
     points = np.argsort(scrambled(np.arange(evidence.around.shape[-1])))[:_UNPAINTED]
     unpainted = _rows(
         best.probe.viewing,
@@ -171,7 +171,7 @@ def _self_trained(
     probe = _taught(blank, rows, targets)
     for _ in range(_ROUNDS):
         guesses = softmax(expected + _OWN_SAY * margins(as_votes(_scores(probe, unpainted)))).T
-        weights = guesses @ (1 / (guesses.sum(axis=0) + _FEW_POINTS))
+        weights = guesses @ (guesses.sum(axis=0) + _FEW_POINTS) ** -0.6  # rare classes count more
         weights *= _UNPAINTED_WEIGHT * classes / weights.sum()
         weights = np.append(1 / np.bincount(labels)[labels], weights)
         probe = _taught(blank, both, np.vstack([targets, guesses]), weights)
