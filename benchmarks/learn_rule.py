@@ -91,7 +91,7 @@ def example(task: Task) -> Example:
     )
 
 
-def jobs(rounds: int, data: Path) -> Iterator[tuple]:
+def jobs(rounds: int, data: Path, with_probe: bool) -> Iterator[tuple]:
     """Each piece of simulated work, as a function and its arguments."""
     for seed in range(FIRST_SEED, FIRST_SEED + rounds):
         for name in analyst.SETS:
@@ -101,6 +101,9 @@ def jobs(rounds: int, data: Path) -> Iterator[tuple]:
         yield from ((simulation.scribble_work, name, seed, data) for name in tasks.SETS)
         yield from ((simulation.generated_work, 100 * seed + number) for number in range(24))
         yield from ((simulation.hopeless_work, 100 * seed + number) for number in range(6))
+        yield from ((simulation.plain_work, 100 * seed + number) for number in range(20))
+        if with_probe:
+            yield from ((simulation.shape_work, 100 * seed + number) for number in range(10))
 
 
 def run_job(job: tuple, work: Path, with_probe: bool) -> list[Task]:
@@ -287,7 +290,7 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
     os.environ.update(NUMBA_NUM_THREADS="1", OMP_NUM_THREADS="1")  # for each worker
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        every = jobs(arguments.rounds, arguments.data)
+        every = jobs(arguments.rounds, arguments.data, arguments.pretrained)
         results = pool.map(run_job, every, repeat(work), repeat(arguments.pretrained))
         done = [task for own in results for task in own]
     rebuild(done, learnt.FOLDER, prefix)

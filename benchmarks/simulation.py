@@ -209,6 +209,20 @@ def generated_work(seed: int) -> list[Task]:
     return _work("generated", [draw() for _ in range(count)], [draw()], rng)
 
 
+def plain_work(seed: int) -> list[Task]:
+    """Flat tones with sharp borders, so that the estimate learns that work can be perfect."""
+    rng = np.random.default_rng([seed, 6])
+    draw = generated.plain_specimen(rng, (rng.choice([64, 96, 192, 288]),) * 2, by_shape=False)
+    return _work("generated", [draw()], [draw()], rng)
+
+
+def shape_work(seed: int) -> list[Task]:
+    """Classes that only their outlines part, where filters are sure of themselves and wrong."""
+    rng = np.random.default_rng([seed, 7])
+    draw = generated.plain_specimen(rng, (400, 400), by_shape=True)
+    return _work("generated", [draw()], [draw()], rng)
+
+
 def hopeless_work(seed: int) -> list[Task]:
     """Classes that have nothing to do with the image, so that the estimate learns to say so."""
     rng = np.random.default_rng([seed, 5])

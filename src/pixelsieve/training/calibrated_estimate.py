@@ -9,14 +9,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from pixelsieve.model.blend import Blend, softmax
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.model import Model
 from pixelsieve.selection.folds import NEVER
 from pixelsieve.training import learnt
-from pixelsieve.training.descriptors import Descriptors
+from pixelsieve.training.descriptors import ONE, Descriptors
 from pixelsieve.training.evidence import Evidence
 from pixelsieve.training.rule import TERMS
 
@@ -62,12 +62,16 @@ def signs(evidence: Evidence, descriptors: Descriptors, blend: Blend) -> np.ndar
         (shares * wins).sum(axis=1) / shares.sum(axis=1),
         (shares * wins).sum(axis=1) / (wins.sum(axis=1) + 1),
     ]
+    is_sure = (evidence.around[:, ONE] > 1).all(axis=0)
+    sure = (is_sure & wins).sum(axis=1) / (wins.sum(axis=1) + 1)
+    # Only through log odds can nearly perfect work come out as nearly perfect.
+    odds = logit(np.clip([recalls[0].mean(), recalls[0].min(), sure.mean(), sure.min()], 0.2, 0.99))
     means = {name: values.mean() for name, values in descriptors.items()}
     # Held-out strokes at chance count for more if there are many, and if the model is unsure too.
     skill = (recalls[0].mean() * len(classes) - 1) / (len(classes) - 1)
     failure, strokes = max(0.4 - skill, 0), means["strokes"]
     joint = skill * strokes, failure * strokes, failure * max(0.9 - recalls[3].mean(), 0)
-    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *joint, *means.values()])
+    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *joint, *odds, *means.values()])
 
 
 def calibrated(

@@ -48,6 +48,8 @@ def describe_probe(evidence: Evidence, filters: Blend, scale: float) -> Descript
         for maps in (evidence.held_out, evidence.around)
     )
     edges, _ = _edge_strengths(evidence)
+    fold_votes = _wins(evidence.held_around[-1, RAW])
+    their_fold_votes = _wins(filters.combined(evidence.held_around[:-1]))
     gains = _mean(_wins(held), is_own & is_held) - _mean(_wins(their_held), is_own & is_held)
     return {
         "probe scale": np.full(len(is_own), np.log2(scale)),
@@ -55,6 +57,9 @@ def describe_probe(evidence: Evidence, filters: Blend, scale: float) -> Descript
         "probe false alarms": _mean(np.maximum(held, -1), ~is_own & is_held),
         "probe gain": gains,
         "probe mean gain": np.full(len(is_own), gains.mean()),
+        "probe held-out confidence": _mean(evidence.held_around[-1, RAW], fold_votes),
+        "probe held-out agreement": _overlap(fold_votes, their_fold_votes),
+        "probe lead": _mean(held - their_held, is_own & is_held),
         "probe fit": _mean(evidence.painted[-1, RAW], is_own),
         "probe share": np.log(
             (_wins(around).sum(axis=1) + 5) / (_wins(their_around).sum(axis=1) + 5)

@@ -25,7 +25,7 @@ from pixelsieve.training.evidence import Evidence, located, some_rows
 
 _ROWS, _CLASS_ROWS, _UNPAINTED = 600, (16, 120), 2500
 _PENALTY = 0.05  # where each class's paint weighs 1
-_ROUNDS, _UNPAINTED_WEIGHT, _OWN_SAY = 2, 3.0, 1.5
+_ROUNDS, _UNPAINTED_WEIGHT, _OWN_SAY = 2, 3.0, 3.5
 _FEW_POINTS = 30
 _COARSER, _FINER = (2.0, 4.0, 8.0), 0.5
 _CLEAR_GAIN = 0.05  # in held-out skill, for another scale to be chosen
@@ -71,7 +71,7 @@ def train_probe(
         evidence.around_points[:, points],
         portion(progress, 0.8, 0.9),
     )
-    expected = filters.combined(evidence.around[..., points])
+    expected = margins(softmax(filters.combined(evidence.around[..., points])))
     probe = _self_trained(best.probe, best.rows, samples.labels, unpainted, expected)
     return probe, _joined(
         evidence, probe, best.fold_probes, data.sources, portion(progress, 0.9, 1)
@@ -165,7 +165,7 @@ def _trial(blank: Probe, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray
 def _self_trained(
     blank: Probe, rows: np.ndarray, labels: np.ndarray, unpainted: np.ndarray, expected: np.ndarray
 ) -> Probe:
-    """Learn the paint, and then `unpainted` rows too, given the filters' scores for those."""
+    """Learn the paint, and then `unpainted` rows too, given the filters' margins for those."""
     classes = len(blank.bias)
     targets, both = np.eye(classes)[labels], np.vstack([rows, unpainted])
     probe = _taught(blank, rows, targets)
