@@ -162,7 +162,7 @@ def learn(examples: list[Example]) -> Rule:
     """Fit the network with AdamW. Noise on its inputs keeps it from recognising a data set."""
     rng, table = np.random.default_rng(0), np.vstack([one.descriptors for one in examples])
     terms, inputs = examples[0].margins.shape[2], table.shape[1]
-    first = 0 if examples[0].start.any() else 1.5 / terms
+    first = 0.0 if examples[0].start.any() else 1.5 / terms
     rule = Rule(
         table.mean(axis=0),
         table.std(axis=0) + 1e-3,
