@@ -64,7 +64,7 @@ class SpotResult:
             for label, share in self.fractions.items()
         )
         skipped = f" ({self.skipped} more had no answer)" if self.skipped else ""
-        without = f", without the {self.left_out:.1%} that held no data" if self.left_out else ""
+        without = f", without the {self.left_out:.1%} that were left out" if self.left_out else ""
         return (
             f"The true class was judged at {self.answered} random points{skipped}, stratified by "
             f"predicted class. By the stratified estimator, {self.accuracy} of the pixels were "

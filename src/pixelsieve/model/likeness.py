@@ -44,7 +44,7 @@ _SAME_RANGE = 0.2  # of `range_gap`
 _SHARPNESS, _OTHER_FOCUS = (
     4,
     1.5,
-)  # a place in `KINDS`, and a term there that good images never reach
+)  # a place in `KINDS`, and a term there that good images seldom reach
 _SMALL, _TINY = 10_000, 3_000  # pixels: a small plane differs by chance, a tiny one says little
 _OTHER_SHARES = 0.3  # the most that is taken off the sum where all patches are typical
 
