@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.jit import kernel
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.boxes import Box, Triple
-from pixelsieve.objects.pieces import groups_of, next_corner
+from pixelsieve.objects.pieces import groups_of, next_corner, root_of
 from pixelsieve.objects.regions import run_starts
 
 _Face = tuple[int, tuple[int, ...]]
@@ -134,14 +134,6 @@ def _face_runs(rows: np.ndarray, height: int, axis: int, layer: int) -> np.ndarr
     return np.asarray(np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum()))
 
 
-@helper
-def _root(parents: np.ndarray, run: int) -> int:
-    while parents[run] != run:
-        parents[run] = parents[parents[run]]
-        run = parents[run]
-    return run
-
-
 @kernel("i8[::1](i8[::1], i8[::1], i8[::1], i8, i8)")
 def _roots(
     starts: np.ndarray, classes: np.ndarray, rows: np.ndarray, height: int, width: int
@@ -160,7 +152,7 @@ def _roots(
                 other = first
                 while other < rows[earlier + 1] and starts[other] <= starts[run + 1] - shift:
                     if classes[other] == classes[run]:
-                        one, two = _root(parents, run), _root(parents, other)
+                        one, two = root_of(parents, run), root_of(parents, other)
                         parents[max(one, two)] = min(one, two)
                     other += 1
     for run in range(len(parents)):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve._compiled.jit import helper, kernel
-from pixelsieve.objects.pieces import connected
+from pixelsieve._compiled.jit import kernel
+from pixelsieve.objects.pieces import connected, root_of
 
 
 class Contacts(NamedTuple):
@@ -106,25 +106,17 @@ def _contacts(labels: np.ndarray, relief: np.ndarray) -> np.ndarray:
     return rows
 
 
-@helper
-def _root(parents: np.ndarray, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
 @kernel("i8[::1](i8[:, ::1], f8[::1], f8[::1], f8, f8)")
 def _hills(
     pairs: np.ndarray, saddles: np.ndarray, heights: np.ndarray, neck: float, least: float
 ) -> np.ndarray:
     parents = np.arange(len(heights))
     for contact in range(len(pairs)):
-        high, low = _root(parents, pairs[contact, 0]), _root(parents, pairs[contact, 1])
+        high, low = root_of(parents, pairs[contact, 0]), root_of(parents, pairs[contact, 1])
         if heights[high] < heights[low]:
             high, low = low, high
         if saddles[contact] >= neck * heights[low] or heights[low] < least:
             parents[low] = high
     for node in range(len(parents)):
-        parents[node] = _root(parents, node)
+        parents[node] = root_of(parents, node)
     return parents

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pixelsieve._compiled.jit import helper
 from pixelsieve.image.boxes import Box, Span, Triple
 from pixelsieve.objects.regions import run_starts
 
@@ -29,6 +30,15 @@ def groups_of(links: np.ndarray, count: int) -> np.ndarray:
 
     graph = sparse.coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
     return np.asarray(sparse.csgraph.connected_components(graph, directed=False)[1])
+
+
+@helper
+def root_of(parents: np.ndarray, node: int) -> int:
+    """In a kernel, the root of a node in a union-find forest. It halves the path on its way."""
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
 
 
 class Stitcher:
