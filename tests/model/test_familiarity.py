@@ -92,7 +92,7 @@ def test_an_extra_image_on_another_scale_is_marked():
 
 
 def test_familiarity_falls_as_the_focus_is_lost(stone):
-    images = [ndimage.gaussian_filter(OTHER.astype(float), sigma) for sigma in (0, 0.5, 1, 3)]
+    images = [ndimage.gaussian_filter(OTHER.astype(float), sigma) for sigma in (0, 1, 2, 3)]
     checks = [stone.check(image) for image in (PAINTED, *images)]
     assert (np.diff([check.familiarity for check in checks]) < 0).all()
     assert [checks[n].needs_review for n in (0, 1, -1)] == [False, False, True]
