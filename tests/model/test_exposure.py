@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import agreement, lines_on, rock, well
+from scipy import ndimage
 
 from pixelsieve import Image, Segmenter
 from pixelsieve import features as f
@@ -136,6 +137,40 @@ def test_a_channel_without_signal_gets_no_objects(stains, gain):
     labels = stains.predict(image * gain)
     assert not (labels == 3).any()
     assert agreement(labels, truth) > 0.97
+
+
+def smear(seed, red_cells=(205, 170, 170)):
+    """A white cell with a dark nucleus, among red cells that cover half of the glass."""
+    rng = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(rng.normal(size=(256, 256)), 10)
+    radius = np.hypot(*(np.indices(field.shape) - 128))
+    truth = np.select([radius < 34, radius < 48, field > np.median(field)], [4, 3, 2], 1)
+    colours = np.array([(230, 225, 220), red_cells, (160, 140, 190), (110, 60, 140)], float)
+    return rng.normal(ndimage.gaussian_filter(colours[truth - 1], (1, 1, 0)), 3), truth
+
+
+@pytest.fixture(scope="module")
+def blood():
+    image, truth = smear(0)
+    return fitted(image, lines_on(truth), [f.Gaussian(1, channel=c) for c in range(3)], "YXC")
+
+
+@pytest.mark.parametrize("red_cells", [(195, 170, 170), (190, 160, 160), (185, 170, 170)])
+def test_another_stain_of_one_class_is_no_exposure(blood, red_cells):
+    check = blood.check(smear(1, red_cells)[0])
+    assert (check.gains, check.offsets) == ((1, 1, 1), (0, 0, 0))
+
+
+def test_a_colour_cast_is_undone(blood):
+    cast = (1.3, 1, 0.8)
+    assert blood.check(smear(1)[0] * cast).gains == pytest.approx(cast, rel=0.03)
+
+
+@pytest.mark.parametrize("gain", [0.6, 1.6])
+def test_the_nucleus_is_kept_under_another_stain_and_exposure(blood, gain):
+    image, truth = smear(1, (185, 170, 170))
+    labels = blood.predict(image * gain)
+    assert min((labels[truth == label] == label).mean() for label in (3, 4)) > 0.95
 
 
 def test_a_channel_that_no_feature_reads_has_no_say():

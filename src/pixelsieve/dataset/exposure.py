@@ -28,6 +28,7 @@ _CHANCE = 2000  # over a plane's area: by how much its score differs by chance
 _SKEW_CHANCE = 0.05
 _LARGE_AREA = 1 << 20
 _NEAR, _DOUBTFUL, _FAR = 0.12, 0.6, 0.8  # values of `range_gap`
+_OTHER_CONTENT = 2.0  # a range that is so many times off a fit's gain tells nothing of exposure
 _MOST_BRIGHTENING = 2.5  # of a channel that holds nothing but noise
 
 
@@ -135,9 +136,13 @@ def _best_fit(appearance: Appearance, patches: Patches, profile: np.ndarray) -> 
 
 def range_gap(profile: np.ndarray, usual: np.ndarray, count: int) -> np.ndarray:
     """How far the ends of a profile's range of brightness lie from others', over the mean width."""
+    return _channel_gaps(profile, usual, count).sum(axis=-1) / count
+
+
+def _channel_gaps(profile: np.ndarray, usual: np.ndarray, count: int) -> np.ndarray:
     own, other = profile[:count][ENDS], usual[..., :count, :][ENDS]
     widths = np.sqrt((own[:, 1] - own[:, 0] + 0.01) * (other[..., 1] - other[..., 0] + 0.01))
-    return (np.abs(own - other).sum(axis=-1) / widths).sum(axis=-1) / count
+    return np.abs(own - other).sum(axis=-1) / widths
 
 
 def _better_fit(
@@ -161,12 +166,17 @@ def _better_fit(
             return None
     best = _best_fit(appearance, patches, profile)
     matched = Patches(profile, 0).undone(best.gains, best.offsets).traits
-    before, after = range_gap(profile, usual, count), range_gap(matched, usual, count)
-    is_good = best.score > GOOD_FIT
-    if not is_good and before < min(_NEAR, after - 2 * _NEAR):
+    gaps = [_channel_gaps(one, usual, count) for one in (profile, matched)]
+    before, after = (own.sum() / count for own in gaps)
+    is_good, has_colour = best.score > GOOD_FIT, count > 1
+    # Another stain can fit well, but another exposure seldom leaves all channels' ranges in place.
+    if (has_colour or not is_good) and before < _NEAR and (gaps[1] - gaps[0]).max() > 2 * _NEAR:
         return None
     if after < (_FAR if is_good else _DOUBTFUL):
-        return best if _evidence(best, size) > needed else None
+        if _evidence(best, size) <= needed:
+            return None
+        may_be_stain = has_colour and not is_good and after > _NEAR
+        return _halfway_to_range(appearance, patches, profile, best) if may_be_stain else best
     if is_good:  # it shows only some of what was learnt
         return best if min(best.score, 0) > as_it_is.score + _SURE_GAIN else None
     # The texture is not that of the training images, so it misleads. The range remains.
@@ -174,6 +184,26 @@ def _better_fit(
     if as_it_is.score < GOOD_FIT and before > 3 * _NEAR:
         needed -= clear - GOOD_FIT
     return ranged if _evidence(ranged, size) > needed else None
+
+
+def _halfway_to_range(
+    appearance: Appearance, patches: Patches, profile: np.ndarray, fit: Fit
+) -> Fit:
+    """The exposure whose result is the mean of a fit's and that of matching the ranges.
+
+    Another stain moves the classes' colours by unlike amounts. A fit then follows the tones that
+    cover most of the plane, and carries their gain on to rare ones, such as a dark nucleus, which
+    may end far from where they were learnt. The range errs the other way.
+    """
+    gains, offsets = _by_range(profile, appearance.quantiles[0], patches.channels)
+    is_usable = np.maximum(gains / fit.gains, fit.gains / gains) < _OTHER_CONTENT
+    gains, offsets = np.where(is_usable, [gains, offsets], [fit.gains, fit.offsets])
+    both = gains + fit.gains
+    gains, offsets = (
+        2 * gains * fit.gains / both,
+        (offsets * fit.gains + fit.offsets * gains) / both,
+    )
+    return appearance.mixture.scored(patches.traits, gains, offsets)
 
 
 def _evidence(fit: Fit, size: np.ndarray) -> float:
