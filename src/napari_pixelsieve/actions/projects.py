@@ -92,7 +92,7 @@ class Projects:
             self.queue.start(lambda _: copy.replace_by(frozen(project)), lambda _: None)
             self._remember(path)
 
-        self._open(path, opened)
+        self._open(path, path.name, opened)
 
     def recover(self) -> None:
         """Take the newest leftover back. Its file goes once this session's copy is written."""
@@ -103,7 +103,7 @@ class Projects:
             self._session.has_painted = True
             self._autosave(lambda: leftover.path.unlink(missing_ok=True))
 
-        self._open(leftover.path, take_over)
+        self._open(leftover.path, "the unsaved work", take_over)
 
     def discard(self) -> None:
         """Delete the newest leftover."""
@@ -174,13 +174,13 @@ class Projects:
         self._trainer.forget()
         self._session.clear()
 
-    def _open(self, path: Path, then: Callable[[], object]) -> None:
+    def _open(self, path: Path, name: str, then: Callable[[], object]) -> None:
         def read(progress: Progress) -> tuple[Project, list[ImageEntry]]:
             project = load_project(path)
             return project, [entry_from(image, project.settings.view) for image in project.images]
 
         def adopt(loaded: tuple[Project, list[ImageEntry]]) -> None:
-            self._adopt(*loaded, path.name)
+            self._adopt(*loaded, name)
             then()
 
         self._trainer.after_reading(lambda: self.queue.start(read, adopt))

@@ -191,12 +191,15 @@ class Results:
                 entry.table = Table(result, key, *measured)
                 then(entry.table, shown)
 
-            self.queue.start(shown.measure, show)
+            if (old := entry.table) and old.result is result and old.key == key:
+                show((old.rows, old.profile))
+            else:
+                self.queue.start(shown.measure, show)
 
         self.with_segmentation(start)
 
     def save_measurements(self, path: Path) -> None:
-        """Measure again, as the labels or the names may have changed, and write CSV."""
+        """Write the measurements as CSV, after measuring again if anything has changed."""
         entry = self._session.entry
 
         def write(table: Table, shown: Segmentation) -> None:
@@ -209,7 +212,7 @@ class Results:
         self.measure(write)
 
     def save_profile(self, path: Path) -> None:
-        """Measure again, and write each class's fraction in each plane as CSV."""
+        """The same for each class's fraction in each plane."""
         note = f"Saved {path.name}."
         self.measure(lambda table, _: self.write(lambda _: table.profile.write(path), note))
 

@@ -10,6 +10,7 @@ from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.state.requests import snapshot
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.progress import Progress
 from pixelsieve.project.records import Settings
 
@@ -45,8 +46,9 @@ def showing(progress: Progress) -> None:
 
     # napari compiles such a dictionary when labels first get their own colours.
     typed.Dict.empty(types.uint8, types.uint8)[np.uint8(1)] = np.uint8(1)
-    for module in ("dask.array", "pixelsieve.io.formats.tiff", "pixelsieve.io.formats.ome_zarr"):
+    for module in ("dask.cache", "pixelsieve.io.formats.tiff", "pixelsieve.io.formats.ome_zarr"):
         import_module(module)
+    np.asarray(as_dask(np.zeros((2, 2, 2)))[0])
 
 
 def segmenting(progress: Progress) -> None:

@@ -43,7 +43,7 @@ class LayerImage:
     def summary(self) -> str:
         """The axes and the pixel size, in words."""
         image = self.image
-        sizes = " x ".join(f"{size:.3g}" if size else "?" for size in image.spacing or ())
+        sizes = " x ".join(_three_digits(size) if size else "?" for size in image.spacing or ())
         return (
             image.axes
             + (" (assumed)" if self.is_assumed else "")
@@ -114,6 +114,10 @@ def layer_image_of(
 def with_channels(layer: Layer, channels: Sequence[Layer]) -> list[Layer]:
     """All the layers of an image, in order. Its own comes first unless it is among the channels."""
     return list(channels) if layer in channels else [layer, *channels]
+
+
+def _three_digits(size: float) -> str:
+    return np.format_float_positional(size, 3, fractional=False, trim="-")
 
 
 def _image(layer: Layer, axes: str) -> Image:

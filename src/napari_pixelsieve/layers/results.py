@@ -49,8 +49,11 @@ class CorrectedLabels:
         return {int(mark) - 1 for unique in marks for mark in unique}
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        marks = self.corrections[key]
-        return np.where(marks, marks.astype(np.int64) - 1, self.labels[key]).astype(self.dtype)
+        values = np.array(self.labels[key], self.dtype)
+        if self.corrections.blocks:
+            marks = np.asarray(self.corrections[key])
+            values[marks > 0] = marks[marks > 0] - 1
+        return values[()]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         value = np.asarray(value, np.int64)
