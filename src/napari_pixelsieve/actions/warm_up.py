@@ -46,7 +46,8 @@ def showing(progress: Progress) -> None:
 
     # napari compiles such a dictionary when labels first get their own colours.
     typed.Dict.empty(types.uint8, types.uint8)[np.uint8(1)] = np.uint8(1)
-    for module in ("dask.cache", "pixelsieve.io.formats.tiff", "pixelsieve.io.formats.ome_zarr"):
+    readers = "pixelsieve.io.formats.tiff", "pixelsieve.io.formats.ome_zarr"
+    for module in ("pandas", "dask.cache", *readers):
         import_module(module)
     np.asarray(as_dask(np.zeros((2, 2, 2)))[0])
 
