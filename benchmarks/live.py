@@ -204,7 +204,7 @@ def buttons(folder):
             *(["segment"], ["measure"], ["probabilities"], ["uncertainty"], ["where_to_paint"]),
             *(["outlines"], ["next_image"], ["previous_image"], ["next_image"], ["segment"]),
             ["objects", controller.objects.find],
-            ["save labels", controller.results.save_segmentation, folder / "labels.ome.tif"],
+            ["save labels", controller.saving.save_segmentation, folder / "labels.ome.tif"],
             ["save project", controller.projects.save, project],
             ["new_project"],
             ["open project", controller.projects.open, project],

@@ -14,12 +14,14 @@ from napari_pixelsieve.actions.checking import Checking
 from napari_pixelsieve.actions.explaining import Explaining
 from napari_pixelsieve.actions.familiarity import Familiarity
 from napari_pixelsieve.actions.images import Images
+from napari_pixelsieve.actions.importing import Importing
 from napari_pixelsieve.actions.object_tools import ObjectTools
 from napari_pixelsieve.actions.objects import Objects
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.projects import Projects
 from napari_pixelsieve.actions.results import Results
+from napari_pixelsieve.actions.saving import Saving
 from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.actions.warm_up import WarmUp, segmenting, showing
 from napari_pixelsieve.jobs import Job, JobQueue
@@ -41,15 +43,15 @@ class Controller:
         self.work, self.warm_up = JobQueue(session.fail), WarmUp(session.fail)
         self.trainer = trainer = Trainer(session)
         self.preview = Preview(session, trainer)
-        self.painting = Painting(session, self.work)
+        self.painting = Painting(session)
+        self.importing = Importing(session, self.painting, self.work)
         self.images = Images(session, self.painting)
         self.results = Results(session, trainer, self.preview, self.work)
+        self.saving = Saving(session, trainer, self.results)
         self.explaining = Explaining(session, trainer, self.preview, self.images, self.work)
-        self.familiarity, self.checking = (
-            Familiarity(session, trainer),
-            Checking(session, self.results),
-        )
-        self.objects = Objects(session, self.results)
+        self.familiarity = Familiarity(session, trainer)
+        self.checking = Checking(session, self.results)
+        self.objects = Objects(session, self.results, self.saving)
         self.object_tools = ObjectTools(session, self.objects, self.attempt)
         self.projects = Projects(session, self._watcher, trainer, self.painting, self.images)
 
@@ -205,12 +207,11 @@ class Controller:
 
     @property
     def _queues(self) -> list[JobQueue]:
-        own = [self.preview.queue, self.work, self.projects.queue, self.warm_up.queue]
-        own += [
-            self.objects.queue,
-            self.object_tools.queue,
-            self.familiarity.queue,
-            self.checking.queue,
+        trainer = self.trainer
+        parts = self.projects, self.warm_up, self.objects, self.object_tools
+        return [
+            *(trainer.reading, trainer.networks.queue, trainer.training),
+            *self.images.queues,
+            *(self.preview.queue, self.work, self.familiarity.queue, self.checking.queue),
+            *(part.queue for part in parts),
         ]
-        training = [self.trainer.reading, self.trainer.networks.queue, self.trainer.training]
-        return [*training, *self.images.queues, *own]

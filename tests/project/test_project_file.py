@@ -39,6 +39,30 @@ def test_version_1_still_loads():
     assert (setup.mask.name, result.name) == ("roi", "cells segmentation")
 
 
+def test_version_2_still_loads():
+    project = load_project(VERSION_1.with_name("version-2.sieveproj"))
+    [(setup, strokes, mask, corrections, result, [kept], marks), unopened] = project.images
+    y, x = np.ogrid[:60, :160]
+    discs = np.any([np.hypot(y - 30, x - at) < 12 for at in (20, 60, 100, 140)], axis=0)
+    assert np.bincount(np.ravel(strokes)).tolist()[1:] == [280, 26]
+    np.testing.assert_array_equal(mask, np.broadcast_to(y < 56, (60, 160)))
+    labels = np.asarray(result.labels)
+    assert np.sum(labels[:56] != 1 + discs[:56]) == 138
+    np.testing.assert_array_equal(corrections, 2 * ((labels == 2) & (x >= 120)))
+    assert (kept.name, kept.labels.equals(result.labels)) == ("a.tif Correlation (CFS)", True)
+    image = (50 + 100 * discs + (7 * y + 3 * x) % 11).astype(np.uint8)
+    np.testing.assert_array_equal(project.model.predict(image, mask=np.asarray(mask)), labels)
+    assert (setup.image.scale, setup.looks[0].colormap) == ((0.5, 0.5), "green")
+    assert (unopened.setup.image.relative, unopened.has_work) == ("b.tif", False)
+    [edit], examples = marks.objects[2].edits, marks.objects[2].examples
+    assert (edit.points, len(examples), marks.spots.answered) == (((0, 15, 60), (0, 45, 60)), 4, 5)
+    settings, adjustments = project.settings, project.adjustments
+    assert (settings.families, list(settings.recipes)) == (("Brightness",), ["Gabor"])
+    assert (adjustments.background, adjustments.class_bias) == (1, {2: 0.5})
+    assert adjustments.objects[2].rules.default == "whole"
+    assert project.classes[2].colour == "#ff0000"
+
+
 def test_all_of_a_project_comes_back(tmp_path):
     old = load_project(VERSION_1)
     [first] = old.images

@@ -16,6 +16,7 @@ from napari_pixelsieve.actions.object_search import (
     find_objects,
 )
 from napari_pixelsieve.actions.results import Results
+from napari_pixelsieve.actions.saving import Saving
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.state.image_entry import ImageEntry
@@ -44,8 +45,8 @@ class Objects:
         The current image's objects, and the layer that shows them.
     """
 
-    def __init__(self, session: Session, results: Results) -> None:
-        self._session, self._results = session, results
+    def __init__(self, session: Session, results: Results, saving: Saving) -> None:
+        self._session, self._results, self._saving = session, results, saving
         self.queue = JobQueue(self._fail)
         self.found: FoundObjects | None = None
         self.layer: Labels | None = None
@@ -263,7 +264,7 @@ class Objects:
     def _save(self, write: Callable[[FoundObjects, Progress], object], path: Path) -> None:
         def start(found: FoundObjects) -> None:
             note = f"Saved {len(found.table):,} objects as {path.name}."
-            self._results.write(partial(write, found), note)
+            self._saving.write(partial(write, found), note)
 
         self.find(start)
 

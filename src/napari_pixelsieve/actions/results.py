@@ -1,15 +1,14 @@
-"""Segmenting the current image, and measuring and saving the result that is shown."""
+"""Segmenting the current image, and measuring the result that is shown."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_pixelsieve.actions import compute
-from napari_pixelsieve.actions.measuring import Segmentation, write_labels
+from napari_pixelsieve.actions.measuring import Segmentation
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.jobs import JobQueue
@@ -24,8 +23,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.io.exporting import write_masks
-from pixelsieve.measurement.classes import Measurement, write_measurements
+from pixelsieve.measurement.classes import Measurement
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
@@ -197,87 +195,6 @@ class Results:
                 self.queue.start(shown.measure, show)
 
         self.with_segmentation(start)
-
-    def save_measurements(self, path: Path) -> None:
-        """Write the measurements as CSV, after measuring again if anything has changed."""
-        entry = self._session.entry
-
-        def write(table: Table, shown: Segmentation) -> None:
-            note = f"Saved the table of {self.describe(entry, table.result)} as {path.name}."
-            spots = entry.marks.spots
-            self.write(
-                lambda _: write_measurements(path, table.rows, shown.spot_result(spots)), note
-            )
-
-        self.measure(write)
-
-    def save_profile(self, path: Path) -> None:
-        """The same for each class's fraction in each plane."""
-        note = f"Saved {path.name}."
-        self.measure(lambda table, _: self.write(lambda _: table.profile.write(path), note))
-
-    def save_masks(self, path: Path) -> None:
-        """Write a binary mask for each class of the result that is shown."""
-
-        def write(result: Result, labels: Image, names: dict[int, str]) -> None:
-            self.queue.start(
-                lambda _: write_masks(path, labels, names),
-                lambda paths: self._session.tell(f"Saved {', '.join(x.name for x in paths)}."),
-            )
-
-        self.with_shown(write)
-
-    def save_report(self, path: Path) -> None:
-        """Write the model's report, with the spot check if that is of the model's own labels."""
-        entry = self._session.entry
-
-        def start(trained: TrainedModel) -> None:
-            model, result, spots = (
-                self._trainer.styled(trained.model),
-                entry.result,
-                entry.marks.spots,
-            )
-            is_own = spots and result and result.method and self._trainer.is_current(entry)
-            shown = self.segmentation(entry, result) if result and is_own else None
-            shown = None if entry.is_corrected else shown
-
-            def write(progress: Progress) -> str:
-                from pixelsieve.report.html import write_report
-
-                found = shown and shown.spot_result(spots)
-                write_report(path, model, path.stem, found)
-                if spots and not found:
-                    return f"Saved {path.name}, without the spot check: it is of other labels."
-                return f"Saved {path.name}."
-
-            self.queue.start(write, self._session.tell)
-
-        self._trainer.when_ready(start)
-
-    def save_segmentation(self, path: Path) -> None:
-        """Write the result that is shown, with its image's geometry and the classes' colours."""
-        entry = self._session.entry
-
-        def write(result: Result, labels: Image, names: dict[int, str]) -> None:
-            colours = {class_id: self._session.classes.colours[class_id] for class_id in names}
-            finest = self._session.finest(entry)
-            note = f"Saved {self.describe(entry, result)} as {path.name}."
-            self.write(partial(write_labels, path, labels, names, colours, finest), note)
-
-        self.with_shown(write)
-
-    def export_model(self, path: Path) -> None:
-        """Write the model as a ``.sieve`` file."""
-
-        def write(trained: TrainedModel) -> None:
-            model = self._trainer.styled(trained.model)
-            self.write(lambda _: model.save(path), f"Saved {path.name}.")
-
-        self._trainer.when_ready(write)
-
-    def write(self, work: Callable[[Progress], object], note: str) -> None:
-        """Write a file on the worker thread, and then say so."""
-        self.queue.start(work, lambda _: self._session.tell(note))
 
     def _adopt(self, entry: ImageEntry, result: Result) -> None:
         session = self._session

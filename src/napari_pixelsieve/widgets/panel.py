@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from napari_pixelsieve.controller import Controller
@@ -77,8 +78,11 @@ class JobBar(QWidget):
     def follow(self, job: Job | None) -> None:
         """Catch up with the job."""
         self.setVisible(job is not None)
-        shown = self._bar.value(), self._bar.format()
-        if job and (now := (5 * round(20 * job.fraction), job.step)) != shown:
+        if job is None:
+            return
+        shown, width = (self._bar.value(), self._bar.format()), self._bar.width() - 8
+        step = self._bar.fontMetrics().elidedText(job.step, Qt.TextElideMode.ElideRight, width)
+        if (now := (5 * round(20 * job.fraction), step)) != shown:
             self._bar.setUpdatesEnabled(False)  # or it would repaint the window on the spot
             self._bar.setValue(now[0])
             self._bar.setFormat(now[1])

@@ -47,15 +47,15 @@ def test_a_spot_check_corrects_the_shares_and_lasts(painted, opened, picture, tm
     again.wait()
     assert again.session.entry.result.layer.visible
     assert "120 random points" in again.checking.summary
-    do(again, again.results.save_measurements, tmp_path / "t.csv")
+    do(again, again.saving.save_measurements, tmp_path / "t.csv")
     row = rows_of(tmp_path / "t.csv")[1]
     assert float(row["fraction"]) == pytest.approx(0.5, abs=0.03)
     assert float(row["corrected_fraction"]) == pytest.approx(0.75, abs=0.18)  # 5.5 deviations
-    do(again, again.results.save_report, tmp_path / "r.html")
+    do(again, again.saving.save_report, tmp_path / "r.html")
     assert "120 random points" in (tmp_path / "r.html").read_text("utf-8")
 
     again.session.entry.result.layer.paint((3, 3), 2)
-    do(again, again.results.save_measurements, tmp_path / "t.csv")
+    do(again, again.saving.save_measurements, tmp_path / "t.csv")
     assert "corrected_fraction" not in rows_of(tmp_path / "t.csv")[0]
     assert "other labels" in again.checking.summary
     do(again, again.checking.resume, problem="have changed")
@@ -107,7 +107,7 @@ def test_shapes_are_painted_over_the_strokes(painted, viewer, strokes):
     shapes = viewer.add_shapes(scale=(2, 2), features={"class": []})
     shapes.add_ellipses([[15, 10], [3.2, 4.2]])
     shapes.features = {"class": ["hole"]}
-    do(painted, painted.painting.import_shapes, shapes)
+    do(painted, painted.importing.from_shapes, shapes)
     expected = strokes.copy()
     expected[ellipse(30, 20, 6.4, 8.4)] = 3
     np.testing.assert_array_equal(painted.session.entry.strokes.data, expected)
@@ -129,7 +129,7 @@ def test_a_stack_with_one_mask_and_a_surround(controller, viewer, paint, opened,
     paint(controller, plane=(1,), corner=(14, 8))
     do(controller, controller.projects.save, tmp_path / "p.sieveproj")
     again = opened(tmp_path / "p.sieveproj")
-    do(again, again.results.save_profile, tmp_path / "p.csv")
+    do(again, again.saving.save_profile, tmp_path / "p.csv")
     assert sum(int(row["pixels"]) for row in rows_of(tmp_path / "p.csv")) == 3 * np.sum(
         inside & mask
     )
@@ -141,7 +141,7 @@ def test_a_stack_with_one_mask_and_a_surround(controller, viewer, paint, opened,
         np.testing.assert_array_equal(again.objects.layer.data > 0, expected)
     do(again, again.results.measure)
     assert sum(row.pixels for row in again.results.table.rows) == 3 * mask.sum()
-    do(again, again.results.save_masks, tmp_path / "m.tif")
+    do(again, again.saving.save_masks, tmp_path / "m.tif")
     expected = 255 * (again.session.entry.result.labels == 2)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "m_2_class_2.tif"), expected)
 
@@ -157,13 +157,13 @@ def test_the_working_level_and_channels(controller, viewer, picture, paint, open
     do(controller, controller.images.set_view, View(), problem="does not fit")
     do(controller, controller.projects.save, tmp_path / "p.sieveproj")
     again = opened(tmp_path / "p.sieveproj")
-    do(again, again.results.export_model, tmp_path / "m.sieve")
+    do(again, again.saving.export_model, tmp_path / "m.sieve")
     assert load_model(tmp_path / "m.sieve").view_ == view
-    do(again, again.results.save_segmentation, tmp_path / "o.geojson")
+    do(again, again.saving.save_segmentation, tmp_path / "o.geojson")
     drawn = json.loads((tmp_path / "o.geojson").read_text())["features"][1]["geometry"]
     assert np.max(drawn["coordinates"][0][0], axis=0).tolist() == [160, 128]
     labels = again.session.entry.result.labels
-    do(again, again.painting.import_from, tmp_path / "o.geojson")
+    do(again, again.importing.from_file, tmp_path / "o.geojson")
     assert np.mean(again.session.entry.strokes.data == labels) > 0.99
     own = controller.session.entry_of(viewer.add_image(picture))
     do(controller, controller.images.choose, own, problem="a layer of your own")

@@ -159,6 +159,20 @@ def test_a_version_1_project_opens_whole(viewer, controller, opened, measured, t
     assert measured(controller)[-1] == (300, 200, 1)
 
 
+def test_a_version_2_project_opens_whole(opened, measured, tmp_path):
+    shutil.copy(Path(__file__).parents[2] / "project" / "version-2.sieveproj", tmp_path)
+    y, x = np.ogrid[:60, :160]
+    discs = np.any([np.hypot(y - 30, x - at) < 12 for at in (20, 60, 100, 140)], axis=0)
+    tifffile.imwrite(tmp_path / "a.tif", (50 + 100 * discs + (7 * y + 3 * x) % 11).astype("u1"))
+    controller = opened(tmp_path / "version-2.sieveproj")
+    entry = controller.session.entry
+    assert (controller.trainer.is_current(entry), entry.image.contrast_limits) == (True, [20, 200])
+    assert measured(controller) == [(1, 7544, None), (2, 1416, 3)]  # a correction erased one disc
+    controller.objects.find()
+    controller.wait()
+    assert sorted(controller.objects.found.table["kind"]) == ["half", "half", "whole", "whole"]
+
+
 def test_saved_work_leaves_no_autosave(viewer, on_file, tmp_path):
     on_file.projects.save(tmp_path / "a.sieveproj")
     on_file.wait()
@@ -190,7 +204,7 @@ def test_large_results_of_a_napari_that_has_died_are_deleted(tmp_path):
 def test_a_model_is_exported_and_applied_to_any_layer(
     on_file, new_controller, picture, strokes, segment, tmp_path
 ):
-    on_file.results.export_model(tmp_path / "a.sieve")
+    on_file.saving.export_model(tmp_path / "a.sieve")
     on_file.wait()
     assert load_model(tmp_path / "a.sieve").class_colours_[1] == "#123456"
     other = new_controller()
@@ -217,7 +231,7 @@ def test_labkit_strokes_are_imported(viewer, controller, picture, tmp_path):
     labels = {"dark": [[5, 10], [6, 10]], "bright": [[70, 10]]}
     (tmp_path / "a.labeling").write_text(json.dumps({"interval": interval, "labels": labels}))
     viewer.add_image(picture)
-    controller.painting.import_from(tmp_path / "a.labeling")
+    controller.importing.from_file(tmp_path / "a.labeling")
     controller.wait()
     assert controller.session.classes.names == {1: "dark", 2: "bright"}
     assert controller.session.entry.strokes.data[10, [5, 70]].tolist() == [1, 2]
@@ -228,7 +242,7 @@ def test_an_import_arms_the_brush_and_names_the_strokes_that_it_sets_aside(paint
     labels = {"dark": [[5, 10]], "bright": [[70, 10]]}
     (tmp_path / "a.labeling").write_text(json.dumps({"interval": interval, "labels": labels}))
     session, old = painted.session, painted.session.entry.strokes
-    painted.painting.import_from(tmp_path / "a.labeling")
+    painted.importing.from_file(tmp_path / "a.labeling")
     painted.wait()
     assert f"'{old.name}' is hidden" in session.note
     assert old.data.any()
@@ -245,7 +259,7 @@ def test_the_saved_table_is_never_that_of_older_labels(painted, segment, tmp_pat
     painted.wait()
     result.data[:] = 2
     painted.painting.restyle(2, name="all")
-    painted.results.save_measurements(tmp_path / "a.csv")
+    painted.saving.save_measurements(tmp_path / "a.csv")
     painted.wait()
     assert f"cells,0,2,all,{result.data.size}," in (tmp_path / "a.csv").read_text("utf-8")
 
@@ -254,8 +268,8 @@ def test_measurements_and_labels_are_saved_in_physical_units(on_file, segment, t
     result = segment(on_file)
     on_file.results.measure()
     on_file.wait()
-    on_file.results.save_measurements(tmp_path / "a.csv")
-    on_file.results.save_segmentation(tmp_path / "a.ome.tif")
+    on_file.saving.save_measurements(tmp_path / "a.csv")
+    on_file.saving.save_segmentation(tmp_path / "a.ome.tif")
     on_file.wait()
     pixels = (result.data == 1).sum()
     assert f"cells,0,1,'=1+1,{pixels},{pixels / 4:g},µm²" in (tmp_path / "a.csv").read_text("utf-8")

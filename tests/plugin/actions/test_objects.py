@@ -106,7 +106,7 @@ def test_examples_on_other_images_teach_too(counted, tmp_path):
 
 def test_the_settings_go_with_the_model(painted, tmp_path):
     do(painted, painted.objects.configure, drop_edge=True)
-    do(painted, painted.results.export_model, tmp_path / "m.sieve")
+    do(painted, painted.saving.export_model, tmp_path / "m.sieve")
     assert load_model(tmp_path / "m.sieve").object_settings_[1].separation.drop_edge
 
 

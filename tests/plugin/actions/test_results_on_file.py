@@ -73,7 +73,7 @@ def test_saved_labels_are_opened_and_measured_again(
     corrected, new_controller, picture, measured, name
 ):
     corrected.painting.restyle(2, colour="#123456")
-    corrected.results.save_segmentation(Path(name))
+    corrected.saving.save_segmentation(Path(name))
     expected, again = measured(corrected), new_controller()
     again.session.viewer.add_image(picture)
     again.results.open_segmentation(Path(name))
@@ -120,7 +120,7 @@ def test_a_result_of_0_and_255_has_both_classes(viewer, controller, measured, se
     controller.session.configure(zero_is_class=True)
     segment(controller)
     expected = measured(controller)
-    controller.results.save_segmentation(Path("x.ome.tif"))
+    controller.saving.save_segmentation(Path("x.ome.tif"))
     controller.wait()
     controller.results.open_segmentation(Path("x.ome.tif"))
     controller.wait()

@@ -78,7 +78,7 @@ def test_a_translation_and_a_time_step_reach_the_layers_and_the_saved_result(
     viewer.open(tmp_path / "a.zarr", plugin=PLUGIN)
     paint(controller, [1])
     assert segment(controller).data_to_world((2, 0, 2)) == (60, 1200, 801)
-    controller.results.save_segmentation(tmp_path / "out.zarr")
+    controller.saving.save_segmentation(tmp_path / "out.zarr")
     controller.wait()
     saved = read_labels(tmp_path / "out.zarr")
     assert (saved.origin, saved.time_step) == ((1200, 800), 30)

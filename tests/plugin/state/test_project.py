@@ -233,7 +233,7 @@ def test_sliders_act_without_training_and_go_with_the_model(project, viewer, ope
     np.testing.assert_array_equal(
         opened(folder / "a.sieveproj").session.viewer.layers["preview"].data, shown
     )
-    project.results.export_model(folder / "m.sieve")
+    project.saving.export_model(folder / "m.sieve")
     project.wait()
     model = load_model(folder / "m.sieve")
     assert (model.class_bias_[2], model.extra_smoothing_, model.background_) == (3, 4, 1)

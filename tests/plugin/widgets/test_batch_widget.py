@@ -121,7 +121,7 @@ def test_a_model_from_the_segment_widget_gives_its_labels_by_command(
     painted, picture, segment, tmp_path
 ):
     shown = segment(painted).data
-    painted.results.export_model(tmp_path / "m.sieve")
+    painted.saving.export_model(tmp_path / "m.sieve")
     painted.wait()
     words = "predict", tmp_path / "m.sieve", save(tmp_path / "x.tif", picture), "-o", tmp_path
     assert not {"napari", "qtpy", "PyQt6"} & imported_by(*words)

@@ -40,7 +40,7 @@ class CheckingPanel(Panel):
         self.scores = controls.TextTable("scores", tip, headers, wide=0, most=8)
         self._scored = controls.label("scored")
         tip = "Save a page on the model, with a methods paragraph and this image's spot check."
-        report = self.saver("save_report", controller.results.save_report, "HTML (*.html)", tip)
+        report = self.saver("save_report", controller.saving.save_report, "HTML (*.html)", tip)
         self.add(controls.row(start, self.count, self._pause), self.prompt, self.answers)
         self.add(self.summary, controls.field("Truth", controls.row(self.truth, score)))
         self.add(self._scored, self.scores, report)

@@ -23,7 +23,7 @@ class FilesPanel(Panel):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        projects, results, painting = controller.projects, controller.results, controller.painting
+        projects, saving, importing = controller.projects, controller.saving, controller.importing
         tip = "Save the strokes, the classes, the settings and the model, with links to the images."
         self._save_as = self.saver("save_project_as", projects.save, _PROJECTS, tip, "Save as")
         save = self.button("save_project", "Save project", tip, self._save)
@@ -39,15 +39,15 @@ class FilesPanel(Panel):
         tip = "Go on with a saved project. Its images are opened too."
         reopen = self.opener("open_project", projects.open, _PROJECTS, tip)
         tip = "Save the model alone, for the Batch widget, the commands or a colleague."
-        export = self.saver("export_model", results.export_model, _MODELS, tip)
+        export = self.saver("export_model", saving.export_model, _MODELS, tip)
         tip = "Use a saved model on any image, until you paint strokes of your own."
         load = self.opener("load_model", projects.load_model, _MODELS, tip)
         tip = "Take this image's strokes from labels, or from ilastik, Labkit, Fiji or QuPath."
-        strokes = self.opener("import_strokes", painting.import_from, _STROKES, tip)
+        strokes = self.opener("import_strokes", importing.from_file, _STROKES, tip)
         self.shapes = controls.LayerChoice(
             "shapes",
             "Paint its shapes into the strokes: as the chosen class, or as their feature 'class'.",
-            lambda layer: controller.attempt(painting.import_shapes, layer) if layer else None,
+            lambda layer: controller.attempt(importing.from_shapes, layer) if layer else None,
             none="Strokes from a Shapes layer",
         )
         self.shapes.currentIndexChanged.disconnect()

@@ -15,7 +15,7 @@ class MeasuringPanel(Panel):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        results = controller.results
+        results, saving = controller.results, controller.saving
         self.table = controls.TextTable(
             "measurements",
             "Each class's area or volume, its share of the image, and its connected objects. "
@@ -29,14 +29,14 @@ class MeasuringPanel(Panel):
         )
         tip = "Save the measurements for a spreadsheet."
         self._save = self.saver(
-            "save_measurements", results.save_measurements, "CSV (*.csv)", tip, "Save table"
+            "save_measurements", saving.save_measurements, "CSV (*.csv)", tip, "Save table"
         )
         tip = (
             "Save the segmentation that is shown, with its axes, pixel size and colours, "
             "or its outlines for Fiji or QuPath."
         )
         export = self.saver(
-            "save_segmentation", results.save_segmentation, LABEL_FILES, tip, "Save labels"
+            "save_segmentation", saving.save_segmentation, LABEL_FILES, tip, "Save labels"
         )
         tip, kinds = (
             "Show saved labels on this image, to correct or to measure them.",
@@ -54,7 +54,7 @@ class MeasuringPanel(Panel):
         self._title = controls.label("measured")
         self.add(controls.row(correct, clear, keep), controls.row(measure, self._save))
         tip = "Save one image for each class: 255 in the class, and 0 elsewhere."
-        masks = self.saver("save_masks", results.save_masks, IMAGE_FILES, tip)
+        masks = self.saver("save_masks", saving.save_masks, IMAGE_FILES, tip)
         self.surround = controls.checkbox(
             "leave_surround",
             "Leave out a reconstruction's surround",
@@ -62,7 +62,7 @@ class MeasuringPanel(Panel):
             self._leave_surround,
         )
         tip = "Save each class's share of each plane, for a spreadsheet."
-        profile = self.saver("save_profile", results.save_profile, "CSV (*.csv)", tip)
+        profile = self.saver("save_profile", saving.save_profile, "CSV (*.csv)", tip)
         self.plot = Plot(self.session)
         self._profile = controls.column(self.plot, profile)
         self.add(controls.row(export, masks, reopen), self._title, self.table)

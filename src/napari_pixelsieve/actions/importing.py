@@ -1,0 +1,111 @@
+"""Taking strokes from a file of labels or outlines, or from a Shapes layer."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from napari.layers import Shapes
+
+from napari_pixelsieve.actions.painting import Painting
+from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.layers.shapes import shapes_on
+from napari_pixelsieve.layers.strokes import conformed
+from napari_pixelsieve.state.session import Session
+from pixelsieve.dataset.strokes import find_strokes
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
+from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, strokes_from_shapes
+from pixelsieve.progress import Progress
+
+
+class Importing:
+    """Reads the strokes on a worker thread, and gives the current image a new layer of them."""
+
+    def __init__(self, session: Session, painting: Painting, queue: JobQueue) -> None:
+        self._session, self._painting, self._queue = session, painting, queue
+
+    def from_file(self, path: Path) -> None:
+        """Take the current image's strokes and classes from a file of labels or of shapes."""
+        session, entry = self._session, self._session.entry
+        image, finest = entry.layer_image.image, session.finest(entry)
+        name, has_axes = Path(entry.location or entry.name).name, entry.axes is not None
+        is_first = not any(x.has_strokes for x in session.entries if x is not entry)
+        known = None if is_first else session.classes.names
+
+        def read() -> ImportedStrokes:
+            from pixelsieve.batch.inputs import at_either_level, on_working_grid
+
+            found = at_either_level(
+                lambda on: labels_for(replace(on, name=name), path, has_axes), finest(), image
+            )
+            found = replace(found, strokes=on_working_grid(found.strokes, image, "strokes"))
+            return match_classes([found], known)[0]
+
+        self._import(path.name, read)
+
+    def from_shapes(self, layer: Shapes) -> None:
+        """Paint a layer's shapes over the strokes: as their feature ``class``, or the brush's."""
+        session, entry = self._session, self._session.entry
+        classes, parent, brush = session.classes, entry.layer_image, self._painting.brush_class
+        if brush not in classes and "class" not in layer.features:
+            raise InputError("Click Start painting, and choose the class of these shapes.")
+        ids = {name: class_id for class_id, name in classes.names.items()}
+        drawn = shapes_on(layer, parent, classes.names.get(brush or 0, ""))
+        free = (number for number in itertools.count(1) if number not in classes)
+        ids |= {name: next(free) for name in sorted({x.name for x in drawn} - ids.keys())}
+        if max(ids[shape.name] for shape in drawn) > 255:
+            raise InputError("Shapes can be painted as the classes 1 to 255 only.")
+        drawn = [shape._replace(class_id=ids[shape.name]) for shape in drawn]
+        own, old, name = classes.colours, None if entry.is_guess else entry.labels(), layer.name
+
+        def read() -> ImportedStrokes:
+            imported = strokes_from_shapes(drawn, parent.image, f"'{name}'")
+            return replace(
+                imported, colours={i: own.get(i, x) for i, x in imported.colours.items()}
+            )
+
+        self._import(f"'{name}'", read, old)
+
+    def _import(
+        self, source: str, read: Callable[[], ImportedStrokes], below: Image | None = None
+    ) -> None:
+        """Give the current image new strokes, which lie over those `below`."""
+        session, entry = self._session, self._session.entry
+        parent = entry.layer_image
+
+        def work(progress: Progress) -> tuple[ImportedStrokes, SparseLabels]:
+            imported = read()
+            find_strokes(imported.strokes)  # refuses an instance mask before it is copied
+            strokes = SparseLabels.of(parent.laid_out(imported.strokes))
+            if below is None:
+                return imported, strokes
+            merged = conformed(SparseLabels.of(below.data), parent.image, parent.axes)
+            for cuts in strokes.painted_slices():
+                merged[cuts] = np.where(strokes[cuts], strokes[cuts], merged[cuts])
+            return imported, merged
+
+        def adopt(result: tuple[ImportedStrokes, SparseLabels]) -> None:
+            imported, strokes = result
+            if entry is not session.current:
+                raise InputError(f"{source} was not imported, as you left its image.")
+            for class_id, colour in imported.colours.items():
+                session.classes.restyle(class_id, colour=colour)
+            for class_id, name in imported.names.items():
+                session.classes.restyle(class_id, name=name)
+            if entry.strokes is None and entry.stored_strokes is not None:
+                self._painting.lay(entry, entry.stored_strokes)
+            old = entry.strokes
+            self._painting.lay(entry, strokes)
+            session.has_painted = True
+            self._painting.arm()
+            note = f"Imported the strokes of {source}."
+            if old is not None and below is not None:
+                note += f" '{old.name}' is hidden, and has the strokes as they were."
+            elif old is not None:
+                note += f" '{old.name}' is hidden, and left out of the training and the project."
+            session.tell(note)
+
+        self._queue.start(work, adopt)
