@@ -262,7 +262,7 @@ def in_napari(folder):
         z, y, x = np.nonzero(strokes == class_id)
         settled(controller.session.entry.strokes.data_setitem, (z, y + TILE, x + TILE), class_id)
     settled(controller.results.segment)
-    settled(controller.results.save_profile, folder / "profile.csv")
+    settled(controller.saving.save_profile, folder / "profile.csv")
     print(f"  {len((folder / 'profile.csv').read_bytes().splitlines()) - 1} rows in the profile")
     controller.pause()
     viewer.close()

@@ -47,19 +47,23 @@ class Panel(QWidget):
         self, name: str, action: Callable[[Path], object], kinds: str, tip: str, text: str = ""
     ) -> QPushButton:
         """A button that asks for a file of these kinds. Its text is its name, unless given."""
-        return self._file_button(name, text, tip, dialogs.file_to_open, kinds, action)
+        return self._file_button(
+            name, text, tip, lambda folder: dialogs.file_to_open(self, kinds, folder), action
+        )
 
     def saver(
         self, name: str, action: Callable[[Path], object], kinds: str, tip: str, text: str = ""
     ) -> QPushButton:
         """A button that asks where to save. The first of the `kinds` gives the usual ending."""
-        return self._file_button(name, text, tip, dialogs.file_to_save, kinds, action)
+        return self._file_button(
+            name, text, tip, lambda folder: dialogs.file_to_save(self, kinds, folder), action
+        )
 
     def _file_button(
-        self, name: str, text: str, tip: str, ask: Any, kinds: str, action: Callable[[Path], object]
+        self, name: str, text: str, tip: str, ask: Any, action: Callable[[Path], object]
     ) -> QPushButton:
         def run() -> None:
-            if path := ask(self, kinds, self.controller.folder):
+            if path := ask(self.controller.folder):
                 action(path)
 
         return self.button(name, f"{text or name.replace('_', ' ').capitalize()}…", tip, run)

@@ -73,10 +73,12 @@ class ExplanationPanel(Panel):
     def refresh(self) -> None:
         trained, rows, rules, scales = self.controller.trainer.trained, [], "", []
         if trained is not None:
+            from pixelsieve.report.summary import pretrained_sentences
+
             model = self.controller.trainer.styled(trained.model)
             own, rules = model.class_features_, model.rules_
             selected = model.model_.stages[0].encoding.features
-            scales = [
+            scales = pretrained_sentences(model) + [
                 f"{model.class_names_[i]} is decided {_scale_text(shares)}."
                 for i, shares in model.class_scales_.items()
             ]
