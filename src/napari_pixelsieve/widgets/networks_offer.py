@@ -20,9 +20,10 @@ class NetworksOffer(QWidget):
         tip = "For a machine that is offline: choose a folder to which the networks were copied."
         folder = controls.button("networks_folder", "Use a folder…", tip, self._choose_folder)
         self._choices = controls.row(download, folder)
+        self._choices.setStyleSheet("QPushButton { padding: 1px }")  # so that the question fits
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
+        layout.setSpacing(0)
         for widget in (self._choices, self.text, self._bar):
             layout.addWidget(widget)
 

@@ -52,7 +52,7 @@ class RunningPanel(Panel):
         self._doubt = controls.label("review")
         self._doubt.setStyleSheet("border-left: 3px solid #e69f00; padding-left: 4px")
         urgent = self.networks, self._problem, self._force, self._doubt, self._disputed
-        box = messages(6, *urgent, self._status)
+        box = messages(5, *urgent, self._status)
         self.add(controls.field("Method", self.method), controls.row(self._live, guide))
         self.add(self.segment, box, ProgressPanel(controller))
 
