@@ -55,7 +55,7 @@ class Segmenter(Parameters):
     selection : {"committee", "wrapper", "prism", "cfs", "none"}
         How features are chosen. "prism" gives each class its own subset and binary classifier.
     learner : {"trees", "rdr", "rdr-committee", "knn", "prism"} or scikit-learn classifier
-        None means "knn" with Prism selection, and "trees" otherwise.
+        None means "trees", or "knn" for Prism as published (with ``folds="random"``).
     folds : {"auto", "strokes", "images", "blocks", "random"}
         What the selection holds out. "random" makes the wrapper and Prism work as published. The
         accuracy is never estimated on random folds.
@@ -524,7 +524,7 @@ class Segmenter(Parameters):
     @property
     def resolved_learner(self) -> Any:
         """`learner`, or the one that None stands for."""
-        default = "knn" if self.selection == "prism" else "trees"
+        default = "knn" if (self.selection, self.folds) == ("prism", "random") else "trees"
         return default if self.learner is None else self.learner
 
     def _recipe(self) -> Recipe:

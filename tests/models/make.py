@@ -21,7 +21,7 @@ KINDS = {
     "cfs-committee": {"selection": "cfs", "learner": "rdr-committee", "smoothing": 8},
     "wrapper-knn": {"selection": "wrapper", "learner": "knn", "smoothing": 4},
     "cfs-prism": {"selection": "cfs", "learner": "prism", "match_intensity": True},
-    "prism-knn": {"selection": "prism"},
+    "prism-knn": {"selection": "prism", "learner": "knn"},
     "prism-trees": {"selection": "prism", "learner": "trees"},
 }
 

@@ -1,8 +1,9 @@
 from dataclasses import replace
+from pathlib import Path
 
 from batch_files import scene, trained
 
-from pixelsieve import SpotCheck
+from pixelsieve import SpotCheck, load_model
 from pixelsieve.report.summary import facts, methods_paragraph
 
 
@@ -20,3 +21,8 @@ def test_the_methods_give_the_range_and_the_spot_check():
     assert "on the labelled image was estimated at 71% to 93%" in paragraph
     assert "100 random points" in paragraph
     assert "50.0% (95% CI" in paragraph
+
+
+def test_a_stored_prism_model_that_named_no_learner_has_its_neighbours_named():
+    stored = load_model(Path(__file__).parents[1] / "models" / "v1" / "prism-knn.sieve")
+    assert "nearest neighbours" in methods_paragraph(stored)
