@@ -38,6 +38,7 @@ def emulate(folder: Path, arguments: list[str]) -> int:
     settings = {
         "PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{libraries}",
         "NUMBA_CACHE_DIR": str(folder / "kernels"),
+        "PYTHONFAULTHANDLER": "1",
         "NUMBA_NUM_THREADS": "1",  # an emulated process cannot start others
     }
     qemu = ["qemu-aarch64-static", "-L", python / "aarch64-conda-linux-gnu" / "sysroot"]

@@ -25,6 +25,7 @@ class Workspace(threading.local):
         """
         size, memory = math.prod(shape) * np.dtype(dtype).itemsize, self._bytes
         if len(memory) < size + _LINE:
+            self._bytes = memory = Workspace._bytes  # the old one goes first
             memory = np.zeros(size + size // 8 + 2 * _LINE, np.uint8)
             memory = memory[-memory.ctypes.data % _LINE :]
             if size <= KEPT_BYTES:

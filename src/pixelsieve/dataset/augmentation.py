@@ -32,7 +32,7 @@ def with_exposure_noise(
     if (deviations := _deviations(data)) is None:
         return values
     if len(deviations) > _MANY_IMAGES:  # the same covariance from a few rows
-        deviations = np.linalg.qr(deviations, "r")
+        deviations = np.linalg.qr(deviations).R
     noise = np.random.default_rng(seed).standard_normal((2, len(deviations), values.shape[1]))
     gains = np.exp(np.einsum("i,ir->r", deviations[:, 0], noise[0])).astype(np.float32)
     offsets = np.einsum("ic,ir->cr", deviations[:, 1:], noise[1]).astype(np.float32)

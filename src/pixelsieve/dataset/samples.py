@@ -185,7 +185,7 @@ def gather(
 class _Painted(NamedTuple):
     """One image's labelled pixels. `ranked` has each class's rising keys, and their rows."""
 
-    index: int
+    image: int
     samples: Samples
     ranked: dict[int, tuple[np.ndarray, np.ndarray]]
 
@@ -195,7 +195,7 @@ _painted: WeakKeyDictionary[Strokes, _Painted] = WeakKeyDictionary()
 
 def _painted_rows(found: Strokes, index: int) -> _Painted:
     """They are kept while the strokes live, so a stroke costs little for the other images."""
-    if (known := _painted.get(found)) is None or known.index != index:
+    if (known := _painted.get(found)) is None or known.image != index:
         origins = np.broadcast_to(np.int64(index), len(found.ids))
         own = Samples(
             found.ids, origins, found.strokes, found.in_area, _on_rim(found), found.points

@@ -272,7 +272,7 @@ def feature_to_json(feature: Feature) -> dict[str, Any]:
 
 def feature_from_json(entry: dict[str, Any]) -> Feature:
     """The feature that `feature_to_json` described. Raises ValueError if it is not valid."""
-    family = _FAMILIES.get(str(entry.get("family")))
+    family: Any = _FAMILIES.get(str(entry.get("family")))
     if family is None or set(entry) != {"family", *(field.name for field in fields(family))}:
         raise ValueError(f"the feature {entry!r:.100} is not known")
     with reading_stored_features():

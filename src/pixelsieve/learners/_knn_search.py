@@ -20,6 +20,7 @@ from pixelsieve._compiled.simd import (
     maximum,
     minimum,
     multiply_add,
+    pointer,
     splat,
     store,
 )
@@ -50,7 +51,7 @@ class NeighbourSearch:
         are_bytes = self._has_bytes and queries.dtype == np.uint8
         values = queries if are_bytes else single_precision(queries.T, *self._frame).T
         shares = np.empty((self._n_classes, queries.shape[1]), np.float32)
-        arrays = (np.require(a, requirements="CW") for a in (values, *self._cells, *self._leaves))
+        arrays = (np.require(a, None, ["C", "W"]) for a in (values, *self._cells, *self._leaves))
         _search(are_bytes)(*arrays, self._k, shares)
         return shares
 
@@ -135,7 +136,7 @@ def _within_reach(
     gaps: np.ndarray,
     is_seen: np.ndarray,
     chosen: np.ndarray,
-) -> int:
+) -> Any:
     """List the leaves not yet seen whose boxes any query can reach, and count them.
 
     The packet's own box rules out many at once. Even when rounded, the distance to a box is at
@@ -170,6 +171,20 @@ def _within_reach(
     return np.int64(count)
 
 
+@inlined
+def _prepare(
+    points: np.ndarray, weights: np.ndarray, are_bytes: bool, norms: np.ndarray, factors: np.ndarray
+) -> None:
+    """Fill in each point's first term, infinite for an empty place, and for bytes its -2 p."""
+    parts, columns, _ = points.shape
+    for part in range(parts):
+        for row in range(_PART):
+            norms[part, row] = 0 if weights[part, row] else np.inf
+            for column in range(columns if are_bytes else 0):
+                norms[part, row] += points[part, column, row] * points[part, column, row]
+                factors[part, column, row] = -2 * points[part, column, row]
+
+
 @cache
 def _search(are_bytes: bool) -> Callable[..., None]:
     """For bytes, a squared distance is p·p + q·q - 2 p·q, which takes a third of the work."""
@@ -186,18 +201,9 @@ def _search(are_bytes: bool) -> Callable[..., None]:
         packet: np.ndarray, own: Any, points: np.ndarray, norms: np.ndarray, part: Any
     ) -> tuple[Any, ...]:
         """The squared distances to one part's points. Eight sums at once keep the CPU busy."""
-        a, b, c, d = (
-            own + norms[part, 0],
-            own + norms[part, 1],
-            own + norms[part, 2],
-            own + norms[part, 3],
-        )
-        e, f, g, h = (
-            own + norms[part, 4],
-            own + norms[part, 5],
-            own + norms[part, 6],
-            own + norms[part, 7],
-        )
+        first = pointer(norms, (part, 0))
+        a, b, c, d = own + first[0], own + first[1], own + first[2], own + first[3]
+        e, f, g, h = own + first[4], own + first[5], own + first[6], own + first[7]
         for column in range(np.uint64(len(packet))):
             value, row = load(packet, (column, 0)), points[part, column]
             a, b = added(a, value, row[0]), added(b, value, row[1])
@@ -225,20 +231,13 @@ def _search(are_bytes: bool) -> Callable[..., None]:
         order, leaves = _in_cells(queries, origin, cell_columns, cell_cuts), parts // _PARTS
         norms = empty(weights.shape, np.float32)
         factors = empty(points.shape, np.float32) if are_bytes else points
-        for part in range(parts):
-            for row in range(_PART):
-                norms[part, row] = 0 if weights[part, row] else np.inf
-                for column in range(columns if are_bytes else 0):
-                    norms[part, row] += points[part, column, row] * points[part, column, row]
-                    factors[part, column, row] = -2 * points[part, column, row]
+        _prepare(points, weights, are_bytes, norms, factors)
         packet, nearest = empty((columns, LANES), np.float32), empty((k, LANES), np.float32)
         gaps, reaches = empty((boxes.shape[2] // LANES, LANES), np.float32), nearest[k - 1]
         is_seen, chosen = zeros(leaves, np.uint8), empty(leaves + 1, np.uint32)
-        distances, met_places = (
-            empty((weights.size + 4, LANES), np.float32),
-            empty(weights.size + 4, np.uint32),
-        )
-        met_labels, met_weights = empty(weights.size, np.uint32), empty(weights.size, np.float32)
+        room = weights.size + 1  # for the points that are met within reach, and one that is not
+        distances, met_places = empty((room, LANES), np.float32), empty(room, np.uint32)
+        met_labels, met_weights = empty(room, np.uint32), empty(room, np.float32)
         tied, votes = empty((classes, LANES), np.float32), empty((classes, LANES), np.float32)
         count = 0
         for first in range(0, size, LANES):
@@ -250,17 +249,17 @@ def _search(are_bytes: bool) -> Callable[..., None]:
             for column in range(columns if are_bytes else 0):
                 own += load(packet, (column, 0)) * load(packet, (column, 0))
             fill(nearest, FAR)
-            for turn in range(2):
+            for turn in range(2):  # the last packet's leaves, then the others
                 if turn:
                     count = _within_reach(packet, boxes, reaches, gaps, is_seen, chosen)
                 for index in range(count):
                     for half in range(_PARTS):
-                        part, reach = np.uint64(chosen[index] * _PARTS + half), load(reaches, (0,))
+                        part: Any = np.uint64(chosen[index] * _PARTS + half)
+                        reach = load(reaches, (0,))
                         found = a, b, c, d, e, f, g, h = measure(packet, own, factors, norms, part)
                         least = minimum(minimum(a, b), minimum(c, d))
-                        if any_at_most(
-                            minimum(least, minimum(minimum(e, f), minimum(g, h))), reach
-                        ):
+                        least = minimum(least, minimum(minimum(e, f), minimum(g, h)))
+                        if any_at_most(least, reach):
                             before = met
                             for row in range(_PART):
                                 store(distances, (met, 0), found[row])
@@ -270,7 +269,7 @@ def _search(are_bytes: bool) -> Callable[..., None]:
                                 admit(nearest, load(distances, (place, 0)))
             for leaf in range(leaves):
                 is_seen[leaf] = 0
-            count, kept = 0, np.uint64(0)
+            count, kept = 0, np.uint64(0)  # the points still within reach vote, and name leaves
             for place in range(met):
                 distance = load(distances, (place, 0))
                 store(distances, (kept, 0), distance)

@@ -25,7 +25,7 @@ from pixelsieve.model.confidence import ScoreSample, is_telling
 from pixelsieve.model.familiarity import UNEXAMINED, Check, Examination
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Stage
-from pixelsieve.model.tiling import Piece, even_parts, in_order
+from pixelsieve.model.tiling import Piece, deep_parts, even_parts, in_order
 from pixelsieve.progress import Progress, silent
 
 Output = Literal["labels", "probabilities", "uncertainty"]
@@ -191,8 +191,10 @@ class Predictor:
         pieces, side = [], 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
         for stage, plan, box in zip(self.model.stages, features, boxes, strict=False):
             vote = partial(self._votes, stage, plan, loaded, region.time)
-            side >>= stage.level(self.source.pixel)[2]
-            parts = even_parts(box, side, threads, stage.encoding.is_deep)
+            if stage.encoding.is_deep:
+                parts = deep_parts(box, len(stage.encoding.features), threads)
+            else:
+                parts = even_parts(box, side >> stage.level(self.source.pixel)[2], threads)
             pieces.append([Piece(part, vote) for part in parts])
             side = TILE  # the narrow stage has little halo, and is quicker within the CPU's cache
         tiles = []

@@ -16,18 +16,33 @@ import numpy as np
 from pixelsieve.image.boxes import Box, extent, overlap, shares, within
 
 _LEAST_PIXELS = 20_000  # on its own grid; a smaller part is mostly halo and Python
-_DEEP_PIECE = (32, 256, 256)
+_DEEP_SIDE, _DEEP_PLANES = 256, (8, 32)  # the least and the most
+_DEEP_BINS = 32 << 20
 
 
-def even_parts(box: Box, side: int, threads: int, is_deep: bool = False) -> list[Box]:
-    """Cut a box into equal parts of about `side` squared pixels, and enough to keep threads busy.
+def even_parts(box: Box, side: int, threads: int) -> list[Box]:
+    """Cut a box into equal parts of about `side` squared pixels, enough to keep threads busy."""
+    depth, height, width = extent(box)
+    counts = _counts(box, (max(1, side * side // (height * width)), side, side))
+    return _for_threads(box, counts, 0 if depth > counts[0] else 1, threads)
 
-    For filters that extend along Z, the parts are deep, whatever `side` is.
-    """
-    sizes = depth, height, width = extent(box)
-    usual = _DEEP_PIECE if is_deep else (max(1, side * side // (height * width)), side, side)
-    counts = [max(1, round(size / length)) for size, length in zip(sizes, usual, strict=True)]
-    axis = 0 if depth > counts[0] and not is_deep else 1
+
+def deep_parts(box: Box, features: int, threads: int) -> list[Box]:
+    """The same for filters along Z. The parts are as deep as the memory for their bins allows."""
+    (depth, height, width), (least, most) = extent(box), _DEEP_PLANES
+    counts = _counts(box, (depth, _DEEP_SIDE, _DEEP_SIDE))
+    planes = _DEEP_BINS * math.prod(counts) // (features * height * width)
+    counts[0] = math.ceil(depth / min(max(planes, least), most))
+    return _for_threads(box, counts, 1, threads)
+
+
+def _counts(box: Box, shape: tuple[int, ...]) -> list[int]:
+    return [max(1, round(size / length)) for size, length in zip(extent(box), shape, strict=True)]
+
+
+def _for_threads(box: Box, counts: list[int], axis: int, threads: int) -> list[Box]:
+    """A box's parts, with more along one axis if that gives each thread equally many."""
+    sizes = extent(box)
     while (parts := math.prod(counts)) % threads and parts < 4 * threads:
         if counts[axis] == sizes[axis] or math.prod(sizes) < (parts + 1) * _LEAST_PIXELS:
             break
