@@ -2,17 +2,22 @@
 
 python benchmarks/speed.py --data FOLDER [--only NAME ...]
 
-The peers need the dependency group `benchmarks`, and APOC an OpenCL driver such as PoCL.
+By default it runs `QUICK`, in about seven minutes on two cores. The peers need the dependency group
+`benchmarks`, and APOC an OpenCL driver such as PoCL.
 """
 
 import argparse
+import multiprocessing
 import os
+import platform
+import statistics
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -22,15 +27,23 @@ from baseline import Baseline
 from scipy import ndimage
 from skimage.filters import gabor_kernel
 from tasks import SETS, load_task, scribble
-from timing import compare, cost, heading, once
+from timing import Cost, compare, cost, heading, once
 
 from pixelsieve import Image, Segmenter, gabor_bank
 from pixelsieve._compiled.threads import thread_count
 from pixelsieve.features import BANKS, responses
 from pixelsieve.features.library import FAMILIES, Layout, candidates
+from pixelsieve.recipes import METHODS
 
 SEED = 100  # none that the defaults were tuned on
 FLAT_SETS = [name for name in SETS if name != "em_vnc3d"]
+AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2"}  # else, the host's count
+SCRIPT = """
+import sys, numpy as np
+from {module} import {model}
+image, strokes = np.load(sys.argv[1])
+{model}().fit([image], [strokes]).predict(image)
+"""
 
 
 def generated(shape: tuple[int, ...], classes: int = 3, channels: int = 0):
@@ -52,15 +65,61 @@ def each(predict, images) -> list:
     return [predict(image) for image in images]
 
 
+def on_set(kind: type, name: str, data: Path, repeats: int = 7) -> tuple[Cost, Cost]:
+    """What it costs a kind of model to predict the test images, and to fit."""
+    task, model = load_task(name, SEED, data), kind()
+    fit = partial(model.fit, task.train_images, task.scribbles)
+    fitting = cost(fit)
+    return cost(partial(each, model.predict, task.test_images), repeats), fitting
+
+
+def with_avx2_only(data: Path) -> list[tuple[Cost, Cost]]:
+    """`on_set` for each set, in a process whose kernels are compiled for an older CPU."""
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        patch.dict(os.environ, AVX2_ONLY, NUMBA_CACHE_DIR=cache),
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child,
+    ):
+        return list(child.map(partial(on_set, Segmenter, data=data), FLAT_SETS))
+
+
 def sets(data: Path) -> None:
-    heading("default model", "baseline")
+    sides = [
+        [on_set(Segmenter, name, data) for name in FLAT_SETS],
+        [on_set(Baseline, name, data, 3) for name in FLAT_SETS],
+    ]
+    if platform.machine() in ("x86_64", "AMD64"):
+        sides.append(with_avx2_only(data))
+    titles = ["ours (s)", "baseline (s)", "ratio", "ratio, AVX2 only"][: len(sides) + 1]
+    works = zip(("predict", "fit"), np.moveaxis(sides, 2, 0), strict=True)
+    for work, (ours, peer, *older) in works:
+        print(f"\n| {work} | {' | '.join(titles)} | MB, ours / baseline |")
+        print("|---|" + "---:|" * (len(titles) + 1))
+        ratios = np.array([peer[:, 0] / side[:, 0] for side in (ours, *older)])
+        for name, own, other, quotients in zip(FLAT_SETS, ours, peer, ratios.T, strict=True):
+            times = f"{own[0]:.3f} | {other[0]:.2f} | {cells(quotients)}"
+            print(f"| {name} | {times} | {own[1]:.0f} / {other[1]:.0f} |")
+        print(f"| **geometric mean** | | | {cells(map(statistics.geometric_mean, ratios))} | |")
+
+
+def cells(ratios) -> str:
+    return " | ".join(f"{ratio:.1f}" for ratio in ratios)
+
+
+def methods(data: Path) -> None:
+    kinds = {name: METHODS[name].parameters for name in ("committee", "prism", "liu-zhao")}
+    kinds['prism, `learner="knn"`'] = {"selection": "prism", "learner": "knn"}
+    print(f"\n| time to predict, as a multiple of the default's | {' | '.join(list(kinds)[1:])} |")
+    print("|---|" + "---:|" * (len(kinds) - 1))
+    ratios = []
     for name in FLAT_SETS:
-        task = load_task(name, SEED, data)
-        ours, peer = Segmenter(), Baseline()
-        fits = [cost(partial(m.fit, task.train_images, task.scribbles)) for m in (ours, peer)]
-        compare(f"fit, {name}", *fits)
-        runs = [cost(partial(each, m.predict, task.test_images)) for m in (ours, peer)]
-        compare(f"predict, {name}", *runs)
+        task, times = load_task(name, SEED, data), []
+        for parameters in kinds.values():
+            model = Segmenter(**parameters).fit(task.train_images, task.scribbles)
+            times.append(cost(partial(each, model.predict, task.test_images)).seconds)
+        ratios.append(np.divide(times[1:], times[0]))
+        print(f"| {name} | {cells(ratios[-1])} |", flush=True)
+    print(f"| **geometric mean** | {cells(map(statistics.geometric_mean, np.transpose(ratios)))} |")
 
 
 def sizes(data: Path) -> None:
@@ -171,16 +230,29 @@ def families(data: Path) -> None:
 
 
 def start(data: Path) -> None:
-    script = (
-        "import pixelsieve; from pixelsieve.sample_data import SAMPLES; s = SAMPLES['textures']();"
-        "pixelsieve.Segmenter().fit(s.image, s.strokes).predict(s.image)"
-    )
-    print("\n| first result in a new process | seconds |\n|---|---:|")
-    with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-        run = partial(subprocess.run, [sys.executable, "-c", script], env=environment, check=True)
-        print(f"| after installing, with compilation | {once(run):.1f} |")
-        print(f"| from then on | {once(run):.1f} |")
+    """Both sides keep their byte code, as after an install with pip."""
+    image, truth = generated((512, 512))
+    print("\n| a whole script | ours (s) | baseline (s) | ours over the baseline's |")
+    print("|---|---:|---:|---:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(
+            file := Path(scratch, "in.npy"), [image, scribble(truth, np.random.default_rng(SEED))]
+        )
+
+        def run(module: str, model: str, kernels: str) -> float:
+            command = [sys.executable, "-c", SCRIPT.format(module=module, model=model), file]
+            settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": scratch}
+            settings |= {"NUMBA_CACHE_DIR": str(Path(scratch, kernels))}
+            options = {"env": os.environ | settings, "cwd": Path(__file__).parent, "check": True}
+            return once(partial(subprocess.run, command, **options))
+
+        ours = partial(run, "pixelsieve", "Segmenter")
+        rounds = [
+            [run("baseline", "Baseline", cache), ours(cache), ours(cache)] for cache in "abcd"
+        ]
+    peer, *times = np.median(rounds[1:], axis=0)  # the first round writes the byte code
+    for name, own in zip(("first run after installing", "from then on"), times, strict=True):
+        print(f"| {name} | {own:.1f} | {peer:.1f} | {own / peer:.2f} |")
 
 
 def folder(data: Path) -> None:
@@ -189,20 +261,22 @@ def folder(data: Path) -> None:
         scale.small(Path(scratch))
 
 
+def neighbours(data: Path) -> None:
+    tables.report(["multitask_prediction"], ["small", "large"])
+
+
 def estimators(data: Path) -> None:
     tables.report(list(tables.BENCHMARKS), ["small", "large"])
 
 
-PARTS = {
-    f.__name__: f
-    for f in (sets, sizes, apoc, gabor, rules, cores, families, start, folder, estimators)
-}
+QUICK = {f.__name__: f for f in (sets, methods, start, gabor, neighbours)}
+PARTS = QUICK | {f.__name__: f for f in (sizes, apoc, rules, cores, families, folder, estimators)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(QUICK))
     arguments = parser.parse_args()
     for name in arguments.only:
         PARTS[name](arguments.data)
