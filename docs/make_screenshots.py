@@ -119,6 +119,7 @@ def folder():
         click(widget, "segment", "why")
         controller.painting.show_outlines(True)
         click(widget, "next_image")
+        spin(5)  # for the thumbnails
         save(viewer, "images")
         viewer.close()
 

@@ -172,8 +172,8 @@ def true_nuclei() -> np.ndarray:
     rng, ids, count = np.random.default_rng(0), np.zeros((_SIDE, _SIDE), np.uint8), 0
     while count < 120:
         row, column = rng.uniform(18, _SIDE - 18, 2)
-        radii, turn = rng.uniform((8, 11), (12, 16)), rng.uniform(0, np.pi)
-        inside = draw.ellipse(row, column, *radii, rotation=turn)
+        minor, major = rng.uniform((8, 11), (12, 16))
+        inside = draw.ellipse(row, column, minor, major, rotation=rng.uniform(0, np.pi))
         if (ids[inside] > 0).mean() < 0.05:
             count += 1
             ids[inside] = count

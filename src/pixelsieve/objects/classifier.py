@@ -71,6 +71,8 @@ class ObjectClassifier(BaseEstimator):
     ['nucleus', 'debris', 'nucleus', 'debris']
     """
 
+    rules_: ObjectRules
+
     def __init__(self, selection: str = "wrapper", max_columns: int = 4) -> None:
         self.selection = selection
         self.max_columns = max_columns
