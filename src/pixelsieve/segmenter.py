@@ -188,7 +188,7 @@ class Segmenter(Parameters):
         """
         recipe = self._recipe()
         inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
-        precompile(default_kernels)
+        precompile(default_kernels, takes_part=True)
         data = prepare(inputs, labels, self.zero_is_class, self.match_intensity)
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)

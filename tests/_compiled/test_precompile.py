@@ -39,6 +39,12 @@ def test_the_kernels_are_then_loaded_and_not_compiled(adders):
     assert all(kernel.compiled.stats.cache_hits for kernel in adders.KERNELS)
 
 
+def test_taking_part_leaves_nothing_to_compile(adders):
+    precompile(adders.listing, takes_part=True)
+    assert not any(kernel.awaits_caching for kernel in adders.KERNELS)
+    assert [kernel(10) for kernel in adders.KERNELS] == list(range(10, 16))
+
+
 def test_without_a_python_to_start_they_are_compiled_here(adders, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
     precompile(adders.listing)

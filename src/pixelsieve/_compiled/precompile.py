@@ -12,7 +12,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache
 from pathlib import Path
 
 import numba
@@ -25,20 +24,23 @@ _KERNELS_EACH = 3  # for fewer, a process takes longer to start than it saves
 _MOST_SECONDS = 120
 
 _lock = threading.Lock()
+_tried: set[object] = set()
 
 
-def precompile(listing: Callable[[], Sequence[Kernel]]) -> None:
+def precompile(listing: Callable[[], Sequence[Kernel]], takes_part: bool = False) -> None:
     """Have child processes compile those of some kernels that are not in the cache.
 
     `listing` is a function at the top level of a module, and gives the slowest to compile first.
+    If this process `takes_part`, it spares starting one child, but holds the GIL for seconds.
     Whatever the children fail to do is compiled here when it is first needed.
     """
     with _lock:
-        _precompile_once(listing)
+        if listing not in _tried:
+            _tried.add(listing)
+            _share_out(listing, takes_part)
 
 
-@cache
-def _precompile_once(listing: Callable[[], Sequence[Kernel]]) -> None:
+def _share_out(listing: Callable[[], Sequence[Kernel]], takes_part: bool) -> None:
     missing = sum(kernel.awaits_caching for kernel in listing())
     count = min(thread_count(), _MOST_PROCESSES, missing // _KERNELS_EACH)
     if count < 2 or not sys.executable or getattr(sys, "frozen", False):
@@ -50,7 +52,7 @@ def _precompile_once(listing: Callable[[], Sequence[Kernel]]) -> None:
     with suppress(OSError, subprocess.TimeoutExpired), ExitStack() as stack:
         claims = stack.enter_context(tempfile.TemporaryDirectory())
         name, children = f"{listing.__module__}:{listing.__name__}", []
-        for _ in range(count):
+        for _ in range(count - 1 if takes_part else count):
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, name, claims],
                 stdin=subprocess.DEVNULL,
@@ -61,6 +63,8 @@ def _precompile_once(listing: Callable[[], Sequence[Kernel]]) -> None:
             )
             children.append(stack.enter_context(child))
             stack.callback(child.kill)
+        if takes_part:
+            _compile_unclaimed(name, claims)
         for child in children:
             child.wait(_MOST_SECONDS)
 
