@@ -6,13 +6,13 @@ from unittest.mock import patch
 import dask.array as da
 import numpy as np
 import pytest
-from scenes import agreement, lines_on, rock, strokes_on, three_textures
+from scenes import agreement, lines_on, rock, strokes_on, three_textures, well
 from scipy import ndimage
 from skimage.draw import polygon
 
 from pixelsieve import Segmenter
-from pixelsieve.model import probe
 from pixelsieve.model.embeddings import forget_embeddings
+from pixelsieve.model.probe import forget_votes
 from pixelsieve.pretrained import weights
 from pixelsieve.report.summary import methods_paragraph, pretrained_sentences
 from pixelsieve.training import probe_trial
@@ -38,7 +38,7 @@ def windows(monkeypatch):
     from pixelsieve.pretrained import networks
 
     forget_embeddings()
-    probe._VOTES.clear()
+    forget_votes()
     sizes, embed = [], networks.embed
     monkeypatch.setattr(networks, "embed", lambda *given: sizes.append(given[1]) or embed(*given))
     return sizes
@@ -116,7 +116,7 @@ def test_regions_and_dask_agree_with_the_whole_and_embed_each_window_once(textur
     )
     predictor = textures.predictor(image)
     for region in predictor.regions((1, 70, 333)):
-        probe._VOTES.clear()
+        forget_votes()
         (part,) = predictor.run(region, ["probabilities"])
         np.testing.assert_array_equal(part[:, 0], whole[:, *(slice(*s) for s in region.box[1:])])
     lazy = textures.predict_proba(da.from_array(image, (50, 400)))
@@ -189,6 +189,13 @@ def test_masked_and_missing_pixels_get_no_class_and_spoil_no_others(textures, pa
     labels, has_data = textures.predict(image, mask=mask), mask & ~np.isnan(image)
     assert not labels[~has_data].any()
     assert agreement(labels[has_data], truth[has_data]) > 0.9
+
+
+def test_an_empty_well_stays_empty():
+    image, truth = well()
+    model = kept(image, lines_on(truth))
+    for empty in (well(1, count=0)[0], np.full_like(image, 17)):
+        assert (model.predict(empty) == 1).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 700), (40, 2)])

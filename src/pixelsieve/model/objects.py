@@ -3,7 +3,6 @@
 All of it is plain data, which pydantic reads and writes as JSON.
 """
 
-import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
@@ -73,7 +72,7 @@ class Separation(PlainData):
                 object.__setattr__(self, name, value.item())
         for name in ("diameter", "min_size", "max_hole"):
             size = getattr(self, name)
-            is_size = isinstance(size, Real) and 0 <= float(size) < math.inf
+            is_size = isinstance(size, Real) and 0 <= float(size) < 1e30
             self._require(name, is_size or size == "auto", "'auto' or a size that is not negative")
         self._require("diameter", self.diameter != 0, "'auto' or a size above 0")
         self._require("neck", isinstance(self.neck, Real) and 0 <= self.neck <= 1, "0 to 1")

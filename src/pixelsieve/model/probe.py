@@ -67,6 +67,11 @@ class Probe:
         return votes
 
 
+def forget_votes() -> None:
+    """Free the cache."""
+    _VOTES.clear()
+
+
 def as_votes(scores: np.ndarray) -> np.ndarray:
     """From a probe's (classes, ...) scores to shares of 1."""
     return softmax(_SHARPNESS * scores)
