@@ -200,25 +200,6 @@ def specimen(rng: Random, shape: Shape) -> Callable[[], tuple[np.ndarray, np.nda
     return draw
 
 
-def figures(rng: Random) -> Layout:
-    """Scattered figures of equal area, whose outline tells their class."""
-    radius, kinds = between(rng, 12, 42), rng.choice([2, 2, 3])
-    lobes, depths = rng.choice([0, 2, 3, 4, 5, 8], kinds, replace=False), rng.uniform(0.1, 0.3, 3)
-    cell = round(radius * rng.uniform(3, 4))
-
-    def layout(shape, rng):
-        y, x = np.indices(shape)
-        objects = y // cell * (shape[1] // cell + 1) + x // cell
-        count = objects.max() + 1
-        kind, turn = (rng.permutation(count) % kinds)[objects], rng.uniform(0, 7, count)[objects]
-        y, x = (a % cell - cell * rng.uniform(0.42, 0.58, count)[objects] for a in (y, x))
-        waves = depths[kind] * np.sin(lobes[kind] * (np.arctan2(y, x) + turn))
-        is_inside = np.hypot(y, x) < radius * (1 + waves)
-        return is_inside * (1 + kind), is_inside * (1 + objects)
-
-    return layout
-
-
 def bands(rng: Random) -> Layout:
     """Two or three bands, as of layers."""
     count, slope = rng.choice([2, 2, 3]), rng.normal(0, 0.2)
@@ -231,14 +212,10 @@ def bands(rng: Random) -> Layout:
     return layout
 
 
-def plain_specimen(
-    rng: Random, shape: Shape, by_shape: bool
-) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
-    """Like `specimen`, with a flat tone for each class, or one for all `figures`."""
-    layout = (
-        figures(rng) if by_shape else (phases, cells, cells, grains, bands)[rng.integers(5)](rng)
-    )
-    tones = np.sign(np.arange(16)) if by_shape else np.append(rng.permutation(4), np.arange(4, 16))
+def plain_specimen(rng: Random, shape: Shape) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
+    """Like `specimen`, with a flat tone for each class."""
+    layout = (phases, cells, cells, grains, bands)[rng.integers(5)](rng)
+    tones = np.append(rng.permutation(4), np.arange(4, 16))
     sign, blur, noise = rng.choice([-1, 1]), between(rng, 0.3, 1.5), between(rng, 0.02, 0.4)
 
     def draw() -> tuple[np.ndarray, np.ndarray]:

@@ -1,22 +1,15 @@
 """Rebuild the blend's rule and the estimate's calibration, from real and generated specimens.
 
-python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 5] [--left-out] [--pretrained]
+python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 5] [--left-out]
 
 Simulated work is kept in the work folder, so an interrupted run resumes. With --left-out, that
 folder also gets both for each real set, learnt without it, for benchmarks/accuracy.py.
-
-Run it again with --pretrained and the same work folder for the two that serve a probe on
-pretrained features. That runs the networks thousands of times, and wants a GPU.
 """
 
 import argparse
 import json
-import os
 import pickle
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
-from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,14 +27,8 @@ from pixelsieve.selection.folds import Folds
 from pixelsieve.training import learnt
 from pixelsieve.training.accuracy import estimate_accuracy
 from pixelsieve.training.calibrated_estimate import Calibrator, signs, spread_at
-from pixelsieve.training.rule import (
-    TERMS,
-    TERMS_WITH_PROBE,
-    Rule,
-    choose_blend,
-    descriptor_table,
-    rule_outputs,
-)
+from pixelsieve.training.descriptors import describe
+from pixelsieve.training.rule import TERMS, Rule, choose_blend, descriptor_table
 
 FIRST_SEED = 10  # seeds 0 to 2 are only ever reported
 HIDDEN, STEPS, BATCH, WINDOW = 16, 2000, 24, 160
@@ -52,46 +39,30 @@ RANGE = (0.07, 0.93)  # the quantiles of the estimate's error that its range rea
 
 
 class Example(NamedTuple):
-    """A task as the rule learns from it. The first axis of the last three is painted, others.
-
-    The rule's outputs are added to `start`.
-    """
+    """A task as the rule learns from it. The first axis of the last three is painted, others."""
 
     source: str
     weight: float
     descriptors: np.ndarray
-    start: np.ndarray
     margins: np.ndarray  # (2, classes, terms, pixels)
     classes: np.ndarray
     pixel_weights: np.ndarray
 
 
-def parted(task: Task) -> tuple[dict, dict | None]:
-    """The descriptors of the filters, and those of any probe."""
-    of_probe = {name: own for name, own in task.descriptors.items() if name.startswith("probe")}
-    return {n: own for n, own in task.descriptors.items() if n not in of_probe}, of_probe or None
-
-
 def example(task: Task) -> Example:
     both = Pixels(*map(np.stack, zip(task.painted, task.others, strict=True)))
-    of_filters, of_probe = parted(task)
-    descriptors = descriptor_table(task.descriptors)
-    if of_probe:  # a lone stage counts as both
-        margins = both.margins[:, [0, -2, -1]][:, TERMS_WITH_PROBE]
-        start = np.insert(rule_outputs(of_filters), -1, 1, axis=1)
-    else:
-        margins = both.margins[:, [0, -1]][:, TERMS]
-        start = np.zeros((len(descriptors), TERMS.sum() + 1))
+    margins = both.margins[:, [0, -1]][:, TERMS]  # a lone stage counts as both
     margins = np.ascontiguousarray(margins.transpose(0, 2, 1, 3), np.float32)
     weight = 2.0 if task.round == 0 else 1.0  # the first preview depends on the rule most
     if task.habit in ("protocol", "scribble"):  # unaltered real images
         weight *= 1.5 if task.habit == "protocol" else 3
+    descriptors = descriptor_table(describe(task.evidence))
     return Example(
-        task.source, weight, descriptors, start, margins, both.classes, np.float32(both.weights)
+        task.source, weight, descriptors, margins, both.classes, np.float32(both.weights)
     )
 
 
-def jobs(rounds: int, data: Path, with_probe: bool) -> Iterator[tuple]:
+def jobs(rounds: int, data: Path) -> Iterator[tuple]:
     """Each piece of simulated work, as a function and its arguments."""
     for seed in range(FIRST_SEED, FIRST_SEED + rounds):
         for name in analyst.SETS:
@@ -102,19 +73,18 @@ def jobs(rounds: int, data: Path, with_probe: bool) -> Iterator[tuple]:
         yield from ((simulation.generated_work, 100 * seed + number) for number in range(24))
         yield from ((simulation.hopeless_work, 100 * seed + number) for number in range(6))
         yield from ((simulation.plain_work, 100 * seed + number) for number in range(20))
-        if with_probe:
-            yield from ((simulation.shape_work, 100 * seed + number) for number in range(10))
 
 
-def run_job(job: tuple, work: Path, with_probe: bool) -> list[Task]:
-    """A job's tasks. It is run unless they are in the work folder."""
-    function, *arguments = job
-    name = "-".join([function.__name__, *map(str, arguments[:2])])
-    path = work / f"{name}{'-probe' if with_probe else ''}.pickle"
-    if not path.exists():
-        simulation.WITH_PROBE = with_probe
-        path.write_bytes(pickle.dumps(function(*arguments)))
-    return pickle.loads(path.read_bytes())
+def simulated(rounds: int, data: Path, work: Path) -> list[Task]:
+    """The tasks of all jobs. Those that are not in the work folder yet are run."""
+    done = []
+    for function, *arguments in jobs(rounds, data):
+        path = work / f"{function.__name__}-{'-'.join(map(str, arguments[:2]))}.pickle"
+        if not path.exists():
+            path.write_bytes(pickle.dumps(function(*arguments)))
+            print(path.stem, flush=True)
+        done += pickle.loads(path.read_bytes())
+    return done
 
 
 @numba.njit(fastmath=True, cache=True)
@@ -161,15 +131,14 @@ def gradient(outputs, margins, classes, pixel_weights, start):
 def learn(examples: list[Example]) -> Rule:
     """Fit the network with AdamW. Noise on its inputs keeps it from recognising a data set."""
     rng, table = np.random.default_rng(0), np.vstack([one.descriptors for one in examples])
-    terms, inputs = examples[0].margins.shape[2], table.shape[1]
-    first = 0.0 if examples[0].start.any() else 1.5 / terms
+    terms, inputs = TERMS.sum(), table.shape[1]
     rule = Rule(
         table.mean(axis=0),
         table.std(axis=0) + 1e-3,
         rng.normal(0, 0.5 / np.sqrt(inputs), (inputs, HIDDEN)),
         np.zeros(HIDDEN),
         np.zeros((HIDDEN, terms + 1)),
-        np.append(np.full(terms, first), 0),
+        np.append(np.full(terms, 1.5 / terms), 0),
     )
     means, squares = ([np.zeros_like(array) for array in rule[2:]] for _ in range(2))
     chances = np.array([one.weight for one in examples])
@@ -180,14 +149,13 @@ def learn(examples: list[Example]) -> Rule:
         noisy = rule.inputs(np.vstack([one.descriptors for one in batch]))
         noisy += rng.normal(0, INPUT_NOISE, noisy.shape)
         hidden = np.tanh(noisy @ rule.hidden_weights + rule.hidden_bias)
-        outputs = np.vstack([one.start for one in batch]) + rule.output_bias
-        outputs = np.float32(outputs + hidden @ rule.output_weights)
+        outputs = np.float32(hidden @ rule.output_weights + rule.output_bias)
         ends, start = (
             np.cumsum([len(one.descriptors) for one in batch]),
             rng.integers(PIXELS - WINDOW),
         )
         pairs = zip(np.split(outputs, ends[:-1]), batch, strict=True)
-        by_output = np.vstack([gradient(own, *one[4:], start) for own, one in pairs])
+        by_output = np.vstack([gradient(own, *one[3:], start) for own, one in pairs])
         by_hidden = by_output @ rule.output_weights.T * (1 - hidden**2)
         slopes = (
             noisy.T @ by_hidden,
@@ -215,10 +183,11 @@ class Outcome(NamedTuple):
 
 
 def outcomes(done: list[Task]) -> Iterator[Outcome]:
-    """Of the tasks whose accuracy can be estimated, under the rules that are stored."""
+    """Of the tasks whose accuracy can be estimated, under the rule that is stored."""
     for task in done:
         evidence, labels = task.evidence, task.evidence.samples.labels
-        blend = choose_blend(evidence, rule_outputs(*parted(task)), RECIPE)
+        descriptors = describe(evidence)
+        blend = choose_blend(evidence, descriptors, RECIPE)
         scores = blend.combined(evidence.held_out), blend.combined(evidence.around)
         folds, classes = Folds(evidence.folds, ""), np.arange(len(blend.bias))
         if (said := estimate_accuracy(*scores, labels, folds, classes).accuracy) is not None:
@@ -228,7 +197,7 @@ def outcomes(done: list[Task]) -> Iterator[Outcome]:
             truth = balanced_accuracy([pixels.classes + 1], [found + 1])
             is_one_image = not has_several and task.habit != "dense"
             yield Outcome(
-                task.source, is_one_image, signs(evidence, task.descriptors, blend), said, truth
+                task.source, is_one_image, signs(evidence, descriptors, blend), said, truth
             )
 
 
@@ -269,13 +238,13 @@ def write(rule: Rule | Calibrator, path: Path) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def rebuild(done: list[Task], folder: Path, prefix: str) -> None:
-    """Write a rule and a calibration into a folder, which has the filters' rule if they need it."""
+def rebuild(done: list[Task], folder: Path) -> None:
+    """Write a rule, and the calibration that goes with it, into a folder."""
     folder.mkdir(exist_ok=True)
     learnt.FOLDER = folder
-    write(learn(list(map(example, done))), folder / f"{prefix}rule.json")
+    write(learn(list(map(example, done))), folder / "rule.json")
     learnt.read.cache_clear()
-    write(learn_calibrator(list(outcomes(done))), folder / f"{prefix}estimate.json")
+    write(learn_calibrator(list(outcomes(done))), folder / "estimate.json")
 
 
 def main() -> None:
@@ -284,18 +253,12 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--left-out", action="store_true")
-    parser.add_argument("--pretrained", action="store_true")
     arguments = parser.parse_args()
-    work, prefix = arguments.work, "pretrained_" if arguments.pretrained else ""
-    work.mkdir(parents=True, exist_ok=True)
-    os.environ.update(NUMBA_NUM_THREADS="1", OMP_NUM_THREADS="1")  # for each worker
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        every = jobs(arguments.rounds, arguments.data, arguments.pretrained)
-        results = pool.map(run_job, every, repeat(work), repeat(arguments.pretrained))
-        done = [task for own in results for task in own]
-    rebuild(done, learnt.FOLDER, prefix)
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    done = simulated(arguments.rounds, arguments.data, arguments.work)
+    rebuild(done, learnt.FOLDER)
     for name in analyst.SETS if arguments.left_out else ():
-        rebuild([task for task in done if task.source != name], work / name, prefix)
+        rebuild([task for task in done if task.source != name], arguments.work / name)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ Each round of painting gives a `Task`: what `fit` saw, and the true classes of s
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import patch
 
 import analyst
 import generated
@@ -25,11 +24,9 @@ from pixelsieve.model.image_check import check_image
 from pixelsieve.model.predictor import Predictor
 from pixelsieve.progress import silent
 from pixelsieve.recipes import Recipe
-from pixelsieve.training import probe_trial
-from pixelsieve.training.descriptors import SIGMAS, Descriptors
+from pixelsieve.training.descriptors import SIGMAS
 from pixelsieve.training.evidence import Evidence, blurred_margins
 from pixelsieve.training.pipeline import train
-from pixelsieve.training.probe import probe_margins, with_voter
 
 Random = np.random.Generator
 Labelled = tuple[np.ndarray, np.ndarray]
@@ -45,8 +42,6 @@ PARAMETERS = (
     {"features": [Intensity(), Gaussian(1), Deviation(1)]},
 )
 PIXELS = 1024
-WITH_PROBE = False
-"""Whether every fit gets a probe on pretrained features, and keeps it."""
 
 
 class Pixels(NamedTuple):
@@ -64,7 +59,6 @@ class Task(NamedTuple):
     habit: str
     round: int
     evidence: Evidence
-    descriptors: Descriptors
     painted: Pixels
     others: Pixels
 
@@ -85,9 +79,7 @@ class Learner:
         self.source, self.habit, self.truths, self.others = source, habit, truths, others
         self.rng, self.spacing = rng, spacing
         self.options = options = Segmenter(**parameters or {})
-        self.recipe = Recipe(
-            options.selection, options.resolved_learner, "auto", None, True, 0, WITH_PROBE
-        )
+        self.recipe = Recipe(options.selection, options.resolved_learner, "auto", None, True, 0)
         self.tasks: list[Task] = []
 
     def fit(self, images: list[np.ndarray], strokes: list[np.ndarray]) -> "Learner":
@@ -96,8 +88,7 @@ class Learner:
         offered = candidates(
             self.options.features, Layout(known.channels, known.pixel, known.is_volume), [], False
         )
-        with patch.object(probe_trial, "helps", return_value=True):
-            result = train(data, offered, self.recipe, silent)
+        result = train(data, offered, self.recipe, silent)
         self.model = result.model
         painted = [
             (image, truth if self.habit == "dense" else np.where(own, 0, truth))
@@ -105,14 +96,7 @@ class Learner:
         ]
         scored = self._pixels(painted), self._pixels(self.others)
         self.tasks.append(
-            Task(
-                self.source,
-                self.habit,
-                len(self.tasks),
-                _stored(result.evidence),
-                result.descriptors,
-                *scored,
-            )
+            Task(self.source, self.habit, len(self.tasks), _stored(result.evidence), *scored)
         )
         return self
 
@@ -134,11 +118,7 @@ class Learner:
             inside = picks[(picks >= start) & (picks < start + own.size)] - start
             points = np.array(np.unravel_index(inside, source.image.volume))
             region = Region(0, whole(source.image.volume))
-            maps = blurred_margins(self.model.stages, SIGMAS, source, region, points)
-            if probe := self.model.probe:
-                located, which = np.pad(points, ((2, 0), (0, 0))), np.zeros_like(inside)
-                maps = with_voter(maps, probe_margins([probe], [source], located, which))
-            parts.append(maps)
+            parts.append(blurred_margins(self.model.stages, SIGMAS, source, region, points))
             start += own.size
         order = self.rng.permutation(PIXELS)
         weights = 1 / chances[picks[order]]
@@ -212,14 +192,7 @@ def generated_work(seed: int) -> list[Task]:
 def plain_work(seed: int) -> list[Task]:
     """Flat tones with sharp borders, so that the estimate learns that work can be perfect."""
     rng = np.random.default_rng([seed, 6])
-    draw = generated.plain_specimen(rng, (rng.choice([64, 96, 192, 288]),) * 2, by_shape=False)
-    return _work("generated", [draw()], [draw()], rng)
-
-
-def shape_work(seed: int) -> list[Task]:
-    """Classes that only their outlines part, where filters are sure of themselves and wrong."""
-    rng = np.random.default_rng([seed, 7])
-    draw = generated.plain_specimen(rng, (400, 400), by_shape=True)
+    draw = generated.plain_specimen(rng, (rng.choice([64, 96, 192, 288]),) * 2)
     return _work("generated", [draw()], [draw()], rng)
 
 

@@ -193,7 +193,7 @@ class Segmenter(Parameters):
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)
         offered = candidates(_filters(self.features), layout, list(inputs[0].extras), self.position)
-        model, estimate, explanation, evidence, _ = train(data, offered, recipe, progress or silent)
+        model, estimate, explanation, evidence = train(data, offered, recipe, progress or silent)
         if channels := model.encoding_channels:
             confidence = usual_confidence(model, evidence.around)
             appearance = describe(data.sources, data.samples, channels, known.pixel, confidence)

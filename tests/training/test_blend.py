@@ -15,7 +15,7 @@ from pixelsieve import features as f
 from pixelsieve.image.boxes import whole
 from pixelsieve.model.blend import Blend, StageMaps, margins
 from pixelsieve.recipes import METHODS
-from pixelsieve.training import pipeline, rule
+from pixelsieve.training import rule
 
 OTHER, OTHER_TRUTH = three_textures(seed=1)
 
@@ -95,14 +95,14 @@ def test_a_blend_is_changed_until_it_keeps_the_paint(painted, tmp_path, monkeypa
     """A rule with a wild bias stands for a task unlike all that it learnt from."""
     image, strokes, _ = painted
 
-    def biased(descriptors):
-        outputs = rule.rule_outputs(descriptors)
+    def biased(descriptors, known=rule.rule_outputs):
+        outputs = known(descriptors)
         outputs[1, -1] -= 7
         return outputs
 
     stored = Segmenter().fit(image, strokes)
     content, before = stored.to_bytes(), stored.predict_proba(OTHER)
-    monkeypatch.setattr(pipeline, "rule_outputs", biased)
+    monkeypatch.setattr(rule, "rule_outputs", biased)
     assert agreement(Segmenter().fit(image, strokes).predict(image)[strokes == 2], 2) > 0.9
     np.testing.assert_array_equal(Segmenter.from_bytes(content, "a").predict_proba(OTHER), before)
 

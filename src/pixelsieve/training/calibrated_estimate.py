@@ -20,6 +20,8 @@ from pixelsieve.training.descriptors import ONE, Descriptors
 from pixelsieve.training.evidence import Evidence
 from pixelsieve.training.rule import TERMS
 
+_PROBE_OPTIMISM = 0.017  # in simulated work, a probe added this much more confidence than accuracy
+
 
 class Calibrator(NamedTuple):
     """A logistic regression for one image, and the ranges around an estimate.
@@ -80,11 +82,12 @@ def calibrated(
     """The estimate with the accuracy to expect, and its range. An unknown one stays unknown."""
     if (accuracy := estimate.accuracy) is None:
         return estimate
-    calibrator = Calibrator(**learnt.arrays("pretrained_estimate" if model.probe else "estimate"))
+    calibrator = Calibrator(**learnt.arrays("estimate"))
     reach = calibrator.ranges[1 if estimate.basis == "strokes" else 2]
     is_as_learnt = (len(model.stages), len(model.blend.sigmas)) == TERMS.shape
     if estimate.basis == "strokes" and is_as_learnt:
         accuracy = float(calibrator.accuracy(signs(evidence, descriptors, model.blend)))
+        accuracy -= _PROBE_OPTIMISM if model.probe else 0
         reach = calibrator.ranges[0]
         estimate = replace(estimate, calibrated=round(accuracy, 4))
     low, high = np.clip(accuracy + reach * spread_at(accuracy), 0, 1).round(4).tolist()

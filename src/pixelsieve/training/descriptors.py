@@ -38,36 +38,13 @@ def describe(evidence: Evidence) -> Descriptors:
     }
 
 
-def describe_probe(evidence: Evidence, filters: Blend, scale: float) -> Descriptors:
-    """Describe the last voter, a probe, beside the blend of the `filters` alone."""
+def probe_lead(evidence: Evidence, filters: Blend) -> float:
+    """How far the last voter's margin on held-out paint exceeds that of the `filters`' blend."""
     is_own = evidence.samples.labels == np.arange(evidence.painted.shape[2])[:, None]
-    is_held = evidence.folds != NEVER
-    held, around = evidence.held_out[-1, RAW], evidence.around[-1, RAW]
-    their_held, their_around = (
-        margins(softmax(filters.combined(maps[:-1])))
-        for maps in (evidence.held_out, evidence.around)
+    theirs = margins(softmax(filters.combined(evidence.held_out[:-1])))
+    return float(
+        _mean(evidence.held_out[-1, RAW] - theirs, is_own & (evidence.folds != NEVER)).mean()
     )
-    edges, _ = _edge_strengths(evidence)
-    fold_votes = _wins(evidence.held_around[-1, RAW])
-    their_fold_votes = _wins(filters.combined(evidence.held_around[:-1]))
-    gains = _mean(_wins(held), is_own & is_held) - _mean(_wins(their_held), is_own & is_held)
-    return {
-        "probe scale": np.full(len(is_own), np.log2(scale)),
-        "probe skill": _mean(held, is_own & is_held),
-        "probe false alarms": _mean(np.maximum(held, -1), ~is_own & is_held),
-        "probe gain": gains,
-        "probe mean gain": np.full(len(is_own), gains.mean()),
-        "probe held-out confidence": _mean(evidence.held_around[-1, RAW], fold_votes),
-        "probe held-out agreement": _overlap(fold_votes, their_fold_votes),
-        "probe lead": _mean(held - their_held, is_own & is_held),
-        "probe fit": _mean(evidence.painted[-1, RAW], is_own),
-        "probe share": np.log(
-            (_wins(around).sum(axis=1) + 5) / (_wins(their_around).sum(axis=1) + 5)
-        ),
-        "probe confidence": _mean(around, _wins(around)),
-        "probe agreement": _overlap(_wins(around), _wins(their_around)),
-        "probe edges at borders": _mean(edges, np.abs(around) < 0.3),
-    }
 
 
 def _paint(evidence: Evidence, is_own: np.ndarray) -> Descriptors:

@@ -24,26 +24,25 @@ from pixelsieve.recipes import Recipe
 from pixelsieve.selection.folds import Folds, estimate_folds
 from pixelsieve.training.accuracy import estimate_accuracy
 from pixelsieve.training.calibrated_estimate import calibrated
-from pixelsieve.training.descriptors import SIGMAS, Descriptors, describe
+from pixelsieve.training.descriptors import SIGMAS, describe
 from pixelsieve.training.disputes import disputed_strokes, unfollowed
 from pixelsieve.training.evidence import Evidence, gather_evidence
 from pixelsieve.training.importance import explain
 from pixelsieve.training.probe import updated
 from pixelsieve.training.probe_trial import Blended, try_pretrained
-from pixelsieve.training.rule import choose_blend, rule_outputs
+from pixelsieve.training.rule import choose_blend
 from pixelsieve.training.stages import narrow_forest, train_stages
 
 _FOLDS = 4
 
 
 class TrainingResult(NamedTuple):
-    """A model, what is known about it, and what its blend was chosen from."""
+    """A model, what is known about it, and the evidence from which its blend was chosen."""
 
     model: Model
     estimate: Estimate
     explanation: Explanation
     evidence: Evidence
-    descriptors: Descriptors
 
 
 def train(
@@ -74,27 +73,27 @@ def train(
         portion(progress, 0.8, 1),
     )
     descriptors = describe(evidence)
-    blend = choose_blend(evidence, rule_outputs(descriptors), recipe)
-    result = Blended(
-        Model(data.calibration, final.stages, blend, data.classes), evidence, descriptors
+    blend = choose_blend(evidence, descriptors, recipe)
+    result, trial = (
+        Blended(Model(data.calibration, final.stages, blend, data.classes), evidence),
+        None,
     )
-    trial = None
     if recipe.pretrained:
-        result, trial = try_pretrained(result, data, recipe, portion(overall, 0.3, 1))
+        result, trial = try_pretrained(result, descriptors, data, recipe, portion(overall, 0.3, 1))
     model = result.model
+    estimate = calibrated(_held_out_estimate(result, folds), result.evidence, descriptors, model)
     rivals = unfollowed(evidence, model.blend.combined(result.evidence.painted))
     disputed = disputed_strokes([(painted, slips), (evidence.samples, rivals)], data.classes)
     explanation = explain(model, final, table, library, recipe.seed)
     explanation = replace(explanation, disputed=disputed, pretrained=trial)
-    return TrainingResult(model, _estimate(result, folds), explanation, *result[1:])
+    return TrainingResult(model, estimate, explanation, result.evidence)
 
 
-def _estimate(result: Blended, folds: Folds) -> Estimate:
-    model, evidence, descriptors = result
+def _held_out_estimate(result: Blended, folds: Folds) -> Estimate:
+    model, evidence = result
     scores = model.blend.combined(evidence.held_out), model.blend.combined(evidence.held_around)
     folds = folds._replace(numbers=evidence.folds)
-    estimate = estimate_accuracy(*scores, evidence.samples.labels, folds, model.classes)
-    return calibrated(estimate, evidence, descriptors, model)
+    return estimate_accuracy(*scores, evidence.samples.labels, folds, model.classes)
 
 
 def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe: Recipe) -> Model:

@@ -178,12 +178,12 @@ def _self_trained(
     return probe
 
 
-def probe_margins(
+def _margins_at(
     probes: Sequence[Probe],
     sources: Sequence[FeatureInput],
     points: np.ndarray,
     which: np.ndarray,
-    progress: Progress = silent,
+    progress: Progress,
 ) -> np.ndarray:
     """The (classes, points) margins at `located` points, each by the probe that `which` names."""
     weights, biases = zip(*(probe.on_embedding for probe in probes), strict=True)
@@ -195,7 +195,7 @@ def probe_margins(
     return margins(as_votes(scores.T))
 
 
-def with_voter(maps: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _with_voter(maps: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Add (classes, pixels) margins, which are never blurred, to those of the stages."""
     return np.concatenate([maps, np.broadcast_to(own, (1, *maps.shape[1:]))])
 
@@ -218,10 +218,10 @@ def _joined(
     which = np.zeros(len(folds), int)
     for number, fold in enumerate(fold_probes, 1):
         which[folds == fold] = number
-    found = probe_margins([probe, *fold_probes.values()], sources, points, which, progress)
+    found = _margins_at([probe, *fold_probes.values()], sources, points, which, progress)
     pieces = np.split(found, np.cumsum([len(own) for _, own in parts.values()])[:-1], axis=1)
     maps: dict[str, Any] = {
-        name: with_voter(getattr(evidence, name), own)
+        name: _with_voter(getattr(evidence, name), own)
         for name, own in zip(parts, pieces, strict=True)
     }
     return evidence._replace(**maps)

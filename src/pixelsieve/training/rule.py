@@ -1,8 +1,7 @@
 """The rule that gives a blend's weights: a small network, the same for every class.
 
 Held-out strokes cannot choose the weights, as they seldom touch a border. So the rule was learnt
-once, from simulated work whose truth is known. Where there is a probe on pretrained features, a
-second network corrects the first one's weights, and gives the probe's.
+once, from simulated work whose truth is known.
 """
 
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from pixelsieve.recipes import Recipe
 from pixelsieve.training import learnt
 from pixelsieve.training.agreement import agreeing
 from pixelsieve.training.dense_masks import tuned
-from pixelsieve.training.descriptors import SIGMAS, Descriptors
+from pixelsieve.training.descriptors import RAW, SIGMAS, Descriptors
 from pixelsieve.training.evidence import Evidence
 
 TERMS = np.array([[1, 0, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0]], bool)
@@ -23,10 +22,9 @@ TERMS = np.array([[1, 0, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0]], bool)
 The wide one's grid is too coarse for 1. Wide blurs of the narrow one would add halo, not accuracy.
 """
 
-TERMS_WITH_PROBE = np.vstack([TERMS, np.equal(SIGMAS, 0)])
-"""A probe's votes are smooth already, and a blur would need the windows all around."""
-
-_LEAST_TRUST = 0.01
+# With a probe on pretrained features. A second network, learnt for that, did no better.
+_PROBE_WEIGHT, _GROWTH_WITH_LEAD = 1.7, 0.6
+_WIDE_BESIDE_PROBE = 0.3  # the probe takes over most of the wide stage's work
 
 
 class Rule(NamedTuple):
@@ -44,7 +42,7 @@ class Rule(NamedTuple):
         return ((descriptors - self.centres) / self.spreads).clip(-3, 3)
 
     def outputs(self, descriptors: np.ndarray) -> np.ndarray:
-        """For each class, the weights of the `TERMS`, that of any probe, and then the bias."""
+        """For each class, the weights of the `TERMS` and then the bias."""
         hidden = np.tanh(self.inputs(descriptors) @ self.hidden_weights + self.hidden_bias)
         return hidden @ self.output_weights + self.output_bias
 
@@ -54,30 +52,27 @@ def descriptor_table(descriptors: Descriptors) -> np.ndarray:
     return np.column_stack(list(descriptors.values()))
 
 
-def rule_outputs(descriptors: Descriptors, of_probe: Descriptors | None = None) -> np.ndarray:
-    """`Rule.outputs` for a fit, without or with a probe."""
-    outputs = Rule(**learnt.arrays("rule")).outputs(descriptor_table(descriptors))
-    if of_probe is None:
-        return outputs
-    corrector = Rule(**learnt.arrays("pretrained_rule"))
-    return np.insert(outputs, -1, 1, axis=1) + corrector.outputs(
-        descriptor_table(descriptors | of_probe)
-    )
+def rule_outputs(descriptors: Descriptors) -> np.ndarray:
+    """`Rule.outputs` of the stored rule."""
+    return Rule(**learnt.arrays("rule")).outputs(descriptor_table(descriptors)).round(3)
 
 
-def choose_blend(evidence: Evidence, outputs: np.ndarray, recipe: Recipe) -> Blend:
-    """The blend of `rule_outputs`, within what the recipe allows, made to agree with the paint."""
-    voters, _, classes, _ = evidence.painted.shape
-    outputs = outputs.round(3)
+def choose_blend(
+    evidence: Evidence, descriptors: Descriptors, recipe: Recipe, probe_lead: float | None = None
+) -> Blend:
+    """The rule's blend, within what the recipe allows, and made to agree with the paint.
+
+    With a `probe_lead`, the last voter is a probe that is so far ahead of the filters.
+    """
+    outputs, (voters, _, classes, _) = rule_outputs(descriptors), evidence.painted.shape
     if not recipe.weigh_classes:
         outputs[:] = np.append(outputs[:, :-1].mean(axis=0), 0)
-    has_probe = outputs.shape[1] > TERMS.sum() + 1
-    terms = TERMS_WITH_PROBE if has_probe else TERMS
-    weights = np.zeros((*terms.shape, classes), np.float32)
-    weights[terms], bias = outputs[:, :-1].T, outputs[:, -1].astype(np.float32)
-    if has_probe:
-        weights[-1, 0] = weights[-1, 0].clip(_LEAST_TRUST)
-    if voters < len(terms):  # a lone stage counts as both
+    weights = np.zeros((2 if probe_lead is None else 3, len(SIGMAS), classes), np.float32)
+    weights[:2][TERMS], bias = outputs[:, :-1].T, outputs[:, -1].astype(np.float32)
+    if probe_lead is not None:  # its votes are smooth, and a blur would need the windows around
+        weights[0] *= _WIDE_BESIDE_PROBE
+        weights[2, RAW] = round(_PROBE_WEIGHT * np.exp(_GROWTH_WITH_LEAD * probe_lead), 3)
+    if voters < len(weights):  # a lone stage counts as both
         weights = np.concatenate([weights[:2].sum(axis=0, keepdims=True), weights[2:]])
     if recipe.smoothing is None:
         finish = tuned if evidence.samples.is_dense else agreeing
