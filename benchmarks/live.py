@@ -23,6 +23,7 @@ from qtpy.QtWidgets import QAbstractButton, QApplication
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions import autosave
+from napari_pixelsieve.actions.warm_up import counting
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.layers.files import open_file
 from napari_pixelsieve.widgets.dock import Dock
@@ -199,6 +200,8 @@ def buttons(folder):
             tifffile.imwrite(files / f"{name}.tif", np.tile(image, (side // SIDE,) * 2))
         bench = Bench(files, strokes)
         controller, project = bench.controller, folder / f"{side}.sieveproj"
+        controller.warm_up.start(counting)  # as the Objects widget does
+        bench.settle()
         print(f"{side} x {side}")
         for name, *work in [
             *(["segment"], ["measure"], ["probabilities"], ["uncertainty"], ["where_to_paint"]),

@@ -16,7 +16,7 @@ from napari_pixelsieve.layers.viewport import patch_of
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import Feature, plan_for
 from pixelsieve.features.compute import responses
-from pixelsieve.image.boxes import Region, Span, grown, whole
+from pixelsieve.image.boxes import Region, Span, extent, grown, split, whole, within
 from pixelsieve.image.image import Image
 from pixelsieve.model.predictor import TILE, Output, Predictor
 from pixelsieve.model.uncertainty import where_to_paint
@@ -57,6 +57,19 @@ def maps(
     return [patch_of(one, region, parent) for one in predictor.run(region, [output], progress)[0]]
 
 
+def probability(
+    predictor: Predictor, index: int, parent: LayerImage, view: Region | None, progress: Progress
+) -> Patch:
+    """One class's probability in the view. Those of all classes are held for one tile only."""
+    if view is None:
+        raise InputError("With so many classes this is computed for the view. Show a part in 2D.")
+    values = np.empty(extent(view.box), np.float32)
+    for box, part in shared_out(progress, split(view.box, (TILE, TILE, TILE))):
+        [every] = predictor.run(Region(view.time, box), ["probabilities"], part)
+        values[within(box, view.box)] = every[index]
+    return patch_of(values, view, parent)
+
+
 def response(
     predictor: Predictor,
     feature: Feature,
@@ -73,15 +86,15 @@ def response(
     return patch_of(values, region, parent)
 
 
+def searched_region(parent: LayerImage, view: Region | None) -> Region:
+    """Where to look for doubt: all of the shown time point, or the view of a large image."""
+    return _scope(parent, view) or Region(view.time if view else 0, whole(parent.image.volume))
+
+
 def doubtful_places(
-    predictor: Predictor,
-    strokes: Image | None,
-    parent: LayerImage,
-    view: Region | None,
-    report: Progress,
+    predictor: Predictor, strokes: Image | None, region: Region, report: Progress
 ) -> list[dict[str, int]]:
-    """Where another stroke would help most at the shown time point, as indices by axis."""
-    region = _scope(parent, view) or Region(view.time if view else 0, whole(parent.image.volume))
+    """Where in a region another stroke would help most, as indices by axis."""
     doubt = predictor.run(region, ["uncertainty"], report)[0][0]
     places = where_to_paint(doubt, strokes and strokes.read(*region)[0])
     starts = np.array([span.start for span in region.box])

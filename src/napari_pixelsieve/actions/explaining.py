@@ -54,6 +54,7 @@ class Explaining:
         self._session, self._trainer, self._preview = session, trainer, preview
         self._images, self._queue = images, queue
         self._places_shown: list[object] = []
+        self._doubts: tuple[object, list[dict[str, int]]] = None, []
         self._compared: tuple[TrainingRequest | None, list[Trial]] = None, []
 
     @property
@@ -74,26 +75,35 @@ class Explaining:
         session, entry, view = self._session, self._session.entry, self._preview.region
         parent, in_hand = entry.layer_image, entry.strokes and entry.strokes.selected_label
 
-        def show(trained: TrainedModel, patches: list[Patch]) -> None:
+        def start(trained: TrainedModel) -> None:
             ids = trained.model.classes_.tolist()
-            looks = [
-                (f"probability of {session.classes[i].name}", session.classes[i].colour)
-                for i in ids
-            ]
-            looks = [("uncertainty", "#ff00ff")] if output == "uncertainty" else looks
-            maps = list(zip(looks, patches, strict=True))
-            if len(maps) > MOST_MAPS:
-                maps = [maps[ids.index(in_hand) if in_hand in ids else 0]]
+            if output == "uncertainty":
+                self._ask(every, partial(show, [("uncertainty", "#ff00ff")]))
+            elif len(ids) <= MOST_MAPS:
+                self._ask(every, partial(show, list(map(look, ids))))
+            else:
+                index = ids.index(in_hand) if in_hand in ids else 0
+                self._ask(partial(one, index), partial(show, [look(ids[index])]))
                 session.tell("For another class's probability, choose that class and click again.")
-            self._hide_views()
-            for number, ((name, colour), patch) in enumerate(maps):
-                colormap = Colormap([f"{colour}00", f"{colour}b0"], name=f"to {colour}")
-                role = f"{output} {number}"
-                session.display.later(
-                    partial(self._view, entry, role, patch, name, colormap, (0, 1))
-                )
 
-        self._ask(lambda predictor, tell: compute.maps(predictor, output, parent, view, tell), show)
+        def every(predictor: Predictor, progress: Progress) -> list[Patch]:
+            return compute.maps(predictor, output, parent, view, progress)
+
+        def one(index: int, predictor: Predictor, progress: Progress) -> list[Patch]:
+            return [compute.probability(predictor, index, parent, view, progress)]
+
+        def look(class_id: int) -> tuple[str, str]:
+            style = session.classes[class_id]
+            return f"probability of {style.name}", style.colour
+
+        def show(looks: list[tuple[str, str]], patches: list[Patch]) -> None:
+            self._hide_views()
+            for number, ((name, colour), patch) in enumerate(zip(looks, patches, strict=True)):
+                colormap = Colormap([f"{colour}00", f"{colour}b0"], name=f"to {colour}")
+                shown = entry, f"{output} {number}", patch, name, colormap, (0, 1)
+                session.display.later(partial(self._view, *shown))
+
+        self._trainer.when_ready(partial(self._if_current, entry, start))
 
     def show_feature(self, index: int) -> None:
         """Show one of the features that the model has kept."""
@@ -120,16 +130,25 @@ class Explaining:
         session, entry, view = self._session, self._session.entry, self._preview.region
         parent, strokes = entry.layer_image, entry.labels()
 
-        def show(trained: TrainedModel, places: list[dict[str, int]]) -> None:
+        region = compute.searched_region(parent, view)
+
+        def start(trained: TrainedModel) -> None:
+            key = trained, self._trainer.basis(entry), region
+            if self._doubts[0] == key:
+                return show(key, self._doubts[1])
+            self._ask(
+                lambda predictor, tell: compute.doubtful_places(predictor, strokes, region, tell),
+                partial(show, key),
+            )
+
+        def show(key: object, places: list[dict[str, int]]) -> None:
+            self._doubts = key, places
             if not places:
                 return session.tell("The model is in doubt nowhere.")
             viewport.look_at(session.viewer, parent, self._next_of(places))
             session.tell("The model is unsure in the middle of the view. Paint a stroke there.")
 
-        self._ask(
-            lambda predictor, tell: compute.doubtful_places(predictor, strokes, parent, view, tell),
-            show,
-        )
+        self._trainer.when_ready(partial(self._if_current, entry, start))
 
     def show_disputed(self) -> None:
         """Go to the next place where paint contradicts the other strokes."""
@@ -208,20 +227,19 @@ class Explaining:
         self._places_shown.append(place := next(x for x in places if x not in self._places_shown))
         return place
 
-    def _ask(
-        self, work: Callable[[Predictor, Progress], T], done: Callable[[TrainedModel, T], object]
-    ) -> None:
-        """Run `work` with the model on the current image. Its answer is for that image only."""
-        entry = self._session.entry
+    def _if_current(self, entry: ImageEntry, action: Callable[[T], object], value: T) -> None:
+        if entry is self._session.current:
+            action(value)
 
-        def start(trained: TrainedModel) -> None:
-            model, inputs = self._trainer.styled(trained.model), trained.matched(entry.inputs)
-            self._queue.start(
-                lambda tell: work(model.predictor(inputs, force=True), tell),
-                lambda answer: entry is self._session.current and done(trained, answer),
-            )
-
-        self._trainer.when_ready(start)
+    def _ask(self, work: Callable[[Predictor, Progress], T], done: Callable[[T], object]) -> None:
+        """Run `work` with the settled model on the current image. Its answer is for that only."""
+        entry, trained = self._session.entry, self._trainer.settled
+        assert trained is not None
+        model, inputs = self._trainer.styled(trained.model), trained.matched(entry.inputs)
+        self._queue.start(
+            lambda tell: work(model.predictor(inputs, force=True), tell),
+            partial(self._if_current, entry, done),
+        )
 
     def _hide_views(self) -> None:
         for layer in self._session.viewer.layers:

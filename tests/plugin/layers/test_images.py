@@ -233,7 +233,11 @@ def test_on_a_large_image_strokes_are_sparse_and_maps_cover_the_view(
         )
 
 
-def test_where_to_paint_moves_the_view_to_the_doubt(viewer, controller, picture, paint):
+def test_where_to_paint_moves_the_view_to_the_doubt(
+    viewer, controller, picture, paint, monkeypatch
+):
+    searches, search = [], compute.doubtful_places
+    monkeypatch.setattr(compute, "doubtful_places", lambda *a: searches.append(a) or search(*a))
     picture[20:44, 4:28] += 3
     viewer.add_image(picture, scale=(2, 2), translate=(100, 0))
     paint(controller)
@@ -245,16 +249,23 @@ def test_where_to_paint_moves_the_view_to_the_doubt(viewer, controller, picture,
         centres.append(viewer.scene.camera.center[-2:])
     doubt = viewer.layers["uncertainty"]
     assert doubt.get_value(centres[0], world=True) > doubt.data.mean()
-    assert centres[0] != centres[1]
+    assert (centres[0] != centres[1], len(searches)) == (True, 1)
+    controller.painting.adjust(class_bias={1: 1})
+    controller.explaining.show_where_to_paint()
+    controller.wait()
+    assert len(searches) == 2
 
 
 def test_of_many_classes_only_the_chosen_ones_probability_is_shown(viewer, painted, monkeypatch):
     monkeypatch.setattr(explaining, "MOST_MAPS", 1)
+    monkeypatch.setattr(compute, "TILE", 48)
     painted.painting.choose_class(2)
     painted.explaining.show_map("probabilities")
     painted.wait()
     [shown] = (layer for layer in viewer.layers if layer.name.startswith("probability"))
-    assert (shown.name, shown.data[30, 70] > 0.5) == ("probability of class 2", True)
+    assert shown.name == "probability of class 2"
+    expected = painted.trainer.trained.model.predict_proba(viewer.layers["cells"].data)[1]
+    np.testing.assert_array_equal(shown.data, expected)
 
 
 def test_the_filter_in_view_is_named_and_gives_way_to_painting(viewer, controller, picture):
