@@ -20,7 +20,7 @@ from pixelsieve.training.descriptors import ONE, Descriptors
 from pixelsieve.training.evidence import Evidence
 from pixelsieve.training.rule import TERMS
 
-_PROBE_OPTIMISM = 0.017  # in simulated work, a probe added this much more confidence than accuracy
+_PROBE_OPTIMISM = 0.025  # in simulated work, a probe added this much more confidence than accuracy
 
 
 class Calibrator(NamedTuple):

@@ -23,7 +23,7 @@ The wide one's grid is too coarse for 1. Wide blurs of the narrow one would add 
 """
 
 # With a probe on pretrained features. A second network, learnt for that, did no better.
-_PROBE_WEIGHT, _GROWTH_WITH_LEAD = 1.7, 0.6
+_PROBE_WEIGHT, _GROWTH_WITH_LEAD = 2.3, 0.6
 _WIDE_BESIDE_PROBE = 0.3  # the probe takes over most of the wide stage's work
 
 
