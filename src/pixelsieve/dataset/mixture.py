@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve._compiled.arrays import zeros
 from pixelsieve._compiled.jit import helper, kernel
 from pixelsieve._compiled.simd import LANES, less, load, maximum, splat, store, total
 
@@ -274,7 +275,7 @@ def _climb(
 ) -> float:
     """Improve `shares`, and `exposure` if it `is_free`. Returns the mean log likelihood."""
     (count, size), channels = means.shape, exposure.shape[1]
-    shifts, score = np.zeros(size), 0.0
+    shifts, score = zeros(size, np.float64), 0.0
     for done in range(1, rounds + 1):
         score = 0.0
         for d in range(size):
