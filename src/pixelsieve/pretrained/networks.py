@@ -34,16 +34,16 @@ class Embedding:
 
     def rows(self, places: np.ndarray) -> np.ndarray:
         """The (points, values) of all layers, at (2, points) YX places from 0 to 1."""
-        return torch.cat([_at(own.float(), places) for own in self.maps], dim=1).cpu().numpy()
+        return torch.cat([_at(own.float(), places) for own in self.maps], dim=1).numpy()
 
     def projected_rows(self, weights: np.ndarray, places: np.ndarray) -> np.ndarray:
         """``rows(places) @ weights``, which is much quicker for many points."""
-        return sum(_at(own, places).cpu().numpy() for own in self._projected(weights))
+        return torch.stack([_at(own, places) for own in self._projected(weights)]).sum(0).numpy()
 
     def projected(self, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         """Like `projected_rows`, as (outputs, Y, X) on an even grid."""
         maps = (functional.interpolate(m, shape, mode="bilinear") for m in self._projected(weights))
-        return sum(own[0].cpu().numpy() for own in maps)
+        return torch.cat(list(maps)).sum(0).cpu().numpy()
 
     def _projected(self, weights: np.ndarray) -> list[torch.Tensor]:
         matrix = torch.tensor(weights, dtype=torch.float32, device=self.maps[0].device)
