@@ -12,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pixelsieve.dataset.samples import feature_values, groups
+from pixelsieve.dataset.samples import feature_values, rows_by_number
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
@@ -55,7 +55,7 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     more of one class is not taken for another exposure.
     """
     samples = data.samples
-    images = groups(samples.frames)
+    images = rows_by_number(samples.frames)
     common = sorted(set.intersection(*(set(samples.labels[rows].tolist()) for rows in images)))
     if len(images) < 2 or not common:
         return None

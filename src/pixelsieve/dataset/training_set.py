@@ -8,9 +8,10 @@ import numpy as np
 
 from pixelsieve.dataset.alignment import align, painted_places, recall
 from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration, calibrate
+from pixelsieve.dataset.gathering import gather
 from pixelsieve.dataset.normalisation import IntensitySample, intensity_sample
 from pixelsieve.dataset.row_cache import RowCache, cache_of
-from pixelsieve.dataset.samples import Samples, gather
+from pixelsieve.dataset.samples import Samples
 from pixelsieve.dataset.strokes import Strokes, find_strokes
 from pixelsieve.errors import InputError
 from pixelsieve.features.inputs import Exposures, FeatureInput
