@@ -39,6 +39,7 @@ contributions:
   widgets:
     - command: napari-pixelsieve.segment
       display_name: Segment
+      tabify: true
     - command: napari-pixelsieve.objects
       display_name: Objects
       tabify: true

@@ -67,6 +67,11 @@ def test_stored_models_still_give_their_predictions(path):
         np.testing.assert_allclose(values, stored["values"], rtol=1e-4, atol=1e-5)
 
 
+def test_a_prism_model_of_version_1_still_says_that_it_uses_neighbours():
+    model = load_model(Path(__file__).parents[1] / "models" / "v1" / "prism-knn.sieve")
+    assert model.resolved_learner == "knn"
+
+
 def test_the_stored_models_cover_every_family():
     used = {type(x) for path in STORED for x in load_model(path).model_.encoding.features}
     assert used == set(FAMILIES)

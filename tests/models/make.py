@@ -2,11 +2,14 @@
 
 python tests/models/make.py
 
+It needs the extra ``pretrained``, for the one model that lies in tests/pretrained.
+
 A released version's folder is never written again: every later version must reproduce it.
 """
 
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -14,6 +17,7 @@ from pixelsieve import Segmenter
 from pixelsieve import features as f
 from pixelsieve.features.library import Layout, candidates
 from pixelsieve.model.file.format import VERSION
+from pixelsieve.training import probe_trial
 
 KINDS = {
     "default": {},
@@ -37,6 +41,11 @@ def main():
         model = Segmenter(**options).fit(image, strokes)
         model.save(folder / f"{name}.sieve")
         np.savez_compressed(folder / f"{name}.npz", image=other, labels=model.predict(other))
+
+    with patch.object(probe_trial, "helps", return_value=True):
+        model = Segmenter(["auto", "pretrained"]).fit(image, strokes)
+    model.save(path := folder.parents[1] / "pretrained" / f"version-{VERSION}.sieve")
+    np.savez_compressed(path.with_suffix(".npz"), image=other, shares=model.predict_proba(other))
 
     # One model with every family, in 2D and 3D, whose feature values are stored too.
     planes = [three_textures(seed, (24, 36))[0] for seed in range(30)]

@@ -1,6 +1,7 @@
 """Training and prediction with the real networks."""
 
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import dask.array as da
@@ -10,7 +11,7 @@ from scenes import agreement, lines_on, rock, strokes_on, three_textures, well
 from scipy import ndimage
 from skimage.draw import polygon
 
-from pixelsieve import Segmenter
+from pixelsieve import Segmenter, load_model
 from pixelsieve.model.embeddings import forget_embeddings
 from pixelsieve.model.probe import forget_votes
 from pixelsieve.pretrained import weights
@@ -101,6 +102,16 @@ def test_an_embedding_is_what_the_library_gives_for_those_layers(networks):
                 theirs = theirs[5:].T.reshape(-1, 8, 8)
                 theirs = (theirs - theirs.mean(axis=0)) / np.sqrt(theirs.var(axis=0) + 1e-5)
             np.testing.assert_allclose(ours[0].cpu().numpy(), theirs, rtol=0.02, atol=0.02)
+
+
+def test_a_stored_model_still_gives_its_probabilities():
+    path = Path(__file__).with_name("version-2.sieve")
+    model = load_model(path)
+    assert model.model_.probe
+    with np.load(path.with_suffix(".npz")) as stored:
+        np.testing.assert_allclose(
+            model.predict_proba(stored["image"]), stored["shares"], atol=0.01
+        )
 
 
 def test_regions_and_dask_agree_with_the_whole_and_embed_each_window_once(textures, windows):

@@ -43,7 +43,7 @@ class Probe:
     def on_embedding(self) -> tuple[np.ndarray, np.ndarray]:
         """The weights and the bias that apply to an embedding as it is."""
         weights = self.weights / self.spreads[:, None]
-        return weights, self.bias - self.centres @ weights
+        return weights, self.bias - np.einsum("v,vc->c", self.centres, weights)
 
     def votes(self, loaded: LoadedRegion, box: Box, pixel: PixelSize, keep: bool) -> np.ndarray:
         """The (classes, Z, Y, X) votes in a box. With `keep`, embeddings are cached."""

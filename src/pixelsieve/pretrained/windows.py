@@ -89,7 +89,9 @@ class Viewing:
 
     def colours(self, channels: np.ndarray) -> np.ndarray:
         """What the networks are given for `channels`."""
-        return np.tensordot(self.mix, channels, 1).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        # Not through BLAS, whose threads would go on spinning while torch needs the cores.
+        colours = np.einsum("kc,cyx->kyx", self.mix, channels)
+        return colours.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
     def _sides(self, pixel: PixelSize) -> list[int]:
         halvings = (round(math.log2(size / self.scale)) for size in pixel[1:])

@@ -6,9 +6,11 @@ also learns from unpainted points around them, with the classes that it and the 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from pixelsieve.dataset.samples import feature_values
 from pixelsieve.dataset.strokes import scrambled
@@ -84,9 +86,12 @@ def updated(probe: Probe, before: list[int], data: TrainingSet) -> Probe:
     samples, now = samples.subset(_balanced(samples.labels)), data.classes.tolist()
     weights, bias = (for_classes(own, before, now, 0) for own in (probe.weights, probe.bias))
     rows = _rows(probe.viewing, data.sources, located(samples), silent)
-    return _taught(
-        replace(probe, weights=weights, bias=bias), rows, np.eye(len(now))[samples.labels]
-    )
+    probe = replace(probe, weights=weights, bias=bias)
+    with _libraries().limit(limits=1, user_api="blas"):  # or its threads spin through the preview
+        return _taught(probe, rows, np.eye(len(now))[samples.labels])
+
+
+_libraries = cache(ThreadpoolController)
 
 
 def _balanced(labels: np.ndarray) -> np.ndarray:

@@ -18,9 +18,10 @@ class MeasuringPanel(Panel):
         results, saving = controller.results, controller.saving
         self.table = controls.TextTable(
             "measurements",
-            "Each class's area or volume, its share of the image, and its connected objects. "
+            "Each class's area or volume, its share of the image, and its connected patches. "
+            "To count objects that touch, use the Objects widget. "
             f"The first {_MOST_ROWS} rows are shown, and all are saved.",
-            ["Time", "Class", "Size", "Share", "Objects"],
+            ["Time", "Class", "Size", "Share", "Patches"],
             wide=1,
             most=8,
         )

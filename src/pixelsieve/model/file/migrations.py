@@ -17,6 +17,8 @@ def from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
         "vote_weights": [entry.pop("weight") for entry in classes],
     }
     manifest["adjustments"] = {}
+    if (parameters := manifest["parameters"])["selection"] == "prism":
+        parameters["learner"] = parameters["learner"] or "knn"  # what None stood for
     for name in [name for name in parts if name.startswith("classifier/")]:
         parts[name.replace("classifier/", "stages/0/", 1)] = parts.pop(name)
 
