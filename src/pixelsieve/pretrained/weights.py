@@ -137,13 +137,13 @@ def _check_weights(folder: Path, network: Network) -> None:
 
 def _fetch(network: Network, progress: Progress) -> None:
     from huggingface_hub import hf_hub_download
-    from tqdm import tqdm
+    from huggingface_hub.utils import tqdm
 
     step, cancels = f"Downloading {network.name}", []
 
     class Bar(tqdm):
         def __init__(self, **arguments: Any) -> None:
-            super().__init__(**arguments, disable=True)
+            super().__init__(**arguments | {"disable": True})
 
         def update(self, n: Any = 1) -> None:
             self.n += n
