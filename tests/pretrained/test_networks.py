@@ -7,6 +7,7 @@ from unittest.mock import patch
 import dask.array as da
 import numpy as np
 import pytest
+from batch_files import labels_in, run, save, stream_everything
 from scenes import agreement, lines_on, rock, strokes_on, three_textures, well
 from scipy import ndimage
 from skimage.draw import polygon
@@ -224,3 +225,28 @@ def test_other_recipes_take_a_probe_too(painted, parameters):
         model = Segmenter(["basic", "pretrained"], **parameters).fit(*painted[:2])
     loaded = Segmenter.from_bytes(model.refitted(*painted[:2]).to_bytes(), "m")
     assert agreement(loaded.predict(three_textures(1)[0]), painted[2]) > 0.85
+
+
+@pytest.mark.parametrize("kind", ["one stroke each", "full mask", "ZYX", "TYX", "two images"])
+def test_every_way_of_labelling(painted, kind):
+    (image, strokes, truth), other = painted, three_textures(1)[0]
+    if kind in ("ZYX", "TYX"):
+        stack = np.array([three_textures(seed)[0] for seed in range(4)])
+        model = kept(stack, np.array([strokes, 0 * strokes, 0 * strokes, strokes]), axes=kind)
+        other = stack[::-1]
+    elif kind == "two images":
+        model = kept([image, image[:70, :130]], [strokes, strokes[:70, :130]])
+    else:
+        model = kept(image, truth if kind == "full mask" else strokes_on(truth, rows=(48,)))
+    loaded = Segmenter.from_bytes(model.to_bytes(), "m")
+    assert len(pretrained_sentences(loaded)) == 4
+    assert agreement(loaded.predict(other), truth) > 0.85
+
+
+def test_a_streamed_batch_gives_the_labels_of_predict(textures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stream_everything(monkeypatch.setattr)
+    save("x.tif", image := np.tile(three_textures(1)[0], (2, 3)))
+    textures.save("m.sieve")
+    run("predict", "m.sieve", "x.tif", "-o", "out")
+    np.testing.assert_array_equal(labels_in("out/x_labels.ome.tif"), textures.predict(image))

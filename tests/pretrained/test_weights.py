@@ -24,12 +24,13 @@ def hub(networks):
                 return b""
             network = next(one for one in networks if self.path.startswith(f"/{one.name}/"))
             content = (networks[network] / self.path.rpartition("/")[2]).read_bytes()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(content)))
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(content) - start))
             self.send_header("ETag", f'"{len(content)}"')
             self.send_header("X-Repo-Commit", network.revision)
             self.end_headers()
-            return content
+            return content[start:]
 
         def do_GET(self):
             content = self.do_HEAD()
