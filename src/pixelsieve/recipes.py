@@ -41,6 +41,11 @@ PRETRAINED = "pretrained"
 """Among the `features`, it offers those of pretrained networks beside the filters."""
 
 
+def offers_pretrained(features: Any) -> bool:
+    """Whether `Segmenter`'s `features`, a name or a list, hold `PRETRAINED`."""
+    return PRETRAINED in ([features] if isinstance(features, str) else features)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """`Segmenter`'s parameters, checked and with their defaults resolved.

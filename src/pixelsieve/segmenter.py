@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -16,7 +15,7 @@ from pixelsieve.colours import default_colours
 from pixelsieve.dataset.alignment import describe
 from pixelsieve.dataset.training_set import image_inputs, prepare
 from pixelsieve.errors import InputError
-from pixelsieve.features.base import MAX_SCALE, Feature
+from pixelsieve.features.base import Feature
 from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.inputs import ImageInputs
@@ -33,8 +32,9 @@ from pixelsieve.model.view import View
 from pixelsieve.parameters import Parameters
 from pixelsieve.pretrained.weights import INSTALL_HINT, is_installed
 from pixelsieve.progress import Progress, silent
-from pixelsieve.recipes import FOLDS, LEARNERS, PRETRAINED, SELECTIONS, Recipe
+from pixelsieve.recipes import Recipe
 from pixelsieve.storage.atomic import replacing
+from pixelsieve.training.checked_recipe import checked_recipe, filters_of
 from pixelsieve.training.pipeline import retrain, train
 from pixelsieve.training.warm_up import default_kernels
 
@@ -192,7 +192,9 @@ class Segmenter(Parameters):
         data = prepare(inputs, labels, self.zero_is_class, self.match_intensity)
         known = data.calibration
         layout = Layout(known.channels, known.pixel, known.is_volume)
-        offered = candidates(_filters(self.features), layout, list(inputs[0].extras), self.position)
+        offered = candidates(
+            filters_of(self.features), layout, list(inputs[0].extras), self.position
+        )
         model, estimate, explanation, evidence = train(data, offered, recipe, progress or silent)
         if channels := model.encoding_channels:
             confidence = usual_confidence(model, evidence.around)
@@ -528,34 +530,7 @@ class Segmenter(Parameters):
         return default if self.learner is None else self.learner
 
     def _recipe(self) -> Recipe:
-        learner = self.resolved_learner
-        _check("selection", self.selection, SELECTIONS)
-        _check("folds", self.folds, FOLDS)
-        if self.match_intensity not in (True, False):
-            _check("match_intensity", self.match_intensity, ["auto"], ", True or False")
-        if not _is_classifier(learner):
-            _check("learner", learner, LEARNERS, ", or a scikit-learn classifier")
-        width: Any = self.smoothing
-        if not (isinstance(width, Real) and 0 <= float(width) <= MAX_SCALE):
-            _check("smoothing", width, ["auto"], f", or a number from 0 to {MAX_SCALE:g}")
-        seed: Any = (
-            np.random.default_rng().integers(2**31)
-            if self.random_state is None
-            else self.random_state
-        )
-        if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
-            raise InputError(f"random_state is {seed!r}. Use a whole number from 0 to 2**32 - 1.")
-        smoothing = None if width == "auto" else float(width)
-        pretrained = _filters(self.features) is not self.features
-        return Recipe(
-            self.selection,
-            learner,
-            self.folds,
-            smoothing,
-            self.weigh_classes,
-            int(seed),
-            pretrained,
-        )
+        return checked_recipe(self.get_params(deep=False), self.resolved_learner)
 
 
 def load_model(path: str | os.PathLike[str]) -> Segmenter:
@@ -574,27 +549,6 @@ def load_model(path: str | os.PathLike[str]) -> Segmenter:
     from pixelsieve.model.file.format import read_model
 
     return Segmenter._from_saved(read_model(Path(path), Path(path).name))
-
-
-def _filters(features: str | Sequence[Feature | str]) -> str | Sequence[Feature | str]:
-    """The `features` without "pretrained". Those place no border, so alone they get "auto"."""
-    entries = [features] if isinstance(features, str) else features
-    if PRETRAINED not in entries:
-        return features
-    return [entry for entry in entries if entry != PRETRAINED] or "auto"
-
-
-def _is_classifier(learner: Any) -> bool:
-    if not hasattr(learner, "__sklearn_tags__"):
-        return False
-    from sklearn.base import is_classifier
-
-    return is_classifier(learner)
-
-
-def _check(name: str, value: Any, options: Any, others: str = "") -> None:
-    if not (isinstance(value, str) and value in options):
-        raise InputError(f"{name} is {value!r}. Use one of {', '.join(options)}{others}.")
 
 
 def _evaluate(predictor: Predictor, output: Output, progress: Progress | None) -> Any:

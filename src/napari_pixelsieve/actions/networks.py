@@ -11,7 +11,7 @@ from napari_pixelsieve.jobs import JobQueue, in_words
 from pixelsieve.errors import InputError
 from pixelsieve.pretrained import weights
 from pixelsieve.progress import Progress
-from pixelsieve.recipes import METHODS, PRETRAINED
+from pixelsieve.recipes import METHODS, offers_pretrained
 
 MISSING = "The pretrained networks are not ready. Click Download, or choose a folder that has them."
 
@@ -80,7 +80,7 @@ class Networks:
 
 def uses_networks(method: str) -> bool:
     """Whether one of the `METHODS` tries the pretrained networks."""
-    return PRETRAINED in METHODS[method].parameters.get("features", ())
+    return offers_pretrained(METHODS[method].parameters.get("features", ()))
 
 
 def require_networks(progress: Progress) -> None:

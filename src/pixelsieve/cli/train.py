@@ -9,7 +9,7 @@ import typer
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, show_table
-from pixelsieve.recipes import FOLDS, LEARNERS, METHODS, PRETRAINED, SELECTIONS
+from pixelsieve.recipes import FOLDS, LEARNERS, METHODS, SELECTIONS, offers_pretrained
 
 if TYPE_CHECKING:
     Method = str
@@ -103,7 +103,7 @@ def train(
     for example in examples:
         say(f"{example.files.item.name}: labels from {example.path.name}")
     chosen = _parameters(context.params)
-    if PRETRAINED in chosen.get("features", ()):
+    if offers_pretrained(chosen.get("features", ())):
         get_networks(weights)
     with progress_bars() as (bar,):
         model = batch.train(Segmenter(**chosen), examples, names, bar)

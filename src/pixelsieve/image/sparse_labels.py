@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.image.boxes import Box, Span, extent, split, whole, within
+from pixelsieve.image.boxes import Box, Span, extent, overlap, split, whole, within
 
 SIDE = 128
 _SLAB = (16, 8 * SIDE, 8 * SIDE)
@@ -130,8 +130,7 @@ class SparseLabels:
 
     def _overlap(self, place: Place, box: Box) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
         cell = self._cell(place)
-        sides = zip(cell, box, strict=True)
-        common = tuple(Span(max(a.start, b.start), min(a.stop, b.stop)) for a, b in sides)
+        common = overlap(cell, box)
         return within(common, cell), within(common, box)
 
 

@@ -13,7 +13,7 @@ from pixelsieve.features.inputs import FeatureInput, LoadedRegion
 from pixelsieve.image.boxes import Region, Span, extent
 from pixelsieve.model.tile_cache import ArrayCache
 from pixelsieve.pretrained.windows import Viewing, Window
-from pixelsieve.progress import Progress, silent
+from pixelsieve.progress import Progress
 
 if TYPE_CHECKING:
     from pixelsieve.pretrained.networks import Embedding
@@ -58,7 +58,7 @@ def embeddings_at(
     viewing: Viewing,
     sources: Sequence[FeatureInput],
     points: np.ndarray,
-    progress: Progress = silent,
+    progress: Progress,
 ) -> Iterator[tuple["Embedding", np.ndarray, np.ndarray]]:
     """For each window that holds points: its embedding, their columns, and their places in it.
 

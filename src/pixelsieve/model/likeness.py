@@ -41,10 +41,8 @@ _REVIEW_IF_SURE = 8.0  # where the model's confidence is known, a sum may come c
 _HARMFUL_LOSS, _LOSS_STEP = 0.09, 0.08  # of confidence: enough for a mark, and for e times the odds
 _POOR_FIT = -1.0
 _SAME_RANGE = 0.2  # of `range_gap`
-_SHARPNESS, _OTHER_FOCUS = (
-    4,
-    1.5,
-)  # a place in `KINDS`, and a term there that good images seldom reach
+_SHARPNESS = 4  # a place in `KINDS`
+_OTHER_FOCUS = 1.5  # a term there that good images seldom reach
 _SMALL, _TINY = 10_000, 3_000  # pixels: a small plane differs by chance, a tiny one says little
 _OTHER_SHARES = 0.3  # the most that is taken off the sum where all patches are typical
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.inputs import LoadedRegion
-from pixelsieve.image.boxes import Box, Span, extent, within
+from pixelsieve.image.boxes import Box, Span, extent, overlap, within
 from pixelsieve.model.blend import softmax
 from pixelsieve.model.embeddings import NETWORK_LOCK, Sight
 from pixelsieve.model.tile_cache import ArrayCache
@@ -50,8 +50,7 @@ class Probe:
         votes = np.empty((len(self.bias), *extent(box)), np.float32)
         for window in self.viewing.windows(box, loaded.volume, pixel):
             coarse = self._window_votes(Sight.of(self.viewing, loaded, window, pixel), keep)
-            pairs = zip(box, window.core, strict=True)
-            part = tuple(Span(max(a, c), min(b, d)) for (a, b), (c, d) in pairs)
+            part = overlap(box, window.core)
             for axis in (2, 1):
                 coarse = _stretched(coarse, axis, window.box[axis], part[axis])
             votes[(slice(None), *within(part, box))] = coarse[:, None]

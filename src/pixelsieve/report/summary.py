@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import NamedTuple
 
-from pixelsieve.learners.neighbours import Neighbours
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.model.model import PROBE_NAME
 from pixelsieve.pretrained.weights import NETWORKS
@@ -172,8 +171,6 @@ def _selection(model: Segmenter) -> str:
 
 def _classifier(model: Segmenter) -> str:
     learner = _as_fitted(model).resolved_learner
-    if isinstance(model.model_.stages[0].classifier, Neighbours):  # once the default with Prism
-        learner = "knn"
     name = LEARNERS[learner].description if isinstance(learner, str) else type(learner).__name__
     return name + (
         ", with one binary classifier for each class"

@@ -192,9 +192,9 @@ def _margins_at(
 ) -> np.ndarray:
     """The (classes, points) margins at `located` points, each by the probe that `which` names."""
     weights, biases = zip(*(probe.on_embedding for probe in probes), strict=True)
-    scores = np.array(biases)[which]
+    side_by_side, scores = np.hstack(weights), np.array(biases)[which]
     for embedding, columns, places in embeddings_at(probes[0].viewing, sources, points, progress):
-        every = embedding.projected_rows(np.hstack(weights), places)
+        every = embedding.projected_rows(side_by_side, places)
         every = every.reshape(len(columns), len(probes), -1)
         scores[columns] += every[np.arange(len(columns)), which[columns]]
     return margins(as_votes(scores.T))
