@@ -88,13 +88,13 @@ def test_damaged_foreign_and_newer_files_are_refused(model, tmp_path):
     whole = model.to_bytes()
     files = members(whole)
     children = np.load(io.BytesIO(files["stages/0/children.npy"]))
-    newer = json.dumps({"format": "pixelsieve-model", "version": 3})
+    newer = json.dumps({"format": "pixelsieve-model", "version": 4})
     huge = npy(np.zeros(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }")
     cases = [
         (whole[: len(whole) // 2], "damaged"),
         (b"\x89PNG", "damaged"),
         (packed({"a.txt": b""}), "model.json"),
-        (packed({"model.json": newer}), "version 3.*Upgrade"),
+        (packed({"model.json": newer}), "version 4.*Upgrade"),
         (packed(files | {"bomb": bytes(MAX_BYTES)}), "more than a model may"),
         (packed(files | {"stages/0/children.npy": npy(children * 0)}), "cycle"),
         (packed(files | {"stages/0/children.npy": npy(children + 10**6)}), "out of range"),

@@ -61,6 +61,33 @@ def test_scores_are_a_weighted_sum_of_gaussian_blurs(classes):
     np.testing.assert_allclose(blend.probabilities(scores), softmax(plain, axis=0), atol=0.03)
 
 
+@pytest.mark.parametrize("step", [1.0, 3.0])
+def test_blurs_reach_along_z_by_the_spacing_and_no_further_than_the_limit(step):
+    votes = np.random.default_rng(0).random((2, 20, 24, 24)).astype(np.float32)
+    blend = Blend((1.0, 1.8), np.ones((1, 2, 2), np.float32), np.zeros(2), widest_z_sigma=1.5)
+    plan = blend.plan((step, 1.0, 1.0), ((0, 0, 0),))
+    scores = plan.values(StageMaps.of([votes], (20, 24, 24)), whole((20, 24, 24)))
+    lead = 2 * margins(votes)[1]
+    sigmas = [(1 / step, 1, 1), (1.5 / step, 1.8, 1.8)]
+    expected = sum(ndimage.gaussian_filter(lead, sigma, truncate=3) for sigma in sigmas)
+    np.testing.assert_allclose(scores[1] - scores[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("is_shuffled", "features", "z_sigma"),
+    [(False, "auto", 2), (True, "auto", 0), (False, "basic", 0)],
+)
+def test_only_planes_that_belong_together_are_blended(is_shuffled, features, z_sigma):
+    rng = np.random.default_rng(0)
+    field = ndimage.gaussian_filter(rng.normal(size=(24, 64, 64)), 3)
+    volume = rng.normal(field / field.std(), 1)
+    strokes = np.zeros(field.shape, np.uint8)
+    strokes[12, ::8] = 1 + (field[12, ::8] > 0)
+    order = rng.permutation(24) if is_shuffled else np.arange(24)
+    model = Segmenter(features, learner="trees").fit(volume[order], strokes[order])
+    assert model.model_.blend.widest_z_sigma == z_sigma
+
+
 @pytest.mark.parametrize("method", ["committee", "wrapper", "prism"])
 def test_strokes_in_the_cores_put_the_borders_in_their_place(method):
     image, truth, strokes = nuclei()
@@ -82,13 +109,12 @@ def test_background_paint_that_clips_nuclei_is_left_out_and_shown():
     assert Segmenter.from_bytes(model.to_bytes(), "a").disputed_strokes_ == [disputed]
 
 
-def test_a_correction_that_looks_like_another_class_is_followed_and_shown():
+def test_a_correction_that_looks_like_another_class_is_followed():
     image, _, strokes = nuclei()
     image[268:292, 100:200] = np.random.default_rng(1).normal(120, 3, (24, 100))
     strokes[276:284, 110:190] = 1
     model = Segmenter().fit(image, strokes)
     assert agreement(model.predict(image)[276:284, 110:190], 1) > 0.9
-    assert [276 <= stroke.point[2] < 284 for stroke in model.disputed_strokes_] == [True]
 
 
 def test_a_blend_is_changed_until_it_keeps_the_paint(painted, tmp_path, monkeypatch):

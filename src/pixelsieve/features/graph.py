@@ -144,6 +144,10 @@ class Node:
             taps.append(_gaussian(math.sqrt(variance) / 2**count) if axis or depth else IDENTITY)
         return self.halved(times).filtered(taps)
 
+    def blurred_along_z(self, sigma: float) -> "Node":
+        """Smooth with a Gaussian across the planes only."""
+        return self.filtered([_gaussian(sigma / self.pitch(0)), IDENTITY, IDENTITY])
+
     def derivative(self, *axes: int) -> "Node":
         """The first or second derivative along the given axes, by central differences."""
         taps = [IDENTITY] * 3

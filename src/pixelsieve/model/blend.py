@@ -1,11 +1,11 @@
 """From the stages' votes to class scores, and from those to labels and probabilities.
 
 A class's score is ``bias + sum(weight * blur(margin, sigma))``, over the stages and the sigmas.
-Blurring stays within the plane. A probe on pretrained features counts as the last stage.
+A probe on pretrained features counts as the last stage.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +48,9 @@ class Blend:
         of the votes are blurred, after each class's votes were multiplied by its entry here.
     extra_smoothing
         The sigma of one more blur, of the sum.
+    widest_z_sigma
+        Each blur also extends along Z, by its own sigma but at most by this. 0 keeps it in the
+        plane.
     """
 
     sigmas: tuple[float, ...]
@@ -55,6 +58,7 @@ class Blend:
     bias: np.ndarray
     vote_weights: np.ndarray | None = None
     extra_smoothing: float = 0.0
+    widest_z_sigma: float = 0.0
     _plans: dict[tuple[PixelSize, tuple[Triple, ...]], Plan] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -67,6 +71,7 @@ class Blend:
             self.bias,
             self.vote_weights,
             self.extra_smoothing,
+            self.widest_z_sigma,
         )
 
     def combined(self, maps: np.ndarray) -> np.ndarray:
@@ -86,7 +91,8 @@ class Blend:
         votes = (
             None if self.vote_weights is None else for_classes(self.vote_weights, before, now, 1)
         )
-        return Blend(self.sigmas, weights, for_classes(self.bias, before, now, 0), votes)
+        bias = for_classes(self.bias, before, now, 0)
+        return replace(self, weights=weights, bias=bias, vote_weights=votes)
 
     @property
     def shares(self) -> np.ndarray:
@@ -104,13 +110,13 @@ class Blend:
         graph = Graph(classes, pixel)
 
         def score(label: int, weights: np.ndarray, bias: float) -> Node:
-            terms = [
-                (map_node(graph, stage, label, level).blurred(sigma), weight)
-                for stage, level in enumerate(levels)
-                for sigma, weight in zip(self.sigmas, weights[stage].tolist(), strict=True)
-                if weight
-            ]
-            return weighted_sum(terms, bias).blurred(self.extra_smoothing)
+            terms = []
+            for stage, level in enumerate(levels):
+                margin = map_node(graph, stage, label, level)
+                for sigma, weight in zip(self.sigmas, weights[stage].tolist(), strict=True):
+                    if weight:
+                        terms.append((smoothed(margin, sigma, self.widest_z_sigma), weight))
+            return smoothed(weighted_sum(terms, bias), self.extra_smoothing, self.widest_z_sigma)
 
         labels, bias = range(classes), self.bias.tolist()
         if self.vote_weights is not None:
@@ -125,6 +131,11 @@ class Blend:
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """From (classes, ...) scores to shares of 1."""
         return softmax(scores) if self.vote_weights is None else scores / sum(scores)
+
+
+def smoothed(node: Node, sigma: float, widest_z_sigma: float) -> Node:
+    """Blur a node in the plane, and along Z by the same length or by `widest_z_sigma` if less."""
+    return node.blurred(sigma).blurred_along_z(min(sigma, widest_z_sigma))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

@@ -67,6 +67,11 @@ class Model:
         return Encoding(tuple(rows), Quantiser(centres, widths), self.calibration.channels)
 
     @property
+    def is_deep(self) -> bool:
+        """Whether a pixel's label depends on other planes."""
+        return self.encoding.is_deep or self.blend.widest_z_sigma > 0
+
+    @property
     def encoding_channels(self) -> list[int]:
         """The channels that the features read."""
         if self.probe:

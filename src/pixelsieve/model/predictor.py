@@ -105,7 +105,7 @@ class Predictor:
     def region_shape(self) -> Triple:
         """A ZYX shape that is large enough for the halo to cost little."""
         _, height, width = self.source.image.volume
-        if self.model.encoding.is_deep:
+        if self.model.is_deep:
             fitting = (own for own in _DEEP_REGIONS if self._bytes_read(own) <= _DEEP_REGION_BYTES)
             return next(fitting, _DEEP_REGIONS[-1])
         side = math.isqrt(_REGION_PIXELS)
@@ -198,7 +198,7 @@ class Predictor:
             pieces.append([Piece(part, vote) for part in parts])
             side = TILE  # the narrow stage has little halo, and is quicker within the CPU's cache
         tiles = []
-        for tile in even_parts(region.box, TILE, threads):
+        for tile in self._tiles(region.box, threads):
             boxes = stage_boxes(blending, tile, volume)
             finish = partial(
                 self._tile,
@@ -211,6 +211,12 @@ class Predictor:
             )
             tiles.append((finish, boxes))
         return in_order(pieces, tiles, usable_threads())
+
+    def _tiles(self, box: Box, threads: int) -> list[Box]:
+        """Cut a box into the parts that are blended at once. A blur along Z needs deep parts."""
+        if self.model.blend.widest_z_sigma:
+            return deep_parts(box, len(self.model.classes), threads)
+        return even_parts(box, TILE, threads)
 
     def _plans(self) -> tuple[list[Plan], Plan]:
         """The plans of each stage's features, and of the blend."""

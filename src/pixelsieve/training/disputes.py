@@ -1,15 +1,14 @@
 """Finds the paint that contradicts the other strokes, or that the model does not follow."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pixelsieve.dataset.samples import Samples
-from pixelsieve.dataset.slips import NO_RIVAL
 from pixelsieve.model.explanation import DisputedStroke
 from pixelsieve.selection.folds import NEVER
 from pixelsieve.training.descriptors import ONE, TWO
 from pixelsieve.training.evidence import Evidence
+
+NO_RIVAL = -1
 
 _SURE = 1.2  # a margin that takes about 9 in 10 votes
 _LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
@@ -41,24 +40,23 @@ def unfollowed(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
 
 
 def disputed_strokes(
-    findings: Sequence[tuple[Samples, np.ndarray]], classes: np.ndarray
+    samples: Samples, rivals: np.ndarray, classes: np.ndarray
 ) -> tuple[DisputedStroke, ...]:
-    """One entry for each stroke with enough disputed paint, worst first.
+    """List each stroke with enough disputed paint, worst first.
 
-    Each finding has some rows, and for each the index of its rival class or `NO_RIVAL`.
+    `rivals` holds, for each row, the index of its rival class or `NO_RIVAL`.
     """
-    found: dict[int, DisputedStroke] = {}
-    for samples, rivals in findings:
-        for stroke in np.unique(samples.strokes[rivals != NO_RIVAL]).tolist():
-            own = samples.strokes == stroke
-            rows = np.flatnonzero(own & (rivals != NO_RIVAL))
-            if len(rows) >= max(_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE * own.sum()):
-                points = samples.points[:, rows]
-                row = rows[np.abs(points.T - np.median(points, axis=1)).sum(axis=1).argmin()]
-                time, z, y, x = samples.points[:, row].tolist()
-                ids = classes[[samples.labels[row], rivals[row]]].tolist()
-                entry = DisputedStroke(
-                    int(samples.images[row]), (time, z, y, x), ids[0], ids[1], len(rows)
-                )
-                found.setdefault(stroke, entry)
-    return tuple(sorted(found.values(), key=lambda entry: -entry.pixels))
+    found = []
+    is_disputed = rivals != NO_RIVAL
+    for stroke in np.unique(samples.strokes[is_disputed]):
+        in_stroke = samples.strokes == stroke
+        rows = np.flatnonzero(in_stroke & is_disputed)
+        if len(rows) < max(_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE * in_stroke.sum()):
+            continue
+        points = samples.points[:, rows].T
+        middle = rows[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()]
+        time, z, y, x = samples.points[:, middle].tolist()
+        painted, predicted = classes[[samples.labels[middle], rivals[middle]]].tolist()
+        image = int(samples.images[middle])
+        found.append(DisputedStroke(image, (time, z, y, x), painted, predicted, len(rows)))
+    return tuple(sorted(found, key=lambda entry: -entry.pixels))

@@ -17,13 +17,14 @@ from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import Graph, PixelSize
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, hull, whole
-from pixelsieve.model.blend import StageMaps, map_node
+from pixelsieve.model.blend import StageMaps, map_node, smoothed
 from pixelsieve.model.stage import Stage
 from pixelsieve.progress import Progress
 
 _ROWS, _SITES = 6000, 24  # in all; each class gets its share
 _CELLS = 4
-_MARGIN = (0, 16, 16)
+_MARGIN = 16  # pixels around the paint in which the stages vote
+_Z_MARGIN = 3  # the same in planes, if the blend reaches along Z
 _GRID_STEP = 7
 _EDGES = (GradientMagnitude(2),)
 
@@ -48,6 +49,8 @@ class Evidence(NamedTuple):
         The image's gradient magnitude at the pixels of `painted` and of `around`.
     around_points, held_points
         Where those grid points lie, as `located` gives it. The second has the fold as a sixth row.
+    widest_z_sigma
+        The widest blur along Z, as in `Blend`.
     """
 
     samples: Samples
@@ -60,6 +63,7 @@ class Evidence(NamedTuple):
     around_edges: np.ndarray
     around_points: np.ndarray
     held_points: np.ndarray
+    widest_z_sigma: float
 
 
 class _Visit(NamedTuple):
@@ -78,6 +82,7 @@ def gather_evidence(
     final: Sequence[Stage],
     fold_stages: Mapping[int, Sequence[Stage]],
     sigmas: tuple[float, ...],
+    widest_z_sigma: float,
     by_plane: bool,
     progress: Progress,
 ) -> Evidence:
@@ -92,7 +97,10 @@ def gather_evidence(
         if visit.has_grid:
             points = np.hstack([points, _grid(source, region)])
         stages = final if visit.fold is None else fold_stages[visit.fold]
-        maps = blurred_margins(stages, sigmas, source, region, points)
+        planes = _Z_MARGIN if widest_z_sigma else 0
+        voted = Region(region.time, grown(region.box, (planes, 0, 0), source.image.volume))
+        shift = np.array([[region.box[0].start - voted.box[0].start], [0], [0]])
+        maps = blurred_margins(stages, sigmas, widest_z_sigma, source, voted, points + shift)
         corner = np.array([[visit.image, region.time, *(start for start, _ in region.box)]]).T
         grid = corner + np.pad(points[:, len(visit.rows) :], ((2, 0), (0, 0)))
         if visit.fold is not None:
@@ -130,6 +138,7 @@ def gather_evidence(
         np.concatenate([*around_edges, painted_edges[:1]]),
         np.hstack([*around_points, located(samples)[:, :1]]),
         np.hstack(held_points),
+        widest_z_sigma,
     )
 
 
@@ -141,6 +150,7 @@ def located(samples: Samples) -> np.ndarray:
 def blurred_margins(
     stages: Sequence[Stage],
     sigmas: tuple[float, ...],
+    widest_z_sigma: float,
     source: FeatureInput,
     region: Region,
     points: np.ndarray,
@@ -158,7 +168,7 @@ def blurred_margins(
     depth, height, width = extent(region.box)
     inputs, classes = StageMaps.of(votes, (depth, height, width)), len(votes[0])
     labels = range(1 if classes == 2 else 0, classes)  # two classes' margins mirror each other
-    blurring = _blurring(labels, sigmas, source.pixel, levels)
+    blurring = _blurring(labels, sigmas, widest_z_sigma, source.pixel, levels)
     values = blurring.values_at(inputs, whole(inputs.volume), list(points))
     values = values.reshape(len(stages), len(sigmas), len(labels), points.shape[1])
     return np.concatenate([-values, values], axis=2) if classes == 2 else values
@@ -166,14 +176,18 @@ def blurred_margins(
 
 @lru_cache(maxsize=16)
 def _blurring(
-    labels: range, sigmas: tuple[float, ...], pixel: PixelSize, levels: tuple[Triple, ...]
+    labels: range,
+    sigmas: tuple[float, ...],
+    widest_z_sigma: float,
+    pixel: PixelSize,
+    levels: tuple[Triple, ...],
 ) -> Plan:
     graph = Graph(labels.stop, pixel)
     terms = product(enumerate(levels), sigmas, labels)
     return Plan(
         graph,
         [
-            map_node(graph, stage, label, level).blurred(sigma)
+            smoothed(map_node(graph, stage, label, level), sigma, widest_z_sigma)
             for (stage, level), sigma, label in terms
         ],
     )
@@ -228,7 +242,7 @@ def _fold_visits(
 
 
 def _surroundings(region: Region, volume: Triple) -> Region:
-    planes, *spans = grown(region.box, _MARGIN, volume)
+    planes, *spans = grown(region.box, (0, _MARGIN, _MARGIN), volume)
     return Region(region.time, (planes, *(Span(start - start % 4, stop) for start, stop in spans)))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from pixelsieve.dataset.augmentation import with_exposure_noise
 from pixelsieve.dataset.samples import feature_values
-from pixelsieve.dataset.slips import NO_RIVAL, find_slips
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
@@ -24,6 +23,7 @@ from pixelsieve.recipes import Recipe
 from pixelsieve.selection.folds import Folds, estimate_folds
 from pixelsieve.training.accuracy import estimate_accuracy
 from pixelsieve.training.calibrated_estimate import calibrated
+from pixelsieve.training.depth import widest_z_sigma
 from pixelsieve.training.descriptors import SIGMAS, describe
 from pixelsieve.training.disputes import disputed_strokes, unfollowed
 from pixelsieve.training.evidence import Evidence, gather_evidence
@@ -49,11 +49,10 @@ def train(
     data: TrainingSet, candidates: tuple[Feature, ...], recipe: Recipe, progress: Progress
 ) -> TrainingResult:
     """Select and learn, and estimate the result by doing both again without each fold."""
-    painted, overall = data.samples, progress
+    overall = progress
     if recipe.pretrained:
         download(overall)
         progress = portion(overall, 0, 0.3)
-    data, slips = _without_slips(data, recipe)
     values = feature_values(
         data.sources, data.samples, candidates, portion(progress, 0, 0.3), data.caches
     )
@@ -69,6 +68,7 @@ def train(
         final.stages,
         fold_stages,
         sigmas,
+        0.0 if recipe.is_as_published else widest_z_sigma(data, candidates),
         recipe.pretrained,
         portion(progress, 0.8, 1),
     )
@@ -83,7 +83,7 @@ def train(
     model = result.model
     estimate = calibrated(_held_out_estimate(result, folds), result.evidence, descriptors, model)
     rivals = unfollowed(evidence, model.blend.combined(result.evidence.painted))
-    disputed = disputed_strokes([(painted, slips), (evidence.samples, rivals)], data.classes)
+    disputed = disputed_strokes(evidence.samples, rivals, data.classes)
     explanation = explain(model, final, table, library, recipe.seed)
     explanation = replace(explanation, disputed=disputed, pretrained=trial)
     return TrainingResult(model, estimate, explanation, result.evidence)
@@ -102,7 +102,6 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
     `support` is (classes, features), where each class has a subset of its own. A new class gets
     all features.
     """
-    data, _ = _without_slips(data, recipe)
     values = feature_values(
         data.sources, data.samples, model.encoding.features, silent, data.caches
     )
@@ -122,15 +121,6 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
     return Model(
         model.calibration, stages, model.blend.for_classes(before, now), data.classes, probe
     )
-
-
-def _without_slips(data: TrainingSet, recipe: Recipe) -> tuple[TrainingSet, np.ndarray]:
-    """The rows to learn from, and for each of all rows its rival class or `NO_RIVAL`."""
-    if recipe.is_as_published:
-        return data, np.full(len(data.samples.labels), NO_RIVAL)
-    rivals, has_slipped = find_slips(data)
-    kept = data.samples.subset(~has_slipped) if has_slipped.any() else data.samples
-    return replace(data, samples=kept), rivals
 
 
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:

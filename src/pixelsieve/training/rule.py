@@ -22,7 +22,7 @@ TERMS = np.array([[1, 0, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0]], bool)
 The wide one's grid is too coarse for 1. Wide blurs of the narrow one would add halo, not accuracy.
 """
 
-# With a probe on pretrained features. A second network, learnt for that, did no better.
+# The weight of a probe on pretrained features, and how it grows with its lead on held-out paint.
 _PROBE_WEIGHT, _GROWTH_WITH_LEAD = 2.3, 0.6
 _WIDE_BESIDE_PROBE = 0.3  # the probe takes over most of the wide stage's work
 
@@ -76,8 +76,12 @@ def choose_blend(
         weights = np.concatenate([weights[:2].sum(axis=0, keepdims=True), weights[2:]])
     if recipe.smoothing is None:
         finish = tuned if evidence.samples.is_dense else agreeing
-        return finish(Blend(SIGMAS, weights, bias), evidence, recipe.weigh_classes)
+        blend = Blend(SIGMAS, weights, bias, widest_z_sigma=evidence.widest_z_sigma)
+        return finish(blend, evidence, recipe.weigh_classes)
     # After one wide blur, a bias would move every border. On the votes it sways only doubtful ones.
     trust = weights.sum(axis=1).mean(axis=1).clip(0.05)
     weights = np.tile((trust / trust.sum())[:, None, None], classes)
-    return Blend((recipe.smoothing,), weights, 0 * bias, np.exp((bias - bias.max()) / 2).clip(0.05))
+    vote_weights = np.exp((bias - bias.max()) / 2).clip(0.05)
+    return Blend(
+        (recipe.smoothing,), weights, 0 * bias, vote_weights, widest_z_sigma=evidence.widest_z_sigma
+    )

@@ -104,6 +104,7 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
             weights=blend.weights.tolist(),
             bias=blend.bias.tolist(),
             vote_weights=None if blend.vote_weights is None else blend.vote_weights.tolist(),
+            widest_z_sigma=blend.widest_z_sigma,
         ),
         adjustments=saved.adjustments,
         estimate=saved.estimate,
@@ -203,4 +204,4 @@ def _probe(
 def _blend(entry: schema.BlendEntry) -> Blend:
     weights, bias = np.array(entry.weights, np.float32), np.array(entry.bias, np.float32)
     votes = None if entry.vote_weights is None else np.array(entry.vote_weights, np.float32)
-    return Blend(tuple(entry.sigmas), weights, bias, votes)
+    return Blend(tuple(entry.sigmas), weights, bias, votes, widest_z_sigma=entry.widest_z_sigma)

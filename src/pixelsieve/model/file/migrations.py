@@ -23,4 +23,9 @@ def from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
         parts[name.replace("classifier/", "stages/0/", 1)] = parts.pop(name)
 
 
-MIGRATIONS = (from_version_1,)
+def from_version_2(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
+    """Version 2 blended the votes within each plane."""
+    manifest["blend"]["widest_z_sigma"] = 0.0
+
+
+MIGRATIONS = (from_version_1, from_version_2)

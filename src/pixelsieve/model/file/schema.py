@@ -63,6 +63,7 @@ class BlendEntry(_Strict):
     weights: list[list[list[_Weight]]]
     bias: list[_Weight]
     vote_weights: list[Annotated[float, Field(ge=1e-6, le=1)]] | None
+    widest_z_sigma: Annotated[float, Field(ge=0)]
 
 
 class ProbeEntry(_Strict):
