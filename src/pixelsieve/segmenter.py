@@ -86,15 +86,20 @@ class Segmenter(Parameters):
         For each class id, a name and a colour ("#rrggbb"). Change them freely; they are saved.
     class_bias_ : dict
         For each class id, how much more (above 0) or less of it to predict, in log odds. Like the
-        next three, it acts without training again, is saved, and is reset by `fit`.
+        next six, it acts without training again, is saved, and is reset by `fit`.
     extra_smoothing_ : float
         The sigma of further smoothing, in pixels.
     background_ : int or None
-        The id of the class that is shown as transparent, and is not counted as objects.
+        The id of the class that is shown as transparent, and is not counted as objects. If it
+        is None, a class named "background" is the background.
     object_settings_ : dict
         For some class ids, the `ObjectSettings` with which a batch separates and sorts objects.
     view_ : View
         The level or pixel size, and the channels, at which batches read this model's files.
+    keep_surround_ : bool
+        Whether the corners of a reconstruction are measured too, outside the scanned cylinder.
+    needs_mask_ : bool
+        Whether the model was trained inside a mask. A result without one is then marked.
     fitted_params_ : dict
         The parameters at the time of `fit`.
 
@@ -124,6 +129,8 @@ class Segmenter(Parameters):
     background_: int | None
     object_settings_: dict[int, ObjectSettings]
     view_: View
+    keep_surround_: bool
+    needs_mask_: bool
     fitted_params_: dict[str, Any]
 
     def __init__(
@@ -200,7 +207,8 @@ class Segmenter(Parameters):
             confidence = usual_confidence(model, evidence.around)
             appearance = describe(data.sources, data.samples, channels, known.pixel, confidence)
             model = replace(model, calibration=replace(known, appearance=appearance))
-        self._set_trained(model, estimate, explanation, Adjustments())
+        needs_mask = any(one.mask is not None for one in inputs)
+        self._set_trained(model, estimate, explanation, Adjustments(needs_mask=needs_mask))
         return self
 
     def refitted(
@@ -235,7 +243,7 @@ class Segmenter(Parameters):
         before, now = old.classes.tolist(), model.classes.tolist()
         trained = self.estimate_.for_classes(now), self.explanation_.for_classes(before, now)
         other = copy.copy(self)
-        other._set_trained(model, *trained, self._adjustments().for_classes(now))
+        other._set_trained(model, *trained, self.adjustments_.for_classes(now))
         other.fitted_params_ = self.fitted_params_
         other.class_names_ |= {i: name for i, name in self.class_names_.items() if i in now}
         other.class_colours_ |= {i: own for i, own in self.class_colours_.items() if i in now}
@@ -408,7 +416,7 @@ class Segmenter(Parameters):
         trained = self.model_, self.estimate_, self.explanation_
         names = {label: f"class {label}" for label in self.classes_.tolist()} | self.class_names_
         style = names, default_colours(self.classes_) | self.class_colours_
-        return write_model(SavedModel(self.fitted_params_, *trained, *style, self._adjustments()))
+        return write_model(SavedModel(self.fitted_params_, *trained, *style, self.adjustments_))
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
@@ -443,25 +451,35 @@ class Segmenter(Parameters):
         self.fitted_params_ = self.get_params(deep=False)
         self.class_names_ = {label: f"class {label}" for label in model.classes.tolist()}
         self.class_colours_ = default_colours(model.classes)
-        self.class_bias_ = dict.fromkeys(model.classes.tolist(), 0.0) | adjustments.class_bias
-        self.extra_smoothing_ = adjustments.extra_smoothing
-        self.background_ = adjustments.background
-        self.object_settings_ = dict(adjustments.objects)
-        self.view_ = adjustments.view
+        self.adjustments_ = adjustments
 
-    def _adjustments(self) -> Adjustments:
+    @property
+    def adjustments_(self) -> Adjustments:
+        """All the attributes that act without training, as one checked value. It can be set."""
         return Adjustments(
             self.class_bias_,
             self.extra_smoothing_,
             self.background_,
             self.object_settings_,
             self.view_,
+            self.keep_surround_,
+            self.needs_mask_,
         ).checked(self.classes_.tolist())
+
+    @adjustments_.setter
+    def adjustments_(self, adjustments: Adjustments) -> None:
+        self.class_bias_ = dict.fromkeys(self.classes_.tolist(), 0.0) | adjustments.class_bias
+        self.extra_smoothing_ = adjustments.extra_smoothing
+        self.background_ = adjustments.background
+        self.object_settings_ = dict(adjustments.objects)
+        self.view_ = adjustments.view
+        self.keep_surround_ = adjustments.keep_surround
+        self.needs_mask_ = adjustments.needs_mask
 
     @property
     def adjusted_model_(self) -> Model:
         """`model_` with `class_bias_` and `extra_smoothing_` applied."""
-        return self._adjustments().applied_to(self.model_)
+        return self.adjustments_.applied_to(self.model_)
 
     def __getattr__(self, name: str) -> Any:
         """Python calls this only for a missing attribute."""

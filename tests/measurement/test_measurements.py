@@ -41,7 +41,7 @@ def test_volumes_and_fractions_per_time_point():
     labels[0, :2, :, 0], labels[3, 4, 0, 0], labels[2, 0, 0, 0] = 1, 1, 2
     rows = measure(Image(labels, "YXZT", (0.5, 0.5, 2), "µm", "a.tif"), {2: "pore", 1: "grain"})
     assert {row.seconds for row in rows} == {None}
-    assert [row[:-2] for row in rows] == [
+    assert [row[:9] for row in rows] == [
         ("a.tif", 0, 1, "grain", 5, 2.5, "µm³", 5 / 6, 2),
         ("a.tif", 0, 2, "pore", 1, 0.5, "µm³", 1 / 6, 1),
         ("a.tif", 1, 1, "grain", 0, 0, "µm³", 0, 0),

@@ -31,6 +31,7 @@ LAYERS = [
     "project",
     "objects",
     "measurement",
+    "segmentation",
     "report",
     "batch",
     "cli __main__",

@@ -18,7 +18,7 @@ from pixelsieve.measurement.spot_check import SpotCheck
 from pixelsieve.project.records import Spots
 
 if TYPE_CHECKING:
-    from pixelsieve.batch.evaluation import Scores
+    from pixelsieve.segmentation.scores import Scores
 
 _ROLE = "spot check"
 _CLOSE_UP = 128

@@ -24,7 +24,7 @@ from pixelsieve.progress import Progress, shared_out
 from pixelsieve.project.records import Adjustments, Spots
 
 if TYPE_CHECKING:
-    from pixelsieve.batch.evaluation import Scores
+    from pixelsieve.segmentation.scores import Scores
 
 
 class Segmentation(NamedTuple):
@@ -61,7 +61,7 @@ class Segmentation(NamedTuple):
 
     def score(self, truth: Image, progress: Progress) -> "Scores":
         """Compare with true labels, in which 0 is unlabelled unless it is a class."""
-        from pixelsieve.batch.evaluation import class_scores
+        from pixelsieve.segmentation.scores import class_scores
 
         blocks, pairs = Grid.of(self.labels).blocks(), Counter[tuple[int, int]]()
         regions = [Region(time, box) for time in range(self.labels.size("T")) for box in blocks]

@@ -10,7 +10,8 @@ from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, show_table, warn
 
 if TYPE_CHECKING:
-    from pixelsieve.batch.evaluation import Evaluation, Scores
+    from pixelsieve.batch.evaluation import Evaluation
+    from pixelsieve.segmentation.scores import Scores
 
 
 def evaluate(

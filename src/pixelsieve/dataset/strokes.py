@@ -1,6 +1,7 @@
 """Finding the labelled pixels of an image, and the strokes that they form."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -54,23 +55,30 @@ def cell_numbers(points: np.ndarray, cell: tuple[int, ...]) -> np.ndarray:
     return np.unique(flat, return_inverse=True)[1]
 
 
-def find_strokes(labels: Image, zero_is_class: bool = False, mask: Image | None = None) -> Strokes:
+def find_strokes(
+    labels: Image, zero_is_class: bool = False, mask: Image | None = None, warn: bool = True
+) -> Strokes:
     """Scan labels, within a mask, in bounded memory.
 
     The result does not depend on how they are stored. An array that knows where it holds anything
     may have a method ``painted_slices()``. Only the disjoint slices that it gives are read.
+    With `warn`, strokes of a stack that lie outside the mask give a warning: on the other planes
+    nobody sees that the mask is empty.
     """
     shape = (labels.size("T"), *(size + 2 for size in labels.volume))  # a gap around each frame
     found: dict[int, np.ndarray] = {}
     thinned: dict[int, np.uint64] = {}
     labelled = 0
+    outside = 0
     for time, box in _regions(labels, zero_is_class):
         block = labels.read(time, box)[0]
         places = np.arange(block.size) if zero_is_class else np.flatnonzero(block != 0)
         if len(places) and labels.no_data is not None:
             places = places[~labels.no_data.where(Region(time, box), block[None]).ravel()[places]]
         if len(places) and mask is not None:
-            places = places[read_mask(mask, Region(time, box)).ravel()[places] != 0]
+            is_inside = read_mask(mask, Region(time, box)).ravel()[places] != 0
+            outside += len(places) - int(np.count_nonzero(is_inside))
+            places = places[is_inside]
         if not len(places):
             continue
         values, labelled = block.ravel()[places], labelled + len(places)
@@ -86,6 +94,12 @@ def find_strokes(labels: Image, zero_is_class: bool = False, mask: Image | None 
                 keys = scrambled(own)
                 thinned[label] = np.partition(keys, DENSE - 1)[DENSE - 1]
                 found[label] = own[keys <= thinned[label]]
+    if warn and outside and not zero_is_class and labels.size("T") * labels.size("Z") > 1:
+        warnings.warn(
+            f"{outside:,} painted pixels of {labels.name} lie outside the mask, and are not learnt "
+            "from. If one plane of the mask is to serve all planes, give that plane alone.",
+            stacklevel=2,
+        )
     flat = np.concatenate([np.empty(0, np.int64), *found.values()])
     ids = np.repeat(np.array(list(found), np.int64), [len(own) for own in found.values()])
     order = np.argsort(flat)

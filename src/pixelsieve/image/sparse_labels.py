@@ -83,11 +83,11 @@ class SparseLabels:
         return np.asarray(self[...], dtype)
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        box, index = self._bounds(key)
+        box, index = self.bounds(key)
         return self._read(box)[index]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        box, index = self._bounds(key)
+        box, index = self.bounds(key)
         values = self._read(box)
         values[index] = value
         for place in itertools.product(*self._ranges(box)):
@@ -99,7 +99,7 @@ class SparseLabels:
                 if not block.any():
                     del self.blocks[place]
 
-    def _bounds(self, key: Any) -> tuple[Box, tuple[Any, ...]]:
+    def bounds(self, key: Any) -> tuple[Box, tuple[Any, ...]]:
         """The box of the full array that an index touches, and the same index into that box."""
         parts = list(key) if isinstance(key, tuple) else [key]
         gap = next((n for n, part in enumerate(parts) if part is ...), len(parts))

@@ -12,6 +12,7 @@ import numpy as np
 
 from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.errors import InputError
+from pixelsieve.image.axes import as_array
 from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import Source, as_dask
 from pixelsieve.io.paths import ending, is_zarr
@@ -27,7 +28,7 @@ _PLAIN_TYPES = {"uint8", "uint16", "uint32", "float32"}
 
 def write_image(
     path: str | os.PathLike[str],
-    image: Image,
+    image: Image | np.ndarray,
     colours: Mapping[int, str] | None = None,
     progress: Progress = silent,
 ) -> None:
@@ -42,7 +43,8 @@ def write_image(
         Its ending chooses the format: ``.tif`` or ``.tiff`` for OME-TIFF, ``.zarr`` for OME-Zarr
         with a pyramid, ``.png``, or for one volume ``.mrc``, ``.nii``, ``.nii.gz`` or ``.nrrd``.
     image
-        Its axes are stored in the order that the format prescribes.
+        Its axes are stored in the order that the format prescribes. A bare array must be
+        one plane, and has no pixel size.
     colours
         ``"#rrggbb"`` for each class id. It marks the image as labels, which carry a palette.
     progress
@@ -55,6 +57,8 @@ def write_image(
     """
     target = Path(path)
     _check(target, colours)
+    if not isinstance(image, Image):
+        image = _plane(as_array(image), target)
     with writing_to(target) as temporary:
         write_in_place(temporary, image, colours, progress)
 
@@ -100,6 +104,15 @@ def _check(target: Path, colours: Mapping[int, str] | None) -> None:
             raise InputError(
                 f"The colour {colour!r} of class {class_id} is not valid. Use #rrggbb."
             )
+
+
+def _plane(array: np.ndarray, target: Path) -> Image:
+    if len(array.shape) != 2:
+        raise InputError(
+            f"Cannot write {target}: the axes of an array of the shape {tuple(array.shape)} are "
+            'not known. Give image.like(labels), or Image(array, "ZYX").'
+        )
+    return Image(array, "YX")
 
 
 def _storable(image: Image, labels: bool, keep_type: bool) -> Image:

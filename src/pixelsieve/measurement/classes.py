@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,12 @@ from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.measurement.surround import Surround
 from pixelsieve.measurement.tables import write_table
+from pixelsieve.model.adjustments import background_of
 from pixelsieve.objects.frames import read_ids
 from pixelsieve.progress import Progress, shared_out, silent
+
+CONNECTED = "connected parts"
+SEPARATED = "separated objects"
 
 _COUNTED_AT_ONCE = 2**22
 _NO_DATA = -1
@@ -28,8 +32,9 @@ class Measurement(NamedTuple):
     """One class at one time point of one image.
 
     `size` is its area or volume in `unit`, or None if the pixel size is unknown. `fraction` is its
-    share of the pixels that belong to any class. `objects` counts its connected parts, in which
-    pixels that share a corner belong together. It is None for the background.
+    share of the pixels that belong to any class. `objects` is None for the background. Otherwise
+    `counted_by` says what it counts: "connected parts", in which pixels that share a corner belong
+    together, or "separated objects".
     `seconds` is the time since the first time point, or None if the time step is unknown.
     `surround_left_out` counts the pixels of a reconstruction's surround, or is None without one.
     """
@@ -45,6 +50,7 @@ class Measurement(NamedTuple):
     objects: int | None
     seconds: float | None = None
     surround_left_out: int | None = None
+    counted_by: str | None = None
 
 
 def measure(
@@ -68,7 +74,8 @@ def measure(
     progress
         Called with the fraction done and the step's name. It cancels by raising.
     background
-        The id of a class that has no objects, such as a model's `background_`.
+        The id of a class that has no objects, such as a model's `background_`. The default is
+        a class named "background".
     surround
         What `find_surround` found in the labels' image. It is left out.
 
@@ -111,6 +118,7 @@ def measure_with_profile(
         Each class's fraction, plane by plane.
     """
     names = _names(labels, classes)
+    background = background_of(names, background)
     left_out = surround.pixels_in(labels) if surround else None
     labels = surround.left_out_of(labels) if surround else labels
     ids, (pixel, unit) = np.array(list(names), np.int64), _pixel(labels.squeezed())
@@ -120,12 +128,24 @@ def measure_with_profile(
         pixels = planes[time].sum(axis=0).tolist()
         seconds, total = labels.time_step and time * labels.time_step, max(1, sum(pixels))
         for (label, name), n, parts in zip(names.items(), pixels, counts, strict=True):
-            objects = None if label == background else int(parts)
             sizes = n, pixel and n * pixel, unit, n / total
-            rows.append(
-                Measurement(labels.name, time, label, name, *sizes, objects, seconds, left_out)
-            )
+            row = Measurement(labels.name, time, label, name, *sizes, None, seconds, left_out)
+            if label != background:
+                row = row._replace(objects=int(parts), counted_by=CONNECTED)
+            rows.append(row)
     return rows, Profile.of(labels, names, planes)
+
+
+def with_object_counts(
+    rows: Iterable[Measurement], class_id: int, counts: Sequence[int]
+) -> list[Measurement]:
+    """Return the rows with a class's numbers of separated objects, one for each time point."""
+    return [
+        row._replace(objects=counts[row.time], counted_by=SEPARATED)
+        if row.class_id == class_id
+        else row
+        for row in rows
+    ]
 
 
 def _names(labels: Image, classes: Mapping[int, str] | Iterable[int] | None) -> dict[int, str]:

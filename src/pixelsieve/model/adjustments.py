@@ -1,5 +1,6 @@
 """What the analyst sets on a trained model, without training again."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 
@@ -8,21 +9,27 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import MAX_SCALE
 from pixelsieve.model.model import Model
-from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.model.objects import ObjectSettings, PlainData
 from pixelsieve.model.view import View
 
 MAX_BIAS = 20.0
+WHOLE_FRAME = "The model was trained inside a mask, but the whole frame is measured."
 
 
 @dataclass(frozen=True)
-class Adjustments:
-    """The attributes of `Segmenter` that have these names, or `object_settings_`."""
+class Adjustments(PlainData):
+    """The attributes of `Segmenter` that have these names, or `object_settings_`.
+
+    A model holds them, and so does a project, which gives them to each model that it trains.
+    """
 
     class_bias: dict[int, float] = field(default_factory=dict)
     extra_smoothing: float = 0.0
     background: int | None = None
     objects: dict[int, ObjectSettings] = field(default_factory=dict)
     view: View = field(default_factory=View)
+    keep_surround: bool = False
+    needs_mask: bool = False
 
     def checked(self, classes: list[int]) -> "Adjustments":
         """These values as plain numbers, or an `InputError` if they do not suit these class ids."""
@@ -39,10 +46,15 @@ class Adjustments:
         for label, bias in self.class_bias.items():
             _check_range(f"class_bias_[{label}]", bias, -MAX_BIAS, MAX_BIAS)
         _check_range("extra_smoothing_", self.extra_smoothing, 0, MAX_SCALE)
-        biases = {int(label): float(bias) for label, bias in self.class_bias.items() if bias}
-        background = None if self.background is None else int(self.background)
-        smoothing = float(self.extra_smoothing)
-        return Adjustments(biases, smoothing, background, dict(self.objects), self.view)
+        return replace(
+            self,
+            class_bias={int(label): float(bias) for label, bias in self.class_bias.items() if bias},
+            extra_smoothing=float(self.extra_smoothing),
+            background=None if self.background is None else int(self.background),
+            objects=dict(self.objects),
+            keep_surround=bool(self.keep_surround),
+            needs_mask=bool(self.needs_mask),
+        )
 
     def for_classes(self, classes: list[int]) -> "Adjustments":
         """What is set for these class ids."""
@@ -63,6 +75,16 @@ class Adjustments:
             model.blend, bias=model.blend.bias + bias, extra_smoothing=self.extra_smoothing
         )
         return replace(model, blend=blend)
+
+
+def background_of(names: Mapping[int, str], chosen: int | None = None) -> int | None:
+    """Return the class that is the background: the chosen one, or else the one of that name.
+
+    >>> background_of({1: "cell", 2: "Background"}), background_of({1: "cell"})
+    (2, None)
+    """
+    named = (label for label, name in names.items() if name.strip().lower() == "background")
+    return next(named, None) if chosen is None else chosen
 
 
 def _check_range(name: str, value: object, least: float, most: float) -> None:

@@ -74,6 +74,8 @@ class Separation(PlainData):
             size = getattr(self, name)
             is_size = isinstance(size, Real) and 0 <= float(size) < 1e30
             self._require(name, is_size or size == "auto", "'auto' or a size that is not negative")
+            if is_size:
+                object.__setattr__(self, name, float(size))
         self._require("diameter", self.diameter != 0, "'auto' or a size above 0")
         self._require("neck", isinstance(self.neck, Real) and 0 <= self.neck <= 1, "0 to 1")
         for name in ("use_image", "keep_long", "drop_edge"):

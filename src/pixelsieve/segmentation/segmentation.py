@@ -1,0 +1,409 @@
+"""`Segmentation`: what the API, the widgets and the batch measure, score and export."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from pixelsieve.colours import default_colours
+from pixelsieve.errors import InputError
+from pixelsieve.image.axes import matched
+from pixelsieve.image.boxes import Region
+from pixelsieve.image.image import Image
+from pixelsieve.image.no_data import NoData
+from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.io import exporting
+from pixelsieve.io.paths import PathLike, ending
+from pixelsieve.io.views import reduction
+from pixelsieve.io.writing import write_image
+from pixelsieve.measurement.classes import Measurement, measure_with_profile, with_object_counts
+from pixelsieve.measurement.profiles import Profile
+from pixelsieve.measurement.surround import Surround, find_surround
+from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments, background_of
+from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.objects.edits import Edit, Merge, Split, apply_edits
+from pixelsieve.objects.frames import Grid, read_ids
+from pixelsieve.progress import Progress, portion, silent
+from pixelsieve.project.records import Example, Marks, ObjectEdit
+from pixelsieve.segmentation.class_objects import ClassObjects, with_examples, with_kinds
+from pixelsieve.segmentation.corrections import CorrectedLabels, corrected_ids
+from pixelsieve.segmentation.scores import Scores, class_scores, count_pairs
+from pixelsieve.segmenter import Segmenter
+
+_OUTLINE_ENDINGS = (".zip", ".geojson")
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """An image's labels, with all that decides how they are measured. It never changes.
+
+    Parameters
+    ----------
+    image
+        The pixels. Their name, pixel size and place are those of all tables and files.
+    predicted : Image or array
+        The class ids before any correction.
+    names, colours
+        For each class id, a name and a colour ("#rrggbb").
+    adjustments
+        The background, the settings of objects, and whether a surround is measured.
+    mask : Image or array, optional
+        Only pixels where it is not 0 have a class. One plane serves all planes.
+    corrections
+        In the shape of `predicted`: the corrected id plus 1, and 0 elsewhere. `corrected` sets it.
+    edits, examples
+        For some class ids: the splits and merges of its objects, and the objects that were
+        given a kind by hand.
+    surround
+        What lies outside a reconstruction's circle. By default it is looked for in `image`.
+
+    Examples
+    --------
+    >>> image = Image(np.zeros((2, 3)), "YX", (0.5, 0.5), "µm")
+    >>> result = Segmentation(image, np.array([[1, 2, 1], [1, 2, 2]]), {1: "gap", 2: "cell"})
+    >>> [row.size for row in result.corrected(np.s_[0, :], 2).measure()]
+    [0.25, 1.25]
+    """
+
+    image: Image
+    predicted: Any
+    names: Mapping[int, str]
+    colours: Mapping[int, str] = field(default_factory=dict)
+    adjustments: Adjustments = field(default_factory=Adjustments)
+    mask: Any = None
+    corrections: SparseLabels | None = None
+    edits: Mapping[int, Sequence[Edit]] = field(default_factory=dict)
+    examples: Mapping[int, Sequence[Example]] = field(default_factory=dict)
+    surround: Surround | Literal["auto"] | None = "auto"
+
+    @classmethod
+    def of(cls, model: Segmenter, image: Any, **keywords: Any) -> Self:
+        """Segment an image, and take over the model's classes and settings.
+
+        Parameters
+        ----------
+        model
+            A fitted `Segmenter`. If it was trained inside a mask and gets none, this warns.
+        image
+            As for `Segmenter.predict`.
+        **keywords
+            The `axes`, `spacing`, `extras`, `mask` and `force` of `Segmenter.predict`.
+
+        Returns
+        -------
+        Segmentation
+        """
+        predictor = model.predictor(image, **keywords)
+        source = predictor.source
+        if model.needs_mask_ and source.mask is None:
+            warnings.warn(f"{WHOLE_FRAME} Pass a mask.", stacklevel=2)
+        labels = predictor.wrap("labels", predictor.compute("labels"))
+        names = {label: model.class_names_[label] for label in model.classes_.tolist()}
+        colours = dict(model.class_colours_)
+        return cls(source.image, labels, names, colours, model.adjustments_, source.mask)
+
+    def corrected(self, where: Any, class_id: int) -> Self:
+        """Give some pixels a class by hand.
+
+        Parameters
+        ----------
+        where
+            An index into the labels, or a boolean array of their shape.
+        class_id
+            The class that they get.
+
+        Returns
+        -------
+        Segmentation
+            A copy with this correction over the earlier ones.
+        """
+        if isinstance(where, np.ndarray) and where.dtype == bool:
+            where = np.nonzero(where)
+        corrections = SparseLabels.of(self.editable.corrections)
+        corrections[where] = class_id + 1
+        return replace(self, corrections=corrections)
+
+    def with_marks(self, marks: Marks) -> Self:
+        """Take over the splits, merges and examples that a project holds for this image.
+
+        Parameters
+        ----------
+        marks
+            Those of one of the project's images.
+
+        Returns
+        -------
+        Segmentation
+        """
+        edits = {label: tuple(map(_edit, own.edits)) for label, own in marks.objects.items()}
+        examples = {label: own.examples for label, own in marks.objects.items()}
+        return replace(self, edits=edits, examples=examples)
+
+    @cached_property
+    def classes(self) -> dict[int, str]:
+        """The name of each class that is measured, by rising id. A corrected id is one too."""
+        ids = sorted({*self.names, *corrected_ids(self.corrections)})
+        return {label: self.names.get(label, f"class {label}") for label in ids}
+
+    @property
+    def background(self) -> int | None:
+        """The class that has no objects and no outlines."""
+        return background_of(self.classes, self.adjustments.background)
+
+    @cached_property
+    def editable(self) -> CorrectedLabels:
+        """The labels as a lazy array. What is written to it goes into `corrections`."""
+        predicted = matched(self.predicted, self.image, "The labels have")
+        corrections = self.corrections or SparseLabels(predicted.data.shape, np.uint32)
+        mask = self.mask
+        if mask is not None:
+            mask = matched(mask, self.image, "The mask has", repeat=True)
+        return CorrectedLabels(predicted, corrections, mask, self._no_data_id(predicted))
+
+    @cached_property
+    def labels(self) -> Image:
+        """The class ids with the corrections and the mask, placed like the image."""
+        data: Any = self.editable
+        axes = data.labels.axes
+        marked = None if data.no_data in self.classes else NoData((data.no_data, data.no_data))
+        if data.mask is None and not data.corrections.blocks:
+            data = data.labels.data
+        elif isinstance(data.labels.data, np.ndarray):
+            data = np.asarray(data)
+        return replace(self.image.rearranged(data, axes), channel_names=None, no_data=marked)
+
+    @cached_property
+    def left_out(self) -> Surround | None:
+        """The surround that is not measured, if there is one."""
+        if self.adjustments.keep_surround:
+            return None
+        return find_surround(self.image) if self.surround == "auto" else self.surround
+
+    @cached_property
+    def measured_labels(self) -> Image:
+        """`labels`, with all that is left out of the measurements as no-data."""
+        return self.left_out.left_out_of(self.labels) if self.left_out else self.labels
+
+    def measure(
+        self, objects: Iterable[ClassObjects] = (), progress: Progress = silent
+    ) -> list[Measurement]:
+        """Measure each class at each time point.
+
+        Parameters
+        ----------
+        objects
+            From `find_objects`. Their classes count these objects, and not their connected parts.
+        progress
+            Called with the fraction done and the step's name. It cancels by raising.
+
+        Returns
+        -------
+        list of Measurement
+        """
+        return self.measure_with_profile(objects, progress)[0]
+
+    def measure_with_profile(
+        self, objects: Iterable[ClassObjects] = (), progress: Progress = silent
+    ) -> tuple[list[Measurement], Profile]:
+        """Like `measure`, and count each plane in the same pass.
+
+        Parameters
+        ----------
+        objects, progress
+            As for `measure`.
+
+        Returns
+        -------
+        rows : list of Measurement
+        profile : Profile
+        """
+        rows, profile = measure_with_profile(
+            self.labels,
+            self.classes or None,
+            progress,
+            background=self.background,
+            surround=self.left_out,
+        )
+        for found in objects:
+            rows = with_object_counts(rows, found.class_id, found.counts)
+        return rows, profile
+
+    def separate(self, class_id: int, out: Any = None, progress: Progress = silent) -> Any:
+        """Give each object of a class an id, without the edits.
+
+        Parameters
+        ----------
+        class_id, out, progress
+            As for `label_objects`.
+
+        Returns
+        -------
+        array of uint32
+        """
+        from pixelsieve.objects.separation import label_objects
+
+        return label_objects(
+            self.measured_labels,
+            class_id,
+            self.image,
+            separation=self._settings(class_id).separation,
+            out=out,
+            progress=progress,
+        )
+
+    def find_objects(
+        self, class_id: int, separated: Any = None, progress: Progress = silent
+    ) -> ClassObjects:
+        """Separate, edit, measure and sort the objects of a class.
+
+        Parameters
+        ----------
+        class_id
+            The class.
+        separated : array, optional
+            What `separate` gave, if it has run. One that is no numpy array is edited in place.
+        progress
+            As for `measure`.
+
+        Returns
+        -------
+        ClassObjects
+        """
+        if separated is None:
+            separated = self.separate(class_id, progress=portion(progress, 0, 0.7))
+            progress = portion(progress, 0.7, 1)
+        ids = replace(self.labels, data=separated, no_data=None)
+        missed: list[Edit] = []
+        if edits := self.edits.get(class_id):
+            data, missed = apply_edits(ids, edits, in_place=not isinstance(separated, np.ndarray))
+            ids = replace(ids, data=data)
+        return replace(self.measure_objects(class_id, ids, progress), missed=missed)
+
+    def measure_objects(
+        self, class_id: int, ids: Image, progress: Progress = silent
+    ) -> ClassObjects:
+        """Measure and sort objects as they are.
+
+        Parameters
+        ----------
+        class_id
+            Their class.
+        ids
+            An id for each object.
+        progress
+            As for `measure`.
+
+        Returns
+        -------
+        ClassObjects
+        """
+        from pixelsieve.objects.table import measure_objects
+
+        settings = self._settings(class_id)
+        table = measure_objects(
+            ids,
+            self.image,
+            class_name=self.classes.get(class_id, f"class {class_id}"),
+            max_clump_pixels=settings.separation.max_clump_pixels,
+            progress=progress,
+        )
+        table = with_kinds(table, settings.rules)
+        table = with_examples(table, ids, self.examples.get(class_id, ()))
+        return ClassObjects(class_id, ids, table)
+
+    def score(self, truth: Any, progress: Progress = silent) -> Scores:
+        """Compare the labels with true labels.
+
+        Parameters
+        ----------
+        truth : Image or array
+            Class ids. 0 is unlabelled, unless it is a class.
+        progress
+            As for `measure`.
+
+        Returns
+        -------
+        Scores
+            Each class's IoU, Dice, precision and recall, and their means.
+        """
+        labels = self.labels
+        if not isinstance(truth, Image):
+            truth = matched(truth, self.image, "The truth has")
+        if any(truth.size(axis) != labels.size(axis) for axis in "TZYX"):
+            raise InputError(f"{truth.name} has another shape than {labels.name}. Choose another.")
+        blocks = Grid.of(labels).blocks()
+        regions = [Region(time, box) for time in range(labels.size("T")) for box in blocks]
+        pairs = count_pairs(
+            truth, regions, lambda region, _: read_ids(labels, *region), self.classes, progress
+        )
+        return class_scores(pairs, self.classes)
+
+    def write(
+        self,
+        path: PathLike,
+        objects: ClassObjects | None = None,
+        full: Image | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        """Write the labels, as pixels or as outlines.
+
+        Parameters
+        ----------
+        path
+            Any ending of `write_image`, or ``.zip`` or ``.geojson`` for outlines. Those leave
+            out the background.
+        objects
+            From `find_objects`, to write these in place of the classes.
+        full
+            If `image` is a coarser level: the image at full resolution, on which outlines lie.
+        progress
+            As for `measure`.
+        """
+        colours = default_colours(self.classes) | dict(self.colours)
+        if objects is None:
+            ids = self.labels
+            names = {i: name for i, name in self.classes.items() if i != self.background}
+            colours = {label: colours[label] for label in self.classes}
+        else:
+            ids = objects.ids
+            kinds = objects.table.get("kind", objects.table["class"])
+            names = dict(zip(objects.table["id"].tolist(), kinds, strict=True))
+            colours = dict.fromkeys(names, colours[objects.class_id])
+        if ending(Path(path)) in _OUTLINE_ENDINGS:
+            scale = reduction(full or ids, ids, "Y"), reduction(full or ids, ids, "X")
+            exporting.write_outlines(path, ids, names, colours, bool(objects), progress, scale)
+        else:
+            write_image(path, ids, {} if objects else colours, progress)
+
+    def write_masks(self, path: PathLike) -> list[Path]:
+        """Write a binary mask for each class.
+
+        Parameters
+        ----------
+        path
+            As for `pixelsieve.io.exporting.write_masks`.
+
+        Returns
+        -------
+        list of Path
+        """
+        return exporting.write_masks(path, self.labels, self.classes)
+
+    def _settings(self, class_id: int) -> ObjectSettings:
+        return self.adjustments.objects.get(class_id, ObjectSettings())
+
+    def _no_data_id(self, predicted: Image) -> int:
+        """The id that the labels state, or else 0, or the type's largest if 0 is a class."""
+        if predicted.no_data and predicted.no_data.values:
+            return int(predicted.no_data.values[0])
+        return int(np.iinfo(predicted.data.dtype).max) if 0 in self.names else 0
+
+
+def _edit(stored: ObjectEdit) -> Edit:
+    if stored.action == "merge":
+        return Merge(stored.points, stored.time)
+    return Split(stored.points, stored.time, stored.through)
