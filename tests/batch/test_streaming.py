@@ -81,6 +81,7 @@ def test_streamed_results_equal_whole_ones(
 
 
 def test_the_files_are_a_pyramid_and_a_tiled_bigtiff(monkeypatch):
+    monkeypatch.setattr("pixelsieve.io.writers.ome_tiff._MOST_LAZY_BYTES", 0)
     monkeypatch.setattr(streaming, "REGION_BYTES", 1 << 16)
     save("x.tif", speckle((40, 1100)))
     for file_format in ("tiff", "ome-zarr", "png"):

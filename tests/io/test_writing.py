@@ -68,13 +68,10 @@ def test_labels_come_back_as_ids(tmp_path, ending, top, units):
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-@pytest.mark.parametrize("ending", [".tif", ".png"])
-def test_other_programs_show_the_colours(tmp_path, ending, lazy):
+def test_other_programs_show_the_colours_of_a_png(tmp_path, lazy):
     labels = noise(300, 280)
-    write_image(
-        tmp_path / f"a{ending}", Image(da.from_array(labels) if lazy else labels, "YX"), COLOURS
-    )
-    with PIL.Image.open(tmp_path / f"a{ending}") as picture:
+    write_image(tmp_path / "a.png", Image(da.from_array(labels) if lazy else labels, "YX"), COLOURS)
+    with PIL.Image.open(tmp_path / "a.png") as picture:
         shown = np.array([[0, 0, 0], [255, 0, 16], [0, 130, 200]])[labels]
         assert_array_equal(picture.convert("RGB"), shown)
 
@@ -121,6 +118,7 @@ def test_a_folder_of_other_files_is_not_replaced(tmp_path):
 
 def test_a_lazy_volume_becomes_tiled_bigtiff_with_each_chunk_computed_once(tmp_path, monkeypatch):
     monkeypatch.setattr(ome_tiff, "BLOCK_PIXELS", 2**18)
+    monkeypatch.setattr(ome_tiff, "_MOST_LAZY_BYTES", 2**18)
     volume, computed = noise(6, 300, 520), []
     lazy = da.from_array(volume, (4, 256, 256)).map_blocks(
         lambda block, block_id: computed.append(block_id) or block, meta=volume[:0, :0, :0]

@@ -136,12 +136,13 @@ def _described(image: Image, stored: Image, layers: Sequence[Layer]) -> Image:
         names = tuple(names[number] for number in numbers) if names and is_named else None
     if no_data and (image.size("T"), image.size("Z")) != (stored.size("T"), stored.size("Z")):
         no_data = replace(no_data, boxes=no_data.boxes[:, [1, 0, 2, 3]])
-    starts = dict(zip(stored.spatial_axes, stored.origin or (), strict=False))
     return replace(
         image,
         spacing=stored.spacing and tuple(map(stored.pixel_size, image.spatial_axes)),
         units=stored.units,
-        origin=stored.origin and tuple(starts.get(axis, 0.0) for axis in image.spatial_axes),
+        origin=stored.origin and tuple(map(stored.start, image.spatial_axes)),
+        placement=stored.placement,
+        value_unit=stored.value_unit,
         time_step=stored.time_step,
         channel_names=names,
         no_data=no_data,

@@ -32,8 +32,13 @@ def is_calibrated(layer: Layer) -> bool:
 
 
 def as_placed(image: Image, layer: Layer, axes: str) -> Image:
-    """An image with the geometry of its layer, as far as that has any."""
+    """An image with the geometry of its layer, as far as that has any.
+
+    A volume that its file places in a patient's space stays there, wherever its layer is moved.
+    """
     image = with_steps(image, steps_of(layer), layer.units, axes)
+    if image.placement.affine is not None:
+        return image
     corner = zip(axes, layer.data_to_world((0,) * layer.ndim), layer.units, strict=True)
     origin = {
         axis: float(at) * ((image.units and _factor(unit, image.units)) or 1)
@@ -78,6 +83,17 @@ def calibrate(layer: Layer, image: Image, axes: str) -> None:
     wanted, stretch = placing(image, axes), np.abs(layer.scale) / steps_of(layer)
     layer.scale = np.copysign(wanted["scale"], layer.scale) * stretch
     layer.units = wanted["units"]
+
+
+def unit_factors(layer: Layer, other: Layer) -> np.ndarray:
+    """Return, for each axis of a layer, the factor from its unit to that of another layer.
+
+    napari draws layers in common units, but each layer's world coordinates stay in its own.
+    """
+    factors = np.ones(layer.ndim)
+    for axis in range(-min(layer.ndim, other.ndim), 0):
+        factors[axis] = _factor(layer.units[axis], str(other.units[axis])) or 1
+    return factors
 
 
 def _factor(unit: Any, target: str) -> float | None:

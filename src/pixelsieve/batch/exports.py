@@ -1,7 +1,7 @@
 """Files for other programs that follow from an image's results: outlines, masks and a plot."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -77,7 +77,8 @@ class Exporter:
         return reduction(full, self._image, "Y"), reduction(full, self._image, "X")
 
     def _ids(self, labels: Result, file: str) -> Image:
-        return on_geometry(self.folder.path / file, labels.geometry)
+        ids = on_geometry(self.folder.path / file, labels.geometry)
+        return replace(ids, placement=self._image.placement)
 
     def _classes(self, labels: Result, path: Path) -> None:
         rows = (row for row in labels.tables[MEASUREMENTS] if row["objects"] is not None)

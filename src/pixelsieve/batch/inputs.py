@@ -141,7 +141,8 @@ class ImageFiles:
         axes_first, is_mask = bool(self.reading.axes), merging == "middle"
 
         def read(on: Image) -> Image:
-            return read_beside(on, partial(_open, path), path.name, axes_first, repeat=is_mask)
+            read = partial(_open, path)
+            return read_beside(on, read, path.name, axes_first, repeat=is_mask, pad=is_mask)
 
         return on_working_grid(at_either_level(read, full, image), image, merging)
 

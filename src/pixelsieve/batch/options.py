@@ -23,6 +23,7 @@ RESULT_FORMATS = {
     "nrrd": ".nrrd",
     "tiff-sequence": "",
 }
+_FOR_ALL_OUTPUTS = {"ome-zarr", "nifti", "nrrd"}
 OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
 
 _FLAGS = (
@@ -147,7 +148,7 @@ class Options(Reading):
         >>> Options(format="png", uncertainty=True).file_names("a")
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
-        floats = RESULT_FORMATS[self.format if self.format == "ome-zarr" else "tiff"]
+        floats = RESULT_FORMATS[self.format if self.format in _FOR_ALL_OUTPUTS else "tiff"]
         names = {"labels": f"{stem}_labels{RESULT_FORMATS[self.format]}"}
         if self.probabilities:
             names["probabilities"] = f"{stem}_probabilities{floats}"

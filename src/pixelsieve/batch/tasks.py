@@ -226,7 +226,7 @@ class TaskRunner:
         results = predictor.compute_all(list(task.names), portion(progress, 0, 0.95))
         files = {output: self.staging / name for output, name in task.names.items()}
         for output, result in results.items():
-            _write(files[output], result, self._colours(output), silent)
+            _write(files[output], self._named(output, result), self._colours(output), silent)
         fields = {}
         if labels := results.get("labels"):
             fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
@@ -248,11 +248,19 @@ class TaskRunner:
         }
 
     def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
+        canvas = replace(canvas, level=self._named(output, canvas.level))
         if canvas.folder.name == name:
             canvas.finish(self._colours(output), progress)
             return canvas.folder
         _write(self.staging / name, in_own_order(canvas), self._colours(output), progress)
         return self.staging / name
+
+    def _named(self, output: Output, result: Image) -> Image:
+        """Give each channel of the probabilities the name of its class."""
+        if output != "probabilities":
+            return result
+        names = tuple(self.model.class_names_[class_id] for class_id in self.model.classes_)
+        return replace(result, channel_names=names, value_unit=None)
 
     def _colours(self, output: Output) -> dict[int, str] | None:
         return self.model.class_colours_ if output == "labels" else None

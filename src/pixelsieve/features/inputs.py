@@ -65,7 +65,9 @@ class FeatureInput(ImageInputs):
     def of(cls, inputs: ImageInputs) -> "FeatureInput":
         """An image as it is, with extra images and a mask that are checked to fit it."""
         image, extras, mask = inputs.image, inputs.extras, inputs.mask
-        others = {k: matched(v, image, f"The extra image {k!r} has") for k, v in extras.items()}
+        others = {
+            k: matched(v, image, f"The extra image {k!r} has", pad=False) for k, v in extras.items()
+        }
         region = None if mask is None else matched(mask, image, "The mask has", repeat=True)
         return cls(image, others, region, image.size("C"))
 

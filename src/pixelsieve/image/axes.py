@@ -9,6 +9,7 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region, whole
 from pixelsieve.image.image import Image, from_czyx, to_czyx
+from pixelsieve.image.regridding import on_grid
 
 Spacing = tuple[float | None, ...] | None
 
@@ -85,11 +86,14 @@ def axes_from_model(shape: tuple[int, ...], trained: str, is_grey: bool) -> str:
     )
 
 
-def matched(data: Any, image: Image, subject: str, repeat: bool = False) -> Image:
+def matched(data: Any, image: Image, subject: str, repeat: bool = False, pad: bool = True) -> Image:
     """Strokes, a mask or an extra image, checked to have one value for each pixel of `image`.
 
+    An `Image` is placed by its header, and with `pad` it is 0 outside the part that it covers.
     With `repeat`, one plane serves for all planes and time points.
     """
+    if isinstance(data, Image):
+        data = on_grid(data, image, subject, repeat and data.size("Z") == 1 < image.size("Z"), pad)
     if repeat and image.size("T") * image.size("Z") > 1 and (plane := _plane(data, image)):
         values = from_czyx(plane.read(0, whole(plane.volume)), image.label_axes)
         if plane.no_data:

@@ -1,7 +1,7 @@
 """An array with named axes and a pixel size: the one form in which the package sees images."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Triple
 from pixelsieve.image.file_backed import unwrapped
 from pixelsieve.image.no_data import NoData
+from pixelsieve.image.placement import Placement, corner_along_axes
 
 AXES = "TCZYX"
 MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
@@ -40,6 +41,11 @@ class Image:
         The seconds between time points, or None if unknown.
     no_data
         The pixels that hold no measurement, or None if all do.
+    placement
+        The orientation of the image's file, and what else a result needs to lie on that file in
+        other programs.
+    value_unit
+        The physical unit of the values, such as ``"HU"``, if the file states one.
 
     Examples
     --------
@@ -57,6 +63,8 @@ class Image:
     origin: tuple[float, ...] | None = None
     time_step: float | None = None
     no_data: NoData | None = None
+    placement: Placement = field(default=Placement(), repr=False)
+    value_unit: str | None = None
 
     def __post_init__(self) -> None:
         axes, shape = self.axes, tuple(self.data.shape)
@@ -84,15 +92,15 @@ class Image:
         if self.time_step is not None and not 0 < self.time_step < math.inf:
             raise InputError(f"The time step of {self.name} is {self.time_step}. Give seconds.")
 
-    def _set_each(self, field: str, kind: type, count: int, part: str) -> None:
-        if (values := getattr(self, field)) is None:
+    def _set_each(self, name: str, kind: type, count: int, part: str) -> None:
+        if (values := getattr(self, name)) is None:
             return
         if isinstance(values, str) or len(values) != count:
             raise InputError(
-                f"{field}={values!r} does not fit {self.name} (axes {self.axes}, shape "
+                f"{name}={values!r} does not fit {self.name} (axes {self.axes}, shape "
                 f"{tuple(self.data.shape)}). Give one entry for each {part}."
             )
-        object.__setattr__(self, field, tuple(map(kind, values)))
+        object.__setattr__(self, name, tuple(map(kind, values)))
 
     def _checked(self, spacing: tuple[float | None, ...]) -> tuple[float | None, ...]:
         if len(spacing) != len(self.spatial_axes) or not all(
@@ -157,6 +165,26 @@ class Image:
             return None
         return self.spacing[self.spatial_axes.index(axis)]
 
+    def start(self, axis: str) -> float:
+        """The position of the first pixel's centre along an axis.
+
+        Parameters
+        ----------
+        axis
+            One letter of ``ZYX``. One plane of a volume has a position along Z too.
+
+        Returns
+        -------
+        float
+            In `units`. It is 0 if unknown.
+        """
+        if self.origin is not None and axis in self.spatial_axes:
+            return self.origin[self.spatial_axes.index(axis)]
+        if self.placement.affine is None:
+            return 0.0
+        corner = corner_along_axes(np.array(self.placement.affine))
+        return float(corner["XYZ".index(axis)]) * length_factor(self.placement.units, self.units)
+
     def squeezed(self) -> "Image":
         """The same image without T, C and Z axes of length 1.
 
@@ -187,8 +215,7 @@ class Image:
             Its spacing and origin follow the new axes.
         """
         spacing = self.spacing and tuple(self.pixel_size(axis) for axis in axes if axis in "ZYX")
-        starts = dict(zip(self.spatial_axes, self.origin or (), strict=False))
-        origin = self.origin and tuple(starts.get(axis, 0.0) for axis in axes if axis in "ZYX")
+        origin = self.origin and tuple(self.start(axis) for axis in axes if axis in "ZYX")
         channels = dict(zip(axes, data.shape, strict=False)).get("C", 1)
         names = self.channel_names if channels == self.size("C") else None
         return replace(
@@ -208,7 +235,9 @@ class Image:
         Image
             It has the axes `label_axes`.
         """
-        return replace(self, data=data, axes=self.label_axes, channel_names=None, no_data=None)
+        return replace(
+            self, data=data, axes=self.label_axes, channel_names=None, no_data=None, value_unit=None
+        )
 
     def index(self, time: int, box: Box) -> tuple[slice, ...]:
         """The slices of `data` that hold all channels of a box.
@@ -244,6 +273,11 @@ class Image:
             All channels, with the axes CZYX.
         """
         return to_czyx(np.asarray(unwrapped(self.data)[self.index(time, box)]), self.axes)
+
+
+def length_factor(given: str | None, wanted: str | None) -> float:
+    """Return the factor that converts a length between two units, or 1 if either is unknown."""
+    return MICROMETRES[given] / MICROMETRES[wanted] if given and wanted else 1.0
 
 
 def has_equal_channels(pixels: np.ndarray, axis: int = 0) -> bool:

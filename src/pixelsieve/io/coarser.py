@@ -1,6 +1,7 @@
 """An image at a coarser pixel size than its file stores."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -45,8 +46,15 @@ def downsampled(image: Image, factor: int, labels: bool = False) -> Image:
         sizes = np.array([size or 0 for size in spacing])
         origin = tuple(np.add(origin or 0, sizes * (grown - 1) / 2))
         spacing = tuple(float(size) or None for size in sizes * grown)
+    elif image.placement.affine is not None:
+        origin = None  # The reduced placement has it.
     if no_data:
         boxes = no_data.boxes.copy()
         boxes[:, 2:] = (boxes[:, 2:] + np.array([0, factor - 1])) // factor
         no_data = NoData(no_data.values, boxes)
-    return replace(image, data=data, spacing=spacing, origin=origin, no_data=no_data)
+    geometry: dict[str, Any] = {
+        "spacing": spacing,
+        "origin": origin,
+        "placement": image.placement.reduced(factor),
+    }
+    return replace(image, data=data, no_data=no_data, **geometry)

@@ -3,41 +3,26 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pixelsieve.image.image import Image
+from pixelsieve.image.image import Image, length_factor
 from pixelsieve.image.no_data import NoData
+from pixelsieve.image.placement import Placement
 from pixelsieve.io.raw_image import RawImage
-from pixelsieve.io.units import Length, origin_of, seconds, spacing_of
+from pixelsieve.io.units import Length, origin_of, seconds, spacing_of, standard_unit
 
 _PLACEHOLDER = re.compile(
     r"((channel|chan|ch|c|band|w)?[\s_:#-]*\d{1,2}([:_/]\d+)*)?|channel|none|default|unknown", re.I
 )
-
-
-@dataclass(frozen=True, eq=False)
-class PlacedImage(Image):
-    """An image with the rest of its file's geometry, which results inherit through `Image.like`.
-
-    Only the writers look at it.
-
-    Parameters
-    ----------
-    orientation
-        A 3 x 3 matrix whose columns are the directions of X, Y and Z in DICOM's patient space
-        (left, posterior, superior). It takes the origin, as X, Y and Z, into that space.
-    depth
-        The origin along Z of an image that has no Z axis.
-    time_axis
-        The first time point, the step and their unit, as an OME-Zarr spells them.
-    """
-
-    orientation: np.ndarray | None = None
-    depth: float = 0.0
-    time_axis: tuple[float, float, str | None] | None = None
+_NO_UNIT = re.compile(
+    r"|1|us|none|null|unknown|unspecified|a\.? ?u\.?|arb.*|adu|dn|cou?nts?|cps|intensity"
+    r"|gr[ae]y[ _]?(value|level)s?",
+    re.I,
+)
+_NOTED_PLACEMENT = ("affine", "units", "volume", "plane_depths", "to_qform", "header")
 
 
 class EqualColours(Image):
@@ -58,15 +43,31 @@ def to_image(raw: RawImage, axes: str, name: str) -> Image:
         "origin": origin_of(axes, raw.origin, raw.sizes, spacing is not None, units),
         "time_step": seconds(raw.sizes.get("T")) if "T" in axes else None,
         "no_data": _no_data(raw, axes),
+        "placement": _placement(raw, axes),
+        "value_unit": physical_unit(raw.value_unit),
     }
-    if "T" in axes and "T" in raw.origin:
-        fields["time_axis"] = (raw.origin["T"].size, *raw.sizes["T"])
-    if raw.orientation is not None:
-        fields["orientation"] = raw.orientation
-        fields["depth"] = raw.origin["Z"].size if "Z" in raw.origin else 0.0
     kind = EqualColours if raw.was_colour and "C" not in axes else Image
-    kind = PlacedImage if fields.keys() & {"time_axis", "orientation"} else kind
     return kind(raw.data, axes, spacing, units, name, **fields)
+
+
+def _placement(raw: RawImage, axes: str) -> Placement:
+    placement = raw.placement
+    if placement.affine is not None and placement.volume is None:
+        counts = dict(zip(axes, raw.data.shape, strict=True))
+        placement = replace(placement, volume=tuple(counts.get(axis, 1) for axis in "ZYX"))
+    if "T" in axes and "T" in raw.origin:
+        placement = replace(placement, time_axis=(raw.origin["T"].size, *raw.sizes["T"]))
+    return placement
+
+
+def physical_unit(spelling: str | None) -> str | None:
+    """Return the unit of an image's values, unless it only says that they are a detector's counts.
+
+    >>> physical_unit("HU"), physical_unit("Gray Value"), physical_unit("a.u.")
+    ('HU', None, None)
+    """
+    unit = (spelling or "").strip()
+    return None if _NO_UNIT.fullmatch(unit) else unit
 
 
 def real_names(names: Sequence[Any], count: int) -> tuple[str, ...] | None:
@@ -106,6 +107,10 @@ def note_of(image: Image, colours: Mapping[int, str] | None) -> dict[str, Any]:
         note["no_data"] = list(map(float, image.no_data.values))
     if image.no_data and len(image.no_data.boxes):
         note["no_data_boxes"] = image.no_data.boxes.tolist()
+    if image.value_unit:
+        note["value_unit"] = image.value_unit
+    if image.placement.affine is not None:
+        note["placement"] = {name: getattr(image.placement, name) for name in _NOTED_PLACEMENT}
     return note
 
 
@@ -117,9 +122,50 @@ def with_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
     if "no_data" in note:
         low, high = (int(v) if float(v).is_integer() else v for v in note["no_data"])
         raw = replace(raw, padding=(low, high))
+    if "value_unit" in note:
+        raw = replace(raw, value_unit=str(note["value_unit"]))
+    if "placement" in note:
+        raw = replace(raw, placement=_with_noted(raw.placement, note["placement"]))
     for box in note.get("no_data_boxes", ()):
         raw = raw.without(dict(zip("TZYX", box, strict=True)))
     return raw
+
+
+def with_volume_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
+    """Add the note of a NIfTI or NRRD file that this package wrote."""
+    raw = with_note(raw, note)
+    if "unknown_steps" in note:
+        known = raw.sizes.keys() - set(note["unknown_steps"])
+        sizes = {axis: raw.sizes[axis] for axis in known}
+        return replace(raw, sizes=sizes, channel_names=note["channel_names"])
+    # Earlier releases could write a wrong orientation, but always kept the image's voxel order.
+    header = {**raw.placement.header, "in_image_order": True}
+    return replace(raw, placement=replace(raw.placement, header=header))
+
+
+def _with_noted(placement: Placement, noted: Mapping[str, Any]) -> Placement:
+    """Add a noted placement. A header's own matrix wins, as other programs keep that up to date."""
+    depths = noted["plane_depths"] and [float(depth) for depth in noted["plane_depths"]]
+    if placement.affine is not None:
+        factor = length_factor(noted["units"], placement.units)
+        return replace(placement, plane_depths=depths and [factor * depth for depth in depths])
+    depth, height, width = map(int, noted["volume"])
+    return replace(
+        placement,
+        affine=_invertible(noted["affine"]),
+        units=standard_unit(noted["units"]),
+        volume=(depth, height, width),
+        plane_depths=depths,
+        to_qform=noted["to_qform"] and _invertible(noted["to_qform"]),
+        header=dict(noted["header"]),
+    )
+
+
+def _invertible(rows: Any) -> list[list[float]]:
+    matrix = np.array(rows, float).reshape(4, 4)
+    if not (np.isfinite(matrix).all() and np.linalg.det(matrix)):
+        raise ValueError("its orientation is not valid")
+    return [row.tolist() for row in matrix]
 
 
 def lengths(axes: str, values: Iterable[Any], unit: str | None) -> dict[str, Length]:

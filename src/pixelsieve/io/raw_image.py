@@ -10,6 +10,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image, has_equal_channels
+from pixelsieve.image.placement import Placement
 from pixelsieve.io.lazy_arrays import cropped, looked_up
 from pixelsieve.io.units import Length, shifted
 
@@ -42,20 +43,24 @@ class RawImage:
         Whether the last sample is opacity.
     colours
         The RGB colour of each id if the file is read as labels, or None if it gives none.
+    class_names
+        The name of each id if the file is read as labels.
     by_colour
         Whether the ids were made from `colours`, and not read.
     transparent
         The values or indices that are transparent.
     calibration
         The measured value of each stored one, if the file has such a table.
+    value_unit
+        The unit of the values as the file spells it, with any placeholders.
     lossy
         Whether the compression has changed the values.
     channel_names
         As the file has them, with any placeholders.
     origin
         The position of the first pixel's centre along each axis for which the file states it.
-    orientation
-        As in `PlacedImage`.
+    placement
+        As in `Image`. Its `volume` may be left out.
     padding
         The least and the greatest value that stands for no-data.
     missing
@@ -75,13 +80,15 @@ class RawImage:
     palette: np.ndarray | None = None
     alpha: bool = False
     colours: dict[int, Any] | None = None
+    class_names: dict[int, str] = field(default_factory=dict)
     by_colour: bool = False
     transparent: tuple[int, ...] = ()
     calibration: np.ndarray | None = None
+    value_unit: str | None = None
     lossy: bool = False
     channel_names: Sequence[Any] = ()
     origin: dict[str, Length] = field(default_factory=dict)
-    orientation: np.ndarray | None = None
+    placement: Placement = field(default_factory=Placement)
     padding: tuple[float, float] | None = None
     missing: np.ndarray | None = None
     linked: tuple[Path, ...] = ()
@@ -171,8 +178,14 @@ class RawImage:
             known | {new: known[old] for old, new in spatial if old in known}
             for known in (self.sizes, self.origin)
         )
+        placement = self.placement
+        former = [{new: old for old, new in spatial}.get(axis, axis) for axis in "XYZ"]
+        if placement.affine is not None and len(set(former)) == len(former):
+            affine = np.array(placement.affine)[:, [*map("XYZ".index, former), 3]]
+            placement = replace(placement, affine=affine.tolist())
         return replace(
             self,
+            placement=placement,
             axes="".join("S" if (old, new) == ("S", "C") else new for old, new in pairs),
             sizes=sizes,
             origin=origin,

@@ -125,12 +125,13 @@ def read_pyramid(path: PathLike, axes: str | None = None, labels: bool = False) 
 
 def read_coloured_labels(
     path: Path, lazy: bool, axes: str | None, level: int = 0
-) -> tuple[Image, dict[int, str]]:
-    """What `read_labels` gives, and the colours that its ids stand for if it is a colour mask."""
+) -> tuple[Image, dict[int, str], dict[int, str]]:
+    """Read labels, with the names and colours of a Slicer segmentation's or a colour mask's ids."""
     if path.suffix.lower() in paths.IMPORTERS:
         raise InputError(f"{path} holds another tool's strokes. Open it with import_strokes.")
     image, raw = _read(path, lazy, axes, True, level)
-    return _as_labels(image, lazy), raw.hex_colours() if raw.by_colour else {}
+    colours = raw.hex_colours() if raw.by_colour or raw.class_names else {}
+    return _as_labels(image, lazy), raw.class_names, colours
 
 
 def read_beside(
@@ -139,16 +140,17 @@ def read_beside(
     name: str,
     axes_first: bool = False,
     repeat: bool = False,
+    pad: bool = True,
 ) -> Image:
     """Call ``read(axes)`` for a file with one value per pixel of `image`.
 
-    The image's axes serve where the file's own do not, or before those with `axes_first`. With
-    `repeat`, one plane serves for all.
+    The image's axes serve where the file's own do not, or before those with `axes_first`. `repeat`
+    and `pad` are as for `matched`.
     """
     refusals = []
     for axes in (image.label_axes, None) if axes_first else (None, image.label_axes):
         try:
-            return matched(read(axes), image, f"{name} has", repeat)
+            return matched(read(axes), image, f"{name} has", repeat, pad)
         except InputError as error:
             refusals.append((axes is not None, str(error)))
     raise InputError(min(refusals)[1])

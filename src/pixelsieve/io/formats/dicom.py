@@ -12,6 +12,7 @@ import numpy as np
 from pixelsieve.errors import InputError, UnsupportedError
 from pixelsieve.io.formats import dicom_header as tags
 from pixelsieve.io.formats.dicom_pixels import DicomFrame, DicomSource, displayed
+from pixelsieve.io.geometry import placed
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.mosaic import stitched
 from pixelsieve.io.paths import image_files
@@ -87,13 +88,13 @@ def _frames(path: Path, header: Any) -> list[DicomFrame]:
     count = int(header.get("NumberOfFrames") or 1)
     if count > path.stat().st_size:
         raise ValueError(f"it is too small for {count} frames")
-    placed = count == 1 or "PerFrameFunctionalGroupsSequence" in header
+    has_positions = count == 1 or "PerFrameFunctionalGroupsSequence" in header
     frames = []
     for number in range(count):
         rescale = partial(tags.frame_value, header, number, "PixelValueTransformationSequence")
         line = float(rescale("RescaleSlope") or 1), float(rescale("RescaleIntercept") or 0)
-        corner = tags.corner(header, number) if placed else None
-        frames.append(DicomFrame(path, number, None if corner is None else float(corner[2]), *line))
+        position = tags.depth(header, number) if has_positions else None
+        frames.append(DicomFrame(path, number, position, *line))
     return frames
 
 
@@ -117,19 +118,43 @@ def _check_alike(path: Path, headers: Headers, frames: list[DicomFrame]) -> None
 def _volume(path: Path, headers: Headers, frames: list[DicomFrame]) -> RawImage:
     first = headers[frames[0].path]
     axis, step = _stack_axis(path, first, frames)
-    placed = all(frame.position is not None for frame in frames)
-    if axis == "Z" and placed:
-        frames.sort(key=lambda frame: frame.position or 0)
+    is_sorted_by_position = axis == "Z" and all(frame.position is not None for frame in frames)
+    order = list(range(len(frames)))  # by instance number, as in Fiji and QuPath
+    if is_sorted_by_position:
+        order.sort(key=lambda index: frames[index].position or 0)
+    frames = [frames[index] for index in order]
     raw = _stack(path, headers, frames, axis)
-    corner = tags.corner(headers[frames[0].path], frames[0].number)
+    sizes = raw.sizes | lengths(axis, [step], "mm" if axis == "Z" else "ms")
+    placed_frames = frames if is_sorted_by_position else frames[:1]
+    raw = _placed(raw, headers, placed_frames, step if axis == "Z" else 0)
     return replace(
         raw,
-        sizes=raw.sizes | lengths(axis, [step], "mm" if axis == "Z" else "ms"),
+        sizes=sizes,
         # A scanner that states positions means its 1 mm. A converted picture does not.
         calibrated=frames[0].position is not None,
-        origin=lengths("XYZ", () if corner is None else corner.tolist(), "mm"),
-        orientation=tags.orientation(first),
+        placement=replace(raw.placement, fiji_planes=None if order == sorted(order) else order),
     )
+
+
+def _placed(raw: RawImage, headers: Headers, frames: list[DicomFrame], step: float) -> RawImage:
+    """Place a stack by its first and last frames. With gantry tilt, it leans off their normal."""
+    first = headers[frames[0].path]
+    corner = tags.corner(first, frames[0].number)
+    last_corner = tags.corner(headers[frames[-1].path], frames[-1].number)
+    directions = tags.orientation(first, frames[0].number)
+    if corner is None or last_corner is None:
+        return raw
+    if directions is None:
+        return replace(raw, origin=lengths("XYZ", corner.tolist(), "mm"))
+    row_step, column_step = tags.pixel_spacing(first, frames[0].number)
+    steps = directions * [column_step or 1, row_step or 1, step or 1]
+    if len(frames) > 1:
+        steps[:, 2] = (last_corner - corner) / (len(frames) - 1)
+    raw = placed(raw, steps, corner, "mm")
+    if len(frames) == 1 or step:
+        return raw
+    depths = [(frame.position or 0) - (frames[0].position or 0) for frame in frames]
+    return replace(raw, placement=replace(raw.placement, plane_depths=depths))
 
 
 def _stack_axis(path: Path, header: Any, frames: list[DicomFrame]) -> tuple[str, float]:
@@ -178,6 +203,7 @@ def _stack(path: Path, headers: Headers, frames: list[DicomFrame], axis: str) ->
         axis + "YXS"[: len(plane)],
         lengths("YX", tags.pixel_spacing(first), "mm"),
         padding=padding,
+        value_unit=None if colour else tags.value_unit(first),
         lossy=first.get("LossyImageCompression") == "01",
     )
 

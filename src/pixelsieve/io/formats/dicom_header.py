@@ -1,5 +1,6 @@
 """The attributes of a DICOM file and of its frames."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -68,12 +69,17 @@ def orientation(header: Any, frame: int = 0) -> np.ndarray | None:
 
 
 def corner(header: Any, frame: int) -> np.ndarray | None:
-    """The position of a frame's first pixel along its own X, Y and Z."""
+    """The position of a frame's first pixel in the patient."""
     place = numbers(frame_value(header, frame, "PlanePositionSequence", "ImagePositionPatient"), 3)
-    if place is None:
+    return None if place is None else np.array(place)
+
+
+def depth(header: Any, frame: int) -> float | None:
+    """The position of a frame along its own normal."""
+    if (place := corner(header, frame)) is None:
         return None
     axes = orientation(header, frame)
-    return np.array(place) if axes is None else axes.T @ place
+    return float(place[2] if axes is None else axes[:, 2] @ place)
 
 
 def padding(header: Any) -> tuple[float, float] | None:
@@ -86,6 +92,15 @@ def padding(header: Any) -> tuple[float, float] | None:
                 values = values.astype(np.int16 if header.PixelRepresentation else np.uint16)
             return values.min().item(), values.max().item()
     return None
+
+
+def value_unit(header: Any) -> str | None:
+    """The unit of the rescaled values. CT may leave it out if it is HU (PS3.3 C.8.2.1)."""
+    rescale = partial(frame_value, header, 0, "PixelValueTransformationSequence")
+    is_ct = header.get("Modality") == "CT" or header.get("SOPClassUID") == uid.CTImageStorage
+    is_hounsfield = is_ct and rescale("RescaleIntercept") is not None
+    stated = header.get("Units") or rescale("RescaleType")
+    return str(stated) if stated else "HU" if is_hounsfield else None
 
 
 def is_slide(header: Any) -> bool:

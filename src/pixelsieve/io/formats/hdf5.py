@@ -52,7 +52,13 @@ def _describe(path: Path, inner: str) -> RawImage:
         missing, linked = _missing(dataset), [Path(dataset.file.filename)]
         linked += [place for place, _ in _sources(dataset)] if dataset.is_virtual else []
         return RawImage(
-            source, _axes(dataset), sizes, padding=padding, missing=missing, linked=tuple(linked)
+            source,
+            _axes(dataset),
+            sizes,
+            padding=padding,
+            missing=missing,
+            linked=tuple(linked),
+            value_unit="".join(_texts(dataset, "units")),
         )
 
 

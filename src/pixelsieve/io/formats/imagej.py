@@ -42,6 +42,7 @@ def described(raw: RawImage, entries: dict[str, Any]) -> RawImage:
     function = entries.get("cf", _UNCALIBRATED)
     if function == _UNCALIBRATED or raw.data.dtype not in (np.uint8, np.uint16):
         return raw
+    raw = replace(raw, value_unit=str(entries.get("vunit", "")))
     terms = [float(entries[f"c{i}"]) for i in range(10) if f"c{i}" in entries]
     if (function, terms, raw.data.dtype) == (0, [-32768, 1], np.uint16):  # signed 16-bit pixels
         return replace(raw, data=looked_up(raw.data, np.arange(-32768, 32768).astype(np.int16)))

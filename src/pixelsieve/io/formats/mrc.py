@@ -9,11 +9,15 @@ import numpy as np
 from mrcfile.utils import data_dtype_from_header, data_shape_from_header
 
 from pixelsieve.errors import UnsupportedError
+from pixelsieve.image.placement import Placement
 from pixelsieve.io.formats.binary import mapped
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.raw_image import CREATOR, RawImage
 
-_IMOD_STAMP = 1146047817
+IMOD_STAMP = 1146047817
+IMOD_WORDS = slice(152, 160)
+"""The bytes of the header that hold IMOD's stamp and flags."""
+
 _STACKS = {".mrcs", ".st", ".ali"}  # particles and tilt series, whose images are no planes
 
 
@@ -26,8 +30,8 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     if header.mode in (3, 4, 16, 101):
         raise UnsupportedError(f"the MRC mode {header.mode}", "Convert it with IMOD's newstack.")
     shape, dtype = data_shape_from_header(header), data_dtype_from_header(header)
-    stamp, flags = np.frombuffer(header.tobytes()[152:160], header.mode.dtype)
-    if header.mode == 0 and (not flags & 1 if stamp == _IMOD_STAMP else header.dmax > 127):
+    stamp, flags = np.frombuffer(header.tobytes()[IMOD_WORDS], header.mode.dtype)
+    if header.mode == 0 and (not flags & 1 if stamp == IMOD_STAMP else header.dmax > 127):
         dtype = np.dtype(np.uint8)  # Bytes were unsigned before 2014, and IMOD says when they are.
     order = [int(header.maps), int(header.mapr), int(header.mapc)]
     axes = "".join("XYZ"[n - 1] for n in order) if sorted(order) == [1, 2, 3] else "ZYX"
@@ -39,6 +43,13 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     ]
     first = dict(zip(axes[::-1], [header.nxstart, header.nystart, header.nzstart], strict=False))
     origin = header.origin.item()
+    repeated = {
+        "version": int(header.nversion),
+        "is_fei": bytes(header.exttyp).startswith(b"FEI"),
+        "imod_flags": int(flags) if stamp == IMOD_STAMP else None,
+        "order": order,
+        "has_origin": any(origin),
+    }
     if not any(origin):
         origin = [first.get(axis, 0) * size for axis, size in zip("XYZ", sizes, strict=True)]
     if path.suffix.lower() in _STACKS and len(shape) == 3:
@@ -49,5 +60,7 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
         ("T" + axes)[-len(shape) :],
         lengths("XYZ", sizes, "Å"),
         origin=lengths("XYZ", origin, "Å"),
+        # Bio-Formats, which opens MRC in Fiji and QuPath, always reverses the rows.
+        placement=Placement(header={"mrc": repeated}, fiji_flipped_height=int(header.ny)),
         padding=(int(stated[1]), int(stated[1])) if stated else None,
     )

@@ -13,7 +13,7 @@ from pixelsieve.errors import UnsupportedError
 from pixelsieve.io.formats.binary import check_size, decoded
 from pixelsieve.io.geometry import RAS_TO_LPS, placed
 from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
-from pixelsieve.io.metadata import lengths, with_note
+from pixelsieve.io.metadata import lengths, with_volume_note
 from pixelsieve.io.raw_image import CREATOR, RawImage
 
 
@@ -43,11 +43,18 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     unit, zooms = "mm" if space == "unknown" else space, header.get_zooms()
     sizes = lengths("XYZ", [f"{z:.7g}" for z in zooms], unit) | lengths("T", zooms[3:], time)
     raw = RawImage(data, "??CTZYX"[-len(shape) :], sizes)
-    if header["sform_code"] or header["qform_code"]:
+    codes = [int(header["qform_code"]), int(header["sform_code"])]
+    if any(codes):
         affine = RAS_TO_LPS @ file.affine
         raw = placed(raw, affine[:3, :3], affine[:3, 3], unit)
+    placement = replace(raw.placement, header={"nifti_codes": codes})
+    if all(codes) and placement.affine is not None:
+        to_qform = RAS_TO_LPS @ header.get_qform() @ np.linalg.inv(placement.affine)
+        if np.isfinite(to_qform).all():
+            placement = replace(placement, to_qform=to_qform.tolist())
+    raw = replace(raw, placement=placement)
     for extension in header.extensions:
         if extension.content.startswith(CREATOR.encode()):
             note = json.loads(extension.content[len(CREATOR) :].rstrip(b"\0"))
-            raw = replace(with_note(raw, note), calibrated=space != "unknown")
+            raw = replace(with_volume_note(raw, note), calibrated=space != "unknown")
     return raw

@@ -1,6 +1,8 @@
 """NRRD, with its header attached or in a ``.nhdr`` file."""
 
 import json
+import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,12 @@ import nrrd
 import numpy as np
 from nrrd.reader import _determine_datatype  # pynrrd has no public table of the types' names
 
+from pixelsieve.image.image import length_factor
 from pixelsieve.io.formats.binary import decoded, existing, mapped
 from pixelsieve.io.geometry import placed
-from pixelsieve.io.metadata import lengths, with_note
+from pixelsieve.io.metadata import lengths, with_volume_note
 from pixelsieve.io.raw_image import CREATOR, RawImage
+from pixelsieve.io.units import Length, standard_unit
 
 _TO_LPS = {"ras": [-1, -1, 1], "las": [1, -1, 1], "lps": [1, 1, 1]}
 
@@ -31,20 +35,57 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     else:
         data = decoded(holder, shape, dtype, partial(_whole, path))
     axes = _axes(header)
-    units = header.get("space units") or [unit for unit in header.get("units", []) if unit]
-    unit = units[0].strip('"') if units else None
-    spacings = header.get("spacings", [])
-    raw = RawImage(data, axes[::-1], lengths(axes, spacings, unit), linked=(holder,))
+    spacings = header.get("spacings", [np.nan] * len(axes))
+    units = _units(header, "units", len(axes))
+    sizes = dict(zip(axes, map(Length, map(float, spacings), units), strict=True))
+    value_unit = header.get("sample units", "").strip('"')
+    raw = RawImage(data, axes[::-1], sizes, linked=(holder,), value_unit=value_unit)
     if "space directions" in header:
-        words = header.get("space", "").lower().split("-")
-        flips = _TO_LPS.get(words[0] if len(words) == 1 else "".join(w[0] for w in words[:3]))
-        steps = np.array(
-            [header["space directions"][axes.index(a)][:3] for a in "XYZ" if a in axes]
-        )
-        corner = header.get("space origin", np.zeros(3))[: steps.shape[1]]
-        signs = np.array(flips or [1, 1, 1])[: steps.shape[1]]
-        raw = placed(raw, (steps * signs).T, corner * signs, unit or ("mm" if flips else None))
-    return with_note(raw, json.loads(header.get(CREATOR, "{}")))
+        raw = _in_space(raw, header, axes)
+    raw = _with_segments(raw, header)
+    return with_volume_note(raw, json.loads(header[CREATOR])) if CREATOR in header else raw
+
+
+def _units(header: Any, key: str, count: int) -> list[str | None]:
+    stated = [unit.strip('"') or None for unit in header.get(key, [])]
+    return [*stated, *[None] * count][:count]
+
+
+def _in_space(raw: RawImage, header: Any, axes: str) -> RawImage:
+    """Place the voxels. Each coordinate of the space has its own unit."""
+    words = header.get("space", "").lower().split("-")
+    flips = _TO_LPS.get(words[0][:3] if len(words) == 1 else "".join(w[0] for w in words[:3]))
+    directions = dict(zip(axes, header["space directions"], strict=True))
+    steps = np.array([directions[axis][:3] for axis in "XYZ" if axis in axes])
+    count = steps.shape[1]
+    *stated, time_unit = _units(header, "space units", 4)
+    stated = stated if any(stated) else [raw.sizes["X"].unit] * 3
+    units = list(map(standard_unit, stated[:count]))
+    factors = np.array(flips or [1, 1, 1])[:count] * [length_factor(u, units[0]) for u in units]
+    corner = header.get("space origin", np.zeros(3))[:count]
+    if "T" in axes and time_unit:
+        raw = replace(raw, sizes=raw.sizes | lengths("T", directions["T"][3:], time_unit))
+    return placed(raw, (steps * factors).T, corner * factors, units[0] or ("mm" if flips else None))
+
+
+def _with_segments(raw: RawImage, header: Any) -> RawImage:
+    """Add what 3D Slicer notes in a segmentation: its segments, and where it was cropped."""
+    names, colours = {}, {}
+    for key, name in header.items():
+        if segment := re.fullmatch(r"(Segment\d+)_Name", key):
+            if (
+                int(header.get(f"{segment[1]}_Layer", 0))
+                or f"{segment[1]}_LabelValue" not in header
+            ):
+                return raw  # Segments that overlap lie in several channels, with the same values.
+            label = int(header[f"{segment[1]}_LabelValue"])
+            names[label] = name
+            shares = header.get(f"{segment[1]}_Color", "").split()
+            colours[label] = [round(255 * float(share)) for share in shares]
+    if offset := header.get("Segmentation_ReferenceImageExtentOffset"):
+        x, y, z = map(int, offset.split())
+        raw = replace(raw, placement=replace(raw.placement, header={"slicer_offset": [x, y, z]}))
+    return replace(raw, class_names=names, colours=colours) if names else raw
 
 
 def _whole(path: Path) -> np.ndarray:

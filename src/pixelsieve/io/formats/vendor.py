@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError, needing_extra
+from pixelsieve.image.placement import Placement
 from pixelsieve.io.lazy_arrays import Slices, Source
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.mosaic import stitched
@@ -79,6 +80,8 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
             alpha=order.endswith("S") and array.shape[-1] == 4,
             channel_names=list(image.channel_names or ()),
         )
+        if path.suffix.lower() == ".dv":  # Bio-Formats reverses its rows, as those of MRC.
+            raw = replace(raw, placement=Placement(fiji_flipped_height=image.dims.Y))
         if _is_lif(path) and all(map(_DISPLAY_COLOUR.fullmatch, raw.channel_names)):
             raw = replace(raw, channel_names=())  # The plugin names them by their look-up tables.
         if order.startswith("M") and array.shape[0] > 1:

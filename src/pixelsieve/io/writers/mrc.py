@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import mrcfile
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import MICROMETRES, Image
+from pixelsieve.image.image import Image, length_factor
+from pixelsieve.io.formats.mrc import IMOD_STAMP, IMOD_WORDS
 from pixelsieve.io.metadata import no_data_id
 from pixelsieve.io.raw_image import CREATOR
 from pixelsieve.io.writers.volumes import check_volume, slabs
 from pixelsieve.progress import Progress
 
 _MODES = {"int8": 0, "int16": 1, "float32": 2, "uint8": 6, "uint16": 6}
+_SIGNED_BYTES = 1  # among IMOD's flags
+_INVERTED_ORIGIN = 4
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
@@ -21,18 +25,48 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
     check_volume(path, image)
     if (mode := _MODES.get(image.data.dtype.name)) is None:
         raise InputError(f"Cannot write {path.name}: MRC has no {image.data.dtype}. Use NRRD.")
-    scale = MICROMETRES[image.units] / MICROMETRES["Å"] if image.units else 1
-    starts = dict(zip(image.spatial_axes, image.origin or (), strict=False))
-    with mrcfile.new_mmap(path, image.volume, mode) as file:
-        file.voxel_size = tuple((image.pixel_size(axis) or 0) * scale for axis in "XYZ")
-        file.header.origin = tuple(starts.get(axis, 0) * scale for axis in "XYZ")
+    source = image.placement.header.get("mrc")
+    order = source["order"] if source and sorted(source["order"]) == [1, 2, 3] else [3, 2, 1]
+    stored_axes = "".join("XYZ"[number - 1] for number in order)
+    stored = Image(image.data, image.axes.translate(str.maketrans(stored_axes, "ZYX")))
+    with mrcfile.new_mmap(path, stored.volume, mode) as file:
+        _set_geometry(file, image)
+        if source:
+            _repeat_conventions(file, source, image, stored_axes)
         if (no_data := no_data_id(image)) is not None:
             file.add_label(f"{CREATOR} no-data id {no_data}")
         low, high, total = np.inf, -np.inf, 0.0
         with path.open("r+b") as stream:  # Pages that are written through the map stay in memory.
             stream.seek(file.header.nbytes)
-            for slab in slabs(image, progress):
+            for slab in slabs(stored, progress):
                 stream.write(np.ascontiguousarray(slab, file.data.dtype).data)
                 low, high = min(low, slab.min()), max(high, slab.max())
                 total += slab.sum(dtype=float)
         file.header.dmin, file.header.dmax, file.header.dmean = low, high, total / file.data.size
+
+
+def _set_geometry(file: Any, image: Image) -> None:
+    factor = length_factor(image.units, "Å")
+    file.header.mz, file.header.my, file.header.mx = image.volume
+    file.voxel_size = tuple(factor * (image.pixel_size(axis) or 0) for axis in "XYZ")
+    file.header.origin = tuple(factor * image.start(axis) for axis in "XYZ")
+
+
+def _repeat_conventions(file: Any, source: Mapping[str, Any], image: Image, axes: str) -> None:
+    """Repeat the words of an MRC source from which programs tell how to read its geometry.
+
+    IMOD's ``mrc_head_read`` reverses the rows of FEI's files, and takes the origin's sign from the
+    version and its own flags. Only some programs follow the order of axes and the first indices.
+    """
+    header = file.header
+    header.nversion = source["version"]
+    header.maps, header.mapr, header.mapc = source["order"]
+    if source["is_fei"]:
+        header.exttyp = b"FEI2"
+    if source["imod_flags"] is not None:
+        flags = source["imod_flags"] & _INVERTED_ORIGIN | _SIGNED_BYTES
+        header.reshape(1).view("u1")[IMOD_WORDS] = np.array([IMOD_STAMP, flags], "i4").view("u1")
+    firsts = np.array([image.start(axis) / (image.pixel_size(axis) or 1) for axis in axes])
+    if not source["has_origin"] and np.allclose(firsts, np.rint(firsts)):
+        header.origin = (0, 0, 0)
+        header.nzstart, header.nystart, header.nxstart = np.rint(firsts)

@@ -7,11 +7,16 @@ from pathlib import Path
 
 import nibabel
 
-from pixelsieve.image.image import MICROMETRES, Image
-from pixelsieve.io.geometry import RAS_TO_LPS, affine_of
-from pixelsieve.io.metadata import note_of
+from pixelsieve.image.image import Image, length_factor
+from pixelsieve.image.space import qform_of, scaled
+from pixelsieve.io.geometry import RAS_TO_LPS
 from pixelsieve.io.raw_image import CREATOR
-from pixelsieve.io.writers.volumes import check_volume, slabs
+from pixelsieve.io.writers.volumes import (
+    channel_after_channel,
+    check_volume,
+    volume_affine,
+    volume_note,
+)
 from pixelsieve.progress import Progress
 
 _UNITS = {"m": "meter", "mm": "mm", "µm": "micron", None: "unknown"}
@@ -19,20 +24,31 @@ _UNITS = {"m": "meter", "mm": "mm", "µm": "micron", None: "unknown"}
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
     """Write a volume with its place and orientation. A unit that NIfTI lacks becomes µm."""
-    check_volume(path, image)
-    affine, units = RAS_TO_LPS @ affine_of(image), image.units
-    if units and units not in _UNITS:
-        affine[:3] *= MICROMETRES[units]
+    check_volume(path, image, has_channels=True)
     header = (nibabel.Nifti1Header if max(image.volume) < 2**15 else nibabel.Nifti2Header)()
     header.set_data_shape(image.volume[::-1])
+    if image.size("C") > 1:
+        header.set_data_shape((*image.volume[::-1], 1, image.size("C")))
+        header.set_intent("vector")
     header.set_data_dtype(image.data.dtype)
-    header.set_xyzt_units(_UNITS.get(units, "micron"))
-    header.set_qform(affine, "scanner")
-    header.set_sform(affine, "scanner")
-    note = CREATOR + json.dumps(note_of(image, colours))
+    _set_geometry(header, path, image)
+    note = CREATOR + json.dumps(volume_note(image, colours))
     header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", note.encode()))
     with gzip.open(path, "wb", 1) if path.suffix.lower() == ".gz" else path.open("wb") as file:
         header.write_to(file)
         file.write(bytes(header.get_data_offset() - file.tell()))
-        for slab in slabs(image, progress):
-            file.write(slab.tobytes())
+        file.writelines(channel_after_channel(image, progress))
+
+
+def _set_geometry(header: nibabel.Nifti1Header, path: Path, image: Image) -> None:
+    """Set both transforms, with the codes of a NIfTI source: programs choose one by the codes."""
+    units = image.units if image.units in _UNITS else "µm"
+    header.set_xyzt_units(_UNITS[units])
+    factor = length_factor(image.units, units)
+    affine = volume_affine(path, image)
+    if affine is None:
+        header["pixdim"][1:4] = [factor * (image.pixel_size(axis) or 0) for axis in "XYZ"]
+        return
+    qform_code, sform_code = image.placement.header.get("nifti_codes", ("scanner", "scanner"))
+    header.set_qform(RAS_TO_LPS @ scaled(qform_of(image, affine), factor), qform_code)
+    header.set_sform(RAS_TO_LPS @ scaled(affine, factor), sform_code)

@@ -1,4 +1,4 @@
-"""OME-TIFF: in strips when it is small, and as tiled BigTIFF when it is large or lazy."""
+"""OME-TIFF: in strips when it is small, and as tiled BigTIFF when it is large."""
 
 import itertools
 import json
@@ -14,15 +14,17 @@ import numpy as np
 import tifffile
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
+from pixelsieve.image.image import Image, length_factor
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
-from pixelsieve.io.label_colours import palette
 from pixelsieve.io.lazy_arrays import Slices
-from pixelsieve.io.metadata import no_data_id, note_of
+from pixelsieve.io.metadata import note_of
 from pixelsieve.io.raw_image import CREATOR
+from pixelsieve.io.writers.plain_tags import plain_options
 from pixelsieve.progress import Progress
 
 _TILE = 256
+_MOST_BYTES = 2**30  # in strips; plain ImageJ opens neither tiles nor BigTIFF
+_MOST_LAZY_BYTES = 2**27  # the same for data that has to be loaded first
 _LEVEL = 1  # Of deflate: labels shrink well at the fastest level.
 
 
@@ -36,9 +38,10 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
     page = "YXC" if is_rgb else "YX"
     axes = "".join(axis for axis in image.axes if axis not in page) + page
     options = _options(image, axes, is_rgb, colours)
-    in_memory = isinstance(image.data, np.ndarray)
-    if in_memory and image.size("Y") * image.size("X") <= 2**24 and image.data.nbytes < 2**30:
-        data = image.data.transpose([image.axes.index(axis) for axis in axes])
+    most_bytes = _MOST_BYTES if isinstance(image.data, np.ndarray) else _MOST_LAZY_BYTES
+    is_small = math.prod(image.data.shape) * dtype.itemsize < most_bytes
+    if is_small and image.size("Y") * image.size("X") <= 2**24:
+        data = _loaded(image, progress).transpose([image.axes.index(axis) for axis in axes])
         tifffile.imwrite(path, data, compressionargs={"level": _LEVEL}, **options)
     else:
         # TIFF wants its tiles plane by plane, but a volume is computed in deep blocks.
@@ -48,6 +51,19 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
             layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "tile": (_TILE, _TILE)}
             tifffile.imwrite(path, tiles, bigtiff=True, **layout, **options)
     progress(1.0, "Writing")
+
+
+def _loaded(image: Image, progress: Progress) -> np.ndarray:
+    if isinstance(image.data, np.ndarray):
+        return image.data
+    data = np.empty(image.data.shape, image.data.dtype)
+    blocks = regions(
+        data.shape, block_shape(image.data, image.axes, (1,) * data.ndim, BLOCK_PIXELS // 4)
+    )
+    for done, region in enumerate(blocks):
+        progress(done / len(blocks), "Writing")
+        data[region] = np.asarray(image.data[region])
+    return data
 
 
 def _options(
@@ -66,36 +82,38 @@ def _options(
         metadata["Plane"] = _positions(image, axes[: axes.index("Y")])
     if note := note_of(image, colours):
         metadata["MapAnnotation"] = {CREATOR: json.dumps(note)}
-    options = {
+    return plain_options(image, axes[: axes.index("Y")], colours) | {
         "ome": True,
         # tifffile's own UUID would give away the computer's network address.
         "metadata": metadata | {"Creator": CREATOR, "UUID": str(uuid.uuid4())},
         "photometric": "rgb" if is_rgb else "minisblack",
         "compression": "zlib",
     }
-    dtype = image.data.dtype
-    one_page = math.prod(image.data.shape) == image.size("Y") * image.size("X")
-    # Every page repeats the palette, which for 16 bits takes 384 kB.
-    if colours is not None and not is_rgb and (dtype == "u1" or (dtype == "u2" and one_page)):
-        colormap = (
-            palette(colours, 256**dtype.itemsize, no_data_id(image)).T.astype(np.uint16) * 257
-        )
-        options |= {"photometric": "palette", "colormap": colormap}
-    return options
 
 
 def _positions(image: Image, outer: str) -> dict[str, list[Any]]:
     """The position of each plane, in the order in which the axes `outer` are written."""
     shape = tuple(map(image.size, outer))
     planes = (
-        np.indices(shape)[outer.index("Z")].ravel() if "Z" in outer else np.zeros(math.prod(shape))
+        np.indices(shape)[outer.index("Z")].ravel()
+        if "Z" in outer
+        else np.zeros(math.prod(shape), int)
     )
     positions: dict[str, list[Any]] = {}
     for axis, start in zip(image.spatial_axes, image.origin or (), strict=True):
-        step = (image.pixel_size("Z") or 0) if axis == "Z" else 0
-        positions[f"Position{axis}"] = (start + step * planes).tolist()
+        offsets = _depths(image)[planes] if axis == "Z" else np.zeros(len(planes))
+        positions[f"Position{axis}"] = (start + offsets).tolist()
         positions[f"Position{axis}Unit"] = [image.units or "pixel"] * len(planes)
     return positions
+
+
+def _depths(image: Image) -> np.ndarray:
+    """Return the distance of each plane from the first, or zeros if that is unknown."""
+    step = image.pixel_size("Z")
+    stated = image.placement.plane_depths or ()
+    if step is None and len(stated) == image.size("Z"):
+        return np.array(stated) * length_factor(image.placement.units, image.units)
+    return np.arange(image.size("Z")) * (step or 0.0)
 
 
 def _spooled(

@@ -213,9 +213,9 @@ def _geometry(image: Image, axis: str) -> tuple[float, float, str | None]:
     """The start of an axis, its step, and their unit."""
     if axis == "T":
         known = (0.0, image.time_step, "second") if image.time_step else (0.0, 1.0, None)
-        stated = getattr(image, "time_axis", None)
+        stated = image.placement.time_axis
         return stated if stated and seconds(Length(*stated[1:])) == image.time_step else known
-    start = dict(zip(image.spatial_axes, image.origin or (), strict=False)).get(axis, 0.0)
+    start = image.start(axis) if axis in "ZYX" else 0.0
     size = image.pixel_size(axis)
     return start, size or 1.0, UNIT_NAMES[image.units] if image.units and size else None
 

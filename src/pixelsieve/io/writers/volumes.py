@@ -1,25 +1,59 @@
 """What the writers of MRC, NIfTI and NRRD share: one volume, written slab by slab."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span
 from pixelsieve.image.image import Image
+from pixelsieve.image.space import affine_of
 from pixelsieve.io.blocks import BLOCK_PIXELS
 from pixelsieve.io.lazy_arrays import chunk_shape
-from pixelsieve.progress import Progress
+from pixelsieve.io.metadata import note_of
+from pixelsieve.progress import Progress, shared_out
 
 
-def check_volume(path: Path, image: Image) -> None:
-    """Refuse what has several channels or time points."""
-    if image.size("C") * image.size("T") > 1:
+def check_volume(path: Path, image: Image, has_channels: bool = False) -> None:
+    """Refuse several time points, and several channels unless the format has channels."""
+    if image.size("T") > 1 or (image.size("C") > 1 and not has_channels):
         raise InputError(
             f"Cannot write {path.name}: it holds one plane or volume, not {image.axes} "
             f"{tuple(image.data.shape)}. Use TIFF or OME-Zarr."
         )
+
+
+def volume_affine(path: Path, image: Image) -> np.ndarray | None:
+    """Return the matrix for a header, or None if the step between planes would be invented."""
+    if image.size("Z") == 1 or image.pixel_size("Z") or image.spacing is None:
+        return affine_of(image)
+    if image.placement.plane_depths is None:
+        return None
+    warnings.warn(
+        f"The planes of {image.name} are unevenly spaced. {path.name} spreads them evenly from the "
+        "first to the last, as ITK does with the source. OME-TIFF keeps each plane's position.",
+        stacklevel=2,
+    )
+    return affine_of(image)
+
+
+def volume_note(image: Image, colours: Mapping[int, str] | None) -> dict[str, Any]:
+    """Return `note_of`, with the axes whose step in the header is no measured size."""
+    unknown = [axis for axis in image.spatial_axes if image.pixel_size(axis) is None]
+    return note_of(image, colours) | {
+        "unknown_steps": unknown,
+        "channel_names": image.channel_names or (),
+    }
+
+
+def channel_after_channel(image: Image, progress: Progress) -> Iterator[bytes]:
+    """Yield the bytes of a volume in the order CZYX."""
+    for channel, share in shared_out(progress, range(image.size("C"))):
+        for slab in slabs(image, share):
+            yield slab[channel].tobytes()
 
 
 def slabs(image: Image, progress: Progress, time: int = 0) -> Iterator[np.ndarray]:
