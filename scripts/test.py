@@ -17,11 +17,12 @@ DEBIAN_PACKAGES = [
     *("libdbus-1-3", "libfontconfig1", "libx11-xcb1", "libxkbcommon-x11-0", "libxcb-cursor0"),
     *("libxcb-icccm4", "libxcb-image0", "libxcb-keysyms1", "libxcb-randr0", "libxcb-render-util0"),
     *("libxcb-shape0", "libxcb-xfixes0", "python3-venv"),
+    *("libij-java", "default-jre"),  # ImageJ, which judges the ROIs and TIFFs that are written
 ]
 
 
 def install_debian_packages() -> None:
-    """Install Xvfb and the libraries that Qt links to, unless they are all there."""
+    """Install Xvfb, the libraries that Qt links to and ImageJ, unless they are all there."""
     install = ["apt-get", "install", "--yes", "--no-upgrade", "--no-install-recommends"]
     plan = subprocess.run([*install, "--simulate", *DEBIAN_PACKAGES], capture_output=True)
     if plan.returncode or b"\nInst " in plan.stdout:

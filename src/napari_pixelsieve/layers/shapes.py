@@ -3,6 +3,7 @@
 import numpy as np
 from napari.layers import Shapes
 
+from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.adapter import LayerImage
 from pixelsieve.errors import InputError
 from pixelsieve.io.importers.shapes import Shape
@@ -16,12 +17,13 @@ def shapes_on(layer: Shapes, parent: LayerImage, class_name: str) -> list[Shape]
         raise InputError(f"'{layer.name}' has no shapes. Draw some first.")
     image, axes = parent.layer, parent.layer_axes[-layer.ndim :]
     known = layer.features.get("class", [class_name] * len(layer.data))
-    pixel = abs(layer.scale[-1] / image.scale[-1])
+    factors = geometry.unit_factors(layer, image)
+    pixel = factors[-1] * geometry.steps_of(layer)[-1] / geometry.steps_of(image)[-1]
     found = []
     for corners, kind, width, name in zip(
         layer.data, layer.shape_type, layer.edge_width, known, strict=True
     ):
-        indices = [image.world_to_data(layer.data_to_world(corner)) for corner in corners]
+        indices = [image.world_to_data(factors * layer.data_to_world(corner)) for corner in corners]
         along = dict(zip(axes, np.transpose(indices)[-len(axes) :], strict=True))
         if "Y" not in along or "X" not in along or np.ptp(along.get("Z", 0)) > 0.5:
             raise InputError(f"A shape in '{layer.name}' does not lie in one YX plane.")

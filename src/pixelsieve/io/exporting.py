@@ -11,6 +11,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
+from pixelsieve.io.fiji_view import shown_order
 from pixelsieve.io.label_colours import rgb
 from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.metadata import no_data_id
@@ -111,6 +112,8 @@ def write_outlines(
 ) -> None:
     """Write the outlines of classes or objects, plane by plane, in pixels and with their holes.
 
+    They lie on the planes and rows where Fiji and QuPath show the file that the labels came from.
+
     Parameters
     ----------
     path
@@ -129,7 +132,7 @@ def write_outlines(
         For labels of a coarser level: the image's pixels in one of theirs, along Y and X.
     """
     target, colours = Path(path), colours or {}
-    outlines = _outlines(labels, names, scale, progress)
+    outlines = (_as_shown(one, labels) for one in _outlines(labels, names, scale, progress))
     if ending(target) not in {".zip", ".geojson"}:
         raise InputError(f"Cannot write {target}: outlines go into a .zip or a .geojson file.")
     if labels.size("Y") * labels.size("X") > MAX_OUTLINED:
@@ -183,6 +186,14 @@ def _outlines(
                 yield _Outline(int(ids[rank - 1]), time, z, polygons)
 
 
+def _as_shown(outline: _Outline, labels: Image) -> _Outline:
+    polygons = outline.polygons
+    if height := labels.placement.fiji_flipped_height:
+        polygons = [[(ring * (1, -1) + (0, height))[::-1] for ring in rings] for rings in polygons]
+    time = shown_order(labels, "T")[outline.time]
+    return _Outline(outline.label, time, shown_order(labels, "Z")[outline.plane], polygons)
+
+
 def _feature(outline: _Outline, name: str, colour: str | None, is_object: bool) -> dict[str, Any]:
     geometry = {
         "type": "MultiPolygon",
@@ -201,6 +212,8 @@ def _roi(outline: _Outline, labels: Image, name: str, colour: str | None, is_obj
     """A composite ROI, whose path has Java's codes: 0 moves, 1 draws and 4 closes."""
     from roifile import ROI_TYPE, ImagejRoi
 
+    from pixelsieve.io.importers.fiji import COUNTS_PLANES
+
     rings = [ring[:-1] for polygon in outline.polygons for ring in polygon]
     steps = (np.c_[np.arange(len(ring)) > 0, ring].ravel() for ring in rings)
     path = np.concatenate([np.append(step, 4) for step in steps]).astype(np.float32)
@@ -217,6 +230,11 @@ def _roi(outline: _Outline, labels: Image, name: str, colour: str | None, is_obj
     )
     roi.left, roi.top = np.floor(points.min(axis=0)).astype(int).tolist()
     roi.right, roi.bottom = np.ceil(points.max(axis=0)).astype(int).tolist()
-    if labels.size("T") * labels.size("Z") > 1:
-        roi.z_position, roi.t_position = outline.plane + 1, outline.time + 1
+    if labels.size("T") > 1 and labels.size("Z") > 1:
+        roi.z_position = outline.plane + 1
+        roi.t_position = outline.time + 1
+    elif labels.size("T") * labels.size("Z") > 1:
+        # ImageJ takes this along the one axis that its stack has, whether that is Z or T.
+        roi.position = outline.time + outline.plane + 1
+        roi.props = COUNTS_PLANES
     return roi

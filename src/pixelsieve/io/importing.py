@@ -13,7 +13,8 @@ from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import Image
 from pixelsieve.io._subprocess import read_in_child
-from pixelsieve.io.importers import labkit, lanes, shapes
+from pixelsieve.io.fiji_view import from_fiji
+from pixelsieve.io.importers import labkit, lanes, qupath, shapes
 from pixelsieve.io.importers.base import ListedStrokes
 from pixelsieve.io.paths import IMPORTERS
 from pixelsieve.io.reading import read_beside, read_coloured_labels, read_image
@@ -72,6 +73,8 @@ def import_strokes(
         if image is None and listed.shape is None and listed.source:
             image = _linked_image(file, listed.source)
         strokes = listed.alone(file.name) if image is None else listed.on(image, file.name)
+    if file.suffix.lower() == ".labeling":  # Labkit runs in Fiji.
+        strokes = from_fiji(strokes)
     usual = default_colours(listed.names)
     colours = {class_id: listed.colours.get(class_id, usual[class_id]) for class_id in usual}
     return ImportedStrokes(strokes, listed.names, colours, listed.source)
@@ -106,9 +109,13 @@ def _from_shapes(file: Path, image: Image | None) -> ImportedStrokes:
     if image is None:
         raise InputError(f"{file} does not state the size of its image. Give the image as well.")
     if file.suffix.lower() == ".geojson":
-        return strokes_from_shapes(shapes.read_geojson(file), image, file.name)
-    planar_channels = 1 if image.axes.endswith("C") else image.size("C")
-    return strokes_from_shapes(shapes.read_rois(file, planar_channels), image, file.name)
+        drawn = qupath.read_geojson(file)
+    else:
+        from pixelsieve.io.importers.fiji import read_rois
+
+        drawn = read_rois(file, image)
+    imported = strokes_from_shapes(drawn, image, file.name)
+    return replace(imported, strokes=from_fiji(imported.strokes))
 
 
 def labels_for(
@@ -120,15 +127,17 @@ def labels_for(
     """
     if path.suffix.lower() in IMPORTERS:
         return import_strokes(path, image, index)
+    names: dict[int, str] = {}
     colours: dict[int, str] = {}
 
     def read(axes: str | None) -> Image:
-        nonlocal colours
-        labels, colours = read_coloured_labels(path, not isinstance(image.data, np.ndarray), axes)
+        nonlocal names, colours
+        lazy = not isinstance(image.data, np.ndarray)
+        labels, names, colours = read_coloured_labels(path, lazy, axes)
         return labels
 
     strokes = read_beside(image, read, path.name, axes_first)
-    return ImportedStrokes(strokes, {}, colours, None)
+    return ImportedStrokes(strokes, names, colours, None)
 
 
 def project_indices(project: Path, images: Sequence[Path]) -> list[int | None]:

@@ -1,12 +1,9 @@
-"""Drawn shapes as strokes: Fiji's ROIs and QuPath's GeoJSON."""
+"""Paint drawn shapes, such as Fiji's ROIs or QuPath's annotations, as strokes."""
 
 import itertools
-import json
-import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -90,29 +87,46 @@ def _place(shape: Shape, image: Image, source: str) -> dict[str, int]:
     return {"T": time, "Z": plane}
 
 
-def _pixels(shape: Shape, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns whose centres lie in a shape."""
-    from scipy.ndimage import distance_transform_edt
-
+def _pixels(shape: Shape, size: tuple[int, ...]) -> np.ndarray:
+    """Return the rows and the columns of the pixels whose centres lie in a shape."""
     paths = [path[:, ::-1] - 0.5 for path in shape.paths]
-    reach, points = (shape.width or 0) / 2 + 1, np.concatenate(paths)
-    low = np.clip(np.floor(points.min(axis=0) - reach), 0, size).astype(int)
-    mask = np.zeros(
-        np.clip(np.ceil(points.max(axis=0) + reach) + 1, 0, size).astype(int) - low, bool
-    )
     if shape.width is None:
-        mask = _filled([path - low for path in paths], mask.shape)
-    else:
-        for path in paths:
-            ends = path - low
-            for start, stop in zip(ends, [*ends[1:], ends[-1]], strict=True):
-                steps = int(np.abs(stop - start).max()) + 2
-                line = np.floor(np.linspace(start, stop, steps) + 0.5).astype(int)
-                mask[tuple(line[((line >= 0) & (line < mask.shape)).all(axis=1)].T)] = True
-        if shape.width > 1 and mask.any():
-            mask = distance_transform_edt(~mask) <= shape.width / 2
-    rows, columns = np.nonzero(mask)
-    return rows + low[0], columns + low[1]
+        return _inside(paths, size)
+    parts = [_centre_line(path, size) for path in paths]
+    if shape.width > 1:
+        parts += [_inside([quad], size) for path in paths for quad in _band(path, shape.width)]
+    return np.concatenate(parts, axis=1)
+
+
+def _centre_line(path: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    samples = [path[-1:]]
+    for start, stop in itertools.pairwise(path):
+        samples.append(np.linspace(start, stop, int(np.abs(stop - start).max()) + 2))
+    pixels = np.floor(np.concatenate(samples) + 0.5).astype(int)
+    return np.asarray(pixels[((pixels >= 0) & (pixels < size)).all(axis=1)].T)
+
+
+def _band(path: np.ndarray, width: float) -> Iterator[np.ndarray]:
+    """Yield a wide line as quadrangles. Its ends are flat and cover their pixels, as in ImageJ."""
+    before = None
+    for start, stop in itertools.pairwise(path):
+        if length := np.linalg.norm(stop - start):
+            half_pixel = (stop - start) / (2 * length)
+            side = half_pixel[::-1] * (1, -1) * width
+            first = start - half_pixel
+            last = stop + half_pixel
+            yield np.array([first + side, last + side, last - side, first - side])
+            if before is not None:  # the bevel at a corner
+                yield np.array([start + before, start + side, start - side, start - before])
+            before = side
+
+
+def _inside(rings: list[np.ndarray], size: tuple[int, ...]) -> np.ndarray:
+    points = np.concatenate(rings)
+    low = np.clip(np.floor(points.min(axis=0)), 0, size).astype(int)
+    high = np.clip(np.ceil(points.max(axis=0)) + 1, 0, size).astype(int)
+    mask = _filled([ring - low for ring in rings], tuple(high - low))
+    return np.array(np.nonzero(mask)) + low[:, None]
 
 
 def _filled(rings: list[np.ndarray], size: tuple[int, ...]) -> np.ndarray:
@@ -133,100 +147,8 @@ def _filled(rings: list[np.ndarray], size: tuple[int, ...]) -> np.ndarray:
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
 
 
-def read_geojson(path: Path) -> list[Shape]:
-    """The features that have a class. Those with only a name count if none has one."""
-    _check_size(path, path.stat().st_size)
-    content = json.loads(path.read_bytes())
-    features = content if isinstance(content, list) else content.get("features", [content])
-    properties = [feature.get("properties") or {} for feature in features]
-    classes = [one.get("classification") or {} for one in properties]
-    shapes = []
-    for feature, stated in zip(features, classes if any(classes) else properties, strict=True):
-        stated = {"name": stated} if isinstance(stated, str) else stated
-        name = stated.get("name") or ": ".join(stated.get("names", ()))
-        if name and feature["geometry"]:
-            plane, colour = feature["geometry"].get("plane", {}), stated.get("color")
-            parts = colour[:3] if isinstance(colour, list) else []
-            colour = "#" + bytes(map(int, parts)).hex() if len(parts) == 3 else None
-            shapes += [
-                Shape(
-                    str(name),
-                    [np.array(p, float)[:, :2] for p in paths],
-                    width,
-                    int(plane.get("t", 0)),
-                    int(plane.get("z", 0)),
-                    colour,
-                )
-                for paths, width in _parts(feature["geometry"])
-            ]
-    return shapes
-
-
-def _parts(geometry: dict[str, Any]) -> Iterator[tuple[list[Any], float | None]]:
-    kind = geometry["type"]
-    for inner in geometry.get("geometries", ()):
-        yield from _parts(inner)
-    if coordinates := geometry.get("coordinates"):
-        for part in coordinates if kind.startswith("Multi") else [coordinates]:
-            if kind.endswith("Polygon"):
-                yield part, None
-            else:
-                yield [[part] if kind.endswith("Point") else part], 1
-
-
-def read_rois(path: Path, channels: int) -> list[Shape]:
-    """A ROI's class is its group, or else its name without numbers, or else its colour.
-
-    ImageJ counts the `channels` of an image in the position of a ROI on a plain stack.
-    """
-    from roifile import ROI_TYPE, ImagejRoi
-
-    shapes = []
-    group_names: dict[int, str] = {}
-    for stem, encoded in _roi_files(path):
-        roi = ImagejRoi.frombytes(encoded)
-        colour = "#" + roi.stroke_color[1:].hex() if any(roi.stroke_color or b"") else None
-        name = re.sub(r"^[\d-]+$|([-_ ]\d+)+$", "", roi.name or stem) or colour or "unnamed"
-        if roi.group:
-            is_telling = name != "unnamed" and name not in group_names.values()
-            name = group_names.setdefault(roi.group, name if is_telling else f"group {roi.group}")
-        is_line = roi.roitype in {
-            ROI_TYPE.LINE,
-            ROI_TYPE.POLYLINE,
-            ROI_TYPE.FREELINE,
-            ROI_TYPE.ANGLE,
-        }
-        if roi.roitype == ROI_TYPE.OVAL:
-            turn = np.linspace(0, 2 * np.pi, 256)[:, None] + np.array([np.pi / 2, 0])
-            half = np.array([roi.right - roi.left, roi.bottom - roi.top]) / 2
-            paths = [(np.sin(turn) + 1) * half + np.array([roi.left, roi.top])]
-        else:
-            paths = [np.array(one, float) for one in roi.coordinates(multi=True)]
-        width = None
-        if is_line or roi.roitype == ROI_TYPE.POINT:  # ImageJ puts these on the pixels' centres.
-            paths = [one + 0.5 for one in (paths if is_line else paths[0][:, None])]
-            width = max(1, roi.float_stroke_width or roi.stroke_width) if is_line else 1
-        z = roi.z_position or (roi.position and (roi.position - 1) // channels + 1)
-        time, plane = (n - 1 if n else None for n in (roi.t_position, z))
-        shapes.append(Shape(name, paths, width, time, plane, colour, roi.group or None))
-    return shapes
-
-
-def _roi_files(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Each ROI with its file's name, which is the only name that older ones have."""
-    if path.suffix.lower() == ".roi":
-        _check_size(path, path.stat().st_size)
-        yield path.stem, path.read_bytes()
-        return
-    with zipfile.ZipFile(path) as archive:
-        _check_size(path, sum(entry.file_size for entry in archive.infolist()))
-        for entry in archive.infolist():
-            name = Path(entry.filename)
-            if name.suffix.lower() == ".roi" and not name.name.startswith("._"):
-                yield name.stem, archive.read(entry)
-
-
-def _check_size(path: Path, size: int) -> None:
+def check_size(path: Path, size: int) -> None:
+    """Refuse a file whose shapes take `size` bytes, if that is too much to read."""
     if size > MAX_BYTES:
         raise InputError(
             f"{path} holds more than {MAX_BYTES >> 20} MB of shapes. Export only the annotations, "
