@@ -2,6 +2,7 @@ from .errors import InputError as InputError
 from .features.gabor_banks import gabor_bank as gabor_bank
 from .image.image import Image as Image
 from .image.no_data import NoData as NoData
+from .image.surround import find_surround as find_surround
 from .io.discovery import find_images as find_images
 from .io.importing import import_strokes as import_strokes
 from .io.reading import read_image as read_image
@@ -15,7 +16,6 @@ from .measurement.classes import measure as measure
 from .measurement.classes import measure_with_profile as measure_with_profile
 from .measurement.classes import write_measurements as write_measurements
 from .measurement.spot_check import SpotCheck as SpotCheck
-from .measurement.surround import find_surround as find_surround
 from .model.uncertainty import where_to_paint as where_to_paint
 from .objects.classifier import ObjectClassifier as ObjectClassifier
 from .objects.separation import label_objects as label_objects

@@ -11,6 +11,7 @@ from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
+from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.io.exporting import write_outlines
 from pixelsieve.io.paths import ending
 from pixelsieve.io.views import reduction
@@ -18,7 +19,6 @@ from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import Measurement, measure_with_profile
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.spot_check import SpotCheck, SpotResult
-from pixelsieve.measurement.surround import Surround, find_surround
 from pixelsieve.objects.frames import Grid, read_ids
 from pixelsieve.progress import Progress, shared_out
 from pixelsieve.project.records import Adjustments, Spots

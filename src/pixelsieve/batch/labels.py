@@ -16,10 +16,10 @@ from pixelsieve.batch.record import Result, Row
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData
+from pixelsieve.image.surround import Surround
 from pixelsieve.io.reading import read_beside, read_labels
 from pixelsieve.measurement.classes import class_ids, measure_with_profile
 from pixelsieve.measurement.profiles import Profile
-from pixelsieve.measurement.surround import Surround
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 

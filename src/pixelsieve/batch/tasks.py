@@ -18,11 +18,11 @@ from pixelsieve.batch.streaming import bytes_per_pixel, in_own_order, stream
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.image.surround import find_surround
 from pixelsieve.io.exporting import write_sequence
 from pixelsieve.io.paths import ending
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import WRITERS, write_in_place
-from pixelsieve.measurement.surround import find_surround
 from pixelsieve.model.familiarity import StrangerError
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion, shared_out, silent

@@ -11,11 +11,11 @@ from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, split, whole
 from pixelsieve.image.image import Image
+from pixelsieve.image.surround import Surround
 from pixelsieve.io.blocks import block_shape
 from pixelsieve.measurement.counting import count_classes
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.spot_check import SpotResult
-from pixelsieve.measurement.surround import Surround
 from pixelsieve.measurement.tables import write_table
 from pixelsieve.model.adjustments import background_of
 from pixelsieve.objects.frames import read_ids

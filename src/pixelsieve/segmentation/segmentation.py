@@ -16,13 +16,13 @@ from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.io import exporting
 from pixelsieve.io.paths import PathLike, ending
 from pixelsieve.io.views import reduction
 from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import Measurement, measure_with_profile, with_object_counts
 from pixelsieve.measurement.profiles import Profile
-from pixelsieve.measurement.surround import Surround, find_surround
 from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments, background_of
 from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.objects.edits import Edit, Merge, Split, apply_edits
