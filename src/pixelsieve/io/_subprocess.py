@@ -32,12 +32,15 @@ def read_in_child(read: Callable[..., T], path: Path, *args: Any) -> T:
 
     `read` is a function at the top level of a module.
     """
+    if not sys.executable or getattr(sys, "frozen", False):  # There is no Python to start.
+        with as_input_error(path):
+            return read(path, *args)
     with _lock:
         try:
             answer: T | InputError = _ask((Path.cwd(), read, path, args, MAX_SECONDS))
         except BaseException as error:  # after an interrupt, too, its next answer would be stale
             _stop_child()
-            if not isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
+            if not isinstance(error, EOFError | pickle.UnpicklingError):
                 raise
             raise InputError(
                 f"Cannot read {path}: its reader crashed or did not end, so it is probably "
@@ -57,10 +60,12 @@ def _ask(request: tuple[Any, ...]) -> Any:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            cwd=sys.prefix,  # On Windows, nobody can rename a folder that a process is in.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-    _send(request, child.stdin)
+    with suppress(OSError):  # The child has ended, which reading its answer shows.
+        _send(request, child.stdin)
     return pickle.load(child.stdout)
 
 
@@ -72,7 +77,7 @@ def _send(message: object, pipe: Any) -> None:
 @atexit.register
 def _stop_child() -> None:
     if child := _children.pop(os.getpid(), None):
-        with suppress(BrokenPipeError), child:
+        with suppress(OSError), child:
             child.kill()
 
 

@@ -17,7 +17,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import Source, as_dask
 from pixelsieve.io.paths import ending, is_zarr
 from pixelsieve.progress import Progress, silent
-from pixelsieve.storage.atomic import replacing
+from pixelsieve.storage.atomic import FileInUseError, replacing
 
 WRITERS = {".tif": "ome_tiff", ".tiff": "ome_tiff", ".png": "png", ".zarr": "ome_zarr"}
 WRITERS |= {".mrc": "mrc", ".nii": "nifti", ".nii.gz": "nifti", ".nrrd": "nrrd"}
@@ -69,6 +69,8 @@ def writing_to(target: Path) -> Iterator[Path]:
     try:
         with replacing(target) as temporary:
             yield temporary
+    except FileInUseError:
+        raise
     except OSError as error:
         raise InputError(
             f"Cannot write {target}: {error.strerror or error}. "

@@ -1,11 +1,20 @@
 """Write a file or a folder so that it is either whole or absent."""
 
 import os
+import secrets
 import shutil
-import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from pixelsieve.errors import InputError
+
+_PAUSES = (0.01, 0.05, 0.2, 0.5)  # seconds; a virus scanner holds a new file for a moment
+
+
+class FileInUseError(InputError, OSError):
+    """A file could not be replaced. Windows refuses that while a program has it open."""
 
 
 @contextmanager
@@ -18,13 +27,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".pixelsieve-", suffix=".partial", dir=target.parent))
+    # On Windows, tempfile's folders hide their files from other users even after a move, and it
+    # tries a denied folder two billion times.
+    scratch = target.with_name(f".{secrets.token_hex(4)}.partial")
+    scratch.mkdir()
     try:
         yield scratch / target.name
         flush(scratch / target.name)
         move(scratch / target.name, target)
     finally:
-        shutil.rmtree(scratch)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def flush(path: Path) -> None:
@@ -36,13 +48,33 @@ def flush(path: Path) -> None:
 
 def move(source: Path, target: Path) -> None:
     """Rename a file or a folder, in place of any of that name."""
-    if not (source.is_dir() and target.is_dir()):
-        source.replace(target)
-        return
-    # A rename cannot replace a folder that has contents, so the old one steps aside first.
-    old = target.replace(source.with_name(source.name + ".old"))
     try:
-        source.replace(target)
+        if source.is_dir() and target.is_dir():
+            _swap_folder(source, target)
+        else:
+            _rename(source, target)
+    except PermissionError as error:
+        raise FileInUseError(
+            f"Cannot write {target}: it is open in another program, such as Excel, or is "
+            "read-only. Close it there, and try again."
+        ) from error
+
+
+def _swap_folder(source: Path, target: Path) -> None:
+    """A rename cannot replace a folder that has contents, so the old one steps aside first."""
+    old = source.with_name(source.name + ".old")
+    _rename(target, old)
+    try:
+        _rename(source, target)
     except BaseException:  # an interrupt, too
-        old.replace(target)
+        _rename(old, target)
         raise
+
+
+def _rename(source: Path, target: Path) -> None:
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)

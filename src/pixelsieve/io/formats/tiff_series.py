@@ -13,6 +13,7 @@ import tifffile
 from pixelsieve.errors import InputError, UnsupportedError
 from pixelsieve.io.formats import ome_xml
 from pixelsieve.io.raw_image import chosen_index
+from pixelsieve.storage.changes import changed_ns
 
 _SIDE_PICTURES = {"label", "macro", "thumbnail", "overview", "map", "label image", "macro image"}
 
@@ -66,7 +67,7 @@ def linked_files(path: Path) -> list[list[Path]]:
 
 def _layout(path: Path) -> str:
     status = path.stat()
-    return _layout_in_state(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _layout_in_state(path, (status.st_size, status.st_mtime_ns, changed_ns(path, status)))
 
 
 @lru_cache(maxsize=2**16)
