@@ -55,9 +55,9 @@ def test_a_virtual_dataset_needs_its_sources_and_its_gaps_are_no_data(tmp_path):
         read_image(tmp_path / "a.h5")
 
 
-@pytest.mark.parametrize("kind", ["hdf5", "zarr2", "zarr3", "shards", "tiff"])
+@pytest.mark.parametrize("kind", ["hdf5", "tiff"])
 def test_chunks_that_were_never_stored_are_no_data(tmp_path, kind):
-    path, pixels = tmp_path / {"hdf5": "a.h5", "tiff": "a.tif"}.get(kind, "a.zarr"), noise(40, 48)
+    path, pixels = tmp_path / {"hdf5": "a.h5", "tiff": "a.tif"}[kind], noise(40, 48)
     pixels[16:32, 16:], pixels[32:, :16] = 0, 0
     tiles = [np.s_[y : y + 16, x : x + 16] for y in (0, 16, 32) for x in (0, 16, 32)]
     if kind == "hdf5":
@@ -65,24 +65,22 @@ def test_chunks_that_were_never_stored_are_no_data(tmp_path, kind):
             dataset = file.create_dataset("d", (1, 40, 48), "u1", chunks=(1, 16, 16))
             for tile in (tile for tile in tiles if pixels[tile].any()):
                 dataset[0, *tile] = pixels[tile]
-    elif kind == "tiff":
+    else:
         stored = (pixels[tile] if pixels[tile].any() else None for tile in tiles)
         tifffile.imwrite(path, stored, shape=(40, 48), dtype="u1", tile=(16, 16))
-    else:
-        layout = {"shards": (32, 32)} if kind == "shards" else {"zarr_format": int(kind[-1])}
-        zarr.create_array(path, data=pixels, chunks=(16, 16), **layout)
     assert_array_equal(no_data_of(read_image(path))[0], pixels == 0)
     assert read_labels(path).no_data is None
 
 
-def test_an_empty_channel_is_data_and_a_lost_chunk_is_not(tmp_path):
-    pixels = noise(3, 32, 32) * np.uint8([1, 1, 0])[:, None, None]
-    zarr.create_array(
-        tmp_path / "a.zarr", data=pixels, chunks=(1, 16, 16), dimension_names=list("cyx")
-    )
-    assert read_image(tmp_path / "a.zarr").no_data is None
-    (tmp_path / "a.zarr/c/1/0/0").unlink()
-    assert no_data_of(read_image(tmp_path / "a.zarr")).sum() == 16 * 16
+@pytest.mark.parametrize("layout", [{"zarr_format": 2}, {"zarr_format": 3}, {"shards": (32, 32)}])
+@pytest.mark.parametrize("fill", [0, 7])
+def test_the_chunks_that_zarr_leaves_out_are_pixels(tmp_path, layout, fill):
+    pixels = noise(64, 48)
+    pixels[16:] = fill
+    zarr.create_array(tmp_path / "a.zarr", data=pixels, chunks=(16, 16), fill_value=fill, **layout)
+    image = read_image(tmp_path / "a.zarr")
+    assert image.no_data is None
+    assert_array_equal(image.data, pixels)
 
 
 def test_our_own_black_image_is_data(tmp_path):

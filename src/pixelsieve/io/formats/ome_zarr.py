@@ -1,6 +1,5 @@
 """OME-Zarr 0.1 to 0.6, and bare zarr arrays."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import zarr
 
 from pixelsieve.errors import InputError, UnsupportedError
-from pixelsieve.io.formats.zarr_chunks import absent, open_node, zarr_source
+from pixelsieve.io.formats.zarr_arrays import open_node, zarr_source
 from pixelsieve.io.metadata import with_note
 from pixelsieve.io.paths import is_zarr
 from pixelsieve.io.raw_image import CREATOR, RawImage, axis_letters
@@ -22,7 +21,7 @@ def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
         names: Any = getattr(node.metadata, "dimension_names", None)
         names = names or node.attrs.get("_ARRAY_DIMENSIONS") or [None] * node.ndim
         axes = axis_letters(list(names))
-        return RawImage(zarr_source(path, node), axes, missing=absent(path, node, axes))
+        return RawImage(zarr_source(path, node), axes)
     ome = _ome(path)
     if "multiscales" in ome:
         return _multiscale(path, ome, level)
@@ -51,14 +50,6 @@ def inner_paths(path: Path) -> list[str]:
     if "bioformats2raw.layout" in ome:
         return sorted((child.name for child in path.iterdir() if child.name.isdecimal()), key=int)
     return []
-
-
-def label_paths(path: Path) -> list[Path]:
-    """The label images that an image lists."""
-    parts = inner_paths(path)
-    folder = path.joinpath(*parts) / "labels" if len(parts) == 1 else path / "labels"
-    listed = _ome(folder).get("labels", []) if is_zarr(folder) else []
-    return [folder / name for name in listed if is_zarr(folder / name)]
 
 
 def _fields(well: Path) -> list[str]:
@@ -104,7 +95,6 @@ def _multiscale(path: Path, ome: dict[str, Any], level: int) -> RawImage:
         origin=starts,
         n_levels=len(multiscale["datasets"]),
     )
-    raw = replace(raw, missing=absent(path / dataset["path"], array, letters))
     if not ours:
         return raw
     return with_note(raw, own | {"no_data_boxes": ()} if level else own)

@@ -104,8 +104,6 @@ def open_canvas(
     axes = "".join(axis for axis in AXES if axis in image.axes)
     if resume:
         array = zarr.open_array(Path(folder) / "0", mode="r+")
-        keeps_empty = bool(array.fill_value != no_data_id(image))
-        array = array.with_config({"write_empty_chunks": keeps_empty})
     else:
         usual = {"Z": 32, "Y": 256, "X": 256} if image.size("Z") > 1 else {"Y": 1024, "X": 1024}
         sizes = dict(zip(image.axes, chunks, strict=True)) if chunks else usual
@@ -128,7 +126,7 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
 def _create(
     path: Path, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any, no_data: int | None
 ) -> Any:
-    """A chunk that is absent reads as no-data. Unless that is the fill value, none is left out."""
+    """Create an array in which a chunk that is absent reads as no-data, if there is such an id."""
     import zarr
     from numcodecs import Blosc
 
@@ -140,7 +138,6 @@ def _create(
         chunks=tuple(map(min, chunks, shape)),
         dtype=dtype,
         fill_value=no_data or 0,
-        config={"write_empty_chunks": no_data is None},
         zarr_format=2,
         compressors=Blosc("zstd", 1),
         chunk_key_encoding={"name": "v2", "separator": "/"},
