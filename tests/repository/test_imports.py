@@ -88,13 +88,13 @@ def test_the_dependencies_are_what_is_imported():
     packages = {b.split(".")[0] for _, b in IMPORTS} - sys.stdlib_module_names - set(SOURCES)
     owners = packages_distributions()
     imported = names(owners.get(package, [package])[0] for package in packages)
-    assert plain == (imported - optional) | {"python-gdcm"}  # pydicom's decoder for JPEG
+    assert plain == imported - optional
 
 
 def test_the_core_imports_without_any_extra():
     core = sorted(module for module in SOURCES if module.split(".")[0] == "pixelsieve")
     core.remove(NEEDS_TORCH)
-    absent = {"distributed", "bioio", "liffile", "rsciio", "torch", "huggingface_hub"}
+    absent = {"distributed", "bioio", "liffile", "nd2", "rsciio", "torch", "huggingface_hub"}
     # Not as None in sys.modules, where scipy would take torch for loaded.
     script = f"""
 import sys

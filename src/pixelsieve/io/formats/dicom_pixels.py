@@ -68,21 +68,31 @@ def _decoded(path: Path, header: Any, frames: list[DicomFrame]) -> list[np.ndarr
     except NotImplementedError as error:
         advice = "Convert it to uncompressed DICOM, with gdcmconv or dcmtk."
         raise UnsupportedError(f"the transfer syntax {syntax.name}", advice) from error
-    plugin = ""
-    if syntax in _HTJ2K or (syntax == uid.JPEGExtended12Bit and header.BitsStored > 8):
-        plugin = _PLUGIN
-    elif syntax in {uid.JPEG2000, uid.JPEG2000Lossless} and header.SamplesPerPixel == 1:
-        plugin = "pillow"  # It refuses damage that claims a huge size, where GDCM sets to work.
+    plugin = _PLUGIN if syntax in DECODER_DEPENDENCIES else ""
+    is_pillows = (
+        (syntax in _LOSSY_JPEG and header.BitsStored <= 8)
+        # Pillow refuses damage that claims a huge size, but cuts colour down to 8 bits.
+        or (syntax in _J2K and header.SamplesPerPixel == 1)
+    )
+    if is_pillows:
+        plugin = "pillow"
     # From a path, pydicom reads only the frames asked for, but needs a preamble and no deflate.
     is_single = int(header.get("NumberOfFrames") or 1) == 1
     source = header if is_single or syntax.is_deflated or header.preamble is None else path
     return list(iter_pixels(source, indices=[f.number for f in frames], decoding_plugin=plugin))
 
 
-# The rest is a decoding plugin for pydicom, for the syntaxes that GDCM and Pillow lack.
+# The rest is a decoding plugin for pydicom, for what Pillow lacks.
 _PLUGIN = "pixelsieve"
-_HTJ2K = (uid.HTJ2K, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL)
-DECODER_DEPENDENCIES = dict.fromkeys([uid.JPEGExtended12Bit, *_HTJ2K], ("imagecodecs",))
+_LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_J2K = (uid.JPEG2000, uid.JPEG2000Lossless)
+_CODECS = {
+    uid.JPEGExtended12Bit: "jpeg8",
+    **dict.fromkeys([uid.JPEGLossless, uid.JPEGLosslessSV1], "jpeg"),
+    **dict.fromkeys([uid.JPEGLSLossless, uid.JPEGLSNearLossless], "jpegls"),
+    **dict.fromkeys([*_J2K, uid.HTJ2K, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL], "jpeg2k"),
+}
+DECODER_DEPENDENCIES = dict.fromkeys(_CODECS, ("imagecodecs",))
 
 
 def is_available(syntax: str) -> bool:
@@ -94,11 +104,11 @@ def decode_frame(encoded: bytes, runner: Any) -> bytes:
     """One frame's pixels, in the type that the header states."""
     import imagecodecs
 
-    is_j2k = runner.transfer_syntax in _HTJ2K
-    pixels = (imagecodecs.jpeg2k_decode if is_j2k else imagecodecs.jpeg8_decode)(encoded)
+    codec = _CODECS[runner.transfer_syntax]
+    pixels = getattr(imagecodecs, f"{codec}_decode")(encoded)
     if pixels.ndim == 3:
         runner.set_options(planar_configuration=0)
-        if not is_j2k or runner.photometric_interpretation in {"YBR_ICT", "YBR_RCT"}:
+        if codec == "jpeg8" or runner.photometric_interpretation in {"YBR_ICT", "YBR_RCT"}:
             runner.set_options(photometric_interpretation="RGB")
     return bytes(pixels.astype(runner.pixel_dtype).tobytes())
 
