@@ -139,10 +139,10 @@ def write_dm(path, pixels, version, slowest="nm"):
     return path
 
 
-def write_lif(path, planes, dimension, attachment=""):
+def write_lif(path, planes, dimension, attachment="", rows=2):
     """Pixels of 0.5 µm. `dimension` is 3 for planes that are 2 µm apart, and 10 for tiles."""
     n, h, w = planes.shape
-    axes = [(1, w, 0.5e-6, 1), (2, h, 0.5e-6, w), (dimension, n, 2e-6, w * h)]
+    axes = [(1, w, 0.5e-6, 1), (rows, h, 0.5e-6, w), (dimension, n, 2e-6, w * h)]
     described = "".join(
         f'<DimensionDescription DimID="{i}" NumberOfElements="{size}" Origin="0" Unit="m" '
         f'Length="{(size - 1) * step}" BitInc="0" BytesInc="{stride}"/>'
@@ -201,4 +201,33 @@ def write_nd2(path, pixels):
         content += chunk(name.ljust(4072, b"\0"), data)
     index += b"ND2 CHUNK MAP SIGNATURE 0000001!" + struct.pack("<Q", len(content))
     path.write_bytes(content + chunk(b"ND2 FILEMAP SIGNATURE NAME 0001!", index))
+    return path
+
+
+def write_imaris(path, pixels):
+    """TCZYX pixels of 2 x 0.5 x 0.5 µm in two levels, padded as Imaris pads them to its chunks."""
+
+    def note(group, **entries):
+        for key, value in entries.items():
+            group.attrs[key] = np.array(list(str(value)), "S1")
+
+    with h5py.File(path, "w") as file:
+        for level, data in enumerate([pixels, pixels[..., ::2, ::2]]):
+            for time, channel in np.ndindex(data.shape[:2]):
+                place = f"DataSet/ResolutionLevel {level}/TimePoint {time}/Channel {channel}"
+                file[f"{place}/Data"] = np.pad(data[time, channel], (0, 3))
+                note(
+                    file[place],
+                    **{f"ImageSize{a}": n for a, n in zip("ZYX", data.shape[2:], strict=True)},
+                )
+        info = file.create_group("DataSetInfo")
+        for number, length in enumerate(np.multiply(pixels.shape[:1:-1], (0.5, 0.5, 2))):
+            edges = {f"ExtMin{number}": 10, f"ExtMax{number}": 10 + length}
+            note(info.require_group("Image"), Unit="um", **edges)
+        for channel in range(pixels.shape[1]):
+            note(info.create_group(f"Channel {channel}"), Name=f"dye {'ABC'[channel]}")
+        stamps = {
+            f"TimePoint{t + 1}": f"2020-01-01 10:00:{1.5 * t:06.3f}" for t in range(len(pixels))
+        }
+        note(info.create_group("TimeInfo"), **stamps)
     return path

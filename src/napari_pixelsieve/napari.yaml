@@ -56,7 +56,7 @@ contributions:
         "*.bif", "*.ndpi", "*.dcm", "*.dicom", "*.ima", "*.h5", "*.hdf5", "*.hdf", "*.nxs", "*.nx",
         "*.mrc", "*.mrcs", "*.rec", "*.st", "*.ali", "*.map", "*.ccp4", "*.nii", "*.nii.gz",
         "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.txm", "*.txrm", "*.dm3", "*.dm4", "*.vgi", "*.czi",
-        "*.nd2", "*.lif", "*.dv", "*_labels.png",
+        "*.nd2", "*.lif", "*.dv", "*.xrm", "*.ims", "*.npy", "*_labels.png",
       ]
       accepts_directories: true
     - command: napari-pixelsieve.read_work

@@ -3,12 +3,13 @@
 from functools import partial
 
 import h5py
+import nrrd
 import numpy as np
 import PIL.Image
 import pytest
 import SimpleITK as sitk
 import tifffile
-from io_files import write_dicom, write_dm, write_ilp, write_labeling, write_ole
+from io_files import write_dicom, write_dm, write_ilp, write_imaris, write_labeling, write_ole
 
 from pixelsieve import Image, InputError, import_strokes, read_image, read_labels, write_image
 from pixelsieve.io.exporting import write_outlines
@@ -55,6 +56,17 @@ def write_by_itk(path, compressed=False):
     sitk.WriteImage(sitk.GetImageFromArray(SPECK), str(path), compressed)
 
 
+def write_segmentation(path):
+    header = {"space": "RAS", "space directions": np.eye(3), "space units": ["um", "um", "mm"]}
+    header |= {"Segment0_Name": "pore", "Segment0_LabelValue": 1, "Segment0_Color": "1 0 0.5"}
+    nrrd.write(str(path), SPECK, header | {"Segmentation_ReferenceImageExtentOffset": "1 2 3"})
+
+
+def write_placed(path):
+    write_by_itk(path.with_name("source.nii"))
+    write_image(path, read_image(path.with_name("source.nii")), {})
+
+
 def write_shapes(path):
     write_outlines(path, Image(SPECK[0], "YX"), {1: "pore", 2: "grain"}, {1: "#ff0000"})
 
@@ -77,6 +89,10 @@ WRITERS = {
     **dict.fromkeys(["itk.nrrd", "a.mha", "a.mhd", "a.nhdr"], write_by_itk),
     "packed.mha": partial(write_by_itk, compressed=True),
     "a.nxs": write_nexus,
+    "a.ims": partial(write_imaris, pixels=SPECK[None, None]),
+    "a.npy": lambda path: np.save(path, SPECK[0]),
+    "a.seg.nrrd": write_segmentation,
+    "placed.ome.tif": write_placed,
     "a.txm": write_txm,
     "a.dm3": partial(write_dm, pixels=SPECK[0], version=3),
     "a.dm4": partial(write_dm, pixels=SPECK, version=4),

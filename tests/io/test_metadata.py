@@ -6,7 +6,6 @@ from io_files import noise
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pixelsieve import Image, find_images, read_image, read_labels, write_image
-from pixelsieve.io.discovery import label_images
 from pixelsieve.io.label_colours import label_colours
 from pixelsieve.io.reading import read_pyramid
 
@@ -98,7 +97,7 @@ def test_other_programs_pyramids_and_labels(tmp_path):
     zarr.open_group(root / "0/labels", mode="w", zarr_format=2).attrs["labels"] = ["cells"]
     cells = pyramid(root / "0/labels/cells", "0.4", **{"image-label": {}})
     assert [level.spacing for level in read_pyramid(root)] == [(0.5, 0.5), (1, 1)]
-    assert (label_images(root), label_colours(cells), label_colours(root)) == ([cells], {}, None)
+    assert (label_colours(cells), label_colours(root)) == ({}, None)
     assert_array_equal(read_pyramid(cells, labels=True)[1].data, noise(2, 8, 8))
 
 

@@ -180,6 +180,7 @@ def test_a_vendor_plugins_scenes_axes_and_sizes_are_passed_on(tmp_path, monkeypa
     (tmp_path / "a.lif").write_bytes(b"x")
     with pytest.raises(InputError, match=r"2 images in a\.lif"):
         read_image(tmp_path / "a.lif")
+    monkeypatch.setattr("pixelsieve.io.formats.lif.other_scan", lambda *_: None)
     image = read_image(tmp_path / "a.lif/1", lazy=True)
     assert (image.axes, image.spacing, image.units) == ("CZYX", (2, 0.5, 0.25), "µm")
     assert_array_equal(image.data, scenes[1])

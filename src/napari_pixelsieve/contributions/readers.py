@@ -7,6 +7,7 @@ from typing import Any
 
 import napari
 from napari.layers import Image as ImageLayer
+from napari.utils.notifications import show_warning
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.controller import Controller
@@ -18,15 +19,17 @@ from napari_pixelsieve.layers.results import OPACITY, classes_in, read_result
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
+from pixelsieve.io.discovery import find_images, images_in
 from pixelsieve.io.label_colours import label_colours
-from pixelsieve.io.paths import file_format, image_files, is_zarr
+from pixelsieve.io.paths import FORMATS, ending, file_format, image_files, is_zarr
 from pixelsieve.io.reading import read_labels
 from pixelsieve.project.file import SUFFIX
 
 Paths = str | list[str]
 
+_MOST_SCENES = 24  # napari takes a tenth of a second or more to add a layer
 _RESULT_ENDINGS = tuple(
-    f"_labels{ending}" for ending in (".ome.tif", ".png", ".mrc", ".nii.gz", ".nrrd")
+    f"_labels{suffix}" for suffix in (".ome.tif", ".png", ".mrc", ".nii.gz", ".nrrd")
 )
 
 
@@ -52,7 +55,45 @@ def read_layers(paths: Paths) -> list[Any]:
     path = given[0] if len(given) == 1 else given[0].parent
     if is_zarr(path) and label_colours(path) is not None:
         return [labels_layer(path)]
+    if len(scenes := _scenes(path)) > 1:
+        return _scene_layers(path, scenes)
     return files.image_layers(files.open_file(path), files.name_of(path), path)
+
+
+def _scenes(path: Path) -> list[Path]:
+    """List a file's scenes or datasets, a plate's fields, or a folder's DICOM series."""
+    if FORMATS.get(ending(path)) == "hdf5":
+        from pixelsieve.io.formats.hdf5 import image_paths
+
+        return [path / inner for inner in image_paths(path)]
+    if path.is_dir() and "dicom" in image_files(path).values():
+        return [series for series in find_images(path) if not series.exists()]
+    return images_in(path)
+
+
+def _scene_layers(path: Path, scenes: list[Path]) -> list[LayerData]:
+    """Make layers of each scene. They lie on each other, so only the first is shown."""
+    layers: list[LayerData] = []
+    refusals = []
+    for scene in scenes[:_MOST_SCENES]:
+        try:
+            image = files.open_file(scene)
+        except InputError as error:
+            refusals.append(error)
+            continue
+        hiding = {"visible": False} if layers else {}
+        shown = files.image_layers(image, image.name, scene)
+        layers[:0] = [(data, options | hiding, kind) for data, options, kind in shown]
+    if not layers:
+        raise refusals[0]
+    for refusal in refusals:
+        show_warning(str(refusal))
+    if len(scenes) > _MOST_SCENES:
+        show_warning(
+            f"{path.name} holds {len(scenes)} images, and the first {_MOST_SCENES} were opened. "
+            "Add files, in PixelSieve's Segment widget, lists them all."
+        )
+    return layers
 
 
 def labels_layer(path: Path) -> Any:

@@ -13,6 +13,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span, grown
 from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import as_dask
+from pixelsieve.io.paths import split_inner
 from pixelsieve.io.reading import open_image, read_image
 
 
@@ -21,7 +22,7 @@ def file_behind(layer: Layer) -> Image | None:
     if path := path_of(layer):
         with suppress(InputError, OSError):  # another plugin may have read it, or from a server
             axes = plugin_metadata(layer).get("file_axes")
-            return _opened(path, axes, Path(path).stat().st_mtime)
+            return _opened(path, axes, split_inner(Path(path))[0].stat().st_mtime)
     return None
 
 

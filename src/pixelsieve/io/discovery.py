@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.io.channel_files import CHANNEL, joined
 from pixelsieve.io.formats import inner_paths, read_raw
 from pixelsieve.io.paths import (
     FORMATS,
     PathLike,
+    channel_files,
     image_files,
     is_zarr,
     natural_key,
@@ -19,7 +21,10 @@ from pixelsieve.io.paths import (
 
 
 def find_images(
-    paths: PathLike | Iterable[PathLike], recursive: bool = False, scenes: bool = False
+    paths: PathLike | Iterable[PathLike],
+    recursive: bool = False,
+    scenes: bool = False,
+    channels_by: str | None = None,
 ) -> list[Path]:
     """List the images that files and folders stand for.
 
@@ -33,6 +38,9 @@ def find_images(
         Search other subfolders too.
     scenes
         List each image of a file or plate that holds several, as `images_in` does.
+    channels_by
+        The text before the channel in the files' names, such as ``"_w"``. Files that differ only
+        in the word after it are one image, which is listed as ``A01_s1_w{c}.tif``.
 
     Returns
     -------
@@ -42,10 +50,12 @@ def find_images(
     Raises
     ------
     InputError
-        If a folder holds no image.
+        If a folder holds no image, or `channels_by` joins no files.
     """
     files = [file for path in _as_paths(paths) for file in _expanded(path, recursive)]
     found = _first_files(files)
+    if channels_by:
+        found = _joined(found, channels_by)
     if scenes:
         found = [image for path in dict.fromkeys(found) for image in images_in(path)]
     return sorted({path.resolve(): path for path in found}.values(), key=natural_key)
@@ -111,6 +121,8 @@ def source_files(path: PathLike) -> list[Path]:
     """
     with suppress(InputError), as_input_error(path):
         file, inner = split_inner(Path(path))
+        if CHANNEL in inner:
+            return list(channel_files(file.with_name(inner)))[1:]
         kind = FORMATS.get(file.suffix.lower()) if file.is_file() else None
         if kind == "tiff":
             from pixelsieve.io.formats.tiff_series import other_files
@@ -122,25 +134,14 @@ def source_files(path: PathLike) -> list[Path]:
     return []
 
 
-def label_images(path: PathLike) -> list[Path]:
-    """List the label images inside an OME-Zarr image.
-
-    Parameters
-    ----------
-    path
-        Any image. Other formats hold none.
-
-    Returns
-    -------
-    list of Path
-        Paths for `read_labels`.
-    """
-    if not is_zarr(Path(path)):
-        return []
-    from pixelsieve.io.formats.ome_zarr import label_paths
-
-    with as_input_error(path):
-        return label_paths(Path(path))
+def _joined(files: list[Path], marker: str) -> list[Path]:
+    found = joined(files, marker)
+    if not any(CHANNEL in path.name for path in found):
+        raise InputError(
+            f"No two files differ only in the word after {marker!r}, so there are no channels to "
+            "join. Give the text before the channel in the names, such as _w for A01_s1_w2.tif."
+        )
+    return found
 
 
 def _as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -200,14 +201,18 @@ def _inside(folder: Path, recursive: bool) -> list[Path]:
     files = image_files(folder)
     found = [path for path, kind in files.items() if kind != "dicom"] + _dicom(folder, files)
     for child in filter(Path.is_dir, visible_entries(folder)):
-        if is_zarr(child):
-            found.append(child)
-        elif recursive and not child.is_symlink():
+        if recursive and not child.is_symlink() and not is_zarr(child):
             found += _inside(child, recursive)
-        elif os.access(child, os.R_OK):
-            series = _dicom(child, image_files(child))
-            found += [path for path in series if not path.is_file()]
+        else:
+            with suppress(PermissionError):  # Nobody asked for this folder.
+                found += _folder_as_images(child)
     return found
+
+
+def _folder_as_images(folder: Path) -> list[Path]:
+    if is_zarr(folder):
+        return [folder]
+    return [path for path in _dicom(folder, image_files(folder)) if not path.is_file()]
 
 
 def _dicom(folder: Path, files: dict[Path, str]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -146,6 +147,55 @@ def transposed(data: Any, order: list[int], name: str) -> Source:
     """Put the axes of a chunked array in another order, without reading."""
     shape, chunks = (tuple(sizes[axis] for axis in order) for sizes in (data.shape, data.chunks))
     return _Transposed(name, shape, np.dtype(data.dtype), chunks, data, order)
+
+
+@dataclass(frozen=True, eq=False)
+class _Stacked(Source):
+    parts: Sequence[Any]
+
+    def read(self, region: Slices) -> np.ndarray:
+        return np.stack([part[region[1:]] for part in self.parts[region[0]]])
+
+
+def stacked(name: str, parts: Sequence[Any]) -> Source:
+    """Join arrays of one shape along a new first axis, without reading."""
+    shape = parts[0].shape
+    dtype = np.result_type(*{part.dtype for part in parts})
+    return _Stacked(
+        name, (len(parts), *shape), dtype, (1, *(chunk_shape(parts[0]) or shape)), parts
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Folded(Source):
+    whole: Source
+    outer: int
+    inner: int
+
+    def read(self, region: Slices) -> np.ndarray:
+        wanted, count = region[self.outer], self.whole.shape[self.inner]
+        first, skipped = divmod(wanted.start, count)
+        cover = list(region)
+        cover[self.outer] = slice(first, math.ceil(wanted.stop / count))
+        cover.insert(self.inner, slice(0, count))
+        block = folded(self.whole.read(tuple(cover)), self.outer, self.inner)
+        return np.asarray(block.take(range(skipped, wanted.stop - first * count), self.outer))
+
+
+def folded(data: Any, outer: int, inner: int) -> Any:
+    """Merge the axis `inner` into the earlier axis `outer`, without reading."""
+
+    def merged(sizes: Sequence[int], count: int) -> tuple[int, ...]:
+        kept = list(sizes)
+        kept[outer] *= count
+        del kept[inner]
+        return tuple(kept)
+
+    shape = merged(data.shape, data.shape[inner])
+    if not isinstance(data, Source):
+        return np.moveaxis(data, inner, outer + 1).reshape(shape)
+    chunks = merged(data.chunks, data.shape[inner])
+    return _Folded(data.name, shape, data.dtype, chunks, data, outer, inner)
 
 
 def as_dask(data: Any) -> Any:

@@ -4,7 +4,11 @@ import os
 import re
 from pathlib import Path
 
+from pixelsieve.io.channel_files import members_of
+
 PathLike = str | os.PathLike[str]
+
+_SYSTEM = {"__MACOSX", "Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "System Volume Information"}
 
 VENDOR_PLUGINS = {
     ".czi": "bioio-czi",
@@ -36,9 +40,9 @@ FORMATS = (
     | dict.fromkeys([".nii", ".nii.gz"], "nifti")
     | dict.fromkeys([".nrrd", ".nhdr"], "nrrd")
     | dict.fromkeys([".mha", ".mhd"], "metaimage")
-    | dict.fromkeys([".txm", ".txrm"], "txm")
+    | dict.fromkeys([".txm", ".txrm", ".xrm"], "txm")
     | dict.fromkeys([".dm3", ".dm4"], "gatan")
-    | {".vgi": "raw_volume"}
+    | {".vgi": "raw_volume", ".npy": "npy", ".ims": "imaris"}
     | dict.fromkeys(VENDOR_PLUGINS, "vendor")
 )
 """The module of `pixelsieve.io.formats` that reads each ending."""
@@ -88,7 +92,7 @@ def natural_key(path: Path) -> tuple[list[list[str | int]], str]:
 
 def visible_entries(folder: Path) -> list[Path]:
     """What a folder holds, in natural order and without hidden files."""
-    shown = (p for p in folder.iterdir() if not p.name.startswith(".") and p.name != "__MACOSX")
+    shown = (p for p in folder.iterdir() if not p.name.startswith(".") and p.name not in _SYSTEM)
     return sorted(shown, key=natural_key)
 
 
@@ -98,10 +102,20 @@ def image_files(folder: Path) -> dict[Path, str]:
     return {path: kind for path in files if (kind := file_format(path))}
 
 
+def channel_files(path: Path) -> dict[Path, str]:
+    """The files that a name such as ``a_w{c}.tif`` stands for, in order, each with its word."""
+    return dict(sorted(members_of(path).items(), key=lambda item: natural_key(Path(item[1]))))
+
+
 def split_inner(path: Path) -> tuple[Path, str]:
-    """Split ``file.h5/group/dataset`` into what exists on disk and the path inside it."""
+    """Split ``file.h5/group/dataset`` into what exists on disk and the path inside it.
+
+    A path that stands for a file of each channel gives the first file, and its own name.
+    """
     if path.exists():
         return path, ""
+    if files := channel_files(path):
+        return next(iter(files)), path.name
     outer = next((parent for parent in path.parents if parent.exists()), path)
     inner = path.relative_to(outer).as_posix()
     is_series_uid = re.fullmatch(r"[0-9]+(\.[0-9]+){2,}", inner)

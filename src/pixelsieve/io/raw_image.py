@@ -11,7 +11,7 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.image.placement import Placement
-from pixelsieve.io.lazy_arrays import cropped, looked_up
+from pixelsieve.io.lazy_arrays import cropped, folded, looked_up
 from pixelsieve.io.units import Length, shifted
 
 CREATOR = "pixelsieve"
@@ -168,6 +168,17 @@ class RawImage:
         if place >= 0 and isinstance(data, np.ndarray) and has_equal_channels(data, place):
             return replace(self.cut({place: None}), data=data.take(0, place), was_colour=True)
         return self
+
+    def with_one_channel_axis(self) -> "RawImage":
+        """Merge two axes of channels, such as several channels that are each RGB."""
+        places = [place for place, axis in enumerate(self.axes) if axis in "CS"]
+        if len(places) != 2:
+            return self
+        outer, inner = places
+        axes = self.axes[:outer] + "C" + self.axes[outer + 1 : inner] + self.axes[inner + 1 :]
+        missing = None if self.missing is None else np.delete(self.missing, inner, axis=1)
+        data = folded(self.data, outer, inner)
+        return replace(self, data=data, axes=axes, missing=missing, channel_names=())
 
     def with_axes(self, axes: str, name: str) -> "RawImage":
         """Put the user's axes in place of the file's. Pixel sizes stay with their axis."""

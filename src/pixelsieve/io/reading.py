@@ -11,6 +11,7 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.io import paths
+from pixelsieve.io.channel_files import CHANNEL
 from pixelsieve.io.coarser import downsampled
 from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
@@ -196,6 +197,7 @@ def _read(
         outer, inner = paths.split_inner(path)
         outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
         name = f"{outer.name}/{inner}" if inner else outer.name
+        name = inner if CHANNEL in inner else name
         raw = read_raw(outer, inner, lazy, labels, level)
         raw = _simplified(raw, axes and axes.upper(), labels, name)
         image = to_image(raw, resolve_axes(raw.axes, raw.data.shape, name), name)
@@ -211,7 +213,8 @@ def _loaded(image: Image, lazy: bool) -> Image:
 def _simplified(raw: RawImage, axes: str | None, labels: bool, name: str) -> RawImage:
     """Drop alpha and axes of length 1. The user's axes apply as soon as their number fits."""
     colour = partial(as_ids, name=name) if labels else lambda raw: raw.shown().without_alpha()
-    for step in (RawImage.squeezed, colour, RawImage.as_grey, RawImage.squeezed):
+    squeezed = RawImage.squeezed
+    for step in (squeezed, colour, RawImage.as_grey, squeezed, RawImage.with_one_channel_axis):
         if axes and len(axes) == len(raw.axes):
             raw, axes = raw.with_axes(axes, name), None
         raw = step(raw)

@@ -3,6 +3,9 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from pixelsieve.image.image import MICROMETRES
 
 UNIT_NAMES = {
@@ -96,6 +99,18 @@ def seconds(step: Length | None) -> float | None:
     unit = (step.unit or "").strip().casefold()
     factor = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
     return factor and step.size * factor
+
+
+def even_step(ticks: ArrayLike, tolerance: float = 0.01) -> float:
+    """Return the mean distance of ticks, or 0 if their distances differ by a larger share of it.
+
+    >>> even_step([5, 3, 1]), even_step([0, 1, 3]), even_step([1])
+    (2.0, 0.0, 0.0)
+    """
+    steps = np.diff(np.asarray(ticks, float))
+    if len(steps) and np.ptp(steps) < tolerance * abs(steps.mean()):
+        return float(f"{abs(steps.mean()):.7g}")
+    return 0.0
 
 
 def _converted(length: Length, units: str | None) -> float | None:

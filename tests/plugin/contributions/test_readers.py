@@ -1,8 +1,10 @@
 """Files in napari have the values, the geometry and the names that a batch reads from them."""
 
+import h5py
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 import zarr
 from io_files import write_dicom
 from npe2 import PluginManifest
@@ -137,3 +139,16 @@ def test_the_reader_is_offered_for_every_format_but_plain_pictures():
 def test_a_folder_without_images_and_a_stack_of_tiffs_are_left_to_other_readers(tmp_path):
     assert image_reader(str(tmp_path)) is None
     assert image_reader([str(tmp_path / f"{n}.tif") for n in (1, 2)]) is None
+
+
+@pytest.mark.parametrize("name", ["positions.ome.tif", "datasets.h5"])
+def test_each_scene_becomes_a_layer_and_the_first_is_shown(tmp_path, viewer, name):
+    scenes = [np.full((8, 9), number, "u2") for number in range(3)]
+    with tifffile.TiffWriter(tmp_path / "positions.ome.tif") as tiff:
+        for scene in scenes:
+            tiff.write(scene, metadata={"axes": "YX"})
+    with h5py.File(tmp_path / "datasets.h5", "w") as file:
+        file.update({str(number): scene for number, scene in enumerate(scenes)})
+    viewer.open(tmp_path / name, plugin=PLUGIN)
+    shown = [(layer.name, layer.data.max(), layer.visible) for layer in reversed(viewer.layers)]
+    assert shown == [(f"{name}/{number}", number, number == 0) for number in range(3)]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pixelsieve.errors import InputError
 from pixelsieve.io import paths
+from pixelsieve.io.channel_files import CHANNEL
 from pixelsieve.io.formats import skyscan
 from pixelsieve.io.raw_image import RawImage
 from pixelsieve.io.units import spacing_of
@@ -22,8 +23,11 @@ def read_raw(
 
     A `level` beyond the file's pyramid gives its coarsest.
     """
-    kind = "hdf5" if inner and path.suffix.lower() == ".ilp" else _format(path)
-    if inner and kind in {"picture", "slices", "mrc", "nifti", "nrrd", "metaimage", "txm"}:
+    if CHANNEL in inner:
+        kind = "channels"
+    else:
+        kind = "hdf5" if inner and path.suffix.lower() in {".ilp", ".ims"} else _format(path)
+    if inner and kind in {"picture", "slices", "mrc", "nifti", "nrrd", "metaimage", "txm", "npy"}:
         raise FileNotFoundError("there is no such file or folder")
     read = import_module(f"{__name__}.{kind}").read
     lazy = lazy or level != 0
@@ -33,7 +37,7 @@ def read_raw(
     if level := min(level, raw.n_levels - 1):
         has_spacing = spacing_of("ZYX", raw.sizes, raw.calibrated)[0] is not None
         raw = replace(read(path, inner, lazy, level), calibrated=has_spacing)
-        if not has_spacing:  # Twice a placeholder is no pixel size either.
+        if not has_spacing:  # Then the smaller levels have no real pixel size either.
             raw = replace(raw, sizes={a: size for a, size in raw.sizes.items() if a == "T"})
     if labels and raw.lossy:
         raise InputError(
@@ -68,8 +72,10 @@ def _format(path: Path) -> str:
         return "raw_volume"
     if (kind := paths.file_format(path)) is None:
         raise InputError(
-            f"Cannot read {path}: its ending is not that of an image. Give TIFF, PNG, JPEG, "
-            "OME-Zarr, DICOM, HDF5, MRC, NIfTI, NRRD, MetaImage, TXM, DM3, CZI, ND2 or LIF."
+            f"Cannot read {path}: its ending is not that of an image. PixelSieve reads TIFF, PNG, "
+            "JPEG, OME-Zarr, DICOM, HDF5, Imaris, NumPy, MRC, NIfTI, NRRD, MetaImage, Xradia, DM3, "
+            "CZI, ND2, LIF and DeltaVision. Convert other formats to OME-TIFF, with Fiji's "
+            "Bio-Formats Exporter or with bfconvert."
         )
     if kind in {"tiff", "picture"}:  # These are often saved under each other's endings.
         with path.open("rb") as file:

@@ -10,11 +10,11 @@ import numpy as np
 
 from pixelsieve.errors import InputError, UnsupportedError
 from pixelsieve.io._subprocess import read_in_child
+from pixelsieve.io.formats.nexus import axes_and_sizes, is_image, signals, texts
 from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.missing import missing_chunks, uncovered
 from pixelsieve.io.raw_image import RawImage, axis_letters, tagged_axes
-from pixelsieve.io.units import Length
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,66 +37,44 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     return read_in_child(_describe, path, inner)
 
 
+def image_paths(path: Path) -> list[str]:
+    """List the NeXus signals in a file, or else all its images."""
+    return read_in_child(_listed, path)
+
+
+def _listed(path: Path) -> list[str]:
+    with h5py.File(path, "r") as file:
+        found = [name for name, _ in _walk(file, "", {file["/"]})]
+        return signals(file, found) or found
+
+
+def dataset_source(path: Path, file: Any, inner: str) -> Source:
+    """Return a dataset of an open file as a source, which opens the file anew for each read."""
+    dataset = file[inner]  # If it is a link, the dataset's own name is that in another file.
+    chunks = dataset.chunks or plane_chunks(dataset.shape)
+    dtype = dataset.dtype.newbyteorder("=")
+    return _Hdf5Source(str(path), dataset.shape, dtype, chunks, path, inner)
+
+
 def _describe(path: Path, inner: str) -> RawImage:
     with h5py.File(path, "r") as file:
         inner = _chosen(path, file, inner)
-        dataset = file[inner]  # If it is a link, the dataset's own name is that in another file.
-        shape, dtype = dataset.shape, dataset.dtype.newbyteorder("=")
-        chunks = dataset.chunks or plane_chunks(shape)
-        source = _Hdf5Source(str(path), shape, dtype, chunks, path, inner)
-        sizes = lengths("XYZ", np.ravel(dataset.attrs.get("element_size_um", []))[::-1], "µm")
+        dataset = file[inner]
+        axes, sizes = axes_and_sizes(file[inner.rpartition("/")[0] or "/"], dataset)
+        sizes |= lengths("XYZ", np.ravel(dataset.attrs.get("element_size_um", []))[::-1], "µm")
         fill = [float(value) for value in np.ravel(dataset.attrs.get("_FillValue", []))]
-        padding = (fill[0], fill[0]) if fill else None
-        parent = file[inner.rpartition("/")[0] or "/"]
-        sizes = sizes or _nexus_sizes(parent, dataset.ndim)
-        missing, linked = _missing(dataset), [Path(dataset.file.filename)]
+        missing = _missing(dataset)
+        linked = [Path(dataset.file.filename)]
         linked += [place for place, _ in _sources(dataset)] if dataset.is_virtual else []
         return RawImage(
-            source,
-            _axes(dataset),
+            dataset_source(path, file, inner),
+            _axes(dataset) or axes,
             sizes,
-            padding=padding,
+            padding=(fill[0], fill[0]) if fill else None,
             missing=missing,
             linked=tuple(linked),
-            value_unit="".join(_texts(dataset, "units")),
+            value_unit="".join(texts(dataset, "units")),
         )
-
-
-def _texts(node: Any, attribute: str) -> list[str]:
-    values = np.ravel(node.attrs.get(attribute, [])).tolist()
-    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
-
-
-def _nexus_signal(file: Any, found: list[str]) -> list[str]:
-    """The dataset that NeXus names as the default, or else the signals of all its groups."""
-    group, path = file, ""
-    for _ in range(8):
-        for name in _texts(group, "default")[:1]:
-            group, path = group.get(name, group), f"{path}{name}/"
-    if default := [path + name for name in _texts(group, "signal") if _is_image(group.get(name))]:
-        return default
-    parts = (name.rpartition("/") for name in found)
-    return [a + b + c for a, b, c in parts if c in _texts(file[a or "/"], "signal")]
-
-
-def _nexus_sizes(group: Any, ndim: int) -> dict[str, Length]:
-    """The steps of the group's evenly spaced axes."""
-    names = _texts(group, "axes")
-    sizes: dict[str, Length] = {}
-    for axis, name in zip("XYZ", names[::-1] if len(names) == ndim else [], strict=False):
-        if (
-            isinstance(ticks := group.get(name), h5py.Dataset)
-            and ticks.ndim == 1
-            and len(ticks) > 1
-        ):
-            steps = np.abs(np.diff(ticks[()].astype(float)))
-            if np.ptp(steps) < 0.01 * steps.mean():
-                sizes |= lengths(axis, [f"{steps.mean():.7g}"], "".join(_texts(ticks, "units")))
-    return sizes
-
-
-def _is_image(node: Any) -> bool:
-    return isinstance(node, h5py.Dataset) and node.ndim > 1 and node.dtype.kind in "buif"
 
 
 def _walk(group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Any]]:
@@ -109,21 +87,21 @@ def _walk(group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Any]]:
             seen.add(node)
             if isinstance(node, h5py.Group):
                 yield from _walk(node, f"{prefix}{name}/", seen)
-            elif _is_image(node):
+            elif is_image(node):
                 yield prefix + name, node
 
 
 def _chosen(path: Path, file: Any, inner: str) -> str:
-    if inner and _is_image(file.get(inner)):
+    if inner and is_image(file.get(inner)):
         return inner
     found = dict(_walk(file, "", {file["/"]}))
     if not found:
         raise InputError(f"There is no image in {path}. Give a file with a 2D or larger dataset.")
-    if not inner and len(main := _nexus_signal(file, list(found)) or list(found)) == 1:
+    if not inner and len(main := signals(file, list(found)) or list(found)) == 1:
         (inner,) = main
     if isinstance(link := found.get(inner), h5py.ExternalLink):
         raise _lacks(path, link.filename, link.path)
-    if inner and _is_image(file.get(inner)):
+    if inner and is_image(file.get(inner)):
         return inner
     problem = f"has no image {inner!r}" if inner else f"holds {len(found)} images"
     choices = ", ".join(f"{path.name}/{name}" for name in list(found)[:8])
@@ -190,9 +168,10 @@ def _check_filters(dataset: Any) -> None:
 
 
 def _axes(dataset: Any) -> str:
+    """Return the axes that ilastik or h5py noted, or nothing."""
     if "axistags" in dataset.attrs:
         axes = tagged_axes(dataset.attrs["axistags"])
     else:
         labels = dataset.attrs.get("DIMENSION_LABELS", [])
         axes = axis_letters([n.decode() if isinstance(n, bytes) else n for n in labels])
-    return axes if len(axes) == dataset.ndim else "?" * dataset.ndim
+    return axes if len(axes) == dataset.ndim and set(axes) != {"?"} else ""

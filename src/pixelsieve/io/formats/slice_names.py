@@ -11,6 +11,9 @@ from pixelsieve.errors import InputError
 RIVAL_SHARE = 0.8  # A second pattern with so many files could be the volume too.
 _DECIMALS, _INTEGERS = r"([-+]?[0-9]+(?:\.[0-9]+)?)", r"([-+]?[0-9]+)"
 _TAGS = {"C": r"(?<![a-z])(c|ch|chan|channel|w)[_ ]?$", "T": r"(?<![a-z])(t|tp|time)[_ ]?$"}
+_PLATE = r"(^|_)([a-p][0-9]{2}_[sfw][0-9]|w[0-9][^_]*_s[0-9]|s[0-9]+_w[0-9]|r[0-9]+c[0-9]+f[0-9])"
+_SITE = r"(?<![a-z])(site|field|fld|fov|well|tile)[_ -]?$"
+_SITE_ON_PLATE = rf"{_SITE}|(?<![a-z])[sfr]$|(^|_)[a-p]$"
 
 
 def arranged(files: list[Path]) -> tuple[np.ndarray, str]:
@@ -47,7 +50,19 @@ def _arranged(files: list[Path], number: str) -> tuple[np.ndarray, str]:
     members = _in_one_format(members)
     columns = map(_values, words, zip(*members.values(), strict=True))
     fields = [(word, one) for word, one in zip(words, columns, strict=False) if np.ptp(one)]
+    _refuse_sites(next(iter(members)), [word for word, _ in fields])
     return _grid(list(members), fields)
+
+
+def _refuse_sites(example: Path, varying: list[str]) -> None:
+    """Refuse numbers that count wells or sites. On a plate, ``s3`` is a site and not a slice."""
+    is_plate = re.search(_PLATE, example.stem.casefold())
+    if any(re.search(_SITE_ON_PLATE if is_plate else _SITE, word) for word in varying):
+        raise InputError(
+            f"The files in {example.parent}, such as {example.name}, are wells or sites, and not "
+            "slices of one volume. Open them as separate images: with Add folder, or without "
+            "--stack. --channels-by joins the channels of each."
+        )
 
 
 def _in_one_format(members: dict[Path, list[str]]) -> dict[Path, list[str]]:
@@ -74,7 +89,7 @@ def _grid(files: list[Path], fields: list[tuple[str, np.ndarray]]) -> tuple[np.n
                 break
     refusals = []
     for word, values in fields or [("", np.zeros(len(files)))]:  # the rest may be time stamps
-        axis = "C" if not named and re.search(r"(?<![a-z])(ch|channel)_?$", word) else "I"
+        axis = "C" if not named and re.search(r"(?<![a-z])(ch|channel|w)_?$", word) else "I"
         axes = "".join(a for a in "TIC" if a in named or a == axis)
         try:
             return _filled(files, [(named | {axis: values})[a] for a in axes], axes), axes

@@ -16,6 +16,7 @@ from pixelsieve.io.units import Length, standard_unit
 
 PRINT_DPI = np.array([72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 400, 600, 1200, 2400])
 _LETTERS = {axis: axis for axis in "TCZYXSI"} | {"Q": "I", "E": "C"}
+_NO_UNITS = {"", "null", "none", "undefined", "unknown"}  # what programs write for a missing unit
 _JPEG = {6, 7, 33007, 34892}
 _JPEG_2000 = {33003, 33004, 33005, 34712}
 _WEBP = {34927, 50001}
@@ -102,6 +103,10 @@ def _sizes(tiff: Any, page: Any) -> dict[str, Length]:
     tags, entries = page.tags, tiff.imagej_metadata or {}
     tagged = {2: "inch", 3: "cm", 4: "mm", 5: "µm"}.get(tags.valueof("ResolutionUnit", 2))
     unit = str(entries["unit"]) if "unit" in entries else tagged
+    if "unit" in entries and (unit or "").strip().lower() in _NO_UNITS:
+        if tagged is None:
+            return {}
+        entries, unit = {}, tagged
     sizes = {}
     for axis in "YX":
         pixels, per = tags.valueof(f"{axis}Resolution", (0, 0))[:2]

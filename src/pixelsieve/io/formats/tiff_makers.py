@@ -6,10 +6,14 @@ from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
+import tifffile
+
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.units import Length, standard_unit
 
 _TESCAN_TAG = 50431
+_GATAN_TAGS = {"X": (65009, 65003), "Y": (65010, 65004), "Z": (65011, 65005)}  # size and unit
 
 
 def described(raw: RawImage, tiff: Any) -> RawImage:
@@ -17,6 +21,10 @@ def described(raw: RawImage, tiff: Any) -> RawImage:
     page = tiff.pages.first
     rows, unit = page.imagelength, "nm"
     sizes: list[float | None] = []
+    if isinstance(page.tags.valueof(_GATAN_TAGS["X"][0]), float):
+        return replace(raw, sizes=_gatan(page.tags), calibrated=True)
+    if page.tags.valueof("Make") == "JEOL Ltd." and "<TemReporter" in page.description:
+        return replace(raw, sizes=_jeol(page))
     if tiff.is_fei:
         fei = tiff.fei_metadata
         bar = fei.get("PrivateFei", {}).get("DatabarHeight") or 0
@@ -28,6 +36,8 @@ def described(raw: RawImage, tiff: Any) -> RawImage:
         sizes = _nanometres(_number(text, f"PixelSize{axis}") for axis in "XY")
     elif tiff.is_sem:
         sizes, unit = _zeiss(tiff.sem_metadata, page.imagewidth)
+    elif tiff.is_sis:
+        sizes = _nanometres((tiff.sis_metadata or {}).get(f"pixelsize{axis}") for axis in "xy")
     elif tiff.is_svs:
         sizes, unit = [_number(page.description, "MPP")] * 2, "µm"
     elif tiff.is_bif:
@@ -44,6 +54,24 @@ def described(raw: RawImage, tiff: Any) -> RawImage:
 
 def _nanometres(metres: Iterable[float | None]) -> list[float | None]:
     return [float(f"{size * 1e9:.9g}") if size else None for size in metres]
+
+
+def _gatan(tags: Any) -> dict[str, Length]:
+    """Return DigitalMicrograph's sizes. A diffraction pattern, in 1/nm, has none."""
+    stated = {axis: Length(*map(tags.valueof, codes)) for axis, codes in _GATAN_TAGS.items()}
+    return {axis: step for axis, step in stated.items() if step.size and standard_unit(step.unit)}
+
+
+def _jeol(page: Any) -> dict[str, Length]:
+    """Return SightX's sizes. Its resolution is the camera's, which a TEM image magnifies."""
+    report = ElementTree.fromstring(re.sub(r"[\0\1]", "", page.description).strip())
+    mode = report.findtext(".//EosMode"), report.findtext(".//ImageFormingSystem/ModeString")
+    magnification = float(report.findtext(".//ImageFormingSystem/SelectorValue") or 0)
+    if mode != ("eosTEM", "MAG") or not magnification:
+        return {}
+    metres = 0.0254 if page.resolutionunit == tifffile.RESUNIT.INCH else 0.01
+    on_specimen = (metres / (count * magnification) for count in page.resolution)
+    return lengths("XY", _nanometres(on_specimen), "nm")
 
 
 def _zeiss(entries: dict[str, Any], width: int) -> tuple[list[float | None], str]:

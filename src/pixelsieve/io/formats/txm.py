@@ -1,4 +1,4 @@
-"""Zeiss Xradia's reconstructions (TXM) and projections (TXRM): OLE, with a stream per plane."""
+"""Zeiss Xradia's reconstructions (TXM) and projections (TXRM, XRM), in OLE files."""
 
 from dataclasses import dataclass
 from pathlib import Path

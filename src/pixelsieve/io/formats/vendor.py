@@ -1,5 +1,6 @@
 """Microscope makers' formats, through the plugins of bioio."""
 
+import math
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -15,14 +16,16 @@ import numpy as np
 
 from pixelsieve.errors import InputError, needing_extra
 from pixelsieve.image.placement import Placement
+from pixelsieve.io.formats import lif
 from pixelsieve.io.lazy_arrays import Slices, Source
 from pixelsieve.io.metadata import lengths
 from pixelsieve.io.mosaic import stitched
 from pixelsieve.io.paths import VENDOR_PLUGINS
 from pixelsieve.io.raw_image import RawImage, chosen_index
-from pixelsieve.io.units import Length
+from pixelsieve.io.units import Length, even_step
 
 _DISPLAY_COLOUR = re.compile("red|green|blue|cyan|magenta|yellow|gr[ae]y", re.I)
+_FRAME_JITTER = 0.5  # as a share of the step: a camera's frames come unevenly, but a pause is more
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,27 +70,32 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     with _decoding(path):
         image = _open(path)
         scene = chosen_index(path.name, inner, len(image.scenes), len(image.scenes))
-        image.set_scene(scene)
-        array, order = _source(path, image)
-        steps = [abs(size) if size else None for size in image.physical_pixel_sizes]
-        sizes = lengths("ZYX", steps, "µm")
-        if image.dims.T > 1 and (interval := image.time_interval):
-            sizes["T"] = Length(interval.total_seconds(), "s")
-        raw = RawImage(
-            array,
-            "".join(axis if axis in "TCZYXS" else "?" for axis in order),
-            sizes,
-            alpha=order.endswith("S") and array.shape[-1] == 4,
-            channel_names=list(image.channel_names or ()),
-        )
-        if path.suffix.lower() == ".dv":  # Bio-Formats reverses its rows, as those of MRC.
-            raw = replace(raw, placement=Placement(fiji_flipped_height=image.dims.Y))
-        if _is_lif(path) and all(map(_DISPLAY_COLOUR.fullmatch, raw.channel_names)):
-            raw = replace(raw, channel_names=())  # The plugin names them by their look-up tables.
-        if order.startswith("M") and array.shape[0] > 1:
-            corners = _lif_corners(path, scene, sizes) if _is_lif(path) else _czi_corners(image)
-            raw = stitched(raw, corners)
+        raw = (_is_lif(path) and lif.other_scan(path, scene)) or _scene(path, image, scene)
     return raw if lazy else replace(raw, data=np.asarray(raw.data))
+
+
+def _scene(path: Path, image: Any, scene: int) -> RawImage:
+    image.set_scene(scene)
+    array, order = _source(path, image)
+    steps = [abs(size) if size else None for size in image.physical_pixel_sizes]
+    sizes = lengths("ZYX", steps, "µm")
+    if image.dims.T > 1:
+        sizes["T"] = Length(_time_step(path, image, scene), "s")
+    raw = RawImage(
+        array,
+        "".join(axis if axis in "TCZYXS" else "?" for axis in order),
+        sizes,
+        alpha=order.endswith("S") and array.shape[-1] == 4,
+        channel_names=list(image.channel_names or ()),
+    )
+    if path.suffix.lower() == ".dv":  # Bio-Formats reverses its rows, as those of MRC.
+        raw = replace(raw, placement=Placement(fiji_flipped_height=image.dims.Y))
+    if _is_lif(path) and all(map(_DISPLAY_COLOUR.fullmatch, raw.channel_names)):
+        raw = replace(raw, channel_names=())  # The plugin names them by their look-up tables.
+    if order.startswith("M") and array.shape[0] > 1:
+        corners = lif.tile_corners(path, scene, sizes) if _is_lif(path) else _czi_corners(image)
+        raw = stitched(raw, corners)
+    return raw
 
 
 def inner_paths(path: Path) -> list[str]:
@@ -147,21 +155,21 @@ def _czi_corners(image: Any) -> np.ndarray:
     return np.asarray(corners - corners.min(axis=0))
 
 
-def _lif_corners(path: Path, scene: int, sizes: dict[str, Length]) -> np.ndarray:
-    """The row and column of each tile of a LIF tile scan, from the stage's positions in metres."""
-    from liffile import LifFile
+def _time_step(path: Path, image: Any, scene: int) -> float:
+    """Return the seconds between time points, or 0. A microscope may not keep to what was set."""
+    planned = image.time_interval.total_seconds() if image.time_interval else 0
+    times = _nd2_times(path, scene) if path.suffix.lower() == ".nd2" else []
+    if not any(times):
+        return planned
+    measured = even_step(times, _FRAME_JITTER)
+    return planned if math.isclose(planned, measured, rel_tol=0.01) else measured
 
-    with LifFile(path) as file:
-        scan = file.images[scene].tilescan
-    if scan is not None and {"Y", "X"} <= sizes.keys():
-        y, x = (
-            scan.tiles[key] for key in (("pos_x", "pos_y") if scan.swap_xy else ("pos_y", "pos_x"))
-        )
-        metres = np.stack([-y if scan.flip_y else y, -x if scan.flip_x else x], axis=1)
-        pixels = (metres - metres.min(axis=0)) * 1e6 / [sizes["Y"].size, sizes["X"].size]
-        corners = np.rint(pixels).astype(np.int64)
-        if len(np.unique(corners, axis=0)) == len(corners):
-            return corners
-    raise InputError(
-        f"{path} is a tile scan that does not say where its tiles lie. Merge them in LAS X."
-    )
+
+def _nd2_times(path: Path, scene: int) -> list[float]:
+    """Return the time of each volume's first plane."""
+    from nd2 import ND2File
+
+    with ND2File(path) as file:
+        frames = [event for event in file.events() if "T Index" in event]
+    first = (one for one in frames if one.get("P Index", 0) == scene and not one.get("Z Index"))
+    return [event["Time [s]"] for event in first]

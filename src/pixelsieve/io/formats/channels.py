@@ -1,0 +1,36 @@
+"""A file for each channel, as one image."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.io.formats import read_raw
+from pixelsieve.io.lazy_arrays import stacked
+from pixelsieve.io.paths import channel_files
+from pixelsieve.io.raw_image import RawImage, resolve_axes
+
+
+def read(path: Path, inner: str, lazy: bool) -> RawImage:
+    """Stack the files that the name `inner` stands for. `path`, the first, gives the geometry."""
+    files = channel_files(path.with_name(inner))
+    parts = list(map(_channel, files))
+    first = parts[0]
+    for file, part in zip(files, parts, strict=True):
+        if part.data.shape != first.data.shape:
+            raise InputError(
+                f"The channels of {inner} differ in shape: {file.name} is {part.data.shape}, but "
+                f"{path.name} is {first.data.shape}. Move the odd file away."
+            )
+    data = stacked(str(path.with_name(inner)), [part.data for part in parts])
+    raw = first.with_data(data if lazy else np.asarray(data), "C" + first.axes, (len(parts),))
+    return replace(raw, channel_names=list(files.values()), linked=tuple(files))
+
+
+def _channel(file: Path) -> RawImage:
+    with as_input_error(file):
+        raw = read_raw(file, lazy=True).squeezed().shown().without_alpha()
+    if set(raw.axes) == {"?"}:
+        return replace(raw, axes=resolve_axes(raw.axes, raw.data.shape, file.name))
+    return raw
