@@ -138,8 +138,11 @@ def test_corrections_are_kept_and_measured(model, path, value):
     table = pd.read_csv("out/objects.csv")
     assert (table["edited"].tolist(), set(table["unit"])) == ([True] * 5 + [False] * 4, {"µm"})
     assert Path(path).read_bytes() == corrected
+    assert statuses("in", model=model, objects=2, overwrite=True) == ["already done"] * 2
+    model.class_names_ = {1: "another", 2: "model"}
     statuses("in", model=model, objects=2, overwrite=True)
     assert counts() == {"a.tif": 6, "b.tif": 4}
+    assert [x.read_bytes() for x in Path("out/earlier corrections").iterdir()] == [corrected]
 
 
 def test_objects_that_were_only_saved_again_are_not_edited(model):
@@ -168,7 +171,7 @@ def test_a_run_that_stops_between_objects_and_labels_resumes(model, monkeypatch)
     publish = ResultFolder.publish
 
     def stop(folder, staged, result):
-        if result.output == "labels":
+        if result.kind == "labels":
             raise KeyboardInterrupt
         publish(folder, staged, result)
 

@@ -11,10 +11,11 @@ from batch_files import labels_in, run, save, scene, statuses, stream_everything
 from imagecodecs import imread
 from scenes import agreement, lines_on, rock, three_textures
 
-from pixelsieve import Segmenter, segmenter
-from pixelsieve.batch import Batch, read_review, summary
+from pixelsieve import Image, Segmenter, segmenter
+from pixelsieve.batch import Batch, read_review, set_checked, summary
 from pixelsieve.model.familiarity import Examination
 from pixelsieve.model.likeness import Verdict
+from pixelsieve.report.thumbnails import thumbnail
 
 CHECKS = {
     "good.tif": Examination(Verdict(0.9, "It fits"), (2.0,), (-3.0,)),
@@ -132,6 +133,37 @@ def test_the_thumbnail_has_outlines_at_the_border():
     assert 5 + np.argmax(red - blue) == pytest.approx(39, abs=1)
     assert 5 + np.argmax(blue - red) == pytest.approx(40, abs=1)
     assert abs(red - blue)[5:25].max() < 10
+
+
+def test_a_new_run_shows_what_it_changed_and_a_tick_lapses_with_the_labels():
+    for name in "abc":
+        save(f"in/{name}.tif", scene()[0])
+    statuses("in")
+    first = {entry.name: entry for entry in read_review("out").entries}
+    assert not any(entry.before or entry.checked for entry in first.values())
+    for entry in first.values():
+        set_checked("out", entry)
+    save("in/a.tif", scene()[0][:, :60])
+    save("in/b.tif", scene()[0][:, :50])
+    for _ in range(2):  # a run that changes nothing keeps the comparison
+        statuses("in", overwrite=True)
+        a, b, c = sorted(read_review("out").entries, key=lambda entry: entry.name)
+        assert (a.before.fractions, c.before) == (first["a.tif"].fractions, None)
+        assert [x.share_change for x in (a, b, c)] == pytest.approx([1 / 6, 0.3, 0], abs=0.03)
+        assert [imread(x).shape[1] for x in (b.before.thumbnail, b.thumbnail)] == [80, 50]
+        assert [x.checked for x in (a, b, c)] == [False, False, True]
+    assert Path("out/review.html").read_text("utf-8").count("data:image/jpeg") == 5
+    set_checked("out", c, False)
+    assert not any(entry.checked for entry in read_review("out").entries)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_thumbnail_keeps_the_hue_of_a_colour_picture(dtype):
+    pink = (np.linspace(0.5, 1, 64)[:, None, None] * np.ones((64, 3)) * (250, 120, 180)).astype(
+        dtype
+    )
+    red, green, blue = imread(thumbnail(Image(pink, "YXC"), None, {}))[40, 30].astype(int)
+    assert red > blue + 30 > green + 60
 
 
 def test_a_page_of_ones_own_is_not_replaced():

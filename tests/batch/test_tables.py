@@ -26,8 +26,17 @@ from batch_files import (
 from scipy import ndimage
 
 from pixelsieve import InputError, Segmenter
-from pixelsieve.batch import Batch, Options, fingerprints, summary
-from pixelsieve.batch.record import Record, Result, _line
+from pixelsieve.batch import (
+    Batch,
+    Options,
+    Reading,
+    find_labelled,
+    fingerprints,
+    read_review,
+    summary,
+)
+from pixelsieve.batch.entries import PlainEntry
+from pixelsieve.batch.record import Record, _line
 from pixelsieve.features import Gaussian
 from pixelsieve.storage import journal
 
@@ -89,18 +98,73 @@ def test_another_ending_gives_another_image():
     assert (outcome.files[0].name, listed()) == ("x_png_labels.ome.tif", ["x.png", "x.tif"])
 
 
-@pytest.mark.parametrize("change", ["moved", "copied", "renamed", "touched"])
-def test_an_image_is_known_by_its_content(change):
+@pytest.mark.parametrize("change", ["moved", "copied", "touched"])
+def test_a_folder_that_moves_as_a_whole_counts_once(change):
     statuses(plate(1, "in"))
     before, folder = table_in(Path("out")), "new" if change in {"moved", "copied"} else "in"
-    if change == "renamed":
-        Path("in/A1.tif").rename("in/A01.tif")
-    elif change == "touched":
+    if change == "touched":
         os.utime("in/A1.tif", (1, 1))
     else:
         (shutil.move if change == "moved" else copy_plainly)("in", "new")
     assert statuses(folder) == ["already done"] * 2
     assert table_in(Path("out")) == before
+
+
+def test_a_moved_folder_may_have_lost_an_image_but_another_plate_is_no_moved_one():
+    save(f"{plate(1, 'in')}/A3.tif", speckle(SHAPE))
+    statuses("in")
+    shutil.move("in", "new")
+    Path("new/A3.tif").unlink()
+    assert statuses("new") == ["already done"] * 2
+    shutil.rmtree("new")
+    assert statuses(plate(2, "other")) == ["segmented"] * 2
+    assert len(listed()) == 5
+
+
+def test_a_row_is_that_of_the_file_that_now_has_its_name():
+    statuses(plate(1, "in"))
+    Path("in/A2.tif").rename("in/A3.tif")
+    Path("in/A1.tif").rename("in/A2.tif")
+    said = summary(Batch(trained(), "in/A3.tif", "out").run())
+    assert "images that are gone: A1.tif." in said
+    assert "changed since they were segmented: A2.tif." in said
+    assert listed() == ["A1.tif", "A3.tif"]
+    assert statuses("in") == ["failed", "already done"]
+    assert statuses("in", overwrite=True) == ["segmented", "already done"]
+    assert listed() == ["A1.tif", "A2.tif", "A3.tif"]
+    assert listed(column="pixels") == [count_of(seed) for seed in (11, 11, 12)]
+
+
+def test_a_default_pixel_size_is_for_the_files_that_state_none():
+    save("in/a.tif", speckle(SHAPE), spacing=(2, 2), units="nm")
+    save("in/b.tif", speckle(SHAPE))
+    assert "no pixel size (--default-spacing): b.tif." in summary(Batch(trained(), "in", "x").run())
+    for expected in ("segmented", "already done"):
+        assert statuses("in", default_spacing=0.5, units="um") == [expected] * 2
+    sides = [float(row["size"]) / int(row["pixels"]) for row in table_in(Path("out"))[::2]]
+    assert (sides, listed(column="unit")) == ([4, 0.25], ["nm²", "µm²"])
+    with pytest.raises(InputError, match="positive numbers"):
+        Options(spacing="fine")
+
+
+def test_a_model_from_inside_a_mask_says_when_it_measures_a_whole_frame():
+    model = trained()
+    model.needs_mask_ = True
+    outcomes = Batch(model, save("a.tif", scene()[0]), "out").run()
+    assert "trained inside a mask" in summary(outcomes)
+    assert listed(column="needs_review") == ["True"]
+    assert "trained inside a mask" in listed(column="reason")[0]
+    masked = Batch(model, "a.tif", "masked", Options(mask=save("m.png", scene()[1]))).run()
+    assert summary(masked) == "1 image: 1 segmented."
+
+
+def test_reading_a_folder_writes_nothing():
+    statuses(save("in/a.tif", speckle(SHAPE)))
+    save("out/a_labels.ome.tif", np.ones(SHAPE, np.uint8))
+    files = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+    Batch(trained(), "in", "out")
+    assert len(find_labelled("in", ["out"], Reading())[0]) == len(read_review("out").entries) == 1
+    assert {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()} == files
 
 
 @pytest.mark.parametrize("file_format", ["tiff", "ome-zarr"])
@@ -133,8 +197,8 @@ def test_a_corrected_result_is_kept_and_measured_as_it_is():
         (0.25 * plane.sum(), ndimage.label(plane, np.ones((3, 3)))[1]) for plane in planes
     ]
     assert {(row["edited"], row["model"]) for row in rows} == {("True", model[0])}
-    assert statuses("in", overwrite=True) == ["segmented"]
-    assert listed(column="edited") == ["False"] * 2
+    assert statuses("in", overwrite=True) == ["already done"]
+    assert listed(column="edited") == ["True"] * 2
 
 
 def test_a_result_that_cannot_be_measured_is_named_in_any_run():
@@ -171,11 +235,17 @@ def test_no_output_of_another_model_stays_beside_new_labels(file_format):
     assert visible(Path("out")) == ["measurements.csv", "x_labels.ome.tif"]
 
 
-def test_overwriting_spares_corrections_that_are_not_in_the_way():
-    statuses(save("x.tif", speckle(SHAPE)), format="png")
-    PIL.Image.fromarray(np.ones(SHAPE, np.uint8)).save("out/x_labels.png")
-    statuses("x.tif", model=trained(seed=1), overwrite=True)
-    assert sorted(listed(column="edited")) == ["False", "True"]
+@pytest.mark.parametrize("file_format", ["png", "tiff"])
+def test_overwriting_sets_a_correction_aside_and_says_so(file_format):
+    statuses(save("in/x.tif", speckle(SHAPE)), "in/out", format="png")
+    PIL.Image.fromarray(np.ones(SHAPE, np.uint8)).save("in/out/x_labels.png")
+    options = Options(overwrite=True, format=file_format, recursive=True)
+    said = summary(Batch(trained(seed=1), "in", "in/out", options).run())
+    assert "moved to 'earlier corrections': x_labels.png" in said
+    (kept,) = Path("in/out/earlier corrections").iterdir()
+    assert (labels_in(kept) == 1).all()
+    assert listed("in/out", "edited") == ["False"]
+    assert summary(Batch(trained(seed=1), "in", "in/out", options).run()).startswith("1 image:")
 
 
 def test_a_stopped_run_leaves_no_table_of_replaced_results():
@@ -244,9 +314,9 @@ def test_a_model_with_ones_own_feature_runs_and_resumes():
 
 def test_further_values_need_no_new_version():
     statuses(save("x.tif", speckle(SHAPE)))
-    (record := Record(Path("out"))).open_for_writing()
-    (labels,) = record.results_of("x")
-    record.add(replace(labels, values={"gain": 2.5}))
+    record = Record(Path("out"))
+    (labels,) = record.entries_of("x")
+    record.append(replace(labels, check={"gain": 2.5}))
     assert statuses("x.tif") == ["already done"]
     assert listed(column="gain") == ["2.5"]
 
@@ -255,11 +325,11 @@ def test_a_newer_or_damaged_record_is_refused():
     statuses(save("x.tif", speckle(SHAPE)))
     record = Path("out/.pixelsieve/results.jsonl")
     text = record.read_text()
-    record.write_text(text.replace('"version": 2', '"version": 3'))
-    with pytest.raises(InputError, match="format version 3"):
+    record.write_text(text.replace('"version": 3', '"version": 4'))
+    with pytest.raises(InputError, match="format version 4"):
         statuses("x.tif")
     record.write_text(text)
-    outside = Result("x", "labels")
+    outside = PlainEntry(file="x", kind="export", content="")
     object.__setattr__(outside, "file", "../x_labels")
     journal.append(record, _line(outside))
     with pytest.raises(InputError, match="not the name of a file in the folder"):
@@ -269,6 +339,6 @@ def test_a_newer_or_damaged_record_is_refused():
 def test_a_damaged_entry_puts_no_wrong_number_into_the_table():
     statuses(save("x.tif", speckle(SHAPE)))
     counts, record = listed(column="pixels"), Path("out/.pixelsieve/results.jsonl")
-    record.write_text(record.read_text().replace(f'"pixels": {counts[0]}', '"pixels": 1'))
+    record.write_text(record.read_text().replace(f'"class 1", {counts[0]}', '"class 1", 1'))
     assert statuses("x.tif") == ["failed"]
     assert listed(column="pixels") == counts

@@ -78,7 +78,8 @@ def test_a_new_namesake_does_not_take_an_old_result():
     save("images/plate0/a.tif", pixels := speckle((24, 30), 9))
     model = load_model("model.sieve")
     new, old, *_ = Batch(model, "images", "output", Options(recursive=True)).run()
-    assert (new[:2], old[:2]) == (("plate0/a.tif", "segmented"), ("a.tif", "already done"))
+    assert (new[:2], old[:2]) == (("plate0/a.tif", "segmented"), ("plate1/a.tif", "segmented"))
+    assert rows()[:2] == OLD_ROWS[:2]  # nothing says which of the two it was
     np.testing.assert_array_equal(labels_in(new.files[0]), model.predict(pixels))
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from pixelsieve import InputError
+from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.project import file as project_file
 from pixelsieve.project.file import load_project, save_project
-from pixelsieve.project.records import Adjustments, Reference, Setup, StoredImage
+from pixelsieve.project.records import Reference, Setup, StoredImage
 
 VERSION_1 = Path(__file__).with_name("version-1.sieveproj")
 
@@ -107,7 +108,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda m: m.update(version=3), "Upgrade"),
+        (lambda m: m.update(version=4), "Upgrade"),
         (lambda m: m.update(format="other"), "damaged"),
         (lambda m: m["settings"].update(method="magic"), "not known"),
         (lambda m: m["settings"].update(recipes={"a": [{"family": "Exec"}]}), "not known"),

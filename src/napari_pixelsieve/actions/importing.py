@@ -11,7 +11,6 @@ from napari.layers import Shapes
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers.shapes import shapes_on
-from napari_pixelsieve.layers.strokes import conformed
 from napari_pixelsieve.state.session import Session
 from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.errors import InputError
@@ -19,6 +18,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, strokes_from_shapes
 from pixelsieve.progress import Progress
+from pixelsieve.project.layout import conformed
 
 
 class Importing:

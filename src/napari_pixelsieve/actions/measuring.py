@@ -19,9 +19,10 @@ from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import Measurement, measure_with_profile
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.spot_check import SpotCheck, SpotResult
+from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.objects.frames import Grid, read_ids
 from pixelsieve.progress import Progress, shared_out
-from pixelsieve.project.records import Adjustments, Spots
+from pixelsieve.project.records import Spots
 
 if TYPE_CHECKING:
     from pixelsieve.segmentation.scores import Scores

@@ -61,7 +61,7 @@ class Objects:
     def class_ids(self) -> list[int]:
         """The classes that have objects."""
         classes = self._session.classes
-        return sorted(set(classes) - {classes.adjustments.background})
+        return sorted(set(classes) - {classes.background})
 
     @property
     def class_id(self) -> int | None:
@@ -220,7 +220,7 @@ class Objects:
             session.classes[class_id].name,
             marks.examples,
             tuple(example for other in others for example in other.examples),
-            session.classes.adjustments.object_selection,
+            session.study.object_selection,
             settings.rules,
         )
 

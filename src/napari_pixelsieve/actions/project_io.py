@@ -12,7 +12,6 @@ from napari.layers import Layer
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.layers import files, geometry
 from napari_pixelsieve.layers.basics import path_of, shape_of
-from napari_pixelsieve.layers.provenance import stored_axes
 from napari_pixelsieve.state.image_entry import ImageEntry, is_storable
 from napari_pixelsieve.state.references import best_match
 from napari_pixelsieve.state.result import Result
@@ -22,6 +21,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.paths import FORMATS, ending
 from pixelsieve.measurement.spot_check import SpotCheck
 from pixelsieve.model.view import View
+from pixelsieve.project.layout import stored_axes
 from pixelsieve.project.records import Project, Reference, Setup, StoredImage, StoredResult
 
 RESULT_BYTES = 512 << 20
@@ -63,7 +63,9 @@ def project_of(
         lacking += [x.name for x in layers if not (path_of(x) or x.source.sample)]
     current = entries.index(session.current) if session.current in entries else 0
     classes, images = session.classes, list(records.values())
-    project = Project(images, dict(classes), session.settings, None, classes.adjustments, current)
+    project = Project(
+        images, dict(classes), session.settings, None, classes.adjustments, current, session.study
+    )
     return project, list(dict.fromkeys(lacking))
 
 

@@ -191,6 +191,7 @@ class Projects:
         session.entries[:0] = entries
         session.classes.update(project.classes)
         session.classes.adjustments = project.adjustments
+        session.study = project.study
         session.configure(**project.settings.model_dump())
         self._watcher.reunite()
         lacking = [name for entry in entries for name in reopen_layers(session.viewer, entry)]

@@ -1,26 +1,23 @@
 """Keeping the model up to date with the strokes. All training starts in `Trainer.advance`."""
 
-import copy
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from napari_pixelsieve.actions.networks import MISSING, Networks, uses_networks
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers.basics import role_of
-from napari_pixelsieve.state.filter_families import group_of
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest, snapshot
 from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.features.library import PRESETS, Layout, feature_from_json
 from pixelsieve.progress import Progress
-from pixelsieve.recipes import METHODS, PRETRAINED
+from pixelsieve.project.training import fit_strokes, styled
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter
@@ -170,15 +167,8 @@ class Trainer:
 
     def styled(self, model: "Segmenter") -> "Segmenter":
         """A copy of a model with the classes' present names, colours and adjustments."""
-        model, classes = copy.copy(model), self._session.classes
-        model.class_names_ = model.class_names_ | classes.names
-        model.class_colours_ = model.class_colours_ | classes.colours
-        adjustments, ids = classes.adjustments, model.classes_.tolist()
-        model.class_bias_ = {i: adjustments.class_bias.get(i, 0.0) for i in ids}
-        model.extra_smoothing_ = adjustments.extra_smoothing
-        model.background_ = adjustments.background if adjustments.background in ids else None
-        model.object_settings_ = {i: own for i, own in adjustments.objects.items() if i in ids}
-        return model
+        classes = self._session.classes
+        return styled(model, classes, classes.adjustments)
 
     def _wait_for_networks(self) -> None:
         self.networks.seek()
@@ -228,31 +218,4 @@ class Trainer:
 def train(request: TrainingRequest, progress: Progress) -> TrainedModel:
     """Select features and learn, on a worker thread."""
     progress(0, "Preparing the filters")
-    from pixelsieve.segmenter import Segmenter
-
-    settings = request.settings
-    parameters = METHODS[settings.method].parameters | settings.model_dump(
-        exclude={"method", "recipes", "families", "view"}
-    )
-    parameters["features"] = _candidates(request, parameters.get("features", "auto"))
-    model = Segmenter(**parameters).fit(*request.arguments(), progress=progress)
-    model.view_ = settings.view
-    return TrainedModel(model, request)
-
-
-def _candidates(request: TrainingRequest, presets: str | list[str]) -> Any:
-    """The method's filters, or the chosen groups of the usual ones, and the Gabor layers'."""
-    settings = request.settings
-    own = [feature_from_json(entry) for entries in settings.recipes.values() for entry in entries]
-    names = [presets] if isinstance(presets, str) else presets
-    if settings.families is None:
-        return [*names, *own] if own else presets
-    from pixelsieve.dataset.training_set import prepare
-
-    inputs, strokes = request.arguments()
-    known = prepare(inputs, strokes, settings.zero_is_class, False).calibration
-    usual = PRESETS["auto"](Layout(known.channels, known.pixel, known.is_volume))
-    chosen = [feature for feature in usual if group_of(feature) in settings.families]
-    if not (chosen or own or inputs[0].extras):
-        raise InputError("There are no filters to choose from. Tick some under Image and options.")
-    return [*chosen, *own, *(name for name in names if name == PRETRAINED)]
+    return TrainedModel(fit_strokes(*request.arguments(), request.settings, progress), request)

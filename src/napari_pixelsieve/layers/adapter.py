@@ -9,10 +9,11 @@ from napari.layers import Layer
 
 from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.basics import path_of, plugin_metadata, shape_of
-from napari_pixelsieve.layers.provenance import file_behind, pixels_as_read, stored_axes
+from napari_pixelsieve.layers.provenance import file_behind, pixels_as_read
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import AXES, Image
 from pixelsieve.io.raw_image import axis_letters
+from pixelsieve.project.layout import stored_axes
 
 
 @dataclass(frozen=True, eq=False)

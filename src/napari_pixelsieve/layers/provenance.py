@@ -15,6 +15,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.paths import split_inner
 from pixelsieve.io.reading import open_image, read_image
+from pixelsieve.project.layout import stored_axes
 
 
 def file_behind(layer: Layer) -> Image | None:
@@ -29,17 +30,6 @@ def file_behind(layer: Layer) -> Image | None:
 @lru_cache(maxsize=4)
 def _opened(path: str, axes: str | None, modified: float) -> Image:
     return open_image(path, axes)
-
-
-def stored_axes(shape: tuple[int, ...], stored: Image) -> str | None:
-    """The file's axes on a layer that may have split off the channels, or kept axes of length 1."""
-    for axes in (stored.axes, stored.label_axes):
-        if [size for size in shape if size > 1] == [stored.size(axis) for axis in axes]:
-            spare = [axis for axis in "TZC" if axis not in axes]
-            if shape.count(1) <= len(spare):
-                named = iter(axes)
-                return "".join(next(named) if size > 1 else spare.pop(0) for size in shape)
-    return None
 
 
 def pixels_as_read(layer: Layer) -> Any:

@@ -15,10 +15,7 @@ from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.basics import pixels
 from napari_pixelsieve.layers.private import clear_undo_history
-from napari_pixelsieve.layers.provenance import stored_axes
-from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span
-from pixelsieve.image.image import Image
 from pixelsieve.image.sparse_labels import SIDE, SparseLabels
 
 DENSE_PIXELS = 1 << 26
@@ -85,30 +82,6 @@ def erase_stored(labels: SparseLabels, value: int) -> None:
     """Set one value to 0 everywhere."""
     for cuts in list(labels.painted_slices()):
         labels[cuts] = np.where(labels[cuts] == value, 0, labels[cuts])
-
-
-def conformed(labels: Any, image: Image, axes: str) -> Any:
-    """Labels that were laid out for another layer of the same image, along these axes.
-
-    One layer may have a channel axis, or axes of length 1, which the other lacks.
-    """
-    shape = tuple(1 if axis == "C" else image.size(axis) for axis in axes)
-    if labels is None or tuple(labels.shape) == shape:
-        return labels
-    own = stored_axes(tuple(labels.shape), image.squeezed())
-    if own is None or own[-2:] != axes[-2:]:
-        raise InputError(
-            f"The work on {image.name} has the shape {tuple(labels.shape)}, which does not fit the "
-            f"axes {image.axes} of the shape {tuple(image.data.shape)}. Correct the axes."
-        )
-    result = SparseLabels(shape, labels.dtype)
-    for place, block in SparseLabels.of(labels).blocks.items():
-        index = dict(zip(own, place, strict=True)) | {"C": 0}
-        new = tuple(index.get(axis, 0) for axis in axes)
-        result.blocks[new] = np.maximum(
-            block.reshape(result.block_shape), result.blocks.get(new, 0)
-        )
-    return result
 
 
 def _start(view: Span, start: int, length: int, size: int) -> int:

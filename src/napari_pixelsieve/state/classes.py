@@ -11,7 +11,8 @@ from napari_pixelsieve.layers import derived
 from pixelsieve.colours import default_colours
 from pixelsieve.dataset.strokes import MAX_CLASSES
 from pixelsieve.errors import InputError
-from pixelsieve.project.records import Adjustments, ClassStyle
+from pixelsieve.model.adjustments import Adjustments, background_of
+from pixelsieve.project.records import ClassStyle
 
 _USUAL = default_colours(range(1, 256))
 
@@ -32,9 +33,14 @@ class Classes(dict[int, ClassStyle]):
         return {class_id: style.colour for class_id, style in self.items()}
 
     @property
+    def background(self) -> int | None:
+        """The class that is transparent and has no objects: the chosen one, or that so named."""
+        return background_of(self.names, self.adjustments.background)
+
+    @property
     def foreground_colours(self) -> dict[int, str]:
         """The colours of a result, in which the background class is transparent."""
-        return {i: colour for i, colour in self.colours.items() if i != self.adjustments.background}
+        return {i: colour for i, colour in self.colours.items() if i != self.background}
 
     def reset(self) -> None:
         """Drop all classes."""
@@ -43,9 +49,9 @@ class Classes(dict[int, ClassStyle]):
 
     def adjust(self, **changes: Any) -> None:
         """Change some fields of the `adjustments`."""
-        values = dict(self.adjustments) | changes
-        values["class_bias"] = {i: bias for i, bias in values["class_bias"].items() if bias}
-        self.adjustments = Adjustments(**values)
+        changed = replace(self.adjustments, **changes)
+        biases = {i: bias for i, bias in changed.class_bias.items() if bias}
+        self.adjustments = replace(changed, class_bias=biases)
 
     def remove(self, class_id: int) -> None:
         """Drop a class, with its adjustments."""
@@ -82,9 +88,6 @@ class Classes(dict[int, ClassStyle]):
         """Change a class's `name` or `colour`, and add the class if need be."""
         self.include([class_id])
         self[class_id] = ClassStyle(**(self[class_id].model_dump() | changes))
-        is_background = changes.get("name", "").strip().lower() == "background"
-        if is_background and self.adjustments.background is None:
-            self.adjust(background=class_id)
 
     def take_colours(self, layer: Labels, ids: Iterable[int]) -> None:
         """Adopt the colours in which a layer shows these ids."""

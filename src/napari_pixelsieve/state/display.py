@@ -13,13 +13,14 @@ from napari_pixelsieve.layers import derived, files
 from napari_pixelsieve.layers.basics import note, pixels, role_of
 from napari_pixelsieve.layers.private import clear_undo_history
 from napari_pixelsieve.layers.results import OPACITY, CorrectedLabels
-from napari_pixelsieve.layers.strokes import DENSE_PIXELS, conformed, new_strokes
+from napari_pixelsieve.layers.strokes import DENSE_PIXELS, new_strokes
 from napari_pixelsieve.state.classes import Classes
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.spare_layers import SpareLayers
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.model.view import View
+from pixelsieve.project.layout import conformed
 
 
 class Display:

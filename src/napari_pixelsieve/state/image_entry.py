@@ -15,7 +15,7 @@ from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of, with_ch
 from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata, shape_of
 from napari_pixelsieve.layers.files import look_of
 from napari_pixelsieve.layers.results import CorrectedLabels
-from napari_pixelsieve.layers.strokes import conformed, strokes_in
+from napari_pixelsieve.layers.strokes import strokes_in
 from napari_pixelsieve.state.references import reference_to, reference_to_file
 from napari_pixelsieve.state.result import Result, Table
 from pixelsieve.errors import InputError
@@ -23,6 +23,7 @@ from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.project.layout import conformed
 from pixelsieve.project.records import Look, Marks, ObjectMarks, Reference, Setup, StoredImage
 
 STORED_PIXELS = 1 << 28

@@ -1,5 +1,6 @@
 """The project as the user edits it: its images, the classes and the settings."""
 
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.io.reading import open_image
 from pixelsieve.model.view import View
-from pixelsieve.project.records import Settings
+from pixelsieve.project.records import Settings, Study
 
 
 class Session:
@@ -47,6 +48,7 @@ class Session:
         self.entries: list[ImageEntry] = []
         self.current: ImageEntry | None = None
         self.classes, self.settings = Classes(), Settings()
+        self.study = Study(key=uuid.uuid4().hex)
         self.display = Display(viewer, self.classes)
         self.edits = self.revision = self._failed_at = 0
         self.may_guess, self.has_painted = True, False
@@ -275,6 +277,11 @@ class Session:
         """Change some of the settings."""
         self.settings = Settings(**(self.settings.model_dump() | changes))
         self.edited()
+
+    def set_study(self, **changes: Any) -> None:
+        """Change some of what holds for all images."""
+        self.study = Study(**(self.study.model_dump() | changes))
+        self.revision += 1
 
     def stop_guessing(self) -> None:
         """Use no strokes but those that the user chooses or paints."""

@@ -6,5 +6,6 @@ from .options import command_line as command_line
 from .outcome import Outcome as Outcome
 from .outcome import summary as summary
 from .review import read_review as read_review
+from .review import set_checked as set_checked
 from .training import find_labelled as find_labelled
 from .training import train as train

@@ -1,33 +1,44 @@
 """`Batch`: apply a model to many files."""
 
 import shutil
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self
 
+from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry
 from pixelsieve.batch.executors import Executor, executor_of
 from pixelsieve.batch.exports import Exporter
-from pixelsieve.batch.fingerprints import model_fingerprint, snapshot, task_fingerprint
-from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.fingerprints import Fingerprint, model_fingerprint
+from pixelsieve.batch.folder import MEASUREMENTS, OBJECTS, PROFILES, REVIEW, ResultFolder
 from pixelsieve.batch.identity import source_of, with_lasting_names
 from pixelsieve.batch.inputs import ImageFiles, files_finder
-from pixelsieve.batch.labels import MEASUREMENTS, PROFILES, REVIEW, surround_of
+from pixelsieve.batch.labels import same_measurements
 from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
-from pixelsieve.batch.object_rows import OBJECTS
-from pixelsieve.batch.objects import chosen_class, rows_path
+from pixelsieve.batch.objects import chosen_class
 from pixelsieve.batch.options import Options
-from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
-from pixelsieve.batch.record import Source, result_detector
+from pixelsieve.batch.outcome import (
+    FAILURES,
+    Outcome,
+    Outcomes,
+    Status,
+    error_message,
+    failed,
+    listing,
+)
+from pixelsieve.batch.planning import Planner
+from pixelsieve.batch.record import SET_ASIDE, result_detector
 from pixelsieve.batch.review import write_review
-from pixelsieve.batch.tables import write_tables
-from pixelsieve.batch.tasks import Attempt, ObjectTask, Refused, Staged, Task, TaskRunner
+from pixelsieve.batch.tables import Contents, contents_of, write_tables
+from pixelsieve.batch.tasks import Attempt, Refused, Staged, Task, TaskRunner
+from pixelsieve.batch.work import ImageWork, ProjectWork
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Region, Span, grown
-from pixelsieve.io.importing import labels_for
 from pixelsieve.io.paths import PathLike, is_zarr
-from pixelsieve.model.predictor import Output
+from pixelsieve.model.adjustments import WHOLE_FRAME
 from pixelsieve.progress import Progress, silent
+from pixelsieve.project.file import load_project
+from pixelsieve.project.records import Project
 from pixelsieve.report.review import ReviewEntry
 from pixelsieve.segmenter import Segmenter
 
@@ -48,9 +59,13 @@ class Batch:
         The folder for the results. It is created if need be.
     options
         How the images are read, and what is written.
+    project
+        What `of_project` passes on.
 
     Attributes
     ----------
+    model : Segmenter
+        The model that is applied.
     items : list of Item
         The images that were found, each with its `path` and a `name` that no other has. An
         image that the output folder knows has the name that it was given first.
@@ -64,13 +79,24 @@ class Batch:
         inputs: PathLike | Iterable[PathLike],
         output: PathLike,
         options: Options | None = None,
+        *,
+        project: ProjectWork | None = None,
     ) -> None:
-        self._model, self._options = model, (options or Options()).with_defaults(model.view_)
+        options = (options or Options()).with_defaults(model.view_)
+        options = replace(options, keep_surround=options.keep_surround or model.keep_surround_)
+        self.model = model
+        self._options = project.options(options) if project else options
+        self._project = project
         choice = self._options.objects
         self._object_class = None if choice is None else chosen_class(model, choice)
         self._folder = ResultFolder(Path(output))
-        given, is_result = absolute_paths(inputs), result_detector()
-        self._found = find_items(given, self._options, is_result)
+        given = absolute_paths(inputs)
+        is_result = result_detector()
+        if project and not given:
+            self._found = project.items()
+        else:
+            self._found = find_items(given, self._options, is_result)
+            self._found = list(map(project.named, self._found)) if project else self._found
         self.unread = find_unread(given, self._options, is_result)
         self._model_fingerprint = model_fingerprint(model)
         self._inputs = {item.path.resolve() for item in self._found}
@@ -79,7 +105,40 @@ class Batch:
                 raise InputError(
                     f"The output folder {output} is part of the image {path}. Choose another."
                 )
-        self.items = with_lasting_names(self._found, self._folder, self._agreement)
+        self.items = with_lasting_names(self._found, self._folder)
+
+    @classmethod
+    def of_project(
+        cls,
+        project: Project | PathLike,
+        output: PathLike,
+        options: Options | None = None,
+        inputs: PathLike | Iterable[PathLike] = (),
+        progress: Progress = silent,
+    ) -> Self:
+        """Make the batch that gives each image of a project as the Segment widget shows it.
+
+        Its masks, corrections, edits of objects and pixel sizes apply. The project's own earlier
+        results in the folder are replaced, unless they come from another method or were corrected.
+
+        Parameters
+        ----------
+        project
+            A ``.sieveproj`` file.
+        output, options
+            As for `Batch`.
+        inputs
+            Image files or folders, in place of the project's images. Those that are not in the
+            project get only its pixel size and the mask that serves all images.
+        progress
+            Told of the training, if the project was saved without its model.
+
+        Returns
+        -------
+        Batch
+        """
+        work = ProjectWork(project if isinstance(project, Project) else load_project(project))
+        return cls(work.model(progress), inputs, output, options, project=work)
 
     def run(
         self,
@@ -104,62 +163,81 @@ class Batch:
             In the order of `items`. A failure follows for each other image in the folder whose
             labels or objects were changed so that they cannot be measured.
         """
+        folder = self._folder
         outcomes = {}
         refused: list[ReviewEntry] = []
         try:
-            with self._folder.claimed():
-                self._folder.check_tables(self._tables(), self._options.overwrite)
+            with folder.claimed():
+                self._check_tables()
                 # Another run may have added images since this batch was made.
-                self.items = with_lasting_names(self._found, self._folder, self._agreement)
+                self.items = with_lasting_names(self._found, folder)
                 with closing(self._outcomes(executor_of(client), progress, refused)) as arriving:
                     for outcome in arriving:
                         outcomes[outcome.name] = outcome
                         report(outcome)
-                measured, errors = write_tables(self._folder)
-                write_review(self._folder, self._model, measured, refused, outcomes.keys())
+                done = {name for name, outcome in outcomes.items() if outcome.status != "failed"}
+                folder.survey()  # labels may have been corrected while the run went on
+                contents = contents_of(folder, done)
+                write_tables(folder, contents.measured)
+                write_review(folder, self.model, contents.measured, refused, outcomes.keys())
         except OSError as error:
             raise InputError(error_message(error)) from error
         ordered = {item.name: outcomes[item.name] for item in self.items}
-        for name, cause in errors.items():
+        for name, cause in contents.errors.items():
             if name not in ordered or ordered[name].status != "failed":
                 ordered[name] = failed(name, cause)
-        surrounded = {source.name for source, labels in measured if surround_of(labels)}
-        return Outcomes(ordered.values(), self.unread, len(surrounded & ordered.keys()))
+        surrounded = {one.source.name for one in contents.measured if one.labels.geometry.surround}
+        notes = _notes(contents, folder.set_aside)
+        return Outcomes(ordered.values(), self.unread, len(surrounded & ordered.keys()), notes)
 
-    def _tables(self) -> list[str]:
+    def _check_tables(self) -> None:
+        if self._options.overwrite:
+            return
         with_objects = self._object_class is not None or self._folder.has_had_objects()
-        return [MEASUREMENTS, PROFILES, REVIEW, *([OBJECTS] if with_objects else [])]
+        for name in (MEASUREMENTS, PROFILES, REVIEW, *([OBJECTS] if with_objects else [])):
+            self._folder.check_replaceable(name)
 
     def _outcomes(
         self, executor: Executor, progress: Progress, refused: list[ReviewEntry]
     ) -> Generator[Outcome, None, None]:
         """Each image's outcome as it arrives. The strangers are added to `refused`."""
-        files_of, found = files_finder(self._options, self._model.model_.encoding.extras), []
+        project = self._project
+        extras = self.model.model_.encoding.extras
+        files_of = files_finder(self._options, extras)
+        found: list[tuple[ImageFiles, ImageWork]] = []
         for item in self.items:
             try:
-                found.append(files_of(item))
+                files = project.completed(files_of(item), extras) if project else files_of(item)
+                found.append((files, project.on(item) if project else ImageWork()))
             except FAILURES as error:
                 yield failed(item.name, error)
-        inputs = self._inputs | {path.resolve() for one in found for path in one.paths[1:]}
-        self._verify_earlier_results(found, executor, progress)
+        planner = Planner(
+            self._folder,
+            self._options,
+            self._model_fingerprint,
+            project.key if project else "",
+            self._object_class,
+            self._inputs | {path.resolve() for files, _ in found for path in files.paths[1:]},
+        )
+        self._adopt_earlier_results(found, executor, progress)
         tasks = []
-        for files in found:
+        for files, work in found:
             try:
-                task = self._task(files, inputs)
+                task = planner.task(files, work)
             except FAILURES as error:
                 yield failed(files.item.name, error)
                 continue
             if task.names or task.objects:
                 tasks.append(task)
             else:
-                yield self._done(files, "already done", inputs)
+                yield self._finished(task, None, planner)
         with closing(self._attempts(tasks, executor, progress)) as attempts:
             for task, made in attempts:
                 if isinstance(made, Refused):
                     refused.append(made.entry)
                     yield made.outcome
                 else:
-                    yield made if isinstance(made, Outcome) else self._published(task, made, inputs)
+                    yield made if isinstance(made, Outcome) else self._finished(task, made, planner)
 
     def _attempts(
         self, tasks: list[Task], executor: Executor, progress: Progress
@@ -167,7 +245,13 @@ class Batch:
         """Run the small tasks side by side, and then the large ones in turn."""
         folder = self._folder
         runner = TaskRunner(
-            self._model, self._model_fingerprint, folder.path, folder.staging, executor.most_pixels
+            self.model,
+            self._model_fingerprint,
+            self._project.key if self._project else "",
+            self._options.keep_surround,
+            folder.path,
+            folder.staging,
+            executor.most_pixels,
         )
         large = []
         with closing(executor.images(TaskRunner.small, runner, tasks, _fatal)) as attempts:
@@ -184,121 +268,107 @@ class Batch:
                 made = failed(item.name, error)
             yield task, made
 
-    def _task(self, files: ImageFiles, inputs: set[Path]) -> Task:
-        """What is left to do for an image. Its files are read only if it has results."""
-        folder, item, overwrite = self._folder, files.item, self._options.overwrite
+    def _finished(self, task: Task, staged: Staged | None, planner: Planner) -> Outcome:
+        """Move an image's new results into the folder, if it has any, and write its exports."""
+        folder = self._folder
+        item = task.files.item
         names = self._options.file_names(item.stem)
-        for name in names.values():
-            folder.check_no_input(name, inputs)
-        model, task, taken = self._model_fingerprint, "", []
-        if folder.results_of(item.stem):
-            taken = [folder.fingerprints.of(snapshot(path)) for path in files.paths]
-            task = task_fingerprint(model, files, taken)
-        objects_name = names.pop("objects", None)
-        missing = folder.missing(item.stem, names.values(), model, task, overwrite)
-        objects = self._object_task(item, objects_name, task, missing) if objects_name else None
-        if not (missing or objects):
-            folder.note(source_of(item, folder, taken[0]))
-            if overwrite:
-                folder.remove_outdated(item.stem, task, inputs)
-        wanted = {cast(Output, o): name for o, name in names.items() if name in missing}
-        # An image that has its labels was accepted, or forced, when they were made.
-        return self._with_names(
-            files, wanted, objects, self._options.force or "labels" not in wanted
-        )
-
-    def _object_task(
-        self, item: Item, name: str, task: str, missing: list[str]
-    ) -> ObjectTask | None:
-        """The work on an image's objects, or None if they are there, and those of its labels."""
-        folder, class_id, overwrite = self._folder, self._object_class, self._options.overwrite
-        assert class_id is not None
-        kept = (r for r in folder.labels_of(item.stem, without=missing) if r.task == task)
-        labels = next(kept, None)
-        if not folder.has_objects(item.stem, name, task, class_id, overwrite):
-            return ObjectTask(class_id, name, labels)
-        now = folder.current(name)
-        is_changed = now is None or now.edited
-        if now and labels and folder.are_measured(now, labels) and not (is_changed and overwrite):
-            return None
-        written = folder.as_written(folder.record.history[name][-1])
-        return ObjectTask(class_id, name, labels, written if is_changed and not overwrite else None)
-
-    def _with_names(
-        self, files: ImageFiles, names: dict[Output, str], objects: ObjectTask | None, force: bool
-    ) -> Task:
-        known = self._folder.fingerprints.known
-        taken = [known.get(str(path)) for path in files.paths]
-        return Task(files, names, taken, objects, force, self._options.keep_surround)
-
-    def _published(self, task: Task, staged: Staged, inputs: set[Path]) -> Outcome:
-        folder, item = self._folder, task.files.item
         try:
-            self._note(task, staged)
-            if self._options.overwrite:
-                replaced = {folder.path / result.file for result in staged.results.values()}
-                fingerprint = next(iter(staged.results.values())).task
-                folder.remove_outdated(item.stem, fingerprint, replaced, inputs)
-            for path, result in reversed(staged.results.items()):  # the labels last
-                if result.objects:
-                    folder.keep_rows(rows_path(folder.staging, result.file), result)
-                folder.publish(path, result)
+            if staged:
+                self._publish(task, staged, planner)
+            labels = folder.record.entries[names["labels"]]
+            assert isinstance(labels, LabelsEntry)
+            if not staged:
+                self._note(task, task.known)
+                for entry in planner.outdated(item.stem, labels.task):
+                    folder.remove(entry)
+            shown = next(x for x in folder.labels_of(item.stem) if x.task == labels.task)
+            exports = Exporter(planner, task, shown, self.model.class_colours_).run()
         except FAILURES as error:
             return failed(item.name, error)
+        status: Status = "segmented" if staged else "already done"
+        paths = (*(folder.path / name for name in names.values()), *exports)
+        reason = str(labels.check["reason"]) if labels.check.get("needs_review") else ""
+        return Outcome(item.name, status, paths, reason)
+
+    def _publish(self, task: Task, staged: Staged, planner: Planner) -> None:
+        item = task.files.item
+        self._note(task, staged.inputs)
+        new = {entry.file for entry in staged.entries.values()}
+        for entry in planner.outdated(item.stem, next(iter(staged.entries.values())).task):
+            if entry.file not in new:
+                self._folder.remove(entry)
+        for path, entry in reversed(staged.entries.items()):  # the labels last
+            self._folder.publish(path, entry)
         shutil.rmtree(self._partial(item), ignore_errors=True)
-        return self._done(task.files, "segmented", inputs)
 
-    def _note(self, task: Task, staged: Staged) -> None:
-        paths = map(str, task.files.paths)
-        self._folder.fingerprints.known.update(zip(paths, staged.inputs, strict=True))
-        self._folder.note(source_of(task.files.item, self._folder, staged.inputs[0]))
+    def _note(self, task: Task, inputs: Sequence[Fingerprint | None]) -> None:
+        """Record where an image is, and the fingerprints of its files."""
+        folder = self._folder
+        taken = zip(map(str, task.files.paths), inputs, strict=True)
+        folder.fingerprints.known.update((path, one) for path, one in taken if one)
+        content = folder.fingerprints.known[str(task.files.item.path)].content
+        folder.note(source_of(task.files.item, folder, content))
 
-    def _verify_earlier_results(
-        self, found: list[ImageFiles], executor: Executor, progress: Progress
+    def _adopt_earlier_results(
+        self, found: list[tuple[ImageFiles, ImageWork]], executor: Executor, progress: Progress
     ) -> None:
-        """Segment again the images whose results name no model, to see if they are this one's."""
-        earlier = ((files, self._folder.unverified(files.item.stem)) for files in found)
+        """Keep the results of an earlier release as this model's, if it gives the same rows."""
         tasks = [
-            self._with_names(files, {"labels": old[0].file}, None, True)
-            for files, old in earlier
-            if old
+            Task(files, work, {"labels": old[0].file}, [None] * len(files.paths), force=True)
+            for files, work in found
+            if (old := self._earlier_labels(files.item))
         ]
         with closing(self._attempts(tasks, executor, progress)) as attempts:
             for task, made in attempts:
                 progress(0, f"{task.files.item.name}: Checking the earlier result")
-                if isinstance(made, Staged) and self._folder.adopt(
-                    *next(iter(made.results.items()))
-                ):
-                    self._note(task, made)
-                    shutil.rmtree(self._partial(task.files.item), ignore_errors=True)
+                if isinstance(made, Staged):
+                    self._adopt(task, made)
 
-    def _agreement(self, item: Item, source: Source) -> float:
-        """The share of pixels in an image's middle for which the model gives a source's labels."""
-        with suppress(*FAILURES, StopIteration):
-            result = next(r for r in self._folder.results_of(source.stem) if r.output == "labels")
-            files = files_finder(self._options, self._model.model_.encoding.extras)(item)
-            predictor = self._model.predictor(opened := files.open(), force=True)
-            labels = labels_for(opened.image, self._folder.path / result.file).strokes
-            centre = tuple(Span(size // 2, size // 2 + 1) for size in labels.volume)
-            region = Region(0, grown(centre, (1, 256, 256), labels.volume))
-            return float((predictor.run(region)[0] == labels.read(*region)).mean())
-        return 0
+    def _earlier_labels(self, item: Item) -> list[LabelsEntry]:
+        entries = self._folder.entries_of(item.stem)
+        return [entry for entry in entries if isinstance(entry, LabelsEntry) and entry.earlier_rows]
+
+    def _adopt(self, task: Task, made: Staged) -> None:
+        item = task.files.item
+        (fresh,) = made.entries.values()
+        assert isinstance(fresh, LabelsEntry)
+        earlier = self._earlier_labels(item)
+        tasks = {old.task for old in earlier if same_measurements(old.earlier_rows, fresh.rows)}
+        for old in self._folder.record.entries_of(item.stem):
+            if old.task not in tasks:
+                continue
+            entry = replace(old, task=fresh.task, project=fresh.project)
+            if isinstance(entry, LabelsEntry):
+                entry = replace(entry, check=entry.check or fresh.check, earlier_rows=[])
+            if not isinstance(entry, ObjectsEntry):  # their settings may have been others
+                entry = replace(entry, model=fresh.model)
+            self._folder.record.append(entry)
+        if tasks:
+            self._note(task, made.inputs)
+            shutil.rmtree(self._partial(item), ignore_errors=True)
 
     def _partial(self, item: Item) -> Path:
         return self._folder.partial / item.stem
 
-    def _done(self, files: ImageFiles, status: Status, inputs: set[Path]) -> Outcome:
-        folder, item = self._folder, files.item
-        try:
-            exports = Exporter(folder, files, self._options, self._model.class_colours_).run(inputs)
-        except FAILURES as error:
-            return failed(item.name, error)
-        names = self._options.file_names(item.stem)
-        checked = folder.record.history[names["labels"]][-1].values
-        paths = (*(folder.path / name for name in names.values()), *exports)
-        return Outcome(
-            item.name, status, paths, checked["reason"] if checked.get("needs_review") else ""
-        )
+
+def _notes(contents: Contents, set_aside: list[str]) -> list[str]:
+    """Say what a reader of the tables has to know."""
+    measured = contents.measured
+    reasons = {one.source.name: str(one.labels.check.get("reason")) for one in measured}
+    without_size = [one.source.name for one in measured if not one.labels.geometry.units]
+    named = {
+        f"{WHOLE_FRAME} Give a mask (--mask) for": [
+            x for x in reasons if WHOLE_FRAME in reasons[x]
+        ],
+        "The tables keep the rows of images that are gone": contents.gone,
+        "The tables leave out images that have changed since they were segmented": contents.changed,
+        f"Files that were corrected by hand were moved to '{SET_ASIDE}'": set_aside,
+        "Unlike the others, these images have no pixel size (--default-spacing)": (
+            without_size if len(without_size) < len(measured) else []
+        ),
+    }
+    return [f"{text}: {listing(names)}." for text, names in named.items() if names]
 
 
 def _named(progress: Progress, item: Item) -> Progress:

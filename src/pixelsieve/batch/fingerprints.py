@@ -165,12 +165,18 @@ def _without_caches(value: object) -> object:
     return tuple(map(_without_caches, value)) if isinstance(value, tuple) else value
 
 
-def task_fingerprint(model: str, files: ImageFiles, inputs: Sequence[Fingerprint]) -> str:
-    """A digest of all that decides an image's results. `inputs` are those of `files.paths`."""
-    reading, contents = files.reading, [one.content for one in inputs]
-    spacing = reading.spacing and [float(size) for size in reading.spacing]
-    parts = [model, reading.axes, spacing, reading.units, list(files.extras), contents]
-    return _digest([*parts, vars(reading.view), getattr(reading, "keep_surround", False)])
+def task_fingerprint(
+    model: str, files: ImageFiles, inputs: Sequence[Fingerprint], work: str = ""
+) -> str:
+    """A digest of all that decides an image's results.
+
+    `inputs` are those of `files.paths`, and `work` is a digest of a project's work on the image.
+    """
+    reading = files.reading
+    geometry = reading.axes, reading.spacing, reading.default_spacing, reading.units
+    contents = [one.content for one in inputs]
+    parts = [model, geometry, list(files.extras), contents, vars(reading.view), work]
+    return _digest([*parts, getattr(reading, "keep_surround", False)])
 
 
 def pixel_fingerprint(labels: Image) -> str:

@@ -17,6 +17,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.io import paths
+from pixelsieve.io.default_spacing import with_default_spacing
 from pixelsieve.io.formats import picture_size
 from pixelsieve.io.metadata import EqualColours
 from pixelsieve.io.paths import PathLike
@@ -126,6 +127,10 @@ class ImageFiles:
     def _restated(self, image: Image, full: Image) -> Image:
         """Give a level its name, and the user's pixel size, which is that of `full`."""
         spacing, units = self.reading.spacing, self.reading.units
+        if self.reading.default_spacing and not spacing:
+            unit = standard_unit(units) or units
+            sized = with_default_spacing(image, self.reading.default_spacing, unit, full)
+            return replace(sized, name=self.item.name)
         if spacing and len(spacing) == 1:
             spacing *= len(image.spatial_axes)
         if spacing and image is not full:

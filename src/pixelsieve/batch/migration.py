@@ -1,17 +1,27 @@
 """Turn earlier versions of an output folder's record into the next."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from pixelsieve.batch.entries import Geometry
 from pixelsieve.batch.fingerprints import snapshot
 from pixelsieve.batch.naming import stem_of
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
+from pixelsieve.image.no_data import NoData
+from pixelsieve.io.reading import read_labels
+from pixelsieve.measurement.classes import CONNECTED, Measurement
 from pixelsieve.measurement.tables import cell_text, read_table
 
 _TABLE = "measurements.csv"
 _COLUMNS = "image time class_id class_name pixels size unit fraction objects".split()  # noqa: SIM905
 
 
-def from_unnumbered(lines: list[Any], folder: Path) -> list[Any]:
+def from_version_1(lines: list[Any], folder: Path) -> list[Any]:
     """Version 1 to 2.
 
     A line of version 1 has a file's name, its rows, and two digests of file times, which a copy
@@ -36,6 +46,68 @@ def from_unnumbered(lines: list[Any], folder: Path) -> list[Any]:
         content = snapshot(folder / _TABLE).fingerprint().content
         entries.append({"file": {"file": _TABLE, "output": "table", "content": content}})
     return entries
+
+
+def from_version_2(lines: list[Any], folder: Path) -> list[Any]:
+    """Version 2 to 3.
+
+    Version 2 had one kind of entry for all files, and kept every state of a file. What comes from
+    version 1 has no content and no geometry yet.
+    """
+    converted = []
+    written_rows = {}
+    for line in lines:
+        if "image" in line:
+            converted.append({"image": {k: v for k, v in line["image"].items() if k != "size"}})
+            continue
+        old = line["file"]
+        entry = {name: old.get(name, "") for name in ("file", "content", "stem", "model", "task")}
+        changes = {"pixels": old.get("pixels", ""), "is_changed": old.get("edited", False)}
+        if old["output"] in ("labels", "foreign"):
+            rows = [_measurement(row) for row in old["tables"].get(_TABLE, ())]
+            if not changes["is_changed"]:
+                written_rows[old["task"]] = rows
+            geometry = _geometry(old.get("geometry"), folder / old["file"], rows)
+            entry |= changes | {"kind": "labels", "geometry": geometry, "rows": rows}
+            entry |= {"check": old.get("values", {}), "planes": old.get("planes", [])}
+            entry["earlier_rows"] = written_rows.get(old["task"], [])
+        elif old["output"] == "objects":
+            facts = old["objects"]
+            entry |= changes | {name: facts[name] for name in ("class_id", "counts", "columns")}
+            entry |= {"kind": "objects", "labels_change": facts["origin"]}
+            entry["rows_file"] = f"{old['task']}-{old['content']}-{facts['class_id']}.npz"
+        else:
+            entry |= {"kind": old["output"], "made_from": changes["pixels"]}
+        converted.append({"file": entry})
+    return converted
+
+
+def _measurement(row: dict[str, Any]) -> Measurement:
+    return Measurement("", **row, counted_by=None if row["objects"] is None else CONNECTED)
+
+
+def _geometry(stated: dict[str, Any] | None, path: Path, rows: list[Measurement]) -> Any:
+    """The stated geometry, or else that which a file of version 1 and its rows give."""
+    if stated:
+        spans = stated.get("surround")
+        return stated | {"surround": {"spans": spans} if spans else None}
+    with suppress(InputError, IndexError, ValueError):
+        return Geometry.of(_on_rows(read_labels(path, lazy=True), rows))
+    return Geometry("YX", (1, 1))  # the file is gone or unreadable, and nothing will fit
+
+
+def _on_rows(labels: Image, rows: list[Measurement]) -> Image:
+    ids = [row.class_id for row in rows]
+    if rows[-1].time and labels.size("T") == 1 and "Z" in labels.axes:
+        labels = Image(labels.data, labels.axes.replace("Z", "T"), name=labels.name)
+    no_data = int(np.iinfo(np.min_scalar_type(max(ids) + 1)).max) if 0 in ids else 0
+    labels = replace(labels, no_data=NoData((no_data, no_data)))
+    for row in rows:
+        if row.size and row.unit:
+            count = len(labels.spatial_axes)
+            side = (row.size / row.pixels) ** (1 / count)
+            return replace(labels, spacing=(side,) * count, units=row.unit[:-1])
+    return replace(labels, spacing=None)
 
 
 def _parts(line: dict[str, Any]) -> list[str]:

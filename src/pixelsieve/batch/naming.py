@@ -44,6 +44,15 @@ def find_items(
     return _named(list(found.values()))
 
 
+def items_at(places: Iterable[Path]) -> list[Item]:
+    """The images at exactly these absolute paths, whether or not they are there."""
+    items = []
+    for place in places:
+        file = next((parent for parent in place.parents if parent.is_file()), place)
+        items.append(_item(place, place.relative_to(file.parent).parts))
+    return _named(items)
+
+
 def find_unread(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Path]:

@@ -4,24 +4,16 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pixelsieve.batch.record import Result, Row
 from pixelsieve.errors import InputError, as_input_error
 
 if TYPE_CHECKING:
     import pandas as pd
 
-OBJECTS = "objects.csv"
-
 _ROWS_AT_ONCE = 10_000
-
-
-def rows_name(objects: Result) -> str:
-    """The name of the file that holds a result's rows."""
-    return f"{objects.task}-{objects.content}-{objects.objects['class_id']}.npz"
 
 
 def save_rows(path: Path, table: "pd.DataFrame") -> None:
@@ -40,7 +32,7 @@ def are_whole(path: Path) -> bool:
     return False
 
 
-def stored_rows(path: Path, columns: list[str]) -> Iterator[Row]:
+def stored_rows(path: Path, columns: list[str]) -> Iterator[dict[str, Any]]:
     """The rows that `save_rows` stored, given the names of their columns."""
     with as_input_error(path), np.load(path) as stored:
         arrays = [stored[f"arr_{index}"] for index in range(len(columns))]

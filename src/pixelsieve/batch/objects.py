@@ -4,22 +4,24 @@ The libraries for that take a second to load, which a batch without objects is s
 """
 
 import shutil
+import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry
 from pixelsieve.batch.fingerprints import pixel_fingerprint, snapshot
-from pixelsieve.batch.labels import on_geometry, surround_of
+from pixelsieve.batch.labels import on_geometry
 from pixelsieve.batch.object_rows import save_rows
-from pixelsieve.batch.record import Result
 from pixelsieve.batch.streaming import in_own_order
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
 from pixelsieve.io.writers.ome_zarr import open_canvas
 from pixelsieve.io.writing import write_in_place
-from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.model.adjustments import background_of
 from pixelsieve.progress import Progress, portion
+from pixelsieve.segmentation.class_objects import ClassObjects
+from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
 
 
@@ -34,104 +36,82 @@ def chosen_class(model: Segmenter, choice: int | str) -> int:
             f"The model has {len(found)} classes called {choice!r}, so it cannot separate their "
             f"objects. Give the id of one of {listed}."
         )
-    if found[0] == model.background_:
+    if found[0] == background_of(names, model.background_):
         raise InputError(
             f"The class {choice!r} is the model's background, which has no objects. Choose another."
         )
     return int(found[0])
 
 
-def rows_path(staging: Path, name: str) -> Path:
-    """Where the rows of a file of objects wait to be moved."""
-    return staging / f"{name}.rows"
-
-
 @dataclass(frozen=True)
 class ObjectWork:
     """The work on one image's objects.
 
-    `labels` is the entry of the file `source`. The objects' file `name` is made in `staging`.
+    `labels` is the entry of the `result`. The objects' file `name` and their rows are made in
+    `staging`.
     """
 
-    model: Segmenter
+    result: Segmentation
     class_id: int
-    image: Image
-    source: Path
-    labels: Result
+    labels: LabelsEntry
     staging: Path
     name: str
 
-    def make(self, is_large: bool, progress: Progress) -> tuple[Path, Result]:
+    def make(self, is_large: bool, progress: Progress) -> tuple[Path, ObjectsEntry]:
         """Find and measure the objects. Return their file and its entry."""
-        from pixelsieve.objects.separation import label_objects, object_chunks
+        from pixelsieve.objects.separation import object_chunks
 
-        labels, path = on_geometry(self.source, self.labels.geometry), self.staging / self.name
-        if surround := surround_of(self.labels):
-            labels = surround.left_out_of(labels)
-        zeros = np.broadcast_to(np.uint32(0), labels.data.shape)
-        blank = replace(self.image.rearranged(zeros, labels.axes), channel_names=None, no_data=None)
-        folder = path if path.suffix == ".zarr" else self.staging / f"{self.name}.canvas"
-        canvas = open_canvas(folder, blank, object_chunks(blank)) if is_large else None
-        ids = label_objects(
-            labels,
-            self.class_id,
-            self.image,
-            separation=self._settings.separation,
-            out=canvas,
-            progress=portion(progress, 0, 0.7),
-        )
-        objects = in_own_order(canvas) if canvas else replace(blank, data=ids)
-        if canvas and folder == path:
-            canvas.finish({}, portion(progress, 0.7, 0.8))
+        path = self.staging / self.name
+        labels = self.result.labels
+        blank = replace(labels, data=np.broadcast_to(np.uint32(0), labels.data.shape), no_data=None)
+        scratch = self.staging / f"{self.name}.canvas"
+        is_edited = bool(self.result.edits.get(self.class_id))
+        canvas = None
+        if is_large and not is_edited:  # edits need an array that can be read back
+            folder = path if path.suffix == ".zarr" else scratch
+            canvas = open_canvas(folder, blank, object_chunks(blank))
+        ids = self.result.separate(self.class_id, canvas, portion(progress, 0, 0.7))
+        if canvas:
+            ids = in_own_order(canvas).data
+        found = self.result.find_objects(self.class_id, ids, portion(progress, 0.7, 0.9))
+        if canvas and canvas.folder == path:
+            canvas.finish({}, portion(progress, 0.9, 1))
         else:
-            write_in_place(path, objects, {}, portion(progress, 0.7, 0.8))
-        result = self._measured(path, objects, portion(progress, 0.8, 1))
-        shutil.rmtree(self.staging / f"{self.name}.canvas", ignore_errors=True)
-        return path, result
+            write_in_place(path, found.ids, {}, portion(progress, 0.9, 1))
+        entry = replace(self._entry(path, found), has_corrections=is_edited)
+        shutil.rmtree(scratch, ignore_errors=True)
+        return path, entry
 
-    def measure_again(self, path: Path, written: Result, progress: Progress) -> tuple[Path, Result]:
+    def measure_again(
+        self, path: Path, written: ObjectsEntry, progress: Progress
+    ) -> tuple[Path, ObjectsEntry]:
         """Measure a changed file of objects, given the entry of the one that was written."""
-        objects = on_geometry(path, self.labels.geometry | {"no_data": None})
-        result = self._measured(path, objects, progress)
-        if result.pixels != written.pixels:
-            return path, replace(result, pixels=written.pixels, edited=True)
-        if written.objects["origin"] != self.labels.origin:  # it was only saved again
-            return self.make(not isinstance(objects.data, np.ndarray), progress)
-        return path, result
+        ids = on_geometry(path, replace(self.labels.geometry, no_data=None))
+        entry = self._entry(path, self.result.measure_objects(self.class_id, ids, progress))
+        if entry.pixels != written.pixels:
+            return path, replace(entry, pixels=written.pixels, is_changed=True)
+        if written.labels_change != self.labels.change:  # it was only saved again
+            return self.make(not isinstance(ids.data, np.ndarray), progress)
+        return path, replace(entry, has_corrections=written.has_corrections)
 
-    @property
-    def _settings(self) -> ObjectSettings:
-        return self.model.object_settings_.get(self.class_id, ObjectSettings())
-
-    def _measured(self, path: Path, objects: Image, progress: Progress) -> Result:
-        from pixelsieve.objects.table import measure_objects
-
-        settings = self._settings
-        table = measure_objects(
-            objects,
-            self.image,
-            class_name=self.model.class_names_[self.class_id],
-            max_clump_pixels=settings.separation.max_clump_pixels,
-            progress=progress,
-        ).drop(columns="image")
-        if settings.rules:
-            from pixelsieve.objects.classifier import ObjectClassifier
-
-            table.insert(3, "kind", ObjectClassifier.from_rules(settings.rules).predict(table))
-        save_rows(rows_path(self.staging, self.name), table)
-        facts = {
-            "class_id": self.class_id,
-            "origin": self.labels.origin,
-            "counts": np.bincount(table["time"], minlength=objects.size("T")).tolist(),
-            "columns": list(table),
-        }
-        return Result(
-            self.name,
-            "objects",
-            self.labels.stem,
-            self.labels.model,
-            self.labels.task,
-            content=snapshot(path, follow_links=False).fingerprint().content,
-            pixels=pixel_fingerprint(objects),
-            objects=facts,
+    def _entry(self, path: Path, found: ClassObjects) -> ObjectsEntry:
+        """Store the objects' rows, and describe their file."""
+        labels = self.labels
+        table = found.table.drop(columns="image")
+        content = snapshot(path, follow_links=False).fingerprint().content
+        rows_file = f"{uuid.uuid4().hex}.npz"
+        save_rows(self.staging / rows_file, table)
+        return ObjectsEntry(
+            file=self.name,
+            content=content,
+            stem=labels.stem,
+            model=labels.model,
+            task=labels.task,
+            project=labels.project,
+            pixels=pixel_fingerprint(found.ids),
+            class_id=self.class_id,
+            labels_change=labels.change,
+            counts=found.counts,
+            rows_file=rows_file,
+            columns=list(table),
         )

@@ -1,5 +1,6 @@
 """What a user may choose for a batch, and the command that makes the same choices."""
 
+import math
 import os
 import re
 import shlex
@@ -7,8 +8,9 @@ import shutil
 import sysconfig
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike
@@ -42,6 +44,9 @@ class Reading:
         Letters of TCZYX, in place of the files' own.
     spacing, units
         The pixel size in place of the files' own: one number for each spatial axis, or for all.
+    default_spacing
+        The pixel size, in `units`, of the files that state none: along Z, Y and X, or along Y and
+        X, or one number for all. The other files keep their own size and unit.
     mask, extras
         Each is one file for all images, or a folder with a file named after each image.
     recursive
@@ -55,6 +60,7 @@ class Reading:
 
     axes: str | None = None
     spacing: tuple[float, ...] | None = None
+    default_spacing: tuple[float, ...] | None = None
     units: str | None = None
     mask: PathLike | None = None
     extras: Mapping[str, PathLike] = field(default_factory=dict)
@@ -63,6 +69,13 @@ class Reading:
     level: int | None = None
     pixel_size: float | None = None
     channels: tuple[int | str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("spacing", "default_spacing"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _sizes(name, given))
+        if self.default_spacing and not self.units:
+            raise InputError("The default pixel size has no unit. Give one, such as um (--units).")
 
     @property
     def view(self) -> View:
@@ -108,7 +121,8 @@ class Options(Reading):
     force
         Whether to segment images that are unlike anything that the model learnt from.
     overwrite
-        Whether to replace files that are in the way. An input is never replaced.
+        Whether to replace files that are in the way. An input is never replaced, and a result
+        that was corrected by hand is kept or set aside.
     """
 
     format: str = "tiff"
@@ -123,6 +137,7 @@ class Options(Reading):
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.format not in RESULT_FORMATS:
             raise InputError(
                 f"The format is {self.format!r}. Use one of {', '.join(RESULT_FORMATS)}."
@@ -159,6 +174,14 @@ class Options(Reading):
         return names
 
 
+def _sizes(name: str, given: Any) -> tuple[float, ...]:
+    sizes = tuple(given) if isinstance(given, Iterable) else (given,)
+    are_sizes = all(isinstance(size, Real) and 0 < float(size) < math.inf for size in sizes)
+    if not (are_sizes and 1 <= len(sizes) <= 3):
+        raise InputError(f"{name} is {given!r}. Give one, two or three positive numbers.")
+    return tuple(map(float, sizes))
+
+
 def command_line(
     model: PathLike, inputs: Iterable[PathLike], output: PathLike, options: Options
 ) -> str:
@@ -167,7 +190,7 @@ def command_line(
     Parameters
     ----------
     model
-        The ``.sieve`` file.
+        The ``.sieve`` or ``.sieveproj`` file.
     inputs, output, options
         As for `Batch`.
 
@@ -186,6 +209,7 @@ def command_line(
         "channels": ",".join(map(str, options.channels)),
         "axes": options.axes,
         "spacing": options.spacing and ",".join(map(str, options.spacing)),
+        "default-spacing": ",".join(map(str, options.default_spacing or ())),
         "units": options.units,
         "mask": options.mask and _absolute(options.mask),
     }

@@ -39,14 +39,21 @@ class Outcome(NamedTuple):
 class Outcomes(list[Outcome]):
     """A list of `Outcome`, with the files in the input folders that were `unread`.
 
-    `surrounded` counts the images whose surround is left out of the measurements.
+    `surrounded` counts the images whose surround is left out of the measurements. `notes` are
+    further sentences for the summary.
     """
 
     def __init__(
-        self, outcomes: Iterable[Outcome] = (), unread: Sequence[Path] = (), surrounded: int = 0
+        self,
+        outcomes: Iterable[Outcome] = (),
+        unread: Sequence[Path] = (),
+        surrounded: int = 0,
+        notes: Sequence[str] = (),
     ) -> None:
         super().__init__(outcomes)
-        self.unread, self.surrounded = unread, surrounded
+        self.unread = unread
+        self.surrounded = surrounded
+        self.notes = list(notes)
 
 
 def failed(name: str, error: BaseException) -> Outcome:
@@ -90,16 +97,26 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     notes = outcomes if isinstance(outcomes, Outcomes) else Outcomes()
     sentences = [counted]
     if marked := [one.name for one in outcomes if one.message and one.status != "failed"]:
-        more = f" and {len(marked) - _NAMED} more" if len(marked) > _NAMED else ""
-        sentences.append(f"{len(marked)} marked for review: {', '.join(marked[:_NAMED])}{more}.")
+        sentences.append(f"{len(marked)} marked for review: {listing(marked)}.")
     if notes.surrounded:
         sentences.append(
             f"In {notes.surrounded}, the surround outside the scanned circle is left out of the "
             "measurements (--keep-surround measures it)."
         )
+    sentences += notes.notes
     if notes.unread:
         sentences.append(unread_note(notes.unread))
     return " ".join(sentences)
+
+
+def listing(names: Sequence[str]) -> str:
+    """Name the first few, and count the rest.
+
+    >>> listing(list("abcdefghijkl"))
+    'a, b, c, d, e, f, g, h, i, j and 2 more'
+    """
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
 
 
 def unread_note(unread: Sequence[Path]) -> str:

@@ -4,24 +4,28 @@ import json
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from pixelsieve.batch.folder import ResultFolder
-from pixelsieve.batch.labels import MEASUREMENTS, REVIEW, profile_of
-from pixelsieve.batch.record import HIDDEN, Result, Row, Source
+from pixelsieve.batch.entries import Cell, LabelsEntry
+from pixelsieve.batch.folder import REVIEW, ResultFolder
+from pixelsieve.batch.record import HIDDEN
+from pixelsieve.batch.tables import Measured
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io.paths import PathLike
+from pixelsieve.model.adjustments import WHOLE_FRAME
 from pixelsieve.model.familiarity import Check
-from pixelsieve.report.review import Review, ReviewEntry, review_page
+from pixelsieve.report.review import Before, Review, ReviewEntry, review_page
 from pixelsieve.segmenter import Segmenter
+from pixelsieve.storage import journal
 
 _DATA = Path(HIDDEN, "review.json")
+_CHECKED = Path(HIDDEN, "checked.jsonl")
 _THUMBNAILS = Path(HIDDEN, "thumbnails")
 _PROFILE_POINTS = 50
 _STORED = TypeAdapter(Review)
@@ -41,30 +45,68 @@ def read_review(folder: PathLike) -> Review:
         Its `classes` and its `entries`, the worst first. It is empty before the first run.
     """
     place = Path(folder).resolve()
-    if not (place / _DATA).exists():
+    review = _stored_review(place)
+    entries = _with_ticks(review.entries, place)
+    return replace(review, entries=[_placed(entry, place) for entry in entries])
+
+
+def set_checked(folder: PathLike, entry: ReviewEntry, is_checked: bool = True) -> None:
+    """Tick an image of a review as checked. The tick lapses when its labels change.
+
+    Parameters
+    ----------
+    folder
+        The output folder of a batch.
+    entry
+        One of the entries that `read_review` gave.
+    is_checked
+        False takes the tick back.
+    """
+    with as_input_error(path := Path(folder, _CHECKED)):
+        journal.append(path, [entry.name, entry.state if is_checked else None])
+
+
+def _stored_review(folder: Path) -> Review:
+    """The stored paths start at the folder, so that it can be moved."""
+    if not (folder / _DATA).exists():
         return Review()
-    with as_input_error(place / _DATA):
-        review = _STORED.validate_python(json.loads((place / _DATA).read_bytes()))
-    return replace(review, entries=[_placed(entry, place) for entry in review.entries])
+    with as_input_error(folder / _DATA):
+        return _STORED.validate_python(json.loads((folder / _DATA).read_bytes()))
+
+
+def _with_ticks(entries: list[ReviewEntry], folder: Path) -> list[ReviewEntry]:
+    with as_input_error(folder / _CHECKED):
+        ticked = dict(journal.records(folder / _CHECKED))
+    return [replace(entry, checked=ticked.get(entry.name) == entry.state) for entry in entries]
 
 
 def _placed(entry: ReviewEntry, folder: Path) -> ReviewEntry:
-    """The stored paths start at the folder, so that it can be moved."""
     paths: dict[str, Any] = {
         name: Path(os.path.normpath(folder / path))
         for name in ("path", "labels", "thumbnail")
         if (path := getattr(entry, name))
     }
-    return replace(entry, **paths)
+    before = entry.before
+    if before and before.thumbnail:
+        before = replace(before, thumbnail=folder / before.thumbnail)
+    return replace(entry, before=before, **paths)
 
 
-def check_columns(check: Check) -> Row:
+def check_columns(check: Check) -> dict[str, Cell]:
     """The table's columns for an image's check. Several channels have a gain and offset each."""
-    row: Row = {name: getattr(check, name) for name in ("familiarity", "needs_review", "reason")}
+    row: dict[str, Cell] = {
+        name: getattr(check, name) for name in ("familiarity", "needs_review", "reason")
+    }
     for number, pair in enumerate(zip(check.gains, check.offsets, strict=True), start=1):
         suffix = f"_{number}" if len(check.gains) > 1 else ""
         row.update(zip((f"gain{suffix}", f"offset{suffix}"), pair, strict=True))
     return row
+
+
+def with_whole_frame_mark(columns: dict[str, Cell]) -> dict[str, Cell]:
+    """Mark a result for review that lacks the mask which its model needs."""
+    reason = f"{WHOLE_FRAME} {columns['reason']}" if columns["needs_review"] else WHOLE_FRAME
+    return columns | {"needs_review": True, "reason": reason}
 
 
 def save_thumbnail(folder: Path, key: str, picture: bytes) -> Path:
@@ -77,7 +119,7 @@ def save_thumbnail(folder: Path, key: str, picture: bytes) -> Path:
 def write_review(
     folder: ResultFolder,
     model: Segmenter,
-    measured: Iterable[tuple[Source, Result]],
+    measured: Iterable[Measured],
     refused: Iterable[ReviewEntry],
     attempted: Collection[str],
 ) -> None:
@@ -86,12 +128,15 @@ def write_review(
     Strangers of earlier runs stay listed until they are `attempted` again.
     """
     pictures = {path.stem: _THUMBNAILS / path.name for path in folder.path.glob(f"{_THUMBNAILS}/*")}
-    entries, names = list(refused), dict(model.class_names_)
-    for source, labels in measured:
-        entries.append(_entry(folder.path, source, labels, pictures.get(labels.task)))
-        names = {row["class_id"]: row["class_name"] for row in labels.tables[MEASUREMENTS]} | names
+    earlier = _earlier_entries(folder.path)
+    entries = list(refused)
+    names = dict(model.class_names_)
+    for one in measured:
+        entries.append(_entry(folder.path, one, pictures.get(one.labels.task)))
+        names = one.labels.names | names
     listed = {*attempted, *(entry.name for entry in entries)}
-    entries += [entry for entry in _earlier_strangers(folder.path) if entry.name not in listed]
+    entries += [entry for entry in earlier if entry.labels is None and entry.name not in listed]
+    entries = _with_ticks(_with_before(entries, earlier), folder.path)
     entries.sort(
         key=lambda e: (bool(e.labels), not e.needs_review, e.familiarity is None, e.familiarity)
     )
@@ -99,49 +144,72 @@ def write_review(
     classes = {label: (names[label], colours[label]) for label in sorted(names)}
     if not (entries or (folder.path / REVIEW).exists()):
         return
-    stored = {"classes": classes, "entries": [vars(entry) for entry in entries]}
     data = folder.staging / _DATA.name
+    stored = asdict(Review(classes, entries))
     data.write_text(json.dumps(stored, default=Path.as_posix), "ascii")
     data.replace(folder.path / _DATA)
-    shown = [replace(e, thumbnail=e.thumbnail and folder.path / e.thumbnail) for e in entries]
+    shown = [_placed(entry, folder.path) for entry in entries]
     with (folder.staging / REVIEW).open("w", encoding="utf-8", errors="replace") as page:
         page.writelines(review_page(Review(classes, shown)))
     folder.publish_table(REVIEW)
-    kept = {states[-1].task for states in folder.record.history.values()}
-    kept |= {entry.thumbnail.stem for entry in entries if entry.thumbnail}
+    kept = {entry.task for entry in folder.record.entries.values()}
+    kept |= {
+        x.thumbnail.stem for entry in entries for x in (entry, entry.before) if x and x.thumbnail
+    }
     for key in pictures.keys() - kept:
         (folder.path / pictures[key]).unlink()
 
 
-def _earlier_strangers(folder: Path) -> list[ReviewEntry]:
+def _earlier_entries(folder: Path) -> list[ReviewEntry]:
     try:
-        strangers = [entry for entry in read_review(folder).entries if entry.labels is None]
+        return _stored_review(folder).entries
     except InputError:  # cut short by a power failure
         return []
-    return [replace(e, thumbnail=e.thumbnail and _THUMBNAILS / e.thumbnail.name) for e in strangers]
 
 
-def _entry(folder: Path, source: Source, labels: Result, picture: Path | None) -> ReviewEntry:
+def _with_before(entries: list[ReviewEntry], earlier: list[ReviewEntry]) -> list[ReviewEntry]:
+    """Note what each image's figures were. A run that changed none keeps the last comparison."""
+    old = {(entry.name, entry.labels): entry for entry in earlier}
+    befores = []
+    for entry in entries:
+        was = old.get((entry.name, entry.labels), entry)
+        is_same = was.fractions == entry.fractions and was.counts in ({}, entry.counts)
+        befores.append(None if is_same else Before(was.fractions, was.counts, was.thumbnail))
+    if not any(befores):
+        befores = [old.get((entry.name, entry.labels), entry).before for entry in entries]
+    return [replace(entry, before=one) for entry, one in zip(entries, befores, strict=True)]
+
+
+def _entry(folder: Path, measured: Measured, picture: Path | None) -> ReviewEntry:
+    source, labels, objects = measured
     pixels: Counter[int] = Counter()
-    for row in labels.tables[MEASUREMENTS]:
-        pixels[row["class_id"]] += row["pixels"]
+    counts: Counter[int] = Counter()
+    for row in measured.rows:
+        pixels[row.class_id] += row.pixels
+        if row.objects is not None and (objects is None or objects.class_id == row.class_id):
+            counts[row.class_id] += row.objects
     has_moved = source.relative and (folder / source.relative).exists()
     place = source.relative if has_moved else source.path
-    checked = labels.values.keys() & {"familiarity", "needs_review", "reason"}
+    checked: dict[str, Any] = {
+        name: labels.check[name]
+        for name in labels.check.keys() & {"familiarity", "needs_review", "reason"}
+    }
     return ReviewEntry(
         source.name,
         Path(place) if place else None,
         Path(labels.file),
-        edited=labels.edited,
+        edited=labels.is_edited,
         fractions={label: n / max(1, pixels.total()) for label, n in pixels.items()},
         profile=_short_profile(labels) if labels.planes else {},
         thumbnail=picture,
-        **{name: labels.values[name] for name in checked},
+        counts=dict(counts),
+        state=f"{labels.change or labels.pixels} {objects.pixels if objects else ''}",
+        **checked,
     )
 
 
-def _short_profile(labels: Result) -> dict[int, list[float]]:
-    profile = profile_of(labels)
+def _short_profile(labels: LabelsEntry) -> dict[int, list[float]]:
+    profile = labels.profile()
     planes = profile.pixels.sum(axis=0)
     parts = np.array_split(planes, min(len(planes), _PROFILE_POINTS))
     counts = np.array([part.sum(axis=0) for part in parts])

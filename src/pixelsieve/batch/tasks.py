@@ -6,19 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
 from pixelsieve.batch.executors import Executor, check_shared
-from pixelsieve.batch.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
+from pixelsieve.batch.fingerprints import (
+    Fingerprint,
+    Snapshot,
+    pixel_fingerprint,
+    snapshot,
+    task_fingerprint,
+)
 from pixelsieve.batch.inputs import ImageFiles, for_channels, loaded
-from pixelsieve.batch.labels import described, geometry_of
+from pixelsieve.batch.labels import measured_fields, stored_segmentation
 from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
-from pixelsieve.batch.record import Result
-from pixelsieve.batch.review import check_columns, save_thumbnail
+from pixelsieve.batch.review import check_columns, save_thumbnail, with_whole_frame_mark
 from pixelsieve.batch.streaming import bytes_per_pixel, in_own_order, stream
+from pixelsieve.batch.work import ImageWork
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.image.surround import find_surround
 from pixelsieve.io.exporting import write_sequence
 from pixelsieve.io.paths import ending
 from pixelsieve.io.writers.ome_zarr import Canvas
@@ -28,13 +34,15 @@ from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.report.review import ReviewEntry
 from pixelsieve.report.thumbnails import thumbnail
+from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
 
 IN_MEMORY_BYTES = 1 << 27
 """An image that takes more than this, together with its results, is streamed."""
 
 
-class ObjectTask(NamedTuple):
+@dataclass(frozen=True)
+class ObjectTask:
     """The objects to find in an image, and the name of their file.
 
     `labels` is the entry of labels in the output folder, or None for those that the task makes.
@@ -43,29 +51,30 @@ class ObjectTask(NamedTuple):
 
     class_id: int
     name: str
-    labels: Result | None
-    written: Result | None = None
+    labels: LabelsEntry | None
+    written: ObjectsEntry | None = None
 
 
 @dataclass(frozen=True)
 class Task:
-    """An image, the model's results to make, any fingerprints taken of its files, and objects.
+    """An image with any work on it, the model's results to make, and the objects to find.
 
-    Without `force`, a stranger is refused. With `keep_surround`, all pixels are measured.
+    `known` are the fingerprints that were taken of its files. Without `force`, a stranger is
+    refused.
     """
 
     files: ImageFiles
+    work: ImageWork
     names: Mapping[Output, str]
     known: Sequence[Fingerprint | None]
     objects: ObjectTask | None = None
     force: bool = False
-    keep_surround: bool = False
 
 
 class Staged(NamedTuple):
     """Finished files that are yet to be moved, their entries, and their inputs' fingerprints."""
 
-    results: dict[Path, Result]
+    entries: dict[Path, Entry]
     inputs: list[Fingerprint]
 
 
@@ -88,6 +97,8 @@ class TaskRunner:
 
     model: Segmenter
     model_fingerprint: str
+    project: str
+    keep_surround: bool
     folder: Path
     staging: Path
     most_pixels: int
@@ -97,7 +108,8 @@ class TaskRunner:
         try:
             check_shared(self.staging)
             before = list(map(snapshot, task.files.paths))
-            if (opened := task.files.open_if_small(self.most_pixels)) is None:
+            opened = task.work.with_axes(task.files).open_if_small(self.most_pixels)
+            if opened is None:
                 return task, None
             predictor = self._predictor(task, opened)
             if refused := self._refused(predictor, task):
@@ -105,93 +117,125 @@ class TaskRunner:
             if not _fits(predictor, task):
                 return task, None
             inputs = _fingerprints(task, before, silent)
-            staged = self._in_memory(predictor, task, inputs, silent)
-            return task, self._with_objects(task, predictor.source.image, staged, False, silent)
+            return task, self._staged(predictor, task, inputs, {}, silent)
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
     def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Attempt:
         """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
         before = list(map(snapshot, task.files.paths))
-        predictor = self._predictor(task, task.files.open())
+        predictor = self._predictor(task, task.work.with_axes(task.files).open())
         if refused := self._refused(predictor, task):
             return refused
         inputs = _fingerprints(task, before, lambda _, step: progress(0, step))
-        middle = 0.5 if task.objects else 1
-        share = portion(progress, 0, middle)
-        staged = self._segmented(predictor, task, inputs, partial, executor, share)
-        is_large = not _fits(predictor, task)
-        return self._with_objects(
-            task, predictor.source.image, staged, is_large, portion(progress, middle, 1)
-        )
+        if _fits(predictor, task) or not task.names:
+            return self._staged(predictor, task, inputs, {}, progress)
+        names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
+        fingerprint = self._fingerprint(task, inputs)
+        end = 0.4 if task.objects else 0.8
+        share = portion(progress, 0, end)
+        canvases = stream(predictor, names, partial, self.staging, fingerprint, executor, share)
+        return self._staged(predictor, task, inputs, canvases, portion(progress, end, 1))
 
-    def _segmented(
+    def _staged(
         self,
         predictor: Predictor,
         task: Task,
         inputs: list[Fingerprint],
-        partial: Path,
-        executor: Executor,
+        canvases: dict[Output, Canvas],
         progress: Progress,
     ) -> Staged:
-        if _fits(predictor, task) or not task.names:
-            return self._in_memory(predictor, task, inputs, progress)
-        names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
-        fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
-        canvases = stream(
-            predictor,
-            names,
-            partial,
-            self.staging,
-            fingerprint,
-            executor,
-            portion(progress, 0, 0.8),
-        )
-        labels = {}
-        if "labels" in canvases:
-            canvas, share = canvases["labels"], portion(progress, 0.8, 0.85)
-            labels = self._described(predictor, task, fingerprint, canvas.level, share)
-            labels["geometry"] |= geometry_of(in_own_order(canvas))
-        files = {
-            output: self._finished(canvases[output], task.names[output], output, share)
-            for output, share in shared_out(portion(progress, 0.85, 1), list(canvases))
+        """Write and measure the results. Without `canvases`, they are first computed in memory."""
+        steps = [] if canvases else ["predict"]
+        steps += ["measure", "write", "objects"] if task.objects else ["measure", "write"]
+        shares = dict(shared_out(progress, steps))
+        outputs = {output: in_own_order(canvas) for output, canvas in canvases.items()}
+        if task.names and not canvases:
+            predictor = replace(predictor, source=predictor.source.each_replaced(loaded))
+            outputs = predictor.compute_all(list(task.names), shares["predict"])
+        shared: dict[str, Any] = {
+            "stem": task.files.item.stem,
+            "model": self.model_fingerprint,
+            "task": self._fingerprint(task, inputs),
+            "project": self.project,
         }
-        return self._staged(task, inputs, files, labels)
-
-    def _with_objects(
-        self, task: Task, image: Image, staged: Staged, is_large: bool, progress: Progress
-    ) -> Staged:
-        if not task.objects:
-            return staged
-        class_id, name, labels, written = task.objects
-        made = (pair for pair in staged.results.items() if pair[1].output == "labels")
-        source = (self.folder / labels.file, labels) if labels else next(made)
-        work = ObjectWork(self.model, class_id, image, *source, self.staging, name)
-        path, result = (
-            work.measure_again(self.folder / name, written, progress)
-            if written
-            else work.make(is_large, progress)
-        )
-        _check_unchanged(task, staged.inputs)
-        return staged._replace(results=staged.results | {path: result})
-
-    def _staged(
-        self,
-        task: Task,
-        inputs: list[Fingerprint],
-        files: dict[Output, Path],
-        labels: dict[str, Any],
-    ) -> Staged:
-        item, model = task.files.item, self.model_fingerprint
-        _check_unchanged(task, inputs)
-        fingerprint, results = task_fingerprint(model, task.files, inputs), {}
-        for output, path in files.items():
+        result = None
+        fields = {}
+        if "labels" in outputs:
+            result = self._result(predictor, task, outputs["labels"])
+            fields = self._described(predictor, task, shared["task"], result, shares["measure"])
+            if result.labels.data is not outputs["labels"].data:  # the canvas lacks the corrections
+                canvases = {o: canvas for o, canvas in canvases.items() if o != "labels"}
+            outputs["labels"] = result.labels
+        palette = result.palette if result else {}
+        entries: dict[Path, Entry] = {}
+        for output, share in shared_out(shares["write"], list(outputs)):
+            name = task.names[output]
+            canvas = canvases.get(output)
+            path = self._written(output, name, outputs[output], canvas, palette, share)
             content = snapshot(path, follow_links=False).fingerprint().content
-            fields = labels if output == "labels" else {}
-            results[path] = Result(
-                path.name, output, item.stem, model, fingerprint, content, **fields
+            if output == "labels":
+                entries[path] = LabelsEntry(file=name, content=content, **shared, **fields)
+            else:
+                entries[path] = PlainEntry(file=name, content=content, kind=output, **shared)
+        if task.objects:
+            wanted = task.objects
+            labels = wanted.labels or next(
+                x for x in entries.values() if isinstance(x, LabelsEntry)
             )
-        return Staged(results, inputs)
+            if wanted.labels or result is None:
+                result = self._stored_result(predictor, task, labels)
+            work = ObjectWork(result, wanted.class_id, labels, self.staging, wanted.name)
+            if wanted.written:
+                path, entry = work.measure_again(
+                    self.folder / wanted.name, wanted.written, shares["objects"]
+                )
+            else:
+                path, entry = work.make(not _fits(predictor, task), shares["objects"])
+            entries[path] = entry
+        _check_unchanged(task, inputs)
+        return Staged(entries, inputs)
+
+    def _result(self, predictor: Predictor, task: Task, labels: Image) -> Segmentation:
+        """The model's labels with the project's work on them."""
+        model = self.model
+        result = Segmentation(
+            predictor.source.image,
+            labels,
+            {label: model.class_names_[label] for label in model.classes_.tolist()},
+            model.class_colours_,
+            replace(model.adjustments_, keep_surround=self.keep_surround),
+        )
+        return task.work.applied_to(result, predictor.source.mask)
+
+    def _described(
+        self,
+        predictor: Predictor,
+        task: Task,
+        fingerprint: str,
+        result: Segmentation,
+        progress: Progress,
+    ) -> dict[str, Any]:
+        """The fields of the labels' entry. Their thumbnail is stored on the way."""
+        colours = {i: colour for i, colour in result.palette.items() if i != result.background}
+        save_thumbnail(self.folder, fingerprint, thumbnail(result.image, result.labels, colours))
+        check = check_columns(predictor.check)
+        if self.model.needs_mask_ and predictor.source.mask is None:
+            check = with_whole_frame_mark(check)
+        return measured_fields(result, progress) | {
+            "pixels": pixel_fingerprint(result.labels),
+            "has_corrections": task.work.has_corrections,
+            "check": check,
+        }
+
+    def _stored_result(self, predictor: Predictor, task: Task, entry: LabelsEntry) -> Segmentation:
+        """The labels that are in the folder already, with all that decides their objects."""
+        result = stored_segmentation(self.folder / entry.file, entry, predictor.source.image)
+        settings = replace(result.adjustments, objects=self.model.object_settings_)
+        return replace(result, adjustments=settings).with_marks(task.work.stored.marks)
+
+    def _fingerprint(self, task: Task, inputs: list[Fingerprint]) -> str:
+        return task_fingerprint(self.model_fingerprint, task.files, inputs, task.work.digest)
 
     def _predictor(self, task: Task, opened: ImageInputs) -> Predictor:
         image, end = opened.image, ending(Path(task.names.get("labels", "")))
@@ -205,7 +249,7 @@ class TaskRunner:
                 f"{self.model.classes_[-1]}. Use the format tiff or ome-zarr."
             )
         channels = self.model.model_.calibration.channels
-        return self.model.predictor(for_channels(opened, channels), force=True)
+        return self.model.predictor(for_channels(task.work.laid_on(opened), channels), force=True)
 
     def _refused(self, predictor: Predictor, task: Task) -> Refused | None:
         if task.force or not predictor.is_stranger:
@@ -217,43 +261,24 @@ class TaskRunner:
         entry = ReviewEntry(item.name, item.path, None, *facts, thumbnail=path)
         return Refused(failed(item.name, StrangerError(item.name, check)), entry)
 
-    def _in_memory(
-        self, predictor: Predictor, task: Task, inputs: list[Fingerprint], progress: Progress
-    ) -> Staged:
-        if not task.names:
-            return self._staged(task, inputs, {}, {})
-        predictor = replace(predictor, source=predictor.source.each_replaced(loaded))
-        results = predictor.compute_all(list(task.names), portion(progress, 0, 0.95))
-        files = {output: self.staging / name for output, name in task.names.items()}
-        for output, result in results.items():
-            _write(files[output], self._named(output, result), self._colours(output), silent)
-        fields = {}
-        if labels := results.get("labels"):
-            fingerprint = task_fingerprint(self.model_fingerprint, task.files, inputs)
-            fields = self._described(predictor, task, fingerprint, labels, silent)
-        return self._staged(task, inputs, files, fields)
-
-    def _described(
-        self, predictor: Predictor, task: Task, fingerprint: str, labels: Image, progress: Progress
-    ) -> dict[str, Any]:
-        """The fields of the labels' entry. Their thumbnail is stored on the way."""
-        image, model = predictor.source.image, self.model
-        colours = {
-            i: colour for i, colour in model.class_colours_.items() if i != model.background_
-        }
-        save_thumbnail(self.folder, fingerprint, thumbnail(image, labels, colours))
-        surround = None if task.keep_surround else find_surround(image)
-        return described(labels, model, surround, progress) | {
-            "values": check_columns(predictor.check)
-        }
-
-    def _finished(self, canvas: Canvas, name: str, output: Output, progress: Progress) -> Path:
-        canvas = replace(canvas, level=self._named(output, canvas.level))
-        if canvas.folder.name == name:
-            canvas.finish(self._colours(output), progress)
+    def _written(
+        self,
+        output: Output,
+        name: str,
+        result: Image,
+        canvas: Canvas | None,
+        palette: dict[int, str],
+        progress: Progress,
+    ) -> Path:
+        """Write a result into `staging`, unless its canvas is the file that is wanted."""
+        colours = palette if output == "labels" else None
+        if canvas and canvas.folder.name == name:
+            replace(canvas, level=self._named(output, canvas.level)).finish(colours, progress)
             return canvas.folder
-        _write(self.staging / name, in_own_order(canvas), self._colours(output), progress)
-        return self.staging / name
+        path = self.staging / name
+        write = write_in_place if ending(path) in WRITERS else write_sequence
+        write(path, self._named(output, result), colours, progress)
+        return path
 
     def _named(self, output: Output, result: Image) -> Image:
         """Give each channel of the probabilities the name of its class."""
@@ -261,13 +286,6 @@ class TaskRunner:
             return result
         names = tuple(self.model.class_names_[class_id] for class_id in self.model.classes_)
         return replace(result, channel_names=names, value_unit=None)
-
-    def _colours(self, output: Output) -> dict[int, str] | None:
-        return self.model.class_colours_ if output == "labels" else None
-
-
-def _write(path: Path, result: Image, colours: dict[int, str] | None, progress: Progress) -> None:
-    (write_in_place if ending(path) in WRITERS else write_sequence)(path, result, colours, progress)
 
 
 def _fingerprints(task: Task, before: list[Snapshot], progress: Progress) -> list[Fingerprint]:

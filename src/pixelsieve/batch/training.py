@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pixelsieve.batch.fingerprints import snapshot
-from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.folder import MEASUREMENTS, ResultFolder
 from pixelsieve.batch.identity import recognise
 from pixelsieve.batch.inputs import (
     LABEL_SUFFIXES,
@@ -17,7 +17,7 @@ from pixelsieve.batch.inputs import (
     files_finder,
     on_working_grid,
 )
-from pixelsieve.batch.labels import MEASUREMENTS, is_prediction
+from pixelsieve.batch.labels import is_prediction
 from pixelsieve.batch.naming import Item, absolute, find_items
 from pixelsieve.batch.options import Reading
 from pixelsieve.batch.record import result_detector
@@ -27,6 +27,7 @@ from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, 
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.views import Merging
 from pixelsieve.measurement.tables import read_table
+from pixelsieve.model.adjustments import background_of
 from pixelsieve.model.view import View
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
@@ -131,10 +132,11 @@ def _label_paths(
 def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
     """For each image its corrected result, or else the file of that name that is no result."""
     folder = ResultFolder(place)
+    folder.survey()
     sources, table = recognise(items, folder), read_table(place / MEASUREMENTS)
     # A copy of the visible files alone has no record, but its table tells what is unedited.
     unedited = {row.get("fingerprint") for row in table if row.get("edited") == "False"}
-    results = set(folder.record.history)
+    results = {name for name, entry in folder.record.entries.items() if entry.stem}
     tabled = {row.get("file") for row in table if row.get("edited")}
     for path in place.glob("*_labels.*") if unedited else ():
         if path.name not in results and snapshot(path, False).fingerprint().content in unedited:
@@ -143,7 +145,7 @@ def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
 
     def find(item: Item) -> Path | None:
         own = folder.labels_of(sources[item.path].stem) if item.path in sources else []
-        corrected = [place / result.file for result in own if result.edited]
+        corrected = [place / result.file for result in own if result.is_edited]
         if len(corrected) > 1:
             raise InputError(
                 f"Both {corrected[0].name} and {corrected[1].name} in {place} are corrected "
@@ -203,4 +205,5 @@ def train(
             f"{', '.join(map(str, model.class_names_))}. Name only those."
         )
     model.class_names_.update(class_names or {})
+    model.background_ = background_of(model.class_names_)
     return model

@@ -23,6 +23,7 @@ def evaluate(
     weights: Weights = None,
     axes: shared.Axes = None,
     spacing: shared.Spacing = None,
+    default_spacing: shared.DefaultSpacing = None,
     units: shared.Units = None,
     mask: shared.Mask = None,
     extra: shared.Extra = None,

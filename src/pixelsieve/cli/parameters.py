@@ -47,6 +47,9 @@ Spacing = Annotated[
     str | None,
     _reading("Pixel size in place of the files' own, such as 0.5 or 2,0.5,0.5.", metavar="SIZES"),
 ]
+DefaultSpacing = Annotated[
+    str | None, _reading("Pixel size for the files that state none.", metavar="SIZES")
+]
 Units = Annotated[str | None, _reading("The pixel size's unit, such as um or mm.", metavar="UNIT")]
 Mask = Annotated[
     Path | None,
@@ -77,7 +80,9 @@ def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
     return {
         **{name: given[name] for name in plain},
         "channels": tuple(int(word) if word.isdecimal() else word for word in channels),
-        "spacing": given["spacing"] and _sizes(given["spacing"]),
+        "spacing": given["spacing"] and _sizes(given["spacing"], "--spacing"),
+        "default_spacing": given["default_spacing"]
+        and _sizes(given["default_spacing"], "--default-spacing"),
         "extras": {name: Path(file).expanduser() for name, file in extras.items()},
     }
 
@@ -111,14 +116,14 @@ def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str]:
     return found
 
 
-def _sizes(text: str) -> tuple[float, ...]:
+def _sizes(text: str, option: str) -> tuple[float, ...]:
     try:
         sizes = tuple(map(float, text.split(",")))
     except ValueError:
         sizes = (0,)
     if not all(0 < size < math.inf for size in sizes):
         raise typer.BadParameter(
-            f"{text!r} is not positive numbers between commas.", param_hint="--spacing"
+            f"{text!r} is not positive numbers between commas.", param_hint=option
         )
     return sizes
 

@@ -12,8 +12,11 @@ from pixelsieve.batch.outcome import Outcome, summary
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, warn
+from pixelsieve.recipes import METHODS, offers_pretrained
 
 if TYPE_CHECKING:
+    from pixelsieve.batch import Batch
+
     Format = str
     Program = str
 else:
@@ -24,11 +27,20 @@ _also = partial(shared.panel_option, "For other programs")
 
 def predict(
     context: typer.Context,
-    model: shared.Model,
-    images: shared.Images,
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A .sieve model, or a .sieveproj project.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
     ],
+    images: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="IMAGE",
+            help="Image files, or folders of them. A project has its own.",
+            readable=False,
+        ),
+    ] = None,
     format: Annotated[
         Format,
         typer.Option(metavar="NAME", help=f"The labels' format: {', '.join(RESULT_FORMATS)}."),
@@ -70,6 +82,7 @@ def predict(
     weights: Weights = None,
     axes: shared.Axes = None,
     spacing: shared.Spacing = None,
+    default_spacing: shared.DefaultSpacing = None,
     units: shared.Units = None,
     mask: shared.Mask = None,
     extra: shared.Extra = None,
@@ -83,10 +96,13 @@ def predict(
 
     It writes NAME_labels for each image, one measurements.csv and one review.html.
     With --objects, it also writes NAME_objects and one objects.csv.
+    A project gives its images as the widget shows them, with masks and corrections.
     After an interruption, run the same command again to resume.
 
     Example: pixelsieve predict cells.sieve scans/ -o results/
     """
+    if not images and not _is_project(model):
+        raise typer.BadParameter("A model needs images to segment.", param_hint="IMAGE")
     options = Options(
         **shared.reading_fields(context.params),
         format=format,
@@ -101,14 +117,10 @@ def predict(
         overwrite=overwrite,
     )
 
-    from pixelsieve import load_model
-    from pixelsieve.batch import Batch
     from pixelsieve.batch.executors import connect
 
-    segmenter = load_model(model)
-    if segmenter.model_.probe and not scheduler:
-        get_networks(weights)
-    batch, seen = Batch(segmenter, images, output, options), []
+    batch = _batch(model, images or [], output, options, weights, is_local=not scheduler)
+    seen = []
 
     def report(outcome: Outcome) -> None:
         seen.append(outcome)
@@ -135,3 +147,34 @@ def predict(
     if failures:
         say(f"Failed: {', '.join(failures)}")
         raise typer.Exit(1)
+
+
+def _is_project(path: Path) -> bool:
+    return path.suffix.lower() == ".sieveproj"
+
+
+def _batch(
+    path: Path,
+    images: list[Path],
+    output: Path,
+    options: Options,
+    weights: Path | None,
+    is_local: bool,
+) -> "Batch":
+    """Load the model or the project, and any networks that this process will need."""
+    from pixelsieve import load_model
+    from pixelsieve.batch import Batch
+    from pixelsieve.project.file import load_project
+
+    if _is_project(path):
+        project = load_project(path)
+        features = METHODS[project.settings.method].parameters.get("features", ())
+        if project.model is None and offers_pretrained(features):
+            get_networks(weights)
+        with progress_bars() as (bar,):
+            batch = Batch.of_project(project, output, options, images, bar)
+    else:
+        batch = Batch(load_model(path), images, output, options)
+    if batch.model.model_.probe and is_local:
+        get_networks(weights)
+    return batch

@@ -78,6 +78,7 @@ def train(
     weights: Weights = None,
     axes: shared.Axes = None,
     spacing: shared.Spacing = None,
+    default_spacing: shared.DefaultSpacing = None,
     units: shared.Units = None,
     mask: shared.Mask = None,
     extra: shared.Extra = None,

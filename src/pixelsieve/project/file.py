@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from pixelsieve.image.sparse_labels import SIDE, SparseLabels
+from pixelsieve.model.adjustments import MAX_BIAS, Adjustments
 from pixelsieve.project.records import (
     MAX_IMAGES,
-    Adjustments,
     ClassId,
     ClassStyle,
     Marks,
@@ -28,6 +28,7 @@ from pixelsieve.project.records import (
     Shape,
     StoredImage,
     StoredResult,
+    Study,
 )
 from pixelsieve.storage.archive import Container
 from pixelsieve.storage.atomic import replacing
@@ -73,6 +74,12 @@ class _Manifest(Record):
     adjustments: Adjustments = Adjustments()
     images: Annotated[list[_Image], Field(max_length=MAX_IMAGES)]
     current: Annotated[int, Field(ge=0)] = 0
+    study: Study = Study()
+
+    @field_validator("adjustments")
+    @classmethod
+    def _are_in_range(cls, given: Adjustments) -> Adjustments:
+        return given.checked([*given.class_bias, *given.objects, given.background or 0])
 
 
 def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
@@ -88,7 +95,16 @@ def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
             result["is_edited"] = True
 
 
-_CONTAINER = Container("project", "project.json", 1 << 30, 16 << 20, [_from_version_1])
+def _from_version_2(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
+    """Version 2 had adjustments of its own, and allowed a larger bias than any model takes."""
+    adjustments = manifest.setdefault("adjustments", {})
+    manifest["study"] = {"object_selection": adjustments.pop("object_selection", "wrapper")}
+    biases = adjustments.get("class_bias", {})
+    biases.update({label: max(-MAX_BIAS, min(bias, MAX_BIAS)) for label, bias in biases.items()})
+
+
+_MIGRATIONS = (_from_version_1, _from_version_2)
+_CONTAINER = Container("project", "project.json", 1 << 30, 16 << 20, _MIGRATIONS)
 
 
 def save_project(project: Project, path: str | os.PathLike[str]) -> None:
@@ -136,6 +152,7 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
         adjustments=project.adjustments,
         images=images,
         current=project.current,
+        study=project.study,
     )
     parts[_CONTAINER.manifest] = manifest.model_dump_json(exclude_none=True).encode()
     content = _CONTAINER.pack(parts, target.name)
@@ -165,8 +182,15 @@ def load_project(path: str | os.PathLike[str]) -> Project:
             from pixelsieve.segmenter import Segmenter
 
             model = Segmenter.from_bytes(parts[_MODEL], f"The model in {source.name}")
-    settings, adjustments = manifest.settings, manifest.adjustments
-    return Project(images, manifest.classes, settings, model, adjustments, manifest.current)
+    return Project(
+        images,
+        manifest.classes,
+        manifest.settings,
+        model,
+        manifest.adjustments,
+        manifest.current,
+        manifest.study,
+    )
 
 
 def _image(entry: _Image, n: int, parts: dict[str, bytes], folder: Path) -> StoredImage:
@@ -214,6 +238,9 @@ def _with_references(
 
 
 def _anchored(reference: Reference, folder: Path) -> Reference:
+    """Add the way from the project to a file. A missing file may yet arrive where it was."""
+    if reference.relative and not is_present(Path(reference.path or reference.relative)):
+        return reference
     relative = None
     with suppress(ValueError):  # there is no way from one Windows drive to another
         relative = reference.path and Path(os.path.relpath(reference.path, folder)).as_posix()
@@ -223,9 +250,11 @@ def _anchored(reference: Reference, folder: Path) -> Reference:
 def _located(reference: Reference, folder: Path) -> Reference:
     """The file that has moved with the project, or else the one at the old place."""
     moved = Path(os.path.normpath(folder / (reference.relative or "")))
-    is_there = moved.exists() or any(parent.is_file() for parent in moved.parents)  # a.h5/dataset
-    return (
-        reference.model_copy(update={"path": str(moved)})
-        if reference.relative and is_there
-        else reference
-    )
+    if reference.relative and is_present(moved):
+        return reference.model_copy(update={"path": str(moved)})
+    return reference
+
+
+def is_present(path: Path) -> bool:
+    """Return whether an image's file is there. The path may lead into it, as a.h5/dataset does."""
+    return path.exists() or any(parent.is_file() for parent in path.parents)

@@ -7,8 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.features.library import feature_from_json
+from pixelsieve.image.image import MICROMETRES
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.view import View
 from pixelsieve.recipes import METHODS
 
@@ -23,6 +24,8 @@ Shape = Annotated[
 ]
 _Pixel = tuple[int, int, int]
 _Axes = Annotated[str, Field(pattern="^[TCZYX]{2,5}$")]
+_Unit = Annotated[str, Field(pattern=f"^({'|'.join(MICROMETRES)})$")]
+_Spacing = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1, max_length=3)]
 
 
 class Record(BaseModel):
@@ -69,19 +72,26 @@ class Settings(Record):
         return recipes
 
 
-class Adjustments(Record):
-    """What the analyst sets on any model without training, as in `Segmenter`'s attributes.
+class Study(Record):
+    """What holds for all of a project's images, and does not decide how the model is trained.
 
-    `object_selection` is the `selection` of the `ObjectClassifier` that learns from examples.
-    `keep_surround` is whether a reconstruction's surround is measured.
+    Attributes
+    ----------
+    key
+        What tells this project's results from others in a results folder.
+    spacing, units
+        The pixel size of the images that state none, as `with_default_spacing` takes it.
+    objects
+        The class whose separated objects are counted and exported.
+    object_selection
+        The `selection` of the `ObjectClassifier` that learns from examples.
     """
 
-    background: ClassId | None = None
-    class_bias: dict[ClassId, Annotated[float, Field(ge=-50, le=50)]] = {}
-    extra_smoothing: Annotated[float, Field(ge=0, le=256)] = 0
-    objects: dict[ClassId, ObjectSettings] = {}
+    key: str = ""
+    spacing: _Spacing | None = None
+    units: _Unit = "µm"
+    objects: ClassId | None = None
     object_selection: Literal["wrapper", "prism"] = "wrapper"
-    keep_surround: bool = False
 
 
 class Example(Record):
@@ -172,6 +182,9 @@ class Setup(Record):
 
     `axes` are those that the user gave for its layer, and `file_axes` those of the whole image,
     with the channels. The strokes of an image that `is_unused` do not train the model.
+    `digest` tells whether its pixels are still those that were worked on. If it `shares_mask`, its
+    mask serves all images that have none. If it `has_study_spacing`, its pixel size is the
+    project's. One that `is_forced` is segmented although the model does not know it.
     """
 
     image: Reference
@@ -183,6 +196,10 @@ class Setup(Record):
     mask: Reference | None = None
     looks: tuple[Look, ...] = ()
     is_unused: bool = False
+    digest: str = ""
+    shares_mask: bool = False
+    has_study_spacing: bool = False
+    is_forced: bool = False
 
 
 class StoredResult(NamedTuple):
@@ -246,3 +263,4 @@ class Project(NamedTuple):
     model: "Segmenter | None" = None
     adjustments: Adjustments = Adjustments()
     current: int = 0
+    study: Study = Study()

@@ -2,12 +2,21 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+
+
+@dataclass(frozen=True)
+class Before:
+    """An image's `fractions`, `counts` and `thumbnail` before the run that changed them."""
+
+    fractions: dict[int, float]
+    counts: dict[int, int]
+    thumbnail: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -23,13 +32,19 @@ class ReviewEntry:
     familiarity, needs_review, reason
         What `Segmenter.check` said. The familiarity is None if it was not checked.
     edited
-        Whether the labels were corrected since. The thumbnail shows them as the model gave them.
+        Whether the labels were corrected by hand. The thumbnail shows them as they were written.
     fractions
         For each class id, its share over all time points.
     profile
         For each class id, its share at up to 50 evenly spaced planes. Empty for a 2D image.
     thumbnail
         A JPEG, or None.
+    counts
+        For each class id that is counted, its objects over all time points.
+    before
+        Its earlier figures, if the last run that changed any image's changed them.
+    checked, state
+        Whether it was ticked as checked, and the digest of its labels for which that tick holds.
     """
 
     name: str
@@ -42,6 +57,26 @@ class ReviewEntry:
     fractions: dict[int, float] = field(default_factory=dict)
     profile: dict[int, list[float]] = field(default_factory=dict)
     thumbnail: Path | None = None
+    counts: dict[int, int] = field(default_factory=dict)
+    before: Before | None = None
+    checked: bool = False
+    state: str = ""
+
+    @property
+    def share_change(self) -> float:
+        """The largest change of a class's share since `before`."""
+        return _largest_change(self.before.fractions, self.fractions) if self.before else 0
+
+    @property
+    def count_change(self) -> float:
+        """The largest change of a class's count since `before`."""
+        if self.before is None or self.before.counts.keys() != self.counts.keys():
+            return 0  # other classes were counted then
+        return _largest_change(self.before.counts, self.counts)
+
+
+def _largest_change(old: Mapping[int, float], new: Mapping[int, float]) -> float:
+    return max((abs(new.get(i, 0) - old.get(i, 0)) for i in {*old, *new}), default=0)
 
 
 @dataclass(frozen=True)
@@ -67,6 +102,9 @@ def review_page(review: Review) -> Iterator[str]:
     for number, entry in enumerate(review.entries):
         facts = {k: v for k, v in vars(entry).items() if k not in {"path", "labels", "thumbnail"}}
         facts |= {"refused": entry.labels is None, "picture": _data_url(entry.thumbnail)}
+        facts |= {"share_change": entry.share_change, "count_change": entry.count_change}
+        if before := entry.before:
+            facts["before"] = vars(before) | {"thumbnail": _data_url(before.thumbnail)}
         yield (",\n" if number else "") + _script_text(facts)
     yield "]}" + tail
 

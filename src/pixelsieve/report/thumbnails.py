@@ -10,6 +10,16 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.label_colours import rgb
 
 SIDE = 160
+CHANNEL_COLOURS = {
+    "magenta": (1, 0, 1),
+    "green": (0, 1, 0),
+    "cyan": (0, 1, 1),
+    "yellow": (1, 1, 0),
+    "red": (1, 0, 0),
+    "blue": (0, 0, 1),
+}
+"""The colours in which channels are shown, in their order, here and in napari."""
+
 _MOST_READ = 4096
 
 
@@ -19,8 +29,7 @@ def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) ->
     Parameters
     ----------
     image
-        Its first three channels are red, green and blue. Each is stretched by itself, unless they
-        are 8-bit colour.
+        It is shown as `in_colour` shows it.
     labels
         Its segmentation, if it has one.
     colours
@@ -37,10 +46,7 @@ def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) ->
     spans = (Span(max(0, n - _MOST_READ) // 2, min(n, (n + _MOST_READ) // 2)) for n in sides)
     region = Region(image.size("T") // 2, (Span(depth // 2, depth // 2 + 1), *spans))
     step = -(-min(max(sides), _MOST_READ) // SIDE)
-    channels = image.read(*region)[:3, 0, ::step, ::step]
-    if len(channels) < 3 or channels.dtype != np.uint8 or image.channel_names:
-        channels = np.stack([_stretched(channel) for channel in channels])
-    picture = np.stack([channels[n % len(channels)] for n in range(3)], axis=2)
+    picture = in_colour(image, image.read(*region)[:, 0, ::step, ::step])
     if labels:
         _outline(picture, labels.read(*region)[0, 0, ::step, ::step], colours)
     file = io.BytesIO()
@@ -48,8 +54,23 @@ def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) ->
     return file.getvalue()
 
 
+def in_colour(image: Image, channels: np.ndarray) -> np.ndarray:
+    """Show some of an image's pixels, given as CYX, in 8-bit RGB.
+
+    A colour picture keeps its hues. Other channels are each stretched, and added in their colours.
+    """
+    if len(channels) == 3 and image.axes.endswith("C"):
+        colours = channels if channels.dtype == np.uint8 else _stretched(channels)
+        return np.ascontiguousarray(np.moveaxis(colours, 0, 2))
+    hues = list(CHANNEL_COLOURS.values()) if len(channels) > 1 else [(1, 1, 1)]
+    layers = (
+        _stretched(x)[..., None] * np.array(hue) for x, hue in zip(channels, hues, strict=False)
+    )
+    return np.minimum(sum(layers), 255).astype(np.uint8)
+
+
 def _stretched(channel: np.ndarray) -> np.ndarray:
-    sample = np.sort(channel[::3, ::3], axis=None).astype(float)
+    sample = np.sort(channel[..., ::3, ::3], axis=None).astype(float)
     sample = sample[np.isfinite(sample)]
     low, high = sample[[len(sample) // 200, -1 - len(sample) // 200]] if len(sample) else (0, 0)
     with np.errstate(all="ignore"):

@@ -150,6 +150,11 @@ class Segmentation:
         return {label: self.names.get(label, f"class {label}") for label in ids}
 
     @property
+    def palette(self) -> dict[int, str]:
+        """The colour of each of the `classes`."""
+        return {i: self.colours.get(i, usual) for i, usual in default_colours(self.classes).items()}
+
+    @property
     def background(self) -> int | None:
         """The class that has no objects and no outlines."""
         return background_of(self.classes, self.adjustments.background)
@@ -363,16 +368,15 @@ class Segmentation:
         progress
             As for `measure`.
         """
-        colours = default_colours(self.classes) | dict(self.colours)
+        colours = self.palette
         if objects is None:
             ids = self.labels
             names = {i: name for i, name in self.classes.items() if i != self.background}
-            colours = {label: colours[label] for label in self.classes}
         else:
             ids = objects.ids
             kinds = objects.table.get("kind", objects.table["class"])
             names = dict(zip(objects.table["id"].tolist(), kinds, strict=True))
-            colours = dict.fromkeys(names, colours[objects.class_id])
+            colours = dict.fromkeys(names, colours.get(objects.class_id, "#ffffff"))
         if ending(Path(path)) in _OUTLINE_ENDINGS:
             scale = reduction(full or ids, ids, "Y"), reduction(full or ids, ids, "X")
             exporting.write_outlines(path, ids, names, colours, bool(objects), progress, scale)

@@ -162,7 +162,7 @@ class BatchWidget(QScrollArea):
         names, background = (model.class_names_, model.background_) if model else ({}, None)
         if trainer and controller:
             classes = controller.session.classes
-            names, background = classes.names, classes.adjustments.background
+            names, background = classes.names, classes.background
         self.form.offer_classes({i: name for i, name in names.items() if i != background})
 
     def _show_run(self) -> None:

@@ -90,7 +90,7 @@ class ToolsPanel(Panel):
         self.selection = controls.DropDown(
             "object_selection",
             "How the few columns are chosen that the rules may use.",
-            lambda at: controller.painting.adjust(object_selection=list(_SELECTIONS)[at]),
+            lambda at: self.session.set_study(object_selection=list(_SELECTIONS)[at]),
         )
         tip = "Drop the marks on all images, and the rules."
         forget = self.button("forget_kinds", "Forget", tip, self._forget)
@@ -104,7 +104,7 @@ class ToolsPanel(Panel):
         self._tools.button(list(_TOOLS).index(tool)).setChecked(True)
         self._undo.setEnabled(bool(objects.marks.edits))
         self._sorting.setEnabled(tool == "mark")
-        selection = self.session.classes.adjustments.object_selection
+        selection = self.session.study.object_selection
         self.selection.offer(_SELECTIONS.values(), list(_SELECTIONS).index(selection))
         rules = objects.found.rules_text if objects.found else ""
         self.rules.setText(rules if rules and tool in ("pick", "mark") else _TOOLS[tool])

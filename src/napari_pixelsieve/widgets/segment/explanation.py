@@ -7,10 +7,10 @@ from qtpy.QtGui import QFontDatabase
 from qtpy.QtWidgets import QHeaderView, QPlainTextEdit
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.state.filter_families import responds_to
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.widgets.plot import Plot
+from pixelsieve.project.filter_families import responds_to
 
 PLOTS = {
     "Filters of each class": "draw_class_features",

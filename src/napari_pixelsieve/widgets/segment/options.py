@@ -6,13 +6,13 @@ from functools import partial
 from qtpy.QtWidgets import QLabel, QLineEdit
 
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.state.filter_families import GROUPS
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.widgets.view_fields import ViewFields
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES
+from pixelsieve.project.filter_families import GROUPS
 
 _SWITCHES = {
     "position": (

@@ -103,7 +103,7 @@ class PaintingPanel(Panel):
         self._show_background()
 
     def _show_background(self) -> None:
-        row, background = self.classes.currentRow(), self.session.classes.adjustments.background
+        row, background = self.classes.currentRow(), self.session.classes.background
         controls.tick(self.background, row >= 0 and self._id(row) == background)
 
     def _set_background(self, is_on: bool) -> None:

@@ -1,0 +1,125 @@
+"""Decide what is left to do for an image, and which files may make way. Nothing is written."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry
+from pixelsieve.batch.fingerprints import snapshot, task_fingerprint
+from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.inputs import ImageFiles
+from pixelsieve.batch.options import Options
+from pixelsieve.batch.tasks import ObjectTask, Task
+from pixelsieve.batch.work import ImageWork
+from pixelsieve.model.predictor import Output
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Compares what a batch would make with what its folder holds.
+
+    Attributes
+    ----------
+    model, project
+        The model's fingerprint, and the key of the project that is exported, if any.
+    object_class
+        The class whose objects are wanted.
+    inputs
+        The files that are read, and so may never be replaced.
+    """
+
+    folder: ResultFolder
+    options: Options
+    model: str
+    project: str
+    object_class: int | None
+    inputs: set[Path]
+
+    def task(self, files: ImageFiles, work: ImageWork) -> Task:
+        """Return what is left to do. The image's files are read only if it has results."""
+        stem = files.item.stem
+        names = self.options.file_names(stem)
+        for name in names.values():
+            self.folder.check_no_input(name, self.inputs)
+        fingerprint = self.fingerprint(files, work) if self.folder.entries_of(stem) else ""
+        objects_name = names.pop("objects", None)
+        missing = {o: name for o, name in names.items() if not self._is_kept(name, fingerprint)}
+        if missing:
+            self._check_others(stem, fingerprint)
+        objects = None
+        if objects_name:
+            objects = self._objects(stem, objects_name, fingerprint, list(missing.values()))
+        # An image that has its labels was accepted, or forced, when they were made.
+        force = self.options.force or work.is_forced or "labels" not in missing
+        known = [self.folder.fingerprints.known.get(str(path)) for path in files.paths]
+        return Task(files, work, cast(dict[Output, str], missing), known, objects, force)
+
+    def fingerprint(self, files: ImageFiles, work: ImageWork) -> str:
+        """Return the digest of all that decides an image's results."""
+        inputs = [self.folder.fingerprints.of(snapshot(path)) for path in files.paths]
+        return task_fingerprint(self.model, files, inputs, work.digest)
+
+    def outdated(self, stem: str, fingerprint: str) -> list[Entry]:
+        """Return those of an image's files that have to go once its new results are there."""
+        return [
+            entry
+            for entry in self.folder.entries_of(stem)
+            if (entry.task != fingerprint or self._is_of_other_class(entry))
+            and self.may_replace(entry.file)
+            and (self.folder.path / entry.file).resolve() not in self.inputs
+        ]
+
+    def may_replace(self, name: str) -> bool:
+        """Whether a file may be replaced. A project replaces its own export, unless corrected."""
+        if self.options.overwrite:
+            return True
+        entry = self.folder.current(name) if self.project else None
+        return bool(entry and entry.project == self.project and not self.folder.is_corrected(entry))
+
+    def _is_kept(self, name: str, fingerprint: str) -> bool:
+        """Whether a file is the wanted result, even corrected. Refuses if another is in the way."""
+        if not os.path.lexists(self.folder.path / name):
+            return False
+        entry = self.folder.current(name)
+        if entry and fingerprint and entry.task == fingerprint:
+            return True
+        if not self.may_replace(name):
+            raise self.folder.in_the_way(name)
+        return False
+
+    def _check_others(self, stem: str, fingerprint: str) -> None:
+        """Another model's labels have rows that name it. Nothing else could be told apart."""
+        for other in self.folder.entries_of(stem):
+            is_told_apart = isinstance(other, LabelsEntry) and other.model != self.model
+            if other.task != fingerprint and not (is_told_apart or self.may_replace(other.file)):
+                raise self.folder.in_the_way(other.file)
+
+    def _is_of_other_class(self, entry: Entry) -> bool:
+        return isinstance(entry, ObjectsEntry) and self.object_class not in (None, entry.class_id)
+
+    def _objects(
+        self, stem: str, name: str, fingerprint: str, missing: list[str]
+    ) -> ObjectTask | None:
+        """The work on an image's objects, or None if they are there, and those of its labels."""
+        folder = self.folder
+        assert self.object_class is not None
+        kept = (x for x in folder.labels_of(stem, without=missing) if x.task == fingerprint)
+        task = ObjectTask(self.object_class, name, next(kept, None))
+        known = {entry.file: entry for entry in folder.objects_of(stem)}
+        own = {
+            file: entry
+            for file, entry in known.items()
+            if entry.task == fingerprint and not self._is_of_other_class(entry)
+        }
+        for other in sorted({*known, name} - own.keys()):
+            if os.path.lexists(folder.path / other) and not self.may_replace(other):
+                raise folder.in_the_way(other)
+        if (entry := own.get(name)) is None:
+            return task
+        is_corrected = folder.is_corrected(entry)
+        # The model of an earlier release may have had other settings for its objects.
+        is_doubtful = self.options.overwrite and entry.model != self.model and not is_corrected
+        if task.labels and folder.are_measured(entry, task.labels) and not is_doubtful:
+            return None
+        return replace(task, written=entry) if is_corrected else task

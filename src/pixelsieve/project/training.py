@@ -1,0 +1,75 @@
+"""From a project's strokes, settings and classes to its model."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pixelsieve.dataset.strokes import Strokes
+from pixelsieve.errors import InputError
+from pixelsieve.features.library import PRESETS, Layout, feature_from_json
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.model.adjustments import Adjustments, background_of
+from pixelsieve.progress import Progress
+from pixelsieve.project.filter_families import group_of
+from pixelsieve.project.records import ClassStyle, Settings
+from pixelsieve.recipes import METHODS, PRETRAINED
+
+if TYPE_CHECKING:  # it takes long to import, which only a worker thread may spend
+    from pixelsieve.segmenter import Segmenter
+
+
+def fit_strokes(
+    inputs: Sequence[ImageInputs],
+    strokes: Sequence[Strokes],
+    settings: Settings,
+    progress: Progress,
+) -> "Segmenter":
+    """Select features and learn, as the settings say."""
+    from pixelsieve.segmenter import Segmenter
+
+    parameters = METHODS[settings.method].parameters | settings.model_dump(
+        exclude={"method", "recipes", "families", "view"}
+    )
+    presets = parameters.get("features", "auto")
+    parameters["features"] = _candidates(inputs, strokes, settings, presets)
+    model = Segmenter(**parameters).fit(inputs, strokes, progress=progress)
+    model.view_ = settings.view
+    return model
+
+
+def styled(
+    model: "Segmenter", classes: Mapping[int, ClassStyle], adjustments: Adjustments
+) -> "Segmenter":
+    """Return a copy of a model with a project's names, colours and adjustments."""
+    model = copy.copy(model)
+    model.class_names_ = model.class_names_ | {i: style.name for i, style in classes.items()}
+    model.class_colours_ = model.class_colours_ | {i: style.colour for i, style in classes.items()}
+    model.adjustments_ = replace(
+        adjustments,
+        background=background_of(model.class_names_, adjustments.background),
+        view=model.view_,
+        needs_mask=model.needs_mask_,
+    ).for_classes(model.classes_.tolist())
+    return model
+
+
+def _candidates(
+    inputs: Sequence[ImageInputs],
+    strokes: Sequence[Strokes],
+    settings: Settings,
+    presets: str | list[str],
+) -> Any:
+    """The method's filters, or the chosen groups of the usual ones, and the Gabor layers'."""
+    own = [feature_from_json(entry) for entries in settings.recipes.values() for entry in entries]
+    names = [presets] if isinstance(presets, str) else presets
+    if settings.families is None:
+        return [*names, *own] if own else presets
+    from pixelsieve.dataset.training_set import prepare
+
+    known = prepare(inputs, strokes, settings.zero_is_class, False).calibration
+    usual = PRESETS["auto"](Layout(known.channels, known.pixel, known.is_volume))
+    chosen = [feature for feature in usual if group_of(feature) in settings.families]
+    if not (chosen or own or inputs[0].extras):
+        raise InputError("There are no filters to choose from. Tick some under Image and options.")
+    return [*chosen, *own, *(name for name in names if name == PRETRAINED)]
