@@ -7,7 +7,6 @@ the compiled kernels, and serves again in later runs. Each label must be the one
 """
 
 import os
-import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -25,7 +24,7 @@ TESTS = [
 
 
 def emulate(folder: Path, arguments: list[str]) -> int:
-    """Install what is missing, and run this script again with the Arm Python."""
+    """Install what is missing, and run the checks with the Arm Python."""
     python, libraries = folder / "python", folder / "libraries"
     if not python.exists():
         options = ["--yes", "--prefix", python, "--platform", "linux-aarch64", "-c", "conda-forge"]
@@ -42,29 +41,11 @@ def emulate(folder: Path, arguments: list[str]) -> int:
         "NUMBA_NUM_THREADS": "1",  # an emulated process cannot start others
     }
     qemu = ["qemu-aarch64-static", "-L", python / "aarch64-conda-linux-gnu" / "sysroot"]
-    command = [*qemu, python / "bin" / "python", Path(__file__).resolve(), folder, *arguments]
+    command = [*qemu, python / "bin" / "python", "scripts/stored_models.py", *arguments]
     return subprocess.run(command, cwd=ROOT, env=os.environ | settings).returncode
-
-
-def check(arguments: list[str]) -> int:
-    """Compare each stored model's labels with those stored beside it, and run the tests."""
-    import numpy as np
-    import pytest
-
-    from pixelsieve import load_model
-
-    wrong = 0
-    for path in sorted(ROOT.glob("tests/models/v*/*.sieve")):
-        stored = np.load(path.with_suffix(".npz"))
-        extras = {"stain": stored["stain"]} if "stain" in stored else None
-        differs = load_model(path).predict(stored["image"], extras=extras) != stored["labels"]
-        print(f"{path.relative_to(ROOT)}: {differs.sum()} of {differs.size} labels differ")
-        wrong += differs.sum()
-    return pytest.main(["-q", *(arguments or TESTS)]) or int(wrong > 0)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    is_arm = platform.machine() == "aarch64"
-    sys.exit(check(sys.argv[2:]) if is_arm else emulate(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    sys.exit(emulate(Path(sys.argv[1]).resolve(), sys.argv[2:] or TESTS))
