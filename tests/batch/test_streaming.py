@@ -125,7 +125,7 @@ def test_nothing_is_resumed_after_a_change(filled, change):
 def test_regions_that_were_lost_on_disk_are_done_again(tmp_path, filled):
     save("x.tif", PIXELS)
     interrupt(filled)
-    (row,) = tmp_path.glob("out/.pixelsieve/partial/x/*/labels/0/0")
+    (row,) = tmp_path.glob("out/.pixelsieve/partial/*/*/labels/0/0")
     (row / "0").unlink()
     (row / "1").write_bytes((row / "1").read_bytes()[:20])
     (row / "2").write_bytes(b"")

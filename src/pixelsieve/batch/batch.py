@@ -30,6 +30,7 @@ from pixelsieve.batch.outcome import (
 from pixelsieve.batch.planning import Planner
 from pixelsieve.batch.record import SET_ASIDE, result_detector
 from pixelsieve.batch.review import write_review
+from pixelsieve.batch.streaming import short_name
 from pixelsieve.batch.tables import Contents, contents_of, write_tables
 from pixelsieve.batch.tasks import Attempt, Refused, Staged, Task, TaskRunner
 from pixelsieve.batch.work import ImageWork, ProjectWork
@@ -349,7 +350,7 @@ class Batch:
             shutil.rmtree(self._partial(item), ignore_errors=True)
 
     def _partial(self, item: Item) -> Path:
-        return self._folder.partial / item.stem
+        return self._folder.partial / short_name(item.stem)
 
 
 def _notes(contents: Contents, set_aside: list[str]) -> list[str]:

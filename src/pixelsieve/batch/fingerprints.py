@@ -27,6 +27,7 @@ from pixelsieve.io.discovery import source_files
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.storage.atomic import replacing
+from pixelsieve.storage.changes import changed_ns
 
 _PIECE_BYTES = 1 << 24
 _CLOCK_STEP_NS = 2 * 10**9  # FAT's: a second change within it may leave a file's times as they were
@@ -102,9 +103,9 @@ def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
             linked = source_files(outer / inner) if follow_links else []
             named = [("", file) for file in sorted([outer, *linked])]
         found = [(name, file, file.stat()) for name, file in named]
-    # The time of the last change of any kind is one that copying tools cannot set back.
-    state = _digest([(n, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for n, _, s in found])
-    newest = max((max(s.st_mtime_ns, s.st_ctime_ns) for _, _, s in found), default=0)
+        states = [(n, s.st_size, s.st_mtime_ns, changed_ns(f, s), s.st_ino) for n, f, s in found]
+    state = _digest(states)
+    newest = max((max(written, changed) for _, _, written, changed, _ in states), default=0)
     files = [(name, file, status.st_size) for name, file, status in found]
     return Snapshot(path, inner, files, state, newest < time.time_ns() - _CLOCK_STEP_NS)
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.io.discovery import find_images, images_in, unread_files
+from pixelsieve.io.channel_files import without_channel
+from pixelsieve.io.discovery import find_images, images_in, join_channels, unread_files
 from pixelsieve.io.paths import FORMATS, IMPORTERS, PathLike, ending
 
 _ENDINGS = {*FORMATS, *IMPORTERS, ".zarr", ".ome"}
@@ -32,13 +33,17 @@ def find_items(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Item]:
     """The images that files and folders stand for. A batch's result counts only if it is named."""
-    found: dict[Path, Item] = {}
+    paths = []
     for place in absolute_paths(inputs):
-        for path in [place] if reading.stack else find_images(place, reading.recursive):
-            if path == place or not is_result(path):
-                above = path.parent.parent if path.parent.is_file() else path.parent
-                for image in images_in(path):
-                    found.setdefault(image.resolve(), _item(image, image.relative_to(above).parts))
+        inside = [place] if reading.stack else find_images(place, reading.recursive)
+        paths += [path for path in inside if path == place or not is_result(path)]
+    if reading.channels_by:
+        paths = join_channels(paths, reading.channels_by)
+    found: dict[Path, Item] = {}
+    for path in paths:
+        above = path.parent.parent if path.parent.is_file() else path.parent
+        for image in images_in(path):
+            found.setdefault(image.resolve(), _item(image, image.relative_to(above).parts))
     if not found:
         raise InputError("There are no images to work on. Give image files, or their folder.")
     return _named(list(found.values()))
@@ -116,7 +121,7 @@ def _named(found: list[Item]) -> list[Item]:
 
 def _item(path: Path, parts: tuple[str, ...]) -> Item:
     parts = tuple(part.removesuffix(":\\") for part in parts)  # a drive, on Windows
-    return Item(path, "/".join(parts), "_".join(map(stem_of, parts)))
+    return Item(path, "/".join(parts), without_channel("_".join(map(stem_of, parts))))
 
 
 def _disambiguated(group: list[Item], taken: set[str]) -> Iterable[Item]:

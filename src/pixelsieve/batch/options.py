@@ -53,6 +53,8 @@ class Reading:
         Whether to search subfolders.
     stack
         Whether a folder is one volume of slices, rather than many images.
+    channels_by
+        The text before the channel in the names of files that are joined, as for `find_images`.
     level, pixel_size, channels
         What to work on, as in `View`. Training stores them in the model, and a batch takes those
         of its model unless others are given.
@@ -66,6 +68,7 @@ class Reading:
     extras: Mapping[str, PathLike] = field(default_factory=dict)
     recursive: bool = False
     stack: bool = False
+    channels_by: str | None = None
     level: int | None = None
     pixel_size: float | None = None
     channels: tuple[int | str, ...] = ()
@@ -207,6 +210,7 @@ def command_line(
         "level": options.level is not None and str(options.level),
         "pixel-size": options.pixel_size,
         "channels": ",".join(map(str, options.channels)),
+        "channels-by": options.channels_by,
         "axes": options.axes,
         "spacing": options.spacing and ",".join(map(str, options.spacing)),
         "default-spacing": ",".join(map(str, options.default_spacing or ())),

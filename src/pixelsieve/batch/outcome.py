@@ -65,7 +65,7 @@ def error_message(error: BaseException) -> str:
     """One of `FAILURES` as a message for the user."""
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, or use tiled TIFF or OME-Zarr."
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and not isinstance(error, InputError):
         return (
             f"Cannot use {error.filename or 'the output folder'}: {error.strerror or error}. "
             "Check that you may write there and that the disk has room, then run again."

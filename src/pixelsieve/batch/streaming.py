@@ -1,6 +1,8 @@
 """Segment an image of any size, region by region, into arrays on disk that outlast the process."""
 
+import hashlib
 import math
+import os
 import shutil
 import zlib
 from collections.abc import Mapping, Sequence
@@ -31,6 +33,11 @@ def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
     return sum(n * dtype.itemsize for n, dtype in [*inputs, *map(predictor.result_type, outputs)])
 
 
+def short_name(text: str) -> str:
+    """Return a folder's name for any text. Windows allows 260 characters for a whole path."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
+
+
 def _blank(predictor: Predictor, output: Output) -> Image:
     """A placeholder with a result's shape, type and geometry, which takes no memory."""
     _, dtype = predictor.result_type(output)
@@ -53,7 +60,7 @@ def stream(
     is of no use to a later call.
     """
     shape, chunk = _grid(predictor, list(names))
-    own = folder / "-".join(map(str, [fingerprint, *shape]))
+    own = folder / short_name(f"{fingerprint} {shape}")
     for other in set(folder.glob("*")) - {own}:
         shutil.rmtree(other)
     canvases = {o: _canvas(own / name, _blank(predictor, o), chunk) for o, name in names.items()}

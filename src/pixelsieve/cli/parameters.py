@@ -61,6 +61,10 @@ Extra = Annotated[
 ]
 Recursive = Annotated[bool, _reading("Search subfolders too.", "--recursive", "-r")]
 Stack = Annotated[bool, _reading("Read each folder as one volume of slices.", "--stack")]
+ChannelsBy = Annotated[
+    str | None,
+    _reading("Join files that differ only in the word after this, such as _w.", metavar="TEXT"),
+]
 Level = Annotated[
     int | None, _reading("Work at this level of the pyramid; 0 is the finest.", metavar="N")
 ]
@@ -75,7 +79,7 @@ Channels = Annotated[
 def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Reading`, from a command's parameters by name."""
     extras = pairs(given["extra"], "--extra", "NAME=FILE")
-    plain = "axes", "units", "mask", "recursive", "stack", "level", "pixel_size"
+    plain = "axes", "units", "mask", "recursive", "stack", "channels_by", "level", "pixel_size"
     channels = map(str.strip, given["channels"].split(",") if given["channels"] else ())
     return {
         **{name: given[name] for name in plain},

@@ -84,6 +84,7 @@ def train(
     extra: shared.Extra = None,
     recursive: shared.Recursive = False,
     stack: shared.Stack = False,
+    channels_by: shared.ChannelsBy = None,
     level: shared.Level = None,
     pixel_size: shared.PixelSize = None,
     channels: shared.Channels = None,

@@ -44,3 +44,12 @@ def members_of(path: Path) -> dict[Path, str]:
             if word and name[word.end() :] == after:
                 members[path.with_name(name)] = "".join(word.groups(""))
     return members
+
+
+def without_channel(stem: str) -> str:
+    """Return a name without `CHANNEL` and the letters that lead to it.
+
+    >>> without_channel("A01_w{c}_s1"), without_channel("w{c}")
+    ('A01_s1', 'w')
+    """
+    return re.sub(rf"[-_ ]?[a-zA-Z]*{re.escape(CHANNEL)}", "", stem) or stem.replace(CHANNEL, "")

@@ -55,7 +55,7 @@ def find_images(
     files = [file for path in _as_paths(paths) for file in _expanded(path, recursive)]
     found = _first_files(files)
     if channels_by:
-        found = _joined(found, channels_by)
+        found = join_channels(found, channels_by)
     if scenes:
         found = [image for path in dict.fromkeys(found) for image in images_in(path)]
     return sorted({path.resolve(): path for path in found}.values(), key=natural_key)
@@ -134,7 +134,8 @@ def source_files(path: PathLike) -> list[Path]:
     return []
 
 
-def _joined(files: list[Path], marker: str) -> list[Path]:
+def join_channels(files: list[Path], marker: str) -> list[Path]:
+    """Do the work of `find_images`' ``channels_by`` on files that were already found."""
     found = joined(files, marker)
     if not any(CHANNEL in path.name for path in found):
         raise InputError(
