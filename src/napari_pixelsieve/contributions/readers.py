@@ -15,11 +15,14 @@ from napari_pixelsieve.layers import derived, files, geometry
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.basics import note, path_of, role_of
 from napari_pixelsieve.layers.files import LayerData
+from napari_pixelsieve.layers.provenance import file_behind
 from napari_pixelsieve.layers.results import OPACITY, classes_in, read_result
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
+from pixelsieve.io.channel_files import without_channel
 from pixelsieve.io.discovery import find_images, images_in
+from pixelsieve.io.formats import read_raw
 from pixelsieve.io.label_colours import label_colours
 from pixelsieve.io.paths import FORMATS, ending, file_format, image_files, is_zarr
 from pixelsieve.io.reading import read_labels
@@ -28,8 +31,9 @@ from pixelsieve.project.file import SUFFIX
 Paths = str | list[str]
 
 _MOST_SCENES = 24  # napari takes a tenth of a second or more to add a layer
-_RESULT_ENDINGS = tuple(
-    f"_labels{suffix}" for suffix in (".ome.tif", ".png", ".mrc", ".nii.gz", ".nrrd")
+_RESULT_ENDINGS = (
+    *(f"_labels{suffix}" for suffix in (".ome.tif", ".png", ".mrc", ".nii.gz", ".nrrd")),
+    ".seg.nrrd",
 )
 
 
@@ -132,14 +136,20 @@ def _open_in_widget(paths: Paths) -> list[LayerData]:
 
 
 def _namesakes(labels: Path) -> Iterator[LayerImage]:
-    """The open images whose name is part of a file's, or that hold it, from the top down."""
+    """Yield the open images that a file of labels may belong to, from the top down.
+
+    Their name is part of the file's, or they hold it, or both have a place in a patient's space.
+    """
     if (viewer := napari.current_viewer()) is None:
         return
     controller = Controller.existing(viewer)
+    has_place = read_raw(labels, lazy=True).placement.affine is not None
     for layer in reversed(viewer.layers):
         source = Path(path_of(layer) or layer.name)
-        is_named = f"_{stem_of(source.name)}_" in f"_{stem_of(labels.name)}_"
+        is_named = f"_{without_channel(stem_of(source.name))}_" in f"_{stem_of(labels.name)}_"
         is_image = isinstance(layer, ImageLayer) and role_of(layer) is None
-        if is_image and (is_named or source in labels.absolute().parents):
+        stored = file_behind(layer) if is_image and has_place else None
+        is_placed = stored is not None and stored.placement.affine is not None
+        if is_image and (is_named or is_placed or source in labels.absolute().parents):
             entry = controller and controller.session.entry_of(layer)
             yield entry.layer_image if entry else Controller.layer_image_in(viewer, layer)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Labels, Layer
 
 from napari_pixelsieve.layers import geometry
-from napari_pixelsieve.layers.basics import path_of, plugin_metadata, shape_of
+from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata, role_of, shape_of
 from napari_pixelsieve.layers.provenance import file_behind, pixels_as_read
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import AXES, Image
+from pixelsieve.image.regridding import on_grid
 from pixelsieve.io.raw_image import axis_letters
 from pixelsieve.project.layout import stored_axes
 
@@ -86,10 +87,35 @@ class LayerImage:
         return Image(data, axes, name=name)
 
 
+def pixels_on(layer: Layer, image: Image) -> Any:
+    """Return the pixels of a mask, a truth or an extra image, placed as its file's header says."""
+    stored = None if role_of(layer) else file_behind(layer)
+    if stored is None or stored.label_shape != shape_of(layer) or stored.size("C") > 1:
+        return pixels(layer)
+    own = stored.like(pixels(layer))
+    is_plane = own.size("Z") == 1 < image.size("Z")
+    placed = on_grid(
+        own, image, f"The layer '{layer.name}' has", is_plane, isinstance(layer, Labels)
+    )
+    if placed is own:
+        return pixels(layer)
+    order = [placed.axes.index(axis) for axis in image.label_axes if axis in placed.axes]
+    return placed.data.transpose(order)
+
+
+def _has_other_grid(labels: Layer, image: Layer) -> bool:
+    stored = file_behind(image)
+    try:
+        return stored is not None and pixels_on(labels, stored) is not pixels(labels)
+    except InputError:
+        return True
+
+
 def could_label(labels: Layer, image: Layer) -> bool:
-    """Whether two layers have the same shape, but perhaps for a channel axis."""
+    """Whether two layers have the same voxels, but perhaps for a channel axis."""
     own, other = ([size for size in shape_of(layer) if size > 1] for layer in (labels, image))
-    return own in (other, *(other[:n] + other[n + 1 :] for n in range(len(other))))
+    fitting = (other, *(other[:n] + other[n + 1 :] for n in range(len(other))))
+    return own in fitting and not _has_other_grid(labels, image)
 
 
 def layer_image_of(

@@ -96,6 +96,9 @@ class BatchForm(QWidget):
         self.output = PathEdit("output", "a folder", "Where the labels and their table go.")
         self.masks = PathEdit("mask", "none", f"Work only where this is not 0. {_COMPANION}")
         self.axes = named(QLineEdit(), "axes", "Letters of TCZYX, in place of the files' own.")
+        tip = "Join the files that differ only in the word after this text, as channels."
+        self.channels_by = named(QLineEdit(), "channels_by", tip)
+        self.channels_by.setPlaceholderText("none, or such as _w")
         self.images = named(QListWidget(), "images", "The files and folders to segment.")
         self.format = named(QComboBox(), "format", "PNG holds single planes only.")
         tip = "The class whose objects are separated, measured and sorted, as set under Objects."
@@ -124,6 +127,7 @@ class BatchForm(QWidget):
             self.output,
             self.masks,
             self.axes,
+            self.channels_by,
             self.view.level,
             self.view.channels,
         ):
@@ -151,6 +155,7 @@ class BatchForm(QWidget):
             channels=view.channels,
             format=self.format.currentText(),
             axes=self.axes.text().strip() or None,
+            channels_by=self.channels_by.text() or None,
             mask=self.masks.path,
             extras={name: edit.path for name, edit in self.extras.items() if edit.path},
             **{name: box.isChecked() for name, box in self.flags.items()},
@@ -216,7 +221,8 @@ class BatchForm(QWidget):
 
     def _reading_section(self) -> QWidget:
         fields = field("Axes", self.axes), field("Mask", self.masks.with_dialog(self._ask_file))
-        content = column(*fields, self.view, *(self.flags[name] for name in _FOLDERS))
+        folders = (self.flags[name] for name in _FOLDERS)
+        content = column(*fields, self.view, *folders, field("Channels by", self.channels_by))
         return Section("reading", "Reading the images", "Axes, a mask and folders.", content)
 
     def _ask_file(self, kinds: str = "") -> str:

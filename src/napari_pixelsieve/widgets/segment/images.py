@@ -13,6 +13,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
+from pixelsieve.io.discovery import find_images
 from pixelsieve.io.paths import ending
 
 
@@ -49,7 +50,9 @@ class ImagesPanel(Panel):
         suggest = self.button(
             "suggest_image", "Suggest an image to paint", tip, controller.explaining.suggest_image
         )
-        self.add(controls.row(files, folder, remove), suggest, self.table)
+        tip = "Add a folder in which each image has a file for each of its channels."
+        plate = self.button("add_plate", "Add plate…", tip, self._add_plate)
+        self.add(controls.row(files, folder), controls.row(plate, remove), suggest, self.table)
 
     def refresh(self) -> None:
         if self.isHidden():
@@ -96,6 +99,13 @@ class ImagesPanel(Panel):
     def _add(self, ask: Callable[[QWidget, str], list[Path]]) -> None:
         if paths := ask(self, self.controller.folder):
             self.controller.images.add(list(map(self._with_layout, paths)))
+
+    def _add_plate(self) -> None:
+        if folders := dialogs.folder_to_open(self, self.controller.folder):
+            question = "The text before the channel in the files' names, as _w in A01_s1_w2.tif:"
+            marker, is_confirmed = QInputDialog.getText(self, "Add plate", question, text="_w")
+            if is_confirmed:
+                self.controller.images.add(find_images(folders, channels_by=marker))
 
     def _with_layout(self, path: Path) -> Path:
         """A raw volume without a header needs its shape and type in its path."""

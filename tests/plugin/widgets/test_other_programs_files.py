@@ -1,0 +1,64 @@
+"""Plates, and labels in another voxel order, in the widgets."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from batch_files import save, scene
+from numpy.testing import assert_array_equal
+from placed_volumes import itk_image
+from qtpy.QtWidgets import QAbstractButton, QInputDialog
+
+from napari_pixelsieve import PLUGIN
+from napari_pixelsieve.layers.adapter import could_label, layer_image_of, pixels_on
+from napari_pixelsieve.widgets import dialogs
+from napari_pixelsieve.widgets.batch.widget import BatchWidget
+from pixelsieve.batch.options import command_line
+
+PIXELS, TRUTH = scene((3, 64, 80))
+GEOMETRY = ((0.5, 0.5, 2), (10, -20, 30), np.eye(3).ravel().tolist())
+
+
+@pytest.fixture
+def plate(tmp_path):
+    for site, channel in np.ndindex(2, 3):
+        save(tmp_path / f"plate/A01_s{site}_w{channel}.tif", PIXELS[channel])
+    return tmp_path / "plate"
+
+
+def test_a_plate_joins_a_project_and_opens_again(
+    make_napari_viewer, monkeypatch, plate, paint, opened, tmp_path
+):
+    widget = make_napari_viewer().window.add_plugin_dock_widget(PLUGIN, "Segment")[1]
+    controller = widget.controller
+    controller.session.configure(method="cfs")
+    monkeypatch.setattr(dialogs, "folder_to_open", lambda *_: [plate])
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, text: (text, True))
+    widget.findChild(QAbstractButton, "add_plate").click()
+    controller.wait()
+    paint(controller)
+    controller.projects.save(tmp_path / "a.sieveproj")
+    controller.wait()
+    for session in (controller.session, opened(tmp_path / "a.sieveproj").session):
+        assert len(session.entries) == 2
+        assert_array_equal(session.entry.inputs.image.data[...], PIXELS)
+        assert session.entry.has_strokes
+
+
+def test_the_batch_form_joins_channels(qtbot, viewer, plate):
+    qtbot.addWidget(widget := BatchWidget(viewer))
+    widget.form.channels_by.setText("_w")
+    assert "--channels-by _w" in command_line("m.sieve", [plate], "out", widget.form.options)
+
+
+@pytest.mark.parametrize("name", ["drawn.seg.nrrd", "drawn_labels.nii.gz", "organ.nii"])
+def test_dropped_labels_in_another_voxel_order_are_used_in_their_place(
+    make_napari_viewer, tmp_path, name
+):
+    viewer = make_napari_viewer()
+    sitk.WriteImage(itk_image(PIXELS, GEOMETRY), tmp_path / "ct.nii")
+    sitk.WriteImage(sitk.DICOMOrient(itk_image(TRUTH, GEOMETRY), "RAS"), tmp_path / name)
+    (image,) = viewer.open(tmp_path / "ct.nii", plugin=PLUGIN)
+    (labels,) = viewer.open(tmp_path / name, plugin=PLUGIN)
+    assert_array_equal(pixels_on(labels, layer_image_of(image).image), TRUTH)
+    is_laid_on_the_image = name != "organ.nii"
+    assert np.array_equal(labels.data, TRUTH) == could_label(labels, image) == is_laid_on_the_image
