@@ -18,7 +18,7 @@ WINE = "/usr/lib/wine/wine64"
 TESTS = [
     "tests/storage",
     "tests/batch/test_folders.py",
-    "tests/cli/test_plates.py",
+    "tests/cli/test_other_programs_files.py",
     "tests/io/test_channel_files.py",
     "tests/io/test_dicom.py",
     "tests/io/test_no_data.py",

@@ -68,6 +68,7 @@ def write_series(folder, planes, positions, directions=(1, 0, 0, 0, 1, 0)):
             ImagePositionPatient=[float(place) for place in position],
             PixelSpacing=[0.5, 0.25],
             InstanceNumber=number,
+            SliceLocation=-float(position[2]),
         )
     return folder
 

@@ -96,6 +96,16 @@ def test_outlines_of_a_dicom_series_that_imagej_sorts_otherwise(tmp_path, imagej
     assert_array_equal(import_strokes(tmp_path / "outlines.zip", image).strokes.data, labels.data)
 
 
+def test_outlines_for_qupath_follow_the_slice_location_as_bio_formats_does(tmp_path):
+    planes = np.zeros((4, 12, 14))
+    planes[0, 2:5, 3:6] = 1
+    image = read_image(write_series(tmp_path / "ct", planes, [(0, 0, z) for z in (2, 0, 4, 6)]))
+    write_outlines(tmp_path / "a.geojson", image, {1: "lesion"})
+    (feature,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    assert feature["geometry"]["plane"]["z"] == sorted([-2, 0, -4, -6]).index(-2)
+    assert_array_equal(import_strokes(tmp_path / "a.geojson", image).strokes.data, image.data)
+
+
 def test_outlines_of_mrc_count_rows_from_the_last_as_bio_formats_does(tmp_path):
     pixels = np.zeros((41, 50), "i2")
     pixels[4:10, 6:16] = 1

@@ -120,14 +120,17 @@ def test_nexus_names_its_main_dataset_and_its_axes(tmp_path):
     assert (image.axes, image.spacing, image.units) == ("ZYX", (0.65,) * 3, "µm")
 
 
-def test_txm(tmp_path):
+@pytest.mark.parametrize(("ending", "axes"), [("txm", "ZYX"), ("xrm", "TYX")])
+def test_xradia(tmp_path, ending, axes):
     volume = noise(3, 32, 64, dtype="u2")
     counts = {"NoOfImages": 3, "ImageHeight": 32, "ImageWidth": 64, "DataType": 5}
     info = {key: np.uint32(n).tobytes() for key, n in counts.items()}
     info["PixelSize"] = np.float32(0.7).tobytes()
     planes = {f"Image{z + 1}": plane.tobytes() for z, plane in enumerate(volume)}
-    image = read_image(write_ole(tmp_path / "a.txm", {"ImageInfo": info, "ImageData1": planes}))
-    assert (image.axes, image.spacing) == ("ZYX", (0.7,) * 3)
+    image = read_image(
+        write_ole(tmp_path / f"a.{ending}", {"ImageInfo": info, "ImageData1": planes})
+    )
+    assert (image.axes, image.spacing) == (axes, (0.7,) * len(axes.strip("T")))
     assert_array_equal(image.data, volume)
 
 

@@ -34,9 +34,9 @@ class Placement:
         Entries of the file's header, which a result in the same format has to repeat.
     time_axis
         The first time point, the step and their unit, as an OME-Zarr spells them.
-    fiji_planes
-        For each plane, its index in the stack that Fiji and QuPath show, if they sort otherwise.
-    fiji_flipped_height
+    shown_planes
+        For ``"fiji"`` and ``"qupath"``, each plane's index there, if their order is another.
+    flipped_height
         The file's number of rows, if Fiji and QuPath show them from the last to the first.
     """
 
@@ -47,8 +47,8 @@ class Placement:
     to_qform: Matrix | None = None
     header: Mapping[str, Any] = field(default_factory=dict, hash=False)
     time_axis: tuple[float, float, str | None] | None = None
-    fiji_planes: Sequence[int] | None = None
-    fiji_flipped_height: int | None = None
+    shown_planes: Mapping[str, Sequence[int]] = field(default_factory=dict, hash=False)
+    flipped_height: int | None = None
 
     def reduced(self, factor: int) -> "Placement":
         """Return the placement of the grid in which `factor` x `factor` pixels have become one."""

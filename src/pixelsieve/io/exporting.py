@@ -11,7 +11,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
-from pixelsieve.io.fiji_view import shown_order
+from pixelsieve.io.as_shown import shown_order
 from pixelsieve.io.label_colours import rgb
 from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.metadata import no_data_id
@@ -132,7 +132,9 @@ def write_outlines(
         For labels of a coarser level: the image's pixels in one of theirs, along Y and X.
     """
     target, colours = Path(path), colours or {}
-    outlines = (_as_shown(one, labels) for one in _outlines(labels, names, scale, progress))
+    program = "fiji" if ending(target) == ".zip" else "qupath"
+    traced = _outlines(labels, names, scale, progress)
+    outlines = (_as_shown(outline, labels, program) for outline in traced)
     if ending(target) not in {".zip", ".geojson"}:
         raise InputError(f"Cannot write {target}: outlines go into a .zip or a .geojson file.")
     if labels.size("Y") * labels.size("X") > MAX_OUTLINED:
@@ -186,12 +188,13 @@ def _outlines(
                 yield _Outline(int(ids[rank - 1]), time, z, polygons)
 
 
-def _as_shown(outline: _Outline, labels: Image) -> _Outline:
+def _as_shown(outline: _Outline, labels: Image, program: str) -> _Outline:
     polygons = outline.polygons
-    if height := labels.placement.fiji_flipped_height:
+    if height := labels.placement.flipped_height:
         polygons = [[(ring * (1, -1) + (0, height))[::-1] for ring in rings] for rings in polygons]
-    time = shown_order(labels, "T")[outline.time]
-    return _Outline(outline.label, time, shown_order(labels, "Z")[outline.plane], polygons)
+    time = shown_order(labels, "T", program)[outline.time]
+    plane = shown_order(labels, "Z", program)[outline.plane]
+    return _Outline(outline.label, time, plane, polygons)
 
 
 def _feature(outline: _Outline, name: str, colour: str | None, is_object: bool) -> dict[str, Any]:

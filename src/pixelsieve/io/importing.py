@@ -13,7 +13,7 @@ from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import Image
 from pixelsieve.io._subprocess import read_in_child
-from pixelsieve.io.fiji_view import from_fiji
+from pixelsieve.io.as_shown import from_shown
 from pixelsieve.io.importers import labkit, lanes, qupath, shapes
 from pixelsieve.io.importers.base import ListedStrokes
 from pixelsieve.io.paths import IMPORTERS
@@ -74,7 +74,7 @@ def import_strokes(
             image = _linked_image(file, listed.source)
         strokes = listed.alone(file.name) if image is None else listed.on(image, file.name)
     if file.suffix.lower() == ".labeling":  # Labkit runs in Fiji.
-        strokes = from_fiji(strokes)
+        strokes = from_shown(strokes, "fiji")
     usual = default_colours(listed.names)
     colours = {class_id: listed.colours.get(class_id, usual[class_id]) for class_id in usual}
     return ImportedStrokes(strokes, listed.names, colours, listed.source)
@@ -115,7 +115,7 @@ def _from_shapes(file: Path, image: Image | None) -> ImportedStrokes:
 
         drawn = read_rois(file, image)
     imported = strokes_from_shapes(drawn, image, file.name)
-    return replace(imported, strokes=from_fiji(imported.strokes))
+    return replace(imported, strokes=from_shown(imported.strokes, IMPORTERS[file.suffix.lower()]))
 
 
 def labels_for(

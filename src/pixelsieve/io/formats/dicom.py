@@ -119,9 +119,10 @@ def _volume(path: Path, headers: Headers, frames: list[DicomFrame]) -> RawImage:
     first = headers[frames[0].path]
     axis, step = _stack_axis(path, first, frames)
     is_sorted_by_position = axis == "Z" and all(frame.position is not None for frame in frames)
-    order = list(range(len(frames)))  # by instance number, as in Fiji and QuPath
+    order = list(range(len(frames)))
     if is_sorted_by_position:
         order.sort(key=lambda index: frames[index].position or 0)
+    shown_planes = _shown_planes([headers[frame.path] for frame in frames], order)
     frames = [frames[index] for index in order]
     raw = _stack(path, headers, frames, axis)
     sizes = raw.sizes | lengths(axis, [step], "mm" if axis == "Z" else "ms")
@@ -132,8 +133,20 @@ def _volume(path: Path, headers: Headers, frames: list[DicomFrame]) -> RawImage:
         sizes=sizes,
         # A scanner that states positions means its 1 mm. A converted picture does not.
         calibrated=frames[0].position is not None,
-        placement=replace(raw.placement, fiji_planes=None if order == sorted(order) else order),
+        placement=replace(raw.placement, shown_planes=shown_planes),
     )
+
+
+def _shown_planes(headers: list[Any], order: list[int]) -> dict[str, list[int]]:
+    """Return where Fiji and QuPath show the frames that `order` picks, if that is elsewhere.
+
+    `headers` are by instance number, which is ImageJ's order. QuPath reads through Bio-Formats,
+    which sorts those by their SliceLocation.
+    """
+    locations = [(tags.numbers(header.get("SliceLocation"), 1) or [0])[0] for header in headers]
+    ranks = np.argsort(locations, kind="stable").argsort()
+    shown = {"fiji": order, "qupath": ranks[order].tolist()}
+    return {program: planes for program, planes in shown.items() if planes != sorted(planes)}
 
 
 def _placed(raw: RawImage, headers: Headers, frames: list[DicomFrame], step: float) -> RawImage:

@@ -89,7 +89,7 @@ def _scene(path: Path, image: Any, scene: int) -> RawImage:
         channel_names=list(image.channel_names or ()),
     )
     if path.suffix.lower() == ".dv":  # Bio-Formats reverses its rows, as those of MRC.
-        raw = replace(raw, placement=Placement(fiji_flipped_height=image.dims.Y))
+        raw = replace(raw, placement=Placement(flipped_height=image.dims.Y))
     if _is_lif(path) and all(map(_DISPLAY_COLOUR.fullmatch, raw.channel_names)):
         raw = replace(raw, channel_names=())  # The plugin names them by their look-up tables.
     if order.startswith("M") and array.shape[0] > 1:

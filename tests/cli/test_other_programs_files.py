@@ -1,10 +1,12 @@
-"""Commands on a plate with a file for each channel, and in the folders of Windows users."""
+"""Commands on plates, on a series that Fiji sorts otherwise, and under the rules of Windows."""
 
 import os
 from pathlib import Path
 
 import numpy as np
+import roifile
 from batch_files import labels_in, run, save, scene, strokes_of, table_in
+from placed_volumes import write_series
 
 from pixelsieve.batch import tasks
 
@@ -24,6 +26,15 @@ def test_a_plate_is_trained_on_and_segmented_by_site():
     save("plate/A01_s2_w2.tif", pixels)
     run(*predicting, "--overwrite")
     assert np.mean(labels_in("out/A01_s2_labels.ome.tif") == truth) > 0.95
+
+
+def test_the_commands_outlines_are_on_fijis_slice():
+    pixels, _ = scene((3, 64, 80))
+    pixels[1:] = pixels[1:, :, :40].repeat(2, axis=2)  # Only the first instance has class 2.
+    write_series(Path("ct"), pixels, [(0, 0, -z) for z in range(3)])
+    run("predict", "m.sieve", "ct", "-o", "out", "--outlines", "fiji")
+    rois = [roi for roi in roifile.roiread("out/ct_outlines.zip") if roi.group == 2]
+    assert max(rois, key=lambda roi: roi.shape_roi_size).position == 1
 
 
 def test_a_streamed_result_leaves_a_hundred_characters_for_the_folder(monkeypatch):
