@@ -1,6 +1,7 @@
 """Results lie on their source, and labels on their image, as SimpleITK and nibabel see them."""
 
 import json
+import pickle
 from dataclasses import asdict, replace
 
 import mrcfile
@@ -27,6 +28,7 @@ from pixelsieve import Image, InputError, NoData, Segmenter, read_image, read_la
 from pixelsieve.image.axes import matched
 from pixelsieve.image.placement import Placement
 from pixelsieve.io.importing import labels_for
+from pixelsieve.io.reading import open_image
 
 VOLUME = noise(6, 20, 30)
 LABELS = np.zeros_like(VOLUME)
@@ -55,6 +57,22 @@ def test_labels_in_any_voxel_order_land_on_their_image(
     sitk.WriteImage(sitk.DICOMOrient(labels, orientation), str(path := folder / f"labels{ending}"))
     image = read_image(saved(folder / "a.nii", VOLUME, geometry), lazy)
     assert_array_equal(labels_for(image, path).strokes.data, LABELS)
+
+
+def test_a_mask_that_stays_on_disk_is_placed_too(tmp_path):
+    part = itk_image(LABELS, UPRIGHT)[4:20, 3:12, 1:5]
+    sitk.WriteImage(sitk.DICOMOrient(part, "IRA"), tmp_path / "mask.nii")
+    image = open_image(saved(tmp_path / "a.nii"))
+    mask = pickle.loads(pickle.dumps(matched(open_image(tmp_path / "mask.nii"), image, "It has")))
+    assert_array_equal(mask.read(0, ((1, 3), (2, 9), (0, 12)))[0], LABELS[1:3, 2:9, :12])
+
+
+def test_one_plane_in_another_voxel_order_masks_every_plane(tmp_path):
+    plane = itk_image(LABELS, UPRIGHT)[:, :, 2:3]
+    sitk.WriteImage(sitk.DICOMOrient(plane, "RAS"), tmp_path / "mask.nii")
+    image = read_image(saved(tmp_path / "a.nii"))
+    mask = matched(read_labels(tmp_path / "mask.nii"), image, "It has", repeat=True)
+    assert_array_equal(mask.data, [LABELS[2]] * len(VOLUME))
 
 
 def test_training_and_masks_follow_the_header(tmp_path):

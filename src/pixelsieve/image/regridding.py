@@ -161,7 +161,10 @@ def _as_tczyx(image: Image, order: str) -> Any:
     if not isinstance(data, np.ndarray):
         import dask.array as da
 
-        data = da.asarray(data, name=False) if not isinstance(data, da.Array) else data
+        if not isinstance(data, da.Array):
+            chunks = getattr(data, "chunks", None) or "auto"
+            meta = np.empty((0,) * len(data.shape), data.dtype)
+            data = da.from_array(data, chunks, name=False, fancy=False, meta=meta)
     absent = "".join(axis for axis in order if axis not in image.axes)
     data = data[(..., *[None] * len(absent))]
     return data.transpose([(image.axes + absent).index(axis) for axis in order])
