@@ -12,18 +12,18 @@ import numpy as np
 
 from pixelsieve._compiled.precompile import precompile
 from pixelsieve.colours import default_colours
-from pixelsieve.dataset.alignment import describe
 from pixelsieve.dataset.training_set import image_inputs, prepare
 from pixelsieve.errors import InputError
+from pixelsieve.exposure.examination import examine
+from pixelsieve.exposure.painted import learn_reference
 from pixelsieve.features.base import Feature
 from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.adjustments import Adjustments
-from pixelsieve.model.confidence import usual_confidence
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
-from pixelsieve.model.familiarity import Check, StrangerError, examine
+from pixelsieve.model.familiarity import Check, StrangerError, usual_confidence
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import Model
 from pixelsieve.model.objects import ObjectSettings
@@ -203,10 +203,10 @@ class Segmenter(Parameters):
             filters_of(self.features), layout, list(inputs[0].extras), self.position
         )
         model, estimate, explanation, evidence = train(data, offered, recipe, progress or silent)
-        if channels := model.encoding_channels:
-            confidence = usual_confidence(model, evidence.around)
-            appearance = describe(data.sources, data.samples, channels, known.pixel, confidence)
-            model = replace(model, calibration=replace(known, appearance=appearance))
+        channels = model.encoding_channels
+        if reference := learn_reference(data.sources, data.samples, channels, known.pixel):
+            reference = replace(reference, confidence=usual_confidence(model, evidence.around))
+            model = replace(model, calibration=replace(known, reference=reference))
         needs_mask = any(one.mask is not None for one in inputs)
         self._set_trained(model, estimate, explanation, Adjustments(needs_mask=needs_mask))
         return self

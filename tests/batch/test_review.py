@@ -13,14 +13,13 @@ from scenes import agreement, lines_on, rock, three_textures
 
 from pixelsieve import Image, Segmenter, segmenter
 from pixelsieve.batch import Batch, read_review, set_checked, summary
-from pixelsieve.model.familiarity import Examination
-from pixelsieve.model.likeness import Verdict
+from pixelsieve.exposure.examination import Doubt, Examination
 from pixelsieve.report.thumbnails import thumbnail
 
 CHECKS = {
-    "good.tif": Examination(Verdict(0.9, "It fits"), (2.0,), (-3.0,)),
-    "odd.tif": Examination(Verdict(0.3, "It is odd"), (1.0,), (0.0,)),
-    "alien.tif": Examination(Verdict(0.01, "It is alien", is_stranger=True), (1.0,), (0.0,)),
+    "good.tif": Examination((Doubt(1 / 9, "It fits"),), (2.0,), (-3.0,)),
+    "odd.tif": Examination((Doubt(7 / 3, "It is odd"),), (1.0,), (0.0,)),
+    "alien.tif": Examination((Doubt(99, "It is alien"),), (1.0,), (0.0,), is_stranger=True),
 }
 
 
@@ -50,7 +49,7 @@ def test_a_stranger_fails_alone_and_a_doubtful_image_is_marked(checked, monkeypa
         assert "1 marked for review: odd.tif." in summary(outcomes)
     columns = "image", "familiarity", "needs_review", "reason", "gain", "offset"
     assert [[row[name] for name in columns] for row in table_in(Path("out"))[::2]] == [
-        ["good.tif", "0.9", "False", "It fits.", "2", "-3"],
+        ["good.tif", "0.9", "False", "It looks like the training images.", "2", "-3"],
         ["odd.tif", "0.3", "True", "It is odd.", "1", "0"],
     ]
     entries = read_review("out").entries
@@ -107,7 +106,7 @@ def test_the_table_has_the_familiarity_that_check_gives(monkeypatch, is_streamed
         stream_everything(monkeypatch.setattr)
     image = scene(seed=1)[0]
     statuses(save("a.tif", image))
-    assert trained().model_.calibration.appearance.confidence
+    assert trained().model_.calibration.reference.confidence
     listed = float(table_in(Path("out"))[0]["familiarity"])
     assert listed == pytest.approx(trained().check(image).familiarity, abs=1e-4)
 

@@ -20,7 +20,7 @@ LAYERS = [
     "image",
     "sample_data",
     "features",
-    "dataset",
+    "dataset exposure",
     "pretrained",
     "learners",
     "selection",

@@ -37,6 +37,7 @@ from pixelsieve.batch.work import ImageWork, ProjectWork
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike, is_zarr
 from pixelsieve.model.adjustments import WHOLE_FRAME
+from pixelsieve.model.familiarity import poor_estimate_note
 from pixelsieve.progress import Progress, silent
 from pixelsieve.project.file import load_project
 from pixelsieve.project.records import Project
@@ -189,6 +190,8 @@ class Batch:
                 ordered[name] = failed(name, cause)
         surrounded = {one.source.name for one in contents.measured if one.labels.geometry.surround}
         notes = _notes(contents, folder.set_aside)
+        if note := poor_estimate_note(self.model.estimate_):
+            notes.append(note)
         return Outcomes(ordered.values(), self.unread, len(surrounded & ordered.keys()), notes)
 
     def _check_tables(self) -> None:

@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.dataset.appearance import Appearance
-from pixelsieve.dataset.normalisation import (
-    Background,
-    IntensitySample,
-    frame_sample,
-    normalisation_of,
-)
+from pixelsieve.dataset.normalisation import IntensitySample, frame_sample, normalisation_of
 from pixelsieve.errors import InputError
+from pixelsieve.exposure.levelling import Background
+from pixelsieve.exposure.reference import Reference
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.inputs import FeatureInput, Normalisation
 from pixelsieve.image.axes import Spacing, as_array, as_image, axes_from_model
@@ -52,10 +48,10 @@ class Calibration:
     backgrounds
         With `match_intensity`, what an empty frame is made to look like in each channel. If it is
         empty, every frame is stretched, and masked pixels count.
-    appearance
+    reference
         What the painted planes look like. None if they were too small, and in files of version 1.
     undoes_exposure
-        Whether an image that does not fit `appearance` is given a gain and an offset.
+        Whether an image that does not fit `reference` is given a gain and an offset.
     """
 
     axes: str
@@ -73,7 +69,7 @@ class Calibration:
     fills: tuple[FillValues, ...] = ()
     extra_fills: dict[str, FillValues] = field(default_factory=dict)
     backgrounds: tuple[Background, ...] = ()
-    appearance: Appearance | None = None
+    reference: Reference | None = None
     undoes_exposure: bool = False
 
     def __post_init__(self) -> None:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pixelsieve.dataset.alignment import align, painted_places, recall
 from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration, calibrate
 from pixelsieve.dataset.gathering import gather
 from pixelsieve.dataset.normalisation import IntensitySample, intensity_sample
@@ -14,6 +13,7 @@ from pixelsieve.dataset.row_cache import RowCache, cache_of
 from pixelsieve.dataset.samples import Samples
 from pixelsieve.dataset.strokes import Strokes, find_strokes
 from pixelsieve.errors import InputError
+from pixelsieve.exposure.painted import align, painted_places, recall
 from pixelsieve.features.inputs import Exposures, FeatureInput
 from pixelsieve.image.axes import Spacing, as_array, as_image, axes_from_strokes, matched
 from pixelsieve.image.boxes import Region, grown
@@ -95,9 +95,9 @@ def prepare(
             classes, samples = gather(sources, found, zero_is_class)
             sample = intensity_sample(_around(sources, samples))
         calibration, sources = _calibrated(sources, samples, sample, match_intensity)
-    elif calibration.undoes_exposure and calibration.appearance:
+    elif calibration.undoes_exposure and calibration.reference:
         lasting = [isinstance(one, Strokes) for one in scribbles]
-        exposures = recall(calibration.appearance, sources, samples, calibration.pixel, lasting)
+        exposures = recall(calibration.reference, sources, samples, calibration.pixel, lasting)
         sources = _exposed(sources, exposures)
     caches = {n: cache_of(one) for n, one in enumerate(scribbles) if isinstance(one, Strokes)}
     return TrainingSet(calibration, sources, classes, samples, caches)

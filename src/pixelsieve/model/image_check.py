@@ -17,8 +17,8 @@ def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> Fe
     """The image as the model will see it, or an `InputError` that says why it cannot."""
     image, extras = inputs.image, inputs.extras
     calibration, features = model.calibration, model.encoding.features
-    calibration = replace(calibration, is_volume=model.encoding.is_deep)
-    if calibration.is_volume and image.size("Z") == 1:
+    calibration = replace(calibration, is_volume=model.is_deep)
+    if model.encoding.is_deep and image.size("Z") == 1:
         raise InputError(
             f"The model was trained on a volume and uses 3D filters, but {image.name} has one "
             f"plane (axes {image.axes}). Give a volume. If the training stack held unrelated "

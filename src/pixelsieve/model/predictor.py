@@ -15,14 +15,15 @@ import numpy as np
 
 from pixelsieve._compiled.threads import thread_map, usable_threads
 from pixelsieve._compiled.workspace import Workspace
+from pixelsieve.exposure.confidence import ScoreSample
+from pixelsieve.exposure.examination import UNEXAMINED, Examination
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.inputs import FeatureInput, LoadedRegion
 from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, hull, split, whole, within
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
 from pixelsieve.model.blend import StageMaps, stage_boxes, winners
-from pixelsieve.model.confidence import ScoreSample, is_telling
-from pixelsieve.model.familiarity import UNEXAMINED, Check, Examination
+from pixelsieve.model.familiarity import Check, check_of, is_telling
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Stage
 from pixelsieve.model.tiling import Piece, deep_parts, even_parts, in_order
@@ -61,16 +62,16 @@ class Predictor:
     @property
     def is_stranger(self) -> bool:
         """``check.is_stranger``, for which nothing has to be segmented."""
-        return self.examination.verdict.is_stranger
+        return self.examination.is_stranger
 
     @property
     def check(self) -> Check:
         """How familiar the image is. It segments a sample, unless that was predicted already."""
-        if self.examination.usual is None or not is_telling(self.model):
-            return self.examination.check()
+        if self.examination.confidence is None or not is_telling(self.model):
+            return check_of(self.examination)
         for region in self._sample.unseen:
             self.run(region, ())
-        return self.examination.check(self.model.blend.probabilities(self._sample.scores))
+        return check_of(self.examination, self.model.blend.probabilities(self._sample.scores))
 
     @cached_property
     def _sample(self) -> ScoreSample:

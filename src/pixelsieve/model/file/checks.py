@@ -51,8 +51,8 @@ def _check_calibration(known: Calibration) -> None:
         all(_PIXEL_SHAPES[0] <= size <= _PIXEL_SHAPES[1] for size in known.pixel), "pixel sizes"
     )
     _require(known.unit_size is None or known.unit_size > 0, "pixel sizes")
-    if known.appearance is not None:
-        known.appearance.check(known.channels)
+    if known.reference is not None:
+        known.reference.check(known.channels)
 
 
 def _check_blend(blend: Blend, stages: int, classes: int) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pixelsieve.exposure.migration import reference_of_version_2
+
 
 def from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
     """Version 1 had one classifier, whose weighted shares were blurred with one sigma."""
@@ -24,8 +26,10 @@ def from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
 
 
 def from_version_2(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
-    """Version 2 blended the votes within each plane."""
+    """Version 2 blended the votes within each plane, and described larger patches."""
     manifest["blend"]["widest_z_sigma"] = 0.0
+    if appearance := manifest["calibration"].pop("appearance", None):
+        manifest["calibration"]["reference"] = reference_of_version_2(appearance)
 
 
 MIGRATIONS = (from_version_1, from_version_2)

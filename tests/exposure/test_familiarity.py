@@ -136,7 +136,7 @@ def test_a_model_of_version_1_marks_but_neither_matches_nor_refuses():
     image = np.load(VERSION_1 / "default.npz")["image"]
     assert model.match_intensity is False
     assert not model.check(image).needs_review
-    assert not model.check(0 * image).needs_review
+    assert not model.check(0 * image).is_stranger
     dim = model.predictor(image // 2)
     assert dim.check.needs_review
     assert not dim.source.exposures
@@ -147,11 +147,11 @@ def test_a_model_of_version_1_marks_but_neither_matches_nor_refuses():
     ("path", "value"),
     [
         (["channels"], [1]),
-        (["profiles"], []),
+        (["quantiles"], []),
         (["confidence"], 1e9),
-        (["mixture", "shares"], [1.0]),
-        (["mixture", "means", 0], [0.0]),
-        (["mixture", "deviations", 0, 0], 0),
+        (["shares"], [1.0]),
+        (["means", 0], [0.0]),
+        (["deviations", 0, 0], 0),
         (["painted", 0, 3], [0.0]),
     ],
 )
@@ -159,7 +159,7 @@ def test_a_damaged_description_is_refused_on_loading(stone, path, value):
     with zipfile.ZipFile(io.BytesIO(stone.to_bytes())) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     manifest = json.loads(files["model.json"])
-    holder = manifest["calibration"]["appearance"]
+    holder = manifest["calibration"]["reference"]
     for key in path[:-1]:
         holder = holder[key]
     holder[path[-1]] = value

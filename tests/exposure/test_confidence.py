@@ -9,8 +9,8 @@ import pytest
 from scenes import agreement, lines_on, rock
 
 from pixelsieve import Image, Segmenter
+from pixelsieve.exposure.confidence import ScoreSample, confidence_lost
 from pixelsieve.image.boxes import Region, split, whole, within
-from pixelsieve.model.confidence import ScoreSample, confidence_lost
 from pixelsieve.model.predictor import Predictor
 
 PAINTED, PAINTED_TRUTH = rock(0)

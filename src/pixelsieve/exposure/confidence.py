@@ -9,7 +9,6 @@ import numpy as np
 
 from pixelsieve.image.boxes import Region, Span, whole
 from pixelsieve.image.image import Image
-from pixelsieve.model.model import Model
 
 _STEP = 8  # between the sampled pixels
 _PLACES, _WINDOW = 4, 256
@@ -52,30 +51,14 @@ class ScoreSample:
         return np.hstack([kept[:, states == _DATA] for kept, states in self._parts.values()])
 
 
-def is_telling(model: Model) -> bool:
-    """Whether a model's confidence has a say in an image's check.
-
-    With 3D filters or a probe, a sample is too dear to segment. Smoothing that the user chose blurs
-    the probabilities in a way that the training's margins do not show.
-    """
-    is_smoothed = model.blend.vote_weights is not None or model.blend.extra_smoothing
-    return not (model.encoding.is_deep or model.probe or is_smoothed)
-
-
-def usual_confidence(model: Model, margins: np.ndarray) -> float | None:
-    """A model's confidence around its strokes, given the blurred margins that its blend weighs.
-
-    It is None unless the model `is_telling`.
-    """
-    if not is_telling(model):
-        return None
-    blend = model.blend
-    overlaps, unions = _expected(blend.probabilities(blend.combined(margins)))
-    return round(float((overlaps / (unions + _RARE)).sum() / (unions / (unions + _RARE)).sum()), 4)
+def expected_iou(probabilities: np.ndarray) -> float:
+    """Return the mean IoU that (classes, pixels) probabilities expect, over the present classes."""
+    overlaps, unions = _expected(probabilities)
+    return float((overlaps / (unions + _RARE)).sum() / (unions / (unions + _RARE)).sum())
 
 
 def confidence_lost(probabilities: np.ndarray, usual: float) -> float:
-    """How far it falls below `usual` on (classes, pixels). A plainly absent class loses none."""
+    """Measure how far the expected IoU falls below `usual`. A plainly absent class loses none."""
     if not (count := probabilities.shape[1]):
         return 0.0
     overlaps, unions = _expected(probabilities)

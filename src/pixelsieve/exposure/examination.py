@@ -1,0 +1,185 @@
+"""Examines an image before it is segmented: which exposure to undo, and what is in doubt."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.dataset.calibration import Calibration
+from pixelsieve.dataset.normalisation import normalisation_of
+from pixelsieve.exposure.course import Course, follow, in_own_values, to_undo
+from pixelsieve.exposure.levelling import is_empty
+from pixelsieve.exposure.matching import Match
+from pixelsieve.exposure.patches import is_rescaled
+from pixelsieve.exposure.planes import Plane
+from pixelsieve.exposure.readings import Exposure, Reading
+from pixelsieve.exposure.reference import Reference
+from pixelsieve.features.inputs import FeatureInput
+
+_CERTAIN = 1.5  # the odds of a doubt that alone is enough for a mark
+# Either of these alone is enough for a mark. About 3% of good results on real images reach them.
+_DOUBTFUL_MISFIT = 3.0
+_DOUBTFUL_TEXTURE = 1.5
+_STRANGE_TEXTURE = 1.8  # enough for a refusal; no image of the painted one's own set reached it
+_INVERTED = 20.0  # the odds of a negative, which is so listed before other doubts
+_TINY = 3000  # pixels; a smaller plane says too little to be refused
+_OTHER_SPREAD = 1.6  # the ratio beyond which an extra image is on another scale
+
+
+class Doubt(NamedTuple):
+    """A reason to look at a result, without its full stop. Odds above 1 are enough for a mark."""
+
+    odds: float
+    reason: str
+
+
+class Examination(NamedTuple):
+    """What an image's looks tell.
+
+    Parameters
+    ----------
+    doubts
+        Their odds add up.
+    gains, offsets, is_stranger
+        As in `Check`.
+    undone
+        The least and the greatest gain that was undone, or None if no plane was changed.
+    confidence
+        The model's confidence on the training images, or None if that on this image has no say.
+    is_painted
+        Whether all that was examined is what the model learnt from.
+    """
+
+    doubts: tuple[Doubt, ...] = ()
+    gains: tuple[float, ...] = ()
+    offsets: tuple[float, ...] = ()
+    is_stranger: bool = False
+    undone: tuple[float, float] | None = None
+    confidence: float | None = None
+    is_painted: bool = False
+
+
+UNEXAMINED = Examination()
+
+
+def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Examination]:
+    """Compare an image with the training images. Returns it with any other exposure undone."""
+    reference = known.reference or Reference.rough([*(source.picked or range(known.channels))])
+    course = follow(reference, replace(source, extras={}), known.pixel)
+    matches = course.matches.values()
+    is_painted = any(one.is_painted for one in matches)
+    is_readable = is_painted or any(one.patches for one in matches)
+    may_undo = known.undoes_exposure and bool(known.reference) and not source.image.value_unit
+    if not (may_undo and is_readable):
+        known.check_intensities(source)
+    exposure = _levelled(known, source)
+    if not is_readable:
+        doubt = Doubt(_CERTAIN, "It is constant, or too small to compare with the training images")
+        gains, offsets = (tuple(part.tolist()) for part in exposure)
+        return source, Examination((doubt,), gains, offsets)
+
+    doubts, is_stranger = _doubts(reference, course, is_rescaled(source.pixel, known.pixel))
+    undone = None
+    if course.exposure.is_changed and may_undo:
+        source = replace(source, exposures=to_undo(course.exposure, reference.channels, source))
+        own = in_own_values(course.exposure, [known.levels[key] for key in reference.channels])
+        for part, values in zip(exposure, own, strict=True):
+            part[list(reference.channels)] = np.median(values, axis=(0, 1))
+        undone = float(own.gains.min()), float(own.gains.max())
+    elif course.exposure.is_changed and not known.match_intensity:
+        doubts.append(_not_undone(source))
+    if not is_painted:
+        doubts += _rescaled_extras(known, source)
+
+    is_tiny = math.prod(source.image.volume[1:]) < _TINY
+    is_stranger &= bool(known.reference) and not (is_painted or is_tiny)
+    is_all_painted = all(one.is_painted for one in matches)
+    return source, Examination(
+        doubts=tuple(doubts),
+        gains=tuple(exposure.gains.tolist()),
+        offsets=tuple(exposure.offsets.tolist()),
+        is_stranger=is_stranger,
+        undone=undone,
+        confidence=None if is_all_painted or is_stranger else reference.confidence,
+        is_painted=is_all_painted,
+    )
+
+
+def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[list[Doubt], bool]:
+    """Weigh the examined planes. Returns the doubts, and whether most planes are strangers.
+
+    The image has the looks that a quarter of its planes are worse than.
+    """
+    looks = []
+    strangers = 0
+    for place, match in course.matches.items():
+        if match.patches:
+            exposure = Exposure(course.exposure.gains[place], course.exposure.offsets[place])
+            reading = match.under(reference, exposure)
+            looks.append(_look(match, reading, is_rescaled))
+            strangers += _is_stranger(match, reading) and not is_rescaled
+    doubts = sorted(looks, reverse=True)[len(looks) // 4 :][:1]
+    matches = course.matches.values()
+    if any(one.is_ambiguous for one in matches) and not any(one.is_decided for one in matches):
+        reason = "It may have another exposure or other content, so it is taken as it is"
+        doubts.append(Doubt(_CERTAIN, reason))
+    if course.jumps:
+        length, depth, _ = course.exposure.gains.shape
+        time, z = course.jumps[0]
+        places = [f"time point {time}"] * (length > 1) + [f"plane {z}"] * (depth > 1)
+        doubts.append(Doubt(_CERTAIN, f"It changes abruptly at or before {', '.join(places)}"))
+    return doubts, 2 * strangers > len(looks)
+
+
+def _is_stranger(match: Match, reading: Reading) -> bool:
+    if match.is_explained or match.is_blank:
+        return False
+    return match.is_inverted or (match.is_decided and reading.texture_misfit > _STRANGE_TEXTURE)
+
+
+def _look(match: Match, reading: Reading, is_rescaled: bool) -> Doubt:
+    """Weigh how unlike the painted planes a plane looks. Another pixel size changes textures."""
+    if match.is_inverted:
+        return Doubt(_INVERTED, "Its contrast seems inverted")
+    tones = reading.misfit / _DOUBTFUL_MISFIT
+    texture = 0.0 if is_rescaled else reading.texture_misfit / _DOUBTFUL_TEXTURE
+    subject = "Its texture differs" if texture > tones else "Its brightness or noise differs"
+    return Doubt((tones**2 + texture**2) ** 2, f"{subject} from that of the training images")
+
+
+def _not_undone(source: FeatureInput) -> Doubt:
+    reason = "Its brightness or contrast differs from the training images'"
+    if unit := source.image.value_unit:
+        return Doubt(_CERTAIN, f"{reason}, and values in a physical unit ({unit}) are not rescaled")
+    return Doubt(_CERTAIN, f'{reason}, which only a model with match_intensity="auto" makes up for')
+
+
+def _rescaled_extras(known: Calibration, source: FeatureInput) -> list[Doubt]:
+    """Doubt each extra image whose values have another spread, or miss the learnt median."""
+    if not source.extras:
+        return []
+    plane = Plane.read(source, source.image.size("T") // 2, source.image.size("Z") // 2)
+    doubts = []
+    for name in source.extras:
+        values = plane.values(name)
+        usual = known.extra_levels[name]
+        if not is_empty(values, usual):
+            ratio = normalisation_of(values).scale / usual.scale
+            gap = max(values.min() - usual.offset, usual.offset - values.max())
+            if max(ratio, 1 / ratio) > _OTHER_SPREAD or gap > usual.scale / 2:
+                reason = f"The values of its extra image {name!r} differ from those in training"
+                doubts.append(Doubt(_CERTAIN, reason))
+    return doubts
+
+
+def _levelled(known: Calibration, source: FeatureInput) -> Exposure:
+    """Return what ``match_intensity=True`` undid, in the image's own values, or else no change."""
+    if not known.match_intensity:
+        return Exposure.unchanged(known.channels)
+    usual = list(enumerate(known.levels))
+    own = [[frame.get(*pair) for pair in usual] for frame in source.levels]
+    centres, scales = np.median(own, axis=0).T
+    usual_centres, usual_scales = np.array(known.levels).T
+    gains = scales / usual_scales
+    return Exposure(gains, centres - usual_centres * gains)

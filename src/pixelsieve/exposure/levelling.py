@@ -1,0 +1,59 @@
+"""``match_intensity=True``: every frame gets a common median and spread, unless it is empty."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.dataset.normalisation import normalisation_of
+from pixelsieve.features.inputs import Normalisation
+
+_PURE_NOISE = 0.78  # the deviation of Gaussian noise, in units of its `normalisation_of`
+_LEAST_NOISE = 0.02
+
+
+def is_empty(values: np.ndarray, usual: Normalisation) -> bool:
+    """Whether a plane's sample is constant, or mostly noise that is weak beside `usual`."""
+    finite, scale = values[np.isfinite(values)], normalisation_of(values).scale
+    if not finite.size or finite.min() == finite.max():
+        return True
+    return scale < usual.scale / 2 and _noise(values) > _PURE_NOISE / 2 * scale
+
+
+class Background(NamedTuple):
+    """The commonest value of a training frame and its noise, both after normalisation."""
+
+    value: float
+    noise: float
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Background":
+        """Measure one channel of a `frame_sample`."""
+        offset, scale = normalisation_of(values)
+        ordered = np.sort(values[np.isfinite(values)])
+        if not ordered.size:
+            return cls(0.0, _PURE_NOISE)
+        count = len(ordered) // 4
+        densest = np.argmin(ordered[count:] - ordered[: len(ordered) - count]) + count // 2
+        return cls(float(ordered[densest] - offset) / scale, _noise(values) / scale)
+
+    def normalisation(self, values: np.ndarray) -> Normalisation:
+        """Normalise a frame by its own values, unless they are little more than noise.
+
+        Stretching such a frame would turn its noise into objects. It is given the training frame's
+        noise and background instead.
+        """
+        own, noise = normalisation_of(values), _noise(values)
+        limit = max(math.sqrt(_PURE_NOISE * self.noise), 1.6 * self.noise, 0.3)
+        finite = values[np.isfinite(values)]
+        if finite.size and finite.min() < finite.max() and noise <= limit * own.scale:
+            return own
+        scale = max(own.scale, noise / max(self.noise, _LEAST_NOISE))
+        return Normalisation(own.offset - self.value * scale, scale)
+
+
+def _noise(values: np.ndarray) -> float:
+    """The noise's deviation, from the smaller four fifths of the steps between neighbours."""
+    steps = np.sort(np.abs(np.diff(values[np.isfinite(values)])))
+    kept = steps[: 4 * len(steps) // 5]
+    return float(kept.mean()) / 0.79 if kept.size else 0.0  # 0.79 for Gaussian noise of deviation 1

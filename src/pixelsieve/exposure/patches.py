@@ -1,0 +1,177 @@
+"""Small squares of a plane, each described by its tone, its contrast and its texture."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.exposure.planes import Plane, is_inside
+from pixelsieve.features.graph import PixelSize
+from pixelsieve.features.inputs import LoadedRegion
+from pixelsieve.image.boxes import whole
+
+PATCHES = 400
+TEXTURES = ("fineness", "skew", "direction", "grain", "colour")
+"""What no gain or offset changes in a patch."""
+
+_LAG = 2  # contrast is measured between pixels this far apart, as neighbours share their noise
+_TONE_SIDE = 8  # the tone is the mean of at most this square, in the middle of a patch
+_ONE_DEVIATION = 0.68  # the share of Gaussian noise that lies within one deviation
+_FLATTEST = 0.2  # the share of a class's paint that gives its pure tone
+_SAME_SIZE = 1.15  # pixel sizes within this ratio give the same fine texture
+
+
+class Patches(NamedTuple):
+    """Some patches, each of which is one column of the arrays.
+
+    Parameters
+    ----------
+    tones
+        Each channel's mean, in standardised values.
+    contrasts
+        For each channel, the logarithm of the deviation between nearby pixels. Where the image is
+        flat, that is its noise.
+    textures
+        The `TEXTURES`, averaged over the channels.
+    """
+
+    tones: np.ndarray
+    contrasts: np.ndarray
+    textures: np.ndarray
+
+    @property
+    def number(self) -> int:
+        """How many patches there are."""
+        return self.tones.shape[1]
+
+    @classmethod
+    def of(cls, squares: np.ndarray) -> "Patches":
+        """Describe (channels, rows, columns, patches) pixels. Constant squares are left out."""
+        side = squares.shape[1] - _LAG
+        margin = max(side - _TONE_SIDE, 0) // 2
+        origins = squares[:, 0, 0]  # taken off first, for a small signal on a large offset
+        pixels = squares - origins[:, None, None]
+        own = pixels[:, :side, :side]
+        right = pixels[:, :side, 1 : side + 1]
+        below = pixels[:, 1 : side + 1, :side]
+        diagonal = pixels[:, 1 : side + 1, 1 : side + 1]
+        smooth = (own + right + below + diagonal) / 4
+        tones = origins + smooth[:, margin : side - margin, margin : side - margin].mean(
+            axis=(1, 2)
+        )
+
+        across = pixels[:, :side, _LAG:] - own
+        down = pixels[:, _LAG:, :side] - own
+        steps_across = _mean_product(across, across)
+        steps = steps_across + _mean_product(down, down)
+        is_usable = steps.any(axis=0)
+        steps += steps.sum(axis=1, keepdims=True) * (1e-4 / max(len(is_usable), 1)) + 1e-24
+
+        smooth -= smooth.mean(axis=(1, 2), keepdims=True)
+        variance = _mean_product(smooth, smooth) + steps / 16
+        checker = own + diagonal - right - below
+        shared = _mean_product(across[1:], across[:-1]) + _mean_product(down[1:], down[:-1])
+        correlation = (shared / np.sqrt(steps[1:] * steps[:-1])).sum(axis=0) / max(len(shared), 1)
+        share_across = (steps_across / steps).mean(axis=0)
+        textures = [
+            np.log((steps / variance).mean(axis=0) / 8 + 1e-3) / 2,
+            np.arcsinh((_mean_product(smooth * smooth, smooth) / variance**1.5).mean(axis=0)),
+            np.log((share_across + 0.02) / (1.02 - share_across)) / 2,
+            np.log((_mean_product(checker, checker) / steps).mean(axis=0) + 0.01) / 2,
+            np.log(1.002 - correlation) / 2,
+        ]
+        parts = tones, np.log(steps / 4) / 2, np.array(textures)
+        return cls(*(part[:, is_usable] for part in parts))
+
+
+def _mean_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("cyxp,cyxp->cp", first, second) / (first.shape[1] * first.shape[2])
+
+
+def pure_class(squares: np.ndarray) -> np.ndarray:
+    """Estimate the tones, then the contrasts, that a class has far from any border.
+
+    The squares are those around its paint. A thin class has its own tone only along its ridge, so
+    the flattest places count. The noise is that of a checker pattern, which no slope adds to.
+    """
+    middle = squares.shape[1] // 2
+    inner = squares[:, middle - 1 : middle + 2, middle - 1 : middle + 2]
+    across = (inner[:, :, 2] - inner[:, :, 0]).sum(axis=1)
+    down = (inner[:, 2] - inner[:, 0]).sum(axis=1)
+    slopes = (across**2 + down**2).sum(axis=0)
+    flattest = inner[..., slopes <= np.quantile(slopes, _FLATTEST)]
+    checkers = np.diff(np.diff(inner, axis=1), axis=2).reshape(len(inner), -1) / 2
+    noise = np.quantile(np.abs(checkers), _ONE_DEVIATION, axis=1)
+    return np.append(np.median(flattest[:, 1, 1], axis=1), np.log(noise + 1e-3))
+
+
+def squares_on_grid(
+    plane: Plane, channels: Sequence[int], side: int, pixel: PixelSize, count: int = PATCHES
+) -> np.ndarray:
+    """Cut about `count` evenly spread squares, as if the plane's pixels had the size `pixel`."""
+    steps = _steps(plane.source.pixel, pixel, side)
+    parts = []
+    for window in plane.windows:
+        height, width = window.arrays[channels[0]].shape[1:] - steps[:, -1]
+        each = -(-count // len(plane.windows))
+        tops = _spread(height, round(math.sqrt(each * max(height, 1) / max(width, 1))), each)
+        lefts = _spread(width, each // max(len(tops), 1), each)
+        corners = np.array([np.repeat(tops, len(lefts)), np.tile(lefts, len(tops))])
+        parts.append(_cut(window, channels, corners, steps))
+    return np.concatenate(parts, axis=-1)
+
+
+def squares_around(
+    plane: Plane, channels: Sequence[int], side: int, pixel: PixelSize, points: np.ndarray
+) -> np.ndarray:
+    """Cut the squares around those (2, n) YX points that lie well inside the plane's windows."""
+    steps = _steps(plane.source.pixel, pixel, side)
+    corners = points - steps[:, [steps.shape[1] // 2]]
+    parts = []
+    for window in plane.windows:
+        fits = is_inside(corners, window) & is_inside(corners + steps[:, -1:], window)
+        origin = np.array(window.box[1:])[:, :1]
+        parts.append(_cut(window, channels, corners[:, fits] - origin, steps))
+    return np.concatenate(parts, axis=-1)
+
+
+def is_rescaled(pixel: PixelSize, usual: PixelSize) -> bool:
+    """Tell whether two pixel sizes differ enough within the plane to change the fine texture."""
+    ratios = np.divide(pixel[1:], usual[1:])
+    return bool(max(ratios.max(), 1 / ratios.min()) > _SAME_SIZE)
+
+
+def _steps(pixel: PixelSize, usual: PixelSize, side: int) -> np.ndarray:
+    """Return the distances of a square's rows and of its columns from its corner, in pixels."""
+    ratios = np.divide(usual[1:], pixel[1:]) if is_rescaled(pixel, usual) else np.ones(2)
+    return np.outer(ratios, np.arange(side + _LAG)).astype(int)
+
+
+def _spread(room: int, count: int, most: int) -> np.ndarray:
+    """Spread up to `count` starts over a length. They lie some pixels apart, to differ at all."""
+    count = min(max(min(count, most, room // 4), 1), max(room, 0))
+    return ((np.arange(count) + 0.5) * room / max(count, 1)).astype(int)
+
+
+def _cut(
+    window: LoadedRegion, channels: Sequence[int], corners: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """Return standardised (channels, rows, columns, n) squares. Those with no-data are left out."""
+    index = 0, corners[0] + steps[0, :, None, None], corners[1] + steps[1, :, None]
+    arrays: dict[int | str, np.ndarray] = {key: window.arrays[key][index] for key in channels}
+    squares = np.array(list(arrays.values()), np.float64)
+    if squares.size:
+        box = whole(squares.shape[1:])
+        declared = {key: gaps[index] for key, gaps in window.declared.items() if key in arrays}
+        mask = None if window.mask is None else window.mask[index]
+        gaps = replace(window, arrays=arrays, declared=declared, mask=mask, box=box).missing(box)
+        if gaps is not None:
+            squares = squares[..., ~gaps.any(axis=(0, 1))]
+    for values, channel in zip(squares, channels, strict=True):
+        offset, scale = window.levels[channel]
+        values -= offset
+        values.clip(-1e30 * scale, 1e30 * scale, out=values)  # so that their cubes stay finite
+        values /= scale
+    return squares
