@@ -183,8 +183,8 @@ def many(folder):
     bench = Bench(folder, strokes)
     session = bench.controller.session
     for number, entry in enumerate(session.entries[1:], 1):
-        entry.file = open_file(entry.path)
-        entry.stored_strokes = SparseLabels.of(np.roll(strokes, 512 * (number % 2), axis=0))
+        entry.use_file(open_file(entry.origin.path), None)
+        entry.work.strokes = SparseLabels.of(np.roll(strokes, 512 * (number % 2), axis=0))
     session.edited()
     bench.settle()
     assert bench.controller.trainer.trained.model.explanation_.n_images == MANY

@@ -15,16 +15,18 @@ from napari_pixelsieve.actions.explaining import Explaining
 from napari_pixelsieve.actions.familiarity import Familiarity
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.importing import Importing
+from napari_pixelsieve.actions.mending import Mending
 from napari_pixelsieve.actions.object_tools import ObjectTools
 from napari_pixelsieve.actions.objects import Objects
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.projects import Projects
+from napari_pixelsieve.actions.relinking import Relinking
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
 from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.actions.warm_up import WarmUp, segmenting, showing
-from napari_pixelsieve.jobs import Job, JobQueue
+from napari_pixelsieve.jobs import Job
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
 from napari_pixelsieve.layers.private import take_gl_context
 from napari_pixelsieve.state.session import Session
@@ -40,8 +42,10 @@ class Controller:
     def __init__(self, viewer: ViewerModel) -> None:
         self.session = session = Session(viewer)
         self._watcher = LayerWatcher(session)
-        self.work, self.warm_up = JobQueue(session.fail), WarmUp(session.fail)
         self.trainer = trainer = Trainer(session)
+        self.work = session.new_queue()
+        self.warm_up = WarmUp(session.fail)
+        session.queues.append(self.warm_up.queue)
         self.preview = Preview(session, trainer)
         self.painting = Painting(session)
         self.importing = Importing(session, self.painting, self.work)
@@ -54,6 +58,8 @@ class Controller:
         self.objects = Objects(session, self.results, self.saving)
         self.object_tools = ObjectTools(session, self.objects, self.attempt)
         self.projects = Projects(session, self._watcher, trainer, self.painting, self.images)
+        self.mending = Mending(session, trainer, self.painting, self.images, self.results)
+        self._relinking = Relinking(session, self._watcher, self.images)
 
     @classmethod
     def existing(cls, viewer: ViewerModel) -> "Controller | None":
@@ -67,12 +73,7 @@ class Controller:
             controller = _CONTROLLERS[id(viewer)] = cls(viewer)
             # The viewer holds these functions, and so the controller, for as long as it lives.
             viewer.layers.events.removing.connect(lambda _: take_gl_context(viewer))
-            keys: dict[str, Callable[[], object]] = {
-                "PageDown": partial(controller.images.step, 1),
-                "PageUp": partial(controller.images.step, -1),
-                "H": controller.preview.toggle,
-            }
-            for key, action in keys.items():
+            for key, action in controller.keys.items():
                 viewer.bind_key(key, partial(controller._on_key, action), overwrite=True)
             controller.warm_up.start(showing, segmenting)
         return controller
@@ -83,6 +84,17 @@ class Controller:
         controller = cls.existing(viewer)
         entry = controller and controller.session.entry_of(layer)
         return layer_image_of(layer, entry.layer_image.layer_axes if entry else None)
+
+    @property
+    def keys(self) -> dict[str, Callable[[], object]]:
+        """What each key does, by napari's name for it."""
+        return {
+            "PageDown": partial(self.images.step, 1),
+            "PageUp": partial(self.images.step, -1),
+            "H": self.preview.toggle,
+            "N": self.painting.next_class,
+            **{f"Alt-{n}": partial(self.painting.nth_class, n) for n in range(1, 10)},
+        }
 
     @property
     def job(self) -> Job | None:
@@ -100,7 +112,7 @@ class Controller:
     def is_idle(self) -> bool:
         """Whether no work runs or is due."""
         is_settling = self.session.display.is_busy or self._watcher.is_due
-        is_running = any(queue.job for queue in self._queues)
+        is_running = any(queue.job for queue in self.session.queues)
         return not (is_settling or is_running or self.trainer.is_due(self.preview.is_active))
 
     @property
@@ -108,7 +120,7 @@ class Controller:
         """What the model is, or what it takes to get one."""
         session, trained = self.session, self.trainer.trained
         if missing := ", ".join(f"'{entry.name}'" for entry in session.missing[:3]):
-            return f"Open or make {missing} to get the project's strokes back."
+            return f"Open or make {missing}, or add its folder under Images, to get its work back."
         if trained is not None:
             model = trained.model
             count = len(model.model_.stages[0].encoding.features)
@@ -147,11 +159,11 @@ class Controller:
             if self._watcher.is_due:
                 self._watcher.settle()
             if session.display.is_busy:
-                session.revision += 1
+                session.changed()
                 return session.display.step()
-            for queue in self._queues:
+            for queue in session.queues:
                 if not session.display.is_busy and queue.deliver():
-                    session.revision += 1
+                    session.changed()
             if not session.display.is_busy:
                 self._advance()
         except InputError as error:
@@ -182,6 +194,8 @@ class Controller:
         self.warm_up.queue.cancel()
         self.trainer.networks.queue.cancel()
         self.trainer.stop(State.OUTDATED)
+        if self.mending.runner.is_running:
+            self.mending.runner.cancel()
         self.preview.stop()
         self.checking.stop()
         if self.objects.queue.job:
@@ -191,6 +205,8 @@ class Controller:
 
     def _advance(self) -> None:
         self.painting.guard()
+        self._relinking.advance()
+        self.mending.advance()
         self.projects.advance()
         self.trainer.read()
         self.checking.advance()
@@ -204,14 +220,3 @@ class Controller:
 
     def _on_key(self, action: Callable[[], object], viewer: ViewerModel) -> None:
         self.attempt(action)
-
-    @property
-    def _queues(self) -> list[JobQueue]:
-        trainer = self.trainer
-        parts = self.projects, self.warm_up, self.objects, self.object_tools
-        return [
-            *(trainer.reading, trainer.networks.queue, trainer.training),
-            *self.images.queues,
-            *(self.preview.queue, self.work, self.familiarity.queue, self.checking.queue),
-            *(part.queue for part in parts),
-        ]

@@ -92,9 +92,13 @@ def frozen(project: Project) -> Project:
     return project._replace(images=list(map(StoredImage.copied, project.images)))
 
 
+def _settings(project: Project) -> object:
+    return project.classes, project.adjustments, project.study.spacing, project.study.units
+
+
 def _same(one: Project, other: Project | None) -> bool:
     """Whether both hold the same work by hand."""
-    if other is None or (one.classes, one.adjustments) != (other.classes, other.adjustments):
+    if other is None or _settings(one) != _settings(other):
         return False
     if [x.marks for x in one.images if x.marks] != [x.marks for x in other.images if x.marks]:
         return False

@@ -1,45 +1,57 @@
-"""The state behind the Batch widget: the chosen model, and a run on another thread."""
+"""The state behind the Batch widget and the export of a project: a run, and its review."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pixelsieve
-from napari_pixelsieve.actions.images import Images
+from napari_pixelsieve.actions.exporting import ProjectCopy
 from napari_pixelsieve.actions.networks import Networks, require_networks
-from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.jobs import JobQueue, in_words
 from pixelsieve import batch
-from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress
+from pixelsieve.report.review import Review, ReviewEntry
 
 if TYPE_CHECKING:
-    from pixelsieve.report.review import Review, ReviewEntry
     from pixelsieve.segmenter import Segmenter
 
 
 @dataclass
 class Run:
-    """The images of one run and their outcomes so far, which its thread appends to."""
+    """The images of one run and their outcomes so far, which its thread appends to.
 
-    axes: str | None = None
+    `model` is the file of the model or the project. `state` is that of the project then.
+    """
+
+    state: object = None
     model: Path | None = None
     paths: dict[str, Path] = field(default_factory=dict)
     outcomes: list[batch.Outcome] = field(default_factory=list)
 
 
 class Runner:
-    """Loads models and runs batches off the main thread. `poll` takes over what has finished."""
+    """Loads models and runs batches off the main thread. `poll` takes over what has finished.
+
+    Attributes
+    ----------
+    folder, review
+        The results folder, and what the last run has left in it.
+    """
 
     def __init__(self) -> None:
         self.model: Segmenter | None = None
+        self.folder: Path | None = None
         self.review: Review | None = None
-        self._reviewing, self.networks = JobQueue(self._fail), Networks()
-        self.model_note, self.message, self.run = "", "", Run()
-        self._loading, self._running = JobQueue(self._refuse_model), JobQueue(self._fail)
+        self.model_note = ""
+        self.message = ""
+        self.run = Run()
+        self.networks = Networks()
+        self._loading = JobQueue(self._refuse_model)
+        self._running = JobQueue(self._fail)
+        self._reviewing = JobQueue(self._fail)
+        self.queues = [self._loading, self.networks.queue, self._running, self._reviewing]
 
     @property
     def is_running(self) -> bool:
@@ -49,7 +61,7 @@ class Runner:
     @property
     def is_busy(self) -> bool:
         """Whether `poll` has anything to wait for."""
-        return any(queue.job for queue in self._queues)
+        return any(queue.job for queue in self.queues)
 
     @property
     def needs_networks(self) -> bool:
@@ -71,6 +83,7 @@ class Runner:
 
     def choose_folder(self, folder: Path | None) -> None:
         """Read what the last run left in an output folder for review."""
+        self.folder = folder
         self.review = None
         self._reviewing.cancel()
         if folder:
@@ -80,23 +93,28 @@ class Runner:
 
     def start(
         self,
-        model: "Path | Segmenter",
+        source: Path | ProjectCopy,
         inputs: Sequence[Path],
         output: Path,
         options: batch.Options,
+        state: object = None,
     ) -> None:
-        """Run a batch. A model that has no file yet is saved in the output folder."""
-        run = self.run = Run(options.axes)
+        """Run a model's file or a project. Without `inputs`, a project's own images are run."""
+        run = self.run = Run(state)
 
         def work(progress: Progress) -> str:
             def report(outcome: batch.Outcome) -> None:
                 run.outcomes.append(outcome)
                 progress(0, "")
 
-            run.model = model if isinstance(model, Path) else _saved(model, output)
-            if (loaded := pixelsieve.load_model(run.model)).model_.probe:
-                require_networks(progress)
-            files = batch.Batch(loaded, inputs, output, options)
+            if isinstance(source, Path):
+                run.model = source
+                if (model := pixelsieve.load_model(source)).model_.probe:
+                    require_networks(progress)
+                files = batch.Batch(model, inputs, output, options)
+            else:  # a project's model has its networks already
+                run.model = source.write(output, with_images=not inputs)
+                files = batch.Batch.of_project(run.model, output, options, inputs)
             run.paths = {item.name: item.path for item in files.items}
             outcomes = files.run(progress=progress, report=report)
             unlisted = [x for x in outcomes if x.status == "failed" and x not in run.outcomes]
@@ -107,6 +125,7 @@ class Runner:
             self.choose_folder(output)
 
         self.message = ""
+        self.folder = output
         self._running.restart(work, finish)
 
     def cancel(self) -> None:
@@ -114,37 +133,36 @@ class Runner:
         self._running.cancel()
         self.message = "Cancelled. Run again to resume."
 
-    def show(self, name: str, images: Images, results: Results) -> None:
-        """Add an image of the run to the project, and show it with its labels if it has any."""
-        path, run = self.run.paths[name], self.run
-        labels = next((o.files[0] for o in run.outcomes if o.name == name and o.files), None)
-        images.show_file(
-            path, run.axes, lambda: results.open_segmentation(labels) if labels else None
-        )
+    def reset(self) -> None:
+        """Forget the run and its folder."""
+        self._running.cancel()
+        self.message = ""
+        self.run = Run()
+        self.choose_folder(None)
 
-    def show_reviewed(
-        self, entry: "ReviewEntry", axes: str | None, images: Images, results: Results
-    ) -> None:
-        """The same for an image of the review, with its mark."""
-        if entry.path is None:
-            raise InputError(f"It is not known where {entry.name} is. Run the batch on it again.")
-        labels, review = entry.labels, entry.reason if entry.needs_review else ""
-        images.show_file(
-            entry.path, axes, lambda: results.open_segmentation(labels, review) if labels else None
-        )
+    def entry_of(self, name: str) -> ReviewEntry:
+        """Return an image of the run, with its labels if it has any yet."""
+        outcome = next((x for x in self.run.outcomes if x.name == name and x.files), None)
+        return ReviewEntry(name, self.run.paths[name], outcome.files[0] if outcome else None)
+
+    def set_checked(self, entry: ReviewEntry, is_checked: bool) -> None:
+        """Tick an image of the review as checked, or take the tick back."""
+        if self.folder and self.review:
+            batch.set_checked(self.folder, entry, is_checked)
+            ticked = replace(entry, checked=is_checked)
+            entries = [ticked if other is entry else other for other in self.review.entries]
+            self.review = replace(self.review, entries=entries)
 
     def poll(self) -> None:
         """Take over the results of finished jobs."""
-        for queue in self._queues:
+        for queue in self.queues:
             queue.deliver()
-
-    @property
-    def _queues(self) -> list[JobQueue]:
-        return [self._loading, self.networks.queue, self._running, self._reviewing]
 
     def _accept_model(self, model: "Segmenter") -> None:
         names, axes = ", ".join(model.class_names_.values()), model.model_.calibration.axes
         self.model, self.model_note = model, f"Classes: {names}. Trained on the axes {axes}."
+        if model.needs_mask_:
+            self.model_note += " It was trained inside a mask: give one under Reading the images."
         if self.needs_networks:
             self.networks.seek()
 
@@ -153,10 +171,3 @@ class Runner:
 
     def _fail(self, error: BaseException) -> None:
         self.message = in_words(error)
-
-
-def _saved(model: "Segmenter", folder: Path) -> Path:
-    """The file is named after its content, so it never replaces another model."""
-    path = folder / f"model-{hashlib.sha256(model.to_bytes()).hexdigest()[:8]}.sieve"
-    model.save(path)
-    return path

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from napari.layers import Labels, Layer
 
-from napari_pixelsieve.actions.measuring import Segmentation
 from napari_pixelsieve.actions.results import Results
-from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.actions.spots import draw_spots, is_source_of, spot_result
 from napari_pixelsieve.layers import derived, marker, viewport
 from napari_pixelsieve.layers.basics import pixels, plugin_metadata
 from napari_pixelsieve.state.image_entry import ImageEntry
@@ -16,6 +15,7 @@ from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.measurement.spot_check import SpotCheck
 from pixelsieve.project.records import Spots
+from pixelsieve.segmentation.segmentation import Segmentation
 
 if TYPE_CHECKING:
     from pixelsieve.segmentation.scores import Scores
@@ -45,7 +45,7 @@ class Checking:
 
     def __init__(self, session: Session, results: Results) -> None:
         self._session, self._results = session, results
-        self.queue, self.summary = JobQueue(session.fail), ""
+        self.queue, self.summary = session.new_queue(), ""
         self._round: _Round | None = None
         self._summarised: object = None
         self._scored: tuple[object, str, Scores | None] = None, "", None
@@ -76,9 +76,9 @@ class Checking:
                 self._session.mark(entry, spots=spots)
                 self._begin(entry, result)
 
-            self._results.queue.start(partial(shown.draw_spots, count), begin)
+            self._results.queue.start(partial(draw_spots, shown, count), begin)
 
-        self._results.with_segmentation(draw)
+        self._results.with_shown(draw)
 
     def resume(self) -> None:
         """Go on with the points that have been drawn."""
@@ -92,9 +92,9 @@ class Checking:
                     raise InputError("The labels have changed since. Start a new spot check.")
                 self._begin(entry, result)
 
-            self._results.queue.start(lambda _: shown.is_source_of(spots), begin)
+            self._results.queue.start(lambda _: is_source_of(shown, spots), begin)
 
-        self._results.with_segmentation(compare)
+        self._results.with_shown(compare)
 
     def answer(self, class_id: int | None) -> None:
         """Give the true class at the point in view, or None if it cannot be told."""
@@ -119,7 +119,7 @@ class Checking:
             for layer in ended.hidden:
                 layer.visible = True
             session.display.later(session.viewer.reset_view)
-        session.revision += 1
+        session.changed()
 
     def score(self, truth: Labels | None) -> None:
         """Score the result that is shown on the labelled pixels of a layer."""
@@ -134,7 +134,7 @@ class Checking:
                 lambda scores: setattr(self, "_scored", (key, truth.name, scores)),
             )
 
-        self._results.with_segmentation(start)
+        self._results.with_shown(start)
 
     def advance(self) -> None:
         """End a round that has lost its image, result or sight, and keep the summary true."""
@@ -151,12 +151,12 @@ class Checking:
             return
         self._summarised, self.summary = key, ""
         self.queue.cancel()
-        session.revision += 1
+        session.changed()
         if entry and result and spots and spots.answered:
             shown, names = self._results.segmentation(entry, result), session.classes.names
             self.queue.start(
                 lambda _: (
-                    found.summary(names) if (found := shown.spot_result(spots)) else _OUTDATED
+                    found.summary(names) if (found := spot_result(shown, spots)) else _OUTDATED
                 ),
                 partial(setattr, self, "summary"),
             )

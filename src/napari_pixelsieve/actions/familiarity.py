@@ -5,7 +5,6 @@ from functools import partial
 
 from napari_pixelsieve.actions.images import image_reader
 from napari_pixelsieve.actions.training import Trainer
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.session import Session
@@ -18,7 +17,7 @@ class Familiarity:
 
     def __init__(self, session: Session, trainer: Trainer) -> None:
         self._session, self._trainer = session, trainer
-        self.queue = JobQueue(lambda error: None)  # Segment tells why an image cannot be used
+        self.queue = session.new_queue(lambda error: None)  # Segment tells what is wrong
         self._trained: TrainedModel | None = None
         self._checked: dict[ImageEntry, object] = {}
         self._checks: dict[ImageEntry, Check] = {}
@@ -37,7 +36,7 @@ class Familiarity:
     def is_refused(self, entry: ImageEntry) -> bool:
         """Whether Segment would refuse an image as a stranger."""
         check = self.of(entry)
-        return bool(check and check.is_stranger and not entry.is_forced)
+        return bool(check and check.is_stranger and not entry.work.is_forced)
 
     def look_at(self, entries: Iterable[ImageEntry]) -> None:
         """Start on the first of these that has not been checked, unless one is being checked."""

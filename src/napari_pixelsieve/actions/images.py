@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions.compute import middle_of
 from napari_pixelsieve.actions.painting import Painting
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers.files import name_of, open_file
+from napari_pixelsieve.state.entry_parts import Origin
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
@@ -19,6 +20,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.discovery import find_images
 from pixelsieve.model.view import View
 from pixelsieve.project.records import MAX_IMAGES, Reference, Setup
+from pixelsieve.report.thumbnails import in_colour
 
 THUMBNAIL = 40
 
@@ -28,14 +30,11 @@ class Images:
 
     def __init__(self, session: Session, painting: Painting) -> None:
         self._session, self._painting = session, painting
-        self.queue, self._listing = JobQueue(self._fail), JobQueue(session.fail)
-        self.thumbnails = JobQueue(lambda error: None)
+        self._listing = session.new_queue()
+        self.queue = session.new_queue(self._fail)
+        self._drawing = session.new_queue(lambda error: None)
+        self.thumbnails: WeakKeyDictionary[ImageEntry, np.ndarray] = WeakKeyDictionary()
         self._target: ImageEntry | None = None
-
-    @property
-    def queues(self) -> list[JobQueue]:
-        """Where its work runs."""
-        return [self._listing, self.queue, self.thumbnails]
 
     def add(self, paths: Sequence[Path]) -> None:
         """Add image files, and the images in folders, and go to the first new one."""
@@ -60,20 +59,18 @@ class Images:
             if entry not in session.entries:
                 return
             if file is not None:
-                entry.conform(file, file.label_axes)
-                entry.file = file
+                entry.use_file(file, entry.origin.axes)
             brush = self._painting.class_in_hand
             session.choose(entry)
-            if brush is not None and entry.summary and not entry.is_unused:
+            if brush is not None and entry.summary and not entry.work.is_unused:
                 self._painting.arm(brush)
             then()
 
         self.queue.cancel()
-        if entry.path and entry.file is None:
-            self._target, work = (
-                entry,
-                partial(open_file, entry.path, entry.axes, session.settings.view),
-            )
+        origin = entry.origin
+        if origin.path and origin.file is None:
+            self._target = entry
+            work = partial(open_file, origin.path, origin.axes, session.settings.view)
             self.queue.start(lambda _: work(), show)
         else:
             show()
@@ -96,7 +93,7 @@ class Images:
     def set_axes(self, axes: str | None) -> None:
         """Name the current image's axes, or with None take them from its layer or its file."""
         session, entry = self._session, self._session.entry
-        if (path := entry.path) is None:
+        if (path := entry.origin.path) is None:
             return session.set_up(axes=axes)
 
         def show(file: Image) -> None:
@@ -105,10 +102,8 @@ class Images:
             brush = self._painting.class_in_hand
             session.choose(None)
             try:
-                entry.conform(file, file.label_axes)
-                old, entry.axes = entry.file, axes
-                entry.file = file if old is None else with_pixel_size_of(old, file)
-                entry.forget()
+                old = entry.origin.file
+                entry.use_file(file if old is None else with_pixel_size_of(old, file), axes)
             finally:
                 session.choose(entry)
                 if brush is not None:
@@ -122,27 +117,29 @@ class Images:
         if view == old:
             return session.display.later(then)
         is_resized = replace(view, channels=()) != replace(old, channels=())
-        opened = [(x, x.path, x.axes) for x in session.entries if x.path and x.file]
+        origins = ((entry, entry.origin) for entry in session.entries)
+        opened = [(entry, x.path, x.axes) for entry, x in origins if x.path and x.file]
 
         def swap(files: dict[ImageEntry, Image]) -> None:
             current = session.current
             session.choose(None)
             try:
                 for entry in session.entries:
-                    is_laid_out = entry.has_work or entry.stored_mask is not None
+                    is_laid_out = entry.has_work or entry.work.mask is not None
                     if is_laid_out and (is_resized or entry not in files):
                         raise InputError(
                             f"The work on '{entry.name}' does not fit another level or channels. "
                             "Start a new project, and add its file under Images."
                         )
                 session.configure(view=view)
-                for entry in (entry for entry in session.entries if entry.path):
-                    was, file = entry.file, files.get(entry)
-                    entry.file = (
-                        with_pixel_size_of(was, file) if was and file and not is_resized else file
-                    )
-                    entry.looks, entry.thumbnail = (), None
-                    entry.forget()
+                for entry in (entry for entry in session.entries if entry.origin.path):
+                    was = entry.origin.file
+                    file = files.get(entry)
+                    if was and file and not is_resized:
+                        file = with_pixel_size_of(was, file)
+                    entry.use_file(file, entry.origin.axes)
+                    entry.amend(looks=())
+                self.thumbnails.clear()
             finally:
                 session.choose(current)
             then()
@@ -154,19 +151,21 @@ class Images:
     def declare_unrelated(self) -> None:
         """Take the planes of the current stack as separate pictures, which no filter connects."""
         entry = self._session.entry
-        axes = entry.file.axes if entry.file else entry.layer_image.layer_axes
+        file = entry.origin.file
+        axes = file.axes if file else entry.layer_image.layer_axes
         if "Z" not in axes or "T" in axes:
             raise InputError(f"'{entry.name}' ({axes}) is not one stack of planes.")
         self.set_axes(axes.replace("Z", "T"))
 
     def draw_thumbnail(self, entries: Iterable[ImageEntry]) -> None:
         """Start on the first of these that has none, unless one is being drawn."""
-        entry = next((x for x in entries if x.thumbnail is None), None)
-        if entry is None or self.thumbnails.job:
+        entry = next((x for x in entries if x not in self.thumbnails), None)
+        if entry is None or self._drawing.job:
             return
-        entry.thumbnail = np.zeros((1, 1, 3), np.uint8)  # which stays if it cannot be read
+        self.thumbnails[entry] = np.zeros((1, 1, 3), np.uint8)  # which stays if it cannot be read
         if read := image_reader(entry, self._session.settings.view):
-            self.thumbnails.start(lambda _: thumbnail(read()), partial(setattr, entry, "thumbnail"))
+            show = partial(self.thumbnails.__setitem__, entry)
+            self._drawing.start(lambda _: thumbnail(read()), show)
 
     def _entries_for(self, paths: Sequence[Path], axes: str | None = None) -> list[ImageEntry]:
         entries = self._session.entries
@@ -175,12 +174,14 @@ class Images:
         if len(entries) + len(set(places) - known.keys()) > MAX_IMAGES:
             raise InputError(f"A project holds {MAX_IMAGES} images at most. Use Batch for more.")
         names = {entry.name for entry in entries}
+        new = []
         for path in (Path(place) for place in places if place not in known):
             name = name_of(path)
             names.add(name := f"{path.parent.name}/{name}" if name in names else name)
             reference = Reference(name=name, path=str(path), reader=PLUGIN)
-            known[str(path)] = ImageEntry(Setup(image=reference), path, axes=axes)
-            entries.append(known[str(path)])
+            known[str(path)] = ImageEntry(Origin(Setup(image=reference), path, axes=axes))
+            new.append(known[str(path)])
+        self._session.add(new)
         return [known[place] for place in places]
 
     def _fail(self, error: BaseException) -> None:
@@ -201,21 +202,18 @@ def with_pixel_size_of(old: Image, new: Image) -> Image:
 
 def image_reader(entry: ImageEntry, view: View) -> Callable[[], Image] | None:
     """What gives a worker thread an image's pixels, or None if they are not to be had."""
-    if entry.file or entry.summary:
-        image = entry.file or entry.layer_image.image
+    origin = entry.origin
+    if origin.file or entry.summary:
+        image = entry.pixels
         return lambda: image
-    return partial(open_file, entry.path, entry.axes, view) if entry.path else None
+    return partial(open_file, origin.path, origin.axes, view) if origin.path else None
 
 
 def thumbnail(image: Image) -> np.ndarray:
-    """The middle of the middle plane as a small RGB square, with up to three channels."""
+    """Return the middle of the middle plane as a small RGB square."""
     from skimage.transform import resize_local_mean
 
-    plane = image.read(*middle_of(image, min(*image.volume[1:], 1024)))[:3, 0]
-    plane = np.nan_to_num(plane.astype(float), posinf=0, neginf=0)
-    small = np.stack([resize_local_mean(channel, (THUMBNAIL, THUMBNAIL)) for channel in plane])
-    low, high = np.quantile(small, [0.01, 0.99], axis=(1, 2), keepdims=True)
-    shades = (
-        (255 * (small - low) / np.where(high > low, high - low, 1)).clip(0, 255).astype(np.uint8)
-    )
-    return np.dstack([shades[number % len(shades)] for number in range(3)])
+    plane = image.read(*middle_of(image, min(*image.volume[1:], 1024)))[:, 0]
+    shape = (THUMBNAIL, THUMBNAIL)
+    small = resize_local_mean(in_colour(image, plane), shape, preserve_range=True, channel_axis=2)
+    return np.ascontiguousarray(small, np.uint8)

@@ -31,7 +31,7 @@ class Importing:
         """Take the current image's strokes and classes from a file of labels or of shapes."""
         session, entry = self._session, self._session.entry
         image, finest = entry.layer_image.image, session.finest(entry)
-        name, has_axes = Path(entry.location or entry.name).name, entry.axes is not None
+        name, has_axes = Path(entry.location or entry.name).name, entry.origin.axes is not None
         is_first = not any(x.has_strokes for x in session.entries if x is not entry)
         known = None if is_first else session.classes.names
 
@@ -59,7 +59,8 @@ class Importing:
         if max(ids[shape.name] for shape in drawn) > 255:
             raise InputError("Shapes can be painted as the classes 1 to 255 only.")
         drawn = [shape._replace(class_id=ids[shape.name]) for shape in drawn]
-        own, old, name = classes.colours, None if entry.is_guess else entry.labels(), layer.name
+        own, name = classes.colours, layer.name
+        old = None if entry.layers.is_guess else entry.labels()
 
         def read() -> ImportedStrokes:
             imported = strokes_from_shapes(drawn, parent.image, f"'{name}'")
@@ -95,11 +96,11 @@ class Importing:
                 session.classes.restyle(class_id, colour=colour)
             for class_id, name in imported.names.items():
                 session.classes.restyle(class_id, name=name)
-            if entry.strokes is None and entry.stored_strokes is not None:
-                self._painting.lay(entry, entry.stored_strokes)
+            if entry.strokes is None and entry.work.strokes is not None:
+                self._painting.lay(entry, entry.work.strokes)
             old = entry.strokes
             self._painting.lay(entry, strokes)
-            session.has_painted = True
+            session.note_paint()
             self._painting.arm()
             note = f"Imported the strokes of {source}."
             if old is not None and below is not None:

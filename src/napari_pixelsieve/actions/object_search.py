@@ -6,41 +6,43 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from napari_pixelsieve.actions.measuring import measured_part
 from napari_pixelsieve.layers.viewport import Place
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region, Span, grown
 from pixelsieve.image.image import Image
-from pixelsieve.model.objects import ObjectRules, Separation
-from pixelsieve.objects.edits import Edit, Merge, Split, apply_edits
+from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.model.objects import ObjectRules, ObjectSettings, Separation
+from pixelsieve.objects.edits import Edit
 from pixelsieve.progress import Progress, portion
-from pixelsieve.project.records import Example, ObjectEdit
+from pixelsieve.project.records import Example, Marks, ObjectEdit, ObjectMarks
+from pixelsieve.segmentation.class_objects import ClassObjects, id_at, with_examples, with_kinds
+from pixelsieve.segmentation.segmentation import Segmentation
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 _LARGEST_SHOWN = (32, 512, 512)
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """A result's labels at one moment, and their image."""
+class ShownLabels:
+    """A result at one moment, and the `inputs` of its image then."""
 
     result: Result
-    labels: Image
-    image: Image
-    keep_surround: bool
+    segmentation: Segmentation
+    inputs: ImageInputs
 
 
 class ObjectRequest(NamedTuple):
-    """All that decides the objects of one class, in the order in which it is needed.
+    """All that decides the objects of one class.
 
     `examples` lie on this image, and `other_examples` on the rest of the project. The `rules` apply
     unless those are of two or more kinds.
     """
 
-    source: Source
+    source: ShownLabels
     class_id: int
     separation: Separation
     edits: tuple[ObjectEdit, ...]
@@ -49,6 +51,16 @@ class ObjectRequest(NamedTuple):
     other_examples: tuple[Example, ...]
     selection: str
     rules: ObjectRules | None
+
+    @property
+    def for_separating(self) -> object:
+        """The part that decides the objects before their edits."""
+        return self.source, self.class_id, self.separation
+
+    @property
+    def for_measuring(self) -> object:
+        """The part that decides their table, before they are sorted."""
+        return self.for_separating, self.edits, self.class_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +103,12 @@ class FoundObjects:
 
     def id_at(self, place: Place) -> int:
         """The object at a pixel, or 0."""
-        if not place.lies_in(self.objects):
-            return 0
-        box = tuple(Span(index, index + 1) for index in place.pixel)
-        return int(self.objects.read(place.time, box).item())
+        return id_at(self.objects, place.time, place.pixel)
+
+    @property
+    def class_objects(self) -> ClassObjects:
+        """The objects with their whole table."""
+        return ClassObjects(self.request.class_id, self.objects, self.table, self.missed)
 
     def row_of(self, object_id: int) -> int | None:
         """An object's place in the table."""
@@ -114,45 +128,34 @@ def find_objects(
     request: ObjectRequest, earlier: FoundObjects | None, progress: Progress
 ) -> FoundObjects:
     """Answer a request, and do again only the steps in which it differs from an earlier one."""
-    if earlier and earlier.request[:5] == request[:5]:
+    if earlier and earlier.request.for_measuring == request.for_measuring:
         return _sorted(replace(earlier, request=request))
-    from pixelsieve.objects.separation import label_objects, resolve_separation
-    from pixelsieve.objects.table import measure_objects
+    from pixelsieve.objects.separation import resolve_separation
 
-    source, separation = request.source, request.separation
-    if earlier and earlier.request[:3] == request[:3] and isinstance(earlier.separated, np.ndarray):
-        ids, sizes = earlier.separated, earlier.sizes
+    class_id = request.class_id
+    shown = request.source.segmentation
+    unsorted = {class_id: ObjectSettings(request.separation)}
+    shown = replace(
+        shown,
+        names={**shown.names, class_id: request.class_name},
+        adjustments=replace(shown.adjustments, objects=unsorted),
+    ).with_marks(Marks(objects={class_id: ObjectMarks(edits=request.edits)}))
+    is_same = earlier and earlier.request.for_separating == request.for_separating
+    if earlier and is_same and isinstance(earlier.separated, np.ndarray):
+        ids = earlier.separated
+        sizes = earlier.sizes
     else:
-        labels = measured_part(source.labels, source.image, source.keep_surround)
-        given = labels, request.class_id, source.image
-        ids = label_objects(*given, separation=separation, progress=portion(progress, 0, 0.7))
-        sizes = resolve_separation(*given, separation)
-    objects, missed = replace(source.labels, data=ids, no_data=None), list[Edit]()
-    if request.edits:
-        edited, missed = apply_edits(
-            objects, map(_edit, request.edits), in_place=not isinstance(ids, np.ndarray)
-        )
-        objects = replace(objects, data=edited)
-    table = measure_objects(
-        objects,
-        source.image,
-        class_name=request.class_name,
-        max_clump_pixels=separation.max_clump_pixels,
-        progress=portion(progress, 0.7, 1),
-    ).assign(image=source.labels.name)
-    return _sorted(FoundObjects(request, ids, sizes, objects, missed, table, table))
-
-
-def _edit(stored: ObjectEdit) -> Edit:
-    if stored.action == "merge":
-        return Merge(stored.points, stored.time)
-    return Split(stored.points, stored.time, stored.through)
+        ids = shown.separate(class_id, progress=portion(progress, 0, 0.7))
+        sizes = resolve_separation(shown.measured_labels, class_id, shown.image, request.separation)
+    found = shown.find_objects(class_id, ids, portion(progress, 0.7, 1))
+    table = found.table
+    return _sorted(FoundObjects(request, ids, sizes, found.ids, found.missed, table, table))
 
 
 def _sorted(found: FoundObjects) -> FoundObjects:
     from pixelsieve.objects.classifier import ObjectClassifier
 
-    request, table = found.request, found.measured.copy()
+    request, table = found.request, found.measured
     rows = [found.row_of(found.id_at(Place(x.time, x.point))) for x in request.examples]
     last = dict(zip(rows, request.examples, strict=True))  # after a merge, the later mark counts
     examples = tuple(
@@ -162,14 +165,11 @@ def _sorted(found: FoundObjects) -> FoundObjects:
     rules, text = request.rules, ""
     try:
         rules = _learnt([*request.other_examples, *examples], request.selection) or rules
-        if rules:
-            classifier = ObjectClassifier.from_rules(rules)
-            table.insert(4, "kind", classifier.predict(table).astype(str))
-            text = classifier.rules_text()
+        table = with_kinds(table, rules)
+        text = ObjectClassifier.from_rules(rules).rules_text() if rules else ""
     except InputError as error:
         text = str(error)
-    if examples:
-        table["marked_as"] = [last[row].kind if row in last else "" for row in range(len(table))]
+    table = with_examples(table, found.objects, request.examples)
     return replace(found, table=table, examples=examples, rules=rules, rules_text=text)
 
 

@@ -10,7 +10,6 @@ from napari.layers import Labels
 
 from napari_pixelsieve.actions.object_search import FoundObjects
 from napari_pixelsieve.actions.objects import Objects
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived, marker, object_colours, viewport
 from napari_pixelsieve.layers.viewport import Place
 from napari_pixelsieve.state.session import Session
@@ -39,7 +38,7 @@ class ObjectTools:
 
     def __init__(self, session: Session, objects: Objects, attempt: Callable[..., None]) -> None:
         self._session, self._objects, self._attempt = session, objects, attempt
-        self.queue = JobQueue(session.fail)
+        self.queue = session.new_queue()
         self.tool, self.kind = "pick", "single"
         self.column: str | None = None
         self.picked: int | None = None
@@ -63,7 +62,7 @@ class ObjectTools:
     def pick(self, row: int | None, look: bool = False) -> None:
         """Ring an object, and with `look` bring it into view."""
         session, found, self.picked = self._session, self._objects.found, row
-        session.revision += 1
+        session.changed()
         self.queue.cancel()
         if found is None or row is None:
             for layer in derived.find(session.viewer, "marker"):

@@ -8,27 +8,25 @@ from typing import Any
 
 from napari.layers import Labels
 
-from napari_pixelsieve.actions.measuring import write_labels
 from napari_pixelsieve.actions.object_search import (
     FoundObjects,
     ObjectRequest,
-    Source,
+    ShownLabels,
     find_objects,
 )
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
 from pixelsieve.measurement.tables import write_table
 from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.objects.frames import Grid
 from pixelsieve.progress import Progress
 from pixelsieve.project.records import ObjectMarks
+from pixelsieve.segmentation.segmentation import Segmentation
 
 SIZES = ("diameter", "min_size", "max_hole")
 _OPACITY = 0.6
@@ -47,12 +45,11 @@ class Objects:
 
     def __init__(self, session: Session, results: Results, saving: Saving) -> None:
         self._session, self._results, self._saving = session, results, saving
-        self.queue = JobQueue(self._fail)
+        self.queue = session.new_queue(self._fail)
         self.found: FoundObjects | None = None
         self.layer: Labels | None = None
-        self._chosen: int | None = None
         self._entry: ImageEntry | None = None
-        self._source: Source | None = None
+        self._source: ShownLabels | None = None
         self._asked: ObjectRequest | None = None
         self._is_own, self._revision, self._corrections = True, -1, -1
         self._waiting: list[Callable[[FoundObjects], object]] = []
@@ -66,7 +63,8 @@ class Objects:
     @property
     def class_id(self) -> int | None:
         """The chosen class, or else one that has settings, or else the first."""
-        wanted = [self._chosen, *self._session.classes.adjustments.objects, *self.class_ids]
+        session = self._session
+        wanted = [session.study.objects, *session.classes.adjustments.objects, *self.class_ids]
         return next((class_id for class_id in wanted if class_id in self.class_ids), None)
 
     @property
@@ -110,7 +108,7 @@ class Objects:
 
     def choose_class(self, class_id: int) -> None:
         """Work on another class's objects."""
-        self._chosen = class_id
+        self._session.set_study(objects=class_id)
 
     def configure(self, **changes: Any) -> None:
         """Change some fields of the class's `Separation`."""
@@ -125,7 +123,7 @@ class Objects:
             raise InputError("There are no classes yet. Paint some in the Segment widget.")
         classes = self._session.classes
         classes.adjust(objects=classes.adjustments.objects | {self.class_id: settings})
-        self._session.revision += 1
+        self._session.changed()
 
     def set_marks(self, **changes: Any) -> None:
         """Change the class's `edits` or `examples` on the current image."""
@@ -138,13 +136,14 @@ class Objects:
         """Separate and measure the objects of the result that is shown."""
         entry = self._session.entry
 
-        def start(result: Result, labels: Image, names: dict[int, str]) -> None:
+        def start(result: Result, shown: Segmentation) -> None:
             if result.is_pyramid:
                 raise InputError("So wide an image has no layer of objects. Use Batch for it.")
             if entry is not self._entry:
                 self.close()
             self._entry, self._is_own = entry, result is entry.result
-            self._take(entry, result, labels)
+            self._session.set_study(objects=self.class_id)
+            self._take(entry, result, shown)
             self._asked, self._revision = None, -1
             self._waiting += [self._reveal, then]
 
@@ -163,9 +162,7 @@ class Objects:
         finest = self._session.finest(self._session.entry)
 
         def write(found: FoundObjects, progress: Progress) -> None:
-            table = found.table
-            names = dict(zip(table["id"].tolist(), table.get("kind", table["class"]), strict=True))
-            write_labels(path, found.objects, names, None, finest, progress)
+            found.request.source.segmentation.write(path, found.class_objects, finest(), progress)
 
         self._save(write, path)
 
@@ -181,9 +178,8 @@ class Objects:
             return self.close()
         self._revision = session.revision
         is_changed = self._corrections != entry.correction_count or result is not source.result
-        is_changed |= source.keep_surround != session.classes.adjustments.keep_surround
-        if is_changed or entry.inputs.image is not source.image:
-            self._take(entry, result, self._results.snapshot(entry, result)[0])
+        if is_changed or not self._has_same_setting(source, entry):
+            self._take(entry, result, self._results.segmentation(entry, result))
         if (request := self._request()) != self._asked:
             self._asked = request
             self.queue.restart(partial(find_objects, request, self.found), self._adopt)
@@ -196,15 +192,20 @@ class Objects:
             session.display.later(partial(session.display.remove, *layers))
         self.found = self.layer = self._entry = self._source = self._asked = None
         self._waiting.clear()
-        session.revision += 1
+        session.changed()
 
-    def _take(self, entry: ImageEntry, result: Result, labels: Image) -> None:
-        """A mere redraw counts as a correction, so the labels are compared."""
-        old, image = self._source, entry.inputs.image
-        keep = self._session.classes.adjustments.keep_surround
-        is_same = old and old.result is result and old.image is image and old.keep_surround == keep
-        if not (old and is_same and old.labels.data.corrections.equals(labels.data.corrections)):
-            self._source = Source(result, labels, image, keep)
+    def _has_same_setting(self, source: ShownLabels, entry: ImageEntry) -> bool:
+        keep_surround = self._session.classes.adjustments.keep_surround
+        is_same = source.segmentation.adjustments.keep_surround == keep_surround
+        return is_same and source.inputs is entry.inputs
+
+    def _take(self, entry: ImageEntry, result: Result, shown: Segmentation) -> None:
+        """A mere redraw counts as a correction, so the corrections are compared."""
+        old = self._source
+        is_same = old and old.result is result and self._has_same_setting(old, entry)
+        corrections = shown.editable.corrections
+        if not (old and is_same and old.segmentation.editable.corrections.equals(corrections)):
+            self._source = ShownLabels(result, shown, entry.inputs)
         self._corrections = entry.correction_count
 
     def _request(self) -> ObjectRequest:
@@ -264,7 +265,7 @@ class Objects:
     def _save(self, write: Callable[[FoundObjects, Progress], object], path: Path) -> None:
         def start(found: FoundObjects) -> None:
             note = f"Saved {len(found.table):,} objects as {path.name}."
-            self._saving.write(partial(write, found), note)
+            self._saving.write(path, partial(write, found), note)
 
         self.find(start)
 

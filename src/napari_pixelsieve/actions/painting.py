@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels
 
 from napari_pixelsieve.layers import derived
-from napari_pixelsieve.layers.strokes import erase, erase_stored, strokes_in
+from napari_pixelsieve.layers.strokes import erase, strokes_in
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
@@ -46,7 +46,9 @@ class Painting:
         session = self._session
         session.display.flush()
         if session.current is None or session.seen is not session.current:
-            session.choose(session.seen or session.entry, is_alone=session.seen is None)
+            last = session.last if session.last in session.entries else None
+            entry = session.seen or session.current or last or session.entry
+            session.choose(entry, is_alone=session.seen is None)
         if (result := session.entry.result) and result.layer is not None:
             result.layer.mode = "pan_zoom"
         self.arm()
@@ -59,12 +61,12 @@ class Painting:
         session.drop_samples()
         if (
             old is None
-            or entry.is_guess
+            or entry.layers.is_guess
             or old.multiscale
             or not parent.axes_for(strokes_in(old).shape)
         ):
             empty = SparseLabels(parent.shape, np.min_scalar_type(max(session.classes, default=0)))
-            self.lay(entry, entry.stored_strokes or empty)
+            self.lay(entry, entry.work.strokes or empty)
             for response in derived.find(session.viewer, "gabor", entry.image):
                 response.visible = False  # it would hide the image
             if old is not None:
@@ -80,7 +82,7 @@ class Painting:
         if not isinstance(layer, Labels) or layer.mode == "pan_zoom":
             return
         for entry in session.entries:
-            is_strokes = layer is entry.strokes and not entry.is_guess
+            is_strokes = layer is entry.strokes and not entry.layers.is_guess
             if not (is_strokes or (entry.result and layer is entry.result.layer)):
                 continue
             if session.seen is not entry:
@@ -102,7 +104,7 @@ class Painting:
         if class_id > np.iinfo(layer.dtype).max:
             raise InputError(f"'{layer.name}' ({layer.dtype}) cannot hold the id {class_id}.")
         layer.selected_label = class_id
-        session.revision += 1
+        session.changed()
         if layer is session.entry.strokes:
             self._take_up(layer)
 
@@ -111,9 +113,6 @@ class Painting:
         derived.raise_to_top(viewer, strokes)
         derived.set_visible(strokes, True)
         viewer.layers.selection.active, strokes.mode = strokes, "paint"
-        strokes.bind_key("N", lambda _: self._next_class(), overwrite=True)
-        for number in range(1, 10):
-            strokes.bind_key(f"Alt-{number}", partial(self._nth_class, number), overwrite=True)
 
     def correct(self) -> None:
         """Arm the brush on the result, to correct it by hand."""
@@ -122,10 +121,11 @@ class Painting:
             raise InputError(
                 "There is no segmentation that can be painted in. Click Segment first."
             )
+        session.display.follow_mask(session.entry)
         layer, strokes = result.layer, session.entry.strokes
         for preview in derived.find(session.viewer, "preview"):
             preview.visible = False
-        if strokes is not None:
+        if strokes is not None and layer.mode == "pan_zoom":
             layer.brush_size, layer.selected_label = strokes.brush_size, strokes.selected_label
         derived.set_visible(layer, True)
         session.viewer.layers.selection.active, layer.mode = layer, "paint"
@@ -150,15 +150,11 @@ class Painting:
         for layer in session.stroke_layers:
             erase(layer, class_id)
         for entry in session.entries:
-            entry.collect_corrections()
-            if class_id in (marked := entry.marks.objects):
-                session.mark(entry, objects={i: marked[i] for i in marked if i != class_id})
-            if entry.stored_strokes is not None:
-                erase_stored(entry.stored_strokes, class_id)
-            if entry.corrections is not None and entry.is_corrected:
-                erase_stored(entry.corrections, class_id + 1)
-                if entry.result and entry.result.layer is not None:
-                    session.display.show_result(entry, entry.result)
+            entry.erase_class(class_id)
+            if entry.result and entry.result.layer is not None:
+                session.display.show_result(entry, entry.result)
+        if session.study.objects == class_id:
+            session.set_study(objects=None)
         session.classes.remove(class_id)
         if session.classes and session.current:
             self.choose_class(min(session.classes))
@@ -168,13 +164,19 @@ class Painting:
         """Change a class's `name` or `colour`."""
         self._session.classes.restyle(class_id, **changes)
         self.recolour() if "name" not in changes else self._session.display.restyle()
-        self._session.revision += 1
+        self._session.changed()
+
+    def set_background(self, class_id: int | None) -> None:
+        """Make a class the background, or none."""
+        self.adjust(background=class_id)
+        if class_id is None and self._session.classes.background is not None:
+            raise InputError("A class of this name is the background. Give it another name.")
 
     def adjust(self, **changes: Any) -> None:
         """Change some fields of the `Adjustments`. None of them trains."""
         self._session.classes.adjust(**changes)
         self._session.display.restyle()
-        self._session.revision += 1
+        self._session.changed()
 
     def show_outlines(self, is_on: bool) -> None:
         """Show previews and results as outlines, or as a wash."""
@@ -188,11 +190,13 @@ class Painting:
             session.classes.show_in(layer)
         session.display.restyle()
 
-    def _next_class(self) -> None:
+    def next_class(self) -> None:
+        """Paint the class after the brush's."""
         ids, now = sorted(self._session.classes), self.brush_class or 0
         if ids:
             self.choose_class(next((class_id for class_id in ids if class_id > now), ids[0]))
 
-    def _nth_class(self, number: int, layer: Labels) -> None:
+    def nth_class(self, number: int) -> None:
+        """Paint the class in a row of the table, counted from 1."""
         for class_id in sorted(self._session.classes)[number - 1 : number]:
             self.choose_class(class_id)

@@ -9,7 +9,6 @@ import numpy as np
 from napari.layers import Labels
 
 from napari_pixelsieve.actions.training import State, Trainer
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived, viewport
 from napari_pixelsieve.layers.basics import role_of
 from napari_pixelsieve.layers.results import OPACITY
@@ -41,7 +40,7 @@ class Preview:
 
     def __init__(self, session: Session, trainer: Trainer) -> None:
         self._session, self._trainer = session, trainer
-        self.queue, self.is_on = JobQueue(session.fail), True
+        self.queue, self.is_on = session.new_queue(), True
         self.region: Region | None = None
         self._view: object = None
         self._job: tuple[Any, ...] = ()
@@ -54,7 +53,7 @@ class Preview:
         """Whether to preview. A Labels layer that merely was open does not start it."""
         session, trained = self._session, self._trainer.trained
         is_ours = any(map(role_of, session.stroke_layers)) or any(
-            entry.stored_strokes is not None for entry in session.entries
+            entry.work.strokes is not None for entry in session.entries
         )
         return self.is_on and (session.has_painted or is_ours or bool(trained and trained.file))
 

@@ -1,5 +1,6 @@
 """Starting, saving and opening projects, loading models, and getting autosaved work back."""
 
+import hashlib
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,13 +12,15 @@ from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.actions.autosave import Autosave, Leftover, frozen
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.painting import Painting
-from napari_pixelsieve.actions.project_io import entry_from, project_of, reopen_layers
+from napari_pixelsieve.actions.project_io import project_of, reopen_layers
 from napari_pixelsieve.actions.remembered import recent_projects
 from napari_pixelsieve.actions.training import State, Trainer
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.state.storing import entry_from, is_replaced
 from napari_pixelsieve.state.watcher import LayerWatcher
+from pixelsieve.batch.outcome import listing
+from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress
 from pixelsieve.project.file import load_project, save_project
 from pixelsieve.project.records import Project, Settings
@@ -49,10 +52,11 @@ class Projects:
     ) -> None:
         self._session, self._watcher, self._trainer = session, watcher, trainer
         self._painting, self._images = painting, images
-        self.queue, self.autosave = JobQueue(session.fail), Autosave()
+        self.queue, self.autosave = session.new_queue(), Autosave()
         self.path: Path | None = None
         self.leftovers: list[Leftover] = []
         self.recent: list[Path] = []
+        self._contents: dict[Path, bytes] = {}  # only the queue's thread uses it
         self._autosaved: object = None
         self._autosaved_at = 0.0
         self.queue.start(lambda _: autosave.leftovers(), self._offer)
@@ -81,6 +85,7 @@ class Projects:
 
     def save(self, path: Path) -> None:
         """Write the project, with the model if that belongs to the present strokes."""
+        self._session.check_no_input(path)
         self._trainer.after_reading(lambda: self._save(path))
 
     def open(self, path: Path) -> None:
@@ -100,7 +105,7 @@ class Projects:
 
         def take_over() -> None:
             self.leftovers[:] = [other for other in self.leftovers if other != leftover]
-            self._session.has_painted = True
+            self._session.note_paint()
             self._autosave(lambda: leftover.path.unlink(missing_ok=True))
 
         self._open(leftover.path, "the unsaved work", take_over)
@@ -122,6 +127,7 @@ class Projects:
                 class_bias=model.class_bias_,
                 extra_smoothing=model.extra_smoothing_,
                 objects=model.object_settings_,
+                keep_surround=model.keep_surround_,
             )
             self._painting.recolour()
             self._trainer.use(model, path.name)
@@ -149,7 +155,9 @@ class Projects:
             note += f" It lacks {names}: save that yourself, or make it again."
 
         def write(progress: Progress) -> None:
+            self._check_unchanged(path)
             save_project(saved := frozen(project), path)
+            self._contents[path.resolve()] = _content(path)
             copy.replace_by(saved)
 
         def done(nothing: None) -> None:
@@ -158,6 +166,15 @@ class Projects:
             self._remember(path)
 
         self.queue.start(write, done)
+
+    def _check_unchanged(self, path: Path) -> None:
+        """Refuse, once, to replace a project that another window has saved since this one did."""
+        known = self._contents.pop(path.resolve(), None)
+        if known and path.exists() and known != _content(path):
+            raise InputError(
+                f"{path.name} was not saved: another window has changed it since you opened or "
+                "saved it. Use Save as to keep both, or save again to replace that window's work."
+            )
 
     def _offer(self, leftovers: list[Leftover]) -> None:
         self.leftovers[:0] = leftovers
@@ -177,6 +194,7 @@ class Projects:
     def _open(self, path: Path, name: str, then: Callable[[], object]) -> None:
         def read(progress: Progress) -> tuple[Project, list[ImageEntry]]:
             project = load_project(path)
+            self._contents[path.resolve()] = _content(path)
             return project, [entry_from(image, project.settings.view) for image in project.images]
 
         def adopt(loaded: tuple[Project, list[ImageEntry]]) -> None:
@@ -188,15 +206,13 @@ class Projects:
     def _adopt(self, project: Project, entries: list[ImageEntry], name: str) -> None:
         session = self._session
         self._close()
-        session.entries[:0] = entries
-        session.classes.update(project.classes)
-        session.classes.adjustments = project.adjustments
-        session.study = project.study
-        session.configure(**project.settings.model_dump())
+        session.take_over(project, entries)
         self._watcher.reunite()
         lacking = [name for entry in entries for name in reopen_layers(session.viewer, entry)]
         self._watcher.settle()
         note = f"Opened {name}."
+        if replaced := [x.name for x in entries if x.origin.file and is_replaced(x)]:
+            note += f" Since it was saved, the pixels have changed in {listing(replaced)}."
         if lacking:
             note += f" Open its layer '{lacking[0]}', and tick it again under Image and options."
 
@@ -205,10 +221,15 @@ class Projects:
                 self._painting.arm()
             session.tell(note)
 
-        usable = [x for x in entries if not x.is_unused and (x.is_open or x.path)]
+        usable = [x for x in entries if not x.work.is_unused and (x.is_open or x.origin.path)]
         if usable:
             last = entries[min(project.current, len(entries) - 1)]
             self._images.choose(last if last in usable else usable[0], start)
         if project.model is not None:
             is_own = session.painted() and not session.missing
             self._trainer.use(project.model, None if is_own else name)
+
+
+def _content(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

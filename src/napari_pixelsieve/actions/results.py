@@ -4,29 +4,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
+from weakref import WeakKeyDictionary
 
 from napari_pixelsieve.actions import compute
-from napari_pixelsieve.actions.measuring import Segmentation
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.basics import pixels, role_of
-from napari_pixelsieve.layers.results import CorrectedLabels, read_result
+from napari_pixelsieve.layers.results import read_result
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.result import Result, Table
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.measurement.classes import Measurement
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
+from pixelsieve.segmentation.segmentation import Segmentation
 
 
 class Results:
@@ -36,6 +33,7 @@ class Results:
         self, session: Session, trainer: Trainer, preview: Preview, queue: JobQueue
     ) -> None:
         self._session, self._trainer, self._preview, self.queue = session, trainer, preview, queue
+        self._tables: WeakKeyDictionary[ImageEntry, Table] = WeakKeyDictionary()
 
     @property
     def shown(self) -> Result | None:
@@ -52,9 +50,26 @@ class Results:
     def table(self) -> Table | None:
         """The current image's measurements, for as long as they are those of what is shown."""
         entry = self._session.current
-        if entry is None or (table := entry.table) is None or table.result is not self.shown:
+        if (
+            entry is None
+            or (table := self._tables.get(entry)) is None
+            or table.result is not self.shown
+        ):
             return None
         return table if entry.summary and table.key == self._table_key(entry) else None
+
+    @property
+    def counted_class(self) -> int | None:
+        """The class whose separated objects are counted and exported, if any."""
+        classes = self._session.classes
+        chosen = self._session.study.objects
+        return chosen if chosen in classes and chosen != classes.background else None
+
+    def lacks_mask(self, entry: ImageEntry) -> bool:
+        """Return whether the model was trained inside a mask, and an image has none."""
+        trained = self._trainer.trained
+        has_mask = entry.own_mask or self._session.mask_owner
+        return bool(trained and trained.model.needs_mask_ and not has_mask)
 
     def describe(self, entry: ImageEntry, result: Result) -> str:
         """A result's name, with what the user should know of it."""
@@ -63,6 +78,7 @@ class Results:
             "out of date": is_own and not self._trainer.is_current(entry),
             "with your corrections": is_own and entry.is_corrected,
             "needs review": result.review,
+            "without the mask that the model needs": result.method and self.lacks_mask(entry),
         }
         return ", ".join([f"'{result.title}'", *(mark for mark, holds in marks.items() if holds)])
 
@@ -71,16 +87,17 @@ class Results:
         session, entry = self._session, self._session.entry
         if not session.painted() and self._trainer.trained is None:
             unused = [layer for layer in session.labels if not role_of(layer)]
-            for layer in (layer for layer in unused[-1:] if layer is not entry.mask):
+            for layer in (layer for layer in unused[-1:] if layer is not entry.layers.mask):
                 entry.beside(pixels(layer), layer.name)  # says why it was not proposed
-        entry.is_guess, parent = False, entry.layer_image
+        entry.use_strokes(entry.strokes)
+        parent = entry.layer_image
 
         def start(trained: TrainedModel) -> None:
             basis, model = self._trainer.basis(entry), self._trainer.styled(trained.model)
             method = trained.file or METHODS[trained.request.settings.method].title.split(":")[0]
             ids, inputs = tuple(model.classes_.tolist()), trained.matched(entry.inputs)
 
-            is_painted, is_forced = trained.has_learnt(entry.inputs), entry.is_forced
+            is_painted, is_forced = trained.has_learnt(entry.inputs), entry.work.is_forced
             name = entry.name
 
             def work(progress: Progress) -> Result:
@@ -110,7 +127,7 @@ class Results:
 
     def force(self) -> None:
         """Segment the current image, now and later, although the model does not know it."""
-        self._session.entry.is_forced = True
+        self._session.entry.amend(is_forced=True)
         self.segment()
 
     def open_segmentation(self, path: Path, review: str = "") -> None:
@@ -135,14 +152,13 @@ class Results:
     def clear_corrections(self) -> None:
         """Go back to the model's own labels on the current image."""
         entry = self._session.entry
-        entry.corrections = None
-        entry.correction_count += 1
+        entry.clear_corrections()
         if entry.result and entry.result.layer is not None:
             self._session.display.show_result(entry, entry.result)
         self._session.tell("Cleared the corrections.")
 
-    def with_shown(self, then: Callable[[Result, Image, dict[int, str]], object]) -> None:
-        """Call `then` with the result on the screen, a snapshot of its labels, and its classes.
+    def with_shown(self, then: Callable[[Result, Segmentation], object]) -> None:
+        """Call `then` with the result on the screen, and all that a worker needs to measure it.
 
         If the screen shows the preview, or a result that it has overtaken, Segment runs first.
         """
@@ -150,7 +166,7 @@ class Results:
 
         def hand_over(result: Result | None = None) -> None:
             if (result := result or entry.result) and entry is self._session.current:
-                then(result, *self.snapshot(entry, result))
+                then(result, self.segmentation(entry, result))
 
         def decide() -> None:
             if entry is not self._session.current:
@@ -169,14 +185,20 @@ class Results:
 
         trainer.after_reading(decide)
 
-    def with_segmentation(self, then: Callable[[Result, Segmentation], object]) -> None:
-        """The same, with all that a worker needs to measure the labels."""
-        entry = self._session.entry
-        self.with_shown(lambda result, *shown: then(result, self._bundled(entry, *shown)))
-
     def segmentation(self, entry: ImageEntry, result: Result) -> Segmentation:
-        """That of any result, as it is now."""
-        return self._bundled(entry, *self.snapshot(entry, result))
+        """Return a result as it is shown now. Later corrections do not change what is returned."""
+        classes = self._session.classes
+        self._session.display.follow_mask(entry)
+        entry.collect_corrections()
+        shown = entry.segmentation(result)
+        classes.include(shown.classes)
+        return replace(
+            shown,
+            names={class_id: classes[class_id].name for class_id in shown.classes},
+            colours=classes.colours,
+            adjustments=classes.adjustments,
+            corrections=shown.corrections and SparseLabels.of(shown.corrections),
+        )
 
     def measure(self, then: Callable[[Table, Segmentation], object] = lambda *_: None) -> None:
         """Measure the result that is shown. The background is not counted in objects."""
@@ -184,25 +206,32 @@ class Results:
 
         def start(result: Result, shown: Segmentation) -> None:
             key = self._table_key(entry)
+            counted = [self.counted_class] if self.counted_class in shown.classes else []
+
+            def work(progress: Progress) -> tuple[list[Measurement], Profile]:
+                objects = [
+                    shown.find_objects(i, progress=progress) for i in counted if i is not None
+                ]
+                return shown.measure_with_profile(objects, progress)
 
             def show(measured: tuple[list[Measurement], Profile]) -> None:
-                entry.table = Table(result, key, *measured)
-                then(entry.table, shown)
+                self._tables[entry] = table = Table(result, key, *measured)
+                then(table, shown)
 
-            if (old := entry.table) and old.result is result and old.key == key:
+            if (old := self._tables.get(entry)) and old.result is result and old.key == key:
                 show((old.rows, old.profile))
             else:
-                self.queue.start(shown.measure, show)
+                self.queue.start(work, show)
 
-        self.with_segmentation(start)
+        self.with_shown(start)
 
     def _adopt(self, entry: ImageEntry, result: Result) -> None:
         session = self._session
         session.classes.include(result.ids)
-        session.display.replace_result(entry, result)
+        kept = session.display.replace_result(entry, result)
         if entry is session.current and entry.image is not None:
             self._reveal(entry)
-        session.tell()
+        session.tell(f"The last result is kept as the hidden layer '{kept.name}'." if kept else "")
 
     def _reveal(self, entry: ImageEntry) -> None:
         """Show the image's own result, and no other."""
@@ -214,23 +243,13 @@ class Results:
             if result.layer is not None:
                 derived.set_visible(result.layer, result is entry.result)
 
-    def snapshot(self, entry: ImageEntry, result: Result) -> tuple[Image, dict[int, str]]:
-        """A result's labels under the corrections as they are now, and its classes' names."""
-        entry.collect_corrections()
-        classes, image, labels = self._session.classes, entry.inputs.image, entry.corrected(result)
-        data = CorrectedLabels(labels.labels, SparseLabels.of(labels.corrections))
-        ids = {*result.ids, *data.corrected_ids - {0}}
-        classes.include(ids)
-        no_data = int(np.iinfo(data.dtype).max) if 0 in ids else 0
-        placed = image.rearranged(data, entry.beside(data, result.title).axes)
-        marked = None if no_data in ids else NoData((no_data, no_data))
-        described = replace(placed, name=entry.name, channel_names=None, no_data=marked)
-        return described, {class_id: classes[class_id].name for class_id in sorted(ids)}
-
-    def _bundled(self, entry: ImageEntry, labels: Image, names: dict[int, str]) -> Segmentation:
-        return Segmentation(labels, names, entry.inputs.image, self._session.classes.adjustments)
-
     def _table_key(self, entry: ImageEntry) -> object:
         classes = self._session.classes
-        counted = classes.adjustments.background, classes.adjustments.keep_surround
-        return entry.correction_count, entry.inputs, classes.names, counted
+        counted = self.counted_class
+        objects = (
+            counted,
+            classes.adjustments.objects.get(counted or 0),
+            entry.object_marks(counted).edits,
+        )
+        left_out = classes.background, classes.adjustments.keep_surround
+        return entry.correction_count, entry.inputs, classes.names, left_out, objects

@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from napari_pixelsieve.actions.networks import MISSING, Networks, uses_networks
-from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers.basics import role_of
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest, snapshot
@@ -51,11 +50,12 @@ class Trainer:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.reading = JobQueue(partial(self._fail, State.UNREADABLE))
-        self.training = JobQueue(partial(self._fail, State.STOPPED))
+        self.reading = session.new_queue(partial(self._fail, State.UNREADABLE))
+        self.training = session.new_queue(partial(self._fail, State.STOPPED))
         self.state, self.request = State.OUTDATED, TrainingRequest({}, session.settings)
         self.trained: TrainedModel | None = None
         self.networks = Networks()
+        session.queues.append(self.networks.queue)
         self._edits_read, self._changed_at = -1, 0.0
         self._waiting: list[Callable[[TrainedModel], object]] = []
 

@@ -14,6 +14,7 @@ from napari.utils.transforms import CompositeAffine
 
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.basics import KEY, note, plugin_metadata, role_of, shape_of
+from napari_pixelsieve.layers.result_layer import ResultLayer
 
 _CLEAR = "transparent"
 _PLACING = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
@@ -59,7 +60,7 @@ def covers(upper: Layer, lower: Layer) -> bool:
 
 def new_labels(parent: LayerImage, role: str, patch: Patch, **options: Any) -> Labels:
     """A Labels layer on an image."""
-    return _new(Labels, parent, role, patch, options)
+    return _new(ResultLayer if role == "result" else Labels, parent, role, patch, options)
 
 
 def new_image(parent: LayerImage, role: str, patch: Patch, **options: Any) -> ImageLayer:

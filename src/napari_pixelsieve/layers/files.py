@@ -23,11 +23,12 @@ from pixelsieve.io.views import open_view
 from pixelsieve.model.tile_cache import ArrayCache
 from pixelsieve.model.view import View
 from pixelsieve.project.records import Look
+from pixelsieve.report.thumbnails import CHANNEL_COLOURS
 
 LayerData = tuple[Any, ...]
 
 _WIDEST_SINGLE_SCALE = 4096
-_COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
+_COLOURS = list(CHANNEL_COLOURS)
 _WHOLE = View()
 _DECODED = ArrayCache(512 << 20)
 

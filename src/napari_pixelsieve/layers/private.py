@@ -1,4 +1,7 @@
-"""The two things for which napari has no public call. Each is skipped if napari drops its own."""
+"""Two things for which napari has no public call. Each is skipped if napari drops its own.
+
+The third is the brush's whole footprint, in `result_layer`.
+"""
 
 from contextlib import suppress
 

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -107,6 +108,23 @@ def look_at(
     camera.center = tuple(world[axis] for axis in dims.displayed)
     side = min(width, max(parent.image.volume[1:]) / 2) * abs(layer.scale[-1]) / factors[-1]
     camera.zoom = max(camera.zoom, min(viewer.canvas.size) / side)
+
+
+@contextmanager
+def steady(viewer: ViewerModel, parent: LayerImage) -> Iterator[None]:
+    """Keep the same pixels in view while an image's layers get another pixel size."""
+    layer, dims, camera = parent.layer, viewer.dims, viewer.scene.camera
+    world = np.array(dims.point, float)
+    world[list(dims.displayed)] = camera.center[-len(dims.displayed) :]
+    factors = _unit_factors(viewer, parent)
+    index = layer.world_to_data(world[-layer.ndim :] * factors)
+    magnification = camera.zoom * abs(layer.scale[-1]) / factors[-1]
+    yield
+    factors = _unit_factors(viewer, parent)
+    world[-layer.ndim :] = layer.data_to_world(index) / factors
+    dims.point = tuple(world)
+    camera.center = tuple(world[list(dims.displayed)])
+    camera.zoom = magnification * factors[-1] / abs(layer.scale[-1])
 
 
 def _tiled(span: Span, size: int) -> Span:

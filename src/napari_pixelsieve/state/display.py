@@ -1,7 +1,10 @@
 """Putting the current image's work into the viewer, and taking it out again."""
 
+import math
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,17 +13,18 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 
 from napari_pixelsieve.layers import derived, files
-from napari_pixelsieve.layers.basics import note, pixels, role_of
-from napari_pixelsieve.layers.private import clear_undo_history
-from napari_pixelsieve.layers.results import OPACITY, CorrectedLabels
+from napari_pixelsieve.layers.basics import note, role_of
+from napari_pixelsieve.layers.result_layer import ResultLayer
+from napari_pixelsieve.layers.results import OPACITY
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS, new_strokes
 from napari_pixelsieve.state.classes import Classes
-from napari_pixelsieve.state.image_entry import ImageEntry
+from napari_pixelsieve.state.image_entry import ImageEntry, Mask
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.spare_layers import SpareLayers
+from pixelsieve.errors import InputError
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.model.view import View
-from pixelsieve.project.layout import conformed
+from pixelsieve.project.layout import conformed, stored_axes
 
 
 class Display:
@@ -70,21 +74,21 @@ class Display:
         entry.collect_corrections()
         own = [x for x in self._viewer.layers if entry.image and derived.lies_on(x, entry.image)]
         doomed = [layer for layer in own if role_of(layer) not in ("strokes", "mask", "gabor")]
-        if (strokes := entry.strokes) is not None and not entry.is_guess:
+        is_guess = entry.layers.is_guess
+        if (strokes := entry.strokes) is not None and not is_guess:
             self._brush_size = strokes.brush_size
             own.append(strokes)
-        if strokes is not None and (entry.is_guess or role_of(strokes)):
-            doomed += [] if entry.is_guess else [strokes]
+        if strokes is not None and (is_guess or role_of(strokes)):
+            doomed += [] if is_guess else [strokes]
             entry.store_strokes()
-        if entry.mask is not None and role_of(entry.mask) == "mask":
-            doomed.append(entry.mask)
-            entry.mask, entry.stored_mask = None, SparseLabels.of(pixels(entry.mask))
+        if (mask := entry.layers.mask) is not None and role_of(mask) == "mask":
+            doomed.append(mask)
+            entry.store_mask()
         for result in entry.results:
             result.name, result.layer, result.objects_layer = result.title, None, None
-        if entry.path and entry.image is not None:
+        if entry.origin.path and entry.image is not None:
             doomed += entry.image_layers
-            entry.looks = tuple(map(files.look_of, entry.image_layers))
-            entry.show_as([])
+            entry.hide()
         for layer in own:
             if isinstance(layer, Labels):
                 layer.mode = "pan_zoom"
@@ -98,10 +102,11 @@ class Display:
     def bring_out(self, entry: ImageEntry, view: View) -> None:
         """Show an image with its mask, its results and its strokes."""
         self._shown = entry
-        if entry.path and entry.file and entry.image is None:
-            shown = files.image_layers(entry.file, entry.name, entry.path, view)
+        origin = entry.origin
+        if origin.path and origin.file and entry.image is None:
+            shown = files.image_layers(origin.file, entry.name, origin.path, view)
             entry.show_as(list(map(self._spares.image_layer, shown)))
-            files.apply_looks(entry.image_layers, entry.looks)
+            files.apply_looks(entry.image_layers, entry.work.looks)
             for layer in entry.image_layers:
                 note(layer, is_ours=True)
         for layer in entry.image_layers:
@@ -109,44 +114,58 @@ class Display:
         if not entry.summary:
             return
         self._spares.take_empty("preview", entry)
-        if entry.mask is None and entry.stored_mask is not None:
-            mask = derived.Patch(np.asarray(entry.stored_mask))
-            name = entry.setup.mask.name if entry.setup and entry.setup.mask else "mask"
-            parent = entry.layer_image.for_array(mask.data)
-            entry.mask = derived.new_labels(parent, "mask", mask, name=name, visible=False)
-            self.later(partial(self._add, entry.mask))
+        if entry.layers.mask is None and entry.own_mask:
+            self._show_mask(entry, entry.own_mask)
         for result in entry.results:
             if result.layer is None and result.finest.shape == entry.layer_image.shape:
-                self.show_result(entry, result)
-        if entry.strokes is None and entry.stored_strokes is not None and not entry.is_unused:
-            self.lay_strokes(entry, entry.stored_strokes)
+                with suppress(InputError):  # a mask that does not fit is refused when it is used
+                    self.show_result(entry, result)
+        work = entry.work
+        if entry.strokes is None and work.strokes is not None and not work.is_unused:
+            self.lay_strokes(entry, work.strokes)
         elif entry.strokes is not None:
             derived.set_visible(entry.strokes, True)
 
+    def _show_mask(self, entry: ImageEntry, mask: Mask) -> None:
+        parent = entry.layer_image
+        data = mask.data
+        if data.ndim > 2 and stored_axes(data.shape, parent.image.squeezed()):
+            data = conformed(data, parent.image, parent.axes)
+        patch = derived.Patch(np.asarray(data))
+        if data.ndim == 2 or data.shape == parent.shape:
+            options = {"name": mask.name, "visible": False}
+            entry.show_mask(
+                layer := derived.new_labels(parent.for_array(data), "mask", patch, **options)
+            )
+            self.later(partial(self._add, layer))
+
     def lay_strokes(self, entry: ImageEntry, painted: Any) -> None:
         """Give an image a new layer with these strokes."""
-        if entry.strokes is not None and not entry.is_guess:
+        if entry.strokes is not None and not entry.layers.is_guess:
             self._brush_size = entry.strokes.brush_size
         is_whole = painted.shape == entry.layer_image.shape
         spare = self._spares.take("strokes", entry) if is_whole else None
         layer = new_strokes(entry.layer_image, painted, f"{entry.name} strokes", spare)
         layer.brush_size = self._brush_size or layer.brush_size
         self._classes.show_in(layer)
-        entry.strokes, entry.stored_strokes = layer, None
-        entry.is_guess = entry.is_unused = False
+        entry.use_strokes(layer)
         self.later(partial(self._add, layer))
 
     def show_result(self, entry: ImageEntry, result: Result) -> None:
         """Show a result under the corrections, in its layer if it has one."""
-        data: Any = result.labels if result.is_pyramid else entry.corrected(result)
-        if not result.is_pyramid and data.size <= DENSE_PIXELS:
-            data = np.asarray(data)
+        is_editable = result is entry.result and not result.is_pyramid
+        data: Any = result.labels
+        corrected = None
+        if is_editable:
+            entry.start_corrections(tuple(data.shape))
+            data = corrected = entry.segmentation(result).editable
+        if not result.is_pyramid and math.prod(data.shape) <= DENSE_PIXELS:
+            data = np.array(data)
         layer, parent = result.layer, entry.layer_image
         if layer is None and result is entry.result and not result.is_pyramid:
             layer = self._spares.take("result", entry)
         is_flat = layer is not None and not (layer.multiscale or result.is_pyramid)
         if layer is not None and is_flat and layer.ndim == len(parent.shape):
-            clear_undo_history(layer)
             derived.relocate(layer, parent, derived.Patch(data))
             self.style(layer)
             if layer is not result.layer:
@@ -160,16 +179,31 @@ class Display:
             derived.recolour(layer, self._classes.foreground_colours)
             self.later(lambda: derived.add_below(self._viewer, layer, entry.strokes))
             self.later(partial(self.style, layer))  # or napari would trace the outlines twice
-        result.layer, layer.editable = layer, result is entry.result and not result.is_pyramid
+        assert isinstance(layer, ResultLayer)
+        layer.correct_in(corrected)
+        layer.editable = is_editable
+        result.layer = layer
 
-    def replace_result(self, entry: ImageEntry, result: Result) -> None:
-        """Make a result the image's own. It takes over the layer of the one before."""
+    def follow_mask(self, entry: ImageEntry) -> None:
+        """Show the result again if it was shown inside another mask than the present one."""
+        result = entry.result
+        corrected = result and result.layer and result.layer.corrected
+        if result and corrected and corrected.mask is not entry.inputs.mask:
+            entry.collect_corrections()
+            self.show_result(entry, result)
+
+    def replace_result(self, entry: ImageEntry, result: Result) -> Result | None:
+        """Make a result the image's own. It takes over the layer of the one before.
+
+        If that one cannot be made again as it is, a copy of it is kept, and returned.
+        """
         entry.collect_corrections()
-        old, parent = entry.result, entry.layer_image if entry.image is not None else None
-        if parent and entry.is_corrected:
-            entry.corrections = conformed(entry.corrections, parent.image, parent.axes)
-        if old and old.is_edited:  # its corrections cannot be told from its labels
-            self.keep_result(entry)
+        old = entry.result
+        kept = None
+        # The corrections of an edited result cannot be told from its labels.
+        if old and (old.is_edited or old.method not in (None, result.method)):
+            kept = self.keep_result(entry)
+        entry.set_result(result)
         if old and old.layer is not None:
             if result.layer is None:
                 result.layer = old.layer
@@ -177,9 +211,9 @@ class Display:
                 self.later(partial(self.remove, old.layer))
             if old.name != result.name:
                 result.layer.name = result.name
-        entry.result = result
         if result.layer is not None:
             self.show_result(entry, result)
+        return kept
 
     def keep_result(self, entry: ImageEntry) -> Result:
         """Keep a copy of the image's result as it is now, named after its method."""
@@ -187,12 +221,16 @@ class Display:
         result = entry.result
         assert result is not None
         labels = result.labels
+        ids = result.ids
         if entry.is_corrected and not result.is_pyramid:
-            labels = CorrectedLabels(labels, SparseLabels.of(entry.corrections))
+            shown = entry.segmentation(result)
+            shown = replace(shown, corrections=SparseLabels.of(shown.corrections))
+            labels = shown.editable
+            ids = tuple(shown.classes)
+        if same := [other for other in entry.work.kept if other.labels is labels]:
+            return same[0]
         name = f"{entry.name} {result.method or 'earlier segmentation'}"
-        entry.kept.append(
-            kept := Result(name, result.ids, labels, result.method, review=result.review)
-        )
+        entry.keep(kept := Result(name, ids, labels, result.method, review=result.review))
         if result.layer is not None:
             self.show_result(entry, kept)
         return kept

@@ -2,29 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Labels, Layer
 
 from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of, with_channels
-from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata, shape_of
+from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata
 from napari_pixelsieve.layers.files import look_of
-from napari_pixelsieve.layers.results import CorrectedLabels
-from napari_pixelsieve.layers.strokes import strokes_in
-from napari_pixelsieve.state.references import reference_to, reference_to_file
-from napari_pixelsieve.state.result import Result, Table
+from napari_pixelsieve.layers.strokes import erase_stored, strokes_in
+from napari_pixelsieve.state.entry_parts import Layers, Origin, Work
+from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.project.layout import conformed
-from pixelsieve.project.records import Look, Marks, ObjectMarks, Reference, Setup, StoredImage
+from pixelsieve.project.layout import conformed, drawn_mask
+from pixelsieve.project.opening import pixel_digest
+from pixelsieve.project.records import Marks, ObjectMarks
+from pixelsieve.segmentation.segmentation import Segmentation
 
 STORED_PIXELS = 1 << 28
 """A larger mask or result does not go into a project."""
@@ -32,85 +32,97 @@ STORED_PIXELS = 1 << 28
 _NO_MARKS = ObjectMarks()
 
 
-@dataclass(eq=False)
+class Mask(NamedTuple):
+    """A copy of a mask as it was last drawn, or a layer's own array if that is too large."""
+
+    name: str
+    data: Any
+
+
 class ImageEntry:
-    """An image to learn from or to segment.
+    """An image to learn from or to segment. Only its own methods change its three parts.
 
-    Its pixels come from a file that the project opens (`path`, and `file` once it is open), or
-    from layers that the user opened or made. Those are kept here when they leave the viewer. With
-    neither, the image is missing, and `setup` says what to look for.
-
-    Attributes
-    ----------
-    image, channels
-        The layer that others lie on, and all layers of the image in order if there are several.
-    strokes, stored_strokes
-        The layer that holds its strokes, and the strokes while there is no such layer. `mask` and
-        `stored_mask` are alike.
-    is_guess
-        Whether `strokes` is a layer that the user has neither chosen nor painted in.
-    is_unused
-        Whether its strokes stay out of training until painting starts on it.
-    corrections
-        What the user has painted into its results, as `CorrectedLabels` holds it.
-    correction_count, collected_count
-        Rises whenever the corrections may have changed, and what it was when they were collected.
-    marks
-        The edits and examples of its objects, and its spot check.
-    sample_classes
-        The classes' names, if it is a sample that came with strokes.
-    is_forced
-        Whether the user wants it segmented although the model does not know it.
+    Its pixels come from a file that the project opens, or from layers that the user opened or made.
+    Those are kept here when they leave the viewer. With neither, the image is missing.
     """
 
-    setup: Setup | None = None
-    path: Path | None = None
-    file: Image | None = None
-    image: Any = None
-    channels: Sequence[Layer] = field(default_factory=list)
-    axes: str | None = None
-    looks: Sequence[Look] = ()
-    extras: Sequence[Layer] = field(default_factory=list)
-    mask: Layer | None = None
-    stored_mask: SparseLabels | None = None
-    strokes: Labels | None = None
-    stored_strokes: SparseLabels | None = None
-    is_guess: bool = False
-    is_unused: bool = False
-    result: Result | None = None
-    kept: list[Result] = field(default_factory=list)
-    corrections: SparseLabels | None = None
-    correction_count: int = 0
-    collected_count: int = 0
-    marks: Marks = field(default_factory=Marks)
-    sample_classes: dict[int, str] = field(default_factory=dict)
-    is_forced: bool = False
-    table: Table | None = None
-    thumbnail: np.ndarray | None = None
+    def __init__(
+        self, origin: Origin | None = None, work: Work | None = None, layers: Layers | None = None
+    ) -> None:
+        self._origin = origin or Origin()
+        self._work = work or Work()
+        self._layers = layers or Layers()
+        self._last_mask: Mask | None = None
+        self._borrowed_mask: Mask | None = None
+        self._correction_count = 0
+        self._collected_count = 0
+
+    @property
+    def origin(self) -> Origin:
+        """Where its pixels come from."""
+        return self._origin
+
+    @property
+    def work(self) -> Work:
+        """The work on it that no layer holds."""
+        return self._work
+
+    @property
+    def layers(self) -> Layers:
+        """The layers that show it."""
+        return self._layers
+
+    @property
+    def image(self) -> Any:
+        """The layer that its other layers lie on, if it has one."""
+        return self._layers.image
+
+    @property
+    def strokes(self) -> Labels | None:
+        """The layer that holds its strokes."""
+        return self._layers.strokes
+
+    @property
+    def result(self) -> Result | None:
+        """Its present segmentation."""
+        return self._work.result
+
+    @property
+    def results(self) -> list[Result]:
+        """The kept segmentations, and then the present one."""
+        return [*self._work.kept, *filter(None, [self.result])]
+
+    @property
+    def marks(self) -> Marks:
+        """The edits and examples of its objects, and its spot check."""
+        return self._work.marks
 
     @property
     def name(self) -> str:
         """What the list calls it."""
-        if self.setup and (self.path or self.image is None):
-            return self.setup.image.name
-        return (self.channels and plugin_metadata(self.image).get("name")) or self.image.name
+        setup = self._origin.setup
+        if setup and (self._origin.path or self.image is None):
+            return setup.image.name
+        whole = plugin_metadata(self.image).get("name") if self._layers.channels else None
+        return whole or self.image.name
 
     @property
     def location(self) -> str | None:
         """The file that it comes from."""
         if self.image is not None:
             return path_of(self.image)
-        return self.setup.image.path if self.setup else None
+        return self._origin.setup.image.path if self._origin.setup else None
 
     @property
     def is_open(self) -> bool:
         """Whether its pixels are at hand."""
-        return self.file is not None or self.image is not None
+        return self._origin.file is not None or self.image is not None
 
     @property
     def has_strokes(self) -> bool:
         """Whether it has strokes, or a layer for them, that are not merely proposed."""
-        return self.stored_strokes is not None or (self.strokes is not None and not self.is_guess)
+        has_layer = self.strokes is not None and not self._layers.is_guess
+        return has_layer or self._work.strokes is not None
 
     @property
     def has_work(self) -> bool:
@@ -120,47 +132,76 @@ class ImageEntry:
     @property
     def is_listed(self) -> bool:
         """Whether it belongs to the project, and is not just a layer that is open."""
-        return self.setup is not None or self.has_work
+        return self._origin.setup is not None or self.has_work or self._work.shares_mask
 
     @property
     def is_corrected(self) -> bool:
         """Whether it has corrections, as far as they have been collected."""
-        return bool(self.corrections and self.corrections.blocks)
+        return bool(self._work.corrections and self._work.corrections.blocks)
 
     @property
-    def results(self) -> list[Result]:
-        """The kept ones, and then the present one."""
-        return [*self.kept, self.result] if self.result else list(self.kept)
+    def correction_count(self) -> int:
+        """A number that rises whenever the corrections may have changed."""
+        return self._correction_count
 
     @property
     def image_layers(self) -> list[Layer]:
         """The layers that make up the image."""
-        return [] if self.image is None else with_channels(self.image, self.channels)
+        return [] if self.image is None else with_channels(self.image, self._layers.channels)
 
     @property
     def sources(self) -> list[Layer]:
         """The layers that `inputs` comes from."""
-        return [*self.image_layers, *self.extras, *filter(None, [self.mask])]
+        return [*self.image_layers, *self._layers.extras, *filter(None, [self._layers.mask])]
 
     @cached_property
     def layer_image(self) -> LayerImage:
         """The image as the viewer shows it."""
         if self.image is None:
             raise InputError(f"'{self.name}' is not open. Open it, or choose another image.")
-        if self.file is None:
-            return layer_image_of(self.image, self.axes, self.channels)
-        return LayerImage(self.image, self.file, self.file.label_axes, is_assumed=False)
+        if (file := self._origin.file) is None:
+            return layer_image_of(self.image, self._origin.axes, self._layers.channels)
+        return LayerImage(self.image, file, file.label_axes, is_assumed=False)
+
+    @property
+    def pixels(self) -> Image:
+        """The image, which has to be open. It need not have layers."""
+        return self._origin.file or self.layer_image.image
+
+    @cached_property
+    def digest(self) -> str:
+        """What tells its pixels from those of another image."""
+        return pixel_digest(self.pixels)
+
+    @cached_property
+    def own_mask(self) -> Mask | None:
+        """Its mask. It stays the same object for as long as the same is drawn."""
+        layer = self._layers.mask
+        setup = self._origin.setup
+        if layer is not None:
+            data = pixels(layer)
+            mask = Mask(layer.name, SparseLabels.of(data) if is_storable(data.shape) else data)
+        elif self._work.mask is not None:
+            mask = Mask(setup.mask.name if setup and setup.mask else "mask", self._work.mask)
+        else:
+            return None
+        last = self._last_mask
+        is_copy = last and all(isinstance(x.data, SparseLabels) for x in (last, mask))
+        if not (last and is_copy and last.data.equals(mask.data)):
+            self._last_mask = mask
+        return self._last_mask
 
     @cached_property
     def inputs(self) -> ImageInputs:
         """What a model reads. It stays the same object until the image changes."""
-        extras = {layer.name: self.beside(pixels(layer), layer.name) for layer in self.extras}
-        mask = self.stored_mask if self.mask is None else pixels(self.mask)
-        name = "mask" if self.mask is None else self.mask.name
-        image = self.file or self.layer_image.image
-        if mask is not None and len(mask.shape) == 2 < len(image.label_shape):
-            return ImageInputs(image, extras, matched(mask, image, f"'{name}' has", repeat=True))
-        return ImageInputs(image, extras, None if mask is None else self.beside(mask, name))
+        image = self.pixels
+        extras = {x.name: self.beside(pixels(x), x.name) for x in self._layers.extras}
+        mask = self.own_mask or self._borrowed_mask
+        if mask is None:
+            return ImageInputs(image, extras)
+        if isinstance(mask.data, SparseLabels):
+            return ImageInputs(image, extras, drawn_mask(mask.data, image, mask.name))
+        return ImageInputs(image, extras, self.beside(mask.data, mask.name))
 
     @property
     def summary(self) -> str:
@@ -171,115 +212,204 @@ class ImageEntry:
             return ""
 
     def object_marks(self, class_id: int | None) -> ObjectMarks:
-        """The edits and examples of a class's objects."""
+        """Return the edits and examples of a class's objects."""
         return _NO_MARKS if class_id is None else self.marks.objects.get(class_id, _NO_MARKS)
-
-    def forget(self) -> None:
-        """Read the layers again when they are next needed."""
-        if self.file is not None and self.image is not None:
-            self.file = geometry.as_placed(self.file, self.image, self.file.label_axes)
-        vars(self).pop("layer_image", None)
-        vars(self).pop("inputs", None)
-
-    def show_as(self, layers: Sequence[Layer]) -> None:
-        """Set the layers that show the image. That alone does not change what a model reads."""
-        self.image, self.channels = next(iter(layers), None), list(layers) if layers[1:] else []
-        vars(self).pop("layer_image", None)
 
     def beside(self, data: Any, name: str) -> Image:
         """Wrap strokes, a mask or an extra image."""
-        if self.file is None:
+        if (file := self._origin.file) is None:
             return self.layer_image.beside(data, name)
-        return replace(matched(data, self.file, f"The layer '{name}' has"), name=name)
+        return replace(matched(data, file, f"The layer '{name}' has"), name=name)
 
     def labels(self) -> Image | None:
-        """Its strokes as they are now, if it has any to learn from."""
+        """Return its strokes as they are now, if it has any to learn from."""
         if self.strokes is not None:
             return self.beside(strokes_in(self.strokes), self.strokes.name)
-        if self.stored_strokes is None or self.is_unused or not self.is_open:
+        if self._work.strokes is None or self._work.is_unused or not self.is_open:
             return None
-        return self.beside(self.stored_strokes, self.name)
+        return self.beside(self._work.strokes, self.name)
 
-    def conform(self, image: Image, axes: str) -> None:
-        """Lay all stored work out along these axes of an image, or refuse and change nothing."""
-        names = ["stored_strokes", "corrections"]
-        if self.stored_mask is not None and self.stored_mask.ndim > 2:  # one plane serves them all
-            names.append("stored_mask")
-        arrays = {name: conformed(getattr(self, name), image, axes) for name in names}
-        results = [x for x in self.results if not x.is_pyramid]
-        labels = [conformed(result.labels, image, axes) for result in results]
-        vars(self).update(arrays)
-        for result, array in zip(results, labels, strict=True):
-            result.labels = array
+    def segmentation(self, result: Result) -> Segmentation:
+        """Return a result with the mask and the marks. Its corrections are the entry's very own.
+
+        A kept result has the corrections of its time in its labels.
+        """
+        inputs = self.inputs
+        is_own = result is self.result
+        return Segmentation(
+            replace(inputs.image, name=self.name),
+            self.beside(result.finest, result.title),
+            {class_id: f"class {class_id}" for class_id in result.ids},
+            mask=inputs.mask if is_own else None,
+            corrections=self._work.corrections if is_own else None,
+        ).with_marks(self.marks)
+
+    # All changes follow.
+
+    def forget(self) -> None:
+        """Read the layers again when they are next needed."""
+        file = self._origin.file
+        if file is not None and self.image is not None:
+            placed = geometry.as_placed(file, self.image, file.label_axes)
+            self._origin = replace(self._origin, file=placed)
+        self._drop_cached("layer_image", "inputs", "own_mask")
+
+    def use_file(self, file: Image | None, axes: str | None) -> None:
+        """Take the pixels from a file that was opened with these axes, or refuse if they misfit."""
+        if file is not None:
+            self._conform(file, file.label_axes)
+        self._origin = replace(self._origin, file=file, axes=axes)
+        self._drop_cached("layer_image", "inputs", "own_mask", "digest")
+
+    def use_layers(self, layers: Sequence[Layer], axes: str | None) -> None:
+        """Take the pixels from the user's layers from now on, or refuse if they do not fit."""
+        parent = layer_image_of(layers[0], axes, layers if layers[1:] else ())
+        self._conform(parent.image, parent.axes)
+        self._origin = Origin(self._origin.setup, axes=axes)
+        self.show_as(layers)
+        self._drop_cached("inputs", "own_mask", "digest")
+
+    def leave_file(self) -> None:
+        """Note that the user has put other pixels into the image's layer."""
+        self._origin = replace(self._origin, path=None, file=None)
+        self._drop_cached("layer_image", "inputs", "digest")
+
+    def set_pixel_size(self, image: Image) -> None:
+        """Give the open file the spacing and the units of another image."""
+        if file := self._origin.file:
+            sized = replace(file, spacing=image.spacing, units=image.units)
+            self._origin = replace(self._origin, file=sized)
+            self._drop_cached("layer_image", "inputs")
+
+    def show_as(self, layers: Sequence[Layer]) -> None:
+        """Set the layers that show the image. That alone does not change what a model reads."""
+        channels = tuple(layers) if layers[1:] else ()
+        self._layers = replace(self._layers, image=next(iter(layers), None), channels=channels)
+        self._drop_cached("layer_image")
+
+    def hide(self) -> None:
+        """Let go of the layers of the project's own file, and remember how they looked."""
+        self.amend(looks=tuple(map(look_of, self.image_layers)))
+        self.show_as([])
+
+    def set_up(self, **changes: Any) -> None:
+        """Change the `axes`, or the layers that are its `channels`, `extras` or `mask`."""
+        if "axes" in changes:
+            self._origin = replace(self._origin, axes=changes.pop("axes"))
+        if "mask" in changes:
+            is_shared = self._work.shares_mask and changes["mask"] is not None
+            self._work = replace(self._work, mask=None, shares_mask=is_shared)
+        lists: dict[str, Any] = {x: tuple(changes[x]) for x in changes.keys() - {"mask"}}
+        self._layers = replace(self._layers, **(changes | lists))
+        self.forget()
+        if changes.keys() - {"mask", "extras"} or not changes:
+            self._drop_cached("digest")
+
+    def amend(self, **changes: Any) -> None:
+        """Change fields of the work that no layer depends on, such as its `marks`."""
+        assert not changes.keys() & {"strokes", "mask", "corrections", "result", "kept"}
+        self._work = replace(self._work, **changes)
+
+    def borrow_mask(self, mask: Mask | None) -> None:
+        """Use the mask of all images, unless the image has its own."""
+        if mask is not self._borrowed_mask:
+            self._borrowed_mask = mask
+            if self.own_mask is None:
+                self._drop_cached("inputs")
+
+    def inherit_mask(self, mask: SparseLabels) -> None:
+        """Become the image whose mask serves all."""
+        self._work = replace(self._work, mask=mask, shares_mask=True)
+        self._drop_cached("own_mask", "inputs")
+
+    def show_mask(self, layer: Layer) -> None:
+        """Have a layer with the stored mask's pixels hold that mask."""
+        self._layers = replace(self._layers, mask=layer)
+        self._work = replace(self._work, mask=None)
+
+    def store_mask(self) -> None:
+        """Take the mask out of its layer."""
+        self._work = replace(self._work, mask=SparseLabels.of(pixels(self._layers.mask)))
+        self._layers = replace(self._layers, mask=None)
+
+    def use_strokes(self, layer: Labels | None, is_guess: bool = False) -> None:
+        """Make a layer its strokes, or propose it. Chosen strokes replace any that are stored."""
+        self._layers = replace(self._layers, strokes=layer, is_guess=is_guess and layer is not None)
+        if layer is not None and not is_guess:
+            self._work = replace(self._work, strokes=None, is_unused=False)
 
     def store_strokes(self) -> None:
         """Take the strokes out of their layer."""
-        if self.strokes is not None and not self.is_guess:
+        if self.strokes is not None and not self._layers.is_guess:
             copy = SparseLabels.of(strokes_in(self.strokes))
-            self.stored_strokes = copy if copy.blocks else None
-        self.strokes, self.is_guess = None, False
+            self._work = replace(self._work, strokes=copy if copy.blocks else None)
+        self.use_strokes(None)
 
-    def corrected(self, result: Result) -> CorrectedLabels:
-        """A result under the corrections. A kept one has those of its time in its labels."""
-        shape = tuple(result.finest.shape)
-        if result is not self.result:
-            return CorrectedLabels(result.finest, SparseLabels(shape, np.uint32))
-        if self.corrections is None or (not self.is_corrected and self.corrections.shape != shape):
-            self.corrections = SparseLabels(shape, np.uint32)
-        return CorrectedLabels(result.finest, self.corrections)
+    def set_result(self, result: Result) -> None:
+        """Make a result the present one. The corrections go on lying over it."""
+        corrections = self._work.corrections if self.is_corrected else None
+        if corrections is not None and self.image is not None:
+            corrections = conformed(corrections, self.layer_image.image, self.layer_image.axes)
+        self._work = replace(self._work, result=result, corrections=corrections)
 
-    def collect_corrections(self) -> None:
-        """Find what has been painted into the result's layer, where that is a plain array."""
-        result = self.result
-        shown = result.layer.data if result and result.layer is not None else None
-        if result and isinstance(shown, np.ndarray) and shown.shape == tuple(result.finest.shape):
-            self.correction_count += self.corrected(result).take_edits(shown)
-        self.collected_count = self.correction_count
+    def keep(self, result: Result) -> None:
+        """Add a copy of a result to those that are kept."""
+        self._work = replace(self._work, kept=(*self._work.kept, result))
 
-    def record(self, is_current: bool) -> StoredImage:
-        """What a project keeps of it. `is_current` tells whether its result is up to date."""
-        strokes = self.stored_strokes if self.strokes is None else strokes_in(self.strokes)
-        mask = pixels(self.mask) if self.mask and is_storable(shape_of(self.mask)) else None
-        return StoredImage(
-            self._setup(),
-            strokes,
-            self.stored_mask if self.mask is None else mask,
-            self.corrections and SparseLabels.of(self.corrections),
-            self.result.stored(is_current) if self.result else None,
-            tuple(result.stored(False) for result in self.kept),
-            self.marks,
-        )
+    def drop_kept(self, result: Result) -> None:
+        """Drop a kept result."""
+        kept = tuple(other for other in self._work.kept if other is not result)
+        self._work = replace(self._work, kept=kept)
 
-    def _setup(self) -> Setup:
-        if not self.is_open:
-            assert self.setup is not None
-            return self.setup
-        mask = self.mask and reference_to(self.mask)
-        if mask is None and self.stored_mask is not None:
-            mask = (self.setup and self.setup.mask) or Reference(name="mask", is_labels=True)
-        image = self.file or (self.layer_image.image if self.summary else None)
-        is_own = self.path and self.file
-        return Setup(
-            image=reference_to_file(self.name, self.path, self.file)
-            if self.path and self.file
-            else reference_to(self.image),
-            axes=self.axes,
-            file_axes=self._file_axes(image.squeezed().axes) if image else None,
-            channel_count=image.size("C") if image else None,
-            channels=() if is_own else tuple(map(reference_to, self.channels)),
-            extras=tuple(map(reference_to, self.extras)),
-            mask=mask,
-            looks=tuple(map(look_of, self.image_layers)) or tuple(self.looks),
-            is_unused=self.is_unused,
-        )
+    def start_corrections(self, shape: tuple[int, ...]) -> None:
+        """Have an array of corrections, into which the result's layer can paint."""
+        if not self.is_corrected:
+            self._work = replace(self._work, corrections=SparseLabels(shape, np.uint32))
 
-    def _file_axes(self, axes: str) -> str:
-        """Layers of channels are stacked along a first axis, wherever their file has it."""
-        in_file = "" if self.file else plugin_metadata(self.image).get("file_axes", "")
-        if "C" not in in_file or "C" not in axes:
-            return axes
-        place, others = in_file.index("C"), axes.replace("C", "")
-        return others[:place] + "C" + others[place:]
+    def note_correction(self) -> None:
+        """Note that the result's layer may have been painted in."""
+        self._correction_count += 1
+
+    def collect_corrections(self, is_thorough: bool = True) -> None:
+        """Find what has been written straight into the array of the result's layer.
+
+        That compares all its pixels. Unless `is_thorough`, it is done only after an event.
+        """
+        layer = self.result.layer if self.result else None
+        if layer is not None and (is_thorough or self._collected_count != self._correction_count):
+            self._correction_count += layer.take_edits()
+        self._collected_count = self._correction_count
+
+    def clear_corrections(self) -> None:
+        """Drop all corrections. The result has to be shown anew."""
+        self._work = replace(self._work, corrections=None)
+        self.note_correction()
+
+    def erase_class(self, class_id: int) -> None:
+        """Take a class out of the stored work. The result has to be shown anew."""
+        self.collect_corrections()
+        work = self._work
+        for labels, value in [(work.strokes, class_id), (work.corrections, class_id + 1)]:
+            if labels is not None:
+                erase_stored(labels, value)
+        others = {i: own for i, own in work.marks.objects.items() if i != class_id}
+        self.amend(marks=work.marks.model_copy(update={"objects": others}))
+        self.note_correction()
+
+    def _conform(self, image: Image, axes: str) -> None:
+        """Lay all stored work out along these axes of an image, or refuse and change nothing."""
+        work = self._work
+        strokes = conformed(work.strokes, image, axes)
+        corrections = conformed(work.corrections, image, axes)
+        results = [result for result in self.results if not result.is_pyramid]
+        labels = [conformed(result.labels, image, axes) for result in results]
+        self._work = replace(work, strokes=strokes, corrections=corrections)
+        for result, array in zip(results, labels, strict=True):
+            result.labels = array
+
+    def _drop_cached(self, *names: str) -> None:
+        for name in names:
+            vars(self).pop(name, None)
 
 
 def is_storable(shape: Sequence[int]) -> bool:

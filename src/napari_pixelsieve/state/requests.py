@@ -126,9 +126,7 @@ def snapshot(
             known = (old.strokes[inputs] for old in alike if inputs in old.strokes)
             strokes[inputs] = next(
                 (found for found in known if _is_same(found.labels.data, copy)), None
-            ) or find_strokes(
-                replace(labels, data=copy), settings.zero_is_class, inputs.mask, warn=False
-            )
+            ) or find_strokes(replace(labels, data=copy), settings.zero_is_class, inputs.mask)
     request = TrainingRequest(strokes, settings)
     request = next((old for old in earlier if old == request), request)
     _ = request.counts  # counted here, off the GUI thread

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from napari.layers import Labels
 
+from napari_pixelsieve.layers.result_layer import ResultLayer
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.measurement.classes import Measurement
@@ -40,7 +41,7 @@ class Result:
     method: str | None = None
     is_edited: bool = False
     basis: Basis | None = None
-    layer: Labels | None = None
+    layer: ResultLayer | None = None
     review: str = ""
     objects_layer: Labels | None = None
 
@@ -65,6 +66,10 @@ class Result:
     def title(self) -> str:
         """What the user calls it."""
         return self.name if self.layer is None else self.layer.name
+
+    def put_out_of_date(self) -> None:
+        """Note that nothing in the project gives these labels any more."""
+        self.basis = UNKNOWN_BASIS
 
     def stored(self, is_current: bool) -> StoredResult:
         """What a project holds of it."""

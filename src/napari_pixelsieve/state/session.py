@@ -2,28 +2,32 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
-from napari_pixelsieve.jobs import in_words
-from napari_pixelsieve.layers import derived, geometry
+from napari_pixelsieve.jobs import JobQueue, in_words
+from napari_pixelsieve.layers import derived, viewport
 from napari_pixelsieve.layers.adapter import could_label, layer_image_of
-from napari_pixelsieve.layers.basics import plugin_metadata, role_of
+from napari_pixelsieve.layers.basics import path_of, plugin_metadata, role_of
 from napari_pixelsieve.layers.gabor import recipe_for
+from napari_pixelsieve.state import pixel_sizes
 from napari_pixelsieve.state.classes import Classes
 from napari_pixelsieve.state.display import Display
+from napari_pixelsieve.state.entry_parts import Layers
 from napari_pixelsieve.state.image_entry import ImageEntry
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.io.reading import open_image
 from pixelsieve.model.view import View
-from pixelsieve.project.records import Settings, Study
+from pixelsieve.project.records import Project, Settings, Study
 
 
 class Session:
@@ -33,6 +37,10 @@ class Session:
     ----------
     entries
         The project's images, and one for each other image layer that is open.
+    last
+        The image that was current most lately.
+    queues
+        All the queues on which work runs.
     edits
         Rises whenever the strokes, the images or the settings may have changed.
     revision
@@ -47,6 +55,8 @@ class Session:
         self.viewer = viewer
         self.entries: list[ImageEntry] = []
         self.current: ImageEntry | None = None
+        self.last: ImageEntry | None = None
+        self.queues: list[JobQueue] = []
         self.classes, self.settings = Classes(), Settings()
         self.study = Study(key=uuid.uuid4().hex)
         self.display = Display(viewer, self.classes)
@@ -105,6 +115,26 @@ class Session:
                 return self.entry_of(layer)
         return None
 
+    @property
+    def mask_owner(self) -> ImageEntry | None:
+        """The image whose mask serves all that have none."""
+        return next((entry for entry in self.entries if entry.work.shares_mask), None)
+
+    def new_queue(self, failed: Callable[[BaseException], object] | None = None) -> JobQueue:
+        """Make a queue that the controller looks after. By default a failure is shown."""
+        self.queues.append(queue := JobQueue(failed or self.fail))
+        return queue
+
+    def check_no_input(self, target: Path) -> None:
+        """Refuse to write where one of the images, extra layers or masks lies."""
+        layers = (layer for entry in self.entries for layer in entry.sources)
+        places = {*(entry.location for entry in self.entries), *map(path_of, layers)}
+        for place in (Path(place) for place in places if place) if target.exists() else ():
+            if any(x.exists() and x.samefile(target) for x in (place, *place.parents)):
+                raise InputError(f"{target.name} is one of the inputs. Choose another name.")
+            if place.is_dir() and target.resolve().is_relative_to(place.resolve()):
+                raise InputError(f"{target.name} is part of {place.name}. Choose another name.")
+
     def painted(self) -> list[tuple[ImageInputs, Image]]:
         """What there is to learn from."""
         labels = ((entry, entry.labels()) for entry in self.entries)
@@ -112,7 +142,7 @@ class Session:
 
     def inputs_of(self, entry: ImageEntry) -> ImageInputs:
         """What a model reads of an image, which has to be at the project's level and channels."""
-        if entry.path is None and self.settings.view != View():
+        if entry.origin.path is None and self.settings.view != View():
             raise InputError(
                 f"The project reads files at a chosen level or channels, but '{entry.name}' is a "
                 "layer of your own. Close it, and add its file under Images."
@@ -121,10 +151,10 @@ class Session:
 
     def finest(self, entry: ImageEntry) -> Callable[[], Image]:
         """What gives a worker an image at its file's own resolution, as other programs see it."""
-        image, path, view = entry.layer_image.image, entry.path, self.settings.view
+        image, path, view = entry.layer_image.image, entry.origin.path, self.settings.view
         if path is None or not (view.level or view.pixel_size):
             return lambda: image
-        return partial(open_image, path, entry.axes)
+        return partial(open_image, path, entry.origin.axes)
 
     def tell(self, note: str = "") -> None:
         """Show a note, in place of any problem."""
@@ -137,6 +167,10 @@ class Session:
         self.revision += self.problem != before
         self._failed_at = self.edits
 
+    def drop_note(self) -> None:
+        """Forget the note."""
+        self.note = ""
+
     def drop_problem(self, before: int) -> None:
         """Forget a problem that is older than this edit."""
         if self._failed_at < before:
@@ -144,12 +178,24 @@ class Session:
 
     def edited(self) -> None:
         """Have the strokes and the images read again."""
+        owner = self.mask_owner
+        for entry in self.entries:
+            entry.borrow_mask(owner.own_mask if owner else None)
         self.edits += 1
         self.revision += 1
 
+    def changed(self) -> None:
+        """Have the widgets show the state again."""
+        self.revision += 1
+
+    def note_paint(self) -> None:
+        """Note that the user has done some work by hand."""
+        self.has_painted = True
+
     def mark(self, entry: ImageEntry, **changes: Any) -> None:
         """Change some fields of an image's `marks`."""
-        entry.marks, self.has_painted = entry.marks.model_copy(update=changes), True
+        entry.amend(marks=entry.marks.model_copy(update=changes))
+        self.has_painted = True
         self.revision += 1
 
     def entry_of(self, layer: Layer) -> ImageEntry | None:
@@ -163,7 +209,10 @@ class Session:
         if previous is not None and previous is not entry:
             display.put_away(previous)
         self.current, self.note = entry, ""
+        self.last = entry or self.last
+        self.edited()
         if entry is not None:
+            self._apply_study_size(entry)
             display.bring_out(entry, self.settings.view)
             if is_alone:
                 self._show_alone(entry)
@@ -177,7 +226,28 @@ class Session:
         if entry is self.current:
             self.choose(None)
         self.entries.remove(entry)
+        mask = entry.own_mask
+        heir = next((other for other in self.listed if other.own_mask is None), None)
+        if entry.work.shares_mask and mask and heir:
+            heir.inherit_mask(SparseLabels.of(mask.data))
         self.enter_free_layers()
+        self.edited()
+
+    def add(self, entries: Sequence[ImageEntry], at_front: bool = False) -> None:
+        """Put images on the list."""
+        self.entries = [*entries, *self.entries] if at_front else [*self.entries, *entries]
+        for entry in entries:
+            if entry.origin.file:
+                self._apply_study_size(entry)
+        self.edited()
+
+    def exchange(self, old: ImageEntry, new: ImageEntry, doubles: Sequence[ImageEntry]) -> None:
+        """Put an entry in the place of another, and drop further ones that are the same image."""
+        if self.current in (old, *doubles):
+            self.current = self.last = new
+        self.entries = [new if x is old else x for x in self.entries if x not in doubles]
+        if new.origin.file:
+            self._apply_study_size(new)
         self.edited()
 
     def drop_samples(self) -> None:
@@ -186,27 +256,27 @@ class Session:
         They would be trained into a model of other images. Once the user has painted, they stay.
         """
         for entry in () if self.has_painted else list(self.entries):
-            if entry.sample_classes and entry is not self.current:
+            if entry.work.sample_classes and entry is not self.current:
                 self.drop(entry)
-                for class_id, _ in entry.sample_classes.items() & self.classes.names.items():
+                for class_id, _ in entry.work.sample_classes.items() & self.classes.names.items():
                     self.classes.remove(class_id)
 
     def enter_free_layers(self) -> None:
         """Give an entry to each of the user's image layers that has none."""
         taken = {id(layer) for entry in self.entries for layer in entry.image_layers}
         free = (layer for layer in self.images if id(layer) not in taken)
-        self.entries += [ImageEntry(image=x) for x in free if not plugin_metadata(x).get("is_ours")]
+        users = (layer for layer in free if not plugin_metadata(layer).get("is_ours"))
+        self.entries += [ImageEntry(layers=Layers(layer)) for layer in users]
 
     def choose_strokes(self, layer: Labels | None) -> None:
         """Make a layer the strokes of the current image."""
         entry = self.entry
         for other in self.entries:
             if other.strokes is layer:
-                other.strokes = None
+                other.use_strokes(None)
         if layer is not None:
-            entry.stored_strokes = None
             self.drop_samples()
-        entry.strokes, entry.is_guess = layer, False
+        entry.use_strokes(layer)
         self.edited()
 
     def guess_strokes(self) -> None:
@@ -214,9 +284,9 @@ class Session:
         entry = self.current
         if entry is None or entry.image is None or any(x.has_strokes for x in self.entries):
             return
-        free = [x for x in self.labels if x is not entry.mask and not role_of(x)]
+        free = [x for x in self.labels if x is not entry.layers.mask and not role_of(x)]
         fitting = [layer for layer in free if self.may_guess and could_label(layer, entry.image)]
-        entry.strokes, entry.is_guess = fitting[-1] if fitting else None, bool(fitting)
+        entry.use_strokes(fitting[-1] if fitting else None, is_guess=True)
 
     def set_up(self, **changes: Any) -> None:
         """Change the current image's `axes`, `channels`, `extras` or `mask`, if they fit."""
@@ -225,53 +295,79 @@ class Session:
         if "channels" in changes:
             changes["channels"] = self._as_channels(entry, changes["channels"])
         if {"axes", "channels"} & changes.keys():
-            axes, channels = (changes.get(x, getattr(entry, x)) for x in ("axes", "channels"))
+            axes = changes.get("axes", entry.origin.axes)
+            channels = changes.get("channels", entry.layers.channels)
             layer_image_of(entry.layer_image.layer, axes, channels)
-        if "mask" in changes:
-            entry.stored_mask = None
-        vars(entry).update(changes)
-        others = (x for x in self.entries if x is not entry and x.image in entry.channels)
+        entry.set_up(**changes)
+        others = (x for x in self.entries if x is not entry and x.image in entry.layers.channels)
         for other in list(others):
             self.entries.remove(other)
         self.enter_free_layers()
-        entry.forget()
         self.guess_strokes()
         self.edited()
 
+    def share_mask(self, is_on: bool) -> None:
+        """Let the current image's mask serve all images that have none, or end that."""
+        if is_on and self.entry.own_mask is None:
+            raise InputError("This image has no mask. Draw one in a Labels layer, and choose it.")
+        for entry in self.entries:
+            entry.amend(shares_mask=is_on and entry is self.current)
+        self.edited()
+
     def set_pixel_size(self, sizes: Sequence[float], units: str | None) -> None:
-        """Give the current image's layers this spacing. One number serves for Y and X."""
+        """Give the current image a pixel size of its own. One number serves for Y and X."""
         entry = self.entry
-        image, axes = entry.layer_image.image, entry.layer_image.image.spatial_axes
-        spacing: tuple[float | None, ...] = tuple(sizes)
-        if 0 < len(sizes) < len(axes):
-            depth = sizes[0] if len(sizes) > 1 else None
-            spacing = tuple(depth if axis == "Z" else sizes[-1] for axis in axes)
-        self.calibrate(entry, replace(image, spacing=spacing, units=units), is_forced=True)
+        image = pixel_sizes.with_typed_size(entry.layer_image.image, sizes, units)
+        entry.amend(has_study_spacing=False)
+        self.calibrate(entry, image, is_forced=True)
+        if self.listed[1:] and not self.study.spacing:
+            self.tell("That is this image's pixel size. For all images, type it under 'All'.")
+
+    def set_study_size(self, sizes: Sequence[float], units: str) -> None:
+        """Give a pixel size to all images that state none. One number serves for Y and X."""
+        self.set_study(spacing=pixel_sizes.default_spacing(sizes), units=units)
+        for entry in self.entries:
+            if entry.is_listed or entry is self.current:
+                self._apply_study_size(entry)
+        self.edited()
 
     def calibrate(self, entry: ImageEntry, image: Image, is_forced: bool = False) -> None:
         """Put an image's pixel size on its layers, and on the user's labels that lie on them."""
-        parent = entry.layer_image
-        steps = geometry.steps_of(entry.image)
-        taken = [y for x in self.entries if x is not entry for y in (x.strokes, x.mask)]
+        taken = [y for x in self.entries if x is not entry for y in (x.strokes, x.layers.mask)]
         free = (layer for layer in self.labels if not role_of(layer) and layer not in taken)
         own = [layer for layer in free if could_label(layer, entry.image)]
-        for layer in [*entry.image_layers, *entry.extras, *own]:
-            is_aligned = geometry.steps_of(layer)[-2:] == steps[-2:]
-            is_due = (is_forced and is_aligned) or not geometry.is_calibrated(layer)
-            if is_due and layer.ndim <= len(parent.layer_axes):
-                geometry.calibrate(layer, image, parent.layer_axes[-layer.ndim :])
-                if not layer.translate.any():
-                    layer.translate = entry.image.translate[-layer.ndim :]
+        is_seen = is_forced and entry is self.current and entry.image in self.viewer.layers
+        with viewport.steady(self.viewer, entry.layer_image) if is_seen else nullcontext():
+            pixel_sizes.calibrate(entry, image, own, is_forced)
+
+    def _apply_study_size(self, entry: ImageEntry) -> None:
+        if not (entry.origin.file or entry.summary):
+            return
+        image = pixel_sizes.with_study_size(entry, self.study, self.settings.view)
+        if image is not None:
+            entry.amend(has_study_spacing=image.spacing is not None)
+            if entry.image is not None:
+                self.calibrate(entry, image, is_forced=True)
+            entry.set_pixel_size(image)
 
     def offer(self, names: Sequence[str]) -> None:
         """Make the layers of these names candidates: by their recipe, or else by their pixels."""
         old, own = self.settings.recipes, self.entry.image_layers
-        present = {layer.name: layer for layer in [*self.entry.extras, *self.offers]}
+        present = {layer.name: layer for layer in [*self.entry.layers.extras, *self.offers]}
         recipes = {name: old.get(name) or recipe_for(present[name], own) for name in names}
         self.configure(recipes={name: recipe for name, recipe in recipes.items() if recipe})
         extras = [present[name] for name, recipe in recipes.items() if not recipe]
-        if extras != self.entry.extras:
+        if tuple(extras) != self.entry.layers.extras:
             self.set_up(extras=extras)
+
+    def use_only_gabor(self) -> None:
+        """Make the filters of all Gabor layers candidates, and no others."""
+        names = [layer.name for layer in self.offers if role_of(layer) == "gabor"]
+        names = list(dict.fromkeys([*self.settings.recipes, *names]))
+        if not names:
+            raise InputError("There is no Gabor layer. Make one in the widget Gabor features.")
+        self.offer(names)
+        self.configure(families=())
 
     def configure(self, **changes: Any) -> None:
         """Change some of the settings."""
@@ -295,8 +391,18 @@ class Session:
         self.display.flush()
         self.display.forget_brush()
         self.entries, self.may_guess, self.has_painted = [], False, False
+        self.last = None
+        self.study = Study(key=uuid.uuid4().hex)
         self.enter_free_layers()
         self.classes.reset()
+
+    def take_over(self, project: Project, entries: Sequence[ImageEntry]) -> None:
+        """Go on with a project, whose images are these entries."""
+        self.classes.update(project.classes)
+        self.classes.adjustments = project.adjustments
+        self.settings = project.settings
+        self.study = project.study.model_copy(update={"key": project.study.key or self.study.key})
+        self.add(entries, at_front=True)
 
     def _own(self, kind: type[Layer]) -> list[Any]:
         return [layer for layer in self.viewer.layers if isinstance(layer, kind) and layer.ndim > 1]
@@ -314,7 +420,7 @@ class Session:
 
     def _as_channels(self, entry: ImageEntry, layers: Sequence[Layer]) -> list[Layer]:
         """These layers and the image's own: in their file's order, or else from the bottom up."""
-        if entry.path:
+        if entry.origin.path:
             raise InputError(f"'{entry.name}' has the channels of its file. Tick extra layers.")
         for other in (x for x in map(self.entry_of, layers) if x and x is not entry):
             if other.has_work:

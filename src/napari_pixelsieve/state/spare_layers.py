@@ -10,6 +10,7 @@ from napari.layers import Labels, Layer
 from napari_pixelsieve.layers import derived, files
 from napari_pixelsieve.layers.basics import note, plugin_metadata, role_of
 from napari_pixelsieve.layers.private import clear_undo_history
+from napari_pixelsieve.layers.result_layer import ResultLayer
 from napari_pixelsieve.state.image_entry import ImageEntry
 
 _IDLE_NAMES = {"strokes": "no strokes yet", "result": "no segmentation yet"}
@@ -54,6 +55,8 @@ class SpareLayers:
                 self._offered = [other for other in self._offered if other is not layer]
                 note(layer, role=role)
                 clear_undo_history(layer)
+                if isinstance(layer, ResultLayer):
+                    layer.correct_in(None)
                 return layer
         return None
 

@@ -1,6 +1,5 @@
-"""Following what the user does to layers: opening, splitting, painting in and deleting them."""
+"""Following what the user does to layers: opening, painting in and deleting them."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,10 +7,8 @@ from napari.layers import Labels, Layer
 from napari.utils.events import Event
 
 from napari_pixelsieve.layers import derived, geometry
-from napari_pixelsieve.layers.adapter import layer_image_of
 from napari_pixelsieve.layers.basics import (
     note,
-    path_of,
     pixels,
     plugin_metadata,
     role_of,
@@ -19,13 +16,13 @@ from napari_pixelsieve.layers.basics import (
 )
 from napari_pixelsieve.layers.files import apply_looks
 from napari_pixelsieve.layers.viewport import plane_of
+from napari_pixelsieve.state.entry_parts import Layers
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.references import best_match
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.state.storing import note_if_replaced
 from pixelsieve.errors import InputError
-
-_MOST_ASSUMED_CHANNELS = 8
 
 
 class LayerWatcher:
@@ -74,30 +71,25 @@ class LayerWatcher:
         for entry in session.listed if free else ():
             if self._is_shown(entry) or not (layers := self._layers_for(entry, free)):
                 continue
-            axes = entry.axes if len(entry.axes or "") == layers[0].ndim else None
+            axes = entry.origin.axes
             try:
-                parent = layer_image_of(layers[0], axes, layers if layers[1:] else ())
-                entry.conform(parent.image, parent.axes)
+                entry.use_layers(layers, axes if len(axes or "") == layers[0].ndim else None)
             except InputError:
                 continue
+            note_if_replaced(entry)
             merged = [other for other in free if other.image in layers]
             free = [other for other in free if other not in merged]
-            session.entries = [other for other in session.entries if other not in merged]
-            entry.path, entry.file, entry.axes = None, None, axes
-            entry.show_as(layers)
-            entry.forget()
-            apply_looks(layers, entry.looks)
-            if session.current in (*merged, entry):
-                session.current = entry
+            apply_looks(layers, entry.work.looks)
+            session.exchange(entry, entry, merged)
+            if session.current is entry:
                 session.choose(entry, is_alone=False)
-            session.edited()
 
     def _layers_for(self, entry: ImageEntry, free: list[ImageEntry]) -> list[Layer]:
         """Those of the same file. For a missing image, the same names and shapes will do."""
-        if entry.setup and not (entry.is_open or entry.path):
+        setup = entry.origin.setup
+        if setup and not (entry.is_open or entry.origin.path):
             offered = [layer for other in free for layer in other.image_layers]
-            wanted = entry.setup.channels or (entry.setup.image,)
-            found = [best_match(reference, offered) for reference in wanted]
+            found = [best_match(wanted, offered) for wanted in setup.channels or (setup.image,)]
             return found if all(found) and len(set(map(id, found))) == len(found) else []
         same = (other for other in free if entry.location and other.location == entry.location)
         return next((other.image_layers for other in same), [])
@@ -117,10 +109,9 @@ class LayerWatcher:
             if self._is_shown(entry):
                 gone = [x for x in entry.sources if x in removed and x not in self._viewer.layers]
                 if any(layer not in entry.image_layers for layer in gone):
-                    entry.extras = [layer for layer in entry.extras if layer not in gone]
-                    if entry.mask in gone:
-                        entry.mask = entry.stored_mask = None
-                    entry.forget()
+                    entry.set_up(extras=[x for x in entry.layers.extras if x not in gone])
+                    if entry.layers.mask in gone:
+                        entry.set_up(mask=None)
                     session.edited()
             elif any(layer in removed for layer in entry.image_layers):
                 was_current = entry is session.current
@@ -128,8 +119,8 @@ class LayerWatcher:
                     others = (session.entry_of(layer) for layer in reversed(session.images))
                     session.choose(next(filter(None, others), None))
                 if not entry.is_listed:
-                    session.entries.remove(entry)
-                elif entry.sample_classes and not session.has_painted:
+                    session.drop(entry)
+                elif entry.work.sample_classes and not session.has_painted:
                     session.drop_samples()
                 elif entry.has_strokes:
                     session.tell(f"'{entry.name}' stays in the project. Remove it under Images.")
@@ -138,12 +129,12 @@ class LayerWatcher:
         session = self._session
         derived.disown_copy(layer)
         self._watch(layer)
-        session.revision += 1
+        session.changed()
         if layer in session.images and session.entry_of(layer) is None:
             self._welcome_image(layer)
         elif (names := plugin_metadata(layer).pop("classes", None)) and session.current:
             session.choose_strokes(layer)  # a sample's strokes come right after its image
-            session.entry.sample_classes = names
+            session.entry.amend(sample_classes=names)
             for class_id, name in names.items():
                 session.classes.restyle(class_id, name=name)
         elif colours := plugin_metadata(layer).pop("file_colours", None):
@@ -157,9 +148,9 @@ class LayerWatcher:
     def _welcome_image(self, layer: Layer) -> None:
         """A new image becomes current unless it may be meant for one that has strokes."""
         session = self._session
-        if self._continues_split(layer) or self._joins_as_channel(layer):
+        if self._joins_as_channel(layer):
             return
-        session.entries.append(entry := ImageEntry(image=layer))
+        session.add([entry := ImageEntry(layers=Layers(layer))])
         is_opened = layer.source.path or layer.source.sample
         if is_opened or not (session.current and session.current.strokes):
             session.choose(entry, is_alone=False)
@@ -171,54 +162,19 @@ class LayerWatcher:
             if is_part:
                 layer.units = whole.units[1:]
 
-    def _continues_split(self, layer: Layer) -> bool:
-        """Split Stack replaces a layer by its channels. The first one takes its place."""
-        whole = self._removed[-1] if self._removed else None
-        entry = whole and self._session.entry_of(whole)
-        if not (whole and entry and entry.summary and layer.name.startswith(whole.name)):
-            return False
-        parent, shape = entry.layer_image, shape_of(whole)
-        axes = parent.layer_axes
-        is_short = parent.is_assumed and shape[0] <= _MOST_ASSUMED_CHANNELS
-        if entry.channels or shape_of(layer) != (shape if whole.rgb else shape[1:]):
-            return False
-        if not (whole.rgb or axes[0] == "C" or is_short):
-            note(layer, is_plane=True)
-            return False
-        file_axes, axes = (axes + "C", axes) if whole.rgb else ("C" + axes[1:], axes[1:])
-        self._session.display.put_away(entry)
-        origin = {"path": path_of(whole), "reader": whole.source.reader_plugin}
-        note(layer, name=entry.name, channel=0, file_axes=file_axes, is_ours=False, **origin)
-        geometry.calibrate(layer, parent.image, axes)
-        entry.path, entry.file, entry.axes = None, None, axes
-        entry.show_as([layer])
-        entry.forget()
-        self._session.display.later(lambda: self._show_split(entry))
-        return True
-
-    def _show_split(self, entry: ImageEntry) -> None:
-        with suppress(InputError):
-            entry.conform(entry.layer_image.image, entry.layer_image.axes)
-        if entry is self._session.current:
-            self._session.choose(entry, is_alone=False)
-
     def _joins_as_channel(self, layer: Layer) -> bool:
         """napari blends the channels of an image additively, and adds them in one go."""
         below = self._added[-1] if self._added else None
         entry = below and self._session.entry_of(below)
         if not (below and entry and layer.blending == "additive" and not layer.rgb):
             return False
-        first = plugin_metadata(entry.image)
-        is_same_file = layer.source.path == below.source.path
-        if first.get("is_plane") or not is_same_file or shape_of(layer) != shape_of(below):
+        if layer.source.path != below.source.path or shape_of(layer) != shape_of(below):
             return False
-        inherited = {key: first[key] for key in ("path", "reader", "file_axes") if key in first}
         note(entry.image, channel=0)
-        note(layer, channel=len(entry.image_layers), is_ours=False, **inherited)
-        if not geometry.is_calibrated(layer) or "file_axes" in first:
+        note(layer, channel=len(entry.image_layers), is_ours=False)
+        if not geometry.is_calibrated(layer):
             layer.scale, layer.units = entry.image.scale, entry.image.units
-        entry.show_as([*entry.image_layers, layer])
-        entry.forget()
+        entry.set_up(channels=[*entry.image_layers, layer])
         self._session.edited()
         return True
 
@@ -250,7 +206,7 @@ class LayerWatcher:
         session = self._session
         self._planes.pop(layer.unique_id, None)
         self._removed.append(layer)
-        session.revision += 1
+        session.changed()
         if layer.name in (recipes := session.settings.recipes):
             session.configure(recipes={x: recipes[x] for x in recipes if x != layer.name})
         for entry in session.entries:
@@ -260,37 +216,39 @@ class LayerWatcher:
             if entry.result and layer is entry.result.layer:
                 entry.collect_corrections()
                 entry.result.layer = None
-            for result in (result for result in entry.kept if layer is result.layer):
+            for result in (result for result in entry.work.kept if layer is result.layer):
                 result.layer = None
                 session.display.later(partial(self._drop_kept, entry, result))
 
     def _drop_kept(self, entry: ImageEntry, result: Result) -> None:
         """Deleting a kept result's layer drops it, unless the whole image was closed."""
         if self._is_shown(entry):
-            entry.kept.remove(result)
+            entry.drop_kept(result)
 
     def _on_shown(self, event: Event) -> None:
-        self._session.revision += 1
+        self._session.changed()
 
     def _on_changed(self, event: Event) -> None:
         for entry in self._session.entries:
             if event.type == "data" and event.source in entry.image_layers:
-                entry.path = entry.file = entry.thumbnail = None  # the file no longer is the image
+                entry.leave_file()
             if event.source in entry.sources:
                 entry.forget()
             if event.source in (*entry.sources, entry.strokes):
                 self._session.edited()
             elif entry.result and event.source is entry.result.layer:
-                entry.correction_count += 1
-                self._session.revision += 1
+                entry.note_correction()
+                self._session.changed()
 
     def _on_painted(self, event: Event) -> None:
         session = self._session
         for entry in session.entries:
             if event.source is entry.strokes:
-                entry.is_guess, session.has_painted, session.note = False, True, ""
-            elif entry.result and event.source is entry.result.layer:
-                session.has_painted = True
+                entry.use_strokes(entry.strokes)
+                session.note_paint()
+                session.drop_note()
+            elif event.source in (entry.layers.mask, entry.result and entry.result.layer):
+                session.note_paint()
         self._on_changed(event)
 
     def _on_redrawn(self, event: Event) -> None:

@@ -108,12 +108,22 @@ class ProgressPanel(Panel):
         self._bar.follow(self.controller.job)
 
 
-def messages(lines: int, *widgets: QWidget) -> QScrollArea:
-    """Labels in a box of one height, so that no button below them moves."""
-    content = controls.column(*widgets)
-    content.layout().addStretch(1)
-    box = QScrollArea(widgetResizable=True)
-    box.setWidget(content)
-    box.setFrameShape(box.Shape.NoFrame)
-    box.setFixedHeight(lines * box.fontMetrics().lineSpacing() + 2)
-    return box
+class MessageBox(QScrollArea):
+    """Labels that need at least some `lines`, and as many more as their text takes."""
+
+    def __init__(self, lines: int, *widgets: QWidget) -> None:
+        super().__init__(widgetResizable=True)
+        self._lines = lines
+        content = controls.column(*widgets)
+        content.layout().setContentsMargins(6, 4, 6, 4)
+        content.layout().insertStretch(len(widgets) - 1, 1)
+        self.setWidget(content)
+        self.setFrameShape(self.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def height_for(self, width: int) -> int:
+        """Return the height at which nothing is cut off."""
+        content = self.widget()
+        needed = content.heightForWidth(width) if content.hasHeightForWidth() else 0
+        least = self._lines * self.fontMetrics().lineSpacing()
+        return max(needed, content.minimumSizeHint().height(), least)

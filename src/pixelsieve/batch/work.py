@@ -210,7 +210,7 @@ class ProjectWork:
                 conformed(image.strokes, opened.image, opened.image.label_axes)
             )
             inputs.append(opened)
-            strokes.append(find_strokes(labels, settings.zero_is_class, opened.mask, warn=False))
+            strokes.append(find_strokes(labels, settings.zero_is_class, opened.mask))
         return fit_strokes(inputs, strokes, settings, progress)
 
 

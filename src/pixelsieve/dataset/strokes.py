@@ -56,7 +56,7 @@ def cell_numbers(points: np.ndarray, cell: tuple[int, ...]) -> np.ndarray:
 
 
 def find_strokes(
-    labels: Image, zero_is_class: bool = False, mask: Image | None = None, warn: bool = True
+    labels: Image, zero_is_class: bool = False, mask: Image | None = None, warn: bool = False
 ) -> Strokes:
     """Scan labels, within a mask, in bounded memory.
 

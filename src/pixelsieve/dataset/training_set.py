@@ -83,7 +83,9 @@ def prepare(
     found = [
         labels
         if isinstance(labels, Strokes)
-        else find_strokes(matched(labels, one.image, "The labels have"), zero_is_class, one.mask)
+        else find_strokes(
+            matched(labels, one.image, "The labels have"), zero_is_class, one.mask, warn=True
+        )
         for one, labels in zip(sources, scribbles, strict=True)
     ]
     classes, samples = gather(sources, found, zero_is_class)

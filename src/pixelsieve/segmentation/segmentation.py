@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -32,7 +32,9 @@ from pixelsieve.project.records import Example, Marks, ObjectEdit
 from pixelsieve.segmentation.class_objects import ClassObjects, with_examples, with_kinds
 from pixelsieve.segmentation.corrections import CorrectedLabels, corrected_ids
 from pixelsieve.segmentation.scores import Scores, class_scores, count_pairs
-from pixelsieve.segmenter import Segmenter
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
 
 _OUTLINE_ENDINGS = (".zip", ".geojson")
 
@@ -81,7 +83,7 @@ class Segmentation:
     surround: Surround | Literal["auto"] | None = "auto"
 
     @classmethod
-    def of(cls, model: Segmenter, image: Any, **keywords: Any) -> Self:
+    def of(cls, model: "Segmenter", image: Any, **keywords: Any) -> Self:
         """Segment an image, and take over the model's classes and settings.
 
         Parameters

@@ -112,7 +112,7 @@ def test_a_painted_image_whose_layers_are_deleted_stays_in_the_project_and_in_tr
     on_file.wait()
     again = opened(tmp_path / "a.sieveproj")
     assert again.trainer.request.counts == {1: 4, 2: 4}
-    np.testing.assert_array_equal(again.session.entries[0].stored_strokes, strokes)
+    np.testing.assert_array_equal(again.session.entries[0].work.strokes, strokes)
 
 
 def test_a_sample_and_an_extra_layer_from_a_file_are_opened_again(
@@ -155,7 +155,7 @@ def test_a_version_1_project_opens_whole(viewer, controller, opened, measured, t
     image = entry.inputs.image
     assert (image.axes, image.spacing, image.units) == ("TYX", (0.5, 0.5), "µm")
     assert np.argwhere(entry.strokes.data == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
-    assert (entry.mask.name, entry.mask.data.sum()) == ("roi", 200)
+    assert (entry.layers.mask.name, entry.layers.mask.data.sum()) == ("roi", 200)
     assert measured(controller)[-1] == (300, 200, 1)
 
 

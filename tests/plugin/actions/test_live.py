@@ -156,7 +156,7 @@ def test_several_images_each_keep_their_strokes(viewer, painted, picture, paint,
     painted.wait()
     assert painted.trainer.trained.model.explanation_.n_images == 2
     assert [x.name for x in viewer.layers if x.visible] == ["cells", "preview", "cells strokes"]
-    np.testing.assert_array_equal(painted.session.entries[1].stored_strokes, strokes)
+    np.testing.assert_array_equal(painted.session.entries[1].work.strokes, strokes)
 
 
 @pytest.mark.parametrize("doomed", ["cells", "cells strokes", "preview"])
@@ -191,9 +191,8 @@ def test_removing_a_class_erases_its_strokes_until_undo(viewer, painted, strokes
 def test_keys_switch_the_class(viewer, painted):
     painted.painting.add_class()
     layer, brushes = viewer.layers["cells strokes"], []
-    actions = {str(key): action for key, action in layer.keymap.items()}
-    for key in ("N", "N", "Alt+3"):
-        actions[key](layer)
+    for key in ("N", "N", "Alt-3"):
+        painted.keys[key]()
         brushes.append(layer.selected_label)
     assert brushes == [1, 2, 3]
 

@@ -116,7 +116,7 @@ def test_a_series_with_channels_in_the_middle(controller, viewer):
     controller.wait()
     controller.session.classes.restyle(1, name="background")
     controller.session.classes.include([2])
-    controller.session.entry.result = Result("r", (1, 2), labels)
+    controller.session.entry.set_result(Result("r", (1, 2), labels))
     found = do(controller, controller.objects.find)
     assert found.table["time"].tolist() == [0] * 5 + [1] * 5
     do(controller, controller.object_tools.pick, 7, look=True)

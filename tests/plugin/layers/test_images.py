@@ -137,13 +137,13 @@ def test_gabor_layers_count_by_their_recipe(viewer, painted):
     painted.session.offer([layer.name for layer in painted.session.offers])
     painted.wait()
     assert painted.trainer.trained.model.explanation_.n_candidates == before + 2
-    assert painted.session.entry.extras == []
+    assert painted.session.entry.layers.extras == ()
 
 
 def test_another_images_gabor_layer_counts_by_its_pixels(viewer, painted, picture):
     add_gabor(viewer, viewer.add_image(-picture), separate=True)
     painted.session.offer(["Gabor f=0.25 θ=0°"])
-    assert (len(painted.session.entry.extras), painted.session.settings.recipes) == (1, {})
+    assert (len(painted.session.entry.layers.extras), painted.session.settings.recipes) == (1, {})
 
 
 def test_a_mask_and_a_dense_labelling(viewer, controller, picture, segment):

@@ -280,7 +280,7 @@ def test_methods_are_compared_on_the_present_strokes(painted, viewer):
     assert painted.explaining.trials == []
 
 
-@pytest.mark.parametrize("way", ["list", "reader", "split"])
+@pytest.mark.parametrize("way", ["list", "reader"])
 def test_channels_are_one_calibrated_image_also_after_moving_the_project(
     viewer, controller, picture, paint, opened, segment, tmp_path, way
 ):
@@ -294,14 +294,10 @@ def test_channels_are_one_calibrated_image_also_after_moving_the_project(
     if way == "list":
         controller.images.add([path])
     else:
-        viewer.open(path, plugin="napari" if way == "split" else "napari-pixelsieve")
+        viewer.open(path, plugin=PLUGIN)
     controller.wait()
     paint(controller, [1])
-    if way == "split":
-        viewer.layers.selection.active = viewer.layers[0]
-        _split_stack(viewer.layers)
-        controller.wait()
-    green = controller.session.entry.channels[1]
+    green = controller.session.entry.layers.channels[1]
     green.colormap, green.contrast_limits = "cyan", (1, 5)
     expected = segment(controller).data
     controller.projects.save(path.with_name("p.sieveproj"))
@@ -309,8 +305,8 @@ def test_channels_are_one_calibrated_image_also_after_moving_the_project(
     again = opened(Path(shutil.move(path.parent, tmp_path / "b")) / "p.sieveproj")
     for one in (controller, again):
         [entry] = one.session.entries
-        image, green = entry.inputs.image, entry.channels[1]
-        assert entry.name == ("x.ome" if one is controller and way == "split" else "x.ome.tif")
+        image, green = entry.inputs.image, entry.layers.channels[1]
+        assert entry.name == "x.ome.tif"
         assert (image.axes, image.spacing, image.channel_names) == (
             "CTYX",
             (0.5, 0.5),
@@ -322,12 +318,24 @@ def test_channels_are_one_calibrated_image_also_after_moving_the_project(
     assert expected[1, 30, [10, 70]].tolist() == [1, 2]
 
 
+def test_split_stack_makes_a_new_image_and_loses_no_stroke(viewer, controller, picture, paint):
+    viewer.add_image(np.stack([picture] * 2), name="both", axis_labels=tuple("CYX"))
+    paint(controller)
+    viewer.layers.selection.active = viewer.layers["both"]
+    _split_stack(viewer.layers)
+    controller.wait()
+    old, new = controller.session.entries
+    assert (old.has_strokes, len(new.layers.channels)) == (True, 2)
+    assert controller.trainer.request.counts == {1: 2, 2: 2}
+
+
 def test_a_thumbnail_shows_the_image_without_opening_it_in_the_viewer(project):
     entry = project.session.entries[1]
     project.images.draw_thumbnail([entry])
     project.wait()
-    assert (entry.thumbnail.shape, entry.image) == ((40, 40, 3), None)
-    assert entry.thumbnail[:, :20].mean() + 100 < entry.thumbnail[:, 20:].mean()
+    thumbnail = project.images.thumbnails[entry]
+    assert (thumbnail.shape, entry.image) == ((40, 40, 3), None)
+    assert thumbnail[:, :20].mean() + 100 < thumbnail[:, 20:].mean()
 
 
 def test_a_typed_pixel_size_and_unrelated_planes_last(controller, picture, paint, opened, tmp_path):

@@ -11,6 +11,7 @@ from batch_files import (
     scene,
     speckle,
     strokes_of,
+    table_in,
     trained,
     visible,
 )
@@ -114,6 +115,24 @@ def test_without_a_file_it_takes_the_segment_widgets_model(
     labels = labels_in(tmp_path / "out/x_labels.ome.tif")
     np.testing.assert_array_equal(labels, segment(controller).data)
     assert "1 already done" in run(*shlex.split(widget.command.toPlainText())[1:])
+    controller.projects.new()
+    qtbot.waitUntil(lambda: widget._refresh() or widget.command.toPlainText() == "")
+    controller.pause()
+
+
+def test_the_projects_work_applies_to_its_images(qtbot, viewer, picture, paint, segment, tmp_path):
+    viewer.open(path := save(tmp_path / "x.tif", picture), plugin="napari")
+    paint(controller := Controller.of(viewer))
+    (layer := segment(controller)).paint((30, 10), 2)
+    qtbot.addWidget(widget := BatchWidget(viewer))
+    widget.form.add_inputs([path])
+    widget.form.output.setText(str(tmp_path / "out"))
+    qtbot.keyClicks(widget.form.pixel_size.edit, "0,5\r")
+    widget.run_button.click()
+    qtbot.waitUntil(lambda: "1 segmented" in widget.monitor.status.text(), timeout=120_000)
+    np.testing.assert_array_equal(labels_in(tmp_path / "out/x_labels.ome.tif"), layer.data)
+    row = table_in(tmp_path / "out")[1]
+    assert (row["edited"], float(row["size"])) == ("True", (layer.data == 2).sum() / 4)
     controller.pause()
 
 

@@ -1,5 +1,7 @@
 """The widgets in a real viewer."""
 
+import re
+
 import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt
@@ -20,6 +22,7 @@ from napari_pixelsieve.widgets import dialogs
 from napari_pixelsieve.widgets.plot import render
 from napari_pixelsieve.widgets.segment.explanation import PLOTS
 from pixelsieve import Image, InputError, write_image
+from pixelsieve.batch import read_review
 from pixelsieve.project.file import load_project
 from pixelsieve.recipes import METHODS
 from pixelsieve.sample_data import SAMPLES
@@ -68,6 +71,18 @@ def test_gabor_layers_and_both_selections_on_the_sample(viewer, qtbot):
     for function in PLOTS.values():
         picture = render(function, (model,), 300, 2, ("#000000", "#ffffff", "#ff0000"))
         assert picture.shape[1] == 600
+
+
+def test_one_click_leaves_only_the_gabor_layers(viewer, picture, qtbot):
+    viewer.add_image(picture, name="cells")
+    gabor, widget = dock(viewer, "Gabor features"), dock(viewer)
+    click(widget, "only_gabor")
+    assert "no Gabor layer" in widget.controller.session.problem
+    gabor.run.native.click()
+    qtbot.waitUntil(lambda: "cells Gabor bank" in viewer.layers, timeout=60_000)
+    click(widget, "only_gabor")
+    settings = widget.controller.session.settings
+    assert (settings.families, list(settings.recipes)) == ((), ["cells Gabor bank"])
 
 
 def test_the_first_view_is_small_and_every_control_has_a_tooltip(viewer, picture):
@@ -119,6 +134,72 @@ def test_sliders_list_and_save_through_the_controls(viewer, picture, paint, tmp_
     widget.findChild(QSlider, "bias_2").setValue(-15)
     click(widget, "save_project")  # which does not ask again
     assert load_project(tmp_path / "p.sieveproj").adjustments.class_bias == {2: -1.5}
+
+
+def test_a_long_message_is_shown_whole(viewer, qtbot):
+    widget = dock(viewer)
+    viewer.window.show()
+    widget.controller.session.fail(InputError("A long problem. " * 30))
+    label = widget.findChild(QLabel, "problem")
+    qtbot.waitUntil(lambda: label.height() >= label.heightForWidth(label.width()) > 100)
+    qtbot.waitUntil(lambda: label.visibleRegion().boundingRect() == label.rect())
+
+
+def test_the_keys_work_wherever_the_focus_is_and_the_table_follows_the_brush(
+    viewer, picture, qtbot
+):
+    viewer.add_image(picture)
+    widget = dock(viewer)
+    viewer.window.show()
+    click(widget, "start_painting")
+    table = widget.painting.classes
+    strokes = widget.controller.session.entry.strokes
+    QApplication.setActiveWindow(widget.window())
+    for key, class_id in [(Qt.Key.Key_N, 2), (Qt.Key.Key_Up, 1)]:
+        table.setFocus()
+        qtbot.keyClick(table, key)
+        widget._tick()
+        assert (strokes.selected_label, table.selectedIndexes()[0].row()) == (
+            class_id,
+            class_id - 1,
+        )
+    strokes.selected_label = 7
+    widget._tick()
+    assert table.selectedIndexes() == []
+
+
+def test_export_mend_and_tick_in_one_dock(viewer, picture, paint, qtbot, tmp_path, monkeypatch):
+    for name in "ab":
+        write_image(tmp_path / "in" / f"{name}.tif", Image(picture, "YX"))
+    answers = [[tmp_path / "out"], [tmp_path / "in"]]
+    monkeypatch.setattr(dialogs, "folder_to_open", lambda *_: answers.pop())
+    widget = dock(viewer)
+    viewer.window.show()
+    controller = widget.controller
+    gallery = widget.exporting.gallery
+    controller.session.configure(method="cfs")
+    for name in ("export", "add_image_folder"):
+        click(widget, name)
+    paint(controller)
+    click(widget, "export_project")
+    qtbot.waitUntil(lambda: len(gallery.thumbnails.entries) == 2)
+    names = [entry.name for entry in gallery.thumbnails.entries]
+    gallery.view.clicked.emit(gallery.thumbnails.index(names.index("b.tif")))
+    controller.wait()
+    widget._tick()
+    click(widget, "mend_correct")
+    layer = viewer.layers.selection.active
+    assert layer.name == "b.tif segmentation"
+    layer.paint_polygon([(0, 0), (0, 19), (63, 19), (63, 0)], 2)
+    widget.findChild(QAbstractButton, "export_project").click()  # which does not ask again
+    qtbot.waitUntil(lambda: any(entry.before for entry in gallery.thumbnails.entries))
+    first = gallery.thumbnails.index(0)
+    before, after = map(float, re.match(r"b.tif\nclass 1 (.*)% → (.*)%", first.data()).groups())
+    assert before - after == pytest.approx(25, abs=0.1)
+    gallery.view.clicked.emit(first)
+    widget._tick()
+    gallery.checked.click()
+    assert [x.name for x in read_review(tmp_path / "out").entries if x.checked] == ["b.tif"]
 
 
 def test_problems_and_names_show_as_plain_text(viewer, picture, qtbot):

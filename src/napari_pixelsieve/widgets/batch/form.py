@@ -14,6 +14,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_pixelsieve.state.pixel_sizes import default_spacing
 from napari_pixelsieve.widgets.controls import (
     DropDown,
     Section,
@@ -24,6 +25,7 @@ from napari_pixelsieve.widgets.controls import (
     named,
     row,
 )
+from napari_pixelsieve.widgets.size_field import SizeField
 from napari_pixelsieve.widgets.view_fields import ViewFields
 from pixelsieve.batch.options import RESULT_FORMATS, Options
 
@@ -44,6 +46,8 @@ _OUTPUTS = {
 }
 _IN_PLACE_OF = {
     "(--overwrite)": f"(tick '{_GUARDS['overwrite'][0]}')",
+    " (--mask)": "",
+    " (--default-spacing)": "",
     "with force=True (--force)": f"(tick '{_GUARDS['force'][0]}')",
 }
 _OUTLINES = {None: "none", "fiji": "for Fiji", "qupath": "for QuPath"}
@@ -51,6 +55,11 @@ _FOLDERS = {
     "recursive": ("Search subfolders", "Also take the images in a folder's folders."),
     "stack": ("A folder is one volume of slices", "Stack a folder's images along Z."),
 }
+
+
+def guard_boxes() -> dict[str, QCheckBox]:
+    """Make the boxes that let a run do what it would refuse, by the names of their options."""
+    return {name: named(QCheckBox(text), name, tip) for name, (text, tip) in _GUARDS.items()}
 
 
 def in_form_words(message: str) -> str:
@@ -109,9 +118,12 @@ class BatchForm(QWidget):
         self._class_ids: list[int] = []
         self._objects_class: int | None = None
         self.model_note = label("model_note")
-        self.flags = {
+        tip = "The pixel size of the images that state none, such as 0.5 or 2 0.5 0.5."
+        self.pixel_size = SizeField("default_size", "default_units", tip, self.changed.emit)
+        self.pixel_size.edit.setPlaceholderText("for images that state none")
+        self.flags = guard_boxes() | {
             name: named(QCheckBox(text), name, tip)
-            for name, (text, tip) in (_GUARDS | _OUTPUTS | _FOLDERS).items()
+            for name, (text, tip) in (_OUTPUTS | _FOLDERS).items()
         }
         self.extras: dict[str, PathEdit] = {}
         self._extras_form = QFormLayout()
@@ -147,7 +159,10 @@ class BatchForm(QWidget):
     def options(self) -> Options:
         """The options as they are set."""
         view, chosen = self.view.view, self._objects_class
+        spacing = default_spacing(self.pixel_size.sizes)
         return Options(
+            default_spacing=spacing,
+            units=self.pixel_size.unit if spacing else None,
             objects=chosen if chosen in self._class_ids else None,
             outlines=list(_OUTLINES)[self.outlines.currentIndex()],
             level=view.level if self.view.level.text().strip() and not view.pixel_size else None,
@@ -209,6 +224,7 @@ class BatchForm(QWidget):
         remove = button("remove", "Remove", "Remove the selection, or all.", self.remove_inputs)
         form.addRow(row(files, folder, remove))
         form.addRow("Output", self.output.with_dialog(self._ask_folder))
+        form.addRow("Pixel", self.pixel_size)
         form.addRow("Objects", self.objects)
         for name in _GUARDS:
             form.addRow(self.flags[name])

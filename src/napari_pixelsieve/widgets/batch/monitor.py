@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QTableView, QVBoxLayout
 
 from napari_pixelsieve.actions.batch import Run, Runner
 from napari_pixelsieve.widgets.batch.form import in_form_words
-from napari_pixelsieve.widgets.controls import label, named
+from napari_pixelsieve.widgets.controls import label, named, say
 
 _TIP = "Double-click an image to add it to the project, and see it with its labels."
 
@@ -41,8 +41,9 @@ class States(QAbstractTableModel):
 class Monitor(QWidget):
     """Shows what a `Runner` has done so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_list: bool = True) -> None:
         super().__init__()
+        self._has_list = has_list
         self.overall, self.current, self.status = QProgressBar(), QProgressBar(), label("status")
         self.files, self.states = named(QTableView(), "files", _TIP), States()
         self.files.setModel(self.states)
@@ -76,13 +77,13 @@ class Monitor(QWidget):
         if failed := [f"{x.name}: {x.message}\n" for x in new if x.status == "failed"]:
             self.failures.appendPlainText(in_form_words("\n".join(failed)))
         self._shown = arrived
-        self.overall.setMaximum(len(self.states.names))
+        self.overall.setMaximum(max(len(self.states.names), 1))
         self.overall.setValue(arrived)
         self.current.setValue(round(100 * fraction))
-        self.status.setText(step or in_form_words(runner.message))
+        say(self.status, step or in_form_words(runner.message))
         self.overall.setVisible(runner.is_running)
         self.current.setVisible(bool(step))
-        self.files.setVisible(bool(self.states.names))
+        self.files.setVisible(self._has_list and bool(self.states.names))
         self.failures.setVisible(not self.failures.document().isEmpty())
 
     def _list(self, run: Run) -> None:

@@ -1,34 +1,72 @@
-"""A results folder at a glance: each image's thumbnail with its outlines, the worst first."""
+"""A results folder at a glance: each image's thumbnail with its outlines, and tools to mend it."""
 
 import html
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QSize, Qt
-from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPixmapCache
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPixmapCache, QResizeEvent
 from qtpy.QtWidgets import QListView, QVBoxLayout, QWidget
 
+from napari_pixelsieve.actions.batch import Runner
+from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.numbers import percent
+from pixelsieve.report.review import Review, ReviewEntry
 
-if TYPE_CHECKING:
-    from pixelsieve.report.review import Review, ReviewEntry
-
-_SIDE = 132
+_LEAST_SIDE = 120
+_GAP = 8
+_CAPTION_LINES = 3
 _Role = Qt.ItemDataRole
 
 
+@dataclass(frozen=True)
+class Order:
+    """A way to list the images. One that `compares` shows before beside after, if they differ."""
+
+    title: str
+    key: Callable[[ReviewEntry], Any] = lambda entry: 0
+    class_id: int | None = None
+    compares: bool = False
+
+
+def orders_of(review: Review) -> list[Order]:
+    """Return the orders that suit a review. The first is the one to begin with."""
+    orders = [Order("worst first"), Order("most familiar first", lambda x: -(x.familiarity or 0))]
+    for class_id, (name, _) in review.classes.items():
+        for word, sign in [("most", -1), ("least", 1)]:
+
+            def key(entry: ReviewEntry, sign: int = sign, class_id: int = class_id) -> Any:
+                return not entry.labels, sign * entry.fractions.get(class_id, 0)
+
+            orders.append(Order(f"{word} {name} first", key, class_id))
+    orders.append(Order("unchecked first", lambda entry: entry.checked))
+    if any(entry.before for entry in review.entries):
+        orders[:0] = [
+            Order("changed shares first", lambda entry: -entry.share_change, compares=True),
+            Order("changed counts first", lambda entry: -entry.count_change, compares=True),
+        ]
+    return orders
+
+
 class Thumbnails(QAbstractListModel):
-    """Reads only the pictures in sight. `class_id` is the class whose share is shown."""
+    """Reads only the pictures in sight. `side` is their size."""
 
     def __init__(self) -> None:
         super().__init__()
         self.entries: list[ReviewEntry] = []
-        self.class_id: int | None = None
+        self.order = Order("")
+        self.side = _LEAST_SIDE
+        self._names: dict[int, str] = {}
 
-    def show(self, entries: "list[ReviewEntry]", class_id: int | None) -> None:
-        """List other entries."""
+    def show(self, review: Review, order: Order) -> None:
+        """List a review's images."""
         self.beginResetModel()
-        self.entries, self.class_id = entries, class_id
+        self.entries = sorted(review.entries, key=order.key)
+        self.order = order
+        self._names = {class_id: name for class_id, (name, _) in review.classes.items()}
         self.endResetModel()
 
     def rowCount(self, parent: Any = None) -> int:
@@ -37,85 +75,213 @@ class Thumbnails(QAbstractListModel):
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         entry = self.entries[index.row()]
         if role == _Role.DisplayRole:
-            return f"{entry.name}\n{self._caption(entry)}"
+            return f"{entry.name}\n{self._figures(entry)}\n{_mark(entry)}"
         if role == _Role.ToolTipRole:
             return f"<p>{html.escape(entry.name)}<br>{html.escape(entry.reason)}</p>"
-        if role == _Role.ForegroundRole and entry.needs_review:
+        if role == _Role.ForegroundRole and entry.needs_review and not entry.checked:
             return QColor("#e69f00")
-        return _icon(entry) if role == _Role.DecorationRole else None
+        if role != _Role.DecorationRole:
+            return None
+        paths = [(entry.before or entry).thumbnail] if self.order.compares else []
+        return _icon([*paths, entry.thumbnail], self.side)
 
-    def _caption(self, entry: "ReviewEntry") -> str:
-        figure = "" if entry.familiarity is None else f"{entry.familiarity:.0%} familiar"
-        if self.class_id is not None and entry.fractions:
-            figure = f"{entry.fractions.get(self.class_id, 0):.1%}"
-        marks = {"refused": not entry.labels, "review": entry.needs_review, "edited": entry.edited}
-        return f"{figure}\n{next((mark for mark, holds in marks.items() if holds), ' ')}"
+    def _figures(self, entry: ReviewEntry) -> str:
+        if not entry.fractions:
+            return " "
+        class_id = self.order.class_id
+        if class_id is None:
+            class_id = _class_to_show(entry)
+        share = percent(entry.fractions.get(class_id, 0))
+        count = str(entry.counts.get(class_id, ""))
+        if not self.order.compares:
+            return f"{share}, count {count}" if count else share
+        if before := entry.before:
+            share = f"{percent(before.fractions.get(class_id, 0))} → {share}"
+            count = (
+                f"{before.counts[class_id]} → {count}"
+                if count and class_id in before.counts
+                else count
+            )
+        return f"{self._names[class_id]} {share}" + (f", count {count}" if count else "")
+
+
+class ThumbnailView(QListView):
+    """A grid of pictures that fills its width."""
+
+    def __init__(self, thumbnails: Thumbnails) -> None:
+        super().__init__()
+        self._thumbnails = thumbnails
+        self.setViewMode(self.ViewMode.IconMode)
+        self.setMovement(self.Movement.Static)
+        self.setResizeMode(self.ResizeMode.Adjust)
+        self.setUniformItemSizes(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
+        self.setMinimumHeight(2 * (_LEAST_SIDE + _CAPTION_LINES * self.fontMetrics().height()) + 48)
+        self.setModel(thumbnails)
+        thumbnails.modelReset.connect(self._fit)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Share the new width out among the pictures."""
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        pictures = 2 if self._thumbnails.order.compares else 1
+        width = self.viewport().width() - _GAP
+        cell = width // max(1, width // (pictures * (_LEAST_SIDE + _GAP)))
+        side = self._thumbnails.side = max(cell // pictures - _GAP, 1)
+        self.setIconSize(QSize(pictures * (side + _GAP) - _GAP, side))
+        self.setGridSize(QSize(cell, side + _CAPTION_LINES * self.fontMetrics().height() + _GAP))
 
 
 class Gallery(QWidget):
-    """The thumbnails, and their order. `chosen` gets the entry that is clicked."""
+    """The thumbnails of a runner's review. `chosen` gets the entry that is clicked.
 
-    def __init__(self, chosen: "Callable[[ReviewEntry], object]") -> None:
+    `controller` gives the viewer's controller, which need not exist until an image is opened.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        controller: Callable[[], Controller],
+        chosen: Callable[[ReviewEntry], object],
+    ) -> None:
         super().__init__()
-        self.thumbnails = Thumbnails()
+        self._runner = runner
+        self._controller = controller
+        self._chosen = chosen
         self._review: Review | None = None
-        self._orders: list[tuple[int | None, int]] = []
+        self._orders: list[Order] = []
+        self._opened: str | None = None
+        self.thumbnails = Thumbnails()
         self.order = controls.DropDown("order", "The order of the images.", self._arrange)
-        tip = "Click an image to add it to the project, and see it with its labels."
-        self.view = view = controls.named(QListView(), "thumbnails", tip)
-        view.setViewMode(view.ViewMode.IconMode)
-        view.setMovement(view.Movement.Static)
-        view.setResizeMode(view.ResizeMode.Adjust)
-        view.setUniformItemSizes(True)
-        view.setIconSize(QSize(_SIDE, _SIDE))
-        view.setGridSize(cell := QSize(_SIDE + 10, _SIDE + 3 * self.fontMetrics().height() + 12))
-        view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        view.setMinimumHeight(2 * cell.height() + 8)
-        view.setModel(self.thumbnails)
-        view.clicked.connect(lambda index: chosen(self.thumbnails.entries[index.row()]))
+        tip = "Click an image to see it with its labels. It joins the project if it is not in it."
+        self.view = controls.named(ThumbnailView(self.thumbnails), "thumbnails", tip)
+        self.view.clicked.connect(lambda index: self._open(self.thumbnails.entries[index.row()]))
+        self._tools = self._mending_tools()
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
         layout.addWidget(controls.field("Order", self.order))
-        layout.addWidget(view)
+        layout.addWidget(self._tools)
+        layout.addWidget(self.view, 1)
 
-    def follow(self, review: "Review | None") -> bool:
-        """Show a folder's review, if it has one. Returns whether new thumbnails have come."""
+    def _mending_tools(self) -> QWidget:
+        tip = "The class to paint. N goes to the next."
+        self._brush = controls.DropDown("brush_class", tip, self._choose_class)
+        tip = "Paint strokes where the result is wrong. The model learns from them, for all images."
+        paint = controls.button("mend_paint", "Paint", tip, self._paint)
+        tip = "Paint into this image's result. The model does not learn from that."
+        correct = controls.button("mend_correct", "Correct", tip, self._correct)
+        tip = "You have looked at this image's result. The tick goes when the result changes."
+        self.checked = controls.checkbox("checked", "Checked", tip, self._set_checked)
+        return controls.row(self._brush, paint, correct, self.checked)
+
+    def follow(self) -> bool:
+        """Catch up with the runner. Return whether a new review has come."""
+        review = None if self._runner.is_running else self._runner.review
         self.setVisible(bool(review and review.entries))
-        if review is self._review:
-            return False
-        self._review, classes = review, review.classes if review else {}
-        titles = {(None, 1): "worst first", (None, -1): "most familiar first"} | {
-            (class_id, sign): f"{word} {name} first"
-            for class_id, (name, _) in classes.items()
-            for sign, word in [(-1, "most"), (1, "least")]
-        }
-        self._orders = list(titles)
-        self.order.offer(titles.values(), 0)
-        self._arrange(0)
-        return bool(self.thumbnails.entries)
+        is_new = review is not None and self._review is None
+        if review is not self._review:
+            self._review = review
+            self._orders = orders_of(review or Review())
+            place = 0 if is_new else min(self.order.currentIndex(), len(self._orders) - 1)
+            self.order.offer((order.title for order in self._orders), place)
+            self._arrange(place, keeps_place=not is_new)
+        self._show_tools()
+        return is_new and bool(self.thumbnails.entries)
 
-    def _arrange(self, index: int) -> None:
-        class_id, sign = self._orders[index]
-        entries = self._review.entries if self._review else []
-        if class_id is None:
-            entries = entries[::sign]
-        else:
-            entries = sorted(
-                entries, key=lambda x: (not x.labels, sign * x.fractions.get(class_id, 0))
-            )
-        self.thumbnails.show(entries, class_id)
+    @property
+    def _entry(self) -> ReviewEntry | None:
+        row = self.view.currentIndex().row()
+        return self.thumbnails.entries[row] if row >= 0 else None
+
+    def _arrange(self, index: int, keeps_place: bool = False) -> None:
+        bar = self.view.verticalScrollBar()
+        place = bar.value() if keeps_place else 0
+        self.thumbnails.show(self._review or Review(), self._orders[index])
+        names = [entry.name for entry in self.thumbnails.entries]
+        if keeps_place and self._opened in names:
+            self.view.setCurrentIndex(self.thumbnails.index(names.index(self._opened)))
+        self.view.doItemsLayout()
+        bar.setValue(place)
+
+    def _show_tools(self) -> None:
+        entry = self._entry
+        self._tools.setEnabled(entry is not None and entry.name == self._opened)
+        controls.tick(self.checked, bool(entry and entry.checked))
+        if self._opened is not None:
+            controller = self._controller()
+            classes = controller.session.classes
+            ids = sorted(classes)
+            brush = controller.painting.brush_class
+            names = (classes[class_id].name for class_id in ids)
+            self._brush.offer(names, ids.index(brush) if brush in ids else None)
+
+    def _open(self, entry: ReviewEntry) -> None:
+        self._opened = entry.name
+        self.view.setCurrentIndex(self.thumbnails.index(self.thumbnails.entries.index(entry)))
+        self._chosen(entry)
+
+    def _choose_class(self, index: int) -> None:
+        controller = self._controller()
+        if controller.painting.brush_class is None:
+            self._paint()
+        controller.attempt(
+            controller.painting.choose_class, sorted(controller.session.classes)[index]
+        )
+
+    def _paint(self) -> None:
+        controller = self._controller()
+        controller.attempt(controller.painting.start)
+
+    def _correct(self) -> None:
+        controller = self._controller()
+        controller.attempt(controller.mending.correct)
+
+    def _set_checked(self, is_on: bool) -> None:
+        if entry := self._entry:
+            self._controller().attempt(self._runner.set_checked, entry, is_on)
 
 
-def _icon(entry: "ReviewEntry") -> QIcon:
-    """All are squares of one size, so that the view need not read them to lay them out."""
-    key = f"pixelsieve {entry.thumbnail}"
-    if (square := QPixmapCache.find(key)) is None:
-        (square := QPixmap(_SIDE, _SIDE)).fill(Qt.GlobalColor.transparent)
-        if entry.thumbnail and not (picture := QPixmap(str(entry.thumbnail))).isNull():
-            smooth = Qt.TransformationMode.SmoothTransformation
-            picture = picture.scaled(_SIDE, _SIDE, Qt.AspectRatioMode.KeepAspectRatio, smooth)
-            painter = QPainter(square)
-            painter.drawPixmap((_SIDE - picture.width()) // 2, _SIDE - picture.height(), picture)
-            painter.end()
-            QPixmapCache.insert(key, square)
-    return QIcon(square)
+def _mark(entry: ReviewEntry) -> str:
+    marks = {
+        "refused": not entry.labels,
+        "✓ checked": entry.checked,
+        "review": entry.needs_review,
+        "edited": entry.edited,
+    }
+    return next((mark for mark, holds in marks.items() if holds), " ")
+
+
+def _class_to_show(entry: ReviewEntry) -> int:
+    """Of the classes that are counted, the one that changed most, or else the smallest."""
+    before = (entry.before or entry).fractions
+
+    def rank(class_id: int) -> tuple[float, float]:
+        share = entry.fractions[class_id]
+        return -round(abs(share - before.get(class_id, 0)), 9), share
+
+    return min(entry.counts or entry.fractions, key=rank)
+
+
+def _icon(paths: list[Path | None], side: int) -> QIcon:
+    """All icons have one size, so that the view need not read them to lay them out."""
+    key = f"pixelsieve {paths} {side}"
+    if (icon := QPixmapCache.find(key)) is None:
+        icon = QPixmap(len(paths) * (side + _GAP) - _GAP, side)
+        icon.fill(Qt.GlobalColor.transparent)
+        painter = QPainter(icon)
+        for number, path in enumerate(paths):
+            if path and not (picture := QPixmap(str(path))).isNull():
+                smooth = Qt.TransformationMode.SmoothTransformation
+                picture = picture.scaled(side, side, Qt.AspectRatioMode.KeepAspectRatio, smooth)
+                left = number * (side + _GAP) + (side - picture.width()) // 2
+                painter.drawPixmap(left, side - picture.height(), picture)
+        painter.end()
+        QPixmapCache.insert(key, icon)
+    result = QIcon(icon)
+    result.addPixmap(icon, QIcon.Mode.Selected)  # or the selection would tint it
+    return result

@@ -1,10 +1,8 @@
 """The Batch widget, which joins the form, the runner and the monitor."""
 
 import inspect
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
@@ -18,14 +16,14 @@ from napari_pixelsieve.widgets.batch.form import BatchForm
 from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.batch.review import Gallery
 from napari_pixelsieve.widgets.controls import button, column, named, problem_label, row, say
+from napari_pixelsieve.widgets.keys import install_keys
 from napari_pixelsieve.widgets.networks_offer import NetworksOffer
 from pixelsieve.batch.options import Options, command_line
 from pixelsieve.errors import InputError
-
-if TYPE_CHECKING:
-    from pixelsieve.report.review import ReviewEntry
+from pixelsieve.report.review import ReviewEntry
 
 _POLL_MS = 100
+_GALLERY_SHARE = 1000  # of the spare height, against 1 that stays empty: all, while it is shown
 
 
 class BatchWidget(QScrollArea):
@@ -35,7 +33,8 @@ class BatchWidget(QScrollArea):
         super().__init__()
         self._viewer = inspect.unwrap(napari_viewer)
         self.runner, self.form, self.monitor = Runner(), BatchForm(), Monitor()
-        self.gallery, self._problem = Gallery(self._show_reviewed), problem_label()
+        self.gallery = Gallery(self.runner, self._controller, self._open)
+        self._problem = problem_label()
         self.networks = NetworksOffer(self.runner.networks)
         self.run_button = button("run", "Run", "Segment what is not done yet.", self._run)
         self.cancel_button = button("cancel", "Cancel", "Stop. A rerun resumes.", self._cancel)
@@ -43,7 +42,7 @@ class BatchWidget(QScrollArea):
             QPlainTextEdit(readOnly=True), "command", "This batch, for a terminal."
         )
         self.copy_button = button("copy", "Copy", "Copy the command.", self._copy)
-        self.command.setPlaceholderText("the same as a command")
+        self.command.setPlaceholderText("the same as a command, with the widget's model after Run")
         self.command.setFixedHeight(4 * self.fontMetrics().height())
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._refresh)
@@ -64,6 +63,7 @@ class BatchWidget(QScrollArea):
         outcome = self._problem, self.monitor, self.gallery
         content = column(self.form, command, buttons, self.networks, *outcome)
         content.layout().setContentsMargins(6, 4, 6, 4)
+        content.layout().setStretchFactor(self.gallery, _GALLERY_SHARE)
         content.layout().addStretch(1)
         self.setWidget(content)
         self.setWidgetResizable(True)
@@ -72,6 +72,11 @@ class BatchWidget(QScrollArea):
     def showEvent(self, event: QShowEvent) -> None:
         """The Segment widget may have got a model meanwhile."""
         self._refresh()
+
+    def _controller(self) -> Controller:
+        controller = Controller.of(self._viewer)
+        install_keys(self, controller)
+        return controller
 
     def _choices(self) -> tuple[list[Path], Path, Options] | None:
         form = self.form
@@ -102,7 +107,7 @@ class BatchWidget(QScrollArea):
         if choices and path:
             self.runner.start(path, *choices)
         elif choices and trainer:
-            trainer.when_ready(lambda now: self.runner.start(trainer.styled(now.model), *choices))
+            self._controller().mending.run(self.runner, *choices)
         self._refresh()
 
     def _cancel(self) -> None:
@@ -110,17 +115,14 @@ class BatchWidget(QScrollArea):
         self._refresh()
 
     def _show(self, row: int) -> None:
-        controller, name = Controller.of(self._viewer), list(self.runner.run.paths)[row]
-        self._open(partial(self.runner.show, name, controller.images, controller.results))
+        self._open(self.runner.entry_of(list(self.runner.run.paths)[row]))
 
-    def _show_reviewed(self, entry: "ReviewEntry") -> None:
-        controller, axes = Controller.of(self._viewer), self.form.axes.text().strip() or None
-        actions = controller.images, controller.results
-        self._open(partial(self.runner.show_reviewed, entry, axes, *actions))
-
-    def _open(self, show: Callable[[], object]) -> None:
+    def _open(self, entry: ReviewEntry) -> None:
         """An empty project first takes the level and the channels at which the batch works."""
-        controller, model = Controller.of(self._viewer), self.runner.model
+        controller = self._controller()
+        model = self.runner.model
+        axes = self.form.axes.text().strip() or None
+        show = partial(controller.mending.show, entry, axes, self._trainer() is not None)
 
         def open_image() -> None:
             if model and not controller.session.listed:
@@ -143,10 +145,10 @@ class BatchWidget(QScrollArea):
         controller = Controller.existing(self._viewer)
         self.runner.poll()
         is_working = bool(controller and not controller.is_idle)
-        if controller and is_working:
+        if controller and (is_working or self.isVisible()):
             controller.tick()  # the Segment widget may be closed
         self._show_model(controller)
-        self._show_run()
+        self._show_run(controller)
         if self.runner.is_busy or is_working or self.isVisible():
             self._timer.start()
         else:
@@ -165,10 +167,19 @@ class BatchWidget(QScrollArea):
             names, background = classes.names, classes.background
         self.form.offer_classes({i: name for i, name in names.items() if i != background})
 
-    def _show_run(self) -> None:
+    def _show_run(self, controller: Controller | None) -> None:
         runner = self.runner
         self.form.setEnabled(not runner.is_running)
-        choices, path = self._choices(), self.form.model.path or runner.run.model
+        choices = self._choices()
+        path = self.form.model.path
+        # The copy of the project that the last run wrote holds only until the project changes.
+        if (
+            choices
+            and controller
+            and not path
+            and runner.run.state == (choices[1], controller.mending.state)
+        ):
+            path = runner.run.model
         command = command_line(path, *choices) if choices and path else ""
         if command != self.command.toPlainText():
             self.command.setPlainText(command)
@@ -178,5 +189,5 @@ class BatchWidget(QScrollArea):
         self.run_button.setEnabled(bool(choices) and has_model and is_free)
         self.cancel_button.setEnabled(runner.is_running)
         self.monitor.follow(runner)
-        if self.gallery.follow(None if runner.is_running else runner.review):
+        if self.gallery.follow():
             QTimer.singleShot(_POLL_MS, self._reveal_gallery)

@@ -8,6 +8,7 @@ from qtpy.QtGui import QColor, QPainter, QPaintEvent
 from qtpy.QtWidgets import QWidget
 
 from napari_pixelsieve.layers import object_colours
+from napari_pixelsieve.widgets.numbers import three_digits
 
 _MOST_BARS = 40
 _PLAIN = (0.45, 0.6, 0.8, 1.0)
@@ -56,8 +57,9 @@ class Histogram(QWidget):
             middles, limits = (edges[1:] + edges[:-1]) / 2, object_colours.value_range(numbers)
             plain = np.tile(_PLAIN, (bars, 1))
             self._colours = object_colours.by_value(middles, limits) if is_coloured else plain
-            self.captions, self._is_range = [f"{edges[0]:.5g}", f"{edges[-1]:.5g}"], True
-            title = f"{title}: median {np.median(numbers):.4g}, highest bar {self.counts.max()}"
+            self.captions, self._is_range = [three_digits(edges[0]), three_digits(edges[-1])], True
+            median = three_digits(np.median(numbers))
+            title = f"{title}: median {median}, highest bar {self.counts.max()}"
         self._title, self._values, self._is_coloured = title, values, is_coloured
 
     def paintEvent(self, event: QPaintEvent) -> None:

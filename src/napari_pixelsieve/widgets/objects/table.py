@@ -9,10 +9,13 @@ from qtpy.QtWidgets import QTableView
 from napari_pixelsieve.actions.object_search import FoundObjects
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.numbers import POWERS, suitable_unit, three_digits
 from napari_pixelsieve.widgets.objects.histogram import Histogram
 from napari_pixelsieve.widgets.panel import LABEL_FILES, Panel
 
-_FIRST = ("id", "kind", "area", "volume", "equivalent_diameter")
+_FIRST = ("id", "kind", "area", "volume", "mean_", "equivalent_diameter", "roundness")
+_LAST = ("pixels", "too_large", "time", "centroid")
+_SHORT_NAMES = {"equivalent_diameter": "diameter"}
 _UNLISTED = ("image", "class", "unit", "start_", "stop_")
 
 
@@ -22,7 +25,7 @@ class ObjectRows(QAbstractTableModel):
     Attributes
     ----------
     columns
-        The values of each listed column.
+        The values of each listed column. Sizes are in a `unit` that suits the objects.
     order
         The table's row at each place in the view.
     """
@@ -31,6 +34,7 @@ class ObjectRows(QAbstractTableModel):
         super().__init__()
         self.found: FoundObjects | None = None
         self.columns: dict[str, np.ndarray] = {}
+        self.unit = ""
         self.order = np.zeros(0, int)
         self._sorted_by, self._is_falling = "id", False
 
@@ -39,19 +43,20 @@ class ObjectRows(QAbstractTableModel):
         self.beginResetModel()
         self.found, self.columns = found, {}
         if found:
-            names = [name for name in found.table if not name.startswith(_UNLISTED)]
-            names.sort(key=lambda name: (name not in _FIRST, name.startswith(("time", "centroid"))))
-            self.columns = {name: found.table[name].to_numpy() for name in names}
+            table = found.table
+            given = table["unit"].iloc[0] if len(table) else ""
+            self.unit, factor = suitable_unit(table["equivalent_diameter"].median(), given)
+            for name in sorted((x for x in table if not x.startswith(_UNLISTED)), key=_rank):
+                values = table[name].to_numpy()
+                self.columns[name] = values * factor**power if (power := _power(name)) else values
         self._arrange()
         self.endResetModel()
 
     def title(self, name: str) -> str:
         """A column's name with its unit."""
-        from pixelsieve.objects.table import LENGTH_POWERS
-
-        unit = self.found.table["unit"].iloc[0] if self.found and len(self.order) else ""
-        power = 1 if name.startswith("centroid") else LENGTH_POWERS.get(name)
-        return f"{name} ({unit}{('', '²', '³')[power - 1]})" if power and unit else name
+        power = _power(name)
+        title = _SHORT_NAMES.get(name, name)
+        return f"{title} ({self.unit}{POWERS[power]})" if power and self.unit else title
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.order)
@@ -63,9 +68,7 @@ class ObjectRows(QAbstractTableModel):
         if role != Qt.ItemDataRole.DisplayRole:
             return None
         value = list(self.columns.values())[index.column()][self.order[index.row()]]
-        if not isinstance(value, float):
-            return str(value)
-        return "" if np.isnan(value) else f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return three_digits(value) if isinstance(value, float) else str(value)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
         is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
@@ -80,6 +83,18 @@ class ObjectRows(QAbstractTableModel):
     def _arrange(self) -> None:
         values = self.columns.get(self._sorted_by, self.columns.get("id", self.order[:0]))
         self.order = np.argsort(values, kind="stable")[:: -1 if self._is_falling else 1]
+
+
+def _rank(name: str) -> int:
+    first = (number for number, start in enumerate(_FIRST) if name.startswith(start))
+    return next(first, len(_FIRST) + name.startswith(_LAST))
+
+
+def _power(name: str) -> int:
+    """The power of the unit of length that a column is in, or 0."""
+    from pixelsieve.objects.table import LENGTH_POWERS
+
+    return 1 if name.startswith("centroid") else LENGTH_POWERS.get(name, 0)
 
 
 class TablePanel(Panel):
@@ -118,6 +133,7 @@ class TablePanel(Panel):
         labels = self.saver("save_objects", objects.save_objects, LABEL_FILES, tip)
         self.add(controls.field("Colour", self.column), self.histogram, view)
         self.add(controls.row(table, labels))
+        self.layout().setStretchFactor(view, 1)
 
     def refresh(self) -> None:
         found, column = self.controller.objects.found, self.controller.object_tools.column
@@ -128,7 +144,7 @@ class TablePanel(Panel):
                 enumerate(self.rows.columns) if before != list(self.rows.columns) else ()
             ):
                 width = self.fontMetrics().horizontalAdvance(self.rows.title(name))
-                self.view.setColumnWidth(number, max(width + 24, 56))
+                self.view.setColumnWidth(number, max(width + 24, 40))
         names = list(self.rows.columns)
         self.column.offer(names, names.index(column) if column in names else None)
         shown = next((name for name in (column, "area", "volume") if name in names), None)

@@ -11,7 +11,7 @@ from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.dock import Dock
 from napari_pixelsieve.widgets.objects.separating import SeparatingPanel
 from napari_pixelsieve.widgets.objects.table import TablePanel
-from napari_pixelsieve.widgets.panel import Panel, ProgressPanel, messages
+from napari_pixelsieve.widgets.panel import MessageBox, Panel, ProgressPanel
 
 _TOOLS = {
     "pick": "Click an object to see its row.",
@@ -33,7 +33,8 @@ class ObjectsWidget(Dock):
         self.tools, self.listing = ToolsPanel(controller), TablePanel(controller)
         tip = "How the class is parted into objects. All is automatic unless you set it."
         settings = controls.Section("separate", "Settings", tip, self.separating)
-        self._start(self.finding, ProgressPanel(controller), settings, self.tools, self.listing)
+        parts = self.finding, settings, self.tools, self.listing
+        self._start(self.finding.messages, *parts, fills=self.listing)
 
 
 class FindingPanel(Panel):
@@ -51,9 +52,8 @@ class FindingPanel(Panel):
         find = self.button("find_objects", "Find objects", tip, objects.find)
         find.setStyleSheet("font-weight: bold; padding: 6px")
         self.status, self._problem = controls.label("status"), controls.problem_label()
-        self.add(
-            controls.field("Class", self.classes), find, messages(3, self._problem, self.status)
-        )
+        self.messages = MessageBox(3, self._problem, self.status, ProgressPanel(controller))
+        self.add(controls.field("Class", self.classes), find)
 
     def refresh(self) -> None:
         objects, session = self.controller.objects, self.session
@@ -97,7 +97,7 @@ class ToolsPanel(Panel):
         self._sorting = controls.row(self.kind, self.selection, forget)
         self.rules = controls.label("object_rules")
         self.add(controls.row(*self._tools.buttons(), self._undo), self._sorting)
-        self.add(messages(3, self.rules))
+        self.add(self.rules)
 
     def refresh(self) -> None:
         objects, tool = self.controller.objects, self.controller.object_tools.tool

@@ -74,7 +74,9 @@ class ImagesPanel(Panel):
         self.controller.images.draw_thumbnail(in_sight)
         self.controller.familiarity.look_at(in_sight)
         for row, entry in enumerate(in_sight, top):
-            if (rgb := entry.thumbnail) is not None and rgb is not self._drawn.get(row):
+            if (
+                rgb := self.controller.images.thumbnails.get(entry)
+            ) is not None and rgb is not self._drawn.get(row):
                 self._drawn[row], (height, width, _) = rgb, rgb.shape
                 image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
                 self.table.item(row, 0).setIcon(QIcon(QPixmap.fromImage(image.copy())))
@@ -86,8 +88,8 @@ class ImagesPanel(Panel):
     def _mark(self, entry: ImageEntry) -> str:
         """The first of these that holds, from the most urgent down."""
         marks = {
-            "missing": not (entry.is_open or entry.path),
-            "not trained on": entry.is_unused,
+            "missing": not (entry.is_open or entry.origin.path),
+            "not trained on": entry.work.is_unused,
             "unknown": self.controller.familiarity.is_refused(entry),
             "review": self.controller.familiarity.doubt(entry),
             "out of date": entry.result and not self.controller.trainer.is_current(entry),
@@ -118,7 +120,7 @@ class ImagesPanel(Panel):
         entry = self.session.entry
         question = f"Remove '{entry.name}' from the project, with its strokes and its result?"
         is_painted = (
-            self.controller.trainer.counts_on(entry) or not entry.is_open or entry.is_unused
+            self.controller.trainer.counts_on(entry) or not entry.is_open or entry.work.is_unused
         )
         if not (entry.has_work and (is_painted or entry.results)) or dialogs.confirmed(
             self, question

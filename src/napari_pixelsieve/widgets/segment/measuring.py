@@ -2,9 +2,10 @@
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls, dialogs
+from napari_pixelsieve.widgets.numbers import POWERS, percent, suitable_unit, three_digits
 from napari_pixelsieve.widgets.panel import IMAGE_FILES, LABEL_FILES, Panel
 from napari_pixelsieve.widgets.plot import Plot
-from pixelsieve.measurement.classes import Measurement
+from pixelsieve.measurement.classes import SEPARATED, Measurement
 
 _MOST_ROWS = 200
 _LABELS = "Images (*.tif *.tiff *.png *.zarr *.mrc *.nii *.nii.gz *.nrrd)"
@@ -19,9 +20,9 @@ class MeasuringPanel(Panel):
         self.table = controls.TextTable(
             "measurements",
             "Each class's area or volume, its share of the image, and its connected patches. "
-            "To count objects that touch, use the Objects widget. "
+            "A class whose objects you have found in the Objects widget counts those. "
             f"The first {_MOST_ROWS} rows are shown, and all are saved.",
-            ["Time", "Class", "Size", "Share", "Patches"],
+            ["Time", "Class", "Share", "Size", "Count"],
             wide=1,
             most=8,
         )
@@ -83,7 +84,7 @@ class MeasuringPanel(Panel):
         self.surround.setVisible(bool(left_out) or is_kept)
         self._shown = table.profile if table and table.profile.pixels.shape[1] > 1 else None
         self._profile.setVisible(self._shown is not None)
-        self.table.fill([_cells(row) for row in rows[:_MOST_ROWS]])
+        self.table.fill(_cells(rows[:_MOST_ROWS]))
         self.table.setColumnHidden(0, not any(row.time for row in rows))
         self.table.setVisible(bool(rows))
 
@@ -100,8 +101,18 @@ class MeasuringPanel(Panel):
             self.controller.results.clear_corrections()
 
 
-def _cells(row: Measurement) -> list[str]:
-    amount, unit = (row.pixels, "px") if row.size is None else (row.size, row.unit)
-    size = f"{amount:.0f} {unit}" if 1000 <= amount < 1e9 else f"{amount:.4g} {unit}"
-    objects = "" if row.objects is None else str(row.objects)
-    return [str(row.time), row.class_name, size, f"{row.fraction:.1%}", objects]
+def _cells(rows: list[Measurement]) -> list[list[str]]:
+    """All sizes are in one unit, which suits the largest."""
+    given = (rows[0].unit or "") if rows else ""
+    power = 3 if given.endswith(POWERS[3]) else 2
+    largest = max((row.size or 0 for row in rows), default=0)
+    unit, factor = suitable_unit(largest, given[:-1], power)
+    cells = []
+    for row in rows:
+        size = f"{row.pixels:,} px"
+        if row.size is not None:
+            size = f"{three_digits(row.size * factor**power)} {unit}{POWERS[power]}"
+        word = "objects" if row.counted_by == SEPARATED else "patches"
+        count = "" if row.objects is None else f"{row.objects:,} {word}"
+        cells.append([str(row.time), row.class_name, percent(row.fraction), size, count])
+    return cells

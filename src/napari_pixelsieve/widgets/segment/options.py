@@ -1,6 +1,5 @@
 """The part of the Segment widget that says what the image is, and what else to learn from."""
 
-import re
 from functools import partial
 
 from qtpy.QtWidgets import QLabel, QLineEdit
@@ -9,9 +8,8 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
+from napari_pixelsieve.widgets.size_field import SizeField
 from napari_pixelsieve.widgets.view_fields import ViewFields
-from pixelsieve.errors import InputError
-from pixelsieve.image.image import MICROMETRES
 from pixelsieve.project.filter_families import GROUPS
 
 _SWITCHES = {
@@ -45,14 +43,19 @@ class OptionsPanel(Panel):
             "Leave it empty to take them from the layer or its file.",
         )
         self.axes.editingFinished.connect(self._set_axes)
-        self.pixel_size = controls.named(
-            QLineEdit(),
-            "pixel_size",
-            "The size of a pixel along Z, Y and X, such as 2 0.5 0.5, or one number for Y and X.",
+        tip = "This image's pixel size along Z, Y and X, such as 2 0.5 0.5, or one for Y and X."
+        self.pixel_size = SizeField("pixel_size", "units", tip, self._set_pixel_size)
+        tip = "The pixel size of all images that state none. Type it as for one image."
+        self.study_size = SizeField("study_size", "study_units", tip, self._set_study_size)
+        self.study_size.edit.setPlaceholderText("for images that state none")
+        tip = "Let this image's mask serve all images that have none of their own."
+        self.shares_mask = controls.checkbox(
+            "share_mask", "For all", tip, partial(attempt, session.share_mask)
         )
-        self.pixel_size.editingFinished.connect(self._set_pixel_size)
-        self.units = controls.DropDown("units", "The unit of the pixel size.", self._set_units)
-        self.units.offer(MICROMETRES, list(MICROMETRES).index("µm"))
+        tip = "Tick all your Gabor layers, and untick the built-in filters."
+        self._only_gabor = self.button(
+            "only_gabor", "Only my Gabor layers", tip, session.use_only_gabor
+        )
         tip = "The planes of this stack are separate pictures: no filter reaches across them."
         self._unrelated = self.button(
             "unrelated", "Unrelated pictures", tip, controller.images.declare_unrelated
@@ -95,10 +98,10 @@ class OptionsPanel(Panel):
             for name, (text, tip) in _SWITCHES.items()
         }
         self.add(controls.field("Axes", controls.row(self.axes, self._unrelated)))
-        self.add(controls.field("Pixel", controls.row(self.pixel_size, self.units)))
-        self.add(self.view, controls.field("Mask", self.region))
+        self.add(controls.field("Pixel", self.pixel_size), controls.field("All", self.study_size))
+        self.add(self.view, controls.field("Mask", controls.row(self.region, self.shares_mask)))
         self.add(QLabel("Further channels"), self.channels, self._order)
-        self.add(QLabel("Built-in filters"), self.families)
+        self.add(controls.row(QLabel("Built-in filters"), self._only_gabor), self.families)
         self.add(
             QLabel("Extra feature layers"), self.extras, self.matching, *self._switches.values()
         )
@@ -117,25 +120,32 @@ class OptionsPanel(Panel):
     def _show_geometry(self, entry: ImageEntry | None) -> None:
         image = entry.layer_image.image if entry and entry.summary else None
         if not self.axes.isModified():
-            self.axes.setText((entry and entry.axes) or "")
+            self.axes.setText((entry and entry.origin.axes) or "")
         self.axes.setPlaceholderText(image.axes if image else "")
         self._unrelated.setEnabled(bool(image and "Z" in image.axes and "T" not in image.axes))
-        if not self.pixel_size.isModified():
-            sizes = (image and image.spacing) or ()
-            self.pixel_size.setText(" ".join(f"{size:g}" for size in sizes if size))
-            self.pixel_size.setPlaceholderText(" ".join(image.spatial_axes) if image else "")
-            if image and image.units:
-                self.units.offer(MICROMETRES, list(MICROMETRES).index(image.units))
+        self.pixel_size.show_size((image and image.spacing) or (), image.units if image else None)
+        self.pixel_size.edit.setPlaceholderText(" ".join(image.spatial_axes) if image else "")
+        study = self.session.study
+        self.study_size.show_size(study.spacing or (), study.units)
 
     def _show_layers(self, entry: ImageEntry) -> None:
         session = self.session
-        masks = (layer for layer in session.labels if layer is not entry.strokes or entry.is_guess)
-        self.region.offer_layers(masks, entry.mask)
+        masks = (
+            layer for layer in session.labels if layer is not entry.strokes or entry.layers.is_guess
+        )
+        self.region.offer_layers(masks, entry.layers.mask)
+        owner = session.mask_owner
+        controls.tick(
+            self.shares_mask, owner is not None and (owner is entry or not entry.own_mask)
+        )
+        self.region.setItemText(
+            0, f"that of {owner.name}" if owner and owner is not entry else "whole image"
+        )
         others = [layer.name for layer in session.images if layer is not entry.image]
-        names = [layer.name for layer in entry.channels]
+        names = [layer.name for layer in entry.layers.channels]
         self.channels.offer(others, names)
         controls.say(self._order, "\n".join(f"ch{n}: {name}" for n, name in enumerate(names, 1)))
-        ticked = [*session.settings.recipes, *(layer.name for layer in entry.extras)]
+        ticked = [*session.settings.recipes, *(layer.name for layer in entry.layers.extras)]
         offered = dict.fromkeys([*(layer.name for layer in session.offers), *ticked])
         self.extras.offer(list(offered), ticked)
 
@@ -150,15 +160,13 @@ class OptionsPanel(Panel):
             edit.setModified(False)
             self.controller.attempt(lambda: self.controller.images.set_view(self.view.view))
 
-    def _set_units(self, index: int) -> None:
-        self.pixel_size.setModified(bool(self.pixel_size.text()))
-        self._set_pixel_size()
-
     def _set_pixel_size(self) -> None:
-        if self.pixel_size.isModified():
-            self.pixel_size.setModified(False)
-            text, units = self.pixel_size.text(), self.units.currentText()
-            self.controller.attempt(lambda: self.session.set_pixel_size(_sizes(text), units))
+        field = self.pixel_size
+        self.controller.attempt(lambda: self.session.set_pixel_size(field.sizes, field.unit))
+
+    def _set_study_size(self) -> None:
+        field = self.study_size
+        self.controller.attempt(lambda: self.session.set_study_size(field.sizes, field.unit))
 
     def _set_families(self, names: list[str]) -> None:
         families = None if len(names) == len(GROUPS) else tuple(names)
@@ -166,18 +174,3 @@ class OptionsPanel(Panel):
 
     def _switch(self, name: str, is_on: bool) -> None:
         self.controller.attempt(self.session.configure, **{name: is_on})
-
-
-def _sizes(text: str) -> list[float]:
-    """The numbers in what the user typed.
-
-    >>> _sizes("2 x 0,5 x 0,5"), _sizes("2, 0.5, 0.5")
-    ([2.0, 0.5, 0.5], [2.0, 0.5, 0.5])
-    """
-    words = re.split(r"[\sx;]+", text.replace(", ", " ").replace(",", ".").strip())
-    try:
-        return list(map(float, words))
-    except ValueError:
-        raise InputError(
-            f"Cannot read the pixel size '{text}'. Type numbers such as 2 0.5 0.5."
-        ) from None

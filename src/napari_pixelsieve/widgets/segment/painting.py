@@ -49,7 +49,8 @@ class PaintingPanel(Panel):
             most=4,
             least=4,
         )
-        self.classes.cellPressed.connect(self._choose)
+        self.classes.cellPressed.connect(lambda: self._choose())
+        self.classes.itemSelectionChanged.connect(self._choose)
         self.classes.cellDoubleClicked.connect(self._recolour)
         self.classes.itemChanged.connect(self._rename)
         tip = "The chosen class is the background: transparent, and not counted in objects."
@@ -97,24 +98,35 @@ class PaintingPanel(Panel):
             icon.addPixmap(swatch, QIcon.Mode.Selected)
             with signals_blocked(self.classes):
                 self.classes.item(number, _COLOUR).setIcon(icon)
-        if brush in ids and self.classes.currentRow() != ids.index(brush):
-            self.classes.selectRow(ids.index(brush))
+        with signals_blocked(self.classes):
+            if brush in ids and self._row != ids.index(brush):
+                self.classes.selectRow(ids.index(brush))
+            elif brush is not None and brush not in ids:
+                self.classes.clearSelection()
         self._editing.setEnabled(bool(ids))
         self._show_background()
 
+    @property
+    def _row(self) -> int:
+        """The row that is highlighted, or -1."""
+        return next((index.row() for index in self.classes.selectedIndexes()), -1)
+
     def _show_background(self) -> None:
-        row, background = self.classes.currentRow(), self.session.classes.background
+        row, background = self._row, self.session.classes.background
         controls.tick(self.background, row >= 0 and self._id(row) == background)
 
     def _set_background(self, is_on: bool) -> None:
-        if (row := self.classes.currentRow()) >= 0:
-            self.controller.painting.adjust(background=self._id(row) if is_on else None)
+        if (row := self._row) >= 0:
+            chosen = self._id(row) if is_on else None
+            self.controller.attempt(self.controller.painting.set_background, chosen)
 
     def _id(self, row: int) -> int:
         return int(self.classes.item(row, _COLOUR).text())
 
-    def _choose(self, row: int, column: int) -> None:
-        self.controller.attempt(self.controller.painting.choose_class, self._id(row))
+    def _choose(self) -> None:
+        if self._row >= 0:
+            self.controller.attempt(self.controller.painting.choose_class, self._id(self._row))
+        self.session.changed()
 
     def _rename(self, item: QTableWidgetItem) -> None:
         if item.column() == _NAME:
@@ -127,7 +139,7 @@ class PaintingPanel(Panel):
                 self.controller.painting.restyle(self._id(row), colour=colour.name())
 
     def _remove(self) -> None:
-        if (row := self.classes.currentRow()) < 0:
+        if (row := self._row) < 0:
             return
         class_id, request = self._id(row), self.controller.trainer.request
         question = (

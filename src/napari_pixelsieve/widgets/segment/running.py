@@ -6,7 +6,8 @@ from napari_pixelsieve.actions.networks import uses_networks
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.networks_offer import NetworksOffer
-from napari_pixelsieve.widgets.panel import Panel, ProgressPanel, messages
+from napari_pixelsieve.widgets.panel import MessageBox, Panel, ProgressPanel
+from pixelsieve.model.adjustments import WHOLE_FRAME
 from pixelsieve.pretrained import weights
 from pixelsieve.recipes import METHODS
 
@@ -52,9 +53,9 @@ class RunningPanel(Panel):
         self._doubt = controls.label("review")
         self._doubt.setStyleSheet("border-left: 3px solid #e69f00; padding-left: 4px")
         urgent = self.networks, self._problem, self._force, self._doubt, self._disputed
-        box = messages(5, *urgent, self._status)
+        self.messages = MessageBox(5, *urgent, self._status, ProgressPanel(controller))
         self.add(controls.field("Method", self.method), controls.row(self._live, guide))
-        self.add(self.segment, box, ProgressPanel(controller))
+        self.add(self.segment, self.messages)  # a dock moves the messages to its bottom
 
     def _offer_methods(self) -> None:
         titles, tips = [], []
@@ -82,7 +83,10 @@ class RunningPanel(Panel):
             lines.insert(1, "The segmentation is out of date.")
         controls.say(self._status, "\n".join(filter(None, lines)))
         doubt = controller.familiarity.doubt(entry) if entry else ""
-        controls.say(self._doubt, doubt and f"Review this image. {doubt}")
+        doubts = [doubt and f"Review this image. {doubt}"]
+        if entry and controller.results.lacks_mask(entry):
+            doubts.append(f"{WHOLE_FRAME} Choose a mask under Image and options.")
+        controls.say(self._doubt, "\n".join(filter(None, doubts)))
         self._force.setVisible(bool(entry and controller.familiarity.is_refused(entry)))
         count = len(controller.explaining.disputed)
         self._disputed.setText(f"Paint contradicts other strokes: show ({count})")

@@ -7,6 +7,7 @@ from napari_pixelsieve.widgets.dock import Dock
 from napari_pixelsieve.widgets.segment.adjusting import AdjustingPanel
 from napari_pixelsieve.widgets.segment.checking import CheckingPanel
 from napari_pixelsieve.widgets.segment.explanation import ExplanationPanel
+from napari_pixelsieve.widgets.segment.exporting import ExportingPanel
 from napari_pixelsieve.widgets.segment.files import FilesPanel, RecoveryPanel
 from napari_pixelsieve.widgets.segment.images import ImagesPanel
 from napari_pixelsieve.widgets.segment.measuring import MeasuringPanel
@@ -26,6 +27,7 @@ class SegmentWidget(Dock):
         self.measuring, recovery = MeasuringPanel(controller), RecoveryPanel(controller)
         self.images, self.adjusting = ImagesPanel(controller), AdjustingPanel(controller)
         self.checking = CheckingPanel(controller)
+        self.exporting = ExportingPanel(controller)
         self._lay_out(recovery)
         events = controller.session.viewer.layers.events
         for event in (events.inserted, events.removed):
@@ -46,6 +48,12 @@ class SegmentWidget(Dock):
             ),
             ("result", "Measure and save", "Sizes, shares and counts of objects.", self.measuring),
             (
+                "export",
+                "Export and review",
+                "The labels and the tables of all images, and their thumbnails.",
+                self.exporting,
+            ),
+            (
                 "check",
                 "Check",
                 "How right the result is: a spot check, or true labels.",
@@ -55,7 +63,7 @@ class SegmentWidget(Dock):
             ("files", "Project and model", "Save and open your work.", FilesPanel(self.controller)),
         ]
         folded = [controls.Section(*fold) for fold in folds]
-        self._start(self.painting, self.running, *folded, recovery, why)
+        self._start(self.running.messages, self.painting, self.running, *folded, recovery, why)
 
     def _pause(self) -> None:
         self._quit()

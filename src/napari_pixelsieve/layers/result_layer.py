@@ -1,0 +1,101 @@
+"""The layer of a result, in which all that the brush covers becomes a correction."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+
+from napari_pixelsieve.layers.private import clear_undo_history
+from pixelsieve.segmentation.corrections import CorrectedLabels
+
+_UNDO_STEPS = 100  # napari's own limit
+
+
+class ResultLayer(Labels):
+    """napari ignores the pixels under the brush that have its id already, and tells of none.
+
+    Without them, an object that was painted out would come back as a ring once the model draws it
+    larger. So this layer notes the whole brush in the corrections, and undoes that with the paint.
+    """
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.corrected: CorrectedLabels | None = None
+        self._done: deque[dict[Any, np.ndarray]] = deque(maxlen=_UNDO_STEPS + 1)
+        self._undone: list[dict[Any, np.ndarray]] = []
+        self.events.paint.connect(self._remember)
+
+    @property
+    def _type_string(self) -> str:
+        """napari's writers and menus know a layer by its class's name."""
+        return "labels"
+
+    def correct_in(self, corrected: CorrectedLabels | None) -> None:
+        """Paint into these labels from now on. The layer's data is them, or a copy of them."""
+        clear_undo_history(self)
+        self.corrected = corrected
+        self._done.clear()
+        self._remember()
+
+    def take_edits(self) -> bool:
+        """Make corrections of what was written into the copy. Return whether there were any."""
+        corrected = self.corrected
+        if corrected is None or not isinstance(self.data, np.ndarray):
+            return False
+        return self.data.shape == corrected.shape and corrected.take_edits(self.data)
+
+    def data_setitem(self, indices: Any, value: Any, refresh: bool = True) -> None:
+        """Set some pixels, as in any Labels layer."""
+        if self.corrected is None:
+            return super().data_setitem(indices, value, refresh)
+        is_inside = self.corrected.is_inside(indices)
+        indices = tuple(np.asarray(index)[is_inside] for index in indices)
+        value = np.asarray(value)[is_inside] if np.ndim(value) else value
+        with self.block_history():
+            super().data_setitem(indices, value, refresh)
+            self.corrected.cover(indices, value)
+            self._count_as_step()
+
+    def _apply_mask_to_data(
+        self, data: np.ndarray, mask: np.ndarray, new_label: int, volume_slice: Any
+    ) -> Any:
+        """napari calls this for the brush, the eraser, the bucket and the polygon."""
+        if self.corrected is None:
+            return super()._apply_mask_to_data(data, mask, new_label, volume_slice)
+        mask = mask & self.corrected.is_inside(volume_slice)
+        if not self.preserve_labels:
+            self.corrected.cover(volume_slice, new_label, mask)
+        changed = super()._apply_mask_to_data(data, mask, new_label, volume_slice)
+        if changed is None:
+            self._count_as_step()
+        return changed
+
+    def undo(self) -> None:
+        """Take back the last stroke."""
+        if len(self._done) > 1:
+            self._undone.append(self._done.pop())
+            self._restore()
+        super().undo()
+
+    def redo(self) -> None:
+        """Paint the stroke that was last taken back."""
+        if self._undone:
+            self._done.append(self._undone.pop())
+            self._restore()
+        super().redo()
+
+    def _count_as_step(self) -> None:
+        """Put an empty change into napari's history, as a stroke may change no pixel at all."""
+        nothing = np.zeros(0, int)
+        self._save_history(((nothing,) * self.ndim, nothing, nothing))
+
+    def _remember(self) -> None:
+        self._undone.clear()
+        if self.corrected is not None:
+            self._done.append(dict(self.corrected.corrections.blocks))
+
+    def _restore(self) -> None:
+        assert self.corrected is not None
+        self.corrected.corrections.blocks.clear()
+        self.corrected.corrections.blocks.update(self._done[-1])

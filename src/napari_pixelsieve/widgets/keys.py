@@ -1,0 +1,24 @@
+"""The plugin's keys, wherever in napari's window the focus is. A text field keeps its letters."""
+
+from functools import partial
+
+from qtpy.QtGui import QKeySequence, QShortcut
+from qtpy.QtWidgets import QMainWindow, QWidget
+
+from napari_pixelsieve.controller import Controller
+
+_NAME = "pixelsieve_key"
+_QT_NAMES = {"PageDown": "PgDown", "PageUp": "PgUp"}
+
+
+def install_keys(widget: QWidget, controller: Controller) -> None:
+    """Give the window that holds a widget the controller's keys, unless it has them."""
+    window = widget.parentWidget()
+    while window is not None and not isinstance(window, QMainWindow):
+        window = window.parentWidget()
+    if window is None or window.findChild(QShortcut, _NAME):
+        return
+    for key, action in controller.keys.items():
+        shortcut = QShortcut(QKeySequence(_QT_NAMES.get(key, key).replace("-", "+")), window)
+        shortcut.setObjectName(_NAME)
+        shortcut.activated.connect(partial(controller.attempt, action))

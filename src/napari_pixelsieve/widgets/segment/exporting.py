@@ -1,0 +1,65 @@
+"""The part of the Segment widget that exports the project, and shows the review of that."""
+
+from pathlib import Path
+
+from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.widgets import controls, dialogs
+from napari_pixelsieve.widgets.batch.form import guard_boxes
+from napari_pixelsieve.widgets.batch.monitor import Monitor
+from napari_pixelsieve.widgets.batch.review import Gallery
+from napari_pixelsieve.widgets.panel import Panel
+from pixelsieve.batch.options import Options
+
+
+class ExportingPanel(Panel):
+    """One button for all images' labels and tables, and their thumbnails."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        mending = controller.mending
+        self._runner = mending.runner
+        tip = (
+            "Segment every listed image, with its mask, corrections and pixel size, and write "
+            "their labels and tables into one folder. The folder is asked for once."
+        )
+        self._export = self.button("export_project", "Export the project", tip, self._start)
+        self._export.setStyleSheet("font-weight: bold; padding: 6px")
+        tip = "Export into another folder."
+        self._other = self.button("export_project_to", "Export to…", tip, self._ask_and_start)
+        self._cancel = controls.button("cancel_export", "Cancel", "Stop.", self._runner.cancel)
+        self._folder = controls.label("export_folder")
+        self._guards = guard_boxes()
+        self.monitor = Monitor(has_list=False)
+        self.gallery = Gallery(
+            self._runner,
+            lambda: controller,
+            lambda entry: controller.attempt(mending.show, entry, None, is_own_model=True),
+        )
+        self.add(controls.row(self._export, self._other, self._cancel), self._folder)
+        self.add(*self._guards.values(), self.monitor, self.gallery)
+
+    def follow(self) -> None:
+        if not self.isVisible():
+            return
+        runner = self._runner
+        for button in (self._export, self._other):
+            button.setEnabled(not runner.is_running)
+        self._cancel.setVisible(runner.is_running)
+        controls.say(self._folder, f"Into {runner.folder}" if runner.folder else "")
+        self.monitor.follow(runner)
+        is_refused = self.monitor.failures.isVisible() or "--overwrite" in runner.message
+        for box in self._guards.values():
+            box.setVisible(is_refused or box.isChecked())
+        self.gallery.follow()
+
+    def _start(self) -> None:
+        self._run(self._runner.folder) if self._runner.folder else self._ask_and_start()
+
+    def _ask_and_start(self) -> None:
+        for folder in dialogs.folder_to_open(self, self.controller.folder):
+            self._run(folder)
+
+    def _run(self, folder: Path) -> None:
+        force = self._guards["force"].isChecked()
+        overwrite = self._guards["overwrite"].isChecked()
+        self.controller.mending.export(folder, Options(force=force, overwrite=overwrite))
