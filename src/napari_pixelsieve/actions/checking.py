@@ -8,7 +8,8 @@ from napari.layers import Labels, Layer
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.spots import draw_spots, is_source_of, spot_result
 from napari_pixelsieve.layers import derived, marker, viewport
-from napari_pixelsieve.layers.basics import pixels, plugin_metadata
+from napari_pixelsieve.layers.adapter import pixels_on
+from napari_pixelsieve.layers.basics import plugin_metadata
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
@@ -125,7 +126,8 @@ class Checking:
         """Score the result that is shown on the labelled pixels of a layer."""
         if truth is None:
             raise InputError("Open the true labels as a Labels layer, and choose it under Truth.")
-        labels = self._session.entry.beside(pixels(truth), truth.name)
+        entry = self._session.entry
+        labels = entry.beside(pixels_on(truth, entry.pixels), truth.name)
 
         def start(result: Result, shown: Segmentation) -> None:
             key = self._key(result)

@@ -13,16 +13,16 @@ from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.layers import derived, files, geometry
 from napari_pixelsieve.layers.adapter import LayerImage
-from napari_pixelsieve.layers.basics import note, path_of, role_of
+from napari_pixelsieve.layers.basics import KEY, note, path_of, role_of
 from napari_pixelsieve.layers.files import LayerData
-from napari_pixelsieve.layers.provenance import file_behind
 from napari_pixelsieve.layers.results import OPACITY, classes_in, read_result
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
+from pixelsieve.image.axes import matched
+from pixelsieve.image.image import Image
 from pixelsieve.io.channel_files import without_channel
 from pixelsieve.io.discovery import find_images, images_in
-from pixelsieve.io.formats import read_raw
 from pixelsieve.io.label_colours import label_colours
 from pixelsieve.io.paths import FORMATS, ending, file_format, image_files, is_zarr
 from pixelsieve.io.reading import read_labels
@@ -101,11 +101,12 @@ def _scene_layers(path: Path, scenes: list[Path]) -> list[LayerData]:
 
 
 def labels_layer(path: Path) -> Any:
-    """A file of labels: on the open image that it is named after, or else with its own geometry."""
+    """Lay a file of labels on the image that it is named after or shares a grid with, if open."""
     options: dict[str, Any] = {"name": path.name, "opacity": OPACITY}
     stored = label_colours(path)
     is_classes = stored != {}  # or else objects, all of which napari's own colours show
-    for parent in _namesakes(path) if is_classes else ():
+    namesakes = (parent for parent in _open_images() if _is_named_after(path, parent))
+    for parent in namesakes if is_classes else ():
         with suppress(InputError):
             data, colours = read_result(path, parent)
             options["colormap"] = derived.colormap(colours)
@@ -118,6 +119,8 @@ def labels_layer(path: Path) -> Any:
     with suppress(InputError):
         if is_classes and (shown := classes_in(labels, path) if is_small else stored):
             options["colormap"] = derived.colormap(shown)
+    if is_small and (placed := _on_open_volume(labels, options)):
+        return placed
     levels = [labels.data] if is_small else files.pyramid(labels, path, is_labels=True)
     options |= {"axis_labels": tuple(labels.axes), **geometry.placing(labels, labels.axes)}
     return levels if levels[1:] else levels[0], options, "labels"
@@ -135,21 +138,36 @@ def _open_in_widget(paths: Paths) -> list[LayerData]:
     return [(None,)]
 
 
-def _namesakes(labels: Path) -> Iterator[LayerImage]:
-    """Yield the open images that a file of labels may belong to, from the top down.
-
-    Their name is part of the file's, or they hold it, or both have a place in a patient's space.
-    """
+def _open_images() -> Iterator[LayerImage]:
+    """Yield the user's images in the viewer, from the top down."""
     if (viewer := napari.current_viewer()) is None:
         return
     controller = Controller.existing(viewer)
-    has_place = read_raw(labels, lazy=True).placement.affine is not None
     for layer in reversed(viewer.layers):
-        source = Path(path_of(layer) or layer.name)
-        is_named = f"_{without_channel(stem_of(source.name))}_" in f"_{stem_of(labels.name)}_"
-        is_image = isinstance(layer, ImageLayer) and role_of(layer) is None
-        stored = file_behind(layer) if is_image and has_place else None
-        is_placed = stored is not None and stored.placement.affine is not None
-        if is_image and (is_named or is_placed or source in labels.absolute().parents):
+        if isinstance(layer, ImageLayer) and role_of(layer) is None:
             entry = controller and controller.session.entry_of(layer)
-            yield entry.layer_image if entry else Controller.layer_image_in(viewer, layer)
+            with suppress(InputError):  # layers that make up no image
+                yield entry.layer_image if entry else Controller.layer_image_in(viewer, layer)
+
+
+def _is_named_after(labels: Path, parent: LayerImage) -> bool:
+    """Whether an image's name is part of a file's, or the image holds that file."""
+    source = Path(path_of(parent.layer) or parent.layer.name)
+    is_named = f"_{without_channel(stem_of(source.name))}_" in f"_{stem_of(labels.name)}_"
+    return is_named or source in labels.absolute().parents
+
+
+def _on_open_volume(labels: Image, options: dict[str, Any]) -> LayerData | None:
+    """Lay labels on the topmost volume whose grid they share in a patient's space, if any."""
+    for parent in _open_images():
+        if labels.placement.affine is not None and parent.image.placement.affine is not None:
+            with suppress(InputError):
+                data = parent.laid_out(matched(labels, parent.image, "The labels have"))
+                # The layer is no longer in its file's voxel order, so it does not link to the file.
+                unlinked = {"axis_labels": tuple(parent.axes), "metadata": {KEY: {"path": None}}}
+                return (
+                    data,
+                    options | unlinked | geometry.placing(parent.image, parent.axes),
+                    "labels",
+                )
+    return None

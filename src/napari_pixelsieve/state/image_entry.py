@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from napari_pixelsieve.layers import geometry
-from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of, with_channels
+from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of, pixels_on, with_channels
 from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata
 from napari_pixelsieve.layers.files import look_of
 from napari_pixelsieve.layers.strokes import erase_stored, strokes_in
@@ -179,7 +180,7 @@ class ImageEntry:
         layer = self._layers.mask
         setup = self._origin.setup
         if layer is not None:
-            data = pixels(layer)
+            data = self._mask_pixels(layer)
             mask = Mask(layer.name, SparseLabels.of(data) if is_storable(data.shape) else data)
         elif self._work.mask is not None:
             mask = Mask(setup.mask.name if setup and setup.mask else "mask", self._work.mask)
@@ -191,11 +192,19 @@ class ImageEntry:
             self._last_mask = mask
         return self._last_mask
 
+    def _mask_pixels(self, layer: Layer) -> Any:
+        """Return a mask on the image's grid, or else as it is, so that it can still be saved."""
+        with suppress(InputError):
+            return pixels_on(layer, self.pixels)
+        return pixels(layer)
+
     @cached_property
     def inputs(self) -> ImageInputs:
         """What a model reads. It stays the same object until the image changes."""
         image = self.pixels
-        extras = {x.name: self.beside(pixels(x), x.name) for x in self._layers.extras}
+        extras = {x.name: self.beside(pixels_on(x, image), x.name) for x in self._layers.extras}
+        if self._layers.mask is not None:
+            pixels_on(self._layers.mask, image)  # refuses a mask from another place
         mask = self.own_mask or self._borrowed_mask
         if mask is None:
             return ImageInputs(image, extras)
@@ -329,7 +338,7 @@ class ImageEntry:
 
     def store_mask(self) -> None:
         """Take the mask out of its layer."""
-        self._work = replace(self._work, mask=SparseLabels.of(pixels(self._layers.mask)))
+        self._work = replace(self._work, mask=SparseLabels.of(self._mask_pixels(self._layers.mask)))
         self._layers = replace(self._layers, mask=None)
 
     def use_strokes(self, layer: Labels | None, is_guess: bool = False) -> None:

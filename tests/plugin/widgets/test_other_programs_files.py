@@ -9,12 +9,13 @@ from placed_volumes import itk_image
 from qtpy.QtWidgets import QAbstractButton, QInputDialog
 
 from napari_pixelsieve import PLUGIN
-from napari_pixelsieve.layers.adapter import could_label, layer_image_of, pixels_on
+from napari_pixelsieve.layers.adapter import could_label
 from napari_pixelsieve.widgets import dialogs
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
 from pixelsieve.batch.options import command_line
 
 PIXELS, TRUTH = scene((3, 64, 80))
+TRUTH[:, :9] = 0
 GEOMETRY = ((0.5, 0.5, 2), (10, -20, 30), np.eye(3).ravel().tolist())
 
 
@@ -52,13 +53,23 @@ def test_the_batch_form_joins_channels(qtbot, viewer, plate):
 
 @pytest.mark.parametrize("name", ["drawn.seg.nrrd", "drawn_labels.nii.gz", "organ.nii"])
 def test_dropped_labels_in_another_voxel_order_are_used_in_their_place(
-    make_napari_viewer, tmp_path, name
+    make_napari_viewer, new_controller, tmp_path, name
 ):
     viewer = make_napari_viewer()
+    controller = new_controller(viewer)
     sitk.WriteImage(itk_image(PIXELS, GEOMETRY), tmp_path / "ct.nii")
     sitk.WriteImage(sitk.DICOMOrient(itk_image(TRUTH, GEOMETRY), "RAS"), tmp_path / name)
     (image,) = viewer.open(tmp_path / "ct.nii", plugin=PLUGIN)
+    controller.wait()
     (labels,) = viewer.open(tmp_path / name, plugin=PLUGIN)
-    assert_array_equal(pixels_on(labels, layer_image_of(image).image), TRUTH)
     is_laid_on_the_image = name != "organ.nii"
+    if not is_laid_on_the_image:  # as napari's Convert to Labels does
+        viewer.layers.remove(labels)
+        labels = viewer.add_labels(labels.data, metadata=labels.metadata)
     assert np.array_equal(labels.data, TRUTH) == could_label(labels, image) == is_laid_on_the_image
+    controller.wait()
+    controller.session.set_up(mask=labels, extras=[labels])
+    entry = controller.session.entry
+    assert (entry.image, entry.result) == (image, None)
+    assert_array_equal(np.asarray(entry.inputs.mask.data) > 0, TRUTH > 0)
+    assert_array_equal(entry.inputs.extras[labels.name].data, TRUTH)
