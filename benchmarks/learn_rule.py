@@ -22,7 +22,6 @@ from scribbles import balanced_accuracy
 from simulation import PIXELS, Pixels, Task
 from sklearn.linear_model import LogisticRegression
 
-from pixelsieve.recipes import Recipe
 from pixelsieve.selection.folds import Folds
 from pixelsieve.training import learnt
 from pixelsieve.training.accuracy import estimate_accuracy
@@ -30,11 +29,16 @@ from pixelsieve.training.calibrated_estimate import Calibrator, signs, spread_at
 from pixelsieve.training.descriptors import describe
 from pixelsieve.training.rule import TERMS, Rule, choose_blend, descriptor_table
 
+REAL_SETS = (*analyst.SETS, *analyst.MORE_SETS)
+REAL_VOLUMES = ("xct3d_cortex", "fibsem3d_medulla", "em_vnc3d")
 FIRST_SEED = 10  # seeds 0 to 2 are only ever reported
-HIDDEN, STEPS, BATCH, WINDOW = 16, 2000, 24, 160
-RATE, DECAY, INPUT_NOISE = 0.01, 0.1, 0.4
+HIDDEN, STEPS, BATCH, WINDOW = 24, 2000, 24, 1024
+RATE, DECAY, INPUT_NOISE = 0.01, 0.1, 0.3
 PAINTED_SHARE, CROSS_ENTROPY, SHARPNESS = 0.65, 0.05, 3
-RECIPE = Recipe("committee", "trees", "auto", None, True, 0)
+AREA_WEIGHT = 0.25  # of the absolute log ratio of a class's area to its true area
+AREA_NOISE = 0.15  # a window of pixels cannot tell a smaller error, so its cost is rounded off
+AREA_FLOOR = 0.1  # of the true area; it bounds the cost of a class that is lost
+HABIT_WEIGHTS = {"protocol": 1.5, "volume": 1.5, "scribble": 3, "other method": 0.3}
 RANGE = (0.07, 0.93)  # the quantiles of the estimate's error that its range reaches to
 
 
@@ -54,8 +58,7 @@ def example(task: Task) -> Example:
     margins = both.margins[:, [0, -1]][:, TERMS]  # a lone stage counts as both
     margins = np.ascontiguousarray(margins.transpose(0, 2, 1, 3), np.float32)
     weight = 2.0 if task.round == 0 else 1.0  # the first preview depends on the rule most
-    if task.habit in ("protocol", "scribble"):  # unaltered real images
-        weight *= 1.5 if task.habit == "protocol" else 3
+    weight *= HABIT_WEIGHTS.get(task.habit, 1)
     descriptors = descriptor_table(describe(task.evidence))
     return Example(
         task.source, weight, descriptors, margins, both.classes, np.float32(both.weights)
@@ -65,14 +68,20 @@ def example(task: Task) -> Example:
 def jobs(rounds: int, data: Path) -> Iterator[tuple]:
     """Each piece of simulated work, as a function and its arguments."""
     for seed in range(FIRST_SEED, FIRST_SEED + rounds):
-        for name in analyst.SETS:
+        for name in REAL_SETS:
             yield simulation.protocol_work, name, seed, data
             yield simulation.protocol_work, name, seed + 20, data
             yield simulation.varied_work, name, seed + 100, data
+            yield simulation.other_method_work, name, seed + 40, data
+            yield simulation.other_method_work, name, seed + 60, data
+        for name in REAL_VOLUMES:
+            yield simulation.volume_work, name, seed, data
+            yield simulation.volume_work, name, seed + 20, data
+        yield from ((simulation.volume_work, "generated", 100 * seed + n, data) for n in range(6))
         yield from ((simulation.scribble_work, name, seed, data) for name in tasks.SETS)
         yield from ((simulation.generated_work, 100 * seed + number) for number in range(24))
         yield from ((simulation.hopeless_work, 100 * seed + number) for number in range(6))
-        yield from ((simulation.plain_work, 100 * seed + number) for number in range(20))
+        yield from ((simulation.plain_work, 100 * seed + number) for number in range(8))
 
 
 def simulated(rounds: int, data: Path, work: Path) -> list[Task]:
@@ -83,37 +92,43 @@ def simulated(rounds: int, data: Path, work: Path) -> list[Task]:
         if not path.exists():
             path.write_bytes(pickle.dumps(function(*arguments)))
             print(path.stem, flush=True)
-        done += pickle.loads(path.read_bytes())
+        done += map(simulation.restored, pickle.loads(path.read_bytes()))
     return done
 
 
 @numba.njit(fastmath=True, cache=True)
 def gradient(outputs, margins, classes, pixel_weights, start):
-    """Of one task's loss by the rule's outputs, on a window of its pixels.
+    """Differentiate one task's loss by the rule's outputs, on a window of its pixels.
 
-    The loss is one minus the soft IoU, on the painted and the other images, plus a little
-    cross-entropy on the painted one, which makes the scores log odds.
+    On the painted and on the other images, the loss is one minus the soft IoU, plus the error of
+    each class's area. A little cross-entropy on the painted image makes the scores log odds.
     """
-    result, (count, terms) = np.zeros_like(outputs), margins.shape[1:3]
+    result = np.zeros_like(outputs)
+    count, terms = margins.shape[1:3]
+    window = slice(start, start + WINDOW)
     for part, share in enumerate((PAINTED_SHARE, 1 - PAINTED_SHARE)):
-        truth = classes[part, start : start + WINDOW]
-        weights = pixel_weights[part, start : start + WINDOW]
-        odds = np.empty((count, WINDOW), np.float32)
+        truth = classes[part, window]
+        weights = pixel_weights[part, window]
+        scores = np.empty((count, WINDOW), np.float32)
         for label in range(count):
-            odds[label] = outputs[label, terms]
+            scores[label] = outputs[label, terms]
             for term in range(terms):
-                odds[label] += (
-                    outputs[label, term] * margins[part, label, term, start : start + WINDOW]
-                )
-        odds = np.exp(odds.astype(np.float64))
-        sharp = odds**SHARPNESS / (odds**SHARPNESS).sum(axis=0)
-        by_share, present = np.zeros_like(sharp), 0
+                scores[label] += outputs[label, term] * margins[part, label, term, window]
+        odds = np.exp(scores.astype(np.float64))
+        sharp = odds**SHARPNESS
+        sharp /= sharp.sum(axis=0)
+        by_share = np.zeros_like(sharp)
+        present = 0
         for label in range(count):
             is_own = truth == label
             if is_own.any():
                 hits = (sharp[label] * weights * is_own).sum()
                 union = (weights * np.where(is_own, 1.0, sharp[label])).sum()
                 by_share[label] = weights * np.where(is_own, -1 / union, hits / union**2)
+                true_area = (weights * is_own).sum()
+                area = (sharp[label] * weights).sum() + AREA_FLOOR * true_area
+                error = np.log(area / ((1 + AREA_FLOOR) * true_area))
+                by_share[label] += weights * (AREA_WEIGHT * np.tanh(error / AREA_NOISE) / area)
                 present += 1
         by_score = SHARPNESS * share / present * sharp * (by_share - (by_share * sharp).sum(axis=0))
         totals = odds.sum(axis=0)
@@ -121,10 +136,10 @@ def gradient(outputs, margins, classes, pixel_weights, start):
             if part == 0:
                 errors = odds[label] / totals - (truth == label)
                 by_score[label] += CROSS_ENTROPY / WINDOW * weights * errors
-            result[label, terms] += by_score[label].sum()
+            slopes = by_score[label].astype(np.float32)
+            result[label, terms] += slopes.sum()
             for term in range(terms):
-                window = margins[part, label, term, start : start + WINDOW]
-                result[label, term] += (by_score[label] * window).sum()
+                result[label, term] += np.dot(slopes, margins[part, label, term, window])
     return result
 
 
@@ -177,6 +192,7 @@ class Outcome(NamedTuple):
 
     source: str
     is_one_image: bool
+    stages: int
     signs: np.ndarray
     estimate: float
     truth: float
@@ -187,7 +203,7 @@ def outcomes(done: list[Task]) -> Iterator[Outcome]:
     for task in done:
         evidence, labels = task.evidence, task.evidence.samples.labels
         descriptors = describe(evidence)
-        blend = choose_blend(evidence, descriptors, RECIPE)
+        blend = choose_blend(evidence, descriptors, task.recipe)
         scores = blend.combined(evidence.held_out), blend.combined(evidence.around)
         folds, classes = Folds(evidence.folds, ""), np.arange(len(blend.bias))
         if (said := estimate_accuracy(*scores, labels, folds, classes).accuracy) is not None:
@@ -196,28 +212,27 @@ def outcomes(done: list[Task]) -> Iterator[Outcome]:
             found = blend.combined(np.float32(pixels.margins)).argmax(axis=0)
             truth = balanced_accuracy([pixels.classes + 1], [found + 1])
             is_one_image = not has_several and task.habit != "dense"
-            yield Outcome(
-                task.source, is_one_image, signs(evidence, descriptors, blend), said, truth
-            )
+            stages = len(evidence.painted)
+            own = signs(evidence, descriptors, blend)
+            yield Outcome(task.source, is_one_image, stages, own, said, truth)
 
 
 def learn_calibrator(known: list[Outcome]) -> Calibrator:
     """The range for one image comes from the errors on real sets that were left out in turn."""
     single = [one for one in known if one.is_one_image]
-    errors = []
-    for name in {one.source for one in single} - {"generated"}:
+    errors = {2: [], 1: []}  # by the number of stages
+    for name in sorted({one.source for one in single} - {"generated"}):
         calibrator = _regression([one for one in single if one.source != name])
-        pairs = [
-            (calibrator.accuracy(one.signs), one.truth) for one in single if one.source == name
-        ]
-        errors += [(truth - said) / spread_at(said) for said, truth in pairs]
-    others = [
-        (one.truth - one.estimate) / spread_at(one.estimate)
-        for one in known
-        if not one.is_one_image
+        for one in single:
+            if one.source == name:
+                said = calibrator.accuracy(one.signs)
+                errors[one.stages].append((one.truth - said) / spread_at(said))
+    others = [one for one in known if not one.is_one_image]
+    recall_errors = [
+        [(one.truth - one.estimate) / spread_at(one.estimate) for one in group]
+        for group in (single, others)
     ]
-    direct = [(one.truth - one.estimate) / spread_at(one.estimate) for one in single]
-    ranges = np.array([np.quantile(own, RANGE) for own in (errors, direct, others)])
+    ranges = np.array([np.quantile(own, RANGE) for own in (*errors.values(), *recall_errors)])
     return _regression(single)._replace(ranges=ranges)
 
 
@@ -242,7 +257,8 @@ def rebuild(done: list[Task], folder: Path) -> None:
     """Write a rule, and the calibration that goes with it, into a folder."""
     folder.mkdir(exist_ok=True)
     learnt.FOLDER = folder
-    write(learn(list(map(example, done))), folder / "rule.json")
+    examples = [example(task) for task in done if task.recipe.smoothing is None]
+    write(learn(examples), folder / "rule.json")
     learnt.read.cache_clear()
     write(learn_calibrator(list(outcomes(done))), folder / "estimate.json")
 
@@ -257,7 +273,7 @@ def main() -> None:
     arguments.work.mkdir(parents=True, exist_ok=True)
     done = simulated(arguments.rounds, arguments.data, arguments.work)
     rebuild(done, learnt.FOLDER)
-    for name in analyst.SETS if arguments.left_out else ():
+    for name in (*REAL_SETS, *REAL_VOLUMES) if arguments.left_out else ():
         rebuild([task for task in done if task.source != name], arguments.work / name)
 
 

@@ -4,6 +4,7 @@ Each round of painting gives a `Task`: what `fit` saw, and the true classes of s
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import analyst
 import generated
 import numpy as np
 import tasks
+import volumes
+from accuracy import BANK
 from scipy import ndimage
 from skimage.draw import disk
 
@@ -23,7 +26,8 @@ from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.predictor import Predictor
 from pixelsieve.progress import silent
-from pixelsieve.recipes import Recipe
+from pixelsieve.recipes import METHODS, Recipe
+from pixelsieve.training.checked_recipe import checked_recipe
 from pixelsieve.training.descriptors import SIGMAS
 from pixelsieve.training.evidence import Evidence, blurred_margins
 from pixelsieve.training.pipeline import train
@@ -41,7 +45,19 @@ PARAMETERS = (
     {"features": [Intensity()]},
     {"features": [Intensity(), Gaussian(1), Deviation(1)]},
 )
-PIXELS = 1024
+OTHER_METHODS = (
+    *({"features": BANK, "selection": selection} for selection in ("wrapper", "prism") * 2),
+    {"features": "gabor16", "selection": "wrapper"},
+    {"features": "gabor32", "selection": "prism"},
+    {"selection": "wrapper"},
+    {"selection": "prism"},
+    {"smoothing": 3},
+    *(METHODS[name].parameters for name in ("rules", "herbrich-scheffer", "liu-zhao")),
+)
+"""The estimate has to be honest for these too."""
+
+PIXELS = 3072
+MAPS = ("painted", "held_out", "around")
 
 
 class Pixels(NamedTuple):
@@ -58,13 +74,14 @@ class Task(NamedTuple):
     source: str
     habit: str
     round: int
+    recipe: Recipe
     evidence: Evidence
     painted: Pixels
     others: Pixels
 
 
 class Learner:
-    """Fits as `Segmenter` does, and keeps each fit as a `Task`."""
+    """Fits as `Segmenter` does where no threshold serves, and keeps each fit as a `Task`."""
 
     def __init__(
         self,
@@ -79,7 +96,8 @@ class Learner:
         self.source, self.habit, self.truths, self.others = source, habit, truths, others
         self.rng, self.spacing = rng, spacing
         self.options = options = Segmenter(**parameters or {})
-        self.recipe = Recipe(options.selection, options.resolved_learner, "auto", None, True, 0)
+        recipe = checked_recipe(options.get_params(), options.resolved_learner)
+        self.recipe = replace(recipe, tries_threshold=False)
         self.tasks: list[Task] = []
 
     def fit(self, images: list[np.ndarray], strokes: list[np.ndarray]) -> "Learner":
@@ -94,10 +112,13 @@ class Learner:
             (image, truth if self.habit == "dense" else np.where(own, 0, truth))
             for image, truth, own in zip(images, self.truths, strokes, strict=True)
         ]
-        scored = self._pixels(painted), self._pixels(self.others)
-        self.tasks.append(
-            Task(self.source, self.habit, len(self.tasks), _stored(result.evidence), *scored)
+        on_painted = self._pixels(painted)
+        on_others = self._pixels(self.others) if self.others else on_painted
+        evidence = _stored(result.evidence)
+        task = Task(
+            self.source, self.habit, len(self.tasks), self.recipe, evidence, on_painted, on_others
         )
+        self.tasks.append(task)
         return self
 
     def predict(self, image: np.ndarray) -> np.ndarray:
@@ -112,13 +133,17 @@ class Learner:
         truth = np.concatenate([truth.ravel() for _, truth in labelled])
         chances = np.bincount(truth).clip(1)[truth] ** -0.6 * np.isin(truth, self.model.classes)
         picks = np.sort(self.rng.choice(len(truth), PIXELS, p=chances / chances.sum()))
+        sigmas = SIGMAS if self.recipe.smoothing is None else (*SIGMAS, self.recipe.smoothing)
+        z_sigma = self.model.blend.widest_z_sigma
         parts, start = [], 0
         for image, own in labelled:
             source = self._source(image)
             inside = picks[(picks >= start) & (picks < start + own.size)] - start
             points = np.array(np.unravel_index(inside, source.image.volume))
             region = Region(0, whole(source.image.volume))
-            parts.append(blurred_margins(self.model.stages, SIGMAS, source, region, points))
+            parts.append(
+                blurred_margins(self.model.stages, sigmas, z_sigma, source, region, points)
+            )
             start += own.size
         order = self.rng.permutation(PIXELS)
         weights = 1 / chances[picks[order]]
@@ -129,21 +154,53 @@ class Learner:
 
 
 def _stored(evidence: Evidence) -> Evidence:
-    """Without what the rule never reads."""
-    return evidence._replace(held_around=None, around_points=None, held_points=None)
+    """Make the evidence smaller: half precision, and without what the rule never reads."""
+    maps = {name: np.float16(getattr(evidence, name)) for name in MAPS}
+    return evidence._replace(**maps, held_around=None, around_points=None, held_points=None)
 
 
-def protocol_work(name: str, seed: int, data: Path) -> list[Task]:
+def restored(task: Task) -> Task:
+    """Bring a stored task's evidence back to single precision."""
+    maps = {name: np.float32(getattr(task.evidence, name)) for name in MAPS}
+    return task._replace(evidence=task.evidence._replace(**maps))
+
+
+def protocol_work(name: str, seed: int, data: Path, parameters=None) -> list[Task]:
     """The interactive protocol, with smaller pieces of the other images."""
     case, rng = analyst.load_case(name, seed, data), np.random.default_rng(seed)
     image, truth = _crop((case.image, case.truth), 700, rng)
     others = [
         _crop(pair, 224, rng) for pair in zip(case.others[:4], case.other_truths, strict=False)
     ]
-    learner = Learner(name, "protocol", [truth], others, rng)
+    learner = Learner(name, "protocol", [truth], others, rng, parameters=parameters)
     for _ in analyst.rounds(
         case._replace(image=image, truth=truth), lambda a, b: learner.fit([a], [b])
     ):
+        pass
+    return learner.tasks
+
+
+def other_method_work(name: str, seed: int, data: Path) -> list[Task]:
+    """The interactive protocol, with one of the other methods."""
+    number = (seed * 5 + sum(name.encode())) % len(OTHER_METHODS)
+    done = protocol_work(name, seed, data, OTHER_METHODS[number])
+    return [task._replace(habit="other method") for task in done]
+
+
+def volume_work(name: str, seed: int, data: Path) -> list[Task]:
+    """The protocol for volumes, on a real one or on a generated one with any step along Z."""
+    rng = np.random.default_rng([seed, 7])
+    if name == "generated":
+        step = rng.choice([1, 1, 2, 3])
+        image, truth = (array[::step] for array in generated.specimen(rng, (48, 112, 112))())
+        truth = np.where(np.isin(truth, _common_ids(truth[len(truth) // 2])), truth, 0)
+        case = volumes.Case(image, truth, (step, 1, 1), seed)
+    else:
+        case = volumes.load_volume(name, seed, data)
+    if len(_common_ids(case.truth)) < 2:
+        return []
+    learner = Learner(name, "volume", [case.truth], [], rng, case.spacing)
+    for _ in volumes.rounds(case, lambda image, strokes, _: learner.fit([image], [strokes])):
         pass
     return learner.tasks
 
@@ -183,9 +240,8 @@ def varied_work(name: str, seed: int, data: Path) -> list[Task]:
 def generated_work(seed: int) -> list[Task]:
     """A generated specimen, painted in any way."""
     rng = np.random.default_rng([seed, 4])
-    is_volume = rng.random() < 0.06
-    draw = generated.specimen(rng, (12, 96, 96) if is_volume else (288, 288))
-    count = 1 if is_volume else rng.choice([1, 1, 1, 1, 2, 3])
+    draw = generated.specimen(rng, (288, 288))
+    count = rng.choice([1, 1, 1, 1, 2, 3])
     return _work("generated", [draw() for _ in range(count)], [draw()], rng)
 
 
@@ -220,10 +276,7 @@ def _work(source: str, painted: list[Labelled], others: list[Labelled], rng: Ran
     strokes, shown = ([np.zeros_like(truth) for truth in truths] for _ in range(2))
     for count in (rng.choice([1, 2, 2, 2, 3, 5]), *rng.integers(2, 5, 2)):
         for planes in zip(strokes, truths, shown, strict=True):
-            for index in (
-                rng.choice(len(planes[0]), 2, replace=False) if planes[0].ndim == 3 else [...]
-            ):
-                _paint_round(*(array[index] for array in planes), classes, count, habit, rng)
+            _paint_round(*planes, classes, count, habit, rng)
         if len(np.unique(np.concatenate([own[own > 0] for own in strokes]))) < 2:
             return []
         learner.fit(images, strokes)

@@ -44,7 +44,7 @@ def strokes_of(truth):
 def _trained(shape, seed):
     image, truth = scene(shape)
     deep = [Gaussian(1.0, depth=True), Gaussian(3.0, depth=True)], "none"
-    model = Segmenter(*(deep if len(shape) == 3 else ["basic"]), random_state=seed)
+    model = Segmenter(*(deep if len(shape) == 3 else ["basic"]), learner="trees", random_state=seed)
     return model.fit(image, strokes_of(truth))
 
 

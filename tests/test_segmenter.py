@@ -19,7 +19,7 @@ def test_every_selection_segments_another_image(painted, selection):
     model = Segmenter(selection=selection).fit(*painted[:2])
     assert agreement(model.predict(OTHER), OTHER_TRUTH) > 0.9
     offered = model.explanation_.n_candidates
-    assert (len(model.selected_features_) == offered) == (selection == "none")
+    assert (len(model.model_.stages[0].encoding.features) == offered) == (selection == "none")
     assert all(set(own) <= set(model.selected_features_) for own in model.class_features_.values())
     if selection == "prism":
         assert all(0 < len(own) < offered / 8 for own in model.class_features_.values())
@@ -57,7 +57,7 @@ def test_a_feature_that_matters_to_one_class_is_reported_for_it():
     image = np.stack([truth == 1, truth == 2]) + noise
     offered = [f.Intensity(channel=0), f.Intensity(channel=1)]
     for selection in ("committee", "prism"):
-        own = Segmenter(offered, selection).fit(image, strokes_on(truth)).class_features_
+        own = Segmenter(offered, selection, "trees").fit(image, strokes_on(truth)).class_features_
         assert (own[1][0], own[2][0]) == ("intensity [ch1]", "intensity [ch2]")
 
 

@@ -35,6 +35,11 @@ LEARNERS = {
 }
 """Each takes a `Table` and a seed, and gives a `LearnerResult`."""
 
+THRESHOLD = "threshold"
+"""The learner that goes by brightness or colour alone. It needs no selection, and no table."""
+
+LEARNER_NAMES = (*LEARNERS, THRESHOLD)
+
 FOLDS = ("auto", "strokes", "images", "blocks", "random")
 
 PRETRAINED = "pretrained"
@@ -50,7 +55,8 @@ def offers_pretrained(features: Any) -> bool:
 class Recipe:
     """`Segmenter`'s parameters, checked and with their defaults resolved.
 
-    A trial is a run on some of the folds, which only serves the estimate.
+    With `tries_threshold`, the learner gets only what a threshold cannot do. A trial is a run on
+    some of the folds, which only serves the estimate.
     """
 
     selection: str
@@ -60,6 +66,7 @@ class Recipe:
     weigh_classes: bool
     seed: int
     pretrained: bool = False
+    tries_threshold: bool = False
     is_trial: bool = False
 
     @property
@@ -86,7 +93,8 @@ _AS_PUBLISHED = {"smoothing": 0.0, "weigh_classes": False}
 METHODS = {
     "committee": Method(
         "Automatic",
-        "A committee of wrappers picks a few dozen filters, and trees classify. Fast and accurate.",
+        "A threshold if brightness is enough. Otherwise a committee of wrappers picks a few dozen "
+        "filters, and trees classify. Fast and accurate.",
         {"selection": "committee"},
     ),
     "pretrained": Method(
@@ -94,6 +102,12 @@ METHODS = {
         "Also tries DINOv2 and ResNet, and keeps them if they help. For images where shape "
         "decides, such as radiographs. Much slower.",
         {"features": ["auto", PRETRAINED]},
+    ),
+    THRESHOLD: Method(
+        "Threshold: brightness or colour only",
+        "Puts each border halfway between the brightness on its two sides, under uneven light too. "
+        "Computes no other filter.",
+        {"learner": THRESHOLD},
     ),
     "wrapper": Method(
         "Wrapper: few filters, in order",

@@ -20,12 +20,13 @@ from pixelsieve.features.base import Feature
 from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.image.surround import find_surround
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
 from pixelsieve.model.familiarity import Check, StrangerError, usual_confidence
 from pixelsieve.model.image_check import check_image
-from pixelsieve.model.model import Model
+from pixelsieve.model.model import THRESHOLD_NAME, Model
 from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.model.view import View
@@ -54,8 +55,10 @@ class Segmenter(Parameters):
         also tries pretrained networks, which are downloaded when first needed.
     selection : {"committee", "wrapper", "prism", "cfs", "none"}
         How features are chosen. "prism" gives each class its own subset and binary classifier.
-    learner : {"trees", "rdr", "rdr-committee", "knn", "prism"} or scikit-learn classifier
-        None means "trees", or "knn" for Prism as published (with ``folds="random"``).
+    learner : {"trees", "rdr", "rdr-committee", "knn", "prism", "threshold"} or classifier
+        "threshold" goes by brightness or colour alone. None means a threshold where that is enough,
+        and "trees" for the rest. With ``folds="random"`` or a fixed `smoothing`, None means no
+        threshold, and Prism as published gets "knn". Any scikit-learn classifier may be given.
     folds : {"auto", "strokes", "images", "blocks", "random"}
         What the selection holds out. "random" makes the wrapper and Prism work as published. The
         accuracy is never estimated on random folds.
@@ -205,7 +208,9 @@ class Segmenter(Parameters):
         model, estimate, explanation, evidence = train(data, offered, recipe, progress or silent)
         channels = model.encoding_channels
         if reference := learn_reference(data.sources, data.samples, channels, known.pixel):
-            reference = replace(reference, confidence=usual_confidence(model, evidence.around))
+            if evidence is not None:
+                confidence = usual_confidence(model, evidence.around)
+                reference = replace(reference, confidence=confidence)
             model = replace(model, calibration=replace(known, reference=reference))
         needs_mask = any(one.mask is not None for one in inputs)
         self._set_trained(model, estimate, explanation, Adjustments(needs_mask=needs_mask))
@@ -241,9 +246,10 @@ class Segmenter(Parameters):
         support = np.array(self.explanation_.support) if fitted.selection == "prism" else None
         model = retrain(data, old, support, fitted._recipe())
         before, now = old.classes.tolist(), model.classes.tolist()
-        trained = self.estimate_.for_classes(now), self.explanation_.for_classes(before, now)
+        estimate = self.estimate_.for_classes(now)
+        explanation = self.explanation_.for_classes(before, now, len(model.encoding.features))
         other = copy.copy(self)
-        other._set_trained(model, *trained, self.adjustments_.for_classes(now))
+        other._set_trained(model, estimate, explanation, self.adjustments_.for_classes(now))
         other.fitted_params_ = self.fitted_params_
         other.class_names_ |= {i: name for i, name in self.class_names_.items() if i in now}
         other.class_colours_ |= {i: own for i, own in self.class_colours_.items() if i in now}
@@ -300,7 +306,10 @@ class Segmenter(Parameters):
         importance = np.sum(self.explanation_.relevance, axis=0)
         source = check_image(self.model_, importance, image)
         source, examination = examine(self.model_.calibration, source)
-        predictor = Predictor(self.adjusted_model_, source, examination=examination)
+        surround = find_surround(source.image) if self.model_.threshold else None
+        predictor = Predictor(
+            self.adjusted_model_, source, examination=examination, surround=surround
+        )
         if predictor.is_stranger and not force:
             raise StrangerError(image.image.name, predictor.check)
         return predictor
@@ -496,7 +505,7 @@ class Segmenter(Parameters):
 
     @property
     def selected_features_(self) -> list[str]:
-        """The names of all features in use: the selected, best first, then the narrow stage's."""
+        """The names of all features in use: the selected, best first, and then the others."""
         return [feature.name for feature in self.model_.encoding.features]
 
     @property
@@ -514,17 +523,21 @@ class Segmenter(Parameters):
         """For each class id, the share of its score that comes from each classifier and sigma.
 
         The keys are "selected", "narrow" or "pretrained", for the features that the classifier
-        reads, and the sigma of the smoothing in pixels. The largest share comes first.
+        reads, and the sigma of the smoothing in pixels. The largest share comes first. A class that
+        the threshold decides has the one key "threshold", with the sigma of its blur.
         """
         blend = self.model_.blend
         keys = [(name, sigma) for name in self.model_.voter_names for sigma in blend.sigmas]
-        rows = zip(self.classes_.tolist(), blend.shares.reshape(len(keys), -1).T, strict=True)
-        return {
-            label: {
-                keys[i]: float(shares[i]) for i in np.argsort(-shares, kind="stable") if shares[i]
-            }
-            for label, shares in rows
-        }
+        threshold = self.model_.threshold
+        scales = {}
+        for place, label in enumerate(self.classes_.tolist()):
+            if threshold and self.model_.is_by_threshold[place]:
+                scales[label] = {(THRESHOLD_NAME, threshold.sigma): 1.0}
+                continue
+            shares = blend.shares[..., place].ravel()
+            order = np.argsort(-shares, kind="stable")
+            scales[label] = {keys[i]: float(shares[i]) for i in order if shares[i]}
+        return scales
 
     @property
     def disputed_strokes_(self) -> list[DisputedStroke]:

@@ -49,7 +49,8 @@ def test_results_keep_origin_time_step_and_no_data(monkeypatch, streamed, file_f
 @pytest.mark.parametrize("file_format", ["tiff", "png", "ome-zarr"])
 def test_a_result_with_the_ids_0_and_255_is_measured_when_opened_again(file_format):
     pixels, truth = scene()
-    model = Segmenter([Gaussian(1.0)], "none", zero_is_class=True).fit(pixels, 255 * (truth - 1))
+    model = Segmenter([Gaussian(1.0)], "none", "trees", zero_is_class=True)
+    model.fit(pixels, 255 * (truth - 1))
     mask = np.ones_like(truth)
     mask[:10] = 0
     options = Options(format=file_format, mask=save("mask.png", mask))

@@ -43,7 +43,8 @@ def test_dask_zarr_and_pickles_give_the_same(model, monkeypatch):
     chunked = da.from_array(LARGE, (111, 333))
     result = model.predict(chunked, mask=mask)
     assert result.numblocks == (2, 3)
-    np.testing.assert_array_equal(result.compute(), expected * mask)
+    np.testing.assert_array_equal(result.compute(), model.predict(LARGE, mask=mask))
+    np.testing.assert_array_equal(result.compute() > 0, mask)
     np.testing.assert_array_equal(model.predict(zarr.array(LARGE, chunks=(256, 256))), expected)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(LARGE), expected)
     np.testing.assert_array_equal(

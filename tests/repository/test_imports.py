@@ -21,6 +21,7 @@ LAYERS = [
     "sample_data",
     "features",
     "dataset exposure",
+    "threshold",
     "pretrained",
     "learners",
     "selection",

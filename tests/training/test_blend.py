@@ -91,7 +91,7 @@ def test_only_planes_that_belong_together_are_blended(is_shuffled, features, z_s
 @pytest.mark.parametrize("method", ["committee", "wrapper", "prism"])
 def test_strokes_in_the_cores_put_the_borders_in_their_place(method):
     image, truth, strokes = nuclei()
-    model = Segmenter(**METHODS[method].parameters).fit(image, strokes)
+    model = Segmenter(**METHODS[method].parameters, learner="trees").fit(image, strokes)
     labels = model.predict(image)
     assert iou(labels == 2, truth == 2) > 0.8
     np.testing.assert_array_equal(labels[strokes > 0], strokes[strokes > 0])
@@ -173,7 +173,7 @@ def test_a_class_bias_adds_to_the_log_odds_and_is_saved(painted, options, classe
 
 
 def test_extra_smoothing_blurs_the_scores_and_is_saved(painted):
-    model = Segmenter("basic").fit(*painted[:2])
+    model = Segmenter("basic", learner="trees").fit(*painted[:2])
     scores = ndimage.gaussian_filter(
         np.log(model.predict_proba(OTHER)), 1.5, truncate=3, axes=(1, 2)
     )
@@ -204,7 +204,7 @@ def test_wrong_adjustments_are_refused(model, name, value):
 def test_a_quick_refit_takes_a_new_class(painted, selection):
     image, strokes, truth = painted
     offered = [f.Gaussian(2), f.Deviation(2), f.Gabor(0.177, 90, smoothing=2)]
-    model = Segmenter(offered, selection).fit(image, strokes * (strokes != 2))
+    model = Segmenter(offered, selection, "trees").fit(image, strokes * (strokes != 2))
     quick = model.refitted(image, strokes)
     assert agreement(quick.predict(image), truth) > 0.8
     assert quick.estimated_accuracy_ is None
@@ -214,7 +214,8 @@ def test_a_quick_refit_takes_a_new_class(painted, selection):
 @pytest.mark.parametrize("zero_is_class", [False, True])
 def test_small_objects_in_a_full_mask_are_not_taken_for_strokes(zero_is_class):
     image, truth, _ = nuclei()
-    model = Segmenter("basic", zero_is_class=zero_is_class).fit(image, truth - zero_is_class)
+    model = Segmenter("basic", learner="trees", zero_is_class=zero_is_class)
+    model.fit(image, truth - zero_is_class)
     assert (model.estimate_.basis, model.estimate_.calibrated) == ("blocks", None)
     assert model.disputed_strokes_ == []
 

@@ -31,14 +31,14 @@ def inspect(
 
     from pixelsieve import load_model
     from pixelsieve.batch.fingerprints import model_fingerprint
-    from pixelsieve.report.summary import class_listing, facts, pretrained_sentences
+    from pixelsieve.report.summary import class_listing, facts, findings
 
     segmenter = load_model(model)
     for name, value in (facts(segmenter) | {"Fingerprint": model_fingerprint(segmenter)}).items():
         say(f"{name + ':':20}{value}")
     say()
     show_table(*class_listing(segmenter))
-    say("\n".join(["", segmenter.estimate_.summary, *pretrained_sentences(segmenter)]))
+    say("\n".join(["", segmenter.estimate_.summary, *findings(segmenter)]))
     for label, features in segmenter.class_features_.items():
         say(f"\nFeatures of {segmenter.class_names_[label]}, most relevant first", "bold")
         say("\n".join(f"  {feature}" for feature in features))

@@ -9,7 +9,7 @@ import typer
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, show_table
-from pixelsieve.recipes import FOLDS, LEARNERS, METHODS, SELECTIONS, offers_pretrained
+from pixelsieve.recipes import FOLDS, LEARNER_NAMES, METHODS, SELECTIONS, offers_pretrained
 
 if TYPE_CHECKING:
     Method = str
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Folds = str
 else:
     Method, Selection, Learner, Folds = (
-        Literal[*names] for names in (METHODS, SELECTIONS, LEARNERS, FOLDS)
+        Literal[*names] for names in (METHODS, SELECTIONS, LEARNER_NAMES, FOLDS)
     )
 
 _METHODS = "\n\n".join(f"{name}: {method.description}" for name, method in METHODS.items())
@@ -64,7 +64,7 @@ def train(
         ),
     ] = None,
     selection: Annotated[Selection | None, _part(", ".join(SELECTIONS), metavar="NAME")] = None,
-    learner: Annotated[Learner | None, _part(", ".join(LEARNERS), metavar="NAME")] = None,
+    learner: Annotated[Learner | None, _part(", ".join(LEARNER_NAMES), metavar="NAME")] = None,
     folds: Annotated[
         Folds | None, _part("What to hold out: strokes, images, blocks, random.", metavar="NAME")
     ] = None,

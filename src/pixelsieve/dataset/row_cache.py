@@ -10,7 +10,7 @@ from pixelsieve.dataset.strokes import Strokes
 from pixelsieve.features.base import Feature
 from pixelsieve.features.inputs import FeatureInput
 
-_ENTRIES = 3  # the library, the selected features, and the intensities for augmentation
+_ENTRIES = 4  # the library, the selected features, and intensities for augmentation and threshold
 
 
 class _Entry(NamedTuple):

@@ -68,7 +68,7 @@ def find_surround(image: Image) -> Surround | None:
     Parameters
     ----------
     image
-        Of a stack, five planes are read, and only if their first row looks like a surround.
+        Of a stack, five planes are read, and only if a corner looks like a surround.
 
     Returns
     -------
@@ -77,8 +77,14 @@ def find_surround(image: Image) -> Surround | None:
     depth, height, width = image.volume
     if height not in _SIDES or width not in _SIDES:
         return None
-    corner = image.read(0, (Span(depth // 2, depth // 2 + 1), Span(0, 1), Span(0, width // 4)))
+    middle = Span(depth // 2, depth // 2 + 1)
+    corner = image.read(0, (middle, Span(0, 1), Span(0, width // 4)))
     if (corner != (value := corner.flat[0])).any():
+        return None
+    # The same value has to fill a corner's column too, and may not go on across the circle.
+    column = image.read(0, (middle, Span(0, height // 4), Span(0, 1)))
+    row = image.read(0, (middle, Span(height // 2, height // 2 + 1), Span(0, width)))
+    if (column != value).any() or (row == value).all():
         return None
     outside, least_share = np.ones((height, width), bool), 1.0
     y, x = np.ogrid[:height, :width]

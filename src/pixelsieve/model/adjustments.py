@@ -66,15 +66,12 @@ class Adjustments(PlainData):
         )
 
     def applied_to(self, model: Model) -> Model:
-        """The model with the bias and the smoothing in its blend."""
+        """Return the model with the bias and the smoothing applied."""
         classes = model.classes.tolist()
         bias = np.array([self.class_bias.get(label, 0) for label in classes], np.float32)
         if not (bias.any() or self.extra_smoothing):
             return model
-        blend = replace(
-            model.blend, bias=model.blend.bias + bias, extra_smoothing=self.extra_smoothing
-        )
-        return replace(model, blend=blend)
+        return model.adjusted(bias, self.extra_smoothing)
 
 
 def background_of(names: Mapping[int, str], chosen: int | None = None) -> int | None:

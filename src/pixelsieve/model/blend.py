@@ -74,6 +74,11 @@ class Blend:
             self.widest_z_sigma,
         )
 
+    @classmethod
+    def empty(cls, classes: int) -> "Blend":
+        """Make the blend of a model that has no stages."""
+        return cls((), np.zeros((0, 0, classes), np.float32), np.zeros(classes, np.float32))
+
     def combined(self, maps: np.ndarray) -> np.ndarray:
         """The (classes, pixels) scores of (stages, sigmas, classes, pixels) blurred margins.
 

@@ -22,7 +22,7 @@ class Estimate:
         How many times.
     calibrated
         The balanced accuracy that fits like this one had on the whole painted image, in simulated
-        work. None where images or blocks were held out, or the model is no full blend.
+        work. None where only the held-out recall is known, as with images or blocks held out.
     interval
         The range, from 0 to 1, in which the true accuracy lay in about 85% of such work. None if
         the accuracy is unknown, or the model is from release 0.1.0.

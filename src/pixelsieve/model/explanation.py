@@ -49,6 +49,30 @@ class PretrainedTrial:
 
 
 @dataclass(frozen=True)
+class Histogram:
+    """The values that a threshold cuts, after its blur and with uneven light undone.
+
+    Parameters
+    ----------
+    classes
+        The class ids, from low values to high ones. With one channel the values are the image's
+        own. With several, they run from 0 at the first class's colour to 100 at the second's.
+    span
+        The values at which the first bin starts and the last one ends.
+    image, paint
+        The counts in a sample of the image, and under each class's paint.
+    cuts
+        The value between each class and the next. None where the forests tell the two apart.
+    """
+
+    classes: tuple[int, ...]
+    span: tuple[float, float]
+    image: tuple[int, ...]
+    paint: tuple[tuple[int, ...], ...]
+    cuts: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
 class Explanation:
     """What one training run found. Classes and features are in the model's order.
 
@@ -72,6 +96,8 @@ class Explanation:
         Paint that contradicts the other strokes, worst first.
     pretrained
         None unless pretrained features were offered. ``Model.probe`` says whether they were kept.
+    histograms
+        Empty unless the model has a threshold.
     """
 
     n_candidates: int
@@ -85,21 +111,27 @@ class Explanation:
     rules: str
     disputed: tuple[DisputedStroke, ...] = ()
     pretrained: PretrainedTrial | None = None
+    histograms: tuple[Histogram, ...] = ()
 
-    def for_classes(self, before: list[int], now: list[int]) -> "Explanation":
-        """The same for other class ids. A new class has no rows, and may use any feature."""
+    def for_classes(self, before: list[int], now: list[int], features: int) -> "Explanation":
+        """Adapt it to other class ids, and to a model that keeps only the first `features`.
+
+        A new class has no rows, and may use any feature.
+        """
 
         def moved(values: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
             return tuple(values[before.index(label)] if label in before else new for label in now)
 
-        count = len(self.support[0])
+        relevance = tuple(row[:features] for row in self.relevance)
+        support = tuple(row[:features] for row in self.support)
         return replace(
             self,
             rows=moved(self.rows, 0),
             strokes=moved(self.strokes, 0),
-            relevance=moved(self.relevance, (0.0,) * count),
-            support=moved(self.support, (True,) * count),
+            relevance=moved(relevance, (0.0,) * features),
+            support=moved(support, (True,) * features),
             disputed=(),
+            histograms=self.histograms if before == now else (),
         )
 
     def rules_text(self, class_names: Mapping[int, str]) -> str:

@@ -1,6 +1,6 @@
 """A trained model: all that prediction needs, and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +13,13 @@ from pixelsieve.image.boxes import Triple
 from pixelsieve.model.blend import Blend
 from pixelsieve.model.probe import Probe
 from pixelsieve.model.stage import Encoding, Stage
+from pixelsieve.threshold.threshold import Threshold
 
 STAGE_NAMES = ("selected", "narrow")
 """What users are told of the features that each stage reads."""
 
 PROBE_NAME = "pretrained"
+THRESHOLD_NAME = "threshold"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +32,17 @@ class Model:
         What is frozen about intensities and pixel sizes.
     stages
         The classifier on the selected features, then that on the narrow ones if there is one.
+        There is none if the threshold decides all.
     blend
         How far each class trusts each voter at each scale: the stages, then the probe.
     classes
         The class ids, in rising order.
     probe
         The classifier on pretrained features, if they were offered and kept.
+    threshold
+        What decides between the classes that brightness or colour alone tells apart, if any.
+    last_bias
+        The analyst's bias for each class, to add once the threshold and the blend are joined.
     """
 
     calibration: Calibration
@@ -43,6 +50,16 @@ class Model:
     blend: Blend
     classes: np.ndarray
     probe: Probe | None = None
+    threshold: Threshold | None = None
+    last_bias: np.ndarray | None = None
+
+    def adjusted(self, bias: np.ndarray, extra_smoothing: float) -> "Model":
+        """Add a bias for each class to the scores, and blur them once more."""
+        blend = replace(self.blend, extra_smoothing=extra_smoothing)
+        if self.threshold is None:
+            return replace(self, blend=replace(blend, bias=blend.bias + bias))
+        threshold = replace(self.threshold, extra_smoothing=extra_smoothing)
+        return replace(self, blend=blend, threshold=threshold, last_bias=bias)
 
     @property
     def voter_names(self) -> list[str]:
@@ -55,7 +72,7 @@ class Model:
 
     @cached_property
     def encoding(self) -> Encoding:
-        """The features of all stages, each once, with those of the first stage first."""
+        """The features of all stages and then those of the threshold, each once."""
         rows = {
             feature: (centre, width)
             for own in (stage.encoding for stage in self.stages)
@@ -63,13 +80,16 @@ class Model:
                 own.features, own.quantiser.centres, own.quantiser.widths, strict=True
             )
         }
+        for feature in self.threshold.features if self.threshold else ():
+            rows.setdefault(feature, (0, 1))  # a threshold reads no bins
         centres, widths = np.array(list(rows.values()), np.float32).T.copy()
         return Encoding(tuple(rows), Quantiser(centres, widths), self.calibration.channels)
 
     @property
     def is_deep(self) -> bool:
         """Whether a pixel's label depends on other planes."""
-        return self.encoding.is_deep or self.blend.widest_z_sigma > 0
+        is_threshold_deep = self.threshold is not None and self.threshold.is_deep
+        return self.encoding.is_deep or self.blend.widest_z_sigma > 0 or is_threshold_deep
 
     @property
     def encoding_channels(self) -> list[int]:
@@ -78,6 +98,14 @@ class Model:
             return list(range(self.calibration.channels))
         read = plan_for(self.encoding.features, self.calibration.channels).inputs
         return sorted(key for key in read if isinstance(key, int))
+
+    @property
+    def is_by_threshold(self) -> np.ndarray:
+        """For each class, whether the threshold alone decides where it is."""
+        if self.threshold is None or self.threshold.has_exceptions:
+            return np.zeros(len(self.classes), bool)
+        groups = np.array(self.threshold.groups)
+        return np.bincount(groups)[groups] == 1
 
     def columns(self, stage: Stage) -> list[int]:
         """Where a stage's features stand in `encoding`."""

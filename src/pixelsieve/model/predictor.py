@@ -13,21 +13,37 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pixelsieve._compiled.simd import padded
 from pixelsieve._compiled.threads import thread_map, usable_threads
 from pixelsieve._compiled.workspace import Workspace
 from pixelsieve.exposure.confidence import ScoreSample
 from pixelsieve.exposure.examination import UNEXAMINED, Examination
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.inputs import FeatureInput, LoadedRegion
-from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, hull, split, whole, within
+from pixelsieve.image.boxes import (
+    Box,
+    Region,
+    Span,
+    Triple,
+    extent,
+    grown,
+    hull,
+    split,
+    whole,
+    within,
+)
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
+from pixelsieve.image.surround import Surround
 from pixelsieve.model.blend import StageMaps, stage_boxes, winners
 from pixelsieve.model.familiarity import Check, check_of, is_telling
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Stage
 from pixelsieve.model.tiling import Piece, deep_parts, even_parts, in_order
 from pixelsieve.progress import Progress, silent
+from pixelsieve.threshold.joining import joined, joining_margin
+from pixelsieve.threshold.scene import Scene
+from pixelsieve.threshold.threshold import Threshold
 
 Output = Literal["labels", "probabilities", "uncertainty"]
 
@@ -39,7 +55,8 @@ _READ_AHEAD_BYTES = 128 << 20  # a larger region is finished before the next is 
 _FEW_CLASSES = 6  # their votes fit in memory in larger pieces, of which less is halo
 _JOBS_AHEAD = 8  # for each thread, as a piece may take as long as so many tiles
 
-_scores = Workspace()
+_blend_scores = Workspace()
+_threshold_scores = Workspace()
 
 _Finished = tuple[Region, list[np.ndarray]]
 
@@ -52,12 +69,15 @@ class Predictor:
 
     `cache` keeps each piece's binned features, for models that share an `Encoding`. It must be safe
     to use from several threads, and belong to one image.
+
+    `surround` holds the corners of a reconstruction, which have no say in a threshold.
     """
 
     model: Model
     source: FeatureInput
     cache: MutableMapping[Any, np.ndarray] | None = None
     examination: Examination = UNEXAMINED
+    surround: Surround | None = None
 
     @property
     def is_stranger(self) -> bool:
@@ -114,16 +134,29 @@ class Predictor:
 
     def reads(self, region: Region) -> Region:
         """The part of the image on which a region's result depends."""
-        features, blending = self._plans()
-        boxes = stage_boxes(blending, region.box, self.source.image.volume)
-        return self._read_for(region, features, boxes)
-
-    def _read_for(self, region: Region, features: list[Plan], boxes: list[Box]) -> Region:
-        volume = self.source.image.volume
-        needed = [plan.input_box(box, volume) for plan, box in zip(features, boxes, strict=False)]
+        volume, pixel = self.source.image.volume, self.source.pixel
+        boxes = self._voted_boxes(region.box)
+        stages = zip(self.model.stages, boxes, strict=False)
+        needed = [stage.plan(pixel).input_box(box, volume) for stage, box in stages]
         if probe := self.model.probe:
-            needed.append(probe.viewing.input_box(boxes[-1], volume, self.source.pixel))
+            needed.append(probe.viewing.input_box(boxes[-1], volume, pixel))
+        if threshold := self.model.threshold:
+            plan = threshold.plan(self.source.channels, pixel, False)
+            needed.append(plan.input_box(self._scored_box(region.box), volume))
         return Region(region.time, hull(*needed, region.box))
+
+    def _scored_box(self, box: Box) -> Box:
+        """Return where the threshold and the blend have to score, for a result in a box."""
+        if self.model.threshold is None:
+            return box
+        margin = joining_margin(self.model.threshold, self.source.pixel)
+        return grown(box, margin, self.source.image.volume)
+
+    def _voted_boxes(self, box: Box) -> list[Box]:
+        """Return where on its grid each voter has to vote, for a result in a box."""
+        if not self.model.stages:
+            return []
+        return stage_boxes(self._blending(), self._scored_box(box), self.source.image.volume)
 
     def run(
         self, region: Region, outputs: Sequence[Output] = ("labels",), progress: Progress = silent
@@ -167,11 +200,10 @@ class Predictor:
         self, regions: list[Region], outputs: Sequence[Output], progress: Progress
     ) -> Iterator[_Finished]:
         total, done = sum(math.prod(extent(region.box)) for region in regions), 0
-        plans = self._plans()
         is_large = len(regions) > 1 and self._bytes_read(extent(regions[0].box)) > _READ_AHEAD_BYTES
         for together in ([region] for region in regions) if is_large else [regions]:
             threads = -(-usable_threads() // len(together))
-            jobs = (job for one in together for job in self._jobs(one, plans, outputs, threads))
+            jobs = (job for one in together for job in self._jobs(one, outputs, threads))
             for result in thread_map(call, jobs, _JOBS_AHEAD):
                 if isinstance(result, tuple):
                     done += math.prod(extent(result[0].box))
@@ -179,19 +211,13 @@ class Predictor:
                 progress(done / total, "Segmenting")
 
     def _jobs(
-        self,
-        region: Region,
-        plans: tuple[list[Plan], Plan],
-        outputs: Sequence[Output],
-        threads: int,
+        self, region: Region, outputs: Sequence[Output], threads: int
     ) -> Iterator[Callable[[], Any]]:
         """Read a region, and list the work on it."""
-        (features, blending), volume = plans, self.source.image.volume
-        boxes = stage_boxes(blending, region.box, volume)
-        loaded = self.source.read(self._read_for(region, features, boxes))
+        loaded = self.source.read(self.reads(region))
         pieces, side = [], 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
-        for stage, plan, box in zip(self.model.stages, features, boxes, strict=False):
-            vote = partial(self._votes, stage, plan, loaded, region.time)
+        for stage, box in zip(self.model.stages, self._voted_boxes(region.box), strict=False):
+            vote = partial(self._votes, stage, stage.plan(self.source.pixel), loaded, region.time)
             if stage.encoding.is_deep:
                 parts = deep_parts(box, len(stage.encoding.features), threads)
             else:
@@ -200,30 +226,20 @@ class Predictor:
             side = TILE  # the narrow stage has little halo, and is quicker within the CPU's cache
         tiles = []
         for tile in self._tiles(region.box, threads):
-            boxes = stage_boxes(blending, tile, volume)
-            finish = partial(
-                self._tile,
-                blending,
-                loaded,
-                Region(region.time, tile),
-                boxes,
-                outputs,
-                self._sample,
-            )
-            tiles.append((finish, boxes))
+            finish = partial(self._tile, loaded, Region(region.time, tile), outputs, self._sample)
+            tiles.append((finish, self._voted_boxes(tile)))
         return in_order(pieces, tiles, usable_threads())
 
     def _tiles(self, box: Box, threads: int) -> list[Box]:
         """Cut a box into the parts that are blended at once. A blur along Z needs deep parts."""
-        if self.model.blend.widest_z_sigma:
+        threshold = self.model.threshold
+        if self.model.blend.widest_z_sigma or (threshold and threshold.is_deep):
             return deep_parts(box, len(self.model.classes), threads)
         return even_parts(box, TILE, threads)
 
-    def _plans(self) -> tuple[list[Plan], Plan]:
-        """The plans of each stage's features, and of the blend."""
-        stages, pixel = self.model.stages, self.source.pixel
-        blending = self.model.blend.plan(pixel, self.model.levels(pixel))
-        return [stage.plan(pixel) for stage in stages], blending
+    def _blending(self) -> Plan:
+        pixel = self.source.pixel
+        return self.model.blend.plan(pixel, self.model.levels(pixel))
 
     def _votes(
         self, stage: Stage, plan: Plan, loaded: LoadedRegion, time: int, box: Box
@@ -237,23 +253,47 @@ class Predictor:
 
     def _tile(
         self,
-        blending: Plan,
         loaded: LoadedRegion,
         tile: Region,
-        boxes: list[Box],
         outputs: Sequence[Output],
         sample: ScoreSample,
         pieces: list[list[Piece]],
     ) -> _Finished:
-        classes = len(self.model.classes)
-        if probe := self.model.probe:
-            votes = probe.votes(loaded, boxes[-1], self.source.pixel, self.cache is not None)
-            pieces = [*pieces, [Piece(boxes[-1], votes)]]
-        maps = StageMaps(pieces, loaded.volume, self.model.blend.vote_weights)
-        scores, gaps = _scores.take((classes, *extent(tile.box))), loaded.missing(tile.box)
-        blending.values(maps, tile.box, scores)
+        box = self._scored_box(tile.box)
+        if (threshold := self.model.threshold) is None:
+            scores = self._blended(loaded, tile.box, pieces)
+        else:
+            scores = self._thresholded(threshold, loaded, box)
+            if self.model.stages:
+                forests = self._blended(loaded, tile.box, pieces)
+                scores = joined(threshold, scores, forests, self.source.pixel)
+            if self.model.last_bias is not None:
+                scores += self.model.last_bias[:, None, None, None]
+        if box != tile.box:
+            with_margin = scores
+            scores = padded((len(scores), *extent(tile.box)))
+            scores[...] = with_margin[:, *within(tile.box, box)]
+        gaps = loaded.missing(tile.box)
         sample.note(tile, scores, gaps)
         return tile, [self._output(output, scores, gaps) for output in outputs]
+
+    def _blended(self, loaded: LoadedRegion, box: Box, pieces: list[list[Piece]]) -> np.ndarray:
+        """Compute the blend's scores for a result in a box. This thread's next call reuses them."""
+        if probe := self.model.probe:
+            voted = self._voted_boxes(box)[-1]
+            votes = probe.votes(loaded, voted, self.source.pixel, self.cache is not None)
+            pieces = [*pieces, [Piece(voted, votes)]]
+        maps = StageMaps(pieces, loaded.volume, self.model.blend.vote_weights)
+        scored = self._scored_box(box)
+        scores = _blend_scores.take((len(self.model.classes), *extent(scored)))
+        return self._blending().values(maps, scored, scores)
+
+    def _thresholded(self, threshold: Threshold, loaded: LoadedRegion, box: Box) -> np.ndarray:
+        """Compute the threshold's scores in a box. This thread's next call reuses them."""
+        plan = partial(threshold.plan, self.source.channels, self.source.pixel)
+        scene = Scene.of(loaded, plan(False).input_box(box, loaded.volume), self.surround)
+        scores = _threshold_scores.take((len(self.model.classes), *extent(box)))
+        return plan(scene.has_gaps).values(scene, box, scores)
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if output == "labels":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -64,6 +64,37 @@ def draw_class_features(figure: Figure, model: Segmenter, theme: Theme = LIGHT) 
         _label(axes, theme, f"and {hidden} more", "")
 
 
+def draw_histograms(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
+    """Draw the values under each class's paint, those of the image in grey, and the cuts."""
+    histograms, threshold = model.explanation_.histograms, model.model_.threshold
+    if threshold is None or not histograms:
+        return _draw_message(figure, theme, "This model has no threshold.")
+    names = dict(zip(model.classes_.tolist(), _class_names(model), strict=True))
+    for number, histogram in enumerate(histograms, 1):
+        axes = _axes(figure, theme, (len(histograms), 1, number))
+        edges = np.linspace(*histogram.span, len(histogram.image) + 1)
+        axes.stairs(_peaked(histogram.image), edges, fill=True, color=theme.text, alpha=0.15)
+        lines = [
+            axes.stairs(_peaked(counts), edges, color=model.class_colours_[label], lw=1.5)
+            for label, counts in zip(histogram.classes, histogram.paint, strict=True)
+        ]
+        for cut in histogram.cuts:
+            if cut is not None:
+                axes.axvline(cut, color=theme.text, ls="--", lw=1)
+        axes.set(yticks=[], xlim=histogram.span, ylim=(0, 1.05))
+        own = [names[label] for label in histogram.classes]
+        if len(threshold.channels) > 1:
+            _label(axes, theme, f"colour, from {own[0]} (0) to {own[1]} (100)", "pixels")
+        else:
+            _label(axes, theme, "brightness", "pixels")
+            _legend(axes, theme, lines, own, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+
+
+def _peaked(counts: Sequence[int]) -> np.ndarray:
+    """Scale counts to a peak of 1, so that a rare class shows as well as a common one."""
+    return np.divide(counts, max(*counts, 1))
+
+
 def draw_gabor_plane(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
     """The chosen Gabor filters' pass bands: discs, and rings for those pooled over directions."""
     features = model.model_.encoding.features
@@ -115,16 +146,21 @@ def draw_profile(
             (line,) = axes.plot(depths, shares, color=colours.get(label), alpha=time / len(series))
         lines.append(line)
     axes.set(ylim=(0, 100))
-    names = list(profile.names.values())
-    legend = axes.legend(lines, names, fontsize=_SIZE, frameon=False, labelcolor=theme.text)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    _legend(axes, theme, lines, list(profile.names.values()))
     _label(axes, theme, f"depth ({profile.unit})" if profile.step else "plane", "fraction (%)")
 
 
-def _axes(figure: Figure, theme: Theme) -> Axes:
+def _legend(axes: Axes, theme: Theme, lines: list[Any], names: list[str], **place: Any) -> None:
+    legend = axes.legend(
+        lines, names, fontsize=_SIZE, frameon=False, labelcolor=theme.text, **place
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _axes(figure: Figure, theme: Theme, place: tuple[int, int, int] = (1, 1, 1)) -> Axes:
     figure.set(facecolor=theme.background, layout_engine="constrained")
-    axes = figure.add_subplot(facecolor=theme.background)
+    axes = figure.add_subplot(*place, facecolor=theme.background)
     axes.tick_params(colors=theme.text, labelsize=_SIZE)
     axes.spines[:].set_color(theme.text)
     axes.spines[["top", "right"]].set_visible(False)

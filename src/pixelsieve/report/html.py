@@ -15,8 +15,8 @@ from pixelsieve.report.summary import (
     Listing,
     class_listing,
     facts,
+    findings,
     methods_paragraph,
-    pretrained_sentences,
 )
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.storage.atomic import replacing
@@ -36,6 +36,8 @@ pre { background: #f5f5f5; padding: 1em; overflow-x: auto }
 _FIGURES = (
     (figures.draw_class_features, "What each class relies on: the larger the dot, the more."),
     (figures.draw_confusion, "The classes that were predicted for held-out labels."),
+)
+_SELECTION_FIGURES = (
     (figures.draw_errors, "The held-out error as features were added, for each wrapper."),
     (figures.draw_gabor_plane, "The pass bands of the selected Gabor filters."),
 )
@@ -70,11 +72,11 @@ def _page(model: Segmenter, title: str, spot_check: SpotResult | None) -> str:
         _text("h1", title),
         _text("p", model.estimate_.summary),
         _grid([_table(class_listing(model)), _table(Listing((), list(facts(model).items())))]),
-        *(_text("p", sentence) for sentence in pretrained_sentences(model)),
+        *(_text("p", sentence) for sentence in findings(model)),
         _text("h2", "Methods"),
         _text("p", methods_paragraph(model, spot_check)),
         _text("h2", "Figures"),
-        _grid(_figure(model, draw, caption) for draw, caption in _FIGURES),
+        _grid(_figure(model, draw, caption) for draw, caption in _figures_of(model)),
         _text("h2", "Features of each class, most relevant first"),
         _grid(_class(model, label, names) for label, names in model.class_features_.items()),
         _text("h2", "Rules") + _text("pre", model.rules_) if model.rules_ else "",
@@ -82,6 +84,14 @@ def _page(model: Segmenter, title: str, spot_check: SpotResult | None) -> str:
         _list(model.selected_features_),
     ]
     return "\n".join([*parts, "</html>\n"])
+
+
+def _figures_of(model: Segmenter) -> list[tuple[Callable[..., None], str]]:
+    """List the figures that say something of this model, each with its caption."""
+    shown: list[tuple[Callable[..., None], str]] = []
+    if model.explanation_.histograms:
+        shown.append((figures.draw_histograms, "The paint's values, the image's, and the cuts."))
+    return [*shown, *_FIGURES, *(_SELECTION_FIGURES if model.model_.stages else ())]
 
 
 def _text(tag: str, text: str) -> str:

@@ -8,6 +8,7 @@ from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.model.model import PROBE_NAME
 from pixelsieve.pretrained.weights import NETWORKS
 from pixelsieve.recipes import LEARNERS, SELECTIONS
+from pixelsieve.report.threshold_text import quantity, threshold_method, threshold_sentences
 from pixelsieve.segmenter import Segmenter
 
 _MATCHING = {
@@ -54,10 +55,11 @@ def facts(model: Segmenter) -> dict[str, str]:
     """What the model is, and what it expects of an image."""
     known, encoding = model.model_.calibration, model.model_.encoding
     low, high = known.value_range
+    has_stages = bool(model.model_.stages)
     listed = {
         "Features": f"{len(encoding.features)} of {model.explanation_.n_candidates} candidates",
-        "Selection": SELECTIONS[_as_fitted(model).selection].description,
-        "Classifier": _classifier(model),
+        "Selection": SELECTIONS[_as_fitted(model).selection].description if has_stages else "",
+        "Classifier": _classifier(model) if has_stages else "a threshold",
         "Networks": _networks() if model.model_.probe else "",
         "Smoothing": _sigmas(model),
         "Set by hand": _adjustments(model),
@@ -70,6 +72,27 @@ def facts(model: Segmenter) -> dict[str, str]:
         "Extra images": ", ".join(encoding.extras),
     }
     return {name: value for name, value in listed.items() if value}
+
+
+def findings(model: Segmenter) -> list[str]:
+    """Say in plain sentences whether brightness was enough, and what the networks gave."""
+    return [*threshold_sentences(model), *pretrained_sentences(model)]
+
+
+def filters_in_use(model: Segmenter) -> str:
+    """Say in a few words what a model computes, such as "36 of 160 filters, and 5 narrow"."""
+    stages = model.model_.stages
+    if not stages:
+        return f"a threshold on {quantity(model)} alone"
+    selected = set(stages[0].encoding.features)
+    text = f"{len(selected)} of {model.explanation_.n_candidates} filters"
+    if narrow := set(stages[-1].encoding.features) - selected:
+        text += f", and {len(narrow)} narrow"
+    if model.model_.probe:
+        text += ", with the pretrained networks"
+    if model.model_.threshold:
+        text += ", beside a threshold"
+    return text
 
 
 def pretrained_sentences(model: Segmenter) -> list[str]:
@@ -96,7 +119,6 @@ def _networks() -> str:
 def methods_paragraph(model: Segmenter, spot_check: SpotResult | None = None) -> str:
     """How the model was made and checked, as it might stand in a paper."""
     explanation, size = model.explanation_, _pixel_size(model)
-    seed = _as_fitted(model).random_state
     of_size = f" with a pixel size of {size}" if size else ""
     names = ", ".join(model.class_names_[label] for label in model.classes_.tolist())
     sentences = [
@@ -106,9 +128,9 @@ def methods_paragraph(model: Segmenter, spot_check: SpotResult | None = None) ->
         f"{_counted(explanation.n_images, 'image')}{of_size}.",
         f"Images were read at {_resolution(model)}." if _resolution(model) else "",
         _MATCHING[model.fitted_params_["match_intensity"]][1],
-        _selection(model),
-        f"Pixels were classified by {_classifier(model)} (random seed {seed}).",
-        *_blend(model),
+        *_stages(model),
+        threshold_method(model),
+        f"The analyst added {_adjustments(model)}." if _adjustments(model) else "",
         _validation(model),
         spot_check.summary(model.class_names_) if spot_check else "",
     ]
@@ -124,7 +146,7 @@ def _sigmas(model: Segmenter) -> str:
     sigmas = model.model_.blend.sigmas
     if len(sigmas) > 1:
         return f"a blend of σ = {min(sigmas):g} to {max(sigmas):g} pixels"
-    return f"σ = {sigmas[0]:g} pixels" if sigmas[0] else ""
+    return f"σ = {sigmas[0]:g} pixels" if any(sigmas) else ""
 
 
 def _adjustments(model: Segmenter) -> str:
@@ -135,22 +157,26 @@ def _adjustments(model: Segmenter) -> str:
     return ", ".join(parts)
 
 
-def _blend(model: Segmenter) -> Iterator[str]:
-    """The sentences on what happens to the classifier's votes."""
+def _stages(model: Segmenter) -> Iterator[str]:
+    """Write the sentences on the selection, the classifiers, and what happens to their votes."""
     stages, blend = model.model_.stages, model.model_.blend
+    if not stages:
+        return
+    yield _selection(model)
+    seed = _as_fitted(model).random_state
+    yield f"Pixels were classified by {_classifier(model)} (random seed {seed})."
     if len(stages) > 1:
         narrow = _counted(len(stages[1].encoding.features), "narrow filter")
         yield f"A second classifier, of extremely randomised trees, used {narrow}."
     if model.model_.probe:
         yield f"A linear classifier on features from the pretrained {_networks()} voted too."
     if sigmas := _sigmas(model):
-        yield f"Class scores were smoothed with Gaussians ({sigmas})."
+        along_z = ", across the planes too" if blend.widest_z_sigma else ""
+        yield f"Class scores were smoothed with Gaussians ({sigmas}){along_z}."
     if blend.vote_weights is None:
         yield "The scores' weights were derived from the strokes by the package's fixed rule."
     elif (blend.vote_weights != 1).any():
         yield "Scores were weighted by the classes' estimated shares of the training images."
-    if adjustments := _adjustments(model):
-        yield f"The analyst added {adjustments}."
 
 
 def _as_fitted(model: Segmenter) -> Segmenter:

@@ -8,7 +8,7 @@ from pixelsieve.model.blend import Blend
 from pixelsieve.training.descriptors import RAW
 from pixelsieve.training.evidence import Evidence
 
-_KEPT = 0.93  # of each class's paint; a trembling hand puts a few per cent across the border
+_KEPT = 0.91  # of each class's paint; to keep more of a trembling stroke would swell a thin class
 _STEPS = 60
 _BIAS_STEP, _SHARP_STEP = 0.05, 0.06
 

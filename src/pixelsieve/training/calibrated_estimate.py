@@ -18,7 +18,9 @@ from pixelsieve.selection.folds import NEVER
 from pixelsieve.training import learnt
 from pixelsieve.training.descriptors import ONE, Descriptors
 from pixelsieve.training.evidence import Evidence
-from pixelsieve.training.rule import TERMS
+
+TWO_STAGES, ONE_STAGE, STROKE_RECALL, IMAGE_RECALL = range(4)
+"""The rows of `Calibrator.ranges`."""
 
 _PROBE_OPTIMISM = 0.025  # in simulated work, a probe added this much more confidence than accuracy
 
@@ -31,8 +33,9 @@ class Calibrator(NamedTuple):
     centres, spreads, weights, bias
         Standardise the `signs` of accuracy, and weigh them.
     ranges
-        How far the range reaches below and above, in units of `spread_at`: around the regression,
-        around the recall of held-out strokes, and around that of held-out images or blocks.
+        How far the range reaches below and above, in units of `spread_at`: around the regression
+        for a model with a narrow stage and for one without, around the recall of held-out strokes,
+        and around that of held-out images or blocks.
     """
 
     centres: np.ndarray
@@ -79,16 +82,26 @@ def signs(evidence: Evidence, descriptors: Descriptors, blend: Blend) -> np.ndar
 def calibrated(
     estimate: Estimate, evidence: Evidence, descriptors: Descriptors, model: Model
 ) -> Estimate:
-    """The estimate with the accuracy to expect, and its range. An unknown one stays unknown."""
-    if (accuracy := estimate.accuracy) is None:
-        return estimate
+    """Add the accuracy to expect, and its range. An unknown estimate stays unknown."""
+    if estimate.accuracy is None or estimate.basis != "strokes":
+        return with_plain_range(estimate)
     calibrator = Calibrator(**learnt.arrays("estimate"))
-    reach = calibrator.ranges[1 if estimate.basis == "strokes" else 2]
-    is_as_learnt = (len(model.stages), len(model.blend.sigmas)) == TERMS.shape
-    if estimate.basis == "strokes" and is_as_learnt:
-        accuracy = float(calibrator.accuracy(signs(evidence, descriptors, model.blend)))
-        accuracy -= _PROBE_OPTIMISM if model.probe else 0
-        reach = calibrator.ranges[0]
-        estimate = replace(estimate, calibrated=round(accuracy, 4))
+    accuracy = float(calibrator.accuracy(signs(evidence, descriptors, model.blend)))
+    if model.probe:
+        accuracy -= _PROBE_OPTIMISM
+    reach = calibrator.ranges[TWO_STAGES if len(model.stages) == 2 else ONE_STAGE]
+    return replace(estimate, calibrated=round(accuracy, 4), interval=_interval(accuracy, reach))
+
+
+def with_plain_range(estimate: Estimate) -> Estimate:
+    """Add the range around the held-out recall. An unknown estimate stays unknown."""
+    if estimate.accuracy is None:
+        return estimate
+    ranges = learnt.arrays("estimate")["ranges"]
+    reach = ranges[STROKE_RECALL if estimate.basis == "strokes" else IMAGE_RECALL]
+    return replace(estimate, interval=_interval(estimate.accuracy, reach))
+
+
+def _interval(accuracy: float, reach: np.ndarray) -> tuple[float, float]:
     low, high = np.clip(accuracy + reach * spread_at(accuracy), 0, 1).round(4).tolist()
-    return replace(estimate, interval=(low, high))
+    return low, high

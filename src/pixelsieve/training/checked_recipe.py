@@ -8,7 +8,14 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import MAX_SCALE, Feature
-from pixelsieve.recipes import FOLDS, LEARNERS, PRETRAINED, SELECTIONS, Recipe, offers_pretrained
+from pixelsieve.recipes import (
+    FOLDS,
+    LEARNER_NAMES,
+    PRETRAINED,
+    SELECTIONS,
+    Recipe,
+    offers_pretrained,
+)
 
 
 def checked_recipe(given: Mapping[str, Any], learner: Any) -> Recipe:
@@ -18,7 +25,7 @@ def checked_recipe(given: Mapping[str, Any], learner: Any) -> Recipe:
     if given["match_intensity"] not in (True, False):
         _check("match_intensity", given["match_intensity"], ["auto"], ", True or False")
     if not _is_classifier(learner):
-        _check("learner", learner, LEARNERS, ", or a scikit-learn classifier")
+        _check("learner", learner, LEARNER_NAMES, ", or a scikit-learn classifier")
     width: Any = given["smoothing"]
     if not (isinstance(width, Real) and 0 <= float(width) <= MAX_SCALE):
         _check("smoothing", width, ["auto"], f", or a number from 0 to {MAX_SCALE:g}")
@@ -30,6 +37,7 @@ def checked_recipe(given: Mapping[str, Any], learner: Any) -> Recipe:
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise InputError(f"random_state is {seed!r}. Use a whole number from 0 to 2**32 - 1.")
     smoothing = None if width == "auto" else float(width)
+    is_open = given["learner"] is None
     pretrained = offers_pretrained(given["features"])
     return Recipe(
         given["selection"],
@@ -39,6 +47,7 @@ def checked_recipe(given: Mapping[str, Any], learner: Any) -> Recipe:
         given["weigh_classes"],
         int(seed),
         pretrained,
+        tries_threshold=is_open and smoothing is None and given["folds"] != "random",
     )
 
 

@@ -11,7 +11,7 @@ from pixelsieve.features.base import Feature
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region, extent, grown
 
-_MOST_PLANES = 2  # the widest sigma along Z; a wider one gains little, and needs a deep halo
+MOST_PLANES = 2  # the widest sigma along Z; a wider one gains little, and needs a deep halo
 _SITES = 4  # so many painted places are compared with their neighbouring planes
 _SURROUNDINGS = (1, 64, 64)
 _TOLERANCE = 3  # planes may differ as if they lay this many times as far apart as the spacing says
@@ -26,8 +26,9 @@ def widest_z_sigma(data: TrainingSet, candidates: Sequence[Feature]) -> float:
     if not any(feature.depth for feature in candidates):
         return 0.0
     sites = data.samples.sites[:_SITES]
-    along_z, in_plane = sum(_variances(data.sources[site.image], site) for site in sites)
-    return _MOST_PLANES * data.calibration.pixel[0] if along_z < in_plane else 0.0
+    variances = [_variances(data.sources[site.image], site) for site in sites]
+    along_z, in_plane = np.sum(variances, axis=0)
+    return MOST_PLANES * data.calibration.pixel[0] if along_z < in_plane else 0.0
 
 
 def _variances(source: FeatureInput, site: Site) -> np.ndarray:

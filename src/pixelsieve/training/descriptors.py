@@ -4,6 +4,7 @@ import numpy as np
 
 from pixelsieve.model.blend import Blend, margins, softmax
 from pixelsieve.selection.folds import NEVER
+from pixelsieve.training.depth import MOST_PLANES
 from pixelsieve.training.evidence import Evidence
 
 SIGMAS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
@@ -11,6 +12,8 @@ SIGMAS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
 
 RAW, ONE, TWO, FOUR, EIGHT, SIXTEEN = range(len(SIGMAS))
 """Their places in `SIGMAS`."""
+
+_LEAST_SHARE = 0.003  # about the least that the points around the paint can measure
 
 Descriptors = dict[str, np.ndarray]
 """Each descriptor's value for each class."""
@@ -29,7 +32,10 @@ def describe(evidence: Evidence) -> Descriptors:
     margins = evidence.around[:, ONE].mean(axis=0)
     inside, outside = (margins > 0) & (margins < 1), (margins < 0) & (margins > -1)
     edges_within = _mean(edges, _wins(margins))
+    shares = _wins(evidence.around[:, TWO].mean(axis=0)).mean(axis=1)
     return found | {
+        "share": np.log(shares + _LEAST_SHARE),
+        "planes blended": np.full(len(is_own), _plane_density(evidence)),
         "agreement": _overlap(*(_wins(evidence.around[stage, ONE]) for stage in (0, -1))),
         "doubt inside over outside": np.log((inside.sum(axis=1) + 5) / (outside.sum(axis=1) + 5)),
         "edges inside less outside": _mean(edges, inside) - _mean(edges, outside),
@@ -45,6 +51,11 @@ def probe_lead(evidence: Evidence, filters: Blend) -> float:
     return float(
         _mean(evidence.held_out[-1, RAW] - theirs, is_own & (evidence.folds != NEVER)).mean()
     )
+
+
+def _plane_density(evidence: Evidence) -> float:
+    """Return 1 for a volume of cubic voxels, less for thicker planes, and 0 for a flat blend."""
+    return MOST_PLANES / evidence.widest_z_sigma if evidence.widest_z_sigma else 0.0
 
 
 def _paint(evidence: Evidence, is_own: np.ndarray) -> Descriptors:

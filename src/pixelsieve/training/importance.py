@@ -1,12 +1,14 @@
 """Permutation importance, and rules printed in the image's own values."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.dataset.calibration import Calibration
+from pixelsieve.dataset.samples import Samples
 from pixelsieve.dataset.table import Table
 from pixelsieve.features.base import Feature
 from pixelsieve.features.intensity import Extra
@@ -51,13 +53,13 @@ def printed_rules(
 
     def value(column: int, threshold: float) -> float:
         standard = encoding.quantiser.boundary(column, threshold)
-        return _real(encoding.features[column], standard, calibration)
+        return own_value(encoding.features[column], standard, calibration)
 
     names = [feature.name for feature in encoding.features]
     return estimator.rules_text(names, [f"\x1e{label}\x1e" for label in classes], value)
 
 
-def _real(feature: Feature, value: float, calibration: Calibration) -> float:
+def own_value(feature: Feature, value: float, calibration: Calibration) -> float:
     """Undo the standardisation. A mix of channels, or a matched image, has no values of its own."""
     channel = 0 if calibration.channels == 1 else feature.channel
     if isinstance(feature, Extra):
@@ -69,6 +71,22 @@ def _real(feature: Feature, value: float, calibration: Calibration) -> float:
     return value * scale**feature.degree + offset * (feature.quantity == "intensity")
 
 
+def paint_counted(samples: Samples, candidates: int) -> Explanation:
+    """Start an explanation that says only how much paint and how many candidates there were."""
+    strokes = [samples.strokes[samples.labels == label] for label in np.unique(samples.labels)]
+    return Explanation(
+        n_candidates=candidates,
+        n_images=len(np.unique(samples.images)),
+        rows=tuple(map(len, strokes)),
+        strokes=tuple(len(np.unique(own)) for own in strokes),
+        relevance=(),
+        support=(),
+        errors=(),
+        error_name="",
+        rules="",
+    )
+
+
 def explain(
     model: Model, trained: TrainedStages, table: Table, library: Encoding, seed: int
 ) -> Explanation:
@@ -76,7 +94,7 @@ def explain(
 
     A feature's relevance is summed over the stages, each by its share of the class's score.
     """
-    choice, samples, features = trained.choice, table.samples, model.encoding.features
+    choice, features = trained.choice, model.encoding.features
     places = {feature: place for place, feature in enumerate(library.features)}
     scores = np.zeros((len(model.classes), len(features)))
     for stage, share in zip(model.stages, model.blend.shares.sum(axis=1), strict=False):
@@ -91,12 +109,8 @@ def explain(
         for estimator, encoding in sources
         if estimator is not None
     ]
-    strokes = [samples.strokes[samples.labels == label] for label in range(table.n_classes)]
-    return Explanation(
-        n_candidates=len(library.features),
-        n_images=len(np.unique(samples.images)),
-        rows=tuple(map(len, strokes)),
-        strokes=tuple(len(np.unique(own)) for own in strokes),
+    return replace(
+        paint_counted(table.samples, len(library.features)),
         relevance=tuple(map(tuple, scores.round(4).tolist())),
         support=tuple(map(tuple, support.tolist())),
         errors=tuple(tuple(curve.tolist()) for curve in choice.errors),

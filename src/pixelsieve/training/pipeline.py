@@ -1,4 +1,4 @@
-"""Training: computes the candidates, trains the final stages and those of each fold, and blends."""
+"""Training: tries a threshold first, and trains forests for what that cannot tell apart."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,44 +9,105 @@ from pixelsieve.dataset.augmentation import with_exposure_noise
 from pixelsieve.dataset.samples import feature_values
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
-from pixelsieve.features.base import Feature
+from pixelsieve.errors import InputError
+from pixelsieve.features.base import Channel, Feature
 from pixelsieve.features.quantisation import Quantiser
 from pixelsieve.learners.methods import learn
-from pixelsieve.model.blend import for_classes
+from pixelsieve.model.blend import Blend, for_classes
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Encoding, Stage
 from pixelsieve.pretrained.weights import download
 from pixelsieve.progress import Progress, portion, shared_out, silent
-from pixelsieve.recipes import Recipe
+from pixelsieve.recipes import THRESHOLD, Recipe
 from pixelsieve.selection.folds import Folds, estimate_folds
+from pixelsieve.threshold.search import (
+    Found,
+    brightness_channels,
+    find_threshold,
+    threshold_alone,
+    with_new_paint,
+)
+from pixelsieve.threshold.windows import TrainingImages
 from pixelsieve.training.accuracy import estimate_accuracy
 from pixelsieve.training.calibrated_estimate import calibrated
 from pixelsieve.training.depth import widest_z_sigma
 from pixelsieve.training.descriptors import SIGMAS, describe
 from pixelsieve.training.disputes import disputed_strokes, unfollowed
-from pixelsieve.training.evidence import Evidence, gather_evidence
-from pixelsieve.training.importance import explain
+from pixelsieve.training.evidence import Evidence, gather_evidence, some_rows
+from pixelsieve.training.importance import explain, paint_counted
 from pixelsieve.training.probe import updated
 from pixelsieve.training.probe_trial import Blended, try_pretrained
 from pixelsieve.training.rule import choose_blend
 from pixelsieve.training.stages import narrow_forest, train_stages
+from pixelsieve.training.threshold_report import threshold_estimate, with_threshold
 
 _FOLDS = 4
 
 
 class TrainingResult(NamedTuple):
-    """A model, what is known about it, and the evidence from which its blend was chosen."""
+    """A model, what is known about it, and the evidence from which its blend was chosen.
+
+    A threshold alone has no blend, and so no evidence.
+    """
 
     model: Model
     estimate: Estimate
     explanation: Explanation
-    evidence: Evidence
+    evidence: Evidence | None
 
 
 def train(
     data: TrainingSet, candidates: tuple[Feature, ...], recipe: Recipe, progress: Progress
+) -> TrainingResult:
+    """Learn the simplest model that does the job: a threshold, forests, or both."""
+    z_sigma = 0.0 if recipe.is_as_published else widest_z_sigma(data, candidates)
+    if not (recipe.tries_threshold or recipe.learner == THRESHOLD):
+        return _train_forests(data, candidates, z_sigma, recipe, progress)
+    progress(0, "Trying a threshold")
+    images = TrainingImages(data)
+    found = _threshold_for(recipe, images, brightness_channels(candidates), z_sigma > 0)
+    if found is None:
+        return _train_forests(data, candidates, z_sigma, recipe, progress)
+    rows = some_rows(data.samples, len(data.classes), by_plane=False)
+    samples = data.samples.subset(rows)
+    if found.threshold.decides_all:
+        folds = estimate_folds(samples, recipe.folds, _FOLDS)
+        result = TrainingResult(
+            Model(data.calibration, (), Blend.empty(len(data.classes)), data.classes),
+            threshold_estimate(found, images, samples, folds),
+            paint_counted(data.samples, len(candidates)),
+            None,
+        )
+    else:
+        result = _train_forests(data, candidates, z_sigma, recipe, progress)
+    model = replace(result.model, threshold=found.threshold)
+    explanation = with_threshold(result.explanation, model, found, images, samples)
+    progress(1, "Estimating the accuracy")
+    return result._replace(model=model, explanation=explanation)
+
+
+def _threshold_for(
+    recipe: Recipe, images: TrainingImages, channels: tuple[Channel, ...], is_deep: bool
+) -> Found | None:
+    """Find a threshold where it serves, or in any case if the recipe asks for one by name."""
+    if recipe.learner != THRESHOLD:
+        return find_threshold(images, channels, is_deep, recipe.weigh_classes) if channels else None
+    if not channels:
+        raise InputError(
+            "A threshold goes by brightness, but no Intensity or Gaussian is among the filters. "
+            "Offer one, or choose another method."
+        )
+    return threshold_alone(images, channels, is_deep, recipe.weigh_classes, recipe.smoothing)
+
+
+def _train_forests(
+    data: TrainingSet,
+    candidates: tuple[Feature, ...],
+    z_sigma: float,
+    recipe: Recipe,
+    progress: Progress,
 ) -> TrainingResult:
     """Select and learn, and estimate the result by doing both again without each fold."""
     overall = progress
@@ -68,7 +129,7 @@ def train(
         final.stages,
         fold_stages,
         sigmas,
-        0.0 if recipe.is_as_published else widest_z_sigma(data, candidates),
+        z_sigma,
         recipe.pretrained,
         portion(progress, 0.8, 1),
     )
@@ -100,8 +161,16 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
     """Learn new strokes on a model's features, keeping the blend of each class that it has.
 
     `support` is (classes, features), where each class has a subset of its own. A new class gets
-    all features.
+    all features. A threshold alone is learnt again. Beside forests it is kept if the classes are.
     """
+    threshold = model.threshold
+    if threshold is not None and not model.stages:
+        images = TrainingImages(data)
+        found = threshold_alone(
+            images, threshold.channels, threshold.is_deep, recipe.weigh_classes, threshold.sigma
+        )
+        blend = Blend.empty(len(data.classes))
+        return Model(model.calibration, (), blend, data.classes, threshold=found.threshold)
     values = feature_values(
         data.sources, data.samples, model.encoding.features, silent, data.caches
     )
@@ -118,9 +187,10 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
         for stage, classifier in zip(model.stages, classifiers, strict=True)
     )
     probe = updated(model.probe, before, data) if model.probe else None
-    return Model(
-        model.calibration, stages, model.blend.for_classes(before, now), data.classes, probe
-    )
+    if threshold is not None:
+        threshold = with_new_paint(threshold, TrainingImages(data)) if before == now else None
+    blend = model.blend.for_classes(before, now)
+    return Model(model.calibration, stages, blend, data.classes, probe, threshold)
 
 
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:

@@ -14,6 +14,7 @@ from pixelsieve.project.filter_families import responds_to
 
 PLOTS = {
     "Filters of each class": "draw_class_features",
+    "Histogram and threshold": "draw_histograms",
     "Error as filters are added": "draw_errors",
     "Gabor filters by frequency": "draw_gabor_plane",
     "Confusion between classes": "draw_confusion",
@@ -73,18 +74,21 @@ class ExplanationPanel(Panel):
     def refresh(self) -> None:
         trained, rows, rules, scales = self.controller.trainer.trained, [], "", []
         if trained is not None:
-            from pixelsieve.report.summary import pretrained_sentences
+            from pixelsieve.model.model import THRESHOLD_NAME
+            from pixelsieve.report.summary import findings
 
             model = self.controller.trainer.styled(trained.model)
             own, rules = model.class_features_, model.rules_
-            selected = model.model_.stages[0].encoding.features
-            scales = pretrained_sentences(model) + [
+            stages = [set(stage.encoding.features) for stage in model.model_.stages]
+            narrow = stages[-1] - stages[0] if stages else set()
+            scales = findings(model) + [
                 f"{model.class_names_[i]} is decided {_scale_text(shares)}."
                 for i, shares in model.class_scales_.items()
+                if THRESHOLD_NAME not in next(iter(shares))
             ]
             for feature in model.model_.encoding.features:
                 users = [model.class_names_[i] for i in own if feature.name in own[i]]
-                name = feature.name if feature in selected else f"Narrow: {feature.name}"
+                name = f"Narrow: {feature.name}" if feature in narrow else feature.name
                 rows.append([f"{name}\n{responds_to(feature)}", ", ".join(users)])
         self.features.fill(rows)
         controls.say(self.scales, "\n".join(scales))
@@ -95,6 +99,8 @@ class ExplanationPanel(Panel):
     def follow(self) -> None:
         trainer = self.controller.trainer
         trained, function = trainer.trained, PLOTS[self.kind.currentText()]
+        if trained and not trained.model.model_.stages and function == "draw_class_features":
+            function = "draw_histograms"  # a threshold alone has no filters to compare
         self.plot.follow(function, trained, lambda: (trained and trainer.styled(trained.model),))
 
 

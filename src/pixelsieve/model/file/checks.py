@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration
+from pixelsieve.dataset.calibration import MAX_CHANNELS, MAX_RESCALING, Calibration
+from pixelsieve.features.base import MAX_SCALE
 from pixelsieve.image.image import Image
 from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
-from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.explanation import Explanation, Histogram
 from pixelsieve.model.model import Model
 from pixelsieve.model.probe import Probe
 from pixelsieve.model.stage import Encoding
 from pixelsieve.pretrained.windows import LAYER_WIDTHS
+from pixelsieve.threshold.shading import MAX_LEVELS
+from pixelsieve.threshold.threshold import Threshold
 
 _PIXEL_SHAPES = (1e-3, 1e6)
+_WIDEST_EDGE = 8.0  # more than training gives
+_LARGEST = 1e7  # beyond any standardised value
 
 
 def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> None:
@@ -24,6 +29,11 @@ def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> N
         stage.classifier.check(len(stage.encoding.features))
     _check_calibration(model.calibration)
     _check_blend(model.blend, len(model.voter_names), classes)
+    _require(model.blend.widest_z_sigma <= MAX_RESCALING * model.calibration.pixel[0], "blurs")
+    _require(model.stages or not model.probe, "stages")
+    _require(model.stages or (model.threshold and model.threshold.decides_all), "stages")
+    for histogram in explanation.histograms:
+        _check_histogram(histogram, model.classes)
     if model.probe:
         _check_probe(model.probe, model.calibration.channels, classes)
     _require(estimate.classes == tuple(model.classes.tolist()), "estimate's classes")
@@ -61,6 +71,33 @@ def _check_blend(blend: Blend, stages: int, classes: int) -> None:
     _require(blend.weights.shape == (stages, len(blend.sigmas), classes), "blend's weights")
     _require(blend.weights.any(axis=1).all(), "blend's weights")
     _require(blend.vote_weights is None or (blend.weights >= 1e-6).all(), "blend's weights")
+
+
+def check_threshold(threshold: Threshold, channels: int, classes: int) -> None:
+    """Raise ValueError unless a threshold's parts fit together, and suit the model."""
+    axes = len(threshold.mix)
+    _require(1 <= axes <= classes and 1 <= len(threshold.channels) <= channels**2, "signals")
+    _require(np.shape(threshold.mix) == (axes, len(threshold.channels)), "signals")
+    _require(np.shape(threshold.tones) == (classes, axes), "tones")
+    _require(len(threshold.groups) == len(threshold.bias) == classes, "groups of classes")
+    _require(len(set(threshold.groups)) > 1, "groups of classes")
+    _require(set(threshold.groups) <= set(range(classes)), "groups of classes")
+    _require(0 <= threshold.sigma <= MAX_SCALE and 0 <= threshold.edge <= _WIDEST_EDGE, "blurs")
+    _require(threshold.extra_smoothing == 0, "blurs")
+    _require(all(one.least_channels <= channels for one in threshold.features), "signals")
+    numbers = np.concatenate([np.ravel(threshold.mix), np.ravel(threshold.tones), threshold.bias])
+    _require((np.abs(numbers) < _LARGEST).all(), "tones")
+    if shading := threshold.shading:
+        _require(2 <= len(shading.levels) <= MAX_LEVELS, "levels of light")
+        _require(not shading.is_gain or min(shading.levels) > -1, "levels of light")
+        _require(len(shading.shift) == axes and 0 <= shading.commonest < classes, "levels of light")
+
+
+def _check_histogram(histogram: Histogram, classes: np.ndarray) -> None:
+    count = len(histogram.classes)
+    _require(set(histogram.classes) <= set(classes.tolist()), "histograms")
+    _require(histogram.image and len(histogram.cuts) == count - 1, "histograms")
+    _require(np.shape(histogram.paint) == (count, len(histogram.image)), "histograms")
 
 
 def _check_probe(probe: Probe, channels: int, classes: int) -> None:

@@ -21,7 +21,7 @@ from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
 from pixelsieve.model.file import schema
-from pixelsieve.model.file.checks import check_encoding, check_model
+from pixelsieve.model.file.checks import check_encoding, check_model, check_threshold
 from pixelsieve.model.file.migrations import MIGRATIONS
 from pixelsieve.model.model import Model
 from pixelsieve.model.probe import Probe
@@ -96,6 +96,7 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
             )
             for stage in model.stages
         ],
+        threshold=model.threshold,
         probe=schema.ProbeEntry(networks=_NETWORKS, scale=model.probe.viewing.scale)
         if model.probe
         else None,
@@ -182,7 +183,10 @@ def _saved_model(manifest: schema.Manifest, read: Callable[[str], np.ndarray]) -
     )
     ids = np.array([entry.id for entry in classes])
     probe = _probe(manifest.probe, manifest.calibration, read) if manifest.probe else None
-    model = Model(manifest.calibration, stages, _blend(manifest.blend), ids, probe)
+    if manifest.threshold:
+        check_threshold(manifest.threshold, manifest.calibration.channels, len(ids))
+    blend = _blend(manifest.blend) if stages else Blend.empty(len(ids))
+    model = Model(manifest.calibration, stages, blend, ids, probe, manifest.threshold)
     adjustments = manifest.adjustments.checked(ids.tolist())
     check_model(model, manifest.estimate, manifest.explanation)
     names = {entry.id: entry.name for entry in classes}

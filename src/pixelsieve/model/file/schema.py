@@ -14,7 +14,8 @@ from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
 from pixelsieve.model.model import STAGE_NAMES
-from pixelsieve.recipes import FOLDS, LEARNERS, SELECTIONS
+from pixelsieve.recipes import FOLDS, LEARNER_NAMES, SELECTIONS
+from pixelsieve.threshold.threshold import Threshold
 
 FORMAT: Final = "pixelsieve-model"
 
@@ -59,7 +60,7 @@ class StageEntry(_Strict):
 class BlendEntry(_Strict):
     """The fields of a `Blend`."""
 
-    sigmas: Annotated[list[_Scale], Field(min_length=1, max_length=16)]
+    sigmas: Annotated[list[_Scale], Field(max_length=16)]
     weights: list[list[list[_Weight]]]
     bias: list[_Weight]
     vote_weights: list[Annotated[float, Field(ge=1e-6, le=1)]] | None
@@ -78,7 +79,7 @@ class Parameters(_Strict):
 
     features: str | list[str | dict[str, Any]]
     selection: Annotated[str, _one_of(SELECTIONS)]
-    learner: Annotated[str, _one_of(LEARNERS)] | None
+    learner: Annotated[str, _one_of(LEARNER_NAMES)] | None
     folds: Annotated[str, _one_of(FOLDS)]
     position: bool
     match_intensity: bool | Literal["auto"]
@@ -97,7 +98,8 @@ class Manifest(_Strict):
     classes: Annotated[list[ClassEntry], Field(min_length=2, max_length=MAX_CLASSES)]
     calibration: Calibration
     features: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_CANDIDATES)]
-    stages: Annotated[list[StageEntry], Field(min_length=1, max_length=len(STAGE_NAMES))]
+    stages: Annotated[list[StageEntry], Field(max_length=len(STAGE_NAMES))]
+    threshold: Threshold | None = None
     probe: ProbeEntry | None = None
     blend: BlendEntry
     adjustments: Adjustments

@@ -1,0 +1,91 @@
+"""A model's threshold in words."""
+
+from itertools import pairwise
+
+from pixelsieve.segmenter import Segmenter
+
+
+def quantity(model: Segmenter) -> str:
+    """Name what a model's threshold goes by."""
+    threshold = model.model_.threshold
+    return "colour" if threshold and len(threshold.channels) > 1 else "brightness"
+
+
+def threshold_sentences(model: Segmenter) -> list[str]:
+    """Say what the threshold decides, and where it cuts. The list is empty without a threshold."""
+    threshold = model.model_.threshold
+    if threshold is None:
+        return []
+    what = quantity(model)
+    if model.fitted_params_["learner"] == "threshold":
+        sentences = [f"Only {what} is used."]
+    elif threshold.decides_all:
+        sentences = [f"{what.capitalize()} was enough to tell the classes apart."]
+    elif threshold.has_exceptions:
+        sentences = [
+            f"Some paint does not follow {what}, so the filters decide what an object is. "
+            f"{what.capitalize()} places its border."
+        ]
+    else:
+        sentences = [
+            f"{what.capitalize()} was enough to tell these apart: {_groups(model)}. "
+            "The filters decide the rest."
+        ]
+    if any(threshold.bias):
+        sentences.append("Your paint moved the borders away from halfway.")
+    else:
+        sentences.append(f"Each border lies halfway between the {what} on its two sides.")
+    if cuts := _cuts(model):
+        sentences.append(f"That is about {cuts}.")
+    if threshold.shading:
+        sentences.append("Uneven light is undone first.")
+    return sentences
+
+
+def threshold_method(model: Segmenter) -> str:
+    """Describe the threshold for a methods paragraph. The text is empty without a threshold."""
+    threshold = model.model_.threshold
+    if threshold is None:
+        return ""
+    what = quantity(model)
+    if threshold.decides_all:
+        text = f"Pixels were classified by a threshold on {what}"
+    elif threshold.has_exceptions:
+        text = f"Borders were then placed by a threshold on {what}"
+    else:
+        text = f"A threshold on {what} decided between groups of classes ({_groups(model)})"
+    if threshold.sigma:
+        text += f", after a Gaussian blur (σ = {threshold.sigma:g} pixels)"
+    if threshold.shading:
+        text += ", with uneven illumination corrected locally"
+    place = "where the labels put it between" if any(threshold.bias) else "halfway between"
+    text += f". The threshold lay {place} the local mean values of the adjoining classes"
+    if cuts := _cuts(model):
+        text += f" (about {cuts})"
+    if threshold.edge:
+        text += ", and an unsharp mask made up for the shrinking of curved borders by blur"
+    return f"{text}."
+
+
+def _groups(model: Segmenter) -> str:
+    """List the groups of classes, such as "pore; clay and quartz"."""
+    threshold = model.model_.threshold
+    assert threshold is not None
+    groups: dict[int, list[str]] = {}
+    for group, label in zip(threshold.groups, model.classes_.tolist(), strict=True):
+        groups.setdefault(group, []).append(model.class_names_[label])
+    return "; ".join(" and ".join(names) for names in groups.values())
+
+
+def _cuts(model: Segmenter) -> str:
+    """List the cuts of a grey image, such as "100 between pore and solid"."""
+    if quantity(model) != "brightness" or not model.explanation_.histograms:
+        return ""
+    (histogram,) = model.explanation_.histograms
+    names = [model.class_names_[label] for label in histogram.classes]
+    parts = []
+    for cut, (darker, brighter) in zip(histogram.cuts, pairwise(names), strict=True):
+        if cut is not None:
+            number = f"{cut:.0f}" if abs(cut) >= 100 else f"{cut:.3g}"
+            parts.append(f"{number} between {darker} and {brighter}")
+    return ", and ".join(parts)

@@ -1,0 +1,56 @@
+"""A region of an image as a threshold reads it: with the pixels that have no say."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.features.inputs import LoadedRegion
+from pixelsieve.image.boxes import Box, Triple, extent, within
+from pixelsieve.image.surround import Surround
+from pixelsieve.threshold.threshold import VALID
+
+
+class Scene(NamedTuple):
+    """The `Pixels` of a threshold's plans.
+
+    `gaps` covers `box`, and marks masked, no-data and surround pixels. It is None without any.
+    """
+
+    loaded: LoadedRegion
+    box: Box
+    gaps: np.ndarray | None
+
+    @classmethod
+    def of(cls, loaded: LoadedRegion, box: Box, surround: Surround | None) -> "Scene":
+        """Find the gaps in a box of a loaded region."""
+        gaps = loaded.missing(box)
+        if surround is not None:
+            starts, stops = np.array(surround.spans)[slice(*box[1])].T
+            columns = np.arange(*box[2])
+            is_outside = (columns < starts[:, None]) | (columns >= stops[:, None])
+            is_outside = np.broadcast_to(is_outside, extent(box))
+            gaps = is_outside if gaps is None else gaps | is_outside
+        return cls(loaded, box, gaps)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some pixels may have no say."""
+        return self.gaps is not None
+
+    @property
+    def volume(self) -> Triple:
+        """The whole image's lengths along Z, Y and X."""
+        return self.loaded.volume
+
+    def valid(self, box: Box) -> np.ndarray:
+        """Return which pixels of a box have a say."""
+        if self.gaps is None:
+            return np.ones(extent(box), bool)
+        return ~self.gaps[within(box, self.box)]
+
+    def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
+        """Write a box of a channel, or of `VALID`, to `out`."""
+        if key == VALID:
+            out[...] = self.valid(box)
+        else:
+            self.loaded.fill(key, raw, box, out)

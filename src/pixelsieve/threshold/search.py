@@ -1,0 +1,182 @@
+"""Finding a threshold for some paint, and the classes that it can tell apart."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from pixelsieve.features.base import Channel, Feature
+from pixelsieve.features.intensity import Gaussian, Intensity
+from pixelsieve.threshold.first_guess import Guess, first_guess
+from pixelsieve.threshold.paint import (
+    PaintScores,
+    contradicted_pairs,
+    has_exceptions,
+    moved_by_paint,
+)
+from pixelsieve.threshold.shading_search import with_mild_shading, with_strong_shading
+from pixelsieve.threshold.threshold import Threshold
+from pixelsieve.threshold.tones import Measured, edge_sigma, measure_tones
+from pixelsieve.threshold.windows import TrainingImages
+
+# Contrasts: gaps between two tones, in standard deviations.
+_PLAIN = 8.0  # from here on a threshold did better than the forests on real images
+_NOISELESS = 14.0  # from here on noise makes no specks, so more blur would only lose detail
+_NEARLY_PLAIN = 6.4  # another blur may still make this plain
+_PROMISING = 3.5  # undoing uneven light may still make this plain
+_ALIKE = 1.5  # on the paint; such classes share a group from the start
+
+_SIGMAS = (0.0, 0.6, 0.8, 1.0, 1.4, 2.0, 2.8)
+_CALM_SIGMA = 1.0  # with less blur, noise hides how wide a soft border is
+_JITTER = 0.045  # blur goes on until a border's own blur, divided by the contrast, is this small
+_NEARLY_BEST = 0.96  # less blur is worth this much less contrast
+_WEAKEST = 1.3  # pairs within this factor of the least contrast are grouped at once
+
+
+class Found(NamedTuple):
+    """A threshold, what was measured with it, and its scores on the paint.
+
+    If it is not `is_plain`, it has the paint's mean tones, since the image shows none of its own.
+    """
+
+    threshold: Threshold
+    measured: Measured
+    paint: PaintScores
+    is_plain: bool
+
+
+def brightness_channels(candidates: Sequence[Feature]) -> tuple[Channel, ...]:
+    """List the signals whose brightness is offered: single channels, or else their mixes."""
+    offered = [one.channel for one in candidates if isinstance(one, Intensity | Gaussian)]
+    single = [channel for channel in offered if isinstance(channel, int)]
+    return tuple(dict.fromkeys(sorted(single) or offered))
+
+
+def find_threshold(
+    images: TrainingImages,
+    channels: tuple[Channel, ...],
+    is_deep: bool,
+    may_favour: bool,
+    sigma: float | None = None,
+) -> Found | None:
+    """Find a threshold between the classes that are plainly apart, or None if there are none.
+
+    Classes that are not plainly apart, or whose paint says otherwise, are put into one group, and
+    the search goes on among the groups. Unless it `may_favour` a class, borders stay halfway.
+    """
+    guess = _guessed(images, channels, is_deep, sigma)
+    on_paint = np.maximum(guess.contrasts, guess.local_contrasts)
+    are_alike = on_paint < _ALIKE
+    threshold = _grouped(guess.threshold, are_alike)
+    if threshold is None or on_paint.max() < _PROMISING:
+        return None
+    measured = _in_best_light(guess._replace(threshold=threshold), images)
+    while True:
+        if measured.contrast >= _NEARLY_PLAIN and sigma is None:
+            measured = _least_blurred(measured.threshold, guess.widest_sigma, images)
+        if measured.contrast < _PLAIN:
+            limit = max(measured.contrast, min(_WEAKEST * measured.contrast, _NEARLY_PLAIN))
+            are_alike |= measured.contrasts <= limit
+        else:
+            found = _on_paint(measured, images, may_favour)
+            contradicted = contradicted_pairs(found.paint)
+            if not contradicted.any():
+                threshold = replace(found.threshold, has_exceptions=has_exceptions(found.paint))
+                return found._replace(threshold=threshold)
+            are_alike |= contradicted
+        threshold = _grouped(measured.threshold, are_alike)
+        if threshold is None:
+            return None
+        measured = _measured(threshold, images)
+
+
+def threshold_alone(
+    images: TrainingImages,
+    channels: tuple[Channel, ...],
+    is_deep: bool,
+    may_favour: bool,
+    sigma: float | None = None,
+) -> Found:
+    """Find a threshold between all classes, however poorly their tones are apart."""
+    found = find_threshold(images, channels, is_deep, may_favour, sigma)
+    if found and len(set(found.threshold.groups)) == len(found.threshold.groups):
+        return found._replace(threshold=replace(found.threshold, has_exceptions=False))
+    guess = _guessed(images, channels, is_deep, sigma).threshold
+    measured = _measured(guess, images)._replace(threshold=guess)
+    return _on_paint(measured, images, may_favour)._replace(is_plain=False)
+
+
+def with_new_paint(threshold: Threshold, images: TrainingImages) -> Threshold:
+    """Keep a threshold as it is, but let it yield to the forests if the paint goes against it."""
+    paint = PaintScores.of(threshold, images, images.data.samples)
+    is_opposed = has_exceptions(paint) or bool(contradicted_pairs(paint).any())
+    return replace(threshold, has_exceptions=is_opposed)
+
+
+def _guessed(
+    images: TrainingImages, channels: tuple[Channel, ...], is_deep: bool, sigma: float | None
+) -> Guess:
+    guess = first_guess(images.data, channels, is_deep, _PLAIN)
+    if sigma is None:
+        return guess
+    return guess._replace(threshold=replace(guess.threshold, sigma=sigma))
+
+
+def _in_best_light(guess: Guess, images: TrainingImages) -> Measured:
+    """Measure the tones on the image, with uneven light undone where that clearly helps."""
+    rough = _measured(guess.threshold, images).threshold
+    calm = replace(rough, sigma=max(rough.sigma, _CALM_SIGMA))
+    own_variance = _with_edge(calm, images).edge ** 2 - calm.sigma**2
+    rough = replace(rough, edge=math.sqrt(max(own_variance, 0)))
+    measured = _measured(rough, images)
+    if measured.contrast >= _PROMISING:
+        measured = with_mild_shading(measured, images)
+    is_apart = np.isfinite(guess.threshold.distances)
+    if measured.contrast < _NOISELESS and guess.local_contrasts[is_apart].min() >= _PROMISING:
+        measured = with_strong_shading(measured, rough, guess.departures, images)
+    return measured
+
+
+def _with_edge(threshold: Threshold, images: TrainingImages) -> Threshold:
+    edge = edge_sigma(threshold, images.windows(threshold), images.data.calibration.pixel)
+    return replace(threshold, edge=edge)
+
+
+def _on_paint(measured: Measured, images: TrainingImages, may_favour: bool) -> Found:
+    """Complete a threshold with the blur of its borders, and let the paint move them."""
+    threshold = _with_edge(measured.threshold, images)
+    paint = PaintScores.of(threshold, images, images.data.samples)
+    if may_favour:
+        threshold, paint = moved_by_paint(threshold, paint)
+    return Found(threshold, measured, paint, is_plain=True)
+
+
+def _grouped(threshold: Threshold, are_alike: np.ndarray) -> Threshold | None:
+    """Put classes that are alike into one group. Returns None if that leaves only one."""
+    count, groups = connected_components(are_alike, directed=False)
+    return replace(threshold, groups=tuple(groups.tolist())) if count > 1 else None
+
+
+def _measured(threshold: Threshold, images: TrainingImages) -> Measured:
+    return measure_tones(threshold, images.windows(threshold), images.data.calibration.pixel)
+
+
+def _least_blurred(threshold: Threshold, widest: float, images: TrainingImages) -> Measured:
+    """Blur no more than the noise demands, since blur loses small objects."""
+    trials: list[Measured] = []
+    best = 0.0
+    enough = max(_NOISELESS, threshold.edge / _JITTER)
+    for sigma in _SIGMAS[: bisect_right(_SIGMAS, widest)]:
+        trial = _measured(replace(threshold, sigma=sigma), images)
+        if trial.contrast >= enough:
+            return trial
+        if trial.contrast < best and sigma > threshold.sigma:
+            break
+        trials.append(trial)
+        best = max(best, trial.contrast)
+    wanted = min(best, max(_PLAIN, _NEARLY_BEST * best))
+    return next(trial for trial in trials if trial.contrast >= wanted)

@@ -1,0 +1,97 @@
+"""Undoing uneven light, from the neighbourhood of each pixel alone.
+
+Each level of light that occurred in the training image is tried. The level that leaves the fewest
+pixels nearby unlike every tone is undone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixelsieve.features.engine.steps import Pixels, PythonStep
+from pixelsieve.features.graph import Node
+from pixelsieve.image.boxes import Box
+
+MAX_LEVELS = 64
+
+_GRID = (0, 2, 2)  # light changes slowly, so every fourth row and column is enough
+_WINDOW = 16.0  # the sigma of the neighbourhood, which should hold pixels of two classes
+_FITS, _MISFITS = 0.15, 0.45  # distances from a tone, as shares of the least gap between tones
+_RARE_COST = 0.1  # a flat area that two levels explain goes to the commonest class
+_NEAR_BEST = 0.03  # levels whose costs are this close to the least are averaged
+
+
+@dataclass(frozen=True)
+class Shading:
+    """At the light level s, a value v appears as ``v * (1 + s * is_gain) + s * shift``.
+
+    Parameters
+    ----------
+    is_gain
+        Whether the light multiplies the values. Otherwise it adds to them.
+    shift
+        For each of the threshold's axes, where the light takes a value of 0.
+    levels
+        The levels that are tried.
+    commonest
+        The index of the class that covered most of the training image.
+    """
+
+    is_gain: bool
+    shift: tuple[float, ...]
+    levels: tuple[float, ...]
+    commonest: int
+
+    def light(self, values: list[Node], valid: Node | None, tones: np.ndarray, gap: float) -> Node:
+        """Find the level of the light at each pixel, given (classes, axes) tones."""
+        graph = values[0].graph
+        samples = [node.sampled(_GRID) for node in values]
+        costs = graph.add(_Costs(self, tuple(map(tuple, tones.tolist())), gap), *samples)
+        if valid is not None:
+            costs = [cost * valid.sampled(_GRID) for cost in costs]
+        means = [cost.blurred(_WINDOW) for cost in costs]
+        return graph.add(_BestLevel(self.levels), *means)[0]
+
+    def undone(self, values: list[Node], light: Node) -> list[Node]:
+        """Return the values as they would be at the level 0."""
+        shifted = [node - light * shift for node, shift in zip(values, self.shift, strict=True)]
+        return [node / (light + 1) for node in shifted] if self.is_gain else shifted
+
+
+@dataclass(frozen=True)
+class _Costs(PythonStep):
+    """For each level of light, how badly a pixel fits the nearest tone: from 0 to 1."""
+
+    shading: Shading
+    tones: tuple[tuple[float, ...], ...]
+    gap: float
+
+    @property
+    def outputs(self) -> int:
+        return len(self.shading.levels)
+
+    def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
+        levels = np.array(self.shading.levels, np.float32).reshape(-1, 1, 1, 1)
+        shift = np.array(self.shading.shift)
+        out[...] = 1
+        for label, tone in enumerate(np.array(self.tones)):
+            slopes = shift + self.shading.is_gain * tone
+            axes = zip(inputs, tone.tolist(), slopes.tolist(), strict=True)
+            squares = sum((value - (own + levels * slope)) ** 2 for value, own, slope in axes)
+            cost = (np.sqrt(squares) / self.gap - _FITS).clip(0) / (_MISFITS - _FITS)
+            if label != self.shading.commonest:
+                cost += _RARE_COST
+            np.minimum(out, cost, out=out)
+
+
+@dataclass(frozen=True)
+class _BestLevel(PythonStep):
+    """The mean of the levels whose costs are about the least."""
+
+    levels: tuple[float, ...]
+
+    def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
+        costs = np.array(inputs)
+        weights = np.maximum(costs.min(axis=0) + _NEAR_BEST - costs, 0)
+        pairs = zip(weights, self.levels, strict=True)
+        out[...] = sum(weight * level for weight, level in pairs) / sum(weights)

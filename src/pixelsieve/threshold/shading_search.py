@@ -1,0 +1,115 @@
+"""Finding out whether the training image is unevenly lit, and how."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.dataset.calibration import Calibration
+from pixelsieve.threshold.shading import MAX_LEVELS, Shading
+from pixelsieve.threshold.threshold import Threshold
+from pixelsieve.threshold.tones import Measured, as_tuples, measure_tones
+from pixelsieve.threshold.windows import TrainingImages
+
+WIDE_SIGMA = 32.0
+"""That of a blur which shows the light, and little of the objects."""
+
+_STEP = 0.2  # from one level to the next, a tone moves by at most this share of the least gap
+_RIM = 2  # pixels at this depth or less lie on the blur of a border
+_SPARSE = 4  # of a wide blur, every so many rows and columns are enough
+_ROUNDS = 3
+_OUTLIERS = 0.005  # the share of the image that may lie beyond either end of the levels
+_CLEAR_GAIN = 1.25  # the factor by which the contrast has to rise
+_LEAST_GAIN = 0.1  # the dimmest light that is tried, as a share of the usual one
+
+
+class _Start(NamedTuple):
+    """A threshold, its commonest class, and (axes, pixels) values of that class in any light."""
+
+    threshold: Threshold
+    commonest: int
+    background: np.ndarray
+
+
+def with_mild_shading(even: Measured, images: TrainingImages) -> Measured:
+    """Undo the light that the commonest class shows, if that clearly helps. Else return `even`."""
+    pixels = even.pixels
+    commonest = int(np.bincount(pixels.labels).argmax())
+    is_core = (pixels.labels == commonest) & (pixels.depths > _RIM)
+    start = _Start(even.threshold, commonest, pixels.values[:, is_core])
+    return _best(start, even, images) if is_core.any() else even
+
+
+def with_strong_shading(
+    even: Measured, guess: Threshold, departures: np.ndarray, images: TrainingImages
+) -> Measured:
+    """Do the same for light that varies more than the classes differ, so that `even` is wrong.
+
+    `departures` holds, as (classes, axes), how each class's paint differs from a wide blur.
+    """
+    windows = images.windows(replace(guess, sigma=WIDE_SIGMA, is_deep=False))
+    sparse = np.s_[..., ::_SPARSE, ::_SPARSE]
+    background = np.hstack([one.values[sparse][:, one.valid[sparse]] for one in windows])
+    if not background.size:
+        return even
+    commonest = int(np.linalg.norm(departures, axis=1).argmin())
+    tones = np.median(background, axis=1) + departures
+    start = _Start(replace(guess, tones=as_tuples(tones)), commonest, background)
+    return _best(start, even, images)
+
+
+def _best(start: _Start, even: Measured, images: TrainingImages) -> Measured:
+    """Try the light as a gain and as an offset."""
+    needed = _CLEAR_GAIN * even.contrast
+    trials = [_shaded(start, is_gain, needed, images) for is_gain in (True, False)]
+    better = [trial for trial in trials if trial and trial.contrast >= needed]
+    return max(better, key=lambda trial: trial.contrast, default=even)
+
+
+def _shaded(start: _Start, is_gain: bool, needed: float, images: TrainingImages) -> Measured | None:
+    """Measure the tones and widen the range of the light in turn, while that gives the contrast.
+
+    Returns None for a gain if the commonest class is black, which shows no light.
+    """
+    calibration, threshold = images.data.calibration, start.threshold
+    shift = _shift(threshold, calibration, is_gain)
+    tone = np.array(threshold.tones[start.commonest])
+    slope = shift + is_gain * tone
+    if not slope.any():
+        return None
+    light = np.einsum("a,an->n", slope, start.background - tone[:, None]) / (slope @ slope)
+    for _ in range(_ROUNDS):
+        levels = _levels(threshold, shift, is_gain, light)
+        shading = Shading(is_gain, tuple(shift.tolist()), levels, start.commonest)
+        threshold = replace(threshold, shading=shading)
+        measured = measure_tones(threshold, images.windows(threshold), calibration.pixel)
+        if measured.contrast < needed:
+            break
+        threshold, light = measured.threshold, measured.pixels.light
+    return measured
+
+
+def _shift(threshold: Threshold, calibration: Calibration, is_gain: bool) -> np.ndarray:
+    """Return `Shading.shift`: for a gain about black, or for one offset of all channels."""
+    offsets, scales = np.array(calibration.levels).T
+    channels = offsets / scales if is_gain else scales.mean() / scales
+    signals = []
+    for own in threshold.channels:
+        if isinstance(own, tuple):
+            signals.append(channels[own[0]] - channels[own[1]])
+        else:
+            signals.append(channels.mean() if own is None else channels[own])
+    return np.array(threshold.mix) @ signals
+
+
+def _levels(
+    threshold: Threshold, shift: np.ndarray, is_gain: bool, light: np.ndarray
+) -> tuple[float, ...]:
+    """Space levels over the range of the `light` that was found, and one step beyond."""
+    slopes = shift + is_gain * np.array(threshold.tones)
+    step = _STEP * threshold.gaps.min() / np.linalg.norm(slopes, axis=1).max()
+    low, high = np.quantile(light, [_OUTLIERS, 1 - _OUTLIERS]) + np.array([-step, step])
+    if is_gain:
+        low, high = np.maximum([low, high], _LEAST_GAIN - 1)
+    count = min(int((high - low) / step) + 2, MAX_LEVELS)
+    return tuple(np.linspace(low, high, count, dtype=np.float32).tolist())

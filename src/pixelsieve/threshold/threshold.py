@@ -1,0 +1,248 @@
+"""The threshold of a model, and the steps from an image to its class scores.
+
+1. The channels are mixed into a few axes and blurred, and uneven light is undone.
+2. Each pixel goes to the nearest tone. That shows each class's cores.
+3. Each pixel is scored by its distance from each class's plateau. So a border lies halfway between
+   the plateaus on its two sides. A class with no cores nearby keeps its learnt tone. Borders are
+   sharpened first, or blur would shrink round objects.
+4. The blurred border between a dark and a bright class is taken from a class of a tone in between.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.features.base import Channel, Feature
+from pixelsieve.features.engine.plan import Plan
+from pixelsieve.features.engine.steps import IDENTITY, Taps
+from pixelsieve.features.engine.weighted_sum import weighted_sum
+from pixelsieve.features.graph import Graph, Node, PixelSize, apply, fold
+from pixelsieve.features.intensity import Gaussian, Intensity
+from pixelsieve.threshold.shading import Shading
+
+LEAD = 5.0
+"""The log odds of a class at its own tone, against the class of the nearest other tone."""
+
+VALID = "\0valid"
+"""The key of the input that is 1 where a pixel has a say in its neighbours' labels, else 0."""
+
+_PLATEAU_WINDOW = 8.0  # the sigma within which cores give the plateau
+_LEARNT_WEIGHT = 0.02  # the learnt tone counts as much as cores in this share of that window
+_UNSHARP_WIDTH = 1.5  # in sigmas of the edge
+_UNSHARP_WEIGHT = 0.67  # 1 / 1.5 ** 2 would do for wide curves; small objects need a little more
+_EXACT_BLUR = 4.0  # a blur moves to a coarser grid only if it spans so many of its pixels
+_LEAST_GAP = 1e-6  # in standardised values; it keeps scores finite if two tones are equal
+_LEAST_SIGMA = 0.3  # that of `Gaussian`; a narrower blur does next to nothing
+_STEEP = 1e6  # turns "has the best score" into 1, and any other score into 0
+_LEAST_VALID = 1e-3  # keeps a division finite amid pixels without a say
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Tells groups of classes apart by their tones. A forest tells those of one group apart.
+
+    Parameters
+    ----------
+    channels
+        The signals that it reads, as in `Feature`.
+    mix
+        For each axis, the weight of each signal. A grey image has one axis.
+    tones
+        For each class, its value along each axis.
+    groups
+        For each class, the number of its group.
+    bias
+        For each class, in log odds. With it, the paint moves the borders away from halfway.
+    sigma
+        That of the blur against noise, in the unit of the features' scales.
+    edge
+        The sigma with which borders are then blurred, by the instrument too, in the same unit.
+    is_deep
+        Whether the blur and the cores extend along Z.
+    shading
+        The uneven light that is undone, if any.
+    has_exceptions
+        Whether some paint lies in another class's tone on purpose. Then the forests decide, and the
+        threshold only places the borders that both see.
+    extra_smoothing
+        The sigma of one more blur, of the scores.
+    """
+
+    channels: tuple[Channel, ...]
+    mix: tuple[tuple[float, ...], ...]
+    tones: tuple[tuple[float, ...], ...]
+    groups: tuple[int, ...]
+    bias: tuple[float, ...]
+    sigma: float = 0.0
+    edge: float = 0.0
+    is_deep: bool = False
+    shading: Shading | None = None
+    has_exceptions: bool = False
+    extra_smoothing: float = 0.0
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The blurred signals, as the features that users are shown."""
+        if self.sigma < _LEAST_SIGMA:
+            return tuple(Intensity(channel=own) for own in self.channels)
+        return tuple(Gaussian(self.sigma, channel=own, depth=self.is_deep) for own in self.channels)
+
+    @property
+    def decides_all(self) -> bool:
+        """Whether no forest is needed."""
+        return len(set(self.groups)) == len(self.groups) and not self.has_exceptions
+
+    @property
+    def rim(self) -> float:
+        """How far from a border the cores begin, in the unit of the features' scales."""
+        return max(1.0, self.edge)
+
+    @property
+    def distances(self) -> np.ndarray:
+        """The distance between each two tones. It is infinite within a group."""
+        tones, groups = np.array(self.tones), np.array(self.groups)
+        distances = np.linalg.norm(tones[:, None] - tones, axis=2).clip(_LEAST_GAP)
+        return np.where(groups[:, None] != groups, distances, np.inf)
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """For each class, the distance from its tone to the nearest one of another group."""
+        return self.distances.min(axis=1)
+
+    def plan(self, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
+        """Plan the classes' scores. Where no pixel lacks a say, `has_gaps` changes no bit."""
+        return _scores_plan(self, channels, pixel, has_gaps)
+
+    def values_plan(self, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
+        """Plan the values along each axis after step 1, followed by the light if it is undone."""
+        return _values_plan(self, channels, pixel, has_gaps)
+
+
+class _Values(NamedTuple):
+    axes: list[Node]
+    light: Node | None
+    valid: Node | None
+
+
+@lru_cache(maxsize=4)
+def _values_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
+    graph = Graph(channels, pixel)
+    values, light, _ = _even_values(threshold, graph, has_gaps)
+    return Plan(graph, values if light is None else [*values, light])
+
+
+@lru_cache(maxsize=16)
+def _scores_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
+    graph = Graph(channels, pixel)
+    values, _, valid = _even_values(threshold, graph, has_gaps)
+    areas = _nearest(values, threshold.tones)
+    if valid is not None:
+        areas = [area * valid for area in areas]
+    cores = [_box_filter(area, threshold.rim, threshold.is_deep, "min") for area in areas]
+    scale = LEAD / float(threshold.gaps.min()) ** 2
+    on_rim = _complement(fold(np.add, cores))
+    sharp = [_sharpened(value, valid, on_rim, threshold) for value in values]
+    scores = []
+    for label, tone in enumerate(threshold.tones):
+        plateau = _plateau(values, cores[label], tone, float(threshold.gaps[label]) / 2)
+        pairs = zip(sharp, plateau, strict=True)
+        terms = [((value - own * 0.5) * own, 2 * scale) for value, own in pairs]
+        scores.append(weighted_sum(terms))  # minus the squared distance, up to a common term
+    scores = _without_shells(scores, areas, cores, threshold)
+    results = []
+    for score, bias in zip(scores, threshold.bias, strict=True):
+        biased = weighted_sum([(score, 1.0)], bias)
+        results.append(biased.blurred(threshold.extra_smoothing, threshold.is_deep))
+    return Plan(graph, results)
+
+
+def _even_values(threshold: Threshold, graph: Graph, has_gaps: bool) -> _Values:
+    """Mix the signals into the axes, blur them, and undo the shading."""
+    valid = graph.input(VALID, raw=True) if has_gaps else None
+    signals = [Intensity(channel=own).signal(graph) for own in threshold.channels]
+    values = [weighted_sum(list(zip(signals, row, strict=True))) for row in threshold.mix]
+    values = [_blurred(value, valid, threshold.sigma, threshold.is_deep) for value in values]
+    if (shading := threshold.shading) is None:
+        return _Values(values, None, valid)
+    light = shading.light(values, valid, np.array(threshold.tones), float(threshold.gaps.min()))
+    return _Values(shading.undone(values, light), light, valid)
+
+
+def _blurred(value: Node, valid: Node | None, sigma: float, is_deep: bool) -> Node:
+    """Blur among the valid pixels. Any other pixel keeps its own value."""
+
+    def blur(node: Node) -> Node:
+        return node.blurred(sigma, is_deep, least=_EXACT_BLUR).enlarged(value.level)
+
+    if valid is None or not sigma:
+        return blur(value)
+    invalid = _complement(valid)
+    weight = apply(np.maximum, _complement(blur(invalid)), _LEAST_VALID)
+    return blur(value * valid) / weight * valid + value * invalid
+
+
+def _sharpened(value: Node, valid: Node | None, on_rim: Node, threshold: Threshold) -> Node:
+    """Undo the shrinking of curved borders by blur. A straight border stays where it is.
+
+    A blur moves a curved border by an amount that grows with its variance. An unsharp mask of the
+    opposite variance moves it back. It acts only `on_rim`, as elsewhere it would just raise noise.
+    """
+    if not threshold.edge:
+        return value
+    wider = _blurred(value, valid, _UNSHARP_WIDTH * threshold.edge, threshold.is_deep)
+    return weighted_sum([(value, 1.0), ((value - wider) * on_rim, _UNSHARP_WEIGHT)])
+
+
+def _nearest(values: list[Node], tones: tuple[tuple[float, ...], ...]) -> list[Node]:
+    """For each class, a node that is 1 where its tone is the nearest, and 0 elsewhere."""
+    scores = []
+    for tone in tones:
+        terms = list(zip(values, tone, strict=True))
+        scores.append(weighted_sum(terms, -sum(own**2 for own in tone) / 2))
+    best = fold(np.maximum, scores)
+    return [apply(np.maximum, weighted_sum([(best - own, -_STEEP)], 1), 0) for own in scores]
+
+
+def _plateau(values: list[Node], core: Node, tone: tuple[float, ...], limit: float) -> list[Node]:
+    """Average a class's cores nearby. No value counts as further than `limit` from the tone."""
+    weight = core.blurred(_PLATEAU_WINDOW) + _LEARNT_WEIGHT
+    plateau = []
+    for value, own in zip(values, tone, strict=True):
+        change = apply(np.minimum, apply(np.maximum, value - own, -limit), limit)
+        plateau.append((change * core).blurred(_PLATEAU_WINDOW) / weight + own)
+    return plateau
+
+
+def _without_shells(
+    scores: list[Node], areas: list[Node], cores: list[Node], threshold: Threshold
+) -> list[Node]:
+    """Lower a class's score where it is thin, and lies between a darker and a brighter class."""
+
+    def near(node: Node) -> Node:
+        return _box_filter(node, threshold.rim + 1, threshold.is_deep, "max")
+
+    tones, result = np.array(threshold.tones), list(scores)
+    for middle, tone in enumerate(tones):
+        for one, other in combinations(range(len(tones)), 2):
+            groups = {threshold.groups[label] for label in (middle, one, other)}
+            if len(groups) == 3 and (tones[one] - tone) @ (tones[other] - tone) < 0:
+                is_shell = near(areas[one]) * near(areas[other]) * _complement(near(cores[middle]))
+                ceiling = apply(np.maximum, scores[one], scores[other]) - LEAD
+                excess = apply(np.maximum, result[middle] - ceiling, 0)
+                result[middle] = result[middle] - excess * is_shell
+    return result
+
+
+def _box_filter(node: Node, radius: float, is_deep: bool, mode: str) -> Node:
+    """Take the "min" or "max" in a box of this radius, which spans at least the next pixels."""
+    radii = [max(1, round(radius / node.pitch(axis))) for axis in range(3)]
+    radii[0] = round(radius / node.pitch(0)) if is_deep else 0
+    taps = [Taps((1.0,) * (2 * own + 1), before=own) if own else IDENTITY for own in radii]
+    return node.filtered(taps, mode)
+
+
+def _complement(node: Node) -> Node:
+    return weighted_sum([(node, -1.0)], 1.0)

@@ -1,0 +1,119 @@
+"""The parts of the training images on which a threshold is learnt: a few windows, and the paint."""
+
+from collections.abc import Callable, Hashable, Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.dataset.samples import Samples, Site
+from pixelsieve.dataset.training_set import TrainingSet
+from pixelsieve.features.engine.plan import Plan
+from pixelsieve.features.graph import PixelSize
+from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, whole
+from pixelsieve.image.surround import Surround, find_surround
+from pixelsieve.threshold.scene import Scene
+from pixelsieve.threshold.threshold import Threshold
+
+_SIDE = 112
+_GRID = 3  # windows along each side of the plane; those in the corners show uneven light
+_SMALL_PLANE = 400 * 400  # the windows together would be about as large
+_MOST_PAINTED = 12  # windows around paint, which show the rare classes
+_PLANES = 3  # on either side of a painted plane, if cores extend along Z
+
+
+class Window(NamedTuple):
+    """A threshold's (axes, Z, Y, X) values in one window, its light, and the pixels with a say."""
+
+    values: np.ndarray
+    light: np.ndarray | None
+    valid: np.ndarray
+
+
+Planner = Callable[[int, PixelSize, bool], Plan]
+"""`Threshold.plan` or `Threshold.values_plan`."""
+
+
+class TrainingImages:
+    """Runs a threshold's plans on the training images."""
+
+    def __init__(self, data: TrainingSet) -> None:
+        self.data = data
+        self._surrounds: dict[int, Surround | None] = {}
+        self._windows: dict[Hashable, list[Window]] = {}
+
+    def windows(self, threshold: Threshold) -> list[Window]:
+        """Compute a threshold's values all over one painted plane, and around some paint."""
+
+        def window(place: tuple[int, Region]) -> Window:
+            image, (time, box) = place
+            planes = _PLANES if threshold.is_deep else 0
+            box = grown(box, (planes, 0, 0), self.data.sources[image].image.volume)
+            plan, scene = self._read(threshold.values_plan, image, Region(time, box))
+            maps = plan.values(scene, box)
+            light = None if threshold.shading is None else maps[-1]
+            return Window(maps[: len(threshold.mix)], light, scene.valid(box))
+
+        key = threshold if threshold.shading else threshold.sigma  # only the light needs the tones
+        if key not in self._windows:
+            places = dict.fromkeys(_places(self.data))
+            self._windows[key] = list(thread_map(window, places))
+        return self._windows[key]
+
+    def at_paint(self, planner: Planner, samples: Samples, steps: np.ndarray) -> np.ndarray:
+        """Compute a plan's (results, steps, rows) values at some ZYX steps from painted pixels."""
+
+        def values(site: Site) -> np.ndarray:
+            margins = tuple(np.abs(steps).max(axis=1).tolist())
+            box = grown(site.region.box, margins, self.data.sources[site.image].image.volume)
+            region = Region(site.region.time, box)
+            points = np.array(samples.within(site.rows, region))[:, None] + steps[..., None]
+            points = points.clip(0, np.reshape(extent(box), (3, 1, 1)) - 1)
+            plan, scene = self._read(planner, site.image, region)
+            found = plan.values_at(scene, box, list(points.reshape(3, -1)))
+            return found.reshape(len(found), -1, len(site.rows))
+
+        parts = list(thread_map(values, samples.sites))
+        rows = np.concatenate([site.rows for site in samples.sites])
+        return np.concatenate(parts, axis=2)[..., np.argsort(rows)]
+
+    def painted_values(self, threshold: Threshold, samples: Samples) -> np.ndarray:
+        """Compute the (axes, rows) values that a threshold cuts, at the painted pixels."""
+        values = self.at_paint(threshold.values_plan, samples, np.zeros((3, 1), int))
+        return values[: len(threshold.mix), 0]
+
+    def _read(self, planner: Planner, image: int, region: Region) -> tuple[Plan, Scene]:
+        source = self.data.sources[image]
+        if image not in self._surrounds:
+            self._surrounds[image] = find_surround(source.image)
+        loaded = source.read_for(planner(source.channels, source.pixel, False), region)
+        scene = Scene.of(loaded, loaded.box, self._surrounds[image])
+        return planner(source.channels, source.pixel, scene.has_gaps), scene
+
+
+def _places(data: TrainingSet) -> Iterator[tuple[int, Region]]:
+    """List the windows, each as the index of its image and a region of one plane."""
+    samples = data.samples
+    for label in range(min(len(data.classes), _MOST_PAINTED)):
+        rows = np.flatnonzero(samples.labels == label)
+        row = rows[len(rows) // 2]
+        image = int(samples.images[row])
+        time, z, y, x = samples.points[:, row].tolist()
+        volume = data.sources[image].image.volume
+        centres = [(y, x)]
+        if label == 0:
+            centres += product(*(np.linspace(0, size, _GRID, dtype=int) for size in volume[1:]))
+        for centre in centres:
+            yield image, Region(time, (Span(z, z + 1), *_square(centre, volume)))
+
+
+def _square(centre: tuple[int, int], volume: Triple) -> tuple[Span, ...]:
+    """Return a window's rows and columns. A small plane is taken whole."""
+    if volume[1] * volume[2] <= _SMALL_PLANE:
+        return whole(volume[1:])
+    spans = []
+    for middle, size in zip(centre, volume[1:], strict=True):
+        start = max(0, min(int(middle) - _SIDE // 2, size - _SIDE))
+        spans.append(Span(start, min(start + _SIDE, size)))
+    return tuple(spans)
