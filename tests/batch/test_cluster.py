@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from batch_files import labels_in, run, save, speckle, stream_everything, table_in, trained
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, get_task_stream
 
 from pixelsieve import InputError
 from pixelsieve.batch import Batch, Options
@@ -14,19 +14,6 @@ from pixelsieve.batch.executors import Cluster, check_shared, executor_of
 from pixelsieve.batch.tasks import TaskRunner
 
 PIXELS = speckle((300, 400))
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        local_directory=tmp_path_factory.mktemp("dask"),
-    ) as cluster:
-        yield cluster
 
 
 def test_the_command_sends_its_files_to_the_workers(cluster, tmp_path):

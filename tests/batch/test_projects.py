@@ -140,3 +140,12 @@ def test_a_class_named_background_is_the_background_of_a_command_too():
     model.class_names_[1] = "Background"
     Batch(model, "a.tif", "out").run()
     assert listed(column="objects") == listed(column="counted_by") == [""]
+
+
+def test_a_cluster_gives_the_same_tables(project, cluster):
+    export()
+    said = run("predict", "p.sieveproj", "-o", "far", "--scheduler", cluster.scheduler_address)
+    assert "3 segmented" in said
+    for name in ("measurements.csv", "objects.csv"):
+        far, near = (pd.read_csv(Path(x, name)).drop(columns="fingerprint") for x in ("far", "out"))
+        pd.testing.assert_frame_equal(far, near)  # each OME-TIFF has a UUID, so its own fingerprint

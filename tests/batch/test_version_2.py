@@ -36,6 +36,7 @@ def test_all_its_rows_and_files_outlast_a_run_on_another_image():
     for name in TABLES:
         stored = read_table(STORED / "output" / name)
         rows = [row for row in read_table(Path("output", name)) if row["image"] != "z.tif"]
+        assert list(rows[0])[: len(stored[0])] == list(stored[0])
         assert [{column: row[column] for column in stored[0]} for row in rows] == stored
     assert before.items() <= results().items()
 

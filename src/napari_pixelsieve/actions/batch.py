@@ -54,6 +54,11 @@ class Runner:
         self.queues = [self._loading, self.networks.queue, self._running, self._reviewing]
 
     @property
+    def awaits_review(self) -> bool:
+        """Whether it runs, or reads a review."""
+        return self.is_running or self._reviewing.job is not None
+
+    @property
     def is_running(self) -> bool:
         """Whether a batch is under way."""
         return self._running.job is not None

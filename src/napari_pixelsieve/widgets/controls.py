@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QMouseEvent, QWheelEvent
+from qtpy.QtGui import QIcon, QMouseEvent, QPixmap, QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -76,6 +76,13 @@ def say(where: QLabel, text: str) -> None:
     """Show text in a label, which takes no room without any."""
     where.setText(text)
     where.setVisible(bool(text))
+
+
+def untinted(picture: QPixmap) -> QIcon:
+    """Make an icon that keeps its colours while it is selected."""
+    icon = QIcon(picture)
+    icon.addPixmap(picture, QIcon.Mode.Selected)
+    return icon
 
 
 def row(*widgets: QWidget) -> QWidget:

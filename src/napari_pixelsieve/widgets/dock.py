@@ -84,11 +84,10 @@ class Dock(QScrollArea):
     def _place_messages(self) -> None:
         if self._messages is None:
             return
-        height = min(self._messages.height_for(self.viewport().width()), self.height())
+        height = self._messages.fit_into(self.viewport().width(), self.height())
         if height != self.viewportMargins().bottom():
             self.setViewportMargins(0, 0, 0, height)
-        width = self.viewport().width()
-        self._messages.setGeometry(0, self.height() - height, width, height)
+        self._messages.move(0, self.height() - height)
 
     def _refresh(self) -> None:
         self._revision = self.controller.session.revision

@@ -118,8 +118,17 @@ class MessageBox(QScrollArea):
         content.layout().setContentsMargins(6, 4, 6, 4)
         content.layout().insertStretch(len(widgets) - 1, 1)
         self.setWidget(content)
-        self.setFrameShape(self.Shape.NoFrame)
+        self.setStyleSheet("MessageBox { border: none; border-top: 1px solid gray }")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def fit_into(self, width: int, most: int) -> int:
+        """Take this width and the height that the text needs, or else scroll. Return the height."""
+        needed = self.height_for(width) + 2 * self.frameWidth()
+        policy = Qt.ScrollBarPolicy
+        bar = policy.ScrollBarAlwaysOn if needed > most else policy.ScrollBarAlwaysOff
+        self.setVerticalScrollBarPolicy(bar)
+        self.resize(width, min(needed, most))
+        return self.height()
 
     def height_for(self, width: int) -> int:
         """Return the height at which nothing is cut off."""

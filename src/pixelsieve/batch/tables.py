@@ -98,6 +98,7 @@ def write_tables(folder: ResultFolder, measured: list[Measured]) -> None:
     ]
     if rows or (folder.path / MEASUREMENTS).exists():
         columns = [*Measurement._fields, *_PROVENANCE, *(name for row in rows for name in row)]
+        columns.sort(key=lambda name: name == "counted_by")  # the others keep their places
         _publish(folder, MEASUREMENTS, columns, rows)
     separated = [(one, one.objects) for one in measured if one.objects]
     if separated or (folder.has_had_objects() and (folder.path / OBJECTS).exists()):

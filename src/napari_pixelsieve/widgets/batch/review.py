@@ -155,6 +155,7 @@ class Gallery(QWidget):
         self._review: Review | None = None
         self._orders: list[Order] = []
         self._opened: str | None = None
+        self._is_awaited = False
         self.thumbnails = Thumbnails()
         self.order = controls.DropDown("order", "The order of the images.", self._arrange)
         tip = "Click an image to see it with its labels. It joins the project if it is not in it."
@@ -181,9 +182,15 @@ class Gallery(QWidget):
 
     def follow(self) -> bool:
         """Catch up with the runner. Return whether a new review has come."""
-        review = None if self._runner.is_running else self._runner.review
+        self.setEnabled(not self._runner.awaits_review)
+        if self._runner.awaits_review:  # the last review stays, so that the dock does not jump
+            self._is_awaited = True
+            self.setVisible(bool(self.thumbnails.entries))
+            return False
+        review = self._runner.review
         self.setVisible(bool(review and review.entries))
-        is_new = review is not None and self._review is None
+        is_new = review is not None and (self._is_awaited or self._review is None)
+        self._is_awaited = False
         if review is not self._review:
             self._review = review
             self._orders = orders_of(review or Review())
@@ -203,7 +210,7 @@ class Gallery(QWidget):
         place = bar.value() if keeps_place else 0
         self.thumbnails.show(self._review or Review(), self._orders[index])
         names = [entry.name for entry in self.thumbnails.entries]
-        if keeps_place and self._opened in names:
+        if self._opened in names:
             self.view.setCurrentIndex(self.thumbnails.index(names.index(self._opened)))
         self.view.doItemsLayout()
         bar.setValue(place)
@@ -282,6 +289,4 @@ def _icon(paths: list[Path | None], side: int) -> QIcon:
                 painter.drawPixmap(left, side - picture.height(), picture)
         painter.end()
         QPixmapCache.insert(key, icon)
-    result = QIcon(icon)
-    result.addPixmap(icon, QIcon.Mode.Selected)  # or the selection would tint it
-    return result
+    return controls.untinted(icon)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from qtpy.QtCore import QSize
-from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_pixelsieve.actions.images import THUMBNAIL
@@ -79,7 +79,7 @@ class ImagesPanel(Panel):
             ) is not None and rgb is not self._drawn.get(row):
                 self._drawn[row], (height, width, _) = rgb, rgb.shape
                 image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
-                self.table.item(row, 0).setIcon(QIcon(QPixmap.fromImage(image.copy())))
+                self.table.item(row, 0).setIcon(controls.untinted(QPixmap.fromImage(image.copy())))
 
     def _strokes(self, entry: ImageEntry) -> str:
         counts = self.controller.trainer.counts_on(entry)
