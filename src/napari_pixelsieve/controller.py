@@ -122,13 +122,10 @@ class Controller:
         if missing := ", ".join(f"'{entry.name}'" for entry in session.missing[:3]):
             return f"Open or make {missing}, or add its folder under Images, to get its work back."
         if trained is not None:
+            from pixelsieve.report.summary import filters_in_use  # slow to import
+
             model = trained.model
-            count = len(model.model_.stages[0].encoding.features)
-            kept = f"{count} of {model.explanation_.n_candidates} filters"
-            if narrow := len(model.selected_features_) - count:
-                kept += f", and {narrow} narrow"
-            if model.model_.probe:
-                kept += ", with the pretrained networks"
+            kept = filters_in_use(model)
             origin = f"{trained.file} uses" if trained.file else "Kept"
             summary = model.estimate_.summary
             if trained.file or not (session.current and self.trainer.counts_on(session.current)):

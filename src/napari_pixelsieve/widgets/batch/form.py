@@ -202,11 +202,12 @@ class BatchForm(QWidget):
             self._extras_form.addRow(title, edit.with_dialog(self._ask_file))
             edit.textChanged.connect(self.changed)
 
-    def offer_classes(self, names: dict[int, str]) -> None:
-        """List the classes that may have objects."""
+    def offer_classes(self, names: dict[int, str], is_project: bool) -> None:
+        """List the classes that may have objects. A project has its own choice."""
         ids, chosen = list(names), self._objects_class
         self._class_ids = ids
         self.objects.offer(names.values(), ids.index(chosen) if chosen in ids else None)
+        self.objects.setItemText(0, "as in the project" if is_project else "none")
 
     def _choose_objects(self, index: int | None) -> None:
         self._objects_class = None if index is None else self._class_ids[index]

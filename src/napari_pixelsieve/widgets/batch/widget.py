@@ -165,7 +165,8 @@ class BatchWidget(QScrollArea):
         if trainer and controller:
             classes = controller.session.classes
             names, background = classes.names, classes.background
-        self.form.offer_classes({i: name for i, name in names.items() if i != background})
+        counted = {i: name for i, name in names.items() if i != background}
+        self.form.offer_classes(counted, is_project=trainer is not None)
 
     def _show_run(self, controller: Controller | None) -> None:
         runner = self.runner
