@@ -19,7 +19,8 @@ from pixelsieve import load_model
 from pixelsieve.batch import Batch, Options, command_line
 from pixelsieve.recipes import METHODS
 
-TRAIN = ["train", "x.tif", "--labels", "strokes.png", "--features", "basic", "-o", "new.sieve"]
+AS_THE_EXAMPLE = "--features", "basic", "--learner", "trees"
+TRAIN = ["train", "x.tif", "--labels", "strokes.png", *AS_THE_EXAMPLE, "-o", "new.sieve"]
 MARKUP = "[bold]<b>x:smile:[/red]"
 demo = import_module("pixelsieve.cli.demo")
 
@@ -75,7 +76,7 @@ def test_labels_are_found_by_name_or_by_order():
 def test_a_prediction_never_takes_the_place_of_painted_labels():
     Path("strokes.png").rename("x_strokes.png")
     run("predict", "m.sieve", "x.tif", "-o", ".")
-    run("train", "x.tif", "--labels", ".", "--features", "basic", "-o", "new.sieve")
+    run("train", "x.tif", "--labels", ".", *AS_THE_EXAMPLE, "-o", "new.sieve")
     assert Path("new.sieve").read_bytes() == Path("m.sieve").read_bytes()
     Path("x_strokes.png").unlink()
     assert "corrected them" in run("evaluate", "m.sieve", "x.tif", "--labels", ".", status=1)

@@ -8,7 +8,7 @@ from batch_files import copy_plainly, labels_in, run, save, scene, speckle, stro
 
 
 def train(images, labels, status=0):
-    words = "--features", "basic", "-o", "new.sieve", "--overwrite"
+    words = "--features", "basic", "--learner", "trees", "-o", "new.sieve", "--overwrite"
     return run("train", images, "--labels", labels, "-r", *words, status=status)
 
 

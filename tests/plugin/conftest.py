@@ -39,6 +39,15 @@ def picture():
 
 
 @pytest.fixture
+def textures(viewer, controller, picture, paint):
+    """Like `painted`, on two sides that no threshold tells apart: smooth and rough."""
+    picture[:, 40:] = 6 * (picture[:, 40:] - 6)
+    viewer.add_image(picture, name="cells")
+    paint(controller)
+    return controller
+
+
+@pytest.fixture
 def strokes():
     labels = np.zeros((64, 80), np.uint8)
     labels[[10, 50], 4:30], labels[[10, 50], 50:76] = 1, 2

@@ -59,14 +59,20 @@ def test_the_preview_follows_undo_and_redo(viewer, painted):
     assert 3 in preview.data
 
 
-def test_a_new_class_shows_before_the_features_are_selected_again(viewer, painted, monkeypatch):
+@pytest.mark.parametrize("method", ["threshold", "rules"])
+def test_a_new_class_shows_before_the_features_are_selected_again(
+    viewer, controller, picture, paint, monkeypatch
+):
+    picture[18:43, 48:79] += 6
+    viewer.add_image(picture, name="cells")
+    paint(controller)
     monkeypatch.setattr(training, "QUIET_SECONDS", np.inf)
-    trained = painted.trainer.trained
+    trained = controller.trainer.trained
     viewer.layers["cells strokes"].paint_polygon([(20, 50), (20, 76), (40, 76), (40, 50)], 3)
-    painted.tick()
-    while painted.trainer.reading.job or painted.preview.queue.job:
-        painted.tick()
-    assert (painted.trainer.trained, viewer.layers["preview"].data[30, 60]) == (trained, 3)
+    controller.tick()
+    while controller.trainer.reading.job or controller.preview.queue.job:
+        controller.tick()
+    assert (controller.trainer.trained, viewer.layers["preview"].data[30, 60]) == (trained, 3)
 
 
 def test_the_preview_goes_when_one_class_is_left(viewer, painted):

@@ -268,16 +268,16 @@ def test_candidates_can_be_narrowed(painted):
     assert "no filters to choose from" in painted.session.problem
 
 
-def test_methods_are_compared_on_the_present_strokes(painted, viewer):
-    trained = painted.trainer.trained
-    painted.explaining.compare_methods()
-    painted.wait()
-    trials = {trial.method: trial for trial in painted.explaining.trials}
-    assert (list(trials), painted.trainer.trained) == (list(METHODS), trained)
+def test_methods_are_compared_on_the_present_strokes(textures, viewer):
+    trained = textures.trainer.trained
+    textures.explaining.compare_methods()
+    textures.wait()
+    trials = {trial.method: trial for trial in textures.explaining.trials}
+    assert (list(trials), textures.trainer.trained) == (list(METHODS), trained)
     assert trials["cfs"].filters == len(trained.model.selected_features_) < trials["none"].filters
     viewer.layers["cells strokes"].paint((30, 10), 1)
-    painted.wait()
-    assert painted.explaining.trials == []
+    textures.wait()
+    assert textures.explaining.trials == []
 
 
 @pytest.mark.parametrize("way", ["list", "reader"])
