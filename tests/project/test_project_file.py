@@ -64,6 +64,21 @@ def test_version_2_still_loads():
     assert project.classes[2].colour == "#ff0000"
 
 
+def test_version_3_still_loads():
+    project = load_project(VERSION_1.with_name("version-3.sieveproj"))
+    painted, corrected, split = project.images
+    y, x = np.indices((48, 96))
+    assert np.unique(np.nonzero(np.asarray(painted.strokes))[0]).tolist() == [4, 20, 24]
+    np.testing.assert_array_equal(painted.mask, (y < 43) & (x > 4))
+    np.testing.assert_array_equal(corrected.corrections, 2 * (np.hypot(y - 22, x - 64) <= 13.5))
+    assert split.marks.objects[2].edits[0].points == ((0, 8, 44), (0, 36, 44))
+    assert [image.setup.shares_mask for image in project.images] == [True, False, False]
+    assert all(image.setup.digest and image.setup.has_study_spacing for image in project.images)
+    study = project.study
+    assert (study.spacing, study.units, study.objects) == ((0.5, 0.5), "µm", 2)
+    assert (project.model.needs_mask_, project.classes[2].name) == (True, "cell")
+
+
 def test_all_of_a_project_comes_back(tmp_path):
     old = load_project(VERSION_1)
     [first] = old.images
