@@ -10,13 +10,13 @@ from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Channel, Feature
 from pixelsieve.features.intensity import Gaussian, Intensity
 from pixelsieve.progress import silent
-from pixelsieve.threshold.shading_search import WIDE_SIGMA
 from pixelsieve.threshold.threshold import Threshold
 from pixelsieve.threshold.tones import as_tuples
 
 _SIGMAS = (0.0, 1.0, 2.0)
 _LEAST_PART = 0.05  # a signal with less of the best one's squared contrast is not read
 _MOST_FLATTENED = 0.3  # the share of its height that blur may take from the paint
+_WIDE_SIGMA = 32.0  # of a blur that shows the light, and little of the objects
 _SHRINKAGE = 0.2  # of the noise's covariance towards its diagonal, since strokes are few
 _LEAST_NOISE = 1e-3  # in standardised values
 _QUARTILE_TO_DEVIATION = 3.14  # the lower quartile ignores paint on borders
@@ -52,7 +52,7 @@ def first_guess(
     samples, classes = data.samples, len(data.classes)
     features: list[Feature] = [Intensity(channel=own) for own in channels]
     features += [Gaussian(s, channel=own, depth=is_deep) for s in _SIGMAS[1:] for own in channels]
-    features += [Gaussian(WIDE_SIGMA, channel=own) for own in channels]
+    features += [Gaussian(_WIDE_SIGMA, channel=own) for own in channels]
     table = feature_values(data.sources, samples, tuple(features), silent, data.caches)
     table = table.reshape(len(_SIGMAS) + 1, len(channels), -1).astype(float)
     # A blur may have met any value outside a mask.

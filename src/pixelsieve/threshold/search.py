@@ -128,17 +128,19 @@ def _guessed(
 
 def _in_best_light(guess: Guess, images: TrainingImages) -> Measured:
     """Measure the tones on the image, with uneven light undone where that clearly helps."""
-    rough = _measured(guess.threshold, images).threshold
-    calm = replace(rough, sigma=max(rough.sigma, _CALM_SIGMA))
-    own_variance = _with_edge(calm, images).edge ** 2 - calm.sigma**2
-    rough = replace(rough, edge=math.sqrt(max(own_variance, 0)))
-    measured = _measured(rough, images)
-    if measured.contrast >= _PROMISING:
-        measured = with_mild_shading(measured, images)
+    even = _remeasured(_measured(guess.threshold, images), images)
+    best = with_mild_shading(even, images) if even.contrast >= _PROMISING else even
     is_apart = np.isfinite(guess.threshold.distances)
-    if measured.contrast < _NOISELESS and guess.local_contrasts[is_apart].min() >= _PROMISING:
-        measured = with_strong_shading(measured, rough, guess.departures, images)
-    return measured
+    if best.contrast < _PLAIN and guess.local_contrasts[is_apart].min() >= _PROMISING:
+        best = with_strong_shading(best, guess.threshold, guess.departures, images)
+    return even if best is even else _remeasured(best, images)
+
+
+def _remeasured(rough: Measured, images: TrainingImages) -> Measured:
+    """Measure the tones again, now at a depth that suits the instrument's own blur."""
+    calm = replace(rough.threshold, sigma=max(rough.threshold.sigma, _CALM_SIGMA))
+    variance = _with_edge(calm, images).edge ** 2 - calm.sigma**2
+    return _measured(replace(rough.threshold, edge=math.sqrt(max(variance, 0))), images)
 
 
 def _with_edge(threshold: Threshold, images: TrainingImages) -> Threshold:

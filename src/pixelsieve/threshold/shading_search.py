@@ -1,5 +1,6 @@
 """Finding out whether the training image is unevenly lit, and how."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,14 +10,14 @@ from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.threshold.shading import MAX_LEVELS, Shading
 from pixelsieve.threshold.threshold import Threshold
 from pixelsieve.threshold.tones import Measured, as_tuples, measure_tones
-from pixelsieve.threshold.windows import TrainingImages
-
-WIDE_SIGMA = 32.0
-"""That of a blur which shows the light, and little of the objects."""
+from pixelsieve.threshold.windows import TrainingImages, Window
 
 _STEP = 0.2  # from one level to the next, a tone moves by at most this share of the least gap
 _RIM = 2  # pixels at this depth or less lie on the blur of a border
-_SPARSE = 4  # of a wide blur, every so many rows and columns are enough
+_BLOCK = 28  # the side of a square whose median shows the light on the commonest class
+_CLOSE = 8  # sampled pixels; so many apart, they have the same light but not the same noise
+_UNEVEN = 2.2  # a deviation over a median distance, which is 1.5 for noise alone
+_LEAST_CONTRAST = 1e-3
 _ROUNDS = 3
 _OUTLIERS = 0.005  # the share of the image that may lie beyond either end of the levels
 _CLEAR_GAIN = 1.25  # the factor by which the contrast has to rise
@@ -33,11 +34,7 @@ class _Start(NamedTuple):
 
 def with_mild_shading(even: Measured, images: TrainingImages) -> Measured:
     """Undo the light that the commonest class shows, if that clearly helps. Else return `even`."""
-    pixels = even.pixels
-    commonest = int(np.bincount(pixels.labels).argmax())
-    is_core = (pixels.labels == commonest) & (pixels.depths > _RIM)
-    start = _Start(even.threshold, commonest, pixels.values[:, is_core])
-    return _best(start, even, images) if is_core.any() else even
+    return _best(_commonest(even), even, images) if _seems_uneven(even) else even
 
 
 def with_strong_shading(
@@ -47,15 +44,46 @@ def with_strong_shading(
 
     `departures` holds, as (classes, axes), how each class's paint differs from a wide blur.
     """
-    windows = images.windows(replace(guess, sigma=WIDE_SIGMA, is_deep=False))
-    sparse = np.s_[..., ::_SPARSE, ::_SPARSE]
-    background = np.hstack([one.values[sparse][:, one.valid[sparse]] for one in windows])
+    background = np.hstack([_block_medians(window) for window in images.windows(guess)])
     if not background.size:
         return even
     commonest = int(np.linalg.norm(departures, axis=1).argmin())
     tones = np.median(background, axis=1) + departures
-    start = _Start(replace(guess, tones=as_tuples(tones)), commonest, background)
-    return _best(start, even, images)
+    threshold = replace(guess, tones=as_tuples(tones))
+    if np.linalg.norm(np.ptp(background, axis=1)) < threshold.gaps.min() / 2:
+        return even  # such light takes no pixel past a cut
+    return _best(_Start(threshold, commonest, background), even, images)
+
+
+def _seems_uneven(even: Measured) -> bool:
+    """Tell whether the classes vary much more than the commonest one does from pixel to pixel."""
+    values = _commonest(even).background
+    if values.shape[1] <= _CLOSE:
+        return False
+    close = np.median(np.abs(values[:, _CLOSE:] - values[:, :-_CLOSE]), axis=1) / math.sqrt(2)
+    deviations = even.threshold.distances / even.contrasts.clip(_LEAST_CONTRAST)
+    return bool(deviations[np.isfinite(deviations)].max() > _UNEVEN * close.max())
+
+
+def _commonest(even: Measured) -> _Start:
+    pixels = even.pixels
+    commonest = int(np.bincount(pixels.labels, minlength=1).argmax())
+    is_core = (pixels.labels == commonest) & (pixels.depths > _RIM)
+    return _Start(even.threshold, commonest, pixels.values[:, is_core])
+
+
+def _block_medians(window: Window) -> np.ndarray:
+    """Return the (axes, blocks) medians of a window's middle plane, where all pixels have a say."""
+    middle = len(window.valid) // 2
+    rows, columns = (size // _BLOCK for size in window.valid.shape[1:])
+
+    def blocks(planes: np.ndarray) -> np.ndarray:
+        cut = planes[..., middle, : rows * _BLOCK : 2, : columns * _BLOCK : 2]
+        cut = cut.reshape(len(cut), rows, _BLOCK // 2, columns, _BLOCK // 2).swapaxes(2, 3)
+        return cut.reshape(len(cut), rows * columns, (_BLOCK // 2) ** 2)
+
+    is_whole = blocks(window.valid[None])[0].all(axis=1)
+    return np.sort(blocks(window.values)[:, is_whole], axis=2)[..., _BLOCK**2 // 8]
 
 
 def _best(start: _Start, even: Measured, images: TrainingImages) -> Measured:

@@ -11,7 +11,7 @@ from pixelsieve.dataset.samples import Samples, Site
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import PixelSize
-from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, whole
+from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, hull, whole
 from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.threshold.scene import Scene
 from pixelsieve.threshold.threshold import Threshold
@@ -41,6 +41,7 @@ class TrainingImages:
     def __init__(self, data: TrainingSet) -> None:
         self.data = data
         self._surrounds: dict[int, Surround | None] = {}
+        self._scenes: dict[tuple[int, Region], Scene] = {}
         self._windows: dict[Hashable, list[Window]] = {}
 
     def windows(self, threshold: Threshold) -> list[Window]:
@@ -50,7 +51,9 @@ class TrainingImages:
             image, (time, box) = place
             planes = _PLANES if threshold.is_deep else 0
             box = grown(box, (planes, 0, 0), self.data.sources[image].image.volume)
-            plan, scene = self._read(threshold.values_plan, image, Region(time, box))
+            region = Region(time, box)
+            plan, scene = self._read(threshold.values_plan, image, region, self._scenes.get(place))
+            self._scenes[place] = scene
             maps = plan.values(scene, box)
             light = None if threshold.shading is None else maps[-1]
             return Window(maps[: len(threshold.mix)], light, scene.valid(box))
@@ -83,12 +86,17 @@ class TrainingImages:
         values = self.at_paint(threshold.values_plan, samples, np.zeros((3, 1), int))
         return values[: len(threshold.mix), 0]
 
-    def _read(self, planner: Planner, image: int, region: Region) -> tuple[Plan, Scene]:
+    def _read(
+        self, planner: Planner, image: int, region: Region, scene: Scene | None = None
+    ) -> tuple[Plan, Scene]:
+        """Return the plan for a region, and all that it reads: `scene`, if that holds enough."""
         source = self.data.sources[image]
         if image not in self._surrounds:
             self._surrounds[image] = find_surround(source.image)
-        loaded = source.read_for(planner(source.channels, source.pixel, False), region)
-        scene = Scene.of(loaded, loaded.box, self._surrounds[image])
+        plan = planner(source.channels, source.pixel, False)
+        box = plan.input_box(region.box, source.image.volume)
+        if scene is None or hull(box, scene.box) != scene.box:
+            scene = Scene.of(source.read(Region(region.time, box)), box, self._surrounds[image])
         return planner(source.channels, source.pixel, scene.has_gaps), scene
 
 
