@@ -39,7 +39,11 @@ AREA_WEIGHT = 0.25  # of the absolute log ratio of a class's area to its true ar
 AREA_NOISE = 0.15  # a window of pixels cannot tell a smaller error, so its cost is rounded off
 AREA_FLOOR = 0.1  # of the true area; it bounds the cost of a class that is lost
 HABIT_WEIGHTS = {"protocol": 1.5, "volume": 1.5, "scribble": 3, "other method": 0.3}
-RANGE = (0.07, 0.93)  # the quantiles of the estimate's error that its range reaches to
+RANGES = ((0.07, 0.93), (0.11, 0.89), (0.07, 0.93), (0.07, 0.93))
+"""The quantiles of the estimate's error that each of the calibrator's ranges reaches to.
+
+Without a narrow stage the error is larger, and a range that held as often would say little.
+"""
 
 
 class Example(NamedTuple):
@@ -115,7 +119,7 @@ def gradient(outputs, margins, classes, pixel_weights, start):
             for term in range(terms):
                 scores[label] += outputs[label, term] * margins[part, label, term, window]
         odds = np.exp(scores.astype(np.float64))
-        sharp = odds**SHARPNESS
+        sharp = odds * odds * odds  # to the power SHARPNESS, which is much quicker this way
         sharp /= sharp.sum(axis=0)
         by_share = np.zeros_like(sharp)
         present = 0
@@ -232,7 +236,7 @@ def learn_calibrator(known: list[Outcome]) -> Calibrator:
         [(one.truth - one.estimate) / spread_at(one.estimate) for one in group]
         for group in (single, others)
     ]
-    ranges = np.array([np.quantile(own, RANGE) for own in (*errors.values(), *recall_errors)])
+    ranges = np.array(list(map(np.quantile, (*errors.values(), *recall_errors), RANGES)))
     return _regression(single)._replace(ranges=ranges)
 
 

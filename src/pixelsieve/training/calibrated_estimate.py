@@ -76,7 +76,9 @@ def signs(evidence: Evidence, descriptors: Descriptors, blend: Blend) -> np.ndar
     skill = (recalls[0].mean() * len(classes) - 1) / (len(classes) - 1)
     failure, strokes = max(0.4 - skill, 0), means["strokes"]
     joint = skill * strokes, failure * strokes, failure * max(0.9 - recalls[3].mean(), 0)
-    return np.array([*map(np.mean, recalls), *map(np.min, recalls), *joint, *odds, *means.values()])
+    method = len(evidence.painted) == 1, blend.vote_weights is not None
+    pooled = [*map(np.mean, recalls), *map(np.min, recalls)]
+    return np.array([*pooled, *joint, *odds, *means.values(), *method])
 
 
 def calibrated(
