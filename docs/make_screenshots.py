@@ -124,28 +124,12 @@ def folder():
         viewer.close()
 
 
-def borders():
-    viewer, widget = opened("phantom")
-    click(widget, "start_painting")
+def threshold():
+    viewer, widget = opened("rock", height=860)
+    click(widget, "start_painting", "segment")
     widget.controller.painting.show_outlines(True)
-    strokes, views = viewer.layers["phantom strokes"], []
-    y, x = np.indices(strokes.data.shape)
-    painted = strokes.data.copy()
-    for row, column, radius in ((130, 190, 34), (150, 330, 42)):
-        outward = np.hypot(y - row, x - column) - radius
-        is_on_arc = abs(np.arctan2(y - row, x - column) + 1) < 0.6
-        painted[is_on_arc & (abs(outward + 3) < 2)] = 3
-        painted[is_on_arc & (abs(outward - 4) < 2)] = 2
-    for paint in (strokes.data, painted):
-        strokes.data = paint
-        click(widget, "segment")
-        print("Pixels of grain:", (labels_of(viewer, "phantom") == 3).sum())
-        viewer.scene.camera.center, viewer.scene.camera.zoom = (0, 7.5, 16.5), 80
-        spin()
-        view = viewer.screenshot(flash=False)
-        middle = len(view) // 2
-        views.append(np.pad(view[middle - 220 : middle + 220], ((0, 0), (3, 3), (0, 0))))
-    store(np.hstack(views), "borders")
+    scroll_to(widget, widget.why.plot)
+    save(viewer, "threshold")
     viewer.close()
 
 
@@ -217,7 +201,7 @@ def textures():
     viewer.close()
 
 
-SCENES = {scene.__name__: scene for scene in (first, folder, borders, nuclei, porosity, textures)}
+SCENES = {scene.__name__: scene for scene in (first, folder, threshold, nuclei, porosity, textures)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

@@ -32,6 +32,7 @@ KINDS = {
 
 def main():
     sys.path.insert(0, str(Path(__file__).parents[1]))
+    from plain_specimens import balls, blobs, deep_strokes, imaged
     from scenes import strokes_on, three_textures
 
     (folder := Path(__file__).parent / f"v{VERSION}").mkdir()
@@ -42,8 +43,18 @@ def main():
         model.save(folder / f"{name}.sieve")
         np.savez_compressed(folder / f"{name}.npz", image=other, labels=model.predict(other))
 
+    # A threshold alone, with every step: three colours under uneven light, in a volume.
+    truth = np.where(balls(4, (12, 64, 96), gap=14) == 2, 3, blobs(4, 0.25, (12, 64, 96)))
+    tones, light = ((120, 100), (30, 40), (220, 150)), np.linspace(1.2, 0.6, 96)[:, None]
+    volume, other = (np.uint16(100 + imaged(truth, tones, 1, 12, light, seed)) for seed in (0, 1))
+    model = Segmenter().fit(volume, deep_strokes(truth), axes="ZYXC")
+    assert model.model_.threshold.decides_all
+    assert model.model_.threshold.shading
+    model.save(folder / "threshold.sieve")
+    np.savez_compressed(folder / "threshold.npz", image=other, labels=model.predict(other))
+
     with patch.object(probe_trial, "helps", return_value=True):
-        model = Segmenter(["auto", "pretrained"]).fit(image, strokes)
+        model = Segmenter(["auto", "pretrained"], learner="trees").fit(image, strokes)
     model.save(path := folder.parents[1] / "pretrained" / f"version-{VERSION}.sieve")
     np.savez_compressed(path.with_suffix(".npz"), image=other, shares=model.predict_proba(other))
 

@@ -26,7 +26,7 @@ FEATURES = ["auto", "pretrained"]
 def kept(*arguments, **options):
     """A model that keeps its probe, whether that helps or not."""
     with patch.object(probe_trial, "helps", return_value=True):
-        return Segmenter(FEATURES).fit(*arguments, **options)
+        return Segmenter(FEATURES, learner="trees").fit(*arguments, **options)
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +44,10 @@ def windows(monkeypatch):
     sizes, embed = [], networks.embed
     monkeypatch.setattr(networks, "embed", lambda *given: sizes.append(given[1]) or embed(*given))
     return sizes
+
+
+def test_a_blank_frame_gets_one_class(textures):
+    assert len(np.unique(textures.predict(np.full((300, 400), 90), force=True))) == 1
 
 
 def shapes(seed):

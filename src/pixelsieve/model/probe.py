@@ -14,6 +14,7 @@ from pixelsieve.pretrained.windows import Viewing
 
 _STRIDE = 4  # that of the finest layer
 _SHARPNESS = 4.0  # from least squares on 0 and 1 to log odds
+_BLANK = 0.05  # a deviation in standardised values, where the painted image has about 1
 
 _VOTES = ArrayCache(32 << 20)
 """Recent windows' votes, as several tiles share a window."""
@@ -61,9 +62,17 @@ class Probe:
             if (votes := _VOTES.get((self, sight.key))) is None:
                 weights, bias = self.on_embedding
                 rows, columns = (max(2, round(side / _STRIDE)) for side in sight.size)
-                scores = sight.embedding(keep).projected(weights, (rows, columns))
-                _VOTES[self, sight.key] = votes = as_votes(scores + bias[:, None, None])
+                scores = np.zeros((len(bias), rows, columns), np.float32)
+                if not _is_blank(sight.channels):
+                    scores = sight.embedding(keep).projected(weights, (rows, columns))
+                    scores = scores + bias[:, None, None]
+                _VOTES[self, sight.key] = votes = as_votes(scores)
         return votes
+
+
+def _is_blank(channels: np.ndarray) -> bool:
+    """Tell whether a window shows nothing. The networks would then tell only a pixel's place."""
+    return bool(channels.std(axis=(1, 2)).max() < _BLANK)
 
 
 def forget_votes() -> None:
