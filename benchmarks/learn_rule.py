@@ -1,6 +1,6 @@
 """Rebuild the blend's rule and the estimate's calibration, from real and generated specimens.
 
-python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 5] [--left-out]
+python benchmarks/learn_rule.py --data FOLDER --work FOLDER [--rounds 8] [--left-out]
 
 Simulated work is kept in the work folder, so an interrupted run resumes. With --left-out, that
 folder also gets both for each real set, learnt without it, for benchmarks/accuracy.py.
@@ -32,10 +32,10 @@ from pixelsieve.training.rule import TERMS, Rule, choose_blend, descriptor_table
 REAL_SETS = (*analyst.SETS, *analyst.MORE_SETS)
 REAL_VOLUMES = ("xct3d_cortex", "fibsem3d_medulla", "em_vnc3d")
 FIRST_SEED = 10  # seeds 0 to 2 are only ever reported
-HIDDEN, STEPS, BATCH, WINDOW = 24, 2000, 24, 1024
+HIDDEN, STEPS, BATCH, WINDOW = 24, 3000, 24, 1024
 RATE, DECAY, INPUT_NOISE = 0.01, 0.1, 0.3
-PAINTED_SHARE, CROSS_ENTROPY, SHARPNESS = 0.65, 0.05, 3
-AREA_WEIGHT = 0.25  # of the absolute log ratio of a class's area to its true area
+PAINTED_SHARE, CROSS_ENTROPY, SHARPNESS = 0.75, 0.05, 3
+AREA_WEIGHT = 0.6  # of the absolute log ratio of a class's area to its true area
 AREA_NOISE = 0.15  # a window of pixels cannot tell a smaller error, so its cost is rounded off
 AREA_FLOOR = 0.1  # of the true area; it bounds the cost of a class that is lost
 HABIT_WEIGHTS = {"protocol": 1.5, "volume": 1.5, "scribble": 3, "other method": 0.3}
@@ -271,7 +271,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--left-out", action="store_true")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
