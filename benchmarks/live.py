@@ -27,7 +27,6 @@ from napari_pixelsieve.actions.warm_up import counting
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.layers.files import open_file
 from napari_pixelsieve.widgets.dock import Dock
-from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.sample_data import textures
 
 SIDE, HUGE, MANY = 1024, 20_000, 200
@@ -184,7 +183,8 @@ def many(folder):
     session = bench.controller.session
     for number, entry in enumerate(session.entries[1:], 1):
         entry.use_file(open_file(entry.origin.path), None)
-        entry.work.strokes = SparseLabels.of(np.roll(strokes, 512 * (number % 2), axis=0))
+        entry.use_strokes(napari.layers.Labels(np.roll(strokes, 512 * (number % 2), axis=0)))
+        entry.store_strokes()
     session.edited()
     bench.settle()
     assert bench.controller.trainer.trained.model.explanation_.n_images == MANY

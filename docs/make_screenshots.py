@@ -10,8 +10,8 @@ from pathlib import Path
 import napari
 import numpy as np
 from PIL import Image
-from qtpy.QtCore import QEventLoop, QPoint, Qt, QTimer
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QListWidget
+from qtpy.QtCore import QEventLoop, QPoint, QTimer
+from qtpy.QtWidgets import QAbstractButton, QComboBox
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions import autosave
@@ -53,14 +53,6 @@ def click(widget, *names):
 
 def choose(widget, name, text):
     widget.findChild(QComboBox, name).setCurrentText(text)
-    widget.controller.wait()
-
-
-def tick(widget, name, is_on):
-    """Tick or untick every entry of a list."""
-    entries = widget.findChild(QListWidget, name)
-    for row in range(entries.count()):
-        entries.item(row).setCheckState(Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked)
     widget.controller.wait()
 
 
@@ -183,10 +175,7 @@ def textures():
     save(viewer, "gabor")
     viewer.layers["textures Gabor bank"].visible = False
     raised(viewer, "Segment")
-    click(widget, "start_painting", "options")
-    tick(widget, "extras", True)
-    tick(widget, "families", False)
-    click(widget, "options")
+    click(widget, "start_painting", "options", "only_gabor", "options")
     plots = {"wrapper": "Error as filters are added", "prism": "Filters of each class"}
     for method, plot in plots.items():
         choose(widget, "method", METHODS[method].title)

@@ -62,7 +62,9 @@ def in_colour(image: Image, channels: np.ndarray) -> np.ndarray:
     if len(channels) == 3 and image.axes.endswith("C"):
         colours = channels if channels.dtype == np.uint8 else _stretched(channels)
         return np.ascontiguousarray(np.moveaxis(colours, 0, 2))
-    hues = list(CHANNEL_COLOURS.values()) if len(channels) > 1 else [(1, 1, 1)]
+    if len(channels) == 1:
+        return np.stack([_stretched(channels[0])] * 3, axis=2)
+    hues = CHANNEL_COLOURS.values()
     layers = (
         _stretched(x)[..., None] * np.array(hue) for x, hue in zip(channels, hues, strict=False)
     )
