@@ -1,21 +1,21 @@
-"""Other exposures and strangers on the interactive protocol, and what checking costs.
+"""Other exposures, other shares and strangers, and what checking costs.
 
-python benchmarks/exposure.py --data FOLDER [--seeds 0 1 2] [--parts protocol rock speed] [--learn]
+python benchmarks/exposure.py --data FOLDER [--seeds 0 1 2] [--parts shares protocol rock speed]
 
-With --learn, it also prints weights for model/likeness.py, from the same runs.
+The part "shares" needs no data.
 """
 
 import argparse
 import tempfile
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from analyst import SETS, Case, exposed, load_case, rounds
-from scipy.optimize import minimize
+from scipy import ndimage
 from scipy.stats import spearmanr
 from scribbles import print_table
 from tasks import mean_iou
@@ -23,11 +23,36 @@ from timing import once
 
 from pixelsieve import Image, Segmenter, write_image
 from pixelsieve.batch import Batch
-from pixelsieve.dataset.alignment import describe
-from pixelsieve.dataset.drift import match_planes
 from pixelsieve.dataset.training_set import image_inputs, prepare
-from pixelsieve.model import likeness
+from pixelsieve.exposure.painted import learn_reference
 from pixelsieve.model.familiarity import Check
+
+TRAINED_SHARES = (0.1, 0.5, 0.85)
+APPLIED_SHARES = (0, 0.01, 0.05, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)
+BLOB_SIZES = (3, 8)
+
+
+class Stain(NamedTuple):
+    """The tones of a plain specimen's classes, and its noise. None stands for that of photons.
+
+    With three tones, the last two share the cells, as negative and positive ones.
+    """
+
+    tones: tuple
+    noise: float | None
+    dtype: str = "uint8"
+
+
+STAINS = {
+    "grey, bright": Stain((40, 160), 8),
+    "grey, dark": Stain((170, 70), 8),
+    "grey, faint": Stain((100, 140), 8),
+    "grey, photons": Stain((120, 900), None, "uint16"),
+    "colour": Stain(((235, 225, 230), (150, 110, 70)), 4),
+    "colour, positive cells": Stain(((220, 215, 230), (110, 105, 170), (115, 75, 55)), 4),
+    "two channels": Stain(((100, 400), (900, 150)), 20, "uint16"),
+    "two channels, positive cells": Stain(((100, 110), (700, 130), (700, 900)), None, "uint16"),
+}
 
 
 class Seen(NamedTuple):
@@ -35,9 +60,51 @@ class Seen(NamedTuple):
 
     run: tuple[str, int]
     check: Check
-    differences: np.ndarray
     iou: float = np.nan
     is_good: bool = False
+
+
+def specimen(stain: Stain, share: float, size: float, seed: list[int]) -> tuple[np.ndarray, ...]:
+    """Return an image in which the last class has this share, and its truth."""
+    rng = np.random.default_rng(seed)
+
+    def blobs(share: float, size: float) -> np.ndarray:
+        field = ndimage.gaussian_filter(rng.normal(size=(256, 256)), size)
+        return field.argsort(axis=None).argsort().reshape(field.shape) < share * field.size
+
+    classes = blobs(share, size).astype(int)
+    if len(stain.tones) == 3:
+        classes = blobs(0.4, size) * (1 + blobs(share, 2 * size))
+    image = ndimage.gaussian_filter(np.array(stain.tones, float)[classes], 0.8, axes=(0, 1))
+    image = rng.normal(image, stain.noise or np.sqrt(image))
+    return image.round().clip(0, np.iinfo(stain.dtype).max).astype(stain.dtype), 1 + classes
+
+
+def shares(seeds: list[int]) -> None:
+    """Train on one share of a class, and apply to all others at the same exposure.
+
+    The loss is in points, against the same model without matching: of the mean IoU, or of the
+    pixels that are right if that is more.
+    """
+    print("| specimen | images | changed | marked | refused | largest loss |\n|---|" + "---:|" * 5)
+    for name, stain in STAINS.items():
+        checks = []
+        losses = []
+        for seed, size, trained in product(seeds, BLOB_SIZES, TRAINED_SHARES):
+            _, model, _ = painted(Case(*specimen(stain, trained, size, [seed, 0]), [], [], seed))
+            for number, share in enumerate(APPLIED_SHARES, 1):
+                image, truth = specimen(stain, share, size, [seed, number])
+                predictor = model.predictor(image, force=True)
+                both = unmatched(model, image), predictor.compute()
+                scores = [(mean_iou([truth], [one]), (one == truth).mean()) for one in both]
+                losses.append(100 * np.subtract(*scores).max())
+                check = predictor.check
+                checks.append(
+                    (bool(predictor.source.exposures), check.needs_review, check.is_stranger)
+                )
+        counts = " | ".join(map(str, np.sum(checks, axis=0)))
+        print(f"| {name} | {len(checks)} | {counts} | {max(losses):.1f} |", flush=True)
+    print()
 
 
 def painted(case: Case) -> tuple[np.ndarray, Segmenter, np.ndarray]:
@@ -59,13 +126,7 @@ def disguised(image: np.ndarray, like: np.ndarray) -> np.ndarray:
     return values.round().clip(0, np.iinfo(like.dtype).max).astype(like.dtype)
 
 
-def seen(run: tuple[str, int], model: Segmenter, image: np.ndarray, *score: float) -> Seen:
-    known, predictor = model.model_.calibration, model.predictor(image, force=True)
-    (match,) = match_planes(known.appearance, predictor.source, known.pixel).matches
-    return Seen(run, predictor.check, likeness.differences(known.appearance, match.look)[0], *score)
-
-
-def protocol(data: Path, seeds: list[int], learn: bool) -> None:
+def protocol(data: Path, seeds: list[int]) -> None:
     rows, images, negatives = {name: [] for name in SETS}, [], []
     for seed in seeds:
         cases = {name: load_case(name, seed, data) for name in SETS}
@@ -83,14 +144,12 @@ def protocol(data: Path, seeds: list[int], learn: bool) -> None:
             own = zip(case.others, case.other_truths, labels["unchanged"], strict=True)
             for image, truth, found in own:
                 iou = mean_iou([truth], [found])
-                images.append(seen(run, model, image, iou, iou >= least))
+                images.append(Seen(run, model.check(image), iou, iou >= least))
             others = [other.others[0] for other in cases.values() if other is not case]
-            images += [seen(run, model, disguised(image, case.image)) for image in others]
-            negatives += [seen(run, model, ~image) for image in case.others[:2]]
+            images += [Seen(run, model.check(disguised(image, case.image))) for image in others]
+            negatives += [Seen(run, model.check(~image)) for image in case.others[:2]]
     print_table(rows, {"mean": list(rows)})
     report(images, negatives)
-    if learn:
-        print("\nweights", weights(images).round(2).tolist())
 
 
 def report(images: list[Seen], negatives: list[Seen]) -> None:
@@ -103,30 +162,13 @@ def report(images: list[Seen], negatives: list[Seen]) -> None:
     }
     print("\n| images | number | refused (%) | refused or marked (%) |\n|---|---:|---:|---:|")
     for title, group in groups.items():
-        shares = np.mean([(one.check.is_stranger, one.check.needs_review) for one in group], axis=0)
-        print(f"| {title} | {len(group)} | {100 * shares[0]:.1f} | {100 * shares[1]:.1f} |")
+        percents = np.mean(
+            [(one.check.is_stranger, one.check.needs_review) for one in group], axis=0
+        )
+        print(f"| {title} | {len(group)} | {100 * percents[0]:.1f} | {100 * percents[1]:.1f} |")
     runs = [[one for one in own if one.run == run] for run in {one.run for one in own}]
     ranks = [spearmanr([(one.check.familiarity, one.iou) for one in run])[0] for run in runs]
     print(f"\nRank correlation of familiarity and IoU within a run: {np.mean(ranks):.2f}\n")
-
-
-def weights(images: list[Seen]) -> np.ndarray:
-    """Weights of the differences' roots that tell strangers from good images, and rank by IoU."""
-    roots = np.sqrt([one.differences for one in images])
-    scale, own = roots.std(axis=0), [n for n, one in enumerate(images) if not np.isnan(one.iou)]
-    roots /= scale
-    strange, good = np.delete(roots, own, axis=0), roots[[one.is_good for one in images]]
-    pairs = [(a, b) for a in own for b in own if images[a].run == images[b].run]
-    steps = np.array([roots[b] - roots[a] for a, b in pairs if images[a].iou > images[b].iou])
-
-    def loss(values: np.ndarray) -> float:
-        each, limit, slope = values[:-2], *values[-2:]
-        errors = limit - strange @ each, good @ each - limit, -slope * steps @ each
-        costs = [np.logaddexp(0, error).mean() for error in errors]
-        return np.dot([1, 1, 4], costs) + 0.03 * each @ each
-
-    start = np.append(np.full(len(scale), 0.3), [3, 0.5])
-    return minimize(loss, start, bounds=[(0, None)] * len(start)).x[:-2] / scale
 
 
 def rock(data: Path, seeds: list[int]) -> None:
@@ -162,15 +204,15 @@ def shares_of_time(case: Case) -> dict[str, float]:
     fitting = least(lambda: model.fit(case.image, strokes), 3)
     known = model.model_.calibration
     training = prepare(*image_inputs(case.image, strokes, None, None, None, None), False, "auto")
-    arguments = training.sources, training.samples, known.appearance.channels, known.pixel
-    shares = {"fit": (least(lambda: describe(*arguments)), fitting)}
+    arguments = training.sources, training.samples, known.reference.channels, known.pixel
+    times = {"fit": (least(lambda: learn_reference(*arguments)), fitting)}
     fits = case.image[::-1].copy()  # the painted image itself would be known at once
     for title, image in {"fits": fits, "matched": fits // 2}.items():
         looking = least(partial(model.predictor, image, force=True))
         (done := model.predictor(image, force=True)).compute()
         checking = looking + least(partial(getattr, done, "check"))
         whole = least(lambda image=image: model.predict(image, force=True))
-        shares[f"predict, {title}"] = looking, whole
+        times[f"predict, {title}"] = looking, whole
         with tempfile.TemporaryDirectory() as folder:
             (source := Path(folder, "in")).mkdir()
             for number in range(8):
@@ -178,22 +220,25 @@ def shares_of_time(case: Case) -> dict[str, float]:
                 write_image(source / f"{number}.tif", Image(np.roll(image, number, 0), axes))
             targets = (Path(folder, str(number)) for number in count())
             batch = least(lambda s=source, t=targets: Batch(model, s, next(t)).run(), 3)
-        shares[f"batch, {title}"] = 8 * checking, batch
-    added = {title: 100 * part / (whole - part) for title, (part, whole) in shares.items()}
+        times[f"batch, {title}"] = 8 * checking, batch
+    added = {title: 100 * part / (whole - part) for title, (part, whole) in times.items()}
     alone, predicting = (least(partial(work, fits)) for work in (model.check, model.predict))
     return added | {"check alone, of predict": 100 * alone / predicting}
 
 
 def main() -> None:
-    parts = ["protocol", "rock", "speed"]
+    parts = ["shares", "protocol", "rock", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--learn", action="store_true")
     arguments = parser.parse_args()
+    if arguments.data is None and arguments.parts != ["shares"]:
+        parser.error("all parts but shares need --data")
+    if "shares" in arguments.parts:
+        shares(arguments.seeds)
     if "protocol" in arguments.parts:
-        protocol(arguments.data, arguments.seeds, arguments.learn)
+        protocol(arguments.data, arguments.seeds)
     if "rock" in arguments.parts:
         rock(arguments.data, arguments.seeds)
     if "speed" in arguments.parts:

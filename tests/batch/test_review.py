@@ -171,3 +171,13 @@ def test_a_page_of_ones_own_is_not_replaced():
     assert "review.html exists" in run(
         "predict", "m.sieve", save("a.tif", scene()[0]), "-o", ".", status=1
     )
+
+
+@pytest.mark.parametrize("is_poor", [False, True])
+def test_the_summary_says_so_if_the_model_is_poor_by_its_own_estimate(is_poor):
+    image, truth = rock(0)
+    if is_poor:
+        truth = rock(5)[1]  # strokes that have nothing to do with the image
+    model = Segmenter("basic").fit(image, lines_on(truth))
+    outcomes = Batch(model, save("a.tif", image), "out").run()
+    assert ("poor by its own estimate" in summary(outcomes)) == is_poor

@@ -10,7 +10,9 @@ from scenes import agreement, lines_on, rock
 
 from pixelsieve import Image, Segmenter
 from pixelsieve.exposure.confidence import ScoreSample, confidence_lost
+from pixelsieve.exposure.examination import Examination
 from pixelsieve.image.boxes import Region, split, whole, within
+from pixelsieve.model.familiarity import check_of
 from pixelsieve.model.predictor import Predictor
 
 PAINTED, PAINTED_TRUTH = rock(0)
@@ -19,7 +21,7 @@ OTHER, TRUTH = rock(1)
 
 @pytest.fixture(scope="module")
 def stone():
-    return Segmenter("basic").fit(PAINTED, lines_on(PAINTED_TRUTH))
+    return Segmenter("basic", learner="trees").fit(PAINTED, lines_on(PAINTED_TRUTH))
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def test_the_loss_is_that_of_the_iou_which_the_probabilities_expect():
     assert confidence_lost(np.sqrt(shares), 0.9) == pytest.approx(0.9 - iou, abs=0.005)
 
 
-def test_ever_finer_pores_are_marked_for_the_models_doubt(stone):
+def test_ever_finer_pores_are_marked(stone):
     scenes = [rock(1, (192 * step, 192 * step)) for step in (1, 2, 4)]
     images, truths = (
         [own[:: len(own) // 192, :: len(own) // 192] for own in part]
@@ -50,7 +52,13 @@ def test_ever_finer_pores_are_marked_for_the_models_doubt(stone):
     assert first > 0.95 > 0.9 > last
     assert checks[0].familiarity > checks[1].familiarity > checks[2].familiarity
     assert (checks[0].needs_review, checks[-1].needs_review) == (False, True)
-    assert "less sure" in checks[-1].reason
+
+
+@pytest.mark.parametrize(("probability", "is_marked"), [(0.99, False), (0.7, True)])
+def test_the_models_doubt_alone_is_enough_for_a_mark(probability, is_marked):
+    first = np.tile([probability, 1 - probability], 2000)
+    check = check_of(Examination(confidence=0.95), np.array([first, 1 - first]))
+    assert check.needs_review == ("less sure" in check.reason) == is_marked
 
 
 @pytest.mark.parametrize("shares", [(0.03, 0.05), (0.8, 0.1), (0.4, 0), (0, 0)])

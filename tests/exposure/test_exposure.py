@@ -87,30 +87,30 @@ def test_other_shares_survive_the_matching(stone, shares):
     assert agreement(stone.predict(image * 0.5), stone.predict(image)) > 0.98
 
 
-@pytest.mark.parametrize(
-    ("gain", "offset"), [(1, 0), (0.1, 0), (0.5, 0), (2, 0), (257, 0), (1, 30)]
-)
-def test_an_empty_well_stays_empty_and_a_sparse_one_keeps_its_nuclei(nuclei, gain, offset):
-    empty = well(1, count=0)[0] * float(gain) + offset
+@pytest.mark.parametrize("gain", [1, 0.1, 0.5, 2, 257])
+def test_an_empty_well_stays_empty_and_a_sparse_one_keeps_its_nuclei(nuclei, gain):
+    empty = well(1, count=0)[0] * float(gain)
     assert (nuclei.predict(empty) == 1).all()
-    assert not nuclei.check(empty).needs_review
+    assert nuclei.check(empty).needs_review == (gain < 1)  # it is then a dark frame
     sparse, truth = well(2, count=2)
-    found = nuclei.predict(sparse * float(gain) + offset) == 2
+    found = nuclei.predict(sparse * float(gain)) == 2
     assert (found & (truth == 2)).sum() > 0.75 * (found | (truth == 2)).sum()
 
 
 @pytest.mark.parametrize(("level", "noise"), [(0, 0), (0, 0.4), (2, 1), (8, 6)])
-def test_a_dark_frame_is_neither_stretched_nor_refused(stone, level, noise):
+def test_a_dark_frame_is_marked_but_neither_stretched_nor_refused(stone, level, noise):
     dark = np.random.default_rng(0).normal(level, noise, OTHER.shape).clip(0).round().astype("u1")
     assert (stone.predict(dark) == 1).all()
     assert stone.check(dark).gains == (1,)
-    assert not stone.check(dark).needs_review
+    assert stone.check(dark).needs_review
 
 
 def test_a_rare_bright_phase_does_not_hide_a_darker_exposure(stone):
     image = OTHER.astype(float)
     image[:36, :36] = np.random.default_rng(0).normal(215, 6, (36, 36))
-    assert stone.check(image * 0.6 + 12).gains[0] == pytest.approx(0.6, rel=0.05)
+    assert stone.check(image * 0.4 + 8).gains[0] == pytest.approx(0.4, rel=0.05)
+    # Here the pores keep their tone, and the grains get that of clay. So it can be right as it is.
+    assert "taken as it is" in stone.check(image * 0.6 + 12).reason
 
 
 def two_stains(seed, count=20):
@@ -209,6 +209,50 @@ def test_drift_and_bleaching_are_followed(axes, features):
 def test_a_sudden_change_is_found_at_its_plane(stone):
     stack = STACK * np.where(np.arange(20) < 11, 1, 0.5)[:, None, None]
     assert min(map(agreement, stone.predict(stack), STACK_TRUTH)) > 0.93
+    assert "abruptly at or before plane 11" in stone.check(stack).reason
+
+
+@pytest.mark.parametrize("axes", ["ZYX", "TYX"])
+@pytest.mark.parametrize("change", [lambda plane: plane // 2, lambda plane: 255 - plane])
+def test_one_odd_plane_is_marked_and_its_neighbours_are_left_alone(stone, axes, change):
+    stack = np.concatenate([STACK, STACK[::-1]])
+    assert not stone.check(stack, axes).needs_review
+    stack[13] = change(stack[13])
+    predictor = stone.predictor(stack, axes)
+    assert predictor.check.needs_review
+    assert " 13" in predictor.check.reason
+    assert {sum(place) for place in predictor.source.exposures} <= {13}
+
+
+def test_like_planes_get_like_exposures(stone):
+    """Alone, some of these planes would be matched and the others left as they are."""
+    gains = 0.965 + 0.015 * (-1) ** np.arange(20)
+    stack = STACK * gains[:, None, None]
+    assert np.ptp([stone.check(plane).gains for plane in stack]) > 0.04
+    undone = stone.predictor(stack).source.exposures
+    course = [undone[0, z][0].scale if (0, z) in undone else 1 for z in range(20)]
+    assert np.abs(np.diff(course)).max() < 0.015
+
+
+def test_a_painted_plane_keeps_the_values_that_it_was_learnt_with():
+    stack = STACK * np.linspace(1.2, 0.7, 20)[:, None, None] ** 2
+    strokes = np.zeros_like(STACK)
+    strokes[8] = lines_on(STACK_TRUTH[8])
+    undone = fitted(stack, strokes).predictor(stack).source.exposures
+    assert (0, 8) not in undone
+    assert {(0, 0), (0, 19)} <= undone.keys()
+
+
+def test_objects_that_fade_on_a_steady_ground_are_marked(nuclei):
+    truth = well(1, count=10)[1]
+    empty = well(1, count=0)[0]
+    shown = ndimage.gaussian_filter(30.0 * (truth - 1), 1.5)
+    steady, fading = (
+        np.stack([empty + shown * strength for strength in strengths])
+        for strengths in ([1, 1, 1, 1, 0], [1, 0.8, 0.6, 0.45, 0.3])
+    )
+    assert not nuclei.check(steady, "TYX").needs_review
+    assert nuclei.check(fading, "TYX").needs_review
 
 
 def test_an_empty_plane_takes_the_exposure_of_its_stack(nuclei):

@@ -82,7 +82,8 @@ def test_an_extra_image_on_another_scale_is_marked():
         return ndimage.gaussian_filter(100.0 * truth, 1)
 
     offered = [f.Gaussian(1), f.Extra("hint")]
-    model = Segmenter(offered, "none").fit(PAINTED, lines_on(TRUTH), extras={"hint": hint(TRUTH)})
+    model = Segmenter(offered, "none", "trees")
+    model.fit(PAINTED, lines_on(TRUTH), extras={"hint": hint(TRUTH)})
     image, truth = rock(1, shares=(0.4, 0.3))
     assert not model.check(image, extras={"hint": hint(truth)}).needs_review
     for changed in (hint(truth) / 2, hint(truth) + 500):

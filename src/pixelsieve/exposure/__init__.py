@@ -4,6 +4,7 @@ planes      which pixels of a plane are read
 patches     small squares of a plane, each with a tone, a contrast and a texture
 reference   the clusters of patches in the painted planes, and the misfit of other patches
 readings    the exposures that could explain a plane
+fitting     the compiled loop that improves a reading
 matching    the choice among those readings
 course      one smooth course of exposures through a stack or a movie
 painted     the painted planes: one exposure for all of them, and their reference

@@ -13,7 +13,7 @@ from pixelsieve.image.image import Image
 _STEP = 8  # between the sampled pixels
 _PLACES, _WINDOW = 4, 256
 _WHOLE = 1 << 20  # planes are sampled all over, while they hold no more pixels together
-_RARE = 1e-3  # a class that is not even suspected on this share of the pixels has little say
+_RARE = 1e-4  # a class that is not even suspected on this share of the pixels has little say
 _FEW = 200  # sampled pixels; so few differ by chance, and count half
 _UNSEEN, _GAP, _DATA = range(3)
 

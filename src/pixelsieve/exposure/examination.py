@@ -18,11 +18,12 @@ from pixelsieve.exposure.reference import Reference
 from pixelsieve.features.inputs import FeatureInput
 
 _CERTAIN = 1.5  # the odds of a doubt that alone is enough for a mark
-# Either of these alone is enough for a mark. About 3% of good results on real images reach them.
-_DOUBTFUL_MISFIT = 3.0
-_DOUBTFUL_TEXTURE = 1.5
-_STRANGE_TEXTURE = 1.8  # enough for a refusal; no image of the painted one's own set reached it
+# A misfit and a texture misfit, either of which is enough for a mark. Few good results reach them.
+_DOUBTFUL = (2.5, 2.0)
+_DOUBTFUL_WITHOUT_CONFIDENCE = (1.3, 1.1)  # where the model's confidence is not there to help
 _INVERTED = 20.0  # the odds of a negative, which is so listed before other doubts
+_EXTREMES = 7  # patches; more than half of them are more than a speck of dirt
+_FADED = 1.5  # their misfit
 _TINY = 3000  # pixels; a smaller plane says too little to be refused
 _OTHER_SPREAD = 1.6  # the ratio beyond which an extra image is on another scale
 
@@ -109,43 +110,65 @@ def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Exa
 def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[list[Doubt], bool]:
     """Weigh the examined planes. Returns the doubts, and whether most planes are strangers.
 
-    The image has the looks that a quarter of its planes are worse than.
+    A volume has the looks that a quarter of its planes are worse than, as its outer planes often
+    show little. A movie has the looks of its worst time point.
     """
-    looks = []
-    strangers = 0
+    length, depth, _ = course.exposure.gains.shape
+    looks: dict[int, list[Doubt]] = {}
+    strangers = []
     for place, match in course.matches.items():
         if match.patches:
             exposure = Exposure(course.exposure.gains[place], course.exposure.offsets[place])
             reading = match.under(reference, exposure)
-            looks.append(_look(match, reading, is_rescaled))
-            strangers += _is_stranger(match, reading) and not is_rescaled
-    doubts = sorted(looks, reverse=True)[len(looks) // 4 :][:1]
+            look = _look(reference, match, reading, is_rescaled)
+            if length > 1 and _has_faded(reference, match, reading):
+                look = max(look, Doubt(_CERTAIN, "Its objects seem to have faded"))
+            looks.setdefault(place[0], []).append(look)
+            strangers.append(match.is_stranger and not is_rescaled)
+    is_stranger = 2 * sum(strangers) > len(strangers)
+    doubts = []
     matches = course.matches.values()
-    if any(one.is_ambiguous for one in matches) and not any(one.is_decided for one in matches):
+    is_decided = any(one.is_decided for one in matches)
+    if any(one.is_ambiguous for one in matches) and not (is_decided or is_stranger):
         reason = "It may have another exposure or other content, so it is taken as it is"
         doubts.append(Doubt(_CERTAIN, reason))
+    elif looks:
+        each_time = {time: sorted(own, reverse=True)[len(own) // 4] for time, own in looks.items()}
+        time = max(each_time, key=each_time.__getitem__)
+        odds, reason = each_time[time]
+        doubts.append(Doubt(odds, f"{reason} at time point {time}" if length > 1 else reason))
     if course.jumps:
-        length, depth, _ = course.exposure.gains.shape
         time, z = course.jumps[0]
         places = [f"time point {time}"] * (length > 1) + [f"plane {z}"] * (depth > 1)
         doubts.append(Doubt(_CERTAIN, f"It changes abruptly at or before {', '.join(places)}"))
-    return doubts, 2 * strangers > len(looks)
+    return doubts, is_stranger
 
 
-def _is_stranger(match: Match, reading: Reading) -> bool:
-    if match.is_explained or match.is_blank:
-        return False
-    return match.is_inverted or (match.is_decided and reading.texture_misfit > _STRANGE_TEXTURE)
-
-
-def _look(match: Match, reading: Reading, is_rescaled: bool) -> Doubt:
+def _look(reference: Reference, match: Match, reading: Reading, is_rescaled: bool) -> Doubt:
     """Weigh how unlike the painted planes a plane looks. Another pixel size changes textures."""
     if match.is_inverted:
         return Doubt(_INVERTED, "Its contrast seems inverted")
-    tones = reading.misfit / _DOUBTFUL_MISFIT
-    texture = 0.0 if is_rescaled else reading.texture_misfit / _DOUBTFUL_TEXTURE
+    limits = _DOUBTFUL if reference.confidence else _DOUBTFUL_WITHOUT_CONFIDENCE
+    tones = reading.misfit / limits[0]
+    texture = 0.0 if is_rescaled else reading.texture_misfit / limits[1]
     subject = "Its texture differs" if texture > tones else "Its brightness or noise differs"
-    return Doubt((tones**2 + texture**2) ** 2, f"{subject} from that of the training images")
+    odds = max((tones**2 + texture**2) ** 2, _CERTAIN * match.is_stranger)
+    return Doubt(odds, f"{subject} from that of the training images")
+
+
+def _has_faded(reference: Reference, match: Match, reading: Reading) -> bool:
+    """Tell whether the extremes of a channel misfit, and lie between the learnt tones.
+
+    So do objects that have faded on a steady ground. They are too rare to show in the mean misfit.
+    """
+    assert match.patches
+    tones = reading.exposure.undone(match.patches.tones)
+    learnt = reference.clusters.means[:, : len(tones), None]
+    is_between = (learnt.min(axis=0) < tones) & (tones < learnt.max(axis=0))
+    has_faded = is_between & (reading.misfits > _FADED)
+    ordered = np.take_along_axis(has_faded, np.argsort(tones, axis=1), axis=1)
+    ends = np.vstack([ordered[:, :_EXTREMES], ordered[:, -_EXTREMES:]])
+    return bool(ends.mean(axis=1).max() > 0.5)
 
 
 def _not_undone(source: FeatureInput) -> Doubt:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from pixelsieve.features.inputs import LoadedRegion
 from pixelsieve.image.boxes import whole
 
 PATCHES = 400
+QUANTILES = (0.02, 0.15, 0.55, 0.85, 0.98)
 TEXTURES = ("fineness", "skew", "direction", "grain", "colour")
 """What no gain or offset changes in a patch."""
 
@@ -20,10 +21,12 @@ _LAG = 2  # contrast is measured between pixels this far apart, as neighbours sh
 _TONE_SIDE = 8  # the tone is the mean of at most this square, in the middle of a patch
 _ONE_DEVIATION = 0.68  # the share of Gaussian noise that lies within one deviation
 _FLATTEST = 0.2  # the share of a class's paint that gives its pure tone
+_EXTREME = 0.02  # the share of all patches that gives an extreme tone
 _SAME_SIZE = 1.15  # pixel sizes within this ratio give the same fine texture
 
 
-class Patches(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Patches:
     """Some patches, each of which is one column of the arrays.
 
     Parameters
@@ -45,6 +48,17 @@ class Patches(NamedTuple):
     def number(self) -> int:
         """How many patches there are."""
         return self.tones.shape[1]
+
+    @cached_property
+    def traits(self) -> np.ndarray:
+        """The tones, and below them the contrasts."""
+        return np.ascontiguousarray(np.vstack([self.tones, self.contrasts]))
+
+    @cached_property
+    def quantiles(self) -> np.ndarray:
+        """The `QUANTILES` of each of the `traits`."""
+        places = np.rint(np.multiply(QUANTILES, self.number - 1)).astype(int)
+        return np.sort(self.traits, axis=1)[:, places]
 
     @classmethod
     def of(cls, squares: np.ndarray) -> "Patches":
@@ -90,21 +104,49 @@ def _mean_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("cyxp,cyxp->cp", first, second) / (first.shape[1] * first.shape[2])
 
 
-def pure_class(squares: np.ndarray) -> np.ndarray:
-    """Estimate the tones, then the contrasts, that a class has far from any border.
+def _around_middle(squares: np.ndarray, radius: int) -> np.ndarray:
+    middle = slice(squares.shape[1] // 2 - radius, squares.shape[1] // 2 + radius + 1)
+    return squares[:, middle, middle]
 
-    The squares are those around its paint. A thin class has its own tone only along its ridge, so
-    the flattest places count. The noise is that of a checker pattern, which no slope adds to.
+
+def pure_classes(class_squares: Sequence[np.ndarray]) -> np.ndarray:
+    """Estimate the tones, then the contrasts, that each class has far from any border.
+
+    The squares are those around each class's paint. A thin class has its own tone only where it is
+    thickest, so the flattest places count, but not where the brush strayed into another class.
     """
-    middle = squares.shape[1] // 2
-    inner = squares[:, middle - 1 : middle + 2, middle - 1 : middle + 2]
-    across = (inner[:, :, 2] - inner[:, :, 0]).sum(axis=1)
-    down = (inner[:, 2] - inner[:, 0]).sum(axis=1)
-    slopes = (across**2 + down**2).sum(axis=0)
-    flattest = inner[..., slopes <= np.quantile(slopes, _FLATTEST)]
-    checkers = np.diff(np.diff(inner, axis=1), axis=2).reshape(len(inner), -1) / 2
-    noise = np.quantile(np.abs(checkers), _ONE_DEVIATION, axis=1)
-    return np.append(np.median(flattest[:, 1, 1], axis=1), np.log(noise + 1e-3))
+    if not class_squares:
+        return np.empty((0, 0))
+    middles = [_around_middle(squares, 1).mean(axis=(1, 2)) for squares in class_squares]
+    medians = np.array([np.median(own, axis=1) for own in middles])
+    tones = []
+    noises = []
+    for number, (squares, own) in enumerate(zip(class_squares, middles, strict=True)):
+        distances = np.square(own - medians[..., None]).sum(axis=1)
+        has_strayed = distances[number] > distances.min(axis=0)
+        variances = _around_middle(squares, 2).var(axis=(1, 2)).sum(axis=0)
+        flattest = np.lexsort([variances, has_strayed])[: math.ceil(_FLATTEST * len(variances))]
+        tones.append(np.median(own[:, flattest], axis=1))
+        noises.append([_noise(squares[..., flattest], order) for order in (1, 2)])
+    # The second order is misled less by the bends of a thin class, but finds too little of a
+    # coarse noise. The class in which both agree best tells how much too little.
+    first, second = np.moveaxis(np.log(noises), 1, 0)
+    return np.hstack([tones, second + (first - second).min(axis=0)])
+
+
+def _noise(squares: np.ndarray, order: int) -> np.ndarray:
+    """Estimate each channel's noise by differences along both axes, which no slope adds to."""
+    pixels = _around_middle(squares, order)
+    patterns = np.diff(np.diff(pixels, order, axis=1), order, axis=2) / math.comb(2 * order, order)
+    return np.quantile(np.abs(patterns), _ONE_DEVIATION, axis=(1, 2, 3)) + 1e-3
+
+
+def extreme_tones(squares: np.ndarray) -> np.ndarray:
+    """Return the tones of each channel's darkest and brightest places, one place in a row."""
+    middles = _around_middle(squares, 1).mean(axis=(1, 2))
+    order = np.argsort(middles, axis=1, kind="stable")
+    count = math.ceil(_EXTREME * middles.shape[1])
+    return np.median(middles.T[np.vstack([order[:, :count], order[:, -count:]])], axis=1)
 
 
 def squares_on_grid(

@@ -4,22 +4,27 @@ How often each cluster occurs has no part in a misfit. So an image that shows th
 other shares, from none to all, fits as well as the painted ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pixelsieve.exposure.patches import TEXTURES, Patches, pure_class
+from pixelsieve.exposure.patches import QUANTILES, TEXTURES, Patches, extreme_tones, pure_classes
 
 PATCH_SIDE = 6  # small, so that even thin structures have patches of one class alone
 LEAST_PATCHES = 4
-QUANTILES = (0.02, 0.15, 0.55, 0.85, 0.98)
 TONE_TOLERANCE = 0.1  # the least deviation of a cluster; the painted planes' tones span about 4
 CONTRAST_TOLERANCE = 0.4  # in the logarithm, so that half as much noise again still fits
-RAREST_SHARE = 0.005
+MOST_CLASS_TONES = 8
 
+_RAREST_SHARE = 0.005
+_BORDER_PARTS = 3  # clusters along the way from one class's tone to another's
+_BORDER_CONTRAST = 1.1  # of a border that is blurred over a pixel or two; see `_borders`
+_NEW_BORDER = 0.2  # a border with less misfit to the other clusters adds nothing to them
 _CLUSTERS = 12
 _CLUSTER_PATCHES = 30  # it takes so many to learn a cluster
 _ROUNDS = 10
@@ -46,6 +51,19 @@ class Clusters(NamedTuple):
     means: np.ndarray
     deviations: np.ndarray
     textures: np.ndarray
+
+    @property
+    def rarities(self) -> np.ndarray:
+        """Minus the logarithm of each cluster's density at its mean, but for a constant."""
+        return np.log(self.deviations).sum(axis=1) - np.log(self.shares)
+
+    def memberships(self, traits: np.ndarray) -> np.ndarray:
+        """Return the (clusters, patches) probabilities that each patch is of each cluster."""
+        weights = 0.5 / self.deviations**2
+        constants = self.rarities + (weights * self.means**2).sum(axis=1)
+        surprises = weights @ traits**2 - 2 * (weights * self.means) @ traits + constants[:, None]
+        odds = np.exp((surprises.min(axis=0) - surprises).clip(-40))  # none is quite 0
+        return odds / odds.sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -96,25 +114,48 @@ class Reference:
         spread = Patches.of(squares)
         if spread.number < LEAST_PATCHES:
             return None
-        patches = Patches.of(np.concatenate([squares, *class_squares], axis=-1))
-        tolerances = np.repeat([TONE_TOLERANCE, CONTRAST_TOLERANCE], len(channels))
-        found = _clusters(patches, tolerances)
-        # A class that was painted only in small spots may fill the next image.
-        pure = [pure_class(own) for own in class_squares if own.size]
-        means = np.vstack([found.means, *pure])
-        deviations = np.vstack([found.deviations, *[tolerances] * len(pure)])
-        contrasts = means[:, len(channels) :].sum(axis=1)
-        most_alike = np.abs(contrasts[:, None] - contrasts[: len(found.means)]).argmin(axis=1)
-        shares = np.append(found.shares, np.zeros(len(pure))).clip(RAREST_SHARE)
+        squares = np.concatenate([squares, *class_squares], axis=-1)
+        pure = pure_classes([own for own in class_squares if own.size])
+        pure = pure.reshape(len(pure), 2 * len(channels))
+        seen = _clusters(Patches.of(squares))
+        pure = _with_extremes(pure, extreme_tones(squares))
+        return cls.completed(channels, PATCH_SIDE, seen, pure, spread.quantiles)
+
+    @classmethod
+    def completed(
+        cls,
+        channels: Sequence[int],
+        patch_side: int,
+        seen: Clusters,
+        pure: np.ndarray,
+        quantiles: np.ndarray,
+    ) -> "Reference":
+        """Add to the clusters that were `seen` those that the same classes give in other shares.
+
+        `pure` holds each class's tones and contrasts. A class that was painted only in small spots
+        may fill the next image, and two classes that never met may have a border there.
+        """
+        count = len(channels)
+        means = [*seen.means, *pure]
+        deviations = [*seen.deviations, *map(_pure_deviations, pure)]
+        for mean, deviation in _borders(pure[:MOST_CLASS_TONES], patch_side):
+            misfits = np.square((mean - means) / deviations).mean(axis=1)
+            if misfits.min() > _NEW_BORDER:
+                means.append(mean)
+                deviations.append(deviation)
+        contrasts = np.array(means)[:, count:].sum(axis=1)
+        most_alike = np.abs(contrasts[:, None] - contrasts[: len(seen.means)]).argmin(axis=1)
+        most_alike[len(seen.means) :][: len(pure)] = contrasts[: len(seen.means)].argmin()
+        shares = np.pad(seen.shares, (0, len(means) - len(seen.means))).clip(_RAREST_SHARE)
         return cls(
             channels=tuple(channels),
-            patch_side=PATCH_SIDE,
-            shares=rounded(shares[None])[0],
-            means=rounded(means),
-            deviations=rounded(deviations),
-            textures=rounded(found.textures[most_alike]),
-            class_tones=rounded(means[len(found.means) :, : len(channels)]),
-            quantiles=rounded(quantiles_of(spread)),
+            patch_side=patch_side,
+            shares=_rounded(shares[None])[0],
+            means=_rounded(means),
+            deviations=_rounded(deviations),
+            textures=_rounded(seen.textures[most_alike]),
+            class_tones=_rounded(pure[:MOST_CLASS_TONES, :count]),
+            quantiles=_rounded(quantiles),
         )
 
     @classmethod
@@ -155,7 +196,7 @@ class Reference:
             and 1 <= len(shares) <= 1024
             and means.shape == deviations.shape == (len(shares), 2 * count)
             and textures.shape == (len(shares), len(TEXTURES))
-            and len(self.class_tones) <= len(shares)
+            and len(self.class_tones) <= MOST_CLASS_TONES
             and all(len(tone) == count for tone in self.class_tones)
             and np.shape(self.quantiles) == (2 * count, len(QUANTILES))
             and all(np.abs(part).max(initial=0) <= _LARGEST for part in numbers)
@@ -169,52 +210,66 @@ class Reference:
             raise ValueError("its description of the training images is not valid")
 
 
-def quantiles_of(patches: Patches) -> np.ndarray:
-    """Return the `QUANTILES` of each channel's tone, and then of each channel's contrast."""
-    ordered = np.sort(np.vstack([patches.tones, patches.contrasts]), axis=1)
-    return ordered[:, np.rint(np.multiply(QUANTILES, patches.number - 1)).astype(int)]
+def tolerances(channels: int) -> np.ndarray:
+    """Return the least deviation of each channel's tone, and then of each channel's contrast."""
+    return np.repeat([TONE_TOLERANCE, CONTRAST_TOLERANCE], channels)
 
 
-def distances(traits: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """Return half the squared distance, in deviations, of each patch from each cluster.
+def _pure_deviations(mean: np.ndarray) -> np.ndarray:
+    """A tone that was measured on a few pixels is known only to within a part of their noise."""
+    count = len(mean) // 2
+    return np.hypot(np.append(np.exp(mean[count:]) / 3, np.zeros(count)), tolerances(count))
 
-    `traits` is (traits, patches), and the clusters are (..., clusters, traits).
+
+def _with_extremes(pure: np.ndarray, extremes: np.ndarray) -> np.ndarray:
+    """Add the extreme tones that no class has, each with the noise of the nearest class.
+
+    Paint can miss the few places where a thin class reaches its own tone.
     """
-    weights = 0.5 / deviations**2
-    constants = (weights * means**2).sum(axis=-1, keepdims=True)
-    factors = np.concatenate([weights, -2 * weights * means, constants], axis=-1)
-    terms = np.vstack([traits**2, traits, np.ones(traits.shape[1])])
-    flat = factors.reshape(-1, len(terms)) @ terms
-    return flat.reshape(*means.shape[:-1], -1)
+    count = extremes.shape[1]
+    for tone in extremes if len(pure) else ():
+        nearest = pure[np.abs(pure[:, :count] - tone).max(axis=1).argmin()]
+        if (np.abs(nearest[:count] - tone) > 2 * _pure_deviations(nearest)[:count]).any():
+            pure = np.vstack([pure, np.append(tone, nearest[count:])])
+    return pure
 
 
-def memberships(distances: np.ndarray, shares: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """Return the (..., clusters, patches) probabilities that each patch is of each cluster."""
-    odds = (np.log(shares) - np.log(deviations).sum(axis=-1))[:, None] - distances
-    odds -= odds.max(axis=-2, keepdims=True)
-    odds = np.exp(odds.clip(-40), dtype=np.float32)  # smaller ones would be subnormal, and slow
-    return odds / odds.sum(axis=-2, keepdims=True)
+def _borders(pure: np.ndarray, side: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the means and deviations of the patches that lie across a border of two classes.
+
+    A border adds to the squared contrast by its length, which is greatest through the middle.
+    """
+    count = pure.shape[1] // 2
+    for first, second in combinations(pure, 2):
+        step = (second - first)[:count]
+        spread = np.append(np.abs(step) / _BORDER_PARTS / 3, np.zeros(count))
+        for part in (np.arange(_BORDER_PARTS) + 0.5) / _BORDER_PARTS:
+            mean = first + part * (second - first)
+            border = _BORDER_CONTRAST * step * np.sqrt(part * (1 - part) / side)
+            mean[count:] = np.log(np.hypot(np.exp(mean[count:]), border))
+            yield mean, np.hypot(spread, tolerances(count))
 
 
-def rounded(array: np.ndarray) -> Rows:
+def _rounded(array: ArrayLike) -> Rows:
     """Return a 2D array as it is stored in a model file."""
-    return tuple(map(tuple, array.clip(-_LARGEST, _LARGEST).round(4).tolist()))
+    return tuple(map(tuple, np.clip(array, -_LARGEST, _LARGEST).round(4).tolist()))
 
 
-def _clusters(patches: Patches, tolerances: np.ndarray) -> Clusters:
+def _clusters(patches: Patches) -> Clusters:
     """Fit a Gaussian mixture, starting from patches that go from dark to bright."""
-    traits = np.vstack([patches.tones, patches.contrasts]).clip(-_LARGEST, _LARGEST)
+    traits = patches.traits.clip(-_LARGEST, _LARGEST)
+    least = tolerances(len(patches.tones))
     count = min(max(patches.number // _CLUSTER_PATCHES, 1), _CLUSTERS)
     order = np.argsort(patches.tones.sum(axis=0), kind="stable")
     means = traits[:, order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]].T
-    deviations = np.tile(np.hypot(traits.std(axis=1) / 2, tolerances), (count, 1))
-    shares = np.ones(count)
+    deviations = np.tile(np.hypot(traits.std(axis=1) / 2, least), (count, 1))
+    found = Clusters(np.ones(count), means, deviations, np.empty(0))
     for _ in range(_ROUNDS):
-        weights = memberships(distances(traits, means, deviations), shares, deviations)
-        sizes = weights.sum(axis=1, dtype=float)
-        shares = sizes / sizes.sum()
-        weights = weights / sizes[:, None]
+        weights = found.memberships(traits)
+        shares = weights.mean(axis=1)
+        weights /= weights.sum(axis=1, keepdims=True)
         means = weights @ traits.T
         variances = (weights @ np.square(traits.T) - means**2).clip(0)
-        deviations = np.sqrt(variances + tolerances**2)
-    return Clusters(shares, means, deviations, weights @ patches.textures.T)
+        deviations = np.sqrt(variances + least**2)
+        found = Clusters(shares, means, deviations, weights @ patches.textures.T)
+    return found

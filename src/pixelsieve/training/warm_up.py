@@ -2,6 +2,7 @@
 
 from pixelsieve._compiled.jit import Kernel
 from pixelsieve._compiled.precompile import precompile
+from pixelsieve.exposure import fitting
 from pixelsieve.features import quantisation
 from pixelsieve.features.engine import gabor_kernel, kernels, program, weighted_sum
 from pixelsieve.features.engine.eigenvalues import Eigenvalues
@@ -15,7 +16,7 @@ from pixelsieve.selection import _committee_search
 
 def default_kernels() -> list[Kernel]:
     """What the default model needs to fit and predict in 2D, about the slowest to compile first."""
-    modules = trees, kernels, gabor_kernel, program, _committee_search
+    modules = trees, fitting, kernels, gabor_kernel, program, _committee_search
     found = (vars(module).values() for module in (*modules, weighted_sum, quantisation, blend))
     own = [value for values in found for value in values if isinstance(value, Kernel)]
     medians, pairs = (median_kernel(2, 2), median_kernel(1, 1)), Eigenvalues(2).call.kernel

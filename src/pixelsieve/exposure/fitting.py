@@ -1,0 +1,166 @@
+"""The compiled loop that fits exposures: it pairs patches with clusters, and moves them closer."""
+
+import math
+
+import numpy as np
+
+from pixelsieve._compiled.arrays import empty, zeros
+from pixelsieve._compiled.jit import helper, kernel
+
+OUTLIER = 4.0
+"""The most misfit that one patch can have, so that a speck of dirt does not rule the mean."""
+
+_LARGEST_STEP = 0.5  # of the logarithm of a gain, in one round
+_LARGEST_TONE = 1e6  # its square fits float32
+
+
+@kernel(
+    "void(f8[:, ::1], f8[:, :, ::1], f8[::1], f8[:, ::1], b1[:, ::1], i8, f8[:, :, ::1],"
+    " f4[:, ::1], i4[:, ::1])"
+)
+def fit_exposures(
+    traits: np.ndarray,
+    clusters: np.ndarray,
+    rarities: np.ndarray,
+    units: np.ndarray,
+    kinds: np.ndarray,
+    rounds: int,
+    exposures: np.ndarray,
+    misfits: np.ndarray,
+    members: np.ndarray,
+) -> None:
+    """Improve some exposures in place, and tell how each patch fits under each.
+
+    Parameters
+    ----------
+    traits
+        The patches' tones, then their contrasts, as (2 * channels, patches).
+    clusters
+        The means, and the inverses of the variances, as (2, clusters, 2 * channels).
+    rarities
+        For each cluster, minus the logarithm of its density at its mean.
+    units
+        For each channel, the tone of no light at all. Then the size of a unit in its own values.
+    kinds, exposures
+        For each exposure: the fields of its `Kind`, and its (2, channels) gains and offsets.
+    misfits, members
+        Filled for each exposure and patch: its misfit, and its likeliest cluster.
+    """
+    undone = empty(traits.shape, np.float32)
+    work = empty((2, traits.shape[1]), np.float32)
+    for n in range(len(exposures)):
+        for step in range(rounds + 1):
+            _undo(traits, exposures[n], undone)
+            _pair(undone, clusters, rarities, work, misfits[n], members[n])
+            if step < rounds:
+                sums = _sums(undone, clusters, misfits[n], members[n])
+                _move(sums, units, kinds[n], exposures[n])
+        for patch in range(traits.shape[1]):
+            misfits[n, patch] = min(misfits[n, patch], OUTLIER)
+
+
+@helper
+def _undo(traits: np.ndarray, exposure: np.ndarray, undone: np.ndarray) -> None:
+    channels = exposure.shape[1]
+    for channel in range(channels):
+        factor = 1 / exposure[0, channel]
+        offset = exposure[1, channel]
+        log_factor = math.log(abs(factor))
+        for patch in range(traits.shape[1]):
+            tone = (traits[channel, patch] - offset) * factor
+            undone[channel, patch] = min(max(tone, -_LARGEST_TONE), _LARGEST_TONE)
+            undone[channels + channel, patch] = traits[channels + channel, patch] + log_factor
+
+
+@helper
+def _pair(
+    traits: np.ndarray,
+    clusters: np.ndarray,
+    rarities: np.ndarray,
+    work: np.ndarray,
+    misfits: np.ndarray,
+    members: np.ndarray,
+) -> None:
+    """Find each patch's least distance from any cluster, and its likeliest cluster."""
+    distances = work[0]
+    least = work[1]
+    per_channel = np.float32(2 / len(traits))
+    for patch in range(len(misfits)):
+        misfits[patch] = least[patch] = np.inf
+        members[patch] = 0
+    for cluster in range(len(rarities)):
+        for patch in range(len(misfits)):
+            distances[patch] = 0
+        for trait in range(len(traits)):
+            mean = np.float32(clusters[0, cluster, trait])
+            weight = np.float32(clusters[1, cluster, trait] / 2)
+            for patch in range(len(misfits)):
+                difference = traits[trait, patch] - mean
+                distances[patch] += weight * difference * difference
+        rarity = np.float32(rarities[cluster])
+        for patch in range(len(misfits)):
+            misfits[patch] = min(misfits[patch], distances[patch] * per_channel)
+            surprise = distances[patch] + rarity
+            members[patch] = cluster if surprise < least[patch] else members[patch]
+            least[patch] = min(least[patch], surprise)
+
+
+@helper
+def _sums(
+    traits: np.ndarray, clusters: np.ndarray, misfits: np.ndarray, members: np.ndarray
+) -> np.ndarray:
+    """Sum up what least squares needs to move each cluster's patches, as one, onto that cluster.
+
+    For each trait, with w a cluster's weight, x its patches' mean and e their error, the sums are
+    those of w, w x, w x x, w e and w e x. Outliers have little weight.
+    """
+    sizes = zeros(clusters.shape[1], np.float64)
+    totals = zeros((clusters.shape[1], len(traits)), np.float64)
+    for patch in range(len(misfits)):
+        square = (misfits[patch] / OUTLIER) ** 2
+        nearness = 1 / (1 + square * square) + 1e-12
+        sizes[members[patch]] += nearness
+        for trait in range(len(traits)):
+            totals[members[patch], trait] += nearness * traits[trait, patch]
+    sums = zeros((len(traits), 5), np.float64)
+    for cluster in range(len(sizes)):
+        for trait in range(len(traits) if sizes[cluster] else 0):
+            weight = sizes[cluster] * clusters[1, cluster, trait]
+            mean = totals[cluster, trait] / sizes[cluster]
+            error = clusters[0, cluster, trait] - mean
+            sums[trait, 0] += weight
+            sums[trait, 1] += weight * mean
+            sums[trait, 2] += weight * mean * mean
+            sums[trait, 3] += weight * error
+            sums[trait, 4] += weight * error * mean
+    return sums
+
+
+@helper
+def _move(sums: np.ndarray, units: np.ndarray, kind: np.ndarray, exposure: np.ndarray) -> None:
+    """Take one step of least squares, for each channel or for all together.
+
+    A gain stretches the tones around a pivot: no light at all, or the mean tone if there is an
+    offset too. It also shifts the contrasts.
+    """
+    has_gain, has_offset, is_per_channel = kind[0], kind[1], kind[2]
+    channels = exposure.shape[1]
+    together = 1 if is_per_channel else channels
+    for first in range(0, channels, together):
+        gain_pull = gain_stiffness = offset_pull = offset_stiffness = 0.0
+        for channel in range(first, first + together):
+            tone = sums[channel]
+            contrast = sums[channels + channel]
+            pivot = tone[1] / tone[0] if has_offset else units[0, channel]
+            gain_pull += tone[4] - pivot * tone[3] + contrast[3]
+            gain_stiffness += tone[2] - 2 * pivot * tone[1] + pivot**2 * tone[0] + contrast[0]
+            offset_pull += tone[3] / units[1, channel]
+            offset_stiffness += tone[0] / units[1, channel] ** 2
+        step = min(max(gain_pull / gain_stiffness, -_LARGEST_STEP), _LARGEST_STEP)
+        stretch = math.exp(step) if has_gain else 1.0
+        shift = offset_pull / offset_stiffness if has_offset else 0.0
+        for channel in range(first, first + together):
+            pivot = sums[channel, 1] / sums[channel, 0] if has_offset else units[0, channel]
+            gain = exposure[0, channel]
+            exposure[0, channel] = gain / stretch
+            exposure[1, channel] += gain * (pivot - (pivot + shift / units[1, channel]) / stretch)

@@ -1,0 +1,135 @@
+"""A change of content is never taken for a change of exposure."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenes import agreement, lines_on, rock, well
+from scipy import ndimage
+
+from pixelsieve import Image, Segmenter, load_model
+from pixelsieve import features as f
+from pixelsieve.exposure.fitting import OUTLIER
+from pixelsieve.exposure.patches import Patches
+from pixelsieve.exposure.readings import Exposure, read_as
+
+STAINS = {
+    "bright": (40, 160),
+    "dark": (170, 70),
+    "colour": ((235, 225, 230), (150, 110, 70)),
+    "two channels": ((100, 400), (900, 150)),
+    "positive cells": ((220, 215, 230), (110, 105, 170), (115, 75, 55)),
+}
+VERSION_2 = Path(__file__).parents[1] / "models" / "v2"
+
+
+def specimen(stain, share, seed):
+    """The last class covers this share: of the image, or of the cells if there are three."""
+    rng = np.random.default_rng(seed)
+
+    def blobs(share, size):
+        field = ndimage.gaussian_filter(rng.normal(size=(192, 192)), size)
+        return (field.argsort(axis=None).argsort().reshape(field.shape) < share * field.size) * 1
+
+    tones = np.array(STAINS[stain], float)
+    classes = blobs(share, 5) if len(tones) == 2 else blobs(0.4, 5) * (1 + blobs(share, 10))
+    return rng.normal(ndimage.gaussian_filter(tones[classes], 0.8, axes=(0, 1)), 6), 1 + classes
+
+
+@cache
+def trained(stain, share):
+    image, truth = specimen(stain, share, 0)
+    channels = range(image.shape[2]) if image.ndim == 3 else [None]
+    offered = [f.Gaussian(1, channel=channel) for channel in channels]
+    return Segmenter(offered, "none", smoothing=1).fit(image, lines_on(truth))
+
+
+@pytest.mark.parametrize("painted", [0.1, 0.5, 0.85])
+@pytest.mark.parametrize("stain", STAINS)
+@settings(max_examples=8)
+@given(share=st.sampled_from([0, 1]) | st.floats(0, 1), seed=st.integers(1, 99))
+def test_any_shares_are_left_alone_and_not_refused(stain, painted, share, seed):
+    image, truth = specimen(stain, share, seed)
+    predictor = trained(stain, painted).predictor(image)
+    assert not predictor.source.exposures
+    assert agreement(predictor.compute(), truth) > 0.9
+
+
+@pytest.mark.parametrize("gain", [0.6, 0.9, 1.1, 3])
+@pytest.mark.parametrize(("painted", "share"), [(0.85, 0), (0.1, 1)])
+def test_a_control_at_another_exposure_is_not_made_like_the_sample(painted, share, gain):
+    image, truth = specimen("positive cells", share, 1)
+    predictor = trained("positive cells", painted).predictor(image * gain)
+    assert predictor.check.gains == pytest.approx([gain] * 3, rel=0.03)
+    assert agreement(predictor.compute(), truth) > 0.9
+
+
+@pytest.mark.parametrize("share", [0, 0.02])
+def test_two_readings_with_other_labels_leave_the_image_as_it_is_and_marked(share):
+    """Grey 130 is the ground under an offset of 90, or the objects under a gain of 0.8."""
+    check = trained("bright", 0.5).check(specimen("bright", share, 1)[0] + 90)
+    assert (check.gains, check.offsets) == ((1,), (0,))
+    assert (check.needs_review, check.is_stranger) == (True, False)
+    assert "taken as it is" in check.reason
+
+
+def test_a_dark_margin_changes_nothing():
+    image = specimen("dark", 0.3, 1)[0]
+    image[:, :60] = np.random.default_rng(0).normal(3, 1, (192, 60))
+    assert not trained("dark", 0.5).predictor(image).source.exposures
+
+
+def test_a_dim_but_clear_field_is_matched():
+    image, truth = well(0)
+    model = Segmenter([f.Gaussian(1)], "none").fit(image, lines_on(truth))
+    other, other_truth = well(1)
+    assert model.check(other / 8).gains[0] == pytest.approx(1 / 8, rel=0.05)
+    assert agreement(model.predict(other / 8), other_truth) > 0.97
+
+
+def test_values_in_a_physical_unit_are_marked_and_not_rescaled():
+    (painted, truth), other = rock(0), rock(1)[0] * 0.6
+    model = Segmenter([f.Gaussian(1)], "none").fit(painted * 1.0, lines_on(truth))
+    assert model.predictor(other).source.exposures
+    predictor = model.predictor(Image(other, "YX", value_unit="HU"))
+    assert not predictor.source.exposures
+    assert predictor.check.needs_review
+    assert "(HU)" in predictor.check.reason
+    assert not model.check(Image(other / 0.6, "YX", value_unit="HU")).needs_review
+
+
+@pytest.mark.parametrize(("unit", "gain"), [(None, 0.5), ("HU", 1)])
+def test_painted_images_in_a_physical_unit_are_not_rescaled(unit, gain):
+    (first, first_truth), (second, second_truth) = rock(0), rock(1)
+    images = [Image(data, "YX", value_unit=unit) for data in (first * 1.0, second * 0.5)]
+    model = Segmenter([f.Gaussian(1)], "none")
+    model.fit(images, [lines_on(first_truth), lines_on(second_truth)])
+    learnt = model.model_.calibration.reference.painted[1]
+    assert learnt.gains[0] == pytest.approx(gain, rel=0.03)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.5, 0), (3, 0), (257, 0), (1, 60), (2, -300)])
+def test_a_model_of_version_2_finds_the_gain_and_the_offset(gain, offset):
+    model, stored = load_model(VERSION_2 / "default.sieve"), np.load(VERSION_2 / "default.npz")
+    predictor = model.predictor(stored["image"] * float(gain) + offset)
+    assert predictor.check.gains[0] == pytest.approx(gain, rel=0.1)
+    assert agreement(predictor.compute(), stored["labels"]) > 0.97
+
+
+@settings(max_examples=20)
+@given(gain=st.floats(0.5, 2), offset=st.floats(-1, 1), seed=st.integers(0, 99))
+def test_the_kernel_gives_the_misfit_of_a_plain_formula(gain, offset, seed):
+    reference = trained("colour", 0.5).model_.calibration.reference
+    _, means, deviations, _ = reference.clusters
+    rng = np.random.default_rng(seed)
+    chosen = rng.integers(len(means), size=50)
+    traits = rng.normal(means[chosen], 2 * deviations[chosen])
+    squares = np.square((traits[:, None] - means) / deviations).sum(axis=2)
+    expected = np.minimum(squares.min(axis=1) / 2 / 3, OUTLIER)
+    tones, contrasts = np.split(traits.T, 2)
+    patches = Patches(gain * tones + offset, contrasts + np.log(gain), np.zeros((5, 50)))
+    exposure = Exposure(np.full(3, gain), np.full(3, offset))
+    np.testing.assert_allclose(read_as(reference, patches, exposure).misfits, expected, rtol=1e-4)
