@@ -2,7 +2,7 @@
 
 python benchmarks/objects.py [PART ...] [--data FOLDER] [--seeds 0 1 2]
 
-The parts are masks, strokes, volumes and sorting, which need the data, and plane, cube and
+The parts are masks, strokes, volumes, cells and sorting, which need the data, and plane, cube and
 gigapixel, which do not.
 """
 
@@ -27,6 +27,8 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from object_scenes import balls
 
 SETS = ("fluo_nuclei", "histo_nuclei", "tem_particles", "dic_hela", "xray_teeth")
+UNSEEN_SETS = ("bright_worms", "em_chloroplasts")
+"""No constant of the method was chosen on these."""
 CLASS = 2
 PROPERTIES = (
     *("label", "centroid", "bbox", "area", "equivalent_diameter_area", "solidity"),
@@ -68,7 +70,7 @@ def connected_parts(labels: np.ndarray) -> np.ndarray:
 
 def print_scores(title: str, rows: dict[str, tuple[float, ...]]) -> None:
     print(f"\n| F1 {title} | connected parts | label_objects |\n|---|---:|---:|")
-    for name, row in (rows | {"mean": np.mean(list(rows.values()), axis=0)}).items():
+    for name, row in (rows | {"mean of five": np.mean([rows[n] for n in SETS], axis=0)}).items():
         print(f"| {name} | {row[0]:.1f} | {row[1]:.1f} |", flush=True)
 
 
@@ -80,7 +82,8 @@ def both_scores(cases: list[tuple[np.ndarray, ...]]) -> tuple[float, float]:
 
 
 def masks(data: Path, seeds: list[int]) -> None:
-    print_scores("from true masks", {name: both_scores(pictures(data, name)[:6]) for name in SETS})
+    rows = {name: both_scores(pictures(data, name)[:6]) for name in SETS + UNSEEN_SETS}
+    print_scores("from true masks", rows)
 
 
 def strokes(data: Path, seeds: list[int]) -> None:
@@ -92,7 +95,7 @@ def strokes(data: Path, seeds: list[int]) -> None:
         *_, (_, _, shown) = rounds(case, lambda image, drawn: Segmenter().fit(image, drawn))
         return both_scores([(case.image, shown, truth)])
 
-    rows = {name: np.mean([score(name, seed) for seed in seeds], axis=0) for name in SETS}
+    rows = {name: np.mean([score(name, s) for s in seeds], axis=0) for name in SETS + UNSEEN_SETS}
     print_scores("from strokes", rows)
 
 
@@ -119,6 +122,30 @@ def volumes(data: Path, seeds: list[int]) -> None:
         counts = [int(label_objects(ids > 0, 1, spacing=(4, 1, 1)).max()) for ids in spheres]
         true = [int(ids.max()) for ids in spheres]
         print(f"| touching spheres of radius {radii} at 4:1:1 | {true} | {counts} |")
+
+
+def cells(data: Path, seeds: list[int]) -> None:
+    """The ratio of nucleus to cytoplasm of the white blood cell in each picture of blood_wbc."""
+    from analyst import load_case, rounds
+
+    def ratio(labels: np.ndarray) -> float:
+        """That of the cell with the largest nucleus. The lobes of a nucleus stay together."""
+        nuclei = label_objects(labels, 3, neck=0, min_size=200)
+        found = label_objects(labels, (2, 3), seeds=nuclei)
+        table = measure_objects(found, labels=labels, class_ids=(2, 3)).nlargest(1, "area_of_3")
+        return (table["area_of_3"] / table["area_of_2"]).sum()
+
+    def errors(labels: list[np.ndarray], truths: list[np.ndarray]) -> str:
+        true = np.array([(truth == 3).sum() / (truth == 2).sum() for truth in truths])
+        off = 100 * abs(np.array(list(map(ratio, labels))) / true - 1)
+        return f"{len(off)} | {np.median(off):.1f} | {off.max():.1f} |"
+
+    print("\n| ratio from | cells | median error (%) | largest (%) |\n|---|---:|---:|---:|")
+    truths = [iio.imread(path) for path in sorted((data / "blood_wbc" / "labels").iterdir())]
+    print("| true labels |", errors(truths, truths))
+    cases = [load_case("blood_wbc", seed, data) for seed in seeds]
+    played = [list(rounds(case, lambda *drawn: Segmenter().fit(*drawn)))[-1] for case in cases]
+    print("| strokes |", errors([shown for *_, shown in played], [case.truth for case in cases]))
 
 
 def sorting(data: Path, seeds: list[int]) -> None:
@@ -229,7 +256,9 @@ def gigapixel(data: Path, seeds: list[int]) -> None:
 
 
 def main() -> None:
-    parts = {f.__name__: f for f in (masks, strokes, volumes, sorting, plane, cube, gigapixel)}
+    parts = {
+        f.__name__: f for f in (masks, strokes, volumes, cells, sorting, plane, cube, gigapixel)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path)

@@ -10,7 +10,7 @@ from pathlib import Path
 import napari
 import numpy as np
 from PIL import Image
-from qtpy.QtCore import QEventLoop, QPoint, QTimer
+from qtpy.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qtpy.QtWidgets import QAbstractButton, QComboBox
 
 from napari_pixelsieve import PLUGIN
@@ -144,6 +144,28 @@ def nuclei():
     viewer.close()
 
 
+def spots():
+    viewer, widget = opened("foci", height=900)
+    click(widget, "start_painting", "segment")
+    objects = raised(viewer, "Objects")
+    click(objects, "relate")
+    choose(objects, "object_class", "spot")
+    spin()
+    choose(objects, "parent", "nucleus")
+    choose(objects, "object_class", "nucleus")
+    spin()
+    objects.relating.with_classes.item(0).setCheckState(Qt.CheckState.Checked)
+    click(objects, "find_objects")
+    viewer.layers["foci strokes"].visible = False
+    spin()
+    objects.listing.column.setCurrentText("count of spot")
+    objects.controller.wait()
+    print(objects.finding.status.text())
+    print(objects.controller.objects.found.table["count_of_3"].value_counts())
+    save(viewer, "spots")
+    viewer.close()
+
+
 def porosity():
     viewer, widget = opened("rock", height=860)
     checking, truth = widget.controller.checking, sample_data.true_rock()
@@ -190,7 +212,9 @@ def textures():
     viewer.close()
 
 
-SCENES = {scene.__name__: scene for scene in (first, folder, threshold, nuclei, porosity, textures)}
+SCENES = {
+    scene.__name__: scene for scene in (first, folder, threshold, nuclei, spots, porosity, textures)
+}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

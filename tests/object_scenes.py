@@ -49,3 +49,27 @@ def tree(shape, radius, roughness=0.2, seed=0):
     noise = ndimage.gaussian_filter(rng.normal(size=shape), 1.5 * radius)
     widths = radius * (1 + roughness * noise / noise.std()).clip(0.3)
     return ndimage.distance_transform_edt(~line) <= widths
+
+
+def rod(width, length, bend=0.0, ndim=2, seed=0):
+    """The mask of a rod with round ends, in any direction. Its axis turns by `bend` radians."""
+    rng = np.random.default_rng(seed)
+    side = int(length) + 6
+    places = np.stack(np.indices((side,) * ndim), axis=-1) - side / 2 + rng.random(ndim)
+    along, across, *depth = np.moveaxis(
+        places @ np.linalg.qr(rng.normal(size=(ndim, ndim)))[0], -1, 0
+    )
+    if bend:
+        radius = length / bend
+        turn = np.arctan2(along, radius - across)
+        across = radius - np.hypot(along, radius - across)
+        along = radius * turn
+    beyond = np.maximum(abs(along) - (length - width) / 2, 0)
+    return np.linalg.norm([beyond, across, *depth], axis=0) < width / 2
+
+
+def ball(shape, centre, radius):
+    """The mask of one disc or ball. In a volume, its centre lies in the middle plane."""
+    centre = (shape[0] // 2, *centre)[-len(shape) :]
+    offsets = np.stack(np.indices(shape), axis=-1) - centre
+    return np.linalg.norm(offsets, axis=-1) < radius

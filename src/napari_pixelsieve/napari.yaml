@@ -33,6 +33,9 @@ contributions:
     - id: napari-pixelsieve.nuclei
       title: Nuclei
       python_name: napari_pixelsieve.contributions.samples:nuclei
+    - id: napari-pixelsieve.foci
+      title: Nuclei with spots
+      python_name: napari_pixelsieve.contributions.samples:foci
     - id: napari-pixelsieve.rock
       title: Rock core (CT volume)
       python_name: napari_pixelsieve.contributions.samples:rock
@@ -66,6 +69,7 @@ contributions:
     - { key: tissue, display_name: Stained tissue, command: napari-pixelsieve.tissue }
     - { key: phantom, display_name: X-ray phantom, command: napari-pixelsieve.phantom }
     - { key: nuclei, display_name: Nuclei, command: napari-pixelsieve.nuclei }
+    - { key: foci, display_name: Nuclei with spots, command: napari-pixelsieve.foci }
     - { key: rock, display_name: Rock core (CT volume), command: napari-pixelsieve.rock }
   menus:
     napari/layers/segment:

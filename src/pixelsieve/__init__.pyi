@@ -20,6 +20,7 @@ from .model.uncertainty import where_to_paint as where_to_paint
 from .objects.classifier import ObjectClassifier as ObjectClassifier
 from .objects.separation import label_objects as label_objects
 from .objects.table import measure_objects as measure_objects
+from .objects.tracking import track_objects as track_objects
 from .segmentation.segmentation import Segmentation as Segmentation
 from .segmenter import Segmenter as Segmenter
 from .segmenter import load_model as load_model

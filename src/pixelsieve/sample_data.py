@@ -180,6 +180,49 @@ def true_nuclei() -> np.ndarray:
     return ids
 
 
+def foci() -> Sample:
+    """Fluorescent nuclei with up to four bright spots each, in a second channel.
+
+    Returns
+    -------
+    Sample
+        The image, its strokes and the names of its classes. `true_foci` is the answer.
+    """
+    rng = np.random.default_rng(2)
+    is_nucleus = true_nuclei() > 0
+    is_spot = true_foci() > 0
+    stains = np.array([80.0 * is_nucleus, 10.0 * is_nucleus + 150 * is_spot])
+    photons = rng.poisson(25 + ndimage.gaussian_filter(stains, (0, 0.7, 0.7)))
+    pixels = (100 + 8 * photons).astype(np.uint16)
+    image = Image(pixels, "CYX", (0.5, 0.5), "µm", "foci", ("DAPI", "GFP"))
+    lines = [
+        _lines_within(~is_nucleus, 8, 70, rng),
+        _lines_within(is_nucleus & ~is_spot, 8, 8, rng),
+    ]
+    strokes = _painted(is_spot.shape, lines)
+    spots, _ = ndimage.label(is_spot)
+    strokes[is_spot & (spots % 20 == 0)] = 3
+    return Sample(image, strokes, {1: "background", 2: "nucleus", 3: "spot"})
+
+
+def true_foci() -> np.ndarray:
+    """The spots from which `foci` is made.
+
+    Returns
+    -------
+    ndarray
+        In each spot, the id of its nucleus in `true_nuclei`. A nucleus has its id modulo 5 spots.
+    """
+    ids = true_nuclei()
+    spots = np.zeros_like(ids)
+    offsets = np.array([(-4, -4), (4, 4), (-4, 4), (4, -4)])
+    for number in range(1, ids.max() + 1):
+        centre = np.argwhere(ids == number).mean(axis=0).round()
+        for offset in offsets[: number % 5]:
+            spots[draw.disk(centre + offset, 2)] = number
+    return spots
+
+
 def rock() -> Sample:
     """A micro-CT volume of a rock core whose pores thin out with depth, with strokes on 3 planes.
 
@@ -221,6 +264,7 @@ SAMPLES: dict[str, Callable[[], Sample]] = {
     "tissue": tissue,
     "phantom": phantom,
     "nuclei": nuclei,
+    "foci": foci,
     "rock": rock,
 }
 

@@ -28,7 +28,9 @@ def export(folder):
 def test_its_own_project_finds_nothing_to_do():
     assert export("output") == "3 images: 3 already done."
     for name in ("measurements.csv", "objects.csv"):
-        assert read_table(Path("output", name)) == read_table(STORED / "output" / name)
+        stored = read_table(STORED / "output" / name)
+        rows = read_table(Path("output", name))
+        assert [{column: row[column] for column in stored[0]} for row in rows] == stored
 
 
 def test_its_project_gives_the_same_again():

@@ -6,7 +6,7 @@ import zarr
 from pydantic import TypeAdapter
 
 from pixelsieve import InputError
-from pixelsieve.objects.edits import Edit, Merge, Split, apply_edits
+from pixelsieve.objects.edits import Delete, Edit, Merge, Split, apply_edits
 
 Y, X = np.ogrid[:60, :100]
 
@@ -66,3 +66,14 @@ def test_a_cut_goes_through_a_volume_on_disk_at_one_time_point(tmp_path):
 def test_bad_points_are_refused(points):
     with pytest.raises(InputError, match="two or more"):
         Split(points)
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 6), (3, 4, 6)])
+def test_a_deletion_removes_the_whole_object_under_its_point(shape):
+    ids = np.broadcast_to([1, 1, 0, 2, 2, 1], shape)
+    edits = [Delete(((0, 1, 0),)), Delete(((0, 1, 5),))]
+    result, missed = apply_edits(ids, edits)
+    np.testing.assert_array_equal(result, ids * (ids == 2))
+    assert missed == edits[1:]
+    stored = TypeAdapter(list[Edit])
+    assert stored.validate_json(stored.dump_json(edits)) == edits

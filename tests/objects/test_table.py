@@ -4,8 +4,10 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from object_scenes import rod
 from scipy import ndimage
 from scipy.spatial import ConvexHull
+from scipy.spatial.distance import pdist
 from skimage.measure import marching_cubes, mesh_surface_area, regionprops
 
 from pixelsieve import Image, InputError, NoData, measure_objects
@@ -19,10 +21,21 @@ def blobs(shape, seed):
     return np.where((fields[0] > -0.02) & (rng.random(shape) > 0.03), parts * 10**9, 0)
 
 
-def deepest_dent(mask, spacing):
+def hull_of(mask, spacing):
     sides = np.concatenate([np.eye(mask.ndim), -np.eye(mask.ndim)]) / 2
-    hull = ConvexHull((np.argwhere(mask)[:, None] + sides).reshape(-1, mask.ndim) * spacing)
-    ends = np.argwhere(mask & ~ndimage.binary_erosion(mask, np.ones((1,) * (mask.ndim - 1) + (3,))))
+    return ConvexHull((np.argwhere(mask)[:, None] + sides).reshape(-1, mask.ndim) * spacing)
+
+
+def calipers(mask, spacing):
+    hull = hull_of(mask, spacing)
+    corners = hull.points[hull.vertices]
+    width = np.ptp(corners @ hull.equations[:, :-1].T, axis=0).min()
+    return {"feret_length": pdist(corners).max(), "feret_width": width}
+
+
+def deepest_dent(mask, spacing):
+    hull = hull_of(mask, spacing)
+    ends = np.argwhere(mask & ~ndimage.binary_erosion(mask))
     return -(ends * spacing @ hull.equations[:, :-1].T + hull.equations[:, -1]).max(axis=1).min()
 
 
@@ -49,6 +62,9 @@ def test_every_column_is_scikit_images(shape, spacing, seed, small_blocks):
             "axis_major_length": region.axis_major_length,
             "mean_GFP": region.intensity_mean[1],
             "std_DAPI": region.intensity_std[0],
+            "min_DAPI": region.intensity_min[0],
+            "max_GFP": region.intensity_max[1],
+            **calipers(region.image, spacing),
             "sum_GFP": pixels[ids == row["id"], 1].sum(),
             **dict(zip([f"centroid_{a}" for a in letters], region.centroid, strict=True)),
         }
@@ -65,6 +81,7 @@ def test_every_column_is_scikit_images(shape, spacing, seed, small_blocks):
             expected["perimeter"] = region.perimeter
         expected["concavity"] = deepest_dent(region.image, spacing)
         assert row[list(expected)].to_dict() == pytest.approx(expected, rel=1e-6)
+        assert row["median_GFP"] == np.median(pixels[ids == row["id"], 1])
         inner = ids[(slice(1, -1),) * len(shape)]
         assert row["touches_edge"] == ((inner == row["id"]).sum() < row["pixels"])
 
@@ -118,3 +135,30 @@ def test_intensities_leave_out_pixels_without_data(dead, small_blocks):
     np.testing.assert_allclose(table["mean_intensity"], [real.mean(), np.nan])
     np.testing.assert_allclose(table["std_intensity"], [real.std(), np.nan])
     np.testing.assert_allclose(table["sum_intensity"], [real.sum(), 0])
+    for name in ("min", "max", "median"):
+        np.testing.assert_array_equal(table[f"{name}_intensity"], [getattr(np, name)(real), np.nan])
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_a_rod_has_its_length_and_width_in_any_direction(ndim):
+    for seed in range(4):
+        row = measure_objects(rod(12, 40, ndim=ndim, seed=seed), spacing=(2,) * ndim).iloc[0]
+        assert [row["feret_length"], row["feret_width"]] == pytest.approx([80, 24], abs=2)
+
+
+@pytest.mark.parametrize("shape", [(45, 60), (12, 25, 22)])
+def test_turning_the_image_changes_no_measurement(shape):
+    ids = blobs(shape, 0)
+    pixels = np.random.default_rng(0).random(shape)
+    table = measure_objects(ids, pixels).filter(regex="^(?!centroid|start|stop)")
+    for axes in ((-1, -2), (0, -1)):
+        turned = measure_objects(np.rot90(ids, 1, axes), np.rot90(pixels, 1, axes))
+        pd.testing.assert_frame_equal(turned[list(table)], table, atol=1e-6)
+
+
+def test_one_plane_of_objects_is_measured_in_each_frame():
+    ids = np.pad(np.ones((6, 6), int), 5)
+    table = measure_objects(ids, Image(np.arange(3.0)[:, None, None] + ids, "TYX"))
+    assert table[["time", "id", "mean_intensity"]].to_numpy().tolist() == [
+        [time, 1, time + 1] for time in range(3)
+    ]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region, Span, grown
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.model.objects import ObjectRules, ObjectSettings, Separation
+from pixelsieve.model.objects import ObjectRules, ObjectSettings
 from pixelsieve.objects.edits import Edit
 from pixelsieve.progress import Progress, portion
 from pixelsieve.project.records import Example, Marks, ObjectEdit, ObjectMarks
@@ -22,6 +22,7 @@ from pixelsieve.segmentation.segmentation import Segmentation
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pixelsieve.objects.separation import Separated
 
 _LARGEST_SHOWN = (32, 512, 512)
 
@@ -38,13 +39,15 @@ class ShownLabels:
 class ObjectRequest(NamedTuple):
     """All that decides the objects of one class.
 
-    `examples` lie on this image, and `other_examples` on the rest of the project. The `rules` apply
-    unless those are of two or more kinds.
+    `settings` are those of the class and its relatives, without their rules, and `related_edits`
+    are the relatives' edits. `examples` lie on this image, and `other_examples` on the rest of the
+    project. The `rules` apply unless those are of two or more kinds.
     """
 
     source: ShownLabels
     class_id: int
-    separation: Separation
+    settings: dict[int, ObjectSettings]
+    related_edits: dict[int, tuple[ObjectEdit, ...]]
     edits: tuple[ObjectEdit, ...]
     class_name: str
     examples: tuple[Example, ...]
@@ -55,7 +58,7 @@ class ObjectRequest(NamedTuple):
     @property
     def for_separating(self) -> object:
         """The part that decides the objects before their edits."""
-        return self.source, self.class_id, self.separation
+        return self.source, self.class_id, self.settings, self.related_edits
 
     @property
     def for_measuring(self) -> object:
@@ -70,9 +73,8 @@ class FoundObjects:
     Attributes
     ----------
     separated, objects
-        The ids before and after the edits. `missed` are the edits that changed nothing.
-    sizes
-        The sizes that "auto" stands for.
+        The ids with their specks before the edits, and the ids after them.
+        `missed` are the edits that changed nothing.
     measured, table
         The objects' rows, and the same with the columns ``kind`` and ``marked_as`` if they apply.
     examples
@@ -82,8 +84,7 @@ class FoundObjects:
     """
 
     request: ObjectRequest
-    separated: Any
-    sizes: Separation
+    separated: "Separated"
     objects: Image
     missed: list[Edit]
     measured: "pd.DataFrame"
@@ -108,11 +109,20 @@ class FoundObjects:
     @property
     def class_objects(self) -> ClassObjects:
         """The objects with their whole table."""
-        return ClassObjects(self.request.class_id, self.objects, self.table, self.missed)
+        specks = self.separated.specks
+        return ClassObjects(self.request.class_id, self.objects, self.table, self.missed, specks)
 
-    def row_of(self, object_id: int) -> int | None:
-        """An object's place in the table."""
-        return next(iter(np.flatnonzero(self.measured["id"] == object_id).tolist()), None)
+    @property
+    def is_tracked(self) -> bool:
+        """Whether the objects keep their ids over time."""
+        return "divided_from" in self.measured
+
+    def row_of(self, object_id: int, time: int | None = None) -> int | None:
+        """An object's place in the table. A tracked one has a row for each time point."""
+        is_own = self.measured["id"] == object_id
+        if time is not None:
+            is_own &= self.measured["time"] == time
+        return next(iter(np.flatnonzero(is_own).tolist()), None)
 
     def region_of(self, row: int) -> Region:
         """An object's box with a margin, or the middle of a very large one."""
@@ -130,33 +140,29 @@ def find_objects(
     """Answer a request, and do again only the steps in which it differs from an earlier one."""
     if earlier and earlier.request.for_measuring == request.for_measuring:
         return _sorted(replace(earlier, request=request))
-    from pixelsieve.objects.separation import resolve_separation
-
     class_id = request.class_id
     shown = request.source.segmentation
-    unsorted = {class_id: ObjectSettings(request.separation)}
+    edits = request.related_edits | {class_id: request.edits}
     shown = replace(
         shown,
         names={**shown.names, class_id: request.class_name},
-        adjustments=replace(shown.adjustments, objects=unsorted),
-    ).with_marks(Marks(objects={class_id: ObjectMarks(edits=request.edits)}))
+        adjustments=replace(shown.adjustments, objects=request.settings),
+    ).with_marks(Marks(objects={i: ObjectMarks(edits=own) for i, own in edits.items()}))
     is_same = earlier and earlier.request.for_separating == request.for_separating
-    if earlier and is_same and isinstance(earlier.separated, np.ndarray):
-        ids = earlier.separated
-        sizes = earlier.sizes
+    if earlier and is_same and isinstance(earlier.separated.ids, np.ndarray):
+        separated = earlier.separated
     else:
-        ids = shown.separate(class_id, progress=portion(progress, 0, 0.7))
-        sizes = resolve_separation(shown.measured_labels, class_id, shown.image, request.separation)
-    found = shown.find_objects(class_id, ids, portion(progress, 0.7, 1))
+        separated = shown.separate(class_id, progress=portion(progress, 0, 0.7))
+    found = shown.find_objects(class_id, separated, portion(progress, 0.7, 1))
     table = found.table
-    return _sorted(FoundObjects(request, ids, sizes, found.ids, found.missed, table, table))
+    return _sorted(FoundObjects(request, separated, found.ids, found.missed, table, table))
 
 
 def _sorted(found: FoundObjects) -> FoundObjects:
     from pixelsieve.objects.classifier import ObjectClassifier
 
     request, table = found.request, found.measured
-    rows = [found.row_of(found.id_at(Place(x.time, x.point))) for x in request.examples]
+    rows = [found.row_of(found.id_at(Place(x.time, x.point)), x.time) for x in request.examples]
     last = dict(zip(rows, request.examples, strict=True))  # after a merge, the later mark counts
     examples = tuple(
         _measured(example, table, row if last[row] is example else None)

@@ -1,4 +1,4 @@
-"""What the mouse does to objects: pick, split, merge and mark them. And how they are coloured."""
+"""What the mouse does to objects: pick, split, merge, delete and mark. And their colours."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -27,7 +27,7 @@ class ObjectTools:
     Attributes
     ----------
     tool
-        What a click does: "pick", "split", "merge" or "mark".
+        What a click does: "pick", "split", "merge", "delete" or "mark".
     kind
         What "mark" calls an object.
     column
@@ -85,9 +85,11 @@ class ObjectTools:
         if (found := self._objects.found) is None:
             return
         object_id, first, self._first = found.id_at(place), self._first, None
-        self.pick(found.row_of(object_id))
+        self.pick(found.row_of(object_id, place.time))
         if object_id and self.tool == "mark":
             self._mark(found, place)
+        elif object_id and self.tool == "delete":
+            self._add(action="delete", points=(place.pixel,), time=place.time)
         elif object_id and self.tool == "merge":
             if first and first.time == place.time and found.id_at(first) != object_id:
                 self._add(action="merge", points=(first.pixel, place.pixel), time=place.time)
@@ -107,7 +109,7 @@ class ObjectTools:
         self._add(action="split", points=points, time=places[0].time, through=through)
 
     def undo(self) -> None:
-        """Take back the last split or merge on this image."""
+        """Take back the last edit on this image."""
         self._objects.set_marks(edits=self._objects.marks.edits[:-1])
 
     def forget_kinds(self) -> None:
@@ -200,4 +202,5 @@ class ObjectTools:
             self._attempt(self.click, places[0])
         elif np.abs(event.pos - start).max() < _CLICK:
             ray = {"view_direction": event.view_direction, "dims_displayed": event.dims_displayed}
-            self.pick(found.row_of(layer.get_value(event.position, world=True, **ray) or 0))
+            object_id = layer.get_value(event.position, world=True, **ray) or 0
+            self.pick(found.row_of(object_id, places[0].time))

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari.layers import Labels
+from napari.layers import Labels, Layer
 
 from napari_pixelsieve.actions.object_search import (
     FoundObjects,
@@ -16,13 +16,13 @@ from napari_pixelsieve.actions.object_search import (
 )
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
-from napari_pixelsieve.layers import derived
+from napari_pixelsieve.layers import derived, tracks
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.measurement.tables import write_table
-from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.model.objects import ObjectSettings, check_seeds, with_relatives
 from pixelsieve.objects.frames import Grid
 from pixelsieve.progress import Progress
 from pixelsieve.project.records import ObjectMarks
@@ -97,7 +97,14 @@ class Objects:
         if not (self.found and self._entry):
             return ""
         found, result = self.found, self.found.request.source.result
-        lines = [f"{len(found.table):,} objects in {self._results.describe(self._entry, result)}."]
+        count = found.table["id"].nunique()
+        word = "tracks" if found.is_tracked else "objects"
+        lines = [f"{count:,} {word} in {self._results.describe(self._entry, result)}."]
+        specks = found.separated.specks
+        if count := sum(specks.counts):
+            grid = Grid.of(found.objects)
+            size = f"{specks.below:.3g} {grid.unit and grid.unit + '²³'[grid.ndim - 2]}".rstrip()
+            lines.append(f"Specks below the minimum size of {size}: {count:,}.")
         if found.missed:
             lines.append(
                 f"{len(found.missed)} of your {len(found.request.edits)} edits change nothing."
@@ -117,12 +124,18 @@ class Objects:
             separation = replace(separation, units=None)
         self.set_settings(replace(self.settings, separation=separation))
 
+    def relate(self, **changes: Any) -> None:
+        """Change the class's `with_classes`, `seeds`, `parent` or `track`."""
+        self.set_settings(replace(self.settings, **changes))
+
     def set_settings(self, settings: ObjectSettings) -> None:
         """Replace all of the class's settings."""
         if self.class_id is None:
             raise InputError("There are no classes yet. Paint some in the Segment widget.")
         classes = self._session.classes
-        classes.adjust(objects=classes.adjustments.objects | {self.class_id: settings})
+        every = classes.adjustments.objects | {self.class_id: settings}
+        check_seeds(every)
+        classes.adjust(objects=every)
         self._session.changed()
 
     def set_marks(self, **changes: Any) -> None:
@@ -188,11 +201,17 @@ class Objects:
         """Stop following, and take the objects off the screen."""
         self.queue.cancel()
         session = self._session
-        if layers := [*filter(None, [self.layer]), *derived.find(session.viewer, "marker")]:
+        if layers := [*filter(None, [self.layer]), *self._extras]:
             session.display.later(partial(session.display.remove, *layers))
         self.found = self.layer = self._entry = self._source = self._asked = None
         self._waiting.clear()
         session.changed()
+
+    @property
+    def _extras(self) -> list[Layer]:
+        """The layers that go with the objects."""
+        viewer = self._session.viewer
+        return [*derived.find(viewer, "marker"), *derived.find(viewer, "tracks")]
 
     def _has_same_setting(self, source: ShownLabels, entry: ImageEntry) -> bool:
         keep_surround = self._session.classes.adjustments.keep_surround
@@ -212,11 +231,15 @@ class Objects:
         session, class_id, marks, settings = self._session, self.class_id, self.marks, self.settings
         assert self._source is not None
         assert class_id is not None
+        assert self._entry is not None
+        every = session.classes.adjustments.for_classes(list(session.classes)).objects
+        family = with_relatives([class_id], every)
         others = (x.object_marks(class_id) for x in session.entries if x is not self._entry)
         return ObjectRequest(
             self._source,
             class_id,
-            settings.separation,
+            {i: replace(every.get(i, ObjectSettings()), rules=None) for i in family},
+            {i: self._entry.object_marks(i).edits for i in family if i != class_id},
             marks.edits,
             session.classes[class_id].name,
             marks.examples,
@@ -250,6 +273,19 @@ class Objects:
         else:
             derived.relocate(self.layer, parent, patch)
         self.layer.editable = False
+        self._session.display.later(partial(self._show_tracks, entry, found))
+
+    def _show_tracks(self, entry: ImageEntry, found: FoundObjects) -> None:
+        viewer = self._session.viewer
+        if earlier := derived.find(viewer, "tracks"):
+            self._session.display.remove(*earlier)
+        if found.is_tracked and found.objects is (self.found and self.found.objects):
+            grid = Grid.of(found.objects)
+            name = f"{entry.name} tracks"
+            if layer := tracks.new_tracks(entry.layer_image, found.measured, grid, name):
+                active = viewer.layers.selection.active
+                viewer.layers.append(layer)
+                viewer.layers.selection.active = active
 
     def _reveal(self, found: FoundObjects) -> None:
         viewer, layer = self._session.viewer, self.layer

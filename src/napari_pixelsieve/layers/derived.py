@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Tracks
 from napari.utils import DirectLabelColormap
 from napari.utils.events import Event
 from napari.utils.transforms import CompositeAffine
@@ -66,6 +66,15 @@ def new_labels(parent: LayerImage, role: str, patch: Patch, **options: Any) -> L
 def new_image(parent: LayerImage, role: str, patch: Patch, **options: Any) -> ImageLayer:
     """An image layer on an image. Its data may have one more axis in front."""
     return _new(ImageLayer, parent, role, patch, options | {"rgb": False})
+
+
+def new_tracks(parent: LayerImage, points: np.ndarray, **options: Any) -> Tracks:
+    """A Tracks layer on an image. A point is its track's id, and a pixel along the image's axes."""
+    noted = {"role": "tracks", **_anchor(parent, Patch(points))}
+    placing = _placing(parent.layer, noted, (1,) * len(parent.axes))
+    layer = Tracks(points, metadata={KEY: noted}, **placing, **options)
+    _follow(layer, parent.layer)
+    return layer
 
 
 def move(layer: Layer, parent: LayerImage, patch: Patch) -> None:
@@ -165,7 +174,8 @@ def _extended(values: tuple[Any, ...], count: int, filler: str) -> tuple[Any, ..
 
 
 def _align(layer: Layer, image: Layer) -> None:
-    for name, value in _placing(image, plugin_metadata(layer), shape_of(layer)).items():
+    shape = (1,) * layer.ndim if isinstance(layer, Tracks) else shape_of(layer)
+    for name, value in _placing(image, plugin_metadata(layer), shape).items():
         now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
         if not np.array_equal(now, value):
             setattr(layer, name, value)

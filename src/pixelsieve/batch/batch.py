@@ -38,6 +38,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike, is_zarr
 from pixelsieve.model.adjustments import WHOLE_FRAME
 from pixelsieve.model.familiarity import poor_estimate_note
+from pixelsieve.model.objects import with_relatives
 from pixelsieve.progress import Progress, silent
 from pixelsieve.project.file import load_project
 from pixelsieve.project.records import Project
@@ -89,8 +90,9 @@ class Batch:
         self.model = model
         self._options = project.options(options) if project else options
         self._project = project
-        choice = self._options.objects
-        self._object_class = None if choice is None else chosen_class(model, choice)
+        chosen = [chosen_class(model, choice) for choice in self._options.object_classes]
+        self._object_classes = with_relatives(chosen, model.object_settings_)
+        self._options = replace(self._options, objects=self._object_classes or None)
         self._folder = ResultFolder(Path(output))
         given = absolute_paths(inputs)
         is_result = result_detector()
@@ -197,7 +199,7 @@ class Batch:
     def _check_tables(self) -> None:
         if self._options.overwrite:
             return
-        with_objects = self._object_class is not None or self._folder.has_had_objects()
+        with_objects = self._object_classes or self._folder.has_had_objects()
         for name in (MEASUREMENTS, PROFILES, REVIEW, *([OBJECTS] if with_objects else [])):
             self._folder.check_replaceable(name)
 
@@ -220,7 +222,7 @@ class Batch:
             self._options,
             self._model_fingerprint,
             project.key if project else "",
-            self._object_class,
+            self._object_classes,
             self._inputs | {path.resolve() for files, _ in found for path in files.paths[1:]},
         )
         self._adopt_earlier_results(found, executor, progress)
@@ -256,6 +258,7 @@ class Batch:
             folder.path,
             folder.staging,
             executor.most_pixels,
+            self._options.probability_bits,
         )
         large = []
         with closing(executor.images(TaskRunner.small, runner, tasks, _fatal)) as attempts:

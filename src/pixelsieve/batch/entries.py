@@ -11,6 +11,7 @@ from pixelsieve.image.no_data import NoData
 from pixelsieve.image.surround import Surround
 from pixelsieve.measurement.classes import Measurement
 from pixelsieve.measurement.profiles import Profile
+from pixelsieve.model.objects import Specks
 
 Cell = bool | int | float | str | None
 
@@ -166,11 +167,11 @@ class ObjectsEntry(_File):
     Attributes
     ----------
     pixels, is_changed, has_corrections
-        As for labels. The corrections are a project's splits and merges.
+        As for labels. The corrections are a project's edits of objects.
     labels_change
         The `change` of the labels that they were measured with.
-    counts
-        Their number at each time point.
+    counts, specks
+        Their number at each time point, and what was dropped, if that is known.
     rows_file, columns
         The file beside the record that holds their rows, and the names of its columns.
     """
@@ -182,6 +183,7 @@ class ObjectsEntry(_File):
     class_id: int
     labels_change: str = ""
     counts: list[int]
+    specks: Specks | None = None
     rows_file: str
     columns: list[str]
 

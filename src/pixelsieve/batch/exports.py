@@ -72,9 +72,10 @@ class Exporter:
         if options.outlines:
             ending = OUTLINE_FORMATS[options.outlines]
             yield f"{stem}_outlines{ending}", labels, partial(self._outlines, None)
-            objects = self.planner.folder.current(options.file_names(stem).get("objects", ""))
-            if isinstance(objects, ObjectsEntry):
-                yield f"{stem}_object_outlines{ending}", objects, partial(self._outlines, objects)
+            for output, name in options.file_names(stem).items():
+                if isinstance(objects := self.planner.folder.current(name), ObjectsEntry):
+                    own = f"{stem}_object_outlines{output.removeprefix('objects')}{ending}"
+                    yield own, objects, partial(self._outlines, objects)
         if options.class_masks:
             common = Path(f"{stem}_class{RESULT_FORMATS[options.format] or '.ome.tif'}")
             for label, path in mask_paths(common, labels.names).items():

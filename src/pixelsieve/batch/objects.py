@@ -19,6 +19,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.io.writers.ome_zarr import open_canvas
 from pixelsieve.io.writing import write_in_place
 from pixelsieve.model.adjustments import background_of
+from pixelsieve.model.objects import ObjectSettings, with_relatives
 from pixelsieve.progress import Progress, portion
 from pixelsieve.segmentation.class_objects import ClassObjects
 from pixelsieve.segmentation.segmentation import Segmentation
@@ -66,14 +67,19 @@ class ObjectWork:
         blank = replace(labels, data=np.broadcast_to(np.uint32(0), labels.data.shape), no_data=None)
         scratch = self.staging / f"{self.name}.canvas"
         is_edited = bool(self.result.edits.get(self.class_id))
+        settings = self.result.adjustments.objects.get(self.class_id, ObjectSettings())
+        is_related = len(with_relatives([self.class_id], self.result.adjustments.objects)) > 1
         canvas = None
-        if is_large and not is_edited:  # edits need an array that can be read back
+        found_share = portion(progress, 0, 0.9)
+        separated = None
+        # Edits, tracks and relatives need ids that can be changed and kept: not those of a canvas.
+        if is_large and not (is_edited or settings.track or is_related):
             folder = path if path.suffix == ".zarr" else scratch
             canvas = open_canvas(folder, blank, object_chunks(blank))
-        ids = self.result.separate(self.class_id, canvas, portion(progress, 0, 0.7))
-        if canvas:
-            ids = in_own_order(canvas).data
-        found = self.result.find_objects(self.class_id, ids, portion(progress, 0.7, 0.9))
+            separated = self.result.separate(self.class_id, canvas, portion(progress, 0, 0.7))
+            separated = separated._replace(ids=in_own_order(canvas).data)
+            found_share = portion(progress, 0.7, 0.9)
+        found = self.result.find_objects(self.class_id, separated, found_share)
         if canvas and canvas.folder == path:
             canvas.finish({}, portion(progress, 0.9, 1))
         else:
@@ -112,6 +118,7 @@ class ObjectWork:
             class_id=self.class_id,
             labels_change=labels.change,
             counts=found.counts,
+            specks=found.specks,
             rows_file=rows_file,
             columns=list(table),
         )

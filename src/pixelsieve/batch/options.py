@@ -6,11 +6,11 @@ import re
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike
@@ -112,9 +112,12 @@ class Options(Reading):
         That of the labels. The other results are OME-Zarr with "ome-zarr", and otherwise TIFF.
     probabilities, uncertainty
         Whether to write these beside the labels.
+    probability_bits : {32, 16, 8}
+        32 writes the probabilities as floats. 16 and 8 write whole numbers, of which the highest
+        stands for 1. They switch `probabilities` on.
     objects
         The id or the name of a class whose objects are separated, measured and sorted, with the
-        model's `object_settings_`.
+        model's `object_settings_`, or a list of such. Their seeds, parents and children come too.
     outlines : {"fiji", "qupath"} or None
         The program for which the outlines of the classes, and of any objects, are written.
     class_masks, profile_plot
@@ -131,7 +134,8 @@ class Options(Reading):
     format: str = "tiff"
     probabilities: bool = False
     uncertainty: bool = False
-    objects: int | str | None = None
+    probability_bits: int = 32
+    objects: int | str | Sequence[int | str] | None = None
     outlines: str | None = None
     class_masks: bool = False
     profile_plot: bool = False
@@ -145,8 +149,23 @@ class Options(Reading):
             raise InputError(
                 f"The format is {self.format!r}. Use one of {', '.join(RESULT_FORMATS)}."
             )
+        if self.probability_bits not in (8, 16, 32):
+            raise InputError(f"probability_bits is {self.probability_bits!r}. Use 8, 16 or 32.")
+        if self.probability_bits != 32:
+            object.__setattr__(self, "probabilities", True)
         if self.outlines not in (None, *OUTLINE_FORMATS):
             raise InputError(f"outlines is {self.outlines!r}. Use {' or '.join(OUTLINE_FORMATS)}.")
+
+    @property
+    def object_classes(self) -> list[int | str]:
+        """The ids or names in `objects`."""
+        if self.objects is None:
+            return []
+        return (
+            list(self.objects)
+            if isinstance(self.objects, list | tuple)
+            else [cast(int | str, self.objects)]
+        )
 
     def file_names(self, stem: str) -> dict[str, str]:
         """The name of each result of one image.
@@ -169,11 +188,13 @@ class Options(Reading):
         floats = RESULT_FORMATS[self.format if self.format in _FOR_ALL_OUTPUTS else "tiff"]
         names = {"labels": f"{stem}_labels{RESULT_FORMATS[self.format]}"}
         if self.probabilities:
-            names["probabilities"] = f"{stem}_probabilities{floats}"
+            bits = "" if self.probability_bits == 32 else f"_{self.probability_bits}bit"
+            names["probabilities"] = f"{stem}_probabilities{bits}{floats}"
         if self.uncertainty:
             names["uncertainty"] = f"{stem}_uncertainty{floats}"
-        if self.objects is not None:
-            names["objects"] = f"{stem}_objects{floats}"
+        for choice in self.object_classes:
+            output = "objects" if len(self.object_classes) == 1 else f"objects_{choice}"
+            names[output] = f"{stem}_{output}{floats}"
         return names
 
 
@@ -205,7 +226,7 @@ def command_line(
     words = [_program(), "predict", *map(_absolute, [model, *inputs]), "-o", _absolute(output)]
     values = {
         "format": options.format != Options.format and options.format,
-        "objects": options.objects is not None and str(options.objects),
+        "probability-bits": options.probability_bits != 32 and options.probability_bits,
         "outlines": options.outlines,
         "level": options.level is not None and str(options.level),
         "pixel-size": options.pixel_size,
@@ -218,6 +239,8 @@ def command_line(
         "mask": options.mask and _absolute(options.mask),
     }
     words += [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
+    for choice in options.object_classes:
+        words += ["--objects", str(choice)]
     for name, path in options.extras.items():
         words += ["--extra", f"{name}={_absolute(path)}"]
     words += [f"--{flag.replace('_', '-')}" for flag in _FLAGS if getattr(options, flag)]

@@ -1,7 +1,7 @@
 """Decide what is left to do for an image, and which files may make way. Nothing is written."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -23,8 +23,8 @@ class Planner:
     ----------
     model, project
         The model's fingerprint, and the key of the project that is exported, if any.
-    object_class
-        The class whose objects are wanted.
+    object_classes
+        The classes whose objects are wanted.
     inputs
         The files that are read, and so may never be replaced.
     """
@@ -33,7 +33,7 @@ class Planner:
     options: Options
     model: str
     project: str
-    object_class: int | None
+    object_classes: list[int]
     inputs: set[Path]
 
     def task(self, files: ImageFiles, work: ImageWork) -> Task:
@@ -43,13 +43,12 @@ class Planner:
         for name in names.values():
             self.folder.check_no_input(name, self.inputs)
         fingerprint = self.fingerprint(files, work) if self.folder.entries_of(stem) else ""
-        objects_name = names.pop("objects", None)
+        outputs = [output for output in names if output.startswith("objects")]
+        object_names = dict(zip(self.object_classes, map(names.pop, outputs), strict=True))
         missing = {o: name for o, name in names.items() if not self._is_kept(name, fingerprint)}
         if missing:
             self._check_others(stem, fingerprint)
-        objects = None
-        if objects_name:
-            objects = self._objects(stem, objects_name, fingerprint, list(missing.values()))
+        objects = self._objects(stem, object_names, fingerprint, list(missing.values()))
         # An image that has its labels was accepted, or forced, when they were made.
         force = self.options.force or work.is_forced or "labels" not in missing
         known = [self.folder.fingerprints.known.get(str(path)) for path in files.paths]
@@ -96,30 +95,40 @@ class Planner:
                 raise self.folder.in_the_way(other.file)
 
     def _is_of_other_class(self, entry: Entry) -> bool:
-        return isinstance(entry, ObjectsEntry) and self.object_class not in (None, entry.class_id)
+        if not (isinstance(entry, ObjectsEntry) and self.object_classes):
+            return False
+        return entry.class_id not in self.object_classes
 
     def _objects(
-        self, stem: str, name: str, fingerprint: str, missing: list[str]
-    ) -> ObjectTask | None:
-        """The work on an image's objects, or None if they are there, and those of its labels."""
+        self, stem: str, names: dict[int, str], fingerprint: str, missing: list[str]
+    ) -> tuple[ObjectTask, ...]:
+        """Return the work on an image's objects, given each class's file.
+
+        There is none if all are there, and are those of its labels. Otherwise all are done again,
+        because the rows of one class may name the objects of another.
+        """
+        if not names:
+            return ()
         folder = self.folder
-        assert self.object_class is not None
         kept = (x for x in folder.labels_of(stem, without=missing) if x.task == fingerprint)
-        task = ObjectTask(self.object_class, name, next(kept, None))
+        labels = next(kept, None)
         known = {entry.file: entry for entry in folder.objects_of(stem)}
         own = {
             file: entry
             for file, entry in known.items()
             if entry.task == fingerprint and not self._is_of_other_class(entry)
         }
-        for other in sorted({*known, name} - own.keys()):
+        for other in sorted({*known, *names.values()} - own.keys()):
             if os.path.lexists(folder.path / other) and not self.may_replace(other):
                 raise folder.in_the_way(other)
-        if (entry := own.get(name)) is None:
-            return task
-        is_corrected = folder.is_corrected(entry)
-        # The model of an earlier release may have had other settings for its objects.
-        is_doubtful = self.options.overwrite and entry.model != self.model and not is_corrected
-        if task.labels and folder.are_measured(entry, task.labels) and not is_doubtful:
-            return None
-        return replace(task, written=entry) if is_corrected else task
+        tasks = []
+        is_done = True
+        for class_id, name in names.items():
+            entry = own.get(name)
+            is_corrected = entry is not None and folder.is_corrected(entry)
+            tasks.append(ObjectTask(class_id, name, labels, entry if is_corrected else None))
+            if not (entry and labels and folder.are_measured(entry, labels)) or (
+                self.options.overwrite and entry.model != self.model and not is_corrected
+            ):
+                is_done = False
+        return () if is_done else tuple(tasks)

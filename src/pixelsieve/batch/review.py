@@ -18,6 +18,7 @@ from pixelsieve.batch.tables import Measured
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io.paths import PathLike
+from pixelsieve.measurement.classes import SEPARATED
 from pixelsieve.model.adjustments import WHOLE_FRAME
 from pixelsieve.model.familiarity import Check
 from pixelsieve.report.review import Before, Review, ReviewEntry, review_page
@@ -186,7 +187,7 @@ def _entry(folder: Path, measured: Measured, picture: Path | None) -> ReviewEntr
     counts: Counter[int] = Counter()
     for row in measured.rows:
         pixels[row.class_id] += row.pixels
-        if row.objects is not None and (objects is None or objects.class_id == row.class_id):
+        if row.objects is not None and (not objects or row.counted_by == SEPARATED):
             counts[row.class_id] += row.objects
     has_moved = source.relative and (folder / source.relative).exists()
     place = source.relative if has_moved else source.path
@@ -203,7 +204,7 @@ def _entry(folder: Path, measured: Measured, picture: Path | None) -> ReviewEntr
         profile=_short_profile(labels) if labels.planes else {},
         thumbnail=picture,
         counts=dict(counts),
-        state=f"{labels.change or labels.pixels} {objects.pixels if objects else ''}",
+        state=f"{labels.change or labels.pixels} {' '.join(own.pixels for own in objects)}",
         **checked,
     )
 

@@ -18,6 +18,7 @@ from pixelsieve.project.file import is_present
 Row = dict[str, Any]
 
 _PROVENANCE = ("model", "edited", "file", "fingerprint")
+_LAST_COLUMNS = ("counted_by", "specks_dropped", "specks_below")
 _UNKNOWN = {
     "edited": None,
     "reason": "It was copied in without its image, so any surround of a scan is measured too.",
@@ -25,18 +26,19 @@ _UNKNOWN = {
 
 
 class Measured(NamedTuple):
-    """An image's labels, and their objects if those were found and are up to date."""
+    """An image's labels, and those of their objects that were found and are up to date."""
 
     source: Source
     labels: LabelsEntry
-    objects: ObjectsEntry | None = None
+    objects: tuple[ObjectsEntry, ...] = ()
 
     @property
     def rows(self) -> list[Measurement]:
-        """The measurements, in which the class of the objects counts those."""
-        if self.objects is None:
-            return self.labels.rows
-        return with_object_counts(self.labels.rows, self.objects.class_id, self.objects.counts)
+        """The measurements, in which each class with objects counts those."""
+        rows = self.labels.rows
+        for own in self.objects:
+            rows = with_object_counts(rows, own.class_id, own.counts, own.specks)
+        return rows
 
 
 @dataclass
@@ -78,13 +80,14 @@ def contents_of(folder: ResultFolder, checked: Collection[str]) -> Contents:
             elif now != source.content:
                 contents.changed.append(source.name)
                 continue
-        objects = _objects_of(folder, source, every)
-        if None in objects.values():
+        objects = [_objects_of(folder, source, labels) for labels in every]
+        if any(None in own for own in objects):
             contents.errors[source.name] = InputError(
                 f"Its labels or objects were changed, so {OBJECTS} leaves it out. "
                 "Run the batch on it again, with its model and its class of objects (--objects)."
             )
-        contents.measured += [Measured(source, x, objects.get(x.file)) for x in every]
+        for labels, own in zip(every, objects, strict=True):
+            contents.measured.append(Measured(source, labels, tuple(filter(None, own))))
     contents.measured += list(_copied_in(folder, contents.measured))
     return contents
 
@@ -98,9 +101,9 @@ def write_tables(folder: ResultFolder, measured: list[Measured]) -> None:
     ]
     if rows or (folder.path / MEASUREMENTS).exists():
         columns = [*Measurement._fields, *_PROVENANCE, *(name for row in rows for name in row)]
-        columns.sort(key=lambda name: name == "counted_by")  # the others keep their places
+        columns.sort(key=lambda name: name in _LAST_COLUMNS)  # the others keep their places
         _publish(folder, MEASUREMENTS, columns, rows)
-    separated = [(one, one.objects) for one in measured if one.objects]
+    separated = [(one, objects) for one in measured for objects in one.objects]
     if separated or (folder.has_had_objects() and (folder.path / OBJECTS).exists()):
         columns = ["image", *(name for _, objects in separated for name in objects.columns)]
         columns += [*_PROVENANCE, *(name for one, _ in separated for name in one.labels.check)]
@@ -129,21 +132,18 @@ def _copied_in(folder: ResultFolder, measured: list[Measured]) -> Iterator[Measu
 
 
 def _objects_of(
-    folder: ResultFolder, source: Source, every: list[LabelsEntry]
-) -> dict[str, ObjectsEntry | None]:
-    """By the file of labels, their objects, or None if those are out of date.
+    folder: ResultFolder, source: Source, labels: LabelsEntry
+) -> list[ObjectsEntry | None]:
+    """Return each class's objects in these labels, or None where they are out of date.
 
-    Of several files of objects for one task, a corrected one counts, or else one that is up to
-    date.
+    Of several files of one class's objects, a corrected one counts, or else one that is up to date.
     """
-    found: dict[str, ObjectsEntry | None] = {}
-    for labels in every:
-        own = [x for x in folder.objects_of(source.stem) if x.task == labels.task]
+    every = [x for x in folder.objects_of(source.stem) if x.task == labels.task]
+    found = []
+    for class_id in sorted({entry.class_id for entry in every}):
+        own = [entry for entry in every if entry.class_id == class_id]
         own = list(filter(folder.is_corrected, own)) or own
-        if own:
-            found[labels.file] = next(
-                (x for x in own[::-1] if folder.are_measured(x, labels)), None
-            )
+        found.append(next((x for x in own[::-1] if folder.are_measured(x, labels)), None))
     return found
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
 from pixelsieve.batch.executors import Executor, check_shared
 from pixelsieve.batch.fingerprints import (
@@ -16,7 +18,7 @@ from pixelsieve.batch.fingerprints import (
     task_fingerprint,
 )
 from pixelsieve.batch.inputs import ImageFiles, for_channels, loaded
-from pixelsieve.batch.labels import measured_fields, stored_segmentation
+from pixelsieve.batch.labels import measured_fields, on_geometry, stored_segmentation
 from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.review import check_columns, save_thumbnail, with_whole_frame_mark
@@ -39,6 +41,7 @@ from pixelsieve.segmenter import Segmenter
 
 IN_MEMORY_BYTES = 1 << 27
 """An image that takes more than this, together with its results, is streamed."""
+_CONVERTED_CHUNK = "16 MiB"
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Task:
     work: ImageWork
     names: Mapping[Output, str]
     known: Sequence[Fingerprint | None]
-    objects: ObjectTask | None = None
+    objects: tuple[ObjectTask, ...] = ()
     force: bool = False
 
 
@@ -102,6 +105,7 @@ class TaskRunner:
     folder: Path
     staging: Path
     most_pixels: int
+    probability_bits: int = 32
 
     def small(self, task: Task) -> tuple[Task, Attempt | None]:
         """Run a task in one piece. The result is None if its image is too large for that."""
@@ -131,6 +135,8 @@ class TaskRunner:
         if _fits(predictor, task) or not task.names:
             return self._staged(predictor, task, inputs, {}, progress)
         names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
+        if self.probability_bits != 32 and "probabilities" in names:  # a canvas holds floats
+            names["probabilities"] = "probabilities"
         fingerprint = self._fingerprint(task, inputs)
         end = 0.4 if task.objects else 0.8
         share = portion(progress, 0, end)
@@ -179,22 +185,40 @@ class TaskRunner:
             else:
                 entries[path] = PlainEntry(file=name, content=content, kind=output, **shared)
         if task.objects:
-            wanted = task.objects
-            labels = wanted.labels or next(
-                x for x in entries.values() if isinstance(x, LabelsEntry)
-            )
-            if wanted.labels or result is None:
+            kept = task.objects[0].labels
+            labels = kept or next(x for x in entries.values() if isinstance(x, LabelsEntry))
+            if kept or result is None:
                 result = self._stored_result(predictor, task, labels)
-            work = ObjectWork(result, wanted.class_id, labels, self.staging, wanted.name)
-            if wanted.written:
-                path, entry = work.measure_again(
-                    self.folder / wanted.name, wanted.written, shares["objects"]
-                )
-            else:
-                path, entry = work.make(not _fits(predictor, task), shares["objects"])
-            entries[path] = entry
+            is_large = not _fits(predictor, task)
+            entries |= self._objects(task, result, labels, is_large, shares["objects"])
         _check_unchanged(task, inputs)
         return Staged(entries, inputs)
+
+    def _objects(
+        self,
+        task: Task,
+        result: Segmentation,
+        labels: LabelsEntry,
+        is_large: bool,
+        progress: Progress,
+    ) -> dict[Path, Entry]:
+        """Find each class's objects. A corrected file counts for the related classes too."""
+        geometry = replace(labels.geometry, no_data=None)
+        corrected = {
+            wanted.class_id: on_geometry(self.folder / wanted.name, geometry)
+            for wanted in task.objects
+            if wanted.written
+        }
+        result = replace(result, given_objects=corrected)
+        entries: dict[Path, Entry] = {}
+        for wanted, share in shared_out(progress, task.objects):
+            work = ObjectWork(result, wanted.class_id, labels, self.staging, wanted.name)
+            if wanted.written:
+                path, entry = work.measure_again(self.folder / wanted.name, wanted.written, share)
+            else:
+                path, entry = work.make(is_large, share)
+            entries[path] = entry
+        return entries
 
     def _result(self, predictor: Predictor, task: Task, labels: Image) -> Segmentation:
         """The model's labels with the project's work on them."""
@@ -281,11 +305,23 @@ class TaskRunner:
         return path
 
     def _named(self, output: Output, result: Image) -> Image:
-        """Give each channel of the probabilities the name of its class."""
+        """Give each channel of the probabilities the name of its class, and the wanted bits."""
         if output != "probabilities":
             return result
         names = tuple(self.model.class_names_[class_id] for class_id in self.model.classes_)
-        return replace(result, channel_names=names, value_unit=None)
+        data = result.data
+        if self.probability_bits != 32:
+            data = _as_whole_numbers(data, np.dtype(f"uint{self.probability_bits}"))
+        return replace(result, data=data, channel_names=names, value_unit=None)
+
+
+def _as_whole_numbers(probabilities: Any, dtype: np.dtype) -> Any:
+    """Scale 0 to 1 to a type's range. A pixel without data gets 0, and a lazy array stays lazy."""
+    if not isinstance(probabilities, np.ndarray):
+        import dask.array as da
+
+        probabilities = da.from_array(probabilities, chunks=_CONVERTED_CHUNK, name=False)
+    return np.rint(np.nan_to_num(probabilities) * np.iinfo(dtype).max).astype(dtype)
 
 
 def _fingerprints(task: Task, before: list[Snapshot], progress: Progress) -> list[Fingerprint]:
@@ -300,5 +336,5 @@ def _check_unchanged(task: Task, inputs: list[Fingerprint]) -> None:
 
 def _fits(predictor: Predictor, task: Task) -> bool:
     pixels = math.prod(predictor.source.image.label_shape)
-    ids = 4 if task.objects else 0
+    ids = 4 * len(task.objects)
     return pixels * (bytes_per_pixel(predictor, list(task.names)) + ids) <= IN_MEMORY_BYTES

@@ -48,14 +48,17 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write each class's probability.")
     ] = False,
+    probability_bits: Annotated[
+        int, typer.Option(metavar="BITS", help="Write the probabilities in 8 or 16 bits.")
+    ] = Options.probability_bits,
     uncertainty: Annotated[
         bool, typer.Option("--uncertainty", help="Also write the uncertainty, from 0 to 1.")
     ] = False,
     objects: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="CLASS",
-            help="Also separate and measure the objects of the class with this id or name.",
+            help="Also separate and measure the objects of this class (id or name). Repeatable.",
         ),
     ] = None,
     outlines: Annotated[
@@ -109,7 +112,8 @@ def predict(
         format=format,
         probabilities=probabilities,
         uncertainty=uncertainty,
-        objects=objects,
+        probability_bits=probability_bits,
+        objects=objects or None,
         outlines=outlines,
         class_masks=class_masks,
         profile_plot=profile_plot,

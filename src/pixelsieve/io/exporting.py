@@ -109,6 +109,7 @@ def write_outlines(
     objects: bool = False,
     progress: Progress = silent,
     scale: tuple[float, float] = (1, 1),
+    measurements: Mapping[tuple[int, int], Mapping[str, float]] | None = None,
 ) -> None:
     """Write the outlines of classes or objects, plane by plane, in pixels and with their holes.
 
@@ -130,11 +131,12 @@ def write_outlines(
         As for `write_image`.
     scale
         For labels of a coarser level: the image's pixels in one of theirs, along Y and X.
+    measurements
+        For QuPath: named numbers for some outlines, by their time point and id.
     """
     target, colours = Path(path), colours or {}
     program = "fiji" if ending(target) == ".zip" else "qupath"
     traced = _outlines(labels, names, scale, progress)
-    outlines = (_as_shown(outline, labels, program) for outline in traced)
     if ending(target) not in {".zip", ".geojson"}:
         raise InputError(f"Cannot write {target}: outlines go into a .zip or a .geojson file.")
     if labels.size("Y") * labels.size("X") > MAX_OUTLINED:
@@ -148,13 +150,17 @@ def write_outlines(
 
             rois = (
                 _roi(one, labels, names[one.label], colours.get(one.label), objects)
-                for one in outlines
+                for one in (_as_shown(outline, labels, program) for outline in traced)
             )
             roiwrite(temporary, rois, mode="w")
         else:
-            features = [
-                _feature(one, names[one.label], colours.get(one.label), objects) for one in outlines
-            ]
+            features = []
+            for one in traced:
+                shown = _as_shown(one, labels, program)
+                feature = _feature(shown, names[one.label], colours.get(one.label), objects)
+                if measurements and (own := measurements.get((one.time, one.label))):
+                    feature["properties"]["measurements"] = dict(own)
+                features.append(feature)
             temporary.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
 
 

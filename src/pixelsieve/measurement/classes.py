@@ -18,6 +18,7 @@ from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.measurement.tables import write_table
 from pixelsieve.model.adjustments import background_of
+from pixelsieve.model.objects import Specks
 from pixelsieve.objects.frames import read_ids
 from pixelsieve.progress import Progress, shared_out, silent
 
@@ -37,6 +38,8 @@ class Measurement(NamedTuple):
     together, or "separated objects".
     `seconds` is the time since the first time point, or None if the time step is unknown.
     `surround_left_out` counts the pixels of a reconstruction's surround, or is None without one.
+    With separated objects, `specks_dropped` counts those below the size `specks_below`. That is in
+    `unit`, or else in pixels.
     """
 
     image: str
@@ -51,6 +54,8 @@ class Measurement(NamedTuple):
     seconds: float | None = None
     surround_left_out: int | None = None
     counted_by: str | None = None
+    specks_dropped: int | None = None
+    specks_below: float | None = None
 
 
 def measure(
@@ -137,15 +142,17 @@ def measure_with_profile(
 
 
 def with_object_counts(
-    rows: Iterable[Measurement], class_id: int, counts: Sequence[int]
+    rows: Iterable[Measurement], class_id: int, counts: Sequence[int], specks: Specks | None
 ) -> list[Measurement]:
     """Return the rows with a class's numbers of separated objects, one for each time point."""
-    return [
-        row._replace(objects=counts[row.time], counted_by=SEPARATED)
-        if row.class_id == class_id
-        else row
-        for row in rows
-    ]
+
+    def counted(row: Measurement) -> Measurement:
+        row = row._replace(objects=counts[row.time], counted_by=SEPARATED)
+        if specks is None:
+            return row
+        return row._replace(specks_dropped=specks.counts[row.time], specks_below=specks.below)
+
+    return [counted(row) if row.class_id == class_id else row for row in rows]
 
 
 def _names(labels: Image, classes: Mapping[int, str] | Iterable[int] | None) -> dict[int, str]:

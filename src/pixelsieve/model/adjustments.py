@@ -9,7 +9,7 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import MAX_SCALE
 from pixelsieve.model.model import Model
-from pixelsieve.model.objects import ObjectSettings, PlainData
+from pixelsieve.model.objects import ObjectSettings, PlainData, check_seeds
 from pixelsieve.model.view import View
 
 MAX_BIAS = 20.0
@@ -36,6 +36,7 @@ class Adjustments(PlainData):
         named = [
             *self.class_bias,
             *self.objects,
+            *(label for own in self.objects.values() for label in own.named_classes),
             *([] if self.background is None else [self.background]),
         ]
         if unknown := [label for label in named if label not in classes]:
@@ -43,6 +44,7 @@ class Adjustments(PlainData):
                 f"class_bias_, background_ or object_settings_ names the class {unknown[0]!r}, "
                 f"but the model's class ids are {classes}."
             )
+        check_seeds(self.objects)
         for label, bias in self.class_bias.items():
             _check_range(f"class_bias_[{label}]", bias, -MAX_BIAS, MAX_BIAS)
         _check_range("extra_smoothing_", self.extra_smoothing, 0, MAX_SCALE)
@@ -62,7 +64,7 @@ class Adjustments(PlainData):
             self,
             class_bias={i: bias for i, bias in self.class_bias.items() if i in classes},
             background=self.background if self.background in classes else None,
-            objects={i: settings for i, settings in self.objects.items() if i in classes},
+            objects={i: own.within(classes) for i, own in self.objects.items() if i in classes},
         )
 
     def applied_to(self, model: Model) -> Model:

@@ -3,7 +3,8 @@
 All of it is plain data, which pydantic reads and writes as JSON.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
@@ -28,25 +29,27 @@ class PlainData:
 
 @dataclass(frozen=True, kw_only=True)
 class Separation(PlainData):
-    """How `label_objects` turns a class into objects. "auto" takes a size from the objects.
+    """How `label_objects` turns a class into objects. No size depends on the image's content.
 
     Parameters
     ----------
     diameter
-        The width of a typical object. It sets the scale of all that is "auto".
+        The width of a typical object, if it is known. The two next sizes then follow from it.
     min_size
-        Objects of a smaller area or volume are specks, and are dropped. 0 keeps all.
+        The minimum size: objects of a smaller area or volume are specks, and are dropped.
+        0 keeps all. "auto" is 4 pixels, or a twentieth of an object of the given `diameter`.
     max_hole
-        Holes up to this width are filled, unless they are gaps between objects. 0 fills none.
+        Holes up to this width are filled. 0 fills none. "auto" fills only flaws, and neither
+        gaps between objects nor the lumen of a ring.
     neck
-        Objects are parted where they narrow below this share of the smaller one's width, from 0
-        (never) to 1 (at the slightest waist).
+        The watershed parts objects where they narrow below this share of the smaller one's
+        width, from 0 (never) to 1 (at the slightest waist).
     use_image
-        Whether seams in the image part objects too.
+        Whether a hole that stands out in the image stays open.
     keep_long
-        Whether long and branched objects stay whole.
+        Whether long and branched objects stay whole at their gentle waists.
     drop_edge
-        Whether to drop the objects that touch the image's edge.
+        Whether to drop the objects that touch the image's edge, or an area without data.
     border
         The id of a class that was painted between objects. They share out its pixels.
     units
@@ -91,6 +94,17 @@ class Separation(PlainData):
     def _require(self, name: str, is_valid: bool, wanted: str) -> None:
         if not is_valid:
             raise InputError(f"{name} is {getattr(self, name)!r}. Give {wanted}.")
+
+
+@dataclass(frozen=True)
+class Specks(PlainData):
+    """The `counts` of objects that were dropped at each time point, as they were `below` a size.
+
+    That is an area or a volume, in the image's unit.
+    """
+
+    counts: list[int]
+    below: float
 
 
 @dataclass(frozen=True)
@@ -148,7 +162,74 @@ class ObjectSettings(PlainData):
         How they are separated.
     rules
         How they are sorted: the `rules_` of an `ObjectClassifier`, or None.
+    with_classes
+        Further classes that belong to these objects, as foci belong to a nucleus.
+    seeds
+        A class whose objects each get exactly one of these, as each nucleus gets one cell.
+    parent
+        A class whose objects hold these. These get the column ``parent``, and those get
+        ``count_of_ID``, with the id of this class.
+    track
+        Whether an object keeps its id over time.
     """
 
     separation: Separation = Separation()
     rules: ObjectRules | None = None
+    with_classes: tuple[int, ...] = ()
+    seeds: int | None = None
+    parent: int | None = None
+    track: bool = False
+
+    def __post_init__(self) -> None:
+        are_ids = np.iterable(self.with_classes) and all(
+            isinstance(class_id, Integral) for class_id in self.named_classes
+        )
+        if not are_ids:
+            raise InputError(
+                "Give a tuple of class ids as with_classes, and a class id as seeds and as parent."
+            )
+        object.__setattr__(self, "with_classes", tuple(map(int, self.with_classes)))
+        for name in ("seeds", "parent"):
+            if (class_id := getattr(self, name)) is not None:
+                object.__setattr__(self, name, int(class_id))
+
+    @property
+    def related(self) -> list[int]:
+        """The classes whose objects are the seeds or the parents of these."""
+        return [class_id for class_id in (self.seeds, self.parent) if class_id is not None]
+
+    @property
+    def named_classes(self) -> list[int]:
+        """The classes that these objects are made of, or are related to, besides their own."""
+        return [*self.with_classes, *self.related]
+
+    def within(self, classes: Collection[int]) -> "ObjectSettings":
+        """Return these settings without their links to any other than these classes."""
+        return replace(
+            self,
+            with_classes=tuple(i for i in self.with_classes if i in classes),
+            seeds=self.seeds if self.seeds in classes else None,
+            parent=self.parent if self.parent in classes else None,
+        )
+
+
+def with_relatives(class_ids: Iterable[int], settings: Mapping[int, ObjectSettings]) -> list[int]:
+    """Return these classes, and all that seeds or parents link them to, by rising id."""
+    links = [{class_id, other} for class_id, own in settings.items() for other in own.related]
+    found = set(class_ids)
+    for _ in links:
+        found = found.union(*(link for link in links if link & found))
+    return sorted(found)
+
+
+def check_seeds(settings: Mapping[int, ObjectSettings]) -> None:
+    """Refuse settings in which a class's objects would grow from themselves."""
+    for class_id, own in settings.items():
+        seeds = own.seeds
+        for _ in settings:
+            if seeds == class_id:
+                raise InputError(
+                    f"The objects of the class {class_id} would be their own seeds. "
+                    "Choose seeds that do not grow from them."
+                )
+            seeds = None if seeds is None else settings.get(seeds, ObjectSettings()).seeds

@@ -1,18 +1,25 @@
 """Cut a relief into one basin for each peak, and join those that no real neck separates."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelsieve._compiled.jit import kernel
 from pixelsieve.objects.pieces import connected, root_of
 
+BAND_RANGE = 1.4
+"""Along a band of one width, the relief spans up to this many times its usual noise."""
+
 
 class Contacts(NamedTuple):
-    """The pairs of labels that touch, (n, 2), and the highest pass between each pair."""
+    """The `pairs` of labels that touch, (n, 2), and the highest pass between each pair.
+
+    `saddles` are the passes' heights, and `places` their pixels' flat indices.
+    """
 
     pairs: np.ndarray
     saddles: np.ndarray
+    places: np.ndarray
 
 
 def basins_of(relief: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,16 +52,31 @@ def contacts_of(labels: np.ndarray, relief: np.ndarray) -> Contacts:
     """Where labels touch, even by a corner, from the highest saddle down."""
     found = _contacts(labels, relief)
     found = found[np.argsort(-found[:, 2], kind="stable")]
-    return Contacts(found[:, :2].astype(np.int64), found[:, 2].copy())
+    whole = found.astype(np.int64)
+    return Contacts(whole[:, :2].copy(), found[:, 2].copy(), whole[:, 3].copy())
 
 
-def hills_of(contacts: Contacts, heights: np.ndarray, neck: float, least: float) -> np.ndarray:
-    """For each basin, the highest basin of its hill.
+def hills_of(
+    contacts: Contacts, heights: np.ndarray, neck: float, least_rise: float, least_share: float
+) -> np.ndarray:
+    """Return for each basin the highest basin of its hill.
 
-    A peak stands for a hill of its own if it reaches `least`, and the way to any higher peak
-    leads below `neck` times its height.
+    A peak has a hill of its own if the way to any higher peak leads below `neck` times its height,
+    and if it has `least_share` of that peak's height. `least_rise` is the relief's own noise: the
+    way must fall by more than that, and rise again by `BAND_RANGE` times as much.
     """
-    return np.asarray(_hills(*contacts, heights, neck, least))
+    return np.asarray(
+        _hills(contacts.pairs, contacts.saddles, heights, neck, least_rise, least_share)
+    )
+
+
+def heights_near(
+    contacts: Contacts, reaches: np.ndarray, labels: np.ndarray, relief: np.ndarray, spacing: Any
+) -> np.ndarray:
+    """Return how high both labels of each contact get within its reach of their pass, as (n, 2)."""
+    places = np.column_stack(np.unravel_index(contacts.places, labels.shape)).astype(np.int64)
+    sizes = np.array(spacing, float)
+    return np.asarray(_heights_near(contacts.pairs, places, reaches, labels, relief, sizes))
 
 
 @kernel("i8[::1](f4[:, :, ::1])")
@@ -81,9 +103,10 @@ def _peaks(relief: np.ndarray) -> np.ndarray:
 
 @kernel("f8[:, ::1](u4[:, :, ::1], f4[:, :, ::1])")
 def _contacts(labels: np.ndarray, relief: np.ndarray) -> np.ndarray:
-    """Rows (label, label, saddle), in the order in which the pairs first meet."""
+    """Rows (label, label, saddle, place), in the order in which the pairs first meet."""
     depth, height, width = labels.shape
     saddles = {-1: 0.0}
+    places = {-1: 0}
     del saddles[-1]
     for z in range(depth):
         for y in range(height):
@@ -100,23 +123,62 @@ def _contacts(labels: np.ndarray, relief: np.ndarray) -> np.ndarray:
                                 saddle = float(min(relief[z, y, x], relief[k, j, i]))
                                 if saddle > saddles.get(key, -1.0):
                                     saddles[key] = saddle
-    rows = np.empty((len(saddles), 3))
+                                    places[key] = (z * height + y) * width + x
+    rows = np.empty((len(saddles), 4))
     for row, (key, saddle) in enumerate(saddles.items()):
-        rows[row, 0], rows[row, 1], rows[row, 2] = key >> 32, key & 0xFFFFFFFF, saddle
+        rows[row, 0] = key >> 32
+        rows[row, 1] = key & 0xFFFFFFFF
+        rows[row, 2] = saddle
+        rows[row, 3] = places[key]
     return rows
 
 
-@kernel("i8[::1](i8[:, ::1], f8[::1], f8[::1], f8, f8)")
+@kernel("i8[::1](i8[:, ::1], f8[::1], f8[::1], f8, f8, f8)")
 def _hills(
-    pairs: np.ndarray, saddles: np.ndarray, heights: np.ndarray, neck: float, least: float
+    pairs: np.ndarray,
+    saddles: np.ndarray,
+    heights: np.ndarray,
+    neck: float,
+    least_rise: float,
+    least_share: float,
 ) -> np.ndarray:
     parents = np.arange(len(heights))
     for contact in range(len(pairs)):
         high, low = root_of(parents, pairs[contact, 0]), root_of(parents, pairs[contact, 1])
         if heights[high] < heights[low]:
             high, low = low, high
-        if saddles[contact] >= neck * heights[low] or heights[low] < least:
+        saddle = saddles[contact]
+        is_shallow = saddle >= min(neck * heights[low], heights[low] - least_rise)
+        is_band = heights[high] - saddle < BAND_RANGE * least_rise
+        if is_shallow or is_band or heights[low] < least_share * heights[high]:
             parents[low] = high
     for node in range(len(parents)):
         parents[node] = root_of(parents, node)
     return parents
+
+
+@kernel("f8[:, ::1](i8[:, ::1], i8[:, ::1], f8[::1], u4[:, :, ::1], f4[:, :, ::1], f8[::1])")
+def _heights_near(
+    pairs: np.ndarray,
+    places: np.ndarray,
+    reaches: np.ndarray,
+    labels: np.ndarray,
+    relief: np.ndarray,
+    spacing: np.ndarray,
+) -> np.ndarray:
+    heights = np.zeros((len(pairs), 2))
+    for contact in range(len(pairs)):
+        place = places[contact]
+        steps = (reaches[contact] / spacing).astype(np.int64)
+        starts = np.maximum(place - steps, 0)
+        stops = np.minimum(place + steps + 1, np.array(labels.shape))
+        for z in range(starts[0], stops[0]):
+            for y in range(starts[1], stops[1]):
+                across = ((z - place[0]) * spacing[0]) ** 2 + ((y - place[1]) * spacing[1]) ** 2
+                for x in range(starts[2], stops[2]):
+                    if across + ((x - place[2]) * spacing[2]) ** 2 > reaches[contact] ** 2:
+                        continue
+                    for side in range(2):
+                        if labels[z, y, x] == pairs[contact, side]:
+                            heights[contact, side] = max(heights[contact, side], relief[z, y, x])
+    return heights

@@ -19,7 +19,7 @@ from pixelsieve.learners.prism import PrismClassifier
 from pixelsieve.learners.rules import Rule
 from pixelsieve.model.objects import PIXELS, Condition, ObjectRule, ObjectRules
 from pixelsieve.objects.frames import unit_factor
-from pixelsieve.objects.table import LENGTH_POWERS, PLACE_COLUMNS
+from pixelsieve.objects.table import PLACE_COLUMNS, length_power
 from pixelsieve.selection.forward import ForwardSelector
 
 if TYPE_CHECKING:
@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 _UNDEFINED = 1e30
 """Stands for NaN. A shape's ratio is undefined where it has no width, so it counts as large."""
 
-_SECOND_CHOICE = ("axis_", "perimeter", "surface_area", "roundness", "solidity", "sum_", "std_")
+_SECOND_CHOICE = (
+    *("axis_", "feret_", "perimeter", "surface_area", "roundness", "solidity"),
+    *("area_of_", "volume_of_", "sum_", "std_", "min_", "max_", "median_"),
+)
 """These mostly repeat the size, concavity, aspect ratio and mean. Among so many alike, one wins by
 luck on a few examples, so they are used only if they lower the error by `_CLEARLY`."""
 _CLEARLY = 0.15
@@ -222,7 +225,7 @@ def _units(table: "pd.DataFrame") -> np.ndarray:
 
 def _values(table: "pd.DataFrame", name: str, unit: str) -> np.ndarray:
     values = _column(table, name).to_numpy(np.float64, copy=True)
-    if name in LENGTH_POWERS:
+    if power := length_power(name):
         units = _units(table)
         for own in set(units):
             if (factor := unit_factor(own, unit)) is None:
@@ -230,7 +233,7 @@ def _values(table: "pd.DataFrame", name: str, unit: str) -> np.ndarray:
                     f"The rules take {name} in {unit or 'an unnamed unit'}, but the objects were "
                     f"measured in {own or 'an unnamed unit'}. Give both a pixel size, or neither."
                 )
-            values[units == own] *= factor ** LENGTH_POWERS[name]
+            values[units == own] *= factor**power
     return np.nan_to_num(values, nan=_UNDEFINED, posinf=_UNDEFINED, neginf=-_UNDEFINED)
 
 
@@ -303,7 +306,7 @@ def _overlap(rule: Rule, other: Rule) -> bool:
 
 
 def _text(test: Condition, unit: str) -> str:
-    power = LENGTH_POWERS.get(test.column)
+    power = length_power(test.column)
     suffix = f" {unit}{('', '²', '³')[power - 1]}" if power and unit else ""
     if test.above is None:
         return f"{test.column} ≤ {test.up_to:.4g}{suffix}"

@@ -6,6 +6,7 @@ a hole that may stay open.
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,11 +17,12 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Region, Span, grown, within
 from pixelsieve.image.image import Image
 from pixelsieve.model.objects import Separation
-from pixelsieve.objects.automatic import choose_parameters
-from pixelsieve.objects.frames import Grid, read_ids, slices
-from pixelsieve.objects.parting import PartingParameters, holes_of, part
+from pixelsieve.objects.frames import Grid, read_ids, read_objects, slices
+from pixelsieve.objects.holes import fill_flaws, holes_of, part_with_holes
+from pixelsieve.objects.parting import PartingParameters
 from pixelsieve.objects.pieces import Stitcher, connected, groups_of
 from pixelsieve.objects.regions import box_pixels, joined_boxes, regions_of, runs_of
+from pixelsieve.objects.seeds import divide_among_seeds
 from pixelsieve.progress import Progress
 
 MAX_PIECES = 10**7
@@ -31,32 +33,35 @@ _SHARED_WINDOW_PIXELS = 2**23
 
 @dataclass(frozen=True)
 class TimePoint:
-    """The labels and the image at one time point, with the class to separate and its settings."""
+    """The labels and the image at one time point, with the classes to separate and their seeds."""
 
     labels: Image
     image: Image | None
     time: int
-    class_id: int
+    class_ids: tuple[int, ...]
     separation: Separation
+    seeds: Image | None
 
     def ids(self, box: Box) -> np.ndarray:
         return read_ids(self.labels, self.time, box)
 
-    def mask(self, box: Box) -> np.ndarray:
-        return np.ascontiguousarray(self.ids(box) == self.class_id)
+    def mask(self, ids: np.ndarray, box: Box) -> np.ndarray:
+        """Return where the objects are, given the class ids in a box. A seed is in its object."""
+        mask = np.logical_or.reduce([ids == class_id for class_id in self.class_ids])
+        if self.seeds is not None:
+            mask |= read_objects(self.seeds, self.time, box) > 0
+        return np.asarray(mask)
 
     def has_no_data(self, box: Box) -> np.ndarray | bool:
         if self.labels.no_data is None:
             return False
         return self.labels.no_data.where(Region(self.time, box), self.labels.read(self.time, box))
 
-    def pixels(self, box: Box) -> np.ndarray:
-        assert self.image is not None
+    def channels(self, box: Box) -> Iterable[np.ndarray]:
+        """Return the channels that may tell a lumen from a flaw."""
+        if self.image is None or not self.separation.use_image:
+            return ()
         return self.image.read(self.time, box)
-
-    def parameters(self, progress: Progress) -> PartingParameters:
-        pixels = self.pixels if self.image else None
-        return choose_parameters(self.mask, pixels, Grid.of(self.labels), self.separation, progress)
 
 
 class Found(NamedTuple):
@@ -100,7 +105,7 @@ def find_clumps(
         names[0], total = 0, total + len(own.sizes)
         if total > MAX_PIECES:
             raise InputError(
-                f"The class {time_point.class_id} of {time_point.labels.name} has more than "
+                f"The class {time_point.class_ids[0]} of {time_point.labels.name} has more than "
                 f"{MAX_PIECES:,} separate pieces. Smooth the result, or work on parts of the image."
             )
         stitcher.add(block, pieces, names)
@@ -126,7 +131,7 @@ def _filled(
     widest = tuple(int(parameters.max_hole / size + 1e-6) for size in grid.spacing)
     around = grown(box, widest, grid.shape)
     ids, inner = time_point.ids(around), within(box, around)
-    mask = ids == time_point.class_id
+    mask = time_point.mask(ids, around)
     holes = holes_of(mask, widest, grid.ndim)[inner]
     if separation.border is not None:
         holes = holes & (ids[inner] != separation.border)
@@ -156,8 +161,12 @@ def part_clumps(
 
     def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Found]:
         box, filled, holes = job
-        grey = parameters.contrast.grey(time_point.pixels(box)) if parameters.contrast else None
-        parts, count = part(filled, holes, grey, parameters)
+        parts, count = part_with_holes(filled, holes, parameters)
+        if time_point.seeds is not None:
+            seeds = read_objects(time_point.seeds, time_point.time, box) * filled
+            parts, count = divide_among_seeds(parts, filled, seeds, grid)
+        if holes.any():
+            fill_flaws(parts, count, holes, time_point.channels(box))
         own = Found.of(parts, count, box, grid)
         kept = own.sizes > 0
         numbers = np.concatenate([[0], np.cumsum(kept)]).astype(np.uint32)

@@ -1,4 +1,4 @@
-"""Corrections to objects: split one with a line, or merge several.
+"""Corrections to objects: split one with a line, merge several, or delete one.
 
 An edit holds places rather than ids, so it applies again after a new segmentation.
 """
@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,11 +30,16 @@ _CRUMB = 0.02
 class _Edit(PlainData):
     points: tuple[Point, ...]
     time: int = 0
+    least_points: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
         shapes = {np.shape(point) for point in self.points}
-        if len(self.points) < 2 or shapes != {(3,)} or not (np.abs(self.points) < 2**31).all():
-            raise InputError(f"The points are {self.points}. Give two or more, each as (z, y, x).")
+        is_valid = len(self.points) >= self.least_points and shapes == {(3,)}
+        if not (is_valid and (np.abs(self.points) < 2**31).all()):
+            raise InputError(
+                f"The points are {self.points}. "
+                f"Give {('one', 'two')[self.least_points - 1]} or more, each as (z, y, x)."
+            )
         object.__setattr__(self, "points", tuple(map(tuple, np.array(self.points, float).tolist())))
 
 
@@ -71,7 +76,23 @@ class Merge(_Edit):
     action: Literal["merge"] = "merge"
 
 
-Edit = Split | Merge
+@dataclass(frozen=True)
+class Delete(_Edit):
+    """Remove the objects at some points.
+
+    Parameters
+    ----------
+    points
+        One in each object.
+    time
+        The time point.
+    """
+
+    action: Literal["delete"] = "delete"
+    least_points: ClassVar[int] = 1
+
+
+Edit = Split | Merge | Delete
 
 
 class Edited(NamedTuple):
@@ -91,7 +112,7 @@ def apply_edits(
     objects : array or Image
         Object ids.
     edits
-        `Split` and `Merge`. pydantic reads and writes a ``list[Edit]`` as JSON.
+        `Split`, `Merge` and `Delete`. pydantic reads and writes a ``list[Edit]`` as JSON.
     axes
         Letters of TZYX. Bare ids are taken as YX, ZYX or TZYX.
     in_place
@@ -137,18 +158,22 @@ class _Editor:
     def apply(self, edit: Edit) -> bool:
         if edit.time not in self._places:
             return False
-        return self._split(edit) if isinstance(edit, Split) else self._merge(edit)
-
-    def _merge(self, edit: Merge) -> bool:
+        if isinstance(edit, Split):
+            return self._split(edit)
         points = np.rint(edit.points).astype(int)
         found = [int(self._ids_at(edit.time, point[None]).max(initial=0)) for point in points]
-        names, places = list(dict.fromkeys(filter(None, found))), self._places[edit.time]
-        for name in names[1:]:
-            for box in self._boxes(edit.time, name):
-                ids = self._image.read(edit.time, box)[0]
-                self._write(edit.time, box, np.where(ids == name, names[0], ids))
-            places[places[:, 0] == name, 0] = names[0]
-        return len(names) > 1
+        names = list(dict.fromkeys(filter(None, found)))
+        target = names.pop(0) if names and isinstance(edit, Merge) else 0
+        for name in names:
+            self._rename(edit.time, name, target)
+        return bool(names)
+
+    def _rename(self, time: int, name: int, target: int) -> None:
+        for box in self._boxes(time, name):
+            ids = self._image.read(time, box)[0]
+            self._write(time, box, np.where(ids == name, target, ids))
+        places = self._places[time]
+        places[places[:, 0] == name, 0] = target
 
     def _split(self, edit: Split) -> bool:
         from scipy import ndimage

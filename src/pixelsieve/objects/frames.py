@@ -88,8 +88,13 @@ def unit_factor(given: str, wanted: str) -> float | None:
     return 1.0 if given == wanted else None
 
 
-def paired(labels: Any, image: Any, axes: str | None, spacing: Spacing) -> tuple[Image, Any]:
-    """Labels and their image, or None, with named axes. The labels get the geometry of both."""
+def paired(
+    labels: Any, image: Any, axes: str | None, spacing: Spacing, repeat: bool = False
+) -> tuple[Image, Any]:
+    """Labels and their image, or None, with named axes. The labels get the geometry of both.
+
+    With `repeat`, one plane of labels serves all time points of a 2D movie.
+    """
     if image is not None:
         if not isinstance(image, Image) and not axes:
             shape = tuple(as_array(image).shape)
@@ -97,7 +102,7 @@ def paired(labels: Any, image: Any, axes: str | None, spacing: Spacing) -> tuple
         image = as_image(
             image, axes, spacing, labels.name if isinstance(labels, Image) else "the image"
         )
-        own = matched(labels, image, "The labels have")
+        own = matched(labels, image, "The labels have", repeat and image.size("Z") == 1)
         geometry = own if own.spacing and not spacing else image
         sizes = geometry.spacing and tuple(geometry.pixel_size(axis) for axis in own.spatial_axes)
         return replace(own, spacing=sizes, units=geometry.units), image
@@ -123,6 +128,19 @@ def read_ids(labels: Image, time: int, box: Box) -> np.ndarray:
     if labels.no_data and len(labels.no_data.boxes):
         ids = np.where(labels.no_data.where(Region(time, box), ids), np.int8(-1), ids)
     return np.asarray(ids[0])
+
+
+def read_objects(objects: Image, time: int, box: Box) -> np.ndarray:
+    """Return the ZYX ids of objects in a box. Values that are no whole numbers are refused."""
+    ids = objects.read(time, box)[0]
+    if ids.dtype.kind != "f":
+        return np.asarray(ids)
+    if not (np.isfinite(ids) & (ids == np.rint(ids))).all():
+        raise InputError(
+            f"There are values in {objects.name} that are not whole numbers. "
+            "Give the ids from label_objects first, and the image second."
+        )
+    return np.asarray(ids, np.int64)
 
 
 def slices(box: Sequence[Sequence[int]]) -> tuple[slice, ...]:

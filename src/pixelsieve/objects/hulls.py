@@ -1,7 +1,7 @@
 """Each object's convex hull, as `skimage.morphology.convex_hull_image` takes it, and its dents.
 
-That hull holds the middles of all sides of the object's pixels. It follows from the pixels at the
-ends of the object's runs, which are all that is kept of an object while further blocks are read.
+That hull holds the middles of all sides of the object's pixels. It follows from the pixels on the
+object's outline, which are all that is kept of an object while further blocks are read.
 Points are rows (label, z, y, x), by label and then in C order.
 """
 
@@ -32,9 +32,21 @@ class Hulls(NamedTuple):
         self, dents: np.ndarray, parts: Iterable[np.ndarray], spacing: tuple[float, ...]
     ) -> None:
         """Raise each label's entry in `dents` to the depth of its points below its hull."""
-        faces = self.faces / np.linalg.norm(self.faces[:, :3] / spacing, axis=1, keepdims=True)
+        faces = self._scaled_faces(spacing)
         for points in parts:
             _deepen(dents, points, np.searchsorted(self.labels, points[:, 0]), faces, self.bounds)
+
+    def ferets(self, corners: np.ndarray, spacing: tuple[float, ...], ndim: int) -> np.ndarray:
+        """Return each hull's greatest and least caliper width, (n, 2), given its corners."""
+        bounds = np.append(np.searchsorted(corners[:, 0], self.labels), len(corners))
+        sides = np.array(spacing, float)
+        sides[: 3 - ndim] = 0
+        return np.asarray(_ferets(corners, bounds, self._scaled_faces(spacing), self.bounds, sides))
+
+    def _scaled_faces(self, spacing: tuple[float, ...]) -> np.ndarray:
+        """Return the faces so that their product with a point is a distance."""
+        norms = np.linalg.norm(self.faces[:, :3] / spacing, axis=1, keepdims=True)
+        return np.asarray(self.faces / norms)
 
 
 def corners_of(points: np.ndarray) -> np.ndarray:
@@ -180,3 +192,37 @@ def _deepen(
             if depth <= dents[label]:
                 break
         dents[label] = max(dents[label], depth)
+
+
+@kernel("f8[:, ::1](i8[:, ::1], i8[::1], f8[:, ::1], i8[::1], f8[::1])")
+def _ferets(
+    corners: np.ndarray,
+    corner_bounds: np.ndarray,
+    faces: np.ndarray,
+    face_bounds: np.ndarray,
+    sides: np.ndarray,
+) -> np.ndarray:
+    """The hull reaches half a pixel beyond a corner's centre, along any one axis."""
+    result = np.empty((len(corner_bounds) - 1, 2))
+    for hull in range(len(result)):
+        own = corners[corner_bounds[hull] : corner_bounds[hull + 1]]
+        longest = 0.0
+        for first in range(len(own)):
+            for second in range(first + 1):
+                square = 0.0
+                gain = 0.0
+                for axis in range(3):
+                    apart = abs(own[first, axis + 1] - own[second, axis + 1])
+                    square += (apart * sides[axis]) ** 2
+                    gain = max(gain, (2 * apart + 1) * sides[axis] ** 2)
+                longest = max(longest, square + gain)
+        width = np.inf
+        for face in faces[face_bounds[hull] : face_bounds[hull + 1]]:
+            deepest = 0.0
+            for point in range(len(own)):
+                beyond = face[0] * own[point, 1] + face[1] * own[point, 2] + face[2] * own[point, 3]
+                deepest = max(deepest, -beyond - face[3])
+            width = min(width, deepest + max(abs(face[0]), abs(face[1]), abs(face[2])) / 2)
+        result[hull, 0] = np.sqrt(longest)
+        result[hull, 1] = width
+    return result

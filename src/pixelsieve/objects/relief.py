@@ -1,93 +1,31 @@
-"""The landscape in which each object is a hill: depth inside the mask, cut by the image's seams.
+"""The landscape in which each object is a hill: the smoothed depth inside the mask.
 
 Nothing here looks past the connected part that a pixel lies in. So a clump gets the same values,
 to the last bit, in any window that holds it.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pixelsieve._compiled.jit import kernel
 from pixelsieve.objects.frames import Grid
-from pixelsieve.objects.pieces import connected
 
-# Half-widths of the box blurs, as shares of the typical radius.
-DEPTH_BLUR, SEAM_BLUR, SURROUNDINGS_BLUR = 0.1, 0.05, 0.7
-LEAST_BLUR = 1.25
-SEAM_WEIGHT = 0.75
+BLUR = 1.5
+"""Half the width of the box blur, in pixels. It evens out the steps of a pixelated outline."""
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """How the class differs from the rest of the image.
-
-    Attributes
-    ----------
-    background, weights
-        One for each channel. The weighted sum of the differences from the background is 0 for
-        the rest of the image and 1 for the class, on average.
-    seam
-        A pixel lies on a seam if that sum is below this share of its surroundings' sum.
-    """
-
-    background: np.ndarray
-    weights: np.ndarray
-    seam: float = 0.0
-
-    def grey(self, pixels: np.ndarray) -> np.ndarray:
-        """That sum for CZYX pixels. It is 1 where they are not finite."""
-        total = np.zeros(pixels.shape[1:], np.float32)
-        with np.errstate(invalid="ignore", over="ignore"):
-            for channel, level, weight in zip(pixels, self.background, self.weights, strict=True):
-                total += (channel - level) * weight
-        total[~np.isfinite(total)] = 1
-        return total
-
-
-def depth_of(mask: np.ndarray, grid: Grid) -> np.ndarray:
-    """The distance from each pixel to the nearest outside the mask. The array's edge is not one."""
+def relief_of(mask: np.ndarray, grid: Grid) -> np.ndarray:
+    """Return each pixel's smoothed distance to the outside. The array's edge is not outside."""
     import edt
 
     # As numbers rather than truth values, each run is transformed from its own start.
     ones = np.ascontiguousarray(mask).view(np.uint8)
     depth = edt.edt(ones[0] if grid.ndim == 2 else ones, anisotropy=grid.spacing[-grid.ndim :])
-    return np.asarray(np.minimum(depth, 1e6, out=depth)).reshape(mask.shape)
-
-
-def blurred(values: np.ndarray, mask: np.ndarray, half_width: float, grid: Grid) -> np.ndarray:
-    """A box blur that stays inside the mask. Outside it the result is 0."""
-    result = np.where(mask, values, np.float32(0))
+    relief = np.ascontiguousarray(np.minimum(depth, 1e6, out=depth)).reshape(mask.shape)
     for axis in range(3 - grid.ndim, 3):
-        reach = max(half_width, LEAST_BLUR) / grid.spacing[axis]
+        reach = BLUR / grid.spacing[axis]
         if reach > 0.5:
-            _blur_runs(np.moveaxis(result, axis, 2), np.moveaxis(mask, axis, 2), reach)
-    return result
-
-
-def shading(grey: np.ndarray, mask: np.ndarray, radius: float, grid: Grid) -> np.ndarray:
-    """Each pixel's grey as a share of its surroundings' in the mask."""
-    near = blurred(grey, mask, SEAM_BLUR * radius, grid)
-    around = blurred(grey, mask, SURROUNDINGS_BLUR * radius, grid)
-    return np.asarray(np.divide(near, np.maximum(around, 0.2, out=around), out=near))
-
-
-def seams_of(dim: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The dim pixels of a mask that lead to its outside, unlike a spot within an object."""
-    lines, count = connected(dim | ~mask)
-    is_open = np.zeros(count + 1, bool)
-    is_open[lines[~mask]] = True
-    return np.asarray(is_open[lines] & mask)
-
-
-def relief_of(
-    depth: np.ndarray, mask: np.ndarray, seams: np.ndarray | None, radius: float, grid: Grid
-) -> np.ndarray:
-    """The smoothed depth, lowered near seams. It is positive all over the mask."""
-    if seams is not None and seams.any():
-        cut = depth_of(mask & ~seams, grid)
-        depth = depth + (cut - depth) * np.float32(SEAM_WEIGHT)  # exact in a clump without seams
-    return blurred(depth, mask, DEPTH_BLUR * radius, grid)
+            _blur_runs(np.moveaxis(relief, axis, 2), np.moveaxis(mask, axis, 2), reach)
+    return relief
 
 
 @kernel("void(f4[:, :, :], b1[:, :, :], f8)")

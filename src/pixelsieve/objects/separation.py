@@ -6,33 +6,44 @@ all of it. A third numbers the objects. Arrays in memory take the same way as th
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
-from pixelsieve.image.axes import Spacing
+from pixelsieve.image.axes import Spacing, matched
 from pixelsieve.image.boxes import Box, grown, within
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.model.objects import Separation
+from pixelsieve.model.objects import Separation, Specks
 from pixelsieve.objects.clumps import Found, TimePoint, find_clumps, part_clumps
 from pixelsieve.objects.frames import Grid, paired, slices
-from pixelsieve.objects.parting import PartingParameters
+from pixelsieve.objects.parting import PartingParameters, in_pixels
+from pixelsieve.objects.relations import beside_no_data
 from pixelsieve.progress import Progress, portion, shared_out, silent
 
 IN_MEMORY_PIXELS = 2**25
+BORDER_REACH = 16
+"""How many pixels far an object takes over a class that was painted as its border."""
+
+
+class Separated(NamedTuple):
+    """The objects' `ids`, and the `specks` that were dropped."""
+
+    ids: Any
+    specks: Specks
 
 
 def label_objects(
     labels: Any,
-    class_id: int,
+    class_id: int | Sequence[int],
     image: Any = None,
     *,
+    seeds: Any = None,
     axes: str | None = None,
     spacing: Spacing = None,
     separation: Separation | None = None,
@@ -40,16 +51,19 @@ def label_objects(
     progress: Progress = silent,
     **settings: Any,
 ) -> Any:
-    """Give each object of a class an id: fill holes, drop specks and part touching objects.
+    """Give each object of a class an id: fill holes, drop specks, and part by a watershed.
 
     Parameters
     ----------
     labels : array or Image
         Class ids. A lazy array is read in blocks. A stack counts as a volume.
     class_id
-        The class to separate.
+        The class to separate, or several classes that make up the objects together.
     image : array or Image, optional
-        The image that was segmented. Its seams help to part objects.
+        The image that was segmented. A hole that stands out in it is not filled.
+    seeds : array or Image, optional
+        Object ids, such as nuclei. Each seed gets one object, which includes the seed's pixels.
+        What is not connected to a seed is left out.
     axes, spacing
         Letters of TCZYX and the pixel size, in place of those of `image`, or else of `labels`.
         Bare labels are taken as YX, ZYX or TZYX.
@@ -79,70 +93,92 @@ def label_objects(
     [0, 1, 2]
     """
     labels, image = paired(labels, image, axes, spacing)
-    separation = _with_settings(separation or Separation(), settings, class_id)
-    result = replace(labels, data=_output(labels, out))
+    separation = _with_settings(separation or Separation(), settings)
+    return separate(labels, class_id, image, seeds, separation, out, progress).ids
+
+
+def separate(
+    labels: Image,
+    class_id: int | Sequence[int],
+    image: Image | None,
+    seeds: Any,
+    separation: Separation,
+    out: Any,
+    progress: Progress,
+) -> Separated:
+    """Do the work of `label_objects`, on labels that are `paired` with their image."""
+    class_ids = _class_ids(class_id, separation)
+    if seeds is not None:
+        seeds = matched(seeds, labels, "The seeds have")
+    result = replace(labels, data=output_for(labels, out))
+    grid = Grid.of(labels)
+    parameters = PartingParameters.of(separation, grid)
     count = 0
+    specks = []
     for time, share in shared_out(progress, range(labels.size("T"))):
-        time_point = TimePoint(labels, image, time, class_id, separation)
-        parameters = time_point.parameters(portion(share, 0, 0.1))
-        with _scratch(parameters.grid) as scratch:
-            clumps, owners = find_clumps(time_point, parameters, scratch, portion(share, 0.1, 0.3))
-            objects = part_clumps(
+        time_point = TimePoint(labels, image, time, class_ids, separation, seeds)
+        with _scratch(grid) as scratch:
+            clumps, owners = find_clumps(time_point, parameters, scratch, portion(share, 0, 0.3))
+            objects, numbers = part_clumps(
                 time_point, parameters, scratch, clumps, owners, portion(share, 0.3, 0.9)
             )
-            ids = _ids(*objects, parameters, separation, count)
+            is_speck = objects.sizes * parameters.grid.pixel < parameters.min_size * 0.999999
+            is_kept = (objects.sizes > 0) & ~is_speck
+            if separation.drop_edge:
+                is_kept &= ~_are_cut(time_point, scratch, objects, numbers)
+            ids = _ids(objects, numbers, is_kept, count)
             _write(time_point, parameters, scratch, ids, result, portion(share, 0.9, 1))
         count = max(count, int(ids.max()))
-    return result.data
+        specks.append(int(np.count_nonzero(objects.sizes[is_speck])))
+    min_size = parameters.min_size * min(grid.spacing) ** grid.ndim
+    return Separated(result.data, Specks(specks, min_size))
 
 
 def resolve_separation(
-    labels: Any,
-    class_id: int,
-    image: Any = None,
-    separation: Separation | None = None,
-    time: int = 0,
+    labels: Any, class_id: int, image: Any = None, separation: Separation | None = None
 ) -> Separation:
-    """The sizes that `label_objects` chooses, to show them or to use them on a part of the image.
+    """Return the settings with the minimum size that `label_objects` uses.
 
     Parameters
     ----------
     labels, class_id, image, separation
-        As for `label_objects`.
-    time
-        The time point.
+        As for `label_objects`. Only the pixel size matters.
 
     Returns
     -------
     Separation
-        With `diameter` and `min_size` in the image's unit. An automatic `max_hole` follows from
-        the diameter, and stays "auto".
+        With all sizes that are numbers, `min_size` among them, in the image's unit.
     """
-    labels, image = paired(labels, image, None, None)
+    labels, _ = paired(labels, image, None, None)
     separation = separation or Separation()
-    parameters = TimePoint(labels, image, time, class_id, separation).parameters(silent)
+    _class_ids(class_id, separation)
     grid = Grid.of(labels)
     side = min(grid.spacing)
-    return replace(
-        separation,
-        diameter=2 * parameters.radius * side,
-        min_size=parameters.min_size * side**grid.ndim,
-        max_hole="auto" if separation.max_hole == "auto" else parameters.max_hole * side,
-        units=grid.unit or None,
-    )
+    sizes: dict[str, Any] = {
+        name: size * side for name, size in in_pixels(separation, grid).items()
+    }
+    sizes["min_size"] = PartingParameters.of(separation, grid).min_size * side**grid.ndim
+    return replace(separation, **sizes, units=grid.unit or None)
 
 
-def _with_settings(separation: Separation, settings: dict[str, Any], class_id: int) -> Separation:
+def _with_settings(separation: Separation, settings: dict[str, Any]) -> Separation:
     known = [field.name for field in fields(Separation)]
     if unknown := settings.keys() - known:
         raise InputError(f"There is no setting {min(unknown)!r}. Use {', '.join(known)}.")
-    separation = replace(separation, **settings)
-    if not isinstance(class_id, Integral) or class_id == separation.border:
-        raise InputError(f"class_id is {class_id!r}. Give the id of a class other than the border.")
-    return separation
+    return replace(separation, **settings)
 
 
-def _output(labels: Image, out: Any) -> Any:
+def _class_ids(class_id: Any, separation: Separation) -> tuple[int, ...]:
+    ids = tuple(class_id) if np.iterable(class_id) else (class_id,)
+    if not ids or not all(isinstance(i, Integral) and i != separation.border for i in ids):
+        raise InputError(
+            f"class_id is {class_id!r}. Give the ids of one or more classes other than the border."
+        )
+    return ids
+
+
+def output_for(labels: Image, out: Any) -> Any:
+    """Return `out` if it can take an id for each pixel, or a new array if it is None."""
     shape = tuple(labels.data.shape)
     if out is not None:
         if tuple(out.shape) != shape or not np.can_cast(np.uint32, out.dtype):
@@ -181,19 +217,20 @@ def _scratch(grid: Grid) -> Iterator[Any]:
         )
 
 
-def _ids(
-    objects: Found,
-    numbers: np.ndarray,
-    parameters: PartingParameters,
-    separation: Separation,
-    before: int,
+def _are_cut(
+    time_point: TimePoint, scratch: Any, objects: Found, numbers: np.ndarray
 ) -> np.ndarray:
+    """Return which objects touch the image's edge, or an area without data."""
+    grid = Grid.of(time_point.labels)
+    is_cut = grid.touches_edge(objects.boxes)
+    sources = [time_point.labels, *filter(None, [time_point.image])]
+    near = beside_no_data(lambda box: scratch[slices(box)] >> 1, sources, time_point.time, grid)
+    is_cut[numbers[near[near > 0] - 1]] = True
+    return is_cut
+
+
+def _ids(objects: Found, numbers: np.ndarray, is_kept: np.ndarray, before: int) -> np.ndarray:
     """The final id for each value in the scratch array."""
-    is_kept = (objects.sizes > 0) & (
-        objects.sizes * parameters.grid.pixel >= parameters.min_size * 0.999999
-    )
-    if separation.drop_edge:
-        is_kept &= ~parameters.grid.touches_edge(objects.boxes)
     kept, ids = np.flatnonzero(is_kept), np.zeros(len(is_kept), np.uint32)
     ids[kept[np.argsort(objects.firsts[kept])]] = before + 1 + np.arange(len(kept))
     table = np.zeros(2 * len(numbers) + 2, np.uint32)
@@ -216,7 +253,7 @@ def _write(
     def numbered(block: Box) -> np.ndarray:
         if border is None:
             return np.asarray(ids[scratch[slices(block)]])
-        reach = min(parameters.radius, 32)
+        reach = BORDER_REACH
         around = grown(block, tuple(int(reach / size) + 1 for size in grid.spacing), grid.shape)
         objects, inner = ids[scratch[slices(around)]], within(block, around)
         wider = expand_labels(objects, reach, grid.spacing)

@@ -1,16 +1,21 @@
 """`measure_objects`: a table with one row for each object."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pixelsieve.image.axes import Spacing
+from pixelsieve.image.axes import Spacing, matched
+from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
 from pixelsieve.model.objects import MAX_CLUMP_PIXELS
-from pixelsieve.objects.frames import Grid, paired
+from pixelsieve.objects.frames import Grid, paired, read_ids, read_objects
+from pixelsieve.objects.medians import medians_of
 from pixelsieve.objects.regions import box_pixels
+from pixelsieve.objects.relations import beside_no_data, main_partners, overlaps
 from pixelsieve.objects.tallies import Convexity, Tally, tally
 from pixelsieve.progress import Progress, shared_out, silent
 
@@ -19,7 +24,7 @@ if TYPE_CHECKING:
 
 Columns = Iterator[tuple[str, Any]]
 
-LENGTH_POWERS = {
+_LENGTH_POWERS = {
     "area": 2,
     "volume": 3,
     "equivalent_diameter": 1,
@@ -28,21 +33,35 @@ LENGTH_POWERS = {
     "perimeter": 1,
     "surface_area": 2,
     "concavity": 1,
+    "feret_length": 1,
+    "feret_width": 1,
 }
-"""The columns of sizes, with the power of the row's `unit` that each is in."""
 
 PLACE_COLUMNS = (
     "time",
     "id",
+    "parent",
+    "divided_from",
+    "specks_dropped",
+    "specks_below",
     *(f"{name}_{axis}" for name in ("centroid", "start", "stop") for axis in "zyx"),
 )
-"""The numbers that say which object a row is and where it lies, rather than what it is like."""
+"""The numbers that say which object a row is and where it was found, not what it is like."""
+
+
+def length_power(column: str) -> int:
+    """Return the power of the row's `unit` that a column of sizes is in, or 0 for other columns."""
+    return _LENGTH_POWERS.get(column.partition("_of_")[0], 0)
 
 
 def measure_objects(
     objects: Any,
     image: Any = None,
     *,
+    labels: Any = None,
+    parents: Any = None,
+    children: Mapping[Any, Any] | None = None,
+    class_ids: Sequence[int] | None = None,
     class_name: str = "",
     axes: str | None = None,
     spacing: Spacing = None,
@@ -54,9 +73,18 @@ def measure_objects(
     Parameters
     ----------
     objects : array or Image
-        Object ids, with 0 outside the objects. A lazy array is read in blocks.
+        Object ids, with 0 outside the objects. A lazy array is read in blocks. One plane serves
+        all frames of a movie.
     image : array or Image, optional
         The pixels, and the pixel size if `objects` has none.
+    labels : array or Image, optional
+        Class ids. They add ``area_of_ID`` or ``volume_of_ID``: each object's part in each class.
+    parents : array or Image, optional
+        Other objects. They add ``parent``: the one that covers most of each object, or 0.
+    children : dict, optional
+        Other objects by a name. Each adds ``count_of_NAME``: of how many an object is the parent.
+    class_ids
+        The classes that get a column. By default they are all that occur in `labels`.
     class_name
         What the column ``class`` says.
     axes, spacing
@@ -87,10 +115,23 @@ def measure_objects(
     """
     import pandas as pd
 
-    objects, image = paired(objects, image, axes, spacing)
-    grid, tables = Grid.of(objects), []
+    objects, image = paired(objects, image, axes, spacing, repeat=True)
+    grid = Grid.of(objects)
+
+    def aligned(ids: Any, subject: str) -> Image:
+        return matched(ids, objects, f"The {subject} have", repeat=grid.ndim == 2)
+
+    if labels is not None:
+        labels = aligned(labels, "labels")
+        class_ids = _classes_in(labels) if class_ids is None else class_ids
+    if parents is not None:
+        parents = aligned(parents, "parents")
+    children = {name: aligned(ids, "children") for name, ids in (children or {}).items()}
+    sources = [source for source in (labels, image) if source is not None]
+    tables = []
     for time, share in shared_out(progress, range(objects.size("T"))):
         own, hulls = tally(objects, image, time, share)
+        cut = beside_no_data(partial(read_objects, objects, time), sources, time, grid)
         columns = {
             "image": (image or objects).name,
             "time": time,
@@ -99,12 +140,52 @@ def measure_objects(
             "unit": grid.unit,
             **dict(_places(own, grid)),
             **dict(_shapes(own, hulls, grid)),
-            "touches_edge": grid.touches_edge(own.boxes),
+            "touches_edge": grid.touches_edge(own.boxes) | np.isin(own.ids, cut),
             "too_large": box_pixels(own.boxes) > max_clump_pixels,
-            **dict(_intensities(own, image) if image else ()),
         }
+        if image is not None:
+            columns |= _intensities(
+                own, medians_of(objects, image, time, own.ids, own.sizes), image
+            )
+        if labels is not None:
+            columns |= _class_sizes(objects, labels, class_ids or (), time, own.ids)
+        if parents is not None:
+            found = _parents(objects, parents, time)
+            columns["parent"] = found.reindex(own.ids, fill_value=0).to_numpy()
+        for name, ids in children.items():
+            counts = _parents(ids, objects, time).value_counts()
+            columns[f"count_of_{name}"] = counts.reindex(own.ids, fill_value=0).to_numpy()
         tables.append(pd.DataFrame(columns, copy=False))
     return pd.concat(tables, ignore_index=True)
+
+
+def _classes_in(labels: Image) -> list[int]:
+    found: set[int] = set()
+    for time, block in product(range(labels.size("T")), Grid.of(labels).blocks()):
+        pixels = labels.read(time, block)
+        ids = pixels[0]
+        if labels.no_data:
+            ids = ids[~labels.no_data.where(Region(time, block), pixels)]
+        found.update(map(int, np.unique(ids)))
+    return sorted(found)
+
+
+def _class_sizes(
+    objects: Image, labels: Image, class_ids: Sequence[int], time: int, ids: np.ndarray
+) -> Columns:
+    grid = Grid.of(objects)
+    shared = overlaps(partial(read_objects, objects, time), partial(read_ids, labels, time), grid)
+    for class_id in class_ids:
+        pixels = shared[shared["other"] == class_id].set_index("id")["pixels"]
+        sizes = pixels.reindex(ids, fill_value=0).to_numpy() * grid.pixel
+        yield f"{'area' if grid.ndim == 2 else 'volume'}_of_{class_id}", sizes
+
+
+def _parents(objects: Image, parents: Image, time: int) -> "pd.Series":
+    """Return the parent of each object that has one, by the object's id."""
+    read_parents = partial(read_objects, parents, time)
+    shared = overlaps(partial(read_objects, objects, time), read_parents, Grid.of(objects))
+    return main_partners(shared).set_index("id")["other"]
 
 
 def _places(own: Tally, grid: Grid) -> Columns:
@@ -129,6 +210,8 @@ def _shapes(own: Tally, hulls: Convexity, grid: Grid) -> Columns:
     yield "axis_major_length", major
     yield "axis_minor_length", minor
     yield "aspect_ratio", _ratio(major, minor)
+    yield "feret_length", hulls.ferets[:, 0]
+    yield "feret_width", hulls.ferets[:, 1]
     yield "perimeter" if ndim == 2 else "surface_area", own.outlines
     yield "roundness", as_ball**2 if ndim == 2 else as_ball
     yield "solidity", own.sizes / hulls.sizes
@@ -141,12 +224,16 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return np.asarray(np.divide(above, below, out=np.full(len(above), np.nan), where=is_defined))
 
 
-def _intensities(own: Tally, image: Image) -> Columns:
+def _intensities(own: Tally, medians: np.ndarray, image: Image) -> Columns:
     for channel, name in enumerate(_channel_names(image)):
         counts = np.where(own.counts[:, channel], own.counts[:, channel], np.nan)
         yield f"mean_{name}", own.sums[:, channel] / counts
         yield f"std_{name}", np.sqrt(own.squares[:, channel] / counts)
         yield f"sum_{name}", own.sums[:, channel]
+        has_data = own.counts[:, channel] > 0
+        yield f"min_{name}", np.where(has_data, own.lows[:, channel], np.nan)
+        yield f"max_{name}", np.where(has_data, own.highs[:, channel], np.nan)
+        yield f"median_{name}", medians[:, channel]
 
 
 def _channel_names(image: Image) -> list[str]:

@@ -1,17 +1,18 @@
 """The sums from which objects are measured: taken block by block, then joined."""
 
+from collections.abc import Iterable
 from functools import partial
-from itertools import starmap
+from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
-from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, grown, within
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.frames import Grid, read_objects
 from pixelsieve.objects.hulls import corners_of, hulls_of
+from pixelsieve.objects.medians import values_inside
 from pixelsieve.objects.outlines import MARGIN, outline_sizes
 from pixelsieve.objects.regions import joined_boxes, regions_of, runs_of
 from pixelsieve.progress import Progress
@@ -20,8 +21,9 @@ from pixelsieve.progress import Progress
 class Tally(NamedTuple):
     """A row for each object. `Regions` describes the fields that it has too.
 
-    `outlines` are in the grid's unit. The last three have a column for each channel: the
-    `counts` of the pixels that hold data, their `sums`, and their summed `squares` about the mean.
+    `outlines` are in the grid's unit. The last five have a column for each channel: the
+    `counts` of the pixels that hold data, their `sums`, their summed `squares` about the mean,
+    and their `lows` and `highs`.
     """
 
     ids: np.ndarray
@@ -33,31 +35,39 @@ class Tally(NamedTuple):
     counts: np.ndarray
     sums: np.ndarray
     squares: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
 
 
 class Convexity(NamedTuple):
-    """The pixels in each object's convex hull, and the depth of its deepest dent."""
+    """The pixels in each object's convex hull, its deepest dent, and its Feret length and width."""
 
     sizes: np.ndarray
     dents: np.ndarray
+    ferets: np.ndarray
 
 
-class _Ends(NamedTuple):
-    """The pixels at the ends of runs in a block: their number for each object, and flat indices."""
+class _Outlines(NamedTuple):
+    """The outline pixels in a block: their number for each object, and their flat indices."""
 
     block: Box
     counts: np.ndarray
     places: np.ndarray
 
     @classmethod
-    def of(cls, ids: np.ndarray, runs: np.ndarray, block: Box, margins: Triple) -> "_Ends":
-        """A run that the block's side cuts does not end there. `ids` has the margins."""
-        labels, zs, ys, xs, lengths = runs[np.argsort(runs[:, 0], kind="stable")].T[..., None]
-        xs = xs + (lengths - 1) * [0, 1]
-        z, y, x = zs + margins[0], ys + margins[1], xs + margins[2]
-        is_end = ids[z, y, x] != ids[z, y, x + np.array([-1, 1])]
-        places = np.asarray(np.ravel_multi_index((zs, ys, xs), extent(block)), np.int32)[is_end]
-        return cls(block, np.bincount(labels[:, 0], is_end.sum(axis=1)).astype(np.int32), places)
+    def of(cls, ids: np.ndarray, names: np.ndarray, block: Box, margins: Triple) -> "_Outlines":
+        """`ids` has the margins, and `names` are those within the block, rising."""
+        inner = tuple(slice(m, size - m) for m, size in zip(margins, ids.shape, strict=True))
+        core = ids[inner]
+        is_outline = np.zeros(core.shape, bool)
+        for axis, step in product(np.flatnonzero(margins), (-1, 1)):
+            beside = list(inner)
+            beside[axis] = slice(inner[axis].start + step, inner[axis].stop + step)
+            is_outline |= core != ids[tuple(beside)]
+        is_outline &= core > 0
+        labels = np.searchsorted(names, core[is_outline])
+        places = np.flatnonzero(is_outline)[np.argsort(labels, kind="stable")]
+        return cls(block, np.bincount(labels, minlength=len(names)), places.astype(np.int32))
 
     def points(self, labels: np.ndarray) -> np.ndarray:
         """As rows (label, z, y, x), given the label of each of the block's objects."""
@@ -83,13 +93,15 @@ def tally(
     return _joined(every, ids, owners), _convexity(ends, owners, grid, progress)
 
 
-def _tally_block(objects: Image, image: Image | None, time: int, block: Box) -> tuple[Tally, _Ends]:
+def _tally_block(
+    objects: Image, image: Image | None, time: int, block: Box
+) -> tuple[Tally, _Outlines]:
     grid = Grid.of(objects)
     margins = (MARGIN if grid.ndim == 3 else 0, MARGIN, MARGIN)
     around = grown(block, margins, grid.shape)
     padded = tuple(Span(a - m, b + m) for (a, b), m in zip(block, margins, strict=True))
     ids = np.zeros(extent(padded), np.int64)
-    ids[within(around, padded)] = _whole_numbers(objects.read(time, around)[0], objects.name)
+    ids[within(around, padded)] = read_objects(objects, time, around)
     core = ids[within(block, padded)]
     runs = runs_of(core)
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
@@ -99,37 +111,37 @@ def _tally_block(objects: Image, image: Image | None, time: int, block: Box) -> 
     intensities = _intensity_sums(image, Region(time, block), core > 0, runs, count)
     return (
         Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, *intensities),
-        _Ends.of(ids, runs, block, margins),
+        _Outlines.of(ids, names, block, margins),
     )
 
 
 def _intensity_sums(
     image: Image | None, region: Region, is_inside: np.ndarray, runs: np.ndarray, count: int
 ) -> np.ndarray:
-    """`Tally`'s counts, sums and squares, as (3, objects, channels)."""
-    result = np.zeros((3, count, image.size("C") if image else 0))
+    """`Tally`'s counts, sums, squares, lows and highs, as (5, objects, channels)."""
+    result = np.zeros((5, count, image.size("C") if image else 0))
     if image is None or not count:
         return result
-    pixels, owners = image.read(*region), np.repeat(runs[:, 0], runs[:, 4])
-    is_recorded = ~image.no_data.where(region, pixels)[is_inside] if image.no_data else True
-    for channel, own in enumerate(pixels):
-        values = own[is_inside].astype(np.float64)
-        has_data = np.isfinite(values) & is_recorded
-        labels, values = owners[has_data], values[has_data]
-        counts, sums = np.bincount(labels, None, count), np.bincount(labels, values, count)
+    owners = np.repeat(runs[:, 0], runs[:, 4])
+    for channel, values in enumerate(values_inside(image, region, is_inside)):
+        has_data = ~np.isnan(values)
+        labels = owners[has_data]
+        values = values[has_data]
+        counts = np.bincount(labels, None, count)
+        sums = np.bincount(labels, values, count)
         with np.errstate(invalid="ignore", over="ignore"):
             squares = np.bincount(labels, (values - (sums / counts)[labels]) ** 2, count)
-        result[..., channel] = counts, sums, squares
+        lows = _extremes(np.minimum, values, labels, count)
+        highs = _extremes(np.maximum, values, labels, count)
+        result[..., channel] = counts, sums, squares, lows, highs
     return result
 
 
-def _whole_numbers(ids: np.ndarray, name: str) -> np.ndarray:
-    if ids.dtype.kind == "f" and not (np.isfinite(ids) & (ids == np.rint(ids))).all():
-        raise InputError(
-            f"There are values in {name} that are not whole numbers. "
-            "Give the ids from label_objects first, and the image second."
-        )
-    return ids
+def _extremes(choose: np.ufunc, values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Return each label's `np.minimum` or `np.maximum`. It is infinite if there are no values."""
+    result = np.full((count, *values.shape[1:]), np.inf if choose is np.minimum else -np.inf)
+    choose.at(result, labels, values)
+    return result
 
 
 def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
@@ -150,20 +162,29 @@ def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
         squares = total(pieces.squares + pieces.counts * shifts**2)
     boxes = joined_boxes(pieces.boxes, owners, len(ids))
     outlines = total(pieces.outlines)
-    return Tally(ids, sizes, boxes, centres, scatters, outlines, counts, sums, squares)
+    lows = _extremes(np.minimum, pieces.lows, owners, len(ids))
+    highs = _extremes(np.maximum, pieces.highs, owners, len(ids))
+    return Tally(ids, sizes, boxes, centres, scatters, outlines, counts, sums, squares, lows, highs)
 
 
-def _convexity(ends: list[_Ends], owners: np.ndarray, grid: Grid, progress: Progress) -> Convexity:
+def _convexity(
+    ends: list[_Outlines], owners: np.ndarray, grid: Grid, progress: Progress
+) -> Convexity:
     """Objects within one block are done block by block, and the others together at the end."""
     is_shared = np.bincount(owners) > 1
-    result = Convexity(np.zeros(len(is_shared), np.int64), np.zeros(len(is_shared)))
+    count = len(is_shared)
+    result = Convexity(np.zeros(count, np.int64), np.zeros(count), np.zeros((count, 2)))
 
-    def alone(job: tuple[_Ends, np.ndarray]) -> np.ndarray:
-        points = _Ends.points(*job)
-        own = points[~is_shared[points[:, 0]]]
-        hulls = hulls_of(corners_of(own), grid.ndim)
+    def measure(corners: np.ndarray, points: Iterable[np.ndarray]) -> None:
+        hulls = hulls_of(corners, grid.ndim)
         result.sizes[hulls.labels] = hulls.sizes
-        hulls.deepen(result.dents, [own], grid.spacing)
+        result.ferets[hulls.labels] = hulls.ferets(corners, grid.spacing, grid.ndim)
+        hulls.deepen(result.dents, points, grid.spacing)
+
+    def alone(job: tuple[_Outlines, np.ndarray]) -> np.ndarray:
+        points = _Outlines.points(*job)
+        own = points[~is_shared[points[:, 0]]]
+        measure(corners_of(own), [own])
         return corners_of(points[is_shared[points[:, 0]]])
 
     bounds = np.cumsum([len(packed.counts) for packed in ends])[:-1]
@@ -173,8 +194,6 @@ def _convexity(ends: list[_Ends], owners: np.ndarray, grid: Grid, progress: Prog
         progress(0.7 + 0.3 * len(shared) / len(ends), "Measuring the objects")
         shared.append(corners)
     corners = np.concatenate(shared)
-    hulls = hulls_of(corners[np.argsort(corners[:, 0], kind="stable")], grid.ndim)
-    result.sizes[hulls.labels] = hulls.sizes
-    parts = (points[is_shared[points[:, 0]]] for points in starmap(_Ends.points, jobs))
-    hulls.deepen(result.dents, parts, grid.spacing)
+    parts = (points[is_shared[points[:, 0]]] for points in starmap(_Outlines.points, jobs))
+    measure(corners[np.argsort(corners[:, 0], kind="stable")], parts)
     return result

@@ -3,7 +3,7 @@
 import itertools
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.features.library import feature_from_json
@@ -109,16 +109,22 @@ class Example(Record):
 
 
 class ObjectEdit(Record):
-    """A `Split` or a `Merge` of `pixelsieve.objects.edits`."""
+    """A `Split`, a `Merge` or a `Delete` of `pixelsieve.objects.edits`."""
 
-    action: Literal["split", "merge"]
-    points: Annotated[tuple[_Pixel, ...], Field(min_length=2)]
+    action: Literal["split", "merge", "delete"]
+    points: Annotated[tuple[_Pixel, ...], Field(min_length=1)]
     time: int
     through: Literal["Z", "Y", "X"] = "Z"
 
+    @model_validator(mode="after")
+    def _check_points(self) -> "ObjectEdit":
+        if self.action != "delete" and len(self.points) < 2:
+            raise ValueError(f"a {self.action} needs two points")
+        return self
+
 
 class ObjectMarks(Record):
-    """The splits and merges of one class's objects in one image, in order, and its examples."""
+    """The edits of one class's objects in one image, in order, and its examples."""
 
     edits: tuple[ObjectEdit, ...] = ()
     examples: tuple[Example, ...] = ()

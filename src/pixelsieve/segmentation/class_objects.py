@@ -1,14 +1,15 @@
 """The objects of one class of a segmentation, and how their table gets its kinds."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pixelsieve.image.boxes import Span
 from pixelsieve.image.image import Image
-from pixelsieve.model.objects import ObjectRules
+from pixelsieve.model.objects import ObjectRules, Specks
 from pixelsieve.objects.edits import Edit
 from pixelsieve.project.records import Example
 
@@ -30,18 +31,43 @@ class ClassObjects:
         A row for each object, as `measure_objects` gives it. With rules it has the column ``kind``,
         and with examples the column ``marked_as``.
     missed
-        The splits and merges that changed nothing.
+        The edits that changed nothing.
+    specks
+        What was dropped as too small, or None for objects that were taken as they are.
     """
 
     class_id: int
     ids: Image
     table: "pd.DataFrame"
     missed: list[Edit] = field(default_factory=list)
+    specks: Specks | None = None
 
     @property
     def counts(self) -> list[int]:
         """The number of objects at each time point."""
         return np.bincount(self.table["time"], minlength=self.ids.size("T")).tolist()
+
+
+class Finished(NamedTuple):
+    """A class's objects after their edits and tracking, before they are measured.
+
+    `divisions` gives each daughter's mother, and is None unless the objects were tracked.
+    """
+
+    ids: Image
+    missed: Sequence[Edit] = ()
+    specks: Specks | None = None
+    divisions: Mapping[int, int] | None = None
+
+    def described_in(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        """Return the objects' table with the columns on divisions and specks."""
+        if self.divisions is not None:
+            mothers = [self.divisions.get(number, 0) for number in table["id"]]
+            table = table.assign(divided_from=np.array(mothers, np.int64))
+        if self.specks is not None:
+            counts = np.array(self.specks.counts)[table["time"]]
+            table = table.assign(specks_dropped=counts, specks_below=self.specks.below)
+        return table
 
 
 def id_at(ids: Image, time: int, pixel: Sequence[int]) -> int:
@@ -70,3 +96,18 @@ def with_examples(table: "pd.DataFrame", ids: Image, examples: Sequence[Example]
         return table
     kinds = {id_at(ids, example.time, example.point): example.kind for example in examples}
     return table.assign(marked_as=[kinds.get(number, "") for number in table["id"]])
+
+
+def named_numbers(table: "pd.DataFrame") -> dict[tuple[int, int], dict[str, float]]:
+    """Return each object's finite numbers by its time and id. A size's name states its unit."""
+    from pixelsieve.objects.table import length_power
+
+    numbers = table.select_dtypes(["number", "bool"]).astype(float)
+    unit = table["unit"].iloc[0] if len(table) else ""
+    units = {1: unit, 2: f"{unit}^2", 3: f"{unit}^3"} if unit else {}
+    titles = [f"{name} {units.get(length_power(name), '')}".rstrip() for name in numbers]
+    keys = zip(table["time"].tolist(), table["id"].tolist(), strict=True)
+    return {
+        key: {title: x for title, x in zip(titles, row, strict=True) if math.isfinite(x)}
+        for key, row in zip(keys, numbers.to_numpy().tolist(), strict=True)
+    }

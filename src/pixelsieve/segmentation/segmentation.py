@@ -24,16 +24,23 @@ from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import Measurement, measure_with_profile, with_object_counts
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments, background_of
-from pixelsieve.model.objects import ObjectSettings
-from pixelsieve.objects.edits import Edit, Merge, Split, apply_edits
-from pixelsieve.objects.frames import Grid, read_ids
+from pixelsieve.model.objects import ObjectSettings, check_seeds
+from pixelsieve.objects.edits import Delete, Edit, Merge, Split, apply_edits
+from pixelsieve.objects.frames import Grid, paired, read_ids
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.project.records import Example, Marks, ObjectEdit
-from pixelsieve.segmentation.class_objects import ClassObjects, with_examples, with_kinds
+from pixelsieve.segmentation.class_objects import (
+    ClassObjects,
+    Finished,
+    named_numbers,
+    with_examples,
+    with_kinds,
+)
 from pixelsieve.segmentation.corrections import CorrectedLabels, corrected_ids
 from pixelsieve.segmentation.scores import Scores, class_scores, count_pairs
 
 if TYPE_CHECKING:
+    from pixelsieve.objects.separation import Separated
     from pixelsieve.segmenter import Segmenter
 
 _OUTLINE_ENDINGS = (".zip", ".geojson")
@@ -58,10 +65,12 @@ class Segmentation:
     corrections
         In the shape of `predicted`: the corrected id plus 1, and 0 elsewhere. `corrected` sets it.
     edits, examples
-        For some class ids: the splits and merges of its objects, and the objects that were
+        For some class ids: the edits of its objects, and the objects that were
         given a kind by hand.
     surround
         What lies outside a reconstruction's circle. By default it is looked for in `image`.
+    given_objects
+        For some class ids: objects to take as they are where they are seeds, parents or children.
 
     Examples
     --------
@@ -81,6 +90,7 @@ class Segmentation:
     edits: Mapping[int, Sequence[Edit]] = field(default_factory=dict)
     examples: Mapping[int, Sequence[Example]] = field(default_factory=dict)
     surround: Surround | Literal["auto"] | None = "auto"
+    given_objects: Mapping[int, Image] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: "Segmenter", image: Any, **keywords: Any) -> Self:
@@ -130,7 +140,7 @@ class Segmentation:
         return replace(self, corrections=corrections)
 
     def with_marks(self, marks: Marks) -> Self:
-        """Take over the splits, merges and examples that a project holds for this image.
+        """Take over the edits and examples that a project holds for this image.
 
         Parameters
         ----------
@@ -236,10 +246,10 @@ class Segmentation:
             surround=self.left_out,
         )
         for found in objects:
-            rows = with_object_counts(rows, found.class_id, found.counts)
+            rows = with_object_counts(rows, found.class_id, found.counts, found.specks)
         return rows, profile
 
-    def separate(self, class_id: int, out: Any = None, progress: Progress = silent) -> Any:
+    def separate(self, class_id: int, out: Any = None, progress: Progress = silent) -> "Separated":
         """Give each object of a class an id, without the edits.
 
         Parameters
@@ -249,30 +259,29 @@ class Segmentation:
 
         Returns
         -------
-        array of uint32
+        Separated
+            The `ids`, an array of uint32, and the `specks` that were dropped.
         """
-        from pixelsieve.objects.separation import label_objects
+        from pixelsieve.objects.separation import separate
 
-        return label_objects(
-            self.measured_labels,
-            class_id,
-            self.image,
-            separation=self._settings(class_id).separation,
-            out=out,
-            progress=progress,
-        )
+        check_seeds(self.adjustments.objects)
+        settings = self._settings(class_id)
+        seeds = None if settings.seeds is None else self._related(settings.seeds)
+        labels, image = paired(self.measured_labels, self.image, None, None)
+        class_ids = (class_id, *settings.with_classes)
+        return separate(labels, class_ids, image, seeds, settings.separation, out, progress)
 
     def find_objects(
-        self, class_id: int, separated: Any = None, progress: Progress = silent
+        self, class_id: int, separated: "Separated | None" = None, progress: Progress = silent
     ) -> ClassObjects:
-        """Separate, edit, measure and sort the objects of a class.
+        """Separate, edit, track, measure and sort the objects of a class.
 
         Parameters
         ----------
         class_id
             The class.
-        separated : array, optional
-            What `separate` gave, if it has run. One that is no numpy array is edited in place.
+        separated
+            What `separate` gave, if it has run. Ids that are no numpy array are edited in place.
         progress
             As for `measure`.
 
@@ -280,15 +289,13 @@ class Segmentation:
         -------
         ClassObjects
         """
-        if separated is None:
+        if separated is not None:
+            return self._measured(class_id, self._finish(class_id, separated), progress)
+        if class_id not in self._finished:
             separated = self.separate(class_id, progress=portion(progress, 0, 0.7))
+            self._finished[class_id] = self._finish(class_id, separated)
             progress = portion(progress, 0.7, 1)
-        ids = replace(self.labels, data=separated, no_data=None)
-        missed: list[Edit] = []
-        if edits := self.edits.get(class_id):
-            data, missed = apply_edits(ids, edits, in_place=not isinstance(separated, np.ndarray))
-            ids = replace(ids, data=data)
-        return replace(self.measure_objects(class_id, ids, progress), missed=missed)
+        return self._measured(class_id, self._finished[class_id], progress)
 
     def measure_objects(
         self, class_id: int, ids: Image, progress: Progress = silent
@@ -308,19 +315,7 @@ class Segmentation:
         -------
         ClassObjects
         """
-        from pixelsieve.objects.table import measure_objects
-
-        settings = self._settings(class_id)
-        table = measure_objects(
-            ids,
-            self.image,
-            class_name=self.classes.get(class_id, f"class {class_id}"),
-            max_clump_pixels=settings.separation.max_clump_pixels,
-            progress=progress,
-        )
-        table = with_kinds(table, settings.rules)
-        table = with_examples(table, ids, self.examples.get(class_id, ()))
-        return ClassObjects(class_id, ids, table)
+        return self._measured(class_id, Finished(ids), progress)
 
     def score(self, truth: Any, progress: Progress = silent) -> Scores:
         """Compare the labels with true labels.
@@ -381,7 +376,10 @@ class Segmentation:
             colours = dict.fromkeys(names, colours.get(objects.class_id, "#ffffff"))
         if ending(Path(path)) in _OUTLINE_ENDINGS:
             scale = reduction(full or ids, ids, "Y"), reduction(full or ids, ids, "X")
-            exporting.write_outlines(path, ids, names, colours, bool(objects), progress, scale)
+            numbers = named_numbers(objects.table) if objects else None
+            exporting.write_outlines(
+                path, ids, names, colours, bool(objects), progress, scale, numbers
+            )
         else:
             write_image(path, ids, {} if objects else colours, progress)
 
@@ -399,6 +397,52 @@ class Segmentation:
         """
         return exporting.write_masks(path, self.labels, self.classes)
 
+    @cached_property
+    def _finished(self) -> dict[int, Finished]:
+        """The objects found so far, so that related classes share the work."""
+        return {}
+
+    def _finish(self, class_id: int, separated: "Separated") -> Finished:
+        from pixelsieve.objects.tracking import track_objects
+
+        ids = replace(self.labels, data=separated.ids, no_data=None)
+        missed: list[Edit] = []
+        if edits := self.edits.get(class_id):
+            data, missed = apply_edits(ids, edits, in_place=not isinstance(ids.data, np.ndarray))
+            ids = replace(ids, data=data)
+        if not (self._settings(class_id).track and ids.size("T") > 1):
+            return Finished(ids, missed, separated.specks)
+        data, divisions = track_objects(ids, return_divisions=True)
+        return Finished(replace(ids, data=data), missed, separated.specks, divisions)
+
+    def _related(self, class_id: int) -> Image:
+        """Return the objects of a class that are the seeds, parents or children of another's."""
+        if class_id in self.given_objects:
+            return self.given_objects[class_id]
+        if class_id not in self._finished:
+            self._finished[class_id] = self._finish(class_id, self.separate(class_id))
+        return self._finished[class_id].ids
+
+    def _measured(self, class_id: int, found: Finished, progress: Progress) -> ClassObjects:
+        from pixelsieve.objects.table import measure_objects
+
+        settings = self._settings(class_id)
+        children = [i for i, own in self.adjustments.objects.items() if own.parent == class_id]
+        table = measure_objects(
+            found.ids,
+            self.image,
+            labels=self.measured_labels,
+            parents=None if settings.parent is None else self._related(settings.parent),
+            children={child: self._related(child) for child in sorted(children)},
+            class_ids=list(self.classes),
+            class_name=self.classes.get(class_id, f"class {class_id}"),
+            max_clump_pixels=settings.separation.max_clump_pixels,
+            progress=progress,
+        )
+        table = with_kinds(found.described_in(table), settings.rules)
+        table = with_examples(table, found.ids, self.examples.get(class_id, ()))
+        return ClassObjects(class_id, found.ids, table, list(found.missed), found.specks)
+
     def _settings(self, class_id: int) -> ObjectSettings:
         return self.adjustments.objects.get(class_id, ObjectSettings())
 
@@ -410,6 +454,8 @@ class Segmentation:
 
 
 def _edit(stored: ObjectEdit) -> Edit:
+    if stored.action == "delete":
+        return Delete(stored.points, stored.time)
     if stored.action == "merge":
         return Merge(stored.points, stored.time)
     return Split(stored.points, stored.time, stored.through)

@@ -4,7 +4,10 @@ import json
 import numpy as np
 import pytest
 import tifffile
+from object_scenes import ball
+from qtpy.QtCore import Qt
 
+from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.viewport import Place
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.widgets.objects.widget import ObjectsWidget
@@ -156,3 +159,55 @@ def test_a_setting_that_leaves_no_objects_or_is_no_number(counted, qtbot, monkey
     qtbot.keyClicks(field, "x\r")
     assert counted.session.problem.startswith("Cannot read")
     assert counted.objects.settings.separation.min_size == 9999.5
+
+
+def test_a_deleted_object_stays_away_in_the_saved_project(counted, opened, tmp_path):
+    tools = counted.object_tools
+    tools.choose_tool("delete")
+    assert len(do(counted, tools.click, at(80)).table) == 4
+    do(counted, counted.projects.save, tmp_path / "p.sieveproj")
+    again = opened(tmp_path / "p.sieveproj")
+    assert len(do(again, again.objects.find).table) == 4
+    assert again.objects.layer.data[30, 80] == 0
+    assert len(do(again, again.object_tools.undo).table) == 5
+
+
+def test_spots_are_counted_in_tracked_nuclei(controller, qtbot, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_pixelsieve.controller.Controller.of", lambda viewer: controller)
+    movie = np.ones((3, 60, 90), np.uint8)
+    discs_by_frame = [[(30, 30, 14)], [(30, 32, 16)], [(30, 21, 9), (30, 43, 9)]]
+    for frame, nuclei in zip(movie, discs_by_frame, strict=True):
+        for *centre, radius in nuclei:
+            frame[ball(frame.shape, centre, radius)] = 2
+        frame[ball(frame.shape, (30, 22), 2)] = 3
+    for name, pixels in (("a.tif", 50 * movie), ("labels.tif", movie)):
+        tifffile.imwrite(tmp_path / name, pixels, imagej=True, metadata={"axes": "TYX"})
+    do(controller, controller.images.add, [tmp_path / "a.tif"])
+    do(controller, controller.results.open_segmentation, tmp_path / "labels.tif")
+    controller.painting.restyle(1, name="background")
+    viewer, objects = controller.session.viewer, controller.objects
+    qtbot.addWidget(widget := ObjectsWidget(viewer))
+    do(controller, objects.choose_class, 3)
+    do(controller, objects.relate, parent=2)
+    do(controller, objects.choose_class, 2)
+    widget.relating.refresh()
+    widget.relating.with_classes.item(0).setCheckState(Qt.CheckState.Checked)
+    do(controller, objects.relate, track=True)
+    table = do(controller, objects.find).table
+    assert objects.settings.with_classes == (3,)
+    assert table[["id", "divided_from", "count_of_3"]].to_numpy().tolist() == [
+        *([1, 0, 1], [1, 0, 1], [2, 1, 1], [3, 1, 0])
+    ]
+    (tracks,) = derived.find(viewer, "tracks")
+    assert tracks.graph == {2: [1], 3: [1]}
+    np.testing.assert_allclose(tracks.data[1], [1, 1, 30, 32])
+    controller.session.entry.layer_image.layer.scale = (1, 2, 3)
+    np.testing.assert_allclose(tracks.data_to_world(tracks.data[1, 1:]), [1, 60, 96])
+    table = do(controller, objects.find).table
+    widget.listing.refresh()
+    assert widget.listing.plot.lines[1].tolist() == table[["time", "area"]][:2].to_numpy().tolist()
+    widget.listing.plot.grab()
+    do(controller, controller.object_tools.click, Place(1, (0, 30, 32)))
+    assert controller.object_tools.picked == 1
+    do(controller, objects.relate, track=False)
+    assert not derived.find(viewer, "tracks")

@@ -34,6 +34,7 @@ _GUARDS = {
     "force": ("Segment unknown images too", "Do not refuse those unlike anything learnt."),
     "overwrite": ("Overwrite other results", "Replace files that are in the way, except inputs."),
 }
+_BITS = {"floats": 32, "16 bits": 16, "8 bits": 8}
 _OUTPUTS = {
     "probabilities": ("Write probabilities", "One channel for each class."),
     "uncertainty": ("Write uncertainty", "From 0, where one class leads, to 1."),
@@ -114,6 +115,9 @@ class BatchForm(QWidget):
         self.objects = DropDown("objects", tip, self._choose_objects, none="none")
         self.outlines = named(QComboBox(), "outlines", "Also write outlines, for another program.")
         self.outlines.addItems(list(_OUTLINES.values()))
+        tip = "Whole numbers suit CellProfiler and the like. The highest one stands for 1."
+        self.bits = named(QComboBox(), "probability_bits", tip)
+        self.bits.addItems(list(_BITS))
         self.view = ViewFields("the model's", "the model's")
         self._class_ids: list[int] = []
         self._objects_class: int | None = None
@@ -146,7 +150,7 @@ class BatchForm(QWidget):
             edit.textChanged.connect(self.changed)
         for box in self.flags.values():
             box.toggled.connect(self.changed)
-        for choice in (self.format, self.outlines):
+        for choice in (self.format, self.outlines, self.bits):
             choice.currentTextChanged.connect(self.changed)
 
     @property
@@ -160,10 +164,12 @@ class BatchForm(QWidget):
         """The options as they are set."""
         view, chosen = self.view.view, self._objects_class
         spacing = default_spacing(self.pixel_size.sizes)
+        bits = _BITS[self.bits.currentText()] if self.flags["probabilities"].isChecked() else 32
         return Options(
             default_spacing=spacing,
             units=self.pixel_size.unit if spacing else None,
             objects=chosen if chosen in self._class_ids else None,
+            probability_bits=bits,
             outlines=list(_OUTLINES)[self.outlines.currentIndex()],
             level=view.level if self.view.level.text().strip() and not view.pixel_size else None,
             pixel_size=view.pixel_size,
@@ -230,7 +236,8 @@ class BatchForm(QWidget):
         for name in _GUARDS:
             form.addRow(self.flags[name])
         fields = field("Format", self.format), field("Outlines", self.outlines)
-        content = column(*fields, *(self.flags[name] for name in _OUTPUTS))
+        bits = field("Probabilities as", self.bits)
+        content = column(*fields, *(self.flags[name] for name in _OUTPUTS), bits)
         form.addRow(
             Section("writing", "What is written", "The format, and further files.", content)
         )

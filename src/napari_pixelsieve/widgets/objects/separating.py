@@ -9,16 +9,17 @@ from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.errors import InputError
 from pixelsieve.model.objects import Separation
+from pixelsieve.objects.frames import Grid
 
 _NUMBERS = {
-    "diameter": ("Diameter", "The width of a typical object. The other sizes follow from it."),
-    "min_size": ("Least size", "Objects of a smaller area or volume are dropped. 0 keeps all."),
+    "diameter": ("Diameter", "The width of a typical object. The next two follow from it."),
+    "min_size": ("Minimum size", "Objects of a smaller area or volume are dropped. 0 keeps all."),
     "max_hole": ("Fill holes up to", "The width of the holes that are filled. 0 fills none."),
-    "neck": ("Part at a neck of", "From 0, which parts nothing, to 1, for the slightest waist."),
+    "neck": ("Watershed at a neck of", "From 0, which parts nothing, to 1, for the slightest."),
     "max_clump_pixels": ("Largest clump", "One whose box has more pixels stays whole, for memory."),
 }
 _SWITCHES = {
-    "use_image": ("Part along seams in the image", "Let the image have a say on seams and holes."),
+    "use_image": ("Keep holes that stand out", "Do not fill a hole that the image shows clearly."),
     "keep_long": ("Keep long objects whole", "Do not chop up vessels and cracks."),
     "drop_edge": ("Drop objects at the edge", "They may be cut off."),
 }
@@ -64,10 +65,10 @@ class SeparatingPanel(Panel):
             value, default = getattr(separation, name), getattr(usual, name)
             if not edit.isModified():
                 edit.setText("" if value == default else f"{value:.10g}")
-            is_shown = found and default == "auto" and (found.sizes.units or "") == unit
-            size = getattr(found.sizes, name) if found and is_shown else "auto"
-            edit.setPlaceholderText(str(default) if size == "auto" else f"auto: {size:.3g}")
+            edit.setPlaceholderText(str(default))
             self._units[name].setText(units.get(name, unit))
+        if found and Grid.of(found.objects).unit == unit:
+            self.numbers["min_size"].setPlaceholderText(f"auto: {found.separated.specks.below:.3g}")
         for name, box in self._switches.items():
             controls.tick(box, getattr(separation, name))
         ids, border = self._borders, separation.border

@@ -1,5 +1,6 @@
 """The part of the Objects widget that lists the objects, and shows one column as a histogram."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,23 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.numbers import POWERS, suitable_unit, three_digits
 from napari_pixelsieve.widgets.objects.histogram import Histogram
+from napari_pixelsieve.widgets.objects.time_plot import TimePlot
 from napari_pixelsieve.widgets.panel import LABEL_FILES, Panel
 
-_FIRST = ("id", "kind", "area", "volume", "mean_", "equivalent_diameter", "roundness")
+_FIRST = (
+    "id",
+    "kind",
+    "count_of_",
+    "parent",
+    "area",
+    "volume",
+    "mean_",
+    "equivalent_diameter",
+    "roundness",
+)
 _LAST = ("pixels", "too_large", "time", "centroid")
 _SHORT_NAMES = {"equivalent_diameter": "diameter"}
-_UNLISTED = ("image", "class", "unit", "start_", "stop_")
+_UNLISTED = ("image", "class", "unit", "start_", "stop_", "specks_")
 
 
 class ObjectRows(QAbstractTableModel):
@@ -46,16 +58,26 @@ class ObjectRows(QAbstractTableModel):
             table = found.table
             given = table["unit"].iloc[0] if len(table) else ""
             self.unit, factor = suitable_unit(table["equivalent_diameter"].median(), given)
-            for name in sorted((x for x in table if not x.startswith(_UNLISTED)), key=_rank):
+            names = sorted((x for x in table if not x.startswith(_UNLISTED)), key=_rank)
+            if found.is_tracked:
+                names = list(dict.fromkeys(["id", "time", "divided_from", *names]))
+            for name in names:
                 values = table[name].to_numpy()
                 self.columns[name] = values * factor**power if (power := _power(name)) else values
         self._arrange()
         self.endResetModel()
 
+    def name_of(self, column: str) -> str:
+        """A column's name, with a class's name in place of its id."""
+        if self.found and (match := re.fullmatch(r"(area|volume|count)_of_(\d+)", column)):
+            classes = self.found.request.source.segmentation.classes
+            return f"{match[1]} of {classes.get(int(match[2]), match[2])}"
+        return column
+
     def title(self, name: str) -> str:
         """A column's name with its unit."""
         power = _power(name)
-        title = _SHORT_NAMES.get(name, name)
+        title = _SHORT_NAMES.get(name) or self.name_of(name)
         return f"{title} ({self.unit}{POWERS[power]})" if power and self.unit else title
 
     def rowCount(self, parent: Any = None) -> int:
@@ -86,15 +108,17 @@ class ObjectRows(QAbstractTableModel):
 
 
 def _rank(name: str) -> int:
+    if name.startswith(("area_of_", "volume_of_")):
+        return len(_FIRST)
     first = (number for number, start in enumerate(_FIRST) if name.startswith(start))
     return next(first, len(_FIRST) + name.startswith(_LAST))
 
 
 def _power(name: str) -> int:
     """The power of the unit of length that a column is in, or 0."""
-    from pixelsieve.objects.table import LENGTH_POWERS
+    from pixelsieve.objects.table import length_power
 
-    return 1 if name.startswith("centroid") else LENGTH_POWERS.get(name, 0)
+    return 1 if name.startswith("centroid") else length_power(name)
 
 
 class TablePanel(Panel):
@@ -104,9 +128,11 @@ class TablePanel(Panel):
         super().__init__(controller)
         objects, tools = controller.objects, controller.object_tools
         self.rows, self.histogram = ObjectRows(), Histogram()
+        self.plot = TimePlot()
+        self.plot.hide()
         self.column = controls.DropDown(
             "colour_by",
-            "The column that colours the objects, and that the histogram shows.",
+            "The column that colours the objects, and that the plots show.",
             lambda at: controller.attempt(
                 tools.colour_by, None if at is None else list(self.rows.columns)[at]
             ),
@@ -131,7 +157,7 @@ class TablePanel(Panel):
         )
         tip = "Save the objects' ids as an image, or their outlines for Fiji or QuPath."
         labels = self.saver("save_objects", objects.save_objects, LABEL_FILES, tip)
-        self.add(controls.field("Colour", self.column), self.histogram, view)
+        self.add(controls.field("Colour", self.column), self.histogram, self.plot, view)
         self.add(controls.row(table, labels))
         self.layout().setStretchFactor(view, 1)
 
@@ -146,14 +172,30 @@ class TablePanel(Panel):
                 width = self.fontMetrics().horizontalAdvance(self.rows.title(name))
                 self.view.setColumnWidth(number, max(width + 24, 40))
         names = list(self.rows.columns)
-        self.column.offer(names, names.index(column) if column in names else None)
+        self.column.offer(
+            map(self.rows.name_of, names), names.index(column) if column in names else None
+        )
         shown = next((name for name in (column, "area", "volume") if name in names), None)
         if found and shown:
             values, title = self.rows.columns[shown], self.rows.title(shown)
             self.histogram.show_values(values, title, found.kinds, is_coloured=shown == column)
         else:
             self.histogram.clear()
+        self._show_plot(shown)
         self._show_picked()
+
+    def _show_plot(self, column: str | None) -> None:
+        """Plot a column of numbers against time, if the objects are tracked."""
+        found = self.rows.found
+        columns = self.rows.columns
+        if not (found and found.is_tracked and column and columns[column].dtype.kind in "biuf"):
+            return self.plot.hide()
+        picked = self.controller.object_tools.picked
+        self.plot.show_values(
+            columns["id"], columns["time"], columns[column], self.rows.title(column)
+        )
+        self.plot.pick(int(columns["id"][picked]) if picked in range(len(found.table)) else None)
+        self.plot.show()
 
     def _show_picked(self) -> None:
         places = np.flatnonzero(self.rows.order == self.controller.object_tools.picked)

@@ -9,6 +9,7 @@ from napari_pixelsieve.actions.warm_up import counting
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.dock import Dock
+from napari_pixelsieve.widgets.objects.relating import RelatingPanel
 from napari_pixelsieve.widgets.objects.separating import SeparatingPanel
 from napari_pixelsieve.widgets.objects.table import TablePanel
 from napari_pixelsieve.widgets.panel import MessageBox, Panel, ProgressPanel
@@ -17,6 +18,7 @@ _TOOLS = {
     "pick": "Click an object to see its row.",
     "split": "Draw a line across an object to cut it. Hold Space to pan.",
     "merge": "Click two objects to make them one.",
+    "delete": "Click a false object to remove it.",
     "mark": "Click a few objects of each kind. A second click takes the mark back.",
 }
 _SELECTIONS = {"wrapper": "Columns by the wrapper", "prism": "Columns by Prism"}
@@ -31,9 +33,12 @@ class ObjectsWidget(Dock):
         controller.warm_up.start(counting)
         self.finding, self.separating = FindingPanel(controller), SeparatingPanel(controller)
         self.tools, self.listing = ToolsPanel(controller), TablePanel(controller)
-        tip = "How the class is parted into objects. All is automatic unless you set it."
+        tip = "The watershed, the minimum size and the holes. All is automatic unless you set it."
         settings = controls.Section("separate", "Settings", tip, self.separating)
-        parts = self.finding, settings, self.tools, self.listing
+        self.relating = RelatingPanel(controller)
+        tip = "Objects of several classes, spots in each nucleus, and the same object over time."
+        relations = controls.Section("relate", "Relations and tracking", tip, self.relating)
+        parts = self.finding, settings, relations, self.tools, self.listing
         self._start(self.finding.messages, *parts, fills=self.listing)
 
 
@@ -79,7 +84,7 @@ class ToolsPanel(Panel):
             made.setParent(self)
             self._tools.addButton(made, number)
         self._undo = self.button(
-            "undo_edit", "Undo", "Take back the last split or merge.", tools.undo
+            "undo_edit", "Undo", "Take back the last split, merge or deletion.", tools.undo
         )
         self.kind = controls.named(
             QComboBox(editable=True), "kind", "What Mark calls an object. Type any name."
@@ -96,7 +101,8 @@ class ToolsPanel(Panel):
         forget = self.button("forget_kinds", "Forget", tip, self._forget)
         self._sorting = controls.row(self.kind, self.selection, forget)
         self.rules = controls.label("object_rules")
-        self.add(controls.row(*self._tools.buttons(), self._undo), self._sorting)
+        buttons = self._tools.buttons()
+        self.add(controls.row(*buttons[:3]), controls.row(*buttons[3:], self._undo), self._sorting)
         self.add(self.rules)
 
     def refresh(self) -> None:

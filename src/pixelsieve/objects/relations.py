@@ -1,0 +1,78 @@
+"""How objects lie on other things: on classes, on other objects, and beside missing data."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pixelsieve._compiled.threads import thread_map
+from pixelsieve.image.boxes import Box, Region, grown, within
+from pixelsieve.image.image import Image
+from pixelsieve.objects.frames import Grid
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Reader = Callable[[Box], np.ndarray]
+
+
+def overlaps(read_objects: Reader, read_others: Reader, grid: Grid) -> "pd.DataFrame":
+    """Count the `pixels` that each object, `id`, shares with each value of another array, `other`.
+
+    The rows are in the order of `id`, and then of `other`.
+    """
+    import pandas as pd
+
+    def count(block: Box) -> "pd.DataFrame":
+        ids = read_objects(block)
+        is_inside = ids > 0
+        ids = ids[is_inside].astype(np.int64)
+        others = read_others(block)[is_inside].astype(np.int64) if len(ids) else ids
+        starts = np.flatnonzero(np.diff(ids, prepend=0) | np.diff(others, prepend=0))
+        lengths = np.diff(starts, append=len(ids))
+        return total(pd.DataFrame({"id": ids[starts], "other": others[starts], "pixels": lengths}))
+
+    def total(rows: "pd.DataFrame") -> "pd.DataFrame":
+        return rows.groupby(["id", "other"], as_index=False).sum()
+
+    return total(pd.concat(thread_map(count, grid.blocks())))
+
+
+def main_partners(shared: "pd.DataFrame") -> "pd.DataFrame":
+    """Return for each object the row of `overlaps` with the other object that covers most of it."""
+    rows = shared[shared["other"] > 0].sort_values("pixels", ascending=False, kind="stable")
+    return rows.drop_duplicates("id").sort_values("id")
+
+
+def beside_no_data(read_objects: Reader, sources: list[Image], time: int, grid: Grid) -> np.ndarray:
+    """Return the objects that touch an area where any source has no data, such as a mask's outside.
+
+    A single dead pixel is no such area.
+    """
+    from scipy import ndimage
+
+    sources = [own for own in sources if own.no_data or own.data.dtype.kind == "f"]
+    if not sources:
+        return np.zeros(0, np.int64)
+    faces = ndimage.generate_binary_structure(3, 1)
+    neighbours = faces.copy()
+    neighbours[1, 1, 1] = False
+
+    def find(block: Box) -> np.ndarray:
+        around = grown(block, (2, 2, 2), grid.shape)
+        is_missing = np.any([_is_missing(own, Region(time, around)) for own in sources], axis=0)
+        if not is_missing.any():
+            return np.zeros(0, np.int64)
+        is_area = is_missing & ndimage.binary_dilation(is_missing, neighbours)
+        is_near = ndimage.binary_dilation(is_area, faces)[within(block, around)]
+        return np.unique(read_objects(block)[is_near]).astype(np.int64)
+
+    return np.unique(np.concatenate(list(thread_map(find, grid.blocks()))))
+
+
+def _is_missing(image: Image, region: Region) -> np.ndarray:
+    pixels = image.read(*region)
+    is_missing = ~np.isfinite(pixels).all(axis=0)
+    if image.no_data:
+        is_missing |= image.no_data.where(region, pixels)
+    return np.asarray(is_missing)
