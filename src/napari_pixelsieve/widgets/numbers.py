@@ -51,7 +51,9 @@ def sizes_in(text: str) -> list[float]:
     >>> sizes_in("2 x 0,5 x 0,5"), sizes_in("2, 0.5, 0.5"), sizes_in(" ")
     ([2.0, 0.5, 0.5], [2.0, 0.5, 0.5], [])
     """
-    words = re.split(r"[\sx;]+", text.replace(", ", " ").replace(",", ".").strip())
+    words = re.split(
+        r"[\sxX\N{MULTIPLICATION SIGN};]+", text.replace(", ", " ").replace(",", ".").strip()
+    )
     try:
         return [float(word) for word in words if word]
     except ValueError:
