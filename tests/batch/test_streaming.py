@@ -163,7 +163,7 @@ def test_a_full_disk_keeps_the_old_result_and_the_work(tmp_path, filled, monkeyp
 
 def test_checking_a_large_images_intensities_reads_it_in_pieces(monkeypatch):
     monkeypatch.setattr(lazy_arrays, "LARGEST_COVER", 1 << 16)
-    pixels = np.tile(PIXELS, (14, 10)).astype(np.uint16)
+    pixels = np.tile(PIXELS, (20, 10)).astype(np.uint16)
     tifffile.imwrite("x.tif", pixels, tile=(128, 128))
     data, model = open_image("x.tif").data, trained()
     tracemalloc.start()

@@ -20,7 +20,7 @@ from pixelsieve.features.inputs import FeatureInput
 _CERTAIN = 1.5  # the odds of a doubt that alone is enough for a mark
 # A misfit and a texture misfit, either of which is enough for a mark. Few good results reach them.
 _DOUBTFUL = (2.5, 2.0)
-_DOUBTFUL_WITHOUT_CONFIDENCE = (1.3, 1.1)  # where the model's confidence is not there to help
+_DOUBTFUL_WITHOUT_CONFIDENCE = (1.8, 1.5)  # where the model's confidence is not there to help
 _INVERTED = 20.0  # the odds of a negative, which is so listed before other doubts
 _EXTREMES = 7  # patches; more than half of them are more than a speck of dirt
 _FADED = 1.5  # their misfit

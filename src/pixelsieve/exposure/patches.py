@@ -72,9 +72,8 @@ class Patches:
         below = pixels[:, 1 : side + 1, :side]
         diagonal = pixels[:, 1 : side + 1, 1 : side + 1]
         smooth = (own + right + below + diagonal) / 4
-        tones = origins + smooth[:, margin : side - margin, margin : side - margin].mean(
-            axis=(1, 2)
-        )
+        middle = slice(margin, side - margin)
+        tones = origins + smooth[:, middle, middle].mean(axis=(1, 2))
 
         across = pixels[:, :side, _LAG:] - own
         down = pixels[:, _LAG:, :side] - own

@@ -13,8 +13,10 @@ from pixelsieve.model.model import Model
 
 REVIEW_BELOW = 0.5
 
-_HARMFUL_LOSS = 0.07  # of confidence: alone, it is enough for a mark
-_LOSS_STEP = 0.08  # a further loss that makes the odds e times as high
+# The loss of confidence that is enough for a mark. A model that was unsure of the painted image
+# varies more from one image to the next, so a part of that unsureness is added.
+_HARMFUL_LOSS = 0.054
+_HARMFUL_PART = 0.18
 _POOR_ACCURACY = 0.75  # a model below it misses a quarter of each class, even where it was painted
 
 
@@ -69,7 +71,8 @@ def check_of(examination: Examination, probabilities: np.ndarray | None = None) 
     doubts = list(examination.doubts)
     if probabilities is not None and examination.confidence is not None:
         loss = confidence_lost(probabilities, examination.confidence)
-        odds = math.exp((loss - _HARMFUL_LOSS) / _LOSS_STEP)
+        harmful = _HARMFUL_LOSS + _HARMFUL_PART * (1 - examination.confidence)
+        odds = math.exp(loss / harmful - 1)
         doubts.append(Doubt(odds, "The model is less sure of its classes than in training"))
     familiarity = 1 / (1 + sum(doubt.odds for doubt in doubts))
     # What is seen in the image tells the user more than the model's doubt, which follows from it.
