@@ -70,7 +70,7 @@ def test_cached_rows_give_the_same_model_without_reading_the_image():
     inputs = [ImageInputs(Image(data, "YX")) for data in (closed, other)]
     first, second = strokes_on(TRUTH), strokes_on(TRUTH, rows=(20, 50, 70))
     found = find_strokes(Image(first, "YX"))
-    model = Segmenter("basic", match_intensity=False).fit(inputs, [found, first])
+    model = Segmenter("basic", learner="trees", match_intensity=False).fit(inputs, [found, first])
     closed.reads = 0
     quick = model.refitted(inputs, [found, second])
     assert closed.reads == 0

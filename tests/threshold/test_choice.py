@@ -27,6 +27,9 @@ def pores_in_two_textures():
     truth = np.where(balls(8, y.shape, gap=18) == 2, 3, 1 + (x >= 144)).astype(np.uint8)
     stripes = 14 * np.sin(1.3 * np.where(x < 144, x, y)) * (truth < 3)
     strokes = deep_strokes(truth, 4)
+    is_clear = ndimage.distance_transform_edt(truth < 3) > 2
+    is_near_discs = is_clear & (y % 72 == 18) & (np.abs(x - 144) > 8)
+    strokes[is_near_discs] = truth[is_near_discs]
     return imaged(truth, (170, 170, 30), noise=5) + np.float32(stripes), strokes, truth
 
 
@@ -72,7 +75,7 @@ def test_the_histogram_shows_the_paint_and_the_cut_in_the_image_s_values(plain):
 def test_the_range_holds_the_truth_and_is_narrow(plain):
     labels, (low, high) = plain.predict(IMAGE), plain.estimate_.interval
     accuracy = np.mean([agreement(labels[i == TRUTH], i) for i in (1, 2)])
-    assert low <= accuracy <= high + 0.002 < low + 0.06
+    assert low <= accuracy <= high < low + 0.06
 
 
 @pytest.mark.parametrize(

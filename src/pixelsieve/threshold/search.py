@@ -18,7 +18,7 @@ from pixelsieve.threshold.paint import (
     has_exceptions,
     moved_by_paint,
 )
-from pixelsieve.threshold.shading_search import with_mild_shading, with_strong_shading
+from pixelsieve.threshold.shading_search import CLEAR_GAIN, with_mild_shading, with_strong_shading
 from pixelsieve.threshold.threshold import Threshold
 from pixelsieve.threshold.tones import Measured, edge_sigma, measure_tones
 from pixelsieve.threshold.windows import TrainingImages
@@ -78,7 +78,7 @@ def find_threshold(
     while True:
         if measured.contrast >= _NEARLY_PLAIN and sigma is None:
             measured = _least_blurred(measured.threshold, guess.widest_sigma, images)
-        if measured.contrast < _PLAIN:
+        if measured.contrast < _PLAIN * (CLEAR_GAIN if measured.threshold.shading else 1):
             limit = max(measured.contrast, min(_WEAKEST * measured.contrast, _NEARLY_PLAIN))
             are_alike |= measured.contrasts <= limit
         else:

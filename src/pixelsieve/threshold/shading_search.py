@@ -12,6 +12,9 @@ from pixelsieve.threshold.threshold import Threshold
 from pixelsieve.threshold.tones import Measured, as_tuples, measure_tones
 from pixelsieve.threshold.windows import TrainingImages, Window
 
+CLEAR_GAIN = 1.25
+"""Undoing the light raises the contrast of any image a little. It has to do so by this factor."""
+
 _STEP = 0.2  # from one level to the next, a tone moves by at most this share of the least gap
 _RIM = 2  # pixels at this depth or less lie on the blur of a border
 _BLOCK = 28  # the side of a square whose median shows the light on the commonest class
@@ -20,7 +23,6 @@ _UNEVEN = 2.2  # a deviation over a median distance, which is 1.5 for noise alon
 _LEAST_CONTRAST = 1e-3
 _ROUNDS = 3
 _OUTLIERS = 0.005  # the share of the image that may lie beyond either end of the levels
-_CLEAR_GAIN = 1.25  # the factor by which the contrast has to rise
 _LEAST_GAIN = 0.1  # the dimmest light that is tried, as a share of the usual one
 
 
@@ -88,7 +90,7 @@ def _block_medians(window: Window) -> np.ndarray:
 
 def _best(start: _Start, even: Measured, images: TrainingImages) -> Measured:
     """Try the light as a gain and as an offset."""
-    needed = _CLEAR_GAIN * even.contrast
+    needed = CLEAR_GAIN * even.contrast
     trials = [_shaded(start, is_gain, needed, images) for is_gain in (True, False)]
     better = [trial for trial in trials if trial and trial.contrast >= needed]
     return max(better, key=lambda trial: trial.contrast, default=even)

@@ -13,7 +13,7 @@ from pixelsieve.recipes import Recipe
 from pixelsieve.training import learnt
 from pixelsieve.training.agreement import agreeing
 from pixelsieve.training.dense_masks import tuned
-from pixelsieve.training.descriptors import RAW, SIGMAS, Descriptors
+from pixelsieve.training.descriptors import RAW, SIGMAS, TWO, Descriptors
 from pixelsieve.training.evidence import Evidence
 
 TERMS = np.array([[1, 0, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0]], bool)
@@ -21,6 +21,10 @@ TERMS = np.array([[1, 0, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0]], bool)
 
 The wide one's grid is too coarse for 1. Wide blurs of the narrow one would add halo, not accuracy.
 """
+
+_LEAST_TRUST = 0.6
+"""The least sum of a class's weights. On a task unlike all that it learnt, the rule may give less,
+and the class would then follow its bias and not the image."""
 
 # The weight of a probe on pretrained features, and how it grows with its lead on held-out paint.
 _PROBE_WEIGHT, _GROWTH_WITH_LEAD = 2.3, 0.6
@@ -69,6 +73,7 @@ def choose_blend(
         outputs[:] = np.append(outputs[:, :-1].mean(axis=0), 0)
     weights = np.zeros((2 if probe_lead is None else 3, len(SIGMAS), classes), np.float32)
     weights[:2][TERMS], bias = outputs[:, :-1].T, outputs[:, -1].astype(np.float32)
+    weights[:2, TWO] += np.maximum(_LEAST_TRUST - weights.sum(axis=(0, 1)), 0) / 2
     if probe_lead is not None:  # its votes are smooth, and a blur would need the windows around
         weights[0] *= _WIDE_BESIDE_PROBE
         weights[2, RAW] = round(_PROBE_WEIGHT * np.exp(_GROWTH_WITH_LEAD * probe_lead), 3)

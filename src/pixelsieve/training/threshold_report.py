@@ -21,7 +21,7 @@ from pixelsieve.training.histograms import histograms
 from pixelsieve.training.importance import relied_on
 
 _SHARPEST_EDGE = 0.3  # the sigma with which a pixel's own width blurs a border
-_RANGE = (2.0, 0.1)  # the true error lay between these multiples of the expected one
+_MOST_ERROR = 2.0  # in simulated work, the true error was at most this multiple of the expected one
 _UNSEEN_ERROR = 0.015  # for what a sample of the image cannot show
 
 
@@ -47,11 +47,10 @@ def threshold_estimate(
     labels = samples.labels[is_held]
     overruled = np.mean([is_overruled[is_held][labels == one].mean() for one in np.unique(labels)])
     error = _border_error(found)
-    low = 1 - _RANGE[0] * error - overruled - _UNSEEN_ERROR
-    high = 1 - _RANGE[1] * error
+    low = 1 - _MOST_ERROR * error - overruled - _UNSEEN_ERROR
     best = 1 - error - overruled / 2
-    low, best, high = np.clip([low, best, high], 0, 1).round(4).tolist()
-    return replace(estimate, calibrated=best, interval=(low, high))
+    low, best = np.clip([low, best], 0, 1).round(4).tolist()
+    return replace(estimate, calibrated=best, interval=(low, 1.0))
 
 
 def _relearnt(
