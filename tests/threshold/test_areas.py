@@ -107,6 +107,13 @@ def test_a_middle_tone_gets_no_shell_between_the_other_two(tones):
     assert min(iou(labels, truth, label) for label in (1, 2, 3)) > 0.95
 
 
+def test_many_tones_are_told_apart():
+    truth = np.uint8(np.random.default_rng(0).permutation(49).reshape(7, 7) + 1)
+    truth = truth.repeat(32, axis=0).repeat(32, axis=1)
+    labels = segmented(imaged(truth, np.arange(49) * 100, blur=0.6, noise=5), truth)
+    assert np.mean(labels == truth) > 0.98
+
+
 @pytest.mark.parametrize("step", [1, 2])
 def test_balls_keep_their_volume_and_stay_round(step):
     fine = balls(6, (57, 76, 76))

@@ -119,7 +119,7 @@ def test_the_forests_decide_only_what_brightness_cannot():
     assert area_ratio(labels, truth, 3) == pytest.approx(1, abs=0.02)
     assert min(iou(labels, truth, label) for label in (1, 2, 3)) > 0.85
     assert (model.predict(np.full_like(image, 30), force=True) == 3).all()
-    assert "class 1 and class 2; class 3" in findings(model)[0]
+    assert "tell class 3 from class 1 or class 2." in findings(model)[0]
     assert len(model.class_features_[3]) == 1 < len(model.class_features_[1])
 
 

@@ -87,8 +87,9 @@ def find_surround(image: Image) -> Surround | None:
     if (column != value).any() or (row == value).all():
         return None
     outside, least_share = np.ones((height, width), bool), 1.0
-    y, x = np.ogrid[:height, :width]
-    distances = np.hypot(y - (height - 1) / 2, x - (width - 1) / 2, dtype=np.float32)
+    y = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
+    x = np.arange(width, dtype=np.float32) - (width - 1) / 2
+    distances = np.sqrt(y**2 + x**2)
     inscribed = min(height, width) / 2
     core = distances < _LEAST_RADIUS * inscribed - _EDGE
     places = np.linspace(0, image.size("T") * depth - 1, _PLANES).round().astype(int)

@@ -4,6 +4,7 @@ A class's score is ``bias + sum(weight * blur(margin, sigma))``, over the stages
 A probe on pretrained features counts as the last stage.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -115,12 +116,16 @@ class Blend:
         graph = Graph(classes, pixel)
 
         def score(label: int, weights: np.ndarray, bias: float) -> Node:
-            terms = []
+            by_z_sigma = defaultdict(list)  # terms that share a blur along Z are summed first
             for stage, level in enumerate(levels):
                 margin = map_node(graph, stage, label, level)
                 for sigma, weight in zip(self.sigmas, weights[stage].tolist(), strict=True):
                     if weight:
-                        terms.append((smoothed(margin, sigma, self.widest_z_sigma), weight))
+                        z_sigma = min(sigma, self.widest_z_sigma)
+                        by_z_sigma[z_sigma].append((margin.blurred(sigma), weight))
+            terms = by_z_sigma.pop(0, [])
+            for z_sigma, own in by_z_sigma.items():
+                terms.append((weighted_sum(own).blurred_along_z(z_sigma), 1.0))
             return smoothed(weighted_sum(terms, bias), self.extra_smoothing, self.widest_z_sigma)
 
         labels, bias = range(classes), self.bias.tolist()

@@ -28,13 +28,12 @@ def threshold_sentences(model: Segmenter) -> list[str]:
         ]
     else:
         sentences = [
-            f"{what.capitalize()} was enough to tell these apart: {_groups(model)}. "
-            "The filters decide the rest."
+            f"{what.capitalize()} was enough to tell {_groups(model)}. The filters decide the rest."
         ]
     if any(threshold.bias):
         sentences.append("Your paint moved the borders away from halfway.")
     else:
-        sentences.append(f"Each border lies halfway between the {what} on its two sides.")
+        sentences.append(f"It puts a border halfway between the {what} on its two sides.")
     if cuts := _cuts(model):
         sentences.append(f"That is about {cuts}.")
     if threshold.shading:
@@ -53,7 +52,7 @@ def threshold_method(model: Segmenter) -> str:
     elif threshold.has_exceptions:
         text = f"Borders were then placed by a threshold on {what}"
     else:
-        text = f"A threshold on {what} decided between groups of classes ({_groups(model)})"
+        text = f"A threshold on {what} was used to tell {_groups(model)}"
     if threshold.sigma:
         text += f", after a Gaussian blur (σ = {threshold.sigma:g} pixels)"
     if threshold.shading:
@@ -68,13 +67,14 @@ def threshold_method(model: Segmenter) -> str:
 
 
 def _groups(model: Segmenter) -> str:
-    """List the groups of classes, such as "pore; clay and quartz"."""
+    """Name the groups of classes, the smallest first, such as "pore from clay or quartz"."""
     threshold = model.model_.threshold
     assert threshold is not None
     groups: dict[int, list[str]] = {}
     for group, label in zip(threshold.groups, model.classes_.tolist(), strict=True):
         groups.setdefault(group, []).append(model.class_names_[label])
-    return "; ".join(" and ".join(names) for names in groups.values())
+    first, *others = (" or ".join(names) for names in sorted(groups.values(), key=len))
+    return f"{first} from {' and from '.join(others)}"
 
 
 def _cuts(model: Segmenter) -> str:

@@ -1,5 +1,7 @@
 """Joining a threshold's scores with those of the forests."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import ndimage
 
@@ -30,8 +32,10 @@ def joined(
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
         if len(members) > 1:
-            leads = forests[members] - forests[members].max(axis=0)
-            tones[members] = tones[members].max(axis=0) + leads
+            shift = reduce(np.maximum, [tones[label] for label in members])
+            shift -= reduce(np.maximum, [forests[label] for label in members])
+            for label in members:
+                np.add(forests[label], shift, out=tones[label])
     if threshold.has_exceptions:
         by_tone = groups[tones.argmax(axis=0)]
         by_forests = groups[forests.argmax(axis=0)]

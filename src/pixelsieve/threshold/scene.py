@@ -25,11 +25,12 @@ class Scene(NamedTuple):
         """Find the gaps in a box of a loaded region."""
         gaps = loaded.missing(box)
         if surround is not None:
-            starts, stops = np.array(surround.spans)[slice(*box[1])].T
-            columns = np.arange(*box[2])
+            starts, stops = np.array(surround.spans[slice(*box[1])], np.int16).T
+            columns = np.arange(*box[2], dtype=np.int16)
             is_outside = (columns < starts[:, None]) | (columns >= stops[:, None])
-            is_outside = np.broadcast_to(is_outside, extent(box))
-            gaps = is_outside if gaps is None else gaps | is_outside
+            if is_outside.any():
+                is_outside = np.broadcast_to(is_outside, extent(box))
+                gaps = is_outside if gaps is None else gaps | is_outside
         return cls(loaded, box, gaps)
 
     @property

@@ -36,7 +36,13 @@ class _Start(NamedTuple):
 
 def with_mild_shading(even: Measured, images: TrainingImages) -> Measured:
     """Undo the light that the commonest class shows, if that clearly helps. Else return `even`."""
-    return _best(_commonest(even), even, images) if _seems_uneven(even) else even
+    if not _seems_uneven(even):
+        return even
+    start, needed = _commonest(even), CLEAR_GAIN * even.contrast
+    gain = _shaded(start, True, needed, images)
+    if gain and gain.contrast < even.contrast:
+        return even  # a gain would have undone some of an offset too
+    return _best([gain, _shaded(start, False, needed, images)], even)
 
 
 def with_strong_shading(
@@ -54,7 +60,8 @@ def with_strong_shading(
     threshold = replace(guess, tones=as_tuples(tones))
     if np.linalg.norm(np.ptp(background, axis=1)) < threshold.gaps.min() / 2:
         return even  # such light takes no pixel past a cut
-    return _best(_Start(threshold, commonest, background), even, images)
+    start, needed = _Start(threshold, commonest, background), CLEAR_GAIN * even.contrast
+    return _best([_shaded(start, is_gain, needed, images) for is_gain in (True, False)], even)
 
 
 def _seems_uneven(even: Measured) -> bool:
@@ -88,11 +95,9 @@ def _block_medians(window: Window) -> np.ndarray:
     return np.sort(blocks(window.values)[:, is_whole], axis=2)[..., _BLOCK**2 // 8]
 
 
-def _best(start: _Start, even: Measured, images: TrainingImages) -> Measured:
-    """Try the light as a gain and as an offset."""
-    needed = CLEAR_GAIN * even.contrast
-    trials = [_shaded(start, is_gain, needed, images) for is_gain in (True, False)]
-    better = [trial for trial in trials if trial and trial.contrast >= needed]
+def _best(trials: list[Measured | None], even: Measured) -> Measured:
+    """Take the trial with the most contrast, if that is clearly more than in even light."""
+    better = [one for one in trials if one and one.contrast >= CLEAR_GAIN * even.contrast]
     return max(better, key=lambda trial: trial.contrast, default=even)
 
 

@@ -10,7 +10,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -143,14 +142,18 @@ def _scores_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps
         areas = [area * valid for area in areas]
     cores = [_box_filter(area, threshold.rim, threshold.is_deep, "min") for area in areas]
     scale = LEAD / float(threshold.gaps.min()) ** 2
-    on_rim = _complement(fold(np.add, cores))
+    bordering = _bordering(threshold)
+    on_rim = _complement(fold(np.add, [cores[label] for label in bordering]))
     sharp = [_sharpened(value, valid, on_rim, threshold) for value in values]
     scores = []
     for label, tone in enumerate(threshold.tones):
-        plateau = _plateau(values, cores[label], tone, float(threshold.gaps[label]) / 2)
-        pairs = zip(sharp, plateau, strict=True)
-        terms = [((value - own * 0.5) * own, 2 * scale) for value, own in pairs]
-        scores.append(weighted_sum(terms))  # minus the squared distance, up to a common term
+        if label in bordering:
+            plateau = _plateau(values, cores[label], tone, float(threshold.gaps[label]) / 2)
+            pairs = zip(sharp, plateau, strict=True)
+            terms = [((value - own * 0.5) * own, 2 * scale) for value, own in pairs]
+            scores.append(weighted_sum(terms))
+        else:
+            scores.append(_nearness(sharp, tone, 2 * scale))
     scores = _without_shells(scores, areas, cores, threshold)
     results = []
     for score, bias in zip(scores, threshold.bias, strict=True):
@@ -196,12 +199,26 @@ def _sharpened(value: Node, valid: Node | None, on_rim: Node, threshold: Thresho
     return weighted_sum([(value, 1.0), ((value - wider) * on_rim, _UNSHARP_WEIGHT)])
 
 
+def _bordering(threshold: Threshold) -> list[int]:
+    """List the classes that are, within their group, the nearest to a class of another group."""
+    groups = np.array(threshold.groups)
+    found = set()
+    for group in set(threshold.groups):
+        members = np.flatnonzero(groups == group)
+        to_others = threshold.distances[np.ix_(members, groups != group)]
+        found |= set(members[to_others.argmin(axis=0)].tolist())
+    return sorted(found)
+
+
+def _nearness(values: list[Node], tone: tuple[float, ...], scale: float = 1.0) -> Node:
+    """Return minus half the squared distance from a tone, less a term that all tones share."""
+    terms = [(value, scale * own) for value, own in zip(values, tone, strict=True)]
+    return weighted_sum(terms, -scale * sum(own**2 for own in tone) / 2)
+
+
 def _nearest(values: list[Node], tones: tuple[tuple[float, ...], ...]) -> list[Node]:
     """For each class, a node that is 1 where its tone is the nearest, and 0 elsewhere."""
-    scores = []
-    for tone in tones:
-        terms = list(zip(values, tone, strict=True))
-        scores.append(weighted_sum(terms, -sum(own**2 for own in tone) / 2))
+    scores = [_nearness(values, tone) for tone in tones]
     best = fold(np.maximum, scores)
     return [apply(np.maximum, weighted_sum([(best - own, -_STEEP)], 1), 0) for own in scores]
 
@@ -224,16 +241,32 @@ def _without_shells(
     def near(node: Node) -> Node:
         return _box_filter(node, threshold.rim + 1, threshold.is_deep, "max")
 
-    tones, result = np.array(threshold.tones), list(scores)
-    for middle, tone in enumerate(tones):
-        for one, other in combinations(range(len(tones)), 2):
-            groups = {threshold.groups[label] for label in (middle, one, other)}
-            if len(groups) == 3 and (tones[one] - tone) @ (tones[other] - tone) < 0:
-                is_shell = near(areas[one]) * near(areas[other]) * _complement(near(cores[middle]))
-                ceiling = apply(np.maximum, scores[one], scores[other]) - LEAD
-                excess = apply(np.maximum, result[middle] - ceiling, 0)
-                result[middle] = result[middle] - excess * is_shell
+    result = list(scores)
+    for middle, score in enumerate(scores):
+        sides = _sides(threshold, middle)
+        if all(sides):
+            one, other = (near(fold(np.maximum, [areas[i] for i in side])) for side in sides)
+            is_shell = one * other * _complement(near(cores[middle]))
+            furthest = max(threshold.distances[middle, side[0]] for side in sides)
+            largest_lead = LEAD * float(furthest / threshold.gaps.min()) ** 2
+            result[middle] = weighted_sum([(score, 1.0), (is_shell, -largest_lead)])
     return result
+
+
+def _sides(threshold: Threshold, middle: int) -> tuple[list[int], list[int]]:
+    """List the classes of other groups whose tones lie on either side of one, furthest first.
+
+    In that order, the classes of a grey image share most of their steps.
+    """
+    distances = threshold.distances[middle]
+    others = [int(i) for i in np.argsort(-distances, kind="stable") if np.isfinite(distances[i])]
+    tones = np.array(threshold.tones)
+    directions = (tones[others] - tones[middle]) / distances[others, None]
+    are_opposite = directions @ directions.T < 0
+    first = int(are_opposite.sum(axis=1).argmax())
+    far_side = are_opposite[first]
+    near_side = are_opposite[far_side].any(axis=0) & ~far_side
+    return np.compress(near_side, others).tolist(), np.compress(far_side, others).tolist()
 
 
 def _box_filter(node: Node, radius: float, is_deep: bool, mode: str) -> Node:
