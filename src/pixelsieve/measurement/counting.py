@@ -12,11 +12,8 @@ import numpy as np
 from pixelsieve._compiled.jit import kernel
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.boxes import Box, Triple
-from pixelsieve.objects.pieces import groups_of, next_corner, root_of
+from pixelsieve.objects.pieces import Face, Stitcher, groups_of, next_corner, root_of
 from pixelsieve.objects.regions import run_starts
-
-_Face = tuple[int, tuple[int, ...]]
-"""An axis, and the first pixel of the block that lies behind the face along it."""
 
 
 class _Counted(NamedTuple):
@@ -28,7 +25,7 @@ class _Counted(NamedTuple):
     box: Box
     pixels: np.ndarray
     pieces: np.ndarray
-    faces: dict[_Face, np.ndarray]
+    faces: dict[Face, np.ndarray]
     runs: int
 
 
@@ -61,36 +58,26 @@ def count_classes(
     (array([[3, 2]]), array([2, 1]))
     """
     planes, parts = np.zeros((shape[0], len(ids)), np.int64), np.zeros(len(ids), np.int64)
-    waiting: dict[_Face, np.ndarray] = {}
-    links, earlier_runs = [], 0
+    stitcher = Stitcher(shape)
+    earlier_runs = 0
     for counted in thread_map(partial(_count, ids, shape), _overlapping(blocks, shape)):
         planes[slice(*counted.box[0])] += counted.pixels
         parts += counted.pieces
         for face, own in counted.faces.items():
-            names = own + earlier_runs * len(ids)
-            if face in waiting:
-                links.append(_distinct(waiting.pop(face), names))
-            else:
-                waiting[face] = names
+            stitcher.add_face(face, own + earlier_runs * len(ids))
         earlier_runs += counted.runs
-    if links and (pairs := np.concatenate(links)).size:
+    if (pairs := stitcher.links()).size:
         names, ends = np.unique(pairs, return_inverse=True)
         _, firsts = np.unique(groups_of(ends.reshape(-1, 2), len(names)), return_index=True)
         parts -= np.bincount(np.delete(names, firsts) % len(ids), minlength=len(ids))
     return planes, parts
 
 
-def _distinct(names: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The distinct pairs, (n, 2). ``np.unique`` along an axis takes several times as long."""
-    pairs = np.stack([names, others], axis=1)[np.lexsort((names, others))]
-    return np.asarray(pairs[np.diff(pairs, axis=0, prepend=-1).any(axis=1)])
-
-
 def _overlapping(
     blocks: Iterable[tuple[Box, np.ndarray]], shape: Triple
 ) -> Iterator[tuple[Box, np.ndarray]]:
     """Put the last layers of the blocks before each in front of it, so that they share a face."""
-    layers: dict[_Face, np.ndarray] = {}
+    layers: dict[Face, np.ndarray] = {}
     for box, block in blocks:
         corner = tuple(start for start, _ in box)
         wider = np.pad(block, [(int(start > 0), 0) for start in corner]) if any(corner) else block

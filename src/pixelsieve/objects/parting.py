@@ -16,8 +16,10 @@ from pixelsieve.objects.relief import relief_of
 
 LEAST_RISE = 0.5
 """In pixels. The relief of a straight band wavers by about this much, as its outline has steps."""
-SECTION_RISE = 0.3
-"""The same, as a share of the step between thick sections, whose outlines jump about."""
+SECTION_RISE = 0.36
+THIN_SECTION = 2
+"""The outlines of thick sections jump about. Their relief wavers by `SECTION_RISE` for each pixel
+by which their step exceeds that of a thin section."""
 LEAST_LOBE = 0.2
 """A lobe that is thinner than this share of its neighbour is a bump on the neighbour's outline."""
 LEAST_PIXELS = 4
@@ -79,7 +81,7 @@ def part_at_necks(mask: np.ndarray, parameters: PartingParameters) -> tuple[np.n
     relief = relief_of(mask, parameters.grid)
     basins, heights = basins_of(relief, mask)
     contacts = contacts_of(basins, relief)
-    least_rise = max(LEAST_RISE, SECTION_RISE * max(parameters.grid.spacing))
+    least_rise = max(LEAST_RISE, SECTION_RISE * (max(parameters.grid.spacing) - THIN_SECTION))
     owners = hills_of(contacts, heights, parameters.neck, least_rise, LEAST_LOBE)
     hills = owners.astype(np.uint32)[basins]
     if parameters.keep_long:

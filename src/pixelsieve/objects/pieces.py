@@ -8,6 +8,9 @@ from pixelsieve._compiled.jit import helper
 from pixelsieve.image.boxes import Box, Span, Triple
 from pixelsieve.objects.regions import run_starts
 
+Face = tuple[int, tuple[int, ...]]
+"""An axis, and the first pixel of the block that lies behind the face along it."""
+
 
 def connected(values: np.ndarray, by_corners: bool = True) -> tuple[np.ndarray, int]:
     """Number the connected parts of equal, non-zero values in a ZYX array, and count them."""
@@ -57,7 +60,7 @@ class Stitcher:
 
     def __init__(self, shape: Triple) -> None:
         self._shape = shape
-        self._faces: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
+        self._faces: dict[Face, np.ndarray] = {}
         self._links = [np.empty((0, 2), np.int64)]
 
     def overlapping(self, block: Box) -> Box:
@@ -70,10 +73,19 @@ class Stitcher:
         corner = tuple(start for start, _ in block)
         for axis, (start, stop) in enumerate(block):
             if start > 0:
-                pairs = [self._faces.pop((axis, corner)), names[_face_runs(pieces, axis, 0)]]
-                self._links.append(np.unique(np.stack(pairs, axis=1), axis=0))
+                self.add_face((axis, corner), names[_face_runs(pieces, axis, 0)])
             if stop < self._shape[axis]:
-                self._faces[axis, next_corner(block, axis)] = names[_face_runs(pieces, axis, -1)]
+                self.add_face((axis, next_corner(block, axis)), names[_face_runs(pieces, axis, -1)])
+
+    def add_face(self, face: Face, names: np.ndarray) -> None:
+        """Take the names of the pieces on a face, run by run, from one of its two blocks."""
+        if face not in self._faces:
+            self._faces[face] = names
+            return
+        others = self._faces.pop(face)
+        # np.unique along an axis takes several times as long.
+        pairs = np.stack([others, names], axis=1, dtype=np.int64)[np.lexsort((others, names))]
+        self._links.append(pairs[np.diff(pairs, axis=0, prepend=-1).any(axis=1)])
 
     def links(self) -> np.ndarray:
         """The pairs of names that belong together, (n, 2)."""
