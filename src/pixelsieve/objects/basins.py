@@ -1,11 +1,14 @@
 """Cut a relief into one basin for each peak, and join those that no real neck separates."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelsieve._compiled.jit import kernel
+from pixelsieve.objects.frames import slices
 from pixelsieve.objects.pieces import connected, root_of
+from pixelsieve.objects.regions import regions_of, runs_of
 
 BAND_RANGE = 1.4
 """Along a band of one width, the relief spans up to this many times its usual noise."""
@@ -35,17 +38,32 @@ def basins_of(relief: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndar
     own_basin = np.zeros(count + 1, np.uint32)
     own_basin[owners] = numbers
     is_shared = np.bincount(owners, minlength=count + 1) > 1
-    basins, shared = own_basin[parts], is_shared[parts]
-    del parts
-    if is_shared.any():
-        markers, valleys = np.zeros(mask.shape, np.int32), np.negative(relief, dtype=np.float64)
-        markers.ravel()[peaks] = numbers
+    basins = own_basin[parts]
+    markers = np.zeros(mask.shape, np.int32)
+    markers.ravel()[peaks] = numbers
+    for box, is_flooded in _floods(parts, is_shared):
+        own = markers[box] * is_flooded
         # Equal markers would start in an order that depends on all the others in the array.
-        valleys.ravel()[peaks] = numbers - 2.0**40
-        plane = 0 if len(mask) == 1 else slice(None)
-        flooded = watershed(valleys[plane], markers[plane], mask=shared[plane])
-        np.copyto(basins, flooded, casting="unsafe", where=shared)
+        valleys = np.where(own > 0, own - 2.0**40, -relief[box])
+        flooded = watershed(valleys, own, mask=is_flooded)
+        np.copyto(basins[box], flooded, casting="unsafe", where=is_flooded)
     return basins, heights
+
+
+def _floods(parts: np.ndarray, is_shared: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    """Yield an index and a mask for each call of the watershed.
+
+    A plane has many small parts, and is quickest in one call. A volume is mostly empty, so each
+    part is flooded in its own box.
+    """
+    if len(parts) == 1:
+        if is_shared.any():
+            yield 0, is_shared[parts[0]]
+        return
+    boxes = regions_of(runs_of(parts), len(is_shared)).boxes
+    for part in np.flatnonzero(is_shared):
+        box = slices(boxes[part].tolist())
+        yield box, parts[box] == part
 
 
 def contacts_of(labels: np.ndarray, relief: np.ndarray) -> Contacts:
