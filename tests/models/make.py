@@ -44,14 +44,14 @@ def main():
         np.savez_compressed(folder / f"{name}.npz", image=other, labels=model.predict(other))
 
     # A threshold alone, with every step: three colours under uneven light, in a volume.
-    truth = np.where(balls(4, (12, 64, 96), gap=14) == 2, 3, blobs(4, 0.25, (12, 64, 96)))
+    truth = np.where(balls(7, (16, 96, 96), gap=8) == 2, 3, blobs(4, 0.25, (16, 96, 96)))
     tones, light = ((120, 100), (30, 40), (220, 150)), np.linspace(1.2, 0.6, 96)[:, None]
-    volume, other = (np.uint16(100 + imaged(truth, tones, 1, 12, light, seed)) for seed in (0, 1))
+    volume, again = (np.uint16(imaged(truth, tones, 1, 8, light, seed).clip(0)) for seed in (0, 1))
     model = Segmenter().fit(volume, deep_strokes(truth), axes="ZYXC")
     assert model.model_.threshold.decides_all
     assert model.model_.threshold.shading
     model.save(folder / "threshold.sieve")
-    np.savez_compressed(folder / "threshold.npz", image=other, labels=model.predict(other))
+    np.savez_compressed(folder / "threshold.npz", image=again, labels=model.predict(again))
 
     with patch.object(probe_trial, "helps", return_value=True):
         model = Segmenter(["auto", "pretrained"], learner="trees").fit(image, strokes)

@@ -109,8 +109,9 @@ def test_an_embedding_is_what_the_library_gives_for_those_layers(networks):
             np.testing.assert_allclose(ours[0].cpu().numpy(), theirs, rtol=0.02, atol=0.02)
 
 
-def test_a_stored_model_still_gives_its_probabilities():
-    path = Path(__file__).with_name("version-2.sieve")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_model_still_gives_its_probabilities(version):
+    path = Path(__file__).with_name(f"version-{version}.sieve")
     model = load_model(path)
     assert model.model_.probe
     with np.load(path.with_suffix(".npz")) as stored:

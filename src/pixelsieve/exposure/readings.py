@@ -177,4 +177,5 @@ def _guesses(
 
 def _ratio(own: np.ndarray, usual: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     """Divide where the result is a gain, which is above 0."""
-    return np.divide(own, usual, out=otherwise.copy(), where=own * usual > 1e-30)
+    is_gain = (np.sign(own) == np.sign(usual)) & (np.minimum(abs(own), abs(usual)) > 1e-15)
+    return np.divide(own, usual, out=otherwise.copy(), where=is_gain)
