@@ -243,8 +243,7 @@ class Segmenter(Parameters):
         data = prepare(
             inputs, labels, fitted.zero_is_class, fitted.match_intensity, old.calibration
         )
-        support = np.array(self.explanation_.support) if fitted.selection == "prism" else None
-        model = retrain(data, old, support, fitted._recipe())
+        model = retrain(data, old, fitted._recipe())
         before, now = old.classes.tolist(), model.classes.tolist()
         estimate = self.estimate_.for_classes(now)
         explanation = self.explanation_.for_classes(before, now, len(model.encoding.features))

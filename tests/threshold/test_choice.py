@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from plain_specimens import area_ratio, balls, blobs, deep_strokes, imaged, iou
-from scenes import agreement
+from scenes import agreement, strokes_on, three_textures
 from scipy import ndimage
 
 from pixelsieve import InputError, Segmenter
@@ -229,3 +229,15 @@ def test_a_damaged_threshold_is_refused_on_loading(plain, damage):
     model.model_ = replace(model.model_, threshold=replace(model.model_.threshold, **damage))
     with pytest.raises(InputError, match="not valid"):
         Segmenter.from_bytes(model.to_bytes(), "a")
+
+
+@pytest.mark.parametrize("learner", ["auto", "knn"])
+def test_prism_keeps_its_subsets_in_a_refit_beside_a_threshold(learner):
+    image, truth = three_textures(0)
+    strokes = strokes_on(truth)
+    model = Segmenter(["basic"], "prism", learner).fit(image, strokes)
+    assert (model.model_.threshold is not None) == (learner == "auto")
+    again = model.refitted(image, strokes)
+    before, after = (one.model_.stages[0].classifier.support for one in (model, again))
+    np.testing.assert_array_equal(after, before)
+    assert (again.predict(image) == truth).mean() > 0.9

@@ -157,10 +157,10 @@ def _held_out_estimate(result: Blended, folds: Folds) -> Estimate:
     return estimate_accuracy(*scores, evidence.samples.labels, folds, model.classes)
 
 
-def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe: Recipe) -> Model:
+def retrain(data: TrainingSet, model: Model, recipe: Recipe) -> Model:
     """Learn new strokes on a model's features, keeping the blend of each class that it has.
 
-    `support` is (classes, features), where each class has a subset of its own. A new class gets
+    Where each class has a subset of the features, it keeps that subset, and a new class gets
     all features. A threshold alone is learnt again. Beside forests it is kept if the classes are.
     """
     threshold = model.threshold
@@ -177,7 +177,8 @@ def retrain(data: TrainingSet, model: Model, support: np.ndarray | None, recipe:
     table = _table(values, model.encoding, data, recipe)
     before, now = model.classes.tolist(), data.classes.tolist()
     wide, *narrow = (np.array(model.columns(stage)) for stage in model.stages)
-    own = None if support is None else for_classes(support.T[wide], before, now, True).T
+    support = getattr(model.stages[0].classifier, "support", ())
+    own = for_classes(np.transpose(support), before, now, True).T if len(support) else None
     classifiers = [
         learn(table.columns(wide), recipe.learner, own, recipe.seed).classifier,
         *(narrow_forest(table.columns(columns), recipe.seed) for columns in narrow),
