@@ -231,12 +231,12 @@ def test_a_damaged_threshold_is_refused_on_loading(plain, damage):
         Segmenter.from_bytes(model.to_bytes(), "a")
 
 
-@pytest.mark.parametrize("learner", ["auto", "knn"])
+@pytest.mark.parametrize("learner", [None, "knn"])
 def test_prism_keeps_its_subsets_in_a_refit_beside_a_threshold(learner):
     image, truth = three_textures(0)
     strokes = strokes_on(truth)
     model = Segmenter(["basic"], "prism", learner).fit(image, strokes)
-    assert (model.model_.threshold is not None) == (learner == "auto")
+    assert (model.model_.threshold is not None) == (learner is None)
     again = model.refitted(image, strokes)
     before, after = (one.model_.stages[0].classifier.support for one in (model, again))
     np.testing.assert_array_equal(after, before)
