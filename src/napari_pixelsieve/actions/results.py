@@ -21,6 +21,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.measurement.classes import Measurement
 from pixelsieve.measurement.profiles import Profile
+from pixelsieve.model.objects import with_relatives
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
 from pixelsieve.segmentation.segmentation import Segmentation
@@ -246,10 +247,8 @@ class Results:
     def _table_key(self, entry: ImageEntry) -> object:
         classes = self._session.classes
         counted = self.counted_class
-        objects = (
-            counted,
-            classes.adjustments.objects.get(counted or 0),
-            entry.object_marks(counted).edits,
-        )
+        settings = classes.adjustments.objects
+        family = with_relatives([] if counted is None else [counted], settings)
+        objects = counted, [(settings.get(i), entry.object_marks(i).edits) for i in family]
         left_out = classes.background, classes.adjustments.keep_surround
         return entry.correction_count, entry.inputs, classes.names, left_out, objects

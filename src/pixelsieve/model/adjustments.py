@@ -31,15 +31,19 @@ class Adjustments(PlainData):
     keep_surround: bool = False
     needs_mask: bool = False
 
-    def checked(self, classes: list[int]) -> "Adjustments":
-        """These values as plain numbers, or an `InputError` if they do not suit these class ids."""
-        named = [
+    @property
+    def named_classes(self) -> list[int]:
+        """The class ids that occur in these values."""
+        return [
             *self.class_bias,
             *self.objects,
             *(label for own in self.objects.values() for label in own.named_classes),
             *([] if self.background is None else [self.background]),
         ]
-        if unknown := [label for label in named if label not in classes]:
+
+    def checked(self, classes: list[int]) -> "Adjustments":
+        """These values as plain numbers, or an `InputError` if they do not suit these class ids."""
+        if unknown := [label for label in self.named_classes if label not in classes]:
             raise InputError(
                 f"class_bias_, background_ or object_settings_ names the class {unknown[0]!r}, "
                 f"but the model's class ids are {classes}."

@@ -79,7 +79,7 @@ class _Manifest(Record):
     @field_validator("adjustments")
     @classmethod
     def _are_in_range(cls, given: Adjustments) -> Adjustments:
-        return given.checked([*given.class_bias, *given.objects, given.background or 0])
+        return given.checked(given.named_classes)
 
 
 def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:

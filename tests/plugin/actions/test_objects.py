@@ -211,3 +211,33 @@ def test_spots_are_counted_in_tracked_nuclei(controller, qtbot, tmp_path, monkey
     assert controller.object_tools.picked == 1
     do(controller, objects.relate, track=False)
     assert not derived.find(viewer, "tracks")
+
+
+def test_relations_reach_the_count_and_the_saved_project(controller, opened, tmp_path):
+    labels = np.ones((60, 90), np.uint8)
+    for class_id, x, radius in [(2, 45, 26), (3, 33, 7), (3, 57, 4)]:  # one cell with two nuclei
+        labels[ball(labels.shape, (30, x), radius)] = class_id
+    tifffile.imwrite(tmp_path / "a.tif", 50 * labels)
+    tifffile.imwrite(tmp_path / "labels.tif", labels)
+    do(controller, controller.images.add, [tmp_path / "a.tif"])
+    do(controller, controller.results.open_segmentation, tmp_path / "labels.tif")
+    objects = controller.objects
+
+    def cells():
+        do(controller, objects.choose_class, 2)
+        do(controller, controller.results.measure)
+        return controller.results.table.rows[1].objects
+
+    do(controller, objects.choose_class, 2)
+    do(controller, objects.relate, seeds=3)
+    do(controller, controller.projects.save, tmp_path / "p.sieveproj")
+    assert opened(tmp_path / "p.sieveproj").objects.settings.seeds == 3
+    assert cells() == 2
+    do(controller, objects.choose_class, 3)
+    do(controller, objects.configure, min_size=100)
+    assert cells() == 1
+    do(controller, objects.choose_class, 3)
+    do(controller, objects.find)
+    controller.object_tools.choose_tool("delete")
+    do(controller, controller.object_tools.click, Place(0, (0, 30, 33)))
+    assert cells() == 0
