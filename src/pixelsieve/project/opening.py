@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span, grown
-from pixelsieve.image.image import MICROMETRES, Image
+from pixelsieve.image.image import Image, length_factor
 from pixelsieve.io.units import Length, seconds, standard_unit
 from pixelsieve.project.layout import stored_axes
 from pixelsieve.project.records import Setup
@@ -81,8 +81,8 @@ def _with_steps(image: Image, steps: dict[str, Length]) -> Image:
 
     def converted(size: Length) -> float | None:
         own = standard_unit(size.unit)
-        return size.size * (MICROMETRES[own] / MICROMETRES[unit]) if own else None
+        return size.size * length_factor(own, unit) if own else None
 
-    factor = MICROMETRES[image.units or unit] / MICROMETRES[unit]
+    factor = length_factor(image.units, unit)
     origin = image.origin and tuple(start * factor for start in image.origin)
     return replace(image, spacing=tuple(map(converted, sizes)), units=unit, origin=origin)

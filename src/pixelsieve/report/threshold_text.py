@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from pixelsieve.recipes import THRESHOLD
 from pixelsieve.segmenter import Segmenter
 
 
@@ -17,7 +18,7 @@ def threshold_sentences(model: Segmenter) -> list[str]:
     if threshold is None:
         return []
     what = quantity(model)
-    if model.fitted_params_["learner"] == "threshold":
+    if model.fitted_params_["learner"] == THRESHOLD:
         sentences = [f"Only {what} is used."]
     elif threshold.decides_all:
         sentences = [f"{what.capitalize()} was enough to tell the classes apart."]

@@ -36,9 +36,10 @@ class _Start(NamedTuple):
 
 def with_mild_shading(even: Measured, images: TrainingImages) -> Measured:
     """Undo the light that the commonest class shows, if that clearly helps. Else return `even`."""
-    if not _seems_uneven(even):
+    start = _commonest(even)
+    if not _seems_uneven(even, start.background):
         return even
-    start, needed = _commonest(even), CLEAR_GAIN * even.contrast
+    needed = CLEAR_GAIN * even.contrast
     gain = _shaded(start, True, needed, images)
     if gain and gain.contrast < even.contrast:
         return even  # a gain would have undone some of an offset too
@@ -64,9 +65,8 @@ def with_strong_shading(
     return _best([_shaded(start, is_gain, needed, images) for is_gain in (True, False)], even)
 
 
-def _seems_uneven(even: Measured) -> bool:
-    """Tell whether the classes vary much more than the commonest one does from pixel to pixel."""
-    values = _commonest(even).background
+def _seems_uneven(even: Measured, values: np.ndarray) -> bool:
+    """Tell whether the classes vary much more than the commonest one's neighbouring `values`."""
     if values.shape[1] <= _CLOSE:
         return False
     close = np.median(np.abs(values[:, _CLOSE:] - values[:, :-_CLOSE]), axis=1) / math.sqrt(2)

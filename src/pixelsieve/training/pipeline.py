@@ -63,11 +63,11 @@ def train(
 ) -> TrainingResult:
     """Learn the simplest model that does the job: a threshold, forests, or both."""
     z_sigma = 0.0 if recipe.is_as_published else widest_z_sigma(data, candidates)
-    if not (recipe.tries_threshold or recipe.learner == THRESHOLD):
-        return _train_forests(data, candidates, z_sigma, recipe, progress)
-    progress(0, "Trying a threshold")
     images = TrainingImages(data)
-    found = _threshold_for(recipe, images, brightness_channels(candidates), z_sigma > 0)
+    found = None
+    if recipe.tries_threshold or recipe.learner == THRESHOLD:
+        progress(0, "Trying a threshold")
+        found = _threshold_for(recipe, images, brightness_channels(candidates), z_sigma > 0)
     if found is None:
         return _train_forests(data, candidates, z_sigma, recipe, progress)
     rows = some_rows(data.samples, len(data.classes), by_plane=False)
