@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QScrollArea, 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.jobs import Job
 from napari_pixelsieve.widgets import controls, dialogs
+from napari_pixelsieve.widgets.plot import PLOT_FILES, Plot
 
 IMAGE_FILES = (
     "OME-TIFF (*.ome.tif *.tif *.tiff);;PNG (*.png);;OME-Zarr (*.zarr);;MRC (*.mrc);;"
@@ -58,6 +59,14 @@ class Panel(QWidget):
         return self._file_button(
             name, text, tip, lambda folder: dialogs.file_to_save(self, kinds, folder), action
         )
+
+    def plot_saver(self, name: str, plot: Plot) -> QPushButton:
+        """A button that saves a plot."""
+
+        def save(path: Path) -> None:
+            self.controller.saving.write(path, plot.writer(path))
+
+        return self.saver(name, save, PLOT_FILES, "Save the plot for a figure.", "Save plot")
 
     def _file_button(
         self, name: str, text: str, tip: str, ask: Any, action: Callable[[Path], object]

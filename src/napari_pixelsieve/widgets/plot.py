@@ -1,6 +1,8 @@
 """A matplotlib figure that is drawn on a worker thread, in napari's colours."""
 
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,19 +12,23 @@ from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.state.session import Session
+from pixelsieve.errors import InputError
+from pixelsieve.progress import Progress
 
+PLOT_FILES = "SVG (*.svg);;PDF (*.pdf);;PNG (*.png)"
 _DPI = 90
 _HEIGHT = 2.7
 
 
 class Plot(QLabel):
-    """Shows what a function of `pixelsieve.report.figures` draws."""
+    """Shows what a function in `pixelsieve.report` draws: "module.name", or a name in `figures`."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._session, self._drawing = session, JobQueue(session.fail)
         self._drawn: object = None
+        self._content: tuple[str, tuple[Any, ...]] | None = None
 
     def follow(
         self, function: str, subject: object, arguments: Callable[[], tuple[Any, ...]]
@@ -38,11 +44,26 @@ class Plot(QLabel):
             return
         self._drawn = wanted
         if subject is None:
+            self._content = None
             self._drawing.cancel()
             return self.clear()
         palette, ratio, given = get_theme(theme), self.devicePixelRatioF(), arguments()
+        self._content = function, given
         colours = palette.background.as_hex(), palette.text.as_hex(), palette.current.as_hex()
         self._drawing.restart(lambda _: render(function, given, width, ratio, colours), self._show)
+
+    def writer(self, path: Path) -> Callable[[Progress], None]:
+        """Return the work that saves the plot as it is now, on white."""
+        if self._content is None:
+            raise InputError("There is no plot yet.")
+        function, arguments = self._content
+
+        def write(progress: Progress) -> None:
+            from pixelsieve.report.plots import save_plot
+
+            save_plot(path, _drawing_function(function), *arguments)
+
+        return write
 
     def _show(self, rgba: np.ndarray) -> None:
         height, width, _ = rgba.shape
@@ -59,12 +80,19 @@ def render(
     from matplotlib.figure import Figure
 
     from pixelsieve.report import figures
+    from pixelsieve.report.plots import Theme
 
-    draw, height = getattr(figures, function), _HEIGHT
+    draw, height = _drawing_function(function), _HEIGHT
     if draw is figures.draw_class_features:
         height = 1 + 0.16 * min(len(arguments[0].selected_features_), figures.GRID_ROWS)
     figure = Figure((width / _DPI, height), _DPI * ratio)
-    draw(figure, *arguments, figures.Theme(*colours))
+    draw(figure, *arguments, Theme(*colours))
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())
+
+
+def _drawing_function(function: str) -> Any:
+    """It is given by its name, because only a worker thread has the time to import matplotlib."""
+    module, _, name = function.rpartition(".")
+    return getattr(import_module(f"pixelsieve.report.{module or 'figures'}"), name)

@@ -81,7 +81,9 @@ class Exporter:
             for label, path in mask_paths(common, labels.names).items():
                 yield path.name, labels, partial(self._mask, label)
         if options.profile_plot and labels.planes:
-            yield f"{stem}_profile.svg", labels, self._plot
+            yield f"{stem}_profile.svg", labels, partial(self._plot, "draw_profile")
+        if options.profile_plot and labels.geometry.blank(stem).size("T") > 1:
+            yield f"{stem}_time_course.svg", labels, partial(self._plot, "draw_time_course")
 
     @cached_property
     def _files(self) -> ImageFiles:
@@ -110,10 +112,8 @@ class Exporter:
     def _mask(self, label: int, path: Path) -> None:
         write_in_place(path, class_mask(self._result.labels, label), None)
 
-    def _plot(self, path: Path) -> None:
-        from matplotlib.figure import Figure
+    def _plot(self, function: str, path: Path) -> None:
+        from pixelsieve.report import figures
+        from pixelsieve.report.plots import save_plot
 
-        from pixelsieve.report.figures import draw_profile
-
-        draw_profile(figure := Figure((6, 3.5)), self.labels.profile(), self._result.palette)
-        figure.savefig(path, metadata={"Date": None})
+        save_plot(path, getattr(figures, function), self.labels.profile(), self._result.palette)

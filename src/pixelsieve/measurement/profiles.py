@@ -37,6 +37,8 @@ class Profile:
         Counts along time, Z and class.
     step, unit
         The distance between planes, and its unit. Both are None if either is unknown.
+    time_step
+        The seconds between time points, or None if unknown.
     """
 
     image: str
@@ -44,10 +46,11 @@ class Profile:
     pixels: np.ndarray
     step: float | None = None
     unit: str | None = None
+    time_step: float | None = None
 
     @classmethod
     def of(cls, labels: Image, names: dict[int, str], pixels: np.ndarray) -> Self:
-        """Give counts the name and the Z step of their labels.
+        """Give counts the name and the steps of their labels.
 
         Parameters
         ----------
@@ -61,13 +64,19 @@ class Profile:
         Profile
         """
         step = labels.pixel_size("Z") if labels.units else None
-        return cls(labels.name, names, pixels, step, labels.units if step else None)
+        return cls(
+            labels.name, names, pixels, step, labels.units if step else None, labels.time_step
+        )
 
     @property
     def fractions(self) -> np.ndarray:
         """Each class's share of the pixels that have a class. It is NaN in a plane without any."""
-        totals = self.pixels.sum(axis=2, keepdims=True)
-        return np.asarray(self.pixels / np.where(totals, totals, np.nan))
+        return _shares(self.pixels)
+
+    @property
+    def fractions_by_time(self) -> np.ndarray:
+        """The same for all planes together, along time and class."""
+        return _shares(self.pixels.sum(axis=1))
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """A row for each time point, plane and class.
@@ -92,3 +101,8 @@ class Profile:
             The CSV file.
         """
         write_table(path, COLUMNS, self.rows())
+
+
+def _shares(pixels: np.ndarray) -> np.ndarray:
+    totals = pixels.sum(axis=-1, keepdims=True)
+    return np.asarray(pixels / np.where(totals, totals, np.nan))
