@@ -1,8 +1,10 @@
 """Results lie on their source, and labels on their image, as SimpleITK and nibabel see them."""
 
+import itertools
 import json
 import pickle
 from dataclasses import asdict, replace
+from functools import partial
 
 import mrcfile
 import nibabel
@@ -167,7 +169,8 @@ def test_the_orientation_survives_a_format_that_has_none(tmp_path_factory, geome
     folder = tmp_path_factory.mktemp("detour")
     image = read_image(source := saved(folder / "a.nrrd", VOLUME, geometry))
     stored = json.loads(json.dumps(asdict(image.placement)))
-    between = write_result(folder / f"b{ending}", replace(image, placement=Placement(**stored)))
+    with pytest.warns(UserWarning, match="only NIfTI and NRRD"):
+        between = write_result(folder / f"b{ending}", replace(image, placement=Placement(**stored)))
     assert_array_equal(
         on_source(write_result(folder / "c.nii", read_labels(between)), source), VOLUME
     )
@@ -199,6 +202,41 @@ def test_both_transforms_of_a_nifti_file_are_kept(tmp_path, codes, unit, ending)
     sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(source), "SAL"), tmp_path / "by_itk.nrrd")
     if any(codes):
         assert_array_equal(labels_for(image, tmp_path / "by_itk.nrrd").strokes.data, VOLUME)
+
+
+def write_oblique_nrrd(unit, path):
+    header = {"space": "RAS", "space origin": (10, -20, 30), "space units": [unit] * 3}
+    header["space directions"] = nibabel.eulerangles.euler2mat(0.2, 0.1) * [[0.5], [-0.5], [2]]
+    nrrd.write(str(path), VOLUME, header, index_order="C")
+
+
+def write_plain_nrrd(path):
+    nrrd.write(str(path), VOLUME, {"spacings": [2, 3, 4], "units": ["um"] * 3}, index_order="C")
+
+
+def write_mrc(path):
+    with mrcfile.new(path, VOLUME.astype("i2")) as file:
+        file.voxel_size = (2, 3, 4)
+        file.header.origin = (100, 50, -8)
+
+
+@pytest.mark.parametrize("endings", itertools.product(RESULT_ENDINGS, repeat=2), ids="".join)
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        *((f"{unit}.nrrd", partial(write_oblique_nrrd, unit)) for unit in ("um", "nm", "cm", "mm")),
+        ("plain.nrrd", write_plain_nrrd),
+        ("a.mrc", write_mrc),
+    ],
+)
+def test_a_source_whose_unit_itk_ignores(tmp_path, name, write, endings):
+    write(source := tmp_path / name)
+    image = original = read_image(source)
+    for number, ending in enumerate(endings):
+        result = write_result(tmp_path / f"{number}{ending}", image)
+        assert_array_equal(on_source(result, source), VOLUME)
+        image = read_labels(result)
+        assert (image.spacing, image.units) == (pytest.approx(original.spacing), original.units)
 
 
 def test_a_tilted_series(tmp_path):
@@ -233,7 +271,8 @@ def test_an_unevenly_spaced_series(tmp_path, ending):
         result = write_result(tmp_path / f"b{ending}", read_image(folder))
     assert_array_equal(on_source(result, itk_series(folder)), VOLUME)
     assert read_labels(result).spacing == (None, 0.5, 0.25)
-    text = write_result(tmp_path / "b.ome.tif", read_labels(result)).read_bytes()
+    with pytest.warns(UserWarning, match="only NIfTI and NRRD"):
+        text = write_result(tmp_path / "b.ome.tif", read_labels(result)).read_bytes()
     assert b'PositionZ="8.0"' in text
 
 

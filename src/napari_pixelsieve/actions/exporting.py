@@ -18,7 +18,7 @@ from napari_pixelsieve.state.storing import file_of, reopened
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.io.writing import write_image
+from pixelsieve.io.writing import write_in_place, writing_to
 from pixelsieve.project.file import SUFFIX, save_project
 from pixelsieve.project.opening import pixel_digest
 from pixelsieve.project.records import Project, Setup
@@ -97,5 +97,6 @@ def _with_image(setup: Setup, image: Image, folder: Path) -> Setup:
 def _written(image: Image, name: str, folder: Path) -> Path:
     word = re.sub(r"[^\w .-]", "_", name)
     path = (folder / LAYERS / f"{word}.ome.tif").absolute()
-    write_image(path, replace(image, name=name))
+    with writing_to(path) as temporary:  # Only a batch reads it, so it needs no orientation.
+        write_in_place(temporary, replace(image, name=name), None)
     return path

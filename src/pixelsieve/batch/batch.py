@@ -35,7 +35,8 @@ from pixelsieve.batch.tables import Contents, contents_of, write_tables
 from pixelsieve.batch.tasks import Attempt, Refused, Staged, Task, TaskRunner
 from pixelsieve.batch.work import ImageWork, ProjectWork
 from pixelsieve.errors import InputError
-from pixelsieve.io.paths import PathLike, is_zarr
+from pixelsieve.io.paths import PathLike, ending, is_zarr
+from pixelsieve.io.writing import LOST_ORIENTATION, ORIENTED_ENDINGS
 from pixelsieve.model.adjustments import WHOLE_FRAME
 from pixelsieve.model.familiarity import poor_estimate_note
 from pixelsieve.model.objects import with_relatives
@@ -364,6 +365,12 @@ def _notes(contents: Contents, set_aside: list[str]) -> list[str]:
     measured = contents.measured
     reasons = {one.source.name: str(one.labels.check.get("reason")) for one in measured}
     without_size = [one.source.name for one in measured if not one.labels.geometry.units]
+    misplaced = [
+        one.source.name
+        for one in measured
+        if one.labels.geometry.has_orientation
+        and ending(Path(one.labels.file)) not in ORIENTED_ENDINGS
+    ]
     named = {
         f"{WHOLE_FRAME} Give a mask (--mask) for": [
             x for x in reasons if WHOLE_FRAME in reasons[x]
@@ -374,6 +381,7 @@ def _notes(contents: Contents, set_aside: list[str]) -> list[str]:
         "Unlike the others, these images have no pixel size (--default-spacing)": (
             without_size if len(without_size) < len(measured) else []
         ),
+        f"{LOST_ORIENTATION} Use the format nifti or nrrd for": misplaced,
     }
     return [f"{text}: {listing(names)}." for text, names in named.items() if names]
 

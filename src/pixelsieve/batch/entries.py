@@ -48,6 +48,7 @@ class Geometry:
     time_step: float | None = None
     no_data: tuple[float, float] | None = None
     surround: Surround | None = None
+    has_orientation: bool = False
 
     @classmethod
     def of(cls, labels: Image, surround: Surround | None = None) -> Self:
@@ -60,6 +61,7 @@ class Geometry:
             labels.time_step,
             labels.no_data.values if labels.no_data else None,
             surround,
+            labels.placement.affine is not None,
         )
 
     def blank(self, name: str) -> Image:

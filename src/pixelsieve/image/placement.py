@@ -38,6 +38,9 @@ class Placement:
         For ``"fiji"`` and ``"qupath"``, each plane's index there, if their order is another.
     flipped_height
         The file's number of rows, if Fiji and QuPath show them from the last to the first.
+    itk_units
+        The unit of the lengths that ITK reads from a NIfTI, NRRD or MRC file. ITK converts NIfTI's
+        to mm, and ignores the others' unit. A result lies on its source if its numbers are alike.
     """
 
     affine: Matrix | None = None
@@ -49,6 +52,7 @@ class Placement:
     time_axis: tuple[float, float, str | None] | None = None
     shown_planes: Mapping[str, Sequence[int]] = field(default_factory=dict, hash=False)
     flipped_height: int | None = None
+    itk_units: str | None = None
 
     def reduced(self, factor: int) -> "Placement":
         """Return the placement of the grid in which `factor` x `factor` pixels have become one."""

@@ -22,7 +22,7 @@ _NO_UNIT = re.compile(
     r"|gr[ae]y[ _]?(value|level)s?",
     re.I,
 )
-_NOTED_PLACEMENT = ("affine", "units", "volume", "plane_depths", "to_qform", "header")
+_NOTED_PLACEMENT = ("affine", "units", "volume", "plane_depths", "to_qform", "header", "itk_units")
 
 
 class EqualColours(Image):
@@ -158,6 +158,7 @@ def _with_noted(placement: Placement, noted: Mapping[str, Any]) -> Placement:
         plane_depths=depths,
         to_qform=noted["to_qform"] and _invertible(noted["to_qform"]),
         header=dict(noted["header"]),
+        itk_units=standard_unit(noted.get("itk_units")),
     )
 
 

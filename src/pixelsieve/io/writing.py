@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,6 +23,10 @@ from pixelsieve.storage.atomic import FileInUseError, replacing
 WRITERS = {".tif": "ome_tiff", ".tiff": "ome_tiff", ".png": "png", ".zarr": "ome_zarr"}
 WRITERS |= {".mrc": "mrc", ".nii": "nifti", ".nii.gz": "nifti", ".nrrd": "nrrd"}
 """The module of `pixelsieve.io.writers` that writes each ending."""
+
+ORIENTED_ENDINGS = {".nii", ".nii.gz", ".nrrd"}
+"""The formats that hold a volume's orientation."""
+LOST_ORIENTATION = "In ITK and 3D Slicer, only NIfTI and NRRD lie on an image with an orientation."
 
 _PLAIN_TYPES = {"uint8", "uint16", "uint32", "float32"}
 
@@ -54,6 +59,11 @@ def write_image(
     ------
     InputError
         If the format cannot hold the image, or the file cannot be written.
+
+    Warns
+    -----
+    UserWarning
+        If the image's file has an orientation, and the format has none.
     """
     target = Path(path)
     _check(target, colours)
@@ -61,6 +71,8 @@ def write_image(
         image = _plane(as_array(image), target)
     with writing_to(target) as temporary:
         write_in_place(temporary, image, colours, progress)
+    if image.placement.affine is not None and ending(target) not in ORIENTED_ENDINGS:
+        warnings.warn(f"{LOST_ORIENTATION} Use .nii.gz or .nrrd for {image.name}.", stacklevel=2)
 
 
 @contextmanager

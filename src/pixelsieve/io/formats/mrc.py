@@ -61,6 +61,6 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
         lengths("XYZ", sizes, "Å"),
         origin=lengths("XYZ", origin, "Å"),
         # Bio-Formats, which opens MRC in Fiji and QuPath, always reverses the rows.
-        placement=Placement(header={"mrc": repeated}, flipped_height=int(header.ny)),
+        placement=Placement(header={"mrc": repeated}, flipped_height=int(header.ny), itk_units="Å"),
         padding=(int(stated[1]), int(stated[1])) if stated else None,
     )

@@ -15,6 +15,7 @@ from pixelsieve.io.geometry import RAS_TO_LPS, placed
 from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
 from pixelsieve.io.metadata import lengths, with_volume_note
 from pixelsieve.io.raw_image import CREATOR, RawImage
+from pixelsieve.io.units import standard_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +41,31 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     else:
         check_size(path, shape, proxy.dtype, proxy.offset)
     space, time = header.get_xyzt_units()
-    unit, zooms = "mm" if space == "unknown" else space, header.get_zooms()
+    note = _own_note(header)
+    noted_unit = standard_unit(note.get("units")) if note and space == "unknown" else None
+    itk_units = noted_unit or "mm"
+    unit = itk_units if space == "unknown" else space
+    zooms = header.get_zooms()
     sizes = lengths("XYZ", [f"{z:.7g}" for z in zooms], unit) | lengths("T", zooms[3:], time)
     raw = RawImage(data, "??CTZYX"[-len(shape) :], sizes)
     codes = [int(header["qform_code"]), int(header["sform_code"])]
     if any(codes):
         affine = RAS_TO_LPS @ file.affine
         raw = placed(raw, affine[:3, :3], affine[:3, 3], unit)
-    placement = replace(raw.placement, header={"nifti_codes": codes})
+    placement = replace(raw.placement, header={"nifti_codes": codes}, itk_units=itk_units)
     if all(codes) and placement.affine is not None:
         to_qform = RAS_TO_LPS @ header.get_qform() @ np.linalg.inv(placement.affine)
         if np.isfinite(to_qform).all():
             placement = replace(placement, to_qform=to_qform.tolist())
     raw = replace(raw, placement=placement)
+    if note is None:
+        return raw
+    return replace(with_volume_note(raw, note), calibrated=space != "unknown" or bool(noted_unit))
+
+
+def _own_note(header: Any) -> dict[str, Any] | None:
+    """Return the note that this package left in a header, if there is one."""
     for extension in header.extensions:
         if extension.content.startswith(CREATOR.encode()):
-            note = json.loads(extension.content[len(CREATOR) :].rstrip(b"\0"))
-            raw = replace(with_volume_note(raw, note), calibrated=space != "unknown")
-    return raw
+            return json.loads(extension.content[len(CREATOR) :].rstrip(b"\0"))
+    return None

@@ -42,6 +42,8 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     raw = RawImage(data, axes[::-1], sizes, linked=(holder,), value_unit=value_unit)
     if "space directions" in header:
         raw = _in_space(raw, header, axes)
+    itk_units = standard_unit(raw.sizes["X"].unit) if "X" in raw.sizes else None
+    raw = replace(raw, placement=replace(raw.placement, itk_units=itk_units))
     raw = _with_segments(raw, header)
     return with_volume_note(raw, json.loads(header[CREATOR])) if CREATOR in header else raw
 

@@ -23,7 +23,7 @@ _UNITS = {"m": "meter", "mm": "mm", "µm": "micron", None: "unknown"}
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Write a volume with its place and orientation. A unit that NIfTI lacks becomes µm."""
+    """Write a volume with its place and orientation."""
     check_volume(path, image, has_channels=True)
     header = (nibabel.Nifti1Header if max(image.volume) < 2**15 else nibabel.Nifti2Header)()
     header.set_data_shape(image.volume[::-1])
@@ -31,8 +31,10 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
         header.set_data_shape((*image.volume[::-1], 1, image.size("C")))
         header.set_intent("vector")
     header.set_data_dtype(image.data.dtype)
-    _set_geometry(header, path, image)
-    note = CREATOR + json.dumps(volume_note(image, colours))
+    units, is_stated = _units(image)
+    header.set_xyzt_units(_UNITS[units] if is_stated else "unknown")
+    _set_geometry(header, path, image, length_factor(image.units, units))
+    note = CREATOR + json.dumps(volume_note(image, colours) | {"units": units})
     header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", note.encode()))
     with gzip.open(path, "wb", 1) if path.suffix.lower() == ".gz" else path.open("wb") as file:
         header.write_to(file)
@@ -40,11 +42,18 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
         file.writelines(channel_after_channel(image, progress))
 
 
-def _set_geometry(header: nibabel.Nifti1Header, path: Path, image: Image) -> None:
+def _units(image: Image) -> tuple[str | None, bool]:
+    """Return the unit of the header's lengths, and whether the header may state it.
+
+    Where ITK ignores the source's unit, it must not convert the result's lengths either.
+    """
+    if image.units and image.placement.itk_units not in (None, "mm"):
+        return image.placement.itk_units, False
+    return (image.units if image.units in _UNITS else "µm"), True
+
+
+def _set_geometry(header: nibabel.Nifti1Header, path: Path, image: Image, factor: float) -> None:
     """Set both transforms, with the codes of a NIfTI source: programs choose one by the codes."""
-    units = image.units if image.units in _UNITS else "µm"
-    header.set_xyzt_units(_UNITS[units])
-    factor = length_factor(image.units, units)
     affine = volume_affine(path, image)
     if affine is None:
         header["pixdim"][1:4] = [factor * (image.pixel_size(axis) or 0) for axis in "XYZ"]

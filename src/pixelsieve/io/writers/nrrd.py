@@ -54,12 +54,10 @@ def _geometry(path: Path, image: Image) -> dict[str, str]:
     if affine is None:
         steps = " ".join(str(image.pixel_size(axis) or "nan") for axis in "XYZ")
         return {"spacings": steps} | _units_field("units", image.units)
-    units = image.units
-    if "nifti_codes" in image.placement.header:
-        # ITK converts a NIfTI source to mm, but ignores the unit of an NRRD file.
-        units = units and "mm"
-        if _itk_takes_qform(*image.placement.header["nifti_codes"]):
-            affine = qform_of(image, affine)
+    codes = image.placement.header.get("nifti_codes")
+    if codes and _itk_takes_qform(*codes):
+        affine = qform_of(image, affine)
+    units = image.units and (image.placement.itk_units or image.units)
     affine = scaled(affine, length_factor(image.units, units))
     return {
         "space": "left-posterior-superior",
