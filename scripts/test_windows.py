@@ -1,4 +1,4 @@
-"""Run the stored models and some tests with the real Windows wheels, under Wine.
+"""Run the stored models and the tests with the real Windows wheels, under Wine.
 
 python3 scripts/test_windows.py FOLDER [pytest arguments]
 
@@ -14,17 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON = "3.11"
-WINE = "/usr/lib/wine/wine64"
-TESTS = [
-    "tests/storage",
-    "tests/batch/test_folders.py",
-    "tests/cli/test_other_programs_files.py",
-    "tests/io/test_channel_files.py",
-    "tests/io/test_dicom.py",
-    "tests/io/test_no_data.py",
-    "tests/io/test_placement.py",
-    "tests/io/test_writing.py",
-]
+QT = "PyQt6<6.10"  # The newer ones do not import under Wine 8.
+WINE = ["xvfb-run", "--auto-servernum", "/usr/lib/wine/wine64"]
 RANDOM_BYTES = """
 #include <windows.h>
 BOOLEAN NTAPI SystemFunction036(PVOID buffer, ULONG size);
@@ -32,25 +23,44 @@ __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE buffer, SIZE_T size) {
     return SystemFunction036(buffer, (ULONG)size);
 }
 """
-"""The one function of bcryptprimitives.dll that Rust extensions need. Wine 8 lacks that library."""
+"""The one function of bcryptprimitives.dll that Rust extensions need."""
+
+ACCENT_COLOUR = """
+static int as_any(void *self, void *kind, void **found) { *found = self; return 0; }
+static int count(void *self) { return 1; }
+static int colour(void *self, int kind, unsigned *bgra) { *bgra = 0xD47800FF; return 0; }
+static void *settings_methods[] = {as_any, count, count, 0, 0, 0, colour};
+static void *settings = settings_methods;
+static int create(void *self, void **made) { *made = &settings; return 0; }
+static void *factory_methods[] = {as_any, count, count, 0, 0, 0, create};
+static void *factory = factory_methods;
+__declspec(dllexport) int DllGetActivationFactory(void *name, void **found) {
+    *found = &factory;
+    return 0;
+}
+"""
+"""WinRT's UISettings, which Qt asks for the accent colour when it starts. It answers with blue."""
+
+MISSING_IN_WINE = {"bcryptprimitives": RANDOM_BYTES, "Windows.UI.ViewManagement": ACCENT_COLOUR}
 
 
 def install(python: Path) -> None:
-    """Put a Windows Python in a folder, with the package's dependencies and the tests'."""
+    """Put a Windows Python in a folder, with the package, its extras and the tests' libraries."""
     if not python.exists():
         options = ["--yes", "--prefix", python, "--platform", "win-64", "-c", "conda-forge"]
         subprocess.run(["micromamba", "create", *options, f"python={PYTHON}"], check=True)
     target = ["--target", python / "Lib" / "site-packages", "--python-version", PYTHON]
     target += ["--python-platform", "x86_64-pc-windows-msvc"]
-    wanted = ["--requirement", "pyproject.toml", "--group", "test"]
+    wanted = [".[all]", QT, "--group", "test"]
     subprocess.run(["uv", "pip", "install", *target, *wanted], cwd=ROOT, check=True)
     compiler = ["x86_64-w64-mingw32-gcc", "-shared", "-x", "c", "-", "-ladvapi32"]
-    library = python / "bcryptprimitives.dll"
-    subprocess.run([*compiler, "-o", library], input=RANDOM_BYTES, text=True, check=True)
+    for name, source in MISSING_IN_WINE.items():
+        library = python / f"{name}.dll"
+        subprocess.run([*compiler, "-o", library], input=source, text=True, check=True)
 
 
 def run(folder: Path, arguments: list[str]) -> int:
-    """Run the checks with the Windows Python."""
+    """Run a Windows program, and return its status."""
     settings = {
         "WINEPREFIX": str(folder / "wine"),
         "WINEDEBUG": "-all",
@@ -59,10 +69,8 @@ def run(folder: Path, arguments: list[str]) -> int:
         "PYTHONPATH": f"Z:{ROOT / 'src'}",
         "PYTHONUNBUFFERED": "1",
         "NUMBA_CACHE_DIR": f"Z:{folder / 'kernels'}",
-        "PYTEST_ADDOPTS": "-p no:pytest-qt -p no:napari",  # Qt's window does not open under Wine.
     }
-    python = folder / "python" / "python.exe"
-    command = ["xvfb-run", "--auto-servernum", WINE, python, "scripts/stored_models.py", *arguments]
+    command = [*WINE, *arguments]
     # Under Wine, Python cannot start if its standard streams are a terminal or a file.
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=ROOT, env=os.environ | settings, **pipes) as process:
@@ -76,4 +84,6 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     folder = Path(sys.argv[1]).resolve()
     install(folder / "python")
-    sys.exit(run(folder, sys.argv[2:] or TESTS))
+    run(folder, ["winecfg", "-v", "win10"])  # Wine 8 starts as Windows 7.
+    python = str(folder / "python" / "python.exe")
+    sys.exit(run(folder, [python, "scripts/stored_models.py", *sys.argv[2:]]))

@@ -20,6 +20,20 @@ def write_dicom(path, pixels, photometric="MONOCHROME2", bits=12, **attributes):
     return path
 
 
+def gatan_tags(unit):
+    units = [(code, "s", 0, unit, True) for code in (65003, 65004)]
+    return {"extratags": [*units, (65009, "d", 1, 2.5, True), (65010, "d", 1, 3.0, True)]}
+
+
+def jeol_tags(mode):
+    imaging = f"<ModeString>{mode}</ModeString><SelectorValue>20000</SelectorValue>"
+    report = (
+        f"<Eos><EosMode>eosTEM</EosMode></Eos><ImageFormingSystem>{imaging}</ImageFormingSystem>"
+    )
+    description = f"<TemReporter>{report}</TemReporter>"
+    return {"description": description, "extratags": [(271, "s", 0, "JEOL Ltd.", True)]}
+
+
 def axistags(axes):
     return json.dumps({"axes": [{"key": key} for key in axes]})
 

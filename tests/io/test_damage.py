@@ -3,13 +3,26 @@
 from functools import partial
 
 import h5py
+import imagecodecs
 import nrrd
 import numpy as np
 import PIL.Image
+import pydicom
 import pytest
+import roifile
 import SimpleITK as sitk
 import tifffile
-from io_files import write_dicom, write_dm, write_ilp, write_imaris, write_labeling, write_ole
+from io_files import (
+    gatan_tags,
+    jeol_tags,
+    write_dicom,
+    write_dm,
+    write_ilp,
+    write_imaris,
+    write_labeling,
+    write_lif,
+    write_ole,
+)
 
 from pixelsieve import Image, InputError, import_strokes, read_image, read_labels, write_image
 from pixelsieve.io.exporting import write_outlines
@@ -67,6 +80,19 @@ def write_placed(path):
     write_image(path, read_image(path.with_name("source.nii")), {})
 
 
+def write_packed_dicom(path, syntax, encode):
+    file = pydicom.dcmread(write_dicom(path, VOLUME[0], bits=8))
+    file.PixelData = pydicom.encaps.encapsulate([encode(VOLUME[0])])
+    file.file_meta.TransferSyntaxUID = getattr(pydicom.uid, syntax)
+    file.save_as(path)
+
+
+def write_spline(path):
+    roi = roifile.ImagejRoi.frompoints([[0.5, 0], [5, 1], [4, 4], [1, 3]])
+    roi.options |= roifile.ROI_OPTIONS.SPLINE_FIT
+    roi.tofile(path)
+
+
 def write_shapes(path):
     write_outlines(path, Image(SPECK[0], "YX"), {1: "pore", 2: "grain"}, {1: "#ff0000"})
 
@@ -82,6 +108,19 @@ WRITERS = {
     "own.png": lambda path: write_image(path, Image(VOLUME[0], "YX", (2, 2), "nm"), {}),
     "photo.jpg": lambda path: PIL.Image.fromarray(VOLUME[0]).save(path),
     "scan.dcm": lambda path: write_dicom(path, VOLUME[:2], bits=8, PixelSpacing=[2, 2]),
+    "jpeg.dcm": partial(
+        write_packed_dicom, syntax="JPEGBaseline8Bit", encode=imagecodecs.jpeg8_encode
+    ),
+    "ls.dcm": partial(
+        write_packed_dicom, syntax="JPEGLSLossless", encode=imagecodecs.jpegls_encode
+    ),
+    "j2k.dcm": partial(
+        write_packed_dicom, syntax="JPEG2000Lossless", encode=imagecodecs.jpeg2k_encode
+    ),
+    "gatan.tif": lambda path: tifffile.imwrite(path, SPECK[0], **gatan_tags("nm")),
+    "jeol.tif": lambda path: tifffile.imwrite(path, SPECK[0], metadata=None, **jeol_tags("MAG")),
+    "a.lif": partial(write_lif, planes=SPECK, dimension=5),
+    "spline.roi": write_spline,
     "data.h5": write_hdf5,
     "project.ilp": lambda path: write_ilp(path, {"a": VOLUME[0, ..., None]}),
     "leaf.labeling": lambda path: write_labeling(path, (9, 9), {"a": [[1, 2]], "b": [[3, 4]]}),
@@ -115,7 +154,7 @@ def damaged(whole, rng):
 def load(path, lazy):
     if path.suffix in {".ilp", ".labeling"}:
         return import_strokes(path).strokes
-    if path.suffix in {".zip", ".geojson"}:
+    if path.suffix in {".zip", ".roi", ".geojson"}:
         return import_strokes(path, Image(SPECK[0], "YX")).strokes
     image = (read_labels if "mask" in path.name else read_image)(path, lazy)
     np.asarray(image.data[(slice(30),) * image.data.ndim])
@@ -127,6 +166,8 @@ def load(path, lazy):
 def test_damaged_files(tmp_path, name):
     if ".dm" in name:
         pytest.importorskip("rsciio")
+    if ".lif" in name:
+        pytest.importorskip("bioio_lif")
     WRITERS[name](tmp_path / name)
     whole, rng, refusals = (tmp_path / name).read_bytes(), np.random.default_rng(1), []
     for attempt in range(60):

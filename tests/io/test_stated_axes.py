@@ -11,7 +11,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 import tifffile
-from io_files import noise, write_dicom, write_imaris, write_lif
+from io_files import gatan_tags, jeol_tags, noise, write_dicom, write_imaris, write_lif
 from numpy.testing import assert_array_equal
 
 from pixelsieve import InputError, read_image, write_image
@@ -41,20 +41,6 @@ def test_nexus(tmp_path, names, units, expected):
             file["data"][name].attrs["units"] = unit
     image = read_image(tmp_path / "a.nxs")
     assert (image.axes, image.spacing, image.time_step) == expected
-
-
-def gatan_tags(unit):
-    units = [(code, "s", 0, unit, True) for code in (65003, 65004)]
-    return {"extratags": [*units, (65009, "d", 1, 2.5, True), (65010, "d", 1, 3.0, True)]}
-
-
-def jeol_tags(mode):
-    imaging = f"<ModeString>{mode}</ModeString><SelectorValue>20000</SelectorValue>"
-    report = (
-        f"<Eos><EosMode>eosTEM</EosMode></Eos><ImageFormingSystem>{imaging}</ImageFormingSystem>"
-    )
-    description = f"<TemReporter>{report}</TemReporter>"
-    return {"description": description, "extratags": [(271, "s", 0, "JEOL Ltd.", True)]}
 
 
 @pytest.mark.parametrize(

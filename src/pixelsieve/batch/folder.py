@@ -231,7 +231,7 @@ class ResultFolder:
         used = {entry.rows_file for entry in entries if isinstance(entry, ObjectsEntry)}
         for path in list(self._rows.glob("*.npz")):
             if path.name not in used:
-                path.unlink()
+                path.unlink(missing_ok=True)  # macOS deletes ._a.npz together with a.npz
 
     def _withdraw_tables(self, entry: Entry) -> None:
         """Remove the tables that hold a file's old rows, in case the run stops before its end."""

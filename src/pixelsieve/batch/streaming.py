@@ -62,7 +62,7 @@ def stream(
     shape, chunk = _grid(predictor, list(names))
     own = folder / short_name(f"{fingerprint} {shape}")
     for other in set(folder.glob("*")) - {own}:
-        shutil.rmtree(other)
+        shutil.rmtree(other, ignore_errors=True)  # macOS leaves files of its own here
     canvases = {o: _canvas(own / name, _blank(predictor, o), chunk) for o, name in names.items()}
     regions, log = predictor.regions(shape), own / "regions.jsonl"
     sums = dict(journal.records(log))

@@ -64,9 +64,15 @@ def _ask(request: tuple[Any, ...]) -> Any:
             cwd=sys.prefix,  # On Windows, nobody can rename a folder that a process is in.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-    with suppress(OSError):  # The child has ended, which reading its answer shows.
-        _send(request, child.stdin)
-    return pickle.load(child.stdout)
+    deadline = threading.Timer(MAX_SECONDS, child.kill)
+    deadline.daemon = True
+    deadline.start()
+    try:
+        with suppress(OSError):  # The child has ended, which reading its answer shows.
+            _send(request, child.stdin)
+        return pickle.load(child.stdout)
+    finally:
+        deadline.cancel()
 
 
 def _send(message: object, pipe: Any) -> None:
@@ -85,7 +91,8 @@ def _serve() -> None:
     """Answer until the parent closes the pipe, which raises EOFError."""
     while True:
         folder, read, path, args, seconds = pickle.load(sys.stdin.buffer)
-        faulthandler.dump_traceback_later(seconds, exit=True)
+        # This is for a child whose parent was killed. On Windows, such an exit can itself hang.
+        faulthandler.dump_traceback_later(2 * seconds, exit=True)
         if sys.platform != "win32":  # A loop is ended sooner than a wait for a slow disk.
             signal.setitimer(signal.ITIMER_PROF, seconds / 4)
         try:
