@@ -1,6 +1,7 @@
 """What each command does with good input, and how it refuses bad input."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -164,12 +165,20 @@ def test_a_messy_folder():
     assert [row["image"] for row in table_in(Path("out"))[::2]] == ["s2.TIF", "s10.tif", "é b.Png"]
 
 
+def shell_words(line):
+    """Split a command as this system's shell does, which is PowerShell on Windows."""
+    if os.name != "nt":
+        return shlex.split(line)
+    words = re.findall(r"""'((?:[^']|'')*)'|"([^"]*)"|(\S+)""", line.removeprefix("& "))
+    return [single.replace("''", "'") + double + bare for single, double, bare in words]
+
+
 def test_the_copyable_command_is_the_same_batch():
     source = save("-it's $HOME; a.tif", speckle((3, 30, 30)), "ZYX")
     mask = save("m a.tif", np.ones((3, 30, 30), np.uint8), "ZYX")
     options = Options(format="ome-zarr", axes="TYX", spacing=(0.1, 0.1), units="mm", mask=mask)
     Batch(load_model("m.sieve"), source, "o ut", options).run()
-    words = shlex.split(command_line("m.sieve", [source], "o ut", options))
+    words = shell_words(command_line("m.sieve", [source], "o ut", options))
     assert "1 already done" in run(*words[1:])
 
 
