@@ -35,18 +35,17 @@ def basins_of(relief: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndar
     parts, count = connected(mask, by_corners=False)
     owners = parts.ravel()[peaks]
     # A part with one peak is one basin. Only the others are flooded, which is the slow step.
-    own_basin = np.zeros(count + 1, np.uint32)
-    own_basin[owners] = numbers
     is_shared = np.bincount(owners, minlength=count + 1) > 1
+    own_basin = np.zeros(count + 1, np.uint32)
+    own_basin[owners] = numbers * ~is_shared[owners]
     basins = own_basin[parts]
-    markers = np.zeros(mask.shape, np.int32)
-    markers.ravel()[peaks] = numbers
+    basins.ravel()[peaks] = numbers
     for box, is_flooded in _floods(parts, is_shared):
-        own = markers[box] * is_flooded
+        own = basins[box] * is_flooded
         # Equal markers would start in an order that depends on all the others in the array.
-        valleys = np.where(own > 0, own - 2.0**40, -relief[box])
-        flooded = watershed(valleys, own, mask=is_flooded)
-        np.copyto(basins[box], flooded, casting="unsafe", where=is_flooded)
+        valleys = np.negative(relief[box], dtype=np.float64)
+        np.subtract(own, 2.0**40, out=valleys, where=own > 0)
+        np.copyto(basins[box], watershed(valleys, own, mask=is_flooded), where=is_flooded)
     return basins, heights
 
 

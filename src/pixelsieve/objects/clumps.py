@@ -132,10 +132,12 @@ def _filled(
     around = grown(box, widest, grid.shape)
     ids, inner = time_point.ids(around), within(box, around)
     mask = time_point.mask(ids, around)
-    holes = holes_of(mask, widest, grid.ndim)[inner]
+    is_auto = separation.max_hole == "auto"
+    # Where two balls meet, the crease closes over single voxels. Those are notches, not holes.
+    holes = holes_of(mask, widest, grid.ndim, by_corners=is_auto and grid.ndim == 3)[inner]
     if separation.border is not None:
         holes = holes & (ids[inner] != separation.border)
-    return mask[inner] | holes, holes & (separation.max_hole == "auto")
+    return mask[inner] | holes, holes & is_auto
 
 
 def part_clumps(
@@ -156,7 +158,8 @@ def part_clumps(
     def read(window: int) -> tuple[Box, np.ndarray, np.ndarray]:
         box = grown(tuple(Span(*span) for span in windows[window].tolist()), (1, 1, 1), grid.shape)
         codes = scratch[slices(box)]
-        filled = homes.take(codes >> 1, mode="clip") == window
+        filled = codes > 0
+        filled[filled] = homes.take(codes[filled] >> 1, mode="clip") == window
         return box, filled, filled & (codes & 1 == 1)
 
     def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Found]:
@@ -170,7 +173,7 @@ def part_clumps(
         own = Found.of(parts, count, box, grid)
         kept = own.sizes > 0
         numbers = np.concatenate([[0], np.cumsum(kept)]).astype(np.uint32)
-        return box, filled, numbers[parts], Found(*(column[kept] for column in own))
+        return box, filled, numbers[parts[filled]], Found(*(column[kept] for column in own))
 
     # Only this thread touches `scratch`: it feeds the workers and stores their results.
     is_large = box_pixels(windows) > _SHARED_WINDOW_PIXELS
@@ -181,8 +184,9 @@ def part_clumps(
     found, last = [clumps._replace(sizes=np.where(is_parted, 0, clumps.sizes))], len(owners)
     for done, (box, filled, parts, own) in enumerate(results):
         progress(done / len(windows), "Parting the objects")
-        codes = np.where(parts > 0, 2 * (parts + np.uint32(last)), np.uint32(0))
-        scratch[slices(box)] = np.where(filled, codes, scratch[slices(box)])
+        codes = scratch[slices(box)]
+        codes[filled] = np.where(parts > 0, 2 * (parts + last), 0)
+        scratch[slices(box)] = codes
         found.append(own)
         last += len(own.sizes)
     further = len(clumps.sizes) + np.arange(last - len(owners))

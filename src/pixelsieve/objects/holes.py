@@ -19,9 +19,12 @@ LEAST_HOLLOW_FIT = 0.97
 """How elliptical filled objects must be. A network's filled loops give rough blobs."""
 
 
-def holes_of(mask: np.ndarray, widest: tuple[int, ...], ndim: int) -> np.ndarray:
-    """Return the enclosed parts of the background that span at most `widest` pixels."""
-    gaps, count = connected(~mask, by_corners=False)
+def holes_of(mask: np.ndarray, widest: tuple[int, ...], ndim: int, by_corners: bool) -> np.ndarray:
+    """Return the enclosed parts of the background that span at most `widest` pixels.
+
+    With `by_corners`, a part that meets the outside at an edge or a corner is not enclosed.
+    """
+    gaps, count = connected(~mask, by_corners)
     boxes = regions_of(runs_of(gaps), count + 1).boxes
     starts, stops = boxes[..., 0], boxes[..., 1]
     fits = (starts > 0) & (stops < mask.shape) & (stops - starts <= widest)

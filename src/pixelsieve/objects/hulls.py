@@ -13,7 +13,7 @@ import numpy as np
 from pixelsieve._compiled.jit import helper, kernel
 from pixelsieve._compiled.threads import thread_map
 
-_SIDES = np.concatenate([np.eye(3), -np.eye(3)]) / 2
+_SIDES = np.concatenate([np.eye(3), -np.eye(3)]).astype(np.int64)
 
 
 class Hulls(NamedTuple):
@@ -65,7 +65,9 @@ def hulls_of(corners: np.ndarray, ndim: int) -> Hulls:
     def solid(label: int) -> tuple[int, np.ndarray]:
         points = corners[bounds[label] : bounds[label + 1], 1:]
         low = points.min(axis=0)
-        own = ConvexHull(((points - low)[:, None] + _SIDES).reshape(-1, 3)).equations
+        # Q5 skips a last check of rounding errors, which half pixels do not have.
+        own = ConvexHull(_outer_sides(points - low), qhull_options="Q5").equations
+        own = own[np.diff(own, axis=0, prepend=np.inf).any(axis=1)]  # one triangle of each face
         size = _voxels_within(own, *(points.max(axis=0) - low + 1))
         own[:, 3] -= own[:, :3] @ low
         return size, own
@@ -74,6 +76,14 @@ def hulls_of(corners: np.ndarray, ndim: int) -> Hulls:
     sizes = np.array([size for size, _ in solids], np.int64)
     faces = [np.empty((0, 4)), *(own for _, own in solids)]
     return Hulls(labels, sizes, np.concatenate(faces), np.cumsum(list(map(len, faces))))
+
+
+def _outer_sides(pixels: np.ndarray) -> np.ndarray:
+    """Return the middles of the pixels' sides that are corners within their plane across X."""
+    halves = (2 * pixels[:, None] + _SIDES).reshape(-1, 3)
+    points = np.zeros((len(halves), 4), np.int64)
+    points[:, 1:] = halves[np.lexsort(halves.T[1:]), ::-1]
+    return corners_of(points)[:, :0:-1] / 2
 
 
 @helper

@@ -84,8 +84,8 @@ def part_at_necks(mask: np.ndarray, parameters: PartingParameters) -> tuple[np.n
     least_rise = max(LEAST_RISE, SECTION_RISE * (max(parameters.grid.spacing) - THIN_SECTION))
     owners = hills_of(contacts, heights, parameters.neck, least_rise, LEAST_LOBE)
     hills = owners.astype(np.uint32)[basins]
-    if parameters.keep_long:
-        links = _waists(_between(contacts, owners), hills, heights, relief, parameters)
+    links = _waists(_between(contacts, owners), hills, heights, relief, parameters)
+    if parameters.keep_long and len(links):
         hills = groups_of(links, len(heights)).astype(np.uint32)[hills]
     return hills, len(heights) - 1
 
