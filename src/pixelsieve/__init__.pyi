@@ -4,6 +4,7 @@ from .image.image import Image as Image
 from .image.no_data import NoData as NoData
 from .image.surround import find_surround as find_surround
 from .io.discovery import find_images as find_images
+from .io.drawn_regions import with_regions as with_regions
 from .io.importing import import_strokes as import_strokes
 from .io.reading import read_image as read_image
 from .io.reading import read_labels as read_labels
@@ -15,6 +16,7 @@ from .learners.ripple import RippleDownRulesClassifier as RippleDownRulesClassif
 from .measurement.classes import measure as measure
 from .measurement.classes import measure_with_profile as measure_with_profile
 from .measurement.classes import write_measurements as write_measurements
+from .measurement.specimen import find_specimen as find_specimen
 from .measurement.spot_check import SpotCheck as SpotCheck
 from .model.uncertainty import where_to_paint as where_to_paint
 from .objects.classifier import ObjectClassifier as ObjectClassifier

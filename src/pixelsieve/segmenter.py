@@ -89,7 +89,7 @@ class Segmenter(Parameters):
         For each class id, a name and a colour ("#rrggbb"). Change them freely; they are saved.
     class_bias_ : dict
         For each class id, how much more (above 0) or less of it to predict, in log odds. Like the
-        next six, it acts without training again, is saved, and is reset by `fit`.
+        next eight, it acts without training again, is saved, and is reset by `fit`.
     extra_smoothing_ : float
         The sigma of further smoothing, in pixels.
     background_ : int or None
@@ -103,6 +103,11 @@ class Segmenter(Parameters):
         Whether the corners of a reconstruction are measured too, outside the scanned cylinder.
     needs_mask_ : bool
         Whether the model was trained inside a mask. A result without one is then marked.
+    specimen_void_ : int or None
+        The id of the class of pores and air, to measure only inside the specimen. That is found
+        in each image by `find_specimen`. No label changes.
+    left_out_ : set
+        The ids of classes that get no row and count for no share, such as resin.
     fitted_params_ : dict
         The parameters at the time of `fit`.
 
@@ -134,6 +139,8 @@ class Segmenter(Parameters):
     view_: View
     keep_surround_: bool
     needs_mask_: bool
+    specimen_void_: int | None
+    left_out_: set[int]
     fitted_params_: dict[str, Any]
 
     def __init__(
@@ -472,6 +479,8 @@ class Segmenter(Parameters):
             self.view_,
             self.keep_surround_,
             self.needs_mask_,
+            self.specimen_void_,
+            tuple(self.left_out_),
         ).checked(self.classes_.tolist())
 
     @adjustments_.setter
@@ -483,6 +492,8 @@ class Segmenter(Parameters):
         self.view_ = adjustments.view
         self.keep_surround_ = adjustments.keep_surround
         self.needs_mask_ = adjustments.needs_mask
+        self.specimen_void_ = adjustments.specimen_void
+        self.left_out_ = set(adjustments.left_out)
 
     @property
     def adjusted_model_(self) -> Model:

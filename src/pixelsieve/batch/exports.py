@@ -82,7 +82,7 @@ class Exporter:
                 yield path.name, labels, partial(self._mask, label)
         if options.profile_plot and labels.planes:
             yield f"{stem}_profile.svg", labels, partial(self._plot, "draw_profile")
-        if options.profile_plot and labels.geometry.blank(stem).size("T") > 1:
+        if options.profile_plot and any(row.time for row in labels.rows):
             yield f"{stem}_time_course.svg", labels, partial(self._plot, "draw_time_course")
 
     @cached_property

@@ -177,7 +177,9 @@ def task_fingerprint(
     geometry = reading.axes, reading.spacing, reading.default_spacing, reading.units
     contents = [one.content for one in inputs]
     parts = [model, geometry, list(files.extras), contents, vars(reading.view), work]
-    return _digest([*parts, getattr(reading, "keep_surround", False)])
+    parts.append(getattr(reading, "keep_surround", False))
+    left_out = getattr(reading, "specimen", None), getattr(reading, "leave_out", ())
+    return _digest(parts if left_out == (None, ()) else [*parts, left_out])
 
 
 def pixel_fingerprint(labels: Image) -> str:

@@ -14,9 +14,10 @@ import numpy as np
 from pixelsieve.batch.naming import Item, absolute, folded, stem_of
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
+from pixelsieve.image.axes import matched
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.io import paths
+from pixelsieve.io import drawn_regions, paths
 from pixelsieve.io.default_spacing import with_default_spacing
 from pixelsieve.io.formats import picture_size
 from pixelsieve.io.metadata import EqualColours
@@ -121,8 +122,14 @@ class ImageFiles:
 
     def _completed(self, image: Image, full: Image) -> ImageInputs:
         extras = {n: self._beside(image, full, path, "mean") for n, path in self.extras.items()}
-        mask = self._beside(image, full, self.mask, "middle") if self.mask else None
-        return ImageInputs(image, extras, mask).each_replaced(_loaded_if_small)
+        inputs = ImageInputs(image, extras)
+        if self.mask and self.mask.suffix.lower() in drawn_regions.ENDINGS:
+            drawn = drawn_regions.with_regions(full, self.mask)
+            mask = on_working_grid(matched(drawn.mask, full, "The regions have", repeat=True), image, "middle")
+            inputs = replace(inputs, mask=mask, region_names=drawn.region_names)
+        elif self.mask:
+            inputs = replace(inputs, mask=self._beside(image, full, self.mask, "middle"))
+        return inputs.each_replaced(_loaded_if_small)
 
     def _restated(self, image: Image, full: Image) -> Image:
         """Give a level its name, and the user's pixel size, which is that of `full`."""

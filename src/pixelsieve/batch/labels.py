@@ -7,16 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pixelsieve.batch.entries import Geometry, LabelsEntry
 from pixelsieve.batch.fingerprints import pixel_fingerprint
 from pixelsieve.batch.naming import stem_of
+from pixelsieve.batch.record import HIDDEN
 from pixelsieve.errors import InputError
+from pixelsieve.image.boxes import Region
+from pixelsieve.io.computed import computed
+from pixelsieve.io.writing import write_image
 from pixelsieve.image.image import Image
 from pixelsieve.io.reading import read_beside, read_labels
 from pixelsieve.measurement.classes import Measurement, class_ids
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmentation.segmentation import Segmentation
+
+REGIONS = Path(HIDDEN, "regions")
 
 _READ_AT_ONCE = 1 << 24
 
@@ -25,11 +33,32 @@ def measured_fields(result: Segmentation, progress: Progress = silent) -> dict[s
     """Measure a result. Return the `geometry`, `rows` and `planes` of its entry."""
     rows, profile = result.measure_with_profile(progress=progress)
     is_stack = rows and result.labels.size("Z") > 1
+    geometry = replace(
+        Geometry.of(result.labels, result.left_out),
+        specimen_void=result.adjustments.specimen_void,
+        left_out={i: name for i, name in result.classes.items() if i not in profile.names},
+        regions=result.regions.names if result.regions else {},
+    )
     return {
-        "geometry": Geometry.of(result.labels, result.left_out),
+        "geometry": geometry,
         "rows": rows,
         "planes": profile.pixels.tolist() if is_stack else [],
     }
+
+
+def save_regions(folder: Path, task: str, result: Segmentation) -> None:
+    """Keep the specimen and the regions beside the record, to measure corrected labels in them."""
+    specimen, regions = result.specimen, result.regions
+    if not (specimen or regions):
+        return
+
+    def read(region: Region) -> np.ndarray:
+        ids = regions.read(region) if regions else 1
+        return np.asarray(ids * specimen.read(*region)[0] if specimen else ids)
+
+    dtype = np.min_scalar_type(max(regions.names) if regions else 1)
+    (folder / REGIONS).mkdir(exist_ok=True)
+    write_image(folder / REGIONS / f"{task}.ome.tif", computed(result.labels, dtype, read))
 
 
 def stored_segmentation(path: Path, entry: LabelsEntry, image: Image | None = None) -> Segmentation:
@@ -37,15 +66,22 @@ def stored_segmentation(path: Path, entry: LabelsEntry, image: Image | None = No
 
     Without their `image` they can be measured, but their objects cannot.
     """
-    labels = on_geometry(path, entry.geometry)
+    geometry = entry.geometry
+    labels = on_geometry(path, geometry)
     background = next((row.class_id for row in entry.rows if row.objects is None), None)
-    return Segmentation(
+    void = geometry.specimen_void
+    result = Segmentation(
         image or labels,
         labels,
         entry.names,
-        adjustments=Adjustments(background=background),
-        surround=entry.geometry.surround,
+        adjustments=Adjustments(background=background, specimen_void=void, left_out=tuple(geometry.left_out)),
+        surround=geometry.surround,
     )
+    if void is None and not geometry.regions:
+        return result
+    ids = on_geometry(path.parent / REGIONS / f"{entry.task}.ome.tif", replace(geometry, no_data=None))
+    specimen = None if void is None else computed(ids, bool, lambda region: ids.read(*region)[0] != 0)
+    return replace(result, found_specimen=specimen, region_ids=ids, region_names=geometry.regions)
 
 
 def measured_again(path: Path, entry: LabelsEntry, content: str) -> LabelsEntry:

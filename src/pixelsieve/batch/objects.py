@@ -26,7 +26,7 @@ from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
 
 
-def chosen_class(model: Segmenter, choice: int | str) -> int:
+def named_class(model: Segmenter, choice: int | str) -> int:
     """The id of the class that an id, the digits of an id, or a name stands for."""
     names = model.class_names_
     found = [label for label in names if str(label) == str(choice)]
@@ -34,14 +34,19 @@ def chosen_class(model: Segmenter, choice: int | str) -> int:
     if len(found) != 1:
         listed = ", ".join(f"{label} ({name})" for label, name in names.items())
         raise InputError(
-            f"The model has {len(found)} classes called {choice!r}, so it cannot separate their "
-            f"objects. Give the id of one of {listed}."
+            f"The model has {len(found)} classes called {choice!r}. Give the id of one of {listed}."
         )
-    if found[0] == background_of(names, model.background_):
+    return int(found[0])
+
+
+def chosen_class(model: Segmenter, choice: int | str) -> int:
+    """The same for a class whose objects are wanted."""
+    label = named_class(model, choice)
+    if label == background_of(model.class_names_, model.background_):
         raise InputError(
             f"The class {choice!r} is the model's background, which has no objects. Choose another."
         )
-    return int(found[0])
+    return label
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,8 @@ class Reading:
         The pixel size, in `units`, of the files that state none: along Z, Y and X, or along Y and
         X, or one number for all. The other files keep their own size and unit.
     mask, extras
-        Each is one file for all images, or a folder with a file named after each image.
+        Each is one file for all images, or a folder with a file named after each image. A mask
+        may be a file of outlines, as for `with_regions`.
     recursive
         Whether to search subfolders.
     stack
@@ -121,9 +122,11 @@ class Options(Reading):
     outlines : {"fiji", "qupath"} or None
         The program for which the outlines of the classes, and of any objects, are written.
     class_masks, profile_plot
-        Whether to write a binary mask for each class, and a plot of a stack's fractions by plane.
+        Whether to write a binary mask for each class, and plots by plane and by time.
     keep_surround
         Whether to measure the corners of a reconstruction too, outside the scanned cylinder.
+    specimen, leave_out
+        Ids or names of classes, in place of the model's `specimen_void_` and `left_out_`.
     force
         Whether to segment images that are unlike anything that the model learnt from.
     overwrite
@@ -140,6 +143,8 @@ class Options(Reading):
     class_masks: bool = False
     profile_plot: bool = False
     keep_surround: bool = False
+    specimen: int | str | None = None
+    leave_out: Sequence[int | str] = ()
     force: bool = False
     overwrite: bool = False
 
@@ -228,6 +233,7 @@ def command_line(
         "format": options.format != Options.format and options.format,
         "probability-bits": options.probability_bits != 32 and options.probability_bits,
         "outlines": options.outlines,
+        "specimen": options.specimen is not None and str(options.specimen),
         "level": options.level is not None and str(options.level),
         "pixel-size": options.pixel_size,
         "channels": ",".join(map(str, options.channels)),
@@ -241,6 +247,8 @@ def command_line(
     words += [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
     for choice in options.object_classes:
         words += ["--objects", str(choice)]
+    for choice in options.leave_out:
+        words += ["--leave-out", str(choice)]
     for name, path in options.extras.items():
         words += ["--extra", f"{name}={_absolute(path)}"]
     words += [f"--{flag.replace('_', '-')}" for flag in _FLAGS if getattr(options, flag)]

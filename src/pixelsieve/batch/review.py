@@ -185,7 +185,7 @@ def _entry(folder: Path, measured: Measured, picture: Path | None) -> ReviewEntr
     source, labels, objects = measured
     pixels: Counter[int] = Counter()
     counts: Counter[int] = Counter()
-    for row in measured.rows:
+    for row in (row for row in measured.rows if not row.region):
         pixels[row.class_id] += row.pixels
         if row.objects is not None and (not objects or row.counted_by == SEPARATED):
             counts[row.class_id] += row.objects

@@ -18,7 +18,7 @@ from pixelsieve.project.file import is_present
 Row = dict[str, Any]
 
 _PROVENANCE = ("model", "edited", "file", "fingerprint")
-_LAST_COLUMNS = ("counted_by", "specks_dropped", "specks_below")
+_LAST_COLUMNS = ("counted_by", "specks_dropped", "specks_below", "in_specimen", "region")
 _UNKNOWN = {
     "edited": None,
     "reason": "It was copied in without its image, so any surround of a scan is measured too.",

@@ -18,7 +18,7 @@ from pixelsieve.batch.fingerprints import (
     task_fingerprint,
 )
 from pixelsieve.batch.inputs import ImageFiles, for_channels, loaded
-from pixelsieve.batch.labels import measured_fields, on_geometry, stored_segmentation
+from pixelsieve.batch.labels import measured_fields, on_geometry, save_regions, stored_segmentation
 from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.review import check_columns, save_thumbnail, with_whole_frame_mark
@@ -31,6 +31,7 @@ from pixelsieve.io.exporting import write_sequence
 from pixelsieve.io.paths import ending
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import WRITERS, write_in_place
+from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.familiarity import StrangerError
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion, shared_out, silent
@@ -101,7 +102,7 @@ class TaskRunner:
     model: Segmenter
     model_fingerprint: str
     project: str
-    keep_surround: bool
+    adjustments: Adjustments
     folder: Path
     staging: Path
     most_pixels: int
@@ -169,6 +170,7 @@ class TaskRunner:
         fields = {}
         if "labels" in outputs:
             result = self._result(predictor, task, outputs["labels"])
+            result = result.with_specimen(lambda _, step: shares["measure"](0, step))
             fields = self._described(predictor, task, shared["task"], result, shares["measure"])
             if result.labels.data is not outputs["labels"].data:  # the canvas lacks the corrections
                 canvases = {o: canvas for o, canvas in canvases.items() if o != "labels"}
@@ -228,7 +230,10 @@ class TaskRunner:
             labels,
             {label: model.class_names_[label] for label in model.classes_.tolist()},
             model.class_colours_,
-            replace(model.adjustments_, keep_surround=self.keep_surround),
+            self.adjustments,
+            surround=predictor.surround or "auto",
+            region_names=predictor.source.region_names,
+            region_ids=predictor.source.mask,
         )
         return task.work.applied_to(result, predictor.source.mask)
 
@@ -243,6 +248,7 @@ class TaskRunner:
         """The fields of the labels' entry. Their thumbnail is stored on the way."""
         colours = {i: colour for i, colour in result.palette.items() if i != result.background}
         save_thumbnail(self.folder, fingerprint, thumbnail(result.image, result.labels, colours))
+        save_regions(self.folder, fingerprint, result)
         check = check_columns(predictor.check)
         if self.model.needs_mask_ and predictor.source.mask is None:
             check = with_whole_frame_mark(check)

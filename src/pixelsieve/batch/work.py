@@ -67,7 +67,8 @@ class ImageWork:
         names = [self.classes.get(label) for label in sorted(corrected_ids(stored.corrections))]
         facts = setup.file_axes or setup.axes, setup.image.scale, setup.image.units, marks, names
         digest = hashlib.sha256(repr(facts).encode())
-        for labels in arrays:
+        digest.update(repr(stored.marks.regions).encode() if stored.marks.regions else b"")
+        for labels in (*arrays, *filter(None, [stored.specimen])):
             blocks = labels.blocks if labels else {}
             digest.update(repr((labels and labels.shape, sorted(blocks))).encode())
             for place in sorted(blocks):
@@ -92,7 +93,8 @@ class ImageWork:
         if stored.mask is None:
             return inputs
         name = stored.setup.mask.name if stored.setup.mask else "mask"
-        return replace(inputs, mask=drawn_mask(stored.mask, inputs.image, name))
+        mask = drawn_mask(stored.mask, inputs.image, name)
+        return replace(inputs, mask=mask, region_names=stored.marks.regions)
 
     def applied_to(self, result: Segmentation, mask: Image | None) -> Segmentation:
         """Return a model's result as the project shows it. The model has heeded the `mask`."""
@@ -109,7 +111,9 @@ class ImageWork:
         styles = {label: style for label, style in self.classes.items() if label in ids}
         names |= {label: style.name for label, style in styles.items()}
         colours = {**result.colours, **{label: style.colour for label, style in styles.items()}}
-        return replace(result, names=names, colours=colours).with_marks(stored.marks)
+        outline = conformed(stored.specimen, image, image.label_axes)
+        result = replace(result, names=names, colours=colours, specimen_corrections=outline)
+        return result.with_marks(stored.marks)
 
 
 class ProjectWork:
@@ -153,7 +157,8 @@ class ProjectWork:
         stored = self._by_path.get(item.path, _UNTOUCHED)
         if self._sharing and stored.mask is None and stored.setup.mask is None:
             setup = stored.setup.model_copy(update={"mask": self._sharing.setup.mask})
-            stored = stored._replace(setup=setup, mask=self._sharing.mask)
+            marks = stored.marks.model_copy(update={"regions": self._sharing.marks.regions})
+            stored = stored._replace(setup=setup, mask=self._sharing.mask, marks=marks)
         return ImageWork(stored._replace(kept=()), self._project.classes)
 
     def completed(self, files: ImageFiles, needed: list[str]) -> ImageFiles:

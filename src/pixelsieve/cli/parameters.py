@@ -53,7 +53,21 @@ DefaultSpacing = Annotated[
 Units = Annotated[str | None, _reading("The pixel size's unit, such as um or mm.", metavar="UNIT")]
 Mask = Annotated[
     Path | None,
-    _reading("Work only where this image is not 0. One plane serves all.", metavar="FILE_OR_DIR"),
+    _reading(
+        "Work only where this image is not 0, or inside these ROIs or GeoJSON areas. One plane "
+        "serves all. Several regions get rows of their own.",
+        metavar="FILE_OR_DIR",
+    ),
+]
+Specimen = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CLASS", help="Measure inside the specimen only. CLASS is that of pores and air."
+    ),
+]
+LeaveOut = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS", help="A class that has no share, such as resin. Repeatable."),
 ]
 Extra = Annotated[
     list[str] | None,

@@ -68,12 +68,14 @@ def predict(
         bool, _also("Also write a binary mask for each class.", "--class-masks")
     ] = False,
     profile_plot: Annotated[
-        bool, _also("Also plot a stack's fractions by plane, as SVG.", "--profile-plot")
+        bool, _also("Also plot the fractions by plane and by time, as SVG.", "--profile-plot")
     ] = False,
     keep_surround: Annotated[
         bool,
         typer.Option("--keep-surround", help="Measure outside a reconstruction's circle too."),
     ] = False,
+    specimen: shared.Specimen = None,
+    leave_out: shared.LeaveOut = None,
     force: Annotated[
         bool, typer.Option("--force", help="Segment even images that are unlike anything learnt.")
     ] = False,
@@ -118,6 +120,8 @@ def predict(
         class_masks=class_masks,
         profile_plot=profile_plot,
         keep_surround=keep_surround,
+        specimen=specimen,
+        leave_out=tuple(leave_out or ()),
         force=force,
         overwrite=overwrite,
     )

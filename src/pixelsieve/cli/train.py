@@ -40,6 +40,8 @@ def train(
     class_name: Annotated[
         list[str] | None, typer.Option(metavar="ID=NAME", help="A class's name. Repeatable.")
     ] = None,
+    specimen: shared.Specimen = None,
+    leave_out: shared.LeaveOut = None,
     overwrite: shared.Overwrite = False,
     method: Annotated[Method, _model(_METHODS, metavar="NAME")] = "committee",
     zero_is_class: Annotated[
@@ -96,6 +98,7 @@ def train(
     fields, names = shared.reading_fields(context.params), _class_names(class_name)
 
     from pixelsieve import Segmenter, batch
+    from pixelsieve.batch.objects import named_class
     from pixelsieve.report.summary import class_listing, facts, pretrained_sentences
 
     examples = shared.find_examples(images, labels, fields)
@@ -109,6 +112,8 @@ def train(
         get_networks(weights)
     with progress_bars() as (bar,):
         model = batch.train(Segmenter(**chosen), examples, names, bar)
+    model.specimen_void_ = None if specimen is None else named_class(model, specimen)
+    model.left_out_ = {named_class(model, choice) for choice in leave_out or ()}
     model.save(output)
     show_table(*class_listing(model))
     say(f"\n{model.estimate_.summary}\nKept {facts(model)['Features']}.")

@@ -69,7 +69,7 @@ class FeatureInput(ImageInputs):
             k: matched(v, image, f"The extra image {k!r} has", pad=False) for k, v in extras.items()
         }
         region = None if mask is None else matched(mask, image, "The mask has", repeat=True)
-        return cls(image, others, region, image.size("C"))
+        return cls(image, others, region, inputs.region_names, image.size("C"))
 
     def read(self, region: Region) -> "LoadedRegion":
         """Read a region into memory. For a numpy array that costs nothing."""

@@ -19,11 +19,14 @@ class ImageInputs:
         Other images of the same shape that are candidate features, by name.
     mask
         Where to work: wherever it is not 0.
+    region_names
+        For some of the mask's values, the name of that region.
     """
 
     image: Image
     extras: Mapping[str, Image] = field(default_factory=dict)
     mask: Image | None = None
+    region_names: Mapping[int, str] = field(default_factory=dict)
 
     def each_replaced(self, change: Callable[[Image], Image]) -> Self:
         """Apply a function to the image, each extra image and the mask, in that order.

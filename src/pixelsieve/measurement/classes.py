@@ -9,12 +9,13 @@ import numpy as np
 
 from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Box, split, whole
+from pixelsieve.image.boxes import Box, Region, split, whole
 from pixelsieve.image.image import Image
 from pixelsieve.image.surround import Surround
 from pixelsieve.io.blocks import block_shape
 from pixelsieve.measurement.counting import count_classes
 from pixelsieve.measurement.profiles import Profile
+from pixelsieve.measurement.regions import Regions
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.measurement.tables import write_table
 from pixelsieve.model.adjustments import background_of
@@ -40,6 +41,8 @@ class Measurement(NamedTuple):
     `surround_left_out` counts the pixels of a reconstruction's surround, or is None without one.
     With separated objects, `specks_dropped` counts those below the size `specks_below`. That is in
     `unit`, or else in pixels.
+    `in_specimen` says whether the air around the specimen was left out. `region` is the name of one
+    of a mask's regions, or None in the rows of all that was measured.
     """
 
     image: str
@@ -56,6 +59,8 @@ class Measurement(NamedTuple):
     counted_by: str | None = None
     specks_dropped: int | None = None
     specks_below: float | None = None
+    in_specimen: bool = False
+    region: str | None = None
 
 
 def measure(
@@ -126,19 +131,58 @@ def measure_with_profile(
     background = background_of(names, background)
     left_out = surround.pixels_in(labels) if surround else None
     labels = surround.left_out_of(labels) if surround else labels
-    ids, (pixel, unit) = np.array(list(names), np.int64), _pixel(labels.squeezed())
+    ids = np.array(list(names), np.int64)
     rows, planes = [], np.zeros((labels.size("T"), labels.size("Z"), len(ids)), np.int64)
     for time, share in shared_out(progress, range(labels.size("T") if names else 0)):
-        planes[time], counts = count_classes(_blocks(labels, time, share), ids, labels.volume)
-        pixels = planes[time].sum(axis=0).tolist()
-        seconds, total = labels.time_step and time * labels.time_step, max(1, sum(pixels))
-        for (label, name), n, parts in zip(names.items(), pixels, counts, strict=True):
-            sizes = n, pixel and n * pixel, unit, n / total
-            row = Measurement(labels.name, time, label, name, *sizes, None, seconds, left_out)
-            if label != background:
-                row = row._replace(objects=int(parts), counted_by=CONNECTED)
-            rows.append(row)
+        planes[time], parts = count_classes(_blocks(labels, time, share), ids, labels.volume)
+        rows += _rows(labels, time, names, planes[time].sum(axis=0), parts, background)
+    rows = [row._replace(surround_left_out=left_out) for row in rows]
     return rows, Profile.of(labels, names, planes)
+
+
+def measure_regions(
+    labels: Image,
+    names: dict[int, str],
+    regions: Regions,
+    background: int | None,
+    progress: Progress,
+) -> list[Measurement]:
+    """Measure each class in each region, in one pass. `names` are in the order of their ids."""
+    shape = len(regions.names), len(names)
+
+    def paired_blocks(time: int, share: Progress) -> Iterator[tuple[Box, np.ndarray]]:
+        for box, block in _blocks(labels, time, share):
+            own = regions.read(Region(time, box))
+            pairs = np.searchsorted(list(regions.names), own) * len(names)
+            pairs += np.searchsorted(list(names), block)
+            yield box, np.where((own != 0) & np.isin(block, list(names)), pairs, _NO_DATA)
+
+    rows = []
+    for time, share in shared_out(progress, range(labels.size("T") if names else 0)):
+        every = np.arange(math.prod(shape))
+        planes, parts = count_classes(paired_blocks(time, share), every, labels.volume)
+        counts = planes.sum(axis=0).reshape(shape), parts.reshape(shape)
+        for name, pixels, own in zip(regions.names.values(), *counts, strict=True):
+            found = _rows(labels, time, names, pixels, own, background)
+            rows += [row._replace(region=name) for row in found]
+    return rows
+
+
+def _rows(
+    labels: Image,
+    time: int,
+    names: dict[int, str],
+    pixels: np.ndarray,
+    parts: np.ndarray,
+    background: int | None,
+) -> Iterator[Measurement]:
+    """Yield a row for each class, given its numbers of pixels and of connected parts."""
+    pixel, unit = _pixel(labels)
+    seconds = labels.time_step and time * labels.time_step
+    total = max(1, int(pixels.sum()))
+    for (label, name), n, count in zip(names.items(), pixels.tolist(), parts.tolist(), strict=True):
+        row = Measurement(labels.name, time, label, name, n, pixel and n * pixel, unit, n / total, None, seconds)
+        yield row if label == background else row._replace(objects=count, counted_by=CONNECTED)
 
 
 def with_object_counts(
@@ -152,7 +196,7 @@ def with_object_counts(
             return row
         return row._replace(specks_dropped=specks.counts[row.time], specks_below=specks.below)
 
-    return [counted(row) if row.class_id == class_id else row for row in rows]
+    return [counted(row) if row.class_id == class_id and not row.region else row for row in rows]
 
 
 def _names(labels: Image, classes: Mapping[int, str] | Iterable[int] | None) -> dict[int, str]:
@@ -197,14 +241,15 @@ def _with_spot_check(table: list[dict[str, Any]], result: SpotResult) -> list[di
     if len(images) != 1:
         raise InputError(f"A spot check is of one image, and the rows are of {len(images)}.")
     names, is_series = {r["class_id"]: r["class_name"] for r in table}, table[-1]["time"] > 0
-    rows = {} if is_series else {row["class_id"]: row for row in table}
+    of_regions = [row for row in table if row["region"]]
+    rows = {} if is_series else {row["class_id"]: row for row in table if not row["region"]}
     for label, fraction in result.fractions.items():
         own = {"image": table[0]["image"], "class_id": label, "class_name": names.get(label)}
         row = rows.setdefault(label, own)
         for name, share in (("corrected_fraction", fraction), ("accuracy", result.accuracy)):
             row.update(zip((name, f"{name}_low", f"{name}_high"), share, strict=True))
         row["checked_points"] = result.answered
-    return [*table, *rows.values()] if is_series else list(rows.values())
+    return [*table, *rows.values()] if is_series else [*rows.values(), *of_regions]
 
 
 def class_ids(labels: Image) -> list[int]:
@@ -227,8 +272,9 @@ def _with_data(
 
 def _pixel(labels: Image) -> tuple[float | None, str | None]:
     """The area or volume of one pixel, and its unit."""
-    sizes = [size for size in labels.spacing or () if size is not None]
-    if labels.units is None or len(sizes) < len(labels.spatial_axes):
+    axes = [axis for axis in labels.spatial_axes if axis != "Z" or labels.size("Z") > 1]
+    sizes = [size for axis in axes if (size := labels.pixel_size(axis))]
+    if labels.units is None or len(sizes) < len(axes):
         return None, None
     return math.prod(sizes), labels.units + {2: "²", 3: "³"}[len(sizes)]
 

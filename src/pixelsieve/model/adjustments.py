@@ -30,6 +30,13 @@ class Adjustments(PlainData):
     view: View = field(default_factory=View)
     keep_surround: bool = False
     needs_mask: bool = False
+    specimen_void: int | None = None
+    left_out: tuple[int, ...] = ()
+
+    @property
+    def counting(self) -> tuple[object, ...]:
+        """The values that decide which pixels are measured."""
+        return self.keep_surround, self.specimen_void, self.left_out
 
     @property
     def named_classes(self) -> list[int]:
@@ -38,15 +45,16 @@ class Adjustments(PlainData):
             *self.class_bias,
             *self.objects,
             *(label for own in self.objects.values() for label in own.named_classes),
-            *([] if self.background is None else [self.background]),
+            *(label for label in (self.background, self.specimen_void) if label is not None),
+            *self.left_out,
         ]
 
     def checked(self, classes: list[int]) -> "Adjustments":
         """These values as plain numbers, or an `InputError` if they do not suit these class ids."""
         if unknown := [label for label in self.named_classes if label not in classes]:
             raise InputError(
-                f"class_bias_, background_ or object_settings_ names the class {unknown[0]!r}, "
-                f"but the model's class ids are {classes}."
+                "class_bias_, background_, specimen_void_, left_out_ or object_settings_ names "
+                f"the class {unknown[0]!r}, but the model's class ids are {classes}."
             )
         check_seeds(self.objects)
         for label, bias in self.class_bias.items():
@@ -60,6 +68,8 @@ class Adjustments(PlainData):
             objects=dict(self.objects),
             keep_surround=bool(self.keep_surround),
             needs_mask=bool(self.needs_mask),
+            specimen_void=None if self.specimen_void is None else int(self.specimen_void),
+            left_out=tuple(sorted(set(map(int, self.left_out)))),
         )
 
     def for_classes(self, classes: list[int]) -> "Adjustments":
@@ -69,6 +79,8 @@ class Adjustments(PlainData):
             class_bias={i: bias for i, bias in self.class_bias.items() if i in classes},
             background=self.background if self.background in classes else None,
             objects={i: own.within(classes) for i, own in self.objects.items() if i in classes},
+            specimen_void=self.specimen_void if self.specimen_void in classes else None,
+            left_out=tuple(label for label in self.left_out if label in classes),
         )
 
     def applied_to(self, model: Model) -> Model:

@@ -61,6 +61,7 @@ class _Image(Record):
     strokes: _Blocks | None = None
     mask: _Blocks | None = None
     corrections: _Blocks | None = None
+    specimen: _Blocks | None = None
     result: _Result | None = None
     kept: tuple[_Result, ...] = ()
     marks: Marks = Marks()
@@ -209,6 +210,7 @@ def _image(entry: _Image, n: int, parts: dict[str, bytes], folder: Path) -> Stor
         None if entry.result is None else result(entry.result, f"result/{n}"),
         tuple(result(one, f"kept/{n}/{k}") for k, one in enumerate(entry.kept)),
         entry.marks,
+        array("specimen"),
     )
 
 

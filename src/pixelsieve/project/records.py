@@ -149,10 +149,11 @@ class Spots(Record):
 
 
 class Marks(Record):
-    """The analyst's work on an image that is not paint."""
+    """The analyst's work on an image that is not paint. `regions` names the ids of its mask."""
 
     objects: dict[ClassId, ObjectMarks] = {}
     spots: Spots | None = None
+    regions: dict[ClassId, str] = {}
 
     def __bool__(self) -> bool:
         return bool(self.spots or any(x.edits or x.examples for x in self.objects.values()))
@@ -229,7 +230,7 @@ class StoredImage(NamedTuple):
     """An image's part of a project: any integer arrays to save, and `SparseLabels` when loaded.
 
     `corrections` holds the corrected id plus 1, and 0 where there is none. `kept` are older
-    results that the user asked to keep.
+    results that the user asked to keep. `specimen` holds the corrections of the specimen.
     """
 
     setup: Setup
@@ -239,6 +240,7 @@ class StoredImage(NamedTuple):
     result: StoredResult | None = None
     kept: tuple[StoredResult, ...] = ()
     marks: Marks = Marks()
+    specimen: Any = None
 
     @property
     def has_work(self) -> bool:
@@ -248,7 +250,8 @@ class StoredImage(NamedTuple):
     @property
     def painted(self) -> dict[str, Any]:
         """The arrays that were painted by hand, by their field."""
-        arrays = {name: getattr(self, name) for name in ("strokes", "mask", "corrections")}
+        names = "strokes", "mask", "corrections", "specimen"
+        arrays = {name: getattr(self, name) for name in names}
         return {name: array for name, array in arrays.items() if array is not None}
 
     def copied(self) -> "StoredImage":

@@ -18,11 +18,14 @@ from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.io import exporting
+from pixelsieve.io.computed import computed
 from pixelsieve.io.paths import PathLike, ending
 from pixelsieve.io.views import reduction
 from pixelsieve.io.writing import write_image
-from pixelsieve.measurement.classes import Measurement, measure_with_profile, with_object_counts
+from pixelsieve.measurement.classes import Measurement, measure_regions, measure_with_profile, with_object_counts
 from pixelsieve.measurement.profiles import Profile
+from pixelsieve.measurement.regions import Regions, regions_of
+from pixelsieve.measurement.specimen import specimen_of
 from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments, background_of
 from pixelsieve.model.objects import ObjectSettings, check_seeds
 from pixelsieve.objects.edits import Delete, Edit, Merge, Split, apply_edits
@@ -59,9 +62,10 @@ class Segmentation:
     names, colours
         For each class id, a name and a colour ("#rrggbb").
     adjustments
-        The background, the settings of objects, and whether a surround is measured.
+        The background, the settings of objects, and what is left out of the measurements.
     mask : Image or array, optional
-        Only pixels where it is not 0 have a class. One plane serves all planes.
+        Only pixels where it is not 0 have a class. One plane serves all planes. If it holds
+        several ids, each is a region that gets rows of its own.
     corrections
         In the shape of `predicted`: the corrected id plus 1, and 0 elsewhere. `corrected` sets it.
     edits, examples
@@ -71,6 +75,15 @@ class Segmentation:
         What lies outside a reconstruction's circle. By default it is looked for in `image`.
     given_objects
         For some class ids: objects to take as they are where they are seeds, parents or children.
+    region_names
+        For some ids of the mask, the name of that region.
+    region_ids
+        The regions, if they are not those of `mask`.
+    found_specimen
+        The specimen before any correction, if it has been found. `with_specimen` sets it.
+    specimen_corrections
+        In the shape of `predicted`: 2 where the specimen was painted in, 1 where it was painted
+        out, and 0 elsewhere.
 
     Examples
     --------
@@ -91,6 +104,10 @@ class Segmentation:
     examples: Mapping[int, Sequence[Example]] = field(default_factory=dict)
     surround: Surround | Literal["auto"] | None = "auto"
     given_objects: Mapping[int, Image] = field(default_factory=dict)
+    region_names: Mapping[int, str] = field(default_factory=dict)
+    region_ids: Image | None = None
+    found_specimen: Image | None = None
+    specimen_corrections: SparseLabels | None = None
 
     @classmethod
     def of(cls, model: "Segmenter", image: Any, **keywords: Any) -> Self:
@@ -116,7 +133,16 @@ class Segmentation:
         labels = predictor.wrap("labels", predictor.compute("labels"))
         names = {label: model.class_names_[label] for label in model.classes_.tolist()}
         colours = dict(model.class_colours_)
-        return cls(source.image, labels, names, colours, model.adjustments_, source.mask)
+        return cls(
+            source.image,
+            labels,
+            names,
+            colours,
+            model.adjustments_,
+            source.mask,
+            surround=predictor.surround or "auto",
+            region_names=source.region_names,
+        )
 
     def corrected(self, where: Any, class_id: int) -> Self:
         """Give some pixels a class by hand.
@@ -137,7 +163,7 @@ class Segmentation:
             where = np.nonzero(where)
         corrections = SparseLabels.of(self.editable.corrections)
         corrections[where] = class_id + 1
-        return replace(self, corrections=corrections)
+        return replace(self, corrections=corrections, found_specimen=None)
 
     def with_marks(self, marks: Marks) -> Self:
         """Take over the edits and examples that a project holds for this image.
@@ -155,9 +181,29 @@ class Segmentation:
         examples = {label: own.examples for label, own in marks.objects.items()}
         return replace(self, edits=edits, examples=examples)
 
+    def with_specimen(self, progress: Progress = silent) -> Self:
+        """Find the specimen now, if one is measured. Otherwise that is done when it is needed.
+
+        Parameters
+        ----------
+        progress
+            As for `measure`.
+
+        Returns
+        -------
+        Segmentation
+        """
+        void = self.adjustments.specimen_void
+        if void is None or self.found_specimen:
+            return self
+        voids = {void, *self.adjustments.left_out}
+        scanned = self.left_out.left_out_of(self.labels) if self.left_out else self.labels
+        found = specimen_of(scanned, voids, self.classes.keys() - voids, progress)
+        return replace(self, found_specimen=found, surround=self.left_out)
+
     @cached_property
     def classes(self) -> dict[int, str]:
-        """The name of each class that is measured, by rising id. A corrected id is one too."""
+        """The name of each class, by rising id. A corrected id is one too."""
         ids = sorted({*self.names, *corrected_ids(self.corrections)})
         return {label: self.names.get(label, f"class {label}") for label in ids}
 
@@ -201,14 +247,56 @@ class Segmentation:
         return find_surround(self.image) if self.surround == "auto" else self.surround
 
     @cached_property
+    def specimen(self) -> Image | None:
+        """Where the specimen is, with its corrections, or None if the air is measured too."""
+        found = self.with_specimen().found_specimen
+        if found is None or not (self.specimen_corrections and self.specimen_corrections.blocks):
+            return found
+        corrected = replace(found, data=CorrectedLabels(found, self.specimen_corrections))
+        return computed(found, bool, lambda region: corrected.read(*region)[0] != 0)
+
+    @cached_property
+    def regions(self) -> Regions | None:
+        """The regions that get rows of their own, if there are several."""
+        ids = self.region_ids or self.editable.mask
+        return ids and regions_of(ids, self.region_names)
+
+    @cached_property
+    def measured_classes(self) -> dict[int, str]:
+        """Those of the `classes` that have a share."""
+        left_out = self.adjustments.left_out
+        if self.classes and not self.classes.keys() - left_out:
+            raise InputError("All classes are left out of the shares. Keep at least one.")
+        return {label: name for label, name in self.classes.items() if label not in left_out}
+
+    @cached_property
     def measured_labels(self) -> Image:
-        """`labels`, with all that is left out of the measurements as no-data."""
-        return self.left_out.left_out_of(self.labels) if self.left_out else self.labels
+        """`labels`, with all that is left out of the shares as no-data."""
+        return self._without(self.adjustments.left_out) if self.adjustments.left_out else self._inside
+
+    @cached_property
+    def _inside(self) -> Image:
+        """The labels in which objects are found. A class that is left out cuts no object."""
+        return self._without(())
+
+    def _without(self, classes: Sequence[int]) -> Image:
+        """Return the labels with the surround, the air and these classes as no-data."""
+        labels, specimen, gap = self.labels, self.specimen, self.editable.no_data
+
+        def read(region: Region) -> np.ndarray:
+            ids = labels.read(*region)[0]
+            is_kept = np.isin(ids, classes, invert=True)
+            return np.where(is_kept & specimen.read(*region)[0] if specimen else is_kept, ids, gap)
+
+        kept = labels
+        if specimen or classes:
+            kept = replace(computed(labels, labels.data.dtype, read), no_data=labels.no_data)
+        return self.left_out.left_out_of(kept) if self.left_out else kept
 
     def measure(
         self, objects: Iterable[ClassObjects] = (), progress: Progress = silent
     ) -> list[Measurement]:
-        """Measure each class at each time point.
+        """Measure each class at each time point, and then the same in each region.
 
         Parameters
         ----------
@@ -238,13 +326,17 @@ class Segmentation:
         rows : list of Measurement
         profile : Profile
         """
+        labels, classes, regions = self.measured_labels, self.measured_classes, self.regions
+        middle = 0.5 if regions else 1
         rows, profile = measure_with_profile(
-            self.labels,
-            self.classes or None,
-            progress,
-            background=self.background,
-            surround=self.left_out,
+            labels, classes or None, portion(progress, 0, middle), background=self.background
         )
+        surround = self.left_out and self.left_out.pixels_in(labels)
+        rows = [row._replace(surround_left_out=surround) for row in rows]
+        if regions:
+            rest = portion(progress, middle, 1)
+            rows += measure_regions(labels, profile.names, regions, self.background, rest)
+        rows = [row._replace(in_specimen=self.specimen is not None) for row in rows]
         for found in objects:
             rows = with_object_counts(rows, found.class_id, found.counts, found.specks)
         return rows, profile
@@ -267,7 +359,7 @@ class Segmentation:
         check_seeds(self.adjustments.objects)
         settings = self._settings(class_id)
         seeds = None if settings.seeds is None else self._related(settings.seeds)
-        labels, image = paired(self.measured_labels, self.image, None, None)
+        labels, image = paired(self._inside, self.image, None, None)
         class_ids = (class_id, *settings.with_classes)
         return separate(labels, class_ids, image, seeds, settings.separation, out, progress)
 
@@ -431,7 +523,7 @@ class Segmentation:
         table = measure_objects(
             found.ids,
             self.image,
-            labels=self.measured_labels,
+            labels=self._inside,
             parents=None if settings.parent is None else self._related(settings.parent),
             children={child: self._related(child) for child in sorted(children)},
             class_ids=list(self.classes),

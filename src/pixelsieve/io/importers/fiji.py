@@ -38,7 +38,8 @@ def read_rois(path: Path, image: Image) -> list[Shape]:
             name = group_names.setdefault(roi.group, name if is_telling else f"group {roi.group}")
         time, plane = _position(roi, image)
         paths = [outline + _NUDGE for outline in _paths(roi)]
-        shape = Shape(name, paths, None, time, plane, colour, roi.group or None)
+        title = re.sub(r"^\d{4,}(-\d+)+$", "", roi.name or stem)  # ImageJ's names are numbers
+        shape = Shape(name, paths, None, time, plane, colour, roi.group or None, title)
         if roi.roitype == ROI_TYPE.POINT:
             shapes += _points(roi, shape, image)
         elif roi.roitype in _LINES:

@@ -15,6 +15,33 @@ _REGION = "Region*"  # QuPath's class for a region of interest, on which it neve
 
 def read_geojson(path: Path) -> list[Shape]:
     """Read the annotations that have a class. Those with only a name count if none has one."""
+    annotations = _annotations(path)
+    properties = [feature.get("properties") or {} for feature in annotations]
+    classes = [one.get("classification") or {} for one in properties]
+    shapes = []
+    for feature, stated in zip(annotations, classes if any(classes) else properties, strict=True):
+        stated = {"name": stated} if isinstance(stated, str) else stated
+        name = _name(stated)
+        if name and name != _REGION and feature["geometry"]:
+            colour = stated.get("color")
+            parts = colour[:3] if isinstance(colour, list) else []
+            colour = "#" + bytes(map(int, parts)).hex() if len(parts) == 3 else None
+            shapes += _shapes(feature["geometry"], name, colour)
+    return shapes
+
+
+def read_all_annotations(path: Path) -> list[Shape]:
+    """Read every annotation, with its name or else its class as its title."""
+    shapes = []
+    for feature in _annotations(path):
+        stated = feature.get("properties") or {}
+        title = _name(stated) or _name(stated.get("classification") or {})
+        if feature["geometry"]:
+            shapes += _shapes(feature["geometry"], "" if title == _REGION else title)
+    return shapes
+
+
+def _annotations(path: Path) -> list[dict[str, Any]]:
     check_size(path, path.stat().st_size)
     content = json.loads(path.read_bytes())
     features = content if isinstance(content, list) else content.get("features", [content])
@@ -23,28 +50,21 @@ def read_geojson(path: Path) -> list[Shape]:
         raise InputError(
             f"{path} holds only detections or cells. Export the annotations from QuPath."
         )
-    properties = [feature.get("properties") or {} for feature in annotations]
-    classes = [one.get("classification") or {} for one in properties]
-    shapes = []
-    for feature, stated in zip(annotations, classes if any(classes) else properties, strict=True):
-        stated = {"name": stated} if isinstance(stated, str) else stated
-        name = stated.get("name") or ": ".join(stated.get("names", ()))
-        if name and name != _REGION and feature["geometry"]:
-            plane, colour = feature["geometry"].get("plane", {}), stated.get("color")
-            parts = colour[:3] if isinstance(colour, list) else []
-            colour = "#" + bytes(map(int, parts)).hex() if len(parts) == 3 else None
-            shapes += [
-                Shape(
-                    str(name),
-                    [np.array(p, float)[:, :2] for p in paths],
-                    width,
-                    int(plane.get("t", 0)),
-                    int(plane.get("z", 0)),
-                    colour,
-                )
-                for paths, width in _parts(feature["geometry"])
-            ]
-    return shapes
+    return annotations
+
+
+def _name(stated: str | dict[str, Any]) -> str:
+    if isinstance(stated, str):
+        return stated
+    return str(stated.get("name") or ": ".join(stated.get("names", ())))
+
+
+def _shapes(geometry: dict[str, Any], name: str, colour: str | None = None) -> list[Shape]:
+    place = [int(geometry.get("plane", {}).get(axis, 0)) for axis in "tz"]
+    return [
+        Shape(name, [np.array(p, float)[:, :2] for p in paths], width, place[0], place[1], colour, title=name)
+        for paths, width in _parts(geometry)
+    ]
 
 
 def _is_annotation(feature: dict[str, Any]) -> bool:

@@ -29,6 +29,8 @@ class Shape(NamedTuple):
         Where it lies in a stack, from 0, or None if the file does not say.
     colour, class_id
         Those of its class, if the file has them.
+    title
+        The name of this very shape, or else of its class. It is empty if it was given neither.
     """
 
     name: str
@@ -38,6 +40,7 @@ class Shape(NamedTuple):
     plane: int | None = None
     colour: str | None = None
     class_id: int | None = None
+    title: str = ""
 
 
 def painted(

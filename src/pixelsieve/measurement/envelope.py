@@ -1,0 +1,144 @@
+"""The envelope of a solid: all that a ball cannot reach when it is rolled around the outside.
+
+The ball is large, so its centres can lie on a coarse lattice. Each gets the radius at which it
+touches the solid. That keeps the envelope exact to the pixel, at a cost that no radius changes.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from pixelsieve._compiled.jit import kernel
+from pixelsieve.progress import Progress
+
+RADII = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+"""The ball's radii that are tried, as shares of the solid's longest side."""
+SPECK = 0.01
+"""A piece below this share of the largest solid is dust. Of the envelope, it is a cut pore."""
+
+_CENTRES = 2**20  # enough for two centres within the smallest radius, so none jumps over a wall
+_FAR = 1e30
+
+Positions = Sequence[np.ndarray]
+
+
+def envelope(
+    solid: np.ndarray, known: np.ndarray, spacing: Sequence[float], progress: Progress
+) -> np.ndarray:
+    """Return the solid with its open and closed pores.
+
+    A larger ball dips less into open pores, but fills more of the solid's own hollows. So the
+    radius is the one at which doubling it changes the least.
+
+    Parameters
+    ----------
+    solid, known
+        2D or 3D arrays of bool: the material, and the pixels that have any class.
+    spacing
+        The pixel size along each axis.
+    progress
+        Called with the fraction done and the step's name.
+    """
+    from scipy import ndimage
+
+    solid = _without_small_pieces(solid)
+    if not solid.any():
+        return solid
+    spacing = [step / min(spacing) for step in spacing]
+    pixels = [np.arange(size) * step for size, step in zip(solid.shape, spacing, strict=True)]
+    (box,) = ndimage.find_objects(solid.view(np.uint8))
+    length = max((cut.stop - cut.start) * step for cut, step in zip(box, spacing, strict=True))
+    centres = _lattice([along[cut] for along, cut in zip(pixels, box, strict=True)], length)
+    heights = np.where(solid, np.float32(0), np.float32(_FAR))
+    room = _lowest(heights, pixels, centres, reversed(range(solid.ndim)), goes_on=True)
+    airs = []
+    for share in RADII:
+        progress(len(airs) / len(RADII), "Finding the specimen")
+        balls = np.where(_from_outside(room >= (share * length) ** 2), -room, np.float32(_FAR))
+        airs.append((_lowest(balls, centres, pixels, range(solid.ndim)) < 0) & known & ~solid)
+    air = airs[np.argmax(np.diff([np.count_nonzero(one) for one in airs]))]
+    inside = known & ~air
+    return np.asarray(known & ~_without_small_pieces(air, np.count_nonzero(inside)))
+
+
+def _without_small_pieces(mask: np.ndarray, beside: float | None = None) -> np.ndarray:
+    """Drop the pieces that are specks `beside` so many pixels, or beside the largest piece."""
+    import cc3d
+
+    pieces = cc3d.connected_components(mask)
+    sizes = np.bincount(pieces.ravel())
+    sizes[0] = 0
+    return np.asarray((sizes > SPECK * (beside or sizes.max()))[pieces])
+
+
+def _lattice(spans: Positions, length: float) -> list[np.ndarray]:
+    """Return the centres along each axis. They reach beyond the solid by the largest radius."""
+    margin = 1.1 * RADII[-1] * length
+    ends = [(along[0] - margin, along[-1] + margin) for along in spans]
+    count = round(_CENTRES ** (1 / len(ends)))
+    return [np.linspace(*pair, count) for pair in ends]
+
+
+def _from_outside(fits: np.ndarray) -> np.ndarray:
+    """Keep those of the places where a ball fits to which it can roll from outside."""
+    from scipy import ndimage
+
+    return np.asarray(fits & ~ndimage.binary_fill_holes(~fits))
+
+
+def _lowest(
+    heights: np.ndarray,
+    given: Positions,
+    wanted: Positions,
+    order: Iterable[int],
+    goes_on: bool = False,
+) -> np.ndarray:
+    """Return, at each wanted position, the least of any given height plus its squared distance.
+
+    With `goes_on`, the heights at the frame go on beyond it, as a specimen does that is cut there.
+    """
+    for axis in order:
+        lines = np.ascontiguousarray(np.moveaxis(heights, axis, -1))
+        result = np.empty((*lines.shape[:-1], len(wanted[axis])), np.float32)
+        flat = (array.reshape(-1, array.shape[-1]) for array in (lines, result))
+        _lower_parabolas(*flat, given[axis], wanted[axis])
+        if goes_on:
+            for end, sign in ((0, -1), (-1, 1)):
+                beyond = sign * (wanted[axis] - given[axis][end]) > 0
+                np.minimum(result, lines[..., [end]], out=result, where=beyond)
+        heights = np.moveaxis(result, -1, axis)
+    return heights
+
+
+@kernel("void(f4[:, ::1], f4[:, ::1], f8[::1], f8[::1])")
+def _lower_parabolas(
+    heights: np.ndarray, result: np.ndarray, given: np.ndarray, wanted: np.ndarray
+) -> None:
+    """Do `_lowest` along each line, as Felzenszwalb and Huttenlocher (2012) do on one grid."""
+    owners = np.empty(len(given), np.int64)
+    starts = np.empty(len(given))
+    for line in range(len(heights)):
+        own = heights[line]
+        count = 0
+        for new in range(len(given)):
+            if own[new] >= _FAR:
+                continue
+            start = -np.inf
+            while count:
+                old = owners[count - 1]
+                slope = (np.float64(own[new]) - own[old]) / (given[new] - given[old])
+                start = (slope + given[new] + given[old]) / 2
+                if start > starts[count - 1]:
+                    break
+                count -= 1
+            owners[count] = new
+            starts[count] = start
+            count += 1
+        if count == 0:
+            result[line] = _FAR
+            continue
+        place = 0
+        for at in range(len(wanted)):
+            while place + 1 < count and starts[place + 1] < wanted[at]:
+                place += 1
+            result[line, at] = own[owners[place]] + (wanted[at] - given[owners[place]]) ** 2
