@@ -18,6 +18,7 @@ from napari_pixelsieve.actions.importing import Importing
 from napari_pixelsieve.actions.mending import Mending
 from napari_pixelsieve.actions.object_tools import ObjectTools
 from napari_pixelsieve.actions.objects import Objects
+from napari_pixelsieve.actions.outline import Outline
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.projects import Projects
@@ -51,6 +52,7 @@ class Controller:
         self.importing = Importing(session, self.painting, self.work)
         self.images = Images(session, self.painting)
         self.results = Results(session, trainer, self.preview, self.work)
+        self.outline = Outline(session, self.results)
         self.saving = Saving(session, trainer, self.results)
         self.explaining = Explaining(session, trainer, self.preview, self.images, self.work)
         self.familiarity = Familiarity(session, trainer)
@@ -209,6 +211,7 @@ class Controller:
         self.checking.advance()
         if not self.checking.is_running:  # nothing may give the prediction away
             self.preview.advance()
+            self.outline.advance()
         self.familiarity.look_at(filter(None, [self.session.current]))
         self.objects.advance()
         self.object_tools.advance()

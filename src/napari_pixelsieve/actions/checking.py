@@ -102,7 +102,8 @@ class Checking:
         if self._round is None or (spots := self.spots) is None:
             return
         check, answers = SpotCheck.from_dict(spots.check)
-        answers[spots.seen] = class_id
+        is_counted = class_id not in self._session.classes.adjustments.left_out
+        answers[spots.seen] = class_id if is_counted else None
         self._go(spots.model_copy(update={"check": check.to_dict(answers)}), spots.seen + 1)
 
     def back(self) -> None:
@@ -165,7 +166,7 @@ class Checking:
 
     def _key(self, result: Result | None) -> object:
         entry, adjustments = self._session.current, self._session.classes.adjustments
-        return result, entry and entry.correction_count, adjustments.keep_surround
+        return result, entry and entry.correction_count, adjustments.counting
 
     def _begin(self, entry: ImageEntry, result: Result) -> None:
         session, viewer, spots = self._session, self._session.viewer, entry.marks.spots

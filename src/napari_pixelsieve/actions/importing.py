@@ -1,8 +1,9 @@
-"""Taking strokes from a file of labels or outlines, or from a Shapes layer."""
+"""Taking strokes or regions from a file of labels or outlines, or from a Shapes layer."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,16 @@ from napari.layers import Shapes
 
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.shapes import shapes_on
+from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
+from pixelsieve.batch.outcome import listing
 from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.io.drawn_regions import painted_regions
 from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, strokes_from_shapes
 from pixelsieve.progress import Progress
 from pixelsieve.project.layout import conformed
@@ -69,6 +74,41 @@ class Importing:
             )
 
         self._import(f"'{name}'", read, old)
+
+    def regions_from_file(self, path: Path) -> None:
+        """Make the areas in a file of outlines the current image's mask."""
+        entry = self._session.entry
+        image, finest = entry.layer_image.image, self._session.finest(entry)
+
+        def read(progress: Progress) -> tuple[Image, Mapping[int, str]]:
+            from pixelsieve.batch.inputs import regions_on_working_grid
+
+            return regions_on_working_grid(path, finest(), image)
+
+        self._queue.start(read, partial(self._use_regions, entry, path.stem))
+
+    def regions_from_shapes(self, layer: Shapes) -> None:
+        """Make the areas of a Shapes layer, as they are now, the current image's mask."""
+        entry = self._session.entry
+        drawn, image = shapes_on(layer, entry.layer_image, ""), entry.layer_image.image
+        self._queue.start(
+            lambda _: painted_regions(drawn, image, f"'{layer.name}'"),
+            partial(self._use_regions, entry, f"{layer.name} regions"),
+        )
+
+    def _use_regions(
+        self, entry: ImageEntry, name: str, regions: tuple[Image, Mapping[int, str]]
+    ) -> None:
+        session, (mask, names) = self._session, regions
+        if entry is not session.current:
+            raise InputError(f"'{name}' was not used, as you left its image.")
+        parent = entry.layer_image
+        data = np.asarray(mask.data if mask.data.ndim == 2 else parent.laid_out(mask))
+        layer = derived.new_labels(parent.for_array(data), "mask", derived.Patch(data), name=name)
+        layer.contour = 1
+        session.set_up(mask=layer, regions=dict(names))
+        derived.add_below(session.viewer, layer, entry.strokes)
+        session.tell(f"The mask is now '{layer.name}', with {listing(list(names.values()))}.")
 
     def _import(
         self, source: str, read: Callable[[], ImportedStrokes], below: Image | None = None

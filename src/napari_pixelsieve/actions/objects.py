@@ -214,16 +214,15 @@ class Objects:
         return [*derived.find(viewer, "marker"), *derived.find(viewer, "tracks")]
 
     def _has_same_setting(self, source: ShownLabels, entry: ImageEntry) -> bool:
-        keep_surround = self._session.classes.adjustments.keep_surround
-        is_same = source.segmentation.adjustments.keep_surround == keep_surround
+        counting = self._session.classes.adjustments.counting
+        is_same = source.segmentation.adjustments.counting == counting
         return is_same and source.inputs is entry.inputs
 
     def _take(self, entry: ImageEntry, result: Result, shown: Segmentation) -> None:
         """A mere redraw counts as a correction, so the corrections are compared."""
         old = self._source
         is_same = old and old.result is result and self._has_same_setting(old, entry)
-        corrections = shown.editable.corrections
-        if not (old and is_same and old.segmentation.editable.corrections.equals(corrections)):
+        if not (old and is_same and old.segmentation.is_corrected_like(shown)):
             self._source = ShownLabels(result, shown, entry.inputs)
         self._corrections = entry.correction_count
 

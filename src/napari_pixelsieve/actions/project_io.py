@@ -72,7 +72,7 @@ def reopen_layers(viewer: ViewerModel, entry: ImageEntry) -> list[str]:
             _reopen(viewer, reference)
     entry.set_up(extras=_found(setup.extras, viewer))
     for mask in _found(masks, viewer):
-        entry.set_up(mask=mask)
+        entry.set_up(mask=mask, regions=entry.marks.regions)
     return [x.name for x in (*setup.extras, *masks) if best_match(x, viewer.layers) is None]
 
 

@@ -128,6 +128,8 @@ class Projects:
                 extra_smoothing=model.extra_smoothing_,
                 objects=model.object_settings_,
                 keep_surround=model.keep_surround_,
+                specimen_void=model.specimen_void_,
+                left_out=tuple(sorted(model.left_out_)),
             )
             self._painting.recolour()
             self._trainer.use(model, path.name)

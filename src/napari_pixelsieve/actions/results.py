@@ -19,8 +19,6 @@ from napari_pixelsieve.state.result import Result, Table
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.measurement.classes import Measurement
-from pixelsieve.measurement.profiles import Profile
 from pixelsieve.model.objects import with_relatives
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
@@ -156,6 +154,7 @@ class Results:
         entry.clear_corrections()
         if entry.result and entry.result.layer is not None:
             self._session.display.show_result(entry, entry.result)
+        self._session.display.remove(*derived.find(self._session.viewer, "specimen"))
         self._session.tell("Cleared the corrections.")
 
     def with_shown(self, then: Callable[[Result, Segmentation], object]) -> None:
@@ -193,12 +192,14 @@ class Results:
         entry.collect_corrections()
         shown = entry.segmentation(result)
         classes.include(shown.classes)
+        outline = shown.specimen_corrections
         return replace(
             shown,
             names={class_id: classes[class_id].name for class_id in shown.classes},
             colours=classes.colours,
             adjustments=classes.adjustments,
             corrections=shown.corrections and SparseLabels.of(shown.corrections),
+            specimen_corrections=outline and SparseLabels.of(outline),
         )
 
     def measure(self, then: Callable[[Table, Segmentation], object] = lambda *_: None) -> None:
@@ -209,18 +210,20 @@ class Results:
             key = self._table_key(entry)
             counted = [self.counted_class] if self.counted_class in shown.classes else []
 
-            def work(progress: Progress) -> tuple[list[Measurement], Profile]:
+            def work(progress: Progress) -> Table:
+                whole = shown.with_specimen(progress)
                 objects = [
-                    shown.find_objects(i, progress=progress) for i in counted if i is not None
+                    whole.find_objects(i, progress=progress) for i in counted if i is not None
                 ]
-                return shown.measure_with_profile(objects, progress)
+                rows, profile = whole.measure_with_profile(objects, progress)
+                return Table(result, key, rows, profile, whole.found_specimen)
 
-            def show(measured: tuple[list[Measurement], Profile]) -> None:
-                self._tables[entry] = table = Table(result, key, *measured)
-                then(table, shown)
+            def show(table: Table) -> None:
+                self._tables[entry] = table
+                then(table, replace(shown, found_specimen=table.found_specimen))
 
             if (old := self._tables.get(entry)) and old.result is result and old.key == key:
-                show((old.rows, old.profile))
+                show(old)
             else:
                 self.queue.start(work, show)
 
@@ -250,5 +253,5 @@ class Results:
         settings = classes.adjustments.objects
         family = with_relatives([] if counted is None else [counted], settings)
         objects = counted, [(settings.get(i), entry.object_marks(i).edits) for i in family]
-        left_out = classes.background, classes.adjustments.keep_surround
+        left_out = classes.background, classes.adjustments.counting
         return entry.correction_count, entry.inputs, classes.names, left_out, objects

@@ -8,8 +8,9 @@ from pixelsieve.segmentation.segmentation import Segmentation
 
 def draw_spots(shown: Segmentation, count: int, progress: Progress) -> Spots:
     """Draw a new spot check. Each has other points, or the answers would be known."""
+    shown = shown.with_specimen(progress)
     labels = shown.measured_labels
-    check = SpotCheck(labels, count, None, classes=shown.classes, progress=progress)
+    check = SpotCheck(labels, count, None, classes=shown.measured_classes, progress=progress)
     return Spots(check=check.to_dict([None] * count), axes=labels.axes, labels=_fingerprint(shown))
 
 
@@ -29,4 +30,4 @@ def spot_result(shown: Segmentation, spots: Spots | None) -> SpotResult | None:
 def _fingerprint(shown: Segmentation) -> str:
     from pixelsieve.batch.fingerprints import pixel_fingerprint
 
-    return pixel_fingerprint(shown.labels) + (" inside" if shown.left_out else "")
+    return pixel_fingerprint(shown.measured_labels) + (" inside" if shown.left_out else "")

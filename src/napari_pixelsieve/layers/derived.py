@@ -60,7 +60,8 @@ def covers(upper: Layer, lower: Layer) -> bool:
 
 def new_labels(parent: LayerImage, role: str, patch: Patch, **options: Any) -> Labels:
     """A Labels layer on an image."""
-    return _new(ResultLayer if role == "result" else Labels, parent, role, patch, options)
+    kind = ResultLayer if role in ("result", "specimen") else Labels
+    return _new(kind, parent, role, patch, options)
 
 
 def new_image(parent: LayerImage, role: str, patch: Patch, **options: Any) -> ImageLayer:

@@ -59,6 +59,9 @@ class Classes(dict[int, ClassStyle]):
         self.adjust(class_bias=self.adjustments.class_bias | {class_id: 0})
         if self.adjustments.background == class_id:
             self.adjust(background=None)
+        if self.adjustments.specimen_void == class_id:
+            self.adjust(specimen_void=None)
+        self.adjust(left_out=tuple(i for i in self.adjustments.left_out if i != class_id))
         objects = {i: own for i, own in self.adjustments.objects.items() if i != class_id}
         for i, own in objects.items():
             if own.separation.border == class_id:

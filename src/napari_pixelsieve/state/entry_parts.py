@@ -44,8 +44,9 @@ class Work:
     ----------
     strokes, mask
         They are here only while no layer holds them.
-    corrections
-        What the user has painted into the results, as `CorrectedLabels` holds it.
+    corrections, specimen
+        What the user has painted into the results and into the specimen,
+        as `CorrectedLabels` holds it.
     result, kept
         The present segmentation, and the copies of earlier ones.
     marks
@@ -59,6 +60,7 @@ class Work:
     strokes: SparseLabels | None = None
     mask: SparseLabels | None = None
     corrections: SparseLabels | None = None
+    specimen: SparseLabels | None = None
     result: Result | None = None
     kept: tuple[Result, ...] = ()
     marks: Marks = field(default_factory=Marks)

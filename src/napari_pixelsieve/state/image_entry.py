@@ -1,7 +1,7 @@
 """One image of the project, with all the work on it, whether or not it has layers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -34,10 +34,14 @@ _NO_MARKS = ObjectMarks()
 
 
 class Mask(NamedTuple):
-    """A copy of a mask as it was last drawn, or a layer's own array if that is too large."""
+    """A copy of a mask as it was last drawn, or a layer's own array if that is too large.
+
+    `regions` names its ids.
+    """
 
     name: str
     data: Any
+    regions: Mapping[int, str]
 
 
 class ImageEntry:
@@ -57,6 +61,7 @@ class ImageEntry:
         self._borrowed_mask: Mask | None = None
         self._correction_count = 0
         self._collected_count = 0
+        self._last_outline: SparseLabels | None = None
 
     @property
     def origin(self) -> Origin:
@@ -179,16 +184,21 @@ class ImageEntry:
         """Its mask. It stays the same object for as long as the same is drawn."""
         layer = self._layers.mask
         setup = self._origin.setup
+        regions = self.marks.regions
         if layer is not None:
             data = self._mask_pixels(layer)
-            mask = Mask(layer.name, SparseLabels.of(data) if is_storable(data.shape) else data)
+            mask = Mask(
+                layer.name, SparseLabels.of(data) if is_storable(data.shape) else data, regions
+            )
         elif self._work.mask is not None:
-            mask = Mask(setup.mask.name if setup and setup.mask else "mask", self._work.mask)
+            mask = Mask(
+                setup.mask.name if setup and setup.mask else "mask", self._work.mask, regions
+            )
         else:
             return None
         last = self._last_mask
         is_copy = last and all(isinstance(x.data, SparseLabels) for x in (last, mask))
-        if not (last and is_copy and last.data.equals(mask.data)):
+        if not (last and is_copy and last.data.equals(mask.data) and last.regions == regions):
             self._last_mask = mask
         return self._last_mask
 
@@ -209,8 +219,8 @@ class ImageEntry:
         if mask is None:
             return ImageInputs(image, extras)
         if isinstance(mask.data, SparseLabels):
-            return ImageInputs(image, extras, drawn_mask(mask.data, image, mask.name))
-        return ImageInputs(image, extras, self.beside(mask.data, mask.name))
+            return ImageInputs(image, extras, drawn_mask(mask.data, image, mask.name), mask.regions)
+        return ImageInputs(image, extras, self.beside(mask.data, mask.name), mask.regions)
 
     @property
     def summary(self) -> str:
@@ -251,6 +261,8 @@ class ImageEntry:
             {class_id: f"class {class_id}" for class_id in result.ids},
             mask=inputs.mask if is_own else None,
             corrections=self._work.corrections if is_own else None,
+            region_names=inputs.region_names,
+            specimen_corrections=self._work.specimen if is_own else None,
         ).with_marks(self.marks)
 
     # All changes follow.
@@ -302,12 +314,16 @@ class ImageEntry:
         self.show_as([])
 
     def set_up(self, **changes: Any) -> None:
-        """Change the `axes`, or the layers that are its `channels`, `extras` or `mask`."""
+        """Change the `axes`, or the layers that are its `channels`, `extras` or `mask`.
+
+        A mask may come with the names of its `regions`.
+        """
         if "axes" in changes:
             self._origin = replace(self._origin, axes=changes.pop("axes"))
         if "mask" in changes:
+            marks = self.marks.model_copy(update={"regions": changes.pop("regions", {})})
             is_shared = self._work.shares_mask and changes["mask"] is not None
-            self._work = replace(self._work, mask=None, shares_mask=is_shared)
+            self._work = replace(self._work, mask=None, shares_mask=is_shared, marks=marks)
         lists: dict[str, Any] = {x: tuple(changes[x]) for x in changes.keys() - {"mask"}}
         self._layers = replace(self._layers, **(changes | lists))
         self.forget()
@@ -326,9 +342,11 @@ class ImageEntry:
             if self.own_mask is None:
                 self._drop_cached("inputs")
 
-    def inherit_mask(self, mask: SparseLabels) -> None:
+    def inherit_mask(self, mask: Mask) -> None:
         """Become the image whose mask serves all."""
-        self._work = replace(self._work, mask=mask, shares_mask=True)
+        marks = self.marks.model_copy(update={"regions": mask.regions})
+        data = SparseLabels.of(mask.data)
+        self._work = replace(self._work, mask=data, shares_mask=True, marks=marks)
         self._drop_cached("own_mask", "inputs")
 
     def show_mask(self, layer: Layer) -> None:
@@ -375,6 +393,22 @@ class ImageEntry:
         if not self.is_corrected:
             self._work = replace(self._work, corrections=SparseLabels(shape, np.uint32))
 
+    def start_outline(self, shape: tuple[int, ...]) -> SparseLabels:
+        """Return the corrections of the specimen, into which its layer can paint."""
+        marks = self._work.specimen
+        if marks is None or marks.shape != shape:
+            marks = SparseLabels(shape, np.uint32)
+            self._work = replace(self._work, specimen=marks)
+        self._last_outline = SparseLabels.of(marks)
+        return marks
+
+    def note_outline(self) -> None:
+        """Note a correction if the specimen has been painted in. A mere redraw is none."""
+        marks, last = self._work.specimen, self._last_outline
+        if marks and last and not marks.equals(last):
+            self._last_outline = SparseLabels.of(marks)
+            self.note_correction()
+
     def note_correction(self) -> None:
         """Note that the result's layer may have been painted in."""
         self._correction_count += 1
@@ -390,8 +424,8 @@ class ImageEntry:
         self._collected_count = self._correction_count
 
     def clear_corrections(self) -> None:
-        """Drop all corrections. The result has to be shown anew."""
-        self._work = replace(self._work, corrections=None)
+        """Drop all corrections, also of the specimen. The result has to be shown anew."""
+        self._work = replace(self._work, corrections=None, specimen=None)
         self.note_correction()
 
     def erase_class(self, class_id: int) -> None:
@@ -410,9 +444,10 @@ class ImageEntry:
         work = self._work
         strokes = conformed(work.strokes, image, axes)
         corrections = conformed(work.corrections, image, axes)
+        specimen = conformed(work.specimen, image, axes)
         results = [result for result in self.results if not result.is_pyramid]
         labels = [conformed(result.labels, image, axes) for result in results]
-        self._work = replace(work, strokes=strokes, corrections=corrections)
+        self._work = replace(work, strokes=strokes, corrections=corrections, specimen=specimen)
         for result, array in zip(results, labels, strict=True):
             result.labels = array
 

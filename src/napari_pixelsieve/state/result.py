@@ -8,6 +8,7 @@ from napari.layers import Labels
 
 from napari_pixelsieve.layers.result_layer import ResultLayer
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
+from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.measurement.classes import Measurement
 from pixelsieve.measurement.profiles import Profile
@@ -85,3 +86,4 @@ class Table(NamedTuple):
     key: object
     rows: list[Measurement]
     profile: Profile
+    found_specimen: Image | None

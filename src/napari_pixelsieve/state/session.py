@@ -24,7 +24,6 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.io.reading import open_image
 from pixelsieve.model.view import View
 from pixelsieve.project.records import Project, Settings, Study
@@ -229,7 +228,7 @@ class Session:
         mask = entry.own_mask
         heir = next((other for other in self.listed if other.own_mask is None), None)
         if entry.work.shares_mask and mask and heir:
-            heir.inherit_mask(SparseLabels.of(mask.data))
+            heir.inherit_mask(mask)
         self.enter_free_layers()
         self.edited()
 

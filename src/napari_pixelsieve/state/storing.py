@@ -33,6 +33,7 @@ def stored_image(entry: ImageEntry, is_current: bool) -> StoredImage:
         work.result.stored(is_current) if work.result else None,
         tuple(result.stored(False) for result in work.kept),
         work.marks,
+        work.specimen and SparseLabels.of(work.specimen),
     )
 
 
@@ -48,6 +49,7 @@ def entry_from(stored: StoredImage, view: View) -> ImageEntry:
         strokes=stored.strokes,
         mask=stored.mask,
         corrections=stored.corrections,
+        specimen=stored.specimen,
         result=stored.result and Result.of(stored.result),
         kept=tuple(map(Result.of, stored.kept)),
         marks=stored.marks,

@@ -236,6 +236,9 @@ class LayerWatcher:
                 entry.forget()
             if event.source in (*entry.sources, entry.strokes):
                 self._session.edited()
+            elif role_of(event.source) == "specimen":
+                entry.note_outline()
+                self._session.changed()
             elif entry.result and event.source is entry.result.layer:
                 entry.note_correction()
                 self._session.changed()

@@ -16,7 +16,7 @@ from pixelsieve.batch.identity import source_of, with_lasting_names
 from pixelsieve.batch.inputs import ImageFiles, files_finder
 from pixelsieve.batch.labels import same_measurements
 from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
-from pixelsieve.batch.objects import chosen_class
+from pixelsieve.batch.objects import chosen_class, named_class
 from pixelsieve.batch.options import Options
 from pixelsieve.batch.outcome import (
     FAILURES,
@@ -37,7 +37,7 @@ from pixelsieve.batch.work import ImageWork, ProjectWork
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import PathLike, ending, is_zarr
 from pixelsieve.io.writing import LOST_ORIENTATION, ORIENTED_ENDINGS
-from pixelsieve.model.adjustments import WHOLE_FRAME
+from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments
 from pixelsieve.model.familiarity import poor_estimate_note
 from pixelsieve.model.objects import with_relatives
 from pixelsieve.progress import Progress, silent
@@ -87,7 +87,7 @@ class Batch:
         project: ProjectWork | None = None,
     ) -> None:
         options = (options or Options()).with_defaults(model.view_)
-        options = replace(options, keep_surround=options.keep_surround or model.keep_surround_)
+        options = _with_counting_of(model, options)
         self.model = model
         self._options = project.options(options) if project else options
         self._project = project
@@ -197,6 +197,17 @@ class Batch:
             notes.append(note)
         return Outcomes(ordered.values(), self.unread, len(surrounded & ordered.keys()), notes)
 
+    @property
+    def _adjustments(self) -> Adjustments:
+        """The model's, with what the options leave out of the measurements."""
+        options: Any = self._options
+        return replace(
+            self.model.adjustments_,
+            keep_surround=options.keep_surround,
+            specimen_void=options.specimen,
+            left_out=options.leave_out,
+        )
+
     def _check_tables(self) -> None:
         if self._options.overwrite:
             return
@@ -255,7 +266,7 @@ class Batch:
             self.model,
             self._model_fingerprint,
             self._project.key if self._project else "",
-            self._options.keep_surround,
+            self._adjustments,
             folder.path,
             folder.staging,
             executor.most_pixels,
@@ -358,6 +369,18 @@ class Batch:
 
     def _partial(self, item: Item) -> Path:
         return self._folder.partial / short_name(item.stem)
+
+
+def _with_counting_of(model: Segmenter, options: Options) -> Options:
+    """Fill in what the model leaves out of the measurements, and turn names into ids."""
+    void = model.specimen_void_ if options.specimen is None else options.specimen
+    left_out = {named_class(model, choice) for choice in options.leave_out or model.left_out_}
+    return replace(
+        options,
+        keep_surround=options.keep_surround or model.keep_surround_,
+        specimen=None if void is None else named_class(model, void),
+        leave_out=tuple(sorted(left_out)),
+    )
 
 
 def _notes(contents: Contents, set_aside: list[str]) -> list[str]:

@@ -39,7 +39,10 @@ class Source:
 
 @dataclass(frozen=True)
 class Geometry:
-    """What is needed to measure labels besides their pixels. An editor may not keep it."""
+    """What is needed to measure labels besides their pixels. An editor may not keep it.
+
+    `left_out` names the classes that have no share, and `regions` the ids of the mask.
+    """
 
     axes: str
     shape: tuple[int, ...]
@@ -49,6 +52,9 @@ class Geometry:
     no_data: tuple[float, float] | None = None
     surround: Surround | None = None
     has_orientation: bool = False
+    specimen_void: int | None = None
+    left_out: dict[int, str] = field(default_factory=dict)
+    regions: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, labels: Image, surround: Surround | None = None) -> Self:
@@ -155,11 +161,14 @@ class LabelsEntry(_File):
     @property
     def names(self) -> dict[int, str]:
         """The name of each class."""
-        return {row.class_id: row.class_name for row in self.rows}
+        return {row.class_id: row.class_name for row in self.rows} | self.geometry.left_out
 
     def profile(self, name: str = "") -> Profile:
-        """Return a stack's pixels by plane."""
-        return Profile.of(self.geometry.blank(name), self.names, np.array(self.planes))
+        """Return the pixels by time point and plane."""
+        rows = [row for row in self.rows if not row.region]
+        names = {row.class_id: row.class_name for row in rows}
+        pixels = self.planes or np.reshape([row.pixels for row in rows], (-1, 1, len(names)))
+        return Profile.of(self.geometry.blank(name), names, np.array(pixels))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -176,7 +176,7 @@ def task_fingerprint(
     reading = files.reading
     geometry = reading.axes, reading.spacing, reading.default_spacing, reading.units
     contents = [one.content for one in inputs]
-    parts = [model, geometry, list(files.extras), contents, vars(reading.view), work]
+    parts: list[object] = [model, geometry, list(files.extras), contents, vars(reading.view), work]
     parts.append(getattr(reading, "keep_surround", False))
     left_out = getattr(reading, "specimen", None), getattr(reading, "leave_out", ())
     return _digest(parts if left_out == (None, ()) else [*parts, left_out])

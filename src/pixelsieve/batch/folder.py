@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry, Source
 from pixelsieve.batch.fingerprints import FingerprintCache, snapshot
-from pixelsieve.batch.labels import copied_in, is_prediction, measured_again
+from pixelsieve.batch.labels import REGIONS, copied_in, is_prediction, measured_again
 from pixelsieve.batch.object_rows import are_whole, stored_rows
 from pixelsieve.batch.record import HIDDEN, SET_ASIDE, Record
 from pixelsieve.errors import InputError
@@ -226,10 +226,11 @@ class ResultFolder:
         move(self.path / entry.file, target)
 
     def forget_old_rows(self) -> None:
-        """Delete the stored rows of objects that were replaced."""
+        """Delete the stored rows of objects, and the regions of labels, that were replaced."""
         entries = self.record.entries.values()
         used = {entry.rows_file for entry in entries if isinstance(entry, ObjectsEntry)}
-        for path in list(self._rows.glob("*.npz")):
+        used |= {f"{entry.task}.ome.tif" for entry in entries}
+        for path in [*self._rows.glob("*.npz"), *(self.path / REGIONS).glob("*.ome.tif")]:
             if path.name not in used:
                 path.unlink(missing_ok=True)  # macOS deletes ._a.npz together with a.npz
 

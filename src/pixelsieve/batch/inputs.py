@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -124,9 +124,8 @@ class ImageFiles:
         extras = {n: self._beside(image, full, path, "mean") for n, path in self.extras.items()}
         inputs = ImageInputs(image, extras)
         if self.mask and self.mask.suffix.lower() in drawn_regions.ENDINGS:
-            drawn = drawn_regions.with_regions(full, self.mask)
-            mask = on_working_grid(matched(drawn.mask, full, "The regions have", repeat=True), image, "middle")
-            inputs = replace(inputs, mask=mask, region_names=drawn.region_names)
+            mask, names = regions_on_working_grid(self.mask, full, image)
+            inputs = replace(inputs, mask=mask, region_names=names)
         elif self.mask:
             inputs = replace(inputs, mask=self._beside(image, full, self.mask, "middle"))
         return inputs.each_replaced(_loaded_if_small)
@@ -175,6 +174,18 @@ def on_working_grid(beside: Image, working: Image, merging: Merging) -> Image:
     if beside.volume == working.volume:
         return beside
     return _loaded_if_small(on_coarser_grid(beside, working, merging))
+
+
+def regions_on_working_grid(
+    path: Path, full: Image, working: Image
+) -> tuple[Image, Mapping[int, str]]:
+    """Read outlines that were drawn at full resolution. Return their mask, and its ids' names."""
+    drawn = drawn_regions.with_regions(full, path)
+    mask = drawn.mask
+    assert mask is not None
+    if full.volume != working.volume:
+        mask = on_working_grid(matched(mask, full, "The mask has", repeat=True), working, "middle")
+    return mask, drawn.region_names
 
 
 def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:

@@ -15,10 +15,10 @@ from pixelsieve.batch.naming import stem_of
 from pixelsieve.batch.record import HIDDEN
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region
-from pixelsieve.io.computed import computed
-from pixelsieve.io.writing import write_image
 from pixelsieve.image.image import Image
+from pixelsieve.io.computed import computed
 from pixelsieve.io.reading import read_beside, read_labels
+from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import Measurement, class_ids
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.progress import Progress, silent
@@ -74,13 +74,19 @@ def stored_segmentation(path: Path, entry: LabelsEntry, image: Image | None = No
         image or labels,
         labels,
         entry.names,
-        adjustments=Adjustments(background=background, specimen_void=void, left_out=tuple(geometry.left_out)),
+        adjustments=Adjustments(
+            background=background, specimen_void=void, left_out=tuple(geometry.left_out)
+        ),
         surround=geometry.surround,
     )
     if void is None and not geometry.regions:
         return result
-    ids = on_geometry(path.parent / REGIONS / f"{entry.task}.ome.tif", replace(geometry, no_data=None))
-    specimen = None if void is None else computed(ids, bool, lambda region: ids.read(*region)[0] != 0)
+    ids = on_geometry(
+        path.parent / REGIONS / f"{entry.task}.ome.tif", replace(geometry, no_data=None)
+    )
+    specimen = (
+        None if void is None else computed(ids, bool, lambda region: ids.read(*region)[0] != 0)
+    )
     return replace(result, found_specimen=specimen, region_ids=ids, region_names=geometry.regions)
 
 

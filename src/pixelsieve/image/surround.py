@@ -12,7 +12,7 @@ _SIDES = range(32, 8193)
 _PLANES = 5
 _LEAST_RADIUS = 0.9  # of the inscribed circle's: some programs trim the rim
 _EDGE = 2  # pixels by which programs differ in the circle's centre and in its rounding
-_MOST_INSIDE = 0.1  # the share of the specimen that may have the same value, as by clipping
+_MOST_INSIDE = 0.5  # clipping may give the value to half of the air in the scan, and so of its rim
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Surround:
 
 
 def find_surround(image: Image) -> Surround | None:
-    """Find one exact value that fills all outside the inscribed circle, and next to nothing inside.
+    """Find one exact value that fills all outside the inscribed circle, and less than half inside.
 
     Parameters
     ----------

@@ -19,6 +19,7 @@ from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.metadata import no_data_id, to_image
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.raw_image import RawImage, resolve_axes
+from pixelsieve.io.transparency import opaque_part
 
 MAX_ID = 2**32 - 1
 
@@ -212,7 +213,7 @@ def _loaded(image: Image, lazy: bool) -> Image:
 
 def _simplified(raw: RawImage, axes: str | None, labels: bool, name: str) -> RawImage:
     """Drop alpha and axes of length 1. The user's axes apply as soon as their number fits."""
-    colour = partial(as_ids, name=name) if labels else lambda raw: raw.shown().without_alpha()
+    colour = partial(as_ids, name=name) if labels else lambda raw: opaque_part(raw.shown())
     squeezed = RawImage.squeezed
     for step in (squeezed, colour, RawImage.as_grey, squeezed, RawImage.with_one_channel_axis):
         if axes and len(axes) == len(raw.axes):

@@ -132,7 +132,8 @@ def measure_with_profile(
     left_out = surround.pixels_in(labels) if surround else None
     labels = surround.left_out_of(labels) if surround else labels
     ids = np.array(list(names), np.int64)
-    rows, planes = [], np.zeros((labels.size("T"), labels.size("Z"), len(ids)), np.int64)
+    rows: list[Measurement] = []
+    planes = np.zeros((labels.size("T"), labels.size("Z"), len(ids)), np.int64)
     for time, share in shared_out(progress, range(labels.size("T") if names else 0)):
         planes[time], parts = count_classes(_blocks(labels, time, share), ids, labels.volume)
         rows += _rows(labels, time, names, planes[time].sum(axis=0), parts, background)
@@ -181,7 +182,9 @@ def _rows(
     seconds = labels.time_step and time * labels.time_step
     total = max(1, int(pixels.sum()))
     for (label, name), n, count in zip(names.items(), pixels.tolist(), parts.tolist(), strict=True):
-        row = Measurement(labels.name, time, label, name, n, pixel and n * pixel, unit, n / total, None, seconds)
+        row = Measurement(
+            labels.name, time, label, name, n, pixel and n * pixel, unit, n / total, None, seconds
+        )
         yield row if label == background else row._replace(objects=count, counted_by=CONNECTED)
 
 

@@ -51,14 +51,14 @@ def envelope(
     centres = _lattice([along[cut] for along, cut in zip(pixels, box, strict=True)], length)
     heights = np.where(solid, np.float32(0), np.float32(_FAR))
     room = _lowest(heights, pixels, centres, reversed(range(solid.ndim)), goes_on=True)
-    airs = []
+    airs: list[np.ndarray] = []
     for share in RADII:
         progress(len(airs) / len(RADII), "Finding the specimen")
         balls = np.where(_from_outside(room >= (share * length) ** 2), -room, np.float32(_FAR))
         airs.append((_lowest(balls, centres, pixels, range(solid.ndim)) < 0) & known & ~solid)
     air = airs[np.argmax(np.diff([np.count_nonzero(one) for one in airs]))]
     inside = known & ~air
-    return np.asarray(known & ~_without_small_pieces(air, np.count_nonzero(inside)))
+    return np.asarray(known & ~_without_small_pieces(air, int(inside.sum())))
 
 
 def _without_small_pieces(mask: np.ndarray, beside: float | None = None) -> np.ndarray:

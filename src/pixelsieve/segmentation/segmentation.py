@@ -22,7 +22,12 @@ from pixelsieve.io.computed import computed
 from pixelsieve.io.paths import PathLike, ending
 from pixelsieve.io.views import reduction
 from pixelsieve.io.writing import write_image
-from pixelsieve.measurement.classes import Measurement, measure_regions, measure_with_profile, with_object_counts
+from pixelsieve.measurement.classes import (
+    Measurement,
+    measure_regions,
+    measure_with_profile,
+    with_object_counts,
+)
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.regions import Regions, regions_of
 from pixelsieve.measurement.specimen import specimen_of
@@ -165,6 +170,23 @@ class Segmentation:
         corrections[where] = class_id + 1
         return replace(self, corrections=corrections, found_specimen=None)
 
+    def is_corrected_like(self, other: "Segmentation") -> bool:
+        """Tell whether both have the same corrections, of the labels and of the specimen.
+
+        Parameters
+        ----------
+        other
+            A segmentation of the same image.
+
+        Returns
+        -------
+        bool
+        """
+        none = SparseLabels(self.editable.shape)
+        pairs = [(self.corrections, other.corrections)]
+        pairs.append((self.specimen_corrections, other.specimen_corrections))
+        return all((one or none).equals(two or none) for one, two in pairs)
+
     def with_marks(self, marks: Marks) -> Self:
         """Take over the edits and examples that a project holds for this image.
 
@@ -259,7 +281,7 @@ class Segmentation:
     def regions(self) -> Regions | None:
         """The regions that get rows of their own, if there are several."""
         ids = self.region_ids or self.editable.mask
-        return ids and regions_of(ids, self.region_names)
+        return regions_of(ids, self.region_names) if ids else None
 
     @cached_property
     def measured_classes(self) -> dict[int, str]:
@@ -272,7 +294,9 @@ class Segmentation:
     @cached_property
     def measured_labels(self) -> Image:
         """`labels`, with all that is left out of the shares as no-data."""
-        return self._without(self.adjustments.left_out) if self.adjustments.left_out else self._inside
+        return (
+            self._without(self.adjustments.left_out) if self.adjustments.left_out else self._inside
+        )
 
     @cached_property
     def _inside(self) -> Image:
@@ -331,7 +355,7 @@ class Segmentation:
         rows, profile = measure_with_profile(
             labels, classes or None, portion(progress, 0, middle), background=self.background
         )
-        surround = self.left_out and self.left_out.pixels_in(labels)
+        surround = self.left_out.pixels_in(labels) if self.left_out else None
         rows = [row._replace(surround_left_out=surround) for row in rows]
         if regions:
             rest = portion(progress, middle, 1)

@@ -54,7 +54,18 @@ class MeasuringPanel(Panel):
         tip = "Keep a copy of this result, named after its method, to compare it with the next."
         keep = self.button("keep_result", "Keep a copy", tip, results.keep)
         self._title = controls.label("measured")
-        self.add(controls.row(correct, clear, keep), controls.row(measure, self._save))
+        self.specimen = controls.DropDown(
+            "specimen",
+            "Leave out the air around the specimen. Choose the class of the air and the pores.",
+            self._choose_void,
+            none="Measure the whole image",
+        )
+        tip = "Paint to add to the specimen, and erase to take from it."
+        self._outline = self.button(
+            "correct_outline", "Correct outline", tip, controller.outline.correct
+        )
+        self.add(controls.row(correct, clear, keep), controls.row(self.specimen, self._outline))
+        self.add(controls.row(measure, self._save))
         tip = "Save one image for each class: 255 in the class, and 0 elsewhere."
         masks = self.saver("save_masks", saving.save_masks, IMAGE_FILES, tip)
         self.surround = controls.checkbox(
@@ -66,7 +77,9 @@ class MeasuringPanel(Panel):
         tip = "Save each class's share of each plane, for a spreadsheet."
         profile = self.saver("save_profile", saving.save_profile, "CSV (*.csv)", tip)
         self.plot = Plot(self.session)
-        self._profile = controls.column(self.plot, profile)
+        self._profile = controls.column(
+            self.plot, controls.row(profile, self.plot_saver("save_plot", self.plot))
+        )
         self.add(controls.row(export, masks, reopen), self._title, self.table)
         self.add(self.surround, self._profile)
 
@@ -82,7 +95,8 @@ class MeasuringPanel(Panel):
         is_kept = self.session.classes.adjustments.keep_surround
         controls.tick(self.surround, not is_kept)
         self.surround.setVisible(bool(left_out) or is_kept)
-        self._shown = table.profile if table and table.profile.pixels.shape[1] > 1 else None
+        self._shown = table.profile if table and max(table.profile.pixels.shape[:2]) > 1 else None
+        self._show_choice()
         self._profile.setVisible(self._shown is not None)
         self.table.fill(_cells(rows[:_MOST_ROWS]))
         self.table.setColumnHidden(0, not any(row.time for row in rows))
@@ -90,7 +104,21 @@ class MeasuringPanel(Panel):
 
     def follow(self) -> None:
         colours = self.session.classes.colours
-        self.plot.follow("draw_profile", self._shown, lambda: (self._shown, colours))
+        is_series = self._shown is not None and len(self._shown.pixels) > 1
+        function = "draw_time_course" if is_series else "draw_profile"
+        self.plot.follow(function, self._shown, lambda: (self._shown, colours))
+
+    def _show_choice(self) -> None:
+        classes = self.session.classes
+        ids, void = sorted(classes), classes.adjustments.specimen_void
+        texts = (f"Inside the specimen (air is {classes[label].name})" for label in ids)
+        self.specimen.offer(texts, None if void is None else ids.index(void))
+        self._outline.setVisible(void is not None)
+
+    def _choose_void(self, index: int | None) -> None:
+        void = None if index is None else sorted(self.session.classes)[index]
+        if void != self.session.classes.adjustments.specimen_void:
+            self.controller.attempt(self.controller.outline.choose_void, void)
 
     def _leave_surround(self, is_on: bool) -> None:
         self.controller.painting.adjust(keep_surround=not is_on)
@@ -114,5 +142,6 @@ def _cells(rows: list[Measurement]) -> list[list[str]]:
             size = f"{three_digits(row.size * factor**power)} {unit}{POWERS[power]}"
         word = "objects" if row.counted_by == SEPARATED else "patches"
         count = "" if row.objects is None else f"{row.objects:,} {word}"
-        cells.append([str(row.time), row.class_name, percent(row.fraction), size, count])
+        name = f"{row.region}: {row.class_name}" if row.region else row.class_name
+        cells.append([str(row.time), name, percent(row.fraction), size, count])
     return cells

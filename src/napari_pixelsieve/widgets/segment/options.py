@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from napari.layers import Layer, Shapes
 from qtpy.QtWidgets import QLabel, QLineEdit
 
 from napari_pixelsieve.controller import Controller
@@ -67,9 +68,20 @@ class OptionsPanel(Panel):
         )
         self.region = controls.LayerChoice(
             "mask",
-            "Learn and segment only where this Labels layer is not 0. One plane serves a stack.",
-            lambda layer: attempt(session.set_up, mask=layer),
+            "Learn and segment only where this Labels layer is not 0, or inside these Shapes. "
+            "One plane serves a stack. Several regions get rows of their own.",
+            self._set_mask,
             none="whole image",
+        )
+        tip = "Take the mask from Fiji's ROIs or from GeoJSON. Each name gets rows of its own."
+        kinds = "Outlines (*.roi *.zip *.geojson)"
+        regions = self.opener(
+            "open_regions", controller.importing.regions_from_file, kinds, tip, "ROIs"
+        )
+        self.left_out = controls.Ticks(
+            "left_out",
+            "Classes that get no row and count for no share, such as resin.",
+            self._leave_out,
         )
         self.channels = controls.Ticks(
             "channels",
@@ -99,7 +111,10 @@ class OptionsPanel(Panel):
         }
         self.add(controls.field("Axes", controls.row(self.axes, self._unrelated)))
         self.add(controls.field("Pixel", self.pixel_size), controls.field("All", self.study_size))
-        self.add(self.view, controls.field("Mask", controls.row(self.region, self.shares_mask)))
+        self.add(
+            self.view, controls.field("Mask", controls.row(self.region, self.shares_mask, regions))
+        )
+        self.add(QLabel("Left out of the shares"), self.left_out)
         self.add(QLabel("Further channels"), self.channels, self._order)
         self.add(controls.row(QLabel("Built-in filters"), self._only_gabor), self.families)
         self.add(
@@ -114,6 +129,11 @@ class OptionsPanel(Panel):
         self.view.show_view(settings.view)
         chosen = list(GROUPS) if settings.families is None else settings.families
         self.families.offer(list(GROUPS), chosen)
+        classes = self.session.classes
+        names = {label: f"{label}: {classes[label].name}" for label in sorted(classes)}
+        self.left_out.offer(
+            list(names.values()), [names.get(i, "") for i in classes.adjustments.left_out]
+        )
         self._show_geometry(entry)
         self._show_layers(entry or ImageEntry())
 
@@ -133,7 +153,8 @@ class OptionsPanel(Panel):
         masks = (
             layer for layer in session.labels if layer is not entry.strokes or entry.layers.is_guess
         )
-        self.region.offer_layers(masks, entry.layers.mask)
+        shapes = (layer for layer in session.viewer.layers if isinstance(layer, Shapes))
+        self.region.offer_layers([*masks, *shapes], entry.layers.mask)
         owner = session.mask_owner
         controls.tick(
             self.shares_mask, owner is not None and (owner is entry or not entry.own_mask)
@@ -148,6 +169,18 @@ class OptionsPanel(Panel):
         ticked = [*session.settings.recipes, *(layer.name for layer in entry.layers.extras)]
         offered = dict.fromkeys([*(layer.name for layer in session.offers), *ticked])
         self.extras.offer(list(offered), ticked)
+
+    def _set_mask(self, layer: Layer | None) -> None:
+        if isinstance(layer, Shapes):
+            self.controller.attempt(self.controller.importing.regions_from_shapes, layer)
+        elif layer is None or layer is not (
+            self.session.current and self.session.current.layers.mask
+        ):
+            self.controller.attempt(self.session.set_up, mask=layer)
+
+    def _leave_out(self, ticked: list[str]) -> None:
+        ids = tuple(int(text.partition(":")[0]) for text in ticked)
+        self.controller.painting.adjust(left_out=ids)
 
     def _set_axes(self) -> None:
         if self.axes.isModified():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import tifffile
 
 from pixelsieve.io.metadata import lengths
@@ -13,6 +14,7 @@ from pixelsieve.io.raw_image import RawImage
 from pixelsieve.io.units import Length, standard_unit
 
 _TESCAN_TAG = 50431
+_BAR_LINE = 0.8  # the share of a row that the frame of a Zeiss bar covers at least
 _GATAN_TAGS = {"X": (65009, 65003), "Y": (65010, 65004), "Z": (65011, 65005)}  # size and unit
 
 
@@ -36,6 +38,8 @@ def described(raw: RawImage, tiff: Any) -> RawImage:
         sizes = _nanometres(_number(text, f"PixelSize{axis}") for axis in "XY")
     elif tiff.is_sem:
         sizes, unit = _zeiss(tiff.sem_metadata, page.imagewidth)
+        raw = _in_grey(raw)
+        rows = _above_zeiss_bar(raw) or rows
     elif tiff.is_sis:
         sizes = _nanometres((tiff.sis_metadata or {}).get(f"pixelsize{axis}") for axis in "xy")
     elif tiff.is_svs:
@@ -81,6 +85,26 @@ def _zeiss(entries: dict[str, Any], width: int) -> tuple[list[float | None], str
             _, size, unit = entries[key]
             return [size * factor] * 2, unit
     return [], "nm"
+
+
+def _in_grey(raw: RawImage) -> RawImage:
+    """A palette that is grey but for a few colours has these for marks, such as the scale."""
+    if raw.palette is None or np.median(np.ptp(raw.palette, axis=1)) > 0:
+        return raw
+    return replace(raw, palette=raw.palette.max(axis=1, keepdims=True).repeat(3, axis=1))
+
+
+def _above_zeiss_bar(raw: RawImage) -> int | None:
+    """Count the rows above the bar. No tag states it: it is a white box in a black frame."""
+    if raw.axes not in ("YX", "YXS"):
+        return None
+    start = raw.data.shape[0] * 2 // 3
+    lower = replace(raw, data=np.asarray(raw.data[start:])).shown().data
+    lower = lower.reshape(len(lower), -1)
+    is_black = (lower == 0).mean(axis=1) > _BAR_LINE
+    is_white = (lower == lower.max()).mean(axis=1) > _BAR_LINE
+    (tops,) = np.nonzero(is_black[:-1] & is_white[1:] & ~is_black[1:])
+    return start + int(tops[0]) if len(tops) else None
 
 
 def _number(text: str | bytes, key: str) -> float | None:

@@ -62,7 +62,15 @@ def _name(stated: str | dict[str, Any]) -> str:
 def _shapes(geometry: dict[str, Any], name: str, colour: str | None = None) -> list[Shape]:
     place = [int(geometry.get("plane", {}).get(axis, 0)) for axis in "tz"]
     return [
-        Shape(name, [np.array(p, float)[:, :2] for p in paths], width, place[0], place[1], colour, title=name)
+        Shape(
+            name,
+            [np.array(p, float)[:, :2] for p in paths],
+            width,
+            place[0],
+            place[1],
+            colour,
+            title=name,
+        )
         for paths, width in _parts(geometry)
     ]
 

@@ -68,7 +68,12 @@ def write_model(saved: SavedModel) -> bytes:
     if probe := model.probe:
         arrays["probe/mix"] = probe.viewing.mix
         arrays.update(_arrays(probe, "probe"))
-    parts = {_CONTAINER.manifest: manifest.model_dump_json(indent=1).encode()}
+    # Without these two where they are not set, older models keep their fingerprints.
+    unset = {
+        x for x in ("specimen_void", "left_out") if getattr(saved.adjustments, x) in (None, ())
+    }
+    text = manifest.model_dump_json(indent=1, exclude={"adjustments": unset})
+    parts = {_CONTAINER.manifest: text.encode()}
     for name, array in arrays.items():
         np.save(stream := io.BytesIO(), array)
         parts[f"{name}.npy"] = stream.getvalue()
