@@ -27,7 +27,7 @@ def rewritten(path, change):
 
 def test_version_1_still_loads():
     project = load_project(VERSION_1)
-    [(setup, strokes, mask, corrections, result, kept, marks)] = project.images
+    [(setup, strokes, mask, corrections, result, kept, marks, _)] = project.images
     assert (bool(marks), project.settings.match_intensity) == (False, False)
     assert (setup.image.name, setup.axes, strokes.shape) == ("cells", "TYX", (2, 150, 300))
     assert np.argwhere(np.asarray(strokes) == 300).tolist() == [[1, 149, 298], [1, 149, 299]]
@@ -42,7 +42,7 @@ def test_version_1_still_loads():
 
 def test_version_2_still_loads():
     project = load_project(VERSION_1.with_name("version-2.sieveproj"))
-    [(setup, strokes, mask, corrections, result, [kept], marks), unopened] = project.images
+    [(setup, strokes, mask, corrections, result, [kept], marks, _), unopened] = project.images
     y, x = np.ogrid[:60, :160]
     discs = np.any([np.hypot(y - 30, x - at) < 12 for at in (20, 60, 100, 140)], axis=0)
     assert np.bincount(np.ravel(strokes)).tolist()[1:] == [280, 26]
