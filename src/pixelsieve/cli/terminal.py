@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from pixelsieve.batch.outcome import FAILURES, error_message
-from pixelsieve.progress import Progress
+from pixelsieve.progress import Progress, silent
 
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
 _OUT, _ERR = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
@@ -46,6 +46,9 @@ def _shown(text: str) -> str:
 @contextmanager
 def progress_bars(count: int = 1) -> Iterator[list[Progress]]:
     """Bars that show from their first report until they are full, and only on a terminal."""
+    if not _ERR.is_terminal:
+        yield [silent] * count
+        return
     step = Column(no_wrap=True, overflow="ellipsis", max_width=48)
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False, table_column=step),
@@ -56,7 +59,6 @@ def progress_bars(count: int = 1) -> Iterator[list[Progress]]:
         transient=True,
         refresh_per_second=4,
         redirect_stdout=False,
-        disable=not _ERR.is_terminal,
     ) as display:
 
         def bar(task: progress.TaskID) -> Progress:
