@@ -36,7 +36,7 @@ def test_the_volume_and_the_porosity_are_right(name, step):
     shape, labels = SHAPES[name][::step], labelled(SHAPES[name])[::step]
     inside = find_specimen(Image(labels, "ZYX", (step, 1, 1)), void=1)
     assert np.sum(inside != shape) < 0.03 * shape.sum()
-    assert np.mean(labels[inside] == 1) == pytest.approx(np.mean(labels[shape] == 1), abs=0.02)
+    assert np.mean(labels[inside] == 1) == pytest.approx(np.mean(labels[shape] == 1), abs=0.01)
 
 
 def test_a_dense_part_gains_next_to_no_pores_in_its_hollows():
@@ -86,7 +86,7 @@ def test_a_large_lazy_volume_is_sampled(monkeypatch):
     shape, labels = SHAPES["cylinder"], labelled(SHAPES["cylinder"])
     inside = find_specimen(da.from_array(labels, 40), 1)
     assert_array_equal(inside, find_specimen(labels, 1))
-    assert not inside[~shape].any()
+    assert inside[~shape].sum() < 0.01 * shape.sum()
     assert inside[labels == 2].mean() > 0.99
     assert np.mean(labels[inside] == 1) == pytest.approx(PORES[shape].mean(), abs=0.015)
     monkeypatch.setattr(specimen, "MOST_KEPT", 1000)

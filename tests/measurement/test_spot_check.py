@@ -5,9 +5,10 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy.stats import binom
+from skimage.segmentation import find_boundaries
 
 from pixelsieve import Image, InputError, NoData, SpotCheck, measure, write_measurements
-from pixelsieve.measurement import spot_check
+from pixelsieve.measurement import strata
 from pixelsieve.measurement.stratified import stratified_share
 from pixelsieve.measurement.tables import read_table
 
@@ -32,13 +33,46 @@ def test_points_are_distinct_shuffled_and_nearly_in_proportion():
 
 
 def test_lazy_labels_give_the_same_points_along_their_own_axes(monkeypatch):
-    monkeypatch.setattr(spot_check, "_VOLUME_BLOCK", (2, 16, 16))
+    monkeypatch.setattr(strata, "_VOLUME_BLOCK", (2, 16, 16))
     labels = mixed([0.7, 0.3], (2, 30, 3, 20))
     spots = SpotCheck(Image(labels, "TXZY"), 400)
     lazy = SpotCheck(Image(da.from_array(labels, 13), "TXZY"), 400)
     assert (lazy.points == spots.points).all()
     assert (at(labels, spots) == spots.predicted).all()
     assert spots.points.mean(axis=0) == pytest.approx((np.array(labels.shape) - 1) / 2, rel=0.15)
+
+
+def test_with_many_points_the_edges_get_more_and_the_interval_narrows(monkeypatch):
+    y, x = np.ogrid[:400, :400]
+    distance = np.hypot(y % 40 - 19.5, x % 40 - 19.5)
+    labels, truth = (1 + (distance < radius).astype(np.uint8) for radius in (10, 10.4))
+
+    def intervals():
+        checks = [SpotCheck(labels, 1000, seed) for seed in range(40)]
+        return checks[0], np.array([one.score(at(truth, one)).fractions[2] for one in checks])
+
+    spots, found = intervals()
+    is_edge = find_boundaries(labels, mode="thick")
+    assert (at(is_edge, spots) == spots.at_edge).all()
+    assert spots.at_edge.mean() == pytest.approx(
+        2 * is_edge.mean() / (1 + is_edge.mean()), abs=0.01
+    )
+    true = np.mean(truth == 2)
+    assert found[:, 0].mean() == pytest.approx(true, abs=0.002)
+    assert np.mean((found[:, 1] <= true) & (true <= found[:, 2])) >= 0.9
+    again, answers = SpotCheck.from_dict(json.loads(json.dumps(spots.to_dict(at(truth, spots)))))
+    assert again.score(answers) == spots.score(answers)
+    monkeypatch.setattr("pixelsieve.measurement.spot_check.EDGES_FROM", 10**6)
+    assert np.ptp(found, axis=1).mean() < 0.9 * np.ptp(intervals()[1], axis=1).mean()
+
+
+def test_across_images_each_counts_alike():
+    truths = [np.full((30, 30), 2), mixed([0.8, 0.2], (4, 100, 100)), np.zeros((5, 5), int)]
+    labels = [np.ones_like(truths[0]), truths[1], truths[2]]
+    spots = SpotCheck.across(labels, 2000, classes=[1, 2])
+    answers = [truths[n][(z, y, x)[-truths[n].ndim :]] for n, _, _, z, y, x in spots.points]
+    share = spots.score(answers).fractions[2]
+    assert share.low < (1 + np.mean(truths[1] == 2)) / 2 < share.high < share.low + 0.06
 
 
 def test_the_estimate_weighs_each_class_by_its_area():

@@ -50,15 +50,20 @@ def envelope(
     length = max((cut.stop - cut.start) * step for cut, step in zip(box, spacing, strict=True))
     centres = _lattice([along[cut] for along, cut in zip(pixels, box, strict=True)], length)
     heights = np.where(solid, np.float32(0), np.float32(_FAR))
-    room = _lowest(heights, pixels, centres, reversed(range(solid.ndim)), goes_on=True)
-    airs: list[np.ndarray] = []
-    for share in RADII:
-        progress(len(airs) / len(RADII), "Finding the specimen")
-        balls = np.where(_from_outside(room >= (share * length) ** 2), -room, np.float32(_FAR))
-        airs.append((_lowest(balls, centres, pixels, range(solid.ndim)) < 0) & known & ~solid)
-    air = airs[np.argmax(np.diff([np.count_nonzero(one) for one in airs]))]
-    inside = known & ~air
-    return np.asarray(known & ~_without_small_pieces(air, int(inside.sum())))
+    radii = np.sqrt(_lowest(heights, pixels, centres, reversed(range(solid.ndim)), goes_on=True))
+
+    def reached(share: float, gap: float = 0) -> np.ndarray:
+        """Return the void that a ball reaches if it keeps a gap to the centres of solid pixels."""
+        progress(RADII.index(share) / len(RADII), "Finding the specimen")
+        fits = _from_outside(radii >= share * length)
+        balls = np.where(fits, -((radii - gap) ** 2), np.float32(_FAR))
+        return np.asarray((_lowest(balls, centres, pixels, range(solid.ndim)) < 0) & known & ~solid)
+
+    best = RADII[np.argmax(np.diff([reached(share).sum() for share in RADII]))]
+    air = reached(best)
+    # The surface lies half a pixel beyond those centres, and the pores go on up to it.
+    air &= reached(best, 0.5) | ~ndimage.binary_dilation(known & ~solid & ~air)
+    return np.asarray(known & ~_without_small_pieces(air, int((known & ~air).sum())))
 
 
 def _without_small_pieces(mask: np.ndarray, beside: float | None = None) -> np.ndarray:

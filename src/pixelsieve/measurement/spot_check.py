@@ -8,19 +8,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.image.boxes import Region, split, whole
-from pixelsieve.image.image import Image
+from pixelsieve.image.image import AXES, Image
+from pixelsieve.measurement.strata import Strata, Stratum
 from pixelsieve.measurement.stratified import Interval, allocate, stratified_share
-from pixelsieve.objects.frames import paired, read_ids
-from pixelsieve.objects.regions import run_starts
-from pixelsieve.progress import Progress, silent
+from pixelsieve.objects.frames import paired
+from pixelsieve.progress import Progress, shared_out, silent
 
 MAX_POINTS = 100_000
-
-# The blocks are fixed, so that the points do not depend on how the labels are stored.
-_PLANE_BLOCK, _VOLUME_BLOCK = (1, 2048, 2048), (32, 512, 512)
+EDGES_FROM = 400
+"""From so many points, a class's edge is a stratum. With fewer, that widens the interval."""
+EDGE_WEIGHT = 2
+"""An edge gets this many times its share of the points, as most errors lie there."""
 
 Answers = Sequence[int | None] | np.ndarray
 
@@ -39,6 +38,8 @@ class SpotResult:
         The numbers of points.
     left_out
         The share of all pixels that count as no-data. The other shares are of the rest.
+    by_edge
+        Whether the classes' edges were strata of their own.
     """
 
     accuracy: Interval
@@ -46,6 +47,7 @@ class SpotResult:
     answered: int
     skipped: int
     left_out: float
+    by_edge: bool = False
 
     def summary(self, names: Mapping[int, str] | None = None) -> str:
         """The result in sentences, as they might stand in a paper.
@@ -64,11 +66,13 @@ class SpotResult:
             for label, share in self.fractions.items()
         )
         skipped = f" ({self.skipped} more had no answer)" if self.skipped else ""
+        edges = " and by whether they lay at its edge" if self.by_edge else ""
         without = f", without the {self.left_out:.1%} that were left out" if self.left_out else ""
         return (
             f"The true class was judged at {self.answered} random points{skipped}, stratified by "
-            f"predicted class. By the stratified estimator, {self.accuracy} of the pixels were "
-            f"right{without}. The class fractions, corrected for errors, were {', '.join(named)}."
+            f"predicted class{edges}. By the stratified estimator, {self.accuracy} of the pixels "
+            f"were right{without}. The class fractions, corrected for errors, were "
+            f"{', '.join(named)}."
         )
 
 
@@ -81,6 +85,7 @@ class SpotCheck:
         Class ids, as an array or an `Image`. Lazy labels are read in blocks.
     n_points
         How many points to draw. The classes get them in proportion, and a rare class gets a few.
+        From 400 points on, the pixels at a class's edge get twice as many as the others.
     random_state
         The same seed and labels give the same points.
     classes
@@ -98,6 +103,8 @@ class SpotCheck:
         The label at each point. Whoever answers should not see it.
     pixels : dict
         For each class id, its number of pixels.
+    at_edge : ndarray
+        Whether each point was drawn from the edge of its class.
 
     References
     ----------
@@ -113,6 +120,8 @@ class SpotCheck:
     100.0% (95% CI 95.0% to 100.0%)
     """
 
+    points: np.ndarray
+
     def __init__(
         self,
         labels: Any,
@@ -123,29 +132,81 @@ class SpotCheck:
         progress: Progress = silent,
     ) -> None:
         image, _ = paired(labels, None, None, None)
-        shape = _VOLUME_BLOCK if image.size("Z") > 1 else _PLANE_BLOCK
-        boxes = split(whole(image.volume), shape)
-        regions = [Region(time, box) for time in range(image.size("T")) for box in boxes]
-        counts, totals = _counted(image, regions, progress)
-        ids = _class_ids(image, totals) if classes is None else sorted(set(map(int, classes)))
-        self.pixels = {label: totals[label] for label in ids}
-        self._left_out = {label: n for label, n in totals.items() if label not in self.pixels}
-        present = {label: n for label, n in self.pixels.items() if n}
-        if not present:
-            raise InputError(f"No pixel of {image.name} has a class. Give a segmentation.")
-        if not len(present) <= n_points <= MAX_POINTS:
+        self._draw([image], n_points, random_state, classes, progress)
+        self.points = self.points[:, [1 + AXES.index(axis) for axis in image.axes]]
+
+    @classmethod
+    def across(
+        cls,
+        images: Sequence[Any],
+        n_points: int = 100,
+        random_state: int | None = 0,
+        *,
+        classes: Iterable[int] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Draw one check from several segmentations. Its shares are the means over the images.
+
+        Parameters
+        ----------
+        images
+            The labels of each image. Each counts alike, whatever its size.
+        n_points, random_state, classes, progress
+            As for `SpotCheck`.
+
+        Returns
+        -------
+        SpotCheck
+            Each of its `points` is the image's number, and an index along T, C, Z, Y and X.
+        """
+        self = cls.__new__(cls)
+        named = [paired(labels, None, None, None)[0] for labels in images]
+        if not named:
+            raise InputError("There are no images to check. Give the labels of some.")
+        self._draw(named, n_points, random_state, classes, progress)
+        return self
+
+    def _draw(
+        self,
+        images: list[Image],
+        n_points: int,
+        random_state: int | None,
+        classes: Iterable[int] | None,
+        progress: Progress,
+    ) -> None:
+        every = [Strata(x, n_points >= EDGES_FROM, own) for x, own in shared_out(progress, images)]
+        totals: Counter[int] = Counter()
+        for strata in every:
+            totals.update(strata.class_sizes)
+        ids = _class_ids(images[0], totals) if classes is None else sorted(set(map(int, classes)))
+        keys = sorted({key for strata in every for key in strata.sizes if key.label in ids})
+        if not keys:
+            raise InputError(f"No pixel of {images[0].name} has a class. Give a segmentation.")
+        if not len(keys) <= n_points <= MAX_POINTS:
             raise InputError(
-                f"n_points is {n_points}. Use from {len(present)}, which is one for each class, to "
+                f"n_points is {n_points}. Use from {len(keys)}, which is one for each class, to "
                 f"{MAX_POINTS:,}."
             )
+        sizes = np.array([[strata.sizes[key] for key in keys] for strata in every])
+        # Each image counts as if it had as many pixels as the largest.
+        areas = sizes.sum(axis=1, keepdims=True)
+        weighted = sizes * (areas.max() / np.maximum(areas, 1))
+        pixels = weighted.sum(axis=0).round().astype(np.int64)
+        self._sizes = dict(zip(keys, pixels.tolist(), strict=True))
+        self.pixels = {i: sum(n for key, n in self._sizes.items() if key.label == i) for i in ids}
+        scale = pixels.sum() / sizes.sum()
+        self._left_out = {i: round(n * scale) for i, n in totals.items() if i not in self.pixels}
+
         rng = np.random.default_rng(random_state)
-        shares = allocate(np.array(list(present.values())), n_points)
-        ranks = {
-            label: rng.choice(size, share, replace=False)
-            for (label, size), share in zip(present.items(), shares, strict=True)
-        }
-        drawn = rng.permutation(_located(image, regions, counts, ranks))
-        self.predicted, self.points = drawn[:, 0], drawn[:, 1:]
+        counts = allocate(pixels, n_points, np.where([key.at_edge for key in keys], EDGE_WEIGHT, 1))
+        by_image = rng.multinomial(counts, (weighted / weighted.sum(axis=0)).T).T
+        rows = [
+            (key.label, key.at_edge, number, *point)
+            for number, (strata, own) in enumerate(zip(every, by_image, strict=True))
+            for key, point in strata.drawn(dict(zip(keys, own.tolist(), strict=True)), rng)
+        ]
+        drawn = rng.permutation(np.array(rows, np.int64))
+        self.predicted, self.at_edge, self.points = drawn[:, 0], drawn[:, 1] > 0, drawn[:, 2:]
 
     def score(self, answers: Answers) -> SpotResult:
         """Estimate the accuracy and the class fractions.
@@ -166,9 +227,10 @@ class SpotCheck:
         if not is_answered.any():
             raise InputError("No point has an answer yet. Give the true class of some.")
         truth = np.array([answer for answer in given if answer is not None])
-        strata = np.array([label for label, n in self.pixels.items() if n])
-        pixels = np.array([self.pixels[label] for label in strata.tolist()])
+        strata, at_edge = np.transpose(list(self._sizes))
+        pixels = np.array(list(self._sizes.values()))
         members = self.predicted[is_answered] == strata[:, None]
+        members &= self.at_edge[is_answered] == at_edge[:, None]
         points, is_right = members.sum(axis=1), truth == self.predicted[is_answered]
 
         def share(is_hit: np.ndarray, assumed: Any) -> Interval:
@@ -182,6 +244,7 @@ class SpotCheck:
             len(truth),
             len(given) - len(truth),
             left_out / (left_out + int(pixels.sum())),
+            bool(at_edge.any()),
         )
 
     def to_dict(self, answers: Answers) -> dict[str, list[Any]]:
@@ -203,6 +266,8 @@ class SpotCheck:
             "answers": self._checked(answers),
             "pixels": list(map(list, self.pixels.items())),
             "left_out": list(map(list, self._left_out.items())),
+            "at_edge": self.at_edge.astype(int).tolist(),
+            "edge_pixels": [[key.label, n] for key, n in self._sizes.items() if key.at_edge],
         }
 
     @classmethod
@@ -225,7 +290,15 @@ class SpotCheck:
             self.points = np.array(stored["points"], np.int64).reshape(len(self.predicted), -1)
             self.pixels = {int(label): int(n) for label, n in stored["pixels"]}
             self._left_out = {int(label): int(n) for label, n in stored["left_out"]}
-            if Counter(self.predicted.tolist()) - Counter(self.pixels):
+            self.at_edge = np.array(stored.get("at_edge", 0 * self.predicted), bool)
+            edges = {int(label): int(n) for label, n in stored.get("edge_pixels", ())}
+            sizes = Counter(
+                {Stratum(i, False): n - edges.get(i, 0) for i, n in self.pixels.items()}
+            )
+            sizes.update({Stratum(label, True): n for label, n in edges.items()})
+            self._sizes = dict(sorted((+sizes).items()))
+            own = zip(self.predicted.tolist(), self.at_edge.tolist(), strict=True)
+            if Counter(Stratum(*pair) for pair in own) - sizes:
                 raise ValueError("a class has more points than pixels")
             return self, self._checked(stored["answers"])
 
@@ -249,48 +322,8 @@ class SpotCheck:
         return [None if answer is None else int(answer) for answer in given]
 
 
-def _counted(
-    image: Image, regions: list[Region], progress: Progress
-) -> tuple[list[dict[int, int]], Counter[int]]:
-    """The pixels of each id in each region, and in all."""
-    counts: list[dict[int, int]] = []
-    totals: Counter[int] = Counter()
-    for region in regions:
-        progress(len(counts) / len(regions), "Drawing points")
-        block = read_ids(image, *region)
-        starts = run_starts(block)
-        ids, places = np.unique(block.ravel()[starts], return_inverse=True)
-        if ids.dtype.kind == "f" and not (np.isfinite(ids) & (ids == np.rint(ids))).all():
-            raise InputError(f"There are fractions or NaN in {image.name}. Give class ids.")
-        sizes = np.bincount(places, np.diff(starts, append=block.size))
-        counts.append(dict(zip(map(int, ids), map(int, sizes), strict=True)))
-        totals.update(counts[-1])
-        check_class_count(sum(label > 0 for label in totals), image.name)
-    return counts, totals
-
-
 def _class_ids(image: Image, found: Iterable[int]) -> list[int]:
     ids = sorted(label for label in found if label >= 0)
     if stated := image.no_data and image.no_data.values:
         return [label for label in ids if not stated[0] <= label <= stated[1]]
     return ids if len(ids) == 2 else [label for label in ids if label]
-
-
-def _located(
-    image: Image, regions: list[Region], counts: list[dict[int, int]], ranks: dict[int, np.ndarray]
-) -> np.ndarray:
-    """Rows of a class id and a point, given the points' ranks among the pixels of their class."""
-    rows, passed = [], Counter[int]()
-    for region, sizes in zip(regions, counts, strict=True):
-        block = None
-        for label in sorted(ranks.keys() & sizes.keys()):
-            own = ranks[label] - passed[label]
-            if (own := own[(own >= 0) & (own < sizes[label])]).size:
-                block = read_ids(image, *region) if block is None else block
-                inside = np.unravel_index(np.flatnonzero(block == label)[own], block.shape)
-                along = {"T": region.time, "C": 0}
-                along |= {a: i + s.start for a, i, s in zip("ZYX", inside, region.box, strict=True)}
-                columns = np.broadcast_arrays(label, *(along[axis] for axis in image.axes))
-                rows.append(np.stack(columns, axis=1))
-        passed.update(sizes)
-    return np.concatenate(rows)
