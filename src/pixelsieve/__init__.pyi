@@ -30,3 +30,7 @@ from .selection.cfs import CFSSelector as CFSSelector
 from .selection.committee import CommitteeSelector as CommitteeSelector
 from .selection.forward import ForwardSelector as ForwardSelector
 from .selection.prism import PrismSelector as PrismSelector
+from .structure.measures import measure_structure as measure_structure
+from .structure.mesh_files import write_mesh as write_mesh
+from .structure.sizes import size_distribution as size_distribution
+from .structure.thickness import local_thickness as local_thickness

@@ -8,9 +8,9 @@ from object_scenes import rod
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
-from skimage.measure import marching_cubes, mesh_surface_area, regionprops
+from skimage.measure import regionprops
 
-from pixelsieve import Image, InputError, NoData, measure_objects
+from pixelsieve import Image, InputError, NoData, measure_objects, measure_structure
 
 
 def blobs(shape, seed):
@@ -74,9 +74,9 @@ def test_every_column_is_scikit_images(shape, spacing, seed, small_blocks):
         if len(shape) == 2 or np.linalg.matrix_rank(region.coords - region.coords[0]) == 3:
             expected["solidity"] = region.solidity
             assert row["axis_minor_length"] == pytest.approx(region.axis_minor_length, abs=1e-6)
-        if len(shape) == 3:
-            mesh = marching_cubes(np.pad(region.image, 1), 0.5, spacing=spacing)
-            expected["surface_area"] = mesh_surface_area(*mesh[:2])
+        if len(shape) == 3:  # tests/structure holds it to known surfaces
+            alone = measure_structure(np.pad(region.image, 8), 1, spacing=spacing)
+            expected["surface_area"] = alone.surface
         elif spacing[0] == spacing[1]:
             expected["perimeter"] = region.perimeter
         expected["concavity"] = deepest_dent(region.image, spacing)

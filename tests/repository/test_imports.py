@@ -32,6 +32,7 @@ LAYERS = [
     "project",
     "objects",
     "measurement",
+    "structure",
     "segmentation",
     "report",
     "batch",

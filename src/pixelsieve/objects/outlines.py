@@ -1,7 +1,6 @@
-"""Perimeters and surface areas of all objects in one pass, by scikit-image's definitions."""
+"""The perimeters of all objects in a plane in one pass, by scikit-image's definition."""
 
 import math
-from functools import cache
 
 import numpy as np
 
@@ -12,16 +11,13 @@ MARGIN = 2
 """How far from an object's pixel its outline depends on others."""
 
 
-def outline_sizes(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> np.ndarray:
-    """What the pixels of `runs` add to the perimeters or surface areas of `count` labels.
+def perimeters(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> np.ndarray:
+    """Return what the pixels of `runs` add to the perimeters of `count` labels.
 
-    `ids` is the runs' block, with `MARGIN` further pixels on each side of the grid's axes.
+    `ids` is the runs' block of one plane, with `MARGIN` further pixels on each side.
     """
     totals = np.zeros(count)
-    if grid.ndim == 2:
-        _add_perimeters(ids[0], runs, _step_lengths(*grid.spacing[1:]), totals)
-    else:
-        _add_surfaces(ids, runs, _cell_areas(grid.spacing), totals)
+    _add_perimeters(ids[0], runs, _step_lengths(*grid.spacing[1:]), totals)
     return totals
 
 
@@ -42,19 +38,6 @@ def _step_lengths(height: float, width: float) -> np.ndarray:
         elif (sides, corners) in ((1, 1), (1, 2)):
             lengths[along_y, along_x, corners] = (straight + diagonal) / 2
     return lengths
-
-
-@cache
-def _cell_areas(spacing: tuple[float, ...]) -> np.ndarray:
-    """The area that marching cubes gives each pattern of 2 x 2 x 2 voxels, per voxel inside."""
-    from skimage.measure import marching_cubes, mesh_surface_area
-
-    areas = np.zeros(256)
-    for pattern in range(1, 255):
-        cell = (pattern >> np.arange(8) & 1).reshape(2, 2, 2)
-        vertices, faces, *_ = marching_cubes(cell, 0.5, spacing=spacing)
-        areas[pattern] = mesh_surface_area(vertices, faces) / cell.sum()
-    return areas
 
 
 @helper
@@ -81,21 +64,3 @@ def _add_perimeters(
                     corners += _is_outline(ids, y + step, x + step, own)
                     corners += _is_outline(ids, y + step, x - step, own)
                 totals[runs[run, 0]] += lengths[along_y, along_x, corners]
-
-
-@kernel("void(i8[:, :, ::1], i8[:, ::1], f8[::1], f8[::1])")
-def _add_surfaces(ids: np.ndarray, runs: np.ndarray, areas: np.ndarray, totals: np.ndarray) -> None:
-    for run in range(len(runs)):
-        z, y, first = runs[run, 1] + MARGIN, runs[run, 2] + MARGIN, runs[run, 3] + MARGIN
-        own, stop, total = ids[z, y, first], first + runs[run, 4], 0.0
-        for top in (z - 1, z):
-            for back in (y - 1, y):
-                pattern = 0  # a cell slides along the run: its far side becomes its near side
-                for x in range(first - 1, stop + 1):
-                    pattern = pattern >> 1 & 0b01010101
-                    for row in range(4):
-                        if ids[top + row // 2, back + row % 2, x] == own:
-                            pattern |= 2 << 2 * row
-                    if x >= first:
-                        total += areas[pattern] * (1 if x in (first, stop) else 2)
-        totals[runs[run, 0]] += total

@@ -13,8 +13,9 @@ from pixelsieve.image.image import Image
 from pixelsieve.objects.frames import Grid, read_objects
 from pixelsieve.objects.hulls import corners_of, hulls_of
 from pixelsieve.objects.medians import values_inside
-from pixelsieve.objects.outlines import MARGIN, outline_sizes
+from pixelsieve.objects.outlines import MARGIN, perimeters
 from pixelsieve.objects.regions import joined_boxes, regions_of, runs_of
+from pixelsieve.objects.surfaces import margins_of, surface_areas
 from pixelsieve.progress import Progress
 
 
@@ -97,7 +98,7 @@ def _tally_block(
     objects: Image, image: Image | None, time: int, block: Box
 ) -> tuple[Tally, _Outlines]:
     grid = Grid.of(objects)
-    margins = (MARGIN if grid.ndim == 3 else 0, MARGIN, MARGIN)
+    margins = margins_of(grid) if grid.ndim == 3 else (0, MARGIN, MARGIN)
     around = grown(block, margins, grid.shape)
     padded = tuple(Span(a - m, b + m) for (a, b), m in zip(block, margins, strict=True))
     ids = np.zeros(extent(padded), np.int64)
@@ -107,7 +108,7 @@ def _tally_block(
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
     count = len(names)
     sizes, _, boxes, centres, scatters = regions_of(runs, count).placed(block)
-    outlines = outline_sizes(ids, runs, count, grid)
+    outlines = (surface_areas if grid.ndim == 3 else perimeters)(ids, runs, count, grid)
     intensities = _intensity_sums(image, Region(time, block), core > 0, runs, count)
     return (
         Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, *intensities),

@@ -1,0 +1,106 @@
+"""The surface area of labelled regions, from the faces of their pixels and the surface's slope.
+
+Under a surface with the unit normal n, the pixels' faces add up to |n_z| + |n_y| + |n_x| times its
+area. So each face is divided by that sum. Its normal is the region's gradient in a small window.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from pixelsieve._compiled.jit import inlined, kernel
+from pixelsieve.image.boxes import Triple
+from pixelsieve.objects.frames import Grid
+
+CUT = np.iinfo(np.int64).min
+"""The id of pixels that are not known. A face towards one of them is no surface."""
+
+_WINDOW_RADIUS = 1.8
+"""In the pixels' longest side. A smaller window sees the steps, and a larger one rounds edges."""
+_MOST_STRETCH = 4
+"""Along a finer axis the window is at most so many times as many pixels wide, to bound the time."""
+_NO_GRADIENT = 1e-9  # what rounding leaves of one that cancels out
+
+
+def margins_of(grid: Grid) -> Triple:
+    """Return how far from a region's pixel, along Z, Y and X, its surface depends on others."""
+    z, y, x = np.ceil(_window_radii(grid.in_pixels().spacing)).astype(int).tolist()
+    return (z if grid.ndim == 3 else 0), y, x
+
+
+def surface_areas(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> np.ndarray:
+    """Return what the pixels of `runs` add to the surface areas of `count` labels.
+
+    `ids` is the runs' block as int64, with `margins_of` further pixels on each side. In a plane,
+    the surface is the length of the outline.
+    """
+    strides = np.array(ids.strides) // ids.itemsize
+    starts = (runs[:, 1:4] + margins_of(grid)) @ strides
+    areas = np.zeros(len(runs))
+    for axis in range(3 - grid.ndim, 3):
+        offsets, weights = _window(grid.in_pixels().spacing, grid.ndim, axis)
+        faces = _count_faces(
+            ids.ravel(), starts, runs[:, 4].copy(), strides[axis], offsets @ strides, weights
+        )
+        areas += faces * grid.pixel / grid.spacing[axis]
+    return np.bincount(runs[:, 0], areas, count).astype(float)
+
+
+def _window_radii(spacing: tuple[float, ...]) -> np.ndarray:
+    return _WINDOW_RADIUS * np.minimum(max(spacing) / np.array(spacing), _MOST_STRETCH)
+
+
+@cache
+def _window(spacing: tuple[float, ...], ndim: int, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pixels behind a face across an axis, and their weights in the gradient.
+
+    The offsets count from the pixel in front of the face. The window's other half is their mirror
+    image through the face's centre.
+    """
+    radii = _window_radii(spacing)
+    reach = np.ceil(radii).astype(int)
+    offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+    from_face = offsets - 0.5 * np.eye(3)[axis]
+    closeness = 1 - np.square(from_face / radii).sum(axis=1)
+    is_kept = (closeness > 0) & (offsets[:, axis] > 0) & ((offsets[:, 0] == 0) | (ndim == 3))
+    weights = (closeness[:, None] * from_face)[is_kept]
+    moments = (weights * from_face[is_kept]).sum(axis=0)
+    return offsets[is_kept], weights / np.where(moments, moments, 1) / spacing
+
+
+@inlined
+def _share(
+    ids: np.ndarray, front: int, back: int, own: int, offsets: np.ndarray, weights: np.ndarray
+) -> float:
+    """Return how much of the face between two pixels counts as the surface of `own`."""
+    z = y = x = 0.0
+    for number in range(len(offsets)):
+        behind = ids[front + offsets[number]]
+        before = ids[back - offsets[number]]
+        change = (np.int64(behind == own) - np.int64(before == own)) * (min(behind, before) != CUT)
+        z += change * weights[number, 0]
+        y += change * weights[number, 1]
+        x += change * weights[number, 2]
+    total = abs(z) + abs(y) + abs(x)
+    return np.sqrt(z * z + y * y + x * x) / total if total > _NO_GRADIENT else 1.0
+
+
+@kernel("f8[::1](i8[::1], i8[::1], i8[::1], i8, i8[::1], f8[:, ::1])")
+def _count_faces(
+    ids: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    stride: int,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """For each run, sum the shares of its faces across one axis. All places are flat indices."""
+    sums = np.zeros(len(starts))
+    for run in range(len(starts)):
+        own = ids[starts[run]]
+        for at in range(starts[run], starts[run] + lengths[run]):
+            if ids[at - stride] != own and ids[at - stride] != CUT:
+                sums[run] += _share(ids, at - stride, at, own, offsets, weights)
+            if ids[at + stride] != own and ids[at + stride] != CUT:
+                sums[run] += _share(ids, at, at + stride, own, offsets, weights)
+    return sums

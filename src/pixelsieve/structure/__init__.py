@@ -1,0 +1,1 @@
+"""The structure of a class: connections, surface, thickness, skeleton, meshes and sizes."""

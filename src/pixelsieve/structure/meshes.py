@@ -1,0 +1,71 @@
+"""A class's surface as a closed, smooth mesh of triangles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.objects.frames import Grid
+from pixelsieve.progress import Progress
+
+MAX_TRIANGLES = 40_000_000
+"""Such a mesh takes 2 GB as STL, and about 6 GB of memory to make."""
+SMOOTHING_ROUNDS = 6
+"""On cubic pixels. Longer pixels have wider steps, and get as many times more."""
+MOST_SHIFT = 0.4
+"""How far smoothing may move a vertex, in pixels. At a half, a single pixel would vanish."""
+
+_LEVEL = 0.499  # just below a half: with no ties, pixels that share an edge are always joined
+_TAUBIN_STEPS = (0.6, -0.6)  # towards the neighbours and back, which smooths without shrinking
+
+
+class Mesh(NamedTuple):
+    """The `vertices` as rows (z, y, x) in pixels, and the `faces` as rows of three vertices."""
+
+    vertices: np.ndarray
+    faces: np.ndarray
+
+
+def triangles_of(pixels: np.ndarray) -> int:
+    """Return about how many triangles the mesh of a boolean ZYX array has: two for each face."""
+    padded = np.pad(pixels, 1)
+    return 2 * sum(int(np.count_nonzero(np.diff(padded, axis=axis))) for axis in range(3))
+
+
+def mesh_of(pixels: np.ndarray, grid: Grid, progress: Progress) -> Mesh:
+    """Return the surface of a boolean ZYX array. Where the array's edge cuts it, it is flat."""
+    from skimage.measure import marching_cubes
+
+    progress(0, "Making the mesh")
+    if grid.ndim == 2:
+        raise InputError("A mesh needs a volume. For a plane, save the outlines.")
+    if not pixels.any():
+        raise InputError("There is nothing to make a mesh of: no measured pixel has this id.")
+    if (count := triangles_of(pixels)) > MAX_TRIANGLES:
+        raise InputError(
+            f"The mesh would have {count:,} triangles, and the limit is {MAX_TRIANGLES:,}. "
+            "Crop the image, or use a coarser level (--level)."
+        )
+    vertices, faces, *_ = marching_cubes(np.pad(pixels, 1), _LEVEL)
+    rounds = round(SMOOTHING_ROUNDS * max(grid.in_pixels().spacing))
+    return Mesh(_smoothed(vertices - 1, faces, pixels.shape, rounds, progress), faces)
+
+
+def _smoothed(
+    vertices: np.ndarray, faces: np.ndarray, shape: tuple[int, ...], rounds: int, progress: Progress
+) -> np.ndarray:
+    """Smooth as Taubin (1995) does. A vertex on a cut face moves only within that face."""
+    from scipy import sparse
+
+    edges = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    links = sparse.csr_array((np.ones(faces.size, np.float32), edges))
+    counts = links.sum(axis=1)[:, None]
+    is_free = (vertices > -0.25) & (vertices < np.array(shape) - 0.75)
+    shifts = np.float32(MOST_SHIFT) * is_free
+    lows, highs = vertices - shifts, vertices + shifts
+    for done in range(rounds):
+        progress(0.5 + 0.5 * done / rounds, "Smoothing the mesh")
+        for step in _TAUBIN_STEPS:
+            vertices += step * (links @ vertices / counts - vertices)
+        vertices.clip(lows, highs, out=vertices)
+    return vertices

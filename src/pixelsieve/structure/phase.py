@@ -1,0 +1,109 @@
+"""One class at one time point, in memory, with the region in which it is measured."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from pixelsieve._compiled.threads import usable_threads
+from pixelsieve.errors import InputError
+from pixelsieve.features.inputs import read_mask
+from pixelsieve.image.axes import matched
+from pixelsieve.image.boxes import Box, Region
+from pixelsieve.image.image import Image
+from pixelsieve.objects.frames import Grid, read_objects, slices
+from pixelsieve.progress import Progress
+
+MAX_PIXELS = 1024**3
+"""The most pixels of one time point. Thickness, skeletons and meshes cannot be streamed."""
+BYTES_PER_PIXEL = 16
+"""The most memory that `measure_structure` needs for each pixel."""
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    """Two boolean ZYX arrays on a `grid`: the measured `region`, and the class's `pixels` in it."""
+
+    pixels: np.ndarray
+    region: np.ndarray
+    grid: Grid
+
+    @property
+    def fills_region(self) -> bool:
+        """Whether the region holds no other class."""
+        return np.array_equal(self.pixels, self.region)
+
+    def depth(self) -> np.ndarray:
+        """Return the distance from each pixel of the class to the region's nearest other pixel.
+
+        It is a float32 array in the pixels' shortest side, with 0 outside the class.
+        """
+        import edt
+
+        is_free = (self.pixels == self.region).view(np.uint8)
+        spacing = self.grid.in_pixels().spacing
+        depth = edt.edt(is_free, anisotropy=spacing, parallel=usable_threads())
+        depth *= self.pixels
+        return np.ascontiguousarray(depth)
+
+
+def read_phase(
+    labels: Image, class_id: Any, mask: Any, time: int | None, progress: Progress
+) -> Phase:
+    """Read a class, or several ids as one. `time` may be None if there is only one time point."""
+    grid = Grid.of(labels)
+    check_size(labels)
+    ids = np.ravel(class_id).tolist()
+    if not ids or not all(isinstance(one, Integral) for one in ids):
+        raise InputError(f"class_id is {class_id!r}. Give a whole number, or a list of them.")
+    time = _checked_time(labels, time)
+    pixels = np.empty(grid.shape, bool)
+    region = np.empty(grid.shape, bool)
+    if mask is not None:
+        mask = matched(mask, labels, "The mask has", repeat=True)
+    blocks = grid.blocks()
+    for done, block in enumerate(blocks):
+        progress(done / len(blocks), "Reading the labels")
+        values, inside = read_inside(labels, mask, time, block)
+        region[slices(block)] = inside
+        pixels[slices(block)] = inside & np.isin(values, ids, kind="sort")
+    return Phase(pixels, region, grid)
+
+
+def read_inside(
+    labels: Image, mask: Image | None, time: int, box: Box
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ZYX ids in a box, and where they hold data and lie inside the mask."""
+    region = Region(time, box)
+    values = read_objects(labels, time, box)
+    inside = np.ones(values.shape, bool) if mask is None else read_mask(mask, region) != 0
+    if labels.no_data:
+        inside &= ~labels.no_data.where(region, values[None])
+    return values, inside
+
+
+def check_size(labels: Image) -> None:
+    """Refuse labels that are over the limit, or too large for the memory that is free."""
+    import psutil
+
+    pixels = math.prod(labels.volume)
+    most = min(MAX_PIXELS, psutil.virtual_memory().available // BYTES_PER_PIXEL)
+    if pixels > most:
+        cause = "the limit is" if most == MAX_PIXELS else "the free memory is enough for"
+        raise InputError(
+            f"Structure and meshes need a whole time point in memory. There are {pixels:,} pixels "
+            f"in {labels.name}, and {cause} {most:,}. Crop it, or use a coarser level (--level)."
+        )
+
+
+def _checked_time(labels: Image, time: int | None) -> int:
+    count = labels.size("T")
+    if time is None and count == 1:
+        return 0
+    if time is None or time not in range(count):
+        raise InputError(
+            f"There are {count} time points in {labels.name}. Give `time`, from 0 to {count - 1}."
+        )
+    return int(time)

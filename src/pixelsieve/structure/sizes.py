@@ -1,0 +1,131 @@
+"""The distribution of objects' diameters, without the bias of the image's edge."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
+from pixelsieve.objects.frames import Grid, paired, slices
+from pixelsieve.structure.distribution import Distribution
+from pixelsieve.structure.phase import read_inside
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class SizeDistribution:
+    """The equivalent diameters of whole objects.
+
+    Attributes
+    ----------
+    by_number, by_volume
+        Each has `values`, `weights` and `percentiles`. In a plane, the volume is the area.
+    at_edge
+        How many objects were left out, because they touch the edge.
+    unit
+        The unit of the diameters.
+    amount
+        ``"volume"``, or ``"area"`` in a plane.
+    """
+
+    by_number: Distribution
+    by_volume: Distribution
+    at_edge: int
+    unit: str
+    amount: str
+
+    def row(self) -> dict[str, Any]:
+        """Return the numbers as the columns of a table.
+
+        Returns
+        -------
+        dict
+        """
+        return {
+            "unit": self.unit,
+            "whole_objects": len(self.by_number.values),
+            "objects_at_edge": self.at_edge,
+            **{f"{name}_by_number": value for name, value in self.by_number.percentiles.items()},
+            **{f"{name}_by_volume": value for name, value in self.by_volume.percentiles.items()},
+        }
+
+    def summary(self, class_name: str) -> str:
+        """Return the method and the results in sentences, as they might stand in a paper.
+
+        Parameters
+        ----------
+        class_name
+            What the sentences call the objects' class.
+
+        Returns
+        -------
+        str
+        """
+        if not (count := len(self.by_number.values)):
+            return f"No object of '{class_name}' lay wholly inside the measured region."
+        return (
+            f"The equivalent diameters of {count:,} whole objects of '{class_name}' had "
+            f"{self.by_number.in_words(self.unit)} by number, and "
+            f"{self.by_volume.in_words(self.unit)} by {self.amount}. The {self.at_edge:,} objects "
+            "at the edge were left out, and the others were weighted by their chance to fit into "
+            "the measured region (the Miles-Lantuéjoul correction; Miles, 1974)."
+        )
+
+
+def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
+    """Give the distribution of objects' equivalent diameters, by number and by volume.
+
+    Objects at the edge are cut, and so are left out. That would favour small objects. So each
+    other one counts by the inverse of its chance to fit into the box around the measured region.
+
+    Parameters
+    ----------
+    table
+        What `measure_objects` gave for one image, or some of its rows. Time points are pooled.
+    labels : Image or array
+        The labels that the objects were found in. Their `no_data` is not part of the region.
+
+    Returns
+    -------
+    SizeDistribution
+
+    References
+    ----------
+    R. E. Miles (1974), "On the elimination of edge effects in planar sampling".
+    """
+    labels, _ = paired(labels, None, None, None)
+    grid = Grid.of(labels)
+    letters = "zyx"[-grid.ndim :]
+    amount = "volume" if grid.ndim == 3 else "area"
+    if amount not in table or table["image"].nunique() > 1:
+        raise InputError(f"Give the table that measure_objects gave for {labels.name} alone.")
+    whole = table[~table["touches_edge"].astype(bool)]
+    times, places = np.unique(whole["time"], return_inverse=True)
+    sides = np.reshape([_sides_of_region(labels, time) for time in times], (-1, 3))
+    weights = np.ones(len(whole))
+    for letter, side in zip(letters, sides[places].T[-grid.ndim :], strict=True):
+        room = side - (whole[f"stop_{letter}"] - whole[f"start_{letter}"]).to_numpy(float) - 1
+        weights *= side / room.clip(1)
+    diameters = whole["equivalent_diameter"].to_numpy(float)
+    return SizeDistribution(
+        Distribution(diameters, weights),
+        Distribution(diameters, weights * whole[amount].to_numpy(float)),
+        len(table) - len(whole),
+        table["unit"].iloc[0] if len(table) else grid.unit,
+        amount,
+    )
+
+
+def _sides_of_region(labels: Image, time: int) -> list[int]:
+    """Return the lengths in pixels of the box around all that has data."""
+    if labels.no_data is None:
+        return list(labels.volume)
+    are_used = [np.zeros(size, bool) for size in labels.volume]
+    for block in Grid.of(labels).blocks():
+        _, inside = read_inside(labels, None, time, block)
+        for axis, span in enumerate(slices(block)):
+            are_used[axis][span] |= np.moveaxis(inside, axis, 0).any(axis=(1, 2))
+    return [len(np.trim_zeros(is_used)) for is_used in are_used]
