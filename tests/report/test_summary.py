@@ -1,9 +1,14 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from batch_files import scene, trained
 
-from pixelsieve import SpotCheck, load_model
+from pixelsieve import Segmentation, SpotCheck, load_model
+from pixelsieve.model.objects import ObjectSettings, Separation
+from pixelsieve.report.analysis import Analysis
+from pixelsieve.report.references import cited_in
 from pixelsieve.report.summary import facts, methods_paragraph
 
 
@@ -21,6 +26,22 @@ def test_the_methods_give_the_range_and_the_spot_check():
     assert "on the labelled image was estimated at 71% to 93%" in paragraph
     assert "100 random points" in paragraph
     assert "50.0% (95% CI" in paragraph
+
+
+def test_the_methods_name_all_that_was_done_and_cite_it():
+    model, (pixels, _) = trained(), scene()
+    model.needs_mask_, model.specimen_void_ = True, 1
+    model.object_settings_ = {2: ObjectSettings(Separation(min_size=7, units="px"))}
+    assert "inside a mask" in methods_paragraph(model)
+    result = Segmentation.of(model, pixels, mask=pixels > -1).corrected(np.s_[0, 0], 2)
+    rows = result.measure([result.find_objects(2)])
+    check = replace(model.check(pixels), gains=(1.5,), offsets=(-3,))
+    paragraph = methods_paragraph(model, None, Analysis.of(result, rows, check), ["The end."])
+    said = "gain 1.5, offset -3", "by hand", "specimen", "minimum size 7", f"{rows[1].fraction:.1%}"
+    assert [words for words in said if words not in paragraph] == []
+    assert paragraph.endswith("The end.")
+    years = set(re.findall(r"[a-z.] (19\d\d|20\d\d)[;)]", paragraph))
+    assert len(cited_in(paragraph)) == len(years) > 0
 
 
 def test_a_stored_prism_model_that_named_no_learner_has_its_neighbours_named():

@@ -15,6 +15,7 @@ from pixelsieve.progress import Progress
 from pixelsieve.report.review import Review, ReviewEntry
 
 if TYPE_CHECKING:
+    from pixelsieve.batch.summarising import Summary
     from pixelsieve.segmenter import Segmenter
 
 
@@ -38,12 +39,15 @@ class Runner:
     ----------
     folder, review
         The results folder, and what the last run has left in it.
+    summary
+        The last run's means and spot check, if it made any.
     """
 
     def __init__(self) -> None:
         self.model: Segmenter | None = None
         self.folder: Path | None = None
         self.review: Review | None = None
+        self.summary: Summary | None = None
         self.model_note = ""
         self.message = ""
         self.run = Run()
@@ -89,7 +93,7 @@ class Runner:
     def choose_folder(self, folder: Path | None) -> None:
         """Read what the last run left in an output folder for review."""
         self.folder = folder
-        self.review = None
+        self.review = self.summary = None
         self._reviewing.cancel()
         if folder:
             self._reviewing.start(
@@ -107,7 +111,7 @@ class Runner:
         """Run a model's file or a project. Without `inputs`, a project's own images are run."""
         run = self.run = Run(state)
 
-        def work(progress: Progress) -> str:
+        def work(progress: Progress) -> "tuple[str, Summary | None]":
             def report(outcome: batch.Outcome) -> None:
                 run.outcomes.append(outcome)
                 progress(0, "")
@@ -123,11 +127,13 @@ class Runner:
             run.paths = {item.name: item.path for item in files.items}
             outcomes = files.run(progress=progress, report=report)
             unlisted = [x for x in outcomes if x.status == "failed" and x not in run.outcomes]
-            return "\n".join([batch.summary(outcomes), *(x.message for x in unlisted)])
+            return "\n".join(
+                [batch.summary(outcomes), *(x.message for x in unlisted)]
+            ), outcomes.means
 
-        def finish(message: str) -> None:
-            self.message = message
+        def finish(result: "tuple[str, Summary | None]") -> None:
             self.choose_folder(output)
+            self.message, self.summary = result
 
         self.message = ""
         self.folder = output

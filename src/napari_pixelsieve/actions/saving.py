@@ -1,6 +1,7 @@
 """Writing the result that is shown, its measurements, the model and its report."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from napari_pixelsieve.actions.results import Results
@@ -55,28 +56,38 @@ class Saving:
         self._results.with_shown(write)
 
     def save_report(self, path: Path) -> None:
-        """Write the model's report, with the spot check if that is of the model's own labels."""
+        """Write the model's report, with the result and the spot check if the model gave them."""
         entry = self._session.entry
         self._session.check_no_input(path)
 
-        def start(trained: TrainedModel) -> None:
-            model = self._trainer.styled(trained.model)
-            result = entry.result
-            spots = entry.marks.spots
-            is_own = spots and result and result.method and self._trainer.is_current(entry)
-            shown = self._results.segmentation(entry, result) if result and is_own else None
-            shown = None if entry.is_corrected else shown
+        def write(
+            trained: TrainedModel, table: Table | None = None, shown: Segmentation | None = None
+        ) -> None:
+            model, spots = self._trainer.styled(trained.model), entry.marks.spots
+            inputs = trained.matched(entry.inputs) if shown else None
 
-            def write(progress: Progress) -> str:
+            def work(progress: Progress) -> str:
+                from pixelsieve.report.analysis import Analysis
                 from pixelsieve.report.html import write_report
 
-                found = spot_result(shown, spots) if shown else None
-                write_report(path, model, path.stem, found)
+                found = analysis = None
+                if table and shown:
+                    found = spot_result(shown, spots)
+                    analysis = Analysis.of(shown, table.rows, model.check(inputs))
+                write_report(path, model, path.stem, found, analysis)
                 if spots and not found:
                     return f"Saved {path.name}, without the spot check: it is of other labels."
                 return f"Saved {path.name}."
 
-            self._results.queue.start(write, self._session.tell)
+            self._results.queue.start(work, self._session.tell)
+
+        def start(trained: TrainedModel) -> None:
+            result = entry.result
+            is_own = result and result.method and self._trainer.is_current(entry)
+            if is_own and self._results.shown in (result, None):
+                self._results.measure(partial(write, trained))
+            else:
+                write(trained)
 
         self._trainer.when_ready(start)
 

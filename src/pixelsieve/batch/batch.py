@@ -31,6 +31,8 @@ from pixelsieve.batch.planning import Planner
 from pixelsieve.batch.record import SET_ASIDE, result_detector
 from pixelsieve.batch.review import write_review
 from pixelsieve.batch.streaming import short_name
+from pixelsieve.batch.summarising import FILES as SUMMARY_FILES
+from pixelsieve.batch.summarising import Summariser, Summary
 from pixelsieve.batch.tables import Contents, contents_of, write_tables
 from pixelsieve.batch.tasks import Attempt, Refused, Staged, Task, TaskRunner
 from pixelsieve.batch.work import ImageWork, ProjectWork
@@ -91,6 +93,7 @@ class Batch:
         self.model = model
         self._options = project.options(options) if project else options
         self._project = project
+        self._sources: dict[str, tuple[ImageFiles, ImageWork]] = {}
         chosen = [chosen_class(model, choice) for choice in self._options.object_classes]
         self._object_classes = with_relatives(chosen, model.object_settings_)
         self._options = replace(self._options, objects=self._object_classes or None)
@@ -173,6 +176,7 @@ class Batch:
         refused: list[ReviewEntry] = []
         try:
             with folder.claimed():
+                is_summarised = self._options.summary or all(map(folder.current, SUMMARY_FILES))
                 self._check_tables()
                 # Another run may have added images since this batch was made.
                 self.items = with_lasting_names(self._found, folder)
@@ -185,6 +189,7 @@ class Batch:
                 contents = contents_of(folder, done)
                 write_tables(folder, contents.measured)
                 write_review(folder, self.model, contents.measured, refused, outcomes.keys())
+                means = self._summary(contents, done, progress) if is_summarised else None
         except OSError as error:
             raise InputError(error_message(error)) from error
         ordered = {item.name: outcomes[item.name] for item in self.items}
@@ -195,7 +200,9 @@ class Batch:
         notes = _notes(contents, folder.set_aside)
         if note := poor_estimate_note(self.model.estimate_):
             notes.append(note)
-        return Outcomes(ordered.values(), self.unread, len(surrounded & ordered.keys()), notes)
+        return Outcomes(
+            ordered.values(), self.unread, len(surrounded & ordered.keys()), notes, means
+        )
 
     @property
     def _adjustments(self) -> Adjustments:
@@ -212,8 +219,21 @@ class Batch:
         if self._options.overwrite:
             return
         with_objects = self._object_classes or self._folder.has_had_objects()
-        for name in (MEASUREMENTS, PROFILES, REVIEW, *([OBJECTS] if with_objects else [])):
+        names = [MEASUREMENTS, PROFILES, REVIEW, *([OBJECTS] if with_objects else [])]
+        for name in (*names, *(SUMMARY_FILES if self._options.summary else ())):
             self._folder.check_replaceable(name)
+
+    def _summary(self, contents: Contents, done: set[str], progress: Progress) -> Summary | None:
+        """Summarise this batch's images. The folder may also hold those of other batches."""
+        own = {
+            one.source.name: one
+            for one in contents.measured
+            if one.source.name in done and one.labels.model == self._model_fingerprint
+        }
+        summariser = Summariser(
+            self._folder, self.model, self._adjustments, list(own.values()), self._sources
+        )
+        return summariser.run(self._options.spot_check, progress) if own else None
 
     def _outcomes(
         self, executor: Executor, progress: Progress, refused: list[ReviewEntry]
@@ -229,6 +249,7 @@ class Batch:
                 found.append((files, project.on(item) if project else ImageWork()))
             except FAILURES as error:
                 yield failed(item.name, error)
+        self._sources = {files.item.name: (files, work) for files, work in found}
         planner = Planner(
             self._folder,
             self._options,

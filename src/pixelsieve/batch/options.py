@@ -27,10 +27,12 @@ RESULT_FORMATS = {
 }
 _FOR_ALL_OUTPUTS = {"ome-zarr", "nifti", "nrrd"}
 OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
+MOST_POINTS = 10_000
+"""Each point of a spot check across images has a picture."""
 
 _FLAGS = (
     *("probabilities", "uncertainty", "class_masks", "profile_plot", "keep_surround"),
-    *("force", "recursive", "stack", "overwrite"),
+    *("summary", "force", "recursive", "stack", "overwrite"),
 )
 
 
@@ -127,6 +129,11 @@ class Options(Reading):
         Whether to measure the corners of a reconstruction too, outside the scanned cylinder.
     specimen, leave_out
         Ids or names of classes, in place of the model's `specimen_void_` and `left_out_`.
+    summary
+        Whether to write each class's mean over the images, its plot, and a methods paragraph.
+        Later runs keep them up to date.
+    spot_check
+        The number of random points to draw across all images, or 0. It switches `summary` on.
     force
         Whether to segment images that are unlike anything that the model learnt from.
     overwrite
@@ -145,6 +152,8 @@ class Options(Reading):
     keep_surround: bool = False
     specimen: int | str | None = None
     leave_out: Sequence[int | str] = ()
+    summary: bool = False
+    spot_check: int = 0
     force: bool = False
     overwrite: bool = False
 
@@ -158,6 +167,12 @@ class Options(Reading):
             raise InputError(f"probability_bits is {self.probability_bits!r}. Use 8, 16 or 32.")
         if self.probability_bits != 32:
             object.__setattr__(self, "probabilities", True)
+        if self.spot_check not in range(MOST_POINTS + 1):
+            raise InputError(
+                f"spot_check is {self.spot_check!r}. Use up to {MOST_POINTS:,} points."
+            )
+        if self.spot_check:
+            object.__setattr__(self, "summary", True)
         if self.outlines not in (None, *OUTLINE_FORMATS):
             raise InputError(f"outlines is {self.outlines!r}. Use {' or '.join(OUTLINE_FORMATS)}.")
 
@@ -232,6 +247,7 @@ def command_line(
     values = {
         "format": options.format != Options.format and options.format,
         "probability-bits": options.probability_bits != 32 and options.probability_bits,
+        "spot-check": options.spot_check,
         "outlines": options.outlines,
         "specimen": options.specimen is not None and str(options.specimen),
         "level": options.level is not None and str(options.level),

@@ -3,9 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from pixelsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from pixelsieve.batch.summarising import Summary
 
 Status = Literal["segmented", "already done", "failed"]
 
@@ -40,7 +43,7 @@ class Outcomes(list[Outcome]):
     """A list of `Outcome`, with the files in the input folders that were `unread`.
 
     `surrounded` counts the images whose surround is left out of the measurements. `notes` are
-    further sentences for the summary.
+    further sentences for the summary. `means` holds what `Options.summary` asks for, or is None.
     """
 
     def __init__(
@@ -49,11 +52,13 @@ class Outcomes(list[Outcome]):
         unread: Sequence[Path] = (),
         surrounded: int = 0,
         notes: Sequence[str] = (),
+        means: "Summary | None" = None,
     ) -> None:
         super().__init__(outcomes)
         self.unread = unread
         self.surrounded = surrounded
         self.notes = list(notes)
+        self.means = means
 
 
 def failed(name: str, error: BaseException) -> Outcome:
@@ -104,6 +109,8 @@ def summary(outcomes: Sequence[Outcome]) -> str:
             "measurements (--keep-surround measures it)."
         )
     sentences += notes.notes
+    if notes.means:
+        sentences.append(notes.means.text)
     if notes.unread:
         sentences.append(unread_note(notes.unread))
     return " ".join(sentences)

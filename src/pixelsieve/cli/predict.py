@@ -76,6 +76,13 @@ def predict(
     ] = False,
     specimen: shared.Specimen = None,
     leave_out: shared.LeaveOut = None,
+    summarise: Annotated[
+        bool,
+        typer.Option("--summary", help="Also write the classes' means, a plot and the methods."),
+    ] = False,
+    spot_check: Annotated[
+        int, typer.Option(metavar="POINTS", help="Draw one spot check across all images.")
+    ] = 0,
     force: Annotated[
         bool, typer.Option("--force", help="Segment even images that are unlike anything learnt.")
     ] = False,
@@ -122,6 +129,8 @@ def predict(
         keep_surround=keep_surround,
         specimen=specimen,
         leave_out=tuple(leave_out or ()),
+        summary=summarise,
+        spot_check=spot_check,
         force=force,
         overwrite=overwrite,
     )

@@ -70,7 +70,8 @@ class SpotResult:
         without = f", without the {self.left_out:.1%} that were left out" if self.left_out else ""
         return (
             f"The true class was judged at {self.answered} random points{skipped}, stratified by "
-            f"predicted class{edges}. By the stratified estimator, {self.accuracy} of the pixels "
+            f"predicted class{edges}. By the stratified estimator (Olofsson et al. 2014; limits "
+            f"after Zou and Donner 2008), {self.accuracy} of the pixels "
             f"were right{without}. The class fractions, corrected for errors, were "
             f"{', '.join(named)}."
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +12,10 @@ from matplotlib.patches import Circle, Patch, Wedge
 from matplotlib.ticker import MaxNLocator
 
 from pixelsieve.features.gabor import NYQUIST, Gabor, GaborEnergy
+from pixelsieve.measurement.means import ClassMean
 from pixelsieve.measurement.profiles import Profile
+from pixelsieve.measurement.spot_check import SpotResult
+from pixelsieve.measurement.stratified import Interval
 from pixelsieve.report.plots import (
     LIGHT,
     TEXT_SIZE,
@@ -162,6 +166,36 @@ def draw_time_course(
     axes.set(ylim=(0, 100))
     add_legend(axes, theme, lines, list(profile.names.values()))
     label_axes(axes, theme, "time (s)" if profile.time_step else "frame", "fraction (%)")
+
+
+def draw_means(
+    figure: Figure,
+    means: Sequence[ClassMean],
+    checked: SpotResult | None,
+    colours: Mapping[int, str],
+    theme: Theme = LIGHT,
+) -> None:
+    """Draw each image's share of each class, their mean with its interval, and a spot check's."""
+    axes = new_axes(figure, theme)
+    shown = [mean for mean in means if mean.region is None]
+    marks: dict[str, Any] = {}
+
+    def bar(x: float, share: Interval, marker: str) -> Any:
+        value, low, high = 100 * np.array(share)
+        errors = [[value - low], [high - value]]
+        return axes.errorbar(x, value, errors, fmt=marker, color=theme.text, capsize=3, ms=4)
+
+    for place, mean in enumerate(shown):
+        xs = place + np.linspace(-0.3, -0.1, len(mean.fractions))
+        dots = axes.scatter(xs, 100 * np.array(mean.fractions), 12, colours.get(mean.class_id))
+        marks.setdefault("one image", dots)
+        marks["mean, 95% interval"] = bar(place, mean.mean, "o")
+        if checked and mean.class_id in checked.fractions:
+            marks["by the spot check"] = bar(place + 0.2, checked.fractions[mean.class_id], "x")
+    axes.set_xticks(range(len(shown)), [mean.class_name for mean in shown], parse_math=False)
+    axes.set(xlim=(-0.6, len(shown) - 0.4), ylim=(0, None))
+    add_legend(axes, theme, list(marks.values()), list(marks))
+    label_axes(axes, theme, "", "fraction (%)")
 
 
 def _ticks(axes: Axes, columns: Sequence[str], rows: Sequence[str]) -> None:

@@ -4,13 +4,15 @@ import base64
 import io
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
 from matplotlib.figure import Figure
 
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.report import figures
+from pixelsieve.report.analysis import Analysis
+from pixelsieve.report.references import cited_in
 from pixelsieve.report.summary import (
     Listing,
     class_listing,
@@ -44,7 +46,12 @@ _SELECTION_FIGURES = (
 
 
 def write_report(
-    path: str | os.PathLike[str], model: Segmenter, title: str, spot_check: SpotResult | None = None
+    path: str | os.PathLike[str],
+    model: Segmenter,
+    title: str,
+    spot_check: SpotResult | None = None,
+    analysis: Analysis | None = None,
+    further: Sequence[str] = (),
 ) -> None:
     """Write the report of a fitted model, atomically.
 
@@ -56,15 +63,15 @@ def write_report(
         A fitted `Segmenter`.
     title
         The page's heading.
-    spot_check
-        The result of a spot check of this model's labels, for the methods paragraph.
+    spot_check, analysis, further
+        As for `methods_paragraph`.
     """
-    page = _page(model, title, spot_check)
+    page = _page(model, title, methods_paragraph(model, spot_check, analysis, further))
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _page(model: Segmenter, title: str, spot_check: SpotResult | None) -> str:
+def _page(model: Segmenter, title: str, methods: str) -> str:
     parts = [
         '<!DOCTYPE html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width">',
@@ -74,7 +81,8 @@ def _page(model: Segmenter, title: str, spot_check: SpotResult | None) -> str:
         _grid([_table(class_listing(model)), _table(Listing((), list(facts(model).items())))]),
         *(_text("p", sentence) for sentence in findings(model)),
         _text("h2", "Methods"),
-        _text("p", methods_paragraph(model, spot_check)),
+        _text("p", methods),
+        _list(cited_in(methods)),
         _text("h2", "Figures"),
         _grid(_figure(model, draw, caption) for draw, caption in _figures_of(model)),
         _text("h2", "Features of each class, most relevant first"),

@@ -1,6 +1,6 @@
 """A model in words and tables, for the terminal and for the HTML report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.model.model import PROBE_NAME
 from pixelsieve.pretrained.weights import NETWORKS
 from pixelsieve.recipes import LEARNERS, SELECTIONS
+from pixelsieve.report.analysis import Analysis
 from pixelsieve.report.threshold_text import quantity, threshold_method, threshold_sentences
 from pixelsieve.segmenter import Segmenter
 
@@ -20,6 +21,16 @@ _MATCHING = {
     True: ("on", "The brightness and contrast of each image were first matched to a common level."),
     False: ("", ""),
 }
+_SOURCES = {
+    "committee": "Herbrich and Scheffer 1997",
+    "wrapper": "Herbrich and Scheffer 1997",
+    "rdr": "Herbrich and Scheffer 1997",
+    "rdr-committee": "Herbrich and Scheffer 1997",
+    "prism": "Cendrowska 1987; Liu and Zhao 2018",
+    "cfs": "Hall 1999",
+    "trees": "Geurts et al. 2006",
+}
+"""What is cited for a selection or a learner, in the words of `references.PAPERS`."""
 
 
 class Listing(NamedTuple):
@@ -116,23 +127,51 @@ def _networks() -> str:
     return " and ".join(f"{one.name} (revision {one.revision[:7]})" for one in NETWORKS)
 
 
-def methods_paragraph(model: Segmenter, spot_check: SpotResult | None = None) -> str:
-    """How the model was made and checked, as it might stand in a paper."""
+def methods_paragraph(
+    model: Segmenter,
+    spot_check: SpotResult | None = None,
+    analysis: Analysis | None = None,
+    further: Sequence[str] = (),
+) -> str:
+    """Say how a model was made, checked and used, as it might stand in a paper.
+
+    Parameters
+    ----------
+    model
+        A fitted `Segmenter`.
+    spot_check
+        The result of a spot check of its labels.
+    analysis
+        What was measured. Without it, the paragraph has the model's settings and no result.
+    further
+        Sentences to put at the end.
+
+    Returns
+    -------
+    str
+        `pixelsieve.report.references.cited_in` gives the papers that it cites.
+    """
+    analysis = analysis or Analysis((), model.adjustments_)
+    matching = model.fitted_params_["match_intensity"]
+    inside = ", inside a mask" if model.needs_mask_ else ""
     explanation, size = model.explanation_, _pixel_size(model)
     of_size = f" with a pixel size of {size}" if size else ""
     names = ", ".join(model.class_names_[label] for label in model.classes_.tolist())
     sentences = [
         f"Images were segmented into {len(model.classes_)} classes ({names}) by supervised pixel "
         f"classification with napari-pixelsieve {version('napari-pixelsieve')}.",
-        f"The model was trained on {sum(explanation.rows):,} labelled pixels from "
-        f"{_counted(explanation.n_images, 'image')}{of_size}.",
+        f"The model was trained on {sum(explanation.rows):,} labelled pixels in "
+        f"{sum(explanation.strokes):,} strokes or blocks from "
+        f"{_counted(explanation.n_images, 'image')}{of_size}{inside}.",
         f"Images were read at {_resolution(model)}." if _resolution(model) else "",
-        _MATCHING[model.fitted_params_["match_intensity"]][1],
+        (matching == "auto" and analysis.exposure_text()) or _MATCHING[matching][1],
         *_stages(model),
         threshold_method(model),
         f"The analyst added {_adjustments(model)}." if _adjustments(model) else "",
         _validation(model),
+        *analysis.sentences(model.class_names_),
         spot_check.summary(model.class_names_) if spot_check else "",
+        *further,
     ]
     return " ".join(filter(None, sentences))
 
@@ -164,12 +203,17 @@ def _stages(model: Segmenter) -> Iterator[str]:
         return
     yield _selection(model)
     seed = _as_fitted(model).random_state
-    yield f"Pixels were classified by {_classifier(model)} (random seed {seed})."
+    source = _source(_as_fitted(model).resolved_learner)
+    yield f"Pixels were classified by {_classifier(model)}{source}, with the random seed {seed}."
     if len(stages) > 1:
         narrow = _counted(len(stages[1].encoding.features), "narrow filter")
         yield f"A second classifier, of extremely randomised trees, used {narrow}."
+        yield f"Together they read {len(model.model_.encoding.features)} different filters."
     if model.model_.probe:
-        yield f"A linear classifier on features from the pretrained {_networks()} voted too."
+        yield (
+            f"A linear classifier on features from the pretrained {_networks()} voted too "
+            "(Oquab et al. 2023; He et al. 2016)."
+        )
     if sigmas := _sigmas(model):
         along_z = ", across the planes too" if blend.widest_z_sigma else ""
         yield f"Class scores were smoothed with Gaussians ({sigmas}){along_z}."
@@ -191,8 +235,13 @@ def _selection(model: Segmenter) -> str:
         return f"All {tried} image features{position} were used."
     return (
         f"Of {tried} candidate image features{position}, {kept} {'was' if kept == 1 else 'were'} "
-        f"selected by {SELECTIONS[_as_fitted(model).selection].description}."
+        f"selected by {SELECTIONS[_as_fitted(model).selection].description}"
+        f"{_source(_as_fitted(model).selection)}."
     )
+
+
+def _source(method: object) -> str:
+    return f" ({_SOURCES[method]})" if isinstance(method, str) and method in _SOURCES else ""
 
 
 def _classifier(model: Segmenter) -> str:

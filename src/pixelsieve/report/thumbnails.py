@@ -1,11 +1,11 @@
 """A small picture of an image with the outlines of its classes."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pixelsieve.image.boxes import Region, Span
+from pixelsieve.image.boxes import Region, Span, grown
 from pixelsieve.image.image import Image
 from pixelsieve.io.label_colours import rgb
 
@@ -21,6 +21,7 @@ CHANNEL_COLOURS = {
 """The colours in which channels are shown, in their order, here and in napari."""
 
 _MOST_READ = 4096
+_REACH, _ZOOM = 32, 5  # a close-up shows 65 pixels, and fits a dock
 
 
 def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) -> bytes:
@@ -51,6 +52,24 @@ def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) ->
         _outline(picture, labels.read(*region)[0, 0, ::step, ::step], colours)
     file = io.BytesIO()
     fromarray(picture).save(file, "jpeg", quality=55, subsampling=0)
+    return file.getvalue()
+
+
+def close_up(image: Image, time: int, point: Sequence[int]) -> bytes:
+    """Return a PNG of the plane around a ZYX pixel, with four arms that point at it."""
+    from PIL.Image import fromarray
+
+    pixel = tuple(Span(index, index + 1) for index in point)
+    box = grown(pixel, (0, _REACH, _REACH), image.volume)
+    picture = in_colour(image, image.read(time, box)[:, 0])
+    sides = zip(point[1:], box[1:], strict=True)
+    beyond = [(_REACH - (at - start), _REACH - (stop - 1 - at)) for at, (start, stop) in sides]
+    picture = np.pad(picture, [*beyond, (0, 0)]).repeat(_ZOOM, 0).repeat(_ZOOM, 1)
+    middle = len(picture) // 2
+    arms = middle + np.r_[-6 * _ZOOM : -2 * _ZOOM, 2 * _ZOOM + 1 : 6 * _ZOOM + 1]
+    picture[middle, arms] = picture[arms, middle] = 255, 255, 0
+    file = io.BytesIO()
+    fromarray(picture).save(file, "png")
     return file.getvalue()
 
 

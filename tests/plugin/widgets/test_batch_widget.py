@@ -16,7 +16,7 @@ from batch_files import (
     visible,
 )
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QPushButton
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.controller import Controller
@@ -51,6 +51,22 @@ def states(widget):
 def test_it_opens_from_the_menu(make_napari_viewer):
     _, opened = make_napari_viewer().window.add_plugin_dock_widget(PLUGIN, "Batch")
     assert isinstance(opened, BatchWidget)
+
+
+def test_the_summary_has_a_plot_and_a_spot_check(widget, qtbot, tmp_path):
+    widget.show()
+    widget.run_button.click()
+    qtbot.waitUntil(lambda: widget.summary is not None, timeout=120_000)
+    panel = widget.summary
+    panel.count.setValue(20)
+    panel.findChild(QPushButton, "check_folder").click()
+    qtbot.waitUntil(lambda: panel.answering is not None, timeout=120_000)
+    qtbot.keyClicks(panel, "2b0" + "1" * 19)
+    settle(qtbot, widget)
+    assert "19 random points (1 more had no answer)" in widget.monitor.status.text()
+    assert "19 random points" in (tmp_path / "out/methods.txt").read_text("utf-8")
+    panel.plot.writer(tmp_path / "means.pdf")(None)
+    assert (tmp_path / "means.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_a_run_lists_its_failures_and_equals_its_command(widget, qtbot, tmp_path):

@@ -39,7 +39,7 @@ _OUTPUTS = {
     "probabilities": ("Write probabilities", "One channel for each class."),
     "uncertainty": ("Write uncertainty", "From 0, where one class leads, to 1."),
     "class_masks": ("Write a mask for each class", "255 in the class, and 0 elsewhere."),
-    "profile_plot": ("Plot a stack's shares by plane", "Each class's share against the depth."),
+    "profile_plot": ("Plot the shares by plane and time", "For each stack and each movie."),
     "keep_surround": (
         "Measure a reconstruction's surround",
         "It lies outside the scanned cylinder.",
@@ -49,6 +49,7 @@ _IN_PLACE_OF = {
     "(--overwrite)": f"(tick '{_GUARDS['overwrite'][0]}')",
     " (--mask)": "",
     " (--default-spacing)": "",
+    "Look at spot_check.html, write your answers into spot_check.csv, and run again.": "",
     "with force=True (--force)": f"(tick '{_GUARDS['force'][0]}')",
 }
 _OUTLINES = {None: "none", "fiji": "for Fiji", "qupath": "for QuPath"}

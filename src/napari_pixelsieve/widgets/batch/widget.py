@@ -1,8 +1,10 @@
 """The Batch widget, which joins the form, the runner and the monitor."""
 
 import inspect
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
@@ -15,6 +17,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets.batch.form import BatchForm
 from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.batch.review import Gallery
+from napari_pixelsieve.widgets.batch.summary import SummaryPanel
 from napari_pixelsieve.widgets.controls import button, column, named, problem_label, row, say
 from napari_pixelsieve.widgets.keys import install_keys
 from napari_pixelsieve.widgets.networks_offer import NetworksOffer
@@ -34,6 +37,7 @@ class BatchWidget(QScrollArea):
         self._viewer = inspect.unwrap(napari_viewer)
         self.runner, self.form, self.monitor = Runner(), BatchForm(), Monitor()
         self.gallery = Gallery(self.runner, self._controller, self._open)
+        self.summary: SummaryPanel | None = None  # It needs a controller, so it waits for a run.
         self._problem = problem_label()
         self.networks = NetworksOffer(self.runner.networks)
         self.run_button = button("run", "Run", "Segment what is not done yet.", self._run)
@@ -102,8 +106,13 @@ class BatchWidget(QScrollArea):
         self.runner.choose_folder(self.form.output.path)
         self._refresh()
 
-    def _run(self) -> None:
+    def _summarise(self, points: int) -> None:
+        self._run(summary=True, spot_check=points)
+
+    def _run(self, **more: Any) -> None:
         choices, path, trainer = self._choices(), self.form.model.path, self._trainer()
+        if choices:
+            choices = *choices[:2], replace(choices[2], **more)
         if choices and path:
             self.runner.start(path, *choices)
         elif choices and trainer:
@@ -190,5 +199,11 @@ class BatchWidget(QScrollArea):
         self.run_button.setEnabled(bool(choices) and has_model and is_free)
         self.cancel_button.setEnabled(runner.is_running)
         self.monitor.follow(runner)
+        if self.summary is None and runner.run.outcomes and not runner.is_running:
+            self.summary = SummaryPanel(self._controller(), runner, self._summarise)
+            layout = self.widget().layout()
+            layout.insertWidget(layout.indexOf(self.gallery), self.summary)
+        if self.summary:
+            self.summary.follow()
         if self.gallery.follow():
             QTimer.singleShot(_POLL_MS, self._reveal_gallery)

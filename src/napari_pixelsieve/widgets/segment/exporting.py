@@ -1,12 +1,14 @@
 """The part of the Segment widget that exports the project, and shows the review of that."""
 
 from pathlib import Path
+from typing import Any
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.batch.form import guard_boxes
 from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.batch.review import Gallery
+from napari_pixelsieve.widgets.batch.summary import SummaryPanel
 from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.batch.options import Options
 
@@ -35,8 +37,9 @@ class ExportingPanel(Panel):
             lambda: controller,
             lambda entry: controller.attempt(mending.show, entry, None, is_own_model=True),
         )
+        self.summary = SummaryPanel(controller, self._runner, self._summarise)
         self.add(controls.row(self._export, self._other, self._cancel), self._folder)
-        self.add(*self._guards.values(), self.monitor, self.gallery)
+        self.add(*self._guards.values(), self.monitor, self.summary, self.gallery)
 
     def follow(self) -> None:
         if not self.isVisible():
@@ -51,6 +54,7 @@ class ExportingPanel(Panel):
         for box in self._guards.values():
             box.setVisible(is_refused or box.isChecked())
         self.gallery.follow()
+        self.summary.follow()
 
     def _start(self) -> None:
         self._run(self._runner.folder) if self._runner.folder else self._ask_and_start()
@@ -59,7 +63,11 @@ class ExportingPanel(Panel):
         for folder in dialogs.folder_to_open(self, self.controller.folder):
             self._run(folder)
 
-    def _run(self, folder: Path) -> None:
+    def _summarise(self, points: int) -> None:
+        if self._runner.folder:
+            self._run(self._runner.folder, summary=True, spot_check=points)
+
+    def _run(self, folder: Path, **more: Any) -> None:
         force = self._guards["force"].isChecked()
         overwrite = self._guards["overwrite"].isChecked()
-        self.controller.mending.export(folder, Options(force=force, overwrite=overwrite))
+        self.controller.mending.export(folder, Options(force=force, overwrite=overwrite, **more))

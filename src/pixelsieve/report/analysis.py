@@ -1,0 +1,159 @@
+"""What was done with a model's labels, and what came out, in the words of a methods paragraph."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from pixelsieve.measurement.classes import SEPARATED, Measurement
+from pixelsieve.measurement.means import class_means
+from pixelsieve.model.adjustments import Adjustments
+from pixelsieve.model.familiarity import Check
+from pixelsieve.model.objects import ObjectSettings
+from pixelsieve.segmentation.segmentation import Segmentation
+
+_MOST_REGIONS = 6  # The shares of more regions are left to the table.
+
+
+class MeasuredImage(NamedTuple):
+    """One image's measurements, and what was done to that image alone.
+
+    `exposures` has a gain and an offset for each channel, or is None if they are not known.
+    """
+
+    rows: Sequence[Measurement]
+    has_mask: bool = False
+    is_corrected: bool = False
+    exposures: Sequence[tuple[float, float]] | None = None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The measured `images`, and the `adjustments` with which they were measured."""
+
+    images: Sequence[MeasuredImage]
+    adjustments: Adjustments
+
+    @classmethod
+    def of(
+        cls, result: Segmentation, rows: Sequence[Measurement], check: Check | None = None
+    ) -> Self:
+        """Describe one result.
+
+        Parameters
+        ----------
+        result, rows
+            A segmentation, and what its `measure` returned.
+        check
+            What `Segmenter.check` said of its image.
+
+        Returns
+        -------
+        Analysis
+        """
+        painted = (result.corrections, result.specimen_corrections)
+        is_corrected = any(x and x.blocks for x in painted) or any(result.edits.values())
+        exposures = list(zip(check.gains, check.offsets, strict=True)) if check else None
+        image = MeasuredImage(rows, result.mask is not None, is_corrected, exposures)
+        return cls([image], result.adjustments)
+
+    @property
+    def rows(self) -> list[Measurement]:
+        """The rows of all images."""
+        return [row for image in self.images for row in image.rows]
+
+    def exposure_text(self) -> str:
+        """Say which exposures were undone. The text is empty if that is not known."""
+        if not self.images or any(image.exposures is None for image in self.images):
+            return ""
+        changed = [
+            image.exposures for image in self.images if set(image.exposures or ()) - {(1, 0)}
+        ]
+        if not changed:
+            return "No correction of the exposure was needed."
+        gains, offsets = zip(*(pair for own in changed for pair in own or ()), strict=True)
+        return (
+            f"Another exposure was undone{self._in(len(changed))} (gain {_range(gains)}, offset "
+            f"{_range(offsets)})."
+        )
+
+    def sentences(self, names: Mapping[int, str]) -> Iterator[str]:
+        """Say where was measured, how objects were found, and what the result is."""
+        rows = self.rows
+        if count := sum(image.is_corrected for image in self.images):
+            yield f"The result was corrected by hand{self._in(count)}."
+        if count := sum(image.has_mask for image in self.images):
+            yield f"Only the pixels inside a mask were segmented and measured{self._in(count)}."
+        if count := len({row.image for row in rows if row.surround_left_out}):
+            yield f"The corners outside the reconstructed cylinder were left out{self._in(count)}."
+        yield from _counting(self.adjustments, names)
+        separated = {row.class_id for row in rows if row.counted_by == SEPARATED}
+        for label in sorted(separated or ([] if rows else self.adjustments.objects)):
+            settings = self.adjustments.objects.get(label, ObjectSettings())
+            yield _objects(label, settings, names)
+            if label in separated:
+                yield _count([row for row in rows if row.class_id == label and not row.region])
+        yield from self.shares()
+
+    def shares(self) -> Iterator[str]:
+        """Give the classes' shares, in all that was measured and in each region."""
+        means = class_means(self.rows)
+        regions = list(dict.fromkeys(mean.region for mean in means))
+        for region in regions if len(regions) <= _MOST_REGIONS else [None]:
+            own = [mean for mean in means if mean.region == region]
+            count = len(own[0].fractions)
+            start = f"In {region}, the" if region else "The"
+            kind = "class fractions"
+            if count > 1:
+                kind = f"mean class fractions over {count} images (Student's t interval)"
+            pooled = ", with all time points pooled," if any(row.time for row in self.rows) else ""
+            yield f"{start} {kind}{pooled} were {', '.join(map(str, own))}."
+
+    def _in(self, count: int) -> str:
+        return f" in {count} of {len(self.images)} images" if len(self.images) > 1 else ""
+
+
+def _counting(adjustments: Adjustments, names: Mapping[int, str]) -> Iterator[str]:
+    if (void := adjustments.specimen_void) is not None:
+        yield (
+            "Only the specimen was measured, with its open and closed pores. It was found in each "
+            f"image by a morphological closing with a ball (Serra 1982), with {names[void]} as the "
+            "void and the radius at which the volume changed least."
+        )
+    if left_out := [names[label] for label in adjustments.left_out]:
+        yield f"Pixels of {' and '.join(left_out)} counted for no fraction."
+
+
+def _objects(label: int, settings: ObjectSettings, names: Mapping[int, str]) -> str:
+    own = settings.separation
+    unit = own.units or "the image's unit"
+    sizes = {"diameter": own.diameter, "minimum size": own.min_size, "largest hole": own.max_hole}
+    parts = [f"{name} {'automatic' if x == 'auto' else f'{x:g}'}" for name, x in sizes.items()]
+    if set(sizes.values()) != {"auto"}:
+        parts.append(f"lengths in {unit}")
+    method = f"separated by a watershed at necks below {own.neck:.0%} of their width"
+    if settings.seeds is not None:
+        method = f"grown from the objects of {names[settings.seeds]} as seeds"
+    elif not own.neck:
+        method = "taken as connected parts"
+    subject = " with ".join(names[i] for i in (label, *settings.with_classes))
+    steps = {
+        "Those at the edge were dropped.": own.drop_edge,
+        "They were tracked over time.": settings.track,
+        "They were sorted into kinds by rules that were learnt from examples.": settings.rules,
+    }
+    first = f"Objects of {subject} were {method} ({', '.join(parts)})."
+    return " ".join([first, *(text for text, was_done in steps.items() if was_done)])
+
+
+def _count(rows: list[Measurement]) -> str:
+    frames = f" over {len(rows)} images or time points" if rows[1:] else ""
+    text = f"That gave {sum(row.objects or 0 for row in rows):,} objects{frames}"
+    if specks := sum(row.specks_dropped or 0 for row in rows):
+        below = _range(row.specks_below for row in rows if row.specks_below is not None)
+        text += f", without {specks:,} specks below {below} {rows[0].unit or 'pixels'}"
+    return f"{text}."
+
+
+def _range(values: Iterable[float]) -> str:
+    every = sorted(values)
+    return " to ".join(dict.fromkeys(f"{value:.3g}" for value in (every[0], every[-1])))
