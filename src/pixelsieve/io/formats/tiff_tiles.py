@@ -94,7 +94,7 @@ def _index(path: Path, inner: str, level: int, modified: int, size: int) -> tupl
     """The page that knows how to decode, and all pages' places. Each process reads them once."""
     with opened(path, inner, level) as (_, series, _):
         key = series.keyframe
-        key.init_decode()  # The decoder is set up from the file, which is about to be closed.
+        _ = key.decode  # The decoder is set up from the file, which is about to be closed.
         if series.dataoffset is None:
             return key, [_page(page) for page in series.pages]
         starts = range(series.dataoffset, series.dataoffset + series.nbytes, key.nbytes)
