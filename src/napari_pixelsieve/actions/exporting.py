@@ -15,6 +15,7 @@ from napari_pixelsieve.state.references import reference_to_file
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import file_of, reopened
+from pixelsieve.batch.streaming import short_name
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
@@ -95,8 +96,9 @@ def _with_image(setup: Setup, image: Image, folder: Path) -> Setup:
 
 
 def _written(image: Image, name: str, folder: Path) -> Path:
+    """Write a layer into its own folder: two names, such as A and a, may mean one file."""
     word = re.sub(r"[^\w .-]", "_", name)
-    path = (folder / LAYERS / f"{word}.ome.tif").absolute()
+    path = (folder / LAYERS / short_name(name) / f"{word}.ome.tif").absolute()
     with writing_to(path) as temporary:  # Only a batch reads it, so it needs no orientation.
         write_in_place(temporary, replace(image, name=name), None)
     return path

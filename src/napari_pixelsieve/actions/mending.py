@@ -82,7 +82,7 @@ class Mending:
                 self._results.open_segmentation(entry.labels, review)
 
         namesakes = [other for other in self._session.listed if other.name == entry.name]
-        if namesakes and entry.path.parent.match(LAYERS.as_posix()):
+        if namesakes and entry.path.match(f"{LAYERS.as_posix()}/*/*"):
             self._images.choose(namesakes[0], show_result)
         else:
             self._images.show_file(entry.path, axes, show_result)

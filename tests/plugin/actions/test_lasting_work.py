@@ -66,6 +66,19 @@ def test_another_methods_result_keeps_the_last_one(project, segment):
     np.testing.assert_array_equal(kept.layer.data, first)
 
 
+@pytest.mark.parametrize("names", [("a:b", "a?b"), ("Cells", "cells")])
+def test_layers_whose_files_would_be_one_are_exported_apart(
+    viewer, controller, picture, paint, tmp_path, names
+):
+    for name, pixels in zip(names, (picture, picture[:50]), strict=True):
+        layer = viewer.add_image(pixels, name=name)
+        controller.session.choose(controller.session.entry_of(layer))
+        paint(controller, corner=(-5, 0))
+    do(controller, controller.mending.export, tmp_path / "out")
+    shapes = [labels_in(path).shape for path in (tmp_path / "out").glob("*_labels.*")]
+    assert sorted(shapes) == [(50, 80), (64, 80)]
+
+
 def test_a_mask_drawn_on_one_plane_serves_all(viewer, controller, picture, paint, segment):
     viewer.add_image(np.stack([picture] * 3))
     paint(controller, [0])
