@@ -107,7 +107,12 @@ def test_volume_formats_lie_on_their_source(monkeypatch, is_streamed):
     assert_array_equal(mrcfile.read("mrc/a_labels.mrc"), expected)
     assert_array_equal(tifffile.imread("tiff-sequence/a_labels/z0002.tif"), expected[2])
     save("t.tif", pixels, "TYX")
-    assert statuses("t.tif", format="nifti") == ["failed"]
+    assert statuses("t.tif", format="nrrd") == ["failed"]
+    assert statuses("t.tif", format="nifti", probabilities=True) == ["segmented"]
+    assert_array_equal(nibabel.load("out/t_labels.nii.gz").get_fdata().T[:, 0], expected)
+    probabilities = nibabel.load("out/t_probabilities.nii.gz").get_fdata().T
+    assert_array_equal(1 + probabilities.argmax(axis=0)[:, 0], expected)
+    assert statuses("t.tif", format="nifti") == ["already done"]
 
 
 def test_exports_follow_a_correction_and_replace_nothing_else():

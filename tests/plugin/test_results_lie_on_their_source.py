@@ -1,12 +1,25 @@
 """By every route, SimpleITK finds a result on its source, or the user is told that it cannot."""
 
+import mrcfile
+import nibabel
+import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from batch_files import run, scene, trained
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from placed_volumes import ENDINGS, geometries, itk_image, on_source
+from io_files import write_dicom
+from numpy.testing import assert_allclose
+from placed_volumes import (
+    ENDINGS,
+    corners,
+    geometries,
+    itk_image,
+    itk_series,
+    on_source,
+    write_series,
+)
 
 from napari_pixelsieve.contributions.readers import read_layers
 from pixelsieve import read_image, write_image
@@ -71,6 +84,84 @@ def test_every_route(tmp_path_factory, save_in_widget, geometry, ending, format_
         "class 1",
         "class 2",
     )
+
+
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(geometries(), ENDINGS)
+def test_a_batch_chooses_a_format_for_each_image(tmp_path_factory, geometry, ending):
+    folder = tmp_path_factory.mktemp("mixed")
+    source = folder / f"a{ending}"
+    sitk.WriteImage(itk_image(PIXELS, geometry), str(source))
+    write_image(folder / "plain.tif", PIXELS[0])
+    trained().save(model := folder / "m.sieve")
+
+    images = source, folder / "plain.tif"
+    printed = run("predict", model, *images, "-o", folder / "out", "--objects", 2, "--class-masks")
+
+    assert "orientation" not in printed
+    assert (folder / "out/plain_labels.ome.tif").exists()
+    (labels,), (objects,), (mask,) = (
+        (folder / "out").glob(f"a_{name}.*") for name in ("labels", "objects", "class_2_*")
+    )
+    assert np.mean(on_source(labels, source) == TRUTH) > 0.95
+    for path in (objects, mask):
+        assert np.mean((on_source(path, source) > 0) == (TRUTH == 2)) > 0.95
+
+
+def mrc_source(folder):
+    with mrcfile.new(folder / "a.mrc", PIXELS.astype("f4")) as file:
+        file.voxel_size = 3, 4, 20
+        file.header.origin = 30, -80, 100
+    return folder / "a.mrc", sitk.ReadImage(str(folder / "a.mrc"))
+
+
+def nrrd_in_micrometres(folder):
+    header = {"space": "RAS", "space directions": np.diag([0.5, 0.5, 2]), "space units": ["um"] * 3}
+    nrrd.write(str(folder / "a.nrrd"), PIXELS.T, header | {"space origin": [5, 6, 7]})
+    return folder / "a.nrrd", sitk.ReadImage(str(folder / "a.nrrd"))
+
+
+def flipped_dicom(folder):
+    positions = [(5, 6, 7 - 2 * plane) for plane in range(3)]
+    series = write_series(folder / "a", PIXELS, positions, (-1, 0, 0, 0, 1, 0))
+    return series, itk_series(series)
+
+
+def nifti_movie(folder):
+    affine = np.diag([0.5, -0.5, 2, 1])
+    affine[:3, 3] = 5, 6, 7
+    movie = nibabel.Nifti1Image(np.stack([PIXELS, PIXELS[:, ::-1]]).T, affine)
+    movie.header.set_xyzt_units("mm", "msec")
+    movie.header["pixdim"][4] = 250
+    nibabel.save(movie, folder / "a.nii")
+    return folder / "a.nii", sitk.ReadImage(str(folder / "a.nii"))
+
+
+@pytest.mark.parametrize("write", [mrc_source, nrrd_in_micrometres, flipped_dicom, nifti_movie])
+def test_the_default_format_lies_on_each_kind_of_source(tmp_path, write):
+    source, in_itk = write(tmp_path)
+    trained().save(model := tmp_path / "m.sieve")
+
+    run("predict", model, source, "-o", tmp_path / "out")
+
+    (labels,) = (tmp_path / "out").glob("*_labels.*")
+    result = sitk.ReadImage(str(labels))
+    assert_allclose(corners(result), corners(in_itk), atol=1e-4)
+    truth = np.stack([TRUTH, TRUTH[:, ::-1]]) if write is nifti_movie else TRUTH
+    assert np.mean(sitk.GetArrayFromImage(result) == truth) > 0.95
+
+
+def test_a_radiograph_and_earlier_tiff_labels_stay_tiff(tmp_path):
+    source, _ = nrrd_in_micrometres(tmp_path)
+    radiograph = write_dicom(tmp_path / "b.dcm", PIXELS[0].astype("u2"))
+    trained().save(model := tmp_path / "m.sieve")
+    run("predict", model, source, "-o", tmp_path / "out", "--format", "tiff")
+
+    printed = run("predict", model, source, radiograph, "-o", tmp_path / "out")
+
+    names = sorted(path.name for path in (tmp_path / "out").glob("*_labels.*"))
+    assert names == ["a_labels.ome.tif", "b_labels.ome.tif"]
+    assert "Use the format nifti or nrrd for: a.nrrd." in printed
 
 
 @pytest.mark.parametrize("format_name", ["tiff", "png", "ome-zarr", "mrc"])

@@ -11,6 +11,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.jobs import Job
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.plot import PLOT_FILES, Plot
+from pixelsieve.batch.options import RESULT_FORMATS, default_format
 
 IMAGE_FILES = (
     "OME-TIFF (*.ome.tif *.tif *.tiff);;PNG (*.png);;OME-Zarr (*.zarr);;MRC (*.mrc);;"
@@ -59,6 +60,18 @@ class Panel(QWidget):
         return self._file_button(
             name, text, tip, lambda folder: dialogs.file_to_save(self, kinds, folder), action
         )
+
+    def result_saver(
+        self, name: str, action: Callable[[Path], object], kinds: str, tip: str, text: str = ""
+    ) -> QPushButton:
+        """A `saver` whose first kind is the one that other programs lay on the chosen image."""
+
+        def ask(folder: str) -> Path | None:
+            ending = RESULT_FORMATS[default_format(self.session.entry.inputs.image)]
+            ordered = sorted(kinds.split(";;"), key=lambda kind: f"*{ending}" not in kind)
+            return dialogs.file_to_save(self, ";;".join(ordered), folder)
+
+        return self._file_button(name, text, tip, ask, action)
 
     def plot_saver(self, name: str, plot: Plot) -> QPushButton:
         """A button that saves a plot."""

@@ -312,7 +312,7 @@ class Batch:
         """Move an image's new results into the folder, if it has any, and write its exports."""
         folder = self._folder
         item = task.files.item
-        names = self._options.file_names(item.stem)
+        names = planner.file_names(item.stem, task.format)
         try:
             if staged:
                 self._publish(task, staged, planner)

@@ -72,12 +72,12 @@ class Exporter:
         if options.outlines:
             ending = OUTLINE_FORMATS[options.outlines]
             yield f"{stem}_outlines{ending}", labels, partial(self._outlines, None)
-            for output, name in options.file_names(stem).items():
+            for output, name in self.planner.file_names(stem, self.task.format).items():
                 if isinstance(objects := self.planner.folder.current(name), ObjectsEntry):
                     own = f"{stem}_object_outlines{output.removeprefix('objects')}{ending}"
                     yield own, objects, partial(self._outlines, objects)
         if options.class_masks:
-            common = Path(f"{stem}_class{RESULT_FORMATS[options.format] or '.ome.tif'}")
+            common = Path(f"{stem}_class{RESULT_FORMATS[self.task.format] or '.ome.tif'}")
             for label, path in mask_paths(common, labels.names).items():
                 yield path.name, labels, partial(self._mask, label)
         if options.profile_plot and labels.planes:

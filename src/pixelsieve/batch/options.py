@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from pixelsieve.errors import InputError
+from pixelsieve.image.image import Image
 from pixelsieve.io.paths import PathLike
 from pixelsieve.model.view import View
 
@@ -25,6 +26,7 @@ RESULT_FORMATS = {
     "nrrd": ".nrrd",
     "tiff-sequence": "",
 }
+FORMAT_CHOICES = ("auto", *RESULT_FORMATS)
 _FOR_ALL_OUTPUTS = {"ome-zarr", "nifti", "nrrd"}
 OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
 MOST_POINTS = 10_000
@@ -111,8 +113,9 @@ class Options(Reading):
 
     Parameters
     ----------
-    format : {"tiff", "png", "ome-zarr", "mrc", "nifti", "nrrd", "tiff-sequence"}
-        That of the labels. The other results are OME-Zarr with "ome-zarr", and otherwise TIFF.
+    format : {"auto", "tiff", "png", "ome-zarr", "mrc", "nifti", "nrrd", "tiff-sequence"}
+        That of the labels. "auto" is TIFF, but NIfTI, NRRD or MRC for an image on which only that
+        format lies. The other results follow OME-Zarr, NIfTI and NRRD, and are otherwise TIFF.
     probabilities, uncertainty
         Whether to write these beside the labels.
     probability_bits : {32, 16, 8}
@@ -141,7 +144,7 @@ class Options(Reading):
         that was corrected by hand is kept or set aside.
     """
 
-    format: str = "tiff"
+    format: str = "auto"
     probabilities: bool = False
     uncertainty: bool = False
     probability_bits: int = 32
@@ -159,9 +162,9 @@ class Options(Reading):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.format not in RESULT_FORMATS:
+        if self.format not in FORMAT_CHOICES:
             raise InputError(
-                f"The format is {self.format!r}. Use one of {', '.join(RESULT_FORMATS)}."
+                f"The format is {self.format!r}. Use one of {', '.join(FORMAT_CHOICES)}."
             )
         if self.probability_bits not in (8, 16, 32):
             raise InputError(f"probability_bits is {self.probability_bits!r}. Use 8, 16 or 32.")
@@ -188,7 +191,7 @@ class Options(Reading):
         )
 
     def file_names(self, stem: str) -> dict[str, str]:
-        """The name of each result of one image.
+        """The name of each result of one image. With "auto", they are those for a TIFF image.
 
         Parameters
         ----------
@@ -205,8 +208,9 @@ class Options(Reading):
         >>> Options(format="png", uncertainty=True).file_names("a")
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
-        floats = RESULT_FORMATS[self.format if self.format in _FOR_ALL_OUTPUTS else "tiff"]
-        names = {"labels": f"{stem}_labels{RESULT_FORMATS[self.format]}"}
+        own = "tiff" if self.format == "auto" else self.format
+        floats = RESULT_FORMATS[own if own in _FOR_ALL_OUTPUTS else "tiff"]
+        names = {"labels": f"{stem}_labels{RESULT_FORMATS[own]}"}
         if self.probabilities:
             bits = "" if self.probability_bits == 32 else f"_{self.probability_bits}bit"
             names["probabilities"] = f"{stem}_probabilities{bits}{floats}"
@@ -216,6 +220,13 @@ class Options(Reading):
             output = "objects" if len(self.object_classes) == 1 else f"objects_{choice}"
             names[output] = f"{stem}_{output}{floats}"
         return names
+
+
+def default_format(image: Image) -> str:
+    """Return the format in which other programs lay a result on this image."""
+    if image.size("T") == 1:
+        return image.placement.result_format
+    return "tiff" if image.placement.affine is None else "nifti"  # NRRD and MRC hold one volume.
 
 
 def _sizes(name: str, given: Any) -> tuple[float, ...]:

@@ -1,7 +1,7 @@
 """Decide what is left to do for an image, and which files may make way. Nothing is written."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -9,9 +9,10 @@ from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry
 from pixelsieve.batch.fingerprints import snapshot, task_fingerprint
 from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.inputs import ImageFiles
-from pixelsieve.batch.options import Options
+from pixelsieve.batch.options import Options, default_format
 from pixelsieve.batch.tasks import ObjectTask, Task
 from pixelsieve.batch.work import ImageWork
+from pixelsieve.io.formats import may_have_place
 from pixelsieve.model.predictor import Output
 
 
@@ -37,9 +38,10 @@ class Planner:
     inputs: set[Path]
 
     def task(self, files: ImageFiles, work: ImageWork) -> Task:
-        """Return what is left to do. The image's files are read only if it has results."""
+        """Return what is left to do. The image's pixels are read only if it has results."""
         stem = files.item.stem
-        names = self.options.file_names(stem)
+        format = self._format(files, work)
+        names = self.file_names(stem, format)
         for name in names.values():
             self.folder.check_no_input(name, self.inputs)
         fingerprint = self.fingerprint(files, work) if self.folder.entries_of(stem) else ""
@@ -52,7 +54,11 @@ class Planner:
         # An image that has its labels was accepted, or forced, when they were made.
         force = self.options.force or work.is_forced or "labels" not in missing
         known = [self.folder.fingerprints.known.get(str(path)) for path in files.paths]
-        return Task(files, work, cast(dict[Output, str], missing), known, objects, force)
+        return Task(files, work, cast(dict[Output, str], missing), known, objects, force, format)
+
+    def file_names(self, stem: str, format: str) -> dict[str, str]:
+        """Return the name of each result of an image, in the format that was chosen for it."""
+        return replace(self.options, format=format).file_names(stem)
 
     def fingerprint(self, files: ImageFiles, work: ImageWork) -> str:
         """Return the digest of all that decides an image's results."""
@@ -75,6 +81,18 @@ class Planner:
             return True
         entry = self.folder.current(name) if self.project else None
         return bool(entry and entry.project == self.project and not self.folder.is_corrected(entry))
+
+    def _format(self, files: ImageFiles, work: ImageWork) -> str:
+        """Choose an image's format. Earlier TIFF labels stay in use: they may be corrected."""
+        if self.options.format != "auto":
+            return self.options.format
+        if not may_have_place(files.item.path):
+            return "tiff"
+        stem = files.item.stem
+        present = {entry.file for entry in self.folder.entries_of(stem)}
+        own = default_format(work.with_axes(files).open_full())
+        kept = (x for x in (own, "tiff") if self.file_names(stem, x)["labels"] in present)
+        return next(kept, own)
 
     def _is_kept(self, name: str, fingerprint: str) -> bool:
         """Whether a file is the wanted result, even corrected. Refuses if another is in the way."""

@@ -64,7 +64,7 @@ class Task:
     """An image with any work on it, the model's results to make, and the objects to find.
 
     `known` are the fingerprints that were taken of its files. Without `force`, a stranger is
-    refused.
+    refused. `format` is the one that was chosen for this image.
     """
 
     files: ImageFiles
@@ -73,6 +73,7 @@ class Task:
     known: Sequence[Fingerprint | None]
     objects: tuple[ObjectTask, ...] = ()
     force: bool = False
+    format: str = "tiff"
 
 
 class Staged(NamedTuple):
@@ -269,7 +270,7 @@ class TaskRunner:
 
     def _predictor(self, task: Task, opened: ImageInputs) -> Predictor:
         image, end = opened.image, ending(Path(task.names.get("labels", "")))
-        most_axes = {".png": "YX", ".mrc": "ZYX", ".nii.gz": "ZYX", ".nrrd": "ZYX"}.get(end, "TZYX")
+        most_axes = {".png": "YX", ".mrc": "ZYX", ".nrrd": "ZYX"}.get(end, "TZYX")
         is_deep = any(image.size(axis) > 1 for axis in "TZ" if axis not in most_axes)
         if is_deep or (end in {".png", ".mrc"} and self.model.model_.label_dtype.itemsize > 2):
             raise InputError(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from pixelsieve.batch.options import OUTLINE_FORMATS, RESULT_FORMATS, Options
+from pixelsieve.batch.options import FORMAT_CHOICES, OUTLINE_FORMATS, Options
 from pixelsieve.batch.outcome import Outcome, summary
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.networks import Weights, get_networks
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     Format = str
     Program = str
 else:
-    Format, Program = Literal[*RESULT_FORMATS], Literal[*OUTLINE_FORMATS]
+    Format, Program = Literal[*FORMAT_CHOICES], Literal[*OUTLINE_FORMATS]
 
 _also = partial(shared.panel_option, "For other programs")
 
@@ -43,7 +43,7 @@ def predict(
     ] = None,
     format: Annotated[
         Format,
-        typer.Option(metavar="NAME", help=f"The labels' format: {', '.join(RESULT_FORMATS)}."),
+        typer.Option(metavar="NAME", help=f"The labels' format: {', '.join(FORMAT_CHOICES)}."),
     ] = Options.format,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write each class's probability.")

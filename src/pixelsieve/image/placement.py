@@ -41,6 +41,8 @@ class Placement:
     itk_units
         The unit of the lengths that ITK reads from a NIfTI, NRRD or MRC file. ITK converts NIfTI's
         to mm, and ignores the others' unit. A result lies on its source if its numbers are alike.
+    result_format
+        The format, as a batch names it, in which other programs lay a result on this file.
     """
 
     affine: Matrix | None = None
@@ -53,6 +55,7 @@ class Placement:
     shown_planes: Mapping[str, Sequence[int]] = field(default_factory=dict, hash=False)
     flipped_height: int | None = None
     itk_units: str | None = None
+    result_format: str = "tiff"
 
     def reduced(self, factor: int) -> "Placement":
         """Return the placement of the grid in which `factor` x `factor` pixels have become one."""

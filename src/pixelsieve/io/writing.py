@@ -46,7 +46,7 @@ def write_image(
     ----------
     path
         Its ending chooses the format: ``.tif`` or ``.tiff`` for OME-TIFF, ``.zarr`` for OME-Zarr
-        with a pyramid, ``.png``, or for one volume ``.mrc``, ``.nii``, ``.nii.gz`` or ``.nrrd``.
+        with a pyramid, ``.png``, ``.nii``, ``.nii.gz``, or for one volume ``.mrc`` or ``.nrrd``.
     image
         Its axes are stored in the order that the format prescribes. A bare array must be
         one plane, and has no pixel size.

@@ -6,12 +6,13 @@ import SimpleITK as sitk
 from batch_files import save, scene
 from numpy.testing import assert_array_equal
 from placed_volumes import itk_image
-from qtpy.QtWidgets import QAbstractButton, QInputDialog
+from qtpy.QtWidgets import QAbstractButton, QFileDialog, QInputDialog
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.layers.adapter import could_label
 from napari_pixelsieve.widgets import dialogs
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
+from napari_pixelsieve.widgets.segment.widget import SegmentWidget
 from pixelsieve.batch.options import command_line
 
 PIXELS, TRUTH = scene((3, 64, 80))
@@ -43,6 +44,27 @@ def test_a_plate_joins_a_project_and_opens_again(
         assert len(session.entries) == 2
         assert_array_equal(session.entry.inputs.image.data[...], PIXELS)
         assert session.entry.has_strokes
+
+
+@pytest.mark.parametrize(
+    ("source", "ending"), [("a.nii", ".nii.gz"), ("a.mha", ".nrrd"), ("a.tif", ".ome.tif")]
+)
+def test_a_name_without_an_ending_gets_one_that_lies_on_the_image(
+    qtbot, viewer, monkeypatch, paint, segment, tmp_path, source, ending
+):
+    sitk.WriteImage(itk_image(PIXELS, GEOMETRY), str(tmp_path / source))
+    qtbot.addWidget(widget := SegmentWidget(viewer))
+    controller = widget.controller
+    controller.session.configure(method="cfs")
+    controller.images.add([tmp_path / source])
+    controller.wait()
+    paint(controller, [1])
+    segment(controller)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "saved"), ""))
+    widget.findChild(QAbstractButton, "save_segmentation").click()
+    controller.wait()
+    widget._pause()
+    assert [path.name for path in tmp_path.glob("saved*")] == [f"saved{ending}"]
 
 
 def test_the_batch_form_joins_channels(qtbot, viewer, plate):

@@ -27,7 +27,7 @@ from napari_pixelsieve.widgets.controls import (
 )
 from napari_pixelsieve.widgets.size_field import SizeField
 from napari_pixelsieve.widgets.view_fields import ViewFields
-from pixelsieve.batch.options import RESULT_FORMATS, Options
+from pixelsieve.batch.options import FORMAT_CHOICES, Options
 
 _COMPANION = "One file for all images, or a folder with a file named after each."
 _GUARDS = {
@@ -111,7 +111,8 @@ class BatchForm(QWidget):
         self.channels_by = named(QLineEdit(), "channels_by", tip)
         self.channels_by.setPlaceholderText("none, or such as _w")
         self.images = named(QListWidget(), "images", "The files and folders to segment.")
-        self.format = named(QComboBox(), "format", "PNG holds single planes only.")
+        tip = "auto is TIFF, but NIfTI, NRRD or MRC for an image on which only that format lies."
+        self.format = named(QComboBox(), "format", f"{tip} PNG holds single planes only.")
         tip = "The class whose objects are separated, measured and sorted, as set under Objects."
         self.objects = DropDown("objects", tip, self._choose_objects, none="none")
         self.outlines = named(QComboBox(), "outlines", "Also write outlines, for another program.")
@@ -133,7 +134,7 @@ class BatchForm(QWidget):
         self.extras: dict[str, PathEdit] = {}
         self._extras_form = QFormLayout()
         self.axes.setPlaceholderText("each file's own, or such as TYX")
-        self.format.addItems(list(RESULT_FORMATS))
+        self.format.addItems(list(FORMAT_CHOICES))
         self.images.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.images.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.images.setTextElideMode(Qt.TextElideMode.ElideLeft)

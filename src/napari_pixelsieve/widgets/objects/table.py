@@ -156,7 +156,7 @@ class TablePanel(Panel):
             "save_objects_table", objects.save_table, "CSV (*.csv)", tip, "Save table"
         )
         tip = "Save the objects' ids as an image, or their outlines for Fiji or QuPath."
-        labels = self.saver("save_objects", objects.save_objects, LABEL_FILES, tip)
+        labels = self.result_saver("save_objects", objects.save_objects, LABEL_FILES, tip)
         self.add(controls.field("Colour", self.column), self.histogram, self.plot, view)
         self.add(controls.row(table, labels))
         self.layout().setStretchFactor(view, 1)

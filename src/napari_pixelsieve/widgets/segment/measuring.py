@@ -37,7 +37,7 @@ class MeasuringPanel(Panel):
             "Save the segmentation that is shown, with its axes, pixel size and colours, "
             "or its outlines for Fiji or QuPath."
         )
-        export = self.saver(
+        export = self.result_saver(
             "save_segmentation", saving.save_segmentation, LABEL_FILES, tip, "Save labels"
         )
         tip, kinds = (
@@ -67,7 +67,7 @@ class MeasuringPanel(Panel):
         self.add(controls.row(correct, clear, keep), controls.row(self.specimen, self._outline))
         self.add(controls.row(measure, self._save))
         tip = "Save one image for each class: 255 in the class, and 0 elsewhere."
-        masks = self.saver("save_masks", saving.save_masks, IMAGE_FILES, tip)
+        masks = self.result_saver("save_masks", saving.save_masks, IMAGE_FILES, tip)
         self.surround = controls.checkbox(
             "leave_surround",
             "Leave out a reconstruction's surround",

@@ -8,12 +8,21 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from pixelsieve.errors import InputError
+from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io import paths
 from pixelsieve.io.channel_files import CHANNEL
 from pixelsieve.io.formats import skyscan
 from pixelsieve.io.raw_image import RawImage
 from pixelsieve.io.units import spacing_of
+
+_RESULT_FORMATS = {
+    "dicom": "nifti",
+    "metaimage": "nrrd",
+    "mrc": "mrc",
+    "nifti": "nifti",
+    "nrrd": "nrrd",
+}
+"""The formats that state a place which TIFF cannot hold, each with a format that can."""
 
 
 def read_raw(
@@ -39,6 +48,9 @@ def read_raw(
         raw = replace(read(path, inner, lazy, level), calibrated=has_spacing)
         if not has_spacing:  # Then the smaller levels have no real pixel size either.
             raw = replace(raw, sizes={a: size for a, size in raw.sizes.items() if a == "T"})
+    has_place = kind != "dicom" or raw.placement.affine is not None  # A radiograph has none.
+    if kind in _RESULT_FORMATS and has_place:
+        raw = replace(raw, placement=replace(raw.placement, result_format=_RESULT_FORMATS[kind]))
     if labels and raw.lossy:
         raise InputError(
             f"The labels {path} have a lossy compression, such as JPEG, which changes the ids. "
@@ -52,6 +64,12 @@ def inner_paths(path: Path) -> list[str]:
     """The paths inside a file or folder of the images that it holds, if its format has such."""
     reader = import_module(f"{__name__}.{_format(path)}")
     return reader.inner_paths(path) if hasattr(reader, "inner_paths") else []
+
+
+def may_have_place(path: Path) -> bool:
+    """Return whether an image's format can state a place that TIFF cannot hold."""
+    with as_input_error(path):
+        return _format(paths.split_inner(path)[0]) in _RESULT_FORMATS
 
 
 def picture_size(path: Path) -> int:

@@ -11,28 +11,27 @@ from pixelsieve.image.image import Image, length_factor
 from pixelsieve.image.space import qform_of, scaled
 from pixelsieve.io.geometry import RAS_TO_LPS
 from pixelsieve.io.raw_image import CREATOR
-from pixelsieve.io.writers.volumes import (
-    channel_after_channel,
-    check_volume,
-    volume_affine,
-    volume_note,
-)
+from pixelsieve.io.writers.volumes import channel_after_channel, volume_affine, volume_note
 from pixelsieve.progress import Progress
 
 _UNITS = {"m": "meter", "mm": "mm", "µm": "micron", None: "unknown"}
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Write a volume with its place and orientation."""
-    check_volume(path, image, has_channels=True)
-    header = (nibabel.Nifti1Header if max(image.volume) < 2**15 else nibabel.Nifti2Header)()
-    header.set_data_shape(image.volume[::-1])
+    """Write a volume, or one for each time point, with its place and orientation."""
+    shape = [image.size(axis) for axis in "XYZTC"]
+    while len(shape) > 3 and shape[-1] == 1:
+        shape.pop()
+    header = (nibabel.Nifti1Header if max(shape) < 2**15 else nibabel.Nifti2Header)()
+    header.set_data_shape(shape)
     if image.size("C") > 1:
-        header.set_data_shape((*image.volume[::-1], 1, image.size("C")))
         header.set_intent("vector")
     header.set_data_dtype(image.data.dtype)
     units, is_stated = _units(image)
-    header.set_xyzt_units(_UNITS[units] if is_stated else "unknown")
+    header.set_xyzt_units(
+        _UNITS[units] if is_stated else "unknown", "sec" if image.time_step else None
+    )
+    header["pixdim"][4] = image.time_step or 1
     _set_geometry(header, path, image, length_factor(image.units, units))
     note = CREATOR + json.dumps(volume_note(image, colours) | {"units": units})
     header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", note.encode()))

@@ -1,7 +1,8 @@
-"""What the writers of MRC, NIfTI and NRRD share: one volume, written slab by slab."""
+"""What the writers of MRC, NIfTI and NRRD share: volumes, written slab by slab."""
 
 import warnings
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def check_volume(path: Path, image: Image, has_channels: bool = False) -> None:
     if image.size("T") > 1 or (image.size("C") > 1 and not has_channels):
         raise InputError(
             f"Cannot write {path.name}: it holds one plane or volume, not {image.axes} "
-            f"{tuple(image.data.shape)}. Use TIFF or OME-Zarr."
+            f"{tuple(image.data.shape)}. Use TIFF, OME-Zarr or NIfTI."
         )
 
 
@@ -50,9 +51,10 @@ def volume_note(image: Image, colours: Mapping[int, str] | None) -> dict[str, An
 
 
 def channel_after_channel(image: Image, progress: Progress) -> Iterator[bytes]:
-    """Yield the bytes of a volume in the order CZYX."""
-    for channel, share in shared_out(progress, range(image.size("C"))):
-        for slab in slabs(image, share):
+    """Yield the bytes of an image in the order CTZYX."""
+    volumes = list(product(range(image.size("C")), range(image.size("T"))))
+    for (channel, time), share in shared_out(progress, volumes):
+        for slab in slabs(image, share, time):
             yield slab[channel].tobytes()
 
 
