@@ -22,12 +22,12 @@ def at(array, spots):
     return array[tuple(spots.points.T)]
 
 
-def test_points_are_distinct_shuffled_and_nearly_in_proportion():
+def test_points_are_distinct_shuffled_and_favour_small_classes():
     labels = mixed([0.2, 0.56, 0.235, 0.005], ids=[0, 1, 2, 3])
     spots = SpotCheck(labels)
     assert np.unique(spots.points, axis=0).shape == (100, 2)
     assert (at(labels, spots) == spots.predicted).all()
-    assert np.bincount(spots.predicted) == pytest.approx([0, 67, 28, 5], abs=1)
+    assert np.bincount(spots.predicted) == pytest.approx([0, 61, 34, 5], abs=1)
     assert np.count_nonzero(np.diff(spots.predicted.astype(int))) > 25
     assert spots.score(spots.predicted).left_out == np.mean(labels == 0)
 
@@ -54,9 +54,8 @@ def test_with_many_points_the_edges_get_more_and_the_interval_narrows(monkeypatc
     spots, found = intervals()
     is_edge = find_boundaries(labels, mode="thick")
     assert (at(is_edge, spots) == spots.at_edge).all()
-    assert spots.at_edge.mean() == pytest.approx(
-        2 * is_edge.mean() / (1 + is_edge.mean()), abs=0.01
-    )
+    shares = np.bincount((2 * labels + is_edge).ravel()) ** (2 / 3)
+    assert spots.at_edge.mean() == pytest.approx(shares[1::2].sum() / shares.sum(), abs=0.01)
     true = np.mean(truth == 2)
     assert found[:, 0].mean() == pytest.approx(true, abs=0.002)
     assert np.mean((found[:, 1] <= true) & (true <= found[:, 2])) >= 0.9
@@ -98,7 +97,7 @@ def test_the_exact_coverage_holds_down_to_no_errors(points, pixels):
 def test_a_class_without_answers_may_be_all_wrong():
     spots = SpotCheck(np.repeat([[1, 2]], [700, 300], axis=1))
     result = spots.score([1 if label == 1 else None for label in spots.predicted])
-    assert (result.answered, result.skipped) == (70, 30)
+    assert (result.answered, result.skipped) == (64, 36)
     assert result.accuracy.low < 0.7
     assert result.fractions[2].low == 0
 

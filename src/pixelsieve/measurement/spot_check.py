@@ -18,8 +18,6 @@ from pixelsieve.progress import Progress, shared_out, silent
 MAX_POINTS = 100_000
 EDGES_FROM = 400
 """From so many points, a class's edge is a stratum. With fewer, that widens the interval."""
-EDGE_WEIGHT = 2
-"""An edge gets this many times its share of the points, as most errors lie there."""
 
 Answers = Sequence[int | None] | np.ndarray
 
@@ -85,8 +83,8 @@ class SpotCheck:
     labels
         Class ids, as an array or an `Image`. Lazy labels are read in blocks.
     n_points
-        How many points to draw. The classes get them in proportion, and a rare class gets a few.
-        From 400 points on, the pixels at a class's edge get twice as many as the others.
+        How many points to draw. A small class gets more than its share of them. From 400 points
+        on, so do the pixels at a class's edge, where most errors lie.
     random_state
         The same seed and labels give the same points.
     classes
@@ -199,7 +197,7 @@ class SpotCheck:
         self._left_out = {i: round(n * scale) for i, n in totals.items() if i not in self.pixels}
 
         rng = np.random.default_rng(random_state)
-        counts = allocate(pixels, n_points, np.where([key.at_edge for key in keys], EDGE_WEIGHT, 1))
+        counts = allocate(pixels, n_points)
         by_image = rng.multinomial(counts, (weighted / weighted.sum(axis=0)).T).T
         rows = [
             (key.label, key.at_edge, number, *point)

@@ -6,6 +6,9 @@ import numpy as np
 
 _TAIL = 0.025
 _FEW = 5
+_POWER = 2 / 3
+"""A stratum's points grow with this power of its size. The best is 1 where all strata have equally
+many errors, and 1/2 where none are seen. Small strata, such as edges, also have the most errors."""
 
 
 class Interval(NamedTuple):
@@ -19,15 +22,15 @@ class Interval(NamedTuple):
         return f"{self.value:.1%} (95% CI {self.low:.1%} to {self.high:.1%})"
 
 
-def allocate(pixels: np.ndarray, count: int, weights: np.ndarray | int = 1) -> np.ndarray:
-    """How many of `count` points each stratum gets: by its weighted size, but a few at least.
+def allocate(pixels: np.ndarray, count: int) -> np.ndarray:
+    """Share out `count` points among strata of these sizes. Each gets a few at least.
 
     >>> allocate(np.array([9000, 990, 10, 2]), 100).tolist()
-    [84, 9, 5, 2]
+    [76, 17, 5, 2]
     """
     points = np.minimum(pixels, max(1, min(_FEW, count // (2 * len(pixels)))))
     for _ in range(min(count, int(pixels.sum())) - int(points.sum())):
-        points[np.argmax(np.where(points < pixels, weights * pixels / (points + 0.5), 0))] += 1
+        points[np.argmax(np.where(points < pixels, pixels**_POWER / (points + 0.5), 0))] += 1
     return points
 
 
