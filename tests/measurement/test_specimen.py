@@ -39,6 +39,14 @@ def test_the_volume_and_the_porosity_are_right(name, step):
     assert np.mean(labels[inside] == 1) == pytest.approx(np.mean(labels[shape] == 1), abs=0.01)
 
 
+def test_pieces_that_lie_apart_are_specimens_each_but_a_crack_is_a_pore():
+    y, x = np.mgrid[:300, :300]
+    discs = [(225, 225, 60), (195, 75, 52), (68, 150, 45)]
+    pieces = np.any([np.hypot(y - row, x - column) < size for row, column, size in discs], axis=0)
+    cracked = labelled(pieces, abs(x - 150) < 3)
+    assert np.sum(find_specimen(cracked, 1) != pieces) < 0.005 * pieces.sum()
+
+
 def test_a_dense_part_gains_next_to_no_pores_in_its_hollows():
     labels = labelled(SHAPES["angle"], RADIUS < 0)
     assert np.mean(labels[find_specimen(labels, 1)] == 1) < 0.002

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from pixelsieve._compiled.jit import kernel
-from pixelsieve.progress import Progress
+from pixelsieve.progress import Progress, shared_out
 
 RADII = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 """The ball's radii that are tried, as shares of the solid's longest side."""
@@ -28,7 +28,8 @@ def envelope(
     """Return the solid with its open and closed pores.
 
     A larger ball dips less into open pores, but fills more of the solid's own hollows. So the
-    radius is the one at which doubling it changes the least.
+    radius is the one at which doubling it changes the least. Pieces between which the smallest
+    ball passes get an envelope each.
 
     Parameters
     ----------
@@ -39,6 +40,7 @@ def envelope(
     progress
         Called with the fraction done and the step's name.
     """
+    import cc3d
     from scipy import ndimage
 
     solid = _without_small_pieces(solid)
@@ -57,10 +59,19 @@ def envelope(
         progress(RADII.index(share) / len(RADII), "Finding the specimen")
         fits = _from_outside(radii >= share * length)
         balls = np.where(fits, -((radii - gap) ** 2), np.float32(_FAR))
-        return np.asarray((_lowest(balls, centres, pixels, range(solid.ndim)) < 0) & known & ~solid)
+        return np.asarray((_lowest(balls, centres, pixels, range(solid.ndim)) < 0) & ~solid)
 
-    best = RADII[np.argmax(np.diff([reached(share).sum() for share in RADII]))]
-    air = reached(best)
+    pieces = cc3d.connected_components(~reached(RADII[0]))
+    ids = np.flatnonzero(np.bincount(pieces[solid])).tolist()
+    if len(ids) > 1:
+        inside = np.zeros_like(solid)
+        for piece, share in shared_out(progress, ids):
+            inside |= envelope(solid & (pieces == piece), known, spacing, share)
+        return inside
+    del pieces
+
+    best = RADII[np.argmax(np.diff([(reached(share) & known).sum() for share in RADII]))]
+    air = reached(best) & known
     # The surface lies half a pixel beyond those centres, and the pores go on up to it.
     air &= reached(best, 0.5) | ~ndimage.binary_dilation(known & ~solid & ~air)
     return np.asarray(known & ~_without_small_pieces(air, int((known & ~air).sum())))
