@@ -196,7 +196,10 @@ class Batch:
         for name, cause in contents.errors.items():
             if name not in ordered or ordered[name].status != "failed":
                 ordered[name] = failed(name, cause)
-        surrounded = {one.source.name for one in contents.measured if one.labels.geometry.surround}
+        geometries = {one.source.name: one.labels.geometry for one in contents.measured}
+        surrounded = {
+            x for x, own in geometries.items() if own.surround and own.specimen_void is None
+        }
         notes = _notes(contents, folder.set_aside)
         if note := poor_estimate_note(self.model.estimate_):
             notes.append(note)

@@ -232,7 +232,7 @@ class TaskRunner:
             {label: model.class_names_[label] for label in model.classes_.tolist()},
             model.class_colours_,
             self.adjustments,
-            surround=predictor.surround or "auto",
+            surround=predictor.found_surround(),
             region_names=predictor.source.region_names,
             region_ids=predictor.source.mask,
         )

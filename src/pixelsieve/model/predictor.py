@@ -34,7 +34,7 @@ from pixelsieve.image.boxes import (
 )
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.no_data import NoData
-from pixelsieve.image.surround import Surround
+from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.model.blend import StageMaps, stage_boxes, winners
 from pixelsieve.model.familiarity import Check, check_of, is_telling
 from pixelsieve.model.model import Model
@@ -92,6 +92,10 @@ class Predictor:
         for region in self._sample.unseen:
             self.run(region, ())
         return check_of(self.examination, self.model.blend.probabilities(self._sample.scores))
+
+    def found_surround(self) -> Surround | None:
+        """Look for the image's surround, unless that was done for the threshold."""
+        return self.surround if self.model.threshold else find_surround(self.source.image)
 
     @cached_property
     def _sample(self) -> ScoreSample:

@@ -83,7 +83,9 @@ class Analysis:
             yield f"The result was corrected by hand{self._in(count)}."
         if count := sum(image.has_mask for image in self.images):
             yield f"Only the pixels inside a mask were segmented and measured{self._in(count)}."
-        if count := len({row.image for row in rows if row.surround_left_out}):
+        if count := len(
+            {row.image for row in rows if row.surround_left_out and not row.in_specimen}
+        ):
             yield f"The corners outside the reconstructed cylinder were left out{self._in(count)}."
         yield from _counting(self.adjustments, names)
         separated = {row.class_id for row in rows if row.counted_by == SEPARATED}

@@ -145,7 +145,7 @@ class Segmentation:
             colours,
             model.adjustments_,
             source.mask,
-            surround=predictor.surround or "auto",
+            surround=predictor.found_surround(),
             region_names=source.region_names,
         )
 

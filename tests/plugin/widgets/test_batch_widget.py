@@ -23,6 +23,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
 from pixelsieve import Segmenter
 from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.measurement.tables import read_table
 
 
 @pytest.fixture
@@ -67,6 +68,13 @@ def test_the_summary_has_a_plot_and_a_spot_check(widget, qtbot, tmp_path):
     assert "19 random points" in (tmp_path / "out/methods.txt").read_text("utf-8")
     panel.plot.writer(tmp_path / "means.pdf")(None)
     assert (tmp_path / "means.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_specimen_can_be_chosen_for_a_stored_model(widget, qtbot, tmp_path):
+    widget.form.specimen.setCurrentIndex(1)
+    widget.run_button.click()
+    settle(qtbot, widget)
+    assert {row["in_specimen"] for row in read_table(tmp_path / "out/measurements.csv")} == {"True"}
 
 
 def test_a_run_lists_its_failures_and_equals_its_command(widget, qtbot, tmp_path):

@@ -115,6 +115,8 @@ class BatchForm(QWidget):
         self.format = named(QComboBox(), "format", f"{tip} PNG holds single planes only.")
         tip = "The class whose objects are separated, measured and sorted, as set under Objects."
         self.objects = DropDown("objects", tip, self._choose_objects, none="none")
+        tip = "Leave out the air around the specimen. Choose the class of the air and the pores."
+        self.specimen = DropDown("specimen", tip, self._choose_void, none="as in the model")
         self.outlines = named(QComboBox(), "outlines", "Also write outlines, for another program.")
         self.outlines.addItems(list(_OUTLINES.values()))
         tip = "Whole numbers suit CellProfiler and the like. The highest one stands for 1."
@@ -123,6 +125,8 @@ class BatchForm(QWidget):
         self.view = ViewFields("the model's", "the model's")
         self._class_ids: list[int] = []
         self._objects_class: int | None = None
+        self._void_ids: list[int] = []
+        self._void: int | None = None
         self.model_note = label("model_note")
         tip = "The pixel size of the images that state none, such as 0.5 or 2 0.5 0.5."
         self.pixel_size = SizeField("default_size", "default_units", tip, self.changed.emit)
@@ -171,6 +175,7 @@ class BatchForm(QWidget):
             default_spacing=spacing,
             units=self.pixel_size.unit if spacing else None,
             objects=chosen if chosen in self._class_ids else None,
+            specimen=self._void if self._void in self._void_ids else None,
             probability_bits=bits,
             outlines=list(_OUTLINES)[self.outlines.currentIndex()],
             level=view.level if self.view.level.text().strip() and not view.pixel_size else None,
@@ -217,6 +222,16 @@ class BatchForm(QWidget):
         self.objects.offer(names.values(), ids.index(chosen) if chosen in ids else None)
         self.objects.setItemText(0, "as in the project" if is_project else "none")
 
+    def offer_voids(self, names: dict[int, str]) -> None:
+        """List the classes that may be the air around a specimen."""
+        ids = self._void_ids = list(names)
+        texts = (f"air is {name}" for name in names.values())
+        self.specimen.offer(texts, ids.index(self._void) if self._void in ids else None)
+
+    def _choose_void(self, index: int | None) -> None:
+        self._void = None if index is None else self._void_ids[index]
+        self.changed.emit()
+
     def _choose_objects(self, index: int | None) -> None:
         self._objects_class = None if index is None else self._class_ids[index]
         self.changed.emit()
@@ -234,6 +249,7 @@ class BatchForm(QWidget):
         form.addRow(row(files, folder, remove))
         form.addRow("Output", self.output.with_dialog(self._ask_folder))
         form.addRow("Pixel", self.pixel_size)
+        form.addRow("Specimen", self.specimen)
         form.addRow("Objects", self.objects)
         for name in _GUARDS:
             form.addRow(self.flags[name])

@@ -176,6 +176,7 @@ class BatchWidget(QScrollArea):
             names, background = classes.names, classes.background
         counted = {i: name for i, name in names.items() if i != background}
         self.form.offer_classes(counted, is_project=trainer is not None)
+        self.form.offer_voids(names)
 
     def _show_run(self, controller: Controller | None) -> None:
         runner = self.runner

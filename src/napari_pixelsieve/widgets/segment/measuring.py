@@ -88,7 +88,7 @@ class MeasuringPanel(Panel):
         table = results.table
         rows = table.rows if table else []
         title = results.describe(entry, table.result) if entry and table else ""
-        left_out = rows[0].surround_left_out if rows else None
+        left_out = rows[0].surround_left_out if rows and not rows[0].in_specimen else None
         controls.say(
             self._title, f"{title}, without {left_out:,} pixels of surround" if left_out else title
         )
