@@ -16,6 +16,7 @@ from napari_pixelsieve.actions.familiarity import Familiarity
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.importing import Importing
 from napari_pixelsieve.actions.mending import Mending
+from napari_pixelsieve.actions.meshing import Meshing
 from napari_pixelsieve.actions.object_tools import ObjectTools
 from napari_pixelsieve.actions.objects import Objects
 from napari_pixelsieve.actions.outline import Outline
@@ -25,6 +26,7 @@ from napari_pixelsieve.actions.projects import Projects
 from napari_pixelsieve.actions.relinking import Relinking
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
+from napari_pixelsieve.actions.structure import Structures
 from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.actions.warm_up import WarmUp, segmenting, showing
 from napari_pixelsieve.jobs import Job
@@ -59,6 +61,8 @@ class Controller:
         self.checking = Checking(session, self.results)
         self.objects = Objects(session, self.results, self.saving)
         self.object_tools = ObjectTools(session, self.objects, self.attempt)
+        self.structures = Structures(session, self.results, self.objects, self.saving)
+        self.meshing = Meshing(session, self.structures, self.object_tools, self.saving)
         self.projects = Projects(session, self._watcher, trainer, self.painting, self.images)
         self.mending = Mending(session, trainer, self.painting, self.images, self.results)
         self._relinking = Relinking(session, self._watcher, self.images)
@@ -215,6 +219,8 @@ class Controller:
         self.familiarity.look_at(filter(None, [self.session.current]))
         self.objects.advance()
         self.object_tools.advance()
+        self.structures.advance()
+        self.meshing.advance()
         is_free = not (self.work.job or self.preview.queue.job)
         self.trainer.advance(is_live=self.preview.is_active and is_free)
 

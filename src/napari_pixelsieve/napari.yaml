@@ -9,6 +9,9 @@ contributions:
     - id: napari-pixelsieve.objects
       title: Count and measure objects
       python_name: napari_pixelsieve.widgets.objects.widget:ObjectsWidget
+    - id: napari-pixelsieve.structure
+      title: Structure, sizes and meshes
+      python_name: napari_pixelsieve.widgets.structure:StructureWidget
     - id: napari-pixelsieve.gabor
       title: Gabor features
       python_name: napari_pixelsieve.widgets.gabor:GaborWidget
@@ -46,6 +49,9 @@ contributions:
     - command: napari-pixelsieve.objects
       display_name: Objects
       tabify: true
+    - command: napari-pixelsieve.structure
+      display_name: Structure
+      tabify: true
     - command: napari-pixelsieve.gabor
       display_name: Gabor features
       tabify: true
@@ -77,5 +83,6 @@ contributions:
       - command: napari-pixelsieve.batch
     napari/layers/measure:
       - command: napari-pixelsieve.objects
+      - command: napari-pixelsieve.structure
     napari/layers/filter:
       - command: napari-pixelsieve.gabor

@@ -18,7 +18,8 @@ def test_percentiles_by_number_and_by_volume(tmp_path):
     assert (row["whole_objects"], row["objects_at_edge"], row["unit"]) == (8, 1, "µm")
     assert row["d50_by_number"] == pytest.approx(8, rel=0.05)
     assert row["d50_by_volume"] == pytest.approx(24, rel=0.02)
-    assert "8 whole objects of 'pore'" in sizes.summary("pore")
+    assert row["whole_share"] == pytest.approx(1 - balls[0].sum() / np.count_nonzero(ids.data))
+    assert "8 whole objects of pore" in sizes.summary("pore")
     save_plot(tmp_path / "a.svg", draw_sizes, sizes)
     assert "by volume: D50" in (tmp_path / "a.svg").read_text("utf-8")
 
@@ -46,7 +47,7 @@ def test_no_whole_object(tmp_path):
     for ids in (np.zeros((5, 6), int), np.ones((5, 6), int)):
         sizes = size_distribution(measure_objects(ids), ids)
         assert np.isnan(sizes.row()["d50_by_number"])
-        assert sizes.summary("pore").startswith("No object")
+        assert "No object of pore" in sizes.summary("pore")
         save_plot(tmp_path / "a.png", draw_sizes, sizes)
     with pytest.raises(InputError, match="table"):
         size_distribution(measure_objects(ids), np.ones((4, 5, 6), int))

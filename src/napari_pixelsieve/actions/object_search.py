@@ -35,6 +35,13 @@ class ShownLabels:
     segmentation: Segmentation
     inputs: ImageInputs
 
+    def is_like(self, other: "ShownLabels") -> bool:
+        """Tell whether both have the same labels, and measure the same pixels of them."""
+        one, two = self.segmentation, other.segmentation
+        is_same = self.result is other.result and self.inputs is other.inputs
+        is_same = is_same and one.adjustments.counting == two.adjustments.counting
+        return is_same and one.is_corrected_like(two)
+
 
 class ObjectRequest(NamedTuple):
     """All that decides the objects of one class.

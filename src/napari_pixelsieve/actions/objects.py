@@ -220,10 +220,9 @@ class Objects:
 
     def _take(self, entry: ImageEntry, result: Result, shown: Segmentation) -> None:
         """A mere redraw counts as a correction, so the corrections are compared."""
-        old = self._source
-        is_same = old and old.result is result and self._has_same_setting(old, entry)
-        if not (old and is_same and old.segmentation.is_corrected_like(shown)):
-            self._source = ShownLabels(result, shown, entry.inputs)
+        new = ShownLabels(result, shown, entry.inputs)
+        if not (self._source and self._source.is_like(new)):
+            self._source = new
         self._corrections = entry.correction_count
 
     def _request(self) -> ObjectRequest:

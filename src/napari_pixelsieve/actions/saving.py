@@ -55,8 +55,11 @@ class Saving:
 
         self._results.with_shown(write)
 
-    def save_report(self, path: Path) -> None:
-        """Write the model's report, with the result and the spot check if the model gave them."""
+    def save_report(self, path: Path, further: Callable[[Result], list[str]] | None = None) -> None:
+        """Write the model's report, with the result and the spot check if the model gave them.
+
+        `further` gives the sentences on what else was measured in that result.
+        """
         entry = self._session.entry
         self._session.check_no_input(path)
 
@@ -65,6 +68,7 @@ class Saving:
         ) -> None:
             model, spots = self._trainer.styled(trained.model), entry.marks.spots
             inputs = trained.matched(entry.inputs) if shown else None
+            sentences = further(table.result) if further and table else []
 
             def work(progress: Progress) -> str:
                 from pixelsieve.report.analysis import Analysis
@@ -74,7 +78,7 @@ class Saving:
                 if table and shown:
                     found = spot_result(shown, spots)
                     analysis = Analysis.of(shown, table.rows, model.check(inputs))
-                write_report(path, model, path.stem, found, analysis)
+                write_report(path, model, path.stem, found, analysis, sentences)
                 if spots and not found:
                     return f"Saved {path.name}, without the spot check: it is of other labels."
                 return f"Saved {path.name}."

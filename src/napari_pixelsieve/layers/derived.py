@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Layer, Tracks
+from napari.layers import Labels, Layer, Surface, Tracks
 from napari.utils import DirectLabelColormap
 from napari.utils.events import Event
 from napari.utils.transforms import CompositeAffine
@@ -18,6 +18,7 @@ from napari_pixelsieve.layers.result_layer import ResultLayer
 
 _CLEAR = "transparent"
 _PLACING = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+_OF_POINTS = (Surface, Tracks)
 _FOLLOWERS: WeakKeyDictionary[Layer, WeakSet[Layer]] = WeakKeyDictionary()
 
 
@@ -71,11 +72,14 @@ def new_image(parent: LayerImage, role: str, patch: Patch, **options: Any) -> Im
 
 def new_tracks(parent: LayerImage, points: np.ndarray, **options: Any) -> Tracks:
     """A Tracks layer on an image. A point is its track's id, and a pixel along the image's axes."""
-    noted = {"role": "tracks", **_anchor(parent, Patch(points))}
-    placing = _placing(parent.layer, noted, (1,) * len(parent.axes))
-    layer = Tracks(points, metadata={KEY: noted}, **placing, **options)
-    _follow(layer, parent.layer)
-    return layer
+    return _new(Tracks, parent, "tracks", Patch(points), options)
+
+
+def new_surface(
+    parent: LayerImage, vertices: np.ndarray, faces: np.ndarray, **options: Any
+) -> Surface:
+    """A Surface layer on an image. A vertex is a position in pixels along the image's axes."""
+    return _new(Surface, parent, "surface", Patch((vertices, faces)), options)
 
 
 def move(layer: Layer, parent: LayerImage, patch: Patch) -> None:
@@ -136,7 +140,8 @@ def raise_to_top(viewer: ViewerModel, layer: Layer) -> None:
 
 def _new(kind: Any, parent: LayerImage, role: str, patch: Patch, options: dict[str, Any]) -> Any:
     noted = {"role": role, **_anchor(parent, patch)}
-    shape = (patch.data[0] if isinstance(patch.data, list) else patch.data).shape
+    finest = patch.data[0] if isinstance(patch.data, list) else patch.data
+    shape = (1,) * len(parent.axes) if kind in _OF_POINTS else finest.shape
     placing = _placing(parent.layer, noted, shape)
     layer = kind(patch.data, metadata={KEY: noted}, **placing, **options)
     _follow(layer, parent.layer)
@@ -175,7 +180,7 @@ def _extended(values: tuple[Any, ...], count: int, filler: str) -> tuple[Any, ..
 
 
 def _align(layer: Layer, image: Layer) -> None:
-    shape = (1,) * layer.ndim if isinstance(layer, Tracks) else shape_of(layer)
+    shape = (1,) * layer.ndim if isinstance(layer, _OF_POINTS) else shape_of(layer)
     for name, value in _placing(image, plugin_metadata(layer), shape).items():
         now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
         if not np.array_equal(now, value):

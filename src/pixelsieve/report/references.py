@@ -1,6 +1,8 @@
 """The papers that a methods paragraph cites."""
 
 PAPERS = {
+    "ASTM E112": 'ASTM E112, "Standard test methods for determining average grain size", ASTM '
+    "International.",
     "Cendrowska 1987": 'J. Cendrowska, "PRISM: an algorithm for inducing modular rules", '
     "International Journal of Man-Machine Studies 27(4), 1987.",
     "Geurts et al. 2006": 'P. Geurts, D. Ernst and L. Wehenkel, "Extremely randomized trees", '
@@ -12,12 +14,19 @@ PAPERS = {
     "Herbrich and Scheffer 1997": 'R. Herbrich and T. Scheffer, "Generation of task-specific '
     'segmentation procedures as a model selection task", Proceedings of the Workshop on Visual '
     "Information Processing, Sydney, 1997.",
+    "Hildebrand and Rüegsegger 1997": 'T. Hildebrand and P. Rüegsegger, "A new method for the '
+    'model-independent assessment of thickness in three-dimensional images", Journal of Microscopy '
+    "185(1), 1997.",
     "Liu and Zhao 2018": 'H. Liu and H. Zhao, "Multi-task feature selection for advancing '
     'performance of image segmentation", 2018.',
+    "Miles 1974": 'R. E. Miles, "On the elimination of edge effects in planar sampling", in '
+    "Stochastic Geometry, Wiley, 1974.",
     "Olofsson et al. 2014": 'P. Olofsson et al., "Good practices for estimating area and assessing '
     'accuracy of land change", Remote Sensing of Environment 148, 2014.',
     "Oquab et al. 2023": 'M. Oquab et al., "DINOv2: learning robust visual features without '
     'supervision", arXiv:2304.07193, 2023.',
+    "Pudney 1998": 'C. Pudney, "Distance-ordered homotopic thinning: a skeletonization algorithm '
+    'for 3D digital images", Computer Vision and Image Understanding 72(3), 1998.',
     "Serra 1982": 'J. Serra, "Image Analysis and Mathematical Morphology", Academic Press, 1982.',
     "Zou and Donner 2008": 'G. Y. Zou and A. Donner, "Construction of confidence limits about '
     'effect measures: a general approach", Statistics in Medicine 27(10), 2008.',

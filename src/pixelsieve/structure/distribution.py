@@ -33,10 +33,3 @@ class Distribution:
     def percentiles(self) -> dict[str, float]:
         """D10, D50 and D90, as ``d10`` and so on."""
         return {f"d{percent}": self.percentile(percent) for percent in PERCENTILES}
-
-    def in_words(self, unit: str) -> str:
-        """Return D10, D50 and D90 as a part of a sentence."""
-        return ", ".join(
-            f"{name.upper()} {value:.3g} {unit}".rstrip()
-            for name, value in self.percentiles.items()
-        )

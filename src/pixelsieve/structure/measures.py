@@ -19,6 +19,7 @@ from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.structure.connections import connections_of
 from pixelsieve.structure.distribution import Distribution
 from pixelsieve.structure.phase import Phase, read_phase
+from pixelsieve.structure.sentences import structure_text
 from pixelsieve.structure.skeleton import skeleton_length
 from pixelsieve.structure.thickness import thickness_of
 
@@ -104,22 +105,7 @@ class Structure:
         -------
         str
         """
-        if not self.surface:
-            return f"The class '{class_name}' had no surface in the measured region."
-        unit = self.unit or "units"
-        surface = "surface per volume" if "Z" in self.percolates else "outline per area"
-        axes = " and ".join(axis for axis, does in self.percolates.items() if does)
-        return (
-            f"Of the measured region, '{class_name}' made up {self.open_fraction:.1%} in parts "
-            f"that were open to the outside and {self.closed_fraction:.1%} in closed parts, with "
-            f"pixels connected by their corners. It percolated along {axes or 'no axis'}. Its "
-            f"{surface} was {self.surface_per_volume:.3g} per {unit}, from the pixels' faces "
-            "corrected for the surface's slope, and without cut faces. That gives a mean "
-            f"intercept of {self.mean_intercept:.3g} {unit}. Its local thickness (Hildebrand and "
-            f"Rüegsegger, 1997) had a mean of {self.mean_thickness:.3g} {unit} "
-            f"({self.thickness.in_words(unit)}). Its pruned skeleton (Pudney, 1998) was "
-            f"{self.skeleton_length:.3g} {unit} long."
-        )
+        return structure_text([{"class_name": class_name, **self.row()}])
 
 
 def measure_structure(

@@ -51,6 +51,22 @@ def mesh_of(pixels: np.ndarray, grid: Grid, progress: Progress) -> Mesh:
     return Mesh(_smoothed(vertices - 1, faces, pixels.shape, rounds, progress), faces)
 
 
+def light_mesh_of(
+    pixels: np.ndarray, grid: Grid, most_triangles: int, progress: Progress
+) -> tuple[Mesh, int]:
+    """Return a mesh for the screen, and the side of the cubes of pixels that were merged for it."""
+    from skimage.measure import block_reduce
+
+    merged = pixels
+    side = 1
+    while triangles_of(merged) > most_triangles:
+        progress(0, "Making the mesh")
+        side += 1
+        merged = block_reduce(pixels, side, np.mean, func_kwargs={"dtype": np.float32}) >= 0.5
+    vertices, faces = mesh_of(merged, grid, progress)
+    return Mesh(side * (vertices + 0.5) - 0.5, faces), side
+
+
 def _smoothed(
     vertices: np.ndarray, faces: np.ndarray, shape: tuple[int, ...], rounds: int, progress: Progress
 ) -> np.ndarray:

@@ -84,17 +84,17 @@ def read_inside(
     return values, inside
 
 
-def check_size(labels: Image) -> None:
+def check_size(labels: Image, time_points: int = 1) -> None:
     """Refuse labels that are over the limit, or too large for the memory that is free."""
     import psutil
 
-    pixels = math.prod(labels.volume)
+    pixels = time_points * math.prod(labels.volume)
     most = min(MAX_PIXELS, psutil.virtual_memory().available // BYTES_PER_PIXEL)
     if pixels > most:
         cause = "the limit is" if most == MAX_PIXELS else "the free memory is enough for"
         raise InputError(
-            f"Structure and meshes need a whole time point in memory. There are {pixels:,} pixels "
-            f"in {labels.name}, and {cause} {most:,}. Crop it, or use a coarser level (--level)."
+            f"Structure and meshes need the labels in memory. That is {pixels:,} pixels of "
+            f"{labels.name}, and {cause} {most:,}. Crop it, or use a coarser level (--level)."
         )
 
 

@@ -10,6 +10,7 @@ from pixelsieve.image.image import Image
 from pixelsieve.objects.frames import Grid, paired, slices
 from pixelsieve.structure.distribution import Distribution
 from pixelsieve.structure.phase import read_inside
+from pixelsieve.structure.sentences import sizes_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,9 @@ class SizeDistribution:
         Each has `values`, `weights` and `percentiles`. In a plane, the volume is the area.
     at_edge
         How many objects were left out, because they touch the edge.
+    whole_share
+        The share of all objects' volume that the others hold. If it is small, as beside a network
+        of pores, the distribution says little about the class.
     unit
         The unit of the diameters.
     amount
@@ -34,6 +38,7 @@ class SizeDistribution:
     by_number: Distribution
     by_volume: Distribution
     at_edge: int
+    whole_share: float
     unit: str
     amount: str
 
@@ -46,8 +51,10 @@ class SizeDistribution:
         """
         return {
             "unit": self.unit,
+            "amount": self.amount,
             "whole_objects": len(self.by_number.values),
             "objects_at_edge": self.at_edge,
+            "whole_share": self.whole_share,
             **{f"{name}_by_number": value for name, value in self.by_number.percentiles.items()},
             **{f"{name}_by_volume": value for name, value in self.by_volume.percentiles.items()},
         }
@@ -64,15 +71,7 @@ class SizeDistribution:
         -------
         str
         """
-        if not (count := len(self.by_number.values)):
-            return f"No object of '{class_name}' lay wholly inside the measured region."
-        return (
-            f"The equivalent diameters of {count:,} whole objects of '{class_name}' had "
-            f"{self.by_number.in_words(self.unit)} by number, and "
-            f"{self.by_volume.in_words(self.unit)} by {self.amount}. The {self.at_edge:,} objects "
-            "at the edge were left out, and the others were weighted by their chance to fit into "
-            "the measured region (the Miles-Lantuéjoul correction; Miles, 1974)."
-        )
+        return sizes_text([{"class_name": class_name, **self.row()}])
 
 
 def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
@@ -114,6 +113,7 @@ def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
         Distribution(diameters, weights),
         Distribution(diameters, weights * whole[amount].to_numpy(float)),
         len(table) - len(whole),
+        float(whole[amount].sum() / table[amount].sum()) if len(table) else 0.0,
         table["unit"].iloc[0] if len(table) else grid.unit,
         amount,
     )

@@ -1,5 +1,6 @@
 """Local thickness: the diameter of the largest ball in a class that covers each pixel."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,11 +10,11 @@ from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.boxes import Box, split, whole
-from pixelsieve.image.image import from_czyx
-from pixelsieve.objects.frames import paired, slices
+from pixelsieve.image.image import Image, from_czyx
+from pixelsieve.objects.frames import Grid, paired, slices
 from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.structure.balls import balls_in
-from pixelsieve.structure.phase import Phase, read_phase
+from pixelsieve.structure.phase import Phase, check_size, read_phase
 
 SLACK = 0.75
 """By how many pixels a ball is painted wider, so that it covers the steps of its own outline."""
@@ -33,6 +34,7 @@ def local_thickness(
     """Give each pixel of a class the diameter of the largest ball in the class that covers it.
 
     In a plane the balls are discs. A ball may reach past the image's edge and out of the mask.
+    All time points together may have up to 1024³ pixels.
 
     Parameters
     ----------
@@ -57,11 +59,17 @@ def local_thickness(
     [0.0, 1.5, 1.5, 1.5, 0.0, 1.0, 1.0, 0.0]
     """
     labels, _ = paired(labels, None, axes, spacing)
+    check_size(labels, labels.size("T"))
     frames = []
     for time, share in shared_out(progress, range(labels.size("T"))):
         phase = read_phase(labels, class_id, mask, time, portion(share, 0, 0.1))
         frames.append(from_czyx(thickness_of(phase, portion(share, 0.1, 1))[None], labels.axes))
     return np.concatenate(frames, labels.axes.index("T")) if len(frames) > 1 else frames[0]
+
+
+def thickness_image(labels: Image, thickness: np.ndarray) -> Image:
+    """Return a local thickness with the geometry of its labels, so that it can be written."""
+    return replace(labels, data=thickness, no_data=None, value_unit=Grid.of(labels).unit or None)
 
 
 def thickness_of(phase: Phase, progress: Progress) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The part of the Segment widget that checks the result against the truth."""
 
+from functools import partial
+
 from napari.layers import Labels
 from qtpy.QtWidgets import QSpinBox
 
@@ -40,7 +42,8 @@ class CheckingPanel(Panel):
         self.scores = controls.TextTable("scores", tip, headers, wide=0, most=8)
         self._scored = controls.label("scored")
         tip = "Save a page on the model, with a methods paragraph and this image's spot check."
-        report = self.saver("save_report", controller.saving.save_report, "HTML (*.html)", tip)
+        save = partial(controller.saving.save_report, further=controller.structures.sentences)
+        report = self.saver("save_report", save, "HTML (*.html)", tip)
         self.add(controls.row(start, self.count, self._pause), self.prompt, self.answers)
         self.add(self.summary, controls.field("Truth", controls.row(self.truth, score)))
         self.add(self._scored, self.scores, report)

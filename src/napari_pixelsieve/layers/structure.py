@@ -1,0 +1,44 @@
+"""The layers of a class's structure: its local thickness, and its surface."""
+
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.layers import Surface
+from napari.utils.colormaps import AVAILABLE_COLORMAPS, Colormap
+
+from napari_pixelsieve.layers import derived, viewport
+from napari_pixelsieve.layers.adapter import LayerImage
+from pixelsieve.image.boxes import Region, whole
+from pixelsieve.image.image import Image
+from pixelsieve.structure.meshes import Mesh
+
+
+def new_thickness(parent: LayerImage, thickness: Image, time: int, name: str) -> ImageLayer:
+    """Return a layer of one time point's thickness, with a colour bar. Where it is 0 is clear."""
+    box = whole(thickness.volume)
+    values = thickness.read(0, box)[0]
+    colours = AVAILABLE_COLORMAPS["viridis"].colors
+    layer = derived.new_image(
+        parent,
+        "thickness",
+        viewport.patch_of(values, Region(time, box), parent),
+        name=name,
+        colormap=Colormap(colours, name="thickness", low_color="transparent"),
+        contrast_limits=(0, float(values.max())),
+    )
+    layer.colorbar.visible = True
+    return layer
+
+
+def new_surface(parent: LayerImage, mesh: Mesh, time: int, colour: str, name: str) -> Surface:
+    """Return a smoothly shaded layer in one colour for one time point's mesh."""
+    places = {"T": time, "C": 0} | dict(zip("ZYX", mesh.vertices.T, strict=True))
+    vertices = np.column_stack(np.broadcast_arrays(*(places[axis] for axis in parent.axes)))
+    return derived.new_surface(
+        parent,
+        vertices.astype(np.float32),
+        mesh.faces,
+        name=name,
+        colormap=Colormap([colour, colour], name=colour),
+        shading="smooth",
+        blending="opaque",
+    )

@@ -1,0 +1,103 @@
+"""The methods and results of structure and sizes, in sentences as they might stand in a paper.
+
+Each function takes a table's rows, one for each image or time point. Several give means.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pixelsieve.structure.distribution import PERCENTILES
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+def structure_text(rows: Rows) -> str:
+    """Describe rows that have the columns of `Structure.row`, and a ``class_name``."""
+    method = (
+        "For the structure, pixels were connected by their corners, and a part was open if it "
+        "reached the edge of the measured region. Surfaces were measured from the pixels' faces, "
+        "corrected for their slope and without cut faces, and gave the mean intercept. The local "
+        "thickness is that of the largest inscribed balls (Hildebrand and Rüegsegger 1997). "
+        "Skeletons were made by thinning in the order of depth (Pudney 1998), and were pruned."
+    )
+    return _text(method, rows, _structure)
+
+
+def sizes_text(rows: Rows) -> str:
+    """Describe rows that have the columns of `SizeDistribution.row`, and a ``class_name``."""
+    method = (
+        "For size distributions, objects at the edge were left out, and the others were weighted "
+        "by the inverse of their chance to fit into the measured region (Miles 1974)."
+    )
+    return _text(method, rows, _sizes)
+
+
+def _text(method: str, rows: Rows, describe: Callable[[str, str, Rows], str]) -> str:
+    """Give the method, and then each class's result. Rows in different units are kept apart."""
+    groups: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    for row in rows:
+        groups.setdefault((row["class_name"], row["unit"] or "units"), []).append(row)
+    results = [describe(name, unit, own) for (name, unit), own in groups.items()]
+    return " ".join([method, *results]) if rows else ""
+
+
+def _structure(name: str, unit: str, rows: Rows) -> str:
+    if not any(row["surface"] for row in rows):
+        return f"The class {name} had no surface in the measured region."
+    mean = partial(_mean, rows)
+    surface = "outline per area" if rows[0]["percolates_z"] is None else "surface per volume"
+    grain_size = mean("astm_grain_size")
+    astm = f" (ASTM E112 grain size number {grain_size})" if grain_size else ""
+    return (
+        f"Of the measured region, {name} made up {mean('open_fraction', 100)}% in open parts and "
+        f"{mean('closed_fraction', 100)}% in closed parts{_spread(rows)}. It percolated along "
+        f"{' and '.join(_percolation(rows)) or 'no axis'}. Its {surface} was "
+        f"{mean('surface_per_volume')} per {unit}, and its mean intercept "
+        f"{mean('mean_intercept')} {unit}{astm}. Its local thickness had a mean of "
+        f"{mean('mean_thickness')} {unit} ({_percentiles(rows, 'thickness_d{}', unit)}). Its "
+        f"skeleton was {mean('skeleton_length')} {unit} long."
+    )
+
+
+def _sizes(name: str, unit: str, rows: Rows) -> str:
+    count = sum(row["whole_objects"] for row in rows)
+    if not count:
+        return f"No object of {name} lay wholly inside the measured region."
+    amount = rows[0]["amount"]
+    return (
+        f"The {count:,} whole objects of {name} held {_mean(rows, 'whole_share', 100)}% of the "
+        f"objects' {amount}{_spread(rows)}. Their equivalent diameters had "
+        f"{_percentiles(rows, 'd{}_by_number', unit)} by number, and "
+        f"{_percentiles(rows, 'd{}_by_volume', unit)} by {amount}."
+    )
+
+
+def _percolation(rows: Rows) -> Iterable[str]:
+    for axis in "ZYX":
+        count = sum(bool(row[f"percolates_{axis.lower()}"]) for row in rows)
+        if count:
+            yield f"{axis} in {count} of {len(rows)}" if rows[1:] else axis
+
+
+def _percentiles(rows: Rows, column: str, unit: str) -> str:
+    return ", ".join(f"D{n} {_mean(rows, column.format(n))} {unit}" for n in PERCENTILES)
+
+
+def _spread(rows: Rows) -> str:
+    return f" (mean ± SD over {len(rows)} images or time points)" if rows[1:] else ""
+
+
+def _mean(rows: Rows, column: str, factor: float = 1) -> str:
+    """Give a column's value, or its mean and standard deviation. It is empty without values."""
+    values = factor * np.array([row[column] for row in rows], float)
+    values = values[np.isfinite(values)]
+    if len(values) > 1:
+        return f"{_three_digits(values.mean())} ± {_three_digits(values.std(ddof=1))}"
+    return "".join(map(_three_digits, values))
+
+
+def _three_digits(value: float) -> str:
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
