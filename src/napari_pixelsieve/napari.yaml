@@ -42,6 +42,9 @@ contributions:
     - id: napari-pixelsieve.rock
       title: Rock core (CT volume)
       python_name: napari_pixelsieve.contributions.samples:rock
+    - id: napari-pixelsieve.core
+      title: Core in air (CT volume)
+      python_name: napari_pixelsieve.contributions.samples:core
   widgets:
     - command: napari-pixelsieve.segment
       display_name: Segment
@@ -77,6 +80,7 @@ contributions:
     - { key: nuclei, display_name: Nuclei, command: napari-pixelsieve.nuclei }
     - { key: foci, display_name: Nuclei with spots, command: napari-pixelsieve.foci }
     - { key: rock, display_name: Rock core (CT volume), command: napari-pixelsieve.rock }
+    - { key: core, display_name: Core in air (CT volume), command: napari-pixelsieve.core }
   menus:
     napari/layers/segment:
       - command: napari-pixelsieve.segment

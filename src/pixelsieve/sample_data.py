@@ -233,16 +233,44 @@ def rock() -> Sample:
     Sample
         The image, its strokes and the names of its classes. `true_rock` is the answer.
     """
-    rng, phases = np.random.default_rng(1), true_rock()
-    density = ndimage.gaussian_filter(np.where(phases == 1, 0.2, 0.6), 0.8)
+    return _scan(true_rock(), "rock", outside=0.6)
+
+
+def core() -> Sample:
+    """The middle of `rock` as a core in air, which is as dark as the pores.
+
+    Returns
+    -------
+    Sample
+        The image, its strokes and the names of its classes. `true_core` is the answer.
+    """
+    return _scan(true_core(), "core", outside=0.2)
+
+
+def true_core() -> np.ndarray:
+    """The phases from which `core` is made.
+
+    Returns
+    -------
+    ndarray
+        Along Z, Y and X: 1 in the pores, 2 in the solid, and 0 around the core.
+    """
+    y, x = np.ogrid[:256, :256]
+    return np.asarray(true_rock() * (np.hypot(y - 124, x - 132) < 104))
+
+
+def _scan(phases: np.ndarray, name: str, outside: float) -> Sample:
+    """Scan and paint some phases. `outside` is the density where they are 0."""
+    rng = np.random.default_rng(1)
+    density = ndimage.gaussian_filter(np.array([outside, 0.2, 0.6])[phases], 0.8)
     counts = 30_000 * (0.2 + density + 0.07 * rng.standard_normal(phases.shape))
-    voxels = np.where(phases > 0, counts.clip(1), 0).astype(np.uint16)
+    voxels = np.where(true_rock() > 0, counts.clip(1), 0).astype(np.uint16)
     strokes = np.zeros_like(phases)
     for plane in (8, 23, 40):
         pores = _lines_within(phases[plane] == 1, 4, 12, rng)
         solid = _lines_within(phases[plane] == 2, 4, 40, rng)
         strokes[plane] = _painted(phases.shape[1:], [pores, solid])
-    return Sample(Image(voxels, "ZYX", (5, 5, 5), "µm", "rock"), strokes, {1: "pore", 2: "solid"})
+    return Sample(Image(voxels, "ZYX", (5, 5, 5), "µm", name), strokes, {1: "pore", 2: "solid"})
 
 
 def true_rock() -> np.ndarray:
@@ -266,6 +294,7 @@ SAMPLES: dict[str, Callable[[], Sample]] = {
     "nuclei": nuclei,
     "foci": foci,
     "rock": rock,
+    "core": core,
 }
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import tifffile
 from batch_files import labels_in, save, statuses, stream_everything, table_in
+from imageio.v3 import imread
 from roifile import ImagejRoi, roiwrite
 from typer.testing import CliRunner
 
 from pixelsieve import Segmentation, Segmenter, load_model, read_image, with_regions
-from pixelsieve.batch import Batch, Options
+from pixelsieve.batch import Batch, Options, read_review
 from pixelsieve.cli import app
 from pixelsieve.measurement.tables import read_table
 
@@ -64,6 +65,14 @@ def test_each_scan_has_its_own_specimen(model, monkeypatch, is_streamed):
     Batch(model, "in", "out", options).run()
     assert shares()["a.tif", ""] == pytest.approx(150 / sizes["a.tif"], rel=0.06)
     assert {outcome.status for outcome in Batch(model, "in", "out").run()} == {"failed"}
+
+
+def test_the_review_shows_the_specimen_in_white(model):
+    for folder, options in {"whole": Options(), "inside": Options(specimen=1)}.items():
+        Batch(model, "in", folder, options).run()
+        (entry,) = read_review(folder).entries
+        rim = imread(entry.thumbnail)[38:43, 11]
+        assert (rim.min() > 200) == (folder == "inside")
 
 
 def test_the_commands_save_the_choice_with_the_model(model):

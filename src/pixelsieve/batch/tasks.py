@@ -248,7 +248,8 @@ class TaskRunner:
     ) -> dict[str, Any]:
         """The fields of the labels' entry. Their thumbnail is stored on the way."""
         colours = {i: colour for i, colour in result.palette.items() if i != result.background}
-        save_thumbnail(self.folder, fingerprint, thumbnail(result.image, result.labels, colours))
+        picture = thumbnail(result.image, result.labels, colours, result.specimen)
+        save_thumbnail(self.folder, fingerprint, picture)
         save_regions(self.folder, fingerprint, result)
         check = check_columns(predictor.check)
         if self.model.needs_mask_ and predictor.source.mask is None:

@@ -194,7 +194,8 @@ def draw_means(
             marks["by the spot check"] = bar(place + 0.2, checked.fractions[mean.class_id], "x")
     axes.set_xticks(range(len(shown)), [mean.class_name for mean in shown], parse_math=False)
     axes.set(xlim=(-0.6, len(shown) - 0.4), ylim=(0, None))
-    add_legend(axes, theme, list(marks.values()), list(marks))
+    above = {"loc": "lower left", "bbox_to_anchor": (0, 1)}  # or its marks would pass for data
+    add_legend(axes, theme, list(marks.values()), list(marks), **above)
     label_axes(axes, theme, "", "fraction (%)")
 
 

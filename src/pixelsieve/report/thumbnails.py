@@ -21,10 +21,12 @@ CHANNEL_COLOURS = {
 """The colours in which channels are shown, in their order, here and in napari."""
 
 _MOST_READ = 4096
-_REACH, _ZOOM = 32, 5  # a close-up shows 65 pixels, and fits a dock
+_REACH, _ZOOM = 28, 5  # a close-up shows 57 pixels, and fits a dock
 
 
-def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) -> bytes:
+def thumbnail(
+    image: Image, labels: Image | None, colours: Mapping[int, str], specimen: Image | None = None
+) -> bytes:
     """A JPEG of the middle plane at the middle time. Of a huge plane it shows the centre.
 
     Parameters
@@ -35,6 +37,8 @@ def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) ->
         Its segmentation, if it has one.
     colours
         ``"#rrggbb"`` for each class that gets an outline.
+    specimen
+        Where it was measured. That gets a white outline.
 
     Returns
     -------
@@ -50,6 +54,8 @@ def thumbnail(image: Image, labels: Image | None, colours: Mapping[int, str]) ->
     picture = in_colour(image, image.read(*region)[:, 0, ::step, ::step])
     if labels:
         _outline(picture, labels.read(*region)[0, 0, ::step, ::step], colours)
+    if specimen:
+        _outline(picture, specimen.read(*region)[0, 0, ::step, ::step], {True: "#ffffff"})
     file = io.BytesIO()
     fromarray(picture).save(file, "jpeg", quality=55, subsampling=0)
     return file.getvalue()

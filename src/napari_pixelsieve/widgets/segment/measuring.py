@@ -64,7 +64,7 @@ class MeasuringPanel(Panel):
         self._outline = self.button(
             "correct_outline", "Correct outline", tip, controller.outline.correct
         )
-        self.add(controls.row(correct, clear, keep), controls.row(self.specimen, self._outline))
+        self.add(controls.row(correct, clear, keep), self.specimen, self._outline)
         self.add(controls.row(measure, self._save))
         tip = "Save one image for each class: 255 in the class, and 0 elsewhere."
         masks = self.result_saver("save_masks", saving.save_masks, IMAGE_FILES, tip)
@@ -141,6 +141,8 @@ def _cells(rows: list[Measurement]) -> list[list[str]]:
         if row.size is not None:
             size = f"{three_digits(row.size * factor**power)} {unit}{POWERS[power]}"
         word = "objects" if row.counted_by == SEPARATED else "patches"
+        if row.objects == 1:
+            word = "object" if row.counted_by == SEPARATED else "patch"
         count = "" if row.objects is None else f"{row.objects:,} {word}"
         name = f"{row.region}: {row.class_name}" if row.region else row.class_name
         cells.append([str(row.time), name, percent(row.fraction), size, count])
