@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from batch_files import labels_in, save, statuses, stream_everything, table_in
-from imageio.v3 import imread
+from imagecodecs import imread
 from roifile import ImagejRoi, roiwrite
 from typer.testing import CliRunner
 

@@ -59,7 +59,7 @@ def test_one_spot_check_corrects_the_mean(run):
         "points"
     ]
     for index, (number, *_, x) in enumerate(points[:40]):
-        middle = np.asarray(PIL.Image.open(check.picture(index)))[162, 162, 0]
+        middle = np.asarray(PIL.Image.open(check.picture(index)))[142, 142, 0]
         assert abs(x - WIDTHS[number]) > 25 or (middle > 128) == (x < WIDTHS[number])
     check.write_answers(["2" if x < WIDTHS[n] + 6 else "=gap" for n, *_, x in points])
     share = run(spot_check=100).means.checked.fractions[2]
