@@ -170,6 +170,8 @@ def test_a_slides_tiles_are_one_plane_and_its_levels_one_image(tmp_path):
 
 @pytest.mark.parametrize("syntax", ["JPEGExtended12Bit", "HTJ2KLossless"])
 def test_12_bit_jpeg_and_htj2k(tmp_path, syntax):
+    if syntax == "HTJ2KLossless" and not hasattr(imagecodecs, "htj2k_encode"):
+        pytest.skip("this imagecodecs decodes HTJ2K, but cannot encode the test's file")
     file, is_jpeg = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", VOLUME[0])), "12" in syntax
     jpeg = imagecodecs.jpeg8_encode(VOLUME[0], 100, bitspersample=12)
     file.PixelData = pydicom.encaps.encapsulate(

@@ -50,10 +50,13 @@ def test_qptiff(tmp_path):
 
 def test_scn_is_not_its_overview(tmp_path):
     xml = """<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01"><collection>
-        <image name="image_0"><pixels><dimension r="0" ifd="0"/></pixels></image>
-        <image name="image_1"><pixels><dimension r="0" ifd="1"/><dimension r="1" ifd="2"/></pixels>
-        </image></collection></scn>"""
+        <image name="image_0"><pixels><dimension sizeX="100" sizeY="70" r="0" ifd="0"/></pixels>
+        </image><image name="image_1"><pixels>
+        <dimension sizeX="{1}" sizeY="{0}" r="0" ifd="1"/>
+        <dimension sizeX="{3}" sizeY="{2}" r="1" ifd="2"/>
+        </pixels></image></collection></scn>"""
     levels = [RGB, RGB[::2, ::2]]
+    xml = xml.format(*levels[0].shape[:2], *levels[1].shape[:2])
     overview = noise(70, 100, 3), {"description": xml}
     write_pages(tmp_path / "a.scn", overview, *((pixels, PER_CM) for pixels in levels))
     check(tmp_path / "a.scn", levels)
