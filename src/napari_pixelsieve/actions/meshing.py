@@ -16,10 +16,11 @@ from napari_pixelsieve.layers.structure import new_surface
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
+from pixelsieve.objects.frames import Grid
 from pixelsieve.progress import Progress, portion
 from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.structure.mesh_files import write_mesh
-from pixelsieve.structure.meshes import Mesh, light_mesh_of
+from pixelsieve.structure.meshes import Mesh, check_volume, light_mesh_of
 from pixelsieve.structure.phase import read_phase
 
 SUBJECTS = {
@@ -116,8 +117,7 @@ class Meshing:
             else:
                 self._structures.with_objects(of_objects)
 
-        if self._session.entry.layer_image.image.size("Z") == 1:
-            raise InputError("A mesh needs a volume. For a plane, save the outlines.")
+        check_volume(Grid.of(self._session.entry.layer_image.image))
         self._structures.with_labels(start)
 
     def _ids_in(self, found: FoundObjects, time: int) -> list[int]:

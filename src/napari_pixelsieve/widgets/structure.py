@@ -80,8 +80,8 @@ class StructurePanel(Panel):
 
     def follow(self) -> None:
         last = self.controller.structures.last
-        structure = last.structure if last else None
-        self.plot.follow("distributions.draw_thickness", structure, lambda: (structure,))
+        content = (last.structure.thickness, last.structure.unit) if last else ()
+        self.plot.follow("distributions.draw_thickness", content or None, lambda: content)
 
 
 class SizesPanel(Panel):

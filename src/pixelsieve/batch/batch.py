@@ -11,7 +11,15 @@ from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry
 from pixelsieve.batch.executors import Executor, executor_of
 from pixelsieve.batch.exports import Exporter
 from pixelsieve.batch.fingerprints import Fingerprint, model_fingerprint
-from pixelsieve.batch.folder import MEASUREMENTS, OBJECTS, PROFILES, REVIEW, ResultFolder
+from pixelsieve.batch.folder import (
+    MEASUREMENTS,
+    OBJECTS,
+    PROFILES,
+    REVIEW,
+    SIZES,
+    STRUCTURE,
+    ResultFolder,
+)
 from pixelsieve.batch.identity import source_of, with_lasting_names
 from pixelsieve.batch.inputs import ImageFiles, files_finder
 from pixelsieve.batch.labels import same_measurements
@@ -97,6 +105,8 @@ class Batch:
         chosen = [chosen_class(model, choice) for choice in self._options.object_classes]
         self._object_classes = with_relatives(chosen, model.object_settings_)
         self._options = replace(self._options, objects=self._object_classes or None)
+        if options.sizes and not self._object_classes:
+            raise InputError("Sizes need a class of objects. Choose one (--objects).")
         self._folder = ResultFolder(Path(output))
         given = absolute_paths(inputs)
         is_result = result_detector()
@@ -223,6 +233,8 @@ class Batch:
             return
         with_objects = self._object_classes or self._folder.has_had_objects()
         names = [MEASUREMENTS, PROFILES, REVIEW, *([OBJECTS] if with_objects else [])]
+        asked = {STRUCTURE: self._options.structure, SIZES: self._options.sizes}
+        names += [name for name in asked if asked[name] or self._folder.has_rows_for(name)]
         for name in (*names, *(SUMMARY_FILES if self._options.summary else ())):
             self._folder.check_replaceable(name)
 
@@ -272,14 +284,16 @@ class Batch:
             if task.names or task.objects:
                 tasks.append(task)
             else:
-                yield self._finished(task, None, planner)
+                yield self._finished(task, None, planner, progress)
         with closing(self._attempts(tasks, executor, progress)) as attempts:
             for task, made in attempts:
                 if isinstance(made, Refused):
                     refused.append(made.entry)
                     yield made.outcome
+                elif isinstance(made, Outcome):
+                    yield made
                 else:
-                    yield made if isinstance(made, Outcome) else self._finished(task, made, planner)
+                    yield self._finished(task, made, planner, progress)
 
     def _attempts(
         self, tasks: list[Task], executor: Executor, progress: Progress
@@ -311,7 +325,9 @@ class Batch:
                 made = failed(item.name, error)
             yield task, made
 
-    def _finished(self, task: Task, staged: Staged | None, planner: Planner) -> Outcome:
+    def _finished(
+        self, task: Task, staged: Staged | None, planner: Planner, progress: Progress
+    ) -> Outcome:
         """Move an image's new results into the folder, if it has any, and write its exports."""
         folder = self._folder
         item = task.files.item
@@ -326,7 +342,8 @@ class Batch:
                 for entry in planner.outdated(item.stem, labels.task):
                     folder.remove(entry)
             shown = next(x for x in folder.labels_of(item.stem) if x.task == labels.task)
-            exports = Exporter(planner, task, shown, self.model.class_colours_).run()
+            colours = self.model.class_colours_
+            exports = Exporter(planner, task, shown, colours, _named(progress, item)).run()
         except FAILURES as error:
             return failed(item.name, error)
         status: Status = "segmented" if staged else "already done"
@@ -399,8 +416,12 @@ def _with_counting_of(model: Segmenter, options: Options) -> Options:
     """Fill in what the model leaves out of the measurements, and turn names into ids."""
     void = model.specimen_void_ if options.specimen is None else options.specimen
     left_out = {named_class(model, choice) for choice in options.leave_out or model.left_out_}
+    structure = {named_class(model, choice) for choice in options.structure}
+    if structure & left_out:
+        raise InputError("A class that is left out of the shares has no structure. Choose another.")
     return replace(
         options,
+        structure=tuple(sorted(structure)),
         keep_surround=options.keep_surround or model.keep_surround_,
         specimen=None if void is None else named_class(model, void),
         leave_out=tuple(sorted(left_out)),

@@ -113,10 +113,19 @@ class _File:
 
 @dataclass(frozen=True, kw_only=True)
 class PlainEntry(_File):
-    """A file that is not measured. An export names the content that it was `made_from`."""
+    """A file that is not measured. An export names the content that it was `made_from`.
+
+    A plot may bring its numbers along, as `rows` of the folder's `table` of that name.
+    """
 
     kind: Literal["probabilities", "uncertainty", "export", "table"]
     made_from: str = ""
+    table: str = ""
+    rows: list[dict[str, Cell]] = field(default_factory=list)
+
+    def follows(self, source: _File) -> bool:
+        """Whether it was made from a file as that is now."""
+        return (self.task, self.made_from) == (source.task, source.content)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,25 +1,39 @@
-"""Files for other programs that follow from an image's results: outlines, masks and a plot."""
+"""Files that follow from an image's results: outlines, masks, plots, meshes."""
 
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
 from pixelsieve.batch.fingerprints import snapshot
+from pixelsieve.batch.folder import SIZES, STRUCTURE
 from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.batch.labels import on_geometry, stored_segmentation
-from pixelsieve.batch.options import OUTLINE_FORMATS, RESULT_FORMATS
+from pixelsieve.batch.options import OUTLINE_FORMATS, RESULT_FORMATS, float_ending
 from pixelsieve.batch.planning import Planner
+from pixelsieve.batch.structure import Rows, sizes_rows, structure_rows
 from pixelsieve.batch.tasks import Task
 from pixelsieve.io.exporting import class_mask, mask_paths
 from pixelsieve.io.writing import write_in_place
+from pixelsieve.progress import Progress
 from pixelsieve.segmentation.class_objects import ClassObjects
 from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.structure.mesh_files import write_mesh
 
-_Export = tuple[str, Entry, Callable[[Path], object]]
-"""A file's name, the result that it follows from, and the function that writes it."""
+
+class _Export(NamedTuple):
+    """A file's `name`, the result that it follows from, and the function that writes it.
+
+    If the file has rows in one of the folder's tables, that function returns them.
+    """
+
+    name: str
+    source: Entry
+    write: Callable[[Path], Any]
+    table: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,13 +44,14 @@ class Exporter:
     task: Task
     labels: LabelsEntry
     colours: dict[int, str]
+    progress: Progress
 
     def run(self) -> list[Path]:
         """Write those that are missing or out of date. Return all of them."""
         planner = self.planner
         folder = planner.folder
         paths = []
-        for name, source, write in self._exports():
+        for name, source, write, table in self._exports():
             paths.append(folder.path / name)
             folder.check_no_input(name, planner.inputs)
             old = folder.current(name)
@@ -46,12 +61,9 @@ class Exporter:
                 and not planner.may_replace(name)
             ):
                 raise folder.in_the_way(name)
-            if isinstance(old, PlainEntry) and (old.task, old.made_from) == (
-                source.task,
-                source.content,
-            ):
+            if isinstance(old, PlainEntry) and old.follows(source):
                 continue
-            write(staged := folder.staging / name)
+            rows = write(staged := folder.staging / name)
             entry = PlainEntry(
                 file=name,
                 kind="export",
@@ -61,6 +73,8 @@ class Exporter:
                 task=source.task,
                 project=source.project,
                 made_from=source.content,
+                table=table,
+                rows=rows if table else [],
             )
             folder.publish(staged, entry)
         return paths
@@ -71,19 +85,46 @@ class Exporter:
         stem = labels.stem
         if options.outlines:
             ending = OUTLINE_FORMATS[options.outlines]
-            yield f"{stem}_outlines{ending}", labels, partial(self._outlines, None)
-            for output, name in self.planner.file_names(stem, self.task.format).items():
-                if isinstance(objects := self.planner.folder.current(name), ObjectsEntry):
-                    own = f"{stem}_object_outlines{output.removeprefix('objects')}{ending}"
-                    yield own, objects, partial(self._outlines, objects)
+            yield _Export(f"{stem}_outlines{ending}", labels, partial(self._outlines, None))
+            for suffix, objects in self._objects():
+                name = f"{stem}_object_outlines{suffix}{ending}"
+                yield _Export(name, objects, partial(self._outlines, objects))
         if options.class_masks:
             common = Path(f"{stem}_class{RESULT_FORMATS[self.task.format] or '.ome.tif'}")
             for label, path in mask_paths(common, labels.names).items():
-                yield path.name, labels, partial(self._mask, label)
+                yield _Export(path.name, labels, partial(self._mask, label))
         if options.profile_plot and labels.planes:
-            yield f"{stem}_profile.svg", labels, partial(self._plot, "draw_profile")
+            yield _Export(f"{stem}_profile.svg", labels, partial(self._plot, "draw_profile"))
         if options.profile_plot and any(row.time for row in labels.rows):
-            yield f"{stem}_time_course.svg", labels, partial(self._plot, "draw_time_course")
+            course = partial(self._plot, "draw_time_course")
+            yield _Export(f"{stem}_time_course.svg", labels, course)
+        for label in map(int, options.structure):
+            yield from self._of_structure(label)
+        for _, objects in self._objects() if options.sizes else ():
+            name = f"{stem}_sizes_{objects.class_id}.svg"
+            yield _Export(name, objects, partial(self._sizes, objects), SIZES)
+
+    def _of_structure(self, label: int) -> Iterator[_Export]:
+        """A class has no mesh at a time point at which it has no pixels."""
+        options = self.planner.options
+        labels = self.labels
+        name = f"{labels.stem}_thickness_{label}"
+        yield _Export(f"{name}.svg", labels, partial(self._structure, label), STRUCTURE)
+        if options.thickness:
+            ending = float_ending(self.task.format)
+            yield _Export(f"{name}{ending}", labels, partial(self._thickness, label))
+        rows = [row for row in labels.rows if row.class_id == label and not row.region]
+        for row in rows if options.mesh else ():
+            time = f"_t{row.time}" if rows[1:] else ""
+            name = f"{labels.stem}_mesh_{label}{time}.{options.mesh}"
+            if row.pixels:
+                yield _Export(name, labels, partial(self._mesh, label, row.time))
+
+    def _objects(self) -> Iterator[tuple[str, ObjectsEntry]]:
+        """Give each file of objects, with what tells its name from those of other classes."""
+        for output, name in self.planner.file_names(self.labels.stem, self.task.format).items():
+            if isinstance(entry := self.planner.folder.current(name), ObjectsEntry):
+                yield output.removeprefix("objects"), entry
 
     @cached_property
     def _files(self) -> ImageFiles:
@@ -97,17 +138,36 @@ class Exporter:
         )
         return replace(result, colours=self.colours)
 
-    def _outlines(self, entry: ObjectsEntry | None, path: Path) -> None:
-        objects = None
-        if entry:
-            import pandas as pd
+    def _class_objects(self, entry: ObjectsEntry) -> ClassObjects:
+        import pandas as pd
 
-            folder = self.planner.folder
-            ids = on_geometry(folder.path / entry.file, self.labels.geometry)
-            table = pd.DataFrame(list(folder.rows_of(entry)), columns=entry.columns)
-            placed = replace(self._result.labels, data=ids.data, no_data=None)
-            objects = ClassObjects(entry.class_id, placed, table)
+        folder = self.planner.folder
+        ids = on_geometry(folder.path / entry.file, self.labels.geometry)
+        table = pd.DataFrame(list(folder.rows_of(entry)), columns=entry.columns)
+        placed = replace(self._result.labels, data=ids.data, no_data=None)
+        return ClassObjects(entry.class_id, placed, table)
+
+    def _outlines(self, entry: ObjectsEntry | None, path: Path) -> None:
+        objects = self._class_objects(entry) if entry else None
         self._result.write(path, objects, self._files.open_full())
+
+    def _structure(self, label: int, path: Path) -> Rows:
+        labels, name = self._result.measured_labels, self.labels.names[label]
+        return structure_rows(labels, None, label, name, path, self.progress)
+
+    def _sizes(self, entry: ObjectsEntry, path: Path) -> Rows:
+        labels, name = self._result.measured_labels, self.labels.names[entry.class_id]
+        return sizes_rows(self._class_objects(entry), labels, name, path)
+
+    def _thickness(self, label: int, path: Path) -> None:
+        from pixelsieve.structure.thickness import local_thickness, thickness_image
+
+        labels = self._result.measured_labels
+        values = local_thickness(labels, label, progress=self.progress)
+        write_in_place(path, thickness_image(labels, values), None, self.progress)
+
+    def _mesh(self, label: int, time: int, path: Path) -> None:
+        write_mesh(path, self._result.measured_labels, label, time=time, progress=self.progress)
 
     def _mask(self, label: int, path: Path) -> None:
         write_in_place(path, class_mask(self._result.labels, label), None)

@@ -22,6 +22,8 @@ from pixelsieve.storage.atomic import flush, move
 MEASUREMENTS = "measurements.csv"
 OBJECTS = "objects.csv"
 PROFILES = "profiles.csv"
+STRUCTURE = "structure.csv"
+SIZES = "sizes.csv"
 REVIEW = "review.html"
 
 
@@ -164,6 +166,11 @@ class ResultFolder:
         """Whether any run wrote objects here."""
         return any(isinstance(entry, ObjectsEntry) for entry in self.record.entries.values())
 
+    def has_rows_for(self, table: str) -> bool:
+        """Whether any run wrote an export with rows for this table."""
+        entries = self.record.entries.values()
+        return any(isinstance(entry, PlainEntry) and entry.table == table for entry in entries)
+
     def check_no_input(self, name: str, inputs: Collection[Path]) -> None:
         """Refuse a result's name if it is that of an input."""
         if (target := self.path / name).exists() and target.resolve() in inputs:
@@ -238,6 +245,6 @@ class ResultFolder:
         """Remove the tables that hold a file's old rows, in case the run stops before its end."""
         if isinstance(entry, PlainEntry):
             return
-        for name in (MEASUREMENTS, OBJECTS, PROFILES, REVIEW):
+        for name in (MEASUREMENTS, OBJECTS, PROFILES, STRUCTURE, SIZES, REVIEW):
             if self.current(name):
                 (self.path / name).unlink()

@@ -22,7 +22,7 @@ from pixelsieve.io.default_spacing import with_default_spacing
 from pixelsieve.io.formats import picture_size
 from pixelsieve.io.metadata import EqualColours
 from pixelsieve.io.paths import PathLike
-from pixelsieve.io.reading import open_image, read_beside, read_image
+from pixelsieve.io.reading import open_image, read_beside, read_image, read_labels
 from pixelsieve.io.units import standard_unit
 from pixelsieve.io.views import Merging, on_coarser_grid, open_view, reduction
 from pixelsieve.model.view import View
@@ -110,6 +110,12 @@ class ImageFiles:
         path, axes = self.item.path, self.reading.axes
         image = _open(path, axes) if self.reading.view == View() else open_image(path, axes)
         return self._restated(image, image)
+
+    def open_labels(self) -> ImageInputs:
+        """Like `open`, for a file that holds ids."""
+        labels = read_labels(self.item.path, lazy=True, axes=self.reading.axes)
+        labels = self._restated(labels, labels)
+        return self._completed(labels, labels)
 
     def _unread(self) -> tuple[Image, Image]:
         """The image that is worked on, and that at full resolution."""

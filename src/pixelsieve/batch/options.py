@@ -29,12 +29,13 @@ RESULT_FORMATS = {
 FORMAT_CHOICES = ("auto", *RESULT_FORMATS)
 _FOR_ALL_OUTPUTS = {"ome-zarr", "nifti", "nrrd"}
 OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
+MESH_FORMATS = ("stl", "ply")
 MOST_POINTS = 10_000
 """Each point of a spot check across images has a picture."""
 
 _FLAGS = (
     *("probabilities", "uncertainty", "class_masks", "profile_plot", "keep_surround"),
-    *("summary", "force", "recursive", "stack", "overwrite"),
+    *("thickness", "sizes", "summary", "force", "recursive", "stack", "overwrite"),
 )
 
 
@@ -132,6 +133,14 @@ class Options(Reading):
         Whether to measure the corners of a reconstruction too, outside the scanned cylinder.
     specimen, leave_out
         Ids or names of classes, in place of the model's `specimen_void_` and `left_out_`.
+    structure
+        Ids or names of classes whose structure is measured, as by `measure_structure`.
+    thickness
+        Whether to write the local thickness of those classes as an image.
+    mesh : {"stl", "ply"} or None
+        The format in which the surfaces of those classes are written.
+    sizes
+        Whether to write the size distributions of the `objects`.
     summary
         Whether to write each class's mean over the images, its plot, and a methods paragraph.
         Later runs keep them up to date.
@@ -155,6 +164,10 @@ class Options(Reading):
     keep_surround: bool = False
     specimen: int | str | None = None
     leave_out: Sequence[int | str] = ()
+    structure: Sequence[int | str] = ()
+    thickness: bool = False
+    mesh: str | None = None
+    sizes: bool = False
     summary: bool = False
     spot_check: int = 0
     force: bool = False
@@ -176,6 +189,12 @@ class Options(Reading):
             )
         if self.spot_check:
             object.__setattr__(self, "summary", True)
+        if isinstance(self.structure, int | str):
+            object.__setattr__(self, "structure", (self.structure,))
+        if self.mesh not in (None, *MESH_FORMATS):
+            raise InputError(f"mesh is {self.mesh!r}. Use {' or '.join(MESH_FORMATS)}.")
+        if (self.mesh or self.thickness) and not self.structure:
+            raise InputError("A mesh or a thickness needs a class. Choose one (--structure).")
         if self.outlines not in (None, *OUTLINE_FORMATS):
             raise InputError(f"outlines is {self.outlines!r}. Use {' or '.join(OUTLINE_FORMATS)}.")
 
@@ -209,7 +228,7 @@ class Options(Reading):
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
         own = "tiff" if self.format == "auto" else self.format
-        floats = RESULT_FORMATS[own if own in _FOR_ALL_OUTPUTS else "tiff"]
+        floats = float_ending(own)
         names = {"labels": f"{stem}_labels{RESULT_FORMATS[own]}"}
         if self.probabilities:
             bits = "" if self.probability_bits == 32 else f"_{self.probability_bits}bit"
@@ -220,6 +239,11 @@ class Options(Reading):
             output = "objects" if len(self.object_classes) == 1 else f"objects_{choice}"
             names[output] = f"{stem}_{output}{floats}"
         return names
+
+
+def float_ending(format: str) -> str:
+    """Return the ending of the results other than the labels, given the labels' format."""
+    return RESULT_FORMATS[format if format in _FOR_ALL_OUTPUTS else "tiff"]
 
 
 def default_format(image: Image) -> str:
@@ -260,6 +284,7 @@ def command_line(
         "probability-bits": options.probability_bits != 32 and options.probability_bits,
         "spot-check": options.spot_check,
         "outlines": options.outlines,
+        "mesh": options.mesh,
         "specimen": options.specimen is not None and str(options.specimen),
         "level": options.level is not None and str(options.level),
         "pixel-size": options.pixel_size,
@@ -274,6 +299,8 @@ def command_line(
     words += [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
     for choice in options.object_classes:
         words += ["--objects", str(choice)]
+    for choice in options.structure:
+        words += ["--structure", str(choice)]
     for choice in options.leave_out:
         words += ["--leave-out", str(choice)]
     for name, path in options.extras.items():

@@ -14,6 +14,9 @@ from pixelsieve.batch.tasks import ObjectTask, Task
 from pixelsieve.batch.work import ImageWork
 from pixelsieve.io.formats import may_have_place
 from pixelsieve.model.predictor import Output
+from pixelsieve.objects.frames import Grid
+from pixelsieve.structure.meshes import check_volume
+from pixelsieve.structure.phase import check_size
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Planner:
         outputs = [output for output in names if output.startswith("objects")]
         object_names = dict(zip(self.object_classes, map(names.pop, outputs), strict=True))
         missing = {o: name for o, name in names.items() if not self._is_kept(name, fingerprint)}
+        if missing and self.options.structure:
+            self._check_structure(files, work)
         if missing:
             self._check_others(stem, fingerprint)
         objects = self._objects(stem, object_names, fingerprint, list(missing.values()))
@@ -93,6 +98,13 @@ class Planner:
         own = default_format(work.with_axes(files).open_full())
         kept = (x for x in (own, "tiff") if self.file_names(stem, x)["labels"] in present)
         return next(kept, own)
+
+    def _check_structure(self, files: ImageFiles, work: ImageWork) -> None:
+        """Refuse an image before it is segmented, if its structure or its mesh would be refused."""
+        image = work.with_axes(files).open().image
+        check_size(image, image.size("T") if self.options.thickness else 1)
+        if self.options.mesh:
+            check_volume(Grid.of(image))
 
     def _is_kept(self, name: str, fingerprint: str) -> bool:
         """Whether a file is the wanted result, even corrected. Refuses if another is in the way."""

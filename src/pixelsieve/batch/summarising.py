@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelsieve.batch.checking import ANSWERS, PAGE, FolderCheck
-from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.folder import SIZES, STRUCTURE, ResultFolder
 from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.batch.labels import stored_segmentation
-from pixelsieve.batch.tables import Measured
+from pixelsieve.batch.tables import Measured, exported_rows
 from pixelsieve.batch.work import ImageWork
 from pixelsieve.measurement.means import ClassMean, class_means
 from pixelsieve.measurement.spot_check import SpotResult
@@ -24,6 +24,7 @@ from pixelsieve.report.references import cited_in
 from pixelsieve.report.summary import methods_paragraph
 from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
+from pixelsieve.structure.sentences import sizes_text, structure_text
 
 TABLE, PLOT, METHODS = FILES = "summary.csv", "summary.svg", "methods.txt"
 
@@ -84,7 +85,9 @@ class Summariser:
             {mean.class_id: mean.class_name for mean in means}, points, progress
         )
         checked = check.result() if check else None
-        methods = methods_paragraph(self.model, checked, analysis)
+        structure = structure_text(exported_rows(self.folder, self.measured, STRUCTURE))
+        sizes = sizes_text(exported_rows(self.folder, self.measured, SIZES))
+        methods = methods_paragraph(self.model, checked, analysis, [structure, sizes])
         staging, colours = self.folder.staging, self.model.class_colours_
         write_table(staging / TABLE, _COLUMNS, _rows(means, checked))
         save_plot(staging / PLOT, draw_means, means, checked, colours)

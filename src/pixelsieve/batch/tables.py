@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry, Source
-from pixelsieve.batch.folder import MEASUREMENTS, OBJECTS, PROFILES, ResultFolder
+from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry, PlainEntry, Source
+from pixelsieve.batch.folder import MEASUREMENTS, OBJECTS, PROFILES, SIZES, STRUCTURE, ResultFolder
 from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
 from pixelsieve.io.paths import natural_key
@@ -117,7 +117,22 @@ def write_tables(folder: ResultFolder, measured: list[Measured]) -> None:
             for row in labels.profile(source.name).rows()
         )
         _publish(folder, PROFILES, [*PROFILE_COLUMNS, "file"], planes)
+    for name in (STRUCTURE, SIZES):
+        if (rows := exported_rows(folder, measured, name)) or folder.current(name):
+            _publish(folder, name, ["image", *(column for row in rows for column in row)], rows)
     folder.forget_old_rows()
+
+
+def exported_rows(folder: ResultFolder, measured: Iterable[Measured], table: str) -> list[Row]:
+    """Return the rows that exports hold for a table, if their labels or objects are unchanged."""
+    rows: list[Row] = []
+    for one in measured:
+        sources: list[LabelsEntry | ObjectsEntry] = [one.labels, *one.objects]
+        for own in sources:
+            for entry in folder.entries_of(own.stem):
+                if isinstance(entry, PlainEntry) and entry.table == table and entry.follows(own):
+                    rows += _full_rows(one, own, entry.rows)
+    return rows
 
 
 def _copied_in(folder: ResultFolder, measured: list[Measured]) -> Iterator[Measured]:

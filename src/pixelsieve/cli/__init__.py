@@ -11,6 +11,7 @@ from pixelsieve.cli.demo import demo
 from pixelsieve.cli.evaluate import evaluate
 from pixelsieve.cli.inspect import inspect
 from pixelsieve.cli.predict import predict
+from pixelsieve.cli.structure import mesh, structure
 from pixelsieve.cli.terminal import say, with_error_messages
 from pixelsieve.cli.train import train
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, train, predict, evaluate, inspect):
+for _command in (demo, train, predict, evaluate, inspect, structure, mesh):
     app.command(no_args_is_help=_command is not demo)(with_error_messages(_command))
 
 

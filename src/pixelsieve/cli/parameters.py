@@ -98,9 +98,9 @@ def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
     return {
         **{name: given[name] for name in plain},
         "channels": tuple(int(word) if word.isdecimal() else word for word in channels),
-        "spacing": given["spacing"] and _sizes(given["spacing"], "--spacing"),
+        "spacing": given["spacing"] and sizes_in(given["spacing"], "--spacing"),
         "default_spacing": given["default_spacing"]
-        and _sizes(given["default_spacing"], "--default-spacing"),
+        and sizes_in(given["default_spacing"], "--default-spacing"),
         "extras": {name: Path(file).expanduser() for name, file in extras.items()},
     }
 
@@ -134,7 +134,8 @@ def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str]:
     return found
 
 
-def _sizes(text: str, option: str) -> tuple[float, ...]:
+def sizes_in(text: str, option: str) -> tuple[float, ...]:
+    """The pixel sizes in the text of an option."""
     try:
         sizes = tuple(map(float, text.split(",")))
     except ValueError:

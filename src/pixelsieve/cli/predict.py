@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from pixelsieve.batch.options import FORMAT_CHOICES, OUTLINE_FORMATS, Options
+from pixelsieve.batch.options import FORMAT_CHOICES, MESH_FORMATS, OUTLINE_FORMATS, Options
 from pixelsieve.batch.outcome import Outcome, summary
 from pixelsieve.cli import parameters as shared
 from pixelsieve.cli.networks import Weights, get_networks
@@ -19,10 +19,13 @@ if TYPE_CHECKING:
 
     Format = str
     Program = str
+    MeshFormat = str
 else:
     Format, Program = Literal[*FORMAT_CHOICES], Literal[*OUTLINE_FORMATS]
+    MeshFormat = Literal[*MESH_FORMATS]
 
 _also = partial(shared.panel_option, "For other programs")
+_structure = partial(shared.panel_option, "Structure and sizes")
 
 
 def predict(
@@ -76,6 +79,19 @@ def predict(
     ] = False,
     specimen: shared.Specimen = None,
     leave_out: shared.LeaveOut = None,
+    structure: Annotated[
+        list[str] | None,
+        _structure("Measure this class's structure (id or name). Repeatable.", metavar="CLASS"),
+    ] = None,
+    thickness: Annotated[
+        bool, _structure("Also write its local thickness as an image.", "--thickness")
+    ] = False,
+    mesh: Annotated[
+        MeshFormat | None, _structure("Also write its surface, as stl or ply.", metavar="FORMAT")
+    ] = None,
+    sizes: Annotated[
+        bool, _structure("Give the objects' D10, D50 and D90, with a plot.", "--sizes")
+    ] = False,
     summarise: Annotated[
         bool,
         typer.Option("--summary", help="Also write the classes' means, a plot and the methods."),
@@ -129,6 +145,10 @@ def predict(
         keep_surround=keep_surround,
         specimen=specimen,
         leave_out=tuple(leave_out or ()),
+        structure=tuple(structure or ()),
+        thickness=thickness,
+        mesh=mesh,
+        sizes=sizes,
         summary=summarise,
         spot_check=spot_check,
         force=force,

@@ -7,17 +7,17 @@ from matplotlib.figure import Figure
 
 from pixelsieve.report.plots import LIGHT, Theme, add_legend, draw_message, label_axes, new_axes
 from pixelsieve.structure.distribution import Distribution
-from pixelsieve.structure.measures import Structure
 from pixelsieve.structure.sizes import SizeDistribution
 
 _BARS = 30
 _SECOND_COLOUR = "#e69f00"
 
 
-def draw_thickness(figure: Figure, structure: Structure, theme: Theme = LIGHT) -> None:
+def draw_thickness(
+    figure: Figure, thickness: Distribution, unit: str, theme: Theme = LIGHT
+) -> None:
     """Draw the share of a class at each local thickness, and the share up to it."""
-    named = {"D50": structure.thickness}
-    _draw(figure, theme, named, "local thickness", structure.unit)
+    _draw(figure, theme, {"D50": thickness}, "local thickness", unit)
 
 
 def draw_sizes(figure: Figure, sizes: SizeDistribution, theme: Theme = LIGHT) -> None:

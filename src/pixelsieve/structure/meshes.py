@@ -26,6 +26,12 @@ class Mesh(NamedTuple):
     faces: np.ndarray
 
 
+def check_volume(grid: Grid) -> None:
+    """Refuse a plane."""
+    if grid.ndim == 2:
+        raise InputError("A mesh needs a volume. For a plane, save the outlines.")
+
+
 def triangles_of(pixels: np.ndarray) -> int:
     """Return about how many triangles the mesh of a boolean ZYX array has: two for each face."""
     padded = np.pad(pixels, 1)
@@ -37,14 +43,13 @@ def mesh_of(pixels: np.ndarray, grid: Grid, progress: Progress) -> Mesh:
     from skimage.measure import marching_cubes
 
     progress(0, "Making the mesh")
-    if grid.ndim == 2:
-        raise InputError("A mesh needs a volume. For a plane, save the outlines.")
+    check_volume(grid)
     if not pixels.any():
         raise InputError("There is nothing to make a mesh of: no measured pixel has this id.")
     if (count := triangles_of(pixels)) > MAX_TRIANGLES:
         raise InputError(
             f"The mesh would have {count:,} triangles, and the limit is {MAX_TRIANGLES:,}. "
-            "Crop the image, or use a coarser level (--level)."
+            "Crop the image, or work at a coarser level."
         )
     vertices, faces, *_ = marching_cubes(np.pad(pixels, 1), _LEVEL)
     rounds = round(SMOOTHING_ROUNDS * max(grid.in_pixels().spacing))

@@ -94,7 +94,7 @@ def check_size(labels: Image, time_points: int = 1) -> None:
         cause = "the limit is" if most == MAX_PIXELS else "the free memory is enough for"
         raise InputError(
             f"Structure and meshes need the labels in memory. That is {pixels:,} pixels of "
-            f"{labels.name}, and {cause} {most:,}. Crop it, or use a coarser level (--level)."
+            f"{labels.name}, and {cause} {most:,}. Crop it, or work at a coarser level."
         )
 
 
@@ -104,6 +104,7 @@ def _checked_time(labels: Image, time: int | None) -> int:
         return 0
     if time is None or time not in range(count):
         raise InputError(
-            f"There are {count} time points in {labels.name}. Give `time`, from 0 to {count - 1}."
+            f"There are {count} time points in {labels.name}. "
+            f"Give `time` (--time), from 0 to {count - 1}."
         )
     return int(time)

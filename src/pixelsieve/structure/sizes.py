@@ -99,7 +99,7 @@ def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
     grid = Grid.of(labels)
     letters = "zyx"[-grid.ndim :]
     amount = "volume" if grid.ndim == 3 else "area"
-    if amount not in table or table["image"].nunique() > 1:
+    if amount not in table or ("image" in table and table["image"].nunique() > 1):
         raise InputError(f"Give the table that measure_objects gave for {labels.name} alone.")
     whole = table[~table["touches_edge"].astype(bool)]
     times, places = np.unique(whole["time"], return_inverse=True)

@@ -54,6 +54,16 @@ def test_it_opens_from_the_menu(make_napari_viewer):
     assert isinstance(opened, BatchWidget)
 
 
+def test_structure_is_chosen_in_the_form(widget, qtbot, tmp_path):
+    widget.form.flags["thickness"].setChecked(True)
+    assert not widget.run_button.isEnabled()
+    widget.form.structure.setCurrentIndex(2)
+    widget.run_button.click()
+    settle(qtbot, widget)
+    assert [row["class_id"] for row in read_table(tmp_path / "out/structure.csv")] == ["2"] * 3
+    assert (tmp_path / "out/s0_thickness_2.ome.tif").exists()
+
+
 def test_the_summary_has_a_plot_and_a_spot_check(widget, qtbot, tmp_path):
     widget.show()
     widget.run_button.click()

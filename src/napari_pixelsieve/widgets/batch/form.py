@@ -27,7 +27,7 @@ from napari_pixelsieve.widgets.controls import (
 )
 from napari_pixelsieve.widgets.size_field import SizeField
 from napari_pixelsieve.widgets.view_fields import ViewFields
-from pixelsieve.batch.options import FORMAT_CHOICES, Options
+from pixelsieve.batch.options import FORMAT_CHOICES, MESH_FORMATS, Options
 
 _COMPANION = "One file for all images, or a folder with a file named after each."
 _GUARDS = {
@@ -45,7 +45,13 @@ _OUTPUTS = {
         "It lies outside the scanned cylinder.",
     ),
 }
+_STRUCTURE = {
+    "thickness": ("Write its local thickness", "An image of the class's local thickness."),
+    "sizes": ("Write the objects' size distribution", "D10, D50 and D90, with a plot."),
+}
 _IN_PLACE_OF = {
+    "(--structure)": "under Structure and sizes",
+    "(--objects)": "under Objects",
     "(--overwrite)": f"(tick '{_GUARDS['overwrite'][0]}')",
     " (--mask)": "",
     " (--default-spacing)": "",
@@ -94,6 +100,31 @@ class PathEdit(QLineEdit):
         return row(self, button(name, "…", "Browse.", lambda: self.setText(ask() or self.text())))
 
 
+class ClassChoice(DropDown):
+    """A drop-down list of classes, or none. It keeps its choice while another model is shown."""
+
+    def __init__(self, name: str, tip: str, changed: Callable[[], object], none: str) -> None:
+        super().__init__(name, tip, self._choose, none)
+        self._changed = changed
+        self._ids: list[int] = []
+        self._chosen: int | None = None
+
+    @property
+    def class_id(self) -> int | None:
+        """The chosen class, if it is among those that are offered."""
+        return self._chosen if self._chosen in self._ids else None
+
+    def offer_classes(self, texts: dict[int, str]) -> None:
+        """Set the entries, without the action."""
+        self._ids = list(texts)
+        chosen = self.class_id
+        self.offer(texts.values(), None if chosen is None else self._ids.index(chosen))
+
+    def _choose(self, index: int | None) -> None:
+        self._chosen = None if index is None else self._ids[index]
+        self._changed()
+
+
 class BatchForm(QWidget):
     """Holds the choices, and emits `changed` when any of them does."""
 
@@ -114,26 +145,26 @@ class BatchForm(QWidget):
         tip = "auto is TIFF, but NIfTI, NRRD or MRC for an image on which only that format lies."
         self.format = named(QComboBox(), "format", f"{tip} PNG holds single planes only.")
         tip = "The class whose objects are separated, measured and sorted, as set under Objects."
-        self.objects = DropDown("objects", tip, self._choose_objects, none="none")
+        self.objects = ClassChoice("objects", tip, self.changed.emit, none="none")
         tip = "Leave out the air around the specimen. Choose the class of the air and the pores."
-        self.specimen = DropDown("specimen", tip, self._choose_void, none="as in the model")
+        self.specimen = ClassChoice("specimen", tip, self.changed.emit, none="as in the model")
+        tip = "The class whose connections, surface, thickness and skeleton are measured."
+        self.structure = ClassChoice("structure", tip, self.changed.emit, none="none")
+        self.mesh = named(QComboBox(), "mesh", "Also write that class's surface.")
+        self.mesh.addItems(["none", *MESH_FORMATS])
         self.outlines = named(QComboBox(), "outlines", "Also write outlines, for another program.")
         self.outlines.addItems(list(_OUTLINES.values()))
         tip = "Whole numbers suit CellProfiler and the like. The highest one stands for 1."
         self.bits = named(QComboBox(), "probability_bits", tip)
         self.bits.addItems(list(_BITS))
         self.view = ViewFields("the model's", "the model's")
-        self._class_ids: list[int] = []
-        self._objects_class: int | None = None
-        self._void_ids: list[int] = []
-        self._void: int | None = None
         self.model_note = label("model_note")
         tip = "The pixel size of the images that state none, such as 0.5 or 2 0.5 0.5."
         self.pixel_size = SizeField("default_size", "default_units", tip, self.changed.emit)
         self.pixel_size.edit.setPlaceholderText("for images that state none")
         self.flags = guard_boxes() | {
             name: named(QCheckBox(text), name, tip)
-            for name, (text, tip) in (_OUTPUTS | _FOLDERS).items()
+            for name, (text, tip) in (_OUTPUTS | _STRUCTURE | _FOLDERS).items()
         }
         self.extras: dict[str, PathEdit] = {}
         self._extras_form = QFormLayout()
@@ -156,7 +187,7 @@ class BatchForm(QWidget):
             edit.textChanged.connect(self.changed)
         for box in self.flags.values():
             box.toggled.connect(self.changed)
-        for choice in (self.format, self.outlines, self.bits):
+        for choice in (self.format, self.outlines, self.bits, self.mesh):
             choice.currentTextChanged.connect(self.changed)
 
     @property
@@ -168,14 +199,16 @@ class BatchForm(QWidget):
     @property
     def options(self) -> Options:
         """The options as they are set."""
-        view, chosen = self.view.view, self._objects_class
+        view, structure = self.view.view, self.structure.class_id
         spacing = default_spacing(self.pixel_size.sizes)
         bits = _BITS[self.bits.currentText()] if self.flags["probabilities"].isChecked() else 32
         return Options(
             default_spacing=spacing,
             units=self.pixel_size.unit if spacing else None,
-            objects=chosen if chosen in self._class_ids else None,
-            specimen=self._void if self._void in self._void_ids else None,
+            objects=self.objects.class_id,
+            specimen=self.specimen.class_id,
+            structure=() if structure is None else (structure,),
+            mesh=(None, *MESH_FORMATS)[self.mesh.currentIndex()],
             probability_bits=bits,
             outlines=list(_OUTLINES)[self.outlines.currentIndex()],
             level=view.level if self.view.level.text().strip() and not view.pixel_size else None,
@@ -217,24 +250,13 @@ class BatchForm(QWidget):
 
     def offer_classes(self, names: dict[int, str], is_project: bool) -> None:
         """List the classes that may have objects. A project has its own choice."""
-        ids, chosen = list(names), self._objects_class
-        self._class_ids = ids
-        self.objects.offer(names.values(), ids.index(chosen) if chosen in ids else None)
+        self.objects.offer_classes(names)
         self.objects.setItemText(0, "as in the project" if is_project else "none")
 
-    def offer_voids(self, names: dict[int, str]) -> None:
-        """List the classes that may be the air around a specimen."""
-        ids = self._void_ids = list(names)
-        texts = (f"air is {name}" for name in names.values())
-        self.specimen.offer(texts, ids.index(self._void) if self._void in ids else None)
-
-    def _choose_void(self, index: int | None) -> None:
-        self._void = None if index is None else self._void_ids[index]
-        self.changed.emit()
-
-    def _choose_objects(self, index: int | None) -> None:
-        self._objects_class = None if index is None else self._class_ids[index]
-        self.changed.emit()
+    def offer_all_classes(self, names: dict[int, str]) -> None:
+        """List the classes that may be the air around a specimen, or have their structure taken."""
+        self.specimen.offer_classes({label: f"air is {name}" for label, name in names.items()})
+        self.structure.offer_classes(names)
 
     def _lay_out(self) -> None:
         form = QFormLayout(self)
@@ -259,6 +281,10 @@ class BatchForm(QWidget):
         form.addRow(
             Section("writing", "What is written", "The format, and further files.", content)
         )
+        fields = field("Class", self.structure), field("Mesh", self.mesh)
+        content = column(*fields, *(self.flags[name] for name in _STRUCTURE))
+        tip = "As in the Structure widget, for each image."
+        form.addRow(Section("structure_and_sizes", "Structure and sizes", tip, content))
         form.addRow(self._reading_section())
 
     def _reading_section(self) -> QWidget:

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QPlainTextEdit, QScrollArea
 from napari_pixelsieve.actions.batch import Runner
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.controller import Controller
-from napari_pixelsieve.widgets.batch.form import BatchForm
+from napari_pixelsieve.widgets.batch.form import BatchForm, in_form_words
 from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.batch.review import Gallery
 from napari_pixelsieve.widgets.batch.summary import SummaryPanel
@@ -88,7 +88,7 @@ class BatchWidget(QScrollArea):
         try:
             options = form.options
         except InputError as error:
-            say(self._problem, str(error))
+            say(self._problem, in_form_words(str(error)))
             return None
         say(self._problem, "")
         return (inputs, output, options) if inputs and output else None
@@ -176,7 +176,7 @@ class BatchWidget(QScrollArea):
             names, background = classes.names, classes.background
         counted = {i: name for i, name in names.items() if i != background}
         self.form.offer_classes(counted, is_project=trainer is not None)
-        self.form.offer_voids(names)
+        self.form.offer_all_classes(names)
 
     def _show_run(self, controller: Controller | None) -> None:
         runner = self.runner
