@@ -10,12 +10,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
 from pixelsieve.io.paths import PathLike
 from pixelsieve.model.view import View
+
+if TYPE_CHECKING:
+    from pixelsieve.image.image import Image
 
 RESULT_FORMATS = {
     "tiff": ".ome.tif",
@@ -246,7 +248,7 @@ def float_ending(format: str) -> str:
     return RESULT_FORMATS[format if format in _FOR_ALL_OUTPUTS else "tiff"]
 
 
-def default_format(image: Image) -> str:
+def default_format(image: "Image") -> str:
     """Return the format in which other programs lay a result on this image."""
     if image.size("T") == 1:
         return image.placement.result_format

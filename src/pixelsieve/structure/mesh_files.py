@@ -1,4 +1,8 @@
-"""`write_mesh`: a class's surface as binary STL or PLY, where its image lies."""
+"""`write_mesh`: a class's surface as binary STL or PLY, where its image lies.
+
+trimesh is not used to write them. Its STL has no header, in which the unit and the space are stated
+here, and it needs more memory (`benchmarks/structure.py writers`).
+"""
 
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -33,7 +37,7 @@ def write_mesh(
     """Write the surface of a class, or of some objects, as a closed and smooth mesh.
 
     The vertices are X, Y and Z in the labels' unit, from their origin. A volume whose file has an
-    orientation lies in that file's space (LPS). The limit is 40 million triangles.
+    orientation lies in that file's space (LPS). The limit is 50 million triangles.
 
     Parameters
     ----------

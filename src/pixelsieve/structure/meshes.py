@@ -7,9 +7,12 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.objects.frames import Grid
 from pixelsieve.progress import Progress
+from pixelsieve.structure.phase import check_fits
 
-MAX_TRIANGLES = 40_000_000
-"""Such a mesh takes 2 GB as STL, and about 6 GB of memory to make."""
+MAX_TRIANGLES = 50_000_000
+"""Such a mesh takes 2.5 GB as STL."""
+BYTES_PER_TRIANGLE = 180
+"""The most memory that making a mesh needs for each triangle."""
 SMOOTHING_ROUNDS = 6
 """On cubic pixels. Longer pixels have wider steps, and get as many times more."""
 MOST_SHIFT = 0.4
@@ -46,11 +49,7 @@ def mesh_of(pixels: np.ndarray, grid: Grid, progress: Progress) -> Mesh:
     check_volume(grid)
     if not pixels.any():
         raise InputError("There is nothing to make a mesh of: no measured pixel has this id.")
-    if (count := triangles_of(pixels)) > MAX_TRIANGLES:
-        raise InputError(
-            f"The mesh would have {count:,} triangles, and the limit is {MAX_TRIANGLES:,}. "
-            "Crop the image, or work at a coarser level."
-        )
+    check_fits(triangles_of(pixels), MAX_TRIANGLES, BYTES_PER_TRIANGLE, "triangles in the mesh")
     vertices, faces, *_ = marching_cubes(np.pad(pixels, 1), _LEVEL)
     rounds = round(SMOOTHING_ROUNDS * max(grid.in_pixels().spacing))
     return Mesh(_smoothed(vertices - 1, faces, pixels.shape, rounds, progress), faces)

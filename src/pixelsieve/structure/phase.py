@@ -86,15 +86,20 @@ def read_inside(
 
 def check_size(labels: Image, time_points: int = 1) -> None:
     """Refuse labels that are over the limit, or too large for the memory that is free."""
+    pixels = time_points * math.prod(labels.volume)
+    check_fits(pixels, MAX_PIXELS, BYTES_PER_PIXEL, f"pixels in {labels.name}")
+
+
+def check_fits(count: int, limit: int, bytes_each: int, what: str) -> None:
+    """Refuse a `count` of `what` that is over a limit, or too high for the free memory."""
     import psutil
 
-    pixels = time_points * math.prod(labels.volume)
-    most = min(MAX_PIXELS, psutil.virtual_memory().available // BYTES_PER_PIXEL)
-    if pixels > most:
-        cause = "the limit is" if most == MAX_PIXELS else "the free memory is enough for"
+    most = min(limit, psutil.virtual_memory().available // bytes_each)
+    if count > most:
+        cause = "the limit is" if most == limit else "the free memory is enough for"
         raise InputError(
-            f"Structure and meshes need the labels in memory. That is {pixels:,} pixels of "
-            f"{labels.name}, and {cause} {most:,}. Crop it, or work at a coarser level."
+            f"Structure and meshes are made in memory. There are {count:,} {what}, and {cause} "
+            f"{most:,}. Crop the image, or work at a coarser level."
         )
 
 

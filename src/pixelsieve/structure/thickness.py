@@ -82,13 +82,17 @@ def thickness_of(phase: Phase, progress: Progress) -> np.ndarray:
     values = phase.depth()
     progress(0.3, _STEP)
     find = partial(balls_in, values, phase.region, spacing)
-    balls = np.concatenate(list(thread_map(find, grid.blocks())))
+    groups = [balls for balls in thread_map(find, grid.blocks()) if len(balls)]
+    covered = [_box_around(balls, spacing) for balls in groups]
 
     def paint(band: Box) -> None:
         """Turn depths into diameters. A pixel that no ball covers keeps its own ball."""
         own = values[slices(band)]
         np.maximum(own - np.float32(spacing.max() / 2), 0.5, out=own)
-        _paint(values, balls, spacing, np.array(band, float))
+        box = np.array(band, float)
+        for balls, (lows, highs) in zip(groups, covered, strict=True):
+            if (lows < box[:, 1]).all() and (highs >= box[:, 0]).all():
+                _paint(values, balls, spacing, box)
         own *= phase.pixels[slices(band)] * np.float32(2 * min(grid.spacing))
 
     planes, rows = (16, grid.shape[1]) if grid.ndim == 3 else (1, 256)
@@ -96,6 +100,13 @@ def thickness_of(phase: Phase, progress: Progress) -> np.ndarray:
     for done, _ in enumerate(thread_map(paint, bands)):
         progress(0.5 + 0.5 * done / len(bands), _STEP)
     return values
+
+
+def _box_around(balls: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a least and a greatest position along each axis, between which balls are painted."""
+    highest = balls.max(axis=0)
+    reach = (highest[3] + SLACK) / spacing
+    return balls[:, :3].min(axis=0) - reach, highest[:3] + reach
 
 
 @inlined
@@ -109,12 +120,13 @@ def _covered(centre: float, reach: float, limits: np.ndarray) -> range:
 @kernel("void(f4[:, :, ::1], f4[:, ::1], f8[::1], f8[:, ::1])")
 def _paint(radii: np.ndarray, balls: np.ndarray, spacing: np.ndarray, box: np.ndarray) -> None:
     """Within a box, raise each pixel to the radius of the largest ball that covers it."""
+    per_z, per_y, per_x = 1 / spacing
     for number in range(len(balls)):
         middle_z, middle_y, middle_x, radius = balls[number]
         reach = radius + SLACK
-        for z in _covered(middle_z, reach / spacing[0], box[0]):
+        for z in _covered(middle_z, reach * per_z, box[0]):
             disc = max(reach**2 - ((z - middle_z) * spacing[0]) ** 2, 0)
-            for y in _covered(middle_y, np.sqrt(disc) / spacing[1], box[1]):
+            for y in _covered(middle_y, np.sqrt(disc) * per_y, box[1]):
                 chord = max(disc - ((y - middle_y) * spacing[1]) ** 2, 0)
-                for x in _covered(middle_x, np.sqrt(chord) / spacing[2], box[2]):
+                for x in _covered(middle_x, np.sqrt(chord) * per_x, box[2]):
                     radii[z, y, x] = max(radii[z, y, x], radius)

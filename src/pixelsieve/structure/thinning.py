@@ -2,7 +2,7 @@
 
 Pixels go in the order of their depth (Pudney, 1998). The lines that lead into mere bumps are then
 pruned. `skimage.morphology.skeletonize` does not serve: it erases a straight tube of even width,
-and knows no spacing.
+and with skan its lengths are 9% to 24% off (`benchmarks/structure.py geometry`).
 """
 
 import numpy as np
