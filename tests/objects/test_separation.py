@@ -84,6 +84,14 @@ def test_an_animal_with_a_waist_is_one_but_rods_that_touch_are_two():
     assert label_objects(rods[0] | rods[1], 1)[40, [20, 50, 70, 100]].tolist() == [1, 1, 2, 2]
 
 
+@pytest.mark.parametrize("shape", [(50, 110), (44, 50, 110)])
+def test_a_long_cell_whose_thin_end_touches_a_round_one_is_parted_from_it(shape):
+    for radius, slope in itertools.product((4, 6), (0.03, 0.06)):
+        long = [ball(shape, (25, 40 + x), radius + slope * x) for x in range(0, 54, 2)]
+        found = label_objects(np.any([ball(shape, (25, 22), 18), *long], axis=0), 1)
+        assert [found[ball(shape, (25, x), 0.5)].item() for x in (22, 88)] == [1, 2]
+
+
 @pytest.mark.parametrize("shape", [(100, 140), (90, 100, 140)])
 def test_small_objects_are_kept_beside_a_large_one(shape):
     small = [ball(shape, (12 * radius, 120), radius) for radius in (1.2, 2, 3, 4, 5.5, 7)]

@@ -9,7 +9,14 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.model.objects import PIXELS, Separation
-from pixelsieve.objects.basins import Contacts, basins_of, contacts_of, heights_near, hills_of
+from pixelsieve.objects.basins import (
+    BAND_RANGE,
+    Contacts,
+    basins_of,
+    contacts_of,
+    heights_near,
+    hills_of,
+)
 from pixelsieve.objects.frames import Grid, unit_factor
 from pixelsieve.objects.pieces import groups_of
 from pixelsieve.objects.relief import relief_of
@@ -33,7 +40,7 @@ NECK_REACH = 2
 GENTLE = 0.15
 """Beside a waist, both sides widen by less than this share at first, and by more further on."""
 NETWORK_SHARE = 0.25
-"""A clump is a network if more than this share of its passes, and one more, are gentle waists."""
+"""A clump is a network if more than this share of its passes, and one more, lie on strands."""
 
 
 @dataclass(frozen=True)
@@ -107,16 +114,20 @@ def _waists(
 ) -> np.ndarray:
     """Return the pairs of hills that are stretches of one long object.
 
-    Two objects that touch widen at once on both sides of their neck. A worm, a vessel or a crack
-    widens only slowly beside its waists. A network is not cut even at its few sharp necks.
+    Where two objects touch, at least one widens at once beside their neck. A worm, a vessel or a
+    crack widens slowly on both sides of a waist. A network is not cut even at its few sharp necks.
     """
     spacing = parameters.grid.spacing
     reaches = passes.saddles + NECK_REACH * max(spacing)
     near = heights_near(passes, reaches, hills, relief, spacing)
     widening = near - passes.saddles[:, None]
-    is_flat = widening < np.hypot((1 - parameters.neck) * near, LEAST_RISE / 2)
+    shallow = (1 - parameters.neck) * near
+    is_band = widening < np.hypot(shallow, BAND_RANGE * LEAST_RISE)
     is_slow = widening < np.minimum(GENTLE * near, heights[passes.pairs] - near)
-    is_waist = is_flat.any(axis=1) | is_slow.all(axis=1)
+    is_waist = (is_band | is_slow).all(axis=1)
+    # Where a strand leaves a junction, it is level on one side only.
+    is_level = widening < np.hypot(shallow, LEAST_RISE / 2)
+    is_strand = is_waist | is_level.any(axis=1)
     clumps = groups_of(passes.pairs, passes.pairs.max(initial=0) + 1)[passes.pairs[:, 0]]
-    is_network = np.bincount(clumps, is_waist - NETWORK_SHARE) > 1
+    is_network = np.bincount(clumps, is_strand - NETWORK_SHARE) > 1
     return np.asarray(passes.pairs[is_waist | is_network[clumps]])
