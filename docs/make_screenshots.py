@@ -15,6 +15,7 @@ from qtpy.QtWidgets import QAbstractButton, QComboBox
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions import autosave
+from napari_pixelsieve.widgets import dialogs
 from pixelsieve import sample_data
 from pixelsieve.recipes import METHODS
 
@@ -167,22 +168,35 @@ def spots():
 
 
 def porosity():
-    viewer, widget = opened("rock", height=860)
-    checking, truth = widget.controller.checking, sample_data.true_rock()
+    viewer, widget = opened("core", height=860)
+    checking, truth = widget.controller.checking, sample_data.true_core()
     click(widget, "start_painting", "segment", "why", "result", "measure")
+    print("With the air:", widget.controller.results.table.rows[0].fraction)
+    choose(widget, "specimen", "Inside the specimen (air is pore)")
     print(*widget.controller.results.table.rows, sep="\n")
     print("True porosity:", (truth == 1).sum() / (truth > 0).sum())
     scroll_to(widget, widget.measuring.plot)
     save(viewer, "porosity")
     click(widget, "result", "check")
-    widget.checking.count.setValue(200)
+    widget.checking.count.setValue(400)
     click(widget, "spot_check")
     scroll_to(widget, widget.checking.answers)
     save(viewer, "spot-check")
     for point in checking.spots.check["points"]:
-        checking.answer(int(truth[tuple(point)]))
+        checking.answer(2 if truth[tuple(point)] == 2 else 1)
     widget.controller.wait()
-    print(checking.summary)
+
+    structure = raised(viewer, "Structure")
+    choose(structure, "structure_class", "pore")
+    click(structure, "measure_structure", "mesh", "show_surface")
+    spin(3)
+    save(viewer, "pores")
+    click(structure, "leave_surface")
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.html")
+        dialogs.file_to_save = lambda *_: report
+        click(raised(viewer, "Segment"), "save_report")
+        print(report.read_text("utf-8").partition("Methods")[2].partition("Figures")[0])
     viewer.close()
 
 
