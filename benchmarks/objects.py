@@ -27,8 +27,8 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from object_scenes import balls
 
 SETS = ("fluo_nuclei", "histo_nuclei", "tem_particles", "dic_hela", "xray_teeth")
-UNSEEN_SETS = ("bright_worms", "em_chloroplasts")
-"""No constant of the method was chosen on these."""
+MORE_SETS = ("bright_worms", "em_chloroplasts")
+"""They do not count for the mean."""
 CLASS = 2
 PROPERTIES = (
     *("label", "centroid", "bbox", "area", "equivalent_diameter_area", "solidity"),
@@ -82,7 +82,7 @@ def both_scores(cases: list[tuple[np.ndarray, ...]]) -> tuple[float, float]:
 
 
 def masks(data: Path, seeds: list[int]) -> None:
-    rows = {name: both_scores(pictures(data, name)[:6]) for name in SETS + UNSEEN_SETS}
+    rows = {name: both_scores(pictures(data, name)[:6]) for name in SETS + MORE_SETS}
     print_scores("from true masks", rows)
 
 
@@ -95,7 +95,7 @@ def strokes(data: Path, seeds: list[int]) -> None:
         *_, (_, _, shown) = rounds(case, lambda image, drawn: Segmenter().fit(image, drawn))
         return both_scores([(case.image, shown, truth)])
 
-    rows = {name: np.mean([score(name, s) for s in seeds], axis=0) for name in SETS + UNSEEN_SETS}
+    rows = {name: np.mean([score(name, s) for s in seeds], axis=0) for name in SETS + MORE_SETS}
     print_scores("from strokes", rows)
 
 

@@ -98,7 +98,7 @@ class Objects:
             return ""
         found, result = self.found, self.found.request.source.result
         count = found.table["id"].nunique()
-        word = "tracks" if found.is_tracked else "objects"
+        word = ("track" if found.is_tracked else "object") + "s" * (count != 1)
         lines = [f"{count:,} {word} in {self._results.describe(self._entry, result)}."]
         specks = found.separated.specks
         if count := sum(specks.counts):

@@ -206,6 +206,7 @@ def test_spots_are_counted_in_tracked_nuclei(controller, qtbot, tmp_path, monkey
     table = do(controller, objects.find).table
     widget.listing.refresh()
     assert widget.listing.plot.lines[1].tolist() == table[["time", "area"]][:2].to_numpy().tolist()
+    assert list(widget.listing.rows.columns)[4:7] == ["area", "area_of_2", "area_of_3"]
     widget.listing.plot.grab()
     do(controller, controller.object_tools.click, Place(1, (0, 30, 32)))
     assert controller.object_tools.picked == 1

@@ -1,6 +1,7 @@
 """The part of the Objects widget that lists the objects, and shows one column as a histogram."""
 
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,8 @@ class ObjectRows(QAbstractTableModel):
             table = found.table
             given = table["unit"].iloc[0] if len(table) else ""
             self.unit, factor = suitable_unit(table["equivalent_diameter"].median(), given)
-            names = sorted((x for x in table if not x.startswith(_UNLISTED)), key=_rank)
+            listed = (name for name in table if not name.startswith(_UNLISTED))
+            names = sorted(listed, key=partial(_rank, parts=_parts(found)))
             if found.is_tracked:
                 names = list(dict.fromkeys(["id", "time", "divided_from", *names]))
             for name in names:
@@ -107,8 +109,18 @@ class ObjectRows(QAbstractTableModel):
         self.order = np.argsort(values, kind="stable")[:: -1 if self._is_falling else 1]
 
 
-def _rank(name: str) -> int:
-    if name.startswith(("area_of_", "volume_of_")):
+def _parts(found: FoundObjects) -> set[str]:
+    """Return the columns with the size of each class that makes up the objects, if several do."""
+    request = found.request
+    settings = request.settings[request.class_id]
+    class_ids = {request.class_id, settings.seeds, *settings.with_classes} - {None}
+    if len(class_ids) == 1:
+        return set()
+    return {f"{size}_of_{class_id}" for size in ("area", "volume") for class_id in class_ids}
+
+
+def _rank(name: str, parts: set[str]) -> int:
+    if name.startswith(("area_of_", "volume_of_")) and name not in parts:
         return len(_FIRST)
     first = (number for number, start in enumerate(_FIRST) if name.startswith(start))
     return next(first, len(_FIRST) + name.startswith(_LAST))
