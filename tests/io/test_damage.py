@@ -179,3 +179,10 @@ def test_damaged_files(tmp_path, name):
             refusals.append((path.name, str(error)))
     assert len(refusals) > 10
     assert [message for name, message in refusals if name not in message] == []
+
+
+def test_a_jp2_box_of_length_0_is_refused(tmp_path):
+    WRITERS["j2k.dcm"](path := tmp_path / "a.dcm")
+    path.write_bytes(path.read_bytes().replace(b"\0\0\0\x14ftyp", b"\0\0\0\0ftyp"))
+    with pytest.raises(InputError, match=r"a\.dcm"):
+        read_image(path)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydicom import uid
 from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, iter_pixels
+from pydicom.pixels.decoders import base as decoders
+from pydicom.pixels.utils import get_j2k_parameters
 
 from pixelsieve.errors import UnsupportedError, as_input_error
 from pixelsieve.io.formats.dicom_header import padding, read_dataset
@@ -86,6 +88,7 @@ def _decoded(path: Path, header: Any, frames: list[DicomFrame]) -> list[np.ndarr
 _PLUGIN = "pixelsieve"
 _LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _J2K = (uid.JPEG2000, uid.JPEG2000Lossless)
+_J2K_START = b"\xff\x4f\xff\x51"  # the markers SOC and SIZ
 _CODECS = {
     uid.JPEGExtended12Bit: "jpeg8",
     **dict.fromkeys([uid.JPEGLossless, uid.JPEGLosslessSV1], "jpeg"),
@@ -113,5 +116,12 @@ def decode_frame(encoded: bytes, runner: Any) -> bytes:
     return bytes(pixels.astype(runner.pixel_dtype).tobytes())
 
 
+def _j2k_parameters(codestream: bytes) -> dict[str, Any]:
+    """Pass over any JP2 boxes. pydicom 3.0 loops for ever on a box whose length is damaged to 0."""
+    _, start, rest = bytes(codestream).partition(_J2K_START)
+    return get_j2k_parameters(start + rest)
+
+
+decoders.get_j2k_parameters = _j2k_parameters
 for _syntax in DECODER_DEPENDENCIES:
     get_decoder(_syntax).add_plugin(_PLUGIN, (__name__, "decode_frame"))

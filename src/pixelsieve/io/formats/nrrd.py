@@ -11,6 +11,7 @@ import nrrd
 import numpy as np
 from nrrd.reader import _determine_datatype  # pynrrd has no public table of the types' names
 
+from pixelsieve.errors import as_input_error
 from pixelsieve.image.image import length_factor
 from pixelsieve.io.formats.binary import decoded, existing, mapped
 from pixelsieve.io.geometry import placed
@@ -91,7 +92,8 @@ def _with_segments(raw: RawImage, header: Any) -> RawImage:
 
 
 def _whole(path: Path) -> np.ndarray:
-    return np.asarray(nrrd.read(str(path), index_order="C")[0])
+    with as_input_error(path):  # The fault may be the header's, and not its data file's.
+        return np.asarray(nrrd.read(str(path), index_order="C")[0])
 
 
 def _axes(header: Any) -> str:
