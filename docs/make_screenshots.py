@@ -200,6 +200,22 @@ def porosity():
     viewer.close()
 
 
+def structure():
+    viewer, widget = opened("rock", height=860)
+    click(widget, "segment")
+    widget = raised(viewer, "Structure")
+    click(widget, "measure_structure")
+    for name in ("rock strokes", "rock segmentation"):
+        viewer.layers[name].visible = False
+    spin(2)
+    save(viewer, "thickness")
+    click(widget, "mesh", "show_surface")
+    viewer.canvas.overlays.scale_bar.visible = True
+    spin(2)
+    save(viewer, "surface")
+    viewer.close()
+
+
 def textures():
     viewer, widget = opened("textures", height=860)
     gabor = raised(viewer, "Gabor features")
@@ -227,7 +243,8 @@ def textures():
 
 
 SCENES = {
-    scene.__name__: scene for scene in (first, folder, threshold, nuclei, spots, porosity, textures)
+    scene.__name__: scene
+    for scene in (first, folder, threshold, nuclei, spots, porosity, structure, textures)
 }
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from napari_pixelsieve.actions.saving import Saving
 from napari_pixelsieve.actions.structure import Structures
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.structure import new_surface
+from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
@@ -55,6 +56,7 @@ class Meshing:
         self.subject, self.names = "class", ""
         self._hidden: list[Layer] = []
         self._point: tuple[float, ...] = ()
+        self._entry: ImageEntry | None = None
 
     @property
     def is_showing(self) -> bool:
@@ -100,9 +102,10 @@ class Meshing:
             return
         session.display.remove(*surfaces)
         viewer.dims.ndisplay = 2
-        viewer.dims.point = self._point
-        for layer in self._hidden:
-            layer.visible = True
+        if session.current is self._entry:  # another image has set the view and its layers itself
+            viewer.dims.point = self._point
+            for layer in self._hidden:
+                layer.visible = True
         self._hidden = []
         viewer.fit_to_view()
         session.changed()
@@ -153,7 +156,7 @@ class Meshing:
         for layer in shown:
             layer.visible = False
         self._hidden += shown
-        self._point = viewer.dims.point
+        self._entry, self._point = session.entry, viewer.dims.point
         viewer.dims.ndisplay = 3
         name = f"{style.name} surface"
         viewer.layers.append(new_surface(parent, mesh, body.time, style.colour, name))

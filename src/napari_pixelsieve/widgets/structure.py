@@ -102,8 +102,10 @@ class SizesPanel(Panel):
         self.add(measure, self._found)
 
     def refresh(self) -> None:
-        sizes = self.controller.structures.sizes
-        self._found.setVisible(sizes is not None)
+        structures = self.controller.structures
+        sizes = structures.sizes
+        is_of_class = structures.objects.class_id == structures.class_id
+        self._found.setVisible(sizes is not None and is_of_class)
         if sizes is None:
             return
         count = len(sizes.by_number.values)

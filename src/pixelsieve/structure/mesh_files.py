@@ -1,7 +1,7 @@
 """`write_mesh`: a class's surface as binary STL or PLY, where its image lies.
 
 trimesh is not used to write them. Its STL has no header, in which the unit and the space are stated
-here, and it needs more memory (`benchmarks/structure.py writers`).
+here, and it takes three times the time and memory (`benchmarks/structure.py writers`).
 """
 
 from pathlib import Path

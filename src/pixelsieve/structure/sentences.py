@@ -3,7 +3,7 @@
 Each function takes a table's rows, one for each image or time point. Several give means.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -54,7 +54,7 @@ def _structure(name: str, unit: str, rows: Rows) -> str:
     return (
         f"Of the measured region, {name} made up {mean('open_fraction', 100)}% in open parts and "
         f"{mean('closed_fraction', 100)}% in closed parts{_spread(rows)}. It percolated along "
-        f"{' and '.join(_percolation(rows)) or 'no axis'}. Its {surface} was "
+        f"{_percolation(rows)}. Its {surface} was "
         f"{mean('surface_per_volume')} per {unit}, and its mean intercept "
         f"{mean('mean_intercept')} {unit}{astm}. Its local thickness had a mean of "
         f"{mean('mean_thickness')} {unit} ({_percentiles(rows, 'thickness_d{}', unit)}). Its "
@@ -75,11 +75,10 @@ def _sizes(name: str, unit: str, rows: Rows) -> str:
     )
 
 
-def _percolation(rows: Rows) -> Iterable[str]:
-    for axis in "ZYX":
-        count = sum(bool(row[f"percolates_{axis.lower()}"]) for row in rows)
-        if count:
-            yield f"{axis} in {count} of {len(rows)}" if rows[1:] else axis
+def _percolation(rows: Rows) -> str:
+    counts = {axis: sum(bool(row[f"percolates_{axis.lower()}"]) for row in rows) for axis in "ZYX"}
+    axes = [f"{x} in {n} of {len(rows)}" if rows[1:] else x for x, n in counts.items() if n]
+    return " and ".join(filter(None, [", ".join(axes[:-1]), *axes[-1:]])) or "no axis"
 
 
 def _percentiles(rows: Rows, column: str, unit: str) -> str:

@@ -103,6 +103,17 @@ def test_a_surface_shows_alone_and_leaves_the_planes_as_they_were(viewer, widget
     assert before == (viewer.dims.point, viewer.dims.range, [x.visible for x in viewer.layers])
 
 
+def test_another_image_ends_the_surface(viewer, widget, click):
+    session = widget.controller.session
+    click(widget, "measure_structure")
+    click(widget, "show_surface")
+    other = viewer.add_image(np.zeros((4, 9, 9)), units=("um",) * 3)
+    session.choose(session.entry_of(other))
+    widget.controller.wait()
+    assert (viewer.dims.ndisplay, widget.controller.structures.last) == (2, None)
+    assert [layer for layer in viewer.layers if layer.visible] == [other]
+
+
 def test_chosen_objects(widget, click):
     subject = widget.findChild(QComboBox, "mesh_of")
     subject.setCurrentText(meshing.SUBJECTS["whole"])
