@@ -1,14 +1,11 @@
 """Cut a relief into one basin for each peak, and join those that no real neck separates."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelsieve._compiled.jit import kernel
-from pixelsieve.objects.frames import slices
-from pixelsieve.objects.pieces import connected, root_of
-from pixelsieve.objects.regions import regions_of, runs_of
+from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve.objects.pieces import root_of
 
 BAND_RANGE = 1.4
 """Along a band of one width, the relief spans up to this many times its usual noise."""
@@ -25,44 +22,14 @@ class Contacts(NamedTuple):
     places: np.ndarray
 
 
-def basins_of(relief: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The watershed's labels, and the height of each label's peak."""
-    from skimage.segmentation import watershed
+def basins_of(relief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the watershed's labels, and the height of each label's peak.
 
-    peaks = _peaks(relief)
-    numbers = np.arange(1, len(peaks) + 1, dtype=np.uint32)
-    heights = np.concatenate([[0.0], relief.ravel()[peaks]])
-    parts, count = connected(mask, by_corners=False)
-    owners = parts.ravel()[peaks]
-    # A part with one peak is one basin. Only the others are flooded, which is the slow step.
-    is_shared = np.bincount(owners, minlength=count + 1) > 1
-    own_basin = np.zeros(count + 1, np.uint32)
-    own_basin[owners] = numbers * ~is_shared[owners]
-    basins = own_basin[parts]
-    basins.ravel()[peaks] = numbers
-    for box, is_flooded in _floods(parts, is_shared):
-        own = basins[box] * is_flooded
-        # Equal markers would start in an order that depends on all the others in the array.
-        valleys = np.negative(relief[box], dtype=np.float64)
-        np.subtract(own, 2.0**40, out=valleys, where=own > 0)
-        np.copyto(basins[box], watershed(valleys, own, mask=is_flooded), where=is_flooded)
-    return basins, heights
-
-
-def _floods(parts: np.ndarray, is_shared: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
-    """Yield an index and a mask for each call of the watershed.
-
-    A plane has many small parts, and is quickest in one call. A volume is mostly empty, so each
-    part is flooded in its own box.
+    Each pixel belongs to the peak that it reaches by always stepping to its highest neighbour.
+    Flooding from every peak gives the same basins, but scikit-image's queue takes far longer.
     """
-    if len(parts) == 1:
-        if is_shared.any():
-            yield 0, is_shared[parts[0]]
-        return
-    boxes = regions_of(runs_of(parts), len(is_shared)).boxes
-    for part in np.flatnonzero(is_shared):
-        box = slices(boxes[part].tolist())
-        yield box, parts[box] == part
+    basins, peaks = _climb(relief)
+    return basins, np.concatenate([[0.0], relief.ravel()[peaks]])
 
 
 def contacts_of(labels: np.ndarray, relief: np.ndarray) -> Contacts:
@@ -96,26 +63,45 @@ def heights_near(
     return np.asarray(_heights_near(contacts.pairs, places, reaches, labels, relief, sizes))
 
 
-@kernel("i8[::1](f4[:, :, ::1])")
-def _peaks(relief: np.ndarray) -> np.ndarray:
-    """The flat indices of the pixels above their earlier face neighbours, and not below others."""
+@helper
+def _highest_beside(relief: np.ndarray, z: int, y: int, x: int) -> int:
+    """Return the flat index of the highest of a pixel and its face neighbours. The first wins."""
     depth, height, width = relief.shape
-    found = [0][:0]
+    best, highest = 0, 0.0
+    for k, j, i in (
+        (max(z - 1, 0), y, x),
+        (z, max(y - 1, 0), x),
+        (z, y, max(x - 1, 0)),
+        (z, y, x),
+        (z, y, min(x + 1, width - 1)),
+        (z, min(y + 1, height - 1), x),
+        (min(z + 1, depth - 1), y, x),
+    ):
+        if relief[k, j, i] > highest:
+            best, highest = (k * height + j) * width + i, relief[k, j, i]
+    return best
+
+
+@kernel("Tuple((u4[:, :, ::1], i8[::1]))(f4[:, :, ::1])")
+def _climb(relief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pixel's basin, and the flat index of each basin's peak."""
+    depth, height, width = relief.shape
+    basins = np.zeros(relief.size, np.uint32)
+    uphill = np.empty(relief.size, np.int64)
+    peaks = [0][:0]
     for z in range(depth):
         for y in range(height):
             for x in range(width):
-                value = relief[z, y, x]
-                if (
-                    value > 0
-                    and (x == 0 or value > relief[z, y, x - 1])
-                    and (x == width - 1 or value >= relief[z, y, x + 1])
-                    and (y == 0 or value > relief[z, y - 1, x])
-                    and (y == height - 1 or value >= relief[z, y + 1, x])
-                    and (z == 0 or value > relief[z - 1, y, x])
-                    and (z == depth - 1 or value >= relief[z + 1, y, x])
-                ):
-                    found.append((z * height + y) * width + x)
-    return np.array(found)
+                if relief[z, y, x] > 0:
+                    place = (z * height + y) * width + x
+                    uphill[place] = _highest_beside(relief, z, y, x)
+                    if uphill[place] == place:
+                        peaks.append(place)
+                        basins[place] = len(peaks)
+    for place, value in enumerate(relief.ravel()):
+        if value > 0:
+            basins[place] = basins[root_of(uphill, place)]
+    return basins.reshape(relief.shape), np.array(peaks)
 
 
 @kernel("f8[:, ::1](u4[:, :, ::1], f4[:, :, ::1])")

@@ -86,7 +86,7 @@ def in_pixels(separation: Separation, grid: Grid) -> dict[str, float]:
 def part_at_necks(mask: np.ndarray, parameters: PartingParameters) -> tuple[np.ndarray, int]:
     """Label the objects of a mask, and give the highest label that may occur."""
     relief = relief_of(mask, parameters.grid)
-    basins, heights = basins_of(relief, mask)
+    basins, heights = basins_of(relief)
     contacts = contacts_of(basins, relief)
     least_rise = max(LEAST_RISE, SECTION_RISE * (max(parameters.grid.spacing) - THIN_SECTION))
     owners = hills_of(contacts, heights, parameters.neck, least_rise, LEAST_LOBE)
