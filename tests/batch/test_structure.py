@@ -93,11 +93,12 @@ def test_the_tables_follow_corrected_labels(predict):
 def test_a_movie_has_a_row_for_each_time_point_and_no_mesh_of_nothing(predict):
     frames = np.stack([2 - ball(12), np.full(CORE.shape, 2)])
     save("movie.tif", np.uint8(80 * frames), "TZYX", (2, 1, 1), "µm")
-    words = "--structure", 1, "--mesh", "ply", "--thickness", "--force"
+    words = "--structure", 1, "--mesh", "ply", "--thickness", "--force", "--summary"
     run("predict", "m.sieve", "movie.tif", "-o", "out", *words)
     assert numbers("out/structure.csv", "surface") == pytest.approx([pi * 24**2, 0], rel=0.02)
     assert [path.name for path in Path("out").glob("*.ply")] == ["movie_mesh_1_t0.ply"]
     assert read_image("out/movie_thickness_1.ome.tif").axes == "TZYX"
+    assert "could not be measured in 1 of the 2" in Path("out/methods.txt").read_text("utf-8")
 
 
 def test_too_large_an_image_is_refused_before_it_is_segmented(predict, monkeypatch):

@@ -46,7 +46,7 @@ def _text(method: str, rows: Rows, describe: Callable[[str, str, Rows], str]) ->
 
 def _structure(name: str, unit: str, rows: Rows) -> str:
     if not any(row["surface"] for row in rows):
-        return f"The class {name} had no surface in the measured region."
+        return f"There was no surface of {name} in the measured region."
     mean = partial(_mean, rows)
     surface = "outline per area" if rows[0]["percolates_z"] is None else "surface per volume"
     grain_size = mean("astm_grain_size")
@@ -59,6 +59,7 @@ def _structure(name: str, unit: str, rows: Rows) -> str:
         f"{mean('mean_intercept')} {unit}{astm}. Its local thickness had a mean of "
         f"{mean('mean_thickness')} {unit} ({_percentiles(rows, 'thickness_d{}', unit)}). Its "
         f"skeleton was {mean('skeleton_length')} {unit} long."
+        f"{_left_out(rows, 'mean_thickness', 'intercept and the thickness')}"
     )
 
 
@@ -72,6 +73,7 @@ def _sizes(name: str, unit: str, rows: Rows) -> str:
         f"objects' {amount}{_spread(rows)}. Their equivalent diameters had "
         f"{_percentiles(rows, 'd{}_by_number', unit)} by number, and "
         f"{_percentiles(rows, 'd{}_by_volume', unit)} by {amount}."
+        f"{_left_out(rows, 'd50_by_number', 'diameters')}"
     )
 
 
@@ -87,6 +89,12 @@ def _percentiles(rows: Rows, column: str, unit: str) -> str:
 
 def _spread(rows: Rows) -> str:
     return f" (mean ± SD over {len(rows)} images or time points)" if rows[1:] else ""
+
+
+def _left_out(rows: Rows, column: str, what: str) -> str:
+    """Say how many rows have no value in a column, as an image without the class has none."""
+    count = np.count_nonzero(np.isnan([row[column] for row in rows]))
+    return f" The {what} could not be measured in {count} of the {len(rows)}." if count else ""
 
 
 def _mean(rows: Rows, column: str, factor: float = 1) -> str:

@@ -113,7 +113,7 @@ def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
         Distribution(diameters, weights),
         Distribution(diameters, weights * whole[amount].to_numpy(float)),
         len(table) - len(whole),
-        float(whole[amount].sum() / table[amount].sum()) if len(table) else 0.0,
+        float(whole[amount].sum() / table[amount].sum()) if len(table) else np.nan,
         table["unit"].iloc[0] if len(table) else grid.unit,
         amount,
     )
