@@ -3,6 +3,8 @@
 import copy
 import csv
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -91,6 +93,14 @@ def run(*words, status=0):
     result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.output
+
+
+def shell_words(line):
+    """Split a command as this system's shell does, which is PowerShell on Windows."""
+    if os.name != "nt":
+        return shlex.split(line)
+    words = re.findall(r"""'((?:[^']|'')*)'|"([^"]*)"|(\S+)""", line.removeprefix("& "))
+    return [single.replace("''", "'") + double + bare for single, double, bare in words]
 
 
 def python(*words, **environment):

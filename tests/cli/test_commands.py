@@ -1,9 +1,7 @@
 """What each command does with good input, and how it refuses bad input."""
 
 import json
-import os
 import re
-import shlex
 import sys
 import types
 import zipfile
@@ -13,7 +11,18 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
-from batch_files import labels_in, run, save, scene, speckle, strokes_of, table_in, trained, visible
+from batch_files import (
+    labels_in,
+    run,
+    save,
+    scene,
+    shell_words,
+    speckle,
+    strokes_of,
+    table_in,
+    trained,
+    visible,
+)
 from sklearn.metrics import balanced_accuracy_score, jaccard_score
 
 from pixelsieve import load_model
@@ -163,14 +172,6 @@ def test_a_messy_folder():
     assert "5 images: 3 segmented, 2 failed" in said
     assert "Failed: [bold]cut.tif, gone.tif" in said
     assert [row["image"] for row in table_in(Path("out"))[::2]] == ["s2.TIF", "s10.tif", "é b.Png"]
-
-
-def shell_words(line):
-    """Split a command as this system's shell does, which is PowerShell on Windows."""
-    if os.name != "nt":
-        return shlex.split(line)
-    words = re.findall(r"""'((?:[^']|'')*)'|"([^"]*)"|(\S+)""", line.removeprefix("& "))
-    return [single.replace("''", "'") + double + bare for single, double, bare in words]
 
 
 def test_the_copyable_command_is_the_same_batch():

@@ -1,4 +1,3 @@
-import shlex
 import threading
 
 import numpy as np
@@ -9,6 +8,7 @@ from batch_files import (
     run,
     save,
     scene,
+    shell_words,
     speckle,
     strokes_of,
     table_in,
@@ -99,7 +99,7 @@ def test_a_run_lists_its_failures_and_equals_its_command(widget, qtbot, tmp_path
     expected = trained().predict(speckle((40, 50), 2))
     np.testing.assert_array_equal(labels_in(tmp_path / "out/s2_labels.ome.tif"), expected)
     widget.copy_button.click()
-    assert "3 already done" in run(*shlex.split(QApplication.clipboard().text())[1:], status=1)
+    assert "3 already done" in run(*shell_words(QApplication.clipboard().text())[1:], status=1)
 
 
 def test_cancel_stops_and_run_resumes(widget, qtbot, monkeypatch):
@@ -133,7 +133,10 @@ def test_it_asks_for_the_extra_images_of_a_model(widget, qtbot, tmp_path):
     widget.form.model.setText(str(tmp_path / "extra.sieve"))
     settle(qtbot, widget)
     widget.form.extras["hint"].setText(str(tmp_path / "hints"))
-    assert shlex.split(widget.command.toPlainText())[-2:] == ["--extra", f"hint={tmp_path}/hints"]
+    assert shell_words(widget.command.toPlainText())[-2:] == [
+        "--extra",
+        f"hint={tmp_path / 'hints'}",
+    ]
 
 
 def test_without_a_file_it_takes_the_segment_widgets_model(
@@ -148,7 +151,7 @@ def test_without_a_file_it_takes_the_segment_widgets_model(
     qtbot.waitUntil(lambda: "1 segmented" in widget.monitor.status.text(), timeout=120_000)
     labels = labels_in(tmp_path / "out/x_labels.ome.tif")
     np.testing.assert_array_equal(labels, segment(controller).data)
-    assert "1 already done" in run(*shlex.split(widget.command.toPlainText())[1:])
+    assert "1 already done" in run(*shell_words(widget.command.toPlainText())[1:])
     controller.projects.new()
     qtbot.waitUntil(lambda: widget._refresh() or widget.command.toPlainText() == "")
     controller.pause()
