@@ -48,7 +48,9 @@ def run(tmp_path, monkeypatch):
 
     def call(old="", new=""):
         for name, text in SOURCES.items():
-            (tmp_path / f"{name}.py").write_text(text.replace(old, new))
+            path, edited = tmp_path / f"{name}.py", text.replace(old, new)
+            if not path.exists() or path.read_text() != edited:  # numba 0.61 goes by the time
+                path.write_text(edited)
         importlib.invalidate_caches()
         try:
             return importlib.import_module("probe_kernel").run(1000)
