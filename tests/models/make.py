@@ -46,7 +46,7 @@ def main():
     # A threshold alone, with every step: three colours under uneven light, in a volume.
     truth = np.where(balls(7, (16, 96, 96), gap=8) == 2, 3, blobs(4, 0.25, (16, 96, 96)))
     tones, light = ((120, 100), (30, 40), (220, 150)), np.linspace(1.2, 0.6, 96)[:, None]
-    volume, again = (np.uint16(imaged(truth, tones, 1, 8, light, seed).clip(0)) for seed in (0, 1))
+    volume, again = (np.uint16(imaged(truth, tones, 1, 8, light, seed) + 100) for seed in (0, 1))
     model = Segmenter().fit(volume, deep_strokes(truth), axes="ZYXC")
     assert model.model_.threshold.decides_all
     assert model.model_.threshold.shading

@@ -79,6 +79,22 @@ def test_light_so_uneven_that_the_tones_overlap_is_undone(kind, side):
         assert area_ratio(labels[:, part], truth[:, part]) == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.parametrize("black", [0, 100])
+@pytest.mark.parametrize(
+    "tones", [(120, 30, 220), ((120, 100), (30, 40), (220, 150))], ids=["grey", "two channels"]
+)
+@pytest.mark.parametrize(("shape", "radius", "gap"), [((16, 64, 96), 6, 2), ((16, 96, 192), 7, 8)])
+def test_three_phases_of_a_volume_are_found_in_uneven_light(shape, radius, gap, tones, black):
+    truth = np.where(balls(radius, shape, gap) == 2, 3, blobs(4, 0.25, shape)).astype(np.uint8)
+    light = np.linspace(1.2, 0.6, shape[2]).reshape(-1, *[1] * (np.ndim(tones) - 1))
+    image = imaged(truth, tones, light=light) + black
+    axes = "ZYXC"[: image.ndim]
+    labels = Segmenter().fit(image, deep_strokes(truth), axes=axes).predict(image, axes=axes)
+    for label in (1, 2, 3):
+        assert iou(labels, truth, label) > 0.85
+        assert area_ratio(labels, truth, label) == pytest.approx(1, abs=0.06)
+
+
 def test_dim_and_bright_discs_are_each_cut_at_half_their_own_height():
     truth = balls(12, gap=14)
     numbers, count = ndimage.label(truth == 2)

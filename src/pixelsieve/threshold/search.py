@@ -18,7 +18,7 @@ from pixelsieve.threshold.paint import (
     has_exceptions,
     moved_by_paint,
 )
-from pixelsieve.threshold.shading_search import CLEAR_GAIN, with_mild_shading, with_strong_shading
+from pixelsieve.threshold.shading_search import CLEAR_GAIN, in_best_light
 from pixelsieve.threshold.threshold import Threshold
 from pixelsieve.threshold.tones import Measured, edge_sigma, measure_tones
 from pixelsieve.threshold.windows import TrainingImages
@@ -31,7 +31,7 @@ _PROMISING = 3.5  # undoing uneven light may still make this plain
 _ALIKE = 1.5  # on the paint; such classes share a group from the start
 
 _SIGMAS = (0.0, 0.6, 0.8, 1.0, 1.4, 2.0, 2.8)
-_CALM_SIGMA = 1.0  # with less blur, noise hides how wide a soft border is
+_CALM_SIGMA = 1.0  # with less blur, noise hides uneven light, and how wide a border is
 _JITTER = 0.045  # blur goes on until a border's own blur, divided by the contrast, is this small
 _NEARLY_BEST = 0.96  # less blur is worth this much less contrast
 _WEAKEST = 1.3  # pairs within this factor of the least contrast are grouped at once
@@ -74,11 +74,14 @@ def find_threshold(
     threshold = _grouped(guess.threshold, are_alike)
     if threshold is None or on_paint.max() < _PROMISING:
         return None
+    if sigma is None:
+        calm = max(threshold.sigma, min(_CALM_SIGMA, guess.widest_sigma))
+        threshold = replace(threshold, sigma=calm)
     measured = _in_best_light(guess._replace(threshold=threshold), images)
     while True:
         if measured.contrast >= _NEARLY_PLAIN and sigma is None:
             measured = _least_blurred(measured.threshold, guess.widest_sigma, images)
-        if measured.contrast < _PLAIN * (CLEAR_GAIN if measured.threshold.shading else 1):
+        if measured.contrast < _plain_contrast(measured.threshold):
             limit = max(measured.contrast, min(_WEAKEST * measured.contrast, _NEARLY_PLAIN))
             are_alike |= measured.contrasts <= limit
         else:
@@ -117,6 +120,11 @@ def with_new_paint(threshold: Threshold, images: TrainingImages) -> Threshold:
     return replace(threshold, has_exceptions=is_opposed)
 
 
+def _plain_contrast(threshold: Threshold) -> float:
+    """Return the contrast from which a threshold is better than the forests."""
+    return _PLAIN * (CLEAR_GAIN if threshold.shading else 1)
+
+
 def _guessed(
     images: TrainingImages, channels: tuple[Channel, ...], is_deep: bool, sigma: float | None
 ) -> Guess:
@@ -129,10 +137,11 @@ def _guessed(
 def _in_best_light(guess: Guess, images: TrainingImages) -> Measured:
     """Measure the tones on the image, with uneven light undone where that clearly helps."""
     even = _remeasured(_measured(guess.threshold, images), images)
-    best = with_mild_shading(even, images) if even.contrast >= _PROMISING else even
     is_apart = np.isfinite(guess.threshold.distances)
-    if best.contrast < _PLAIN and guess.local_contrasts[is_apart].min() >= _PROMISING:
-        best = with_strong_shading(best, guess.threshold, guess.departures, images)
+    hope = max(even.contrast, guess.local_contrasts[is_apart].min())
+    if even.contrast >= _NOISELESS or hope < _PROMISING:
+        return even
+    best = in_best_light(even, guess.departures, images)
     return even if best is even else _remeasured(best, images)
 
 
@@ -180,5 +189,5 @@ def _least_blurred(threshold: Threshold, widest: float, images: TrainingImages) 
             break
         trials.append(trial)
         best = max(best, trial.contrast)
-    wanted = min(best, max(_PLAIN, _NEARLY_BEST * best))
+    wanted = min(best, max(_plain_contrast(threshold), _NEARLY_BEST * best))
     return next(trial for trial in trials if trial.contrast >= wanted)

@@ -15,20 +15,20 @@ from pixelsieve.image.boxes import Box
 MAX_LEVELS = 64
 
 _GRID = (0, 2, 2)  # light changes slowly, so every fourth row and column is enough
-_WINDOW = 16.0  # the sigma of the neighbourhood, which should hold pixels of two classes
+_WINDOW = 10.0  # the sigma of the neighbourhood, which should hold pixels of two classes
 _FITS, _MISFITS = 0.15, 0.45  # distances from a tone, as shares of the least gap between tones
-_RARE_COST = 0.1  # a flat area that two levels explain goes to the commonest class
+_RARE_COST = 0.25  # a flat area that two levels explain goes to the commonest class
 _NEAR_BEST = 0.03  # levels whose costs are this close to the least are averaged
 
 
 @dataclass(frozen=True)
 class Shading:
-    """At the light level s, a value v appears as ``v * (1 + s * is_gain) + s * shift``.
+    """At the light level s, a value v appears as ``v * (1 + s * gain) + s * shift``.
 
     Parameters
     ----------
-    is_gain
-        Whether the light multiplies the values. Otherwise it adds to them.
+    gain
+        How much the light multiplies the values. It is 0 if the light only adds to them.
     shift
         For each of the threshold's axes, where the light takes a value of 0.
     levels
@@ -37,10 +37,14 @@ class Shading:
         The index of the class that covered most of the training image.
     """
 
-    is_gain: bool
+    gain: float
     shift: tuple[float, ...]
     levels: tuple[float, ...]
     commonest: int
+
+    def slopes(self, tones: np.ndarray) -> np.ndarray:
+        """Return how far (classes, axes) tones move when the level of the light rises by 1."""
+        return np.array(self.shift) + self.gain * tones
 
     def light(self, values: list[Node], valid: Node | None, tones: np.ndarray, gap: float) -> Node:
         """Find the level of the light at each pixel, given (classes, axes) tones."""
@@ -55,7 +59,7 @@ class Shading:
     def undone(self, values: list[Node], light: Node) -> list[Node]:
         """Return the values as they would be at the level 0."""
         shifted = [node - light * shift for node, shift in zip(values, self.shift, strict=True)]
-        return [node / (light + 1) for node in shifted] if self.is_gain else shifted
+        return [node / (light * self.gain + 1) for node in shifted]
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,9 @@ class _Costs(PythonStep):
 
     def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
         levels = np.array(self.shading.levels, np.float32).reshape(-1, 1, 1, 1)
-        shift = np.array(self.shading.shift)
         out[...] = 1
         for label, tone in enumerate(np.array(self.tones)):
-            slopes = shift + self.shading.is_gain * tone
+            slopes = self.shading.slopes(tone)
             axes = zip(inputs, tone.tolist(), slopes.tolist(), strict=True)
             squares = sum((value - (own + levels * slope)) ** 2 for value, own, slope in axes)
             cost = (np.sqrt(squares) / self.gap - _FITS).clip(0) / (_MISFITS - _FITS)

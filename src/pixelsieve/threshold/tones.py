@@ -15,7 +15,7 @@ from pixelsieve.threshold.windows import Window
 
 _DEEPEST = 8  # pixels that lie further from any border all have this depth
 
-_WEIGHTS = np.array([0, 1, 16, 81, 256, 256, 256, 256, 16], float)
+_WEIGHTS = np.array([0, 0.1, 4, 64, 256, 256, 256, 256, 16], float)
 """How much a pixel counts at each depth. Depth 1 touches a border, and 0 has no say.
 
 A blurred rim counts only for a class that has nothing deeper. Wide areas, such as the air around a
@@ -114,7 +114,7 @@ def _sample(threshold: Threshold, windows: list[Window], across_planes: bool) ->
     step = sum(window.valid[cut].size for window in windows) // _MOST_PIXELS | 1
     groups = np.array(threshold.groups, np.uint8)
     parts = []
-    for values, light, valid in windows:
+    for values, light, valid, *_ in windows:
         values = values[cut]
         labels = nearest_tones(values, np.array(threshold.tones))
         depths = _depths(groups.take(labels), valid[cut], across_planes)
@@ -158,7 +158,7 @@ def edge_sigma(threshold: Threshold, windows: list[Window], pixel: PixelSize) ->
     """Measure how blurred the borders are, from the steps between the pixels on their two sides."""
     tones, groups = np.array(threshold.tones), np.array(threshold.groups)
     slopes = []
-    for values, _, valid in windows:
+    for values, _, valid, *_ in windows:
         labels = nearest_tones(values, tones)
         for axis, (first, second) in _neighbours(across_planes=False).items():
             is_border = groups[labels[first]] != groups[labels[second]]

@@ -24,11 +24,16 @@ _PLANES = 3  # on either side of a painted plane, if cores extend along Z
 
 
 class Window(NamedTuple):
-    """A threshold's (axes, Z, Y, X) values in one window, its light, and the pixels with a say."""
+    """A threshold's (axes, Z, Y, X) values in one window, its light, and the pixels with a say.
+
+    `rows` and `columns` are their places in the image, from -1 to 1.
+    """
 
     values: np.ndarray
     light: np.ndarray | None
     valid: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
 
 
 Planner = Callable[[int, PixelSize, bool], Plan]
@@ -50,13 +55,15 @@ class TrainingImages:
         def window(place: tuple[int, Region]) -> Window:
             image, (time, box) = place
             planes = _PLANES if threshold.is_deep else 0
-            box = grown(box, (planes, 0, 0), self.data.sources[image].image.volume)
+            volume = self.data.sources[image].image.volume
+            box = grown(box, (planes, 0, 0), volume)
             region = Region(time, box)
             plan, scene = self._read(threshold.values_plan, image, region, self._scenes.get(place))
             self._scenes[place] = scene
             maps = plan.values(scene, box)
             light = None if threshold.shading is None else maps[-1]
-            return Window(maps[: len(threshold.mix)], light, scene.valid(box))
+            rows, columns = (2 * np.arange(*box[axis]) / volume[axis] - 1 for axis in (1, 2))
+            return Window(maps[: len(threshold.mix)], light, scene.valid(box), rows, columns)
 
         key = threshold if threshold.shading else threshold.sigma  # only the light needs the tones
         if key not in self._windows:

@@ -89,7 +89,7 @@ def check_threshold(threshold: Threshold, channels: int, classes: int) -> None:
     _require((np.abs(numbers) < _LARGEST).all(), "tones")
     if shading := threshold.shading:
         _require(2 <= len(shading.levels) <= MAX_LEVELS, "levels of light")
-        _require(not shading.is_gain or min(shading.levels) > -1, "levels of light")
+        _require(min(shading.gain * level for level in shading.levels) > -1, "levels of light")
         _require(len(shading.shift) == axes and 0 <= shading.commonest < classes, "levels of light")
 
 
