@@ -128,7 +128,7 @@ class Controller:
         if missing := ", ".join(f"'{entry.name}'" for entry in session.missing[:3]):
             return f"Open or make {missing}, or add its folder under Images, to get its work back."
         if trained is not None:
-            from pixelsieve.report.summary import filters_in_use  # slow to import
+            from pixelsieve.report import filters_in_use  # slow to import
 
             model = trained.model
             kept = filters_in_use(model)

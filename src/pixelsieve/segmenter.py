@@ -36,8 +36,8 @@ from pixelsieve.progress import Progress, silent
 from pixelsieve.recipes import Recipe
 from pixelsieve.storage.atomic import replacing
 from pixelsieve.training.checked_recipe import checked_recipe, filters_of
+from pixelsieve.training.kernels import default_kernels
 from pixelsieve.training.pipeline import retrain, train
-from pixelsieve.training.warm_up import default_kernels
 
 if TYPE_CHECKING:  # files need pydantic, which is imported when the first is read or written
     from pixelsieve.model.file.format import SavedModel

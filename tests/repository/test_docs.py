@@ -57,6 +57,8 @@ def test_relative_links_resolve(page):
 @pytest.mark.parametrize("package", ["pixelsieve", "pixelsieve.batch", "pixelsieve.features"])
 def test_the_reference_lists_every_public_class_and_function(package):
     module = import_module(package)
-    public = {name for name in module.__all__ if callable(getattr(module, name))}
+    stub = Path(module.__file__).with_suffix(".pyi").read_text("utf-8")
+    promised = re.findall(r" as (\w+)", stub.split("# For the plugin only")[0])
+    public = {name for name in promised if callable(getattr(module, name))}
     listed = re.findall(r"pixelsieve\S*\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
     assert public - set(listed) == set()

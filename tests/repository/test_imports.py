@@ -41,6 +41,9 @@ LAYERS = [
 ]
 """From the bottom up. A module imports only from its own layer and from those before it."""
 
+OFFERED_MODULES = {"pixelsieve.pretrained.weights", "pixelsieve.report.figures"}
+"""These are offered whole. All other modules in the core's folders are private to the core."""
+
 NEEDS_TORCH = "pixelsieve.pretrained.networks"
 GUI = {"napari", "napari_pixelsieve", "magicgui", "qtpy", "superqt", "PyQt6", "PySide6", "vispy"}
 
@@ -73,6 +76,11 @@ def test_imports_point_down():
 def test_no_module_imports_itself_through_others():
     graph = {module: {b for a, b in INNER if a == module} for module in SOURCES}
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(SOURCES)
+
+
+def test_the_plugin_uses_only_the_names_that_each_folder_of_the_core_offers():
+    used = {b for a, b in INNER if a.startswith("napari_pixelsieve") and b.startswith("pixelsieve")}
+    assert {module for module in used if module.count(".") > 1} == OFFERED_MODULES
 
 
 def test_the_core_loads_no_qt_or_napari():

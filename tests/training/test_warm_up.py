@@ -8,7 +8,7 @@ import gc, sys
 import numpy as np
 from pixelsieve import Segmenter
 from pixelsieve._compiled.jit import Kernel
-from pixelsieve.training.warm_up import warm_up
+from pixelsieve.training.kernels import warm_up
 
 def loaded():
     return {one for one in gc.get_objects() if type(one) in kinds and "compiled" in vars(one)}

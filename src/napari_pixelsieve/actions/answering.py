@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pixelsieve.batch.checking import CANNOT_TELL, FolderCheck
+from pixelsieve.batch import CANNOT_TELL, FolderCheck
 
 
 class Answering:

@@ -11,8 +11,7 @@ import platformdirs
 import psutil
 
 from pixelsieve.errors import InputError
-from pixelsieve.project.file import SUFFIX, load_project, save_project
-from pixelsieve.project.records import Project, StoredImage
+from pixelsieve.project import SUFFIX, Project, StoredImage, load_project, save_project
 
 SECONDS = 2.0
 

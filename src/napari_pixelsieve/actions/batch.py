@@ -12,10 +12,10 @@ from napari_pixelsieve.actions.networks import Networks, require_networks
 from napari_pixelsieve.jobs import JobQueue, in_words
 from pixelsieve import batch
 from pixelsieve.progress import Progress
-from pixelsieve.report.review import Review, ReviewEntry
+from pixelsieve.report import Review, ReviewEntry
 
 if TYPE_CHECKING:
-    from pixelsieve.batch.summarising import Summary
+    from pixelsieve.batch import Summary
     from pixelsieve.segmenter import Segmenter
 
 

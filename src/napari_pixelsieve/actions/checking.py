@@ -14,12 +14,12 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.measurement.spot_check import SpotCheck
-from pixelsieve.project.records import Spots
-from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.measurement import SpotCheck
+from pixelsieve.project import Spots
+from pixelsieve.segmentation import Segmentation
 
 if TYPE_CHECKING:
-    from pixelsieve.segmentation.scores import Scores
+    from pixelsieve.segmentation import Scores
 
 _ROLE = "spot check"
 _CLOSE_UP = 128

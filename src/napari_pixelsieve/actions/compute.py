@@ -14,12 +14,9 @@ from napari_pixelsieve.layers.derived import Patch
 from napari_pixelsieve.layers.strokes import WIDEST_PLANE
 from napari_pixelsieve.layers.viewport import patch_of
 from pixelsieve.errors import InputError
-from pixelsieve.features.base import Feature, plan_for
-from pixelsieve.features.compute import responses
-from pixelsieve.image.boxes import Region, Span, extent, grown, split, whole, within
-from pixelsieve.image.image import Image
-from pixelsieve.model.predictor import TILE, Output, Predictor
-from pixelsieve.model.uncertainty import where_to_paint
+from pixelsieve.features import Feature, plan_for, responses
+from pixelsieve.image import Image, Region, Span, extent, grown, split, whole, within
+from pixelsieve.model import TILE, Output, Predictor, where_to_paint
 from pixelsieve.progress import Progress, shared_out
 
 IN_MEMORY_PIXELS = 1 << 28

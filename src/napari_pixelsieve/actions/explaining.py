@@ -23,8 +23,7 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.model.explanation import DisputedStroke
-from pixelsieve.model.predictor import TILE, Output, Predictor
+from pixelsieve.model import TILE, DisputedStroke, Output, Predictor
 from pixelsieve.progress import Progress, shared_out
 from pixelsieve.recipes import METHODS
 

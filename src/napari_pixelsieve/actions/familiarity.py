@@ -9,7 +9,7 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.model.familiarity import Check
+from pixelsieve.model import Check
 
 
 class Familiarity:

@@ -13,9 +13,7 @@ from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
 from napari_pixelsieve.layers.basics import plugin_metadata
 from napari_pixelsieve.layers.gabor import response_layers
 from pixelsieve.errors import InputError
-from pixelsieve.features.compute import responses
-from pixelsieve.features.gabor import Gabor
-from pixelsieve.features.library import feature_from_json
+from pixelsieve.features import Gabor, feature_from_json, responses
 
 
 class GaborTool:

@@ -16,11 +16,11 @@ from napari_pixelsieve.state.entry_parts import Origin
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.io.discovery import find_images
-from pixelsieve.model.view import View
-from pixelsieve.project.records import MAX_IMAGES, Reference, Setup
-from pixelsieve.report.thumbnails import in_colour
+from pixelsieve.image import Image
+from pixelsieve.io import find_images
+from pixelsieve.model import View
+from pixelsieve.project import MAX_IMAGES, Reference, Setup
+from pixelsieve.report import in_colour
 
 THUMBNAIL = 40
 

@@ -15,15 +15,19 @@ from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.shapes import shapes_on
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
-from pixelsieve.batch.outcome import listing
-from pixelsieve.dataset.strokes import find_strokes
+from pixelsieve.batch import listing
+from pixelsieve.dataset import find_strokes
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.io.drawn_regions import painted_regions
-from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, strokes_from_shapes
+from pixelsieve.image import Image, SparseLabels
+from pixelsieve.io import (
+    ImportedStrokes,
+    labels_for,
+    match_classes,
+    painted_regions,
+    strokes_from_shapes,
+)
 from pixelsieve.progress import Progress
-from pixelsieve.project.layout import conformed
+from pixelsieve.project import conformed
 
 
 class Importing:
@@ -41,7 +45,7 @@ class Importing:
         known = None if is_first else session.classes.names
 
         def read() -> ImportedStrokes:
-            from pixelsieve.batch.inputs import at_either_level, on_working_grid
+            from pixelsieve.batch import at_either_level, on_working_grid
 
             found = at_either_level(
                 lambda on: labels_for(replace(on, name=name), path, has_axes), finest(), image
@@ -81,7 +85,7 @@ class Importing:
         image, finest = entry.layer_image.image, self._session.finest(entry)
 
         def read(progress: Progress) -> tuple[Image, Mapping[int, str]]:
-            from pixelsieve.batch.inputs import regions_on_working_grid
+            from pixelsieve.batch import regions_on_working_grid
 
             return regions_on_working_grid(path, finest(), image)
 

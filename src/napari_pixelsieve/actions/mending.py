@@ -11,9 +11,9 @@ from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.session import Session
-from pixelsieve.batch.options import Options
+from pixelsieve.batch import Options
 from pixelsieve.errors import InputError
-from pixelsieve.report.review import ReviewEntry
+from pixelsieve.report import ReviewEntry
 
 
 class Mending:

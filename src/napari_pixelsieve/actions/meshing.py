@@ -16,13 +16,11 @@ from napari_pixelsieve.layers.structure import new_surface
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid
+from pixelsieve.image import Image
+from pixelsieve.objects import Grid
 from pixelsieve.progress import Progress, portion
-from pixelsieve.segmentation.segmentation import Segmentation
-from pixelsieve.structure.mesh_files import write_mesh
-from pixelsieve.structure.meshes import Mesh, check_volume, light_mesh_of
-from pixelsieve.structure.phase import read_phase
+from pixelsieve.segmentation import Segmentation
+from pixelsieve.structure import Mesh, check_volume, light_mesh_of, read_phase, write_mesh
 
 SUBJECTS = {
     "class": "the whole class",

@@ -91,7 +91,7 @@ def require_networks(progress: Progress) -> None:
 
 def load() -> None:
     """Import torch, and read the weights."""
-    from pixelsieve.pretrained.networks import embed
+    from pixelsieve.pretrained import embed
 
     embed(np.zeros((3, 32, 32), np.float32), (32, 32))
 

@@ -9,20 +9,17 @@ import numpy as np
 from napari_pixelsieve.layers.viewport import Place
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Region, Span, grown
-from pixelsieve.image.image import Image
-from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.model.objects import ObjectRules, ObjectSettings
-from pixelsieve.objects.edits import Edit
+from pixelsieve.image import Image, ImageInputs, Region, Span, grown
+from pixelsieve.model import ObjectRules, ObjectSettings
+from pixelsieve.objects import Edit
 from pixelsieve.progress import Progress, portion
-from pixelsieve.project.records import Example, Marks, ObjectEdit, ObjectMarks
-from pixelsieve.segmentation.class_objects import ClassObjects, id_at, with_examples, with_kinds
-from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.project import Example, Marks, ObjectEdit, ObjectMarks
+from pixelsieve.segmentation import ClassObjects, Segmentation, id_at, with_examples, with_kinds
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pixelsieve.objects.separation import Separated
+    from pixelsieve.objects import Separated
 
 _LARGEST_SHOWN = (32, 512, 512)
 
@@ -166,7 +163,7 @@ def find_objects(
 
 
 def _sorted(found: FoundObjects) -> FoundObjects:
-    from pixelsieve.objects.classifier import ObjectClassifier
+    from pixelsieve.objects import ObjectClassifier
 
     request, table = found.request, found.measured
     rows = [found.row_of(found.id_at(Place(x.time, x.point)), x.time) for x in request.examples]
@@ -198,7 +195,7 @@ def _learnt(examples: list[Example], selection: str) -> ObjectRules | None:
     """The rules from the columns that all examples have, if those are of two or more kinds."""
     import pandas as pd
 
-    from pixelsieve.objects.classifier import ObjectClassifier
+    from pixelsieve.objects import ObjectClassifier
 
     examples = [example for example in examples if example.values]
     if len({example.kind for example in examples}) < 2:

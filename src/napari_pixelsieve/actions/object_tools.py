@@ -14,7 +14,7 @@ from napari_pixelsieve.layers import derived, marker, object_colours, viewport
 from napari_pixelsieve.layers.viewport import Place
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.project.records import Example, ObjectEdit
+from pixelsieve.project import Example, ObjectEdit
 
 _CLICK = 4
 """A press that moves by fewer screen pixels is a click."""

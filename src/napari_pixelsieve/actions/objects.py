@@ -21,12 +21,12 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.measurement.tables import write_table
-from pixelsieve.model.objects import ObjectSettings, check_seeds, with_relatives
-from pixelsieve.objects.frames import Grid
+from pixelsieve.measurement import write_table
+from pixelsieve.model import ObjectSettings, check_seeds, with_relatives
+from pixelsieve.objects import Grid
 from pixelsieve.progress import Progress
-from pixelsieve.project.records import ObjectMarks
-from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.project import ObjectMarks
+from pixelsieve.segmentation import Segmentation
 
 SIZES = ("diameter", "min_size", "max_hole")
 _OPACITY = 0.6

@@ -12,7 +12,7 @@ from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from napari_pixelsieve.state.result import Table
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.segmentation.corrections import CorrectedLabels
+from pixelsieve.segmentation import CorrectedLabels
 
 ROLE = "specimen"
 _COLOUR = "#ffffff"

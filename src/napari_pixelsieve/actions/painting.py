@@ -11,7 +11,7 @@ from napari_pixelsieve.layers.strokes import erase, strokes_in
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.image import SparseLabels
 
 
 class Painting:

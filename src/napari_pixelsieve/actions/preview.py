@@ -17,10 +17,8 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
 from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
-from pixelsieve.image.boxes import Region
-from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.model.predictor import Predictor
-from pixelsieve.model.tile_cache import ArrayCache
+from pixelsieve.image import ImageInputs, Region
+from pixelsieve.model import ArrayCache, Predictor
 from pixelsieve.progress import Progress
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from napari_pixelsieve.state.image_entry import ImageEntry, is_storable
 from napari_pixelsieve.state.references import best_match
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import stored_image
-from pixelsieve.io.paths import FORMATS, ending
-from pixelsieve.project.records import Project, Reference, StoredResult
+from pixelsieve.io import FORMATS, ending
+from pixelsieve.project import Project, Reference, StoredResult
 
 RESULT_BYTES = 512 << 20
 """How much of a project its results may take up. Corrections are kept beyond that."""

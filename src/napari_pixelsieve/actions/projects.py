@@ -19,11 +19,10 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import entry_from, is_replaced
 from napari_pixelsieve.state.watcher import LayerWatcher
-from pixelsieve.batch.outcome import listing
+from pixelsieve.batch import listing
 from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress
-from pixelsieve.project.file import load_project, save_project
-from pixelsieve.project.records import Project, Settings
+from pixelsieve.project import Project, Settings, load_project, save_project
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from napari_pixelsieve.actions import autosave
 from pixelsieve.errors import InputError
-from pixelsieve.storage.atomic import replacing
+from pixelsieve.storage import replacing
 
 MOST_RECENT = 8
 

@@ -18,11 +18,11 @@ from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.result import Result, Table
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.model.objects import with_relatives
+from pixelsieve.image import SparseLabels
+from pixelsieve.model import with_relatives
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
-from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.segmentation import Segmentation
 
 
 class Results:

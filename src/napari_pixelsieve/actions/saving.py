@@ -10,10 +10,10 @@ from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.result import Result, Table
 from napari_pixelsieve.state.session import Session
-from pixelsieve.io.exporting import mask_paths
-from pixelsieve.measurement.classes import write_measurements
+from pixelsieve.io import mask_paths
+from pixelsieve.measurement import write_measurements
 from pixelsieve.progress import Progress
-from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.segmentation import Segmentation
 
 
 class Saving:
@@ -71,8 +71,7 @@ class Saving:
             sentences = further(table.result) if further and table else []
 
             def work(progress: Progress) -> str:
-                from pixelsieve.report.analysis import Analysis
-                from pixelsieve.report.html import write_report
+                from pixelsieve.report import Analysis, write_report
 
                 found = analysis = None
                 if table and shown:

@@ -1,9 +1,9 @@
 """What worker threads compute for a spot check of a segmentation."""
 
-from pixelsieve.measurement.spot_check import SpotCheck, SpotResult
+from pixelsieve.measurement import SpotCheck, SpotResult
 from pixelsieve.progress import Progress
-from pixelsieve.project.records import Spots
-from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.project import Spots
+from pixelsieve.segmentation import Segmentation
 
 
 def draw_spots(shown: Segmentation, count: int, progress: Progress) -> Spots:
@@ -28,6 +28,6 @@ def spot_result(shown: Segmentation, spots: Spots | None) -> SpotResult | None:
 
 
 def _fingerprint(shown: Segmentation) -> str:
-    from pixelsieve.batch.fingerprints import pixel_fingerprint
+    from pixelsieve.batch import pixel_fingerprint
 
     return pixel_fingerprint(shown.measured_labels) + (" inside" if shown.left_out else "")

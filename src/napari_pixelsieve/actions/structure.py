@@ -15,17 +15,21 @@ from napari_pixelsieve.layers.structure import new_thickness
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.io.writing import write_image
-from pixelsieve.measurement.tables import write_table
+from pixelsieve.image import Image
+from pixelsieve.io import write_image
+from pixelsieve.measurement import write_table
 from pixelsieve.progress import Progress
-from pixelsieve.segmentation.segmentation import Segmentation
-from pixelsieve.structure.phase import check_size
-from pixelsieve.structure.sentences import sizes_text, structure_text
-from pixelsieve.structure.sizes import SizeDistribution, size_distribution
+from pixelsieve.segmentation import Segmentation
+from pixelsieve.structure import (
+    SizeDistribution,
+    check_size,
+    size_distribution,
+    sizes_text,
+    structure_text,
+)
 
 if TYPE_CHECKING:
-    from pixelsieve.structure.measures import Structure
+    from pixelsieve.structure import Structure
 
 
 class Measured(NamedTuple):
@@ -247,8 +251,7 @@ class Structures:
 
 
 def _measured(shown: Segmentation, class_id: int, time: int, progress: Progress) -> Measured:
-    from pixelsieve.structure.measures import measure_structure
-    from pixelsieve.structure.thickness import thickness_image
+    from pixelsieve.structure import measure_structure, thickness_image
 
     labels = shown.measured_labels
     structure = measure_structure(labels, class_id, time=time, progress=progress)

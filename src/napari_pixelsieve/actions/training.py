@@ -16,7 +16,7 @@ from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.progress import Progress
-from pixelsieve.project.training import fit_strokes, styled
+from pixelsieve.project import fit_strokes, styled
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter

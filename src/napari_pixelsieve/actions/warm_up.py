@@ -8,11 +8,10 @@ import numpy as np
 from napari_pixelsieve.actions.training import train
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.state.requests import snapshot
-from pixelsieve.image.image import Image
-from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.io.lazy_arrays import as_dask
+from pixelsieve.image import Image, ImageInputs
+from pixelsieve.io import as_dask
 from pixelsieve.progress import Progress
-from pixelsieve.project.records import Settings
+from pixelsieve.project import Settings
 
 NOTE = "Getting ready in the background, which takes longest after installing. You can go on."
 
@@ -54,8 +53,8 @@ def showing(progress: Progress) -> None:
 
 def segmenting(progress: Progress) -> None:
     """Compile the kernels in other processes, and then train, preview and measure a tiny image."""
-    from pixelsieve.measurement.classes import measure_with_profile
-    from pixelsieve.training.warm_up import warm_up
+    from pixelsieve.measurement import measure_with_profile
+    from pixelsieve.training import warm_up
 
     warm_up()
     inputs = ImageInputs(_noise())
@@ -69,8 +68,7 @@ def segmenting(progress: Progress) -> None:
 
 def counting(progress: Progress) -> None:
     """Separate and measure two discs that touch."""
-    from pixelsieve.objects.separation import label_objects
-    from pixelsieve.objects.table import measure_objects
+    from pixelsieve.objects import label_objects, measure_objects
 
     y, x = np.mgrid[:_SIDE, :_SIDE]
     discs = np.hypot(y - 16, np.abs(x - 16) - 6) < 7
@@ -80,8 +78,7 @@ def counting(progress: Progress) -> None:
 
 def filtering(progress: Progress) -> None:
     """Compute a smoothed Gabor response."""
-    from pixelsieve.features.compute import responses
-    from pixelsieve.features.gabor_banks import gabor_filters
+    from pixelsieve.features import gabor_filters, responses
 
     responses(_noise(), gabor_filters([0.25, 0.03], 4, 1, 1, None), progress)
 

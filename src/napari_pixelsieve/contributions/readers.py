@@ -17,16 +17,22 @@ from napari_pixelsieve.layers.basics import KEY, note, path_of, role_of
 from napari_pixelsieve.layers.files import LayerData
 from napari_pixelsieve.layers.results import OPACITY, classes_in, read_result
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
-from pixelsieve.batch.naming import stem_of
+from pixelsieve.batch import stem_of
 from pixelsieve.errors import InputError
-from pixelsieve.image.axes import matched
-from pixelsieve.image.image import Image
-from pixelsieve.io.channel_files import without_channel
-from pixelsieve.io.discovery import find_images, images_in
-from pixelsieve.io.label_colours import label_colours
-from pixelsieve.io.paths import FORMATS, ending, file_format, image_files, is_zarr
-from pixelsieve.io.reading import read_labels
-from pixelsieve.project.file import SUFFIX
+from pixelsieve.image import Image, matched
+from pixelsieve.io import (
+    FORMATS,
+    ending,
+    file_format,
+    find_images,
+    image_files,
+    images_in,
+    is_zarr,
+    label_colours,
+    read_labels,
+    without_channel,
+)
+from pixelsieve.project import SUFFIX
 
 Paths = str | list[str]
 
@@ -67,7 +73,7 @@ def read_layers(paths: Paths) -> list[Any]:
 def _scenes(path: Path) -> list[Path]:
     """List a file's scenes or datasets, a plate's fields, or a folder's DICOM series."""
     if FORMATS.get(ending(path)) == "hdf5":
-        from pixelsieve.io.formats.hdf5 import image_paths
+        from pixelsieve.io import image_paths
 
         return [path / inner for inner in image_paths(path)]
     if path.is_dir() and "dicom" in image_files(path).values():

@@ -11,10 +11,9 @@ from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata, role_of, shape_of
 from napari_pixelsieve.layers.provenance import file_behind, pixels_as_read
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import AXES, Image
-from pixelsieve.image.regridding import on_grid
-from pixelsieve.io.raw_image import axis_letters
-from pixelsieve.project.layout import stored_axes
+from pixelsieve.image import AXES, Image, on_grid
+from pixelsieve.io import axis_letters
+from pixelsieve.project import stored_axes
 
 
 @dataclass(frozen=True, eq=False)

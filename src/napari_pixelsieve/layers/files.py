@@ -14,16 +14,11 @@ from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.basics import KEY
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.io.lazy_arrays import as_dask
-from pixelsieve.io.paths import is_zarr
-from pixelsieve.io.reading import read_image, read_pyramid
-from pixelsieve.io.units import standard_unit
-from pixelsieve.io.views import open_view
-from pixelsieve.model.tile_cache import ArrayCache
-from pixelsieve.model.view import View
-from pixelsieve.project.records import Look
-from pixelsieve.report.thumbnails import CHANNEL_COLOURS
+from pixelsieve.image import Image
+from pixelsieve.io import as_dask, is_zarr, open_view, read_image, read_pyramid, standard_unit
+from pixelsieve.model import ArrayCache, View
+from pixelsieve.project import Look
+from pixelsieve.report import CHANNEL_COLOURS
 
 LayerData = tuple[Any, ...]
 

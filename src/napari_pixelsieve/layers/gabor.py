@@ -13,9 +13,7 @@ from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.basics import plugin_metadata
 from pixelsieve.errors import InputError
-from pixelsieve.features.gabor import Gabor
-from pixelsieve.features.gabor_banks import gabor_filters
-from pixelsieve.features.library import feature_to_json
+from pixelsieve.features import Gabor, feature_to_json, gabor_filters
 
 MAX_FILTERS = 256
 _THUMBNAIL = 96

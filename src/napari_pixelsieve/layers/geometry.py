@@ -8,8 +8,8 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.transforms import Affine
 
-from pixelsieve.image.image import MICROMETRES, Image
-from pixelsieve.io.units import standard_unit
+from pixelsieve.image import MICROMETRES, Image
+from pixelsieve.io import standard_unit
 
 _USUAL_AXES = {2: "YX", 3: "ZYX", 4: "TZYX", 5: "TCZYX"}
 

@@ -9,7 +9,7 @@ from napari.layers import Labels
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.viewport import Place, patch_of
-from pixelsieve.image.boxes import Region, Span
+from pixelsieve.image import Region, Span
 
 _COLOURS = {1: "#ffff00", 2: "#000000"}
 _ARM, _GAP = 9, 2

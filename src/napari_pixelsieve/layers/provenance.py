@@ -10,12 +10,9 @@ from napari.layers import Layer
 
 from napari_pixelsieve.layers.basics import path_of, pixels, plugin_metadata, shape_of
 from pixelsieve.errors import InputError
-from pixelsieve.image.boxes import Span, grown
-from pixelsieve.image.image import Image
-from pixelsieve.io.lazy_arrays import as_dask
-from pixelsieve.io.paths import split_inner
-from pixelsieve.io.reading import open_image, read_image
-from pixelsieve.project.layout import stored_axes
+from pixelsieve.image import Image, Span, grown
+from pixelsieve.io import as_dask, open_image, read_image, split_inner
+from pixelsieve.project import stored_axes
 
 
 def file_behind(layer: Layer) -> Image | None:

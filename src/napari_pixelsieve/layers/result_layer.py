@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels
 
 from napari_pixelsieve.layers.private import clear_undo_history
-from pixelsieve.segmentation.corrections import CorrectedLabels
+from pixelsieve.segmentation import CorrectedLabels
 
 _UNDO_STEPS = 100  # napari's own limit
 

@@ -9,10 +9,9 @@ import numpy as np
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.colours import default_colours
-from pixelsieve.image.image import Image
-from pixelsieve.io.label_colours import label_colours
-from pixelsieve.io.reading import read_beside, read_labels
-from pixelsieve.measurement.classes import class_ids
+from pixelsieve.image import Image
+from pixelsieve.io import label_colours, read_beside, read_labels
+from pixelsieve.measurement import class_ids
 
 OPACITY = 0.4
 

@@ -6,7 +6,7 @@ from napari.layers import Shapes
 from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.adapter import LayerImage
 from pixelsieve.errors import InputError
-from pixelsieve.io.importers.shapes import Shape
+from pixelsieve.io import Shape
 
 _TURN = np.linspace(0, 2 * np.pi, 128, endpoint=False)
 

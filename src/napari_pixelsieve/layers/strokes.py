@@ -15,8 +15,7 @@ from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.basics import pixels
 from napari_pixelsieve.layers.private import clear_undo_history
-from pixelsieve.image.boxes import Span
-from pixelsieve.image.sparse_labels import SIDE, SparseLabels
+from pixelsieve.image import SIDE, Span, SparseLabels
 
 DENSE_PIXELS = 1 << 26
 WIDEST_PLANE = 8192

@@ -7,9 +7,8 @@ from napari.utils.colormaps import AVAILABLE_COLORMAPS, Colormap
 
 from napari_pixelsieve.layers import derived, viewport
 from napari_pixelsieve.layers.adapter import LayerImage
-from pixelsieve.image.boxes import Region, whole
-from pixelsieve.image.image import Image
-from pixelsieve.structure.meshes import Mesh
+from pixelsieve.image import Image, Region, whole
+from pixelsieve.structure import Mesh
 
 
 def new_thickness(parent: LayerImage, thickness: Image, time: int, name: str) -> ImageLayer:

@@ -7,7 +7,7 @@ from napari.layers import Tracks
 
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects import Grid
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,9 +12,8 @@ from napari.layers import Layer
 
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.derived import Patch
-from pixelsieve.image.boxes import Region, Span
-from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.model.predictor import TILE
+from pixelsieve.image import Image, Region, Span, from_czyx
+from pixelsieve.model import TILE
 
 WIDEST = 2560
 """Of a wider view, only the middle counts as visible."""

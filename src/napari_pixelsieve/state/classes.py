@@ -9,10 +9,10 @@ from napari.utils.colormaps.standardize_color import rgb_to_hex
 
 from napari_pixelsieve.layers import derived
 from pixelsieve.colours import default_colours
-from pixelsieve.dataset.strokes import MAX_CLASSES
+from pixelsieve.dataset import MAX_CLASSES
 from pixelsieve.errors import InputError
-from pixelsieve.model.adjustments import Adjustments, background_of
-from pixelsieve.project.records import ClassStyle
+from pixelsieve.model import Adjustments, background_of
+from pixelsieve.project import ClassStyle
 
 _USUAL = default_colours(range(1, 256))
 

@@ -22,9 +22,9 @@ from napari_pixelsieve.state.image_entry import ImageEntry, Mask
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.spare_layers import SpareLayers
 from pixelsieve.errors import InputError
-from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.model.view import View
-from pixelsieve.project.layout import conformed, stored_axes
+from pixelsieve.image import SparseLabels
+from pixelsieve.model import View
+from pixelsieve.project import conformed, stored_axes
 
 
 class Display:

@@ -11,9 +11,8 @@ from typing import Any
 from napari.layers import Labels, Layer
 
 from napari_pixelsieve.state.result import Result
-from pixelsieve.image.image import Image
-from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.project.records import Look, Marks, Setup
+from pixelsieve.image import Image, SparseLabels
+from pixelsieve.project import Look, Marks, Setup
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,9 @@ from napari_pixelsieve.layers.strokes import erase_stored, strokes_in
 from napari_pixelsieve.state.entry_parts import Layers, Origin, Work
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
-from pixelsieve.image.axes import matched
-from pixelsieve.image.image import Image
-from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.project.layout import conformed, drawn_mask
-from pixelsieve.project.opening import pixel_digest
-from pixelsieve.project.records import Marks, ObjectMarks
-from pixelsieve.segmentation.segmentation import Segmentation
+from pixelsieve.image import Image, ImageInputs, SparseLabels, matched
+from pixelsieve.project import Marks, ObjectMarks, conformed, drawn_mask, pixel_digest
+from pixelsieve.segmentation import Segmentation
 
 STORED_PIXELS = 1 << 28
 """A larger mask or result does not go into a project."""

@@ -9,11 +9,10 @@ from napari.layers import Layer
 from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.state.image_entry import ImageEntry
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.io.default_spacing import with_default_spacing
-from pixelsieve.io.reading import open_image
-from pixelsieve.model.view import View
-from pixelsieve.project.records import Study
+from pixelsieve.image import Image
+from pixelsieve.io import open_image, with_default_spacing
+from pixelsieve.model import View
+from pixelsieve.project import Study
 
 
 def with_typed_size(image: Image, sizes: Sequence[float], units: str | None) -> Image:

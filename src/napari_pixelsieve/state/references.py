@@ -9,8 +9,8 @@ from napari.layers import Labels, Layer
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.basics import path_of, plugin_metadata, shape_of
-from pixelsieve.image.image import Image
-from pixelsieve.project.records import Reference
+from pixelsieve.image import Image
+from pixelsieve.project import Reference
 
 
 def reference_to(layer: Layer) -> Reference:

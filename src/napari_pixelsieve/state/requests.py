@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixelsieve.dataset.strokes import Strokes, find_strokes
+from pixelsieve.dataset import Strokes, find_strokes
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.project.records import Settings
+from pixelsieve.image import Image, ImageInputs, SparseLabels
+from pixelsieve.project import Settings
 
 if TYPE_CHECKING:  # importing scikit-learn takes seconds, which only a worker may spend
     from pixelsieve.segmenter import Segmenter

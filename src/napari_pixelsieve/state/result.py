@@ -8,11 +8,9 @@ from napari.layers import Labels
 
 from napari_pixelsieve.layers.result_layer import ResultLayer
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
-from pixelsieve.image.image import Image
-from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.measurement.classes import Measurement
-from pixelsieve.measurement.profiles import Profile
-from pixelsieve.project.records import StoredResult
+from pixelsieve.image import Image, ImageInputs
+from pixelsieve.measurement import Measurement, Profile
+from pixelsieve.project import StoredResult
 
 
 class Basis(NamedTuple):

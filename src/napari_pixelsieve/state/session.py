@@ -22,11 +22,10 @@ from napari_pixelsieve.state.display import Display
 from napari_pixelsieve.state.entry_parts import Layers
 from napari_pixelsieve.state.image_entry import ImageEntry
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.io.reading import open_image
-from pixelsieve.model.view import View
-from pixelsieve.project.records import Project, Settings, Study
+from pixelsieve.image import Image, ImageInputs
+from pixelsieve.io import open_image
+from pixelsieve.model import View
+from pixelsieve.project import Project, Settings, Study
 
 
 class Session:

@@ -13,12 +13,10 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.references import reference_to, reference_to_file
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.measurement.spot_check import SpotCheck
-from pixelsieve.model.view import View
-from pixelsieve.project.opening import as_worked_on, opened_as
-from pixelsieve.project.records import Reference, Setup, StoredImage
+from pixelsieve.image import Image, SparseLabels
+from pixelsieve.measurement import SpotCheck
+from pixelsieve.model import View
+from pixelsieve.project import Reference, Setup, StoredImage, as_worked_on, opened_as
 
 
 def stored_image(entry: ImageEntry, is_current: bool) -> StoredImage:

@@ -14,8 +14,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.layers import gabor
 from napari_pixelsieve.layers.basics import role_of
 from pixelsieve.errors import InputError
-from pixelsieve.features.gabor import Gabor
-from pixelsieve.features.gabor_banks import BANKS
+from pixelsieve.features import BANKS, Gabor
 
 _OUTPUTS = [("one layer with a filter axis", False), ("one layer for each filter", True)]
 

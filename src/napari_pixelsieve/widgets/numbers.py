@@ -4,7 +4,7 @@ import math
 import re
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import MICROMETRES
+from pixelsieve.image import MICROMETRES
 
 POWERS = {1: "", 2: "²", 3: "³"}
 

@@ -59,7 +59,7 @@ class Plot(QLabel):
         function, arguments = self._content
 
         def write(progress: Progress) -> None:
-            from pixelsieve.report.plots import save_plot
+            from pixelsieve.report import save_plot
 
             save_plot(path, _drawing_function(function), *arguments)
 
@@ -79,8 +79,7 @@ def render(
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    from pixelsieve.report import figures
-    from pixelsieve.report.plots import Theme
+    from pixelsieve.report import Theme, figures
 
     draw, height = _drawing_function(function), _HEIGHT
     if draw is figures.draw_class_features:

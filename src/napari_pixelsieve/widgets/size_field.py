@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QHBoxLayout, QLineEdit, QWidget
 
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.numbers import sizes_in
-from pixelsieve.image.image import MICROMETRES
+from pixelsieve.image import MICROMETRES
 
 
 class SizeField(QWidget):

@@ -15,7 +15,7 @@ from napari_pixelsieve.widgets.panel import MessageBox, Panel, ProgressPanel
 from napari_pixelsieve.widgets.plot import Plot
 
 if TYPE_CHECKING:
-    from pixelsieve.structure.measures import Structure
+    from pixelsieve.structure import Structure
 
 _TABLES = "CSV (*.csv)"
 _FLOAT_FILES = "OME-TIFF (*.ome.tif *.tif);;OME-Zarr (*.zarr);;NIfTI (*.nii.gz);;NRRD (*.nrrd)"

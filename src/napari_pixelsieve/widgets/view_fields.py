@@ -6,9 +6,9 @@ from qtpy.QtWidgets import QLabel, QLineEdit, QVBoxLayout, QWidget
 
 from napari_pixelsieve.widgets import controls
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import MICROMETRES
-from pixelsieve.io.units import standard_unit
-from pixelsieve.model.view import View
+from pixelsieve.image import MICROMETRES
+from pixelsieve.io import standard_unit
+from pixelsieve.model import View
 
 
 class ViewFields(QWidget):

@@ -1,1 +1,5 @@
 """From strokes to the training table."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -24,3 +24,9 @@ from .morphology import Morphology as Morphology
 from .ranks import Entropy as Entropy
 from .ranks import Median as Median
 from .uci_descriptors import RegionDescriptor as RegionDescriptor
+
+# isort: split
+# For the plugin only. The names below may change in any release.
+from .base import plan_for as plan_for
+from .library import feature_from_json as feature_from_json
+from .library import feature_to_json as feature_to_json

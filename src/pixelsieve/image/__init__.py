@@ -1,1 +1,5 @@
 """Arrays with named axes and a pixel size, and boxes within them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,9 +12,9 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.as_shown import shown_order
-from pixelsieve.io.label_colours import rgb
 from pixelsieve.io.lazy_arrays import as_dask
 from pixelsieve.io.metadata import no_data_id
+from pixelsieve.io.palettes import rgb
 from pixelsieve.io.paths import PathLike, ending, visible_entries
 from pixelsieve.io.writers.volumes import slabs
 from pixelsieve.io.writing import write_image, write_in_place, writing_to

@@ -1,1 +1,5 @@
 """Areas, volumes and counts of a segmentation's classes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

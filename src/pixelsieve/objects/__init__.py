@@ -1,1 +1,5 @@
 """From classes to objects: separating, measuring, sorting and correcting them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

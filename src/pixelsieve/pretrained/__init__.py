@@ -1,1 +1,5 @@
 """Pretrained networks: their weights, and what they see in the windows of an image."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

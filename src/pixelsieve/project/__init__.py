@@ -1,1 +1,5 @@
 """The ``.sieveproj`` format, which holds the Segment widget's work."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Writing files safely, and the versioned zip that holds models and projects."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

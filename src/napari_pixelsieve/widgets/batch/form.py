@@ -27,7 +27,7 @@ from napari_pixelsieve.widgets.controls import (
 )
 from napari_pixelsieve.widgets.size_field import SizeField
 from napari_pixelsieve.widgets.view_fields import ViewFields
-from pixelsieve.batch.options import FORMAT_CHOICES, MESH_FORMATS, Options
+from pixelsieve.batch import FORMAT_CHOICES, MESH_FORMATS, Options
 
 _COMPANION = "One file for all images, or a folder with a file named after each."
 _GUARDS = {

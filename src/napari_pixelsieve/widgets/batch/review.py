@@ -14,7 +14,7 @@ from napari_pixelsieve.actions.batch import Runner
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.numbers import percent
-from pixelsieve.report.review import Review, ReviewEntry
+from pixelsieve.report import Review, ReviewEntry
 
 _LEAST_SIDE = 120
 _GAP = 8

@@ -11,11 +11,11 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.widgets.plot import Plot
-from pixelsieve.batch.options import MOST_POINTS
+from pixelsieve.batch import MOST_POINTS
 
 if TYPE_CHECKING:
     from napari_pixelsieve.actions.answering import Answering
-    from pixelsieve.batch.summarising import Summary
+    from pixelsieve.batch import Summary
 
 
 class SummaryPanel(Panel):

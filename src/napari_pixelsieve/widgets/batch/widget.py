@@ -21,9 +21,9 @@ from napari_pixelsieve.widgets.batch.summary import SummaryPanel
 from napari_pixelsieve.widgets.controls import button, column, named, problem_label, row, say
 from napari_pixelsieve.widgets.keys import install_keys
 from napari_pixelsieve.widgets.networks_offer import NetworksOffer
-from pixelsieve.batch.options import Options, command_line
+from pixelsieve.batch import Options, command_line
 from pixelsieve.errors import InputError
-from pixelsieve.report.review import ReviewEntry
+from pixelsieve.report import ReviewEntry
 
 _POLL_MS = 100
 _GALLERY_SHARE = 1000  # of the spare height, against 1 that stays empty: all, while it is shown

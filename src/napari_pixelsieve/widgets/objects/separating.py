@@ -8,8 +8,8 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from pixelsieve.errors import InputError
-from pixelsieve.model.objects import Separation
-from pixelsieve.objects.frames import Grid
+from pixelsieve.model import Separation
+from pixelsieve.objects import Grid
 
 _NUMBERS = {
     "diameter": ("Diameter", "The width of a typical object. The next two follow from it."),

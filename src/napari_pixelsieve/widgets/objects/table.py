@@ -128,7 +128,7 @@ def _rank(name: str, parts: set[str]) -> int:
 
 def _power(name: str) -> int:
     """The power of the unit of length that a column is in, or 0."""
-    from pixelsieve.objects.table import length_power
+    from pixelsieve.objects import length_power
 
     return 1 if name.startswith("centroid") else length_power(name)
 

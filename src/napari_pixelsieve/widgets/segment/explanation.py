@@ -10,7 +10,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.widgets.plot import Plot
-from pixelsieve.project.filter_families import responds_to
+from pixelsieve.project import responds_to
 
 PLOTS = {
     "Filters of each class": "draw_class_features",
@@ -74,8 +74,8 @@ class ExplanationPanel(Panel):
     def refresh(self) -> None:
         trained, rows, rules, scales = self.controller.trainer.trained, [], "", []
         if trained is not None:
-            from pixelsieve.model.model import THRESHOLD_NAME
-            from pixelsieve.report.summary import findings
+            from pixelsieve.model import THRESHOLD_NAME
+            from pixelsieve.report import findings
 
             model = self.controller.trainer.styled(trained.model)
             own, rules = model.class_features_, model.rules_

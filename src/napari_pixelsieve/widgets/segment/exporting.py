@@ -10,7 +10,7 @@ from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.batch.review import Gallery
 from napari_pixelsieve.widgets.batch.summary import SummaryPanel
 from napari_pixelsieve.widgets.panel import Panel
-from pixelsieve.batch.options import Options
+from pixelsieve.batch import Options
 
 
 class ExportingPanel(Panel):

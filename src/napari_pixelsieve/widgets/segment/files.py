@@ -7,7 +7,7 @@ from napari.layers import Shapes
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
-from pixelsieve.project.file import SUFFIX
+from pixelsieve.project import SUFFIX
 
 _PROJECTS = f"PixelSieve projects (*{SUFFIX})"
 _STROKES = (

@@ -13,8 +13,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
-from pixelsieve.io.discovery import find_images
-from pixelsieve.io.paths import ending
+from pixelsieve.io import ending, find_images
 
 
 class ImagesPanel(Panel):

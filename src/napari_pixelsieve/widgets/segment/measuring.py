@@ -5,7 +5,7 @@ from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.numbers import POWERS, percent, suitable_unit, three_digits
 from napari_pixelsieve.widgets.panel import IMAGE_FILES, LABEL_FILES, Panel
 from napari_pixelsieve.widgets.plot import Plot
-from pixelsieve.measurement.classes import SEPARATED, Measurement
+from pixelsieve.measurement import SEPARATED, Measurement
 
 _MOST_ROWS = 200
 _LABELS = "Images (*.tif *.tiff *.png *.zarr *.mrc *.nii *.nii.gz *.nrrd)"

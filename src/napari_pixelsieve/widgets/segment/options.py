@@ -11,7 +11,7 @@ from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.widgets.size_field import SizeField
 from napari_pixelsieve.widgets.view_fields import ViewFields
-from pixelsieve.project.filter_families import GROUPS
+from pixelsieve.project import GROUPS
 
 _SWITCHES = {
     "position": (

@@ -7,7 +7,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.networks_offer import NetworksOffer
 from napari_pixelsieve.widgets.panel import MessageBox, Panel, ProgressPanel
-from pixelsieve.model.adjustments import WHOLE_FRAME
+from pixelsieve.model import WHOLE_FRAME
 from pixelsieve.pretrained import weights
 from pixelsieve.recipes import METHODS
 

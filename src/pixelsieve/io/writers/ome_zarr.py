@@ -13,9 +13,9 @@ import numpy as np
 from pixelsieve.colours import CYCLE
 from pixelsieve.image.image import AXES, Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
-from pixelsieve.io.label_colours import rgb
 from pixelsieve.io.lazy_arrays import Slices
 from pixelsieve.io.metadata import no_data_id, note_of
+from pixelsieve.io.palettes import rgb
 from pixelsieve.io.raw_image import CREATOR
 from pixelsieve.io.units import UNIT_NAMES, Length, seconds
 from pixelsieve.progress import Progress, portion, silent

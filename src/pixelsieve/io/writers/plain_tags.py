@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.image.image import Image, length_factor
-from pixelsieve.io.label_colours import palette
 from pixelsieve.io.metadata import no_data_id
+from pixelsieve.io.palettes import palette
 
 _DESCRIPTION = "ImageDescription"  # tifffile writes a tag twice only if it is given by name
 _COLOR_MAP = 320

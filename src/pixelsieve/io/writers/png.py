@@ -10,8 +10,8 @@ from PIL.PngImagePlugin import PngInfo
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
-from pixelsieve.io.label_colours import palette
 from pixelsieve.io.metadata import no_data_id, note_of
+from pixelsieve.io.palettes import palette
 from pixelsieve.io.raw_image import CREATOR, NOTE_KEY
 from pixelsieve.progress import Progress
 

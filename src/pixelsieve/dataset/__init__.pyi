@@ -1,0 +1,3 @@
+from .strokes import MAX_CLASSES as MAX_CLASSES
+from .strokes import Strokes as Strokes
+from .strokes import find_strokes as find_strokes

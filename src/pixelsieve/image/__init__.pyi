@@ -1,0 +1,16 @@
+from .axes import matched as matched
+from .boxes import Region as Region
+from .boxes import Span as Span
+from .boxes import extent as extent
+from .boxes import grown as grown
+from .boxes import split as split
+from .boxes import whole as whole
+from .boxes import within as within
+from .image import AXES as AXES
+from .image import MICROMETRES as MICROMETRES
+from .image import Image as Image
+from .image import from_czyx as from_czyx
+from .inputs import ImageInputs as ImageInputs
+from .regridding import on_grid as on_grid
+from .sparse_labels import SIDE as SIDE
+from .sparse_labels import SparseLabels as SparseLabels

@@ -1,0 +1,9 @@
+from .classes import SEPARATED as SEPARATED
+from .classes import Measurement as Measurement
+from .classes import class_ids as class_ids
+from .classes import measure_with_profile as measure_with_profile
+from .classes import write_measurements as write_measurements
+from .profiles import Profile as Profile
+from .spot_check import SpotCheck as SpotCheck
+from .spot_check import SpotResult as SpotResult
+from .tables import write_table as write_table

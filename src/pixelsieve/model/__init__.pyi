@@ -1,0 +1,17 @@
+from .adjustments import WHOLE_FRAME as WHOLE_FRAME
+from .adjustments import Adjustments as Adjustments
+from .adjustments import background_of as background_of
+from .explanation import DisputedStroke as DisputedStroke
+from .familiarity import Check as Check
+from .model import THRESHOLD_NAME as THRESHOLD_NAME
+from .objects import ObjectRules as ObjectRules
+from .objects import ObjectSettings as ObjectSettings
+from .objects import Separation as Separation
+from .objects import check_seeds as check_seeds
+from .objects import with_relatives as with_relatives
+from .predictor import TILE as TILE
+from .predictor import Output as Output
+from .predictor import Predictor as Predictor
+from .tile_cache import ArrayCache as ArrayCache
+from .uncertainty import where_to_paint as where_to_paint
+from .view import View as View

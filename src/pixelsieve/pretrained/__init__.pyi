@@ -1,0 +1,1 @@
+from .networks import embed as embed

@@ -1,0 +1,10 @@
+from .analysis import Analysis as Analysis
+from .html import write_report as write_report
+from .plots import Theme as Theme
+from .plots import save_plot as save_plot
+from .review import Review as Review
+from .review import ReviewEntry as ReviewEntry
+from .summary import filters_in_use as filters_in_use
+from .summary import findings as findings
+from .thumbnails import CHANNEL_COLOURS as CHANNEL_COLOURS
+from .thumbnails import in_colour as in_colour

@@ -1,0 +1,1 @@
+from .atomic import replacing as replacing

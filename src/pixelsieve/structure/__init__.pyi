@@ -1,0 +1,13 @@
+from .measures import Structure as Structure
+from .measures import measure_structure as measure_structure
+from .mesh_files import write_mesh as write_mesh
+from .meshes import Mesh as Mesh
+from .meshes import check_volume as check_volume
+from .meshes import light_mesh_of as light_mesh_of
+from .phase import check_size as check_size
+from .phase import read_phase as read_phase
+from .sentences import sizes_text as sizes_text
+from .sentences import structure_text as structure_text
+from .sizes import SizeDistribution as SizeDistribution
+from .sizes import size_distribution as size_distribution
+from .thickness import thickness_image as thickness_image

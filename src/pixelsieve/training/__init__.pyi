@@ -1,0 +1,1 @@
+from .kernels import warm_up as warm_up
