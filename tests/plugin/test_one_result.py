@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from napari.layers import Labels
 
-from napari_pixelsieve.layers.viewport import Place
+from napari_pixelsieve.layers.viewport import ImagePoint
 from pixelsieve import Image, Segmentation, write_measurements
 from pixelsieve.batch import Options
 from pixelsieve.measurement.tables import write_table
@@ -116,7 +116,7 @@ class Analyst:
         points = [(0, row, centres[number % len(centres)]) for row in (8, 36)]
         self.do(self.controller.objects.choose_class, 2)
         self.do(self.controller.objects.find)
-        self.do(self.controller.object_tools.split, [Place(0, point) for point in points])
+        self.do(self.controller.object_tools.split, [ImagePoint(0, point) for point in points])
         self.edits[self.entry.name].append(Split(points))
 
     def save(self, number=0):

@@ -198,8 +198,8 @@ class Checking:
         marker.show(session.viewer, entry.layer_image, _ROLE, patch)
         viewport.look_at(session.viewer, entry.layer_image, place.by_axis, _CLOSE_UP)
 
-    def _sight(self, spots: Spots, number: int) -> tuple[viewport.Place, derived.Patch]:
-        place = viewport.Place.of(spots.check["points"][number], spots.axes)
+    def _sight(self, spots: Spots, number: int) -> tuple[viewport.ImagePoint, derived.Patch]:
+        place = viewport.ImagePoint.of(spots.check["points"][number], spots.axes)
         return place, marker.sight(place, self._session.entry.layer_image)
 
     def _on_digit(self, number: int, layer: Labels) -> None:

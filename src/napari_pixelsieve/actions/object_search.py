@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from napari_pixelsieve.layers.viewport import Place
+from napari_pixelsieve.layers.viewport import ImagePoint
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, ImageInputs, Region, Span, grown
@@ -106,7 +106,7 @@ class FoundObjects:
         )
         return list(dict.fromkeys(map(str, named + ruled)))
 
-    def id_at(self, place: Place) -> int:
+    def id_at(self, place: ImagePoint) -> int:
         """The object at a pixel, or 0."""
         return id_at(self.objects, place.time, place.pixel)
 
@@ -166,7 +166,9 @@ def _sorted(found: FoundObjects) -> FoundObjects:
     from pixelsieve.objects import ObjectClassifier
 
     request, table = found.request, found.measured
-    rows = [found.row_of(found.id_at(Place(x.time, x.point)), x.time) for x in request.examples]
+    rows = [
+        found.row_of(found.id_at(ImagePoint(x.time, x.point)), x.time) for x in request.examples
+    ]
     last = dict(zip(rows, request.examples, strict=True))  # after a merge, the later mark counts
     examples = tuple(
         _measured(example, table, row if last[row] is example else None)

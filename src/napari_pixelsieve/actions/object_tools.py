@@ -11,7 +11,7 @@ from napari.layers import Labels
 from napari_pixelsieve.actions.object_search import FoundObjects
 from napari_pixelsieve.actions.objects import Objects
 from napari_pixelsieve.layers import derived, marker, object_colours, viewport
-from napari_pixelsieve.layers.viewport import Place
+from napari_pixelsieve.layers.viewport import ImagePoint
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.project import Example, ObjectEdit
@@ -42,7 +42,7 @@ class ObjectTools:
         self.tool, self.kind = "pick", "single"
         self.column: str | None = None
         self.picked: int | None = None
-        self._first: Place | None = None
+        self._first: ImagePoint | None = None
         self._layer: Labels | None = None
         self._found: FoundObjects | None = None
         self._coloured: object = None
@@ -72,7 +72,7 @@ class ObjectTools:
         parent = session.entry.layer_image
         if look:
             middle = [region.time, *((span.start + span.stop) // 2 for span in region.box)]
-            viewport.look_at(session.viewer, parent, Place.of(middle, "TZYX").by_axis)
+            viewport.look_at(session.viewer, parent, ImagePoint.of(middle, "TZYX").by_axis)
         self.queue.start(
             lambda _: marker.ring(found.objects.read(*region)[0] == object_id, region, parent),
             lambda patch: (
@@ -80,7 +80,7 @@ class ObjectTools:
             ),
         )
 
-    def click(self, place: Place) -> None:
+    def click(self, place: ImagePoint) -> None:
         """Use the tool on the object at a place."""
         if (found := self._objects.found) is None:
             return
@@ -97,7 +97,7 @@ class ObjectTools:
                 self._first = place
                 self._session.tell("Now click the object to merge it with.")
 
-    def split(self, places: Sequence[Place]) -> None:
+    def split(self, places: Sequence[ImagePoint]) -> None:
         """Cut the object under a line that was drawn in the plane on the screen."""
         points = tuple(dict.fromkeys(place.pixel for place in places))
         self.pick(None)
@@ -162,13 +162,13 @@ class ObjectTools:
     def _add(self, **edit: Any) -> None:
         self._objects.set_marks(edits=(*self._objects.marks.edits, ObjectEdit(**edit)))
 
-    def _mark(self, found: FoundObjects, place: Place) -> None:
+    def _mark(self, found: FoundObjects, place: ImagePoint) -> None:
         """A second click with the same kind takes the mark back."""
         objects, kind, object_id = self._objects, self.kind.strip(), found.id_at(place)
         if not kind:
             raise InputError("Type the name of a kind, such as clump.")
         examples = objects.marks.examples
-        own = [x for x in examples if found.id_at(Place(x.time, x.point)) == object_id]
+        own = [x for x in examples if found.id_at(ImagePoint(x.time, x.point)) == object_id]
         kept = [example for example in examples if example not in own]
         if not any(example.kind == kind for example in own):
             kept.append(Example(time=place.time, point=place.pixel, kind=kind))

@@ -187,10 +187,10 @@ def _stacked(first: Image, images: list[Image]) -> Image:
                 f"The channel {other.name} has the shape {other.label_shape}, but {first.name} has "
                 f"{first.label_shape}. Choose layers of one shape."
             )
-    return replace(first, data=_Channels(images), axes="C" + first.label_axes)
+    return replace(first, data=_StackedChannels(images), axes="C" + first.label_axes)
 
 
-class _Channels:
+class _StackedChannels:
     """Images as the channels of one. It is read by slices, and copies no more than those."""
 
     def __init__(self, images: list[Image]) -> None:

@@ -8,7 +8,7 @@ from napari.layers import Labels
 
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.adapter import LayerImage
-from napari_pixelsieve.layers.viewport import Place, patch_of
+from napari_pixelsieve.layers.viewport import ImagePoint, patch_of
 from pixelsieve.image import Region, Span
 
 _COLOURS = {1: "#ffff00", 2: "#000000"}
@@ -30,7 +30,7 @@ def show(viewer: ViewerModel, parent: LayerImage, role: str, patch: derived.Patc
     return layer
 
 
-def sight(place: Place, parent: LayerImage) -> derived.Patch:
+def sight(place: ImagePoint, parent: LayerImage) -> derived.Patch:
     """Four arms that point at a pixel, and leave it and its neighbours free."""
     down, across = np.abs(np.mgrid[-_ARM : _ARM + 1, -_ARM : _ARM + 1])
     reach = np.maximum(down, across)
@@ -39,7 +39,7 @@ def sight(place: Place, parent: LayerImage) -> derived.Patch:
     return _placed(arms[None], place.time, corner, parent)
 
 
-def trail(places: Sequence[Place], parent: LayerImage) -> derived.Patch:
+def trail(places: Sequence[ImagePoint], parent: LayerImage) -> derived.Patch:
     """The line through some places."""
     from skimage.draw import line_nd
 

@@ -21,14 +21,14 @@ WIDEST = 2560
 _CLOSE_UP = 384
 
 
-class Place(NamedTuple):
+class ImagePoint(NamedTuple):
     """A time point, and a pixel along Z, Y and X."""
 
     time: int
     pixel: tuple[int, int, int]
 
     @classmethod
-    def of(cls, indices: Sequence[float], axes: str) -> "Place":
+    def of(cls, indices: Sequence[float], axes: str) -> "ImagePoint":
         """The place at these indices along some axes."""
         known = dict(zip(axes, map(round, indices), strict=True))
         time, z, y, x = (known.get(axis, 0) for axis in "TZYX")
@@ -44,10 +44,10 @@ class Place(NamedTuple):
         return all(0 <= index < image.size(axis) for axis, index in self.by_axis.items())
 
 
-def place_at(viewer: ViewerModel, parent: LayerImage, position: Sequence[float]) -> Place:
+def place_at(viewer: ViewerModel, parent: LayerImage, position: Sequence[float]) -> ImagePoint:
     """The image's pixel at a position of the mouse."""
     world = np.array(position[-parent.layer.ndim :]) * _unit_factors(viewer, parent)
-    return Place.of(parent.layer.world_to_data(world), parent.layer_axes)
+    return ImagePoint.of(parent.layer.world_to_data(world), parent.layer_axes)
 
 
 def view_key(viewer: ViewerModel) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from object_scenes import ball
 from qtpy.QtCore import Qt
 
 from napari_pixelsieve.layers import derived
-from napari_pixelsieve.layers.viewport import Place
+from napari_pixelsieve.layers.viewport import ImagePoint
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.widgets.objects.widget import ObjectsWidget
 from pixelsieve import load_model
@@ -23,7 +23,7 @@ def discs():
 
 
 def at(x, y=30):
-    return Place(0, (0, y, x))
+    return ImagePoint(0, (0, y, x))
 
 
 def do(controller, action, *arguments, **keywords):
@@ -208,7 +208,7 @@ def test_spots_are_counted_in_tracked_nuclei(controller, qtbot, tmp_path, monkey
     assert widget.listing.plot.lines[1].tolist() == table[["time", "area"]][:2].to_numpy().tolist()
     assert list(widget.listing.rows.columns)[4:7] == ["area", "area_of_2", "area_of_3"]
     widget.listing.plot.grab()
-    do(controller, controller.object_tools.click, Place(1, (0, 30, 32)))
+    do(controller, controller.object_tools.click, ImagePoint(1, (0, 30, 32)))
     assert controller.object_tools.picked == 1
     do(controller, objects.relate, track=False)
     assert not derived.find(viewer, "tracks")
@@ -240,5 +240,5 @@ def test_relations_reach_the_count_and_the_saved_project(controller, opened, tmp
     do(controller, objects.choose_class, 3)
     do(controller, objects.find)
     controller.object_tools.choose_tool("delete")
-    do(controller, controller.object_tools.click, Place(0, (0, 30, 33)))
+    do(controller, controller.object_tools.click, ImagePoint(0, (0, 30, 33)))
     assert cells() == 0

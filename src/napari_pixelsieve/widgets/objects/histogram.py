@@ -15,7 +15,7 @@ _PLAIN = (0.45, 0.6, 0.8, 1.0)
 _Align = Qt.AlignmentFlag
 
 
-class Histogram(QWidget):
+class ObjectHistogram(QWidget):
     """Bars for the ranges of a number, or for each kind.
 
     Attributes

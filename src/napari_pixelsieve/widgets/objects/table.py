@@ -12,7 +12,7 @@ from napari_pixelsieve.actions.object_search import FoundObjects
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.numbers import POWERS, suitable_unit, three_digits
-from napari_pixelsieve.widgets.objects.histogram import Histogram
+from napari_pixelsieve.widgets.objects.histogram import ObjectHistogram
 from napari_pixelsieve.widgets.objects.time_plot import TimePlot
 from napari_pixelsieve.widgets.panel import LABEL_FILES, Panel
 
@@ -139,7 +139,7 @@ class TablePanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         objects, tools = controller.objects, controller.object_tools
-        self.rows, self.histogram = ObjectRows(), Histogram()
+        self.rows, self.histogram = ObjectRows(), ObjectHistogram()
         self.plot = TimePlot()
         self.plot.hide()
         self.column = controls.DropDown(
