@@ -27,7 +27,7 @@ from pixelsieve.training import learnt
 from pixelsieve.training.accuracy import estimate_accuracy
 from pixelsieve.training.calibrated_estimate import Calibrator, signs, spread_at
 from pixelsieve.training.descriptors import describe
-from pixelsieve.training.rule import TERMS, Rule, choose_blend, descriptor_table
+from pixelsieve.training.rule import TERMS, BlendRule, choose_blend, descriptor_table
 
 REAL_SETS = (*analyst.SETS, *analyst.MORE_SETS)
 REAL_VOLUMES = ("xct3d_cortex", "fibsem3d_medulla", "em_vnc3d")
@@ -147,11 +147,11 @@ def gradient(outputs, margins, classes, pixel_weights, start):
     return result
 
 
-def learn(examples: list[Example]) -> Rule:
+def learn(examples: list[Example]) -> BlendRule:
     """Fit the network with AdamW. Noise on its inputs keeps it from recognising a data set."""
     rng, table = np.random.default_rng(0), np.vstack([one.descriptors for one in examples])
     terms, inputs = TERMS.sum(), table.shape[1]
-    rule = Rule(
+    rule = BlendRule(
         table.mean(axis=0),
         table.std(axis=0) + 1e-3,
         rng.normal(0, 0.5 / np.sqrt(inputs), (inputs, HIDDEN)),
@@ -250,7 +250,7 @@ def _regression(known: list[Outcome]) -> Calibrator:
     return Calibrator(centres, spreads, fitted.coef_[0], fitted.intercept_[0], np.zeros(0))
 
 
-def write(rule: Rule | Calibrator, path: Path) -> None:
+def write(rule: BlendRule | Calibrator, path: Path) -> None:
     lines = [
         f' "{key}": {json.dumps(array.round(4).tolist())}' for key, array in rule._asdict().items()
     ]

@@ -21,6 +21,7 @@ from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.image.surround import find_surround
+from pixelsieve.image.view import View
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
@@ -29,7 +30,6 @@ from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import THRESHOLD_NAME, Model
 from pixelsieve.model.objects import ObjectSettings
 from pixelsieve.model.predictor import Output, Predictor
-from pixelsieve.model.view import View
 from pixelsieve.parameters import Parameters
 from pixelsieve.pretrained.weights import INSTALL_HINT, is_installed
 from pixelsieve.progress import Progress, silent

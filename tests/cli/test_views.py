@@ -8,7 +8,7 @@ import pytest
 from batch_files import run, save, scene, strokes_of
 
 from pixelsieve import load_model, read_labels
-from pixelsieve.model.view import View
+from pixelsieve.image.view import View
 
 
 @pytest.mark.parametrize(

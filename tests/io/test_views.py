@@ -8,9 +8,9 @@ from skimage.measure import block_reduce
 
 from pixelsieve import Image, InputError, read_image, write_image
 from pixelsieve.image.boxes import whole
+from pixelsieve.image.view import View
 from pixelsieve.io import views
 from pixelsieve.io.views import on_coarser_grid, open_view
-from pixelsieve.model.view import View
 
 
 @pytest.mark.parametrize(("size", "shape"), [(0.1, 64), (1, 32), (2.1, 16), (3, 10), (4, 8)])

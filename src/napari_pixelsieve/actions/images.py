@@ -16,9 +16,8 @@ from napari_pixelsieve.state.entry_parts import Origin
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image import Image, View
 from pixelsieve.io import find_images
-from pixelsieve.model import View
 from pixelsieve.project import MAX_IMAGES, Reference, Setup
 from pixelsieve.report import in_colour
 

@@ -9,7 +9,7 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import entry_from, is_replaced, stored_image
 from napari_pixelsieve.state.watcher import LayerWatcher
-from pixelsieve.model import View
+from pixelsieve.image import View
 from pixelsieve.project import Reference, StoredImage, is_present
 
 

@@ -14,9 +14,9 @@ from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.basics import KEY
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image import Image, View
 from pixelsieve.io import as_dask, is_zarr, open_view, read_image, read_pyramid, standard_unit
-from pixelsieve.model import ArrayCache, View
+from pixelsieve.model import ArrayCache
 from pixelsieve.project import Look
 from pixelsieve.report import CHANNEL_COLOURS
 

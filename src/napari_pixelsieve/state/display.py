@@ -22,8 +22,7 @@ from napari_pixelsieve.state.image_entry import ImageEntry, Mask
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.spare_layers import SpareLayers
 from pixelsieve.errors import InputError
-from pixelsieve.image import SparseLabels
-from pixelsieve.model import View
+from pixelsieve.image import SparseLabels, View
 from pixelsieve.project import conformed, stored_axes
 
 

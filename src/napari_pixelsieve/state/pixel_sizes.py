@@ -9,9 +9,8 @@ from napari.layers import Layer
 from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.state.image_entry import ImageEntry
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
+from pixelsieve.image import Image, View
 from pixelsieve.io import open_image, with_default_spacing
-from pixelsieve.model import View
 from pixelsieve.project import Study
 
 

@@ -22,9 +22,8 @@ from napari_pixelsieve.state.display import Display
 from napari_pixelsieve.state.entry_parts import Layers
 from napari_pixelsieve.state.image_entry import ImageEntry
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image, ImageInputs
+from pixelsieve.image import Image, ImageInputs, View
 from pixelsieve.io import open_image
-from pixelsieve.model import View
 from pixelsieve.project import Project, Settings, Study
 
 

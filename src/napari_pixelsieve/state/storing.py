@@ -13,9 +13,8 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.references import reference_to, reference_to_file
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image, SparseLabels
+from pixelsieve.image import Image, SparseLabels, View
 from pixelsieve.measurement import SpotCheck
-from pixelsieve.model import View
 from pixelsieve.project import Reference, Setup, StoredImage, as_worked_on, opened_as
 
 

@@ -6,9 +6,8 @@ from qtpy.QtWidgets import QLabel, QLineEdit, QVBoxLayout, QWidget
 
 from napari_pixelsieve.widgets import controls
 from pixelsieve.errors import InputError
-from pixelsieve.image import MICROMETRES
+from pixelsieve.image import MICROMETRES, View
 from pixelsieve.io import standard_unit
-from pixelsieve.model import View
 
 
 class ViewFields(QWidget):

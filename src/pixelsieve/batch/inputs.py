@@ -17,6 +17,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.image.view import View
 from pixelsieve.io import drawn_regions, paths
 from pixelsieve.io.default_spacing import with_default_spacing
 from pixelsieve.io.formats import picture_size
@@ -25,7 +26,6 @@ from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_beside, read_image, read_labels
 from pixelsieve.io.units import standard_unit
 from pixelsieve.io.views import Merging, on_coarser_grid, open_view, reduction
-from pixelsieve.model.view import View
 
 T = TypeVar("T")
 

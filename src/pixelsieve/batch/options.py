@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from pixelsieve.errors import InputError
+from pixelsieve.image.view import View
 from pixelsieve.io.paths import PathLike
-from pixelsieve.model.view import View
 
 if TYPE_CHECKING:
     from pixelsieve.image.image import Image

@@ -23,12 +23,12 @@ from pixelsieve.batch.options import Reading
 from pixelsieve.batch.record import result_detector
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
+from pixelsieve.image.view import View
 from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, project_indices
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.views import Merging
 from pixelsieve.measurement.tables import read_table
 from pixelsieve.model.adjustments import background_of
-from pixelsieve.model.view import View
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 

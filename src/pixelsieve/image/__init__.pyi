@@ -14,3 +14,4 @@ from .inputs import ImageInputs as ImageInputs
 from .regridding import on_grid as on_grid
 from .sparse_labels import SIDE as SIDE
 from .sparse_labels import SparseLabels as SparseLabels
+from .view import View as View

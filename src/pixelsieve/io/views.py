@@ -9,11 +9,11 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.no_data import NoData
+from pixelsieve.image.view import View
 from pixelsieve.io.coarser import downsampled
 from pixelsieve.io.lazy_arrays import LARGEST_COVER, Slices, Source, chunk_shape, region_shape
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_pyramid
-from pixelsieve.model.view import View
 
 Merging = Literal["middle", "strokes", "mean"]
 """What a block of pixels becomes. "strokes" is its middle or, if that is 0, any id in it."""

@@ -14,4 +14,3 @@ from .predictor import Output as Output
 from .predictor import Predictor as Predictor
 from .tile_cache import ArrayCache as ArrayCache
 from .uncertainty import where_to_paint as where_to_paint
-from .view import View as View

@@ -8,9 +8,9 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.features.base import MAX_SCALE
+from pixelsieve.image.view import View
 from pixelsieve.model.model import Model
 from pixelsieve.model.objects import ObjectSettings, PlainData, check_seeds
-from pixelsieve.model.view import View
 
 MAX_BIAS = 20.0
 WHOLE_FRAME = "The model was trained inside a mask, but the whole frame is measured."

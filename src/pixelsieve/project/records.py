@@ -9,8 +9,8 @@ from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.features.library import feature_from_json
 from pixelsieve.image.image import MICROMETRES
 from pixelsieve.image.sparse_labels import SparseLabels
+from pixelsieve.image.view import View
 from pixelsieve.model.adjustments import Adjustments
-from pixelsieve.model.view import View
 from pixelsieve.recipes import METHODS
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve.threshold.tones import contrasts
-from pixelsieve.threshold.windows import Window
+from pixelsieve.threshold.windows import WindowValues
 
 _MOST_PIXELS = 5000
 _ROUNDS = 6
@@ -51,7 +51,7 @@ class _Pixels(NamedTuple):
 
 
 def fit_light(
-    windows: list[Window], tones: np.ndarray, departures: np.ndarray, black: np.ndarray
+    windows: list[WindowValues], tones: np.ndarray, departures: np.ndarray, black: np.ndarray
 ) -> LightFit:
     """Fit the light from two starts, and return the fit whose tones stand further apart.
 
@@ -73,7 +73,7 @@ def fit_light(
     return max(fits, key=lambda fit: _total_contrast(fit, pixels))
 
 
-def _sampled(windows: list[Window]) -> _Pixels:
+def _sampled(windows: list[WindowValues]) -> _Pixels:
     """Take pixels all over each window's middle plane. Those on borders get little weight."""
     step = sum(window.valid[0].size for window in windows) // _MOST_PIXELS | 1
     values, places, slopes = [], [], []

@@ -20,7 +20,7 @@ from pixelsieve.threshold.paint import (
 )
 from pixelsieve.threshold.shading_search import CLEAR_GAIN, in_best_light
 from pixelsieve.threshold.threshold import Threshold
-from pixelsieve.threshold.tones import Measured, edge_sigma, measure_tones
+from pixelsieve.threshold.tones import MeasuredTones, edge_sigma, measure_tones
 from pixelsieve.threshold.windows import TrainingImages
 
 # Contrasts: gaps between two tones, in standard deviations.
@@ -37,14 +37,14 @@ _NEARLY_BEST = 0.96  # less blur is worth this much less contrast
 _WEAKEST = 1.3  # pairs within this factor of the least contrast are grouped at once
 
 
-class Found(NamedTuple):
+class FittedThreshold(NamedTuple):
     """A threshold, what was measured with it, and its scores on the paint.
 
     If it is not `is_plain`, it has the paint's mean tones, since the image shows none of its own.
     """
 
     threshold: Threshold
-    measured: Measured
+    measured: MeasuredTones
     paint: PaintScores
     is_plain: bool
 
@@ -62,7 +62,7 @@ def find_threshold(
     is_deep: bool,
     may_favour: bool,
     sigma: float | None = None,
-) -> Found | None:
+) -> FittedThreshold | None:
     """Find a threshold between the classes that are plainly apart, or None if there are none.
 
     Classes that are not plainly apart, or whose paint says otherwise, are put into one group, and
@@ -103,7 +103,7 @@ def threshold_alone(
     is_deep: bool,
     may_favour: bool,
     sigma: float | None = None,
-) -> Found:
+) -> FittedThreshold:
     """Find a threshold between all classes, however poorly their tones are apart."""
     found = find_threshold(images, channels, is_deep, may_favour, sigma)
     if found and len(set(found.threshold.groups)) == len(found.threshold.groups):
@@ -134,7 +134,7 @@ def _guessed(
     return guess._replace(threshold=replace(guess.threshold, sigma=sigma))
 
 
-def _in_best_light(guess: Guess, images: TrainingImages) -> Measured:
+def _in_best_light(guess: Guess, images: TrainingImages) -> MeasuredTones:
     """Measure the tones on the image, with uneven light undone where that clearly helps."""
     even = _remeasured(_measured(guess.threshold, images), images)
     is_apart = np.isfinite(guess.threshold.distances)
@@ -145,7 +145,7 @@ def _in_best_light(guess: Guess, images: TrainingImages) -> Measured:
     return even if best is even else _remeasured(best, images)
 
 
-def _remeasured(rough: Measured, images: TrainingImages) -> Measured:
+def _remeasured(rough: MeasuredTones, images: TrainingImages) -> MeasuredTones:
     """Measure the tones again, now at a depth that suits the instrument's own blur."""
     calm = replace(rough.threshold, sigma=max(rough.threshold.sigma, _CALM_SIGMA))
     variance = _with_edge(calm, images).edge ** 2 - calm.sigma**2
@@ -157,13 +157,13 @@ def _with_edge(threshold: Threshold, images: TrainingImages) -> Threshold:
     return replace(threshold, edge=edge)
 
 
-def _on_paint(measured: Measured, images: TrainingImages, may_favour: bool) -> Found:
+def _on_paint(measured: MeasuredTones, images: TrainingImages, may_favour: bool) -> FittedThreshold:
     """Complete a threshold with the blur of its borders, and let the paint move them."""
     threshold = _with_edge(measured.threshold, images)
     paint = PaintScores.of(threshold, images, images.data.samples)
     if may_favour:
         threshold, paint = moved_by_paint(threshold, paint)
-    return Found(threshold, measured, paint, is_plain=True)
+    return FittedThreshold(threshold, measured, paint, is_plain=True)
 
 
 def _grouped(threshold: Threshold, are_alike: np.ndarray) -> Threshold | None:
@@ -172,13 +172,13 @@ def _grouped(threshold: Threshold, are_alike: np.ndarray) -> Threshold | None:
     return replace(threshold, groups=tuple(groups.tolist())) if count > 1 else None
 
 
-def _measured(threshold: Threshold, images: TrainingImages) -> Measured:
+def _measured(threshold: Threshold, images: TrainingImages) -> MeasuredTones:
     return measure_tones(threshold, images.windows(threshold), images.data.calibration.pixel)
 
 
-def _least_blurred(threshold: Threshold, widest: float, images: TrainingImages) -> Measured:
+def _least_blurred(threshold: Threshold, widest: float, images: TrainingImages) -> MeasuredTones:
     """Blur no more than the noise demands, since blur loses small objects."""
-    trials: list[Measured] = []
+    trials: list[MeasuredTones] = []
     best = 0.0
     enough = max(_NOISELESS, threshold.edge / _JITTER)
     for sigma in _SIGMAS[: bisect_right(_SIGMAS, widest)]:

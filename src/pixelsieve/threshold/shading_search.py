@@ -8,7 +8,7 @@ from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.threshold.light_fit import fit_light
 from pixelsieve.threshold.shading import MAX_LEVELS, Shading
 from pixelsieve.threshold.threshold import Threshold
-from pixelsieve.threshold.tones import Measured, as_tuples, measure_tones
+from pixelsieve.threshold.tones import MeasuredTones, as_tuples, measure_tones
 from pixelsieve.threshold.windows import TrainingImages
 
 CLEAR_GAIN = 1.25
@@ -21,7 +21,9 @@ _OUTLIERS = 0.005  # the share of the image that may lie beyond either end of th
 _LEAST_GAIN = 0.1  # the dimmest light that is tried, as a share of the usual one
 
 
-def in_best_light(even: Measured, departures: np.ndarray, images: TrainingImages) -> Measured:
+def in_best_light(
+    even: MeasuredTones, departures: np.ndarray, images: TrainingImages
+) -> MeasuredTones:
     """Undo uneven light, if that clearly raises the contrast. Otherwise return `even`.
 
     `departures` holds, as (classes, axes), how each class's paint differs from a wide blur.

@@ -11,7 +11,7 @@ import numpy as np
 
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.threshold.threshold import Threshold
-from pixelsieve.threshold.windows import Window
+from pixelsieve.threshold.windows import WindowValues
 
 _DEEPEST = 8  # pixels that lie further from any border all have this depth
 
@@ -39,7 +39,7 @@ class PixelSample(NamedTuple):
     light: np.ndarray | None
 
 
-class Measured(NamedTuple):
+class MeasuredTones(NamedTuple):
     """A threshold with the tones that were measured, and what else was found.
 
     `contrasts` holds, for each two classes, the gap between their tones in standard deviations of
@@ -57,7 +57,9 @@ class Measured(NamedTuple):
         return float(self.contrasts[groups[:, None] != groups].min())
 
 
-def measure_tones(threshold: Threshold, windows: list[Window], pixel: PixelSize) -> Measured:
+def measure_tones(
+    threshold: Threshold, windows: list[WindowValues], pixel: PixelSize
+) -> MeasuredTones:
     """Give each pixel to the nearest tone, and measure each class on its pixels."""
     pixels = _sample(threshold, windows, threshold.is_deep and pixel[0] < _THICK_PLANES)
     tones = np.array(threshold.tones)
@@ -72,7 +74,7 @@ def measure_tones(threshold: Threshold, windows: list[Window], pixel: PixelSize)
             offsets = values - tones[label][:, None]
             covariances[label] = np.einsum("an,bn->ab", offsets * weights, offsets)
     measured = replace(threshold, tones=as_tuples(tones))
-    return Measured(measured, contrasts(tones, covariances), pixels)
+    return MeasuredTones(measured, contrasts(tones, covariances), pixels)
 
 
 def contrasts(tones: np.ndarray, covariances: np.ndarray) -> np.ndarray:
@@ -108,7 +110,7 @@ def as_tuples(table: np.ndarray) -> tuple[tuple[float, ...], ...]:
     return tuple(map(tuple, table.astype(np.float32).tolist()))
 
 
-def _sample(threshold: Threshold, windows: list[Window], across_planes: bool) -> PixelSample:
+def _sample(threshold: Threshold, windows: list[WindowValues], across_planes: bool) -> PixelSample:
     stride = stride_of(threshold)
     cut = np.s_[..., :: stride if across_planes else 1, ::stride, ::stride]
     step = sum(window.valid[cut].size for window in windows) // _MOST_PIXELS | 1
@@ -154,7 +156,7 @@ def _depths(groups: np.ndarray, valid: np.ndarray, across_planes: bool) -> np.nd
     return depths * valid
 
 
-def edge_sigma(threshold: Threshold, windows: list[Window], pixel: PixelSize) -> float:
+def edge_sigma(threshold: Threshold, windows: list[WindowValues], pixel: PixelSize) -> float:
     """Measure how blurred the borders are, from the steps between the pixels on their two sides."""
     tones, groups = np.array(threshold.tones), np.array(threshold.groups)
     slopes = []

@@ -23,7 +23,7 @@ _MOST_PAINTED = 12  # windows around paint, which show the rare classes
 _PLANES = 3  # on either side of a painted plane, if cores extend along Z
 
 
-class Window(NamedTuple):
+class WindowValues(NamedTuple):
     """A threshold's (axes, Z, Y, X) values in one window, its light, and the pixels with a say.
 
     `rows` and `columns` are their places in the image, from -1 to 1.
@@ -47,12 +47,12 @@ class TrainingImages:
         self.data = data
         self._surrounds: dict[int, Surround | None] = {}
         self._scenes: dict[tuple[int, Region], Scene] = {}
-        self._windows: dict[Hashable, list[Window]] = {}
+        self._windows: dict[Hashable, list[WindowValues]] = {}
 
-    def windows(self, threshold: Threshold) -> list[Window]:
+    def windows(self, threshold: Threshold) -> list[WindowValues]:
         """Compute a threshold's values all over one painted plane, and around some paint."""
 
-        def window(place: tuple[int, Region]) -> Window:
+        def window(place: tuple[int, Region]) -> WindowValues:
             image, (time, box) = place
             planes = _PLANES if threshold.is_deep else 0
             volume = self.data.sources[image].image.volume
@@ -63,7 +63,7 @@ class TrainingImages:
             maps = plan.values(scene, box)
             light = None if threshold.shading is None else maps[-1]
             rows, columns = (2 * np.arange(*box[axis]) / volume[axis] - 1 for axis in (1, 2))
-            return Window(maps[: len(threshold.mix)], light, scene.valid(box), rows, columns)
+            return WindowValues(maps[: len(threshold.mix)], light, scene.valid(box), rows, columns)
 
         key = threshold if threshold.shading else threshold.sigma  # only the light needs the tones
         if key not in self._windows:

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.dataset.samples import Samples
 from pixelsieve.model.explanation import Histogram
-from pixelsieve.threshold.search import Found
+from pixelsieve.threshold.search import FittedThreshold
 from pixelsieve.threshold.threshold import LEAD, Threshold
 from pixelsieve.threshold.windows import TrainingImages
 from pixelsieve.training.importance import own_value
@@ -31,7 +31,9 @@ class _Line(NamedTuple):
         return self.weights @ points + self.offset
 
 
-def histograms(found: Found, images: TrainingImages, samples: Samples) -> tuple[Histogram, ...]:
+def histograms(
+    found: FittedThreshold, images: TrainingImages, samples: Samples
+) -> tuple[Histogram, ...]:
     """Count the values under each class's paint, and those of a sample of the image."""
     threshold, pixels = found.threshold, found.measured.pixels
     painted = images.painted_values(threshold, samples)

@@ -23,7 +23,7 @@ from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.recipes import THRESHOLD, Recipe
 from pixelsieve.selection.folds import Folds, estimate_folds
 from pixelsieve.threshold.search import (
-    Found,
+    FittedThreshold,
     brightness_channels,
     find_threshold,
     threshold_alone,
@@ -90,7 +90,7 @@ def train(
 
 def _threshold_for(
     recipe: Recipe, images: TrainingImages, channels: tuple[Channel, ...], is_deep: bool
-) -> Found | None:
+) -> FittedThreshold | None:
     """Find a threshold where it serves, or in any case if the recipe asks for one by name."""
     if recipe.learner != THRESHOLD:
         return find_threshold(images, channels, is_deep, recipe.weigh_classes) if channels else None

@@ -31,7 +31,7 @@ _PROBE_WEIGHT, _GROWTH_WITH_LEAD = 2.3, 0.6
 _WIDE_BESIDE_PROBE = 0.3  # the probe takes over most of the wide stage's work
 
 
-class Rule(NamedTuple):
+class BlendRule(NamedTuple):
     """One hidden layer, from standardised descriptors to a weight for each term and a bias."""
 
     centres: np.ndarray
@@ -57,8 +57,8 @@ def descriptor_table(descriptors: Descriptors) -> np.ndarray:
 
 
 def rule_outputs(descriptors: Descriptors) -> np.ndarray:
-    """`Rule.outputs` of the stored rule."""
-    return Rule(**learnt.arrays("rule")).outputs(descriptor_table(descriptors)).round(3)
+    """`BlendRule.outputs` of the stored rule."""
+    return BlendRule(**learnt.arrays("rule")).outputs(descriptor_table(descriptors)).round(3)
 
 
 def choose_blend(

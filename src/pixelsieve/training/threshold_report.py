@@ -11,7 +11,7 @@ from pixelsieve.model.model import Model
 from pixelsieve.selection.folds import NEVER, Folds
 from pixelsieve.threshold.first_guess import class_means
 from pixelsieve.threshold.paint import PaintScores, moved_by_paint
-from pixelsieve.threshold.search import Found
+from pixelsieve.threshold.search import FittedThreshold
 from pixelsieve.threshold.threshold import Threshold
 from pixelsieve.threshold.tones import as_tuples, measure_tones, stride_of
 from pixelsieve.threshold.windows import TrainingImages
@@ -26,7 +26,7 @@ _UNSEEN_ERROR = 0.015  # for what a sample of the image cannot show
 
 
 def threshold_estimate(
-    found: Found, images: TrainingImages, samples: Samples, folds: Folds
+    found: FittedThreshold, images: TrainingImages, samples: Samples, folds: Folds
 ) -> Estimate:
     """Learn the tones again without each fold, and score the paint that it holds."""
     classes = images.data.classes
@@ -54,7 +54,11 @@ def threshold_estimate(
 
 
 def _relearnt(
-    found: Found, tones: np.ndarray, images: TrainingImages, samples: Samples, rows: np.ndarray
+    found: FittedThreshold,
+    tones: np.ndarray,
+    images: TrainingImages,
+    samples: Samples,
+    rows: np.ndarray,
 ) -> PaintScores:
     """Score all paint with a threshold that starts from these tones, and is moved by some rows."""
     threshold = replace(found.threshold, tones=as_tuples(tones), bias=(0.0,) * len(tones))
@@ -67,7 +71,7 @@ def _relearnt(
     return paint.biased(np.array(threshold.bias, np.float32))
 
 
-def _border_error(found: Found) -> float:
+def _border_error(found: FittedThreshold) -> float:
     """Estimate the mean share of a class that noise puts on the wrong side of its borders.
 
     Noise moves a border by its own size over the border's slope. That loses a class about
@@ -81,7 +85,11 @@ def _border_error(found: Found) -> float:
 
 
 def with_threshold(
-    explanation: Explanation, model: Model, found: Found, images: TrainingImages, samples: Samples
+    explanation: Explanation,
+    model: Model,
+    found: FittedThreshold,
+    images: TrainingImages,
+    samples: Samples,
 ) -> Explanation:
     """Add a threshold to the explanation of the forests, or to one that only counts the paint."""
     features = model.encoding.features

@@ -9,7 +9,7 @@ from scenes import lines_on, rock
 from skimage.draw import ellipse
 
 from pixelsieve import load_model
-from pixelsieve.model.view import View
+from pixelsieve.image.view import View
 
 
 def do(controller, action, *arguments, problem=""):

@@ -88,7 +88,7 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
     return schema.Manifest(
         format=schema.FORMAT,
         version=_CONTAINER.version,
-        parameters=schema.Parameters(**parameters),
+        parameters=schema.StoredParameters(**parameters),
         classes=[
             schema.ClassEntry(id=label, name=names[label], colour=colours[label])
             for label in model.classes.tolist()

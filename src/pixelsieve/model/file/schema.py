@@ -74,7 +74,7 @@ class ProbeEntry(_Strict):
     scale: Annotated[float, Field(ge=0.25, le=16)]
 
 
-class Parameters(_Strict):
+class StoredParameters(_Strict):
     """The arguments of `Segmenter`."""
 
     features: str | list[str | dict[str, Any]]
@@ -94,7 +94,7 @@ class Manifest(_Strict):
 
     format: Literal["pixelsieve-model"]
     version: int
-    parameters: Parameters
+    parameters: StoredParameters
     classes: Annotated[list[ClassEntry], Field(min_length=2, max_length=MAX_CLASSES)]
     calibration: Calibration
     features: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_CANDIDATES)]
