@@ -13,11 +13,11 @@ from pixelsieve.project.file import load_project, save_project
 from pixelsieve.project.opening import pixel_digest
 from pixelsieve.project.records import (
     ClassStyle,
+    LayerReference,
     Marks,
     ObjectEdit,
     ObjectMarks,
     Project,
-    Reference,
     Settings,
     Setup,
     StoredImage,
@@ -38,7 +38,7 @@ CLASSES = {
 
 def image_of(name, **setup):
     path = save(Path(name).absolute(), PIXELS)
-    return StoredImage(Setup(image=Reference(name=name, path=str(path)), **setup))
+    return StoredImage(Setup(image=LayerReference(name=name, path=str(path)), **setup))
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_opened_labels_are_exported_until_their_image_is_replaced(project):
 
 def test_an_image_that_is_gone_or_has_no_file_fails_alone(project):
     Path("b.tif").unlink()
-    project.images.append(StoredImage(Setup(image=Reference(name="drawn"))))
+    project.images.append(StoredImage(Setup(image=LayerReference(name="drawn"))))
     outcomes = export(project)
     assert [x.status for x in outcomes] == ["segmented", "failed", "segmented", "failed"]
     assert "'drawn' has no file" in outcomes[3].message

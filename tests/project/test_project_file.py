@@ -10,7 +10,7 @@ from pixelsieve import InputError
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.project import file as project_file
 from pixelsieve.project.file import load_project, save_project
-from pixelsieve.project.records import Reference, Setup, StoredImage
+from pixelsieve.project.records import LayerReference, Setup, StoredImage
 
 VERSION_1 = Path(__file__).with_name("version-1.sieveproj")
 
@@ -84,7 +84,7 @@ def test_all_of_a_project_comes_back(tmp_path):
     [first] = old.images
     kept = first.result._replace(name="cells Prism", method="Prism", is_current=False)
     first = first._replace(corrections=3 * np.asarray(first.mask, "u4"), kept=(kept,))
-    unopened = StoredImage(Setup(image=Reference(name="b.tif", path=str(tmp_path / "b.tif"))))
+    unopened = StoredImage(Setup(image=LayerReference(name="b.tif", path=str(tmp_path / "b.tif"))))
     adjustments = Adjustments(background=1, class_bias={300: -0.5}, extra_smoothing=2)
     project = old._replace(images=[unopened, first], adjustments=adjustments, current=1)
     save_project(project, tmp_path / "a.sieveproj")
@@ -101,7 +101,7 @@ def test_all_of_a_project_comes_back(tmp_path):
 def test_an_image_inside_a_file_moves_with_the_project(tmp_path):
     (old := tmp_path / "old").mkdir()
     (old / "a.h5").touch()
-    image = StoredImage(Setup(image=Reference(name="a", path=str(old / "a.h5" / "raw"))))
+    image = StoredImage(Setup(image=LayerReference(name="a", path=str(old / "a.h5" / "raw"))))
     save_project(load_project(VERSION_1)._replace(images=[image]), old / "p")
     new = old.rename(tmp_path / "new")
     assert load_project(new / "p").images[0].setup.image.path == str(new / "a.h5" / "raw")

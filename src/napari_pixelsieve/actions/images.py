@@ -18,7 +18,7 @@ from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, View
 from pixelsieve.io import find_images
-from pixelsieve.project import MAX_IMAGES, Reference, Setup
+from pixelsieve.project import MAX_IMAGES, LayerReference, Setup
 from pixelsieve.report import in_colour
 
 THUMBNAIL = 40
@@ -177,7 +177,7 @@ class Images:
         for path in (Path(place) for place in places if place not in known):
             name = name_of(path)
             names.add(name := f"{path.parent.name}/{name}" if name in names else name)
-            reference = Reference(name=name, path=str(path), reader=PLUGIN)
+            reference = LayerReference(name=name, path=str(path), reader=PLUGIN)
             known[str(path)] = ImageEntry(Origin(Setup(image=reference), path, axes=axes))
             new.append(known[str(path)])
         self._session.add(new)

@@ -15,7 +15,7 @@ from napari_pixelsieve.state.references import best_match
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import stored_image
 from pixelsieve.io import FORMATS, ending
-from pixelsieve.project import Project, Reference, StoredResult
+from pixelsieve.project import LayerReference, Project, StoredResult
 
 RESULT_BYTES = 512 << 20
 """How much of a project its results may take up. Corrections are kept beyond that."""
@@ -76,11 +76,11 @@ def reopen_layers(viewer: ViewerModel, entry: ImageEntry) -> list[str]:
     return [x.name for x in (*setup.extras, *masks) if best_match(x, viewer.layers) is None]
 
 
-def _found(references: Sequence[Reference], viewer: ViewerModel) -> list[Layer]:
+def _found(references: Sequence[LayerReference], viewer: ViewerModel) -> list[Layer]:
     return list(filter(None, (best_match(reference, viewer.layers) for reference in references)))
 
 
-def _reopen(viewer: ViewerModel, reference: Reference) -> None:
+def _reopen(viewer: ViewerModel, reference: LayerReference) -> None:
     """Open a layer again, with the name and the scale that it had. It is no error if that fails."""
     try:
         alike = [
@@ -94,7 +94,7 @@ def _reopen(viewer: ViewerModel, reference: Reference) -> None:
         logging.getLogger(__name__).exception("Cannot open %s", reference.name)
 
 
-def _opened(viewer: ViewerModel, reference: Reference) -> list[Layer]:
+def _opened(viewer: ViewerModel, reference: LayerReference) -> list[Layer]:
     """Only images on this computer are opened: napari's own reader would run a Python file."""
     if reference.sample and reference.sample[0] == PLUGIN:
         return viewer.open_sample(*reference.sample, strokes=False)

@@ -10,7 +10,7 @@ from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import entry_from, is_replaced, stored_image
 from napari_pixelsieve.state.watcher import LayerWatcher
 from pixelsieve.image import View
-from pixelsieve.project import Reference, StoredImage, is_present
+from pixelsieve.project import LayerReference, StoredImage, is_present
 
 
 class Relinking:
@@ -107,7 +107,7 @@ def _move(old: Path, new: Path) -> tuple[Path, Path]:
 def _moved(stored: StoredImage, path: Path) -> StoredImage:
     setup = stored.setup
 
-    def moved(reference: Reference) -> Reference:
+    def moved(reference: LayerReference) -> LayerReference:
         if reference.path != setup.image.path:
             return reference
         return reference.model_copy(update={"path": str(path), "relative": None})

@@ -17,7 +17,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image import Image, View
 from pixelsieve.io import as_dask, is_zarr, open_view, read_image, read_pyramid, standard_unit
 from pixelsieve.model import ArrayCache
-from pixelsieve.project import Look
+from pixelsieve.project import ChannelDisplay
 from pixelsieve.report import CHANNEL_COLOURS
 
 LayerData = tuple[Any, ...]
@@ -134,13 +134,15 @@ def name_of(path: Path) -> str:
     return path.name.removesuffix(".dcm")
 
 
-def look_of(layer: Layer) -> Look:
+def look_of(layer: Layer) -> ChannelDisplay:
     """An image layer's contrast and colour."""
     low, high = np.nan_to_num(layer.contrast_limits).tolist()
-    return Look(contrast_limits=(low, high), colormap=layer.colormap.name, gamma=layer.gamma)
+    return ChannelDisplay(
+        contrast_limits=(low, high), colormap=layer.colormap.name, gamma=layer.gamma
+    )
 
 
-def apply_looks(layers: Sequence[Layer], looks: Sequence[Look]) -> None:
+def apply_looks(layers: Sequence[Layer], looks: Sequence[ChannelDisplay]) -> None:
     """Show channels as they were shown before, if there are as many."""
     for layer, look in zip(layers, looks, strict=True) if len(layers) == len(looks) else ():
         with suppress(KeyError, ValueError):  # a colormap of another plugin's, which is gone

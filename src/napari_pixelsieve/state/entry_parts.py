@@ -12,7 +12,7 @@ from napari.layers import Labels, Layer
 
 from napari_pixelsieve.state.result import Result
 from pixelsieve.image import Image, SparseLabels
-from pixelsieve.project import Look, Marks, Setup
+from pixelsieve.project import ChannelDisplay, Marks, Setup
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Work:
     result: Result | None = None
     kept: tuple[Result, ...] = ()
     marks: Marks = field(default_factory=Marks)
-    looks: tuple[Look, ...] = ()
+    looks: tuple[ChannelDisplay, ...] = ()
     is_unused: bool = False
     is_forced: bool = False
     shares_mask: bool = False

@@ -10,12 +10,12 @@ from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.layers import geometry
 from napari_pixelsieve.layers.basics import path_of, plugin_metadata, shape_of
 from pixelsieve.image import Image
-from pixelsieve.project import Reference
+from pixelsieve.project import LayerReference
 
 
-def reference_to(layer: Layer) -> Reference:
+def reference_to(layer: Layer) -> LayerReference:
     """Where a layer came from."""
-    return Reference(
+    return LayerReference(
         name=layer.name,
         shape=shape_of(layer),
         is_labels=isinstance(layer, Labels),
@@ -27,14 +27,16 @@ def reference_to(layer: Layer) -> Reference:
     )
 
 
-def reference_to_file(name: str, path: Path, image: Image) -> Reference:
+def reference_to_file(name: str, path: Path, image: Image) -> LayerReference:
     """The same for an image that the project has opened itself."""
     placing = geometry.placing(image, image.label_axes)
     del placing["translate"]
-    return Reference(name=name, shape=image.label_shape, path=str(path), reader=PLUGIN, **placing)
+    return LayerReference(
+        name=name, shape=image.label_shape, path=str(path), reader=PLUGIN, **placing
+    )
 
 
-def best_match(reference: Reference, layers: Iterable[Layer]) -> Layer | None:
+def best_match(reference: LayerReference, layers: Iterable[Layer]) -> Layer | None:
     """The layer of that shape from that file, or else the one of that name."""
     kind = Labels if reference.is_labels else ImageLayer
     alike = [x for x in layers if isinstance(x, kind) and shape_of(x) == reference.shape]

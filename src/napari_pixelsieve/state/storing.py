@@ -15,7 +15,7 @@ from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, SparseLabels, View
 from pixelsieve.measurement import SpotCheck
-from pixelsieve.project import Reference, Setup, StoredImage, as_worked_on, opened_as
+from pixelsieve.project import LayerReference, Setup, StoredImage, as_worked_on, opened_as
 
 
 def stored_image(entry: ImageEntry, is_current: bool) -> StoredImage:
@@ -105,7 +105,7 @@ def _setup(entry: ImageEntry) -> Setup:
     mask = layers.mask and reference_to(layers.mask)
     if mask is None and entry.own_mask:
         earlier = origin.setup and origin.setup.mask
-        mask = earlier or Reference(name=entry.own_mask.name, is_labels=True)
+        mask = earlier or LayerReference(name=entry.own_mask.name, is_labels=True)
     if not entry.is_open:
         assert origin.setup is not None
         update = {"shares_mask": work.shares_mask, "mask": mask or origin.setup.mask}
@@ -113,7 +113,7 @@ def _setup(entry: ImageEntry) -> Setup:
     image = entry.pixels if origin.file or entry.summary else None
     if origin.path and origin.file:
         reference = reference_to_file(entry.name, origin.path, origin.file)
-        channels: tuple[Reference, ...] = ()
+        channels: tuple[LayerReference, ...] = ()
     else:
         reference = reference_to(entry.image)
         channels = tuple(map(reference_to, layers.channels))

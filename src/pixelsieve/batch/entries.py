@@ -17,7 +17,7 @@ Cell = bool | int | float | str | None
 
 
 @dataclass(frozen=True)
-class Source:
+class RecordedImage:
     """An image that has results in the folder.
 
     Attributes
@@ -92,7 +92,7 @@ class _File:
     file, content
         Its name, and its fingerprint.
     stem
-        The `Source` that it belongs to. Tables have none, and nor have labels that were copied in.
+        The `RecordedImage` that it belongs to. Tables and copied labels have none.
     model, task
         The fingerprints of the model, and of all that decided the file.
     project

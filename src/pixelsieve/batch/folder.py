@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry, Source
+from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry, RecordedImage
 from pixelsieve.batch.fingerprints import FingerprintCache, snapshot
 from pixelsieve.batch.labels import REGIONS, copied_in, is_prediction, measured_again
 from pixelsieve.batch.object_rows import are_whole, stored_rows
@@ -110,7 +110,7 @@ class ResultFolder:
             return self.fingerprints.of(snapshot(path)).content
         return None
 
-    def places_of(self, source: Source) -> list[Path]:
+    def places_of(self, source: RecordedImage) -> list[Path]:
         """Return where an image may be: as before seen from this folder, or at its old path."""
         if not source.path:
             return []
@@ -193,7 +193,7 @@ class ResultFolder:
             advice += f" It was corrected by hand, so it would then be moved to '{SET_ASIDE}'."
         return InputError(f"{self.path / name} exists, and {cause}. {advice}")
 
-    def note(self, source: Source) -> None:
+    def note(self, source: RecordedImage) -> None:
         """Record an image, or the place that it has moved to."""
         if self.record.sources.get(source.stem) != source:
             self.record.append(source)

@@ -10,15 +10,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pixelsieve.batch.entries import Source
+from pixelsieve.batch.entries import RecordedImage
 from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.naming import Item, folded, longer_names, stem_of
 from pixelsieve.project.file import is_present
 
 
-def recognise(items: Sequence[Item], folder: ResultFolder) -> dict[Path, Source]:
+def recognise(items: Sequence[Item], folder: ResultFolder) -> dict[Path, RecordedImage]:
     """Return the recorded image that each item is, by the item's path. No two get the same."""
-    found: dict[Path, Source] = {}
+    found: dict[Path, RecordedImage] = {}
     free = dict(folder.record.sources)
     for pairs in (_by_place, _by_moved_folder, _by_name):
         unknown = [item.path for item in items if item.path not in found]
@@ -29,8 +29,8 @@ def recognise(items: Sequence[Item], folder: ResultFolder) -> dict[Path, Source]
 
 
 def _by_place(
-    paths: list[Path], sources: list[Source], folder: ResultFolder
-) -> Iterator[tuple[Path, Source]]:
+    paths: list[Path], sources: list[RecordedImage], folder: ResultFolder
+) -> Iterator[tuple[Path, RecordedImage]]:
     """Pair by the old path, or by the old way from the results folder, which has moved along."""
     wanted = set(paths)
     for source in sources:
@@ -38,10 +38,10 @@ def _by_place(
 
 
 def _by_moved_folder(
-    paths: list[Path], sources: list[Source], folder: ResultFolder
-) -> Iterator[tuple[Path, Source]]:
+    paths: list[Path], sources: list[RecordedImage], folder: ResultFolder
+) -> Iterator[tuple[Path, RecordedImage]]:
     """Pair the images of a new folder with their namesakes in the recorded folder that it is."""
-    recorded: dict[Path, dict[str, Source]] = defaultdict(dict)
+    recorded: dict[Path, dict[str, RecordedImage]] = defaultdict(dict)
     for source in sources:
         if source.path:
             recorded[Path(source.path).parent][Path(source.path).name] = source
@@ -56,7 +56,7 @@ def _by_moved_folder(
                 yield from ((path, members[path.name]) for path in namesakes)
 
 
-def _is_now_at(place: Path, members: dict[str, Source], folder: ResultFolder) -> bool:
+def _is_now_at(place: Path, members: dict[str, RecordedImage], folder: ResultFolder) -> bool:
     """Whether a folder holds the recorded images unchanged.
 
     Two plates may have some equal blank wells. So it takes most of the images if they have left
@@ -73,8 +73,8 @@ def _is_now_at(place: Path, members: dict[str, Source], folder: ResultFolder) ->
 
 
 def _by_name(
-    paths: list[Path], sources: list[Source], folder: ResultFolder
-) -> Iterator[tuple[Path, Source]]:
+    paths: list[Path], sources: list[RecordedImage], folder: ResultFolder
+) -> Iterator[tuple[Path, RecordedImage]]:
     """Pair what version 1 of the record knew by its name alone, if only one image has that name."""
     namesakes: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
@@ -101,7 +101,7 @@ def with_lasting_names(items: Sequence[Item], folder: ResultFolder) -> list[Item
     def is_free(item: Item) -> bool:
         return item.name not in names and folded(item.stem) not in stems
 
-    chosen: dict[Path, Item | Source] = dict(known)
+    chosen: dict[Path, Item | RecordedImage] = dict(known)
     for item in sorted((i for i in items if i.path not in known), key=is_free, reverse=True):
         chosen[item.path] = free = next(filter(is_free, longer_names(item)))
         names.add(free.name)
@@ -109,9 +109,9 @@ def with_lasting_names(items: Sequence[Item], folder: ResultFolder) -> list[Item
     return [Item(i.path, chosen[i.path].name, chosen[i.path].stem, i.stem) for i in items]
 
 
-def source_of(item: Item, folder: ResultFolder, content: str) -> Source:
+def source_of(item: Item, folder: ResultFolder, content: str) -> RecordedImage:
     """Return the record's entry for an image with this fingerprint."""
     relative = str(item.path)
     with suppress(ValueError):  # on another drive
         relative = Path(os.path.relpath(item.path, folder.path)).as_posix()
-    return Source(item.stem, item.name, str(item.path), relative, content)
+    return RecordedImage(item.stem, item.name, str(item.path), relative, content)

@@ -1,6 +1,6 @@
 """The record of a results folder: its images, and how each of its files was made.
 
-It is a journal. The first line is ``{"version": 3}``, and each further one is ``{"image": Source}``
+It is a journal. The first line is ``{"version": 3}``, and each further one is ``{"image": ...}``
 or ``{"file": Entry}``. A later line takes the place of an earlier one. Each has a "crc" too, the
 CRC-32 of its JSON, and does not count if that is wrong.
 """
@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from pixelsieve.batch.entries import Entry, Source
+from pixelsieve.batch.entries import Entry, RecordedImage
 from pixelsieve.batch.migration import from_version_1, from_version_2
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.storage import journal
@@ -26,7 +26,7 @@ SET_ASIDE = "earlier corrections"
 _MIGRATIONS = (from_version_1, from_version_2)
 VERSION = len(_MIGRATIONS) + 1
 
-_SOURCE = TypeAdapter(Source)
+_SOURCE = TypeAdapter(RecordedImage)
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
@@ -44,7 +44,7 @@ class Record:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / HIDDEN / "results.jsonl"
-        self.sources: dict[str, Source] = {}
+        self.sources: dict[str, RecordedImage] = {}
         self.entries: dict[str, Entry] = {}
         self.replaced: dict[str, Entry] = {}
         self._names_by_stem: dict[str, dict[str, None]] = {}
@@ -63,15 +63,15 @@ class Record:
         entries = (self.entries[name] for name in self._names_by_stem.get(stem, ()))
         return [entry for entry in entries if entry.stem == stem]
 
-    def add(self, entry: Source | Entry) -> None:
+    def add(self, entry: RecordedImage | Entry) -> None:
         """Enter an image or a file, in memory only."""
-        if isinstance(entry, Source):
+        if isinstance(entry, RecordedImage):
             self.sources[entry.stem] = entry
         else:
             self.entries[entry.file] = entry
             self._names_by_stem.setdefault(entry.stem, {})[entry.file] = None
 
-    def append(self, entry: Source | Entry) -> None:
+    def append(self, entry: RecordedImage | Entry) -> None:
         """Enter an image or a file, and add its line to the saved record."""
         journal.append(self._path, _line(entry))
         self.add(entry)
@@ -100,8 +100,8 @@ def _current_lines(path: Path, folder: Path) -> list[Any]:
     return lines
 
 
-def _line(entry: Source | Entry) -> dict[str, Any]:
-    if isinstance(entry, Source):
+def _line(entry: RecordedImage | Entry) -> dict[str, Any]:
+    if isinstance(entry, RecordedImage):
         content = {"image": _SOURCE.dump_python(entry)}
     else:
         content = {"file": _ENTRY.dump_python(entry)}

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from pixelsieve.batch.entries import Cell, LabelsEntry
 from pixelsieve.batch.folder import REVIEW, ResultFolder
 from pixelsieve.batch.record import HIDDEN
-from pixelsieve.batch.tables import Measured
+from pixelsieve.batch.tables import ImageResult
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io.paths import PathLike
@@ -120,7 +120,7 @@ def save_thumbnail(folder: Path, key: str, picture: bytes) -> Path:
 def write_review(
     folder: ResultFolder,
     model: Segmenter,
-    measured: Iterable[Measured],
+    measured: Iterable[ImageResult],
     refused: Iterable[ReviewEntry],
     attempted: Collection[str],
 ) -> None:
@@ -181,7 +181,7 @@ def _with_before(entries: list[ReviewEntry], earlier: list[ReviewEntry]) -> list
     return [replace(entry, before=one) for entry, one in zip(entries, befores, strict=True)]
 
 
-def _entry(folder: Path, measured: Measured, picture: Path | None) -> ReviewEntry:
+def _entry(folder: Path, measured: ImageResult, picture: Path | None) -> ReviewEntry:
     source, labels, objects = measured
     pixels: Counter[int] = Counter()
     counts: Counter[int] = Counter()

@@ -12,7 +12,7 @@ from pixelsieve.batch.checking import ANSWERS, PAGE, FolderCheck
 from pixelsieve.batch.folder import SIZES, STRUCTURE, ResultFolder
 from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.batch.labels import stored_segmentation
-from pixelsieve.batch.tables import Measured, exported_rows
+from pixelsieve.batch.tables import ImageResult, exported_rows
 from pixelsieve.batch.work import ImageWork
 from pixelsieve.measurement.means import ClassMean, class_means
 from pixelsieve.measurement.spot_check import SpotResult
@@ -71,7 +71,7 @@ class Summariser:
     folder: ResultFolder
     model: Segmenter
     adjustments: Adjustments
-    measured: Sequence[Measured]
+    measured: Sequence[ImageResult]
     sources: Mapping[str, tuple[ImageFiles, ImageWork]]
 
     def run(self, points: int, progress: Progress) -> Summary:
@@ -115,12 +115,12 @@ class Summariser:
         outdated = f"The answers in {ANSWERS} are of other labels. Delete it to draw new points."
         return None, outdated if any(answers) else ""
 
-    def _result(self, one: Measured) -> Segmentation:
+    def _result(self, one: ImageResult) -> Segmentation:
         files, work = self.sources[one.source.name]
         image = work.laid_on(work.with_axes(files).open()).image
         return stored_segmentation(self.folder.path / one.labels.file, one.labels, image)
 
-    def _described(self, one: Measured) -> MeasuredImage:
+    def _described(self, one: ImageResult) -> MeasuredImage:
         files, work = self.sources[one.source.name]
         check: dict[str, Any] = one.labels.check
         gains = [name for name in check if name.startswith("gain")]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry, PlainEntry, Source
+from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry, PlainEntry, RecordedImage
 from pixelsieve.batch.folder import MEASUREMENTS, OBJECTS, PROFILES, SIZES, STRUCTURE, ResultFolder
 from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
@@ -25,10 +25,10 @@ _UNKNOWN = {
 }
 
 
-class Measured(NamedTuple):
+class ImageResult(NamedTuple):
     """An image's labels, and those of their objects that were found and are up to date."""
 
-    source: Source
+    source: RecordedImage
     labels: LabelsEntry
     objects: tuple[ObjectsEntry, ...] = ()
 
@@ -56,7 +56,7 @@ class Contents:
         The first keep their rows, and the others do not.
     """
 
-    measured: list[Measured] = field(default_factory=list)
+    measured: list[ImageResult] = field(default_factory=list)
     errors: dict[str, InputError] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
@@ -87,12 +87,12 @@ def contents_of(folder: ResultFolder, checked: Collection[str]) -> Contents:
                 "Run the batch on it again, with its model and its class of objects (--objects)."
             )
         for labels, own in zip(every, objects, strict=True):
-            contents.measured.append(Measured(source, labels, tuple(filter(None, own))))
+            contents.measured.append(ImageResult(source, labels, tuple(filter(None, own))))
     contents.measured += list(_copied_in(folder, contents.measured))
     return contents
 
 
-def write_tables(folder: ResultFolder, measured: list[Measured]) -> None:
+def write_tables(folder: ResultFolder, measured: list[ImageResult]) -> None:
     """Tabulate all labels and objects. One image's objects are in memory at a time."""
     rows = [
         row
@@ -123,7 +123,7 @@ def write_tables(folder: ResultFolder, measured: list[Measured]) -> None:
     folder.forget_old_rows()
 
 
-def exported_rows(folder: ResultFolder, measured: Iterable[Measured], table: str) -> list[Row]:
+def exported_rows(folder: ResultFolder, measured: Iterable[ImageResult], table: str) -> list[Row]:
     """Return the rows that exports hold for a table, if their labels or objects are unchanged."""
     rows: list[Row] = []
     for one in measured:
@@ -135,7 +135,7 @@ def exported_rows(folder: ResultFolder, measured: Iterable[Measured], table: str
     return rows
 
 
-def _copied_in(folder: ResultFolder, measured: list[Measured]) -> Iterator[Measured]:
+def _copied_in(folder: ResultFolder, measured: list[ImageResult]) -> Iterator[ImageResult]:
     """Results that came without their record. A copy of one that is here is no other."""
     seen = {key for one in measured for key in (one.source.stem, one.labels.content)}
     for entry in folder.entries_of(""):
@@ -143,11 +143,11 @@ def _copied_in(folder: ResultFolder, measured: list[Measured]) -> Iterator[Measu
         is_new = not seen & {stem, entry.content} and entry.file not in folder.unreadable
         if isinstance(entry, LabelsEntry) and is_new:
             seen |= {stem, entry.content}
-            yield Measured(Source(stem, stem), entry)
+            yield ImageResult(RecordedImage(stem, stem), entry)
 
 
 def _objects_of(
-    folder: ResultFolder, source: Source, labels: LabelsEntry
+    folder: ResultFolder, source: RecordedImage, labels: LabelsEntry
 ) -> list[ObjectsEntry | None]:
     """Return each class's objects in these labels, or None where they are out of date.
 
@@ -163,7 +163,7 @@ def _objects_of(
 
 
 def _full_rows(
-    measured: Measured, own: LabelsEntry | ObjectsEntry, rows: Iterable[Mapping[str, Any]]
+    measured: ImageResult, own: LabelsEntry | ObjectsEntry, rows: Iterable[Mapping[str, Any]]
 ) -> Iterator[Row]:
     """`own` is the file that the rows describe: the labels, or their objects."""
     is_edited = own.is_changed or own.has_corrections or measured.labels.is_edited

@@ -19,14 +19,14 @@ from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.progress import Progress
 from pixelsieve.project.layout import conformed, drawn_mask
 from pixelsieve.project.opening import as_worked_on, is_replaced, opened_as
-from pixelsieve.project.records import ClassStyle, Project, Reference, Setup, StoredImage
+from pixelsieve.project.records import ClassStyle, LayerReference, Project, Setup, StoredImage
 from pixelsieve.project.training import fit_strokes, styled
 from pixelsieve.segmentation.corrections import corrected_ids
 from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
 
 _DENSE_PIXELS = 1 << 26
-_UNTOUCHED = StoredImage(Setup(image=Reference(name="")))
+_UNTOUCHED = StoredImage(Setup(image=LayerReference(name="")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,12 +225,12 @@ def _laid_out(image: Image, labels: SparseLabels) -> Image:
     return image.like(np.asarray(data) if data.size <= _DENSE_PIXELS else data)
 
 
-def _place(reference: Reference) -> Path:
+def _place(reference: LayerReference) -> Path:
     """An image's path. One without a file gets its name, so that it can fail alone."""
     return absolute(reference.path or reference.name or "image")
 
 
-def _file_of(reference: Reference) -> Path:
+def _file_of(reference: LayerReference) -> Path:
     if reference.path is None:
         raise InputError(
             f"The layer '{reference.name}' has no file. Export the project from the Segment "

@@ -11,14 +11,14 @@ from .opening import as_worked_on as as_worked_on
 from .opening import opened_as as opened_as
 from .opening import pixel_digest as pixel_digest
 from .records import MAX_IMAGES as MAX_IMAGES
+from .records import ChannelDisplay as ChannelDisplay
 from .records import ClassStyle as ClassStyle
 from .records import Example as Example
-from .records import Look as Look
+from .records import LayerReference as LayerReference
 from .records import Marks as Marks
 from .records import ObjectEdit as ObjectEdit
 from .records import ObjectMarks as ObjectMarks
 from .records import Project as Project
-from .records import Reference as Reference
 from .records import Settings as Settings
 from .records import Setup as Setup
 from .records import Spots as Spots

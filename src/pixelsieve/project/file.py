@@ -19,10 +19,10 @@ from pixelsieve.project.records import (
     MAX_IMAGES,
     ClassId,
     ClassStyle,
+    LayerReference,
+    ManifestPart,
     Marks,
     Project,
-    Record,
-    Reference,
     Settings,
     Setup,
     Shape,
@@ -40,13 +40,13 @@ _MODEL = "model.sieve"
 _ARRAY_FIELDS = ("shape", "dtype", "blocks")
 
 
-class _Blocks(Record):
+class _Blocks(ManifestPart):
     shape: Shape
     dtype: Annotated[str, Field(pattern="^u?int(8|16|32|64)$")]
     blocks: list[tuple[int, ...]]
 
 
-class _Result(Record):
+class _Result(ManifestPart):
     name: str
     ids: tuple[ClassId, ...]
     labels: _Blocks
@@ -56,7 +56,7 @@ class _Result(Record):
     review: str = ""
 
 
-class _Image(Record):
+class _Image(ManifestPart):
     setup: Setup
     strokes: _Blocks | None = None
     mask: _Blocks | None = None
@@ -67,7 +67,7 @@ class _Image(Record):
     marks: Marks = Marks()
 
 
-class _Manifest(Record):
+class _Manifest(ManifestPart):
     format: Literal["pixelsieve-project"]
     version: int
     classes: Annotated[dict[ClassId, ClassStyle], Field(max_length=255)]
@@ -228,7 +228,7 @@ def _unpacked(entry: _Blocks, content: bytes) -> SparseLabels:
 
 
 def _with_references(
-    setup: Setup, change: Callable[[Reference, Path], Reference], folder: Path
+    setup: Setup, change: Callable[[LayerReference, Path], LayerReference], folder: Path
 ) -> Setup:
     changed = {
         "image": change(setup.image, folder),
@@ -239,7 +239,7 @@ def _with_references(
     return setup.model_copy(update=changed)
 
 
-def _anchored(reference: Reference, folder: Path) -> Reference:
+def _anchored(reference: LayerReference, folder: Path) -> LayerReference:
     """Add the way from the project to a file. A missing file may yet arrive where it was."""
     if reference.relative and not is_present(Path(reference.path or reference.relative)):
         return reference
@@ -249,7 +249,7 @@ def _anchored(reference: Reference, folder: Path) -> Reference:
     return reference.model_copy(update={"relative": relative})
 
 
-def _located(reference: Reference, folder: Path) -> Reference:
+def _located(reference: LayerReference, folder: Path) -> LayerReference:
     """The file that has moved with the project, or else the one at the old place."""
     moved = Path(os.path.normpath(folder / (reference.relative or "")))
     if reference.relative and is_present(moved):

@@ -28,20 +28,20 @@ _Unit = Annotated[str, Field(pattern=f"^({'|'.join(MICROMETRES)})$")]
 _Spacing = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1, max_length=3)]
 
 
-class Record(BaseModel):
+class ManifestPart(BaseModel):
     """A checked, immutable part of the project's manifest."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
 
-class ClassStyle(Record):
+class ClassStyle(ManifestPart):
     """What a class is called, and its colour."""
 
     name: str
     colour: Annotated[str, Field(pattern=COLOUR_PATTERN)]
 
 
-class Settings(Record):
+class Settings(ManifestPart):
     """How to train.
 
     `families` names the groups of built-in filters that are candidates, or is None for the
@@ -72,7 +72,7 @@ class Settings(Record):
         return recipes
 
 
-class Study(Record):
+class Study(ManifestPart):
     """What holds for all of a project's images, and does not decide how the model is trained.
 
     Attributes
@@ -94,7 +94,7 @@ class Study(Record):
     object_selection: Literal["wrapper", "prism"] = "wrapper"
 
 
-class Example(Record):
+class Example(ManifestPart):
     """An object that the analyst has given a kind, by a pixel along Z, Y and X.
 
     `values` are its measurements in `unit`, so that it teaches while its image is not in view.
@@ -108,7 +108,7 @@ class Example(Record):
     values: dict[str, float | None] = {}
 
 
-class ObjectEdit(Record):
+class ObjectEdit(ManifestPart):
     """A `Split`, a `Merge` or a `Delete` of `pixelsieve.objects.edits`."""
 
     action: Literal["split", "merge", "delete"]
@@ -123,14 +123,14 @@ class ObjectEdit(Record):
         return self
 
 
-class ObjectMarks(Record):
+class ObjectMarks(ManifestPart):
     """The edits of one class's objects in one image, in order, and its examples."""
 
     edits: tuple[ObjectEdit, ...] = ()
     examples: tuple[Example, ...] = ()
 
 
-class Spots(Record):
+class Spots(ManifestPart):
     """A spot check as `SpotCheck.to_dict` gives it.
 
     `labels` is the fingerprint of what it was drawn from, and `axes` are those of its points. The
@@ -148,7 +148,7 @@ class Spots(Record):
         return sum(answer is not None for answer in self.check["answers"])
 
 
-class Marks(Record):
+class Marks(ManifestPart):
     """The analyst's work on an image that is not paint. `regions` names the ids of its mask."""
 
     objects: dict[ClassId, ObjectMarks] = {}
@@ -159,7 +159,7 @@ class Marks(Record):
         return bool(self.spots or any(x.edits or x.examples for x in self.objects.values()))
 
 
-class Look(Record):
+class ChannelDisplay(ManifestPart):
     """How the viewer shows one channel."""
 
     contrast_limits: tuple[float, float]
@@ -167,7 +167,7 @@ class Look(Record):
     gamma: Annotated[float, Field(gt=0)]
 
 
-class Reference(Record):
+class LayerReference(ManifestPart):
     """Where a layer came from, and how to recognise it.
 
     `relative` starts at the project. `shape` is None for a file that was never opened.
@@ -184,7 +184,7 @@ class Reference(Record):
     units: tuple[Annotated[str, Field(pattern=r"^\w{1,20}$")], ...] = ()
 
 
-class Setup(Record):
+class Setup(ManifestPart):
     """An image and the layers that go with it.
 
     `axes` are those that the user gave for its layer, and `file_axes` those of the whole image,
@@ -194,14 +194,14 @@ class Setup(Record):
     project's. One that `is_forced` is segmented although the model does not know it.
     """
 
-    image: Reference
+    image: LayerReference
     axes: _Axes | None = None
     file_axes: _Axes | None = None
     channel_count: int | None = None
-    channels: tuple[Reference, ...] = ()
-    extras: tuple[Reference, ...] = ()
-    mask: Reference | None = None
-    looks: tuple[Look, ...] = ()
+    channels: tuple[LayerReference, ...] = ()
+    extras: tuple[LayerReference, ...] = ()
+    mask: LayerReference | None = None
+    looks: tuple[ChannelDisplay, ...] = ()
     is_unused: bool = False
     digest: str = ""
     shares_mask: bool = False

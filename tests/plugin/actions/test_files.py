@@ -12,7 +12,7 @@ from napari_pixelsieve.actions import autosave, remembered
 from napari_pixelsieve.layers.adapter import layer_image_of
 from pixelsieve import Image, load_model, read_image, write_image
 from pixelsieve.project.file import load_project, save_project
-from pixelsieve.project.records import Project, Reference, Settings, Setup, StoredImage
+from pixelsieve.project.records import LayerReference, Project, Settings, Setup, StoredImage
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_work_that_is_left_for_another_project_is_offered_back(
 def test_a_project_never_opens_a_script(opened, strokes, tmp_path):
     script = tmp_path / "image.py"
     script.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
-    reference = Reference(name="image", shape=strokes.shape, path=str(script), reader="napari")
+    reference = LayerReference(name="image", shape=strokes.shape, path=str(script), reader="napari")
     project = Project([StoredImage(Setup(image=reference), strokes)], {}, Settings())
     save_project(project, tmp_path / "a.sieveproj")
     assert opened(tmp_path / "a.sieveproj").session.missing
