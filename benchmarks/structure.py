@@ -22,7 +22,7 @@ import psutil
 from scipy import ndimage
 
 from pixelsieve import local_thickness, measure_structure, write_mesh
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import silent
 from pixelsieve.structure import mesh_files
 from pixelsieve.structure.connections import connections_of

@@ -90,7 +90,7 @@ def test_zero_is_no_data_unless_it_is_one_of_two_classes():
 
 def test_a_large_lazy_volume_is_sampled(monkeypatch):
     monkeypatch.setattr(specimen, "MOST_SAMPLES", 40**3)
-    monkeypatch.setattr("pixelsieve.objects.frames.VOLUME_BLOCK", (50, 50, 50))
+    monkeypatch.setattr("pixelsieve.objects.grid.VOLUME_BLOCK", (50, 50, 50))
     shape, labels = SHAPES["cylinder"], labelled(SHAPES["cylinder"])
     inside = find_specimen(da.from_array(labels, 40), 1)
     assert_array_equal(inside, find_specimen(labels, 1))

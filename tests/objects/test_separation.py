@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from pixelsieve import Image, InputError, NoData, label_objects, measure_objects
 from pixelsieve.model.objects import Separation
-from pixelsieve.objects import clumps, frames
+from pixelsieve.objects import clumps, grid
 from pixelsieve.objects import separation as module
 from pixelsieve.objects.separation import resolve_separation
 
@@ -235,8 +235,8 @@ def test_a_clump_that_is_too_large_stays_whole_and_is_marked(small_blocks):
 def test_without_parting_objects_are_scipys_connected_parts(shape, side, seed):
     mask = np.random.default_rng(seed).random(shape) < 0.9 / 3 ** (len(shape) - 1) + seed / 400
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frames, "PLANE_BLOCK", (1, side, 5))
-        patch.setattr(frames, "VOLUME_BLOCK", (side, 6, 7))
+        patch.setattr(grid, "PLANE_BLOCK", (1, side, 5))
+        patch.setattr(grid, "VOLUME_BLOCK", (side, 6, 7))
         found = label_objects(mask, 1, **PLAIN)
     np.testing.assert_array_equal(found, ndimage.label(mask, np.ones((3,) * mask.ndim))[0])
 

@@ -8,7 +8,7 @@ from skimage.measure import euler_number
 from solids import SIDE, ball, labelled, positions
 
 from pixelsieve import Image, InputError, NoData, local_thickness, measure_structure
-from pixelsieve.objects import frames
+from pixelsieve.objects import grid
 from pixelsieve.progress import silent
 from pixelsieve.structure.phase import read_phase
 from pixelsieve.structure.thinning import centre_lines
@@ -85,7 +85,7 @@ def test_a_channel_that_stops_short_does_not_percolate():
 def test_blocks_laziness_and_the_order_of_axes_change_nothing(monkeypatch):
     movie = np.stack([pores((20, 30, 40), seed) for seed in range(2)])
     plain = measure_structure(movie[1], 1, spacing=(2, 1, 1))
-    monkeypatch.setattr(frames, "VOLUME_BLOCK", (8, 16, 16))
+    monkeypatch.setattr(grid, "VOLUME_BLOCK", (8, 16, 16))
     turned = Image(da.from_array(movie.transpose(3, 0, 1, 2), 9), "XTZY", (1, 2, 1))
     assert measure_structure(turned, 1, time=1).row() == pytest.approx(plain.row(), nan_ok=True)
     thickness = local_thickness(turned, 1)

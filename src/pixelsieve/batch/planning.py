@@ -14,7 +14,7 @@ from pixelsieve.batch.tasks import ObjectTask, Task
 from pixelsieve.batch.work import ImageWork
 from pixelsieve.io.formats import may_have_place
 from pixelsieve.model.predictor import Output
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 from pixelsieve.structure.meshes import check_volume
 from pixelsieve.structure.phase import check_size
 

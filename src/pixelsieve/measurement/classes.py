@@ -20,7 +20,7 @@ from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.measurement.tables import write_table
 from pixelsieve.model.adjustments import background_of
 from pixelsieve.model.objects import Specks
-from pixelsieve.objects.frames import read_ids
+from pixelsieve.objects.arrays import read_ids
 from pixelsieve.progress import Progress, shared_out, silent
 
 CONNECTED = "connected parts"

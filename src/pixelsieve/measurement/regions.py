@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.regions import run_starts
 
 MOST_REGIONS = 1000

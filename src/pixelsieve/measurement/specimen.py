@@ -13,7 +13,8 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.computed import computed
 from pixelsieve.measurement.classes import class_ids
 from pixelsieve.measurement.envelope import envelope
-from pixelsieve.objects.frames import Grid, paired, read_ids
+from pixelsieve.objects.arrays import paired, read_ids
+from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import Progress, portion, shared_out, silent
 
 MOST_SAMPLES = 2**24

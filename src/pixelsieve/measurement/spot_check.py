@@ -12,7 +12,7 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import AXES, Image
 from pixelsieve.measurement.strata import Strata, Stratum
 from pixelsieve.measurement.stratified import Interval, allocate, stratified_share
-from pixelsieve.objects.frames import paired
+from pixelsieve.objects.arrays import paired
 from pixelsieve.progress import Progress, shared_out, silent
 
 MAX_POINTS = 100_000

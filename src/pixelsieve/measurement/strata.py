@@ -10,7 +10,7 @@ from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region, grown, split, whole, within
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import read_ids
+from pixelsieve.objects.arrays import read_ids
 from pixelsieve.objects.regions import run_starts
 from pixelsieve.progress import Progress, shared_out
 

@@ -1,6 +1,6 @@
 from .classifier import ObjectClassifier as ObjectClassifier
 from .edits import Edit as Edit
-from .frames import Grid as Grid
+from .grid import Grid as Grid
 from .separation import Separated as Separated
 from .separation import label_objects as label_objects
 from .table import length_power as length_power

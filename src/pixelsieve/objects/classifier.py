@@ -18,7 +18,7 @@ from pixelsieve.learners._validation import check_choice
 from pixelsieve.learners.prism import PrismClassifier
 from pixelsieve.learners.rules import Rule
 from pixelsieve.model.objects import PIXELS, Condition, ObjectRule, ObjectRules
-from pixelsieve.objects.frames import unit_factor
+from pixelsieve.objects.grid import unit_factor
 from pixelsieve.objects.table import PLACE_COLUMNS, length_power
 from pixelsieve.selection.forward import ForwardSelector
 

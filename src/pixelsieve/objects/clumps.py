@@ -17,11 +17,12 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Region, Span, grown, within
 from pixelsieve.image.image import Image
 from pixelsieve.model.objects import Separation
-from pixelsieve.objects.frames import Grid, read_ids, read_objects, slices
+from pixelsieve.objects.arrays import read_ids, read_objects
+from pixelsieve.objects.grid import Grid, slices
 from pixelsieve.objects.holes import fill_flaws, holes_of, part_with_holes
 from pixelsieve.objects.parting import PartingParameters
 from pixelsieve.objects.pieces import Stitcher, connected, groups_of
-from pixelsieve.objects.regions import box_pixels, joined_boxes, regions_of, runs_of
+from pixelsieve.objects.regions import box_pixels, joined_boxes, region_properties, runs_of
 from pixelsieve.objects.seeds import divide_among_seeds
 from pixelsieve.progress import Progress
 
@@ -64,7 +65,7 @@ class TimePoint:
         return self.image.read(self.time, box)
 
 
-class Found(NamedTuple):
+class Extents(NamedTuple):
     """Regions' pixel counts, their first pixels' flat indices, and their boxes."""
 
     sizes: np.ndarray
@@ -72,33 +73,33 @@ class Found(NamedTuple):
     boxes: np.ndarray
 
     @classmethod
-    def of(cls, labels: np.ndarray, count: int, box: Box, grid: Grid) -> "Found":
+    def of(cls, labels: np.ndarray, count: int, box: Box, grid: Grid) -> "Extents":
         """For the labels 1 to `count` of an array that covers a box."""
-        regions = regions_of(runs_of(labels), count + 1).placed(box)
+        regions = region_properties(runs_of(labels), count + 1).placed(box)
         firsts = np.ravel_multi_index(tuple(regions.firsts[1:].T), grid.shape)
         return cls(regions.sizes[1:], firsts, regions.boxes[1:].astype(np.int32))
 
     @classmethod
-    def joined(cls, parts: list["Found"]) -> "Found":
+    def joined(cls, parts: list["Extents"]) -> "Extents":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def find_clumps(
     time_point: TimePoint, parameters: PartingParameters, scratch: Any, progress: Progress
-) -> tuple[Found, np.ndarray]:
+) -> tuple[Extents, np.ndarray]:
     """Number each block's pieces from 1 in `scratch`. Return the clumps, and each piece's clump."""
     grid, stitcher = parameters.grid, Stitcher(parameters.grid.shape)
 
-    def label(block: Box) -> tuple[np.ndarray, np.ndarray, Found]:
+    def label(block: Box) -> tuple[np.ndarray, np.ndarray, Extents]:
         box = stitcher.overlapping(block)
         filled, holes = _filled(time_point, parameters, box)
         pieces, count = connected(filled)
         core = within(block, box)
         sizes = np.bincount(pieces[core][filled[core] & ~holes[core]], minlength=count + 1)
-        return pieces, holes[core], Found.of(pieces, count, box, grid)._replace(sizes=sizes[1:])
+        return pieces, holes[core], Extents.of(pieces, count, box, grid)._replace(sizes=sizes[1:])
 
     blocks, total = grid.blocks(), 0
-    found: list[Found] = []
+    found: list[Extents] = []
     for block, (pieces, holes, own) in zip(blocks, thread_map(label, blocks), strict=True):
         progress(len(found) / len(blocks), "Finding the objects")
         names = np.arange(total, total + len(own.sizes) + 1, dtype=np.uint32)
@@ -111,12 +112,12 @@ def find_clumps(
         stitcher.add(block, pieces, names)
         scratch[slices(block)] = (2 * names)[pieces[within(block, block)]] + holes
         found.append(own)
-    every, owners = Found.joined(found), groups_of(stitcher.links() - 1, total)
+    every, owners = Extents.joined(found), groups_of(stitcher.links() - 1, total)
     count = owners.max(initial=-1) + 1
     firsts = np.full(count, math.prod(grid.shape))
     np.minimum.at(firsts, owners, every.firsts)
     sizes = np.bincount(owners, every.sizes, count).astype(np.int64)
-    return Found(sizes, firsts, joined_boxes(every.boxes, owners, count)), owners
+    return Extents(sizes, firsts, joined_boxes(every.boxes, owners, count)), owners
 
 
 def _filled(
@@ -144,10 +145,10 @@ def part_clumps(
     time_point: TimePoint,
     parameters: PartingParameters,
     scratch: Any,
-    clumps: Found,
+    clumps: Extents,
     owners: np.ndarray,
     progress: Progress,
-) -> tuple[Found, np.ndarray]:
+) -> tuple[Extents, np.ndarray]:
     """Give the parts further numbers in `scratch`. Return all objects, and each number's object."""
     grid = parameters.grid
     is_parted = box_pixels(clumps.boxes) <= time_point.separation.max_clump_pixels
@@ -162,7 +163,7 @@ def part_clumps(
         filled[filled] = homes.take(codes[filled] >> 1, mode="clip") == window
         return box, filled, filled & (codes & 1 == 1)
 
-    def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Found]:
+    def run(job: tuple[Box, np.ndarray, np.ndarray]) -> tuple[Box, np.ndarray, np.ndarray, Extents]:
         box, filled, holes = job
         parts, count = part_with_holes(filled, holes, parameters)
         if time_point.seeds is not None:
@@ -170,10 +171,10 @@ def part_clumps(
             parts, count = divide_among_seeds(parts, filled, seeds, grid)
         if holes.any():
             fill_flaws(parts, count, holes, time_point.channels(box))
-        own = Found.of(parts, count, box, grid)
+        own = Extents.of(parts, count, box, grid)
         kept = own.sizes > 0
         numbers = np.concatenate([[0], np.cumsum(kept)]).astype(np.uint32)
-        return box, filled, numbers[parts[filled]], Found(*(column[kept] for column in own))
+        return box, filled, numbers[parts[filled]], Extents(*(column[kept] for column in own))
 
     # Only this thread touches `scratch`: it feeds the workers and stores their results.
     is_large = box_pixels(windows) > _SHARED_WINDOW_PIXELS
@@ -190,7 +191,7 @@ def part_clumps(
         found.append(own)
         last += len(own.sizes)
     further = len(clumps.sizes) + np.arange(last - len(owners))
-    return Found.joined(found), np.concatenate([owners, further])
+    return Extents.joined(found), np.concatenate([owners, further])
 
 
 def _windows(boxes: np.ndarray, is_parted: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:

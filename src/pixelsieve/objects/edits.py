@@ -15,9 +15,10 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Span, extent, hull, whole
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.objects import MAX_CLUMP_PIXELS, PlainData
-from pixelsieve.objects.frames import Grid, paired
+from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.pieces import connected
-from pixelsieve.objects.regions import regions_of, runs_of
+from pixelsieve.objects.regions import region_properties, runs_of
 
 Point = tuple[float, float, float]
 """Pixel coordinates along Z, Y and X. In a 2D image, Z is 0."""
@@ -149,7 +150,7 @@ class _Editor:
             for block in Grid.of(image).blocks():
                 runs = runs_of(image.read(time, block)[0])
                 names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
-                boxes = regions_of(runs, len(names)).placed(block).boxes
+                boxes = region_properties(runs, len(names)).placed(block).boxes
                 rows.append(np.column_stack([names, boxes.reshape(-1, 6)]))
                 self._last = max(self._last, int(names.max(initial=0)))
             if time in times:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pixelsieve.objects.basins import contacts_of
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.parting import PartingParameters, part_at_necks
 from pixelsieve.objects.pieces import connected
-from pixelsieve.objects.regions import regions_of, runs_of
+from pixelsieve.objects.regions import region_properties, runs_of
+from pixelsieve.objects.watershed import contacts_of
 
 MOST_HOLLOW = 0.25
 """If holes take more than this share of an object, it is a ring or a network, and keeps them."""
@@ -25,7 +25,7 @@ def holes_of(mask: np.ndarray, widest: tuple[int, ...], ndim: int, by_corners: b
     With `by_corners`, a part that meets the outside at an edge or a corner is not enclosed.
     """
     gaps, count = connected(~mask, by_corners)
-    boxes = regions_of(runs_of(gaps), count + 1).boxes
+    boxes = region_properties(runs_of(gaps), count + 1).boxes
     starts, stops = boxes[..., 0], boxes[..., 1]
     fits = (starts > 0) & (stops < mask.shape) & (stops - starts <= widest)
     return np.asarray(fits[:, -ndim:].all(axis=1)[gaps])
@@ -94,7 +94,7 @@ def _fit(
     parts: np.ndarray, count: int, clumps: np.ndarray, total: int, grid: Grid
 ) -> tuple[np.ndarray, np.ndarray]:
     """How well each clump's parts fill the ellipses of their moments, up to 1, and its size."""
-    regions, ndim = regions_of(runs_of(parts), count + 1), grid.ndim
+    regions, ndim = region_properties(runs_of(parts), count + 1), grid.ndim
     spreads = regions.scatters / regions.sizes.clip(1)[:, None, None] + np.eye(3) / 12
     ellipses = grid.ball(np.sqrt(ndim + 2)) * np.sqrt(np.linalg.det(spreads[:, -ndim:, -ndim:]))
     owners = clumps[tuple(regions.firsts.T)]

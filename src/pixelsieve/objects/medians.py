@@ -8,7 +8,7 @@ from pixelsieve._compiled.jit import kernel
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.boxes import Box, Region
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 
 MOST_PIXELS = 2**24
 """A larger object gets no median, because all its values would have to be in memory."""

@@ -9,7 +9,10 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.model.objects import PIXELS, Separation
-from pixelsieve.objects.basins import (
+from pixelsieve.objects.grid import Grid, unit_factor
+from pixelsieve.objects.pieces import groups_of
+from pixelsieve.objects.relief import relief_of
+from pixelsieve.objects.watershed import (
     BAND_RANGE,
     Contacts,
     basins_of,
@@ -17,9 +20,6 @@ from pixelsieve.objects.basins import (
     heights_near,
     hills_of,
 )
-from pixelsieve.objects.frames import Grid, unit_factor
-from pixelsieve.objects.pieces import groups_of
-from pixelsieve.objects.relief import relief_of
 
 LEAST_RISE = 0.5
 """In pixels. The relief of a straight band wavers by about this much, as its outline has steps."""

@@ -8,7 +8,7 @@ from pixelsieve._compiled.jit import kernel
 from pixelsieve.image.boxes import Box
 
 
-class Regions(NamedTuple):
+class RegionProperties(NamedTuple):
     """A row for each label. All is in pixels, along Z, Y and X.
 
     Attributes
@@ -31,7 +31,7 @@ class Regions(NamedTuple):
     centres: np.ndarray
     scatters: np.ndarray
 
-    def placed(self, box: Box) -> "Regions":
+    def placed(self, box: Box) -> "RegionProperties":
         """The regions of an array that covers a box, in the coordinates of the whole image."""
         corner = np.array([start for start, _ in box])
         return self._replace(
@@ -59,9 +59,9 @@ def runs_of(labels: np.ndarray) -> np.ndarray:
     return np.stack([column.astype(np.int64) for column in columns], axis=1)
 
 
-def regions_of(runs: np.ndarray, count: int) -> Regions:
+def region_properties(runs: np.ndarray, count: int) -> RegionProperties:
     """The regions of the labels 0 to `count` - 1, from `runs_of`."""
-    regions = Regions(
+    regions = RegionProperties(
         np.zeros(count, np.int64),
         np.zeros((count, 3), np.int64),
         np.zeros((count, 3, 2), np.int64),

@@ -8,7 +8,7 @@ import numpy as np
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.boxes import Box, Region, grown, within
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 
 if TYPE_CHECKING:
     import pandas as pd

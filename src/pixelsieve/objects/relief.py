@@ -7,7 +7,7 @@ to the last bit, in any window that holds it.
 import numpy as np
 
 from pixelsieve._compiled.jit import kernel
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 
 BLUR = 1.5
 """Half the width of the box blur, in pixels. It evens out the steps of a pixelated outline."""

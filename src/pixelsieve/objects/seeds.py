@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.pieces import connected
 
 

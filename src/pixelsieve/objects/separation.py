@@ -20,8 +20,9 @@ from pixelsieve.image.axes import Spacing, matched
 from pixelsieve.image.boxes import Box, grown, within
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.objects import Separation, Specks
-from pixelsieve.objects.clumps import Found, TimePoint, find_clumps, part_clumps
-from pixelsieve.objects.frames import Grid, paired, slices
+from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.clumps import Extents, TimePoint, find_clumps, part_clumps
+from pixelsieve.objects.grid import Grid, slices
 from pixelsieve.objects.parting import PartingParameters, in_pixels
 from pixelsieve.objects.relations import beside_no_data
 from pixelsieve.progress import Progress, portion, shared_out, silent
@@ -218,7 +219,7 @@ def _scratch(grid: Grid) -> Iterator[Any]:
 
 
 def _are_cut(
-    time_point: TimePoint, scratch: Any, objects: Found, numbers: np.ndarray
+    time_point: TimePoint, scratch: Any, objects: Extents, numbers: np.ndarray
 ) -> np.ndarray:
     """Return which objects touch the image's edge, or an area without data."""
     grid = Grid.of(time_point.labels)
@@ -229,7 +230,7 @@ def _are_cut(
     return is_cut
 
 
-def _ids(objects: Found, numbers: np.ndarray, is_kept: np.ndarray, before: int) -> np.ndarray:
+def _ids(objects: Extents, numbers: np.ndarray, is_kept: np.ndarray, before: int) -> np.ndarray:
     """The final id for each value in the scratch array."""
     kept, ids = np.flatnonzero(is_kept), np.zeros(len(is_kept), np.uint32)
     ids[kept[np.argsort(objects.firsts[kept])]] = before + 1 + np.arange(len(kept))

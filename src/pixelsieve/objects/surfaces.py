@@ -10,7 +10,7 @@ import numpy as np
 
 from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve.image.boxes import Triple
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 
 CUT = np.iinfo(np.int64).min
 """The id of pixels that are not known. A face towards one of them is no surface."""

@@ -12,7 +12,8 @@ from pixelsieve.image.axes import Spacing, matched
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
 from pixelsieve.model.objects import MAX_CLUMP_PIXELS
-from pixelsieve.objects.frames import Grid, paired, read_ids, read_objects
+from pixelsieve.objects.arrays import paired, read_ids, read_objects
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.medians import medians_of
 from pixelsieve.objects.regions import box_pixels
 from pixelsieve.objects.relations import beside_no_data, main_partners, overlaps

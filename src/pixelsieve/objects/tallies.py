@@ -10,17 +10,18 @@ import numpy as np
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, grown, within
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid, read_objects
+from pixelsieve.objects.arrays import read_objects
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.hulls import corners_of, hulls_of
 from pixelsieve.objects.medians import values_inside
-from pixelsieve.objects.outlines import MARGIN, perimeters
-from pixelsieve.objects.regions import joined_boxes, regions_of, runs_of
+from pixelsieve.objects.perimeters import MARGIN, perimeters
+from pixelsieve.objects.regions import joined_boxes, region_properties, runs_of
 from pixelsieve.objects.surfaces import margins_of, surface_areas
 from pixelsieve.progress import Progress
 
 
 class Tally(NamedTuple):
-    """A row for each object. `Regions` describes the fields that it has too.
+    """A row for each object. `RegionProperties` describes the fields that it has too.
 
     `outlines` are in the grid's unit. The last five have a column for each channel: the
     `counts` of the pixels that hold data, their `sums`, their summed `squares` about the mean,
@@ -107,7 +108,7 @@ def _tally_block(
     runs = runs_of(core)
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
     count = len(names)
-    sizes, _, boxes, centres, scatters = regions_of(runs, count).placed(block)
+    sizes, _, boxes, centres, scatters = region_properties(runs, count).placed(block)
     outlines = (surface_areas if grid.ndim == 3 else perimeters)(ids, runs, count, grid)
     intensities = _intensity_sums(image, Region(time, block), core > 0, runs, count)
     return (

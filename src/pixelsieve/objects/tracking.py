@@ -10,7 +10,8 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.objects.frames import Grid, paired, read_objects
+from pixelsieve.objects.arrays import paired, read_objects
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.relations import main_partners, overlaps
 from pixelsieve.objects.separation import output_for
 from pixelsieve.progress import Progress, silent

@@ -33,8 +33,9 @@ from pixelsieve.measurement.regions import Regions, regions_of
 from pixelsieve.measurement.specimen import specimen_of
 from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments, background_of
 from pixelsieve.model.objects import ObjectSettings, check_seeds
+from pixelsieve.objects.arrays import paired, read_ids
 from pixelsieve.objects.edits import Delete, Edit, Merge, Split, apply_edits
-from pixelsieve.objects.frames import Grid, paired, read_ids
+from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.project.records import Example, Marks, ObjectEdit
 from pixelsieve.segmentation.class_objects import (

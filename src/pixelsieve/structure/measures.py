@@ -12,7 +12,8 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.boxes import Box, Span, extent, grown, within
 from pixelsieve.image.image import from_czyx
-from pixelsieve.objects.frames import paired, slices, unit_factor
+from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.grid import slices, unit_factor
 from pixelsieve.objects.regions import runs_of
 from pixelsieve.objects.surfaces import CUT, margins_of, surface_areas
 from pixelsieve.progress import Progress, portion, silent

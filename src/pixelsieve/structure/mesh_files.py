@@ -14,7 +14,7 @@ from pixelsieve.image.axes import Spacing
 from pixelsieve.image.space import affine_of
 from pixelsieve.io.paths import PathLike
 from pixelsieve.model.objects import PIXELS
-from pixelsieve.objects.frames import paired
+from pixelsieve.objects.arrays import paired
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.storage.atomic import replacing
 from pixelsieve.structure.meshes import mesh_of

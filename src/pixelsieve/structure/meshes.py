@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import Progress
 from pixelsieve.structure.phase import check_fits
 

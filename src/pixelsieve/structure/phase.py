@@ -13,7 +13,8 @@ from pixelsieve.features.inputs import read_mask
 from pixelsieve.image.axes import matched
 from pixelsieve.image.boxes import Box, Region
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid, read_objects, slices
+from pixelsieve.objects.arrays import read_objects
+from pixelsieve.objects.grid import Grid, slices
 from pixelsieve.progress import Progress
 
 MAX_PIXELS = 1024**3

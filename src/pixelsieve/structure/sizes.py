@@ -7,7 +7,8 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
-from pixelsieve.objects.frames import Grid, paired, slices
+from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.grid import Grid, slices
 from pixelsieve.structure.distribution import Distribution
 from pixelsieve.structure.phase import read_inside
 from pixelsieve.structure.sentences import sizes_text

@@ -11,7 +11,8 @@ from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.boxes import Box, split, whole
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.objects.frames import Grid, paired, slices
+from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.grid import Grid, slices
 from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.structure.balls import balls_in
 from pixelsieve.structure.phase import Phase, check_size, read_phase

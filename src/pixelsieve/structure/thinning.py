@@ -8,7 +8,7 @@ and with skan its lengths are 9% to 24% off (`benchmarks/structure.py geometry`)
 import numpy as np
 
 from pixelsieve._compiled.jit import inlined, kernel
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import Progress
 from pixelsieve.structure.topology import CENTRE, PLACES, is_simple
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pixelsieve._compiled.jit import helper, kernel
-from pixelsieve.objects.frames import Grid
+from pixelsieve.objects.grid import Grid
 
 MARGIN = 2
 """How far from an object's pixel its outline depends on others."""
