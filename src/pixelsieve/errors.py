@@ -1,7 +1,10 @@
 """The one error that is meant for the user, and how a library's failure becomes one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+MOST_LISTED = 10
+"""How many names a message lists. It counts the others."""
 
 
 class InputError(ValueError):
@@ -70,3 +73,13 @@ def needing_extra(extra: str, purpose: str) -> Iterator[None]:
             f"{purpose} needs the extra '{extra}' ({error}). "
             f'Install it with: pip install "napari-pixelsieve[{extra}]"'
         ) from error
+
+
+def listing(names: Sequence[str]) -> str:
+    """Join the first few names for a message, and count the others.
+
+    >>> listing(list("abcdefghijkl"))
+    'a, b, c, d, e, f, g, h, i, j and 2 more'
+    """
+    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(names[:MOST_LISTED]) + more

@@ -13,7 +13,7 @@ from batch_files import labels_in, save, speckle, stream_everything, table_in, t
 
 from pixelsieve import Image, measure, read_image
 from pixelsieve.batch import Batch, Options, executors, inputs, streaming, tasks, unpacking
-from pixelsieve.io import lazy_arrays
+from pixelsieve.io import lazy_arrays, working_grid
 from pixelsieve.io.formats import picture, slices, tiff_tiles
 from pixelsieve.io.reading import open_image
 
@@ -189,7 +189,7 @@ def test_slices_are_not_decoded_for_each_region(
     tmp_path, filled, decoded, monkeypatch, free, is_copied
 ):
     monkeypatch.setattr(slices, "KEPT_BYTES", 0)
-    monkeypatch.setattr(inputs, "_READ_AT_ONCE", 0)
+    monkeypatch.setattr(working_grid, "_READ_AT_ONCE", 0)
     monkeypatch.setattr(streaming, "REGION_BYTES", 1 << 15)
     monkeypatch.setattr(unpacking, "BLOCK_PIXELS", 50_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))

@@ -23,7 +23,7 @@ from placed_volumes import (
 
 from napari_pixelsieve.contributions.readers import read_layers
 from pixelsieve import read_image, write_image
-from pixelsieve.batch.options import RESULT_FORMATS
+from pixelsieve.io.result_formats import RESULT_FORMATS
 
 PIXELS, TRUTH = scene((3, 64, 80))
 FORMATS = {"nifti": ".nii.gz", "nrrd": ".nrrd"}

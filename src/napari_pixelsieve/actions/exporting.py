@@ -15,11 +15,11 @@ from napari_pixelsieve.state.references import reference_to_file
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import file_of, reopened
-from pixelsieve.batch import short_name
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, ImageInputs
 from pixelsieve.io import write_in_place, writing_to
 from pixelsieve.project import SUFFIX, Project, Setup, pixel_digest, save_project
+from pixelsieve.storage import short_name
 
 _COPY = Path(".pixelsieve", f"project{SUFFIX}")
 LAYERS = Path(".pixelsieve", "layers")

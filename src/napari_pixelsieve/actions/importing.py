@@ -15,9 +15,8 @@ from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.shapes import shapes_on
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
-from pixelsieve.batch import listing
 from pixelsieve.dataset import find_strokes
-from pixelsieve.errors import InputError
+from pixelsieve.errors import InputError, listing
 from pixelsieve.image import Image, SparseLabels
 from pixelsieve.io import (
     ImportedStrokes,
@@ -45,7 +44,7 @@ class Importing:
         known = None if is_first else session.classes.names
 
         def read() -> ImportedStrokes:
-            from pixelsieve.batch import at_either_level, on_working_grid
+            from pixelsieve.io import at_either_level, on_working_grid
 
             found = at_either_level(
                 lambda on: labels_for(replace(on, name=name), path, has_axes), finest(), image
@@ -85,7 +84,7 @@ class Importing:
         image, finest = entry.layer_image.image, self._session.finest(entry)
 
         def read(progress: Progress) -> tuple[Image, Mapping[int, str]]:
-            from pixelsieve.batch import regions_on_working_grid
+            from pixelsieve.io import regions_on_working_grid
 
             return regions_on_working_grid(path, finest(), image)
 

@@ -19,8 +19,7 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import entry_from, is_replaced
 from napari_pixelsieve.state.watcher import LayerWatcher
-from pixelsieve.batch import listing
-from pixelsieve.errors import InputError
+from pixelsieve.errors import InputError, listing
 from pixelsieve.progress import Progress
 from pixelsieve.project import Project, Settings, load_project, save_project
 

@@ -10,7 +10,8 @@ from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.storing import entry_from, is_replaced, stored_image
 from napari_pixelsieve.state.watcher import LayerWatcher
 from pixelsieve.image import View
-from pixelsieve.project import LayerReference, StoredImage, is_present
+from pixelsieve.io import is_present
+from pixelsieve.project import LayerReference, StoredImage
 
 
 class Relinking:

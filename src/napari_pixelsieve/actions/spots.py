@@ -28,6 +28,6 @@ def spot_result(shown: Segmentation, spots: Spots | None) -> SpotResult | None:
 
 
 def _fingerprint(shown: Segmentation) -> str:
-    from pixelsieve.batch import pixel_fingerprint
+    from pixelsieve.image import pixel_fingerprint
 
     return pixel_fingerprint(shown.measured_labels) + (" inside" if shown.left_out else "")

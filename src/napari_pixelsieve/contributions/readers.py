@@ -17,7 +17,6 @@ from napari_pixelsieve.layers.basics import KEY, note, path_of, role_of
 from napari_pixelsieve.layers.files import LayerData
 from napari_pixelsieve.layers.results import OPACITY, classes_in, read_result
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
-from pixelsieve.batch import stem_of
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, matched
 from pixelsieve.io import (
@@ -30,6 +29,7 @@ from pixelsieve.io import (
     is_zarr,
     label_colours,
     read_labels,
+    stem_of,
     without_channel,
 )
 from pixelsieve.project import SUFFIX

@@ -11,7 +11,7 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.jobs import Job
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.plot import PLOT_FILES, Plot
-from pixelsieve.batch import RESULT_FORMATS, default_format
+from pixelsieve.io import RESULT_FORMATS, default_format
 
 IMAGE_FILES = (
     "OME-TIFF (*.ome.tif *.tif *.tiff);;PNG (*.png);;OME-Zarr (*.zarr);;MRC (*.mrc);;"

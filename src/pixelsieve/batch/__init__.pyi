@@ -14,16 +14,7 @@ from .training import train as train
 # For the plugin only. The names below may change in any release.
 from .checking import CANNOT_TELL as CANNOT_TELL
 from .checking import FolderCheck as FolderCheck
-from .fingerprints import pixel_fingerprint as pixel_fingerprint
-from .inputs import at_either_level as at_either_level
-from .inputs import on_working_grid as on_working_grid
-from .inputs import regions_on_working_grid as regions_on_working_grid
-from .naming import stem_of as stem_of
 from .options import FORMAT_CHOICES as FORMAT_CHOICES
 from .options import MESH_FORMATS as MESH_FORMATS
 from .options import MOST_POINTS as MOST_POINTS
-from .options import RESULT_FORMATS as RESULT_FORMATS
-from .options import default_format as default_format
-from .outcome import listing as listing
-from .streaming import short_name as short_name
 from .summarising import Summary as Summary

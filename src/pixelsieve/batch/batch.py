@@ -26,25 +26,16 @@ from pixelsieve.batch.labels import same_measurements
 from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
 from pixelsieve.batch.objects import chosen_class, named_class
 from pixelsieve.batch.options import Options
-from pixelsieve.batch.outcome import (
-    FAILURES,
-    Outcome,
-    Outcomes,
-    Status,
-    error_message,
-    failed,
-    listing,
-)
+from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
 from pixelsieve.batch.planning import Planner
 from pixelsieve.batch.record import SET_ASIDE, result_detector
 from pixelsieve.batch.review import write_review
-from pixelsieve.batch.streaming import short_name
 from pixelsieve.batch.summarising import FILES as SUMMARY_FILES
 from pixelsieve.batch.summarising import Summariser, Summary
 from pixelsieve.batch.tables import Contents, contents_of, write_tables
 from pixelsieve.batch.tasks import Attempt, Refused, Staged, Task, TaskRunner
 from pixelsieve.batch.work import ImageWork, ProjectWork
-from pixelsieve.errors import InputError
+from pixelsieve.errors import InputError, listing
 from pixelsieve.io.paths import PathLike, ending, is_zarr
 from pixelsieve.io.writing import LOST_ORIENTATION, ORIENTED_ENDINGS
 from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments
@@ -55,6 +46,7 @@ from pixelsieve.project.file import load_project
 from pixelsieve.project.records import Project
 from pixelsieve.report.review import ReviewEntry
 from pixelsieve.segmenter import Segmenter
+from pixelsieve.storage.digests import short_name
 
 
 class Batch:

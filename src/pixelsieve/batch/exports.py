@@ -12,11 +12,12 @@ from pixelsieve.batch.fingerprints import snapshot
 from pixelsieve.batch.folder import SIZES, STRUCTURE
 from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.batch.labels import on_geometry, stored_segmentation
-from pixelsieve.batch.options import OUTLINE_FORMATS, RESULT_FORMATS, float_ending
+from pixelsieve.batch.options import OUTLINE_FORMATS
 from pixelsieve.batch.planning import Planner
 from pixelsieve.batch.structure import Rows, sizes_rows, structure_rows
 from pixelsieve.batch.tasks import Task
 from pixelsieve.io.exporting import class_mask, mask_paths
+from pixelsieve.io.result_formats import RESULT_FORMATS, float_ending
 from pixelsieve.io.writing import write_in_place
 from pixelsieve.progress import Progress
 from pixelsieve.segmentation.class_objects import ClassObjects

@@ -15,19 +15,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.batch.inputs import ImageFiles
 from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.image.boxes import split, whole
-from pixelsieve.image.image import Image
 from pixelsieve.io import paths
 from pixelsieve.io.discovery import source_files
 from pixelsieve.progress import Progress, silent
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.storage.atomic import replacing
 from pixelsieve.storage.changes import changed_ns
+from pixelsieve.storage.digests import json_digest
 
 _PIECE_BYTES = 1 << 24
 _CLOCK_STEP_NS = 2 * 10**9  # FAT's: a second change within it may leave a file's times as they were
@@ -74,7 +71,7 @@ class Snapshot(NamedTuple):
             _SCENE_FILES.clear()
             _SCENE_FILES[key] = digests
         listing = [(name, size) for name, _, size in self.files]
-        content = _digest([self.inner, listing, digests])
+        content = json_digest([self.inner, listing, digests])
         return Fingerprint(content, self.size, self.state, self.is_settled)
 
     def _digests(self, progress: Progress) -> list[str]:
@@ -104,7 +101,7 @@ def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
             named = [("", file) for file in sorted([outer, *linked])]
         found = [(name, file, file.stat()) for name, file in named]
         states = [(n, s.st_size, s.st_mtime_ns, changed_ns(f, s), s.st_ino) for n, f, s in found]
-    state = _digest(states)
+    state = json_digest(states)
     newest = max((max(written, changed) for _, _, written, changed, _ in states), default=0)
     files = [(name, file, status.st_size) for name, file, status in found]
     return Snapshot(path, inner, files, state, newest < time.time_ns() - _CLOCK_STEP_NS)
@@ -152,7 +149,7 @@ def model_fingerprint(model: Segmenter) -> str:
     except InputError:  # it has the user's own features or classifier
         from dask.base import tokenize
 
-        return _digest(tokenize(vars(model) | {"model_": _without_caches(model.model_)}))[:12]
+        return json_digest(tokenize(vars(model) | {"model_": _without_caches(model.model_)}))[:12]
     with zipfile.ZipFile(io.BytesIO(content)) as archive:  # packed bytes depend on the system
         parts = (archive.read(name) for name in sorted(archive.namelist()))
         return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
@@ -179,21 +176,4 @@ def task_fingerprint(
     parts: list[object] = [model, geometry, list(files.extras), contents, vars(reading.view), work]
     parts.append(getattr(reading, "keep_surround", False))
     left_out = getattr(reading, "specimen", None), getattr(reading, "leave_out", ())
-    return _digest(parts if left_out == (None, ()) else [*parts, left_out])
-
-
-def pixel_fingerprint(labels: Image) -> str:
-    """A digest of labels' ids, whatever their file format, type and order of axes."""
-    shape = (16, 512, 512) if labels.size("Z") > 1 else (1, 2048, 2048)
-    boxes = split(whole(labels.volume), shape)
-    blocks = (labels.read(moment, box) for moment in range(labels.size("T")) for box in boxes)
-    return _digest(list(thread_map(_block_digest, blocks)))
-
-
-def _block_digest(ids: np.ndarray) -> str:
-    narrowest = np.min_scalar_type(int(ids.max())).newbyteorder("<")
-    return hashlib.sha256(np.ascontiguousarray(ids, narrowest).data).hexdigest()
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
+    return json_digest(parts if left_out == (None, ()) else [*parts, left_out])

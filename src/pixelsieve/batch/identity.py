@@ -12,8 +12,8 @@ from pathlib import Path
 
 from pixelsieve.batch.entries import RecordedImage
 from pixelsieve.batch.folder import ResultFolder
-from pixelsieve.batch.naming import Item, folded, longer_names, stem_of
-from pixelsieve.project.file import is_present
+from pixelsieve.batch.naming import Item, folded, longer_names
+from pixelsieve.io.paths import is_present, stem_of
 
 
 def recognise(items: Sequence[Item], folder: ResultFolder) -> dict[Path, RecordedImage]:

@@ -2,19 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-import numpy as np
-
-from pixelsieve.batch.naming import Item, absolute, folded, stem_of
+from pixelsieve.batch.naming import Item, absolute, folded
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.image.axes import matched
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.image.view import View
@@ -22,12 +17,16 @@ from pixelsieve.io import drawn_regions, paths
 from pixelsieve.io.default_spacing import with_default_spacing
 from pixelsieve.io.formats import picture_size
 from pixelsieve.io.metadata import EqualColours
-from pixelsieve.io.paths import PathLike
+from pixelsieve.io.paths import PathLike, stem_of
 from pixelsieve.io.reading import open_image, read_beside, read_image, read_labels
 from pixelsieve.io.units import standard_unit
-from pixelsieve.io.views import Merging, on_coarser_grid, open_view, reduction
-
-T = TypeVar("T")
+from pixelsieve.io.views import Merging, open_view, reduction
+from pixelsieve.io.working_grid import (
+    at_either_level,
+    loaded_if_small,
+    on_working_grid,
+    regions_on_working_grid,
+)
 
 LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask", "masks")
 
@@ -77,7 +76,6 @@ class Companions:
 
 
 _TINY_FILE = 1 << 18  # bytes; to ask for the shape first would double the time to read it
-_READ_AT_ONCE = 1 << 24  # values; a larger image stays on disk
 
 
 @dataclass(frozen=True)
@@ -134,7 +132,7 @@ class ImageFiles:
             inputs = replace(inputs, mask=mask, region_names=names)
         elif self.mask:
             inputs = replace(inputs, mask=self._beside(image, full, self.mask, "middle"))
-        return inputs.each_replaced(_loaded_if_small)
+        return inputs.each_replaced(loaded_if_small)
 
     def _restated(self, image: Image, full: Image) -> Image:
         """Give a level its name, and the user's pixel size, which is that of `full`."""
@@ -164,36 +162,6 @@ class ImageFiles:
         return on_working_grid(at_either_level(read, full, image), image, merging)
 
 
-def at_either_level(read: Callable[[Image], T], full: Image, working: Image) -> T:
-    """Read a file that goes with an image: at full resolution, or else at the working one."""
-    try:
-        return read(full)
-    except InputError:
-        if full.volume != working.volume:
-            with suppress(InputError):
-                return read(working)
-        raise
-
-
-def on_working_grid(beside: Image, working: Image, merging: Merging) -> Image:
-    """What `at_either_level` has read, with one value for each working pixel."""
-    if beside.volume == working.volume:
-        return beside
-    return _loaded_if_small(on_coarser_grid(beside, working, merging))
-
-
-def regions_on_working_grid(
-    path: Path, full: Image, working: Image
-) -> tuple[Image, Mapping[int, str]]:
-    """Read outlines that were drawn at full resolution. Return their mask, and its ids' names."""
-    drawn = drawn_regions.with_regions(full, path)
-    mask = drawn.mask
-    assert mask is not None
-    if full.volume != working.volume:
-        mask = on_working_grid(matched(mask, full, "The mask has", repeat=True), working, "middle")
-    return mask, drawn.region_names
-
-
 def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:
     """A function that finds an image's mask, and those of its extra images that are named."""
     masks = reading.mask and Companions(reading.mask, ("mask", "masks"), reading.stack)
@@ -219,13 +187,3 @@ def for_channels(inputs: ImageInputs, count: int) -> ImageInputs:
     if count == 3 and isinstance(image, EqualColours):
         return replace(inputs, image=image.in_colour())
     return inputs
-
-
-def loaded(image: Image) -> Image:
-    """The image with its pixels in memory."""
-    is_there = isinstance(image.data, np.ndarray)
-    return image if is_there else replace(image, data=np.asarray(image.data))
-
-
-def _loaded_if_small(image: Image) -> Image:
-    return loaded(image) if math.prod(image.data.shape) <= _READ_AT_ONCE else image

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.batch.entries import Geometry, LabelsEntry
-from pixelsieve.batch.fingerprints import pixel_fingerprint
-from pixelsieve.batch.naming import stem_of
 from pixelsieve.batch.record import HIDDEN
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
+from pixelsieve.image.label_digest import pixel_fingerprint
 from pixelsieve.io.computed import computed
+from pixelsieve.io.paths import stem_of
 from pixelsieve.io.reading import read_beside, read_labels
 from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import Measurement, class_ids

@@ -9,10 +9,10 @@ import numpy as np
 
 from pixelsieve.batch.entries import Geometry
 from pixelsieve.batch.fingerprints import snapshot
-from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData
+from pixelsieve.io.paths import stem_of
 from pixelsieve.io.reading import read_labels
 from pixelsieve.measurement.classes import CONNECTED, Measurement
 from pixelsieve.measurement.tables import cell_text, read_table

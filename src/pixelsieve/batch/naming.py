@@ -12,9 +12,7 @@ from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
 from pixelsieve.io.channel_files import without_channel
 from pixelsieve.io.discovery import find_images, images_in, join_channels, unread_files
-from pixelsieve.io.paths import FORMATS, IMPORTERS, PathLike, ending
-
-_ENDINGS = {*FORMATS, *IMPORTERS, ".zarr", ".ome"}
+from pixelsieve.io.paths import PathLike, stem_of
 
 
 class Item(NamedTuple):
@@ -89,18 +87,6 @@ def absolute(path: PathLike) -> Path:
     """A path that means the same in any process. A link keeps its own name."""
     path = Path(path).absolute()
     return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
-
-
-def stem_of(name: str) -> str:
-    """A file's name without the endings of image formats.
-
-    >>> stem_of("day 1.5.OME.TIF"), stem_of("leaf.tif.labeling"), stem_of("1.2.840")
-    ('day 1.5', 'leaf', '1.2.840')
-    >>> stem_of("core.nii.gz")
-    'core'
-    """
-    end = ending(Path(name))
-    return stem_of(name[: -len(end)]) if end in _ENDINGS else name
 
 
 def folded(name: str) -> str:

@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry
-from pixelsieve.batch.fingerprints import pixel_fingerprint, snapshot
+from pixelsieve.batch.fingerprints import snapshot
 from pixelsieve.batch.labels import on_geometry
 from pixelsieve.batch.object_rows import save_rows
 from pixelsieve.batch.streaming import in_own_order
 from pixelsieve.errors import InputError
+from pixelsieve.image.label_digest import pixel_fingerprint
 from pixelsieve.io.writers.ome_zarr import open_canvas
 from pixelsieve.io.writing import write_in_place
 from pixelsieve.model.adjustments import background_of

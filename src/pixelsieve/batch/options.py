@@ -10,26 +10,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.view import View
 from pixelsieve.io.paths import PathLike
+from pixelsieve.io.result_formats import RESULT_FORMATS, float_ending
 
-if TYPE_CHECKING:
-    from pixelsieve.image.image import Image
-
-RESULT_FORMATS = {
-    "tiff": ".ome.tif",
-    "png": ".png",
-    "ome-zarr": ".ome.zarr",
-    "mrc": ".mrc",
-    "nifti": ".nii.gz",
-    "nrrd": ".nrrd",
-    "tiff-sequence": "",
-}
 FORMAT_CHOICES = ("auto", *RESULT_FORMATS)
-_FOR_ALL_OUTPUTS = {"ome-zarr", "nifti", "nrrd"}
 OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
 MESH_FORMATS = ("stl", "ply")
 MOST_POINTS = 10_000
@@ -241,18 +229,6 @@ class Options(Reading):
             output = "objects" if len(self.object_classes) == 1 else f"objects_{choice}"
             names[output] = f"{stem}_{output}{floats}"
         return names
-
-
-def float_ending(format: str) -> str:
-    """Return the ending of the results other than the labels, given the labels' format."""
-    return RESULT_FORMATS[format if format in _FOR_ALL_OUTPUTS else "tiff"]
-
-
-def default_format(image: "Image") -> str:
-    """Return the format in which other programs lay a result on this image."""
-    if image.size("T") == 1:
-        return image.placement.result_format
-    return "tiff" if image.placement.affine is None else "nifti"  # NRRD and MRC hold one volume.
 
 
 def _sizes(name: str, given: Any) -> tuple[float, ...]:

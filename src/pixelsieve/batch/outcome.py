@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from pixelsieve.errors import InputError
+from pixelsieve.errors import MOST_LISTED, InputError, listing
 
 if TYPE_CHECKING:
     from pixelsieve.batch.summarising import Summary
 
 Status = Literal["segmented", "already done", "failed"]
 
-_NAMED = 10
 
 FAILURES = (InputError, OSError, MemoryError)
 """What ends the work on one image, and not the batch."""
@@ -116,16 +115,6 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     return " ".join(sentences)
 
 
-def listing(names: Sequence[str]) -> str:
-    """Name the first few, and count the rest.
-
-    >>> listing(list("abcdefghijkl"))
-    'a, b, c, d, e, f, g, h, i, j and 2 more'
-    """
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
-
-
 def unread_note(unread: Sequence[Path]) -> str:
     """A sentence that counts files, and names the first few of each ending.
 
@@ -137,8 +126,8 @@ def unread_note(unread: Sequence[Path]) -> str:
         by_ending[path.suffix.lower()].append(path.name)
     names = []
     for ending, alike in by_ending.items():
-        names += alike[:_NAMED]
-        if len(alike) > _NAMED:
-            names.append(f"{len(alike) - _NAMED} more {ending or 'without an ending'}")
+        names += alike[:MOST_LISTED]
+        if len(alike) > MOST_LISTED:
+            names.append(f"{len(alike) - MOST_LISTED} more {ending or 'without an ending'}")
     subject = "1 file was" if len(unread) == 1 else f"{len(unread)} files were"
     return f"{subject} not read: {', '.join(names)}."

@@ -9,10 +9,11 @@ from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry
 from pixelsieve.batch.fingerprints import snapshot, task_fingerprint
 from pixelsieve.batch.folder import ResultFolder
 from pixelsieve.batch.inputs import ImageFiles
-from pixelsieve.batch.options import Options, default_format
+from pixelsieve.batch.options import Options
 from pixelsieve.batch.tasks import ObjectTask, Task
 from pixelsieve.batch.work import ImageWork
 from pixelsieve.io.formats import may_have_place
+from pixelsieve.io.result_formats import default_format
 from pixelsieve.model.predictor import Output
 from pixelsieve.objects.grid import Grid
 from pixelsieve.structure.meshes import check_volume

@@ -1,8 +1,6 @@
 """Segment an image of any size, region by region, into arrays on disk that outlast the process."""
 
-import hashlib
 import math
-import os
 import shutil
 import zlib
 from collections.abc import Mapping, Sequence
@@ -21,6 +19,7 @@ from pixelsieve.io.writers.ome_zarr import Canvas, open_canvas
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion
 from pixelsieve.storage import journal
+from pixelsieve.storage.digests import short_name
 
 REGION_BYTES = 1 << 27
 _CHUNK_SIDE = 1024
@@ -31,11 +30,6 @@ def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
     source = predictor.source
     inputs = [(i.size("C"), i.data.dtype) for i in (source.image, *source.extras.values())]
     return sum(n * dtype.itemsize for n, dtype in [*inputs, *map(predictor.result_type, outputs)])
-
-
-def short_name(text: str) -> str:
-    """Return a folder's name for any text. Windows allows 260 characters for a whole path."""
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
 
 
 def _blank(predictor: Predictor, output: Output) -> Image:

@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 
 from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry, PlainEntry, RecordedImage
 from pixelsieve.batch.folder import MEASUREMENTS, OBJECTS, PROFILES, SIZES, STRUCTURE, ResultFolder
-from pixelsieve.batch.naming import stem_of
 from pixelsieve.errors import InputError
-from pixelsieve.io.paths import natural_key
+from pixelsieve.io.paths import is_present, natural_key, stem_of
 from pixelsieve.measurement.classes import Measurement, with_object_counts
 from pixelsieve.measurement.profiles import COLUMNS as PROFILE_COLUMNS
 from pixelsieve.measurement.tables import write_table
-from pixelsieve.project.file import is_present
 
 Row = dict[str, Any]
 

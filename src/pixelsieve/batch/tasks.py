@@ -10,14 +10,8 @@ import numpy as np
 
 from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
 from pixelsieve.batch.executors import Executor, check_shared
-from pixelsieve.batch.fingerprints import (
-    Fingerprint,
-    Snapshot,
-    pixel_fingerprint,
-    snapshot,
-    task_fingerprint,
-)
-from pixelsieve.batch.inputs import ImageFiles, for_channels, loaded
+from pixelsieve.batch.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
+from pixelsieve.batch.inputs import ImageFiles, for_channels
 from pixelsieve.batch.labels import measured_fields, on_geometry, save_regions, stored_segmentation
 from pixelsieve.batch.objects import ObjectWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
@@ -27,8 +21,10 @@ from pixelsieve.batch.work import ImageWork
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
+from pixelsieve.image.label_digest import pixel_fingerprint
 from pixelsieve.io.exporting import write_sequence
 from pixelsieve.io.paths import ending
+from pixelsieve.io.working_grid import loaded
 from pixelsieve.io.writers.ome_zarr import Canvas
 from pixelsieve.io.writing import WRITERS, write_in_place
 from pixelsieve.model.adjustments import Adjustments

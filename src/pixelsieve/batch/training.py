@@ -9,14 +9,7 @@ from typing import NamedTuple
 from pixelsieve.batch.fingerprints import snapshot
 from pixelsieve.batch.folder import MEASUREMENTS, ResultFolder
 from pixelsieve.batch.identity import recognise
-from pixelsieve.batch.inputs import (
-    LABEL_SUFFIXES,
-    Companions,
-    ImageFiles,
-    at_either_level,
-    files_finder,
-    on_working_grid,
-)
+from pixelsieve.batch.inputs import LABEL_SUFFIXES, Companions, ImageFiles, files_finder
 from pixelsieve.batch.labels import is_prediction
 from pixelsieve.batch.naming import Item, absolute, find_items
 from pixelsieve.batch.options import Reading
@@ -27,6 +20,7 @@ from pixelsieve.image.view import View
 from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, project_indices
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.views import Merging
+from pixelsieve.io.working_grid import at_either_level, on_working_grid
 from pixelsieve.measurement.tables import read_table
 from pixelsieve.model.adjustments import background_of
 from pixelsieve.progress import Progress, silent

@@ -11,6 +11,7 @@ from .image import MICROMETRES as MICROMETRES
 from .image import Image as Image
 from .image import from_czyx as from_czyx
 from .inputs import ImageInputs as ImageInputs
+from .label_digest import pixel_fingerprint as pixel_fingerprint
 from .regridding import on_grid as on_grid
 from .sparse_labels import SIDE as SIDE
 from .sparse_labels import SparseLabels as SparseLabels

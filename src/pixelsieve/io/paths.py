@@ -122,3 +122,21 @@ def split_inner(path: Path) -> tuple[Path, str]:
     if outer.is_file() or is_series_uid:
         return outer, inner
     raise FileNotFoundError("there is no such file or folder")
+
+
+def is_present(path: Path) -> bool:
+    """Return whether an image's file is there. The path may lead into it, as a.h5/dataset does."""
+    return path.exists() or any(parent.is_file() for parent in path.parents)
+
+
+def stem_of(name: str) -> str:
+    """Return a file's name without the endings of image formats.
+
+    >>> stem_of("day 1.5.OME.TIF"), stem_of("leaf.tif.labeling"), stem_of("1.2.840")
+    ('day 1.5', 'leaf', '1.2.840')
+    >>> stem_of("core.nii.gz")
+    'core'
+    """
+    end = ending(Path(name))
+    is_known = end in FORMATS or end in IMPORTERS or end in (".zarr", ".ome")
+    return stem_of(name[: -len(end)]) if is_known else name

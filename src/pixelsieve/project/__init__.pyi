@@ -1,5 +1,4 @@
 from .file import SUFFIX as SUFFIX
-from .file import is_present as is_present
 from .file import load_project as load_project
 from .file import save_project as save_project
 from .filter_families import GROUPS as GROUPS

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from pixelsieve.image.sparse_labels import SIDE, SparseLabels
+from pixelsieve.io.paths import is_present
 from pixelsieve.model.adjustments import MAX_BIAS, Adjustments
 from pixelsieve.project.records import (
     MAX_IMAGES,
@@ -255,8 +256,3 @@ def _located(reference: LayerReference, folder: Path) -> LayerReference:
     if reference.relative and is_present(moved):
         return reference.model_copy(update={"path": str(moved)})
     return reference
-
-
-def is_present(path: Path) -> bool:
-    """Return whether an image's file is there. The path may lead into it, as a.h5/dataset does."""
-    return path.exists() or any(parent.is_file() for parent in path.parents)
