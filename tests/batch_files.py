@@ -16,7 +16,8 @@ import tifffile
 from typer.testing import CliRunner
 
 from pixelsieve import Image, Segmenter, read_labels, write_image
-from pixelsieve.batch import Batch, Options, executors, streaming, tasks
+from pixelsieve.batch import Batch, Options
+from pixelsieve.batch.running import executors, streaming, tasks
 from pixelsieve.cli import app
 from pixelsieve.features import Gaussian
 

@@ -10,8 +10,8 @@ from distributed import Client, get_task_stream
 
 from pixelsieve import InputError
 from pixelsieve.batch import Batch, Options
-from pixelsieve.batch.executors import Cluster, check_shared, executor_of
-from pixelsieve.batch.tasks import TaskRunner
+from pixelsieve.batch.running.executors import Cluster, check_shared, executor_of
+from pixelsieve.batch.running.tasks import TaskRunner
 
 PIXELS = speckle((300, 400))
 
@@ -89,7 +89,7 @@ def test_an_image_that_kills_its_workers_fails_alone(cluster, monkeypatch):
 
     for seed, name in enumerate("abcd"):
         save(f"in/{name}.tif", speckle((30, 30), seed))
-    monkeypatch.setattr("pixelsieve.batch.batch.TaskRunner", Deadly)
+    monkeypatch.setattr("pixelsieve.batch.running.batch.TaskRunner", Deadly)
     monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
     with Client(cluster):
         outcomes = Batch(trained(), "in", "out").run()

@@ -22,7 +22,8 @@ from batch_files import (
 from sklearn.naive_bayes import GaussianNB
 
 from pixelsieve import InputError, Segmenter, read_image
-from pixelsieve.batch import Batch, Options, folder
+from pixelsieve.batch import Batch, Options
+from pixelsieve.batch.results import folder
 
 
 def test_results_equal_those_of_the_api(tmp_path):
@@ -185,6 +186,6 @@ def test_a_change_to_any_file_of_an_ome_tiff_is_noticed(tmp_path):
 
 
 def test_a_batch_of_small_tiffs_loads_no_library_that_it_does_not_need():
-    script = "import sys, pixelsieve.batch.batch; print(*sys.modules)"
+    script = "import sys, pixelsieve.batch.running.batch; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pandas", "zarr", "dask", "matplotlib"} & set(loaded)

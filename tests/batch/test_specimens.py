@@ -27,7 +27,8 @@ from batch_files import (
 from numpy.testing import assert_array_equal
 
 from pixelsieve import read_image
-from pixelsieve.batch import Batch, fingerprints, read_review
+from pixelsieve.batch import Batch, read_review
+from pixelsieve.batch.results import fingerprints
 from pixelsieve.measurement.tables import read_table
 
 Y, X = np.ogrid[:64, :64]

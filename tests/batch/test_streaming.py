@@ -12,7 +12,9 @@ import zarr
 from batch_files import labels_in, save, speckle, stream_everything, table_in, trained, visible
 
 from pixelsieve import Image, measure, read_image
-from pixelsieve.batch import Batch, Options, executors, inputs, streaming, tasks, unpacking
+from pixelsieve.batch import Batch, Options
+from pixelsieve.batch.inputs import files as input_files
+from pixelsieve.batch.running import executors, streaming, tasks, unpacking
 from pixelsieve.io import lazy_arrays, working_grid
 from pixelsieve.io.formats import picture, slices, tiff_tiles
 from pixelsieve.io.reading import open_image
@@ -207,7 +209,7 @@ def test_slices_are_not_decoded_for_each_region(
 def test_an_image_for_all_cores_is_decoded_once(decoded, monkeypatch, name):
     monkeypatch.setattr(tasks, "IN_MEMORY_BYTES", 1 << 27)
     monkeypatch.setattr(executors.Threads, "most_pixels", 1000)
-    monkeypatch.setattr(inputs, "_TINY_FILE", 0)
+    monkeypatch.setattr(input_files, "_TINY_FILE", 0)
     read = tiff_tiles._TiffSource.read
     monkeypatch.setattr(
         tiff_tiles._TiffSource, "read", lambda *a: decoded.append(a[0].path.name) or read(*a)

@@ -26,17 +26,10 @@ from batch_files import (
 from scipy import ndimage
 
 from pixelsieve import InputError, Segmenter
-from pixelsieve.batch import (
-    Batch,
-    Options,
-    Reading,
-    find_labelled,
-    fingerprints,
-    read_review,
-    summary,
-)
-from pixelsieve.batch.entries import PlainEntry
-from pixelsieve.batch.record import Record, _line
+from pixelsieve.batch import Batch, Options, Reading, find_labelled, read_review, summary
+from pixelsieve.batch.results import fingerprints
+from pixelsieve.batch.results.entries import PlainEntry
+from pixelsieve.batch.results.record import Record, _line
 from pixelsieve.features import Gaussian
 from pixelsieve.storage import journal
 

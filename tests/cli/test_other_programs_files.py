@@ -8,7 +8,7 @@ import roifile
 from batch_files import labels_in, run, save, scene, strokes_of, table_in
 from placed_volumes import write_series
 
-from pixelsieve.batch import tasks
+from pixelsieve.batch.running import tasks
 
 
 def test_a_plate_is_trained_on_and_segmented_by_site():

@@ -16,14 +16,14 @@ from batch_files import (
     visible,
 )
 
-from pixelsieve.batch import streaming
+from pixelsieve.batch.running import streaming
 
 PIXELS = speckle((150, 200))
 PREDICT = ["predict", "m.sieve", "big.tif", "-o", "out"]
 
 KILLED_AFTER_FIVE_REGIONS = """
 import os, signal
-from pixelsieve.batch import streaming, tasks
+from pixelsieve.batch.running import streaming, tasks
 from pixelsieve.storage import journal
 from pixelsieve.cli import app
 

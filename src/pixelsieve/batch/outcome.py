@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 from pixelsieve.errors import MOST_LISTED, InputError, listing
 
 if TYPE_CHECKING:
-    from pixelsieve.batch.summarising import Summary
+    from pixelsieve.batch.running.summarising import Summary
 
 Status = Literal["segmented", "already done", "failed"]
 

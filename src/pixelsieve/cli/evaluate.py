@@ -10,7 +10,7 @@ from pixelsieve.cli.networks import Weights, get_networks
 from pixelsieve.cli.terminal import progress_bars, say, show_table, warn
 
 if TYPE_CHECKING:
-    from pixelsieve.batch.evaluation import Evaluation
+    from pixelsieve.batch.labelled.evaluation import Evaluation
     from pixelsieve.segmentation.scores import Scores
 
 

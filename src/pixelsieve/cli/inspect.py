@@ -30,7 +30,7 @@ def inspect(
         shared.check_free(report, overwrite, [model])
 
     from pixelsieve import load_model
-    from pixelsieve.batch.fingerprints import model_fingerprint
+    from pixelsieve.batch.results.fingerprints import model_fingerprint
     from pixelsieve.report.summary import class_listing, facts, findings
 
     segmenter = load_model(model)

@@ -13,7 +13,7 @@ from pixelsieve.cli.terminal import warn
 from pixelsieve.errors import InputError
 
 if TYPE_CHECKING:
-    from pixelsieve.batch.training import LabelledImage
+    from pixelsieve.batch.labelled.training import LabelledImage
 
 
 def panel_option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
@@ -110,8 +110,8 @@ def find_examples(
 ) -> "list[LabelledImage]":
     """Pair a command's images with their labels, and name the files that are left out."""
     from pixelsieve.batch import Reading, find_labelled
-    from pixelsieve.batch.naming import find_unread
-    from pixelsieve.batch.record import result_detector
+    from pixelsieve.batch.inputs.naming import find_unread
+    from pixelsieve.batch.results.record import result_detector
 
     examples, unlabelled = find_labelled(images, labels, Reading(**fields))
     if unlabelled:

@@ -155,7 +155,7 @@ def predict(
         overwrite=overwrite,
     )
 
-    from pixelsieve.batch.executors import connect
+    from pixelsieve.batch.running.executors import connect
 
     batch = _batch(model, images or [], output, options, weights, is_local=not scheduler)
     seen = []

@@ -47,7 +47,7 @@ def structure(
     Example: pixelsieve structure results/core_labels.ome.tif --id 1 -o pores.csv
     """
     from pixelsieve import local_thickness, write_image
-    from pixelsieve.batch.structure import structure_rows
+    from pixelsieve.batch.running.structure import structure_rows
     from pixelsieve.measurement.tables import write_table
     from pixelsieve.report.references import cited_in
     from pixelsieve.structure.sentences import structure_text
@@ -102,7 +102,7 @@ def _opened(
 ) -> tuple["Image", Any, Any]:
     """Refuse targets that may not be replaced. Then return what `open_measured` does."""
     from pixelsieve.batch import Reading
-    from pixelsieve.batch.structure import open_measured
+    from pixelsieve.batch.running.structure import open_measured
 
     spacing = given["spacing"] and shared.sizes_in(given["spacing"], "--spacing")
     mask = given["mask"] and Path(given["mask"])

@@ -98,7 +98,7 @@ def train(
     fields, names = shared.reading_fields(context.params), _class_names(class_name)
 
     from pixelsieve import Segmenter, batch
-    from pixelsieve.batch.objects import named_class
+    from pixelsieve.batch.running.objects import named_class
     from pixelsieve.report.summary import class_listing, facts, pretrained_sentences
 
     examples = shared.find_examples(images, labels, fields)

@@ -22,7 +22,7 @@ from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
 from pixelsieve import Segmenter
-from pixelsieve.batch.folder import ResultFolder
+from pixelsieve.batch.results.folder import ResultFolder
 from pixelsieve.measurement.tables import read_table
 
 

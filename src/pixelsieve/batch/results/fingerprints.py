@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pixelsieve._compiled.threads import thread_map
-from pixelsieve.batch.inputs import ImageFiles
+from pixelsieve.batch.inputs.files import ImageFiles
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io import paths
 from pixelsieve.io.discovery import source_files

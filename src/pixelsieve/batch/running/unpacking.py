@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.batch.executors import Executor, check_shared
+from pixelsieve.batch.running.executors import Executor, check_shared
 from pixelsieve.image.boxes import Box, Region, Span, split, whole, within
 from pixelsieve.image.image import Image
 from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape

@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
-from pixelsieve.batch.executors import Executor, check_shared
-from pixelsieve.batch.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
-from pixelsieve.batch.inputs import ImageFiles, for_channels
-from pixelsieve.batch.labels import measured_fields, on_geometry, save_regions, stored_segmentation
-from pixelsieve.batch.objects import ObjectWork
+from pixelsieve.batch.inputs.files import ImageFiles, for_channels
+from pixelsieve.batch.inputs.project_work import ImageWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
-from pixelsieve.batch.review import check_columns, save_thumbnail, with_whole_frame_mark
-from pixelsieve.batch.streaming import bytes_per_pixel, in_own_order, stream
-from pixelsieve.batch.work import ImageWork
+from pixelsieve.batch.results.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
+from pixelsieve.batch.results.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
+from pixelsieve.batch.results.labels import (
+    measured_fields,
+    on_geometry,
+    save_regions,
+    stored_segmentation,
+)
+from pixelsieve.batch.results.review import check_columns, save_thumbnail, with_whole_frame_mark
+from pixelsieve.batch.running.executors import Executor, check_shared
+from pixelsieve.batch.running.objects import ObjectWork
+from pixelsieve.batch.running.streaming import bytes_per_pixel, in_own_order, stream
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs

@@ -7,15 +7,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
-from pixelsieve.batch.fingerprints import snapshot
-from pixelsieve.batch.folder import SIZES, STRUCTURE
-from pixelsieve.batch.inputs import ImageFiles
-from pixelsieve.batch.labels import on_geometry, stored_segmentation
+from pixelsieve.batch.inputs.files import ImageFiles
 from pixelsieve.batch.options import OUTLINE_FORMATS
-from pixelsieve.batch.planning import Planner
-from pixelsieve.batch.structure import Rows, sizes_rows, structure_rows
-from pixelsieve.batch.tasks import Task
+from pixelsieve.batch.results.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
+from pixelsieve.batch.results.fingerprints import snapshot
+from pixelsieve.batch.results.folder import SIZES, STRUCTURE
+from pixelsieve.batch.results.labels import on_geometry, stored_segmentation
+from pixelsieve.batch.running.planning import Planner
+from pixelsieve.batch.running.structure import Rows, sizes_rows, structure_rows
+from pixelsieve.batch.running.tasks import Task
 from pixelsieve.io.exporting import class_mask, mask_paths
 from pixelsieve.io.result_formats import RESULT_FORMATS, float_ending
 from pixelsieve.io.writing import write_in_place

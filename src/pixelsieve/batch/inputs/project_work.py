@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.batch.inputs import ImageFiles
-from pixelsieve.batch.naming import Item, absolute, items_at
+from pixelsieve.batch.inputs.files import ImageFiles
+from pixelsieve.batch.inputs.naming import Item, absolute, items_at
 from pixelsieve.batch.options import Options
 from pixelsieve.dataset.strokes import find_strokes
 from pixelsieve.errors import InputError

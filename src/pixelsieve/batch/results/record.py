@@ -14,8 +14,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from pixelsieve.batch.entries import Entry, RecordedImage
-from pixelsieve.batch.migration import from_version_1, from_version_2
+from pixelsieve.batch.results.entries import Entry, RecordedImage
+from pixelsieve.batch.results.migration import from_version_1, from_version_2
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.storage import journal
 

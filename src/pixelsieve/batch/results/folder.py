@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry, RecordedImage
-from pixelsieve.batch.fingerprints import FingerprintCache, snapshot
-from pixelsieve.batch.labels import REGIONS, copied_in, is_prediction, measured_again
-from pixelsieve.batch.object_rows import are_whole, stored_rows
-from pixelsieve.batch.record import HIDDEN, SET_ASIDE, Record
+from pixelsieve.batch.results.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry, RecordedImage
+from pixelsieve.batch.results.fingerprints import FingerprintCache, snapshot
+from pixelsieve.batch.results.labels import REGIONS, copied_in, is_prediction, measured_again
+from pixelsieve.batch.results.object_rows import are_whole, stored_rows
+from pixelsieve.batch.results.record import HIDDEN, SET_ASIDE, Record
 from pixelsieve.errors import InputError
 from pixelsieve.storage.atomic import flush, move
 

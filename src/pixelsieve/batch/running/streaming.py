@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.batch.executors import Executor, check_shared
-from pixelsieve.batch.unpacking import unpacked
+from pixelsieve.batch.running.executors import Executor, check_shared
+from pixelsieve.batch.running.unpacking import unpacked
 from pixelsieve.image.boxes import Region, Triple, extent
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.io.lazy_arrays import transposed

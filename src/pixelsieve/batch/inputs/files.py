@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pixelsieve.batch.naming import Item, absolute, folded
+from pixelsieve.batch.inputs.naming import Item, absolute, folded
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES, Image

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelsieve.batch.inputs import for_channels
+from pixelsieve.batch.inputs.files import for_channels
+from pixelsieve.batch.labelled.training import LabelledImage
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
-from pixelsieve.batch.record import result_detector
-from pixelsieve.batch.training import LabelledImage
+from pixelsieve.batch.results.record import result_detector
 from pixelsieve.image.boxes import Region
 from pixelsieve.io.importing import match_classes
 from pixelsieve.io.metadata import no_data_id

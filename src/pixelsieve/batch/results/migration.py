@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.batch.entries import Geometry
-from pixelsieve.batch.fingerprints import snapshot
+from pixelsieve.batch.results.entries import Geometry
+from pixelsieve.batch.results.fingerprints import snapshot
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.no_data import NoData

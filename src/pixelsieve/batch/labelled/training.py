@@ -6,14 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelsieve.batch.fingerprints import snapshot
-from pixelsieve.batch.folder import MEASUREMENTS, ResultFolder
-from pixelsieve.batch.identity import recognise
-from pixelsieve.batch.inputs import LABEL_SUFFIXES, Companions, ImageFiles, files_finder
-from pixelsieve.batch.labels import is_prediction
-from pixelsieve.batch.naming import Item, absolute, find_items
+from pixelsieve.batch.inputs.files import LABEL_SUFFIXES, Companions, ImageFiles, files_finder
+from pixelsieve.batch.inputs.naming import Item, absolute, find_items
 from pixelsieve.batch.options import Reading
-from pixelsieve.batch.record import result_detector
+from pixelsieve.batch.results.fingerprints import snapshot
+from pixelsieve.batch.results.folder import MEASUREMENTS, ResultFolder
+from pixelsieve.batch.results.identity import recognise
+from pixelsieve.batch.results.labels import is_prediction
+from pixelsieve.batch.results.record import result_detector
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.view import View

@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry
-from pixelsieve.batch.executors import Executor, executor_of
-from pixelsieve.batch.exports import Exporter
-from pixelsieve.batch.fingerprints import Fingerprint, model_fingerprint
-from pixelsieve.batch.folder import (
+from pixelsieve.batch.inputs.files import ImageFiles, files_finder
+from pixelsieve.batch.inputs.naming import Item, absolute_paths, find_items, find_unread
+from pixelsieve.batch.inputs.project_work import ImageWork, ProjectWork
+from pixelsieve.batch.options import Options
+from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
+from pixelsieve.batch.results.entries import LabelsEntry, ObjectsEntry
+from pixelsieve.batch.results.fingerprints import Fingerprint, model_fingerprint
+from pixelsieve.batch.results.folder import (
     MEASUREMENTS,
     OBJECTS,
     PROFILES,
@@ -20,21 +23,18 @@ from pixelsieve.batch.folder import (
     STRUCTURE,
     ResultFolder,
 )
-from pixelsieve.batch.identity import source_of, with_lasting_names
-from pixelsieve.batch.inputs import ImageFiles, files_finder
-from pixelsieve.batch.labels import same_measurements
-from pixelsieve.batch.naming import Item, absolute_paths, find_items, find_unread
-from pixelsieve.batch.objects import chosen_class, named_class
-from pixelsieve.batch.options import Options
-from pixelsieve.batch.outcome import FAILURES, Outcome, Outcomes, Status, error_message, failed
-from pixelsieve.batch.planning import Planner
-from pixelsieve.batch.record import SET_ASIDE, result_detector
-from pixelsieve.batch.review import write_review
-from pixelsieve.batch.summarising import FILES as SUMMARY_FILES
-from pixelsieve.batch.summarising import Summariser, Summary
-from pixelsieve.batch.tables import Contents, contents_of, write_tables
-from pixelsieve.batch.tasks import Attempt, Refused, Staged, Task, TaskRunner
-from pixelsieve.batch.work import ImageWork, ProjectWork
+from pixelsieve.batch.results.identity import source_of, with_lasting_names
+from pixelsieve.batch.results.labels import same_measurements
+from pixelsieve.batch.results.record import SET_ASIDE, result_detector
+from pixelsieve.batch.results.review import write_review
+from pixelsieve.batch.results.tables import Contents, contents_of, write_tables
+from pixelsieve.batch.running.executors import Executor, executor_of
+from pixelsieve.batch.running.exports import Exporter
+from pixelsieve.batch.running.objects import chosen_class, named_class
+from pixelsieve.batch.running.planning import Planner
+from pixelsieve.batch.running.summarising import FILES as SUMMARY_FILES
+from pixelsieve.batch.running.summarising import Summariser, Summary
+from pixelsieve.batch.running.tasks import Attempt, Refused, Staged, Task, TaskRunner
 from pixelsieve.errors import InputError, listing
 from pixelsieve.io.paths import PathLike, ending, is_zarr
 from pixelsieve.io.writing import LOST_ORIENTATION, ORIENTED_ENDINGS

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelsieve.batch.checking import ANSWERS, PAGE, FolderCheck
-from pixelsieve.batch.folder import SIZES, STRUCTURE, ResultFolder
-from pixelsieve.batch.inputs import ImageFiles
-from pixelsieve.batch.labels import stored_segmentation
-from pixelsieve.batch.tables import ImageResult, exported_rows
-from pixelsieve.batch.work import ImageWork
+from pixelsieve.batch.inputs.files import ImageFiles
+from pixelsieve.batch.inputs.project_work import ImageWork
+from pixelsieve.batch.results.folder import SIZES, STRUCTURE, ResultFolder
+from pixelsieve.batch.results.labels import stored_segmentation
+from pixelsieve.batch.results.spot_check import ANSWERS, PAGE, FolderCheck
+from pixelsieve.batch.results.tables import ImageResult, exported_rows
 from pixelsieve.measurement.means import ClassMean, class_means
 from pixelsieve.measurement.spot_check import SpotResult
 from pixelsieve.measurement.tables import write_table

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.batch.entries import LabelsEntry
-from pixelsieve.batch.inputs import ImageFiles
-from pixelsieve.batch.labels import stored_segmentation
-from pixelsieve.batch.naming import Item
+from pixelsieve.batch.inputs.files import ImageFiles
+from pixelsieve.batch.inputs.naming import Item
 from pixelsieve.batch.options import Reading
-from pixelsieve.batch.record import Record
+from pixelsieve.batch.results.entries import LabelsEntry
+from pixelsieve.batch.results.labels import stored_segmentation
+from pixelsieve.batch.results.record import Record
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.progress import Progress, shared_out

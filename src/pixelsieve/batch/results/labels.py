@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.batch.entries import Geometry, LabelsEntry
-from pixelsieve.batch.record import HIDDEN
+from pixelsieve.batch.results.entries import Geometry, LabelsEntry
+from pixelsieve.batch.results.record import HIDDEN
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image

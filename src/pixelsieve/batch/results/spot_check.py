@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.batch.record import HIDDEN
+from pixelsieve.batch.results.record import HIDDEN
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.measurement.spot_check import SpotCheck, SpotResult
 from pixelsieve.measurement.tables import cell_text, read_table, write_table

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from pixelsieve.batch.entries import Entry, LabelsEntry, ObjectsEntry
-from pixelsieve.batch.fingerprints import snapshot, task_fingerprint
-from pixelsieve.batch.folder import ResultFolder
-from pixelsieve.batch.inputs import ImageFiles
+from pixelsieve.batch.inputs.files import ImageFiles
+from pixelsieve.batch.inputs.project_work import ImageWork
 from pixelsieve.batch.options import Options
-from pixelsieve.batch.tasks import ObjectTask, Task
-from pixelsieve.batch.work import ImageWork
+from pixelsieve.batch.results.entries import Entry, LabelsEntry, ObjectsEntry
+from pixelsieve.batch.results.fingerprints import snapshot, task_fingerprint
+from pixelsieve.batch.results.folder import ResultFolder
+from pixelsieve.batch.running.tasks import ObjectTask, Task
 from pixelsieve.io.formats import may_have_place
 from pixelsieve.io.result_formats import default_format
 from pixelsieve.model.predictor import Output

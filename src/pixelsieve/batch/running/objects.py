@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelsieve.batch.entries import LabelsEntry, ObjectsEntry
-from pixelsieve.batch.fingerprints import snapshot
-from pixelsieve.batch.labels import on_geometry
-from pixelsieve.batch.object_rows import save_rows
-from pixelsieve.batch.streaming import in_own_order
+from pixelsieve.batch.results.entries import LabelsEntry, ObjectsEntry
+from pixelsieve.batch.results.fingerprints import snapshot
+from pixelsieve.batch.results.labels import on_geometry
+from pixelsieve.batch.results.object_rows import save_rows
+from pixelsieve.batch.running.streaming import in_own_order
 from pixelsieve.errors import InputError
 from pixelsieve.image.label_digest import pixel_fingerprint
 from pixelsieve.io.writers.ome_zarr import open_canvas

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from pixelsieve.batch.entries import Cell, LabelsEntry
-from pixelsieve.batch.folder import REVIEW, ResultFolder
-from pixelsieve.batch.record import HIDDEN
-from pixelsieve.batch.tables import ImageResult
+from pixelsieve.batch.results.entries import Cell, LabelsEntry
+from pixelsieve.batch.results.folder import REVIEW, ResultFolder
+from pixelsieve.batch.results.record import HIDDEN
+from pixelsieve.batch.results.tables import ImageResult
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io.paths import PathLike

@@ -1,0 +1,1 @@
+"""Image files with their labels, for training and for scoring a model."""

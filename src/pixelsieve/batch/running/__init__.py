@@ -1,0 +1,1 @@
+"""Running a batch: planning what is missing, segmenting, and writing the results."""
