@@ -23,10 +23,10 @@ from qtpy.QtWidgets import QAbstractButton, QApplication
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.actions import autosave
-from napari_pixelsieve.actions.warm_up import counting
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.layers.files import open_file
 from napari_pixelsieve.widgets.dock import Dock
+from napari_pixelsieve.workers.warm_up import counting
 from pixelsieve.sample_data import textures
 
 SIDE, HUGE, MANY = 1024, 20_000, 200
@@ -93,7 +93,9 @@ class Bench:
                 tuple((np.argwhere(strokes == class_id) + self.offset).T), class_id
             )
         self.settle()
-        assert not self.controller.session.problem, self.controller.session.problem
+        assert not self.controller.session.messages.problem, (
+            self.controller.session.messages.problem
+        )
         self.rng = np.random.default_rng(0)
 
     def settle(self):
@@ -218,7 +220,7 @@ def buttons(folder):
             run_until(lambda controller=controller: controller.is_idle)
             print(f"  {name:15}{time.perf_counter() - start:6.2f} s, held {longest_hold()}")
             bench.settle()
-            assert not controller.session.problem, controller.session.problem
+            assert not controller.session.messages.problem, controller.session.messages.problem
         bench.viewer.close()
 
 

@@ -12,13 +12,14 @@ from napari.layers import Layer
 
 from napari_pixelsieve.actions.checking import Checking
 from napari_pixelsieve.actions.explaining import Explaining
+from napari_pixelsieve.actions.exporting import Exporting
 from napari_pixelsieve.actions.familiarity import Familiarity
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.importing import Importing
-from napari_pixelsieve.actions.mending import Mending
 from napari_pixelsieve.actions.meshing import Meshing
 from napari_pixelsieve.actions.object_tools import ObjectTools
 from napari_pixelsieve.actions.objects import Objects
+from napari_pixelsieve.actions.options import ImageOptions
 from napari_pixelsieve.actions.outline import Outline
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.preview import Preview
@@ -28,12 +29,13 @@ from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
 from napari_pixelsieve.actions.structure import Structures
 from napari_pixelsieve.actions.training import State, Trainer
-from napari_pixelsieve.actions.warm_up import WarmUp, segmenting, showing
+from napari_pixelsieve.actions.warm_up import WarmUp
 from napari_pixelsieve.jobs import Job
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
 from napari_pixelsieve.layers.private import take_gl_context
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.watcher import LayerWatcher
+from napari_pixelsieve.workers.warm_up import segmenting, showing
 from pixelsieve.errors import InputError
 
 _CONTROLLERS: WeakValueDictionary[int, "Controller"] = WeakValueDictionary()
@@ -47,10 +49,11 @@ class Controller:
         self._watcher = LayerWatcher(session)
         self.trainer = trainer = Trainer(session)
         self.work = session.new_queue()
-        self.warm_up = WarmUp(session.fail)
+        self.warm_up = WarmUp(session.messages.fail)
         session.queues.append(self.warm_up.queue)
         self.preview = Preview(session, trainer)
         self.painting = Painting(session)
+        self.options = ImageOptions(session)
         self.importing = Importing(session, self.painting, self.work)
         self.images = Images(session, self.painting)
         self.results = Results(session, trainer, self.preview, self.work)
@@ -64,7 +67,7 @@ class Controller:
         self.structures = Structures(session, self.results, self.objects, self.saving)
         self.meshing = Meshing(session, self.structures, self.object_tools, self.saving)
         self.projects = Projects(session, self._watcher, trainer, self.painting, self.images)
-        self.mending = Mending(session, trainer, self.painting, self.images, self.results)
+        self.exporting = Exporting(session, trainer, self.painting, self.images, self.results)
         self._relinking = Relinking(session, self._watcher, self.images)
 
     @classmethod
@@ -150,10 +153,10 @@ class Controller:
         try:
             self._watcher.settle()
             self.session.display.flush()
-            self.session.tell()
+            self.session.messages.tell()
             action(*arguments, **keywords)
         except InputError as error:
-            self.session.fail(error)
+            self.session.messages.fail(error)
 
     def tick(self) -> None:
         """Make one change to the viewer, or else take over finished work and start what is due."""
@@ -170,7 +173,7 @@ class Controller:
             if not session.display.is_busy:
                 self._advance()
         except InputError as error:
-            session.fail(error)
+            session.messages.fail(error)
 
     def wait(self, seconds: float = 600) -> None:
         """Tick until all is done. For scripts and tests."""
@@ -188,7 +191,7 @@ class Controller:
         self.trainer.stop()
         if self.objects.queue.job:
             self.objects.close()
-        self.session.tell("Cancelled.")
+        self.session.messages.tell("Cancelled.")
 
     def pause(self) -> None:
         """Stop all work and autosave, as the widget or napari closes."""
@@ -197,8 +200,8 @@ class Controller:
         self.warm_up.queue.cancel()
         self.trainer.networks.queue.cancel()
         self.trainer.stop(State.OUTDATED)
-        if self.mending.runner.is_running:
-            self.mending.runner.cancel()
+        if self.exporting.runner.is_running:
+            self.exporting.runner.cancel()
         self.preview.stop()
         self.checking.stop()
         if self.objects.queue.job:
@@ -209,7 +212,7 @@ class Controller:
     def _advance(self) -> None:
         self.painting.guard()
         self._relinking.advance()
-        self.mending.advance()
+        self.exporting.advance()
         self.projects.advance()
         self.trainer.read()
         self.checking.advance()

@@ -53,7 +53,7 @@ class Analyst:
         self.controller = new_controller()
         self.controller.session.configure(families=("Brightness",))
         self.do(self.controller.images.add, [folder / "images"])
-        self.do(self.controller.session.set_study_size, [0.5], "µm")
+        self.do(self.controller.options.set_study_size, [0.5], "µm")
         for row in (4, 20, 24):
             self.paint(row)
 
@@ -64,7 +64,7 @@ class Analyst:
     def do(self, action, *arguments, **keywords):
         self.controller.attempt(action, *arguments, **keywords)
         self.controller.wait()
-        assert self.controller.session.problem == ""
+        assert self.controller.session.messages.problem == ""
 
     def mask_of(self, name):
         return self.masks.get(name, self.masks.get(self.sharing))
@@ -78,7 +78,7 @@ class Analyst:
             self.strokes[self.entry.name][where] = class_id
 
     def correct(self, number):
-        self.do(self.controller.mending.correct)
+        self.do(self.controller.exporting.correct)
         layer = self.entry.result.layer
         class_id = 1 + number % 2
         layer.brush_size = 15
@@ -108,7 +108,7 @@ class Analyst:
         )
         self.do(session.set_up, mask=layer)
         if number % 2:
-            self.do(session.share_mask, True)
+            self.do(self.controller.options.share_mask, True)
             self.sharing = self.entry.name
 
     def split(self, number):
@@ -161,7 +161,7 @@ def test_any_sequence_of_work_ends_in_one_table(new_controller, tmp_path, steps)
         getattr(analyst, ACTIONS[action])(number)
     controller = analyst.controller
     analyst.do(controller.objects.choose_class, 2)
-    analyst.do(controller.mending.export, root / "widget", Options(force=True))
+    analyst.do(controller.exporting.export, root / "widget", Options(force=True))
     analyst.save()
     run("predict", analyst.folder / "study.sieveproj", "-o", root / "command", "--force")
     for name in ("measurements.csv", "objects.csv"):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pixelsieve
-from napari_pixelsieve.actions.exporting import ProjectCopy
 from napari_pixelsieve.actions.networks import Networks, require_networks
 from napari_pixelsieve.jobs import JobQueue, in_words
+from napari_pixelsieve.storage.project_copy import ProjectCopy
 from pixelsieve import batch
 from pixelsieve.progress import Progress
 from pixelsieve.report import Review, ReviewEntry

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from napari.layers import Labels, Layer
 
 from napari_pixelsieve.actions.results import Results
-from napari_pixelsieve.actions.spots import draw_spots, is_source_of, spot_result
 from napari_pixelsieve.layers import derived, marker, viewport
 from napari_pixelsieve.layers.adapter import pixels_on
 from napari_pixelsieve.layers.basics import plugin_metadata
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.spot_check import draw_spots, is_source_of, spot_result
 from pixelsieve.errors import InputError
 from pixelsieve.measurement import SpotCheck
 from pixelsieve.project import Spots

@@ -5,16 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from napari.utils import Colormap
 
-from napari_pixelsieve.actions import compute
 from napari_pixelsieve.actions.images import Images, image_reader
 from napari_pixelsieve.actions.networks import require_networks, uses_networks
 from napari_pixelsieve.actions.preview import Preview
-from napari_pixelsieve.actions.training import Trainer, train
+from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived, viewport
 from napari_pixelsieve.layers.basics import plugin_metadata
@@ -22,6 +21,8 @@ from napari_pixelsieve.layers.derived import Patch
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers import prediction
+from napari_pixelsieve.workers.training import Trial, train
 from pixelsieve.errors import InputError
 from pixelsieve.model import TILE, DisputedStroke, Output, Predictor
 from pixelsieve.progress import Progress, shared_out
@@ -31,17 +32,6 @@ T = TypeVar("T")
 
 MOST_MAPS = 8
 """Of more classes, only the one in hand gets its probability shown."""
-
-
-class Trial(NamedTuple):
-    """How a method did on the present strokes. `problem` says why it did not run."""
-
-    method: str
-    filters: int = 0
-    accuracy: float | None = None
-    seconds: float = 0
-    problem: str = ""
-    interval: tuple[float, float] | None = None
 
 
 class Explaining:
@@ -83,13 +73,15 @@ class Explaining:
             else:
                 index = ids.index(in_hand) if in_hand in ids else 0
                 self._ask(partial(one, index), partial(show, [look(ids[index])]))
-                session.tell("For another class's probability, choose that class and click again.")
+                session.messages.tell(
+                    "For another class's probability, choose that class and click again."
+                )
 
         def every(predictor: Predictor, progress: Progress) -> list[Patch]:
-            return compute.maps(predictor, output, parent, view, progress)
+            return prediction.maps(predictor, output, parent, view, progress)
 
         def one(index: int, predictor: Predictor, progress: Progress) -> list[Patch]:
-            return [compute.probability(predictor, index, parent, view, progress)]
+            return [prediction.probability(predictor, index, parent, view, progress)]
 
         def look(class_id: int) -> tuple[str, str]:
             style = session.classes[class_id]
@@ -114,7 +106,7 @@ class Explaining:
 
         def work(progress: Progress) -> tuple[Patch, tuple[float, float]]:
             predictor = trained.model.predictor(inputs, force=True)
-            patch = compute.response(predictor, feature, parent, view, progress)
+            patch = prediction.response(predictor, feature, parent, view, progress)
             low, high = np.quantile(patch.data.ravel()[::7], [0.005, 0.995]).tolist()
             return patch, (low, high if high > low else low + 1)
 
@@ -129,23 +121,27 @@ class Explaining:
         session, entry, view = self._session, self._session.entry, self._preview.region
         parent, strokes = entry.layer_image, entry.labels()
 
-        region = compute.searched_region(parent, view)
+        region = prediction.searched_region(parent, view)
 
         def start(trained: TrainedModel) -> None:
             key = trained, self._trainer.basis(entry), region
             if self._doubts[0] == key:
                 return show(key, self._doubts[1])
             self._ask(
-                lambda predictor, tell: compute.doubtful_places(predictor, strokes, region, tell),
+                lambda predictor, tell: prediction.doubtful_places(
+                    predictor, strokes, region, tell
+                ),
                 partial(show, key),
             )
 
         def show(key: object, places: list[dict[str, int]]) -> None:
             self._doubts = key, places
             if not places:
-                return session.tell("The model is in doubt nowhere.")
+                return session.messages.tell("The model is in doubt nowhere.")
             viewport.look_at(session.viewer, parent, self._next_of(places))
-            session.tell("The model is unsure in the middle of the view. Paint a stroke there.")
+            session.messages.tell(
+                "The model is unsure in the middle of the view. Paint a stroke there."
+            )
 
         self._trainer.when_ready(partial(self._if_current, entry, start))
 
@@ -164,7 +160,7 @@ class Explaining:
             session.display.later(
                 partial(viewport.look_at, session.viewer, entry.layer_image, place)
             )
-            session.tell(
+            session.messages.tell(
                 f"The paint in the middle of the view says '{painted}', but the other strokes say "
                 f"'{predicted}'. Erase it if it slipped, or else paint more such places."
             )
@@ -192,7 +188,7 @@ class Explaining:
                 doubts = {}
                 for (entry, read), share in shared_out(progress, readers):
                     with suppress(InputError):  # the model cannot rank what it cannot read
-                        region = compute.middle_of(image := read(), TILE)
+                        region = prediction.middle_of(image := read(), TILE)
                         predictor = model.predictor(image, force=True)
                         [doubt] = predictor.run(region, ["uncertainty"], share)
                         doubts[entry] = float(doubt.mean())
@@ -204,7 +200,9 @@ class Explaining:
             if not doubts:
                 raise InputError("No image without strokes suits the model. Add some under Images.")
             note = f"Of {len(doubts)} images without strokes, the model is least sure of this one."
-            self._images.choose(max(doubts, key=doubts.__getitem__), partial(session.tell, note))
+            self._images.choose(
+                max(doubts, key=doubts.__getitem__), partial(session.messages.tell, note)
+            )
 
         self._trainer.when_ready(start)
 

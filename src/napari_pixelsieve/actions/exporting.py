@@ -1,101 +1,99 @@
-"""A copy of the project that a batch can run: in another process too, and on a cluster."""
+"""Running the project, and going from an image of the review to the brush."""
 
-import hashlib
-import re
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
-from napari_pixelsieve.actions.autosave import frozen
-from napari_pixelsieve.actions.project_io import project_of
+from napari_pixelsieve.actions.batch import Runner
+from napari_pixelsieve.actions.images import Images
+from napari_pixelsieve.actions.painting import Painting
+from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.training import Trainer
-from napari_pixelsieve.state.references import reference_to_file
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.session import Session
-from napari_pixelsieve.state.storing import file_of, reopened
+from napari_pixelsieve.storage.project_copy import LAYERS, ProjectCopy
+from pixelsieve.batch import Options
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image, ImageInputs
-from pixelsieve.io import write_in_place, writing_to
-from pixelsieve.project import SUFFIX, Project, Setup, pixel_digest, save_project
-from pixelsieve.storage import short_name
-
-_COPY = Path(".pixelsieve", f"project{SUFFIX}")
-LAYERS = Path(".pixelsieve", "layers")
-"""Where, in a results folder, the layers are written that no file holds as they are shown."""
+from pixelsieve.report import ReviewEntry
 
 
-@dataclass(frozen=True)
-class ProjectCopy:
-    """A project at one moment. `layers` has the inputs of some images, by their place in it."""
+class Exporting:
+    """The loop in which the user exports, looks at the review, paints, and exports again.
 
-    project: Project
-    layers: Mapping[int, ImageInputs]
+    Attributes
+    ----------
+    runner
+        The one that exports the project. The Batch widget has its own.
+    """
 
-    @classmethod
-    def of(cls, session: Session, trainer: Trainer, trained: TrainedModel) -> Self:
-        """Take the session's project as it is now, with this model."""
-        project, _ = project_of(session, trainer.is_current)
-        layers = {
-            number: entry.inputs
-            for number, entry in enumerate(session.listed)
-            if entry.is_open and (entry.origin.path is None or entry.layers.extras)
-        }
-        images = [image._replace(kept=()) for image in project.images]
-        model = trainer.styled(trained.model)
-        return cls(frozen(project._replace(images=images, model=model)), layers)
+    def __init__(
+        self,
+        session: Session,
+        trainer: Trainer,
+        painting: Painting,
+        images: Images,
+        results: Results,
+    ) -> None:
+        self._session = session
+        self._trainer = trainer
+        self._painting = painting
+        self._images = images
+        self._results = results
+        self._key = session.study.key
+        self.runner = Runner()
+        session.queues += self.runner.queues
 
-    def write(self, folder: Path, with_images: bool) -> Path:
-        """Write the project and its model into a results folder. Return the project's file.
+    @property
+    def state(self) -> object:
+        """Something that changes when the model, the classes or the work by hand do."""
+        session = self._session
+        marks = [entry.marks for entry in session.entries]
+        corrections = [entry.correction_count for entry in session.entries if entry.is_corrected]
+        settings = dict(session.classes), session.classes.adjustments, session.study
+        return self._trainer.trained, self._trainer.request, marks, corrections, settings
 
-        Without `with_images`, the batch has images of its own, and no layer stands in for one.
+    def export(self, folder: Path, options: Options | None = None) -> None:
+        """Segment all listed images into a results folder, each as the viewer would show it."""
+        if not self._session.listed:
+            raise InputError("The project has no images. Add some under Images.")
+        self.run(self.runner, (), folder, options or Options())
+
+    def run(self, runner: Runner, inputs: Sequence[Path], folder: Path, options: Options) -> None:
+        """Run a batch with the project's model and its work, once the model is up to date."""
+
+        def start(trained: TrainedModel) -> None:
+            copy = ProjectCopy.of(self._session, self._trainer, trained)
+            runner.start(copy, inputs, folder, options, (folder, self.state))
+
+        self._trainer.when_ready(start)
+
+    def show(self, entry: ReviewEntry, axes: str | None, is_own_model: bool) -> None:
+        """Go to an image of a review, which joins the project if it is not in it.
+
+        With `is_own_model` its result is the project's, and otherwise that of the batch's file.
         """
-        images = list(self.project.images)
-        for number, inputs in self.layers.items():
-            setup = self._with_extras(images[number].setup, inputs, folder)
-            if with_images and not self._is_on_file(setup, inputs.image):
-                setup = _with_image(setup, inputs.image, folder)
-            images[number] = images[number]._replace(setup=setup)
-        save_project(self.project._replace(images=images), folder / _COPY)
-        if model := self.project.model:  # named after its content, so it replaces no other
-            model.save(folder / f"model-{hashlib.sha256(model.to_bytes()).hexdigest()[:8]}.sieve")
-        return folder / _COPY
+        if entry.path is None:
+            raise InputError(f"It is not known where {entry.name} is. Run the batch on it again.")
 
-    def _is_on_file(self, setup: Setup, image: Image) -> bool:
-        with suppress(InputError, OSError):
-            if path := file_of(setup):
-                stored = reopened(setup, path, self.project.settings.view)
-                return pixel_digest(stored) == pixel_digest(image)
-        return False
+        def show_result() -> None:
+            if is_own_model and not self._trainer.is_current(self._session.entry):
+                self._results.segment()
+            elif entry.labels and not is_own_model:
+                review = entry.reason if entry.needs_review else ""
+                self._results.open_segmentation(entry.labels, review)
 
-    @staticmethod
-    def _with_extras(setup: Setup, inputs: ImageInputs, folder: Path) -> Setup:
-        extras = []
-        for reference in setup.extras:
-            if reference.path is None:
-                path = _written(
-                    inputs.extras[reference.name], f"{setup.image.name} {reference.name}", folder
-                )
-                reference = reference.model_copy(update={"path": str(path)})
-            extras.append(reference)
-        return setup.model_copy(update={"extras": tuple(extras)})
+        namesakes = [other for other in self._session.listed if other.name == entry.name]
+        if namesakes and entry.path.match(f"{LAYERS.as_posix()}/*/*"):
+            self._images.choose(namesakes[0], show_result)
+        else:
+            self._images.show_file(entry.path, axes, show_result)
 
+    def correct(self) -> None:
+        """Pick up the brush on the result, after bringing that up to date."""
+        self._results.with_shown(lambda *_: self._session.display.later(self._painting.correct))
 
-def _with_image(setup: Setup, image: Image, folder: Path) -> Setup:
-    """Write an image's pixels, and refer to their file. Its axes stay as they are."""
-    image = image.squeezed()
-    path = _written(image, setup.image.name, folder)
-    reference = reference_to_file(setup.image.name, path, image)
-    return setup.model_copy(
-        update={"image": reference, "channels": (), "axes": None, "file_axes": None}
-    )
-
-
-def _written(image: Image, name: str, folder: Path) -> Path:
-    """Write a layer into its own folder: two names, such as A and a, may mean one file."""
-    word = re.sub(r"[^\w .-]", "_", name)
-    path = (folder / LAYERS / short_name(name) / f"{word}.ome.tif").absolute()
-    with writing_to(path) as temporary:  # Only a batch reads it, so it needs no orientation.
-        write_in_place(temporary, replace(image, name=name), None)
-    return path
+    def advance(self) -> None:
+        """Forget the export of a project that has been left."""
+        if self._key != self._session.study.key:
+            self._key = self._session.study.key
+            self.runner.reset()
+            self._session.changed()

@@ -9,19 +9,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from napari_pixelsieve import PLUGIN
-from napari_pixelsieve.actions.compute import middle_of
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.layers.files import name_of, open_file
 from napari_pixelsieve.state.entry_parts import Origin
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.images import thumbnail
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, View
 from pixelsieve.io import find_images
 from pixelsieve.project import MAX_IMAGES, LayerReference, Setup
-from pixelsieve.report import in_colour
-
-THUMBNAIL = 40
 
 
 class Images:
@@ -188,7 +185,7 @@ class Images:
         if self._target in self._session.entries:
             self._session.choose(self._target)
         self._target = None
-        self._session.fail(error)
+        self._session.messages.fail(error)
 
 
 def with_pixel_size_of(old: Image, new: Image) -> Image:
@@ -206,13 +203,3 @@ def image_reader(entry: ImageEntry, view: View) -> Callable[[], Image] | None:
         image = entry.pixels
         return lambda: image
     return partial(open_file, origin.path, origin.axes, view) if origin.path else None
-
-
-def thumbnail(image: Image) -> np.ndarray:
-    """Return the middle of the middle plane as a small RGB square."""
-    from skimage.transform import resize_local_mean
-
-    plane = image.read(*middle_of(image, min(*image.volume[1:], 1024)))[:, 0]
-    shape = (THUMBNAIL, THUMBNAIL)
-    small = resize_local_mean(in_colour(image, plane), shape, preserve_range=True, channel_axis=2)
-    return np.ascontiguousarray(small, np.uint8)

@@ -111,7 +111,9 @@ class Importing:
         layer.contour = 1
         session.set_up(mask=layer, regions=dict(names))
         derived.add_below(session.viewer, layer, entry.strokes)
-        session.tell(f"The mask is now '{layer.name}', with {listing(list(names.values()))}.")
+        session.messages.tell(
+            f"The mask is now '{layer.name}', with {listing(list(names.values()))}."
+        )
 
     def _import(
         self, source: str, read: Callable[[], ImportedStrokes], below: Image | None = None
@@ -150,6 +152,6 @@ class Importing:
                 note += f" '{old.name}' is hidden, and has the strokes as they were."
             elif old is not None:
                 note += f" '{old.name}' is hidden, and left out of the training and the project."
-            session.tell(note)
+            session.messages.tell(note)
 
         self._queue.start(work, adopt)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from napari.layers import Layer
 
-from napari_pixelsieve.actions.object_search import FoundObjects, ShownLabels
 from napari_pixelsieve.actions.object_tools import ObjectTools
 from napari_pixelsieve.actions.saving import Saving
 from napari_pixelsieve.actions.structure import Structures
@@ -15,6 +14,7 @@ from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.structure import new_surface
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.objects import FoundObjects, ShownLabels
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.objects import Grid
@@ -143,7 +143,9 @@ class Meshing:
         mesh, side = made
         self._session.display.later(partial(self._show_alone, body, mesh))
         if side > 1:
-            self._session.tell(f"The layer merges {side}³ pixels into one. Save mesh does not.")
+            self._session.messages.tell(
+                f"The layer merges {side}³ pixels into one. Save mesh does not."
+            )
 
     def _show_alone(self, body: Body, mesh: Mesh) -> None:
         session, viewer = self._session, self._session.viewer

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_pixelsieve.actions import remembered
 from napari_pixelsieve.jobs import JobQueue, in_words
+from napari_pixelsieve.storage import remembered
 from pixelsieve.errors import InputError
 from pixelsieve.pretrained import weights
 from pixelsieve.progress import Progress

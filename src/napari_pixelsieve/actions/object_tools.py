@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels
 
-from napari_pixelsieve.actions.object_search import FoundObjects
 from napari_pixelsieve.actions.objects import Objects
 from napari_pixelsieve.layers import derived, marker, object_colours, viewport
 from napari_pixelsieve.layers.viewport import ImagePoint
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.objects import FoundObjects
 from pixelsieve.errors import InputError
 from pixelsieve.project import Example, ObjectEdit
 
@@ -95,7 +95,7 @@ class ObjectTools:
                 self._add(action="merge", points=(first.pixel, place.pixel), time=place.time)
             else:
                 self._first = place
-                self._session.tell("Now click the object to merge it with.")
+                self._session.messages.tell("Now click the object to merge it with.")
 
     def split(self, places: Sequence[ImagePoint]) -> None:
         """Cut the object under a line that was drawn in the plane on the screen."""
@@ -148,7 +148,9 @@ class ObjectTools:
         if self.column not in found.table or not len(found.table):
             return None
         if found.table["id"].max() > object_colours.MOST_COLOURED:
-            self._session.tell(f"Up to {object_colours.MOST_COLOURED:,} objects can be coloured.")
+            self._session.messages.tell(
+                f"Up to {object_colours.MOST_COLOURED:,} objects can be coloured."
+            )
             return None
         values = found.table[self.column].to_numpy()
         if self.column not in ("kind", "marked_as"):

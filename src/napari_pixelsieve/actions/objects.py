@@ -8,18 +8,18 @@ from typing import Any
 
 from napari.layers import Labels, Layer
 
-from napari_pixelsieve.actions.object_search import (
-    FoundObjects,
-    ObjectRequest,
-    ShownLabels,
-    find_objects,
-)
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
 from napari_pixelsieve.layers import derived, tracks
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.objects import (
+    FoundObjects,
+    ObjectRequest,
+    ShownLabels,
+    find_objects,
+)
 from pixelsieve.errors import InputError
 from pixelsieve.measurement import write_table
 from pixelsieve.model import ObjectSettings, check_seeds, with_relatives
@@ -310,4 +310,4 @@ class Objects:
         if self.layer is not None:
             self.layer.visible = False
         self._waiting.append(self._reveal)
-        self._session.fail(error)
+        self._session.messages.fail(error)

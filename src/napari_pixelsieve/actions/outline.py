@@ -9,7 +9,7 @@ from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.result_layer import ResultLayer
 from napari_pixelsieve.layers.strokes import DENSE_PIXELS
-from napari_pixelsieve.state.result import Table
+from napari_pixelsieve.state.result import ResultMeasurements
 from napari_pixelsieve.state.session import Session
 from pixelsieve.errors import InputError
 from pixelsieve.segmentation import CorrectedLabels
@@ -23,7 +23,7 @@ class Outline:
 
     def __init__(self, session: Session, results: Results) -> None:
         self._session, self._results = session, results
-        self._shown: Table | None = None
+        self._shown: ResultMeasurements | None = None
 
     @property
     def layer(self) -> ResultLayer | None:
@@ -40,7 +40,7 @@ class Outline:
     def correct(self) -> None:
         """Arm the brush on the outline. If there is none, measure first."""
 
-        def arm(table: Table, _: object) -> None:
+        def arm(table: ResultMeasurements, _: object) -> None:
             self._shown = None
             self.advance()
             self._session.display.flush()
@@ -48,7 +48,9 @@ class Outline:
                 raise InputError("Only the present result has an outline, and no pyramid has one.")
             derived.set_visible(layer, True)
             self._session.viewer.layers.selection.active, layer.mode = layer, "paint"
-            self._session.tell("The brush adds to the specimen, and the eraser takes from it.")
+            self._session.messages.tell(
+                "The brush adds to the specimen, and the eraser takes from it."
+            )
 
         self._results.measure(arm)
 
@@ -67,7 +69,7 @@ class Outline:
             self._shown = None
             session.display.later(partial(session.display.remove, *filter(None, [self.layer])))
 
-    def _show(self, table: Table) -> None:
+    def _show(self, table: ResultMeasurements) -> None:
         session, entry, found = self._session, self._session.entry, table.found_specimen
         assert found is not None
         corrected = CorrectedLabels(found, entry.start_outline(tuple(found.data.shape)))

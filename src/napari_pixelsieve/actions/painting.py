@@ -70,7 +70,7 @@ class Painting:
             for response in derived.find(session.viewer, "gabor", entry.image):
                 response.visible = False  # it would hide the image
             if old is not None:
-                session.tell(f"You paint in a new layer. '{old.name}' stays as it is.")
+                session.messages.tell(f"You paint in a new layer. '{old.name}' stays as it is.")
         while len(session.classes) < 2:
             session.classes.add()
         ids, brush = sorted(set(session.classes) - {0}), class_id or self.brush_class or 0
@@ -87,7 +87,9 @@ class Painting:
                 continue
             if session.seen is not entry:
                 layer.mode = "pan_zoom"
-                session.tell(f"'{entry.name}' is hidden. Start painting takes the image in sight.")
+                session.messages.tell(
+                    f"'{entry.name}' is hidden. Start painting takes the image in sight."
+                )
             elif entry is not session.current:
                 session.choose(entry, is_alone=False)
 
@@ -129,7 +131,9 @@ class Painting:
             layer.brush_size, layer.selected_label = strokes.brush_size, strokes.selected_label
         derived.set_visible(layer, True)
         session.viewer.layers.selection.active, layer.mode = layer, "paint"
-        session.tell("You paint into the result. Start painting takes you back to the strokes.")
+        session.messages.tell(
+            "You paint into the result. Start painting takes you back to the strokes."
+        )
 
     def lay(self, entry: ImageEntry, painted: Any) -> None:
         """Give an image a new layer of strokes. An earlier one stays in the viewer, hidden."""

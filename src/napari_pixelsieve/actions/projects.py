@@ -12,13 +12,13 @@ from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.actions.autosave import Autosave, Leftover, frozen
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.painting import Painting
-from napari_pixelsieve.actions.project_io import project_of, reopen_layers
-from napari_pixelsieve.actions.remembered import recent_projects
 from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
-from napari_pixelsieve.state.storing import entry_from, is_replaced
 from napari_pixelsieve.state.watcher import LayerWatcher
+from napari_pixelsieve.storage.images import entry_from, is_replaced
+from napari_pixelsieve.storage.project import project_of, reopen_layers
+from napari_pixelsieve.storage.remembered import recent_projects
 from pixelsieve.errors import InputError, listing
 from pixelsieve.progress import Progress
 from pixelsieve.project import Project, Settings, load_project, save_project
@@ -131,7 +131,7 @@ class Projects:
             )
             self._painting.recolour()
             self._trainer.use(model, path.name)
-            self._session.tell()
+            self._session.messages.tell()
 
         self.queue.start(
             lambda _: pixelsieve.load_model(path),
@@ -162,7 +162,7 @@ class Projects:
 
         def done(nothing: None) -> None:
             self.path = path.absolute() if copy is self.autosave else self.path
-            self._session.tell(note)
+            self._session.messages.tell(note)
             self._remember(path)
 
         self.queue.start(write, done)
@@ -219,7 +219,7 @@ class Projects:
         def start() -> None:
             if session.entry.has_strokes and session.entry.summary:
                 self._painting.arm()
-            session.tell(note)
+            session.messages.tell(note)
 
         usable = [x for x in entries if not x.work.is_unused and (x.is_open or x.origin.path)]
         if usable:

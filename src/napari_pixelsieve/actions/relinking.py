@@ -7,8 +7,8 @@ from pathlib import Path
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
-from napari_pixelsieve.state.storing import entry_from, is_replaced, stored_image
 from napari_pixelsieve.state.watcher import LayerWatcher
+from napari_pixelsieve.storage.images import entry_from, is_replaced, stored_image
 from pixelsieve.image import View
 from pixelsieve.io import is_present
 from pixelsieve.project import LayerReference, StoredImage
@@ -59,7 +59,7 @@ class Relinking:
             self._watcher.reunite()
             if current is not session.current and current in session.entries:
                 self._images.choose(current)
-            session.tell(f"Found {count} of the project's images again.")
+            session.messages.tell(f"Found {count} of the project's images again.")
 
 
 def _is_worked_on(entry: ImageEntry) -> bool:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from napari_pixelsieve.actions import compute
 from napari_pixelsieve.actions.preview import Preview
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.jobs import JobQueue
@@ -15,8 +14,9 @@ from napari_pixelsieve.layers.basics import pixels, role_of
 from napari_pixelsieve.layers.results import read_result
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel
-from napari_pixelsieve.state.result import Result, Table
+from napari_pixelsieve.state.result import Result, ResultMeasurements
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers import prediction
 from pixelsieve.errors import InputError
 from pixelsieve.image import SparseLabels
 from pixelsieve.model import with_relatives
@@ -32,7 +32,7 @@ class Results:
         self, session: Session, trainer: Trainer, preview: Preview, queue: JobQueue
     ) -> None:
         self._session, self._trainer, self._preview, self.queue = session, trainer, preview, queue
-        self._tables: WeakKeyDictionary[ImageEntry, Table] = WeakKeyDictionary()
+        self._tables: WeakKeyDictionary[ImageEntry, ResultMeasurements] = WeakKeyDictionary()
 
     @property
     def shown(self) -> Result | None:
@@ -46,7 +46,7 @@ class Results:
         return None
 
     @property
-    def table(self) -> Table | None:
+    def table(self) -> ResultMeasurements | None:
         """The current image's measurements, for as long as they are those of what is shown."""
         entry = self._session.current
         if (
@@ -106,7 +106,7 @@ class Results:
                         f"The model does not know '{name}'. Paint a few strokes on it, or click "
                         "Segment anyway."
                     )
-                labels = compute.segmentation(predictor, parent, progress).data
+                labels = prediction.segmentation(predictor, parent, progress).data
                 check = predictor.check
                 review = check.reason if check.needs_review and not is_painted else ""
                 return Result(
@@ -146,7 +146,9 @@ class Results:
         if entry.result is None:
             raise InputError("There is no segmentation yet. Click Segment first.")
         kept = self._session.display.keep_result(entry)
-        self._session.tell(f"Kept '{kept.name}' as a hidden layer. Delete the layer to drop it.")
+        self._session.messages.tell(
+            f"Kept '{kept.name}' as a hidden layer. Delete the layer to drop it."
+        )
 
     def clear_corrections(self) -> None:
         """Go back to the model's own labels on the current image."""
@@ -155,7 +157,7 @@ class Results:
         if entry.result and entry.result.layer is not None:
             self._session.display.show_result(entry, entry.result)
         self._session.display.remove(*derived.find(self._session.viewer, "specimen"))
-        self._session.tell("Cleared the corrections.")
+        self._session.messages.tell("Cleared the corrections.")
 
     def with_shown(self, then: Callable[[Result, Segmentation], object]) -> None:
         """Call `then` with the result on the screen, and all that a worker needs to measure it.
@@ -202,7 +204,9 @@ class Results:
             specimen_corrections=outline and SparseLabels.of(outline),
         )
 
-    def measure(self, then: Callable[[Table, Segmentation], object] = lambda *_: None) -> None:
+    def measure(
+        self, then: Callable[[ResultMeasurements, Segmentation], object] = lambda *_: None
+    ) -> None:
         """Measure the result that is shown. The background is not counted in objects."""
         entry = self._session.entry
 
@@ -210,15 +214,15 @@ class Results:
             key = self._table_key(entry)
             counted = [self.counted_class] if self.counted_class in shown.classes else []
 
-            def work(progress: Progress) -> Table:
+            def work(progress: Progress) -> ResultMeasurements:
                 whole = shown.with_specimen(progress)
                 objects = [
                     whole.find_objects(i, progress=progress) for i in counted if i is not None
                 ]
                 rows, profile = whole.measure_with_profile(objects, progress)
-                return Table(result, key, rows, profile, whole.found_specimen)
+                return ResultMeasurements(result, key, rows, profile, whole.found_specimen)
 
-            def show(table: Table) -> None:
+            def show(table: ResultMeasurements) -> None:
                 self._tables[entry] = table
                 then(table, replace(shown, found_specimen=table.found_specimen))
 
@@ -235,7 +239,9 @@ class Results:
         kept = session.display.replace_result(entry, result)
         if entry is session.current and entry.image is not None:
             self._reveal(entry)
-        session.tell(f"The last result is kept as the hidden layer '{kept.name}'." if kept else "")
+        session.messages.tell(
+            f"The last result is kept as the hidden layer '{kept.name}'." if kept else ""
+        )
 
     def _reveal(self, entry: ImageEntry) -> None:
         """Show the image's own result, and no other."""

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from napari_pixelsieve.actions.results import Results
-from napari_pixelsieve.actions.spots import spot_result
 from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.state.requests import TrainedModel
-from napari_pixelsieve.state.result import Result, Table
+from napari_pixelsieve.state.result import Result, ResultMeasurements
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.spot_check import spot_result
 from pixelsieve.io import mask_paths
 from pixelsieve.measurement import write_measurements
 from pixelsieve.progress import Progress
@@ -26,7 +26,7 @@ class Saving:
         """Write the measurements as CSV, after measuring again if anything has changed."""
         entry = self._session.entry
 
-        def write(table: Table, shown: Segmentation) -> None:
+        def write(table: ResultMeasurements, shown: Segmentation) -> None:
             spots = entry.marks.spots
             described = self._results.describe(entry, table.result)
             self.write(
@@ -64,7 +64,9 @@ class Saving:
         self._session.check_no_input(path)
 
         def write(
-            trained: TrainedModel, table: Table | None = None, shown: Segmentation | None = None
+            trained: TrainedModel,
+            table: ResultMeasurements | None = None,
+            shown: Segmentation | None = None,
         ) -> None:
             model, spots = self._trainer.styled(trained.model), entry.marks.spots
             inputs = trained.matched(entry.inputs) if shown else None
@@ -82,7 +84,7 @@ class Saving:
                     return f"Saved {path.name}, without the spot check: it is of other labels."
                 return f"Saved {path.name}."
 
-            self._results.queue.start(work, self._session.tell)
+            self._results.queue.start(work, self._session.messages.tell)
 
         def start(trained: TrainedModel) -> None:
             result = entry.result
@@ -120,4 +122,4 @@ class Saving:
         self._start(work, note or f"Saved {path.name}.")
 
     def _start(self, work: Callable[[Progress], object], note: str) -> None:
-        self._results.queue.start(work, lambda _: self._session.tell(note))
+        self._results.queue.start(work, lambda _: self._session.messages.tell(note))

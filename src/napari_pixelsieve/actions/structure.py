@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from napari_pixelsieve.actions.object_search import FoundObjects, ShownLabels
 from napari_pixelsieve.actions.objects import Objects
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
@@ -14,6 +13,7 @@ from napari_pixelsieve.layers import derived, viewport
 from napari_pixelsieve.layers.structure import new_thickness
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.objects import FoundObjects, ShownLabels
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image
 from pixelsieve.io import write_image
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from pixelsieve.structure import Structure
 
 
-class Measured(NamedTuple):
+class ClassStructure(NamedTuple):
     """The `structure` of a class at a time point, and its local `thickness` as an image."""
 
     class_id: int
@@ -58,7 +58,7 @@ class Structures:
         self._session, self._results, self.objects = session, results, objects
         self._saving, self.queue = saving, results.queue
         self.source: ShownLabels | None = None
-        self.last: Measured | None = None
+        self.last: ClassStructure | None = None
         self._rows: dict[tuple[int, int], dict[str, Any]] = {}
         self._sized: tuple[FoundObjects, SizeDistribution] | None = None
         self._chosen: int | None = None
@@ -217,13 +217,13 @@ class Structures:
         self._rows = {}
         session.changed()
 
-    def _adopt(self, source: ShownLabels | None, measured: Measured) -> None:
+    def _adopt(self, source: ShownLabels | None, measured: ClassStructure) -> None:
         self.check_unchanged(source)
         self.last = measured
         self._rows[measured.class_id, measured.time] = measured.structure.row()
         self._session.display.later(partial(self._show_thickness, measured))
 
-    def _show_thickness(self, measured: Measured) -> None:
+    def _show_thickness(self, measured: ClassStructure) -> None:
         session, entry = self._session, self._session.entry
         session.display.remove(*derived.find(session.viewer, "thickness"))
         if measured.structure.mean_thickness > 0:
@@ -250,9 +250,11 @@ class Structures:
         self._saving.write(path, lambda _: write_table(path, list(rows[0]), rows))
 
 
-def _measured(shown: Segmentation, class_id: int, time: int, progress: Progress) -> Measured:
+def _measured(shown: Segmentation, class_id: int, time: int, progress: Progress) -> ClassStructure:
     from pixelsieve.structure import measure_structure, thickness_image
 
     labels = shown.measured_labels
     structure = measure_structure(labels, class_id, time=time, progress=progress)
-    return Measured(class_id, time, structure, thickness_image(labels, structure.local_thickness))
+    return ClassStructure(
+        class_id, time, structure, thickness_image(labels, structure.local_thickness)
+    )

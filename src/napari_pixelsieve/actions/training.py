@@ -14,9 +14,9 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest, snapshot
 from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.workers.training import train
 from pixelsieve.errors import InputError
-from pixelsieve.progress import Progress
-from pixelsieve.project import fit_strokes, styled
+from pixelsieve.project import styled
 
 if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter
@@ -123,8 +123,8 @@ class Trainer:
     def advance(self, is_live: bool) -> None:
         """Train if a button waits for it, or if `is_live` and the painting has paused."""
         is_quiet = self.trained is None or time.monotonic() > self._changed_at + QUIET_SECONDS
-        if self._session.problem == MISSING and not self.lacks_networks:
-            self._session.tell()
+        if self._session.messages.problem == MISSING and not self.lacks_networks:
+            self._session.messages.tell()
         if self.is_read and self.lacks_networks:
             self._wait_for_networks()
         elif self.is_read and self.state is State.OUTDATED and self.is_due(is_live and is_quiet):
@@ -174,7 +174,7 @@ class Trainer:
         self.networks.seek()
         if self._waiting and not self.networks.queue.job:
             self._waiting.clear()
-            self._session.fail(self.networks.refusal)
+            self._session.messages.fail(self.networks.refusal)
 
     def _enter(self, state: State) -> None:
         self.training.cancel()
@@ -198,7 +198,7 @@ class Trainer:
         self._enter(State.READY if is_answered else State.OUTDATED)
         if not (is_answered or request.is_trainable):
             self.trained = None
-        session.drop_problem(before=self._edits_read)
+        session.messages.drop_problem(before=self._edits_read)
         session.classes.include(request.counts)
         for layer in session.stroke_layers[:1]:
             if not role_of(layer):
@@ -212,10 +212,4 @@ class Trainer:
     def _fail(self, state: State, error: BaseException) -> None:
         self._waiting.clear()
         self._enter(state)
-        self._session.fail(error)
-
-
-def train(request: TrainingRequest, progress: Progress) -> TrainedModel:
-    """Select features and learn, on a worker thread."""
-    progress(0, "Preparing the filters")
-    return TrainedModel(fit_strokes(*request.arguments(), request.settings, progress), request)
+        self._session.messages.fail(error)

@@ -77,7 +77,7 @@ class Result:
         )
 
 
-class Table(NamedTuple):
+class ResultMeasurements(NamedTuple):
     """The measurements of a result. They hold for as long as `key` stays the same."""
 
     result: Result

@@ -11,16 +11,16 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
-from napari_pixelsieve.jobs import JobQueue, in_words
+from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.layers import derived, viewport
 from napari_pixelsieve.layers.adapter import could_label, layer_image_of
 from napari_pixelsieve.layers.basics import path_of, plugin_metadata, role_of
-from napari_pixelsieve.layers.gabor import recipe_for
 from napari_pixelsieve.state import pixel_sizes
 from napari_pixelsieve.state.classes import Classes
 from napari_pixelsieve.state.display import Display
 from napari_pixelsieve.state.entry_parts import Layers
 from napari_pixelsieve.state.image_entry import ImageEntry
+from napari_pixelsieve.state.messages import Messages
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, ImageInputs, View
 from pixelsieve.io import open_image
@@ -40,8 +40,6 @@ class Session:
         All the queues on which work runs.
     edits
         Rises whenever the strokes, the images or the settings may have changed.
-    revision
-        Rises whenever anything that a widget shows may have changed.
     may_guess
         Whether a Labels layer that fits the image is proposed as its strokes.
     has_painted
@@ -57,9 +55,14 @@ class Session:
         self.classes, self.settings = Classes(), Settings()
         self.study = Study(key=uuid.uuid4().hex)
         self.display = Display(viewer, self.classes)
-        self.edits = self.revision = self._failed_at = 0
+        self.edits = self._revision = 0
         self.may_guess, self.has_painted = True, False
-        self.problem = self.note = ""
+        self.messages = Messages(lambda: self.edits)
+
+    @property
+    def revision(self) -> int:
+        """A number that rises whenever anything that a widget shows may have changed."""
+        return self._revision + self.messages.revision
 
     @property
     def images(self) -> list[Layer]:
@@ -119,7 +122,7 @@ class Session:
 
     def new_queue(self, failed: Callable[[BaseException], object] | None = None) -> JobQueue:
         """Make a queue that the controller looks after. By default a failure is shown."""
-        self.queues.append(queue := JobQueue(failed or self.fail))
+        self.queues.append(queue := JobQueue(failed or self.messages.fail))
         return queue
 
     def check_no_input(self, target: Path) -> None:
@@ -153,37 +156,17 @@ class Session:
             return lambda: image
         return partial(open_image, path, entry.origin.axes)
 
-    def tell(self, note: str = "") -> None:
-        """Show a note, in place of any problem."""
-        self.problem, self.note = "", note
-        self.revision += 1
-
-    def fail(self, error: BaseException) -> None:
-        """Show a problem."""
-        self.problem, before = in_words(error), self.problem
-        self.revision += self.problem != before
-        self._failed_at = self.edits
-
-    def drop_note(self) -> None:
-        """Forget the note."""
-        self.note = ""
-
-    def drop_problem(self, before: int) -> None:
-        """Forget a problem that is older than this edit."""
-        if self._failed_at < before:
-            self.problem = ""
-
     def edited(self) -> None:
         """Have the strokes and the images read again."""
         owner = self.mask_owner
         for entry in self.entries:
             entry.borrow_mask(owner.own_mask if owner else None)
         self.edits += 1
-        self.revision += 1
+        self._revision += 1
 
     def changed(self) -> None:
         """Have the widgets show the state again."""
-        self.revision += 1
+        self._revision += 1
 
     def note_paint(self) -> None:
         """Note that the user has done some work by hand."""
@@ -193,7 +176,7 @@ class Session:
         """Change some fields of an image's `marks`."""
         entry.amend(marks=entry.marks.model_copy(update=changes))
         self.has_painted = True
-        self.revision += 1
+        self._revision += 1
 
     def entry_of(self, layer: Layer) -> ImageEntry | None:
         """The image that a layer shows, or is a channel of."""
@@ -205,11 +188,12 @@ class Session:
         display.flush()
         if previous is not None and previous is not entry:
             display.put_away(previous)
-        self.current, self.note = entry, ""
+        self.current = entry
+        self.messages.drop_note()
         self.last = entry or self.last
         self.edited()
         if entry is not None:
-            self._apply_study_size(entry)
+            self.apply_study_size(entry)
             display.bring_out(entry, self.settings.view)
             if is_alone:
                 self._show_alone(entry)
@@ -235,7 +219,7 @@ class Session:
         self.entries = [*entries, *self.entries] if at_front else [*self.entries, *entries]
         for entry in entries:
             if entry.origin.file:
-                self._apply_study_size(entry)
+                self.apply_study_size(entry)
         self.edited()
 
     def exchange(self, old: ImageEntry, new: ImageEntry, doubles: Sequence[ImageEntry]) -> None:
@@ -244,7 +228,7 @@ class Session:
             self.current = self.last = new
         self.entries = [new if x is old else x for x in self.entries if x not in doubles]
         if new.origin.file:
-            self._apply_study_size(new)
+            self.apply_study_size(new)
         self.edited()
 
     def drop_samples(self) -> None:
@@ -288,7 +272,7 @@ class Session:
     def set_up(self, **changes: Any) -> None:
         """Change the current image's `axes`, `channels`, `extras` or `mask`, if they fit."""
         entry = self.entry
-        self.revision += 1
+        self._revision += 1
         if "channels" in changes:
             changes["channels"] = self._as_channels(entry, changes["channels"])
         if {"axes", "channels"} & changes.keys():
@@ -303,31 +287,6 @@ class Session:
         self.guess_strokes()
         self.edited()
 
-    def share_mask(self, is_on: bool) -> None:
-        """Let the current image's mask serve all images that have none, or end that."""
-        if is_on and self.entry.own_mask is None:
-            raise InputError("This image has no mask. Draw one in a Labels layer, and choose it.")
-        for entry in self.entries:
-            entry.amend(shares_mask=is_on and entry is self.current)
-        self.edited()
-
-    def set_pixel_size(self, sizes: Sequence[float], units: str | None) -> None:
-        """Give the current image a pixel size of its own. One number serves for Y and X."""
-        entry = self.entry
-        image = pixel_sizes.with_typed_size(entry.layer_image.image, sizes, units)
-        entry.amend(has_study_spacing=False)
-        self.calibrate(entry, image, is_forced=True)
-        if self.listed[1:] and not self.study.spacing:
-            self.tell("That is this image's pixel size. For all images, type it under 'All'.")
-
-    def set_study_size(self, sizes: Sequence[float], units: str) -> None:
-        """Give a pixel size to all images that state none. One number serves for Y and X."""
-        self.set_study(spacing=pixel_sizes.default_spacing(sizes), units=units)
-        for entry in self.entries:
-            if entry.is_listed or entry is self.current:
-                self._apply_study_size(entry)
-        self.edited()
-
     def calibrate(self, entry: ImageEntry, image: Image, is_forced: bool = False) -> None:
         """Put an image's pixel size on its layers, and on the user's labels that lie on them."""
         taken = [y for x in self.entries if x is not entry for y in (x.strokes, x.layers.mask)]
@@ -337,7 +296,7 @@ class Session:
         with viewport.steady(self.viewer, entry.layer_image) if is_seen else nullcontext():
             pixel_sizes.calibrate(entry, image, own, is_forced)
 
-    def _apply_study_size(self, entry: ImageEntry) -> None:
+    def apply_study_size(self, entry: ImageEntry) -> None:
         if not (entry.origin.file or entry.summary):
             return
         image = pixel_sizes.with_study_size(entry, self.study, self.settings.view)
@@ -347,25 +306,6 @@ class Session:
                 self.calibrate(entry, image, is_forced=True)
             entry.set_pixel_size(image)
 
-    def offer(self, names: Sequence[str]) -> None:
-        """Make the layers of these names candidates: by their recipe, or else by their pixels."""
-        old, own = self.settings.recipes, self.entry.image_layers
-        present = {layer.name: layer for layer in [*self.entry.layers.extras, *self.offers]}
-        recipes = {name: old.get(name) or recipe_for(present[name], own) for name in names}
-        self.configure(recipes={name: recipe for name, recipe in recipes.items() if recipe})
-        extras = [present[name] for name, recipe in recipes.items() if not recipe]
-        if tuple(extras) != self.entry.layers.extras:
-            self.set_up(extras=extras)
-
-    def use_only_gabor(self) -> None:
-        """Make the filters of all Gabor layers candidates, and no others."""
-        names = [layer.name for layer in self.offers if role_of(layer) == "gabor"]
-        names = list(dict.fromkeys([*self.settings.recipes, *names]))
-        if not names:
-            raise InputError("There is no Gabor layer. Make one in the widget Gabor features.")
-        self.offer(names)
-        self.configure(families=())
-
     def configure(self, **changes: Any) -> None:
         """Change some of the settings."""
         self.settings = Settings(**(self.settings.model_dump() | changes))
@@ -374,7 +314,7 @@ class Session:
     def set_study(self, **changes: Any) -> None:
         """Change some of what holds for all images."""
         self.study = Study(**(self.study.model_dump() | changes))
-        self.revision += 1
+        self._revision += 1
 
     def stop_guessing(self) -> None:
         """Use no strokes but those that the user chooses or paints."""

@@ -21,7 +21,7 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.references import best_match
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
-from napari_pixelsieve.state.storing import note_if_replaced
+from napari_pixelsieve.storage.images import note_if_replaced
 from pixelsieve.errors import InputError
 
 
@@ -123,7 +123,9 @@ class LayerWatcher:
                 elif entry.work.sample_classes and not session.has_painted:
                     session.drop_samples()
                 elif entry.has_strokes:
-                    session.tell(f"'{entry.name}' stays in the project. Remove it under Images.")
+                    session.messages.tell(
+                        f"'{entry.name}' stays in the project. Remove it under Images."
+                    )
 
     def _on_inserted(self, layer: Layer) -> None:
         session = self._session
@@ -249,7 +251,7 @@ class LayerWatcher:
             if event.source is entry.strokes:
                 entry.use_strokes(entry.strokes)
                 session.note_paint()
-                session.drop_note()
+                session.messages.drop_note()
             elif event.source in (entry.layers.mask, entry.result and entry.result.layer):
                 session.note_paint()
         self._on_changed(event)

@@ -9,10 +9,10 @@ from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Qt, QTimer
 
 from napari_pixelsieve.actions.gabor import GaborTool
-from napari_pixelsieve.actions.warm_up import filtering
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.layers import gabor
 from napari_pixelsieve.layers.basics import role_of
+from napari_pixelsieve.workers.warm_up import filtering
 from pixelsieve.errors import InputError
 from pixelsieve.features import BANKS, Gabor
 

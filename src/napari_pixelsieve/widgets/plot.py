@@ -26,7 +26,7 @@ class Plot(QLabel):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._session, self._drawing = session, JobQueue(session.fail)
+        self._session, self._drawing = session, JobQueue(session.messages.fail)
         self._drawn: object = None
         self._content: tuple[str, tuple[Any, ...]] | None = None
 

@@ -74,8 +74,8 @@ class StructurePanel(Panel):
         self.table.fill(_cells(last.structure) if last else [])
         self._found.setVisible(is_shown)
         hint = "" if ids else "Paint or open classes in the Segment widget first."
-        controls.say(self._problem, session.problem)
-        lines = [structures.status if is_shown else hint, session.note]
+        controls.say(self._problem, session.messages.problem)
+        lines = [structures.status if is_shown else hint, session.messages.note]
         controls.say(self.status, "\n".join(filter(None, lines)))
 
     def follow(self) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_pixelsieve.actions import autosave, remembered
+from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.layers.adapter import layer_image_of
+from napari_pixelsieve.storage import remembered
 from pixelsieve import Image, load_model, read_image, write_image
 from pixelsieve.project.file import load_project, save_project
 from pixelsieve.project.records import LayerReference, Project, Settings, Setup, StoredImage
@@ -124,7 +125,7 @@ def test_a_sample_and_an_extra_layer_from_a_file_are_opened_again(
     controller.preview.switch(False)
     viewer.open(tmp_path / "hint.tif", plugin="napari")
     session.choose(entry)
-    session.offer(["hint"])
+    controller.options.offer(["hint"])
     controller.projects.save(tmp_path / "a.sieveproj")
     controller.wait()
     again = opened(tmp_path / "a.sieveproj").session.entry
@@ -222,7 +223,7 @@ def test_a_bad_file_is_refused_and_changes_nothing(painted, tmp_path, action):
     trained = painted.trainer.trained
     getattr(painted.projects, action)(tmp_path / "bad")
     painted.wait()
-    assert "bad" in painted.session.problem
+    assert "bad" in painted.session.messages.problem
     assert painted.trainer.trained is trained
 
 
@@ -244,7 +245,7 @@ def test_an_import_arms_the_brush_and_names_the_strokes_that_it_sets_aside(paint
     session, old = painted.session, painted.session.entry.strokes
     painted.importing.from_file(tmp_path / "a.labeling")
     painted.wait()
-    assert f"'{old.name}' is hidden" in session.note
+    assert f"'{old.name}' is hidden" in session.messages.note
     assert old.data.any()
     assert session.entry.strokes.mode == "paint"
 

@@ -26,7 +26,7 @@ def project(controller, picture, paint, tmp_path, monkeypatch):
 def do(controller, action, *arguments, **keywords):
     controller.attempt(action, *arguments, **keywords)
     controller.wait()
-    return controller.session.problem
+    return controller.session.messages.problem
 
 
 @pytest.mark.parametrize("is_huge", [False, True])
@@ -62,7 +62,7 @@ def test_another_methods_result_keeps_the_last_one(project, segment):
     segment(project)
     (kept,) = project.session.entry.work.kept
     assert kept.name == "0.tif Correlation (CFS)"
-    assert kept.name in project.session.note
+    assert kept.name in project.session.messages.note
     np.testing.assert_array_equal(kept.layer.data, first)
 
 
@@ -74,7 +74,7 @@ def test_layers_whose_files_would_be_one_are_exported_apart(
         layer = viewer.add_image(pixels, name=name)
         controller.session.choose(controller.session.entry_of(layer))
         paint(controller, corner=(-5, 0))
-    do(controller, controller.mending.export, tmp_path / "out")
+    do(controller, controller.exporting.export, tmp_path / "out")
     shapes = [labels_in(path).shape for path in (tmp_path / "out").glob("*_labels.*")]
     assert sorted(shapes) == [(50, 80), (64, 80)]
 
@@ -94,13 +94,13 @@ def test_one_mask_serves_all_images_and_its_lack_is_said(project, viewer, pictur
     do(project, project.images.step, 1)
     assert sum(row[1] for row in measured(project)) == 64 * 80
     assert "without the mask" in project.results.describe(session.entry, session.entry.result)
-    do(project, project.mending.export, Path("out"))
-    assert "trained inside a mask" in project.mending.runner.message
-    assert "has no mask" in do(project, session.share_mask, True)
+    do(project, project.exporting.export, Path("out"))
+    assert "trained inside a mask" in project.exporting.runner.message
+    assert "has no mask" in do(project, project.options.share_mask, True)
     do(project, project.images.step, -1)
-    do(project, session.share_mask, True)
-    do(project, project.mending.export, Path("out"))
-    assert project.mending.runner.message == "3 images: 2 segmented, 1 already done."
+    do(project, project.options.share_mask, True)
+    do(project, project.exporting.export, Path("out"))
+    assert project.exporting.runner.message == "3 images: 2 segmented, 1 already done."
     assert not labels_in("out/2_labels.ome.tif")[56:].any()
     do(project, project.images.remove)
     assert session.entries[0].inputs.mask is not None
@@ -110,10 +110,10 @@ def test_the_projects_pixel_size_is_for_images_that_state_none(project, picture,
     session = project.session
     save("img/3.tif", picture, spacing=(3, 3), units="µm")
     do(project, project.images.add, [Path("img/3.tif")])
-    do(project, session.set_study_size, [2], "µm")
+    do(project, project.options.set_study_size, [2], "µm")
     do(project, project.images.choose, session.entries[1])
-    do(project, session.set_pixel_size, [4], "µm")
-    do(project, session.set_study_size, [2.5], "µm")
+    do(project, project.options.set_pixel_size, [4], "µm")
+    do(project, project.options.set_study_size, [2.5], "µm")
     do(project, project.projects.save, Path("p.sieveproj"))
     again = opened(Path("p.sieveproj"))
     for entry, size in zip(again.session.entries, (2.5, 4, 2.5, 3), strict=True):
@@ -122,7 +122,7 @@ def test_the_projects_pixel_size_is_for_images_that_state_none(project, picture,
     run("predict", "p.sieveproj", "-o", "out", "--force")
     areas = zip(listed(column="size"), listed(column="pixels"), strict=True)
     assert [float(size) / int(pixels) for size, pixels in areas] == [6.25, 16, 6.25, 9]
-    do(again, again.session.set_study_size, [], "µm")
+    do(again, again.options.set_study_size, [], "µm")
     assert [x.inputs.image.units for x in again.session.entries] == [None, "µm", None, "µm"]
 
 
@@ -130,19 +130,19 @@ def test_setting_a_pixel_size_keeps_the_same_pixels_in_view(project, viewer):
     camera = viewer.scene.camera
     camera.center = (10, 60)
     camera.zoom = 8
-    do(project, project.session.set_pixel_size, [0.01], "mm")
+    do(project, project.options.set_pixel_size, [0.01], "mm")
     assert (*camera.center[-2:], camera.zoom) == pytest.approx((0.1, 0.6, 800))
 
 
 def test_a_layer_without_a_file_is_exported_too(painted, segment, tmp_path):
     segment(painted).data_setitem((np.r_[3], np.r_[3]), 2)
     for _ in range(2):
-        do(painted, painted.mending.export, tmp_path / "out")
-        assert painted.mending.runner.message == "1 image: 1 segmented."
+        do(painted, painted.exporting.export, tmp_path / "out")
+        assert painted.exporting.runner.message == "1 image: 1 segmented."
     assert listed(tmp_path / "out") == ["cells"]
     shown = painted.session.entry.result.layer.data
     np.testing.assert_array_equal(labels_in(tmp_path / "out/cells_labels.ome.tif"), shown)
-    do(painted, painted.mending.show, painted.mending.runner.review.entries[0], None, True)
+    do(painted, painted.exporting.show, painted.exporting.runner.review.entries[0], None, True)
     assert len(painted.session.entries) == 1
 
 
@@ -152,7 +152,7 @@ def test_a_replaced_image_puts_its_result_out_of_date(project, segment, opened, 
     do(project, project.projects.save, Path("p.sieveproj"))
     save("img/1.tif", picture[:, ::-1])
     again = opened(Path("p.sieveproj"))
-    assert "pixels have changed in 1.tif" in again.session.note
+    assert "pixels have changed in 1.tif" in again.session.messages.note
     assert not again.trainer.is_current(again.session.entry)
 
 

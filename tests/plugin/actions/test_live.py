@@ -9,6 +9,7 @@ import pytest
 
 from napari_pixelsieve.actions import training, warm_up
 from napari_pixelsieve.jobs import JobQueue
+from napari_pixelsieve.workers import warm_up as rehearsal
 from pixelsieve import Segmenter
 
 both_methods = pytest.mark.parametrize("method", ["cfs", "committee"])
@@ -149,7 +150,7 @@ def test_unusable_labels_get_a_plain_message(viewer, controller, picture, labels
         viewer.add_labels(labels)
     controller.attempt(controller.results.segment)
     controller.wait()
-    assert words in controller.session.problem
+    assert words in controller.session.messages.problem
 
 
 @both_methods
@@ -179,7 +180,7 @@ def test_renaming_and_deleting_while_work_runs_loses_no_stroke(viewer, painted, 
     painted.images.choose(painted.session.entries[0])
     painted.painting.start()
     painted.wait()
-    assert painted.session.problem == ""
+    assert painted.session.messages.problem == ""
     np.testing.assert_array_equal(painted.session.entry.strokes.data, before)
 
 
@@ -215,16 +216,16 @@ def test_cancel_adds_nothing(viewer, painted, monkeypatch):
         painted.tick()
     painted.cancel()
     painted.wait()
-    assert (len(viewer.layers), painted.session.problem) == (3, "")
+    assert (len(viewer.layers), painted.session.messages.problem) == (3, "")
 
 
 def test_the_warm_up_shows_until_each_rehearsal_has_run_once(controller, start_warm_up):
     runs, own = [], controller.warm_up
-    rehearsals = warm_up.showing, warm_up.segmenting, warm_up.counting, warm_up.filtering
+    rehearsals = rehearsal.showing, rehearsal.segmenting, rehearsal.counting, rehearsal.filtering
     start_warm_up(own, *rehearsals, runs.append, runs.append)
     assert own.note == warm_up.NOTE
     controller.wait()
-    assert (len(runs), own.note, controller.session.problem) == (1, "", "")
+    assert (len(runs), own.note, controller.session.messages.problem) == (1, "", "")
 
 
 def test_a_job_queue_drops_stale_work():

@@ -29,7 +29,7 @@ def at(x, y=30):
 def do(controller, action, *arguments, **keywords):
     controller.attempt(action, *arguments, **keywords)
     controller.wait()
-    assert controller.session.problem == ""
+    assert controller.session.messages.problem == ""
     return controller.objects.found
 
 
@@ -157,7 +157,7 @@ def test_a_setting_that_leaves_no_objects_or_is_no_number(counted, qtbot, monkey
     counted.wait()
     qtbot.waitUntil(lambda: widget.finding.status.text().startswith("0 objects"))
     qtbot.keyClicks(field, "x\r")
-    assert counted.session.problem.startswith("Cannot read")
+    assert counted.session.messages.problem.startswith("Cannot read")
     assert counted.objects.settings.separation.min_size == 9999.5
 
 

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_pixelsieve.actions import compute, explaining
+from napari_pixelsieve.actions import explaining
 from napari_pixelsieve.actions.gabor import GaborTool
 from napari_pixelsieve.layers import strokes as stroke_layers
 from napari_pixelsieve.layers.adapter import layer_image_of
 from napari_pixelsieve.layers.gabor import bank
 from napari_pixelsieve.state import display, image_entry
+from napari_pixelsieve.workers import prediction
 from pixelsieve.features.gabor_banks import gabor_filters
 from pixelsieve.project.file import load_project
 
@@ -87,7 +88,7 @@ def test_axes_that_are_assumed_are_said_to_be_and_can_be_overridden(
     viewer.add_labels(labels)
     assert controller.session.entry.summary.startswith("ZYX (assumed")
     controller.attempt(controller.session.set_up, axes="YX")
-    assert "one letter for each axis" in controller.session.problem
+    assert "one letter for each axis" in controller.session.messages.problem
     controller.session.set_up(axes="CYX")
     assert segment(controller).data[30, [10, 70]].tolist() == [1, 2]
 
@@ -126,7 +127,7 @@ def test_an_offered_layer_that_alone_separates_the_classes_is_selected(
     paint(controller)
     viewer.add_image(picture, name="my filter")
     controller.session.configure(method="wrapper")
-    controller.session.offer(["my filter"])
+    controller.options.offer(["my filter"])
     assert segment(controller).data[30, [10, 70]].tolist() == [1, 2]
     assert "my filter" in controller.trainer.trained.model.selected_features_[0]
 
@@ -134,7 +135,7 @@ def test_an_offered_layer_that_alone_separates_the_classes_is_selected(
 def test_gabor_layers_count_by_their_recipe(viewer, painted):
     before = painted.trainer.trained.model.explanation_.n_candidates
     add_gabor(viewer, viewer.layers["cells"], separate=True)
-    painted.session.offer([layer.name for layer in painted.session.offers])
+    painted.options.offer([layer.name for layer in painted.session.offers])
     painted.wait()
     assert painted.trainer.trained.model.explanation_.n_candidates == before + 2
     assert painted.session.entry.layers.extras == ()
@@ -142,7 +143,7 @@ def test_gabor_layers_count_by_their_recipe(viewer, painted):
 
 def test_another_images_gabor_layer_counts_by_its_pixels(viewer, painted, picture):
     add_gabor(viewer, viewer.add_image(-picture), separate=True)
-    painted.session.offer(["Gabor f=0.25 θ=0°"])
+    painted.options.offer(["Gabor f=0.25 θ=0°"])
     assert (len(painted.session.entry.layers.extras), painted.session.settings.recipes) == (1, {})
 
 
@@ -199,7 +200,7 @@ def test_a_large_result_lies_on_disk_and_its_corrections_are_autosaved(
     viewer.add_image(da.from_array(np.tile(picture, (1, 14)), chunks=256))
     paint(controller)
     expected = segment(controller).data
-    monkeypatch.setattr(compute, "IN_MEMORY_PIXELS", 0)
+    monkeypatch.setattr(prediction, "IN_MEMORY_PIXELS", 0)
     monkeypatch.setattr(image_entry, "STORED_PIXELS", 0)
     monkeypatch.setattr(display, "DENSE_PIXELS", 0)
     editable = segment(controller)
@@ -210,7 +211,7 @@ def test_a_large_result_lies_on_disk_and_its_corrections_are_autosaved(
     assert (saved[30, 10], len(saved.blocks), segment(controller).data[30, 10]) == (2 + 1, 1, 2)
     del editable
     controller.results.clear_corrections()
-    monkeypatch.setattr(compute, "WIDEST_PLANE", 1000)
+    monkeypatch.setattr(prediction, "WIDEST_PLANE", 1000)
     np.testing.assert_array_equal(segment(controller).data[1][:], expected[::2, ::2])
     gc.collect()
     assert len(list(tmp_path.glob("*.zarr"))) == 1
@@ -220,7 +221,7 @@ def test_on_a_large_image_strokes_are_sparse_and_maps_cover_the_view(
     viewer, controller, picture, paint, monkeypatch
 ):
     monkeypatch.setattr(stroke_layers, "DENSE_PIXELS", 0)
-    monkeypatch.setattr(compute, "WHOLE_PIXELS", 0)
+    monkeypatch.setattr(prediction, "WHOLE_PIXELS", 0)
     viewer.add_image(np.stack([picture] * 5))
     assert len(paint(controller, [2]).data.blocks) == 1
     controller.explaining.show_map("uncertainty")
@@ -236,8 +237,8 @@ def test_on_a_large_image_strokes_are_sparse_and_maps_cover_the_view(
 def test_where_to_paint_moves_the_view_to_the_doubt(
     viewer, controller, picture, paint, monkeypatch
 ):
-    searches, search = [], compute.doubtful_places
-    monkeypatch.setattr(compute, "doubtful_places", lambda *a: searches.append(a) or search(*a))
+    searches, search = [], prediction.doubtful_places
+    monkeypatch.setattr(prediction, "doubtful_places", lambda *a: searches.append(a) or search(*a))
     picture[20:44, 4:28] += 3
     viewer.add_image(picture, scale=(2, 2), translate=(100, 0))
     paint(controller)
@@ -258,7 +259,7 @@ def test_where_to_paint_moves_the_view_to_the_doubt(
 
 def test_of_many_classes_only_the_chosen_ones_probability_is_shown(viewer, painted, monkeypatch):
     monkeypatch.setattr(explaining, "MOST_MAPS", 1)
-    monkeypatch.setattr(compute, "TILE", 48)
+    monkeypatch.setattr(prediction, "TILE", 48)
     painted.painting.choose_class(2)
     painted.explaining.show_map("probabilities")
     painted.wait()

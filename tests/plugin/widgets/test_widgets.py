@@ -77,7 +77,7 @@ def test_one_click_leaves_only_the_gabor_layers(viewer, picture, qtbot):
     viewer.add_image(picture, name="cells")
     gabor, widget = dock(viewer, "Gabor features"), dock(viewer)
     click(widget, "only_gabor")
-    assert "no Gabor layer" in widget.controller.session.problem
+    assert "no Gabor layer" in widget.controller.session.messages.problem
     gabor.run.native.click()
     qtbot.waitUntil(lambda: "cells Gabor bank" in viewer.layers, timeout=60_000)
     click(widget, "only_gabor")
@@ -114,7 +114,7 @@ def test_no_button_moves_while_the_user_works(viewer, picture, paint):
     paint(widget.controller)
     for _ in range(6):
         click(widget, "add_class")
-    widget.controller.session.fail(InputError("A long problem. " * 30))
+    widget.controller.session.messages.fail(InputError("A long problem. " * 30))
     QApplication.processEvents()
     assert places() == before
 
@@ -139,7 +139,7 @@ def test_sliders_list_and_save_through_the_controls(viewer, picture, paint, tmp_
 def test_a_long_message_is_shown_whole(viewer, qtbot):
     widget = dock(viewer)
     viewer.window.show()
-    widget.controller.session.fail(InputError("A long problem. " * 30))
+    widget.controller.session.messages.fail(InputError("A long problem. " * 30))
     label = widget.findChild(QLabel, "problem")
     qtbot.waitUntil(lambda: label.height() >= label.heightForWidth(label.width()) > 100)
     qtbot.waitUntil(lambda: label.visibleRegion().boundingRect() == label.rect())

@@ -246,7 +246,7 @@ class Gallery(QWidget):
 
     def _correct(self) -> None:
         controller = self._controller()
-        controller.attempt(controller.mending.correct)
+        controller.attempt(controller.exporting.correct)
 
     def _set_checked(self, is_on: bool) -> None:
         if entry := self._entry:

@@ -116,7 +116,7 @@ class BatchWidget(QScrollArea):
         if choices and path:
             self.runner.start(path, *choices)
         elif choices and trainer:
-            self._controller().mending.run(self.runner, *choices)
+            self._controller().exporting.run(self.runner, *choices)
         self._refresh()
 
     def _cancel(self) -> None:
@@ -131,7 +131,7 @@ class BatchWidget(QScrollArea):
         controller = self._controller()
         model = self.runner.model
         axes = self.form.axes.text().strip() or None
-        show = partial(controller.mending.show, entry, axes, self._trainer() is not None)
+        show = partial(controller.exporting.show, entry, axes, self._trainer() is not None)
 
         def open_image() -> None:
             if model and not controller.session.listed:
@@ -166,7 +166,7 @@ class BatchWidget(QScrollArea):
     def _show_model(self, controller: Controller | None) -> None:
         runner, trainer = self.runner, self._trainer()
         model = trainer.trained.model if trainer and trainer.trained else runner.model
-        problem = controller.session.problem if controller else ""
+        problem = controller.session.messages.problem if controller else ""
         say(self.form.model_note, runner.model_note or problem)
         self.networks.follow(runner.needs_networks)
         self.form.ask_for_extras(model.model_.encoding.extras if model else [])
@@ -188,7 +188,7 @@ class BatchWidget(QScrollArea):
             choices
             and controller
             and not path
-            and runner.run.state == (choices[1], controller.mending.state)
+            and runner.run.state == (choices[1], controller.exporting.state)
         ):
             path = runner.run.model
         command = command_line(path, *choices) if choices and path else ""

@@ -8,13 +8,13 @@ import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QTableView
 
-from napari_pixelsieve.actions.object_search import FoundObjects
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.numbers import POWERS, suitable_unit, three_digits
 from napari_pixelsieve.widgets.objects.histogram import ObjectHistogram
 from napari_pixelsieve.widgets.objects.time_plot import TimePlot
 from napari_pixelsieve.widgets.panel import LABEL_FILES, Panel
+from napari_pixelsieve.workers.objects import FoundObjects
 
 _FIRST = (
     "id",

@@ -5,7 +5,6 @@ from functools import partial
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QButtonGroup, QComboBox
 
-from napari_pixelsieve.actions.warm_up import counting
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.dock import Dock
@@ -13,6 +12,7 @@ from napari_pixelsieve.widgets.objects.relating import RelatingPanel
 from napari_pixelsieve.widgets.objects.separating import SeparatingPanel
 from napari_pixelsieve.widgets.objects.table import TablePanel
 from napari_pixelsieve.widgets.panel import MessageBox, Panel, ProgressPanel
+from napari_pixelsieve.workers.warm_up import counting
 
 _TOOLS = {
     "pick": "Click an object to see its row.",
@@ -66,8 +66,8 @@ class FindingPanel(Panel):
         names = (session.classes[class_id].name for class_id in ids)
         self.classes.offer(names, None if chosen is None else ids.index(chosen))
         hint = "" if ids else "Paint or open classes in the Segment widget first."
-        controls.say(self._problem, session.problem)
-        lines = [objects.status or hint, session.note, self.controller.warm_up.note]
+        controls.say(self._problem, session.messages.problem)
+        lines = [objects.status or hint, session.messages.note, self.controller.warm_up.note]
         controls.say(self.status, "\n".join(filter(None, lines)))
 
 

@@ -4,10 +4,10 @@ from functools import partial
 
 from qtpy.QtWidgets import QFormLayout, QLabel, QWidget
 
-from napari_pixelsieve.actions.explaining import Trial
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.panel import Panel
+from napari_pixelsieve.workers.training import Trial
 from pixelsieve.recipes import METHODS
 
 _MOST_BIAS = 3

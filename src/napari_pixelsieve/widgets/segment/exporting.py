@@ -18,8 +18,8 @@ class ExportingPanel(Panel):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        mending = controller.mending
-        self._runner = mending.runner
+        exporting = controller.exporting
+        self._runner = exporting.runner
         tip = (
             "Segment every listed image, with its mask, corrections and pixel size, and write "
             "their labels and tables into one folder. The folder is asked for once."
@@ -35,7 +35,7 @@ class ExportingPanel(Panel):
         self.gallery = Gallery(
             self._runner,
             lambda: controller,
-            lambda entry: controller.attempt(mending.show, entry, None, is_own_model=True),
+            lambda entry: controller.attempt(exporting.show, entry, None, is_own_model=True),
         )
         self.summary = SummaryPanel(controller, self._runner, self._summarise)
         self.add(controls.row(self._export, self._other, self._cancel), self._folder)
@@ -70,4 +70,4 @@ class ExportingPanel(Panel):
     def _run(self, folder: Path, **more: Any) -> None:
         force = self._guards["force"].isChecked()
         overwrite = self._guards["overwrite"].isChecked()
-        self.controller.mending.export(folder, Options(force=force, overwrite=overwrite, **more))
+        self.controller.exporting.export(folder, Options(force=force, overwrite=overwrite, **more))

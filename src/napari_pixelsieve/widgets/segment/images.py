@@ -8,11 +8,11 @@ from qtpy.QtCore import QSize
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QInputDialog, QWidget
 
-from napari_pixelsieve.actions.images import THUMBNAIL
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
+from napari_pixelsieve.workers.images import THUMBNAIL
 from pixelsieve.io import ending, find_images
 
 

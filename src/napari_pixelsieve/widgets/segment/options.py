@@ -51,11 +51,11 @@ class OptionsPanel(Panel):
         self.study_size.edit.setPlaceholderText("for images that state none")
         tip = "Let this image's mask serve all images that have none of their own."
         self.shares_mask = controls.checkbox(
-            "share_mask", "For all", tip, partial(attempt, session.share_mask)
+            "share_mask", "For all", tip, partial(attempt, controller.options.share_mask)
         )
         tip = "Tick all your Gabor layers, and untick the built-in filters."
         self._only_gabor = self.button(
-            "only_gabor", "Only my Gabor layers", tip, session.use_only_gabor
+            "only_gabor", "Only my Gabor layers", tip, controller.options.use_only_gabor
         )
         tip = "The planes of this stack are separate pictures: no filter reaches across them."
         self._unrelated = self.button(
@@ -94,7 +94,7 @@ class OptionsPanel(Panel):
             "extras",
             "Layers from the Gabor widget, or filtered images of your own, to compete with the "
             "built-in filters.",
-            partial(attempt, session.offer),
+            partial(attempt, controller.options.offer),
         )
         self.matching = controls.DropDown(
             "match_intensity",
@@ -195,11 +195,15 @@ class OptionsPanel(Panel):
 
     def _set_pixel_size(self) -> None:
         field = self.pixel_size
-        self.controller.attempt(lambda: self.session.set_pixel_size(field.sizes, field.unit))
+        self.controller.attempt(
+            lambda: self.controller.options.set_pixel_size(field.sizes, field.unit)
+        )
 
     def _set_study_size(self) -> None:
         field = self.study_size
-        self.controller.attempt(lambda: self.session.set_study_size(field.sizes, field.unit))
+        self.controller.attempt(
+            lambda: self.controller.options.set_study_size(field.sizes, field.unit)
+        )
 
     def _set_families(self, names: list[str]) -> None:
         families = None if len(names) == len(GROUPS) else tuple(names)

@@ -76,9 +76,9 @@ class RunningPanel(Panel):
         controller, session, entry = self.controller, self.session, self.session.current
         self.method.offer(self._titles, list(METHODS).index(session.settings.method))
         controls.tick(self._live, controller.preview.is_on)
-        is_said = session.problem == controller.trainer.networks.obstacle
-        controls.say(self._problem, "" if is_said else session.problem)
-        lines = [session.note, controller.status, controller.warm_up.note]
+        is_said = session.messages.problem == controller.trainer.networks.obstacle
+        controls.say(self._problem, "" if is_said else session.messages.problem)
+        lines = [session.messages.note, controller.status, controller.warm_up.note]
         if entry and entry.result and not controller.trainer.is_current(entry):
             lines.insert(1, "The segmentation is out of date.")
         controls.say(self._status, "\n".join(filter(None, lines)))

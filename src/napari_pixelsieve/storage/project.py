@@ -13,7 +13,7 @@ from napari_pixelsieve.layers.basics import path_of, shape_of
 from napari_pixelsieve.state.image_entry import ImageEntry, is_storable
 from napari_pixelsieve.state.references import best_match
 from napari_pixelsieve.state.session import Session
-from napari_pixelsieve.state.storing import stored_image
+from napari_pixelsieve.storage.images import stored_image
 from pixelsieve.io import FORMATS, ending
 from pixelsieve.project import LayerReference, Project, StoredResult
 

@@ -1,0 +1,45 @@
+"""The two messages that the widgets show: a problem, and a note on what has just happened."""
+
+from collections.abc import Callable
+
+from napari_pixelsieve.jobs import in_words
+
+
+class Messages:
+    """The latest problem and the latest note. Each is empty if there is none.
+
+    Attributes
+    ----------
+    revision
+        A number that rises whenever the widgets have to show the messages again.
+    """
+
+    def __init__(self, edit_count: Callable[[], int]) -> None:
+        self.problem = ""
+        self.note = ""
+        self.revision = 0
+        self._edit_count = edit_count
+        self._edits_at_problem = 0
+
+    def tell(self, note: str = "") -> None:
+        """Show a note, and remove any problem."""
+        self.problem = ""
+        self.note = note
+        self.revision += 1
+
+    def fail(self, error: BaseException) -> None:
+        """Show an error as the problem."""
+        problem = in_words(error)
+        if problem != self.problem:
+            self.problem = problem
+            self.revision += 1
+        self._edits_at_problem = self._edit_count()
+
+    def drop_note(self) -> None:
+        """Remove the note."""
+        self.note = ""
+
+    def drop_problem(self, before: int) -> None:
+        """Remove the problem if it arose before the session's edit with this number."""
+        if self._edits_at_problem < before:
+            self.problem = ""

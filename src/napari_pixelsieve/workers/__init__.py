@@ -1,0 +1,1 @@
+"""What worker threads compute. These functions keep no state and change no layer."""
