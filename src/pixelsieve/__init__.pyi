@@ -4,7 +4,7 @@ from .image.image import Image as Image
 from .image.no_data import NoData as NoData
 from .image.surround import find_surround as find_surround
 from .io.discovery import find_images as find_images
-from .io.drawn_regions import with_regions as with_regions
+from .io.importers.regions import with_regions as with_regions
 from .io.importing import import_strokes as import_strokes
 from .io.reading import read_image as read_image
 from .io.reading import read_labels as read_labels

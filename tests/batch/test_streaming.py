@@ -15,8 +15,10 @@ from pixelsieve import Image, measure, read_image
 from pixelsieve.batch import Batch, Options
 from pixelsieve.batch.inputs import files as input_files
 from pixelsieve.batch.running import executors, streaming, tasks, unpacking
-from pixelsieve.io import lazy_arrays, working_grid
-from pixelsieve.io.formats import picture, slices, tiff_tiles
+from pixelsieve.io import working_grid
+from pixelsieve.io.formats import picture, slices
+from pixelsieve.io.formats.tiff import tiles as tiff_tiles
+from pixelsieve.io.lazy import source as lazy_arrays
 from pixelsieve.io.reading import open_image
 
 PIXELS = speckle((150, 200))

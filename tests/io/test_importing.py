@@ -10,7 +10,7 @@ from io_files import axistags, write_ilp, write_labeling
 from numpy.testing import assert_array_equal
 
 from pixelsieve import Image, InputError, import_strokes, read_image
-from pixelsieve.io import _subprocess
+from pixelsieve.io.formats import child_process
 
 STROKES = np.zeros((20, 30, 1), "u1")
 STROKES[3, 4:9], STROKES[10:12, 25] = 1, 2
@@ -106,14 +106,14 @@ def test_a_file_on_which_hdf5_loops_is_refused(tmp_path, monkeypatch, name, read
     first_string = whole.index(b"GCOL") + 16
     whole[first_string : first_string + 16] = bytes(16)  # free space of length 0, in the heap
     path.write_bytes(whole)
-    monkeypatch.setattr(_subprocess, "MAX_SECONDS", 3)
+    monkeypatch.setattr(child_process, "MAX_SECONDS", 3)
     with pytest.raises(InputError, match=f"{name}.*did not end.*damaged"):
         read(path)
 
 
 def test_a_reader_that_dies_is_a_refusal_and_the_next_file_is_read(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="crashed"):
-        _subprocess.read_in_child(os._exit, 7)
+        child_process.read_in_child(os._exit, 7)
     for folder in (tmp_path, tmp_path / "other"):  # the child follows the working folder
         folder.mkdir(exist_ok=True)
         monkeypatch.chdir(folder)

@@ -6,8 +6,7 @@ from io_files import noise
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pixelsieve import Image, find_images, read_image, read_labels, write_image
-from pixelsieve.io.palettes import label_colours
-from pixelsieve.io.reading import read_pyramid
+from pixelsieve.io.reading import label_colours, read_pyramid
 
 
 @pytest.mark.parametrize("ending", [".ome.tif", ".ome.zarr"])

@@ -19,7 +19,7 @@ from pixelsieve import (
     read_labels,
     write_image,
 )
-from pixelsieve.io.palettes import label_colours
+from pixelsieve.io.reading import label_colours
 from pixelsieve.io.writers.ome_zarr import open_canvas
 
 VOLUME = noise(6, 20, 30)

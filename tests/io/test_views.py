@@ -9,8 +9,9 @@ from skimage.measure import block_reduce
 from pixelsieve import Image, InputError, read_image, write_image
 from pixelsieve.image.boxes import whole
 from pixelsieve.image.view import View
-from pixelsieve.io import views
-from pixelsieve.io.views import on_coarser_grid, open_view
+from pixelsieve.io.lazy import coarser
+from pixelsieve.io.lazy.coarser import on_coarser_grid
+from pixelsieve.io.views import open_view
 
 
 @pytest.mark.parametrize(("size", "shape"), [(0.1, 64), (1, 32), (2.1, 16), (3, 10), (4, 8)])
@@ -39,7 +40,7 @@ def test_channels_by_name_and_number(tmp_path, axes):
 
 
 def test_labels_and_extras_follow_to_a_coarser_grid(monkeypatch):
-    monkeypatch.setattr(views, "LARGEST_COVER", 100)
+    monkeypatch.setattr(coarser, "LARGEST_COVER", 100)
     fine, coarse = noise(30, 41), Image(np.zeros((7, 10)), "YX")
     means = on_coarser_grid(Image(fine, "YX"), coarse, "mean").data
     assert_allclose(means, block_reduce(fine[:28, :40], 4, np.mean))

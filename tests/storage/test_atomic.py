@@ -101,5 +101,5 @@ def test_a_frozen_program_does_not_start_itself_to_read_hdf5(tmp_path, monkeypat
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["data"] = IMAGE.data
     monkeypatch.setattr(sys, "frozen", True, raising=False)
-    monkeypatch.delattr("pixelsieve.io._subprocess._ask")
+    monkeypatch.delattr("pixelsieve.io.formats.child_process._ask")
     assert read_image(tmp_path / "a.h5").data.shape == (4, 4)

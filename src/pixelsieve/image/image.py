@@ -300,3 +300,9 @@ def from_czyx(array: np.ndarray, axes: str) -> np.ndarray:
     padded = axes + "".join(axis for axis in AXES if axis not in axes)
     array = array[None].transpose([AXES.index(axis) for axis in padded])
     return array.reshape(array.shape[: len(axes)])
+
+
+def no_data_id(image: Image) -> int | None:
+    """The one whole value that marks no-data in an image, if it states one."""
+    low, high = (image.no_data and image.no_data.values) or (math.nan, math.nan)
+    return int(low) if low == high and float(low).is_integer() else None

@@ -6,14 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.io.channel_files import CHANNEL, joined
 from pixelsieve.io.formats import inner_paths, read_raw
 from pixelsieve.io.paths import (
+    CHANNEL,
     FORMATS,
     PathLike,
     channel_files,
     image_files,
     is_zarr,
+    joined,
     natural_key,
     split_inner,
     visible_entries,
@@ -125,7 +126,7 @@ def source_files(path: PathLike) -> list[Path]:
             return list(channel_files(file.with_name(inner)))[1:]
         kind = FORMATS.get(file.suffix.lower()) if file.is_file() else None
         if kind == "tiff":
-            from pixelsieve.io.formats.tiff_series import other_files
+            from pixelsieve.io.formats.tiff.series import other_files
 
             return other_files(file)
         if kind in {"hdf5", "nrrd", "metaimage", "raw_volume"}:
@@ -173,7 +174,7 @@ def _first_files(files: list[Path]) -> list[Path]:
     firsts: dict[Path, list[Path]] = {}
     for path in files:
         if path not in firsts and FORMATS.get(path.suffix.lower()) == "tiff":
-            from pixelsieve.io.formats.tiff_series import linked_files
+            from pixelsieve.io.formats.tiff.series import linked_files
 
             linked: dict[Path, list[Path]] = {}
             with suppress(InputError), as_input_error(path):  # reported when the file is read

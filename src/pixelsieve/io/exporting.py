@@ -2,34 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.io.as_shown import shown_order
-from pixelsieve.io.lazy_arrays import as_dask
-from pixelsieve.io.metadata import no_data_id
-from pixelsieve.io.palettes import rgb
+from pixelsieve.image.image import Image, no_data_id
+from pixelsieve.io.lazy.source import as_dask
 from pixelsieve.io.paths import PathLike, ending, visible_entries
-from pixelsieve.io.writers.volumes import slabs
+from pixelsieve.io.writers.outlines import (
+    MAX_OUTLINED,
+    _as_shown,
+    _feature,
+    _outlines,
+    _roi,
+)
+from pixelsieve.io.writers.volumes import each_plane
 from pixelsieve.io.writing import write_image, write_in_place, writing_to
-from pixelsieve.progress import Progress, portion, silent
-
-MAX_OUTLINED = 2**28  # Tracing takes about 20 bytes for each.
-
-
-class _Outline(NamedTuple):
-    """One id in one plane. Each polygon is its outer ring and then its holes, as X and Y."""
-
-    label: int
-    time: int
-    plane: int
-    polygons: list[list[np.ndarray]]
+from pixelsieve.progress import Progress, silent
 
 
 def write_sequence(
@@ -55,7 +47,7 @@ def write_sequence(
     frame = replace(frame, no_data=image.no_data if no_data_id(image) is not None else None)
     with writing_to(target) as temporary:
         temporary.mkdir()
-        for time, z, plane in _planes(image, progress):
+        for time, z, plane in each_plane(image, progress):
             name = f"t{time:04}_z{z:04}.tif" if image.size("T") > 1 else f"z{z:04}.tif"
             data = np.asarray(plane[:, None], dtype)
             write_in_place(temporary / name, replace(frame, data=data), colours, keep_type=True)
@@ -162,88 +154,3 @@ def write_outlines(
                     feature["properties"]["measurements"] = dict(own)
                 features.append(feature)
             temporary.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-
-
-def _planes(image: Image, progress: Progress) -> Iterator[tuple[int, int, np.ndarray]]:
-    count = image.size("T")
-    for time in range(count):
-        share = portion(progress, time / count, (time + 1) / count)
-        planes = (plane for slab in slabs(image, share, time) for plane in slab.swapaxes(0, 1))
-        yield from ((time, z, plane) for z, plane in enumerate(planes))
-
-
-def _outlines(
-    labels: Image, names: Mapping[int, str], scale: tuple[float, float], progress: Progress
-) -> Iterator[_Outline]:
-    """Rings pass midway between pixel centres, so filling them gives the same pixels back."""
-    from contourpy import contour_generator
-    from scipy.ndimage import find_objects
-
-    ids = np.array(sorted(names))
-    for time, z, (plane,) in _planes(labels, progress):
-        ranks = np.where(np.isin(plane, ids), np.searchsorted(ids, plane) + 1, 0)
-        for rank, box in enumerate(find_objects(ranks), start=1):
-            if box is not None:
-                mask = np.pad(ranks[box] == rank, 1)
-                # Just below a half, pixels that share a corner are one object.
-                contours: Any = contour_generator(z=mask, fill_type="OuterOffset")
-                points, starts = contours.filled(0.499, 2)
-                corner = np.array([box[1].start, box[0].start]) - 0.5
-                placed = ((np.round(2 * ring) / 2 + corner) * scale[::-1] for ring in points)
-                polygons = [np.split(p, s[1:-1]) for p, s in zip(placed, starts, strict=True)]
-                yield _Outline(int(ids[rank - 1]), time, z, polygons)
-
-
-def _as_shown(outline: _Outline, labels: Image, program: str) -> _Outline:
-    polygons = outline.polygons
-    if height := labels.placement.flipped_height:
-        polygons = [[(ring * (1, -1) + (0, height))[::-1] for ring in rings] for rings in polygons]
-    time = shown_order(labels, "T", program)[outline.time]
-    plane = shown_order(labels, "Z", program)[outline.plane]
-    return _Outline(outline.label, time, plane, polygons)
-
-
-def _feature(outline: _Outline, name: str, colour: str | None, is_object: bool) -> dict[str, Any]:
-    geometry = {
-        "type": "MultiPolygon",
-        "coordinates": [[ring.tolist() for ring in polygon] for polygon in outline.polygons],
-        "plane": {"c": -1, "z": outline.plane, "t": outline.time},
-    }
-    properties = {
-        "objectType": "detection" if is_object else "annotation",
-        "name": str(outline.label) if is_object else name,
-        "classification": {"name": name} | ({"color": rgb(colour)} if colour else {}),
-    }
-    return {"type": "Feature", "geometry": geometry, "properties": properties}
-
-
-def _roi(outline: _Outline, labels: Image, name: str, colour: str | None, is_object: bool) -> Any:
-    """A composite ROI, whose path has Java's codes: 0 moves, 1 draws and 4 closes."""
-    from roifile import ROI_TYPE, ImagejRoi
-
-    from pixelsieve.io.importers.fiji import COUNTS_PLANES
-
-    rings = [ring[:-1] for polygon in outline.polygons for ring in polygon]
-    steps = (np.c_[np.arange(len(ring)) > 0, ring].ravel() for ring in rings)
-    path = np.concatenate([np.append(step, 4) for step in steps]).astype(np.float32)
-    points = np.concatenate(rings)
-    word = re.sub(r'[\\/:*?"<>|\0-\x1f]', "_", name).lstrip(".")
-    roi = ImagejRoi(
-        roitype=ROI_TYPE.RECT,
-        version=228,
-        name=f"{word}-{outline.label}-{outline.time + 1:04}-{outline.plane + 1:04}",
-        multi_coordinates=path,
-        shape_roi_size=len(path),
-        group=outline.label if not is_object and outline.label < 256 else 0,
-        stroke_color=bytes([255, *rgb(colour)]) if colour else bytes(4),
-    )
-    roi.left, roi.top = np.floor(points.min(axis=0)).astype(int).tolist()
-    roi.right, roi.bottom = np.ceil(points.max(axis=0)).astype(int).tolist()
-    if labels.size("T") > 1 and labels.size("Z") > 1:
-        roi.z_position = outline.plane + 1
-        roi.t_position = outline.time + 1
-    elif labels.size("T") * labels.size("Z") > 1:
-        # ImageJ takes this along the one axis that its stack has, whether that is Z or T.
-        roi.position = outline.time + outline.plane + 1
-        roi.props = COUNTS_PLANES
-    return roi

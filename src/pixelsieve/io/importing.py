@@ -12,9 +12,9 @@ import numpy as np
 from pixelsieve.colours import default_colours
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import Image
-from pixelsieve.io._subprocess import read_in_child
-from pixelsieve.io.as_shown import from_shown
+from pixelsieve.io.formats.child_process import read_in_child
 from pixelsieve.io.importers import labkit, lanes, qupath, shapes
+from pixelsieve.io.importers.as_shown import from_shown
 from pixelsieve.io.importers.base import ListedStrokes
 from pixelsieve.io.paths import IMPORTERS
 from pixelsieve.io.reading import read_beside, read_coloured_labels, read_image

@@ -9,17 +9,17 @@ import numpy as np
 
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.axes import matched
-from pixelsieve.image.image import Image, has_equal_channels
+from pixelsieve.image.image import Image, has_equal_channels, no_data_id
 from pixelsieve.io import paths
-from pixelsieve.io.channel_files import CHANNEL
-from pixelsieve.io.coarser import downsampled
-from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
-from pixelsieve.io.lazy_arrays import as_dask
-from pixelsieve.io.metadata import no_data_id, to_image
-from pixelsieve.io.paths import PathLike
-from pixelsieve.io.raw_image import RawImage, resolve_axes
-from pixelsieve.io.transparency import opaque_part
+from pixelsieve.io.lazy.coarser import downsampled
+from pixelsieve.io.lazy.source import as_dask
+from pixelsieve.io.paths import CHANNEL, PathLike, split_inner
+from pixelsieve.io.raw.axes import resolve_axes
+from pixelsieve.io.raw.colour_masks import as_ids
+from pixelsieve.io.raw.conversion import to_image
+from pixelsieve.io.raw.missing import opaque_part
+from pixelsieve.io.raw.raw_image import RawImage
 
 MAX_ID = 2**32 - 1
 
@@ -220,3 +220,25 @@ def _simplified(raw: RawImage, axes: str | None, labels: bool, name: str) -> Raw
             raw, axes = raw.with_axes(axes, name), None
         raw = step(raw)
     return raw.with_axes(axes, name) if axes else raw
+
+
+def label_colours(path: Path) -> dict[int, str] | None:
+    """The colours that a file of labels gives to its ids.
+
+    Parameters
+    ----------
+    path
+        Anything that `read_labels` opens.
+
+    Returns
+    -------
+    dict or None
+        ``"#rrggbb"`` for each id that is neither black nor the no-data id. It is empty for labels
+        without colours, and None if nothing marks the file as labels.
+    """
+    with as_input_error(path):
+        raw = read_raw(*split_inner(path), lazy=True)
+        if raw.colours is None:
+            return None
+        colours = as_ids(raw, path.name).hex_colours()
+    return {i: c for i, c in colours.items() if c != "#000000" and (i, i) != raw.padding}

@@ -1,22 +1,19 @@
 """Read a file at a coarser pixel size or on some of its channels, and bring its labels along."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES, Image
-from pixelsieve.image.no_data import NoData
 from pixelsieve.image.view import View
-from pixelsieve.io.coarser import downsampled
-from pixelsieve.io.lazy_arrays import LARGEST_COVER, Slices, Source, chunk_shape, region_shape
+from pixelsieve.io.lazy.coarser import downsampled, reduction
+from pixelsieve.io.lazy.source import Slices, Source, chunk_shape
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_pyramid
-
-Merging = Literal["middle", "strokes", "mean"]
-"""What a block of pixels becomes. "strokes" is its middle or, if that is 0, any id in it."""
 
 _NEAR_ENOUGH = 0.1  # in the logarithm of the pixel size: a stored level that near is taken
 
@@ -48,13 +45,6 @@ def open_view(
     return _with_channels(image, view.channels) if view.channels else image
 
 
-def reduction(full: Image, coarse: Image, axis: str) -> float:
-    """How many pixels along an axis make one of a coarser level, whichever way it was rounded."""
-    many, few = full.size(axis), coarse.size(axis)
-    whole = round(many / few)
-    return whole if abs(many - few * whole) < whole else many / few
-
-
 def _micrometres(image: Image) -> float:
     if not (image.units and image.spacing):
         raise InputError(
@@ -74,7 +64,7 @@ def _at_size(levels: list[Image], wanted: float) -> Image:
 
 
 @dataclass(frozen=True, eq=False)
-class _Channels(Source):
+class _PickedChannels(Source):
     data: Any
     place: int
     picked: list[int]
@@ -102,54 +92,28 @@ def _with_channels(image: Image, wanted: tuple[int | str, ...]) -> Image:
     picked, place, data = [known[channel] for channel in wanted], image.axes.index("C"), image.data
     shape = tuple(len(picked) if axis == "C" else image.size(axis) for axis in image.axes)
     chunks = tuple(map(min, chunk_shape(data) or shape, shape))
-    data = _Channels(image.name, shape, np.dtype(data.dtype), chunks, data, place, picked)
+    data = _PickedChannels(image.name, shape, np.dtype(data.dtype), chunks, data, place, picked)
     return replace(image, data=data, channel_names=names and tuple(names[c] for c in picked))
 
 
-@dataclass(frozen=True, eq=False)
-class _Merged(Source):
-    data: Any
-    edges: list[np.ndarray]
-    merging: Merging
+def with_default_spacing(
+    image: Image, sizes: Sequence[float] | None, units: str | None, full: Image | None = None
+) -> Image:
+    """Give an image this pixel size, unless it has one with a unit.
 
-    def read(self, region: Slices) -> np.ndarray:
-        edges = [own[p.start : p.stop + 1] for own, p in zip(self.edges, region, strict=True)]
-        cover, shape = tuple(slice(int(e[0]), int(e[-1])) for e in edges), region_shape(region)
-        if math.prod(region_shape(cover)) > LARGEST_COVER and max(shape) > 1:
-            axis = shape.index(max(shape))
-            start, stop = region[axis].start, region[axis].stop
-            halves = slice(start, (start + stop) // 2), slice((start + stop) // 2, stop)
-            parts = [self.read((*region[:axis], half, *region[axis + 1 :])) for half in halves]
-            return np.concatenate(parts, axis)
-        middles = merged = np.asarray(self.data[cover])
-        for axis, own in enumerate(edges):
-            starts, sizes = own[:-1] - own[0], np.diff(own)
-            middles = middles.take(starts + sizes // 2, axis)
-            if self.merging == "strokes":
-                merged = np.maximum.reduceat(merged, starts, axis)
-            elif self.merging == "mean":
-                sums = np.add.reduceat(merged, starts, axis, float)
-                merged = sums / sizes.reshape(-1, *[1] * (self.ndim - axis - 1))
-        if self.merging == "strokes":
-            return np.where(middles, middles, merged)
-        return merged if self.merging == "mean" else middles
+    `sizes` are along Z, Y and X, or along Y and X, or one for all three. They are those of `full`,
+    if the image is a coarser level of that.
 
-
-def on_coarser_grid(fine: Image, coarse: Image, merging: Merging) -> Image:
-    """Labels, a mask or an extra image at full resolution, lazily merged to fit a coarser level."""
-    edges = {}
-    for axis in "TCZYX":
-        step = reduction(fine, coarse, axis) if axis in "ZYX" else 1
-        count = coarse.size(axis) if axis in "ZYX" else fine.size(axis)
-        edges[axis] = np.rint(step * np.arange(count + 1)).astype(int).clip(max=fine.size(axis))
-    if no_data := fine.no_data:
-        merging = "middle" if no_data.values else merging
-        spans = zip("TZYX", no_data.boxes.swapaxes(0, 1), strict=True)
-        boxes = [edges[axis].searchsorted(own + np.array([1, 0])) - [1, 0] for axis, own in spans]
-        no_data = NoData(no_data.values, np.stack(boxes, axis=1))
-    own = [edges[axis] for axis in fine.axes]
-    shape = tuple(len(one) - 1 for one in own)
-    dtype = np.dtype(np.float32 if merging == "mean" else fine.data.dtype)
-    chunks = tuple(map(min, chunk_shape(fine.data) or shape, shape))
-    data = _Merged(fine.name, shape, dtype, chunks, fine.data, own, merging)
-    return Image(data, fine.axes, name=fine.name, no_data=no_data)
+    >>> import numpy as np
+    >>> with_default_spacing(Image(np.zeros((2, 3, 4)), "ZYX"), (0.5, 0.5), "µm").spacing
+    (None, 0.5, 0.5)
+    """
+    if not sizes or (image.spacing and image.units):
+        return image
+    every = [*sizes] * 3 if len(sizes) == 1 else sizes
+    by_axis = dict(zip("XYZ", reversed(every), strict=False))
+    spacing = tuple(
+        by_axis[axis] * reduction(full or image, image, axis) if axis in by_axis else None
+        for axis in image.spatial_axes
+    )
+    return replace(image, spacing=spacing, units=units)

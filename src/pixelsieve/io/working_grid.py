@@ -16,8 +16,8 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.axes import matched
 from pixelsieve.image.image import Image
-from pixelsieve.io.drawn_regions import with_regions
-from pixelsieve.io.views import Merging, on_coarser_grid
+from pixelsieve.io.importers.regions import with_regions
+from pixelsieve.io.lazy.coarser import Merging, on_coarser_grid
 
 T = TypeVar("T")
 

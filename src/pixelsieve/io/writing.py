@@ -15,7 +15,7 @@ from pixelsieve.colours import COLOUR_PATTERN
 from pixelsieve.errors import InputError
 from pixelsieve.image.axes import as_array
 from pixelsieve.image.image import Image
-from pixelsieve.io.lazy_arrays import Source, as_dask
+from pixelsieve.io.lazy.source import Source, as_dask
 from pixelsieve.io.paths import ending, is_zarr
 from pixelsieve.progress import Progress, silent
 from pixelsieve.storage.atomic import FileInUseError, replacing

@@ -12,7 +12,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Region, split, whole
 from pixelsieve.image.image import Image
 from pixelsieve.image.surround import Surround
-from pixelsieve.io.blocks import block_shape
+from pixelsieve.io.lazy.blocks import block_shape
 from pixelsieve.measurement.counting import count_classes
 from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.regions import Regions

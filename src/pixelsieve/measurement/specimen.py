@@ -10,7 +10,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.boxes import Box, Region
 from pixelsieve.image.image import Image
-from pixelsieve.io.computed import computed
+from pixelsieve.io.lazy.computed import computed
 from pixelsieve.measurement.classes import class_ids
 from pixelsieve.measurement.envelope import envelope
 from pixelsieve.objects.arrays import paired, read_ids

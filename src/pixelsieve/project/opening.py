@@ -10,7 +10,7 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span, grown
 from pixelsieve.image.image import Image, length_factor
-from pixelsieve.io.units import Length, seconds, standard_unit
+from pixelsieve.io.raw.units import Length, seconds, standard_unit
 from pixelsieve.project.layout import stored_axes
 from pixelsieve.project.records import Setup
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelsieve.image.boxes import Region, Span, grown
 from pixelsieve.image.image import Image
-from pixelsieve.io.palettes import rgb
+from pixelsieve.io.writers.palettes import rgb
 
 SIDE = 160
 CHANNEL_COLOURS = {

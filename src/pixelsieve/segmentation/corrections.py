@@ -8,7 +8,7 @@ from pixelsieve.features.inputs import read_mask
 from pixelsieve.image.boxes import Box, Region, Span, extent, whole, within
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.image.sparse_labels import SparseLabels
-from pixelsieve.io.lazy_arrays import chunk_shape
+from pixelsieve.io.lazy.source import chunk_shape
 
 _CHUNK_SIDE = 1024  # labels that have no chunks of their own are written in such pieces
 

@@ -18,9 +18,9 @@ from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.io import exporting
-from pixelsieve.io.computed import computed
+from pixelsieve.io.lazy.coarser import reduction
+from pixelsieve.io.lazy.computed import computed
 from pixelsieve.io.paths import PathLike, ending
-from pixelsieve.io.views import reduction
 from pixelsieve.io.writing import write_image
 from pixelsieve.measurement.classes import (
     Measurement,

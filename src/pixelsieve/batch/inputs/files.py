@@ -13,14 +13,15 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import MICROMETRES, Image
 from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.image.view import View
-from pixelsieve.io import drawn_regions, paths
-from pixelsieve.io.default_spacing import with_default_spacing
+from pixelsieve.io import paths
 from pixelsieve.io.formats import picture_size
-from pixelsieve.io.metadata import EqualColours
+from pixelsieve.io.importers.regions import REGION_ENDINGS
+from pixelsieve.io.lazy.coarser import Merging, reduction
 from pixelsieve.io.paths import PathLike, stem_of
+from pixelsieve.io.raw.conversion import EqualColours
+from pixelsieve.io.raw.units import standard_unit
 from pixelsieve.io.reading import open_image, read_beside, read_image, read_labels
-from pixelsieve.io.units import standard_unit
-from pixelsieve.io.views import Merging, open_view, reduction
+from pixelsieve.io.views import open_view, with_default_spacing
 from pixelsieve.io.working_grid import (
     at_either_level,
     loaded_if_small,
@@ -127,7 +128,7 @@ class ImageFiles:
     def _completed(self, image: Image, full: Image) -> ImageInputs:
         extras = {n: self._beside(image, full, path, "mean") for n, path in self.extras.items()}
         inputs = ImageInputs(image, extras)
-        if self.mask and self.mask.suffix.lower() in drawn_regions.ENDINGS:
+        if self.mask and self.mask.suffix.lower() in REGION_ENDINGS:
             mask, names = regions_on_working_grid(self.mask, full, image)
             inputs = replace(inputs, mask=mask, region_names=names)
         elif self.mask:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from pixelsieve.batch.options import Reading
 from pixelsieve.errors import InputError
-from pixelsieve.io.channel_files import without_channel
 from pixelsieve.io.discovery import find_images, images_in, join_channels, unread_files
-from pixelsieve.io.paths import PathLike, stem_of
+from pixelsieve.io.paths import PathLike, stem_of, without_channel
 
 
 class Item(NamedTuple):

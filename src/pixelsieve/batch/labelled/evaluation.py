@@ -11,8 +11,8 @@ from pixelsieve.batch.labelled.training import LabelledImage
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.results.record import result_detector
 from pixelsieve.image.boxes import Region
+from pixelsieve.image.image import no_data_id
 from pixelsieve.io.importing import match_classes
-from pixelsieve.io.metadata import no_data_id
 from pixelsieve.progress import Progress, shared_out, silent
 from pixelsieve.segmentation.scores import Pairs, Scores, class_scores, count_pairs
 from pixelsieve.segmenter import Segmenter

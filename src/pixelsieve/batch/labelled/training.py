@@ -18,8 +18,8 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.view import View
 from pixelsieve.io.importing import ImportedStrokes, labels_for, match_classes, project_indices
+from pixelsieve.io.lazy.coarser import Merging
 from pixelsieve.io.paths import PathLike
-from pixelsieve.io.views import Merging
 from pixelsieve.io.working_grid import at_either_level, on_working_grid
 from pixelsieve.measurement.tables import read_table
 from pixelsieve.model.adjustments import background_of

@@ -15,7 +15,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
 from pixelsieve.image.label_digest import pixel_fingerprint
-from pixelsieve.io.computed import computed
+from pixelsieve.io.lazy.computed import computed
 from pixelsieve.io.paths import stem_of
 from pixelsieve.io.reading import read_beside, read_labels
 from pixelsieve.io.writing import write_image

@@ -14,7 +14,7 @@ from pixelsieve.batch.running.executors import Executor, check_shared
 from pixelsieve.batch.running.unpacking import unpacked
 from pixelsieve.image.boxes import Region, Triple, extent
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.io.lazy_arrays import transposed
+from pixelsieve.io.lazy.rearranged import transposed
 from pixelsieve.io.writers.ome_zarr import Canvas, open_canvas
 from pixelsieve.model.predictor import Output, Predictor
 from pixelsieve.progress import Progress, portion

@@ -16,8 +16,8 @@ import numpy as np
 from pixelsieve.batch.running.executors import Executor, check_shared
 from pixelsieve.image.boxes import Box, Region, Span, split, whole, within
 from pixelsieve.image.image import Image
-from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape
-from pixelsieve.io.lazy_arrays import RAW_CHUNK, Slices, Source, chunk_shape, region_shape
+from pixelsieve.io.lazy.blocks import BLOCK_PIXELS, block_shape
+from pixelsieve.io.lazy.source import RAW_CHUNK, Slices, Source, chunk_shape, region_shape
 from pixelsieve.progress import Progress
 
 _MOST_DECODINGS = 4

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io import paths
-from pixelsieve.io.channel_files import CHANNEL
 from pixelsieve.io.formats import skyscan
-from pixelsieve.io.raw_image import RawImage
-from pixelsieve.io.units import spacing_of
+from pixelsieve.io.paths import CHANNEL
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import spacing_of
 
 _RESULT_FORMATS = {
     "dicom": "nifti",

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks, region_shape
+from pixelsieve.io.lazy.source import Slices, Source, plane_chunks, region_shape
 
 _MAPPED_AT_ONCE = 2**22  # pixels
 _MOST_PACKED = 2**20  # pixels in a byte; deflate reaches about 2**10, and bzip2 more on zeros

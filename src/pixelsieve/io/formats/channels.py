@@ -7,9 +7,10 @@ import numpy as np
 
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.io.formats import read_raw
-from pixelsieve.io.lazy_arrays import stacked
+from pixelsieve.io.lazy.rearranged import stacked
 from pixelsieve.io.paths import channel_files
-from pixelsieve.io.raw_image import RawImage, resolve_axes
+from pixelsieve.io.raw.axes import resolve_axes
+from pixelsieve.io.raw.raw_image import RawImage
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:

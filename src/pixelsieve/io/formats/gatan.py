@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from pixelsieve.errors import needing_extra
-from pixelsieve.io.raw_image import RawImage, chosen_index
-from pixelsieve.io.units import Length, seconds, standard_unit
+from pixelsieve.io.raw.raw_image import RawImage, chosen_index
+from pixelsieve.io.raw.units import Length, seconds, standard_unit
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:

@@ -9,12 +9,13 @@ import h5py
 import numpy as np
 
 from pixelsieve.errors import InputError, UnsupportedError
-from pixelsieve.io._subprocess import read_in_child
+from pixelsieve.io.formats.child_process import read_in_child
 from pixelsieve.io.formats.nexus import axes_and_sizes, is_image, signals, texts
-from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.missing import missing_chunks, uncovered
-from pixelsieve.io.raw_image import RawImage, axis_letters, tagged_axes
+from pixelsieve.io.lazy.source import Slices, Source, plane_chunks
+from pixelsieve.io.raw.axes import axis_letters, tagged_axes
+from pixelsieve.io.raw.missing import missing_chunks, uncovered
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pixelsieve.io._subprocess import read_in_child
+from pixelsieve.io.formats.child_process import read_in_child
 from pixelsieve.io.formats.hdf5 import dataset_source
-from pixelsieve.io.lazy_arrays import cropped, stacked
-from pixelsieve.io.raw_image import RawImage
-from pixelsieve.io.units import Length, even_step
+from pixelsieve.io.lazy.rearranged import cropped, stacked
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length, even_step
 
 
 def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:

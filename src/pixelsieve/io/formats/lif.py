@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
-from pixelsieve.io.raw_image import RawImage
-from pixelsieve.io.units import Length, even_step
+from pixelsieve.io.lazy.source import Slices, Source, region_shape
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length, even_step
 
 _WAVELENGTHS = {"λ", "Λ"}  # of emission and of excitation
 _LETTERS = {axis: axis for axis in "TCZYXS"} | dict.fromkeys(_WAVELENGTHS, "C")

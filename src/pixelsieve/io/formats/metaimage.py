@@ -10,8 +10,8 @@ import numpy as np
 from pixelsieve.errors import UnsupportedError
 from pixelsieve.io.formats.binary import decoded, existing, mapped
 from pixelsieve.io.formats.text_headers import Entries, decimals
-from pixelsieve.io.geometry import placed
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.raw.geometry import placed
+from pixelsieve.io.raw.raw_image import RawImage
 
 _TYPES = {"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8"}
 _TYPES |= {f"U{name}": code.replace("i", "u") for name, code in _TYPES.items()}

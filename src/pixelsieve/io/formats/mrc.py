@@ -11,8 +11,9 @@ from mrcfile.utils import data_dtype_from_header, data_shape_from_header
 from pixelsieve.errors import UnsupportedError
 from pixelsieve.image.placement import Placement
 from pixelsieve.io.formats.binary import mapped
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.raw_image import CREATOR, RawImage
+from pixelsieve.io.raw.note import CREATOR
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths
 
 IMOD_STAMP = 1146047817
 IMOD_WORDS = slice(152, 160)

@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pixelsieve.io.units import Length, even_step, seconds, standard_unit
+from pixelsieve.io.raw.units import Length, even_step, seconds, standard_unit
 
 _SPECTRAL_NAME = re.compile("wave|energy|lambda|spectr|freq|raman|channel", re.I)
 _SPECTRAL_UNIT = re.compile(r"[mkM]?eV|[kMGT]?Hz|1/cm|cm\^?-1")

@@ -11,11 +11,11 @@ import numpy as np
 
 from pixelsieve.errors import UnsupportedError
 from pixelsieve.io.formats.binary import check_size, decoded
-from pixelsieve.io.geometry import RAS_TO_LPS, placed
-from pixelsieve.io.lazy_arrays import Slices, Source, plane_chunks
-from pixelsieve.io.metadata import lengths, with_volume_note
-from pixelsieve.io.raw_image import CREATOR, RawImage
-from pixelsieve.io.units import standard_unit
+from pixelsieve.io.lazy.source import Slices, Source, plane_chunks
+from pixelsieve.io.raw.geometry import RAS_TO_LPS, placed
+from pixelsieve.io.raw.note import CREATOR, with_volume_note
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths, standard_unit
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.io.formats.binary import mapped
-from pixelsieve.io.lazy_arrays import transposed
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.lazy.rearranged import transposed
+from pixelsieve.io.raw.raw_image import RawImage
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:

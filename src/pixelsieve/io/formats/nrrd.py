@@ -14,10 +14,10 @@ from nrrd.reader import _determine_datatype  # pynrrd has no public table of the
 from pixelsieve.errors import as_input_error
 from pixelsieve.image.image import length_factor
 from pixelsieve.io.formats.binary import decoded, existing, mapped
-from pixelsieve.io.geometry import placed
-from pixelsieve.io.metadata import lengths, with_volume_note
-from pixelsieve.io.raw_image import CREATOR, RawImage
-from pixelsieve.io.units import Length, standard_unit
+from pixelsieve.io.raw.geometry import placed
+from pixelsieve.io.raw.note import CREATOR, with_volume_note
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length, lengths, standard_unit
 
 _TO_LPS = {"ras": [-1, -1, 1], "las": [1, -1, 1], "lps": [1, 1, 1]}
 

@@ -1,5 +1,7 @@
 """OME-Zarr 0.1 to 0.6, and bare zarr arrays."""
 
+import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +9,12 @@ import numpy as np
 import zarr
 
 from pixelsieve.errors import InputError, UnsupportedError
-from pixelsieve.io.formats.zarr_arrays import open_node, zarr_source
-from pixelsieve.io.metadata import with_note
+from pixelsieve.io.lazy.source import Slices, Source
 from pixelsieve.io.paths import is_zarr
-from pixelsieve.io.raw_image import CREATOR, RawImage, axis_letters
-from pixelsieve.io.units import Length
+from pixelsieve.io.raw.axes import axis_letters
+from pixelsieve.io.raw.note import CREATOR, with_note
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length
 
 
 def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
@@ -127,3 +130,27 @@ def _composed(transforms: list[dict[str, Any]], scale: np.ndarray, shift: np.nda
             advice = "Save it with a list of scales and translations."
             raise UnsupportedError(f"a transformation of the type {kind!r}", advice)
     return np.array([scale, shift])
+
+
+@dataclass(frozen=True, eq=False)
+class _ZarrSource(Source):
+    array: Any
+
+    def read(self, region: Slices) -> np.ndarray:
+        return np.asarray(self.array[region])
+
+
+def open_node(path: Path) -> Any:
+    """The group or array in a folder."""
+    try:
+        return zarr.open(path, mode="r")
+    except (ValueError, KeyError) as error:
+        if not re.search("unknown codec|codec.* not available", str(error), re.I):
+            raise
+        advice = "Install the package that registers it with zarr, or save it with Blosc."
+        raise UnsupportedError(f"a codec that zarr lacks ({error})", advice) from error
+
+
+def zarr_source(path: Path, array: Any) -> Source:
+    """An array that reports damage under the name `path`."""
+    return _ZarrSource(str(path), array.shape, array.dtype.newbyteorder("="), array.chunks, array)

@@ -8,9 +8,9 @@ import numpy as np
 import PIL.Image
 
 from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.io.metadata import lengths, with_note
-from pixelsieve.io.raw_image import CREATOR, NOTE_KEY, RawImage
-from pixelsieve.io.units import Length
+from pixelsieve.io.raw.note import CREATOR, NOTE_KEY, with_note
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length, lengths
 
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM")
 

@@ -10,8 +10,8 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.io.formats.binary import existing, mapped
 from pixelsieve.io.formats.text_headers import Entries, decimals, header_lines
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths
 
 _LAYOUT = re.compile(r"(\d+(?:x\d+){1,2})-(u?int(?:8|16|32)|float(?:32|64))(be)?(?:\+(\d+))?")
 _KINDS = {"unsigned integer": "u", "signed integer": "i", "integer": "i", "float": "f"}

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pixelsieve.io.formats.text_headers import decimals, header_lines
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths
 
 _NUMBER = re.compile(r"([^=]+)=\s*([0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?)")
 

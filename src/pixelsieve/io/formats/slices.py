@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError, as_input_error
-from pixelsieve.io.colour_masks import as_ids
 from pixelsieve.io.formats import read_raw
 from pixelsieve.io.formats.slice_names import arranged
-from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+from pixelsieve.io.lazy.source import Slices, Source, region_shape
 from pixelsieve.io.paths import FORMATS, ending, image_files
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.raw.colour_masks import as_ids
+from pixelsieve.io.raw.raw_image import RawImage
 
 KEPT_BYTES = 2**28
 

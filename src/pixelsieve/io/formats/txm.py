@@ -9,9 +9,9 @@ import olefile
 
 from pixelsieve.errors import UnsupportedError
 from pixelsieve.io.formats.binary import check_size
-from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.lazy.source import Slices, Source, region_shape
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths
 
 _TYPES = {3: "u1", 5: "<u2", 10: "<f4"}
 

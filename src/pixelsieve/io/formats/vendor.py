@@ -17,12 +17,11 @@ import numpy as np
 from pixelsieve.errors import InputError, needing_extra
 from pixelsieve.image.placement import Placement
 from pixelsieve.io.formats import lif
-from pixelsieve.io.lazy_arrays import Slices, Source
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.mosaic import stitched
+from pixelsieve.io.lazy.source import Slices, Source
 from pixelsieve.io.paths import VENDOR_PLUGINS
-from pixelsieve.io.raw_image import RawImage, chosen_index
-from pixelsieve.io.units import Length, even_step
+from pixelsieve.io.raw.mosaic import stitched
+from pixelsieve.io.raw.raw_image import RawImage, chosen_index
+from pixelsieve.io.raw.units import Length, even_step, lengths
 
 _DISPLAY_COLOUR = re.compile("red|green|blue|cyan|magenta|yellow|gr[ae]y", re.I)
 _FRAME_JITTER = 0.5  # as a share of the step: a camera's frames come unevenly, but a pause is more

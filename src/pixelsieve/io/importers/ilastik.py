@@ -8,10 +8,10 @@ import h5py
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.io._subprocess import read_in_child
+from pixelsieve.io.formats.child_process import read_in_child
 from pixelsieve.io.importers.base import MAX_CLASSES, MAX_PAINTED, ListedStrokes
 from pixelsieve.io.importers.lanes import Lane
-from pixelsieve.io.raw_image import tagged_axes
+from pixelsieve.io.raw.axes import tagged_axes
 
 MAX_BLOCK_BYTES = 2**29
 MAX_SETTING_BYTES = 2**20

@@ -8,10 +8,9 @@ import mrcfile
 import numpy as np
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image, length_factor
+from pixelsieve.image.image import Image, length_factor, no_data_id
 from pixelsieve.io.formats.mrc import IMOD_STAMP, IMOD_WORDS
-from pixelsieve.io.metadata import no_data_id
-from pixelsieve.io.raw_image import CREATOR
+from pixelsieve.io.raw.note import CREATOR
 from pixelsieve.io.writers.volumes import check_volume, slabs
 from pixelsieve.progress import Progress
 

@@ -9,8 +9,8 @@ import nibabel
 
 from pixelsieve.image.image import Image, length_factor
 from pixelsieve.image.space import qform_of, scaled
-from pixelsieve.io.geometry import RAS_TO_LPS
-from pixelsieve.io.raw_image import CREATOR
+from pixelsieve.io.raw.geometry import RAS_TO_LPS
+from pixelsieve.io.raw.note import CREATOR
 from pixelsieve.io.writers.volumes import channel_after_channel, volume_affine, volume_note
 from pixelsieve.progress import Progress
 

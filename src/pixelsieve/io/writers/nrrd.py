@@ -10,7 +10,7 @@ from nrrd import format_vector
 
 from pixelsieve.image.image import Image, length_factor
 from pixelsieve.image.space import qform_of, scaled
-from pixelsieve.io.raw_image import CREATOR
+from pixelsieve.io.raw.note import CREATOR
 from pixelsieve.io.writers.volumes import (
     channel_after_channel,
     check_volume,

@@ -15,10 +15,9 @@ import tifffile
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image, length_factor
-from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
-from pixelsieve.io.lazy_arrays import Slices
-from pixelsieve.io.metadata import note_of
-from pixelsieve.io.raw_image import CREATOR
+from pixelsieve.io.lazy.blocks import BLOCK_PIXELS, block_shape, regions
+from pixelsieve.io.lazy.source import Slices
+from pixelsieve.io.raw.note import CREATOR, note_of
 from pixelsieve.io.writers.plain_tags import plain_options
 from pixelsieve.progress import Progress
 

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.colours import CYCLE
-from pixelsieve.image.image import AXES, Image
-from pixelsieve.io.blocks import BLOCK_PIXELS, block_shape, regions
-from pixelsieve.io.lazy_arrays import Slices
-from pixelsieve.io.metadata import no_data_id, note_of
-from pixelsieve.io.palettes import rgb
-from pixelsieve.io.raw_image import CREATOR
-from pixelsieve.io.units import UNIT_NAMES, Length, seconds
+from pixelsieve.image.image import AXES, Image, no_data_id
+from pixelsieve.io.lazy.blocks import BLOCK_PIXELS, block_shape, regions
+from pixelsieve.io.lazy.source import Slices
+from pixelsieve.io.raw.note import CREATOR, note_of
+from pixelsieve.io.raw.units import UNIT_NAMES, Length, seconds
+from pixelsieve.io.writers.palettes import rgb
 from pixelsieve.progress import Progress, portion, silent
 
 SMALLEST_LEVEL = 512  # The pyramid ends when a plane fits in this square.

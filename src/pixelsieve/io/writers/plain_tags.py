@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.image.image import Image, length_factor
-from pixelsieve.io.metadata import no_data_id
-from pixelsieve.io.palettes import palette
+from pixelsieve.image.image import Image, length_factor, no_data_id
+from pixelsieve.io.writers.palettes import palette
 
 _DESCRIPTION = "ImageDescription"  # tifffile writes a tag twice only if it is given by name
 _COLOR_MAP = 320

@@ -9,10 +9,9 @@ import PIL.Image
 from PIL.PngImagePlugin import PngInfo
 
 from pixelsieve.errors import InputError
-from pixelsieve.image.image import Image
-from pixelsieve.io.metadata import no_data_id, note_of
-from pixelsieve.io.palettes import palette
-from pixelsieve.io.raw_image import CREATOR, NOTE_KEY
+from pixelsieve.image.image import Image, no_data_id
+from pixelsieve.io.raw.note import CREATOR, NOTE_KEY, note_of
+from pixelsieve.io.writers.palettes import palette
 from pixelsieve.progress import Progress
 
 

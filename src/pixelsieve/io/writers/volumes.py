@@ -12,10 +12,10 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Span
 from pixelsieve.image.image import Image
 from pixelsieve.image.space import affine_of
-from pixelsieve.io.blocks import BLOCK_PIXELS
-from pixelsieve.io.lazy_arrays import chunk_shape
-from pixelsieve.io.metadata import note_of
-from pixelsieve.progress import Progress, shared_out
+from pixelsieve.io.lazy.blocks import BLOCK_PIXELS
+from pixelsieve.io.lazy.source import chunk_shape
+from pixelsieve.io.raw.note import note_of
+from pixelsieve.progress import Progress, portion, shared_out
 
 
 def check_volume(path: Path, image: Image, has_channels: bool = False) -> None:
@@ -68,3 +68,11 @@ def slabs(image: Image, progress: Progress, time: int = 0) -> Iterator[np.ndarra
         progress(z / depth, "Writing")
         yield image.read(time, (Span(z, min(z + step, depth)), Span(0, height), Span(0, width)))
     progress(1.0, "Writing")
+
+
+def each_plane(image: Image, progress: Progress) -> Iterator[tuple[int, int, np.ndarray]]:
+    count = image.size("T")
+    for time in range(count):
+        share = portion(progress, time / count, (time + 1) / count)
+        planes = (plane for slab in slabs(image, share, time) for plane in slab.swapaxes(0, 1))
+        yield from ((time, z, plane) for z, plane in enumerate(planes))

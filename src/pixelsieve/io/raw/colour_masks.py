@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import has_equal_channels
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.raw.raw_image import RawImage
 
 MAX_COLOURS = 64
 MAX_VALUES = 2**30  # Colours are counted in memory.

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelsieve.io.formats.tiff_series import opened
-from pixelsieve.io.lazy_arrays import RAW_CHUNK, Slices, Source, region_shape
-from pixelsieve.io.missing import missing_chunks
+from pixelsieve.io.formats.tiff.series import opened
+from pixelsieve.io.lazy.source import RAW_CHUNK, Slices, Source, region_shape
+from pixelsieve.io.raw.missing import missing_chunks
 
 
 class _Page(NamedTuple):

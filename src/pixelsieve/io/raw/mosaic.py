@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
-from pixelsieve.io.missing import uncovered
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.lazy.source import Slices, Source, region_shape
+from pixelsieve.io.raw.missing import uncovered
+from pixelsieve.io.raw.raw_image import RawImage
 
 
 @dataclass(frozen=True, eq=False)

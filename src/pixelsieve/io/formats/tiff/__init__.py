@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from pixelsieve.io.formats import imagej, ome_xml, tiff_makers, ventana
-from pixelsieve.io.formats.tiff_series import inner_paths as inner_paths
-from pixelsieve.io.formats.tiff_series import opened
-from pixelsieve.io.formats.tiff_tiles import missing_tiles, tiff_source
-from pixelsieve.io.raw_image import RawImage, has_narrow_end
-from pixelsieve.io.units import Length, standard_unit
+from pixelsieve.io.formats.tiff import imagej, makers, ome_xml, ventana
+from pixelsieve.io.formats.tiff.series import inner_paths as inner_paths
+from pixelsieve.io.formats.tiff.series import opened
+from pixelsieve.io.formats.tiff.tiles import missing_tiles, tiff_source
+from pixelsieve.io.raw.axes import has_narrow_end
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length, standard_unit
 
 PRINT_DPI = np.array([72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 400, 600, 1200, 2400])
 _LETTERS = {axis: axis for axis in "TCZYXSI"} | {"Q": "I", "E": "C"}
@@ -45,7 +46,7 @@ def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
             raw = replace(raw, sizes=_sizes(tiff, full.keyframe))
             if tiff.is_imagej:
                 raw = imagej.described(raw, tiff.imagej_metadata)
-            raw = tiff_makers.described(raw, tiff)
+            raw = makers.described(raw, tiff)
         if full.kind == "bif":
             raw = ventana.without_overlaps(raw, full.keyframe)
         return raw.reduced(np.divide(full.shape, series.shape)) if level else raw

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pixelsieve.image.placement import corner_along_axes, voxel_sizes
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.raw_image import RawImage
-from pixelsieve.io.units import standard_unit
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths, standard_unit
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Between NIfTI's space (right, anterior, superior) and DICOM's, either way."""

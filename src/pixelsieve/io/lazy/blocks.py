@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from pixelsieve.image.boxes import split, whole, within
-from pixelsieve.io.lazy_arrays import Slices, chunk_shape
+from pixelsieve.io.lazy.source import Slices, chunk_shape
 
 BLOCK_PIXELS = 2**24
 

@@ -12,8 +12,8 @@ from pydicom.pixels.decoders import base as decoders
 from pydicom.pixels.utils import get_j2k_parameters
 
 from pixelsieve.errors import UnsupportedError, as_input_error
-from pixelsieve.io.formats.dicom_header import padding, read_dataset
-from pixelsieve.io.lazy_arrays import Slices, Source, region_shape
+from pixelsieve.io.formats.dicom.header import padding, read_dataset
+from pixelsieve.io.lazy.source import Slices, Source, region_shape
 
 
 class DicomFrame(NamedTuple):

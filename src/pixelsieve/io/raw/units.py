@@ -1,7 +1,8 @@
 """Pixel sizes, from the many spellings in files to the one form that `Image` holds."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -126,3 +127,9 @@ def shifted(place: Length | None, by: Length) -> Length:
     """The sum of two lengths, in the unit of the second."""
     start = place and _converted(place, standard_unit(by.unit))
     return Length((start or 0) + by.size, by.unit)
+
+
+def lengths(axes: str, values: Iterable[Any], unit: str | None) -> dict[str, Length]:
+    """A length for each of the axes whose value is not None."""
+    pairs = zip(axes, values, strict=False)
+    return {axis: Length(float(value), unit) for axis, value in pairs if value is not None}

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from pixelsieve.errors import UnsupportedError
-from pixelsieve.io.lazy_arrays import looked_up
-from pixelsieve.io.raw_image import RawImage
-from pixelsieve.io.units import Length
+from pixelsieve.io.lazy.rearranged import looked_up
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length
 
 _UNCALIBRATED, _OPTICAL_DENSITY = 20, 21
 _CURVES: dict[int, Callable[..., np.ndarray]] = {  # by their numbers in ij.measure.Calibration

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from pixelsieve.io.lazy_arrays import taken
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.lazy.rearranged import taken
+from pixelsieve.io.raw.raw_image import RawImage
 
 _DIRECTIONS = {"Y": {"UP", "DOWN"}, "X": {"LEFT", "RIGHT"}}
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from pixelsieve.io.metadata import with_note
-from pixelsieve.io.raw_image import CREATOR, RawImage
-from pixelsieve.io.units import Length, standard_unit
+from pixelsieve.io.raw.note import CREATOR, with_note
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length, standard_unit
 
 
 def metadata_file(path: Path, xml: str) -> Path | None:

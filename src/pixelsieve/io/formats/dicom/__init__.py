@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.errors import InputError, UnsupportedError
-from pixelsieve.io.formats import dicom_header as tags
-from pixelsieve.io.formats.dicom_pixels import DicomFrame, DicomSource, displayed
-from pixelsieve.io.geometry import placed
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.mosaic import stitched
+from pixelsieve.io.formats.dicom import header as tags
+from pixelsieve.io.formats.dicom.pixels import DicomFrame, DicomSource, displayed
 from pixelsieve.io.paths import image_files
-from pixelsieve.io.raw_image import RawImage
+from pixelsieve.io.raw.geometry import placed
+from pixelsieve.io.raw.mosaic import stitched
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import lengths
 
 SAME_PLACE = 1e-3  # mm, or this share of a pixel if that is less
 SAME_PLACE_PIXELS = 0.05

@@ -10,13 +10,13 @@ import numpy as np
 from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
-from pixelsieve.io.as_shown import from_shown
+from pixelsieve.io.importers.as_shown import from_shown
 from pixelsieve.io.importers.base import MAX_CLASSES
 from pixelsieve.io.importers.qupath import read_all_annotations
 from pixelsieve.io.importers.shapes import Shape, painted
 from pixelsieve.io.paths import IMPORTERS, PathLike
 
-ENDINGS = (".roi", ".zip", ".geojson")
+REGION_ENDINGS = (".roi", ".zip", ".geojson")
 
 
 def with_regions(image: Image, path: PathLike) -> ImageInputs:
@@ -36,7 +36,7 @@ def with_regions(image: Image, path: PathLike) -> ImageInputs:
         The image with its `mask` and `region_names`. `Segmentation.of` takes it as the image.
     """
     file = Path(path)
-    if file.suffix.lower() not in ENDINGS:
+    if file.suffix.lower() not in REGION_ENDINGS:
         raise InputError(f"Cannot read regions from {file}. Give a Fiji ROI set or a GeoJSON file.")
     program = IMPORTERS[file.suffix.lower()]
     with as_input_error(file):

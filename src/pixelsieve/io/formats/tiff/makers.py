@@ -9,9 +9,8 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from pixelsieve.io.metadata import lengths
-from pixelsieve.io.raw_image import RawImage
-from pixelsieve.io.units import Length, standard_unit
+from pixelsieve.io.raw.raw_image import RawImage
+from pixelsieve.io.raw.units import Length, lengths, standard_unit
 
 _TESCAN_TAG = 50431
 _BAR_LINE = 0.8  # the share of a row that the frame of a Zeiss bar covers at least

@@ -11,8 +11,8 @@ from typing import Any
 import tifffile
 
 from pixelsieve.errors import InputError, UnsupportedError
-from pixelsieve.io.formats import ome_xml
-from pixelsieve.io.raw_image import chosen_index
+from pixelsieve.io.formats.tiff import ome_xml
+from pixelsieve.io.raw.raw_image import chosen_index
 from pixelsieve.storage.changes import changed_ns
 
 _SIDE_PICTURES = {"label", "macro", "thumbnail", "overview", "map", "label image", "macro image"}

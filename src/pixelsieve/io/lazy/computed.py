@@ -8,7 +8,7 @@ import numpy as np
 
 from pixelsieve.image.boxes import Region, Span
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.io.lazy_arrays import Slices, Source, chunk_shape
+from pixelsieve.io.lazy.source import Slices, Source, chunk_shape
 
 _CHUNK_SIDE = 1024
 

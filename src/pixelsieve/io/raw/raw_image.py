@@ -1,6 +1,5 @@
 """What a format's reader finds in a file, and how its axes get their names."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,16 +10,8 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.image.placement import Placement
-from pixelsieve.io.lazy_arrays import cropped, folded, looked_up
-from pixelsieve.io.units import Length, shifted
-
-CREATOR = "pixelsieve"
-"""The mark on the files that this package writes."""
-
-NOTE_KEY = f"{CREATOR} note"
-
-FEW = 4  # So short an axis holds channels as often as planes.
-NARROW = 16  # So short a last axis is unlikely to be the image's width.
+from pixelsieve.io.lazy.rearranged import cropped, folded, looked_up
+from pixelsieve.io.raw.units import Length, shifted
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,21 +195,6 @@ class RawImage:
         )
 
 
-def axis_letters(names: list[str | None]) -> str:
-    """Translate the names that a file gives to its axes.
-
-    >>> axis_letters(["time", "Channel", "angle", "y", "X"])
-    'TC?YX'
-    """
-    known = {"time": "T", "channel": "C", "channels": "C"} | {a.lower(): a for a in "TCZYX"}
-    return "".join(known.get(str(name).lower(), "?") for name in names)
-
-
-def tagged_axes(axistags: str | bytes) -> str:
-    """The axes in the JSON that ilastik stores as ``axistags``."""
-    return axis_letters([axis["key"] for axis in json.loads(axistags)["axes"]])
-
-
 def chosen_index(name: str, inner: str, count: int, alike: int) -> int:
     """Which of a file's `count` images is meant, when `alike` of them could be the main one."""
     if not inner and alike == 1:
@@ -229,34 +205,3 @@ def chosen_index(name: str, inner: str, count: int, alike: int) -> int:
         f"There are {count} images in {name}. "
         f"Choose one by its number, from {name}/0 to {name}/{count - 1}."
     )
-
-
-def resolve_axes(axes: str, shape: tuple[int, ...], name: str) -> str:
-    """Name every axis with one of ``TCZYX``, or refuse if there is more than one sensible way.
-
-    >>> resolve_axes("IYXS", (3, 40, 50, 3), "a.tif"), resolve_axes("???", (40, 50, 3), "a.h5")
-    ('ZYXC', 'YXC')
-    """
-    if len(shape) < 2:
-        raise InputError(f"{name} has the shape {shape}. Give an image with two or more axes.")
-    named = _from_shape(shape) if set(axes) == {"?"} else axes.replace("S", "C").replace("I", "Z")
-    if "?" in named or len(set(named)) < len(named):
-        examples = {3: "'ZYX', 'TYX', 'CYX' or 'YXC'", 4: "'ZCYX', 'CZYX', 'TZYX' or 'TYXC'"}
-        raise InputError(
-            f"{name} has the shape {shape} and does not say what each axis is. "
-            f"Give its axes, such as {examples.get(len(shape), repr('TCZYX'))}."
-        )
-    return named
-
-
-def has_narrow_end(shape: tuple[int, ...]) -> bool:
-    """Whether the last axis of an array is short enough to be channels."""
-    return len(shape) > 2 and shape[-1] <= NARROW < min(shape[-3:-1])
-
-
-def _from_shape(shape: tuple[int, ...]) -> str:
-    if len(shape) == 2:
-        return "YX"
-    if len(shape) == 3 and shape[0] > FEW and (shape[-1] <= FEW or not has_narrow_end(shape)):
-        return "YXC" if shape[-1] <= FEW else "ZYX"
-    return "?" * len(shape)

@@ -1,0 +1,1 @@
+"""Arrays whose pixels are read or computed only when they are sliced."""
