@@ -70,7 +70,7 @@ def test_they_are_kept_where_shape_decides():
     without, with_them = (agreement(m.predict(other)[truth > 1], truth[truth > 1]) for m in models)
     assert with_them > max(without + 0.03, 0.85)
     models[1].class_names_[2] = "disc"
-    assert "of the score of disc; its held-out recall" in pretrained_sentences(models[1])[2]
+    assert "of the score of 'disc'. Its recall is" in pretrained_sentences(models[1])[2]
     assert weights.DINO.name in methods_paragraph(models[1])
 
 

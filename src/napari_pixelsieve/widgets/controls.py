@@ -1,6 +1,6 @@
 """The small controls that the panels are made of. Each has a tooltip, and shows text as text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from qtpy.QtCore import Qt
@@ -8,6 +8,7 @@ from qtpy.QtGui import QIcon, QMouseEvent, QPixmap, QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QFormLayout,
     QHBoxLayout,
     QLabel,
     QListWidget,
@@ -96,10 +97,23 @@ def column(*widgets: QWidget) -> QWidget:
 
 
 def field(title: str, control: QWidget) -> QWidget:
-    """A control with a title on its left."""
+    """Put a title on the left of a control. Short titles get one width, so that they line up."""
     text = QLabel(title)
-    text.setFixedWidth(text.fontMetrics().horizontalAdvance("Strokes") + 10)
+    width = max(map(text.fontMetrics().horizontalAdvance, (title, "Strokes")))
+    text.setFixedWidth(width + 10)
     return row(text, control)
+
+
+def form(fields: Mapping[str, QWidget]) -> QWidget:
+    """Put controls one below the other, each with its title on its left."""
+    box = QWidget()
+    layout = QFormLayout(box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    layout.setFieldGrowthPolicy(layout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for title, control in fields.items():
+        layout.addRow(title, control)
+    return box
 
 
 def _boxed(kind: type[QHBoxLayout | QVBoxLayout], widgets: Iterable[QWidget]) -> QWidget:

@@ -57,7 +57,7 @@ class StructurePanel(Panel):
         table = self.saver("save_structure", structures.save_table, _TABLES, tip, "Save table")
         tip = "Save the local thickness as an image."
         image = self.saver(
-            "save_thickness", structures.save_thickness, _FLOAT_FILES, tip, "Save layer"
+            "save_thickness", structures.save_thickness, _FLOAT_FILES, tip, "Save image"
         )
         savers = controls.row(table, self.plot_saver("save_thickness_plot", self.plot), image)
         self._found = controls.column(self.table, self.plot, savers)
@@ -155,7 +155,7 @@ class MeshPanel(Panel):
 
 def _cells(found: "Structure") -> list[list[str]]:
     """Give each measure's name and value. Those that have no value are left out."""
-    surface = "Surface per volume" if "Z" in found.percolates else "Outline per area"
+    surface = "Surface per volume" if "Z" in found.percolates else "Perimeter per area"
     axes = [axis for axis, does in found.percolates.items() if does]
     values = {
         "Open": percent(found.open_fraction),

@@ -24,7 +24,7 @@ class ViewFields(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         fields = controls.row(self.level, QLabel("Channels"), self.channels)
-        layout.addWidget(controls.field("Level", fields))
+        layout.addWidget(fields)
 
     @property
     def view(self) -> View:

@@ -1,10 +1,15 @@
 from .analysis import Analysis as Analysis
+from .distributions import draw_sizes as draw_sizes
+from .distributions import draw_thickness as draw_thickness
 from .html import write_report as write_report
 from .plots import Theme as Theme
 from .plots import save_plot as save_plot
+from .references import cited_in as cited_in
 from .review import Review as Review
 from .review import ReviewEntry as ReviewEntry
+from .summary import class_sentences as class_sentences
 from .summary import filters_in_use as filters_in_use
 from .summary import findings as findings
+from .summary import methods_paragraph as methods_paragraph
 from .thumbnails import CHANNEL_COLOURS as CHANNEL_COLOURS
 from .thumbnails import in_colour as in_colour

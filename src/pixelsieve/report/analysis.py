@@ -72,7 +72,7 @@ class Analysis:
             return "No correction of the exposure was needed."
         gains, offsets = zip(*(pair for own in changed for pair in own or ()), strict=True)
         return (
-            f"Another exposure was undone{self._in(len(changed))} (gain {_range(gains)}, offset "
+            f"The exposure was corrected{self._in(len(changed))} (gain {_range(gains)}, offset "
             f"{_range(offsets)})."
         )
 
@@ -122,7 +122,7 @@ def _counting(adjustments: Adjustments, names: Mapping[int, str]) -> Iterator[st
             "void and the radius at which the volume changed least."
         )
     if left_out := [names[label] for label in adjustments.left_out]:
-        yield f"Pixels of {' and '.join(left_out)} counted for no fraction."
+        yield f"Pixels of {' and '.join(left_out)} were excluded from the fractions."
 
 
 def _objects(label: int, settings: ObjectSettings, names: Mapping[int, str]) -> str:

@@ -35,7 +35,7 @@ def draw_errors(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
     """The held-out error against the number of features, with one line for each wrapper."""
     explanation = model.explanation_
     if not explanation.errors:
-        return draw_message(figure, theme, "This method does not add features one by one.")
+        return draw_message(figure, theme, "This method does not add filters one by one.")
     axes = new_axes(figure, theme)
     for curve in explanation.errors:
         axes.plot(np.arange(len(curve)) + 1, curve, "o-", color=theme.accent, ms=3, lw=1)
@@ -43,7 +43,7 @@ def draw_errors(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
         axes.axvline(len(model.model_.stages[0].encoding.features), color=theme.text, ls=":", lw=1)
     axes.set(xlim=(0.5, max(map(len, explanation.errors)) + 0.5), ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    label_axes(axes, theme, "number of features", f"held-out {explanation.error_name}")
+    label_axes(axes, theme, "number of filters", f"held-out {explanation.error_name}")
 
 
 def draw_class_features(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
@@ -61,7 +61,7 @@ def draw_class_features(figure: Figure, model: Segmenter, theme: Theme = LIGHT) 
     axes.set(xlim=(-0.5, len(model.classes_) - 0.5), ylim=(len(shown) - 0.5, -0.5), axisbelow=True)
     axes.grid(color=theme.text, alpha=0.15)
     if hidden := relevance.shape[1] - len(shown):
-        label_axes(axes, theme, f"and {hidden} more", "")
+        label_axes(axes, theme, f"{hidden} more filters are not shown", "")
 
 
 def draw_histograms(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:

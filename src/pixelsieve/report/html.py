@@ -36,12 +36,15 @@ pre { background: #f5f5f5; padding: 1em; overflow-x: auto }
 .swatch { display: inline-block; width: .8em; height: .8em; margin-right: .4em }
 """
 _FIGURES = (
-    (figures.draw_class_features, "What each class relies on: the larger the dot, the more."),
-    (figures.draw_confusion, "The classes that were predicted for held-out labels."),
+    (
+        figures.draw_class_features,
+        "The filters of each class. A larger dot is a more useful filter.",
+    ),
+    (figures.draw_confusion, "What the model predicts for strokes that it was not trained on."),
 )
 _SELECTION_FIGURES = (
-    (figures.draw_errors, "The held-out error as features were added, for each wrapper."),
-    (figures.draw_gabor_plane, "The pass bands of the selected Gabor filters."),
+    (figures.draw_errors, "The error on unseen strokes as filters were added, for each wrapper."),
+    (figures.draw_gabor_plane, "The frequencies and directions of the selected Gabor filters."),
 )
 
 
@@ -85,10 +88,10 @@ def _page(model: Segmenter, title: str, methods: str) -> str:
         _list(cited_in(methods)),
         _text("h2", "Figures"),
         _grid(_figure(model, draw, caption) for draw, caption in _figures_of(model)),
-        _text("h2", "Features of each class, most relevant first"),
+        _text("h2", "Filters of each class, most useful first"),
         _grid(_class(model, label, names) for label, names in model.class_features_.items()),
         _text("h2", "Rules") + _text("pre", model.rules_) if model.rules_ else "",
-        _text("h2", "All selected features"),
+        _text("h2", "All selected filters"),
         _list(model.selected_features_),
     ]
     return "\n".join([*parts, "</html>\n"])
@@ -98,7 +101,8 @@ def _figures_of(model: Segmenter) -> list[tuple[Callable[..., None], str]]:
     """List the figures that say something of this model, each with its caption."""
     shown: list[tuple[Callable[..., None], str]] = []
     if model.explanation_.histograms:
-        shown.append((figures.draw_histograms, "The paint's values, the image's, and the cuts."))
+        caption = "Histograms of the strokes (colours) and the image (grey), with the thresholds."
+        shown.append((figures.draw_histograms, caption))
     return [*shown, *_FIGURES, *(_SELECTION_FIGURES if model.model_.stages else ())]
 
 

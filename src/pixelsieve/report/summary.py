@@ -1,11 +1,12 @@
 """A model in words and tables, for the terminal and for the HTML report."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
 from pixelsieve.measurement.spot_check import SpotResult
-from pixelsieve.model.model import PROBE_NAME
+from pixelsieve.model.model import PROBE_NAME, THRESHOLD_NAME
 from pixelsieve.pretrained.weights import NETWORKS
 from pixelsieve.recipes import LEARNERS, SELECTIONS
 from pixelsieve.report.analysis import Analysis
@@ -32,6 +33,14 @@ _SOURCES = {
 }
 """What is cited for a selection or a learner, in the words of `references.PAPERS`."""
 
+_CLASSIFIER_TITLES = {
+    "selected": "selected filters",
+    "narrow": "narrow filters",
+    PROBE_NAME: "pretrained networks",
+    THRESHOLD_NAME: "threshold",
+}
+"""What the user reads for each classifier in `Segmenter.class_scales_`."""
+
 
 class Listing(NamedTuple):
     """A table of plain text."""
@@ -55,11 +64,12 @@ def class_listing(model: Segmenter) -> Listing:
             f"{explanation.rows[place]:,}",
             percent(estimate.recall[label]),
             percent(estimate.precision[label]),
-            "σ = {1:g}, {0}".format(*next(iter(model.class_scales_[label]))),
+            _CLASSIFIER_TITLES[_main_classifier(model, label)],
+            f"σ = {_mean_sigma(model, label):g}",
         )
         for place, label in enumerate(model.classes_.tolist())
     ]
-    return Listing(("id", "class", "pixels", "recall", "precision", "main scale"), rows)
+    return Listing(("id", "class", "pixels", "recall", "precision", "relies on", "smoothing"), rows)
 
 
 def facts(model: Segmenter) -> dict[str, str]:
@@ -78,8 +88,8 @@ def facts(model: Segmenter) -> dict[str, str]:
         "Pixel size": _pixel_size(model) or "unknown",
         "Read at": _resolution(model),
         "Channels": ", ".join(map(str, model.view_.channels)),
-        "Values": f"{known.dtype}, {low:g} to {high:g} around the labels",
-        "Intensity matching": _MATCHING[model.fitted_params_["match_intensity"]][0],
+        "Values": f"{known.dtype}, {low:g} to {high:g} near the strokes",
+        "Exposure matching": _MATCHING[model.fitted_params_["match_intensity"]][0],
         "Extra images": ", ".join(encoding.extras),
     }
     return {name: value for name, value in listed.items() if value}
@@ -90,19 +100,54 @@ def findings(model: Segmenter) -> list[str]:
     return [*threshold_sentences(model), *pretrained_sentences(model)]
 
 
+def class_sentences(model: Segmenter) -> list[str]:
+    """Say which filters each class relies on most, and how much the class is smoothed.
+
+    Classes that the threshold decides are left out, because `findings` describes those.
+    """
+    sentences = []
+    for label in model.classes_.tolist():
+        classifier = _main_classifier(model, label)
+        if classifier == THRESHOLD_NAME:
+            continue
+        sigma = _mean_sigma(model, label)
+        smoothing = f"is smoothed (sigma about {sigma:g} px)" if sigma else "is not smoothed"
+        name = model.class_names_[label]
+        sentences.append(
+            f"'{name}' relies most on the {_CLASSIFIER_TITLES[classifier]}, and {smoothing}."
+        )
+    if sentences and len(model.model_.stages) > 1:
+        sentences.insert(0, "Narrow filters see only a few pixels, and keep the borders sharp.")
+    return sentences
+
+
+def _main_classifier(model: Segmenter, label: int) -> str:
+    """Return the name of the classifier that gives the largest part of a class's score."""
+    totals: dict[str, float] = defaultdict(float)
+    for (classifier, _), share in model.class_scales_[label].items():
+        totals[classifier] += share
+    return max(totals, key=totals.__getitem__)
+
+
+def _mean_sigma(model: Segmenter, label: int) -> float:
+    """Average the sigmas that smooth a class's score by their shares, to a tenth of a pixel."""
+    shares = model.class_scales_[label]
+    return round(sum(sigma * share for (_, sigma), share in shares.items()), 1)
+
+
 def filters_in_use(model: Segmenter) -> str:
-    """Say in a few words what a model computes, such as "36 of 160 filters, and 5 narrow"."""
+    """Say in a few words what a model computes, such as "36 of 160 filters"."""
     stages = model.model_.stages
     if not stages:
         return f"a threshold on {quantity(model)} alone"
     selected = set(stages[0].encoding.features)
     text = f"{len(selected)} of {model.explanation_.n_candidates} filters"
     if narrow := set(stages[-1].encoding.features) - selected:
-        text += f", and {len(narrow)} narrow"
+        text += f", and {_counted(len(narrow), 'narrow filter')} for sharp borders"
     if model.model_.probe:
         text += ", with the pretrained networks"
     if model.model_.threshold:
-        text += ", beside a threshold"
+        text += ", and a threshold"
     return text
 
 
@@ -111,14 +156,17 @@ def pretrained_sentences(model: Segmenter) -> list[str]:
     if (trial := model.explanation_.pretrained) is None:
         return []
     if not model.model_.probe:
-        return ["Pretrained features added too little on the held-out strokes, and were dropped."]
-    sentences = [f"Pretrained features were kept, and see the image at {1 / trial.scale:.0%} size."]
+        return ["The pretrained networks did not help enough, and were dropped."]
+    sentences = [
+        "The pretrained networks helped, so they are used. "
+        f"They see the image at {1 / trial.scale:.0%} of its size."
+    ]
     for label, shares in model.class_scales_.items():
         share = sum(own for (voter, _), own in shares.items() if voter == PROBE_NAME)
-        gives = f"They give {share:.0%} of the score of {model.class_names_[label]}"
+        gives = f"The networks give {share:.0%} of the score of '{model.class_names_[label]}'"
         if label in trial.recall_with:
             before, after = trial.recall_without[label], trial.recall_with[label]
-            gives += f"; its held-out recall is {after:.0%} with them, and {before:.0%} without"
+            gives += f". Its recall is {after:.0%} with the networks, and {before:.0%} without them"
         sentences.append(f"{gives}.")
     return sentences
 
@@ -218,7 +266,7 @@ def _stages(model: Segmenter) -> Iterator[str]:
         along_z = ", across the planes too" if blend.widest_z_sigma else ""
         yield f"Class scores were smoothed with Gaussians ({sigmas}){along_z}."
     if blend.vote_weights is None:
-        yield "The scores' weights were derived from the strokes by the package's fixed rule."
+        yield "The weights of the scores were derived from the strokes by a fixed rule."
     elif (blend.vote_weights != 1).any():
         yield "Scores were weighted by the classes' estimated shares of the training images."
 

@@ -24,21 +24,21 @@ def threshold_sentences(model: Segmenter) -> list[str]:
         sentences = [f"{what.capitalize()} was enough to tell the classes apart."]
     elif threshold.has_exceptions:
         sentences = [
-            f"Some paint does not follow {what}, so the filters decide what an object is. "
-            f"{what.capitalize()} places its border."
+            f"Some strokes of different classes have the same {what}, so the filters choose the "
+            f"class of each object. A threshold on {what} places its border."
         ]
     else:
         sentences = [
             f"{what.capitalize()} was enough to tell {_groups(model)}. The filters decide the rest."
         ]
     if any(threshold.bias):
-        sentences.append("Your paint moved the borders away from halfway.")
+        sentences.append("Your strokes near the borders have moved the threshold.")
     else:
-        sentences.append(f"It puts a border halfway between the {what} on its two sides.")
+        sentences.append(f"The threshold lies halfway between the {what} on each side of a border.")
     if cuts := _cuts(model):
-        sentences.append(f"That is about {cuts}.")
+        sentences.append(f"It is about {cuts}.")
     if threshold.shading:
-        sentences.append("Uneven light is undone first.")
+        sentences.append("Uneven illumination is corrected first.")
     return sentences
 
 

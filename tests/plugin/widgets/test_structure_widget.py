@@ -159,7 +159,7 @@ def test_a_plane_has_a_structure_and_no_mesh(viewer, click, tmp_path, monkeypatc
     viewer.add_image(np.float32(PORES[12]))
     widget = with_result(viewer, Image(np.uint8(2 - PORES[12]), "YX"), tmp_path / "labels.tif")
     assert click(widget, "measure_structure") == ""
-    assert widget.measuring.table.item(3, 0).text() == "Outline per area"
+    assert widget.measuring.table.item(3, 0).text() == "Perimeter per area"
     assert "needs a volume" in click(widget, "show_surface")
     monkeypatch.setattr(phase, "MAX_PIXELS", 1000)
     assert "the limit is 1,000" in click(widget, "measure_structure")

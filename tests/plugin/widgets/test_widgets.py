@@ -67,7 +67,7 @@ def test_gabor_layers_and_both_selections_on_the_sample(viewer, qtbot):
     widget.why.features.cellClicked.emit(1, 0)
     widget.controller.wait()
     assert model.selected_features_[1] in viewer.layers
-    assert "fibres is decided" in widget.why.scales.text()
+    assert "'fibres' relies most on the" in widget.why.scales.text()
     for function in PLOTS.values():
         picture = render(function, (model,), 300, 2, ("#000000", "#ffffff", "#ff0000"))
         assert picture.shape[1] == 600

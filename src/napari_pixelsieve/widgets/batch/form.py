@@ -25,28 +25,29 @@ from napari_pixelsieve.widgets.controls import (
     named,
     row,
 )
+from napari_pixelsieve.widgets.controls import form as form_of
 from napari_pixelsieve.widgets.size_field import SizeField
 from napari_pixelsieve.widgets.view_fields import ViewFields
 from pixelsieve.batch import FORMAT_CHOICES, MESH_FORMATS, Options
 
 _COMPANION = "One file for all images, or a folder with a file named after each."
 _GUARDS = {
-    "force": ("Segment unknown images too", "Do not refuse those unlike anything learnt."),
+    "force": ("Segment unfamiliar images too", "Do not refuse those unlike anything learnt."),
     "overwrite": ("Overwrite other results", "Replace files that are in the way, except inputs."),
 }
-_BITS = {"floats": 32, "16 bits": 16, "8 bits": 8}
+_BITS = {"32-bit float": 32, "16-bit": 16, "8-bit": 8}
 _OUTPUTS = {
     "probabilities": ("Write probabilities", "One channel for each class."),
     "uncertainty": ("Write uncertainty", "From 0, where one class leads, to 1."),
     "class_masks": ("Write a mask for each class", "255 in the class, and 0 elsewhere."),
     "profile_plot": ("Plot the shares by plane and time", "For each stack and each movie."),
     "keep_surround": (
-        "Measure a reconstruction's surround",
+        "Measure the corners around a CT scan",
         "It lies outside the scanned cylinder.",
     ),
 }
 _STRUCTURE = {
-    "thickness": ("Write its local thickness", "An image of the class's local thickness."),
+    "thickness": ("Write the local thickness", "An image of the class's local thickness."),
     "sizes": ("Write the objects' size distribution", "D10, D50 and D90, with a plot."),
 }
 _IN_PLACE_OF = {
@@ -133,7 +134,7 @@ class BatchForm(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.model = PathEdit(
-            "model", "that of the Segment widget", "A .sieve file, or empty for the model in use."
+            "model", "from the Segment widget", "A .sieve file, or empty for the model in use."
         )
         self.output = PathEdit("output", "a folder", "Where the labels and their table go.")
         self.masks = PathEdit("mask", "none", f"Work only where this is not 0. {_COMPANION}")
@@ -157,18 +158,18 @@ class BatchForm(QWidget):
         tip = "Whole numbers suit CellProfiler and the like. The highest one stands for 1."
         self.bits = named(QComboBox(), "probability_bits", tip)
         self.bits.addItems(list(_BITS))
-        self.view = ViewFields("the model's", "the model's")
+        self.view = ViewFields("model", "model")
         self.model_note = label("model_note")
         tip = "The pixel size of the images that state none, such as 0.5 or 2 0.5 0.5."
         self.pixel_size = SizeField("default_size", "default_units", tip, self.changed.emit)
-        self.pixel_size.edit.setPlaceholderText("for images that state none")
+        self.pixel_size.edit.setPlaceholderText("if the file has none")
         self.flags = guard_boxes() | {
             name: named(QCheckBox(text), name, tip)
             for name, (text, tip) in (_OUTPUTS | _STRUCTURE | _FOLDERS).items()
         }
         self.extras: dict[str, PathEdit] = {}
         self._extras_form = QFormLayout()
-        self.axes.setPlaceholderText("each file's own, or such as TYX")
+        self.axes.setPlaceholderText("from the file, or such as TYX")
         self.format.addItems(list(FORMAT_CHOICES))
         self.images.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.images.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -270,14 +271,14 @@ class BatchForm(QWidget):
         remove = button("remove", "Remove", "Remove the selection, or all.", self.remove_inputs)
         form.addRow(row(files, folder, remove))
         form.addRow("Output", self.output.with_dialog(self._ask_folder))
-        form.addRow("Pixel", self.pixel_size)
+        form.addRow("Pixel size", self.pixel_size)
         form.addRow("Specimen", self.specimen)
         form.addRow("Objects", self.objects)
         for name in _GUARDS:
             form.addRow(self.flags[name])
-        fields = field("Format", self.format), field("Outlines", self.outlines)
+        formats = form_of({"Format": self.format, "Outlines": self.outlines})
         bits = field("Probabilities as", self.bits)
-        content = column(*fields, *(self.flags[name] for name in _OUTPUTS), bits)
+        content = column(formats, *(self.flags[name] for name in _OUTPUTS), bits)
         form.addRow(
             Section("writing", "What is written", "The format, and further files.", content)
         )
@@ -288,9 +289,13 @@ class BatchForm(QWidget):
         form.addRow(self._reading_section())
 
     def _reading_section(self) -> QWidget:
-        fields = field("Axes", self.axes), field("Mask", self.masks.with_dialog(self._ask_file))
+        fields = {
+            "Axes": self.axes,
+            "Mask": self.masks.with_dialog(self._ask_file),
+            "Resolution": self.view,
+        }
         folders = (self.flags[name] for name in _FOLDERS)
-        content = column(*fields, self.view, *folders, field("Channels by", self.channels_by))
+        content = column(form_of(fields), *folders, field("Channel marker", self.channels_by))
         return Section("reading", "Reading the images", "Axes, a mask and folders.", content)
 
     def _ask_file(self, kinds: str = "") -> str:

@@ -30,7 +30,9 @@ class SummaryPanel(Panel):
         self.answering: Answering | None = None
         tip = "Write each class's mean over the images, its plot, and a methods paragraph."
         summarise = self.button("summarise", "Summarise", tip, lambda: run_again(0))
-        self.count = controls.named(QSpinBox(), "folder_points", "How many points to draw.")
+        self.count = controls.named(
+            QSpinBox(suffix=" points"), "folder_points", "How many points to draw."
+        )
         self.count.setRange(20, MOST_POINTS)
         self.count.setValue(200)
         tip = "Say what is really there at random points of all images. Summarise scores them."
@@ -82,7 +84,7 @@ class SummaryPanel(Panel):
         self._question.setVisible(bool(answering and answering.picture))
         if answering and answering.picture:
             place, count = answering.place + 1, len(answering.answers)
-            self.prompt.setText(f"Point {place} of {count}. B goes back.")
+            self.prompt.setText(f"Point {place} of {count}. Press B to go back.")
             self.picture.setPixmap(QPixmap(str(answering.picture)))
             names = enumerate(answering.check.names.values(), 1)
             rows = [[str(n) if n < 10 else "", name] for n, name in names]

@@ -46,7 +46,7 @@ class BatchWidget(QScrollArea):
             QPlainTextEdit(readOnly=True), "command", "This batch, for a terminal."
         )
         self.copy_button = button("copy", "Copy", "Copy the command.", self._copy)
-        self.command.setPlaceholderText("the same as a command, with the widget's model after Run")
+        self.command.setPlaceholderText("The command for this batch will appear here.")
         self.command.setFixedHeight(4 * self.fontMetrics().height())
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._refresh)

@@ -15,13 +15,16 @@ _NUMBERS = {
     "diameter": ("Diameter", "The width of a typical object. The next two follow from it."),
     "min_size": ("Minimum size", "Objects of a smaller area or volume are dropped. 0 keeps all."),
     "max_hole": ("Fill holes up to", "The width of the holes that are filled. 0 fills none."),
-    "neck": ("Watershed at a neck of", "From 0, which parts nothing, to 1, for the slightest."),
-    "max_clump_pixels": ("Largest clump", "One whose box has more pixels stays whole, for memory."),
+    "neck": ("Watershed strength", "From 0, which parts nothing, to 1, for the slightest."),
+    "max_clump_pixels": (
+        "Largest clump to split",
+        "One whose box has more pixels stays whole, for memory.",
+    ),
 }
 _SWITCHES = {
-    "use_image": ("Keep holes that stand out", "Do not fill a hole that the image shows clearly."),
+    "use_image": ("Keep clearly visible holes", "Do not fill a hole that the image shows clearly."),
     "keep_long": ("Keep long objects whole", "Do not chop up vessels and cracks."),
-    "drop_edge": ("Drop objects at the edge", "They may be cut off."),
+    "drop_edge": ("Exclude objects on edges", "They may be cut off."),
 }
 
 

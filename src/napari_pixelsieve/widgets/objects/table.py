@@ -148,7 +148,7 @@ class TablePanel(Panel):
             lambda at: controller.attempt(
                 tools.colour_by, None if at is None else list(self.rows.columns)[at]
             ),
-            none="each its own",
+            none="object id",
         )
         tip = "Click a row to see its object, or a heading to sort by it."
         self.view = view = controls.named(QTableView(), "objects", tip)
@@ -169,7 +169,7 @@ class TablePanel(Panel):
         )
         tip = "Save the objects' ids as an image, or their outlines for Fiji or QuPath."
         labels = self.result_saver("save_objects", objects.save_objects, LABEL_FILES, tip)
-        self.add(controls.field("Colour", self.column), self.histogram, self.plot, view)
+        self.add(controls.field("Colour by", self.column), self.histogram, self.plot, view)
         self.add(controls.row(table, labels))
         self.layout().setStretchFactor(view, 1)
 

@@ -21,7 +21,7 @@ _TOOLS = {
     "delete": "Click a false object to remove it.",
     "mark": "Click a few objects of each kind. A second click takes the mark back.",
 }
-_SELECTIONS = {"wrapper": "Columns by the wrapper", "prism": "Columns by Prism"}
+_SELECTIONS = {"wrapper": "Wrapper", "prism": "Prism"}
 
 
 class ObjectsWidget(Dock):

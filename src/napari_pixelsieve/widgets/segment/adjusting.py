@@ -41,7 +41,7 @@ class AdjustingPanel(Panel):
             "methods",
             "Each method's filters, the range of its accuracy, and its time to train. "
             "Click one to use it.",
-            ["Method", "Filters", "Accuracy", "s"],
+            ["Method", "Filters", "Accuracy", "Seconds"],
             wide=0,
             most=len(METHODS),
         )

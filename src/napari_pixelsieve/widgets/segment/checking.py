@@ -23,7 +23,7 @@ class CheckingPanel(Panel):
         tip = "Say what is really there at random points, for the true accuracy and shares."
         start = self.button("spot_check", "Spot check", tip, self._start)
         tip = "Stop for now and show the result, or go on. The answers stay."
-        self._pause = self.button("pause_spots", "Go on", tip, self._toggle)
+        self._pause = self.button("pause_spots", "Continue", tip, self._toggle)
         self.prompt, self.summary = controls.label("spot_prompt"), controls.label("spot_summary")
         tip = "Press the key, or click the class, of the pixel that the four arms point at."
         self.answers = controls.TextTable("answers", tip, ["Key", "True class"], wide=1, most=10)
@@ -54,10 +54,10 @@ class CheckingPanel(Panel):
         checking, session = self.controller.checking, self.session
         spots, is_running, prompt = checking.spots, checking.is_running, ""
         if spots and is_running:
-            prompt = f"Point {spots.seen + 1} of {len(spots.check['points'])}. B goes back."
+            prompt = f"Point {spots.seen + 1} of {len(spots.check['points'])}. Press B to go back."
         controls.say(self.prompt, prompt)
         controls.say(self.summary, checking.summary)
-        self._pause.setText("Pause" if is_running else "Go on")
+        self._pause.setText("Pause" if is_running else "Continue")
         self._pause.setEnabled(spots is not None)
         names = [session.classes[class_id].name for class_id in sorted(session.classes)]
         rows = [[str(n) if n < 10 else "", name] for n, name in enumerate(names, 1)]

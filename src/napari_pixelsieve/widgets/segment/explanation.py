@@ -21,8 +21,6 @@ PLOTS = {
 }
 """The function of `pixelsieve.report.figures` that draws each title."""
 
-_STAGES = {"selected": "selected filters", "narrow": "narrow ones"}
-
 
 class ExplanationPanel(Panel):
     """The kept filters, the plots, the rules, and the probabilities."""
@@ -36,7 +34,7 @@ class ExplanationPanel(Panel):
             "what each responds to, and the classes that "
             "it helps to part from the rest. "
             "Click one to see it as a layer.",
-            ["Filter", "Tells apart"],
+            ["Filter", "Useful for"],
             wide=0,
             most=6,
         )
@@ -74,18 +72,13 @@ class ExplanationPanel(Panel):
     def refresh(self) -> None:
         trained, rows, rules, scales = self.controller.trainer.trained, [], "", []
         if trained is not None:
-            from pixelsieve.model import THRESHOLD_NAME
-            from pixelsieve.report import findings
+            from pixelsieve.report import class_sentences, findings
 
             model = self.controller.trainer.styled(trained.model)
             own, rules = model.class_features_, model.rules_
             stages = [set(stage.encoding.features) for stage in model.model_.stages]
             narrow = stages[-1] - stages[0] if stages else set()
-            scales = findings(model) + [
-                f"{model.class_names_[i]} is decided {_scale_text(shares)}."
-                for i, shares in model.class_scales_.items()
-                if THRESHOLD_NAME not in next(iter(shares))
-            ]
+            scales = findings(model) + class_sentences(model)
             for feature in model.model_.encoding.features:
                 users = [model.class_names_[i] for i in own if feature.name in own[i]]
                 name = f"Narrow: {feature.name}" if feature in narrow else feature.name
@@ -102,20 +95,3 @@ class ExplanationPanel(Panel):
         if trained and not trained.model.model_.stages and function == "draw_class_features":
             function = "draw_histograms"  # a threshold alone has no filters to compare
         self.plot.follow(function, trained, lambda: (trained and trainer.styled(trained.model),))
-
-
-def _scale_text(shares: dict[tuple[str, float], float]) -> str:
-    """Where most of a class's score comes from.
-
-    >>> _scale_text({("selected", 4.0): 0.7, ("narrow", 0.0): 0.25, ("narrow", 1.0): 0.05})
-    '70% by the selected filters over 4 px, 25% by the narrow ones pixel by pixel'
-    """
-    return ", ".join(
-        f"{share:.0%} by the {_voter(*key)}" for key, share in list(shares.items())[:2]
-    )
-
-
-def _voter(name: str, sigma: float) -> str:
-    if name not in _STAGES:
-        return "networks"
-    return f"{_STAGES[name]} over {sigma:g} px" if sigma else f"{_STAGES[name]} pixel by pixel"

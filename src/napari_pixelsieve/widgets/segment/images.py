@@ -89,7 +89,7 @@ class ImagesPanel(Panel):
         marks = {
             "missing": not (entry.is_open or entry.origin.path),
             "not trained on": entry.work.is_unused,
-            "unknown": self.controller.familiarity.is_refused(entry),
+            "unfamiliar": self.controller.familiarity.is_refused(entry),
             "review": self.controller.familiarity.doubt(entry),
             "out of date": entry.result and not self.controller.trainer.is_current(entry),
             "corrected": entry.is_corrected,
@@ -103,7 +103,7 @@ class ImagesPanel(Panel):
 
     def _add_plate(self) -> None:
         if folders := dialogs.folder_to_open(self, self.controller.folder):
-            question = "The text before the channel in the files' names, as _w in A01_s1_w2.tif:"
+            question = "Which text comes before the channel in the file names? In A01_w2.tif: _w"
             marker, is_confirmed = QInputDialog.getText(self, "Add plate", question, text="_w")
             if is_confirmed:
                 self.controller.images.add(find_images(folders, channels_by=marker))
@@ -112,7 +112,7 @@ class ImagesPanel(Panel):
         """A raw volume without a header needs its shape and type in its path."""
         if ending(path) not in (".raw", ".vol") or path.with_suffix(".vgi").exists():
             return path
-        question = "Its planes, rows, columns and type, as in 500x1024x2048-uint16:"
+        question = "Type the depth, height, width and pixel type, as in 500x1024x2048-uint16:"
         return path / QInputDialog.getText(self, path.name, question)[0].replace(" ", "")
 
     def _remove(self) -> None:

@@ -70,7 +70,7 @@ class MeasuringPanel(Panel):
         masks = self.result_saver("save_masks", saving.save_masks, IMAGE_FILES, tip)
         self.surround = controls.checkbox(
             "leave_surround",
-            "Leave out a reconstruction's surround",
+            "Leave out the corners around a CT scan",
             "Measure only the scanned cylinder, if one exact value fills all outside it.",
             self._leave_surround,
         )
@@ -90,7 +90,8 @@ class MeasuringPanel(Panel):
         title = results.describe(entry, table.result) if entry and table else ""
         left_out = rows[0].surround_left_out if rows and not rows[0].in_specimen else None
         controls.say(
-            self._title, f"{title}, without {left_out:,} pixels of surround" if left_out else title
+            self._title,
+            f"{title}, without {left_out:,} pixels in the corners" if left_out else title,
         )
         is_kept = self.session.classes.adjustments.keep_surround
         controls.tick(self.surround, not is_kept)

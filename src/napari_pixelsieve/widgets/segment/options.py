@@ -48,7 +48,7 @@ class OptionsPanel(Panel):
         self.pixel_size = SizeField("pixel_size", "units", tip, self._set_pixel_size)
         tip = "The pixel size of all images that state none. Type it as for one image."
         self.study_size = SizeField("study_size", "study_units", tip, self._set_study_size)
-        self.study_size.edit.setPlaceholderText("for images that state none")
+        self.study_size.edit.setPlaceholderText("if the file has none")
         tip = "Let this image's mask serve all images that have none of their own."
         self.shares_mask = controls.checkbox(
             "share_mask", "For all", tip, partial(attempt, controller.options.share_mask)
@@ -59,7 +59,7 @@ class OptionsPanel(Panel):
         )
         tip = "The planes of this stack are separate pictures: no filter reaches across them."
         self._unrelated = self.button(
-            "unrelated", "Unrelated pictures", tip, controller.images.declare_unrelated
+            "unrelated", "Not a volume", tip, controller.images.declare_unrelated
         )
         self.families = controls.Ticks(
             "families",
@@ -109,12 +109,15 @@ class OptionsPanel(Panel):
             name: controls.checkbox(name, text, tip, partial(self._switch, name))
             for name, (text, tip) in _SWITCHES.items()
         }
-        self.add(controls.field("Axes", controls.row(self.axes, self._unrelated)))
-        self.add(controls.field("Pixel", self.pixel_size), controls.field("All", self.study_size))
-        self.add(
-            self.view, controls.field("Mask", controls.row(self.region, self.shares_mask, regions))
-        )
-        self.add(QLabel("Left out of the shares"), self.left_out)
+        fields = {
+            "Axes": controls.row(self.axes, self._unrelated),
+            "Pixel size": self.pixel_size,
+            "Default size": self.study_size,
+            "Resolution": self.view,
+        }
+        self.add(controls.form(fields))
+        self.add(controls.field("Mask", controls.row(self.region, self.shares_mask, regions)))
+        self.add(QLabel("Classes that are not measured"), self.left_out)
         self.add(QLabel("Further channels"), self.channels, self._order)
         self.add(controls.row(QLabel("Built-in filters"), self._only_gabor), self.families)
         self.add(
@@ -160,7 +163,7 @@ class OptionsPanel(Panel):
             self.shares_mask, owner is not None and (owner is entry or not entry.own_mask)
         )
         self.region.setItemText(
-            0, f"that of {owner.name}" if owner and owner is not entry else "whole image"
+            0, f"mask of {owner.name}" if owner and owner is not entry else "whole image"
         )
         others = [layer.name for layer in session.images if layer is not entry.image]
         names = [layer.name for layer in entry.layers.channels]
