@@ -22,6 +22,7 @@ from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
 from pixelsieve import Segmenter
+from pixelsieve.batch import read_review
 from pixelsieve.batch.results.folder import ResultFolder
 from pixelsieve.measurement.tables import read_table
 
@@ -197,4 +198,31 @@ def test_the_thumbnails_sort_and_one_click_opens_an_image(widget, qtbot, viewer,
     gallery.view.clicked.emit(gallery.thumbnails.index(0))
     (controller := Controller.of(viewer)).wait()
     np.testing.assert_array_equal(controller.session.entry.result.layer.data, labels[order[0]])
+    controller.pause()
+
+
+def test_checked_belongs_to_the_image_in_the_viewer(widget, qtbot, viewer, picture, tmp_path):
+    widget.show()
+    widget.run_button.click()
+    settle(qtbot, widget)
+    gallery = widget.gallery
+    controller = Controller.of(viewer)
+    controller.images.add([tmp_path / "my images"])
+    controller.wait()
+    names = [entry.name for entry in gallery.thumbnails.entries]
+    gallery.view.clicked.emit(gallery.thumbnails.index(names.index("s0.tif")))
+    controller.wait()
+    controller.attempt(controller.keys["PageDown"])
+    controller.wait()
+    assert controller.session.entry.name == "s1.tif"
+    qtbot.waitUntil(lambda: gallery.view.currentIndex().row() == names.index("s1.tif"))
+    gallery.checked.click()
+    assert [x.name for x in read_review(tmp_path / "out").entries if x.checked] == ["s1.tif"]
+
+    controller.attempt(controller.keys["PageDown"])
+    controller.wait()
+    qtbot.waitUntil(lambda: not gallery.checked.isChecked())
+    controller.images.add([save(tmp_path / "not in the batch.tif", picture)])
+    controller.wait()
+    qtbot.waitUntil(lambda: not gallery.checked.isEnabled())
     controller.pause()

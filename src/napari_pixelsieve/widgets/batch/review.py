@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPixmapCache, QResizeEvent
@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QListView, QVBoxLayout, QWidget
 
 from napari_pixelsieve.actions.batch import Runner
 from napari_pixelsieve.controller import Controller
+from napari_pixelsieve.storage.project_copy import LAYERS
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.numbers import percent
 from pixelsieve.report import Review, ReviewEntry
@@ -136,32 +137,34 @@ class ThumbnailView(QListView):
         self.setGridSize(QSize(cell, side + _CAPTION_LINES * self.fontMetrics().height() + _GAP))
 
 
-class Gallery(QWidget):
-    """The thumbnails of a runner's review. `chosen` gets the entry that is clicked.
+class _ShownImage(NamedTuple):
+    """The name of the project's current image, and the path of its file if it has one."""
 
-    `controller` gives the viewer's controller, which need not exist until an image is opened.
+    name: str
+    location: str | None
+
+
+class Gallery(QWidget):
+    """The thumbnails of a runner's review, with tools for the image that the viewer shows.
+
+    `chosen` is called with the review's entry when a thumbnail is clicked.
     """
 
-    def __init__(
-        self,
-        runner: Runner,
-        controller: Callable[[], Controller],
-        chosen: Callable[[ReviewEntry], object],
-    ) -> None:
+    def __init__(self, runner: Runner, chosen: Callable[[ReviewEntry], object]) -> None:
         super().__init__()
         self._runner = runner
-        self._controller = controller
         self._chosen = chosen
+        self._controller: Controller | None = None
         self._review: Review | None = None
         self._orders: list[Order] = []
-        self._opened: str | None = None
         self._is_awaited = False
+        self._in_viewer: _ShownImage | None = None
         self.thumbnails = Thumbnails()
         self.order = controls.DropDown("order", "The order of the images.", self._arrange)
-        tip = "Click an image to see it with its labels. It joins the project if it is not in it."
+        tip = "Click an image to see it with its labels. This also adds it to the project."
         self.view = controls.named(ThumbnailView(self.thumbnails), "thumbnails", tip)
-        self.view.clicked.connect(lambda index: self._open(self.thumbnails.entries[index.row()]))
-        self._tools = self._mending_tools()
+        self.view.clicked.connect(self._open)
+        self._tools = self._make_tools()
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
@@ -169,21 +172,25 @@ class Gallery(QWidget):
         layout.addWidget(self._tools)
         layout.addWidget(self.view, 1)
 
-    def _mending_tools(self) -> QWidget:
-        tip = "The class to paint. N goes to the next."
+    def _make_tools(self) -> QWidget:
+        tip = "The class to paint. Press N for the next class."
         self._brush = controls.DropDown("brush_class", tip, self._choose_class)
         tip = "Paint strokes where the result is wrong. The model learns from them, for all images."
         paint = controls.button("mend_paint", "Paint", tip, self._paint)
-        tip = "Paint into this image's result. The model does not learn from that."
+        tip = "Paint into this image's result. The model does not learn from corrections."
         correct = controls.button("mend_correct", "Correct", tip, self._correct)
-        tip = "You have looked at this image's result. The tick goes when the result changes."
+        tip = "Note that you have looked at this image's result. A new result removes the tick."
         self.checked = controls.checkbox("checked", "Checked", tip, self._set_checked)
         return controls.row(self._brush, paint, correct, self.checked)
 
-    def follow(self) -> bool:
-        """Catch up with the runner. Return whether a new review has come."""
+    def follow(self, controller: Controller | None) -> bool:
+        """Show the runner's latest review. Return whether a new review with images has arrived.
+
+        `controller` is the viewer's controller, or None if no widget has needed one yet.
+        """
+        self._controller = controller
         self.setEnabled(not self._runner.awaits_review)
-        if self._runner.awaits_review:  # the last review stays, so that the dock does not jump
+        if self._runner.awaits_review:  # The last review stays, so that the dock does not jump.
             self._is_awaited = True
             self.setVisible(bool(self.thumbnails.entries))
             return False
@@ -194,63 +201,82 @@ class Gallery(QWidget):
         if review is not self._review:
             self._review = review
             self._orders = orders_of(review or Review())
-            place = 0 if is_new else min(self.order.currentIndex(), len(self._orders) - 1)
-            self.order.offer((order.title for order in self._orders), place)
-            self._arrange(place, keeps_place=not is_new)
+            index = 0 if is_new else min(self.order.currentIndex(), len(self._orders) - 1)
+            self.order.offer((order.title for order in self._orders), index)
+            self._arrange(index, keeps_scroll=not is_new)
+        self._follow_viewer()
         self._show_tools()
         return is_new and bool(self.thumbnails.entries)
 
     @property
-    def _entry(self) -> ReviewEntry | None:
+    def _selected(self) -> ReviewEntry | None:
         row = self.view.currentIndex().row()
         return self.thumbnails.entries[row] if row >= 0 else None
 
-    def _arrange(self, index: int, keeps_place: bool = False) -> None:
+    def _arrange(self, index: int, keeps_scroll: bool = False) -> None:
+        """List the thumbnails in the order that has this index."""
         bar = self.view.verticalScrollBar()
-        place = bar.value() if keeps_place else 0
+        scroll = bar.value() if keeps_scroll else 0
         self.thumbnails.show(self._review or Review(), self._orders[index])
-        names = [entry.name for entry in self.thumbnails.entries]
-        if self._opened in names:
-            self.view.setCurrentIndex(self.thumbnails.index(names.index(self._opened)))
+        self._select_image_in_viewer()
         self.view.doItemsLayout()
-        bar.setValue(place)
+        bar.setValue(scroll)
+
+    def _follow_viewer(self) -> None:
+        """Move the selection when the viewer goes to another image, as after Page Down."""
+        current = self._controller.session.current if self._controller else None
+        shown = _ShownImage(current.name, current.location) if current else None
+        if shown != self._in_viewer:
+            self._in_viewer = shown
+            self._select_image_in_viewer()
+
+    def _is_in_viewer(self, entry: ReviewEntry) -> bool:
+        if self._in_viewer is None or entry.path is None:
+            return False
+        if str(entry.path.absolute()) == self._in_viewer.location:
+            return True
+        # An export writes a copy of each layer that has no file, under the layer's name.
+        return entry.name == self._in_viewer.name and entry.path.match(f"{LAYERS.as_posix()}/*/*")
+
+    def _select_image_in_viewer(self) -> None:
+        entries = self.thumbnails.entries
+        row = next((row for row, entry in enumerate(entries) if self._is_in_viewer(entry)), -1)
+        self.view.setCurrentIndex(self.thumbnails.index(row))
 
     def _show_tools(self) -> None:
-        entry = self._entry
-        self._tools.setEnabled(entry is not None and entry.name == self._opened)
+        """Enable the tools only while the selected thumbnail is the image in the viewer."""
+        entry = self._selected
+        self._tools.setEnabled(entry is not None and self._is_in_viewer(entry))
         controls.tick(self.checked, bool(entry and entry.checked))
-        if self._opened is not None:
-            controller = self._controller()
+        if controller := self._controller:
             classes = controller.session.classes
             ids = sorted(classes)
             brush = controller.painting.brush_class
             names = (classes[class_id].name for class_id in ids)
             self._brush.offer(names, ids.index(brush) if brush in ids else None)
 
-    def _open(self, entry: ReviewEntry) -> None:
-        self._opened = entry.name
-        self.view.setCurrentIndex(self.thumbnails.index(self.thumbnails.entries.index(entry)))
-        self._chosen(entry)
+    def _open(self, index: QModelIndex) -> None:
+        self.view.setCurrentIndex(index)
+        self._chosen(self.thumbnails.entries[index.row()])
 
     def _choose_class(self, index: int) -> None:
-        controller = self._controller()
-        if controller.painting.brush_class is None:
-            self._paint()
-        controller.attempt(
-            controller.painting.choose_class, sorted(controller.session.classes)[index]
-        )
+        if controller := self._controller:
+            if controller.painting.brush_class is None:
+                self._paint()
+            class_id = sorted(controller.session.classes)[index]
+            controller.attempt(controller.painting.choose_class, class_id)
 
     def _paint(self) -> None:
-        controller = self._controller()
-        controller.attempt(controller.painting.start)
+        if controller := self._controller:
+            controller.attempt(controller.painting.start)
 
     def _correct(self) -> None:
-        controller = self._controller()
-        controller.attempt(controller.exporting.correct)
+        if controller := self._controller:
+            controller.attempt(controller.exporting.correct)
 
     def _set_checked(self, is_on: bool) -> None:
-        if entry := self._entry:
-            self._controller().attempt(self._runner.set_checked, entry, is_on)
+        if self._controller and self._selected:
+            self._controller.attempt(self._runner.set_checked, self._selected, is_on)
 
 
 def _mark(entry: ReviewEntry) -> str:

@@ -36,7 +36,7 @@ class BatchWidget(QScrollArea):
         super().__init__()
         self._viewer = inspect.unwrap(napari_viewer)
         self.runner, self.form, self.monitor = Runner(), BatchForm(), Monitor()
-        self.gallery = Gallery(self.runner, self._controller, self._open)
+        self.gallery = Gallery(self.runner, self._open)
         self.summary: SummaryPanel | None = None  # It needs a controller, so it waits for a run.
         self._problem = problem_label()
         self.networks = NetworksOffer(self.runner.networks)
@@ -206,5 +206,5 @@ class BatchWidget(QScrollArea):
             layout.insertWidget(layout.indexOf(self.gallery), self.summary)
         if self.summary:
             self.summary.follow()
-        if self.gallery.follow():
+        if self.gallery.follow(controller):
             QTimer.singleShot(_POLL_MS, self._reveal_gallery)

@@ -34,7 +34,6 @@ class ExportingPanel(Panel):
         self.monitor = Monitor(has_list=False)
         self.gallery = Gallery(
             self._runner,
-            lambda: controller,
             lambda entry: controller.attempt(exporting.show, entry, None, is_own_model=True),
         )
         self.summary = SummaryPanel(controller, self._runner, self._summarise)
@@ -53,7 +52,7 @@ class ExportingPanel(Panel):
         is_refused = self.monitor.failures.isVisible() or "--overwrite" in runner.message
         for box in self._guards.values():
             box.setVisible(is_refused or box.isChecked())
-        self.gallery.follow()
+        self.gallery.follow(self.controller)
         self.summary.follow()
 
     def _start(self) -> None:
