@@ -1,6 +1,6 @@
 """The ``.sieveproj`` file: a zip of JSON and raw pixels, so loading one runs no code.
 
-docs/widgets.md describes it.
+docs/stored-files.md describes it.
 """
 
 import math

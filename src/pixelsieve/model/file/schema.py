@@ -1,4 +1,4 @@
-"""What the JSON in a ``.sieve`` file holds. docs/model-files.md describes it."""
+"""What the JSON in a ``.sieve`` file holds. docs/stored-files.md describes it."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Final, Literal
