@@ -32,13 +32,21 @@ _SECOND_CHOICE = (
     *("axis_", "feret_", "perimeter", "surface_area", "roundness", "solidity"),
     *("area_of_", "volume_of_", "sum_", "std_", "min_", "max_", "median_"),
 )
-"""These mostly repeat the size, concavity, aspect ratio and mean. Among so many alike, one wins by
-luck on a few examples, so they are used only if they lower the error by `_CLEARLY`."""
-_CLEARLY = 0.15
+"""Columns that start so mostly repeat the size, concavity, aspect ratio and mean. Among so many
+similar columns, one wins by luck on a few examples. So they must lower the error clearly."""
+_CLEAR_GAIN = 0.15
+"""By how much the second-choice columns must lower the error."""
+_LEAST_COVERAGE = 0.2
+"""A rule must cover this share of its kind, so that one odd example gets no rule to itself."""
+_LEAST_PURITY = 0.9
+"""This share of the examples that a rule covers must be of the rule's kind."""
+_MOST_FOLDS = 5
+_MOST_SCALED = 3
+"""The wrapper clips its compressed values here, so that no outlier decides a distance."""
 
 
 class ObjectClassifier(BaseEstimator):
-    """Sorts objects into kinds, such as single, clump and debris, by a few of their columns.
+    """Sorts objects into kinds, such as single, clump and debris, by a few measurements.
 
     Parameters
     ----------
@@ -82,17 +90,16 @@ class ObjectClassifier(BaseEstimator):
 
     @classmethod
     def from_rules(cls, rules: ObjectRules) -> Self:
-        """A fitted classifier.
+        """Return a fitted classifier that applies the given rules.
 
         Parameters
         ----------
         rules
-            The `rules_` of another, such as those that a model keeps.
+            The `rules_` of another classifier, such as the rules that a model keeps.
 
         Returns
         -------
         ObjectClassifier
-            It predicts what that one does.
         """
         classifier = cls()
         classifier.rules_ = rules
@@ -104,7 +111,7 @@ class ObjectClassifier(BaseEstimator):
         return list(dict.fromkeys(c.column for rule in self.rules_.rules for c in rule.conditions))
 
     def fit(self, table: "pd.DataFrame", kinds: Mapping[Any, str | int]) -> Self:
-        """Choose columns and learn rules.
+        """Choose the columns that tell the examples' kinds apart, and learn rules on them.
 
         Parameters
         ----------
@@ -129,22 +136,23 @@ class ObjectClassifier(BaseEstimator):
         labels = np.array([names.index(kind) for kind in kinds.values()])
         unit = str(_units(examples)[0])
         values = {name: _values(examples, name, unit) for name in _candidates(examples)}
-        values = {name: own for name, own in values.items() if own.min() < own.max()}
+        values = {name: column for name, column in values.items() if column.min() < column.max()}
         if not values:
             raise InputError("The examples are alike in every column. Mark other objects.")
         matrix = np.column_stack(list(values.values()))
         choose = _by_wrapper if self.selection == "wrapper" else _by_prism
         chosen, error = choose(matrix, labels, self.max_columns)
-        plain = np.flatnonzero([not str(name).startswith(_SECOND_CHOICE) for name in values])
-        if 0 < len(plain) < len(values):
-            simpler, its_error = choose(matrix[:, plain], labels, self.max_columns)
-            chosen = plain[simpler] if its_error <= error + _CLEARLY else chosen
+        preferred = np.flatnonzero([not str(name).startswith(_SECOND_CHOICE) for name in values])
+        if 0 < len(preferred) < len(values):
+            simpler, simpler_error = choose(matrix[:, preferred], labels, self.max_columns)
+            if simpler_error <= error + _CLEAR_GAIN:
+                chosen = preferred[simpler]
         columns = [list(values)[index] for index in chosen]
         self.rules_ = _rules(_prism().fit(matrix[:, chosen], labels), columns, names, unit)
         return self
 
     def predict(self, table: "pd.DataFrame") -> np.ndarray:
-        """The kind of each object.
+        """Return the kind of each object in a table.
 
         Parameters
         ----------
@@ -169,10 +177,11 @@ class ObjectClassifier(BaseEstimator):
                     applies &= values[test.column] <= test.up_to
             deciding[applies] = number
         kinds = [*(rule.kind for rule in rules), self.rules_.default]
-        return np.array(kinds, None if len(set(map(type, kinds))) == 1 else object)[deciding]
+        are_one_type = len(set(map(type, kinds))) == 1
+        return np.array(kinds, None if are_one_type else object)[deciding]
 
     def rules_text(self) -> str:
-        """The rules in words.
+        """Return the rules in words.
 
         Returns
         -------
@@ -188,23 +197,29 @@ class ObjectClassifier(BaseEstimator):
 
 
 def _examples(table: "pd.DataFrame", kinds: Mapping[Any, Any]) -> "pd.DataFrame":
-    rows, ids = [], _column(table, "id").to_numpy()
+    """Return the table's row for each key of `kinds`, which is an id or a pair (image, id)."""
+    ids = _column(table, "id").to_numpy()
+    rows = []
     for key in kinds:
         image, number = key if isinstance(key, tuple) else (None, key)
-        found = np.flatnonzero(ids == number)
+        matches = np.flatnonzero(ids == number)
         if image is not None:
-            found = found[_column(table, "image").iloc[found] == image]
-        if len(found) != 1:
+            matches = matches[_column(table, "image").iloc[matches] == image]
+        if len(matches) != 1:
             raise InputError(
-                f"The table has {len(found)} objects with the id {key!r}. Name each example by an "
-                "id that occurs once, or by (image, id)."
+                f"The table has {len(matches)} objects with the id {key!r}. Name each example by "
+                "an id that occurs once, or by (image, id)."
             )
-        rows.append(found[0])
+        rows.append(matches[0])
     return table.iloc[rows]
 
 
 def _candidates(table: "pd.DataFrame") -> list[str]:
-    """The pixel count and the diameter say no more than the area or volume does."""
+    """Return the names of the numeric columns that a rule may use.
+
+    Ids and positions are left out. So are the pixel count and the equivalent diameter, which only
+    repeat the area or volume.
+    """
     repeats = ("pixels", "equivalent_diameter") if {"area", "volume"} & set(table) else ()
     numeric = table.select_dtypes(["number", "bool"])
     return [name for name in numeric if name not in (*PLACE_COLUMNS, *repeats)]
@@ -220,42 +235,59 @@ def _column(table: "pd.DataFrame", name: str) -> "pd.Series":
 
 
 def _units(table: "pd.DataFrame") -> np.ndarray:
+    """Return each row's unit of length. A table without the column ``unit`` is in pixels."""
     return np.asarray(table["unit"].fillna("")) if "unit" in table else np.full(len(table), PIXELS)
 
 
 def _values(table: "pd.DataFrame", name: str, unit: str) -> np.ndarray:
+    """Return a column as finite floats, with lengths, areas and volumes converted to `unit`."""
     values = _column(table, name).to_numpy(np.float64, copy=True)
-    if power := length_power(name):
+    power = length_power(name)
+    if power:
         units = _units(table)
-        for own in set(units):
-            if (factor := unit_factor(own, unit)) is None:
+        for measured_in in set(units):
+            factor = unit_factor(measured_in, unit)
+            if factor is None:
                 raise InputError(
                     f"The rules take {name} in {unit or 'an unnamed unit'}, but the objects were "
-                    f"measured in {own or 'an unnamed unit'}. Give both a pixel size, or neither."
+                    f"measured in {measured_in or 'an unnamed unit'}. Give both a pixel size, or "
+                    "neither."
                 )
-            values[units == own] *= factor**power
+            values[units == measured_in] *= factor**power
     return np.nan_to_num(values, nan=_UNDEFINED, posinf=_UNDEFINED, neginf=-_UNDEFINED)
 
 
 def _prism(most: int | None = None) -> PrismClassifier:
-    """A rule has to cover a fifth of its kind, so that one odd example gets none of its own."""
-    return PrismClassifier(criterion="gain", min_coverage=0.2, min_purity=0.9, max_features=most)
+    """Return an unfitted Prism rule learner for objects, with `most` as its `max_features`."""
+    return PrismClassifier(
+        criterion="gain", min_coverage=_LEAST_COVERAGE, min_purity=_LEAST_PURITY, max_features=most
+    )
 
 
 def _by_wrapper(matrix: np.ndarray, labels: np.ndarray, most: int) -> tuple[np.ndarray, float]:
-    """The columns, and their held-out Brier score: counts of errors tie on so few examples."""
+    """Choose up to `most` columns by forward selection. Return their indices and their error.
+
+    The error is the Brier score on held-out examples, as counts of errors tie on so few examples.
+    """
+    typical = np.median(np.abs(matrix), axis=0).clip(1e-30)
+    compressed = np.arcsinh(matrix / typical).clip(-_MOST_SCALED, _MOST_SCALED)
     # Ranks withstand outliers, and values show how wide a margin is.
-    values = np.arcsinh(matrix / np.median(np.abs(matrix), axis=0).clip(1e-30)).clip(-3, 3)
-    scaled = scale(rankdata(matrix, axis=0)) + scale(values)
-    folds, every = min(5, np.bincount(labels).min()), np.arange(len(labels))
-    cv = StratifiedKFold(folds) if folds > 1 else [(every, every)]
-    selector = ForwardSelector(_Judge(), cv, criterion="brier", max_features=most, balanced=True)
+    scaled = scale(rankdata(matrix, axis=0)) + scale(compressed)
+    folds = min(_MOST_FOLDS, np.bincount(labels).min())
+    all_rows = np.arange(len(labels))
+    cv = StratifiedKFold(folds) if folds > 1 else [(all_rows, all_rows)]
+    selector = ForwardSelector(
+        _NearestMean(), cv, criterion="brier", max_features=most, balanced=True
+    )
     selector.fit(scaled, labels)
     return selector.order_, float(selector.errors_[len(selector.order_) - 1])
 
 
-class _Judge(ClassifierMixin, BaseEstimator):
-    """The nearest mean, with probabilities. It needs no spread, which one example does not have."""
+class _NearestMean(ClassifierMixin, BaseEstimator):
+    """A classifier whose probabilities fall with the distance to each class's mean.
+
+    It needs no variance, so it works with a single example of a class.
+    """
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.classes_ = np.unique(y)
@@ -267,28 +299,31 @@ class _Judge(ClassifierMixin, BaseEstimator):
 
 
 def _by_prism(matrix: np.ndarray, labels: np.ndarray, most: int) -> tuple[np.ndarray, float]:
-    """The columns of the rules that cover most, and their error rate on the examples.
+    """Choose up to `most` columns that Prism's best rules use. Return their indices and error.
 
-    Enough columns fit any few examples, so each counts as a further error of `_CLEARLY` / 2.
+    The error is the share of wrongly sorted examples, plus a penalty for each column, because
+    enough columns fit any few examples.
     """
     rules = sorted(_prism(most).fit(matrix, labels).rules_, key=lambda rule: -rule.correct)
     used = dict.fromkeys(term.column for rule in rules for term in rule.terms)
     chosen = np.array(list(used)[:most] or [0])
-    right = _prism().fit(matrix[:, chosen], labels).score(matrix[:, chosen], labels)
-    return chosen, 1 - right + _CLEARLY / 2 * len(chosen)
+    accuracy = _prism().fit(matrix[:, chosen], labels).score(matrix[:, chosen], labels)
+    return chosen, 1 - accuracy + _CLEAR_GAIN / 2 * len(chosen)
 
 
 def _rules(prism: PrismClassifier, columns: list[str], kinds: list[Any], unit: str) -> ObjectRules:
+    """Convert a fitted Prism learner into plain rules that name their columns and kinds."""
+
     def limit(value: float) -> float | None:
         return float(value) if math.isfinite(value) else None
 
-    default, *every = prism.rules_
+    default, *ordered = prism.rules_
     # A rule for the default kind matters only if it keeps objects from a later rule.
     learnt = [
         rule
-        for place, rule in enumerate(every)
+        for place, rule in enumerate(ordered)
         if rule.label != default.label
-        or any(other.label != rule.label and _overlap(rule, other) for other in every[place:])
+        or any(other.label != rule.label and _overlap(rule, other) for other in ordered[place:])
     ]
     rules = [
         ObjectRule(
@@ -301,13 +336,16 @@ def _rules(prism: PrismClassifier, columns: list[str], kinds: list[Any], unit: s
 
 
 def _overlap(rule: Rule, other: Rule) -> bool:
+    """Return whether one object could meet the conditions of both rules."""
     pairs = ((a, b) for a in rule.terms for b in other.terms if a.column == b.column)
     return all(max(a.low, b.low) < min(a.high, b.high) for a, b in pairs)
 
 
 def _text(test: Condition, unit: str) -> str:
+    """Return a condition as text with its unit, such as "area ≤ 31 µm²"."""
     power = length_power(test.column)
-    suffix = f" {unit}{('', '²', '³')[power - 1]}" if power and unit else ""
+    exponent = {2: "²", 3: "³"}.get(power, "")
+    suffix = f" {unit}{exponent}" if power and unit else ""
     if test.above is None:
         return f"{test.column} ≤ {test.up_to:.4g}{suffix}"
     if test.up_to is None:

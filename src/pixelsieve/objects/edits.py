@@ -15,7 +15,7 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Box, Span, extent, hull, whole
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.objects import MAX_CLUMP_PIXELS, PlainData
-from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.arrays import as_labels
 from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.pieces import connected
 from pixelsieve.objects.regions import region_properties, runs_of
@@ -23,12 +23,14 @@ from pixelsieve.objects.regions import region_properties, runs_of
 Point = tuple[float, float, float]
 """Pixel coordinates along Z, Y and X. In a 2D image, Z is 0."""
 
-_CRUMB = 0.02
-"""What a line cuts off is an object only if it has this share of the pixels."""
+_LEAST_PART = 0.02
+"""What a line cuts off becomes an object only if it has this share of the old object's pixels."""
 
 
 @dataclass(frozen=True)
 class _Edit(PlainData):
+    """The base of all edits: some points, and the time point at which they lie."""
+
     points: tuple[Point, ...]
     time: int = 0
     least_points: ClassVar[int] = 2
@@ -37,16 +39,20 @@ class _Edit(PlainData):
         shapes = {np.shape(point) for point in self.points}
         is_valid = len(self.points) >= self.least_points and shapes == {(3,)}
         if not (is_valid and (np.abs(self.points) < 2**31).all()):
+            least = "one" if self.least_points == 1 else "two"
             raise InputError(
-                f"The points are {self.points}. "
-                f"Give {('one', 'two')[self.least_points - 1]} or more, each as (z, y, x)."
+                f"The points are {self.points}. Give {least} or more, each as (z, y, x)."
             )
-        object.__setattr__(self, "points", tuple(map(tuple, np.array(self.points, float).tolist())))
+        plain_floats = np.array(self.points, float).tolist()
+        object.__setattr__(self, "points", tuple(map(tuple, plain_floats)))
 
 
 @dataclass(frozen=True)
 class Split(_Edit):
-    """Cut the object that lies most under a line. The line's ends go on until they leave it.
+    """An edit that cuts an object along a line.
+
+    It cuts the object that has the most pixels under the line. Both ends of the line are extended
+    to that object's outline.
 
     Parameters
     ----------
@@ -64,7 +70,7 @@ class Split(_Edit):
 
 @dataclass(frozen=True)
 class Merge(_Edit):
-    """Make one object of those at some points. It takes the id at the first.
+    """An edit that joins the objects at some points. They all get the id at the first point.
 
     Parameters
     ----------
@@ -79,7 +85,7 @@ class Merge(_Edit):
 
 @dataclass(frozen=True)
 class Delete(_Edit):
-    """Remove the objects at some points.
+    """An edit that removes the objects at some points.
 
     Parameters
     ----------
@@ -106,7 +112,9 @@ class Edited(NamedTuple):
 def apply_edits(
     objects: Any, edits: Iterable[Edit], *, axes: str | None = None, in_place: bool = False
 ) -> Edited:
-    """Apply edits in order. Other objects keep their ids, and new ones follow the highest.
+    """Split, merge and delete objects, in the order of the edits.
+
+    Objects that no edit touches keep their ids. New objects get ids above the highest so far.
 
     Parameters
     ----------
@@ -131,7 +139,7 @@ def apply_edits(
     array([[2, 2, 2, 1, 1, 1],
            [2, 2, 2, 1, 1, 1]])
     """
-    image, _ = paired(objects, None, axes, None)
+    image = as_labels(objects, axes)
     if not in_place:
         image = replace(image, data=np.array(image.data, np.promote_types(image.data.dtype, "u4")))
     edits = list(edits)
@@ -140,84 +148,103 @@ def apply_edits(
 
 
 class _Editor:
-    """Changes an image of ids, and knows in which boxes each id lies at some time points."""
+    """Applies edits to an image of object ids, in place.
+
+    For each of the given `times`, it keeps a table with rows (id, z0, z1, y0, y1, x0, x1): the
+    boxes in which each object lies. So an edit reads only the boxes of its objects.
+    """
 
     def __init__(self, image: Image, times: set[int]) -> None:
-        self._image, self._last = image, 0
-        self._places: dict[int, np.ndarray] = {}
-        for time in range(image.size("T")) if times else ():
+        self._image = image
+        self._highest_id = 0
+        self._boxes_by_time: dict[int, np.ndarray] = {}
+        if not times:
+            return
+        for time in range(image.size("T")):  # the highest id may be at any time point
             rows = []
             for block in Grid.of(image).blocks():
                 runs = runs_of(image.read(time, block)[0])
-                names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
-                boxes = region_properties(runs, len(names)).placed(block).boxes
-                rows.append(np.column_stack([names, boxes.reshape(-1, 6)]))
-                self._last = max(self._last, int(names.max(initial=0)))
+                ids, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
+                boxes = region_properties(runs, len(ids)).placed(block).boxes
+                rows.append(np.column_stack([ids, boxes.reshape(-1, 6)]))
+                self._highest_id = max(self._highest_id, int(ids.max(initial=0)))
             if time in times:
-                self._places[time] = np.concatenate(rows)
+                self._boxes_by_time[time] = np.concatenate(rows)
 
     def apply(self, edit: Edit) -> bool:
-        if edit.time not in self._places:
+        """Apply one edit, and return whether it changed any object."""
+        if edit.time not in self._boxes_by_time:
             return False
         if isinstance(edit, Split):
             return self._split(edit)
         points = np.rint(edit.points).astype(int)
-        found = [int(self._ids_at(edit.time, point[None]).max(initial=0)) for point in points]
-        names = list(dict.fromkeys(filter(None, found)))
-        target = names.pop(0) if names and isinstance(edit, Merge) else 0
-        for name in names:
-            self._rename(edit.time, name, target)
-        return bool(names)
+        at_points = [int(self._ids_at(edit.time, point[None]).max(initial=0)) for point in points]
+        object_ids = [object_id for object_id in dict.fromkeys(at_points) if object_id]
+        new_id = 0
+        if object_ids and isinstance(edit, Merge):
+            new_id = object_ids.pop(0)
+        for object_id in object_ids:
+            self._relabel(edit.time, object_id, new_id)
+        return bool(object_ids)
 
-    def _rename(self, time: int, name: int, target: int) -> None:
-        for box in self._boxes(time, name):
+    def _relabel(self, time: int, old_id: int, new_id: int) -> None:
+        """Give all pixels of one object another id, or 0 to delete the object."""
+        for box in self._boxes(time, old_id):
             ids = self._image.read(time, box)[0]
-            self._write(time, box, np.where(ids == name, target, ids))
-        places = self._places[time]
-        places[places[:, 0] == name, 0] = target
+            self._write(time, box, np.where(ids == old_id, new_id, ids))
+        table = self._boxes_by_time[time]
+        table[table[:, 0] == old_id, 0] = new_id
 
     def _split(self, edit: Split) -> bool:
+        """Cut the object under a line. The largest part keeps the id. Return whether it was cut."""
         from scipy import ndimage
 
-        time, points = edit.time, np.array(edit.points)
+        time = edit.time
+        points = np.array(edit.points)
         under = self._ids_at(time, _line(points, whole(self._image.volume)))
-        names, counts = np.unique(under[under > 0], return_counts=True)
-        if not len(names):
+        candidates, counts = np.unique(under[under > 0], return_counts=True)
+        if not len(candidates):
             return False
-        name = int(names[counts.argmax()])
-        box = hull(*self._boxes(time, name))
+        object_id = int(candidates[counts.argmax()])
+        box = hull(*self._boxes(time, object_id))
         if math.prod(extent(box)) > MAX_CLUMP_PIXELS:
             raise InputError(
-                f"The object {name} spans more than {MAX_CLUMP_PIXELS:,} pixels, and is too large "
-                "to split. Paint a border into the labels instead."
+                f"The object {object_id} spans more than {MAX_CLUMP_PIXELS:,} pixels, and is too "
+                "large to split. Paint a border into the labels instead."
             )
         ids = self._image.read(time, box)[0]
-        own = ids == name
-        wall = _wall(points, box, own, "ZYX".index(edit.through))
-        parts, _ = connected(own & ~wall, by_corners=False)
+        mask = ids == object_id
+        wall = _wall(points, box, mask, "ZYX".index(edit.through))
+        parts, _ = connected(mask & ~wall, by_corners=False)
+
         # Only what lies against the wall can be cut off. The rest goes with its nearest part.
-        sides = np.unique(parts[ndimage.binary_dilation(wall & own) & (parts > 0)])
+        sides = np.unique(parts[ndimage.binary_dilation(wall & mask) & (parts > 0)])
         sizes = np.bincount(parts.ravel())[sides]
-        sides = sides[np.argsort(-sizes, kind="stable")][: (sizes >= _CRUMB * own.sum()).sum()]
-        if len(sides) < 2:
+        count = np.count_nonzero(sizes >= _LEAST_PART * mask.sum())
+        if count < 2:
             return False
-        new = np.zeros(parts.max() + 1, ids.dtype)
-        new[sides] = [name, *range(self._last + 1, self._last + len(sides))]
+        largest_first = sides[np.argsort(-sizes, kind="stable")]
+        new_ids = range(self._highest_id + 1, self._highest_id + count)
+        id_of_part = np.zeros(parts.max() + 1, ids.dtype)
+        id_of_part[largest_first[:count]] = [object_id, *new_ids]
         nearest = ndimage.distance_transform_edt(
-            new[parts] == 0, return_distances=False, return_indices=True
+            id_of_part[parts] == 0, return_distances=False, return_indices=True
         )
-        self._write(time, box, np.where(own, new[parts[tuple(nearest)]], ids))
-        rows = [(other, *np.ravel(box)) for other in new[sides[1:]]]
-        self._places[time] = np.concatenate([self._places[time], np.array(rows, np.int64)])
-        self._last += len(rows)
+        self._write(time, box, np.where(mask, id_of_part[parts[tuple(nearest)]], ids))
+
+        rows = np.array([(new_id, *np.ravel(box)) for new_id in new_ids], np.int64)
+        self._boxes_by_time[time] = np.concatenate([self._boxes_by_time[time], rows])
+        self._highest_id += len(new_ids)
         return True
 
-    def _boxes(self, time: int, name: int) -> list[Box]:
-        rows = self._places[time][self._places[time][:, 0] == name, 1:]
+    def _boxes(self, time: int, object_id: int) -> list[Box]:
+        """Return boxes that together hold all pixels of an object."""
+        table = self._boxes_by_time[time]
+        rows = table[table[:, 0] == object_id, 1:]
         return [tuple(Span(*span) for span in box) for box in rows.reshape(-1, 3, 2).tolist()]
 
     def _ids_at(self, time: int, pixels: np.ndarray) -> np.ndarray:
-        """The ids at those of the (n, 3) pixels that lie in the image."""
+        """Return the object ids at (n, 3) ZYX pixels. Pixels outside the image are skipped."""
         pixels = pixels[((pixels >= 0) & (pixels < self._image.volume)).all(axis=1)]
         if not len(pixels):
             return np.zeros(0, int)
@@ -230,12 +257,13 @@ class _Editor:
 
 
 def _line(points: np.ndarray, box: Box) -> np.ndarray:
-    """The pixels of a line within a box, from its start to its end, as an (n, 3) array."""
+    """Return the ZYX pixels of a polyline that lie in a box, from start to end, as (n, 3)."""
     low, high = np.transpose(box)
     pixels = [np.empty((0, 3))]
     for start, stop in itertools.pairwise(points):
         axis = int(np.abs(stop - start).argmax())
-        if way := (stop - start)[axis]:  # two samples to a pixel, where that axis is in the box
+        way = (stop - start)[axis]
+        if way:  # Take two samples for each pixel along the longest axis, within the box.
             ends = np.clip([start[axis], stop[axis]], low[axis] - 1, high[axis])
             steps = np.linspace(ends[0], ends[1], 2 + int(2 * np.ptp(ends)))
             pixels.append(start + np.outer((steps - start[axis]) / way, stop - start))
@@ -243,16 +271,24 @@ def _line(points: np.ndarray, box: Box) -> np.ndarray:
     return np.asarray(rounded[((rounded >= low) & (rounded < high)).all(axis=1)].astype(int))
 
 
-def _wall(points: np.ndarray, box: Box, own: np.ndarray, axis: int) -> np.ndarray:
-    """Where a line cuts an object that is seen along an axis, with its ends drawn out."""
-    shadow = np.asarray(own.any(axis=axis, keepdims=True))
+def _wall(points: np.ndarray, box: Box, mask: np.ndarray, axis: int) -> np.ndarray:
+    """Return the pixels of a box that a polyline cuts, in all planes along `axis`.
+
+    `mask` is the object in the box. Each end of the line is extended until it leaves the object's
+    projection along `axis`.
+    """
+    projection = np.asarray(mask.any(axis=axis, keepdims=True))
     points = points - [start for start, _ in box]
     points[:, axis] = 0
-    points = points[np.append(True, np.diff(points, axis=0).any(axis=1))]
-    wall, bounds = np.zeros_like(shadow), whole(shadow.shape)
+    has_moved = np.append(True, np.diff(points, axis=0).any(axis=1))
+    points = points[has_moved]
+    bounds = whole(projection.shape)
+    wall = np.zeros_like(projection)
     wall[tuple(_line(points, bounds).T)] = True
-    for end, before in [points[[0, 1]], points[[-1, -2]]] if len(points) > 1 else ():
-        far = end + (end - before) / np.abs(end - before).max() * max(shadow.shape)
-        onward = _line(np.array([end, far]), bounds)
-        wall[tuple(onward[np.logical_and.accumulate(shadow[tuple(onward.T)])].T)] = True
-    return np.broadcast_to(wall, own.shape)
+    if len(points) > 1:
+        for end, before in (points[[0, 1]], points[[-1, -2]]):
+            far = end + (end - before) / np.abs(end - before).max() * max(projection.shape)
+            onward = _line(np.array([end, far]), bounds)
+            is_still_inside = np.logical_and.accumulate(projection[tuple(onward.T)])
+            wall[tuple(onward[is_still_inside].T)] = True
+    return np.broadcast_to(wall, mask.shape)

@@ -8,6 +8,7 @@ from pixelsieve._compiled.jit import kernel
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.boxes import Box, Region
 from pixelsieve.image.image import Image
+from pixelsieve.objects.arrays import values_inside
 from pixelsieve.objects.grid import Grid
 
 MOST_PIXELS = 2**24
@@ -17,13 +18,15 @@ MOST_PIXELS = 2**24
 def medians_of(
     objects: Image, image: Image, time: int, ids: np.ndarray, sizes: np.ndarray
 ) -> np.ndarray:
-    """Return the medians as (objects, channels), given the objects' rising `ids` and pixel counts.
+    """Return each object's median intensity in each channel, in the shape (objects, channels).
 
-    The values of an object that spans several blocks are kept until its last block is read.
+    `ids` holds the objects' ids in rising order, and `sizes` their pixel counts. The values of an
+    object that spans several blocks are kept until its last block is read.
     """
     medians = np.full((len(ids), image.size("C")), np.nan)
 
-    def take(block: Box) -> list[tuple[int, np.ndarray]]:
+    def read_block(block: Box) -> list[tuple[int, np.ndarray]]:
+        """Fill in the objects that lie wholly in a block. Return the others' rows and values."""
         labels = objects.read(time, block)[0]
         is_inside = labels > 0
         if not is_inside.any():
@@ -42,28 +45,22 @@ def medians_of(
 
     kept: dict[int, list[np.ndarray]] = defaultdict(list)
     unread = sizes.copy()
-    for pieces in thread_map(take, Grid.of(objects).blocks()):
+    for pieces in thread_map(read_block, Grid.of(objects).blocks()):
         for row, values in pieces:
             kept[row].append(values)
             unread[row] -= values.shape[1]
             if unread[row] == 0:
-                every = np.concatenate(kept.pop(row), axis=1)
-                medians[row] = _medians(every, np.zeros(1, np.int64), sizes[[row]])[0]
+                all_values = np.concatenate(kept.pop(row), axis=1)
+                medians[row] = _medians(all_values, np.zeros(1, np.int64), sizes[[row]])[0]
     return medians
-
-
-def values_inside(image: Image, region: Region, is_inside: np.ndarray) -> np.ndarray:
-    """Return the values under a ZYX mask as (channels, pixels), with NaN where there is no data."""
-    pixels = image.read(*region)
-    values = np.array([channel[is_inside] for channel in pixels], np.float64)
-    values[np.isinf(values)] = np.nan
-    if image.no_data:
-        values[:, image.no_data.where(region, pixels)[is_inside]] = np.nan
-    return values
 
 
 @kernel("f8[:, ::1](f8[:, ::1], i8[::1], i8[::1])")
 def _medians(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Return the medians of ranges of pixels, (ranges, channels), ignoring NaN.
+
+    `values` is (channels, pixels), and each range goes from one of the `starts` to its stop.
+    """
     result = np.empty((len(starts), len(values)))
     for row in range(len(starts)):
         for channel in range(len(values)):

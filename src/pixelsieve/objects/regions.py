@@ -1,4 +1,7 @@
-"""The size, box and moments of each labelled region, from its runs of pixels along X."""
+"""The size, box and moments of each labelled region.
+
+They are summed over *runs*: stretches of pixels along X that have one label.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +12,7 @@ from pixelsieve.image.boxes import Box
 
 
 class RegionProperties(NamedTuple):
-    """A row for each label. All is in pixels, along Z, Y and X.
+    """The size, place and moments of regions, with a row for each label, in pixels along ZYX.
 
     Attributes
     ----------
@@ -32,7 +35,7 @@ class RegionProperties(NamedTuple):
     scatters: np.ndarray
 
     def placed(self, box: Box) -> "RegionProperties":
-        """The regions of an array that covers a box, in the coordinates of the whole image."""
+        """Return the properties with their coordinates moved from a box to the whole image."""
         corner = np.array([start for start, _ in box])
         return self._replace(
             firsts=self.firsts + corner,
@@ -42,7 +45,7 @@ class RegionProperties(NamedTuple):
 
 
 def run_starts(labels: np.ndarray) -> np.ndarray:
-    """The flat index of each pixel that begins a row, or differs from the one before it."""
+    """Return the flat index of each pixel that begins a row, or differs from its left neighbour."""
     flat = labels.ravel()
     begins = np.empty(flat.size, bool)
     np.not_equal(flat[1:], flat[:-1], out=begins[1:])
@@ -51,16 +54,20 @@ def run_starts(labels: np.ndarray) -> np.ndarray:
 
 
 def runs_of(labels: np.ndarray) -> np.ndarray:
-    """The runs of a ZYX array's positive labels in C order, as rows (label, z, y, x, length)."""
+    """Return the stretches of one positive label along X, as rows (label, z, y, x, length).
+
+    `labels` is a ZYX array. The rows are in C order.
+    """
     starts = run_starts(labels)
-    values, lengths = labels.ravel()[starts], np.diff(starts, append=labels.size)
+    values = labels.ravel()[starts]
+    lengths = np.diff(starts, append=labels.size)
     kept = values > 0
     columns = (values[kept], *np.unravel_index(starts[kept], labels.shape), lengths[kept])
     return np.stack([column.astype(np.int64) for column in columns], axis=1)
 
 
 def region_properties(runs: np.ndarray, count: int) -> RegionProperties:
-    """The regions of the labels 0 to `count` - 1, from `runs_of`."""
+    """Return the size, box and moments of the labels 0 to `count` - 1, from their `runs_of`."""
     regions = RegionProperties(
         np.zeros(count, np.int64),
         np.zeros((count, 3), np.int64),
@@ -76,7 +83,10 @@ def region_properties(runs: np.ndarray, count: int) -> RegionProperties:
 
 
 def joined_boxes(boxes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """The least box around each group of boxes."""
+    """Return the bounding box of each of `count` groups of boxes, in the shape (count, 3, 2).
+
+    `groups` gives the group of each of the `boxes`.
+    """
     starts = np.full((count, 3), np.iinfo(boxes.dtype).max, boxes.dtype)
     stops = np.zeros_like(starts)
     for axis in range(3):
@@ -86,7 +96,7 @@ def joined_boxes(boxes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarra
 
 
 def box_pixels(boxes: np.ndarray) -> np.ndarray:
-    """The number of pixels in each box."""
+    """Return the number of pixels in each of the (n, 3, 2) boxes."""
     return np.asarray(np.prod(boxes[..., 1] - boxes[..., 0], axis=1, dtype=np.int64))
 
 
@@ -99,11 +109,17 @@ def _sum_runs(
     sums: np.ndarray,
     products: np.ndarray,
 ) -> None:
+    """Add each run of pixels to its label's row in the five other arrays, which start as zeros.
+
+    `sums` and `products` get the first and second moments about the label's first pixel.
+    """
     middle = np.empty(3)
     for run in range(len(runs)):
-        label, length = runs[run, 0], runs[run, 4]
+        label = runs[run, 0]
+        length = runs[run, 4]
         for axis in range(3):
-            start, extent = runs[run, 1 + axis], length if axis == 2 else 1
+            start = runs[run, 1 + axis]
+            extent = length if axis == 2 else 1
             if sizes[label] == 0:
                 firsts[label, axis] = boxes[label, axis, 0] = start
             boxes[label, axis, 0] = min(boxes[label, axis, 0], start)
@@ -114,4 +130,4 @@ def _sum_runs(
             sums[label, axis] += length * middle[axis]
             for other in range(3):
                 products[label, axis, other] += length * middle[axis] * middle[other]
-        products[label, 2, 2] += (length**3 - length) / 12
+        products[label, 2, 2] += (length**3 - length) / 12  # the run's spread about its middle

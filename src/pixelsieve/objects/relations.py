@@ -1,4 +1,4 @@
-"""How objects lie on other things: on classes, on other objects, and beside missing data."""
+"""What objects overlap or touch: classes, other objects, and areas without data."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -17,9 +17,10 @@ Reader = Callable[[Box], np.ndarray]
 
 
 def overlaps(read_objects: Reader, read_others: Reader, grid: Grid) -> "pd.DataFrame":
-    """Count the `pixels` that each object, `id`, shares with each value of another array, `other`.
+    """Count the pixels that each object shares with each value of another array.
 
-    The rows are in the order of `id`, and then of `other`.
+    Both functions read a ZYX box. The table has the columns `id` (the object), `other` (the value)
+    and `pixels`, and is sorted by the first two.
     """
     import pandas as pd
 
@@ -28,6 +29,7 @@ def overlaps(read_objects: Reader, read_others: Reader, grid: Grid) -> "pd.DataF
         is_inside = ids > 0
         ids = ids[is_inside].astype(np.int64)
         others = read_others(block)[is_inside].astype(np.int64) if len(ids) else ids
+        # Equal pairs come in runs, which are far fewer than the pixels.
         starts = np.flatnonzero(np.diff(ids, prepend=0) | np.diff(others, prepend=0))
         lengths = np.diff(starts, append=len(ids))
         return total(pd.DataFrame({"id": ids[starts], "other": others[starts], "pixels": lengths}))
@@ -39,19 +41,22 @@ def overlaps(read_objects: Reader, read_others: Reader, grid: Grid) -> "pd.DataF
 
 
 def main_partners(shared: "pd.DataFrame") -> "pd.DataFrame":
-    """Return for each object the row of `overlaps` with the other object that covers most of it."""
+    """Keep, for each object in a table from `overlaps`, the row of its largest overlap.
+
+    Overlaps with the value 0 do not count, so an object that lies on no other object has no row.
+    """
     rows = shared[shared["other"] > 0].sort_values("pixels", ascending=False, kind="stable")
     return rows.drop_duplicates("id").sort_values("id")
 
 
 def beside_no_data(read_objects: Reader, sources: list[Image], time: int, grid: Grid) -> np.ndarray:
-    """Return the objects that touch an area where any source has no data, such as a mask's outside.
+    """Return the ids of the objects that touch an area without data in any of the `sources`.
 
-    A single dead pixel is no such area.
+    The outside of a mask is such an area, but a single dead pixel is not. The result may hold 0.
     """
     from scipy import ndimage
 
-    sources = [own for own in sources if own.no_data or own.data.dtype.kind == "f"]
+    sources = [source for source in sources if source.no_data or source.data.dtype.kind == "f"]
     if not sources:
         return np.zeros(0, np.int64)
     faces = ndimage.generate_binary_structure(3, 1)
@@ -60,7 +65,9 @@ def beside_no_data(read_objects: Reader, sources: list[Image], time: int, grid: 
 
     def find(block: Box) -> np.ndarray:
         around = grown(block, (2, 2, 2), grid.shape)
-        is_missing = np.any([_is_missing(own, Region(time, around)) for own in sources], axis=0)
+        is_missing = np.any(
+            [_is_missing(source, Region(time, around)) for source in sources], axis=0
+        )
         if not is_missing.any():
             return np.zeros(0, np.int64)
         is_area = is_missing & ndimage.binary_dilation(is_missing, neighbours)
@@ -71,6 +78,7 @@ def beside_no_data(read_objects: Reader, sources: list[Image], time: int, grid: 
 
 
 def _is_missing(image: Image, region: Region) -> np.ndarray:
+    """Return which ZYX pixels of a region are no-data, or not finite in some channel."""
     pixels = image.read(*region)
     is_missing = ~np.isfinite(pixels).all(axis=0)
     if image.no_data:

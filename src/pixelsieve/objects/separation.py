@@ -1,7 +1,8 @@
 """`label_objects`: from a class to its separate objects, at any size of image.
 
-A first pass finds the clumps, block by block. A second parts each clump in a window that holds
-all of it. A third numbers the objects. Arrays in memory take the same way as those on disk.
+A first pass finds the connected parts (clumps), block by block. A second splits each clump in a
+window that holds all of it. A third numbers the objects. Arrays in memory take the same way as
+arrays on disk. `clumps` describes the scratch array that the passes share.
 """
 
 import math
@@ -23,17 +24,20 @@ from pixelsieve.model.objects import Separation, Specks
 from pixelsieve.objects.arrays import paired
 from pixelsieve.objects.clumps import Extents, TimePoint, find_clumps, part_clumps
 from pixelsieve.objects.grid import Grid, slices
-from pixelsieve.objects.parting import PartingParameters, in_pixels
+from pixelsieve.objects.parting import PartingParameters, sizes_in_pixels
 from pixelsieve.objects.relations import beside_no_data
 from pixelsieve.progress import Progress, portion, shared_out, silent
 
 IN_MEMORY_PIXELS = 2**25
+"""Above this many pixels, the scratch array and the ids of lazy labels are kept compressed."""
 BORDER_REACH = 16
 """How many pixels far an object takes over a class that was painted as its border."""
 
+_NEARLY_ALL = 0.999999  # keeps rounding from dropping an object of exactly the minimum size
+
 
 class Separated(NamedTuple):
-    """The objects' `ids`, and the `specks` that were dropped."""
+    """The array of object `ids`, and the counts of the `specks`: objects dropped as too small."""
 
     ids: Any
     specks: Specks
@@ -52,7 +56,7 @@ def label_objects(
     progress: Progress = silent,
     **settings: Any,
 ) -> Any:
-    """Give each object of a class an id: fill holes, drop specks, and part by a watershed.
+    """Give each object of a class an id: fill holes, apply a watershed, and drop tiny objects.
 
     Parameters
     ----------
@@ -107,7 +111,10 @@ def separate(
     out: Any,
     progress: Progress,
 ) -> Separated:
-    """Do the work of `label_objects`, on labels that are `paired` with their image."""
+    """Label the objects as `label_objects` does, and also count those dropped as too small.
+
+    `labels` and `image` must have matching axes, as `paired` returns them.
+    """
     class_ids = _class_ids(class_id, separation)
     if seeds is not None:
         seeds = matched(seeds, labels, "The seeds have")
@@ -123,11 +130,11 @@ def separate(
             objects, numbers = part_clumps(
                 time_point, parameters, scratch, clumps, owners, portion(share, 0.3, 0.9)
             )
-            is_speck = objects.sizes * parameters.grid.pixel < parameters.min_size * 0.999999
+            is_speck = objects.sizes * parameters.grid.pixel < parameters.min_size * _NEARLY_ALL
             is_kept = (objects.sizes > 0) & ~is_speck
             if separation.drop_edge:
                 is_kept &= ~_are_cut(time_point, scratch, objects, numbers)
-            ids = _ids(objects, numbers, is_kept, count)
+            ids = _final_ids(objects, numbers, is_kept, count)
             _write(time_point, parameters, scratch, ids, result, portion(share, 0.9, 1))
         count = max(count, int(ids.max()))
         specks.append(int(np.count_nonzero(objects.sizes[is_speck])))
@@ -156,20 +163,23 @@ def resolve_separation(
     grid = Grid.of(labels)
     side = min(grid.spacing)
     sizes: dict[str, Any] = {
-        name: size * side for name, size in in_pixels(separation, grid).items()
+        name: size * side for name, size in sizes_in_pixels(separation, grid).items()
     }
     sizes["min_size"] = PartingParameters.of(separation, grid).min_size * side**grid.ndim
     return replace(separation, **sizes, units=grid.unit or None)
 
 
 def _with_settings(separation: Separation, settings: dict[str, Any]) -> Separation:
+    """Return a copy of `separation` with some settings replaced. Refuse an unknown name."""
     known = [field.name for field in fields(Separation)]
-    if unknown := settings.keys() - known:
+    unknown = settings.keys() - known
+    if unknown:
         raise InputError(f"There is no setting {min(unknown)!r}. Use {', '.join(known)}.")
     return replace(separation, **settings)
 
 
 def _class_ids(class_id: Any, separation: Separation) -> tuple[int, ...]:
+    """Return one class id or several as a tuple. Refuse anything else, and the border class."""
     ids = tuple(class_id) if np.iterable(class_id) else (class_id,)
     if not ids or not all(isinstance(i, Integral) and i != separation.border for i in ids):
         raise InputError(
@@ -179,7 +189,7 @@ def _class_ids(class_id: Any, separation: Separation) -> tuple[int, ...]:
 
 
 def output_for(labels: Image, out: Any) -> Any:
-    """Return `out` if it can take an id for each pixel, or a new array if it is None."""
+    """Return the array for the object ids: `out` after a check, or a new array if it is None."""
     shape = tuple(labels.data.shape)
     if out is not None:
         if tuple(out.shape) != shape or not np.can_cast(np.uint32, out.dtype):
@@ -196,14 +206,14 @@ def output_for(labels: Image, out: Any) -> Any:
 
 
 def object_chunks(labels: Image) -> tuple[int, ...]:
-    """The chunks in which `label_objects` writes, along the labels' axes."""
+    """Return the shape of the chunks in which `label_objects` writes, along the labels' axes."""
     sides = dict(zip("ZYX", Grid.of(labels).block, strict=True))
     return tuple(min(sides.get(axis, 1), labels.size(axis)) for axis in labels.axes)
 
 
 @contextmanager
 def _scratch(grid: Grid) -> Iterator[Any]:
-    """An array for `find_clumps` and `part_clumps`: in memory, or compressed on disk."""
+    """Yield a uint32 array of zeros for the provisional ids: in memory, or on disk if large."""
     if math.prod(grid.shape) <= IN_MEMORY_PIXELS:
         yield np.zeros(grid.shape, np.uint32)
         return
@@ -221,18 +231,28 @@ def _scratch(grid: Grid) -> Iterator[Any]:
 def _are_cut(
     time_point: TimePoint, scratch: Any, objects: Extents, numbers: np.ndarray
 ) -> np.ndarray:
-    """Return which objects touch the image's edge, or an area without data."""
+    """Return for each object whether it touches the image's edge, or an area without data.
+
+    `numbers` gives the object of each provisional number in `scratch`.
+    """
     grid = Grid.of(time_point.labels)
     is_cut = grid.touches_edge(objects.boxes)
-    sources = [time_point.labels, *filter(None, [time_point.image])]
+    sources = [source for source in (time_point.labels, time_point.image) if source is not None]
     near = beside_no_data(lambda box: scratch[slices(box)] >> 1, sources, time_point.time, grid)
     is_cut[numbers[near[near > 0] - 1]] = True
     return is_cut
 
 
-def _ids(objects: Extents, numbers: np.ndarray, is_kept: np.ndarray, before: int) -> np.ndarray:
-    """The final id for each value in the scratch array."""
-    kept, ids = np.flatnonzero(is_kept), np.zeros(len(is_kept), np.uint32)
+def _final_ids(
+    objects: Extents, numbers: np.ndarray, is_kept: np.ndarray, before: int
+) -> np.ndarray:
+    """Return a lookup table from the values in the scratch array to the final object ids.
+
+    The kept objects are numbered from `before` + 1, in the order of their first pixels. All other
+    values, and open holes, give 0. `numbers` gives the object of each provisional number.
+    """
+    kept = np.flatnonzero(is_kept)
+    ids = np.zeros(len(is_kept), np.uint32)
     ids[kept[np.argsort(objects.firsts[kept])]] = before + 1 + np.arange(len(kept))
     table = np.zeros(2 * len(numbers) + 2, np.uint32)
     table[2::2] = ids[numbers]
@@ -247,17 +267,24 @@ def _write(
     result: Image,
     progress: Progress,
 ) -> None:
+    """Write one time point's final object ids into `result`, block by block.
+
+    `ids` is the lookup table for the values in `scratch`. Pixels of the border class go to the
+    nearest object, and no-data pixels get 0.
+    """
     from skimage.segmentation import expand_labels
 
-    grid, border = parameters.grid, time_point.separation.border
+    grid = parameters.grid
+    border = time_point.separation.border
+    margins = tuple(int(BORDER_REACH / size) + 1 for size in grid.spacing)
 
     def numbered(block: Box) -> np.ndarray:
         if border is None:
             return np.asarray(ids[scratch[slices(block)]])
-        reach = BORDER_REACH
-        around = grown(block, tuple(int(reach / size) + 1 for size in grid.spacing), grid.shape)
-        objects, inner = ids[scratch[slices(around)]], within(block, around)
-        wider = expand_labels(objects, reach, grid.spacing)
+        around = grown(block, margins, grid.shape)
+        inner = within(block, around)
+        objects = ids[scratch[slices(around)]]
+        wider = expand_labels(objects, BORDER_REACH, grid.spacing)
         return np.where(time_point.ids(block) == border, wider[inner], objects[inner])
 
     def final(block: Box) -> np.ndarray:

@@ -19,20 +19,21 @@ _WINDOW_RADIUS = 1.8
 """In the pixels' longest side. A smaller window sees the steps, and a larger one rounds edges."""
 _MOST_STRETCH = 4
 """Along a finer axis the window is at most so many times as many pixels wide, to bound the time."""
-_NO_GRADIENT = 1e-9  # what rounding leaves of one that cancels out
+_NO_GRADIENT = 1e-9  # what rounding leaves of a gradient that cancels out
 
 
 def margins_of(grid: Grid) -> Triple:
-    """Return how far from a region's pixel, along Z, Y and X, its surface depends on others."""
+    """Return the margins in pixels, along Z, Y and X, that `surface_areas` needs around a block."""
     z, y, x = np.ceil(_window_radii(grid.in_pixels().spacing)).astype(int).tolist()
     return (z if grid.ndim == 3 else 0), y, x
 
 
 def surface_areas(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> np.ndarray:
-    """Return what the pixels of `runs` add to the surface areas of `count` labels.
+    """Return what one block adds to the surface area of each of `count` labels.
 
-    `ids` is the runs' block as int64, with `margins_of` further pixels on each side. In a plane,
-    the surface is the length of the outline.
+    The areas are in the grid's unit. In a plane, they are the lengths of the outlines. `runs` are
+    the block's `runs_of`. `ids` is the block as int64, with `margins_of` further pixels on each
+    side.
     """
     strides = np.array(ids.strides) // ids.itemsize
     starts = (runs[:, 1:4] + margins_of(grid)) @ strides
@@ -47,15 +48,17 @@ def surface_areas(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> 
 
 
 def _window_radii(spacing: tuple[float, ...]) -> np.ndarray:
+    """Return the radii, in pixels along Z, Y and X, of the window for a surface's normal."""
     return _WINDOW_RADIUS * np.minimum(max(spacing) / np.array(spacing), _MOST_STRETCH)
 
 
 @cache
 def _window(spacing: tuple[float, ...], ndim: int, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pixels behind a face across an axis, and their weights in the gradient.
+    """Return half of the window in which the normal is estimated at a face between two pixels.
 
-    The offsets count from the pixel in front of the face. The window's other half is their mirror
-    image through the face's centre.
+    The two pixels follow each other along `axis`. The results are the ZYX offsets from the first of
+    them, and each offset's weights in the gradient, both (n, 3). The window's other half is the
+    mirror image through the face's centre.
     """
     radii = _window_radii(spacing)
     reach = np.ceil(radii).astype(int)
@@ -70,14 +73,20 @@ def _window(spacing: tuple[float, ...], ndim: int, axis: int) -> tuple[np.ndarra
 
 @inlined
 def _share(
-    ids: np.ndarray, front: int, back: int, own: int, offsets: np.ndarray, weights: np.ndarray
+    ids: np.ndarray, front: int, back: int, label: int, offsets: np.ndarray, weights: np.ndarray
 ) -> float:
-    """Return how much of the face between two pixels counts as the surface of `own`."""
+    """Return the factor, up to 1, that turns the area of a pixel's face into surface area.
+
+    The face lies between the flat indices `front` and `back`, on the surface of `label`. The factor
+    is 1 where that surface is parallel to the face, and smaller where it slopes.
+    """
     z = y = x = 0.0
     for number in range(len(offsets)):
         behind = ids[front + offsets[number]]
         before = ids[back - offsets[number]]
-        change = (np.int64(behind == own) - np.int64(before == own)) * (min(behind, before) != CUT)
+        # A product and not a branch, as this is the innermost loop.
+        are_known = min(behind, before) != CUT
+        change = (np.int64(behind == label) - np.int64(before == label)) * are_known
         z += change * weights[number, 0]
         y += change * weights[number, 1]
         x += change * weights[number, 2]
@@ -94,13 +103,16 @@ def _count_faces(
     offsets: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """For each run, sum the shares of its faces across one axis. All places are flat indices."""
+    """Count each run's pixel faces on the surface, across one axis, corrected for the slope.
+
+    `starts`, `offsets` and the axis's `stride` are in flat indices of `ids`.
+    """
     sums = np.zeros(len(starts))
     for run in range(len(starts)):
-        own = ids[starts[run]]
-        for at in range(starts[run], starts[run] + lengths[run]):
-            if ids[at - stride] != own and ids[at - stride] != CUT:
-                sums[run] += _share(ids, at - stride, at, own, offsets, weights)
-            if ids[at + stride] != own and ids[at + stride] != CUT:
-                sums[run] += _share(ids, at, at + stride, own, offsets, weights)
+        label = ids[starts[run]]
+        for pixel in range(starts[run], starts[run] + lengths[run]):
+            if ids[pixel - stride] != label and ids[pixel - stride] != CUT:
+                sums[run] += _share(ids, pixel - stride, pixel, label, offsets, weights)
+            if ids[pixel + stride] != label and ids[pixel + stride] != CUT:
+                sums[run] += _share(ids, pixel, pixel + stride, label, offsets, weights)
     return sums

@@ -47,11 +47,13 @@ PLACE_COLUMNS = (
     "specks_below",
     *(f"{name}_{axis}" for name in ("centroid", "start", "stop") for axis in "zyx"),
 )
-"""The numbers that say which object a row is and where it was found, not what it is like."""
+"""The numeric columns that identify or locate an object, and do not describe the object."""
+
+_NEARLY_ZERO = 1e-7  # a divisor below this share of the dividend is 0 but for rounding
 
 
 def length_power(column: str) -> int:
-    """Return the power of the row's `unit` that a column of sizes is in, or 0 for other columns."""
+    """Return 1 for a column of lengths, 2 for areas, 3 for volumes, and 0 for any other column."""
     return _LENGTH_POWERS.get(column.partition("_of_")[0], 0)
 
 
@@ -83,7 +85,7 @@ def measure_objects(
     parents : array or Image, optional
         Other objects. They add ``parent``: the one that covers most of each object, or 0.
     children : dict, optional
-        Other objects by a name. Each adds ``count_of_NAME``: of how many an object is the parent.
+        Other objects by a name. Each adds ``count_of_NAME``: how many lie mostly in each object.
     class_ids
         The classes that get a column. By default they are all that occur in `labels`.
     class_name
@@ -131,49 +133,50 @@ def measure_objects(
     sources = [source for source in (labels, image) if source is not None]
     tables = []
     for time, share in shared_out(progress, range(objects.size("T"))):
-        own, hulls = tally(objects, image, time, share)
-        cut = beside_no_data(partial(read_objects, objects, time), sources, time, grid)
+        sums, hulls = tally(objects, image, time, share)
+        beside_gaps = beside_no_data(partial(read_objects, objects, time), sources, time, grid)
         columns = {
             "image": (image or objects).name,
             "time": time,
-            "id": own.ids,
+            "id": sums.ids,
             "class": class_name,
             "unit": grid.unit,
-            **dict(_places(own, grid)),
-            **dict(_shapes(own, hulls, grid)),
-            "touches_edge": grid.touches_edge(own.boxes) | np.isin(own.ids, cut),
-            "too_large": box_pixels(own.boxes) > max_clump_pixels,
+            **dict(_position_columns(sums, grid)),
+            **dict(_shape_columns(sums, hulls, grid)),
+            "touches_edge": grid.touches_edge(sums.boxes) | np.isin(sums.ids, beside_gaps),
+            "too_large": box_pixels(sums.boxes) > max_clump_pixels,
         }
         if image is not None:
-            columns |= _intensities(
-                own, medians_of(objects, image, time, own.ids, own.sizes), image
-            )
+            medians = medians_of(objects, image, time, sums.ids, sums.sizes)
+            columns |= _intensity_columns(sums, medians, image)
         if labels is not None:
-            columns |= _class_sizes(objects, labels, class_ids or (), time, own.ids)
+            columns |= _class_columns(objects, labels, class_ids or (), time, sums.ids)
         if parents is not None:
-            found = _parents(objects, parents, time)
-            columns["parent"] = found.reindex(own.ids, fill_value=0).to_numpy()
+            parent_ids = _parents(objects, parents, time)
+            columns["parent"] = parent_ids.reindex(sums.ids, fill_value=0).to_numpy()
         for name, ids in children.items():
             counts = _parents(ids, objects, time).value_counts()
-            columns[f"count_of_{name}"] = counts.reindex(own.ids, fill_value=0).to_numpy()
+            columns[f"count_of_{name}"] = counts.reindex(sums.ids, fill_value=0).to_numpy()
         tables.append(pd.DataFrame(columns, copy=False))
     return pd.concat(tables, ignore_index=True)
 
 
 def _classes_in(labels: Image) -> list[int]:
-    found: set[int] = set()
+    """Return the ids that occur in the labels outside their no-data, in rising order."""
+    class_ids: set[int] = set()
     for time, block in product(range(labels.size("T")), Grid.of(labels).blocks()):
         pixels = labels.read(time, block)
         ids = pixels[0]
         if labels.no_data:
             ids = ids[~labels.no_data.where(Region(time, block), pixels)]
-        found.update(map(int, np.unique(ids)))
-    return sorted(found)
+        class_ids.update(map(int, np.unique(ids)))
+    return sorted(class_ids)
 
 
-def _class_sizes(
+def _class_columns(
     objects: Image, labels: Image, class_ids: Sequence[int], time: int, ids: np.ndarray
 ) -> Columns:
+    """Yield a column for each class: the area or volume that each object has in that class."""
     grid = Grid.of(objects)
     shared = overlaps(partial(read_objects, objects, time), partial(read_ids, labels, time), grid)
     for class_id in class_ids:
@@ -183,29 +186,33 @@ def _class_sizes(
 
 
 def _parents(objects: Image, parents: Image, time: int) -> "pd.Series":
-    """Return the parent of each object that has one, by the object's id."""
+    """Return, by object id, the id in `parents` that covers most of the object, if any does."""
     read_parents = partial(read_objects, parents, time)
     shared = overlaps(partial(read_objects, objects, time), read_parents, Grid.of(objects))
     return main_partners(shared).set_index("id")["other"]
 
 
-def _places(own: Tally, grid: Grid) -> Columns:
+def _position_columns(sums: Tally, grid: Grid) -> Columns:
+    """Yield the columns of the centroid, in the grid's unit, and of the bounding box, in pixels."""
     axes = list(enumerate("zyx"))[-grid.ndim :]
     for axis, letter in axes:
-        yield f"centroid_{letter}", own.centres[:, axis] * grid.spacing[axis]
+        yield f"centroid_{letter}", sums.centres[:, axis] * grid.spacing[axis]
     for end, name in enumerate(("start", "stop")):
         for axis, letter in axes:
-            yield f"{name}_{letter}", own.boxes[:, axis, end]
+            yield f"{name}_{letter}", sums.boxes[:, axis, end]
 
 
-def _shapes(own: Tally, hulls: Convexity, grid: Grid) -> Columns:
-    ndim, sizes = grid.ndim, own.sizes * grid.pixel
+def _shape_columns(sums: Tally, hulls: Convexity, grid: Grid) -> Columns:
+    """Yield the name and the values of each column of size and shape, in the grid's unit."""
+    ndim = grid.ndim
+    sizes = sums.sizes * grid.pixel
     radii = (sizes / grid.ball(1)) ** (1 / ndim)
-    scatters = (own.scatters * np.outer(grid.spacing, grid.spacing))[:, -ndim:, -ndim:]
-    variances = np.linalg.eigvalsh(scatters).clip(0) / own.sizes[:, None]
+    scatters = (sums.scatters * np.outer(grid.spacing, grid.spacing))[:, -ndim:, -ndim:]
+    variances = np.linalg.eigvalsh(scatters).clip(0) / sums.sizes[:, None]
     minor, major = 2 * np.sqrt((ndim + 2) * variances[:, [0, -1]].T)
-    as_ball = _ratio(ndim * sizes / radii, own.outlines)
-    yield "pixels", own.sizes
+    ball_surfaces = ndim * sizes / radii  # in a plane, the perimeter of the disc of equal area
+    sphericity = _ratio(ball_surfaces, sums.outlines)
+    yield "pixels", sums.sizes
     yield "area" if ndim == 2 else "volume", sizes
     yield "equivalent_diameter", 2 * radii
     yield "axis_major_length", major
@@ -213,36 +220,36 @@ def _shapes(own: Tally, hulls: Convexity, grid: Grid) -> Columns:
     yield "aspect_ratio", _ratio(major, minor)
     yield "feret_length", hulls.ferets[:, 0]
     yield "feret_width", hulls.ferets[:, 1]
-    yield "perimeter" if ndim == 2 else "surface_area", own.outlines
-    yield "roundness", as_ball**2 if ndim == 2 else as_ball
-    yield "solidity", own.sizes / hulls.sizes
-    yield "concavity", hulls.dents
+    yield "perimeter" if ndim == 2 else "surface_area", sums.outlines
+    yield "roundness", sphericity**2 if ndim == 2 else sphericity
+    yield "solidity", sums.sizes / hulls.sizes
+    yield "concavity", hulls.concavities
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """It is NaN where `below` is 0, but for rounding."""
-    is_defined = below > 1e-7 * above
+    """Return `above` / `below`, with NaN where `below` is 0 or only a rounding error."""
+    is_defined = below > _NEARLY_ZERO * above
     return np.asarray(np.divide(above, below, out=np.full(len(above), np.nan), where=is_defined))
 
 
-def _intensities(own: Tally, medians: np.ndarray, image: Image) -> Columns:
+def _intensity_columns(sums: Tally, medians: np.ndarray, image: Image) -> Columns:
+    """Yield each channel's mean, standard deviation, sum, minimum, maximum and median column."""
     for channel, name in enumerate(_channel_names(image)):
-        counts = np.where(own.counts[:, channel], own.counts[:, channel], np.nan)
-        yield f"mean_{name}", own.sums[:, channel] / counts
-        yield f"std_{name}", np.sqrt(own.squares[:, channel] / counts)
-        yield f"sum_{name}", own.sums[:, channel]
-        has_data = own.counts[:, channel] > 0
-        yield f"min_{name}", np.where(has_data, own.lows[:, channel], np.nan)
-        yield f"max_{name}", np.where(has_data, own.highs[:, channel], np.nan)
+        has_data = sums.counts[:, channel] > 0
+        counts = np.where(has_data, sums.counts[:, channel], np.nan)
+        yield f"mean_{name}", sums.sums[:, channel] / counts
+        yield f"std_{name}", np.sqrt(sums.squares[:, channel] / counts)
+        yield f"sum_{name}", sums.sums[:, channel]
+        yield f"min_{name}", np.where(has_data, sums.lows[:, channel], np.nan)
+        yield f"max_{name}", np.where(has_data, sums.highs[:, channel], np.nan)
         yield f"median_{name}", medians[:, channel]
 
 
 def _channel_names(image: Image) -> list[str]:
-    """A different name for each channel: its own, with its number if that is needed."""
+    """Return a unique name for each channel. A name that repeats gets the channel's number."""
     count = image.size("C")
     unnamed = ["intensity"] if count == 1 else [f"channel_{n}" for n in range(1, count + 1)]
-    names = [
-        own or other for own, other in zip(image.channel_names or unnamed, unnamed, strict=True)
-    ]
+    stated = image.channel_names or unnamed
+    names = [name or default for name, default in zip(stated, unnamed, strict=True)]
     uses = Counter(names)
     return [name if uses[name] == 1 else f"{name} ({n})" for n, name in enumerate(names, 1)]

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
-from pixelsieve.image.boxes import Box, Region, Span, Triple, extent, grown, within
+from pixelsieve.image.boxes import Box, Region, Triple, extent, grown, within
 from pixelsieve.image.image import Image
-from pixelsieve.objects.arrays import read_objects
-from pixelsieve.objects.grid import Grid
+from pixelsieve.objects.arrays import read_objects, values_inside
+from pixelsieve.objects.grid import Grid, padded
 from pixelsieve.objects.hulls import corners_of, hulls_of
-from pixelsieve.objects.medians import values_inside
 from pixelsieve.objects.perimeters import MARGIN, perimeters
 from pixelsieve.objects.regions import joined_boxes, region_properties, runs_of
 from pixelsieve.objects.surfaces import margins_of, surface_areas
@@ -21,11 +20,12 @@ from pixelsieve.progress import Progress
 
 
 class Tally(NamedTuple):
-    """A row for each object. `RegionProperties` describes the fields that it has too.
+    """The sums from which objects are measured, with a row for each object.
 
-    `outlines` are in the grid's unit. The last five have a column for each channel: the
-    `counts` of the pixels that hold data, their `sums`, their summed `squares` about the mean,
-    and their `lows` and `highs`.
+    `RegionProperties` describes `sizes`, `boxes`, `centres` and `scatters`. `outlines` are the
+    perimeters or surface areas, in the grid's unit. The last five fields have a column for each
+    channel: the `counts` of the pixels that hold data, their `sums`, their summed `squares` about
+    the mean, and their minima and maxima, `lows` and `highs`.
     """
 
     ids: np.ndarray
@@ -42,15 +42,23 @@ class Tally(NamedTuple):
 
 
 class Convexity(NamedTuple):
-    """The pixels in each object's convex hull, its deepest dent, and its Feret length and width."""
+    """What each object's convex hull gives.
+
+    `sizes` are the hulls' pixel counts, `concavities` the depths of the objects' deepest dents, and
+    `ferets` the maximum and minimum Feret diameters, (n, 2). Lengths are in the grid's unit.
+    """
 
     sizes: np.ndarray
-    dents: np.ndarray
+    concavities: np.ndarray
     ferets: np.ndarray
 
 
 class _Outlines(NamedTuple):
-    """The outline pixels in a block: their number for each object, and their flat indices."""
+    """The outline pixels of the objects in one block.
+
+    `places` has their flat indices in the block, object by object, and `counts` how many belong to
+    each object.
+    """
 
     block: Box
     counts: np.ndarray
@@ -58,7 +66,11 @@ class _Outlines(NamedTuple):
 
     @classmethod
     def of(cls, ids: np.ndarray, names: np.ndarray, block: Box, margins: Triple) -> "_Outlines":
-        """`ids` has the margins, and `names` are those within the block, rising."""
+        """Find the pixels of a block that share a face with another id.
+
+        `ids` holds the block with `margins` around it. `names` are the block's ids, in rising
+        order.
+        """
         inner = tuple(slice(m, size - m) for m, size in zip(margins, ids.shape, strict=True))
         core = ids[inner]
         is_outline = np.zeros(core.shape, bool)
@@ -72,7 +84,7 @@ class _Outlines(NamedTuple):
         return cls(block, np.bincount(labels, minlength=len(names)), places.astype(np.int32))
 
     def points(self, labels: np.ndarray) -> np.ndarray:
-        """As rows (label, z, y, x), given the label of each of the block's objects."""
+        """Return the outline pixels as rows (label, z, y, x), given a label for each object."""
         points = np.transpose(np.unravel_index(self.places, extent(self.block)))
         corner = [start for start, _ in self.block]
         return np.column_stack([np.repeat(labels, self.counts), points + corner])
@@ -81,35 +93,41 @@ class _Outlines(NamedTuple):
 def tally(
     objects: Image, image: Image | None, time: int, progress: Progress
 ) -> tuple[Tally, Convexity]:
-    """The sums for the objects of one time point in order of id, and their convexity."""
+    """Sum up the sizes, moments, outlines and intensities of one time point's objects.
+
+    Return those sums and the measures of the objects' convex hulls, both in the order of the ids.
+    """
     grid = Grid.of(objects)
-    blocks, ends = grid.blocks(), []
-    pieces: list[Tally] = []
-    for own, packed in thread_map(partial(_tally_block, objects, image, time), blocks):
-        progress(0.7 * len(pieces) / len(blocks), "Measuring the objects")
-        pieces.append(own)
-        ends.append(packed)
-    every = Tally(*map(np.concatenate, zip(*pieces, strict=True)))
-    del pieces
-    ids, owners = np.unique(every.ids, return_inverse=True)
-    return _joined(every, ids, owners), _convexity(ends, owners, grid, progress)
+    blocks = grid.blocks()
+    by_block: list[Tally] = []
+    outlines = []
+    for sums, outline in thread_map(partial(_tally_block, objects, image, time), blocks):
+        progress(0.7 * len(by_block) / len(blocks), "Measuring the objects")
+        by_block.append(sums)
+        outlines.append(outline)
+    pieces = Tally(*map(np.concatenate, zip(*by_block, strict=True)))
+    del by_block
+    ids, owners = np.unique(pieces.ids, return_inverse=True)
+    return _joined(pieces, ids, owners), _convexity(outlines, owners, grid, progress)
 
 
 def _tally_block(
     objects: Image, image: Image | None, time: int, block: Box
 ) -> tuple[Tally, _Outlines]:
+    """Return the sums and the outline pixels of the objects' pieces in one block."""
     grid = Grid.of(objects)
     margins = margins_of(grid) if grid.ndim == 3 else (0, MARGIN, MARGIN)
     around = grown(block, margins, grid.shape)
-    padded = tuple(Span(a - m, b + m) for (a, b), m in zip(block, margins, strict=True))
-    ids = np.zeros(extent(padded), np.int64)
-    ids[within(around, padded)] = read_objects(objects, time, around)
-    core = ids[within(block, padded)]
+    with_margins = padded(block, margins)
+    ids = np.zeros(extent(with_margins), np.int64)
+    ids[within(around, with_margins)] = read_objects(objects, time, around)
+    core = ids[within(block, with_margins)]
     runs = runs_of(core)
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
     count = len(names)
     sizes, _, boxes, centres, scatters = region_properties(runs, count).placed(block)
-    outlines = (surface_areas if grid.ndim == 3 else perimeters)(ids, runs, count, grid)
+    measure_outlines = surface_areas if grid.ndim == 3 else perimeters
+    outlines = measure_outlines(ids, runs, count, grid)
     intensities = _intensity_sums(image, Region(time, block), core > 0, runs, count)
     return (
         Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, *intensities),
@@ -120,7 +138,11 @@ def _tally_block(
 def _intensity_sums(
     image: Image | None, region: Region, is_inside: np.ndarray, runs: np.ndarray, count: int
 ) -> np.ndarray:
-    """`Tally`'s counts, sums, squares, lows and highs, as (5, objects, channels)."""
+    """Return the intensity statistics of one block's objects, as (5, objects, channels).
+
+    The five are the pixel count, the sum, the summed squares about the mean, the minimum and the
+    maximum. Pixels without data are left out.
+    """
     result = np.zeros((5, count, image.size("C") if image else 0))
     if image is None or not count:
         return result
@@ -147,19 +169,25 @@ def _extremes(choose: np.ufunc, values: np.ndarray, labels: np.ndarray, count: i
 
 
 def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
-    """Add up each object's pieces. Spreads are joined as Chan, Golub and LeVeque do."""
+    """Add up the sums of the pieces that each object has in different blocks.
+
+    `owners` gives each piece's index in `ids`. Squares about the mean are joined by the formula of
+    Chan, Golub and LeVeque.
+    """
 
     def total(values: np.ndarray) -> np.ndarray:
         result = np.zeros((len(ids), *values.shape[1:]), values.dtype)
         np.add.at(result, owners, values)
         return result
 
-    sizes, weights = total(pieces.sizes), pieces.sizes[:, None]
+    sizes = total(pieces.sizes)
+    weights = pieces.sizes[:, None]
     centres = total(pieces.centres * (weights / sizes[owners, None]))
     offsets = pieces.centres - centres[owners]
     scatters = total(pieces.scatters + (weights * offsets)[:, :, None] * offsets[:, None, :])
     with np.errstate(invalid="ignore", over="ignore"):
-        counts, sums = total(pieces.counts), total(pieces.sums)
+        counts = total(pieces.counts)
+        sums = total(pieces.sums)
         shifts = pieces.sums / pieces.counts.clip(1) - (sums / counts.clip(1))[owners]
         squares = total(pieces.squares + pieces.counts * shifts**2)
     boxes = joined_boxes(pieces.boxes, owners, len(ids))
@@ -170,32 +198,37 @@ def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
 
 
 def _convexity(
-    ends: list[_Outlines], owners: np.ndarray, grid: Grid, progress: Progress
+    outlines: list[_Outlines], owners: np.ndarray, grid: Grid, progress: Progress
 ) -> Convexity:
-    """Objects within one block are done block by block, and the others together at the end."""
-    is_shared = np.bincount(owners) > 1
-    count = len(is_shared)
+    """Measure each object's convex hull, from the outline pixels of all blocks.
+
+    `owners` gives the object of each piece, block after block. Objects that lie within one block
+    are measured block by block, and the others together at the end.
+    """
+    spans_blocks = np.bincount(owners) > 1
+    count = len(spans_blocks)
     result = Convexity(np.zeros(count, np.int64), np.zeros(count), np.zeros((count, 2)))
 
     def measure(corners: np.ndarray, points: Iterable[np.ndarray]) -> None:
         hulls = hulls_of(corners, grid.ndim)
         result.sizes[hulls.labels] = hulls.sizes
         result.ferets[hulls.labels] = hulls.ferets(corners, grid.spacing, grid.ndim)
-        hulls.deepen(result.dents, points, grid.spacing)
+        hulls.update_concavities(result.concavities, points, grid.spacing)
 
-    def alone(job: tuple[_Outlines, np.ndarray]) -> np.ndarray:
+    def measure_block(job: tuple[_Outlines, np.ndarray]) -> np.ndarray:
+        """Measure the objects that lie within a block. Return the hull corners of the others."""
         points = _Outlines.points(*job)
-        own = points[~is_shared[points[:, 0]]]
-        measure(corners_of(own), [own])
-        return corners_of(points[is_shared[points[:, 0]]])
+        inner = points[~spans_blocks[points[:, 0]]]
+        measure(corners_of(inner), [inner])
+        return corners_of(points[spans_blocks[points[:, 0]]])
 
-    bounds = np.cumsum([len(packed.counts) for packed in ends])[:-1]
-    jobs = list(zip(ends, np.split(owners, bounds), strict=True))
-    shared: list[np.ndarray] = []
-    for corners in thread_map(alone, jobs):
-        progress(0.7 + 0.3 * len(shared) / len(ends), "Measuring the objects")
-        shared.append(corners)
-    corners = np.concatenate(shared)
-    parts = (points[is_shared[points[:, 0]]] for points in starmap(_Outlines.points, jobs))
+    bounds = np.cumsum([len(outline.counts) for outline in outlines])[:-1]
+    jobs = list(zip(outlines, np.split(owners, bounds), strict=True))
+    spanning: list[np.ndarray] = []
+    for corners in thread_map(measure_block, jobs):
+        progress(0.7 + 0.3 * len(spanning) / len(outlines), "Measuring the objects")
+        spanning.append(corners)
+    corners = np.concatenate(spanning)
+    parts = (points[spans_blocks[points[:, 0]]] for points in starmap(_Outlines.points, jobs))
     measure(corners[np.argsort(corners[:, 0], kind="stable")], parts)
     return result

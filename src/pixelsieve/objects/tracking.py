@@ -10,14 +10,14 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.objects.arrays import paired, read_objects
+from pixelsieve.objects.arrays import as_labels, read_objects
 from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.relations import main_partners, overlaps
 from pixelsieve.objects.separation import output_for
 from pixelsieve.progress import Progress, silent
 
 DAUGHTER_SHARE = 0.25
-"""So much of a daughter lies where her mother was. A newcomer that grazes the place is none."""
+"""An object counts as a daughter only if this share of its pixels lies where the mother was."""
 
 
 def track_objects(
@@ -30,9 +30,9 @@ def track_objects(
 ) -> Any:
     """Give an object the same id at all time points.
 
-    Each object follows the one of the time point before that it overlaps most. If several follow
-    the same one, it has divided, and they get new ids. If objects merge, the one with the largest
-    overlap goes on. An object that overlaps none gets a new id.
+    Each object continues the object of the time point before that it overlaps most. If several
+    continue the same object, that object has divided, and they get new ids. If objects merge, the
+    one with the largest overlap goes on. An object that overlaps none gets a new id.
 
     Parameters
     ----------
@@ -61,7 +61,7 @@ def track_objects(
     >>> tracked[:, 0].tolist(), divisions
     ([[1, 1, 1, 1, 0, 2], [3, 3, 0, 4, 0, 2]], {3: 1, 4: 1})
     """
-    objects, _ = paired(objects, None, axes, None)
+    objects = as_labels(objects, axes)
     if "T" not in objects.axes:
         raise InputError(
             f"The objects have the axes {objects.axes}, and so no time. Give `axes`, such as 'TYX'."
@@ -77,15 +77,22 @@ def track_objects(
         earlier = tracks
         tracks = {}
         ids, predecessors, mothers = _links(objects, time)
-        for name in ids:
-            tracks[name] = earlier[predecessors[name]] if name in predecessors else next(new_ids)
-        divisions |= {tracks[name]: earlier[mother] for name, mother in mothers.items()}
+        for object_id in ids:
+            if object_id in predecessors:
+                tracks[object_id] = earlier[predecessors[object_id]]
+            else:
+                tracks[object_id] = next(new_ids)
+        divisions |= {tracks[object_id]: earlier[mother] for object_id, mother in mothers.items()}
         _write(objects, time, tracks, result)
     return (result.data, divisions) if return_divisions else result.data
 
 
 def _links(objects: Image, time: int) -> tuple[list[int], dict[int, int], dict[int, int]]:
-    """Return a time point's ids, and for some of them the object that they were, or came from."""
+    """Link one time point's objects to those of the time point before, by overlap.
+
+    Return the ids at `time`, and two dicts from such an id to an earlier id. The first has the
+    objects that continue an earlier object, and the second has the daughters of a division.
+    """
     now = partial(read_objects, objects, time)
     before = partial(read_objects, objects, max(time - 1, 0))
     shared = overlaps(now, before, Grid.of(objects))
@@ -93,23 +100,30 @@ def _links(objects: Image, time: int) -> tuple[list[int], dict[int, int], dict[i
     if time == 0:
         return list(sizes), {}, {}
     followers: dict[int, dict[int, int]] = defaultdict(dict)
-    for name, earlier, pixels in main_partners(shared).to_numpy().tolist():
-        followers[earlier][name] = pixels
+    for object_id, earlier, pixels in main_partners(shared).to_numpy().tolist():
+        followers[earlier][object_id] = pixels
     predecessors: dict[int, int] = {}
     mothers: dict[int, int] = {}
-    for earlier, own in followers.items():
-        daughters = [name for name, pixels in own.items() if pixels >= DAUGHTER_SHARE * sizes[name]]
+    for earlier, overlap_of in followers.items():
+        daughters = [
+            object_id
+            for object_id, pixels in overlap_of.items()
+            if pixels >= DAUGHTER_SHARE * sizes[object_id]
+        ]
         if len(daughters) > 1:
             mothers |= dict.fromkeys(daughters, earlier)
         else:
-            predecessors[max(own, key=own.__getitem__)] = earlier
+            predecessors[max(overlap_of, key=overlap_of.__getitem__)] = earlier
     return list(sizes), predecessors, mothers
 
 
 def _write(objects: Image, time: int, tracks: dict[int, int], result: Image) -> None:
-    """Write one time point with each id replaced by its track. The keys of `tracks` rise."""
-    names = np.array([0, *tracks], np.int64)
-    numbers = np.array([0, *tracks.values()], np.uint32)
+    """Copy one time point into `result`, with each object id replaced by its track's id.
+
+    `tracks` maps object ids to track ids. Its keys must be in rising order.
+    """
+    object_ids = np.array([0, *tracks], np.int64)
+    track_ids = np.array([0, *tracks.values()], np.uint32)
     for block in Grid.of(objects).blocks():
-        tracked = numbers[np.searchsorted(names, read_objects(objects, time, block))]
+        tracked = track_ids[np.searchsorted(object_ids, read_objects(objects, time, block))]
         result.data[result.index(time, block)] = from_czyx(tracked[None], result.axes)

@@ -1,20 +1,34 @@
-"""Cut a relief into one basin for each peak, and join those that no real neck separates."""
+"""The watershed of a mask's distance map, and the merging of basins that no neck separates.
+
+The distance map is read as a landscape, in which each object is a hill. A *basin* is all pixels
+that lead up to one peak. A *saddle* is the highest point on the border between two basins: the
+middle of a neck in the mask.
+
+Nothing here reads past the connected part that a pixel lies in. So a clump gets the same values, to
+the last bit, in any window that holds the whole clump.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve.objects.grid import Grid
 from pixelsieve.objects.pieces import root_of
 
+BLUR = 1.5
+"""Half the width of the box blur, in pixels. It evens out the steps of a pixelated outline."""
 BAND_RANGE = 1.4
-"""Along a band of one width, the relief spans up to this many times its usual noise."""
+"""Along a band of one width, the distance map varies by up to this many times its noise."""
+
+_FARTHEST = 1e6  # stands for the infinite distance in a mask that has no background
 
 
 class Contacts(NamedTuple):
-    """The `pairs` of labels that touch, (n, 2), and the highest pass between each pair.
+    """The pairs of labels that touch, with the highest point on the border of each pair.
 
-    `saddles` are the passes' heights, and `places` their pixels' flat indices.
+    `pairs` has the shape (n, 2). `saddles` holds the distance map's value at each pair's highest
+    point, and `places` holds the flat index of that pixel.
     """
 
     pairs: np.ndarray
@@ -22,52 +36,109 @@ class Contacts(NamedTuple):
     places: np.ndarray
 
 
-def basins_of(relief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the watershed's labels, and the height of each label's peak.
+def distance_map(mask: np.ndarray, grid: Grid) -> np.ndarray:
+    """Return each pixel's smoothed distance to the background, as a float32 ZYX array.
 
-    Each pixel belongs to the peak that it reaches by always stepping to its highest neighbour.
-    Flooding from every peak gives the same basins, but scikit-image's queue takes far longer.
+    The unit is that of the grid's spacing. The edge of the array does not count as background.
     """
-    basins, peaks = _climb(relief)
-    return basins, np.concatenate([[0.0], relief.ravel()[peaks]])
+    import edt
+
+    # As numbers rather than truth values, each run is transformed from its own start.
+    ones = np.ascontiguousarray(mask).view(np.uint8)
+    exact = edt.edt(ones[0] if grid.ndim == 2 else ones, anisotropy=grid.spacing[-grid.ndim :])
+    np.minimum(exact, _FARTHEST, out=exact)
+    distances = np.ascontiguousarray(exact).reshape(mask.shape)
+    for axis in range(3 - grid.ndim, 3):
+        reach = BLUR / grid.spacing[axis]
+        if reach > 0.5:
+            _blur_runs(np.moveaxis(distances, axis, 2), np.moveaxis(mask, axis, 2), reach)
+    return distances
 
 
-def contacts_of(labels: np.ndarray, relief: np.ndarray) -> Contacts:
-    """Where labels touch, even by a corner, from the highest saddle down."""
-    found = _contacts(labels, relief)
-    found = found[np.argsort(-found[:, 2], kind="stable")]
-    whole = found.astype(np.int64)
-    return Contacts(whole[:, :2].copy(), found[:, 2].copy(), whole[:, 3].copy())
+def basins_of(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the watershed of a distance map: each pixel's basin, and each basin's peak height.
+
+    Basins count from 1. Each pixel belongs to the peak that it reaches by always stepping to its
+    highest neighbour. Flooding from every peak gives the same basins, but scikit-image's queue
+    takes far longer.
+    """
+    basins, peaks = _climb(distances)
+    return basins, np.concatenate([[0.0], distances.ravel()[peaks]])
 
 
-def hills_of(
-    contacts: Contacts, heights: np.ndarray, neck: float, least_rise: float, least_share: float
+def contacts_of(labels: np.ndarray, distances: np.ndarray) -> Contacts:
+    """Return the pairs of labels that touch, even by a corner, with the highest saddle first."""
+    rows = _contacts(labels, distances)
+    rows = rows[np.argsort(-rows[:, 2], kind="stable")]
+    integers = rows.astype(np.int64)
+    return Contacts(integers[:, :2].copy(), rows[:, 2].copy(), integers[:, 3].copy())
+
+
+def merge_basins(
+    contacts: Contacts, heights: np.ndarray, neck: float, noise: float, least_share: float
 ) -> np.ndarray:
-    """Return for each basin the highest basin of its hill.
+    """Merge the basins that no real neck separates. Return the new label of each basin.
 
-    A peak has a hill of its own if the way to any higher peak leads below `neck` times its height,
-    and if it has `least_share` of that peak's height. `least_rise` is the relief's own noise: the
-    way must fall by more than that, and rise again by `BAND_RANGE` times as much.
+    A merged group takes the label of its highest basin. A lower peak stays separate from a higher
+    one only if all of this holds:
+
+    - The saddle between them is below `neck` times the lower peak's height.
+    - The lower peak has at least `least_share` of the higher peak's height.
+    - The saddle is more than `noise` below the lower peak, and `BAND_RANGE` times `noise` below
+      the higher peak. `noise` is by how much the distance map varies along a straight outline.
     """
-    return np.asarray(
-        _hills(contacts.pairs, contacts.saddles, heights, neck, least_rise, least_share)
-    )
+    return np.asarray(_merge(contacts.pairs, contacts.saddles, heights, neck, noise, least_share))
 
 
 def heights_near(
-    contacts: Contacts, reaches: np.ndarray, labels: np.ndarray, relief: np.ndarray, spacing: Any
+    contacts: Contacts, reaches: np.ndarray, labels: np.ndarray, distances: np.ndarray, spacing: Any
 ) -> np.ndarray:
-    """Return how high both labels of each contact get within its reach of their pass, as (n, 2)."""
+    """Return the distance map's maximum on both sides of each saddle, in the shape (n, 2).
+
+    `reaches` gives for each contact the radius around its saddle that is searched, in the unit of
+    `spacing`. The two columns belong to the contact's two labels.
+    """
     places = np.column_stack(np.unravel_index(contacts.places, labels.shape)).astype(np.int64)
     sizes = np.array(spacing, float)
-    return np.asarray(_heights_near(contacts.pairs, places, reaches, labels, relief, sizes))
+    return np.asarray(_heights_near(contacts.pairs, places, reaches, labels, distances, sizes))
+
+
+@kernel("void(f4[:, :, :], b1[:, :, :], f8)")
+def _blur_runs(values: np.ndarray, mask: np.ndarray, reach: float) -> None:
+    """Blur `values` in place along the last axis, with a box that stays inside the mask.
+
+    The box reaches `reach` pixels to each side. It is cut off where a run of mask pixels ends.
+    """
+    width = values.shape[2]
+    sums = np.zeros(width + 2)
+    for i in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            length = 0
+            for x in range(width + 1):
+                if x < width and mask[i, j, x]:
+                    sums[length + 1] = sums[length] + values[i, j, x]
+                    length += 1
+                    continue
+                for k in range(length):
+                    low = max(k + 0.5 - reach, 0.0)
+                    high = min(k + 0.5 + reach, length)
+                    first = int(low)
+                    last = min(int(high), length - 1)
+                    before = sums[first] + (low - first) * (sums[first + 1] - sums[first])
+                    after = sums[last] + (high - last) * (sums[last + 1] - sums[last])
+                    values[i, j, x - length + k] = (after - before) / (high - low)
+                length = 0
 
 
 @helper
-def _highest_beside(relief: np.ndarray, z: int, y: int, x: int) -> int:
-    """Return the flat index of the highest of a pixel and its face neighbours. The first wins."""
-    depth, height, width = relief.shape
-    best, highest = 0, 0.0
+def _highest_beside(distances: np.ndarray, z: int, y: int, x: int) -> int:
+    """Return the flat index of the highest pixel among a pixel and its six face neighbours.
+
+    Of equally high pixels, the first in C order is returned.
+    """
+    depth, height, width = distances.shape
+    best = 0
+    highest = 0.0
     for k, j, i in (
         (max(z - 1, 0), y, x),
         (z, max(y - 1, 0), x),
@@ -77,53 +148,58 @@ def _highest_beside(relief: np.ndarray, z: int, y: int, x: int) -> int:
         (z, min(y + 1, height - 1), x),
         (min(z + 1, depth - 1), y, x),
     ):
-        if relief[k, j, i] > highest:
-            best, highest = (k * height + j) * width + i, relief[k, j, i]
+        if distances[k, j, i] > highest:
+            best = (k * height + j) * width + i
+            highest = distances[k, j, i]
     return best
 
 
 @kernel("Tuple((u4[:, :, ::1], i8[::1]))(f4[:, :, ::1])")
-def _climb(relief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _climb(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each pixel's basin, and the flat index of each basin's peak."""
-    depth, height, width = relief.shape
-    basins = np.zeros(relief.size, np.uint32)
-    uphill = np.empty(relief.size, np.int64)
-    peaks = [0][:0]
+    depth, height, width = distances.shape
+    basins = np.zeros(distances.size, np.uint32)
+    uphill = np.empty(distances.size, np.int64)
+    peaks = [0][:0]  # an empty list, whose type numba can tell
     for z in range(depth):
         for y in range(height):
             for x in range(width):
-                if relief[z, y, x] > 0:
+                if distances[z, y, x] > 0:
                     place = (z * height + y) * width + x
-                    uphill[place] = _highest_beside(relief, z, y, x)
+                    uphill[place] = _highest_beside(distances, z, y, x)
                     if uphill[place] == place:
                         peaks.append(place)
                         basins[place] = len(peaks)
-    for place, value in enumerate(relief.ravel()):
+    for place, value in enumerate(distances.ravel()):
         if value > 0:
             basins[place] = basins[root_of(uphill, place)]
-    return basins.reshape(relief.shape), np.array(peaks)
+    return basins.reshape(distances.shape), np.array(peaks)
 
 
 @kernel("f8[:, ::1](u4[:, :, ::1], f4[:, :, ::1])")
-def _contacts(labels: np.ndarray, relief: np.ndarray) -> np.ndarray:
-    """Rows (label, label, saddle, place), in the order in which the pairs first meet."""
+def _contacts(labels: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Return a row (label, label, saddle height, saddle's flat index) for each touching pair.
+
+    The rows are in the order in which the pairs first meet.
+    """
     depth, height, width = labels.shape
+    # A key holds both labels of a pair. The first entries only tell numba the types.
     saddles = {-1: 0.0}
     places = {-1: 0}
     del saddles[-1]
     for z in range(depth):
         for y in range(height):
             for x in range(width):
-                own = np.int64(labels[z, y, x])
-                if own == 0:
+                label = np.int64(labels[z, y, x])
+                if label == 0:
                     continue
                 for k in range(z, min(z + 2, depth)):
                     for j in range(y if k == z else max(y - 1, 0), min(y + 2, height)):
                         for i in range(max(x - 1, 0), min(x + 2, width)):
                             other = np.int64(labels[k, j, i])
-                            if other != own and other != 0:
-                                key = int(min(own, other) << 32 | max(own, other))
-                                saddle = float(min(relief[z, y, x], relief[k, j, i]))
+                            if other != label and other != 0:
+                                key = int(min(label, other) << 32 | max(label, other))
+                                saddle = float(min(distances[z, y, x], distances[k, j, i]))
                                 if saddle > saddles.get(key, -1.0):
                                     saddles[key] = saddle
                                     places[key] = (z * height + y) * width + x
@@ -137,22 +213,24 @@ def _contacts(labels: np.ndarray, relief: np.ndarray) -> np.ndarray:
 
 
 @kernel("i8[::1](i8[:, ::1], f8[::1], f8[::1], f8, f8, f8)")
-def _hills(
+def _merge(
     pairs: np.ndarray,
     saddles: np.ndarray,
     heights: np.ndarray,
     neck: float,
-    least_rise: float,
+    noise: float,
     least_share: float,
 ) -> np.ndarray:
+    """Compute the result of `merge_basins` by union-find, from the highest saddle down."""
     parents = np.arange(len(heights))
     for contact in range(len(pairs)):
-        high, low = root_of(parents, pairs[contact, 0]), root_of(parents, pairs[contact, 1])
+        high = root_of(parents, pairs[contact, 0])
+        low = root_of(parents, pairs[contact, 1])
         if heights[high] < heights[low]:
             high, low = low, high
         saddle = saddles[contact]
-        is_shallow = saddle >= min(neck * heights[low], heights[low] - least_rise)
-        is_band = heights[high] - saddle < BAND_RANGE * least_rise
+        is_shallow = saddle >= min(neck * heights[low], heights[low] - noise)
+        is_band = heights[high] - saddle < BAND_RANGE * noise
         if is_shallow or is_band or heights[low] < least_share * heights[high]:
             parents[low] = high
     for node in range(len(parents)):
@@ -166,7 +244,7 @@ def _heights_near(
     places: np.ndarray,
     reaches: np.ndarray,
     labels: np.ndarray,
-    relief: np.ndarray,
+    distances: np.ndarray,
     spacing: np.ndarray,
 ) -> np.ndarray:
     heights = np.zeros((len(pairs), 2))
@@ -183,5 +261,5 @@ def _heights_near(
                         continue
                     for side in range(2):
                         if labels[z, y, x] == pairs[contact, side]:
-                            heights[contact, side] = max(heights[contact, side], relief[z, y, x])
+                            heights[contact, side] = max(heights[contact, side], distances[z, y, x])
     return heights
