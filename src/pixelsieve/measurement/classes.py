@@ -25,24 +25,26 @@ from pixelsieve.progress import Progress, shared_out, silent
 
 CONNECTED = "connected parts"
 SEPARATED = "separated objects"
+"""The two values of `Measurement.counted_by`."""
 
-_COUNTED_AT_ONCE = 2**22
+_COUNTED_AT_ONCE = 2**22  # the pixels of a block, which bound each thread's memory
 _NO_DATA = -1
 
 
 class Measurement(NamedTuple):
-    """One class at one time point of one image.
+    """A row of the measurements: the amount of one class at one time point of one image.
 
-    `size` is its area or volume in `unit`, or None if the pixel size is unknown. `fraction` is its
-    share of the pixels that belong to any class. `objects` is None for the background. Otherwise
-    `counted_by` says what it counts: "connected parts", in which pixels that share a corner belong
-    together, or "separated objects".
-    `seconds` is the time since the first time point, or None if the time step is unknown.
-    `surround_left_out` counts the pixels of a reconstruction's surround, or is None without one.
-    With separated objects, `specks_dropped` counts those below the size `specks_below`. That is in
-    `unit`, or else in pixels.
-    `in_specimen` says whether the air around the specimen was left out. `region` is the name of one
-    of a mask's regions, or None in the rows of all that was measured.
+    - `size` is the class's area or volume in `unit`, or None if the pixel size is unknown.
+    - `fraction` is the class's share of the pixels that belong to any class.
+    - `objects` is the number of objects, or None for the background.
+    - `counted_by` says what `objects` counts: "connected parts", in which pixels that share a
+      corner belong together, or "separated objects".
+    - `seconds` is the time since the first time point, or None if the time step is unknown.
+    - `surround_left_out` counts the pixels outside a CT reconstruction's circle, or is None.
+    - `specks_dropped` counts the separated objects that were dropped for being smaller than
+      `specks_below`. That size is in `unit`, or else in pixels.
+    - `in_specimen` says whether the air around the specimen was left out.
+    - `region` names one of a mask's regions. It is None in the rows of all that was measured.
     """
 
     image: str
@@ -114,7 +116,7 @@ def measure_with_profile(
     background: int | None = None,
     surround: Surround | None = None,
 ) -> tuple[list[Measurement], Profile]:
-    """Like `measure`, and count each plane in the same pass.
+    """Measure each class as `measure` does, and also count its pixels in each plane.
 
     Parameters
     ----------
@@ -134,9 +136,10 @@ def measure_with_profile(
     ids = np.array(list(names), np.int64)
     rows: list[Measurement] = []
     planes = np.zeros((labels.size("T"), labels.size("Z"), len(ids)), np.int64)
-    for time, share in shared_out(progress, range(labels.size("T") if names else 0)):
-        planes[time], parts = count_classes(_blocks(labels, time, share), ids, labels.volume)
-        rows += _rows(labels, time, names, planes[time].sum(axis=0), parts, background)
+    if names:
+        for time, share in shared_out(progress, range(labels.size("T"))):
+            planes[time], parts = count_classes(_blocks(labels, time, share), ids, labels.volume)
+            rows += _rows(labels, time, names, planes[time].sum(axis=0), parts, background)
     rows = [row._replace(surround_left_out=left_out) for row in rows]
     return rows, Profile.of(labels, names, planes)
 
@@ -148,24 +151,32 @@ def measure_regions(
     background: int | None,
     progress: Progress,
 ) -> list[Measurement]:
-    """Measure each class in each region, in one pass. `names` are in the order of their ids."""
+    """Return a row for each time point, region of a mask, and class, in that order.
+
+    `names` gives the class names by rising id. The labels are read only once.
+    """
+    if not names:
+        return []
     shape = len(regions.names), len(names)
+    all_pairs = np.arange(math.prod(shape))
 
     def paired_blocks(time: int, share: Progress) -> Iterator[tuple[Box, np.ndarray]]:
+        """Yield each block with one number for each pair of a region and a class."""
         for box, block in _blocks(labels, time, share):
-            own = regions.read(Region(time, box))
-            pairs = np.searchsorted(list(regions.names), own) * len(names)
+            region_ids = regions.read(Region(time, box))
+            pairs = np.searchsorted(list(regions.names), region_ids) * len(names)
             pairs += np.searchsorted(list(names), block)
-            yield box, np.where((own != 0) & np.isin(block, list(names)), pairs, _NO_DATA)
+            is_counted = (region_ids != 0) & np.isin(block, list(names))
+            yield box, np.where(is_counted, pairs, _NO_DATA)
 
     rows = []
-    for time, share in shared_out(progress, range(labels.size("T") if names else 0)):
-        every = np.arange(math.prod(shape))
-        planes, parts = count_classes(paired_blocks(time, share), every, labels.volume)
-        counts = planes.sum(axis=0).reshape(shape), parts.reshape(shape)
-        for name, pixels, own in zip(regions.names.values(), *counts, strict=True):
-            found = _rows(labels, time, names, pixels, own, background)
-            rows += [row._replace(region=name) for row in found]
+    for time, share in shared_out(progress, range(labels.size("T"))):
+        planes, parts = count_classes(paired_blocks(time, share), all_pairs, labels.volume)
+        pixels = planes.sum(axis=0).reshape(shape)
+        parts = parts.reshape(shape)
+        for index, name in enumerate(regions.names.values()):
+            in_region = _rows(labels, time, names, pixels[index], parts[index], background)
+            rows += [row._replace(region=name) for row in in_region]
     return rows
 
 
@@ -181,17 +192,22 @@ def _rows(
     pixel, unit = _pixel(labels)
     seconds = labels.time_step and time * labels.time_step
     total = max(1, int(pixels.sum()))
-    for (label, name), n, count in zip(names.items(), pixels.tolist(), parts.tolist(), strict=True):
+    for label, count, part_count in zip(names, pixels.tolist(), parts.tolist(), strict=True):
+        size = None if pixel is None else count * pixel
+        fraction = count / total
         row = Measurement(
-            labels.name, time, label, name, n, pixel and n * pixel, unit, n / total, None, seconds
+            labels.name, time, label, names[label], count, size, unit, fraction, None, seconds
         )
-        yield row if label == background else row._replace(objects=count, counted_by=CONNECTED)
+        yield row if label == background else row._replace(objects=part_count, counted_by=CONNECTED)
 
 
 def with_object_counts(
     rows: Iterable[Measurement], class_id: int, counts: Sequence[int], specks: Specks | None
 ) -> list[Measurement]:
-    """Return the rows with a class's numbers of separated objects, one for each time point."""
+    """Return the rows with one class's `objects` set to the counts of its separated objects.
+
+    `counts` has a number for each time point. The rows of a mask's regions stay as they are.
+    """
 
     def counted(row: Measurement) -> Measurement:
         row = row._replace(objects=counts[row.time], counted_by=SEPARATED)
@@ -203,9 +219,11 @@ def with_object_counts(
 
 
 def _names(labels: Image, classes: Mapping[int, str] | Iterable[int] | None) -> dict[int, str]:
-    """The classes to measure, in rising order."""
-    if classes is None and not (classes := class_ids(labels)):
-        return {}
+    """Return the names of the classes to measure, by rising id. Unnamed ones are "Class 1" etc."""
+    if classes is None:
+        classes = class_ids(labels)
+        if not classes:
+            return {}
     names = dict(classes) if isinstance(classes, Mapping) else {i: f"Class {i}" for i in classes}
     if labels.size("C") > 1 or not names:
         raise InputError(
@@ -239,16 +257,24 @@ def write_measurements(
 
 
 def _with_spot_check(table: list[dict[str, Any]], result: SpotResult) -> list[dict[str, Any]]:
-    """The check covers all time points, so in a series it gets rows of its own, without a time."""
+    """Add a spot check's accuracy and corrected fractions to the rows of one image.
+
+    The check covers all time points together. So in a time series it gets extra rows, without a
+    time.
+    """
     images = {row["image"] for row in table}
     if len(images) != 1:
-        raise InputError(f"A spot check is of one image, and the rows are of {len(images)}.")
-    names, is_series = {r["class_id"]: r["class_name"] for r in table}, table[-1]["time"] > 0
+        raise InputError(
+            f"A spot check is of one image, and the rows are of {len(images)}. "
+            "Give only the rows of the image that was checked."
+        )
+    names = {row["class_id"]: row["class_name"] for row in table}
+    is_series = table[-1]["time"] > 0
     of_regions = [row for row in table if row["region"]]
     rows = {} if is_series else {row["class_id"]: row for row in table if not row["region"]}
     for label, fraction in result.fractions.items():
-        own = {"image": table[0]["image"], "class_id": label, "class_name": names.get(label)}
-        row = rows.setdefault(label, own)
+        new_row = {"image": table[0]["image"], "class_id": label, "class_name": names.get(label)}
+        row = rows.setdefault(label, new_row)
         for name, share in (("corrected_fraction", fraction), ("accuracy", result.accuracy)):
             row.update(zip((name, f"{name}_low", f"{name}_high"), share, strict=True))
         row["checked_points"] = result.answered
@@ -256,25 +282,31 @@ def _with_spot_check(table: list[dict[str, Any]], result: SpotResult) -> list[di
 
 
 def class_ids(labels: Image) -> list[int]:
-    """The ids that labels hold, without their no-data id, or without 0 if they state none."""
-    found: set[int] = set()
+    """Return the class ids that occur in the labels, in rising order.
+
+    The labels' no-data id is left out. If they state none, 0 is left out.
+    """
+    ids: set[int] = set()
     for time in range(labels.size("T")):
         for _, block in _blocks(labels, time, silent):
-            found.update(np.unique(block).tolist())
-            check_class_count(len(found - {0, _NO_DATA}), labels.name)
-    return _with_data(labels, found - {_NO_DATA}, (0, 0))
+            ids.update(np.unique(block).tolist())
+            check_class_count(len(ids - {0, _NO_DATA}), labels.name)
+    return _with_data(labels, ids - {_NO_DATA}, (0, 0))
 
 
 def _with_data(
     labels: Image, ids: Iterable[int], default: tuple[int, int] = (_NO_DATA, _NO_DATA)
 ) -> list[int]:
-    """Those of the ids that are not no-data values, in rising order."""
+    """Return the `ids` in rising order, without the labels' no-data values.
+
+    `default` is the lowest and the highest no-data value, for labels that state none.
+    """
     low, high = (labels.no_data and labels.no_data.values) or default
     return sorted(int(label) for label in ids if not low <= label <= high)
 
 
 def _pixel(labels: Image) -> tuple[float | None, str | None]:
-    """The area or volume of one pixel, and its unit."""
+    """Return the area or volume of one pixel with its unit, or (None, None) if it is unknown."""
     axes = [axis for axis in labels.spatial_axes if axis != "Z" or labels.size("Z") > 1]
     sizes = [size for axis in axes if (size := labels.pixel_size(axis))]
     if labels.units is None or len(sizes) < len(axes):
@@ -283,7 +315,7 @@ def _pixel(labels: Image) -> tuple[float | None, str | None]:
 
 
 def _blocks(labels: Image, time: int, progress: Progress) -> Iterator[tuple[Box, np.ndarray]]:
-    """Each block's box and its ZYX ids, in C order."""
+    """Yield the box and the ZYX class ids of each block of a time point, in C order."""
     shape = block_shape(labels.data, labels.axes, (1,) * len(labels.axes), _COUNTED_AT_ONCE)
     steps = dict(zip(labels.axes, shape, strict=True))
     boxes = split(whole(labels.volume), tuple(steps.get(axis, 1) for axis in "ZYX"))

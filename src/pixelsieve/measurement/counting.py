@@ -1,6 +1,7 @@
 """Count the pixels and the connected parts of each class, block by block, on all cores.
 
-It works on runs: stretches of one value along X. Labels have far fewer of those than pixels.
+It works on *runs*: stretches of one value along X. Labels have far fewer runs than pixels. A
+*piece* is a connected part within one block.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,9 +18,11 @@ from pixelsieve.objects.regions import run_starts
 
 
 class _Counted(NamedTuple):
-    """A block's pixels by plane and class, its pieces by class, and the pieces on its faces.
+    """What was counted in one block.
 
-    A piece's name is its first run times the number of classes, plus its class.
+    `pixels` is (planes, classes), and `pieces` has each class's number of connected parts in the
+    block. `faces` lists the pieces on each face that another block shares. There, a piece is named
+    by its first run times the number of classes, plus its class. `runs` is the number of runs.
     """
 
     box: Box
@@ -32,7 +35,7 @@ class _Counted(NamedTuple):
 def count_classes(
     blocks: Iterable[tuple[Box, np.ndarray]], ids: np.ndarray, shape: Triple
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Count each class in one volume. Pixels that share a corner are connected.
+    """Count each class's pixels and connected parts. Pixels that share a corner are connected.
 
     Parameters
     ----------
@@ -57,16 +60,18 @@ def count_classes(
     >>> count_classes([left, right], np.array([1, 2]), (1, 1, 6))
     (array([[3, 2]]), array([2, 1]))
     """
-    planes, parts = np.zeros((shape[0], len(ids)), np.int64), np.zeros(len(ids), np.int64)
+    planes = np.zeros((shape[0], len(ids)), np.int64)
+    parts = np.zeros(len(ids), np.int64)
     stitcher = Stitcher(shape)
     earlier_runs = 0
     for counted in thread_map(partial(_count, ids, shape), _overlapping(blocks, shape)):
         planes[slice(*counted.box[0])] += counted.pixels
         parts += counted.pieces
-        for face, own in counted.faces.items():
-            stitcher.add_face(face, own + earlier_runs * len(ids))
+        for face, on_face in counted.faces.items():
+            stitcher.add_face(face, on_face + earlier_runs * len(ids))
         earlier_runs += counted.runs
-    if (pairs := stitcher.links()).size:
+    pairs = stitcher.links()
+    if pairs.size:  # Of the pieces that form one part, only the first counts.
         names, ends = np.unique(pairs, return_inverse=True)
         _, firsts = np.unique(groups_of(ends.reshape(-1, 2), len(names)), return_index=True)
         parts -= np.bincount(np.delete(names, firsts) % len(ids), minlength=len(ids))
@@ -76,7 +81,10 @@ def count_classes(
 def _overlapping(
     blocks: Iterable[tuple[Box, np.ndarray]], shape: Triple
 ) -> Iterator[tuple[Box, np.ndarray]]:
-    """Put the last layers of the blocks before each in front of it, so that they share a face."""
+    """Yield each block with its neighbour's last layer added at the start of each axis.
+
+    So neighbouring blocks share a face, as `Stitcher` needs. The boxes stay as they are.
+    """
     layers: dict[Face, np.ndarray] = {}
     for box, block in blocks:
         corner = tuple(start for start, _ in box)
@@ -91,29 +99,44 @@ def _overlapping(
 
 
 def _count(ids: np.ndarray, shape: Triple, job: tuple[Box, np.ndarray]) -> _Counted:
-    box, block = job[0], np.ascontiguousarray(job[1])
-    (depth, height, width), corner = block.shape, tuple(start for start, _ in box)
+    """Count each class's pixels and connected parts in one block from `_overlapping`."""
+    box, block = job
+    block = np.ascontiguousarray(block)
+    depth, height, width = block.shape
+    corner = tuple(start for start, _ in box)
+
     starts = np.append(run_starts(block), block.size)
     values = block.ravel()[starts[:-1]]
-    classes = np.searchsorted(ids, values).clip(max=len(ids) - 1)
+    classes = np.searchsorted(ids, values).clip(max=len(ids) - 1)  # each run's index in `ids`
     classes[ids[classes] != values] = -1
-    rows = np.searchsorted(starts, np.arange(0, block.size + 1, width))
-    roots = _roots(starts, classes, rows, height, width)
-    pixels, borrowed = np.zeros((depth, len(ids)), np.int64), np.sign(corner)
+    rows = np.searchsorted(starts, np.arange(0, block.size + 1, width))  # each row's first run
+
+    borrowed = np.sign(corner)  # the layers that are a neighbour's, along each axis
+    pixels = np.zeros((depth, len(ids)), np.int64)
     _add_pixels(starts, classes, rows, height, borrowed[1], borrowed[2], pixels)
-    pieces = np.bincount(classes[roots == np.arange(len(roots))] + 1, minlength=len(ids) + 1)[1:]
+    roots = _roots(starts, classes, rows, height, width)
+    is_root = roots == np.arange(len(roots))
+    pieces = np.bincount(classes[is_root] + 1, minlength=len(ids) + 1)[1:]
+
+    def pieces_in(axis: int, layer: int) -> np.ndarray:
+        runs = _face_runs(rows, height, axis, layer)
+        runs = runs[classes[runs] >= 0]
+        return np.asarray(roots[runs] * len(ids) + classes[runs])
+
     faces = {}
     for axis, (start, stop) in enumerate(box):
-        sides = [(0, corner)] if start > 0 else []
-        for layer, behind in sides + ([(-1, next_corner(box, axis))] if stop < shape[axis] else []):
-            runs = _face_runs(rows, height, axis, layer)
-            runs = runs[classes[runs] >= 0]
-            faces[axis, behind] = roots[runs] * len(ids) + classes[runs]
+        if start > 0:
+            faces[axis, corner] = pieces_in(axis, 0)
+        if stop < shape[axis]:
+            faces[axis, next_corner(box, axis)] = pieces_in(axis, -1)
     return _Counted(box, pixels[borrowed[0] :], pieces, faces, len(roots))
 
 
 def _face_runs(rows: np.ndarray, height: int, axis: int, layer: int) -> np.ndarray:
-    """The numbers of the runs in the first (0) or last (-1) layer along an axis."""
+    """Return the indices of the runs in a block's first (0) or last (-1) layer along an axis.
+
+    `rows` has the index of each row's first run, and ends with the number of runs.
+    """
     if axis == 2:
         return rows[1:] - 1 if layer else rows[:-1]
     firsts, stops = (ends.reshape(-1, height).take(layer, axis) for ends in (rows[:-1], rows[1:]))
@@ -125,22 +148,28 @@ def _face_runs(rows: np.ndarray, height: int, axis: int, layer: int) -> np.ndarr
 def _roots(
     starts: np.ndarray, classes: np.ndarray, rows: np.ndarray, height: int, width: int
 ) -> np.ndarray:
-    """The first run of each run's piece, by union-find. `rows` has each row's first run."""
+    """Return for each run of pixels the first run of its connected part, by union-find.
+
+    `starts` has each run's flat index, `classes` each run's class, and `rows` each row's first run.
+    """
     parents = np.arange(len(classes))
     for row in range(len(rows) - 1):
+        # The earlier rows that touch this one: one in its plane, and three in the plane before.
         for back, step in ((0, -1), (height, -1), (height, 0), (height, 1)):
             if row < back or not 0 <= row % height + step < height:
                 continue
             earlier = row - back + step
-            shift, first = (row - earlier) * width, rows[earlier]
+            shift = (row - earlier) * width
+            first = rows[earlier]
             for run in range(rows[row], rows[row + 1]):
                 while starts[first + 1] < starts[run] - shift:
                     first += 1
                 other = first
                 while other < rows[earlier + 1] and starts[other] <= starts[run + 1] - shift:
                     if classes[other] == classes[run]:
-                        one, two = root_of(parents, run), root_of(parents, other)
-                        parents[max(one, two)] = min(one, two)
+                        root = root_of(parents, run)
+                        other_root = root_of(parents, other)
+                        parents[max(root, other_root)] = min(root, other_root)
                     other += 1
     for run in range(len(parents)):
         parents[run] = parents[parents[run]]
@@ -157,7 +186,10 @@ def _add_pixels(
     left: int,
     pixels: np.ndarray,
 ) -> None:
-    """Count by plane and class, without the first `top` rows and `left` columns."""
+    """Add the lengths of the runs to `pixels`, which is (planes, classes).
+
+    The first `top` rows and `left` columns are a neighbouring block's, and are not counted.
+    """
     for row in range(len(rows) - 1):
         for run in range(rows[row], rows[row + 1]):
             if row % height >= top and classes[run] >= 0:

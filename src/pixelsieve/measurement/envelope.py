@@ -14,10 +14,12 @@ from pixelsieve.progress import Progress, shared_out
 RADII = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 """The ball's radii that are tried, as shares of the solid's longest side."""
 SPECK = 0.01
-"""A piece below this share of the largest solid is dust. Of the envelope, it is a cut pore."""
+"""A piece of solid below this share of the largest piece is dust. A piece of air below this share
+of the envelope is a pore that the image's edge cuts."""
 
 _CENTRES = 2**20  # enough for two centres within the smallest radius, so none jumps over a wall
-_FAR = 1e30
+_FAR = 1e30  # an infinite height
+_LATTICE_MARGIN = 1.1  # in the largest radius, so that the largest ball fits all around the solid
 
 Positions = Sequence[np.ndarray]
 
@@ -25,11 +27,11 @@ Positions = Sequence[np.ndarray]
 def envelope(
     solid: np.ndarray, known: np.ndarray, spacing: Sequence[float], progress: Progress
 ) -> np.ndarray:
-    """Return the solid with its open and closed pores.
+    """Return a mask of a solid together with its open and closed pores, without the outer air.
 
-    A larger ball dips less into open pores, but fills more of the solid's own hollows. So the
-    radius is the one at which doubling it changes the least. Pieces between which the smallest
-    ball passes get an envelope each.
+    The mask is all that a ball cannot reach from outside. A larger ball dips less into open pores,
+    but fills more of the solid's hollows. So the radius is the one at which doubling it changes the
+    mask least. Pieces between which the smallest ball passes get an envelope each.
 
     Parameters
     ----------
@@ -51,11 +53,15 @@ def envelope(
     (box,) = ndimage.find_objects(solid.view(np.uint8))
     length = max((cut.stop - cut.start) * step for cut, step in zip(box, spacing, strict=True))
     centres = _lattice([along[cut] for along, cut in zip(pixels, box, strict=True)], length)
+    # Each centre gets the radius of the largest ball that fits there: its distance to the solid.
     heights = np.where(solid, np.float32(0), np.float32(_FAR))
     radii = np.sqrt(_lowest(heights, pixels, centres, reversed(range(solid.ndim)), goes_on=True))
 
     def reached(share: float, gap: float = 0) -> np.ndarray:
-        """Return the void that a ball reaches if it keeps a gap to the centres of solid pixels."""
+        """Return the pixels that a ball reaches from outside. Its radius is `share` of `length`.
+
+        The ball keeps a `gap`, in pixels, to the centres of solid pixels.
+        """
         progress(RADII.index(share) / len(RADII), "Finding the specimen")
         fits = _from_outside(radii >= share * length)
         balls = np.where(fits, -((radii - gap) ** 2), np.float32(_FAR))
@@ -70,15 +76,19 @@ def envelope(
         return inside
     del pieces
 
-    best = RADII[np.argmax(np.diff([(reached(share) & known).sum() for share in RADII]))]
+    air_sizes = [(reached(share) & known).sum() for share in RADII]
+    best = RADII[np.argmax(np.diff(air_sizes))]  # the air shrinks, so the differences are negative
     air = reached(best) & known
-    # The surface lies half a pixel beyond those centres, and the pores go on up to it.
+    # The surface lies half a pixel beyond the solid pixels' centres. Open pores go on up to there.
     air &= reached(best, 0.5) | ~ndimage.binary_dilation(known & ~solid & ~air)
     return np.asarray(known & ~_without_small_pieces(air, int((known & ~air).sum())))
 
 
 def _without_small_pieces(mask: np.ndarray, beside: float | None = None) -> np.ndarray:
-    """Drop the pieces that are specks `beside` so many pixels, or beside the largest piece."""
+    """Return a mask without its connected pieces that are smaller than `SPECK` of a size.
+
+    That size is `beside` pixels, or by default the size of the largest piece.
+    """
     import cc3d
 
     pieces = cc3d.connected_components(mask)
@@ -88,15 +98,19 @@ def _without_small_pieces(mask: np.ndarray, beside: float | None = None) -> np.n
 
 
 def _lattice(spans: Positions, length: float) -> list[np.ndarray]:
-    """Return the centres along each axis. They reach beyond the solid by the largest radius."""
-    margin = 1.1 * RADII[-1] * length
+    """Return the coordinates, along each axis, of the grid on which the ball's centre may lie.
+
+    `spans` are the solid's pixel coordinates along each axis, and `length` is its longest side. The
+    grid reaches beyond the solid by more than the largest radius.
+    """
+    margin = _LATTICE_MARGIN * RADII[-1] * length
     ends = [(along[0] - margin, along[-1] + margin) for along in spans]
     count = round(_CENTRES ** (1 / len(ends)))
     return [np.linspace(*pair, count) for pair in ends]
 
 
 def _from_outside(fits: np.ndarray) -> np.ndarray:
-    """Keep those of the places where a ball fits to which it can roll from outside."""
+    """Keep only the part of a mask that is connected to the array's edge."""
     from scipy import ndimage
 
     return np.asarray(fits & ~ndimage.binary_fill_holes(~fits))
@@ -109,9 +123,12 @@ def _lowest(
     order: Iterable[int],
     goes_on: bool = False,
 ) -> np.ndarray:
-    """Return, at each wanted position, the least of any given height plus its squared distance.
+    """Return for each wanted position the minimum over all given ones of height + distance².
 
-    With `goes_on`, the heights at the frame go on beyond it, as a specimen does that is cut there.
+    With heights of 0 and `_FAR`, this is a squared distance transform from one grid to another.
+    `given` and `wanted` hold the grids' coordinates along each axis, and the axes are done in
+    `order`. With `goes_on`, the heights at the array's edge continue beyond it, as a specimen does
+    that is cut there.
     """
     for axis in order:
         lines = np.ascontiguousarray(np.moveaxis(heights, axis, -1))
@@ -130,19 +147,23 @@ def _lowest(
 def _lower_parabolas(
     heights: np.ndarray, result: np.ndarray, given: np.ndarray, wanted: np.ndarray
 ) -> None:
-    """Do `_lowest` along each line, as Felzenszwalb and Huttenlocher (2012) do on one grid."""
+    """Fill each row of `result` with the minimum of height + distance² over that row's heights.
+
+    `given` and `wanted` are the rising coordinates of the columns of `heights` and of `result`.
+    This is the lower envelope of parabolas of Felzenszwalb and Huttenlocher (2012), on two grids.
+    """
     owners = np.empty(len(given), np.int64)
     starts = np.empty(len(given))
     for line in range(len(heights)):
-        own = heights[line]
+        row = heights[line]
         count = 0
         for new in range(len(given)):
-            if own[new] >= _FAR:
+            if row[new] >= _FAR:
                 continue
             start = -np.inf
             while count:
                 old = owners[count - 1]
-                slope = (np.float64(own[new]) - own[old]) / (given[new] - given[old])
+                slope = (np.float64(row[new]) - row[old]) / (given[new] - given[old])
                 start = (slope + given[new] + given[old]) / 2
                 if start > starts[count - 1]:
                     break
@@ -157,4 +178,4 @@ def _lower_parabolas(
         for at in range(len(wanted)):
             while place + 1 < count and starts[place + 1] < wanted[at]:
                 place += 1
-            result[line, at] = own[owners[place]] + (wanted[at] - given[owners[place]]) ** 2
+            result[line, at] = row[owners[place]] + (wanted[at] - given[owners[place]]) ** 2

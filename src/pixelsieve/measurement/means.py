@@ -12,10 +12,11 @@ from pixelsieve.measurement.stratified import Interval
 
 
 class ClassMean(NamedTuple):
-    """One class over several images, in one `region` or, if that is None, in all that was measured.
+    """The mean area or volume fraction of one class over several images.
 
-    `fractions` has each image's share. `mean` has their mean with its 95% interval, whose limits
-    are NaN for one image.
+    `fractions` has each image's fraction. `mean` has their mean with its 95% confidence interval,
+    whose limits are NaN for one image. `region` names a region of the masks, or is None for all
+    that was measured.
     """
 
     class_id: int
@@ -30,9 +31,10 @@ class ClassMean(NamedTuple):
 
 
 def class_means(rows: Iterable[Measurement]) -> list[ClassMean]:
-    """Average each class's share over the images, with Student's 95% interval.
+    """Average each class's fraction over the images, with Student's 95% confidence interval.
 
-    Each image counts alike, and is taken for an independent sample. Its time points are pooled.
+    Each image has the same weight, and counts as an independent sample. An image's time points are
+    pooled.
 
     Parameters
     ----------
@@ -58,17 +60,21 @@ def class_means(rows: Iterable[Measurement]) -> list[ClassMean]:
         pixels[row.region][row.image][row.class_id] += row.pixels
     means = []
     for region, images in pixels.items():
-        counted = [own for own in images.values() if own.total()]
-        for label in sorted(names) if counted else ():
-            fractions = tuple(own[label] / own.total() for own in counted)
+        measured = [counts for counts in images.values() if counts.total()]
+        if not measured:
+            continue
+        for label in sorted(names):
+            fractions = tuple(counts[label] / counts.total() for counts in measured)
             means.append(ClassMean(label, names[label], region, fractions, _mean(fractions)))
     return means
 
 
 def _mean(fractions: tuple[float, ...]) -> Interval:
+    """Return the mean of some fractions with Student's 95% interval, clipped to 0 and 1."""
     from scipy.special import stdtrit
 
-    count, mean = len(fractions), float(np.mean(fractions))
+    count = len(fractions)
+    mean = float(np.mean(fractions))
     if count == 1:
         return Interval(mean, math.nan, math.nan)
     margin = float(stdtrit(count - 1, 0.975) * np.std(fractions, ddof=1) / math.sqrt(count))

@@ -25,12 +25,12 @@ COLUMNS = (
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """The pixels of each class in each plane of one image.
+    """The number of pixels of each class in each plane of one image.
 
     Attributes
     ----------
     image
-        Its name.
+        The image's name.
     names
         The class names by id, in the order of the last axis of `pixels`.
     pixels
@@ -50,12 +50,12 @@ class Profile:
 
     @classmethod
     def of(cls, labels: Image, names: dict[int, str], pixels: np.ndarray) -> Self:
-        """Give counts the name and the steps of their labels.
+        """Return a profile of these counts, with the name, Z step and time step of the labels.
 
         Parameters
         ----------
         labels
-            Its pixels are not read.
+            The image that was counted. Its pixels are not read.
         names, pixels
             As the attributes.
 
@@ -70,30 +70,36 @@ class Profile:
 
     @property
     def fractions(self) -> np.ndarray:
-        """Each class's share of the pixels that have a class. It is NaN in a plane without any."""
+        """Each class's share of each plane's classified pixels, as (time, Z, class).
+
+        It is NaN in a plane where no pixel has a class.
+        """
         return _shares(self.pixels)
 
     @property
     def fractions_by_time(self) -> np.ndarray:
-        """The same for all planes together, along time and class."""
+        """Each class's share of the classified pixels of all planes together, as (time, class)."""
         return _shares(self.pixels.sum(axis=1))
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """A row for each time point, plane and class.
+        """Yield a table's row for each time point, plane and class.
 
         Yields
         ------
         dict
             The values of `COLUMNS`. The depth counts from the first plane.
         """
-        classes, fractions = list(self.names.items()), self.fractions
-        for (time, plane, place), count in np.ndenumerate(self.pixels):
-            where = time, plane, self.step and plane * self.step, self.unit
-            values = *classes[place], int(count), float(fractions[time, plane, place])
-            yield dict(zip(COLUMNS, (self.image, *where, *values), strict=True))
+        classes = list(self.names.items())
+        fractions = self.fractions
+        for (time, plane, index), count in np.ndenumerate(self.pixels):
+            depth = self.step and plane * self.step
+            class_id, name = classes[index]
+            fraction = float(fractions[time, plane, index])
+            values = self.image, time, plane, depth, self.unit, class_id, name, int(count), fraction
+            yield dict(zip(COLUMNS, values, strict=True))
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write the rows as `write_measurements` does.
+        """Write the profile as a CSV file, with a row for each time point, plane and class.
 
         Parameters
         ----------

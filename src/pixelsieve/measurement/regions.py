@@ -1,4 +1,4 @@
-"""The regions of a mask, each of which gets rows of its own."""
+"""The regions of a mask, which are measured one by one."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Regions(NamedTuple):
     names: dict[int, str]
 
     def read(self, region: Region) -> np.ndarray:
-        """Return a box's ZYX ids, with 0 where the mask holds no data."""
+        """Return the ZYX region ids in a box, with 0 where the mask holds no data."""
         values = self.ids.read(*region)
         if self.ids.no_data is None:
             return np.asarray(values[0])
@@ -29,16 +29,21 @@ class Regions(NamedTuple):
 
 
 def regions_of(mask: Image, names: Mapping[int, str]) -> Regions | None:
-    """Return a mask's regions, or None unless it holds several whole numbers above 0."""
+    """Return a mask's regions, one for each value but 0, or None if it is a plain mask.
+
+    A mask has regions if it holds from 2 to `MOST_REGIONS` such values, all positive whole numbers.
+    """
     if np.dtype(mask.data.dtype).kind == "b":
         return None
-    found: set[float] = set()
+    unnamed = Regions(mask, {})
+    values: set[float] = set()
     for time in range(mask.size("T")):
         for box in Grid.of(mask).blocks():
-            block = np.ascontiguousarray(Regions(mask, {}).read(Region(time, box)))
-            found.update(np.unique(block.ravel()[run_starts(block)]).tolist())
-            found.discard(0)
-            if len(found) > MOST_REGIONS or not all(x > 0 and x % 1 == 0 for x in found):
+            block = np.ascontiguousarray(unnamed.read(Region(time, box)))
+            values.update(np.unique(block.ravel()[run_starts(block)]).tolist())
+            values.discard(0)
+            if len(values) > MOST_REGIONS or not all(x > 0 and x % 1 == 0 for x in values):
                 return None
-    ids = sorted(map(int, found))
-    return Regions(mask, {i: names.get(i, f"region {i}") for i in ids}) if ids[1:] else None
+    if len(values) < 2:
+        return None
+    return Regions(mask, {i: names.get(i, f"region {i}") for i in sorted(map(int, values))})

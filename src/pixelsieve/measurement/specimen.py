@@ -13,14 +13,14 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.lazy.computed import computed
 from pixelsieve.measurement.classes import class_ids
 from pixelsieve.measurement.envelope import envelope
-from pixelsieve.objects.arrays import paired, read_ids
+from pixelsieve.objects.arrays import as_labels, read_ids
 from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import Progress, portion, shared_out, silent
 
 MOST_SAMPLES = 2**24
 """The envelope of one time point is found on at most so many pixels, in about 0.5 GB."""
 MOST_KEPT = 2**31
-"""So many such pixels, of one byte each, are kept for all time points together."""
+"""The envelopes of all time points together may have so many pixels, of one byte each."""
 
 
 def find_specimen(
@@ -58,7 +58,7 @@ def find_specimen(
     >>> int(find_specimen(labels, void=1).sum())
     400
     """
-    image, _ = paired(labels, None, axes, spacing)
+    image = as_labels(labels, axes, spacing)
     voids = set(void) if isinstance(void, Iterable) else {void}
     if not voids or not all(isinstance(label, int | np.integer) for label in voids):
         raise InputError(f"void is {void!r}. Give the id of the class of the pores and the air.")
@@ -71,7 +71,11 @@ def find_specimen(
 def specimen_of(
     labels: Image, voids: Collection[int], solids: Collection[int], progress: Progress
 ) -> Image:
-    """Return what `find_specimen` finds, as an image that is lazy if the labels are."""
+    """Return a boolean image of the specimen: its material and pores, without the outer air.
+
+    `voids` are the classes of pores and air, and `solids` are the classes of the material. The
+    result is lazy if the labels are.
+    """
     grid = Grid.of(labels)
     steps = _steps(grid)
     if labels.size("T") * math.prod(grid.shape) / math.prod(steps) > MOST_KEPT:
@@ -79,18 +83,21 @@ def specimen_of(
             f"{labels.name} has too many time points ({labels.size('T')}) to find the specimen "
             "in each. Split the series, or give a mask."
         )
-    long = [axis for axis in range(3) if axis > 0 or grid.ndim == 3]
-    spacing = [grid.spacing[axis] * steps[axis] for axis in long]
+    real_axes = range(3 - grid.ndim, 3)
+    spacing = [grid.spacing[axis] * steps[axis] for axis in real_axes]
     envelopes = []
     for time, share in shared_out(progress, range(labels.size("T"))):
         ids = _sampled(labels, time, steps, portion(share, 0, 0.5))
-        plain = ids if grid.ndim == 3 else ids[0]
-        solid = np.isin(plain, list(solids))
-        known = solid | np.isin(plain, list(voids))
+        squeezed = ids if grid.ndim == 3 else ids[0]
+        solid = np.isin(squeezed, list(solids))
+        known = solid | np.isin(squeezed, list(voids))
         envelopes.append(envelope(solid, known, spacing, portion(share, 0.5, 1)).reshape(ids.shape))
 
     def inside(region: Region) -> np.ndarray:
-        """Between a sample inside and one outside, only the material belongs to the specimen."""
+        """Return the specimen in a region, at full resolution.
+
+        Between a sample that is inside and one that is outside, only material counts as inside.
+        """
         surely = _between(envelopes[region.time], region.box, steps, np.logical_and)
         perhaps = _between(envelopes[region.time], region.box, steps, np.logical_or)
         ids = read_ids(labels, *region)
@@ -101,14 +108,19 @@ def specimen_of(
 
 
 def _steps(grid: Grid) -> list[int]:
-    """Return the steps along Z, Y and X of a sample that is about equally dense along each."""
-    steps, shape = np.ones(3, int), np.array(grid.shape)
+    """Return the ZYX steps, in pixels, that subsample a grid to at most `MOST_SAMPLES` pixels.
+
+    The samples lie about equally far apart along each axis, in physical units.
+    """
+    steps = np.ones(3, int)
+    shape = np.array(grid.shape)
     while np.ceil(shape / steps).prod() > MOST_SAMPLES:
         steps[np.argmin(np.where(steps < shape, steps * grid.spacing, np.inf))] += 1
     return steps.tolist()
 
 
 def _sampled(labels: Image, time: int, steps: list[int], progress: Progress) -> np.ndarray:
+    """Return one time point's class ids, subsampled by `steps` along Z, Y and X."""
     shape = [math.ceil(size / step) for size, step in zip(labels.volume, steps, strict=True)]
     sample = np.empty(shape, np.promote_types(labels.data.dtype, np.int8))
     for box, share in shared_out(progress, Grid.of(labels).blocks()):
@@ -121,11 +133,16 @@ def _sampled(labels: Image, time: int, steps: list[int], progress: Progress) -> 
 
 
 def _between(sample: np.ndarray, box: Box, steps: list[int], join: np.ufunc) -> np.ndarray:
-    """Give each pixel of a box the joined values of the samples on both sides along each axis."""
+    """Bring a subsampled mask back to full resolution, within a box.
+
+    Each pixel combines the samples before and after it along each axis by `join`, such as
+    `np.logical_and`.
+    """
     sides = list(zip(box, steps, strict=True))
     values = sample[tuple(slice(a // step, b // step + 2) for (a, b), step in sides)]
     for axis, ((start, stop), step) in reversed(list(enumerate(sides))):
         places = np.arange(start, stop) - start // step * step
         before = values.take(places // step, axis)
-        values = join(before, values.take(-(-places // step), axis, mode="clip"))
+        after = values.take((places + step - 1) // step, axis, mode="clip")
+        values = join(before, after)
     return values

@@ -12,19 +12,19 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.image.image import AXES, Image
 from pixelsieve.measurement.strata import Strata, Stratum
 from pixelsieve.measurement.stratified import Interval, allocate, stratified_share
-from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.arrays import as_labels
 from pixelsieve.progress import Progress, shared_out, silent
 
 MAX_POINTS = 100_000
 EDGES_FROM = 400
-"""From so many points, a class's edge is a stratum. With fewer, that widens the interval."""
+"""From so many points on, each class's edge is a stratum. With fewer, that widens the interval."""
 
 Answers = Sequence[int | None] | np.ndarray
 
 
 @dataclass(frozen=True)
 class SpotResult:
-    """What a spot check found.
+    """A segmentation's accuracy and corrected class fractions, as a spot check estimates them.
 
     Attributes
     ----------
@@ -37,7 +37,7 @@ class SpotResult:
     left_out
         The share of all pixels that count as no-data. The other shares are of the rest.
     by_edge
-        Whether the classes' edges were strata of their own.
+        Whether the classes' edges were sampled apart from their insides.
     """
 
     accuracy: Interval
@@ -48,7 +48,7 @@ class SpotResult:
     by_edge: bool = False
 
     def summary(self, names: Mapping[int, str] | None = None) -> str:
-        """The result in sentences, as they might stand in a paper.
+        """Return the method and the result in sentences, as they might stand in a paper.
 
         Parameters
         ----------
@@ -76,7 +76,9 @@ class SpotResult:
 
 
 class SpotCheck:
-    """Draws random points from a segmentation, and scores the true classes that are given for them.
+    """Estimates a segmentation's accuracy from the true classes at some random points.
+
+    It draws the `points`. A person names the true class at each, and `score` takes those answers.
 
     Parameters
     ----------
@@ -130,7 +132,7 @@ class SpotCheck:
         classes: Iterable[int] | None = None,
         progress: Progress = silent,
     ) -> None:
-        image, _ = paired(labels, None, None, None)
+        image = as_labels(labels)
         self._draw([image], n_points, random_state, classes, progress)
         self.points = self.points[:, [1 + AXES.index(axis) for axis in image.axes]]
 
@@ -144,7 +146,7 @@ class SpotCheck:
         classes: Iterable[int] | None = None,
         progress: Progress = silent,
     ) -> Self:
-        """Draw one check from several segmentations. Its shares are the means over the images.
+        """Draw one spot check from several segmentations, to estimate their mean fractions.
 
         Parameters
         ----------
@@ -159,7 +161,7 @@ class SpotCheck:
             Each of its `points` is the image's number, and an index along T, C, Z, Y and X.
         """
         self = cls.__new__(cls)
-        named = [paired(labels, None, None, None)[0] for labels in images]
+        named = [as_labels(labels) for labels in images]
         if not named:
             raise InputError("There are no images to check. Give the labels of some.")
         self._draw(named, n_points, random_state, classes, progress)
@@ -173,12 +175,14 @@ class SpotCheck:
         classes: Iterable[int] | None,
         progress: Progress,
     ) -> None:
-        every = [Strata(x, n_points >= EDGES_FROM, own) for x, own in shared_out(progress, images)]
+        """Draw the random points from the images, and set all attributes of the spot check."""
+        by_edge = n_points >= EDGES_FROM
+        all_strata = [Strata(image, by_edge, part) for image, part in shared_out(progress, images)]
         totals: Counter[int] = Counter()
-        for strata in every:
+        for strata in all_strata:
             totals.update(strata.class_sizes)
         ids = _class_ids(images[0], totals) if classes is None else sorted(set(map(int, classes)))
-        keys = sorted({key for strata in every for key in strata.sizes if key.label in ids})
+        keys = sorted({key for strata in all_strata for key in strata.sizes if key.label in ids})
         if not keys:
             raise InputError(f"No pixel of {images[0].name} has a class. Give a segmentation.")
         if not len(keys) <= n_points <= MAX_POINTS:
@@ -186,7 +190,7 @@ class SpotCheck:
                 f"n_points is {n_points}. Use from {len(keys)}, which is one for each class, to "
                 f"{MAX_POINTS:,}."
             )
-        sizes = np.array([[strata.sizes[key] for key in keys] for strata in every])
+        sizes = np.array([[strata.sizes[key] for key in keys] for strata in all_strata])
         # Each image counts as if it had as many pixels as the largest.
         areas = sizes.sum(axis=1, keepdims=True)
         weighted = sizes * (areas.max() / np.maximum(areas, 1))
@@ -199,13 +203,15 @@ class SpotCheck:
         rng = np.random.default_rng(random_state)
         counts = allocate(pixels, n_points)
         by_image = rng.multinomial(counts, (weighted / weighted.sum(axis=0)).T).T
-        rows = [
-            (key.label, key.at_edge, number, *point)
-            for number, (strata, own) in enumerate(zip(every, by_image, strict=True))
-            for key, point in strata.drawn(dict(zip(keys, own.tolist(), strict=True)), rng)
-        ]
+        rows = []
+        for number, strata in enumerate(all_strata):
+            wanted = dict(zip(keys, by_image[number].tolist(), strict=True))
+            for key, point in strata.drawn(wanted, rng):
+                rows.append((key.label, key.at_edge, number, *point))
         drawn = rng.permutation(np.array(rows, np.int64))
-        self.predicted, self.at_edge, self.points = drawn[:, 0], drawn[:, 1] > 0, drawn[:, 2:]
+        self.predicted = drawn[:, 0]
+        self.at_edge = drawn[:, 1] > 0
+        self.points = drawn[:, 2:]
 
     def score(self, answers: Answers) -> SpotResult:
         """Estimate the accuracy and the class fractions.
@@ -226,11 +232,12 @@ class SpotCheck:
         if not is_answered.any():
             raise InputError("No point has an answer yet. Give the true class of some.")
         truth = np.array([answer for answer in given if answer is not None])
-        strata, at_edge = np.transpose(list(self._sizes))
+        stratum_labels, at_edge = np.transpose(list(self._sizes))
         pixels = np.array(list(self._sizes.values()))
-        members = self.predicted[is_answered] == strata[:, None]
+        members = self.predicted[is_answered] == stratum_labels[:, None]
         members &= self.at_edge[is_answered] == at_edge[:, None]
-        points, is_right = members.sum(axis=1), truth == self.predicted[is_answered]
+        points = members.sum(axis=1)
+        is_right = truth == self.predicted[is_answered]
 
         def share(is_hit: np.ndarray, assumed: Any) -> Interval:
             return stratified_share((members & is_hit).sum(axis=1), points, pixels, assumed)
@@ -239,7 +246,7 @@ class SpotCheck:
         left_out = sum(self._left_out.values())
         return SpotResult(
             share(is_right, is_right.mean()),
-            {label: share(truth == label, strata == label) for label in ids},
+            {label: share(truth == label, stratum_labels == label) for label in ids},
             len(truth),
             len(given) - len(truth),
             left_out / (left_out + int(pixels.sum())),
@@ -247,7 +254,7 @@ class SpotCheck:
         )
 
     def to_dict(self, answers: Answers) -> dict[str, list[Any]]:
-        """The points and their answers as lists of integers, which JSON can hold.
+        """Return the points and their answers as lists of integers, which JSON can hold.
 
         Parameters
         ----------
@@ -271,7 +278,7 @@ class SpotCheck:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> tuple[Self, list[int | None]]:
-        """The inverse of `to_dict`.
+        """Restore a spot check and its answers from what `to_dict` returned.
 
         Parameters
         ----------
@@ -296,12 +303,13 @@ class SpotCheck:
             )
             sizes.update({Stratum(label, True): n for label, n in edges.items()})
             self._sizes = dict(sorted((+sizes).items()))
-            own = zip(self.predicted.tolist(), self.at_edge.tolist(), strict=True)
-            if Counter(Stratum(*pair) for pair in own) - sizes:
+            drawn_from = zip(self.predicted.tolist(), self.at_edge.tolist(), strict=True)
+            if Counter(Stratum(*pair) for pair in drawn_from) - sizes:
                 raise ValueError("a class has more points than pixels")
             return self, self._checked(stored["answers"])
 
     def _checked(self, answers: Answers) -> list[int | None]:
+        """Return the answers as a list of class ids and None. Raise `InputError` for a bad one."""
         if len(answers) != len(self.points):
             raise InputError(
                 f"There are {len(answers)} answers for {len(self.points)} points. Give one for "
@@ -321,8 +329,13 @@ class SpotCheck:
         return [None if answer is None else int(answer) for answer in given]
 
 
-def _class_ids(image: Image, found: Iterable[int]) -> list[int]:
-    ids = sorted(label for label in found if label >= 0)
-    if stated := image.no_data and image.no_data.values:
-        return [label for label in ids if not stated[0] <= label <= stated[1]]
+def _class_ids(image: Image, values: Iterable[int]) -> list[int]:
+    """Return which of the values in a label image are classes, in rising order.
+
+    The image's no-data values are not. If it states none, 0 is not, except in a binary mask.
+    """
+    ids = sorted(label for label in values if label >= 0)
+    if image.no_data and image.no_data.values:
+        low, high = image.no_data.values
+        return [label for label in ids if not low <= label <= high]
     return ids if len(ids) == 2 else [label for label in ids if label]

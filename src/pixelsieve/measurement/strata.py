@@ -1,4 +1,4 @@
-"""The strata of a segmentation, from which a spot check draws: each class, and its edge."""
+"""The strata from which a spot check draws its points: each class's edge, and its inside."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,18 +15,24 @@ from pixelsieve.objects.regions import run_starts
 from pixelsieve.progress import Progress, shared_out
 
 # The blocks are fixed, so that the points do not depend on how the labels are stored.
-_PLANE_BLOCK, _VOLUME_BLOCK = (1, 2048, 2048), (32, 512, 512)
+_PLANE_BLOCK = (1, 2048, 2048)
+_VOLUME_BLOCK = (32, 512, 512)
 
 
 class Stratum(NamedTuple):
-    """A class's pixels that share a side with another value, or else its other pixels."""
+    """A group of pixels to sample from: those at the edge of a class, or the class's others.
+
+    A pixel is at the edge if it shares a side with a pixel of another value.
+    """
 
     label: int
     at_edge: bool
 
 
 class Strata:
-    """Counts the strata of some labels block by block. Without `by_edge`, no pixel is at an edge.
+    """Counts the pixels of each class in a label image, and draws random pixels of each class.
+
+    With `by_edge`, each class's edge pixels are counted and drawn apart from its other pixels.
 
     Attributes
     ----------
@@ -35,7 +41,8 @@ class Strata:
     """
 
     def __init__(self, labels: Image, by_edge: bool, progress: Progress) -> None:
-        self._labels, self._by_edge = labels, by_edge
+        self._labels = labels
+        self._by_edge = by_edge
         boxes = split(whole(labels.volume), _VOLUME_BLOCK if labels.size("Z") > 1 else _PLANE_BLOCK)
         regions = [Region(time, box) for time in range(labels.size("T")) for box in boxes]
         self._counts: dict[Region, Counter[Stratum]] = {}
@@ -45,32 +52,39 @@ class Strata:
             share(0, "Drawing points")
             self._counts[region] = self._counted(region)
             self.sizes.update(self._counts[region])
-            for key, count in self._counts[region].items():
-                self.class_sizes[key.label] += count
+            for stratum, count in self._counts[region].items():
+                self.class_sizes[stratum.label] += count
             check_class_count(sum(label > 0 for label in self.class_sizes), labels.name)
 
     def drawn(
         self, counts: Mapping[Stratum, int], rng: np.random.Generator
     ) -> Iterator[tuple[Stratum, tuple[int, ...]]]:
-        """Draw so many different pixels from each stratum, as indices along T, C, Z, Y and X."""
+        """Draw `counts` different random pixels from each stratum.
+
+        Yield each pixel's stratum, and its index along T, C, Z, Y and X.
+        """
+        # A pixel is drawn by its rank in its stratum, counted from the start of the present block.
         ranks = {
-            key: rng.choice(self.sizes[key], min(count, self.sizes[key]), replace=False)
-            for key, count in counts.items()
+            stratum: rng.choice(self.sizes[stratum], min(count, self.sizes[stratum]), replace=False)
+            for stratum, count in counts.items()
             if count
         }
         for region, sizes in self._counts.items():
-            here = {key: own[(own >= 0) & (own < sizes[key])] for key, own in ranks.items()}
-            ranks = {key: own - sizes[key] for key, own in ranks.items()}
+            here = {}
+            for stratum, rank in ranks.items():
+                here[stratum] = rank[(rank >= 0) & (rank < sizes[stratum])]
+                ranks[stratum] = rank - sizes[stratum]
             if not any(map(len, here.values())):
                 continue
             ids, at_edge = self._read(region)
-            for key, own in here.items():
-                places = np.flatnonzero((ids == key.label) & (at_edge == key.at_edge))[own]
+            for stratum, rank in here.items():
+                places = np.flatnonzero((ids == stratum.label) & (at_edge == stratum.at_edge))[rank]
                 points = np.transpose(np.unravel_index(places, ids.shape))
                 for point in (points + [start for start, _ in region.box]).tolist():
-                    yield key, (region.time, 0, *point)
+                    yield stratum, (region.time, 0, *point)
 
     def _counted(self, region: Region) -> Counter[Stratum]:
+        """Return the number of pixels of each stratum in a block."""
         block, at_edge = self._read(region)
         starts = run_starts(block)
         ids, places = np.unique(block.ravel()[starts], return_inverse=True)
@@ -81,15 +95,19 @@ class Strata:
         counts: Counter[Stratum] = Counter()
         for label, size, edge in zip(map(int, ids), map(int, sizes), map(int, edges), strict=True):
             counts.update({Stratum(label, False): size - edge, Stratum(label, True): edge})
-        return +counts
+        return +counts  # without the empty strata
 
     def _read(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
-        """Return a region's ZYX ids, and which of them lie at an edge."""
-        wider = grown(region.box, (int(self._by_edge),) * 3, self._labels.volume)
+        """Return a block's ZYX class ids, and a mask of the pixels at the edge of their class."""
+        if not self._by_edge:
+            ids = read_ids(self._labels, *region)
+            return ids, np.zeros(ids.shape, bool)
+        wider = grown(region.box, (1, 1, 1), self._labels.volume)
         ids = read_ids(self._labels, region.time, wider)
         at_edge = np.zeros(ids.shape, bool)
-        for axis in range(3 if self._by_edge else 0):
-            values, marks = np.moveaxis(ids, axis, 0), np.moveaxis(at_edge, axis, 0)
+        for axis in range(3):
+            values = np.moveaxis(ids, axis, 0)
+            marks = np.moveaxis(at_edge, axis, 0)
             differs = values[1:] != values[:-1]
             marks[1:] |= differs
             marks[:-1] |= differs

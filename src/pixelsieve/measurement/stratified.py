@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-_TAIL = 0.025
-_FEW = 5
+_TAIL = 0.025  # on each side of a 95% interval
+_LEAST_POINTS = 5  # for each stratum, if that takes no more than half of all points
+_FEW_HITS = 5  # up to so many, Jeffreys' limit covers the truth too seldom
 _POWER = 2 / 3
 """A stratum's points grow with this power of its size. The best is 1 where all strata have equally
 many errors, and 1/2 where none are seen. Small strata, such as edges, also have the most errors."""
@@ -23,21 +24,24 @@ class Interval(NamedTuple):
 
 
 def allocate(pixels: np.ndarray, count: int) -> np.ndarray:
-    """Share out `count` points among strata of these sizes. Each gets a few at least.
+    """Return how many of `count` sample points each stratum gets, given its number of pixels.
+
+    Small strata get more than their share, and each gets at least a few points.
 
     >>> allocate(np.array([9000, 990, 10, 2]), 100).tolist()
     [76, 17, 5, 2]
     """
-    points = np.minimum(pixels, max(1, min(_FEW, count // (2 * len(pixels)))))
+    points = np.minimum(pixels, max(1, min(_LEAST_POINTS, count // (2 * len(pixels)))))
     for _ in range(min(count, int(pixels.sum())) - int(points.sum())):
-        points[np.argmax(np.where(points < pixels, pixels**_POWER / (points + 0.5), 0))] += 1
+        priorities = np.where(points < pixels, pixels**_POWER / (points + 0.5), 0)
+        points[np.argmax(priorities)] += 1
     return points
 
 
 def stratified_share(
     hits: np.ndarray, points: np.ndarray, pixels: np.ndarray, assumed: np.ndarray | float
 ) -> Interval:
-    """Estimate the share of all pixels that have some property.
+    """Estimate from a stratified sample which share of all pixels has some property.
 
     Parameters
     ----------
@@ -51,12 +55,14 @@ def stratified_share(
     Interval
         Each stratum's limits are combined by the method of variance estimates recovery (MOVER).
     """
-    weights, is_sampled = pixels / pixels.sum(), points > 0
+    weights = pixels / pixels.sum()
+    is_sampled = points > 0
     shares = np.where(is_sampled, hits / np.maximum(points, 1), assumed)
-    unsampled_part = np.sqrt((pixels - points) / np.maximum(pixels - 1, 1))
+    finite_population = np.sqrt((pixels - points) / np.maximum(pixels - 1, 1))
 
     def margin(gaps: np.ndarray) -> float:
-        random = np.linalg.norm((weights * unsampled_part * gaps)[is_sampled])
+        """Return the total's margin of error, given each stratum's margin on that side."""
+        random = np.linalg.norm((weights * finite_population * gaps)[is_sampled])
         return float(random + (weights * gaps)[~is_sampled].sum())
 
     value = min(1.0, float(weights @ shares))
@@ -66,9 +72,14 @@ def stratified_share(
 
 
 def _lower_limits(hits: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Jeffreys' limit. At both ends, where that covers too seldom, it is Clopper and Pearson's."""
+    """Return the lower limit of the 95% confidence interval of each share `hits` / `points`.
+
+    It is Jeffreys' limit. With few hits or only hits, where that covers the truth too seldom, it is
+    Clopper and Pearson's.
+    """
     from scipy.special import betaincinv
 
-    prior = np.where((hits <= _FEW) | (hits == points), 0, 0.5)
+    prior = np.where((hits <= _FEW_HITS) | (hits == points), 0, 0.5)
     limits = betaincinv(np.maximum(hits, 1) + prior, points - hits + 1 - prior, _TAIL)
-    return np.where(hits <= (points > 1), 0.0, limits)
+    may_be_zero = (hits == 0) | ((hits == 1) & (points > 1))
+    return np.where(may_be_zero, 0.0, limits)

@@ -12,7 +12,10 @@ from pixelsieve.storage.atomic import replacing
 def write_table(
     path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Mapping[str, object]]
 ) -> None:
-    """Write rows atomically, in UTF-8 with a byte-order mark. A missing value is left empty."""
+    """Write rows as a CSV file, atomically, in UTF-8 with a byte-order mark.
+
+    A value that a row lacks is left empty.
+    """
     with (
         replacing(path) as temporary,
         temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
@@ -23,7 +26,7 @@ def write_table(
 
 
 def read_table(path: Path) -> list[dict[str, str]]:
-    """The rows of a file that `write_table` wrote. There are none if it is missing or not CSV."""
+    """Return the rows of a CSV file as dicts of text, or no rows if the file cannot be read."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             return list(csv.DictReader(file))
@@ -32,7 +35,10 @@ def read_table(path: Path) -> list[dict[str, str]]:
 
 
 def cell_text(value: object) -> str:
-    """A value as it is written. Text that would run as a formula gets a leading apostrophe."""
+    """Return a value as the text of a CSV cell. None and NaN give an empty cell.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.10g}"
     if isinstance(value, str) and (value[:1].isspace() or value.startswith(tuple("=+-@"))):
