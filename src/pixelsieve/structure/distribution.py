@@ -1,4 +1,4 @@
-"""Lengths with weights: their percentiles and their histogram."""
+"""`Distribution`: weighted values, such as diameters, and their percentiles."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ PERCENTILES = (10, 50, 90)
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Some `values`, each of which counts as much as its entry in `weights`.
+    """A weighted sample: each of the `values` counts as much as its entry in `weights`.
 
     Examples
     --------
@@ -22,7 +22,7 @@ class Distribution:
     weights: np.ndarray
 
     def percentile(self, percent: float) -> float:
-        """Return the least value at which so many percent are reached, or NaN without values."""
+        """Return the least value up to which `percent` of the weight lies, or NaN if empty."""
         if not self.values.size:
             return math.nan
         return float(
@@ -31,5 +31,5 @@ class Distribution:
 
     @property
     def percentiles(self) -> dict[str, float]:
-        """D10, D50 and D90, as ``d10`` and so on."""
+        """The 10th, 50th and 90th weighted percentile, under ``d10``, ``d50`` and ``d90``."""
         return {f"d{percent}": self.percentile(percent) for percent in PERCENTILES}

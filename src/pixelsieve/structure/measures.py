@@ -10,10 +10,10 @@ import numpy as np
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.errors import InputError
 from pixelsieve.image.axes import Spacing
-from pixelsieve.image.boxes import Box, Span, extent, grown, within
+from pixelsieve.image.boxes import Box, extent, grown, within
 from pixelsieve.image.image import from_czyx
-from pixelsieve.objects.arrays import paired
-from pixelsieve.objects.grid import slices, unit_factor
+from pixelsieve.objects.arrays import as_labels
+from pixelsieve.objects.grid import padded, slices, unit_factor
 from pixelsieve.objects.regions import runs_of
 from pixelsieve.objects.surfaces import CUT, margins_of, surface_areas
 from pixelsieve.progress import Progress, portion, silent
@@ -25,11 +25,15 @@ from pixelsieve.structure.skeleton import skeleton_length
 from pixelsieve.structure.thickness import thickness_of
 
 _THICKNESS_STEPS = 10_000  # the distribution's values are rounded to this part of the largest
+_ASTM_SLOPE = -6.643856  # ASTM E112: G = slope * log10(mean intercept in mm) + offset
+_ASTM_OFFSET = -3.288
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """The structure of one class. In a plane, a surface is an outline and a volume is an area.
+    """The porosity, connections, surface, thickness and skeleton of one class.
+
+    In a plane, a surface is an outline and a volume is an area.
 
     Attributes
     ----------
@@ -68,12 +72,12 @@ class Structure:
 
     @property
     def astm_grain_size(self) -> float:
-        """ASTM E112's number G for the mean intercept. It is NaN without a physical unit."""
+        """The ASTM E112 grain size number G for the mean intercept, or NaN without a real unit."""
         millimetres = self.mean_intercept * (unit_factor(self.unit, "mm") or math.nan)
-        return -6.643856 * math.log10(millimetres) - 3.288
+        return _ASTM_SLOPE * math.log10(millimetres) + _ASTM_OFFSET
 
     def row(self) -> dict[str, Any]:
-        """Return the numbers as the columns of a table.
+        """Return the measurements as one row of a table, by column name.
 
         Returns
         -------
@@ -150,7 +154,7 @@ def measure_structure(
     >>> layer.open_fraction, layer.mean_thickness, layer.surface, layer.percolates
     (0.25, 10.0, 3200.0, {'Z': False, 'Y': True, 'X': True})
     """
-    labels, _ = paired(labels, None, axes, spacing)
+    labels = as_labels(labels, axes, spacing)
     phase = read_phase(labels, class_id, mask, time, portion(progress, 0, 0.05))
     grid = phase.grid
     pixels = int(np.count_nonzero(phase.pixels))
@@ -180,7 +184,7 @@ def measure_structure(
 
 
 def surface_of(phase: Phase, progress: Progress) -> float:
-    """Return the area between a class and the rest of its region."""
+    """Return the surface area of a class in the grid's unit, without the region's cut faces."""
     blocks = phase.grid.blocks()
     total = 0.0
     for done, area in enumerate(thread_map(partial(_surface_in, phase), blocks)):
@@ -190,17 +194,19 @@ def surface_of(phase: Phase, progress: Progress) -> float:
 
 
 def _surface_in(phase: Phase, block: Box) -> float:
+    """Return the surface area of the class's pixels in one block."""
     margins = margins_of(phase.grid)
     around = grown(block, margins, phase.grid.shape)
-    padded = tuple(Span(a - m, b + m) for (a, b), m in zip(block, margins, strict=True))
-    ids = np.full(extent(padded), CUT)
+    with_margins = padded(block, margins)
+    ids = np.full(extent(with_margins), CUT)
     known = slices(around)
-    np.copyto(ids[within(around, padded)], phase.pixels[known], where=phase.region[known])
+    np.copyto(ids[within(around, with_margins)], phase.pixels[known], where=phase.region[known])
     runs = runs_of(phase.pixels[slices(block)])
     return float(surface_areas(ids, runs, 2, phase.grid)[1])
 
 
 def _distribution(thickness: np.ndarray) -> Distribution:
+    """Return the positive values of a thickness map, finely binned, with their pixel counts."""
     largest = float(thickness.max())
     if not largest > 0:
         return Distribution(np.zeros(0), np.zeros(0))

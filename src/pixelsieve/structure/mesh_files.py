@@ -14,13 +14,13 @@ from pixelsieve.image.axes import Spacing
 from pixelsieve.image.space import affine_of
 from pixelsieve.io.paths import PathLike
 from pixelsieve.model.objects import PIXELS
-from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.arrays import as_labels
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.storage.atomic import replacing
 from pixelsieve.structure.meshes import mesh_of
 from pixelsieve.structure.phase import read_phase
 
-_TRIANGLES_AT_ONCE = 1 << 20
+_TRIANGLES_AT_ONCE = 1 << 20  # bounds the memory for an STL file's records
 
 
 def write_mesh(
@@ -53,12 +53,13 @@ def write_mesh(
     write = {".stl": _write_stl, ".ply": _write_ply}.get(Path(path).suffix.lower())
     if write is None:
         raise InputError(f"Cannot write a mesh as {Path(path).name}. Use the ending .stl or .ply.")
-    labels, _ = paired(labels, None, axes, spacing)
+    labels = as_labels(labels, axes, spacing)
     phase = read_phase(labels, class_id, mask, time, portion(progress, 0, 0.1))
     mesh = mesh_of(phase.pixels, phase.grid, portion(progress, 0.1, 0.9))
     unit = phase.grid.unit
     affine = np.eye(4) if unit == PIXELS else affine_of(labels)
     points = mesh.vertices[:, ::-1] @ affine[:3, :3].T + affine[:3, 3]
+    # A mirrored space would turn the triangles inside out.
     faces = mesh.faces if np.linalg.det(affine) > 0 else mesh.faces[:, ::-1]
     unit = unit.replace("µ", "u").replace("Å", "angstrom") or "unknown"
     with replacing(path) as temporary, temporary.open("wb") as file:
@@ -66,6 +67,7 @@ def write_mesh(
 
 
 def _write_stl(file: BinaryIO, points: np.ndarray, faces: np.ndarray, note: str) -> None:
+    """Write a binary STL file, with `note` as its header. `points` are rows (x, y, z)."""
     file.write(note.encode().ljust(80) + len(faces).to_bytes(4, "little"))
     record = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
     for start in range(0, len(faces), _TRIANGLES_AT_ONCE):
@@ -79,6 +81,7 @@ def _write_stl(file: BinaryIO, points: np.ndarray, faces: np.ndarray, note: str)
 
 
 def _write_ply(file: BinaryIO, points: np.ndarray, faces: np.ndarray, note: str) -> None:
+    """Write a binary PLY file, with `note` as a comment. `points` are rows (x, y, z)."""
     header = [
         "ply",
         "format binary_little_endian 1.0",

@@ -14,41 +14,45 @@ MAX_TRIANGLES = 50_000_000
 BYTES_PER_TRIANGLE = 180
 """The most memory that making a mesh needs for each triangle."""
 SMOOTHING_ROUNDS = 6
-"""On cubic pixels. Longer pixels have wider steps, and get as many times more."""
+"""For cubic pixels. Pixels that are n times as long have wider steps, and get n times as many."""
 MOST_SHIFT = 0.4
 """How far smoothing may move a vertex, in pixels. At a half, a single pixel would vanish."""
 
 _LEVEL = 0.499  # just below a half: with no ties, pixels that share an edge are always joined
 _TAUBIN_STEPS = (0.6, -0.6)  # towards the neighbours and back, which smooths without shrinking
+_NEAR_CUT = 0.25  # a vertex that lies this far beyond the outermost pixels is on a cut face
 
 
 class Mesh(NamedTuple):
-    """The `vertices` as rows (z, y, x) in pixels, and the `faces` as rows of three vertices."""
+    """A triangle mesh: `vertices` as rows (z, y, x) in pixels, `faces` as rows of three indices."""
 
     vertices: np.ndarray
     faces: np.ndarray
 
 
 def check_volume(grid: Grid) -> None:
-    """Refuse a plane."""
+    """Raise `InputError` if the grid is a single plane, as a mesh needs a volume."""
     if grid.ndim == 2:
         raise InputError("A mesh needs a volume. For a plane, save the outlines.")
 
 
 def triangles_of(pixels: np.ndarray) -> int:
-    """Return about how many triangles the mesh of a boolean ZYX array has: two for each face."""
+    """Estimate the number of triangles in a ZYX mask's mesh: two for each exposed voxel face."""
     padded = np.pad(pixels, 1)
     return 2 * sum(int(np.count_nonzero(np.diff(padded, axis=axis))) for axis in range(3))
 
 
 def mesh_of(pixels: np.ndarray, grid: Grid, progress: Progress) -> Mesh:
-    """Return the surface of a boolean ZYX array. Where the array's edge cuts it, it is flat."""
+    """Return a closed, smooth mesh of a ZYX mask. It is flat where the array's edge cuts it."""
     from skimage.measure import marching_cubes
 
     progress(0, "Making the mesh")
     check_volume(grid)
     if not pixels.any():
-        raise InputError("There is nothing to make a mesh of: no measured pixel has this id.")
+        raise InputError(
+            "There is nothing to make a mesh of: no measured pixel has this id. "
+            "Choose another class or object."
+        )
     check_fits(triangles_of(pixels), MAX_TRIANGLES, BYTES_PER_TRIANGLE, "triangles in the mesh")
     vertices, faces, *_ = marching_cubes(np.pad(pixels, 1), _LEVEL)
     rounds = round(SMOOTHING_ROUNDS * max(grid.in_pixels().spacing))
@@ -58,7 +62,10 @@ def mesh_of(pixels: np.ndarray, grid: Grid, progress: Progress) -> Mesh:
 def light_mesh_of(
     pixels: np.ndarray, grid: Grid, most_triangles: int, progress: Progress
 ) -> tuple[Mesh, int]:
-    """Return a mesh for the screen, and the side of the cubes of pixels that were merged for it."""
+    """Return a mesh of a ZYX mask with about `most_triangles` or fewer, and its binning factor.
+
+    The mask is binned as much as needed. The vertices are still in the unbinned mask's pixels.
+    """
     from skimage.measure import block_reduce
 
     merged = pixels
@@ -74,13 +81,16 @@ def light_mesh_of(
 def _smoothed(
     vertices: np.ndarray, faces: np.ndarray, shape: tuple[int, ...], rounds: int, progress: Progress
 ) -> np.ndarray:
-    """Smooth as Taubin (1995) does. A vertex on a cut face moves only within that face."""
+    """Smooth a mesh's vertices in place without shrinking it (Taubin 1995), and return them.
+
+    A vertex on a cut face, at the edge of an array of this `shape`, moves only within that face.
+    """
     from scipy import sparse
 
     edges = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
     links = sparse.csr_array((np.ones(faces.size, np.float32), edges))
     counts = links.sum(axis=1)[:, None]
-    is_free = (vertices > -0.25) & (vertices < np.array(shape) - 0.75)
+    is_free = (vertices > -_NEAR_CUT) & (vertices < np.array(shape) - 1 + _NEAR_CUT)
     shifts = np.float32(MOST_SHIFT) * is_free
     lows, highs = vertices - shifts, vertices + shifts
     for done in range(rounds):

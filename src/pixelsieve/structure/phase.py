@@ -25,7 +25,10 @@ BYTES_PER_PIXEL = 16
 
 @dataclass(frozen=True, eq=False)
 class Phase:
-    """Two boolean ZYX arrays on a `grid`: the measured `region`, and the class's `pixels` in it."""
+    """One class of an image, as two boolean ZYX arrays in memory.
+
+    `region` is all that is measured, such as a specimen, and `pixels` is the class within it.
+    """
 
     pixels: np.ndarray
     region: np.ndarray
@@ -37,9 +40,10 @@ class Phase:
         return np.array_equal(self.pixels, self.region)
 
     def depth(self) -> np.ndarray:
-        """Return the distance from each pixel of the class to the region's nearest other pixel.
+        """Return the class's distance map: how far each pixel is from another class in the region.
 
-        It is a float32 array in the pixels' shortest side, with 0 outside the class.
+        The map is a float32 ZYX array, with 0 outside the class. Its unit is a pixel's shortest
+        side.
         """
         import edt
 
@@ -53,11 +57,15 @@ class Phase:
 def read_phase(
     labels: Image, class_id: Any, mask: Any, time: int | None, progress: Progress
 ) -> Phase:
-    """Read a class, or several ids as one. `time` may be None if there is only one time point."""
+    """Read the mask of a class into memory, with the region that has data and is inside `mask`.
+
+    `class_id` may be several ids, which count as one. `time` may be None if there is only one time
+    point.
+    """
     grid = Grid.of(labels)
     check_size(labels)
     ids = np.ravel(class_id).tolist()
-    if not ids or not all(isinstance(one, Integral) for one in ids):
+    if not ids or not all(isinstance(label, Integral) for label in ids):
         raise InputError(f"class_id is {class_id!r}. Give a whole number, or a list of them.")
     time = _checked_time(labels, time)
     pixels = np.empty(grid.shape, bool)
@@ -76,7 +84,7 @@ def read_phase(
 def read_inside(
     labels: Image, mask: Image | None, time: int, box: Box
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ZYX ids in a box, and where they hold data and lie inside the mask."""
+    """Return the ZYX ids in a box, and which of its pixels hold data and lie inside the mask."""
     region = Region(time, box)
     values = read_objects(labels, time, box)
     inside = np.ones(values.shape, bool) if mask is None else read_mask(mask, region) != 0
@@ -86,13 +94,16 @@ def read_inside(
 
 
 def check_size(labels: Image, time_points: int = 1) -> None:
-    """Refuse labels that are over the limit, or too large for the memory that is free."""
+    """Raise `InputError` if `time_points` volumes of the labels are too large for the memory."""
     pixels = time_points * math.prod(labels.volume)
     check_fits(pixels, MAX_PIXELS, BYTES_PER_PIXEL, f"pixels in {labels.name}")
 
 
 def check_fits(count: int, limit: int, bytes_each: int, what: str) -> None:
-    """Refuse a `count` of `what` that is over a limit, or too high for the free memory."""
+    """Raise `InputError` if `count` items exceed `limit`, or do not fit into the free memory.
+
+    `what` names the items in the message.
+    """
     import psutil
 
     most = min(limit, psutil.virtual_memory().available // bytes_each)
@@ -105,6 +116,7 @@ def check_fits(count: int, limit: int, bytes_each: int, what: str) -> None:
 
 
 def _checked_time(labels: Image, time: int | None) -> int:
+    """Return a valid time index. None stands for 0 if the labels have only one time point."""
     count = labels.size("T")
     if time is None and count == 1:
         return 0

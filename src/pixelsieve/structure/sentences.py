@@ -15,7 +15,10 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 def structure_text(rows: Rows) -> str:
-    """Describe rows that have the columns of `Structure.row`, and a ``class_name``."""
+    """Return a paragraph for a paper, with the methods and results of measuring structure.
+
+    Each row has the columns of `Structure.row`, and a ``class_name``.
+    """
     method = (
         "For the structure, pixels were connected by their corners, and a part was open if it "
         "reached the edge of the measured region. Surfaces were measured from the pixels' faces, "
@@ -27,7 +30,10 @@ def structure_text(rows: Rows) -> str:
 
 
 def sizes_text(rows: Rows) -> str:
-    """Describe rows that have the columns of `SizeDistribution.row`, and a ``class_name``."""
+    """Return a paragraph for a paper, with the method and results of size distributions.
+
+    Each row has the columns of `SizeDistribution.row`, and a ``class_name``.
+    """
     method = (
         "For size distributions, objects at the edge were left out, and the others were weighted "
         "by the inverse of their chance to fit into the measured region (Miles 1974)."
@@ -36,15 +42,16 @@ def sizes_text(rows: Rows) -> str:
 
 
 def _text(method: str, rows: Rows, describe: Callable[[str, str, Rows], str]) -> str:
-    """Give the method, and then each class's result. Rows in different units are kept apart."""
+    """Return `method`, followed by what `describe` says for each class and unit in the rows."""
     groups: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
     for row in rows:
         groups.setdefault((row["class_name"], row["unit"] or "units"), []).append(row)
-    results = [describe(name, unit, own) for (name, unit), own in groups.items()]
+    results = [describe(name, unit, group) for (name, unit), group in groups.items()]
     return " ".join([method, *results]) if rows else ""
 
 
 def _structure(name: str, unit: str, rows: Rows) -> str:
+    """Return the sentences that give one class's structure."""
     if not any(row["surface"] for row in rows):
         return f"There was no surface of {name} in the measured region."
     mean = partial(_mean, rows)
@@ -64,6 +71,7 @@ def _structure(name: str, unit: str, rows: Rows) -> str:
 
 
 def _sizes(name: str, unit: str, rows: Rows) -> str:
+    """Return the sentences that give the size distribution of one class's objects."""
     count = sum(row["whole_objects"] for row in rows)
     if not count:
         return f"No object of {name} lay wholly inside the measured region."
@@ -78,27 +86,35 @@ def _sizes(name: str, unit: str, rows: Rows) -> str:
 
 
 def _percolation(rows: Rows) -> str:
-    counts = {axis: sum(bool(row[f"percolates_{axis.lower()}"]) for row in rows) for axis in "ZYX"}
-    axes = [f"{x} in {n} of {len(rows)}" if rows[1:] else x for x, n in counts.items() if n]
-    return " and ".join(filter(None, [", ".join(axes[:-1]), *axes[-1:]])) or "no axis"
+    """Name the axes along which a class percolates, such as "Z and X" or "Z in 2 of 3"."""
+    axes = []
+    for axis in "ZYX":
+        count = sum(bool(row[f"percolates_{axis.lower()}"]) for row in rows)
+        if count:
+            axes.append(f"{axis} in {count} of {len(rows)}" if len(rows) > 1 else axis)
+    if len(axes) > 1:
+        return f"{', '.join(axes[:-1])} and {axes[-1]}"
+    return axes[0] if axes else "no axis"
 
 
 def _percentiles(rows: Rows, column: str, unit: str) -> str:
+    """Return D10, D50 and D90 as text. `column` is their columns' name, with {} for the number."""
     return ", ".join(f"D{n} {_mean(rows, column.format(n))} {unit}" for n in PERCENTILES)
 
 
 def _spread(rows: Rows) -> str:
-    return f" (mean ± SD over {len(rows)} images or time points)" if rows[1:] else ""
+    """Return the remark that values are means ± SD, or "" for a single row."""
+    return f" (mean ± SD over {len(rows)} images or time points)" if len(rows) > 1 else ""
 
 
 def _left_out(rows: Rows, column: str, what: str) -> str:
-    """Say how many rows have no value in a column, as an image without the class has none."""
+    """Return a sentence on how many rows have NaN in a column, or "" if none has."""
     count = np.count_nonzero(np.isnan([row[column] for row in rows]))
     return f" The {what} could not be measured in {count} of the {len(rows)}." if count else ""
 
 
 def _mean(rows: Rows, column: str, factor: float = 1) -> str:
-    """Give a column's value, or its mean and standard deviation. It is empty without values."""
+    """Return a column's value as text, or its "mean ± SD" over several rows, or "" for none."""
     values = factor * np.array([row[column] for row in rows], float)
     values = values[np.isfinite(values)]
     if len(values) > 1:

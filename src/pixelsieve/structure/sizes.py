@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
-from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.arrays import as_labels
 from pixelsieve.objects.grid import Grid, slices
 from pixelsieve.structure.distribution import Distribution
 from pixelsieve.structure.phase import read_inside
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class SizeDistribution:
-    """The equivalent diameters of whole objects.
+    """The distribution of the equivalent diameters of the objects that no edge cuts.
 
     Attributes
     ----------
@@ -28,8 +28,8 @@ class SizeDistribution:
     at_edge
         How many objects were left out, because they touch the edge.
     whole_share
-        The share of all objects' volume that the others hold. If it is small, as beside a network
-        of pores, the distribution says little about the class.
+        The share of all objects' volume that the uncut objects hold. If it is small, as beside a
+        network of pores, the distribution says little about the class.
     unit
         The unit of the diameters.
     amount
@@ -44,7 +44,7 @@ class SizeDistribution:
     amount: str
 
     def row(self) -> dict[str, Any]:
-        """Return the numbers as the columns of a table.
+        """Return the counts and the percentiles as one row of a table, by column name.
 
         Returns
         -------
@@ -76,10 +76,10 @@ class SizeDistribution:
 
 
 def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
-    """Give the distribution of objects' equivalent diameters, by number and by volume.
+    """Return the distribution of objects' equivalent diameters, by number and by volume.
 
-    Objects at the edge are cut, and so are left out. That would favour small objects. So each
-    other one counts by the inverse of its chance to fit into the box around the measured region.
+    Objects at the edge are cut, and so are left out. That would favour small objects. So each uncut
+    object is weighted by the inverse of its chance to fit into the box around the measured region.
 
     Parameters
     ----------
@@ -96,7 +96,7 @@ def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
     ----------
     R. E. Miles (1974), "On the elimination of edge effects in planar sampling".
     """
-    labels, _ = paired(labels, None, None, None)
+    labels = as_labels(labels)
     grid = Grid.of(labels)
     letters = "zyx"[-grid.ndim :]
     amount = "volume" if grid.ndim == 3 else "area"
@@ -107,7 +107,8 @@ def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
     sides = np.reshape([_sides_of_region(labels, time) for time in times], (-1, 3))
     weights = np.ones(len(whole))
     for letter, side in zip(letters, sides[places].T[-grid.ndim :], strict=True):
-        room = side - (whole[f"stop_{letter}"] - whole[f"start_{letter}"]).to_numpy(float) - 1
+        lengths = (whole[f"stop_{letter}"] - whole[f"start_{letter}"]).to_numpy(float)
+        room = side - lengths - 1  # the positions at which an object touches neither edge
         weights *= side / room.clip(1)
     diameters = whole["equivalent_diameter"].to_numpy(float)
     return SizeDistribution(
@@ -121,7 +122,7 @@ def size_distribution(table: "pd.DataFrame", labels: Any) -> SizeDistribution:
 
 
 def _sides_of_region(labels: Image, time: int) -> list[int]:
-    """Return the lengths in pixels of the box around all that has data."""
+    """Return the ZYX lengths, in pixels, of the bounding box of all pixels that hold data."""
     if labels.no_data is None:
         return list(labels.volume)
     are_used = [np.zeros(size, bool) for size in labels.volume]

@@ -1,4 +1,12 @@
-"""Local thickness: the diameter of the largest ball in a class that covers each pixel."""
+"""Local thickness: the diameter of the largest ball in a class that covers each pixel.
+
+A pixel's *depth* is its distance to the nearest pixel of another class: the radius of the largest
+ball around the pixel. Only the balls on the depth's ridges matter, as all others lie within those.
+So these balls are found first, and then their radii are painted into the result.
+
+Balls are rows (z, y, x, radius). Their centres are in pixels. Depths, radii and the kernels'
+`spacing` are in the pixels' shortest side.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -11,15 +19,23 @@ from pixelsieve._compiled.threads import thread_map
 from pixelsieve.image.axes import Spacing
 from pixelsieve.image.boxes import Box, split, whole
 from pixelsieve.image.image import Image, from_czyx
-from pixelsieve.objects.arrays import paired
+from pixelsieve.objects.arrays import as_labels
 from pixelsieve.objects.grid import Grid, slices
 from pixelsieve.progress import Progress, portion, shared_out, silent
-from pixelsieve.structure.balls import balls_in
 from pixelsieve.structure.phase import Phase, check_size, read_phase
 
+RIDGE_SLOPE = 0.6
+"""Off a ridge the depth rises by a slope of 1. A higher limit adds under 1% to the thickness."""
+BALLS_PER_RADIUS = 4
+"""Of balls that lie closer together than their radius over this, only the largest is kept."""
+PLATE_DEPTH = 0.75
+"""A ball lies in a plate if, one radius to each side, the depth is still this share of its own."""
 SLACK = 0.75
 """By how many pixels a ball is painted wider, so that it covers the steps of its own outline."""
 
+_OUTSIDE = -1.0  # the depth outside the measured region
+_BAND_PLANES = 16  # a thread paints so many planes of a volume at once
+_BAND_ROWS = 256  # or so many rows of a plane
 _STEP = "Measuring the thickness"
 
 
@@ -59,7 +75,7 @@ def local_thickness(
     >>> local_thickness(stripes, 2, spacing=(0.5, 0.5))[4].tolist()
     [0.0, 1.5, 1.5, 1.5, 0.0, 1.0, 1.0, 0.0]
     """
-    labels, _ = paired(labels, None, axes, spacing)
+    labels = as_labels(labels, axes, spacing)
     check_size(labels, labels.size("T"))
     frames = []
     for time, share in shared_out(progress, range(labels.size("T"))):
@@ -69,7 +85,7 @@ def local_thickness(
 
 
 def thickness_image(labels: Image, thickness: np.ndarray) -> Image:
-    """Return a local thickness with the geometry of its labels, so that it can be written."""
+    """Return a local thickness array as an `Image` with the labels' pixel size and position."""
     return replace(labels, data=thickness, no_data=None, value_unit=Grid.of(labels).unit or None)
 
 
@@ -82,29 +98,167 @@ def thickness_of(phase: Phase, progress: Progress) -> np.ndarray:
     spacing = np.array(grid.in_pixels().spacing)
     values = phase.depth()
     progress(0.3, _STEP)
-    find = partial(balls_in, values, phase.region, spacing)
+    find = partial(_balls_in, values, phase.region, spacing)
     groups = [balls for balls in thread_map(find, grid.blocks()) if len(balls)]
     covered = [_box_around(balls, spacing) for balls in groups]
 
     def paint(band: Box) -> None:
-        """Turn depths into diameters. A pixel that no ball covers keeps its own ball."""
-        own = values[slices(band)]
-        np.maximum(own - np.float32(spacing.max() / 2), 0.5, out=own)
+        """Replace the depths in a band of `values` by the local thickness.
+
+        A pixel that no ridge's ball covers gets the diameter of the ball around itself.
+        """
+        in_band = values[slices(band)]
+        np.maximum(in_band - np.float32(spacing.max() / 2), 0.5, out=in_band)
         box = np.array(band, float)
         for balls, (lows, highs) in zip(groups, covered, strict=True):
             if (lows < box[:, 1]).all() and (highs >= box[:, 0]).all():
                 _paint(values, balls, spacing, box)
-        own *= phase.pixels[slices(band)] * np.float32(2 * min(grid.spacing))
+        in_band *= phase.pixels[slices(band)] * np.float32(2 * min(grid.spacing))
 
-    planes, rows = (16, grid.shape[1]) if grid.ndim == 3 else (1, 256)
+    planes, rows = (_BAND_PLANES, grid.shape[1]) if grid.ndim == 3 else (1, _BAND_ROWS)
     bands = split(whole(grid.shape), (planes, rows, grid.shape[2]))
     for done, _ in enumerate(thread_map(paint, bands)):
         progress(0.5 + 0.5 * done / len(bands), _STEP)
     return values
 
 
+def _balls_in(depth: np.ndarray, region: np.ndarray, spacing: np.ndarray, block: Box) -> np.ndarray:
+    """Return the largest inscribed balls with centres in a block, as rows (z, y, x, radius).
+
+    `depth` is the ZYX distance map of the class, and `region` is the mask of the measured region.
+    """
+    balls = _ridge_balls(depth, region, spacing, np.array(block))
+    balls = balls[_are_largest_nearby(balls, spacing)]
+    _fit_into_plates(balls, depth, region, spacing)
+    return balls
+
+
+@inlined
+def _depth_at(depth: np.ndarray, region: np.ndarray, z: int, y: int, x: int) -> float:
+    """Return the distance map's value at a pixel, or `_OUTSIDE` outside the measured region."""
+    planes, rows, columns = depth.shape
+    is_inside = 0 <= z < planes and 0 <= y < rows and 0 <= x < columns and region[z, y, x]
+    return depth[z, y, x] if is_inside else _OUTSIDE
+
+
+@inlined
+def _sides(
+    depth: np.ndarray, region: np.ndarray, z: int, y: int, x: int, axis: int, steps: int
+) -> tuple[float, float]:
+    """Return the distance map's values `steps` pixels before and after a pixel, along an axis."""
+    dz = steps if axis == 0 else 0
+    dy = steps if axis == 1 else 0
+    dx = steps if axis == 2 else 0
+    before = _depth_at(depth, region, z - dz, y - dy, x - dx)
+    return before, _depth_at(depth, region, z + dz, y + dy, x + dx)
+
+
+@inlined
+def _place_ball(
+    ball: np.ndarray,
+    depth: np.ndarray,
+    region: np.ndarray,
+    spacing: np.ndarray,
+    z: int,
+    y: int,
+    x: int,
+) -> bool:
+    """Write a pixel's inscribed ball into `ball`, as (z, y, x, radius).
+
+    Return whether the pixel lies on a ridge of the distance map `depth`. A ridge's crest lies
+    between the pixels, where the slopes from its two sides meet, and the ball is moved there.
+    """
+    here = depth[z, y, x]
+    squared_slope = gain = shift = 0.0
+    across = 0
+    for axis in range(3):
+        before, after = _sides(depth, region, z, y, x, axis, 1)
+        if min(before, after) == _OUTSIDE:
+            continue
+        squared_slope += (max(before - here, after - here, 0) / spacing[axis]) ** 2
+        rise = (after - before) / 2
+        if (here >= max(before, after)) & (abs(rise) > gain):
+            gain = abs(rise)
+            shift = rise / (here - min(before, after))
+            across = axis
+    ball[0], ball[1], ball[2], ball[3] = z, y, x, here + gain
+    ball[across] += shift
+    return squared_slope < RIDGE_SLOPE**2
+
+
+@kernel("f4[:, ::1](f4[:, :, ::1], b1[:, :, ::1], f8[::1], i8[:, ::1])")
+def _ridge_balls(
+    depth: np.ndarray, region: np.ndarray, spacing: np.ndarray, block: np.ndarray
+) -> np.ndarray:
+    """Return a ball (z, y, x, radius) for each pixel of a block on a ridge of the distance map."""
+    balls = np.empty((np.prod(block[:, 1] - block[:, 0]), 4), np.float32)
+    count = 0
+    for z in range(block[0, 0], block[0, 1]):
+        for y in range(block[1, 0], block[1, 1]):
+            for x in range(block[2, 0], block[2, 1]):
+                if depth[z, y, x] > 0:
+                    count += _place_ball(balls[count], depth, region, spacing, z, y, x)
+    return balls[:count]
+
+
+@kernel("b1[::1](f4[:, ::1], f8[::1])")
+def _are_largest_nearby(balls: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Return which balls to keep: of large balls that nearly coincide, only the largest.
+
+    Balls are compared within the cells of a grid, whose cells grow with the radius.
+    """
+    is_kept = np.ones(len(balls), np.bool_)
+    largest = {}
+    for number in range(len(balls)):
+        z, y, x, radius = balls[number]
+        if radius < 2 * BALLS_PER_RADIUS:
+            continue
+        side = 1 << int(np.log2(radius / BALLS_PER_RADIUS))
+        cell = (
+            side,
+            int(z * spacing[0] / side),
+            int(y * spacing[1] / side),
+            int(x * spacing[2] / side),
+        )
+        if cell not in largest:
+            largest[cell] = number
+        elif radius > balls[largest[cell], 3]:
+            is_kept[largest[cell]] = False
+            largest[cell] = number
+        else:
+            is_kept[number] = False
+    return is_kept
+
+
+@kernel("void(f4[:, ::1], f4[:, :, ::1], b1[:, :, ::1], f8[::1])")
+def _fit_into_plates(
+    balls: np.ndarray, depth: np.ndarray, region: np.ndarray, spacing: np.ndarray
+) -> None:
+    """Shrink, in place, each ball that lies between flat walls by half a pixel.
+
+    The distance map `depth` reaches to the centre of the nearest pixel of another class. Around a
+    round pore, some of those centres lie right on the surface. Behind a flat wall, all lie half a
+    pixel deep.
+    """
+    goes_on = np.empty(3)  # how far the class stays as deep along each axis, from 0 to 1
+    for ball in balls:
+        z, y, x = round(ball[0]), round(ball[1]), round(ball[2])
+        radius = ball[3]
+        for axis in range(3):
+            goes_on[axis] = 1
+            steps = int(np.ceil(radius / spacing[axis]))
+            for side in _sides(depth, region, z, y, x, axis, steps):
+                if side != _OUTSIDE:
+                    goes_on[axis] = min(goes_on[axis], side / (PLATE_DEPTH * depth[z, y, x]))
+        excess = 0.0
+        for axis in range(3):
+            flatness = min(goes_on[axis - 1], goes_on[axis - 2]) * (1 - goes_on[axis])
+            excess = max(excess, flatness * spacing[axis] / 2)
+        ball[3] -= excess
+
+
 def _box_around(balls: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a least and a greatest position along each axis, between which balls are painted."""
+    """Return the lower and the upper ZYX corner, in pixels, of a box that holds all the balls."""
     highest = balls.max(axis=0)
     reach = (highest[3] + SLACK) / spacing
     return balls[:, :3].min(axis=0) - reach, highest[:3] + reach

@@ -1,8 +1,13 @@
 """Thin a class to its centre lines, without changing its parts and loops.
 
-Pixels go in the order of their depth (Pudney, 1998). The lines that lead into mere bumps are then
-pruned. `skimage.morphology.skeletonize` does not serve: it erases a straight tube of even width,
-and with skan its lengths are 9% to 24% off (`benchmarks/structure.py geometry`).
+A pixel's *depth* is its distance to the class's surface. Pixels are removed in the order of their
+depth (Pudney, 1998). The lines that lead into mere bumps are then pruned.
+`skimage.morphology.skeletonize` does not serve: it erases a straight tube of even width, and with
+skan its lengths are 9% to 24% off (`benchmarks/structure.py geometry`).
+
+The kernels work on flat arrays. `states` says whether each pixel is gone, inside, or exposed on the
+surface. A 3 x 3 x 3 neighbourhood is a set of 27 bits, in the order of `_PLACES`. `offsets` and
+`steps` give each neighbour's distance: in flat indices, and in the pixels' shortest side.
 """
 
 import numpy as np
@@ -10,10 +15,9 @@ import numpy as np
 from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import Progress
-from pixelsieve.structure.topology import CENTRE, PLACES, is_simple
 
 LEVEL_STEP = 0.5
-"""Pixels whose depths differ by less than this go together."""
+"""Pixels whose depths differ by less than this are removed in the same round."""
 STEEPEST_END = 0.5
 """A line whose depth falls faster towards its end leads to the surface, and is no centre line."""
 LEAST_BRANCH = 2
@@ -21,22 +25,32 @@ LEAST_BRANCH = 2
 OVERHANG = 4
 """The class goes on for so many pixels past the image's edge, as thinning shortens its ends."""
 
+_PLACES = np.indices((3, 3, 3)).reshape(3, -1).T - 1
+_CENTRE = 13
+
+_BITS = 1 << np.arange(27)
+_FACES = int(_BITS[np.abs(_PLACES).sum(axis=1) == 1].sum())
+_EDGES = int(_BITS[np.abs(_PLACES).sum(axis=1) == 2].sum())
+_HAS_NEXT = tuple(int(_BITS[_PLACES[:, axis] < 1].sum()) for axis in range(3))
+
 _GONE, _INNER, _EXPOSED = range(3)
-_SIDES = np.flatnonzero(np.abs(PLACES).sum(axis=1) == 1)
+_SIDES = np.flatnonzero(np.abs(_PLACES).sum(axis=1) == 1)
 
 
 def centre_lines(depth: np.ndarray, grid: Grid, progress: Progress) -> np.ndarray:
-    """Return the skeleton of the pixels that have a depth, as rows (z, y, x).
+    """Return the pixels of a class's skeleton as rows (z, y, x), given the class's distance map.
 
-    It reaches past the edges that cut the class. The depth is in the pixels' shortest side.
+    `depth` is that map, in the pixels' shortest side. Where the image's edge cuts the class, the
+    skeleton reaches a few pixels past the edge.
     """
-    margins = np.array([OVERHANG * (grid.ndim == 3), OVERHANG, OVERHANG]) + 1
+    overhang_z = OVERHANG if grid.ndim == 3 else 0
+    margins = np.array([overhang_z, OVERHANG, OVERHANG]) + 1  # the outermost layer stays empty
     depth = np.pad(depth, np.transpose([margins, margins]), "edge")
     for axis in range(3):
         np.moveaxis(depth, axis, 0)[[0, -1]] = 0
     states = (depth > 0).view(np.uint8)
-    offsets = PLACES @ states.strides
-    steps = np.linalg.norm(PLACES * grid.in_pixels().spacing, axis=1)
+    offsets = _PLACES @ states.strides
+    steps = np.linalg.norm(_PLACES * grid.in_pixels().spacing, axis=1)
     volume = states.ravel(), depth.ravel(), offsets, steps
     exposed = _expose_all(states.ravel(), offsets)
     deepest = float(depth.max())
@@ -49,40 +63,69 @@ def centre_lines(depth: np.ndarray, grid: Grid, progress: Progress) -> np.ndarra
 
 
 @inlined
-def _neighbours(states: np.ndarray, at: int, offsets: np.ndarray) -> int:
-    """Return the set of a pixel's neighbours that are left."""
+def _neighbours(states: np.ndarray, pixel: int, offsets: np.ndarray) -> int:
+    """Return a bit mask of the pixel's 26 neighbours that have not been removed."""
     bits = 0
     for place in range(27):
-        bits |= int(states[at + offsets[place]] != _GONE) << place
-    return bits & ~(1 << CENTRE)
+        bits |= int(states[pixel + offsets[place]] != _GONE) << place
+    return bits & ~(1 << _CENTRE)
 
 
 @inlined
 def _only_one(neighbours: int) -> int:
-    """Return the place of the only neighbour, which makes a pixel a line's end, or else -1."""
+    """Return the position of the only set bit in `neighbours`, or -1 unless exactly one is set."""
     return int(np.log2(neighbours)) if neighbours and not neighbours & (neighbours - 1) else -1
 
 
 @inlined
+def _is_simple(neighbours: int) -> bool:
+    """Return whether removing a pixel changes no connection, given a bit mask of its neighbours.
+
+    That holds if the neighbours form one part, and the background at the pixel's faces forms one
+    part too (Bertrand and Malandain, 1994).
+    """
+    others = ~neighbours & (_FACES | _EDGES)
+    return _are_joined(neighbours, neighbours, True) and _are_joined(others & _FACES, others, False)
+
+
+@inlined
+def _are_joined(bits: int, within: int, by_corners: bool) -> bool:
+    """Return whether the neighbours in the bit mask `bits` are all connected to each other.
+
+    The connection may lead only through the neighbours in `within`. An empty mask gives False.
+    """
+    reached = bits & -bits  # the lowest bit, from which the others are flooded
+    before = 0
+    while reached != before:
+        before = reached
+        for axis in range(3):
+            start = reached if by_corners else before
+            shift = (9, 3, 1)[axis]
+            reached |= (start & _HAS_NEXT[axis]) << shift | (start >> shift) & _HAS_NEXT[axis]
+        reached &= within
+    return bits != 0 and bits & ~reached == 0
+
+
+@inlined
 def _can_go(
-    states: np.ndarray, depth: np.ndarray, offsets: np.ndarray, steps: np.ndarray, at: int
+    states: np.ndarray, depth: np.ndarray, offsets: np.ndarray, steps: np.ndarray, pixel: int
 ) -> bool:
-    """Whether a pixel neither connects anything, nor is the end of a centre line."""
-    neighbours = _neighbours(states, at, offsets)
+    """Return whether a pixel may be removed: it connects nothing, and ends no centre line."""
+    neighbours = _neighbours(states, pixel, offsets)
     place = _only_one(neighbours)
     if place < 0:
-        return is_simple(neighbours)
-    return depth[at + offsets[place]] - depth[at] >= STEEPEST_END * steps[place]
+        return _is_simple(neighbours)
+    return depth[pixel + offsets[place]] - depth[pixel] >= STEEPEST_END * steps[place]
 
 
 @kernel("i8[::1](u1[::1], i8[::1])")
 def _expose_all(states: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Mark the pixels on the surface, and return their flat indices."""
-    for at in range(len(states)):
-        if states[at] == _INNER:
+    for pixel in range(len(states)):
+        if states[pixel] == _INNER:
             for side in _SIDES:
-                if states[at + offsets[side]] == _GONE:
-                    states[at] = _EXPOSED
+                if states[pixel + offsets[side]] == _GONE:
+                    states[pixel] = _EXPOSED
     return np.flatnonzero(states == _EXPOSED)
 
 
@@ -97,27 +140,30 @@ def _thin(
     plane: int,
     row: int,
 ) -> np.ndarray:
-    """Remove all that can go, down to a depth. Return the pixels that are exposed then.
+    """Remove all surface pixels that the skeleton does not need, up to the depth `level`.
 
-    Neighbours take different turns. One after the other, they could eat a ribbon from its end.
+    Return the flat indices of the pixels that are on the surface then. `plane` and `row` are the
+    array's strides. Neighbouring pixels are tried in different turns, because one after the other
+    they could eat a ribbon from its end.
     """
-    due = [at for at in exposed if states[at] != _GONE and depth[at] <= level]
-    later = [at for at in exposed if depth[at] > level]
+    due = [pixel for pixel in exposed if states[pixel] != _GONE and depth[pixel] <= level]
+    later = [pixel for pixel in exposed if depth[pixel] > level]
     has_changed = True
     while has_changed:
         has_changed = False
         tried = np.array(due)
+        # One of eight, by whether Z, Y and X are odd or even.
         turns = tried // plane % 2 * 4 + tried % plane // row % 2 * 2 + tried % row % 2
         due.clear()
         for turn in range(8):
-            for at in tried[turns == turn]:
-                if not _can_go(states, depth, offsets, steps, at):
-                    due.append(at)
+            for pixel in tried[turns == turn]:
+                if not _can_go(states, depth, offsets, steps, pixel):
+                    due.append(pixel)
                     continue
-                states[at] = _GONE
+                states[pixel] = _GONE
                 has_changed = True
                 for side in _SIDES:
-                    beside = at + offsets[side]
+                    beside = pixel + offsets[side]
                     if states[beside] == _INNER:
                         states[beside] = _EXPOSED
                         (due if depth[beside] <= level else later).append(beside)
@@ -128,21 +174,24 @@ def _thin(
 def _prune(
     states: np.ndarray, depth: np.ndarray, offsets: np.ndarray, steps: np.ndarray, lines: np.ndarray
 ) -> bool:
-    """Follow each end to its root, and remove it if it is short. Return whether any was."""
+    """Remove the skeleton's short side branches from `states`. Return whether there were any.
+
+    `lines` holds the flat indices of the skeleton's pixels.
+    """
     least = LEAST_BRANCH * steps[_SIDES].max()
     has_changed = False
-    for at in lines:
+    for pixel in lines:
         branch = []
         length = 0.0
-        while states[at] != _GONE:
-            place = _only_one(_neighbours(states, at, offsets))
+        while states[pixel] != _GONE:
+            place = _only_one(_neighbours(states, pixel, offsets))
             if place < 0:
                 break
-            states[at] = _GONE
-            branch.append(at)
-            at += offsets[place]
+            states[pixel] = _GONE
+            branch.append(pixel)
+            pixel += offsets[place]
             length += steps[place]
-        if length < depth[at] + least:
+        if length < depth[pixel] + least:
             has_changed |= length > 0
         else:
             states[np.array(branch)] = _EXPOSED
