@@ -1,4 +1,4 @@
-"""One image's result with the work by hand on it: the only way to a table or to a file."""
+"""One image's labels with the user's corrections. All tables and result files are made here."""
 
 import lazy_loader
 

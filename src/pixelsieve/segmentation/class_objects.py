@@ -1,9 +1,9 @@
-"""The objects of one class of a segmentation, and how their table gets its kinds."""
+"""`ClassObjects`: the objects of one class, and the columns that name their kinds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -48,30 +48,8 @@ class ClassObjects:
         return np.bincount(self.table["time"], minlength=self.ids.size("T")).tolist()
 
 
-class Finished(NamedTuple):
-    """A class's objects after their edits and tracking, before they are measured.
-
-    `divisions` gives each daughter's mother, and is None unless the objects were tracked.
-    """
-
-    ids: Image
-    missed: Sequence[Edit] = ()
-    specks: Specks | None = None
-    divisions: Mapping[int, int] | None = None
-
-    def described_in(self, table: "pd.DataFrame") -> "pd.DataFrame":
-        """Return the objects' table with the columns on divisions and specks."""
-        if self.divisions is not None:
-            mothers = [self.divisions.get(number, 0) for number in table["id"]]
-            table = table.assign(divided_from=np.array(mothers, np.int64))
-        if self.specks is not None:
-            counts = np.array(self.specks.counts)[table["time"]]
-            table = table.assign(specks_dropped=counts, specks_below=self.specks.below)
-        return table
-
-
 def id_at(ids: Image, time: int, pixel: Sequence[int]) -> int:
-    """Return the object at a pixel along Z, Y and X, or 0 if there is none."""
+    """Return the object id at a ZYX pixel, or 0 if there is no object or the pixel is outside."""
     places = zip((time, *pixel), (ids.size("T"), *ids.volume), strict=True)
     if not all(0 <= index < size for index, size in places):
         return 0
@@ -79,7 +57,10 @@ def id_at(ids: Image, time: int, pixel: Sequence[int]) -> int:
 
 
 def with_kinds(table: "pd.DataFrame", rules: ObjectRules | None) -> "pd.DataFrame":
-    """Return the table with the kind that the rules give each object, after its class."""
+    """Return a table of objects with the column ``kind``, which the sorting rules fill in.
+
+    The column follows ``class``. Without rules, the table is returned as it is.
+    """
     if rules is None:
         return table
     from pixelsieve.objects.classifier import ObjectClassifier
@@ -91,7 +72,11 @@ def with_kinds(table: "pd.DataFrame", rules: ObjectRules | None) -> "pd.DataFram
 
 
 def with_examples(table: "pd.DataFrame", ids: Image, examples: Sequence[Example]) -> "pd.DataFrame":
-    """Return the table with the kinds that the analyst gave. After a merge the later one counts."""
+    """Return a table of objects with the column ``marked_as``: the kind that the user marked.
+
+    It is empty for objects that are no example. If an object holds two examples, as after a merge,
+    the later one counts.
+    """
     if not examples:
         return table
     kinds = {id_at(ids, example.time, example.point): example.kind for example in examples}
@@ -99,7 +84,10 @@ def with_examples(table: "pd.DataFrame", ids: Image, examples: Sequence[Example]
 
 
 def named_numbers(table: "pd.DataFrame") -> dict[tuple[int, int], dict[str, float]]:
-    """Return each object's finite numbers by its time and id. A size's name states its unit."""
+    """Return each object's finite measurements by column name, under the key (time, id).
+
+    The names of lengths, areas and volumes end with their unit, as in "area µm^2".
+    """
     from pixelsieve.objects.table import length_power
 
     numbers = table.select_dtypes(["number", "bool"]).astype(float)

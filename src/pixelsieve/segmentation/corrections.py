@@ -14,7 +14,9 @@ _CHUNK_SIDE = 1024  # labels that have no chunks of their own are written in suc
 
 
 class CorrectedLabels:
-    """An array of labels that shows the corrections. Writing to it changes only the corrections.
+    """A lazy array of class ids, with a user's corrections laid over the predicted labels.
+
+    Writing to the array changes only the corrections.
 
     Parameters
     ----------
@@ -56,7 +58,10 @@ class CorrectedLabels:
         return self._read(box)[index]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        """Correct the pixels whose id changes. One that gets its first id back is uncorrected."""
+        """Record a correction for each pixel whose id changes.
+
+        A pixel that gets its predicted id back loses its correction.
+        """
         box, index = self.corrections.bounds(key)
         value = np.asarray(value, np.int64)
         marks = np.where(value == self._uncorrected(box)[index], 0, value + 1)
@@ -72,12 +77,15 @@ class CorrectedLabels:
         return np.asarray(values, dtype)
 
     def cover(self, key: Any, value: Any, where: Any = True) -> None:
-        """Correct some pixels, also those that have this id already: they keep it from now on."""
+        """Record `value` as a correction of the indexed pixels, even if they have that id.
+
+        So those pixels keep the id when the prediction changes. `where` picks some of them.
+        """
         marks = np.asarray(value, np.int64) + 1
         self.corrections[key] = np.where(where, marks, self.corrections[key])
 
     def take_edits(self, edited: np.ndarray) -> bool:
-        """Make corrections of all that differs in an edited copy. Return whether anything does."""
+        """Record as corrections all pixels that differ in `edited`. Return whether any differ."""
         changed = SparseLabels.of(edited != np.asarray(self))
         for cuts in changed.painted_slices():
             self[cuts] = edited[cuts]
@@ -92,6 +100,7 @@ class CorrectedLabels:
         return np.asarray(self.labels.data[within(box, whole(self.shape))])
 
     def _read(self, box: Box) -> np.ndarray:
+        """Return the ids in a box, with the corrections and the mask applied."""
         values = np.array(self._uncorrected(box), self.dtype)
         if self.corrections.blocks:
             marks = self.corrections[within(box, whole(self.shape))]
@@ -101,6 +110,7 @@ class CorrectedLabels:
         return values
 
     def _inside(self, box: Box) -> np.ndarray:
+        """Return which pixels of a box lie inside the mask. Both have the labels' axes."""
         if self.mask is None or 0 in extent(box):
             return np.ones(extent(box), bool)
         axes = self.labels.axes
@@ -114,6 +124,6 @@ class CorrectedLabels:
 
 
 def corrected_ids(corrections: SparseLabels | None) -> set[int]:
-    """Return the class ids that corrections hold. The eraser's 0 is none of them."""
+    """Return the class ids that the user painted as corrections, without the eraser's 0."""
     blocks = corrections.blocks.values() if corrections else ()
     return {int(mark) - 1 for block in blocks for mark in np.unique(block[block > 1])}

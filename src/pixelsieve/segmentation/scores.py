@@ -11,6 +11,8 @@ from pixelsieve.dataset.strokes import check_class_count
 from pixelsieve.errors import InputError
 from pixelsieve.image.boxes import Region
 from pixelsieve.image.image import Image
+from pixelsieve.objects.arrays import read_ids
+from pixelsieve.objects.grid import Grid
 from pixelsieve.progress import Progress, shared_out
 
 Pairs = Counter[tuple[int, int]]
@@ -18,7 +20,10 @@ Pairs = Counter[tuple[int, int]]
 
 
 class ClassScore(NamedTuple):
-    """One class over the labelled pixels. A score is None where its denominator is 0."""
+    """How well one class agrees with the true labels, in which it has so many `pixels`.
+
+    The scores go from 0 to 1. A score is None where its denominator is 0.
+    """
 
     class_id: int
     class_name: str
@@ -30,11 +35,28 @@ class ClassScore(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Each class's scores, and their means over the classes that the labels hold."""
+    """Each class's scores against true labels, and the mean IoU and mean recall of the classes.
+
+    The means are over the classes that occur in the true labels.
+    """
 
     classes: list[ClassScore]
     mean_iou: float
     balanced_accuracy: float
+
+
+def score_labels(
+    labels: Image, truth: Image, names: Mapping[int, str], progress: Progress
+) -> Scores:
+    """Compare class ids with true labels of the same shape, and return each class's scores."""
+    if any(truth.size(axis) != labels.size(axis) for axis in "TZYX"):
+        raise InputError(f"{truth.name} has another shape than {labels.name}. Choose another.")
+    blocks = Grid.of(labels).blocks()
+    regions = [Region(time, box) for time in range(labels.size("T")) for box in blocks]
+    pairs = count_pairs(
+        truth, regions, lambda region, _: read_ids(labels, *region), names, progress
+    )
+    return class_scores(pairs, names)
 
 
 def count_pairs(
@@ -44,10 +66,10 @@ def count_pairs(
     classes: Collection[int],
     progress: Progress,
 ) -> Pairs:
-    """Count the pixels that have a true id and one of the classes.
+    """Count the pixels for each pair of a true id and a predicted class: a confusion matrix.
 
-    A true 0 is unlabelled, unless 0 is a class. `labels_in` gives a region's ZYX labels, and is
-    called only where there is something to compare.
+    A true 0 is unlabelled, unless 0 is a class. `labels_in` gives a region's predicted ZYX labels,
+    and is called only where there is something to compare.
     """
     pairs = Pairs()
     for region, share in shared_out(progress, regions):
@@ -63,10 +85,12 @@ def count_pairs(
             continue
         given = labels_in(region, share)
         for label in ids:
-            found, counts = np.unique(given[(true == label) & is_labelled], return_counts=True)
-            for other, count in zip(found.tolist(), counts.tolist(), strict=True):
-                if other in classes:
-                    pairs[int(label), other] += count
+            predicted_ids, counts = np.unique(
+                given[(true == label) & is_labelled], return_counts=True
+            )
+            for predicted, count in zip(predicted_ids.tolist(), counts.tolist(), strict=True):
+                if predicted in classes:
+                    pairs[int(label), predicted] += count
     if not pairs:
         raise InputError(
             f"{truth.name} labels no pixel that has data. "
@@ -76,14 +100,26 @@ def count_pairs(
 
 
 def class_scores(pairs: Pairs, names: Mapping[int, str]) -> Scores:
-    """Work out each class's scores from the pixel counts."""
+    """Return each class's IoU, Dice, precision and recall, from the counts of `count_pairs`."""
     rows = []
     for label in sorted({*names, *(true for true, _ in pairs)}):
         hits = pairs[label, label]
         true = sum(n for pair, n in pairs.items() if pair[0] == label)
         given = sum(n for pair, n in pairs.items() if pair[1] == label)
-        totals = (true + given - hits, (true + given) / 2, given, true)
-        name = names.get(label, "not in the model")
-        rows.append(ClassScore(label, name, true, *(hits / n if n else None for n in totals)))
+        rows.append(
+            ClassScore(
+                label,
+                names.get(label, "not in the model"),
+                true,
+                iou=_share(hits, true + given - hits),
+                dice=_share(hits, (true + given) / 2),
+                precision=_share(hits, given),
+                recall=_share(hits, true),
+            )
+        )
     present = [row for row in rows if row.pixels]
     return Scores(rows, fmean(r.iou or 0 for r in present), fmean(r.recall or 0 for r in present))
+
+
+def _share(hits: int, total: float) -> float | None:
+    return hits / total if total else None

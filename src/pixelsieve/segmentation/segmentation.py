@@ -1,4 +1,8 @@
-"""`Segmentation`: what the API, the widgets and the batch measure, score and export."""
+"""`Segmentation`: what the API, the widgets and the batch measure, score and export.
+
+This file decides which pixels count: it applies the corrections, the mask, the surround and the
+specimen to the labels. `object_finder`, `scores` and `files` do the work on those pixels.
+"""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,10 +22,8 @@ from pixelsieve.image.no_data import NoData
 from pixelsieve.image.sparse_labels import SparseLabels
 from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.io import exporting
-from pixelsieve.io.lazy.coarser import reduction
 from pixelsieve.io.lazy.computed import computed
-from pixelsieve.io.paths import PathLike, ending
-from pixelsieve.io.writing import write_image
+from pixelsieve.io.paths import PathLike
 from pixelsieve.measurement.classes import (
     Measurement,
     measure_regions,
@@ -32,32 +34,27 @@ from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.regions import Regions, regions_of
 from pixelsieve.measurement.specimen import specimen_of
 from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments, background_of
-from pixelsieve.model.objects import ObjectSettings, check_seeds
-from pixelsieve.objects.arrays import paired, read_ids
-from pixelsieve.objects.edits import Delete, Edit, Merge, Split, apply_edits
-from pixelsieve.objects.grid import Grid
+from pixelsieve.objects.edits import Delete, Edit, Merge, Split
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.project.records import Example, Marks, ObjectEdit
 from pixelsieve.segmentation.class_objects import (
     ClassObjects,
-    Finished,
-    named_numbers,
-    with_examples,
-    with_kinds,
 )
 from pixelsieve.segmentation.corrections import CorrectedLabels, corrected_ids
-from pixelsieve.segmentation.scores import Scores, class_scores, count_pairs
+from pixelsieve.segmentation.files import write_classes, write_objects
+from pixelsieve.segmentation.object_finder import FinalIds, ObjectFinder
+from pixelsieve.segmentation.scores import Scores, score_labels
 
 if TYPE_CHECKING:
     from pixelsieve.objects.separation import Separated
     from pixelsieve.segmenter import Segmenter
 
-_OUTLINE_ENDINGS = (".zip", ".geojson")
-
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """An image's labels, with all that decides how they are measured. It never changes.
+    """An image's labels, with their corrections, mask and settings. It is immutable.
+
+    Its methods measure the classes, find objects, score against true labels, and write files.
 
     Parameters
     ----------
@@ -71,7 +68,7 @@ class Segmentation:
         The background, the settings of objects, and what is left out of the measurements.
     mask : Image or array, optional
         Only pixels where it is not 0 have a class. One plane serves all planes. If it holds
-        several ids, each is a region that gets rows of its own.
+        several ids, each id is a region that is also measured alone.
     corrections
         In the shape of `predicted`: the corrected id plus 1, and 0 elsewhere. `corrected` sets it.
     edits, examples
@@ -80,7 +77,7 @@ class Segmentation:
     surround
         What lies outside a reconstruction's circle. By default it is looked for in `image`.
     given_objects
-        For some class ids: objects to take as they are where they are seeds, parents or children.
+        For some class ids: ready objects, used where that class gives seeds, parents or children.
     region_names
         For some ids of the mask, the name of that region.
     region_ids
@@ -151,7 +148,7 @@ class Segmentation:
         )
 
     def corrected(self, where: Any, class_id: int) -> Self:
-        """Give some pixels a class by hand.
+        """Return a copy in which some pixels are corrected to a class.
 
         Parameters
         ----------
@@ -172,7 +169,7 @@ class Segmentation:
         return replace(self, corrections=corrections, found_specimen=None)
 
     def is_corrected_like(self, other: "Segmentation") -> bool:
-        """Tell whether both have the same corrections, of the labels and of the specimen.
+        """Return whether `other` has the same corrections, of the labels and of the specimen.
 
         Parameters
         ----------
@@ -183,29 +180,33 @@ class Segmentation:
         -------
         bool
         """
-        none = SparseLabels(self.editable.shape)
-        pairs = [(self.corrections, other.corrections)]
-        pairs.append((self.specimen_corrections, other.specimen_corrections))
-        return all((one or none).equals(two or none) for one, two in pairs)
+        empty = SparseLabels(self.editable.shape)
+        pairs = [
+            (self.corrections, other.corrections),
+            (self.specimen_corrections, other.specimen_corrections),
+        ]
+        return all((mine or empty).equals(theirs or empty) for mine, theirs in pairs)
 
     def with_marks(self, marks: Marks) -> Self:
-        """Take over the edits and examples that a project holds for this image.
+        """Return a copy with the objects' edits and examples that a project holds for the image.
 
         Parameters
         ----------
         marks
-            Those of one of the project's images.
+            What the user has marked in one of the project's images.
 
         Returns
         -------
         Segmentation
         """
-        edits = {label: tuple(map(_edit, own.edits)) for label, own in marks.objects.items()}
-        examples = {label: own.examples for label, own in marks.objects.items()}
+        edits = {label: tuple(map(_edit, marked.edits)) for label, marked in marks.objects.items()}
+        examples = {label: marked.examples for label, marked in marks.objects.items()}
         return replace(self, edits=edits, examples=examples)
 
     def with_specimen(self, progress: Progress = silent) -> Self:
-        """Find the specimen now, if one is measured. Otherwise that is done when it is needed.
+        """Return a copy in which the specimen has been found, if the settings ask for a specimen.
+
+        Without this call, the specimen is found when it is first needed, and reports no progress.
 
         Parameters
         ----------
@@ -226,23 +227,23 @@ class Segmentation:
 
     @cached_property
     def classes(self) -> dict[int, str]:
-        """The name of each class, by rising id. A corrected id is one too."""
+        """The name of each class by rising id, including ids that occur only in corrections."""
         ids = sorted({*self.names, *corrected_ids(self.corrections)})
         return {label: self.names.get(label, f"class {label}") for label in ids}
 
     @property
     def palette(self) -> dict[int, str]:
-        """The colour of each of the `classes`."""
+        """The colour of each class by id, as "#rrggbb"."""
         return {i: self.colours.get(i, usual) for i, usual in default_colours(self.classes).items()}
 
     @property
     def background(self) -> int | None:
-        """The class that has no objects and no outlines."""
+        """The id of the background class, which has no objects and no outlines, or None."""
         return background_of(self.classes, self.adjustments.background)
 
     @cached_property
     def editable(self) -> CorrectedLabels:
-        """The labels as a lazy array. What is written to it goes into `corrections`."""
+        """The labels as a lazy array. Writing to the array changes only `corrections`."""
         predicted = matched(self.predicted, self.image, "The labels have")
         corrections = self.corrections or SparseLabels(predicted.data.shape, np.uint32)
         mask = self.mask
@@ -252,7 +253,7 @@ class Segmentation:
 
     @cached_property
     def labels(self) -> Image:
-        """The class ids with the corrections and the mask, placed like the image."""
+        """The class ids with the corrections and the mask applied, with the image's geometry."""
         data: Any = self.editable
         axes = data.labels.axes
         marked = None if data.no_data in self.classes else NoData((data.no_data, data.no_data))
@@ -264,14 +265,14 @@ class Segmentation:
 
     @cached_property
     def left_out(self) -> Surround | None:
-        """The surround that is not measured, if there is one."""
+        """The area outside a CT reconstruction's circle, or None if there is none to leave out."""
         if self.adjustments.keep_surround:
             return None
         return find_surround(self.image) if self.surround == "auto" else self.surround
 
     @cached_property
     def specimen(self) -> Image | None:
-        """Where the specimen is, with its corrections, or None if the air is measured too."""
+        """The specimen as a boolean image with its corrections, or None if none is asked for."""
         found = self.with_specimen().found_specimen
         if found is None or not (self.specimen_corrections and self.specimen_corrections.blocks):
             return found
@@ -280,13 +281,13 @@ class Segmentation:
 
     @cached_property
     def regions(self) -> Regions | None:
-        """The regions that get rows of their own, if there are several."""
+        """The mask's regions, which are also measured one by one, or None for fewer than two."""
         ids = self.region_ids or self.editable.mask
         return regions_of(ids, self.region_names) if ids else None
 
     @cached_property
     def measured_classes(self) -> dict[int, str]:
-        """Those of the `classes` that have a share."""
+        """The names of the classes that count for the fractions, by id."""
         left_out = self.adjustments.left_out
         if self.classes and not self.classes.keys() - left_out:
             raise InputError("All classes are left out of the shares. Keep at least one.")
@@ -294,24 +295,30 @@ class Segmentation:
 
     @cached_property
     def measured_labels(self) -> Image:
-        """`labels`, with all that is left out of the shares as no-data."""
-        return (
-            self._without(self.adjustments.left_out) if self.adjustments.left_out else self._inside
-        )
+        """The labels in which all pixels that do not count for the fractions are no-data."""
+        left_out = self.adjustments.left_out
+        return self._without(left_out) if left_out else self._inside
 
     @cached_property
     def _inside(self) -> Image:
-        """The labels in which objects are found. A class that is left out cuts no object."""
+        """The labels without the surround and the outer air, but with the left-out classes.
+
+        Objects are found in these, so that an object beside a left-out class does not count as cut.
+        """
         return self._without(())
 
     def _without(self, classes: Sequence[int]) -> Image:
-        """Return the labels with the surround, the air and these classes as no-data."""
-        labels, specimen, gap = self.labels, self.specimen, self.editable.no_data
+        """Return the labels with the surround, the outer air and these classes set to no-data."""
+        labels = self.labels
+        specimen = self.specimen
+        no_data_id = self.editable.no_data
 
         def read(region: Region) -> np.ndarray:
             ids = labels.read(*region)[0]
             is_kept = np.isin(ids, classes, invert=True)
-            return np.where(is_kept & specimen.read(*region)[0] if specimen else is_kept, ids, gap)
+            if specimen:
+                is_kept = is_kept & specimen.read(*region)[0]
+            return np.where(is_kept, ids, no_data_id)
 
         kept = labels
         if specimen or classes:
@@ -321,7 +328,7 @@ class Segmentation:
     def measure(
         self, objects: Iterable[ClassObjects] = (), progress: Progress = silent
     ) -> list[Measurement]:
-        """Measure each class at each time point, and then the same in each region.
+        """Measure each class at each time point: first as a whole, and then in each region.
 
         Parameters
         ----------
@@ -339,7 +346,7 @@ class Segmentation:
     def measure_with_profile(
         self, objects: Iterable[ClassObjects] = (), progress: Progress = silent
     ) -> tuple[list[Measurement], Profile]:
-        """Like `measure`, and count each plane in the same pass.
+        """Measure each class as `measure` does, and also count its pixels in each plane.
 
         Parameters
         ----------
@@ -351,7 +358,9 @@ class Segmentation:
         rows : list of Measurement
         profile : Profile
         """
-        labels, classes, regions = self.measured_labels, self.measured_classes, self.regions
+        labels = self.measured_labels
+        classes = self.measured_classes
+        regions = self.regions
         middle = 0.5 if regions else 1
         rows, profile = measure_with_profile(
             labels, classes or None, portion(progress, 0, middle), background=self.background
@@ -367,7 +376,7 @@ class Segmentation:
         return rows, profile
 
     def separate(self, class_id: int, out: Any = None, progress: Progress = silent) -> "Separated":
-        """Give each object of a class an id, without the edits.
+        """Give each object of a class an id, without the user's splits, merges and deletions.
 
         Parameters
         ----------
@@ -379,14 +388,7 @@ class Segmentation:
         Separated
             The `ids`, an array of uint32, and the `specks` that were dropped.
         """
-        from pixelsieve.objects.separation import separate
-
-        check_seeds(self.adjustments.objects)
-        settings = self._settings(class_id)
-        seeds = None if settings.seeds is None else self._related(settings.seeds)
-        labels, image = paired(self._inside, self.image, None, None)
-        class_ids = (class_id, *settings.with_classes)
-        return separate(labels, class_ids, image, seeds, settings.separation, out, progress)
+        return self._finder.separate(class_id, out, progress)
 
     def find_objects(
         self, class_id: int, separated: "Separated | None" = None, progress: Progress = silent
@@ -406,18 +408,15 @@ class Segmentation:
         -------
         ClassObjects
         """
-        if separated is not None:
-            return self._measured(class_id, self._finish(class_id, separated), progress)
-        if class_id not in self._finished:
-            separated = self.separate(class_id, progress=portion(progress, 0, 0.7))
-            self._finished[class_id] = self._finish(class_id, separated)
-            progress = portion(progress, 0.7, 1)
-        return self._measured(class_id, self._finished[class_id], progress)
+        if separated is None:
+            return self._finder.find(class_id, progress)
+        final = self._finder.edit_and_track(class_id, separated)
+        return self._finder.measure(class_id, final, progress)
 
     def measure_objects(
         self, class_id: int, ids: Image, progress: Progress = silent
     ) -> ClassObjects:
-        """Measure and sort objects as they are.
+        """Measure and sort the given objects, without separating or editing them.
 
         Parameters
         ----------
@@ -432,7 +431,7 @@ class Segmentation:
         -------
         ClassObjects
         """
-        return self._measured(class_id, Finished(ids), progress)
+        return self._finder.measure(class_id, FinalIds(ids), progress)
 
     def score(self, truth: Any, progress: Progress = silent) -> Scores:
         """Compare the labels with true labels.
@@ -449,17 +448,9 @@ class Segmentation:
         Scores
             Each class's IoU, Dice, precision and recall, and their means.
         """
-        labels = self.labels
         if not isinstance(truth, Image):
             truth = matched(truth, self.image, "The truth has")
-        if any(truth.size(axis) != labels.size(axis) for axis in "TZYX"):
-            raise InputError(f"{truth.name} has another shape than {labels.name}. Choose another.")
-        blocks = Grid.of(labels).blocks()
-        regions = [Region(time, box) for time in range(labels.size("T")) for box in blocks]
-        pairs = count_pairs(
-            truth, regions, lambda region, _: read_ids(labels, *region), self.classes, progress
-        )
-        return class_scores(pairs, self.classes)
+        return score_labels(self.labels, truth, self.classes, progress)
 
     def write(
         self,
@@ -482,23 +473,11 @@ class Segmentation:
         progress
             As for `measure`.
         """
-        colours = self.palette
-        if objects is None:
-            ids = self.labels
-            names = {i: name for i, name in self.classes.items() if i != self.background}
-        else:
-            ids = objects.ids
-            kinds = objects.table.get("kind", objects.table["class"])
-            names = dict(zip(objects.table["id"].tolist(), kinds, strict=True))
-            colours = dict.fromkeys(names, colours.get(objects.class_id, "#ffffff"))
-        if ending(Path(path)) in _OUTLINE_ENDINGS:
-            scale = reduction(full or ids, ids, "Y"), reduction(full or ids, ids, "X")
-            numbers = named_numbers(objects.table) if objects else None
-            exporting.write_outlines(
-                path, ids, names, colours, bool(objects), progress, scale, numbers
-            )
-        else:
-            write_image(path, ids, {} if objects else colours, progress)
+        if objects is not None:
+            write_objects(path, objects, self.palette, full, progress)
+            return
+        names = {i: name for i, name in self.classes.items() if i != self.background}
+        write_classes(path, self.labels, names, self.palette, full, progress)
 
     def write_masks(self, path: PathLike) -> list[Path]:
         """Write a binary mask for each class.
@@ -515,62 +494,31 @@ class Segmentation:
         return exporting.write_masks(path, self.labels, self.classes)
 
     @cached_property
-    def _finished(self) -> dict[int, Finished]:
-        """The objects found so far, so that related classes share the work."""
-        return {}
-
-    def _finish(self, class_id: int, separated: "Separated") -> Finished:
-        from pixelsieve.objects.tracking import track_objects
-
-        ids = replace(self.labels, data=separated.ids, no_data=None)
-        missed: list[Edit] = []
-        if edits := self.edits.get(class_id):
-            data, missed = apply_edits(ids, edits, in_place=not isinstance(ids.data, np.ndarray))
-            ids = replace(ids, data=data)
-        if not (self._settings(class_id).track and ids.size("T") > 1):
-            return Finished(ids, missed, separated.specks)
-        data, divisions = track_objects(ids, return_divisions=True)
-        return Finished(replace(ids, data=data), missed, separated.specks, divisions)
-
-    def _related(self, class_id: int) -> Image:
-        """Return the objects of a class that are the seeds, parents or children of another's."""
-        if class_id in self.given_objects:
-            return self.given_objects[class_id]
-        if class_id not in self._finished:
-            self._finished[class_id] = self._finish(class_id, self.separate(class_id))
-        return self._finished[class_id].ids
-
-    def _measured(self, class_id: int, found: Finished, progress: Progress) -> ClassObjects:
-        from pixelsieve.objects.table import measure_objects
-
-        settings = self._settings(class_id)
-        children = [i for i, own in self.adjustments.objects.items() if own.parent == class_id]
-        table = measure_objects(
-            found.ids,
+    def _finder(self) -> ObjectFinder:
+        """The finder of this segmentation's objects, kept so that classes share its work."""
+        return ObjectFinder(
             self.image,
-            labels=self._inside,
-            parents=None if settings.parent is None else self._related(settings.parent),
-            children={child: self._related(child) for child in sorted(children)},
-            class_ids=list(self.classes),
-            class_name=self.classes.get(class_id, f"class {class_id}"),
-            max_clump_pixels=settings.separation.max_clump_pixels,
-            progress=progress,
+            self._inside,
+            self.classes,
+            self.adjustments.objects,
+            self.edits,
+            self.examples,
+            self.given_objects,
         )
-        table = with_kinds(found.described_in(table), settings.rules)
-        table = with_examples(table, found.ids, self.examples.get(class_id, ()))
-        return ClassObjects(class_id, found.ids, table, list(found.missed), found.specks)
-
-    def _settings(self, class_id: int) -> ObjectSettings:
-        return self.adjustments.objects.get(class_id, ObjectSettings())
 
     def _no_data_id(self, predicted: Image) -> int:
-        """The id that the labels state, or else 0, or the type's largest if 0 is a class."""
+        """Return the id for pixels without a class.
+
+        That is the id that the labels state, or else 0, or the type's largest value if 0 is a
+        class.
+        """
         if predicted.no_data and predicted.no_data.values:
             return int(predicted.no_data.values[0])
         return int(np.iinfo(predicted.data.dtype).max) if 0 in self.names else 0
 
 
 def _edit(stored: ObjectEdit) -> Edit:
+    """Convert an edit from a project file into a `Split`, a `Merge` or a `Delete`."""
     if stored.action == "delete":
         return Delete(stored.points, stored.time)
     if stored.action == "merge":
