@@ -47,6 +47,18 @@ def test_pieces_that_lie_apart_are_specimens_each_but_a_crack_is_a_pore():
     assert np.sum(find_specimen(cracked, 1) != pieces) < 0.005 * pieces.sum()
 
 
+@pytest.mark.parametrize("ndim", [2, 3])
+@pytest.mark.parametrize("centres", [[14], [14, 80]])
+def test_air_far_from_small_pieces_is_outside(centres, ndim):
+    places = np.indices((96,) * ndim)
+    pieces = np.any([np.linalg.norm(places - centre, axis=0) < 12 for centre in centres], axis=0)
+    pores = (places % 6 < 2).all(axis=0)
+    labels = labelled(pieces, pores)
+    inside = find_specimen(labels, 1)
+    assert np.sum(inside != pieces) < 0.03 * pieces.sum()
+    assert np.mean(labels[inside] == 1) == pytest.approx(pores[pieces].mean(), abs=0.015)
+
+
 def test_a_dense_part_gains_next_to_no_pores_in_its_hollows():
     labels = labelled(SHAPES["angle"], RADIUS < 0)
     assert np.mean(labels[find_specimen(labels, 1)] == 1) < 0.002

@@ -52,7 +52,8 @@ def envelope(
     pixels = [np.arange(size) * step for size, step in zip(solid.shape, spacing, strict=True)]
     (box,) = ndimage.find_objects(solid.view(np.uint8))
     length = max((cut.stop - cut.start) * step for cut, step in zip(box, spacing, strict=True))
-    centres = _lattice([along[cut] for along, cut in zip(pixels, box, strict=True)], length)
+    in_box = [along[cut] for along, cut in zip(pixels, box, strict=True)]
+    centres = _lattice(in_box, length)
     # Each centre gets the radius of the largest ball that fits there: its distance to the solid.
     heights = np.where(solid, np.float32(0), np.float32(_FAR))
     radii = np.sqrt(_lowest(heights, pixels, centres, reversed(range(solid.ndim)), goes_on=True))
@@ -65,7 +66,10 @@ def envelope(
         progress(RADII.index(share) / len(RADII), "Finding the specimen")
         fits = _from_outside(radii >= share * length)
         balls = np.where(fits, -((radii - gap) ** 2), np.float32(_FAR))
-        return np.asarray((_lowest(balls, centres, pixels, range(solid.ndim)) < 0) & ~solid)
+        # Any ball reaches all that lies outside the solid's box, also beyond the lattice.
+        is_reached = ~solid
+        is_reached[box] &= _lowest(balls, centres, in_box, range(solid.ndim)) < 0
+        return is_reached
 
     pieces = cc3d.connected_components(~reached(RADII[0]))
     ids = np.flatnonzero(np.bincount(pieces[solid])).tolist()
