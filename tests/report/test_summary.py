@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 from batch_files import scene, trained
 
-from pixelsieve import Segmentation, SpotCheck, load_model
+from pixelsieve import Segmentation, Segmenter, SpotCheck, load_model
 from pixelsieve.model.objects import ObjectSettings, Separation
 from pixelsieve.report.analysis import Analysis
 from pixelsieve.report.references import cited_in
-from pixelsieve.report.summary import facts, methods_paragraph
+from pixelsieve.report.summary import class_listing, class_sentences, facts, methods_paragraph
+from pixelsieve.sample_data import SAMPLES
 
 
 def test_a_report_names_what_was_fitted():
@@ -47,3 +48,15 @@ def test_the_methods_name_all_that_was_done_and_cite_it():
 def test_a_stored_prism_model_that_named_no_learner_has_its_neighbours_named():
     stored = load_model(Path(__file__).parents[1] / "models" / "v1" / "prism-knn.sieve")
     assert "nearest neighbours" in methods_paragraph(stored)
+
+
+def test_each_class_is_described_by_its_main_filters_and_its_smoothing():
+    image, strokes, _ = SAMPLES["textures"]()
+    model = Segmenter("gabor8", "cfs", smoothing=3).fit(image, strokes)
+    on_narrow_filters, *on_classes = class_sentences(model)
+    assert on_narrow_filters.startswith("Narrow filters see only a few pixels")
+    assert on_classes == [
+        f"'{name}' relies most on the selected filters, and is smoothed (sigma about 3 px)."
+        for name in model.class_names_.values()
+    ]
+    assert {row[-2:] for row in class_listing(model).rows} == {("selected filters", "σ = 3")}

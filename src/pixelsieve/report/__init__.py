@@ -1,4 +1,4 @@
-"""Figures and tables, shared by the widgets and the commands."""
+"""Models and results in words, figures and HTML, for the widgets and the commands."""
 
 import lazy_loader
 

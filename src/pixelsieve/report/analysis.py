@@ -1,4 +1,4 @@
-"""What was done with a model's labels, and what came out, in the words of a methods paragraph."""
+"""The sentences of a methods paragraph on how results were measured, and on what came out."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _MOST_REGIONS = 6  # The shares of more regions are left to the table.
 
 
 class MeasuredImage(NamedTuple):
-    """One image's measurements, and what was done to that image alone.
+    """One image's measurements, and whether it had a mask, corrections or another exposure.
 
     `exposures` has a gain and an offset for each channel, or is None if they are not known.
     """
@@ -28,7 +28,7 @@ class MeasuredImage(NamedTuple):
 
 @dataclass(frozen=True)
 class Analysis:
-    """The measured `images`, and the `adjustments` with which they were measured."""
+    """The measured `images` and the `adjustments` used for them, for a methods paragraph."""
 
     images: Sequence[MeasuredImage]
     adjustments: Adjustments
@@ -37,7 +37,7 @@ class Analysis:
     def of(
         cls, result: Segmentation, rows: Sequence[Measurement], check: Check | None = None
     ) -> Self:
-        """Describe one result.
+        """Make the analysis of a single segmentation.
 
         Parameters
         ----------
@@ -51,18 +51,20 @@ class Analysis:
         Analysis
         """
         painted = (result.corrections, result.specimen_corrections)
-        is_corrected = any(x and x.blocks for x in painted) or any(result.edits.values())
+        is_corrected = any(labels and labels.blocks for labels in painted) or any(
+            result.edits.values()
+        )
         exposures = list(zip(check.gains, check.offsets, strict=True)) if check else None
         image = MeasuredImage(rows, result.mask is not None, is_corrected, exposures)
         return cls([image], result.adjustments)
 
     @property
     def rows(self) -> list[Measurement]:
-        """The rows of all images."""
+        """The measurements of all images, in one list."""
         return [row for image in self.images for row in image.rows]
 
     def exposure_text(self) -> str:
-        """Say which exposures were undone. The text is empty if that is not known."""
+        """Write a sentence on the gains and offsets that were corrected, or "" if unknown."""
         if not self.images or any(image.exposures is None for image in self.images):
             return ""
         changed = [
@@ -70,26 +72,29 @@ class Analysis:
         ]
         if not changed:
             return "No correction of the exposure was needed."
-        gains, offsets = zip(*(pair for own in changed for pair in own or ()), strict=True)
+        gains, offsets = zip(*(pair for pairs in changed for pair in pairs or ()), strict=True)
         return (
             f"The exposure was corrected{self._in(len(changed))} (gain {_range(gains)}, offset "
             f"{_range(offsets)})."
         )
 
     def sentences(self, names: Mapping[int, str]) -> Iterator[str]:
-        """Say where was measured, how objects were found, and what the result is."""
+        """Write the sentences on the measured area, the objects and the classes' shares."""
         rows = self.rows
-        if count := sum(image.is_corrected for image in self.images):
-            yield f"The result was corrected by hand{self._in(count)}."
-        if count := sum(image.has_mask for image in self.images):
-            yield f"Only the pixels inside a mask were segmented and measured{self._in(count)}."
-        if count := len(
-            {row.image for row in rows if row.surround_left_out and not row.in_specimen}
-        ):
-            yield f"The corners outside the reconstructed cylinder were left out{self._in(count)}."
-        yield from _counting(self.adjustments, names)
+        corrected = sum(image.is_corrected for image in self.images)
+        if corrected:
+            yield f"The result was corrected by hand{self._in(corrected)}."
+        masked = sum(image.has_mask for image in self.images)
+        if masked:
+            yield f"Only the pixels inside a mask were segmented and measured{self._in(masked)}."
+        scans = len({row.image for row in rows if row.surround_left_out and not row.in_specimen})
+        if scans:
+            yield f"The corners outside the reconstructed cylinder were left out{self._in(scans)}."
+        yield from _excluded(self.adjustments, names)
         separated = {row.class_id for row in rows if row.counted_by == SEPARATED}
-        for label in sorted(separated or ([] if rows else self.adjustments.objects)):
+        # Without any measurements, the model's settings for objects are described.
+        described = separated if rows else set(self.adjustments.objects)
+        for label in sorted(described):
             settings = self.adjustments.objects.get(label, ObjectSettings())
             yield _objects(label, settings, names)
             if label in separated:
@@ -97,49 +102,60 @@ class Analysis:
         yield from self.shares()
 
     def shares(self) -> Iterator[str]:
-        """Give the classes' shares, in all that was measured and in each region."""
+        """Write a sentence with the classes' fractions in all that was measured, and by region."""
         means = class_means(self.rows)
         regions = list(dict.fromkeys(mean.region for mean in means))
-        for region in regions if len(regions) <= _MOST_REGIONS else [None]:
-            own = [mean for mean in means if mean.region == region]
-            count = len(own[0].fractions)
+        if len(regions) > _MOST_REGIONS:
+            regions = [None]
+        for region in regions:
+            region_means = [mean for mean in means if mean.region == region]
+            count = len(region_means[0].fractions)
             start = f"In {region}, the" if region else "The"
             kind = "class fractions"
             if count > 1:
                 kind = f"mean class fractions over {count} images (Student's t interval)"
             pooled = ", with all time points pooled," if any(row.time for row in self.rows) else ""
-            yield f"{start} {kind}{pooled} were {', '.join(map(str, own))}."
+            yield f"{start} {kind}{pooled} were {', '.join(map(str, region_means))}."
 
     def _in(self, count: int) -> str:
+        """Write " in 2 of 5 images" for a count, or nothing if there is only one image."""
         return f" in {count} of {len(self.images)} images" if len(self.images) > 1 else ""
 
 
-def _counting(adjustments: Adjustments, names: Mapping[int, str]) -> Iterator[str]:
-    if (void := adjustments.specimen_void) is not None:
+def _excluded(adjustments: Adjustments, names: Mapping[int, str]) -> Iterator[str]:
+    """Write the sentences on what was not measured: the air around a specimen, and some classes."""
+    void = adjustments.specimen_void
+    if void is not None:
         yield (
             "Only the specimen was measured, with its open and closed pores. It was found in each "
             f"image by a morphological closing with a ball (Serra 1982), with {names[void]} as the "
             "void and the radius at which the volume changed least."
         )
-    if left_out := [names[label] for label in adjustments.left_out]:
+    left_out = [names[label] for label in adjustments.left_out]
+    if left_out:
         yield f"Pixels of {' and '.join(left_out)} were excluded from the fractions."
 
 
 def _objects(label: int, settings: ObjectSettings, names: Mapping[int, str]) -> str:
-    own = settings.separation
-    unit = own.units or "the image's unit"
-    sizes = {"diameter": own.diameter, "minimum size": own.min_size, "largest hole": own.max_hole}
+    """Write the sentences on how the objects of one class were separated, tracked and sorted."""
+    separation = settings.separation
+    unit = separation.units or "the image's unit"
+    sizes = {
+        "diameter": separation.diameter,
+        "minimum size": separation.min_size,
+        "largest hole": separation.max_hole,
+    }
     parts = [f"{name} {'automatic' if x == 'auto' else f'{x:g}'}" for name, x in sizes.items()]
     if set(sizes.values()) != {"auto"}:
         parts.append(f"lengths in {unit}")
-    method = f"separated by a watershed at necks below {own.neck:.0%} of their width"
+    method = f"separated by a watershed at necks below {separation.neck:.0%} of their width"
     if settings.seeds is not None:
         method = f"grown from the objects of {names[settings.seeds]} as seeds"
-    elif not own.neck:
+    elif not separation.neck:
         method = "taken as connected parts"
     subject = " with ".join(names[i] for i in (label, *settings.with_classes))
     steps = {
-        "Those at the edge were dropped.": own.drop_edge,
+        "Those at the edge were dropped.": separation.drop_edge,
         "They were tracked over time.": settings.track,
         "They were sorted into kinds by rules that were learnt from examples.": settings.rules,
     }
@@ -148,14 +164,17 @@ def _objects(label: int, settings: ObjectSettings, names: Mapping[int, str]) -> 
 
 
 def _count(rows: list[Measurement]) -> str:
-    frames = f" over {len(rows)} images or time points" if rows[1:] else ""
+    """Write the sentence with the total number of objects in one class's measurements."""
+    frames = f" over {len(rows)} images or time points" if len(rows) > 1 else ""
     text = f"That gave {sum(row.objects or 0 for row in rows):,} objects{frames}"
-    if specks := sum(row.specks_dropped or 0 for row in rows):
+    specks = sum(row.specks_dropped or 0 for row in rows)
+    if specks:
         below = _range(row.specks_below for row in rows if row.specks_below is not None)
         text += f", without {specks:,} specks below {below} {rows[0].unit or 'pixels'}"
     return f"{text}."
 
 
 def _range(values: Iterable[float]) -> str:
-    every = sorted(values)
-    return " to ".join(dict.fromkeys(f"{value:.3g}" for value in (every[0], every[-1])))
+    """Write the smallest and the largest value, such as "0.5 to 2", or one number if they agree."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(f"{value:.3g}" for value in (ordered[0], ordered[-1])))

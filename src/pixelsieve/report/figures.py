@@ -1,4 +1,4 @@
-"""Pictures of why a model decides as it does, each drawn on an empty matplotlib figure."""
+"""Plots of a model and its results. Each `draw_` function draws on an empty matplotlib figure."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -28,11 +28,14 @@ from pixelsieve.report.plots import (
 from pixelsieve.segmenter import Segmenter
 
 GRID_ROWS = 24
-_LONGEST_NAME = 16
+"""The most filters that `draw_class_features` shows."""
+
+_LONGEST_NAME = 16  # characters; a longer name of a class is cut
+_MOST_NUMBERED_CLASSES = 12  # With more classes, the confusion matrix has no room for numbers.
 
 
 def draw_errors(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
-    """The held-out error against the number of features, with one line for each wrapper."""
+    """Plot the held-out error against the number of features, with one line for each wrapper."""
     explanation = model.explanation_
     if not explanation.errors:
         return draw_message(figure, theme, "This method does not add filters one by one.")
@@ -47,9 +50,10 @@ def draw_errors(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
 
 
 def draw_class_features(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
-    """A dot wherever a class relies on a feature, the larger the more. The best 24 are shown."""
+    """Draw a grid of filters and classes, with a larger dot where a class relies more on one."""
     explanation = model.explanation_
-    relevance, support = np.array(explanation.relevance), np.array(explanation.support)
+    relevance = np.array(explanation.relevance)
+    support = np.array(explanation.support)
     shown = np.sort(np.argsort(-relevance.max(axis=0), kind="stable")[:GRID_ROWS])
     axes = new_axes(figure, theme)
     for column, class_id in enumerate(model.classes_.tolist()):
@@ -60,13 +64,15 @@ def draw_class_features(figure: Figure, model: Segmenter, theme: Theme = LIGHT) 
     _ticks(axes, _class_names(model), features)
     axes.set(xlim=(-0.5, len(model.classes_) - 0.5), ylim=(len(shown) - 0.5, -0.5), axisbelow=True)
     axes.grid(color=theme.text, alpha=0.15)
-    if hidden := relevance.shape[1] - len(shown):
+    hidden = relevance.shape[1] - len(shown)
+    if hidden:
         label_axes(axes, theme, f"{hidden} more filters are not shown", "")
 
 
 def draw_histograms(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
-    """Draw the values under each class's paint, those of the image in grey, and the cuts."""
-    histograms, threshold = model.explanation_.histograms, model.model_.threshold
+    """Draw the histograms of each class's strokes and of the image, with the thresholds."""
+    histograms = model.explanation_.histograms
+    threshold = model.model_.threshold
     if threshold is None or not histograms:
         return draw_message(figure, theme, "This model has no threshold.")
     names = dict(zip(model.classes_.tolist(), _class_names(model), strict=True))
@@ -82,14 +88,14 @@ def draw_histograms(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> N
             if cut is not None:
                 axes.axvline(cut, color=theme.text, ls="--", lw=1)
         axes.set(yticks=[], xlim=histogram.span, ylim=(0, 1.05))
-        own = [names[label] for label in histogram.classes]
+        shown_names = [names[label] for label in histogram.classes]
         if len(threshold.channels) > 1:
-            label_axes(axes, theme, f"colour, from {own[0]} (0) to {own[1]} (100)", "pixels")
+            title = f"colour, from {shown_names[0]} (0) to {shown_names[1]} (100)"
+            label_axes(axes, theme, title, "pixels")
         else:
             label_axes(axes, theme, "brightness", "pixels")
-            add_legend(
-                axes, theme, lines, own, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3
-            )
+            above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3}
+            add_legend(axes, theme, lines, shown_names, **above)
 
 
 def _peaked(counts: Sequence[int]) -> np.ndarray:
@@ -98,7 +104,10 @@ def _peaked(counts: Sequence[int]) -> np.ndarray:
 
 
 def draw_gabor_plane(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
-    """The chosen Gabor filters' pass bands: discs, and rings for those pooled over directions."""
+    """Draw the frequencies and directions that the model's Gabor filters respond to.
+
+    A filter for one direction is a pair of discs, and a filter for all directions is a ring.
+    """
     features = model.model_.encoding.features
     bands = [feature for feature in features if isinstance(feature, Gabor | GaborEnergy)]
     if not bands:
@@ -120,7 +129,7 @@ def draw_gabor_plane(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> 
 
 
 def draw_confusion(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
-    """For each painted class, the percentage of its held-out pixels that went to each class."""
+    """Draw the confusion matrix: the percentage of each class's held-out pixels by prediction."""
     counts = np.array(model.estimate_.confusion, float)
     if not counts.any():
         return draw_message(figure, theme, model.estimate_.summary)
@@ -129,9 +138,10 @@ def draw_confusion(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> No
     axes = new_axes(figure, theme)
     shades = LinearSegmentedColormap.from_list("", [theme.background, theme.accent])
     axes.imshow(shares, cmap=shades, vmin=0, vmax=150, aspect="auto")
-    for (row, column), share in np.ndenumerate(shares if len(shares) <= 12 else []):
-        text = "?" if math.isnan(share) else f"{share:.0f}"
-        axes.text(column, row, text, ha="center", va="center", color=theme.text, size=TEXT_SIZE)
+    if len(shares) <= _MOST_NUMBERED_CLASSES:
+        for (row, column), share in np.ndenumerate(shares):
+            text = "?" if math.isnan(share) else f"{share:.0f}"
+            axes.text(column, row, text, ha="center", va="center", color=theme.text, size=TEXT_SIZE)
     _ticks(axes, _class_names(model), _class_names(model))
     label_axes(axes, theme, "predicted (%)", "painted")
 
@@ -139,12 +149,13 @@ def draw_confusion(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> No
 def draw_profile(
     figure: Figure, profile: Profile, colours: Mapping[int, str], theme: Theme = LIGHT
 ) -> None:
-    """Each class's fraction against the depth. Later time points are drawn over fainter ones."""
-    axes, series = new_axes(figure, theme), 100 * profile.fractions
+    """Plot each class's fraction against the depth, with fainter lines for earlier time points."""
+    axes = new_axes(figure, theme)
+    series = 100 * profile.fractions
     depths = np.arange(series.shape[1]) * (profile.step or 1)
     lines = []
-    for place, label in enumerate(profile.names):
-        for time, shares in enumerate(series[..., place], start=1):
+    for index, label in enumerate(profile.names):
+        for time, shares in enumerate(series[..., index], start=1):
             (line,) = axes.plot(depths, shares, color=colours.get(label), alpha=time / len(series))
         lines.append(line)
     axes.set(ylim=(0, 100))
@@ -160,8 +171,8 @@ def draw_time_course(
     shares = 100 * profile.fractions_by_time
     times = np.arange(len(shares)) * (profile.time_step or 1)
     lines = [
-        axes.plot(times, shares[:, place], ".-", color=colours.get(label))[0]
-        for place, label in enumerate(profile.names)
+        axes.plot(times, shares[:, index], ".-", color=colours.get(label))[0]
+        for index, label in enumerate(profile.names)
     ]
     axes.set(ylim=(0, 100))
     add_legend(axes, theme, lines, list(profile.names.values()))
@@ -175,7 +186,7 @@ def draw_means(
     colours: Mapping[int, str],
     theme: Theme = LIGHT,
 ) -> None:
-    """Draw each image's share of each class, their mean with its interval, and a spot check's."""
+    """Plot each class's share in each image, its mean with an interval, and any spot check."""
     axes = new_axes(figure, theme)
     shown = [mean for mean in means if mean.region is None]
     marks: dict[str, Any] = {}
@@ -185,16 +196,17 @@ def draw_means(
         errors = [[value - low], [high - value]]
         return axes.errorbar(x, value, errors, fmt=marker, color=theme.text, capsize=3, ms=4)
 
-    for place, mean in enumerate(shown):
-        xs = place + np.linspace(-0.3, -0.1, len(mean.fractions))
+    for index, mean in enumerate(shown):
+        xs = index + np.linspace(-0.3, -0.1, len(mean.fractions))
         dots = axes.scatter(xs, 100 * np.array(mean.fractions), 12, colours.get(mean.class_id))
         marks.setdefault("one image", dots)
-        marks["mean, 95% interval"] = bar(place, mean.mean, "o")
+        marks["mean, 95% interval"] = bar(index, mean.mean, "o")
         if checked and mean.class_id in checked.fractions:
-            marks["by the spot check"] = bar(place + 0.2, checked.fractions[mean.class_id], "x")
+            marks["by the spot check"] = bar(index + 0.2, checked.fractions[mean.class_id], "x")
     axes.set_xticks(range(len(shown)), [mean.class_name for mean in shown], parse_math=False)
     axes.set(xlim=(-0.6, len(shown) - 0.4), ylim=(0, None))
-    above = {"loc": "lower left", "bbox_to_anchor": (0, 1)}  # or its marks would pass for data
+    # Inside the axes, the legend's marks would look like data.
+    above = {"loc": "lower left", "bbox_to_anchor": (0, 1)}
     add_legend(axes, theme, list(marks.values()), list(marks), **above)
     label_axes(axes, theme, "", "fraction (%)")
 
@@ -205,6 +217,7 @@ def _ticks(axes: Axes, columns: Sequence[str], rows: Sequence[str]) -> None:
 
 
 def _class_names(model: Segmenter) -> list[str]:
+    """List the names of a model's classes, cut to a length that fits an axis."""
     names = [model.class_names_[class_id] for class_id in model.classes_.tolist()]
     return [n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…" for n in names]
 
@@ -212,7 +225,7 @@ def _class_names(model: Segmenter) -> list[str]:
 def overview(
     model: Segmenter, picture: np.ndarray, strokes: np.ndarray, labels: np.ndarray
 ) -> Figure:
-    """The strokes and the labels side by side, each over a grey or RGB picture."""
+    """Make a figure of the strokes and the labels side by side, over a grey or RGB picture."""
     figure = Figure((10, 5.8), layout="constrained")
     panels = (("Painted strokes", strokes, 1.0), ("Segmentation", labels, 0.5))
     for axes, (title, ids, opacity) in zip(figure.subplots(1, 2), panels, strict=True):
@@ -222,7 +235,8 @@ def overview(
         axes.imshow(picture, cmap="gray")
         axes.imshow(overlay)
         axes.set(title=title, xticks=[], yticks=[])
-    names, colours = model.class_names_, model.class_colours_
+    names = model.class_names_
+    colours = model.class_colours_
     patches = [Patch(color=colours[label], label=names[label]) for label in names]
     figure.legend(handles=patches, loc="outside lower center", ncols=len(patches), frameon=False)
     return figure

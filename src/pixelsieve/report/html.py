@@ -56,7 +56,7 @@ def write_report(
     analysis: Analysis | None = None,
     further: Sequence[str] = (),
 ) -> None:
-    """Write the report of a fitted model, atomically.
+    """Write a fitted model's report as one HTML file. The file appears only when it is complete.
 
     Parameters
     ----------
@@ -98,7 +98,7 @@ def _page(model: Segmenter, title: str, methods: str) -> str:
 
 
 def _figures_of(model: Segmenter) -> list[tuple[Callable[..., None], str]]:
-    """List the figures that say something of this model, each with its caption."""
+    """List the drawing functions that apply to a model, each with its caption."""
     shown: list[tuple[Callable[..., None], str]] = []
     if model.explanation_.histograms:
         caption = "Histograms of the strokes (colours) and the image (grey), with the thresholds."
@@ -107,6 +107,7 @@ def _figures_of(model: Segmenter) -> list[tuple[Callable[..., None], str]]:
 
 
 def _text(tag: str, text: str) -> str:
+    """Write an HTML element that holds a text, which is escaped."""
     return f"<{tag}>{escape(text)}</{tag}>"
 
 
@@ -125,14 +126,17 @@ def _table(listing: Listing) -> str:
 
 
 def _class(model: Segmenter, label: int, features: list[str]) -> str:
+    """Write the HTML for a class: its colour and name as a heading, and a list of features."""
     swatch = f'<span class="swatch" style="background: {escape(model.class_colours_[label])}">'
     return f"<h3>{swatch}</span>{escape(model.class_names_[label])}</h3>{_list(features)}"
 
 
 def _figure(model: Segmenter, draw: Callable[[Figure, Segmenter], None], caption: str) -> str:
-    figure, picture = Figure((4.8, 4.2)), io.BytesIO()
+    """Draw a figure, and write it as HTML with an embedded PNG and a caption."""
+    figure = Figure((4.8, 4.2))
+    picture = io.BytesIO()
     draw(figure, model)
-    with warnings.catch_warnings():  # the names are in the text, too
+    with warnings.catch_warnings():  # A font may lack the letters of a class's name.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(picture, format="png", dpi=200, metadata={"Software": None})
     source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"

@@ -19,7 +19,7 @@ _WITHOUT_DATE: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": 
 
 
 class Theme(NamedTuple):
-    """Three matplotlib colours."""
+    """The matplotlib colours of a plot: its background, its text and axes, and its data."""
 
     background: str = "white"
     text: str = "#222222"
@@ -30,7 +30,7 @@ LIGHT = Theme()
 
 
 def save_plot(path: str | os.PathLike[str], draw: Callable[..., None], *arguments: Any) -> None:
-    """Draw a plot on white, and write it atomically.
+    """Draw a plot on white, and save it. The file appears only when it is complete.
 
     Parameters
     ----------
@@ -50,7 +50,7 @@ def save_plot(path: str | os.PathLike[str], draw: Callable[..., None], *argument
 
 
 def add_legend(axes: Axes, theme: Theme, lines: list[Any], names: list[str], **place: Any) -> None:
-    """Name the lines. The names stay plain text."""
+    """Add a legend that names some lines. Dollar signs in the names are not read as mathematics."""
     legend = axes.legend(
         lines, names, fontsize=TEXT_SIZE, frameon=False, labelcolor=theme.text, **place
     )
@@ -59,7 +59,7 @@ def add_legend(axes: Axes, theme: Theme, lines: list[Any], names: list[str], **p
 
 
 def new_axes(figure: Figure, theme: Theme, place: tuple[int, int, int] = (1, 1, 1)) -> Axes:
-    """Add axes in a theme's colours."""
+    """Add axes in a theme's colours to a figure. `place` is (rows, columns, index), from 1."""
     figure.set(facecolor=theme.background, layout_engine="constrained")
     axes = figure.add_subplot(*place, facecolor=theme.background)
     axes.tick_params(colors=theme.text, labelsize=TEXT_SIZE)
@@ -69,7 +69,7 @@ def new_axes(figure: Figure, theme: Theme, place: tuple[int, int, int] = (1, 1, 
 
 
 def draw_message(figure: Figure, theme: Theme, text: str) -> None:
-    """Write a text in place of a plot."""
+    """Write a text in the middle of a figure, in place of a plot."""
     figure.set_facecolor(theme.background)
     figure.text(
         0.5, 0.5, text, ha="center", va="center", wrap=True, color=theme.text, size=TEXT_SIZE
@@ -77,6 +77,6 @@ def draw_message(figure: Figure, theme: Theme, text: str) -> None:
 
 
 def label_axes(axes: Axes, theme: Theme, x: str, y: str) -> None:
-    """Give both axes a title."""
+    """Set the titles of the X axis and the Y axis, in a theme's colour."""
     axes.set_xlabel(x, color=theme.text, size=TEXT_SIZE, parse_math=False)
     axes.set_ylabel(y, color=theme.text, size=TEXT_SIZE, parse_math=False)

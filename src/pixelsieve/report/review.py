@@ -1,4 +1,4 @@
-"""The review of a batch: each image's thumbnail and figures, and the page that shows them."""
+"""The review of a batch: each image's thumbnail and numbers, and the web page that shows them."""
 
 import base64
 import json
@@ -12,7 +12,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Before:
-    """An image's `fractions`, `counts` and `thumbnail` before the run that changed them."""
+    """An image's class fractions, object counts and thumbnail from before its result changed."""
 
     fractions: dict[int, float]
     counts: dict[int, int]
@@ -21,14 +21,14 @@ class Before:
 
 @dataclass(frozen=True)
 class ReviewEntry:
-    """One image of a results folder.
+    """One image of a results folder, with what its review shows.
 
     Attributes
     ----------
     name, path
-        What the tables call it, and where it was last seen. The path is None if it is unknown.
+        The image's name in the tables, and its last known file, which may be None.
     labels
-        Its result, or None if the image was refused as a stranger.
+        The file of its result, or None if it was refused as unlike the training images.
     familiarity, needs_review, reason
         What `Segmenter.check` said. The familiarity is None if it was not checked.
     edited
@@ -38,13 +38,13 @@ class ReviewEntry:
     profile
         For each class id, its share at up to 50 evenly spaced planes. Empty for a 2D image.
     thumbnail
-        A JPEG, or None.
+        The path of a JPEG, or None.
     counts
-        For each class id that is counted, its objects over all time points.
+        For each class id that is counted, its number of objects over all time points.
     before
-        Its earlier figures, if the last run that changed any image's changed them.
+        Its earlier numbers, if they changed in the latest run that changed any image's numbers.
     checked, state
-        Whether it was ticked as checked, and the digest of its labels for which that tick holds.
+        Whether the user ticked it as checked, and a hash of the labels that the tick is for.
     """
 
     name: str
@@ -64,31 +64,32 @@ class ReviewEntry:
 
     @property
     def share_change(self) -> float:
-        """The largest change of a class's share since `before`."""
+        """The largest change of any class's share since `before`, from 0 to 1; 0 without that."""
         return _largest_change(self.before.fractions, self.fractions) if self.before else 0
 
     @property
     def count_change(self) -> float:
-        """The largest change of a class's count since `before`."""
+        """The largest change of any class's number of objects since `before`; 0 without that."""
         if self.before is None or self.before.counts.keys() != self.counts.keys():
             return 0  # other classes were counted then
         return _largest_change(self.before.counts, self.counts)
 
 
 def _largest_change(old: Mapping[int, float], new: Mapping[int, float]) -> float:
+    """Return the largest absolute difference between two mappings. A missing key counts as 0."""
     return max((abs(new.get(i, 0) - old.get(i, 0)) for i in {*old, *new}), default=0)
 
 
 @dataclass(frozen=True)
 class Review:
-    """A results folder at a glance.
+    """The classes and the images of a results folder, for looking through its results.
 
     Attributes
     ----------
     classes
         For each class id, its name and its colour.
     entries
-        The worst first: refused images, then marked ones, each by rising familiarity.
+        The images, worst first: refused ones, then those to review, each by rising familiarity.
     """
 
     classes: dict[int, tuple[str, str]] = field(default_factory=dict)
@@ -96,25 +97,30 @@ class Review:
 
 
 def review_page(review: Review) -> Iterator[str]:
-    """The parts of one HTML page that loads nothing from elsewhere, and names no folder."""
+    """Yield the text of the review's HTML page, in pieces.
+
+    The page holds its own pictures, and contains no path of a folder.
+    """
     head, tail = files(__package__).joinpath("review.html").read_text("utf-8").split("/*DATA*/")
     yield f'{head}{{"classes": {_script_text(review.classes)}, "entries": ['
     for number, entry in enumerate(review.entries):
         facts = {k: v for k, v in vars(entry).items() if k not in {"path", "labels", "thumbnail"}}
         facts |= {"refused": entry.labels is None, "picture": _data_url(entry.thumbnail)}
         facts |= {"share_change": entry.share_change, "count_change": entry.count_change}
-        if before := entry.before:
+        before = entry.before
+        if before:
             facts["before"] = vars(before) | {"thumbnail": _data_url(before.thumbnail)}
         yield (",\n" if number else "") + _script_text(facts)
     yield "]}" + tail
 
 
 def _script_text(value: Any) -> str:
-    """JSON in which no text can end the script element."""
+    """Write a value as JSON that is safe inside an HTML script element."""
     return json.dumps(value, ensure_ascii=False).replace("<", "\\u003c")
 
 
 def _data_url(picture: Path | None) -> str | None:
+    """Return a JPEG file's content as a data URL, or None if there is no readable file."""
     with suppress(OSError):
         if picture:
             return f"data:image/jpeg;base64,{base64.b64encode(picture.read_bytes()).decode()}"

@@ -1,4 +1,4 @@
-"""A model in words and tables, for the terminal and for the HTML report."""
+"""A model in words and tables, for the widget, the terminal and the HTML report."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,8 @@ _MATCHING = {
     True: ("on", "The brightness and contrast of each image were first matched to a common level."),
     False: ("", ""),
 }
+"""For each value of `match_intensity`, its word in a table and its sentence in the methods."""
+
 _SOURCES = {
     "committee": "Herbrich and Scheffer 1997",
     "wrapper": "Herbrich and Scheffer 1997",
@@ -43,39 +45,41 @@ _CLASSIFIER_TITLES = {
 
 
 class Listing(NamedTuple):
-    """A table of plain text."""
+    """A table of texts: its column headings, and its rows."""
 
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]
 
 
 def percent(share: float | None) -> str:
-    """A share as a percentage, or "unknown"."""
+    """Write a share from 0 to 1 as a percentage with one decimal, or "unknown" for None."""
     return "unknown" if share is None else f"{share:.1%}"
 
 
 def class_listing(model: Segmenter) -> Listing:
-    """What each class was trained on, and how well it is found where it was held out."""
-    explanation, estimate = model.explanation_, model.estimate_
+    """Make a table of each class's painted pixels, recall, precision, filters and smoothing."""
+    explanation = model.explanation_
+    estimate = model.estimate_
     rows: list[tuple[str, ...]] = [
         (
             str(label),
             model.class_names_[label],
-            f"{explanation.rows[place]:,}",
+            f"{explanation.rows[index]:,}",
             percent(estimate.recall[label]),
             percent(estimate.precision[label]),
             _CLASSIFIER_TITLES[_main_classifier(model, label)],
             f"σ = {_mean_sigma(model, label):g}",
         )
-        for place, label in enumerate(model.classes_.tolist())
+        for index, label in enumerate(model.classes_.tolist())
     ]
     return Listing(("id", "class", "pixels", "recall", "precision", "relies on", "smoothing"), rows)
 
 
 def facts(model: Segmenter) -> dict[str, str]:
-    """What the model is, and what it expects of an image."""
-    known, encoding = model.model_.calibration, model.model_.encoding
-    low, high = known.value_range
+    """List a model's settings and the kind of image that it expects, as texts by their titles."""
+    calibration = model.model_.calibration
+    encoding = model.model_.encoding
+    low, high = calibration.value_range
     has_stages = bool(model.model_.stages)
     listed = {
         "Features": f"{len(encoding.features)} of {model.explanation_.n_candidates} candidates",
@@ -84,11 +88,11 @@ def facts(model: Segmenter) -> dict[str, str]:
         "Networks": _networks() if model.model_.probe else "",
         "Smoothing": _sigmas(model),
         "Set by hand": _adjustments(model),
-        "Axes": f"{known.axes}, {_counted(known.channels, 'channel')}",
+        "Axes": f"{calibration.axes}, {_counted(calibration.channels, 'channel')}",
         "Pixel size": _pixel_size(model) or "unknown",
         "Read at": _resolution(model),
         "Channels": ", ".join(map(str, model.view_.channels)),
-        "Values": f"{known.dtype}, {low:g} to {high:g} near the strokes",
+        "Values": f"{calibration.dtype}, {low:g} to {high:g} near the strokes",
         "Exposure matching": _MATCHING[model.fitted_params_["match_intensity"]][0],
         "Extra images": ", ".join(encoding.extras),
     }
@@ -96,7 +100,7 @@ def facts(model: Segmenter) -> dict[str, str]:
 
 
 def findings(model: Segmenter) -> list[str]:
-    """Say in plain sentences whether brightness was enough, and what the networks gave."""
+    """Say in sentences whether a threshold was enough, and whether the networks helped."""
     return [*threshold_sentences(model), *pretrained_sentences(model)]
 
 
@@ -142,7 +146,8 @@ def filters_in_use(model: Segmenter) -> str:
         return f"a threshold on {quantity(model)} alone"
     selected = set(stages[0].encoding.features)
     text = f"{len(selected)} of {model.explanation_.n_candidates} filters"
-    if narrow := set(stages[-1].encoding.features) - selected:
+    narrow = set(stages[-1].encoding.features) - selected
+    if narrow:
         text += f", and {_counted(len(narrow), 'narrow filter')} for sharp borders"
     if model.model_.probe:
         text += ", with the pretrained networks"
@@ -152,8 +157,9 @@ def filters_in_use(model: Segmenter) -> str:
 
 
 def pretrained_sentences(model: Segmenter) -> list[str]:
-    """What pretrained features gave each class, or that they were dropped. Empty if untried."""
-    if (trial := model.explanation_.pretrained) is None:
+    """Say how the pretrained networks helped each class. The list is empty if none were tried."""
+    trial = model.explanation_.pretrained
+    if trial is None:
         return []
     if not model.model_.probe:
         return ["The pretrained networks did not help enough, and were dropped."]
@@ -162,17 +168,19 @@ def pretrained_sentences(model: Segmenter) -> list[str]:
         f"They see the image at {1 / trial.scale:.0%} of its size."
     ]
     for label, shares in model.class_scales_.items():
-        share = sum(own for (voter, _), own in shares.items() if voter == PROBE_NAME)
+        share = sum(part for (classifier, _), part in shares.items() if classifier == PROBE_NAME)
         gives = f"The networks give {share:.0%} of the score of '{model.class_names_[label]}'"
         if label in trial.recall_with:
-            before, after = trial.recall_without[label], trial.recall_with[label]
+            before = trial.recall_without[label]
+            after = trial.recall_with[label]
             gives += f". Its recall is {after:.0%} with the networks, and {before:.0%} without them"
         sentences.append(f"{gives}.")
     return sentences
 
 
 def _networks() -> str:
-    return " and ".join(f"{one.name} (revision {one.revision[:7]})" for one in NETWORKS)
+    """Name the pretrained networks with their revisions."""
+    return " and ".join(f"{net.name} (revision {net.revision[:7]})" for net in NETWORKS)
 
 
 def methods_paragraph(
@@ -181,7 +189,7 @@ def methods_paragraph(
     analysis: Analysis | None = None,
     further: Sequence[str] = (),
 ) -> str:
-    """Say how a model was made, checked and used, as it might stand in a paper.
+    """Write a paper's methods paragraph on how a model was trained, checked and used.
 
     Parameters
     ----------
@@ -201,8 +209,10 @@ def methods_paragraph(
     """
     analysis = analysis or Analysis((), model.adjustments_)
     matching = model.fitted_params_["match_intensity"]
+    exposure = analysis.exposure_text() if matching == "auto" else ""
     inside = ", inside a mask" if model.needs_mask_ else ""
-    explanation, size = model.explanation_, _pixel_size(model)
+    explanation = model.explanation_
+    size = _pixel_size(model)
     of_size = f" with a pixel size of {size}" if size else ""
     names = ", ".join(model.class_names_[label] for label in model.classes_.tolist())
     sentences = [
@@ -212,7 +222,7 @@ def methods_paragraph(
         f"{sum(explanation.strokes):,} strokes or blocks from "
         f"{_counted(explanation.n_images, 'image')}{of_size}{inside}.",
         f"Images were read at {_resolution(model)}." if _resolution(model) else "",
-        (matching == "auto" and analysis.exposure_text()) or _MATCHING[matching][1],
+        exposure or _MATCHING[matching][1],
         *_stages(model),
         threshold_method(model),
         f"The analyst added {_adjustments(model)}." if _adjustments(model) else "",
@@ -225,11 +235,16 @@ def methods_paragraph(
 
 
 def _resolution(model: Segmenter) -> str:
-    level, size = model.view_.level, model.view_.pixel_size
-    return f"level {level} of the pyramid" if level else f"about {size:g} µm" if size else ""
+    """Name the resolution at which a model reads files. The text is empty for full resolution."""
+    level = model.view_.level
+    size = model.view_.pixel_size
+    if level:
+        return f"level {level} of the pyramid"
+    return f"about {size:g} µm" if size else ""
 
 
 def _sigmas(model: Segmenter) -> str:
+    """Name the sigmas that smooth a model's scores. The text is empty without smoothing."""
     sigmas = model.model_.blend.sigmas
     if len(sigmas) > 1:
         return f"a blend of σ = {min(sigmas):g} to {max(sigmas):g} pixels"
@@ -237,6 +252,7 @@ def _sigmas(model: Segmenter) -> str:
 
 
 def _adjustments(model: Segmenter) -> str:
+    """Name the class biases and the extra smoothing that the user set, or return an empty text."""
     biases = [(model.class_names_[label], bias) for label, bias in model.class_bias_.items()]
     parts = [f"a bias of {bias:+g} in log odds for {name}" for name, bias in biases if bias]
     if model.extra_smoothing_:
@@ -245,8 +261,9 @@ def _adjustments(model: Segmenter) -> str:
 
 
 def _stages(model: Segmenter) -> Iterator[str]:
-    """Write the sentences on the selection, the classifiers, and what happens to their votes."""
-    stages, blend = model.model_.stages, model.model_.blend
+    """Write the sentences on the selection, the classifiers, and the smoothing of their scores."""
+    stages = model.model_.stages
+    blend = model.model_.blend
     if not stages:
         return
     yield _selection(model)
@@ -272,12 +289,14 @@ def _stages(model: Segmenter) -> Iterator[str]:
 
 
 def _as_fitted(model: Segmenter) -> Segmenter:
-    """An estimator with the parameters that the model was fitted with, whatever was set since."""
+    """Return a new `Segmenter` with the parameters that a model had when it was fitted."""
     return Segmenter(**model.fitted_params_)
 
 
 def _selection(model: Segmenter) -> str:
-    kept, tried = len(model.model_.stages[0].encoding.features), model.explanation_.n_candidates
+    """Write the sentence on how many features were selected, and by which method."""
+    kept = len(model.model_.stages[0].encoding.features)
+    tried = model.explanation_.n_candidates
     position = " (the pixel's position among them)" if _as_fitted(model).position else ""
     if _as_fitted(model).selection == "none":
         return f"All {tried} image features{position} were used."
@@ -289,20 +308,21 @@ def _selection(model: Segmenter) -> str:
 
 
 def _source(method: object) -> str:
+    """Return the citation for a selection or a learner, in brackets, or an empty text."""
     return f" ({_SOURCES[method]})" if isinstance(method, str) and method in _SOURCES else ""
 
 
 def _classifier(model: Segmenter) -> str:
+    """Describe a model's classifier in a few words."""
     learner = _as_fitted(model).resolved_learner
     name = LEARNERS[learner].description if isinstance(learner, str) else type(learner).__name__
-    return name + (
-        ", with one binary classifier for each class"
-        if _as_fitted(model).selection == "prism"
-        else ""
-    )
+    if _as_fitted(model).selection == "prism":
+        return f"{name}, with one binary classifier for each class"
+    return name
 
 
 def _validation(model: Segmenter) -> str:
+    """Write the sentences on the model's estimated accuracy, and how it was estimated."""
     estimate = model.estimate_
     if estimate.accuracy is None:
         return "There were too few separate strokes to estimate the accuracy."
@@ -326,14 +346,16 @@ def _validation(model: Segmenter) -> str:
 
 
 def _pixel_size(model: Segmenter) -> str:
-    known = model.model_.calibration
-    if known.spacing is None:
+    """Write the training images' pixel size, such as "2 x 0.5 x 0.5 µm (Z, Y, X)", or ""."""
+    calibration = model.model_.calibration
+    if calibration.spacing is None:
         return ""
-    axes = [axis for axis in known.axes if axis in "ZYX"]
-    sizes = {axis: size for axis, size in zip(axes, known.spacing, strict=True) if size}
+    axes = [axis for axis in calibration.axes if axis in "ZYX"]
+    sizes = {axis: size for axis, size in zip(axes, calibration.spacing, strict=True) if size}
     numbers = " x ".join(f"{size:.4g}" for size in sizes.values())
-    return " ".join(filter(None, [numbers, known.units, f"({', '.join(sizes)})"]))
+    return " ".join(filter(None, [numbers, calibration.units, f"({', '.join(sizes)})"]))
 
 
 def _counted(count: int, noun: str) -> str:
+    """Write a count with its noun, such as "1 image" or "3 images"."""
     return f"{count} {noun}{'' if count == 1 else 's'}"

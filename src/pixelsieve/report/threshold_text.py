@@ -7,13 +7,13 @@ from pixelsieve.segmenter import Segmenter
 
 
 def quantity(model: Segmenter) -> str:
-    """Name what a model's threshold goes by."""
+    """Return "colour" if a model's threshold uses several channels, and otherwise "brightness"."""
     threshold = model.model_.threshold
     return "colour" if threshold and len(threshold.channels) > 1 else "brightness"
 
 
 def threshold_sentences(model: Segmenter) -> list[str]:
-    """Say what the threshold decides, and where it cuts. The list is empty without a threshold."""
+    """Say which classes the threshold separates, and at which values. Without one, say nothing."""
     threshold = model.model_.threshold
     if threshold is None:
         return []
@@ -68,7 +68,7 @@ def threshold_method(model: Segmenter) -> str:
 
 
 def _groups(model: Segmenter) -> str:
-    """Name the groups of classes, the smallest first, such as "pore from clay or quartz"."""
+    """Name the classes that the threshold separates, such as "pore from clay or quartz"."""
     threshold = model.model_.threshold
     assert threshold is not None
     groups: dict[int, list[str]] = {}
@@ -79,7 +79,7 @@ def _groups(model: Segmenter) -> str:
 
 
 def _cuts(model: Segmenter) -> str:
-    """List the cuts of a grey image, such as "100 between pore and solid"."""
+    """List the threshold's values, such as "100 between pore and solid". For colour, return ""."""
     if quantity(model) != "brightness" or not model.explanation_.histograms:
         return ""
     (histogram,) = model.explanation_.histograms
