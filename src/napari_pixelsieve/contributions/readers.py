@@ -1,4 +1,4 @@
-"""What napari calls when an image, a result, a model or a project is opened."""
+"""The readers that napari calls when the user opens an image, a result, a model or a project."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -7,6 +7,7 @@ from typing import Any
 
 import napari
 from napari.layers import Image as ImageLayer
+from napari.layers import Labels
 from napari.utils.notifications import show_warning
 
 from napari_pixelsieve import PLUGIN
@@ -44,7 +45,10 @@ _RESULT_ENDINGS = (
 
 
 def image_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
-    """napari's hook for images and results. It leaves other folders and stacks to others."""
+    """Return the reader for images and results, as napari's hook, or None to decline the paths.
+
+    It declines a folder without images, and a stack of files that are neither DICOM nor results.
+    """
     first, *others = map(Path, _listed(path))
     if first.is_dir():
         return read_layers if is_zarr(first) or image_files(first) else None
@@ -53,19 +57,23 @@ def image_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
 
 
 def work_reader(path: Paths) -> Callable[[Paths], list[LayerData]]:
-    """napari's hook for models and projects."""
+    """Return the reader for models and projects, as napari's hook."""
     return _open_in_widget
 
 
 def read_layers(paths: Paths) -> list[Any]:
-    """One file, or a folder. DICOM files that are opened as a stack stand for their folder."""
+    """Read the layers of an image file, a folder, or some result files.
+
+    If several DICOM files are opened as a stack, their whole folder is read.
+    """
     given = list(map(Path, _listed(paths)))
     if all(path.name.endswith(_RESULT_ENDINGS) for path in given):
         return list(map(labels_layer, given))
     path = given[0] if len(given) == 1 else given[0].parent
     if is_zarr(path) and label_colours(path) is not None:
         return [labels_layer(path)]
-    if len(scenes := _scenes(path)) > 1:
+    scenes = _scenes(path)
+    if len(scenes) > 1:
         return _scene_layers(path, scenes)
     return files.image_layers(files.open_file(path), files.name_of(path), path)
 
@@ -82,7 +90,7 @@ def _scenes(path: Path) -> list[Path]:
 
 
 def _scene_layers(path: Path, scenes: list[Path]) -> list[LayerData]:
-    """Make layers of each scene. They lie on each other, so only the first is shown."""
+    """Describe the layers of a file's scenes. They overlap, so only the first scene is visible."""
     layers: list[LayerData] = []
     refusals = []
     for scene in scenes[:_MOST_SCENES]:
@@ -101,35 +109,54 @@ def _scene_layers(path: Path, scenes: list[Path]) -> list[LayerData]:
     if len(scenes) > _MOST_SCENES:
         show_warning(
             f"{path.name} holds {len(scenes)} images, and the first {_MOST_SCENES} were opened. "
-            "Add files, in PixelSieve's Segment widget, lists them all."
+            "For all of them, use Add files under Images in PixelSieve's Segment widget."
         )
     return layers
 
 
 def labels_layer(path: Path) -> Any:
-    """Lay a file of labels on the image that it is named after or shares a grid with, if open."""
+    """Read a file of labels as a layer, or as the description of a layer.
+
+    The layer lies over an open image if the file is named after that image, or if the headers
+    of both files give the same grid. Otherwise it has its own file's pixel size and origin.
+    """
     options: dict[str, Any] = {"name": path.name, "opacity": OPACITY}
-    stored = label_colours(path)
-    is_classes = stored != {}  # or else objects, all of which napari's own colours show
-    namesakes = (parent for parent in _open_images() if _is_named_after(path, parent))
-    for parent in namesakes if is_classes else ():
-        with suppress(InputError):
-            data, colours = read_result(path, parent)
-            options["colormap"] = derived.colormap(colours)
-            layer = derived.new_labels(parent, "result", derived.Patch(data), **options)
-            note(layer, file_colours=colours)
-            return layer
+    stored_colours = label_colours(path)
+    # A file of objects has an empty table of colours, and keeps napari's default colours.
+    has_classes = stored_colours != {}
+    if has_classes:
+        result = _as_result_of_open_image(path, options)
+        if result is not None:
+            return result
     labels = read_labels(path, lazy=True)
-    if is_small := labels.data.size <= DENSE_PIXELS:
+    is_small = labels.data.size <= DENSE_PIXELS
+    if is_small:
         labels = read_labels(path)
-    with suppress(InputError):
-        if is_classes and (shown := classes_in(labels, path) if is_small else stored):
-            options["colormap"] = derived.colormap(shown)
+    if has_classes:
+        with suppress(InputError):
+            colours = classes_in(labels, path) if is_small else stored_colours
+            if colours:
+                options["colormap"] = derived.colormap(colours)
     if is_small and (placed := _on_open_volume(labels, options)):
         return placed
     levels = [labels.data] if is_small else files.pyramid(labels, path, is_labels=True)
     options |= {"axis_labels": tuple(labels.axes), **geometry.placing(labels, labels.axes)}
-    return levels if levels[1:] else levels[0], options, "labels"
+    return levels if len(levels) > 1 else levels[0], options, "labels"
+
+
+def _as_result_of_open_image(path: Path, options: dict[str, Any]) -> Labels | None:
+    """Read a file as the result of the open image that it is named after and fits, if any."""
+    for parent in _open_images():
+        if not _is_named_after(path, parent):
+            continue
+        with suppress(InputError):
+            data, colours = read_result(path, parent)
+            colormap = derived.colormap(colours)
+            patch = derived.Patch(data)
+            layer = derived.new_labels(parent, "result", patch, colormap=colormap, **options)
+            note(layer, file_colours=colours)
+            return layer
+    return None
 
 
 def _listed(paths: Paths) -> list[str]:
@@ -137,43 +164,51 @@ def _listed(paths: Paths) -> list[str]:
 
 
 def _open_in_widget(paths: Paths) -> list[LayerData]:
+    """Open a project or load a model in the Segment widget, which opens too."""
     path = Path(_listed(paths)[0])
     _, widget = napari.current_viewer().window.add_plugin_dock_widget(PLUGIN, "Segment")
     projects = widget.controller.projects
-    (projects.open if path.suffix.lower() == SUFFIX else projects.load_model)(path)
-    return [(None,)]
+    if path.suffix.lower() == SUFFIX:
+        projects.open(path)
+    else:
+        projects.load_model(path)
+    return [(None,)]  # This tells napari that the file was read, and that it has no layers.
 
 
 def _open_images() -> Iterator[LayerImage]:
     """Yield the user's images in the viewer, from the top down."""
-    if (viewer := napari.current_viewer()) is None:
+    viewer = napari.current_viewer()
+    if viewer is None:
         return
     controller = Controller.existing(viewer)
     for layer in reversed(viewer.layers):
         if isinstance(layer, ImageLayer) and role_of(layer) is None:
             entry = controller and controller.session.entry_of(layer)
-            with suppress(InputError):  # layers that make up no image
+            with suppress(InputError):  # A layer that cannot be read as an image is skipped.
                 yield entry.layer_image if entry else Controller.layer_image_in(viewer, layer)
 
 
 def _is_named_after(labels: Path, parent: LayerImage) -> bool:
-    """Whether an image's name is part of a file's, or the image holds that file."""
+    """Tell whether a label file's name contains an image's name, or the file lies in the image.
+
+    The second case is that of the labels inside an OME-Zarr folder.
+    """
     source = Path(path_of(parent.layer) or parent.layer.name)
     is_named = f"_{without_channel(stem_of(source.name))}_" in f"_{stem_of(labels.name)}_"
     return is_named or source in labels.absolute().parents
 
 
 def _on_open_volume(labels: Image, options: dict[str, Any]) -> LayerData | None:
-    """Lay labels on the topmost volume whose grid they share in a patient's space, if any."""
+    """Describe a layer for labels over the topmost open volume with the same grid, if any.
+
+    Both files need an affine, as NIfTI, NRRD and DICOM have.
+    """
     for parent in _open_images():
         if labels.placement.affine is not None and parent.image.placement.affine is not None:
             with suppress(InputError):
                 data = parent.laid_out(matched(labels, parent.image, "The labels have"))
                 # The layer is no longer in its file's voxel order, so it does not link to the file.
                 unlinked = {"axis_labels": tuple(parent.axes), "metadata": {KEY: {"path": None}}}
-                return (
-                    data,
-                    options | unlinked | geometry.placing(parent.image, parent.axes),
-                    "labels",
-                )
+                placing = geometry.placing(parent.image, parent.axes)
+                return data, options | unlinked | placing, "labels"
     return None

@@ -1,4 +1,4 @@
-"""The sample data, as layers."""
+"""The samples under File > Open Sample, as layers."""
 
 from functools import partial
 
@@ -8,14 +8,17 @@ from napari_pixelsieve.layers.files import LayerData, image_layers
 from pixelsieve.colours import default_colours
 from pixelsieve.sample_data import SAMPLES
 
-_LOOK = ("rgb", "blending")
-"""The options of an image's layer that do not suit its strokes."""
+_IMAGE_OPTIONS = ("rgb", "blending")
+"""The options of an Image layer that the Labels layer of its strokes must not get."""
 
 
 def _layers(key: str, strokes: bool = True) -> list[LayerData]:
+    """Describe the layers of a sample: its image and, with `strokes`, its ready-made strokes."""
     sample = SAMPLES[key]()
     channels = image_layers(sample.image, sample.image.name)
-    options = {name: value for name, value in channels[0][1].items() if name not in _LOOK} | {
+    _, image_options, _ = channels[0]
+    options = {name: value for name, value in image_options.items() if name not in _IMAGE_OPTIONS}
+    options |= {
         "name": f"{key} strokes",
         "opacity": 1,
         "colormap": colormap(default_colours(range(1, 256))),

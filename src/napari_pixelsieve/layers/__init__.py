@@ -1,1 +1,1 @@
-"""Between napari's layers and pixelsieve's images."""
+"""Conversions between napari's layers and pixelsieve's images, and the plugin's own layers."""

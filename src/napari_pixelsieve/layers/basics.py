@@ -1,4 +1,7 @@
-"""What can be read off any layer: its pixels, its file, and what the plugin has noted on it."""
+"""Reading a layer's pixels and file, and the plugin's notes in its metadata.
+
+A layer's role says what the plugin made it for, such as "strokes", "preview" or "result".
+"""
 
 from pathlib import Path
 from typing import Any
@@ -10,31 +13,34 @@ KEY = "pixelsieve"
 
 
 def pixels(layer: Layer) -> Any:
-    """A layer's array at full resolution, unread."""
+    """Return a layer's array at full resolution. A lazy array stays lazy."""
     return layer.data[0] if layer.multiscale else layer.data
 
 
 def shape_of(layer: Layer) -> tuple[int, ...]:
-    """A layer's shape without the colours of an RGB image."""
+    """Return a layer's shape at full resolution, without the colour axis of an RGB image."""
     return tuple(map(int, pixels(layer).shape[: layer.ndim]))
 
 
 def plugin_metadata(layer: Layer) -> dict[str, Any]:
-    """What the plugin has noted on a layer."""
+    """Return the plugin's notes in a layer's metadata, or an empty dict."""
     return layer.metadata.get(KEY, {})
 
 
 def note(layer: Layer, **values: Any) -> None:
-    """Note more on a layer. Those that Split Stack made share their metadata, so it is copied."""
+    """Add values to the plugin's notes in a layer's metadata.
+
+    The metadata is copied first, because the layers from napari's Split Stack share one dict.
+    """
     layer.metadata = {**layer.metadata, KEY: plugin_metadata(layer) | values}
 
 
 def role_of(layer: Layer) -> str | None:
-    """What the plugin made a layer for, or None if it is the user's."""
+    """Return what the plugin made a layer for, such as "result", or None for the user's layer."""
     return plugin_metadata(layer).get("role")
 
 
 def path_of(layer: Layer) -> str | None:
-    """The file or address that a layer came from."""
+    """Return the absolute path or the URL that a layer was read from, or None."""
     path = plugin_metadata(layer).get("path", layer.source.path)
     return str(Path(path).absolute()) if path and "://" not in path else path

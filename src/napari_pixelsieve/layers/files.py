@@ -1,4 +1,4 @@
-"""Image files as `Image`s that hold no pixels for long, and as calibrated composite layers."""
+"""Opening image files for the viewer, and making their layers, with pixel sizes and colours."""
 
 import math
 from collections.abc import Sequence
@@ -21,23 +21,29 @@ from pixelsieve.project import ChannelDisplay
 from pixelsieve.report import CHANNEL_COLOURS
 
 LayerData = tuple[Any, ...]
+"""What napari's readers return for a layer: its data, its keyword arguments and its type."""
 
-_WIDEST_SINGLE_SCALE = 4096
+_WIDEST_SINGLE_SCALE = 4096  # pixels; a wider image that is read lazily is shown as a pyramid
 _COLOURS = list(CHANNEL_COLOURS)
 _WHOLE = View()
-_DECODED = ArrayCache(512 << 20)
+_DECODED = ArrayCache(512 << 20)  # bytes
 
 
 class _SmallFile:
-    """The pixels of a file that is read whole. All such files share one bounded cache."""
+    """An array-like for a file that is read whole, and read again if the cache drops it."""
 
     def __init__(self, path: Path, axes: str | None, view: View, data: np.ndarray) -> None:
-        self._path, self._axes, self._view, self._key = path, axes, view, object()
-        self.shape, self.dtype = data.shape, data.dtype
+        self._path = path
+        self._axes = axes
+        self._view = view
+        self._key = object()
+        self.shape = data.shape
+        self.dtype = data.dtype
         _DECODED[self._key] = data
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        if (data := _DECODED.get(self._key)) is None:
+        data = _DECODED.get(self._key)
+        if data is None:
             data = _read(self._path, self._axes, self._view).data
             if data.shape != self.shape:
                 raise InputError(f"{self._path} has changed. Save the project, and open it again.")
@@ -46,7 +52,10 @@ class _SmallFile:
 
 
 def open_file(path: Path, axes: str | None = None, view: View = _WHOLE) -> Image:
-    """An image file or a folder, with the values that `read_image` gives."""
+    """Open an image file or a folder, at the resolution and on the channels of `view`.
+
+    A large image stays lazy. A small one is read into a cache of limited size.
+    """
     image = open_view(path, view, axes)
     if is_zarr(path) or math.prod(image.data.shape) > DENSE_PIXELS:
         return image
@@ -56,6 +65,7 @@ def open_file(path: Path, axes: str | None = None, view: View = _WHOLE) -> Image
 
 
 def _read(path: Path, axes: str | None, view: View) -> Image:
+    """Read an image file into memory, at the resolution and on the channels of `view`."""
     if view == _WHOLE:
         return read_image(path, axes=axes)
     image = open_view(path, view, axes)
@@ -65,18 +75,21 @@ def _read(path: Path, axes: str | None, view: View) -> Image:
 def image_layers(
     image: Image, name: str, path: Path | None = None, view: View = _WHOLE
 ) -> list[LayerData]:
-    """An image as napari's readers give it: one layer, or an additive one for each channel."""
+    """Describe the layers for an image: one grey or RGB layer, or a coloured layer per channel."""
     levels = pyramid(image, path, view=view) if path else [image.data]
-    axes, count = image.label_axes, image.size("C")
+    axes = image.label_axes
+    count = image.size("C")
     noted = {"path": str(path), "file_axes": image.axes, "name": name} if path else {}
     options = {"axis_labels": tuple(axes), **geometry.placing(image, axes)}
     if "C" not in image.axes or (image.axes.endswith("C") and count == 3):
         options |= {"name": name, "rgb": count == 3, "metadata": {KEY: noted | {"name": None}}}
         return [(levels if len(levels) > 1 else levels[0], options, "image")]
-    before, layers = (slice(None),) * image.axes.index("C"), []
-    for number, title in enumerate(image.channel_names or [f"ch{n + 1}" for n in range(count)]):
-        own = [level[(*before, number)] for level in levels]
-        look = {
+    before = (slice(None),) * image.axes.index("C")
+    layers = []
+    titles = image.channel_names or [f"ch{n + 1}" for n in range(count)]
+    for number, title in enumerate(titles):
+        channel = [level[(*before, number)] for level in levels]
+        display = {
             "name": f"{name} {title}",
             "rgb": False,
             "colormap": _COLOURS[number % len(_COLOURS)],
@@ -84,29 +97,26 @@ def image_layers(
             "visible": number < len(_COLOURS),
             "metadata": {KEY: noted | {"channel": number}},
         }
-        layers.append((own if len(own) > 1 else own[0], options | look, "image"))
+        layers.append((channel if len(channel) > 1 else channel[0], options | display, "image"))
     return layers
 
 
 def pyramid(image: Image, path: Path, is_labels: bool = False, view: View = _WHOLE) -> list[Any]:
-    """The arrays that show a file: one, or all levels of a wide pyramid."""
+    """List the arrays that show an image: only the image, or all pyramid levels of a wide one."""
     if isinstance(image.data, _SmallFile | np.ndarray):
         return [image.data[...]]
     if max(image.volume[1:]) <= _WIDEST_SINGLE_SCALE:
         return [as_dask(image.data)]
     if view == _WHOLE:
         return [level.data for level in read_pyramid(path, image.axes, is_labels)]
-    numbers = [
-        n
-        for n, level in enumerate(read_pyramid(path, image.axes))
-        if level.size("X") < image.size("X")
-    ]
+    levels = read_pyramid(path, image.axes)
+    numbers = [n for n, level in enumerate(levels) if level.size("X") < image.size("X")]
     coarser = (open_view(path, View(n, None, view.channels), image.axes) for n in numbers)
     return [as_dask(level.data) for level in (image, *coarser)]
 
 
 def can_show(layer: Layer, shown: LayerData) -> bool:
-    """Whether `show_in` can put another image into a layer."""
+    """Tell whether `show_in` can reuse a layer for an image: type, axes and units must match."""
     data, options, _ = shown
     is_plain = isinstance(data, np.ndarray) and not layer.multiscale
     units = tuple(standard_unit(str(unit)) or str(unit) for unit in layer.units)
@@ -118,11 +128,13 @@ def can_show(layer: Layer, shown: LayerData) -> bool:
 
 
 def show_in(layer: Layer, shown: LayerData) -> None:
-    """Put another image into a layer, with its own geometry and contrast."""
-    layer.data, options, _ = shown
+    """Replace a layer's image with another, with that image's name, scale and contrast."""
+    data, options, _ = shown
+    layer.data = data
     usual = {"colormap": "gray", "blending": "translucent", "visible": True, "gamma": 1}
     for name in ("name", "metadata", "scale", "translate", *usual):
-        now, value = getattr(layer, name), (usual | options)[name]
+        now = getattr(layer, name)
+        value = (usual | options)[name]
         if name == "metadata" or not np.array_equal(getattr(now, "name", now), value):
             setattr(layer, name, value)
     layer.reset_contrast_limits_range("data")
@@ -130,12 +142,12 @@ def show_in(layer: Layer, shown: LayerData) -> None:
 
 
 def name_of(path: Path) -> str:
-    """What the layers of a file are called."""
+    """Return the name for a file's layers: the file's name, without the ending ".dcm"."""
     return path.name.removesuffix(".dcm")
 
 
 def look_of(layer: Layer) -> ChannelDisplay:
-    """An image layer's contrast and colour."""
+    """Return an image layer's contrast limits, colormap and gamma, for saving in a project."""
     low, high = np.nan_to_num(layer.contrast_limits).tolist()
     return ChannelDisplay(
         contrast_limits=(low, high), colormap=layer.colormap.name, gamma=layer.gamma
@@ -143,8 +155,11 @@ def look_of(layer: Layer) -> ChannelDisplay:
 
 
 def apply_looks(layers: Sequence[Layer], looks: Sequence[ChannelDisplay]) -> None:
-    """Show channels as they were shown before, if there are as many."""
-    for layer, look in zip(layers, looks, strict=True) if len(layers) == len(looks) else ():
-        with suppress(KeyError, ValueError):  # a colormap of another plugin's, which is gone
-            layer.gamma, layer.contrast_limits = look.gamma, look.contrast_limits
+    """Restore each layer's contrast limits, colormap and gamma, if their numbers match."""
+    if len(layers) != len(looks):
+        return
+    for layer, look in zip(layers, looks, strict=True):
+        with suppress(KeyError, ValueError):  # The colormap was a plugin's that is not installed.
+            layer.gamma = look.gamma
+            layer.contrast_limits = look.contrast_limits
             layer.colormap = look.colormap

@@ -1,4 +1,4 @@
-"""Layers of Gabor responses, which carry their recipe."""
+"""Layers of Gabor-filtered images. Each notes its filters, so a model can compute them again."""
 
 import math
 import re
@@ -16,14 +16,17 @@ from pixelsieve.errors import InputError
 from pixelsieve.features import Gabor, feature_to_json, gabor_filters
 
 MAX_FILTERS = 256
-_THUMBNAIL = 96
+_THUMBNAIL = 96  # the side of one kernel's picture, in pixels
+_SAMPLED_PIXELS = 50_000  # about so many values set a layer's contrast limits
+_BRIGHTEST_QUANTILE = 0.998  # the value that gets the brightest colour
 
 
 def bank(
     frequencies: str, orientations: int, bandwidth: float, smoothing: float, channel: int
 ) -> list[Gabor]:
-    """The filters for what the user typed. Channels count from 1, and 0 is their mean."""
-    text = re.sub(r"(?<![\d.])0,(?=\d)", "0.", frequencies)  # 0 is no frequency, so 0,1 is 0.1
+    """Make the Gabor filters for the widget's fields. Channels count from 1; 0 is their mean."""
+    # 0 is no valid frequency, so "0,1" means 0.1, and not a list of 0 and 1.
+    text = re.sub(r"(?<![\d.])0,(?=\d)", "0.", frequencies)
     try:
         values = [float(word) for word in text.replace(",", " ").split()]
     except ValueError:
@@ -38,7 +41,7 @@ def bank(
 
 
 def kernel_picture(filters: Sequence[Gabor], orientations: int) -> np.ndarray:
-    """The kernels' real parts, a row for each frequency, on one scale, as uint8."""
+    """Draw the real parts of the kernels as one uint8 picture, with a row for each frequency."""
     reach = 2 * max(gabor.sigma for gabor in filters)
     y, x = np.meshgrid(*[np.linspace(-reach, reach, _THUMBNAIL)] * 2, indexing="ij")
     kernels = [
@@ -54,18 +57,24 @@ def kernel_picture(filters: Sequence[Gabor], orientations: int) -> np.ndarray:
 def response_layers(
     parent: LayerImage, filters: Sequence[Gabor], values: np.ndarray, separate: bool
 ) -> Iterator[Layer]:
-    """One layer with a filter axis, or one for each filter with only the last one visible."""
+    """Make layers of the filtered images `values`: one layer with a filter axis by default.
+
+    With `separate`, each filter gets a layer, and only the last one is visible.
+    """
     parent = parent if separate else replace(parent, keeps_channel_axis=True)
     values = values.reshape(len(filters), *parent.shape)
     if separate:
-        for gabor, one in zip(filters, values, strict=True):
-            yield _layer(parent, [gabor], one, gabor.name, visible=gabor is filters[-1])
+        for gabor, response in zip(filters, values, strict=True):
+            yield _layer(parent, [gabor], response, gabor.name, visible=gabor is filters[-1])
     else:
         yield _layer(parent, filters, values, f"{parent.layer.name} Gabor bank", visible=True)
 
 
 def recipe_for(layer: Layer, channels: Sequence[Layer]) -> list[dict[str, Any]] | None:
-    """A Gabor layer's features for the image that these layers make up, if it is theirs."""
+    """Return a Gabor layer's filters as JSON, for the image that consists of the `channels`.
+
+    The result is None if the layer is no Gabor layer, or was computed from another image.
+    """
     recipe = plugin_metadata(layer).get("features")
     if not recipe or (len(channels) == 1 and derived.lies_on(layer, channels[0])):
         return recipe
@@ -78,8 +87,9 @@ def recipe_for(layer: Layer, channels: Sequence[Layer]) -> list[dict[str, Any]] 
 def _layer(
     parent: LayerImage, filters: Sequence[Gabor], values: np.ndarray, name: str, visible: bool
 ) -> Layer:
-    sample = values.ravel()[:: values.size // 50_000 | 1]
-    limits = 0, float(np.quantile(sample, 0.998)) or 1
+    """Make one layer of filtered images, and note its filters in its metadata."""
+    sample = values.ravel()[:: values.size // _SAMPLED_PIXELS | 1]  # an odd step
+    limits = 0, float(np.quantile(sample, _BRIGHTEST_QUANTILE)) or 1
     options = {"name": name, "visible": visible, "contrast_limits": limits, "colormap": "magma"}
     layer = derived.new_image(parent, "gabor", derived.Patch(values), **options)
     plugin_metadata(layer)["features"] = [feature_to_json(gabor) for gabor in filters]

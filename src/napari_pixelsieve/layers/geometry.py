@@ -1,4 +1,4 @@
-"""Pixel size, origin and time step: from a layer's transforms to an `Image`, and back."""
+"""Converting pixel size, origin and time step between a layer's transforms and an `Image`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,59 +15,69 @@ _USUAL_AXES = {2: "YX", 3: "ZYX", 4: "TZYX", 5: "TCZYX"}
 
 
 def usual_axes(layer: Layer) -> str:
-    """The axes to assume for a layer that does not name them."""
+    """Guess the axis letters of a layer that names none, from its dimensions and its units."""
     is_timed = layer.ndim == 3 and _factor(layer.units[0], "second") is not None
     return "TYX" if is_timed else _USUAL_AXES[layer.ndim]
 
 
 def steps_of(layer: Layer) -> tuple[float, ...]:
-    """The world's distance between neighbouring pixels along each axis, with the affine."""
+    """Return a layer's pixel size along each axis, from its scale and its affine transform."""
     stretch = np.linalg.norm(layer.affine.linear_matrix @ layer.rotate, axis=0).round(12)
     return tuple((np.abs(layer.scale) * stretch).tolist())
 
 
 def is_calibrated(layer: Layer) -> bool:
-    """Whether a layer has been given a scale or units."""
+    """Tell whether a layer has a pixel size other than 1, or a unit other than pixels."""
     return set(steps_of(layer)) != {1} or set(map(str, layer.units)) != {"pixel"}
 
 
 def as_placed(image: Image, layer: Layer, axes: str) -> Image:
-    """An image with the geometry of its layer, as far as that has any.
+    """Return an image with the pixel size, time step and origin of its layer, where that has any.
 
-    A volume that its file places in a patient's space stays there, wherever its layer is moved.
+    A volume whose file has an affine, as NIfTI and DICOM do, keeps its origin when the layer is
+    moved.
     """
     image = with_steps(image, steps_of(layer), layer.units, axes)
     if image.placement.affine is not None:
         return image
     corner = zip(axes, layer.data_to_world((0,) * layer.ndim), layer.units, strict=True)
-    origin = {
-        axis: float(at) * ((image.units and _factor(unit, image.units)) or 1)
-        for axis, at, unit in corner
-    }
+    origin = {}
+    for axis, position, unit in corner:
+        factor = _factor(unit, image.units) if image.units else None
+        origin[axis] = float(position) * (factor or 1)
     if not any(origin[axis] for axis in image.spatial_axes):
         return image
     return replace(image, origin=tuple(origin[axis] for axis in image.spatial_axes))
 
 
 def with_steps(image: Image, steps: Sequence[float], units: Sequence[Any], axes: str) -> Image:
-    """An image with the pixel size and the time step that a layer's scale and units state."""
-    sides = dict(zip(axes, zip(map(abs, steps), units, strict=True), strict=True))
-    if "T" in sides and (seconds := _factor(sides["T"][1], "second")):
-        image = replace(image, time_step=sides["T"][0] * seconds)
-    spatial = [sides[axis] for axis in image.spatial_axes]
-    if all(_factor(sides[axis][1], "mm") for axis in "YX"):
-        unit = standard_unit(str(sides["X"][1])) or "mm"
-        sizes = tuple((factor := _factor(own, unit)) and size * factor for size, own in spatial)
+    """Return an image with the pixel size and time step from a layer's scale and units.
+
+    `steps` and `units` have one entry for each letter of `axes`.
+    """
+    step_of = dict(zip(axes, map(abs, steps), strict=True))
+    unit_of = dict(zip(axes, units, strict=True))
+    seconds = _factor(unit_of["T"], "second") if "T" in axes else None
+    if seconds:
+        image = replace(image, time_step=step_of["T"] * seconds)
+    is_in_lengths = all(_factor(unit_of[axis], "mm") for axis in "YX")
+    if is_in_lengths:
+        unit = standard_unit(str(unit_of["X"])) or "mm"
+        sizes = []
+        for axis in image.spatial_axes:
+            factor = _factor(unit_of[axis], unit)
+            sizes.append(factor and step_of[axis] * factor)
         rescale = MICROMETRES[image.units or unit] / MICROMETRES[unit]
         origin = image.origin and tuple(start * rescale for start in image.origin)
-        return replace(image, spacing=sizes, units=unit, origin=origin)
-    if {size for size, _ in spatial} == {1}:
+        return replace(image, spacing=tuple(sizes), units=unit, origin=origin)
+    spacing = tuple(step_of[axis] for axis in image.spatial_axes)
+    if set(spacing) == {1}:
         return image
-    return replace(image, spacing=tuple(size for size, _ in spatial), units=None)
+    return replace(image, spacing=spacing, units=None)
 
 
 def placing(image: Image, axes: str) -> dict[str, Any]:
-    """The `scale`, `units` and `translate` of a layer that shows an image along these axes."""
+    """Return the `scale`, `units` and `translate` for a layer that shows an image along `axes`."""
     steps = {axis: (image.pixel_size(axis), image.units) for axis in axes}
     steps["T"] = image.time_step, "second"
     origin = dict(zip(image.spatial_axes, image.origin or (), strict=False))
@@ -79,8 +89,9 @@ def placing(image: Image, axes: str) -> dict[str, Any]:
 
 
 def calibrate(layer: Layer, image: Image, axes: str) -> None:
-    """Give a layer an image's pixel size. Its affine counts towards it."""
-    wanted, stretch = placing(image, axes), np.abs(layer.scale) / steps_of(layer)
+    """Set a layer's scale and units so that, with its affine, it has an image's pixel size."""
+    wanted = placing(image, axes)
+    stretch = np.abs(layer.scale) / steps_of(layer)
     layer.scale = np.copysign(wanted["scale"], layer.scale) * stretch
     layer.units = wanted["units"]
 
@@ -97,9 +108,10 @@ def unit_factors(layer: Layer, other: Layer) -> np.ndarray:
 
 
 def _factor(unit: Any, target: str) -> float | None:
-    """How many of `target` make one `unit`, or None if they measure different things."""
-    if (own := standard_unit(str(unit))) and target in MICROMETRES:
-        return MICROMETRES[own] / MICROMETRES[target]
+    """Return the factor from `unit` to the unit `target`, or None if they cannot be converted."""
+    length_unit = standard_unit(str(unit))
+    if length_unit and target in MICROMETRES:
+        return MICROMETRES[length_unit] / MICROMETRES[target]
     try:
         parsed = Affine(units=(str(unit),) * 2).units[0]
     except ValueError:  # a unit from a project that napari does not know

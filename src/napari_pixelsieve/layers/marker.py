@@ -1,4 +1,4 @@
-"""The small layer that points at something: an object, a line being drawn, or one pixel."""
+"""Markers: small Labels layers that point at an object, at a line being drawn, or at one pixel."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,18 @@ from napari_pixelsieve.layers.viewport import ImagePoint, patch_of
 from pixelsieve.image import Region, Span
 
 _COLOURS = {1: "#ffff00", 2: "#000000"}
-_ARM, _GAP = 9, 2
+# The cross of a spot check, in pixels from its centre. An arm is yellow, and black at its end.
+_GAP = 2
+_YELLOW_END = 6
+_ARM = 9
 
 
 def show(viewer: ViewerModel, parent: LayerImage, role: str, patch: derived.Patch) -> Labels:
-    """Put a patch into the image's marker of that role, which is made if there is none."""
-    if own := derived.find(viewer, role, parent.layer):
-        derived.move(layer := own[0], parent, patch)
+    """Show a patch in an image's marker layer of that role, which is added if there is none."""
+    existing = derived.find(viewer, role, parent.layer)
+    if existing:
+        layer = existing[0]
+        derived.move(layer, parent, patch)
     else:
         layer = derived.new_labels(parent, role, patch, name=role, opacity=1)
         derived.recolour(layer, _COLOURS)
@@ -31,16 +36,18 @@ def show(viewer: ViewerModel, parent: LayerImage, role: str, patch: derived.Patc
 
 
 def sight(place: ImagePoint, parent: LayerImage) -> derived.Patch:
-    """Four arms that point at a pixel, and leave it and its neighbours free."""
+    """Draw a cross around a pixel, as a patch. Its centre is open, so the pixel stays visible."""
     down, across = np.abs(np.mgrid[-_ARM : _ARM + 1, -_ARM : _ARM + 1])
     reach = np.maximum(down, across)
-    arms = np.where((np.minimum(down, across) == 0) & (reach > _GAP), 1 + (reach > 6), 0)
+    is_arm = (np.minimum(down, across) == 0) & (reach > _GAP)
+    colour_ids = np.where(reach > _YELLOW_END, 2, 1)
+    arms = np.where(is_arm, colour_ids, 0)
     corner = np.subtract(place.pixel, (0, _ARM, _ARM))
     return _placed(arms[None], place.time, corner, parent)
 
 
 def trail(places: Sequence[ImagePoint], parent: LayerImage) -> derived.Patch:
-    """The line through some places."""
+    """Draw straight lines from each point to the next, as a patch."""
     from skimage.draw import line_nd
 
     points = np.array([place.pixel for place in places])
@@ -53,7 +60,7 @@ def trail(places: Sequence[ImagePoint], parent: LayerImage) -> derived.Patch:
 
 
 def ring(mask: np.ndarray, region: Region, parent: LayerImage) -> derived.Patch:
-    """A line around the ZYX mask of a region, in each plane."""
+    """Draw an outline around a region's ZYX mask, in each plane, as a patch."""
     from scipy.ndimage import binary_dilation
 
     around = binary_dilation(mask, iterations=2, axes=(1, 2)) & ~mask
@@ -61,5 +68,6 @@ def ring(mask: np.ndarray, region: Region, parent: LayerImage) -> derived.Patch:
 
 
 def _placed(values: np.ndarray, time: int, corner: np.ndarray, parent: LayerImage) -> derived.Patch:
+    """Make a patch of ZYX values whose first pixel lies at `corner` in the image."""
     box = tuple(map(Span, corner.tolist(), (corner + values.shape).tolist()))
     return patch_of(values.astype(np.uint8), Region(time, box), parent)

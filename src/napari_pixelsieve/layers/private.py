@@ -1,6 +1,6 @@
-"""Two things for which napari has no public call. Each is skipped if napari drops its own.
+"""Calls to napari's private API. Each does nothing if a later napari removes what it calls.
 
-The third is the brush's whole footprint, in `result_layer`.
+The only other use of that API is in `result_layer`.
 """
 
 from contextlib import suppress
@@ -10,7 +10,7 @@ from napari.layers import Labels
 
 
 def clear_undo_history(layer: Labels) -> None:
-    """Keep napari from replaying edits on other data than they were made on."""
+    """Empty a layer's undo history, so that napari cannot undo old edits on new data."""
     with suppress(AttributeError):
         layer._reset_history()
 

@@ -1,4 +1,4 @@
-"""The layer of a result, in which all that the brush covers becomes a correction."""
+"""The Labels layer of a result, which records what the user paints as corrections."""
 
 from collections import deque
 from typing import Any
@@ -13,10 +13,11 @@ _UNDO_STEPS = 100  # napari's own limit
 
 
 class ResultLayer(Labels):
-    """napari ignores the pixels under the brush that have its id already, and tells of none.
+    """A Labels layer that records every pixel under the brush as a correction.
 
-    Without them, an object that was painted out would come back as a ring once the model draws it
-    larger. So this layer notes the whole brush in the corrections, and undoes that with the paint.
+    napari reports only the pixels whose id changes. With only those, an object that the user has
+    painted out would come back as a ring when a later model draws it larger. So this layer records
+    the whole brush in `corrected`, and undo and redo restore those corrections too.
     """
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
@@ -28,25 +29,25 @@ class ResultLayer(Labels):
 
     @property
     def _type_string(self) -> str:
-        """napari's writers and menus know a layer by its class's name."""
+        """The type "labels". napari would take this class's name, which its writers do not know."""
         return "labels"
 
     def correct_in(self, corrected: CorrectedLabels | None) -> None:
-        """Paint into these labels from now on. The layer's data is them, or a copy of them."""
+        """Record corrections in these labels from now on. The layer shows them, or their copy."""
         clear_undo_history(self)
         self.corrected = corrected
         self._done.clear()
         self._remember()
 
     def take_edits(self) -> bool:
-        """Make corrections of what was written into the copy. Return whether there were any."""
+        """Record direct changes to the layer's array as corrections. Return whether any exist."""
         corrected = self.corrected
         if corrected is None or not isinstance(self.data, np.ndarray):
             return False
         return self.data.shape == corrected.shape and corrected.take_edits(self.data)
 
     def data_setitem(self, indices: Any, value: Any, refresh: bool = True) -> None:
-        """Set some pixels, as in any Labels layer."""
+        """Set some pixels as in any Labels layer, and record them as corrections."""
         if self.corrected is None:
             return super().data_setitem(indices, value, refresh)
         is_inside = self.corrected.is_inside(indices)
@@ -60,7 +61,7 @@ class ResultLayer(Labels):
     def _apply_mask_to_data(
         self, data: np.ndarray, mask: np.ndarray, new_label: int, volume_slice: Any
     ) -> Any:
-        """napari calls this for the brush, the eraser, the bucket and the polygon."""
+        """Paint a mask and record it. napari calls this for brush, eraser, bucket and polygon."""
         if self.corrected is None:
             return super()._apply_mask_to_data(data, mask, new_label, volume_slice)
         mask = mask & self.corrected.is_inside(volume_slice)
@@ -72,30 +73,32 @@ class ResultLayer(Labels):
         return changed
 
     def undo(self) -> None:
-        """Take back the last stroke."""
+        """Undo the last stroke, in the corrections too."""
         if len(self._done) > 1:
             self._undone.append(self._done.pop())
             self._restore()
         super().undo()
 
     def redo(self) -> None:
-        """Paint the stroke that was last taken back."""
+        """Redo the stroke that was last undone, in the corrections too."""
         if self._undone:
             self._done.append(self._undone.pop())
             self._restore()
         super().redo()
 
     def _count_as_step(self) -> None:
-        """Put an empty change into napari's history, as a stroke may change no pixel at all."""
+        """Add an empty step to napari's undo history, as a stroke may change no pixel at all."""
         nothing = np.zeros(0, int)
         self._save_history(((nothing,) * self.ndim, nothing, nothing))
 
     def _remember(self) -> None:
+        """Save the current corrections as a step to which undo can return."""
         self._undone.clear()
         if self.corrected is not None:
             self._done.append(dict(self.corrected.corrections.blocks))
 
     def _restore(self) -> None:
+        """Reset the corrections to the last step that was saved and not undone."""
         assert self.corrected is not None
         self.corrected.corrections.blocks.clear()
         self.corrected.corrections.blocks.update(self._done[-1])

@@ -12,7 +12,7 @@ from pixelsieve.structure import Mesh
 
 
 def new_thickness(parent: LayerImage, thickness: Image, time: int, name: str) -> ImageLayer:
-    """Return a layer of one time point's thickness, with a colour bar. Where it is 0 is clear."""
+    """Make a layer of one time point's local thickness, with a colour bar. 0 is transparent."""
     box = whole(thickness.volume)
     values = thickness.read(0, box)[0]
     colours = AVAILABLE_COLORMAPS["viridis"].colors
@@ -29,7 +29,7 @@ def new_thickness(parent: LayerImage, thickness: Image, time: int, name: str) ->
 
 
 def new_surface(parent: LayerImage, mesh: Mesh, time: int, colour: str, name: str) -> Surface:
-    """Return a smoothly shaded layer in one colour for one time point's mesh."""
+    """Make a smoothly shaded Surface layer in one colour from one time point's mesh."""
     places = {"T": time, "C": 0} | dict(zip("ZYX", mesh.vertices.T, strict=True))
     vertices = np.column_stack(np.broadcast_arrays(*(places[axis] for axis in parent.axes)))
     return derived.new_surface(

@@ -14,17 +14,17 @@ if TYPE_CHECKING:
 
 
 def new_tracks(parent: LayerImage, table: "pd.DataFrame", grid: Grid, name: str) -> Tracks | None:
-    """Return the layer for a table of tracked objects, or None if napari cannot show them.
+    """Make a Tracks layer from a table of tracked objects, or return None if that is impossible.
 
-    Its tracks have time as their first axis, and at most three more.
+    napari needs time as the first axis, at most three more axes, and at least one object.
     """
     axes = parent.axes
     if table.empty or axes[0] != "T" or len(axes) > 4:
         return None
-    places = {"T": table["time"]}
+    coordinates = {"T": table["time"]}
     for axis, size in zip("ZYX", grid.spacing, strict=True):
-        places[axis] = table.get(f"centroid_{axis.lower()}", 0 * table["time"]) / size
-    columns = [places.get(axis, np.zeros(len(table))) for axis in axes]
+        coordinates[axis] = table.get(f"centroid_{axis.lower()}", 0 * table["time"]) / size
+    columns = [coordinates.get(axis, np.zeros(len(table))) for axis in axes]
     daughters = table[table["divided_from"] > 0]
     pairs = daughters[["id", "divided_from"]].to_numpy().tolist()
     graph = {daughter: [mother] for daughter, mother in pairs}

@@ -1,4 +1,4 @@
-"""Which part of an image the viewer shows, and how to show another."""
+"""Finding which part of an image the viewer shows, and moving the view."""
 
 import itertools
 import math
@@ -16,54 +16,58 @@ from pixelsieve.image import Image, Region, Span, from_czyx
 from pixelsieve.model import TILE
 
 WIDEST = 2560
-"""Of a wider view, only the middle counts as visible."""
+"""If more pixels than this are on the screen along an axis, only the middle ones count."""
 
-_CLOSE_UP = 384
+_CLOSE_UP = 384  # the pixels across the view after `look_at`
 
 
 class ImagePoint(NamedTuple):
-    """A time point, and a pixel along Z, Y and X."""
+    """One pixel of an image: its time point, and its index along Z, Y and X."""
 
     time: int
     pixel: tuple[int, int, int]
 
     @classmethod
     def of(cls, indices: Sequence[float], axes: str) -> "ImagePoint":
-        """The place at these indices along some axes."""
+        """Make the point at these indices along these axes. They are rounded; other axes get 0."""
         known = dict(zip(axes, map(round, indices), strict=True))
         time, z, y, x = (known.get(axis, 0) for axis in "TZYX")
         return cls(time, (z, y, x))
 
     @property
     def by_axis(self) -> dict[str, int]:
-        """The index along each axis."""
+        """The point's index for each of the letters T, Z, Y and X."""
         return dict(zip("TZYX", (self.time, *self.pixel), strict=True))
 
     def lies_in(self, image: Image) -> bool:
-        """Whether an image has this pixel."""
+        """Tell whether the point lies inside an image's bounds."""
         return all(0 <= index < image.size(axis) for axis, index in self.by_axis.items())
 
 
 def place_at(viewer: ViewerModel, parent: LayerImage, position: Sequence[float]) -> ImagePoint:
-    """The image's pixel at a position of the mouse."""
+    """Return the image's pixel at a mouse position, which is in napari's world coordinates."""
     world = np.array(position[-parent.layer.ndim :]) * _unit_factors(viewer, parent)
     return ImagePoint.of(parent.layer.world_to_data(world), parent.layer_axes)
 
 
 def view_key(viewer: ViewerModel) -> tuple[object, ...]:
-    """Something that is cheap to get, and changes whenever the view does."""
-    camera, dims = viewer.scene.camera, viewer.dims
+    """Return a cheap tuple that changes whenever the user pans, zooms or moves a slider."""
+    camera = viewer.scene.camera
+    dims = viewer.dims
     return camera.center, camera.zoom, viewer.canvas.size, dims.point, dims.displayed
 
 
 def plane_of(viewer: ViewerModel, layer: Layer) -> list[float | None]:
-    """The sliders' positions along a layer's axes, with None for those on the screen."""
+    """Return the slider's position for each axis of a layer, and None for the displayed axes."""
     dims = viewer.dims
     return [None if n in dims.displayed else at for n, at in enumerate(dims.point)][-layer.ndim :]
 
 
 def visible(viewer: ViewerModel, parent: LayerImage) -> dict[str, Span] | None:
-    """The visible span of each axis. It is None in 3D, and when the image is out of sight."""
+    """Return the range of the image's pixels that is on the screen, for each axis letter.
+
+    The result is None in napari's 3D view, and when no pixel of the image is on the screen.
+    """
     if viewer.dims.ndisplay == 3:
         return None
     camera = viewer.scene.camera
@@ -75,21 +79,22 @@ def visible(viewer: ViewerModel, parent: LayerImage) -> dict[str, Span] | None:
     indices = np.array([parent.layer.world_to_data(corner) for corner in corners]).round()
     spans = {}
     for axis, values in zip(parent.layer_axes, indices.T, strict=True):
-        start, stop = max(int(values.min()), 0), min(int(values.max()) + 1, parent.image.size(axis))
+        start = max(int(values.min()), 0)
+        stop = min(int(values.max()) + 1, parent.image.size(axis))
         excess = max(stop - start - WIDEST, 0) // 2
         spans[axis] = Span(0, 1) if axis == "C" else Span(start + excess, stop - excess)
     return spans if all(start < stop for start, stop in spans.values()) else None
 
 
 def region_around(spans: Mapping[str, Span], parent: LayerImage) -> Region:
-    """The whole tiles that hold a view, so that a short pan needs no new work."""
+    """Widen the visible spans to whole tiles, so that a short pan needs no new prediction."""
     time, planes = (spans.get(axis, Span(0, 1)) for axis in "TZ")
     tiled = (_tiled(spans[axis], parent.image.size(axis)) for axis in "YX")
     return Region(time.start, (planes, *tiled))
 
 
 def patch_of(values: np.ndarray, region: Region, parent: LayerImage) -> Patch:
-    """A region's ZYX values, with the axes and the place that they have in the viewer."""
+    """Make a patch for a derived layer from the ZYX values of a region of the image."""
     starts = dict(zip("TCZYX", (region.time, 0, *(span.start for span in region.box)), strict=True))
     return Patch(from_czyx(values[None], parent.axes), tuple(starts[axis] for axis in parent.axes))
 
@@ -97,8 +102,13 @@ def patch_of(values: np.ndarray, region: Region, parent: LayerImage) -> Patch:
 def look_at(
     viewer: ViewerModel, parent: LayerImage, place: Mapping[str, int], width: int = _CLOSE_UP
 ) -> None:
-    """Centre the view on a pixel, with at most about `width` pixels across it."""
-    layer, dims, camera = parent.layer, viewer.dims, viewer.scene.camera
+    """Centre the view on a pixel, and zoom in until at most about `width` pixels are visible.
+
+    `place` gives the pixel's index by axis letter. The sliders of other axes stay as they are.
+    """
+    layer = parent.layer
+    dims = viewer.dims
+    camera = viewer.scene.camera
     factors = _unit_factors(viewer, parent)
     now = layer.world_to_data(np.array(dims.point[-layer.ndim :]) * factors)
     index = [place.get(axis, old) for axis, old in zip(parent.layer_axes, now, strict=True)]
@@ -111,8 +121,10 @@ def look_at(
 
 @contextmanager
 def steady(viewer: ViewerModel, parent: LayerImage) -> Iterator[None]:
-    """Keep the same pixels in view while an image's layers get another pixel size."""
-    layer, dims, camera = parent.layer, viewer.dims, viewer.scene.camera
+    """Keep the same pixels on the screen while the `with` block changes an image's pixel size."""
+    layer = parent.layer
+    dims = viewer.dims
+    camera = viewer.scene.camera
     world = np.array(dims.point, float)
     world[list(dims.displayed)] = camera.center[-len(dims.displayed) :]
     factors = _unit_factors(viewer, parent)
@@ -127,13 +139,15 @@ def steady(viewer: ViewerModel, parent: LayerImage) -> Iterator[None]:
 
 
 def _tiled(span: Span, size: int) -> Span:
+    """Widen a span to whole tiles, within an axis of `size`. A single plane is not widened."""
     if span.stop - span.start == 1:
         return span
     return Span(span.start - span.start % TILE, min(math.ceil(span.stop / TILE) * TILE, size))
 
 
 def _unit_factors(viewer: ViewerModel, parent: LayerImage) -> np.ndarray:
-    """From the viewer's units to the layer's, which differ when layers mix µm and nm."""
-    own = parent.layer.units
-    pairs = zip((viewer.dims.units or own)[-len(own) :], own, strict=True)
+    """Return each axis's factor from the viewer's unit to the layer's, such as from µm to nm."""
+    layer_units = parent.layer.units
+    viewer_units = (viewer.dims.units or layer_units)[-len(layer_units) :]
+    pairs = zip(viewer_units, layer_units, strict=True)
     return np.array([(1 * a).to(b).magnitude if a.is_compatible_with(b) else 1 for a, b in pairs])
