@@ -1,1 +1,1 @@
-"""The widgets. They show what a controller holds, and pass on what the user does."""
+"""The widgets. They show the controller's state, and pass on what the user does."""

@@ -1,4 +1,9 @@
-"""The small controls that the panels are made of. Each has a tooltip, and shows text as text."""
+"""The small controls that the panels are made of.
+
+Each control takes a `name`, by which tests find it, and a `tip`, which is its tooltip. Text is
+never read as HTML. A callback is called only for the user's changes, and not when a panel shows the
+state with `offer`, `fill` or the like.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -6,6 +11,7 @@ from typing import Any, TypeVar
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon, QMouseEvent, QPixmap, QWheelEvent
 from qtpy.QtWidgets import (
+    QBoxLayout,
     QCheckBox,
     QComboBox,
     QFormLayout,
@@ -25,38 +31,51 @@ from superqt.utils import signals_blocked
 
 W = TypeVar("W", bound=QWidget)
 
+ORANGE = "#e69f00"
+"""The colour of what is selected or needs the user's attention."""
+
+_SPACING = 4  # pixels between two controls
+_MOST_LIST_ROWS = 7  # A longer `CheckList` scrolls.
+_DIGIT_KEYS = 9  # Only so many classes can be answered with a key.
+
 
 def named(widget: W, name: str, tip: str) -> W:
-    """Give a control its object name and its tooltip."""
+    """Give a control its object name and its tooltip, and return the control."""
     widget.setObjectName(name)
     widget.setToolTip(f"<p>{tip}</p>")
     return widget
 
 
 def button(name: str, text: str, tip: str, clicked: Callable[[], object]) -> QPushButton:
-    """A push button. It leaves the keyboard with the canvas."""
+    """Make a push button. A click on it leaves the keyboard focus with napari's canvas."""
     made = named(QPushButton(text), name, tip)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: clicked())
     return made
 
 
+def emphasised(main_button: QPushButton) -> QPushButton:
+    """Make a button bold and tall, as the main one of its panel, and return the button."""
+    main_button.setStyleSheet("font-weight: bold; padding: 6px")
+    return main_button
+
+
 def checkbox(name: str, text: str, tip: str, toggled: Callable[[bool], object]) -> QCheckBox:
-    """A check box."""
+    """Make a check box. `toggled` is called with its new state."""
     made = named(QCheckBox(text), name, tip)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.toggled.connect(toggled)
     return made
 
 
-def tick(box: QCheckBox, checked: bool) -> None:
-    """Set a check box without its action."""
+def set_checked(box: QCheckBox, checked: bool) -> None:
+    """Tick or untick a check box without calling its callback."""
     with signals_blocked(box):
         box.setChecked(checked)
 
 
 def label(name: str) -> QLabel:
-    """Plain text that wraps."""
+    """Make an empty label for plain text that wraps and can be copied."""
     made = QLabel()
     made.setObjectName(name)
     made.setTextFormat(Qt.TextFormat.PlainText)
@@ -67,33 +86,42 @@ def label(name: str) -> QLabel:
 
 
 def problem_label() -> QLabel:
-    """The label for what went wrong."""
+    """Make an empty label with a red bar on its left, for error messages."""
     made = label("problem")
     made.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px")
     return made
 
 
-def say(where: QLabel, text: str) -> None:
-    """Show text in a label, which takes no room without any."""
+def show_text(where: QLabel, text: str) -> None:
+    """Show a text in a label. Hide the label if the text is empty."""
     where.setText(text)
     where.setVisible(bool(text))
 
 
-def untinted(picture: QPixmap) -> QIcon:
-    """Make an icon that keeps its colours while it is selected."""
+def show_lines(where: QLabel, *lines: str) -> None:
+    """Show the lines that are not empty in a label. Hide the label if all are empty."""
+    show_text(where, "\n".join(filter(None, lines)))
+
+
+def untinted_icon(picture: QPixmap) -> QIcon:
+    """Make an icon that keeps its colours while its row is selected."""
     icon = QIcon(picture)
     icon.addPixmap(picture, QIcon.Mode.Selected)
     return icon
 
 
 def row(*widgets: QWidget) -> QWidget:
-    """Controls side by side."""
-    return _boxed(QHBoxLayout, widgets)
+    """Put controls side by side in a new widget."""
+    box = QWidget()
+    lay_out(QHBoxLayout(box), *widgets)
+    return box
 
 
 def column(*widgets: QWidget) -> QWidget:
-    """Controls one below the other."""
-    return _boxed(QVBoxLayout, widgets)
+    """Put controls one below the other in a new widget."""
+    box = QWidget()
+    lay_out(QVBoxLayout(box), *widgets)
+    return box
 
 
 def field(title: str, control: QWidget) -> QWidget:
@@ -109,69 +137,72 @@ def form(fields: Mapping[str, QWidget]) -> QWidget:
     box = QWidget()
     layout = QFormLayout(box)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
+    layout.setSpacing(_SPACING)
     layout.setFieldGrowthPolicy(layout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     for title, control in fields.items():
         layout.addRow(title, control)
     return box
 
 
-def _boxed(kind: type[QHBoxLayout | QVBoxLayout], widgets: Iterable[QWidget]) -> QWidget:
-    box = QWidget()
-    layout = kind(box)
+def lay_out(layout: QBoxLayout, *widgets: QWidget) -> None:
+    """Add controls to a layout, with the usual spacing and no margin."""
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
+    layout.setSpacing(_SPACING)
     for widget in widgets:
         layout.addWidget(widget)
-    return box
 
 
 class DropDown(QComboBox):
-    """A drop-down list. `chosen` gets the index, or None for a first entry that stands for none."""
+    """A drop-down list, which calls `chosen` with the index of the user's choice.
+
+    If `none` is given, it is the text of an extra first entry, for which `chosen` gets None.
+    """
 
     def __init__(self, name: str, tip: str, chosen: Callable[..., object], none: str = "") -> None:
         super().__init__()
-        self._none, self._entries = [none] if none else [], list[str]()
+        self._none = [none] if none else []
+        self._entries: list[str] = []
         named(self, name, tip)
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        skip = len(self._none)
+        skipped = len(self._none)
         for signal in (self.currentIndexChanged, self.activated):
-            signal.connect(lambda at: chosen(at - skip if at >= skip else None))
+            signal.connect(lambda index: chosen(index - skipped if index >= skipped else None))
 
     def offer(self, texts: Iterable[str], current: int | None) -> None:
-        """Set the entries and the index of the current one, without the action."""
+        """Set the entries and the index of the current entry, without calling `chosen`."""
         with signals_blocked(self):
-            if (entries := [*self._none, *texts]) != self._entries:
+            entries = [*self._none, *texts]
+            if entries != self._entries:
                 self._entries = entries
                 self.clear()
                 self.addItems(entries)
             self.setCurrentIndex((-1 if current is None else current) + len(self._none))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        """Leave the wheel to the panel, so that scrolling changes no choice."""
+        """Pass the mouse wheel on to the panel, so that scrolling changes no choice."""
         event.ignore()
 
 
 class LayerChoice(DropDown):
-    """A drop-down list of layers, or none. `chosen` gets the layer."""
+    """A drop-down list of layers. It calls `chosen` with the layer, or with None for no layer."""
 
     def __init__(self, name: str, tip: str, chosen: Callable[[Any], object], none: str) -> None:
         super().__init__(
-            name, tip, lambda at: chosen(None if at is None else self._layers[at]), none
+            name, tip, lambda index: chosen(None if index is None else self._layers[index]), none
         )
         self._layers: list[Any] = []
 
     def offer_layers(self, layers: Iterable[Any], current: Any) -> None:
-        """Set the entries, without the action."""
+        """List these layers and select `current`, without calling `chosen`."""
         self._layers = list(layers)
         index = self._layers.index(current) if current in self._layers else None
         self.offer((layer.name for layer in self._layers), index)
 
 
 class Slider(QSlider):
-    """A slider for a number, in tenths. A double click takes it back to 0."""
+    """A slider from `least` to `most`, in steps of 0.1. A double click resets it to 0."""
 
     def __init__(
         self, name: str, tip: str, least: int, most: int, moved: Callable[[float], object]
@@ -183,21 +214,21 @@ class Slider(QSlider):
         self.valueChanged.connect(lambda tenths: moved(tenths / 10))
 
     def show_value(self, value: float) -> None:
-        """Set the number, without the action."""
+        """Move the slider to a value, without calling its callback."""
         with signals_blocked(self):
             self.setValue(round(10 * value))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """Go back to 0."""
+        """Reset the slider to 0."""
         self.setValue(0)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        """Leave the wheel to the panel."""
+        """Pass the mouse wheel on to the panel, so that scrolling changes no value."""
         event.ignore()
 
 
-class Ticks(QListWidget):
-    """A list of names to tick. `changed` gets the ticked ones."""
+class CheckList(QListWidget):
+    """A list of names with check boxes. It calls `changed` with the names that are ticked."""
 
     def __init__(self, name: str, tip: str, changed: Callable[[list[str]], object]) -> None:
         super().__init__()
@@ -205,12 +236,14 @@ class Ticks(QListWidget):
         self.itemChanged.connect(lambda _: changed(self._ticked()))
 
     def offer(self, texts: Sequence[str], ticked: Sequence[str]) -> None:
-        """Set the entries, without the action."""
+        """List these names and tick some of them, without calling `changed`."""
         with signals_blocked(self):
             if list(texts) != [item.text() for item in self._items()]:
                 self.clear()
                 self.addItems(texts)
-            self.setFixedHeight(8 + max(self.sizeHintForRow(0), 16) * min(max(len(texts), 1), 7))
+            row_height = max(self.sizeHintForRow(0), 16)
+            rows = min(max(len(texts), 1), _MOST_LIST_ROWS)
+            self.setFixedHeight(rows * row_height + 8)
             for item in self._items():
                 is_ticked = item.text() in ticked
                 item.setCheckState(Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked)
@@ -223,13 +256,17 @@ class Ticks(QListWidget):
 
 
 class TextTable(QTableWidget):
-    """Rows of text, as high as they need from `least` rows up to `most`."""
+    """A table of text, whose height fits its rows: at least `least`, and at most `most`.
+
+    The column with the index `wide` takes the spare width.
+    """
 
     def __init__(
         self, name: str, tip: str, headers: Sequence[str], wide: int, most: int, least: int = 0
     ) -> None:
         super().__init__(0, len(headers))
-        self._least, self._most = least, most
+        self._least = least
+        self._most = most
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         named(self, name, tip)
         self.setHorizontalHeaderLabels(headers)
@@ -245,39 +282,55 @@ class TextTable(QTableWidget):
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
 
     def fill(self, rows: Sequence[Sequence[str]], editable: int = -1) -> None:
-        """Set the cells, without any action."""
+        """Set the cells' texts, and emit no signal. The user may edit the column `editable`."""
         with signals_blocked(self):
             self.setRowCount(len(rows))
-            for number, texts in enumerate(rows):
-                for place, text in enumerate(texts):
-                    if (item := self.item(number, place)) is None:
-                        self.setItem(number, place, item := QTableWidgetItem())
-                        if place != editable:
+            for row_index, texts in enumerate(rows):
+                for column_index, text in enumerate(texts):
+                    item = self.item(row_index, column_index)
+                    if item is None:
+                        item = QTableWidgetItem()
+                        self.setItem(row_index, column_index, item)
+                        if column_index != editable:
                             item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
                     if item.text() != text:
                         item.setText(text)
-        body = self.verticalHeader().defaultSectionSize() * min(
-            max(len(rows), self._least), self._most
-        )
+        shown_rows = min(max(len(rows), self._least), self._most)
+        body = shown_rows * self.verticalHeader().defaultSectionSize()
         self.setFixedHeight(self.horizontalHeader().sizeHint().height() + body + 6)
 
 
+class AnswerTable(TextTable):
+    """The answers that a spot check offers: a row for each class, and one for "cannot tell"."""
+
+    def __init__(self, name: str) -> None:
+        tip = "Which class is the pixel at the centre of the cross? Press its key, or click it."
+        super().__init__(name, tip, ["Key", "True class"], wide=1, most=_DIGIT_KEYS + 1)
+
+    def offer(self, class_names: Iterable[str]) -> None:
+        """List the classes with their keys, and select no row."""
+        rows = [
+            [str(key) if key <= _DIGIT_KEYS else "", name]
+            for key, name in enumerate(class_names, 1)
+        ]
+        self.fill([*rows, ["0", "cannot tell"]])
+        self.clearSelection()
+
+
 class Section(QWidget):
-    """A heading that shows or hides a panel."""
+    """A panel below a heading. A click on the heading shows or hides the panel."""
 
     def __init__(self, name: str, title: str, tip: str, panel: QWidget) -> None:
         super().__init__()
-        self._title, self._panel = title, panel
+        self._title = title
+        self._panel = panel
         self.heading = named(QPushButton(checkable=True), name, tip)
         self.heading.setStyleSheet(
             "text-align: left; background: transparent; font-weight: bold; padding: 1px"
         )
         self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.heading.toggled.connect(self._unfold)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.heading)
-        layout.addWidget(panel)
+        lay_out(QVBoxLayout(self), self.heading, panel)
         self._unfold(False)
 
     def _unfold(self, is_open: bool) -> None:

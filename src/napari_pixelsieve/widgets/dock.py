@@ -1,4 +1,4 @@
-"""What the Segment and Objects widgets have in common: panels that follow the state."""
+"""The base class of the Segment, Objects and Structure widgets."""
 
 import inspect
 
@@ -16,26 +16,28 @@ TICK_MILLISECONDS = 10
 
 
 class Dock(QScrollArea):
-    """Ticks the viewer's controller for as long as it is open, and refreshes its panels.
+    """A scrolling column of panels, whose timer drives the viewer's controller while it is open.
 
-    Its messages lie below the panels, and do not scroll with them. So they are always in
-    sight, and a long one moves no button.
+    The messages lie below the panels, and do not scroll with them. So they are always visible, and
+    a long message moves no button.
     """
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self.controller = Controller.of(inspect.unwrap(napari_viewer))  # proxies defeat `is`
+        # napari passes a proxy, but the controller is looked up by the viewer's identity.
+        self.controller = Controller.of(inspect.unwrap(napari_viewer))
         self._panels: list[Panel] = []
         self._messages: MessageBox | None = None
+        self._revision: int | None = None
         self._timer = QTimer(self, interval=TICK_MILLISECONDS)
         self._timer.timeout.connect(self._tick)
 
     def sizeHint(self) -> QSize:
-        """Wide enough for the plots."""
+        """Ask for a size that is wide enough for the plots."""
         return QSize(350, 560)
 
     def showEvent(self, event: QShowEvent) -> None:
-        """Tables get their height from napari's style, which applies only now."""
+        """Install the keys, and refresh the panels, as napari's style sets their heights now."""
         install_keys(self, self.controller)
         self._refresh()
 
@@ -45,13 +47,19 @@ class Dock(QScrollArea):
         self._place_messages()
 
     def changeEvent(self, event: QEvent) -> None:
-        """napari closes a dock by taking its widget out of it."""
+        """Pause when napari closes the dock, which it does by removing this widget's parent."""
         if event.type() == QEvent.Type.ParentChange:
-            self._timer.start() if self.parent() else self._pause()
+            if self.parent():
+                self._timer.start()
+            else:
+                self._pause()
         super().changeEvent(event)
 
     def _start(self, messages: MessageBox, *parts: QWidget, fills: QWidget | None = None) -> None:
-        """Lay the parts out from the top down, and begin. One that `fills` gets all spare room."""
+        """Lay the parts out from the top down, and start the timer.
+
+        The part `fills` gets all the spare height.
+        """
         self._messages = messages
         content = controls.column(*parts)
         content.layout().setContentsMargins(6, 4, 6, 4)
@@ -74,6 +82,7 @@ class Dock(QScrollArea):
         QApplication.instance().aboutToQuit.connect(self._quit)
 
     def _tick(self) -> None:
+        """Let the controller do its next step, and bring the panels up to date."""
         self.controller.tick()
         if self._revision != self.controller.session.revision:
             self._refresh()
@@ -95,9 +104,11 @@ class Dock(QScrollArea):
             panel.refresh()
 
     def _pause(self) -> None:
+        """Stop the timer and autosave the project. Running work goes on."""
         self._timer.stop()
         self.controller.projects.keep()
 
     def _quit(self) -> None:
+        """Stop the timer and all running work, and autosave the project."""
         self._timer.stop()
         self.controller.pause()

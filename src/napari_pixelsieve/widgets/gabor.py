@@ -16,11 +16,12 @@ from napari_pixelsieve.workers.warm_up import filtering
 from pixelsieve.errors import InputError
 from pixelsieve.features import BANKS, Gabor
 
+_POLL_MILLISECONDS = 20
 _OUTPUTS = [("one layer with a filter axis", False), ("one layer for each filter", True)]
 
 
 class GaborWidget(widgets.Container):
-    """Choose an image and a bank, see the kernels, and get the responses as layers."""
+    """The dock that shows a bank of Gabor filters, and adds the filtered images as layers."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         self._viewer = inspect.unwrap(napari_viewer)
@@ -33,7 +34,7 @@ class GaborWidget(widgets.Container):
         self.run.clicked.connect(self._run)
         self.cancel.clicked.connect(self.tool.cancel)
         self._viewer.dims.events.point.connect(self._show_state)
-        self._timer = QTimer(self.native, interval=20)
+        self._timer = QTimer(self.native, interval=_POLL_MILLISECONDS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
         self.tool.warm_up.start(filtering)
@@ -47,14 +48,14 @@ class GaborWidget(widgets.Container):
                 name="bank",
                 choices=[(f"{size} filters", size) for size in BANKS],
                 value=32,
-                tooltip="A standard bank. It fills in the frequencies and the orientations.",
+                tooltip="A standard set of filters. It fills in the frequencies and orientations.",
             ),
             widgets.LineEdit(
                 name="frequencies",
                 tooltip="In cycles per pixel, up to 0.5. 0.1 finds stripes 10 pixels apart.",
             ),
             widgets.SpinBox(
-                name="orientations", min=1, max=32, tooltip="How many directions to look in."
+                name="orientations", min=1, max=32, tooltip="The number of stripe directions."
             ),
             widgets.FloatSpinBox(
                 name="bandwidth",
@@ -62,13 +63,13 @@ class GaborWidget(widgets.Container):
                 min=0.2,
                 max=4,
                 step=0.1,
-                tooltip="In octaves. More gives sharper borders, and tells fewer textures apart.",
+                tooltip="In octaves. More gives sharper borders, but confuses similar textures.",
             ),
             widgets.FloatSpinBox(
                 name="smoothing",
                 max=64,
                 step=1,
-                tooltip="Blur each response by this many pixels, to even out a texture.",
+                tooltip="Blur each filtered image by this sigma in pixels, to even out a texture.",
             ),
             widgets.SpinBox(
                 name="channel", max=128, tooltip="Which channel, from 1. 0 is the mean of all."
@@ -76,19 +77,20 @@ class GaborWidget(widgets.Container):
             widgets.ComboBox(
                 name="output",
                 choices=_OUTPUTS,
-                tooltip="Either kind can be ticked in Segment, under Image and options.",
+                tooltip="To train on the layers, tick them in Segment, under Image and options.",
             ),
         ]
 
     def _actions(self) -> list[widgets.Widget]:
         kernels = widgets.Image(name="kernels", tooltip="The filters: a row for each frequency.")
-        kernels.min_width, kernels.min_height = 240, 150
+        kernels.min_width = 240
+        kernels.min_height = 150
         problem = widgets.Label(name="problem", label="")
         problem.native.setTextFormat(Qt.TextFormat.PlainText)
         problem.native.setWordWrap(True)
         return [
             kernels,
-            widgets.PushButton(name="run", text="Add layers", tooltip="Compute the responses."),
+            widgets.PushButton(name="run", text="Add layers", tooltip="Filter the image."),
             widgets.ProgressBar(name="progress", max=100),
             widgets.PushButton(name="cancel", text="Cancel", tooltip="Stop this work."),
             widgets.Label(name="in_view", tooltip="The filter that the slider is on."),
@@ -96,6 +98,7 @@ class GaborWidget(widgets.Container):
         ]
 
     def _images(self, _: object = None) -> list[tuple[str, ImageLayer]]:
+        """List the names and layers of the user's images, as magicgui wants its choices."""
         images = (layer for layer in self._viewer.layers if isinstance(layer, ImageLayer))
         return [(layer.name, layer) for layer in images if role_of(layer) is None]
 
@@ -104,6 +107,7 @@ class GaborWidget(widgets.Container):
         return gabor.bank(*(part.value for part in parts))
 
     def _take_bank(self) -> None:
+        """Fill in the frequencies and the orientations of the chosen standard bank."""
         frequencies, self.orientations.value = BANKS[self.bank.value]
         self.frequencies.value = ", ".join(map(str, frequencies))
 
@@ -132,7 +136,8 @@ class GaborWidget(widgets.Container):
 
     def _show_state(self) -> None:
         job = self.tool.queue.job
-        self.progress.visible = self.cancel.visible = self.tool.is_busy
+        self.progress.visible = self.tool.is_busy
+        self.cancel.visible = self.tool.is_busy
         self.progress.value = round(100 * job.fraction) if job else 100
         self.in_view.value = self.tool.shown_filter
         self.in_view.visible = bool(self.in_view.value)

@@ -1,4 +1,4 @@
-"""The plugin's keys, wherever in napari's window the focus is. A text field keeps its letters."""
+"""The plugin's keyboard shortcuts. They work in all of napari's window, except in text fields."""
 
 from functools import partial
 
@@ -12,7 +12,7 @@ _QT_NAMES = {"PageDown": "PgDown", "PageUp": "PgUp"}
 
 
 def install_keys(widget: QWidget, controller: Controller) -> None:
-    """Give the window that holds a widget the controller's keys, unless it has them."""
+    """Add the controller's shortcuts to the main window that holds a widget, only once."""
     window = widget.parentWidget()
     while window is not None and not isinstance(window, QMainWindow):
         window = window.parentWidget()

@@ -9,30 +9,30 @@ from pixelsieve.pretrained import weights
 
 
 class NetworksOffer(QWidget):
-    """Says what to install, or asks whether to download and then shows the progress."""
+    """A note on what to install, or an offer to download the networks, with its progress bar."""
 
     def __init__(self, networks: Networks) -> None:
         super().__init__()
-        self._networks, self._is_installed = networks, weights.is_installed()
-        self.text, self._bar = controls.label("networks"), JobBar(networks.queue.cancel)
-        tip = "Get the networks from Hugging Face. They stay in its cache on this machine."
+        self._networks = networks
+        self._is_installed = weights.is_installed()
+        self.text = controls.label("networks")
+        self._bar = JobBar(networks.queue.cancel)
+        tip = "Download the networks from Hugging Face. This is needed only once."
         download = controls.button("download_networks", "Download", tip, networks.download)
-        tip = "For a machine that is offline: choose a folder to which the networks were copied."
+        tip = "Without internet: choose a folder that holds a copy of the networks."
         folder = controls.button("networks_folder", "Use a folder…", tip, self._choose_folder)
         self._choices = controls.row(download, folder)
         self._choices.setStyleSheet("QPushButton { padding: 1px }")  # so that the question fits
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for widget in (self._choices, self.text, self._bar):
-            layout.addWidget(widget)
+        controls.lay_out(QVBoxLayout(self), self._choices, self.text, self._bar)
+        self.layout().setSpacing(0)
 
     def follow(self, is_needed: bool) -> None:
-        """Catch up with the networks."""
+        """Show the offer while the pretrained networks are needed but not yet available."""
         networks = self._networks
-        self.setVisible(is_shown := is_needed and not networks.is_ready)
+        is_shown = is_needed and not networks.is_ready
+        self.setVisible(is_shown)
         if is_shown:
-            controls.say(self.text, networks.obstacle)
+            controls.show_text(self.text, networks.obstacle)
             self._choices.setVisible(self._is_installed and not networks.queue.job)
             self._bar.follow(networks.queue.job)
 

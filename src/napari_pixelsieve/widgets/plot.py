@@ -1,7 +1,6 @@
 """A matplotlib figure that is drawn on a worker thread, in napari's colours."""
 
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,28 +16,34 @@ from pixelsieve.progress import Progress
 
 PLOT_FILES = "SVG (*.svg);;PDF (*.pdf);;PNG (*.png)"
 _DPI = 90
-_HEIGHT = 2.7
+_HEIGHT = 2.7  # inches
+_ROW_HEIGHT = 0.16  # inches for each filter in the plot of the classes' filters
+_WIDTH_STEP = 16  # pixels; a smaller change of the dock's width does not draw the plot again
 
 
 class Plot(QLabel):
-    """Shows what a function in `pixelsieve.report` draws: "module.name", or a name in `figures`."""
+    """A picture of a plot, which a function in `pixelsieve.report` or its `figures` draws."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._session, self._drawing = session, JobQueue(session.messages.fail)
+        self._session = session
+        self._drawing = JobQueue(session.messages.fail)
         self._drawn: object = None
         self._content: tuple[str, tuple[Any, ...]] | None = None
 
     def follow(
         self, function: str, subject: object, arguments: Callable[[], tuple[Any, ...]]
     ) -> None:
-        """Have it drawn again if it is in sight and out of date, and show it when it is.
+        """Redraw the plot in the background if it is visible and out of date.
 
-        The `arguments` lie between the figure and the theme. A `subject` of None shows nothing.
+        `function` names the drawing function. `arguments` returns what that function takes between
+        the figure and the theme. The plot is out of date when `subject`, the object that it shows,
+        has changed. A subject of None clears the plot.
         """
         self._drawing.deliver()
-        theme, width = self._session.viewer.theme, self.width() // 16 * 16
+        theme = self._session.viewer.theme
+        width = self.width() // _WIDTH_STEP * _WIDTH_STEP
         wanted = function, subject, theme, width, dict(self._session.classes)
         if not self.isVisible() or wanted == self._drawn:
             return
@@ -47,13 +52,15 @@ class Plot(QLabel):
             self._content = None
             self._drawing.cancel()
             return self.clear()
-        palette, ratio, given = get_theme(theme), self.devicePixelRatioF(), arguments()
+        palette = get_theme(theme)
+        ratio = self.devicePixelRatioF()
+        given = arguments()
         self._content = function, given
         colours = palette.background.as_hex(), palette.text.as_hex(), palette.current.as_hex()
         self._drawing.restart(lambda _: render(function, given, width, ratio, colours), self._show)
 
     def writer(self, path: Path) -> Callable[[Progress], None]:
-        """Return the work that saves the plot as it is now, on white."""
+        """Return a job that saves the current plot to a file, on a white background."""
         if self._content is None:
             raise InputError("There is no plot yet.")
         function, arguments = self._content
@@ -75,15 +82,21 @@ class Plot(QLabel):
 def render(
     function: str, arguments: tuple[Any, ...], width: int, ratio: float, colours: tuple[str, ...]
 ) -> np.ndarray:
-    """An RGBA picture of a width in logical pixels, for a screen of that pixel ratio."""
+    """Draw a plot with the named function, and return it as an RGBA array.
+
+    `width` is in logical pixels, and `ratio` is the screen's pixels for each of those. The
+    `colours` are for the background, the text and the accent.
+    """
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     from pixelsieve.report import Theme, figures
 
-    draw, height = _drawing_function(function), _HEIGHT
+    draw = _drawing_function(function)
+    height = _HEIGHT
     if draw is figures.draw_class_features:
-        height = 1 + 0.16 * min(len(arguments[0].selected_features_), figures.GRID_ROWS)
+        rows = min(len(arguments[0].selected_features_), figures.GRID_ROWS)
+        height = 1 + _ROW_HEIGHT * rows
     figure = Figure((width / _DPI, height), _DPI * ratio)
     draw(figure, *arguments, Theme(*colours))
     canvas = FigureCanvasAgg(figure)
@@ -91,7 +104,12 @@ def render(
     return np.array(canvas.buffer_rgba())
 
 
-def _drawing_function(function: str) -> Any:
-    """It is given by its name, because only a worker thread has the time to import matplotlib."""
-    module, _, name = function.rpartition(".")
-    return getattr(import_module(f"pixelsieve.report.{module or 'figures'}"), name)
+def _drawing_function(name: str) -> Any:
+    """Import a drawing function by its name. matplotlib is slow to import, so a worker does it."""
+    from pixelsieve import report
+
+    if name in report.__all__:
+        return getattr(report, name)
+    from pixelsieve.report import figures
+
+    return getattr(figures, name)

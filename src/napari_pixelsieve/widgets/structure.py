@@ -11,24 +11,24 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.dock import Dock
 from napari_pixelsieve.widgets.numbers import percent, suitable_unit, three_digits
-from napari_pixelsieve.widgets.panel import MessageBox, Panel, ProgressPanel
+from napari_pixelsieve.widgets.panel import CSV_FILES, MessageBox, Panel, ProgressPanel
 from napari_pixelsieve.widgets.plot import Plot
 
 if TYPE_CHECKING:
     from pixelsieve.structure import Structure
 
-_TABLES = "CSV (*.csv)"
 _FLOAT_FILES = "OME-TIFF (*.ome.tif *.tif);;OME-Zarr (*.zarr);;NIfTI (*.nii.gz);;NRRD (*.nrrd)"
 
 
 class StructureWidget(Dock):
-    """Measure a class's structure and its objects' sizes, and make meshes."""
+    """The dock that measures a class's structure and its objects' sizes, and makes meshes."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         controller = self.controller
         self.measuring = StructurePanel(controller)
-        self.sizes, self.mesh = SizesPanel(controller), MeshPanel(controller)
+        self.sizes = SizesPanel(controller)
+        self.mesh = MeshPanel(controller)
         tip = "D10, D50 and D90 of the objects' diameters, by number and by volume."
         sizes = controls.Section("sizes", "Sizes of objects", tip, self.sizes)
         tip = "A smooth, closed surface: in 3D for a figure, or as STL or PLY."
@@ -37,7 +37,7 @@ class StructureWidget(Dock):
 
 
 class StructurePanel(Panel):
-    """The class, the button, the numbers, and the distribution of the thickness."""
+    """The choice of the class, the table of its structure, and the plot of its thickness."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -49,55 +49,69 @@ class StructurePanel(Panel):
         )
         tip = "Measure the class in the segmentation that is shown, at this time point."
         measure = self.button("measure_structure", "Measure structure", tip, structures.measure)
-        measure.setStyleSheet("font-weight: bold; padding: 6px")
-        tip = "Open parts reach the edge of the specimen or image. Cut faces are no surface."
+        controls.emphasised(measure)
+        tip = (
+            "Open parts reach the edge of the specimen or image, and closed parts do not. A class "
+            "percolates if it connects two opposite sides. The image's edge is not counted as "
+            "surface."
+        )
         self.table = controls.TextTable("structure", tip, ["Measure", "Value"], wide=0, most=12)
         self.plot = Plot(self.session)
         tip = "Save a row for each class that you have measured, for a spreadsheet."
-        table = self.saver("save_structure", structures.save_table, _TABLES, tip, "Save table")
+        table = self.save_button(
+            "save_structure", structures.save_table, CSV_FILES, tip, "Save table"
+        )
         tip = "Save the local thickness as an image."
-        image = self.saver(
+        image = self.save_button(
             "save_thickness", structures.save_thickness, _FLOAT_FILES, tip, "Save image"
         )
-        savers = controls.row(table, self.plot_saver("save_thickness_plot", self.plot), image)
+        savers = controls.row(table, self.save_plot_button("save_thickness_plot", self.plot), image)
         self._found = controls.column(self.table, self.plot, savers)
-        self.status, self._problem = controls.label("status"), controls.problem_label()
+        self.status = controls.label("status")
+        self._problem = controls.problem_label()
         self.messages = MessageBox(3, self._problem, self.status, ProgressPanel(controller))
         self.add(controls.field("Class", self.classes), measure, self._found)
 
     def refresh(self) -> None:
-        structures, session = self.controller.structures, self.session
-        ids, chosen, last = sorted(session.classes), structures.class_id, structures.last
+        structures = self.controller.structures
+        session = self.session
+        ids = sorted(session.classes)
+        chosen = structures.class_id
+        last = structures.last
         names = (session.classes[class_id].name for class_id in ids)
         self.classes.offer(names, None if chosen is None else ids.index(chosen))
         is_shown = last is not None and last.class_id == chosen
         self.table.fill(_cells(last.structure) if last else [])
         self._found.setVisible(is_shown)
         hint = "" if ids else "Paint or open classes in the Segment widget first."
-        controls.say(self._problem, session.messages.problem)
-        lines = [structures.status if is_shown else hint, session.messages.note]
-        controls.say(self.status, "\n".join(filter(None, lines)))
+        controls.show_text(self._problem, session.messages.problem)
+        status = structures.status if is_shown else hint
+        controls.show_lines(self.status, status, session.messages.note)
 
     def follow(self) -> None:
         last = self.controller.structures.last
         content = (last.structure.thickness, last.structure.unit) if last else ()
-        self.plot.follow("distributions.draw_thickness", content or None, lambda: content)
+        self.plot.follow("draw_thickness", content or None, lambda: content)
 
 
 class SizesPanel(Panel):
-    """The size distribution of the class's objects."""
+    """The table and the plot of the size distribution of a class's objects."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         structures = controller.structures
-        tip = "Take the class's objects as the Objects widget separates them, with your edits."
+        tip = "Measure the diameters of the objects from the Objects widget, with your edits."
         measure = self.button("measure_sizes", "Measure sizes", tip, structures.measure_sizes)
-        tip = "Objects at the edge are left out, and the others are weighted to make up for that."
+        tip = (
+            "D50 is the median diameter. 10% lie below D10, and 90% below D90. Objects at the "
+            "edge are left out, and the others are weighted to correct for that."
+        )
         self.table = controls.TextTable("diameters", tip, ["By", "D10", "D50", "D90"], 0, most=2)
-        self._counts, self.plot = controls.label("sized"), Plot(self.session)
+        self._counts = controls.label("sized")
+        self.plot = Plot(self.session)
         tip = "Save the percentiles for a spreadsheet."
-        table = self.saver("save_sizes", structures.save_sizes, _TABLES, tip, "Save table")
-        savers = controls.row(table, self.plot_saver("save_sizes_plot", self.plot))
+        table = self.save_button("save_sizes", structures.save_sizes, CSV_FILES, tip, "Save table")
+        savers = controls.row(table, self.save_plot_button("save_sizes_plot", self.plot))
         self._found = controls.column(self._counts, self.table, self.plot, savers)
         self.add(measure, self._found)
 
@@ -114,17 +128,18 @@ class SizesPanel(Panel):
             f"{sizes.amount}. {sizes.at_edge:,} at the edge are left out."
         )
         rows = []
-        for name, own in {"number": sizes.by_number, sizes.amount: sizes.by_volume}.items():
-            rows.append([name, *(_with_unit(x, sizes.unit) for x in own.percentiles.values())])
+        for name, distribution in [("number", sizes.by_number), (sizes.amount, sizes.by_volume)]:
+            diameters = distribution.percentiles.values()
+            rows.append([name, *(_with_unit(diameter, sizes.unit) for diameter in diameters)])
         self.table.fill(rows)
 
     def follow(self) -> None:
         sizes = self.controller.structures.sizes
-        self.plot.follow("distributions.draw_sizes", sizes, lambda: (sizes,))
+        self.plot.follow("draw_sizes", sizes, lambda: (sizes,))
 
 
 class MeshPanel(Panel):
-    """What the mesh is made of, and the buttons that show and save it."""
+    """The choice of what a mesh encloses, and the buttons that show and save the mesh."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -138,12 +153,12 @@ class MeshPanel(Panel):
         self.names = controls.named(QLineEdit(meshing.names), "mesh_objects", tip)
         self.names.setPlaceholderText("such as 3, 17, clump")
         self.names.textChanged.connect(partial(setattr, meshing, "names"))
-        tip = "Show the surface alone. File > Save Screenshot makes a figure of it."
+        tip = "Show only the surface. File > Save Screenshot makes a figure of it."
         show = self.button("show_surface", "Show in 3D", tip, meshing.show)
         tip = "Remove the surface, and show the other layers again."
         self._leave = self.button("leave_surface", "Back to 2D", tip, meshing.leave)
-        tip = "Save the surface in the image's unit and place."
-        save = self.saver("save_mesh", meshing.save, "STL (*.stl);;PLY (*.ply)", tip)
+        tip = "Save the surface as STL or PLY, in the image's unit and coordinates."
+        save = self.save_button("save_mesh", meshing.save, "STL (*.stl);;PLY (*.ply)", tip)
         self.add(self.subject, self.names, controls.row(show, self._leave, save))
 
     def refresh(self) -> None:
@@ -154,9 +169,9 @@ class MeshPanel(Panel):
 
 
 def _cells(found: "Structure") -> list[list[str]]:
-    """Give each measure's name and value. Those that have no value are left out."""
+    """Write a row with the name and the value of each measure that has a value."""
     surface = "Surface per volume" if "Z" in found.percolates else "Perimeter per area"
-    axes = [axis for axis, does in found.percolates.items() if does]
+    axes = [axis for axis, percolates in found.percolates.items() if percolates]
     values = {
         "Open": percent(found.open_fraction),
         "Closed": percent(found.closed_fraction),
@@ -171,6 +186,7 @@ def _cells(found: "Structure") -> list[list[str]]:
 
 
 def _with_unit(length: float, unit: str) -> str:
+    """Write a length with three digits in a suitable unit, such as "1.2 mm". NaN gives ""."""
     unit, factor = suitable_unit(length, unit)
     digits = three_digits(length * factor)
     return f"{digits} {unit}".strip() if digits else ""

@@ -15,41 +15,44 @@ from qtpy.QtWidgets import (
 )
 
 from napari_pixelsieve.state.pixel_sizes import default_spacing
-from napari_pixelsieve.widgets.controls import (
-    DropDown,
-    Section,
-    button,
-    column,
-    field,
-    label,
-    named,
-    row,
-)
-from napari_pixelsieve.widgets.controls import form as form_of
-from napari_pixelsieve.widgets.size_field import SizeField
-from napari_pixelsieve.widgets.view_fields import ViewFields
+from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.fields import SizeField, ViewFields
 from pixelsieve.batch import FORMAT_CHOICES, MESH_FORMATS, Options
 
-_COMPANION = "One file for all images, or a folder with a file named after each."
-_GUARDS = {
-    "force": ("Segment unfamiliar images too", "Do not refuse those unlike anything learnt."),
-    "overwrite": ("Overwrite other results", "Replace files that are in the way, except inputs."),
-}
+_FILE_OR_FOLDER = "Give one file for all images, or a folder with a file named after each image."
 _BITS = {"32-bit float": 32, "16-bit": 16, "8-bit": 8}
+_OUTLINES = {None: "none", "fiji": "for Fiji", "qupath": "for QuPath"}
+
+# The text and the tooltip of each check box, by the name of its field in `Options`.
+_GUARDS = {
+    "force": (
+        "Segment unfamiliar images too",
+        "Also segment images that look different from the training images. Check their results.",
+    ),
+    "overwrite": (
+        "Overwrite other results",
+        "Replace files of the same name in the output folder. Input images are never replaced.",
+    ),
+}
 _OUTPUTS = {
-    "probabilities": ("Write probabilities", "One channel for each class."),
-    "uncertainty": ("Write uncertainty", "From 0, where one class leads, to 1."),
+    "probabilities": ("Write probabilities", "An image with one channel for each class."),
+    "uncertainty": ("Write uncertainty", "An image from 0, where the model is sure, to 1."),
     "class_masks": ("Write a mask for each class", "255 in the class, and 0 elsewhere."),
-    "profile_plot": ("Plot the shares by plane and time", "For each stack and each movie."),
+    "profile_plot": ("Plot the shares by plane and time", "A plot for each stack and each movie."),
     "keep_surround": (
         "Measure the corners around a CT scan",
-        "It lies outside the scanned cylinder.",
+        "Also measure the pixels outside the scanned cylinder. They are usually left out.",
     ),
 }
 _STRUCTURE = {
     "thickness": ("Write the local thickness", "An image of the class's local thickness."),
     "sizes": ("Write the objects' size distribution", "D10, D50 and D90, with a plot."),
 }
+_FOLDERS = {
+    "recursive": ("Search subfolders", "Also segment the images in all subfolders."),
+    "stack": ("A folder is one volume of slices", "Stack a folder's images along Z."),
+}
+
 _IN_PLACE_OF = {
     "(--structure)": "under Structure and sizes",
     "(--objects)": "under Objects",
@@ -59,20 +62,26 @@ _IN_PLACE_OF = {
     "Look at spot_check.html, write your answers into spot_check.csv, and run again.": "",
     "with force=True (--force)": f"(tick '{_GUARDS['force'][0]}')",
 }
-_OUTLINES = {None: "none", "fiji": "for Fiji", "qupath": "for QuPath"}
-_FOLDERS = {
-    "recursive": ("Search subfolders", "Also take the images in a folder's folders."),
-    "stack": ("A folder is one volume of slices", "Stack a folder's images along Z."),
-}
+"""Parts of the core's messages that name a command's option, and what the form shows instead."""
 
 
 def guard_boxes() -> dict[str, QCheckBox]:
-    """Make the boxes that let a run do what it would refuse, by the names of their options."""
-    return {name: named(QCheckBox(text), name, tip) for name, (text, tip) in _GUARDS.items()}
+    """Make the check boxes for a batch's options `force` and `overwrite`, under those names."""
+    return _check_boxes(_GUARDS)
+
+
+def _check_boxes(texts: dict[str, tuple[str, str]]) -> dict[str, QCheckBox]:
+    return {name: controls.named(QCheckBox(text), name, tip) for name, (text, tip) in texts.items()}
+
+
+def _choice(name: str, tip: str, entries: Iterable[str]) -> QComboBox:
+    box = controls.named(QComboBox(), name, tip)
+    box.addItems(list(entries))
+    return box
 
 
 def in_form_words(message: str) -> str:
-    """A batch's message, with the form's boxes in place of the command's options.
+    """Replace the command line's options in a batch's message with the form's controls.
 
     >>> in_form_words("Allow overwriting (--overwrite).")
     "Allow overwriting (tick 'Overwrite other results')."
@@ -83,26 +92,28 @@ def in_form_words(message: str) -> str:
 
 
 class PathEdit(QLineEdit):
-    """A path to type, or to pick in a dialog."""
+    """A text field for the path of a file or a folder."""
 
     def __init__(self, name: str, hint: str, tip: str) -> None:
         super().__init__()
-        named(self, name, tip)
+        controls.named(self, name, tip)
         self.setPlaceholderText(hint)
 
     @property
     def path(self) -> Path | None:
-        """What is entered, if anything."""
+        """The path that is typed, with ~ expanded, or None if the field is empty."""
         return Path(self.text()).expanduser() if self.text().strip() else None
 
     def with_dialog(self, ask: Callable[[], str]) -> QWidget:
-        """This field beside a button that asks for its path."""
+        """Put this field beside a Browse button, which fills in the path that `ask` returns."""
         name = f"choose_{self.objectName()}"
-        return row(self, button(name, "…", "Browse.", lambda: self.setText(ask() or self.text())))
+        return controls.row(
+            self, controls.button(name, "…", "Browse.", lambda: self.setText(ask() or self.text()))
+        )
 
 
-class ClassChoice(DropDown):
-    """A drop-down list of classes, or none. It keeps its choice while another model is shown."""
+class ClassChoice(controls.DropDown):
+    """A drop-down list of classes. It remembers the chosen class when the model changes."""
 
     def __init__(self, name: str, tip: str, changed: Callable[[], object], none: str) -> None:
         super().__init__(name, tip, self._choose, none)
@@ -112,11 +123,11 @@ class ClassChoice(DropDown):
 
     @property
     def class_id(self) -> int | None:
-        """The chosen class, if it is among those that are offered."""
+        """The id of the chosen class, or None if the list does not hold that class now."""
         return self._chosen if self._chosen in self._ids else None
 
     def offer_classes(self, texts: dict[int, str]) -> None:
-        """Set the entries, without the action."""
+        """List these texts, one for each class id, without calling the callback."""
         self._ids = list(texts)
         chosen = self.class_id
         self.offer(texts.values(), None if chosen is None else self._ids.index(chosen))
@@ -127,54 +138,17 @@ class ClassChoice(DropDown):
 
 
 class BatchForm(QWidget):
-    """Holds the choices, and emits `changed` when any of them does."""
+    """The fields of a batch's settings. It emits `changed` when the user changes any of them."""
 
     changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.model = PathEdit(
-            "model", "from the Segment widget", "A .sieve file, or empty for the model in use."
-        )
-        self.output = PathEdit("output", "a folder", "Where the labels and their table go.")
-        self.masks = PathEdit("mask", "none", f"Work only where this is not 0. {_COMPANION}")
-        self.axes = named(QLineEdit(), "axes", "Letters of TCZYX, in place of the files' own.")
-        tip = "Join the files that differ only in the word after this text, as channels."
-        self.channels_by = named(QLineEdit(), "channels_by", tip)
-        self.channels_by.setPlaceholderText("none, or such as _w")
-        self.images = named(QListWidget(), "images", "The files and folders to segment.")
-        tip = "auto is TIFF, but NIfTI, NRRD or MRC for an image on which only that format lies."
-        self.format = named(QComboBox(), "format", f"{tip} PNG holds single planes only.")
-        tip = "The class whose objects are separated, measured and sorted, as set under Objects."
-        self.objects = ClassChoice("objects", tip, self.changed.emit, none="none")
-        tip = "Leave out the air around the specimen. Choose the class of the air and the pores."
-        self.specimen = ClassChoice("specimen", tip, self.changed.emit, none="as in the model")
-        tip = "The class whose connections, surface, thickness and skeleton are measured."
-        self.structure = ClassChoice("structure", tip, self.changed.emit, none="none")
-        self.mesh = named(QComboBox(), "mesh", "Also write that class's surface.")
-        self.mesh.addItems(["none", *MESH_FORMATS])
-        self.outlines = named(QComboBox(), "outlines", "Also write outlines, for another program.")
-        self.outlines.addItems(list(_OUTLINES.values()))
-        tip = "Whole numbers suit CellProfiler and the like. The highest one stands for 1."
-        self.bits = named(QComboBox(), "probability_bits", tip)
-        self.bits.addItems(list(_BITS))
-        self.view = ViewFields("model", "model")
-        self.model_note = label("model_note")
-        tip = "The pixel size of the images that state none, such as 0.5 or 2 0.5 0.5."
-        self.pixel_size = SizeField("default_size", "default_units", tip, self.changed.emit)
-        self.pixel_size.edit.setPlaceholderText("if the file has none")
-        self.flags = guard_boxes() | {
-            name: named(QCheckBox(text), name, tip)
-            for name, (text, tip) in (_OUTPUTS | _STRUCTURE | _FOLDERS).items()
-        }
-        self.extras: dict[str, PathEdit] = {}
-        self._extras_form = QFormLayout()
-        self.axes.setPlaceholderText("from the file, or such as TYX")
-        self.format.addItems(list(FORMAT_CHOICES))
-        self.images.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
-        self.images.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.images.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        self.images.setFixedHeight(4 * self.fontMetrics().height())
+        self._make_paths()
+        self._make_reading_fields()
+        self._make_class_choices()
+        self._make_writing_fields()
+        self.flags = guard_boxes() | _check_boxes(_OUTPUTS | _STRUCTURE | _FOLDERS)
         self._lay_out()
         for edit in (
             self.model,
@@ -191,6 +165,56 @@ class BatchForm(QWidget):
         for choice in (self.format, self.outlines, self.bits, self.mesh):
             choice.currentTextChanged.connect(self.changed)
 
+    def _make_paths(self) -> None:
+        tip = "A .sieve file. Leave this empty to use the model of the Segment widget."
+        self.model = PathEdit("model", "from the Segment widget", tip)
+        self.model_note = controls.label("model_note")
+        self.extras: dict[str, PathEdit] = {}
+        self._extras_form = QFormLayout()
+        self.images = controls.named(QListWidget(), "images", "The files and folders to segment.")
+        self.images.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.images.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.images.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.images.setFixedHeight(4 * self.fontMetrics().height())
+        self.output = PathEdit("output", "a folder", "The folder for the labels and the tables.")
+
+    def _make_reading_fields(self) -> None:
+        tip = "The pixel size for all images whose files have none, such as 0.5 or 2 0.5 0.5."
+        self.pixel_size = SizeField("default_size", "default_units", tip, self.changed.emit)
+        self.pixel_size.edit.setPlaceholderText("if the file has none")
+        tip = "If the files have wrong axes, type a letter for each: T, C, Z, Y and X."
+        self.axes = controls.named(QLineEdit(), "axes", tip)
+        self.axes.setPlaceholderText("from the file, or such as TYX")
+        tip = f"Segment only where the mask is not 0. {_FILE_OR_FOLDER}"
+        self.masks = PathEdit("mask", "none", tip)
+        self.view = ViewFields("as trained", "as trained")
+        tip = (
+            "If each channel is a separate file, type the text that comes before the channel in "
+            "the file names. In A01_w2.tif, that is _w."
+        )
+        self.channels_by = controls.named(QLineEdit(), "channels_by", tip)
+        self.channels_by.setPlaceholderText("none, or such as _w")
+
+    def _make_class_choices(self) -> None:
+        tip = "Count and measure this class's objects, with the settings of the Objects widget."
+        self.objects = ClassChoice("objects", tip, self.changed.emit, none="none")
+        tip = "Leave out the air around the specimen. Choose the class of the air and the pores."
+        self.specimen = ClassChoice("specimen", tip, self.changed.emit, none="as in the model")
+        tip = "The class whose connections, surface, thickness and skeleton are measured."
+        self.structure = ClassChoice("structure", tip, self.changed.emit, none="none")
+
+    def _make_writing_fields(self) -> None:
+        tip = (
+            "auto writes TIFF. It writes NIfTI, NRRD or MRC if only that format keeps the image's "
+            "position in space. PNG holds only single planes."
+        )
+        self.format = _choice("format", tip, FORMAT_CHOICES)
+        tip = "Also write the outlines, as ROIs for Fiji or as GeoJSON for QuPath."
+        self.outlines = _choice("outlines", tip, _OUTLINES.values())
+        tip = "8 or 16 bits suit CellProfiler. Then 255 or 65535 means a probability of 1."
+        self.bits = _choice("probability_bits", tip, _BITS)
+        self.mesh = _choice("mesh", "Also write the class's surface.", ["none", *MESH_FORMATS])
+
     @property
     def inputs(self) -> list[Path]:
         """The listed files and folders."""
@@ -199,10 +223,12 @@ class BatchForm(QWidget):
 
     @property
     def options(self) -> Options:
-        """The options as they are set."""
-        view, structure = self.view.view, self.structure.class_id
+        """The batch's `Options` from the fields. A text that cannot be read raises an error."""
+        view = self.view.view
+        structure = self.structure.class_id
         spacing = default_spacing(self.pixel_size.sizes)
         bits = _BITS[self.bits.currentText()] if self.flags["probabilities"].isChecked() else 32
+        has_level = bool(self.view.level.text().strip()) and not view.pixel_size
         return Options(
             default_spacing=spacing,
             units=self.pixel_size.unit if spacing else None,
@@ -212,7 +238,7 @@ class BatchForm(QWidget):
             mesh=(None, *MESH_FORMATS)[self.mesh.currentIndex()],
             probability_bits=bits,
             outlines=list(_OUTLINES)[self.outlines.currentIndex()],
-            level=view.level if self.view.level.text().strip() and not view.pixel_size else None,
+            level=view.level if has_level else None,
             pixel_size=view.pixel_size,
             channels=view.channels,
             format=self.format.currentText(),
@@ -224,7 +250,7 @@ class BatchForm(QWidget):
         )
 
     def add_inputs(self, paths: Iterable[str | Path]) -> None:
-        """List more files or folders."""
+        """Add files or folders to the list of images, unless they are listed already."""
         listed = set(self.inputs)
         self.images.addItems([str(path) for path in paths if path and Path(path) not in listed])
         self.changed.emit()
@@ -243,19 +269,22 @@ class BatchForm(QWidget):
             return
         while self._extras_form.rowCount():
             self._extras_form.removeRow(0)
-        self.extras = {name: PathEdit("extra", "a file or a folder", _COMPANION) for name in names}
+        self.extras = {
+            name: PathEdit("extra", "a file or a folder", _FILE_OR_FOLDER) for name in names
+        }
         for name, edit in self.extras.items():
-            (title := label("extra_name")).setText(name)
+            title = controls.label("extra_name")
+            title.setText(name)
             self._extras_form.addRow(title, edit.with_dialog(self._ask_file))
             edit.textChanged.connect(self.changed)
 
     def offer_classes(self, names: dict[int, str], is_project: bool) -> None:
-        """List the classes that may have objects. A project has its own choice."""
+        """List the classes under Objects. With `is_project`, the default is the project's."""
         self.objects.offer_classes(names)
         self.objects.setItemText(0, "as in the project" if is_project else "none")
 
     def offer_all_classes(self, names: dict[int, str]) -> None:
-        """List the classes that may be the air around a specimen, or have their structure taken."""
+        """List the classes, by id and name, under Specimen and under Structure."""
         self.specimen.offer_classes({label: f"air is {name}" for label, name in names.items()})
         self.structure.offer_classes(names)
 
@@ -266,26 +295,35 @@ class BatchForm(QWidget):
         form.addRow(self.model_note)
         form.addRow(self._extras_form)
         form.addRow("Images", self.images)
-        files = button("add_files", "Add files…", "Add image files.", self._add_files)
-        folder = button("add_folder", "Add folder…", "Add a folder's images.", self._add_folder)
-        remove = button("remove", "Remove", "Remove the selection, or all.", self.remove_inputs)
-        form.addRow(row(files, folder, remove))
+        files = controls.button("add_files", "Add files…", "Add image files.", self._add_files)
+        folder = controls.button(
+            "add_folder", "Add folder…", "Add a folder's images.", self._add_folder
+        )
+        remove = controls.button(
+            "remove",
+            "Remove",
+            "Remove the selected entries, or all if none is selected.",
+            self.remove_inputs,
+        )
+        form.addRow(controls.row(files, folder, remove))
         form.addRow("Output", self.output.with_dialog(self._ask_folder))
         form.addRow("Pixel size", self.pixel_size)
         form.addRow("Specimen", self.specimen)
         form.addRow("Objects", self.objects)
         for name in _GUARDS:
             form.addRow(self.flags[name])
-        formats = form_of({"Format": self.format, "Outlines": self.outlines})
-        bits = field("Probabilities as", self.bits)
-        content = column(formats, *(self.flags[name] for name in _OUTPUTS), bits)
+        formats = controls.form({"Format": self.format, "Outlines": self.outlines})
+        bits = controls.field("Probabilities as", self.bits)
+        content = controls.column(formats, *(self.flags[name] for name in _OUTPUTS), bits)
         form.addRow(
-            Section("writing", "What is written", "The format, and further files.", content)
+            controls.Section(
+                "writing", "What is written", "Choose the format, and extra files.", content
+            )
         )
-        fields = field("Class", self.structure), field("Mesh", self.mesh)
-        content = column(*fields, *(self.flags[name] for name in _STRUCTURE))
-        tip = "As in the Structure widget, for each image."
-        form.addRow(Section("structure_and_sizes", "Structure and sizes", tip, content))
+        fields = controls.field("Class", self.structure), controls.field("Mesh", self.mesh)
+        content = controls.column(*fields, *(self.flags[name] for name in _STRUCTURE))
+        tip = "Measure each image as the Structure widget does."
+        form.addRow(controls.Section("structure_and_sizes", "Structure and sizes", tip, content))
         form.addRow(self._reading_section())
 
     def _reading_section(self) -> QWidget:
@@ -295,8 +333,15 @@ class BatchForm(QWidget):
             "Resolution": self.view,
         }
         folders = (self.flags[name] for name in _FOLDERS)
-        content = column(form_of(fields), *folders, field("Channel marker", self.channels_by))
-        return Section("reading", "Reading the images", "Axes, a mask and folders.", content)
+        content = controls.column(
+            controls.form(fields), *folders, controls.field("Channel marker", self.channels_by)
+        )
+        return controls.Section(
+            "reading",
+            "Reading the images",
+            "Set the axes, a mask, and how folders are read.",
+            content,
+        )
 
     def _ask_file(self, kinds: str = "") -> str:
         return QFileDialog.getOpenFileName(self, filter=kinds)[0]

@@ -7,13 +7,13 @@ from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QTableView, QVBoxLayout
 
 from napari_pixelsieve.actions.batch import Run, Runner
 from napari_pixelsieve.widgets.batch.form import in_form_words
-from napari_pixelsieve.widgets.controls import label, named, say
+from napari_pixelsieve.widgets.controls import label, lay_out, named, show_text
 
 _TIP = "Double-click an image to add it to the project, and see it with its labels."
 
 
 class States(QAbstractTableModel):
-    """Each image's name and state. It makes no cells, so thousands of images cost nothing."""
+    """Qt's model of a table with each image's name and state. It is fast for thousands of rows."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -23,7 +23,8 @@ class States(QAbstractTableModel):
     def start(self, names: list[str]) -> None:
         """List the images of a new run."""
         self.beginResetModel()
-        self.names, self.states = names, {}
+        self.names = names
+        self.states = {}
         self.endResetModel()
 
     def rowCount(self, parent: Any = None) -> int:
@@ -39,54 +40,61 @@ class States(QAbstractTableModel):
 
 
 class Monitor(QWidget):
-    """Shows what a `Runner` has done so far."""
+    """A run's progress bars, its message, its failures and, with `has_list`, its list of images."""
 
     def __init__(self, has_list: bool = True) -> None:
         super().__init__()
         self._has_list = has_list
-        self.overall, self.current, self.status = QProgressBar(), QProgressBar(), label("status")
-        self.files, self.states = named(QTableView(), "files", _TIP), States()
+        self.overall = QProgressBar()
+        self.current = QProgressBar()
+        self.status = label("status")
+        self.files = named(QTableView(), "files", _TIP)
+        self.states = States()
         self.files.setModel(self.states)
         self.files.setSelectionBehavior(self.files.SelectionBehavior.SelectRows)
         self.files.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.files.setWordWrap(False)
-        across, down = self.files.horizontalHeader(), self.files.verticalHeader()
+        across = self.files.horizontalHeader()
+        down = self.files.verticalHeader()
         across.setSectionResizeMode(0, across.ResizeMode.Stretch)
         across.hide()
         down.setDefaultSectionSize(self.fontMetrics().height() + 8)
         down.hide()
         self.files.setFixedHeight(4 * down.defaultSectionSize() + 6)
         self.failures = QPlainTextEdit(readOnly=True)
-        self._run, self._shown = Run(), 0
+        self._run = Run()
+        self._shown = 0
         self.failures.setFixedHeight(9 * self.fontMetrics().height())
         self.overall.setFormat("%v of %m")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.overall, self.current, self.status, self.files, self.failures):
-            layout.addWidget(widget)
+        parts = self.overall, self.current, self.status, self.files, self.failures
+        lay_out(QVBoxLayout(self), *parts)
 
     def follow(self, runner: Runner) -> None:
-        """Catch up with the runner."""
-        run, (fraction, step) = runner.run, runner.progress
-        arrived = len(run.outcomes)  # before the paths, which the run's thread sets first
+        """Show the runner's progress, and the images that were finished since the last call."""
+        run = runner.run
+        fraction, step = runner.progress
+        arrived = len(run.outcomes)  # Read first, as the run's thread sets its paths earlier.
         if run is not self._run or len(run.paths) != len(self.states.names):
             self._list(run)
-        if new := run.outcomes[self._shown : arrived]:
+        new = run.outcomes[self._shown : arrived]
+        if new:
             self.states.states |= {outcome.name: outcome.status for outcome in new}
             self.files.viewport().update()
-        if failed := [f"{x.name}: {x.message}\n" for x in new if x.status == "failed"]:
+        failed = [f"{x.name}: {x.message}\n" for x in new if x.status == "failed"]
+        if failed:
             self.failures.appendPlainText(in_form_words("\n".join(failed)))
         self._shown = arrived
         self.overall.setMaximum(max(len(self.states.names), 1))
         self.overall.setValue(arrived)
         self.current.setValue(round(100 * fraction))
-        say(self.status, step or in_form_words(runner.message))
+        show_text(self.status, step or in_form_words(runner.message))
         self.overall.setVisible(runner.is_running)
         self.current.setVisible(bool(step))
         self.files.setVisible(self._has_list and bool(self.states.names))
         self.failures.setVisible(not self.failures.document().isEmpty())
 
     def _list(self, run: Run) -> None:
-        self._run, self._shown = run, 0
+        self._run = run
+        self._shown = 0
         self.failures.clear()
         self.states.start(list(run.paths))

@@ -1,4 +1,4 @@
-"""A results folder at a glance: each image's thumbnail with its outlines, and tools to mend it."""
+"""The review of a results folder: a thumbnail of each image, and tools to correct its result."""
 
 import html
 from collections.abc import Callable
@@ -17,15 +17,19 @@ from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.numbers import percent
 from pixelsieve.report import Review, ReviewEntry
 
-_LEAST_SIDE = 120
-_GAP = 8
+_LEAST_SIDE = 120  # of a thumbnail, in pixels
+_GAP = 8  # pixels between two thumbnails
 _CAPTION_LINES = 3
 _Role = Qt.ItemDataRole
 
 
 @dataclass(frozen=True)
 class Order:
-    """A way to list the images. One that `compares` shows before beside after, if they differ."""
+    """A way to sort the thumbnails, by a `key` of each entry.
+
+    The captions give the share of the class `class_id`. If the order `compares`, each image's
+    previous thumbnail is shown beside its new one.
+    """
 
     title: str
     key: Callable[[ReviewEntry], Any] = lambda entry: 0
@@ -34,7 +38,7 @@ class Order:
 
 
 def orders_of(review: Review) -> list[Order]:
-    """Return the orders that suit a review. The first is the one to begin with."""
+    """List the ways in which a review's images can be sorted. The first is the default."""
     orders = [Order("worst first"), Order("most familiar first", lambda x: -(x.familiarity or 0))]
     for class_id, (name, _) in review.classes.items():
         for word, sign in [("most", -1), ("least", 1)]:
@@ -53,7 +57,7 @@ def orders_of(review: Review) -> list[Order]:
 
 
 class Thumbnails(QAbstractListModel):
-    """Reads only the pictures in sight. `side` is their size."""
+    """Qt's model of the list of thumbnails, which are `side` pixels wide and read when shown."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,7 +67,7 @@ class Thumbnails(QAbstractListModel):
         self._names: dict[int, str] = {}
 
     def show(self, review: Review, order: Order) -> None:
-        """List a review's images."""
+        """List a review's images in an order."""
         self.beginResetModel()
         self.entries = sorted(review.entries, key=order.key)
         self.order = order
@@ -76,17 +80,18 @@ class Thumbnails(QAbstractListModel):
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         entry = self.entries[index.row()]
         if role == _Role.DisplayRole:
-            return f"{entry.name}\n{self._figures(entry)}\n{_mark(entry)}"
+            return f"{entry.name}\n{self._numbers(entry)}\n{_status(entry)}"
         if role == _Role.ToolTipRole:
             return f"<p>{html.escape(entry.name)}<br>{html.escape(entry.reason)}</p>"
         if role == _Role.ForegroundRole and entry.needs_review and not entry.checked:
-            return QColor("#e69f00")
+            return QColor(controls.ORANGE)
         if role != _Role.DecorationRole:
             return None
         paths = [(entry.before or entry).thumbnail] if self.order.compares else []
         return _icon([*paths, entry.thumbnail], self.side)
 
-    def _figures(self, entry: ReviewEntry) -> str:
+    def _numbers(self, entry: ReviewEntry) -> str:
+        """Write one class's share and count in an image, for the caption of its thumbnail."""
         if not entry.fractions:
             return " "
         class_id = self.order.class_id
@@ -98,16 +103,13 @@ class Thumbnails(QAbstractListModel):
             return f"{share}, count {count}" if count else share
         if before := entry.before:
             share = f"{percent(before.fractions.get(class_id, 0))} → {share}"
-            count = (
-                f"{before.counts[class_id]} → {count}"
-                if count and class_id in before.counts
-                else count
-            )
+            if count and class_id in before.counts:
+                count = f"{before.counts[class_id]} → {count}"
         return f"{self._names[class_id]} {share}" + (f", count {count}" if count else "")
 
 
 class ThumbnailView(QListView):
-    """A grid of pictures that fills its width."""
+    """A grid of thumbnails that fills its width."""
 
     def __init__(self, thumbnails: Thumbnails) -> None:
         super().__init__()
@@ -124,7 +126,7 @@ class ThumbnailView(QListView):
         thumbnails.modelReset.connect(self._fit)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """Share the new width out among the pictures."""
+        """Resize the thumbnails so that they fill the new width."""
         super().resizeEvent(event)
         self._fit()
 
@@ -132,7 +134,8 @@ class ThumbnailView(QListView):
         pictures = 2 if self._thumbnails.order.compares else 1
         width = self.viewport().width() - _GAP
         cell = width // max(1, width // (pictures * (_LEAST_SIDE + _GAP)))
-        side = self._thumbnails.side = max(cell // pictures - _GAP, 1)
+        side = max(cell // pictures - _GAP, 1)
+        self._thumbnails.side = side
         self.setIconSize(QSize(pictures * (side + _GAP) - _GAP, side))
         self.setGridSize(QSize(cell, side + _CAPTION_LINES * self.fontMetrics().height() + _GAP))
 
@@ -166,10 +169,7 @@ class Gallery(QWidget):
         self.view.clicked.connect(self._open)
         self._tools = self._make_tools()
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        layout.addWidget(controls.field("Order", self.order))
-        layout.addWidget(self._tools)
+        controls.lay_out(layout, controls.field("Order", self.order), self._tools)
         layout.addWidget(self.view, 1)
 
     def _make_tools(self) -> QWidget:
@@ -247,7 +247,7 @@ class Gallery(QWidget):
         """Enable the tools only while the selected thumbnail is the image in the viewer."""
         entry = self._selected
         self._tools.setEnabled(entry is not None and self._is_in_viewer(entry))
-        controls.tick(self.checked, bool(entry and entry.checked))
+        controls.set_checked(self.checked, bool(entry and entry.checked))
         if controller := self._controller:
             classes = controller.session.classes
             ids = sorted(classes)
@@ -279,7 +279,8 @@ class Gallery(QWidget):
             self._controller.attempt(self._runner.set_checked, self._selected, is_on)
 
 
-def _mark(entry: ReviewEntry) -> str:
+def _status(entry: ReviewEntry) -> str:
+    """Return the most urgent word on an image's review, such as "refused", or else a space."""
     marks = {
         "refused": not entry.labels,
         "✓ checked": entry.checked,
@@ -290,7 +291,10 @@ def _mark(entry: ReviewEntry) -> str:
 
 
 def _class_to_show(entry: ReviewEntry) -> int:
-    """Of the classes that are counted, the one that changed most, or else the smallest."""
+    """Choose the class for a caption: the one whose share changed most, or else the smallest.
+
+    If the objects of some classes were counted, only those classes are considered.
+    """
     before = (entry.before or entry).fractions
 
     def rank(class_id: int) -> tuple[float, float]:
@@ -301,18 +305,23 @@ def _class_to_show(entry: ReviewEntry) -> int:
 
 
 def _icon(paths: list[Path | None], side: int) -> QIcon:
-    """All icons have one size, so that the view need not read them to lay them out."""
+    """Draw some thumbnail files side by side as one icon, each in a square of `side` pixels.
+
+    All icons have one size, so that the view can lay them out without reading their files.
+    """
     key = f"pixelsieve {paths} {side}"
-    if (icon := QPixmapCache.find(key)) is None:
+    icon = QPixmapCache.find(key)
+    if icon is None:
         icon = QPixmap(len(paths) * (side + _GAP) - _GAP, side)
         icon.fill(Qt.GlobalColor.transparent)
         painter = QPainter(icon)
         for number, path in enumerate(paths):
-            if path and not (picture := QPixmap(str(path))).isNull():
+            picture = QPixmap(str(path)) if path else QPixmap()
+            if not picture.isNull():
                 smooth = Qt.TransformationMode.SmoothTransformation
                 picture = picture.scaled(side, side, Qt.AspectRatioMode.KeepAspectRatio, smooth)
                 left = number * (side + _GAP) + (side - picture.width()) // 2
                 painter.drawPixmap(left, side - picture.height(), picture)
         painter.end()
         QPixmapCache.insert(key, icon)
-    return controls.untinted(icon)
+    return controls.untinted_icon(icon)

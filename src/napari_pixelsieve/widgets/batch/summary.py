@@ -19,31 +19,36 @@ if TYPE_CHECKING:
 
 
 class SummaryPanel(Panel):
-    """Follows a runner. `run_again` runs its batch with a summary, and with so many points."""
+    """The plot of a batch's means, and the questions of its spot check.
+
+    `run_again` runs the batch with a summary. It takes the number of points for a new spot check,
+    or 0 for no new points.
+    """
 
     def __init__(
         self, controller: Controller, runner: Runner, run_again: Callable[[int], object]
     ) -> None:
         super().__init__(controller)
-        self._runner, self._run_again = runner, run_again
+        self._runner = runner
+        self._run_again = run_again
         self._summary: Summary | None = None
         self.answering: Answering | None = None
         tip = "Write each class's mean over the images, its plot, and a methods paragraph."
         summarise = self.button("summarise", "Summarise", tip, lambda: run_again(0))
         self.count = controls.named(
-            QSpinBox(suffix=" points"), "folder_points", "How many points to draw."
+            QSpinBox(suffix=" points"), "folder_points", "How many random points to check."
         )
         self.count.setRange(20, MOST_POINTS)
         self.count.setValue(200)
-        tip = "Say what is really there at random points of all images. Summarise scores them."
+        tip = "Give the true class of random points in all images, to measure the accuracy."
         draw = self.button("check_folder", "Spot check", tip, lambda: run_again(self.count.value()))
-        self.prompt, self.picture = controls.label("folder_prompt"), QLabel()
-        tip = "Press the key, or click the class, of the pixel that the four arms point at."
-        self.answers = controls.TextTable("folder_answers", tip, ["Key", "True class"], 1, 10)
+        self.prompt = controls.label("folder_prompt")
+        self.picture = QLabel()
+        self.answers = controls.AnswerTable("folder_answers")
         self.answers.cellClicked.connect(self._answer)
         self._question = controls.column(self.prompt, self.picture, self.answers)
         self.plot = Plot(self.session)
-        self._result = controls.column(self.plot, self.plot_saver("save_means", self.plot))
+        self._result = controls.column(self.plot, self.save_plot_button("save_means", self.plot))
         self.add(controls.row(summarise, draw, self.count), self._question, self._result)
         self._show_point()
 
@@ -62,8 +67,9 @@ class SummaryPanel(Panel):
         self.plot.follow("draw_means", summary, lambda: content)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Take a digit for an answer, and B for going back."""
-        text, rows = event.text().lower(), self.answers.rowCount()
+        """Take a digit as the answer for the current point, and B as a step back."""
+        text = event.text().lower()
+        rows = self.answers.rowCount()
         if self.answering and text == "b":
             self.answering.back()
             self._show_point()
@@ -73,7 +79,9 @@ class SummaryPanel(Panel):
             super().keyPressEvent(event)
 
     def _answer(self, row: int) -> None:
-        if (answering := self.answering) and answering.picture:
+        """Answer the current point with a row's class, and summarise after the last point."""
+        answering = self.answering
+        if answering and answering.picture:
             self.controller.attempt(answering.answer, [*answering.check.names, None][row])
             self._show_point()
             if answering.picture is None:
@@ -83,11 +91,9 @@ class SummaryPanel(Panel):
         answering = self.answering
         self._question.setVisible(bool(answering and answering.picture))
         if answering and answering.picture:
-            place, count = answering.place + 1, len(answering.answers)
+            place = answering.place + 1
+            count = len(answering.answers)
             self.prompt.setText(f"Point {place} of {count}. Press B to go back.")
             self.picture.setPixmap(QPixmap(str(answering.picture)))
-            names = enumerate(answering.check.names.values(), 1)
-            rows = [[str(n) if n < 10 else "", name] for n, name in names]
-            self.answers.fill([*rows, ["0", "cannot tell"]])
-            self.answers.clearSelection()
+            self.answers.offer(answering.check.names.values())
             self.setFocus()

@@ -4,7 +4,7 @@ import inspect
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
@@ -18,7 +18,7 @@ from napari_pixelsieve.widgets.batch.form import BatchForm, in_form_words
 from napari_pixelsieve.widgets.batch.monitor import Monitor
 from napari_pixelsieve.widgets.batch.review import Gallery
 from napari_pixelsieve.widgets.batch.summary import SummaryPanel
-from napari_pixelsieve.widgets.controls import button, column, named, problem_label, row, say
+from napari_pixelsieve.widgets.controls import button, column, named, problem_label, row, show_text
 from napari_pixelsieve.widgets.keys import install_keys
 from napari_pixelsieve.widgets.networks_offer import NetworksOffer
 from pixelsieve.batch import Options, command_line
@@ -26,24 +26,38 @@ from pixelsieve.errors import InputError
 from pixelsieve.report import ReviewEntry
 
 _POLL_MS = 100
-_GALLERY_SHARE = 1000  # of the spare height, against 1 that stays empty: all, while it is shown
+_GALLERY_STRETCH = 1000  # The space below has 1, so a visible gallery gets all spare height.
+
+
+class _Choices(NamedTuple):
+    """What a run needs from the form, apart from the model."""
+
+    inputs: list[Path]
+    output: Path
+    options: Options
 
 
 class BatchWidget(QScrollArea):
-    """Applies a saved model to files and folders, and shows the command that does the same."""
+    """The dock that applies a model to files and folders, and shows the equivalent command."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self._viewer = inspect.unwrap(napari_viewer)
-        self.runner, self.form, self.monitor = Runner(), BatchForm(), Monitor()
+        self.runner = Runner()
+        self.form = BatchForm()
+        self.monitor = Monitor()
         self.gallery = Gallery(self.runner, self._open)
         self.summary: SummaryPanel | None = None  # It needs a controller, so it waits for a run.
         self._problem = problem_label()
         self.networks = NetworksOffer(self.runner.networks)
-        self.run_button = button("run", "Run", "Segment what is not done yet.", self._run)
-        self.cancel_button = button("cancel", "Cancel", "Stop. A rerun resumes.", self._cancel)
+        self.run_button = button(
+            "run", "Run", "Segment all images that have no result yet.", self._run
+        )
+        self.cancel_button = button(
+            "cancel", "Cancel", "Stop. Click Run to continue later.", self._cancel
+        )
         self.command = named(
-            QPlainTextEdit(readOnly=True), "command", "This batch, for a terminal."
+            QPlainTextEdit(readOnly=True), "command", "This batch as a command for a terminal."
         )
         self.copy_button = button("copy", "Copy", "Copy the command.", self._copy)
         self.command.setPlaceholderText("The command for this batch will appear here.")
@@ -60,41 +74,42 @@ class BatchWidget(QScrollArea):
         self._refresh()
 
     def _lay_out(self) -> None:
-        command, buttons = (
-            row(self.command, self.copy_button),
-            row(self.run_button, self.cancel_button),
-        )
+        command = row(self.command, self.copy_button)
+        buttons = row(self.run_button, self.cancel_button)
         outcome = self._problem, self.monitor, self.gallery
         content = column(self.form, command, buttons, self.networks, *outcome)
         content.layout().setContentsMargins(6, 4, 6, 4)
-        content.layout().setStretchFactor(self.gallery, _GALLERY_SHARE)
+        content.layout().setStretchFactor(self.gallery, _GALLERY_STRETCH)
         content.layout().addStretch(1)
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setMinimumWidth(content.minimumSizeHint().width() + 24)  # with the scroll bar
 
     def showEvent(self, event: QShowEvent) -> None:
-        """The Segment widget may have got a model meanwhile."""
+        """Refresh the form, as the Segment widget may have trained a model meanwhile."""
         self._refresh()
 
     def _controller(self) -> Controller:
+        """Return the viewer's controller. Make it, and install its keys, if there is none yet."""
         controller = Controller.of(self._viewer)
         install_keys(self, controller)
         return controller
 
-    def _choices(self) -> tuple[list[Path], Path, Options] | None:
+    def _choices(self) -> _Choices | None:
+        """Read the form. Return None if it is incomplete, or has an error, which is then shown."""
         form = self.form
-        inputs, output = form.inputs, form.output.path
+        inputs = form.inputs
+        output = form.output.path
         try:
             options = form.options
         except InputError as error:
-            say(self._problem, in_form_words(str(error)))
+            show_text(self._problem, in_form_words(str(error)))
             return None
-        say(self._problem, "")
-        return (inputs, output, options) if inputs and output else None
+        show_text(self._problem, "")
+        return _Choices(inputs, output, options) if inputs and output else None
 
     def _trainer(self) -> Trainer | None:
-        """The Segment widget's, if no file is chosen and it has a model to give."""
+        """Return the Segment widget's trainer if the batch uses its model, and otherwise None."""
         controller = None if self.form.model.path else Controller.existing(self._viewer)
         return controller.trainer if controller and controller.trainer.can_answer else None
 
@@ -110,9 +125,12 @@ class BatchWidget(QScrollArea):
         self._run(summary=True, spot_check=points)
 
     def _run(self, **more: Any) -> None:
-        choices, path, trainer = self._choices(), self.form.model.path, self._trainer()
+        """Start the batch. The keywords replace some of the form's `Options`."""
+        choices = self._choices()
+        path = self.form.model.path
+        trainer = self._trainer()
         if choices:
-            choices = *choices[:2], replace(choices[2], **more)
+            choices = choices._replace(options=replace(choices.options, **more))
         if choices and path:
             self.runner.start(path, *choices)
         elif choices and trainer:
@@ -124,10 +142,14 @@ class BatchWidget(QScrollArea):
         self._refresh()
 
     def _show(self, row: int) -> None:
+        """Open the image in a row of the list of files, with its labels."""
         self._open(self.runner.entry_of(list(self.runner.run.paths)[row]))
 
     def _open(self, entry: ReviewEntry) -> None:
-        """An empty project first takes the level and the channels at which the batch works."""
+        """Show an image of the review in the viewer, with its labels.
+
+        An empty project first takes over the resolution and the channels that the batch uses.
+        """
         controller = self._controller()
         model = self.runner.model
         axes = self.form.axes.text().strip() or None
@@ -135,7 +157,8 @@ class BatchWidget(QScrollArea):
 
         def open_image() -> None:
             if model and not controller.session.listed:
-                controller.images.set_view(self.form.options.with_defaults(model.view_).view, show)
+                view = self.form.options.with_defaults(model.view_).view
+                controller.images.set_view(view, show)
             else:
                 show()
 
@@ -147,6 +170,7 @@ class BatchWidget(QScrollArea):
         self.command.copy()
 
     def _reveal_gallery(self) -> None:
+        """Scroll to the thumbnails, unless the user is typing a folder or has failures to read."""
         if not (self.form.output.hasFocus() or self.monitor.failures.isVisible()):
             self.ensureWidgetVisible(self.gallery)
 
@@ -155,7 +179,7 @@ class BatchWidget(QScrollArea):
         self.runner.poll()
         is_working = bool(controller and not controller.is_idle)
         if controller and (is_working or self.isVisible()):
-            controller.tick()  # the Segment widget may be closed
+            controller.tick()  # The Segment widget, which does this too, may be closed.
         self._show_model(controller)
         self._show_run(controller)
         if self.runner.is_busy or is_working or self.isVisible():
@@ -164,34 +188,38 @@ class BatchWidget(QScrollArea):
             self._timer.stop()
 
     def _show_model(self, controller: Controller | None) -> None:
-        runner, trainer = self.runner, self._trainer()
+        runner = self.runner
+        trainer = self._trainer()
         model = trainer.trained.model if trainer and trainer.trained else runner.model
         problem = controller.session.messages.problem if controller else ""
-        say(self.form.model_note, runner.model_note or problem)
+        show_text(self.form.model_note, runner.model_note or problem)
         self.networks.follow(runner.needs_networks)
         self.form.ask_for_extras(model.model_.encoding.extras if model else [])
-        names, background = (model.class_names_, model.background_) if model else ({}, None)
+        names = model.class_names_ if model else {}
+        background = model.background_ if model else None
         if trainer and controller:
             classes = controller.session.classes
-            names, background = classes.names, classes.background
+            names = classes.names
+            background = classes.background
         counted = {i: name for i, name in names.items() if i != background}
         self.form.offer_classes(counted, is_project=trainer is not None)
         self.form.offer_all_classes(names)
+
+    def _command(self, choices: _Choices, controller: Controller | None) -> str:
+        """Write the command for this batch. The text is empty while the model has no file."""
+        path = self.form.model.path
+        if controller and not path:
+            # The last run wrote a copy of the project, which is valid until the project changes.
+            run = self.runner.run
+            if run.state == (choices.output, controller.exporting.state):
+                path = run.model
+        return command_line(path, *choices) if path else ""
 
     def _show_run(self, controller: Controller | None) -> None:
         runner = self.runner
         self.form.setEnabled(not runner.is_running)
         choices = self._choices()
-        path = self.form.model.path
-        # The copy of the project that the last run wrote holds only until the project changes.
-        if (
-            choices
-            and controller
-            and not path
-            and runner.run.state == (choices[1], controller.exporting.state)
-        ):
-            path = runner.run.model
-        command = command_line(path, *choices) if choices and path else ""
+        command = self._command(choices, controller) if choices else ""
         if command != self.command.toPlainText():
             self.command.setPlainText(command)
         self.copy_button.setEnabled(bool(command))

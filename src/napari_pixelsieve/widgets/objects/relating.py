@@ -3,7 +3,7 @@
 from functools import partial
 
 from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtWidgets import QFormLayout, QListWidget, QListWidgetItem, QWidget
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls
@@ -11,36 +11,40 @@ from napari_pixelsieve.widgets.panel import Panel
 
 _State = Qt.CheckState
 _LINKS = {
-    "seeds": ("One for each", "Each object of that class gets one of these: a cell for a nucleus."),
-    "parent": ("Count them in", "The objects of that class count these: the spots in a nucleus."),
+    "seeds": (
+        "One for each",
+        "Grow one object from each object of this class, such as one cell from each nucleus.",
+    ),
+    "parent": (
+        "Count them in",
+        "Count the objects in each object of this class, such as the spots in each nucleus.",
+    ),
 }
 
 
 class RelatingPanel(Panel):
-    """The fields of `ObjectSettings` that name other classes, and tracking."""
+    """The settings that relate a class's objects to other classes, and the tracking switch."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        fields = QWidget()
-        form = QFormLayout(fields)
-        form.setContentsMargins(0, 0, 0, 0)
-        tip = "Classes that are part of these objects too, as foci are part of a nucleus."
+        tip = "Tick other classes that belong to these objects, as spots belong to a nucleus."
         self.with_classes = controls.named(QListWidget(), "with_classes", tip)
         self.with_classes.setFixedHeight(4 * self.fontMetrics().height())
         self.with_classes.itemChanged.connect(self._include)
-        form.addRow("Together with", self.with_classes)
+        fields: dict[str, QWidget] = {"Together with": self.with_classes}
         self.links = {}
         for name, (title, tip) in _LINKS.items():
             self.links[name] = controls.DropDown(name, tip, partial(self._link, name), none="none")
-            form.addRow(title, self.links[name])
-        tip = "An object keeps its id while it overlaps itself from one time point to the next."
+            fields[title] = self.links[name]
+        tip = "Give an object the same id at all time points, by its overlap with the last frame."
         self._track = controls.checkbox(
             "track", "Track over time", tip, partial(self._set, "track")
         )
-        self.add(fields, self._track)
+        self.add(controls.form(fields), self._track)
 
     @property
     def _others(self) -> list[int]:
+        """The ids of the classes that can have objects, except the selected class."""
         objects = self.controller.objects
         return [class_id for class_id in objects.class_ids if class_id != objects.class_id]
 
@@ -62,13 +66,13 @@ class RelatingPanel(Panel):
             for class_id, item in zip(ids, self._items, strict=True):
                 is_included = class_id in settings.with_classes
                 item.setCheckState(_State.Checked if is_included else _State.Unchecked)
-        controls.tick(self._track, settings.track)
+        controls.set_checked(self._track, settings.track)
 
     def _set(self, name: str, value: object) -> None:
         self.controller.attempt(self.controller.objects.relate, **{name: value})
 
-    def _link(self, name: str, place: int | None) -> None:
-        self._set(name, None if place is None else self._others[place])
+    def _link(self, name: str, index: int | None) -> None:
+        self._set(name, None if index is None else self._others[index])
 
     def _include(self) -> None:
         pairs = zip(self._others, self._items, strict=True)

@@ -17,23 +17,26 @@ from napari_pixelsieve.workers.warm_up import counting
 _TOOLS = {
     "pick": "Click an object to see its row.",
     "split": "Draw a line across an object to cut it. Hold Space to pan.",
-    "merge": "Click two objects to make them one.",
+    "merge": "Click two objects to merge them.",
     "delete": "Click a false object to remove it.",
-    "mark": "Click a few objects of each kind. A second click takes the mark back.",
+    "mark": "Click a few objects of each kind. Click again to remove a mark.",
 }
 _SELECTIONS = {"wrapper": "Wrapper", "prism": "Prism"}
+_CHECKED_STYLE = f":checked {{ font-weight: bold; border-bottom: 2px solid {controls.ORANGE} }}"
 
 
 class ObjectsWidget(Dock):
-    """Count, measure, correct and sort the objects of a class."""
+    """The dock that counts, measures, corrects and sorts the objects of a class."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         controller = self.controller
         controller.warm_up.start(counting)
-        self.finding, self.separating = FindingPanel(controller), SeparatingPanel(controller)
-        self.tools, self.listing = ToolsPanel(controller), TablePanel(controller)
-        tip = "The watershed, the minimum size and the holes. All is automatic unless you set it."
+        self.finding = FindingPanel(controller)
+        self.separating = SeparatingPanel(controller)
+        self.tools = ToolsPanel(controller)
+        self.listing = TablePanel(controller)
+        tip = "The watershed, the minimum size and the holes. Empty fields are automatic."
         settings = controls.Section("separate", "Settings", tip, self.separating)
         self.relating = RelatingPanel(controller)
         tip = "Objects of several classes, spots in each nucleus, and the same object over time."
@@ -43,61 +46,64 @@ class ObjectsWidget(Dock):
 
 
 class FindingPanel(Panel):
-    """The class, the button, and what has been found."""
+    """The choice of the class, the Find objects button, and the messages."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         objects = controller.objects
         self.classes = controls.DropDown(
             "object_class",
-            "The class whose objects you want.",
+            "The class whose objects are counted and measured.",
             lambda at: controller.attempt(objects.choose_class, objects.class_ids[at]),
         )
         tip = "Separate and measure the objects of the segmentation that is shown."
         find = self.button("find_objects", "Find objects", tip, objects.find)
-        find.setStyleSheet("font-weight: bold; padding: 6px")
-        self.status, self._problem = controls.label("status"), controls.problem_label()
+        self.status = controls.label("status")
+        self._problem = controls.problem_label()
         self.messages = MessageBox(3, self._problem, self.status, ProgressPanel(controller))
-        self.add(controls.field("Class", self.classes), find)
+        self.add(controls.field("Class", self.classes), controls.emphasised(find))
 
     def refresh(self) -> None:
-        objects, session = self.controller.objects, self.session
-        ids, chosen = objects.class_ids, objects.class_id
+        objects = self.controller.objects
+        session = self.session
+        ids = objects.class_ids
+        chosen = objects.class_id
         names = (session.classes[class_id].name for class_id in ids)
         self.classes.offer(names, None if chosen is None else ids.index(chosen))
         hint = "" if ids else "Paint or open classes in the Segment widget first."
-        controls.say(self._problem, session.messages.problem)
-        lines = [objects.status or hint, session.messages.note, self.controller.warm_up.note]
-        controls.say(self.status, "\n".join(filter(None, lines)))
+        controls.show_text(self._problem, session.messages.problem)
+        notes = session.messages.note, self.controller.warm_up.note
+        controls.show_lines(self.status, objects.status or hint, *notes)
 
 
 class ToolsPanel(Panel):
-    """What a click does, and the rules that the marks have given."""
+    """The mouse tools that pick, edit and mark objects, and the rules learnt from the marks."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        tools, self._tools = controller.object_tools, QButtonGroup(self)
+        tools = controller.object_tools
+        self._tools = QButtonGroup(self)
         for number, (name, tip) in enumerate(_TOOLS.items()):
-            made = self.button(name, name.capitalize(), tip, partial(tools.choose_tool, name))
-            made.setCheckable(True)
-            made.setStyleSheet(":checked { font-weight: bold; border-bottom: 2px solid #e69f00 }")
-            made.setParent(self)
-            self._tools.addButton(made, number)
+            button = self.button(name, name.capitalize(), tip, partial(tools.choose_tool, name))
+            button.setCheckable(True)
+            button.setStyleSheet(_CHECKED_STYLE)
+            button.setParent(self)
+            self._tools.addButton(button, number)
         self._undo = self.button(
-            "undo_edit", "Undo", "Take back the last split, merge or deletion.", tools.undo
+            "undo_edit", "Undo", "Undo the last split, merge or deletion.", tools.undo
         )
         self.kind = controls.named(
-            QComboBox(editable=True), "kind", "What Mark calls an object. Type any name."
+            QComboBox(editable=True), "kind", "The kind that Mark gives. Type any name."
         )
         self.kind.addItems(["single", "clump", "debris"])
         self.kind.setEditText(tools.kind)
         self.kind.editTextChanged.connect(partial(setattr, tools, "kind"))
         self.selection = controls.DropDown(
             "object_selection",
-            "How the few columns are chosen that the rules may use.",
+            "How the measurements are selected by which the objects are sorted into kinds.",
             lambda at: self.session.set_study(object_selection=list(_SELECTIONS)[at]),
         )
-        tip = "Drop the marks on all images, and the rules."
+        tip = "Delete the marks on all images, and the rules that were learnt from them."
         forget = self.button("forget_kinds", "Forget", tip, self._forget)
         self._sorting = controls.row(self.kind, self.selection, forget)
         self.rules = controls.label("object_rules")
@@ -106,7 +112,8 @@ class ToolsPanel(Panel):
         self.add(self.rules)
 
     def refresh(self) -> None:
-        objects, tool = self.controller.objects, self.controller.object_tools.tool
+        objects = self.controller.objects
+        tool = self.controller.object_tools.tool
         self._tools.button(list(_TOOLS).index(tool)).setChecked(True)
         self._undo.setEnabled(bool(objects.marks.edits))
         self._sorting.setEnabled(tool == "mark")

@@ -10,37 +10,38 @@ from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.workers.training import Trial
 from pixelsieve.recipes import METHODS
 
-_MOST_BIAS = 3
-_MOST_SMOOTHING = 8
+_MOST_BIAS = 3  # log odds
+_MOST_SMOOTHING = 8  # a Gaussian's sigma, in pixels
 
 
 class AdjustingPanel(Panel):
-    """A slider for each class and one for smoothness, and the methods side by side."""
+    """A slider for smoothing, a slider for each class's bias, and a table of the methods."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         painting = controller.painting
-        tip = "Show the preview and the result as outlines, in place of a wash."
+        tip = "Show the preview and the result as outlines, and not as filled areas."
         self._outlines = controls.checkbox("outlines", "Outlines", tip, painting.show_outlines)
         self.smoothing = controls.Slider(
             "extra_smoothing",
-            "Smooth the borders further, by a sigma of up to 8 pixels.",
+            f"Smooth the borders more, with a sigma of up to {_MOST_SMOOTHING} pixels.",
             0,
             _MOST_SMOOTHING,
             lambda sigma: painting.adjust(extra_smoothing=sigma),
         )
-        self._form = QFormLayout(sliders := QWidget())
+        sliders = QWidget()
+        self._form = QFormLayout(sliders)
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.addRow("Smoother", self.smoothing)
         self._rows: dict[int, tuple[QLabel, controls.Slider]] = {}
-        tip = "Train every method on the present strokes. The model in use stays."
+        tip = "Train every method on your strokes. This does not change the current model."
         compare = self.button(
             "compare", "Compare the methods", tip, controller.explaining.compare_methods
         )
         self.table = controls.TextTable(
             "methods",
-            "Each method's filters, the range of its accuracy, and its time to train. "
-            "Click one to use it.",
+            "Each method's number of filters, its estimated accuracy, and its training time. "
+            "Click a method to use it.",
             ["Method", "Filters", "Accuracy", "Seconds"],
             wide=0,
             most=len(METHODS),
@@ -53,26 +54,29 @@ class AdjustingPanel(Panel):
     def refresh(self) -> None:
         if self.isHidden():
             return
-        classes, trials = self.session.classes, self.controller.explaining.trials
+        classes = self.session.classes
+        trials = self.controller.explaining.trials
         if list(self._rows) != sorted(classes):
             self._lay_sliders(sorted(classes))
         for class_id, (title, slider) in self._rows.items():
             title.setText(f"More {classes[class_id].name}")
             slider.show_value(classes.adjustments.class_bias.get(class_id, 0))
         self.smoothing.show_value(classes.adjustments.extra_smoothing)
-        controls.tick(self._outlines, self.session.display.has_outlines)
+        controls.set_checked(self._outlines, self.session.display.has_outlines)
         self.table.fill(list(map(_cells, trials)))
         self.table.setVisible(bool(trials))
 
     def _lay_sliders(self, ids: list[int]) -> None:
+        """Replace the bias sliders with one for each of these class ids."""
         while self._form.rowCount() > 1:
             self._form.removeRow(1)
-        tip = "More of this class to the right, and less to the left."
+        tip = "Drag to the right to get more of this class, and to the left to get less."
         self._rows = {}
         for class_id in ids:
             moved = partial(self._set_bias, class_id)
             slider = controls.Slider(f"bias_{class_id}", tip, -_MOST_BIAS, _MOST_BIAS, moved)
-            (title := controls.label("bias_title")).setFixedWidth(120)
+            title = controls.label("bias_title")
+            title.setFixedWidth(120)
             self._rows[class_id] = title, slider
             self._form.addRow(title, slider)
 
@@ -82,6 +86,7 @@ class AdjustingPanel(Panel):
 
 
 def _cells(trial: Trial) -> list[str]:
+    """Write the texts of one method's row in the comparison of the methods."""
     title = METHODS[trial.method].title
     if trial.problem:
         return [f"{title}: {trial.problem}", "", "", ""]

@@ -1,6 +1,7 @@
 """The part of the Segment widget that explains the model."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QFontDatabase
@@ -12,6 +13,9 @@ from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.widgets.plot import Plot
 from pixelsieve.project import responds_to
 
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
+
 PLOTS = {
     "Filters of each class": "draw_class_features",
     "Histogram and threshold": "draw_histograms",
@@ -19,21 +23,20 @@ PLOTS = {
     "Gabor filters by frequency": "draw_gabor_plane",
     "Confusion between classes": "draw_confusion",
 }
-"""The function of `pixelsieve.report.figures` that draws each title."""
+"""For each title in the list of plots, the function in `pixelsieve.report.figures`."""
 
 
 class ExplanationPanel(Panel):
-    """The kept filters, the plots, the rules, and the probabilities."""
+    """The Why section: the model's filters, its plots and rules, and its probabilities."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         explaining = controller.explaining
         self.features = controls.TextTable(
             "features",
-            "The selected filters, best first, and then the narrow ones: "
-            "what each responds to, and the classes that "
-            "it helps to part from the rest. "
-            "Click one to see it as a layer.",
+            "The selected filters, best first, and then the narrow filters. Each row says what "
+            "the filter measures, and which classes it helps to find. Click a row to see the "
+            "filtered image as a layer.",
             ["Filter", "Useful for"],
             wide=0,
             most=6,
@@ -49,7 +52,7 @@ class ExplanationPanel(Panel):
         self.kind = controls.DropDown("plot_kind", "Which plot to show.", lambda _: self.follow())
         self.kind.offer(PLOTS, 0)
         self.plot = Plot(self.session)
-        tip = "Narrow filters see only a few pixels, and keep borders sharp. Widths are sigmas."
+        tip = "How the model decides. The sigma is that of a Gaussian blur of the class's score."
         self.scales = controls.named(controls.label("scales"), "scales", tip)
         self.rules = controls.named(QPlainTextEdit(readOnly=True), "rules", "The model's rules.")
         self.rules.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
@@ -57,41 +60,57 @@ class ExplanationPanel(Panel):
         probabilities = self.button(
             "probabilities",
             "Probabilities",
-            "Show how likely each class is, as one layer for each.",
+            "Add a layer for each class that shows its probability.",
             partial(explaining.show_map, "probabilities"),
         )
         uncertainty = self.button(
             "uncertainty",
             "Uncertainty",
-            "Show where the two likeliest classes are close.",
+            "Add a layer that is bright where the model cannot decide between two classes.",
             partial(explaining.show_map, "uncertainty"),
         )
         self.add(self.features, self.scales, controls.row(probabilities, uncertainty))
         self.add(self.kind, self.plot, self.rules)
 
     def refresh(self) -> None:
-        trained, rows, rules, scales = self.controller.trainer.trained, [], "", []
-        if trained is not None:
-            from pixelsieve.report import class_sentences, findings
+        trainer = self.controller.trainer
+        rows: list[list[str]] = []
+        sentences: list[str] = []
+        rules = ""
+        if trainer.trained is not None:
+            from pixelsieve.report import class_sentences, findings  # slow to import
 
-            model = self.controller.trainer.styled(trained.model)
-            own, rules = model.class_features_, model.rules_
-            stages = [set(stage.encoding.features) for stage in model.model_.stages]
-            narrow = stages[-1] - stages[0] if stages else set()
-            scales = findings(model) + class_sentences(model)
-            for feature in model.model_.encoding.features:
-                users = [model.class_names_[i] for i in own if feature.name in own[i]]
-                name = f"Narrow: {feature.name}" if feature in narrow else feature.name
-                rows.append([f"{name}\n{responds_to(feature)}", ", ".join(users)])
+            model = trainer.styled(trainer.trained.model)
+            rows = _filter_rows(model)
+            sentences = findings(model) + class_sentences(model)
+            rules = model.rules_
         self.features.fill(rows)
-        controls.say(self.scales, "\n".join(scales))
+        controls.show_lines(self.scales, *sentences)
         self.rules.setVisible(bool(rules))
         if rules != self.rules.toPlainText():
             self.rules.setPlainText(rules)
 
     def follow(self) -> None:
         trainer = self.controller.trainer
-        trained, function = trainer.trained, PLOTS[self.kind.currentText()]
+        trained = trainer.trained
+        function = PLOTS[self.kind.currentText()]
         if trained and not trained.model.model_.stages and function == "draw_class_features":
-            function = "draw_histograms"  # a threshold alone has no filters to compare
+            function = "draw_histograms"  # A threshold alone has no filters to compare.
         self.plot.follow(function, trained, lambda: (trained and trainer.styled(trained.model),))
+
+
+def _filter_rows(model: "Segmenter") -> list[list[str]]:
+    """Write a row for each filter: its name with what it measures, and the classes that use it."""
+    filters_by_class = model.class_features_
+    stages = [set(stage.encoding.features) for stage in model.model_.stages]
+    narrow = stages[-1] - stages[0] if stages else set()
+    rows = []
+    for feature in model.model_.encoding.features:
+        title = f"Narrow: {feature.name}" if feature in narrow else feature.name
+        class_names = [
+            model.class_names_[class_id]
+            for class_id, names in filters_by_class.items()
+            if feature.name in names
+        ]
+        rows.append([f"{title}\n{responds_to(feature)}", ", ".join(class_names)])
+    return rows

@@ -1,4 +1,4 @@
-"""The part of the Segment widget that exports the project, and shows the review of that."""
+"""The part of the Segment widget that exports all images' results, and reviews them."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from pixelsieve.batch import Options
 
 
 class ExportingPanel(Panel):
-    """One button for all images' labels and tables, and their thumbnails."""
+    """The button that writes all images' labels and tables, with its progress and the review."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -22,13 +22,15 @@ class ExportingPanel(Panel):
         self._runner = exporting.runner
         tip = (
             "Segment every listed image, with its mask, corrections and pixel size, and write "
-            "their labels and tables into one folder. The folder is asked for once."
+            "the labels and tables into one folder. You choose the folder the first time."
         )
         self._export = self.button("export_project", "Export the project", tip, self._start)
-        self._export.setStyleSheet("font-weight: bold; padding: 6px")
+        controls.emphasised(self._export)
         tip = "Export into another folder."
         self._other = self.button("export_project_to", "Export to…", tip, self._ask_and_start)
-        self._cancel = controls.button("cancel_export", "Cancel", "Stop.", self._runner.cancel)
+        self._cancel = controls.button(
+            "cancel_export", "Cancel", "Stop the export.", self._runner.cancel
+        )
         self._folder = controls.label("export_folder")
         self._guards = guard_boxes()
         self.monitor = Monitor(has_list=False)
@@ -47,7 +49,7 @@ class ExportingPanel(Panel):
         for button in (self._export, self._other):
             button.setEnabled(not runner.is_running)
         self._cancel.setVisible(runner.is_running)
-        controls.say(self._folder, f"Into {runner.folder}" if runner.folder else "")
+        controls.show_text(self._folder, f"Into {runner.folder}" if runner.folder else "")
         self.monitor.follow(runner)
         is_refused = self.monitor.failures.isVisible() or "--overwrite" in runner.message
         for box in self._guards.values():
@@ -56,17 +58,22 @@ class ExportingPanel(Panel):
         self.summary.follow()
 
     def _start(self) -> None:
-        self._run(self._runner.folder) if self._runner.folder else self._ask_and_start()
+        if self._runner.folder:
+            self._run(self._runner.folder)
+        else:
+            self._ask_and_start()
 
     def _ask_and_start(self) -> None:
         for folder in dialogs.folder_to_open(self, self.controller.folder):
             self._run(folder)
 
     def _summarise(self, points: int) -> None:
+        """Export again, with a summary and a spot check of so many points. 0 means no points."""
         if self._runner.folder:
             self._run(self._runner.folder, summary=True, spot_check=points)
 
     def _run(self, folder: Path, **more: Any) -> None:
+        """Export into a folder. The keywords are further `Options` of the batch."""
         force = self._guards["force"].isChecked()
         overwrite = self._guards["overwrite"].isChecked()
         self.controller.exporting.export(folder, Options(force=force, overwrite=overwrite, **more))

@@ -16,37 +16,43 @@ _STROKES = (
     "*.ilp *.labeling *.roi *.zip *.geojson);;All files (*)"
 )
 _MODELS = "PixelSieve models (*.sieve)"
+_MOST_NAMES = 3  # The offer to restore work names so many of its images.
 
 
 class FilesPanel(Panel):
-    """Projects, models, and other programs' strokes."""
+    """The buttons that save and open projects and models, and import strokes."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        projects, saving, importing = controller.projects, controller.saving, controller.importing
+        projects = controller.projects
+        saving = controller.saving
+        importing = controller.importing
         tip = "Save the strokes, the classes, the settings and the model, with links to the images."
-        self._save_as = self.saver("save_project_as", projects.save, _PROJECTS, tip, "Save as")
+        self._save_as = self.save_button(
+            "save_project_as", projects.save, _PROJECTS, tip, "Save as"
+        )
         save = self.button("save_project", "Save project", tip, self._save)
-        tip = "Start again with no images, strokes or classes. Unsaved work is offered back."
+        tip = "Start again with no images, strokes or classes. Unsaved work can be restored."
         new = self.button("new_project", "New project", tip, projects.new)
         self.recent = controls.DropDown(
             "recent",
-            "Open a project that you have used lately.",
+            "Open a recent project.",
             self._open_recent,
             none="Recent projects",
         )
-        self.recent.currentIndexChanged.disconnect()  # or one choice would open it twice
-        tip = "Go on with a saved project. Its images are opened too."
-        reopen = self.opener("open_project", projects.open, _PROJECTS, tip)
-        tip = "Save the model alone, for the Batch widget, the commands or a colleague."
-        export = self.saver("export_model", saving.export_model, _MODELS, tip)
+        self.recent.currentIndexChanged.disconnect()  # Otherwise one choice opens it twice.
+        tip = "Open a saved project with its images."
+        reopen = self.open_button("open_project", projects.open, _PROJECTS, tip)
+        tip = "Save only the model, for the Batch widget, the command line or a colleague."
+        export = self.save_button("export_model", saving.export_model, _MODELS, tip)
         tip = "Use a saved model on any image, until you paint strokes of your own."
-        load = self.opener("load_model", projects.load_model, _MODELS, tip)
+        load = self.open_button("load_model", projects.load_model, _MODELS, tip)
         tip = "Take this image's strokes from labels, or from ilastik, Labkit, Fiji or QuPath."
-        strokes = self.opener("import_strokes", importing.from_file, _STROKES, tip)
+        strokes = self.open_button("import_strokes", importing.from_file, _STROKES, tip)
         self.shapes = controls.LayerChoice(
             "shapes",
-            "Paint its shapes into the strokes: as the chosen class, or as their feature 'class'.",
+            "Turn a layer's shapes into strokes of the selected class. "
+            "If the shapes have a feature named 'class', that gives their class.",
             lambda layer: controller.attempt(importing.from_shapes, layer) if layer else None,
             none="Strokes from a Shapes layer",
         )
@@ -66,18 +72,21 @@ class FilesPanel(Panel):
 
     def _save(self) -> None:
         projects = self.controller.projects
-        projects.save(projects.path) if projects.path else self._save_as.click()
+        if projects.path:
+            projects.save(projects.path)
+        else:
+            self._save_as.click()
 
 
 class RecoveryPanel(Panel):
-    """Offers the strokes that an earlier session did not save."""
+    """An offer to restore work that was not saved. It is hidden if there is no such work."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self._text = controls.label("recovery")
-        tip = "Open those strokes with their images."
+        tip = "Open the unsaved work with its images."
         restore = self.button("recover", "Restore", tip, controller.projects.recover)
-        discard = self.button("discard", "Discard", "Delete those strokes.", self._discard)
+        discard = self.button("discard", "Discard", "Delete the unsaved work.", self._discard)
         self.add(self._text, controls.row(restore, discard))
 
     def refresh(self) -> None:
@@ -86,9 +95,11 @@ class RecoveryPanel(Panel):
         if leftovers:
             when = datetime.fromtimestamp(leftovers[0].time)
             names = [f"'{name}'" for name in leftovers[0].names] or ["an image"]
-            shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+            shown = ", ".join(names[:_MOST_NAMES])
+            if len(names) > _MOST_NAMES:
+                shown += f" and {len(names) - _MOST_NAMES} more"
             self._text.setText(f"Work on {shown} from {when:%d %B, %H:%M} was not saved.")
 
     def _discard(self) -> None:
-        if dialogs.confirmed(self, "Delete the unsaved strokes for good?"):
+        if dialogs.confirmed(self, "Delete the unsaved work? This cannot be undone."):
             self.controller.projects.discard()

@@ -15,18 +15,21 @@ from napari_pixelsieve.widgets.panel import Panel
 from napari_pixelsieve.workers.images import THUMBNAIL
 from pixelsieve.io import ending, find_images
 
+_MOST_ROWS = 5
+_PREPARED_ROWS = 7  # Thumbnails are made for the visible rows, and for the next two.
+
 
 class ImagesPanel(Panel):
-    """Each image's thumbnail, its strokes for each class, and what needs a look."""
+    """The list of the project's images, each with its thumbnail, stroke counts and status."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self.table = controls.TextTable(
             "image_list",
-            "Click an image to work on it. Strokes are counted for each class, in their order.",
+            "Click an image to work on it. 'Strokes' has one count for each class.",
             ["Image", "Strokes", "Review"],
             wide=0,
-            most=5,
+            most=_MOST_ROWS,
         )
         self.table.setIconSize(QSize(THUMBNAIL, THUMBNAIL))
         self.table.verticalHeader().setDefaultSectionSize(THUMBNAIL + 2)
@@ -43,21 +46,22 @@ class ImagesPanel(Panel):
         folder = self.button(
             "add_image_folder", "Add folder…", tip, lambda: self._add(dialogs.folder_to_open)
         )
-        tip = "Take this image out of the project, with its strokes. Its file stays."
+        tip = "Remove this image and its strokes from the project. The file is not deleted."
         remove = self.button("remove_image", "Remove", tip, self._remove)
-        tip = "Go to the image without strokes that the model is least sure of."
+        tip = "Go to the unpainted image on which the model is least sure."
         suggest = self.button(
             "suggest_image", "Suggest an image to paint", tip, controller.explaining.suggest_image
         )
-        tip = "Add a folder in which each image has a file for each of its channels."
+        tip = "Add a folder in which each channel of an image is a separate file."
         plate = self.button("add_plate", "Add plate…", tip, self._add_plate)
         self.add(controls.row(files, folder), controls.row(plate, remove), suggest, self.table)
 
     def refresh(self) -> None:
         if self.isHidden():
             return
-        self._listed = listed = self.session.listed
-        self.table.fill([[x.name, self._strokes(x), self._mark(x)] for x in listed])
+        listed = self.session.listed
+        self._listed = listed
+        self.table.fill([[x.name, self._stroke_counts(x), self._status(x)] for x in listed])
         if self.session.current not in listed:
             self.table.clearSelection()
         elif self.table.currentRow() != (row := listed.index(self.session.entry)):
@@ -65,27 +69,29 @@ class ImagesPanel(Panel):
         self._drawn = {row: shown for row, shown in self._drawn.items() if row < len(listed)}
 
     def follow(self) -> None:
-        """Have the rows in sight drawn and checked, and show the thumbnails that are ready."""
+        """Have the visible rows' images drawn and checked, and show their new thumbnails."""
         if not self.isVisible():
             return
         top = max(self.table.rowAt(0), 0)
-        in_sight = self._listed[top : top + 7]
+        in_sight = self._listed[top : top + _PREPARED_ROWS]
         self.controller.images.draw_thumbnail(in_sight)
         self.controller.familiarity.look_at(in_sight)
         for row, entry in enumerate(in_sight, top):
-            if (
-                rgb := self.controller.images.thumbnails.get(entry)
-            ) is not None and rgb is not self._drawn.get(row):
-                self._drawn[row], (height, width, _) = rgb, rgb.shape
-                image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
-                self.table.item(row, 0).setIcon(controls.untinted(QPixmap.fromImage(image.copy())))
+            rgb = self.controller.images.thumbnails.get(entry)
+            if rgb is None or rgb is self._drawn.get(row):
+                continue
+            self._drawn[row] = rgb
+            height, width, _ = rgb.shape
+            image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
+            icon = controls.untinted_icon(QPixmap.fromImage(image.copy()))
+            self.table.item(row, 0).setIcon(icon)
 
-    def _strokes(self, entry: ImageEntry) -> str:
+    def _stroke_counts(self, entry: ImageEntry) -> str:
         counts = self.controller.trainer.counts_on(entry)
         return " / ".join(str(counts[i]) for i in sorted(self.session.classes)) if counts else ""
 
-    def _mark(self, entry: ImageEntry) -> str:
-        """The first of these that holds, from the most urgent down."""
+    def _status(self, entry: ImageEntry) -> str:
+        """Return the most urgent word on an image's state, such as "missing" or "out of date"."""
         marks = {
             "missing": not (entry.is_open or entry.origin.path),
             "not trained on": entry.work.is_unused,
@@ -99,7 +105,7 @@ class ImagesPanel(Panel):
 
     def _add(self, ask: Callable[[QWidget, str], list[Path]]) -> None:
         if paths := ask(self, self.controller.folder):
-            self.controller.images.add(list(map(self._with_layout, paths)))
+            self.controller.images.add(list(map(self._with_raw_shape, paths)))
 
     def _add_plate(self) -> None:
         if folders := dialogs.folder_to_open(self, self.controller.folder):
@@ -108,12 +114,13 @@ class ImagesPanel(Panel):
             if is_confirmed:
                 self.controller.images.add(find_images(folders, channels_by=marker))
 
-    def _with_layout(self, path: Path) -> Path:
-        """A raw volume without a header needs its shape and type in its path."""
+    def _with_raw_shape(self, path: Path) -> Path:
+        """Ask for the shape and type of a raw volume with no header, and add them to its path."""
         if ending(path) not in (".raw", ".vol") or path.with_suffix(".vgi").exists():
             return path
         question = "Type the depth, height, width and pixel type, as in 500x1024x2048-uint16:"
-        return path / QInputDialog.getText(self, path.name, question)[0].replace(" ", "")
+        answer, _ = QInputDialog.getText(self, path.name, question)
+        return path / answer.replace(" ", "")
 
     def _remove(self) -> None:
         entry = self.session.entry
@@ -121,7 +128,6 @@ class ImagesPanel(Panel):
         is_painted = (
             self.controller.trainer.counts_on(entry) or not entry.is_open or entry.work.is_unused
         )
-        if not (entry.has_work and (is_painted or entry.results)) or dialogs.confirmed(
-            self, question
-        ):
+        loses_work = entry.has_work and (is_painted or entry.results)
+        if not loses_work or dialogs.confirmed(self, question):
             self.controller.images.remove()

@@ -1,4 +1,4 @@
-"""The part of the Segment widget that says what the image is, and what else to learn from."""
+"""The part of the Segment widget that describes the image, and what the model learns from."""
 
 from functools import partial
 
@@ -8,20 +8,20 @@ from qtpy.QtWidgets import QLabel, QLineEdit
 from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.widgets import controls
+from napari_pixelsieve.widgets.fields import SizeField, ViewFields
 from napari_pixelsieve.widgets.panel import Panel
-from napari_pixelsieve.widgets.size_field import SizeField
-from napari_pixelsieve.widgets.view_fields import ViewFields
 from pixelsieve.project import GROUPS
 
 _SWITCHES = {
     "position": (
         "Use the position",
-        "Let a pixel's row and column count. It helps where things are always in the same place, "
-        "as on radiographs, but ties the model to that framing.",
+        "Also learn from each pixel's X and Y. This helps if things are always in the same place, "
+        "as on radiographs. The model then works only on images that are framed the same way.",
     ),
     "zero_is_class": (
         "0 is a class",
-        "For a full mask in which 0 is the background. With strokes, 0 means unlabelled.",
+        "Tick this if your labels cover the whole image, and 0 is the background. "
+        "Otherwise 0 means not painted.",
     ),
 }
 _MATCHINGS: dict[bool | str, str] = {
@@ -32,83 +32,35 @@ _MATCHINGS: dict[bool | str, str] = {
 
 
 class OptionsPanel(Panel):
-    """Axes, channels, extra layers, the mask, and the switches."""
+    """The image's axes, pixel size, mask and channels, and the choice of filters."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        session, attempt = controller.session, controller.attempt
-        self.axes = controls.named(
-            QLineEdit(),
-            "axes",
+        self._add_geometry()
+        self._add_mask()
+        self._add_inputs()
+        self._add_switches()
+
+    def _add_geometry(self) -> None:
+        """Add the fields for the axes, the pixel size and the resolution."""
+        tip = (
             "One letter for each axis of the image: T time, C channel, Z depth, Y and X. "
-            "Leave it empty to take them from the layer or its file.",
+            "Leave this empty to take the axes from the layer or its file."
         )
+        self.axes = controls.named(QLineEdit(), "axes", tip)
         self.axes.editingFinished.connect(self._set_axes)
-        tip = "This image's pixel size along Z, Y and X, such as 2 0.5 0.5, or one for Y and X."
+        tip = "Treat the planes of this stack as separate images. No filter then works along Z."
+        self._unrelated = self.button(
+            "unrelated", "Not a volume", tip, self.controller.images.declare_unrelated
+        )
+        tip = "This image's pixel size along Z, Y and X, such as 2 0.5 0.5. One number is Y and X."
         self.pixel_size = SizeField("pixel_size", "units", tip, self._set_pixel_size)
-        tip = "The pixel size of all images that state none. Type it as for one image."
+        tip = "The pixel size for all images whose files have none, such as 0.5 or 2 0.5 0.5."
         self.study_size = SizeField("study_size", "study_units", tip, self._set_study_size)
         self.study_size.edit.setPlaceholderText("if the file has none")
-        tip = "Let this image's mask serve all images that have none of their own."
-        self.shares_mask = controls.checkbox(
-            "share_mask", "For all", tip, partial(attempt, controller.options.share_mask)
-        )
-        tip = "Tick all your Gabor layers, and untick the built-in filters."
-        self._only_gabor = self.button(
-            "only_gabor", "Only my Gabor layers", tip, controller.options.use_only_gabor
-        )
-        tip = "The planes of this stack are separate pictures: no filter reaches across them."
-        self._unrelated = self.button(
-            "unrelated", "Not a volume", tip, controller.images.declare_unrelated
-        )
-        self.families = controls.Ticks(
-            "families",
-            "The built-in filters to choose from. Untick all to use only your own layers.",
-            self._set_families,
-        )
-        self.region = controls.LayerChoice(
-            "mask",
-            "Learn and segment only where this Labels layer is not 0, or inside these Shapes. "
-            "One plane serves a stack. Several regions get rows of their own.",
-            self._set_mask,
-            none="whole image",
-        )
-        tip = "Take the mask from Fiji's ROIs or from GeoJSON. Each name gets rows of its own."
-        kinds = "Outlines (*.roi *.zip *.geojson)"
-        regions = self.opener(
-            "open_regions", controller.importing.regions_from_file, kinds, tip, "ROIs"
-        )
-        self.left_out = controls.Ticks(
-            "left_out",
-            "Classes that get no row and count for no share, such as resin.",
-            self._leave_out,
-        )
-        self.channels = controls.Ticks(
-            "channels",
-            "Other layers that are channels of the same image. They count from the bottom up.",
-            lambda names: attempt(
-                session.set_up, channels=[session.viewer.layers[n] for n in names]
-            ),
-        )
-        self.extras = controls.Ticks(
-            "extras",
-            "Layers from the Gabor widget, or filtered images of your own, to compete with the "
-            "built-in filters.",
-            partial(attempt, controller.options.offer),
-        )
-        self.matching = controls.DropDown(
-            "match_intensity",
-            "What to do with an image that is brighter or darker than those you painted on.",
-            lambda at: attempt(session.configure, match_intensity=list(_MATCHINGS)[at]),
-        )
-        self.view = ViewFields("finest", "all")
+        self.view = ViewFields("full", "all")
         for edit in (self.view.level, self.view.channels):
             edit.editingFinished.connect(partial(self._set_view, edit))
-        self._order = controls.label("channel_order")
-        self._switches = {
-            name: controls.checkbox(name, text, tip, partial(self._switch, name))
-            for name, (text, tip) in _SWITCHES.items()
-        }
         fields = {
             "Axes": controls.row(self.axes, self._unrelated),
             "Pixel size": self.pixel_size,
@@ -116,18 +68,64 @@ class OptionsPanel(Panel):
             "Resolution": self.view,
         }
         self.add(controls.form(fields))
+
+    def _add_mask(self) -> None:
+        """Add the controls that leave out parts of the image, or whole classes."""
+        controller = self.controller
+        tip = (
+            "Train and segment only where this Labels layer is not 0, or inside these Shapes. "
+            "A 2D mask applies to all planes of a stack. Each region is measured separately."
+        )
+        self.region = controls.LayerChoice("mask", tip, self._set_mask, none="whole image")
+        tip = "Use this image's mask for all images that have no mask."
+        share = partial(controller.attempt, controller.options.share_mask)
+        self.shares_mask = controls.checkbox("share_mask", "For all", tip, share)
+        tip = "Take the mask from Fiji's ROIs or from GeoJSON. Each name is measured separately."
+        kinds = "Outlines (*.roi *.zip *.geojson)"
+        regions = self.open_button(
+            "open_regions", controller.importing.regions_from_file, kinds, tip, "ROIs"
+        )
+        tip = "Tick a class, such as resin, to leave it out of the table and of the total area."
+        self.left_out = controls.CheckList("left_out", tip, self._leave_out)
         self.add(controls.field("Mask", controls.row(self.region, self.shares_mask, regions)))
         self.add(QLabel("Classes that are not measured"), self.left_out)
-        self.add(QLabel("Further channels"), self.channels, self._order)
-        self.add(controls.row(QLabel("Built-in filters"), self._only_gabor), self.families)
-        self.add(
-            QLabel("Extra feature layers"), self.extras, self.matching, *self._switches.values()
+
+    def _add_inputs(self) -> None:
+        """Add the lists of what the model learns from: channels, filters and extra layers."""
+        controller = self.controller
+        tip = "Tick the layers that are more channels of this image. The lowest layer comes first."
+        self.channels = controls.CheckList("channels", tip, self._set_channels)
+        self._order = controls.label("channel_order")
+        tip = "Tick all your Gabor layers, and untick the built-in filters."
+        only_gabor = self.button(
+            "only_gabor", "Only my Gabor layers", tip, controller.options.use_only_gabor
         )
+        tip = "The built-in filters that the model may select. Untick all to use only your layers."
+        self.families = controls.CheckList("families", tip, self._set_families)
+        tip = "Tick Gabor layers, or images that you have filtered, for the model to select from."
+        offer = partial(controller.attempt, controller.options.offer)
+        self.extras = controls.CheckList("extras", tip, offer)
+        self.add(QLabel("Further channels"), self.channels, self._order)
+        self.add(controls.row(QLabel("Built-in filters"), only_gabor), self.families)
+        self.add(QLabel("Extra feature layers"), self.extras)
+
+    def _add_switches(self) -> None:
+        self.matching = controls.DropDown(
+            "match_intensity",
+            "What to do with an image that is brighter or darker than the training images.",
+            lambda index: self._configure("match_intensity", list(_MATCHINGS)[index]),
+        )
+        self._switches = {
+            name: controls.checkbox(name, text, tip, partial(self._configure, name))
+            for name, (text, tip) in _SWITCHES.items()
+        }
+        self.add(self.matching, *self._switches.values())
 
     def refresh(self) -> None:
-        entry, settings = self.session.current, self.session.settings
+        entry = self.session.current
+        settings = self.session.settings
         for name, box in self._switches.items():
-            controls.tick(box, getattr(settings, name))
+            controls.set_checked(box, getattr(settings, name))
         self.matching.offer(_MATCHINGS.values(), list(_MATCHINGS).index(settings.match_intensity))
         self.view.show_view(settings.view)
         chosen = list(GROUPS) if settings.families is None else settings.families
@@ -152,6 +150,7 @@ class OptionsPanel(Panel):
         self.study_size.show_size(study.spacing or (), study.units)
 
     def _show_layers(self, entry: ImageEntry) -> None:
+        """List the layers that can be an image's mask, its channels or its extra features."""
         session = self.session
         masks = (
             layer for layer in session.labels if layer is not entry.strokes or entry.layers.is_guess
@@ -159,7 +158,7 @@ class OptionsPanel(Panel):
         shapes = (layer for layer in session.viewer.layers if isinstance(layer, Shapes))
         self.region.offer_layers([*masks, *shapes], entry.layers.mask)
         owner = session.mask_owner
-        controls.tick(
+        controls.set_checked(
             self.shares_mask, owner is not None and (owner is entry or not entry.own_mask)
         )
         self.region.setItemText(
@@ -168,17 +167,18 @@ class OptionsPanel(Panel):
         others = [layer.name for layer in session.images if layer is not entry.image]
         names = [layer.name for layer in entry.layers.channels]
         self.channels.offer(others, names)
-        controls.say(self._order, "\n".join(f"ch{n}: {name}" for n, name in enumerate(names, 1)))
+        controls.show_text(
+            self._order, "\n".join(f"ch{n}: {name}" for n, name in enumerate(names, 1))
+        )
         ticked = [*session.settings.recipes, *(layer.name for layer in entry.layers.extras)]
         offered = dict.fromkeys([*(layer.name for layer in session.offers), *ticked])
         self.extras.offer(list(offered), ticked)
 
     def _set_mask(self, layer: Layer | None) -> None:
+        entry = self.session.current
         if isinstance(layer, Shapes):
             self.controller.attempt(self.controller.importing.regions_from_shapes, layer)
-        elif layer is None or layer is not (
-            self.session.current and self.session.current.layers.mask
-        ):
+        elif layer is None or entry is None or layer is not entry.layers.mask:
             self.controller.attempt(self.session.set_up, mask=layer)
 
     def _leave_out(self, ticked: list[str]) -> None:
@@ -208,9 +208,12 @@ class OptionsPanel(Panel):
             lambda: self.controller.options.set_study_size(field.sizes, field.unit)
         )
 
-    def _set_families(self, names: list[str]) -> None:
-        families = None if len(names) == len(GROUPS) else tuple(names)
-        self.controller.attempt(self.session.configure, families=families)
+    def _set_channels(self, names: list[str]) -> None:
+        layers = [self.session.viewer.layers[name] for name in names]
+        self.controller.attempt(self.session.set_up, channels=layers)
 
-    def _switch(self, name: str, is_on: bool) -> None:
-        self.controller.attempt(self.session.configure, **{name: is_on})
+    def _set_families(self, names: list[str]) -> None:
+        self._configure("families", None if len(names) == len(GROUPS) else tuple(names))
+
+    def _configure(self, name: str, value: object) -> None:
+        self.controller.attempt(self.session.configure, **{name: value})

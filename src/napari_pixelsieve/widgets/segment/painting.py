@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor, QPixmap
 from qtpy.QtWidgets import QColorDialog, QTableWidgetItem
 from superqt.utils import signals_blocked
 
@@ -10,27 +10,26 @@ from napari_pixelsieve.controller import Controller
 from napari_pixelsieve.widgets import controls, dialogs
 from napari_pixelsieve.widgets.panel import Panel
 
-_COLOUR, _NAME = 0, 1
+# The columns of the table of classes.
+_COLOUR = 0
+_NAME = 1
 
 
 class PaintingPanel(Panel):
-    """Chooses what to paint on, and with which class."""
+    """The choice of the image and its layer of strokes, and the table of classes."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        painting, session = controller.painting, controller.session
+        painting = controller.painting
+        session = controller.session
         self.image = controls.DropDown(
             "image",
-            "The image to paint on and to segment. Strokes on the other images still count.",
+            "The image to paint and to segment. The model learns from the strokes on all images.",
             lambda at: controller.attempt(controller.images.choose, session.entries[at]),
         )
-        steps = [
-            self.button(name, arrow, tip, partial(controller.images.step, count))
-            for name, arrow, tip, count in [
-                ("previous_image", "◂", "The previous image (Page Up).", -1),
-                ("next_image", "▸", "The next image (Page Down).", 1),
-            ]
-        ]
+        step = controller.images.step
+        back = self.button("previous_image", "◂", "Previous image (Page Up).", partial(step, -1))
+        forward = self.button("next_image", "▸", "Next image (Page Down).", partial(step, 1))
         self.strokes = controls.LayerChoice(
             "strokes",
             "The Labels layer that holds your strokes on this image. 0 is unlabelled.",
@@ -41,9 +40,9 @@ class PaintingPanel(Panel):
         self._summary.setWordWrap(False)
         self.classes = controls.TextTable(
             "classes",
-            "Click a class to paint it, or press N or Alt and its number. Double-click its colour "
-            "or its name to change that. Recall is the share of its pixels that were found on "
-            "strokes which the model had not seen.",
+            "Click a class to paint it, or press N for the next class, or Alt and its number. "
+            "Double-click a colour or a name to change it. Recall is the share of the class's "
+            "painted pixels that the model gets right when it is trained without them.",
             ["Id", "Class", "Strokes", "Recall"],
             wide=_NAME,
             most=4,
@@ -53,14 +52,16 @@ class PaintingPanel(Panel):
         self.classes.itemSelectionChanged.connect(self._choose)
         self.classes.cellDoubleClicked.connect(self._recolour)
         self.classes.itemChanged.connect(self._rename)
-        tip = "The chosen class is the background: transparent, and not counted in objects."
+        tip = "Make the selected class the background. It is transparent, and has no objects."
         self.background = controls.checkbox("background", "Background", tip, self._set_background)
         self._editing = controls.row(
-            self.button("add_class", "Add class", "Paint one more kind.", painting.add_class),
+            self.button(
+                "add_class", "Add class", "Add one more class to paint.", painting.add_class
+            ),
             self.button(
                 "remove_class",
                 "Remove class",
-                "Remove the chosen class and its strokes.",
+                "Remove the selected class and its strokes.",
                 self._remove,
             ),
             self.background,
@@ -68,14 +69,17 @@ class PaintingPanel(Panel):
         start = self.button(
             "start_painting",
             "Start painting",
-            "Make a layer for strokes and pick up the brush. Paint a few strokes for each class.",
+            "Add a layer for strokes and select the brush. Paint a few strokes for each class.",
             painting.start,
         )
-        self.add(start, controls.field("Image", controls.row(self.image, *steps)), self._summary)
+        self.add(
+            start, controls.field("Image", controls.row(self.image, back, forward)), self._summary
+        )
         self.add(controls.field("Strokes", self.strokes), self.classes, self._editing)
 
     def refresh(self) -> None:
-        session, entry = self.session, self.session.current
+        session = self.session
+        entry = self.session.current
         names = (other.name for other in session.entries)
         self.image.offer(names, session.entries.index(entry) if entry else None)
         self.strokes.offer_layers(session.labels, entry and entry.strokes)
@@ -83,21 +87,22 @@ class PaintingPanel(Panel):
         self._show_classes()
 
     def _show_classes(self) -> None:
-        classes, trainer = self.session.classes, self.controller.trainer
+        classes = self.session.classes
+        trainer = self.controller.trainer
         counts = trainer.request.counts
         recall = trainer.trained.model.estimate_.recall if trainer.trained else {}
-        ids, brush = sorted(classes), self.controller.painting.brush_class
+        ids = sorted(classes)
         rows = [
-            [str(i), classes[i].name, str(counts[i]) if i else "", _share(recall, i)] for i in ids
+            [str(i), classes[i].name, str(counts[i]) if i else "", _recall_text(recall, i)]
+            for i in ids
         ]
         self.classes.fill(rows, editable=_NAME)
-        for number, class_id in enumerate(ids):
+        for row, class_id in enumerate(ids):
             swatch = QPixmap(14, 14)
             swatch.fill(QColor(classes[class_id].colour))
-            icon = QIcon(swatch)
-            icon.addPixmap(swatch, QIcon.Mode.Selected)
             with signals_blocked(self.classes):
-                self.classes.item(number, _COLOUR).setIcon(icon)
+                self.classes.item(row, _COLOUR).setIcon(controls.untinted_icon(swatch))
+        brush = self.controller.painting.brush_class
         with signals_blocked(self.classes):
             if brush in ids and self._row != ids.index(brush):
                 self.classes.selectRow(ids.index(brush))
@@ -108,12 +113,13 @@ class PaintingPanel(Panel):
 
     @property
     def _row(self) -> int:
-        """The row that is highlighted, or -1."""
+        """The index of the selected row in the table of classes, or -1."""
         return next((index.row() for index in self.classes.selectedIndexes()), -1)
 
     def _show_background(self) -> None:
-        row, background = self._row, self.session.classes.background
-        controls.tick(self.background, row >= 0 and self._id(row) == background)
+        row = self._row
+        background = self.session.classes.background
+        controls.set_checked(self.background, row >= 0 and self._id(row) == background)
 
     def _set_background(self, is_on: bool) -> None:
         if (row := self._row) >= 0:
@@ -141,15 +147,14 @@ class PaintingPanel(Panel):
     def _remove(self) -> None:
         if (row := self._row) < 0:
             return
-        class_id, request = self._id(row), self.controller.trainer.request
-        question = (
-            f"Remove '{self.session.classes[class_id].name}' and all its paint on all images?"
-        )
+        class_id = self._id(row)
+        request = self.controller.trainer.request
+        question = f"Remove '{self.session.classes[class_id].name}' and its strokes on all images?"
         if class_id not in request.counts or dialogs.confirmed(self, question):
             self.controller.painting.remove_class(class_id)
 
 
-def _share(recall: dict[int, float | None], class_id: int) -> str:
+def _recall_text(recall: dict[int, float | None], class_id: int) -> str:
     if (share := recall.get(class_id)) is not None:
         return f"{share:.0%}"
     return "unknown" if class_id in recall else ""

@@ -1,4 +1,4 @@
-"""The middle of the Segment widget: the method, the Segment button, and what is going on."""
+"""The middle of the Segment widget: the method, the Segment button, and the messages."""
 
 from qtpy.QtCore import Qt
 
@@ -13,22 +13,23 @@ from pixelsieve.recipes import METHODS
 
 
 class RunningPanel(Panel):
-    """Starts the work, and shows its progress, its result or its problem."""
+    """The choice of the method, the Segment button, and the status, warnings and progress."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         results = controller.results
         self.method = controls.DropDown(
             "method",
-            "How the filters are chosen, and what learns from them.",
+            "How the filters are selected, and which classifier uses them.",
             lambda at: controller.attempt(self.session.configure, method=list(METHODS)[at]),
         )
+        self._titles: list[str] = []
         self._offer_methods()
         self.networks = NetworksOffer(controller.trainer.networks)
         self._live = controls.checkbox(
             "live_preview",
             "Live preview",
-            "Update the visible part of the image after each stroke. H hides it for a look.",
+            "Update the visible part of the image after each stroke. Press H to hide or show it.",
             controller.preview.switch,
         )
         guide = self.button(
@@ -37,34 +38,30 @@ class RunningPanel(Panel):
             "Move the view to where the model is least sure. Click again for the next place.",
             controller.explaining.show_where_to_paint,
         )
-        self.segment = self.button(
-            "segment",
-            "Segment",
-            "Label the whole image, in its one result layer. Your corrections stay.",
-            results.segment,
-        )
-        self.segment.setStyleSheet("font-weight: bold; padding: 6px")
-        self._status, self._problem = controls.label("status"), controls.problem_label()
-        tip = "Go to paint that contradicts your other strokes. Click again for the next place."
+        tip = "Segment the whole image. This replaces its last result, but keeps your corrections."
+        self.segment = controls.emphasised(self.button("segment", "Segment", tip, results.segment))
+        self._status = controls.label("status")
+        self._problem = controls.problem_label()
+        tip = "Go to a stroke that may have the wrong class. Click again for the next one."
         self._disputed = self.button("disputed", "", tip, controller.explaining.show_disputed)
-        self._disputed.setStyleSheet("border-left: 3px solid #e69f00")
-        tip = "Segment this image although it is unlike those that the model learnt from."
+        self._disputed.setStyleSheet(f"border-left: 3px solid {controls.ORANGE}")
+        tip = "Segment this image although it looks different from the training images."
         self._force = self.button("force", "Segment anyway", tip, results.force)
         self._doubt = controls.label("review")
-        self._doubt.setStyleSheet("border-left: 3px solid #e69f00; padding-left: 4px")
+        self._doubt.setStyleSheet(f"border-left: 3px solid {controls.ORANGE}; padding-left: 4px")
         urgent = self.networks, self._problem, self._force, self._doubt, self._disputed
         self.messages = MessageBox(5, *urgent, self._status, ProgressPanel(controller))
         self.add(controls.field("Method", self.method), controls.row(self._live, guide))
-        self.add(self.segment, self.messages)  # a dock moves the messages to its bottom
+        self.add(self.segment, self.messages)  # The dock moves the messages to its bottom.
 
     def _offer_methods(self) -> None:
-        titles, tips = [], []
+        """Fill the list of methods, and note those that need a package which is not installed."""
+        tips = []
         for name, (title, tip, _) in METHODS.items():
             is_absent = uses_networks(name) and not weights.is_installed()
-            titles.append(f"{title} (not installed)" if is_absent else title)
+            self._titles.append(f"{title} (not installed)" if is_absent else title)
             tips.append(f"{tip}\n{weights.INSTALL_HINT}" if is_absent else tip)
-        self._titles = titles
-        self.method.offer(titles, 0)
+        self.method.offer(self._titles, 0)
         self.method.view().setMinimumWidth(self.method.view().sizeHintForColumn(0) + 40)
         for number, tip in enumerate(tips):
             self.method.setItemData(number, tip, Qt.ItemDataRole.ToolTipRole)
@@ -73,20 +70,23 @@ class RunningPanel(Panel):
         self.networks.follow(self.controller.trainer.lacks_networks)
 
     def refresh(self) -> None:
-        controller, session, entry = self.controller, self.session, self.session.current
+        controller = self.controller
+        session = self.session
+        entry = self.session.current
         self.method.offer(self._titles, list(METHODS).index(session.settings.method))
-        controls.tick(self._live, controller.preview.is_on)
-        is_said = session.messages.problem == controller.trainer.networks.obstacle
-        controls.say(self._problem, "" if is_said else session.messages.problem)
+        controls.set_checked(self._live, controller.preview.is_on)
+        # The offer to download the networks shows its own message.
+        is_in_offer = session.messages.problem == controller.trainer.networks.obstacle
+        controls.show_text(self._problem, "" if is_in_offer else session.messages.problem)
         lines = [session.messages.note, controller.status, controller.warm_up.note]
         if entry and entry.result and not controller.trainer.is_current(entry):
-            lines.insert(1, "The segmentation is out of date.")
-        controls.say(self._status, "\n".join(filter(None, lines)))
+            lines.insert(1, "The segmentation is out of date. Click Segment.")
+        controls.show_lines(self._status, *lines)
         doubt = controller.familiarity.doubt(entry) if entry else ""
-        doubts = [doubt and f"Review this image. {doubt}"]
+        doubts = [f"Review this image. {doubt}"] if doubt else []
         if entry and controller.results.lacks_mask(entry):
             doubts.append(f"{WHOLE_FRAME} Choose a mask under Image and options.")
-        controls.say(self._doubt, "\n".join(filter(None, doubts)))
+        controls.show_lines(self._doubt, *doubts)
         self._force.setVisible(bool(entry and controller.familiarity.is_refused(entry)))
         count = len(controller.explaining.disputed)
         self._disputed.setText(f"Paint contradicts other strokes: show ({count})")
