@@ -89,7 +89,7 @@ def test_an_image_that_kills_its_workers_fails_alone(cluster, monkeypatch):
 
     for seed, name in enumerate("abcd"):
         save(f"in/{name}.tif", speckle((30, 30), seed))
-    monkeypatch.setattr("pixelsieve.batch.running.batch.TaskRunner", Deadly)
+    monkeypatch.setattr("pixelsieve.batch.running.coordinator.TaskRunner", Deadly)
     monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
     with Client(cluster):
         outcomes = Batch(trained(), "in", "out").run()

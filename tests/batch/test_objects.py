@@ -23,8 +23,7 @@ from batch_files import (
 from object_scenes import balls
 
 from pixelsieve import InputError, Segmenter, label_objects, measure_objects, read_image
-from pixelsieve.batch import Batch, Options
-from pixelsieve.batch.options import command_line
+from pixelsieve.batch import Batch, Options, command_line
 from pixelsieve.batch.results.folder import ResultFolder
 from pixelsieve.features import Gaussian
 from pixelsieve.model.objects import Condition, ObjectRule, ObjectRules, ObjectSettings, Separation

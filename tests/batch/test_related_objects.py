@@ -14,8 +14,7 @@ from batch_files import labels_in, run, save, statuses, stream_everything
 from object_scenes import ball
 
 from pixelsieve import InputError, Segmenter, load_model, read_image
-from pixelsieve.batch import Options
-from pixelsieve.batch.options import command_line
+from pixelsieve.batch import Options, command_line
 from pixelsieve.features import Gaussian
 from pixelsieve.model.objects import ObjectSettings, Separation
 

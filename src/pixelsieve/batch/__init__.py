@@ -1,4 +1,8 @@
-"""Training, prediction and evaluation from files: what the commands and the Batch widget run."""
+"""Training, prediction and evaluation from files: what the commands and the Batch widget run.
+
+`inputs` finds and opens the images, `running` segments them, and `results` keeps the results folder
+and its record. `labelled` pairs images with labels, to train or to score a model.
+"""
 
 import lazy_loader
 

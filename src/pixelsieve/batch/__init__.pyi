@@ -1,9 +1,9 @@
+from .command import command_line as command_line
 from .labelled.evaluation import evaluate as evaluate
-from .labelled.training import find_labelled as find_labelled
+from .labelled.pairing import find_labelled as find_labelled
 from .labelled.training import train as train
 from .options import Options as Options
 from .options import Reading as Reading
-from .options import command_line as command_line
 from .outcome import Outcome as Outcome
 from .outcome import summary as summary
 from .results.review import read_review as read_review

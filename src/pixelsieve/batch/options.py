@@ -1,15 +1,9 @@
-"""What a user may choose for a batch, and the command that makes the same choices."""
+"""What a user may choose for a batch: how the images are read, and which results are written."""
 
 import math
-import os
-import re
-import shlex
-import shutil
-import sysconfig
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from pathlib import Path
 from typing import Any, Self, cast
 
 from pixelsieve.errors import InputError
@@ -21,12 +15,7 @@ FORMAT_CHOICES = ("auto", *RESULT_FORMATS)
 OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
 MESH_FORMATS = ("stl", "ply")
 MOST_POINTS = 10_000
-"""Each point of a spot check across images has a picture."""
-
-_FLAGS = (
-    *("probabilities", "uncertainty", "class_masks", "profile_plot", "keep_surround"),
-    *("thickness", "sizes", "summary", "force", "recursive", "stack", "overwrite"),
-)
+"""The limit for a spot check across images, in which each point needs a picture file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +41,8 @@ class Reading:
     channels_by
         The text before the channel in the names of files that are joined, as for `find_images`.
     level, pixel_size, channels
-        What to work on, as in `View`. Training stores them in the model, and a batch takes those
-        of its model unless others are given.
+        The pyramid level or the pixel size in µm, and the channels to work on, as in `View`.
+        Training stores them in the model, and a batch uses the model's unless others are given.
     """
 
     axes: str | None = None
@@ -78,7 +67,7 @@ class Reading:
 
     @property
     def view(self) -> View:
-        """The level or pixel size, and the channels."""
+        """The resolution (a pyramid level or a pixel size) and the channels to work on."""
         return View(self.level or 0, self.pixel_size, self.channels)
 
     def with_defaults(self, view: View) -> Self:
@@ -93,9 +82,10 @@ class Reading:
         -------
         Reading
         """
-        own = self.view if self.level is not None or self.pixel_size is not None else view
+        has_resolution = self.level is not None or self.pixel_size is not None
+        chosen = self.view if has_resolution else view
         channels = self.channels or view.channels
-        return replace(self, level=own.level, pixel_size=own.pixel_size, channels=channels)
+        return replace(self, level=chosen.level, pixel_size=chosen.pixel_size, channels=channels)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,8 +95,9 @@ class Options(Reading):
     Parameters
     ----------
     format : {"auto", "tiff", "png", "ome-zarr", "mrc", "nifti", "nrrd", "tiff-sequence"}
-        That of the labels. "auto" is TIFF, but NIfTI, NRRD or MRC for an image on which only that
-        format lies. The other results follow OME-Zarr, NIfTI and NRRD, and are otherwise TIFF.
+        The file format of the labels. "auto" is TIFF, unless only NIfTI, NRRD or MRC keeps the
+        labels aligned with their image in other programs. With OME-Zarr, NIfTI and NRRD, the other
+        results have that format too. Otherwise they are TIFF.
     probabilities, uncertainty
         Whether to write these beside the labels.
     probability_bits : {32, 16, 8}
@@ -122,7 +113,9 @@ class Options(Reading):
     keep_surround
         Whether to measure the corners of a reconstruction too, outside the scanned cylinder.
     specimen, leave_out
-        Ids or names of classes, in place of the model's `specimen_void_` and `left_out_`.
+        The class of the pores and the air, to measure inside the specimen only, and the classes
+        that no fraction counts. Ids or names. They replace the model's `specimen_void_` and
+        `left_out_`.
     structure
         Ids or names of classes whose structure is measured, as by `measure_structure`.
     thickness
@@ -137,7 +130,7 @@ class Options(Reading):
     spot_check
         The number of random points to draw across all images, or 0. It switches `summary` on.
     force
-        Whether to segment images that are unlike anything that the model learnt from.
+        Whether to segment images that are very different from the training images.
     overwrite
         Whether to replace files that are in the way. An input is never replaced, and a result
         that was corrected by hand is kept or set aside.
@@ -170,12 +163,14 @@ class Options(Reading):
                 f"The format is {self.format!r}. Use one of {', '.join(FORMAT_CHOICES)}."
             )
         if self.probability_bits not in (8, 16, 32):
-            raise InputError(f"probability_bits is {self.probability_bits!r}. Use 8, 16 or 32.")
+            raise InputError(
+                f"Probabilities cannot have {self.probability_bits!r} bits. Use 8, 16 or 32."
+            )
         if self.probability_bits != 32:
             object.__setattr__(self, "probabilities", True)
         if self.spot_check not in range(MOST_POINTS + 1):
             raise InputError(
-                f"spot_check is {self.spot_check!r}. Use up to {MOST_POINTS:,} points."
+                f"A spot check cannot have {self.spot_check!r} points. Use up to {MOST_POINTS:,}."
             )
         if self.spot_check:
             object.__setattr__(self, "summary", True)
@@ -190,17 +185,15 @@ class Options(Reading):
 
     @property
     def object_classes(self) -> list[int | str]:
-        """The ids or names in `objects`."""
+        """The classes in `objects`, as a list of ids or names that may be empty."""
         if self.objects is None:
             return []
-        return (
-            list(self.objects)
-            if isinstance(self.objects, list | tuple)
-            else [cast(int | str, self.objects)]
-        )
+        if isinstance(self.objects, list | tuple):
+            return list(self.objects)
+        return [cast(int | str, self.objects)]
 
     def file_names(self, stem: str) -> dict[str, str]:
-        """The name of each result of one image. With "auto", they are those for a TIFF image.
+        """Return the file name of each result of one image. The format "auto" counts as TIFF.
 
         Parameters
         ----------
@@ -217,9 +210,9 @@ class Options(Reading):
         >>> Options(format="png", uncertainty=True).file_names("a")
         {'labels': 'a_labels.png', 'uncertainty': 'a_uncertainty.ome.tif'}
         """
-        own = "tiff" if self.format == "auto" else self.format
-        floats = float_ending(own)
-        names = {"labels": f"{stem}_labels{RESULT_FORMATS[own]}"}
+        format = "tiff" if self.format == "auto" else self.format
+        floats = float_ending(format)
+        names = {"labels": f"{stem}_labels{RESULT_FORMATS[format]}"}
         if self.probabilities:
             bits = "" if self.probability_bits == 32 else f"_{self.probability_bits}bit"
             names["probabilities"] = f"{stem}_probabilities{bits}{floats}"
@@ -232,86 +225,9 @@ class Options(Reading):
 
 
 def _sizes(name: str, given: Any) -> tuple[float, ...]:
+    """Check the pixel size that was given for the option `name`. Return 1 to 3 floats."""
     sizes = tuple(given) if isinstance(given, Iterable) else (given,)
     are_sizes = all(isinstance(size, Real) and 0 < float(size) < math.inf for size in sizes)
     if not (are_sizes and 1 <= len(sizes) <= 3):
         raise InputError(f"{name} is {given!r}. Give one, two or three positive numbers.")
     return tuple(map(float, sizes))
-
-
-def command_line(
-    model: PathLike, inputs: Iterable[PathLike], output: PathLike, options: Options
-) -> str:
-    """The ``pixelsieve predict`` command for a batch, quoted for this system's shell.
-
-    Parameters
-    ----------
-    model
-        The ``.sieve`` or ``.sieveproj`` file.
-    inputs, output, options
-        As for `Batch`.
-
-    Returns
-    -------
-    str
-        A command with absolute paths.
-    """
-    words = [_program(), "predict", *map(_absolute, [model, *inputs]), "-o", _absolute(output)]
-    values = {
-        "format": options.format != Options.format and options.format,
-        "probability-bits": options.probability_bits != 32 and options.probability_bits,
-        "spot-check": options.spot_check,
-        "outlines": options.outlines,
-        "mesh": options.mesh,
-        "specimen": options.specimen is not None and str(options.specimen),
-        "level": options.level is not None and str(options.level),
-        "pixel-size": options.pixel_size,
-        "channels": ",".join(map(str, options.channels)),
-        "channels-by": options.channels_by,
-        "axes": options.axes,
-        "spacing": options.spacing and ",".join(map(str, options.spacing)),
-        "default-spacing": ",".join(map(str, options.default_spacing or ())),
-        "units": options.units,
-        "mask": options.mask and _absolute(options.mask),
-    }
-    words += [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
-    for choice in options.object_classes:
-        words += ["--objects", str(choice)]
-    for choice in options.structure:
-        words += ["--structure", str(choice)]
-    for choice in options.leave_out:
-        words += ["--leave-out", str(choice)]
-    for name, path in options.extras.items():
-        words += ["--extra", f"{name}={_absolute(path)}"]
-    words += [f"--{flag.replace('_', '-')}" for flag in _FLAGS if getattr(options, flag)]
-    return _for_windows(words) if os.name == "nt" else shlex.join(words)
-
-
-def _program() -> str:
-    """The command's whole path, unless a shell finds it: its environment may not be activated."""
-    own = shutil.which("pixelsieve", path=sysconfig.get_path("scripts"))
-    return own if own and not shutil.which("pixelsieve") else "pixelsieve"
-
-
-def _absolute(path: PathLike) -> str:
-    return str(Path(path).absolute())
-
-
-def _for_windows(words: list[str]) -> str:
-    r"""A command for PowerShell. It suits cmd too, unless it starts with ``&``, which cmd refuses.
-
-    >>> print(_for_windows(["pixelsieve", r"C:\my scans"]))
-    pixelsieve "C:\my scans"
-    >>> print(_for_windows(["pixelsieve", "$(a) it's", "%b%"]))
-    & pixelsieve '$(a) it''s' '%b%'
-    """
-    quoted = list(map(_windows_word, words))
-    suits_cmd = quoted[0] == words[0] and not any(word.startswith("'") for word in quoted)
-    return " ".join(quoted if suits_cmd else ["&", *quoted])
-
-
-def _windows_word(word: str) -> str:
-    """PowerShell takes typographic quotation marks for plain ones."""
-    if re.search('[$`%"\u201c-\u201e]', word):
-        return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
-    return word if re.fullmatch(r"[\w.:\\-]+", word) else f'"{word}"'

@@ -1,4 +1,4 @@
-"""What became of each image of a batch."""
+"""The outcome of each image of a batch, and the sentences that sum them up."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,11 +14,11 @@ Status = Literal["segmented", "already done", "failed"]
 
 
 FAILURES = (InputError, OSError, MemoryError)
-"""What ends the work on one image, and not the batch."""
+"""The errors that end the work on one image, while the batch goes on."""
 
 
 class Outcome(NamedTuple):
-    """What became of one image.
+    """How the work on one image ended.
 
     Attributes
     ----------
@@ -39,10 +39,18 @@ class Outcome(NamedTuple):
 
 
 class Outcomes(list[Outcome]):
-    """A list of `Outcome`, with the files in the input folders that were `unread`.
+    """The list of a batch's outcomes, with what `summary` needs besides.
 
-    `surrounded` counts the images whose surround is left out of the measurements. `notes` are
-    further sentences for the summary. `means` holds what `Options.summary` asks for, or is None.
+    Attributes
+    ----------
+    unread
+        The files in the input folders that were not read as images.
+    surrounded
+        How many images are reconstructions whose corners were left out of the measurements.
+    notes
+        Further sentences for the summary.
+    means
+        The means over all images, if `Options.summary` asked for them.
     """
 
     def __init__(
@@ -61,12 +69,12 @@ class Outcomes(list[Outcome]):
 
 
 def failed(name: str, error: BaseException) -> Outcome:
-    """The outcome of an image on which one of `FAILURES` was raised."""
+    """Return the outcome of the image `name`, whose work ended with one of the `FAILURES`."""
     return Outcome(name, "failed", message=error_message(error))
 
 
 def error_message(error: BaseException) -> str:
-    """One of `FAILURES` as a message for the user."""
+    """Turn one of the `FAILURES` into a message for the user."""
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, or use tiled TIFF or OME-Zarr."
     if isinstance(error, OSError) and not isinstance(error, InputError):
@@ -96,27 +104,28 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     '2 images: 1 segmented, 1 failed.'
     """
     counts = Counter(outcome.status for outcome in outcomes)
-    parts = [f"{counts[s]} {s}" for s in get_args(Status) if counts[s]]
-    counted = f"{len(outcomes)} {'image' if len(outcomes) == 1 else 'images'}: {', '.join(parts)}."
-    notes = outcomes if isinstance(outcomes, Outcomes) else Outcomes()
-    sentences = [counted]
-    if marked := [one.name for one in outcomes if one.message and one.status != "failed"]:
+    parts = [f"{counts[status]} {status}" for status in get_args(Status) if counts[status]]
+    noun = "image" if len(outcomes) == 1 else "images"
+    sentences = [f"{len(outcomes)} {noun}: {', '.join(parts)}."]
+    marked = [one.name for one in outcomes if one.message and one.status != "failed"]
+    if marked:
         sentences.append(f"{len(marked)} marked for review: {listing(marked)}.")
-    if notes.surrounded:
+    details = outcomes if isinstance(outcomes, Outcomes) else Outcomes()
+    if details.surrounded:
         sentences.append(
-            f"In {notes.surrounded}, the surround outside the scanned circle is left out of the "
+            f"In {details.surrounded}, the surround outside the scanned circle is left out of the "
             "measurements (--keep-surround measures it)."
         )
-    sentences += notes.notes
-    if notes.means:
-        sentences.append(notes.means.text)
-    if notes.unread:
-        sentences.append(unread_note(notes.unread))
+    sentences += details.notes
+    if details.means:
+        sentences.append(details.means.text)
+    if details.unread:
+        sentences.append(unread_note(details.unread))
     return " ".join(sentences)
 
 
 def unread_note(unread: Sequence[Path]) -> str:
-    """A sentence that counts files, and names the first few of each ending.
+    """Return a sentence that counts the unread files, and names the first few of each ending.
 
     >>> unread_note([Path("in/a.xyz"), Path("in/notes.txt")])
     '2 files were not read: a.xyz, notes.txt.'

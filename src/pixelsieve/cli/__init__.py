@@ -17,7 +17,7 @@ from pixelsieve.cli.train import train
 
 app = typer.Typer(
     name="pixelsieve",
-    help="Segment images from a few painted strokes, with the few filters that matter.",
+    help="Segment and measure images, with a model that learns from a few painted strokes.",
     epilog="Exit status: 0 on success, 1 if an input was refused or an image failed, 2 for wrong "
     "usage, 130 if interrupted.",
     no_args_is_help=True,

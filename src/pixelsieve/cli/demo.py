@@ -1,4 +1,4 @@
-"""``pixelsieve demo``."""
+"""The command ``pixelsieve demo``, which segments a sample image with or without napari."""
 
 import os
 import sys
@@ -48,6 +48,7 @@ def _has_display() -> bool:
 
 
 def _write_demo(folder: Path) -> None:
+    """Segment the sample. Write a picture, the image, its strokes and the model into `folder`."""
     from pixelsieve import Segmenter, write_image
     from pixelsieve.report.figures import overview
     from pixelsieve.report.summary import facts
@@ -72,7 +73,8 @@ def _write_demo(folder: Path) -> None:
         f"{_SAMPLE}.sieve": model.save,
     }
     for name, write in writers.items():
-        if (path := folder / name).exists():
+        path = folder / name
+        if path.exists():
             say(f"Kept {path}, which was there already")
         else:
             write(path)

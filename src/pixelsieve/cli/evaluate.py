@@ -1,4 +1,4 @@
-"""``pixelsieve evaluate``."""
+"""The command ``pixelsieve evaluate``, which scores a model on labelled images."""
 
 import json
 from typing import TYPE_CHECKING, Annotated, Any
@@ -68,11 +68,19 @@ def _show_tables(result: "Evaluation") -> None:
     if result.pooled is None:
         return
     if len(result.images) > 1:
-        means = ((name, *map(percent, scores[1:])) for name, scores in result.images.items())
+        means = (
+            (name, percent(scores.mean_iou), percent(scores.balanced_accuracy))
+            for name, scores in result.images.items()
+        )
         show_table(("image", "mean IoU", "balanced accuracy"), means)
         say()
     classes, iou, accuracy = result.pooled
-    rows = ((str(c.class_id), c.class_name, f"{c.pixels:,}", *map(percent, c[3:])) for c in classes)
+    rows = []
+    for score in classes:
+        shares = score.iou, score.dice, score.precision, score.recall
+        rows.append(
+            (str(score.class_id), score.class_name, f"{score.pixels:,}", *map(percent, shares))
+        )
     show_table(("id", "class", "pixels", "IoU", "Dice", "precision", "recall"), rows)
     say(f"\nMean IoU {percent(iou)}, balanced accuracy {percent(accuracy)}.")
 

@@ -1,4 +1,4 @@
-"""``pixelsieve inspect``."""
+"""The command ``pixelsieve inspect``, which describes a saved model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +22,7 @@ def inspect(
     ] = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Show a model's accuracy, each class's features, and the rules.
+    """Show a model's accuracy, each class's features, and any rules.
 
     Example: pixelsieve inspect cells.sieve -o report.html
     """

@@ -1,4 +1,4 @@
-"""Getting the pretrained networks before a command needs them."""
+"""Get the pretrained networks before a command needs them."""
 
 import sys
 from pathlib import Path
@@ -14,13 +14,13 @@ Weights = Annotated[
     typer.Option(
         "--weights",
         metavar="FOLDER",
-        help="The pretrained networks' folder, for a machine that is offline.",
+        help="A folder that holds the pretrained networks, for a computer that is offline.",
     ),
 ]
 
 
 def get_networks(folder: Path | None) -> None:
-    """Use the folder, or download what is missing. A person at the terminal is asked first."""
+    """Use the networks in `folder`, and download any that are missing. On a terminal, ask first."""
     if folder:
         weights.use_folder(folder)
     if missing := weights.missing_downloads():

@@ -1,4 +1,4 @@
-"""``pixelsieve predict``."""
+"""The command ``pixelsieve predict``, which runs a batch."""
 
 from contextlib import nullcontext
 from functools import partial
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     Program = str
     MeshFormat = str
 else:
-    Format, Program = Literal[*FORMAT_CHOICES], Literal[*OUTLINE_FORMATS]
+    Format = Literal[*FORMAT_CHOICES]
+    Program = Literal[*OUTLINE_FORMATS]
     MeshFormat = Literal[*MESH_FORMATS]
 
 _also = partial(shared.panel_option, "For other programs")
@@ -40,7 +41,7 @@ def predict(
         list[Path] | None,
         typer.Argument(
             metavar="IMAGE",
-            help="Image files, or folders of them. A project has its own.",
+            help="Image files, or folders of them. With a project, the default is its own images.",
             readable=False,
         ),
     ] = None,
@@ -52,7 +53,7 @@ def predict(
         bool, typer.Option("--probabilities", help="Also write each class's probability.")
     ] = False,
     probability_bits: Annotated[
-        int, typer.Option(metavar="BITS", help="Write the probabilities in 8 or 16 bits.")
+        int, typer.Option(metavar="BITS", help="Write the probabilities as 8-bit or 16-bit images.")
     ] = Options.probability_bits,
     uncertainty: Annotated[
         bool, typer.Option("--uncertainty", help="Also write the uncertainty, from 0 to 1.")
@@ -75,32 +76,52 @@ def predict(
     ] = False,
     keep_surround: Annotated[
         bool,
-        typer.Option("--keep-surround", help="Measure outside a reconstruction's circle too."),
+        typer.Option(
+            "--keep-surround", help="Also measure the corners outside a CT scan's circle."
+        ),
     ] = False,
     specimen: shared.Specimen = None,
     leave_out: shared.LeaveOut = None,
     structure: Annotated[
         list[str] | None,
-        _structure("Measure this class's structure (id or name). Repeatable.", metavar="CLASS"),
+        _structure(
+            "Measure this class's connectivity, surface and thickness (id or name). Repeatable.",
+            metavar="CLASS",
+        ),
     ] = None,
     thickness: Annotated[
-        bool, _structure("Also write its local thickness as an image.", "--thickness")
+        bool, _structure("Also write that class's local thickness as an image.", "--thickness")
     ] = False,
     mesh: Annotated[
-        MeshFormat | None, _structure("Also write its surface, as stl or ply.", metavar="FORMAT")
+        MeshFormat | None,
+        _structure("Also write that class's surface as a mesh: stl or ply.", metavar="FORMAT"),
     ] = None,
     sizes: Annotated[
-        bool, _structure("Give the objects' D10, D50 and D90, with a plot.", "--sizes")
+        bool,
+        _structure(
+            "Also write the size distribution of the --objects: D10, D50, D90 and a plot.",
+            "--sizes",
+        ),
     ] = False,
     summarise: Annotated[
         bool,
-        typer.Option("--summary", help="Also write the classes' means, a plot and the methods."),
+        typer.Option(
+            "--summary",
+            help="Also write each class's mean over the images, a plot and a methods paragraph.",
+        ),
     ] = False,
     spot_check: Annotated[
-        int, typer.Option(metavar="POINTS", help="Draw one spot check across all images.")
+        int,
+        typer.Option(
+            metavar="POINTS",
+            help="Pick this many random points in the images, for you to check by eye.",
+        ),
     ] = 0,
     force: Annotated[
-        bool, typer.Option("--force", help="Segment even images that are unlike anything learnt.")
+        bool,
+        typer.Option(
+            "--force", help="Also segment images that are very different from the training images."
+        ),
     ] = False,
     overwrite: shared.Overwrite = False,
     scheduler: Annotated[
@@ -175,13 +196,11 @@ def predict(
         except KeyboardInterrupt:
             warn("Interrupted. Run the same command again to resume.", "yellow")
             raise
-    for outcome in set(outcomes) - set(seen):
+    for outcome in sorted(set(outcomes) - set(seen)):  # failures that only the tables showed
         warn(f"{outcome.name}: {outcome.message}")
     failures = [outcome.name for outcome in outcomes if outcome.status == "failed"]
-    say(
-        summary(outcomes)
-        + (f" The results are in {output}" if len(failures) < len(outcomes) else "")
-    )
+    place = f" The results are in {output}" if len(failures) < len(outcomes) else ""
+    say(summary(outcomes) + place)
     if failures:
         say(f"Failed: {', '.join(failures)}")
         raise typer.Exit(1)
@@ -199,7 +218,10 @@ def _batch(
     weights: Path | None,
     is_local: bool,
 ) -> "Batch":
-    """Load the model or the project, and any networks that this process will need."""
+    """Make the batch for the model or project at `path`, and get any networks that it needs here.
+
+    Unless the batch `is_local`, the cluster's workers run the networks.
+    """
     from pixelsieve import load_model
     from pixelsieve.batch import Batch
     from pixelsieve.project.file import load_project

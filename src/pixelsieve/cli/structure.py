@@ -1,4 +1,4 @@
-"""``pixelsieve structure`` and ``pixelsieve mesh``, for one file of labels."""
+"""The commands ``pixelsieve structure`` and ``pixelsieve mesh``, which take one file of labels."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,11 +13,18 @@ from pixelsieve.progress import Progress
 if TYPE_CHECKING:
     from pixelsieve.image.image import Image
 
-Labels = Annotated[Path, typer.Argument(metavar="LABELS", help="A file of ids.", readable=False)]
+Labels = Annotated[
+    Path,
+    typer.Argument(
+        metavar="LABELS", help="A label image, with an id for each class or object.", readable=False
+    ),
+]
 Voids = Annotated[
     list[int] | None,
     typer.Option(
-        "--specimen", metavar="ID", help="Work inside the specimen only. ID is that of the air."
+        "--specimen",
+        metavar="ID",
+        help="Work only inside the specimen. ID is the class of its pores and the air.",
     ),
 ]
 
@@ -29,7 +36,9 @@ def _file(text: str, *names: str) -> Any:
 def structure(
     context: typer.Context,
     labels: Labels,
-    class_id: Annotated[int, typer.Option("--id", metavar="ID", help="The class to measure.")],
+    class_id: Annotated[
+        int, typer.Option("--id", metavar="ID", help="The id of the class to measure.")
+    ],
     output: Annotated[Path | None, _file("Write the numbers as CSV.", "--output", "-o")] = None,
     plot: Annotated[Path | None, _file("Plot the thickness: .svg, .pdf or .png.")] = None,
     thickness: Annotated[Path | None, _file("Write the local thickness as an image.")] = None,
@@ -60,7 +69,8 @@ def structure(
         if not any(row["fraction"] for row in rows):
             warn(f"No measured pixel of {labels.name} has the id {class_id}.", "yellow")
         if output:
-            write_table(output, ["image", *rows[0]], ({"image": labels.name} | x for x in rows))
+            named_rows = ({"image": labels.name} | row for row in rows)
+            write_table(output, ["image", *rows[0]], named_rows)
         if thickness:
             values = local_thickness(ids, class_id, mask=inside, progress=bar)
             write_image(thickness, thickness_image(ids, values), None, bar)
@@ -74,7 +84,8 @@ def mesh(
     context: typer.Context,
     labels: Labels,
     chosen: Annotated[
-        list[int], typer.Option("--id", metavar="ID", help="A class or an object. Repeatable.")
+        list[int],
+        typer.Option("--id", metavar="ID", help="The id of a class or an object. Repeatable."),
     ],
     output: Annotated[Path, _file("The mesh: .stl or .ply.", "--output", "-o")],
     time: Annotated[int | None, typer.Option(metavar="N", help="The time point, from 0.")] = None,
@@ -100,16 +111,20 @@ def mesh(
 def _opened(
     path: Path, given: dict[str, Any], targets: list[Path | None], progress: Progress
 ) -> tuple["Image", Any, Any]:
-    """Refuse targets that may not be replaced. Then return what `open_measured` does."""
+    """Check that the `targets` may be written, and open the labels as `open_measured` does.
+
+    `given` holds the command's parameters by name.
+    """
     from pixelsieve.batch import Reading
     from pixelsieve.batch.running.structure import open_measured
 
-    spacing = given["spacing"] and shared.sizes_in(given["spacing"], "--spacing")
+    spacing = shared.sizes_in(given["spacing"], "--spacing")
     mask = given["mask"] and Path(given["mask"])
     reading = Reading(axes=given["axes"], spacing=spacing, units=given["units"], mask=mask)
     wanted = [target.resolve() for target in targets if target]
     if len(set(wanted)) < len(wanted):
         raise InputError("Two of the files to write have the same name. Give each its own.")
+    inputs = [path, mask] if mask else [path]
     for target in wanted:
-        shared.check_free(target, given["overwrite"], [path, *filter(None, [mask])])
+        shared.check_free(target, given["overwrite"], inputs)
     return open_measured(path, reading, given["specimen"] or (), progress)

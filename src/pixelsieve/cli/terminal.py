@@ -1,4 +1,4 @@
-"""Text, tables, progress bars and refusals on the terminal. Nothing is read as markup."""
+"""Show text, tables, progress bars and errors on the terminal. No text is read as markup."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,16 +15,17 @@ from pixelsieve.batch.outcome import FAILURES, error_message
 from pixelsieve.progress import Progress, silent
 
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
-_OUT, _ERR = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
+_OUT = Console(**_PLAIN)
+_ERR = Console(stderr=True, **_PLAIN)
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    """Print a result."""
+    """Print a line of results to the standard output."""
     _OUT.print(_shown(text), style=style, soft_wrap=True)
 
 
 def warn(text: str, style: str | None = "red") -> None:
-    """Print to the standard error."""
+    """Print a warning or an error to the standard error."""
     _ERR.print(_shown(text), style=style, soft_wrap=True)
 
 
@@ -38,14 +39,17 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def _shown(text: str) -> str:
-    """Control characters, and any that the terminal cannot encode, become escapes."""
+    """Escape control characters in a text, and any that the terminal cannot encode."""
     visible = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
     return visible.encode(_OUT.encoding, "backslashreplace").decode(_OUT.encoding)
 
 
 @contextmanager
 def progress_bars(count: int = 1) -> Iterator[list[Progress]]:
-    """Bars that show from their first report until they are full, and only on a terminal."""
+    """Give `count` progress callbacks, each of which draws a bar while its work is under way.
+
+    They draw nothing if the standard error is not a terminal.
+    """
     if not _ERR.is_terminal:
         yield [silent] * count
         return
@@ -62,6 +66,7 @@ def progress_bars(count: int = 1) -> Iterator[list[Progress]]:
     ) as display:
 
         def bar(task: progress.TaskID) -> Progress:
+            # A bar may be used again, but rich stops its clock for good once it is full.
             return lambda done, text: display.update(
                 task, completed=min(done, 0.999), description=_shown(text), visible=done < 1
             )

@@ -1,4 +1,4 @@
-"""``pixelsieve train``."""
+"""The command ``pixelsieve train``, which trains a model on image files and their labels."""
 
 from functools import partial
 from pathlib import Path
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     Learner = str
     Folds = str
 else:
-    Method, Selection, Learner, Folds = (
-        Literal[*names] for names in (METHODS, SELECTIONS, LEARNER_NAMES, FOLDS)
-    )
+    Method = Literal[*METHODS]
+    Selection = Literal[*SELECTIONS]
+    Learner = Literal[*LEARNER_NAMES]
+    Folds = Literal[*FOLDS]
 
 _METHODS = "\n\n".join(f"{name}: {method.description}" for name, method in METHODS.items())
 _OVERRIDES = ("selection", "learner", "folds", "smoothing", "weigh_classes")
@@ -45,37 +46,57 @@ def train(
     overwrite: shared.Overwrite = False,
     method: Annotated[Method, _model(_METHODS, metavar="NAME")] = "committee",
     zero_is_class: Annotated[
-        bool, _model("Take 0 for a class, as in a full mask.", "--zero-is-class")
+        bool,
+        _model(
+            "The id 0 is a class, as in a complete mask. Otherwise it means unlabelled.",
+            "--zero-is-class",
+        ),
     ] = False,
     match_intensity: Annotated[
         bool | None,
         _model(
-            "Level every image's brightness and contrast, or none. If unset, only an image with "
-            "another exposure is matched.",
+            "Normalise the brightness and contrast of every image, or of none. By default, only "
+            "an image with another exposure than the training images is corrected.",
             "--match-intensity/--no-match-intensity",
         ),
     ] = None,
     position: Annotated[
-        bool, _model("Offer a pixel's position, for images framed alike.", "--position")
+        bool,
+        _model(
+            "Let the model use each pixel's position. Only for images that are framed alike.",
+            "--position",
+        ),
     ] = False,
-    random_state: Annotated[int, _model("The seed.", "--random-state", "--seed", metavar="N")] = 0,
+    random_state: Annotated[
+        int, _model("The seed for random choices.", "--random-state", "--seed", metavar="N")
+    ] = 0,
     features: Annotated[
         list[str] | None,
         _part(
-            "Candidates, such as auto, full, gabor32 or pretrained. Repeatable.", metavar="PRESET"
+            "The filters to choose from, such as auto, full, gabor32 or pretrained. Repeatable.",
+            metavar="PRESET",
         ),
     ] = None,
-    selection: Annotated[Selection | None, _part(", ".join(SELECTIONS), metavar="NAME")] = None,
-    learner: Annotated[Learner | None, _part(", ".join(LEARNER_NAMES), metavar="NAME")] = None,
+    selection: Annotated[
+        Selection | None, _part(f"How filters are chosen: {', '.join(SELECTIONS)}.", metavar="NAME")
+    ] = None,
+    learner: Annotated[
+        Learner | None, _part(f"The classifier: {', '.join(LEARNER_NAMES)}.", metavar="NAME")
+    ] = None,
     folds: Annotated[
-        Folds | None, _part("What to hold out: strokes, images, blocks, random.", metavar="NAME")
+        Folds | None,
+        _part(f"What cross-validation leaves out: {', '.join(FOLDS)}.", metavar="NAME"),
     ] = None,
     smoothing: Annotated[
         float | None,
-        _part("In pixels; 0 for none. Chosen from the data if unset.", metavar="SIGMA"),
+        _part(
+            "Smooth the result, in pixels; 0 for none. By default, training chooses.",
+            metavar="SIGMA",
+        ),
     ] = None,
     weigh_classes: Annotated[
-        bool | None, _part("Mildly favour the classes that cover more.", "--weigh/--no-weigh")
+        bool | None,
+        _part("Slightly favour the classes that cover more area.", "--weigh/--no-weigh"),
     ] = None,
     weights: Weights = None,
     axes: shared.Axes = None,
@@ -95,10 +116,11 @@ def train(
 
     Example: pixelsieve train scan.tif --labels strokes.png -o cells.sieve
     """
-    fields, names = shared.reading_fields(context.params), _class_names(class_name)
+    fields = shared.reading_fields(context.params)
+    names = _class_names(class_name)
 
     from pixelsieve import Segmenter, batch
-    from pixelsieve.batch.running.objects import named_class
+    from pixelsieve.batch.running.class_choices import named_class
     from pixelsieve.report.summary import class_listing, facts, pretrained_sentences
 
     examples = shared.find_examples(images, labels, fields)
@@ -121,7 +143,7 @@ def train(
 
 
 def _parameters(given: dict[str, Any]) -> dict[str, Any]:
-    """The method's parameters, and those that the user set in their place."""
+    """Return the arguments of `Segmenter`: the method's, overridden by the user's options."""
     chosen = {name: given[name] for name in (*_OVERRIDES, *_SETTINGS) if given[name] is not None}
     if presets := given["features"]:
         chosen["features"] = presets[0] if len(presets) == 1 else list(presets)
@@ -131,5 +153,8 @@ def _parameters(given: dict[str, Any]) -> dict[str, Any]:
 def _class_names(texts: list[str] | None) -> dict[int, str]:
     names = shared.pairs(texts, "--class-name", "ID=NAME")
     if wrong := [label for label in names if not label.isdecimal()]:
-        raise typer.BadParameter(f"{wrong[0]!r} is not a class id.", param_hint="--class-name")
+        raise typer.BadParameter(
+            f"{wrong[0]!r} is not a class id. Use a number, as in 1=cells.",
+            param_hint="--class-name",
+        )
     return {int(label): name for label, name in names.items()}

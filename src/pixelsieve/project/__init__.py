@@ -1,4 +1,4 @@
-"""The ``.sieveproj`` format, which holds the Segment widget's work."""
+"""The ``.sieveproj`` format, which holds the Segment widget's work, and its use without napari."""
 
 import lazy_loader
 

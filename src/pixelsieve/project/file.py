@@ -1,6 +1,7 @@
-"""The ``.sieveproj`` file: a zip of JSON and raw pixels, so loading one runs no code.
+"""Read and write the ``.sieveproj`` file: a zip of JSON and raw pixels. Loading one runs no code.
 
-docs/stored-files.md describes it.
+The JSON part is the *manifest*. Each label array is a part of its own, with only those blocks of
+pixels that hold something. docs/stored-files.md describes the layout.
 """
 
 import math
@@ -42,12 +43,16 @@ _ARRAY_FIELDS = ("shape", "dtype", "blocks")
 
 
 class _Blocks(ManifestPart):
+    """Describes a stored label array. `blocks` lists the grid positions of the stored blocks."""
+
     shape: Shape
     dtype: Annotated[str, Field(pattern="^u?int(8|16|32|64)$")]
     blocks: list[tuple[int, ...]]
 
 
 class _Result(ManifestPart):
+    """A `StoredResult` in the manifest."""
+
     name: str
     ids: tuple[ClassId, ...]
     labels: _Blocks
@@ -58,6 +63,8 @@ class _Result(ManifestPart):
 
 
 class _Image(ManifestPart):
+    """A `StoredImage` in the manifest."""
+
     setup: Setup
     strokes: _Blocks | None = None
     mask: _Blocks | None = None
@@ -69,6 +76,8 @@ class _Image(ManifestPart):
 
 
 class _Manifest(ManifestPart):
+    """The whole of ``project.json``."""
+
     format: Literal["pixelsieve-project"]
     version: int
     classes: Annotated[dict[ClassId, ClassStyle], Field(max_length=255)]
@@ -85,7 +94,10 @@ class _Manifest(ManifestPart):
 
 
 def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
-    """Version 1 had strokes for every image, and kept only results with corrections in them."""
+    """Convert a manifest of version 1 to version 2, in place.
+
+    Version 1 had strokes for every image, and kept only the results that had corrections.
+    """
     manifest["settings"].setdefault("match_intensity", False)
     for image in manifest["images"]:
         image["strokes"] = {field: image.pop(field) for field in _ARRAY_FIELDS}
@@ -98,7 +110,10 @@ def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
 
 
 def _from_version_2(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
-    """Version 2 had adjustments of its own, and allowed a larger bias than any model takes."""
+    """Convert a manifest of version 2 to version 3, in place.
+
+    Version 2 kept the objects' selection method among the adjustments, and allowed a larger bias.
+    """
     adjustments = manifest.setdefault("adjustments", {})
     manifest["study"] = {"object_selection": adjustments.pop("object_selection", "wrapper")}
     biases = adjustments.get("class_bias", {})
@@ -106,11 +121,13 @@ def _from_version_2(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
 
 
 _MIGRATIONS = (_from_version_1, _from_version_2)
-_CONTAINER = Container("project", "project.json", 1 << 30, 16 << 20, _MIGRATIONS)
+_MOST_BYTES = 1 << 30  # of all parts, unpacked
+_MOST_MANIFEST_BYTES = 16 << 20
+_CONTAINER = Container("project", "project.json", _MOST_BYTES, _MOST_MANIFEST_BYTES, _MIGRATIONS)
 
 
 def save_project(project: Project, path: str | os.PathLike[str]) -> None:
-    """Write a project. An old file stays whole until the new one is.
+    """Write a project. An existing file is replaced only once the new one is complete.
 
     Parameters
     ----------
@@ -121,28 +138,9 @@ def save_project(project: Project, path: str | os.PathLike[str]) -> None:
     """
     target = Path(path).absolute()
     parts: dict[str, bytes] = {}
-
-    def packed(array: Any, part: str) -> dict[str, Any]:
-        labels = SparseLabels.of(array)
-        places, stored = sorted(labels.blocks), labels.dtype.newbyteorder("<")
-        stored = np.dtype(np.uint8) if stored.kind == "b" else stored
-        parts[part] = b"".join(labels.blocks[place].astype(stored).tobytes() for place in places)
-        return {"shape": labels.shape, "dtype": stored.name, "blocks": places}
-
-    def result(one: StoredResult, part: str) -> dict[str, Any]:
-        return one._asdict() | {"labels": packed(one.labels, part)}
-
     images = [
-        _Image.model_validate(
-            {
-                "setup": _with_references(image.setup, _anchored, target.parent),
-                **{name: packed(array, f"{name}/{n}") for name, array in image.painted.items()},
-                "result": image.result and result(image.result, f"result/{n}"),
-                "kept": [result(one, f"kept/{n}/{k}") for k, one in enumerate(image.kept)],
-                "marks": image.marks,
-            }
-        )
-        for n, image in enumerate(project.images)
+        _packed_image(image, number, parts, target.parent)
+        for number, image in enumerate(project.images)
     ]
     if project.model is not None:
         parts[_MODEL] = project.model.to_bytes()
@@ -178,7 +176,10 @@ def load_project(path: str | os.PathLike[str]) -> Project:
     source = Path(path).absolute()
     with _CONTAINER.unpacked(source, source.name) as parts:
         manifest = _Manifest.model_validate_json(parts[_CONTAINER.manifest])
-        images = [_image(entry, n, parts, source.parent) for n, entry in enumerate(manifest.images)]
+        images = [
+            _unpacked_image(entry, number, parts, source.parent)
+            for number, entry in enumerate(manifest.images)
+        ]
         model = None
         if _MODEL in parts:
             from pixelsieve.segmenter import Segmenter
@@ -195,42 +196,73 @@ def load_project(path: str | os.PathLike[str]) -> Project:
     )
 
 
-def _image(entry: _Image, n: int, parts: dict[str, bytes], folder: Path) -> StoredImage:
+def _packed_image(image: StoredImage, number: int, parts: dict[str, bytes], folder: Path) -> _Image:
+    """Add an image's arrays to `parts`, and return its entry. `folder` is the project's."""
+
+    def result(stored: StoredResult, part: str) -> dict[str, Any]:
+        return stored._asdict() | {"labels": _packed(stored.labels, part, parts)}
+
+    fields: dict[str, Any] = {"setup": _with_references(image.setup, _with_relative_path, folder)}
+    for name, array in image.painted.items():
+        fields[name] = _packed(array, f"{name}/{number}", parts)
+    if image.result:
+        fields["result"] = result(image.result, f"result/{number}")
+    fields["kept"] = [result(one, f"kept/{number}/{k}") for k, one in enumerate(image.kept)]
+    fields["marks"] = image.marks
+    return _Image.model_validate(fields)
+
+
+def _packed(array: Any, part: str, parts: dict[str, bytes]) -> dict[str, Any]:
+    """Store a label array's blocks as ``parts[part]``. Return the fields of its `_Blocks`."""
+    labels = SparseLabels.of(array)
+    places = sorted(labels.blocks)
+    dtype = np.dtype(np.uint8) if labels.dtype.kind == "b" else labels.dtype.newbyteorder("<")
+    parts[part] = b"".join(labels.blocks[place].astype(dtype).tobytes() for place in places)
+    return {"shape": labels.shape, "dtype": dtype.name, "blocks": places}
+
+
+def _unpacked_image(
+    entry: _Image, number: int, parts: dict[str, bytes], folder: Path
+) -> StoredImage:
+    """Rebuild an image from its entry and its arrays in `parts`. `folder` is the project's."""
+
     def array(name: str) -> SparseLabels | None:
         blocks = getattr(entry, name)
-        return blocks and _unpacked(blocks, parts[f"{name}/{n}"])
+        return None if blocks is None else _unpacked(blocks, parts[f"{name}/{number}"])
 
-    def result(one: _Result, part: str) -> StoredResult:
-        return StoredResult(**dict(one))._replace(labels=_unpacked(one.labels, parts[part]))
+    def result(stored: _Result, part: str) -> StoredResult:
+        return StoredResult(**dict(stored))._replace(labels=_unpacked(stored.labels, parts[part]))
 
     return StoredImage(
-        _with_references(entry.setup, _located, folder),
-        array("strokes"),
-        array("mask"),
-        array("corrections"),
-        None if entry.result is None else result(entry.result, f"result/{n}"),
-        tuple(result(one, f"kept/{n}/{k}") for k, one in enumerate(entry.kept)),
-        entry.marks,
-        array("specimen"),
+        _with_references(entry.setup, _with_present_path, folder),
+        strokes=array("strokes"),
+        mask=array("mask"),
+        corrections=array("corrections"),
+        result=None if entry.result is None else result(entry.result, f"result/{number}"),
+        kept=tuple(result(one, f"kept/{number}/{k}") for k, one in enumerate(entry.kept)),
+        marks=entry.marks,
+        specimen=array("specimen"),
     )
 
 
 def _unpacked(entry: _Blocks, content: bytes) -> SparseLabels:
-    strokes = SparseLabels(entry.shape, entry.dtype)
-    sides = zip(entry.shape, strokes.block_shape, strict=True)
+    """Rebuild a label array from its description and the bytes of its blocks."""
+    labels = SparseLabels(entry.shape, entry.dtype)
+    sides = zip(entry.shape, labels.block_shape, strict=True)
     grid = [range(math.ceil(size / side)) for size, side in sides]
     for place in entry.blocks:
-        if not all(n in numbers for n, numbers in zip(place, grid, strict=True)):
+        if not all(index in indices for index, indices in zip(place, grid, strict=True)):
             raise ValueError(f"the block {place} lies outside its image")
-    pixels = np.frombuffer(content, strokes.dtype.newbyteorder("<")).reshape(-1, SIDE, SIDE)
+    pixels = np.frombuffer(content, labels.dtype.newbyteorder("<")).reshape(-1, SIDE, SIDE)
     for place, block in zip(entry.blocks, pixels, strict=True):
-        strokes.blocks[place] = block.reshape(strokes.block_shape)
-    return strokes
+        labels.blocks[place] = block.reshape(labels.block_shape)
+    return labels
 
 
 def _with_references(
     setup: Setup, change: Callable[[LayerReference, Path], LayerReference], folder: Path
 ) -> Setup:
+    """Return a setup in which each layer's reference is ``change(reference, folder)``."""
     changed = {
         "image": change(setup.image, folder),
         "channels": tuple(change(reference, folder) for reference in setup.channels),
@@ -240,18 +272,21 @@ def _with_references(
     return setup.model_copy(update=changed)
 
 
-def _anchored(reference: LayerReference, folder: Path) -> LayerReference:
-    """Add the way from the project to a file. A missing file may yet arrive where it was."""
+def _with_relative_path(reference: LayerReference, folder: Path) -> LayerReference:
+    """Add a file's path relative to the project's `folder`.
+
+    A missing file keeps its old relative path, because it may yet be copied there.
+    """
     if reference.relative and not is_present(Path(reference.path or reference.relative)):
         return reference
     relative = None
-    with suppress(ValueError):  # there is no way from one Windows drive to another
+    with suppress(ValueError):  # no relative path leads from one Windows drive to another
         relative = reference.path and Path(os.path.relpath(reference.path, folder)).as_posix()
     return reference.model_copy(update={"relative": relative})
 
 
-def _located(reference: LayerReference, folder: Path) -> LayerReference:
-    """The file that has moved with the project, or else the one at the old place."""
+def _with_present_path(reference: LayerReference, folder: Path) -> LayerReference:
+    """Point a reference at the file that has moved with the project, if there is such a file."""
     moved = Path(os.path.normpath(folder / (reference.relative or "")))
     if reference.relative and is_present(moved):
         return reference.model_copy(update={"path": str(moved)})

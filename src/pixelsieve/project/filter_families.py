@@ -1,4 +1,4 @@
-"""The filters in an analyst's words: the groups to choose from, and what each responds to."""
+"""The filters in a user's words: the groups to choose from, and what each filter responds to."""
 
 from dataclasses import asdict
 
@@ -45,12 +45,12 @@ _PHRASES = {family: text for group in GROUPS.values() for family, text in group.
 
 
 def group_of(feature: Feature) -> str | None:
-    """The key of `GROUPS` that holds a feature."""
+    """Return the name of the group in `GROUPS` that a feature belongs to, or None."""
     return next((name for name, group in GROUPS.items() if type(feature).__name__ in group), None)
 
 
 def responds_to(feature: Feature) -> str:
-    """A few plain words on what a feature measures.
+    """Return a few plain words on what a feature measures.
 
     >>> from pixelsieve.features import Gabor
     >>> responds_to(Gabor(0.125, 0))

@@ -1,4 +1,4 @@
-"""Laying stored strokes, masks and results out on their image."""
+"""Fit a project's stored strokes, masks and results to the axes of their image."""
 
 from typing import Any
 
@@ -11,7 +11,14 @@ from pixelsieve.image.sparse_labels import SparseLabels
 
 
 def stored_axes(shape: tuple[int, ...], stored: Image) -> str | None:
-    """The file's axes on a layer that may have split off the channels, or kept axes of length 1."""
+    """Name the axes of a layer of this `shape`, which shows the image `stored`.
+
+    The layer may lack the channel axis, and may have further axes of length 1. Return None if the
+    shape does not fit the image.
+
+    >>> stored_axes((1, 4, 5), Image(np.zeros((3, 4, 5)), "CYX"))
+    'TYX'
+    """
     for axes in (stored.axes, stored.label_axes):
         if [size for size in shape if size > 1] == [stored.size(axis) for axis in axes]:
             spare = [axis for axis in "TZC" if axis not in axes]
@@ -22,22 +29,23 @@ def stored_axes(shape: tuple[int, ...], stored: Image) -> str | None:
 
 
 def conformed(labels: Any, image: Image, axes: str) -> Any:
-    """Labels that were laid out for another layer of the same image, along these axes.
+    """Return stored labels of an image with the given `axes`, or None if `labels` is None.
 
-    One layer may have a channel axis, or axes of length 1, which the other lacks.
+    The labels may have been painted on a layer with other axes: with or without a channel axis, or
+    axes of length 1. Labels on several channels are merged, and the highest id wins.
     """
     shape = tuple(1 if axis == "C" else image.size(axis) for axis in axes)
     if labels is None or tuple(labels.shape) == shape:
         return labels
-    own = stored_axes(tuple(labels.shape), image.squeezed())
-    if own is None or own[-2:] != axes[-2:]:
+    old_axes = stored_axes(tuple(labels.shape), image.squeezed())
+    if old_axes is None or old_axes[-2:] != axes[-2:]:
         raise InputError(
             f"The work on {image.name} has the shape {tuple(labels.shape)}, which does not fit the "
             f"axes {image.axes} of the shape {tuple(image.data.shape)}. Correct the axes."
         )
     result = SparseLabels(shape, labels.dtype)
     for place, block in SparseLabels.of(labels).blocks.items():
-        index = dict(zip(own, place, strict=True)) | {"C": 0}
+        index = dict(zip(old_axes, place, strict=True)) | {"C": 0}
         new = tuple(index.get(axis, 0) for axis in axes)
         result.blocks[new] = np.maximum(
             block.reshape(result.block_shape), result.blocks.get(new, 0)
@@ -46,7 +54,9 @@ def conformed(labels: Any, image: Image, axes: str) -> Any:
 
 
 def drawn_mask(mask: SparseLabels, image: Image, name: str) -> Image:
-    """Lay a project's mask on an image. One that is drawn on a single plane serves all planes.
+    """Return a project's mask as an image with the shape of `image`.
+
+    A mask that was drawn on a single plane serves all planes.
 
     >>> mask = SparseLabels((3, 2, 2))
     >>> mask[1, 0] = 1

@@ -1,4 +1,4 @@
-"""Opening a project's image again as it was, and telling whether it is still the same."""
+"""Open a project's image with the axes and pixel size that it had, and tell if it has changed."""
 
 import hashlib
 from collections.abc import Callable
@@ -14,9 +14,9 @@ from pixelsieve.io.raw.units import Length, seconds, standard_unit
 from pixelsieve.project.layout import stored_axes
 from pixelsieve.project.records import Setup
 
-# Another image differs nearly everywhere, so a few large patches tell it, and are read at once.
+# Two images differ nearly everywhere, so a few large patches, which are quick to read, are enough.
 _PATCHES = 3
-_PATCH_MARGINS = (0, 256, 256)
+_PATCH_MARGINS = (0, 256, 256)  # pixels around a patch's centre, along Z, Y and X
 
 
 def pixel_digest(image: Image) -> str:
@@ -31,14 +31,15 @@ def pixel_digest(image: Image) -> str:
 
 
 def is_replaced(setup: Setup, image: Image) -> bool:
-    """Return whether an image has other pixels than those that were worked on."""
+    """Return whether an image's pixels differ from those that the project was saved with."""
     return bool(setup.digest) and setup.digest != pixel_digest(image)
 
 
 def opened_as(setup: Setup, open_with: Callable[[str | None], Image]) -> tuple[Image, str | None]:
-    """Open an image with the axes that it had, by calling `open_with` with axes or with None.
+    """Open an image with the axes that it had in the project.
 
-    Return the image, and the axes that had to be given for it.
+    `open_with` opens the file with given axes, or with its own axes if it gets None. Return the
+    image, and the axes that had to be given, or None if the file's own were right.
     """
     wanted = setup.file_axes or setup.axes
     if wanted:
@@ -71,7 +72,7 @@ def as_worked_on(setup: Setup, image: Image) -> Image:
 
 
 def _with_steps(image: Image, steps: dict[str, Length]) -> Image:
-    """Apply the scale and the units that the image's layer had along each axis."""
+    """Give an image the pixel size of its layer. `steps` has the scale and unit of each axis."""
     sizes = [steps[axis] for axis in image.spatial_axes]
     unit = standard_unit(steps["X"].unit)
     if unit is None or standard_unit(steps["Y"].unit) is None:
@@ -80,8 +81,8 @@ def _with_steps(image: Image, steps: dict[str, Length]) -> Image:
         return replace(image, spacing=tuple(size.size for size in sizes), units=None)
 
     def converted(size: Length) -> float | None:
-        own = standard_unit(size.unit)
-        return size.size * length_factor(own, unit) if own else None
+        given = standard_unit(size.unit)
+        return size.size * length_factor(given, unit) if given else None
 
     factor = length_factor(image.units, unit)
     origin = image.origin and tuple(start * factor for start in image.origin)

@@ -1,4 +1,7 @@
-"""What a project holds: images, their strokes and results, the classes and the settings."""
+"""What a project holds: images, their strokes and results, the classes and the settings.
+
+The fields of each `ManifestPart` are keys in the project's file, so their names must not change.
+"""
 
 import itertools
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
@@ -29,7 +32,7 @@ _Spacing = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length
 
 
 class ManifestPart(BaseModel):
-    """A checked, immutable part of the project's manifest."""
+    """The base of all that a project stores as JSON. Values are validated, and cannot change."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
@@ -42,11 +45,20 @@ class ClassStyle(ManifestPart):
 
 
 class Settings(ManifestPart):
-    """How to train.
+    """The user's choices for training a project's model.
 
-    `families` names the groups of built-in filters that are candidates, or is None for the
-    method's own. `recipes` holds the features of each offered Gabor layer, by its name.
-    `view` is the level and the channels at which the project reads its files.
+    Attributes
+    ----------
+    method
+        A key of `METHODS`.
+    position, match_intensity, zero_is_class
+        As for `Segmenter`.
+    families
+        The groups of built-in filters to choose from, or None for the method's own filters.
+    recipes
+        For the name of each Gabor layer that is offered to the model, its filters as JSON.
+    view
+        The resolution and the channels at which the project reads its files.
     """
 
     method: str = "committee"
@@ -73,12 +85,12 @@ class Settings(ManifestPart):
 
 
 class Study(ManifestPart):
-    """What holds for all of a project's images, and does not decide how the model is trained.
+    """The settings that hold for all of a project's images, and do not affect training.
 
     Attributes
     ----------
     key
-        What tells this project's results from others in a results folder.
+        An id that marks this project's files in a results folder.
     spacing, units
         The pixel size of the images that state none, as `with_default_spacing` takes it.
     objects
@@ -95,10 +107,11 @@ class Study(ManifestPart):
 
 
 class Example(ManifestPart):
-    """An object that the analyst has given a kind, by a pixel along Z, Y and X.
+    """An object whose `kind` the user has named, to teach the classifier of objects.
 
-    `values` are its measurements in `unit`, so that it teaches while its image is not in view.
-    They are empty if no object lies there.
+    `time` and `point` (Z, Y, X) give a pixel of the object. `values` are its measurements in
+    `unit`, so that it can be learnt from while its image is closed. They are empty if no object
+    lies there.
     """
 
     time: int
@@ -109,7 +122,10 @@ class Example(ManifestPart):
 
 
 class ObjectEdit(ManifestPart):
-    """A `Split`, a `Merge` or a `Delete` of `pixelsieve.objects.edits`."""
+    """One edit by hand: split, merge or delete the objects at `points` (Z, Y, X) and `time`.
+
+    It is the stored form of a `Split`, a `Merge` or a `Delete` of `pixelsieve.objects.edits`.
+    """
 
     action: Literal["split", "merge", "delete"]
     points: Annotated[tuple[_Pixel, ...], Field(min_length=1)]
@@ -124,17 +140,18 @@ class ObjectEdit(ManifestPart):
 
 
 class ObjectMarks(ManifestPart):
-    """The edits of one class's objects in one image, in order, and its examples."""
+    """The user's edits of one class's objects in one image, in order, and the named examples."""
 
     edits: tuple[ObjectEdit, ...] = ()
     examples: tuple[Example, ...] = ()
 
 
 class Spots(ManifestPart):
-    """A spot check as `SpotCheck.to_dict` gives it.
+    """A stored spot check: random points at which the user names the true class.
 
-    `labels` is the fingerprint of what it was drawn from, and `axes` are those of its points. The
-    first `seen` points have been shown.
+    `check` is what `SpotCheck.to_dict` gives, and `axes` are the axes of its points. `labels` is
+    the fingerprint of the labels from which they were drawn. The first `seen` points have been
+    shown.
     """
 
     check: dict[str, list[Any]]
@@ -149,14 +166,18 @@ class Spots(ManifestPart):
 
 
 class Marks(ManifestPart):
-    """The analyst's work on an image that is not paint. `regions` names the ids of its mask."""
+    """The user's work on an image that is not painted: edits of objects, and a spot check.
+
+    `objects` is keyed by class id. `regions` has a name for each id of the image's mask.
+    """
 
     objects: dict[ClassId, ObjectMarks] = {}
     spots: Spots | None = None
     regions: dict[ClassId, str] = {}
 
     def __bool__(self) -> bool:
-        return bool(self.spots or any(x.edits or x.examples for x in self.objects.values()))
+        has_objects = any(marks.edits or marks.examples for marks in self.objects.values())
+        return bool(self.spots or has_objects)
 
 
 class ChannelDisplay(ManifestPart):
@@ -168,9 +189,11 @@ class ChannelDisplay(ManifestPart):
 
 
 class LayerReference(ManifestPart):
-    """Where a layer came from, and how to recognise it.
+    """Where a napari layer came from, so that it can be recognised or opened again.
 
-    `relative` starts at the project. `shape` is None for a file that was never opened.
+    `path` is absolute, and `relative` starts at the project's folder. `reader` is the plugin that
+    read the file, and `sample` names the plugin and the key of sample data. `shape` is None for a
+    file that was never opened. `scale` and `units` have one value for each of the layer's axes.
     """
 
     name: str
@@ -185,13 +208,26 @@ class LayerReference(ManifestPart):
 
 
 class Setup(ManifestPart):
-    """An image and the layers that go with it.
+    """How one image of a project is opened, and which other layers go with it.
 
-    `axes` are those that the user gave for its layer, and `file_axes` those of the whole image,
-    with the channels. The strokes of an image that `is_unused` do not train the model.
-    `digest` tells whether its pixels are still those that were worked on. If it `shares_mask`, its
-    mask serves all images that have none. If it `has_study_spacing`, its pixel size is the
-    project's. One that `is_forced` is segmented although the model does not know it.
+    Attributes
+    ----------
+    image, channels, extras, mask
+        The layers of the image, of its separate channels, of extra features, and of its mask.
+    axes, file_axes
+        The axes that the user gave for the layer, and those of the whole image with its channels.
+    looks
+        The contrast and colour map of each channel.
+    is_unused
+        Whether the image's strokes are left out of training.
+    digest
+        The `pixel_digest` of the image, which tells whether its file has been replaced.
+    shares_mask
+        Whether its mask serves all images that have none.
+    has_study_spacing
+        Whether its pixel size is the project's, and not its own.
+    is_forced
+        Whether it is segmented even if it is very different from the training images.
     """
 
     image: LayerReference
@@ -210,11 +246,20 @@ class Setup(ManifestPart):
 
 
 class StoredResult(NamedTuple):
-    """A segmentation, without the corrections that lie over it.
+    """A saved segmentation of one image, without the corrections that were painted over it.
 
-    `method` is the title of what made it, or None if it came from a file. It `is_current` if the
-    project's strokes and settings gave it. If it `is_edited`, corrections are part of its labels.
-    `review` says why it needs a look, if it does.
+    Attributes
+    ----------
+    ids
+        The class ids that `labels` may hold.
+    method
+        The title of the method that made it, or None if it was opened from a file.
+    is_current
+        Whether the project's present strokes and settings gave it.
+    is_edited
+        Whether earlier corrections have become part of `labels`.
+    review
+        Why the user should check it, or empty.
     """
 
     name: str
@@ -227,10 +272,11 @@ class StoredResult(NamedTuple):
 
 
 class StoredImage(NamedTuple):
-    """An image's part of a project: any integer arrays to save, and `SparseLabels` when loaded.
+    """One image of a project, with all the user's work on it.
 
-    `corrections` holds the corrected id plus 1, and 0 where there is none. `kept` are older
-    results that the user asked to keep. `specimen` holds the corrections of the specimen.
+    The arrays may be any integer arrays when saving, and are `SparseLabels` when loaded.
+    `corrections` holds the corrected id plus 1, and 0 where there is none. `kept` are older results
+    that the user asked to keep. `specimen` holds the corrections of the specimen's outline.
     """
 
     setup: Setup
@@ -244,27 +290,27 @@ class StoredImage(NamedTuple):
 
     @property
     def has_work(self) -> bool:
-        """Whether there is anything to lose."""
+        """Whether the image has anything painted, a result, edits of objects or a spot check."""
         return bool(self.painted or self.result or self.marks)
 
     @property
     def painted(self) -> dict[str, Any]:
-        """The arrays that were painted by hand, by their field."""
+        """The arrays that were painted by hand and are not None, by their field's name."""
         names = "strokes", "mask", "corrections", "specimen"
         arrays = {name: getattr(self, name) for name in names}
         return {name: array for name, array in arrays.items() if array is not None}
 
     def copied(self) -> "StoredImage":
-        """The same with a copy of what was painted. Empty strokes and corrections become None."""
-        copies = {name: SparseLabels.of(array) for name, array in self.painted.items()}
-        fields: dict[str, Any] = {
-            name: copy if copy.blocks or name == "mask" else None for name, copy in copies.items()
-        }
+        """Return the image with copies of its painted arrays. Only a mask stays if it is empty."""
+        fields: dict[str, Any] = {}
+        for name, array in self.painted.items():
+            copy = SparseLabels.of(array)
+            fields[name] = copy if copy.blocks or name == "mask" else None
         return self._replace(**fields)
 
 
 class Project(NamedTuple):
-    """All that is needed to carry on working. `current` is the index of the image in view."""
+    """All that the Segment widget needs to resume work. `current` indexes the image in view."""
 
     images: list[StoredImage]
     classes: dict[int, ClassStyle]

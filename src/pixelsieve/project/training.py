@@ -1,4 +1,4 @@
-"""From a project's strokes, settings and classes to its model."""
+"""Train a project's model from its strokes and settings, and give the model its classes' styles."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -25,12 +25,11 @@ def fit_strokes(
     settings: Settings,
     progress: Progress,
 ) -> "Segmenter":
-    """Select features and learn, as the settings say."""
+    """Train a new model on the strokes of some images, with a project's method and filters."""
     from pixelsieve.segmenter import Segmenter
 
-    parameters = METHODS[settings.method].parameters | settings.model_dump(
-        exclude={"method", "recipes", "families", "view"}
-    )
+    switches = settings.model_dump(exclude={"method", "recipes", "families", "view"})
+    parameters = METHODS[settings.method].parameters | switches
     presets = parameters.get("features", "auto")
     parameters["features"] = _candidates(inputs, strokes, settings, presets)
     model = Segmenter(**parameters).fit(inputs, strokes, progress=progress)
@@ -60,16 +59,22 @@ def _candidates(
     settings: Settings,
     presets: str | list[str],
 ) -> Any:
-    """The method's filters, or the chosen groups of the usual ones, and the Gabor layers'."""
-    own = [feature_from_json(entry) for entries in settings.recipes.values() for entry in entries]
+    """Return the `features` argument of `Segmenter`: the filters from which the model may choose.
+
+    They are the method's `presets`, or else the groups that the user ticked. The filters of the
+    project's Gabor layers are added to either.
+    """
+    gabors = [
+        feature_from_json(entry) for entries in settings.recipes.values() for entry in entries
+    ]
     names = [presets] if isinstance(presets, str) else presets
     if settings.families is None:
-        return [*names, *own] if own else presets
+        return [*names, *gabors] if gabors else presets
     from pixelsieve.dataset.training_set import prepare
 
-    known = prepare(inputs, strokes, settings.zero_is_class, False).calibration
-    usual = PRESETS["auto"](Layout(known.channels, known.pixel, known.is_volume))
+    calibration = prepare(inputs, strokes, settings.zero_is_class, False).calibration
+    usual = PRESETS["auto"](Layout(calibration.channels, calibration.pixel, calibration.is_volume))
     chosen = [feature for feature in usual if group_of(feature) in settings.families]
-    if not (chosen or own or inputs[0].extras):
+    if not (chosen or gabors or inputs[0].extras):
         raise InputError("There are no filters to choose from. Tick some under Image and options.")
-    return [*chosen, *own, *(name for name in names if name == PRETRAINED)]
+    return [*chosen, *gabors, *(name for name in names if name == PRETRAINED)]

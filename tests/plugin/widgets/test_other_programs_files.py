@@ -13,7 +13,7 @@ from napari_pixelsieve.layers.adapter import could_label
 from napari_pixelsieve.widgets import dialogs
 from napari_pixelsieve.widgets.batch.widget import BatchWidget
 from napari_pixelsieve.widgets.segment.widget import SegmentWidget
-from pixelsieve.batch.options import command_line
+from pixelsieve.batch import command_line
 
 PIXELS, TRUTH = scene((3, 64, 80))
 TRUTH[:, :9] = 0

@@ -1,4 +1,8 @@
-"""An image's input files: how its mask, extra images and labels are found and opened."""
+"""Find and open an image's input files: the image itself, its mask, extra images and labels.
+
+A *companion* is a file that goes with an image, such as its mask. The *full* image has the file's
+finest resolution, and the *working* image has the resolution and channels that the user chose.
+"""
 
 import math
 from collections import defaultdict
@@ -30,34 +34,42 @@ from pixelsieve.io.working_grid import (
 )
 
 LABEL_SUFFIXES = ("labels", "label", "strokes", "scribbles", "gt", "mask", "masks")
+"""What may follow an image's stem in the name of its labels. The first that exists is taken."""
+
+_TINY_FILE = 1 << 18  # bytes; to ask for the shape first would double the time to read it
 
 
 class Companions:
-    """One file for all images, or a folder in which ``x`` or ``x_SUFFIX`` goes with the image x.
+    """Finds each image's mask, labels or extra image at `place`.
 
-    With `stack`, a folder is one volume like any file. The files named in `left_out` never count.
+    `place` is one file for all images, or a folder in which ``x`` or ``x_SUFFIX`` goes with the
+    image x. With `stack`, a folder is one volume, and counts as a file. The file names in
+    `left_out` are ignored.
     """
 
     def __init__(
         self, place: PathLike, suffixes: tuple[str, ...], stack: bool, left_out: Container[str] = ()
     ) -> None:
-        self.place, self._suffixes = absolute(place), suffixes
+        self.place = absolute(place)
+        self._suffixes = suffixes
         self.is_folder = self.place.is_dir() and not (stack or paths.is_zarr(self.place))
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        endings = {*paths.FORMATS, *paths.IMPORTERS, ".zarr"}
-        for path in paths.visible_entries(self.place) if self.is_folder else ():
-            if paths.ending(path) in endings and path.name not in left_out:
-                self._by_stem[folded(stem_of(path.name))].append(path)
-
-    def find(self, item: Item) -> Path | None:
-        """The file for an image, if there is one."""
-        return next(self.candidates(item), None) if self.is_folder else self.place
+        if self.is_folder:
+            endings = {*paths.FORMATS, *paths.IMPORTERS, ".zarr"}
+            for path in paths.visible_entries(self.place):
+                if paths.ending(path) in endings and path.name not in left_out:
+                    self._by_stem[folded(stem_of(path.name))].append(path)
 
     def candidates(self, item: Item) -> Iterator[Path]:
-        """The folder's files that are named after an image: by its longer stem and by suffix."""
-        for own in sorted({item.stem, item.own_stem or item.stem}, key=lambda s: (-len(s), s)):
-            suffixed = [f"{own}{joint}{suffix}" for suffix in self._suffixes for joint in "_-"]
-            for stem in (*suffixed, own):
+        """Yield the folder's files that are named after an image, the best match first.
+
+        The longer of the image's two stems comes first, and a name with a suffix before one
+        without.
+        """
+        image_stems = {item.stem, item.own_stem or item.stem}
+        for image_stem in sorted(image_stems, key=lambda stem: (-len(stem), stem)):
+            suffixed = [f"{image_stem}{joint}{end}" for end in self._suffixes for joint in "_-"]
+            for stem in (*suffixed, image_stem):
                 found = [path for path in self._by_stem.get(folded(stem), ()) if path != item.path]
                 if len(found) > 1:
                     raise InputError(
@@ -67,21 +79,22 @@ class Companions:
                 yield from found
 
     def require(self, item: Item) -> Path:
-        """The file for an image."""
-        if (path := self.find(item)) is None:
+        """Return the file that goes with an image, or raise `InputError` if there is none."""
+        path = next(self.candidates(item), None) if self.is_folder else self.place
+        if path is None:
             raise InputError(
                 f"No file in {self.place} is named after {item.name}. Add one named {item.stem} "
-                f"or {item.stem}_{self._suffixes[0]}, with an image's ending."
+                f"or {item.stem}_{self._suffixes[0]}, with an ending such as .tif."
             )
         return path
 
 
-_TINY_FILE = 1 << 18  # bytes; to ask for the shape first would double the time to read it
-
-
 @dataclass(frozen=True)
 class ImageFiles:
-    """All that is needed, in any process, to open one image."""
+    """The paths of one image, its mask and its extra images, and the options for reading them.
+
+    It holds no pixels, so it can be sent to another process.
+    """
 
     item: Item
     reading: Reading
@@ -90,88 +103,101 @@ class ImageFiles:
 
     @property
     def paths(self) -> list[Path]:
-        """The files on which a result depends."""
-        return [self.item.path, *self.extras.values(), *filter(None, [self.mask])]
+        """The files on which a result depends: the image, its extra images, and any mask."""
+        masks = [self.mask] if self.mask else []
+        return [self.item.path, *self.extras.values(), *masks]
 
     def open(self) -> ImageInputs:
-        """Open the files as the user's options say. Large ones are read when they are sliced."""
-        return self._completed(*self._unread())
+        """Open the image with its mask and extra images. Large ones are read only when sliced."""
+        working, full = self._open_working_and_full()
+        return self._with_companions(working, full)
 
     def open_if_small(self, most_pixels: int) -> ImageInputs | None:
-        """Like `open`, but None for a larger image, whose pixels are then not decoded."""
+        """Open the files as `open` does, or return None if the image exceeds `most_pixels`."""
+        # PNG and JPEG are decoded when they are opened, so ask their header for the size first.
         if self.reading.view == View() and picture_size(self.item.path) > most_pixels:
             return None
-        image, full = self._unread()
-        return None if math.prod(image.label_shape) > most_pixels else self._completed(image, full)
+        working, full = self._open_working_and_full()
+        if math.prod(working.label_shape) > most_pixels:
+            return None
+        return self._with_companions(working, full)
 
     def open_full(self) -> Image:
-        """The image alone, at full resolution and with all its channels. It may be unread."""
+        """Open the image alone, at full resolution and with all channels. It may stay on disk."""
         path, axes = self.item.path, self.reading.axes
         image = _open(path, axes) if self.reading.view == View() else open_image(path, axes)
-        return self._restated(image, image)
+        return self._with_user_spacing(image, image)
 
     def open_labels(self) -> ImageInputs:
-        """Like `open`, for a file that holds ids."""
+        """Open the main file as labels and not as an image, together with its mask."""
         labels = read_labels(self.item.path, lazy=True, axes=self.reading.axes)
-        labels = self._restated(labels, labels)
-        return self._completed(labels, labels)
+        labels = self._with_user_spacing(labels, labels)
+        return self._with_companions(labels, labels)
 
-    def _unread(self) -> tuple[Image, Image]:
-        """The image that is worked on, and that at full resolution."""
-        image = full = self.open_full()
-        if (view := self.reading.view) != View():
-            image = open_view(self.item.path, view, self.reading.axes, full)
-            if view.level or view.pixel_size:
-                image = self._restated(image, full)
-        return image, full
+    def _open_working_and_full(self) -> tuple[Image, Image]:
+        """Return the image at the chosen resolution and channels, and the image as it is stored."""
+        full = self.open_full()
+        view = self.reading.view
+        if view == View():
+            return full, full
+        working = open_view(self.item.path, view, self.reading.axes, full)
+        if view.level or view.pixel_size:
+            working = self._with_user_spacing(working, full)
+        return working, full
 
-    def _completed(self, image: Image, full: Image) -> ImageInputs:
-        extras = {n: self._beside(image, full, path, "mean") for n, path in self.extras.items()}
+    def _with_companions(self, image: Image, full: Image) -> ImageInputs:
+        """Open the extra images and the mask, on the grid of the working `image`."""
+        extras = {
+            name: self._companion(image, full, path, is_mask=False)
+            for name, path in self.extras.items()
+        }
         inputs = ImageInputs(image, extras)
         if self.mask and self.mask.suffix.lower() in REGION_ENDINGS:
             mask, names = regions_on_working_grid(self.mask, full, image)
             inputs = replace(inputs, mask=mask, region_names=names)
         elif self.mask:
-            inputs = replace(inputs, mask=self._beside(image, full, self.mask, "middle"))
+            inputs = replace(inputs, mask=self._companion(image, full, self.mask, is_mask=True))
         return inputs.each_replaced(loaded_if_small)
 
-    def _restated(self, image: Image, full: Image) -> Image:
-        """Give a level its name, and the user's pixel size, which is that of `full`."""
-        spacing, units = self.reading.spacing, self.reading.units
+    def _with_user_spacing(self, image: Image, full: Image) -> Image:
+        """Give an image the item's name and the user's pixel size, which is stated for `full`."""
+        spacing = self.reading.spacing
+        units = standard_unit(self.reading.units) or self.reading.units
         if self.reading.default_spacing and not spacing:
-            unit = standard_unit(units) or units
-            sized = with_default_spacing(image, self.reading.default_spacing, unit, full)
+            sized = with_default_spacing(image, self.reading.default_spacing, units, full)
             return replace(sized, name=self.item.name)
         if spacing and len(spacing) == 1:
             spacing *= len(image.spatial_axes)
         if spacing and image is not full:
             sizes = dict(zip(full.spatial_axes, spacing, strict=False))
             spacing = tuple(sizes[a] * reduction(full, image, a) for a in image.spatial_axes)
-        units = standard_unit(units) or units or image.units
+        units = units or image.units
         if spacing and image.origin and image.units and units in MICROMETRES:
             factor = MICROMETRES[image.units] / MICROMETRES[units]
             image = replace(image, origin=tuple(factor * start for start in image.origin))
         return replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
 
-    def _beside(self, image: Image, full: Image, path: Path, merging: Merging) -> Image:
-        axes_first, is_mask = bool(self.reading.axes), merging == "middle"
+    def _companion(self, image: Image, full: Image, path: Path, is_mask: bool) -> Image:
+        """Read a mask or an extra image, with one value for each pixel of the working `image`."""
+        axes_first = bool(self.reading.axes)
 
         def read(on: Image) -> Image:
-            read = partial(_open, path)
-            return read_beside(on, read, path.name, axes_first, repeat=is_mask, pad=is_mask)
+            opener = partial(_open, path)
+            return read_beside(on, opener, path.name, axes_first, repeat=is_mask, pad=is_mask)
 
+        merging: Merging = "middle" if is_mask else "mean"
         return on_working_grid(at_either_level(read, full, image), image, merging)
 
 
 def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:
-    """A function that finds an image's mask, and those of its extra images that are named."""
-    masks = reading.mask and Companions(reading.mask, ("mask", "masks"), reading.stack)
+    """Return a function that finds an image's mask, and the extra images named in `extras`."""
+    masks = Companions(reading.mask, ("mask", "masks"), reading.stack) if reading.mask else None
     given = [name for name in extras if name in reading.extras]
-    others = {name: Companions(reading.extras[name], (name,), reading.stack) for name in given}
+    finders = {name: Companions(reading.extras[name], (name,), reading.stack) for name in given}
 
     def find(item: Item) -> ImageFiles:
-        found = {name: companions.require(item) for name, companions in others.items()}
-        return ImageFiles(item, reading, masks.require(item) if masks else None, found)
+        extra_paths = {name: finder.require(item) for name, finder in finders.items()}
+        return ImageFiles(item, reading, masks.require(item) if masks else None, extra_paths)
 
     return find
 
@@ -183,7 +209,10 @@ def _open(path: Path, axes: str | None) -> Image:
 
 
 def for_channels(inputs: ImageInputs, count: int) -> ImageInputs:
-    """Give a model of `count` channels the colours of an RGB file that happens to be grey."""
+    """Restore the three channels of an RGB file that was read as grey, if `count` is 3.
+
+    `count` is the number of channels that the model expects.
+    """
     image = inputs.image
     if count == 3 and isinstance(image, EqualColours):
         return replace(inputs, image=image.in_colour())

@@ -1,4 +1,8 @@
-"""Find the images of a batch, and give each a name that no other has."""
+"""Find the images of a batch, and give each a name that no other image has.
+
+An image's *name* is shown in tables and messages, such as ``plate1/x.tif``. Its *stem* is how the
+file names of its results begin, such as ``plate1_x``.
+"""
 
 import os
 import unicodedata
@@ -15,9 +19,10 @@ from pixelsieve.io.paths import PathLike, stem_of, without_channel
 
 
 class Item(NamedTuple):
-    """An image: its absolute path, what messages and tables call it, and how its results begin.
+    """One image of a batch, with its absolute path, its name in tables, and its results' stem.
 
-    `own_stem` is the stem that it has among the inputs, if the output folder has given it another.
+    The results folder may know the image under another stem than the inputs alone would give it.
+    `own_stem` then keeps the stem from the inputs, by which a mask or labels can still be found.
     """
 
     path: Path
@@ -29,99 +34,110 @@ class Item(NamedTuple):
 def find_items(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Item]:
-    """The images that files and folders stand for. A batch's result counts only if it is named."""
+    """List the images in files and folders. Results of a batch inside a folder are skipped."""
     paths = []
     for place in absolute_paths(inputs):
         inside = [place] if reading.stack else find_images(place, reading.recursive)
         paths += [path for path in inside if path == place or not is_result(path)]
     if reading.channels_by:
         paths = join_channels(paths, reading.channels_by)
-    found: dict[Path, Item] = {}
+    by_real_path: dict[Path, Item] = {}
     for path in paths:
-        above = path.parent.parent if path.parent.is_file() else path.parent
+        # A path may lead into a file, as a.h5/dataset does. The name then starts with that file.
+        folder = path.parent.parent if path.parent.is_file() else path.parent
         for image in images_in(path):
-            found.setdefault(image.resolve(), _item(image, image.relative_to(above).parts))
-    if not found:
+            by_real_path.setdefault(image.resolve(), _item(image, image.relative_to(folder).parts))
+    if not by_real_path:
         raise InputError("There are no images to work on. Give image files, or their folder.")
-    return _named(list(found.values()))
+    return _with_unique_stems(list(by_real_path.values()))
 
 
 def items_at(places: Iterable[Path]) -> list[Item]:
-    """The images at exactly these absolute paths, whether or not they are there."""
+    """Return one named item for each absolute path. The files need not exist."""
     items = []
     for place in places:
         file = next((parent for parent in place.parents if parent.is_file()), place)
         items.append(_item(place, place.relative_to(file.parent).parts))
-    return _named(items)
+    return _with_unique_stems(items)
 
 
 def find_unread(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Path]:
-    """The files in the input folders that are neither read as images nor written by a batch."""
+    """List the files in the input folders that are neither read as images nor a batch's results."""
     unread = unread_files(absolute_paths(inputs), reading.recursive, reading.stack)
     return [path for path in unread if not is_result(path)]
 
 
 def absolute_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
-    """One path or several, each made `absolute`."""
+    """Turn one path, or several, into a list of absolute paths."""
     return list(map(absolute, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
 
 
 def longer_names(item: Item) -> Iterator[Item]:
-    """The item, and then ever longer names for it: with its ending, its folders or a number."""
+    """Yield the item, and then ever longer names for it: with its folders, ending or a number."""
     yield item
     for depth in range(item.name.count("/") + 1, len(item.path.parts)):
         longer = _item(item.path, item.path.parts[-depth:])
-        yield from (longer, longer._replace(stem=longer.stem + _ending(item)))
+        yield longer
+        yield longer._replace(stem=longer.stem + _ending(item))
     for number in count(2):
         yield Item(item.path, f"{item.name} ({number})", f"{item.stem}_{number}")
 
 
 def _ending(item: Item) -> str:
+    """Return an image's file ending as a suffix for its stem, such as ``_ome_tif``."""
     return item.path.name.removeprefix(stem_of(item.path.name)).replace(".", "_")
 
 
 def absolute(path: PathLike) -> Path:
-    """A path that means the same in any process. A link keeps its own name."""
+    """Make a path absolute, and resolve its folders. A symbolic link at its end keeps its name."""
     path = Path(path).absolute()
     return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
 
 
 def folded(name: str) -> str:
-    """The form in which names are equal on file systems that ignore case and composition."""
+    """Return a name in lower case and normal Unicode form, as some file systems compare names."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _named(found: list[Item]) -> list[Item]:
+def _with_unique_stems(items: list[Item]) -> list[Item]:
+    """Return the items in their order, with longer names for those that share a stem."""
     groups: dict[str, list[Item]] = defaultdict(list)
-    for item in found:
+    for item in items:
         groups[folded(item.stem)].append(item)
-    items, taken = {}, {stem for stem, group in groups.items() if len(group) == 1}
+    taken = {stem for stem, group in groups.items() if len(group) == 1}
+    renamed: dict[Path, Item] = {}
     for group in groups.values():
-        for item in group if len(group) == 1 else _disambiguated(group, taken):
-            items[item.path] = item
-    return [items[item.path] for item in found]
+        if len(group) > 1:
+            renamed.update((item.path, item) for item in _disambiguated(group, taken))
+    return [renamed.get(item.path, item) for item in items]
 
 
 def _item(path: Path, parts: tuple[str, ...]) -> Item:
+    """Make an item whose name and stem consist of `parts`, the last components of its path."""
     parts = tuple(part.removesuffix(":\\") for part in parts)  # a drive, on Windows
     return Item(path, "/".join(parts), without_channel("_".join(map(stem_of, parts))))
 
 
 def _disambiguated(group: list[Item], taken: set[str]) -> Iterable[Item]:
-    """Add the folders that differ, then the ending, and a number if even those are alike."""
+    """Rename images that share a stem, and add their new stems to `taken`.
+
+    Each gets the folders in which the paths differ, then its file ending if that is not enough, and
+    at last a number.
+    """
     folders = (item.path.parts[: -item.name.count("/") - 1] for item in group)
     levels = zip(*folders, strict=False)
-    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
-    longer = [_item(item.path, item.path.parts[shared:]) for item in group]
+    common_depth = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+    longer = [_item(item.path, item.path.parts[common_depth:]) for item in group]
     stems = Counter(folded(item.stem) for item in longer)
     for item in longer:
         wanted = item.stem
         if stems[folded(wanted)] > 1:
             wanted += _ending(item)
-        stem, number = wanted, 1
+        stem = wanted
+        numbers = count(2)
         while folded(stem) in taken:
-            stem = f"{wanted}_{(number := number + 1)}"
+            stem = f"{wanted}_{next(numbers)}"
         taken.add(folded(stem))
         yield item._replace(stem=stem)

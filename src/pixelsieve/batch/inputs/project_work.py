@@ -1,10 +1,15 @@
-"""What a project brings to a batch: the work on each of its images, and its model."""
+"""What a project brings to a batch: its images, the user's work on each of them, and its model.
+
+The *work* on an image is all that the user did to it in the Segment widget: its mask, corrections,
+edits of objects, axes and pixel size.
+"""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,16 +30,17 @@ from pixelsieve.segmentation.corrections import corrected_ids
 from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
 
-_DENSE_PIXELS = 1 << 26
+_DENSE_PIXELS = 1 << 26  # stored labels up to this size become a plain array
 _UNTOUCHED = StoredImage(Setup(image=LayerReference(name="")))
 
 
 @dataclass(frozen=True, eq=False)
 class ImageWork:
-    """A project's work on one image. The default is none. It can be sent to a cluster's workers.
+    """The user's work on one image of a project. ``ImageWork()`` stands for no work.
 
-    `stored.mask` is the mask that applies, which may be another image's. `classes` are all
-    the project's: a correction may hold one that the model lacks.
+    `stored.mask` is the mask that applies, which may be shared from another image. `classes` holds
+    all classes of the project, because a correction may use a class that the model lacks. It can be
+    sent to a cluster's workers.
     """
 
     stored: StoredImage = _UNTOUCHED
@@ -42,12 +48,12 @@ class ImageWork:
 
     @property
     def is_forced(self) -> bool:
-        """Whether the image is segmented even if the model does not know it."""
+        """Whether the image is segmented even if it is very different from the training images."""
         return self.stored.setup.is_forced or self.stored.strokes is not None
 
     @property
     def has_corrections(self) -> bool:
-        """Whether its labels were corrected by hand."""
+        """Whether the image's labels were corrected by hand, or were opened from a file."""
         corrections = self.stored.corrections
         return bool(corrections and corrections.blocks) or self._given_labels is not None
 
@@ -59,16 +65,22 @@ class ImageWork:
 
     @cached_property
     def digest(self) -> str:
-        """A digest of all in the work that decides the results."""
+        """A digest of all parts of the work that change the results.
+
+        It is stored in results folders, and includes the `repr` of each corrected class's style.
+        """
         stored = self.stored
         setup = stored.setup
-        arrays = stored.mask, stored.corrections, self._given_labels
-        marks = {i: own.model_dump_json() for i, own in stored.marks.objects.items()}
-        names = [self.classes.get(label) for label in sorted(corrected_ids(stored.corrections))]
-        facts = setup.file_axes or setup.axes, setup.image.scale, setup.image.units, marks, names
+        marks = {label: marks.model_dump_json() for label, marks in stored.marks.objects.items()}
+        styles = [self.classes.get(label) for label in sorted(corrected_ids(stored.corrections))]
+        facts = setup.file_axes or setup.axes, setup.image.scale, setup.image.units, marks, styles
         digest = hashlib.sha256(repr(facts).encode())
-        digest.update(repr(stored.marks.regions).encode() if stored.marks.regions else b"")
-        for labels in (*arrays, *filter(None, [stored.specimen])):
+        if stored.marks.regions:
+            digest.update(repr(stored.marks.regions).encode())
+        arrays = [stored.mask, stored.corrections, self._given_labels]
+        if stored.specimen:
+            arrays.append(stored.specimen)
+        for labels in arrays:
             blocks = labels.blocks if labels else {}
             digest.update(repr((labels and labels.shape, sorted(blocks))).encode())
             for place in sorted(blocks):
@@ -76,7 +88,7 @@ class ImageWork:
         return digest.hexdigest()
 
     def with_axes(self, files: ImageFiles) -> ImageFiles:
-        """Return the files with the axes that the image has in the project."""
+        """Return `files`, set to read the image with the axes that it has in the project."""
         setup = self.stored.setup
         if not (setup.file_axes or setup.axes):
             return files
@@ -84,10 +96,15 @@ class ImageWork:
         def given(axes: str | None) -> ImageFiles:
             return replace(files, reading=replace(files.reading, axes=axes))
 
-        return given(opened_as(setup, lambda axes: given(axes).open_full())[1])
+        _, needed_axes = opened_as(setup, lambda axes: given(axes).open_full())
+        return given(needed_axes)
+
+    def open(self, files: ImageFiles) -> ImageInputs:
+        """Open an image with the axes, the pixel size and the mask that it has in the project."""
+        return self.laid_on(self.with_axes(files).open())
 
     def laid_on(self, inputs: ImageInputs) -> ImageInputs:
-        """Give an opened image its pixel size and its mask."""
+        """Give an opened image the pixel size and the mask that it has in the project."""
         stored = self.stored
         inputs = replace(inputs, image=as_worked_on(stored.setup, inputs.image))
         if stored.mask is None:
@@ -97,7 +114,11 @@ class ImageWork:
         return replace(inputs, mask=mask, region_names=stored.marks.regions)
 
     def applied_to(self, result: Segmentation, mask: Image | None) -> Segmentation:
-        """Return a model's result as the project shows it. The model has heeded the `mask`."""
+        """Add the project's corrections, edits of objects, names and colours to a model's result.
+
+        If the project holds current labels for the image, they replace the model's. The model has
+        applied `mask` already, so it is needed only for labels and corrections from the project.
+        """
         stored = self.stored
         image = result.image
         names = dict(result.names)
@@ -116,8 +137,15 @@ class ImageWork:
         return result.with_marks(stored.marks)
 
 
+class ImageJob(NamedTuple):
+    """One image of a batch: its input files, and a project's work on it."""
+
+    files: ImageFiles
+    work: ImageWork
+
+
 class ProjectWork:
-    """A project as a batch sees it."""
+    """Gives a batch a project's images, options and model, and the work on each image."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -126,7 +154,10 @@ class ProjectWork:
 
     @property
     def key(self) -> str:
-        """What marks the results that a later export may replace. Another method's stay."""
+        """The mark on this project's results: a later export replaces only those with its mark.
+
+        It includes the method, so that results of two methods do not replace each other.
+        """
         project = self._project
         return project.study.key and f"{project.study.key} {project.settings.method}"
 
@@ -137,7 +168,7 @@ class ProjectWork:
         return [self.named(item) for item in items_at(self._by_path)]
 
     def named(self, item: Item) -> Item:
-        """Return an image under its name in the project, if it has one."""
+        """Return the item under the name that the project gives it, if it is in the project."""
         stored = self._by_path.get(item.path)
         return item._replace(name=stored.setup.image.name) if stored else item
 
@@ -147,13 +178,15 @@ class ProjectWork:
         if project.study.spacing and not (given.spacing or given.default_spacing):
             given = replace(given, default_spacing=project.study.spacing, units=project.study.units)
         if given.objects is None:
-            marked = (label for image in project.images for label in image.marks.objects)
-            counted = project.study.objects
-            given = replace(given, objects=next(marked, None) if counted is None else counted)
+            class_id = project.study.objects
+            if class_id is None:
+                edited = (label for image in project.images for label in image.marks.objects)
+                class_id = next(edited, None)
+            given = replace(given, objects=class_id)
         return given
 
     def on(self, item: Item) -> ImageWork:
-        """Return the work on an image. One outside the project gets only the shared mask."""
+        """Return the work on an image. An image outside the project gets only the shared mask."""
         stored = self._by_path.get(item.path, _UNTOUCHED)
         if self._sharing and stored.mask is None and stored.setup.mask is None:
             setup = stored.setup.model_copy(update={"mask": self._sharing.setup.mask})
@@ -162,11 +195,11 @@ class ProjectWork:
         return ImageWork(stored._replace(kept=()), self._project.classes)
 
     def completed(self, files: ImageFiles, needed: list[str]) -> ImageFiles:
-        """Add the files of an image's mask, and of the extra layers that are `needed`."""
+        """Add the project's files for the mask and for the `needed` extra layers to `files`."""
         stored = self.on(files.item).stored
         setup = stored.setup
         if files.item.path in self._by_path:
-            _file_of(setup.image)
+            _file_of(setup.image)  # refuses an image that has no file
         if any(channel.path != setup.image.path for channel in setup.channels):
             raise InputError(
                 f"The channels of {setup.image.name} come from several files. Export the project "
@@ -189,15 +222,17 @@ class ProjectWork:
 
     @cached_property
     def _painted(self) -> list[StoredImage]:
+        """The images whose strokes train the model."""
         images = self._project.images
         return [x for x in images if x.strokes is not None and not x.setup.is_unused]
 
     @property
     def _extra_names(self) -> list[str]:
-        """The names by which a model knows the extra layers: those of the first painted image."""
+        """The model's names for the extra layers: their names on the first painted image."""
         return [reference.name for image in self._painted[:1] for reference in image.setup.extras]
 
     def _trained(self, progress: Progress) -> Segmenter:
+        """Train a model on the project's strokes, with the images read from their files."""
         settings = self._project.settings
         if not self._painted:
             raise InputError(
@@ -210,27 +245,27 @@ class ProjectWork:
             item = Item(_place(image.setup.image), image.setup.image.name, "")
             work = self.on(item)
             files = self.completed(ImageFiles(item, reading, None, {}), self._extra_names)
-            opened = work.laid_on(work.with_axes(files).open())
-            labels = opened.image.like(
-                conformed(image.strokes, opened.image, opened.image.label_axes)
-            )
+            opened = work.open(files)
+            painted = conformed(image.strokes, opened.image, opened.image.label_axes)
+            labels = opened.image.like(painted)
             inputs.append(opened)
             strokes.append(find_strokes(labels, settings.zero_is_class, opened.mask))
         return fit_strokes(inputs, strokes, settings, progress)
 
 
 def _laid_out(image: Image, labels: SparseLabels) -> Image:
-    """Labels of a moderate size are quicker to measure and to write as a plain array."""
+    """Give stored labels the image's axes. Small ones become a plain array, which is quicker."""
     data = conformed(labels, image, image.label_axes)
     return image.like(np.asarray(data) if data.size <= _DENSE_PIXELS else data)
 
 
 def _place(reference: LayerReference) -> Path:
-    """An image's path. One without a file gets its name, so that it can fail alone."""
+    """Return an image's absolute path. Without a file its name serves, so that it fails alone."""
     return absolute(reference.path or reference.name or "image")
 
 
 def _file_of(reference: LayerReference) -> Path:
+    """Return the absolute path of a layer's file, or raise `InputError` if it has no file."""
     if reference.path is None:
         raise InputError(
             f"The layer '{reference.name}' has no file. Export the project from the Segment "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelsieve.batch.inputs.files import for_channels
-from pixelsieve.batch.labelled.training import LabelledImage
+from pixelsieve.batch.labelled.pairing import LabelledImage
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.results.record import result_detector
 from pixelsieve.image.boxes import Region
@@ -19,9 +19,18 @@ from pixelsieve.segmenter import Segmenter
 
 
 class Evaluation(NamedTuple):
-    """The scores of all images' pixels together (None if all failed), and of each by its name.
+    """A model's scores on labelled images.
 
-    `circular` names the images whose labels are this model's own result, and so prove nothing.
+    Attributes
+    ----------
+    pooled
+        The scores over the pixels of all images together, or None if all images failed.
+    images
+        The scores of each image, by its name.
+    failures
+        The images that could not be scored.
+    circular
+        The names of the images whose labels are this model's own result, and so prove nothing.
     """
 
     pooled: Scores | None
@@ -49,24 +58,33 @@ def evaluate(
     Evaluation
         The scores, and the images that could not be scored.
     """
-    counted, is_own, failures = {}, {}, []
+    counts: dict[str, Pairs] = {}
+    circular = []
+    failures = []
     for example, share in shared_out(progress, examples):
         name = example.files.item.name
         try:
-            counted[name], is_own[name] = _count(model, example, share)
+            counts[name], is_circular = _count(model, example, share)
         except FAILURES as error:
             failures.append(failed(name, error))
-    images = {name: class_scores(pairs, model.class_names_) for name, pairs in counted.items()}
-    pooled = class_scores(sum(counted.values(), Pairs()), model.class_names_) if counted else None
-    return Evaluation(pooled, images, failures, [name for name, own in is_own.items() if own])
+            continue
+        if is_circular:
+            circular.append(name)
+    images = {name: class_scores(pairs, model.class_names_) for name, pairs in counts.items()}
+    pooled = class_scores(sum(counts.values(), Pairs()), model.class_names_) if counts else None
+    return Evaluation(pooled, images, failures, circular)
 
 
 def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> tuple[Pairs, bool]:
-    """The counts, and whether the labels are a result that equals the model's."""
+    """Count one image's pixels by true and predicted id.
+
+    Return the counts, and whether the labels are a saved prediction that equals this model's.
+    """
     files = replace(example.files, reading=example.files.reading.with_defaults(model.view_))
     opened = for_channels(files.open(), model.model_.calibration.channels)
-    found = example._replace(files=files).read(opened.image, not model.classes_[0])
-    (imported,) = match_classes([found], known=model.class_names_)
+    zero_is_class = bool(model.classes_[0] == 0)
+    imported = example._replace(files=files).read(opened.image, zero_is_class)
+    (imported,) = match_classes([imported], known=model.class_names_)
     predictor = model.predictor(opened, force=True)
     labels = replace(imported.strokes, name=example.path.name)
 

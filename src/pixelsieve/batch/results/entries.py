@@ -1,4 +1,8 @@
-"""What the record of a results folder keeps about each image and each file."""
+"""What the record of a results folder keeps about each image and each file.
+
+The fields of these classes are the keys in the stored record, so their names must not change. A
+*fingerprint* is a short digest, as `fingerprints.py` describes.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,11 +27,11 @@ class RecordedImage:
     Attributes
     ----------
     stem, name
-        How its results' names begin, and what tables call it. Neither ever changes.
+        How the file names of its results begin, and what tables call it. Neither ever changes.
     path, relative
-        Where it was last seen: absolute, and from the output folder.
+        Where the image was last seen: as an absolute path, and relative to the results folder.
     content
-        Its fingerprint. Version 1 of the record had neither this nor the paths.
+        The fingerprint of its file. Version 1 of the record had neither this nor the paths.
     """
 
     stem: str
@@ -39,9 +43,22 @@ class RecordedImage:
 
 @dataclass(frozen=True)
 class Geometry:
-    """What is needed to measure labels besides their pixels. An editor may not keep it.
+    """The axes, pixel size and other metadata that are needed to measure a file of labels.
 
-    `left_out` names the classes that have no share, and `regions` the ids of the mask.
+    The record keeps them, because a program in which the user corrects the labels may drop them.
+
+    Attributes
+    ----------
+    no_data
+        The lowest and the highest id that stand for pixels without data.
+    surround
+        The corners of a reconstruction, which are not measured.
+    has_orientation
+        Whether the image's file states its orientation in space.
+    specimen_void
+        The class of the pores and the air, if only the inside of the specimen is measured.
+    left_out, regions
+        The names of the classes that no fraction counts, and of the mask's regions, by id.
     """
 
     axes: str
@@ -58,7 +75,7 @@ class Geometry:
 
     @classmethod
     def of(cls, labels: Image, surround: Surround | None = None) -> Self:
-        """Describe some labels, and what is left out of their measurements."""
+        """Return the geometry of a label image, with the `surround` that is not measured."""
         return cls(
             labels.axes,
             labels.label_shape,
@@ -85,18 +102,18 @@ class Geometry:
 
 @dataclass(frozen=True, kw_only=True)
 class _File:
-    """A file in the folder.
+    """The fields that the record keeps for every file in the results folder.
 
     Attributes
     ----------
     file, content
-        Its name, and its fingerprint.
+        The file's name, and the fingerprint of its bytes.
     stem
-        The `RecordedImage` that it belongs to. Tables and copied labels have none.
+        The stem of its `RecordedImage`. It is empty for tables, and for labels that were copied in.
     model, task
-        The fingerprints of the model, and of all that decided the file.
+        The model's fingerprint, and the `task_fingerprint` of model, inputs and options together.
     project
-        Which project exported it, and with which method. A plain batch leaves it empty.
+        The key of the project and method that exported the file. A plain batch leaves it empty.
     """
 
     file: str
@@ -113,9 +130,14 @@ class _File:
 
 @dataclass(frozen=True, kw_only=True)
 class PlainEntry(_File):
-    """A file that is not measured. An export names the content that it was `made_from`.
+    """The entry of a file that is not measured: probabilities, uncertainty, an export or a table.
 
-    A plot may bring its numbers along, as `rows` of the folder's `table` of that name.
+    Attributes
+    ----------
+    made_from
+        For an export, the `content` of the labels or objects from which it was made.
+    table, rows
+        For a plot, the name of the table that lists its numbers, and its rows in that table.
     """
 
     kind: Literal["probabilities", "uncertainty", "export", "table"]
@@ -124,27 +146,31 @@ class PlainEntry(_File):
     rows: list[dict[str, Cell]] = field(default_factory=list)
 
     def follows(self, source: _File) -> bool:
-        """Whether it was made from a file as that is now."""
+        """Return whether this export was made from the present content of the file `source`."""
         return (self.task, self.made_from) == (source.task, source.content)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LabelsEntry(_File):
-    """A file of labels, with its measurements.
+    """The entry of a file of labels, with its measurements.
 
     Attributes
     ----------
     pixels
-        The fingerprint of the labels as they were written.
-    is_changed, has_corrections
-        Whether the file now holds other labels, and whether a project's corrections are in them.
+        The fingerprint of the ids as the batch wrote them.
+    is_changed
+        Whether the file now holds other ids than the batch wrote.
+    has_corrections
+        Whether the batch wrote them with a project's corrections.
     check
-        The columns that say how well the model knows the image.
-    rows, planes
-        Its measurements, and for a stack the pixels of each time point, plane and class.
+        The table's columns that compare the image with the training images, by their names.
+    rows
+        The measurements of the classes.
+    planes
+        For a stack, the pixel counts by time point, plane and class.
     earlier_rows
-        If an earlier release wrote it: the rows as the model gave them. They are all that
-        tells that model, whose fingerprint has changed with its file format.
+        The rows as the model gave them, if an earlier release wrote the file. Only they identify
+        that model, because a model's fingerprint changes with its file format.
     """
 
     kind: Literal["labels"] = "labels"
@@ -164,16 +190,16 @@ class LabelsEntry(_File):
 
     @property
     def change(self) -> str:
-        """What tells these labels from those that were written: their content, if it differs."""
+        """The file's fingerprint if its ids were changed after the batch, and otherwise empty."""
         return self.content if self.is_changed else ""
 
     @property
     def names(self) -> dict[int, str]:
-        """The name of each class."""
+        """The name of each class, by its id."""
         return {row.class_id: row.class_name for row in self.rows} | self.geometry.left_out
 
     def profile(self, name: str = "") -> Profile:
-        """Return the pixels by time point and plane."""
+        """Return each class's pixel count by time point and plane. `name` is the image's name."""
         rows = [row for row in self.rows if not row.region]
         names = {row.class_id: row.class_name for row in rows}
         pixels = self.planes or np.reshape([row.pixels for row in rows], (-1, 1, len(names)))
@@ -182,18 +208,20 @@ class LabelsEntry(_File):
 
 @dataclass(frozen=True, kw_only=True)
 class ObjectsEntry(_File):
-    """A file of one class's objects.
+    """The entry of a file that holds the separated objects of one class.
 
     Attributes
     ----------
     pixels, is_changed, has_corrections
-        As for labels. The corrections are a project's edits of objects.
+        As in `LabelsEntry`. The corrections are a project's edits of objects.
     labels_change
-        The `change` of the labels that they were measured with.
-    counts, specks
-        Their number at each time point, and what was dropped, if that is known.
+        What `LabelsEntry.change` was when the objects were measured.
+    counts
+        The number of objects at each time point.
+    specks
+        The objects that were dropped as too small, if that is known.
     rows_file, columns
-        The file beside the record that holds their rows, and the names of its columns.
+        The file beside the record that holds a row for each object, and its columns' names.
     """
 
     kind: Literal["objects"] = "objects"

@@ -1,7 +1,8 @@
-"""Fingerprints: short digests of what a model, a file or an array of labels holds.
+"""Fingerprints: short digests that tell whether a model or a file is still the same.
 
-A file is known by its content, so a copy has the same fingerprint. Its sizes and times only save
-reading it again.
+A file is known by its *content*, so a copy has the same fingerprint. Its *state* is a digest of its
+size and times, which only saves reading the file again. A state is *settled* if the file is old
+enough that any later change must show in its times.
 """
 
 import dataclasses
@@ -26,15 +27,15 @@ from pixelsieve.storage.atomic import replacing
 from pixelsieve.storage.changes import changed_ns
 from pixelsieve.storage.digests import json_digest
 
-_PIECE_BYTES = 1 << 24
+_PIECE_BYTES = 1 << 24  # what one thread reads and digests; stored fingerprints depend on it
 _CLOCK_STEP_NS = 2 * 10**9  # FAT's: a second change within it may leave a file's times as they were
 _DESKTOP_FILES = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
 _SCENE_FILES: dict[Hashable, list[str]] = {}
-"""The digests of the last file with scenes, or it would be read whole for each of them."""
+"""The digests of the last file that holds several images, so it is not read again for each."""
 
 
 class Fingerprint(NamedTuple):
-    """The digest and `size` of a path's `content` in a `state`.
+    """The digest of a path's bytes (`content`), their `size`, and the `state` that they were in.
 
     If it `is_settled`, the files were old enough for any later change to show in their state.
     """
@@ -46,7 +47,11 @@ class Fingerprint(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """The files behind a path, with their names and sizes, and a digest of their times."""
+    """The list of files behind a path, and a digest of their sizes and times. Nothing is read.
+
+    `inner` is the part of the path that leads into a file, such as a scene's number. `files` holds
+    a name, a path and a size in bytes for each file.
+    """
 
     path: Path
     inner: str
@@ -62,7 +67,7 @@ class Snapshot(NamedTuple):
     def fingerprint(
         self, known: Fingerprint | None = None, progress: Progress = silent
     ) -> Fingerprint:
-        """Read the files, in pieces on all cores, unless `known` is of the same state."""
+        """Read the files and return their fingerprint, or return `known` if they are unchanged."""
         if known and known.state == self.state:
             return known
         key = tuple(file for _, file, _ in self.files), self.state
@@ -75,36 +80,55 @@ class Snapshot(NamedTuple):
         return Fingerprint(content, self.size, self.state, self.is_settled)
 
     def _digests(self, progress: Progress) -> list[str]:
+        """Return a digest for each piece of each file. Several pieces are read on all cores."""
         pieces = [
             (file, start, min(size - start, _PIECE_BYTES))
             for _, file, size in self.files
             for start in range(0, size, _PIECE_BYTES)
         ]
+        apply = thread_map if len(pieces) > 1 else map
         digests: list[str] = []
-        for piece in (thread_map if len(pieces) > 1 else map)(_piece_digest, pieces):
+        for digest in apply(_piece_digest, pieces):
             if digests:
-                progress(len(digests) / len(pieces), "Taking its fingerprint")
-            digests.append(piece)
+                progress(len(digests) / len(pieces), "Computing the file's checksum")
+            digests.append(digest)
         return digests
 
 
 def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
-    """List the files behind a path. With `follow_links`, those that it refers to count too."""
+    """List the files behind a path, with their sizes and times.
+
+    With `follow_links`, the files that a header refers to count too, such as the other planes of an
+    OME-TIFF.
+    """
+    files = []
+    states = []
+    newest = 0
     with as_input_error(path):
         outer, inner = paths.split_inner(path)
-        if outer.is_dir():
-            inside = outer.rglob("*") if paths.is_zarr(outer) else paths.visible_entries(outer)
-            kept = (f for f in inside if f.is_file() and not f.name.startswith(_DESKTOP_FILES))
-            named = sorted((file.relative_to(outer).as_posix(), file) for file in kept)
-        else:
-            linked = source_files(outer / inner) if follow_links else []
-            named = [("", file) for file in sorted([outer, *linked])]
-        found = [(name, file, file.stat()) for name, file in named]
-        states = [(n, s.st_size, s.st_mtime_ns, changed_ns(f, s), s.st_ino) for n, f, s in found]
-    state = json_digest(states)
-    newest = max((max(written, changed) for _, _, written, changed, _ in states), default=0)
-    files = [(name, file, status.st_size) for name, file, status in found]
-    return Snapshot(path, inner, files, state, newest < time.time_ns() - _CLOCK_STEP_NS)
+        for name, file in _named_files(outer, inner, follow_links):
+            status = file.stat()
+            changed = changed_ns(file, status)
+            files.append((name, file, status.st_size))
+            states.append((name, status.st_size, status.st_mtime_ns, changed, status.st_ino))
+            newest = max(newest, status.st_mtime_ns, changed)
+    is_settled = newest < time.time_ns() - _CLOCK_STEP_NS
+    return Snapshot(path, inner, files, json_digest(states), is_settled)
+
+
+def _named_files(outer: Path, inner: str, follow_links: bool) -> list[tuple[str, Path]]:
+    """List an image's files, each with its path inside the folder `outer`, or "" for no folder."""
+    if not outer.is_dir():
+        linked = source_files(outer / inner) if follow_links else []
+        return [("", file) for file in sorted([outer, *linked])]
+    inside = outer.rglob("*") if paths.is_zarr(outer) else paths.visible_entries(outer)
+    kept = (file for file in inside if file.is_file() and not file.name.startswith(_DESKTOP_FILES))
+    return sorted((file.relative_to(outer).as_posix(), file) for file in kept)
+
+
+def file_content(path: Path) -> str:
+    """Read a result's file or folder, and return the digest of its bytes."""
+    return snapshot(path, follow_links=False).fingerprint().content
 
 
 def _piece_digest(piece: tuple[Path, int, int]) -> str:
@@ -115,7 +139,7 @@ def _piece_digest(piece: tuple[Path, int, int]) -> str:
 
 
 class FingerprintCache:
-    """The fingerprints that were taken before, by path. Losing its file costs only time."""
+    """Keeps fingerprints by path between runs. If its file is lost, the files are read again."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -125,7 +149,7 @@ class FingerprintCache:
             self.known = {path: Fingerprint(*entry) for path, entry in saved.items()}
 
     def of(self, files: Snapshot) -> Fingerprint:
-        """The fingerprint of files, which are read only if their state is new."""
+        """Return the fingerprint of `files`. They are read only if their sizes or times are new."""
         key = str(files.path)
         self.known[key] = files.fingerprint(self.known.get(key))
         return self.known[key]
@@ -142,9 +166,12 @@ class FingerprintCache:
 
 
 def model_fingerprint(model: Segmenter) -> str:
-    """A digest of the parts of the model's file, or of its objects if it cannot be saved."""
+    """Return 12 hexadecimal digits that identify a model, also after it is saved and loaded.
+
+    They are a digest of the model's file, or of its Python objects if it cannot be saved.
+    """
     try:
-        # Loading gives each number its field's type, so a model equals its loaded copy only then.
+        # Loading converts numbers to their fields' types. Do that here, so both copies agree.
         content = Segmenter.from_bytes(model.to_bytes(), "the model").to_bytes()
     except InputError:  # it has the user's own features or classifier
         from dask.base import tokenize
@@ -156,9 +183,10 @@ def model_fingerprint(model: Segmenter) -> str:
 
 
 def _without_caches(value: object) -> object:
-    """Dataclasses as their arguments: what they cache while predicting is no part of them."""
+    """Replace nested dataclasses by their type and arguments, without what they have cached."""
     if dataclasses.is_dataclass(value):
-        arguments = (getattr(value, one.name) for one in dataclasses.fields(value) if one.init)
+        fields = dataclasses.fields(value)
+        arguments = (getattr(value, field.name) for field in fields if field.init)
         return type(value), *map(_without_caches, arguments)
     return tuple(map(_without_caches, value)) if isinstance(value, tuple) else value
 
@@ -166,9 +194,10 @@ def _without_caches(value: object) -> object:
 def task_fingerprint(
     model: str, files: ImageFiles, inputs: Sequence[Fingerprint], work: str = ""
 ) -> str:
-    """A digest of all that decides an image's results.
+    """Return one digest of all that decides an image's results: model, files, options and work.
 
-    `inputs` are those of `files.paths`, and `work` is a digest of a project's work on the image.
+    `model` is the model's fingerprint, `inputs` has a fingerprint for each of `files.paths`, and
+    `work` is the digest of a project's work on the image.
     """
     reading = files.reading
     geometry = reading.axes, reading.spacing, reading.default_spacing, reading.units
@@ -176,4 +205,6 @@ def task_fingerprint(
     parts: list[object] = [model, geometry, list(files.extras), contents, vars(reading.view), work]
     parts.append(getattr(reading, "keep_surround", False))
     left_out = getattr(reading, "specimen", None), getattr(reading, "leave_out", ())
-    return json_digest(parts if left_out == (None, ()) else [*parts, left_out])
+    if left_out != (None, ()):  # only then, so that fingerprints from before these options hold
+        parts.append(left_out)
+    return json_digest(parts)

@@ -1,4 +1,8 @@
-"""The results folder, which knows each of its files and remembers how it was made."""
+"""The results folder, which knows each of its files and remembers how it was made.
+
+A file's *entry* is what the record says about it. A result is *corrected* if the user changed its
+file after the batch wrote it. To *publish* a file is to record it and move it into the folder.
+"""
 
 import os
 import shutil
@@ -18,6 +22,7 @@ from pixelsieve.batch.results.object_rows import are_whole, stored_rows
 from pixelsieve.batch.results.record import HIDDEN, SET_ASIDE, Record
 from pixelsieve.errors import InputError
 from pixelsieve.storage.atomic import flush, move
+from pixelsieve.batch.results.fingerprints import file_content
 
 MEASUREMENTS = "measurements.csv"
 OBJECTS = "objects.csv"
@@ -28,18 +33,20 @@ REVIEW = "review.html"
 
 
 class ResultFolder:
-    """Results are made in `staging`, entered in the `record`, and only then moved into the folder.
+    """A batch's output folder, with the record of its files.
 
-    So a file in the folder is whole, and a rerun knows it, wherever the last run was stopped.
-    `partial` holds the unfinished work on large images. Only the methods from `note` on write, and
-    only while the folder is `claimed`.
+    Results are made in `staging`, entered in the `record`, and only then moved into the folder. So
+    a file in the folder is whole, and a later run knows it, wherever the last run was stopped. Only
+    `record_image` and the methods below it write, and only while the folder is `claimed`.
 
     Attributes
     ----------
+    partial
+        The subfolder for unfinished work on large images.
     unreadable
         For each file of labels that was changed so that it cannot be measured, the reason.
     set_aside
-        The corrected files that this run has moved out of the way.
+        The names of the corrected files that this run has moved out of the way.
     """
 
     def __init__(self, path: Path) -> None:
@@ -55,7 +62,7 @@ class ResultFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other runs out, catch up with any changes, and clear away half-written files."""
+        """Lock the folder for one run, update its record, and delete half-written files."""
         self._hidden.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self._hidden / "lock").acquire(blocking=False)
@@ -78,7 +85,7 @@ class ResultFolder:
                 self.fingerprints.save()
 
     def survey(self) -> None:
-        """Bring the entries in memory up to date with the files. Changed labels are measured."""
+        """Update the entries in memory to match the files, and measure labels that have changed."""
         self.unreadable = {}
         names = {*self.record.entries, *(path.name for path in self.path.glob("[!.]*_labels*"))}
         for name in sorted(names):
@@ -89,16 +96,19 @@ class ResultFolder:
                 self.unreadable[name] = error
 
     def _as_it_is(self, name: str) -> Entry | None:
+        """Return the entry for a file's present content, or None if the file is not a result."""
         path = self.path / name
         entry = self.record.entries.get(name)
         if entry is None:
             return copied_in(path, self.content_of(name)) if is_prediction(path) else None
-        before = self.record.replaced.get(name)
-        if before and entry.content != self.content_of(name) == before.content:
-            return before
+        previous = self.record.replaced.get(name)
+        if previous and entry.content != previous.content == self.content_of(name):
+            return previous  # the last run stopped before it moved the new file into place
         if isinstance(entry, LabelsEntry) and entry.content != self.content_of(name):
             return measured_again(path, entry, self.content_of(name))
-        return entry if entry.content else replace(entry, content=self.content_of(name))
+        if not entry.content:  # version 1 of the record had no fingerprints
+            return replace(entry, content=self.content_of(name))
+        return entry
 
     def content_of(self, name: str) -> str:
         """Return the fingerprint of a file in the folder."""
@@ -110,28 +120,30 @@ class ResultFolder:
             return self.fingerprints.of(snapshot(path)).content
         return None
 
-    def places_of(self, source: RecordedImage) -> list[Path]:
-        """Return where an image may be: as before seen from this folder, or at its old path."""
-        if not source.path:
+    def places_of(self, image: RecordedImage) -> list[Path]:
+        """Return two paths to try for an image: relative to this folder, and its old absolute path."""
+        if not image.path:
             return []
-        return [Path(os.path.normpath(self.path / source.relative)), Path(source.path)]
+        return [Path(os.path.normpath(self.path / image.relative)), Path(image.path)]
 
     def current(self, name: str) -> Entry | None:
-        """Return a file's entry, or None if the file is missing, unknown or not as entered."""
+        """Return a file's entry, or None if the file is missing, unknown, or has changed since."""
         entry = self.record.entries.get(name)
         if entry and (self.path / name).exists() and entry.content == self.content_of(name):
             return entry
         return None
 
     def entries_of(self, stem: str) -> list[Entry]:
-        """Return the entries of those of an image's files that are still there."""
-        return [x for x in self.record.entries_of(stem) if (self.path / x.file).exists()]
+        """Return the entries of an image's results whose files still exist."""
+        entries = self.record.entries_of(stem)
+        return [entry for entry in entries if (self.path / entry.file).exists()]
 
     def labels_of(self, stem: str, without: Collection[str] = ()) -> list[LabelsEntry]:
-        """Return an image's labels, each once. Corrected ones replace their twins.
+        """Return the entries of an image's labels, with one entry for each distinct result.
 
-        Twins are the same result in several formats. Labels that can no longer be read as those
-        of their image raise `InputError`. The files named in `without` do not count.
+        One result may exist in several formats. Then its corrected files count, or else the last
+        file. The file names in `without` are ignored. Labels that were changed so that they no
+        longer fit their image raise `InputError`.
         """
         by_task = defaultdict(list)
         for entry in self.entries_of(stem):
@@ -139,45 +151,49 @@ class ResultFolder:
                 if entry.file in self.unreadable:
                     raise self.unreadable[entry.file]
                 by_task[entry.task].append(entry)
-        groups = by_task.values()
-        return [x for twins in groups for x in [t for t in twins if t.is_changed] or twins[-1:]]
+        chosen = []
+        for formats in by_task.values():
+            corrected = [entry for entry in formats if entry.is_changed]
+            chosen += corrected or formats[-1:]
+        return chosen
 
     def objects_of(self, stem: str) -> list[ObjectsEntry]:
         """Return the entries of an image's files of objects."""
         return [entry for entry in self.entries_of(stem) if isinstance(entry, ObjectsEntry)]
 
     def is_corrected(self, entry: Entry) -> bool:
-        """Whether labels or objects were changed by hand, after they were written."""
+        """Return whether a file of labels or objects was changed after the batch wrote it."""
         if isinstance(entry, PlainEntry):
             return False
         return entry.is_changed or self.current(entry.file) is None
 
     def are_measured(self, objects: ObjectsEntry, labels: LabelsEntry) -> bool:
-        """Whether the stored rows are those of these objects and labels as they are now."""
-        is_theirs = (objects.task, objects.labels_change) == (labels.task, labels.change)
+        """Return whether the objects' stored measurements are up to date with both files."""
+        fits_labels = objects.task == labels.task and objects.labels_change == labels.change
         is_unchanged = self.current(objects.file) is not None
-        return is_theirs and is_unchanged and are_whole(self._rows / objects.rows_file)
+        return fits_labels and is_unchanged and are_whole(self._rows / objects.rows_file)
 
     def rows_of(self, objects: ObjectsEntry) -> Iterator[dict[str, Any]]:
-        """Read the rows of a file of objects."""
+        """Yield the stored measurements of a file of objects, as one dict for each object."""
         return stored_rows(self._rows / objects.rows_file, objects.columns)
 
     def has_had_objects(self) -> bool:
-        """Whether any run wrote objects here."""
+        """Return whether any run wrote objects into this folder."""
         return any(isinstance(entry, ObjectsEntry) for entry in self.record.entries.values())
 
     def has_rows_for(self, table: str) -> bool:
-        """Whether any run wrote an export with rows for this table."""
+        """Return whether any run wrote a plot whose numbers belong in the table of this name."""
         entries = self.record.entries.values()
         return any(isinstance(entry, PlainEntry) and entry.table == table for entry in entries)
 
     def check_no_input(self, name: str, inputs: Collection[Path]) -> None:
-        """Refuse a result's name if it is that of an input."""
-        if (target := self.path / name).exists() and target.resolve() in inputs:
+        """Raise `InputError` if a result of this name would replace one of the input files."""
+        target = self.path / name
+        if target.exists() and target.resolve() in inputs:
             raise InputError(f"The result would replace the input {target}. Use another folder.")
 
     def check_replaceable(self, name: str) -> None:
-        """Refuse if a place is taken by a file that no batch wrote as it is."""
+        """Raise `InputError` if a file of this name exists, and was changed or is not a result."""
         if os.path.lexists(self.path / name) and self.current(name) is None:
             raise self.in_the_way(name)
 
@@ -187,19 +203,19 @@ class ResultFolder:
         if entry is None:
             cause = "was changed, or comes from elsewhere"
         else:
-            cause = "comes from another model, other options or another state of the input"
+            cause = "comes from another model, other options or an earlier version of the image"
         advice = "Choose another folder, or allow overwriting (--overwrite)."
         if entry and self.is_corrected(entry):
             advice += f" It was corrected by hand, so it would then be moved to '{SET_ASIDE}'."
         return InputError(f"{self.path / name} exists, and {cause}. {advice}")
 
-    def note(self, source: RecordedImage) -> None:
-        """Record an image, or the place that it has moved to."""
-        if self.record.sources.get(source.stem) != source:
-            self.record.append(source)
+    def record_image(self, image: RecordedImage) -> None:
+        """Add an image to the record, or update its path and fingerprint there."""
+        if self.record.images.get(image.stem) != image:
+            self.record.append(image)
 
     def publish(self, staged: Path, entry: Entry) -> None:
-        """Move a finished file into the folder. A corrected one in its place is set aside."""
+        """Record a finished file and move it into the folder. A corrected one there is set aside."""
         target = self.path / entry.file
         old = self.record.entries.get(entry.file)
         flush(staged)
@@ -209,17 +225,19 @@ class ResultFolder:
             move(self.staging / entry.rows_file, self._rows / entry.rows_file)
         if old:
             self._withdraw_tables(old)
-        if old and staged != target and target.exists() and self.is_corrected(old):
+        is_new_file = staged != target  # corrected objects stay in place, and are only measured
+        if old and is_new_file and target.exists() and self.is_corrected(old):
             self.remove(old)
         self.record.append(entry)
         self.unreadable.pop(entry.file, None)
-        if staged != target:  # corrected objects are only measured
+        if is_new_file:
             move(staged, target)
 
     def publish_table(self, name: str) -> None:
-        """Move a table or page from `staging` into the folder, unless it is there as it is."""
-        content = snapshot(self.staging / name).fingerprint().content
-        if (known := self.current(name)) is None or known.content != content:
+        """Move a table or page from `staging` into the folder, unless an equal one is there."""
+        content = file_content(self.staging / name)
+        known = self.current(name)
+        if known is None or known.content != content:
             self.publish(self.staging / name, PlainEntry(file=name, kind="table", content=content))
 
     def remove(self, entry: Entry) -> None:
@@ -233,7 +251,7 @@ class ResultFolder:
         move(self.path / entry.file, target)
 
     def forget_old_rows(self) -> None:
-        """Delete the stored rows of objects, and the regions of labels, that were replaced."""
+        """Delete the hidden files of object measurements and of regions that no entry uses."""
         entries = self.record.entries.values()
         used = {entry.rows_file for entry in entries if isinstance(entry, ObjectsEntry)}
         used |= {f"{entry.task}.ome.tif" for entry in entries}
@@ -242,7 +260,7 @@ class ResultFolder:
                 path.unlink(missing_ok=True)  # macOS deletes ._a.npz together with a.npz
 
     def _withdraw_tables(self, entry: Entry) -> None:
-        """Remove the tables that hold a file's old rows, in case the run stops before its end."""
+        """Delete the tables before a measured file changes, so a stopped run leaves no old rows."""
         if isinstance(entry, PlainEntry):
             return
         for name in (MEASUREMENTS, OBJECTS, PROFILES, STRUCTURE, SIZES, REVIEW):

@@ -17,34 +17,34 @@ from pixelsieve.io.paths import is_present, stem_of
 
 
 def recognise(items: Sequence[Item], folder: ResultFolder) -> dict[Path, RecordedImage]:
-    """Return the recorded image that each item is, by the item's path. No two get the same."""
-    found: dict[Path, RecordedImage] = {}
-    free = dict(folder.record.sources)
-    for pairs in (_by_place, _by_moved_folder, _by_name):
-        unknown = [item.path for item in items if item.path not in found]
-        for path, source in list(pairs(unknown, list(free.values()), folder)):
-            if path not in found and source.stem in free:
-                found[path] = free.pop(source.stem)
-    return found
+    """Match items to the images in a folder's record, one to one. Return them by item path."""
+    matched: dict[Path, RecordedImage] = {}
+    unmatched = dict(folder.record.images)
+    for find_pairs in (_by_place, _by_moved_folder, _by_name):
+        unknown = [item.path for item in items if item.path not in matched]
+        for path, image in list(find_pairs(unknown, list(unmatched.values()), folder)):
+            if path not in matched and image.stem in unmatched:
+                matched[path] = unmatched.pop(image.stem)
+    return matched
 
 
 def _by_place(
-    paths: list[Path], sources: list[RecordedImage], folder: ResultFolder
+    paths: list[Path], images: list[RecordedImage], folder: ResultFolder
 ) -> Iterator[tuple[Path, RecordedImage]]:
-    """Pair by the old path, or by the old way from the results folder, which has moved along."""
+    """Pair paths with recorded images that had the same absolute or the same relative path."""
     wanted = set(paths)
-    for source in sources:
-        yield from ((place, source) for place in folder.places_of(source) if place in wanted)
+    for image in images:
+        yield from ((place, image) for place in folder.places_of(image) if place in wanted)
 
 
 def _by_moved_folder(
-    paths: list[Path], sources: list[RecordedImage], folder: ResultFolder
+    paths: list[Path], images: list[RecordedImage], folder: ResultFolder
 ) -> Iterator[tuple[Path, RecordedImage]]:
-    """Pair the images of a new folder with their namesakes in the recorded folder that it is."""
+    """Pair paths with recorded images by file name, where a whole folder was moved or copied."""
     recorded: dict[Path, dict[str, RecordedImage]] = defaultdict(dict)
-    for source in sources:
-        if source.path:
-            recorded[Path(source.path).parent][Path(source.path).name] = source
+    for image in images:
+        if image.path:
+            recorded[Path(image.path).parent][Path(image.path).name] = image
     new: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
         new[path.parent].append(path)
@@ -57,60 +57,69 @@ def _by_moved_folder(
 
 
 def _is_now_at(place: Path, members: dict[str, RecordedImage], folder: ResultFolder) -> bool:
-    """Whether a folder holds the recorded images unchanged.
+    """Return whether `place` is a moved or copied folder of the recorded images in `members`.
 
-    Two plates may have some equal blank wells. So it takes most of the images if they have left
-    their old folder, and all of them if they have not.
+    Two different plates may have some identical empty wells. So more than half of the images must
+    be equal if the old folder is gone, and all of them if it is still there.
     """
-    has_left = not any(map(is_present, (x for s in members.values() for x in folder.places_of(s))))
+    old_places = (path for image in members.values() for path in folder.places_of(image))
+    has_left = not any(map(is_present, old_places))
     allowed = (len(members) - 1) // 2 if has_left else 0
     differing = 0
-    for name, source in members.items():
-        differing += folder.input_content(place / name) != source.content
+    for name, image in members.items():
+        if folder.input_content(place / name) != image.content:
+            differing += 1
         if differing > allowed:
             return False
     return True
 
 
 def _by_name(
-    paths: list[Path], sources: list[RecordedImage], folder: ResultFolder
+    paths: list[Path], images: list[RecordedImage], folder: ResultFolder
 ) -> Iterator[tuple[Path, RecordedImage]]:
-    """Pair what version 1 of the record knew by its name alone, if only one image has that name."""
+    """Pair paths with images that version 1 recorded by name only, if just one path fits."""
     namesakes: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
         namesakes[path.name].append(path)
-    for source in sources:
-        if not source.path:
-            alike = namesakes.get(source.name.split("/")[-1], [])
-            ending = [path for path in alike if path.as_posix().endswith(f"/{source.name}")]
+    for image in images:
+        if not image.path:
+            alike = namesakes.get(image.name.split("/")[-1], [])
+            ending = [path for path in alike if path.as_posix().endswith(f"/{image.name}")]
             if len(ending) == 1:
-                yield ending[0], source
+                yield ending[0], image
 
 
 def with_lasting_names(items: Sequence[Item], folder: ResultFolder) -> list[Item]:
-    """The items under the names that the folder knows them by. New ones get names that are free."""
-    present = [entry for stem in folder.record.sources for entry in folder.entries_of(stem)]
-    held = {folder.record.sources[entry.stem].name: entry.stem for entry in present}
-    # An image whose results were all deleted may have lost its name to another since.
-    recognised = recognise(items, folder).items()
-    known = {path: s for path, s in recognised if held.setdefault(s.name, s.stem) == s.stem}
-    names = set(held)
-    stems = {folded(stem) for stem in held.values()}
+    """Give each item the name that the results folder knows it by, or else an unused name."""
+    images = folder.record.images
+    present = [entry for stem in images for entry in folder.entries_of(stem)]
+    stem_by_name = {images[entry.stem].name: entry.stem for entry in present}
+    chosen: dict[Path, Item | RecordedImage] = {}
+    for path, image in recognise(items, folder).items():
+        # An image whose results were all deleted may have lost its name to another since.
+        if stem_by_name.setdefault(image.name, image.stem) == image.stem:
+            chosen[path] = image
+    names = set(stem_by_name)
+    stems = {folded(stem) for stem in stem_by_name.values()}
     stems |= {folded(stem_of(entry.file).removesuffix(f"_{entry.kind}")) for entry in present}
 
     def is_free(item: Item) -> bool:
         return item.name not in names and folded(item.stem) not in stems
 
-    chosen: dict[Path, Item | RecordedImage] = dict(known)
-    for item in sorted((i for i in items if i.path not in known), key=is_free, reverse=True):
-        chosen[item.path] = free = next(filter(is_free, longer_names(item)))
-        names.add(free.name)
-        stems.add(folded(free.stem))
-    return [Item(i.path, chosen[i.path].name, chosen[i.path].stem, i.stem) for i in items]
+    new = [item for item in items if item.path not in chosen]
+    for item in sorted(new, key=is_free, reverse=True):  # first those that can keep their name
+        renamed = next(filter(is_free, longer_names(item)))
+        chosen[item.path] = renamed
+        names.add(renamed.name)
+        stems.add(folded(renamed.stem))
+    return [
+        Item(item.path, chosen[item.path].name, chosen[item.path].stem, own_stem=item.stem)
+        for item in items
+    ]
 
 
-def source_of(item: Item, folder: ResultFolder, content: str) -> RecordedImage:
-    """Return the record's entry for an image with this fingerprint."""
+def recorded_image(item: Item, folder: ResultFolder, content: str) -> RecordedImage:
+    """Return what the record keeps about an item, whose file has the fingerprint `content`."""
     relative = str(item.path)
     with suppress(ValueError):  # on another drive
         relative = Path(os.path.relpath(item.path, folder.path)).as_posix()

@@ -1,4 +1,4 @@
-"""Between a file of labels in a results folder, its entry in the record, and a `Segmentation`."""
+"""Read and measure the files of labels in a results folder, and make their entries."""
 
 import math
 from contextlib import suppress
@@ -25,12 +25,13 @@ from pixelsieve.progress import Progress, silent
 from pixelsieve.segmentation.segmentation import Segmentation
 
 REGIONS = Path(HIDDEN, "regions")
+"""The subfolder that keeps which pixels of each result are measured, and in which region."""
 
-_READ_AT_ONCE = 1 << 24
+_READ_AT_ONCE = 1 << 24  # pixels; larger labels stay on disk
 
 
 def measured_fields(result: Segmentation, progress: Progress = silent) -> dict[str, Any]:
-    """Measure a result. Return the `geometry`, `rows` and `planes` of its entry."""
+    """Measure a segmentation. Return the fields `geometry`, `rows` and `planes` of its entry."""
     rows, profile = result.measure_with_profile(progress=progress)
     is_stack = rows and result.labels.size("Z") > 1
     geometry = replace(
@@ -47,8 +48,13 @@ def measured_fields(result: Segmentation, progress: Progress = silent) -> dict[s
 
 
 def save_regions(folder: Path, task: str, result: Segmentation) -> None:
-    """Keep the specimen and the regions beside the record, to measure corrected labels in them."""
-    specimen, regions = result.specimen, result.regions
+    """Store a result's specimen and regions, so that corrected labels are measured in them too.
+
+    The file holds each pixel's region id, and 0 where nothing is measured. It is named after
+    `task`, the result's task fingerprint.
+    """
+    specimen = result.specimen
+    regions = result.regions
     if not (specimen or regions):
         return
 
@@ -62,9 +68,9 @@ def save_regions(folder: Path, task: str, result: Segmentation) -> None:
 
 
 def stored_segmentation(path: Path, entry: LabelsEntry, image: Image | None = None) -> Segmentation:
-    """Read labels with the classes and the geometry that they were written with.
+    """Read a file of labels, with the classes, geometry and regions that its entry records.
 
-    Without their `image` they can be measured, but their objects cannot.
+    Without the `image`, the classes can be measured, but the objects cannot.
     """
     geometry = entry.geometry
     labels = on_geometry(path, geometry)
@@ -81,22 +87,22 @@ def stored_segmentation(path: Path, entry: LabelsEntry, image: Image | None = No
     )
     if void is None and not geometry.regions:
         return result
-    ids = on_geometry(
-        path.parent / REGIONS / f"{entry.task}.ome.tif", replace(geometry, no_data=None)
-    )
-    specimen = (
-        None if void is None else computed(ids, bool, lambda region: ids.read(*region)[0] != 0)
-    )
+    regions_path = path.parent / REGIONS / f"{entry.task}.ome.tif"
+    ids = on_geometry(regions_path, replace(geometry, no_data=None))
+    specimen = None
+    if void is not None:
+        specimen = computed(ids, bool, lambda region: ids.read(*region)[0] != 0)
     return replace(result, found_specimen=specimen, region_ids=ids, region_names=geometry.regions)
 
 
 def measured_again(path: Path, entry: LabelsEntry, content: str) -> LabelsEntry:
-    """Return the entry for a file whose content is new. An id that was painted in gets rows too.
+    """Measure a file of labels whose bytes have changed, and return its new entry.
 
-    A file that was only saved again has not changed.
+    `content` is the file's new fingerprint. A new id that was painted in gets rows too. A file that
+    was only saved again, with the same ids, does not count as changed.
     """
     result = stored_segmentation(path, entry)
-    result = replace(result, names=found_names(result.labels) | entry.names)
+    result = replace(result, names=_default_names(result.labels) | entry.names)
     fields = measured_fields(result)
     pixels = pixel_fingerprint(result.labels)
     if not entry.pixels and same_measurements(fields["rows"], entry.earlier_rows):
@@ -105,26 +111,26 @@ def measured_again(path: Path, entry: LabelsEntry, content: str) -> LabelsEntry:
 
 
 def copied_in(path: Path, content: str) -> LabelsEntry:
-    """Return the entry for labels that came from another results folder, without their record."""
+    """Measure labels that were copied from another results folder, and return a new entry."""
     labels = read_labels(path, lazy=True)
-    result = Segmentation(labels, labels, found_names(labels), surround=None)
+    result = Segmentation(labels, labels, _default_names(labels), surround=None)
     return LabelsEntry(file=path.name, content=content, **measured_fields(result))
 
 
 def is_prediction(path: Path) -> bool:
-    """Whether a file is named like a result and, as only results do, states a no-data id."""
+    """Return whether a file seems to be a batch's labels: it is named so, and has a no-data id."""
     with suppress(InputError):
         return stem_of(path.name).endswith("_labels") and bool(read_labels(path, True).no_data)
     return False
 
 
-def found_names(labels: Image) -> dict[int, str]:
-    """Give a name to each id that labels hold."""
+def _default_names(labels: Image) -> dict[int, str]:
+    """Return a name such as "class 2" for each id that the labels hold."""
     return {label: f"class {label}" for label in class_ids(labels)}
 
 
 def same_measurements(rows: list[Measurement], others: list[Measurement]) -> bool:
-    """Whether two lists of rows have the same classes, pixels and sizes."""
+    """Return whether two lists of rows have the same classes, pixel counts and sizes."""
     return len(rows) == len(others) and all(
         (a.time, a.class_id, a.class_name, a.pixels, a.unit)
         == (b.time, b.class_id, b.class_name, b.pixels, b.unit)
@@ -134,8 +140,8 @@ def same_measurements(rows: list[Measurement], others: list[Measurement]) -> boo
 
 
 def on_geometry(path: Path, geometry: Geometry) -> Image:
-    """The file's pixels, with the axes, pixel size and no-data id that they were written with."""
+    """Read a file of ids, and give it the axes, pixel size and no-data id of `geometry`."""
     blank = geometry.blank("its image")
-    read = partial(read_labels, path, blank.data.size > _READ_AT_ONCE)
-    found = read_beside(blank, read, path.name)
-    return replace(blank.rearranged(found.data, found.axes), name=path.name)
+    is_lazy = blank.data.size > _READ_AT_ONCE
+    ids = read_beside(blank, partial(read_labels, path, is_lazy), path.name)
+    return replace(blank.rearranged(ids.data, ids.axes), name=path.name)

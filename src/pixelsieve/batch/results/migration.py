@@ -1,4 +1,4 @@
-"""Turn earlier versions of an output folder's record into the next."""
+"""Convert the lines of a results folder's record from each earlier version to the next."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -16,43 +16,45 @@ from pixelsieve.io.paths import stem_of
 from pixelsieve.io.reading import read_labels
 from pixelsieve.measurement.classes import CONNECTED, Measurement
 from pixelsieve.measurement.tables import cell_text, read_table
+from pixelsieve.batch.results.fingerprints import file_content
 
 _TABLE = "measurements.csv"
 _COLUMNS = "image time class_id class_name pixels size unit fraction objects".split()  # noqa: SIM905
 
 
 def from_version_1(lines: list[Any], folder: Path) -> list[Any]:
-    """Version 1 to 2.
+    """Convert the lines of a record from version 1 to version 2.
 
-    A line of version 1 has a file's name, its rows, and two digests of file times, which a copy
-    changes: "stamp" of the result, and "recipe" of the model, options and input. So the rows take
-    over as the evidence of what a file held, and the recipe only tells which files go together.
+    A line of version 1 has a file's name, its rows, and two digests: "stamp" of the result, and
+    "recipe" of the model, options and input. Both depend on file times, which a copy changes. So
+    from now on the rows tell what a file held, and the recipe only tells which files go together.
     """
     # An image that was renamed when a namesake joined it has one recipe under two names.
-    last = {line["recipe"]: line for line in lines if line["rows"]}
-    images = {_parts(line)[0]: line["rows"][0][0] for line in last.values()}
-    entries = [{"image": {"stem": stem, "name": name}} for stem, name in images.items()]
-    for line in {line["name"]: line for line in lines if line["name"] != _TABLE}.values():
+    last_of_recipe = {line["recipe"]: line for line in lines if line["rows"]}
+    names = {_stem_and_output(line)[0]: line["rows"][0][0] for line in last_of_recipe.values()}
+    entries = [{"image": {"stem": stem, "name": name}} for stem, name in names.items()]
+    last_of_file = {line["name"]: line for line in lines if line["name"] != _TABLE}
+    for line in last_of_file.values():
         rows = [dict(zip(_COLUMNS[1:], row[1:], strict=True)) for row in line["rows"]]
         result = {
             "file": line["name"],
-            "output": _parts(line)[1],
-            "stem": _parts(last.get(line["recipe"], line))[0],
+            "output": _stem_and_output(line)[1],
+            "stem": _stem_and_output(last_of_recipe.get(line["recipe"], line))[0],
             "task": line["recipe"],
             "tables": {_TABLE: rows} if rows else {},
         }
         entries.append({"file": result})
     if lines and _is_as_written(folder / _TABLE, lines):
-        content = snapshot(folder / _TABLE).fingerprint().content
+        content = file_content(folder / _TABLE)
         entries.append({"file": {"file": _TABLE, "output": "table", "content": content}})
     return entries
 
 
 def from_version_2(lines: list[Any], folder: Path) -> list[Any]:
-    """Version 2 to 3.
+    """Convert the lines of a record from version 2 to version 3.
 
-    Version 2 had one kind of entry for all files, and kept every state of a file. What comes from
-    version 1 has no content and no geometry yet.
+    Version 2 had one kind of entry for all files, and kept every state of a file. Lines that came
+    from version 1 have no content and no geometry yet.
     """
     converted = []
     written_rows = {}
@@ -87,7 +89,7 @@ def _measurement(row: dict[str, Any]) -> Measurement:
 
 
 def _geometry(stated: dict[str, Any] | None, path: Path, rows: list[Measurement]) -> Any:
-    """The stated geometry, or else that which a file of version 1 and its rows give."""
+    """Return the geometry that a line stated. Version 1 stated none: work it out from the file."""
     if stated:
         spans = stated.get("surround")
         return stated | {"surround": {"spans": spans} if spans else None}
@@ -97,6 +99,7 @@ def _geometry(stated: dict[str, Any] | None, path: Path, rows: list[Measurement]
 
 
 def _on_rows(labels: Image, rows: list[Measurement]) -> Image:
+    """Give labels of version 1 the time axis, no-data id and pixel size that their rows imply."""
     ids = [row.class_id for row in rows]
     if rows[-1].time and labels.size("T") == 1 and "Z" in labels.axes:
         labels = Image(labels.data, labels.axes.replace("Z", "T"), name=labels.name)
@@ -110,12 +113,13 @@ def _on_rows(labels: Image, rows: list[Measurement]) -> Image:
     return replace(labels, spacing=None)
 
 
-def _parts(line: dict[str, Any]) -> list[str]:
-    """A file's stem and its output."""
+def _stem_and_output(line: dict[str, Any]) -> list[str]:
+    """Split the file name in a line: ``x_labels.tif`` gives "x" and "labels"."""
     return stem_of(line["name"]).rsplit("_", 1)
 
 
 def _is_as_written(table: Path, lines: list[Any]) -> bool:
+    """Return whether a table of version 1 holds only rows that the record has too."""
     written = {tuple(map(cell_text, row)) for line in lines for row in line["rows"]}
     rows = read_table(table)
     return bool(rows) and all(

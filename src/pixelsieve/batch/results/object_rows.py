@@ -1,4 +1,4 @@
-"""The rows of a file of objects, stored beside the record as one array for each column."""
+"""Store the measurements of one file's objects beside the record, as one array per column."""
 
 import zipfile
 from collections.abc import Iterator
@@ -17,14 +17,15 @@ _ROWS_AT_ONCE = 10_000
 
 
 def save_rows(path: Path, table: "pd.DataFrame") -> None:
-    """Store a table's columns, in their order."""
+    """Write a table's columns, in their order and without their names, into an .npz file."""
     columns = (column.to_numpy() for _, column in table.items())
+    arrays = [column.astype(str) if column.dtype == object else column for column in columns]
     with path.open("wb") as file:
-        np.savez_compressed(file, *(c.astype(str) if c.dtype == object else c for c in columns))
+        np.savez_compressed(file, *arrays)
 
 
 def are_whole(path: Path) -> bool:
-    """Whether stored rows are there, and their checksums hold."""
+    """Return whether a file of `save_rows` exists and is undamaged."""
     with suppress(InputError), as_input_error(path), zipfile.ZipFile(path) as stored:
         names = stored.namelist()
         is_complete = names == [f"arr_{index}.npy" for index in range(len(names))]
@@ -33,7 +34,7 @@ def are_whole(path: Path) -> bool:
 
 
 def stored_rows(path: Path, columns: list[str]) -> Iterator[dict[str, Any]]:
-    """The rows that `save_rows` stored, given the names of their columns."""
+    """Read a file of `save_rows`, and yield each row as a dict with the keys `columns`."""
     with as_input_error(path), np.load(path) as stored:
         arrays = [stored[f"arr_{index}"] for index in range(len(columns))]
     for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):

@@ -1,8 +1,8 @@
 """The record of a results folder: its images, and how each of its files was made.
 
-It is a journal. The first line is ``{"version": 3}``, and each further one is ``{"image": ...}``
-or ``{"file": Entry}``. A later line takes the place of an earlier one. Each has a "crc" too, the
-CRC-32 of its JSON, and does not count if that is wrong.
+It is a file with one JSON object on each line. The first line is ``{"version": 3}``. Each further
+line is ``{"image": RecordedImage}`` or ``{"file": Entry}``, and replaces any earlier line for that
+image or file. Each also has a "crc", the CRC-32 of its JSON, and is ignored if that is wrong.
 """
 
 import json
@@ -20,13 +20,14 @@ from pixelsieve.errors import InputError, as_input_error
 from pixelsieve.storage import journal
 
 HIDDEN = ".pixelsieve"
+"""The subfolder for the record, and for all else that the user need not see."""
 SET_ASIDE = "earlier corrections"
 """The subfolder for corrected files whose place a new result has taken."""
 
 _MIGRATIONS = (from_version_1, from_version_2)
 VERSION = len(_MIGRATIONS) + 1
 
-_SOURCE = TypeAdapter(RecordedImage)
+_IMAGE = TypeAdapter(RecordedImage)
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
@@ -35,23 +36,23 @@ class Record:
 
     Attributes
     ----------
-    sources, entries
+    images, entries
         The images by their stem, and the files by their name.
     replaced
-        For the files that the last run replaced, the entry before. That run may have been stopped
-        before it moved the new file into place.
+        The previous entry of each file that the last run replaced. It is needed if that run was
+        stopped before it moved the new file into place.
     """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / HIDDEN / "results.jsonl"
-        self.sources: dict[str, RecordedImage] = {}
+        self.images: dict[str, RecordedImage] = {}
         self.entries: dict[str, Entry] = {}
         self.replaced: dict[str, Entry] = {}
         self._names_by_stem: dict[str, dict[str, None]] = {}
         with as_input_error(self._path):
             for line in _current_lines(self._path, folder):
                 if "image" in line:
-                    self.add(_SOURCE.validate_python(line["image"]))
+                    self.add(_IMAGE.validate_python(line["image"]))
                     continue
                 entry = _ENTRY.validate_python(line["file"])
                 if entry.file in self.entries:
@@ -66,7 +67,7 @@ class Record:
     def add(self, entry: RecordedImage | Entry) -> None:
         """Enter an image or a file, in memory only."""
         if isinstance(entry, RecordedImage):
-            self.sources[entry.stem] = entry
+            self.images[entry.stem] = entry
         else:
             self.entries[entry.file] = entry
             self._names_by_stem.setdefault(entry.stem, {})[entry.file] = None
@@ -78,16 +79,19 @@ class Record:
 
     def save(self) -> None:
         """Write the record anew, in the current version and with one line for each entry."""
-        lines = [*map(_line, self.sources.values()), *map(_line, self.entries.values())]
+        lines = [*map(_line, self.images.values()), *map(_line, self.entries.values())]
         journal.rewrite(self._path, [{"version": VERSION}, *lines])
 
 
 def _current_lines(path: Path, folder: Path) -> list[Any]:
+    """Read the undamaged lines of the record at `path`, converted to the current version."""
     lines = journal.records(path)
     if not lines:
         return []
-    unstated = 2 if any("crc" in line for line in lines if isinstance(line, dict)) else 1
-    version = lines.pop(0)["version"] if "version" in lines[0] else unstated
+    if "version" in lines[0]:
+        version = lines.pop(0)["version"]
+    else:  # version 1 stated none and had no checksums, and a later record may lose its first line
+        version = 2 if any("crc" in line for line in lines if isinstance(line, dict)) else 1
     if not 1 <= version <= VERSION:
         raise InputError(
             f"The results folder {folder} has the format version {version}, and this "
@@ -101,8 +105,9 @@ def _current_lines(path: Path, folder: Path) -> list[Any]:
 
 
 def _line(entry: RecordedImage | Entry) -> dict[str, Any]:
+    """Return an entry as a line of the record, with its checksum."""
     if isinstance(entry, RecordedImage):
-        content = {"image": _SOURCE.dump_python(entry)}
+        content = {"image": _IMAGE.dump_python(entry)}
     else:
         content = {"file": _ENTRY.dump_python(entry)}
     return content | {"crc": _checksum(content)}
@@ -113,7 +118,10 @@ def _checksum(content: dict[str, Any]) -> int:
 
 
 def _is_whole(line: Any) -> bool:
-    """A damaged entry could put wrong numbers into the tables."""
+    """Take the checksum out of a line, and return whether it is right.
+
+    A damaged line could put wrong numbers into the tables.
+    """
     return isinstance(line, dict) and line.pop("crc", None) == _checksum(line)
 
 

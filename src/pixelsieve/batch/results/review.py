@@ -1,4 +1,8 @@
-"""What a results folder keeps for its review: the check of each image, and its thumbnail."""
+"""Write and read the review of a results folder: a thumbnail and a few numbers for each image.
+
+The review lists the images that are least like the training images first. An image that the model
+refused has an entry without labels. The user *ticks* an image after checking it by eye.
+"""
 
 import json
 import os
@@ -28,12 +32,13 @@ from pixelsieve.storage import journal
 _DATA = Path(HIDDEN, "review.json")
 _CHECKED = Path(HIDDEN, "checked.jsonl")
 _THUMBNAILS = Path(HIDDEN, "thumbnails")
-_PROFILE_POINTS = 50
+_PROFILE_POINTS = 50  # the most points in the small plot of a stack's fractions by plane
+_CHECK_FIELDS = ("familiarity", "needs_review", "reason")
 _STORED = TypeAdapter(Review)
 
 
 def read_review(folder: PathLike) -> Review:
-    """What the last finished run found in a results folder, as ``review.html`` shows it.
+    """Read the review that the last finished run wrote, as ``review.html`` shows it.
 
     Parameters
     ----------
@@ -48,11 +53,11 @@ def read_review(folder: PathLike) -> Review:
     place = Path(folder).resolve()
     review = _stored_review(place)
     entries = _with_ticks(review.entries, place)
-    return replace(review, entries=[_placed(entry, place) for entry in entries])
+    return replace(review, entries=[_with_absolute_paths(entry, place) for entry in entries])
 
 
 def set_checked(folder: PathLike, entry: ReviewEntry, is_checked: bool = True) -> None:
-    """Tick an image of a review as checked. The tick lapses when its labels change.
+    """Tick an image of a review as checked. The tick is lost when the image's labels change.
 
     Parameters
     ----------
@@ -63,12 +68,13 @@ def set_checked(folder: PathLike, entry: ReviewEntry, is_checked: bool = True) -
     is_checked
         False takes the tick back.
     """
-    with as_input_error(path := Path(folder, _CHECKED)):
+    path = Path(folder, _CHECKED)
+    with as_input_error(path):
         journal.append(path, [entry.name, entry.state if is_checked else None])
 
 
 def _stored_review(folder: Path) -> Review:
-    """The stored paths start at the folder, so that it can be moved."""
+    """Read the stored review. Its paths are relative, so that the folder can be moved."""
     if not (folder / _DATA).exists():
         return Review()
     with as_input_error(folder / _DATA):
@@ -81,12 +87,12 @@ def _with_ticks(entries: list[ReviewEntry], folder: Path) -> list[ReviewEntry]:
     return [replace(entry, checked=ticked.get(entry.name) == entry.state) for entry in entries]
 
 
-def _placed(entry: ReviewEntry, folder: Path) -> ReviewEntry:
-    paths: dict[str, Any] = {
-        name: Path(os.path.normpath(folder / path))
-        for name in ("path", "labels", "thumbnail")
-        if (path := getattr(entry, name))
-    }
+def _with_absolute_paths(entry: ReviewEntry, folder: Path) -> ReviewEntry:
+    """Return a stored entry with paths that no longer depend on the results `folder`."""
+    paths: dict[str, Any] = {}
+    for name in ("path", "labels", "thumbnail"):
+        if path := getattr(entry, name):
+            paths[name] = Path(os.path.normpath(folder / path))
     before = entry.before
     if before and before.thumbnail:
         before = replace(before, thumbnail=folder / before.thumbnail)
@@ -94,71 +100,81 @@ def _placed(entry: ReviewEntry, folder: Path) -> ReviewEntry:
 
 
 def check_columns(check: Check) -> dict[str, Cell]:
-    """The table's columns for an image's check. Several channels have a gain and offset each."""
-    row: dict[str, Cell] = {
-        name: getattr(check, name) for name in ("familiarity", "needs_review", "reason")
-    }
-    for number, pair in enumerate(zip(check.gains, check.offsets, strict=True), start=1):
+    """Return an image's check as columns of the table, with a gain and offset per channel."""
+    row: dict[str, Cell] = {name: getattr(check, name) for name in _CHECK_FIELDS}
+    for number, (gain, offset) in enumerate(zip(check.gains, check.offsets, strict=True), start=1):
         suffix = f"_{number}" if len(check.gains) > 1 else ""
-        row.update(zip((f"gain{suffix}", f"offset{suffix}"), pair, strict=True))
+        row[f"gain{suffix}"] = gain
+        row[f"offset{suffix}"] = offset
     return row
 
 
 def with_whole_frame_mark(columns: dict[str, Cell]) -> dict[str, Cell]:
-    """Mark a result for review that lacks the mask which its model needs."""
+    """Mark a check's columns for review, because the model needs a mask and the image has none."""
     reason = f"{WHOLE_FRAME} {columns['reason']}" if columns["needs_review"] else WHOLE_FRAME
     return columns | {"needs_review": True, "reason": reason}
 
 
 def save_thumbnail(folder: Path, key: str, picture: bytes) -> Path:
-    """Store a thumbnail under its task's fingerprint. Return its path from the folder."""
+    """Store a JPEG under the name `key`. Return its path relative to the results `folder`."""
+    path = _THUMBNAILS / f"{key}.jpg"
     (folder / _THUMBNAILS).mkdir(exist_ok=True)
-    (folder / (path := _THUMBNAILS / f"{key}.jpg")).write_bytes(picture)
+    (folder / path).write_bytes(picture)
     return path
 
 
 def write_review(
     folder: ResultFolder,
     model: Segmenter,
-    measured: Iterable[ImageResult],
+    results: Iterable[ImageResult],
     refused: Iterable[ReviewEntry],
     attempted: Collection[str],
 ) -> None:
-    """Write the review of all labels in the folder, and of the strangers.
+    """Write the review page and its data, for all `results` and the `refused` images.
 
-    Strangers of earlier runs stay listed until they are `attempted` again.
+    An image that an earlier run refused stays listed, unless its name is in `attempted`.
     """
     pictures = {path.stem: _THUMBNAILS / path.name for path in folder.path.glob(f"{_THUMBNAILS}/*")}
     earlier = _earlier_entries(folder.path)
     entries = list(refused)
     names = dict(model.class_names_)
-    for one in measured:
-        entries.append(_entry(folder.path, one, pictures.get(one.labels.task)))
-        names = one.labels.names | names
+    for result in results:
+        entries.append(_entry(folder.path, result, pictures.get(result.labels.task)))
+        names = result.labels.names | names
     listed = {*attempted, *(entry.name for entry in entries)}
     entries += [entry for entry in earlier if entry.labels is None and entry.name not in listed]
     entries = _with_ticks(_with_before(entries, earlier), folder.path)
-    entries.sort(
-        key=lambda e: (bool(e.labels), not e.needs_review, e.familiarity is None, e.familiarity)
-    )
+    entries.sort(key=_worst_first)
     colours = default_colours(sorted(names)) | model.class_colours_
     classes = {label: (names[label], colours[label]) for label in sorted(names)}
-    if not (entries or (folder.path / REVIEW).exists()):
-        return
+    if entries or (folder.path / REVIEW).exists():
+        _publish(folder, Review(classes, entries))
+        for key in pictures.keys() - _used_thumbnails(folder, entries):
+            (folder.path / pictures[key]).unlink()
+
+
+def _worst_first(entry: ReviewEntry) -> tuple[bool, bool, bool, float | None]:
+    """Return a sort key: refused images, then marked ones, each by rising familiarity."""
+    return bool(entry.labels), not entry.needs_review, entry.familiarity is None, entry.familiarity
+
+
+def _publish(folder: ResultFolder, review: Review) -> None:
+    """Write a review into the folder: as hidden JSON for `read_review`, and as a web page."""
     data = folder.staging / _DATA.name
-    stored = asdict(Review(classes, entries))
-    data.write_text(json.dumps(stored, default=Path.as_posix), "ascii")
+    data.write_text(json.dumps(asdict(review), default=Path.as_posix), "ascii")
     data.replace(folder.path / _DATA)
-    shown = [_placed(entry, folder.path) for entry in entries]
+    shown = [_with_absolute_paths(entry, folder.path) for entry in review.entries]
     with (folder.staging / REVIEW).open("w", encoding="utf-8", errors="replace") as page:
-        page.writelines(review_page(Review(classes, shown)))
+        page.writelines(review_page(replace(review, entries=shown)))
     folder.publish_table(REVIEW)
-    kept = {entry.task for entry in folder.record.entries.values()}
-    kept |= {
-        x.thumbnail.stem for entry in entries for x in (entry, entry.before) if x and x.thumbnail
-    }
-    for key in pictures.keys() - kept:
-        (folder.path / pictures[key]).unlink()
+
+
+def _used_thumbnails(folder: ResultFolder, entries: list[ReviewEntry]) -> set[str]:
+    """Return the keys of the thumbnails that a recorded file or an entry still needs."""
+    keys = {entry.task for entry in folder.record.entries.values()}
+    for entry in entries:
+        keys.update(one.thumbnail.stem for one in (entry, entry.before) if one and one.thumbnail)
+    return keys
 
 
 def _earlier_entries(folder: Path) -> list[ReviewEntry]:
@@ -169,47 +185,51 @@ def _earlier_entries(folder: Path) -> list[ReviewEntry]:
 
 
 def _with_before(entries: list[ReviewEntry], earlier: list[ReviewEntry]) -> list[ReviewEntry]:
-    """Note what each image's figures were. A run that changed none keeps the last comparison."""
-    old = {(entry.name, entry.labels): entry for entry in earlier}
+    """Give each entry the fractions and counts of the `earlier` run, if they were different.
+
+    If this run changed no image's numbers, the entries keep the comparison that they had.
+    """
+    by_key = {(entry.name, entry.labels): entry for entry in earlier}
+    old_entries = [by_key.get((entry.name, entry.labels), entry) for entry in entries]
     befores = []
-    for entry in entries:
-        was = old.get((entry.name, entry.labels), entry)
-        is_same = was.fractions == entry.fractions and was.counts in ({}, entry.counts)
-        befores.append(None if is_same else Before(was.fractions, was.counts, was.thumbnail))
+    for entry, old in zip(entries, old_entries, strict=True):
+        is_same = old.fractions == entry.fractions and old.counts in ({}, entry.counts)
+        befores.append(None if is_same else Before(old.fractions, old.counts, old.thumbnail))
     if not any(befores):
-        befores = [old.get((entry.name, entry.labels), entry).before for entry in entries]
-    return [replace(entry, before=one) for entry, one in zip(entries, befores, strict=True)]
+        befores = [old.before for old in old_entries]
+    return [replace(entry, before=before) for entry, before in zip(entries, befores, strict=True)]
 
 
-def _entry(folder: Path, measured: ImageResult, picture: Path | None) -> ReviewEntry:
-    source, labels, objects = measured
+def _entry(folder: Path, result: ImageResult, picture: Path | None) -> ReviewEntry:
+    """Make one image's entry, with its pixels and objects summed over all time points."""
+    image, labels, objects = result
     pixels: Counter[int] = Counter()
     counts: Counter[int] = Counter()
-    for row in (row for row in measured.rows if not row.region):
+    for row in result.rows:
+        if row.region:
+            continue
         pixels[row.class_id] += row.pixels
         if row.objects is not None and (not objects or row.counted_by == SEPARATED):
             counts[row.class_id] += row.objects
-    has_moved = source.relative and (folder / source.relative).exists()
-    place = source.relative if has_moved else source.path
-    checked: dict[str, Any] = {
-        name: labels.check[name]
-        for name in labels.check.keys() & {"familiarity", "needs_review", "reason"}
-    }
+    is_beside_folder = image.relative and (folder / image.relative).exists()
+    place = image.relative if is_beside_folder else image.path
+    check: dict[str, Any] = {name: labels.check[name] for name in _CHECK_FIELDS if name in labels.check}
     return ReviewEntry(
-        source.name,
+        image.name,
         Path(place) if place else None,
         Path(labels.file),
         edited=labels.is_edited,
-        fractions={label: n / max(1, pixels.total()) for label, n in pixels.items()},
+        fractions={label: count / max(1, pixels.total()) for label, count in pixels.items()},
         profile=_short_profile(labels) if labels.planes else {},
         thumbnail=picture,
         counts=dict(counts),
-        state=f"{labels.change or labels.pixels} {' '.join(own.pixels for own in objects)}",
-        **checked,
+        state=f"{labels.change or labels.pixels} {' '.join(entry.pixels for entry in objects)}",
+        **check,
     )
 
 
 def _short_profile(labels: LabelsEntry) -> dict[int, list[float]]:
+    """Return each class's fraction along Z, with neighbouring planes pooled to a few points."""
     profile = labels.profile()
     planes = profile.pixels.sum(axis=0)
     parts = np.array_split(planes, min(len(planes), _PROFILE_POINTS))

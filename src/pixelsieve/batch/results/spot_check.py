@@ -1,4 +1,8 @@
-"""One spot check across the images of a results folder. Its answers are a table to fill in."""
+"""The files of one spot check across all images of a results folder.
+
+In a spot check, a person names the class at random points, to measure the errors of the labels.
+Here each point has a picture on a web page, and the answers are a table to fill in.
+"""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -27,13 +31,13 @@ _POINTS = _PICTURES / "points.json"
 
 @dataclass(frozen=True)
 class FolderCheck:
-    """The files of the spot check in a results `folder`. `names` are those of its classes."""
+    """Reads and writes the spot check in a results `folder`. `names` has each class's name."""
 
     folder: Path
     names: Mapping[int, str]
 
     def answers(self) -> list[str]:
-        """Return the answer for each point as it was written. It is empty where there is none."""
+        """Return the text that the user wrote for each point, or "" for a point without an answer."""
         rows = read_table(self.folder / ANSWERS)
         try:
             rows.sort(key=lambda row: int(row["point"]))
@@ -44,16 +48,16 @@ class FolderCheck:
             ) from error
 
     def write_answers(self, answers: Sequence[str]) -> None:
-        """Replace all answers."""
+        """Write the table of answers anew, with one answer for each point."""
         rows = ({"point": n, "answer": answer} for n, answer in enumerate(answers, start=1))
         write_table(self.folder / ANSWERS, ["point", "answer"], rows)
 
     def picture(self, index: int) -> Path:
-        """Return the close-up of a point, which does not show the prediction."""
+        """Return the path of a point's close-up picture, which does not show the prediction."""
         return self.folder / _PICTURES / f"{index + 1}.png"
 
     def is_of(self, state: str) -> bool:
-        """Tell whether the points were drawn from the labels that have this digest."""
+        """Return whether a spot check exists, and was drawn from labels with this `state`."""
         path = self.folder / _POINTS
         if not (path.exists() and (self.folder / ANSWERS).exists()):
             return False
@@ -67,21 +71,25 @@ class FolderCheck:
         state: str,
         progress: Progress,
     ) -> None:
-        """Draw new points, and write their pictures, their page and an empty table of answers."""
+        """Draw `count` random points, and write their pictures, their page and an empty table.
+
+        `results` has a function that opens each image's segmentation. `state` is a text that
+        changes with any of their labels, and is stored for `is_of`.
+        """
         for name in (ANSWERS, PAGE):
             if (self.folder / name).exists() and not (self.folder / _POINTS).exists():
-                raise InputError(f"{self.folder / name} comes from elsewhere. Move it away.")
+                raise InputError(f"{self.folder / name} exists, and is not this folder's spot check. Move it away.")
         labels = [result().measured_labels for result in results]
         half = portion(progress, 0, 0.5)
         spots = SpotCheck.across(labels, count, None, classes=self.names, progress=half)
         (self.folder / _PICTURES).mkdir(exist_ok=True)
         (self.folder / ANSWERS).unlink(missing_ok=True)
-        for number, share in shared_out(
-            portion(progress, 0.5, 1), np.unique(spots.points[:, 0]).tolist()
-        ):
+        image_numbers = spots.points[:, 0]
+        second_half = portion(progress, 0.5, 1)
+        for number, share in shared_out(second_half, np.unique(image_numbers).tolist()):
             share(0, "Making the pictures of the spot check")
             image = results[number]().image
-            for index in np.flatnonzero(spots.points[:, 0] == number).tolist():
+            for index in np.flatnonzero(image_numbers == number).tolist():
                 _, time, _, *point = spots.points[index].tolist()
                 self.picture(index).write_bytes(close_up(image, time, point))
         count = len(spots.points)
@@ -92,13 +100,14 @@ class FolderCheck:
         self.write_answers([""] * count)
 
     def result(self) -> SpotResult | None:
-        """Score the answers, if there are any."""
+        """Compare the user's answers with the labels. Return None if no point has an answer yet."""
         with as_input_error(self.folder / _POINTS):
-            spots, _ = SpotCheck.from_dict(
-                json.loads((self.folder / _POINTS).read_bytes())["check"]
-            )
+            stored = json.loads((self.folder / _POINTS).read_bytes())
+            spots, _ = SpotCheck.from_dict(stored["check"])
         ids: dict[str, int | None] = {"": None, CANNOT_TELL: None}
-        ids |= {text: i for i, name in self.names.items() for text in (name, cell_text(name))}
+        for label, name in self.names.items():
+            ids[name] = label
+            ids[cell_text(name)] = label
         ids |= {str(label): label for label in self.names}
         answers = self.answers()
         if unknown := [answer for answer in answers if answer not in ids]:

@@ -1,4 +1,4 @@
-"""The tables of a results folder: the rows of all its results, as their files are now."""
+"""Write the tables of a results folder, from the present measurements of all its results."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,125 +17,150 @@ Row = dict[str, Any]
 
 _PROVENANCE = ("model", "edited", "file", "fingerprint")
 _LAST_COLUMNS = ("counted_by", "specks_dropped", "specks_below", "in_specimen", "region")
-_UNKNOWN = {
+_COPIED_IN = {
     "edited": None,
     "reason": "It was copied in without its image, so any surround of a scan is measured too.",
 }
 
 
 class ImageResult(NamedTuple):
-    """An image's labels, and those of their objects that were found and are up to date."""
+    """An image of a results folder, with the entries of its labels and its up-to-date objects."""
 
-    source: RecordedImage
+    image: RecordedImage
     labels: LabelsEntry
     objects: tuple[ObjectsEntry, ...] = ()
 
     @property
     def rows(self) -> list[Measurement]:
-        """The measurements, in which each class with objects counts those."""
+        """The measurements of the classes. A class with separated objects has their count."""
         rows = self.labels.rows
-        for own in self.objects:
-            rows = with_object_counts(rows, own.class_id, own.counts, own.specks)
+        for objects in self.objects:
+            rows = with_object_counts(rows, objects.class_id, objects.counts, objects.specks)
         return rows
 
 
 @dataclass
 class Contents:
-    """What the tables hold.
+    """The results that go into a folder's tables, and the images that have a problem.
 
     Attributes
     ----------
-    measured
+    results
         The results, in the order of their images' names.
     errors
-        By image, why its labels or its objects are left out.
-    gone, changed
-        The images that are no longer there, and those that are no longer what was segmented.
-        The first keep their rows, and the others do not.
+        For an image's name, why its labels or its objects are left out.
+    gone
+        The names of the images whose files no longer exist. They keep their rows.
+    changed
+        The names of the images whose files changed after segmentation. They have no rows.
     """
 
-    measured: list[ImageResult] = field(default_factory=list)
+    results: list[ImageResult] = field(default_factory=list)
     errors: dict[str, InputError] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
 
 
-def contents_of(folder: ResultFolder, checked: Collection[str]) -> Contents:
-    """Gather the results. The images with the `checked` names are known to be unchanged."""
+def contents_of(folder: ResultFolder, unchanged: Collection[str]) -> Contents:
+    """Collect a folder's results for its tables.
+
+    Each image's file is compared with its fingerprint, unless its name is in `unchanged`.
+    """
     contents = Contents()
-    for source in sorted(folder.record.sources.values(), key=lambda s: natural_key(Path(s.name))):
+    images = folder.record.images.values()
+    for image in sorted(images, key=lambda image: natural_key(Path(image.name))):
         try:
-            every = folder.labels_of(source.stem)
+            all_labels = folder.labels_of(image.stem)
         except InputError as error:
             message = f"Its labels were changed, and cannot be measured. {error}"
-            contents.errors[source.name] = InputError(message)
+            contents.errors[image.name] = InputError(message)
             continue
-        if every and source.path and source.name not in checked:
-            place = next(filter(is_present, folder.places_of(source)), None)
-            now = place and folder.input_content(place)
-            if now is None:
-                contents.gone.append(source.name)
-            elif now != source.content:
-                contents.changed.append(source.name)
+        if all_labels and image.path and image.name not in unchanged:
+            place = next(filter(is_present, folder.places_of(image)), None)
+            content = folder.input_content(place) if place else None
+            if content is None:
+                contents.gone.append(image.name)
+            elif content != image.content:
+                contents.changed.append(image.name)
                 continue
-        objects = [_objects_of(folder, source, labels) for labels in every]
-        if any(None in own for own in objects):
-            contents.errors[source.name] = InputError(
-                f"Its labels or objects were changed, so {OBJECTS} leaves it out. "
-                "Run the batch on it again, with its model and its class of objects (--objects)."
-            )
-        for labels, own in zip(every, objects, strict=True):
-            contents.measured.append(ImageResult(source, labels, tuple(filter(None, own))))
-    contents.measured += list(_copied_in(folder, contents.measured))
+        for labels in all_labels:
+            objects = _objects_of(folder, labels)
+            if None in objects:
+                contents.errors[image.name] = InputError(
+                    f"Its labels or objects were changed, so {OBJECTS} leaves it out. "
+                    "Run the batch on it again, with its model and its class of objects "
+                    "(--objects)."
+                )
+            contents.results.append(ImageResult(image, labels, tuple(filter(None, objects))))
+    contents.results += list(_copied_in(folder, contents.results))
     return contents
 
 
-def write_tables(folder: ResultFolder, measured: list[ImageResult]) -> None:
-    """Tabulate all labels and objects. One image's objects are in memory at a time."""
-    rows = [
-        row
-        for one in measured
-        for row in _full_rows(one, one.labels, (row._asdict() for row in one.rows))
-    ]
-    if rows or (folder.path / MEASUREMENTS).exists():
-        columns = [*Measurement._fields, *_PROVENANCE, *(name for row in rows for name in row)]
-        columns.sort(key=lambda name: name in _LAST_COLUMNS)  # the others keep their places
-        _publish(folder, MEASUREMENTS, columns, rows)
-    separated = [(one, objects) for one in measured for objects in one.objects]
-    if separated or (folder.has_had_objects() and (folder.path / OBJECTS).exists()):
-        columns = ["image", *(name for _, objects in separated for name in objects.columns)]
-        columns += [*_PROVENANCE, *(name for one, _ in separated for name in one.labels.check)]
-        every = (_full_rows(one, objects, folder.rows_of(objects)) for one, objects in separated)
-        _publish(folder, OBJECTS, columns, (row for own in every for row in own))
-    stacks = [one for one in measured if one.labels.planes]
-    if stacks or folder.current(PROFILES):
-        planes = (
-            row | {"file": labels.file}
-            for source, labels, _ in stacks
-            for row in labels.profile(source.name).rows()
-        )
-        _publish(folder, PROFILES, [*PROFILE_COLUMNS, "file"], planes)
+def write_tables(folder: ResultFolder, results: list[ImageResult]) -> None:
+    """Write all CSV tables of a folder. A table without rows is written only if it exists."""
+    _write_measurements(folder, results)
+    _write_objects(folder, results)
+    _write_profiles(folder, results)
     for name in (STRUCTURE, SIZES):
-        if (rows := exported_rows(folder, measured, name)) or folder.current(name):
+        rows = exported_rows(folder, results, name)
+        if rows or folder.current(name):
             _publish(folder, name, ["image", *(column for row in rows for column in row)], rows)
     folder.forget_old_rows()
 
 
-def exported_rows(folder: ResultFolder, measured: Iterable[ImageResult], table: str) -> list[Row]:
-    """Return the rows that exports hold for a table, if their labels or objects are unchanged."""
+def _write_measurements(folder: ResultFolder, results: list[ImageResult]) -> None:
     rows: list[Row] = []
-    for one in measured:
-        sources: list[LabelsEntry | ObjectsEntry] = [one.labels, *one.objects]
-        for own in sources:
-            for entry in folder.entries_of(own.stem):
-                if isinstance(entry, PlainEntry) and entry.table == table and entry.follows(own):
-                    rows += _full_rows(one, own, entry.rows)
+    for result in results:
+        rows += _full_rows(result, result.labels, (row._asdict() for row in result.rows))
+    if rows or (folder.path / MEASUREMENTS).exists():
+        columns = [*Measurement._fields, *_PROVENANCE, *(name for row in rows for name in row)]
+        columns.sort(key=lambda name: name in _LAST_COLUMNS)  # the others keep their places
+        _publish(folder, MEASUREMENTS, columns, rows)
+
+
+def _write_objects(folder: ResultFolder, results: list[ImageResult]) -> None:
+    """Write the table of all objects. Only one image's objects are in memory at a time."""
+    files = [(result, objects) for result in results for objects in result.objects]
+    if files or (folder.has_had_objects() and (folder.path / OBJECTS).exists()):
+        columns = ["image", *(name for _, objects in files for name in objects.columns)]
+        columns += [*_PROVENANCE, *(name for result, _ in files for name in result.labels.check)]
+        rows = (
+            row
+            for result, objects in files
+            for row in _full_rows(result, objects, folder.rows_of(objects))
+        )
+        _publish(folder, OBJECTS, columns, rows)
+
+
+def _write_profiles(folder: ResultFolder, results: list[ImageResult]) -> None:
+    stacks = [result for result in results if result.labels.planes]
+    if stacks or folder.current(PROFILES):
+        rows = (
+            row | {"file": labels.file}
+            for image, labels, _ in stacks
+            for row in labels.profile(image.name).rows()
+        )
+        _publish(folder, PROFILES, [*PROFILE_COLUMNS, "file"], rows)
+
+
+def exported_rows(folder: ResultFolder, results: Iterable[ImageResult], table: str) -> list[Row]:
+    """Return the rows of the structure or sizes `table`, which the entries of the plots hold.
+
+    A plot whose labels or objects have changed since gives no rows.
+    """
+    rows: list[Row] = []
+    for result in results:
+        measured_files: list[LabelsEntry | ObjectsEntry] = [result.labels, *result.objects]
+        for measured in measured_files:
+            for plot in folder.entries_of(measured.stem):
+                if isinstance(plot, PlainEntry) and plot.table == table and plot.follows(measured):
+                    rows += _full_rows(result, measured, plot.rows)
     return rows
 
 
-def _copied_in(folder: ResultFolder, measured: list[ImageResult]) -> Iterator[ImageResult]:
-    """Results that came without their record. A copy of one that is here is no other."""
-    seen = {key for one in measured for key in (one.source.stem, one.labels.content)}
+def _copied_in(folder: ResultFolder, results: list[ImageResult]) -> Iterator[ImageResult]:
+    """Yield the labels that were copied into the folder, except duplicates of its results."""
+    seen = {key for result in results for key in (result.image.stem, result.labels.content)}
     for entry in folder.entries_of(""):
         stem = stem_of(entry.file).removesuffix("_labels")
         is_new = not seen & {stem, entry.content} and entry.file not in folder.unreadable
@@ -144,30 +169,32 @@ def _copied_in(folder: ResultFolder, measured: list[ImageResult]) -> Iterator[Im
             yield ImageResult(RecordedImage(stem, stem), entry)
 
 
-def _objects_of(
-    folder: ResultFolder, source: RecordedImage, labels: LabelsEntry
-) -> list[ObjectsEntry | None]:
-    """Return each class's objects in these labels, or None where they are out of date.
+def _objects_of(folder: ResultFolder, labels: LabelsEntry) -> list[ObjectsEntry | None]:
+    """Return the entry of each class's objects in these labels, or None if it is out of date.
 
-    Of several files of one class's objects, a corrected one counts, or else one that is up to date.
+    If a class has several files, only corrected ones count, if there are any. The last one that is
+    up to date is taken.
     """
-    every = [x for x in folder.objects_of(source.stem) if x.task == labels.task]
-    found = []
-    for class_id in sorted({entry.class_id for entry in every}):
-        own = [entry for entry in every if entry.class_id == class_id]
-        own = list(filter(folder.is_corrected, own)) or own
-        found.append(next((x for x in own[::-1] if folder.are_measured(x, labels)), None))
-    return found
+    entries = [entry for entry in folder.objects_of(labels.stem) if entry.task == labels.task]
+    chosen = []
+    for class_id in sorted({entry.class_id for entry in entries}):
+        files = [entry for entry in entries if entry.class_id == class_id]
+        files = list(filter(folder.is_corrected, files)) or files
+        up_to_date = (entry for entry in reversed(files) if folder.are_measured(entry, labels))
+        chosen.append(next(up_to_date, None))
+    return chosen
 
 
 def _full_rows(
-    measured: ImageResult, own: LabelsEntry | ObjectsEntry, rows: Iterable[Mapping[str, Any]]
+    result: ImageResult, entry: LabelsEntry | ObjectsEntry, rows: Iterable[Mapping[str, Any]]
 ) -> Iterator[Row]:
-    """`own` is the file that the rows describe: the labels, or their objects."""
-    is_edited = own.is_changed or own.has_corrections or measured.labels.is_edited
-    facts = own.model, is_edited, own.file, own.content
-    shared: Row = dict(zip(_PROVENANCE, facts, strict=True)) | measured.labels.check
-    shared |= {"image": measured.source.name} | ({} if own.stem else _UNKNOWN)
+    """Add the columns for the image, its check and its provenance to the rows of `entry`."""
+    is_edited = entry.is_changed or entry.has_corrections or result.labels.is_edited
+    provenance = entry.model, is_edited, entry.file, entry.content
+    shared: Row = dict(zip(_PROVENANCE, provenance, strict=True)) | result.labels.check
+    shared["image"] = result.image.name
+    if not entry.stem:
+        shared |= _COPIED_IN
     return ({**row, **shared} for row in rows)
 
 

@@ -16,7 +16,7 @@ S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
 
-_QUEUED = 4096  # tasks that the scheduler knows of at a time
+_QUEUED = 4096  # the most tasks that the scheduler is given at a time
 _KILLED = (
     "Each worker that took this image died. Give the workers more memory, or check that the "
     "file can be read, and run again."
@@ -24,7 +24,7 @@ _KILLED = (
 
 
 class Threads:
-    """This computer's cores. Images of up to `most_pixels` are one task each."""
+    """Runs tasks on this computer's cores. An image of up to `most_pixels` takes only one core."""
 
     most_pixels = 1 << 22
 
@@ -35,20 +35,27 @@ class Threads:
         items: Iterable[T],
         if_fatal: Callable[[T, InputError], R],
     ) -> Generator[R, None, None]:
-        """One image on each core. No item can end a thread alone, so `if_fatal` is not called."""
+        """Yield ``function(shared, item)`` for each item, with one item on each core.
+
+        `if_fatal` is never called, because no item can kill one thread alone.
+        """
         yield from thread_map(lambda item: function(shared, item), items)
 
     def regions(
         self, function: Callable[[S, T], R], shared: S, items: Iterable[T], overlap: bool = True
     ) -> Generator[R, None, None]:
-        """With `overlap`, one is read or written while all cores work on another's tiles."""
+        """Yield ``function(shared, item)`` for each region of a large image.
+
+        The function itself uses all cores. With `overlap`, two regions are in hand at once, so that
+        one is read or written while the other is computed.
+        """
         with ThreadPoolExecutor(2 if overlap else 1) as pool:
             yield from pool.map(function, itertools.repeat(shared), items)
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """The workers of a ``distributed.Client``. Dask reruns the tasks of one that dies."""
+    """Runs tasks on the workers of a Dask client. Dask repeats the tasks of a worker that dies."""
 
     client: Any
     most_pixels = 1 << 25
@@ -60,10 +67,11 @@ class Cluster:
         items: Iterable[T],
         if_fatal: Callable[[T, InputError], R],
     ) -> Generator[R, None, None]:
-        """One task for each item. For one that kills its workers, `if_fatal` gives the result.
+        """Yield ``function(shared, item)`` for each item, as a Dask task each, in any order.
 
-        Dask gives up on all the tasks that those workers held. So these are run again in ever
-        smaller groups, until the one at fault is alone.
+        If an item kills its workers, Dask gives up on all the tasks that those workers held. These
+        are run again in ever smaller groups, until the item at fault is alone. Its result is then
+        ``if_fatal(item, error)``.
         """
         from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
@@ -71,7 +79,8 @@ class Cluster:
         groups = [list(items)]
         try:
             while groups:
-                if not (group := groups.pop()):
+                group = groups.pop()
+                if not group:
                     continue
                 lost = yield from self._results(function, shared, group)
                 if lost and len(group) == 1:
@@ -87,7 +96,7 @@ class Cluster:
     def regions(
         self, function: Callable[[S, T], R], shared: S, items: Iterable[T], overlap: bool = True
     ) -> Generator[R, None, None]:
-        """One task for each region. One that kills its workers raises `InputError`."""
+        """Yield ``function(shared, item)`` for each region. Raise if one kills its workers."""
 
         def refuse(item: T, error: InputError) -> R:
             raise error
@@ -97,13 +106,14 @@ class Cluster:
     def _results(
         self, function: Callable[[S, T], R], shared: S, items: Iterable[T]
     ) -> Generator[R, None, list[T]]:
-        """Yield the results, and return the items that Dask gave up on."""
+        """Yield the function's result for each item. Return the items that Dask gave up on."""
         from distributed import KilledWorker, as_completed
         from distributed.protocol.pickle import dumps  # sends classes of a script by value
 
         # As a task's result, and unlike scattered data, this outlives any worker.
         everywhere = self.client.submit(pickle.loads, dumps(shared), pure=False)
-        submitted, lost = {}, []
+        submitted = {}
+        lost = []
 
         def submit(item: T) -> Any:
             task = self.client.submit(function, everywhere, item, pure=False)
@@ -114,7 +124,8 @@ class Cluster:
         running = as_completed(itertools.islice(tasks, _QUEUED), loop=self.client.loop)
         try:
             for task in running:
-                item, results = submitted.pop(task.key), []
+                item = submitted.pop(task.key)
+                results = []
                 try:
                     results.append(task.result())
                 except KilledWorker:
@@ -133,8 +144,9 @@ Executor = Threads | Cluster
 
 
 def executor_of(client: Any) -> Executor:
-    """The cluster of a client, or else that of the active client, or else threads."""
-    if client is None and (distributed := sys.modules.get("distributed")):
+    """Return the cluster of the given or the active Dask client, or threads if there is none."""
+    distributed = sys.modules.get("distributed")  # without that import, no client can be active
+    if client is None and distributed:
         try:
             client = distributed.default_client()
         except ValueError:  # there is none
@@ -143,7 +155,7 @@ def executor_of(client: Any) -> Executor:
 
 
 def connect(address: str) -> Any:
-    """A client of the Dask scheduler at an address."""
+    """Connect to the Dask scheduler at an address, and return the client."""
     with needing_extra("cluster", "Running on a cluster"):
         from distributed import Client
 
@@ -157,7 +169,7 @@ def connect(address: str) -> Any:
 
 
 def check_shared(folder: Path) -> None:
-    """Refuse to write where the run that collects the results would not find them."""
+    """Raise `InputError` if this worker cannot see a folder that the submitting process made."""
     if not folder.is_dir():
         raise InputError(
             f"A worker cannot see {folder}. Put the images and the output folder on a file system "

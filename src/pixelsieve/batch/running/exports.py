@@ -1,4 +1,7 @@
-"""Files that follow from an image's results: outlines, masks, plots, meshes."""
+"""Write the exports: files that are made from an image's labels or objects.
+
+They are outlines, a mask for each class, plots, thickness images and meshes.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -10,7 +13,7 @@ from typing import Any, NamedTuple
 from pixelsieve.batch.inputs.files import ImageFiles
 from pixelsieve.batch.options import OUTLINE_FORMATS
 from pixelsieve.batch.results.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
-from pixelsieve.batch.results.fingerprints import snapshot
+from pixelsieve.batch.results.fingerprints import file_content
 from pixelsieve.batch.results.folder import SIZES, STRUCTURE
 from pixelsieve.batch.results.labels import on_geometry, stored_segmentation
 from pixelsieve.batch.running.planning import Planner
@@ -26,9 +29,9 @@ from pixelsieve.structure.mesh_files import write_mesh
 
 
 class _Export(NamedTuple):
-    """A file's `name`, the result that it follows from, and the function that writes it.
+    """One file to export: its `name`, the result that it is made from, and how to `write` it.
 
-    If the file has rows in one of the folder's tables, that function returns them.
+    If the file's numbers belong in one of the folder's tables, `write` returns their rows.
     """
 
     name: str
@@ -39,7 +42,7 @@ class _Export(NamedTuple):
 
 @dataclass(frozen=True)
 class Exporter:
-    """Keeps one image's exports in step with its `labels` and objects, also when corrected."""
+    """Writes one image's exports, and renews them when its `labels` or objects have changed."""
 
     planner: Planner
     task: Task
@@ -48,7 +51,7 @@ class Exporter:
     progress: Progress
 
     def run(self) -> list[Path]:
-        """Write those that are missing or out of date. Return all of them."""
+        """Write the exports that are missing or out of date. Return the paths of all exports."""
         planner = self.planner
         folder = planner.folder
         paths = []
@@ -56,19 +59,17 @@ class Exporter:
             paths.append(folder.path / name)
             folder.check_no_input(name, planner.inputs)
             old = folder.current(name)
-            if (
-                old is None
-                and os.path.lexists(folder.path / name)
-                and not planner.may_replace(name)
-            ):
+            is_foreign = old is None and os.path.lexists(folder.path / name)
+            if is_foreign and not planner.may_replace(name):
                 raise folder.in_the_way(name)
             if isinstance(old, PlainEntry) and old.follows(source):
                 continue
-            rows = write(staged := folder.staging / name)
+            staged = folder.staging / name
+            rows = write(staged)
             entry = PlainEntry(
                 file=name,
                 kind="export",
-                content=snapshot(staged, follow_links=False).fingerprint().content,
+                content=file_content(staged),
                 stem=source.stem,
                 model=source.model,
                 task=source.task,
@@ -81,6 +82,7 @@ class Exporter:
         return paths
 
     def _exports(self) -> Iterator[_Export]:
+        """Yield each export that the options ask for."""
         options = self.planner.options
         labels = self.labels
         stem = labels.stem
@@ -101,12 +103,13 @@ class Exporter:
             yield _Export(f"{stem}_time_course.svg", labels, course)
         for label in map(int, options.structure):
             yield from self._of_structure(label)
-        for _, objects in self._objects() if options.sizes else ():
-            name = f"{stem}_sizes_{objects.class_id}.svg"
-            yield _Export(name, objects, partial(self._sizes, objects), SIZES)
+        if options.sizes:
+            for _, objects in self._objects():
+                name = f"{stem}_sizes_{objects.class_id}.svg"
+                yield _Export(name, objects, partial(self._sizes, objects), SIZES)
 
     def _of_structure(self, label: int) -> Iterator[_Export]:
-        """A class has no mesh at a time point at which it has no pixels."""
+        """Yield one class's thickness plot, and its thickness image and meshes if wanted."""
         options = self.planner.options
         labels = self.labels
         name = f"{labels.stem}_thickness_{label}"
@@ -114,17 +117,20 @@ class Exporter:
         if options.thickness:
             ending = float_ending(self.task.format)
             yield _Export(f"{name}{ending}", labels, partial(self._thickness, label))
+        if not options.mesh:
+            return
         rows = [row for row in labels.rows if row.class_id == label and not row.region]
-        for row in rows if options.mesh else ():
-            time = f"_t{row.time}" if rows[1:] else ""
+        for row in rows:
+            time = f"_t{row.time}" if len(rows) > 1 else ""
             name = f"{labels.stem}_mesh_{label}{time}.{options.mesh}"
-            if row.pixels:
+            if row.pixels:  # a class has no mesh at a time point at which it is absent
                 yield _Export(name, labels, partial(self._mesh, label, row.time))
 
     def _objects(self) -> Iterator[tuple[str, ObjectsEntry]]:
-        """Give each file of objects, with what tells its name from those of other classes."""
+        """Yield the entry of each file of objects, after its class's suffix, such as "_2" or ""."""
         for output, name in self.planner.file_names(self.labels.stem, self.task.format).items():
-            if isinstance(entry := self.planner.folder.current(name), ObjectsEntry):
+            entry = self.planner.folder.current(name)
+            if isinstance(entry, ObjectsEntry):
                 yield output.removeprefix("objects"), entry
 
     @cached_property
@@ -134,12 +140,12 @@ class Exporter:
     @cached_property
     def _result(self) -> Segmentation:
         image = self.task.work.laid_on(self._files.open()).image
-        result = stored_segmentation(
-            self.planner.folder.path / self.labels.file, self.labels, image
-        )
+        path = self.planner.folder.path / self.labels.file
+        result = stored_segmentation(path, self.labels, image)
         return replace(result, colours=self.colours)
 
     def _class_objects(self, entry: ObjectsEntry) -> ClassObjects:
+        """Read a file of objects, with its stored measurements."""
         import pandas as pd
 
         folder = self.planner.folder
@@ -153,12 +159,12 @@ class Exporter:
         self._result.write(path, objects, self._files.open_full())
 
     def _structure(self, label: int, path: Path) -> Rows:
-        labels, name = self._result.measured_labels, self.labels.names[label]
-        return structure_rows(labels, None, label, name, path, self.progress)
+        name = self.labels.names[label]
+        return structure_rows(self._result.measured_labels, None, label, name, path, self.progress)
 
     def _sizes(self, entry: ObjectsEntry, path: Path) -> Rows:
-        labels, name = self._result.measured_labels, self.labels.names[entry.class_id]
-        return sizes_rows(self._class_objects(entry), labels, name, path)
+        name = self.labels.names[entry.class_id]
+        return sizes_rows(self._class_objects(entry), self._result.measured_labels, name, path)
 
     def _thickness(self, label: int, path: Path) -> None:
         from pixelsieve.structure.thickness import local_thickness, thickness_image
@@ -174,6 +180,7 @@ class Exporter:
         write_in_place(path, class_mask(self._result.labels, label), None)
 
     def _plot(self, function: str, path: Path) -> None:
+        """Plot the classes' fractions with the function of that name in `report.figures`."""
         from pixelsieve.report import figures
         from pixelsieve.report.plots import save_plot
 

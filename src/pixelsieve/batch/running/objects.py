@@ -1,6 +1,6 @@
-"""Separate, measure and sort the objects of one image of a batch, from its file of labels.
+"""Separate, measure and sort the objects of one class in one image of a batch.
 
-The libraries for that take a second to load, which a batch without objects is spared.
+The libraries for that take a second to load, so they are imported only when they are needed.
 """
 
 import shutil
@@ -11,51 +11,25 @@ from pathlib import Path
 import numpy as np
 
 from pixelsieve.batch.results.entries import LabelsEntry, ObjectsEntry
-from pixelsieve.batch.results.fingerprints import snapshot
+from pixelsieve.batch.results.fingerprints import file_content
 from pixelsieve.batch.results.labels import on_geometry
 from pixelsieve.batch.results.object_rows import save_rows
-from pixelsieve.batch.running.streaming import in_own_order
-from pixelsieve.errors import InputError
+from pixelsieve.batch.running.streaming import canvas_as_image
 from pixelsieve.image.label_digest import pixel_fingerprint
 from pixelsieve.io.writers.ome_zarr import open_canvas
 from pixelsieve.io.writing import write_in_place
-from pixelsieve.model.adjustments import background_of
 from pixelsieve.model.objects import ObjectSettings, with_relatives
 from pixelsieve.progress import Progress, portion
 from pixelsieve.segmentation.class_objects import ClassObjects
 from pixelsieve.segmentation.segmentation import Segmentation
-from pixelsieve.segmenter import Segmenter
-
-
-def named_class(model: Segmenter, choice: int | str) -> int:
-    """The id of the class that an id, the digits of an id, or a name stands for."""
-    names = model.class_names_
-    found = [label for label in names if str(label) == str(choice)]
-    found = found or [label for label, name in names.items() if name == choice]
-    if len(found) != 1:
-        listed = ", ".join(f"{label} ({name})" for label, name in names.items())
-        raise InputError(
-            f"The model has {len(found)} classes called {choice!r}. Give the id of one of {listed}."
-        )
-    return int(found[0])
-
-
-def chosen_class(model: Segmenter, choice: int | str) -> int:
-    """The same for a class whose objects are wanted."""
-    label = named_class(model, choice)
-    if label == background_of(model.class_names_, model.background_):
-        raise InputError(
-            f"The class {choice!r} is the model's background, which has no objects. Choose another."
-        )
-    return label
 
 
 @dataclass(frozen=True)
 class ObjectWork:
-    """The work on one image's objects.
+    """Makes the file and the measurements of one class's objects in the segmentation `result`.
 
-    `labels` is the entry of the `result`. The objects' file `name` and their rows are made in
-    `staging`.
+    `labels` is the record's entry for that segmentation. The file is called `name`, and is written
+    into the folder `staging`.
     """
 
     result: Segmentation
@@ -65,7 +39,10 @@ class ObjectWork:
     name: str
 
     def make(self, is_large: bool, progress: Progress) -> tuple[Path, ObjectsEntry]:
-        """Find and measure the objects. Return their file and its entry."""
+        """Find and measure the objects, and write their ids. Return the file's path and its entry.
+
+        If the image `is_large`, the ids are collected in an array on disk, the canvas.
+        """
         from pixelsieve.objects.separation import object_chunks
 
         path = self.staging / self.name
@@ -76,28 +53,33 @@ class ObjectWork:
         settings = self.result.adjustments.objects.get(self.class_id, ObjectSettings())
         is_related = len(with_relatives([self.class_id], self.result.adjustments.objects)) > 1
         canvas = None
-        found_share = portion(progress, 0, 0.9)
+        finding_progress = portion(progress, 0, 0.9)
         separated = None
-        # Edits, tracks and relatives need ids that can be changed and kept: not those of a canvas.
+        # Edits, tracks and related classes change or reuse the ids, which a canvas does not allow.
         if is_large and not (is_edited or settings.track or is_related):
             folder = path if path.suffix == ".zarr" else scratch
             canvas = open_canvas(folder, blank, object_chunks(blank))
             separated = self.result.separate(self.class_id, canvas, portion(progress, 0, 0.7))
-            separated = separated._replace(ids=in_own_order(canvas).data)
-            found_share = portion(progress, 0.7, 0.9)
-        found = self.result.find_objects(self.class_id, separated, found_share)
+            separated = separated._replace(ids=canvas_as_image(canvas).data)
+            finding_progress = portion(progress, 0.7, 0.9)
+        objects = self.result.find_objects(self.class_id, separated, finding_progress)
+        writing_progress = portion(progress, 0.9, 1)
         if canvas and canvas.folder == path:
-            canvas.finish({}, portion(progress, 0.9, 1))
+            canvas.finish({}, writing_progress)
         else:
-            write_in_place(path, found.ids, {}, portion(progress, 0.9, 1))
-        entry = replace(self._entry(path, found), has_corrections=is_edited)
+            write_in_place(path, objects.ids, {}, writing_progress)
+        entry = replace(self._entry(path, objects), has_corrections=is_edited)
         shutil.rmtree(scratch, ignore_errors=True)
         return path, entry
 
     def measure_again(
         self, path: Path, written: ObjectsEntry, progress: Progress
     ) -> tuple[Path, ObjectsEntry]:
-        """Measure a changed file of objects, given the entry of the one that was written."""
+        """Measure a file of objects that the user has saved again. Return its path and new entry.
+
+        `written` is the file's entry from before. If the ids are unchanged but the labels were
+        corrected, the objects are found anew.
+        """
         ids = on_geometry(path, replace(self.labels.geometry, no_data=None))
         entry = self._entry(path, self.result.measure_objects(self.class_id, ids, progress))
         if entry.pixels != written.pixels:
@@ -106,11 +88,11 @@ class ObjectWork:
             return self.make(not isinstance(ids.data, np.ndarray), progress)
         return path, replace(entry, has_corrections=written.has_corrections)
 
-    def _entry(self, path: Path, found: ClassObjects) -> ObjectsEntry:
-        """Store the objects' rows, and describe their file."""
+    def _entry(self, path: Path, objects: ClassObjects) -> ObjectsEntry:
+        """Store the objects' measurements in `staging`, and return the entry for their file."""
         labels = self.labels
-        table = found.table.drop(columns="image")
-        content = snapshot(path, follow_links=False).fingerprint().content
+        table = objects.table.drop(columns="image")
+        content = file_content(path)
         rows_file = f"{uuid.uuid4().hex}.npz"
         save_rows(self.staging / rows_file, table)
         return ObjectsEntry(
@@ -120,11 +102,11 @@ class ObjectWork:
             model=labels.model,
             task=labels.task,
             project=labels.project,
-            pixels=pixel_fingerprint(found.ids),
+            pixels=pixel_fingerprint(objects.ids),
             class_id=self.class_id,
             labels_change=labels.change,
-            counts=found.counts,
-            specks=found.specks,
+            counts=objects.counts,
+            specks=objects.specks,
             rows_file=rows_file,
             columns=list(table),
         )

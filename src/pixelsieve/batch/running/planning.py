@@ -1,4 +1,8 @@
-"""Decide what is left to do for an image, and which files may make way. Nothing is written."""
+"""Decide what is left to do for an image, and which files may be replaced. Nothing is written.
+
+In this file, `fingerprint` is always an image's `task_fingerprint`. Two results with the same one
+come from the same model, options and input files.
+"""
 
 import os
 from dataclasses import dataclass, replace
@@ -22,7 +26,7 @@ from pixelsieve.structure.phase import check_size
 
 @dataclass(frozen=True)
 class Planner:
-    """Compares what a batch would make with what its folder holds.
+    """Compares the results that a batch would make with those that its folder holds.
 
     Attributes
     ----------
@@ -42,37 +46,45 @@ class Planner:
     inputs: set[Path]
 
     def task(self, files: ImageFiles, work: ImageWork) -> Task:
-        """Return what is left to do. The image's pixels are read only if it has results."""
+        """Return the task that makes an image's missing results, or raise if a file is in the way.
+
+        The input files are read for their fingerprint only if the image has results already.
+        """
         stem = files.item.stem
         format = self._format(files, work)
         names = self.file_names(stem, format)
         for name in names.values():
             self.folder.check_no_input(name, self.inputs)
-        fingerprint = self.fingerprint(files, work) if self.folder.entries_of(stem) else ""
-        outputs = [output for output in names if output.startswith("objects")]
-        object_names = dict(zip(self.object_classes, map(names.pop, outputs), strict=True))
-        missing = {o: name for o, name in names.items() if not self._is_kept(name, fingerprint)}
+        fingerprint = self._fingerprint(files, work) if self.folder.entries_of(stem) else ""
+        object_files = []
+        missing = {}
+        for output, name in names.items():
+            if output.startswith("objects"):
+                object_files.append(name)
+            elif not self._is_kept(name, fingerprint):
+                missing[cast(Output, output)] = name
         if missing and self.options.structure:
             self._check_structure(files, work)
         if missing:
             self._check_others(stem, fingerprint)
+        object_names = dict(zip(self.object_classes, object_files, strict=True))
         objects = self._objects(stem, object_names, fingerprint, list(missing.values()))
         # An image that has its labels was accepted, or forced, when they were made.
         force = self.options.force or work.is_forced or "labels" not in missing
         known = [self.folder.fingerprints.known.get(str(path)) for path in files.paths]
-        return Task(files, work, cast(dict[Output, str], missing), known, objects, force, format)
+        return Task(files, work, missing, known, objects, force, format)
 
     def file_names(self, stem: str, format: str) -> dict[str, str]:
         """Return the name of each result of an image, in the format that was chosen for it."""
         return replace(self.options, format=format).file_names(stem)
 
-    def fingerprint(self, files: ImageFiles, work: ImageWork) -> str:
+    def _fingerprint(self, files: ImageFiles, work: ImageWork) -> str:
         """Return the digest of all that decides an image's results."""
         inputs = [self.folder.fingerprints.of(snapshot(path)) for path in files.paths]
         return task_fingerprint(self.model, files, inputs, work.digest)
 
     def outdated(self, stem: str, fingerprint: str) -> list[Entry]:
-        """Return those of an image's files that have to go once its new results are there."""
+        """Return the entries of an image's old files, which its new results replace."""
         return [
             entry
             for entry in self.folder.entries_of(stem)
@@ -82,23 +94,32 @@ class Planner:
         ]
 
     def may_replace(self, name: str) -> bool:
-        """Whether a file may be replaced. A project replaces its own export, unless corrected."""
+        """Return whether a file in the results folder may be replaced.
+
+        Without `overwrite`, only a project's own earlier export may be, and only if it is
+        uncorrected.
+        """
         if self.options.overwrite:
             return True
         entry = self.folder.current(name) if self.project else None
         return bool(entry and entry.project == self.project and not self.folder.is_corrected(entry))
 
     def _format(self, files: ImageFiles, work: ImageWork) -> str:
-        """Choose an image's format. Earlier TIFF labels stay in use: they may be corrected."""
+        """Choose the format of an image's labels.
+
+        With "auto", TIFF labels from an earlier run stay in use, because they may hold corrections.
+        """
         if self.options.format != "auto":
             return self.options.format
         if not may_have_place(files.item.path):
             return "tiff"
         stem = files.item.stem
         present = {entry.file for entry in self.folder.entries_of(stem)}
-        own = default_format(work.with_axes(files).open_full())
-        kept = (x for x in (own, "tiff") if self.file_names(stem, x)["labels"] in present)
-        return next(kept, own)
+        best = default_format(work.with_axes(files).open_full())
+        for format in (best, "tiff"):
+            if self.file_names(stem, format)["labels"] in present:
+                return format
+        return best
 
     def _check_structure(self, files: ImageFiles, work: ImageWork) -> None:
         """Refuse an image before it is segmented, if its structure or its mesh would be refused."""
@@ -108,7 +129,10 @@ class Planner:
             check_volume(Grid.of(image))
 
     def _is_kept(self, name: str, fingerprint: str) -> bool:
-        """Whether a file is the wanted result, even corrected. Refuses if another is in the way."""
+        """Return whether the wanted result exists already, corrected or not.
+
+        Raise `InputError` if another file has its name and may not be replaced.
+        """
         if not os.path.lexists(self.folder.path / name):
             return False
         entry = self.folder.current(name)
@@ -119,13 +143,17 @@ class Planner:
         return False
 
     def _check_others(self, stem: str, fingerprint: str) -> None:
-        """Another model's labels have rows that name it. Nothing else could be told apart."""
+        """Raise `InputError` if an image has other results that would be mistaken for the new ones.
+
+        Another model's labels may stay, because their rows in the table name that model.
+        """
         for other in self.folder.entries_of(stem):
             is_told_apart = isinstance(other, LabelsEntry) and other.model != self.model
             if other.task != fingerprint and not (is_told_apart or self.may_replace(other.file)):
                 raise self.folder.in_the_way(other.file)
 
     def _is_of_other_class(self, entry: Entry) -> bool:
+        """Return whether a file holds the objects of a class other than those that are wanted."""
         if not (isinstance(entry, ObjectsEntry) and self.object_classes):
             return False
         return entry.class_id not in self.object_classes
@@ -133,33 +161,38 @@ class Planner:
     def _objects(
         self, stem: str, names: dict[int, str], fingerprint: str, missing: list[str]
     ) -> tuple[ObjectTask, ...]:
-        """Return the work on an image's objects, given each class's file.
+        """Return a task for each class's objects, or none if all classes are up to date.
 
-        There is none if all are there, and are those of its labels. Otherwise all are done again,
-        because the rows of one class may name the objects of another.
+        `names` has each class's file name, and `missing` the other files that will be made. If one
+        class is out of date, all are done again, because its rows may name the objects of another.
         """
         if not names:
             return ()
         folder = self.folder
-        kept = (x for x in folder.labels_of(stem, without=missing) if x.task == fingerprint)
-        labels = next(kept, None)
+        existing = folder.labels_of(stem, without=missing)
+        labels = next((entry for entry in existing if entry.task == fingerprint), None)
         known = {entry.file: entry for entry in folder.objects_of(stem)}
-        own = {
+        usable = {
             file: entry
             for file, entry in known.items()
             if entry.task == fingerprint and not self._is_of_other_class(entry)
         }
-        for other in sorted({*known, *names.values()} - own.keys()):
+        for other in sorted({*known, *names.values()} - usable.keys()):
             if os.path.lexists(folder.path / other) and not self.may_replace(other):
                 raise folder.in_the_way(other)
+        if all(self._are_done(usable.get(name), labels) for name in names.values()):
+            return ()
         tasks = []
-        is_done = True
         for class_id, name in names.items():
-            entry = own.get(name)
-            is_corrected = entry is not None and folder.is_corrected(entry)
-            tasks.append(ObjectTask(class_id, name, labels, entry if is_corrected else None))
-            if not (entry and labels and folder.are_measured(entry, labels)) or (
-                self.options.overwrite and entry.model != self.model and not is_corrected
-            ):
-                is_done = False
-        return () if is_done else tuple(tasks)
+            entry = usable.get(name)
+            corrected = entry if entry and folder.is_corrected(entry) else None
+            tasks.append(ObjectTask(class_id, name, labels, corrected))
+        return tuple(tasks)
+
+    def _are_done(self, objects: ObjectsEntry | None, labels: LabelsEntry | None) -> bool:
+        """Return whether a file of objects and its measurements can stay as they are."""
+        if not (objects and labels and self.folder.are_measured(objects, labels)):
+            return False
+        # Objects of an earlier release may have had other settings, so `overwrite` renews them.
+        is_renewed = self.options.overwrite and objects.model != self.model
+        return not is_renewed or self.folder.is_corrected(objects)

@@ -1,4 +1,7 @@
-"""Segment an image of any size, region by region, into arrays on disk that outlast the process."""
+"""Segment an image of any size, region by region, into arrays on disk that outlast the process.
+
+A *canvas* is such an array: the finest level of an OME-Zarr, which several workers fill at once.
+"""
 
 import math
 import shutil
@@ -22,18 +25,21 @@ from pixelsieve.storage import journal
 from pixelsieve.storage.digests import short_name
 
 REGION_BYTES = 1 << 27
-_CHUNK_SIDE = 1024
+"""The most memory that one region of the image and of its results may take."""
+_CHUNK_SIDE = 1024  # a canvas's chunk has at most the square of this many pixels
 
 
 def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
-    """The memory that a pixel of the image and of its results takes."""
+    """Return the bytes that one pixel takes in the image, its extra images and the `outputs`."""
     source = predictor.source
-    inputs = [(i.size("C"), i.data.dtype) for i in (source.image, *source.extras.values())]
-    return sum(n * dtype.itemsize for n, dtype in [*inputs, *map(predictor.result_type, outputs)])
+    images = [source.image, *source.extras.values()]
+    layouts = [(image.size("C"), image.data.dtype) for image in images]
+    layouts += map(predictor.result_type, outputs)
+    return sum(channels * dtype.itemsize for channels, dtype in layouts)
 
 
 def _blank(predictor: Predictor, output: Output) -> Image:
-    """A placeholder with a result's shape, type and geometry, which takes no memory."""
+    """Return an image with a result's shape, type and geometry, which takes no memory."""
     _, dtype = predictor.result_type(output)
     return predictor.wrap(output, np.broadcast_to(dtype.type(0), predictor.result_shape(output)))
 
@@ -47,25 +53,23 @@ def stream(
     executor: Executor,
     progress: Progress,
 ) -> dict[Output, Canvas]:
-    """Fill a canvas of the given name for each output, below `folder`.
+    """Predict an image region by region, and return a filled canvas for each output.
 
-    The regions that an earlier call with the same `fingerprint` finished are kept, if they still
-    read back as they were written. Anything else in the folder is removed. `scratch` takes what
-    is of no use to a later call.
+    The canvases lie below `folder`, under their `names`. Regions that an earlier call with the same
+    `fingerprint` finished are kept, if they still read back as they were written. Anything else in
+    the folder is removed. `scratch` is for temporary files.
     """
     shape, chunk = _grid(predictor, list(names))
-    own = folder / short_name(f"{fingerprint} {shape}")
-    for other in set(folder.glob("*")) - {own}:
+    subfolder = folder / short_name(f"{fingerprint} {shape}")
+    for other in set(folder.glob("*")) - {subfolder}:
         shutil.rmtree(other, ignore_errors=True)  # macOS leaves files of its own here
-    canvases = {o: _canvas(own / name, _blank(predictor, o), chunk) for o, name in names.items()}
-    regions, log = predictor.regions(shape), own / "regions.jsonl"
-    sums = dict(journal.records(log))
-    missing = []
-    for number, region in enumerate(regions):
-        if number in sums:
-            progress(number / len(regions), "Checking the interrupted run")
-        if not all(_holds(c, region, sums.get(number, {}).get(o)) for o, c in canvases.items()):
-            missing.append((number, region))
+    canvases = {
+        output: _canvas(subfolder / name, _blank(predictor, output), chunk)
+        for output, name in names.items()
+    }
+    regions = predictor.regions(shape)
+    log = subfolder / "regions.jsonl"
+    missing = _missing_regions(regions, canvases, log, progress)
     kept = len(regions) - len(missing)
     progress(kept / len(regions), "Segmenting")
     reads = [predictor.reads(region) for _, region in missing]
@@ -85,30 +89,55 @@ def stream(
                 progress(done / len(regions), "Segmenting")
     finally:
         shutil.rmtree(copies, ignore_errors=True)
-    for leftover in list(own.rglob("*.partial")):  # chunks that zarr was writing at a kill
+    for leftover in list(subfolder.rglob("*.partial")):  # chunks that zarr was writing at a kill
         leftover.unlink(missing_ok=True)
     return canvases
 
 
-def in_own_order(canvas: Canvas) -> Image:
-    """A canvas's pixels in the order of the image's axes, rather than OME-Zarr's."""
-    level, axes = canvas.level, canvas.axes
-    data = transposed(level.data, [level.axes.index(axis) for axis in axes], str(canvas.folder))
-    return level.rearranged(data, axes)
+def _missing_regions(
+    regions: Sequence[Region], canvases: dict[Output, Canvas], log: Path, progress: Progress
+) -> list[tuple[int, Region]]:
+    """Return the numbered regions for which some canvas lacks the checksum that `log` has."""
+    logged = dict(journal.records(log))
+    missing = []
+    for number, region in enumerate(regions):
+        if number in logged:
+            progress(number / len(regions), "Checking the interrupted run")
+        checksums = logged.get(number, {})
+        if not all(
+            _holds(canvas, region, checksums.get(output)) for output, canvas in canvases.items()
+        ):
+            missing.append((number, region))
+    return missing
+
+
+def canvas_as_image(canvas: Canvas) -> Image:
+    """Return a canvas's pixels with the axes in the source image's order, not in OME-Zarr's."""
+    level = canvas.level
+    order = [level.axes.index(axis) for axis in canvas.axes]
+    return level.rearranged(transposed(level.data, order, str(canvas.folder)), canvas.axes)
 
 
 def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Triple]:
-    """The shapes of a region and of a chunk, chosen so that no two regions share a chunk."""
-    volume, sides = predictor.source.image.volume, list(predictor.region_shape)
-    most = max(1, REGION_BYTES // bytes_per_pixel(predictor, outputs))
-    while math.prod(used := list(map(min, sides, volume))) > most:
-        sides[used.index(max(used))] //= 2
-    y, x = (math.gcd(side, _CHUNK_SIDE) for side in sides[1:])
-    z = min(sides[0], _CHUNK_SIDE**2 // (min(y, volume[1]) * min(x, volume[2])))
-    return (sides[0] - sides[0] % z, sides[1], sides[2]), (z, y, x)
+    """Return the ZYX shapes of a region and of a chunk, so that no two regions share a chunk."""
+    volume = predictor.source.image.volume
+    sides = list(predictor.region_shape)
+    most_pixels = max(1, REGION_BYTES // bytes_per_pixel(predictor, outputs))
+    while True:
+        clipped = list(map(min, sides, volume))
+        if math.prod(clipped) <= most_pixels:
+            break
+        sides[clipped.index(max(clipped))] //= 2
+    chunk_y = math.gcd(sides[1], _CHUNK_SIDE)
+    chunk_x = math.gcd(sides[2], _CHUNK_SIDE)
+    chunk_area = min(chunk_y, volume[1]) * min(chunk_x, volume[2])
+    chunk_z = min(sides[0], _CHUNK_SIDE**2 // chunk_area)
+    depth = sides[0] - sides[0] % chunk_z
+    return (depth, sides[1], sides[2]), (chunk_z, chunk_y, chunk_x)
 
 
 def _canvas(path: Path, result: Image, chunk: Triple) -> Canvas:
+    """Create the canvas for a result, or open it again if an earlier run has made it."""
     sides = dict(zip("ZYX", chunk, strict=True))
     chunks = tuple(sides.get(axis, 1) for axis in result.axes)
     return open_canvas(path, result, chunks, resume=(path / "0" / ".zarray").exists())
@@ -117,8 +146,12 @@ def _canvas(path: Path, result: Image, chunk: Triple) -> Canvas:
 def _fill(
     shared: tuple[Predictor, dict[Output, Canvas]], task: tuple[int, Region]
 ) -> tuple[int, dict[Output, int]]:
-    """Write one region. Doing so twice does no harm."""
-    (predictor, canvases), (number, region) = shared, task
+    """Predict one region and write it into the canvases. Return its number and its checksums.
+
+    It does no harm if a region is written twice.
+    """
+    predictor, canvases = shared
+    number, region = task
     parts = dict(zip(canvases, predictor.run(region, list(canvases)), strict=True))
     for output, canvas in canvases.items():
         check_shared(canvas.folder)
@@ -128,6 +161,7 @@ def _fill(
 
 
 def _holds(canvas: Canvas, region: Region, checksum: int | None) -> bool:
+    """Return whether a canvas's pixels in a region have the given checksum."""
     try:
         return checksum is not None and checksum == _checksum(canvas.level.read(*region))
     except (RuntimeError, ValueError):  # a chunk that a power cut has left incomplete

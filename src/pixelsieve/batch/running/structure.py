@@ -1,4 +1,7 @@
-"""The structure of stored labels: its rows and its plots, for batches and commands."""
+"""Measure and plot the structure and the object sizes of stored labels.
+
+Batches use this, and so do the commands ``structure`` and ``mesh``.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,25 +28,30 @@ Rows = list[dict[str, Any]]
 def structure_rows(
     labels: Image, mask: Any, class_id: int, name: str, plot: Path | None, progress: Progress
 ) -> Rows:
-    """Measure a class at each time point. The `plot` shows the thickness of all of them."""
+    """Measure a class's structure, and return a row of the table for each time point.
+
+    If `plot` is a path, the thickness distribution over all time points is drawn there.
+    """
     from pixelsieve.report.distributions import draw_thickness
     from pixelsieve.report.plots import save_plot
     from pixelsieve.structure.measures import measure_structure
 
-    rows, values, weights = [], [], []
+    rows = []
+    thicknesses = []
     for time, share in shared_out(progress, range(labels.size("T"))):
-        found = measure_structure(labels, class_id, mask=mask, time=time, progress=share)
-        rows.append({"class_id": class_id, "class_name": name, "time": time} | found.row())
-        values.append(found.thickness.values)
-        weights.append(found.thickness.weights)
+        structure = measure_structure(labels, class_id, mask=mask, time=time, progress=share)
+        rows.append({"class_id": class_id, "class_name": name, "time": time} | structure.row())
+        thicknesses.append(structure.thickness)
     if plot:
-        pooled = Distribution(np.concatenate(values), np.concatenate(weights))
-        save_plot(plot, draw_thickness, pooled, found.unit)
+        values = np.concatenate([thickness.values for thickness in thicknesses])
+        weights = np.concatenate([thickness.weights for thickness in thicknesses])
+        pooled = Distribution(values, weights)
+        save_plot(plot, draw_thickness, pooled, structure.unit)
     return rows
 
 
 def sizes_rows(objects: ClassObjects, labels: Image, name: str, plot: Path) -> Rows:
-    """Plot the size distribution of a class's objects, and return its row."""
+    """Draw the size distribution of a class's objects into `plot`. Return its one table row."""
     from pixelsieve.report.distributions import draw_sizes
     from pixelsieve.report.plots import save_plot
     from pixelsieve.structure.sizes import size_distribution
@@ -56,20 +64,22 @@ def sizes_rows(objects: ClassObjects, labels: Image, name: str, plot: Path) -> R
 def open_measured(
     path: Path, reading: Reading, voids: Sequence[int], progress: Progress
 ) -> tuple[Image, Any, Mapping[int, str]]:
-    """Open a file of labels. Return them, the region to measure or None, and the classes' names.
+    """Open a file of labels. Return the labels, the mask to measure in or None, and class names.
 
-    A batch's labels come without all that it left out of their shares. With `voids`, the region
-    is the specimen.
+    If a batch wrote the file, all that the batch did not measure is removed from the labels.
+    `voids` are the ids of the pores and the air: if any are given, the mask is the specimen.
     """
     from pixelsieve.measurement.specimen import find_specimen
 
     if voids and reading.mask:
-        raise InputError("Give either --specimen or --mask.")
+        raise InputError("Both --specimen and --mask say where to measure. Give only one of them.")
     mask = Path(reading.mask) if reading.mask else None
     opened = ImageFiles(Item(path, path.name, path.stem), reading, mask, {}).open_labels()
-    labels, names = opened.image, {}
+    labels = opened.image
     check_size(labels)
-    if isinstance(entry := Record(path.parent).entries.get(path.name), LabelsEntry):
+    names = {}
+    entry = Record(path.parent).entries.get(path.name)
+    if isinstance(entry, LabelsEntry):
         labels = stored_segmentation(path, entry, labels).measured_labels
         names = entry.names
     inside = find_specimen(labels, voids, progress=progress) if voids else opened.mask

@@ -1,4 +1,4 @@
-"""A batch in one table, one plot and one paragraph."""
+"""Summarise a batch: a table and a plot of each class's mean fraction, and a methods paragraph."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelsieve.batch.inputs.files import ImageFiles
-from pixelsieve.batch.inputs.project_work import ImageWork
+from pixelsieve.batch.inputs.project_work import ImageJob
 from pixelsieve.batch.results.folder import SIZES, STRUCTURE, ResultFolder
 from pixelsieve.batch.results.labels import stored_segmentation
 from pixelsieve.batch.results.spot_check import ANSWERS, PAGE, FolderCheck
@@ -26,7 +25,10 @@ from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
 from pixelsieve.structure.sentences import sizes_text, structure_text
 
-TABLE, PLOT, METHODS = FILES = "summary.csv", "summary.svg", "methods.txt"
+TABLE = "summary.csv"
+PLOT = "summary.svg"
+METHODS = "methods.txt"
+FILES = (TABLE, PLOT, METHODS)
 
 _MEAN = ("mean_fraction", "mean_fraction_low", "mean_fraction_high")
 _CORRECTED = ("corrected_fraction", "corrected_fraction_low", "corrected_fraction_high")
@@ -43,16 +45,16 @@ _COLUMNS = (
 
 
 class Summary(NamedTuple):
-    """What a batch found in all its images.
+    """The result of a batch over all its images.
 
     Attributes
     ----------
     means
-        Each class's mean share.
+        Each class's mean fraction of the measured area or volume.
     check, checked
         The spot check of these labels, and its result once it has answers. Both may be None.
     colours
-        Those of the classes.
+        The colour of each class, by its id.
     text
         The result in a few sentences.
     """
@@ -66,78 +68,89 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True)
 class Summariser:
-    """Summarises the `measured` images. `sources` has the files of each, and the work on it."""
+    """Writes the summary of the `results`. `jobs` has each image's files and work, by its name."""
 
     folder: ResultFolder
     model: Segmenter
     adjustments: Adjustments
-    measured: Sequence[ImageResult]
-    sources: Mapping[str, tuple[ImageFiles, ImageWork]]
+    results: Sequence[ImageResult]
+    jobs: Mapping[str, ImageJob]
 
     def run(self, points: int, progress: Progress) -> Summary:
-        """Write the `FILES`. With `points`, draw a spot check, unless one is under way."""
+        """Write the summary's three files, and return the summary.
+
+        If `points` is not 0, a spot check of that many points is drawn, unless one is under way.
+        """
         from pixelsieve.report.figures import draw_means
         from pixelsieve.report.plots import save_plot
 
-        analysis = Analysis(list(map(self._described, self.measured)), self.adjustments)
+        analysis = Analysis(list(map(self._described, self.results)), self.adjustments)
         means = class_means(analysis.rows)
-        check, note = self._check(
-            {mean.class_id: mean.class_name for mean in means}, points, progress
-        )
+        names = {mean.class_id: mean.class_name for mean in means}
+        check, note = self._spot_check(names, points, progress)
         checked = check.result() if check else None
-        structure = structure_text(exported_rows(self.folder, self.measured, STRUCTURE))
-        sizes = sizes_text(exported_rows(self.folder, self.measured, SIZES))
+        structure = structure_text(exported_rows(self.folder, self.results, STRUCTURE))
+        sizes = sizes_text(exported_rows(self.folder, self.results, SIZES))
         methods = methods_paragraph(self.model, checked, analysis, [structure, sizes])
-        staging, colours = self.folder.staging, self.model.class_colours_
+        staging = self.folder.staging
+        colours = self.model.class_colours_
         write_table(staging / TABLE, _COLUMNS, _rows(means, checked))
         save_plot(staging / PLOT, draw_means, means, checked, colours)
-        (staging / METHODS).write_text(
-            "\n\n".join([methods, *cited_in(methods)]) + "\n", "utf-8", "replace"
-        )
+        with_references = "\n\n".join([methods, *cited_in(methods)]) + "\n"
+        (staging / METHODS).write_text(with_references, "utf-8", "replace")
         for name in FILES:
             self.folder.publish_table(name)
         if check and checked:
             note = checked.summary(check.names)
         return Summary(means, check, checked, colours, " ".join([*analysis.shares(), note]).strip())
 
-    def _check(
+    def _spot_check(
         self, names: dict[int, str], points: int, progress: Progress
     ) -> tuple[FolderCheck | None, str]:
-        """Return the spot check of these labels, and what the user has to do. Answers are kept."""
+        """Return the spot check of these labels or None, and a sentence on what to do next.
+
+        New points are drawn only while no answer has been given, so answers are never lost.
+        """
         check = FolderCheck(self.folder.path, names)
-        state = json.dumps([(one.labels.task, one.labels.change) for one in self.measured])
+        state = json.dumps([(one.labels.task, one.labels.change) for one in self.results])
         answers = check.answers()
-        if points and not any(answers) and not (check.is_of(state) and len(answers) == points):
-            results = [partial(self._result, one) for one in self.measured]
-            check.draw(results, points, state, progress)
+        is_drawn = check.is_of(state) and len(answers) == points
+        if points and not is_drawn and not any(answers):
+            openers = [partial(self._segmentation, result) for result in self.results]
+            check.draw(openers, points, state, progress)
         if check.is_of(state):
             return check, f"Look at {PAGE}, write your answers into {ANSWERS}, and run again."
         outdated = f"The answers in {ANSWERS} are of other labels. Delete it to draw new points."
         return None, outdated if any(answers) else ""
 
-    def _result(self, one: ImageResult) -> Segmentation:
-        files, work = self.sources[one.source.name]
-        image = work.laid_on(work.with_axes(files).open()).image
-        return stored_segmentation(self.folder.path / one.labels.file, one.labels, image)
+    def _segmentation(self, result: ImageResult) -> Segmentation:
+        files, work = self.jobs[result.image.name]
+        image = work.open(files).image
+        return stored_segmentation(self.folder.path / result.labels.file, result.labels, image)
 
-    def _described(self, one: ImageResult) -> MeasuredImage:
-        files, work = self.sources[one.source.name]
-        check: dict[str, Any] = one.labels.check
-        gains = [name for name in check if name.startswith("gain")]
-        edits = (own.is_changed or own.has_corrections for own in one.objects)
+    def _described(self, result: ImageResult) -> MeasuredImage:
+        """Collect what the methods paragraph says about one image."""
+        files, work = self.jobs[result.image.name]
+        check: dict[str, Any] = result.labels.check
+        gain_columns = [name for name in check if name.startswith("gain")]
+        exposures = [(check[name], check[name.replace("gain", "offset")]) for name in gain_columns]
+        has_edited_objects = any(one.is_changed or one.has_corrections for one in result.objects)
         return MeasuredImage(
-            [row._replace(image=one.source.name) for row in one.rows],
+            [row._replace(image=result.image.name) for row in result.rows],
             has_mask=bool(files.mask or work.stored.mask),
-            is_corrected=bool(one.labels.is_edited or work.stored.specimen or any(edits)),
-            exposures=[(check[x], check[x.replace("gain", "offset")]) for x in gains] or None,
+            is_corrected=bool(
+                result.labels.is_edited or work.stored.specimen or has_edited_objects
+            ),
+            exposures=exposures or None,
         )
 
 
 def _rows(means: list[ClassMean], checked: SpotResult | None) -> Iterator[dict[str, Any]]:
+    """Yield the rows of the summary's table, with fractions that a spot check corrects, if any."""
     for mean in means:
         row = mean._asdict() | dict(zip(_MEAN, mean.mean, strict=True))
         row["images"] = len(mean.fractions)
-        row["sd"] = float(np.std(mean.fractions, ddof=1)) if mean.fractions[1:] else None
+        row["sd"] = float(np.std(mean.fractions, ddof=1)) if len(mean.fractions) > 1 else None
         if checked and not mean.region:
             row.update(zip(_CORRECTED, checked.fractions[mean.class_id], strict=True))
             row["checked_points"] = checked.answered

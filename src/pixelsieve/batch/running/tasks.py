@@ -1,4 +1,8 @@
-"""Segment one image of a batch into files that are ready to be moved into the output folder."""
+"""Segment one image of a batch into files that are ready to be moved into the results folder.
+
+Such files are *staged*: they are finished, but still lie in a hidden folder. A small image is
+predicted in memory. A large one is streamed into canvases, as `streaming.py` describes.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +16,13 @@ from pixelsieve.batch.inputs.files import ImageFiles, for_channels
 from pixelsieve.batch.inputs.project_work import ImageWork
 from pixelsieve.batch.outcome import FAILURES, Outcome, failed
 from pixelsieve.batch.results.entries import Entry, LabelsEntry, ObjectsEntry, PlainEntry
-from pixelsieve.batch.results.fingerprints import Fingerprint, Snapshot, snapshot, task_fingerprint
+from pixelsieve.batch.results.fingerprints import (
+    Fingerprint,
+    Snapshot,
+    file_content,
+    snapshot,
+    task_fingerprint,
+)
 from pixelsieve.batch.results.labels import (
     measured_fields,
     on_geometry,
@@ -22,7 +32,7 @@ from pixelsieve.batch.results.labels import (
 from pixelsieve.batch.results.review import check_columns, save_thumbnail, with_whole_frame_mark
 from pixelsieve.batch.running.executors import Executor, check_shared
 from pixelsieve.batch.running.objects import ObjectWork
-from pixelsieve.batch.running.streaming import bytes_per_pixel, in_own_order, stream
+from pixelsieve.batch.running.streaming import bytes_per_pixel, canvas_as_image, stream
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
@@ -43,15 +53,18 @@ from pixelsieve.segmenter import Segmenter
 
 IN_MEMORY_BYTES = 1 << 27
 """An image that takes more than this, together with its results, is streamed."""
-_CONVERTED_CHUNK = "16 MiB"
+_CONVERTED_CHUNK = "16 MiB"  # how much of streamed probabilities is turned into integers at a time
+_OBJECT_ID_BYTES = 4
+_FORMAT_AXES = {".png": "YX", ".mrc": "ZYX", ".nrrd": "ZYX"}  # other formats hold all of TZYX
+_SIXTEEN_BIT_FORMATS = {".png", ".mrc"}
 
 
 @dataclass(frozen=True)
 class ObjectTask:
-    """The objects to find in an image, and the name of their file.
+    """The class whose objects are to be found in an image, and the `name` of their file.
 
-    `labels` is the entry of labels in the output folder, or None for those that the task makes.
-    `written` is the entry of objects whose file has changed since, and is only to be measured.
+    `labels` is the entry of the labels in the results folder, or None if the same task makes them.
+    If the user has changed the objects' file, `written` is its old entry, and it is only measured.
     """
 
     class_id: int
@@ -62,10 +75,22 @@ class ObjectTask:
 
 @dataclass(frozen=True)
 class Task:
-    """An image with any work on it, the model's results to make, and the objects to find.
+    """All that is left to do for one image.
 
-    `known` are the fingerprints that were taken of its files. Without `force`, a stranger is
-    refused. `format` is the one that was chosen for this image.
+    Attributes
+    ----------
+    files, work
+        The image's input files, and a project's work on it.
+    names
+        The file name of each missing output: labels, probabilities or uncertainty.
+    known
+        For each of `files.paths`, a fingerprint that was taken earlier, or None.
+    objects
+        The objects to find or to measure.
+    force
+        Whether to segment the image even if it is very different from the training images.
+    format
+        The format that was chosen for this image's labels.
     """
 
     files: ImageFiles
@@ -78,27 +103,30 @@ class Task:
 
 
 class Staged(NamedTuple):
-    """Finished files that are yet to be moved, their entries, and their inputs' fingerprints."""
+    """A task's finished files with their `entries`, and the fingerprints of its input files."""
 
     entries: dict[Path, Entry]
     inputs: list[Fingerprint]
 
 
 class Refused(NamedTuple):
-    """A stranger's failure, and its entry in the review."""
+    """The failure of an image that is too unlike the training images, and its review entry."""
 
     outcome: Outcome
     entry: ReviewEntry
 
 
 Attempt = Staged | Refused | Outcome
+"""How a task ended. An `Outcome` is a failure."""
 
 
 @dataclass(frozen=True)
 class TaskRunner:
-    """What all images of a batch share. It can be sent to a cluster's workers.
+    """Runs tasks, with the model and the settings that all images of a batch share.
 
-    A new image's fingerprint is taken here, so that the workers share that reading too.
+    It can be sent to a cluster's workers. A new image's fingerprint is taken here, so that the
+    workers share the reading for that too. `project` is the project's key or empty, and
+    `most_pixels` is the size of the largest image that counts as small.
     """
 
     model: Segmenter
@@ -110,8 +138,8 @@ class TaskRunner:
     most_pixels: int
     probability_bits: int = 32
 
-    def small(self, task: Task) -> tuple[Task, Attempt | None]:
-        """Run a task in one piece. The result is None if its image is too large for that."""
+    def run_if_small(self, task: Task) -> tuple[Task, Attempt | None]:
+        """Run a task in memory. Return it with its attempt, or with None if its image is large."""
         try:
             check_shared(self.staging)
             before = list(map(snapshot, task.files.paths))
@@ -121,27 +149,33 @@ class TaskRunner:
             predictor = self._predictor(task, opened)
             if refused := self._refused(predictor, task):
                 return task, refused
-            if not _fits(predictor, task):
+            if not _fits_in_memory(predictor, task):
                 return task, None
             inputs = _fingerprints(task, before, silent)
             return task, self._staged(predictor, task, inputs, {}, silent)
         except FAILURES as error:
             return task, failed(task.files.item.name, error)
 
-    def large(self, task: Task, partial: Path, executor: Executor, progress: Progress) -> Attempt:
+    def run_large(
+        self, task: Task, partial: Path, executor: Executor, progress: Progress
+    ) -> Attempt:
         """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
         before = list(map(snapshot, task.files.paths))
         predictor = self._predictor(task, task.work.with_axes(task.files).open())
         if refused := self._refused(predictor, task):
             return refused
         inputs = _fingerprints(task, before, lambda _, step: progress(0, step))
-        if _fits(predictor, task) or not task.names:
+        if _fits_in_memory(predictor, task) or not task.names:
             return self._staged(predictor, task, inputs, {}, progress)
-        names = {o: name if name.endswith(".zarr") else o for o, name in task.names.items()}
+        # The canvas of a zarr result becomes that result, so it has the result's name.
+        names = {
+            output: name if name.endswith(".zarr") else output
+            for output, name in task.names.items()
+        }
         if self.probability_bits != 32 and "probabilities" in names:  # a canvas holds floats
             names["probabilities"] = "probabilities"
         fingerprint = self._fingerprint(task, inputs)
-        end = 0.4 if task.objects else 0.8
+        end = 0.4 if task.objects else 0.8  # the part of the progress bar that streaming fills
         share = portion(progress, 0, end)
         canvases = stream(predictor, names, partial, self.staging, fingerprint, executor, share)
         return self._staged(predictor, task, inputs, canvases, portion(progress, end, 1))
@@ -156,9 +190,11 @@ class TaskRunner:
     ) -> Staged:
         """Write and measure the results. Without `canvases`, they are first computed in memory."""
         steps = [] if canvases else ["predict"]
-        steps += ["measure", "write", "objects"] if task.objects else ["measure", "write"]
+        steps += ["measure", "write"]
+        if task.objects:
+            steps.append("objects")
         shares = dict(shared_out(progress, steps))
-        outputs = {output: in_own_order(canvas) for output, canvas in canvases.items()}
+        outputs = {output: canvas_as_image(canvas) for output, canvas in canvases.items()}
         if task.names and not canvases:
             predictor = replace(predictor, source=predictor.source.each_replaced(loaded))
             outputs = predictor.compute_all(list(task.names), shares["predict"])
@@ -173,9 +209,9 @@ class TaskRunner:
         if "labels" in outputs:
             result = self._result(predictor, task, outputs["labels"])
             result = result.with_specimen(lambda _, step: shares["measure"](0, step))
-            fields = self._described(predictor, task, shared["task"], result, shares["measure"])
+            fields = self._label_fields(predictor, task, shared["task"], result, shares["measure"])
             if result.labels.data is not outputs["labels"].data:  # the canvas lacks the corrections
-                canvases = {o: canvas for o, canvas in canvases.items() if o != "labels"}
+                canvases = {key: canvas for key, canvas in canvases.items() if key != "labels"}
             outputs["labels"] = result.labels
         palette = result.palette if result else {}
         entries: dict[Path, Entry] = {}
@@ -183,17 +219,17 @@ class TaskRunner:
             name = task.names[output]
             canvas = canvases.get(output)
             path = self._written(output, name, outputs[output], canvas, palette, share)
-            content = snapshot(path, follow_links=False).fingerprint().content
+            content = file_content(path)
             if output == "labels":
                 entries[path] = LabelsEntry(file=name, content=content, **shared, **fields)
             else:
                 entries[path] = PlainEntry(file=name, content=content, kind=output, **shared)
         if task.objects:
             kept = task.objects[0].labels
-            labels = kept or next(x for x in entries.values() if isinstance(x, LabelsEntry))
+            labels = kept or next(one for one in entries.values() if isinstance(one, LabelsEntry))
             if kept or result is None:
                 result = self._stored_result(predictor, task, labels)
-            is_large = not _fits(predictor, task)
+            is_large = not _fits_in_memory(predictor, task)
             entries |= self._objects(task, result, labels, is_large, shares["objects"])
         _check_unchanged(task, inputs)
         return Staged(entries, inputs)
@@ -206,7 +242,10 @@ class TaskRunner:
         is_large: bool,
         progress: Progress,
     ) -> dict[Path, Entry]:
-        """Find each class's objects. A corrected file counts for the related classes too."""
+        """Find or measure each class's objects, and return the entries of their files by path.
+
+        A file that the user has corrected is taken as it is, also for the classes related to it.
+        """
         geometry = replace(labels.geometry, no_data=None)
         corrected = {
             wanted.class_id: on_geometry(self.folder / wanted.name, geometry)
@@ -225,7 +264,7 @@ class TaskRunner:
         return entries
 
     def _result(self, predictor: Predictor, task: Task, labels: Image) -> Segmentation:
-        """The model's labels with the project's work on them."""
+        """Return the segmentation for the model's `labels`, with a project's work applied."""
         model = self.model
         result = Segmentation(
             predictor.source.image,
@@ -239,7 +278,7 @@ class TaskRunner:
         )
         return task.work.applied_to(result, predictor.source.mask)
 
-    def _described(
+    def _label_fields(
         self,
         predictor: Predictor,
         task: Task,
@@ -247,7 +286,7 @@ class TaskRunner:
         result: Segmentation,
         progress: Progress,
     ) -> dict[str, Any]:
-        """The fields of the labels' entry. Their thumbnail is stored on the way."""
+        """Measure a result, store its thumbnail and regions, and return the fields of its entry."""
         colours = {i: colour for i, colour in result.palette.items() if i != result.background}
         picture = thumbnail(result.image, result.labels, colours, result.specimen)
         save_thumbnail(self.folder, fingerprint, picture)
@@ -262,7 +301,7 @@ class TaskRunner:
         }
 
     def _stored_result(self, predictor: Predictor, task: Task, entry: LabelsEntry) -> Segmentation:
-        """The labels that are in the folder already, with all that decides their objects."""
+        """Read labels that the folder has already, with the settings and edits of their objects."""
         result = stored_segmentation(self.folder / entry.file, entry, predictor.source.image)
         settings = replace(result.adjustments, objects=self.model.object_settings_)
         return replace(result, adjustments=settings).with_marks(task.work.stored.marks)
@@ -271,27 +310,43 @@ class TaskRunner:
         return task_fingerprint(self.model_fingerprint, task.files, inputs, task.work.digest)
 
     def _predictor(self, task: Task, opened: ImageInputs) -> Predictor:
-        image, end = opened.image, ending(Path(task.names.get("labels", "")))
-        most_axes = {".png": "YX", ".mrc": "ZYX", ".nrrd": "ZYX"}.get(end, "TZYX")
-        is_deep = any(image.size(axis) > 1 for axis in "TZ" if axis not in most_axes)
-        if is_deep or (end in {".png", ".mrc"} and self.model.model_.label_dtype.itemsize > 2):
-            raise InputError(
-                f"{end[1:].upper()} holds one {'plane' if end == '.png' else 'volume'}"
-                f"{' of ids up to 65535' if end in {'.png', '.mrc'} else ''}, and the labels of "
-                f"{image.name} are {image.label_axes} {image.label_shape} with ids up to "
-                f"{self.model.classes_[-1]}. Use the format tiff or ome-zarr."
-            )
+        """Prepare the model for an opened image. It does not refuse an unfamiliar image yet."""
+        self._check_format(ending(Path(task.names.get("labels", ""))), opened.image)
         channels = self.model.model_.calibration.channels
         return self.model.predictor(for_channels(task.work.laid_on(opened), channels), force=True)
 
+    def _check_format(self, end: str, image: Image) -> None:
+        """Raise `InputError` if a file with the ending `end` cannot hold this image's labels."""
+        axes = _FORMAT_AXES.get(end, "TZYX")
+        has_more_axes = any(image.size(axis) > 1 for axis in "TZ" if axis not in axes)
+        is_sixteen_bit = end in _SIXTEEN_BIT_FORMATS
+        has_larger_ids = is_sixteen_bit and self.model.model_.label_dtype.itemsize > 2
+        if has_more_axes or has_larger_ids:
+            capacity = "one plane" if axes == "YX" else "one volume"
+            if is_sixteen_bit:
+                capacity += " of ids up to 65535"
+            raise InputError(
+                f"{end[1:].upper()} holds {capacity}, and the labels of {image.name} are "
+                f"{image.label_axes} {image.label_shape} with ids up to "
+                f"{self.model.classes_[-1]}. Use the format tiff or ome-zarr."
+            )
+
     def _refused(self, predictor: Predictor, task: Task) -> Refused | None:
+        """Return the refusal of an image that is too unlike the training images, or else None."""
         if task.force or not predictor.is_stranger:
             return None
-        check, item = predictor.check, task.files.item
+        check = predictor.check
+        item = task.files.item
         picture = thumbnail(predictor.source.image, None, {})
         path = save_thumbnail(self.folder, f"{item.stem}.refused", picture)
-        facts = check.familiarity, True, check.reason
-        entry = ReviewEntry(item.name, item.path, None, *facts, thumbnail=path)
+        entry = ReviewEntry(
+            item.name,
+            item.path,
+            familiarity=check.familiarity,
+            needs_review=True,
+            reason=check.reason,
+            thumbnail=path,
+        )
         return Refused(failed(item.name, StrangerError(item.name, check)), entry)
 
     def _written(
@@ -303,18 +358,18 @@ class TaskRunner:
         palette: dict[int, str],
         progress: Progress,
     ) -> Path:
-        """Write a result into `staging`, unless its canvas is the file that is wanted."""
+        """Write one output into `staging`, and return its path. A canvas may become the file."""
         colours = palette if output == "labels" else None
         if canvas and canvas.folder.name == name:
-            replace(canvas, level=self._named(output, canvas.level)).finish(colours, progress)
+            replace(canvas, level=self._for_file(output, canvas.level)).finish(colours, progress)
             return canvas.folder
         path = self.staging / name
         write = write_in_place if ending(path) in WRITERS else write_sequence
-        write(path, self._named(output, result), colours, progress)
+        write(path, self._for_file(output, result), colours, progress)
         return path
 
-    def _named(self, output: Output, result: Image) -> Image:
-        """Give each channel of the probabilities the name of its class, and the wanted bits."""
+    def _for_file(self, output: Output, result: Image) -> Image:
+        """Give probabilities their class names and the wanted bit depth. Other outputs stay."""
         if output != "probabilities":
             return result
         names = tuple(self.model.class_names_[class_id] for class_id in self.model.classes_)
@@ -325,7 +380,7 @@ class TaskRunner:
 
 
 def _as_whole_numbers(probabilities: Any, dtype: np.dtype) -> Any:
-    """Scale 0 to 1 to a type's range. A pixel without data gets 0, and a lazy array stays lazy."""
+    """Scale probabilities to an integer type's range. NaN becomes 0; a lazy array stays lazy."""
     if not isinstance(probabilities, np.ndarray):
         import dask.array as da
 
@@ -334,16 +389,19 @@ def _as_whole_numbers(probabilities: Any, dtype: np.dtype) -> Any:
 
 
 def _fingerprints(task: Task, before: list[Snapshot], progress: Progress) -> list[Fingerprint]:
+    """Return the fingerprints of a task's input files, whose snapshots were taken `before`."""
     pairs = zip(before, task.known, strict=True)
     return [files.fingerprint(known, progress) for files, known in pairs]
 
 
 def _check_unchanged(task: Task, inputs: list[Fingerprint]) -> None:
+    """Raise `InputError` if an input file has changed since its fingerprint was taken."""
     if [snapshot(path).state for path in task.files.paths] != [one.state for one in inputs]:
         raise InputError(f"{task.files.item.name} changed while it was being read. Run again.")
 
 
-def _fits(predictor: Predictor, task: Task) -> bool:
+def _fits_in_memory(predictor: Predictor, task: Task) -> bool:
+    """Return whether the image and all that the task makes stay within `IN_MEMORY_BYTES`."""
     pixels = math.prod(predictor.source.image.label_shape)
-    ids = 4 * len(task.objects)
+    ids = _OBJECT_ID_BYTES * len(task.objects)
     return pixels * (bytes_per_pixel(predictor, list(task.names)) + ids) <= IN_MEMORY_BYTES

@@ -1,6 +1,7 @@
-"""Decode an image once, where its file would be decoded again and again for each region.
+"""Decode a large image once into a temporary copy, so it is not decoded anew for each region.
 
-That is so for whole planes and wide strips: PNG slices, DICOM, or HDF5 with a chunk per plane.
+That would happen to files that store whole planes or wide strips: PNG slices, DICOM, or HDF5 with a
+chunk per plane.
 """
 
 import math
@@ -20,16 +21,17 @@ from pixelsieve.io.lazy.blocks import BLOCK_PIXELS, block_shape
 from pixelsieve.io.lazy.source import RAW_CHUNK, Slices, Source, chunk_shape, region_shape
 from pixelsieve.progress import Progress
 
-_MOST_DECODINGS = 4
+_MOST_DECODINGS = 4  # a copy is made if the average pixel would be decoded more often than this
 
 
 @dataclass(frozen=True, eq=False)
 class _Unpacked(Source):
-    """Uncompressed pixels, in a file for each chunk."""
+    """An array of uncompressed pixels on disk, with one .npy file for each chunk."""
 
     folder: Path
 
     def file(self, box: Box) -> Path:
+        """Return the file of the chunk in which a box starts."""
         numbers = (start // step for (start, _), step in zip(box, self.chunks, strict=True))
         return self.folder / f"{'-'.join(map(str, numbers))}.npy"
 
@@ -37,16 +39,22 @@ class _Unpacked(Source):
         block = np.empty(region_shape(region), self.dtype)
         wanted = tuple(Span(part.start, part.stop) for part in region)
         for box in split(wanted, self.chunks):
-            cell = tuple(Span(a - a % n, b) for (a, b), n in zip(box, self.chunks, strict=True))
-            block[within(box, wanted)] = np.load(self.file(box), "r")[within(box, cell)]
+            sides = zip(box, self.chunks, strict=True)
+            chunk = tuple(Span(start - start % side, stop) for (start, stop), side in sides)
+            block[within(box, wanted)] = np.load(self.file(box), "r")[within(box, chunk)]
         return block
 
 
 def unpacked(
     image: Image, reads: Sequence[Region], scratch: Path, executor: Executor, progress: Progress
 ) -> Image:
-    """The image with its pixels in a copy below `scratch`, if that pays and there is room."""
-    data, dtype = image.data, np.dtype(image.data.dtype)
+    """Copy an image's pixels into `scratch`, uncompressed, and return the image that reads them.
+
+    The image is returned as it is if the regions in `reads` would decode it only a few times, or if
+    the copy would take more than half of the free disk space.
+    """
+    data = image.data
+    dtype = np.dtype(data.dtype)
     size = math.prod(data.shape) * dtype.itemsize
     if _decodings(image, reads) <= _MOST_DECODINGS or 2 * size > shutil.disk_usage(scratch).free:
         return image
@@ -61,17 +69,21 @@ def unpacked(
 
 
 def _decodings(image: Image, reads: Sequence[Region]) -> float:
-    """How often the average pixel is decoded, if the chunks are wide."""
+    """Return how often the average pixel is decoded for `reads`, or 0 if the chunks are narrow."""
     chunks = chunk_shape(image.data)
     if not chunks or max(chunks[image.axes.index(axis)] for axis in "YX") <= RAW_CHUNK:
         return 0
-    shape, indices = image.data.shape, (image.index(*region) for region in reads)
+    shape = image.data.shape
+    indices = (image.index(*region) for region in reads)
     decoded = sum(math.prod(map(_in_whole_chunks, index, chunks, shape)) for index in indices)
     return float(decoded / math.prod(shape))
 
 
 def _in_whole_chunks(part: slice, chunk: int, size: int) -> int:
-    return int(min(size, -(-part.stop // chunk) * chunk) - part.start // chunk * chunk)
+    """Return the length of a slice once it is widened to whole chunks, on an axis of `size`."""
+    start = part.start // chunk * chunk
+    stop = min(size, math.ceil(part.stop / chunk) * chunk)
+    return int(stop - start)
 
 
 def _copy(shared: tuple[Image, _Unpacked], box: Box) -> None:
