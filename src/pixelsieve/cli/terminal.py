@@ -17,6 +17,7 @@ from pixelsieve.progress import Progress, silent
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
 _OUT = Console(**_PLAIN)
 _ERR = Console(stderr=True, **_PLAIN)
+_UNLIMITED_WIDTH = 10_000
 
 
 def say(text: str = "", style: str | None = None) -> None:
@@ -30,12 +31,13 @@ def warn(text: str, style: str | None = "red") -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print a table, in which long cells wrap."""
+    """Print a table. Long cells wrap on a terminal, and stay on one line in a file or a pipe."""
     columns = (Column(name, overflow="fold") for name in header)
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*map(_shown, row))
-    _OUT.print(table)
+    console = _OUT if _OUT.is_terminal else Console(width=_UNLIMITED_WIDTH, **_PLAIN)
+    console.print(table)
 
 
 def _shown(text: str) -> str:
