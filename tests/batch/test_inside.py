@@ -113,3 +113,11 @@ def test_a_movie_gets_a_plot_against_time():
     save("a.tif", np.random.default_rng(0).normal(100, 5, (3, 40, 50)).astype("u1"), "TYX")
     statuses("a.tif", profile_plot=True, force=True)
     assert "frame" in Path("out/a_time_course.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize("choice", ["solid", 2])
+def test_one_class_to_leave_out_needs_no_list(model, choice):
+    Batch(model, "in", "out", Options(leave_out=choice)).run()
+    assert [(row["class_name"], float(row["fraction"])) for row in table_in(Path("out"))] == [
+        ("pore", 1)
+    ]

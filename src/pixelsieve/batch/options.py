@@ -174,8 +174,10 @@ class Options(Reading):
             )
         if self.spot_check:
             object.__setattr__(self, "summary", True)
-        if isinstance(self.structure, int | str):
-            object.__setattr__(self, "structure", (self.structure,))
+        for name in ("structure", "leave_out"):
+            classes = getattr(self, name)
+            if isinstance(classes, int | str):
+                object.__setattr__(self, name, (classes,))
         if self.mesh not in (None, *MESH_FORMATS):
             raise InputError(f"mesh is {self.mesh!r}. Use {' or '.join(MESH_FORMATS)}.")
         if (self.mesh or self.thickness) and not self.structure:
