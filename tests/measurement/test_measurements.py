@@ -1,3 +1,5 @@
+"""Areas, volumes and counts of classes agree with scipy's, however the labels are read."""
+
 import csv
 import tracemalloc
 from unittest import mock
@@ -38,7 +40,9 @@ def test_a_diagonal_through_the_corners_of_blocks_is_one_object(flip):
 
 def test_volumes_and_fractions_per_time_point():
     labels = np.zeros((4, 5, 2, 2), "u1")
-    labels[0, :2, :, 0], labels[3, 4, 0, 0], labels[2, 0, 0, 0] = 1, 1, 2
+    labels[0, :2, :, 0] = 1
+    labels[3, 4, 0, 0] = 1
+    labels[2, 0, 0, 0] = 2
     rows = measure(Image(labels, "YXZT", (0.5, 0.5, 2), "µm", "a.tif"), {2: "pore", 1: "grain"})
     assert {row.seconds for row in rows} == {None}
     assert [row[:9] for row in rows] == [

@@ -1,3 +1,5 @@
+"""A spot check draws its points fairly, and its intervals hold the truth."""
+
 import itertools
 import json
 
@@ -14,11 +16,13 @@ from pixelsieve.measurement.tables import read_table
 
 
 def mixed(shares, shape=(90, 110), ids=None):
+    """Return random labels in which the classes have these shares."""
     ids = ids or range(1, len(shares) + 1)
     return np.random.default_rng(0).choice(np.array(ids, np.uint8), shape, p=shares)
 
 
 def at(array, spots):
+    """Return an array's values at a spot check's points."""
     return array[tuple(spots.points.T)]
 
 
@@ -90,7 +94,8 @@ def test_the_exact_coverage_holds_down_to_no_errors(points, pixels):
     outcomes = np.array(list(itertools.product(*(range(min(n, 30) + 1) for n in points))))
     _, low, high = np.transpose([stratified_share(hits, points, pixels, 0) for hits in outcomes])
     for errors in itertools.product([0, 0.003, 0.01, 0.02, 0.03, 0.05, 0.08, 0.15], repeat=2):
-        truth, chances = np.average(errors, weights=pixels), binom.pmf(outcomes, points, errors)
+        truth = np.average(errors, weights=pixels)
+        chances = binom.pmf(outcomes, points, errors)
         assert chances.prod(axis=1)[(low <= truth) & (truth <= high)].sum() >= 0.92, errors
 
 
@@ -124,7 +129,8 @@ def test_bad_answers_are_refused(answers):
 
 
 def test_the_stored_form_scores_alike():
-    spots, answers = SpotCheck(mixed([0.1, 0.5, 0.4], ids=[0, 1, 2])), [1, None, 2, 3] * 25
+    spots = SpotCheck(mixed([0.1, 0.5, 0.4], ids=[0, 1, 2]))
+    answers = [1, None, 2, 3] * 25
     stored = json.loads(json.dumps(spots.to_dict(answers)))
     again, kept = SpotCheck.from_dict(stored)
     assert (again.points == spots.points).all()

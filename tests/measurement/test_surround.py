@@ -1,3 +1,5 @@
+"""The corners around a reconstruction's circle are found, and are not measured."""
+
 import dask.array as da
 import numpy as np
 import pytest

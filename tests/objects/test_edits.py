@@ -55,7 +55,8 @@ def test_edits_that_find_nothing_are_returned():
 
 def test_a_cut_goes_through_a_volume_on_disk_at_one_time_point(tmp_path):
     ids = np.zeros((2, 8, 6, 10), np.uint32)
-    ids[0, 1:7, 1:5, 1:9], ids[1, 1:7, 1:5, 1:9] = 1, 2
+    ids[0, 1:7, 1:5, 1:9] = 1
+    ids[1, 1:7, 1:5, 1:9] = 2
     stored = zarr.create_array(tmp_path, data=ids)
     apply_edits(stored, [Split(((5, 2, 0), (5, 2, 9)), through="Y")], in_place=True)
     ids[0, 6, 1:5, 1:9] = 3

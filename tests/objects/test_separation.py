@@ -13,8 +13,7 @@ from scipy import ndimage
 
 from pixelsieve import Image, InputError, NoData, label_objects, measure_objects
 from pixelsieve.model.objects import Separation
-from pixelsieve.objects import clumps, grid
-from pixelsieve.objects import separation as module
+from pixelsieve.objects import clumps, grid, separation
 from pixelsieve.objects.separation import resolve_separation
 
 Y, X = np.ogrid[:80, :120]
@@ -26,7 +25,7 @@ def disc(y, x, radius):
 
 
 def matched(truth, found):
-    """How many true objects a found one overlaps by an IoU above 0.7."""
+    """Count the true objects that a found object overlaps with an IoU above 0.7."""
     both = np.zeros((truth.max() + 1, found.max() + 1))
     np.add.at(both, (truth, found), 1)
     unions = both.sum(axis=0) + both.sum(axis=1)[:, None] - both
@@ -137,12 +136,8 @@ def test_a_string_of_beads_is_parted_and_a_network_keeps_its_loops():
 
 
 def test_a_short_row_of_overlapping_objects_is_parted():
-    assert (
-        label_objects(
-            np.any([disc(40, x, 14) for x in (25, 40, 55, 70, 85)], 0), 1, neck=0.95
-        ).max()
-        == 5
-    )
+    row = np.any([disc(40, x, 14) for x in (25, 40, 55, 70, 85)], axis=0)
+    assert label_objects(row, 1, neck=0.95).max() == 5
 
 
 def test_flaws_are_filled_and_specks_dropped():
@@ -193,10 +188,10 @@ def test_sizes_are_physical():
 
 
 def test_each_time_point_is_separated_alone_and_ids_go_on():
-    frames_ = [balls((60, 70), 6, (5, 8), seed=1) > 0, np.zeros((60, 70), bool)]
-    frames_ += [balls((60, 70), 3, (10, 12)) > 0]
-    found = label_objects(np.stack(frames_, axis=-1), 1, axes="YXT")
-    alone = [label_objects(frame, 1) for frame in frames_]
+    frames = [balls((60, 70), 6, (5, 8), seed=1) > 0, np.zeros((60, 70), bool)]
+    frames += [balls((60, 70), 3, (10, 12)) > 0]
+    found = label_objects(np.stack(frames, axis=-1), 1, axes="YXT")
+    alone = [label_objects(frame, 1) for frame in frames]
     alone[2][alone[2] > 0] += alone[0].max()
     np.testing.assert_array_equal(found, np.stack(alone, axis=-1))
 
@@ -251,7 +246,7 @@ def test_streaming_in_small_blocks_equals_one_block_in_memory(shape, spacing, bo
     image = (labels == 1) * (rng.random(shape) > 0.05) + rng.normal(0, 0.05, shape)
     expected = label_objects(labels, 1, image, spacing=spacing, border=border)
     request.getfixturevalue("small_blocks")
-    request.getfixturevalue("monkeypatch").setattr(module, "IN_MEMORY_PIXELS", 0)
+    request.getfixturevalue("monkeypatch").setattr(separation, "IN_MEMORY_PIXELS", 0)
     lazy = da.from_array(labels, 50)
     found = label_objects(lazy, 1, image, spacing=spacing, border=border)
     assert isinstance(found, zarr.Array)

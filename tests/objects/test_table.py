@@ -14,7 +14,7 @@ from pixelsieve import Image, InputError, NoData, measure_objects, measure_struc
 
 
 def blobs(shape, seed):
-    """Ragged objects that touch, with holes and loose parts, under ids far apart."""
+    """Return ragged objects that touch, with holes and loose parts. Their ids lie far apart."""
     rng = np.random.default_rng(seed)
     fields = ndimage.gaussian_filter(rng.normal(size=(7, *shape)), (0, *[2.5] * len(shape)))
     parts = ndimage.label(fields[0] > 0)[0] % 3 * 7 + fields.argmax(axis=0)
@@ -27,6 +27,7 @@ def hull_of(mask, spacing):
 
 
 def calipers(mask, spacing):
+    """Return a mask's two Feret diameters, from qhull's hull."""
     hull = hull_of(mask, spacing)
     corners = hull.points[hull.vertices]
     width = np.ptp(corners @ hull.equations[:, :-1].T, axis=0).min()
@@ -34,6 +35,7 @@ def calipers(mask, spacing):
 
 
 def deepest_dent(mask, spacing):
+    """Return the largest distance from a mask's outline to its convex hull."""
     hull = hull_of(mask, spacing)
     ends = np.argwhere(mask & ~ndimage.binary_erosion(mask))
     return -(ends * spacing @ hull.equations[:, :-1].T + hull.equations[:, -1]).max(axis=1).min()
@@ -45,7 +47,8 @@ def deepest_dent(mask, spacing):
     [((45, 60), (0.5, 0.5)), ((45, 60), (0.5, 2.0)), ((12, 25, 22), (2.0, 0.5, 0.7))],
 )
 def test_every_column_is_scikit_images(shape, spacing, seed, small_blocks):
-    ids, axes = blobs(shape, seed), "ZYX"[-len(shape) :]
+    ids = blobs(shape, seed)
+    axes = "ZYX"[-len(shape) :]
     pixels = np.random.default_rng(seed).normal(1e6, 5, (*shape, 2))
     image = Image(pixels, axes + "C", spacing, "µm", "a.tif", ("DAPI", "GFP"))
     table = measure_objects(ids, image, class_name="cell")
@@ -127,7 +130,8 @@ def test_bad_input_is_refused():
 
 @pytest.mark.parametrize("dead", [np.nan, np.inf, -5])
 def test_intensities_leave_out_pixels_without_data(dead, small_blocks):
-    ids, pixels = np.ones((80, 90), int), np.random.default_rng(0).random((80, 90))
+    ids = np.ones((80, 90), int)
+    pixels = np.random.default_rng(0).random((80, 90))
     ids[:2] = 2
     pixels[:50, :60] = pixels[:2] = dead
     table = measure_objects(ids, Image(pixels, "YX", no_data=NoData((-5, -5))))

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from object_scenes import ball
 
-from pixelsieve import InputError
-from pixelsieve.objects.tracking import track_objects
+from pixelsieve import InputError, track_objects
 
 # For each frame, the discs as (track, centre, radius). 1 moves, 2 divides, and 3 vanishes.
 STORY = [

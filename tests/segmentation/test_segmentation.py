@@ -105,9 +105,9 @@ def test_strokes_outside_the_mask_of_a_stack_are_warned_of():
 
 
 def test_whole_numbers_are_saved_as_sizes(model):
-    own = Segmenter.from_bytes(model.to_bytes(), "the model")
-    own.adjustments_ = Adjustments(objects={2: ObjectSettings(Separation(min_size=20))})
-    again = Segmenter.from_bytes(own.to_bytes(), "the model")
+    copy = Segmenter.from_bytes(model.to_bytes(), "the model")
+    copy.adjustments_ = Adjustments(objects={2: ObjectSettings(Separation(min_size=20))})
+    again = Segmenter.from_bytes(copy.to_bytes(), "the model")
     assert again.object_settings_[2].separation.min_size == 20
 
 

@@ -13,9 +13,9 @@ AXES = pytest.mark.parametrize("axis", [0, 2])
 
 
 def turned(step, axis, seed=0):
-    """The positions along an axis, and along the two others."""
-    every = list(positions(step, seed))
-    return every.pop(axis), *every
+    """Return the pixels' positions along an axis, and then along the two other axes."""
+    all_axes = list(positions(step, seed))
+    return all_axes.pop(axis), *all_axes
 
 
 def check(found, volume, surface, thickness):

@@ -53,7 +53,7 @@ def test_thinning_keeps_the_parts_and_loops(seed):
     assert not (lines & ~inside).any()
     assert lines.sum() < inside.sum() / 5
     assert euler_number(lines, 3) == euler_number(inside, 3)
-    assert len({ndimage.label(own, np.ones((3, 3, 3)))[1] for own in (lines, inside)}) == 1
+    assert len({ndimage.label(mask, np.ones((3, 3, 3)))[1] for mask in (lines, inside)}) == 1
 
 
 def test_a_core_in_air():

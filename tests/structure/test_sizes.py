@@ -12,7 +12,7 @@ def test_percentiles_by_number_and_by_volume(tmp_path):
     z, y, x = np.ogrid[:40:2, :40, :200]
     radii = [4] * 8 + [12]
     balls = [(z - 20) ** 2 + (y - 20) ** 2 + (x - 20 * n) ** 2 < r**2 for n, r in enumerate(radii)]
-    ids = Image(sum(n * own for n, own in enumerate(balls, 1)), "ZYX", (2, 1, 1), "µm")
+    ids = Image(sum(n * ball for n, ball in enumerate(balls, 1)), "ZYX", (2, 1, 1), "µm")
     sizes = size_distribution(measure_objects(ids), ids)
     row = sizes.row()
     assert (row["whole_objects"], row["objects_at_edge"], row["unit"]) == (8, 1, "µm")

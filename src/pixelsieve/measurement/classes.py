@@ -73,7 +73,9 @@ def measure(
     background: int | None = None,
     surround: Surround | None = None,
 ) -> list[Measurement]:
-    """Measure each class at each time point. Lazy labels are read once, in blocks.
+    """Measure each class's area or volume, fraction and number of parts, at each time point.
+
+    Lazy labels are read once, in blocks.
 
     Parameters
     ----------
@@ -188,7 +190,7 @@ def _rows(
     parts: np.ndarray,
     background: int | None,
 ) -> Iterator[Measurement]:
-    """Yield a row for each class, given its numbers of pixels and of connected parts."""
+    """Yield a `Measurement` for each class, given its numbers of pixels and of connected parts."""
     pixel, unit = _pixel(labels)
     seconds = labels.time_step and time * labels.time_step
     total = max(1, int(pixels.sum()))
@@ -308,7 +310,7 @@ def _with_data(
 def _pixel(labels: Image) -> tuple[float | None, str | None]:
     """Return the area or volume of one pixel with its unit, or (None, None) if it is unknown."""
     axes = [axis for axis in labels.spatial_axes if axis != "Z" or labels.size("Z") > 1]
-    sizes = [size for axis in axes if (size := labels.pixel_size(axis))]
+    sizes = [size for size in map(labels.pixel_size, axes) if size]
     if labels.units is None or len(sizes) < len(axes):
         return None, None
     return math.prod(sizes), labels.units + {2: "²", 3: "³"}[len(sizes)]

@@ -62,7 +62,7 @@ class PartingParameters:
 
     @classmethod
     def of(cls, separation: Separation, grid: Grid) -> "PartingParameters":
-        """Convert the settings for the pixels of a grid."""
+        """Convert a user's settings to a grid's pixels, and choose a number for each "auto"."""
         given = sizes_in_pixels(separation, grid)
         grid = grid.in_pixels()
         max_hole = float(WIDEST_HOLE[grid.ndim])

@@ -145,7 +145,7 @@ def separate(
 def resolve_separation(
     labels: Any, class_id: int, image: Any = None, separation: Separation | None = None
 ) -> Separation:
-    """Return the settings with the minimum size that `label_objects` uses.
+    """Return the settings of `label_objects` with a number in place of an automatic `min_size`.
 
     Parameters
     ----------

@@ -156,7 +156,7 @@ def _highest_beside(distances: np.ndarray, z: int, y: int, x: int) -> int:
 
 @kernel("Tuple((u4[:, :, ::1], i8[::1]))(f4[:, :, ::1])")
 def _climb(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each pixel's basin, and the flat index of each basin's peak."""
+    """Follow each pixel uphill to a peak. Return each pixel's basin, and each peak's flat index."""
     depth, height, width = distances.shape
     basins = np.zeros(distances.size, np.uint32)
     uphill = np.empty(distances.size, np.int64)

@@ -36,7 +36,7 @@ class Phase:
 
     @property
     def fills_region(self) -> bool:
-        """Whether the region holds no other class."""
+        """Whether the class takes up the whole measured region."""
         return np.array_equal(self.pixels, self.region)
 
     def depth(self) -> np.ndarray:

@@ -266,7 +266,7 @@ def _box_around(balls: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.
 
 @inlined
 def _covered(centre: float, reach: float, limits: np.ndarray) -> range:
-    """Return the pixels along an axis that lie within reach of a centre, and within limits."""
+    """Return the indices along an axis within `reach` of `centre`, clipped to `limits`."""
     start = max(np.ceil(centre - reach), limits[0])
     stop = min(np.floor(centre + reach) + 1, limits[1])
     return range(np.uint64(start), np.uint64(max(start, stop)))
@@ -274,7 +274,7 @@ def _covered(centre: float, reach: float, limits: np.ndarray) -> range:
 
 @kernel("void(f4[:, :, ::1], f4[:, ::1], f8[::1], f8[:, ::1])")
 def _paint(radii: np.ndarray, balls: np.ndarray, spacing: np.ndarray, box: np.ndarray) -> None:
-    """Within a box, raise each pixel to the radius of the largest ball that covers it."""
+    """Raise each pixel of `radii` within a box to the radius of the largest ball covering it."""
     per_z, per_y, per_x = 1 / spacing
     for number in range(len(balls)):
         middle_z, middle_y, middle_x, radius = balls[number]

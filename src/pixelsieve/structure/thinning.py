@@ -120,7 +120,7 @@ def _can_go(
 
 @kernel("i8[::1](u1[::1], i8[::1])")
 def _expose_all(states: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Mark the pixels on the surface, and return their flat indices."""
+    """Mark in `states` the class's pixels that touch the background. Return their flat indices."""
     for pixel in range(len(states)):
         if states[pixel] == _INNER:
             for side in _SIDES:
