@@ -187,6 +187,13 @@ def test_sizes_are_physical():
         label_objects(mask, 1, separation=Separation(min_size=5, units="µm"))
 
 
+def test_a_diameter_sets_the_minimum_size_and_the_widest_hole():
+    mask = disc(40, 40, 30) & ~disc(40, 40, 8) | disc(40, 100, 3)
+    assert label_objects(mask, 1)[40, [40, 100]].tolist() == [1, 2]
+    assert label_objects(mask, 1, diameter=10)[40, [40, 100]].astype(bool).tolist() == [False, True]
+    assert label_objects(mask, 1, diameter=60)[40, [40, 100]].tolist() == [1, 0]
+
+
 def test_each_time_point_is_separated_alone_and_ids_go_on():
     frames = [balls((60, 70), 6, (5, 8), seed=1) > 0, np.zeros((60, 70), bool)]
     frames += [balls((60, 70), 3, (10, 12)) > 0]

@@ -42,3 +42,9 @@ def test_a_grazing_newcomer_is_no_daughter_and_a_merger_keeps_the_larger_id():
 def test_objects_without_time_are_refused():
     with pytest.raises(InputError, match="no time"):
         track_objects(np.ones((3, 4, 5), int))
+
+
+def test_tracks_are_not_written_over_their_objects():
+    objects = np.ones((3, 4, 5), np.uint32)
+    with pytest.raises(InputError, match="Give another"):
+        track_objects(objects, axes="TYX", out=objects)
