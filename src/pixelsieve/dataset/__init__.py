@@ -1,4 +1,9 @@
-"""From strokes to the training table."""
+"""From painted strokes to the training table, which has one row for each sampled pixel.
+
+`strokes` finds the painted pixels, `gathering` draws the rows from them, and `samples` computes
+their feature values. `calibration` holds what a model keeps about intensities and pixel sizes.
+`training_set.prepare` runs these steps.
+"""
 
 import lazy_loader
 

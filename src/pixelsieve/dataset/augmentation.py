@@ -1,9 +1,11 @@
-"""Noise that makes a few strokes on a few images stand for the many that could have been painted.
+"""Adds noise to the training table, so that a model generalises from a few strokes.
 
-With three images, a learner takes the brightness of each for a trait of its classes. So every row
-gets an exposure of its own, from the range that the images span. And a wide filter hardly changes
-along a stroke, so trees would use it to recognise the stroke. Noise as large as the differences
-between strokes takes that away, and leaves what holds across the strokes of a class.
+*Exposure noise.* With three images, a learner takes each image's brightness for a property of its
+classes. So every row gets a random gain and offset, from the range that the images span.
+
+*Stroke noise.* A wide filter hardly changes along a stroke, so trees would use it to recognise the
+stroke. Noise as large as the differences between strokes prevents that, and leaves what all strokes
+of a class have in common.
 """
 
 from collections.abc import Sequence
@@ -19,24 +21,33 @@ from pixelsieve.features.base import Feature
 from pixelsieve.features.intensity import Extra, Intensity
 from pixelsieve.progress import silent
 
-_MOST = 0.5  # the largest deviation of the log contrast, and of a standardised mean
-_NOISE = 0.06  # strokes on like images differ by about this much
-_MANY_IMAGES = 32
-_QUANTILES = np.linspace(0.2, 0.8, 7)
+_MOST_DEVIATION = 0.5  # of the log contrast, and of a standardised mean
+_USUAL_DEVIATION = 0.06  # strokes on images of one exposure differ by about this much
+_MANY_IMAGES = 32  # with more, the noise is drawn from a smaller matrix of the same covariance
+_QUANTILES = np.linspace(0.2, 0.8, 7)  # of each class's values, at which images are compared
+
+SPREAD = 0.6  # the size of the stroke noise, in deviations between strokes
+SPREAD_ON_ONE_IMAGE = 0.25
+SWAPS = 0.04  # the share of the values that are taken from another row
+
+_NORMAL = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)], np.float32)
+"""Turns a random byte into a normally distributed number."""
 
 
 def with_exposure_noise(
     values: np.ndarray, features: Sequence[Feature], data: TrainingSet, seed: int
 ) -> np.ndarray:
-    """A (features, rows) table as if each row came from an image of its own."""
-    if (deviations := _deviations(data)) is None:
+    """Give each row of (features, rows) values a random exposure, like those of the images."""
+    deviations = _deviations(data)
+    if deviations is None:
         return values
-    if len(deviations) > _MANY_IMAGES:  # the same covariance from a few rows
+    if len(deviations) > _MANY_IMAGES:
         deviations = np.linalg.qr(deviations).R
     noise = np.random.default_rng(seed).standard_normal((2, len(deviations), values.shape[1]))
     gains = np.exp(np.einsum("i,ir->r", deviations[:, 0], noise[0])).astype(np.float32)
     offsets = np.einsum("ic,ir->cr", deviations[:, 1:], noise[1]).astype(np.float32)
-    result, grey = values.copy(), offsets.mean(axis=0)
+    grey = offsets.mean(axis=0)
+    result = values.copy()
     for row, feature in zip(result, features, strict=True):
         if isinstance(feature, Extra):
             continue
@@ -49,10 +60,11 @@ def with_exposure_noise(
 
 
 def _deviations(data: TrainingSet) -> np.ndarray | None:
-    """For each image, how far its log contrast and its channels' means are from the average.
+    """Measure how far each painted frame's exposure lies from the average of all frames.
 
-    The images are compared on the classes that all of them have, in equal parts, so that showing
-    more of one class is not taken for another exposure.
+    The result has the shape (frames, 1 + channels): the log contrast, then each channel's mean. It
+    is None if the frames hardly differ. Frames are compared on the classes that all of them have,
+    in equal parts, so that showing more of one class is not taken for another exposure.
     """
     samples = data.samples
     images = rows_by_number(samples.frames)
@@ -61,31 +73,27 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
         return None
     channels = tuple(Intensity(channel=c) for c in range(data.calibration.channels))
     pixels = feature_values(data.sources, samples, channels, silent, data.caches)
-    traits = []
+    exposures = []
     for rows in images:
         parts = [pixels[:, rows[samples.labels[rows] == label]] for label in common]
         typical = np.concatenate([np.quantile(part, _QUANTILES, axis=1) for part in parts])
-        traits.append([np.log(typical.mean(axis=1).std() + 1e-3), *typical.mean(axis=0)])
-    deviations = (traits - np.mean(traits, axis=0)) / np.sqrt(len(images) - 1)
+        exposures.append([np.log(typical.mean(axis=1).std() + 1e-3), *typical.mean(axis=0)])
+    deviations = (exposures - np.mean(exposures, axis=0)) / np.sqrt(len(images) - 1)
     largest = np.linalg.norm(deviations, axis=0).max()
-    return None if largest <= _NOISE else deviations * min(largest - _NOISE, _MOST) / largest
-
-
-SPREAD, SPREAD_ON_ONE_IMAGE = 0.6, 0.25
-SWAPS = 0.04
-
-_NORMAL = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)], np.float32)
+    if largest <= _USUAL_DEVIATION:
+        return None
+    return deviations * min(largest - _USUAL_DEVIATION, _MOST_DEVIATION) / largest
 
 
 def with_stroke_noise(
     table: Table, seed: int, spread: float | None = None, swaps: float = SWAPS
 ) -> Table:
-    """The table with noise, class by class. Positions stay exact: they are there to tell the place.
+    """Add noise to each class's rows, as large as the differences between the class's strokes.
 
     Each value moves by `spread` times its feature's deviation between the class's strokes, scaled
     by the share of the variance that lies between strokes. Then a share `swaps` of the values is
     taken from another row of the class. On one image the spread is smaller by default, as its
-    strokes are mostly corrections, which are meant to differ.
+    strokes are mostly corrections, which are meant to differ. Pixel coordinates get no noise.
     """
     if spread is None:
         spread = SPREAD if table.samples.frames.any() else SPREAD_ON_ONE_IMAGE
@@ -95,16 +103,17 @@ def with_stroke_noise(
         rows = np.flatnonzero(table.labels == label)
         rows = rows[np.argsort(table.samples.strokes[rows], kind="stable")]
         values = table.bins[:, rows].astype(np.float32)
-        _, starts, sizes = np.unique(
-            table.samples.strokes[rows], return_index=True, return_counts=True
-        )
+        strokes = table.samples.strokes[rows]
+        _, starts, sizes = np.unique(strokes, return_index=True, return_counts=True)
         means = np.add.reduceat(values, starts, axis=1) / sizes
         between = np.average((means - values.mean(axis=1)[:, None]) ** 2, axis=1, weights=sizes)
         width = spread * between**1.5 / (values.var(axis=1) + 1e-3)
         noise, dice = random.integers(256, size=(2, *values.shape), dtype=np.uint8)
         values += _NORMAL.take(noise) * width.astype(np.float32)[:, None]
         bins = (values + 0.5).clip(0, 255).astype(np.uint8)
-        order, turns = random.permutation(len(rows)), random.integers(len(rows), size=len(bins))
+        # Each feature takes its swapped values from the same shuffled rows, at another offset.
+        order = random.permutation(len(rows))
+        turns = random.integers(len(rows), size=len(bins))
         column, row = np.divmod(np.flatnonzero(dice < 256 * swaps), len(rows))
         bins[column, row] = bins[column, order[row - turns[column]]]
         result[:, rows] = bins

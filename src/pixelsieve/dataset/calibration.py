@@ -1,4 +1,8 @@
-"""What `fit` freezes about intensities and pixel sizes, and how later images are held to it."""
+"""What a model keeps about its training images' intensities and pixel size.
+
+Later images are checked against these values, and are brought to the same scales. A *fill value* is
+a value such as -9999 that stands for "no data".
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +22,11 @@ from pixelsieve.image.fill_values import FillValues
 from pixelsieve.image.image import MICROMETRES, Image, has_equal_channels
 
 MAX_CHANNELS = 128
-MAX_RESCALING = 8.0
+MAX_RESCALING = 8.0  # an image's pixels may be so many times larger or smaller than the model's
+
+# An image is on another scale if this quantile lies so many training ranges above that range.
+_TOP_QUANTILE = 0.99
+_RANGES_ABOVE = 4
 
 
 @dataclass(frozen=True)
@@ -28,13 +36,14 @@ class Calibration:
     Parameters
     ----------
     axes, spacing, units, dtype
-        Those of the first training image.
+        The axes, the pixel size, its unit and the data type of the first training image.
     pixel
-        Its pixel along Z, Y and X, in the unit of the features' scales.
+        The pixel size along Z, Y and X, in the unit of the features' scales. That unit is the
+        longer side, in the plane, of the first training image's pixels.
     unit_size
-        That unit, in `units`, or None if the spacing was unknown.
+        The length of that unit in `units`, or None if the spacing was unknown.
     levels, extra_levels
-        How each channel and each extra image is standardised.
+        The offset and the scale that standardise each channel and each extra image.
     value_range
         The least and the greatest value around the strokes.
     match_intensity
@@ -44,7 +53,7 @@ class Calibration:
     channel_names
         The channels' names, by which those of later images are found. None matches by position.
     fills, extra_fills
-        Which values of each channel and extra image are fill. Empty if none are.
+        Which values of each channel and extra image stand for "no data". Empty if none do.
     backgrounds
         With `match_intensity`, what an empty frame is made to look like in each channel. If it is
         empty, every frame is stretched, and masked pixels count.
@@ -83,7 +92,7 @@ class Calibration:
         return len(self.levels)
 
     def image(self, data: Any, axes: str | None = None, spacing: Spacing = None) -> Image:
-        """Wrap what a user passes. A bare array takes the model's axes."""
+        """Make an `Image` of a user's input. An array without `axes` gets the model's axes."""
         if axes is None and not isinstance(data, Image):
             axes = axes_from_model(tuple(as_array(data).shape), self.axes, self.channels == 1)
         return as_image(data, axes, spacing)
@@ -93,7 +102,7 @@ class Calibration:
     ) -> FeatureInput:
         """Check that an image suits the model, and give it the model's channels and scales.
 
-        `needed` holds the model's channels that a named image must have: by default all.
+        An image with named channels must have the model's channels `needed`: by default all.
         """
         image = source.image
         picked = match_channels(self.channel_names, image, needed)
@@ -103,9 +112,10 @@ class Calibration:
                 f"{image.size('C')}. Check its axes ({image.axes}), or train on such an image."
             )
         source = replace(source, channels=self.channels, picked=picked, pixel=self._pixel_of(image))
-        frames = [(dict(enumerate(self.levels)), dict(enumerate(self.fills)))]
         if self.match_intensity:
             frames = [self._matched(source, time) for time in range(image.size("T"))]
+        else:
+            frames = [(dict(enumerate(self.levels)), dict(enumerate(self.fills)))]
         return replace(
             source,
             levels=[_joined(levels, self.extra_levels) for levels, _ in frames],
@@ -113,15 +123,20 @@ class Calibration:
         )
 
     def _matched(self, source: FeatureInput, time: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        """One time point's own normalisations and fill values, as it may be on any scale."""
+        """Measure each channel's normalisation and fill values on one time point of an image."""
         if not self.backgrounds:
             sample = frame_sample(replace(source, mask=None), time)
             return {key: normalisation_of(values) for key, values in sample.items()}, {}
         sample, fills = _without_fill(source, time)
-        known = (pair for pair in enumerate(self.backgrounds) if pair[0] in sample)
-        return {key: background.normalisation(sample[key]) for key, background in known}, fills
+        levels = {
+            channel: background.normalisation(sample[channel])
+            for channel, background in enumerate(self.backgrounds)
+            if channel in sample
+        }
+        return levels, fills
 
     def _pixel_of(self, image: Image) -> PixelSize:
+        """Return an image's ZYX pixel size in the unit of the features' scales, or refuse it."""
         if self.unit_size is None or image.spacing is None:
             return self.pixel
         factor = self._unit_factor(image)
@@ -129,8 +144,12 @@ class Calibration:
             _rounded(size * factor / self.unit_size) if size else None
             for size in map(image.pixel_size, "ZYX")
         )
-        y, x = y or 1.0, x or 1.0
-        z = (z or self.pixel[0] * x / self.pixel[2]) if self.is_volume else self.pixel[0]
+        y = y or 1.0
+        x = x or 1.0
+        if not self.is_volume:
+            z = self.pixel[0]
+        elif not z:  # the voxel is taken to have the same shape as in training
+            z = self.pixel[0] * x / self.pixel[2]
         ratios = [now / then for now, then in zip((z, y, x), self.pixel, strict=True)]
         if max(*ratios, 1 / min(ratios)) > MAX_RESCALING:
             raise InputError(
@@ -141,16 +160,26 @@ class Calibration:
         return z, y, x
 
     def _unit_factor(self, image: Image) -> float:
-        """From an image's unit to the model's. Without one, (4, 1, 1) is only a voxel's shape."""
+        """Return the factor that converts an image's pixel size to the model's unit of length.
+
+        If only one of the two has a unit, a spacing such as (4, 1, 1) of the other gives only the
+        voxel's shape. The pixels of both are then taken to be equally wide.
+        """
         if image.units and self.units:
             return MICROMETRES[image.units] / MICROMETRES[self.units]
-        bare = self.spacing if image.units else image.spacing if self.units else None
-        if bare and len(bare) == 3 and bare.count(1) == 2:
+        if not (image.units or self.units):
+            return 1
+        without_unit = self.spacing if image.units else image.spacing
+        if without_unit and len(without_unit) == 3 and without_unit.count(1) == 2:
             return (self.unit_size or 1) / _unit_size(image)
         return 1
 
     def check_intensities(self, source: FeatureInput, owner: str = "the model") -> None:
-        """Refuse an image of another type whose values are on another scale, too."""
+        """Refuse an image that differs from the training images in data type and value range.
+
+        An example is a 16-bit image for a model of 8-bit images. `owner` is the message's name for
+        the training images.
+        """
         image = source.image
         dtype = np.dtype(image.data.dtype)
         trained = np.dtype(self.dtype)
@@ -160,13 +189,8 @@ class Calibration:
         values = values[np.isfinite(values)]
         if not values.size or values.min() == values.max():
             return
-        (low, high), top = self.value_range, float(np.quantile(values, 0.99, method="lower"))
-        ceiling = np.iinfo(dtype).max if dtype.kind in "iu" else 1.0
-        possible = np.iinfo(trained).max if trained.kind in "iu" and trained.itemsize <= 2 else high
-        stretched = top > max(high + 4 * (high - low), possible if dtype.kind == "f" else high)
-        squeezed = values.max() <= ceiling and high > 2 * ceiling
-        rounded = dtype.kind == "f" and np.array_equal(values, np.rint(values))
-        if stretched or (squeezed and not rounded):
+        if self._is_stretched(values, dtype) or self._is_squeezed(values, dtype):
+            low, high = self.value_range
             raise InputError(
                 f"The values of {image.name} ({dtype.name}, {values.min():g} to {values.max():g}) "
                 f"are on another scale than those of {owner} ({self.dtype}, {low:g} to {high:g}). "
@@ -174,29 +198,40 @@ class Calibration:
                 "--match-intensity)."
             )
 
+    def _is_stretched(self, values: np.ndarray, dtype: np.dtype) -> bool:
+        """Tell whether the values of an image of type `dtype` lie far above the training values."""
+        low, high = self.value_range
+        limit = high + _RANGES_ABOVE * (high - low)
+        trained = np.dtype(self.dtype)
+        if dtype.kind == "f" and trained.kind in "iu" and trained.itemsize <= 2:
+            limit = max(limit, np.iinfo(trained).max)  # it may be a float copy of a bright image
+        return float(np.quantile(values, _TOP_QUANTILE, method="lower")) > limit
+
+    def _is_squeezed(self, values: np.ndarray, dtype: np.dtype) -> bool:
+        """Tell whether values were scaled down to fit `dtype`, as from 16 bits to 8, or to 0..1."""
+        if dtype.kind == "f" and np.array_equal(values, np.rint(values)):
+            return False  # whole numbers were only copied to floats
+        ceiling = np.iinfo(dtype).max if dtype.kind in "iu" else 1.0
+        return bool(values.max() <= ceiling and self.value_range[1] > 2 * ceiling)
+
 
 def calibrate(
     sources: Sequence[FeatureInput],
-    samples: IntensitySample,
+    intensities: IntensitySample,
     match_intensity: bool,
     painted: Sequence[tuple[FeatureInput, int]] = (),
 ) -> Calibration:
-    """Freeze the normalisations and the pixel size, given a sample of the training images.
+    """Build a model's `Calibration` from its training images and a sample of their intensities.
 
-    `painted` holds the images and time points with strokes, which `match_intensity` looks at.
+    `painted` holds the images and time points with strokes. Only `match_intensity` needs them.
     """
     first = sources[0].image
-    own = [samples[channel] for channel in range(sources[0].channels)]
-    if has_equal_channels(np.array(own)) and all(map(_may_be_grey, sources)):
-        own = own[:1]
-    everything = np.concatenate(own)
+    channels = [intensities[channel] for channel in range(sources[0].channels)]
+    if has_equal_channels(np.array(channels)) and all(map(_may_be_grey, sources)):
+        channels = channels[:1]
+    values = np.concatenate(channels)
     names = _channel_names(sources)
     fills = sources[0].fills[0] if sources[0].fills else {}
-    frames = [_without_fill(*frame)[0] for frame in painted] if match_intensity else []
-    backgrounds = (
-        min((Background.of(frame[key]) for frame in frames), key=lambda found: found.noise)
-        for key in range(len(own))
-    )
     unit = _unit_size(first) or None
     is_volume = all(source.image.size("Z") > 1 for source in sources)
     z, y, x = (
@@ -209,37 +244,48 @@ def calibrate(
         dtype=np.dtype(first.data.dtype).name,
         pixel=(z if is_volume else 1.0, y, x),
         unit_size=unit,
-        levels=tuple(map(normalisation_of, own)),
-        extra_levels={name: normalisation_of(samples[name]) for name in sources[0].extras},
-        value_range=(float(everything.min()), float(everything.max()))
-        if everything.size
-        else (0, 0),
+        levels=tuple(map(normalisation_of, channels)),
+        extra_levels={name: normalisation_of(intensities[name]) for name in sources[0].extras},
+        value_range=(float(values.min()), float(values.max())) if values.size else (0, 0),
         match_intensity=match_intensity,
         is_volume=is_volume,
-        channel_names=names if names and len(names) == len(own) else None,
-        fills=tuple(fills[key] for key in range(len(own))) if fills else (),
+        channel_names=names if names and len(names) == len(channels) else None,
+        fills=tuple(fills[key] for key in range(len(channels))) if fills else (),
         extra_fills={name: fills[name] for name in sources[0].extras if fills},
-        backgrounds=tuple(backgrounds) if frames else (),
+        backgrounds=_backgrounds(painted, len(channels)) if match_intensity and painted else (),
+    )
+
+
+def _backgrounds(
+    painted: Sequence[tuple[FeatureInput, int]], channels: int
+) -> tuple[Background, ...]:
+    """Describe each channel's background, on the painted time point where it has least noise."""
+    frames = [_without_fill(source, time)[0] for source, time in painted]
+    return tuple(
+        min((Background.of(frame[channel]) for frame in frames), key=lambda one: one.noise)
+        for channel in range(channels)
     )
 
 
 def _channel_names(sources: Sequence[FeatureInput]) -> tuple[str, ...] | None:
-    """The names of the channels that are read, from the first image that is matched by name."""
+    """Return the names of the model's channels, from the first image that is matched by name."""
     for source in sources:
-        if source.picked and (names := source.image.channel_names):
-            return tuple(names[own] for own in source.picked.values())
+        names = source.image.channel_names
+        if source.picked and names:
+            return tuple(names[channel] for channel in source.picked.values())
     return None
 
 
 def _without_fill(source: FeatureInput, time: int) -> tuple[IntensitySample, dict[Any, FillValues]]:
-    """A time point's sample with NaN in place of its own fill values, and those fill values."""
+    """Return a time point's sample with NaN in place of fill values, and those fill values."""
     sample = frame_sample(replace(source, fills=()), time)
     fills = {key: FillValues.of(values) for key, values in sample.items()}
     if np.dtype(source.image.data.dtype).kind != "f":
         fills = {key: rule._replace(above=np.inf) for key, rule in fills.items()}
     for key, values in sample.items():
-        if (fill := fills[key].where(values)) is not None:
-            values[fill] = np.nan
+        is_fill = fills[key].where(values)
+        if is_fill is not None:
+            values[is_fill] = np.nan
     return sample, fills
 
 
@@ -248,17 +294,21 @@ def _joined(channels: Mapping[Any, Any], extras: Mapping[str, Any]) -> dict[int 
 
 
 def _unit_size(image: Image) -> float:
-    """The longer of a pixel's sides in the plane, or 0 if that is unknown."""
+    """Return the longer of a pixel's sides along Y and X, or 0 if the pixel size is unknown."""
     return max(image.pixel_size("Y") or 0, image.pixel_size("X") or 0)
 
 
 def _may_be_grey(source: FeatureInput) -> bool:
-    """An image in memory is looked at whole: a coloured scale bar far from the strokes counts."""
-    data, axes = source.image.data, source.image.axes
+    """Return False if an image's channels are known to differ somewhere.
+
+    An image in memory is compared whole, so a coloured scale bar far from the strokes counts.
+    """
+    data = source.image.data
+    axes = source.image.axes
     is_known = isinstance(data, np.ndarray) and "C" in axes
     return not is_known or has_equal_channels(data, axes.index("C"))
 
 
 def _rounded(ratio: float) -> float:
-    """Four digits, so that a file's rounding of its spacing changes no filter."""
+    """Round to four digits, so that a file's rounding of its pixel size changes no filter."""
     return float(f"{ratio:.4g}")

@@ -1,64 +1,78 @@
-"""Drawing the training rows: a bounded, even sample of each class's labelled pixels."""
+"""Draws the training rows: a bounded, even sample of each class's labelled pixels.
+
+Each pixel has a *key*: a fixed pseudo-random number that follows from its position. The pixels with
+the lowest keys are drawn, so one more stroke leaves most rows the same. An *area* is a full mask,
+or a painted patch that is too large for a stroke.
+"""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pixelsieve.dataset.samples import CELL, Samples
-from pixelsieve.dataset.strokes import (
-    Strokes,
-    check_class_count,
-    scrambled,
-)
+from pixelsieve.dataset.strokes import Strokes, check_class_count, scrambled
 from pixelsieve.errors import InputError
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region, grown
 from pixelsieve.image.image import Image
 
-MAX_ROWS = 20_000
+MAX_ROWS = 20_000  # in all; each class gets an equal share
+_LEAST_SHARES = 4  # with fewer classes, no class gets more rows than with so many
+_LEAST_CLASS_ROWS = 500  # a class's share is never smaller
 
-_AREA_CELLS = (16, 128)  # the least and the most cells from which one class's areas are sampled
-
+# A class's areas are sampled in as many cells as hold `_AREA_ROWS` pixels, within these limits.
+_AREA_CELLS = (16, 128)
 _AREA_ROWS = 1_000
 
-_ACROSS = 3  # how far from a row the other side of a border is looked for
+_ACROSS = 3  # how many pixels from a row the other side of a border is looked for
 
 
 def gather(
-    sources: Sequence[FeatureInput], found: Sequence[Strokes], zero_is_class: bool
+    sources: Sequence[FeatureInput], strokes: Sequence[Strokes], zero_is_class: bool
 ) -> tuple[np.ndarray, Samples]:
-    """The class ids, and a bounded, even sample of each class's usable pixels."""
-    painted = [_painted_rows(one, index) for index, one in enumerate(found)]
-    ids = np.unique([label for one in painted for label in one.ranked])
-    _check_classes(ids, zero_is_class, any(source.mask for source in sources))
-    parts = [one.samples for one in painted]
-    if not any(one.in_area.any() for one in found):  # only then do the keys alone decide
-        parts = _lowest(painted, ids.tolist())
-    samples = Samples(
-        *(np.concatenate([getattr(one, f.name) for one in parts], -1) for f in fields(Samples))
-    )
-    samples = _thinned(replace(samples, strokes=samples.strokes * len(found) + samples.images))
-    samples = samples.joined(_across_borders(samples, [one.labels for one in found]))
-    usable = np.ones(len(samples.labels), bool)
+    """Return the class ids, and a bounded, even sample of each class's pixels that hold data."""
+    painted = [_painted_rows(one, index) for index, one in enumerate(strokes)]
+    classes = np.unique([label for one in painted for label in one.ranked])
+    _check_classes(classes, zero_is_class, any(source.mask for source in sources))
+    if any(one.in_area.any() for one in strokes):
+        parts = [one.samples for one in painted]
+    else:  # the keys alone decide, so most rows can be dropped before they are joined
+        parts = _with_lowest_keys(painted, classes.tolist())
+    samples = Samples.joined(parts)
+    unique_strokes = samples.strokes * len(strokes) + samples.images
+    samples = _thinned(replace(samples, strokes=unique_strokes))
+    across = _across_borders(samples, [one.labels for one in strokes])
+    samples = Samples.joined([samples, across])
+    samples = replace(samples, labels=np.searchsorted(classes, samples.labels))  # ids to indices
+    return classes, without_missing(sources, samples, classes)
+
+
+def without_missing(
+    sources: Sequence[FeatureInput], samples: Samples, classes: np.ndarray
+) -> Samples:
+    """Drop the rows on masked and no-data pixels. Raise an `InputError` if a class loses all."""
+    is_usable = np.ones(len(samples.labels), bool)
     for index, region, rows in samples.sites:
-        source = sources[index]
-        if (gaps := source.missing(region)) is not None:
-            usable[rows] = ~gaps[samples.within(rows, region)]
-    if lost := sorted(set(ids.tolist()) - set(samples.labels[usable].tolist())):
+        gaps = sources[index].missing(region)
+        if gaps is not None:
+            is_usable[rows] = ~gaps[samples.within(rows, region)]
+    counts = np.bincount(samples.labels[is_usable], minlength=len(classes))
+    if not counts.all():
         raise InputError(
-            f"All strokes of class {lost[0]} lie on pixels that hold no data. "
+            f"All strokes of class {classes[counts.argmin()]} lie on pixels that hold no data. "
             "Paint that class where the image has values."
         )
-    samples = samples.subset(usable)
-    classes, labels = np.unique(samples.labels, return_inverse=True)
-    return classes, replace(samples, labels=labels)
+    return samples.subset(is_usable)
 
 
 class _Painted(NamedTuple):
-    """One image's labelled pixels. `ranked` has each class's rising keys, and their rows."""
+    """All labelled pixels of one image, as rows.
+
+    `ranked` holds, for each class id, its pixels' keys in rising order, and the row of each key.
+    """
 
     image: int
     samples: Samples
@@ -68,23 +82,33 @@ class _Painted(NamedTuple):
 _painted: WeakKeyDictionary[Strokes, _Painted] = WeakKeyDictionary()
 
 
-def _painted_rows(found: Strokes, index: int) -> _Painted:
-    """They are kept while the strokes live, so a stroke costs little for the other images."""
-    if (known := _painted.get(found)) is None or known.image != index:
-        origins = np.broadcast_to(np.int64(index), len(found.ids))
-        own = Samples(
-            found.ids, origins, found.strokes, found.in_area, _on_rim(found), found.points
-        )
-        order = np.argsort(keys := _pixel_keys(own))
-        rows = {label: order[found.ids[order] == label] for label in np.unique(found.ids).tolist()}
-        ranked = {label: (keys[some], some) for label, some in rows.items()}
-        known = _painted[found] = _Painted(index, own, ranked)
-    return known
+def _painted_rows(strokes: Strokes, index: int) -> _Painted:
+    """Turn the strokes of the image `index` into rows, and rank each class's rows by their keys.
+
+    The result is cached while `strokes` lives, so that images without new paint cost little.
+    """
+    cached = _painted.get(strokes)
+    if cached is not None and cached.image == index:
+        return cached
+    ids = strokes.ids
+    images = np.broadcast_to(np.int64(index), len(ids))
+    on_rim = _on_rim(strokes)
+    samples = Samples(ids, images, strokes.strokes, strokes.in_area, on_rim, strokes.points)
+    keys = _pixel_keys(samples)
+    order = np.argsort(keys)
+    ranked = {}
+    for label in np.unique(ids).tolist():
+        rows = order[ids[order] == label]
+        ranked[label] = keys[rows], rows
+    painted = _Painted(index, samples, ranked)
+    _painted[strokes] = painted
+    return painted
 
 
-def _lowest(painted: list[_Painted], ids: list[int]) -> list[Samples]:
-    """Each image's rows whose keys are among the lowest of their class on all images."""
-    most, bounds = _most_rows(len(ids)), {}
+def _with_lowest_keys(painted: list[_Painted], ids: list[int]) -> list[Samples]:
+    """Keep, in each image, the rows whose random keys are among the lowest of their class."""
+    most = _most_rows(len(ids))
+    bounds = {}
     for label in ids:
         keys = np.concatenate(
             [one.ranked[label][0][:most] for one in painted if label in one.ranked]
@@ -98,24 +122,31 @@ def _lowest(painted: list[_Painted], ids: list[int]) -> list[Samples]:
 
 
 def _most_rows(classes: int) -> int:
-    return max(MAX_ROWS // max(classes, 4), 500)
+    """Return how many training rows each of so many classes may have."""
+    return max(MAX_ROWS // max(classes, _LEAST_SHARES), _LEAST_CLASS_ROWS)
 
 
 def _pixel_keys(samples: Samples) -> np.ndarray:
-    return scrambled(np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points) ^ samples.images << 36)
+    """Return a fixed pseudo-random number for each row, from its image and its position."""
+    packed = np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points)
+    return scrambled(packed ^ (samples.images << 36))
 
 
-def _on_rim(found: Strokes) -> np.ndarray:
-    """For each pixel, the share of its next pixels along Y and X that lack its paint."""
-    shape = found.points.max(axis=1, initial=0) + 2
-    flat = np.ravel_multi_index(tuple(found.points), tuple(shape))
+def _on_rim(strokes: Strokes) -> np.ndarray:
+    """Tell for each painted pixel whether its class's paint ends to the right of it, and below it.
+
+    The result is 0 for neither side, 0.5 for one and 1 for both. It is 0 in masks and large areas.
+    """
+    shape = strokes.points.max(axis=1, initial=0) + 2
+    flat = np.ravel_multi_index(tuple(strokes.points), tuple(shape))
     wanted = flat + np.array([[1], [shape[3]]])
     others = np.minimum(np.searchsorted(flat, wanted), len(flat) - 1)
-    is_linked = (flat[others] == wanted) & (found.ids[others] == found.ids)
-    return np.where(found.in_area, 0, 1 - is_linked.mean(axis=0))
+    is_linked = (flat[others] == wanted) & (strokes.ids[others] == strokes.ids)
+    return np.where(strokes.in_area, 0, 1 - is_linked.mean(axis=0))
 
 
 def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) -> None:
+    """Raise an `InputError` if fewer than two classes are painted, or too many."""
     where = " within the mask" if is_masked else ""
     check_class_count(len(classes), "the training images")
     if not len(classes):
@@ -123,21 +154,24 @@ def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) ->
             f"There are no strokes{where}. Paint a few strokes for each of two or more classes."
         )
     if len(classes) == 1:
-        mask = (
-            " If this is a full mask whose 0 is the background, make 0 a class "
-            "(tick '0 is a class', or pass zero_is_class=True or --zero-is-class)."
-        )
-        raise InputError(
+        message = (
             f"Only one class ({classes[0]}) is labelled{where}. Paint a second, "
-            "such as the background." + ("" if zero_is_class else mask)
+            "such as the background."
         )
+        if not zero_is_class:
+            message += (
+                " If this is a full mask whose 0 is the background, make 0 a class "
+                "(tick '0 is a class', or pass zero_is_class=True or --zero-is-class)."
+            )
+        raise InputError(message)
 
 
 def _thinned(samples: Samples) -> Samples:
-    """Bound each class's rows, and the cells that its areas are drawn from."""
+    """Limit each class's rows, and the number of grid cells in which its masks are sampled."""
     cells = scrambled(samples.cells(CELL))
     pixels = _pixel_keys(samples)
-    classes, kept = np.unique(samples.labels), []
+    classes = np.unique(samples.labels)
+    kept = []
     for label in classes:
         rows = np.flatnonzero(samples.labels == label)
         order, counts = np.unique(cells[rows[samples.in_area[rows]]], return_counts=True)
@@ -149,16 +183,23 @@ def _thinned(samples: Samples) -> Samples:
 
 
 def _across_borders(samples: Samples, scribbles: Sequence[Image]) -> Samples:
-    """Pixels of large areas that lie close to the rows of other classes.
+    """Draw extra rows from masks and large areas, a few pixels from the rows of other classes.
 
     An even sample of a large class holds next to none of the pixels around a rare one, which would
     then be predicted too wide.
     """
-    moved = replace(samples, points=samples.points.copy(), labels=samples.labels.copy())
-    moved = replace(moved, in_area=np.ones_like(moved.in_area), on_rim=0 * moved.on_rim)
     large = np.unique(samples.labels[samples.in_area])
+    if not len(large):
+        return samples.subset(np.empty(0, int))
+    moved = replace(
+        samples,
+        labels=samples.labels.copy(),
+        in_area=np.ones_like(samples.in_area),
+        on_rim=np.zeros_like(samples.on_rim),
+        points=samples.points.copy(),
+    )
     steps = np.random.default_rng(0).integers(-_ACROSS, _ACROSS + 1, (2, len(samples.labels)))
-    for index, (time, box), rows in samples.sites if len(large) else ():
+    for index, (time, box), rows in samples.sites:
         volume = scribbles[index].volume
         last = np.array(volume)[1:, None] - 1
         moved.points[2:, rows] = (samples.points[2:, rows] + steps[:, rows]).clip(0, last)

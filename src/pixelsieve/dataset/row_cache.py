@@ -1,4 +1,4 @@
-"""Feature values of one image's strokes, kept from one fit to the next."""
+"""Keeps the feature values at one image's strokes from one fit to the next."""
 
 from collections import deque
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ _ENTRIES = 4  # the library, the selected features, and intensities for augmenta
 
 
 class _Entry(NamedTuple):
+    """A table of (features, pixels) values, with each feature's index and the flat positions."""
+
     key: Any
     places: dict[Feature, int]
     pixels: np.ndarray
@@ -21,7 +23,7 @@ class _Entry(NamedTuple):
 
 
 class RowCache:
-    """Holds the last few tables of one image, and serves any part of them."""
+    """Keeps the last few tables of feature values of one image, and serves any part of one."""
 
     def __init__(self) -> None:
         self._entries: deque[_Entry] = deque(maxlen=_ENTRIES)
@@ -29,13 +31,15 @@ class RowCache:
     def get(
         self, source: FeatureInput, features: tuple[Feature, ...], points: np.ndarray
     ) -> np.ndarray | None:
-        """The (features, rows) values at (4, rows) TZYX points, or None unless all are known."""
-        key, pixels = _key(source), _flat(source, points)
+        """Look up (features, rows) values at (4, rows) TZYX points, or None if one is missing."""
+        key = _key(source)
+        pixels = _flat(source, points)
         for entry in list(self._entries):
             if entry.key == key and all(feature in entry.places for feature in features):
                 rows = np.searchsorted(entry.pixels, pixels).clip(max=len(entry.pixels) - 1)
                 if np.array_equal(entry.pixels[rows], pixels):
-                    return entry.values[np.ix_(np.array([entry.places[f] for f in features]), rows)]
+                    places = np.array([entry.places[feature] for feature in features])
+                    return entry.values[np.ix_(places, rows)]
         return None
 
     def put(
@@ -45,7 +49,7 @@ class RowCache:
         points: np.ndarray,
         values: np.ndarray,
     ) -> None:
-        """Keep what `get` will give."""
+        """Store (features, rows) values at (4, rows) TZYX points. The oldest table makes room."""
         pixels, rows = np.unique(_flat(source, points), return_index=True)
         places = {feature: place for place, feature in enumerate(features)}
         self._entries.appendleft(_Entry(_key(source), places, pixels, values[:, rows]))
@@ -55,15 +59,16 @@ _caches: WeakKeyDictionary[Strokes, RowCache] = WeakKeyDictionary()
 
 
 def cache_of(strokes: Strokes) -> RowCache:
-    """The cache that lives as long as these strokes do."""
+    """Return the cache of feature values for these strokes. It is freed together with them."""
     return _caches.setdefault(strokes, RowCache())
 
 
 def _key(source: FeatureInput) -> Any:
-    """All that the values depend on. Images are compared by identity."""
+    """Collect all that an image's feature values depend on. Images are compared by identity."""
     values = source.levels, source.fills, source.exposures
     return source.image, source.extras, source.picked, source.pixel, values
 
 
 def _flat(source: FeatureInput, points: np.ndarray) -> np.ndarray:
+    """Turn (4, rows) TZYX points into flat indices into the image."""
     return np.ravel_multi_index(tuple(points), (source.image.size("T"), *source.image.volume))

@@ -1,4 +1,8 @@
-"""From labelled pixels to a table of feature values, with the origin of each row."""
+"""The labelled pixels that become the rows of the training table, and their feature values.
+
+A *site* is a small region of one image that holds some of those pixels. Images are read, and
+features are computed, site by site.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -9,9 +13,7 @@ import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.dataset.row_cache import RowCache
-from pixelsieve.dataset.strokes import (
-    cell_numbers,
-)
+from pixelsieve.dataset.strokes import cell_numbers
 from pixelsieve.features.base import Feature, plan_for
 from pixelsieve.features.inputs import FeatureInput
 from pixelsieve.image.boxes import Region, Span
@@ -24,7 +26,7 @@ _PLANE_GAP = 2  # painted planes that lie further apart are visited one by one
 
 
 class Site(NamedTuple):
-    """The rows that lie in one cell of one image, and the tight region around them."""
+    """The training rows that lie in one grid cell of one image, and their bounding region."""
 
     image: int
     region: Region
@@ -38,11 +40,11 @@ class Samples:
     Parameters
     ----------
     labels, images, strokes
-        The index of each one's class and training image, and the number of its stroke.
+        For each pixel, the index of its class and of its training image, and its stroke's number.
     in_area
-        Whether it lies in a dense mask or a large patch, whose blocks count as strokes.
+        Whether the pixel lies in a dense mask or a large patch, whose blocks count as strokes.
     on_rim
-        The share of its sides at which its class's paint ends. A thin brush leaves more rim.
+        The share of the pixel's sides at which its class's paint ends. A thin brush has more rim.
     points
         The (4, rows) positions along T, Z, Y and X.
     """
@@ -55,13 +57,14 @@ class Samples:
     points: np.ndarray
 
     def subset(self, rows: np.ndarray) -> "Samples":
-        """Some of the rows."""
+        """Select rows, by their indices or by a boolean array."""
         return Samples(*(getattr(self, field.name)[..., rows] for field in fields(self)))
 
-    def joined(self, other: "Samples") -> "Samples":
-        """These rows, then those."""
-        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
-        return Samples(*(np.concatenate(pair, axis=-1) for pair in pairs))
+    @classmethod
+    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        """Concatenate the rows of several `Samples`, in the given order."""
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
     @property
     def is_dense(self) -> bool:
@@ -70,34 +73,36 @@ class Samples:
 
     @property
     def frames(self) -> np.ndarray:
-        """For each row, the number of its image and time point, from 0."""
+        """For each row, the number of its frame (a time point of an image), counted from 0."""
         keys = self.images * (self.points[0].max() + 1) + self.points[0]
         return np.unique(keys, return_inverse=True)[1]
 
     def cells(self, shape: tuple[int, ...]) -> np.ndarray:
-        """For each row, the number of its cell in a grid over its image."""
+        """Number each row's cell in a grid of cells of this ZYX shape. Images share no cell."""
         return cell_numbers(self.points, shape) * (self.images.max() + 1) + self.images
 
     @cached_property
     def sites(self) -> list[Site]:
-        """The rows, cell by cell."""
+        """The rows in groups that lie close together, each with its image and bounding region."""
         cells = self.cells(CELL)
         order = np.lexsort([self.points[1], cells])
+        is_new_cell = np.diff(cells[order]) != 0
+        is_far_plane = np.diff(self.points[1, order]) > _PLANE_GAP
         sites = []
-        ends = (np.diff(cells[order]) != 0) | (np.diff(self.points[1, order]) > _PLANE_GAP)
-        for rows in np.split(order, np.flatnonzero(ends) + 1):
-            low, high = self.points[:, rows].min(axis=1), self.points[:, rows].max(axis=1) + 1
-            box = tuple(map(Span, low[1:].tolist(), high[1:].tolist()))
-            sites.append(Site(int(self.images[rows[0]]), Region(int(low[0]), box), rows))
+        for rows in np.split(order, np.flatnonzero(is_new_cell | is_far_plane) + 1):
+            starts = self.points[:, rows].min(axis=1).tolist()
+            stops = (self.points[:, rows].max(axis=1) + 1).tolist()
+            box = tuple(map(Span, starts[1:], stops[1:]))
+            sites.append(Site(int(self.images[rows[0]]), Region(starts[0], box), rows))
         return sites
 
     def within(self, rows: np.ndarray, region: Region) -> tuple[np.ndarray, ...]:
-        """The index of some rows in an array that covers a region."""
+        """Return the Z, Y and X positions of some rows, counted from the corner of a region."""
         return tuple(self.points[1 + axis, rows] - region.box[axis].start for axis in range(3))
 
 
 def rows_by_number(numbers: np.ndarray) -> list[np.ndarray]:
-    """For each number from 0 to the highest, the places that hold it."""
+    """List, for each number from 0 to the highest, the indices at which `numbers` holds it."""
     return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
 
 
@@ -108,22 +113,21 @@ def feature_values(
     progress: Progress,
     caches: Mapping[int, RowCache],
 ) -> np.ndarray:
-    """The float32 table of (features, rows). Only the strokes' surroundings are read.
+    """Compute the features at the labelled pixels, as a float32 array of (features, rows).
 
-    An image whose index is in `caches` is not read at all if its cache holds its rows.
+    Only the strokes' surroundings are read. An image whose index is in `caches` is not read at all
+    if its cache holds its rows.
     """
     table = np.empty((len(features), len(samples.labels)), np.float32)
-    rows = {
-        index: own for index, own in enumerate(rows_by_number(samples.images)) if index in caches
-    }
-    known = set()
-    for index, own in rows.items():
-        if (
-            values := caches[index].get(sources[index], features, samples.points[:, own])
-        ) is not None:
-            table[:, own] = values
-            known.add(index)
-    sites = [site for site in samples.sites if site.image not in known]
+    image_rows = rows_by_number(samples.images)
+    from_cache = set()
+    for index, rows in enumerate(image_rows):
+        if index in caches:
+            values = caches[index].get(sources[index], features, samples.points[:, rows])
+            if values is not None:
+                table[:, rows] = values
+                from_cache.add(index)
+    sites = [site for site in samples.sites if site.image not in from_cache]
 
     def fill(site: Site) -> None:
         source = sources[site.image]
@@ -135,7 +139,6 @@ def feature_values(
     for done, _ in enumerate(thread_map(fill, sites), 1):
         progress(done / len(sites), "Computing features")
     for index in caches.keys() & {site.image for site in sites}:
-        caches[index].put(
-            sources[index], features, samples.points[:, rows[index]], table[:, rows[index]]
-        )
+        rows = image_rows[index]
+        caches[index].put(sources[index], features, samples.points[:, rows], table[:, rows])
     return table

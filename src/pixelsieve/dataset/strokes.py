@@ -1,4 +1,8 @@
-"""Finding the labelled pixels of an image, and the strokes that they form."""
+"""Finds the labelled pixels of an image, and the strokes that they form.
+
+A *stroke* is a connected patch of one class. An *area* is a patch that is too large for a stroke,
+or a part of a full mask. Areas are cut into blocks, which then count as strokes.
+"""
 
 import math
 import warnings
@@ -11,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from pixelsieve.errors import InputError
 from pixelsieve.features.inputs import read_mask
-from pixelsieve.image.boxes import Region, Span, split, whole
+from pixelsieve.image.boxes import Region, Span, extent, split, whole
 from pixelsieve.image.image import AXES, Image
 
 MAX_CLASSES = 64
@@ -21,17 +25,19 @@ DENSE = 40_000
 LONGEST_STROKE = 4_000
 """A connected patch with more pixels is an area, which is cut into blocks to give folds."""
 BLOCK = (8, 64, 64)
+"""The ZYX shape of the blocks into which an area is cut."""
 
-_FULL = 0.9
-_SCAN = (4, 1024, 1024)
+_FULL = 0.9  # labels that cover more than this share of an image are a full mask
+_SCAN = (4, 1024, 1024)  # the ZYX shape of the parts in which labels are read
 
 
 @dataclass(frozen=True, eq=False)
 class Strokes:
-    """Labelled pixels in raster order: their (4, n) TZYX positions, ids and stroke numbers.
+    """The labelled pixels of one image, in raster order.
 
-    The blocks of an area count as strokes, and `in_area` marks them. `Segmenter.fit` takes these in
-    place of `labels`, and then does not search again.
+    `points` holds their (4, n) TZYX positions, `ids` their class ids, and `strokes` the number of
+    each one's stroke. The blocks of an area count as strokes, and `in_area` marks their pixels.
+    `Segmenter.fit` takes a `Strokes` in place of the `labels`, and then does not search again.
     """
 
     labels: Image
@@ -42,14 +48,17 @@ class Strokes:
 
 
 def scrambled(numbers: np.ndarray) -> np.ndarray:
-    """A fixed pseudo-random key for each number. The smallest keys make an even sample."""
+    """Hash each number to a fixed pseudo-random uint64 key. The lowest keys make an even sample."""
     keys = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     keys ^= keys >> np.uint64(29)
     return keys * np.uint64(0xBF58476D1CE4E5B9)
 
 
 def cell_numbers(points: np.ndarray, cell: tuple[int, ...]) -> np.ndarray:
-    """Number the cells of a ZYX grid that hold TZYX points, from 0, in raster order."""
+    """Return the number of each TZYX point's cell, in a grid of cells with the ZYX shape `cell`.
+
+    Only cells that hold a point are counted, from 0 and in raster order.
+    """
     cells = points // np.array([1, *cell])[:, None]
     flat = np.ravel_multi_index(tuple(cells), tuple(cells.max(axis=1, initial=0) + 1))
     return np.unique(flat, return_inverse=True)[1]
@@ -58,63 +67,95 @@ def cell_numbers(points: np.ndarray, cell: tuple[int, ...]) -> np.ndarray:
 def find_strokes(
     labels: Image, zero_is_class: bool = False, mask: Image | None = None, warn: bool = False
 ) -> Strokes:
-    """Scan labels, within a mask, in bounded memory.
+    """Find the labelled pixels within a mask, and group them into strokes, in bounded memory.
 
-    The result does not depend on how they are stored. An array that knows where it holds anything
-    may have a method ``painted_slices()``. Only the disjoint slices that it gives are read.
-    With `warn`, strokes of a stack that lie outside the mask give a warning: on the other planes
-    nobody sees that the mask is empty.
+    The result does not depend on how the labels are stored. An array that knows where it holds
+    anything may have a method ``painted_slices()``. Only the disjoint slices that it gives are
+    read. With `warn`, strokes of a stack that lie outside the mask give a warning: on the other
+    planes nobody sees that the mask is empty.
     """
     shape = (labels.size("T"), *(size + 2 for size in labels.volume))  # a gap around each frame
-    found: dict[int, np.ndarray] = {}
-    thinned: dict[int, np.uint64] = {}
+    pixels = _ClassPixels()
     labelled = 0
     outside = 0
-    for time, box in _regions(labels, zero_is_class):
-        block = labels.read(time, box)[0]
+    for region in _regions(labels, zero_is_class):
+        block = labels.read(*region)[0]
         places = np.arange(block.size) if zero_is_class else np.flatnonzero(block != 0)
         if len(places) and labels.no_data is not None:
-            places = places[~labels.no_data.where(Region(time, box), block[None]).ravel()[places]]
+            places = places[~labels.no_data.where(region, block[None]).ravel()[places]]
         if len(places) and mask is not None:
-            is_inside = read_mask(mask, Region(time, box)).ravel()[places] != 0
+            is_inside = read_mask(mask, region).ravel()[places] != 0
             outside += len(places) - int(np.count_nonzero(is_inside))
             places = places[is_inside]
         if not len(places):
             continue
-        values, labelled = block.ravel()[places], labelled + len(places)
-        rows = np.indices(block.shape[:2]).reshape(2, -1) + np.array([[box[0][0]], [box[1][0]]])
-        starts = np.ravel_multi_index((time, *rows, box[2][0]), shape)
-        places += (starts - np.arange(len(starts)) * block.shape[2])[places // block.shape[2]]
-        for label in _ids(values, set(found), labels.name):
-            own = places[values == label]
-            if label in thinned:
-                own = own[scrambled(own) <= thinned[label]]
-            found[label] = own = np.concatenate([found.get(label, own[:0]), own])
-            if len(own) > DENSE:
-                keys = scrambled(own)
-                thinned[label] = np.partition(keys, DENSE - 1)[DENSE - 1]
-                found[label] = own[keys <= thinned[label]]
+        labelled += len(places)
+        values = block.ravel()[places]
+        _move_to_image(places, region, shape)
+        for label in _ids(values, set(pixels.places), labels.name):
+            pixels.add(label, places[values == label])
     if warn and outside and not zero_is_class and labels.size("T") * labels.size("Z") > 1:
         warnings.warn(
             f"{outside:,} painted pixels of {labels.name} lie outside the mask, and are not learnt "
             "from. If one plane of the mask is to serve all planes, give that plane alone.",
             stacklevel=2,
         )
-    flat = np.concatenate([np.empty(0, np.int64), *found.values()])
-    ids = np.repeat(np.array(list(found), np.int64), [len(own) for own in found.values()])
-    order = np.argsort(flat)
-    flat, ids = flat[order], ids[order]
+    flat, ids = pixels.in_raster_order()
     points = np.array(np.unravel_index(flat, shape))
     patches = _patches(flat, ids, shape)
-    in_area = (np.bincount(patches)[patches] > LONGEST_STROKE) | np.isin(ids, list(thinned))
+    is_large = np.bincount(patches)[patches] > LONGEST_STROKE
+    in_area = is_large | np.isin(ids, list(pixels.highest_keys))
     if zero_is_class or labelled > _FULL * math.prod(labels.label_shape):
         in_area[:] = True  # the small objects of a full mask are no brush strokes either
-    blocks = cell_numbers(points, BLOCK) * MAX_CLASSES + np.searchsorted(sorted(found), ids)
+    class_indices = np.searchsorted(sorted(pixels.places), ids)
+    blocks = cell_numbers(points, BLOCK) * MAX_CLASSES + class_indices
     strokes = np.unique(np.where(in_area, -1 - blocks, patches), return_inverse=True)[1]
     return Strokes(labels, points, ids, strokes, in_area)
 
 
+class _ClassPixels:
+    """Collects each class's pixels as flat indices, and keeps an even sample of at most `DENSE`.
+
+    `highest_keys` holds, for each class that had more pixels, the highest random key that is kept.
+    """
+
+    def __init__(self) -> None:
+        self.places: dict[int, np.ndarray] = {}
+        self.highest_keys: dict[int, np.uint64] = {}
+
+    def add(self, label: int, places: np.ndarray) -> None:
+        """Add the flat indices of more pixels of the class id `label`."""
+        if label in self.highest_keys:
+            places = places[scrambled(places) <= self.highest_keys[label]]
+        if label in self.places:
+            places = np.concatenate([self.places[label], places])
+        if len(places) > DENSE:
+            keys = scrambled(places)
+            self.highest_keys[label] = np.partition(keys, DENSE - 1)[DENSE - 1]
+            places = places[keys <= self.highest_keys[label]]
+        self.places[label] = places
+
+    def in_raster_order(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sorted flat indices of all kept pixels, and the class id of each."""
+        flat = np.concatenate([np.empty(0, np.int64), *self.places.values()])
+        counts = [len(places) for places in self.places.values()]
+        ids = np.repeat(np.array(list(self.places), np.int64), counts)
+        order = np.argsort(flat)
+        return flat[order], ids[order]
+
+
+def _move_to_image(places: np.ndarray, region: Region, shape: tuple[int, ...]) -> None:
+    """Turn flat indices into a region into flat indices into a TZYX `shape`, in place."""
+    depth, height, width = extent(region.box)
+    z, y, x = (span.start for span in region.box)
+    lines = np.indices((depth, height)).reshape(2, -1) + np.array([[z], [y]])
+    line_starts = np.ravel_multi_index((region.time, *lines, x), shape)
+    shifts = line_starts - np.arange(len(line_starts)) * width
+    places += shifts[places // width]
+
+
 def _regions(labels: Image, everywhere: bool) -> Iterator[Region]:
+    """List the regions in which labels may hold paint, or with `everywhere` all regions."""
     if everywhere or not hasattr(labels.data, "painted_slices"):
         boxes = split(whole(labels.volume), _SCAN)
         yield from (Region(time, box) for time in range(labels.size("T")) for box in boxes)
@@ -126,7 +167,7 @@ def _regions(labels: Image, everywhere: bool) -> Iterator[Region]:
 
 
 def _ids(values: np.ndarray, known: set[int], name: str) -> list[int]:
-    """The class ids among some label values, which are checked."""
+    """List the distinct class ids among label values. Refuse invalid ids, and too many classes."""
     changes = values[np.concatenate([[True], values[1:] != values[:-1]])]
     ids = np.unique(changes)
     if not ((ids >= 0) & (ids <= MAX_ID) & (ids == np.floor(ids))).all():
@@ -139,7 +180,7 @@ def _ids(values: np.ndarray, known: set[int], name: str) -> list[int]:
 
 
 def check_class_count(count: int, name: str) -> None:
-    """Refuse more classes than the limit."""
+    """Raise an `InputError` if the labels called `name` have more than `MAX_CLASSES` ids."""
     if count > MAX_CLASSES:
         raise InputError(
             f"The labels of {name} hold more than {MAX_CLASSES} ids, so they look like an instance "
@@ -148,10 +189,12 @@ def check_class_count(count: int, name: str) -> None:
 
 
 def _patches(flat: np.ndarray, ids: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Number the connected patches of each id, given the pixels' sorted flat indices."""
+    """Number each pixel's connected patch, given the pixels' sorted flat indices and class ids."""
     if not len(flat):
         return flat
-    width, plane = shape[3], shape[2] * shape[3]
+    width = shape[3]
+    plane = shape[2] * width
+    # The neighbours that come later in raster order: four in the plane, and one along Z.
     wanted = flat + np.array([1, width - 1, width, width + 1, plane])[:, None]
     others = np.minimum(np.searchsorted(flat, wanted), len(flat) - 1)
     linked = (flat[others] == wanted) & (ids[others] == ids)

@@ -1,5 +1,6 @@
 """The training table that selections and learners work on."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,10 @@ _LEAST_ROWS = 3  # so that a class can win a vote of three neighbours
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Binned feature values as (features, rows), with each row's origin."""
+    """The training table: uint8 feature values (`bins`) as (features, rows), and the rows' pixels.
+
+    Elsewhere a feature is called a *column* of the table, although it is a row of `bins`.
+    """
 
     bins: np.ndarray
     samples: Samples
@@ -31,20 +35,20 @@ class Table:
 
     @property
     def costs(self) -> np.ndarray:
-        """Each feature's rough work per pixel."""
+        """For each feature, a rough measure of the time that it takes to compute for one pixel."""
         return np.array([feature.cost for feature in self.features])
 
     @property
     def positions(self) -> np.ndarray:
-        """The columns that hold a pixel's place."""
+        """The indices of the features that are a pixel's coordinates."""
         return np.flatnonzero([isinstance(feature, Position) for feature in self.features])
 
     def rows(self, rows: np.ndarray) -> "Table":
-        """Some of the rows."""
+        """Return a table with only these rows (labelled pixels)."""
         return Table(self.bins[:, rows], self.samples.subset(rows), self.features)
 
     def columns(self, columns: np.ndarray) -> "Table":
-        """Some of the features."""
+        """Return a table with only these features, given by their indices or by a boolean array."""
         return Table(
             self.bins[columns],
             self.samples,
@@ -52,22 +56,23 @@ class Table:
         )
 
     def against_rest(self, label: int) -> "Table":
-        """The table in which one class is 1 and all others are 0."""
+        """Return the table with two classes: 1 for the class index `label`, 0 for all others."""
         binary = (self.labels == label).astype(np.int64)
         return replace(self, samples=replace(self.samples, labels=binary))
 
     def drawn(self, size: int, seed: int) -> "Table":
-        """About `size` rows at most, in the classes' own proportions, and none left out."""
-        return self._sampled(
-            np.ceil(np.bincount(self.labels) * size / len(self.labels)), seed, False
-        )
+        """Draw at most about `size` random rows. Classes keep their proportions, and a row each."""
+        counts = np.ceil(np.bincount(self.labels) * size / len(self.labels))
+        return self._sampled(counts, seed, repeat=False)
 
     def balanced(self, size: int, seed: int) -> "Table":
-        """About `size` rows, the same number of each class. Those of a small class are repeated."""
-        each = min(-(-size // self.n_classes), max(np.bincount(self.labels).max(), _LEAST_ROWS))
-        return self._sampled(np.full(self.n_classes, each), seed, True)
+        """Draw about `size` random rows, equally many of each class. A small class repeats rows."""
+        largest_class = max(np.bincount(self.labels).max(), _LEAST_ROWS)
+        each = min(math.ceil(size / self.n_classes), largest_class)
+        return self._sampled(np.full(self.n_classes, each), seed, repeat=True)
 
     def _sampled(self, counts: np.ndarray, seed: int, repeat: bool) -> "Table":
+        """Draw `counts` rows of each class. With `repeat`, a class with too few repeats them."""
         order = np.random.default_rng(seed).permutation(len(self.labels))
         parts = [order[self.labels[order] == label] for label in range(self.n_classes)]
         sizes = counts if repeat else np.minimum(counts, [len(part) for part in parts])

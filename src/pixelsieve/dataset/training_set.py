@@ -1,4 +1,7 @@
-"""Checking what `fit` is given, and bringing it into one form."""
+"""Checks the arguments of `Segmenter.fit`, and turns them into a `TrainingSet`.
+
+A *source* is one training image with its mask and extra images, as a `FeatureInput`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from pixelsieve.dataset.calibration import MAX_CHANNELS, Calibration, calibrate
-from pixelsieve.dataset.gathering import gather
-from pixelsieve.dataset.normalisation import IntensitySample, intensity_sample
+from pixelsieve.dataset.gathering import gather, without_missing
+from pixelsieve.dataset.normalisation import intensity_sample
 from pixelsieve.dataset.row_cache import RowCache, cache_of
 from pixelsieve.dataset.samples import Samples
 from pixelsieve.dataset.strokes import Strokes, find_strokes
@@ -22,13 +25,17 @@ from pixelsieve.image.fill_values import FillValues
 from pixelsieve.image.image import Image
 from pixelsieve.image.inputs import ImageInputs
 
-_SURROUNDINGS = (0, 16, 16)
-_CALIBRATED_IMAGES = 16
+_SURROUNDINGS = (0, 16, 16)  # intensities are sampled up to so many pixels from the strokes
+_CALIBRATED_IMAGES = 16  # and on so many painted images
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """The training images as the model will see them, and the labelled pixels in them."""
+    """The training images as the model will see them, and the labelled pixels in them.
+
+    `classes` holds the class ids in rising order. `caches` holds, by the index of an image, the
+    feature values that earlier fits computed on that image.
+    """
 
     calibration: Calibration
     sources: list[FeatureInput]
@@ -45,20 +52,22 @@ def image_inputs(
     extras: Mapping[str, Any] | None,
     mask: Any,
 ) -> tuple[list[ImageInputs], list[Any]]:
-    """Group the arguments of `Segmenter.fit` by image. Returns the inputs and their labels."""
+    """Group the arguments of `Segmenter.fit` by image. Return each image's inputs and labels."""
     images = list(images) if _is_list(images) else [images]
-    scribbles = _one_each(scribbles, len(images), "sets of labels")
-    masks = [None] * len(images) if mask is None else _one_each(mask, len(images), "masks")
-    extras = {k: _one_each(v, len(images), f"extras {k!r}") for k, v in (extras or {}).items()}
+    count = len(images)
+    scribbles = _one_each(scribbles, count, "sets of labels")
+    masks = [None] * count if mask is None else _one_each(mask, count, "masks")
+    extras = {k: _one_each(v, count, f"extras {k!r}") for k, v in (extras or {}).items()}
 
     def grouped(index: int, data: Any) -> ImageInputs:
         if isinstance(data, ImageInputs):
             return data
-        name, own = "the image" if len(images) == 1 else f"image {index + 1}", axes
-        if own is None and not isinstance(data, Image):
-            own = axes_from_strokes(tuple(as_array(data).shape), scribbles[index], name)
-        others = {key: values[index] for key, values in extras.items()}
-        return ImageInputs(as_image(data, own, spacing, name), others, masks[index])
+        name = "the image" if count == 1 else f"image {index + 1}"
+        image_axes = axes
+        if axes is None and not isinstance(data, Image):
+            image_axes = axes_from_strokes(tuple(as_array(data).shape), scribbles[index], name)
+        image_extras = {key: values[index] for key, values in extras.items()}
+        return ImageInputs(as_image(data, image_axes, spacing, name), image_extras, masks[index])
 
     return [grouped(index, data) for index, data in enumerate(images)], scribbles
 
@@ -70,78 +79,92 @@ def prepare(
     match_intensity: bool | Literal["auto"],
     calibration: Calibration | None = None,
 ) -> TrainingSet:
-    """Find the strokes, and measure the images around them unless `calibration` is given.
+    """Draw the training rows from the strokes, and bring all images to one intensity scale.
+
+    The scale is measured around the strokes, unless a trained model's `calibration` is given.
 
     An entry of `scribbles` is an array of labels, or the `Strokes` that were already found in one.
-    The rows of such strokes are cached for as long as they live.
+    The feature values of such `Strokes` are cached for as long as that object lives.
     """
     sources = [FeatureInput.of(one) for one in inputs]
     if calibration is None:
         sources = _with_common_channels(sources)
     else:
         sources = [calibration.applied_to(source) for source in sources]
-    found = [
-        labels
-        if isinstance(labels, Strokes)
-        else find_strokes(
-            matched(labels, one.image, "The labels have"), zero_is_class, one.mask, warn=True
-        )
-        for one, labels in zip(sources, scribbles, strict=True)
-    ]
-    classes, samples = gather(sources, found, zero_is_class)
+    pairs = zip(sources, scribbles, strict=True)
+    strokes = [_as_strokes(labels, source, zero_is_class) for source, labels in pairs]
+    classes, samples = gather(sources, strokes, zero_is_class)
+    caches = {n: cache_of(one) for n, one in enumerate(scribbles) if isinstance(one, Strokes)}
     if calibration is None:
-        sample = intensity_sample(_around(sources, samples))
-        fills = {key: FillValues.of(values) for key, values in sample.items()}
-        sources = [replace(source, fills=[fills]) for source in sources]
-        if any(one.missing(region) is not None for one, region in _around(sources, samples)):
-            classes, samples = gather(sources, found, zero_is_class)
-            sample = intensity_sample(_around(sources, samples))
-        calibration, sources = _calibrated(sources, samples, sample, match_intensity)
+        calibration, sources, samples = _calibrated(sources, samples, classes, match_intensity)
     elif calibration.undoes_exposure and calibration.reference:
         lasting = [isinstance(one, Strokes) for one in scribbles]
         exposures = recall(calibration.reference, sources, samples, calibration.pixel, lasting)
-        sources = _exposed(sources, exposures)
-    caches = {n: cache_of(one) for n, one in enumerate(scribbles) if isinstance(one, Strokes)}
+        sources = _with_exposures(sources, exposures)
     return TrainingSet(calibration, sources, classes, samples, caches)
+
+
+def _as_strokes(labels: Any, source: FeatureInput, zero_is_class: bool) -> Strokes:
+    """Find the strokes in an image's labels, unless `labels` is a `Strokes` already."""
+    if isinstance(labels, Strokes):
+        return labels
+    placed = matched(labels, source.image, "The labels have")
+    return find_strokes(placed, zero_is_class, source.mask, warn=True)
 
 
 def _calibrated(
     sources: list[FeatureInput],
     samples: Samples,
-    sample: IntensitySample,
+    classes: np.ndarray,
     match_intensity: bool | Literal["auto"],
-) -> tuple[Calibration, list[FeatureInput]]:
-    """The calibration, given a sample around the strokes, and the images as it shows them."""
-    is_auto = match_intensity == "auto"
-    is_levelled = bool(match_intensity) and not is_auto
-    if is_auto and len(painted_places(samples)) > 1:
-        sources = _exposed(sources, _exposures(sources, samples))
+) -> tuple[Calibration, list[FeatureInput], Samples]:
+    """Measure the fill values, the exposures and the intensity scale around the strokes.
+
+    Return the calibration, the sources with that calibration applied, and the rows that do not lie
+    on a fill value (a value such as -9999 that stands for "no data").
+    """
+    undoes_exposure = match_intensity == "auto"
+    is_levelled = bool(match_intensity) and not undoes_exposure
+
+    intensities = intensity_sample(_around(sources, samples))
+    fills = {key: FillValues.of(values) for key, values in intensities.items()}
+    sources = [replace(source, fills=[fills]) for source in sources]
+    has_gaps = any(one.missing(region) is not None for one, region in _around(sources, samples))
+    if has_gaps:
+        samples = without_missing(sources, samples, classes)
+
+    if undoes_exposure and len(painted_places(samples)) > 1:
+        sources = _with_exposures(sources, _exposures(sources, samples))
+
     around = _around(sources, samples)
-    if any(source.exposures for source in sources):
-        sample = intensity_sample(around)
+    if has_gaps or any(source.exposures for source in sources):  # both change the values
+        intensities = intensity_sample(around)
     if not is_levelled:
         _check_scales(around, [source for source in sources if not source.exposures])
-    painted = list(dict.fromkeys((source, region.time) for source, region in around))
-    known = replace(calibrate(sources, sample, is_levelled, painted), undoes_exposure=is_auto)
-    return known, [known.applied_to(source) for source in sources]
+    painted_frames = list(dict.fromkeys((source, region.time) for source, region in around))
+    calibration = calibrate(sources, intensities, is_levelled, painted_frames)
+    calibration = replace(calibration, undoes_exposure=undoes_exposure)
+    return calibration, [calibration.applied_to(source) for source in sources], samples
 
 
 def _exposures(sources: list[FeatureInput], samples: Samples) -> list[Exposures]:
-    """Each image's exposure beside that of the first painted plane."""
-    first = samples.subset(next(iter(painted_places(samples).values())))
-    known = calibrate(sources, intensity_sample(_around(sources, first)), False)
-    return align([known.applied_to(source) for source in sources], samples, known.pixel)
+    """Find each image's gains and offsets, relative to the first painted plane."""
+    first_plane = samples.subset(next(iter(painted_places(samples).values())))
+    of_first = calibrate(sources, intensity_sample(_around(sources, first_plane)), False)
+    return align([of_first.applied_to(source) for source in sources], samples, of_first.pixel)
 
 
-def _exposed(sources: list[FeatureInput], exposures: list[Exposures]) -> list[FeatureInput]:
+def _with_exposures(sources: list[FeatureInput], exposures: list[Exposures]) -> list[FeatureInput]:
+    """Give each source the gains and offsets that are undone when its pixels are read."""
     pairs = zip(sources, exposures, strict=True)
-    return [replace(source, exposures=own) if own else source for source, own in pairs]
+    return [replace(source, exposures=found) if found else source for source, found in pairs]
 
 
 def _around(sources: list[FeatureInput], samples: Samples) -> list[tuple[FeatureInput, Region]]:
-    """The regions that hold the samples of the first few images, with a margin.
+    """List the regions around the strokes of the first few painted images, each with its source.
 
-    What is measured on them then stays the same as more images are painted, and so do cached rows.
+    Later images are left out. So the intensity scale stays the same as more images are painted, and
+    cached feature values stay valid.
     """
     last = np.unique(samples.images)[:_CALIBRATED_IMAGES][-1]
     return [
@@ -152,9 +175,14 @@ def _around(sources: list[FeatureInput], samples: Samples) -> list[tuple[Feature
 
 
 def _with_common_channels(sources: list[FeatureInput]) -> list[FeatureInput]:
-    """Match named channels to those of the image with the fewest, and the others by position."""
+    """Give all training images the same channels, or raise an `InputError`.
+
+    Named channels are matched to the names in the image with the fewest channels. Channels without
+    names are matched by position.
+    """
     named = [source.image for source in sources if any(source.image.channel_names or ())]
-    if fewest := min(named, key=lambda image: image.size("C"), default=None):
+    if named:
+        fewest = min(named, key=lambda image: image.size("C"))
         owner = f"To go with {fewest.name}, the model"
         picks = [match_channels(fewest.channel_names, one.image, None, owner) for one in sources]
         sources = [
@@ -167,7 +195,7 @@ def _with_common_channels(sources: list[FeatureInput]) -> list[FeatureInput]:
             f"A training image has {counts[-1]} channels, and the limit is {MAX_CHANNELS}. "
             "Check its axes, or pass fewer channels."
         )
-    if len(counts) > 1 and counts != [1, 3]:
+    if len(counts) > 1 and counts != [1, 3]:  # a grey image may be stored as RGB
         raise InputError(
             f"The training images have different numbers of channels ({counts}). "
             "Check their axes, or train one model for each kind."
@@ -179,14 +207,14 @@ def _with_common_channels(sources: list[FeatureInput]) -> list[FeatureInput]:
 
 
 def _check_scales(around: list[tuple[FeatureInput, Region]], sources: list[FeatureInput]) -> None:
-    """Hold painted images of other types to the first one's values, as `predict` would."""
+    """Refuse a training image whose data type and value range differ from the first image's."""
     first = around[0][0]
     others = [one for one in sources if one.image.data.dtype != first.image.data.dtype]
     if others:
-        sample = intensity_sample([pair for pair in around if pair[0] is first])
-        known = calibrate([first], sample, False)
+        intensities = intensity_sample([pair for pair in around if pair[0] is first])
+        of_first = calibrate([first], intensities, False)
         for source in others:
-            known.check_intensities(source, first.image.name)
+            of_first.check_intensities(source, first.image.name)
 
 
 def _is_list(value: Any) -> bool:
@@ -194,6 +222,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _one_each(value: Any, count: int, what: str) -> list[Any]:
+    """Return `value` as a list with one entry for each of `count` images, or refuse it."""
     values = list(value) if _is_list(value) else [value]
     if len(values) != count or not count:
         raise InputError(
