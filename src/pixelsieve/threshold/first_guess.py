@@ -1,4 +1,4 @@
-"""A first threshold, from the painted pixels alone."""
+"""Makes a first threshold, from the painted pixels alone."""
 
 import math
 from typing import NamedTuple
@@ -13,22 +13,22 @@ from pixelsieve.progress import silent
 from pixelsieve.threshold.threshold import Threshold
 from pixelsieve.threshold.tones import as_tuples
 
-_SIGMAS = (0.0, 1.0, 2.0)
+_SIGMAS = (0.0, 1.0, 2.0)  # the blurs that are tried
 _LEAST_PART = 0.05  # a signal with less of the best one's squared contrast is not read
 _MOST_FLATTENED = 0.3  # the share of its height that blur may take from the paint
 _WIDE_SIGMA = 32.0  # of a blur that shows the light, and little of the objects
 _SHRINKAGE = 0.2  # of the noise's covariance towards its diagonal, since strokes are few
 _LEAST_NOISE = 1e-3  # in standardised values
-_QUARTILE_TO_DEVIATION = 3.14  # the lower quartile ignores paint on borders
+_QUARTILE_TO_DEVIATION = 3.14  # for the sizes of normal noise; that quartile ignores borders
 
 
 class Guess(NamedTuple):
-    """What the paint shows.
+    """A first threshold from the painted pixels alone, and how well it separates the classes.
 
     Parameters
     ----------
     threshold
-        It has the paint's mean tones, and each class in a group of its own.
+        Its tones are the mean values under the strokes, and each class is a group of its own.
     contrasts
         For each two classes, the gap between their tones, in deviations of the noise.
     departures, local_contrasts
@@ -48,19 +48,26 @@ class Guess(NamedTuple):
 def first_guess(
     data: TrainingSet, channels: tuple[Channel, ...], is_deep: bool, enough: float
 ) -> Guess:
-    """Take the least blur at which all contrasts are `enough`, or else the one that is best."""
-    samples, classes = data.samples, len(data.classes)
-    features: list[Feature] = [Intensity(channel=own) for own in channels]
-    features += [Gaussian(s, channel=own, depth=is_deep) for s in _SIGMAS[1:] for own in channels]
-    features += [Gaussian(_WIDE_SIGMA, channel=own) for own in channels]
+    """Make a threshold from the mean values under each class's strokes.
+
+    It has the least blur at which each two classes lie `enough` standard deviations apart, or else
+    the blur at which they lie furthest apart.
+    """
+    samples = data.samples
+    classes = len(data.classes)
+    features: list[Feature] = [Intensity(channel=channel) for channel in channels]
+    features += [
+        Gaussian(s, channel=channel, depth=is_deep) for s in _SIGMAS[1:] for channel in channels
+    ]
+    features += [Gaussian(_WIDE_SIGMA, channel=channel) for channel in channels]
     table = feature_values(data.sources, samples, tuple(features), silent, data.caches)
     table = table.reshape(len(_SIGMAS) + 1, len(channels), -1).astype(float)
     # A blur may have met any value outside a mask.
     table = table.clip(table[0].min(axis=1, keepdims=True), table[0].max(axis=1, keepdims=True))
     strokes = np.unique(samples.strokes, return_inverse=True)[1]
-    telling = _telling_signals(table[1], samples.labels, strokes)
-    channels = tuple(channels[index] for index in telling)
-    *blurs, wide = table[:, telling]
+    useful = _useful_signals(table[1], samples.labels, strokes)
+    channels = tuple(channels[index] for index in useful)
+    *blurs, wide = table[:, useful]
     mix = _mix(blurs[1], samples.labels, strokes)
     widest = _widest_sigma([class_means(one, samples.labels) @ mix.T for one in blurs])
     guesses = []
@@ -80,17 +87,18 @@ def first_guess(
             sigma=sigma,
             is_deep=is_deep,
         )
-        offsets = _offsets(values, strokes)
+        offsets = _stroke_offsets(values, strokes)
         contrasts = _contrasts(tones, offsets)
         local_contrasts = _contrasts(departures, offsets)
         guesses.append(Guess(threshold, contrasts, departures, local_contrasts, widest))
-    return max(guesses, key=lambda guess: _worth(guess, enough))
+    return max(guesses, key=lambda guess: _total_contrast(guess, enough))
 
 
 def _widest_sigma(tones: list[np.ndarray]) -> float:
-    """Find the blur that moves a tone as far as it may, given the (classes, axes) tones of each.
+    """Return the widest blur that leaves the painted objects most of their contrast.
 
-    A tone moves with about the square of the sigma.
+    `tones` holds the (classes, axes) mean values under the strokes, for each of `_SIGMAS`. Those
+    values move with about the square of the sigma.
     """
     gaps = np.linalg.norm(tones[0][:, None] - tones[0], axis=2).max(axis=1) + _LEAST_NOISE
     limits = []
@@ -100,20 +108,25 @@ def _widest_sigma(tones: list[np.ndarray]) -> float:
     return min(limits)
 
 
-def _worth(guess: Guess, enough: float) -> float:
+def _total_contrast(guess: Guess, enough: float) -> float:
+    """Sum the contrasts of all pairs of classes. No pair counts for more than `enough`."""
     return np.maximum(guess.contrasts, guess.local_contrasts).clip(max=enough).sum()
 
 
 def _contrasts(tones: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Divide the gaps between (classes, axes) tones by the noise in (axes, rows) offsets."""
+    """Return the distance between each two classes' mean values, in deviations of the noise.
+
+    `tones` has the shape (classes, axes). The noise is estimated from the (axes, rows) `offsets`.
+    """
     quartile = np.quantile(np.abs(offsets), 0.25, axis=1).max()
     noise = _QUARTILE_TO_DEVIATION * quartile + _LEAST_NOISE
     return np.linalg.norm(tones[:, None] - tones, axis=2) / noise
 
 
-def _telling_signals(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarray) -> list[int]:
-    """List the signals that add to the contrast between some two classes, best first."""
-    tones = class_means(signals, labels) / (_offsets(signals, strokes).std(axis=1) + _LEAST_NOISE)
+def _useful_signals(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarray) -> list[int]:
+    """List the indices of the channels that help to tell some two classes apart, best first."""
+    noise = _stroke_offsets(signals, strokes).std(axis=1) + _LEAST_NOISE
+    tones = class_means(signals, labels) / noise
     first, second = np.triu_indices(len(tones), 1)
     squares = (tones[first] - tones[second]) ** 2
     is_needed = squares >= _LEAST_PART * squares.max(axis=1, keepdims=True)
@@ -123,10 +136,14 @@ def _telling_signals(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarra
 
 
 def _mix(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarray) -> np.ndarray:
-    """Find the (axes, signals) weights that make the noise equal, and keep all tones apart."""
+    """Find the (axes, signals) weights that project the channels onto a few axes.
+
+    As in linear discriminant analysis, the noise is equal along all axes, and the axes span the
+    classes' means.
+    """
     if len(signals) == 1:
         return np.ones((1, 1))
-    offsets = _offsets(signals, strokes)
+    offsets = _stroke_offsets(signals, strokes)
     covariance = np.einsum("ar,br->ab", offsets, offsets) / offsets.shape[1]
     diagonal = np.diag(covariance.diagonal() + _LEAST_NOISE**2)
     variances, directions = np.linalg.eigh((1 - _SHRINKAGE) * covariance + _SHRINKAGE * diagonal)
@@ -139,10 +156,10 @@ def _mix(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarray) -> np.nda
 
 
 def class_means(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Average (axes, rows) values into (classes, axes). Every class has to have a row."""
+    """Average (axes, rows) values by class, into (classes, axes). Every class must have a row."""
     return np.array([np.bincount(labels, row) for row in values]).T / np.bincount(labels)[:, None]
 
 
-def _offsets(values: np.ndarray, strokes: np.ndarray) -> np.ndarray:
+def _stroke_offsets(values: np.ndarray, strokes: np.ndarray) -> np.ndarray:
     """Subtract each stroke's mean from its rows, so that uneven light does not count as noise."""
     return values - class_means(values, strokes).T[:, strokes]

@@ -1,4 +1,7 @@
-"""What the paint says of a threshold: where it moves a border, and where it contradicts it."""
+"""Compares a threshold with the strokes, which may move its borders or contradict it.
+
+A painted pixel is *overruled* if the threshold gives it to another group than its painted class's.
+"""
 
 from dataclasses import replace
 from itertools import product
@@ -14,7 +17,7 @@ _AROUND = np.array([*product([0], [0, -1, 1], [0, -1, 1]), (-1, 0, 0), (1, 0, 0)
 """The steps from a pixel to itself, and then to its neighbours in the plane and along Z."""
 
 _MOST_MOVED = 0.8 * LEAD  # a border stays between 10% and 90% of the way from tone to tone
-_BIAS_STEPS = 32
+_BIAS_STEPS = 32  # so many biases up to that limit are tried
 _LEAST_MOVING = 120  # painted pixels; a dab on one faint speck does not move every border
 _LEAST_MEANT = 60  # painted pixels; one dab of napari's default brush has 78
 _MENDED = 0.25  # a border moves only if that mends this share of the paint on the wrong side
@@ -23,7 +26,11 @@ _MOST_OVERRULED = 0.12  # the share of a stroke, or of a class's paint, that may
 
 
 class PaintScores(NamedTuple):
-    """A threshold's (classes, 11, rows) scores at the painted pixels and around them."""
+    """A threshold's class scores at each painted pixel and at its 10 neighbours.
+
+    `scores` has the shape (classes, 11, rows), with the painted pixel first. `groups` holds each
+    class's group.
+    """
 
     samples: Samples
     groups: np.ndarray
@@ -31,31 +38,34 @@ class PaintScores(NamedTuple):
 
     @classmethod
     def of(cls, threshold: Threshold, images: TrainingImages, samples: Samples) -> "PaintScores":
-        """Run a threshold around the paint."""
+        """Compute a threshold's scores at the painted pixels and their neighbours."""
         steps = _AROUND * [[threshold.is_deep], [1], [1]]
         scores = images.at_paint(threshold.plan, samples, steps)
         return cls(samples, np.array(threshold.groups), scores)
 
     @property
     def winners(self) -> np.ndarray:
-        """The class that each painted pixel is given."""
+        """For each painted pixel, the index of the class with the highest score."""
         return self.scores[:, 0].argmax(axis=0)
 
     def subset(self, rows: np.ndarray) -> "PaintScores":
-        """Take some of the rows."""
+        """Select the scores of some of the painted pixels."""
         return PaintScores(self.samples.subset(rows), self.groups, self.scores[..., rows])
 
     @property
-    def is_own(self) -> np.ndarray:
-        """As (11, rows): whether the pixel, and each neighbour, goes to the paint's group."""
+    def is_right(self) -> np.ndarray:
+        """Whether each painted pixel and its neighbours get the painted group, as (11, rows)."""
         is_member = (self.groups[:, None] == self.groups[self.samples.labels])[:, None]
         return ((self.scores == self.scores.max(axis=0)) & is_member).any(axis=0)
 
     @property
     def is_overruled(self) -> np.ndarray:
-        """Which rows go to another group. A brush may tremble by a pixel, but a mask may not."""
-        is_own = self.is_own
-        return ~np.where(self.samples.in_area, is_own[0], is_own.any(axis=0))
+        """For each painted pixel, whether the threshold gives it to another group of classes.
+
+        A brush may tremble, so a stroke's pixel counts only if all its neighbours go there too.
+        """
+        is_right = self.is_right
+        return ~np.where(self.samples.in_area, is_right[0], is_right.any(axis=0))
 
     def biased(self, bias: np.ndarray) -> "PaintScores":
         """Add a bias to each class's scores."""
@@ -63,61 +73,70 @@ class PaintScores(NamedTuple):
 
 
 def moved_by_paint(threshold: Threshold, paint: PaintScores) -> tuple[Threshold, PaintScores]:
-    """Move the borders of each class whose paint covers more of the blurred rim than its half.
+    """Bias a threshold towards each class whose strokes reach beyond the halfway border.
 
-    A trembling brush leaves less paint outside a border than in the first layer inside it. Paint
-    that is meant leaves more. Strokes that run on into another class's plateau have no say.
+    Return the new threshold, and its scores at the painted pixels. A trembling brush leaves less
+    paint outside a border than in the first layer inside it. Paint that is meant leaves more.
+    Strokes that run on deep into another class are not counted.
     """
     samples = paint.samples
     bias = np.zeros(len(paint.groups), np.float32)
     for group in np.unique(paint.groups):
         members = paint.groups == group
         is_painted = members[samples.labels]
-        is_own = paint.is_own
+        is_right = paint.is_right
         leads = paint.scores[members, 0].max(axis=0) - paint.scores[~members, 0].max(axis=0)
-        is_beyond = ~is_own[0] & (np.abs(leads) > _MOST_MOVED)
-        is_on_rim = ~is_own[0] & ~is_beyond
-        has_say = _per_stroke(samples, is_beyond) <= _per_stroke(samples, is_on_rim)
-        outside = np.sum(is_painted & is_on_rim & has_say)
-        inside = np.sum(is_painted & is_own[0] & ~is_own.all(axis=0) & ~samples.in_area)
+        is_beyond = ~is_right[0] & (np.abs(leads) > _MOST_MOVED)
+        is_on_rim = ~is_right[0] & ~is_beyond
+        is_counted = _per_stroke(samples, is_beyond) <= _per_stroke(samples, is_on_rim)
+        outside = np.sum(is_painted & is_on_rim & is_counted)
+        inside = np.sum(is_painted & is_right[0] & ~is_right.all(axis=0) & ~samples.in_area)
         if outside > max(inside, _LEAST_MOVING):
-            change = members * _least_wrong_bias(leads[has_say], is_painted[has_say])
+            change = members * _least_wrong_bias(leads[is_counted], is_painted[is_counted])
             bias += change
             paint = paint.biased(change)
     return replace(threshold, bias=tuple(bias.tolist())), paint
 
 
 def contradicted_pairs(paint: PaintScores) -> np.ndarray:
-    """Return, for each two classes, whether much of the first's paint lies in the second's tone.
+    """Find the classes whose painted pixels the threshold often gives to another class.
 
-    That has to hold for most of its strokes too, or one slip of the brush would be enough.
+    The result is a boolean array of (painted class, given class). Most of a class's strokes must be
+    affected, or one slip of the brush would be enough.
     """
-    samples, is_overruled = paint.samples, paint.is_overruled
+    samples = paint.samples
+    is_overruled = paint.is_overruled
     sizes = _per_stroke(samples, np.ones(len(is_overruled)))
     is_in_doubtful_stroke = _per_stroke(samples, is_overruled) > _MOST_OVERRULED * sizes
     pairs = np.zeros((len(paint.groups),) * 2, bool)
     for label in range(len(pairs)):
-        own = samples.labels == label
-        strokes = np.unique(samples.strokes[own])
-        doubtful = np.unique(samples.strokes[own & is_in_doubtful_stroke])
-        if is_overruled[own].mean() > _MOST_OVERRULED and 2 * len(doubtful) > len(strokes):
-            pairs[label, np.bincount(paint.winners[own & is_overruled]).argmax()] = True
+        is_of_class = samples.labels == label
+        strokes = np.unique(samples.strokes[is_of_class])
+        doubtful = np.unique(samples.strokes[is_of_class & is_in_doubtful_stroke])
+        if is_overruled[is_of_class].mean() > _MOST_OVERRULED and 2 * len(doubtful) > len(strokes):
+            pairs[label, np.bincount(paint.winners[is_of_class & is_overruled]).argmax()] = True
     return pairs
 
 
 def has_exceptions(paint: PaintScores) -> bool:
-    """Whether whole strokes lie in another class's tone, as on dirt or on a dim object."""
-    samples, is_overruled = paint.samples, paint.is_overruled
+    """Tell whether the threshold gives whole strokes to a wrong class, as on a dim object."""
+    samples = paint.samples
+    is_overruled = paint.is_overruled
     sizes = _per_stroke(samples, np.ones(len(is_overruled)))
     is_meant = _per_stroke(samples, is_overruled) > _MEANT * sizes
     return bool(np.sum(is_overruled & is_meant) >= _LEAST_MEANT)
 
 
 def _least_wrong_bias(leads: np.ndarray, is_painted: np.ndarray) -> np.float32:
-    """Find the least bias that leaves the fewest rows on the wrong side, if that is worth it."""
+    """Find the least bias that leaves the fewest painted pixels on the wrong side of a border.
+
+    `leads` holds by how much one group's score exceeds the others', and `is_painted` marks that
+    group's pixels. The bias is 0 unless it mends a good share of the errors.
+    """
     trials = np.linspace(0, _MOST_MOVED, _BIAS_STEPS + 1, dtype=np.float32)
     wrong = np.sum((leads + trials[:, None] > 0) != is_painted, axis=1)
-    return trials[wrong.argmin() if wrong.min() < (1 - _MENDED) * wrong[0] else 0]
+    is_worth_it = wrong.min() < (1 - _MENDED) * wrong[0]
+    return trials[wrong.argmin() if is_worth_it else 0]
 
 
 def _per_stroke(samples: Samples, values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A region of an image as a threshold reads it: with the pixels that have no say."""
+"""A region of an image as a threshold reads it: with a map of the pixels to leave out."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pixelsieve.threshold.threshold import VALID
 
 
 class Scene(NamedTuple):
-    """The `Pixels` of a threshold's plans.
+    """The input of a threshold's plans: a loaded region, and the pixels to leave out.
 
     `gaps` covers `box`, and marks masked, no-data and surround pixels. It is None without any.
     """
@@ -22,7 +22,7 @@ class Scene(NamedTuple):
 
     @classmethod
     def of(cls, loaded: LoadedRegion, box: Box, surround: Surround | None) -> "Scene":
-        """Find the gaps in a box of a loaded region."""
+        """Mark the masked, no-data and surround pixels in a box of a loaded region."""
         gaps = loaded.missing(box)
         if surround is not None:
             starts, stops = np.array(surround.spans[slice(*box[1])], np.int16).T
@@ -35,7 +35,7 @@ class Scene(NamedTuple):
 
     @property
     def has_gaps(self) -> bool:
-        """Whether some pixels may have no say."""
+        """Whether any pixel is masked, holds no data, or lies outside the scanned cylinder."""
         return self.gaps is not None
 
     @property
@@ -44,13 +44,13 @@ class Scene(NamedTuple):
         return self.loaded.volume
 
     def valid(self, box: Box) -> np.ndarray:
-        """Return which pixels of a box have a say."""
+        """Return a boolean ZYX array for a box: True where a pixel is not left out."""
         if self.gaps is None:
             return np.ones(extent(box), bool)
         return ~self.gaps[within(box, self.box)]
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a box of a channel, or of `VALID`, to `out`."""
+        """Write a box of the channel `key` to `out`, or for the key `VALID` the map of `valid`."""
         if key == VALID:
             out[...] = self.valid(box)
         else:

@@ -1,4 +1,7 @@
-"""Finding a threshold for some paint, and the classes that it can tell apart."""
+"""Finds a threshold for the painted classes, and which of those classes it can tell apart.
+
+Classes are *plainly* apart if their contrast is so high that a threshold beats the forests.
+"""
 
 import math
 from bisect import bisect_right
@@ -38,9 +41,10 @@ _WEAKEST = 1.3  # pairs within this factor of the least contrast are grouped at 
 
 
 class FittedThreshold(NamedTuple):
-    """A threshold, what was measured with it, and its scores on the paint.
+    """A threshold, what was measured on the image with it, and its scores at the painted pixels.
 
-    If it is not `is_plain`, it has the paint's mean tones, since the image shows none of its own.
+    `is_plain` is False if the image shows no clearly separate brightnesses. The threshold then lies
+    between the mean values under the strokes.
     """
 
     threshold: Threshold
@@ -50,7 +54,10 @@ class FittedThreshold(NamedTuple):
 
 
 def brightness_channels(candidates: Sequence[Feature]) -> tuple[Channel, ...]:
-    """List the signals whose brightness is offered: single channels, or else their mixes."""
+    """List the channels that a threshold may read: those of the intensity and Gaussian features.
+
+    Mixes of channels are listed only if no single channel is among the candidates.
+    """
     offered = [one.channel for one in candidates if isinstance(one, Intensity | Gaussian)]
     single = [channel for channel in offered if isinstance(channel, int)]
     return tuple(dict.fromkeys(sorted(single) or offered))
@@ -63,10 +70,11 @@ def find_threshold(
     may_favour: bool,
     sigma: float | None = None,
 ) -> FittedThreshold | None:
-    """Find a threshold between the classes that are plainly apart, or None if there are none.
+    """Find a threshold between the classes that clearly differ in brightness or colour.
 
-    Classes that are not plainly apart, or whose paint says otherwise, are put into one group, and
-    the search goes on among the groups. Unless it `may_favour` a class, borders stay halfway.
+    Classes that do not differ clearly, or whose strokes contradict the threshold, are put into one
+    group, and the search goes on among the groups. The result is None if only one group is left.
+    With `may_favour` the strokes may move a border; otherwise it stays halfway between two classes.
     """
     guess = _guessed(images, channels, is_deep, sigma)
     on_paint = np.maximum(guess.contrasts, guess.local_contrasts)
@@ -85,11 +93,11 @@ def find_threshold(
             limit = max(measured.contrast, min(_WEAKEST * measured.contrast, _NEARLY_PLAIN))
             are_alike |= measured.contrasts <= limit
         else:
-            found = _on_paint(measured, images, may_favour)
-            contradicted = contradicted_pairs(found.paint)
+            fitted = _on_paint(measured, images, may_favour)
+            contradicted = contradicted_pairs(fitted.paint)
             if not contradicted.any():
-                threshold = replace(found.threshold, has_exceptions=has_exceptions(found.paint))
-                return found._replace(threshold=threshold)
+                threshold = replace(fitted.threshold, has_exceptions=has_exceptions(fitted.paint))
+                return fitted._replace(threshold=threshold)
             are_alike |= contradicted
         threshold = _grouped(measured.threshold, are_alike)
         if threshold is None:
@@ -104,30 +112,31 @@ def threshold_alone(
     may_favour: bool,
     sigma: float | None = None,
 ) -> FittedThreshold:
-    """Find a threshold between all classes, however poorly their tones are apart."""
-    found = find_threshold(images, channels, is_deep, may_favour, sigma)
-    if found and len(set(found.threshold.groups)) == len(found.threshold.groups):
-        return found._replace(threshold=replace(found.threshold, has_exceptions=False))
+    """Find a threshold between all classes, however little they differ in brightness or colour."""
+    fitted = find_threshold(images, channels, is_deep, may_favour, sigma)
+    if fitted and len(set(fitted.threshold.groups)) == len(fitted.threshold.groups):
+        return fitted._replace(threshold=replace(fitted.threshold, has_exceptions=False))
     guess = _guessed(images, channels, is_deep, sigma).threshold
     measured = _measured(guess, images)._replace(threshold=guess)
     return _on_paint(measured, images, may_favour)._replace(is_plain=False)
 
 
 def with_new_paint(threshold: Threshold, images: TrainingImages) -> Threshold:
-    """Keep a threshold as it is, but let it yield to the forests if the paint goes against it."""
+    """Check a threshold against new strokes. If they contradict it, let the forests overrule it."""
     paint = PaintScores.of(threshold, images, images.data.samples)
     is_opposed = has_exceptions(paint) or bool(contradicted_pairs(paint).any())
     return replace(threshold, has_exceptions=is_opposed)
 
 
 def _plain_contrast(threshold: Threshold) -> float:
-    """Return the contrast from which a threshold is better than the forests."""
+    """Return the class contrast, in standard deviations, from which a threshold beats forests."""
     return _PLAIN * (CLEAR_GAIN if threshold.shading else 1)
 
 
 def _guessed(
     images: TrainingImages, channels: tuple[Channel, ...], is_deep: bool, sigma: float | None
 ) -> Guess:
+    """Make a first threshold from the painted pixels alone, with the blur `sigma` if given."""
     guess = first_guess(images.data, channels, is_deep, _PLAIN)
     if sigma is None:
         return guess
@@ -135,30 +144,31 @@ def _guessed(
 
 
 def _in_best_light(guess: Guess, images: TrainingImages) -> MeasuredTones:
-    """Measure the tones on the image, with uneven light undone where that clearly helps."""
+    """Measure each class's brightness on the image, with uneven light undone if that helps."""
     even = _remeasured(_measured(guess.threshold, images), images)
     is_apart = np.isfinite(guess.threshold.distances)
-    hope = max(even.contrast, guess.local_contrasts[is_apart].min())
-    if even.contrast >= _NOISELESS or hope < _PROMISING:
+    best_hope = max(even.contrast, guess.local_contrasts[is_apart].min())
+    if even.contrast >= _NOISELESS or best_hope < _PROMISING:
         return even
     best = in_best_light(even, guess.departures, images)
     return even if best is even else _remeasured(best, images)
 
 
 def _remeasured(rough: MeasuredTones, images: TrainingImages) -> MeasuredTones:
-    """Measure the tones again, now at a depth that suits the instrument's own blur."""
+    """Estimate the instrument's blur, and measure the classes again, away from blurred borders."""
     calm = replace(rough.threshold, sigma=max(rough.threshold.sigma, _CALM_SIGMA))
     variance = _with_edge(calm, images).edge ** 2 - calm.sigma**2
     return _measured(replace(rough.threshold, edge=math.sqrt(max(variance, 0))), images)
 
 
 def _with_edge(threshold: Threshold, images: TrainingImages) -> Threshold:
+    """Return the threshold with `edge` set to the blur that the images' borders show."""
     edge = edge_sigma(threshold, images.windows(threshold), images.data.calibration.pixel)
     return replace(threshold, edge=edge)
 
 
 def _on_paint(measured: MeasuredTones, images: TrainingImages, may_favour: bool) -> FittedThreshold:
-    """Complete a threshold with the blur of its borders, and let the paint move them."""
+    """Score the painted pixels with a threshold. With `may_favour`, let them move its borders."""
     threshold = _with_edge(measured.threshold, images)
     paint = PaintScores.of(threshold, images, images.data.samples)
     if may_favour:
@@ -167,17 +177,18 @@ def _on_paint(measured: MeasuredTones, images: TrainingImages, may_favour: bool)
 
 
 def _grouped(threshold: Threshold, are_alike: np.ndarray) -> Threshold | None:
-    """Put classes that are alike into one group. Returns None if that leaves only one."""
+    """Put classes that are alike into one group. Return None if that leaves only one group."""
     count, groups = connected_components(are_alike, directed=False)
     return replace(threshold, groups=tuple(groups.tolist())) if count > 1 else None
 
 
 def _measured(threshold: Threshold, images: TrainingImages) -> MeasuredTones:
+    """Measure each class's brightness or colour, and their contrasts, in the sample windows."""
     return measure_tones(threshold, images.windows(threshold), images.data.calibration.pixel)
 
 
 def _least_blurred(threshold: Threshold, widest: float, images: TrainingImages) -> MeasuredTones:
-    """Blur no more than the noise demands, since blur loses small objects."""
+    """Choose the least blur that gives enough contrast, since blur loses small objects."""
     trials: list[MeasuredTones] = []
     best = 0.0
     enough = max(_NOISELESS, threshold.edge / _JITTER)

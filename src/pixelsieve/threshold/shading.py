@@ -1,4 +1,4 @@
-"""Undoing uneven light, from the neighbourhood of each pixel alone.
+"""Undoes uneven light, from the neighbourhood of each pixel alone.
 
 Each level of light that occurred in the training image is tried. The level that leaves the fewest
 pixels nearby unlike every tone is undone.
@@ -13,17 +13,20 @@ from pixelsieve.features.graph import Node
 from pixelsieve.image.boxes import Box
 
 MAX_LEVELS = 64
+"""At most so many levels of light are tried."""
 
 _GRID = (0, 2, 2)  # light changes slowly, so every fourth row and column is enough
 _WINDOW = 10.0  # the sigma of the neighbourhood, which should hold pixels of two classes
-_FITS, _MISFITS = 0.15, 0.45  # distances from a tone, as shares of the least gap between tones
+# A pixel's cost rises from 0 to 1 between these distances from a tone, in least gaps between tones.
+_FITS = 0.15
+_MISFITS = 0.45
 _RARE_COST = 0.25  # a flat area that two levels explain goes to the commonest class
 _NEAR_BEST = 0.03  # levels whose costs are this close to the least are averaged
 
 
 @dataclass(frozen=True)
 class Shading:
-    """At the light level s, a value v appears as ``v * (1 + s * gain) + s * shift``.
+    """Uneven light: at its level s, a value v appears as ``v * (1 + s * gain) + s * shift``.
 
     Parameters
     ----------
@@ -43,11 +46,15 @@ class Shading:
     commonest: int
 
     def slopes(self, tones: np.ndarray) -> np.ndarray:
-        """Return how far (classes, axes) tones move when the level of the light rises by 1."""
+        """Return how much the classes' values (`tones`) change if the light's level rises by 1."""
         return np.array(self.shift) + self.gain * tones
 
     def light(self, values: list[Node], valid: Node | None, tones: np.ndarray, gap: float) -> Node:
-        """Find the level of the light at each pixel, given (classes, axes) tones."""
+        """Return a map of the light's level: the one at which nearby pixels fit the classes best.
+
+        `tones` holds the classes' typical (classes, axes) values, and `gap` the least distance
+        between two of them.
+        """
         graph = values[0].graph
         samples = [node.sampled(_GRID) for node in values]
         costs = graph.add(_Costs(self, tuple(map(tuple, tones.tolist())), gap), *samples)
@@ -57,14 +64,14 @@ class Shading:
         return graph.add(_BestLevel(self.levels), *means)[0]
 
     def undone(self, values: list[Node], light: Node) -> list[Node]:
-        """Return the values as they would be at the level 0."""
+        """Remove the uneven light from the values, given the map of the light's level."""
         shifted = [node - light * shift for node, shift in zip(values, self.shift, strict=True)]
         return [node / (light * self.gain + 1) for node in shifted]
 
 
 @dataclass(frozen=True)
 class _Costs(PythonStep):
-    """For each level of light, how badly a pixel fits the nearest tone: from 0 to 1."""
+    """Gives a map for each level of light: how badly a pixel then fits any class, from 0 to 1."""
 
     shading: Shading
     tones: tuple[tuple[float, ...], ...]
@@ -80,7 +87,7 @@ class _Costs(PythonStep):
         for label, tone in enumerate(np.array(self.tones)):
             slopes = self.shading.slopes(tone)
             axes = zip(inputs, tone.tolist(), slopes.tolist(), strict=True)
-            squares = sum((value - (own + levels * slope)) ** 2 for value, own, slope in axes)
+            squares = sum((value - (usual + levels * slope)) ** 2 for value, usual, slope in axes)
             cost = (np.sqrt(squares) / self.gap - _FITS).clip(0) / (_MISFITS - _FITS)
             if label != self.shading.commonest:
                 cost += _RARE_COST
@@ -89,7 +96,7 @@ class _Costs(PythonStep):
 
 @dataclass(frozen=True)
 class _BestLevel(PythonStep):
-    """The mean of the levels whose costs are about the least."""
+    """Gives, at each pixel, the mean of the light's levels whose costs are about the least."""
 
     levels: tuple[float, ...]
 

@@ -26,7 +26,7 @@ LEAD = 5.0
 """The log odds of a class at its own tone, against the class of the nearest other tone."""
 
 VALID = "\0valid"
-"""The key of the input that is 1 where a pixel has a say in its neighbours' labels, else 0."""
+"""The key of the input that is 1 at valid pixels, else 0. Only those affect their neighbours."""
 
 _PLATEAU_WINDOW = 8.0  # the sigma within which cores give the plateau
 _LEARNT_WEIGHT = 0.02  # the learnt tone counts as much as cores in this share of that window
@@ -36,27 +36,27 @@ _EXACT_BLUR = 4.0  # a blur moves to a coarser grid only if it spans so many of 
 _LEAST_GAP = 1e-6  # in standardised values; it keeps scores finite if two tones are equal
 _LEAST_SIGMA = 0.3  # that of `Gaussian`; a narrower blur does next to nothing
 _STEEP = 1e6  # turns "has the best score" into 1, and any other score into 0
-_LEAST_VALID = 1e-3  # keeps a division finite amid pixels without a say
+_LEAST_VALID = 1e-3  # keeps a division finite where no pixel nearby is valid
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """Tells groups of classes apart by their tones. A forest tells those of one group apart.
+    """Tells groups of classes apart by brightness or colour. Forests decide within a group.
 
     Parameters
     ----------
     channels
-        The signals that it reads, as in `Feature`.
+        The signals that are read: channels, their mean, or differences, as in `Feature`.
     mix
         For each axis, the weight of each signal. A grey image has one axis.
     tones
-        For each class, its value along each axis.
+        For each class, its typical value along each axis.
     groups
         For each class, the number of its group.
     bias
-        For each class, in log odds. With it, the paint moves the borders away from halfway.
+        What is added to each class's score, in log odds. It moves the borders away from halfway.
     sigma
-        That of the blur against noise, in the unit of the features' scales.
+        The sigma of the blur against noise, in the unit of the features' scales.
     edge
         The sigma with which borders are then blurred, by the instrument too, in the same unit.
     is_deep
@@ -84,43 +84,55 @@ class Threshold:
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        """The blurred signals, as the features that users are shown."""
+        """The blurred channels that the threshold reads, as features to show to users."""
         if self.sigma < _LEAST_SIGMA:
-            return tuple(Intensity(channel=own) for own in self.channels)
-        return tuple(Gaussian(self.sigma, channel=own, depth=self.is_deep) for own in self.channels)
+            return tuple(Intensity(channel=channel) for channel in self.channels)
+        return tuple(
+            Gaussian(self.sigma, channel=channel, depth=self.is_deep) for channel in self.channels
+        )
 
     @property
     def decides_all(self) -> bool:
-        """Whether no forest is needed."""
+        """Whether the threshold alone tells all classes apart, so that no forest is needed."""
         return len(set(self.groups)) == len(self.groups) and not self.has_exceptions
 
     @property
     def rim(self) -> float:
-        """How far from a border the cores begin, in the unit of the features' scales."""
+        """The width of the blurred zone inside a border, in the unit of the features' scales."""
         return max(1.0, self.edge)
 
     @property
     def distances(self) -> np.ndarray:
-        """The distance between each two tones. It is infinite within a group."""
-        tones, groups = np.array(self.tones), np.array(self.groups)
+        """The (classes, classes) differences in brightness or colour; infinite within a group."""
+        tones = np.array(self.tones)
+        groups = np.array(self.groups)
         distances = np.linalg.norm(tones[:, None] - tones, axis=2).clip(_LEAST_GAP)
         return np.where(groups[:, None] != groups, distances, np.inf)
 
     @property
     def gaps(self) -> np.ndarray:
-        """For each class, the distance from its tone to the nearest one of another group."""
+        """For each class, how far its brightness or colour is from the nearest other group's."""
         return self.distances.min(axis=1)
 
     def plan(self, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
-        """Plan the classes' scores. Where no pixel lacks a say, `has_gaps` changes no bit."""
+        """Return the plan that computes each class's score from an image.
+
+        With `has_gaps` it leaves out masked and no-data pixels. Where there are none, the scores
+        are the same either way.
+        """
         return _scores_plan(self, channels, pixel, has_gaps)
 
     def values_plan(self, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
-        """Plan the values along each axis after step 1, followed by the light if it is undone."""
+        """Return the plan that computes the blurred, evenly lit values that are thresholded.
+
+        Its results are one map for each axis, and then the level of the light if that is uneven.
+        """
         return _values_plan(self, channels, pixel, has_gaps)
 
 
 class _Values(NamedTuple):
+    """The nodes of the evenly lit values, of the light's level, and of the valid pixels."""
+
     axes: list[Node]
     light: Node | None
     valid: Node | None
@@ -135,6 +147,7 @@ def _values_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps
 
 @lru_cache(maxsize=16)
 def _scores_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
+    """Build the plan from an image to the class scores, by the four steps of this module."""
     graph = Graph(channels, pixel)
     values, _, valid = _even_values(threshold, graph, has_gaps)
     areas = _nearest(values, threshold.tones)
@@ -149,8 +162,9 @@ def _scores_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps
     for label, tone in enumerate(threshold.tones):
         if label in bordering:
             plateau = _plateau(values, cores[label], tone, float(threshold.gaps[label]) / 2)
+            # This is `_nearness`, with the plateau in place of the tone.
             pairs = zip(sharp, plateau, strict=True)
-            terms = [((value - own * 0.5) * own, 2 * scale) for value, own in pairs]
+            terms = [((value - usual * 0.5) * usual, 2 * scale) for value, usual in pairs]
             scores.append(weighted_sum(terms))
         else:
             scores.append(_nearness(sharp, tone, 2 * scale))
@@ -163,19 +177,20 @@ def _scores_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps
 
 
 def _even_values(threshold: Threshold, graph: Graph, has_gaps: bool) -> _Values:
-    """Mix the signals into the axes, blur them, and undo the shading."""
+    """Mix the channels into the threshold's axes, blur the result, and undo uneven light."""
     valid = graph.input(VALID, raw=True) if has_gaps else None
-    signals = [Intensity(channel=own).signal(graph) for own in threshold.channels]
+    signals = [Intensity(channel=channel).signal(graph) for channel in threshold.channels]
     values = [weighted_sum(list(zip(signals, row, strict=True))) for row in threshold.mix]
     values = [_blurred(value, valid, threshold.sigma, threshold.is_deep) for value in values]
-    if (shading := threshold.shading) is None:
+    shading = threshold.shading
+    if shading is None:
         return _Values(values, None, valid)
     light = shading.light(values, valid, np.array(threshold.tones), float(threshold.gaps.min()))
     return _Values(shading.undone(values, light), light, valid)
 
 
 def _blurred(value: Node, valid: Node | None, sigma: float, is_deep: bool) -> Node:
-    """Blur among the valid pixels. Any other pixel keeps its own value."""
+    """Blur a map without its masked and no-data pixels. Those pixels keep their values."""
 
     def blur(node: Node) -> Node:
         return node.blurred(sigma, is_deep, least=_EXACT_BLUR).enlarged(value.level)
@@ -200,43 +215,52 @@ def _sharpened(value: Node, valid: Node | None, on_rim: Node, threshold: Thresho
 
 
 def _bordering(threshold: Threshold) -> list[int]:
-    """List the classes that are, within their group, the nearest to a class of another group."""
+    """List the classes that are, in their group, the closest in value to another group's class."""
     groups = np.array(threshold.groups)
-    found = set()
+    bordering = set()
     for group in set(threshold.groups):
         members = np.flatnonzero(groups == group)
         to_others = threshold.distances[np.ix_(members, groups != group)]
-        found |= set(members[to_others.argmin(axis=0)].tolist())
-    return sorted(found)
+        bordering |= set(members[to_others.argmin(axis=0)].tolist())
+    return sorted(bordering)
 
 
 def _nearness(values: list[Node], tone: tuple[float, ...], scale: float = 1.0) -> Node:
-    """Return minus half the squared distance from a tone, less a term that all tones share."""
-    terms = [(value, scale * own) for value, own in zip(values, tone, strict=True)]
-    return weighted_sum(terms, -scale * sum(own**2 for own in tone) / 2)
+    """Score how near each pixel's values are to a class's typical values, `tone`.
+
+    The score is minus half the squared distance, without a term that is the same for all classes.
+    """
+    terms = [(value, scale * usual) for value, usual in zip(values, tone, strict=True)]
+    return weighted_sum(terms, -scale * sum(usual**2 for usual in tone) / 2)
 
 
 def _nearest(values: list[Node], tones: tuple[tuple[float, ...], ...]) -> list[Node]:
-    """For each class, a node that is 1 where its tone is the nearest, and 0 elsewhere."""
+    """Return a map for each class: 1 where its typical values are the nearest, and else 0."""
     scores = [_nearness(values, tone) for tone in tones]
     best = fold(np.maximum, scores)
-    return [apply(np.maximum, weighted_sum([(best - own, -_STEEP)], 1), 0) for own in scores]
+    return [apply(np.maximum, weighted_sum([(best - score, -_STEEP)], 1), 0) for score in scores]
 
 
 def _plateau(values: list[Node], core: Node, tone: tuple[float, ...], limit: float) -> list[Node]:
-    """Average a class's cores nearby. No value counts as further than `limit` from the tone."""
+    """Compute a class's local mean along each axis, from the inner pixels that `core` marks.
+
+    No value counts as further than `limit` from the class's typical value, `tone`.
+    """
     weight = core.blurred(_PLATEAU_WINDOW) + _LEARNT_WEIGHT
     plateau = []
-    for value, own in zip(values, tone, strict=True):
-        change = apply(np.minimum, apply(np.maximum, value - own, -limit), limit)
-        plateau.append((change * core).blurred(_PLATEAU_WINDOW) / weight + own)
+    for value, usual in zip(values, tone, strict=True):
+        change = apply(np.minimum, apply(np.maximum, value - usual, -limit), limit)
+        plateau.append((change * core).blurred(_PLATEAU_WINDOW) / weight + usual)
     return plateau
 
 
 def _without_shells(
     scores: list[Node], areas: list[Node], cores: list[Node], threshold: Threshold
 ) -> list[Node]:
-    """Lower a class's score where it is thin, and lies between a darker and a brighter class."""
+    """Remove the false thin layer of a middle class at borders between a dark and a bright one.
+
+    The middle class's score is lowered where it is thin, and lies between those two.
+    """
 
     def near(node: Node) -> Node:
         return _box_filter(node, threshold.rim + 1, threshold.is_deep, "max")
@@ -254,9 +278,10 @@ def _without_shells(
 
 
 def _sides(threshold: Threshold, middle: int) -> tuple[list[int], list[int]]:
-    """List the classes of other groups whose tones lie on either side of one, furthest first.
+    """List the classes on either side of the class `middle`, such as the darker and brighter.
 
-    In that order, the classes of a grey image share most of their steps.
+    Only classes of other groups count. Each list starts with the furthest class, because the
+    classes of a grey image then share most steps of the plan.
     """
     distances = threshold.distances[middle]
     others = [int(i) for i in np.argsort(-distances, kind="stable") if np.isfinite(distances[i])]
@@ -273,9 +298,10 @@ def _box_filter(node: Node, radius: float, is_deep: bool, mode: str) -> Node:
     """Take the "min" or "max" in a box of this radius, which spans at least the next pixels."""
     radii = [max(1, round(radius / node.pitch(axis))) for axis in range(3)]
     radii[0] = round(radius / node.pitch(0)) if is_deep else 0
-    taps = [Taps((1.0,) * (2 * own + 1), before=own) if own else IDENTITY for own in radii]
+    taps = [Taps((1.0,) * (2 * n + 1), before=n) if n else IDENTITY for n in radii]
     return node.filtered(taps, mode)
 
 
 def _complement(node: Node) -> Node:
+    """Return 1 minus a map."""
     return weighted_sum([(node, -1.0)], 1.0)

@@ -1,6 +1,7 @@
-"""Measuring the classes' tones on the image itself, and how clearly they stand apart.
+"""Measures the classes' tones on the image itself, and how clearly they stand apart.
 
-Strokes show only which tone is whose. They may cover a blurred rim, or only the brightest objects.
+Strokes show only which tone belongs to which class. They may cover a blurred rim, or only the
+brightest objects. A pixel's *depth* is its distance from the nearest border, in steps.
 """
 
 from dataclasses import replace
@@ -16,7 +17,7 @@ from pixelsieve.threshold.windows import WindowValues
 _DEEPEST = 8  # pixels that lie further from any border all have this depth
 
 _WEIGHTS = np.array([0, 0.1, 4, 64, 256, 256, 256, 256, 16], float)
-"""How much a pixel counts at each depth. Depth 1 touches a border, and 0 has no say.
+"""How much a pixel counts at each depth. Depth 1 touches a border, and 0 is not valid.
 
 A blurred rim counts only for a class that has nothing deeper. Wide areas, such as the air around a
 specimen, count little: a border depends on the values close to it.
@@ -27,11 +28,15 @@ _USUAL_EDGE = 1.7  # depths suit this blur of a border; for a wider one, they co
 _MOST_PIXELS = 40_000  # more add time, and no precision
 _ALONG_AXIS = (0.866, 0.707)  # the median cosine at which an axis meets a border, in 2D and in 3D
 _LEAST_SLOPE = 0.066  # that of an edge with a sigma of 6 pixels; wider ones count as that
-_LEAST_VARIANCE = 1e-6
+_LEAST_VARIANCE = 1e-6  # keeps the contrast finite in an image without noise
 
 
 class PixelSample(NamedTuple):
-    """A sample of the windows: (axes, pixels) values, and each pixel's class, depth and light."""
+    """Pixels from a training image, with the (axes, pixels) values that are thresholded.
+
+    For each pixel it also holds the nearest class, the distance from a border, and the light's
+    level.
+    """
 
     values: np.ndarray
     labels: np.ndarray
@@ -40,10 +45,10 @@ class PixelSample(NamedTuple):
 
 
 class MeasuredTones(NamedTuple):
-    """A threshold with the tones that were measured, and what else was found.
+    """A threshold whose class brightnesses or colours were measured on the image.
 
-    `contrasts` holds, for each two classes, the gap between their tones in standard deviations of
-    their pixels. `pixels` are those that were measured.
+    `contrasts` holds, for each two classes, the gap between those values in standard deviations of
+    the classes' pixels. `pixels` is the sample that was measured.
     """
 
     threshold: Threshold
@@ -52,7 +57,7 @@ class MeasuredTones(NamedTuple):
 
     @property
     def contrast(self) -> float:
-        """The least contrast between classes of different groups."""
+        """The least gap between classes of different groups, in standard deviations."""
         groups = np.array(self.threshold.groups)
         return float(self.contrasts[groups[:, None] != groups].min())
 
@@ -60,16 +65,19 @@ class MeasuredTones(NamedTuple):
 def measure_tones(
     threshold: Threshold, windows: list[WindowValues], pixel: PixelSize
 ) -> MeasuredTones:
-    """Give each pixel to the nearest tone, and measure each class on its pixels."""
+    """Give each pixel to the class of the nearest brightness or colour, and average each class.
+
+    Pixels close to a border count little.
+    """
     pixels = _sample(threshold, windows, threshold.is_deep and pixel[0] < _THICK_PLANES)
     tones = np.array(threshold.tones)
     covariances = np.full((*tones.shape, tones.shape[1]), np.inf)  # a class that is not there
     for label in range(len(tones)):
-        own = pixels.labels == label
-        if own.any():
-            weights = _WEIGHTS[pixels.depths[own]]
+        is_of_class = pixels.labels == label
+        if is_of_class.any():
+            weights = _WEIGHTS[pixels.depths[is_of_class]]
             weights /= weights.sum()
-            values = pixels.values[:, own]
+            values = pixels.values[:, is_of_class]
             tones[label] = np.einsum("an,n->a", values, weights)
             offsets = values - tones[label][:, None]
             covariances[label] = np.einsum("an,bn->ab", offsets * weights, offsets)
@@ -78,7 +86,11 @@ def measure_tones(
 
 
 def contrasts(tones: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """For each two classes, divide the gap between their tones by their deviation along it."""
+    """Return the distance between each two classes' means, in their standard deviations.
+
+    `tones` holds the (classes, axes) means. A class with infinite `covariances` is not in the
+    image, and has a contrast of 0.
+    """
     steps = tones[:, None] - tones
     gaps = np.linalg.norm(steps, axis=2)
     directions = steps / gaps.clip(1e-12)[..., None]
@@ -90,27 +102,28 @@ def contrasts(tones: np.ndarray, covariances: np.ndarray) -> np.ndarray:
 
 
 def nearest_tones(values: np.ndarray, tones: np.ndarray) -> np.ndarray:
-    """Return the index of the nearest of (classes, axes) tones, for (axes, ...) values."""
+    """Label (axes, ...) values with the index of the nearest of the (classes, axes) `tones`."""
     labels = np.zeros(values.shape[1:], np.uint8)
     least = np.full(values.shape[1:], np.inf, np.float32)
     for label, tone in enumerate(tones.tolist()):
-        squares = sum((value - own) ** 2 for value, own in zip(values, tone, strict=True))
+        squares = sum((value - usual) ** 2 for value, usual in zip(values, tone, strict=True))
         np.maximum(labels, (squares < least) * np.uint8(label), out=labels)
         np.minimum(least, squares, out=least)
     return labels
 
 
 def stride_of(threshold: Threshold) -> int:
-    """Return how many pixels make one step of depth."""
+    """Return the step, in pixels, in which distances from a border count. It grows with blur."""
     return max(1, round(threshold.edge / _USUAL_EDGE))
 
 
 def as_tuples(table: np.ndarray) -> tuple[tuple[float, ...], ...]:
-    """Round a table to the precision of the kernels, in the form that a `Threshold` holds."""
+    """Round a 2D array to float32, and return it as the nested tuples that a `Threshold` holds."""
     return tuple(map(tuple, table.astype(np.float32).tolist()))
 
 
 def _sample(threshold: Threshold, windows: list[WindowValues], across_planes: bool) -> PixelSample:
+    """Sample the windows evenly, and find each pixel's class and its distance from a border."""
     stride = stride_of(threshold)
     cut = np.s_[..., :: stride if across_planes else 1, ::stride, ::stride]
     step = sum(window.valid[cut].size for window in windows) // _MOST_PIXELS | 1
@@ -121,7 +134,9 @@ def _sample(threshold: Threshold, windows: list[WindowValues], across_planes: bo
         labels = nearest_tones(values, np.array(threshold.tones))
         depths = _depths(groups.take(labels), valid[cut], across_planes)
         kept = np.flatnonzero(depths.ravel()[::step]) * step
-        maps = [*values, labels, depths, *([] if light is None else [light[cut]])]
+        maps = [*values, labels, depths]
+        if light is not None:
+            maps.append(light[cut])
         parts.append([one.ravel()[kept] for one in maps])
     rows = [np.concatenate(row) for row in zip(*parts, strict=True)]
     axes = len(threshold.mix)
@@ -130,7 +145,7 @@ def _sample(threshold: Threshold, windows: list[WindowValues], across_planes: bo
 
 
 def _neighbours(across_planes: bool) -> dict[int, tuple[Any, Any]]:
-    """For each axis of a ZYX array, return the two cuts that pair each pixel with the next."""
+    """Return, for each axis of a ZYX array, the two slices that pair each pixel with the next."""
     cuts = {}
     for axis in range(0 if across_planes else 1, 3):
         before = (slice(None),) * axis
@@ -139,7 +154,7 @@ def _neighbours(across_planes: bool) -> dict[int, tuple[Any, Any]]:
 
 
 def _depths(groups: np.ndarray, valid: np.ndarray, across_planes: bool) -> np.ndarray:
-    """Count the steps from each pixel of a ZYX array to another group, up to `_DEEPEST`."""
+    """Return each pixel's distance from another group of classes, in steps up to `_DEEPEST`."""
     neighbours = _neighbours(across_planes).values()
     inside = np.ones(groups.shape, bool)
     for first, second in neighbours:
@@ -157,8 +172,12 @@ def _depths(groups: np.ndarray, valid: np.ndarray, across_planes: bool) -> np.nd
 
 
 def edge_sigma(threshold: Threshold, windows: list[WindowValues], pixel: PixelSize) -> float:
-    """Measure how blurred the borders are, from the steps between the pixels on their two sides."""
-    tones, groups = np.array(threshold.tones), np.array(threshold.groups)
+    """Estimate the sigma of the blur at class borders, in the unit of the features' scales.
+
+    It follows from the step in value between the two pixels on either side of a border.
+    """
+    tones = np.array(threshold.tones)
+    groups = np.array(threshold.groups)
     slopes = []
     for values, _, valid, *_ in windows:
         labels = nearest_tones(values, tones)

@@ -1,4 +1,7 @@
-"""The parts of the training images on which a threshold is learnt: a few windows, and the paint."""
+"""Computes a threshold's values on the parts of the training images that it is learnt from.
+
+Those parts are the painted pixels, and a few square *windows*.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
 from itertools import product
@@ -16,7 +19,7 @@ from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.threshold.scene import Scene
 from pixelsieve.threshold.threshold import Threshold
 
-_SIDE = 112
+_SIDE = 112  # of a window, in pixels
 _GRID = 3  # windows along each side of the plane; those in the corners show uneven light
 _SMALL_PLANE = 400 * 400  # the windows together would be about as large
 _MOST_PAINTED = 12  # windows around paint, which show the rare classes
@@ -24,9 +27,11 @@ _PLANES = 3  # on either side of a painted plane, if cores extend along Z
 
 
 class WindowValues(NamedTuple):
-    """A threshold's (axes, Z, Y, X) values in one window, its light, and the pixels with a say.
+    """The values that a threshold reads in one sample window of a training image.
 
-    `rows` and `columns` are their places in the image, from -1 to 1.
+    `values` has the shape (axes, Z, Y, X). `light` is the level of uneven light, if that is undone.
+    `valid` is False at masked and no-data pixels. `rows` and `columns` are the window's positions
+    in the image, scaled from -1 to 1.
     """
 
     values: np.ndarray
@@ -41,7 +46,7 @@ Planner = Callable[[int, PixelSize, bool], Plan]
 
 
 class TrainingImages:
-    """Runs a threshold's plans on the training images."""
+    """Computes a threshold's values and scores on the training images, and caches what it reads."""
 
     def __init__(self, data: TrainingSet) -> None:
         self.data = data
@@ -50,7 +55,7 @@ class TrainingImages:
         self._windows: dict[Hashable, list[WindowValues]] = {}
 
     def windows(self, threshold: Threshold) -> list[WindowValues]:
-        """Compute a threshold's values all over one painted plane, and around some paint."""
+        """Compute a threshold's values in windows spread over a painted plane, and on strokes."""
 
         def window(place: tuple[int, Region]) -> WindowValues:
             image, (time, box) = place
@@ -72,7 +77,11 @@ class TrainingImages:
         return self._windows[key]
 
     def at_paint(self, planner: Planner, samples: Samples, steps: np.ndarray) -> np.ndarray:
-        """Compute a plan's (results, steps, rows) values at some ZYX steps from painted pixels."""
+        """Run one of a threshold's plans at each painted pixel, and at some of its neighbours.
+
+        `steps` holds the (3, steps) ZYX offsets of those neighbours. The result has the shape (the
+        plan's results, steps, rows).
+        """
 
         def values(site: Site) -> np.ndarray:
             margins = tuple(np.abs(steps).max(axis=1).tolist())
@@ -81,22 +90,22 @@ class TrainingImages:
             points = np.array(samples.within(site.rows, region))[:, None] + steps[..., None]
             points = points.clip(0, np.reshape(extent(box), (3, 1, 1)) - 1)
             plan, scene = self._read(planner, site.image, region)
-            found = plan.values_at(scene, box, list(points.reshape(3, -1)))
-            return found.reshape(len(found), -1, len(site.rows))
+            results = plan.values_at(scene, box, list(points.reshape(3, -1)))
+            return results.reshape(len(results), -1, len(site.rows))
 
         parts = list(thread_map(values, samples.sites))
         rows = np.concatenate([site.rows for site in samples.sites])
         return np.concatenate(parts, axis=2)[..., np.argsort(rows)]
 
     def painted_values(self, threshold: Threshold, samples: Samples) -> np.ndarray:
-        """Compute the (axes, rows) values that a threshold cuts, at the painted pixels."""
+        """Compute the (axes, rows) values that are thresholded, at the painted pixels."""
         values = self.at_paint(threshold.values_plan, samples, np.zeros((3, 1), int))
         return values[: len(threshold.mix), 0]
 
     def _read(
         self, planner: Planner, image: int, region: Region, scene: Scene | None = None
     ) -> tuple[Plan, Scene]:
-        """Return the plan for a region, and all that it reads: `scene`, if that holds enough."""
+        """Return the plan for a region, and its input. `scene` is reused if it is large enough."""
         source = self.data.sources[image]
         if image not in self._surrounds:
             self._surrounds[image] = find_surround(source.image)
@@ -108,7 +117,7 @@ class TrainingImages:
 
 
 def _places(data: TrainingSet) -> Iterator[tuple[int, Region]]:
-    """List the windows, each as the index of its image and a region of one plane."""
+    """List the sample windows, each as the index of its image and a region of one plane."""
     samples = data.samples
     for label in range(min(len(data.classes), _MOST_PAINTED)):
         rows = np.flatnonzero(samples.labels == label)
@@ -124,7 +133,7 @@ def _places(data: TrainingSet) -> Iterator[tuple[int, Region]]:
 
 
 def _square(centre: tuple[int, int], volume: Triple) -> tuple[Span, ...]:
-    """Return a window's rows and columns. A small plane is taken whole."""
+    """Return the Y and X spans of a window around `centre`. A small plane is taken whole."""
     if volume[1] * volume[2] <= _SMALL_PLANE:
         return whole(volume[1:])
     spans = []
