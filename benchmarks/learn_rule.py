@@ -24,8 +24,7 @@ from sklearn.linear_model import LogisticRegression
 
 from pixelsieve.selection.folds import Folds
 from pixelsieve.training import learnt
-from pixelsieve.training.accuracy import estimate_accuracy
-from pixelsieve.training.calibrated_estimate import Calibrator, signs, spread_at
+from pixelsieve.training.accuracy import Calibrator, estimate_accuracy, signs, spread_at
 from pixelsieve.training.descriptors import describe
 from pixelsieve.training.rule import TERMS, BlendRule, choose_blend, descriptor_table
 

@@ -8,14 +8,14 @@ MOST_LISTED = 10
 
 
 class InputError(ValueError):
-    """An input was refused. The message names it, the cause and the way out.
+    """An input was refused. The message names the input and the cause, and says what to do.
 
     The commands and the widgets show the message as it is, without a traceback.
     """
 
 
 class UnsupportedError(Exception):
-    """A sound file uses something that cannot be decoded. The arguments: what, and the way out."""
+    """A valid file uses something that cannot be decoded. The arguments: what, and what to do."""
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from pixelsieve.errors import InputError
 
 
 class Parameters:
-    """The base of a class whose constructor only stores its arguments, each under its name."""
+    """Gives `get_params` and `set_params` to a class whose constructor stores its arguments."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments.
+        """Return the constructor's arguments, by name.
 
         Parameters
         ----------
@@ -24,13 +24,12 @@ class Parameters:
         -------
         dict
         """
-        own = {name: getattr(self, name) for name in sorted(self._defaults())}
-        return own | {
-            f"{name}__{key}": inner
-            for name, value in own.items()
-            if deep and hasattr(value, "get_params") and not isinstance(value, type)
-            for key, inner in value.get_params().items()
-        }
+        parameters = {name: getattr(self, name) for name in sorted(self._defaults())}
+        nested = {}
+        for name, value in parameters.items():
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                nested |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return parameters | nested
 
     def set_params(self, **parameters: Any) -> Self:
         """Change some of the constructor's arguments.
@@ -55,8 +54,9 @@ class Parameters:
         return self
 
     def __repr__(self) -> str:
-        usual, own = self._defaults(), self.get_params(deep=False)
-        changed = (f"{k}={v!r}" for k, v in own.items() if repr(v) != repr(usual[k]))
+        defaults = self._defaults()
+        given = self.get_params(deep=False)
+        changed = (f"{k}={v!r}" for k, v in given.items() if repr(v) != repr(defaults[k]))
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
@@ -66,4 +66,5 @@ class Parameters:
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
+        """Return the default of each of the constructor's arguments, by name."""
         return {name: one.default for name, one in inspect.signature(cls).parameters.items()}

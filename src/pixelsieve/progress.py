@@ -10,15 +10,15 @@ Progress = Callable[[float, str], object]
 
 
 def silent(fraction: float, step: str) -> None:
-    """Report to nobody."""
+    """Ignore a report of progress. It is the callback to use when nobody listens."""
 
 
 def portion(progress: Progress, start: float, stop: float) -> Progress:
-    """The callback for a part of the work that spans `start` to `stop` of the whole."""
+    """Make the progress callback for a part of the work, from `start` to `stop` of the whole."""
     return lambda fraction, step: progress(start + fraction * (stop - start), step)
 
 
 def shared_out(progress: Progress, items: Sequence[T]) -> Iterator[tuple[T, Progress]]:
-    """Each item, with the callback for its equal part of the work."""
+    """Yield each item with a progress callback for its equal part of the work."""
     for number, item in enumerate(items):
         yield item, portion(progress, number / len(items), (number + 1) / len(items))

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 
 class Part(NamedTuple):
-    """A selection or a learner: its function within `pixelsieve`, and its name in a report."""
+    """A way to select features or to learn: its function's import path, and its name in reports."""
 
     function: str
     description: str
 
     def load(self) -> Callable[..., Any]:
-        """Import the function."""
+        """Import and return the function that selects features, or that trains the classifier."""
         return pkgutil.resolve_name(f"pixelsieve.{self.function}")
 
 
@@ -47,7 +47,7 @@ PRETRAINED = "pretrained"
 
 
 def offers_pretrained(features: Any) -> bool:
-    """Whether `Segmenter`'s `features`, a name or a list, hold `PRETRAINED`."""
+    """Tell whether `Segmenter`'s `features`, a name or a list, include "pretrained"."""
     return PRETRAINED in ([features] if isinstance(features, str) else features)
 
 
@@ -55,8 +55,8 @@ def offers_pretrained(features: Any) -> bool:
 class Recipe:
     """`Segmenter`'s parameters, checked and with their defaults resolved.
 
-    With `tries_threshold`, the learner gets only what a threshold cannot do. A trial is a run on
-    some of the folds, which only serves the estimate.
+    With `tries_threshold`, a threshold is tried first, and the learner does only what that cannot.
+    `is_trial` marks a run on some of the folds, which only serves the estimate.
     """
 
     selection: str
@@ -71,17 +71,23 @@ class Recipe:
 
     @property
     def is_as_published(self) -> bool:
-        """The papers draw random pixels, and make no allowance for strokes or for exposure."""
+        """Whether to train as the original papers do, on random folds of pixels.
+
+        No noise is then added for the differences between strokes or exposures.
+        """
         return self.folds == "random"
 
     @property
     def has_narrow_stage(self) -> bool:
-        """Printed rules and a user's own classifier are the whole model, so they get no help."""
+        """Whether a second classifier, on small filters, is trained to sharpen the borders.
+
+        Printed rules and a user's own classifier must be the whole model, so they get none.
+        """
         return not self.is_as_published and self.learner in ("trees", "knn")
 
 
 class Method(NamedTuple):
-    """A title and a description in an analyst's words, and the parameters that they stand for."""
+    """A way to train as the widget offers it: title, description and `Segmenter`'s parameters."""
 
     title: str
     description: str

@@ -9,8 +9,8 @@ from skimage import data, draw
 
 from pixelsieve.image.image import Image
 
-_SIDE = 512
-_Line = tuple[int, int, int, int]
+_SIDE = 512  # of the 2D samples, in pixels
+_Line = tuple[int, int, int, int]  # the row and the column of its start, and of its end
 
 
 class Sample(NamedTuple):
@@ -32,7 +32,7 @@ class Sample(NamedTuple):
 
 
 def textures() -> Sample:
-    """Brick, grass and gravel of equal brightness and contrast, so that only texture tells.
+    """Make a mosaic of brick, grass and gravel, which differ only in texture.
 
     Returns
     -------
@@ -63,7 +63,7 @@ def textures() -> Sample:
 
 
 def true_textures() -> np.ndarray:
-    """The regions from which `textures` is made.
+    """Return the true class of each pixel of the sample `textures`.
 
     Returns
     -------
@@ -77,7 +77,7 @@ def true_textures() -> np.ndarray:
 
 
 def tissue() -> Sample:
-    """Colonic glands, stained brown for FHL2 with DAB, and counterstained with haematoxylin.
+    """Load colonic glands, stained for FHL2 with DAB (brown) and with haematoxylin (blue).
 
     Returns
     -------
@@ -104,7 +104,7 @@ def tissue() -> Sample:
 
 
 def phantom() -> Sample:
-    """A CT slice of a cylinder: resin with grains and a fibre bundle of the same mean density.
+    """Simulate a CT slice of a resin cylinder with grains, and with fibres as dense as resin.
 
     Returns
     -------
@@ -138,14 +138,15 @@ def phantom() -> Sample:
 
 
 def nuclei() -> Sample:
-    """Fluorescent nuclei, bright and dim, of which some touch, under uneven light.
+    """Simulate fluorescent nuclei, bright and dim, of which some touch, under uneven light.
 
     Returns
     -------
     Sample
         The image, its strokes and the names of its classes. `true_nuclei` is the answer.
     """
-    rng, ids = np.random.default_rng(1), true_nuclei()
+    rng = np.random.default_rng(1)
+    ids = true_nuclei()
     y, x = np.indices(ids.shape)
     stain = np.append(0, rng.uniform(40, 110, ids.max()))[ids]
     chromatin = 1 + 0.15 * _smooth_noise(rng, ids.shape, 1.5)
@@ -162,14 +163,16 @@ def nuclei() -> Sample:
 
 
 def true_nuclei() -> np.ndarray:
-    """The nuclei from which `nuclei` is made.
+    """Return the true nuclei of the sample `nuclei`, as a label image.
 
     Returns
     -------
     ndarray
         The ids 1 to 120, and 0 in the background.
     """
-    rng, ids, count = np.random.default_rng(0), np.zeros((_SIDE, _SIDE), np.uint8), 0
+    rng = np.random.default_rng(0)
+    ids = np.zeros((_SIDE, _SIDE), np.uint8)
+    count = 0
     while count < 120:
         row, column = rng.uniform(18, _SIDE - 18, 2)
         minor, major = rng.uniform((8, 11), (12, 16))
@@ -181,7 +184,7 @@ def true_nuclei() -> np.ndarray:
 
 
 def foci() -> Sample:
-    """Fluorescent nuclei with up to four bright spots each, in a second channel.
+    """Simulate fluorescent nuclei with up to four bright spots each, in a second channel.
 
     Returns
     -------
@@ -206,7 +209,7 @@ def foci() -> Sample:
 
 
 def true_foci() -> np.ndarray:
-    """The spots from which `foci` is made.
+    """Return the true spots of the sample `foci`, as a label image.
 
     Returns
     -------
@@ -224,7 +227,7 @@ def true_foci() -> np.ndarray:
 
 
 def rock() -> Sample:
-    """A micro-CT volume of a rock core whose pores thin out with depth, with strokes on 3 planes.
+    """Simulate a micro-CT volume of rock whose pores thin out with depth, painted on 3 planes.
 
     As in a reconstruction, the corners outside the scanned cylinder are 0.
 
@@ -237,7 +240,7 @@ def rock() -> Sample:
 
 
 def core() -> Sample:
-    """The middle of `rock` as a core in air, which is as dark as the pores.
+    """Simulate a micro-CT volume of a rock core in air, which is as dark as the pores.
 
     Returns
     -------
@@ -248,7 +251,7 @@ def core() -> Sample:
 
 
 def true_core() -> np.ndarray:
-    """The phases from which `core` is made.
+    """Return the true phase of each voxel of the sample `core`.
 
     Returns
     -------
@@ -260,7 +263,7 @@ def true_core() -> np.ndarray:
 
 
 def _scan(phases: np.ndarray, name: str, outside: float) -> Sample:
-    """Scan and paint some phases. `outside` is the density where they are 0."""
+    """Simulate a CT scan of a volume of phases, with strokes. `outside` is phase 0's density."""
     rng = np.random.default_rng(1)
     density = ndimage.gaussian_filter(np.array([outside, 0.2, 0.6])[phases], 0.8)
     counts = 30_000 * (0.2 + density + 0.07 * rng.standard_normal(phases.shape))
@@ -274,7 +277,7 @@ def _scan(phases: np.ndarray, name: str, outside: float) -> Sample:
 
 
 def true_rock() -> np.ndarray:
-    """The phases from which `rock` is made.
+    """Return the true phase of each voxel of the sample `rock`.
 
     Returns
     -------
@@ -299,11 +302,12 @@ SAMPLES: dict[str, Callable[[], Sample]] = {
 
 
 def _sample(image: Image, **classes: Sequence[_Line]) -> Sample:
+    """Make a sample from an image, and from the lines to paint for each named class."""
     return Sample(image, _painted(image.label_shape, classes.values()), dict(enumerate(classes, 1)))
 
 
 def _painted(shape: tuple[int, ...], classes: Iterable[Sequence[_Line]]) -> np.ndarray:
-    """Each class's lines, with a brush of 4 pixels and ids from 1."""
+    """Draw each class's lines into a label image, with a brush of 4 pixels and ids from 1."""
     strokes = np.zeros(shape, np.uint8)
     for class_id, lines in enumerate(classes, 1):
         for line in lines:
@@ -314,11 +318,13 @@ def _painted(shape: tuple[int, ...], classes: Iterable[Sequence[_Line]]) -> np.n
 def _lines_within(
     area: np.ndarray, count: int, length: int, rng: np.random.Generator
 ) -> list[_Line]:
-    """Random lines, apart from each other, on which the brush stays inside an area."""
-    free, lines = ndimage.binary_erosion(area, np.ones((5, 5))), list[_Line]()
+    """Choose random lines, apart from each other, on which the brush stays inside `area`."""
+    free = ndimage.binary_erosion(area, np.ones((5, 5)))
+    lines: list[_Line] = []
     starts = np.argwhere(free)
     while len(lines) < count:
-        start, turn = rng.choice(starts), rng.uniform(0, 2 * np.pi)
+        start = rng.choice(starts)
+        turn = rng.uniform(0, 2 * np.pi)
         stop = (start + length * np.array([np.sin(turn), np.cos(turn)])).astype(int)
         if 0 <= stop.min() <= stop.max() < len(area) and free[draw.line(*start, *stop)].all():
             lines.append((*start, *stop))
@@ -327,5 +333,6 @@ def _lines_within(
 
 
 def _smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> np.ndarray:
+    """Make blurred Gaussian noise with a standard deviation of 1."""
     noise = ndimage.gaussian_filter(rng.standard_normal(shape), sigma, mode="wrap")
     return np.asarray(noise / noise.std())

@@ -4,7 +4,6 @@ import copy
 import io
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -15,7 +14,6 @@ from pixelsieve.colours import default_colours
 from pixelsieve.dataset.training_set import image_inputs, prepare
 from pixelsieve.errors import InputError
 from pixelsieve.exposure.examination import examine
-from pixelsieve.exposure.painted import learn_reference
 from pixelsieve.features.base import Feature
 from pixelsieve.features.library import Layout, candidates
 from pixelsieve.image.axes import Spacing
@@ -25,7 +23,7 @@ from pixelsieve.image.view import View
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import DisputedStroke, Explanation
-from pixelsieve.model.familiarity import Check, StrangerError, usual_confidence
+from pixelsieve.model.familiarity import Check, StrangerError
 from pixelsieve.model.image_check import check_image
 from pixelsieve.model.model import THRESHOLD_NAME, Model
 from pixelsieve.model.objects import ObjectSettings
@@ -37,7 +35,7 @@ from pixelsieve.recipes import Recipe
 from pixelsieve.storage.atomic import replacing
 from pixelsieve.training.checked_recipe import checked_recipe, filters_of
 from pixelsieve.training.kernels import default_kernels
-from pixelsieve.training.pipeline import retrain, train
+from pixelsieve.training.pipeline import retrain, train, with_reference
 
 if TYPE_CHECKING:  # files need pydantic, which is imported when the first is read or written
     from pixelsieve.model.file.format import SavedModel
@@ -207,20 +205,14 @@ class Segmenter(Parameters):
         inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
         precompile(default_kernels, takes_part=True)
         data = prepare(inputs, labels, self.zero_is_class, self.match_intensity)
-        known = data.calibration
-        layout = Layout(known.channels, known.pixel, known.is_volume)
-        offered = candidates(
-            filters_of(self.features), layout, list(inputs[0].extras), self.position
-        )
-        model, estimate, explanation, evidence = train(data, offered, recipe, progress or silent)
-        channels = model.encoding_channels
-        if reference := learn_reference(data.sources, data.samples, channels, known.pixel):
-            if evidence is not None:
-                confidence = usual_confidence(model, evidence.around)
-                reference = replace(reference, confidence=confidence)
-            model = replace(model, calibration=replace(known, reference=reference))
-        needs_mask = any(one.mask is not None for one in inputs)
-        self._set_trained(model, estimate, explanation, Adjustments(needs_mask=needs_mask))
+        calibration = data.calibration
+        layout = Layout(calibration.channels, calibration.pixel, calibration.is_volume)
+        extra_names = list(inputs[0].extras)
+        offered = candidates(filters_of(self.features), layout, extra_names, self.position)
+        result = train(data, offered, recipe, progress or silent)
+        model = with_reference(result, data)
+        adjustments = Adjustments(needs_mask=any(one.mask is not None for one in inputs))
+        self._set_trained(model, result.estimate, result.explanation, adjustments)
         return self
 
     def refitted(
@@ -232,7 +224,7 @@ class Segmenter(Parameters):
         extras: Extras = None,
         mask: Any = None,
     ) -> Self:
-        """Learn new strokes on the same features, quickly, for a preview.
+        """Return a copy that is trained on new strokes with the same features, for a preview.
 
         Parameters
         ----------
@@ -243,22 +235,24 @@ class Segmenter(Parameters):
         -------
         Segmenter
             A copy with this model's blend, adjustments, estimate and explanation. The last two
-            say nothing of a new class.
+            do not cover a new class. It is quick to make, since no features are selected.
         """
-        fitted, old = Segmenter(**self.fitted_params_), self.model_
+        fitted = Segmenter(**self.fitted_params_)
+        old = self.model_
         inputs, labels = image_inputs(images, scribbles, axes, spacing, extras, mask)
         data = prepare(
             inputs, labels, fitted.zero_is_class, fitted.match_intensity, old.calibration
         )
         model = retrain(data, old, fitted._recipe())
-        before, now = old.classes.tolist(), model.classes.tolist()
+        before = old.classes.tolist()
+        now = model.classes.tolist()
         estimate = self.estimate_.for_classes(now)
         explanation = self.explanation_.for_classes(before, now, len(model.encoding.features))
         other = copy.copy(self)
         other._set_trained(model, estimate, explanation, self.adjustments_.for_classes(now))
         other.fitted_params_ = self.fitted_params_
         other.class_names_ |= {i: name for i, name in self.class_names_.items() if i in now}
-        other.class_colours_ |= {i: own for i, own in self.class_colours_.items() if i in now}
+        other.class_colours_ |= {i: colour for i, colour in self.class_colours_.items() if i in now}
         return other
 
     def check(
@@ -292,7 +286,7 @@ class Segmenter(Parameters):
         mask: Any = None,
         force: bool = False,
     ) -> Predictor:
-        """Check an image against the model, for predicting it region by region.
+        """Check an image against the model, and return what predicts it region by region.
 
         Parameters
         ----------
@@ -366,7 +360,7 @@ class Segmenter(Parameters):
         progress: Progress | None = None,
         force: bool = False,
     ) -> Any:
-        """Each class's probability at each pixel.
+        """Predict each class's probability at each pixel.
 
         Parameters
         ----------
@@ -391,7 +385,7 @@ class Segmenter(Parameters):
         progress: Progress | None = None,
         force: bool = False,
     ) -> Any:
-        """How unsure the model is of each pixel.
+        """Predict how unsure the model is of each pixel.
 
         Parameters
         ----------
@@ -428,14 +422,20 @@ class Segmenter(Parameters):
         """
         from pixelsieve.model.file.format import SavedModel, write_model
 
-        trained = self.model_, self.estimate_, self.explanation_
-        names = {label: f"class {label}" for label in self.classes_.tolist()} | self.class_names_
-        style = names, default_colours(self.classes_) | self.class_colours_
-        return write_model(SavedModel(self.fitted_params_, *trained, *style, self.adjustments_))
+        saved = SavedModel(
+            parameters=self.fitted_params_,
+            model=self.model_,
+            estimate=self.estimate_,
+            explanation=self.explanation_,
+            class_names=_default_names(self.classes_) | self.class_names_,
+            class_colours=default_colours(self.classes_) | self.class_colours_,
+            adjustments=self.adjustments_,
+        )
+        return write_model(saved)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
-        """Like `load_model`, from memory.
+        """Load a fitted `Segmenter` from the content of a ``.sieve`` file.
 
         Parameters
         ----------
@@ -456,15 +456,19 @@ class Segmenter(Parameters):
     def _from_saved(cls, saved: "SavedModel") -> Self:
         self = cls(**saved.parameters)
         self._set_trained(saved.model, saved.estimate, saved.explanation, saved.adjustments)
-        self.class_names_, self.class_colours_ = saved.class_names, saved.class_colours
+        self.class_names_ = saved.class_names
+        self.class_colours_ = saved.class_colours
         return self
 
     def _set_trained(
         self, model: Model, estimate: Estimate, explanation: Explanation, adjustments: Adjustments
     ) -> None:
-        self.model_, self.estimate_, self.explanation_ = model, estimate, explanation
+        """Set all learnt attributes. The classes get their default names and colours."""
+        self.model_ = model
+        self.estimate_ = estimate
+        self.explanation_ = explanation
         self.fitted_params_ = self.get_params(deep=False)
-        self.class_names_ = {label: f"class {label}" for label in model.classes.tolist()}
+        self.class_names_ = _default_names(model.classes)
         self.class_colours_ = default_colours(model.classes)
         self.adjustments_ = adjustments
 
@@ -501,7 +505,7 @@ class Segmenter(Parameters):
         return self.adjustments_.applied_to(self.model_)
 
     def __getattr__(self, name: str) -> Any:
-        """Python calls this only for a missing attribute."""
+        """Raise scikit-learn's `NotFittedError` if a learnt attribute is read before `fit`."""
         if name.endswith("_") and not name.startswith("_") and "model_" not in vars(self):
             from sklearn.exceptions import NotFittedError
 
@@ -521,12 +525,12 @@ class Segmenter(Parameters):
     @property
     def class_features_(self) -> dict[int, list[str]]:
         """For each class id, the names of the features that it relies on, most relevant first."""
-        names, explanation = self.selected_features_, self.explanation_
-        rows = zip(self.classes_.tolist(), explanation.relevance, explanation.support, strict=True)
-        return {
-            label: [names[i] for i in np.argsort(np.negative(scores), kind="stable") if own[i]]
-            for label, scores, own in rows
-        }
+        names = self.selected_features_
+        features = {}
+        for place, label in enumerate(self.classes_.tolist()):
+            order = np.argsort(np.negative(self.explanation_.relevance[place]), kind="stable")
+            features[label] = [names[i] for i in order if self.explanation_.support[place][i]]
+        return features
 
     @property
     def class_scales_(self) -> dict[int, dict[tuple[str, float], float]]:
@@ -551,7 +555,7 @@ class Segmenter(Parameters):
 
     @property
     def disputed_strokes_(self) -> list[DisputedStroke]:
-        """Where paint contradicts the other strokes, worst first."""
+        """The strokes that contradict the other strokes, and so may be mistakes, worst first."""
         return list(self.explanation_.disputed)
 
     @property
@@ -566,7 +570,7 @@ class Segmenter(Parameters):
 
     @property
     def resolved_learner(self) -> Any:
-        """`learner`, or the one that None stands for."""
+        """The learner that is used: `learner`, or the default if that is None."""
         default = "knn" if (self.selection, self.folds) == ("prism", "random") else "trees"
         return default if self.learner is None else self.learner
 
@@ -592,7 +596,12 @@ def load_model(path: str | os.PathLike[str]) -> Segmenter:
     return Segmenter._from_saved(read_model(Path(path), Path(path).name))
 
 
+def _default_names(classes: np.ndarray) -> dict[int, str]:
+    return {label: f"class {label}" for label in classes.tolist()}
+
+
 def _evaluate(predictor: Predictor, output: Output, progress: Progress | None) -> Any:
+    """Predict one output for the whole image: lazily for a dask array, and else at once."""
     if hasattr(predictor.source.image.data, "__dask_graph__"):
         from pixelsieve.model.dask_array import predict_lazily
 

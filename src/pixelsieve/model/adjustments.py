@@ -12,15 +12,17 @@ from pixelsieve.image.view import View
 from pixelsieve.model.model import Model
 from pixelsieve.model.objects import ObjectSettings, PlainData, check_seeds
 
-MAX_BIAS = 20.0
+MAX_BIAS = 20.0  # in log odds
 WHOLE_FRAME = "The model was trained inside a mask, but the whole frame is measured."
 
 
 @dataclass(frozen=True)
 class Adjustments(PlainData):
-    """The attributes of `Segmenter` that have these names, or `object_settings_`.
+    """The settings that change a model's results without training, such as a class's bias.
 
-    A model holds them, and so does a project, which gives them to each model that it trains.
+    Each field is described by the attribute of `Segmenter` that has its name (`objects` by
+    `object_settings_`). A model holds them, and so does a project, which gives them to each model
+    that it trains.
     """
 
     class_bias: dict[int, float] = field(default_factory=dict)
@@ -35,26 +37,31 @@ class Adjustments(PlainData):
 
     @property
     def counting(self) -> tuple[object, ...]:
-        """The values that decide which pixels are measured."""
+        """The settings that decide which pixels are measured, as a tuple for comparisons."""
         return self.keep_surround, self.specimen_void, self.left_out
 
     @property
     def named_classes(self) -> list[int]:
-        """The class ids that occur in these values."""
+        """All class ids that these settings refer to."""
         return [
             *self.class_bias,
             *self.objects,
-            *(label for own in self.objects.values() for label in own.named_classes),
+            *(label for settings in self.objects.values() for label in settings.named_classes),
             *(label for label in (self.background, self.specimen_void) if label is not None),
             *self.left_out,
         ]
 
     def checked(self, classes: list[int]) -> "Adjustments":
-        """These values as plain numbers, or an `InputError` if they do not suit these class ids."""
-        if unknown := [label for label in self.named_classes if label not in classes]:
+        """Check the settings against a model's class ids, and return them in Python's own types.
+
+        A setting that does not suit raises an `InputError`.
+        """
+        unknown = [label for label in self.named_classes if label not in classes]
+        if unknown:
             raise InputError(
                 "class_bias_, background_, specimen_void_, left_out_ or object_settings_ names "
-                f"the class {unknown[0]!r}, but the model's class ids are {classes}."
+                f"the class {unknown[0]!r}, but the model's class ids are {classes}. "
+                "Use one of those."
             )
         check_seeds(self.objects)
         for label, bias in self.class_bias.items():
@@ -73,12 +80,12 @@ class Adjustments(PlainData):
         )
 
     def for_classes(self, classes: list[int]) -> "Adjustments":
-        """What is set for these class ids."""
+        """Return the settings without all that refers to a class id that is not in `classes`."""
         return replace(
             self,
             class_bias={i: bias for i, bias in self.class_bias.items() if i in classes},
             background=self.background if self.background in classes else None,
-            objects={i: own.within(classes) for i, own in self.objects.items() if i in classes},
+            objects={i: one.within(classes) for i, one in self.objects.items() if i in classes},
             specimen_void=self.specimen_void if self.specimen_void in classes else None,
             left_out=tuple(label for label in self.left_out if label in classes),
         )
@@ -93,7 +100,7 @@ class Adjustments(PlainData):
 
 
 def background_of(names: Mapping[int, str], chosen: int | None = None) -> int | None:
-    """Return the class that is the background: the chosen one, or else the one of that name.
+    """Return the background's class id: `chosen`, or else that of a class named "background".
 
     >>> background_of({1: "cell", 2: "Background"}), background_of({1: "cell"})
     (2, None)

@@ -1,7 +1,8 @@
-"""From the stages' votes to class scores, and from those to labels and probabilities.
+"""Turns the stages' votes into class scores, and scores into labels and probabilities.
 
-A class's score is ``bias + sum(weight * blur(margin, sigma))``, over the stages and the sigmas.
-A probe on pretrained features counts as the last stage.
+A class's *margin* is its lead in one stage's votes over the best other class. Its score is ``bias +
+sum(weight * blur(margin, sigma))``, over the stages and the sigmas. A probe on pretrained features
+counts as the last stage.
 """
 
 from collections import defaultdict
@@ -34,12 +35,12 @@ from pixelsieve.model.tiling import Piece, assemble
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """The weights with which the stages' blurred votes are summed.
+    """The weights with which the classifiers' blurred votes are summed to class scores.
 
     Parameters
     ----------
     sigmas
-        The scales, in the unit of the features' scales.
+        The sigmas of the blurs, in the unit of the features' scales.
     weights
         Float32, as (stages, sigmas, classes). Each stage has one that is not 0 for each class.
     bias
@@ -65,7 +66,7 @@ class Blend:
     )
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        """Plans hold addresses of compiled code, so they stay in their process."""
+        """Pickle without the cached plans, which hold addresses of compiled code."""
         return Blend, (
             self.sigmas,
             self.weights,
@@ -77,28 +78,28 @@ class Blend:
 
     @classmethod
     def empty(cls, classes: int) -> "Blend":
-        """Make the blend of a model that has no stages."""
+        """Make a blend without weights, for a model that has only a threshold."""
         return cls((), np.zeros((0, 0, classes), np.float32), np.zeros(classes, np.float32))
 
     def combined(self, maps: np.ndarray) -> np.ndarray:
-        """The (classes, pixels) scores of (stages, sigmas, classes, pixels) blurred margins.
+        """Sum (stages, sigmas, classes, pixels) blurred margins to (classes, pixels) scores.
 
-        Of more sigmas than its own, it reads the last. With `vote_weights` the scores are close
-        to, but not quite, those of a prediction.
+        If `maps` has more sigmas than the blend, the last ones are read. With `vote_weights` the
+        scores are close to, but not quite, those of a prediction.
         """
         bias = self.bias if self.vote_weights is None else np.log(self.vote_weights) / 2
         return np.einsum("esc,escn->cn", self.weights, maps[:, -len(self.sigmas) :]) + bias[:, None]
 
     def for_classes(self, before: list[int], now: list[int]) -> "Blend":
-        """The same for other class ids. A new class gets the others' mean weights and no bias."""
+        """Adapt the blend from the class ids `before` to `now`. A new class gets mean weights."""
         if before == now:
             return self  # with its plans
         weights = for_classes(self.weights, before, now, self.weights.mean(axis=2))
-        votes = (
-            None if self.vote_weights is None else for_classes(self.vote_weights, before, now, 1)
-        )
         bias = for_classes(self.bias, before, now, 0)
-        return replace(self, weights=weights, bias=bias, vote_weights=votes)
+        vote_weights = self.vote_weights
+        if vote_weights is not None:
+            vote_weights = for_classes(vote_weights, before, now, 1)
+        return replace(self, weights=weights, bias=bias, vote_weights=vote_weights)
 
     @property
     def shares(self) -> np.ndarray:
@@ -106,7 +107,7 @@ class Blend:
         return np.abs(self.weights) / np.abs(self.weights).sum(axis=(0, 1))
 
     def plan(self, pixel: PixelSize, levels: tuple[Triple, ...]) -> Plan:
-        """What computes the scores from `StageMaps`, given the grid that each stage votes on."""
+        """Return the plan that computes class scores from votes, given each stage's grid."""
         if (pixel, levels) not in self._plans:
             self._plans[pixel, levels] = self._new_plan(pixel, levels)
         return self._plans[pixel, levels]
@@ -124,22 +125,23 @@ class Blend:
                         z_sigma = min(sigma, self.widest_z_sigma)
                         by_z_sigma[z_sigma].append((margin.blurred(sigma), weight))
             terms = by_z_sigma.pop(0, [])
-            for z_sigma, own in by_z_sigma.items():
-                terms.append((weighted_sum(own).blurred_along_z(z_sigma), 1.0))
+            for z_sigma, in_plane in by_z_sigma.items():
+                terms.append((weighted_sum(in_plane).blurred_along_z(z_sigma), 1.0))
             return smoothed(weighted_sum(terms, bias), self.extra_smoothing, self.widest_z_sigma)
 
-        labels, bias = range(classes), self.bias.tolist()
+        labels = range(classes)
+        bias = self.bias.tolist()
         if self.vote_weights is not None:
-            return Plan(
-                graph, [score(i, self.weights[..., i] * np.exp(bias[i]), 0) for i in labels]
-            )
-        if classes == 2 and (both := self.weights.sum(axis=2)).any(axis=1).all():
+            scores = [score(i, self.weights[..., i] * np.exp(bias[i]), 0) for i in labels]
+            return Plan(graph, scores)
+        both = self.weights.sum(axis=2)
+        if classes == 2 and both.any(axis=1).all():
             lead = score(1, both, bias[1] - bias[0])  # one class's margins mirror the other's
             return Plan(graph, [lead * 0, lead])
         return Plan(graph, [score(i, self.weights[..., i], bias[i]) for i in labels])
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """From (classes, ...) scores to shares of 1."""
+        """Convert (classes, ...) scores to probabilities, which sum to 1 at each pixel."""
         return softmax(scores) if self.vote_weights is None else scores / sum(scores)
 
 
@@ -149,13 +151,13 @@ def smoothed(node: Node, sigma: float, widest_z_sigma: float) -> Node:
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
-    """From (classes, ...) log odds to shares of 1."""
+    """Convert (classes, ...) log odds to probabilities, which sum to 1 at each pixel."""
     odds = np.exp(scores - scores.max(axis=0))
     return odds / sum(odds)  # ndarray.sum's order would depend on the shape
 
 
 def for_classes(values: np.ndarray, before: list[int], now: list[int], new: Any) -> np.ndarray:
-    """Rearrange a last axis of classes for other class ids, with `new` for those that it lacks.
+    """Reorder a last axis from the class ids `before` to `now`. Other classes get `new`.
 
     Examples
     --------
@@ -169,7 +171,7 @@ def for_classes(values: np.ndarray, before: list[int], now: list[int], new: Any)
 
 
 class StageMaps(NamedTuple):
-    """The inputs of a blend's plan: each stage's votes, and the blend's `vote_weights`."""
+    """The input of a blend's plan: each classifier's votes, in pieces, and their weights."""
 
     pieces: Sequence[Sequence[Piece]]
     volume: Triple
@@ -177,11 +179,11 @@ class StageMaps(NamedTuple):
 
     @classmethod
     def of(cls, votes: Sequence[np.ndarray], volume: Triple) -> "StageMaps":
-        """The margins of each stage's (classes, Z, Y, X) votes on a whole volume."""
-        return cls([[Piece(whole(own.shape[1:]), own)] for own in votes], volume)
+        """Make the input of a blend's plan from each stage's whole (classes, Z, Y, X) votes."""
+        return cls([[Piece(whole(array.shape[1:]), array)] for array in votes], volume)
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a box of one stage's (classes, Z, Y, X) margins or shares."""
+        """Write a box of the stage `key` to `out`: its margins, or its weighted vote shares."""
         assemble(self.pieces[int(key)], box, out)
         if self.vote_weights is None:
             _margins(out)
@@ -191,6 +193,8 @@ class StageMaps(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class _Maps(Input):
+    """A plan's input step, which gives one map for each class from one stage's votes."""
+
     classes: int
 
     @property
@@ -199,17 +203,20 @@ class _Maps(Input):
 
 
 def map_node(graph: Graph, stage: int, label: int, level: Triple) -> Node:
-    """One class's map from a stage that votes on the grid `level`. Classes count as channels."""
+    """Add to a graph the input with one class's map from one stage, on the grid `level`.
+
+    The graph's `channels` must be the number of classes.
+    """
     return graph.add(_Maps(stage, classes=graph.channels), level=level)[label]
 
 
 def stage_boxes(plan: Plan, box: Box, volume: Triple) -> list[Box]:
-    """Where on its grid each stage has to vote, for a plan's results in a box."""
-    return [own for _, own in sorted(plan.input_boxes(box, volume).items())]
+    """Return, for each stage, the box of its grid that a blend's plan reads to score `box`."""
+    return [needed for _, needed in sorted(plan.input_boxes(box, volume).items())]
 
 
 def margins(votes: np.ndarray) -> np.ndarray:
-    """Each class's lead over the best other class, from about -2 to 2, for (classes, ...) votes.
+    """Turn (classes, ...) votes into each class's lead over the best other, from about -2 to 2.
 
     For the shares p and q of those two, it is ``t / (1.45 - |t|)``, where
     ``t = (p - q) / (p + q + 0.06)``. That is close to half of their log odds, and needs no
@@ -228,25 +235,30 @@ def margins(votes: np.ndarray) -> np.ndarray:
 
 @kernel("void(f4[:, :, :, :])")
 def _margins(values: np.ndarray) -> None:
+    """Replace (classes, Z, Y, X) votes by each class's lead, with the formula of `margins`."""
     classes, depth, height, width = values.shape
     for z in range(depth):
         for y in range(height):
             for x in range(0, width, LANES):
-                total, best, second = splat(0), splat(0), splat(0)
+                total = splat(0)
+                best = splat(0)
+                second = splat(0)
                 for label in range(classes):
-                    own = load(values, (label, z, y, x))
-                    total, second = total + own, maximum(second, minimum(best, own))
-                    best = maximum(best, own)
+                    count = load(values, (label, z, y, x))
+                    total = total + count
+                    second = maximum(second, minimum(best, count))
+                    best = maximum(best, count)
                 for label in range(classes):
-                    own = load(values, (label, z, y, x))
-                    other = maximum(second, best * less(own, best))
-                    lead = own - other
-                    margin = lead / ((own + other + total * 0.06) * 1.45 - absolute(lead))
+                    count = load(values, (label, z, y, x))
+                    other = maximum(second, best * less(count, best))
+                    lead = count - other
+                    margin = lead / ((count + other + total * 0.06) * 1.45 - absolute(lead))
                     store_first(values, (label, z, y, x), margin, width - x)
 
 
 @kernel("void(f4[:, :, :, :], f4[:])")
 def _normalise(shares: np.ndarray, weights: np.ndarray) -> None:
+    """Multiply each class's votes by its weight, and scale them to sum to 1, in place."""
     classes, depth, height, width = shares.shape
     for z in range(depth):
         for y in range(height):
@@ -261,7 +273,10 @@ def _normalise(shares: np.ndarray, weights: np.ndarray) -> None:
 
 
 def winners(scores: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """``ids[scores.argmax(axis=0)]`` for `padded` scores, many times sooner."""
+    """Return the id of each pixel's best class, like ``ids[scores.argmax(axis=0)]`` but faster.
+
+    `scores` has to be allocated by `padded`.
+    """
     places = padded(scores.shape[1:], np.uint8)
     _argmax(scores.reshape(len(scores), -1), places.reshape(-1))
     is_a_run = ids[-1] - ids[0] == len(ids) - 1
@@ -270,9 +285,12 @@ def winners(scores: np.ndarray, ids: np.ndarray) -> np.ndarray:
 
 @kernel("void(f4[:, ::1], u1[::1])")
 def _argmax(scores: np.ndarray, out: np.ndarray) -> None:
+    """Write the index of the highest of each pixel's (classes, pixels) scores to `out`."""
     for start in range(0, len(out), LANES):
-        best, place = load(scores, (0, start)), splat(0)
+        best = load(scores, (0, start))
+        place = splat(0)
         for label in range(1, len(scores)):
             score = load(scores, (label, start))
-            place, best = maximum(place, less(best, score) * label), maximum(score, best)
+            place = maximum(place, less(best, score) * label)
+            best = maximum(score, best)
         store(out, (start,), place)

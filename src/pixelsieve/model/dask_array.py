@@ -1,4 +1,4 @@
-"""Prediction as a dask array, for any of dask's schedulers."""
+"""Builds a prediction as a lazy dask array, for any of dask's schedulers."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,12 +12,12 @@ from pixelsieve.image.file_backed import unwrapped
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.model.predictor import Output, Predictor
 
-_LARGEST_REGION = (128, 2048, 2048)
+_LARGEST_REGION = (128, 2048, 2048)  # the largest ZYX shape of a chunk
 
 
 @dataclass(frozen=True)
 class _Excerpt:
-    """Stands for a large array, of which only the slices `index` are at hand."""
+    """Stands in for a large array, of which only the part at the slices `index` is loaded."""
 
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -30,12 +30,13 @@ class _Excerpt:
 
 
 def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
-    """An output whose chunks each depend on one region of the image, the extras and the mask."""
+    """Return an output as a dask array, in which each chunk reads only its part of the image."""
     graphed: list[Image] = []
 
     def stand_in(image: Image) -> Image:
-        """A task reads a file by itself. Any other array reaches it through the graph."""
-        if (pixels := unwrapped(image.data)) is not image.data:
+        """Let a task read a file directly. Any other array reaches it through dask's graph."""
+        pixels = unwrapped(image.data)
+        if pixels is not image.data:
             return replace(image, data=pixels)
         graphed.append(replace(image, data=da.asarray(image.data)))
         return replace(image, data=_Excerpt(image.data.shape, image.data.dtype))
@@ -62,7 +63,9 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
 def _predict(
     template: Predictor, region: Region, output: Output, axes: str, *parts: np.ndarray
 ) -> np.ndarray:
-    needed, remaining = template.reads(region), iter(parts)
+    """Predict one chunk. `parts` holds the pixels that the template's `_Excerpt`s stand for."""
+    needed = template.reads(region)
+    remaining = iter(parts)
 
     def filled(image: Image) -> Image:
         if not isinstance(image.data, _Excerpt):

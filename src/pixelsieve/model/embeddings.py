@@ -1,4 +1,4 @@
-"""The networks' embeddings of windows, cached by their content."""
+"""Computes the pretrained networks' features (embeddings) of windows, and caches them."""
 
 import hashlib
 import threading
@@ -24,8 +24,8 @@ NETWORK_LOCK = threading.RLock()
 """Torch uses all cores for one window, and two tiles may ask for the same one."""
 
 
-class Sight(NamedTuple):
-    """One window as the networks will see it. Equal keys give equal embeddings."""
+class NetworkInput(NamedTuple):
+    """One window of an image as the pretrained networks get it, with its key in the cache."""
 
     viewing: Viewing
     channels: np.ndarray
@@ -35,23 +35,28 @@ class Sight(NamedTuple):
     @classmethod
     def of(
         cls, viewing: Viewing, loaded: LoadedRegion, window: Window, pixel: PixelSize
-    ) -> "Sight":
-        """Read a window."""
-        channels, size = viewing.channels(loaded, window), viewing.size(window, pixel)
+    ) -> "NetworkInput":
+        """Take a window's standardised channels from a loaded region, and hash them for the key."""
+        channels = viewing.channels(loaded, window)
+        size = viewing.size(window, pixel)
         key = hashlib.sha256(channels.data).digest(), channels.shape, size, viewing.mix.tobytes()
         return cls(viewing, channels, size, key)
 
     def embedding(self, keep: bool) -> "Embedding":
-        """Its embedding. Only painting comes back to one, so prediction does not `keep` it."""
+        """Run the pretrained networks on this window, or take their features from the cache.
+
+        With `keep` the result is cached. Training comes back to a window, but prediction does not.
+        """
         with needing_extra("pretrained", "Using pretrained features"):
             from pixelsieve.pretrained.networks import embed
 
         with NETWORK_LOCK:
-            if (found := _EMBEDDINGS.get(self.key)) is None:
-                found = embed(self.viewing.colours(self.channels), self.size)
+            embedding = _EMBEDDINGS.get(self.key)
+            if embedding is None:
+                embedding = embed(self.viewing.colours(self.channels), self.size)
                 if keep:
-                    _EMBEDDINGS[self.key] = found
-        return found
+                    _EMBEDDINGS[self.key] = embedding
+        return embedding
 
 
 def embeddings_at(
@@ -60,27 +65,34 @@ def embeddings_at(
     points: np.ndarray,
     progress: Progress,
 ) -> Iterator[tuple["Embedding", np.ndarray, np.ndarray]]:
-    """For each window that holds points: its embedding, their columns, and their places in it.
+    """Run the pretrained networks on each window that holds some of the points.
 
-    `points` is (5, points): the index of each one's source, and its place along T, Z, Y and X.
+    `points` is (5, points): the index of each one's source, and its position along T, Z, Y and X.
+    For each window this yields its features, the indices of its points, and their (2, n) positions
+    in the window, from 0 to 1.
     """
+    if not points.shape[1]:
+        return
     corners = points.copy()
     for index in np.unique(points[0]).tolist():
-        own, source = points[0] == index, sources[index]
-        corners[3:, own] = viewing.corners(points[3:, own], source.image.volume, source.pixel)
+        source = sources[index]
+        is_in_image = points[0] == index
+        in_plane = points[3:, is_in_image]
+        corners[3:, is_in_image] = viewing.corners(in_plane, source.image.volume, source.pixel)
     order = np.lexsort(corners)
     groups = np.split(order, np.flatnonzero(np.diff(corners[:, order]).any(axis=0)) + 1)
-    for done, columns in enumerate(groups if len(order) else ()):
+    for done, columns in enumerate(groups):
         progress(done / len(groups), "Running the pretrained networks")
         index, time, *corner = corners[:, columns[0]].tolist()
-        source, pixel = sources[index], tuple(Span(at, at + 1) for at in corner)
-        (window,) = viewing.windows(pixel, source.image.volume, source.pixel)
-        sight = Sight.of(viewing, source.read(Region(time, window.box)), window, source.pixel)
+        source = sources[index]
+        corner_box = tuple(Span(at, at + 1) for at in corner)
+        (window,) = viewing.windows(corner_box, source.image.volume, source.pixel)
+        seen = NetworkInput.of(viewing, source.read(Region(time, window.box)), window, source.pixel)
         starts = [span.start for span in window.box[1:]]
         places = (points[3:, columns].T - starts + 0.5) / extent(window.box)[1:]
-        yield sight.embedding(keep=True), columns, places.T
+        yield seen.embedding(keep=True), columns, places.T
 
 
 def forget_embeddings() -> None:
-    """Free the cache."""
+    """Empty the cache of the pretrained networks' features."""
     _EMBEDDINGS.clear()

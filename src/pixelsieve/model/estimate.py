@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Estimate:
-    """Results on labelled pixels that neither the selection nor the learner had seen.
+    """A model's accuracy on labelled pixels that neither the selection nor the learner saw.
 
     Parameters
     ----------
@@ -19,7 +19,7 @@ class Estimate:
     basis
         What was held out: "images", "strokes" or "blocks".
     folds
-        How many times.
+        The number of folds of the cross-validation.
     calibrated
         The balanced accuracy that fits like this one had on the whole painted image, in simulated
         work. None where only the held-out recall is known, as with images or blocks held out.
@@ -42,12 +42,15 @@ class Estimate:
 
     @property
     def precision(self) -> dict[int, float | None]:
-        """For each class id, the share of the painted pixels given to it that were its own."""
+        """For each class id, the share of the pixels given to it that were painted as it."""
         return self._shares(np.sum(self.confusion, axis=0) * np.any(self.confusion, axis=1))
 
     @property
     def accuracy(self) -> float | None:
-        """`calibrated`, or else the mean of the known recalls; None unless two are known."""
+        """The balanced accuracy from 0 to 1: `calibrated`, or else the mean held-out recall.
+
+        It is None unless two classes could be held out.
+        """
         if self.calibrated is not None:
             return self.calibrated
         known = [recall for recall in self.recall.values() if recall is not None]
@@ -59,8 +62,9 @@ class Estimate:
         if self.accuracy is None:
             return "Accuracy unknown: paint two or more separate strokes for each class."
         unknown = sum(recall is None for recall in self.recall.values())
-        without = f", without {unknown} of the classes, which could not be held out"
-        basis = f"held-out {self.basis} ({self.folds} folds){without if unknown else ''}"
+        basis = f"held-out {self.basis} ({self.folds} folds)"
+        if unknown:
+            basis += f", without {unknown} of the classes, which could not be held out"
         if self.interval is None:
             return f"Balanced accuracy {self.accuracy:.0%} on {basis}."
         low, high = self.interval
@@ -68,16 +72,17 @@ class Estimate:
 
     @property
     def scope(self) -> str:
-        """What the accuracy holds for."""
+        """The images that the accuracy applies to: "images like these" or "this image"."""
         return "images like these" if self.basis == "images" else "this image"
 
     def for_classes(self, classes: list[int]) -> "Estimate":
-        """The estimate of a model with these class ids: unknown unless they are the same."""
+        """Return this estimate if the class ids are unchanged, and else one of unknown accuracy."""
         if tuple(classes) == self.classes:
             return self
         return Estimate(tuple(classes), ((0,) * len(classes),) * len(classes), self.basis, 0)
 
     def _shares(self, totals: np.ndarray) -> dict[int, float | None]:
+        """Divide each class's correct pixels by its entry in `totals`. A total of 0 gives None."""
         rows = zip(self.classes, np.diag(self.confusion), totals, strict=True)
         return {label: float(hits / total) if total else None for label, hits, total in rows}
 
@@ -85,5 +90,5 @@ class Estimate:
 def confusion(
     truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None
 ) -> np.ndarray:
-    """Count pairs of class indices."""
+    """Count a (classes, classes) confusion matrix from true and predicted class indices."""
     return np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, classes)

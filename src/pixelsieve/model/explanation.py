@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-_CLASS = re.compile("\x1e([0-9]+)\x1e")
+_CLASS = re.compile("\x1e([0-9]+)\x1e")  # marks a class id in the text of the rules
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,12 @@ class DisputedStroke:
 
 @dataclass(frozen=True)
 class PretrainedTrial:
-    """What pretrained features did for the held-out paint.
+    """The recall on held-out strokes with and without pretrained features.
 
     Parameters
     ----------
     scale
-        The size of the networks' pixels at which they did best, in the image's.
+        How many of the image's pixels made one of the networks' pixels, where they did best.
     recall_without, recall_with
         For each class id that could be held out, the share of its held-out paint that was found.
     """
@@ -50,7 +50,7 @@ class PretrainedTrial:
 
 @dataclass(frozen=True)
 class Histogram:
-    """The values that a threshold cuts, after its blur and with uneven light undone.
+    """A histogram of the values that are thresholded: blurred, and with uneven light undone.
 
     Parameters
     ----------
@@ -74,7 +74,9 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Explanation:
-    """What one training run found. Classes and features are in the model's order.
+    """What a training run tried and kept, and which features each class relies on.
+
+    Classes and features are in the model's order.
 
     Parameters
     ----------
@@ -114,9 +116,9 @@ class Explanation:
     histograms: tuple[Histogram, ...] = ()
 
     def for_classes(self, before: list[int], now: list[int], features: int) -> "Explanation":
-        """Adapt it to other class ids, and to a model that keeps only the first `features`.
+        """Adapt the explanation from the class ids `before` to `now`, and to fewer `features`.
 
-        A new class has no rows, and may use any feature.
+        Only the first `features` are kept. A new class has no rows, and may use any feature.
         """
 
         def moved(values: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
@@ -135,5 +137,5 @@ class Explanation:
         )
 
     def rules_text(self, class_names: Mapping[int, str]) -> str:
-        """The rules, with these names for the class ids."""
+        """Return the rules as text, with the classes' names in place of their ids."""
         return _CLASS.sub(lambda mark: class_names.get(int(mark[1]), mark[1]), self.rules)

@@ -1,4 +1,8 @@
-"""What users are told about an image's likeness to the training images."""
+"""Tells users how like the training images an image is, and whether to review its result.
+
+A *doubt* is one reason to think that the image differs, with its odds. A *stranger* is an image so
+unlike the training images that it is segmented only with ``force=True``.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +16,7 @@ from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.model import Model
 
 REVIEW_BELOW = 0.5
+"""An image with a lower familiarity is marked for review."""
 
 # The loss of confidence that is enough for a mark. A model that was unsure of the painted image
 # varies more from one image to the next, so a part of that unsureness is added.
@@ -22,13 +27,13 @@ _POOR_ACCURACY = 0.75  # a model below it misses a quarter of each class, even w
 
 @dataclass(frozen=True)
 class Check:
-    """What `Segmenter.check` says of an image.
+    """How like the training images an image is, as `Segmenter.check` reports it.
 
     Parameters
     ----------
     familiarity
-        From 0 to 1: how like the training images it is after any matching, both in its looks and
-        in how sure the model is of it.
+        From 0 to 1: how like the training images it is after any matching, both in brightness and
+        texture and in how sure the model is of it.
     reason
         One plain sentence.
     gains, offsets
@@ -47,16 +52,16 @@ class Check:
 
     @property
     def needs_review(self) -> bool:
-        """Whether someone should look at the result. It is true of every stranger."""
+        """Whether the image differs so much from training that its result should be looked at."""
         return self.familiarity < REVIEW_BELOW
 
 
 class StrangerError(InputError):
-    """An image is unlike anything learnt. The arguments are its name and its `Check`."""
+    """An image was refused as unlike all training images. The arguments: its name, its `Check`."""
 
     @property
     def check(self) -> Check:
-        """What was found."""
+        """The comparison with the training images that led to the refusal."""
         return self.args[1]
 
     def __str__(self) -> str:
@@ -67,7 +72,11 @@ class StrangerError(InputError):
 
 
 def check_of(examination: Examination, probabilities: np.ndarray | None = None) -> Check:
-    """Sum up the doubts, given a sample's (classes, pixels) probabilities if they have a say."""
+    """Combine an image's comparison with the training images into one familiarity and reason.
+
+    If the (classes, pixels) `probabilities` of a sample are given, the model's confidence counts
+    too.
+    """
     doubts = list(examination.doubts)
     if probabilities is not None and examination.confidence is not None:
         loss = confidence_lost(probabilities, examination.confidence)
@@ -76,9 +85,9 @@ def check_of(examination: Examination, probabilities: np.ndarray | None = None) 
         doubts.append(Doubt(odds, "The model is less sure of its classes than in training"))
     familiarity = 1 / (1 + sum(doubt.odds for doubt in doubts))
     # What is seen in the image tells the user more than the model's doubt, which follows from it.
-    is_enough = any(doubt.odds > 1 for doubt in examination.doubts)
+    is_seen_in_image = any(doubt.odds > 1 for doubt in examination.doubts)
     if familiarity < REVIEW_BELOW:
-        reason = (max(examination.doubts) if is_enough else max(doubts)).reason
+        reason = max(examination.doubts if is_seen_in_image else doubts).reason
     elif examination.is_painted:
         reason = "It is one of the training images"
     else:
@@ -92,19 +101,20 @@ def check_of(examination: Examination, probabilities: np.ndarray | None = None) 
 
 
 def is_telling(model: Model) -> bool:
-    """Tell whether a model's confidence has a say in an image's check.
+    """Tell whether a model's confidence is used to judge if an image needs review.
 
-    With a reach along Z or a probe, a sample is too dear to segment. Smoothing that the user chose
-    blurs the probabilities in a way that the training's margins do not show.
+    It is not used with filters along Z or pretrained features, where segmenting a sample takes too
+    long. Nor is it used with a smoothing that the user chose, which blurs the probabilities in a
+    way that the training's margins do not show.
     """
     is_smoothed = model.blend.vote_weights is not None or model.blend.extra_smoothing
     return not (model.is_deep or model.probe or is_smoothed)
 
 
 def usual_confidence(model: Model, margins: np.ndarray) -> float | None:
-    """Return a model's confidence around its strokes, given the margins that its blend weighs.
+    """Return the IoU that a model expects of itself around its strokes, by its probabilities.
 
-    It is None unless the model `is_telling`.
+    `margins` are the classifiers' outputs there. The result is None unless the model `is_telling`.
     """
     if not is_telling(model):
         return None
@@ -112,7 +122,7 @@ def usual_confidence(model: Model, margins: np.ndarray) -> float | None:
 
 
 def poor_estimate_note(estimate: Estimate) -> str:
-    """Warn of a model that is poor by its own estimate, or return nothing.
+    """Return a warning if a model's estimated accuracy is poor, and else an empty string.
 
     An image is marked for differing from the training images. With such a model, the results may
     be wrong though none differs.

@@ -1,4 +1,4 @@
-"""Whether a trained model can be applied to an image."""
+"""Checks whether a trained model can be applied to an image."""
 
 from dataclasses import replace
 
@@ -14,17 +14,22 @@ _MOST_LOST = 0.5
 
 
 def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> FeatureInput:
-    """The image as the model will see it, or an `InputError` that says why it cannot."""
-    image, extras = inputs.image, inputs.extras
-    calibration, features = model.calibration, model.encoding.features
-    calibration = replace(calibration, is_volume=model.is_deep)
+    """Give an image the model's channels and scales, or raise an `InputError` if it cannot.
+
+    `importance` holds how much the model relies on each of its features.
+    """
+    image = inputs.image
+    extras = inputs.extras
+    features = model.encoding.features
+    calibration = replace(model.calibration, is_volume=model.is_deep)
     if model.encoding.is_deep and image.size("Z") == 1:
         raise InputError(
             f"The model was trained on a volume and uses 3D filters, but {image.name} has one "
             f"plane (axes {image.axes}). Give a volume. If the training stack held unrelated "
             'pictures, train again with its axes as TYX (axes="TYX", --axes TYX).'
         )
-    if missing := [name for name in model.encoding.extras if name not in extras]:
+    missing = [name for name in model.encoding.extras if name not in extras]
+    if missing:
         raise InputError(
             f"The model needs the extra image {missing[0]!r}, as in training. Pass it by that name "
             "(extras={name: image}, --extra NAME=FILE)."

@@ -1,4 +1,8 @@
-"""A trained model: all that prediction needs, and nothing else."""
+"""A trained model: all that prediction needs, and nothing else.
+
+A *stage* is a classifier on filters, and the *probe* is a classifier on pretrained features. Both
+are *voters*. The *blend* sums their blurred votes to class scores.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from pixelsieve.dataset.calibration import Calibration
-from pixelsieve.features.base import plan_for
+from pixelsieve.features.base import Feature, plan_for
 from pixelsieve.features.graph import FULL, PixelSize
 from pixelsieve.features.quantisation import Quantiser
 from pixelsieve.image.boxes import Triple
@@ -16,7 +20,7 @@ from pixelsieve.model.stage import Encoding, Stage
 from pixelsieve.threshold.threshold import Threshold
 
 STAGE_NAMES = ("selected", "narrow")
-"""What users are told of the features that each stage reads."""
+"""The stages' names in reports, after the features that each one reads."""
 
 PROBE_NAME = "pretrained"
 THRESHOLD_NAME = "threshold"
@@ -24,12 +28,12 @@ THRESHOLD_NAME = "threshold"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Stages that vote on each pixel, and the blend that makes class scores of their votes.
+    """A trained model: classifiers that vote on each pixel, and how their votes give scores.
 
     Parameters
     ----------
     calibration
-        What is frozen about intensities and pixel sizes.
+        The training images' intensity scale and pixel size.
     stages
         The classifier on the selected features, then that on the narrow ones if there is one.
         There is none if the threshold decides all.
@@ -54,7 +58,7 @@ class Model:
     last_bias: np.ndarray | None = None
 
     def adjusted(self, bias: np.ndarray, extra_smoothing: float) -> "Model":
-        """Add a bias for each class to the scores, and blur them once more."""
+        """Return a copy that adds a bias to each class's score, and blurs the scores once more."""
         blend = replace(self.blend, extra_smoothing=extra_smoothing)
         if self.threshold is None:
             return replace(self, blend=replace(blend, bias=blend.bias + bias))
@@ -63,27 +67,28 @@ class Model:
 
     @property
     def voter_names(self) -> list[str]:
-        """What users are told of each of the blend's voters."""
-        return [*STAGE_NAMES[: len(self.stages)], *([PROBE_NAME] if self.probe else [])]
+        """The classifiers' names in reports: "selected", "narrow" and "pretrained", if present."""
+        names = list(STAGE_NAMES[: len(self.stages)])
+        return [*names, PROBE_NAME] if self.probe else names
 
     def levels(self, pixel: PixelSize) -> tuple[Triple, ...]:
-        """The grid on which each voter votes."""
-        return (*(stage.level(pixel) for stage in self.stages), *([FULL] if self.probe else []))
+        """Return, for each classifier, how often its grid of pixels is halved along Z, Y and X."""
+        levels = tuple(stage.level(pixel) for stage in self.stages)
+        return (*levels, FULL) if self.probe else levels
 
     @cached_property
     def encoding(self) -> Encoding:
-        """The features of all stages and then those of the threshold, each once."""
-        rows = {
-            feature: (centre, width)
-            for own in (stage.encoding for stage in self.stages)
-            for feature, centre, width in zip(
-                own.features, own.quantiser.centres, own.quantiser.widths, strict=True
-            )
-        }
-        for feature in self.threshold.features if self.threshold else ():
-            rows.setdefault(feature, (0, 1))  # a threshold reads no bins
-        centres, widths = np.array(list(rows.values()), np.float32).T.copy()
-        return Encoding(tuple(rows), Quantiser(centres, widths), self.calibration.channels)
+        """All features that the model reads, each once: the stages', then the threshold's."""
+        bins: dict[Feature, tuple[float, float]] = {}
+        for stage in self.stages:
+            quantiser = stage.encoding.quantiser
+            of_stage = zip(quantiser.centres, quantiser.widths, strict=True)
+            bins.update(zip(stage.encoding.features, of_stage, strict=True))
+        if self.threshold:
+            for feature in self.threshold.features:
+                bins.setdefault(feature, (0, 1))  # a threshold reads no bins
+        centres, widths = np.array(list(bins.values()), np.float32).T.copy()
+        return Encoding(tuple(bins), Quantiser(centres, widths), self.calibration.channels)
 
     @property
     def is_deep(self) -> bool:
@@ -93,7 +98,7 @@ class Model:
 
     @property
     def encoding_channels(self) -> list[int]:
-        """The channels that the features read."""
+        """The indices of the image channels that the model reads."""
         if self.probe:
             return list(range(self.calibration.channels))
         read = plan_for(self.encoding.features, self.calibration.channels).inputs
@@ -108,7 +113,7 @@ class Model:
         return np.bincount(groups)[groups] == 1
 
     def columns(self, stage: Stage) -> list[int]:
-        """Where a stage's features stand in `encoding`."""
+        """Return the index in the model's `encoding` of each feature that a stage reads."""
         places = {feature: place for place, feature in enumerate(self.encoding.features)}
         return [places[feature] for feature in stage.encoding.features]
 
@@ -119,5 +124,6 @@ class Model:
 
     @property
     def label_dtype(self) -> np.dtype:
-        """The smallest unsigned type that holds the ids and `no_data`."""
-        return np.min_scalar_type(int(self.classes[-1]) + (self.classes[0] == 0))
+        """The smallest unsigned type that holds the class ids and the id `no_data`."""
+        highest = int(self.classes[-1])
+        return np.min_scalar_type(highest + 1 if self.classes[0] == 0 else highest)

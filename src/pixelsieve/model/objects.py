@@ -15,21 +15,23 @@ from pixelsieve.image.image import MICROMETRES
 
 Size = float | Literal["auto"]
 
-MAX_CLUMP_PIXELS = 2**24
-MAX_RULES = 1000
+MAX_CLUMP_PIXELS = 2**24  # the default of `Separation.max_clump_pixels`
+MAX_RULES = 1000  # that sort the objects of one class
 PIXELS = "px"
 """The unit of lengths in an image whose pixel size is unknown."""
 
 
 class PlainData:
-    """Has pydantic refuse unknown fields and numbers that are not finite."""
+    """A base for dataclasses that makes pydantic refuse unknown fields, NaN and infinity."""
 
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Separation(PlainData):
-    """How `label_objects` turns a class into objects. No size depends on the image's content.
+    """The settings with which `label_objects` splits a class into separate objects.
+
+    No size depends on the image's content.
 
     Parameters
     ----------
@@ -98,9 +100,9 @@ class Separation(PlainData):
 
 @dataclass(frozen=True)
 class Specks(PlainData):
-    """The `counts` of objects that were dropped at each time point, as they were `below` a size.
+    """How many objects were dropped as too small: `counts` has a number for each time point.
 
-    That is an area or a volume, in the image's unit.
+    They were `below` this area or volume, in the image's unit.
     """
 
     counts: list[int]
@@ -126,7 +128,7 @@ class ObjectRule(PlainData):
 
 @dataclass(frozen=True)
 class ObjectRules(PlainData):
-    """A fitted `ObjectClassifier`.
+    """The rules that sort objects into kinds by their measurements, from an `ObjectClassifier`.
 
     Parameters
     ----------
@@ -154,7 +156,7 @@ class ObjectRules(PlainData):
 
 @dataclass(frozen=True)
 class ObjectSettings(PlainData):
-    """All that a model keeps about the objects of one class.
+    """How the objects of one class are separated, sorted, related to others and tracked.
 
     Parameters
     ----------
@@ -190,21 +192,22 @@ class ObjectSettings(PlainData):
             )
         object.__setattr__(self, "with_classes", tuple(map(int, self.with_classes)))
         for name in ("seeds", "parent"):
-            if (class_id := getattr(self, name)) is not None:
+            class_id = getattr(self, name)
+            if class_id is not None:
                 object.__setattr__(self, name, int(class_id))
 
     @property
     def related(self) -> list[int]:
-        """The classes whose objects are the seeds or the parents of these."""
+        """The ids of the classes whose objects are the seeds or the parents of this class's."""
         return [class_id for class_id in (self.seeds, self.parent) if class_id is not None]
 
     @property
     def named_classes(self) -> list[int]:
-        """The classes that these objects are made of, or are related to, besides their own."""
+        """The ids of all other classes that these settings refer to."""
         return [*self.with_classes, *self.related]
 
     def within(self, classes: Collection[int]) -> "ObjectSettings":
-        """Return these settings without their links to any other than these classes."""
+        """Return the settings without their links to class ids that are not in `classes`."""
         return replace(
             self,
             with_classes=tuple(i for i in self.with_classes if i in classes),
@@ -214,18 +217,18 @@ class ObjectSettings(PlainData):
 
 
 def with_relatives(class_ids: Iterable[int], settings: Mapping[int, ObjectSettings]) -> list[int]:
-    """Return these classes, and all that seeds or parents link them to, by rising id."""
-    links = [{class_id, other} for class_id, own in settings.items() for other in own.related]
-    found = set(class_ids)
-    for _ in links:
-        found = found.union(*(link for link in links if link & found))
-    return sorted(found)
+    """Return these class ids and all that are linked to them as seeds or parents, sorted."""
+    links = [{class_id, other} for class_id in settings for other in settings[class_id].related]
+    linked = set(class_ids)
+    for _ in links:  # no chain is longer than the number of links
+        linked = linked.union(*(link for link in links if link & linked))
+    return sorted(linked)
 
 
 def check_seeds(settings: Mapping[int, ObjectSettings]) -> None:
-    """Refuse settings in which a class's objects would grow from themselves."""
-    for class_id, own in settings.items():
-        seeds = own.seeds
+    """Raise an `InputError` if a class's objects would be their own seeds, even through others."""
+    for class_id in settings:
+        seeds = settings[class_id].seeds
         for _ in settings:
             if seeds == class_id:
                 raise InputError(

@@ -1,7 +1,8 @@
 """The one tiled predictor, for arrays in memory, lazy arrays and clusters.
 
-A *region* is read from the image in one piece, with its halo. Threads then work through it in
-parts (see `tiling`). The result does not depend on either.
+A *region* is read from the image at once, with its *halo*: the margin that the filters need.
+Threads then work through it in pieces and tiles (see `tiling`). The result depends on none of these
+cuts.
 """
 
 import math
@@ -48,7 +49,10 @@ from pixelsieve.threshold.threshold import Threshold
 Output = Literal["labels", "probabilities", "uncertainty"]
 
 TILE = 512
+"""About so many pixels along each side are blended at once."""
+
 _REGION_PIXELS = 1 << 24
+# A model that reaches along Z takes the first of these shapes that reads few enough bytes.
 _DEEP_REGIONS = ((64, 512, 512), (64, 256, 512), (64, 256, 256), (32, 256, 256))
 _DEEP_REGION_BYTES = 384 << 20  # with the halo
 _READ_AHEAD_BYTES = 128 << 20  # a larger region is finished before the next is read
@@ -63,14 +67,18 @@ _Finished = tuple[Region, list[np.ndarray]]
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """A model bound to one checked image. It can be pickled if the image can.
+    """Segments one checked image with one model, whole or region by region.
 
-    `examination` holds what its looks tell, and which exposure is undone in `source`.
+    It can be pickled if the image can.
+
+    `examination` holds how the image compares with the training images, and which exposure is
+    undone in `source`.
 
     `cache` keeps each piece's binned features, for models that share an `Encoding`. It must be safe
     to use from several threads, and belong to one image.
 
-    `surround` holds the corners of a reconstruction, which have no say in a threshold.
+    `surround` holds the corners of a reconstruction outside the scanned cylinder, which a threshold
+    leaves out.
     """
 
     model: Model
@@ -81,12 +89,15 @@ class Predictor:
 
     @property
     def is_stranger(self) -> bool:
-        """``check.is_stranger``, for which nothing has to be segmented."""
+        """Whether the image is unlike all training images. Unlike `check`, it segments nothing."""
         return self.examination.is_stranger
 
     @property
     def check(self) -> Check:
-        """How familiar the image is. It segments a sample, unless that was predicted already."""
+        """How like the training images the image is, and whether its result needs review.
+
+        Reading it segments a sample of the image, unless those pixels were predicted already.
+        """
         if self.examination.confidence is None or not is_telling(self.model):
             return check_of(self.examination)
         for region in self._sample.unseen:
@@ -94,25 +105,30 @@ class Predictor:
         return check_of(self.examination, self.model.blend.probabilities(self._sample.scores))
 
     def found_surround(self) -> Surround | None:
-        """Look for the image's surround, unless that was done for the threshold."""
+        """Return the corners of the image outside a scanned cylinder, or None if it has none."""
         return self.surround if self.model.threshold else find_surround(self.source.image)
 
     @cached_property
     def _sample(self) -> ScoreSample:
+        """The class scores at a sample of pixels, which every prediction fills in for `check`."""
         return ScoreSample(self.source.image, len(self.model.classes))
 
     def result_type(self, output: Output) -> tuple[int, np.dtype]:
-        """The number of channels of an output, and its type."""
+        """Return the number of channels and the data type of one kind of output."""
         channels = len(self.model.classes) if output == "probabilities" else 1
-        return channels, self.model.label_dtype if output == "labels" else np.dtype(np.float32)
+        dtype = self.model.label_dtype if output == "labels" else np.dtype(np.float32)
+        return channels, dtype
 
     def result_shape(self, output: Output) -> tuple[int, ...]:
-        """The shape of an output for the whole image, along the axes of `wrap`."""
+        """Return an output's shape for the whole image. Probabilities have the classes first."""
         classes = (len(self.model.classes),) if output == "probabilities" else ()
         return classes + self.source.image.label_shape
 
     def wrap(self, output: Output, data: Any) -> Image:
-        """An array for an output, with the image's geometry. Probabilities have C first."""
+        """Make an `Image` of an output's array, with the input image's axes and pixel size.
+
+        Probabilities have the class axis first, as C.
+        """
         image = self.source.image
         if output == "probabilities":
             axes = "C" + image.label_axes
@@ -121,43 +137,47 @@ class Predictor:
         return replace(image.like(data), no_data=marked)
 
     def regions(self, shape: Triple | None = None) -> list[Region]:
-        """Regions that cover the image: cells of `shape`, or of a size that bounds the memory."""
+        """Cut the image into regions of the ZYX `shape`, by default one that bounds the memory."""
         image = self.source.image
         boxes = split(whole(image.volume), shape or self.region_shape)
         return [Region(time, box) for time in range(image.size("T")) for box in boxes]
 
     @property
     def region_shape(self) -> Triple:
-        """A ZYX shape that is large enough for the halo to cost little."""
+        """The default ZYX shape of a region: so large that the filters' margins cost little."""
         _, height, width = self.source.image.volume
         if self.model.is_deep:
-            fitting = (own for own in _DEEP_REGIONS if self._bytes_read(own) <= _DEEP_REGION_BYTES)
+            fitting = (one for one in _DEEP_REGIONS if self._bytes_read(one) <= _DEEP_REGION_BYTES)
             return next(fitting, _DEEP_REGIONS[-1])
         side = math.isqrt(_REGION_PIXELS)
-        return max(1, _REGION_PIXELS // (min(height, side) * min(width, side))), side, side
+        planes = max(1, _REGION_PIXELS // (min(height, side) * min(width, side)))
+        return planes, side, side
 
     def reads(self, region: Region) -> Region:
-        """The part of the image on which a region's result depends."""
-        volume, pixel = self.source.image.volume, self.source.pixel
+        """Return the larger region of the image that has to be read to predict `region`."""
+        volume = self.source.image.volume
+        pixel = self.source.pixel
+        probe = self.model.probe
+        threshold = self.model.threshold
         boxes = self._voted_boxes(region.box)
-        stages = zip(self.model.stages, boxes, strict=False)
+        stages = zip(self.model.stages, boxes, strict=False)  # the last box may be the probe's
         needed = [stage.plan(pixel).input_box(box, volume) for stage, box in stages]
-        if probe := self.model.probe:
+        if probe:
             needed.append(probe.viewing.input_box(boxes[-1], volume, pixel))
-        if threshold := self.model.threshold:
+        if threshold:
             plan = threshold.plan(self.source.channels, pixel, False)
             needed.append(plan.input_box(self._scored_box(region.box), volume))
         return Region(region.time, hull(*needed, region.box))
 
     def _scored_box(self, box: Box) -> Box:
-        """Return where the threshold and the blend have to score, for a result in a box."""
+        """Return the box in which class scores are needed, to give the result in `box`."""
         if self.model.threshold is None:
             return box
         margin = joining_margin(self.model.threshold, self.source.pixel)
         return grown(box, margin, self.source.image.volume)
 
     def _voted_boxes(self, box: Box) -> list[Box]:
-        """Return where on its grid each voter has to vote, for a result in a box."""
+        """Return, for each classifier, the box of its grid that the result in `box` needs."""
         if not self.model.stages:
             return []
         return stage_boxes(self._blending(), self._scored_box(box), self.source.image.volume)
@@ -165,35 +185,33 @@ class Predictor:
     def run(
         self, region: Region, outputs: Sequence[Output] = ("labels",), progress: Progress = silent
     ) -> list[np.ndarray]:
-        """The outputs for one region, each as a CZYX array."""
+        """Predict one region, and return each of the `outputs` as a CZYX array."""
         types = [self.result_type(output) for output in outputs]
         results = [np.empty((count, *extent(region.box)), dtype) for count, dtype in types]
-        for box, parts in self._finished([region], outputs, progress):
+        for tile, parts in self._finished([region], outputs, progress):
             for result, part in zip(results, parts, strict=True):
-                result[(slice(None), *within(box.box, region.box))] = part
+                result[:, *within(tile.box, region.box)] = part
         return results
 
     def compute(self, output: Output = "labels", progress: Progress = silent) -> np.ndarray:
-        """One output for the whole image, in the image's own axis order."""
+        """Predict the whole image, and return one output as an array in the image's axis order."""
         return self.compute_all([output], progress)[output].data
 
     def compute_all(
         self, outputs: Sequence[Output], progress: Progress = silent
     ) -> dict[Output, Image]:
-        """Several outputs from one pass over the whole image."""
-        results = {
-            output: self.wrap(
-                output, np.empty(self.result_shape(output), self.result_type(output)[1])
-            )
-            for output in outputs
-        }
+        """Predict the whole image once, and return each of the `outputs` as an `Image`."""
+        results = {}
+        for output in outputs:
+            _, dtype = self.result_type(output)
+            results[output] = self.wrap(output, np.empty(self.result_shape(output), dtype))
         for tile, parts in self._finished(self.regions(), outputs, progress):
             for result, part in zip(results.values(), parts, strict=True):
                 result.data[result.index(*tile)] = from_czyx(part, result.axes)
         return results
 
     def _bytes_read(self, shape: tuple[int, ...]) -> int:
-        """What a region of this shape reads in the middle of the image."""
+        """Count the bytes that are read for a region of this shape in the middle of the image."""
         image = self.source.image
         sides = zip(image.volume, shape, strict=True)
         box = tuple(Span(max(size - n, 0) // 2, min((size + n) // 2, size)) for size, n in sides)
@@ -203,13 +221,16 @@ class Predictor:
     def _finished(
         self, regions: list[Region], outputs: Sequence[Output], progress: Progress
     ) -> Iterator[_Finished]:
-        total, done = sum(math.prod(extent(region.box)) for region in regions), 0
+        """Predict some regions on all threads, and yield each finished tile with its outputs."""
+        total = sum(math.prod(extent(region.box)) for region in regions)
+        done = 0
         is_large = len(regions) > 1 and self._bytes_read(extent(regions[0].box)) > _READ_AHEAD_BYTES
-        for together in ([region] for region in regions) if is_large else [regions]:
-            threads = -(-usable_threads() // len(together))
-            jobs = (job for one in together for job in self._jobs(one, outputs, threads))
+        groups = [[region] for region in regions] if is_large else [regions]
+        for group in groups:
+            threads = math.ceil(usable_threads() / len(group))
+            jobs = (job for region in group for job in self._jobs(region, outputs, threads))
             for result in thread_map(call, jobs, _JOBS_AHEAD):
-                if isinstance(result, tuple):
+                if isinstance(result, tuple):  # the job was a tile, and not a piece
                     done += math.prod(extent(result[0].box))
                     yield result
                 progress(done / total, "Segmenting")
@@ -217,9 +238,10 @@ class Predictor:
     def _jobs(
         self, region: Region, outputs: Sequence[Output], threads: int
     ) -> Iterator[Callable[[], Any]]:
-        """Read a region, and list the work on it."""
+        """Read a region, and list the functions that threads have to call to predict it."""
         loaded = self.source.read(self.reads(region))
-        pieces, side = [], 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
+        side = 2 * TILE if len(self.model.classes) <= _FEW_CLASSES else TILE
+        pieces = []
         for stage, box in zip(self.model.stages, self._voted_boxes(region.box), strict=False):
             vote = partial(self._votes, stage, stage.plan(self.source.pixel), loaded, region.time)
             if stage.encoding.is_deep:
@@ -242,17 +264,21 @@ class Predictor:
         return even_parts(box, TILE, threads)
 
     def _blending(self) -> Plan:
+        """Return the plan that blurs the classifiers' votes and sums them to class scores."""
         pixel = self.source.pixel
         return self.model.blend.plan(pixel, self.model.levels(pixel))
 
     def _votes(
         self, stage: Stage, plan: Plan, loaded: LoadedRegion, time: int, box: Box
     ) -> np.ndarray:
+        """Compute one stage's (classes, Z, Y, X) votes in a box, from cached features if any."""
         if self.cache is None:
             return stage.votes(stage.encoding.bins(plan, loaded, box))
         key = stage.encoding, plan, time, box
-        if (bins := self.cache.get(key)) is None:
-            self.cache[key] = bins = stage.encoding.bins(plan, loaded, box, is_kept=True)
+        bins = self.cache.get(key)
+        if bins is None:
+            bins = stage.encoding.bins(plan, loaded, box, is_kept=True)
+            self.cache[key] = bins
         return stage.votes(bins)
 
     def _tile(
@@ -263,8 +289,10 @@ class Predictor:
         sample: ScoreSample,
         pieces: list[list[Piece]],
     ) -> _Finished:
+        """Compute one tile's class scores from the votes around it, and from those its outputs."""
         box = self._scored_box(tile.box)
-        if (threshold := self.model.threshold) is None:
+        threshold = self.model.threshold
+        if threshold is None:
             scores = self._blended(loaded, tile.box, pieces)
         else:
             scores = self._thresholded(threshold, loaded, box)
@@ -282,8 +310,9 @@ class Predictor:
         return tile, [self._output(output, scores, gaps) for output in outputs]
 
     def _blended(self, loaded: LoadedRegion, box: Box, pieces: list[list[Piece]]) -> np.ndarray:
-        """Compute the blend's scores for a result in a box. This thread's next call reuses them."""
-        if probe := self.model.probe:
+        """Sum the classifiers' blurred votes to scores. This thread's next call overwrites them."""
+        probe = self.model.probe
+        if probe:
             voted = self._voted_boxes(box)[-1]
             votes = probe.votes(loaded, voted, self.source.pixel, self.cache is not None)
             pieces = [*pieces, [Piece(voted, votes)]]
@@ -293,23 +322,30 @@ class Predictor:
         return self._blending().values(maps, scored, scores)
 
     def _thresholded(self, threshold: Threshold, loaded: LoadedRegion, box: Box) -> np.ndarray:
-        """Compute the threshold's scores in a box. This thread's next call reuses them."""
+        """Compute the threshold's scores in a box. This thread's next call overwrites them."""
         plan = partial(threshold.plan, self.source.channels, self.source.pixel)
         scene = Scene.of(loaded, plan(False).input_box(box, loaded.volume), self.surround)
         scores = _threshold_scores.take((len(self.model.classes), *extent(box)))
         return plan(scene.has_gaps).values(scene, box, scores)
 
     def _output(self, output: Output, scores: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
+        """Turn class scores into one CZYX output, and mark the pixels without data (`gaps`)."""
         if output == "labels":
             result = winners(scores, self.model.classes.astype(self.model.label_dtype))[None]
-        else:
+        elif output == "probabilities":
             result = self.model.blend.probabilities(scores)
-        if output == "uncertainty":
-            best, second = np.zeros_like(result[0]), np.zeros_like(result[0])
-            for share in result:
-                second = np.maximum(second, np.minimum(best, share))
-                best = np.maximum(best, share)
-            result = (1 - best + second)[None]
+        else:
+            result = _uncertainty(self.model.blend.probabilities(scores))[None]
         if gaps is not None:
             result[:, gaps] = self.model.no_data if output == "labels" else 0
         return result
+
+
+def _uncertainty(probabilities: np.ndarray) -> np.ndarray:
+    """Return 1 minus the lead of each pixel's most probable class over the second."""
+    best = np.zeros_like(probabilities[0])
+    second = np.zeros_like(probabilities[0])
+    for probability in probabilities:
+        second = np.maximum(second, np.minimum(best, probability))
+        best = np.maximum(best, probability)
+    return 1 - best + second

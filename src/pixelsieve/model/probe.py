@@ -1,4 +1,7 @@
-"""The probe: a linear classifier on pretrained features, which votes beside the stages."""
+"""The probe: a linear classifier on pretrained features, which votes beside the stages.
+
+A pixel's *embedding* is the vector of its pretrained features.
+"""
 
 from dataclasses import dataclass
 
@@ -8,13 +11,13 @@ from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.inputs import LoadedRegion
 from pixelsieve.image.boxes import Box, Span, extent, overlap, within
 from pixelsieve.model.blend import softmax
-from pixelsieve.model.embeddings import NETWORK_LOCK, Sight
+from pixelsieve.model.embeddings import NETWORK_LOCK, NetworkInput
 from pixelsieve.model.tile_cache import ArrayCache
 from pixelsieve.pretrained.windows import Viewing
 
-_STRIDE = 4  # that of the finest layer
+_STRIDE = 4  # the networks' finest layer has a value for every fourth pixel
 _SHARPNESS = 4.0  # from least squares on 0 and 1 to log odds
-_BLANK = 0.05  # a deviation in standardised values, where the painted image has about 1
+_BLANK = 0.05  # a window with a smaller deviation is empty; the painted image has about 1
 
 _VOTES = ArrayCache(32 << 20)
 """Recent windows' votes, as several tiles share a window."""
@@ -22,7 +25,9 @@ _VOTES = ArrayCache(32 << 20)
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """Scores each class as ``(embedding - centres) / spreads @ weights + bias``.
+    """A linear classifier on the features of pretrained networks.
+
+    It scores each class as ``(embedding - centres) / spreads @ weights + bias``.
 
     Parameters
     ----------
@@ -42,51 +47,55 @@ class Probe:
 
     @property
     def on_embedding(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and the bias that apply to an embedding as it is."""
+        """The weights and the bias for raw pretrained features, with the scaling folded in."""
         weights = self.weights / self.spreads[:, None]
         return weights, self.bias - np.einsum("v,vc->c", self.centres, weights)
 
     def votes(self, loaded: LoadedRegion, box: Box, pixel: PixelSize, keep: bool) -> np.ndarray:
-        """The (classes, Z, Y, X) votes in a box. With `keep`, embeddings are cached."""
+        """Compute the (classes, Z, Y, X) votes in a box. `keep` caches the networks' outputs."""
         votes = np.empty((len(self.bias), *extent(box)), np.float32)
         for window in self.viewing.windows(box, loaded.volume, pixel):
-            coarse = self._window_votes(Sight.of(self.viewing, loaded, window, pixel), keep)
+            coarse = self._window_votes(NetworkInput.of(self.viewing, loaded, window, pixel), keep)
             part = overlap(box, window.core)
             for axis in (2, 1):
                 coarse = _stretched(coarse, axis, window.box[axis], part[axis])
-            votes[(slice(None), *within(part, box))] = coarse[:, None]
+            votes[:, *within(part, box)] = coarse[:, None]
         return votes
 
-    def _window_votes(self, sight: Sight, keep: bool) -> np.ndarray:
+    def _window_votes(self, seen: NetworkInput, keep: bool) -> np.ndarray:
+        """Return one window's (classes, rows, columns) votes, on the networks' coarse grid."""
         with NETWORK_LOCK:
-            if (votes := _VOTES.get((self, sight.key))) is None:
+            votes = _VOTES.get((self, seen.key))
+            if votes is None:
                 weights, bias = self.on_embedding
-                rows, columns = (max(2, round(side / _STRIDE)) for side in sight.size)
-                scores = np.zeros((len(bias), rows, columns), np.float32)
-                if not _is_blank(sight.channels):
-                    scores = sight.embedding(keep).projected(weights, (rows, columns))
+                rows, columns = (max(2, round(side / _STRIDE)) for side in seen.size)
+                if _is_blank(seen.channels):
+                    scores = np.zeros((len(bias), rows, columns), np.float32)
+                else:
+                    scores = seen.embedding(keep).projected(weights, (rows, columns))
                     scores = scores + bias[:, None, None]
-                _VOTES[self, sight.key] = votes = as_votes(scores)
+                votes = as_votes(scores)
+                _VOTES[self, seen.key] = votes
         return votes
 
 
 def _is_blank(channels: np.ndarray) -> bool:
-    """Tell whether a window shows nothing. The networks would then tell only a pixel's place."""
+    """Tell whether a window is flat. The networks' features would then show only position."""
     return bool(channels.std(axis=(1, 2)).max() < _BLANK)
 
 
 def forget_votes() -> None:
-    """Free the cache."""
+    """Empty the cache of the votes that probes gave on recent windows."""
     _VOTES.clear()
 
 
 def as_votes(scores: np.ndarray) -> np.ndarray:
-    """From a probe's (classes, ...) scores to shares of 1."""
+    """Convert a probe's (classes, ...) scores to votes, which sum to 1 at each pixel."""
     return softmax(_SHARPNESS * scores)
 
 
 def _stretched(values: np.ndarray, axis: int, span: Span, part: Span) -> np.ndarray:
-    """Interpolate an axis that covers `span`, at the pixels of `part`."""
+    """Enlarge one axis of coarse values that cover `span`, linearly, to the pixels of `part`."""
     count = values.shape[axis]
     places = (np.arange(*part) - span.start + 0.5) * count / (span.stop - span.start) - 0.5
     first = np.floor(places).astype(int).clip(0, count - 2)

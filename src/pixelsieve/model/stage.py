@@ -19,7 +19,7 @@ _bins = Workspace()
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """The selected features and their binning: the way from an image to a classifier's input."""
+    """Some features, and how their values are binned to the bytes that a classifier reads."""
 
     features: tuple[Feature, ...]
     quantiser: Quantiser
@@ -27,7 +27,7 @@ class Encoding:
 
     @property
     def extras(self) -> list[str]:
-        """The names of the extra images that it reads."""
+        """The names of the extra images that the features read."""
         return [feature.key for feature in self.features if isinstance(feature, Extra)]
 
     @property
@@ -36,16 +36,16 @@ class Encoding:
         return any(feature.depth for feature in self.features)
 
     def subset(self, columns: np.ndarray) -> "Encoding":
-        """The encoding of some of the features."""
+        """Return the encoding of the features at these indices."""
         features = tuple(self.features[column] for column in columns)
         return Encoding(features, self.quantiser.subset(columns), self.channels)
 
     def plan(self, pixel: PixelSize, level: Triple = FULL) -> Plan:
-        """How the features are computed on such pixels, for the grid `level`."""
+        """Return the plan that computes the features for this pixel size, on the grid `level`."""
         return plan_for(self.features, self.channels, pixel, level)
 
     def bins(self, plan: Plan, loaded: LoadedRegion, box: Box, is_kept: bool = False) -> np.ndarray:
-        """The features' uint8 (features, Z, Y, X) bins in a box of the plan's grid.
+        """Compute the features in a box of the plan's grid, as uint8 (features, Z, Y, X) bins.
 
         Unless the result `is_kept`, this thread's next call overwrites it.
         """
@@ -74,15 +74,20 @@ class Stage:
     pitch: float = 0.0
 
     def level(self, pixel: PixelSize) -> Triple:
-        """How often the image's grid is halved along Z, Y and X to give the voting pixels."""
-        y, x = (sum(self.pitch >= stride * size for stride in (2, 4)) for size in pixel[1:])
-        return 0, y, x
+        """Return how often the image's grid is halved along Z, Y and X for this classifier."""
+
+        def halvings(size: float) -> int:
+            if self.pitch >= 4 * size:
+                return 2
+            return 1 if self.pitch >= 2 * size else 0
+
+        return 0, halvings(pixel[1]), halvings(pixel[2])
 
     def plan(self, pixel: PixelSize) -> Plan:
-        """How the features of the voting pixels are computed."""
+        """Return the plan that computes this classifier's features, at the pixels that it reads."""
         return self.encoding.plan(pixel, self.level(pixel))
 
     def votes(self, bins: np.ndarray) -> np.ndarray:
-        """The (classes, Z, Y, X) votes on (features, Z, Y, X) bins."""
+        """Classify (features, Z, Y, X) binned features, and return (classes, Z, Y, X) votes."""
         scores = self.classifier.scores(bins.reshape(len(bins), -1, bins.shape[-1]))
         return scores.reshape(len(scores), *bins.shape[1:])

@@ -9,7 +9,9 @@ import numpy as np
 
 
 class ArrayCache(MutableMapping[Any, np.ndarray]):
-    """Holds up to `limit` bytes, and drops what was used least recently. Threads may share it.
+    """A dictionary of arrays, up to `limit` bytes, that drops the least recently used one.
+
+    Threads may share it.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""How the work on a region is shared out among the threads.
+"""Shares out the work on a region among the threads.
 
 First each stage votes, in *pieces* that do not overlap. Then the votes are blended in *tiles*, each
 of which reads the pieces around it. So no pixel is voted on twice for the sake of the blur.
@@ -16,20 +16,27 @@ import numpy as np
 from pixelsieve.image.boxes import Box, extent, overlap, shares, within
 
 _LEAST_PIXELS = 20_000  # on its own grid; a smaller part is mostly halo and Python
-_DEEP_SIDE, _DEEP_PLANES = 256, (8, 32)  # the least and the most
+_ENOUGH_PARTS = 4  # for each thread; with so many, it matters little that one thread gets fewer
+
+# Parts for filters along Z: their side, their least and most planes, and their features' bytes.
+_DEEP_SIDE = 256
+_DEEP_PLANES = (8, 32)
 _DEEP_BINS = 32 << 20
 
 
 def even_parts(box: Box, side: int, threads: int) -> list[Box]:
     """Cut a box into equal parts of about `side` squared pixels, enough to keep threads busy."""
     depth, height, width = extent(box)
-    counts = _counts(box, (max(1, side * side // (height * width)), side, side))
-    return _for_threads(box, counts, 0 if depth > counts[0] else 1, threads)
+    planes = max(1, side * side // (height * width))
+    counts = _counts(box, (planes, side, side))
+    axis = 0 if depth > counts[0] else 1
+    return _for_threads(box, counts, axis, threads)
 
 
 def deep_parts(box: Box, features: int, threads: int) -> list[Box]:
-    """The same for filters along Z. The parts are as deep as the memory for their bins allows."""
-    (depth, height, width), (least, most) = extent(box), _DEEP_PLANES
+    """Cut a box into parts for 3D filters: as deep as the memory for so many `features` allows."""
+    depth, height, width = extent(box)
+    least, most = _DEEP_PLANES
     counts = _counts(box, (depth, _DEEP_SIDE, _DEEP_SIDE))
     planes = _DEEP_BINS * math.prod(counts) // (features * height * width)
     counts[0] = math.ceil(depth / min(max(planes, least), most))
@@ -37,37 +44,42 @@ def deep_parts(box: Box, features: int, threads: int) -> list[Box]:
 
 
 def _counts(box: Box, shape: tuple[int, ...]) -> list[int]:
+    """Count how many parts of about this ZYX shape fit along each axis of a box."""
     return [max(1, round(size / length)) for size, length in zip(extent(box), shape, strict=True)]
 
 
 def _for_threads(box: Box, counts: list[int], axis: int, threads: int) -> list[Box]:
-    """A box's parts, with more along one axis if that gives each thread equally many."""
+    """Cut a box into ZYX `counts` of parts, or more along `axis` so that threads share evenly."""
     sizes = extent(box)
-    while (parts := math.prod(counts)) % threads and parts < 4 * threads:
+    parts = math.prod(counts)
+    while parts % threads and parts < _ENOUGH_PARTS * threads:
         if counts[axis] == sizes[axis] or math.prod(sizes) < (parts + 1) * _LEAST_PIXELS:
             break
         counts[axis] += 1
+        parts = math.prod(counts)
     return shares(box, tuple(counts))
 
 
 class Piece:
-    """A stage's votes in a box of its grid. The first thread that asks for them computes them.
+    """One classifier's votes in a box. The first thread that asks for them computes them.
 
     `votes` is a function of the box, or the votes themselves.
     """
 
     def __init__(self, box: Box, votes: Callable[[Box], np.ndarray] | np.ndarray) -> None:
-        self.box, self._votes, self._lock = box, votes, threading.Lock()
+        self.box = box
+        self._votes = votes
+        self._lock = threading.Lock()
 
     def votes(self) -> np.ndarray:
-        """As (classes, Z, Y, X)."""
+        """Return the (classes, Z, Y, X) votes, after computing them if no thread has done so."""
         with self._lock:
             if not isinstance(self._votes, np.ndarray):
                 self._votes = self._votes(self.box)
             return self._votes
 
     def touches(self, box: Box) -> bool:
-        """Whether it has any pixel of a box."""
+        """Tell whether this piece's box overlaps another box."""
         return all(a < d and c < b for (a, b), (c, d) in zip(self.box, box, strict=True))
 
 
@@ -76,27 +88,28 @@ def in_order(
     tiles: Iterable[tuple[Callable[[list[list[Piece]]], Any], Sequence[Box]]],
     threads: int,
 ) -> Iterator[Callable[[], Any]]:
-    """The jobs for each stage's pieces, and for tiles that each need a box of each stage.
+    """Order the jobs of a region, so that each tile comes after the votes that it needs.
 
-    A tile is called with the pieces that touch its boxes. Those start earlier, one for each thread
-    at a time, and their votes are let go when their last tile is.
+    `pieces` holds each stage's pieces. Each of `tiles` is a function, with the box that it needs of
+    each stage. The function is called with the pieces that touch those boxes. Pieces start earlier,
+    one for each thread at a time, and their votes are freed when their last tile is done.
     """
     jobs: deque[Callable[[], Any]] = deque()
     waiting: deque[Callable[[], Any]] = deque()
     started = [0] * len(pieces)
     for finish, boxes in tiles:
         near = []
-        for stage, (own, box) in enumerate(zip(pieces, boxes, strict=False)):
-            places = [place for place, piece in enumerate(own) if piece.touches(box)]
+        for stage, (of_stage, box) in enumerate(zip(pieces, boxes, strict=False)):
+            places = [place for place, piece in enumerate(of_stage) if piece.touches(box)]
             stop = max(started[stage], (places[-1] // threads + 1) * threads)
-            jobs += [piece.votes for piece in own[started[stage] : stop]]
-            near.append([own[place] for place in places])
+            jobs += [piece.votes for piece in of_stage[started[stage] : stop]]
+            near.append([of_stage[place] for place in places])
             started[stage] = stop
         waiting.append(partial(finish, near))
         if len(waiting) > threads:
             jobs.append(waiting.popleft())
     jobs += waiting
-    return (jobs.popleft() for _ in range(len(jobs)))
+    return (jobs.popleft() for _ in range(len(jobs)))  # a job that was handed out is not kept
 
 
 def assemble(pieces: Iterable[Piece], box: Box, out: np.ndarray) -> None:

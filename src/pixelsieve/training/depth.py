@@ -1,4 +1,4 @@
-"""Whether a model may blur across the planes of a stack."""
+"""Decides whether a model may blur across the planes of a stack."""
 
 import math
 from collections.abc import Sequence
@@ -13,12 +13,12 @@ from pixelsieve.image.boxes import Region, extent, grown
 
 MOST_PLANES = 2  # the widest sigma along Z; a wider one gains little, and needs a deep halo
 _SITES = 4  # so many painted places are compared with their neighbouring planes
-_SURROUNDINGS = (1, 64, 64)
+_SURROUNDINGS = (1, 64, 64)  # with this ZYX margin
 _TOLERANCE = 3  # planes may differ as if they lay this many times as far apart as the spacing says
 
 
 def widest_z_sigma(data: TrainingSet, candidates: Sequence[Feature]) -> float:
-    """Return the widest blur along Z, in the unit of the features' scales.
+    """Return the sigma of the widest blur along Z that a model may use, in the features' unit.
 
     It is 0 if no 3D filter is offered. It is 0 too if neighbouring planes differ much more than the
     spacing implies, as do thick slices without a spacing, or unrelated pictures.
@@ -32,7 +32,10 @@ def widest_z_sigma(data: TrainingSet, candidates: Sequence[Feature]) -> float:
 
 
 def _variances(source: FeatureInput, site: Site) -> np.ndarray:
-    """Return the variance of the change to the next plane, and of a longer step in the plane."""
+    """Measure around some strokes how much values change along Z, and within the plane.
+
+    Both are variances of differences. The step in the plane is `_TOLERANCE` times as long.
+    """
     box = grown(site.region.box, _SURROUNDINGS, source.image.volume)
     loaded = source.read(Region(site.region.time, box))
     values = np.empty((source.channels, *extent(box)), np.float32)

@@ -11,11 +11,15 @@ from pixelsieve.training.evidence import Evidence
 NO_RIVAL = -1
 
 _SURE = 1.2  # a margin that takes about 9 in 10 votes
-_LEAST_DISPUTED, _LEAST_DISPUTED_SHARE = 12, 0.05  # rows of one stroke
+_CLEAR_LOSS = 1  # in log odds; paint whose class is so far behind is clearly not followed
+
+# A stroke is listed if so many of its rows are disputed, and also such a share of them.
+_LEAST_DISPUTED = 12
+_LEAST_DISPUTED_SHARE = 0.05
 
 
 def _is_contradicted(evidence: Evidence) -> np.ndarray:
-    """Which labelled pixels look so much like another class's paint that they may be mistakes.
+    """Mark the painted pixels that look so much like another class that they may be mistakes.
 
     Without its stroke, every stage is sure that such a pixel belongs to another class. Even with
     it, the narrow stage is outvoted around there. A correction shows something new, and wins.
@@ -27,13 +31,17 @@ def _is_contradicted(evidence: Evidence) -> np.ndarray:
     return is_doubted & is_outvoted & (evidence.folds != NEVER)
 
 
-def unfollowed(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
-    """For paint that is contradicted or clearly not followed, the class that the rest speaks for.
+def rival_classes(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
+    """Find the painted pixels that may be wrong, and the class that the other strokes suggest.
 
-    `scores` are the model's, as (classes, pixels). All other paint gets `NO_RIVAL`.
+    Those pixels contradict the other strokes, or the model clearly does not follow them. `scores`
+    are the model's, as (classes, pixels). The result has a class index for each such pixel, and
+    `NO_RIVAL` for all others.
     """
-    labels, rows = evidence.samples.labels, np.arange(scores.shape[1])
-    is_disputed = _is_contradicted(evidence) | (scores[labels, rows] < scores.max(axis=0) - 1)
+    labels = evidence.samples.labels
+    rows = np.arange(len(labels))
+    is_not_followed = scores[labels, rows] < scores.max(axis=0) - _CLEAR_LOSS
+    is_disputed = _is_contradicted(evidence) | is_not_followed
     rivals = evidence.held_out[:, ONE].sum(axis=0)
     rivals[labels, rows] = -np.inf
     return np.where(is_disputed & ~evidence.samples.in_area, rivals.argmax(axis=0), NO_RIVAL)
@@ -42,11 +50,11 @@ def unfollowed(evidence: Evidence, scores: np.ndarray) -> np.ndarray:
 def disputed_strokes(
     samples: Samples, rivals: np.ndarray, classes: np.ndarray
 ) -> tuple[DisputedStroke, ...]:
-    """List each stroke with enough disputed paint, worst first.
+    """List the strokes of which many pixels seem to belong to another class, worst first.
 
     `rivals` holds, for each row, the index of its rival class or `NO_RIVAL`.
     """
-    found = []
+    disputed = []
     is_disputed = rivals != NO_RIVAL
     for stroke in np.unique(samples.strokes[is_disputed]):
         in_stroke = samples.strokes == stroke
@@ -58,5 +66,5 @@ def disputed_strokes(
         time, z, y, x = samples.points[:, middle].tolist()
         painted, predicted = classes[[samples.labels[middle], rivals[middle]]].tolist()
         image = int(samples.images[middle])
-        found.append(DisputedStroke(image, (time, z, y, x), painted, predicted, len(rows)))
-    return tuple(sorted(found, key=lambda entry: -entry.pixels))
+        disputed.append(DisputedStroke(image, (time, z, y, x), painted, predicted, len(rows)))
+    return tuple(sorted(disputed, key=lambda entry: -entry.pixels))

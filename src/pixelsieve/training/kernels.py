@@ -1,4 +1,4 @@
-"""Getting the default model's kernels ready."""
+"""Compiles the numba kernels that the default model needs, before they are first used."""
 
 from pixelsieve._compiled.jit import Kernel
 from pixelsieve._compiled.precompile import precompile
@@ -15,19 +15,24 @@ from pixelsieve.selection import _committee_search
 
 
 def default_kernels() -> list[Kernel]:
-    """What the default model needs to fit and predict in 2D, about the slowest to compile first."""
-    modules = trees, fitting, kernels, gabor_kernel, program, _committee_search
-    found = (vars(module).values() for module in (*modules, weighted_sum, quantisation, blend))
-    own = [value for values in found for value in values if isinstance(value, Kernel)]
-    medians, pairs = (median_kernel(2, 2), median_kernel(1, 1)), Eigenvalues(2).call.kernel
-    return [vote_trees, *medians, *own, pairs, *NORMALISERS.values()]
+    """List the kernels that the default model uses in 2D, with the slowest to compile first."""
+    slow = trees, fitting, kernels, gabor_kernel, program, _committee_search
+    in_modules = [
+        value
+        for module in (*slow, weighted_sum, quantisation, blend)
+        for value in vars(module).values()
+        if isinstance(value, Kernel)
+    ]
+    medians = median_kernel(2, 2), median_kernel(1, 1)
+    eigenvalues = Eigenvalues(2).call.kernel
+    return [vote_trees, *medians, *in_modules, eigenvalues, *NORMALISERS.values()]
 
 
 def warm_up() -> None:
-    """Compile or load those kernels. It takes seconds after an install, and no time when repeated.
+    """Compile or load the default model's kernels, so that the first training starts at once.
 
-    Any thread may call it. With several cores the compiling is done by other processes, so that it
-    does not hold the GIL.
+    That takes seconds after an install, and no time when repeated. Any thread may call it. With
+    several cores the compiling is done by other processes, so that it does not hold the GIL.
     """
     precompile(default_kernels)
     for kernel in default_kernels():

@@ -10,12 +10,14 @@ from pixelsieve.dataset.samples import feature_values
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.errors import InputError
+from pixelsieve.exposure.painted import learn_reference
 from pixelsieve.features.base import Channel, Feature
 from pixelsieve.features.quantisation import Quantiser
 from pixelsieve.learners.methods import learn
 from pixelsieve.model.blend import Blend, for_classes
 from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.explanation import Explanation
+from pixelsieve.model.familiarity import usual_confidence
 from pixelsieve.model.model import Model
 from pixelsieve.model.stage import Encoding, Stage
 from pixelsieve.pretrained.weights import download
@@ -30,11 +32,10 @@ from pixelsieve.threshold.search import (
     with_new_paint,
 )
 from pixelsieve.threshold.windows import TrainingImages
-from pixelsieve.training.accuracy import estimate_accuracy
-from pixelsieve.training.calibrated_estimate import calibrated
+from pixelsieve.training.accuracy import calibrated, estimate_accuracy
 from pixelsieve.training.depth import widest_z_sigma
 from pixelsieve.training.descriptors import SIGMAS, describe
-from pixelsieve.training.disputes import disputed_strokes, unfollowed
+from pixelsieve.training.disputes import disputed_strokes, rival_classes
 from pixelsieve.training.evidence import Evidence, gather_evidence, some_rows
 from pixelsieve.training.importance import explain, paint_counted
 from pixelsieve.training.probe import updated
@@ -43,13 +44,13 @@ from pixelsieve.training.rule import choose_blend
 from pixelsieve.training.stages import narrow_forest, train_stages
 from pixelsieve.training.threshold_report import threshold_estimate, with_threshold
 
-_FOLDS = 4
+_FOLDS = 4  # of the cross-validation behind the estimate
 
 
 class TrainingResult(NamedTuple):
-    """A model, what is known about it, and the evidence from which its blend was chosen.
+    """A trained model, with its estimated accuracy and its explanation.
 
-    A threshold alone has no blend, and so no evidence.
+    `evidence` holds the classifiers' outputs around the strokes. It is None for a threshold alone.
     """
 
     model: Model
@@ -64,34 +65,49 @@ def train(
     """Learn the simplest model that does the job: a threshold, forests, or both."""
     z_sigma = 0.0 if recipe.is_as_published else widest_z_sigma(data, candidates)
     images = TrainingImages(data)
-    found = None
+    fitted = None
     if recipe.tries_threshold or recipe.learner == THRESHOLD:
         progress(0, "Trying a threshold")
-        found = _threshold_for(recipe, images, brightness_channels(candidates), z_sigma > 0)
-    if found is None:
+        fitted = _threshold_for(recipe, images, brightness_channels(candidates), z_sigma > 0)
+    if fitted is None:
         return _train_forests(data, candidates, z_sigma, recipe, progress)
-    rows = some_rows(data.samples, len(data.classes), by_plane=False)
-    samples = data.samples.subset(rows)
-    if found.threshold.decides_all:
+    samples = data.samples.subset(some_rows(data.samples, len(data.classes), by_plane=False))
+    if fitted.threshold.decides_all:
         folds = estimate_folds(samples, recipe.folds, _FOLDS)
         result = TrainingResult(
             Model(data.calibration, (), Blend.empty(len(data.classes)), data.classes),
-            threshold_estimate(found, images, samples, folds),
+            threshold_estimate(fitted, images, samples, folds),
             paint_counted(data.samples, len(candidates)),
-            None,
+            evidence=None,
         )
     else:
         result = _train_forests(data, candidates, z_sigma, recipe, progress)
-    model = replace(result.model, threshold=found.threshold)
-    explanation = with_threshold(result.explanation, model, found, images, samples)
+    model = replace(result.model, threshold=fitted.threshold)
+    explanation = with_threshold(result.explanation, model, fitted, images, samples)
     progress(1, "Estimating the accuracy")
     return result._replace(model=model, explanation=explanation)
+
+
+def with_reference(result: TrainingResult, data: TrainingSet) -> Model:
+    """Return the trained model with a description of the painted planes' appearance.
+
+    Later images are compared with that description, to undo another exposure and to mark images
+    for review. It covers only the channels that the model reads, so it is made after training.
+    """
+    model = result.model
+    channels = model.encoding_channels
+    reference = learn_reference(data.sources, data.samples, channels, data.calibration.pixel)
+    if reference is None:
+        return model
+    if result.evidence is not None:
+        reference = replace(reference, confidence=usual_confidence(model, result.evidence.around))
+    return replace(model, calibration=replace(model.calibration, reference=reference))
 
 
 def _threshold_for(
     recipe: Recipe, images: TrainingImages, channels: tuple[Channel, ...], is_deep: bool
 ) -> FittedThreshold | None:
-    """Find a threshold where it serves, or in any case if the recipe asks for one by name."""
+    """Find a threshold if one separates the classes well, or if the recipe's learner is one."""
     if recipe.learner != THRESHOLD:
         return find_threshold(images, channels, is_deep, recipe.weigh_classes) if channels else None
     if not channels:
@@ -109,7 +125,7 @@ def _train_forests(
     recipe: Recipe,
     progress: Progress,
 ) -> TrainingResult:
-    """Select and learn, and estimate the result by doing both again without each fold."""
+    """Select features and train the classifiers. Cross-validate both steps for the estimate."""
     overall = progress
     if recipe.pretrained:
         download(overall)
@@ -122,6 +138,7 @@ def _train_forests(
     final = train_stages(table, library, recipe, portion(progress, 0.3, 0.5))
     folds = estimate_folds(data.samples, recipe.folds, _FOLDS)
     fold_stages = _fold_stages(table, folds, library, recipe, portion(progress, 0.5, 0.8))
+
     sigmas = SIGMAS if recipe.smoothing is None else (*SIGMAS, recipe.smoothing)
     evidence = gather_evidence(
         data,
@@ -130,20 +147,19 @@ def _train_forests(
         fold_stages,
         sigmas,
         z_sigma,
-        recipe.pretrained,
-        portion(progress, 0.8, 1),
+        by_plane=recipe.pretrained,
+        progress=portion(progress, 0.8, 1),
     )
     descriptors = describe(evidence)
     blend = choose_blend(evidence, descriptors, recipe)
-    result, trial = (
-        Blended(Model(data.calibration, final.stages, blend, data.classes), evidence),
-        None,
-    )
+    result = Blended(Model(data.calibration, final.stages, blend, data.classes), evidence)
+    trial = None
     if recipe.pretrained:
         result, trial = try_pretrained(result, descriptors, data, recipe, portion(overall, 0.3, 1))
+
     model = result.model
     estimate = calibrated(_held_out_estimate(result, folds), result.evidence, descriptors, model)
-    rivals = unfollowed(evidence, model.blend.combined(result.evidence.painted))
+    rivals = rival_classes(evidence, model.blend.combined(result.evidence.painted))
     disputed = disputed_strokes(evidence.samples, rivals, data.classes)
     explanation = explain(model, final, table, library, recipe.seed)
     explanation = replace(explanation, disputed=disputed, pretrained=trial)
@@ -151,42 +167,32 @@ def _train_forests(
 
 
 def _held_out_estimate(result: Blended, folds: Folds) -> Estimate:
+    """Score the model on the painted pixels that the cross-validation held out."""
     model, evidence = result
-    scores = model.blend.combined(evidence.held_out), model.blend.combined(evidence.held_around)
+    scores = model.blend.combined(evidence.held_out)
+    around = model.blend.combined(evidence.held_around)
     folds = folds._replace(numbers=evidence.folds)
-    return estimate_accuracy(*scores, evidence.samples.labels, folds, model.classes)
+    return estimate_accuracy(scores, around, evidence.samples.labels, folds, model.classes)
 
 
 def retrain(data: TrainingSet, model: Model, recipe: Recipe) -> Model:
-    """Learn new strokes on a model's features, keeping the blend of each class that it has.
+    """Train a model's classifiers again on new strokes, without selecting features again.
 
-    Where each class has a subset of the features, it keeps that subset, and a new class gets
-    all features. A threshold alone is learnt again. Beside forests it is kept if the classes are.
+    Each class keeps its blend. Where each class has a subset of the features, it keeps that
+    subset, and a new class gets all features. A threshold alone is learnt again. A threshold
+    beside forests is kept, unless the classes have changed.
     """
     threshold = model.threshold
     if threshold is not None and not model.stages:
         images = TrainingImages(data)
-        found = threshold_alone(
+        fitted = threshold_alone(
             images, threshold.channels, threshold.is_deep, recipe.weigh_classes, threshold.sigma
         )
         blend = Blend.empty(len(data.classes))
-        return Model(model.calibration, (), blend, data.classes, threshold=found.threshold)
-    values = feature_values(
-        data.sources, data.samples, model.encoding.features, silent, data.caches
-    )
-    table = _table(values, model.encoding, data, recipe)
-    before, now = model.classes.tolist(), data.classes.tolist()
-    wide, *narrow = (np.array(model.columns(stage)) for stage in model.stages)
-    support = getattr(model.stages[0].classifier, "support", ())
-    own = for_classes(np.transpose(support), before, now, True).T if len(support) else None
-    classifiers = [
-        learn(table.columns(wide), recipe.learner, own, recipe.seed).classifier,
-        *(narrow_forest(table.columns(columns), recipe.seed) for columns in narrow),
-    ]
-    stages = tuple(
-        replace(stage, classifier=classifier)
-        for stage, classifier in zip(model.stages, classifiers, strict=True)
-    )
+        return Model(model.calibration, (), blend, data.classes, threshold=fitted.threshold)
+    before = model.classes.tolist()
+    now = data.classes.tolist()
+    stages = _retrained_stages(data, model, recipe)
     probe = updated(model.probe, before, data) if model.probe else None
     if threshold is not None:
         threshold = with_new_paint(threshold, TrainingImages(data)) if before == now else None
@@ -194,7 +200,29 @@ def retrain(data: TrainingSet, model: Model, recipe: Recipe) -> Model:
     return Model(model.calibration, stages, blend, data.classes, probe, threshold)
 
 
+def _retrained_stages(data: TrainingSet, model: Model, recipe: Recipe) -> tuple[Stage, ...]:
+    """Train a new classifier for each of a model's stages, on the features that it has."""
+    features = model.encoding.features
+    values = feature_values(data.sources, data.samples, features, silent, data.caches)
+    table = _table(values, model.encoding, data, recipe)
+    wide, *narrow = (np.array(model.columns(stage)) for stage in model.stages)
+    old_support = getattr(model.stages[0].classifier, "support", ())
+    support = None
+    if len(old_support):
+        before = model.classes.tolist()
+        support = for_classes(np.transpose(old_support), before, data.classes.tolist(), True).T
+    classifiers = [
+        learn(table.columns(wide), recipe.learner, support, recipe.seed).classifier,
+        *(narrow_forest(table.columns(columns), recipe.seed) for columns in narrow),
+    ]
+    return tuple(
+        replace(stage, classifier=classifier)
+        for stage, classifier in zip(model.stages, classifiers, strict=True)
+    )
+
+
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:
+    """Bin (features, rows) values into the training table, after adding exposure noise."""
     if not recipe.is_as_published:
         values = with_exposure_noise(values, encoding.features, data, recipe.seed)
     return Table(encoding.quantiser.table(values), data.samples, encoding.features)
@@ -203,13 +231,14 @@ def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Re
 def _fold_stages(
     table: Table, folds: Folds, library: Encoding, recipe: Recipe, progress: Progress
 ) -> dict[int, tuple[Stage, ...]]:
-    """For each fold, the stages that the other folds give."""
-    stages, trial = {}, replace(recipe, is_trial=True)
-    for (rest, held), report in shared_out(_named(progress), folds.pairs()):
+    """Select and train once without each fold. Return the classifiers by the fold's number."""
+
+    def as_estimating(fraction: float, step: str) -> None:
+        progress(fraction, "Estimating the accuracy")
+
+    trial = replace(recipe, is_trial=True)
+    stages = {}
+    for (rest, held), report in shared_out(as_estimating, folds.pairs()):
         trained = train_stages(table.rows(rest), library, trial, report)
         stages[int(folds.numbers[held[0]])] = trained.stages
     return stages
-
-
-def _named(progress: Progress) -> Progress:
-    return lambda fraction, step: progress(fraction, "Estimating the accuracy")

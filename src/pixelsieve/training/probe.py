@@ -1,4 +1,4 @@
-"""Training the probe on pretrained features.
+"""Trains the probe: a linear classifier on pretrained features.
 
 A few strokes cover a few dozen of DINOv2's patches, too few for a thousand weights. So the probe
 also learns from unpainted points around them, with the classes that it and the filters expect.
@@ -7,7 +7,7 @@ also learns from unpainted points around them, with the classes that it and the 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -25,17 +25,32 @@ from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.selection.folds import NEVER
 from pixelsieve.training.evidence import Evidence, located, some_rows
 
-_ROWS, _CLASS_ROWS, _UNPAINTED = 600, (16, 120), 2500
-_PENALTY = 0.05  # where each class's paint weighs 1
-_ROUNDS, _UNPAINTED_WEIGHT, _OWN_SAY = 2, 3.0, 3.5
-_FEW_POINTS = 30
-_COARSER, _FINER = (2.0, 4.0, 8.0), 0.5
+_ROWS = 600  # painted pixels in all
+_CLASS_ROWS = (16, 120)  # the least and the most of one class
+_PENALTY = 0.05  # of the ridge regression, where each class's paint weighs 1
+_LEAST_VARIANCE = 0.01  # keeps a layer's standardisation finite
+
+# Self-training: learning from unpainted points, with the classes that are expected there.
+_UNPAINTED = 2500
+_ROUNDS = 2
+_UNPAINTED_WEIGHT = 3.0  # of all those points, as a multiple of that of all paint
+_PROBE_TRUST = 3.5  # the weight of the probe's margins in that expectation; the filters' is 1
+_RARITY = 0.6  # a point's weight falls with this power of its class's size
+_FEW_POINTS = 30  # is added to that size
+
+# The scales that are tried beside 1: the size of the networks' pixels, in the image's.
+_COARSER = (2.0, 4.0, 8.0)
+_FINER = 0.5
 _CLEAR_GAIN = 0.05  # in held-out skill, for another scale to be chosen
 _LEAST_SIDE = 160  # of a plane, in the networks' pixels
 
 
 class _Trial(NamedTuple):
-    """The paint's rows at one scale, and the probes that they give without each fold."""
+    """A cross-validation of the probe at one scale of the image.
+
+    It holds the untrained probe, the painted pixels' embeddings, the probe that was trained without
+    each fold, and their held-out `skill` from 0 to 1.
+    """
 
     probe: Probe
     rows: np.ndarray
@@ -46,19 +61,26 @@ class _Trial(NamedTuple):
 def train_probe(
     data: TrainingSet, evidence: Evidence, filters: Blend, progress: Progress
 ) -> tuple[Probe, Evidence]:
-    """The probe at the best scale, and the evidence with it as one more voter."""
+    """Train a linear classifier on pretrained features, at the image scale that works best.
+
+    Return that probe, and `evidence` with the probe's outputs added after those of the stages.
+    """
     picks = _balanced(evidence.samples.labels)
-    samples, folds = evidence.samples.subset(picks), evidence.folds[picks]
-    mix, classes = _mix(data), len(data.classes)
+    samples = evidence.samples.subset(picks)
+    folds = evidence.folds[picks]
+    mix = _mix(data)
 
     def trial(scale: float, report: Progress) -> _Trial:
         viewing = Viewing.of(scale, mix, data.calibration)
         rows = _rows(viewing, data.sources, located(samples), report)
-        return _trial(_blank(viewing, rows, classes), rows, samples.labels, folds)
+        return _trial(_blank(viewing, rows, len(data.classes)), rows, samples.labels, folds)
 
     side = min(np.multiply(data.sources[0].image.volume, data.sources[0].pixel)[1:])
-    best = first = trial(1.0, portion(progress, 0, 0.4))
-    for scale in (own for own in _COARSER if side / own >= _LEAST_SIDE):
+    first = trial(1.0, portion(progress, 0, 0.4))
+    best = first
+    for scale in _COARSER:
+        if side / scale < _LEAST_SIDE:
+            break
         coarser = trial(scale, portion(progress, 0.4, 0.5))
         if coarser.skill < best.skill + _CLEAR_GAIN:
             break
@@ -81,12 +103,17 @@ def train_probe(
 
 
 def updated(probe: Probe, before: list[int], data: TrainingSet) -> Probe:
-    """A probe for the class ids `before`, corrected by what it gets wrong of the present paint."""
+    """Update a classifier on pretrained features for new strokes, by learning its errors there.
+
+    `before` holds the class ids that the probe was trained for.
+    """
     samples = data.samples.subset(some_rows(data.samples, len(data.classes), by_plane=True))
-    samples, now = samples.subset(_balanced(samples.labels)), data.classes.tolist()
-    weights, bias = (for_classes(own, before, now, 0) for own in (probe.weights, probe.bias))
-    rows = _rows(probe.viewing, data.sources, located(samples), silent)
+    samples = samples.subset(_balanced(samples.labels))
+    now = data.classes.tolist()
+    weights = for_classes(probe.weights, before, now, 0)
+    bias = for_classes(probe.bias, before, now, 0)
     probe = replace(probe, weights=weights, bias=bias)
+    rows = _rows(probe.viewing, data.sources, located(samples), silent)
     with _libraries().limit(limits=1, user_api="blas"):  # or its threads spin through the preview
         return _taught(probe, rows, np.eye(len(now))[samples.labels])
 
@@ -95,13 +122,15 @@ _libraries = cache(ThreadpoolController)
 
 
 def _balanced(labels: np.ndarray) -> np.ndarray:
-    """A few rows of each class."""
-    order, classes = np.argsort(scrambled(np.arange(len(labels)))), np.unique(labels)
+    """Return the sorted indices of a small sample of rows, with the same limit for each class."""
+    order = np.argsort(scrambled(np.arange(len(labels))))
+    classes = np.unique(labels)
     most = np.clip(_ROWS // len(classes), *_CLASS_ROWS)
     return np.sort(np.concatenate([order[labels[order] == label][:most] for label in classes]))
 
 
 def _mix(data: TrainingSet) -> np.ndarray:
+    """Find the (3, channels) weights that turn the image's channels into the networks' RGB."""
     channels = data.calibration.channels
     if channels <= 3:
         return colour_mix(np.empty((channels, 0)))
@@ -112,7 +141,7 @@ def _mix(data: TrainingSet) -> np.ndarray:
 def _rows(
     viewing: Viewing, sources: Sequence[FeatureInput], points: np.ndarray, progress: Progress
 ) -> np.ndarray:
-    """The (points, values) embeddings."""
+    """Compute the pretrained features at points that `located` gives, as (points, values)."""
     rows = np.empty((points.shape[1], sum(LAYER_WIDTHS)), np.float32)
     for embedding, columns, places in embeddings_at(viewing, sources, points, progress):
         rows[columns] = embedding.rows(places)
@@ -120,17 +149,17 @@ def _rows(
 
 
 def _blank(viewing: Viewing, rows: np.ndarray, classes: int) -> Probe:
-    """A probe that has learnt nothing, in which each layer has an equal part of the variance."""
+    """Make an untrained probe, which standardises these features so that all layers weigh alike."""
     layers = np.split(rows.var(axis=0), np.cumsum(LAYER_WIDTHS)[:-1])
-    spreads = np.sqrt([len(layers) * own.sum() + 0.01 for own in layers], dtype=np.float32)
-    weights, bias = np.zeros((rows.shape[1], classes), np.float32), np.zeros(classes, np.float32)
-    return Probe(
-        viewing, rows.mean(axis=0), spreads.repeat(LAYER_WIDTHS), weights, bias + 1 / classes
-    )
+    variances = [len(layers) * layer.sum() + _LEAST_VARIANCE for layer in layers]
+    spreads = np.sqrt(variances, dtype=np.float32).repeat(LAYER_WIDTHS)
+    weights = np.zeros((rows.shape[1], classes), np.float32)
+    bias = np.full(classes, 1 / classes, np.float32)
+    return Probe(viewing, rows.mean(axis=0), spreads, weights, bias)
 
 
 def _scores(probe: Probe, rows: np.ndarray) -> np.ndarray:
-    """As (classes, rows)."""
+    """Apply a probe to (rows, values) pretrained features, and return (classes, rows) scores."""
     weights, bias = probe.on_embedding
     return (rows @ weights + bias).T
 
@@ -138,26 +167,34 @@ def _scores(probe: Probe, rows: np.ndarray) -> np.ndarray:
 def _taught(
     probe: Probe, rows: np.ndarray, targets: np.ndarray, row_weights: np.ndarray | None = None
 ) -> Probe:
-    """Add the ridge regression of a probe's errors. By default each class's rows weigh 1."""
+    """Fit a ridge regression to a probe's errors, and return the probe with that fit added.
+
+    `rows` holds pretrained features, and `targets` the wanted (rows, classes) scores. By default
+    each class's rows weigh 1 together.
+    """
     if row_weights is None:
         row_weights = targets @ (1 / targets.sum(axis=0).clip(1))
     roots = np.sqrt(row_weights, dtype=np.float32)[:, None]
     table = np.pad((rows - probe.centres) / probe.spreads, ((0, 0), (0, 1)), constant_values=1)
-    table, errors = table * roots, (targets - _scores(probe, rows).T).astype(np.float32) * roots
-    is_wide = len(table) < table.shape[1]
+    table = table * roots
+    errors = (targets - _scores(probe, rows).T).astype(np.float32) * roots
+    is_wide = len(table) < table.shape[1]  # then the dual form is the smaller system
     gram = table @ table.T if is_wide else table.T @ table
     gram[np.diag_indices_from(gram)] += _PENALTY
-    change = (
-        table.T @ np.linalg.solve(gram, errors)
-        if is_wide
-        else np.linalg.solve(gram, table.T @ errors)
-    )
+    if is_wide:
+        change = table.T @ np.linalg.solve(gram, errors)
+    else:
+        change = np.linalg.solve(gram, table.T @ errors)
     return replace(probe, weights=probe.weights + change[:-1], bias=probe.bias + change[-1])
 
 
 def _trial(blank: Probe, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> _Trial:
-    """The skill is the held-out share of the votes for the right class, averaged over classes."""
-    targets, right = np.eye(len(blank.bias))[labels], np.zeros(len(labels))
+    """Cross-validate an untrained probe on the painted pixels' pretrained features.
+
+    Its skill is the held-out share of the votes for the right class, averaged over the classes.
+    """
+    targets = np.eye(len(blank.bias))[labels]
+    right = np.zeros(len(labels))
     probes = {}
     for fold in np.unique(folds[folds != NEVER]).tolist():
         held = folds == fold
@@ -170,16 +207,21 @@ def _trial(blank: Probe, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray
 def _self_trained(
     blank: Probe, rows: np.ndarray, labels: np.ndarray, unpainted: np.ndarray, expected: np.ndarray
 ) -> Probe:
-    """Learn the paint, and then `unpainted` rows too, given the filters' margins for those."""
+    """Train a probe on the painted `rows`, and then also on `unpainted` ones with guessed classes.
+
+    The guesses combine the probe's own outputs with the filters' margins, `expected`.
+    """
     classes = len(blank.bias)
-    targets, both = np.eye(classes)[labels], np.vstack([rows, unpainted])
+    targets = np.eye(classes)[labels]
+    all_rows = np.vstack([rows, unpainted])
     probe = _taught(blank, rows, targets)
     for _ in range(_ROUNDS):
-        guesses = softmax(expected + _OWN_SAY * margins(as_votes(_scores(probe, unpainted)))).T
-        weights = guesses @ (guesses.sum(axis=0) + _FEW_POINTS) ** -0.6  # rare classes count more
+        of_probe = margins(as_votes(_scores(probe, unpainted)))
+        guesses = softmax(expected + _PROBE_TRUST * of_probe).T
+        weights = guesses @ (guesses.sum(axis=0) + _FEW_POINTS) ** -_RARITY
         weights *= _UNPAINTED_WEIGHT * classes / weights.sum()
         weights = np.append(1 / np.bincount(labels)[labels], weights)
-        probe = _taught(blank, both, np.vstack([targets, guesses]), weights)
+        probe = _taught(blank, all_rows, np.vstack([targets, guesses]), weights)
     return probe
 
 
@@ -190,9 +232,13 @@ def _margins_at(
     which: np.ndarray,
     progress: Progress,
 ) -> np.ndarray:
-    """The (classes, points) margins at `located` points, each by the probe that `which` names."""
+    """Compute each class's lead over the next at some points, as (classes, points).
+
+    `points` are as `located` gives them. `which` holds the index of the probe to use at each.
+    """
     weights, biases = zip(*(probe.on_embedding for probe in probes), strict=True)
-    side_by_side, scores = np.hstack(weights), np.array(biases)[which]
+    side_by_side = np.hstack(weights)
+    scores = np.array(biases)[which]
     for embedding, columns, places in embeddings_at(probes[0].viewing, sources, points, progress):
         every = embedding.projected_rows(side_by_side, places)
         every = every.reshape(len(columns), len(probes), -1)
@@ -200,9 +246,9 @@ def _margins_at(
     return margins(as_votes(scores.T))
 
 
-def _with_voter(maps: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Add (classes, pixels) margins, which are never blurred, to those of the stages."""
-    return np.concatenate([maps, np.broadcast_to(own, (1, *maps.shape[1:]))])
+def _with_voter(maps: np.ndarray, of_probe: np.ndarray) -> np.ndarray:
+    """Append a probe's (classes, pixels) margins to the stages', the same for every sigma."""
+    return np.concatenate([maps, np.broadcast_to(of_probe, (1, *maps.shape[1:]))])
 
 
 def _joined(
@@ -212,21 +258,26 @@ def _joined(
     sources: Sequence[FeatureInput],
     progress: Progress,
 ) -> Evidence:
+    """Add the probe's outputs to `evidence`. A held-out point gets those of its fold's probe."""
     paint = located(evidence.samples)
-    parts = {
-        "painted": (paint, np.full(paint.shape[1], NEVER)),
-        "held_out": (paint, evidence.folds),
-        "around": (evidence.around_points, np.full(evidence.around.shape[-1], NEVER)),
-        "held_around": (evidence.held_points[:5], evidence.held_points[5]),
-    }
-    points, folds = (np.hstack(own) for own in zip(*parts.values(), strict=True))
-    which = np.zeros(len(folds), int)
+    points = [paint, paint, evidence.around_points, evidence.held_points[:5]]
+    folds = [
+        np.full(paint.shape[1], NEVER),
+        evidence.folds,
+        np.full(evidence.around.shape[-1], NEVER),
+        evidence.held_points[5],
+    ]
+    all_folds = np.hstack(folds)
+    which = np.zeros(len(all_folds), int)
     for number, fold in enumerate(fold_probes, 1):
-        which[folds == fold] = number
-    found = _margins_at([probe, *fold_probes.values()], sources, points, which, progress)
-    pieces = np.split(found, np.cumsum([len(own) for _, own in parts.values()])[:-1], axis=1)
-    maps: dict[str, Any] = {
-        name: _with_voter(getattr(evidence, name), own)
-        for name, own in zip(parts, pieces, strict=True)
-    }
-    return evidence._replace(**maps)
+        which[all_folds == fold] = number
+    probes = [probe, *fold_probes.values()]
+    at_all_points = _margins_at(probes, sources, np.hstack(points), which, progress)
+    ends = np.cumsum([len(part) for part in folds])[:-1]
+    painted, held_out, around, held_around = np.split(at_all_points, ends, axis=1)
+    return evidence._replace(
+        painted=_with_voter(evidence.painted, painted),
+        held_out=_with_voter(evidence.held_out, held_out),
+        around=_with_voter(evidence.around, around),
+        held_around=_with_voter(evidence.held_around, held_around),
+    )

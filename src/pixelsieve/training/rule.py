@@ -1,18 +1,19 @@
-"""The rule that gives a blend's weights: a small network, the same for every class.
+"""Chooses a blend: a learnt rule gives its weights, which are then fitted to the labels.
 
-Held-out strokes cannot choose the weights, as they seldom touch a border. So the rule was learnt
-once, from simulated work whose truth is known.
+The rule is a small neural network, the same for every class. Held-out strokes cannot choose the
+weights, as they seldom touch a border. So the rule was learnt once, from simulated work whose truth
+is known.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pixelsieve.model.blend import Blend
+from pixelsieve.model.estimate import confusion
 from pixelsieve.recipes import Recipe
 from pixelsieve.training import learnt
-from pixelsieve.training.agreement import agreeing
-from pixelsieve.training.dense_masks import tuned
 from pixelsieve.training.descriptors import RAW, SIGMAS, TWO, Descriptors
 from pixelsieve.training.evidence import Evidence
 
@@ -27,12 +28,30 @@ _LEAST_TRUST = 0.6
 and the class would then follow its bias and not the image."""
 
 # The weight of a probe on pretrained features, and how it grows with its lead on held-out paint.
-_PROBE_WEIGHT, _GROWTH_WITH_LEAD = 2.3, 0.6
+_PROBE_WEIGHT = 2.3
+_GROWTH_WITH_LEAD = 0.6
 _WIDE_BESIDE_PROBE = 0.3  # the probe takes over most of the wide stage's work
+
+_LEARNT_RANGE = 3  # in standard deviations; a descriptor beyond it is clipped
+_LEAST_WEIGHT = 0.05  # with a fixed smoothing: of a stage, and of a class's votes
+
+_KEPT = 0.91  # of each class's paint; to keep more of a trembling stroke would swell a thin class
+_MOST_STEPS = 60
+_BIAS_STEP = 0.05  # what one step adds to a class's bias
+_SHARP_STEP = 0.06  # and to its weight on one stage's unblurred margins
+_COST_OF_A_STEP = 1e-6  # of equally good blends, the least changed one wins
+
+_MASK_STEPS = (0.4, 0.4, 0.2, 0.2)  # on a full mask, the size of the changes in each round
+_LEAST_GAIN = 1e-3  # in mean IoU, for a change to be kept
+_MOST_CLASSES = 16  # with more, each has too few rows to tune its own bias on
 
 
 class BlendRule(NamedTuple):
-    """One hidden layer, from standardised descriptors to a weight for each term and a bias."""
+    """A neural network with one hidden layer, which predicts how to blend the classifiers.
+
+    Its input describes one class's task. Its output is that class's weight for each classifier and
+    blur, and its bias.
+    """
 
     centres: np.ndarray
     spreads: np.ndarray
@@ -42,51 +61,144 @@ class BlendRule(NamedTuple):
     output_bias: np.ndarray
 
     def inputs(self, descriptors: np.ndarray) -> np.ndarray:
-        """Standardise (classes, descriptors), within the range that was learnt."""
-        return ((descriptors - self.centres) / self.spreads).clip(-3, 3)
+        """Standardise a (classes, descriptors) array, and clip it to the range that was learnt."""
+        return ((descriptors - self.centres) / self.spreads).clip(-_LEARNT_RANGE, _LEARNT_RANGE)
 
     def outputs(self, descriptors: np.ndarray) -> np.ndarray:
-        """For each class, the weights of the `TERMS` and then the bias."""
+        """Predict a row for each class: a weight for each classifier and blur, then a bias."""
         hidden = np.tanh(self.inputs(descriptors) @ self.hidden_weights + self.hidden_bias)
         return hidden @ self.output_weights + self.output_bias
 
 
 def descriptor_table(descriptors: Descriptors) -> np.ndarray:
-    """A rule's (classes, descriptors) input."""
+    """Stack the numbers that describe each class into a (classes, descriptors) array."""
     return np.column_stack(list(descriptors.values()))
 
 
 def rule_outputs(descriptors: Descriptors) -> np.ndarray:
-    """`BlendRule.outputs` of the stored rule."""
+    """Predict each class's blend weights and bias, with the network that PixelSieve ships."""
     return BlendRule(**learnt.arrays("rule")).outputs(descriptor_table(descriptors)).round(3)
 
 
 def choose_blend(
     evidence: Evidence, descriptors: Descriptors, recipe: Recipe, probe_lead: float | None = None
 ) -> Blend:
-    """The rule's blend, within what the recipe allows, and made to agree with the paint.
+    """Choose the weights with which the classifiers' blurred outputs are summed for each class.
 
-    With a `probe_lead`, the last voter is a probe that is so far ahead of the filters.
+    The learnt rule gives them, within what the recipe allows. They are then fitted to the labels.
+    With a `probe_lead`, the last classifier reads pretrained features, and its margin on held-out
+    strokes exceeds that of the filters by so much.
     """
-    outputs, (voters, _, classes, _) = rule_outputs(descriptors), evidence.painted.shape
-    if not recipe.weigh_classes:
+    weights, bias = _rule_weights(descriptors, recipe.weigh_classes, probe_lead)
+    if len(evidence.painted) < len(weights):  # a lone stage counts as both
+        weights = np.concatenate([weights[:2].sum(axis=0, keepdims=True), weights[2:]])
+    if recipe.smoothing is not None:
+        return _with_one_sigma(weights, bias, recipe.smoothing, evidence.widest_z_sigma)
+    blend = Blend(SIGMAS, weights, bias, widest_z_sigma=evidence.widest_z_sigma)
+    if evidence.samples.is_dense:
+        return _fitted_to_mask(blend, evidence, recipe.weigh_classes)
+    return _fitted_to_strokes(blend, evidence, recipe.weigh_classes)
+
+
+def _rule_weights(
+    descriptors: Descriptors, weigh_classes: bool, probe_lead: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rule's (voters, sigmas, classes) weights, and each class's bias."""
+    outputs = rule_outputs(descriptors)
+    if not weigh_classes:
         outputs[:] = np.append(outputs[:, :-1].mean(axis=0), 0)
-    weights = np.zeros((2 if probe_lead is None else 3, len(SIGMAS), classes), np.float32)
-    weights[:2][TERMS], bias = outputs[:, :-1].T, outputs[:, -1].astype(np.float32)
+    voters = 2 if probe_lead is None else 3
+    weights = np.zeros((voters, len(SIGMAS), len(outputs)), np.float32)
+    weights[:2][TERMS] = outputs[:, :-1].T
     weights[:2, TWO] += np.maximum(_LEAST_TRUST - weights.sum(axis=(0, 1)), 0) / 2
     if probe_lead is not None:  # its votes are smooth, and a blur would need the windows around
         weights[0] *= _WIDE_BESIDE_PROBE
         weights[2, RAW] = round(_PROBE_WEIGHT * np.exp(_GROWTH_WITH_LEAD * probe_lead), 3)
-    if voters < len(weights):  # a lone stage counts as both
-        weights = np.concatenate([weights[:2].sum(axis=0, keepdims=True), weights[2:]])
-    if recipe.smoothing is None:
-        finish = tuned if evidence.samples.is_dense else agreeing
-        blend = Blend(SIGMAS, weights, bias, widest_z_sigma=evidence.widest_z_sigma)
-        return finish(blend, evidence, recipe.weigh_classes)
-    # After one wide blur, a bias would move every border. On the votes it sways only doubtful ones.
-    trust = weights.sum(axis=1).mean(axis=1).clip(0.05)
-    weights = np.tile((trust / trust.sum())[:, None, None], classes)
-    vote_weights = np.exp((bias - bias.max()) / 2).clip(0.05)
-    return Blend(
-        (recipe.smoothing,), weights, 0 * bias, vote_weights, widest_z_sigma=evidence.widest_z_sigma
-    )
+    return weights, outputs[:, -1].astype(np.float32)
+
+
+def _with_one_sigma(weights: np.ndarray, bias: np.ndarray, sigma: float, z_sigma: float) -> Blend:
+    """Reduce the rule's weights to a blend that blurs all votes with the user's one `sigma`.
+
+    After one wide blur, a bias would move every border. So it weighs the votes instead, where it
+    changes only doubtful pixels.
+    """
+    trust = weights.sum(axis=1).mean(axis=1).clip(_LEAST_WEIGHT)
+    weights = np.tile((trust / trust.sum())[:, None, None], len(bias))
+    vote_weights = np.exp((bias - bias.max()) / 2).clip(_LEAST_WEIGHT)
+    return Blend((sigma,), weights, 0 * bias, vote_weights, widest_z_sigma=z_sigma)
+
+
+def _fitted_to_strokes(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
+    """Change a blend's weights in small steps, until nearly all painted pixels keep their class.
+
+    A class that loses painted pixels gets more weight on one stage's unblurred margins, which
+    remember the strokes, and with `may_favour` a higher bias too. Without `may_favour`, all
+    classes change alike.
+    """
+    labels = evidence.samples.labels
+    totals = np.bincount(labels)
+
+    def shortfall(trial: Blend) -> np.ndarray:
+        hits = np.bincount(labels, trial.combined(evidence.painted).argmax(axis=0) == labels)
+        return np.maximum(_KEPT - hits / totals, 0)
+
+    best = blend
+    least_loss = np.inf
+    short = shortfall(blend)
+    for step in range(_MOST_STEPS):
+        loss = short @ short + _COST_OF_A_STEP * step
+        if loss < least_loss:
+            best = blend
+            least_loss = loss
+        if not short.any():
+            break
+        is_raised = short > 0 if may_favour else np.ones(len(short), bool)
+        bias_step = np.float32(_BIAS_STEP if may_favour else 0)
+        bias = blend.bias + np.where(is_raised, bias_step, np.float32(0))
+        trials = []
+        for stage in reversed(range(len(evidence.painted))):  # the narrow one wins a tie
+            weights = blend.weights.copy()
+            weights[stage, RAW, is_raised] += _SHARP_STEP
+            trial = replace(blend, weights=weights, bias=bias)
+            trials.append((shortfall(trial), trial))
+        short, blend = min(trials, key=lambda pair: pair[0] @ pair[0])
+    return best
+
+
+def _fitted_to_mask(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
+    """Tune a blend's sharpness, and with `may_favour` its biases, for the best held-out IoU.
+
+    Only a full mask allows that: its held-out blocks hold borders, and held-out strokes do not.
+    Classes count by the root of their shares, since rows near borders are overrepresented.
+    """
+    labels = evidence.samples.labels
+    count = len(blend.bias)
+    shares = 1 + np.bincount(blend.combined(evidence.around).argmax(axis=0), minlength=count)
+    row_weights = (np.sqrt(shares) / np.bincount(labels))[labels]
+
+    def mean_iou(candidate: Blend) -> float:
+        predicted = candidate.combined(evidence.held_out).argmax(axis=0)
+        table = confusion(labels, predicted, count, row_weights)
+        hits = table.diagonal()
+        return float(np.mean(hits / (table.sum(axis=0) + table.sum(axis=1) - hits)))
+
+    moves = []
+    for stage in range(len(blend.weights)):
+        sharper = np.zeros_like(blend.weights)
+        sharper[stage, RAW] = 1
+        moves.append((sharper, 0 * blend.bias))
+    if may_favour and count <= _MOST_CLASSES:
+        biases = np.eye(count, dtype=np.float32)
+        moves += [(0 * blend.weights, bias) for bias in (*biases, *-biases)]
+    best = mean_iou(blend)
+    for step in _MASK_STEPS:
+        for weights, bias in moves:
+            trial = replace(
+                blend, weights=blend.weights + step * weights, bias=blend.bias + step * bias
+            )
+            score = mean_iou(trial)
+            if score > best + _LEAST_GAIN:
+                blend = trial
+                best = score
+    return blend

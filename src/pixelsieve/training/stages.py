@@ -1,4 +1,4 @@
-"""Selecting features, and training the stages that vote on them."""
+"""Selects features, and trains the stages: the classifiers that vote on those features."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,7 +20,8 @@ from pixelsieve.recipes import SELECTIONS, Recipe
 from pixelsieve.selection.methods import Choice
 
 _WIDE_PITCH = 2.8  # every second pixel, also where pixels are a little larger than in training
-_MOST_NARROW, _MOST_GREY = 16, 11
+_MOST_NARROW = 16  # features of the narrow stage
+_MOST_NARROW_IF_GREY = 11
 _NARROW = (
     Intensity(),
     *(Gaussian(sigma) for sigma in (1, 2)),
@@ -29,13 +30,18 @@ _NARROW = (
     DifferenceOfGaussians(2, 8),
     DifferenceOfGaussians(1, 16),
 )
-"""Tones, edges, lines and contrast with the background, all of which keep a border sharp."""
+"""Brightness, edges, lines and contrast with the background: all keep a border sharp."""
 
-_NARROW_TREES, _NARROW_ROWS, _NARROW_SPLIT = 10, 3000, 1 / 16
+_NARROW_TREES = 10
+_NARROW_ROWS = 3000
+_NARROW_SPLIT = 1 / 16  # a node is split only if it holds this share of two classes' rows
 
 
 class TrainedStages(NamedTuple):
-    """The selection's choice, the stages, and the estimator of the first if it prints rules."""
+    """The result of feature selection (`choice`), and the classifiers that were then trained.
+
+    `rules` is the first classifier's estimator if that can print its rules, and else None.
+    """
 
     choice: Choice
     stages: tuple[Stage, ...]
@@ -45,7 +51,7 @@ class TrainedStages(NamedTuple):
 def train_stages(
     table: Table, library: Encoding, recipe: Recipe, progress: Progress
 ) -> TrainedStages:
-    """Train the wide stage on the selected features and, if the recipe has one, the narrow stage.
+    """Train one classifier on selected features and, by default, a second on small filters.
 
     Strokes inside objects are told apart by wide and narrow filters alike, but only narrow ones put
     the borders in their place. Selection cannot see that, so they get a forest of their own.
@@ -55,20 +61,23 @@ def train_stages(
         choice = Choice(np.argsort(table.costs)[:1])
     progress(0.8, "Training the classifier")
     narrow = _narrow_columns(table.features, choice.columns) if recipe.has_narrow_stage else []
-    if recipe.smoothing is not None:
-        pitches = recipe.smoothing / 2, recipe.smoothing / 2
-    else:
-        pitches = _WIDE_PITCH if narrow and not table.samples.is_dense else 0.0, 0.0
+    narrow_pitch = 0.0 if recipe.smoothing is None else recipe.smoothing / 2
+    wide_pitch = narrow_pitch
+    if recipe.smoothing is None and narrow and not table.samples.is_dense:
+        wide_pitch = _WIDE_PITCH
     wide = learn(table.columns(choice.columns), recipe.learner, choice.support, recipe.seed)
-    stages = [Stage(library.subset(choice.columns), wide.classifier, pitches[0])]
+    stages = [Stage(library.subset(choice.columns), wide.classifier, wide_pitch)]
     if narrow:
         forest = narrow_forest(table.columns(np.array(narrow)), recipe.seed)
-        stages.append(Stage(library.subset(np.array(narrow)), forest, pitches[1]))
+        stages.append(Stage(library.subset(np.array(narrow)), forest, narrow_pitch))
     return TrainedStages(choice, tuple(stages), wide.rules)
 
 
 def narrow_forest(table: Table, seed: int) -> Forest:
-    """A few shallow trees: every pixel passes them, and deep splits on narrow filters are noise."""
+    """Train the small forest that reads the narrow filters, and so places the borders.
+
+    Its trees are few, as every pixel passes them, and shallow, as deep splits would learn noise.
+    """
     table = with_stroke_noise(table.balanced(_NARROW_ROWS, seed), seed)
     least = round(_NARROW_SPLIT * len(table.labels) * 2 / table.n_classes)
     return grow_trees(table.bins, table.labels, table.n_classes, seed, _NARROW_TREES, least)
@@ -76,7 +85,7 @@ def narrow_forest(table: Table, seed: int) -> Forest:
 
 @lru_cache(maxsize=1)
 def _narrow_kinds(features: tuple[Feature, ...]) -> tuple[list[int], list[int], list[int]]:
-    """The columns of all narrow features, of the usual ones, and of the channels' tones."""
+    """List the indices of all small filters, of those in `_NARROW`, and of each channel's blur."""
     narrow = {
         column: feature
         for column, feature in enumerate(features)
@@ -84,14 +93,20 @@ def _narrow_kinds(features: tuple[Feature, ...]) -> tuple[list[int], list[int], 
         or (feature.reach <= NARROW_REACH and not isinstance(feature, Position))
     }
     usual = [column for column, feature in narrow.items() if feature in _NARROW]
-    tones = [c for c, feature in narrow.items() if feature == Gaussian(1, channel=feature.channel)]
-    return list(narrow), usual, tones
+    blurs = [c for c, feature in narrow.items() if feature == Gaussian(1, channel=feature.channel)]
+    return list(narrow), usual, blurs
 
 
 def _narrow_columns(features: tuple[Feature, ...], selected: np.ndarray) -> list[int]:
-    """The narrow ones among the selected features, the usual ones, and a few channels' tones."""
-    narrow, usual, tones = _narrow_kinds(features)
-    chosen = [column for column in selected.tolist() if column in narrow]
-    room = _MOST_NARROW - len(usual)
-    columns = [*usual, *(tones if len(tones) <= room + 1 else ()), *chosen]
-    return list(dict.fromkeys(columns or narrow))[: _MOST_NARROW if len(tones) > 1 else _MOST_GREY]
+    """Choose the small filters for the classifier that places borders, and return their indices.
+
+    The usual ones come first, then each channel's slight blur if there is room for all of those,
+    and then the small filters among the `selected`.
+    """
+    narrow, usual, blurs = _narrow_kinds(features)
+    columns = list(usual)
+    if len(blurs) <= _MOST_NARROW - len(usual) + 1:  # one of the blurs is a usual filter
+        columns += blurs
+    columns += [column for column in selected.tolist() if column in narrow]
+    most = _MOST_NARROW if len(blurs) > 1 else _MOST_NARROW_IF_GREY
+    return list(dict.fromkeys(columns or narrow))[:most]

@@ -1,4 +1,4 @@
-"""The checks that a loaded model passes before any kernel sees it."""
+"""Checks a loaded model, so that a damaged file never reaches a compiled kernel."""
 
 import numpy as np
 
@@ -15,14 +15,14 @@ from pixelsieve.pretrained.windows import LAYER_WIDTHS
 from pixelsieve.threshold.shading import MAX_LEVELS
 from pixelsieve.threshold.threshold import Threshold
 
-_PIXEL_SHAPES = (1e-3, 1e6)
+_PIXEL_SIZES = (1e-3, 1e6)  # the least and the greatest, in the unit of the features' scales
 _WIDEST_EDGE = 8.0  # more than training gives
 _LARGEST = 1e7  # beyond any standardised value
 
 
 def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> None:
     """Raise ValueError unless the parts of a model fit together."""
-    classes, columns = len(model.classes), len(model.encoding.features)
+    classes = len(model.classes)
     _require((np.diff(model.classes) > 0).all(), "class ids")
     for stage in model.stages:
         _require(stage.classifier.n_classes == classes, "classifier's classes")
@@ -32,37 +32,43 @@ def check_model(model: Model, estimate: Estimate, explanation: Explanation) -> N
     _require(model.blend.widest_z_sigma <= MAX_RESCALING * model.calibration.pixel[0], "blurs")
     _require(model.stages or not model.probe, "stages")
     _require(model.stages or (model.threshold and model.threshold.decides_all), "stages")
-    for histogram in explanation.histograms:
-        _check_histogram(histogram, model.classes)
     if model.probe:
         _check_probe(model.probe, model.calibration.channels, classes)
-    _require(estimate.classes == tuple(model.classes.tolist()), "estimate's classes")
-    _require(np.shape(estimate.confusion) == (classes, classes), "confusion matrix's sides")
-    shares = [*(estimate.interval or ()), estimate.calibrated or 0]
-    named = {label for one in explanation.disputed for label in (one.painted, one.predicted)}
-    _require(named <= set(estimate.classes), "disputed strokes")
-    _require(all(0 <= share <= 1 for share in shares), "accuracies")
+    _check_estimate(estimate, model.classes)
+    _check_explanation(explanation, model.classes, len(model.encoding.features))
+
+
+def _check_estimate(estimate: Estimate, classes: np.ndarray) -> None:
+    _require(estimate.classes == tuple(classes.tolist()), "estimate's classes")
+    _require(np.shape(estimate.confusion) == (len(classes),) * 2, "confusion matrix's sides")
     _require(all(0 <= n < 2**40 for row in estimate.confusion for n in row), "confusion counts")
-    grids, counts = (
-        (explanation.relevance, explanation.support),
-        (explanation.rows, explanation.strokes),
-    )
-    _require(all(np.shape(grid) == (classes, columns) for grid in grids), "relevance scores")
-    _require(all(len(row) == classes for row in counts), "stroke counts")
+    accuracies = [*(estimate.interval or ()), estimate.calibrated or 0]
+    _require(all(0 <= accuracy <= 1 for accuracy in accuracies), "accuracies")
 
 
-def _check_calibration(known: Calibration) -> None:
-    Image(np.empty((1,) * len(known.axes[:6])), known.axes, known.spacing, known.units, "the model")
-    _require(np.dtype(known.dtype).kind in "buif", "types")
-    levels = [*known.levels, *known.extra_levels.values()]
-    _require(1 <= known.channels <= MAX_CHANNELS, "channels")
+def _check_explanation(explanation: Explanation, classes: np.ndarray, features: int) -> None:
+    for histogram in explanation.histograms:
+        _check_histogram(histogram, classes)
+    named = {label for one in explanation.disputed for label in (one.painted, one.predicted)}
+    _require(named <= set(classes.tolist()), "disputed strokes")
+    for table in (explanation.relevance, explanation.support):
+        _require(np.shape(table) == (len(classes), features), "relevance scores")
+    _require(len(explanation.rows) == len(explanation.strokes) == len(classes), "stroke counts")
+
+
+def _check_calibration(calibration: Calibration) -> None:
+    # `Image` refuses wrong axes, spacings and units. The array never has more than six axes.
+    one_pixel = np.empty((1,) * len(calibration.axes[:6]))
+    Image(one_pixel, calibration.axes, calibration.spacing, calibration.units, "the model")
+    _require(np.dtype(calibration.dtype).kind in "buif", "types")
+    levels = [*calibration.levels, *calibration.extra_levels.values()]
+    _require(1 <= calibration.channels <= MAX_CHANNELS, "channels")
     _require(all(level.scale > 0 for level in levels), "intensity scales")
-    _require(
-        all(_PIXEL_SHAPES[0] <= size <= _PIXEL_SHAPES[1] for size in known.pixel), "pixel sizes"
-    )
-    _require(known.unit_size is None or known.unit_size > 0, "pixel sizes")
-    if known.reference is not None:
-        known.reference.check(known.channels)
+    least, greatest = _PIXEL_SIZES
+    _require(all(least <= size <= greatest for size in calibration.pixel), "pixel sizes")
+    _require(calibration.unit_size is None or calibration.unit_size > 0, "pixel sizes")
+    if calibration.reference is not None:
+        calibration.reference.check(calibration.channels)
 
 
 def _check_blend(blend: Blend, stages: int, classes: int) -> None:
@@ -87,7 +93,8 @@ def check_threshold(threshold: Threshold, channels: int, classes: int) -> None:
     _require(all(one.least_channels <= channels for one in threshold.features), "signals")
     numbers = np.concatenate([np.ravel(threshold.mix), np.ravel(threshold.tones), threshold.bias])
     _require((np.abs(numbers) < _LARGEST).all(), "tones")
-    if shading := threshold.shading:
+    shading = threshold.shading
+    if shading:
         _require(2 <= len(shading.levels) <= MAX_LEVELS, "levels of light")
         _require(min(shading.gain * level for level in shading.levels) > -1, "levels of light")
         _require(len(shading.shift) == axes and 0 <= shading.commonest < classes, "levels of light")
@@ -109,18 +116,20 @@ def _check_probe(probe: Probe, channels: int, classes: int) -> None:
     _require((probe.spreads > 1e-6).all(), "probe's weights")
 
 
-def check_encoding(encoding: Encoding, known: Calibration) -> None:
+def check_encoding(encoding: Encoding, calibration: Calibration) -> None:
     """Raise ValueError unless the features and their bins fit together, and suit the images."""
     arrays = encoding.quantiser.centres, encoding.quantiser.widths
     shape = (len(encoding.features),)
     _require(all(a.dtype == np.float32 and a.shape == shape for a in arrays), "features' bins")
     _require(np.isfinite(arrays).all() and (arrays[1] > 0).all(), "features' bins")
     _require(
-        all(f.least_channels <= known.channels for f in encoding.features), "features' channels"
+        all(f.least_channels <= calibration.channels for f in encoding.features),
+        "features' channels",
     )
-    _require(set(encoding.extras) <= set(known.extra_levels), "extra images")
+    _require(set(encoding.extras) <= set(calibration.extra_levels), "extra images")
 
 
 def _require(holds: object, subject: str) -> None:
+    """Raise ValueError unless `holds` is true. `subject` names the model's part, in the plural."""
     if not holds:
         raise ValueError(f"its {subject} are not valid")

@@ -1,4 +1,7 @@
-"""The ``.sieve`` file: a zip of JSON and ``.npy`` arrays. Loading one runs no code."""
+"""Writes and reads the ``.sieve`` file: a zip of JSON and ``.npy`` arrays.
+
+The JSON is called the *manifest*. Loading a file runs no code from it.
+"""
 
 import io
 import math
@@ -31,8 +34,9 @@ from pixelsieve.pretrained.windows import Viewing
 from pixelsieve.storage.archive import Container
 
 MAX_BYTES = 256 << 20
+_MAX_MANIFEST_BYTES = 16 << 20
 
-_CONTAINER = Container("model", "model.json", MAX_BYTES, 16 << 20, MIGRATIONS)
+_CONTAINER = Container("model", "model.json", MAX_BYTES, _MAX_MANIFEST_BYTES, MIGRATIONS)
 VERSION = _CONTAINER.version
 _NETWORKS: list[Any] = [network._asdict() for network in NETWORKS]
 _KINDS: dict[str, Any] = {"forest": Forest, "neighbours": Neighbours, "per-class": OneVsRest}
@@ -51,46 +55,79 @@ class SavedModel(NamedTuple):
 
 
 def write_model(saved: SavedModel) -> bytes:
-    """The content of the ``.sieve`` file. The same model always gives the same bytes."""
-    if not isinstance(learner := saved.parameters["learner"], str | None):
+    """Return the content of a model's ``.sieve`` file. The same model gives the same bytes."""
+    learner = saved.parameters["learner"]
+    if not isinstance(learner, str | None):
         raise InputError(
             f"A model with your own classifier ({type(learner).__name__}) cannot be "
             "saved, as model files hold no code. Train with a built-in learner to save it."
         )
-    model, quantiser = saved.model, saved.model.encoding.quantiser
     try:
         manifest = _manifest(saved)
     except ValueError as error:
         raise InputError(f"The model cannot be saved: {error}") from error
-    arrays = {"centres": quantiser.centres, "widths": quantiser.widths}
-    for number, stage in enumerate(model.stages):
-        arrays.update(_arrays(stage.classifier, f"stages/{number}"))
-    if probe := model.probe:
-        arrays["probe/mix"] = probe.viewing.mix
-        arrays.update(_arrays(probe, "probe"))
-    # Without these two where they are not set, older models keep their fingerprints.
-    unset = {
-        x for x in ("specimen_void", "left_out") if getattr(saved.adjustments, x) in (None, ())
-    }
-    text = manifest.model_dump_json(indent=1, exclude={"adjustments": unset})
+    text = manifest.model_dump_json(indent=1, exclude={"adjustments": _unused(saved.adjustments)})
     parts = {_CONTAINER.manifest: text.encode()}
-    for name, array in arrays.items():
-        np.save(stream := io.BytesIO(), array)
+    for name, array in _model_arrays(saved.model).items():
+        stream = io.BytesIO()
+        np.save(stream, array)
         parts[f"{name}.npy"] = stream.getvalue()
     return _CONTAINER.pack(parts, "The model")
 
 
+def _unused(adjustments: Adjustments) -> set[str]:
+    """Name the settings that are left out of the file, because they are not set.
+
+    A results folder knows a model by a hash of its file. Older files lack these two keys, so
+    writing them always would make every older model count as another one.
+    """
+    names = set()
+    if adjustments.specimen_void is None:
+        names.add("specimen_void")
+    if not adjustments.left_out:
+        names.add("left_out")
+    return names
+
+
+def _model_arrays(model: Model) -> dict[str, np.ndarray]:
+    """Collect all of a model's arrays, by their paths in the zip without ``.npy``."""
+    quantiser = model.encoding.quantiser
+    arrays = {"centres": quantiser.centres, "widths": quantiser.widths}
+    for number, stage in enumerate(model.stages):
+        arrays.update(_arrays(stage.classifier, f"stages/{number}"))
+    if model.probe:
+        arrays["probe/mix"] = model.probe.viewing.mix
+        arrays.update(_arrays(model.probe, "probe"))
+    return arrays
+
+
+def _with_features_converted(
+    parameters: dict[str, Any], convert: Callable[[Any], Any]
+) -> dict[str, Any]:
+    """Apply `convert` to each feature in `Segmenter`'s parameters. Presets' names stay."""
+    offered = parameters["features"]
+    if isinstance(offered, str):
+        return parameters
+    features = [one if isinstance(one, str) else convert(one) for one in offered]
+    return parameters | {"features": features}
+
+
 def _manifest(saved: SavedModel) -> schema.Manifest:
-    model, parameters = saved.model, dict(saved.parameters)
-    if not isinstance(offered := parameters["features"], str):
-        parameters["features"] = [f if isinstance(f, str) else feature_to_json(f) for f in offered]
-    names, colours, blend = saved.class_names, saved.class_colours, model.blend
+    """Collect all that goes into the file's JSON."""
+    model = saved.model
+    blend = model.blend
+    parameters = _with_features_converted(saved.parameters, feature_to_json)
+    probe = None
+    if model.probe:
+        probe = schema.ProbeEntry(networks=_NETWORKS, scale=model.probe.viewing.scale)
     return schema.Manifest(
         format=schema.FORMAT,
         version=_CONTAINER.version,
         parameters=schema.StoredParameters(**parameters),
         classes=[
-            schema.ClassEntry(id=label, name=names[label], colour=colours[label])
+            schema.ClassEntry(
+                id=label, name=saved.class_names[label], colour=saved.class_colours[label]
+            )
             for label in model.classes.tolist()
         ],
         calibration=model.calibration,
@@ -102,9 +139,7 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
             for stage in model.stages
         ],
         threshold=model.threshold,
-        probe=schema.ProbeEntry(networks=_NETWORKS, scale=model.probe.viewing.scale)
-        if model.probe
-        else None,
+        probe=probe,
         blend=schema.BlendEntry(
             sigmas=list(blend.sigmas),
             weights=blend.weights.tolist(),
@@ -119,6 +154,7 @@ def _manifest(saved: SavedModel) -> schema.Manifest:
 
 
 def _entry(classifier: Any) -> schema.ClassifierEntry:
+    """Describe a classifier for the file's JSON: its kind, its integers and its parts."""
     return schema.ClassifierEntry.model_validate(
         {
             "kind": next(name for name, kind in _KINDS.items() if type(classifier) is kind),
@@ -129,10 +165,12 @@ def _entry(classifier: Any) -> schema.ClassifierEntry:
 
 
 def _fields(classifier: Any, kind: type) -> list[str]:
+    """List the names of a dataclass's fields that have the type `kind`."""
     return [field.name for field in fields(classifier) if field.type is kind]
 
 
 def _arrays(classifier: Any, folder: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the arrays of a classifier and of its parts, each with its path in the zip."""
     for name in _fields(classifier, np.ndarray):
         yield f"{folder}/{name}", getattr(classifier, name)
     for number, part in enumerate(getattr(classifier, "parts", ())):
@@ -142,6 +180,7 @@ def _arrays(classifier: Any, folder: str) -> Iterator[tuple[str, np.ndarray]]:
 def _classifier(
     entry: schema.ClassifierEntry, folder: str, read: Callable[[str], np.ndarray]
 ) -> Any:
+    """Build a classifier from its entry in the JSON, and from its arrays in `folder`."""
     kind = _KINDS[entry.kind]
     values: dict[str, Any] = {name: read(f"{folder}/{name}") for name in _fields(kind, np.ndarray)}
     if kind is OneVsRest:
@@ -161,7 +200,9 @@ def read_model(source: Path | io.BytesIO, name: str) -> SavedModel:
 
 
 def _array(content: bytes) -> np.ndarray:
-    np.lib.format.read_magic(stream := io.BytesIO(content))
+    """Load a ``.npy`` file, unless its header claims more values than the file holds."""
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
     if math.prod(shape) * dtype.itemsize > len(content):
         raise ValueError("an array is cut short")
@@ -169,13 +210,11 @@ def _array(content: bytes) -> np.ndarray:
 
 
 def _saved_model(manifest: schema.Manifest, read: Callable[[str], np.ndarray]) -> SavedModel:
-    parameters = manifest.parameters.model_dump()
-    if not isinstance(offered := parameters["features"], str):
-        parameters["features"] = [
-            f if isinstance(f, str) else feature_from_json(f) for f in offered
-        ]
+    """Build and check a model from a file's JSON. `read` loads one of its arrays by name."""
+    parameters = _with_features_converted(manifest.parameters.model_dump(), feature_from_json)
+    classes = manifest.classes
     features = tuple(map(feature_from_json, manifest.features))
-    quantiser, classes = Quantiser(read("centres"), read("widths")), manifest.classes
+    quantiser = Quantiser(read("centres"), read("widths"))
     encoding = Encoding(features, quantiser, manifest.calibration.channels)
     check_encoding(encoding, manifest.calibration)
     stages = tuple(
@@ -211,6 +250,7 @@ def _probe(
 
 
 def _blend(entry: schema.BlendEntry) -> Blend:
-    weights, bias = np.array(entry.weights, np.float32), np.array(entry.bias, np.float32)
+    weights = np.array(entry.weights, np.float32)
+    bias = np.array(entry.bias, np.float32)
     votes = None if entry.vote_weights is None else np.array(entry.vote_weights, np.float32)
     return Blend(tuple(entry.sigmas), weights, bias, votes, widest_z_sigma=entry.widest_z_sigma)

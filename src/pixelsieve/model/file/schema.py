@@ -24,6 +24,7 @@ _Weight = Annotated[float, Field(ge=-64, le=64)]
 
 
 def _one_of(names: Iterable[str]) -> Any:
+    """Make a pydantic field that accepts only these strings."""
     return Field(pattern=f"^({'|'.join(names)})$")
 
 
@@ -32,7 +33,7 @@ class _Strict(BaseModel):
 
 
 class ClassEntry(_Strict):
-    """One class."""
+    """One class in a model file: its id, name and colour."""
 
     id: Annotated[int, Field(ge=0, le=MAX_ID)]
     name: str
@@ -40,7 +41,7 @@ class ClassEntry(_Strict):
 
 
 class ClassifierEntry(_Strict):
-    """A classifier's kind and numbers. Its arrays are files of their own."""
+    """A classifier in a model file: its kind and its integers. Its arrays are stored apart."""
 
     kind: Literal["forest", "neighbours", "per-class"]
     numbers: dict[str, Annotated[int, Field(ge=1, le=255)]] = {}
@@ -48,7 +49,7 @@ class ClassifierEntry(_Strict):
 
 
 class StageEntry(_Strict):
-    """A stage: the places of its features in the manifest's list, its pitch and its classifier."""
+    """A classifier in a model file, with its features' indices and its voting pixels' pitch."""
 
     columns: Annotated[
         list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MAX_CANDIDATES)
@@ -58,7 +59,7 @@ class StageEntry(_Strict):
 
 
 class BlendEntry(_Strict):
-    """The fields of a `Blend`."""
+    """The weights that sum the classifiers' votes (a `Blend`), as a model file holds them."""
 
     sigmas: Annotated[list[_Scale], Field(max_length=16)]
     weights: list[list[list[_Weight]]]
@@ -68,14 +69,14 @@ class BlendEntry(_Strict):
 
 
 class ProbeEntry(_Strict):
-    """A probe's networks and its scale. Its arrays are files of their own."""
+    """The pretrained networks that a model uses, and the scale at which they see the image."""
 
     networks: list[dict[Literal["name", "revision", "sha256"], str]]
     scale: Annotated[float, Field(ge=0.25, le=16)]
 
 
 class StoredParameters(_Strict):
-    """The arguments of `Segmenter`."""
+    """The arguments of `Segmenter`, as a model file holds them."""
 
     features: str | list[str | dict[str, Any]]
     selection: Annotated[str, _one_of(SELECTIONS)]

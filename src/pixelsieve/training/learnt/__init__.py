@@ -10,11 +10,11 @@ FOLDER = Path(__file__).parent
 
 
 def arrays(name: str) -> dict[str, np.ndarray]:
-    """The arrays of one JSON file in `FOLDER`."""
+    """Load the learnt arrays in the file ``name.json`` of this folder, by their keys."""
     return read(FOLDER / f"{name}.json")
 
 
 @cache
 def read(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of a JSON file."""
+    """Load a JSON file of nested lists as arrays, by their keys."""
     return {key: np.array(value) for key, value in json.loads(path.read_bytes()).items()}
