@@ -35,6 +35,7 @@ ORANGE = "#e69f00"
 """The colour of what is selected or needs the user's attention."""
 
 _SPACING = 4  # pixels between two controls
+_LONGEST_SHORT_TITLE = "Strokes"
 _MOST_LIST_ROWS = 7  # A longer `CheckList` scrolls.
 _DIGIT_KEYS = 9  # Only so many classes can be answered with a key.
 
@@ -127,8 +128,9 @@ def column(*widgets: QWidget) -> QWidget:
 def field(title: str, control: QWidget) -> QWidget:
     """Put a title on the left of a control. Short titles get one width, so that they line up."""
     text = QLabel(title)
-    width = max(map(text.fontMetrics().horizontalAdvance, (title, "Strokes")))
-    text.setFixedWidth(width + 10)
+    text.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+    if len(title) <= len(_LONGEST_SHORT_TITLE):
+        text.setFixedWidth(text.fontMetrics().horizontalAdvance(_LONGEST_SHORT_TITLE) + 10)
     return row(text, control)
 
 

@@ -107,9 +107,6 @@ def render(
 def _drawing_function(name: str) -> Any:
     """Import a drawing function by its name. matplotlib is slow to import, so a worker does it."""
     from pixelsieve import report
-
-    if name in report.__all__:
-        return getattr(report, name)
     from pixelsieve.report import figures
 
-    return getattr(figures, name)
+    return getattr(figures if hasattr(figures, name) else report, name)

@@ -253,3 +253,44 @@ def test_a_raw_volume_is_added_with_the_shape_that_is_typed(viewer, tmp_path, mo
     monkeypatch.setattr("qtpy.QtWidgets.QInputDialog.getText", lambda *_: ("5 x 40 x 50-uint16", 1))
     click(widget := dock(viewer), "add_images")
     np.testing.assert_array_equal(widget.controller.session.entry.image.data, volume)
+
+
+def test_no_title_in_the_batch_form_is_cut_off(viewer, qtbot):
+    form = dock(viewer, "Batch").form
+    viewer.window.show()
+    for name in ("writing", "structure_and_sizes", "reading"):
+        form.findChild(QAbstractButton, name).click()
+    titles = [label for label in form.findChildren(QLabel) if label.isVisible()]
+    assert "Channel marker" in [title.text() for title in titles]
+    qtbot.waitUntil(lambda: all(title.width() >= title.sizeHint().width() for title in titles))
+
+
+@pytest.mark.parametrize(
+    ("typed", "saved"), [("", None), ("a", "a.pdf"), ("a.SVG", "a.SVG"), ("taken", None)]
+)
+def test_a_saved_file_gets_the_chosen_ending_and_replaces_nothing_unasked(
+    typed, saved, tmp_path, monkeypatch
+):
+    (tmp_path / "taken.pdf").touch()
+    answer = typed and str(tmp_path / typed), "PDF (*.pdf)"
+    monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: answer)
+    monkeypatch.setattr(dialogs, "confirmed", lambda *_: False)
+    assert dialogs.file_to_save(None, "SVG (*.svg);;PDF (*.pdf)") == (saved and tmp_path / saved)
+
+
+def test_the_options_reach_the_settings(viewer, picture):
+    viewer.add_image(picture, name="cells")
+    widget = dock(viewer)
+    options = widget.options
+    session = widget.controller.session
+    click(widget, "start_painting")
+    second = viewer.add_image(-picture, name="second")
+    options.refresh()
+    options.channels.item(0).setCheckState(Qt.CheckState.Checked)
+    options.families.item(0).setCheckState(Qt.CheckState.Unchecked)
+    options.matching.setCurrentText("Take the values as they are")
+    click(widget, "position")
+    assert second in session.entry.layers.channels
+    assert (session.settings.position, session.settings.match_intensity) == (True, False)
+    assert "Edges" in session.settings.families
+    assert "Brightness" not in session.settings.families
