@@ -18,22 +18,25 @@ Box = tuple[Span, ...]
 
 
 def whole(shape: tuple[int, ...]) -> Box:
-    """The box that covers an array of this shape."""
+    """Return the box that covers all of an array of this shape."""
     return tuple(Span(0, size) for size in shape)
 
 
 def extent(box: Box) -> tuple[int, ...]:
-    """The shape of the array that a box covers."""
+    """Return the shape of a box: its number of pixels along each axis."""
     return tuple(stop - start for start, stop in box)
 
 
 def within(box: Box, outer: Box) -> tuple[slice, ...]:
-    """The slices that cut `box` from an array that covers `outer`."""
-    return tuple(slice(a - o, b - o) for (a, b), (o, _) in zip(box, outer, strict=True))
+    """Return the slices that cut `box` out of an array that covers the box `outer`."""
+    return tuple(
+        slice(start - corner, stop - corner)
+        for (start, stop), (corner, _) in zip(box, outer, strict=True)
+    )
 
 
 def split(box: Box, shape: tuple[int, ...]) -> list[Box]:
-    """Cut a box along a grid of cells of this shape, which is anchored at the image's origin."""
+    """Cut a box into smaller boxes, along a grid of cells of this shape that starts at index 0."""
     spans = [
         [
             Span(max(edge, start), min(edge + size, stop))
@@ -45,27 +48,27 @@ def split(box: Box, shape: tuple[int, ...]) -> list[Box]:
 
 
 def shares(box: Box, counts: tuple[int, ...]) -> list[Box]:
-    """Cut a box into so many nearly equal parts along each axis."""
+    """Cut a box into nearly equal boxes. `counts` gives their number along each axis."""
     edges = (
         [start + (stop - start) * part // count for part in range(count + 1)]
         for (start, stop), count in zip(box, counts, strict=True)
     )
-    return list(itertools.product(*(list(map(Span, own, own[1:])) for own in edges)))
+    return list(itertools.product(*(list(map(Span, cuts, cuts[1:])) for cuts in edges)))
 
 
 def overlap(first: Box, second: Box) -> Box:
-    """What two boxes have in common. If that is nothing, its extent is 0 or less along an axis."""
+    """Return the box that two boxes share. If there is none, a side has a length of 0 or less."""
     return tuple(Span(max(a, c), min(b, d)) for (a, b), (c, d) in zip(first, second, strict=True))
 
 
 def grown(box: Box, margins: tuple[int, ...], shape: tuple[int, ...]) -> Box:
-    """A box with margins on both sides, as far as an image of this shape goes."""
+    """Return a box with margins added on both sides, but not beyond an image of this shape."""
     sides = zip(box, margins, shape, strict=True)
     return tuple(Span(max(a - margin, 0), min(b + margin, size)) for (a, b), margin, size in sides)
 
 
 def hull(*boxes: Box) -> Box:
-    """The least box that holds all of these."""
+    """Return the smallest box that contains all the given boxes."""
     sides = zip(*boxes, strict=True)
     return tuple(Span(min(a for a, _ in spans), max(b for _, b in spans)) for spans in sides)
 

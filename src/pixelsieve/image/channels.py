@@ -31,18 +31,21 @@ def match_channels(
 
     Returns
     -------
-    The image's channel for each of the model's that it has, or None if channels go by position.
+    dict or None
+        For each index in `wanted` whose name the image has, the index of that channel in the
+        image. None if the model or the image has no names, so that channels go by position.
     """
     if wanted is None or image.channel_names is None:
         return None
-    names, own = list(map(_key, wanted)), list(map(_key, image.channel_names))
-    if not any(names) or not any(own):
+    names = list(map(_key, wanted))
+    image_names = list(map(_key, image.channel_names))
+    if not any(names) or not any(image_names):
         return None
-    if len(names) == 1 and names[0] not in own and own in _COLOURS:
-        return None  # it may be grey that is stored as colour, which reading checks
+    if len(names) == 1 and names[0] not in image_names and image_names in _COLOURS:
+        return None  # The image may be grey that is stored as RGB. Reading its pixels checks that.
     found = {}
     for index, name in enumerate(names):
-        places = [place for place, other in enumerate(own) if other == name]
+        places = [place for place, other in enumerate(image_names) if other == name]
         if len(places) == names.count(name):
             found[index] = places[names[:index].count(name)]
         elif needed is None or index in needed:

@@ -1,4 +1,4 @@
-"""The way back from a dask array to the file that it wraps.
+"""Find the file behind a dask array, so that pixels can be read from the file directly.
 
 A window that is read straight from the file needs no scheduler, and is in memory only once.
 """
@@ -10,10 +10,13 @@ _FILES: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 def note_wrapping(array: Any, pixels: Any) -> None:
-    """Note that a dask array is just `pixels`, which threads and processes can share."""
+    """Remember that the dask `array` only wraps `pixels`, an array that reads from a file."""
     _FILES[array.name] = pixels
 
 
 def unwrapped(data: Any) -> Any:
-    """What a dask array was noted to wrap, or else the data. Any change gives it another name."""
+    """Return the file's array that a dask array wraps. Return any other array as it is.
+
+    A dask array that was changed in any way has a new name, so it too comes back as it is.
+    """
     return _FILES.get(getattr(data, "name", ""), data) if hasattr(data, "dask") else data

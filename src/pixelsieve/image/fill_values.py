@@ -1,4 +1,4 @@
-"""Huge values that stand for "no measurement", although the file does not declare them."""
+"""Fill: extreme values, such as -9999, that mean "no measurement" but are not declared so."""
 
 import sys
 from typing import NamedTuple
@@ -6,11 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 SENTINELS = (-9_999, -32_767, -32_768, -99_999, -999_999, 1 - 2**31, -(2**31))
-"""The usual marks. None is positive: 9999, 32767 and 65535 may be saturated pixels."""
+"""The usual fill values. None is positive: 9999, 32767 and 65535 may be saturated pixels."""
+
+_HUGE = 1e20  # Values of this size are left out when the range of real values is estimated.
+_MOST_FILL_VALUES = 3  # distinct values at each end of a sample that may be fill
+
+# Fill lies at least so many times further from 0 than the real values, and beyond a fixed limit.
+_TIMES_BELOW = 1e3
+_TIMES_ABOVE = 1e6
+_TIMES_FOR_SENTINELS = 4
+_LEAST_BELOW = 998.0
+_LEAST_ABOVE = 2.0**24
 
 
 class FillValues(NamedTuple):
-    """Which values of one channel are fill. The rule looks at one pixel at a time.
+    """The limits beyond which a value of one channel is fill, and not a measurement.
 
     Parameters
     ----------
@@ -28,34 +38,43 @@ class FillValues(NamedTuple):
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "FillValues":
-        """Fit the rule to a sample of a channel's values, which may itself hold fill."""
+        """Find the limits of fill from a sample of a channel's values, which may contain fill."""
         values = np.unique(sample[np.isfinite(sample)])
-        ordinary = values[~np.isin(values, SENTINELS) & (np.abs(values) < 1e20)]
-        values = ordinary if len(ordinary) > 1 else values
+        ordinary = values[~np.isin(values, SENTINELS) & (np.abs(values) < _HUGE)]
+        if len(ordinary) > 1:
+            values = ordinary
         if not len(values):
             return cls._around(0.0, 0.0)
-        ends = min(3, max(len(values) - 2, 0) // 2)  # fill takes only a few distinct values
-        if (fill := cls._around(values[ends], values[-1 - ends]).where(values)) is not None:
+        skipped = min(_MOST_FILL_VALUES, max(len(values) - 2, 0) // 2)
+        fill = cls._around(values[skipped], values[-1 - skipped]).where(values)
+        if fill is not None:
             values = values[~fill]
         return cls._around(values[0], values[-1])
 
     @classmethod
     def _around(cls, low: float, high: float) -> "FillValues":
-        """Limits for real values from `low` to `high`, which no change of exposure reaches."""
-        size = min(float(max(abs(low), abs(high))), sys.float_info.max / 1e7)
+        """Return limits of fill that lie far outside the real values from `low` to `high`.
+
+        No change of exposure moves a real value that far.
+        """
+        size = min(float(max(abs(low), abs(high))), sys.float_info.max / 1e7)  # no overflow below
         lowest = max(min(float(low), 0.0), -size)
-        return cls(-max(1e3 * size, 998.0), max(1e6 * size, 2.0**24), 4 * lowest)
+        return cls(
+            below=-max(_TIMES_BELOW * size, _LEAST_BELOW),
+            above=max(_TIMES_ABOVE * size, _LEAST_ABOVE),
+            sentinels_below=_TIMES_FOR_SENTINELS * lowest,
+        )
 
     @property
     def _sentinels(self) -> list[int]:
         return [value for value in SENTINELS if value < self.sentinels_below]
 
     def spares(self, low: float, high: float) -> bool:
-        """Whether all values from `low` to `high` are real. False if either is NaN."""
+        """Return whether no value from `low` to `high` is fill. False if either is NaN."""
         return max([self.below, *self._sentinels]) < low and high <= self.above
 
     def where(self, values: np.ndarray) -> np.ndarray | None:
-        """Return a boolean array of the fill among `values`, or None if there is none."""
+        """Return a mask that is True where `values` are fill, or None if none is."""
         if values.dtype.kind not in "if":
             return None
         fill = (values < np.float64(self.below)) | np.isin(values, self._sentinels)

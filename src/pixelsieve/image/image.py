@@ -1,4 +1,4 @@
-"""An array with named axes and a pixel size: the one form in which the package sees images."""
+"""An array with named axes and a pixel size. All of the package takes images in this form."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -14,11 +14,14 @@ from pixelsieve.image.placement import Placement, corner_along_axes
 
 AXES = "TCZYX"
 MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+"""The units of length that an image may have, each with its size in micrometres."""
+
+_SAMPLE_STEP = 61  # Comparing every so many pixels first shows quickly that an image is in colour.
 
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Pixels, and what is known about them.
+    """An array of pixels with its axes, its pixel size and its other metadata.
 
     Parameters
     ----------
@@ -67,7 +70,8 @@ class Image:
     value_unit: str | None = None
 
     def __post_init__(self) -> None:
-        axes, shape = self.axes, tuple(self.data.shape)
+        axes = self.axes
+        shape = tuple(self.data.shape)
         if len(set(axes)) != len(axes) or not {"Y", "X"} <= set(axes) <= set(AXES):
             raise InputError(
                 f"The axes {axes!r} of {self.name} are not valid. "
@@ -86,14 +90,16 @@ class Image:
         if self.units is not None and self.units not in MICROMETRES:
             raise InputError(f"Unknown unit {self.units!r}. Use one of {', '.join(MICROMETRES)}.")
         if self.spacing is not None:
-            object.__setattr__(self, "spacing", self._checked(tuple(self.spacing)))
-        self._set_each("channel_names", str, self.size("C"), "channel")
-        self._set_each("origin", float, len(self.spatial_axes), "spatial axis")
+            object.__setattr__(self, "spacing", self._checked_spacing(tuple(self.spacing)))
+        self._set_tuple("channel_names", str, self.size("C"), "channel")
+        self._set_tuple("origin", float, len(self.spatial_axes), "spatial axis")
         if self.time_step is not None and not 0 < self.time_step < math.inf:
             raise InputError(f"The time step of {self.name} is {self.time_step}. Give seconds.")
 
-    def _set_each(self, name: str, kind: type, count: int, part: str) -> None:
-        if (values := getattr(self, name)) is None:
+    def _set_tuple(self, name: str, kind: type, count: int, part: str) -> None:
+        """Check that the field `name` has `count` entries, and store it as a tuple of `kind`."""
+        values = getattr(self, name)
+        if values is None:
             return
         if isinstance(values, str) or len(values) != count:
             raise InputError(
@@ -102,7 +108,8 @@ class Image:
             )
         object.__setattr__(self, name, tuple(map(kind, values)))
 
-    def _checked(self, spacing: tuple[float | None, ...]) -> tuple[float | None, ...]:
+    def _checked_spacing(self, spacing: tuple[float | None, ...]) -> tuple[float | None, ...]:
+        """Return the spacing as floats. Refuse it unless each spatial axis has a valid size."""
         if len(spacing) != len(self.spatial_axes) or not all(
             axis == "Z" if size is None else 0 < size < math.inf
             for axis, size in zip(self.spatial_axes, spacing, strict=True)
@@ -115,26 +122,26 @@ class Image:
 
     @property
     def spatial_axes(self) -> str:
-        """Those of Z, Y and X that the image has, in its own order."""
+        """The letters Z, Y and X among the image's axes, in the order of `axes`."""
         return "".join(axis for axis in self.axes if axis in "ZYX")
 
     @property
     def label_axes(self) -> str:
-        """The axes of this image's strokes and results."""
+        """The image's axes without C. Its strokes and its results have these axes."""
         return self.axes.replace("C", "")
 
     @property
     def label_shape(self) -> tuple[int, ...]:
-        """The shape of this image's strokes and results."""
+        """The image's shape without the channel axis. Strokes and results have this shape."""
         return tuple(self.size(axis) for axis in self.label_axes)
 
     @property
     def volume(self) -> Triple:
-        """The lengths along Z, Y and X."""
+        """The number of pixels along Z, Y and X."""
         return self.size("Z"), self.size("Y"), self.size("X")
 
     def size(self, axis: str) -> int:
-        """The length along an axis.
+        """Return the number of entries along an axis.
 
         Parameters
         ----------
@@ -149,7 +156,7 @@ class Image:
         return int(self.data.shape[self.axes.index(axis)]) if axis in self.axes else 1
 
     def pixel_size(self, axis: str) -> float | None:
-        """The spacing along an axis.
+        """Return the pixel size along an axis, in `units`.
 
         Parameters
         ----------
@@ -166,7 +173,7 @@ class Image:
         return self.spacing[self.spatial_axes.index(axis)]
 
     def start(self, axis: str) -> float:
-        """The position of the first pixel's centre along an axis.
+        """Return the position of the first pixel's centre along an axis.
 
         Parameters
         ----------
@@ -186,7 +193,7 @@ class Image:
         return float(corner["XYZ".index(axis)]) * length_factor(self.placement.units, self.units)
 
     def squeezed(self) -> "Image":
-        """The same image without T, C and Z axes of length 1.
+        """Return the image without those of its T, C and Z axes that have a length of 1.
 
         Returns
         -------
@@ -200,7 +207,7 @@ class Image:
         return self.rearranged(data, kept)
 
     def rearranged(self, data: Any, axes: str) -> "Image":
-        """Wrap this image's pixels with its axes in another order, or with some left out.
+        """Return this image with its axes in another order, or with some axes left out.
 
         Parameters
         ----------
@@ -223,7 +230,7 @@ class Image:
         )
 
     def like(self, data: Any) -> "Image":
-        """Wrap strokes or a result, which have this image's geometry and no channel axis.
+        """Make an `Image` of labels or strokes, with this image's pixel size and position.
 
         Parameters
         ----------
@@ -240,7 +247,7 @@ class Image:
         )
 
     def index(self, time: int, box: Box) -> tuple[slice, ...]:
-        """The slices of `data` that hold all channels of a box.
+        """Return the slices of `data` that select all channels of a box at one time point.
 
         Parameters
         ----------
@@ -258,7 +265,7 @@ class Image:
         return tuple(slice(*spans[axis]) for axis in self.axes)
 
     def read(self, time: int, box: Box) -> np.ndarray:
-        """Read a box of one time point.
+        """Read the pixels of a box at one time point into memory.
 
         Parameters
         ----------
@@ -281,28 +288,32 @@ def length_factor(given: str | None, wanted: str | None) -> float:
 
 
 def has_equal_channels(pixels: np.ndarray, axis: int = 0) -> bool:
-    """Whether an array is the same all along an axis: grey that is stored as colour."""
-    planes = np.moveaxis(pixels, axis, 0)
-    sample = planes[..., ::61]  # settles nearly every colour image at little cost
-    pairs = ((part[0], other) for part in (sample, planes) for other in part[1:])
-    return all(np.array_equal(*pair, equal_nan=pixels.dtype.kind == "f") for pair in pairs)
+    """Return whether all channels along `axis` are equal, as in grey that is stored as RGB."""
+    channels = np.moveaxis(pixels, axis, 0)
+    is_float = pixels.dtype.kind == "f"
+    for first, *others in (channels[..., ::_SAMPLE_STEP], channels):
+        if not all(np.array_equal(first, other, equal_nan=is_float) for other in others):
+            return False
+    return True
 
 
 def to_czyx(array: np.ndarray, axes: str) -> np.ndarray:
-    """View one time point with the given axes as CZYX."""
+    """Return a view with the axes CZYX of an array that has `axes` and one time point."""
     padded = axes + "".join(axis for axis in AXES if axis not in axes)
     array = array.reshape(array.shape + (1,) * (len(AXES) - len(axes)))
     return array.transpose([padded.index(axis) for axis in AXES])[0]
 
 
 def from_czyx(array: np.ndarray, axes: str) -> np.ndarray:
-    """View a CZYX array as one time point with the given axes: the inverse of `to_czyx`."""
+    """Return a view with the given axes of a CZYX array. This undoes `to_czyx`."""
     padded = axes + "".join(axis for axis in AXES if axis not in axes)
     array = array[None].transpose([AXES.index(axis) for axis in padded])
     return array.reshape(array.shape[: len(axes)])
 
 
 def no_data_id(image: Image) -> int | None:
-    """The one whole value that marks no-data in an image, if it states one."""
-    low, high = (image.no_data and image.no_data.values) or (math.nan, math.nan)
+    """Return the one integer that marks no-data pixels in an image, or None if it has none."""
+    if not (image.no_data and image.no_data.values):
+        return None
+    low, high = image.no_data.values
     return int(low) if low == high and float(low).is_integer() else None

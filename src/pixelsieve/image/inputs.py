@@ -1,4 +1,4 @@
-"""An image with what goes with it: the one form in which it travels from a layer or a file."""
+"""An image together with its mask and its extra images."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -29,16 +29,18 @@ class ImageInputs:
     region_names: Mapping[int, str] = field(default_factory=dict)
 
     def each_replaced(self, change: Callable[[Image], Image]) -> Self:
-        """Apply a function to the image, each extra image and the mask, in that order.
+        """Return a copy with `change` applied to the image, each extra image and the mask.
 
         Parameters
         ----------
         change
-            Gives the image that takes the place of one.
+            Takes an image, and returns the image to use in its place.
 
         Returns
         -------
         ImageInputs
         """
-        image, extras = change(self.image), {k: change(v) for k, v in self.extras.items()}
-        return replace(self, image=image, extras=extras, mask=self.mask and change(self.mask))
+        image = change(self.image)
+        extras = {name: change(extra) for name, extra in self.extras.items()}
+        mask = None if self.mask is None else change(self.mask)
+        return replace(self, image=image, extras=extras, mask=mask)

@@ -15,7 +15,7 @@ _PLANE_BLOCK = (1, 2048, 2048)
 
 
 def pixel_fingerprint(labels: Image) -> str:
-    """Return a digest of all ids in labels, whatever their file format, type and order of axes."""
+    """Return a hash of all ids in labels. It ignores the file format, data type and axis order."""
     shape = _VOLUME_BLOCK if labels.size("Z") > 1 else _PLANE_BLOCK
     boxes = split(whole(labels.volume), shape)
     blocks = (labels.read(moment, box) for moment in range(labels.size("T")) for box in boxes)

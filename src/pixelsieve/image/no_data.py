@@ -10,7 +10,7 @@ from pixelsieve.image.boxes import Region, extent
 
 @dataclass(frozen=True, eq=False)
 class NoData:
-    """Where a file says that it holds nothing. Such pixels are neither learnt nor measured.
+    """The pixels that a file marks as having no measurement. They are neither learnt nor measured.
 
     Parameters
     ----------
@@ -45,7 +45,8 @@ class NoData:
         else:
             result = ((pixels >= self.values[0]) & (pixels <= self.values[1])).all(axis=0)
         bounds = np.array([(region.time, region.time + 1), *region.box])
-        cuts = np.clip(self.boxes, bounds[:, :1], bounds[:, 1:]) - bounds[:, :1]
-        for _, *spans in cuts[(cuts[..., 0] < cuts[..., 1]).all(axis=1)].tolist():
+        clipped = np.clip(self.boxes, bounds[:, :1], bounds[:, 1:]) - bounds[:, :1]
+        is_in_region = (clipped[..., 0] < clipped[..., 1]).all(axis=1)
+        for _time, *spans in clipped[is_in_region].tolist():
             result[tuple(slice(*span) for span in spans)] = True
         return result

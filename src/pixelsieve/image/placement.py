@@ -1,4 +1,7 @@
-"""Where an image's file lies in space, and how other programs show that file."""
+"""Where an image's file lies in space, and how other programs show that file.
+
+An *affine* is a 4 x 4 matrix that turns the X, Y and Z indices of a voxel into its position.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +14,7 @@ Matrix = Sequence[Sequence[float]]
 
 @dataclass(frozen=True)
 class Placement:
-    """What a file says about its place, beyond the pixel size and the origin.
+    """A file's orientation in space, and what else makes a result align with it in other programs.
 
     Results inherit it from their image. It holds only numbers, text and lists, so it can be stored
     as JSON with `dataclasses.asdict`, and restored with ``Placement(**stored)``.
@@ -35,14 +38,14 @@ class Placement:
     time_axis
         The first time point, the step and their unit, as an OME-Zarr spells them.
     shown_planes
-        For ``"fiji"`` and ``"qupath"``, each plane's index there, if their order is another.
+        For ``"fiji"`` and ``"qupath"``, each plane's index in that program, if it sorts them anew.
     flipped_height
         The file's number of rows, if Fiji and QuPath show them from the last to the first.
     itk_units
         The unit of the lengths that ITK reads from a NIfTI, NRRD or MRC file. ITK converts NIfTI's
-        to mm, and ignores the others' unit. A result lies on its source if its numbers are alike.
+        to mm, and ignores the others' unit. So a result has to keep its source's numbers.
     result_format
-        The format, as a batch names it, in which other programs lay a result on this file.
+        The format in which other programs align a result with this file, such as ``"nifti"``.
     """
 
     affine: Matrix | None = None
@@ -58,7 +61,7 @@ class Placement:
     result_format: str = "tiff"
 
     def reduced(self, factor: int) -> "Placement":
-        """Return the placement of the grid in which `factor` x `factor` pixels have become one."""
+        """Return the placement of the image after it is binned by `factor` along Y and X."""
         if self.affine is None or self.volume is None:
             return self
         to_fine = np.diag([factor, factor, 1.0, 1.0])
@@ -84,5 +87,5 @@ def voxel_sizes(affine: np.ndarray) -> np.ndarray:
 
 
 def corner_along_axes(affine: np.ndarray) -> np.ndarray:
-    """Return the position of the first voxel, measured along the volume's own X, Y and Z."""
+    """Return the position of the first voxel, measured along the volume's own three axes."""
     return np.linalg.solve(affine[:3, :3] / voxel_sizes(affine), affine[:3, 3])

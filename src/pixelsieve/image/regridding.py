@@ -1,4 +1,4 @@
-"""Put labels on their image's grid by their header: flipped, transposed and padded as it says.
+"""Flip, transpose and pad labels onto their image's voxel grid, as the two file headers say.
 
 Nothing is interpolated. Each voxel of the labels has to lie on a voxel of the image.
 """
@@ -21,7 +21,11 @@ TOLERANCE = 0.25
 
 
 class _Fit(NamedTuple):
-    """How labels lie on an image. Each field has an entry for the image's Z, Y and X."""
+    """How labels lie on an image. Each field has one entry for each of the image's Z, Y and X.
+
+    `source_axes` names the axis of the labels that runs along it. `starts` and `stops` are the
+    image's indices between which the labels lie.
+    """
 
     source_axes: str
     is_flipped: np.ndarray
@@ -37,11 +41,11 @@ def on_grid(
     Parameters
     ----------
     labels
-        They come back as they are if the two headers do not say how they lie to each other.
+        They come back unchanged if the two headers do not say where the labels lie on the image.
     image
-        The image that they belong to.
+        The image that the labels belong to.
     subject
-        The start of a refusal, such as ``"The mask has"``.
+        The start of the error message, such as ``"The mask has"``.
     any_plane
         The labels are one plane that serves all planes, so their place along Z does not count.
     pad
@@ -58,8 +62,8 @@ def on_grid(
         return labels
     if has_same_shape and labels.placement.header.get("in_image_order"):
         return labels
-    is_stated = _has_place(labels) and _has_place(image)
-    for mapping, may_be_part in _mappings(labels, image, has_same_shape, is_stated):
+    both_have_place = _has_place(labels) and _has_place(image)
+    for mapping, may_be_part in _mappings(labels, image, has_same_shape, both_have_place):
         if any_plane:
             mapping[2, 3] = 0
         fit = _fit(mapping, labels.volume)
@@ -68,9 +72,11 @@ def on_grid(
         is_whole = not fit.starts.any() and tuple(fit.stops) == volume
         if is_whole and fit.source_axes == "ZYX" and not fit.is_flipped.any():
             return labels
-        if (is_whole or (pad and may_be_part)) and (moved := _moved(labels, fit, image, volume)):
-            return moved
-    if is_stated and not any_plane:
+        if is_whole or (pad and may_be_part):
+            moved = _moved(labels, fit, image, volume)
+            if moved is not None:
+                return moved
+    if both_have_place and not any_plane:
         raise InputError(
             f"{subject} another place in space than {image.name}: {_grid_in_words(labels)}, "
             f"against {_grid_in_words(image)}. Give the file that belongs to this image, or "
@@ -80,35 +86,42 @@ def on_grid(
 
 
 def _has_place(image: Image) -> bool:
-    """Whether a header is meant. One that was saved from a bare array has no real pixel size."""
+    """Return whether an image's file states a real position in space.
+
+    A file that was saved from a plain array has a default matrix, but no real pixel size.
+    """
     return image.placement.affine is not None and image.spacing is not None
 
 
 def _mappings(
-    labels: Image, image: Image, has_same_shape: bool, is_stated: bool
+    labels: Image, image: Image, has_same_shape: bool, both_have_place: bool
 ) -> Iterator[tuple[np.ndarray, bool]]:
-    """Yield the matrices from the labels' indices to the image's that the headers allow.
+    """Yield each matrix from the labels' indices to the image's indices that the headers allow.
 
-    With each comes whether it can be trusted for labels that cover only a part of the image.
+    Each comes with a flag: whether it is reliable for labels that cover only a part of the image.
     """
     to_image_unit = length_factor(labels.units, image.units)
     if labels.placement.affine is not None and image.placement.affine is not None:
         # ITK ignores the unit of an NRRD file, and passes its numbers on as millimetres.
         factors = dict.fromkeys([to_image_unit, 1.0])
         for target, source, factor in itertools.product(_affines(image), _affines(labels), factors):
-            yield np.linalg.solve(target, scaled(source, factor)), is_stated
+            yield np.linalg.solve(target, scaled(source, factor)), both_have_place
     elif not has_same_shape and labels.origin and labels.spacing and image.spacing:
         target = affine_of(replace(image, placement=Placement()))
         source = affine_of(replace(labels, placement=Placement()))
         yield np.linalg.solve(target, scaled(source, to_image_unit)), True
-    if not (has_same_shape or is_stated) and "slicer_offset" in labels.placement.header:
+    if not (has_same_shape or both_have_place) and "slicer_offset" in labels.placement.header:
         mapping = np.eye(4)
         mapping[:3, 3] = labels.placement.header["slicer_offset"]
         yield mapping, True
 
 
 def _affines(image: Image) -> list[np.ndarray]:
-    """List the places that programs give an image. The file's counts beside a user's pixel size."""
+    """List the index-to-position matrices that different programs may give an image.
+
+    These are the matrix with the image's pixel size, which a user may have changed, the matrix in
+    the file's header, and the upright qform of each.
+    """
     affines = [affine_of(image)]
     if tuple(image.placement.volume or ()) == image.volume:
         affines.append(stated_affine(image))
@@ -116,7 +129,10 @@ def _affines(image: Image) -> list[np.ndarray]:
 
 
 def _fit(mapping: np.ndarray, volume: tuple[int, ...]) -> _Fit | None:
-    """Find the flips, the order of axes and the whole-voxel shift that a matrix amounts to."""
+    """Express a matrix as flips, an order of axes and a shift by whole voxels, or return None.
+
+    `mapping` turns the indices of labels of the ZYX size `volume` into those of the image.
+    """
     last = np.array(volume[::-1]) - 1
     corners = np.array(list(itertools.product(*[(0, end) for end in last])))
     positions = corners @ mapping[:3, :3].T + mapping[:3, 3]
@@ -132,12 +148,15 @@ def _fit(mapping: np.ndarray, volume: tuple[int, ...]) -> _Fit | None:
 
 
 def _moved(labels: Image, fit: _Fit, image: Image, volume: tuple[int, ...]) -> Image | None:
-    """Rearrange the labels. Return None if that would cut off any value other than 0."""
+    """Flip, transpose and pad labels to the ZYX size `volume`, as `fit` says.
+
+    Return None if that would cut off any value other than 0.
+    """
     starts = np.clip(fit.starts, 0, volume)
     stops = np.clip(fit.stops, 0, volume)
     if (starts >= stops).any():
         return None
-    data = _as_tczyx(labels, "TC" + fit.source_axes)
+    data = _with_five_axes(labels, "TC" + fit.source_axes)
     data = data[:, :, *(slice(None, None, -1 if flip else 1) for flip in fit.is_flipped)]
     inside = data[:, :, *map(slice, starts - fit.starts, stops - fit.starts)]
     if inside.shape != data.shape and int((inside != 0).sum()) != int((data != 0).sum()):
@@ -155,8 +174,8 @@ def _moved(labels: Image, fit: _Fit, image: Image, volume: tuple[int, ...]) -> I
     )
 
 
-def _as_tczyx(image: Image, order: str) -> Any:
-    """Return a numpy or dask array of five axes, in the given order."""
+def _with_five_axes(image: Image, order: str) -> Any:
+    """Return an image's pixels as a numpy or dask array with the five axes in `order`."""
     data = image.data
     if not isinstance(data, np.ndarray):
         import dask.array as da
@@ -171,6 +190,7 @@ def _as_tczyx(image: Image, order: str) -> Any:
 
 
 def _moved_no_data(labels: Image, fit: _Fit) -> NoData | None:
+    """Return the labels' no-data, with its boxes flipped and shifted as `fit` says."""
     if labels.no_data is None:
         return None
     boxes = labels.no_data.boxes[:, [0, *("TZYX".index(axis) for axis in fit.source_axes)]]
@@ -180,6 +200,7 @@ def _moved_no_data(labels: Image, fit: _Fit) -> NoData | None:
 
 
 def _grid_in_words(image: Image) -> str:
+    """Describe an image's size, voxel size, origin and orientation, for a message."""
     affine = affine_of(image)
     counts = " x ".join(map(str, image.volume[::-1]))
     sizes = " x ".join(f"{size:.4g}" for size in voxel_sizes(affine))

@@ -1,4 +1,8 @@
-"""The matrices that take an image's indices to positions in space."""
+"""Affines: 4 x 4 matrices that turn an image's X, Y and Z indices into positions in space.
+
+Positions are in LPS, as in DICOM and ITK: X runs to the patient's left, Y to the posterior side,
+and Z to the superior side.
+"""
 
 import numpy as np
 
@@ -7,10 +11,10 @@ from pixelsieve.image.placement import voxel_sizes
 
 
 def affine_of(image: Image) -> np.ndarray:
-    """Return the 4 x 4 matrix from X, Y and Z indices to LPS, in the image's unit.
+    """Return the 4 x 4 matrix from X, Y and Z indices to positions, in the image's unit.
 
-    The directions are the file's. The pixel size and the origin are the image's, which a user or a
-    coarser level may have changed. A size that the image does not know is the file's, or 1.
+    The directions come from the file. The pixel size and the origin come from the image, because a
+    user or a coarser level may have changed them. An unknown pixel size is that of the file, or 1.
     """
     stated = stated_affine(image)
     sizes = voxel_sizes(stated)
@@ -23,17 +27,20 @@ def affine_of(image: Image) -> np.ndarray:
 
 
 def stated_affine(image: Image) -> np.ndarray:
-    """Return the matrix that the image's file states, in the image's unit, or else the identity."""
+    """Return the index-to-position matrix in the file's header, in the image's unit.
+
+    It is the identity if the file has no orientation.
+    """
     if image.placement.affine is None:
         return np.eye(4)
     return scaled(image.placement.affine, length_factor(image.placement.units, image.units))
 
 
 def qform_of(image: Image, affine: np.ndarray) -> np.ndarray:
-    """Return what `affine` is as NIfTI's second transform, which cannot hold a tilt.
+    """Convert an image's `affine` to a qform: NIfTI's second matrix, which cannot hold a shear.
 
-    It follows the source's own, if that has one. A tilted stack stands upright on its first plane,
-    which is how ITK reads a tilted DICOM series.
+    If the image came from a NIfTI file with a qform, the result follows that qform. A tilted stack
+    is set upright on its first plane, which is how ITK reads a tilted DICOM series.
     """
     if image.placement.to_qform is not None:
         to_qform = np.array(image.placement.to_qform)
@@ -47,5 +54,5 @@ def qform_of(image: Image, affine: np.ndarray) -> np.ndarray:
 
 
 def scaled(affine: np.typing.ArrayLike, factor: float) -> np.ndarray:
-    """Return an affine whose positions are `factor` times as large, as in another unit."""
+    """Return an affine with all lengths multiplied by `factor`, to change its unit."""
     return np.diag([factor, factor, factor, 1.0]) @ np.asarray(affine)

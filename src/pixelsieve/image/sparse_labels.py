@@ -9,14 +9,14 @@ import numpy as np
 
 from pixelsieve.image.boxes import Box, Span, extent, overlap, split, whole, within
 
-SIDE = 128
-_SLAB = (16, 8 * SIDE, 8 * SIDE)
+SIDE = 128  # the height and the width of a block, in pixels
+_SLAB = (16, 8 * SIDE, 8 * SIDE)  # the part of another array that is copied at a time
 
-Place = tuple[int, ...]
+Indices = tuple[int, ...]
 
 
 class SparseLabels:
-    """An array of zeros that can be sliced and written like numpy's.
+    """An array of labels that stores only its painted blocks. It is indexed as in numpy.
 
     `blocks` maps each painted block's position in the grid to its pixels. A block is one plane of
     128 x 128 pixels along the last two axes. It is replaced and never changed, so copies are cheap.
@@ -33,31 +33,34 @@ class SparseLabels:
         self.shape = self.full_shape = tuple(map(int, shape))
         self.dtype = np.dtype(dtype)
         self.ndim = len(shape)
-        self.origin: Place = (0,) * self.ndim
+        self.origin: Indices = (0,) * self.ndim
         self.block_shape = (1,) * (self.ndim - 2) + (SIDE, SIDE)
-        self.blocks: dict[Place, np.ndarray] = {}
+        self.blocks: dict[Indices, np.ndarray] = {}
 
     @classmethod
     def of(cls, array: Any) -> "SparseLabels":
-        """A copy of any array of labels. A lazy one is read in bounded memory."""
+        """Copy any array of labels into sparse labels. A lazy array is read a part at a time."""
         copy = cls(array.shape, array.dtype)
         if isinstance(array, cls) and array.shape == array.full_shape:
             copy.blocks = array.blocks.copy()
             return copy
         for box in split(whole(copy.shape), ((1,) * copy.ndim + _SLAB)[-copy.ndim :]):
             index = within(box, whole(copy.shape))
-            if (slab := np.asarray(array[index])).any():
+            slab = np.asarray(array[index])
+            if slab.any():
                 copy[index] = slab
         return copy
 
-    def window(self, origin: Place, shape: tuple[int, ...]) -> "SparseLabels":
-        """A view of a part of the full array. What is written to either shows in both."""
+    def window(self, origin: Indices, shape: tuple[int, ...]) -> "SparseLabels":
+        """Return a view of the part that starts at `origin`. Writes change the full array too."""
         view = SparseLabels(shape, self.dtype)
-        view.origin, view.full_shape, view.blocks = origin, self.full_shape, self.blocks
+        view.origin = origin
+        view.full_shape = self.full_shape
+        view.blocks = self.blocks
         return view
 
     def full(self) -> "SparseLabels":
-        """A view of the array that this one is a window of."""
+        """Return a view of the whole array, of which this one may be a `window`."""
         return self.window((0,) * self.ndim, self.full_shape)
 
     @property
@@ -66,13 +69,13 @@ class SparseLabels:
         return math.prod(self.shape)
 
     def painted_slices(self) -> Iterator[tuple[slice, ...]]:
-        """Where the full array holds anything."""
+        """Yield, for each block that holds any label, its slices in the full array."""
         for place in sorted(self.blocks):
             sides = zip(self._cell(place), self.full_shape, strict=True)
             yield tuple(slice(start, min(stop, size)) for (start, stop), size in sides)
 
     def equals(self, other: "SparseLabels") -> bool:
-        """Whether both hold the same labels."""
+        """Return whether this array and `other` have the same shape and the same labels."""
         return (
             self.shape == other.shape
             and self.blocks.keys() == other.blocks.keys()
@@ -100,10 +103,11 @@ class SparseLabels:
                     del self.blocks[place]
 
     def bounds(self, key: Any) -> tuple[Box, tuple[Any, ...]]:
-        """The box of the full array that an index touches, and the same index into that box."""
+        """Return the box of the full array that an index touches, and the index within that box."""
         parts = list(key) if isinstance(key, tuple) else [key]
         gap = next((n for n, part in enumerate(parts) if part is ...), len(parts))
-        before, after = parts[:gap], parts[gap + 1 :]
+        before = parts[:gap]
+        after = parts[gap + 1 :]
         parts = before + [slice(None)] * (self.ndim - len(before) - len(after)) + after
         sides = [_side(part, size) for part, size in zip(parts, self.shape, strict=True)]
         shifted = zip(sides, self.origin, strict=True)
@@ -111,9 +115,12 @@ class SparseLabels:
         return box, tuple(index for _, index in sides)
 
     def _read(self, box: Box) -> np.ndarray:
-        values, ranges = np.zeros(extent(box), self.dtype), self._ranges(box)
-        few = math.prod(map(len, ranges)) <= len(self.blocks)
-        for place in itertools.product(*ranges) if few else list(self.blocks):
+        """Return a box of the full array as a numpy array."""
+        values = np.zeros(extent(box), self.dtype)
+        ranges = self._ranges(box)
+        is_small_box = math.prod(map(len, ranges)) <= len(self.blocks)
+        places = itertools.product(*ranges) if is_small_box else list(self.blocks)
+        for place in places:
             block = self.blocks.get(place)
             if block is not None and all(map(range.__contains__, ranges, place)):
                 inside, outside = self._overlap(place, box)
@@ -121,24 +128,31 @@ class SparseLabels:
         return values
 
     def _ranges(self, box: Box) -> list[range]:
+        """Return, for each axis, the grid positions of the blocks that a box touches."""
         sides = zip(box, self.block_shape, strict=True)
         return [range(start // side, -(-stop // side)) for (start, stop), side in sides]
 
-    def _cell(self, place: Place) -> Box:
+    def _cell(self, place: Indices) -> Box:
+        """Return the box of pixels that the block at a grid position covers."""
         sides = zip(place, self.block_shape, strict=True)
         return tuple(Span(n * side, (n + 1) * side) for n, side in sides)
 
-    def _overlap(self, place: Place, box: Box) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+    def _overlap(self, place: Indices, box: Box) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+        """Return the pixels that a block and a box share, as slices of the block and of the box."""
         cell = self._cell(place)
         common = overlap(cell, box)
         return within(common, cell), within(common, box)
 
 
 def _side(part: Any, size: int) -> tuple[Span, Any]:
+    """Return the span that an index covers along one axis, and the index within that span."""
     if isinstance(part, slice):
         picked = range(size)[part]
-        span = Span(min(picked[0], picked[-1]), max(picked[0], picked[-1]) + 1) if picked else None
-        return span or Span(0, 0), slice(None, None, picked.step)
+        step = slice(None, None, picked.step)
+        if not picked:
+            return Span(0, 0), step
+        ends = picked[0], picked[-1]
+        return Span(min(ends), max(ends) + 1), step
     points = np.asarray(part)
     if not points.size:
         return Span(0, 0), points

@@ -1,4 +1,4 @@
-"""The corners of a tomographic reconstruction, which lie outside the scanned cylinder."""
+"""Find the surround: the corners of a CT slice, which lie outside the scanned cylinder."""
 
 from dataclasses import dataclass, replace
 
@@ -8,16 +8,20 @@ from pixelsieve.image.boxes import Span
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.image.no_data import NoData
 
-_SIDES = range(32, 8193)
-_PLANES = 5
-_LEAST_RADIUS = 0.9  # of the inscribed circle's: some programs trim the rim
+_SIDES = range(32, 8193)  # the heights and widths of the images that are searched
+_PLANES = 5  # how many planes of a stack are read
+_LEAST_RADIUS = 0.9  # as a share of the inscribed circle's radius: some programs trim the rim
 _EDGE = 2  # pixels by which programs differ in the circle's centre and in its rounding
-_MOST_INSIDE = 0.5  # clipping may give the value to half of the air in the scan, and so of its rim
+_MOST_INSIDE = 0.5
+"""The largest share of the pixels inside the circle that may have the surround's value.
+
+Clipping can give that value to half of the air in the scan.
+"""
 
 
 @dataclass(frozen=True)
 class Surround:
-    """What lies outside one circle in every plane.
+    """The pixels of a CT scan that lie outside the scanned circle. They are the same in each plane.
 
     Parameters
     ----------
@@ -28,7 +32,7 @@ class Surround:
     spans: list[list[int]]
 
     def left_out_of(self, labels: Image) -> Image:
-        """The same labels, with the surround as no-data for whatever measures them.
+        """Return the labels with the surround marked as no-data, so that it is not measured.
 
         Parameters
         ----------
@@ -39,16 +43,17 @@ class Surround:
         -------
         Image
         """
-        rest, known = [(0, labels.size("T")), (0, labels.size("Z"))], labels.no_data or NoData()
+        all_planes = [(0, labels.size("T")), (0, labels.size("Z"))]
+        known = labels.no_data or NoData()
         boxes = [
-            [*rest, (row, row + 1), columns]
+            [*all_planes, (row, row + 1), columns]
             for row, (start, stop) in enumerate(self.spans)
             for columns in ((0, start), (stop, labels.size("X")))
         ]
         return replace(labels, no_data=NoData(known.values, np.concatenate([known.boxes, boxes])))
 
     def pixels_in(self, labels: Image) -> int:
-        """The surround's size in one time point.
+        """Count the pixels of the surround in all planes of one time point.
 
         Parameters
         ----------
@@ -63,7 +68,9 @@ class Surround:
 
 
 def find_surround(image: Image) -> Surround | None:
-    """Find one exact value that fills all outside the inscribed circle, and less than half inside.
+    """Find the area outside the scanned circle of a CT scan.
+
+    One exact value has to fill everything outside the circle, and less than half of the inside.
 
     Parameters
     ----------
@@ -73,40 +80,57 @@ def find_surround(image: Image) -> Surround | None:
     Returns
     -------
     Surround or None
+        None if the image has no such area.
     """
     depth, height, width = image.volume
     if height not in _SIDES or width not in _SIDES:
         return None
-    middle = Span(depth // 2, depth // 2 + 1)
-    corner = image.read(0, (middle, Span(0, 1), Span(0, width // 4)))
-    if (corner != (value := corner.flat[0])).any():
+    value = _corner_value(image)
+    if value is None:
         return None
-    # The same value has to fill a corner's column too, and may not go on across the circle.
-    column = image.read(0, (middle, Span(0, height // 4), Span(0, 1)))
-    row = image.read(0, (middle, Span(height // 2, height // 2 + 1), Span(0, width)))
-    if (column != value).any() or (row == value).all():
-        return None
-    outside, least_share = np.ones((height, width), bool), 1.0
     y = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
     x = np.arange(width, dtype=np.float32) - (width - 1) / 2
     distances = np.sqrt(y**2 + x**2)
     inscribed = min(height, width) / 2
     core = distances < _LEAST_RADIUS * inscribed - _EDGE
+
+    outside = np.ones((height, width), bool)
+    least_share_in_core = 1.0
     places = np.linspace(0, image.size("T") * depth - 1, _PLANES).round().astype(int)
     for time, z in {divmod(place, depth) for place in places.tolist()}:
         plane = image.read(time, (Span(z, z + 1), Span(0, height), Span(0, width)))[:, 0]
         if not has_equal_channels(plane):
             return None
-        is_equal = plane[0] == value
-        outside &= is_equal
-        least_share = min(least_share, is_equal[core].mean())
+        has_value = plane[0] == value
+        outside &= has_value
+        least_share_in_core = min(least_share_in_core, has_value[core].mean())
+
     radius = float(distances.max(where=~outside, initial=0))
     is_inscribed = _LEAST_RADIUS * inscribed <= radius <= inscribed + _EDGE
-    if not is_inscribed or least_share > _MOST_INSIDE:
+    if not is_inscribed or least_share_in_core > _MOST_INSIDE:
         return None
     rim = (distances < radius - _EDGE) & (distances >= radius - 2 * _EDGE)
     if outside[rim].mean() > _MOST_INSIDE:
         return None
     inside = ~outside | (distances < radius - _EDGE)
-    starts, stops = inside.argmax(axis=1), width - inside[:, ::-1].argmax(axis=1)
-    return Surround(np.stack([starts, np.where(inside.any(axis=1), stops, 0)], axis=1).tolist())
+    starts = inside.argmax(axis=1)
+    stops = np.where(inside.any(axis=1), width - inside[:, ::-1].argmax(axis=1), 0)
+    return Surround(np.stack([starts, stops], axis=1).tolist())
+
+
+def _corner_value(image: Image) -> np.generic | None:
+    """Return the value that fills the middle plane's top left corner, but not its middle row.
+
+    Return None if there is no such value. This reads only three lines of pixels.
+    """
+    depth, height, width = image.volume
+    middle = Span(depth // 2, depth // 2 + 1)
+    top_edge = image.read(0, (middle, Span(0, 1), Span(0, width // 4)))
+    value: np.generic = top_edge.flat[0]
+    if (top_edge != value).any():
+        return None
+    left_edge = image.read(0, (middle, Span(0, height // 4), Span(0, 1)))
+    middle_row = image.read(0, (middle, Span(height // 2, height // 2 + 1), Span(0, width)))
+    if (left_edge != value).any() or (middle_row == value).all():
+        return None
+    return value

@@ -10,7 +10,9 @@ MAX_LEVEL = 16
 
 @dataclass(frozen=True)
 class View:
-    """Which part of a file a model works on. `pixelsieve.io.views.open_view` reads that part.
+    """The resolution and the channels of a file that a model works on.
+
+    `pixelsieve.io.views.open_view` reads a file in this way.
 
     Parameters
     ----------

@@ -1,4 +1,7 @@
-"""The container of model and project files: a zip with a versioned JSON manifest."""
+"""The container of model and project files: a zip with a versioned JSON manifest.
+
+A *part* is one file inside the zip. The *manifest* is the part that describes the others.
+"""
 
 import io
 import json
@@ -22,10 +25,19 @@ class _Header(BaseModel):
 
 @dataclass(frozen=True)
 class Container:
-    """One kind of file: what it is called, its manifest's name, its limits and its history.
+    """One kind of zip file, such as a model or a project, with its limits and its versions.
 
-    `migrations` has a function for each earlier version, from 1 on. It changes the manifest and
-    the other parts, in place, into those of the next version.
+    Parameters
+    ----------
+    kind
+        What messages call such a file.
+    manifest
+        The name of the JSON part that states the version.
+    max_bytes, max_manifest_bytes
+        The largest unpacked size of all parts together, and of the manifest.
+    migrations
+        A function for each earlier version, from 1 on. It changes the manifest and the other
+        parts, in place, into those of the next version.
     """
 
     kind: str
@@ -36,20 +48,24 @@ class Container:
 
     @property
     def version(self) -> int:
-        """The version that is written."""
+        """The number of the newest format version, in which files are written."""
         return len(self.migrations) + 1
 
     def pack(self, parts: Mapping[str, bytes], name: str) -> bytes:
-        """A file's content. The same parts always give the same bytes."""
+        """Return the bytes of a zip of these parts. Equal parts always give equal bytes."""
         self._check_size({part: len(content) for part, content in parts.items()}, name)
-        with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        stream = io.BytesIO()
+        with zipfile.ZipFile(stream, "w") as archive:
             for part, content in parts.items():
                 archive.writestr(zipfile.ZipInfo(part), content, zipfile.ZIP_DEFLATED)
         return stream.getvalue()
 
     @contextmanager
     def unpacked(self, source: Path | io.BytesIO, name: str) -> Iterator[dict[str, bytes]]:
-        """Yield a file's parts. Any failure in the block, too, is blamed on the file."""
+        """Yield the parts of a file by name, converted to the newest format version.
+
+        Any error inside the ``with`` block is reported as damage of the file called `name`.
+        """
         with as_input_error(name):
             with zipfile.ZipFile(source) as archive:
                 entries = archive.infolist()
@@ -64,6 +80,7 @@ class Container:
             yield parts
 
     def _migrate(self, parts: dict[str, bytes], name: str) -> None:
+        """Convert the parts, in place, from the file's format version to the newest."""
         version = _Header.model_validate_json(parts[self.manifest]).version
         if not 1 <= version <= self.version:
             raise InputError(
@@ -77,10 +94,9 @@ class Container:
             parts[self.manifest] = json.dumps(manifest).encode()
 
     def _check_size(self, sizes: dict[str, int], name: str) -> None:
-        if (
-            sum(sizes.values()) > self.max_bytes
-            or sizes.get(self.manifest, 0) > self.max_manifest_bytes
-        ):
+        """Refuse a file whose parts, with these unpacked sizes in bytes, are too large."""
+        manifest_bytes = sizes.get(self.manifest, 0)
+        if sum(sizes.values()) > self.max_bytes or manifest_bytes > self.max_manifest_bytes:
             raise InputError(
                 f"{name} holds more than a {self.kind} may ({self.max_bytes >> 20} MB unpacked). "
                 "Keep full masks in image files, and use a file that pixelsieve wrote."

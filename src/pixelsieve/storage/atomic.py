@@ -10,7 +10,8 @@ from pathlib import Path
 
 from pixelsieve.errors import InputError
 
-_PAUSES = (0.01, 0.05, 0.2, 0.5)  # seconds; a virus scanner holds a new file for a moment
+_PAUSES = (0.01, 0.05, 0.2, 0.5)
+"""The seconds between tries to rename. A virus scanner holds a new file for a moment."""
 
 
 class FileInUseError(InputError, OSError):
@@ -40,14 +41,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def flush(path: Path) -> None:
-    """Wait until a file or a folder's files are on disk, or a power cut could empty them later."""
+    """Wait until a file, or all files in a folder, are on disk and safe from a power cut."""
     for file in filter(Path.is_file, [path, *path.rglob("*")]):
         with file.open("r+b") as stream:
             os.fsync(stream.fileno())
 
 
 def move(source: Path, target: Path) -> None:
-    """Rename a file or a folder, in place of any of that name."""
+    """Rename a file or a folder to `target`, and replace whatever has that name."""
     try:
         if source.is_dir() and target.is_dir():
             _swap_folder(source, target)
@@ -61,7 +62,10 @@ def move(source: Path, target: Path) -> None:
 
 
 def _swap_folder(source: Path, target: Path) -> None:
-    """A rename cannot replace a folder that has contents, so the old one steps aside first."""
+    """Replace the folder `target` by `source`. If that fails, put the old folder back.
+
+    A rename cannot replace a folder that has contents, so the old folder is first renamed too.
+    """
     old = source.with_name(source.name + ".old")
     _rename(target, old)
     try:
@@ -72,6 +76,7 @@ def _swap_folder(source: Path, target: Path) -> None:
 
 
 def _rename(source: Path, target: Path) -> None:
+    """Rename a file or a folder, and try again a few times if permission is denied."""
     for pause in _PAUSES:
         with suppress(PermissionError):
             source.replace(target)

@@ -1,4 +1,4 @@
-"""When a file was last changed in any way. Copying tools cannot set that time back."""
+"""The time at which a file last changed in any way. Copying tools cannot set that time back."""
 
 import os
 import sys
@@ -10,8 +10,8 @@ _WINDOWS_EPOCH_NS = 11_644_473_600 * 10**9  # from 1601 to 1970
 def changed_ns(path: Path, status: os.stat_result) -> int:
     """Return the time of a file's last change, in nanoseconds since 1970.
 
-    `status` is the file's own. On Windows its ``st_ctime`` is the time of creation, so the file
-    system is asked for its ``ChangeTime``.
+    `status` is the result of ``path.stat()``. On Windows, its ``st_ctime`` is the time of creation,
+    so the file system is asked for the file's ``ChangeTime``.
     """
     if sys.platform == "win32":
         import ctypes
