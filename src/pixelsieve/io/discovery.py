@@ -11,10 +11,10 @@ from pixelsieve.io.paths import (
     CHANNEL,
     FORMATS,
     PathLike,
+    as_channel_patterns,
     channel_files,
     image_files,
     is_zarr,
-    joined,
     natural_key,
     split_inner,
     visible_entries,
@@ -27,7 +27,7 @@ def find_images(
     scenes: bool = False,
     channels_by: str | None = None,
 ) -> list[Path]:
-    """List the images that files and folders stand for.
+    """List the images in the given files and folders.
 
     Parameters
     ----------
@@ -65,7 +65,7 @@ def find_images(
 def unread_files(
     paths: PathLike | Iterable[PathLike], recursive: bool = False, stack: bool = False
 ) -> list[Path]:
-    """List the files in folders that belong to none of the images that `find_images` gives.
+    """List the files in folders that are not part of any image, and so would be left unread.
 
     Parameters
     ----------
@@ -100,10 +100,11 @@ def images_in(path: PathLike) -> list[Path]:
         Paths for `read_image`, such as ``a.czi/1`` or ``plate.zarr/B/3/0``. Only `path` itself
         if it holds one image, or cannot be read.
     """
-    inner: list[str] = []
+    inners: list[str] = []
     with suppress(InputError), as_input_error(path):
-        inner = inner_paths(Path(path)) if Path(path).exists() else []
-    return [Path(path, one) for one in inner] if len(inner) > 1 else [Path(path)]
+        if Path(path).exists():
+            inners = inner_paths(Path(path))
+    return [Path(path, inner) for inner in inners] if len(inners) > 1 else [Path(path)]
 
 
 def source_files(path: PathLike) -> list[Path]:
@@ -136,8 +137,11 @@ def source_files(path: PathLike) -> list[Path]:
 
 
 def join_channels(files: list[Path], marker: str) -> list[Path]:
-    """Do the work of `find_images`' ``channels_by`` on files that were already found."""
-    found = joined(files, marker)
+    """Replace the files of each image's channels by one path, such as ``A01_w{c}.tif``.
+
+    `marker` is the text before the channel in the names. Refuse if no files can be joined by it.
+    """
+    found = as_channel_patterns(files, marker)
     if not any(CHANNEL in path.name for path in found):
         raise InputError(
             f"No two files differ only in the word after {marker!r}, so there are no channels to "
@@ -151,26 +155,31 @@ def _as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _unread(folder: Path, recursive: bool, stack: bool) -> list[Path]:
+    """List the files in one folder that are not part of any image, as `unread_files` does."""
     if not folder.is_dir() or is_zarr(folder):
         return []
     with as_input_error(folder):
-        entries, read = visible_entries(folder), image_files(folder)
-    if stack and "dicom" in read.values():
-        read = {path: kind for path, kind in read.items() if kind == "dicom"}
+        entries = visible_entries(folder)
+        formats = image_files(folder)
+    read = list(formats)
+    if stack and "dicom" in formats.values():
+        read = [path for path, kind in formats.items() if kind == "dicom"]
     elif stack:
         from pixelsieve.io.formats.slices import slice_files
 
         with suppress(InputError):  # reported when the folder is read
-            read = dict.fromkeys(slice_files(folder)[0].flat, "slices")
+            read = list(slice_files(folder)[0].flat)
     headers = [path for path in read if path.suffix.lower() in {".vgi", ".mhd", ".nhdr"}]
     used = {*read, *(file for header in headers for file in source_files(header))}
-    found = [path for path in entries if not path.is_dir() and path not in used]
-    deeper = [path for path in entries if recursive and not path.is_symlink()]
-    return found + [file for child in deeper for file in _unread(child, recursive, stack)]
+    unread = [path for path in entries if not path.is_dir() and path not in used]
+    for child in entries:
+        if recursive and not child.is_symlink():
+            unread += _unread(child, recursive, stack)
+    return unread
 
 
 def _first_files(files: list[Path]) -> list[Path]:
-    """Put the first file of each OME-TIFF set in place of its others."""
+    """Replace each file of a multi-file OME-TIFF image by the first file of that image."""
     firsts: dict[Path, list[Path]] = {}
     for path in files:
         if path not in firsts and FORMATS.get(path.suffix.lower()) == "tiff":
@@ -187,6 +196,7 @@ def _first_files(files: list[Path]) -> list[Path]:
 
 
 def _expanded(path: Path, recursive: bool) -> list[Path]:
+    """List the images in a folder, and refuse an empty one. Any other path is one image."""
     if not path.is_dir() or is_zarr(path):
         return [path]
     with as_input_error(path):
@@ -200,24 +210,27 @@ def _expanded(path: Path, recursive: bool) -> list[Path]:
 
 
 def _inside(folder: Path, recursive: bool) -> list[Path]:
+    """List the images in a folder. Subfolders that are OME-Zarr or DICOM series always count."""
     files = image_files(folder)
     found = [path for path, kind in files.items() if kind != "dicom"] + _dicom(folder, files)
     for child in filter(Path.is_dir, visible_entries(folder)):
         if recursive and not child.is_symlink() and not is_zarr(child):
             found += _inside(child, recursive)
         else:
-            with suppress(PermissionError):  # Nobody asked for this folder.
+            with suppress(PermissionError):  # The user did not name this folder.
                 found += _folder_as_images(child)
     return found
 
 
 def _folder_as_images(folder: Path) -> list[Path]:
+    """List a subfolder's images that are whole folders: an OME-Zarr, or DICOM series."""
     if is_zarr(folder):
         return [folder]
     return [path for path in _dicom(folder, image_files(folder)) if not path.is_file()]
 
 
 def _dicom(folder: Path, files: dict[Path, str]) -> list[Path]:
+    """List the DICOM series and single DICOM images among a folder's files."""
     paths = [path for path, kind in files.items() if kind == "dicom"]
     if not paths:
         return []

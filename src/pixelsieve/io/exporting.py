@@ -1,6 +1,5 @@
-"""Hand labels on to other programs: as a sequence of TIFFs, as binary masks, or as outlines."""
+"""Export labels for other programs: as a sequence of TIFFs, as binary masks, or as outlines."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,14 +13,15 @@ from pixelsieve.io.lazy.source import as_dask
 from pixelsieve.io.paths import PathLike, ending, visible_entries
 from pixelsieve.io.writers.outlines import (
     MAX_OUTLINED,
-    _as_shown,
-    _feature,
-    _outlines,
-    _roi,
+    trace_outlines,
+    write_geojson,
+    write_rois,
 )
 from pixelsieve.io.writers.volumes import each_plane
 from pixelsieve.io.writing import write_image, write_in_place, writing_to
 from pixelsieve.progress import Progress, silent
+
+_LONGEST_CLASS_NAME = 60  # characters of a class's name that go into a mask's file name
 
 
 def write_sequence(
@@ -43,14 +43,15 @@ def write_sequence(
     names = [entry.name for entry in visible_entries(target)] if target.is_dir() else []
     if target.is_file() or not all(re.fullmatch(r"(t\d+_)?z\d+\.tif", name) for name in names):
         raise InputError(f"Cannot write {target}: it holds other files. Use another name.")
-    dtype, frame = image.data.dtype, image.rearranged(np.empty((image.size("C"), 1, 1, 1)), "CZYX")
-    frame = replace(frame, no_data=image.no_data if no_data_id(image) is not None else None)
+    template = image.rearranged(np.empty((image.size("C"), 1, 1, 1)), "CZYX")
+    if no_data_id(image) is None:
+        template = replace(template, no_data=None)
     with writing_to(target) as temporary:
         temporary.mkdir()
         for time, z, plane in each_plane(image, progress):
             name = f"t{time:04}_z{z:04}.tif" if image.size("T") > 1 else f"z{z:04}.tif"
-            data = np.asarray(plane[:, None], dtype)
-            write_in_place(temporary / name, replace(frame, data=data), colours, keep_type=True)
+            data = np.asarray(plane[:, None], image.data.dtype)
+            write_in_place(temporary / name, replace(template, data=data), colours, keep_type=True)
 
 
 def write_masks(path: PathLike, labels: Image, names: Mapping[int, str]) -> list[Path]:
@@ -77,18 +78,18 @@ def write_masks(path: PathLike, labels: Image, names: Mapping[int, str]) -> list
 
 
 def mask_paths(common: Path, names: Mapping[int, str]) -> dict[int, Path]:
-    """For each class id, the file that `write_masks` writes."""
+    """Return the path of each class's binary mask: ``a_2_pore.tif`` for the common ``a.tif``."""
     suffix = re.search(rf"(\.ome)?{re.escape(ending(common))}$", common.name, re.I)
     stem = common.name[: suffix.start()] if suffix else common.name
-    words = {i: re.sub(r"\W+", "_", name).strip("_")[:60] for i, name in names.items()}
-    return {
-        i: common.with_name(f"{stem}_{i}_{word}{common.name[len(stem) :]}")
-        for i, word in words.items()
-    }
+    paths = {}
+    for class_id, name in names.items():
+        word = re.sub(r"\W+", "_", name).strip("_")[:_LONGEST_CLASS_NAME]
+        paths[class_id] = common.with_name(f"{stem}_{class_id}_{word}{common.name[len(stem) :]}")
+    return paths
 
 
 def class_mask(labels: Image, class_id: int) -> Image:
-    """255 in one class, and 0 elsewhere. It is lazy if the labels are."""
+    """Return a mask that is 255 in one class and 0 elsewhere. It is lazy if the labels are."""
     data = labels.data if isinstance(labels.data, np.ndarray) else as_dask(labels.data)
     return labels.like((data == class_id).astype(np.uint8) * 255)
 
@@ -105,7 +106,8 @@ def write_outlines(
 ) -> None:
     """Write the outlines of classes or objects, plane by plane, in pixels and with their holes.
 
-    They lie on the planes and rows where Fiji and QuPath show the file that the labels came from.
+    The outlines fit the source image as Fiji and QuPath show it, even if they reorder its planes or
+    flip its rows.
 
     Parameters
     ----------
@@ -122,13 +124,11 @@ def write_outlines(
     progress
         As for `write_image`.
     scale
-        For labels of a coarser level: the image's pixels in one of theirs, along Y and X.
+        For labels of a coarser level: how many full-resolution pixels make one, along Y and X.
     measurements
         For QuPath: named numbers for some outlines, by their time point and id.
     """
-    target, colours = Path(path), colours or {}
-    program = "fiji" if ending(target) == ".zip" else "qupath"
-    traced = _outlines(labels, names, scale, progress)
+    target = Path(path)
     if ending(target) not in {".zip", ".geojson"}:
         raise InputError(f"Cannot write {target}: outlines go into a .zip or a .geojson file.")
     if labels.size("Y") * labels.size("X") > MAX_OUTLINED:
@@ -136,21 +136,9 @@ def write_outlines(
             f"Cannot write {target.name}: outlines are traced in planes of up to "
             f"{MAX_OUTLINED // 10**6} megapixels. Work at a coarser level (--level)."
         )
+    outlines = trace_outlines(labels, names, colours or {}, scale, progress)
     with writing_to(target) as temporary:
         if ending(target) == ".zip":
-            from roifile import roiwrite
-
-            rois = (
-                _roi(one, labels, names[one.label], colours.get(one.label), objects)
-                for one in (_as_shown(outline, labels, program) for outline in traced)
-            )
-            roiwrite(temporary, rois, mode="w")
+            write_rois(temporary, outlines, labels, objects)
         else:
-            features = []
-            for one in traced:
-                shown = _as_shown(one, labels, program)
-                feature = _feature(shown, names[one.label], colours.get(one.label), objects)
-                if measurements and (own := measurements.get((one.time, one.label))):
-                    feature["properties"]["measurements"] = dict(own)
-                features.append(feature)
-            temporary.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+            write_geojson(temporary, outlines, labels, objects, measurements or {})

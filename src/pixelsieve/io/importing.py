@@ -1,4 +1,4 @@
-"""Take over strokes and classes from ilastik, Labkit, Fiji and QuPath."""
+"""Import strokes and classes from ilastik, Labkit, Fiji and QuPath."""
 
 import itertools
 import os
@@ -36,7 +36,7 @@ class ImportedStrokes:
 def import_strokes(
     path: str | os.PathLike[str], image: Image | None = None, index: int | None = None
 ) -> ImportedStrokes:
-    """Read the strokes of another program.
+    """Read the strokes that were painted in ilastik, Labkit, Fiji or QuPath.
 
     Parameters
     ----------
@@ -83,16 +83,16 @@ def import_strokes(
 def strokes_from_shapes(
     drawn: Sequence[shapes.Shape], image: Image, source: str
 ) -> ImportedStrokes:
-    """Paint shapes, such as those of a napari Shapes layer.
+    """Convert drawn shapes, such as those of a napari Shapes layer, to strokes.
 
     Parameters
     ----------
     drawn
         The shapes, in the image's pixels.
     image
-        The image that they were drawn on.
+        The image that the shapes were drawn on.
     source
-        What messages call them.
+        What messages call the shapes.
 
     Returns
     -------
@@ -106,6 +106,7 @@ def strokes_from_shapes(
 
 
 def _from_shapes(file: Path, image: Image | None) -> ImportedStrokes:
+    """Read Fiji's ROIs or QuPath's annotations from a file, as strokes on an image."""
     if image is None:
         raise InputError(f"{file} does not state the size of its image. Give the image as well.")
     if file.suffix.lower() == ".geojson":
@@ -121,9 +122,10 @@ def _from_shapes(file: Path, image: Image | None) -> ImportedStrokes:
 def labels_for(
     image: Image, path: Path, axes_first: bool = False, index: int | None = None
 ) -> ImportedStrokes:
-    """The strokes or labels in any file that may hold some, checked to fit an image.
+    """Read strokes or labels from an image file or another program's file, to fit `image`.
 
-    `axes_first` is as for `read_beside`, and `index` as for `import_strokes`.
+    With `axes_first`, the image's axes are tried before those that the file states. `index` chooses
+    an image of an ilastik project.
     """
     if path.suffix.lower() in IMPORTERS:
         return import_strokes(path, image, index)
@@ -141,7 +143,7 @@ def labels_for(
 
 
 def project_indices(project: Path, images: Sequence[Path]) -> list[int | None]:
-    """Find images in an ilastik project, by their paths.
+    """Find the index that each of some image files has in an ilastik project.
 
     Parameters
     ----------
@@ -170,7 +172,7 @@ def match_classes(
     Parameters
     ----------
     imported
-        What the files hold. One without names of classes keeps its ids.
+        The strokes of each file. A file without class names keeps its ids.
     known
         The ids that some names must get, such as those of a model.
 
@@ -181,9 +183,9 @@ def match_classes(
     """
     ids = {key: class_id for class_id, key in _name_keys(known or {}).items()}
     matched: list[ImportedStrokes] = []
-    for one in imported:
-        keys = _name_keys(one.names)
-        # Known ids whose names are other words altogether, such as "class 1", go by number.
+    for strokes in imported:
+        keys = _name_keys(strokes.names)
+        # If the first file has none of the known names, such as "class 1", its ids stay.
         if known and not matched and not ids.keys() & set(keys.values()):
             ids = {}
         for old, key in keys.items():
@@ -191,12 +193,15 @@ def match_classes(
                 taken = set(ids.values())
                 spare = (n for n in itertools.count(1) if n not in taken)
                 ids[key] = next(spare) if old in taken else old
-        matched.append(_renumbered(one, {old: ids[key] for old, key in keys.items()}))
+        matched.append(_renumbered(strokes, {old: ids[key] for old, key in keys.items()}))
     return matched
 
 
 def _name_keys(names: Mapping[int, str]) -> dict[int, tuple[str, int]]:
-    """Two classes of one file stay two, even if they have the same name."""
+    """Return, for each class id, its name in lower case and how often that name has come so far.
+
+    So two classes of one file stay two, even if they have the same name.
+    """
     seen: Counter[str] = Counter()
     keys = {}
     for class_id, name in names.items():
@@ -206,20 +211,23 @@ def _name_keys(names: Mapping[int, str]) -> dict[int, tuple[str, int]]:
     return keys
 
 
-def _renumbered(one: ImportedStrokes, new: dict[int, int]) -> ImportedStrokes:
-    if all(old == class_id for old, class_id in new.items()):
-        return one
-    table = np.zeros(max(new) + 1, np.min_scalar_type(max(new.values())))
-    table[list(new)] = list(new.values())
+def _renumbered(imported: ImportedStrokes, new_ids: dict[int, int]) -> ImportedStrokes:
+    """Replace each old class id by its new id, in the strokes, the names and the colours."""
+    if all(old == new for old, new in new_ids.items()):
+        return imported
+    table = np.zeros(max(new_ids) + 1, np.min_scalar_type(max(new_ids.values())))
+    table[list(new_ids)] = list(new_ids.values())
+    colours = imported.colours
     return replace(
-        one,
-        strokes=replace(one.strokes, data=table[np.asarray(one.strokes.data)]),
-        names={new[old]: name for old, name in one.names.items()},
-        colours={new[old]: colour for old, colour in one.colours.items() if old in new},
+        imported,
+        strokes=replace(imported.strokes, data=table[np.asarray(imported.strokes.data)]),
+        names={new_ids[old]: name for old, name in imported.names.items()},
+        colours={new_ids[old]: colour for old, colour in colours.items() if old in new_ids},
     )
 
 
 def _listed(file: Path, image: Image | None, index: int | None) -> ListedStrokes:
+    """Read the painted pixels of a Labkit file, or of one image of an ilastik project."""
     if file.suffix.lower() == ".labeling":
         return labkit.read(file)
     from pixelsieve.io.importers import ilastik
@@ -229,9 +237,12 @@ def _listed(file: Path, image: Image | None, index: int | None) -> ListedStrokes
 
 
 def _linked_image(file: Path, source: Path) -> Image:
-    """A blank image like the linked one, which may lie inside the same damaged file."""
+    """Return a blank image with the shape and metadata of the image that a project links to.
+
+    The image may lie inside the project's file, which may be damaged, so a child process reads it.
+    """
     try:
-        pixel, shape = read_in_child(_outline, source)
+        pixel, shape = read_in_child(_metadata_and_shape, source)
     except InputError as error:
         raise InputError(
             f"{file} does not state the size of its image, and its link to {source} cannot be "
@@ -240,6 +251,7 @@ def _linked_image(file: Path, source: Path) -> Image:
     return replace(pixel, data=np.broadcast_to(pixel.data, shape))
 
 
-def _outline(source: Path) -> tuple[Image, tuple[int, ...]]:
+def _metadata_and_shape(source: Path) -> tuple[Image, tuple[int, ...]]:
+    """Return an image's metadata, as an `Image` of one pixel, and the image's real shape."""
     image = read_image(source, lazy=True)
     return replace(image, data=np.zeros((1,) * image.data.ndim, np.uint8)), image.data.shape

@@ -1,4 +1,8 @@
-"""What a path is, judged by its name: its format, and its place among its neighbours."""
+"""What a path's name says: its format, its natural order, and the files that it stands for.
+
+A *channel pattern* is one path for an image that has a file for each channel, as plate readers
+write them: ``A01_w{c}.tif`` stands for ``A01_w1.tif`` and ``A01_w2.tif``.
+"""
 
 import os
 import re
@@ -16,36 +20,24 @@ VENDOR_PLUGINS = {
     ".lif": "bioio-lif",
     ".dv": "bioio-dv",
 }
-FORMATS = (
-    dict.fromkeys(
-        [
-            ".tif",
-            ".tiff",
-            ".btf",
-            ".tf8",
-            ".lsm",
-            ".stk",
-            ".svs",
-            ".qptiff",
-            ".scn",
-            ".bif",
-            ".ndpi",
-        ],
-        "tiff",
-    )
-    | dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm"], "picture")
-    | dict.fromkeys([".dcm", ".dicom", ".ima"], "dicom")
-    | dict.fromkeys([".h5", ".hdf5", ".hdf", ".nxs", ".nx"], "hdf5")
-    | dict.fromkeys([".mrc", ".mrcs", ".rec", ".st", ".ali", ".map", ".ccp4"], "mrc")
-    | dict.fromkeys([".nii", ".nii.gz"], "nifti")
-    | dict.fromkeys([".nrrd", ".nhdr"], "nrrd")
-    | dict.fromkeys([".mha", ".mhd"], "metaimage")
-    | dict.fromkeys([".txm", ".txrm", ".xrm"], "txm")
-    | dict.fromkeys([".dm3", ".dm4"], "gatan")
-    | {".vgi": "raw_volume", ".npy": "npy", ".ims": "imaris"}
-    | dict.fromkeys(VENDOR_PLUGINS, "vendor")
-)
-"""The module of `pixelsieve.io.formats` that reads each ending."""
+_ENDINGS = {
+    "tiff": ".tif .tiff .btf .tf8 .lsm .stk .svs .qptiff .scn .bif .ndpi",
+    "picture": ".png .jpg .jpeg .bmp .gif .pgm .ppm",
+    "dicom": ".dcm .dicom .ima",
+    "hdf5": ".h5 .hdf5 .hdf .nxs .nx",
+    "mrc": ".mrc .mrcs .rec .st .ali .map .ccp4",
+    "nifti": ".nii .nii.gz",
+    "nrrd": ".nrrd .nhdr",
+    "metaimage": ".mha .mhd",
+    "txm": ".txm .txrm .xrm",
+    "gatan": ".dm3 .dm4",
+    "raw_volume": ".vgi",
+    "npy": ".npy",
+    "imaris": ".ims",
+    "vendor": " ".join(VENDOR_PLUGINS),
+}
+FORMATS = {end: module for module, endings in _ENDINGS.items() for end in endings.split()}
+"""For each file ending, the module of `pixelsieve.io.formats` that reads it."""
 
 IMPORTERS = {
     ".ilp": "ilastik",
@@ -54,11 +46,25 @@ IMPORTERS = {
     ".zip": "fiji",
     ".geojson": "qupath",
 }
-"""The program whose strokes each ending holds."""
+"""For each ending of a file of strokes, the program that writes it."""
+
+CHANNEL = "{c}"
+"""The part of a channel pattern that differs between the files."""
+
+_GUID = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
+_CHANNEL_WORD = re.compile(
+    rf"([0-9]){_GUID}"  # ImageXpress appends an id of the file
+    r"|([0-9]+)(?=[a-z]+[0-9])"  # another numbered field follows, as in Operetta's ch1sk1
+    r"|([^_.]+)"
+)
+
+_DICOM_PREAMBLE = 128  # bytes before the letters DICM
+# Without a preamble, DICOM starts with a tag of group 2 or 8, and a type or a short length.
+_BARE_DICOM = re.compile(rb"[\2\10]\0[\0-\30]\0([A-Z]{2}|[\2-\200]\0\0\0)")
 
 
 def ending(path: Path) -> str:
-    """A file's ending in lower case, as `FORMATS` has it.
+    """Return a file's ending in lower case. Only ``.nii.gz`` counts as one ending of two parts.
 
     >>> ending(Path("a.ome.TIF")), ending(Path("a.nii.gz"))
     ('.tif', '.nii.gz')
@@ -67,50 +73,64 @@ def ending(path: Path) -> str:
 
 
 def is_zarr(folder: Path) -> bool:
-    """Whether a folder is a zarr group or array."""
+    """Return whether a folder is a zarr group or array."""
     return any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
 def file_format(path: Path) -> str | None:
-    """The format of a file, or None if it is no image. DICOM files often have no ending."""
+    """Return the name of a file's image format, such as ``"tiff"``, or None if it is no image.
+
+    DICOM files often have no ending, so they are also recognised by their first bytes.
+    """
     if known := FORMATS.get(ending(path)):
         return known
     with path.open("rb") as file:
-        start = file.read(132)
-    # Without a preamble, DICOM starts with a tag of group 2 or 8, and a type or a short length.
-    is_bare = re.match(rb"[\2\10]\0[\0-\30]\0([A-Z]{2}|[\2-\200]\0\0\0)", start)
-    return (
-        "dicom" if start[128:] == b"DICM" or (is_bare and not path.suffix[1:].isalpha()) else None
-    )
+        start = file.read(_DICOM_PREAMBLE + 4)
+    has_preamble = start[_DICOM_PREAMBLE:] == b"DICM"
+    has_other_ending = path.suffix[1:].isalpha()
+    if has_preamble or (_BARE_DICOM.match(start) and not has_other_ending):
+        return "dicom"
+    return None
 
 
 def natural_key(path: Path) -> tuple[list[list[str | int]], str]:
-    """A key that sorts ``s2`` before ``S10``."""
+    """Return a key that sorts paths in natural order: ``s2`` before ``S10``."""
     pieces = [re.split(r"([0-9]+)", part.casefold()) for part in path.parts]
     return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in pieces], str(path)
 
 
 def visible_entries(folder: Path) -> list[Path]:
-    """What a folder holds, in natural order and without hidden files."""
+    """List the files and folders in a folder, in natural order, without hidden and system files."""
     shown = (p for p in folder.iterdir() if not p.name.startswith(".") and p.name not in _SYSTEM)
     return sorted(shown, key=natural_key)
 
 
 def image_files(folder: Path) -> dict[Path, str]:
-    """The image files in a folder, in natural order, each with its format."""
+    """Return the format of each image file in a folder, in natural order."""
     files = (path for path in visible_entries(folder) if path.is_file())
     return {path: kind for path in files if (kind := file_format(path))}
 
 
-def channel_files(path: Path) -> dict[Path, str]:
-    """The files that a name such as ``a_w{c}.tif`` stands for, in order, each with its word."""
-    return dict(sorted(members_of(path).items(), key=lambda item: natural_key(Path(item[1]))))
+def channel_files(pattern: Path) -> dict[Path, str]:
+    """Find the files that a pattern such as ``a_w{c}.tif`` stands for.
+
+    Return each file with the text that it has in place of ``{c}``, in the natural order of those.
+    """
+    before, placeholder, after = pattern.name.rpartition(CHANNEL)
+    if not (placeholder and pattern.parent.is_dir()):
+        return {}
+    files = {}
+    for name in os.listdir(pattern.parent):  # noqa: PTH208  (a plate has thousands of files)
+        word = _CHANNEL_WORD.match(name, len(before)) if name.startswith(before) else None
+        if word and name[word.end() :] == after:
+            files[pattern.with_name(name)] = "".join(word.groups(""))
+    return dict(sorted(files.items(), key=lambda item: natural_key(Path(item[1]))))
 
 
 def split_inner(path: Path) -> tuple[Path, str]:
-    """Split ``file.h5/group/dataset`` into what exists on disk and the path inside it.
+    """Split ``file.h5/group/dataset`` into the path on disk and the path inside that file.
 
-    A path that stands for a file of each channel gives the first file, and its own name.
+    For a pattern such as ``a_w{c}.tif``, return the first channel's file and the pattern's name.
     """
     if path.exists():
         return path, ""
@@ -142,23 +162,11 @@ def stem_of(name: str) -> str:
     return stem_of(name[: -len(end)]) if is_known else name
 
 
-CHANNEL = "{c}"
+def as_channel_patterns(files: Iterable[Path], marker: str) -> list[Path]:
+    """Replace files whose names differ only in the word after `marker` by one channel pattern.
 
-
-_GUID = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
-
-
-_CHANNEL_WORD = re.compile(
-    rf"([0-9]){_GUID}"  # ImageXpress appends an id of the file
-    r"|([0-9]+)(?=[a-z]+[0-9])"  # another numbered field follows, as in Operetta's ch1sk1
-    r"|([^_.]+)"
-)
-
-
-def joined(files: Iterable[Path], marker: str) -> list[Path]:
-    """Put one path in place of the files whose names differ only in the word after `marker`.
-
-    >>> [path.name for path in joined(map(Path, ["a_w1_s1.tif", "a_w2_s1.tif", "b.tif"]), "_w")]
+    >>> files = map(Path, ["a_w1_s1.tif", "a_w2_s1.tif", "b.tif"])
+    >>> [path.name for path in as_channel_patterns(files, "_w")]
     ['a_w{c}_s1.tif', 'b.tif']
     """
     groups: dict[Path, list[Path]] = defaultdict(list)
@@ -170,20 +178,8 @@ def joined(files: Iterable[Path], marker: str) -> list[Path]:
     return [path if len(set(members)) > 1 else members[0] for path, members in groups.items()]
 
 
-def members_of(path: Path) -> dict[Path, str]:
-    """Find the files that a path with `CHANNEL` stands for, each with the word for its channel."""
-    before, found, after = path.name.rpartition(CHANNEL)
-    members = {}
-    if found and path.parent.is_dir():
-        for name in os.listdir(path.parent):  # noqa: PTH208  (a plate has thousands of files)
-            word = _CHANNEL_WORD.match(name, len(before)) if name.startswith(before) else None
-            if word and name[word.end() :] == after:
-                members[path.with_name(name)] = "".join(word.groups(""))
-    return members
-
-
 def without_channel(stem: str) -> str:
-    """Return a name without `CHANNEL` and the letters that lead to it.
+    """Remove the channel placeholder ``{c}``, and the letters before it, from a file's name.
 
     >>> without_channel("A01_w{c}_s1"), without_channel("w{c}")
     ('A01_s1', 'w')

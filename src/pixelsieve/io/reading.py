@@ -57,7 +57,7 @@ def read_image(
 
 
 def open_image(path: PathLike, axes: str | None = None, level: int = 0) -> Image:
-    """Like ``read_image(lazy=True)`` without dask, for code that walks over an image by itself.
+    """Open an image without reading its pixels, and without dask. Each slice is read on demand.
 
     Parameters
     ----------
@@ -76,7 +76,7 @@ def open_image(path: PathLike, axes: str | None = None, level: int = 0) -> Image
 def read_labels(
     path: PathLike, lazy: bool = False, axes: str | None = None, level: int = 0
 ) -> Image:
-    """Read strokes, a mask or a result.
+    """Read a file of class ids: strokes, a mask or a result.
 
     Parameters
     ----------
@@ -99,7 +99,7 @@ def read_labels(
 
 
 def read_pyramid(path: PathLike, axes: str | None = None, labels: bool = False) -> list[Image]:
-    """Open all the levels that a file stores, lazily.
+    """Open each resolution level that a file stores, as a dask array.
 
     Parameters
     ----------
@@ -128,7 +128,10 @@ def read_pyramid(path: PathLike, axes: str | None = None, labels: bool = False) 
 def read_coloured_labels(
     path: Path, lazy: bool, axes: str | None, level: int = 0
 ) -> tuple[Image, dict[int, str], dict[int, str]]:
-    """Read labels, with the names and colours of a Slicer segmentation's or a colour mask's ids."""
+    """Read labels. Return them, the name of each id, and the ``"#rrggbb"`` colour of each id.
+
+    Only a 3D Slicer segmentation has names. Only that and a colour mask give colours.
+    """
     if path.suffix.lower() in paths.IMPORTERS:
         raise InputError(f"{path} holds another tool's strokes. Open it with import_strokes.")
     image, raw = _read(path, lazy, axes, True, level)
@@ -144,21 +147,33 @@ def read_beside(
     repeat: bool = False,
     pad: bool = True,
 ) -> Image:
-    """Call ``read(axes)`` for a file with one value per pixel of `image`.
+    """Read labels, a mask or an extra image, and fit it to the `image` that it belongs to.
 
-    The image's axes serve where the file's own do not, or before those with `axes_first`. `repeat`
-    and `pad` are as for `matched`.
+    Parameters
+    ----------
+    image
+        The result has one value for each of its pixels.
+    read
+        Reads the file with the given axes, or with the axes that the file states if given None.
+    name
+        What messages call the file.
+    axes_first
+        Try the image's axes before those that the file states. Otherwise they are tried second.
+    repeat, pad
+        As for `matched`.
     """
-    refusals = []
-    for axes in (image.label_axes, None) if axes_first else (None, image.label_axes):
+    attempts = [image.label_axes, None] if axes_first else [None, image.label_axes]
+    refusals = {}
+    for axes in attempts:
         try:
             return matched(read(axes), image, f"{name} has", repeat, pad)
         except InputError as error:
-            refusals.append((axes is not None, str(error)))
-    raise InputError(min(refusals)[1])
+            refusals[axes] = str(error)
+    raise InputError(refusals[None])
 
 
 def _as_labels(image: Image, lazy: bool) -> Image:
+    """Convert an image to integer class ids without a channel axis. With `lazy`, use dask."""
     data = _loaded(image, lazy).data
     channel = image.axes.index("C") if "C" in image.axes else None
     dtype = {"f": np.uint32, "b": np.uint8}.get(data.dtype.kind, data.dtype)
@@ -172,6 +187,7 @@ def _as_labels(image: Image, lazy: bool) -> Image:
 
 
 def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> np.ndarray:
+    """Convert a block of pixels to class ids of this type. Refuse values that cannot be ids."""
     if channel is not None:
         if not has_equal_channels(block, channel):
             raise InputError(
@@ -192,38 +208,56 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
 def _read(
     path: Path, lazy: bool, axes: str | None, labels: bool, level: int
 ) -> tuple[Image, RawImage]:
+    """Open one level of a file. Return it as an `Image`, and as its reader gave it."""
     if level < 0:
         raise InputError(f"There is no level {level}. Give 0 for the full resolution, or more.")
     with as_input_error(path):
         outer, inner = paths.split_inner(path)
         outer = outer.resolve() if outer.name in {"", ".."} else outer.absolute()
         name = f"{outer.name}/{inner}" if inner else outer.name
-        name = inner if CHANNEL in inner else name
+        if CHANNEL in inner:
+            name = inner
         raw = read_raw(outer, inner, lazy, labels, level)
         raw = _simplified(raw, axes and axes.upper(), labels, name)
         image = to_image(raw, resolve_axes(raw.axes, raw.data.shape, name), name)
         halvings = level - raw.n_levels + 1
-        return downsampled(image, 2**halvings, labels) if halvings > 0 else image, raw
+        if halvings > 0:
+            image = downsampled(image, 2**halvings, labels)
+        return image, raw
 
 
 def _loaded(image: Image, lazy: bool) -> Image:
+    """Return an image with its pixels as a dask array if `lazy`, and otherwise in memory."""
     with as_input_error(image.name):
         return replace(image, data=as_dask(image.data) if lazy else np.asarray(image.data))
 
 
 def _simplified(raw: RawImage, axes: str | None, labels: bool, name: str) -> RawImage:
-    """Drop alpha and axes of length 1. The user's axes apply as soon as their number fits."""
-    colour = partial(as_ids, name=name) if labels else lambda raw: opaque_part(raw.shown())
-    squeezed = RawImage.squeezed
-    for step in (squeezed, colour, RawImage.as_grey, squeezed, RawImage.with_one_channel_axis):
+    """Resolve an image's colours, and drop alpha and axes of length 1.
+
+    The user's `axes` are applied as soon as the image has that many axes.
+    """
+
+    def with_colours_resolved(raw: RawImage) -> RawImage:
+        return as_ids(raw, name) if labels else opaque_part(raw.with_tables_applied())
+
+    steps: list[Callable[[RawImage], RawImage]] = [
+        RawImage.squeezed,
+        with_colours_resolved,
+        RawImage.as_grey,
+        RawImage.squeezed,
+        RawImage.with_one_channel_axis,
+    ]
+    for step in steps:
         if axes and len(axes) == len(raw.axes):
-            raw, axes = raw.with_axes(axes, name), None
+            raw = raw.with_axes(axes, name)
+            axes = None
         raw = step(raw)
     return raw.with_axes(axes, name) if axes else raw
 
 
 def label_colours(path: Path) -> dict[int, str] | None:
-    """The colours that a file of labels gives to its ids.
+    """Read the colour that a file of labels gives to each class id.
 
     Parameters
     ----------

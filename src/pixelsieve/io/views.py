@@ -1,4 +1,4 @@
-"""Read a file at a coarser pixel size or on some of its channels, and bring its labels along."""
+"""Open a file as a model needs it: at its resolution, with its channels and a pixel size."""
 
 import math
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ from pixelsieve.io.lazy.source import Slices, Source, chunk_shape
 from pixelsieve.io.paths import PathLike
 from pixelsieve.io.reading import open_image, read_pyramid
 
-_NEAR_ENOUGH = 0.1  # in the logarithm of the pixel size: a stored level that near is taken
+_NEAR_ENOUGH = 0.1  # A pixel size this near to the wanted one, as a logarithm, counts as exact.
 
 
 def open_view(
     path: PathLike, view: View, axes: str | None = None, full: Image | None = None
 ) -> Image:
-    """Open the part of a file that a model works on, as `open_image` does.
+    """Open a file at the resolution and with the channels of a view. No pixels are read yet.
 
     Parameters
     ----------
@@ -35,9 +35,10 @@ def open_view(
     Returns
     -------
     Image
-        With its own pixel size and origin.
+        With the pixel size and the origin of that resolution.
     """
-    image = full = full or open_image(path, axes)
+    full = full or open_image(path, axes)
+    image = full
     if view.level:
         image = open_image(path, axes, view.level)
     elif view.pixel_size:
@@ -46,6 +47,7 @@ def open_view(
 
 
 def _micrometres(image: Image) -> float:
+    """Return an image's pixel size in µm: the larger of Y and X. Refuse an unknown one."""
     if not (image.units and image.spacing):
         raise InputError(
             f"The pixel size of {image.name} is unknown, so it cannot be read at another. Give its "
@@ -55,22 +57,32 @@ def _micrometres(image: Image) -> float:
 
 
 def _at_size(levels: list[Image], wanted: float) -> Image:
-    """Merge the coarsest level that gives pixels of about `wanted` times the finest."""
-    ratios = [reduction(levels[0], level, "X") / wanted for level in levels]
-    factors = [max(1, round(1 / ratio)) for ratio in ratios]
-    misses = [max(_NEAR_ENOUGH, abs(math.log(r * f))) for r, f in zip(ratios, factors, strict=True)]
+    """Return the image with pixels about `wanted` times as large as those of the finest level.
+
+    It is binned from the pyramid level that comes nearest. Of equal levels, the coarsest is taken.
+    """
+    factors = []
+    misses = []
+    for level in levels:
+        ratio = reduction(levels[0], level, "X") / wanted
+        factor = max(1, round(1 / ratio))
+        factors.append(factor)
+        misses.append(max(_NEAR_ENOUGH, abs(math.log(ratio * factor))))
     best = min(reversed(range(len(levels))), key=misses.__getitem__)
     return downsampled(levels[best], factors[best]) if factors[best] > 1 else levels[best]
 
 
 @dataclass(frozen=True, eq=False)
 class _PickedChannels(Source):
+    """The channels of `data` with the indices `picked`. `place` is the channel axis."""
+
     data: Any
     place: int
     picked: list[int]
 
     def read(self, region: Slices) -> np.ndarray:
-        before, after = region[: self.place], region[self.place + 1 :]
+        before = region[: self.place]
+        after = region[self.place + 1 :]
         picked = self.picked[region[self.place]]
         if self.place == self.ndim - 1:  # interleaved, so one read decodes them all
             return np.asarray(self.data[(*before, slice(None))])[..., picked]
@@ -79,21 +91,27 @@ class _PickedChannels(Source):
 
 
 def _with_channels(image: Image, wanted: tuple[int | str, ...]) -> Image:
-    count, names = image.size("C"), image.channel_names
-    known: dict[int | str, int] = {place + 1: place for place in range(count)}
-    known |= {name: place for place, name in enumerate(names or ())}
-    if missing := [channel for channel in wanted if channel not in known]:
-        raise InputError(
-            f"There is no channel {missing[0]!r} in {image.name} (axes {image.axes}). "
-            f"Choose among {', '.join(map(str, known))} (--channels)."
-        )
+    """Keep only some channels of an image, given by their numbers from 1 or by their names."""
+    names = image.channel_names
+    indices: dict[int | str, int] = {index + 1: index for index in range(image.size("C"))}
+    indices |= {name: index for index, name in enumerate(names or ())}
+    for channel in wanted:
+        if channel not in indices:
+            raise InputError(
+                f"There is no channel {channel!r} in {image.name} (axes {image.axes}). "
+                f"Choose among {', '.join(map(str, indices))} (--channels)."
+            )
     if "C" not in image.axes:
         return image
-    picked, place, data = [known[channel] for channel in wanted], image.axes.index("C"), image.data
+    picked = [indices[channel] for channel in wanted]
     shape = tuple(len(picked) if axis == "C" else image.size(axis) for axis in image.axes)
-    chunks = tuple(map(min, chunk_shape(data) or shape, shape))
-    data = _PickedChannels(image.name, shape, np.dtype(data.dtype), chunks, data, place, picked)
-    return replace(image, data=data, channel_names=names and tuple(names[c] for c in picked))
+    chunks = tuple(map(min, chunk_shape(image.data) or shape, shape))
+    dtype = np.dtype(image.data.dtype)
+    place = image.axes.index("C")
+    data = _PickedChannels(image.name, shape, dtype, chunks, image.data, place, picked)
+    if names:
+        names = tuple(names[index] for index in picked)
+    return replace(image, data=data, channel_names=names)
 
 
 def with_default_spacing(
@@ -101,8 +119,8 @@ def with_default_spacing(
 ) -> Image:
     """Give an image this pixel size, unless it has one with a unit.
 
-    `sizes` are along Z, Y and X, or along Y and X, or one for all three. They are those of `full`,
-    if the image is a coarser level of that.
+    `sizes` are along Z, Y and X, or along Y and X, or one for all three. If the image is a coarser
+    level of `full`, they are the sizes at full resolution, and are scaled to the level.
 
     >>> import numpy as np
     >>> with_default_spacing(Image(np.zeros((2, 3, 4)), "ZYX"), (0.5, 0.5), "µm").spacing

@@ -26,9 +26,13 @@ WRITERS |= {".mrc": "mrc", ".nii": "nifti", ".nii.gz": "nifti", ".nrrd": "nrrd"}
 
 ORIENTED_ENDINGS = {".nii", ".nii.gz", ".nrrd"}
 """The formats that hold a volume's orientation."""
-LOST_ORIENTATION = "In ITK and 3D Slicer, only NIfTI and NRRD lie on an image with an orientation."
+LOST_ORIENTATION = (
+    "ITK and 3D Slicer may show a result flipped or shifted, because only NIfTI and NRRD can store "
+    "an image's orientation."
+)
 
 _PLAIN_TYPES = {"uint8", "uint16", "uint32", "float32"}
+_WIDER_TYPES = {"bool": "uint8", "float16": "float32"}
 
 
 def write_image(
@@ -77,7 +81,10 @@ def write_image(
 
 @contextmanager
 def writing_to(target: Path) -> Iterator[Path]:
-    """Yield a path that takes the place of `target` once it is whole, or raise `InputError`."""
+    """Yield a temporary path to write to, which replaces `target` if the block succeeds.
+
+    A failure to write becomes an `InputError` that names `target`.
+    """
     try:
         with replacing(target) as temporary:
             yield temporary
@@ -97,15 +104,16 @@ def write_in_place(
     progress: Progress = silent,
     keep_type: bool = False,
 ) -> None:
-    """The work of `write_image`, for a caller that keeps the file out of view until it is whole.
+    """Write an image straight to `path`, without the temporary file that `write_image` uses.
 
-    With `keep_type`, integers are not narrowed to the values that this image happens to hold.
+    With `keep_type`, integers keep their type. Otherwise labels get the smallest type that fits.
     """
     writer = import_module(f"pixelsieve.io.writers.{WRITERS[ending(path)]}")
     writer.write(path, _storable(image, colours is not None, keep_type), colours, progress)
 
 
 def _check(target: Path, colours: Mapping[int, str] | None) -> None:
+    """Refuse an unknown file ending, a folder that holds other files, or an invalid colour."""
     if ending(target) not in WRITERS:
         raise InputError(
             f"Cannot write {target}: its ending names no format. "
@@ -121,6 +129,7 @@ def _check(target: Path, colours: Mapping[int, str] | None) -> None:
 
 
 def _plane(array: np.ndarray, target: Path) -> Image:
+    """Make a YX `Image` of a 2D array. Refuse any other array, as its axes are unknown."""
     if len(array.shape) != 2:
         raise InputError(
             f"Cannot write {target}: the axes of an array of the shape {tuple(array.shape)} are "
@@ -130,8 +139,9 @@ def _plane(array: np.ndarray, target: Path) -> Image:
 
 
 def _storable(image: Image, labels: bool, keep_type: bool) -> Image:
-    """The same values in a type that all formats and viewers know."""
-    data, dtype = image.data, np.dtype(image.data.dtype)
+    """Convert an image's pixels to a data type that all formats and viewers can read."""
+    data = image.data
+    dtype = np.dtype(data.dtype)
     if labels and dtype.kind == "f":
         raise InputError(
             f"Colours were given for {image.name}, which holds {dtype} values. "
@@ -140,11 +150,14 @@ def _storable(image: Image, labels: bool, keep_type: bool) -> Image:
     if isinstance(data, Source) and dtype.name in _PLAIN_TYPES:
         return image
     data = data if isinstance(data, np.ndarray) else as_dask(data)
-    narrow = labels and dtype.itemsize > 1 and isinstance(data, np.ndarray)
-    if keep_type:
-        dtype = np.dtype(f"{dtype.kind}4") if dtype.kind in "iu" and dtype.itemsize == 8 else dtype
-    elif dtype.kind in "iu" and (narrow or dtype.itemsize == 8):
-        low, high = int(data.min()), int(data.max())
+    is_integer = dtype.kind in "iu"
+    has_64_bits = dtype.itemsize == 8
+    are_wide_labels_in_memory = labels and dtype.itemsize > 1 and isinstance(data, np.ndarray)
+    if is_integer and keep_type and has_64_bits:
+        dtype = np.dtype(f"{dtype.kind}4")
+    elif is_integer and not keep_type and (has_64_bits or are_wide_labels_in_memory):
+        low = int(data.min())
+        high = int(data.max())
         dtype = np.min_scalar_type(high if low >= 0 else min(low, -high - 1))
-    dtype = np.dtype({"bool": "u1", "float16": "f4"}.get(dtype.name, dtype.name))
+    dtype = np.dtype(_WIDER_TYPES.get(dtype.name, dtype.name))
     return image if dtype == data.dtype else replace(image, data=data.astype(dtype))

@@ -1,7 +1,8 @@
-"""One reader per file format, which `pixelsieve.io.paths.FORMATS` names.
+"""One reader for each file format. `pixelsieve.io.paths.FORMATS` names the module for each ending.
 
-Each has ``read(path, inner, lazy) -> RawImage``, and takes ``level`` too if it gives pyramids. One
-whose files may hold several images also has ``inner_paths(path) -> list[str]``.
+Each has ``read(path, inner, lazy) -> RawImage``. `inner` is the path of an image inside the file,
+or is empty. With `lazy`, the pixels should stay on disk. A reader of pyramids takes ``level`` too.
+One whose files may hold several images also has ``inner_paths(path) -> list[str]``.
 """
 
 from dataclasses import replace
@@ -22,7 +23,10 @@ _RESULT_FORMATS = {
     "nifti": "nifti",
     "nrrd": "nrrd",
 }
-"""The formats that state a place which TIFF cannot hold, each with a format that can."""
+"""The formats with a position in space that TIFF cannot store, each with a format for results."""
+
+_WITH_ONE_IMAGE = {"picture", "slices", "mrc", "nifti", "nrrd", "metaimage", "txm", "npy"}
+_TIFF_STARTS = {b"II", b"MM", b"EP"}
 
 
 def read_raw(
@@ -34,19 +38,22 @@ def read_raw(
     """
     if CHANNEL in inner:
         kind = "channels"
+    elif inner and path.suffix.lower() in {".ilp", ".ims"}:
+        kind = "hdf5"
     else:
-        kind = "hdf5" if inner and path.suffix.lower() in {".ilp", ".ims"} else _format(path)
-    if inner and kind in {"picture", "slices", "mrc", "nifti", "nrrd", "metaimage", "txm", "npy"}:
+        kind = _format(path)
+    if inner and kind in _WITH_ONE_IMAGE:
         raise FileNotFoundError("there is no such file or folder")
     read = import_module(f"{__name__}.{kind}").read
     lazy = lazy or level != 0
     raw: RawImage = read(path, lazy, labels) if kind == "slices" else read(path, inner, lazy)
     if kind in {"tiff", "picture"}:
         raw = skyscan.described(raw, path)
-    if level := min(level, raw.n_levels - 1):
+    level = min(level, raw.n_levels - 1)
+    if level:
         has_spacing = spacing_of("ZYX", raw.sizes, raw.calibrated)[0] is not None
         raw = replace(read(path, inner, lazy, level), calibrated=has_spacing)
-        if not has_spacing:  # Then the smaller levels have no real pixel size either.
+        if not has_spacing:  # If the full image has no real pixel size, its levels have none.
             raw = replace(raw, sizes={a: size for a, size in raw.sizes.items() if a == "T"})
     has_place = kind != "dicom" or raw.placement.affine is not None  # A radiograph has none.
     if kind in _RESULT_FORMATS and has_place:
@@ -61,19 +68,19 @@ def read_raw(
 
 
 def inner_paths(path: Path) -> list[str]:
-    """The paths inside a file or folder of the images that it holds, if its format has such."""
+    """List the inner paths of the images in a file or folder. Empty if its format holds one."""
     reader = import_module(f"{__name__}.{_format(path)}")
     return reader.inner_paths(path) if hasattr(reader, "inner_paths") else []
 
 
 def may_have_place(path: Path) -> bool:
-    """Return whether an image's format can state a place that TIFF cannot hold."""
+    """Return whether a file's format can state a position in space that TIFF cannot store."""
     with as_input_error(path):
         return _format(paths.split_inner(path)[0]) in _RESULT_FORMATS
 
 
 def picture_size(path: Path) -> int:
-    """The pixels of a PNG, JPEG or other file that is decoded as it is opened. Otherwise 0."""
+    """Return the number of pixels of a PNG, JPEG or similar file, from its header. 0 for others."""
     if paths.FORMATS.get(paths.ending(path)) != "picture":
         return 0
     from pixelsieve.io.formats.picture import stated_size
@@ -82,13 +89,15 @@ def picture_size(path: Path) -> int:
 
 
 def _format(path: Path) -> str:
+    """Return the name of the module that reads a file or a folder. Refuse an unknown ending."""
     if not path.is_file():
         if paths.is_zarr(path):
             return "ome_zarr"
         return "dicom" if "dicom" in paths.image_files(path).values() else "slices"
     if path.suffix.lower() in {".raw", ".vol", ".bin"}:
         return "raw_volume"
-    if (kind := paths.file_format(path)) is None:
+    kind = paths.file_format(path)
+    if kind is None:
         raise InputError(
             f"Cannot read {path}: its ending is not that of an image. PixelSieve reads TIFF, PNG, "
             "JPEG, OME-Zarr, DICOM, HDF5, Imaris, NumPy, MRC, NIfTI, NRRD, MetaImage, Xradia, DM3, "
@@ -97,5 +106,5 @@ def _format(path: Path) -> str:
         )
     if kind in {"tiff", "picture"}:  # These are often saved under each other's endings.
         with path.open("rb") as file:
-            return "tiff" if file.read(2) in {b"II", b"MM", b"EP"} else "picture"
+            return "tiff" if file.read(2) in _TIFF_STARTS else "picture"
     return kind

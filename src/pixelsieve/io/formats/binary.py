@@ -1,4 +1,4 @@
-"""Pixels that lie in one run of bytes, plain or compressed. The volume formats share these."""
+"""Pixels that are stored as one run of bytes, plain or compressed, as in the volume formats."""
 
 import math
 import threading
@@ -12,7 +12,8 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.io.lazy.source import Slices, Source, plane_chunks, region_shape
 
-_MAPPED_AT_ONCE = 2**22  # pixels
+_MAPPED_AT_ONCE = 2**22  # pixels that are copied from one memory map
+_MOST_SAMPLES = 4  # A last axis up to this length holds colours, and is not cut into chunks.
 _MOST_PACKED = 2**20  # pixels in a byte; deflate reaches about 2**10, and bzip2 more on zeros
 _decoding = threading.Lock()
 
@@ -48,8 +49,12 @@ class _Decoded(Source):
 
 
 def mapped(path: Path, shape: Sequence[int], dtype: Any, offset: int) -> Source:
-    """Uncompressed pixels in C order, from `offset` on, or at the file's end if that is -1."""
-    stored, shape = np.dtype(dtype), tuple(map(int, shape))
+    """Return a lazy array of the uncompressed pixels that a file holds in C order.
+
+    They start at the byte `offset`. If that is -1, they are the last bytes of the file.
+    """
+    stored = np.dtype(dtype)
+    shape = tuple(map(int, shape))
     spare = check_size(path, shape, stored, max(offset, 0))
     start = spare if offset == -1 else offset
     return _Mapped(str(path), shape, stored.newbyteorder("="), _chunks(shape), stored, start)
@@ -58,7 +63,7 @@ def mapped(path: Path, shape: Sequence[int], dtype: Any, offset: int) -> Source:
 def decoded(
     path: Path, shape: Sequence[int], dtype: Any, decode: Callable[[], np.ndarray]
 ) -> Source:
-    """Pixels that are decoded whole from the file `path`: once, when they are first read."""
+    """Return a lazy array of a compressed file. `decode` gives all pixels, at the first read."""
     shape = tuple(map(int, shape))
     if not 0 < math.prod(shape) <= _MOST_PACKED * path.stat().st_size or min(shape) < 1:
         raise ValueError(f"{path.name} cannot hold {shape} pixels")
@@ -66,7 +71,7 @@ def decoded(
 
 
 def check_size(path: Path, shape: Sequence[int], dtype: np.dtype, offset: int) -> int:
-    """Refuse a file that is too short for its pixels. Return how many other bytes it has."""
+    """Refuse a file that is too short for its pixels. Return its number of other bytes."""
     spare = path.stat().st_size - math.prod(shape) * dtype.itemsize
     if spare < offset or min(shape) < 1:
         raise ValueError(f"{path.name} cannot hold {tuple(shape)} pixels of {dtype.name}")
@@ -74,12 +79,12 @@ def check_size(path: Path, shape: Sequence[int], dtype: np.dtype, offset: int) -
 
 
 def existing(header: Path, data_file: Path) -> Path:
-    """The file that a header names, if it is there."""
+    """Return the path of the data file that a header names. Refuse if that file is missing."""
     if not data_file.is_file():
         raise InputError(f"The data file of {header}, {data_file}, is missing. Copy it there.")
     return data_file
 
 
 def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
-    has_samples = len(shape) > 2 and shape[-1] <= 4
+    has_samples = len(shape) > 2 and shape[-1] <= _MOST_SAMPLES
     return (*plane_chunks(shape[:-1]), shape[-1]) if has_samples else plane_chunks(shape)

@@ -1,4 +1,4 @@
-"""A file for each channel, as one image."""
+"""Read an image that has a file for each channel."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,10 @@ from pixelsieve.io.raw.raw_image import RawImage
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Stack the files that the name `inner` stands for. `path`, the first, gives the geometry."""
+    """Stack the files that match the pattern `inner`, such as ``a_w{c}.tif``, as channels.
+
+    `path` is the first of them, and gives the pixel size and the position.
+    """
     files = channel_files(path.with_name(inner))
     parts = list(map(_channel, files))
     first = parts[0]
@@ -31,7 +34,7 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 def _channel(file: Path) -> RawImage:
     with as_input_error(file):
-        raw = read_raw(file, lazy=True).squeezed().shown().without_alpha()
+        raw = read_raw(file, lazy=True).squeezed().with_tables_applied().without_alpha()
     if set(raw.axes) == {"?"}:
         return replace(raw, axes=resolve_axes(raw.axes, raw.data.shape, file.name))
     return raw

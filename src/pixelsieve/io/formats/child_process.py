@@ -21,16 +21,17 @@ from pixelsieve.errors import InputError, as_input_error
 
 T = TypeVar("T")
 
-MAX_SECONDS = 60
+MAX_SECONDS = 60  # A read that takes longer is ended.
 
 _children: dict[int, Any] = {}  # by the parent's id, so that a fork starts one of its own
 _lock = threading.Lock()
 
 
 def read_in_child(read: Callable[..., T], path: Path, *args: Any) -> T:
-    """Return ``read(path, *args)``, or raise `InputError` if it fails, crashes or takes too long.
+    """Call ``read(path, *args)`` in a child process, and return its result.
 
-    `read` is a function at the top level of a module.
+    `read` is a function at the top level of a module. If it fails, crashes or takes too long, this
+    raises `InputError`.
     """
     if not sys.executable or getattr(sys, "frozen", False):  # There is no Python to start.
         with as_input_error(path):
@@ -52,6 +53,7 @@ def read_in_child(read: Callable[..., T], path: Path, *args: Any) -> T:
 
 
 def _ask(request: tuple[Any, ...]) -> Any:
+    """Send a request to the child process, starting one if needed, and return its answer."""
     child: Any = _children.get(os.getpid())
     if child is None or child.poll() is not None:
         _stop_child()
@@ -88,7 +90,7 @@ def _stop_child() -> None:
 
 
 def _serve() -> None:
-    """Answer until the parent closes the pipe, which raises EOFError."""
+    """Run in the child: answer requests until the parent closes the pipe, which raises EOFError."""
     while True:
         folder, read, path, args, seconds = pickle.load(sys.stdin.buffer)
         # This is for a child whose parent was killed. On Windows, such an exit can itself hang.

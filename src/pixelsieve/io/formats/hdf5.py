@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pixelsieve.errors import InputError, UnsupportedError
+from pixelsieve.errors import InputError, UnsupportedError, listing
 from pixelsieve.io.formats.child_process import read_in_child
 from pixelsieve.io.formats.nexus import axes_and_sizes, is_image, signals, texts
 from pixelsieve.io.lazy.source import Slices, Source, plane_chunks
@@ -16,6 +16,8 @@ from pixelsieve.io.raw.axes import axis_letters, tagged_axes
 from pixelsieve.io.raw.missing import missing_chunks, uncovered
 from pixelsieve.io.raw.raw_image import RawImage
 from pixelsieve.io.raw.units import lengths
+
+_HDF4_START = b"\x0e\x03\x13\x01"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +35,13 @@ class _Hdf5Source(Source):
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
     """Open the dataset `inner`, which may be left out if the file holds only one image."""
     with path.open("rb") as file:
-        if file.read(4) == b"\x0e\x03\x13\x01":
+        if file.read(4) == _HDF4_START:
             raise UnsupportedError("HDF4", "Convert it to HDF5, with h4toh5.")
     return read_in_child(_describe, path, inner)
 
 
 def image_paths(path: Path) -> list[str]:
-    """List the NeXus signals in a file, or else all its images."""
+    """List the paths of the images inside an HDF5 file: its NeXus signals, if it has any."""
     return read_in_child(_listed, path)
 
 
@@ -50,7 +52,7 @@ def _listed(path: Path) -> list[str]:
 
 
 def dataset_source(path: Path, file: Any, inner: str) -> Source:
-    """Return a dataset of an open file as a source, which opens the file anew for each read."""
+    """Wrap a dataset of an open file as a lazy array, which opens the file anew for each read."""
     dataset = file[inner]  # If it is a link, the dataset's own name is that in another file.
     chunks = dataset.chunks or plane_chunks(dataset.shape)
     dtype = dataset.dtype.newbyteorder("=")
@@ -58,6 +60,7 @@ def dataset_source(path: Path, file: Any, inner: str) -> Source:
 
 
 def _describe(path: Path, inner: str) -> RawImage:
+    """Read the metadata of a dataset, and return it with a lazy array of the pixels."""
     with h5py.File(path, "r") as file:
         inner = _chosen(path, file, inner)
         dataset = file[inner]
@@ -66,7 +69,8 @@ def _describe(path: Path, inner: str) -> RawImage:
         fill = [float(value) for value in np.ravel(dataset.attrs.get("_FillValue", []))]
         missing = _missing(dataset)
         linked = [Path(dataset.file.filename)]
-        linked += [place for place, _ in _sources(dataset)] if dataset.is_virtual else []
+        if dataset.is_virtual:
+            linked += [source_file for source_file, _ in _sources(dataset)]
         return RawImage(
             dataset_source(path, file, inner),
             _axes(dataset) or axes,
@@ -79,9 +83,13 @@ def _describe(path: Path, inner: str) -> RawImage:
 
 
 def _walk(group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Any]]:
-    """Each image once, and each link that leads to a missing file, through all kinds of links."""
+    """Yield the path and the dataset of each image below an HDF5 group, once, following all links.
+
+    A link to a file that is missing is yielded too, in place of its dataset.
+    """
     for name in group:
-        node, link = group.get(name), group.get(name, getlink=True)
+        node = group.get(name)
+        link = group.get(name, getlink=True)
         if node is None and isinstance(link, h5py.ExternalLink):
             yield prefix + name, link
         elif node is not None and node not in seen:
@@ -93,23 +101,28 @@ def _walk(group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _chosen(path: Path, file: Any, inner: str) -> str:
+    """Return the path of the dataset to read: `inner`, or the only image. Else ask for a choice."""
     if inner and is_image(file.get(inner)):
         return inner
     found = dict(_walk(file, "", {file["/"]}))
     if not found:
         raise InputError(f"There is no image in {path}. Give a file with a 2D or larger dataset.")
-    if not inner and len(main := signals(file, list(found)) or list(found)) == 1:
-        (inner,) = main
-    if isinstance(link := found.get(inner), h5py.ExternalLink):
+    if not inner:
+        main = signals(file, list(found)) or list(found)
+        if len(main) == 1:
+            (inner,) = main
+    link = found.get(inner)
+    if isinstance(link, h5py.ExternalLink):
         raise _lacks(path, link.filename, link.path)
     if inner and is_image(file.get(inner)):
         return inner
     problem = f"has no image {inner!r}" if inner else f"holds {len(found)} images"
-    choices = ", ".join(f"{path.name}/{name}" for name in list(found)[:8])
+    choices = listing([f"{path.name}/{name}" for name in found])
     raise InputError(f"{path} {problem}. Choose one, such as {choices}.")
 
 
 def _lacks(path: Path, source: str, inner: str) -> InputError:
+    """Return the error for a file whose pixels lie in another file that is missing."""
     return InputError(
         f"{path} takes its pixels from {inner} in {source}, which is missing or incomplete. "
         "Copy that file beside it."
@@ -117,7 +130,10 @@ def _lacks(path: Path, source: str, inner: str) -> InputError:
 
 
 def _missing(dataset: Any) -> np.ndarray | None:
-    """The boxes that HDF5 would fill in silently. Refuses what it could not decode."""
+    """Return the boxes of a dataset that were never written, or None if all of it was.
+
+    HDF5 would fill them in without a word. A dataset with an unknown compression is refused.
+    """
     if dataset.is_virtual:
         return _unmapped(dataset)
     _check_filters(dataset)
@@ -135,16 +151,18 @@ def _missing(dataset: Any) -> np.ndarray | None:
 
 
 def _sources(dataset: Any) -> Iterator[tuple[Path, str]]:
-    """The files and the datasets in them that a virtual dataset is made of."""
+    """Yield the file and the dataset's path of each part of a virtual dataset."""
     path = Path(dataset.file.filename)
-    for name, inner in {(one.file_name, one.dset_name) for one in dataset.virtual_sources()}:
+    for name, inner in {(part.file_name, part.dset_name) for part in dataset.virtual_sources()}:
         places = [path] if name == "." else [path.parent / name, path.parent / Path(name).name]
-        if (place := next(filter(Path.is_file, places), None)) is None:
+        place = next(filter(Path.is_file, places), None)
+        if place is None:
             raise _lacks(path, name, inner)
         yield place, inner
 
 
 def _unmapped(dataset: Any) -> np.ndarray | None:
+    """Return the boxes of a virtual dataset that no part covers. Refuse an incomplete part."""
     for place, inner in _sources(dataset):
         with h5py.File(place, "r") as file:
             if file.get(inner) is None or _missing(file[inner]) is not None:
@@ -156,6 +174,7 @@ def _unmapped(dataset: Any) -> np.ndarray | None:
 
 
 def _check_filters(dataset: Any) -> None:
+    """Refuse a dataset whose compression filter is not installed."""
     import hdf5plugin  # noqa: F401
 
     settings = dataset.id.get_create_plist()
@@ -169,7 +188,7 @@ def _check_filters(dataset: Any) -> None:
 
 
 def _axes(dataset: Any) -> str:
-    """Return the axes that ilastik or h5py noted, or nothing."""
+    """Return the axis letters that ilastik or h5py stored with a dataset, or an empty string."""
     if "axistags" in dataset.attrs:
         axes = tagged_axes(dataset.attrs["axistags"])
     else:

@@ -15,7 +15,7 @@ from pixelsieve.io.raw.units import Length, even_step
 
 
 def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
-    """Open one level of the pyramid as TCZYX."""
+    """Open one level of an Imaris file's pyramid, with the axes TCZYX."""
     return read_in_child(_describe, path, level)
 
 
@@ -47,12 +47,13 @@ def _describe(path: Path, level: int) -> RawImage:
 
 
 def _geometry(info: Any, shape: tuple[int, ...]) -> tuple[dict[str, Length], dict[str, Length]]:
-    """Return the pixel size and the origin. The file states the outer edges of the volume."""
+    """Return the pixel size and the origin of each axis, from the outer edges of the volume."""
     unit = _text(info, "Unit") or "µm"
     sizes = {}
     origin = {}
     for number, (axis, count) in enumerate(zip("XYZ", shape[::-1], strict=True)):
-        low, high = (float(_text(info, f"Ext{end}{number}") or 0) for end in ("Min", "Max"))
+        low = float(_text(info, f"ExtMin{number}") or 0)
+        high = float(_text(info, f"ExtMax{number}") or 0)
         step = (high - low) / count
         sizes[axis] = Length(step, unit)
         origin[axis] = Length(low + step / 2, unit)
@@ -60,13 +61,14 @@ def _geometry(info: Any, shape: tuple[int, ...]) -> tuple[dict[str, Length], dic
 
 
 def _time_step(info: Any, count: int) -> Length:
+    """Return the seconds between time points, or 0 if they are uneven or not stated."""
     stamps = [_text(info, f"TimePoint{number + 1}") for number in range(count)]
     moments = [datetime.fromisoformat(stamp) for stamp in stamps] if all(stamps) else []
     return Length(even_step([(moment - moments[0]).total_seconds() for moment in moments]), "s")
 
 
 def _text(node: Any, attribute: str) -> str:
-    """Imaris stores each attribute as an array of single characters."""
+    """Return an attribute, which Imaris stores as an array of characters, as a string."""
     if node is None or attribute not in node.attrs:
         return ""
     parts = np.ravel(node.attrs[attribute]).tolist()

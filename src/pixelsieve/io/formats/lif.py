@@ -1,4 +1,4 @@
-"""What bioio-lif leaves out of Leica's files, through liffile: tiles' places, and other scans."""
+"""Read with liffile what bioio-lif leaves out: tile positions, XZ scans and wavelength scans."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,12 +34,15 @@ class _ScanSource(Source):
 
 
 def other_scan(path: Path, scene: int) -> RawImage | None:
-    """Open a scan of XZ planes or of wavelengths. Return None for one of plain XY planes."""
+    """Open a Leica scan of XZ planes or of wavelengths. Return None for one of plain XY planes."""
     from liffile import LifFile
 
     with LifFile(path) as file:
         image = file.images[scene]
-        dims, shape, dtype, ticks = image.dims, image.shape, image.dtype, image.coords
+        dims = image.dims
+        shape = image.shape
+        dtype = image.dtype
+        ticks = image.coords
     plane = [axis for axis in dims if axis != "S"][-2:]
     if plane == ["Y", "X"] and not _WAVELENGTHS & set(dims):
         return None
@@ -61,15 +64,14 @@ def other_scan(path: Path, scene: int) -> RawImage | None:
 
 
 def tile_corners(path: Path, scene: int, sizes: dict[str, Length]) -> np.ndarray:
-    """The row and column of each tile of a LIF tile scan, from the stage's positions in metres."""
+    """Return the first row and column of each tile of a LIF tile scan, as an (n, 2) array."""
     from liffile import LifFile
 
     with LifFile(path) as file:
         scan = file.images[scene].tilescan
     if scan is not None and {"Y", "X"} <= sizes.keys():
-        y, x = (
-            scan.tiles[key] for key in (("pos_x", "pos_y") if scan.swap_xy else ("pos_y", "pos_x"))
-        )
+        y = scan.tiles["pos_x" if scan.swap_xy else "pos_y"]
+        x = scan.tiles["pos_y" if scan.swap_xy else "pos_x"]
         metres = np.stack([-y if scan.flip_y else y, -x if scan.flip_x else x], axis=1)
         pixels = (metres - metres.min(axis=0)) * 1e6 / [sizes["Y"].size, sizes["X"].size]
         corners = np.rint(pixels).astype(np.int64)

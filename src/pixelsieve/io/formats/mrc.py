@@ -3,6 +3,7 @@
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import mrcfile
 import numpy as np
@@ -20,48 +21,65 @@ IMOD_WORDS = slice(152, 160)
 """The bytes of the header that hold IMOD's stamp and flags."""
 
 _STACKS = {".mrcs", ".st", ".ali"}  # particles and tilt series, whose images are no planes
+_UNREADABLE_MODES = (3, 4, 16, 101)  # complex, RGB and 4-bit values
+SIGNED_BYTES = 1  # among IMOD's flags
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open a file. The rows stay in the file's order, which IMOD shows from the bottom up."""
+    """Open an MRC file. The rows stay in the file's order, which IMOD shows from the bottom up."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the stamps that files from before 2014 lack
         with mrcfile.open(path, header_only=True, permissive=True) as file:
             header = file.header
-    if header.mode in (3, 4, 16, 101):
+    if header.mode in _UNREADABLE_MODES:
         raise UnsupportedError(f"the MRC mode {header.mode}", "Convert it with IMOD's newstack.")
-    shape, dtype = data_shape_from_header(header), data_dtype_from_header(header)
+    shape = data_shape_from_header(header)
     stamp, flags = np.frombuffer(header.tobytes()[IMOD_WORDS], header.mode.dtype)
-    if header.mode == 0 and (not flags & 1 if stamp == IMOD_STAMP else header.dmax > 127):
-        dtype = np.dtype(np.uint8)  # Bytes were unsigned before 2014, and IMOD says when they are.
+    imod_flags = int(flags) if stamp == IMOD_STAMP else None
     order = [int(header.maps), int(header.mapr), int(header.mapc)]
     axes = "".join("XYZ"[n - 1] for n in order) if sorted(order) == [1, 2, 3] else "ZYX"
     if len(shape) == 2:
         axes = "XY" if axes == "ZXY" else "YX"
-    counts = [header.mx, header.my, header.mz]
-    sizes = [
-        float(f"{c / n:.7g}") if n else 0 for c, n in zip(header.cella.item(), counts, strict=True)
-    ]
-    first = dict(zip(axes[::-1], [header.nxstart, header.nystart, header.nzstart], strict=False))
-    origin = header.origin.item()
-    repeated = {
-        "version": int(header.nversion),
-        "is_fei": bytes(header.exttyp).startswith(b"FEI"),
-        "imod_flags": int(flags) if stamp == IMOD_STAMP else None,
-        "order": order,
-        "has_origin": any(origin),
-    }
-    if not any(origin):
-        origin = [first.get(axis, 0) * size for axis, size in zip("XYZ", sizes, strict=True)]
+    sizes, origin = _geometry(header, axes)
     if path.suffix.lower() in _STACKS and len(shape) == 3:
         axes = axes.replace("Z", "T")
-    stated = re.search(rf"{CREATOR} no-data id (\d+)".encode(), header.label.tobytes())
+    for_results = {
+        "version": int(header.nversion),
+        "is_fei": bytes(header.exttyp).startswith(b"FEI"),
+        "imod_flags": imod_flags,
+        "order": order,
+        "has_origin": any(header.origin.item()),
+    }
+    no_data = re.search(rf"{CREATOR} no-data id (\d+)".encode(), header.label.tobytes())
     return RawImage(
-        mapped(path, shape, dtype, header.nbytes + int(header.nsymbt)),
+        mapped(path, shape, _dtype(header, imod_flags), header.nbytes + int(header.nsymbt)),
         ("T" + axes)[-len(shape) :],
         lengths("XYZ", sizes, "Å"),
         origin=lengths("XYZ", origin, "Å"),
         # Bio-Formats, which opens MRC in Fiji and QuPath, always reverses the rows.
-        placement=Placement(header={"mrc": repeated}, flipped_height=int(header.ny), itk_units="Å"),
-        padding=(int(stated[1]), int(stated[1])) if stated else None,
+        placement=Placement(
+            header={"mrc": for_results}, flipped_height=int(header.ny), itk_units="Å"
+        ),
+        padding=(int(no_data[1]), int(no_data[1])) if no_data else None,
     )
+
+
+def _dtype(header: Any, imod_flags: int | None) -> Any:
+    """Return the voxels' type. Bytes were unsigned before 2014, and IMOD says when they are."""
+    is_unsigned = header.dmax > 127 if imod_flags is None else not imod_flags & SIGNED_BYTES
+    if header.mode == 0 and is_unsigned:
+        return np.dtype(np.uint8)
+    return data_dtype_from_header(header)
+
+
+def _geometry(header: Any, axes: str) -> tuple[list[float], list[float]]:
+    """Return the voxel size and the origin along X, Y and Z, in Å."""
+    counts = [header.mx, header.my, header.mz]
+    cell = zip(header.cella.item(), counts, strict=True)
+    sizes = [float(f"{length / count:.7g}") if count else 0 for length, count in cell]
+    origin = list(header.origin.item())
+    if not any(origin):
+        starts = [header.nxstart, header.nystart, header.nzstart]
+        first = dict(zip(axes[::-1], starts, strict=False))
+        origin = [first.get(axis, 0) * size for axis, size in zip("XYZ", sizes, strict=True)]
+    return sizes, origin

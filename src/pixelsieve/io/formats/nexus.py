@@ -1,4 +1,4 @@
-"""What NeXus says in an HDF5 file: which dataset is the signal, and what its axes are."""
+"""What NeXus says in an HDF5 file: which dataset is the *signal* (the main data), and its axes."""
 
 import re
 from typing import Any
@@ -16,30 +16,38 @@ _DEEPEST_DEFAULT = 8  # Groups can name each other in a circle.
 
 
 def texts(node: Any, attribute: str) -> list[str]:
-    """Return an attribute as a list of strings, which is empty if the node lacks it."""
+    """Return an attribute of an HDF5 group or dataset as a list of strings. It may be empty."""
     values = np.ravel(node.attrs.get(attribute, [])).tolist()
     return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
 
 
 def is_image(node: Any) -> bool:
-    """Whether a node is a dataset of numbers with two or more axes."""
+    """Return whether an HDF5 node is a dataset of numbers with two or more axes."""
     return isinstance(node, h5py.Dataset) and node.ndim > 1 and node.dtype.kind in "buif"
 
 
-def signals(file: Any, found: list[str]) -> list[str]:
-    """Return the dataset that is named as the default, or else the signals among those found."""
-    group, path = file, ""
+def signals(file: Any, images: list[str]) -> list[str]:
+    """List the paths of the main datasets of a NeXus file.
+
+    That is the file's default dataset, or else each of `images` that its group names as its signal.
+    """
+    group = file
+    path = ""
     for _ in range(_DEEPEST_DEFAULT):
         for name in texts(group, "default")[:1]:
-            group, path = group.get(name, group), f"{path}{name}/"
-    if default := [path + name for name in texts(group, "signal") if is_image(group.get(name))]:
-        return default
-    parts = (name.rpartition("/") for name in found)
-    return [a + b + c for a, b, c in parts if c in texts(file[a or "/"], "signal")]
+            group = group.get(name, group)
+            path += f"{name}/"
+    default = [path + name for name in texts(group, "signal") if is_image(group.get(name))]
+    return default or [image for image in images if _is_signal(file, image)]
+
+
+def _is_signal(file: Any, path: str) -> bool:
+    group, _, name = path.rpartition("/")
+    return name in texts(file[group or "/"], "signal")
 
 
 def axes_and_sizes(group: Any, dataset: Any) -> tuple[str, dict[str, Length]]:
-    """Return a letter for each axis of a group's signal, and the steps of the evenly spaced ones.
+    """Return the axis letters of a NeXus dataset, and the step of each evenly spaced axis.
 
     Wavelengths and energies are channels. Time and the angles of projections are T.
     """
@@ -57,11 +65,15 @@ def axes_and_sizes(group: Any, dataset: Any) -> tuple[str, dict[str, Length]]:
     if len(spatial) < 2 or len(set(axes)) < len(axes):
         return "?" * dataset.ndim, {}
     sizes = {axis: step for axis, step in zip(axes, steps, strict=True) if _is_size(axis, step)}
-    return axes if is_named or any(kinds) or "Z" in sizes else "?" * dataset.ndim, sizes
+    is_certain = is_named or any(kinds) or "Z" in sizes
+    return (axes if is_certain else "?" * dataset.ndim), sizes
 
 
 def _step(ticks: Any, count: int) -> Length:
-    """Return the step of an axis, or 0. It has a tick for each entry, or for each edge of a bin."""
+    """Return the step between the positions `ticks` of an axis, or 0 if it is uneven or unknown.
+
+    An axis of `count` entries has one position for each entry, or one for each edge of a bin.
+    """
     if not isinstance(ticks, h5py.Dataset):
         return Length(0)
     has_ticks = ticks.shape in {(count,), (count + 1,)} and ticks.dtype.kind in "uif"
@@ -69,7 +81,7 @@ def _step(ticks: Any, count: int) -> Length:
 
 
 def _kind(name: str, unit: str | None) -> str:
-    """Return C or T, or nothing for an axis in space."""
+    """Return "C" for a spectral axis, "T" for time or angles, and "" for an axis in space."""
     if _SPECTRAL_NAME.search(name) or _SPECTRAL_UNIT.fullmatch(unit or ""):
         return "C"
     is_angle = _ANGLE_UNIT.fullmatch(unit or "")
@@ -77,6 +89,6 @@ def _kind(name: str, unit: str | None) -> str:
 
 
 def _is_size(axis: str, step: Length) -> bool:
-    """A unit that is no length, such as 1/nm, gives no pixel size."""
+    """Return whether an axis's step is a pixel size or a time step. A step in 1/nm is neither."""
     is_length = not step.unit or standard_unit(step.unit) is not None
     return step.size > 0 and (axis == "T" or (axis in "ZYX" and is_length))

@@ -27,44 +27,54 @@ class _NiftiSource(Source):
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open a volume with its values scaled. Without a unit it is in mm, as ITK takes it."""
+    """Open a NIfTI volume, with its values rescaled. Without a unit it is in mm, as in ITK."""
     file: Any = nibabel.load(path, mmap=False)
     if isinstance(file, nibabel.Cifti2Image):
         raise UnsupportedError("CIFTI, which holds surfaces", "Export a volume as NIfTI.")
-    proxy, header, shape = file.dataobj, file.header, file.shape[::-1]
-    if proxy.dtype.kind not in "iuf":
-        raise UnsupportedError("colour or complex voxels", "Save each component by itself.")
-    dtype = np.dtype(proxy.dtype.name if (proxy.slope, proxy.inter) == (1, 0) else "f4")
-    data: Source = _NiftiSource(str(path), shape, dtype, plane_chunks(shape), proxy)
-    if path.suffix.lower() == ".gz":
-        data = decoded(path, shape, dtype, partial(np.asarray, data))
-    else:
-        check_size(path, shape, proxy.dtype, proxy.offset)
-    space, time = header.get_xyzt_units()
-    note = _own_note(header)
+    data = _pixels(path, file)
+    space, time = file.header.get_xyzt_units()
+    note = _own_note(file.header)
     noted_unit = standard_unit(note.get("units")) if note and space == "unknown" else None
     itk_units = noted_unit or "mm"
     unit = itk_units if space == "unknown" else space
-    zooms = header.get_zooms()
+    zooms = file.header.get_zooms()
     sizes = lengths("XYZ", [f"{z:.7g}" for z in zooms], unit) | lengths("T", zooms[3:], time)
-    raw = RawImage(data, "??CTZYX"[-len(shape) :], sizes)
-    codes = [int(header["qform_code"]), int(header["sform_code"])]
-    if any(codes):
-        affine = RAS_TO_LPS @ file.affine
-        raw = placed(raw, affine[:3, :3], affine[:3, 3], unit)
-    placement = replace(raw.placement, header={"nifti_codes": codes}, itk_units=itk_units)
-    if all(codes) and placement.affine is not None:
-        to_qform = RAS_TO_LPS @ header.get_qform() @ np.linalg.inv(placement.affine)
-        if np.isfinite(to_qform).all():
-            placement = replace(placement, to_qform=to_qform.tolist())
-    raw = replace(raw, placement=placement)
+    raw = _in_space(RawImage(data, "??CTZYX"[-data.ndim :], sizes), file, unit, itk_units)
     if note is None:
         return raw
     return replace(with_volume_note(raw, note), calibrated=space != "unknown" or bool(noted_unit))
 
 
+def _pixels(path: Path, file: Any) -> Source:
+    """Return the voxels of a file that nibabel has opened, as a lazy array with X last."""
+    proxy = file.dataobj
+    shape = file.shape[::-1]
+    if proxy.dtype.kind not in "iuf":
+        raise UnsupportedError("colour or complex voxels", "Save each component by itself.")
+    dtype = np.dtype(proxy.dtype.name if (proxy.slope, proxy.inter) == (1, 0) else "f4")
+    data = _NiftiSource(str(path), shape, dtype, plane_chunks(shape), proxy)
+    if path.suffix.lower() == ".gz":
+        return decoded(path, shape, dtype, partial(np.asarray, data))
+    check_size(path, shape, proxy.dtype, proxy.offset)
+    return data
+
+
+def _in_space(raw: RawImage, file: Any, unit: str, itk_units: str) -> RawImage:
+    """Add the origin and the orientation from a NIfTI file's two matrices, qform and sform."""
+    codes = [int(file.header["qform_code"]), int(file.header["sform_code"])]
+    if any(codes):
+        affine = RAS_TO_LPS @ file.affine
+        raw = placed(raw, affine[:3, :3], affine[:3, 3], unit)
+    placement = replace(raw.placement, header={"nifti_codes": codes}, itk_units=itk_units)
+    if all(codes) and placement.affine is not None:
+        to_qform = RAS_TO_LPS @ file.header.get_qform() @ np.linalg.inv(placement.affine)
+        if np.isfinite(to_qform).all():
+            placement = replace(placement, to_qform=to_qform.tolist())
+    return replace(raw, placement=placement)
+
+
 def _own_note(header: Any) -> dict[str, Any] | None:
-    """Return the note that this package left in a header, if there is one."""
+    """Return the JSON metadata that this package stored in a NIfTI header, or None."""
     for extension in header.extensions:
         if extension.content.startswith(CREATOR.encode()):
             return json.loads(extension.content[len(CREATOR) :].rstrip(b"\0"))

@@ -10,7 +10,7 @@ from pixelsieve.io.raw.raw_image import RawImage
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open an array. One that holds Python objects is refused, and never unpickled."""
+    """Open a ``.npy`` array. One that holds Python objects is refused, and never unpickled."""
     array = np.lib.format.open_memmap(path, "r")
     if array.flags.c_contiguous:
         data = mapped(path, array.shape, array.dtype, array.offset)

@@ -23,24 +23,25 @@ _TO_LPS = {"ras": [-1, -1, 1], "las": [1, -1, 1], "lps": [1, 1, 1]}
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open a volume. One in a patient's space without a unit is in mm, as Slicer takes it."""
+    """Open an NRRD volume. One in a patient's space without a unit is in mm, as in 3D Slicer."""
     with path.open("rb") as file:
         header: Any = nrrd.read_header(file)
         end = file.tell()
-    shape, dtype = header["sizes"][::-1], _determine_datatype(header)
+    shape = header["sizes"][::-1]
+    dtype = _determine_datatype(header)
     detached = header.get("data file") or header.get("datafile")
-    holder = existing(path, path.parent / detached) if detached else path
+    data_file = existing(path, path.parent / detached) if detached else path
     if header["encoding"] == "raw" and not (header.get("line skip") or header.get("lineskip")):
         skip = header.get("byte skip", header.get("byteskip", 0))
-        data = mapped(holder, shape, dtype, skip if detached or skip == -1 else end + skip)
+        data = mapped(data_file, shape, dtype, skip if detached or skip == -1 else end + skip)
     else:
-        data = decoded(holder, shape, dtype, partial(_whole, path))
+        data = decoded(data_file, shape, dtype, partial(_whole, path))
     axes = _axes(header)
     spacings = header.get("spacings", [np.nan] * len(axes))
     units = _units(header, "units", len(axes))
     sizes = dict(zip(axes, map(Length, map(float, spacings), units), strict=True))
     value_unit = header.get("sample units", "").strip('"')
-    raw = RawImage(data, axes[::-1], sizes, linked=(holder,), value_unit=value_unit)
+    raw = RawImage(data, axes[::-1], sizes, linked=(data_file,), value_unit=value_unit)
     if "space directions" in header:
         raw = _in_space(raw, header, axes)
     itk_units = standard_unit(raw.sizes["X"].unit) if "X" in raw.sizes else None
@@ -50,14 +51,19 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 
 def _units(header: Any, key: str, count: int) -> list[str | None]:
+    """Return `count` units from the header's field `key`, with None for each that is missing."""
     stated = [unit.strip('"') or None for unit in header.get(key, [])]
     return [*stated, *[None] * count][:count]
 
 
 def _in_space(raw: RawImage, header: Any, axes: str) -> RawImage:
-    """Place the voxels. Each coordinate of the space has its own unit."""
+    """Add the voxel size, origin and orientation from an NRRD header's ``space`` fields.
+
+    Each coordinate of the space may have its own unit.
+    """
     words = header.get("space", "").lower().split("-")
-    flips = _TO_LPS.get(words[0][:3] if len(words) == 1 else "".join(w[0] for w in words[:3]))
+    initials = words[0][:3] if len(words) == 1 else "".join(word[0] for word in words[:3])
+    flips = _TO_LPS.get(initials)
     directions = dict(zip(axes, header["space directions"], strict=True))
     steps = np.array([directions[axis][:3] for axis in "XYZ" if axis in axes])
     count = steps.shape[1]
@@ -72,19 +78,19 @@ def _in_space(raw: RawImage, header: Any, axes: str) -> RawImage:
 
 
 def _with_segments(raw: RawImage, header: Any) -> RawImage:
-    """Add what 3D Slicer notes in a segmentation: its segments, and where it was cropped."""
-    names, colours = {}, {}
+    """Add the names and colours of a 3D Slicer segmentation's segments, and its crop offset."""
+    names = {}
+    colours = {}
     for key, name in header.items():
-        if segment := re.fullmatch(r"(Segment\d+)_Name", key):
-            if (
-                int(header.get(f"{segment[1]}_Layer", 0))
-                or f"{segment[1]}_LabelValue" not in header
-            ):
-                return raw  # Segments that overlap lie in several channels, with the same values.
-            label = int(header[f"{segment[1]}_LabelValue"])
-            names[label] = name
-            shares = header.get(f"{segment[1]}_Color", "").split()
-            colours[label] = [round(255 * float(share)) for share in shares]
+        if not re.fullmatch(r"Segment\d+_Name", key):
+            continue
+        segment = key.removesuffix("_Name")
+        if int(header.get(f"{segment}_Layer", 0)) or f"{segment}_LabelValue" not in header:
+            return raw  # Segments that overlap lie in several channels, with the same values.
+        label = int(header[f"{segment}_LabelValue"])
+        names[label] = name
+        shares = header.get(f"{segment}_Color", "").split()
+        colours[label] = [round(255 * float(share)) for share in shares]
     if offset := header.get("Segmentation_ReferenceImageExtentOffset"):
         x, y, z = map(int, offset.split())
         raw = replace(raw, placement=replace(raw.placement, header={"slicer_offset": [x, y, z]}))
@@ -97,11 +103,12 @@ def _whole(path: Path) -> np.ndarray:
 
 
 def _axes(header: Any) -> str:
-    """From the fastest axis on. One without a direction in space holds channels."""
-    count = header["dimension"]
-    kinds, directions = header.get("kinds") or ["???"] * count, header.get("space directions")
-    spatial, axes = iter("XYZT"), ""
-    for number, kind in enumerate(kind.lower() for kind in kinds):
+    """Return the letter of each axis, the fastest first. One without a direction holds channels."""
+    kinds = header.get("kinds") or ["???"] * header["dimension"]
+    directions = header.get("space directions")
+    spatial = iter("XYZT")
+    axes = ""
+    for number, kind in enumerate(map(str.lower, kinds)):
         has_direction = (
             directions is None or not np.isnan(np.array(directions[number], float)).all()
         )

@@ -1,4 +1,4 @@
-"""OME-Zarr 0.1 to 0.6, and bare zarr arrays."""
+"""OME-Zarr 0.1 to 0.6, and plain zarr arrays. A chunk that is not stored holds the fill value."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from pixelsieve.errors import InputError, UnsupportedError
+from pixelsieve.errors import InputError, UnsupportedError, listing
 from pixelsieve.io.lazy.source import Slices, Source
 from pixelsieve.io.paths import is_zarr
 from pixelsieve.io.raw.axes import axis_letters
@@ -17,18 +17,27 @@ from pixelsieve.io.raw.raw_image import RawImage
 from pixelsieve.io.raw.units import Length
 
 
+@dataclass(frozen=True, eq=False)
+class _ZarrSource(Source):
+    array: Any
+
+    def read(self, region: Slices) -> np.ndarray:
+        return np.asarray(self.array[region])
+
+
 def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
-    """Open one level of an image's pyramid."""
-    node = open_node(path / inner)
+    """Open one level of an OME-Zarr image's pyramid, or a plain zarr array."""
+    node = _open_node(path / inner)
     if isinstance(node, zarr.Array):
         names: Any = getattr(node.metadata, "dimension_names", None)
         names = names or node.attrs.get("_ARRAY_DIMENSIONS") or [None] * node.ndim
         axes = axis_letters(list(names))
-        return RawImage(zarr_source(path, node), axes)
+        return RawImage(_zarr_source(path, node), axes)
     ome = _ome(path)
     if "multiscales" in ome:
         return _multiscale(path, ome, level)
-    if len(parts := inner_paths(path)) == 1:
+    parts = inner_paths(path)
+    if len(parts) == 1:
         return read(path / parts[0], "", lazy, level)
     if parts:
         raise InputError(
@@ -37,13 +46,13 @@ def read(path: Path, inner: str, lazy: bool, level: int = 0) -> RawImage:
     parts = sorted(child.name for child in path.iterdir() if child.is_dir())
     raise InputError(
         f"{path} is a zarr group without OME-Zarr image metadata: a collection, or an unfinished "
-        f"result. Give the path of an image in it (it holds {', '.join(parts[:8]) or 'nothing'}), "
+        f"result. Give the path of an image in it (it holds {listing(parts) or 'nothing'}), "
         "or finish writing it."
     )
 
 
 def inner_paths(path: Path) -> list[str]:
-    """The images of a plate, a well or a converted file with several series."""
+    """List the paths of the images inside an OME-Zarr plate, well, or file with several series."""
     ome = _ome(path)
     if "plate" in ome:
         wells = [well["path"] for well in ome["plate"]["wells"]]
@@ -56,20 +65,26 @@ def inner_paths(path: Path) -> list[str]:
 
 
 def _fields(well: Path) -> list[str]:
-    """Of a well that is missing, its usual first field, so that the batch reports it."""
+    """List the names of a well's images.
+
+    For a missing well, return the usual name of the first image, so that a batch reports it.
+    """
     images = _ome(well)["well"]["images"] if is_zarr(well) else [{"path": "0"}]
     return [image["path"] for image in images]
 
 
 def _ome(path: Path) -> dict[str, Any]:
-    attributes = open_node(path).attrs.asdict()
+    """Read the OME metadata of a zarr group, wherever its version keeps it."""
+    attributes = _open_node(path).attrs.asdict()
     return dict(attributes.get("ome", attributes))
 
 
 def _multiscale(path: Path, ome: dict[str, Any], level: int) -> RawImage:
+    """Open one level of the image that a group's ``multiscales`` metadata describes."""
     multiscale = ome["multiscales"][0]
     dataset = multiscale["datasets"][level]
-    array, transforms = open_node(path / dataset["path"]), _transforms(dataset)
+    array = _open_node(path / dataset["path"])
+    transforms = _transforms(dataset)
     axes = _axes(multiscale, transforms)
     letters = axis_letters(
         [a["type"] if a.get("type") in {"time", "channel"} else a["name"] for a in axes]
@@ -78,29 +93,32 @@ def _multiscale(path: Path, ome: dict[str, Any], level: int) -> RawImage:
         raise ValueError(f"it names {len(letters)} axes for the shape {array.shape}")
     if "coordinateSystems" not in multiscale:  # From 0.6 on, these lead to other systems.
         transforms = transforms + _transforms(multiscale)
-    steps, starts = (
-        {a: Length(v, axis.get("unit")) for a, v, axis in zip(letters, values, axes, strict=True)}
-        for values in _composed(transforms, np.ones(array.ndim), np.zeros(array.ndim)).tolist()
-    )
-    own = multiscale.get("metadata") or {}
-    ours = isinstance(own, dict) and own.get("creator") == CREATOR
-    listed = ome.get("image-label", {}).get("colors") or ()
-    colours = {entry["label-value"]: entry.get("rgba", ()) for entry in listed}
+    scale, shift = _composed(transforms, np.ones(array.ndim), np.zeros(array.ndim)).tolist()
+    units = [axis.get("unit") for axis in axes]
+    note = multiscale.get("metadata") or {}
+    is_ours = isinstance(note, dict) and note.get("creator") == CREATOR
+    channels = (ome.get("omero") or {}).get("channels", ())
     raw = RawImage(
-        zarr_source(path, array),
+        _zarr_source(path, array),
         letters,
-        steps,
-        calibrated=ours and "unit" in axes[-1],
-        colours=colours
-        if "image-label" in ome or (path.parent.name == "labels" and is_zarr(path.parent))
-        else None,
-        channel_names=[one.get("label") for one in (ome.get("omero") or {}).get("channels", ())],
-        origin=starts,
+        dict(zip(letters, map(Length, scale, units), strict=True)),
+        calibrated=is_ours and "unit" in axes[-1],
+        colours=_label_colours(path, ome),
+        channel_names=[channel.get("label") for channel in channels],
+        origin=dict(zip(letters, map(Length, shift, units), strict=True)),
         n_levels=len(multiscale["datasets"]),
     )
-    if not ours:
+    if not is_ours:
         return raw
-    return with_note(raw, own | {"no_data_boxes": ()} if level else own)
+    return with_note(raw, note | {"no_data_boxes": ()} if level else note)
+
+
+def _label_colours(path: Path, ome: dict[str, Any]) -> dict[int, Any] | None:
+    """Return the RGBA colour of each id that has one, or None if the image is not labels."""
+    if "image-label" not in ome and not (path.parent.name == "labels" and is_zarr(path.parent)):
+        return None
+    listed = ome.get("image-label", {}).get("colors") or ()
+    return {entry["label-value"]: entry.get("rgba", ()) for entry in listed}
 
 
 def _transforms(owner: dict[str, Any]) -> list[dict[str, Any]]:
@@ -108,7 +126,10 @@ def _transforms(owner: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _axes(multiscale: dict[str, Any], transforms: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Versions before 0.3 have five fixed axes, 0.3 names them, and 0.6 has systems of axes."""
+    """Return an image's axes, each as a dict with at least its name.
+
+    Versions before 0.3 have five fixed axes, 0.3 lists their names, and 0.6 has systems of axes.
+    """
     if systems := multiscale.get("coordinateSystems"):
         output = transforms[-1].get("output") if transforms else None
         name = output.get("name") if isinstance(output, dict) else output
@@ -117,13 +138,14 @@ def _axes(multiscale: dict[str, Any], transforms: list[dict[str, Any]]) -> list[
 
 
 def _composed(transforms: list[dict[str, Any]], scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """The scale and the translation that a list of them amounts to."""
+    """Apply a list of scales and translations to `scale` and `shift`. Return both, as two rows."""
     for transform in transforms:
         kind = transform.get("type")
         if kind == "sequence":
             scale, shift = _composed(transform["transformations"], scale, shift)
         elif kind == "scale" and kind in transform:
-            scale, shift = scale * transform[kind], shift * transform[kind]
+            scale = scale * transform[kind]
+            shift = shift * transform[kind]
         elif kind == "translation" and kind in transform:
             shift = shift + transform[kind]
         elif kind != "identity":
@@ -132,16 +154,8 @@ def _composed(transforms: list[dict[str, Any]], scale: np.ndarray, shift: np.nda
     return np.array([scale, shift])
 
 
-@dataclass(frozen=True, eq=False)
-class _ZarrSource(Source):
-    array: Any
-
-    def read(self, region: Slices) -> np.ndarray:
-        return np.asarray(self.array[region])
-
-
-def open_node(path: Path) -> Any:
-    """The group or array in a folder."""
+def _open_node(path: Path) -> Any:
+    """Open the zarr group or array in a folder, for reading."""
     try:
         return zarr.open(path, mode="r")
     except (ValueError, KeyError) as error:
@@ -151,6 +165,6 @@ def open_node(path: Path) -> Any:
         raise UnsupportedError(f"a codec that zarr lacks ({error})", advice) from error
 
 
-def zarr_source(path: Path, array: Any) -> Source:
-    """An array that reports damage under the name `path`."""
+def _zarr_source(path: Path, array: Any) -> Source:
+    """Wrap a zarr array as a lazy array whose error messages name `path`."""
     return _ZarrSource(str(path), array.shape, array.dtype.newbyteorder("="), array.chunks, array)

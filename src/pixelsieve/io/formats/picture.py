@@ -16,7 +16,7 @@ _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM")
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Decode a picture. Its dots per inch say how to print it, and are no pixel size."""
+    """Decode a PNG, JPEG or similar picture. Its dots per inch are not taken as a pixel size."""
     try:
         picture = PIL.Image.open(path, formats=_DECODERS)
     except PIL.Image.DecompressionBombError as error:
@@ -27,14 +27,16 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     except PIL.UnidentifiedImageError:
         import imagecodecs
 
-        if not imagecodecs.jpeg8_check(encoded := path.read_bytes()):
+        encoded = path.read_bytes()
+        if not imagecodecs.jpeg8_check(encoded):
             raise
         data = imagecodecs.jpeg8_decode(encoded)  # Pillow has no 12-bit JPEG.
         return RawImage(data, "YXS"[: data.ndim], lossy=True)
     with picture:
         if picture.format in {"PNG", "GIF"} and getattr(picture, "is_animated", False):
             raise InputError(f"{path} is an animation. Save its frames as a TIFF stack.")
-        data, ours = _pixels(picture, path), CREATOR in picture.info
+        data = _pixels(picture, path)
+        is_ours = CREATOR in picture.info
         sizes = json.loads(picture.info.get(CREATOR, "{}"))
         note = json.loads(picture.info.get(NOTE_KEY, "{}"))
         palette = _palette(picture) if picture.mode == "P" else None
@@ -42,8 +44,8 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
             data,
             "YXS"[: data.ndim],
             sizes={axis: Length(*length) for axis, length in sizes.items()},
-            calibrated=ours,
-            palette=None if ours else palette,
+            calibrated=is_ours,
+            palette=None if is_ours else palette,
             alpha=data.ndim == 3 and data.shape[2] in {2, 4},
             colours=None if palette is None else dict(enumerate(palette.tolist())),
             transparent=_transparent(picture) if data.ndim == 2 else (),
@@ -55,13 +57,14 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 
 def stated_size(path: Path) -> int:
-    """The number of pixels in the header, or 0 if `read` has to say what is wrong with it."""
+    """Return a picture's number of pixels from its header, or 0 if that cannot be read."""
     with suppress(InputError), as_input_error(path), PIL.Image.open(path, "r", _DECODERS) as one:
         return one.width * one.height
     return 0
 
 
 def _pixels(picture: PIL.Image.Image, path: Path) -> np.ndarray:
+    """Decode a picture's pixels, with the values and the bit depth that the file stores."""
     if picture.format == "PNG" and picture.mode in {"RGB", "RGBA"}:
         import imagecodecs  # Pillow would cut 16-bit colour down to 8 bits.
 
@@ -82,7 +85,8 @@ def _palette(picture: PIL.Image.Image) -> np.ndarray:
 
 
 def _transparent(picture: PIL.Image.Image) -> tuple[int, ...]:
-    """Pillow gives the one transparent value, or an opacity for each entry of the palette."""
+    """Return the grey values or palette indices of a picture that are fully transparent."""
+    # Pillow gives the one transparent value, or an opacity for each entry of the palette.
     stated = picture.info.get("transparency", b"")
     if isinstance(stated, int):
         return (stated,)

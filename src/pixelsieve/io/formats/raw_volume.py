@@ -1,4 +1,4 @@
-"""Bare voxels, whose shape and type are in a VGStudio ``.vgi`` header or given in the path."""
+"""Raw voxels, whose shape and type are in a VGStudio ``.vgi`` header or are given in the path."""
 
 import math
 import re
@@ -18,18 +18,25 @@ _KINDS = {"unsigned integer": "u", "signed integer": "i", "integer": "i", "float
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open a header, the data file beside one, or ``file.raw/ZxYxX-type[be][+header bytes]``."""
+    """Open a raw volume, by its ``.vgi`` header or by the data file beside that header.
+
+    Without a header, `inner` gives the layout, as in ``file.raw/ZxYxX-type[be][+header bytes]``.
+    """
     header = path if path.suffix.lower() == ".vgi" else path.with_suffix(".vgi")
     if not inner and header.is_file():
         return _with_header(header)
-    if not (layout := _LAYOUT.fullmatch(inner)):
+    layout = _LAYOUT.fullmatch(inner)
+    if not layout:
         raise InputError(
             f"{path} has no .vgi header to say its shape and type. Add them to its path, with the "
             f"planes first, as in {path.name}/500x1024x2048-uint16."
         )
-    shape, offset = list(map(int, layout[1].split("x"))), int(layout[4] or 0)
-    dtype = np.dtype(layout[2]).newbyteorder(">" if layout[3] else "<")
-    if (wanted := offset + math.prod(shape) * dtype.itemsize) != path.stat().st_size:
+    sides, type_name, big_endian, header_bytes = layout.groups()
+    shape = list(map(int, sides.split("x")))
+    offset = int(header_bytes or 0)
+    dtype = np.dtype(type_name).newbyteorder(">" if big_endian else "<")
+    wanted = offset + math.prod(shape) * dtype.itemsize
+    if wanted != path.stat().st_size:
         raise InputError(
             f"{path} has {path.stat().st_size} bytes, but {inner} takes {wanted}. "
             "Check the shape and the type."
@@ -38,6 +45,7 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 
 def _with_header(path: Path) -> RawImage:
+    """Open the raw volume that a VGStudio ``.vgi`` header describes."""
     sections: dict[str, Entries] = defaultdict(Entries)
     entries = Entries()
     for line in header_lines(path):
@@ -45,18 +53,20 @@ def _with_header(path: Path) -> RawImage:
             entries = sections[line.strip("[]").lower()]
         key, _, value = line.partition("=")
         entries.setdefault(key.strip().lower(), value.strip())
-    file, geometry = Entries(sections["representation"] | sections["file1"]), sections["geometry"]
+    file = Entries(sections["representation"] | sections["file1"])
+    geometry = sections["geometry"]
     if sections.keys() & {"file2", "{volume2}"} or file.get("fileformat", "raw").lower() != "raw":
         raise InputError(
             f"{path} describes several data files, or one that is not raw. Open those by "
             "themselves, or export the volume as one raw file."
         )
-    holder = path.parent / PureWindowsPath(file["name"]).name
+    data_file = path.parent / PureWindowsPath(file["name"]).name
     renamed = (path.with_suffix(ending) for ending in (".vol", ".raw"))
-    holder = existing(path, next(filter(Path.is_file, [holder, *renamed]), holder))
+    data_file = existing(path, next(filter(Path.is_file, [data_file, *renamed]), data_file))
     order = ">" if "big" in file.get("endian", "").lower() else "<"
-    dtype = f"{order}{_KINDS[file['datatype'].lower()]}{-(-int(file['bitsperelement']) // 8)}"
+    kind = _KINDS[file["datatype"].lower()]
+    dtype = f"{order}{kind}{math.ceil(int(file['bitsperelement']) / 8)}"
     shape = list(map(int, file["size"].split()))[::-1]
-    data = mapped(holder, shape, dtype, int(file.get("skipheader", 0)))
+    data = mapped(data_file, shape, dtype, int(file.get("skipheader", 0)))
     sizes = lengths("XYZ", decimals(geometry.get("resolution", "")), geometry.get("unit", "mm"))
-    return RawImage(data, "ZYX", sizes, linked=(path, holder))
+    return RawImage(data, "ZYX", sizes, linked=(path, data_file))

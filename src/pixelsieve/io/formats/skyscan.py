@@ -12,7 +12,10 @@ _NUMBER = re.compile(r"([^=]+)=\s*([0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?)")
 
 
 def described(raw: RawImage, path: Path) -> RawImage:
-    """Take the sizes of the slice ``x_rec0042.bmp`` from ``x_rec.log``, if that is there."""
+    """Add the voxel size from SkyScan's log file to a slice, if there is such a file.
+
+    The log of the slice ``x_rec0042.bmp`` is ``x_rec.log``.
+    """
     log = path.with_name(path.stem.rstrip("0123456789") + ".log")
     if not log.is_file():
         return raw

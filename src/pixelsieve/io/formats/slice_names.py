@@ -1,4 +1,8 @@
-"""Which files of a folder are the slices of one volume, and in what order, by their names."""
+"""Find by their names which files of a folder are the slices of one volume, and their order.
+
+A name is split into *words* and the numbers between them. Names with the same words follow one
+*pattern*. A *field* is a number that differs between those names, with the word before it.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -9,7 +13,9 @@ import numpy as np
 from pixelsieve.errors import InputError
 
 RIVAL_SHARE = 0.8  # A second pattern with so many files could be the volume too.
-_DECIMALS, _INTEGERS = r"([-+]?[0-9]+(?:\.[0-9]+)?)", r"([-+]?[0-9]+)"
+_GAP = 1.5  # A step between numbers that is so many times the smallest step means missing slices.
+_DECIMALS = r"([-+]?[0-9]+(?:\.[0-9]+)?)"
+_INTEGERS = r"([-+]?[0-9]+)"
 _TAGS = {"C": r"(?<![a-z])(c|ch|chan|channel|w)[_ ]?$", "T": r"(?<![a-z])(t|tp|time)[_ ]?$"}
 _PLATE = r"(^|_)([a-p][0-9]{2}_[sfw][0-9]|w[0-9][^_]*_s[0-9]|s[0-9]+_w[0-9]|r[0-9]+c[0-9]+f[0-9])"
 _SITE = r"(?<![a-z])(site|field|fld|fov|well|tile)[_ -]?$"
@@ -17,7 +23,7 @@ _SITE_ON_PLATE = rf"{_SITE}|(?<![a-z])[sfr]$|(^|_)[a-p]$"
 
 
 def arranged(files: list[Path]) -> tuple[np.ndarray, str]:
-    """The files of the main numbered pattern as a grid, and the grid's axes.
+    """Sort the files of a volume's slices by their numbers. Return an array of paths, and its axes.
 
     The axes are I for the planes, with T before it and C after it where the names number those
     too. Files whose names share no pattern stay in the order given.
@@ -36,6 +42,7 @@ def arranged(files: list[Path]) -> tuple[np.ndarray, str]:
 
 
 def _arranged(files: list[Path], number: str) -> tuple[np.ndarray, str]:
+    """Arrange the slices as `arranged` does, finding numbers by the regex `number`."""
     patterns: dict[tuple[str, ...], dict[Path, list[str]]] = defaultdict(dict)
     for path in files:
         pieces = re.split(number, path.stem.casefold())
@@ -49,13 +56,18 @@ def _arranged(files: list[Path], number: str) -> tuple[np.ndarray, str]:
         raise _two_volumes(next(iter(members)), next(iter(others[0][1])))
     members = _in_one_format(members)
     columns = map(_values, words, zip(*members.values(), strict=True))
-    fields = [(word, one) for word, one in zip(words, columns, strict=False) if np.ptp(one)]
+    fields = [
+        (word, values) for word, values in zip(words, columns, strict=False) if np.ptp(values)
+    ]
     _refuse_sites(next(iter(members)), [word for word, _ in fields])
     return _grid(list(members), fields)
 
 
 def _refuse_sites(example: Path, varying: list[str]) -> None:
-    """Refuse numbers that count wells or sites. On a plate, ``s3`` is a site and not a slice."""
+    """Refuse files whose numbers count wells or sites. On a plate, ``s3`` is a site, not a slice.
+
+    `varying` has the word before each number that differs between the files' names.
+    """
     is_plate = re.search(_PLATE, example.stem.casefold())
     if any(re.search(_SITE_ON_PLATE if is_plate else _SITE, word) for word in varying):
         raise InputError(
@@ -66,7 +78,7 @@ def _refuse_sites(example: Path, varying: list[str]) -> None:
 
 
 def _in_one_format(members: dict[Path, list[str]]) -> dict[Path, list[str]]:
-    """Without previews: files that have the name of a slice, and another ending."""
+    """Leave out the previews: files that have the name of a slice, but another ending."""
     endings = Counter(path.suffix.lower() for path in members)
     main = max(endings, key=lambda ending: ("tif" in ending, ending == ".png", endings[ending]))
     stems = {path.stem for path in members if path.suffix.lower() == main}
@@ -74,31 +86,43 @@ def _in_one_format(members: dict[Path, list[str]]) -> dict[Path, list[str]]:
 
 
 def _values(word: str, numbers: tuple[str, ...]) -> np.ndarray:
-    """A hyphen that all the numbers have is no minus, unless another separator precedes it."""
+    """Convert the numbers that follow one word in the files' names to floats.
+
+    A hyphen that all the numbers have is no minus sign, unless the word ends in another separator.
+    """
     is_hyphen = all(n.startswith("-") for n in numbers) and not word.endswith(("_", "-", " ", "="))
     values = np.array(numbers, float)
     return -values if is_hyphen else values
 
 
 def _grid(files: list[Path], fields: list[tuple[str, np.ndarray]]) -> tuple[np.ndarray, str]:
+    """Decide which numbers in the names count time points, planes and channels, and sort by them.
+
+    Each of `fields` is a word in the names, and the number that follows it in each file.
+    Return an array of paths, and its axes.
+    """
     named: dict[str, np.ndarray] = {}
     for axis, tag in _TAGS.items():
         for i, (word, values) in enumerate(fields):
             if len(fields) > 1 and re.search(tag, word) and len(set(values)) < len(files):
                 named[axis] = fields.pop(i)[1]
                 break
+    # The first of the other numbers that gives a full grid counts. The rest may be time stamps.
+    candidates = fields or [("", np.zeros(len(files)))]
     refusals = []
-    for word, values in fields or [("", np.zeros(len(files)))]:  # the rest may be time stamps
+    for word, values in candidates:
         axis = "C" if not named and re.search(r"(?<![a-z])(ch|channel|w)_?$", word) else "I"
-        axes = "".join(a for a in "TIC" if a in named or a == axis)
+        numbers = named | {axis: values}
+        axes = "".join(letter for letter in "TIC" if letter in numbers)
         try:
-            return _filled(files, [(named | {axis: values})[a] for a in axes], axes), axes
+            return _filled(files, [numbers[letter] for letter in axes], axes), axes
         except InputError as error:
             refusals.append(error)
     raise refusals[-1]
 
 
 def _filled(files: list[Path], columns: list[np.ndarray], axes: str) -> np.ndarray:
+    """Put each file into an array, at its numbers in `columns`. Refuse gaps and duplicates."""
     ticks, places = zip(*(np.unique(c, return_inverse=True) for c in columns), strict=True)
     grid = np.empty(list(map(len, ticks)), object)
     for path, *place in zip(files, *places, strict=True):
@@ -113,7 +137,7 @@ def _filled(files: list[Path], columns: list[np.ndarray], axes: str) -> np.ndarr
         )
     for axis, values in enumerate(ticks):
         steps = np.diff(values)
-        if axes[axis] != "C" and len(steps) and steps.max() > 1.5 * steps.min():
+        if axes[axis] != "C" and len(steps) and steps.max() > _GAP * steps.min():
             before, after = (grid.take([steps.argmax() + i], axis).flat[0] for i in (0, 1))
             raise InputError(
                 f"The slices in {folder} have a gap between {before.name} and {after.name}. "

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve.errors import InputError, as_input_error
+from pixelsieve.errors import InputError, as_input_error, listing
 from pixelsieve.io.formats import read_raw
 from pixelsieve.io.formats.slice_names import arranged
 from pixelsieve.io.lazy.source import Slices, Source, region_shape
@@ -15,7 +15,7 @@ from pixelsieve.io.paths import FORMATS, ending, image_files
 from pixelsieve.io.raw.colour_masks import as_ids
 from pixelsieve.io.raw.raw_image import RawImage
 
-KEPT_BYTES = 2**28
+KEPT_BYTES = 2**28  # how much of the decoded PNG and JPEG slices of a volume stays in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +28,24 @@ class _Stack(Source):
         return vars(self) | {"decoded": {}}
 
     def _pixels(self, path: Path, keep: bool) -> Any:
-        """PNG and JPEG decode whole, so the latest are kept for the windows that follow."""
-        if (data := self.decoded.get(path)) is None:
-            data = _slice(path, self.labels).data
-            if keep and isinstance(data, np.ndarray):
-                self.decoded[path] = data
-                for old in list(self.decoded)[: -max(1, KEPT_BYTES // data.nbytes)]:
-                    self.decoded.pop(old, None)
+        """Return the pixels of one slice. With `keep`, remember a decoded slice for later reads.
+
+        PNG and JPEG can only be decoded whole, and the next window often needs the same slices.
+        """
+        data = self.decoded.get(path)
+        if data is not None:
+            return data
+        data = _slice(path, self.labels).data
+        if keep and isinstance(data, np.ndarray):
+            self.decoded[path] = data
+            room = max(1, KEPT_BYTES // data.nbytes)
+            for old in list(self.decoded)[:-room]:
+                self.decoded.pop(old, None)
         return data
 
     def read(self, region: Slices) -> np.ndarray:
-        block, depth = np.empty(region_shape(region), self.dtype), self.files.ndim
+        block = np.empty(region_shape(region), self.dtype)
+        depth = self.files.ndim
         for place, path in np.ndenumerate(self.files[region[:depth]]):
             data = self._pixels(path, keep=block.shape[depth:] != self.shape[depth:])
             if (data.shape, data.dtype) != (self.shape[depth:], self.dtype):
@@ -55,9 +62,8 @@ def read(folder: Path, lazy: bool, labels: bool) -> RawImage:
     """Stack a folder's slices along new first axes. With `labels`, they are read as class ids."""
     files, axes, others = slice_files(folder)
     if others:
-        listed = ", ".join(path.name for path in others[:8])
-        more = f" and {len(others) - 8} more" if len(others) > 8 else ""
-        message = f"Left out of the volume {folder}, as not named like its slices: {listed}{more}."
+        listed = listing([path.name for path in others])
+        message = f"Left out of the volume {folder}, as not named like its slices: {listed}."
         warnings.warn(message, stacklevel=2)
     first = _slice(files.flat[0], labels)
     plane = first.data
@@ -68,18 +74,20 @@ def read(folder: Path, lazy: bool, labels: bool) -> RawImage:
 
 
 def _missing(files: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Each TIFF's own no-data boxes, in its own plane. A slice of another shape fails when read."""
+    """Collect the no-data boxes of all TIFF slices of this shape, as boxes in the volume."""
     boxes = []
     for place, path in np.ndenumerate(files):
-        own = _slice(path, False) if FORMATS.get(ending(path)) == "tiff" else None
-        if own and own.missing is not None and own.data.shape == shape:
-            outer = np.tile([(index, index + 1) for index in place], (len(own.missing), 1, 1))
-            boxes.append(np.concatenate([outer, own.missing], axis=1))
+        if FORMATS.get(ending(path)) != "tiff":
+            continue
+        plane = _slice(path, False)
+        if plane.missing is not None and plane.data.shape == shape:
+            outer = np.tile([(index, index + 1) for index in place], (len(plane.missing), 1, 1))
+            boxes.append(np.concatenate([outer, plane.missing], axis=1))
     return np.concatenate(boxes) if boxes else None
 
 
 def slice_files(folder: Path) -> tuple[np.ndarray, str, list[Path]]:
-    """The grid of a folder's slices, the grid's axes, and the images that are left out."""
+    """Return a folder's slices as an array of paths, that array's axes, and the other images."""
     paths = [path for path, kind in image_files(folder).items() if kind in {"tiff", "picture"}]
     if not paths:
         raise InputError(
@@ -94,6 +102,6 @@ def slice_files(folder: Path) -> tuple[np.ndarray, str, list[Path]]:
 def _slice(path: Path, labels: bool) -> RawImage:
     with as_input_error(path):
         raw = read_raw(path, lazy=True, labels=labels).squeezed()
-        return (
-            replace(as_ids(raw, path.name), palette=None, transparent=()) if labels else raw.shown()
-        )
+        if labels:
+            return replace(as_ids(raw, path.name), palette=None, transparent=())
+        return raw.with_tables_applied()

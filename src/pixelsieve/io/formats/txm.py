@@ -14,6 +14,7 @@ from pixelsieve.io.raw.raw_image import RawImage
 from pixelsieve.io.raw.units import lengths
 
 _TYPES = {3: "u1", 5: "<u2", 10: "<f4"}
+_IMAGES_PER_FOLDER = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,22 +23,21 @@ class _TxmSource(Source):
         block = np.empty(region_shape(region), self.dtype)
         with olefile.OleFileIO(self.name) as file:
             for plane, z in zip(block, range(self.shape[0])[region[0]], strict=True):
-                stream = file.openstream(f"ImageData{z // 100 + 1}/Image{z + 1}").read()
+                name = f"ImageData{z // _IMAGES_PER_FOLDER + 1}/Image{z + 1}"
+                stream = file.openstream(name).read()
                 plane[...] = np.frombuffer(stream, self.dtype).reshape(self.shape[1:])[region[1:]]
         return block
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open the stored values. Projections are along T, and are not divided by their reference."""
+    """Open an Xradia file. Projections lie along T, and are not divided by their reference."""
     with olefile.OleFileIO(str(path)) as file:
 
         def info(name: str, kind: str = "<u4") -> Any:
             return np.frombuffer(file.openstream(f"ImageInfo/{name}").read(4), kind)[0].item()
 
-        shape, code = (
-            tuple(map(info, ["NoOfImages", "ImageHeight", "ImageWidth"])),
-            info("DataType"),
-        )
+        shape = tuple(map(info, ["NoOfImages", "ImageHeight", "ImageWidth"]))
+        code = info("DataType")
         size = f"{info('PixelSize', '<f4'):.7g}" if file.exists("ImageInfo/PixelSize") else 0
     if code not in _TYPES:
         raise UnsupportedError(f"the Xradia data type {code}", "Export it as TIFF.")

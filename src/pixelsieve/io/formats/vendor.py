@@ -25,6 +25,8 @@ from pixelsieve.io.raw.units import Length, even_step, lengths
 
 _DISPLAY_COLOUR = re.compile("red|green|blue|cyan|magenta|yellow|gr[ae]y", re.I)
 _FRAME_JITTER = 0.5  # as a share of the step: a camera's frames come unevenly, but a pause is more
+_SAME_STEP = 0.01  # A measured time step within this share of the planned one confirms that.
+_CZI_CHUNKS = {"Y": 1024, "X": 1024, "S": 3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +47,25 @@ def _computed(array: Any, region: Slices) -> Any:
 
 
 def _czi_window(reader: Any, order: str, region: Slices) -> Any:
-    """bioio-czi's dask array decodes whole planes, and gives blue for all three colours."""
+    """Read a region of a CZI file, whose axes are `order`.
+
+    This avoids bioio-czi's dask array, which decodes whole planes and gives blue for all colours.
+    """
     return reader.get_image_data(order, **dict(zip(order, region, strict=True)))
 
 
 def _source(path: Path, image: Any) -> tuple[Source, str]:
-    """The pixels of the current scene, and their axes."""
+    """Return the current scene of a bioio image as a lazy array, and its axis letters."""
     if path.suffix.lower() == ".czi":
         dims = image.reader.dims
         order = "".join(sorted(dims.order, key=lambda axis: axis != "M"))  # the tiles first
         window = partial(_czi_window, image.reader, order)
-        chunks = tuple({"Y": 1024, "X": 1024, "S": 3}.get(axis, 1) for axis in order)
+        chunks = tuple(_CZI_CHUNKS.get(axis, 1) for axis in order)
     else:
-        dims, window = image.dims, partial(_computed, image.dask_data)
-        order, chunks = dims.order, image.dask_data.chunksize
+        dims = image.dims
+        order = dims.order
+        window = partial(_computed, image.dask_data)
+        chunks = image.dask_data.chunksize
     shape = tuple(dims.shape[dims.order.index(axis)] for axis in order)
     is_bgr = order.endswith("S") and _is_bgr(path)
     return _PluginSource(str(path), shape, np.dtype(image.dtype), chunks, window, is_bgr), order
@@ -69,11 +76,13 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
     with _decoding(path):
         image = _open(path)
         scene = chosen_index(path.name, inner, len(image.scenes), len(image.scenes))
-        raw = (_is_lif(path) and lif.other_scan(path, scene)) or _scene(path, image, scene)
+        other_scan = lif.other_scan(path, scene) if _is_lif(path) else None
+        raw = other_scan or _scene(path, image, scene)
     return raw if lazy else replace(raw, data=np.asarray(raw.data))
 
 
 def _scene(path: Path, image: Any, scene: int) -> RawImage:
+    """Open one scene of a bioio image, with its pixel size and its channels' names."""
     image.set_scene(scene)
     array, order = _source(path, image)
     steps = [abs(size) if size else None for size in image.physical_pixel_sizes]
@@ -98,12 +107,13 @@ def _scene(path: Path, image: Any, scene: int) -> RawImage:
 
 
 def inner_paths(path: Path) -> list[str]:
-    """The numbers of a file's scenes."""
+    """List the numbers of the scenes in a microscope's file, as text."""
     with _decoding(path):
         return list(map(str, range(len(_open(path).scenes))))
 
 
 def _open(path: Path) -> Any:
+    """Open a file with the bioio plugin for its ending, or say how to install that plugin."""
     plugin = VENDOR_PLUGINS[path.suffix.lower()]
     if plugin == "bioio-czi" and sys.version_info >= (3, 14) and not find_spec("bioio_czi"):
         raise InputError(
@@ -123,7 +133,10 @@ def _open(path: Path) -> Any:
 
 @contextmanager
 def _decoding(path: Path) -> Iterator[None]:
-    """The plugins know only part of each format, so their failure does not show damage."""
+    """Turn a bioio plugin's error into an `InputError` that says to upgrade it or to export.
+
+    The plugins know only a part of each format, so their failure does not prove damage.
+    """
     try:
         yield
     except (InputError, MemoryError, FileNotFoundError, PermissionError):
@@ -142,33 +155,36 @@ def _is_lif(path: Path) -> bool:
 
 
 def _is_bgr(path: Path) -> bool:
-    """CZI and ND2 store colour as BGR, except for the old ND2 that is a JPEG 2000 container."""
-    with path.open("rb") as file:
+    """Return whether a file stores colour as blue, green, red, as CZI and newer ND2 files do."""
+    with path.open("rb") as file:  # An old ND2 is a JPEG 2000 container, and has "jP" here.
         return path.suffix.lower() in {".czi", ".nd2"} and file.read(6)[4:] != b"jP"
 
 
 def _czi_corners(image: Any) -> np.ndarray:
-    """The row and column of each tile of a CZI mosaic, as they lie in its first plane."""
+    """Return the first row and column of each tile of a CZI mosaic, as an (n, 2) array."""
     first = {axis: 0 for axis in image.reader.dims.order if axis not in "MYXS"}
     corners = np.array(image.reader.get_mosaic_tile_positions(**first))
     return np.asarray(corners - corners.min(axis=0))
 
 
 def _time_step(path: Path, image: Any, scene: int) -> float:
-    """Return the seconds between time points, or 0. A microscope may not keep to what was set."""
+    """Return the seconds between time points, or 0 if they are unknown or uneven.
+
+    An ND2 file's measured times count, because a microscope may not keep to the planned step.
+    """
     planned = image.time_interval.total_seconds() if image.time_interval else 0
     times = _nd2_times(path, scene) if path.suffix.lower() == ".nd2" else []
     if not any(times):
         return planned
     measured = even_step(times, _FRAME_JITTER)
-    return planned if math.isclose(planned, measured, rel_tol=0.01) else measured
+    return planned if math.isclose(planned, measured, rel_tol=_SAME_STEP) else measured
 
 
 def _nd2_times(path: Path, scene: int) -> list[float]:
-    """Return the time of each volume's first plane."""
+    """Return the time of each time point of an ND2 scene, in seconds."""
     from nd2 import ND2File
 
     with ND2File(path) as file:
         frames = [event for event in file.events() if "T Index" in event]
-    first = (one for one in frames if one.get("P Index", 0) == scene and not one.get("Z Index"))
-    return [event["Time [s]"] for event in first]
+    in_scene = (event for event in frames if event.get("P Index", 0) == scene)
+    return [event["Time [s]"] for event in in_scene if not event.get("Z Index")]

@@ -1,6 +1,6 @@
-"""Between an image and the way in which Fiji and QuPath show its file.
+"""Convert between an image's own planes and rows, and those that Fiji and QuPath show.
 
-Each sorts a DICOM series in its own way, and both show MRC and DeltaVision from the last row.
+Each program sorts a DICOM series in its own way. Both show MRC and DeltaVision upside down.
 """
 
 from collections.abc import Sequence
@@ -12,16 +12,16 @@ from pixelsieve.image.image import Image
 
 
 def shown_order(image: Image, axis: str, program: str) -> Sequence[int]:
-    """Return, for each entry along Z or T, its index in ``"fiji"`` or ``"qupath"``.
+    """Return the index that each plane (Z) or time point (T) has in ``"fiji"`` or ``"qupath"``.
 
-    A series' order counts along either axis, as a user may have renamed Z to T.
+    The order of a DICOM series applies along either axis, because a user may have renamed Z to T.
     """
     planes = image.placement.shown_planes.get(program, ())
     return planes if len(planes) == image.size(axis) else range(image.size(axis))
 
 
 def from_shown(strokes: Image, program: str) -> Image:
-    """Move strokes that were drawn in a program to the image's own planes and rows."""
+    """Reorder and flip strokes that were drawn in Fiji or QuPath, to fit the image's own array."""
     data = strokes.data
     if strokes.placement.flipped_height:
         data = np.flip(data, strokes.axes.index("Y"))

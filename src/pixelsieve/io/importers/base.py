@@ -1,4 +1,4 @@
-"""Painted pixels as another program lists them, and their place on an image."""
+"""A list of painted pixels, as ilastik and Labkit store it, and its conversion to an image."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,13 +10,13 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 
 MAX_CLASSES = 255
-MAX_PAINTED = 2**24
-MAX_PIXELS = 2**32  # A larger size that no image confirms is taken for damage.
+MAX_PAINTED = 2**24  # the most painted pixels that are read from one image of a project
+MAX_PIXELS = 2**32  # If no image is given, a larger size in the file counts as damage.
 
 
 @dataclass(frozen=True, eq=False)
 class ListedStrokes:
-    """What an importer finds.
+    """Strokes as a list of painted pixels, with the names and colours of their classes.
 
     `points` has a row per painted pixel and a column per axis, and `ids` has each row's class.
     `shape` is that of the image that was painted on, if the file states it, and `source` is its
@@ -32,7 +32,7 @@ class ListedStrokes:
     source: Path | None
 
     def alone(self, name: str) -> Image:
-        """The strokes on an image of the size that the file states."""
+        """Return the strokes as an image of labels, of the size that their file states."""
         if self.shape is None or not 0 < math.prod(self.shape) <= MAX_PIXELS:
             raise InputError(
                 f"{name} does not state a credible size for its image. Give the image as well."
@@ -43,7 +43,7 @@ class ListedStrokes:
         return self.on(Image(blank, axes, name=name), name)
 
     def on(self, image: Image, name: str) -> Image:
-        """The strokes in the order of an image's axes, which are matched by name."""
+        """Return the strokes as labels with the shape and axes of `image`, or refuse them."""
         axes = self._axes_for(image)
         fitting = tuple(1 if axis == "C" else image.size(axis) for axis in axes)
         stated = dict(zip(axes, self.shape or fitting, strict=True))
@@ -60,7 +60,10 @@ class ListedStrokes:
         return replace(image.like(strokes), name=name)
 
     def _axes_for(self, image: Image) -> str:
-        """Programs differ on whether a plain stack is Z or T, so one may stand for the other."""
+        """Return the strokes' axes, with Z and T swapped if that makes them fit `image`.
+
+        Programs differ on whether a plain stack is Z or T.
+        """
         reach = self.shape or self.points.max(axis=0, initial=0) + 1
         used = {axis for axis, size in zip(self.axes, reach, strict=True) if size > 1} & {"Z", "T"}
         offered = {axis for axis in "ZT" if image.size(axis) > 1}

@@ -1,4 +1,4 @@
-"""ImageJ's ROIs as shapes."""
+"""Read ImageJ's ROIs as shapes."""
 
 import re
 import zipfile
@@ -13,16 +13,17 @@ from pixelsieve.image.image import Image
 from pixelsieve.io.importers.shapes import Shape, check_size
 
 COUNTS_PLANES = "position: planes\n"
-"""The property of a ROI that this package wrote. Its position does not count the channels."""
+"""A property of the ROIs that this package writes: their position counts planes, not channels."""
 
 _LINES = {ROI_TYPE.LINE, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE, ROI_TYPE.ANGLE}
-_QUARTER_TURN = np.linspace(0, np.pi / 2, 64)
-_POINTS_BETWEEN_NODES = 32
+_QUARTER_TURN = np.linspace(0, np.pi / 2, 64)  # the angles at which a round corner is sampled
+_POINTS_BETWEEN_NODES = 32  # how finely a spline is sampled
+_LEAST_KNOT_GAP = 1e-3  # A spline's knots must differ, even where two nodes are equal.
 _NUDGE = 1e-6  # A pixel whose centre is on an outline belongs to the shape above it or left of it.
 
 
 def read_rois(path: Path, image: Image) -> list[Shape]:
-    """Read the ROIs that were drawn on an image.
+    """Read the Fiji ROIs that were drawn on an image, as shapes with a class each.
 
     A ROI's class is its group, or else its name without numbers, or else its colour. The counters
     of a multi-point ROI are classes too.
@@ -34,8 +35,10 @@ def read_rois(path: Path, image: Image) -> list[Shape]:
         colour = "#" + roi.stroke_color[1:].hex() if any(roi.stroke_color or b"") else None
         name = re.sub(r"^[\d-]+$|([-_ ]\d+)+$", "", roi.name or stem) or colour or "unnamed"
         if roi.group:
-            is_telling = name != "unnamed" and name not in group_names.values()
-            name = group_names.setdefault(roi.group, name if is_telling else f"group {roi.group}")
+            has_unique_name = name != "unnamed" and name not in group_names.values()
+            name = group_names.setdefault(
+                roi.group, name if has_unique_name else f"group {roi.group}"
+            )
         time, plane = _position(roi, image)
         paths = [outline + _NUDGE for outline in _paths(roi)]
         title = re.sub(r"^\d{4,}(-\d+)+$", "", roi.name or stem)  # ImageJ's names are numbers
@@ -50,7 +53,7 @@ def read_rois(path: Path, image: Image) -> list[Shape]:
 
 
 def _position(roi: ImagejRoi, image: Image) -> tuple[int | None, int | None]:
-    """Return the time point and the plane from 0, or None for those that the ROI does not state."""
+    """Return a ROI's time point and plane, counted from 0. Each is None if it is not stated."""
     if roi.z_position or roi.t_position or not roi.position:
         return (
             roi.t_position - 1 if roi.t_position else None,
@@ -62,13 +65,16 @@ def _position(roi: ImagejRoi, image: Image) -> tuple[int | None, int | None]:
 
 
 def _in_stack(number: int, image: Image) -> tuple[int, int]:
-    """ImageJ numbers a stack's slices from 1, by channel, plane and time. RGB is one slice."""
+    """Convert ImageJ's number of a stack's slice to a time point and a plane, counted from 0.
+
+    ImageJ numbers slices from 1, by channel, then plane, then time. An RGB plane is one slice.
+    """
     channels = 1 if image.axes.endswith("C") else image.size("C")
     return divmod((number - 1) // channels, image.size("Z"))
 
 
 def _paths(roi: ImagejRoi) -> list[np.ndarray]:
-    """Return the outlines of an area, or a line or points on the centres of their pixels."""
+    """Return a ROI's X and Y coordinates: an area's outlines, or the pixel centres of a line."""
     if roi.roitype == ROI_TYPE.OVAL:
         return [_rounded_box(roi, np.inf)]
     if roi.roitype == ROI_TYPE.RECT and not roi.composite:
@@ -82,7 +88,7 @@ def _paths(roi: ImagejRoi) -> list[np.ndarray]:
 
 
 def _rounded_box(roi: ImagejRoi, corner_diameter: float) -> np.ndarray:
-    """Return a rectangle's outline. With the largest corners, that is an oval."""
+    """Return the outline of a rectangle with round corners. An infinite diameter gives an oval."""
     low = np.array([roi.left, roi.top], float)
     size = np.array([roi.right, roi.bottom]) - low
     if roi.subpixelrect:
@@ -98,19 +104,22 @@ def _rounded_box(roi: ImagejRoi, corner_diameter: float) -> np.ndarray:
 
 
 def _spline(nodes: np.ndarray, is_closed: bool) -> np.ndarray:
-    """Follow ImageJ's ``PolygonRoi.fitSpline``, whose knots lie the root of a distance apart."""
+    """Return points along the spline through a ROI's nodes, as ImageJ's ``fitSpline`` draws it.
+
+    Two knots lie apart by the square root of the distance between their nodes.
+    """
     from scipy.interpolate import CubicSpline
 
     if is_closed:
         nodes = np.concatenate([nodes, nodes[:1]])
-    gaps = np.sqrt(np.linalg.norm(np.diff(nodes, axis=0), axis=1)).clip(min=1e-3)
+    gaps = np.sqrt(np.linalg.norm(np.diff(nodes, axis=0), axis=1)).clip(min=_LEAST_KNOT_GAP)
     knots = np.concatenate([[0], np.cumsum(gaps)])
     spline = CubicSpline(knots, nodes, bc_type="periodic" if is_closed else "natural")
     return np.asarray(spline(np.linspace(0, knots[-1], _POINTS_BETWEEN_NODES * len(gaps))))
 
 
 def _points(roi: ImagejRoi, whole: Shape, image: Image) -> Iterator[Shape]:
-    """Split a multi-point ROI by its counters and their slices."""
+    """Split a multi-point ROI into one shape for each counter and slice."""
     (points,) = whole.paths
     unstated = np.zeros(len(points), int)
     counters = unstated if roi.counters is None else roi.counters
@@ -129,7 +138,7 @@ def _points(roi: ImagejRoi, whole: Shape, image: Image) -> Iterator[Shape]:
 
 
 def _roi_files(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Yield each ROI with its file's name, which is the only name that older ones have."""
+    """Yield the file name and the bytes of each ROI. Older ROIs have no other name."""
     if path.suffix.lower() == ".roi":
         check_size(path, path.stat().st_size)
         yield path.stem, path.read_bytes()

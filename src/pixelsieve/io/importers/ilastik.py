@@ -13,17 +13,18 @@ from pixelsieve.io.importers.base import MAX_CLASSES, MAX_PAINTED, ListedStrokes
 from pixelsieve.io.importers.lanes import Lane
 from pixelsieve.io.raw.axes import tagged_axes
 
+# A file that claims more than this counts as damaged, so that it cannot fill the memory.
 MAX_BLOCK_BYTES = 2**29
 MAX_SETTING_BYTES = 2**20
 
 
 def lanes(path: Path) -> list[Lane]:
-    """The images of a project, in order."""
+    """List the images of an ilastik project, in order."""
     return read_in_child(_lanes, path)
 
 
 def read(path: Path, index: int) -> ListedStrokes:
-    """Read the strokes on image number `index`."""
+    """Read the painted pixels of the image numbered `index` in an ilastik project."""
     return read_in_child(_read, path, index)
 
 
@@ -43,10 +44,12 @@ def _read(path: Path, index: int) -> ListedStrokes:
 
 
 def _in_order(group: Any) -> list[Any]:
+    """List the members of an HDF5 group in the order of the numbers in their names."""
     return [group[name] for name in sorted(group, key=lambda name: (len(name), name))]
 
 
 def _setting(group: Any, name: str) -> Any:
+    """Read a small dataset of an HDF5 group. Refuse a large one as damaged."""
     if group[name].nbytes > MAX_SETTING_BYTES or group[name].size > 4 * MAX_CLASSES:
         raise ValueError(f"its {name} is too large")
     return group[name][()]
@@ -57,6 +60,7 @@ def _text(group: Any, name: str) -> str:
 
 
 def _lane_groups(path: Path, project: Any) -> tuple[list[Any], list[Any]]:
+    """Return two lists of HDF5 groups: the description and the painted blocks of each image."""
     if "PixelClassification/LabelSets" not in project:
         raise InputError(f"{path} holds no strokes. Give a pixel classification project.")
     infos = [lane["Raw Data"] for lane in _in_order(project["Input Data/infos"])]
@@ -72,16 +76,22 @@ def _lanes(path: Path) -> list[Lane]:
 
 
 def _block_axes(project: Any, axes: str) -> str:
-    """The axes of blocks without their own: the image's, but for one workflow of one release."""
+    """Return the axes of the painted blocks that do not name their axes.
+
+    They are the image's `axes`, except in one workflow of ilastik 1.3.3.
+    """
     combined = _text(project, "workflowName") == "Object Classification (from pixel classification)"
     forced = combined and _text(project, "ilastikVersion") in {"1.3.3", "1.3.3post1"}
     return "TXYZC" if forced else axes
 
 
 def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the indices of all painted pixels, as an (n, len(axes)) array, and their class ids."""
     if sum(block.nbytes for block in blocks) > MAX_BLOCK_BYTES:
         raise ValueError(f"its painted blocks claim more than {MAX_BLOCK_BYTES >> 20} MB")
-    points, ids, count = [np.empty((0, len(axes)), np.int64)], [np.empty(0, np.uint8)], 0
+    points = [np.empty((0, len(axes)), np.int64)]
+    ids = [np.empty(0, np.uint8)]
+    count = 0
     for block in blocks:
         values = block[()]
         if (values != values.astype(np.uint8)).any():
@@ -92,15 +102,18 @@ def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, 
                 f"{block.file.filename} has more than {MAX_PAINTED} painted pixels. "
                 "Export its labels from ilastik as TIFF, and open that as labels."
             )
-        own = tagged_axes(block.attrs["axistags"]) if "axistags" in block.attrs else block_axes
+        stored_axes = (
+            tagged_axes(block.attrs["axistags"]) if "axistags" in block.attrs else block_axes
+        )
         where = np.argwhere(values) + _corner(block)
-        columns = dict(zip(own, where.T, strict=True))
+        columns = dict(zip(stored_axes, where.T, strict=True))
         points.append(np.stack([columns.get(a, np.zeros(len(where), np.int64)) for a in axes], 1))
         ids.append(values[values != 0].astype(np.uint8))
     return np.concatenate(points), np.concatenate(ids)
 
 
 def _corner(block: Any) -> list[int]:
+    """Return the image's indices of the first pixel of a painted block."""
     text = str(block.attrs["blockSlice"])
     spans = [(int(start), int(stop)) for start, stop in re.findall(r"(\d+):(\d+)", text)]
     if tuple(stop - start for start, stop in spans) != block.shape:
@@ -109,6 +122,7 @@ def _corner(block: Any) -> list[int]:
 
 
 def _listed(applet: Any, name: str) -> list[Any]:
+    """Read a list that has an entry for each class, such as the names. It may be empty."""
     filled = name in applet and not applet[name].attrs.get("isEmpty", False)
     return list(_setting(applet, name))[:MAX_CLASSES] if filled else []
 
@@ -123,6 +137,7 @@ def _colours(applet: Any) -> dict[int, str]:
 
 
 def _source(path: Path, info: Any) -> Path | None:
+    """Return the path of a project's image: a linked file, or a dataset inside the project."""
     if _text(info, "location") == "ProjectInternal":
         return path / "Input Data" / "local_data" / _text(info, "datasetId")
     link = _text(info, "filePath")

@@ -9,18 +9,22 @@ import numpy as np
 from pixelsieve.errors import InputError
 from pixelsieve.io.importers.base import MAX_CLASSES, ListedStrokes
 
-MAX_BYTES = 2**26
+MAX_BYTES = 2**26  # The whole file is parsed in memory.
 
 
 def read(path: Path) -> ListedStrokes:
-    """Classes are numbered from 1 in the file's order. Where they overlap, the last one wins."""
+    """Read the painted pixels of a Labkit file.
+
+    Classes are numbered from 1 in the file's order. Where classes overlap, the last one counts.
+    """
     if path.stat().st_size > MAX_BYTES:
         raise InputError(
             f"{path} is larger than {MAX_BYTES >> 20} MB, too large for strokes. "
             "Export the labelling from Labkit as TIFF, and open that as labels."
         )
     labeling = json.loads(path.read_text("utf-8-sig", errors="replace"))
-    low, high = (np.array(labeling["interval"][end], np.int64) for end in ("min", "max"))
+    low = np.array(labeling["interval"]["min"], np.int64)
+    high = np.array(labeling["interval"]["max"], np.int64)
     names = dict(enumerate(labeling["labels"], start=1))
     if not 2 <= len(low) <= 4 or len(names) > MAX_CLASSES:
         raise ValueError(f"it has {len(low)} axes and {len(names)} classes")

@@ -1,4 +1,4 @@
-"""QuPath's annotations, in GeoJSON, as shapes."""
+"""Read QuPath's annotations from GeoJSON, as shapes."""
 
 import json
 from collections.abc import Iterator
@@ -14,24 +14,22 @@ _REGION = "Region*"  # QuPath's class for a region of interest, on which it neve
 
 
 def read_geojson(path: Path) -> list[Shape]:
-    """Read the annotations that have a class. Those with only a name count if none has one."""
+    """Read the annotations that have a class. If none has a class, their names are the classes."""
     annotations = _annotations(path)
     properties = [feature.get("properties") or {} for feature in annotations]
-    classes = [one.get("classification") or {} for one in properties]
+    classes = [stated.get("classification") or {} for stated in properties]
+    if not any(classes):
+        classes = properties
     shapes = []
-    for feature, stated in zip(annotations, classes if any(classes) else properties, strict=True):
-        stated = {"name": stated} if isinstance(stated, str) else stated
+    for feature, stated in zip(annotations, classes, strict=True):
         name = _name(stated)
         if name and name != _REGION and feature["geometry"]:
-            colour = stated.get("color")
-            parts = colour[:3] if isinstance(colour, list) else []
-            colour = "#" + bytes(map(int, parts)).hex() if len(parts) == 3 else None
-            shapes += _shapes(feature["geometry"], name, colour)
+            shapes += _shapes(feature["geometry"], name, _colour(stated))
     return shapes
 
 
 def read_all_annotations(path: Path) -> list[Shape]:
-    """Read every annotation, with its name or else its class as its title."""
+    """Read every annotation as shapes. Their title is its name, or else the name of its class."""
     shapes = []
     for feature in _annotations(path):
         stated = feature.get("properties") or {}
@@ -42,6 +40,7 @@ def read_all_annotations(path: Path) -> list[Shape]:
 
 
 def _annotations(path: Path) -> list[dict[str, Any]]:
+    """Read the GeoJSON features that are annotations. Refuse a file that has only detections."""
     check_size(path, path.stat().st_size)
     content = json.loads(path.read_bytes())
     features = content if isinstance(content, list) else content.get("features", [content])
@@ -53,6 +52,14 @@ def _annotations(path: Path) -> list[dict[str, Any]]:
     return annotations
 
 
+def _colour(stated: str | dict[str, Any]) -> str | None:
+    """Return the colour of a class or an annotation as ``"#rrggbb"``, or None if it has none."""
+    parts = None if isinstance(stated, str) else stated.get("color")
+    if not isinstance(parts, list) or len(parts) < 3:
+        return None
+    return "#" + bytes(map(int, parts[:3])).hex()
+
+
 def _name(stated: str | dict[str, Any]) -> str:
     if isinstance(stated, str):
         return stated
@@ -60,23 +67,21 @@ def _name(stated: str | dict[str, Any]) -> str:
 
 
 def _shapes(geometry: dict[str, Any], name: str, colour: str | None = None) -> list[Shape]:
-    place = [int(geometry.get("plane", {}).get(axis, 0)) for axis in "tz"]
-    return [
-        Shape(
-            name,
-            [np.array(p, float)[:, :2] for p in paths],
-            width,
-            place[0],
-            place[1],
-            colour,
-            title=name,
-        )
-        for paths, width in _parts(geometry)
-    ]
+    """Convert a GeoJSON geometry to one shape for each of its polygons, lines and points."""
+    time = int(geometry.get("plane", {}).get("t", 0))
+    plane = int(geometry.get("plane", {}).get("z", 0))
+    shapes = []
+    for coordinates, width in _parts(geometry):
+        paths = [np.array(path, float)[:, :2] for path in coordinates]
+        shapes.append(Shape(name, paths, width, time, plane, colour, title=name))
+    return shapes
 
 
 def _is_annotation(feature: dict[str, Any]) -> bool:
-    """QuPath has named the kind of an object in three ways. Other programs do not name it."""
+    """Return whether a GeoJSON feature is an annotation, and not a detection, a cell or a tile.
+
+    QuPath's versions name the kind of an object in three ways. Other programs do not name it.
+    """
     properties = feature.get("properties") or {}
     if kind := properties.get("objectType") or properties.get("object_type"):
         return bool(kind == "annotation")
@@ -84,12 +89,18 @@ def _is_annotation(feature: dict[str, Any]) -> bool:
 
 
 def _parts(geometry: dict[str, Any]) -> Iterator[tuple[list[Any], float | None]]:
+    """Yield the paths of each part of a geometry, with its line width, or None for a polygon."""
     kind = geometry["type"]
     for inner in geometry.get("geometries", ()):
         yield from _parts(inner)
-    if coordinates := geometry.get("coordinates"):
-        for part in coordinates if kind.startswith("Multi") else [coordinates]:
-            if kind.endswith("Polygon"):
-                yield part, None
-            else:
-                yield [[part] if kind.endswith("Point") else part], 1
+    coordinates = geometry.get("coordinates")
+    if not coordinates:
+        return
+    parts = coordinates if kind.startswith("Multi") else [coordinates]
+    for part in parts:
+        if kind.endswith("Polygon"):
+            yield part, None
+        elif kind.endswith("Point"):
+            yield [[part]], 1
+        else:
+            yield [part], 1

@@ -1,4 +1,4 @@
-"""Named regions from Fiji's ROIs, QuPath's annotations or napari's shapes, as a mask."""
+"""Make a mask of named regions from Fiji's ROIs, QuPath's annotations or napari's shapes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,12 +20,12 @@ REGION_ENDINGS = (".roi", ".zip", ".geojson")
 
 
 def with_regions(image: Image, path: PathLike) -> ImageInputs:
-    """Give an image the areas in a file of outlines as its mask. Each gets rows of its own.
+    """Read a file of outlines as an image's mask. Each region in it is measured separately.
 
     Parameters
     ----------
     image
-        The image that they were drawn on.
+        The image that the outlines were drawn on.
     path
         Fiji's ``.roi`` or ``.zip`` of ROIs, or a ``.geojson``. Areas of the same name are one
         region. If all lie on one plane, they serve all planes.
@@ -53,15 +53,18 @@ def with_regions(image: Image, path: PathLike) -> ImageInputs:
 def painted_regions(
     drawn: Sequence[Shape], image: Image, source: str
 ) -> tuple[Image, dict[int, str]]:
-    """Return a mask with an id for each title, and the titles by id.
+    """Draw closed shapes into a mask, with one id for each name. Return it, and each id's name.
 
-    Areas without a title are numbered within their plane. Where two overlap, the smaller counts.
+    Shapes without a name are numbered within their plane. Where two overlap, the smaller counts.
     """
     areas = []
     untitled: Counter[object] = Counter()
     ids: dict[str, int] = {}
-    for shape in (shape for shape in drawn if shape.width is None):
-        untitled[shape.time, shape.plane] += not shape.title
+    for shape in drawn:
+        if shape.width is not None:  # A line or a point encloses nothing.
+            continue
+        if not shape.title:
+            untitled[shape.time, shape.plane] += 1
         name = shape.title or f"region {untitled[shape.time, shape.plane]}"
         areas.append(shape._replace(name=name, class_id=ids.setdefault(name, len(ids) + 1)))
     if not 0 < len(ids) <= MAX_CLASSES:
@@ -69,7 +72,7 @@ def painted_regions(
             f"{source} has {len(ids)} regions. Give from 1 to {MAX_CLASSES} closed shapes, or the "
             "same name to those that belong together."
         )
-    if len({(shape.time, shape.plane) for shape in areas}) == 1:
+    if len({(shape.time, shape.plane) for shape in areas}) == 1:  # They serve all planes.
         areas = [shape._replace(time=None, plane=None) for shape in areas]
         axes = "".join(axis for axis in image.axes if axis in "YX")
         image = image.rearranged(np.broadcast_to(np.uint8(0), [image.size(a) for a in axes]), axes)

@@ -11,26 +11,30 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
 from pixelsieve.io.importers.base import MAX_CLASSES
 
-MAX_BYTES = 2**28
+MAX_BYTES = 2**28  # A file of shapes is parsed whole, in memory.
+
+# A shape may reach beyond its image by this many times the image's size, plus this many pixels.
+_FARTHEST_SIZES = 4
+_FARTHEST_PIXELS = 2**16
 
 
 class Shape(NamedTuple):
-    """One drawn shape.
+    """One drawn area, line or set of points.
 
     Parameters
     ----------
     name
-        Its class.
+        The name of its class.
     paths
         (n, 2) arrays of X and Y, in which the first pixel reaches from 0 to 1.
     width
-        That of a line, in pixels, or None for an area, whose rings are filled by even-odd.
+        A line's width in pixels. None for an area, whose rings are filled by the even-odd rule.
     time, plane
         Where it lies in a stack, from 0, or None if the file does not say.
     colour, class_id
-        Those of its class, if the file has them.
+        The colour and the id of its class, if the file has them.
     title
-        The name of this very shape, or else of its class. It is empty if it was given neither.
+        The name of the shape itself, or else of its class. It is empty if it has neither.
     """
 
     name: str
@@ -46,7 +50,7 @@ class Shape(NamedTuple):
 def painted(
     shapes: Sequence[Shape], image: Image, source: str
 ) -> tuple[np.ndarray, dict[int, str]]:
-    """The strokes that shapes make on an image, and the name of each id.
+    """Draw shapes into an array of class ids that fits `image`. Return it, and each id's name.
 
     Classes without an id are numbered by name. Larger shapes are drawn first, so that one inside
     another shows.
@@ -61,10 +65,12 @@ def painted(
             "classification in QuPath, and a group or a name such as pore-1 in Fiji."
         )
     strokes = np.zeros(image.label_shape, np.uint8)
-    for shape in sorted(shapes, key=lambda s: -np.ptp(np.concatenate(s.paths), axis=0).prod()):
+    size = np.array([image.size("X"), image.size("Y")])
+    farthest = _FARTHEST_SIZES * size.max() + _FARTHEST_PIXELS
+    for shape in sorted(shapes, key=_box_area, reverse=True):
         place = _place(shape, image, source)
-        points, size = np.concatenate(shape.paths), np.array(image.volume[:0:-1])
-        is_near = (np.abs(points) < 4 * size.max() + 2**16).all()  # and finite
+        points = np.concatenate(shape.paths)
+        is_near = (np.abs(points) < farthest).all()  # False for NaN, too
         if not is_near or (points.min(axis=0) > size).any():
             raise InputError(
                 f"A shape in {source} lies outside {image.name}. Give the image that it was "
@@ -76,11 +82,17 @@ def painted(
     return strokes, dict(sorted((class_id, name) for name, class_id in ids.items()))
 
 
+def _box_area(shape: Shape) -> float:
+    return float(np.ptp(np.concatenate(shape.paths), axis=0).prod())
+
+
 def _place(shape: Shape, image: Image, source: str) -> dict[str, int]:
-    time, plane = shape.time or 0, shape.plane or 0
+    """Return the T and Z indices of the plane that a shape lies on. Refuse if there is none."""
+    time = shape.time or 0
+    plane = shape.plane or 0
+    # Programs differ on whether a plain stack is Z or T.
     if (image.size("Z") == 1 and not time) or (image.size("T") == 1 and not plane):
-        # Programs differ on whether a plain stack is Z or T.
-        time, plane = (time + plane, 0) if image.size("Z") == 1 else (0, time + plane)
+        time, plane = plane, time
     is_unplaced = shape.time is shape.plane is None and image.size("T") * image.size("Z") > 1
     if is_unplaced or not (0 <= time < image.size("T") and 0 <= plane < image.size("Z")):
         raise InputError(
@@ -102,6 +114,7 @@ def _pixels(shape: Shape, size: tuple[int, ...]) -> np.ndarray:
 
 
 def _centre_line(path: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Return the rows and the columns of the pixels on a line, within a plane of this size."""
     samples = [path[-1:]]
     for start, stop in itertools.pairwise(path):
         samples.append(np.linspace(start, stop, int(np.abs(stop - start).max()) + 2))
@@ -125,6 +138,7 @@ def _band(path: np.ndarray, width: float) -> Iterator[np.ndarray]:
 
 
 def _inside(rings: list[np.ndarray], size: tuple[int, ...]) -> np.ndarray:
+    """Return the rows and the columns of the pixels inside a polygon, which may have holes."""
     points = np.concatenate(rings)
     low = np.clip(np.floor(points.min(axis=0)), 0, size).astype(int)
     high = np.clip(np.ceil(points.max(axis=0)) + 1, 0, size).astype(int)
@@ -133,17 +147,20 @@ def _inside(rings: list[np.ndarray], size: tuple[int, ...]) -> np.ndarray:
 
 
 def _filled(rings: list[np.ndarray], size: tuple[int, ...]) -> np.ndarray:
-    """Even-odd filling by scan lines, in time that grows with the area plus the outline.
+    """Return a mask of this size that is True inside the rings, by the even-odd rule.
 
-    scikit-image's `polygon` takes their product, and has no holes.
+    It works by scan lines, in a time that grows with the area plus the outline. The time of
+    scikit-image's `polygon` grows with their product, and that function knows no holes.
     """
-    starts, stops = np.concatenate(rings), np.concatenate([np.roll(r, -1, axis=0) for r in rings])
-    first, last = np.sort(
-        np.clip(np.ceil([starts[:, 0], stops[:, 0]]), 0, size[0]).astype(int), axis=0
-    )
+    starts = np.concatenate(rings)
+    stops = np.concatenate([np.roll(ring, -1, axis=0) for ring in rings])
+    end_rows = np.clip(np.ceil([starts[:, 0], stops[:, 0]]), 0, size[0]).astype(int)
+    first, last = np.sort(end_rows, axis=0)
+    # Each edge is listed once for every row that it crosses.
     edges = np.repeat(np.arange(len(starts)), last - first)
     rows = first[edges] + np.arange(len(edges)) - np.searchsorted(edges, edges)
-    (y, x), (dy, dx) = starts[edges].T, (stops - starts)[edges].T
+    y, x = starts[edges].T
+    dy, dx = (stops - starts)[edges].T
     crossings = np.zeros((size[0], size[1] + 1), bool)
     columns = np.clip(np.ceil(x + (rows - y) * dx / dy), 0, size[1]).astype(int)
     np.logical_xor.at(crossings, (rows, columns), True)

@@ -6,14 +6,15 @@ from typing import Any
 from pixelsieve.image.boxes import split, whole, within
 from pixelsieve.io.lazy.source import Slices, chunk_shape
 
-BLOCK_PIXELS = 2**24
+BLOCK_PIXELS = 2**24  # the usual number of pixels in a block
 
 
 def block_shape(data: Any, axes: str, multiple: tuple[int, ...], pixels: int) -> tuple[int, ...]:
-    """A compact shape of up to `pixels`, in steps of `multiple`, or one chunk if that is larger.
+    """Choose the shape of the blocks in which to read an array. It is as near a cube as can be.
 
-    Blocks of this shape cut through no chunk of a dask array, as long as its chunks are
-    multiples or divisors of `multiple`, so each chunk is computed once.
+    A block has up to `pixels` pixels, or is one chunk if that is larger. Its sides are multiples of
+    `multiple`. If the array's chunks are multiples or divisors of `multiple`, no block cuts through
+    a chunk, so dask computes each chunk once.
     """
     chunks = chunk_shape(data) or multiple
     sizes = [-(-chunk // step) * step for chunk, step in zip(chunks, multiple, strict=True)]
@@ -26,7 +27,7 @@ def block_shape(data: Any, axes: str, multiple: tuple[int, ...], pixels: int) ->
 
 
 def regions(shape: tuple[int, ...], block: tuple[int, ...]) -> list[Slices]:
-    """Cut an array into blocks, in C order.
+    """Return the slices of each block of the shape `block` in an array, in C order.
 
     >>> regions((5,), (3,))
     [(slice(0, 3, None),), (slice(3, 5, None),)]

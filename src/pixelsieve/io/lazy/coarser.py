@@ -1,4 +1,4 @@
-"""An image at a coarser pixel size than its file stores."""
+"""Bin an image or its labels to a coarser pixel size, without reading the pixels yet."""
 
 import math
 from dataclasses import dataclass, replace
@@ -18,9 +18,15 @@ from pixelsieve.io.lazy.source import (
     region_shape,
 )
 
+Merging = Literal["middle", "strokes", "mean"]
+"""How a block of pixels becomes one: by its middle pixel, or by its mean.
+
+"strokes" takes the middle pixel, or the block's highest id if that pixel is 0.
+"""
+
 
 def downsampled(image: Image, factor: int, labels: bool = False) -> Image:
-    """Reduce Y and X lazily. Rows and columns that do not fill a block are dropped.
+    """Bin an image along Y and X, lazily. Rows and columns that do not fill a block are dropped.
 
     Parameters
     ----------
@@ -29,74 +35,79 @@ def downsampled(image: Image, factor: int, labels: bool = False) -> Image:
     factor
         The side of the blocks of pixels that become one.
     labels
-        Take a pixel from the middle of each block, in place of their mean. So it is with an image
-        that has padding values, too.
+        Take the middle pixel of each block, in place of the mean. An image with no-data values is
+        always treated so.
 
     Returns
     -------
     Image
-        A dask array of the same type, with its spacing, origin and no-data.
+        A dask array of the same type, with the new spacing, origin and no-data.
     """
     import dask.array as da
 
     if not 0 < factor <= min(image.volume[1:]):
         raise InputError(f"Cannot make {image.name} {factor} times smaller. Give a finer level.")
-    data, steps = as_dask(image.data), [factor if axis in "YX" else 1 for axis in image.axes]
+    steps = [factor if axis in "YX" else 1 for axis in image.axes]
+    data = as_dask(image.data)
     data = data[tuple(slice(n - n % step) for n, step in zip(data.shape, steps, strict=True))]
     if labels or (image.no_data and image.no_data.values):
         data = data[tuple(slice(step // 2, None, step) for step in steps)]
     else:
         means = da.coarsen(np.mean, data, dict(enumerate(steps)))
         data = (means if data.dtype.kind == "f" else da.rint(means)).astype(data.dtype)
-    spacing, origin, no_data = image.spacing, image.origin, image.no_data
+
+    spacing = image.spacing
+    origin = image.origin
     if spacing:
-        grown = np.array([factor if axis in "YX" else 1 for axis in image.spatial_axes])
+        factors = np.array([factor if axis in "YX" else 1 for axis in image.spatial_axes])
         sizes = np.array([size or 0 for size in spacing])
-        origin = tuple(np.add(origin or 0, sizes * (grown - 1) / 2))
-        spacing = tuple(float(size) or None for size in sizes * grown)
+        origin = tuple(np.add(origin or 0, sizes * (factors - 1) / 2))
+        spacing = tuple(float(size) or None for size in sizes * factors)
     elif image.placement.affine is not None:
-        origin = None  # The reduced placement has it.
+        origin = None  # The reduced placement holds the new origin.
+
+    no_data = image.no_data
     if no_data:
         boxes = no_data.boxes.copy()
         boxes[:, 2:] = (boxes[:, 2:] + np.array([0, factor - 1])) // factor
         no_data = NoData(no_data.values, boxes)
-    geometry: dict[str, Any] = {
-        "spacing": spacing,
-        "origin": origin,
-        "placement": image.placement.reduced(factor),
-    }
-    return replace(image, data=data, no_data=no_data, **geometry)
-
-
-Merging = Literal["middle", "strokes", "mean"]
-"""What a block of pixels becomes. "strokes" is its middle or, if that is 0, any id in it."""
+    placement = image.placement.reduced(factor)
+    return replace(
+        image, data=data, spacing=spacing, origin=origin, no_data=no_data, placement=placement
+    )
 
 
 def reduction(full: Image, coarse: Image, axis: str) -> float:
-    """How many pixels along an axis make one of a coarser level, whichever way it was rounded."""
-    many, few = full.size(axis), coarse.size(axis)
-    whole = round(many / few)
-    return whole if abs(many - few * whole) < whole else many / few
+    """Return how many pixels of `full` make one pixel of `coarse` along an axis.
+
+    It is a whole number if the coarse size was only rounded up or down from that ratio.
+    """
+    full_size = full.size(axis)
+    coarse_size = coarse.size(axis)
+    rounded = round(full_size / coarse_size)
+    if abs(full_size - coarse_size * rounded) < rounded:
+        return rounded
+    return full_size / coarse_size
 
 
 @dataclass(frozen=True, eq=False)
 class _Merged(Source):
+    """An array with one pixel for each block of `data`. `edges` has the blocks' borders."""
+
     data: Any
     edges: list[np.ndarray]
     merging: Merging
 
     def read(self, region: Slices) -> np.ndarray:
-        edges = [own[p.start : p.stop + 1] for own, p in zip(self.edges, region, strict=True)]
-        cover, shape = tuple(slice(int(e[0]), int(e[-1])) for e in edges), region_shape(region)
-        if math.prod(region_shape(cover)) > LARGEST_COVER and max(shape) > 1:
-            axis = shape.index(max(shape))
-            start, stop = region[axis].start, region[axis].stop
-            halves = slice(start, (start + stop) // 2), slice((start + stop) // 2, stop)
-            parts = [self.read((*region[:axis], half, *region[axis + 1 :])) for half in halves]
-            return np.concatenate(parts, axis)
+        pairs = zip(self.edges, region, strict=True)
+        edges = [borders[part.start : part.stop + 1] for borders, part in pairs]
+        cover = tuple(slice(int(borders[0]), int(borders[-1])) for borders in edges)
+        if math.prod(region_shape(cover)) > LARGEST_COVER and max(region_shape(region)) > 1:
+            return self._read_in_halves(region)
         middles = merged = np.asarray(self.data[cover])
-        for axis, own in enumerate(edges):
-            starts, sizes = own[:-1] - own[0], np.diff(own)
+        for axis, borders in enumerate(edges):
+            starts = borders[:-1] - borders[0]
+            sizes = np.diff(borders)
             middles = middles.take(starts + sizes // 2, axis)
             if self.merging == "strokes":
                 merged = np.maximum.reduceat(merged, starts, axis)
@@ -107,22 +118,36 @@ class _Merged(Source):
             return np.where(middles, middles, merged)
         return merged if self.merging == "mean" else middles
 
+    def _read_in_halves(self, region: Slices) -> np.ndarray:
+        shape = region_shape(region)
+        axis = shape.index(max(shape))
+        longest = region[axis]
+        middle = (longest.start + longest.stop) // 2
+        halves = slice(longest.start, middle), slice(middle, longest.stop)
+        parts = [self.read((*region[:axis], half, *region[axis + 1 :])) for half in halves]
+        return np.concatenate(parts, axis)
+
 
 def on_coarser_grid(fine: Image, coarse: Image, merging: Merging) -> Image:
-    """Labels, a mask or an extra image at full resolution, lazily merged to fit a coarser level."""
+    """Bin full-resolution labels, a mask or an extra image to the size of `coarse`, lazily."""
     edges = {}
     for axis in "TCZYX":
         step = reduction(fine, coarse, axis) if axis in "ZYX" else 1
         count = coarse.size(axis) if axis in "ZYX" else fine.size(axis)
         edges[axis] = np.rint(step * np.arange(count + 1)).astype(int).clip(max=fine.size(axis))
-    if no_data := fine.no_data:
-        merging = "middle" if no_data.values else merging
-        spans = zip("TZYX", no_data.boxes.swapaxes(0, 1), strict=True)
-        boxes = [edges[axis].searchsorted(own + np.array([1, 0])) - [1, 0] for axis, own in spans]
+    no_data = fine.no_data
+    if no_data:
+        if no_data.values:
+            merging = "middle"
+        # A coarse pixel is no-data if a box touches any part of its block.
+        boxes = [
+            edges[axis].searchsorted(spans + np.array([1, 0])) - [1, 0]
+            for axis, spans in zip("TZYX", no_data.boxes.swapaxes(0, 1), strict=True)
+        ]
         no_data = NoData(no_data.values, np.stack(boxes, axis=1))
-    own = [edges[axis] for axis in fine.axes]
-    shape = tuple(len(one) - 1 for one in own)
+    ordered_edges = [edges[axis] for axis in fine.axes]
+    shape = tuple(len(borders) - 1 for borders in ordered_edges)
     dtype = np.dtype(np.float32 if merging == "mean" else fine.data.dtype)
     chunks = tuple(map(min, chunk_shape(fine.data) or shape, shape))
-    data = _Merged(fine.name, shape, dtype, chunks, fine.data, own, merging)
+    data = _Merged(fine.name, shape, dtype, chunks, fine.data, ordered_edges, merging)
     return Image(data, fine.axes, name=fine.name, no_data=no_data)

@@ -1,4 +1,4 @@
-"""Labels and masks that are worked out from other labels, box by box."""
+"""Labels and masks that are computed from other labels, box by box."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from pixelsieve.image.boxes import Region, Span
 from pixelsieve.image.image import Image, from_czyx
 from pixelsieve.io.lazy.source import Slices, Source, chunk_shape
 
-_CHUNK_SIDE = 1024
+_CHUNK_SIDE = 1024  # in pixels, for labels that have no chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,10 @@ class _Computed(Source):
 
 
 def computed(labels: Image, dtype: Any, function: Callable[[Region], np.ndarray]) -> Image:
-    """Return an image like `labels`, with the ZYX values that `function` gives for each region.
+    """Return an image with the geometry of `labels`, whose values come from a function.
 
-    It is in memory if the labels are, and is otherwise worked out when it is read.
+    `function` takes a region, and returns its ZYX values. If the labels are in memory, so is the
+    result. Otherwise each region is computed when it is read.
     """
     shape = tuple(labels.data.shape)
     plane = tuple(_CHUNK_SIDE if axis in "YX" else 1 for axis in labels.axes)

@@ -22,7 +22,10 @@ class _Cropped(Source):
 
 
 def cropped(data: Any, counts: tuple[int | None, ...]) -> Any:
-    """Keep the first `counts` entries of each axis, unread. None keeps one and drops the axis."""
+    """Keep the first `counts` entries of each axis of an array, without reading its pixels.
+
+    A count of None keeps the first entry and drops the axis.
+    """
     if not isinstance(data, Source):
         return data[tuple(0 if count is None else slice(count) for count in counts)]
     kept = [(n, min(n, c)) for n, c in zip(counts, data.chunks, strict=True) if n is not None]
@@ -41,7 +44,7 @@ class _LookedUp(Source):
 
 
 def looked_up(data: Any, table: np.ndarray) -> Any:
-    """Replace each value by its row of `table`, without reading."""
+    """Replace each value of an array by that row of a look-up table, without reading pixels."""
     if not isinstance(data, Source):
         return table.take(data, axis=0)
     row = table.shape[1:]
@@ -55,13 +58,14 @@ class _Taken(Source):
     axis: int
 
     def read(self, region: Slices) -> np.ndarray:
-        own, parts = self.indices[region[self.axis]], list(region)
-        parts[self.axis] = slice(int(own[0]), int(own[-1]) + 1)
-        return self.whole.read(tuple(parts)).take(own - own[0], self.axis)
+        wanted = self.indices[region[self.axis]]
+        cover = list(region)
+        cover[self.axis] = slice(int(wanted[0]), int(wanted[-1]) + 1)
+        return self.whole.read(tuple(cover)).take(wanted - wanted[0], self.axis)
 
 
 def taken(data: Any, indices: np.ndarray, axis: int) -> Any:
-    """Keep some entries of an axis, in rising order, without reading."""
+    """Keep the entries of one axis that have these rising indices, without reading pixels."""
     if not isinstance(data, Source):
         return data.take(indices, axis)
     shape = (*data.shape[:axis], len(indices), *data.shape[axis + 1 :])
@@ -74,13 +78,14 @@ class _Transposed(Source):
     order: list[int]
 
     def read(self, region: Slices) -> np.ndarray:
-        own = tuple(region[self.order.index(axis)] for axis in range(self.ndim))
-        return np.asarray(self.data[own]).transpose(self.order)
+        stored = tuple(region[self.order.index(axis)] for axis in range(self.ndim))
+        return np.asarray(self.data[stored]).transpose(self.order)
 
 
 def transposed(data: Any, order: list[int], name: str) -> Source:
     """Put the axes of a chunked array in another order, without reading."""
-    shape, chunks = (tuple(sizes[axis] for axis in order) for sizes in (data.shape, data.chunks))
+    shape = tuple(data.shape[axis] for axis in order)
+    chunks = tuple(data.chunks[axis] for axis in order)
     return _Transposed(name, shape, np.dtype(data.dtype), chunks, data, order)
 
 
@@ -96,9 +101,8 @@ def stacked(name: str, parts: Sequence[Any]) -> Source:
     """Join arrays of one shape along a new first axis, without reading."""
     shape = parts[0].shape
     dtype = np.result_type(*{part.dtype for part in parts})
-    return _Stacked(
-        name, (len(parts), *shape), dtype, (1, *(chunk_shape(parts[0]) or shape)), parts
-    )
+    chunks = chunk_shape(parts[0]) or shape
+    return _Stacked(name, (len(parts), *shape), dtype, (1, *chunks), parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +112,8 @@ class _Folded(Source):
     inner: int
 
     def read(self, region: Slices) -> np.ndarray:
-        wanted, count = region[self.outer], self.whole.shape[self.inner]
+        wanted = region[self.outer]
+        count = self.whole.shape[self.inner]
         first, skipped = divmod(wanted.start, count)
         cover = list(region)
         cover[self.outer] = slice(first, math.ceil(wanted.stop / count))
@@ -118,7 +123,10 @@ class _Folded(Source):
 
 
 def folded(data: Any, outer: int, inner: int) -> Any:
-    """Merge the axis `inner` into the earlier axis `outer`, without reading."""
+    """Merge the axis `inner` of an array into its earlier axis `outer`, without reading pixels.
+
+    For example, 2 channels of 3 colours each become 6 channels.
+    """
 
     def merged(sizes: Sequence[int], count: int) -> tuple[int, ...]:
         kept = list(sizes)

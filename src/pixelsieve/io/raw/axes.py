@@ -4,14 +4,12 @@ import json
 
 from pixelsieve.errors import InputError
 
-FEW = 4  # So short an axis holds channels as often as planes.
-
-
-NARROW = 16  # So short a last axis is unlikely to be the image's width.
+_FEW = 4  # An axis up to this length holds channels as often as planes.
+_NARROW = 16  # A last axis up to this length is unlikely to be the image's width.
 
 
 def axis_letters(names: list[str | None]) -> str:
-    """Translate the names that a file gives to its axes.
+    """Translate a file's names of axes into the letters TCZYX, or ? for an unknown name.
 
     >>> axis_letters(["time", "Channel", "angle", "y", "X"])
     'TC?YX'
@@ -21,12 +19,12 @@ def axis_letters(names: list[str | None]) -> str:
 
 
 def tagged_axes(axistags: str | bytes) -> str:
-    """The axes in the JSON that ilastik stores as ``axistags``."""
+    """Return the axis letters, such as ``"YXC"``, from the JSON in ilastik's ``axistags``."""
     return axis_letters([axis["key"] for axis in json.loads(axistags)["axes"]])
 
 
 def resolve_axes(axes: str, shape: tuple[int, ...], name: str) -> str:
-    """Name every axis with one of ``TCZYX``, or refuse if there is more than one sensible way.
+    """Turn a reader's axis letters into letters of ``TCZYX``. Refuse if the axes are ambiguous.
 
     >>> resolve_axes("IYXS", (3, 40, 50, 3), "a.tif"), resolve_axes("???", (40, 50, 3), "a.h5")
     ('ZYXC', 'YXC')
@@ -44,13 +42,17 @@ def resolve_axes(axes: str, shape: tuple[int, ...], name: str) -> str:
 
 
 def has_narrow_end(shape: tuple[int, ...]) -> bool:
-    """Whether the last axis of an array is short enough to be channels."""
-    return len(shape) > 2 and shape[-1] <= NARROW < min(shape[-3:-1])
+    """Return whether an array's last axis is so short that it may hold channels."""
+    return len(shape) > 2 and shape[-1] <= _NARROW < min(shape[-3:-1])
 
 
 def _from_shape(shape: tuple[int, ...]) -> str:
+    """Guess the axis letters of an array from its shape. Return only ? if that is ambiguous."""
     if len(shape) == 2:
         return "YX"
-    if len(shape) == 3 and shape[0] > FEW and (shape[-1] <= FEW or not has_narrow_end(shape)):
-        return "YXC" if shape[-1] <= FEW else "ZYX"
+    if len(shape) == 3 and shape[0] > _FEW:
+        if shape[-1] <= _FEW:
+            return "YXC"
+        if not has_narrow_end(shape):
+            return "ZYX"
     return "?" * len(shape)

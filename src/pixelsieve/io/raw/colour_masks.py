@@ -1,6 +1,7 @@
-"""Class ids from pictures whose numbers are not the ids: colours, transparency and odd palettes.
+"""Get class ids from label pictures that use colours, transparency or an unusual palette.
 
 A colour has the same id in every file, so that files which use different sets of colours agree.
+A *packed* colour is one integer, 0xRRGGBB. A *blank* pixel is unlabelled, and gets the id 0.
 """
 
 from dataclasses import replace
@@ -11,27 +12,28 @@ from pixelsieve.errors import InputError
 from pixelsieve.image.image import has_equal_channels
 from pixelsieve.io.raw.raw_image import RawImage
 
-MAX_COLOURS = 64
-MAX_VALUES = 2**30  # Colours are counted in memory.
+MAX_COLOURS = 64  # A picture with more colours is no mask.
+MAX_VALUES = 2**30  # Colours are counted in memory, so a larger image is not converted.
 PAPER_SHARE = 2 / 3  # White that covers so much of a picture is its background.
+_COLOUR_STEP = 51  # Red, green and blue are each rounded to six levels, from 0 to 255.
 BLACK, WHITE = 0x000000, 0xFFFFFF
 _IDS = {0xFF0000: 1, 0x00FF00: 2, 0x0000FF: 3, 0xFFFF00: 4, 0xFF00FF: 5, 0x00FFFF: 6}
 _IDS |= {BLACK: 254, WHITE: 255}
 
 
 def colour_id(colour: int) -> int:
-    """The id of 0xRRGGBB: that of the nearest colour in a cube of six steps each way.
+    """Return the class id of the colour 0xRRGGBB. Colours that are nearly equal get the same id.
 
     >>> colour_id(0xFF0000), colour_id(0xFA0505), colour_id(0x808000)
     (1, 1, 133)
     """
-    red, green, blue = (round(part / 51) for part in colour.to_bytes(3))
-    nearest = 51 * (red << 16 | green << 8 | blue)
+    red, green, blue = (round(part / _COLOUR_STEP) for part in colour.to_bytes(3))
+    nearest = _COLOUR_STEP * (red << 16 | green << 8 | blue)
     return _IDS.get(nearest, 7 + 36 * red + 6 * green + blue)
 
 
 def as_ids(raw: RawImage, name: str) -> RawImage:
-    """Replace colours by class ids, and the background by 0. Plain ids stay as they are."""
+    """Convert a label picture's colours to class ids, and its background to 0. Plain ids stay."""
     if raw.palette is not None:
         return _from_palette(raw, raw.palette, name)
     if raw.transparent:
@@ -39,36 +41,46 @@ def as_ids(raw: RawImage, name: str) -> RawImage:
     if "S" not in raw.axes or np.prod(raw.data.shape) > MAX_VALUES:
         return raw.without_alpha()
     place = raw.axes.index("S")
-    samples, flat = np.moveaxis(np.asarray(raw.data), place, 0), raw.cut({place: None})
+    samples = np.moveaxis(np.asarray(raw.data), place, 0)
     blank = np.zeros(samples.shape[1:], bool)
     if raw.alpha:
-        samples, alpha = samples[:-1], samples[-1]
+        alpha = samples[-1]
+        samples = samples[:-1]
         blank = alpha < alpha.max() / 2
-    flat = replace(flat, alpha=False)
+    flat = replace(raw.cut({place: None}), alpha=False)
     if has_equal_channels(samples):
         return _from_grey(flat, samples[0], blank)
     if len(samples) != 3 or samples.dtype not in (np.uint8, np.uint16):
         return raw.without_alpha()
-    return _from_colours(flat, _packed(samples >> 8 * (samples.itemsize - 1)), blank, name)
+    in_8_bits = samples >> 8 * (samples.itemsize - 1)
+    return _from_colours(flat, _packed(in_8_bits), blank, name)
 
 
 def _packed(samples: np.ndarray) -> np.ndarray:
+    """Combine 8-bit red, green and blue, along the first axis, into integers 0xRRGGBB."""
     red, green, blue = samples
     return red.astype(np.uint32) << 16 | green.astype(np.uint32) << 8 | blue
 
 
 def _from_grey(raw: RawImage, grey: np.ndarray, blank: np.ndarray) -> RawImage:
-    """Values are ids. On a transparent background, black was painted too."""
+    """Use grey values as class ids, with 0 for the transparent pixels in `blank`.
+
+    In a picture with transparent pixels, black is a class, unless most of the picture is opaque and
+    most of its opaque part is black.
+    """
     if blank.any():
         grey = grey.astype(np.result_type(grey, np.uint8))
-        is_sheet = blank.mean() > 0.5 or not (grey[~blank] == 0).mean() > 0.5
-        grey[grey == 0] = _IDS[BLACK] if is_sheet else 0
+        is_black_painted = blank.mean() > 0.5 or not (grey[~blank] == 0).mean() > 0.5
+        grey[grey == 0] = _IDS[BLACK] if is_black_painted else 0
         grey[blank] = 0
     return replace(raw, data=grey)
 
 
 def _from_palette(raw: RawImage, palette: np.ndarray, name: str) -> RawImage:
-    """Indices are ids if index 0 is the background, or if no other index looks like one."""
+    """Get class ids from a palette picture: its indices, or else the ids of its colours.
+
+    The colours are used only if index 0 is painted and exactly one other index is the background.
+    """
     colours = _packed(palette.T)
     if not raw.transparent and colours[0] == BLACK:
         return raw
@@ -83,11 +95,19 @@ def _from_palette(raw: RawImage, palette: np.ndarray, name: str) -> RawImage:
 
 
 def _is_background(colours: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Mark the palette's background colour: white if it covers most of the picture, or else black.
+
+    `colours` has the palette's colours as 0xRRGGBB, and `shares` their shares of the pixels.
+    """
     is_paper = shares[colours == WHITE].sum() > PAPER_SHARE
     return np.asarray((colours == (WHITE if is_paper else BLACK)) & (shares > 0))
 
 
 def _from_colours(raw: RawImage, packed: np.ndarray, blank: np.ndarray, name: str) -> RawImage:
+    """Give each colour 0xRRGGBB in `packed` its class id, and the background the id 0.
+
+    The background is `blank` if that marks any pixel, and otherwise white or black.
+    """
     if not blank.any():
         is_white = packed == WHITE
         blank = is_white if is_white.mean() > PAPER_SHARE else packed == BLACK

@@ -1,4 +1,4 @@
-"""Turn what a file states about its pixels into the fields of an `Image`, and into our own note."""
+"""Convert a `RawImage` to an `Image`, and leave out the metadata that is only a default."""
 
 import re
 from collections.abc import Sequence
@@ -27,13 +27,13 @@ class EqualColours(Image):
     """A grey image that its file stores as RGB. It may be a blank tile among colour images."""
 
     def in_colour(self) -> Image:
-        """The same pixels in three channels."""
+        """Return the grey image as an RGB image with three equal channels."""
         data = np.broadcast_to(self.data[..., None], (*self.data.shape, 3))
         return self.rearranged(data, self.axes + "C")
 
 
 def to_image(raw: RawImage, axes: str, name: str) -> Image:
-    """The `Image` of a file's pixels, once each of its axes has a letter of ``TCZYX``."""
+    """Convert a file's `RawImage` to an `Image` with these axes, which are letters of ``TCZYX``."""
     spacing, units = spacing_of(axes, raw.sizes, raw.calibrated)
     channels = raw.data.shape[axes.index("C")] if "C" in axes else 1
     fields: dict[str, Any] = {
@@ -49,6 +49,7 @@ def to_image(raw: RawImage, axes: str, name: str) -> Image:
 
 
 def _placement(raw: RawImage, axes: str) -> Placement:
+    """Return a file's placement, with the size of its voxel grid and its time axis filled in."""
     placement = raw.placement
     if placement.affine is not None and placement.volume is None:
         counts = dict(zip(axes, raw.data.shape, strict=True))
@@ -59,7 +60,7 @@ def _placement(raw: RawImage, axes: str) -> Placement:
 
 
 def physical_unit(spelling: str | None) -> str | None:
-    """Return the unit of an image's values, unless it only says that they are a detector's counts.
+    """Return the unit of an image's values, or None if it is no physical unit, as "counts" is not.
 
     >>> physical_unit("HU"), physical_unit("Gray Value"), physical_unit("a.u.")
     ('HU', None, None)
@@ -69,7 +70,7 @@ def physical_unit(spelling: str | None) -> str | None:
 
 
 def real_names(names: Sequence[Any], count: int) -> tuple[str, ...] | None:
-    """The names of `count` channels, unless they only number them or do not tell them apart.
+    """Return the names of `count` channels, or None if they are defaults, RGB or not distinct.
 
     >>> real_names(["DAPI", None], 2), real_names(["Channel:0:0", "C1"], 2)
     (('DAPI', 'Channel 2'), None)
@@ -83,8 +84,9 @@ def real_names(names: Sequence[Any], count: int) -> tuple[str, ...] | None:
 
 
 def _no_data(raw: RawImage, axes: str) -> NoData | None:
+    """Combine a file's padding values and its missing boxes, with the boxes in TZYX order."""
     if raw.missing is None:
-        return raw.padding and NoData(raw.padding)
+        return NoData(raw.padding) if raw.padding else None
     single = np.broadcast_to([0, 1], (len(raw.missing), 2))
     spans = [raw.missing[:, axes.index(axis)] if axis in axes else single for axis in "TZYX"]
     return NoData(raw.padding, np.unique(np.stack(spans, axis=1), axis=0))

@@ -1,6 +1,6 @@
-"""Parts of an array that a file never stored, as boxes.
+"""Find the parts of an image that hold no data: chunks never stored, gaps and transparent areas.
 
-Boxes are an (n, ndim, 2) array of starts and stops, along the axes of the file's array.
+They are given as boxes: an (n, ndim, 2) array of starts and stops, along the axes of the file.
 """
 
 import itertools
@@ -17,7 +17,7 @@ from pixelsieve.io.raw.raw_image import RawImage
 def missing_chunks(
     stored: np.ndarray, chunks: Sequence[int], shape: Sequence[int]
 ) -> np.ndarray | None:
-    """The boxes of the chunks that are False in `stored`, or None if there are none.
+    """Return the boxes of the chunks that are False in the grid `stored`, or None if none is.
 
     >>> missing_chunks(np.array([[True, False, False]]), (4, 4), (4, 10)).tolist()
     [[[0, 4], [4, 10]]]
@@ -27,7 +27,7 @@ def missing_chunks(
 
 
 def uncovered(boxes: np.ndarray, shape: Sequence[int]) -> np.ndarray | None:
-    """The boxes that fill what `boxes` leave of an array, or None if they leave nothing.
+    """Return boxes for all parts of an array that lie outside `boxes`, or None if no part does.
 
     >>> uncovered(np.array([[[0, 4], [0, 6]]]), (4, 10)).tolist()
     [[[0, 4], [6, 10]]]
@@ -41,26 +41,32 @@ def uncovered(boxes: np.ndarray, shape: Sequence[int]) -> np.ndarray | None:
 
 
 def _boxes(stored: np.ndarray, edges: list[np.ndarray]) -> np.ndarray | None:
-    """One box for each run of missing cells along the last axis."""
+    """Return a box for each run of False cells along the last axis of the grid `stored`.
+
+    `edges` has the pixel indices of the cells' borders along each axis.
+    """
     if stored.all():
         return None
     steps = np.diff(stored.astype(np.int8), prepend=np.int8(1), append=np.int8(1))
-    starts, stops = np.argwhere(steps < 0), np.argwhere(steps > 0)
+    starts = np.argwhere(steps < 0)
+    stops = np.argwhere(steps > 0)
     stops[:, :-1] += 1
     spans = [np.stack([e[starts[:, i]], e[stops[:, i]]], axis=1) for i, e in enumerate(edges)]
     return np.stack(spans, axis=1).astype(np.int64)
 
 
 def opaque_part(raw: RawImage) -> RawImage:
-    """Drop alpha, and mark a blank, fully transparent area as no-data.
+    """Drop an image's alpha, and mark the fully transparent area as no-data if it is blank.
 
-    A picture that shows anything under its transparency uses alpha for something else.
+    Such an area is, for example, the part of a slide that was not scanned. A picture that has
+    different colours under its transparency uses alpha for something else.
     """
     if not raw.alpha or "S" not in raw.axes:
         return raw
     place = raw.axes.index("S")
     shape = raw.data.shape
     if math.prod(shape) > LARGEST_COVER * shape[place]:
+        # Of a large image, only the corners are read.
         ends = [[slice(None)] if axis == "S" else [0, -1] for axis in raw.axes]
         is_blank = any(not np.asarray(raw.data[at]).any() for at in itertools.product(*ends))
         return replace(raw, padding=(0, 0) if is_blank else raw.padding).without_alpha()
@@ -70,5 +76,7 @@ def opaque_part(raw: RawImage) -> RawImage:
     if len(hidden) and is_opaque.any() and (hidden == hidden[0]).all():
         boxes = missing_chunks(is_opaque, (1,) * is_opaque.ndim, is_opaque.shape)
         assert boxes is not None
-        raw = raw.without(dict(zip(raw.axes.replace("S", ""), boxes.swapaxes(0, 1), strict=True)))
+        raw = raw.with_no_data(
+            dict(zip(raw.axes.replace("S", ""), boxes.swapaxes(0, 1), strict=True))
+        )
     return raw.without_alpha()

@@ -1,4 +1,4 @@
-"""Tiles with known places, as one plane that is put together when it is read."""
+"""Stitch tiles with known positions into one plane, which is put together when it is read."""
 
 from dataclasses import dataclass, replace
 
@@ -16,26 +16,33 @@ class _Mosaic(Source):
     y_axis: int
 
     def read(self, region: Slices) -> np.ndarray:
-        y, block = self.y_axis, np.zeros(region_shape(region), self.dtype)
+        y = self.y_axis
+        block = np.zeros(region_shape(region), self.dtype)
         low, high = np.array([(part.start, part.stop) for part in region[y : y + 2]]).T
         starts = np.maximum(self.corners, low)
         stops = np.minimum(self.corners + self.tiles.shape[y + 1 : y + 3], high)
-        for n in np.flatnonzero((starts < stops).all(axis=1)).tolist():
-            source, target = (
-                tuple(map(slice, (starts[n] - zero).tolist(), (stops[n] - zero).tolist()))
-                for zero in (self.corners[n], low)
-            )
-            pixels = self.tiles.read((slice(n, n + 1), *region[:y], *source, *region[y + 2 :]))
-            block[(*[slice(None)] * y, *target)] = pixels[0]
+        for number in np.flatnonzero((starts < stops).all(axis=1)).tolist():
+            in_tile = _slices(starts[number], stops[number], self.corners[number])
+            in_block = _slices(starts[number], stops[number], low)
+            tile = slice(number, number + 1)
+            pixels = self.tiles.read((tile, *region[:y], *in_tile, *region[y + 2 :]))
+            block[(*[slice(None)] * y, *in_block)] = pixels[0]
         return block
 
 
-def stitched(raw: RawImage, corners: np.ndarray, size: tuple[int, int] | None = None) -> RawImage:
-    """Lay out the tiles along the first axis. A later one covers an earlier; gaps are no-data.
+def _slices(starts: np.ndarray, stops: np.ndarray, corner: np.ndarray) -> Slices:
+    """Return the slices from `starts` to `stops` in an array whose first pixel is at `corner`."""
+    return tuple(map(slice, (starts - corner).tolist(), (stops - corner).tolist()))
 
-    `corners` has each tile's first row and column. `size` crops the plane.
+
+def stitched(raw: RawImage, corners: np.ndarray, size: tuple[int, int] | None = None) -> RawImage:
+    """Stitch the tiles, which are the entries of the first axis, into one plane.
+
+    `corners` has each tile's first row and column, and `size` crops the plane. A later tile covers
+    an earlier one. Gaps between tiles are no-data.
     """
-    tiles, axes = raw.data, raw.axes[1:]
+    tiles = raw.data
+    axes = raw.axes[1:]
     if len(corners) != tiles.shape[0]:
         raise ValueError(f"it places {len(corners)} of its {tiles.shape[0]} tiles")
     y = axes.index("Y")
@@ -45,4 +52,4 @@ def stitched(raw: RawImage, corners: np.ndarray, size: tuple[int, int] | None = 
     data = _Mosaic(tiles.name, shape, tiles.dtype, tiles.chunks[1:], tiles, corners, y)
     gaps = uncovered(np.stack([corners, ends], axis=2).clip(0, np.c_[list(plane)]), plane)
     raw = replace(raw, data=data, axes=axes)
-    return raw if gaps is None else raw.without({"Y": gaps[:, 0], "X": gaps[:, 1]})
+    return raw if gaps is None else raw.with_no_data({"Y": gaps[:, 0], "X": gaps[:, 1]})

@@ -12,7 +12,7 @@ from pixelsieve.io.raw.raw_image import RawImage
 from pixelsieve.io.raw.units import standard_unit
 
 CREATOR = "pixelsieve"
-"""The mark on the files that this package writes."""
+"""The creator's name in the files that this package writes."""
 
 
 NOTE_KEY = f"{CREATOR} note"
@@ -22,7 +22,11 @@ _NOTED_PLACEMENT = ("affine", "units", "volume", "plane_depths", "to_qform", "he
 
 
 def note_of(image: Image, colours: Mapping[int, str] | None) -> dict[str, Any]:
-    """What the formats have no field for, as JSON. Each writer stores it, for `with_note`."""
+    """Collect the metadata that file formats have no field for, as a dict for JSON.
+
+    It holds the class colours, the no-data, the unit of the values and the orientation. Each writer
+    stores it, and `with_note` reads it back.
+    """
     note: dict[str, Any] = {}
     if colours is not None:
         note["colours"] = {str(int(class_id)): colour for class_id, colour in colours.items()}
@@ -38,7 +42,7 @@ def note_of(image: Image, colours: Mapping[int, str] | None) -> dict[str, Any]:
 
 
 def with_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
-    """Add what `note_of` wrote."""
+    """Return a `RawImage` with the colours, no-data, unit and orientation that `note_of` stored."""
     if "colours" in note:
         colours = {int(i): bytes.fromhex(colour[1:]) for i, colour in note["colours"].items()}
         raw = replace(raw, colours=(raw.colours or {}) | colours)
@@ -50,12 +54,12 @@ def with_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
     if "placement" in note:
         raw = replace(raw, placement=_with_noted(raw.placement, note["placement"]))
     for box in note.get("no_data_boxes", ()):
-        raw = raw.without(dict(zip("TZYX", box, strict=True)))
+        raw = raw.with_no_data(dict(zip("TZYX", box, strict=True)))
     return raw
 
 
 def with_volume_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
-    """Add the note of a NIfTI or NRRD file that this package wrote."""
+    """Return a `RawImage` with the metadata that this package stored in a NIfTI or NRRD file."""
     raw = with_note(raw, note)
     if "unknown_steps" in note:
         known = raw.sizes.keys() - set(note["unknown_steps"])
@@ -67,11 +71,18 @@ def with_volume_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
 
 
 def _with_noted(placement: Placement, noted: Mapping[str, Any]) -> Placement:
-    """Add a noted placement. A header's own matrix wins, as other programs keep that up to date."""
-    depths = noted["plane_depths"] and [float(depth) for depth in noted["plane_depths"]]
+    """Return a file's placement, completed with the placement that this package stored in it.
+
+    If the file's header has a matrix, that is kept, because other programs keep it up to date.
+    """
+    depths = noted["plane_depths"]
+    if depths:
+        depths = [float(depth) for depth in depths]
     if placement.affine is not None:
         factor = length_factor(noted["units"], placement.units)
-        return replace(placement, plane_depths=depths and [factor * depth for depth in depths])
+        if depths:
+            depths = [factor * depth for depth in depths]
+        return replace(placement, plane_depths=depths)
     depth, height, width = map(int, noted["volume"])
     return replace(
         placement,
@@ -86,6 +97,7 @@ def _with_noted(placement: Placement, noted: Mapping[str, Any]) -> Placement:
 
 
 def _invertible(rows: Any) -> list[list[float]]:
+    """Return a stored 4 x 4 matrix as lists of floats. Refuse one that has no inverse."""
     matrix = np.array(rows, float).reshape(4, 4)
     if not (np.isfinite(matrix).all() and np.linalg.det(matrix)):
         raise ValueError("its orientation is not valid")

@@ -1,4 +1,4 @@
-"""What a format's reader finds in a file, and how its axes get their names."""
+"""`RawImage`: the pixels and the metadata that a format's reader finds in a file."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ from pixelsieve.io.raw.units import Length, shifted
 
 @dataclass(frozen=True, eq=False)
 class RawImage:
-    """Pixels as a file holds them.
+    """The pixels and the metadata of an image as its file holds them, before it becomes an `Image`.
 
     Parameters
     ----------
@@ -27,7 +27,7 @@ class RawImage:
     sizes
         The pixel size that the file states for each of Z, Y and X, and the step of T.
     calibrated
-        Whether the sizes are meant even if all of them are 1.
+        Whether the sizes are real even if all of them are 1, which is otherwise only a default.
     palette
         The RGB colour of each value, if the values are indices into a palette.
     alpha
@@ -37,17 +37,17 @@ class RawImage:
     class_names
         The name of each id if the file is read as labels.
     by_colour
-        Whether the ids were made from `colours`, and not read.
+        Whether the file is a colour mask, whose ids were made from its colours.
     transparent
         The values or indices that are transparent.
-    calibration
-        The measured value of each stored one, if the file has such a table.
+    value_table
+        The measured value for each stored value, if the file has an intensity calibration.
     value_unit
-        The unit of the values as the file spells it, with any placeholders.
+        The unit of the values as the file spells it. It may be no real unit, such as "a.u.".
     lossy
         Whether the compression has changed the values.
     channel_names
-        As the file has them, with any placeholders.
+        As the file has them. They may be default names, such as "Channel 1".
     origin
         The position of the first pixel's centre along each axis for which the file states it.
     placement
@@ -59,7 +59,7 @@ class RawImage:
     linked
         Other files that the pixels or their geometry come from.
     was_colour
-        Whether three equal samples have been made one.
+        Whether the file stores this grey image as RGB.
     n_levels
         The number of levels in the file's pyramid.
     """
@@ -74,7 +74,7 @@ class RawImage:
     class_names: dict[int, str] = field(default_factory=dict)
     by_colour: bool = False
     transparent: tuple[int, ...] = ()
-    calibration: np.ndarray | None = None
+    value_table: np.ndarray | None = None
     value_unit: str | None = None
     lossy: bool = False
     channel_names: Sequence[Any] = ()
@@ -86,15 +86,24 @@ class RawImage:
     was_colour: bool = False
     n_levels: int = 1
 
-    def without(self, spans: Mapping[str, Any]) -> "RawImage":
-        """Mark boxes as no-data, by a start and a stop, or n of them, along some axes."""
+    def with_no_data(self, spans: Mapping[str, Any]) -> "RawImage":
+        """Return a copy in which more boxes are marked as no-data.
+
+        `spans` has, for some axis letters, one start and stop, or an (n, 2) array of them for n
+        boxes. Along the other axes, the boxes cover the whole image.
+        """
         sides = zip(self.axes, self.data.shape, strict=True)
-        columns = np.broadcast_arrays(*(np.atleast_2d(spans.get(a, (0, n))) for a, n in sides))
-        boxes = np.stack(columns, axis=1)
-        return replace(self, missing=boxes if self.missing is None else np.r_[self.missing, boxes])
+        columns = [np.atleast_2d(spans.get(axis, (0, size))) for axis, size in sides]
+        boxes = np.stack(np.broadcast_arrays(*columns), axis=1)
+        if self.missing is not None:
+            boxes = np.concatenate([self.missing, boxes])
+        return replace(self, missing=boxes)
 
     def with_data(self, data: Any, axes: str, outer: tuple[int, ...] = ()) -> "RawImage":
-        """Put in an array that has more axes: of the lengths `outer` in front, or any behind."""
+        """Return a copy with a pixel array that has more axes. No-data boxes span the new axes.
+
+        `outer` has the lengths of the axes that were added in front. Any others were added behind.
+        """
         missing = self.missing
         if missing is not None:
             missing = np.tile([(0, size) for size in data.shape], (len(missing), 1, 1))
@@ -104,8 +113,9 @@ class RawImage:
         )
 
     def reduced(self, factors: Sequence[float] | np.ndarray) -> "RawImage":
-        """Give a coarser level its own geometry, in place of that of the full resolution."""
-        sizes, origin = dict(self.sizes), dict(self.origin)
+        """Return a copy with the pixel size and origin of a level `factors` times smaller."""
+        sizes = dict(self.sizes)
+        origin = dict(self.origin)
         for axis, factor in zip(self.axes, map(float, factors), strict=True):
             if axis in "ZYX" and axis in sizes:
                 size, unit = sizes[axis]
@@ -114,48 +124,50 @@ class RawImage:
         return replace(self, sizes=sizes, origin=origin)
 
     def hex_colours(self) -> dict[int, str]:
-        """`colours` as ``"#rrggbb"``."""
+        """Return the colour of each class id as ``"#rrggbb"``."""
         return {
             int(i): "#" + bytes(rgb[:3]).hex() for i, rgb in (self.colours or {}).items() if rgb
         }
 
     def cut(self, counts: dict[int, int | None]) -> "RawImage":
-        """Keep the first `counts[i]` entries of axis i. None drops the axis."""
+        """Return a copy with the first `counts[i]` entries of each axis i. None drops the axis."""
         if not counts:
             return self
         kept = tuple(counts.get(place, size) for place, size in enumerate(self.data.shape))
         axes = "".join(axis for axis, count in zip(self.axes, kept, strict=True) if count)
-        missing = self.missing if self.missing is None else self.missing[:, np.array(kept, bool)]
+        missing = None if self.missing is None else self.missing[:, np.array(kept, bool)]
         return replace(self, data=cropped(self.data, kept), axes=axes, missing=missing)
 
     def squeezed(self) -> "RawImage":
-        """Drop the axes of length 1, other than Y and X."""
+        """Return a copy without the axes of length 1, other than Y and X."""
         shape = self.data.shape
         single = [i for i, axis in enumerate(self.axes) if shape[i] == 1 and axis not in "YX"]
         return self.cut(dict.fromkeys(single[: len(shape) - 2]))
 
     def without_alpha(self) -> "RawImage":
-        """Drop alpha."""
+        """Return a copy without the alpha sample, if the image has one."""
         if not self.alpha or "S" not in self.axes:
             return self
         place = self.axes.index("S")
         colours = self.data.shape[place] - 1
         return replace(self.cut({place: colours if colours > 1 else None}), alpha=False)
 
-    def shown(self) -> "RawImage":
-        """Replace values by calibrated ones, and indices by their colours or grey values."""
-        if self.calibration is not None:
-            return replace(self, data=looked_up(self.data, self.calibration), calibration=None)
+    def with_tables_applied(self) -> "RawImage":
+        """Return a copy whose pixels are calibrated values, or the colours that a palette gives."""
+        if self.value_table is not None:
+            return replace(self, data=looked_up(self.data, self.value_table), value_table=None)
         if self.palette is None:
             return self
-        if (self.palette == self.palette[:, :1]).all():
+        is_grey = (self.palette == self.palette[:, :1]).all()
+        if is_grey:
             return replace(self, data=looked_up(self.data, self.palette[:, 0]), palette=None)
         data = looked_up(self.data, self.palette)
         return replace(self.with_data(data, self.axes + "S"), palette=None)
 
     def as_grey(self) -> "RawImage":
-        """Drop the colour axis of grey pixels in memory that were stored as RGB."""
-        place, data = self.axes.find("S"), self.data
+        """Drop the colour axis if the pixels are in memory, and red, green and blue are equal."""
+        place = self.axes.find("S")
+        data = self.data
         if place >= 0 and isinstance(data, np.ndarray) and has_equal_channels(data, place):
             return replace(self.cut({place: None}), data=data.take(0, place), was_colour=True)
         return self
@@ -172,32 +184,36 @@ class RawImage:
         return replace(self, data=data, axes=axes, missing=missing, channel_names=())
 
     def with_axes(self, axes: str, name: str) -> "RawImage":
-        """Put the user's axes in place of the file's. Pixel sizes stay with their axis."""
+        """Return a copy with other axis letters. A renamed spatial axis keeps its pixel size."""
         Image(self.data, axes, name=name)  # refuses axes that are not valid or do not fit
         pairs = list(zip(self.axes, axes, strict=True))
-        spatial = [(old, new) for old, new in pairs if old in "ZYX" and new in "ZYX"]
-        sizes, origin = (
-            known | {new: known[old] for old, new in spatial if old in known}
-            for known in (self.sizes, self.origin)
-        )
+        former = {new: old for old, new in pairs if old in "ZYX" and new in "ZYX"}
+
+        def renamed(by_axis: dict[str, Length]) -> dict[str, Length]:
+            return by_axis | {new: by_axis[old] for new, old in former.items() if old in by_axis}
+
         placement = self.placement
-        former = [{new: old for old, new in spatial}.get(axis, axis) for axis in "XYZ"]
-        if placement.affine is not None and len(set(former)) == len(former):
-            affine = np.array(placement.affine)[:, [*map("XYZ".index, former), 3]]
+        columns = ["XYZ".index(former.get(axis, axis)) for axis in "XYZ"]
+        if placement.affine is not None and len(set(columns)) == len(columns):
+            affine = np.array(placement.affine)[:, [*columns, 3]]
             placement = replace(placement, affine=affine.tolist())
         return replace(
             self,
             placement=placement,
             axes="".join("S" if (old, new) == ("S", "C") else new for old, new in pairs),
-            sizes=sizes,
-            origin=origin,
+            sizes=renamed(self.sizes),
+            origin=renamed(self.origin),
             channel_names=self.channel_names if axes.find("C") == self.axes.find("C") else (),
         )
 
 
-def chosen_index(name: str, inner: str, count: int, alike: int) -> int:
-    """Which of a file's `count` images is meant, when `alike` of them could be the main one."""
-    if not inner and alike == 1:
+def chosen_index(name: str, inner: str, count: int, n_candidates: int) -> int:
+    """Return the index of the image to read from a file that holds `count` images.
+
+    `inner` is the number that the user put after the file's name, if any. Without one, the first
+    image is taken, but only if `n_candidates`, the number of possible main images, is 1.
+    """
+    if not inner and n_candidates == 1:
         return 0
     if inner.isdecimal() and int(inner) < count:
         return int(inner)

@@ -1,4 +1,4 @@
-"""Pixel sizes, from the many spellings in files to the one form that `Image` holds."""
+"""Convert the pixel sizes, origins and time steps in files to the form that `Image` holds."""
 
 import math
 from collections.abc import Iterable
@@ -40,14 +40,14 @@ _SECONDS = {
 
 
 class Length(NamedTuple):
-    """A pixel size along one axis, with its unit as the file spells it."""
+    """A pixel size, a position or a time step, with its unit as the file spells it."""
 
     size: float
     unit: str | None = None
 
 
 def standard_unit(spelling: str | None) -> str | None:
-    """The key of `MICROMETRES` that a file means, if any.
+    """Return the standard symbol for a file's unit of length, or None if it is no such unit.
 
     >>> standard_unit("Microns"), standard_unit("nanometre"), standard_unit("pixel")
     ('µm', 'nm', None)
@@ -58,7 +58,11 @@ def standard_unit(spelling: str | None) -> str | None:
 def spacing_of(
     axes: str, sizes: dict[str, Length], calibrated: bool
 ) -> tuple[tuple[float | None, ...] | None, str | None]:
-    """The spacing of an image with these axes, in the unit of X, and that unit."""
+    """Return the pixel size along an image's spatial axes, and its unit, which is that of X.
+
+    Both are None if the file states no valid size for Y and X. Sizes that are all 1 are taken as a
+    default, and so as unknown, unless `calibrated` is set.
+    """
     spatial = [axis for axis in axes if axis in "ZYX"]
     valid = {a: sizes[a] for a in spatial if a in sizes and 0 < sizes[a].size < math.inf}
     placeholder = not calibrated and all(length.size == 1 for length in valid.values())
@@ -78,7 +82,10 @@ def origin_of(
     has_spacing: bool,
     units: str | None,
 ) -> tuple[float, ...] | None:
-    """The origin of an image with these axes, in the unit of its spacing, or else in pixels."""
+    """Return the position of the first pixel along an image's spatial axes, in `units`.
+
+    For an image without spacing it is in pixels. It is None if it is unknown, or 0 along all axes.
+    """
     stated = [origin.get(axis, Length(0, units)) for axis in axes if axis in "ZYX"]
     if has_spacing:
         places = [_converted(length, units) or 0.0 for length in stated]
@@ -90,7 +97,7 @@ def origin_of(
 
 
 def seconds(step: Length | None) -> float | None:
-    """A time step in seconds, if it is valid and its unit is known.
+    """Convert a time step to seconds. Return None if it is not valid or its unit is unknown.
 
     >>> seconds(Length(250, "ms")), seconds(Length(2, "Minutes")), seconds(Length(1))
     (0.25, 120.0, None)
@@ -99,11 +106,13 @@ def seconds(step: Length | None) -> float | None:
         return None
     unit = (step.unit or "").strip().casefold()
     factor = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
-    return factor and step.size * factor
+    return None if factor is None else step.size * factor
 
 
 def even_step(ticks: ArrayLike, tolerance: float = 0.01) -> float:
-    """Return the mean distance of ticks, or 0 if their distances differ by a larger share of it.
+    """Return the step between evenly spaced positions, or 0 if they are not evenly spaced.
+
+    The steps may differ by the share `tolerance` of their mean.
 
     >>> even_step([5, 3, 1]), even_step([0, 1, 3]), even_step([1])
     (2.0, 0.0, 0.0)
@@ -115,21 +124,22 @@ def even_step(ticks: ArrayLike, tolerance: float = 0.01) -> float:
 
 
 def _converted(length: Length, units: str | None) -> float | None:
-    own = standard_unit(length.unit)
-    if own == units:
+    """Return a length in other units, or None if only one of the two units is known."""
+    given = standard_unit(length.unit)
+    if given == units:
         return length.size
-    if own is None or units is None:
+    if given is None or units is None:
         return None
-    return length.size * MICROMETRES[own] / MICROMETRES[units]
+    return length.size * MICROMETRES[given] / MICROMETRES[units]
 
 
 def shifted(place: Length | None, by: Length) -> Length:
-    """The sum of two lengths, in the unit of the second."""
+    """Return the position `place` plus the length `by`, in the unit of `by`. None counts as 0."""
     start = place and _converted(place, standard_unit(by.unit))
     return Length((start or 0) + by.size, by.unit)
 
 
 def lengths(axes: str, values: Iterable[Any], unit: str | None) -> dict[str, Length]:
-    """A length for each of the axes whose value is not None."""
+    """Return a `Length` in this unit for each axis letter whose value is not None."""
     pairs = zip(axes, values, strict=False)
     return {axis: Length(float(value), unit) for axis, value in pairs if value is not None}

@@ -1,4 +1,4 @@
-"""NIfTI-1, plain or with gzip."""
+"""NIfTI, plain or with gzip."""
 
 import gzip
 import json
@@ -15,14 +15,15 @@ from pixelsieve.io.writers.volumes import channel_after_channel, volume_affine, 
 from pixelsieve.progress import Progress
 
 _UNITS = {"m": "meter", "mm": "mm", "µm": "micron", None: "unknown"}
+_NIFTI_1_LIMIT = 2**15  # An axis of this length or more needs NIfTI-2.
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Write a volume, or one for each time point, with its place and orientation."""
+    """Write a volume, or one for each time point, as NIfTI with its origin and orientation."""
     shape = [image.size(axis) for axis in "XYZTC"]
     while len(shape) > 3 and shape[-1] == 1:
         shape.pop()
-    header = (nibabel.Nifti1Header if max(shape) < 2**15 else nibabel.Nifti2Header)()
+    header = nibabel.Nifti1Header() if max(shape) < _NIFTI_1_LIMIT else nibabel.Nifti2Header()
     header.set_data_shape(shape)
     if image.size("C") > 1:
         header.set_intent("vector")
@@ -52,7 +53,10 @@ def _units(image: Image) -> tuple[str | None, bool]:
 
 
 def _set_geometry(header: nibabel.Nifti1Header, path: Path, image: Image, factor: float) -> None:
-    """Set both transforms, with the codes of a NIfTI source: programs choose one by the codes."""
+    """Set a header's two matrices, qform and sform, with all lengths multiplied by `factor`.
+
+    They get the codes of a NIfTI source, because programs choose between them by these codes.
+    """
     affine = volume_affine(path, image)
     if affine is None:
         header["pixdim"][1:4] = [factor * (image.pixel_size(axis) or 0) for axis in "XYZ"]

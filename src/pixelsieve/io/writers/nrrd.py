@@ -24,7 +24,7 @@ _SCANNER_CODE = 1  # NIFTI_XFORM_SCANNER_ANAT
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Write a volume with its place and orientation."""
+    """Write a volume as NRRD, with its voxel size, origin and orientation."""
     check_volume(path, image, has_channels=True)
     name = image.data.dtype.name
     fields = {
@@ -50,6 +50,7 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
 
 
 def _geometry(path: Path, image: Image) -> dict[str, str]:
+    """Return the fields of an NRRD header for an image's voxel size, origin and orientation."""
     affine = volume_affine(path, image)
     if affine is None:
         steps = " ".join(str(image.pixel_size(axis) or "nan") for axis in "XYZ")
@@ -57,7 +58,9 @@ def _geometry(path: Path, image: Image) -> dict[str, str]:
     codes = image.placement.header.get("nifti_codes")
     if codes and _itk_takes_qform(*codes):
         affine = qform_of(image, affine)
-    units = image.units and (image.placement.itk_units or image.units)
+    units = image.units
+    if units and image.placement.itk_units:
+        units = image.placement.itk_units
     affine = scaled(affine, length_factor(image.units, units))
     return {
         "space": "left-posterior-superior",
@@ -67,7 +70,10 @@ def _geometry(path: Path, image: Image) -> dict[str, str]:
 
 
 def _itk_takes_qform(qform_code: int, sform_code: int) -> bool:
-    """NRRD has one transform only. It gets the one that ITK and 3D Slicer take of the source."""
+    """Return whether ITK uses the qform, and not the sform, of a NIfTI file with these codes.
+
+    NRRD has only one matrix, so a result gets the one that ITK and 3D Slicer use for its source.
+    """
     return qform_code > 0 and sform_code != _SCANNER_CODE
 
 

@@ -21,14 +21,17 @@ from pixelsieve.io.raw.note import CREATOR, note_of
 from pixelsieve.io.writers.plain_tags import plain_options
 from pixelsieve.progress import Progress
 
-_TILE = 256
-_MOST_BYTES = 2**30  # in strips; plain ImageJ opens neither tiles nor BigTIFF
-_MOST_LAZY_BYTES = 2**27  # the same for data that has to be loaded first
-_LEVEL = 1  # Of deflate: labels shrink well at the fastest level.
+_TILE = 256  # the side of a tile, in pixels
+_DEFLATE_LEVEL = 1  # Labels shrink well at the fastest level.
+
+# Plain ImageJ opens neither tiles nor BigTIFF, so images up to these sizes are written in strips.
+_MOST_BYTES = 2**30
+_MOST_LAZY_BYTES = 2**27  # for pixels that have to be loaded first
+_MOST_PLANE_PIXELS = 2**24
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Write planes in the order of the image's other axes. 8-bit RGB without names stays RGB."""
+    """Write an image as OME-TIFF, with Y and X last. Three unnamed 8-bit channels stay RGB."""
     dtype = image.data.dtype
     if dtype.kind in "iu" and dtype.itemsize == 8:
         raise InputError(f"Cannot write {path.name}: its values need 64 bits. Use OME-Zarr.")
@@ -39,9 +42,9 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
     options = _options(image, axes, is_rgb, colours)
     most_bytes = _MOST_BYTES if isinstance(image.data, np.ndarray) else _MOST_LAZY_BYTES
     is_small = math.prod(image.data.shape) * dtype.itemsize < most_bytes
-    if is_small and image.size("Y") * image.size("X") <= 2**24:
+    if is_small and image.size("Y") * image.size("X") <= _MOST_PLANE_PIXELS:
         data = _loaded(image, progress).transpose([image.axes.index(axis) for axis in axes])
-        tifffile.imwrite(path, data, compressionargs={"level": _LEVEL}, **options)
+        tifffile.imwrite(path, data, compressionargs={"level": _DEFLATE_LEVEL}, **options)
     else:
         # TIFF wants its tiles plane by plane, but a volume is computed in deep blocks.
         with tempfile.TemporaryFile(dir=path.parent) as spool:
@@ -53,12 +56,12 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
 
 
 def _loaded(image: Image, progress: Progress) -> np.ndarray:
+    """Read all of an image's pixels into memory, block by block, and report the progress."""
     if isinstance(image.data, np.ndarray):
         return image.data
     data = np.empty(image.data.shape, image.data.dtype)
-    blocks = regions(
-        data.shape, block_shape(image.data, image.axes, (1,) * data.ndim, BLOCK_PIXELS // 4)
-    )
+    block = block_shape(image.data, image.axes, (1,) * data.ndim, BLOCK_PIXELS // 4)
+    blocks = regions(data.shape, block)
     for done, region in enumerate(blocks):
         progress(done / len(blocks), "Writing")
         data[region] = np.asarray(image.data[region])
@@ -68,6 +71,7 @@ def _loaded(image: Image, progress: Progress) -> np.ndarray:
 def _options(
     image: Image, axes: str, is_rgb: bool, colours: Mapping[int, str] | None
 ) -> dict[str, Any]:
+    """Return tifffile's options for an image's metadata and compression. `axes` are the file's."""
     metadata: dict[str, Any] = {"axes": axes.replace("C", "S") if is_rgb else axes}
     for axis in image.spatial_axes:
         if size := image.pixel_size(axis):
@@ -91,13 +95,12 @@ def _options(
 
 
 def _positions(image: Image, outer: str) -> dict[str, list[Any]]:
-    """The position of each plane, in the order in which the axes `outer` are written."""
+    """Return OME's X, Y and Z position of each page. The pages run along the axes `outer`."""
     shape = tuple(map(image.size, outer))
-    planes = (
-        np.indices(shape)[outer.index("Z")].ravel()
-        if "Z" in outer
-        else np.zeros(math.prod(shape), int)
-    )
+    if "Z" in outer:
+        planes = np.indices(shape)[outer.index("Z")].ravel()
+    else:
+        planes = np.zeros(math.prod(shape), int)
     positions: dict[str, list[Any]] = {}
     for axis, start in zip(image.spatial_axes, image.origin or (), strict=True):
         offsets = _depths(image)[planes] if axis == "Z" else np.zeros(len(planes))
@@ -118,10 +121,15 @@ def _depths(image: Image) -> np.ndarray:
 def _spooled(
     spool: IO[bytes], image: Image, axes: str, page: str, progress: Progress
 ) -> np.ndarray:
-    """Compress all tiles into `spool`. Return each one's offset and length, in TIFF's order."""
+    """Compress all tiles of an image into the temporary file `spool`.
+
+    Return an (n, 2) array with each tile's offset and length in that file, in the TIFF's order.
+    """
     from pixelsieve._compiled.threads import thread_map  # loads numba
 
-    steps = dict.fromkeys(axes, 1) | {"Y": _TILE, "X": _TILE} | ({"C": 3} if "C" in page else {})
+    steps = dict.fromkeys(axes, 1) | {"Y": _TILE, "X": _TILE}
+    if "C" in page:
+        steps["C"] = 3
     multiple = tuple(steps[axis] for axis in image.axes)
     pixels = BLOCK_PIXELS // 4  # Several blocks are in hand at a time.
     blocks = regions(image.data.shape, block_shape(image.data, image.axes, multiple, pixels))
@@ -130,7 +138,8 @@ def _spooled(
     places = np.zeros([*(math.ceil(image.size(a) / steps[a]) for a in axes), 2], np.int64)
 
     def encode(job: tuple[np.ndarray, Slices]) -> list[tuple[tuple[int, ...], bytes]]:
-        return list(_tiles(job[0].transpose(order), tuple(job[1][i] for i in order), tile))
+        block, region = job
+        return list(_tiles(block.transpose(order), tuple(region[i] for i in order), tile))
 
     # Read on this thread, as lazy labels need the pool's threads to be computed.
     read = ((np.asarray(image.data[region]), region) for region in blocks)
@@ -144,14 +153,17 @@ def _spooled(
 def _tiles(
     block: np.ndarray, region: Slices, tile: tuple[int, ...]
 ) -> Iterator[tuple[tuple[int, ...], bytes]]:
+    """Yield the grid position and the compressed bytes of each tile in a block at `region`."""
     numbers = (range(p.start // n, -(-p.stop // n)) for p, n in zip(region, tile, strict=True))
     for number, part in zip(itertools.product(*numbers), regions(block.shape, tile), strict=True):
-        pixels, padded = block[part], np.zeros(tile, block.dtype)
+        pixels = block[part]
+        padded = np.zeros(tile, block.dtype)
         padded[tuple(map(slice, pixels.shape))] = pixels
-        yield number, bytes(imagecodecs.deflate_encode(padded.tobytes(), _LEVEL))
+        yield number, bytes(imagecodecs.deflate_encode(padded.tobytes(), _DEFLATE_LEVEL))
 
 
 def _replayed(spool: IO[bytes], places: np.ndarray) -> Iterator[bytes]:
+    """Yield the compressed tiles from the temporary file, at these offsets and lengths."""
     for offset, length in places:
         spool.seek(offset)
         yield spool.read(length)

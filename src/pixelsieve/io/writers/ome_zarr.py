@@ -21,10 +21,14 @@ from pixelsieve.progress import Progress, portion, silent
 
 SMALLEST_LEVEL = 512  # The pyramid ends when a plane fits in this square.
 
+_VOLUME_CHUNKS = {"Z": 32, "Y": 256, "X": 256}
+_PLANE_CHUNKS = {"Y": 1024, "X": 1024}
+_FULL_LEVEL_SHARE = 0.8  # of the progress bar; the pyramid has the rest
+
 
 @dataclass(frozen=True)
 class Canvas:
-    """An OME-Zarr image in the making, which is sliced in the order of `axes` like an array.
+    """An OME-Zarr image that is being written. Assign to its slices, in the order of `axes`.
 
     It can be pickled. Threads and processes may assign to it at once, as long as no two of them
     touch the same chunk. It does not open as an image until `finish` has returned.
@@ -51,16 +55,19 @@ class Canvas:
         self.level.data[tuple(region[i] for i in order)] = block.transpose(order)
 
     def finish(self, colours: Mapping[int, str] | None = None, progress: Progress = silent) -> None:
-        """Write the pyramid, block by block, and then the metadata. It may be run again.
+        """Complete the OME-Zarr image: write its pyramid, and then its metadata.
 
         With `colours` the values are class ids, which the pyramid samples instead of averaging.
+        It is safe to call this again, as after an interruption.
         """
         import zarr
 
-        pyramid, labels = _pyramid(self.level), colours is not None
+        pyramid = _pyramid(self.level)
+        labels = colours is not None
         finer = self.level.data
         for number, (before, factors) in enumerate(itertools.pairwise(pyramid), start=1):
             steps = tuple(b // a for a, b in zip(before, factors, strict=True))
+            # Each level has a quarter of the pixels of the level before.
             share = portion(progress, 1 - 4 ** (1 - number), 1 - 4**-number)
             finer = _add_level(
                 self.folder / str(number), finer, self.level.axes, steps, labels, share
@@ -81,10 +88,12 @@ def open_canvas(
     chunks: tuple[int, ...] | None = None,
     resume: bool = False,
 ) -> Canvas:
-    """Start an OME-Zarr image in `folder`, which is emptied first. Nothing here is atomic.
+    """Start an empty OME-Zarr image, to be filled block by block. It replaces what `folder` holds.
 
     Parameters
     ----------
+    folder
+        It is written to directly, and not under a temporary name.
     image
         Gives the shape, type, axes, geometry and no-data id. Its pixels are not read.
     chunks
@@ -104,28 +113,29 @@ def open_canvas(
     if resume:
         array = zarr.open_array(Path(folder) / "0", mode="r+")
     else:
-        usual = {"Z": 32, "Y": 256, "X": 256} if image.size("Z") > 1 else {"Y": 1024, "X": 1024}
+        usual = _VOLUME_CHUNKS if image.size("Z") > 1 else _PLANE_CHUNKS
         sizes = dict(zip(image.axes, chunks, strict=True)) if chunks else usual
         zarr.open_group(Path(folder), mode="w", zarr_format=2)
-        shape, chunks = tuple(map(image.size, axes)), tuple(sizes.get(axis, 1) for axis in axes)
+        shape = tuple(map(image.size, axes))
+        chunks = tuple(sizes.get(axis, 1) for axis in axes)
         array = _create(Path(folder) / "0", shape, chunks, image.data.dtype, no_data_id(image))
     return Canvas(Path(folder).absolute(), image.rearranged(array, axes), image.axes)
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Fill a canvas from an array, and finish it."""
+    """Write an image as OME-Zarr with a pyramid, block by block."""
     canvas = open_canvas(path, image)
     blocks = regions(canvas.shape, block_shape(image.data, image.axes, canvas.chunks, BLOCK_PIXELS))
     for done, region in enumerate(blocks):
-        progress(0.8 * done / len(blocks), "Writing")
+        progress(_FULL_LEVEL_SHARE * done / len(blocks), "Writing")
         canvas[region] = np.asarray(image.data[region])
-    canvas.finish(colours, portion(progress, 0.8, 1))
+    canvas.finish(colours, portion(progress, _FULL_LEVEL_SHARE, 1))
 
 
 def _create(
     path: Path, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any, no_data: int | None
 ) -> Any:
-    """Create an array in which a chunk that is absent reads as no-data, if there is such an id."""
+    """Create an empty zarr array. Chunks that are not written read as `no_data`, or else as 0."""
     import zarr
     from numcodecs import Blosc
 
@@ -145,13 +155,18 @@ def _create(
 
 
 def _pyramid(image: Image) -> list[tuple[int, ...]]:
-    """Each level's reduction per axis. Z is halved too, once pixels are as wide as deep."""
-    depth, width = image.pixel_size("Z"), image.pixel_size("X")
+    """List, for each level of an image's pyramid, how many times smaller each axis is.
+
+    Each level halves Y and X. It halves Z too, once the voxels are about as wide as they are deep.
+    """
+    depth = image.pixel_size("Z")
+    width = image.pixel_size("X")
     factors = dict.fromkeys(image.axes, 1)
     levels = [tuple(factors.values())]
     while max(image.size(axis) / factors[axis] for axis in "YX") > SMALLEST_LEVEL:
-        if depth and width and depth * factors["Z"] <= math.sqrt(2) * width * factors["X"]:
-            factors["Z"] *= 2 if factors["Z"] < image.size("Z") else 1
+        is_wide = depth and width and depth * factors["Z"] <= math.sqrt(2) * width * factors["X"]
+        if is_wide and factors["Z"] < image.size("Z"):
+            factors["Z"] *= 2
         factors["Y"] = factors["X"] = 2 * factors["X"]
         levels.append(tuple(factors.values()))
     return levels
@@ -160,6 +175,7 @@ def _pyramid(image: Image) -> list[tuple[int, ...]]:
 def _add_level(
     path: Path, finer: Any, axes: str, steps: tuple[int, ...], labels: bool, progress: Progress
 ) -> Any:
+    """Write and return a pyramid level that is `steps` times smaller than the array `finer`."""
     shape = tuple(-(-size // step) for size, step in zip(finer.shape, steps, strict=True))
     coarser = _create(path, shape, finer.chunks, finer.dtype, None)
     blocks = regions(shape, block_shape(coarser, axes, coarser.chunks, BLOCK_PIXELS // 8))
@@ -173,6 +189,7 @@ def _add_level(
 
 
 def _averaged(block: np.ndarray, steps: tuple[int, ...]) -> np.ndarray:
+    """Bin a block by `steps` along each axis, by the mean. The block's edge is repeated to fit."""
     missing = [(0, -size % step) for size, step in zip(block.shape, steps, strict=True)]
     padded = np.pad(block, missing, "edge")
     corners = itertools.product(*([slice(i, None, step) for i in range(step)] for step in steps))
@@ -184,6 +201,7 @@ def _averaged(block: np.ndarray, steps: tuple[int, ...]) -> np.ndarray:
 def _multiscale(
     image: Image, pyramid: list[tuple[int, ...]], colours: Mapping[int, str] | None
 ) -> dict[str, Any]:
+    """Return OME-Zarr's ``multiscales`` entry: the axes, and each level's pixel size and origin."""
     labels = colours is not None
     starts, sizes, units = zip(*(_geometry(image, axis) for axis in image.axes), strict=True)
     datasets = []
@@ -206,14 +224,16 @@ def _multiscale(
 
 
 def _geometry(image: Image, axis: str) -> tuple[float, float, str | None]:
-    """The start of an axis, its step, and their unit."""
+    """Return the origin and the step along one axis, and their unit as OME-Zarr spells it."""
     if axis == "T":
-        known = (0.0, image.time_step, "second") if image.time_step else (0.0, 1.0, None)
         stated = image.placement.time_axis
-        return stated if stated and seconds(Length(*stated[1:])) == image.time_step else known
+        if stated and seconds(Length(*stated[1:])) == image.time_step:
+            return stated
+        return (0.0, image.time_step, "second") if image.time_step else (0.0, 1.0, None)
     start = image.start(axis) if axis in "ZYX" else 0.0
     size = image.pixel_size(axis)
-    return start, size or 1.0, UNIT_NAMES[image.units] if image.units and size else None
+    unit = UNIT_NAMES[image.units] if image.units and size else None
+    return start, size or 1.0, unit
 
 
 def _axis(axis: str, unit: str | None) -> dict[str, str]:
@@ -222,13 +242,15 @@ def _axis(axis: str, unit: str | None) -> dict[str, str]:
 
 
 def _omero(image: Image, coarsest: Any) -> dict[str, Any]:
-    """The channels' names. The format wants a colour and a display range with each."""
+    """Return OME-Zarr's ``omero`` entry: each channel's name, colour and display range."""
     channels = []
     for number, name in enumerate(image.channel_names or ()):
         middle = {"C": number, "T": 0, "Z": coarsest.shape[-3] // 2 if "Z" in image.axes else 0}
         plane = coarsest[tuple(middle.get(axis, slice(None)) for axis in image.axes)]
-        low, high = (float(end(np.nan_to_num(plane))) for end in (np.min, np.max))
-        window = {"min": low, "start": low, "max": max(high, low + 1), "end": max(high, low + 1)}
+        values = np.nan_to_num(plane)
+        low = float(values.min())
+        high = max(float(values.max()), low + 1)
+        window = {"min": low, "start": low, "max": high, "end": high}
         colour = CYCLE[number % len(CYCLE)][1:].upper()
         channels.append({"label": name, "color": colour, "window": window, "active": True})
     return {"channels": channels}

@@ -1,4 +1,4 @@
-"""Class colours: as the palette that a file stores, and back."""
+"""Convert class colours to the RGB values and the palettes that files store."""
 
 from collections.abc import Mapping
 
@@ -8,12 +8,15 @@ from pixelsieve.colours import CYCLE
 
 
 def rgb(colour: str) -> list[int]:
-    """The red, green and blue of ``"#rrggbb"``."""
+    """Convert ``"#rrggbb"`` to its red, green and blue, each from 0 to 255."""
     return list(bytes.fromhex(colour[1:]))
 
 
 def palette(colours: Mapping[int, str], size: int, no_data: int | None = None) -> np.ndarray:
-    """The RGB of ids 0 to `size` - 1. If not given, 0 and `no_data` are black; others cycle."""
+    """Return a (size, 3) table with the RGB colour of each class id from 0 to `size` - 1.
+
+    Ids that are not in `colours` get the default colours. Of those, 0 and `no_data` are black.
+    """
     table = np.array(list(map(rgb, CYCLE)), np.uint8)[np.arange(-1, size - 1) % len(CYCLE)]
     table[np.isin(np.arange(size), [0, no_data or 0])] = 0
     for class_id, colour in colours.items():

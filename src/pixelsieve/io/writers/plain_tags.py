@@ -1,4 +1,4 @@
-"""What a TIFF has to say outside its OME-XML, for ImageJ, ITK and others that do not read that."""
+"""The TIFF tags that repeat the OME-XML for ImageJ, ITK and other programs that ignore it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,11 +20,11 @@ def plain_options(image: Image, outer: str, colours: Mapping[int, str] | None) -
     Parameters
     ----------
     image
-        What is written.
+        The image that is written.
     outer
         The axes along which the pages follow each other, from the slowest.
     colours
-        Those of the ids, if the image holds labels.
+        The colour of each id, if the image holds labels.
     """
     resolution = _resolution(image)
     tags = [*_imagej_tags(image, outer, bool(resolution)), *_colour_tags(image, colours)]
@@ -32,7 +32,7 @@ def plain_options(image: Image, outer: str, colours: Mapping[int, str] | None) -
 
 
 def _resolution(image: Image) -> dict[str, Any]:
-    """Return the pixels per centimetre, which is the one metric unit that all readers know."""
+    """Return tifffile's options for the pixel size, in centimetres, which all readers know."""
     if image.spacing is None:
         return {}
     to_centimetres = length_factor(image.units, "cm")
@@ -43,7 +43,10 @@ def _resolution(image: Image) -> dict[str, Any]:
 
 
 def _imagej_tags(image: Image, outer: str, has_resolution: bool) -> list[tuple[Any, ...]]:
-    """Describe a stack a second time, as Micro-Manager does. ImageJ takes the last description."""
+    """Return a tag with ImageJ's description of a stack's axes, plane spacing and time step.
+
+    It follows the OME-XML, as in Micro-Manager's files. ImageJ reads only the last description.
+    """
     stacked = [axis for axis in outer if image.size(axis) > 1]
     if not stacked:
         return []
@@ -60,9 +63,12 @@ def _imagej_tags(image: Image, outer: str, has_resolution: bool) -> list[tuple[A
 
 
 def _colour_tags(image: Image, colours: Mapping[int, str] | None) -> list[tuple[Any, ...]]:
-    """Give ImageJ a look-up table. A palette would turn ids into colours in ITK and OpenCV."""
+    """Return a tag with the class colours as a look-up table for ImageJ, if the image is labels.
+
+    The image is not marked as a palette image, because ITK and OpenCV would then read colours.
+    """
     if colours is None or image.data.dtype != np.uint8 or image.size("C") > 1:
         return []
-    table = palette(colours, 256, no_data_id(image)).T.astype(np.uint16) * 257
+    table = palette(colours, 256, no_data_id(image)).T.astype(np.uint16) * 257  # to 16 bits
     is_written_once = False  # ImageJ stacks only pages of one kind.
     return [(_COLOR_MAP, "H", table.size, table.ravel(), is_written_once)]

@@ -16,7 +16,10 @@ from pixelsieve.progress import Progress
 
 
 def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress: Progress) -> None:
-    """Write a PNG. The pixel size goes into a text chunk, as PNG's own is meant for print."""
+    """Write one plane as a PNG.
+
+    The pixel size goes into a text chunk, because PNG's own resolution is meant for printing.
+    """
     plane = image.squeezed()
     kind = ("".join(sorted(plane.axes)), plane.size("C"), plane.data.dtype.name)
     if kind not in {("XY", 1, "uint8"), ("XY", 1, "uint16"), ("CXY", 3, "uint8")}:

@@ -1,4 +1,4 @@
-"""What the writers of MRC, NIfTI and NRRD share: volumes, written slab by slab."""
+"""What the writers of MRC, NIfTI and NRRD share. They write a *slab* of whole planes at a time."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ from pixelsieve.progress import Progress, portion, shared_out
 
 
 def check_volume(path: Path, image: Image, has_channels: bool = False) -> None:
-    """Refuse several time points, and several channels unless the format has channels."""
+    """Refuse to write several time points, or several channels unless the format `has_channels`."""
     if image.size("T") > 1 or (image.size("C") > 1 and not has_channels):
         raise InputError(
             f"Cannot write {path.name}: it holds one plane or volume, not {image.axes} "
@@ -28,7 +28,7 @@ def check_volume(path: Path, image: Image, has_channels: bool = False) -> None:
 
 
 def volume_affine(path: Path, image: Image) -> np.ndarray | None:
-    """Return the matrix for a header, or None if the step between planes would be invented."""
+    """Return the index-to-position matrix for a file's header, or None if the Z step is unknown."""
     if image.size("Z") == 1 or image.pixel_size("Z") or image.spacing is None:
         return affine_of(image)
     if image.placement.plane_depths is None:
@@ -42,7 +42,10 @@ def volume_affine(path: Path, image: Image) -> np.ndarray | None:
 
 
 def volume_note(image: Image, colours: Mapping[int, str] | None) -> dict[str, Any]:
-    """Return `note_of`, with the axes whose step in the header is no measured size."""
+    """Collect the metadata that NIfTI and NRRD have no field for, as a dict for JSON.
+
+    That is `note_of`, the channels' names, and the axes whose step in the header is only a default.
+    """
     unknown = [axis for axis in image.spatial_axes if image.pixel_size(axis) is None]
     return note_of(image, colours) | {
         "unknown_steps": unknown,
@@ -51,7 +54,7 @@ def volume_note(image: Image, colours: Mapping[int, str] | None) -> dict[str, An
 
 
 def channel_after_channel(image: Image, progress: Progress) -> Iterator[bytes]:
-    """Yield the bytes of an image in the order CTZYX."""
+    """Yield the bytes of an image's pixels in the order CTZYX, a few planes at a time."""
     volumes = list(product(range(image.size("C")), range(image.size("T"))))
     for (channel, time), share in shared_out(progress, volumes):
         for slab in slabs(image, share, time):
@@ -59,7 +62,10 @@ def channel_after_channel(image: Image, progress: Progress) -> Iterator[bytes]:
 
 
 def slabs(image: Image, progress: Progress, time: int = 0) -> Iterator[np.ndarray]:
-    """One time point as CZYX slabs of whole planes, which cut through no chunk."""
+    """Yield one time point of an image as CZYX arrays of several whole planes each.
+
+    Their borders follow the image's chunks, so that each chunk is read only once.
+    """
     depth, height, width = image.volume
     chunks = chunk_shape(image.data)
     chunk = chunks[image.axes.index("Z")] if chunks and depth > 1 else 1
@@ -71,8 +77,10 @@ def slabs(image: Image, progress: Progress, time: int = 0) -> Iterator[np.ndarra
 
 
 def each_plane(image: Image, progress: Progress) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Yield the time point, the Z index and the CYX pixels of each plane of an image."""
     count = image.size("T")
     for time in range(count):
         share = portion(progress, time / count, (time + 1) / count)
         planes = (plane for slab in slabs(image, share, time) for plane in slab.swapaxes(0, 1))
-        yield from ((time, z, plane) for z, plane in enumerate(planes))
+        for z, plane in enumerate(planes):
+            yield time, z, plane

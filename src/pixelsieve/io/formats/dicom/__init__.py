@@ -18,15 +18,18 @@ from pixelsieve.io.raw.mosaic import stitched
 from pixelsieve.io.raw.raw_image import RawImage
 from pixelsieve.io.raw.units import lengths
 
-SAME_PLACE = 1e-3  # mm, or this share of a pixel if that is less
-SAME_PLACE_PIXELS = 0.05
-EVEN_GAPS = 0.05  # Positions are rounded, so even gaps differ a little.
+SAME_PLACE = 1e-3  # mm; slices that are closer lie at the same position
+SAME_PLACE_PIXELS = 0.05  # The limit is this share of a pixel, if that is less.
+EVEN_GAPS = 0.05  # Positions are rounded, so even gaps between slices differ by up to this share.
+_UNKNOWN_PIXEL = 1e-4  # mm; the pixel size for that limit if the file states none
+_SAME_DIRECTION = 0.01  # how much the direction cosines of a volume's slices may differ
+_SAME_PIXEL_SIZE = 1e-3  # by which share their pixel sizes may differ
 
 Headers = dict[Path, Any]
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open a file, or a folder's series. `inner` is its UID, if the folder holds several."""
+    """Open a DICOM file, or a folder's series. `inner` is the series' UID, if there are several."""
     headers = _one_series(path, inner) if path.is_dir() else {path: tags.read_header(path)}
     first = next(iter(headers.values()))
     if "Rows" not in first:
@@ -41,7 +44,7 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 
 def images_among(folder: Path, paths: list[Path]) -> list[Path]:
-    """The images that a folder's DICOM files make up: its series of slices, and single files."""
+    """List the images in a folder's DICOM files: one path for each series, and each single file."""
     headers = {}
     for path in paths:
         with suppress(InputError):
@@ -57,7 +60,7 @@ def images_among(folder: Path, paths: list[Path]) -> list[Path]:
 
 
 def _by_series(headers: Headers) -> dict[str, Headers]:
-    """The images of each series. Of the levels and labels of a slide, only the largest."""
+    """Group the files that have pixels by their series' UID. Of a slide, keep the largest level."""
     series: dict[str, Headers] = defaultdict(dict)
     for path, header in headers.items():
         if "Rows" in header:  # Reports and DICOMDIR have no pixels.
@@ -70,6 +73,7 @@ def _by_series(headers: Headers) -> dict[str, Headers]:
 
 
 def _one_series(folder: Path, uid: str) -> Headers:
+    """Read the headers of a folder's series `uid`, or of its only series, by instance number."""
     paths = [path for path, kind in image_files(folder).items() if kind == "dicom"]
     series = _by_series({path: tags.read_header(path) for path in paths})
     if not uid and len(series) == 1:
@@ -85,6 +89,7 @@ def _one_series(folder: Path, uid: str) -> Headers:
 
 
 def _frames(path: Path, header: Any) -> list[DicomFrame]:
+    """List the frames of one DICOM file, each with its position and its rescaling."""
     count = int(header.get("NumberOfFrames") or 1)
     if count > path.stat().st_size:
         raise ValueError(f"it is too small for {count} frames")
@@ -92,20 +97,25 @@ def _frames(path: Path, header: Any) -> list[DicomFrame]:
     frames = []
     for number in range(count):
         rescale = partial(tags.frame_value, header, number, "PixelValueTransformationSequence")
-        line = float(rescale("RescaleSlope") or 1), float(rescale("RescaleIntercept") or 0)
+        slope = float(rescale("RescaleSlope") or 1)
+        intercept = float(rescale("RescaleIntercept") or 0)
         position = tags.depth(header, number) if has_positions else None
-        frames.append(DicomFrame(path, number, position, *line))
+        frames.append(DicomFrame(path, number, position, slope, intercept))
     return frames
 
 
 def _check_alike(path: Path, headers: Headers, frames: list[DicomFrame]) -> None:
-    each = [(headers[frame.path], frame.number) for frame in frames]
+    """Refuse slices that differ in their size, direction or pixel size."""
     shapes = {(h.Rows, h.Columns, h.SamplesPerPixel) for h in headers.values()}
-    axes = [np.zeros((3, 3)) if (o := tags.orientation(*one)) is None else o for one in each]
-    sizes = [tags.pixel_spacing(*one) for one in each]
-    if len(shapes) > 1 or np.ptp(axes, axis=0).max() > 0.01:
+    directions = []
+    sizes = []
+    for frame in frames:
+        orientation = tags.orientation(headers[frame.path], frame.number)
+        directions.append(np.zeros((3, 3)) if orientation is None else orientation)
+        sizes.append(tags.pixel_spacing(headers[frame.path], frame.number))
+    if len(shapes) > 1 or np.ptp(directions, axis=0).max() > _SAME_DIRECTION:
         difference = "size or direction"
-    elif not np.allclose(sizes, sizes[0], rtol=1e-3, atol=0):
+    elif not np.allclose(sizes, sizes[0], rtol=_SAME_PIXEL_SIZE, atol=0):
         difference = "pixel size"
     else:
         return
@@ -116,6 +126,7 @@ def _check_alike(path: Path, headers: Headers, frames: list[DicomFrame]) -> None
 
 
 def _volume(path: Path, headers: Headers, frames: list[DicomFrame]) -> RawImage:
+    """Stack frames as a volume or a movie, in order of position, with its place in the patient."""
     first = headers[frames[0].path]
     axis, step = _stack_axis(path, first, frames)
     is_sorted_by_position = axis == "Z" and all(frame.position is not None for frame in frames)
@@ -131,26 +142,26 @@ def _volume(path: Path, headers: Headers, frames: list[DicomFrame]) -> RawImage:
     return replace(
         raw,
         sizes=sizes,
-        # A scanner that states positions means its 1 mm. A converted picture does not.
+        # A size of 1 mm is real if positions are stated. In a converted picture it is a default.
         calibrated=frames[0].position is not None,
         placement=replace(raw.placement, shown_planes=shown_planes),
     )
 
 
 def _shown_planes(headers: list[Any], order: list[int]) -> dict[str, list[int]]:
-    """Return where Fiji and QuPath show the frames that `order` picks, if that is elsewhere.
+    """Return each plane's index in Fiji and in QuPath, for each program whose order differs.
 
-    `headers` are by instance number, which is ImageJ's order. QuPath reads through Bio-Formats,
-    which sorts those by their SliceLocation.
+    `headers` are by instance number, which is ImageJ's order, and `order` has the index of each
+    plane's header. QuPath reads through Bio-Formats, which sorts the files by their SliceLocation.
     """
-    locations = [(tags.numbers(header.get("SliceLocation"), 1) or [0])[0] for header in headers]
+    locations = [tags.number_or_zero(header.get("SliceLocation")) for header in headers]
     ranks = np.argsort(locations, kind="stable").argsort()
     shown = {"fiji": order, "qupath": ranks[order].tolist()}
     return {program: planes for program, planes in shown.items() if planes != sorted(planes)}
 
 
 def _placed(raw: RawImage, headers: Headers, frames: list[DicomFrame], step: float) -> RawImage:
-    """Place a stack by its first and last frames. With gantry tilt, it leans off their normal."""
+    """Add the origin and the orientation of sorted frames. `step` is 0 if their gaps are uneven."""
     first = headers[frames[0].path]
     corner = tags.corner(first, frames[0].number)
     last_corner = tags.corner(headers[frames[-1].path], frames[-1].number)
@@ -171,16 +182,17 @@ def _placed(raw: RawImage, headers: Headers, frames: list[DicomFrame], step: flo
 
 
 def _stack_axis(path: Path, header: Any, frames: list[DicomFrame]) -> tuple[str, float]:
-    """Whether the frames are planes or time points, and their step in mm or ms (0 if unknown)."""
+    """Return "Z" or "T" for the axis along the frames, and its step in mm or ms (0 if unknown)."""
     positions = [frame.position for frame in frames if frame.position is not None]
-    (interval,) = tags.numbers(header.get("FrameTime"), 1) or [0]
+    interval = tags.number_or_zero(header.get("FrameTime"))
     if len(positions) < max(2, len(frames)):
         if "FrameTime" in header or "FrameTimeVector" in header:
             return "T", interval
         stated = tags.frame_value(header, 0, "PixelMeasuresSequence", "SpacingBetweenSlices")
-        return "Z", abs((tags.numbers(stated, 1) or [0])[0])
+        return "Z", abs(tags.number_or_zero(stated))
     gaps = np.diff(np.sort(positions))
-    same = gaps < min(SAME_PLACE, SAME_PLACE_PIXELS * (min(tags.pixel_spacing(header)) or 1e-4))
+    pixel_size = min(tags.pixel_spacing(header)) or _UNKNOWN_PIXEL
+    same = gaps < min(SAME_PLACE, SAME_PLACE_PIXELS * pixel_size)
     if same.all():
         return "T", interval
     if same.any():
@@ -192,22 +204,26 @@ def _stack_axis(path: Path, header: Any, frames: list[DicomFrame]) -> tuple[str,
 
 
 def _stack(path: Path, headers: Headers, frames: list[DicomFrame], axis: str) -> RawImage:
-    """The frames along `axis`. Padding is a range of values if one range serves them all."""
+    """Return the frames as one lazy array along `axis`, with their pixel size and no-data values.
+
+    If one range of values cannot mark the no-data of all frames, no-data pixels become NaN.
+    """
     first = headers[frames[0].path]
-    colour = first.SamplesPerPixel > 1 or first.PhotometricInterpretation == "PALETTE COLOR"
-    plane = (first.Rows, first.Columns, 3) if colour else (first.Rows, first.Columns)
-    pads = {None if colour else tags.padding(header) for header in headers.values()}
-    lines = {(frame.slope, frame.intercept) for frame in frames}
+    is_colour = first.SamplesPerPixel > 1 or first.PhotometricInterpretation == "PALETTE COLOR"
+    plane = (first.Rows, first.Columns, 3) if is_colour else (first.Rows, first.Columns)
+    pads = {None if is_colour else tags.padding(header) for header in headers.values()}
+    rescalings = {(frame.slope, frame.intercept) for frame in frames}
     has_table = "ModalityLUTSequence" in first
-    with_nan = any(pads) and (len(pads) > 1 or len(lines) > 1 or has_table)
+    with_nan = any(pads) and (len(pads) > 1 or len(rescalings) > 1 or has_table)
     if first.PhotometricInterpretation == "PALETTE COLOR":
         dtype = np.dtype(f"u{first.RedPaletteColorLookupTableDescriptor[2] // 8}")
-    elif lines != {(1, 0)} or has_table or with_nan or "PixelRepresentation" not in first:
+    elif rescalings != {(1, 0)} or has_table or with_nan or "PixelRepresentation" not in first:
         dtype = np.dtype(np.float32)
     else:
         dtype = np.result_type(*set(map(_stored_type, headers.values())))
     padding = None
-    if not with_nan and (pad := pads.pop()):
+    pad = None if with_nan else pads.pop()
+    if pad:
         ends = displayed(np.array(pad).astype(_stored_type(first)), first, frames[0]).astype(dtype)
         padding = ends.min().item(), ends.max().item()
     shape = (len(frames), *plane)
@@ -216,19 +232,24 @@ def _stack(path: Path, headers: Headers, frames: list[DicomFrame], axis: str) ->
         axis + "YXS"[: len(plane)],
         lengths("YX", tags.pixel_spacing(first), "mm"),
         padding=padding,
-        value_unit=None if colour else tags.value_unit(first),
+        value_unit=None if is_colour else tags.value_unit(first),
         lossy=first.get("LossyImageCompression") == "01",
     )
 
 
 def _stored_type(header: Any) -> str:
+    """Return the numpy code of a file's stored values, such as ``"u2"``."""
     kind = "ui"[header.PixelRepresentation] if "PixelRepresentation" in header else "f"
     return f"{kind}{max(1, header.BitsAllocated // 8)}"
 
 
 def _slide(tiles: RawImage, header: Any) -> RawImage:
-    """One plane from its tiles, which go row by row unless each says where it lies."""
-    size, count = (header.TotalPixelMatrixRows, header.TotalPixelMatrixColumns), tiles.data.shape[0]
+    """Stitch the tiles of a DICOM whole-slide image into one plane.
+
+    The tiles go row by row, unless each states its position.
+    """
+    size = header.TotalPixelMatrixRows, header.TotalPixelMatrixColumns
+    count = tiles.data.shape[0]
     keywords = [f"{side}PositionInTotalImagePixelMatrix" for side in ("Row", "Column")]
     place = partial(tags.frame_value, header, group="PlanePositionSlideSequence")
     if place(0, keyword=keywords[0]) is None:

@@ -1,4 +1,4 @@
-"""The attributes of a DICOM file and of its frames."""
+"""Read the attributes of a DICOM file and of its frames. A *frame* is one plane in a file."""
 
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from pixelsieve.errors import as_input_error
 
 
 def read_dataset(path: Path, **options: Any) -> Any:
-    """A file's dataset. One without a preamble is in the encoding that pydicom has found."""
+    """Read a DICOM file with pydicom, even one without a preamble. `options` go to ``dcmread``."""
     dataset = pydicom.dcmread(path, force=True, **options)
     if "TransferSyntaxUID" not in dataset.file_meta:
         if "SOPClassUID" not in dataset and "Rows" not in dataset:
@@ -24,7 +24,7 @@ def read_dataset(path: Path, **options: Any) -> Any:
 
 
 def read_header(path: Path) -> Any:
-    """All but the pixels."""
+    """Read all attributes of a DICOM file except its pixels."""
     with as_input_error(path):
         header = read_dataset(path, stop_before_pixels=True)
         kind = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or "").name
@@ -34,16 +34,19 @@ def read_header(path: Path) -> Any:
 
 
 def frame_value(header: Any, frame: int, group: str, keyword: str) -> Any:
-    """An attribute of a frame: its own, the one that all frames share, or the file's."""
-    own = (header.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
-    for groups in [*own, *(header.get("SharedFunctionalGroupsSequence") or [])]:
+    """Return the attribute `keyword` of one frame, or None if the file lacks it.
+
+    It is looked for in the frame's functional `group`, then in the shared one, then in the file.
+    """
+    per_frame = (header.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
+    for groups in [*per_frame, *(header.get("SharedFunctionalGroupsSequence") or [])]:
         if groups.get(group) and keyword in groups.get(group)[0]:
             return groups.get(group)[0].get(keyword)
     return header.get(keyword)
 
 
 def numbers(value: Any, count: int) -> list[float] | None:
-    """The numbers in an attribute, unless it is missing or malformed."""
+    """Return the `count` numbers in an attribute's value, or None if it is missing or malformed."""
     try:
         found = [float(number) for number in np.ravel(value)]
     except (TypeError, ValueError):
@@ -51,8 +54,14 @@ def numbers(value: Any, count: int) -> list[float] | None:
     return found if len(found) == count else None
 
 
+def number_or_zero(value: Any) -> float:
+    """Return the one number in an attribute's value, or 0 if it is missing or malformed."""
+    found = numbers(value, 1)
+    return found[0] if found else 0
+
+
 def pixel_spacing(header: Any, frame: int = 0) -> list[float]:
-    """The pixel size in the patient, or else on the detector. Zeros if it is unknown."""
+    """Return the Y and X pixel size in mm: in the patient, or else on the detector, or zeros."""
     for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
         sizes = numbers(frame_value(header, frame, "PixelMeasuresSequence", keyword), 2)
         if sizes and min(sizes) > 0:
@@ -61,29 +70,31 @@ def pixel_spacing(header: Any, frame: int = 0) -> list[float]:
 
 
 def orientation(header: Any, frame: int = 0) -> np.ndarray | None:
-    """The directions of X, Y and Z in the patient, as columns."""
+    """Return a 3 x 3 matrix whose columns are a frame's X, Y and Z in the patient, or None."""
     stated = frame_value(header, frame, "PlaneOrientationSequence", "ImageOrientationPatient")
-    if (axes := numbers(stated, 6)) is None or not np.cross(axes[:3], axes[3:]).any():
+    axes = numbers(stated, 6)
+    if axes is None or not np.cross(axes[:3], axes[3:]).any():
         return None
     return np.column_stack([axes[:3], axes[3:], np.cross(axes[:3], axes[3:])])
 
 
 def corner(header: Any, frame: int) -> np.ndarray | None:
-    """The position of a frame's first pixel in the patient."""
+    """Return the position of a frame's first pixel in the patient, in mm, or None if unknown."""
     place = numbers(frame_value(header, frame, "PlanePositionSequence", "ImagePositionPatient"), 3)
     return None if place is None else np.array(place)
 
 
 def depth(header: Any, frame: int) -> float | None:
-    """The position of a frame along its own normal."""
-    if (place := corner(header, frame)) is None:
+    """Return a frame's position along the direction at right angles to it, in mm, or None."""
+    place = corner(header, frame)
+    if place is None:
         return None
     axes = orientation(header, frame)
     return float(place[2] if axes is None else axes[:, 2] @ place)
 
 
 def padding(header: Any) -> tuple[float, float] | None:
-    """The least and the greatest stored value that is padding (PS3.3 C.7.5.1.1.2)."""
+    """Return the lowest and highest stored no-data value, or None (DICOM PS3.3 C.7.5.1.1.2)."""
     for prefix in ("", "Float", "DoubleFloat"):
         ends = [header.get(f"{prefix}PixelPadding{end}") for end in ("Value", "RangeLimit")]
         if ends[0] is not None and header.SamplesPerPixel == 1:
@@ -95,14 +106,16 @@ def padding(header: Any) -> tuple[float, float] | None:
 
 
 def value_unit(header: Any) -> str | None:
-    """The unit of the rescaled values. CT may leave it out if it is HU (PS3.3 C.8.2.1)."""
+    """Return the unit of the rescaled values, or None. CT may leave out HU (PS3.3 C.8.2.1)."""
     rescale = partial(frame_value, header, 0, "PixelValueTransformationSequence")
     is_ct = header.get("Modality") == "CT" or header.get("SOPClassUID") == uid.CTImageStorage
     is_hounsfield = is_ct and rescale("RescaleIntercept") is not None
     stated = header.get("Units") or rescale("RescaleType")
-    return str(stated) if stated else "HU" if is_hounsfield else None
+    if stated:
+        return str(stated)
+    return "HU" if is_hounsfield else None
 
 
 def is_slide(header: Any) -> bool:
-    """Whether the frames are the tiles of a whole-slide image."""
+    """Return whether a DICOM file's frames are the tiles of a whole-slide image."""
     return "TotalPixelMatrixRows" in header

@@ -17,7 +17,7 @@ from pixelsieve.io.lazy.source import Slices, Source, region_shape
 
 
 class DicomFrame(NamedTuple):
-    """One plane: where it is stored, where it lies along the stack, and how it is rescaled."""
+    """One plane: its file and number, its position along the stack in mm, and its rescaling."""
 
     path: Path
     number: int
@@ -28,7 +28,7 @@ class DicomFrame(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DicomSource(Source):
-    """Frames along the first axis. With `pads_with_nan`, padding becomes NaN."""
+    """A lazy array of DICOM frames along the first axis. With `pads_with_nan`, no-data is NaN."""
 
     frames: tuple[DicomFrame, ...]
     pads_with_nan: bool
@@ -42,7 +42,8 @@ class DicomSource(Source):
                 header = read_dataset(path, defer_size="1 MB")
                 pad = padding(header) if self.pads_with_nan else None
                 for frame, pixels in zip(frames, _decoded(path, header, frames), strict=True):
-                    plane, stored = next(planes), pixels[region[1:3]]
+                    plane = next(planes)
+                    stored = pixels[region[1:3]]
                     plane[...] = displayed(stored, header, frame)[:, :, *region[3:]]
                     if pad:
                         plane[(stored >= pad[0]) & (stored <= pad[1])] = np.nan
@@ -50,7 +51,7 @@ class DicomSource(Source):
 
 
 def displayed(pixels: np.ndarray, header: Any, frame: DicomFrame) -> np.ndarray:
-    """Stored values with palettes and rescaling applied, and with white as the highest value."""
+    """Convert stored DICOM values to real ones: apply palette and rescaling, with white highest."""
     if header.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(pixels, header)[..., :3]
     bits = header.get("BitsStored")
@@ -64,6 +65,7 @@ def displayed(pixels: np.ndarray, header: Any, frame: DicomFrame) -> np.ndarray:
 
 
 def _decoded(path: Path, header: Any, frames: list[DicomFrame]) -> list[np.ndarray]:
+    """Decode some frames of one DICOM file, and return the stored values of each."""
     syntax = header.file_meta.TransferSyntaxUID
     try:
         get_decoder(syntax)
@@ -71,12 +73,12 @@ def _decoded(path: Path, header: Any, frames: list[DicomFrame]) -> list[np.ndarr
         advice = "Convert it to uncompressed DICOM, with gdcmconv or dcmtk."
         raise UnsupportedError(f"the transfer syntax {syntax.name}", advice) from error
     plugin = _PLUGIN if syntax in DECODER_DEPENDENCIES else ""
-    is_pillows = (
+    suits_pillow = (
         (syntax in _LOSSY_JPEG and header.BitsStored <= 8)
         # Pillow refuses damage that claims a huge size, but cuts colour down to 8 bits.
         or (syntax in _J2K and header.SamplesPerPixel == 1)
     )
-    if is_pillows:
+    if suits_pillow:
         plugin = "pillow"
     # From a path, pydicom reads only the frames asked for, but needs a preamble and no deflate.
     is_single = int(header.get("NumberOfFrames") or 1) == 1
@@ -99,12 +101,12 @@ DECODER_DEPENDENCIES = dict.fromkeys(_CODECS, ("imagecodecs",))
 
 
 def is_available(syntax: str) -> bool:
-    """Whether `decode_frame` decodes a transfer syntax."""
+    """Tell pydicom whether this module's decoder can decode a transfer syntax."""
     return syntax in DECODER_DEPENDENCIES
 
 
 def decode_frame(encoded: bytes, runner: Any) -> bytes:
-    """One frame's pixels, in the type that the header states."""
+    """Decode one compressed frame for pydicom. Return its pixels' bytes, in the header's type."""
     import imagecodecs
 
     codec = _CODECS[runner.transfer_syntax]
@@ -117,7 +119,10 @@ def decode_frame(encoded: bytes, runner: Any) -> bytes:
 
 
 def _j2k_parameters(codestream: bytes) -> dict[str, Any]:
-    """Pass over any JP2 boxes. pydicom 3.0 loops for ever on a box whose length is damaged to 0."""
+    """Read the parameters of a JPEG 2000 frame, after skipping any JP2 boxes before it.
+
+    This replaces pydicom's function, which in 3.0 loops for ever on a box whose length is 0.
+    """
     _, start, rest = bytes(codestream).partition(_J2K_START)
     return get_j2k_parameters(start + rest)
 

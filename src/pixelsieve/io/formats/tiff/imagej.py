@@ -14,7 +14,9 @@ from pixelsieve.io.lazy.rearranged import looked_up
 from pixelsieve.io.raw.raw_image import RawImage
 from pixelsieve.io.raw.units import Length
 
-_UNCALIBRATED, _OPTICAL_DENSITY = 20, 21
+_UNCALIBRATED = 20
+_OPTICAL_DENSITY = 21
+_MOST_TERMS = 10  # coefficients of a calibration function
 _CURVES: dict[int, Callable[..., np.ndarray]] = {  # by their numbers in ij.measure.Calibration
     **dict.fromkeys(range(4), lambda x, *terms: polyval(x, terms)),
     4: lambda x, a, b: a * np.exp(b * x),
@@ -30,20 +32,25 @@ _CURVES: dict[int, Callable[..., np.ndarray]] = {  # by their numbers in ij.meas
 
 
 def described(raw: RawImage, entries: dict[str, Any]) -> RawImage:
-    """Add all but the pixel sizes, which `raw` has already."""
-    origin = {  # ImageJ gives the pixel at which a coordinate is 0.
-        axis: Length(-float(entries[key]) * length.size, length.unit)
-        for axis, length in raw.sizes.items()
-        if (key := f"{axis.lower()}origin") in entries
-    }
+    """Add the origin, time step, channel names and intensity calibration that ImageJ stored."""
+    origin = {}
+    for axis, length in raw.sizes.items():
+        zero_pixel = entries.get(f"{axis.lower()}origin")  # the pixel at which a coordinate is 0
+        if zero_pixel is not None:
+            origin[axis] = Length(-float(zero_pixel) * length.size, length.unit)
     step = Length(float(entries.get("finterval", 0)), str(entries.get("tunit", "s")))
     names = _channel_names(entries)
     raw = replace(raw, origin=origin, sizes=raw.sizes | {"T": step}, channel_names=names)
+    return _with_calibration(raw, entries)
+
+
+def _with_calibration(raw: RawImage, entries: dict[str, Any]) -> RawImage:
+    """Add ImageJ's intensity calibration, as a table with the measured value of each stored one."""
     function = entries.get("cf", _UNCALIBRATED)
     if function == _UNCALIBRATED or raw.data.dtype not in (np.uint8, np.uint16):
         return raw
     raw = replace(raw, value_unit=str(entries.get("vunit", "")))
-    terms = [float(entries[f"c{i}"]) for i in range(10) if f"c{i}" in entries]
+    terms = [float(entries[f"c{i}"]) for i in range(_MOST_TERMS) if f"c{i}" in entries]
     if (function, terms, raw.data.dtype) == (0, [-32768, 1], np.uint16):  # signed 16-bit pixels
         return replace(raw, data=looked_up(raw.data, np.arange(-32768, 32768).astype(np.int16)))
     if function not in _CURVES:
@@ -52,13 +59,18 @@ def described(raw: RawImage, entries: dict[str, Any]) -> RawImage:
         )
     with np.errstate(all="ignore"):
         values = _CURVES[function](np.arange(256.0**raw.data.dtype.itemsize), *terms)
-        values = np.maximum(values, 0) if entries.get("zeroclip") else values
-        return replace(raw, calibration=values.astype(np.float32), palette=None)
+        if entries.get("zeroclip"):
+            values = np.maximum(values, 0)
+        return replace(raw, value_table=values.astype(np.float32), palette=None)
 
 
 def _channel_names(entries: dict[str, Any]) -> list[str]:
-    """Slice labels, if they repeat with the channels and are not made from the file's name."""
-    count, labels = entries.get("channels", 1), entries.get("Labels")
+    """Return ImageJ's slice labels as the channels' names, or no names if they are something else.
+
+    Labels are names if they repeat with the channels, and are not made from a file's name.
+    """
+    count = entries.get("channels", 1)
+    labels = entries.get("Labels")
     if count < 2 or not isinstance(labels, list):
         return []
     labels = [label.partition("\n")[0] for label in labels]

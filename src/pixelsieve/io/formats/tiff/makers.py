@@ -15,17 +15,19 @@ from pixelsieve.io.raw.units import Length, lengths, standard_unit
 _TESCAN_TAG = 50431
 _BAR_LINE = 0.8  # the share of a row that the frame of a Zeiss bar covers at least
 _GATAN_TAGS = {"X": (65009, 65003), "Y": (65010, 65004), "Z": (65011, 65005)}  # size and unit
+_ZEISS_WIDTH = 1024  # Zeiss's older entry for the pixel size is for a scan of this width.
 
 
 def described(raw: RawImage, tiff: Any) -> RawImage:
-    """Take the maker's pixel size and channels' names, and mark an information bar as no-data."""
+    """Add the pixel size and channel names from a maker's tags. Mark an info bar as no-data."""
     page = tiff.pages.first
-    rows, unit = page.imagelength, "nm"
-    sizes: list[float | None] = []
     if isinstance(page.tags.valueof(_GATAN_TAGS["X"][0]), float):
         return replace(raw, sizes=_gatan(page.tags), calibrated=True)
     if page.tags.valueof("Make") == "JEOL Ltd." and "<TemReporter" in page.description:
         return replace(raw, sizes=_jeol(page))
+    rows = page.imagelength  # above the info bar
+    sizes: list[float | None] = []
+    unit = "nm"
     if tiff.is_fei:
         fei = tiff.fei_metadata
         bar = fei.get("PrivateFei", {}).get("DatabarHeight") or 0
@@ -42,17 +44,20 @@ def described(raw: RawImage, tiff: Any) -> RawImage:
     elif tiff.is_sis:
         sizes = _nanometres((tiff.sis_metadata or {}).get(f"pixelsize{axis}") for axis in "xy")
     elif tiff.is_svs:
-        sizes, unit = [_number(page.description, "MPP")] * 2, "µm"
+        sizes = [_number(page.description, "MPP")] * 2
+        unit = "µm"
     elif tiff.is_bif:
-        sizes, unit = [_number(page.tags.valueof("XMP", ""), "ScanRes")] * 2, "µm"
+        sizes = [_number(page.tags.valueof("XMP", ""), "ScanRes")] * 2
+        unit = "µm"
     elif tiff.is_qpi and raw.axes.startswith("C"):
         texts = (tiff.pages[n].aspage().description for n in range(raw.data.shape[0]))
-        raw = replace(
-            raw, channel_names=[ElementTree.fromstring(t).findtext("Name") for t in texts]
-        )
+        names = [ElementTree.fromstring(text).findtext("Name") for text in texts]
+        raw = replace(raw, channel_names=names)
     if sizes and all(sizes):
         raw = replace(raw, sizes=raw.sizes | lengths("XY", sizes, unit), calibrated=True)
-    return raw.without({"Y": (rows, page.imagelength)}) if 0 < rows < page.imagelength else raw
+    if 0 < rows < page.imagelength:
+        raw = raw.with_no_data({"Y": (rows, page.imagelength)})
+    return raw
 
 
 def _nanometres(metres: Iterable[float | None]) -> list[float | None]:
@@ -60,13 +65,16 @@ def _nanometres(metres: Iterable[float | None]) -> list[float | None]:
 
 
 def _gatan(tags: Any) -> dict[str, Length]:
-    """Return DigitalMicrograph's sizes. A diffraction pattern, in 1/nm, has none."""
+    """Return the pixel sizes in DigitalMicrograph's tags. A diffraction pattern has none."""
     stated = {axis: Length(*map(tags.valueof, codes)) for axis, codes in _GATAN_TAGS.items()}
     return {axis: step for axis, step in stated.items() if step.size and standard_unit(step.unit)}
 
 
 def _jeol(page: Any) -> dict[str, Length]:
-    """Return SightX's sizes. Its resolution is the camera's, which a TEM image magnifies."""
+    """Return the pixel sizes of a TEM image from JEOL's SightX. Other modes have none.
+
+    The TIFF's resolution is that of the camera, so it is combined with the magnification.
+    """
     report = ElementTree.fromstring(re.sub(r"[\0\1]", "", page.description).strip())
     mode = report.findtext(".//EosMode"), report.findtext(".//ImageFormingSystem/ModeString")
     magnification = float(report.findtext(".//ImageFormingSystem/SelectorValue") or 0)
@@ -78,8 +86,8 @@ def _jeol(page: Any) -> dict[str, Length]:
 
 
 def _zeiss(entries: dict[str, Any], width: int) -> tuple[list[float | None], str]:
-    """The older of its two entries is for a scan that is 1024 pixels wide."""
-    for key, factor in (("ap_image_pixel_size", 1), ("ap_pixel_size", 1024 / width)):
+    """Return the X and Y pixel size of a Zeiss SEM image of this width, and its unit."""
+    for key, factor in (("ap_image_pixel_size", 1), ("ap_pixel_size", _ZEISS_WIDTH / width)):
         if len(entries.get(key, ())) == 3:
             _, size, unit = entries[key]
             return [size * factor] * 2, unit
@@ -87,18 +95,24 @@ def _zeiss(entries: dict[str, Any], width: int) -> tuple[list[float | None], str
 
 
 def _in_grey(raw: RawImage) -> RawImage:
-    """A palette that is grey but for a few colours has these for marks, such as the scale."""
+    """Make a palette all grey if most of it is grey.
+
+    Its few colours are only for marks, such as the scale bar.
+    """
     if raw.palette is None or np.median(np.ptp(raw.palette, axis=1)) > 0:
         return raw
     return replace(raw, palette=raw.palette.max(axis=1, keepdims=True).repeat(3, axis=1))
 
 
 def _above_zeiss_bar(raw: RawImage) -> int | None:
-    """Count the rows above the bar. No tag states it: it is a white box in a black frame."""
+    """Count the rows above the info bar of a Zeiss SEM image, or return None if there is no bar.
+
+    No tag states the bar. It is a white box in a black frame, in the lowest third of the image.
+    """
     if raw.axes not in ("YX", "YXS"):
         return None
     start = raw.data.shape[0] * 2 // 3
-    lower = replace(raw, data=np.asarray(raw.data[start:])).shown().data
+    lower = replace(raw, data=np.asarray(raw.data[start:])).with_tables_applied().data
     lower = lower.reshape(len(lower), -1)
     is_black = (lower == 0).mean(axis=1) > _BAR_LINE
     is_white = (lower == lower.max()).mean(axis=1) > _BAR_LINE
@@ -107,7 +121,7 @@ def _above_zeiss_bar(raw: RawImage) -> int | None:
 
 
 def _number(text: str | bytes, key: str) -> float | None:
-    """The number in ``key = 1.5`` or ``key="1.5"``."""
+    """Return the number in ``key = 1.5`` or ``key="1.5"`` within a text, or None."""
     text = text.decode("latin-1") if isinstance(text, bytes) else text
     found = re.search(rf"\b{key}\s*=\s*\"?([0-9.]+(?:[eE][-+]?[0-9]+)?)", text)
     return float(found[1]) if found else None

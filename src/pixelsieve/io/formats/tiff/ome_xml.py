@@ -12,13 +12,13 @@ from pixelsieve.io.raw.units import Length, standard_unit
 
 
 def metadata_file(path: Path, xml: str) -> Path | None:
-    """The master or companion file to which a ``BinaryOnly`` file leaves its metadata."""
+    """Return the other file that holds an OME-TIFF's metadata, or None if it holds its own."""
     link = ElementTree.fromstring(xml).find("{*}BinaryOnly") if "BinaryOnly" in xml else None
     return None if link is None else path.parent / link.attrib["MetadataFile"]
 
 
 def image_files(path: Path, xml: str) -> list[list[Path]]:
-    """For each image in the XML of `path`, the files that hold its planes, without repeats."""
+    """List, for each image in the OME-XML of the file `path`, the files that hold its planes."""
     root = ElementTree.fromstring(xml)
 
     def holder(link: Element | None) -> Path:
@@ -26,12 +26,15 @@ def image_files(path: Path, xml: str) -> list[list[Path]]:
             return path
         return path.parent / link.get("FileName", path.name)
 
-    planes = (pixels.findall("{*}TiffData") for pixels in root.findall("{*}Image/{*}Pixels"))
-    return [list(dict.fromkeys(holder(p.find("{*}UUID")) for p in each)) for each in planes if each]
+    files = []
+    for pixels in root.findall("{*}Image/{*}Pixels[{*}TiffData]"):
+        holders = (holder(planes.find("{*}UUID")) for planes in pixels.findall("{*}TiffData"))
+        files.append(list(dict.fromkeys(holders)))
+    return files
 
 
 def described(raw: RawImage, xml: str, index: int) -> RawImage:
-    """Add the sizes, the position and the channels' names of image number `index`."""
+    """Add the pixel size, position and channel names that OME-XML gives for the image `index`."""
     root = ElementTree.fromstring(xml)
     pixels = root.findall("{*}Image/{*}Pixels[{*}TiffData]")[index]
     sizes = {
@@ -45,14 +48,17 @@ def described(raw: RawImage, xml: str, index: int) -> RawImage:
     names = [
         channel.get("Name") or channel.get("Fluor") for channel in pixels.findall("{*}Channel")
     ]
-    ours = root.get("Creator") == CREATOR
-    raw = replace(raw, sizes=sizes, calibrated=ours, origin=origin, channel_names=names)
+    is_ours = root.get("Creator") == CREATOR
+    raw = replace(raw, sizes=sizes, calibrated=is_ours, origin=origin, channel_names=names)
     note = root.findtext(f".//{{*}}M[@K='{CREATOR}']")
-    return with_note(raw, json.loads(note)) if ours and note else raw
+    return with_note(raw, json.loads(note)) if is_ours and note else raw
 
 
 def _position(pixels: Element, sizes: dict[str, Length]) -> dict[str, Length]:
-    """That of the first plane. One without a unit of length is in that of the pixel size."""
+    """Return the position of an image's first plane along each axis for which OME-XML states it.
+
+    A position without a unit of length is in the unit of the pixel size.
+    """
     planes = pixels.findall("{*}Plane")
     first = next((p.attrib for p in planes if p.get("TheZ") == p.get("TheT") == "0"), {})
     usual = sizes["X"].unit if "X" in sizes else None

@@ -16,19 +16,24 @@ from pixelsieve.io.raw.raw_image import chosen_index
 from pixelsieve.storage.changes import changed_ns
 
 _SIDE_PICTURES = {"label", "macro", "thumbnail", "overview", "map", "label image", "macro image"}
+_THUMBNAIL_RATIO = 4  # An image so many times smaller than the main one is a thumbnail.
+_METADATA_BYTES = 2**16  # what a file of one plane may hold besides its pixels
 
 
 @contextmanager
 def opened(path: Path, inner: str, level: int = 0) -> Iterator[tuple[Any, Any, int]]:
-    """Open a TIFF file, one level of one of its series, and give that series' number."""
+    """Open a TIFF file, and choose the image `inner` in it, or else its main image.
+
+    Yield the open file, the chosen level of that image, and the image's number. An image that is
+    incomplete or has an unknown compression is refused.
+    """
     with _open(path) as tiff:
         series = _series(tiff)
         main = _main_series(path, tiff, series)
-        # A thumbnail without a name is much smaller than the main image.
-        alike = sum(4 * series[i].keyframe.size > series[main[0]].keyframe.size for i in main)
-        index = (
-            chosen_index(path.name, inner, len(series), alike) if inner or alike > 1 else main[0]
-        )
+        n_large = len(_without_thumbnails(series, main))
+        index = main[0]
+        if inner or n_large > 1:
+            index = chosen_index(path.name, inner, len(series), n_large)
         chosen = series[index].levels[level]
         if any(page is None for page in chosen.pages):
             raise ValueError("some of its planes, or the files that hold them, are missing")
@@ -44,56 +49,69 @@ def opened(path: Path, inner: str, level: int = 0) -> Iterator[tuple[Any, Any, i
 
 
 def inner_paths(path: Path) -> list[str]:
-    """The numbers of the images that begin in a file, without a slide's label and thumbnails."""
+    """List the numbers of the images in a TIFF file, without a slide's label and thumbnails."""
     if _layout(path) == "one page":
         return ["0"]
     with _open(path) as tiff:
         series = _series(tiff)
         main = _main_series(path, tiff, series)
-        least = 0 if tiff.is_ome else series[main[0]].keyframe.size
-        return [str(i) for i in main if 4 * series[i].keyframe.size > least]
+        return list(map(str, main if tiff.is_ome else _without_thumbnails(series, main)))
+
+
+def _without_thumbnails(series: list[Any], numbers: list[int]) -> list[int]:
+    """Keep the numbers of the images that are not much smaller than the first of them."""
+    first_size = series[numbers[0]].keyframe.size
+    return [i for i in numbers if _THUMBNAIL_RATIO * series[i].keyframe.size > first_size]
 
 
 def linked_files(path: Path) -> list[list[Path]]:
-    """For each image that an OME-TIFF describes, the files that hold it. None for other TIFFs."""
+    """List, for each image that an OME-TIFF describes, the files that hold it. Empty if not OME."""
     if _layout(path) != "OME":
         return []
     with tifffile.TiffFile(path) as tiff:
         xml = tiff.ome_metadata
-    if xml and (master := ome_xml.metadata_file(path, xml)):
+    if not xml:
+        return []
+    master = ome_xml.metadata_file(path, xml)
+    if master:
         return ome_xml.image_files(master, _xml_in(master, path))
-    return ome_xml.image_files(path, xml) if xml else []
+    return ome_xml.image_files(path, xml)
 
 
 def _layout(path: Path) -> str:
+    """Return whether a TIFF file is ``"OME"``, has several ``"pages"``, or has ``"one page"``."""
     status = path.stat()
     return _layout_in_state(path, (status.st_size, status.st_mtime_ns, changed_ns(path, status)))
 
 
 @lru_cache(maxsize=2**16)
 def _layout_in_state(path: Path, state: tuple[int, ...]) -> str:
-    """A batch asks about each file four times, and parsing it costs more than its pixels."""
+    """Read a TIFF file's `_layout`, and cache it for as long as its size and times are `state`.
+
+    A batch asks about each file four times, and parsing the file costs more than its pixels.
+    """
     with tifffile.TiffFile(path) as tiff:
-        return "OME" if tiff.is_ome else "pages" if tiff.pages.is_multipage else "one page"
+        if tiff.is_ome:
+            return "OME"
+        return "pages" if tiff.pages.is_multipage else "one page"
 
 
 def other_files(path: Path) -> list[Path]:
-    """The files beside an OME-TIFF that hold more of its planes."""
+    """List the files beside an OME-TIFF that hold more planes of its images."""
     named = {file for files in linked_files(path) if path in files for file in files}
     return sorted(filter(Path.is_file, named - {path}))
 
 
 def _xml_in(master: Path, path: Path) -> str:
+    """Read the OME-XML in the file `master`, which holds the metadata of the TIFF `path`."""
     if not master.is_file():
         raise InputError(
             f"{path} is part of an image whose metadata is in {master.name}, which is missing. "
             "Copy that file beside it."
         )
-    return (
-        master.read_text("utf-8-sig")
-        if _is_companion(master)
-        else str(tifffile.tiffcomment(master))
-    )
+    if _is_companion(master):
+        return master.read_text("utf-8-sig")
+    return str(tifffile.tiffcomment(master))
 
 
 def _is_companion(path: Path) -> bool:
@@ -101,6 +119,7 @@ def _is_companion(path: Path) -> bool:
 
 
 def _open(path: Path) -> Any:
+    """Open a TIFF file with its OME metadata, even if that lies in another file."""
     tiff = tifffile.TiffFile(path)
     try:
         master = ome_xml.metadata_file(path, tiff.ome_metadata or "")
@@ -111,25 +130,28 @@ def _open(path: Path) -> Any:
         return tiff
     tiff.close()
     xml = _xml_in(master, path)
-    return (
-        tifffile.TiffFile(path, omexml=xml) if _is_companion(master) else tifffile.TiffFile(master)
-    )
+    if _is_companion(master):
+        return tifffile.TiffFile(path, omexml=xml)
+    return tifffile.TiffFile(master)
 
 
 def _series(tiff: Any) -> list[Any]:
+    """List the images of an open TIFF. Equal pages that were written one by one are one stack."""
     series = tiff.series
     if not series:
         raise ValueError("it has no pages")
     _check_page_chain(tiff)
     if len(series) > 1 and _is_appended(series):
-        pages, first = [one.keyframe for one in series], series[0]
-        shape, axes = (len(pages), *first.keyframe.shape), "I" + first.keyframe.axes
+        first = series[0]
+        pages = [each.keyframe for each in series]
+        shape = (len(pages), *first.keyframe.shape)
+        axes = "I" + first.keyframe.axes
         return [tifffile.TiffPageSeries(pages, shape, first.dtype, axes, kind="generic")]
     return list(series)
 
 
 def _main_series(path: Path, tiff: Any, series: list[Any]) -> list[int]:
-    """Without a slide's side pictures, and without images that lie wholly in other files."""
+    """List the numbers of a TIFF's real images: no slide labels, and none in other files only."""
     numbers = list(range(len(series)))
     if len(series) > 1 and series[0].kind == "ome":
         links = linked_files(path)
@@ -141,19 +163,23 @@ def _main_series(path: Path, tiff: Any, series: list[Any]) -> list[int]:
 
 
 def _is_appended(series: list[Any]) -> bool:
-    """Whether the file was written a page at a time, for which tifffile gives a series each."""
+    """Return whether a stack was written page by page, so that tifffile sees an image in each."""
     first = series[0]
     alike = all(one.keyframe.hash == first.keyframe.hash for one in series)
     return alike and all(s.kind == "shaped" and s.size == s.keyframe.size for s in series)
 
 
 def _check_page_chain(tiff: Any) -> None:
-    """Of a stack that was cut short, tifffile gives the pages that are left."""
-    series, file = tiff.series[0], tiff.filehandle
+    """Refuse a TIFF stack that ends before its last page.
+
+    tifffile would give the pages that are left, without a word.
+    """
+    series = tiff.series[0]
+    file = tiff.filehandle
     if series.kind not in {"generic", "uniform", "shaped"}:
         return
     file.seek(tiff.pages.next_page_offset)
     (following,) = struct.unpack(tiff.tiff.offsetformat, file.read(tiff.tiff.offsetsize))
     # ImageJ gives a stack above 4 GB one page entry, followed by all the planes.
-    if following or (tiff.is_imagej and file.size > 2 * series.nbytes + 2**16):
+    if following or (tiff.is_imagej and file.size > 2 * series.nbytes + _METADATA_BYTES):
         raise ValueError("it ends before its last page")

@@ -1,8 +1,10 @@
 """Read a window of a TIFF file from only the tiles, strips or bytes that hold it.
 
-tifffile's zarr store gives the same pixels, but holds an open file, so it cannot be pickled for a
-cluster. It also took 1.6 times as long for a window of a tiled plane, 3 times for a box of a
-stack, and 18 times for a window of an uncompressed plane.
+tifffile's zarr store gives the same pixels. But it is slower, and it holds an open file, so it
+cannot be pickled for a cluster.
+
+A *segment* is a tile or a strip. The *key* page is the page whose tags describe all pages of an
+image. Its ``shaped`` is always (planar samples, depth, Y, X, interleaved samples).
 """
 
 import itertools
@@ -19,9 +21,11 @@ from pixelsieve.io.formats.tiff.series import opened
 from pixelsieve.io.lazy.source import RAW_CHUNK, Slices, Source, region_shape
 from pixelsieve.io.raw.missing import missing_chunks
 
+_PAGE_AXES = 5
+
 
 class _Page(NamedTuple):
-    """Where a page's segments lie. `raw` pages are one uncompressed run from the first offset."""
+    """Where a page's tiles or strips lie in a file. A `raw` page is one uncompressed run."""
 
     path: str
     offsets: tuple[int, ...]
@@ -32,7 +36,7 @@ class _Page(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _TiffSource(Source):
-    """A series as a grid of pages, each of (planar samples, depth, Y, X, interleaved samples)."""
+    """A TIFF image as a lazy array. Its pages have `page_shape`, and are arranged as `grid`."""
 
     path: Path
     inner: str
@@ -47,15 +51,17 @@ class _TiffSource(Source):
             raise ValueError("it has changed since it was opened")
         parts = iter(part for part, size in zip(region, self.shape, strict=True) if size > 1)
         full = tuple(next(parts) if n > 1 else slice(0, 1) for n in self.grid + self.page_shape)
-        numbers = np.arange(len(pages)).reshape(self.grid)[full[:-5]].ravel()
-        block = np.full((len(numbers), *region_shape(full[-5:])), key.nodata, self.dtype)
+        numbers = np.arange(len(pages)).reshape(self.grid)[full[:-_PAGE_AXES]].ravel()
+        in_page = full[-_PAGE_AXES:]
+        block = np.full((len(numbers), *region_shape(in_page)), key.nodata, self.dtype)
         for out, number in zip(block, numbers, strict=True):
-            (_copy if pages[number].raw else _decode)(key, pages[number], full[-5:], out)
+            read_page = _copy if pages[number].raw else _decode
+            read_page(key, pages[number], in_page, out)
         return block.reshape(region_shape(region))
 
 
 def tiff_source(path: Path, inner: str, level: int, series: Any) -> Source:
-    """Describe an open series as an array that can be read after the file is closed."""
+    """Wrap an image of an open TIFF file as a lazy array, which works after the file is closed."""
     key = series.keyframe
     lengths = [size for size in series.shape if size > 1]
     inside = [size for size in key.shaped if size > 1]
@@ -63,35 +69,38 @@ def tiff_source(path: Path, inner: str, level: int, series: Any) -> Source:
     if [*grid, *inside] != lengths:
         raise ValueError(f"its pages of {key.shape} do not make up its shape {series.shape}")
     segment = (1, RAW_CHUNK, RAW_CHUNK) if key.is_final else _segment_shape(key)
-    piece = (key.shaped[0], *segment, key.shaped[4])
-    long = iter(
-        [1] * len(grid) + [n for n, size in zip(piece, key.shaped, strict=True) if size > 1]
-    )
-    chunks = tuple(next(long) if size > 1 else 1 for size in series.shape)
+    chunks = _chunks(series, (key.shaped[0], *segment, key.shaped[4]))
     return _TiffSource(
         str(path), series.shape, series.dtype, chunks, path, inner, level, grid, key.shaped
     )
 
 
 def missing_tiles(series: Any) -> np.ndarray | None:
-    """The boxes of the tiles or strips that a sparse file leaves out."""
+    """Return the boxes of the tiles or strips that a sparse TIFF leaves out, or None."""
     if series.dataoffset is not None or all(all(page.databytecounts) for page in series.pages):
         return None
     key = series.keyframe
-    steps = (1, *_segment_shape(key), key.shaped[4])
-    inside = [step for step, size in zip(steps, key.shaped, strict=True) if size > 1]
-    outside = sum(size > 1 for size in series.shape) - len(inside)
-    long = iter([1] * outside + inside)
-    chunks = [next(long) if size > 1 else 1 for size in series.shape]
+    chunks = _chunks(series, (1, *_segment_shape(key), key.shaped[4]))
+    counts = -(-np.array(series.shape) // chunks)
     stored = np.array([page.databytecounts for page in series.pages]) > 0
-    return missing_chunks(
-        stored.reshape(-(-np.array(series.shape) // chunks)), chunks, series.shape
-    )
+    return missing_chunks(stored.reshape(counts), chunks, series.shape)
+
+
+def _chunks(series: Any, piece: tuple[int, ...]) -> tuple[int, ...]:
+    """Convert the shape of a piece of a page, which has five axes, to the axes of the image."""
+    sides = zip(piece, series.keyframe.shaped, strict=True)
+    in_page = [length for length, size in sides if size > 1]
+    n_outer = sum(size > 1 for size in series.shape) - len(in_page)
+    lengths = iter([1] * n_outer + in_page)
+    return tuple(next(lengths) if size > 1 else 1 for size in series.shape)
 
 
 @lru_cache(maxsize=16)
 def _index(path: Path, inner: str, level: int, modified: int, size: int) -> tuple[Any, list[_Page]]:
-    """The page that knows how to decode, and all pages' places. Each process reads them once."""
+    """Return the page that can decode a TIFF image's pixels, and where each page lies in its file.
+
+    The result is cached in each process, until the file's `modified` time or `size` changes.
+    """
     with opened(path, inner, level) as (_, series, _):
         key = series.keyframe
         _ = key.decode  # The decoder is set up from the file, which is about to be closed.
@@ -102,24 +111,28 @@ def _index(path: Path, inner: str, level: int, modified: int, size: int) -> tupl
 
 
 def _page(page: Any) -> _Page:
-    offsets, counts = page.dataoffsets, page.databytecounts
+    offsets = page.dataoffsets
+    counts = page.databytecounts
     raw = page.keyframe.is_final and np.array_equal(np.diff(offsets), counts[:-1])
     return _Page(page.parent.filehandle.path, offsets, counts, raw, page.jpegtables)
 
 
 def _segment_shape(key: Any) -> tuple[int, int, int]:
+    """Return the depth, height and width of a page's tiles or strips."""
     if key.is_tiled:
         return key.tiledepth, key.tilelength, key.tilewidth
     return 1, key.rowsperstrip, key.imagewidth
 
 
 def _copy(key: Any, page: _Page, region: Slices, out: np.ndarray) -> None:
+    """Copy a region of an uncompressed page into `out`."""
     # Mapped anew each time, so that the pages that were read do not stay in the process.
     dtype = key.dtype.newbyteorder(key.parent.byteorder)
     out[...] = np.memmap(page.path, dtype, "r", page.offsets[0], key.shaped)[region]
 
 
 def _decode(key: Any, page: _Page, region: Slices, out: np.ndarray) -> None:
+    """Decode the tiles or strips of a page that touch a region, and copy that region into `out`."""
     with Path(page.path).open("rb") as file:
         for number in _segments(key, region):
             file.seek(page.offsets[number])
@@ -134,6 +147,7 @@ def _decode(key: Any, page: _Page, region: Slices, out: np.ndarray) -> None:
 
 
 def _segments(key: Any, region: Slices) -> Iterator[int]:
+    """Yield the numbers of a page's tiles or strips that touch a region."""
     steps = (1, *_segment_shape(key))
     grid = [-(-size // step) for size, step in zip(key.shaped, steps, strict=False)]
     spans = [range(p.start // n, -(-p.stop // n)) for p, n in zip(region, steps, strict=False)]
@@ -142,9 +156,12 @@ def _segments(key: Any, region: Slices) -> Iterator[int]:
 
 
 def _paste(pixels: np.ndarray, corner: tuple[int, ...], region: Slices, out: np.ndarray) -> None:
-    source, target = [], []
+    """Copy a tile at `corner` into `out`, which covers `region`, as far as the two overlap."""
+    source = []
+    target = []
     for first, size, part in zip(corner, (1, *pixels.shape), region, strict=True):
-        start, stop = max(first, part.start), min(first + size, part.stop)
+        start = max(first, part.start)
+        stop = min(first + size, part.stop)
         source.append(slice(start - first, stop - first))
         target.append(slice(start - part.start, stop - part.start))
     out[tuple(target)] = pixels[None][tuple(source)]

@@ -13,7 +13,10 @@ _DIRECTIONS = {"Y": {"UP", "DOWN"}, "X": {"LEFT", "RIGHT"}}
 
 
 def without_overlaps(raw: RawImage, page: Any) -> RawImage:
-    """Drop what neighbouring tiles repeat, at any level. `page` is that of the full resolution."""
+    """Drop the rows and columns that neighbouring tiles of a Ventana slide repeat.
+
+    `raw` may be any level of the pyramid. `page` is the TIFF page of the full resolution.
+    """
     text = page.tags.valueof("XMP", b"")
     text = text if isinstance(text, bytes) else text.encode()
     if b"TileJointInfo" not in text:
@@ -21,9 +24,11 @@ def without_overlaps(raw: RawImage, page: Any) -> RawImage:
     joints = ElementTree.fromstring(text.rstrip(b"\0")).findall(".//TileJointInfo")
     tiles = {"Y": (page.imagelength, page.tilelength), "X": (page.imagewidth, page.tilewidth)}
     for axis, (size, tile) in tiles.items():
-        own = [joint.attrib for joint in joints if joint.get("Direction") in _DIRECTIONS[axis]]
-        weights = [float(joint["Confidence"]) for joint in own]
-        overlaps = [float(joint[f"Overlap{axis}"]) for joint in own]
+        along_axis = [
+            joint.attrib for joint in joints if joint.get("Direction") in _DIRECTIONS[axis]
+        ]
+        weights = [float(joint["Confidence"]) for joint in along_axis]
+        overlaps = [float(joint[f"Overlap{axis}"]) for joint in along_axis]
         overlap = float(np.average(overlaps, weights=weights)) if sum(weights) else 0
         if 0 < overlap < tile:
             place = raw.axes.index(axis)
@@ -37,7 +42,7 @@ def without_overlaps(raw: RawImage, page: Any) -> RawImage:
 
 
 def _kept(size: int, tile: float, advance: float) -> np.ndarray:
-    """The stored pixel for each one along an axis. A tile ends where the next begins.
+    """Return the indices to keep along an axis of overlapping tiles, which start `advance` apart.
 
     >>> _kept(8, 4, 3).tolist()
     [0, 1, 2, 4, 5, 6, 7]
