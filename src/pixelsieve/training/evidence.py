@@ -138,7 +138,7 @@ def gather_evidence(
         held_out[..., visit.rows] = margins[..., :count]  # a fold overwrites the final stages
         if edges is None:
             held_around.append(margins[..., count:])
-            held_points.append(np.pad(grid, ((0, 1), (0, 0)), constant_values=visit.fold))
+            held_points.append(np.vstack([grid, np.full(grid.shape[1], visit.fold)]))
         else:
             painted[..., visit.rows] = margins[..., :count]
             painted_edges[visit.rows] = edges[:count]
