@@ -1,4 +1,4 @@
-"""Channels go by name, and pixels without data have no say."""
+"""Channels go by name, pixels without data are left out, and other scales are refused."""
 
 import dask.array as da
 import numpy as np
@@ -130,3 +130,37 @@ def test_matching_invents_no_objects_in_an_empty_well(gain):
     assert (model.predict(well * gain) == nuclei + 1).mean() > 0.95
     assert (model.predict(rng.normal(17, 1.5, well.shape) * gain) == 1).all()
     assert (model.predict(np.full(well.shape, 17 * gain)) == 1).all()
+
+
+@pytest.mark.parametrize("value", [np.nan, -9999])
+def test_a_class_that_is_painted_only_where_there_is_no_data_is_refused(value):
+    strokes = np.where(GAP & (STROKES > 0), 7, STROKES)
+    with pytest.raises(InputError, match="All strokes of class 7 lie on pixels that hold no data"):
+        fitted(np.where(GAP, value, GREY), strokes)
+
+
+def test_strokes_on_fill_values_are_not_trained_on():
+    model = fitted(np.where(GAP, -9999, GREY))
+    assert model.explanation_.rows == tuple(np.bincount(STROKES[~GAP])[1:])
+
+
+BYTES = GREY.clip(0, 255).astype(np.uint8)
+WORDS = BYTES.astype(np.uint16) * 100
+
+
+@pytest.mark.parametrize(
+    ("trained", "other"),
+    [(BYTES, WORDS), (WORDS, BYTES), (BYTES, BYTES / 255), (BYTES, BYTES * 100.0)],
+    ids=["8 to 16 bits", "16 to 8 bits", "from 0 to 1", "large floats"],
+)
+def test_an_image_of_another_type_and_scale_is_refused(trained, other):
+    with pytest.raises(InputError, match="are on another scale than those of the model"):
+        fitted(trained, match_intensity=False).predict(other)
+    with pytest.raises(InputError, match="are on another scale than those of image 1"):
+        fitted([trained, other], [STROKES, STROKES], match_intensity=False)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_the_same_values_in_another_type_give_the_same_labels(dtype):
+    model = fitted(BYTES, match_intensity=False)
+    np.testing.assert_array_equal(model.predict(BYTES.astype(dtype)), model.predict(BYTES))
