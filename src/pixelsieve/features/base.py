@@ -1,4 +1,8 @@
-"""What a feature is."""
+"""The base classes of all features, and the checks of their parameters.
+
+A feature is a filter with fixed parameters, such as a Gaussian with a sigma of 2. A family is the
+class of such features, such as `Gaussian`.
+"""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -23,13 +27,19 @@ Axis = Literal["Z", "Y", "X"]
 Quantity = Literal["intensity", "contrast", "squared contrast", "number"]
 
 MAX_SCALE = 256.0
+"""The largest sigma or radius of any filter, in pixels."""
+
+_MIN_SIGMA = 0.3
 
 _is_stored = ContextVar("_is_stored", default=False)
 
 
 @contextmanager
 def reading_stored_features() -> Iterator[None]:
-    """Accept parameters that a filter ignores. Stored models may hold them, and still run."""
+    """Within this block, let features have parameters that their filter ignores.
+
+    Such parameters are otherwise refused. Stored models may hold them, and must still run.
+    """
     token = _is_stored.set(True)
     try:
         yield
@@ -59,14 +69,15 @@ class Feature:
     def __post_init__(self) -> None:
         family: type = type(self)
         for name, kind in _declared_types(family).items():
-            if expected := _expected(kind, value := getattr(self, name)):
+            value = getattr(self, name)
+            if expected := _expected(kind, value):
                 raise InputError(
                     f"{family.__name__} needs {expected} as {name}, but got {value!r}."
                 )
 
     @property
     def title(self) -> str:
-        """The filter and its parameters, in words."""
+        """The filter and its parameters in words, such as "Gaussian σ=2", without the channel."""
         raise NotImplementedError
 
     def build(self, graph: Graph) -> Node:
@@ -86,28 +97,33 @@ class Feature:
 
     @property
     def quantity(self) -> Quantity:
-        """How the values follow the image's offset and contrast."""
+        """How the feature's values change with the image's brightness and contrast.
+
+        An "intensity" follows both. A "contrast" follows only the contrast, a "squared contrast"
+        follows its square, and a "number" follows neither.
+        """
         return "contrast"
 
     @property
     def degree(self) -> int:
-        """The power of the image's contrast with which the values grow."""
+        """The exponent n for which k times the image's contrast gives k**n times the values."""
         return {"number": 0, "squared contrast": 2}.get(self.quantity, 1)
 
     @property
     def finest(self) -> float:
-        """The largest pixel size at which the filter still means the same."""
+        """The largest pixel size that still resolves this filter, in training-image pixels."""
         return float("inf")
 
     @property
     def least_channels(self) -> int:
-        """How many channels an image must have."""
-        channels = self.channel if isinstance(self.channel, tuple) else [self.channel or 0]
-        return 1 + max(channels)
+        """The number of channels that an image must have for this feature."""
+        if isinstance(self.channel, tuple):
+            return 1 + max(self.channel)
+        return 1 + (self.channel or 0)
 
     @property
     def name(self) -> str:
-        """What users see. Channels count from 1."""
+        """The name that users see: the title, "3D" if so, and the channel, counted from 1."""
         title = f"{self.title} 3D" if self.depth else self.title
         if isinstance(self.channel, tuple):
             return f"{title} [ch{self.channel[0] + 1} - ch{self.channel[1] + 1}]"
@@ -115,21 +131,21 @@ class Feature:
 
     @property
     def reach(self) -> int:
-        """A bound on how many pixels away a change in the image can alter the value."""
-        return _alone(self)[0]
+        """The distance in pixels beyond which a change in the image cannot alter the value."""
+        return _reach_and_cost(self)[0]
 
     @property
     def cost(self) -> float:
-        """The rough work for one pixel, in nanoseconds, when nothing is shared."""
-        return _alone(self)[1]
+        """The rough time to compute this feature by itself, in nanoseconds for each pixel."""
+        return _reach_and_cost(self)[1]
 
     @property
     def axes(self) -> range:
-        """The indices among Z, Y and X along which the filter extends."""
+        """The axes along which the filter extends: 0, 1 and 2 stand for Z, Y and X."""
         return range(0 if self.depth else 1, 3)
 
     def signal(self, graph: Graph) -> Node:
-        """The image that this feature filters.
+        """Return the node of the single-channel image that this feature filters.
 
         Parameters
         ----------
@@ -149,7 +165,7 @@ class Feature:
         return read(self.channel)
 
     def _refuse(self, is_wrong: bool, reason: str) -> None:
-        """Refuse parameters with which the filter would not do what its name says."""
+        """Raise `InputError` if `is_wrong`, unless the feature is read from a stored model."""
         if is_wrong and not _is_stored.get():
             raise InputError(f"{type(self).__name__} {reason}.")
 
@@ -157,6 +173,7 @@ class Feature:
         self._refuse(self.depth, "has no 3D form. Leave out depth=True")
 
     def _require(self, least: float, most: float, **values: float) -> None:
+        """Raise `InputError` unless each named value lies from `least` to `most`."""
         for name, value in values.items():
             if not least <= value <= most:
                 family = type(self).__name__
@@ -179,7 +196,7 @@ class ScaledFeature(Feature):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require(0.3, MAX_SCALE, sigma=self.sigma)
+        self._require(_MIN_SIGMA, MAX_SCALE, sigma=self.sigma)
 
     @property
     def finest(self) -> float:
@@ -188,14 +205,18 @@ class ScaledFeature(Feature):
 
 @cache
 def _declared_types(family: type) -> dict[str, Any]:
-    """The parameters that the package's own classes declare, and their types."""
-    own = (base for base in family.__mro__ if base.__module__.startswith("pixelsieve."))
-    kinds = {name: kind for base in own for name, kind in inspect.get_annotations(base).items()}
-    return {name: kind for name, kind in kinds.items() if kind is not KW_ONLY}
+    """Return the type of each parameter of a family, except those that a user's subclass adds."""
+    return {
+        name: kind
+        for base in family.__mro__
+        if base.__module__.startswith("pixelsieve.")
+        for name, kind in inspect.get_annotations(base).items()
+        if kind is not KW_ONLY
+    }
 
 
 def _expected(kind: Any, value: Any) -> str | None:
-    """What a parameter of this type has to be, or None if `value` is that."""
+    """Return None if `value` has the type `kind`, or else that type in words, for a message."""
     is_flag = isinstance(value, bool | np.bool_)
     if kind is float:
         return None if isinstance(value, Real) and not is_flag else "a number"
@@ -222,13 +243,18 @@ def plan_for(
     pixel: PixelSize = (1.0, 1.0, 1.0),
     level: Triple = FULL,
 ) -> Plan:
-    """The plan that computes a tuple of features on images with these channels and pixels."""
+    """Return the `Plan` that computes a tuple of features. Recent plans are cached.
+
+    It serves images with this number of channels and this pixel size. Its results lie on the
+    pyramid level `level`.
+    """
     graph = Graph(channels, pixel)
     return Plan(graph, [feature.build(graph) for feature in features], level)
 
 
 @lru_cache(maxsize=8192)
-def _alone(feature: Feature) -> tuple[int, float]:
+def _reach_and_cost(feature: Feature) -> tuple[int, float]:
+    """Return `Feature.reach` and `Feature.cost`, from a plan that holds only this feature."""
     graph = Graph(feature.least_channels)
     plan = Plan(graph, [feature.build(graph)])
     return max(plan.reach), plan.cost

@@ -14,8 +14,11 @@ from pixelsieve.image.inputs import ImageInputs
 from pixelsieve.progress import Progress, silent
 
 MAX_BYTES = 8 << 30
+"""The size of the largest array that `responses` returns."""
 
-_TILE, _DEEP_TILE = (1, 128, 1024), (32, 128, 256)
+# The ZYX shape that one thread computes at a time.
+_TILE = (1, 128, 1024)
+_TILE_FOR_3D_FILTERS = (32, 128, 256)
 
 
 def responses(
@@ -40,7 +43,8 @@ def responses(
     source = image if isinstance(image, FeatureInput) else FeatureInput.of(ImageInputs(image))
     image = source.image
     shape = (image.size("T"), len(features), *image.volume)
-    if (size := 4 * np.prod(shape, dtype=float)) > MAX_BYTES:
+    size = 4 * np.prod(shape, dtype=float)  # in bytes
+    if size > MAX_BYTES:
         raise InputError(
             f"{len(features)} features of {image.name} would take {size / 2**30:.0f} GB, and the "
             f"limit is {MAX_BYTES >> 30} GB. Crop the image, or choose fewer features."
@@ -53,7 +57,7 @@ def responses(
         part = to_czyx(out[stacked.index(*region)], stacked.axes)
         plan.values(source.read_for(plan, region), region.box, part)
 
-    tile = _DEEP_TILE if any(feature.depth for feature in features) else _TILE
+    tile = _TILE_FOR_3D_FILTERS if any(feature.depth for feature in features) else _TILE
     regions = [Region(t, box) for t in range(shape[0]) for box in split(whole(image.volume), tile)]
     for done, _ in enumerate(thread_map(fill, regions), 1):
         progress(done / len(regions), "Computing features")

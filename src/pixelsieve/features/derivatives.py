@@ -7,13 +7,15 @@ import numpy as np
 
 from pixelsieve.features.base import Axis, Quantity, ScaledFeature
 from pixelsieve.features.engine.eigenvalues import Eigenvalues
-from pixelsieve.features.graph import SMOOTH, Graph, Node, apply, fold
+from pixelsieve.features.graph import LEAST_SIGMA_FOR_DERIVATIVES, Graph, Node, apply, fold
 
 
 @dataclass(frozen=True)
 class _Differential(ScaledFeature):
+    """The base of features that are made of derivatives of the Gaussian-smoothed image."""
+
     def _smoothed(self, graph: Graph) -> Node:
-        return self.signal(graph).blurred(self.sigma, self.depth, SMOOTH)
+        return self.signal(graph).blurred(self.sigma, self.depth, LEAST_SIGMA_FOR_DERIVATIVES)
 
     def _hessian_eigenvalues(self, graph: Graph) -> list[Node]:
         smoothed = self._smoothed(graph)
@@ -23,7 +25,7 @@ class _Differential(ScaledFeature):
 
 @dataclass(frozen=True)
 class GradientMagnitude(_Differential):
-    """The steepness of edges.
+    """The length of the smoothed image's gradient: large on edges.
 
     Parameters
     ----------
@@ -44,7 +46,7 @@ class GradientMagnitude(_Differential):
 
 @dataclass(frozen=True)
 class Slope(_Differential):
-    """The signed derivative along Z, Y or X: on which side the surroundings are brighter.
+    """The smoothed image's derivative along Z, Y or X. Its sign tells which side is brighter.
 
     Parameters
     ----------
@@ -118,6 +120,8 @@ class Ridge(_Differential):
 
 @dataclass(frozen=True)
 class _Eigenvalue(_Differential):
+    """The base of features that are one eigenvalue of a matrix. Rank 1 is the largest."""
+
     rank: int
 
     def __post_init__(self) -> None:
@@ -149,7 +153,7 @@ class Hessian(_Eigenvalue):
 
 @dataclass(frozen=True)
 class StructureTensor(_Eigenvalue):
-    """An eigenvalue of the gradients' products, averaged over twice `sigma`.
+    """An eigenvalue of the structure tensor: the products of the slopes, smoothed by 2 `sigma`.
 
     Parameters
     ----------

@@ -21,10 +21,16 @@ from pixelsieve.features.graph import Graph, Node, apply, fold, mean
 from pixelsieve.features.intensity import deviation
 
 NYQUIST = 0.5
-_SHORTEST_PERIOD = 2.75  # in pixels of the grid that the quick form runs on
-_QUICK_TRUNCATE = 2.5
+"""The highest frequency that an image can hold, in cycles per pixel."""
+
+_LOWEST_FREQUENCY = 0.002
 _FLOOR = 0.01  # added to an amplitude before dividing by it, in deviations of the training pixels
-_DIAGONAL = math.degrees(math.atan(math.sqrt(0.5)))
+_DIAGONAL = math.degrees(math.atan(math.sqrt(0.5)))  # the elevation of a cube's diagonal
+
+# These shape the quick form, `Gabor(exact=False)`.
+_SHORTEST_PERIOD = 2.75  # the image is halved while the wave's period keeps this many pixels
+_QUICK_TRUNCATE = 2.5  # where the envelope ends, in sigmas
+_MEAN_SIGMA = 0.4  # the sigma of the local mean that is subtracted first, in periods of the wave
 
 PLANE_DIRECTIONS = tuple((theta, 0.0) for theta in (0.0, 45.0, 135.0, 90.0))
 SPACE_DIRECTIONS = (
@@ -36,10 +42,17 @@ SPACE_DIRECTIONS = (
 """Theta and elevation of a cube's axes and diagonals, which cover the half sphere evenly."""
 
 _Wave = tuple[tuple[float, float], ...]
+"""A Gabor filter along one axis: pairs of a cosine and a sine weight, from the centre outwards."""
 
 
 @dataclass(frozen=True)
 class _GaborPair(InPlaneWindow):
+    """The step that gives the amplitudes of two Gabor filters that are mirror images in X.
+
+    `down` and `across` are the filter along Y and along X. `parts` is the number of inputs: 1 for a
+    real image, and 2 for the real and imaginary parts of a complex one.
+    """
+
     down: _Wave
     across: _Wave
     parts: int
@@ -59,7 +72,10 @@ class _GaborPair(InPlaneWindow):
 
 @lru_cache(maxsize=256)
 def _wave(frequency: float, sigma: float, radius: int, normalise: bool) -> _Wave:
-    """The cosine and sine taps along one axis, from the centre outwards. Units are pixels."""
+    """Return a 1D Gabor filter's (cosine, sine) weights from the centre out to `radius` pixels.
+
+    With `normalise`, the cut-off envelope sums to 1. Otherwise it is scaled as in scikit-image.
+    """
     envelope = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(radius + 1)]
     area = 2 * math.fsum(envelope) - 1 if normalise else math.sqrt(math.tau) * sigma
     phases = [math.tau * frequency * x for x in range(radius + 1)]
@@ -71,6 +87,8 @@ def _wave(frequency: float, sigma: float, radius: int, normalise: bool) -> _Wave
 
 @dataclass(frozen=True)
 class _Band(Feature):
+    """The base of features that respond to one band of frequencies, around `frequency`."""
+
     frequency: float
 
     @property
@@ -79,7 +97,7 @@ class _Band(Feature):
 
     def _check(self, bandwidth: float, smoothing: float) -> None:
         super().__post_init__()
-        self._require(0.002, NYQUIST, frequency=self.frequency)
+        self._require(_LOWEST_FREQUENCY, NYQUIST, frequency=self.frequency)
         self._require(0.2, 4, bandwidth=bandwidth)
         self._require(0, MAX_SCALE, smoothing=smoothing)
 
@@ -135,16 +153,17 @@ class Gabor(_Band):
 
     @property
     def sigma(self) -> float:
-        """The width of the envelope."""
+        """The standard deviation of the filter's Gaussian envelope, in pixels."""
         octaves = 2**self.bandwidth
         return math.sqrt(math.log(2) / 2) / math.pi * (octaves + 1) / (octaves - 1) / self.frequency
 
     @property
     def direction(self) -> tuple[float, float, float]:
         """The wave's unit vector along Z, Y and X, rounded so that mirror images match."""
-        theta, elevation = math.radians(self.theta), math.radians(self.elevation * self.depth)
-        flat = math.cos(elevation)
-        vector = math.sin(elevation), flat * math.sin(theta), flat * math.cos(theta)
+        theta = math.radians(self.theta)
+        elevation = math.radians(self.elevation if self.depth else 0)
+        in_plane = math.cos(elevation)
+        vector = math.sin(elevation), in_plane * math.sin(theta), in_plane * math.cos(theta)
         z, y, x = (round(component, 12) for component in vector)
         return z, y, x
 
@@ -152,30 +171,37 @@ class Gabor(_Band):
         return self.amplitude(graph).blurred(self.smoothing, self.depth)
 
     def amplitude(self, graph: Graph) -> Node:
-        """The amplitude before smoothing."""
+        """Return the node of this filter's amplitude, before `smoothing` is applied."""
         wave = self.frequency, self.theta, self.bandwidth, self.elevation, self.exact
         return graph.once((Gabor, self.channel, self.depth, *wave), partial(self._amplitude, graph))
 
     def _amplitude(self, graph: Graph) -> Node:
-        signal, (z, y, x) = self.signal(graph), self.direction
+        signal = self.signal(graph)
+        z, y, x = self.direction
         if not self.exact:
-            signal = signal.halved(
-                signal.halvings(1 / self.frequency, _SHORTEST_PERIOD, self.depth)
-            )
-            signal = signal - signal.blurred(0.4 / self.frequency, least=math.inf)
-        down, across = self._wave(signal, 1, y), self._wave(signal, 2, abs(x))
-        parts = [signal]
-        if self.depth:
-            cos, sin = zip(*self._wave(signal, 0, z), strict=True)
-            even, odd = (*cos[:0:-1], *cos), (*(-tap for tap in sin[:0:-1]), *sin)
-            parts = [
-                signal.filtered([Taps(weights, before=len(cos) - 1), IDENTITY, IDENTITY])
-                for weights in ((even, odd) if z else (even,))
-            ]
+            halvings = signal.halvings(1 / self.frequency, _SHORTEST_PERIOD, self.depth)
+            signal = signal.halved(halvings)
+            signal = signal - signal.blurred(_MEAN_SIGMA / self.frequency, least=math.inf)
+        down = self._wave(signal, 1, y)
+        across = self._wave(signal, 2, abs(x))
+        parts = self._filtered_along_z(signal, z) if self.depth else [signal]
         pair = _GaborPair((len(down) - 1, len(across) - 1), down, across, len(parts))
-        return graph.add(pair, *parts)[x < 0]
+        towards_right, towards_left = graph.add(pair, *parts)
+        return towards_left if x < 0 else towards_right
+
+    def _filtered_along_z(self, signal: Node, component: float) -> list[Node]:
+        """Return the real part of the response along Z, and the imaginary part unless it is 0."""
+        cos, sin = zip(*self._wave(signal, 0, component), strict=True)
+        filters = [(*cos[:0:-1], *cos)]
+        if component:
+            filters.append((*(-tap for tap in sin[:0:-1]), *sin))
+        return [
+            signal.filtered([Taps(weights, before=len(cos) - 1), IDENTITY, IDENTITY])
+            for weights in filters
+        ]
 
     def _wave(self, signal: Node, axis: int, component: float) -> _Wave:
+        """Return this filter's weights along an axis, given that axis's part of `direction`."""
         pitch = signal.pitch(axis)
         # scikit-image cuts the envelope where the rotated 3-sigma axes end.
         cut = 3 * max(map(abs, self.direction)) if self.exact else _QUICK_TRUNCATE
@@ -241,7 +267,7 @@ class GaborEnergy(_Band):
 
 @dataclass(frozen=True)
 class RelativeEnergy(_Band):
-    """The mean `GaborEnergy` as a ratio, which is the same at any contrast.
+    """The mean `GaborEnergy` divided by a local reference, so that contrast has no effect.
 
     Parameters
     ----------
@@ -277,8 +303,8 @@ class RelativeEnergy(_Band):
         return f"Gabor {kind} f={self.frequency:.3g} smoothed σ={self.smoothing:.3g}"
 
     def build(self, graph: Graph) -> Node:
-        where: dict[str, Any] = {"channel": self.channel, "depth": self.depth}
-        pooled = GaborEnergy(self.frequency, "mean", self.bandwidth, self.smoothing, **where)
+        shared: dict[str, Any] = {"channel": self.channel, "depth": self.depth}
+        pooled = GaborEnergy(self.frequency, "mean", self.bandwidth, self.smoothing, **shared)
         energy = pooled.build(graph)
         if self.surroundings:
             return energy / (energy.blurred(self.surroundings, self.depth) + _FLOOR)

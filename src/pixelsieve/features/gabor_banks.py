@@ -64,7 +64,9 @@ def gabor_bank(
     bandwidth: float = 1.0,
     smoothing: float = 0.0,
 ) -> np.ndarray:
-    """The amplitudes of ``skimage.filters.gabor`` for a bank of filters.
+    """Filter an image with a bank of Gabor filters, and return their amplitudes.
+
+    They are the amplitudes of ``skimage.filters.gabor``.
 
     Parameters
     ----------
@@ -81,7 +83,8 @@ def gabor_bank(
 
     Returns
     -------
-    A float32 array with the filter axis first, frequency by frequency.
+    ndarray of float32
+        One entry for each filter, in the order of `gabor_filters`, then the image's axes.
 
     Examples
     --------

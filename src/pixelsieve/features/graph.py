@@ -1,7 +1,9 @@
 """Features as a graph of small steps, so that what two features share is computed once.
 
-Wide filters run on a pyramid. A node's `level` says how often its grid has been halved along Z, Y
-and X; pixel i of a halved grid covers pixels 2i and 2i + 1, counted from the image's origin.
+A node is an image that one step gives. Wide filters run on a pyramid of smaller images. A node's
+`level` is how often its grid of pixels has been halved along Z, Y and X. Pixel i of a halved grid
+covers pixels 2i and 2i + 1, counted from the image's origin. Taps are a filter's weights along one
+axis.
 """
 
 import math
@@ -26,16 +28,26 @@ from pixelsieve.features.engine.steps import (
 from pixelsieve.image.boxes import Triple
 
 FULL: Triple = (0, 0, 0)
+"""The pyramid level of the image itself."""
 
 PixelSize = tuple[float, float, float]
 """A pixel's size along Z, Y and X, in the unit in which the features' scales are given."""
 
+# A binomial filter that halves an axis, and the variance of the blur that it adds, in pixels².
 _HALVE = Taps(tuple(weight / 32 for weight in (1, 5, 10, 10, 5, 1)), before=2, stride=2)
-_EVEN, _ODD, _BETWEEN = (Taps(weights, stride=2) for weights in ((1.0,), (0.0, 1.0), (0.5, 0.5)))
 _HALVE_VARIANCE = 1.25
-_TRUNCATE = 3.0
-SMOOTH, COARSE = 1.4, 0.95
-"""The least sigma, in pixels of its own grid, of a Gaussian that is or is not differentiated."""
+
+# These halve an axis without blur: they take the first of two pixels, the second, or their mean.
+_EVEN = Taps((1.0,), stride=2)
+_ODD = Taps((0.0, 1.0), stride=2)
+_BETWEEN = Taps((0.5, 0.5), stride=2)
+
+_TRUNCATE = 3.0  # where a Gaussian ends, in sigmas
+
+LEAST_SIGMA = 0.95
+"""A Gaussian runs on the coarsest grid on which its sigma still spans this many pixels."""
+LEAST_SIGMA_FOR_DERIVATIVES = 1.4
+"""The limit for a Gaussian whose result is differentiated, by this feature or by another."""
 
 
 class Graph:
@@ -49,14 +61,18 @@ class Graph:
         self._built: dict[Any, Node] = {}
 
     def once(self, key: Hashable, build: Callable[[], "Node"]) -> "Node":
-        """What `build` gives. Equal steps are merged anyway, but many features ask for the same."""
+        """Call `build` the first time that `key` is given, and return that node from then on.
+
+        This only saves time: `add` would merge the equal steps anyway.
+        """
         if key not in self._built:
             self._built[key] = build()
         return self._built[key]
 
     def add(self, step: Step, *inputs: "Node", level: Triple | None = None) -> list["Node"]:
-        """Add a step, unless it is there already, and return its outputs."""
-        level = level or (inputs[0].level if inputs else FULL)
+        """Add a step on some input nodes, unless it is there already. Return its output nodes."""
+        if level is None:
+            level = inputs[0].level if inputs else FULL
         key = (step, *((node.index, node.output) for node in inputs))
         index = self._indices.setdefault(key, len(self.steps))
         if index == len(self.steps):
@@ -64,9 +80,10 @@ class Graph:
         return [Node(self, index, output, level) for output in range(step.outputs)]
 
     def input(self, key: int | str, raw: bool = False, depth: bool = False) -> "Node":
-        """A channel by its index, or an extra image by its name, standardised unless `raw`.
+        """Return the node of a channel (by its index) or of an extra image (by its name).
 
-        Filters in `depth` get a copy of their own, as their halo is deep and the others' is wide.
+        The values are standardised unless `raw`. 3D filters pass `depth`, and get a separate node:
+        they need many planes around a tile, and 2D filters need many rows and columns.
         """
         return self.add(Input(key, raw, depth))[0]
 
@@ -81,56 +98,63 @@ class Node:
     level: Triple
 
     def pitch(self, axis: int) -> float:
-        """The distance between this node's pixels along an axis."""
+        """Return the distance between this node's pixels along an axis, in the unit of sigmas."""
         return self.graph.pixel[axis] * 2 ** self.level[axis]
 
     def enlarged(self, level: Triple) -> "Node":
-        """This image on a finer grid."""
+        """Return this image, interpolated linearly onto the finer pyramid level `level`."""
         if level == self.level:
             return self
-        z, y, x = (own - wanted for own, wanted in zip(self.level, level, strict=True))
+        z, y, x = (present - wanted for present, wanted in zip(self.level, level, strict=True))
         return self.graph.add(Enlarge((z, y, x)), self, level=level)[0]
 
     def sampled(self, level: Triple) -> "Node":
-        """This image on any grid, within half a pixel of each cell's centre.
+        """Return this image on any pyramid level, read within half a pixel of each new centre.
 
-        Coarse images are smooth, and are interpolated. Of a fine one, single pixels are taken, as
-        a mean would not be distributed like the values that a classifier has learnt.
+        Coarse images are smooth, and are interpolated. Of a full-size one, single pixels are taken,
+        as a mean would not be distributed like the values that a classifier has learnt.
         """
         z, y, x = map(min, self.level, level)
         node = self.enlarged((z, y, x))
         while node.level != level:
-            taps = [
-                IDENTITY if now == wanted else _BETWEEN if own else _ODD if now else _EVEN
-                for own, now, wanted in zip(self.level, node.level, level, strict=True)
-            ]
-            node = node.filtered(taps)
+            node = node.filtered(list(map(_sampling_taps, self.level, node.level, level)))
         return node
 
     def filtered(self, taps: list[Taps], mode: str = "sum") -> "Node":
-        """Apply one set of taps along each of Z, Y and X."""
+        """Return this image after a separable filter, given its weights along Z, Y and X.
+
+        With the `mode` "min" or "max", the filter takes the window's extreme in place of its sum.
+        """
         node = self
-        for part in ((IDENTITY, taps[1], taps[2]), (taps[0], IDENTITY, IDENTITY)):
+        in_plane = (IDENTITY, taps[1], taps[2])
+        along_z = (taps[0], IDENTITY, IDENTITY)
+        for part in (in_plane, along_z):
             if any(axis is not IDENTITY for axis in part):
-                z, y, x = (own + t.stride - 1 for own, t in zip(node.level, part, strict=True))
+                z, y, x = (node.level[axis] + part[axis].stride - 1 for axis in range(3))
                 (node,) = self.graph.add(Separable(part, mode), node, level=(z, y, x))
         return node
 
     def halved(self, times: list[int]) -> "Node":
-        """Go down the pyramid, so many times along each axis."""
+        """Return this image, smoothed and halved in size so many times along Z, Y and X."""
         node = self
-        for left in range(max(times), 0, -1):
-            node = node.filtered([_HALVE if count >= left else IDENTITY for count in times])
+        for remaining in range(max(times), 0, -1):
+            node = node.filtered([_HALVE if count >= remaining else IDENTITY for count in times])
         return node
 
     def halvings(self, length: float, least: float, depth: bool) -> list[int]:
-        """How often each axis can be halved while `length` still spans `least` pixels."""
+        """Count how often Z, Y and X can be halved while `length` still spans `least` pixels.
+
+        Z is halved only with `depth`.
+        """
         ratios = [length / (least * self.pitch(axis)) for axis in range(3)]
         counts = [math.floor(math.log2(max(ratio, 1)) + 1e-9) for ratio in ratios]
-        return [counts[0] * depth, *counts[1:]]
+        return [counts[0] if depth else 0, *counts[1:]]
 
-    def blurred(self, sigma: float, depth: bool = False, least: float = COARSE) -> "Node":
-        """Smooth with a Gaussian, in the plane or in `depth` too, on a grid as coarse as it may."""
+    def blurred(self, sigma: float, depth: bool = False, least: float = LEAST_SIGMA) -> "Node":
+        """Return this image after a Gaussian blur: within each plane, or in 3D with `depth`.
+
+        The result lies on the coarsest grid on which `sigma` still spans `least` pixels.
+        """
         if not sigma:
             return self
         key = self.index, self.output, sigma, depth, least
@@ -140,20 +164,25 @@ class Node:
         times = self.halvings(sigma, least, depth)
         taps = []
         for axis, count in enumerate(times):
+            # The halvings have done a part of the blur already.
             variance = (sigma / self.pitch(axis)) ** 2 - _HALVE_VARIANCE * (4**count - 1) / 3
             taps.append(_gaussian(math.sqrt(variance) / 2**count) if axis or depth else IDENTITY)
         return self.halved(times).filtered(taps)
 
     def blurred_along_z(self, sigma: float) -> "Node":
-        """Smooth with a Gaussian across the planes only."""
+        """Return this image after a Gaussian blur along Z only."""
         return self.filtered([_gaussian(sigma / self.pitch(0)), IDENTITY, IDENTITY])
 
     def derivative(self, *axes: int) -> "Node":
-        """The first or second derivative along the given axes, by central differences."""
+        """Return this image's derivative along one axis, or its second derivative along two.
+
+        The axes 0, 1 and 2 are Z, Y and X. It uses central differences.
+        """
         taps = [IDENTITY] * 3
         for axis in set(axes):
             pitch = self.pitch(axis)
-            first, second = (-0.5 / pitch, 0.0, 0.5 / pitch), (pitch**-2, -2 / pitch**2, pitch**-2)
+            first = (-0.5 / pitch, 0.0, 0.5 / pitch)
+            second = (pitch**-2, -2 / pitch**2, pitch**-2)
             taps[axis] = Taps(first if axes.count(axis) == 1 else second, before=1)
         return self.filtered(taps)
 
@@ -171,7 +200,7 @@ class Node:
 
 
 def apply(function: Callable[..., Any], *operands: Node | float) -> Node:
-    """Apply a ufunc to nodes and numbers, on the finest of the nodes' grids."""
+    """Return the node of a numpy ufunc of nodes and numbers, on the finest of the nodes' grids."""
     nodes = [operand for operand in operands if isinstance(operand, Node)]
     z, y, x = (min(node.level[axis] for node in nodes) for axis in range(3))
     constants = tuple(None if isinstance(operand, Node) else operand for operand in operands)
@@ -183,18 +212,29 @@ def apply(function: Callable[..., Any], *operands: Node | float) -> Node:
 
 
 def fold(function: Callable[..., Any], nodes: list[Node]) -> Node:
-    """Combine several nodes with a binary ufunc."""
+    """Combine nodes from left to right with a ufunc of two arguments, such as ``np.add``."""
     return nodes[0] if len(nodes) == 1 else apply(function, fold(function, nodes[:-1]), nodes[-1])
 
 
 def mean(nodes: list[Node]) -> Node:
-    """The mean of several nodes."""
+    """Return the node of the pixel-wise mean of several nodes."""
     return nodes[0] if len(nodes) == 1 else fold(np.add, nodes) * (1 / len(nodes))
+
+
+def _sampling_taps(original: int, present: int, wanted: int) -> Taps:
+    """Return the taps for the next halving in `Node.sampled`, given three levels of one axis."""
+    if present == wanted:
+        return IDENTITY
+    if original:
+        return _BETWEEN
+    return _ODD if present else _EVEN
 
 
 @lru_cache(maxsize=256)
 def _gaussian(sigma: float) -> Taps:
-    if not (radius := int(_TRUNCATE * sigma + 0.5)):
+    """Return the weights of a Gaussian along one axis. They sum to 1, and `sigma` is in pixels."""
+    radius = int(_TRUNCATE * sigma + 0.5)
+    if not radius:
         return IDENTITY
     weights = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(-radius, radius + 1)]
     total = math.fsum(weights)

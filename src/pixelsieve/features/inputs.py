@@ -1,4 +1,9 @@
-"""An image together with all that is needed to compute features on it."""
+"""Reading an image for the filters: its channels, standardised, with 0 where there is no data.
+
+A key names one array that filters can read: a channel by its index, or an extra image by its name.
+A pixel has no data if it is not finite, if its file declares so, or if it holds a fill value: a
+number that stands for "not measured".
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,11 +22,12 @@ from pixelsieve.image.fill_values import FillValues
 from pixelsieve.image.image import Image, has_equal_channels
 from pixelsieve.image.inputs import ImageInputs
 
-_LARGEST = 1e6  # in standardised values; their fourth power still fits float32
+_LARGEST = 1e6  # standardised values are clipped to this, so that their fourth power fits float32
+_FITS_FLOAT32 = 1e38
 
 
 class Normalisation(NamedTuple):
-    """What is subtracted from a channel, and what it is then divided by."""
+    """The offset and scale that standardise a channel: ``(value - offset) / scale``."""
 
     offset: float
     scale: float
@@ -29,14 +35,14 @@ class Normalisation(NamedTuple):
 
 Normalisations = Mapping[int | str, Normalisation]
 Exposures = Mapping[tuple[int, int], Normalisations]
-"""For some time points and planes, what turns each channel's values into those of training."""
+"""By time point and plane: the offset and scale that give each channel the training exposure."""
 
 _AS_IT_IS = Normalisation(0.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureInput(ImageInputs):
-    """An image as a model sees it.
+    """An image with its mask and extra images, and how a model reads and standardises them.
 
     Parameters
     ----------
@@ -47,11 +53,11 @@ class FeatureInput(ImageInputs):
     levels
         The normalisation of each channel and extra image: for each time point, or once for all.
     fills
-        Their fill values, likewise.
+        The fill values of each channel and extra image: for each time point, or once for all.
     picked
         The image's channel for each of the model's, or None if channels go by position.
     exposures
-        What is undone before `levels` apply, in the planes that have another exposure.
+        The corrections of planes with another exposure than in training. They come before `levels`.
     """
 
     channels: int = 1
@@ -63,16 +69,19 @@ class FeatureInput(ImageInputs):
 
     @classmethod
     def of(cls, inputs: ImageInputs) -> "FeatureInput":
-        """An image as it is, with extra images and a mask that are checked to fit it."""
-        image, extras, mask = inputs.image, inputs.extras, inputs.mask
-        others = {
-            k: matched(v, image, f"The extra image {k!r} has", pad=False) for k, v in extras.items()
+        """Wrap an image without standardising it. Raise if its extras or mask do not fit it."""
+        image = inputs.image
+        extras = {
+            name: matched(extra, image, f"The extra image {name!r} has", pad=False)
+            for name, extra in inputs.extras.items()
         }
-        region = None if mask is None else matched(mask, image, "The mask has", repeat=True)
-        return cls(image, others, region, inputs.region_names, image.size("C"))
+        mask = inputs.mask
+        if mask is not None:
+            mask = matched(mask, image, "The mask has", repeat=True)
+        return cls(image, extras, mask, inputs.region_names, image.size("C"))
 
     def read(self, region: Region) -> "LoadedRegion":
-        """Read a region into memory. For a numpy array that costs nothing."""
+        """Read a region of the image, its extras and its mask. A numpy array is not copied."""
         pixels = self.image.read(*region)
         if self.picked is None and len(pixels) != self.channels and not has_equal_channels(pixels):
             raise InputError(
@@ -80,7 +89,7 @@ class FeatureInput(ImageInputs):
                 "training images are grey. Use images of one kind, or pass one channel."
             )
         picked = self.picked or {key: key for key in range(self.channels)}
-        arrays: dict[int | str, np.ndarray] = {key: pixels[own] for key, own in picked.items()}
+        arrays: dict[int | str, np.ndarray] = {key: pixels[i] for key, i in picked.items()}
         declared: dict[int | str, np.ndarray] = {}
         if self.image.no_data is not None:
             declared = dict.fromkeys(arrays, self.image.no_data.where(region, pixels))
@@ -91,29 +100,39 @@ class FeatureInput(ImageInputs):
         mask = None if self.mask is None else read_mask(self.mask, region)
         fills = self.fills[region.time % len(self.fills)] if self.fills else {}
         levels = self.levels[region.time % len(self.levels)] if self.levels else {}
-        planes = range(*region.box[0]) if self.exposures else ()
-        exposures = {z: own for z in planes if (own := self.exposures.get((region.time, z)))}
+        exposures = {}
+        if self.exposures:
+            for z in range(*region.box[0]):
+                if correction := self.exposures.get((region.time, z)):
+                    exposures[z] = correction
         return LoadedRegion(
-            arrays, mask, region.box, self.image.volume, levels, False, declared, fills, exposures
+            arrays, mask, region.box, self.image.volume, levels, declared, fills, exposures
         )
 
     def read_for(self, plan: Plan, region: Region) -> "LoadedRegion":
-        """Read all that a plan's results in a region depend on."""
+        """Read a region together with the margin around it that a plan's filters need."""
         return self.read(Region(region.time, plan.input_box(region.box, self.image.volume)))
 
     def missing(self, region: Region) -> np.ndarray | None:
-        """Where a region is masked out or holds no data, or None if that is nowhere."""
-        kinds = "if" if self.fills else "f"
-        images = (self.image, *self.extras.values())
-        if self.mask is None and not any(
-            image.no_data or np.dtype(image.data.dtype).kind in kinds for image in images
-        ):
+        """Return a ZYX array that is True outside the mask and where a region has no data.
+
+        Return None if there is no such pixel.
+        """
+        kinds = "if" if self.fills else "f"  # floats can be NaN; signed types can have fill values
+        may_lack_data = any(
+            image.no_data or np.dtype(image.data.dtype).kind in kinds
+            for image in (self.image, *self.extras.values())
+        )
+        if self.mask is None and not may_lack_data:
             return None
         return self.read(region).missing(region.box)
 
 
 def _normalise(values: np.ndarray, offset: float, scale: float, out: np.ndarray) -> None:
-    """The offset is subtracted first, in a type that loses nothing by it."""
+    """Write ``(values - offset) / scale`` to the float32 array `out`.
+
+    The offset is subtracted in float64 wherever float32 would lose digits.
+    """
     if values.dtype in NORMALISERS and values.flags.aligned:
         NORMALISERS[values.dtype](values, offset, 1 / scale, out)
         return
@@ -130,16 +149,19 @@ def _normalise(values: np.ndarray, offset: float, scale: float, out: np.ndarray)
 
 
 def _normaliser(dtype: str) -> Kernel:
+    """Make the kernel that writes ``(values - offset) * factor``, for ZYX values of one type."""
+
     @kernel(f"void(Array({dtype}, 3, 'A', readonly=True), f8, f4, f4[:, :, :])")
     def normalise(values: np.ndarray, offset: float, factor: float, out: np.ndarray) -> None:
         step = values.strides[2] // values.itemsize
         for z in range(out.shape[0]):
             for y in range(out.shape[1]):
-                own, row = pointer(values, (z, y, 0)), pointer(out, (z, y, 0))
+                source = pointer(values, (z, y, 0))
+                row = pointer(out, (z, y, 0))
                 for x in range(out.shape[2] if step == 1 else 0):  # a loop that LLVM vectorises
-                    row[x] = np.float32(own[x] - offset) * factor
+                    row[x] = np.float32(source[x] - offset) * factor
                 for x in range(0 if step == 1 else out.shape[2]):
-                    row[x] = np.float32(own[x * step] - offset) * factor
+                    row[x] = np.float32(source[x * step] - offset) * factor
 
     return normalise
 
@@ -148,7 +170,7 @@ NORMALISERS = {np.dtype(name): _normaliser(name) for name in ("uint8", "uint16")
 
 
 def read_mask(mask: Image, region: Region) -> np.ndarray:
-    """A region of a mask, as a ZYX array that is 0 outside it and where it holds no data."""
+    """Read a region of a mask as a ZYX array. It is 0 outside the mask, and where data lacks."""
     values = mask.read(*region)
     if mask.no_data is None:
         return values[0]
@@ -157,73 +179,90 @@ def read_mask(mask: Image, region: Region) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class LoadedRegion:
-    """A box of a `FeatureInput` in memory: the `Pixels` of a feature plan."""
+    """A box of a `FeatureInput`, read into memory. A feature plan takes its pixels from here.
+
+    `arrays` holds the raw ZYX values of each channel and extra image. `volume` is the ZYX shape of
+    the whole image.
+    """
 
     arrays: Mapping[int | str, np.ndarray]
     mask: np.ndarray | None
     box: Box
     volume: Triple
     levels: Normalisations = field(default_factory=dict)
-    is_clean: bool = False  # known to hold only finite values of ordinary size
     declared: Mapping[int | str, np.ndarray] = field(default_factory=dict)  # from `Image.no_data`
     fills: Mapping[int | str, FillValues] = field(default_factory=dict)
     exposures: Mapping[int, Normalisations] = field(default_factory=dict)  # by plane
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a normalised box to `out`, with 0 where there is no data."""
-        level = _AS_IT_IS if raw else self.levels.get(key, _AS_IT_IS)
+        """Write a box of a channel or extra image to `out`, with 0 where there is no data.
+
+        The values are corrected for exposure, and are standardised unless `raw`.
+        """
+        usual = _AS_IT_IS if raw else self.levels.get(key, _AS_IT_IS)
         if not self.exposures:
-            self._fill(key, raw, level, box, out)
+            self._fill(key, raw, usual, box, out)
             return
         for number, z in enumerate(range(*box[0])):
             offset, gain = self.exposures.get(z, {}).get(key, _AS_IT_IS)
-            own = Normalisation(offset + gain * level.offset, gain * level.scale)
-            self._fill(key, raw, own, (Span(z, z + 1), *box[1:]), out[number : number + 1])
+            corrected = Normalisation(offset + gain * usual.offset, gain * usual.scale)
+            self._fill(key, raw, corrected, (Span(z, z + 1), *box[1:]), out[number : number + 1])
 
     def _fill(
-        self, key: int | str, raw: bool, level: Normalisation, box: Box, out: np.ndarray
+        self, key: int | str, raw: bool, normalisation: Normalisation, box: Box, out: np.ndarray
     ) -> None:
-        values, (offset, scale) = self.arrays[key][within(box, self.box)], level
+        values = self.arrays[key][within(box, self.box)]
+        offset, scale = normalisation
         _normalise(values, offset, scale, out)
-        if self._is_ordinary(key, box, level):
+        if self._is_ordinary(key, box, normalisation):
             return
         limit = np.finfo(np.float32).max if raw or not self.levels else _LARGEST
         may_overflow = values.dtype.itemsize > 2 or values.dtype.kind == "f"
-        if may_overflow and not self.is_clean and not -limit <= out.min() <= out.max() <= limit:
+        if may_overflow and not -limit <= out.min() <= out.max() <= limit:
             np.clip(out, -limit, limit, out=out)
             out[~np.isfinite(values)] = 0
-        for gap in self._marked(key, box):
-            out[gap] = 0
+        for no_data in self._marked(key, box):
+            out[no_data] = 0
 
-    def _is_ordinary(self, key: int | str, box: Box, level: Normalisation) -> bool:
-        """Whether an array's least and greatest value rule out no-data and overflow in a box."""
+    def _is_ordinary(self, key: int | str, box: Box, normalisation: Normalisation) -> bool:
+        """Tell from its least and greatest value that a box has no missing or huge values.
+
+        False means that each pixel has to be checked.
+        """
         values = self.arrays[key][within(box, self.box)]
         if key not in self.fills or key in self.declared or values.dtype.kind not in "if":
             return False
-        low, high = float(values.min()), float(values.max())
-        offset, scale = level
-        fits = max(high - offset, offset - low) < _LARGEST / 2 * scale and max(high, -low) < 1e38
-        return fits and self.fills[key].spares(low, high)
+        low = float(values.min())
+        high = float(values.max())
+        offset, scale = normalisation
+        needs_no_clipping = max(high - offset, offset - low) < _LARGEST / 2 * scale
+        fits_float32 = max(high, -low) < _FITS_FLOAT32
+        return needs_no_clipping and fits_float32 and self.fills[key].spares(low, high)
 
     def _marked(self, key: int | str, box: Box) -> list[np.ndarray]:
-        """Where one array holds declared no-data, and where it holds fill values."""
+        """Return up to two boolean ZYX masks of a box: its declared no-data and its fill values."""
         cut = within(box, self.box)
-        gaps = [self.declared[key][cut]] if key in self.declared else []
-        if key in self.fills and (fill := self.fills[key].where(self.arrays[key][cut])) is not None:
-            gaps.append(fill)
-        return gaps
+        masks = [self.declared[key][cut]] if key in self.declared else []
+        if key in self.fills:
+            is_fill = self.fills[key].where(self.arrays[key][cut])
+            if is_fill is not None:
+                masks.append(is_fill)
+        return masks
 
     def missing(self, box: Box) -> np.ndarray | None:
-        """Where a box is masked out or holds no data, or None if that is nowhere."""
+        """Return a ZYX array that is True outside the mask and where a box has no data.
+
+        Return None if there is no such pixel.
+        """
         cut = within(box, self.box)
-        doubtful = {
-            key: a
-            for key, a in self.arrays.items()
-            if not self._is_ordinary(key, box, self.levels.get(key, _AS_IT_IS))
-        }
-        gaps = [~np.isfinite(a[cut]) for a in doubtful.values() if a.dtype.kind == "f"]
-        gaps += [gap for key in doubtful for gap in self._marked(key, box)]
+        masks = []
+        for key, array in self.arrays.items():
+            if self._is_ordinary(key, box, self.levels.get(key, _AS_IT_IS)):
+                continue
+            if array.dtype.kind == "f":
+                masks.append(~np.isfinite(array[cut]))
+            masks += self._marked(key, box)
         if self.mask is not None:
-            gaps.append(self.mask[cut] == 0)
-        gaps = [gap for gap in gaps if gap.any()]
-        return np.logical_or.reduce(gaps) if gaps else None
+            masks.append(self.mask[cut] == 0)
+        masks = [mask for mask in masks if mask.any()]
+        return np.logical_or.reduce(masks) if masks else None

@@ -6,14 +6,14 @@ import numpy as np
 
 from pixelsieve.features.base import MAX_SCALE, Axis, Feature, Quantity, ScaledFeature
 from pixelsieve.features.engine.steps import Coordinate
-from pixelsieve.features.graph import SMOOTH, Graph, Node, apply
+from pixelsieve.features.graph import LEAST_SIGMA_FOR_DERIVATIVES, Graph, Node, apply
 
 CONTRAST_FLOOR = 0.05
 """Added to a local deviation before dividing by it, in deviations of the training pixels."""
 
 
 def deviation(signal: Node, sigma: float, depth: bool) -> Node:
-    """The standard deviation in a Gaussian window."""
+    """Return the node of an image's local standard deviation, in a Gaussian window of `sigma`."""
     average = signal.blurred(sigma, depth)
     variance = (signal * signal).blurred(sigma, depth) - average * average
     return apply(np.sqrt, apply(np.maximum, variance, 0.0))
@@ -21,7 +21,7 @@ def deviation(signal: Node, sigma: float, depth: bool) -> Node:
 
 @dataclass(frozen=True)
 class Intensity(Feature):
-    """The pixel's own value.
+    """The value of the pixel itself, without any filter.
 
     Parameters
     ----------
@@ -43,7 +43,7 @@ class Intensity(Feature):
 
 @dataclass(frozen=True)
 class Gaussian(ScaledFeature):
-    """The smoothed intensity.
+    """The intensity after a Gaussian blur.
 
     Parameters
     ----------
@@ -66,12 +66,12 @@ class Gaussian(ScaledFeature):
         return float("inf")
 
     def build(self, graph: Graph) -> Node:
-        return self.signal(graph).blurred(self.sigma, self.depth, SMOOTH)
+        return self.signal(graph).blurred(self.sigma, self.depth, LEAST_SIGMA_FOR_DERIVATIVES)
 
 
 @dataclass(frozen=True)
 class DifferenceOfGaussians(ScaledFeature):
-    """The smoothed intensity less a wider `background`, which removes uneven lighting.
+    """A Gaussian blur minus a wider one, the `background`. That removes uneven lighting.
 
     Parameters
     ----------
@@ -104,13 +104,15 @@ class DifferenceOfGaussians(ScaledFeature):
 
     def build(self, graph: Graph) -> Node:
         signal = self.signal(graph)
-        background = signal.blurred(self.background, self.depth, SMOOTH)
-        return signal.blurred(self.sigma, self.depth, SMOOTH) - background
+        background = signal.blurred(self.background, self.depth, LEAST_SIGMA_FOR_DERIVATIVES)
+        return signal.blurred(self.sigma, self.depth, LEAST_SIGMA_FOR_DERIVATIVES) - background
 
 
 @dataclass(frozen=True)
 class LocalContrast(DifferenceOfGaussians):
-    """The difference of Gaussians over the local deviation, which removes uneven contrast too.
+    """The difference of Gaussians, divided by the local standard deviation.
+
+    That removes uneven contrast as well as uneven lighting.
 
     Parameters
     ----------
@@ -157,7 +159,9 @@ class Deviation(ScaledFeature):
 
 @dataclass(frozen=True)
 class Position(Feature):
-    """The pixel's place along an axis, as a fraction of the image. It assumes one framing.
+    """The pixel's position along an axis, from 0 to 1.
+
+    It helps only if the specimen lies at the same place in every image.
 
     Parameters
     ----------
@@ -193,7 +197,7 @@ class Position(Feature):
 
 @dataclass(frozen=True)
 class Extra(Feature):
-    """The value of another image, which the user supplies.
+    """The pixel's value in another image that the user supplies, such as a distance map.
 
     Parameters
     ----------

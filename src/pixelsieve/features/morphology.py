@@ -9,6 +9,8 @@ from pixelsieve.features.graph import Graph, Node
 
 Operation = Literal["minimum", "maximum", "opening", "closing", "white top-hat", "black top-hat"]
 
+_LEAST_RADIUS = 2  # the image is halved while the window's radius keeps this many pixels
+
 _PASSES = {
     "minimum": ("min",),
     "maximum": ("max",),
@@ -38,16 +40,19 @@ class Windowed(Feature):
         return 2 * self.radius
 
     def window(self, graph: Graph) -> tuple[Node, list[int]]:
-        """The signal on the window's grid, and the window's radii along Z, Y and X there."""
+        """Return the image, shrunk if `radius` is large, and the window's ZYX radii on it."""
         signal = self.signal(graph)
-        signal = signal.halved(signal.halvings(self.radius, 2, self.depth))
+        signal = signal.halved(signal.halvings(self.radius, _LEAST_RADIUS, self.depth))
         radii = [int(self.radius / signal.pitch(axis) + 0.5) for axis in range(3)]
         return signal, [radii[0] if self.depth else 0, *radii[1:]]
 
 
 @dataclass(frozen=True)
 class Morphology(Windowed):
-    """An extreme, an opening or closing, or the small bright or dark detail that those remove.
+    """A minimum, maximum, opening, closing or top-hat filter with a square window.
+
+    A top-hat is the small bright detail that an opening removes, or the small dark detail that a
+    closing removes.
 
     Parameters
     ----------
@@ -80,4 +85,6 @@ class Morphology(Windowed):
             node = node.filtered(taps, mode)
         if self.operation == "white top-hat":
             return self.signal(graph) - node
-        return node - self.signal(graph) if self.operation == "black top-hat" else node
+        if self.operation == "black top-hat":
+            return node - self.signal(graph)
+        return node

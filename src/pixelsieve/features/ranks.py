@@ -16,13 +16,19 @@ from pixelsieve.features.engine.steps import Call, InPlaneWindow
 from pixelsieve.features.graph import Graph, Node
 from pixelsieve.features.morphology import Windowed
 
-_BINS, _BINS_PER_DEVIATION = 64, 8
-_FIXED_POINT = 1 << 30
+# The entropy's histogram, whose middle is the standardised value 0.
+_BINS = 64
+_BINS_PER_DEVIATION = 8
+_FIXED_POINT = 1 << 30  # entropies are added up as integers, with this many to a bit
+
+# The steps' costs, in nanoseconds for each pixel.
+_MEDIAN_COST = 0.015  # times the square of the window's area
+_ENTROPY_COST = 3.0  # times the window's height
 
 
 @dataclass(frozen=True)
 class Median(Windowed):
-    """The window's median, which smooths without blurring edges.
+    """The median of a square window, which smooths without blurring edges.
 
     Parameters
     ----------
@@ -51,7 +57,9 @@ class Median(Windowed):
 
 @dataclass(frozen=True)
 class Entropy(Windowed):
-    """The window's entropy in bits, over 64 grey levels that span 8 training deviations.
+    """The entropy of the grey values in a square window, in bits.
+
+    The histogram has 64 bins, which span 8 standard deviations of the training pixels.
 
     Parameters
     ----------
@@ -81,7 +89,7 @@ class Entropy(Windowed):
 class _MedianStep(InPlaneWindow):
     @property
     def cost(self) -> float:
-        return 0.015 * math.prod(2 * radius + 1 for radius in self.radii) ** 2
+        return _MEDIAN_COST * math.prod(2 * radius + 1 for radius in self.radii) ** 2
 
     @property
     def call(self) -> Call:
@@ -91,7 +99,7 @@ class _MedianStep(InPlaneWindow):
 class _EntropyStep(InPlaneWindow):
     @property
     def cost(self) -> float:
-        return 3.0 * (2 * self.radii[0] + 1)
+        return _ENTROPY_COST * (2 * self.radii[0] + 1)
 
     @property
     def call(self) -> Call:
@@ -99,56 +107,73 @@ class _EntropyStep(InPlaneWindow):
 
 
 @cache
-def median_kernel(tall: int, wide: int) -> StepKernel:
-    """Each size of window is compiled on its own, so that its values stay in registers."""
-    side, span = 2 * tall + 1, 2 * wide + 1
+def median_kernel(radius_y: int, radius_x: int) -> StepKernel:
+    """Make the kernel of a median filter with these radii, in pixels.
+
+    Each size of window is compiled separately, so that its values stay in the CPU's registers.
+    """
+    window_height = 2 * radius_y + 1
+    window_width = 2 * radius_x + 1
 
     @step_kernel
     def kernel(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
         source, out = view(ins, 0), view(outs, 0)
-        (depth, height, width), size = out.shape, source.shape[2]
-        left = corner(outs, ins, 2, wide, 1)
-        rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, source.shape[1])
-        columns, lead = mirrored(left, width + 2 * wide, size), max(-left, 0)
-        lines = zeros((side, len(columns) + size + LANES), np.float32)
+        depth, height, width = out.shape
+        source_width = source.shape[2]
+        left = corner(outs, ins, 2, radius_x, 1)
+        rows = mirrored(corner(outs, ins, 1, radius_y, 1), height + 2 * radius_y, source.shape[1])
+        columns = mirrored(left, width + 2 * radius_x, source_width)
+        lead = max(-left, 0)
+        # The last rows, with mirrored margins. Their order does not matter to a median.
+        lines = zeros((window_height, len(columns) + source_width + LANES), np.float32)
         for z in range(depth):
             for y in range(len(rows)):
-                line = y % side
-                for x in range(0, size, LANES):
+                line = y % window_height
+                for x in range(0, source_width, LANES):
                     store(lines, (line, lead + x), load(source, (z, rows[y], x)))
-                mirror_ends(lines, line, lead, size, columns)
-                for x in range(0, width if y >= 2 * tall else 0, LANES):
-                    store(out, (z, y - 2 * tall, x), median(lines, x, side, span))
+                mirror_ends(lines, line, lead, source_width, columns)
+                for x in range(0, width if y >= 2 * radius_y else 0, LANES):
+                    medians = median(lines, x, window_height, window_width)
+                    store(out, (z, y - 2 * radius_y, x), medians)
 
     return kernel
 
 
 @step_kernel
 def _entropy(outs: Pointer, ins: Pointer, radii: Pointer, weights: Pointer) -> None:
-    """Slide a histogram along each row. Its sum is an integer, so no rounding builds up."""
-    source, out, tall, wide = view(ins, 0), view(outs, 0), radii[0], radii[1]
+    """Write the entropy of the window around each pixel, by sliding a histogram along each row.
+
+    The entropy is kept as an integer, so that no rounding error builds up along the row.
+    """
+    source = view(ins, 0)
+    out = view(outs, 0)
+    radius_y = radii[0]
+    radius_x = radii[1]
     depth, height, width = out.shape
-    rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall, source.shape[1])
-    columns = mirrored(corner(outs, ins, 2, wide, 1), width + 2 * wide, source.shape[2])
-    side, span = 2 * tall + 1, 2 * wide + 1
-    terms = zeros(side * span + 1, np.int64)
+    rows = mirrored(corner(outs, ins, 1, radius_y, 1), height + 2 * radius_y, source.shape[1])
+    columns = mirrored(corner(outs, ins, 2, radius_x, 1), width + 2 * radius_x, source.shape[2])
+    window_height = 2 * radius_y + 1
+    window_width = 2 * radius_x + 1
+    terms = zeros(window_height * window_width + 1, np.int64)  # a bin's entropy, by its count
     for count in range(1, len(terms)):
-        share = count / (side * span)
+        share = count / (window_height * window_width)
         terms[count] = round(-share * math.log2(share) * _FIXED_POINT)
-    levels = empty((side, len(columns)), np.uint8)
+    bins = empty((window_height, len(columns)), np.uint8)
     counts = empty(_BINS, np.uint32)
     for z in range(depth):
-        for y in range(-2 * tall, height):
+        for y in range(-2 * radius_y, height):
             for x in range(len(columns)):
-                level = source[z, rows[y + 2 * tall], columns[x]] * _BINS_PER_DEVIATION + _BINS / 2
-                levels[y % side, x] = min(level, _BINS - 1) if level > 0 else 0
-            counts[:], entropy = 0, 0
+                pixel = source[z, rows[y + 2 * radius_y], columns[x]]
+                value = pixel * _BINS_PER_DEVIATION + _BINS / 2
+                bins[y % window_height, x] = min(value, _BINS - 1) if value > 0 else 0
+            counts[:] = 0
+            entropy = 0
             for x in range(len(columns) if y >= 0 else 0):
-                for row in range(side):
-                    for column, change in ((x - span, -1), (x, 1)):
+                for row in range(window_height):
+                    for column, change in ((x - window_width, -1), (x, 1)):
                         if column >= 0:
-                            before = counts[levels[row, column]]
-                            counts[levels[row, column]] = before + change
+                            before = counts[bins[row, column]]
+                            counts[bins[row, column]] = before + change
                             entropy += terms[before + change] - terms[before]
-                if x >= 2 * wide:
-                    out[z, y, x - 2 * wide] = entropy / _FIXED_POINT
+                if x >= 2 * radius_x:
+                    out[z, y, x - 2 * radius_x] = entropy / _FIXED_POINT

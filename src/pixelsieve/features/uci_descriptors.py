@@ -1,7 +1,7 @@
 """The descriptors of a 3 x 3 region in the UCI image segmentation table (Liu and Zhao, 2018).
 
-The table's notes name them without giving formulas for all. Ours follow those notes, and the
-relations that hold between the table's columns.
+The table's notes name the descriptors, but do not give formulas for all. The formulas here follow
+those notes, and the relations that hold between the table's columns.
 """
 
 import math
@@ -38,14 +38,17 @@ GREY_DESCRIPTORS = DESCRIPTORS[:7]
 _COLOURS = ("red", "green", "blue")
 _THIRDS = Taps((1 / 3,) * 3, before=1)
 _FIVE = Taps((1.0,) * 5, before=2)
-_LINE_CONTRASTS = (0.02, 0.1)  # in deviations: about 1 and 5 grey levels of an 8-bit photograph
+# The least contrast of a faint and of a strong line, in standard deviations. That is about 1 and 5
+# grey levels of an 8-bit photograph.
+_LINE_CONTRASTS = (0.02, 0.1)
 
 
 @dataclass(frozen=True)
 class RegionDescriptor(Feature):
-    """One column of the table, in the image's own values. Channels 1 to 3 are red, green, blue.
+    """One column of the UCI image segmentation table, from the 3 x 3 pixels around a pixel.
 
-    The region is 3 x 3 pixels at any pixel size.
+    It uses the image's raw values. Channels 1 to 3 are red, green and blue. The region is 3 x 3
+    pixels at any pixel size.
 
     Parameters
     ----------
@@ -88,15 +91,16 @@ class RegionDescriptor(Feature):
         if kind == "short-line-density":
             return _region_mean(_on_lines(self.signal(graph), faint=statistic == "5"))
         if kind in ("vedge", "hedge"):
-            offset = (0, 1) if kind == "vedge" else (1, 0)
+            down, across = (0, 1) if kind == "vedge" else (1, 0)
             grey = mean(channels)
-            edge = apply(
-                np.absolute, _shifted(grey, *offset) - _shifted(grey, *(-o for o in offset))
-            )
+            difference = _shifted(grey, down, across) - _shifted(grey, -down, -across)
+            edge = apply(np.absolute, difference)
             average = _region_mean(edge)
             variance = apply(np.maximum, _region_mean(edge * edge) - average * average, 0.0)
             return average if statistic == "mean" else apply(np.sqrt, variance)
-        return _region_mean(mean(channels) if kind == "intensity" else _colour(kind, channels[:3]))
+        if kind == "intensity":
+            return _region_mean(mean(channels))
+        return _region_mean(_colour(kind, channels[:3]))
 
 
 def _region_mean(node: Node) -> Node:
@@ -104,6 +108,8 @@ def _region_mean(node: Node) -> Node:
 
 
 def _shifted(node: Node, down: int, across: int) -> Node:
+    """Return the image in which each pixel has the value that lies `down` and `across` from it."""
+
     def taps(shift: int) -> Taps:
         offsets = range(-abs(shift), abs(shift) + 1)
         weights = tuple(float(offset == shift) for offset in offsets)
@@ -113,6 +119,7 @@ def _shifted(node: Node, down: int, across: int) -> Node:
 
 
 def _colour(kind: str, rgb: list[Node]) -> Node:
+    """Return the hue, value or saturation, or one colour: "raw", or its excess ("ex")."""
     red, green, blue = rgb
     if kind == "hue":
         return apply(np.arctan2, (green - blue) * math.sqrt(3), red * 2 - green - blue)
@@ -121,12 +128,12 @@ def _colour(kind: str, rgb: list[Node]) -> Node:
     if kind == "saturation":
         value = fold(np.maximum, rgb)
         return (value - fold(np.minimum, rgb)) / apply(np.maximum, apply(np.absolute, value), 1e-30)
-    own = rgb[_COLOURS.index(kind.removeprefix("raw").removeprefix("ex"))]
-    return own if kind.startswith("raw") else own * 3 - fold(np.add, rgb)
+    channel = rgb[_COLOURS.index(kind.removeprefix("raw").removeprefix("ex"))]
+    return channel if kind.startswith("raw") else channel * 3 - fold(np.add, rgb)
 
 
 def _least_along(node: Node, down: int, across: int) -> Node:
-    """The least of 5 pixels in a direction."""
+    """Return the minimum over a line of 5 pixels in the direction (`down`, `across`)."""
     if down and across:
         line = [_shifted(node, step * down, step * across) for step in (-2, -1, 1, 2)]
         return fold(np.minimum, [node, *line])
@@ -134,11 +141,16 @@ def _least_along(node: Node, down: int, across: int) -> Node:
 
 
 def _on_lines(grey: Node, faint: bool) -> Node:
-    """1 where a line of 5 pixels is brighter or darker than both its sides along all its length."""
+    """Return an image that is 1 on short lines, and 0 elsewhere.
+
+    A line is 5 pixels that are all brighter, or all darker, than both their sides. `faint` marks
+    the lines of low contrast, in place of those of high contrast.
+    """
     contrasts = []
     for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
         sides = [_shifted(grey, sign * across, -sign * down) for sign in (1, -1)]
         for excess in (grey - fold(np.maximum, sides), fold(np.minimum, sides) - grey):
             contrasts.append(_least_along(excess, down, across))
-    visible, strong = (apply(np.greater, fold(np.maximum, contrasts), c) for c in _LINE_CONTRASTS)
+    contrast = fold(np.maximum, contrasts)
+    visible, strong = (apply(np.greater, contrast, least) for least in _LINE_CONTRASTS)
     return visible - strong if faint else strong

@@ -11,11 +11,13 @@ from scipy.special import xlogy
 from pixelsieve._compiled.jit import helper
 
 BIT = 1 << 24
+"""One bit of entropy, as a fixed-point integer."""
 NO_CUT = np.iinfo(np.int64).max
+"""An entropy that is higher than that of any cut."""
 
 
 def entropy_table(rows: int) -> np.ndarray:
-    """``n log2 n`` in units of 1 / `BIT`, for n from 0 to `rows`."""
+    """Return ``n log2 n`` for each n from 0 to `rows`, as integers in which `BIT` stands for 1."""
     counts = np.arange(rows + 1)
     return np.rint(xlogy(counts, counts) * (BIT / np.log(2))).astype(np.int64)
 
@@ -39,13 +41,18 @@ def best_cut(
     left: np.ndarray,
     limit: int,
 ) -> tuple[int, Any]:
-    """The entropy summed over both sides' rows, and the number of rows on the lower side.
+    """Find the cut of sorted rows that leaves the least class entropy on its two sides.
 
-    `rows` are sorted by their `values`, and have the class `counts`; `left` is scratch space like
-    it. Where no cut does better than `limit`, the result is ``(limit, 0)``.
+    Return that entropy, summed over the rows, and the number of rows below the cut. If no cut gives
+    less than `limit`, return ``(limit, 0)``.
+
+    `rows` are sorted by their `values`. `counts` holds their number in each class, and `left` is
+    scratch space of the same shape. `table` comes from `entropy_table`.
     """
-    one, size = np.uint64(1), np.uint64(len(rows))
-    within, place = 0, np.uint64(0)
+    one = np.uint64(1)
+    size = np.uint64(len(rows))
+    within = 0
+    place = np.uint64(0)
     for label in range(len(counts)):
         left[label] = 0
         within += table[counts[label]]
@@ -57,12 +64,13 @@ def best_cut(
         within += table[below + one] - table[below] + table[above - one] - table[above]
         cost = table[done] + table[size - done] - within
         if cost < limit and values[rows[done - one]] < values[rows[done]]:
-            limit, place = cost, np.uint64(done)
+            limit = cost
+            place = np.uint64(done)
     return limit, np.int64(place)
 
 
 @helper
 def midway(low: float, high: float) -> float:
-    """A threshold t with ``low <= t < high``, in the middle unless rounding forbids it."""
+    """Return a threshold t with ``low <= t < high``: the middle, unless that rounds to `high`."""
     middle = low / 2 + high / 2
     return middle if low <= middle < high else low

@@ -1,11 +1,15 @@
 """The kernel that sends pixels through a `Forest`.
 
-A block of 16 x 32 pixels goes down the trees together, as a set of bits. The block's bins are first
-turned into the sets of pixels up to each value of their upper and of their lower four bits. A
-node's test is then three of those combined, whatever its threshold.
+A block of 16 x 32 pixels goes down the trees together. A set of its pixels is a vector with one bit
+for each pixel. For each column, the kernel first makes the sets of pixels whose bin has at most a
+given value in its upper four bits, and likewise in its lower four. A node's test is then three of
+those sets combined, whatever its threshold.
 
-Neighbouring pixels are alike, so most nodes of a large tree get none of them. They are skipped
-by bit masks, because a branch for each would be mispredicted too often.
+A place is a row of the array `places`. It holds the set of pixels for which one tree votes for one
+class, or the set that waits at one node.
+
+Neighbouring pixels are alike, so most nodes of a large tree get none of them. They are skipped by
+bit masks, because a branch for each would be mispredicted too often.
 """
 
 from typing import Any
@@ -28,29 +32,38 @@ from pixelsieve._compiled.bitset import (
 from pixelsieve._compiled.jit import Kernel, inlined, kernel
 
 EARLY_EXIT = 10
-"""A pixel on which this many first trees agree is settled: it gets the votes of the rest too."""
+"""If this many first trees agree on a pixel, the others are not asked, and count as agreeing."""
 
-WIDTH, HEIGHT = HALF, PIXELS // HALF
-UPPER, LOWER, SETS = 1, 17, 33
-"""A column's sets: the empty one, 16 for its upper bits, and 16 for its lower ones."""
+WIDTH = HALF
+HEIGHT = PIXELS // HALF
+"""The size of a block, in pixels."""
+
+# A column has 33 sets of pixels: the empty one, 16 for its upper bits, and 16 for its lower ones.
+UPPER = 1
+LOWER = 17
+SETS = 33
 
 _GROUP = 32  # trees that are descended together
-_BYTE = 0x0101010101010101  # times a byte, it gives a word of eight such
+_BYTE = 0x0101010101010101  # a byte times this is a word with that byte eight times
+_SWAP_MASKS = 0x0F3355  # a byte for each turn of the transposition: the bits that change places
 
 
 @inlined
 def _tabulate(bits: np.ndarray, sets: np.ndarray, column: int) -> None:
-    """Fill a column's sets from the eight vectors of its bins, which are overwritten.
+    """Fill a column's sets of pixels from `bits`: the block's bins, as eight vectors.
 
-    A transposition first gathers bit b of all pixels in vector b: bit r of its i-th byte stands for
-    the i-th byte of vector r. With one more bit, "at most v" is "that bit is clear and at most v",
-    and then "clear or at most v".
+    A transposition first gathers bit b of all pixels in vector b, which overwrites `bits`. Bit r of
+    its i-th byte then stands for the i-th byte of vector r. The sets are built up bit by bit. With
+    one more bit, "at most v" gives two sets: "the new bit is 0 and at most v", and "the new bit is
+    0 or at most v".
     """
     for turn in range(3):
-        shift, mask = 1 << turn, (0x0F3355 >> 8 * turn & 255) * _BYTE
+        shift = 1 << turn
+        mask = (_SWAP_MASKS >> 8 * turn & 255) * _BYTE
         for pair in range(4):
             low = pair + (pair & -shift)
-            a, b = get(bits, low), get(bits, low + shift)
+            a = get(bits, low)
+            b = get(bits, low + shift)
             swapped = (a >> shift ^ b) & mask
             put(bits, low, a ^ swapped << shift)
             put(bits, low + shift, b ^ swapped)
@@ -66,8 +79,8 @@ def _tabulate(bits: np.ndarray, sets: np.ndarray, column: int) -> None:
 
 
 @inlined
-def _low(pixels: Any, sets: np.ndarray, nodes: np.ndarray, node: Any) -> Any:
-    """Those of the pixels that go to a node's first child."""
+def _at_most_threshold(pixels: Any, sets: np.ndarray, nodes: np.ndarray, node: Any) -> Any:
+    """Return the subset of `pixels` whose bin is at most a node's threshold."""
     upper, lower = nodes[node, 0], nodes[node, 1]
     return pixels & (get(sets, upper) | get(sets, upper + 1) & get(sets, lower))
 
@@ -76,12 +89,18 @@ def _low(pixels: Any, sets: np.ndarray, nodes: np.ndarray, node: Any) -> Any:
 def _visit_all(
     nodes: np.ndarray, first: int, stop: int, sets: np.ndarray, places: np.ndarray, root: int
 ) -> None:
-    """Pass the pixels at the place `root` through every node of one graph, and leave them empty."""
+    """Pass the pixels at the place `root` through the nodes `first` to `stop` of one graph.
+
+    The pixels end at the places of the graph's votes. The nodes' places are left empty.
+    """
     for node in range(first, stop):
-        index, place = np.uint64(node), root + node - first
+        index = np.uint64(node)
+        place = root + node - first
         pixels = get(places, place)
         put(places, place, filled(0))
-        low, left, right = _low(pixels, sets, nodes, index), nodes[index, 2], nodes[index, 3]
+        low = _at_most_threshold(pixels, sets, nodes, index)
+        left = nodes[index, 2]
+        right = nodes[index, 3]
         put(places, left, get(places, left) | low)
         put(places, right, get(places, right) | pixels ^ low)
 
@@ -96,56 +115,75 @@ def _visit_reached(
     targets: np.ndarray,
     marks: np.ndarray,
 ) -> None:
-    """Pass the first `count` sets of the queue down their trees, level by level.
+    """Pass the first `count` pixel sets of `queue` down their trees, to the places of the votes.
 
-    The queue's halves hold this level and the next, and `targets` each entry's node or vote. Both
-    children of a node are written. Those that got pixels have a bit in `marks`: in its first
-    column if they are nodes, and in its second if they are votes.
+    It goes level by level, and visits only the nodes that pixels reach. The two halves of `queue`
+    hold this level and the next, and `targets` holds each entry's node or vote. Both children of a
+    node are written. Those that got pixels have a bit in `marks`: in its first column if they are
+    nodes, and in its second if they are votes.
     """
     start, end = 0, count
     marks[0, 0] = (1 << count) - 1
     while end > start:
-        tail, going, voting = len(queue) // 2 - start, 0, 0
+        tail = len(queue) // 2 - start
+        node_marks = 0
+        vote_marks = 0
         for word in range(start >> 6, end + 63 >> 6):
-            left = marks[np.uint64(word), 0]
-            while left:
-                entry, left = 64 * word + lowest_bit(left), left & left - 1
-                node, pixels = np.uint64(targets[np.uint64(entry)]), get(queue, entry)
-                low, first, second = _low(pixels, sets, nodes, node), nodes[node, 2], nodes[node, 3]
+            pending = marks[np.uint64(word), 0]
+            while pending:
+                entry = 64 * word + lowest_bit(pending)
+                pending = pending & pending - 1  # clears that bit
+                node = np.uint64(targets[np.uint64(entry)])
+                pixels = get(queue, entry)
+                low = _at_most_threshold(pixels, sets, nodes, node)
+                first = nodes[node, 2]
+                second = nodes[node, 3]
                 put(queue, tail, low)
                 put(queue, tail + 1, pixels ^ low)
                 targets[np.uint64(tail)], targets[np.uint64(tail + 1)] = first, second
-                reached, bit = has_any(low) + 2 * has_any(pixels ^ low), tail & 63
+                reached = has_any(low) + 2 * has_any(pixels ^ low)
+                bit = tail & 63
                 votes = reached & nodes[node, 4]
-                going, voting = going | (reached ^ votes) << bit, voting | votes << bit
-                marks[np.uint64(tail >> 6), 0], marks[np.uint64(tail >> 6), 1] = going, voting
+                node_marks = node_marks | (reached ^ votes) << bit
+                vote_marks = vote_marks | votes << bit
+                marks[np.uint64(tail >> 6), 0], marks[np.uint64(tail >> 6), 1] = (
+                    node_marks,
+                    vote_marks,
+                )
                 tail += 2
-                if bit == 62:
-                    going, voting = 0, 0
-        start, end = len(queue) // 2 - start, tail
+                if bit == 62:  # this word of marks is full
+                    node_marks, vote_marks = 0, 0
+        start = len(queue) // 2 - start
+        end = tail
         for word in range(start >> 6, end + 63 >> 6):
-            left = marks[np.uint64(word), 1]
-            while left:
-                entry, left = 64 * word + lowest_bit(left), left & left - 1
+            pending = marks[np.uint64(word), 1]
+            while pending:
+                entry = 64 * word + lowest_bit(pending)
+                pending = pending & pending - 1
                 place = ~targets[np.uint64(entry)]
                 put(places, place, get(places, place) | get(queue, entry))
 
 
 @inlined
 def _settle(places: np.ndarray, trees: int, classes: int) -> Any:
-    """Give the pixels on which the first trees agree all other votes. Returns the rest."""
-    voting = filled(-1)
+    """Fill in the later trees' votes for the pixels on which the first `EARLY_EXIT` trees agree.
+
+    Return the set of the other pixels, on which the later trees still have to vote.
+    """
+    undecided = filled(-1)
     for label in range(classes):
         agreed = filled(-1)
         for tree in range(EARLY_EXIT):
             agreed = agreed & get(places, tree * classes + label)
         for tree in range(EARLY_EXIT, trees):
             put(places, tree * classes + label, agreed)
-        voting = voting ^ agreed
-    return voting
+        undecided = undecided ^ agreed
+    return undecided
 
 
 def _voter(are_trees: bool) -> Kernel:
+    """Make the kernel that counts a forest's votes: for trees, or for graphs that share nodes."""
+
     @kernel("void(u1[:, ::1], i8, i8[::1], i8[::1], i4[:, ::1], i8, u1[:, ::1])")
     def vote(
         bins: np.ndarray,
@@ -156,16 +194,22 @@ def _voter(are_trees: bool) -> Kernel:
         largest: int,
         votes: np.ndarray,
     ) -> None:
-        """Count (classes, pixels) votes on (columns, pixels) bins, in rows of at least `WIDTH`.
+        """Write each class's number of votes to (classes, pixels) `votes`.
 
-        A block that would pass an edge is moved back, and votes on some pixels again.
+        `bins` is (columns, pixels): an image whose rows have `width` pixels, at least `WIDTH`. The
+        next four arguments are `Forest._kernel_tables`. A block that would pass an edge is moved
+        back, and votes on some pixels again.
         """
-        (classes, size), trees = votes.shape, len(bounds) - 1
-        root, words = trees * classes, min(largest, PIXELS) * _GROUP // 32
-        bits, rows = empty((8, WORDS), np.uint64), empty(HEIGHT, np.int64)
+        classes, size = votes.shape
+        trees = len(bounds) - 1
+        root = trees * classes
+        words = min(largest, PIXELS) * _GROUP // 32
+        bits = empty((8, WORDS), np.uint64)
+        rows = empty(HEIGHT, np.int64)
         sets = zeros((len(used) * SETS, WORDS), np.uint64)
         places = zeros((root + largest, WORDS), np.uint64)
-        queue, targets = empty((128 * words, WORDS), np.uint64), empty(128 * words, np.int32)
+        queue = empty((128 * words, WORDS), np.uint64)
+        targets = empty(128 * words, np.int32)
         marks = empty((2 * words, 2), np.int64)
         for top in range(0, size, HEIGHT * width):
             for left in range(0, width, WIDTH):
@@ -178,23 +222,27 @@ def _voter(are_trees: bool) -> Kernel:
                     _tabulate(bits, sets, column)
                 for place in range(root):
                     put(places, place, filled(0))
-                first, stop, voting = 0, min(trees, EARLY_EXIT), filled(-1)
-                while first < trees and has_any(voting):
+                first = 0
+                stop = min(trees, EARLY_EXIT)
+                undecided = filled(-1)
+                while first < trees and has_any(undecided):
                     if are_trees:
                         for tree in range(first, stop):
-                            put(queue, tree - first, voting)
+                            put(queue, tree - first, undecided)
                             targets[tree - first] = bounds[tree]
                         _visit_reached(nodes, stop - first, sets, places, queue, targets, marks)
                     else:
                         for tree in range(first, stop):
-                            put(places, root, voting)
+                            put(places, root, undecided)
                             _visit_all(nodes, bounds[tree], bounds[tree + 1], sets, places, root)
                     if stop == EARLY_EXIT < trees:
-                        voting = _settle(places, trees, classes)
-                    first, stop = stop, min(stop + _GROUP, trees)
+                        undecided = _settle(places, trees, classes)
+                    first = stop
+                    stop = min(stop + _GROUP, trees)
                 for label in range(classes):
                     for row in range(8):
-                        count, at = filled(0), label * size
+                        count = filled(0)
+                        at = label * size
                         for tree in range(trees):
                             count = count + (get(places, tree * classes + label) >> row & _BYTE)
                         put_halves(votes, at + rows[row], at + rows[row + 8], count)
@@ -203,4 +251,4 @@ def _voter(are_trees: bool) -> Kernel:
 
 
 vote_trees, vote_graphs = _voter(True), _voter(False)
-"""Where nodes share children, as rules do, skipping would visit them again for each parent."""
+"""`vote_graphs` skips no nodes: one that several rules share would be visited once for each."""

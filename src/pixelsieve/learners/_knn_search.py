@@ -1,8 +1,12 @@
 """Exact k-nearest-neighbour votes, for a packet of `LANES` queries at a time.
 
-The queries are sorted into small cells, so that those of a packet are alike. The rows are cut into
-leaves, each with its bounding box. A packet first looks at the leaves that held the last packet's
-neighbours, and then at all others whose boxes are still within its reach.
+A query is a pixel to classify, and a point is a training row. The queries are sorted into small
+cells of the feature space, so that those of a packet are alike. The points are cut into leaves,
+each with its bounding box. A query's reach is its squared distance to the k-th nearest point that
+has been found so far.
+
+A packet first searches the leaves that held the last packet's neighbours, and then all others whose
+boxes are still within its reach.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,12 +28,20 @@ from pixelsieve._compiled.simd import (
     splat,
     store,
 )
-from pixelsieve.learners._knn_vote import FAR, admit, count_votes, fill, frame, single_precision
+from pixelsieve.learners._knn_vote import (
+    FAR,
+    admit,
+    count_votes,
+    fill,
+    origin_and_unit,
+    single_precision,
+)
 
-_PART, _PARTS = 8, 2  # the rows that are measured together, and how many such make a leaf
+_PART = 8  # the points whose distances are computed together
+_PARTS = 2  # the parts in a leaf
 _LEAF = _PART * _PARTS
-_MOST_HALVINGS = 11
-_MIDDLE = 128.0
+_MOST_HALVINGS = 11  # the depth of the tree of cells
+_MIDDLE = 128.0  # subtracted from bytes, to keep their products small
 _MOST_BYTE_COLUMNS = 256  # up to here, float32 holds every sum of their products exactly
 
 
@@ -39,17 +51,21 @@ class NeighbourSearch:
     def __init__(
         self, table: np.ndarray, labels: np.ndarray, n_classes: int, n_neighbors: int
     ) -> None:
-        self._n_classes, self._k = n_classes, min(n_neighbors, len(table))
+        self._n_classes = n_classes
+        self._k = min(n_neighbors, len(table))
         self._has_bytes = table.dtype == np.uint8 and table.shape[1] <= _MOST_BYTE_COLUMNS
-        self._frame = (_MIDDLE, 1.0) if self._has_bytes else frame(table)
-        points = single_precision(table, *self._frame)
+        self._origin_and_unit = (_MIDDLE, 1.0) if self._has_bytes else origin_and_unit(table)
+        points = single_precision(table, *self._origin_and_unit)
         self._cells = _cells(points)
         self._leaves = _leaves(points, labels, self._k)
 
     def shares(self, queries: np.ndarray) -> np.ndarray:
-        """The shares of the votes: from (columns, queries) to float32 (classes, queries)."""
+        """Return each class's share of the neighbours' votes, as float32 (classes, queries).
+
+        `queries` is (columns, queries).
+        """
         are_bytes = self._has_bytes and queries.dtype == np.uint8
-        values = queries if are_bytes else single_precision(queries.T, *self._frame).T
+        values = queries if are_bytes else single_precision(queries.T, *self._origin_and_unit).T
         shares = np.empty((self._n_classes, queries.shape[1]), np.float32)
         arrays = (np.require(a, None, ["C", "W"]) for a in (values, *self._cells, *self._leaves))
         _search(are_bytes)(*arrays, self._k, shares)
@@ -57,12 +73,18 @@ class NeighbourSearch:
 
 
 def _cells(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The column and the cut of each node of a balanced tree, where node n has 2n and 2n + 1."""
+    """Build a balanced k-d tree that cuts the feature space into cells with equally many points.
+
+    Return each node's column and threshold. Node 1 is the root, and node n has the children 2n and
+    2n + 1.
+    """
     halvings = min(len(points).bit_length() - 1, _MOST_HALVINGS) if points.size else 0
     parts = points[None, np.linspace(0, len(points) - 1, 2 << halvings).astype(int)]
-    columns, cuts = [np.zeros(1, np.uint32)], [np.zeros(1, np.float32)]
+    columns = [np.zeros(1, np.uint32)]
+    cuts = [np.zeros(1, np.float32)]
     for _ in range(halvings):
-        nodes, half = np.arange(len(parts)), parts.shape[1] // 2
+        nodes = np.arange(len(parts))
+        half = parts.shape[1] // 2
         widest = parts.var(axis=1).argmax(axis=1)
         parts = parts[nodes[:, None], np.argsort(parts[nodes, :, widest], axis=1)]
         columns.append(widest.astype(np.uint32))
@@ -72,50 +94,59 @@ def _cells(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _leaves(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
-    """The (parts, columns, rows) points, their weights and labels, and the leaves' boxes.
+    """Group the points into leaves of nearby points, and return four arrays for the kernel.
 
-    Of equal rows, k are kept, and the first weighs as much as the others that are not. The places
-    that are left over weigh 0. The boxes are (columns, low or high, leaves in whole vectors).
+    They are the points as (parts, columns, rows), their weights, their labels, and the leaves'
+    boxes as (columns, low or high, leaves). Of equal points only k are kept, and the first of them
+    gets the weight of the dropped ones too. Unused places in a leaf have the weight 0.
     """
     rows, counts = np.unique(np.column_stack([points, labels]), axis=0, return_counts=True)
     copies = np.minimum(counts, k)
-    rows, weights = np.repeat(rows, copies, axis=0), np.ones(copies.sum(), np.float32)
+    rows = np.repeat(rows, copies, axis=0)
+    weights = np.ones(copies.sum(), np.float32)
     weights[np.cumsum(copies) - copies] += counts - copies
-    points, labels = rows[:, :-1].astype(np.float32), rows[:, -1].astype(np.uint32)
+    points = rows[:, :-1].astype(np.float32)
+    labels = rows[:, -1].astype(np.uint32)
     parts = list(_halved(points, np.arange(len(points))))
     places = np.array([np.resize(part, _LEAF) for part in parts])
     is_real = np.arange(_LEAF) < np.array([len(part) for part in parts])[:, None]
     boxes = np.stack([points[places].min(axis=1).T, points[places].max(axis=1).T], axis=1)
     boxes = np.pad(boxes, [(0, 0), (0, 0), (0, -len(parts) % LANES)])
-    places, is_real = places.reshape(-1, _PART), is_real.reshape(-1, _PART)
+    places = places.reshape(-1, _PART)
+    is_real = is_real.reshape(-1, _PART)
     return points[places].swapaxes(1, 2).copy(), weights[places] * is_real, labels[places], boxes
 
 
 def _halved(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Cut some rows across their widest column, again and again, into full leaves and a rest."""
+    """Yield the row indices of each leaf, by cutting `rows` in two along their widest column.
+
+    Each half is cut again until it fits a leaf. All leaves but the last are full.
+    """
     if len(rows) <= _LEAF:
         yield rows
         return
     if points.shape[1]:
         rows = rows[np.argsort(points[rows, points[rows].var(axis=0).argmax()])]
-    for half in np.split(rows, [-(-len(rows) // (2 * _LEAF)) * _LEAF]):
+    leaves_in_first_half = -(-len(rows) // (2 * _LEAF))
+    for half in np.split(rows, [leaves_in_first_half * _LEAF]):
         yield from _halved(points, half)
 
 
 @helper
-def _in_cells(
+def _order_by_cell(
     queries: np.ndarray, origin: float, columns: np.ndarray, cuts: np.ndarray
 ) -> np.ndarray:
-    """The order that sorts the queries by their cells."""
-    size, nodes = queries.shape[1], len(cuts)
+    """Return the indices that sort the queries by the cell of `_cells` in which each one lies."""
+    size = queries.shape[1]
+    nodes = len(cuts)
     cells, order = empty(size, np.uint32), empty(size, np.uint32)
     starts = zeros(2 * nodes + 1, np.uint32)
     for first in range(0, size, 64):  # side by side, so that no step waits for the one before
-        some = range(np.uint64(first), np.uint64(min(first + 64, size)))
-        for query in some:
+        batch = range(np.uint64(first), np.uint64(min(first + 64, size)))
+        for query in batch:
             cells[query] = 1
         while cells[first] < nodes:
-            for query in some:
+            for query in batch:
                 node = cells[query]
                 cells[query] = 2 * node + (queries[columns[node], query] > cuts[node] + origin)
     for query in range(size):
@@ -137,36 +168,40 @@ def _within_reach(
     is_seen: np.ndarray,
     chosen: np.ndarray,
 ) -> Any:
-    """List the leaves not yet seen whose boxes any query can reach, and count them.
+    """Write to `chosen` the leaves that a packet still has to search, and return their number.
 
-    The packet's own box rules out many at once. Even when rounded, the distance to a box is at
-    most that to any point inside.
+    Those are the leaves not yet seen whose box is within the reach of any query. The packet's
+    bounding box rules out many at once. Even when rounded, the distance to a box is at most that to
+    any point inside. `gaps` is scratch space.
     """
     fill(gaps, np.float32(0))
     for column in range(len(packet)):
         low = high = packet[column, 0]
         for lane in range(1, LANES):
-            low, high = min(low, packet[column, lane]), max(high, packet[column, lane])
+            low = min(low, packet[column, lane])
+            high = max(high, packet[column, lane])
         for block in range(len(gaps)):
-            lows, highs = (
-                load(boxes, (column, 0, block * LANES)),
-                load(boxes, (column, 1, block * LANES)),
-            )
+            lows = load(boxes, (column, 0, block * LANES))
+            highs = load(boxes, (column, 1, block * LANES))
             step = maximum(maximum(lows - high, low - highs), 0)
             store(gaps, (block, 0), load(gaps, (block, 0)) + step * step)
-    widest, near, count = reaches[0], np.uint64(0), np.uint64(0)
+    widest = reaches[0]
+    near = np.uint64(0)
+    count = np.uint64(0)
     for lane in range(1, LANES):
         widest = max(widest, reaches[lane])
     for leaf in range(len(is_seen)):
         chosen[near] = leaf
         near += np.uint64((gaps[leaf // LANES, leaf % LANES] <= widest) & (is_seen[leaf] == 0))
-    for index in range(near):
-        own, squares = chosen[index], splat(0)
+    for index in range(near):  # test those leaves against each query
+        candidate = chosen[index]
+        squares = splat(0)
         for column in range(len(packet)):
             value = load(packet, (column, 0))
-            step = value - minimum(maximum(value, boxes[column, 0, own]), boxes[column, 1, own])
+            not_below = maximum(value, boxes[column, 0, candidate])
+            step = value - minimum(not_below, boxes[column, 1, candidate])
             squares += step * step
-        chosen[count] = own
+        chosen[count] = candidate
         count += np.uint64(any_at_most(squares, load(reaches, (0,))))
     return np.int64(count)
 
@@ -175,7 +210,11 @@ def _within_reach(
 def _prepare(
     points: np.ndarray, weights: np.ndarray, are_bytes: bool, norms: np.ndarray, factors: np.ndarray
 ) -> None:
-    """Fill in each point's first term, infinite for an empty place, and for bytes its -2 p."""
+    """Compute the parts of the squared distances that depend only on the points.
+
+    For bytes, `norms` gets p·p for each point p, and `factors` gets -2 p. For floats, `norms` gets
+    0. An unused place gets an infinite norm.
+    """
     parts, columns, _ = points.shape
     for part in range(parts):
         for row in range(_PART):
@@ -187,25 +226,39 @@ def _prepare(
 
 @cache
 def _search(are_bytes: bool) -> Callable[..., None]:
-    """For bytes, a squared distance is p·p + q·q - 2 p·q, which takes a third of the work."""
+    """Make the search kernel, for queries of uint8 or of float32.
+
+    For bytes, a squared distance is p·p + q·q - 2 p·q, which takes a third of the work.
+    """
     origin = np.float32(_MIDDLE if are_bytes else 0)
 
     @inlined
     def added(total: Any, value: Any, point: float) -> Any:
+        """Return `total` plus one column's term of the squared distance to a point."""
         if are_bytes:
             return multiply_add(value, point, total)
         return total + (value - point) * (value - point)
 
     @inlined
     def measure(
-        packet: np.ndarray, own: Any, points: np.ndarray, norms: np.ndarray, part: Any
+        packet: np.ndarray, query_norms: Any, points: np.ndarray, norms: np.ndarray, part: Any
     ) -> tuple[Any, ...]:
-        """The squared distances to one part's points. Eight sums at once keep the CPU busy."""
+        """Return eight vectors: the squared distances from a packet to each point of one part.
+
+        Eight sums at once keep the CPU busy.
+        """
         first = pointer(norms, (part, 0))
-        a, b, c, d = own + first[0], own + first[1], own + first[2], own + first[3]
-        e, f, g, h = own + first[4], own + first[5], own + first[6], own + first[7]
+        a = query_norms + first[0]
+        b = query_norms + first[1]
+        c = query_norms + first[2]
+        d = query_norms + first[3]
+        e = query_norms + first[4]
+        f = query_norms + first[5]
+        g = query_norms + first[6]
+        h = query_norms + first[7]
         for column in range(np.uint64(len(packet))):
-            value, row = load(packet, (column, 0)), points[part, column]
+            value = load(packet, (column, 0))
+            row = points[part, column]
             a, b = added(a, value, row[0]), added(b, value, row[1])
             c, d = added(c, value, row[2]), added(d, value, row[3])
             e, f = added(e, value, row[4]), added(f, value, row[5])
@@ -227,27 +280,37 @@ def _search(are_bytes: bool) -> Callable[..., None]:
         k: int,
         shares: np.ndarray,
     ) -> None:
-        (parts, columns, _), (classes, size) = points.shape, shares.shape
-        order, leaves = _in_cells(queries, origin, cell_columns, cell_cuts), parts // _PARTS
+        """Write each class's share of the votes of the k nearest points to `shares`."""
+        parts, columns, _ = points.shape
+        classes, size = shares.shape
+        order = _order_by_cell(queries, origin, cell_columns, cell_cuts)
+        leaves = parts // _PARTS
         norms = empty(weights.shape, np.float32)
         factors = empty(points.shape, np.float32) if are_bytes else points
         _prepare(points, weights, are_bytes, norms, factors)
-        packet, nearest = empty((columns, LANES), np.float32), empty((k, LANES), np.float32)
-        gaps, reaches = empty((boxes.shape[2] // LANES, LANES), np.float32), nearest[k - 1]
-        is_seen, chosen = zeros(leaves, np.uint8), empty(leaves + 1, np.uint32)
+        packet = empty((columns, LANES), np.float32)
+        nearest = empty((k, LANES), np.float32)
+        gaps = empty((boxes.shape[2] // LANES, LANES), np.float32)
+        reaches = nearest[k - 1]
+        is_seen = zeros(leaves, np.uint8)
+        chosen = empty(leaves + 1, np.uint32)
         room = weights.size + 1  # for the points that are met within reach, and one that is not
-        distances, met_places = empty((room, LANES), np.float32), empty(room, np.uint32)
-        met_labels, met_weights = empty(room, np.uint32), empty(room, np.float32)
-        tied, votes = empty((classes, LANES), np.float32), empty((classes, LANES), np.float32)
+        distances = empty((room, LANES), np.float32)
+        met_places = empty(room, np.uint32)
+        met_labels = empty(room, np.uint32)
+        met_weights = empty(room, np.float32)
+        tied = empty((classes, LANES), np.float32)
+        votes = empty((classes, LANES), np.float32)
         count = 0
         for first in range(0, size, LANES):
             for lane in range(LANES):
                 query = order[np.uint64(min(first + lane, size - 1))]
                 for column in range(columns):
                     packet[column, lane] = np.float32(queries[column, query]) - origin
-            own, met = splat(0), np.uint64(0)
+            query_norms = splat(0)
+            n_met = np.uint64(0)
             for column in range(columns if are_bytes else 0):
-                own += load(packet, (column, 0)) * load(packet, (column, 0))
+                query_norms += load(packet, (column, 0)) * load(packet, (column, 0))
             fill(nearest, FAR)
             for turn in range(2):  # the last packet's leaves, then the others
                 if turn:
@@ -256,21 +319,24 @@ def _search(are_bytes: bool) -> Callable[..., None]:
                     for half in range(_PARTS):
                         part: Any = np.uint64(chosen[index] * _PARTS + half)
                         reach = load(reaches, (0,))
-                        found = a, b, c, d, e, f, g, h = measure(packet, own, factors, norms, part)
+                        squared = measure(packet, query_norms, factors, norms, part)
+                        a, b, c, d, e, f, g, h = squared
                         least = minimum(minimum(a, b), minimum(c, d))
                         least = minimum(least, minimum(minimum(e, f), minimum(g, h)))
                         if any_at_most(least, reach):
-                            before = met
+                            before = n_met
                             for row in range(_PART):
-                                store(distances, (met, 0), found[row])
-                                met_places[met] = np.intp(part) * _PART + row
-                                met += np.uint64(any_at_most(found[row], reach))
-                            for place in range(before, met):
+                                store(distances, (n_met, 0), squared[row])
+                                met_places[n_met] = np.intp(part) * _PART + row
+                                n_met += np.uint64(any_at_most(squared[row], reach))
+                            for place in range(before, n_met):
                                 admit(nearest, load(distances, (place, 0)))
             for leaf in range(leaves):
                 is_seen[leaf] = 0
-            count, kept = 0, np.uint64(0)  # the points still within reach vote, and name leaves
-            for place in range(met):
+            # The points that are still within reach vote. The next packet starts with their leaves.
+            count = 0
+            kept = np.uint64(0)
+            for place in range(n_met):
                 distance = load(distances, (place, 0))
                 store(distances, (kept, 0), distance)
                 met_places[kept] = met_places[place]

@@ -12,33 +12,37 @@ from pixelsieve._compiled.jit import inlined
 from pixelsieve._compiled.simd import any_at_most, equal, less, lesser, load, maximum, splat, store
 
 FAR = np.float32(3e38)
-"""Beyond every distance between rows in `single_precision`."""
+"""A number that is larger than any squared distance between rows from `single_precision`."""
 
-_LARGEST = 2.0**48
+_LARGEST = 2.0**48  # values are clipped to this, so that their squared distances stay below `FAR`
+_RANGE_BITS = 16  # in the unit of `origin_and_unit`, a table's values are below 2 to this power
 
 
-def frame(table: np.ndarray) -> tuple[np.ndarray, float]:
-    """An origin and a unit in which float32 loses little of a table, and nothing of uint8 bins."""
+def origin_and_unit(table: np.ndarray) -> tuple[np.ndarray, float]:
+    """Choose an origin for each column and one unit, for converting a table to float32.
+
+    With those, float32 loses little of any table, and nothing of uint8 bins.
+    """
     origin = np.median(table.astype(np.float64), axis=0)
     _, exponent = np.frexp(np.abs(table - origin).max(initial=0))
-    return origin, float(np.ldexp(1.0, exponent - 16))
+    return origin, float(np.ldexp(1.0, exponent - _RANGE_BITS))
 
 
 def single_precision(table: np.ndarray, origin: np.ndarray, unit: float) -> np.ndarray:
-    """A C-ordered float32 copy of a table, in a `frame`."""
+    """Return ``(table - origin) / unit`` as a C-ordered float32 array."""
     return ((table - origin) / unit).clip(-_LARGEST, _LARGEST).astype(np.float32, order="C")
 
 
 @inlined
 def fill(vectors: np.ndarray, value: float) -> None:
-    """Set every lane of (count, LANES) to `value`."""
+    """Set every element of a (count, LANES) array to `value`."""
     for index in range(len(vectors)):
         store(vectors, (index, 0), splat(value))
 
 
 @inlined
 def admit(nearest: np.ndarray, distance: Any) -> None:
-    """Sort a vector of distances into the k least so far, which are (k, LANES)."""
+    """Insert a vector of distances into `nearest`: each lane's k least so far, as (k, LANES)."""
     for rank in range(len(nearest)):
         held = load(nearest, (rank, 0))
         store(nearest, (rank, 0), lesser(held, distance))
@@ -55,23 +59,29 @@ def count_votes(
     tied: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Fill `shares`, (classes, LANES), with each class's share of the votes.
+    """Fill `shares`, which is (classes, LANES), with each class's share of the k votes.
 
-    The first `count` of `distances` include all within the k-th. Each stands for `weights` rows
-    of the class `labels`. `tied` is scratch space like `shares`.
+    `nearest` holds each lane's k least distances. The first `count` vectors of `distances` must
+    include all that are at most the k-th. Vector i stands for ``weights[i]`` rows of the class
+    ``labels[i]``. `tied` is scratch space with the shape of `shares`.
     """
     k = len(nearest)
-    reach, spare, ties = load(nearest, (k - 1, 0)), splat(k), splat(0)
+    reach = load(nearest, (k - 1, 0))
+    votes_left = splat(k)
+    ties = splat(0)
     fill(shares, np.float32(0))
     fill(tied, np.float32(0))
     for index in range(count):
         distance = load(distances, (index, 0))
         if any_at_most(distance, reach):
-            at, weight = (labels[index], 0), weights[index]
-            inside, edge = less(distance, reach) * weight, equal(distance, reach) * weight
+            at = (labels[index], 0)
+            weight = weights[index]
+            inside = less(distance, reach) * weight
+            on_edge = equal(distance, reach) * weight
             store(shares, at, load(shares, at) + inside)
-            store(tied, at, load(tied, at) + edge)
-            spare, ties = spare - inside, ties + edge
+            store(tied, at, load(tied, at) + on_edge)
+            votes_left = votes_left - inside
+            ties = ties + on_edge
     for label in range(len(shares)):
-        votes = load(shares, (label, 0)) * ties + load(tied, (label, 0)) * spare
+        votes = load(shares, (label, 0)) * ties + load(tied, (label, 0)) * votes_left
         store(shares, (label, 0), votes / (ties * k))

@@ -1,4 +1,9 @@
-"""Prism's covering search for the rules of one class."""
+"""Prism's covering search for the rules of one class.
+
+A row is positive if it has that class. A rule or a term covers the rows that pass it. Its hits are
+the positive rows that it covers, and its misses are the others. A term's merit is the number by
+which the best term is chosen.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,9 +15,14 @@ from pixelsieve.learners._entropy import midway
 from pixelsieve.learners._validation import by_column, sorted_rows
 from pixelsieve.learners.rules import Rule, Term, conjoin
 
-_AT_MOST, _ABOVE, _EQUAL = range(3)
-_MISS, _HIT = 1, 257  # a row's state: a sum of them holds the hits in its second byte
-_BLOCK = 32
+_AT_MOST, _ABOVE, _EQUAL = range(3)  # the kinds of term
+
+# A row's state is one of these, or 0 outside the rule. A sum of states holds the number of
+# covered rows in its low byte, and the number of hits in its second byte.
+_MISS = 1
+_HIT = 257
+
+_BLOCK = 32  # the rows whose thresholds are ruled out together
 _RESORT = 32  # a rule's rows are sorted anew once they are this many times fewer
 
 Goal = tuple[int, int, int, bool]
@@ -23,7 +33,11 @@ Candidate = tuple[float, int, int, float]
 
 @dataclass(frozen=True)
 class SortedRows:
-    """Some rows of a table: their indices, and their values and order as (columns, rows)."""
+    """Some rows of a table, sorted by each column.
+
+    `rows` holds their indices in the table. `values` is (columns, rows), and `order` holds the
+    indices that sort each column of it.
+    """
 
     rows: np.ndarray
     values: np.ndarray
@@ -37,7 +51,7 @@ class SortedRows:
 
 @dataclass(frozen=True)
 class Covering:
-    """A table and the limits on its rules. `PrismClassifier` describes them."""
+    """The search for Prism's rules on one table. `PrismClassifier` describes its options."""
 
     table: np.ndarray
     everything: SortedRows
@@ -48,17 +62,21 @@ class Covering:
     max_features: int
 
     def rules(self, positive: np.ndarray, label: int, coverage: int) -> list[Rule]:
-        """Grow a rule, remove the positive rows that it covers, and repeat."""
-        left = np.ones(len(positive), bool)
+        """Learn the rules of the class `label`, whose rows are marked in `positive`.
+
+        It grows a rule, removes the positive rows that the rule covers, and repeats. Each rule must
+        cover at least `coverage` positive rows.
+        """
+        remaining = np.ones(len(positive), bool)
         kept: list[Rule] = []
         failed: list[Rule] = []
         used: set[int] = set()
         # Removing positive rows never makes a first term more probable, so old merits are bounds.
         bounds = None if self.by_gain else np.full((len(self.nominal), 2), np.inf)
-        while np.count_nonzero(left & positive) >= coverage:
-            terms, rows = self._grow(left, positive, used, coverage, bounds)
+        while np.count_nonzero(remaining & positive) >= coverage:
+            terms, rows = self._grow(remaining, positive, used, coverage, bounds)
             rule = Rule(terms, label, 1, len(rows), int(positive[rows].sum()))
-            left[rows[positive[rows]]] = False
+            remaining[rows[positive[rows]]] = False
             if terms and self._acceptable(rule, rows):
                 kept.append(rule)
                 used.update(term.column for term in terms)
@@ -67,7 +85,7 @@ class Covering:
         return kept or failed[:1]
 
     def _acceptable(self, rule: Rule, rows: np.ndarray) -> bool:
-        """Pure enough, or the majority among rows that contradict each other."""
+        """Tell whether a rule is pure enough to keep, or right for most of some identical rows."""
         purity = rule.correct / rule.covered
         if purity >= self.min_purity:
             return True
@@ -75,30 +93,37 @@ class Covering:
 
     def _grow(
         self,
-        left: np.ndarray,
+        remaining: np.ndarray,
         positive: np.ndarray,
         used: set[int],
         coverage: int,
         bounds: np.ndarray | None,
     ) -> tuple[tuple[Term, ...], np.ndarray]:
-        """The terms of one rule and the rows that it covers."""
+        """Add terms to a new rule until it is pure enough, or no term helps.
+
+        Return the terms, and the indices of the remaining rows that they cover.
+        """
         terms: tuple[Term, ...] = ()
-        part, inside = self.everything, left.copy()
+        part = self.everything
+        inside = remaining.copy()
         while True:
             rows = part.rows[inside]
             if terms and positive[rows].mean() >= self.min_purity:
                 return terms, rows
             if len(rows) * _RESORT < len(part.rows):
-                part, inside = SortedRows.of(self.table, rows), np.ones(len(rows), bool)
+                part = SortedRows.of(self.table, rows)
+                inside = np.ones(len(rows), bool)
             columns = self._allowed(used.union(term.column for term in terms))
             term = self._best_term(part, inside, positive[part.rows], columns, coverage, bounds)
             if term is None:
                 return terms, rows
-            terms, values, bounds = conjoin(terms, term), part.values[term.column], None
+            terms = conjoin(terms, term)
+            bounds = None  # they hold only for a rule's first term
+            values = part.values[term.column]
             inside &= (term.low < values) & (values <= term.high)
 
     def _allowed(self, used: set[int]) -> np.ndarray:
-        """The columns for the next term. Those in use come first, and so win ties."""
+        """Return the columns that the next term may test. `used` ones come first, and win ties."""
         first = np.array(sorted(used), np.int64)
         if len(used) >= self.max_features:
             return first
@@ -113,6 +138,7 @@ class Covering:
         coverage: int,
         bounds: np.ndarray | None,
     ) -> Term | None:
+        """Return the best term to add to a rule that covers the rows `inside`, or None."""
         hits = inside & positive
         state = inside * np.uint16(_MISS) + hits * np.uint16(_HIT - _MISS)
         goal = (int(np.count_nonzero(hits)), int(np.count_nonzero(inside)), coverage, self.by_gain)
@@ -141,37 +167,47 @@ def _search(
     logarithms: np.ndarray,
     bounds: np.ndarray,
 ) -> tuple[int, int, float]:
-    """The best term's column (-1 if none narrows the rule), kind and value.
+    """Find the best next term of a rule, and return its column, its kind and its value.
 
-    `state` is 0 for a row outside the rule. Of two terms with equal merit, the one with more hits
-    wins, and then the first. `bounds`, unless empty, keeps each column's best merit and hits.
+    The column is -1 if no term narrows the rule. Of two terms with equal merit, the one with more
+    hits wins, and then the first. `bounds` is empty, or holds the most merit and hits that each
+    column can give: the columns that cannot win are skipped, and the others' bounds are updated.
     """
     nothing = (0.0, goal[1], -1, 0.0)
-    best, winner = nothing, -1
+    best = nothing
+    winner = -1
     for column in columns:
         if len(bounds) and not _beats(bounds[column, 0], bounds[column, 1], best):
             continue
-        own, rows = nothing if len(bounds) else best, order[column]
+        candidate = nothing if len(bounds) else best
+        rows = order[column]
         if nominal[column]:
-            own = _best_category(values[column], rows, state, goal, logarithms, own)
+            candidate = _best_category(values[column], rows, state, goal, logarithms, candidate)
         else:
             for kind in range(_EQUAL):
-                own = _best_tail(values[column], rows, state, goal, logarithms, own, kind)
+                candidate = _best_tail(
+                    values[column], rows, state, goal, logarithms, candidate, kind
+                )
         if len(bounds):
-            bounds[column, 0], bounds[column, 1] = own[0], own[1]
-        if _beats(own[0], own[1], best):
-            best, winner = own, column
+            bounds[column, 0], bounds[column, 1] = candidate[0], candidate[1]
+        if _beats(candidate[0], candidate[1], best):
+            best, winner = candidate, column
     return winner, best[2], best[3]
 
 
 @helper
 def _beats(merit: float, hits: float, best: Candidate) -> bool:
+    """Tell whether a term is better than `best`: by its merit, and then by its hits."""
     return merit > best[0] or (merit == best[0] and hits > best[1])
 
 
 @helper
 def _merit(hits: int, covered: int, goal: Goal, logarithms: np.ndarray) -> float:
-    """The class's probability under a term, or the information that its rows gain by it."""
+    """Score a term that covers `covered` rows, of which `hits` are positive.
+
+    The score is the share of hits, or the information gain if `goal` asks for that. It is -1 for
+    too few hits.
+    """
     positives, size, coverage, by_gain = goal
     if hits < coverage:
         return -1.0
@@ -191,22 +227,33 @@ def _best_tail(
     best: Candidate,
     kind: int,
 ) -> Candidate:
-    """Try the thresholds from one end of a column, skipping blocks of rows that cannot win."""
+    """Return the best term of the kind "at most" or "above" on one column, or else `best`.
+
+    It tries the thresholds from one end of the sorted `rows`, and skips blocks of rows that cannot
+    win.
+    """
     first, step = (len(rows) - 1, -1) if kind == _ABOVE else (0, 1)
-    positives, size, hits, covered = goal[0], goal[1], 0, 0
+    positives = goal[0]
+    size = goal[1]
+    hits = 0
+    covered = 0
     for start in range(0, len(rows), _BLOCK):
-        stop, summed, misses = min(start + _BLOCK, len(rows)), 0, covered - hits
+        stop = min(start + _BLOCK, len(rows))
+        summed = 0
+        misses = covered - hits
         if _merit(positives, positives + misses, goal, logarithms) < best[0]:
             break
         for place in range(start, stop):
             summed += state[rows[np.uint64(first + step * place)]]
         most = hits + (summed >> 8)
         if _merit(most, most + misses, goal, logarithms) < best[0]:
-            hits, covered = most, covered + (summed & 255)
+            hits = most
+            covered = covered + (summed & 255)
             continue
         for place in range(start, stop):
             row = rows[np.uint64(first + step * place)]
-            hits, covered = hits + (state[row] >> 8), covered + (state[row] & 255)
+            hits = hits + (state[row] >> 8)
+            covered = covered + (state[row] & 255)
             merit = _merit(hits, covered, goal, logarithms)
             if _beats(merit, hits, best) and state[row] and covered < size:
                 beyond = first + step * (place + 1)
@@ -227,10 +274,12 @@ def _best_category(
     logarithms: np.ndarray,
     best: Candidate,
 ) -> Candidate:
+    """Return the best term of the kind "equals" on one column of categories, or else `best`."""
     hits, covered = 0, 0
     for place in range(len(rows)):
         row = rows[place]
-        hits, covered = hits + (state[row] >> 8), covered + (state[row] & 255)
+        hits = hits + (state[row] >> 8)
+        covered = covered + (state[row] & 255)
         if place + 1 == len(rows) or values[rows[place + 1]] != values[row]:
             merit = _merit(hits, covered, goal, logarithms)
             if covered < goal[1] and _beats(merit, hits, best):

@@ -1,4 +1,9 @@
-"""The compiled induction of ripple-down rules: candidate boxes, then the cheapest rules on them."""
+"""The compiled learning of ripple-down rules.
+
+A box is a part of the feature space. First the boxes are cut in two, again and again. Then those
+boxes become rules that give the least cost: the training errors, plus `pruning` for each rule and
+for each threshold.
+"""
 
 import numpy as np
 
@@ -12,7 +17,7 @@ is 0, a threshold on COLUMN cuts it into the boxes LOWER and LOWER + 1."""
 
 
 class Induction:
-    """A table, sorted once, on any rows and columns of which rules can be induced."""
+    """A table that is sorted once, to learn ripple-down rules on any of its rows and columns."""
 
     def __init__(self, table: np.ndarray, labels: np.ndarray, pruning: float) -> None:
         values = by_column(table)
@@ -21,10 +26,14 @@ class Induction:
         self._entropies = entropy_table(self._rows)
 
     def run(self, columns: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The boxes and thresholds from a fold's training rows, and its held-out rows' classes."""
+        """Learn rules on some columns of a fold's training rows, and classify its held-out rows.
+
+        Return the boxes, the threshold that cuts each box, and the held-out rows' class indices.
+        """
         train, test = fold
         entropies = self._entropies if len(train) <= self._rows else entropy_table(len(train))
-        boxes, thresholds = np.empty((2 * len(train), 6), np.int64), np.empty(2 * len(train))
+        boxes = np.empty((2 * len(train), 6), np.int64)
+        thresholds = np.empty(2 * len(train))
         answers = np.empty(len(test), np.int64)
         _induce(*self._table, entropies, columns, train, test, boxes, thresholds, answers)
         return boxes, thresholds, answers
@@ -48,6 +57,10 @@ def _induce(
     thresholds: np.ndarray,
     answers: np.ndarray,
 ) -> None:
+    """Learn rules on the rows `train`, and write the classes of the rows `test` to `answers`.
+
+    The rules are written to `boxes` and `thresholds`.
+    """
     rows = _training_order(order, columns, train)
     counts = np.empty((len(boxes), n_classes), np.uint32)
     count = _grow(values, rows, labels, entropies, columns, pruning, boxes, thresholds, counts)
@@ -61,7 +74,10 @@ def _induce(
 
 @helper
 def _training_order(order: np.ndarray, columns: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """The training rows, sorted by each column in turn. A row may come several times."""
+    """Return the training rows' indices as (columns, rows), sorted by each column's values.
+
+    A row that `train` names several times comes as often.
+    """
     copies = np.empty(order.shape[1], np.uint32)
     for row in range(len(copies)):
         copies[row] = 0
@@ -89,25 +105,36 @@ def _grow(
     thresholds: np.ndarray,
     counts: np.ndarray,
 ) -> int:
-    """Cut boxes in two until too few rows are wrong to pay for a rule. Returns their number."""
-    scratch, spare = np.empty(counts.shape[1], np.uint32), np.empty(rows.shape[1], np.uint32)
+    """Cut boxes in two at the threshold of least entropy, and return the number of boxes.
+
+    A box is not cut if it has so few wrong rows that a rule would cost more than they do. `counts`
+    gets each box's number of rows in each class.
+    """
+    scratch = np.empty(counts.shape[1], np.uint32)
+    spare = np.empty(rows.shape[1], np.uint32)
     upper = np.empty(len(labels), np.uint32)
     boxes[0, START], boxes[0, STOP] = 0, rows.shape[1]
     count = 1
     for box in range(len(boxes)):
         if box == count:
             break
-        start, stop, here = boxes[box, START], boxes[box, STOP], counts[box]
+        start = boxes[box, START]
+        stop = boxes[box, STOP]
+        box_counts = counts[box]
         boxes[box, LOWER] = 0
-        count_classes(rows[0, start:stop], labels, here)
-        if stop - start - _largest(here) <= 2 * pruning:
+        count_classes(rows[0, start:stop], labels, box_counts)
+        if stop - start - _largest(box_counts) <= 2 * pruning:
             continue
-        least, winner, middle = NO_CUT, -1, 0
+        least = NO_CUT
+        winner = -1
+        middle = 0
         for slot in range(len(columns)):
-            inside, column = rows[slot, start:stop], values[columns[slot]]
-            least, place = best_cut(inside, column, labels, here, entropies, scratch, least)
+            inside = rows[slot, start:stop]
+            column = values[columns[slot]]
+            least, place = best_cut(inside, column, labels, box_counts, entropies, scratch, least)
             if place:
-                winner, middle = slot, start + place
+                winner = slot
+                middle = start + place
         if winner >= 0:
             column = values[columns[winner]]
             thresholds[box] = midway(column[rows[winner, middle - 1]], column[rows[winner, middle]])
@@ -137,7 +164,11 @@ def _divide(
     upper: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """In every column, put the lower box's rows before the upper box's, each still sorted."""
+    """Reorder a box's rows in every column, so that the lower half's come first, still sorted.
+
+    In ``rows[winner]``, the lower half runs from `start` to `middle`, and the upper half from there
+    to `stop`. `upper` and `spare` are scratch space.
+    """
     for index in range(start, stop):
         upper[rows[winner, np.uint64(index)]] = index >= middle
     for slot in range(len(rows)):
@@ -147,21 +178,24 @@ def _divide(
                 row = rows[slot, index]
                 side = np.uint64(upper[row])
                 rows[slot, low], spare[high] = row, row
-                low, high = low + np.uint64(1) - side, high + side
+                low = low + np.uint64(1) - side
+                high = high + side
             for index in range(high):
                 rows[slot, low + index] = spare[index]
 
 
 @helper
 def _costs(boxes: np.ndarray, counts: np.ndarray, count: int, pruning: float) -> np.ndarray:
-    """For each box and class: the least cost inside the box, if that class is its default.
+    """Return the least cost inside each box, for each default class, as (boxes, classes + 1).
 
-    The last column is the cost if the box starts a rule of its own, with the best class.
+    The last column is the cost if the box starts a rule of its own, with the best class. That class
+    is written to `boxes`.
     """
     classes = counts.shape[1]
     costs = np.empty((count, classes + 1))
     for box in range(count - 1, -1, -1):
-        lower, least = boxes[box, LOWER], np.inf
+        lower = boxes[box, LOWER]
+        least = np.inf
         for label in range(classes):
             cost = float(boxes[box, STOP] - boxes[box, START] - counts[box, label])
             if lower:
@@ -171,14 +205,19 @@ def _costs(boxes: np.ndarray, counts: np.ndarray, count: int, pruning: float) ->
                 cost = min(cost, cut)
             costs[box, label] = cost
             if cost < least or (cost == least and counts[box, label] > boxes[box, CORRECT]):
-                least, boxes[box, LABEL], boxes[box, CORRECT] = cost, label, counts[box, label]
+                least = cost
+                boxes[box, LABEL], boxes[box, CORRECT] = label, counts[box, label]
         costs[box, classes] = least + pruning
     return costs
 
 
 @helper
 def _choose_rules(boxes: np.ndarray, counts: np.ndarray, costs: np.ndarray) -> None:
-    """From the top down, let a box inherit its class unless a rule pays, and undo useless cuts."""
+    """Set each box's final class in `boxes`, from the outermost box inwards.
+
+    A box takes the class of the box around it, unless a rule of its own costs less. Cuts that do
+    not lower the cost are undone.
+    """
     for box in range(len(costs)):
         label, lower = boxes[box, LABEL], boxes[box, LOWER]
         boxes[box, CORRECT] = counts[box, label]

@@ -24,7 +24,7 @@ class Estimator(BaseEstimator):
     """An estimator whose learnt attributes raise `NotFittedError` before `fit`."""
 
     def __getattr__(self, name: str) -> Any:
-        """Python calls this only for a missing attribute."""
+        """Raise the right error for a missing attribute: `NotFittedError` if `fit` would set it."""
         kind = type(self).__name__
         if _is_learnt(name) and not any(map(_is_learnt, vars(self))):
             raise NotFittedError(f"This {kind} has no {name} yet. Call fit first.")
@@ -38,7 +38,10 @@ def _is_learnt(name: str) -> bool:
 def training_table(
     estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, min_rows: int = 1
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The checked table, its sorted classes, and each row's class as a uint32 index into them."""
+    """Check `X` and `y` for `fit`. Return the table, the sorted classes, and each row's class.
+
+    A row's class is a uint32 index into the sorted classes.
+    """
     table, target = validate_data(estimator, X, y, ensure_min_samples=min_rows)
     check_classification_targets(target)
     classes, labels = np.unique(target, return_inverse=True)
@@ -46,23 +49,23 @@ def training_table(
 
 
 def query_table(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
-    """The checked table, for a fitted estimator."""
+    """Check that an estimator is fitted and that `X` has its columns. Return `X` as an array."""
     check_is_fitted(estimator)
     return validate_data(estimator, X, reset=False)
 
 
 def map_for(estimator: Any) -> Callable[..., Iterator[Any]]:
-    """`thread_map`, or plain `map` for work that calls an estimator which `uses_joblib`."""
+    """Return the `map` with which to call an estimator: on all cores, unless it uses joblib."""
     return map if uses_joblib(estimator) else thread_map
 
 
 def by_column(table: np.ndarray) -> np.ndarray:
-    """A float64 copy of shape (columns, rows)."""
+    """Return a (rows, columns) table as a float64 copy of the shape (columns, rows)."""
     return np.array(table.T, np.float64, order="C")
 
 
 def sorted_rows(values: np.ndarray) -> np.ndarray:
-    """For (columns, rows), the uint32 indices that sort each column."""
+    """Return the uint32 row indices that sort each column of a (columns, rows) table."""
     return np.argsort(values, axis=1).astype(np.uint32, order="C")
 
 
@@ -75,10 +78,11 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 def cut_folds(
     cv: Any, table: np.ndarray, labels: np.ndarray, groups: ArrayLike | None
 ) -> list[Fold]:
-    """The folds for a number, a splitter or pairs of indices. Those with an empty side are dropped.
+    """Return the training rows and the held-out rows of each cross-validation fold.
 
-    A number gives stratified folds, or folds of whole `groups` if there are any. It is lowered
-    where the rows or the groups are too few.
+    `cv` is a number, a scikit-learn splitter, or pairs of indices. A number gives stratified folds,
+    or folds of whole `groups` if there are any. It is lowered where the rows or the groups are too
+    few. A fold with an empty side is dropped.
     """
     splitter = _splitter(int(cv), labels, groups) if isinstance(cv, Integral) else check_cv(cv)
     rows = np.arange(len(labels), dtype=np.uint32)
@@ -90,10 +94,12 @@ def cut_folds(
 
 
 def _splitter(count: int, labels: np.ndarray, groups: ArrayLike | None) -> Any:
+    """Return a scikit-learn splitter for up to `count` folds, also for very small classes."""
     if count < 2:
         raise InputError(f"cv={count} is too few folds. Use 2 or more.")
     if groups is not None:
         return GroupKFold(max(2, min(count, len(np.unique(groups)))))
     if np.bincount(labels).min() >= count:
         return StratifiedKFold(count)
-    return PredefinedSplit(np.argsort(np.argsort(labels, kind="stable")) % count)
+    ranks = np.argsort(np.argsort(labels, kind="stable"))  # deal the rows out, class after class
+    return PredefinedSplit(ranks % count)

@@ -1,4 +1,7 @@
-"""A committee of hypotheses with a majority vote."""
+"""A committee of classifiers with a majority vote.
+
+As in the paper, a member of the committee is called a hypothesis.
+"""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -18,10 +21,11 @@ from pixelsieve.learners.rules import RuleClassifier, Value, column_names, fores
 
 
 class CommitteeClassifier(ClassifierMixin, Estimator):
-    """The majority vote of several hypotheses, as in Herbrich and Scheffer (1997).
+    """The majority vote of several classifiers, as in Herbrich and Scheffer (1997).
 
-    The paper does not say how the hypotheses come to differ. Here each one learns from a bootstrap
-    sample, drawn within each class so that none is lost. A tied vote goes to the first class.
+    The paper calls them hypotheses, and does not say how they come to differ. Here each one learns
+    from a bootstrap sample, drawn within each class so that no class is lost. A tied vote goes to
+    the first class.
 
     Parameters
     ----------
@@ -51,7 +55,7 @@ class CommitteeClassifier(ClassifierMixin, Estimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the hypotheses.
+        """Train each member of the committee on its own bootstrap sample of the rows.
 
         Parameters
         ----------
@@ -69,11 +73,11 @@ class CommitteeClassifier(ClassifierMixin, Estimator):
         table, self.classes_, labels = training_table(self, X, y)
         learner = RippleDownRulesClassifier() if self.estimator is None else self.estimator
         seeded = [name for name in learner.get_params() if name.endswith("random_state")]
-        members = [np.flatnonzero(labels == label) for label in range(len(self.classes_))]
+        rows_by_class = [np.flatnonzero(labels == label) for label in range(len(self.classes_))]
 
         def learn(seed: int) -> Any:
             random = np.random.default_rng(seed)
-            rows = np.concatenate([random.choice(own, len(own)) for own in members])
+            rows = np.concatenate([random.choice(group, len(group)) for group in rows_by_class])
             member = clone(learner).set_params(**dict.fromkeys(seeded, seed))
             return member.fit(table[rows], labels[rows])
 
@@ -82,7 +86,7 @@ class CommitteeClassifier(ClassifierMixin, Estimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Each class's share of the votes.
+        """Return each class's share of the members' votes, for each row.
 
         Parameters
         ----------
@@ -96,14 +100,13 @@ class CommitteeClassifier(ClassifierMixin, Estimator):
         """
         table = query_table(self, X)
         votes = np.zeros((len(table), len(self.classes_)))
-        for labels in map_for(self.estimator)(
-            lambda member: member.predict(table), self.estimators_
-        ):
+        map_all = map_for(self.estimator)
+        for labels in map_all(lambda member: member.predict(table), self.estimators_):
             votes[np.arange(len(table)), labels] += 1
         return votes / len(self.estimators_)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class with the most votes.
+        """Return the class with the most votes, for each row.
 
         Parameters
         ----------
@@ -119,13 +122,13 @@ class CommitteeClassifier(ClassifierMixin, Estimator):
         return self.classes_[winners]
 
     def to_forest(self) -> Forest:
-        """Convert to the form that classifies images of quantised features.
+        """Convert the members' rules to a `Forest`, which classifies images of binned features.
 
         Returns
         -------
         Forest
-            It predicts indices into `classes_`. Its votes are those of `predict_proba` for up
-            to ``forest.EARLY_EXIT`` hypotheses.
+            It predicts indices into `classes_`. For up to 10 members, its votes are those of
+            `predict_proba`. With more, a pixel on which the first 10 agree gets all votes.
         """
         return forest_of([member.graph_ for member in self._rule_sets()], len(self.classes_))
 
@@ -135,7 +138,7 @@ class CommitteeClassifier(ClassifierMixin, Estimator):
         class_names: Sequence[Any] | None = None,
         value: Value | None = None,
     ) -> str:
-        """Write out the rules of every hypothesis.
+        """Return the rules of every member as text.
 
         Parameters
         ----------

@@ -23,9 +23,9 @@ IMAGE_PRISM: dict[str, Any] = {
 }
 """Pure rules on noisy pixels end up using nearly every feature, so images get these limits."""
 
-_NEIGHBOUR_ROWS = 1500
-_RULE_ROWS = 4000
-_POSITION_DRAWS = 2
+_NEIGHBOUR_ROWS = 1500  # about the most training rows that nearest neighbours keep
+_RULE_ROWS = 4000  # about the most rows that rules are learnt from
+_POSITION_DRAWS = 2  # how many times as often as other features a position is offered to a split
 
 
 class LearnerResult(NamedTuple):
@@ -36,18 +36,20 @@ class LearnerResult(NamedTuple):
 
 
 def trees(table: Table, seed: int) -> LearnerResult:
-    """Positions are drawn more often: one rarely wins a split that needs both."""
-    drawn = np.concatenate(
-        [np.arange(len(table.bins)), np.tile(table.positions, _POSITION_DRAWS - 1)]
-    )
-    forest = grow_trees(
-        with_stroke_noise(table, seed).bins[drawn], table.labels, table.n_classes, seed
-    )
-    return LearnerResult(replace(forest, columns=drawn.astype(np.uint16)[forest.columns]))
+    """Train extremely randomised trees.
+
+    A pixel's row and column are offered twice as often as other features, because neither helps
+    much without the other.
+    """
+    extra_draws = np.tile(table.positions, _POSITION_DRAWS - 1)
+    offered = np.concatenate([np.arange(len(table.bins)), extra_draws])
+    bins = with_stroke_noise(table, seed).bins[offered]
+    forest = grow_trees(bins, table.labels, table.n_classes, seed)
+    return LearnerResult(replace(forest, columns=offered.astype(np.uint16)[forest.columns]))
 
 
 def neighbours(table: Table, seed: int) -> LearnerResult:
-    """Three nearest neighbours."""
+    """Make a classifier in which a pixel's three nearest training rows vote."""
     return LearnerResult(_neighbours(table, seed))
 
 
@@ -57,41 +59,47 @@ def _neighbours(table: Table, seed: int) -> Neighbours:
 
 
 def ripple_down_rules(table: Table, seed: int) -> LearnerResult:
-    """One set of rules with exceptions."""
+    """Learn one set of ripple-down rules, which are rules with exceptions."""
     from pixelsieve.learners.ripple import RippleDownRulesClassifier
 
     return _rules(RippleDownRulesClassifier(), table, seed)
 
 
 def committee(table: Table, seed: int) -> LearnerResult:
-    """Ten such sets."""
+    """Learn ten sets of ripple-down rules, which vote."""
     from pixelsieve.learners.committee import CommitteeClassifier
 
     return _rules(CommitteeClassifier(random_state=seed), table, seed)
 
 
 def prism(table: Table, seed: int) -> LearnerResult:
-    """Prism's rules themselves."""
+    """Learn rules with Prism, and classify pixels by those rules."""
     from pixelsieve.learners.prism import PrismClassifier
 
     return _rules(PrismClassifier(**IMAGE_PRISM), table, seed)
 
 
 def _rules(estimator: Any, table: Table, seed: int) -> LearnerResult:
+    """Fit a rule learner on a class-balanced sample of the table, and convert it to a `Forest`."""
     table = table.balanced(_RULE_ROWS, seed)
     return LearnerResult(estimator.fit(table.bins.T, table.labels).to_forest(), estimator)
 
 
 def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> LearnerResult:
-    """Fit a named learner or a scikit-learn classifier: once, or for each row of `support`."""
+    """Train a classifier of pixels with `learner`: a name, or a scikit-learn classifier.
+
+    `support` is None, or a boolean (classes, columns) array. With an array, each class gets a
+    binary classifier on its own columns.
+    """
     if support is not None:
         return LearnerResult(_per_class(table, learner, support, seed))
     if isinstance(learner, str):
         return LEARNERS[learner].load()(table, seed)
     from sklearn.base import clone
 
+    parameters = learner.get_params().items()
     unseeded = [
-        k for k, v in learner.get_params().items() if k.endswith("random_state") and v is None
+        name for name, value in parameters if name.endswith("random_state") and value is None
     ]
     estimator = clone(learner).set_params(**dict.fromkeys(unseeded, seed))
     estimator.fit(standardised(table.bins), table.labels)
@@ -99,7 +107,11 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
 
 
 def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> PixelClassifier:
+    """Train one binary classifier for each class, on the columns in its row of `support`."""
     if learner == "knn":
         return replace(_neighbours(table, seed), support=support.copy())
-    binary = (table.columns(own).against_rest(label) for label, own in enumerate(support))
-    return OneVsRest(tuple(learn(task, learner, None, seed).classifier for task in binary), support)
+    parts = []
+    for label, is_used in enumerate(support):
+        binary_table = table.columns(is_used).against_rest(label)
+        parts.append(learn(binary_table, learner, None, seed).classifier)
+    return OneVsRest(tuple(parts), support)

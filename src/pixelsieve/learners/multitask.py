@@ -1,6 +1,7 @@
 """One column subset and one binary classifier for each class."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -89,7 +90,7 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         self.scale = scale
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Choose the subsets and fit the classifiers.
+        """Choose the columns of each class, and fit one binary classifier for each class.
 
         Parameters
         ----------
@@ -107,25 +108,23 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         """
         check_choice("confidence", self.confidence, ("instance", *_MEASURES))
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
-        measured = self.confidence != "instance"
-        table, self.classes_, self._labels = training_table(self, X, y, min_rows=1 + measured)
+        needs_folds = self.confidence != "instance"
+        min_rows = 2 if needs_folds else 1
+        table, self.classes_, self._labels = training_table(self, X, y, min_rows)
         self.class_support_ = self._select(X, self._labels)
         self._scaler = MinMaxScaler().set_output(transform="default").fit(table)
         self._table = self._scaled(table)
-        tasks = range(len(self.classes_))
-        self.estimators_ = list(
-            map_for(self.estimator)(lambda label: self._learn(label, slice(None)), tasks)
-        )
+        labels = range(len(self.classes_))
+        map_all = map_for(self.estimator)
+        self.estimators_ = list(map_all(partial(self._learn, rows=slice(None)), labels))
         self.confidence_ = np.zeros(0)
-        if measured:
+        if needs_folds:
             folds = cut_folds(self.cv, table, self._labels, groups)
-            self.confidence_ = np.array(
-                list(map_for(self.estimator)(lambda c: self._measure(c, folds), tasks))
-            )
+            self.confidence_ = np.array(list(map_all(partial(self._measure, folds=folds), labels)))
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The classes' scores.
+        """Return each class's score for each row, from the votes of the binary classifiers.
 
         Parameters
         ----------
@@ -138,14 +137,15 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
             In the order of `classes_`. Each row sums to 1.
         """
         table = self._scaled(query_table(self, X))
-        tasks = zip(self.estimators_, self.class_support_, strict=True)
-        shares = list(
-            map_for(self.estimator)(lambda task: _probability(task[0], table[:, task[1]]), tasks)
-        )
+
+        def probability(label: int) -> np.ndarray:
+            return _probability(self.estimators_[label], table[:, self.class_support_[label]])
+
+        shares = list(map_for(self.estimator)(probability, range(len(self.classes_))))
         return arbitrate(np.array(shares, float), self.confidence_, np.bincount(self._labels)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of each row.
+        """Return the class with the highest score, for each row.
 
         Parameters
         ----------
@@ -161,7 +161,7 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         return self.classes_[winners]
 
     def to_neighbours(self) -> Neighbours:
-        """Convert to the form that classifies images of quantised features.
+        """Convert this classifier to `Neighbours`, which classifies images of binned features.
 
         Returns
         -------
@@ -170,15 +170,20 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         """
         check_is_fitted(self)
         if self.estimator is not None or self._table.dtype != np.uint8:
-            raise InputError("This needs a fit on uint8 codes, with scale=False and no estimator.")
+            raise InputError(
+                "to_neighbours needs a classifier that was fitted on a uint8 table, with "
+                "scale=False and estimator=None. Fit it again in that way."
+            )
         arrays = (self._table, self._labels, self.class_support_, self.confidence_)
         return Neighbours(*arrays, self.n_neighbors, len(self.classes_))
 
     def _select(self, X: ArrayLike, labels: np.ndarray) -> np.ndarray:
+        """Return the boolean (classes, features) array of the columns that each class uses."""
         source = PrismClassifier() if self.selector is None else self.selector
         if isinstance(source, Estimator):
             source = clone(source).fit(X, labels).class_support_
-        support, shape = np.array(source, bool), (len(self.classes_), self.n_features_in_)
+        support = np.array(source, bool)
+        shape = (len(self.classes_), self.n_features_in_)
         if support.shape != shape:
             raise InputError(f"selector has the shape {support.shape}. The table needs {shape}.")
         return support
@@ -187,14 +192,18 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         return self._scaler.transform(table.astype(float)) if self.scale else table.copy()
 
     def _learn(self, label: int, rows: np.ndarray | slice) -> Any:
-        table, positive = self._table[:, self.class_support_[label]], self._labels == label
-        table, positive = table[rows], positive[rows]
+        """Fit the binary classifier of one class against all others, on some of the rows."""
+        table = self._table[:, self.class_support_[label]]
+        positive = self._labels == label
+        table = table[rows]
+        positive = positive[rows]
         if self.estimator is None:
             return NeighbourSearch(table, positive, 2, self.n_neighbors)
         learnable = table.size and positive.any() and not positive.all()
         return (clone(self.estimator) if learnable else DummyClassifier()).fit(table, positive)
 
     def _measure(self, label: int, folds: list[Fold]) -> float:
+        """Cross-validate one class's binary classifier, by the measure that `confidence` names."""
         table = self._table[:, self.class_support_[label]]
         shares = [_probability(self._learn(label, train), table[test]) for train, test in folds]
         truth = np.concatenate([self._labels[test] == label for _, test in folds])
@@ -202,7 +211,10 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
 
 
 def _probability(binary: Any, table: np.ndarray) -> np.ndarray:
-    """How probable a binary classifier finds its class. Without probabilities it says 0 or 1."""
+    """Return the probability that a binary classifier gives its class, for each row.
+
+    A classifier without probabilities gives 0 or 1.
+    """
     if isinstance(binary, NeighbourSearch):
         return binary.shares(table.T)[1]
     if hasattr(binary, "predict_proba"):

@@ -1,4 +1,4 @@
-"""The compact form of k-nearest neighbours, plain or with one column subset for each class."""
+"""k-nearest neighbours for images: on all columns, or on a subset of them for each class."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,15 +7,17 @@ import numpy as np
 
 from pixelsieve.learners._knn_search import NeighbourSearch
 
-_LEAST_CONFIDENCE = 1e-6
+_LEAST_CONFIDENCE = 1e-6  # so that a classifier with a confidence of 0 can still win a row
 
 
 def arbitrate(shares: np.ndarray, confidence: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """From the binary classifiers' probabilities, (classes, ...), to scores that sum to 1.
+    """Combine the probabilities of one binary classifier for each class into class scores.
 
-    A classifier claims a row with a probability above one half. If `confidence` has a number for
-    each classifier, the claimants are scored by that. If it is empty, or nobody claims the row,
-    the probabilities are the scores. Where those are all 0, the `priors` are.
+    `shares` and the result are (classes, ...), and the result sums to 1 over the classes. A
+    classifier claims a row if its probability is above one half. If `confidence` has a number for
+    each classifier, those numbers are the scores of the classifiers that claim a row. If it is
+    empty, or nobody claims the row, the probabilities are the scores. Where all probabilities are
+    0, the `priors` are the scores.
     """
     per_class = (-1,) + (1,) * (shares.ndim - 1)
     scores = shares
@@ -62,7 +64,7 @@ class Neighbours:
     def plain(
         cls, codes: np.ndarray, labels: np.ndarray, n_classes: int, n_neighbors: int = 3
     ) -> "Neighbours":
-        """Multi-class k-nearest neighbours on all columns.
+        """Make an ordinary k-nearest-neighbour classifier, in which all classes use all columns.
 
         Parameters
         ----------
@@ -78,14 +80,17 @@ class Neighbours:
         return cls(codes, labels, support, np.zeros(0), n_neighbors, n_classes)
 
     def check(self, n_columns: int) -> None:
-        """Raise ValueError unless the kernel can follow every index safely.
+        """Raise ValueError if the arrays are damaged, or do not fit `n_columns` features.
 
         Parameters
         ----------
         n_columns
             How many features the images will have.
         """
-        codes, labels, support, confidence = self.codes, self.labels, self.support, self.confidence
+        codes = self.codes
+        labels = self.labels
+        support = self.support
+        confidence = self.confidence
         if not (
             codes.dtype == np.uint8
             and labels.dtype.kind in "iu"
@@ -120,9 +125,11 @@ class Neighbours:
         """
         if len(codes) != self.codes.shape[1]:
             raise ValueError(f"expected {self.codes.shape[1]} features, not {len(codes)}")
-        pixels, shape = codes.reshape(len(codes), -1), (self.n_classes, *codes.shape[1:])
+        pixels = codes.reshape(len(codes), -1)
+        shape = (self.n_classes, *codes.shape[1:])
         if not len(self.support):
-            return self._searches[0][1].shares(pixels).reshape(shape)
+            _, search = self._searches[0]
+            return search.shares(pixels).reshape(shape)
         shares = np.empty((self.n_classes, pixels.shape[1]), np.float32)
         for columns, search in self._searches:
             classes = (self.support == columns).all(axis=1)
@@ -132,10 +139,10 @@ class Neighbours:
 
     @cached_property
     def _searches(self) -> list[tuple[np.ndarray, NeighbourSearch]]:
-        """One for each subset of the columns, which may serve several classes."""
+        """Each distinct subset of the columns, with its search. Classes may share a subset."""
         subsets = self.support if len(self.support) else np.ones((1, self.codes.shape[1]), bool)
         numbers = int(self.n_classes), int(self.n_neighbors)
         return [
-            (own, NeighbourSearch(self.codes[:, own], self.labels, *numbers))
-            for own in np.unique(subsets, axis=0)
+            (is_used, NeighbourSearch(self.codes[:, is_used], self.labels, *numbers))
+            for is_used in np.unique(subsets, axis=0)
         ]

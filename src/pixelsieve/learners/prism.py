@@ -18,7 +18,7 @@ from pixelsieve.progress import Progress, silent
 
 
 class Prism(Estimator):
-    """The options and the induction that `PrismClassifier` and `PrismSelector` share."""
+    """The base of `PrismClassifier` and `PrismSelector`: Prism's options, and its rule learning."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Prism(Estimator):
         self.max_features = max_features
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Induce the rules of each class.
+        """Learn the rules of each class.
 
         Parameters
         ----------
@@ -53,16 +53,17 @@ class Prism(Estimator):
             The fitted estimator.
         """
         table, self.classes_, labels = training_table(self, X, y)
-        covering, sizes = self._covering(table), np.bincount(labels).tolist()
+        covering = self._covering(table)
+        sizes = np.bincount(labels).tolist()
 
         def cover(label: int) -> list[Rule]:
             return covering.rules(labels == label, label, self._coverage(sizes[label]))
 
         rules: list[Rule] = []
-        for done, own in enumerate(thread_map(cover, range(len(sizes))), 1):
-            rules += own
-            (progress or silent)(done / len(sizes), "Inducing rules")
-        rules.sort(key=lambda rule: (-rule.correct / rule.covered, -rule.correct))
+        for done, class_rules in enumerate(thread_map(cover, range(len(sizes))), 1):
+            rules += class_rules
+            (progress or silent)(done / len(sizes), "Learning rules")
+        rules.sort(key=lambda rule: (-rule.correct / rule.covered, -rule.correct))  # purest first
         default = Rule((), sizes.index(max(sizes)), 0, len(labels), max(sizes))
         self.rules_ = [default, *rules]
         self.graph_ = DecisionGraph.of(_chain(rules, default.label), default.label)
@@ -72,6 +73,7 @@ class Prism(Estimator):
         return self
 
     def _covering(self, table: np.ndarray) -> Covering:
+        """Check the options, and prepare the search for rules on a table."""
         check_choice("criterion", self.criterion, ("probability", "gain"))
         check_scalar(self.min_purity, "min_purity", Real, min_val=0, max_val=1)
         check_scalar(
@@ -90,12 +92,15 @@ class Prism(Estimator):
         )
 
     def _coverage(self, size: int) -> int:
+        """Return the fewest rows that a rule must cover, of a class with `size` rows."""
         least = self.min_coverage * size if self.min_coverage < 1 else self.min_coverage
         return min(size, math.ceil(least))
 
     def _nominal_mask(self) -> np.ndarray:
+        """Return a boolean for each column: whether its numbers stand for categories."""
         names = column_names(self)
-        if unknown := set(self.nominal).difference(names, range(len(names))):
+        unknown = set(self.nominal).difference(names, range(len(names)))
+        if unknown:
             raise InputError(f"nominal holds {unknown}. Use the names or indices of columns.")
         return np.array([not {i, name}.isdisjoint(self.nominal) for i, name in enumerate(names)])
 
@@ -151,18 +156,23 @@ class PrismClassifier(RuleClassifier, Prism):
 
 
 def _chain(rules: list[Rule], default: int) -> Iterator[tuple[int, float, int, int]]:
-    """Graph nodes in which a failed test falls through to the next rule."""
+    """Yield the nodes of a `DecisionGraph` that tries the rules in order.
+
+    A failed test leads to the next rule, and after the last rule to the class `default`.
+    """
     start = 0
     for rule in rules:
         tests = [
-            (term.column, bound, upper)
+            (term.column, bound, passes_above)
             for term in rule.terms
-            for bound, upper in ((term.low, True), (term.high, False))
+            for bound, passes_above in ((term.low, True), (term.high, False))
             if math.isfinite(bound)
         ]
         stop = start + len(tests)
         failed = -1 - default if rule is rules[-1] else stop
-        for following, (column, bound, upper) in enumerate(tests, start + 1):
+        for following, (column, bound, passes_above) in enumerate(tests, start + 1):
             passed = following if following < stop else -1 - rule.label
-            yield (column, bound, failed, passed) if upper else (column, bound, passed, failed)
+            yield (
+                (column, bound, failed, passed) if passes_above else (column, bound, passed, failed)
+            )
         start = stop

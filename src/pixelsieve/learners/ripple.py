@@ -49,7 +49,7 @@ class RippleDownRulesClassifier(RuleClassifier):
         self.pruning = pruning
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Induce the rules.
+        """Learn the rules and their exceptions.
 
         Parameters
         ----------
@@ -66,12 +66,13 @@ class RippleDownRulesClassifier(RuleClassifier):
         table, self.classes_, labels = training_table(self, X, y)
         rows = np.arange(len(labels), dtype=np.uint32)
         columns = np.arange(table.shape[1], dtype=np.int64)
-        boxes, thresholds, _ = self.induction(table, labels).run(columns, (rows, rows[:0]))
+        nothing_held_out = rows, rows[:0]
+        boxes, thresholds, _ = self.induction(table, labels).run(columns, nothing_held_out)
         self.rules_, self.graph_ = _read_boxes(boxes, thresholds)
         return self
 
     def induction(self, table: np.ndarray, labels: np.ndarray) -> Induction:
-        """Prepare this learner's induction on a table.
+        """Sort a table once, so that rules can be learnt quickly on many parts of it.
 
         Parameters
         ----------
@@ -90,7 +91,11 @@ class RippleDownRulesClassifier(RuleClassifier):
 
 
 def _read_boxes(boxes: np.ndarray, thresholds: np.ndarray) -> tuple[list[Rule], DecisionGraph]:
-    """A box whose class differs from the one around it is a rule. Each cut is a graph node."""
+    """Convert the nested boxes of `Induction.run` to a list of rules and to a decision graph.
+
+    A box whose class differs from that of the box around it is a rule. Each cut is a node of the
+    graph.
+    """
     rules: list[Rule] = []
     nodes: list[list[float]] = []
     # A box, its terms since the last rule, that rule's class and depth, and where it is linked.
@@ -101,11 +106,13 @@ def _read_boxes(boxes: np.ndarray, thresholds: np.ndarray) -> tuple[list[Rule], 
         start, stop, column, lower, label, correct = boxes[box].tolist()
         if label != inherited:
             rules.append(Rule(terms, label, depth + 1, stop - start, correct))
-            terms, depth = (), depth + 1
+            terms = ()
+            depth = depth + 1
         parent[field] = len(nodes) if lower else -1 - label
         if lower:
             cut = float(thresholds[box])
-            nodes.append(node := [column, cut, 0, 0])
+            node = [column, cut, 0, 0]
+            nodes.append(node)
             for side, term in (1, Term(column, low=cut)), (0, Term(column, high=cut)):
                 waiting.append((lower + side, conjoin(terms, term), label, depth, node, 2 + side))
     return rules, DecisionGraph.of(nodes, rules[0].label)

@@ -1,4 +1,7 @@
-"""What the rule learners share: rules as data and as text, and the graph that applies them."""
+"""What the rule learners share: rules as data and as text, and the graph that applies them.
+
+A term is a test of one column. A rule applies to a row if all its terms hold.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -26,6 +29,8 @@ class Term(NamedTuple):
     high: float = math.inf
 
     def text(self, name: str, value: Value) -> str:
+        """Return the test as text, such as "3 < name <= 5". `value` converts each threshold."""
+
         def number(threshold: float) -> str:
             shown = value(self.column, threshold)
             return shown if isinstance(shown, str) else f"{shown:.5g}"
@@ -40,11 +45,11 @@ class Term(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """If all `terms` hold, the class with the index `label`, unless an exception applies.
+    """A row that passes all `terms` gets the class index `label`, unless an exception applies.
 
     In a list of rules, the first is the default, with no terms and depth 0. A rule's exceptions
-    follow it, one level deeper, and the first of them that applies takes over. `covered`
-    training rows met the rule when it was learnt, and `correct` of them had its class.
+    follow it, one level deeper, and the first of them that applies takes over. `covered` training
+    rows met the rule when it was learnt, and `correct` of them had its class.
     """
 
     terms: tuple[Term, ...]
@@ -55,7 +60,7 @@ class Rule(NamedTuple):
 
 
 def conjoin(terms: tuple[Term, ...], term: Term) -> tuple[Term, ...]:
-    """Add a term, keeping one interval for each column."""
+    """Return a rule's terms with one more. Two terms on the same column merge into one interval."""
     old = next((other for other in terms if other.column == term.column), None)
     if old is None:
         return (*terms, term)
@@ -73,14 +78,17 @@ class DecisionGraph:
 
     @classmethod
     def of(cls, nodes: Iterable[Sequence[float]], default: int) -> "DecisionGraph":
-        """From (column, threshold, lower child, upper child); with none, it answers `default`."""
+        """Build a graph from nodes of the form (column, threshold, lower child, upper child).
+
+        Without any node, the graph gives every row the class `default`.
+        """
         fields = np.array(list(nodes) or [(0, 0, -1 - default, -1 - default)], np.float64)
-        return cls(
-            fields[:, 0].astype(np.int64), fields[:, 1].copy(), fields[:, 2:].astype(np.int64)
-        )
+        columns = fields[:, 0].astype(np.int64)
+        children = fields[:, 2:].astype(np.int64)
+        return cls(columns, fields[:, 1].copy(), children)
 
     def labels(self, table: np.ndarray) -> np.ndarray:
-        """The class index of each row."""
+        """Return the class index that the graph gives each row of a (rows, columns) table."""
         labels = np.empty(len(table), np.int64)
         rows = np.require(table, np.float64, ["C", "W"])
         _follow(rows, self.columns.copy(), self.thresholds.copy(), self.children.copy(), labels)
@@ -95,6 +103,7 @@ def _follow(
     children: np.ndarray,
     labels: np.ndarray,
 ) -> None:
+    """Follow each row of the table from the root to a vote, and write that class to `labels`."""
     for row in range(len(table)):
         node = 0
         while node >= 0:
@@ -103,26 +112,29 @@ def _follow(
 
 
 def forest_of(graphs: Sequence[DecisionGraph], n_classes: int) -> Forest:
-    """The flat form in which each graph gives uint8 bins the same class as it does now."""
+    """Join decision graphs into one `Forest`, in which each gives uint8 bins the same classes."""
     roots = np.cumsum([0] + [len(graph.columns) for graph in graphs[:-1]])
-    moved = [g.children + root * (g.children >= 0) for g, root in zip(graphs, roots, strict=True)]
+    moved = [
+        np.where(graph.children >= 0, graph.children + root, graph.children)
+        for graph, root in zip(graphs, roots, strict=True)
+    ]
     children = np.concatenate(moved).astype(np.int32)
     thresholds = np.concatenate([graph.thresholds for graph in graphs])
-    children[thresholds < 0, 0] = children[thresholds < 0, 1]
+    children[thresholds < 0, 0] = children[thresholds < 0, 1]  # every bin is above those
     columns = np.concatenate([graph.columns for graph in graphs]).astype(np.int32)
     codes = thresholds.clip(0, 255).astype(np.uint8)
     return Forest(roots.astype(np.int32), columns, codes, children, n_classes)
 
 
 class RuleClassifier(ClassifierMixin, Estimator):
-    """A classifier whose `fit` gives `classes_`, `rules_` and the equivalent `graph_`."""
+    """The base of rule learners. `fit` must set `classes_`, `rules_` and the equal `graph_`."""
 
     classes_: np.ndarray
     rules_: list[Rule]
     graph_: DecisionGraph
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of each row.
+        """Return the class that the rules give each row.
 
         Parameters
         ----------
@@ -138,7 +150,7 @@ class RuleClassifier(ClassifierMixin, Estimator):
         return self.classes_[self.graph_.labels(table)]
 
     def to_forest(self) -> Forest:
-        """Convert to the form that classifies images of quantised features.
+        """Convert the rules to a `Forest`, which classifies images of binned features.
 
         Returns
         -------
@@ -154,7 +166,7 @@ class RuleClassifier(ClassifierMixin, Estimator):
         class_names: Sequence[Any] | None = None,
         value: Value | None = None,
     ) -> str:
-        """Write out the rules.
+        """Return the rules as text.
 
         Parameters
         ----------
@@ -184,6 +196,6 @@ class RuleClassifier(ClassifierMixin, Estimator):
 
 
 def column_names(estimator: Estimator) -> list[str]:
-    """The names of the columns that an estimator was fitted on, or else x0, x1 and so on."""
+    """Return the names of the columns that an estimator was fitted on, or else x0, x1 and so on."""
     numbered = (f"x{column}" for column in range(estimator.n_features_in_))
     return list(getattr(estimator, "feature_names_in_", numbered))

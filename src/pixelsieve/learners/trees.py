@@ -11,8 +11,14 @@ from pixelsieve._compiled.threads import thread_map
 from pixelsieve.learners.forest import Forest
 
 TREES = 26
-_LEAST_SPLIT = 12
-_BATCH = 6
+"""The number of trees in the default forest."""
+
+_LEAST_SPLIT = 12  # a node with fewer rows is not split
+_BATCH = 6  # the trees that a thread grows in one job
+
+# Knuth's linear congruential generator.
+_MULTIPLIER = 6364136223846793005
+_INCREMENT = 1442695040888963407
 
 
 def grow_trees(
@@ -23,7 +29,7 @@ def grow_trees(
     trees: int = TREES,
     least_split: int = _LEAST_SPLIT,
 ) -> Forest:
-    """Grow a forest in which every class weighs the same.
+    """Grow a forest of extremely randomised trees, in which every class weighs the same.
 
     Parameters
     ----------
@@ -34,7 +40,8 @@ def grow_trees(
     least_split
         A node with fewer rows is not split, unless a whole class is smaller.
     """
-    bins, labels = np.ascontiguousarray(bins), labels.astype(np.uint8)
+    bins = np.ascontiguousarray(bins)
+    labels = labels.astype(np.uint8)
     weights = 1 / np.maximum(np.bincount(labels, minlength=n_classes), 1)
     tries = math.ceil(math.sqrt(len(bins)))
     least = min(least_split, round(1 / weights.max()) + 1)
@@ -49,17 +56,19 @@ def grow_trees(
 
     grown = [tree for batch in thread_map(grow, range(0, trees, _BATCH)) for tree in batch]
     sizes = [len(tree) for tree in grown]
-    roots, nodes = np.cumsum([0, *sizes[:-1]], dtype=np.int32), np.concatenate(grown)
-    children = nodes[:, 2:] + np.repeat(roots, sizes)[:, None] * (nodes[:, 2:] >= 0)
-    return Forest(
-        roots, nodes[:, 0].astype(np.uint16), nodes[:, 1].astype(np.uint8), children, n_classes
-    )
+    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    nodes = np.concatenate(grown)
+    children = nodes[:, 2:]  # numbered within each tree so far
+    children = np.where(children >= 0, children + np.repeat(roots, sizes)[:, None], children)
+    columns = nodes[:, 0].astype(np.uint16)
+    thresholds = nodes[:, 1].astype(np.uint8)
+    return Forest(roots, columns, thresholds, children, n_classes)
 
 
 @inlined
-def _below(limit: int, state: np.ndarray) -> Any:
-    """A random integer below `limit`, from a linear congruential generator."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+def _random_below(limit: int, state: np.ndarray) -> Any:
+    """Draw a random integer from 0 to ``limit - 1``, and advance the generator's `state`."""
+    state[0] = state[0] * np.uint64(_MULTIPLIER) + np.uint64(_INCREMENT)
     return np.intp(((state[0] >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
@@ -73,18 +82,26 @@ def _grow(
     seed: int,
     nodes: np.ndarray,
 ) -> int:
-    """Grow one tree into rows of (column, threshold, left, right), and return their number.
+    """Grow one tree, write its nodes to `nodes`, and return the number of nodes.
 
+    A node is (column, threshold, left child, right child). It takes the best of `tries` random
+    splits, if it has `least` rows or more. Each row of a class counts with that class's weight.
     A node's rows stay sorted by class, so that a split's counts are sums over runs of bytes.
     """
-    features, size, classes = len(bins), len(labels), len(weights)
-    state, order = empty(1, np.uint64), empty(features, np.uint32)
+    features = len(bins)
+    size = len(labels)
+    classes = len(weights)
+    state = empty(1, np.uint64)
+    order = empty(features, np.uint32)
     rows, spare = empty(size, np.uint32), empty(size, np.uint32)
     values = empty(size, np.uint8)
     # A waiting node: its first row, its parent, its side, and its rows per class.
     waiting = zeros((size + 2, 3 + classes), np.int32)
-    counts, lows = empty(classes, np.int32), empty((2, classes), np.int32)
-    state[0], filled = seed, 0
+    counts = empty(classes, np.int32)
+    # Each class's rows left of a split: for the split at hand, and for the best one.
+    lows = empty((2, classes), np.int32)
+    state[0] = seed
+    filled = 0
     for column in range(features):
         order[column] = column
     for label in range(classes):
@@ -93,40 +110,56 @@ def _grow(
                 rows[filled] = row
                 filled += 1
                 waiting[0, 3 + label] += 1
-    count, top = 0, 1
-    while top:
-        top -= 1
-        start, parent, side = waiting[top, 0], waiting[top, 1], waiting[top, 2]
-        length, present, winner = 0, 0, 0
+    n_nodes = 0
+    n_waiting = 1
+    while n_waiting:
+        n_waiting -= 1
+        start = waiting[n_waiting, 0]
+        parent = waiting[n_waiting, 1]
+        side = waiting[n_waiting, 2]
+        length = 0
+        n_present = 0
+        winner = 0
         for label in range(classes):
-            counts[label] = waiting[top, 3 + label]
+            counts[label] = waiting[n_waiting, 3 + label]
             length += counts[label]
-            present += counts[label] > 0
+            n_present += counts[label] > 0
             if counts[label] * weights[label] > counts[winner] * weights[winner]:
                 winner = label
-        best, best_column, best_threshold, tried = -1.0, 0, np.uint8(0), 0
-        for drawn in range(features if present > 1 and length >= least else 0):
-            pick = drawn + _below(features - drawn, state)
+        best = -1.0
+        best_column = 0
+        best_threshold = np.uint8(0)
+        tried = 0
+        # Try random columns, each with a random threshold, unless the node is pure or small.
+        for drawn in range(features if n_present > 1 and length >= least else 0):
+            pick = drawn + _random_below(features - drawn, state)
             order[drawn], order[pick] = order[pick], order[drawn]
             column = order[drawn]
             for i in range(length):
                 values[i] = bins[column, rows[np.uint32(start + i)]]
             low, high = values[0], values[0]
             for i in range(length):
-                low, high = min(low, values[i]), max(high, values[i])
+                low = min(low, values[i])
+                high = max(high, values[i])
             if low == high:
                 continue
-            threshold = np.uint8(low + _below(np.intp(high - low), state))
-            left, right, left_squares, right_squares, first = 0.0, 0.0, 0.0, 0.0, 0
+            threshold = np.uint8(low + _random_below(np.intp(high - low), state))
+            left = 0.0
+            right = 0.0
+            left_squares = 0.0
+            right_squares = 0.0
+            first = 0
             for label in range(classes):
                 below = 0
                 for i in range(counts[label]):
                     below += values[np.uint32(first + i)] <= threshold
                 first += counts[label]
                 lows[0, label] = below
-                a, b = below * weights[label], (counts[label] - below) * weights[label]
-                left, right = left + a, right + b
-                left_squares, right_squares = left_squares + a * a, right_squares + b * b
+                on_left = below * weights[label]
+                on_right = (counts[label] - below) * weights[label]
+                left, right = left + on_left, right + on_right
+                left_squares = left_squares + on_left * on_left
+                right_squares = right_squares + on_right * on_right
             purity = left_squares / left + right_squares / right  # Gini's, up to a constant
             if purity > best:
                 best, best_column, best_threshold = purity, column, threshold
@@ -135,37 +168,44 @@ def _grow(
             tried += 1
             if tried == tries:
                 break
-        if best < 0:
-            if count == 0:  # nothing to split on: one node, both of whose sides vote alike
+        if best < 0:  # there is no split, so the node is a vote
+            if n_nodes == 0:  # nothing to split on: one node, both of whose sides vote alike
                 nodes[0, 0], nodes[0, 1], nodes[0, 2], nodes[0, 3] = 0, 0, -1 - winner, -1 - winner
                 return 1
             nodes[parent, 2 + side] = -1 - winner
             continue
-        nodes[count, 0], nodes[count, 1] = best_column, best_threshold
-        if count:
-            nodes[parent, 2 + side] = count
+        nodes[n_nodes, 0], nodes[n_nodes, 1] = best_column, best_threshold
+        if n_nodes:
+            nodes[parent, 2 + side] = n_nodes
+        # Move the left child's rows before the right child's, and let both children wait.
         kept, moved = 0, 0
         for i in range(length):
             row = rows[np.uint32(start + i)]
             goes_left = bins[best_column, row] <= best_threshold
             rows[np.uint32(start + kept)], spare[np.uint32(moved)] = row, row
-            kept, moved = kept + goes_left, moved + 1 - goes_left
+            kept = kept + goes_left
+            moved = moved + 1 - goes_left
         for i in range(moved):
             rows[np.uint32(start + kept + i)] = spare[i]
         for child in range(2):
-            waiting[top, 0], waiting[top, 1], waiting[top, 2] = start + child * kept, count, child
+            waiting[n_waiting, 0] = start + child * kept
+            waiting[n_waiting, 1] = n_nodes
+            waiting[n_waiting, 2] = child
             for label in range(classes):
-                waiting[top, 3 + label] = (
+                waiting[n_waiting, 3 + label] = (
                     counts[label] - lows[1, label] if child else lows[1, label]
                 )
-            top += 1
-        count += 1
-    return _without_idle_splits(nodes, count, spare)
+            n_waiting += 1
+        n_nodes += 1
+    return _drop_useless_splits(nodes, n_nodes, spare)
 
 
 @inlined
-def _without_idle_splits(nodes: np.ndarray, count: int, places: np.ndarray) -> int:
-    """Replace each split whose sides vote alike by that vote, and count the nodes that are left."""
+def _drop_useless_splits(nodes: np.ndarray, count: int, places: np.ndarray) -> int:
+    """Replace each split whose two sides vote for the same class by that vote.
+
+    The other nodes move up in `nodes`, and their number is returned. `places` is scratch space.
+    """
     for node in range(count - 1, -1, -1):
         for side in (2, 3):
             child = nodes[node, side]

@@ -1,4 +1,4 @@
-"""Pretrained networks: their weights, and what they see in the windows of an image."""
+"""Pretrained networks: getting their weights, and running them on the windows of an image."""
 
 import lazy_loader
 

@@ -1,7 +1,8 @@
 """Running the networks on one window. This is the only module that imports torch.
 
-Stored probes hold a weight for each value of an `Embedding`, so its definition is part of the
-model format.
+An embedding is what some layers of the networks give for a window. A probe is a linear classifier
+on an embedding. Stored probes hold a weight for each of its values, so the definition of
+`Embedding` is part of the model format.
 """
 
 from dataclasses import dataclass
@@ -18,54 +19,73 @@ from pixelsieve.pretrained.weights import DINO, RESNET, Network, checked_folder
 
 _TOKEN_PITCH = 20  # pixels for each of DINOv2's patches, which are shrunk to its 14
 _DINO_LAYERS = (7, 10)  # later layers cost more, and carry over less well to other images
-_RESNET_LAYERS, _RESNET_STRIDE = 2, 8
+_RESNET_LAYERS = 2  # the stages of ResNet that are run
+_RESNET_STRIDE = 8  # pixels for each value of the last of those stages
 
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """Some layers' outputs for one window, each as a (1, values, Y, X) tensor that spans it."""
+    """The outputs of some network layers for one window of an image.
+
+    Each of `maps` is a (1, values, Y, X) tensor that spans the whole window, at its layer's
+    resolution.
+    """
 
     maps: list[torch.Tensor]
 
     @property
     def nbytes(self) -> int:
-        """The memory that it takes."""
-        return sum(own.nbytes for own in self.maps)
+        """The memory that the embedding takes, in bytes."""
+        return sum(layer.nbytes for layer in self.maps)
 
     def rows(self, places: np.ndarray) -> np.ndarray:
-        """The (points, values) of all layers, at (2, points) YX places from 0 to 1."""
-        return torch.cat([_at(own.float(), places) for own in self.maps], dim=1).numpy()
+        """Return the values of all layers at some points, as (points, values).
+
+        `places` is (2, points): Y and X as fractions of the window, from 0 to 1.
+        """
+        return torch.cat([_at(layer.float(), places) for layer in self.maps], dim=1).numpy()
 
     def projected_rows(self, weights: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """``rows(places) @ weights``, which is much quicker for many points."""
-        return torch.stack([_at(own, places) for own in self._projected(weights)]).sum(0).numpy()
+        """Return ``rows(places) @ weights``, by a way that is much quicker for many points."""
+        return (
+            torch.stack([_at(layer, places) for layer in self._projected(weights)]).sum(0).numpy()
+        )
 
     def projected(self, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-        """Like `projected_rows`, as (outputs, Y, X) on an even grid."""
+        """Multiply the values by (values, outputs) `weights`, all over the window.
+
+        Return the result as (outputs, Y, X), interpolated to the YX `shape`.
+        """
         maps = (functional.interpolate(m, shape, mode="bilinear") for m in self._projected(weights))
         return torch.cat(list(maps)).sum(0).cpu().numpy()
 
     def _projected(self, weights: np.ndarray) -> list[torch.Tensor]:
+        """Multiply each layer by its rows of `weights`, which gives (1, outputs, Y, X) tensors."""
         matrix = torch.tensor(weights, dtype=torch.float32, device=self.maps[0].device)
-        parts = matrix.split([own.shape[1] for own in self.maps])
+        parts = matrix.split([layer.shape[1] for layer in self.maps])
         return [
-            (own.float().permute(0, 2, 3, 1) @ part).permute(0, 3, 1, 2)
-            for own, part in zip(self.maps, parts, strict=True)
+            (layer.float().permute(0, 2, 3, 1) @ part).permute(0, 3, 1, 2)
+            for layer, part in zip(self.maps, parts, strict=True)
         ]
 
 
 def _at(values: torch.Tensor, places: np.ndarray) -> torch.Tensor:
+    """Interpolate a (1, values, Y, X) tensor at YX `places` from 0 to 1, as (points, values)."""
     grid = torch.tensor(2 * places[::-1].T - 1, dtype=torch.float32)[None, None]
-    # Apple's GPUs lack this padding mode.
-    found = functional.grid_sample(values.cpu(), grid, padding_mode="border", align_corners=False)
-    return found[0, :, 0].T
+    # This runs on the CPU, because Apple's GPUs lack this padding mode.
+    sampled = functional.grid_sample(values.cpu(), grid, padding_mode="border", align_corners=False)
+    return sampled[0, :, 0].T
 
 
 def embed(colours: np.ndarray, size: tuple[float, float]) -> Embedding:
-    """Embed a standardised float32 (3, Y, X) window, as if it had `size` pixels along Y and X."""
+    """Run DINOv2 and ResNet on a standardised float32 (3, Y, X) window, and return the outputs.
+
+    The window is first resized to about `size` pixels along Y and X.
+    """
     dino, resnet = _networks()
     with torch.inference_mode():
-        window, maps = torch.from_numpy(colours)[None], []
+        window = torch.from_numpy(colours)[None]
+        maps = []
         rows, columns = (max(2, round(side / _TOKEN_PITCH)) for side in size)
         patch = dino.config.patch_size
         tokens = dino.embeddings(_resized(window, rows * patch, columns * patch))
@@ -90,7 +110,7 @@ def _resized(window: torch.Tensor, height: int, width: int) -> torch.Tensor:
 
 @cache
 def device() -> torch.device:
-    """A CUDA or Apple GPU if torch sees one, and else the CPU."""
+    """Return the device that the networks run on: a CUDA or Apple GPU if possible, or the CPU."""
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
@@ -98,7 +118,7 @@ def device() -> torch.device:
 
 @cache
 def _networks() -> tuple[Any, Any]:
-    """Both networks, without the layers that are never read."""
+    """Load DINOv2 and ResNet once, and drop the layers whose outputs are never used."""
     dino = _load(transformers.Dinov2WithRegistersModel, DINO)
     resnet = _load(transformers.ResNetForImageClassification, RESNET).resnet
     del dino.encoder.layer[max(_DINO_LAYERS) :], resnet.encoder.stages[_RESNET_LAYERS:]
@@ -106,8 +126,12 @@ def _networks() -> tuple[Any, Any]:
 
 
 def _load(kind: Any, network: Network) -> Any:
-    """The class is given, so no code that a folder names is run."""
-    folder, had_bars = checked_folder(network), transformers.logging.is_progress_bar_enabled()
+    """Load a network's checked weights into the transformers class `kind`.
+
+    Because the class is given, no code that the weights' folder names is ever run.
+    """
+    folder = checked_folder(network)
+    had_bars = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     try:
         with as_input_error(folder):

@@ -45,12 +45,14 @@ _FILES = ("config.json", _WEIGHTS)
 
 
 def is_installed() -> bool:
-    """Whether the extra ``pretrained`` is there."""
+    """Tell whether the packages of the extra ``pretrained``, such as torch, are installed."""
     return all(map(find_spec, ("torch", "transformers", "huggingface_hub")))
 
 
 def use_folder(folder: str | os.PathLike[str]) -> None:
-    """Read the weights from a folder, here and in processes started later, and download nothing.
+    """Take the networks' weights from a folder from now on, so that nothing is downloaded.
+
+    That holds for this process, and for the processes that it starts later.
 
     Parameters
     ----------
@@ -79,7 +81,7 @@ def missing_downloads() -> list[Network]:
 
 
 def download_question(networks: list[Network]) -> str:
-    """What a user is asked before these networks are downloaded."""
+    """Return the question that asks the user for permission to download these networks."""
     names = " and ".join(network.name for network in networks)
     size = sum(MEGABYTES[network] for network in networks)
     return f"Download {names} ({size} MB, once) from Hugging Face? No image is sent."
@@ -99,7 +101,7 @@ def download(progress: Progress = silent) -> None:
 
 
 def checked_folder(network: Network) -> Path:
-    """The folder with a network's files, which are downloaded if need be."""
+    """Return the folder with a network's files. Download them if needed, and check the weights."""
     download()
     named = os.environ.get(FOLDER_VARIABLE)
     folder = _within(Path(named), network) if named else _cached(network)
@@ -109,6 +111,7 @@ def checked_folder(network: Network) -> Path:
 
 
 def _cached(network: Network) -> Path | None:
+    """Return a network's folder in the Hugging Face cache, or None if a file is not there."""
     from huggingface_hub import try_to_load_from_cache
 
     paths = [try_to_load_from_cache(network.name, f, revision=network.revision) for f in _FILES]
@@ -116,17 +119,20 @@ def _cached(network: Network) -> Path | None:
 
 
 def _within(folder: Path, network: Network) -> Path:
-    own = folder / network.name.split("/")[1]
-    if absent := [name for name in _FILES if not (own / name).is_file()]:
+    """Return a network's subfolder of `folder`. Raise `InputError` if a file is not there."""
+    subfolder = folder / network.name.split("/")[1]
+    absent = [name for name in _FILES if not (subfolder / name).is_file()]
+    if absent:
         raise InputError(
-            f"There is no {own / absent[0]}. On a machine that is online, run: hf download "
+            f"There is no {subfolder / absent[0]}. On a machine that is online, run: hf download "
             f"{network.name} {' '.join(_FILES)} --revision {network.revision} --local-dir "
-            f"{own.name}. Then copy that folder into {folder}."
+            f"{subfolder.name}. Then copy that folder into {folder}."
         )
-    return own
+    return subfolder
 
 
 def _check_weights(folder: Path, network: Network) -> None:
+    """Raise `InputError` unless the weights in `folder` have the network's checksum."""
     with (folder / _WEIGHTS).open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != network.sha256:
             raise InputError(
@@ -136,10 +142,12 @@ def _check_weights(folder: Path, network: Network) -> None:
 
 
 def _fetch(network: Network, progress: Progress) -> None:
+    """Download a network's files into the Hugging Face cache. An error in `progress` cancels."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.utils import tqdm
 
-    step, cancels = f"Downloading {network.name}", []
+    step = f"Downloading {network.name}"
+    cancels = []
 
     class Bar(tqdm):
         def __init__(self, **arguments: Any) -> None:
@@ -170,15 +178,19 @@ def _fetch(network: Network, progress: Progress) -> None:
 
 @contextmanager
 def _quiet_http() -> Iterator[None]:
-    """Download without logging each retry, and without Xet, whose threads cannot be cancelled."""
+    """Within this block, let Hugging Face download over plain HTTP, and log no retries.
+
+    Its other way to download, Xet, uses threads that cannot be cancelled.
+    """
     from huggingface_hub import constants
 
     logger = logging.getLogger("huggingface_hub")
-    before = logger.level, constants.HF_HUB_DISABLE_XET
+    level = logger.level
+    was_xet_disabled = constants.HF_HUB_DISABLE_XET
     logger.setLevel(logging.CRITICAL)
     constants.HF_HUB_DISABLE_XET = True
     try:
         yield
     finally:
-        logger.setLevel(before[0])
-        constants.HF_HUB_DISABLE_XET = before[1]
+        logger.setLevel(level)
+        constants.HF_HUB_DISABLE_XET = was_xet_disabled

@@ -1,7 +1,8 @@
-"""The fixed grid of windows in which the networks see a plane.
+"""The fixed grid of windows in which the networks process a plane.
 
-A pixel belongs to the core of one window, and depends on nothing outside that window. So tiles
-agree with the whole image.
+A plane is cut into cores that do not overlap. A window is a core with a margin around it. A pixel's
+result comes from the window of its core, and depends on nothing outside that window. So tiles agree
+with the whole image.
 """
 
 import math
@@ -19,13 +20,21 @@ from pixelsieve.image.boxes import Box, Span, Triple, extent, grown, hull
 LAYER_WIDTHS = (384, 384, 64, 128)
 """How many values each layer of an embedding has."""
 
-_CORE, _LARGEST_CORE = 512, 4096  # powers of two, so that cores end where regions do
-_MARGINS = 32  # to a core's side
-_MOST_DEVIATIONS = 4.0
+# Sides of cores are powers of two, so that cores end where the predicted regions do.
+_CORE = 512  # about the side of a core, in the networks' pixels
+_LARGEST_CORE = 4096  # in the image's pixels
+_MARGINS = 32  # a core's side is this many times its margin
+
+_MOST_DEVIATIONS = 4.0  # the networks' input is clipped to this
+
+# For the principal components of more than three channels.
+_MIX_DEVIATIONS = 6  # values are clipped to this first
+_LEAST_VARIANCE_SHARE = 0.1  # of the first component's: a weaker one is not amplified further
+_LEAST_VARIANCE = 1e-3
 
 
 class Window(NamedTuple):
-    """The pixels of one plane that a window decides, and those that it sees."""
+    """One window of a plane: the `box` that the networks get, and the `core` that is used of it."""
 
     core: Box
     box: Box
@@ -33,7 +42,7 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Viewing:
-    """How an image is shown to the networks.
+    """How an image is prepared for the networks: its scale, its colours and its normalisation.
 
     Parameters
     ----------
@@ -51,11 +60,11 @@ class Viewing:
 
     @classmethod
     def of(cls, scale: float, mix: np.ndarray, calibration: Calibration) -> "Viewing":
-        """That of a model with this calibration."""
+        """Make the `Viewing` of a model, which takes the normalisation from its `calibration`."""
         return cls(scale, mix, () if calibration.match_intensity else calibration.levels)
 
     def windows(self, box: Box, volume: Triple, pixel: PixelSize) -> list[Window]:
-        """The windows whose cores cover a box."""
+        """Return the windows whose cores cover a box, in an image of the ZYX shape `volume`."""
         sides = self._sides(pixel)
         planes = [Span(z, z + 1) for z in range(*box[0])]
         cores = product(planes, *map(_cores, box[1:], volume[1:], sides))
@@ -63,23 +72,23 @@ class Viewing:
         return [Window(core, grown(core, margins, volume)) for core in cores]
 
     def input_box(self, box: Box, volume: Triple, pixel: PixelSize) -> Box:
-        """All that the windows of a box see."""
+        """Return the box that must be read to run the networks on all windows that cover `box`."""
         seen = self.windows((Span(0, 1), *box[1:]), volume, pixel)
         return box[0], *hull(*(window.box for window in seen))[1:]
 
     def corners(self, points: np.ndarray, volume: Triple, pixel: PixelSize) -> np.ndarray:
-        """For (2, points) YX points, the first pixel of the core that holds each."""
+        """Return the YX corner of the core that holds each point. Both are (2, points)."""
         sides = self._sides(pixel)
         last = [_count(size, side) - 1 for size, side in zip(volume[1:], sides, strict=True)]
         return (np.minimum(points.T // sides, last) * sides).T
 
     def size(self, window: Window, pixel: PixelSize) -> tuple[float, float]:
-        """How many of the networks' pixels a window has along Y and X."""
+        """Return the height and width to which a window is resized for the networks, in pixels."""
         _, height, width = extent(window.box)
         return height * pixel[1] / self.scale, width * pixel[2] / self.scale
 
     def channels(self, loaded: LoadedRegion, window: Window) -> np.ndarray:
-        """A window's standardised (channels, Y, X) values, with 0 where there is no data."""
+        """Return a window's standardised (channels, Y, X) values, with 0 where there is no data."""
         values = np.empty((self.mix.shape[1], *extent(window.box)), np.float32)
         if self.levels:
             loaded = replace(loaded, levels=dict(enumerate(map(_rounded, self.levels))))
@@ -88,41 +97,50 @@ class Viewing:
         return values[:, 0]
 
     def colours(self, channels: np.ndarray) -> np.ndarray:
-        """What the networks are given for `channels`."""
+        """Mix standardised (channels, Y, X) values into the networks' (3, Y, X) RGB input."""
         # Not through BLAS, whose threads would go on spinning while torch needs the cores.
         colours = np.einsum("kc,cyx->kyx", self.mix, channels)
         return colours.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
     def _sides(self, pixel: PixelSize) -> list[int]:
+        """Return the height and the width of a core, in the image's pixels."""
         halvings = (round(math.log2(size / self.scale)) for size in pixel[1:])
         return [int(np.clip(_CORE / 2**count, _MARGINS, _LARGEST_CORE)) for count in halvings]
 
 
 def _rounded(level: Normalisation) -> Normalisation:
-    """The networks hardly mind, and more strokes then seldom change a window, or its embedding."""
+    """Round a normalisation: its scale to a power of √2, and its offset to half of that scale.
+
+    That hardly changes what the networks give. But more strokes then seldom change a window's
+    values, so its cached embedding stays valid.
+    """
     scale = 2 ** (round(2 * math.log2(level.scale)) / 2)
     return Normalisation(round(2 * level.offset / scale, 0) * scale / 2, scale)
 
 
 def _count(size: int, side: int) -> int:
-    """A rest of less than half a core joins the last one."""
+    """Count the cores along an axis of `size` pixels. A rest below half a core joins the last."""
     return max(1, (size + side // 2) // side)
 
 
 def _cores(span: Span, size: int, side: int) -> list[Span]:
+    """Return the spans of the cores that overlap `span`, along an axis of `size` pixels."""
     last = _count(size, side) - 1
     numbers = range(min(span.start // side, last), min((span.stop - 1) // side, last) + 1)
     return [Span(n * side, size if n == last else (n + 1) * side) for n in numbers]
 
 
 def colour_mix(values: np.ndarray) -> np.ndarray:
-    """A `Viewing.mix`, given standardised (channels, pixels) values under the strokes.
+    """Return the (3, channels) matrix that turns an image's channels into red, green and blue.
 
-    More than three channels are shown as their first three principal components.
+    `values` holds the standardised (channels, pixels) values under the strokes. More than three
+    channels are reduced to their first three principal components.
     """
     if len(values) <= 3:
         mixes = [[1], [1], [1]], [[1, 0], [0, 1], [0.5, 0.5]], np.eye(3)
         return np.array(mixes[len(values) - 1], np.float32)
-    variances, directions = np.linalg.eigh(np.cov(values.clip(-6, 6)))
-    spreads = np.sqrt(variances[:-4:-1].clip(0.1 * variances[-1] + 1e-3))
+    covariance = np.cov(values.clip(-_MIX_DEVIATIONS, _MIX_DEVIATIONS))
+    variances, directions = np.linalg.eigh(covariance)  # the largest comes last
+    least = _LEAST_VARIANCE_SHARE * variances[-1] + _LEAST_VARIANCE
+    spreads = np.sqrt(variances[:-4:-1].clip(least))
     return (directions[:, :-4:-1] / spreads).T.astype(np.float32)

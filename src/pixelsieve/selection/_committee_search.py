@@ -1,5 +1,11 @@
-"""The search of `CommitteeSelector`, which the default model runs without scikit-learn."""
+"""The search of `CommitteeSelector`, which the default model runs without scikit-learn.
 
+Each member of the committee is a forward selection on a part of the columns. It draws two samples
+of the rows: the queries, and the voters that classify the queries as their neighbours. Its loss is
+the Brier score: the squared error of the class probabilities.
+"""
+
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,21 +17,25 @@ from pixelsieve._compiled.simd import LANES, load, splat, store, total
 from pixelsieve._compiled.threads import thread_map
 from pixelsieve.progress import Progress
 
-_STEPS, _PATIENCE, _LEAST_GAIN = 12, 2, 1e-3
+_STEPS = 12  # the most columns that one member picks
+_PATIENCE = 2  # a member stops after this many picks in a row that do not lower its loss
+_LEAST_GAIN = 1e-3  # a smaller fall of the loss does not count
 _SOFTNESS = 0.4  # a squared distance, in variances, within which neighbours count alike
 _APART = np.float32(1e4)  # the squared distance that keeps a row from voting on its own group
-_MOST_CANDIDATES = 128
-_SURVIVAL, _FINALISTS = 0.75, 16  # each step drops the worst candidates, down to this many
+_MOST_CANDIDATES = 128  # the most columns that one member chooses from
+_SURVIVAL = 0.75  # the share of its candidates that a member keeps after each pick
+_FINALISTS = 16  # the fewest candidates that it keeps
+_TINY = 1e-300  # keeps a divisor above 0
 
 
 class Member(NamedTuple):
-    """One wrapper's picks, and its held-out Brier score before the first and after each."""
+    """The columns that one member picked, and its loss before the first pick and after each."""
 
     columns: list[int]
     losses: np.ndarray
 
 
-def consult(
+def select_columns(
     table: np.ndarray,
     labels: np.ndarray,
     groupings: np.ndarray,
@@ -35,40 +45,54 @@ def consult(
     random: np.random.RandomState,
     progress: Progress,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The columns that the members pick, best first, and each member's Brier scores.
+    """Run the committee. Return the picked columns, best first, and each member's Brier scores.
 
-    `table` is (columns, rows). Each row of `groupings` has a group for each row of the table, and
-    `penalties` has the columns' costs and their handicaps.
+    `table` is (columns, rows). `groupings` is (groupings, rows): each gives every row a group, and
+    the members use them in turn. A row does not vote on its own group, unless its class has no
+    other. `penalties` is (2, columns): the costs and the handicaps that `CommitteeSelector`
+    describes.
     """
-    seed, classes = random.randint(2**31 - 1), int(labels.max()) + 1
-    shares = _shares(len(table), n_members, np.random.default_rng(seed))
+    seed = random.randint(2**31 - 1)
+    classes = int(labels.max()) + 1
+    offers = _columns_of_members(len(table), n_members, np.random.default_rng(seed))
 
     def run(number: int) -> Member:
-        generator, own = np.random.default_rng([seed, number]), shares[number]
+        generator = np.random.default_rng([seed, number])
+        offered = offers[number]
         group = groupings[number // 2 % len(groupings)]
-        asked, voting = (_balanced(labels, n_rows, generator) for _ in range(2))
-        values = table[own].take(np.concatenate([asked, voting]), axis=1)
-        apart = group[asked, None] == group[voting]
-        apart[(apart | (labels[asked, None] != labels[voting])).all(axis=1)] = False
-        picks, losses = _search(values, apart, classes, penalties[:, own])
-        return Member(own[picks].tolist(), losses)
+        queries, voters = (_balanced(labels, n_rows, generator) for _ in range(2))
+        values = table[offered].take(np.concatenate([queries, voters]), axis=1)
+        is_barred = group[queries, None] == group[voters]
+        cannot_be_right = (is_barred | (labels[queries, None] != labels[voters])).all(axis=1)
+        is_barred[cannot_be_right] = False
+        picks, losses = _search(values, is_barred, classes, penalties[:, offered])
+        return Member(offered[picks].tolist(), losses)
 
     members = []
-    for member in thread_map(run, range(len(shares))):
+    for member in thread_map(run, range(len(offers))):
         members.append(member)
-        progress(len(members) / len(shares), "Selecting features")
+        progress(len(members) / len(offers), "Selecting features")
     return _ranked(members, len(table)), [member.losses[1:] for member in members]
 
 
-def _shares(count: int, members: int, random: np.random.Generator) -> list[np.ndarray]:
-    """Each member's columns. The members of a round share all columns out among themselves."""
-    parts = min(max(2, -(-count // _MOST_CANDIDATES)), count)
-    rounds = (np.array_split(random.permutation(count), parts) for _ in range(-(-members // parts)))
-    return [np.sort(share) for shares in rounds for share in shares]
+def _columns_of_members(count: int, members: int, random: np.random.Generator) -> list[np.ndarray]:
+    """Return the columns that each member may choose from, out of `count` columns.
+
+    In each round, all columns are dealt out at random to a few members. Rounds are always complete,
+    so there may be more members than `members`.
+    """
+    per_round = min(max(2, math.ceil(count / _MOST_CANDIDATES)), count)
+    offers: list[np.ndarray] = []
+    for _ in range(math.ceil(members / per_round)):
+        offers += map(np.sort, np.array_split(random.permutation(count), per_round))
+    return offers
 
 
 def _balanced(labels: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-    """The same number of rows of each class, class by class, in whole vectors."""
+    """Draw about `size` row indices: equally many of each class, one class after another.
+
+    Each class gets a multiple of `LANES` rows. The rows of a small class are repeated.
+    """
     classes = range(labels.max() + 1)
     each = max(round(size / len(classes) / LANES), 1) * LANES
     return np.concatenate(
@@ -77,36 +101,44 @@ def _balanced(labels: np.ndarray, size: int, random: np.random.Generator) -> np.
 
 
 def _search(
-    columns: np.ndarray, apart: np.ndarray, classes: int, penalties: np.ndarray
+    columns: np.ndarray, is_barred: np.ndarray, classes: int, penalties: np.ndarray
 ) -> tuple[list[int], np.ndarray]:
-    """One member's forward search. Each column has the asked rows, then the voters."""
+    """Run one member's forward selection. Return its picks, and its loss before and after each.
+
+    `columns` is (columns, rows), with the queries' rows and then the voters'. `is_barred` is
+    (queries, voters), and marks the votes that do not count.
+    """
     values = columns.astype(np.float64)
     values -= values.mean(axis=1, keepdims=True)
-    values /= np.maximum(values.std(axis=1, keepdims=True), 1e-300)
-    asked, voters = (np.ascontiguousarray(half, np.float32) for half in np.hsplit(values, 2))
-    distances, gaps = apart * _APART, np.empty(apart.shape, np.float32)
-    live, kept = np.arange(len(values)), 0
+    values /= np.maximum(values.std(axis=1, keepdims=True), _TINY)
+    queries, voters = (np.ascontiguousarray(half, np.float32) for half in np.hsplit(values, 2))
+    distances = is_barred * _APART
+    differences = np.empty(is_barred.shape, np.float32)
+    candidates = np.arange(len(values))
+    n_kept = 0
     picks: list[int] = []
-    losses = [1 - 1 / classes]
-    while len(live) and len(picks) < min(_STEPS, kept + _PATIENCE):
-        trials = np.zeros(len(live))
-        _brier(distances, asked, voters, live, _SOFTNESS * np.sqrt(len(picks) + 1), classes, trials)
-        trials /= len(distances)
-        costs, handicaps = penalties[:, live]
-        best = int(np.argmin((trials + _LEAST_GAIN) * (1 + costs) + handicaps))
-        picks.append(int(live[best]))
-        losses.append(trials[best])
-        if not kept or losses[-1] < losses[kept] - _LEAST_GAIN:
-            kept = len(picks)
-        np.subtract(asked[live[best], :, None], voters[live[best]], out=gaps)
-        distances += np.square(gaps, out=gaps)
-        hopeful = np.argsort(trials, kind="stable")[: max(int(len(live) * _SURVIVAL), _FINALISTS)]
-        live = live[np.sort(hopeful[hopeful != best])]
-    return picks[:kept], np.array(losses[: kept + 1])
+    losses = [1 - 1 / classes]  # that of guessing
+    while len(candidates) and len(picks) < min(_STEPS, n_kept + _PATIENCE):
+        trial_losses = np.zeros(len(candidates))
+        softness = _SOFTNESS * np.sqrt(len(picks) + 1)
+        _brier(distances, queries, voters, candidates, softness, classes, trial_losses)
+        trial_losses /= len(distances)
+        costs, handicaps = penalties[:, candidates]
+        best = int(np.argmin((trial_losses + _LEAST_GAIN) * (1 + costs) + handicaps))
+        picks.append(int(candidates[best]))
+        losses.append(trial_losses[best])
+        if not n_kept or losses[-1] < losses[n_kept] - _LEAST_GAIN:
+            n_kept = len(picks)
+        np.subtract(queries[candidates[best], :, None], voters[candidates[best]], out=differences)
+        distances += np.square(differences, out=differences)
+        n_hopeful = max(int(len(candidates) * _SURVIVAL), _FINALISTS)
+        hopeful = np.argsort(trial_losses, kind="stable")[:n_hopeful]
+        candidates = candidates[np.sort(hopeful[hopeful != best])]
+    return picks[:n_kept], np.array(losses[: n_kept + 1])
 
 
 def _ranked(members: Sequence[Member], count: int) -> np.ndarray:
-    """The picked columns, by how much they lowered the members' scores."""
+    """Return the columns that any member picked, sorted by how much they lowered the losses."""
     merit = np.zeros(count)
     for member in members:
         merit[member.columns] += np.maximum(-np.diff(member.losses), _LEAST_GAIN)
@@ -116,19 +148,20 @@ def _ranked(members: Sequence[Member], count: int) -> np.ndarray:
 @kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8[::1], f4, i8, f8[::1])")
 def _brier(
     distances: np.ndarray,
-    asked: np.ndarray,
+    queries: np.ndarray,
     voters: np.ndarray,
     candidates: np.ndarray,
     softness: float,
     classes: int,
     out: np.ndarray,
 ) -> None:
-    """Add up the Brier score with each candidate added to the squared `distances`.
+    """Add to `out`, for each candidate column, the queries' summed Brier score with that column.
 
-    A voter's weight falls with the fourth power of the squared distance, so the nearest few
-    decide at any density, and nothing has to be sorted. Two rows share each division.
+    `distances` holds the squared (queries, voters) distances on the columns picked so far. A
+    voter's weight falls with the fourth power of the squared distance, so the nearest few decide at
+    any density, and nothing has to be sorted. Two queries share each division.
     """
-    each = len(distances) // classes
+    per_class = len(distances) // classes
     votes = empty((2, classes), np.float64)
     floors = empty((2, len(distances)), np.float32)
     for row in range(0, len(distances), 2):
@@ -137,22 +170,24 @@ def _brier(
                 store(floors, (side, voter), load(distances, (row + side, voter)) + softness)
         for place in range(len(candidates)):
             column = candidates[place]
-            first, second = asked[column, row], asked[column, row + 1]
+            first, second = queries[column, row], queries[column, row + 1]
             for label in range(classes):
                 firsts, seconds = splat(0), splat(0)
-                for voter in range(label * each, (label + 1) * each, LANES):
+                for voter in range(label * per_class, (label + 1) * per_class, LANES):
                     values = load(voters, (column, voter))
                     a, b = values - first, values - second
-                    a, b = a * a + load(floors, (0, voter)), b * b + load(floors, (1, voter))
+                    a = a * a + load(floors, (0, voter))
+                    b = b * b + load(floors, (1, voter))
                     both = softness / (a * b)
-                    a, b = both * b, both * a
+                    a, b = both * b, both * a  # softness / a, and softness / b
                     a, b = a * a, b * b
                     firsts, seconds = firsts + a * a, seconds + b * b
                 votes[0, label], votes[1, label] = total(firsts), total(seconds)
             for side in range(2):
-                everyone, squares = 1e-300, 0.0
+                all_votes = _TINY
+                squares = 0.0
                 for label in range(classes):
-                    everyone += votes[side, label]
+                    all_votes += votes[side, label]
                     squares += votes[side, label] * votes[side, label]
-                right = votes[side, row // each]
-                out[place] += (squares / everyone - 2 * right) / everyone + 1
+                right_votes = votes[side, row // per_class]
+                out[place] += (squares / all_votes - 2 * right_votes) / all_votes + 1

@@ -2,7 +2,8 @@
 
 A candidate adds one term to the squared distance on the chosen columns, so it can only move rows
 further away. Each held-out row visits the training rows from near to far, with one candidate in
-each lane, and stops when no lane can find a nearer one.
+each lane of a vector, and stops when no lane can find a nearer row. For that, the training rows are
+sorted into shells: ranges of their distance.
 """
 
 from collections.abc import Callable
@@ -16,22 +17,33 @@ from pixelsieve._compiled.arrays import empty
 from pixelsieve._compiled.jit import inlined, kernel
 from pixelsieve._compiled.simd import LANES, any_at_most, less, load, maximum, splat, store
 from pixelsieve._compiled.threads import thread_map
-from pixelsieve.learners._knn_vote import FAR, admit, count_votes, fill, frame, single_precision
+from pixelsieve.learners._knn_vote import (
+    FAR,
+    admit,
+    count_votes,
+    fill,
+    origin_and_unit,
+    single_precision,
+)
 from pixelsieve.learners._validation import Fold
 
 _BATCH = 128  # held-out rows in one job
-_SHELLS = 64
+_SHELLS = 64  # the first of them also takes all nearer rows
 _SHELL_SHIFT = 21  # of a float32's bits: four shells for each doubling of the squared distance
 
 
 class NeighbourTrials:
-    """The `Trials` of Euclidean k-nearest neighbours with uniform weights."""
+    """Scores each candidate column by the held-out losses of k-nearest neighbours.
+
+    The distance is Euclidean, and all neighbours weigh the same. It is called like
+    `forward.Trials`.
+    """
 
     def __init__(
         self, table: np.ndarray, labels: np.ndarray, folds: list[Fold], k: int, brier: bool
     ) -> None:
         self._k = check_scalar(k, "n_neighbors", Integral, min_val=1)
-        self._values = single_precision(table, *frame(table)).T.copy()
+        self._values = single_precision(table, *origin_and_unit(table)).T.copy()
         self._labels, self._brier = labels, brier
         self._jobs = [
             (train, test[start : start + _BATCH])
@@ -39,8 +51,9 @@ class NeighbourTrials:
             for start in range(0, len(test), _BATCH)
         ]
 
-    def __call__(self, chosen: np.ndarray, tick: Callable[[float], None]) -> np.ndarray:
-        base, candidates = self._values[chosen], np.flatnonzero(~chosen)
+    def __call__(self, chosen: np.ndarray, report: Callable[[float], None]) -> np.ndarray:
+        base = self._values[chosen]
+        candidates = np.flatnonzero(~chosen)
         count = -(-len(candidates) // LANES)
         lanes = self._values[np.resize(candidates, (count, LANES))].swapaxes(1, 2).copy()
         classes = int(self._labels.max()) + 1
@@ -49,18 +62,20 @@ class NeighbourTrials:
             train, test = job
             losses = np.empty((len(test), count * LANES), np.float32)
             k = min(self._k, len(train))
-            _try(base, lanes, self._labels, train, test, classes, k, self._brier, losses)
+            _score_candidates(
+                base, lanes, self._labels, train, test, classes, k, self._brier, losses
+            )
             return losses
 
         results: list[np.ndarray] = []
         for result in thread_map(run, self._jobs):
-            tick(len(results) / len(self._jobs))
+            report(len(results) / len(self._jobs))
             results.append(result)
         return np.concatenate(results)[:, : len(candidates)].T
 
 
 @kernel("void(f4[:, ::1], f4[:, :, ::1], u4[::1], u4[::1], u4[::1], i8, i8, b1, f4[:, ::1])")
-def _try(
+def _score_candidates(
     base: np.ndarray,
     lanes: np.ndarray,
     labels: np.ndarray,
@@ -71,12 +86,22 @@ def _try(
     brier: bool,
     losses: np.ndarray,
 ) -> None:
+    """Write the loss of each `test` row with each candidate column to `losses`.
+
+    `base` holds the chosen columns, as (columns, rows). `lanes` holds the candidates, as (blocks,
+    rows, LANES).
+    """
     size = len(train)
-    squares, ones = empty(len(labels), np.float32), empty(size, np.float32)
-    rows, met_labels = empty(size, np.uint32), empty(size, np.uint32)
-    stops, floors = empty(_SHELLS, np.uint32), empty(_SHELLS, np.uint32)
-    nearest, distances = empty((k, LANES), np.float32), empty((size, LANES), np.float32)
-    tied, shares = empty((classes, LANES), np.float32), empty((classes, LANES), np.float32)
+    squares = empty(len(labels), np.float32)
+    ones = empty(size, np.float32)
+    rows = empty(size, np.uint32)
+    met_labels = empty(size, np.uint32)
+    stops = empty(_SHELLS, np.uint32)
+    floors = empty(_SHELLS, np.uint32)
+    nearest = empty((k, LANES), np.float32)
+    distances = empty((size, LANES), np.float32)
+    tied = empty((classes, LANES), np.float32)
+    shares = empty((classes, LANES), np.float32)
     for index in range(size):
         ones[index] = 1
     for index in range(len(test)):
@@ -85,34 +110,37 @@ def _try(
         _sort_into_shells(squares.view(np.uint32), train, rows, stops, floors)
         for block in range(len(lanes)):
             fill(nearest, FAR)
-            own, reach = load(lanes, (block, query, 0)), splat(FAR)
-            met, start = np.uint64(0), np.uint32(0)
+            query_values = load(lanes, (block, query, 0))
+            reach = splat(FAR)
+            n_met = np.uint64(0)
+            start = np.uint32(0)
             for shell in range(_SHELLS):
                 if not any_at_most(np.uint32(floors[shell]).view(np.float32), reach):
                     break
                 for place in range(start, stops[shell]):
                     row = rows[place]
-                    step = load(lanes, (block, row, 0)) - own
+                    step = load(lanes, (block, row, 0)) - query_values
                     distance = step * step + squares[row]
                     if any_at_most(distance, reach):
-                        store(distances, (met, 0), distance)
-                        met_labels[met] = labels[row]
-                        met += np.uint64(1)
+                        store(distances, (n_met, 0), distance)
+                        met_labels[n_met] = labels[row]
+                        n_met += np.uint64(1)
                         admit(nearest, distance)
                         reach = load(nearest, (k - 1, 0))
                 start = stops[shell]
-            count_votes(nearest, distances, met_labels, ones, np.int64(met), tied, shares)
+            count_votes(nearest, distances, met_labels, ones, np.int64(n_met), tied, shares)
             store(losses, (index, block * LANES), _loss(shares, labels[query], brier))
 
 
 @inlined
 def _square_distances(base: np.ndarray, query: int, squares: np.ndarray) -> None:
+    """Write each row's squared distance from the row `query` to `squares`."""
     for row in range(len(squares)):
         squares[row] = 0
     for column in range(len(base)):
-        own = base[column, query]
+        query_value = base[column, query]
         for row in range(len(squares)):
-            step = base[column, row] - own
+            step = base[column, row] - query_value
             squares[row] += step * step
 
 
@@ -120,16 +148,18 @@ def _square_distances(base: np.ndarray, query: int, squares: np.ndarray) -> None
 def _sort_into_shells(
     bits: np.ndarray, train: np.ndarray, rows: np.ndarray, stops: np.ndarray, floors: np.ndarray
 ) -> None:
-    """Sort the training rows roughly, by the leading bits of their distances.
+    """Sort the rows `train` roughly by distance, and write their indices to `rows`.
 
-    A shell's rows end at its stop, and none is nearer than its floor.
+    `bits` holds the squared distances, as the bits of float32; the leading bits give the shell. The
+    rows of shell i end at ``stops[i]``, and none is nearer than ``floors[i]``.
     """
     top = np.uint32(0)
     for row in range(len(bits)):
         top = max(top, bits[row])
     first: Any = max((np.int64(top) >> _SHELL_SHIFT) - (_SHELLS - 1), 0)
     for shell in range(_SHELLS):
-        stops[shell], floors[shell] = 0, (first + shell) << _SHELL_SHIFT if shell else 0
+        floor = (first + shell) << _SHELL_SHIFT if shell else 0
+        stops[shell], floors[shell] = 0, floor
     for row in train:
         stops[_shell(bits[row], first)] += 1
     start = 0
@@ -148,13 +178,20 @@ def _shell(bits: int, first: int) -> np.uint64:
 
 @inlined
 def _loss(shares: np.ndarray, truth: int, brier: bool) -> Any:
-    """The Brier score, or else 1 where another class wins. The first class wins a tied vote."""
-    own, loss = load(shares, (truth, 0)), splat(0)
+    """Return each lane's loss, given (classes, LANES) shares of the votes and the true class.
+
+    The loss is the Brier score if `brier`. Otherwise it is 1 where another class wins, and 0
+    elsewhere. The first class wins a tied vote.
+    """
+    true_share = load(shares, (truth, 0))
+    loss = splat(0)
     for label in range(len(shares)):
         share = load(shares, (label, 0))
         if brier:
             miss = share - (label == truth)
             loss += miss * miss
         else:
-            loss = maximum(loss, 1 - less(share, own) if label < truth else less(own, share))
+            loss = maximum(
+                loss, 1 - less(share, true_share) if label < truth else less(true_share, share)
+            )
     return loss

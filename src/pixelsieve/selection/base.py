@@ -9,7 +9,7 @@ from pixelsieve.learners._validation import Estimator
 
 
 class Selector(SelectorMixin, Estimator):
-    """A supervised selector whose `fit` gives the boolean mask `support_`."""
+    """The base of the feature selectors. `fit` must set `support_`, the mask of kept columns."""
 
     support_: np.ndarray
 

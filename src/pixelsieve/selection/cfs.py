@@ -15,10 +15,11 @@ from pixelsieve.progress import Progress, silent
 from pixelsieve.selection.base import Selector
 from pixelsieve.selection.discretise import discretise, symmetrical_uncertainty
 
-_IMPROVEMENT = 1e-5
+_IMPROVEMENT = 1e-5  # a smaller rise of the merit does not count
+_PROGRESS_LEFT = 0.97  # the search's length is unknown, so each column leaves this share to do
 
 Redundancy = Callable[[int], np.ndarray]
-"""The correlation of one column with every column."""
+"""A function that returns the correlation of one column with every column."""
 
 
 class CFSSelector(Selector):
@@ -63,7 +64,7 @@ class CFSSelector(Selector):
         self.locally_predictive = locally_predictive
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Search for the subset.
+        """Search for the subset of the columns with the highest merit.
 
         Parameters
         ----------
@@ -81,14 +82,16 @@ class CFSSelector(Selector):
         """
         check_scalar(self.patience, "patience", Integral, min_val=1)
         table, _, labels = training_table(self, X, y)
-        report, bins = progress or silent, discretise(table, labels)
+        report = progress or silent
+        bins = discretise(table, labels)
         self.relevance_ = symmetrical_uncertainty(bins, labels)
         useful = np.flatnonzero(bins.any(axis=1))
-        bins, relevance = bins[useful], self.relevance_[useful]
+        bins = bins[useful]
+        relevance = self.relevance_[useful]
 
         @cache
         def redundancy(column: int) -> np.ndarray:
-            report(1 - 0.97 ** redundancy.cache_info().currsize, "Selecting features")
+            report(1 - _PROGRESS_LEFT ** redundancy.cache_info().currsize, "Selecting features")
             return symmetrical_uncertainty(bins, bins[column])
 
         subset, self.merit_ = _best_first(relevance, redundancy, self.patience)
@@ -100,11 +103,11 @@ class CFSSelector(Selector):
 
 
 def _merits(subset: list[int], relevance: np.ndarray, redundancy: Redundancy) -> np.ndarray:
-    """The merit of the subset with each column added; -inf for its own columns."""
+    """Return the CFS merit of `subset` with each column added, and -inf for the columns in it."""
     overlap = sum((redundancy(column) for column in subset), np.zeros(len(relevance)))
-    merits = (relevance[subset].sum() + relevance) / np.sqrt(
-        overlap[subset].sum() + 2 * overlap + 1
-    )
+    with_class = relevance[subset].sum() + relevance
+    with_each_other = overlap[subset].sum() + 2 * overlap + 1
+    merits = with_class / np.sqrt(with_each_other)
     merits[subset] = -np.inf
     return merits
 
@@ -112,10 +115,16 @@ def _merits(subset: list[int], relevance: np.ndarray, redundancy: Redundancy) ->
 def _best_first(
     relevance: np.ndarray, redundancy: Redundancy, patience: int
 ) -> tuple[list[int], float]:
-    """Always expand the best subset that has not been expanded."""
+    """Search best-first for the columns with the highest CFS merit. Return them, and the merit.
+
+    Each step takes the best subset not yet taken, and tries it with each further column. The search
+    ends after `patience` steps without a better subset.
+    """
     waiting: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
     seen: set[tuple[int, ...]] = set()
-    best, best_merit, stale = [], 0.0, 0
+    best = []
+    best_merit = 0.0
+    stale = 0
     while waiting and stale < patience:
         subset = list(heapq.heappop(waiting)[1])
         merits = _merits(subset, relevance, redundancy)
@@ -128,13 +137,16 @@ def _best_first(
                 seen.add(child)
                 heapq.heappush(waiting, (-merits[column], child))
                 if merits[column] > best_merit + _IMPROVEMENT:
-                    best, best_merit, stale = list(child), float(merits[column]), 0
+                    best = list(child)
+                    best_merit = float(merits[column])
+                    stale = 0
     return best, best_merit
 
 
 def _add_locally_predictive(
     subset: list[int], relevance: np.ndarray, redundancy: Redundancy
 ) -> list[int]:
+    """Return `subset` plus each column that correlates more with the class than with those kept."""
     kept = list(subset)
     for column in np.argsort(-relevance, kind="stable").tolist():
         if all(redundancy(other)[column] < relevance[column] for other in kept):

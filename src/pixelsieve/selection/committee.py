@@ -9,17 +9,17 @@ from sklearn.utils import check_random_state, check_scalar
 
 from pixelsieve.learners._validation import training_table
 from pixelsieve.progress import Progress, silent
-from pixelsieve.selection._committee_search import consult
+from pixelsieve.selection._committee_search import select_columns
 from pixelsieve.selection.base import Selector
 
 
 class CommitteeSelector(Selector):
-    """Keeps the columns that any of several small wrappers picks.
+    """Keeps the columns that any of several small forward selections (wrappers) picks.
 
     One wrapper on a few strokes finds a subset that fits those strokes by luck. Here each member
     sees a random part of the columns and a balanced sample of the rows, so the union is varied and
-    sturdy. A member adds the column that most lowers the Brier score of a distance-weighted
-    neighbour vote, in which a row votes on its own group only if its class has no other.
+    robust. A member adds the column that most lowers the Brier score of a distance-weighted
+    neighbour vote. A row votes on its own group only if its class has no other group.
 
     Parameters
     ----------
@@ -75,17 +75,37 @@ class CommitteeSelector(Selector):
         groups: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Run the members. `groups` has a number for each row, or several to use in turn."""
+        """Run each member's selection, and rank the columns that they pick.
+
+        Parameters
+        ----------
+        X : array-like, (rows, features)
+            The table.
+        y : array-like, (rows,)
+            The class of each row.
+        groups : array-like, (rows,) or (rows, groupings), optional
+            Each row's group, such as its stroke. The members use several groupings in turn.
+        progress
+            Called with the share that is done, and a message.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         for name in ("n_members", "max_features", "n_rows"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         table, self.classes_, labels = training_table(self, X, y)
         rows, count = table.shape
-        groupings = np.reshape(np.arange(rows) if groups is None else groups, (rows, -1)).T
-        penalties = np.array(
-            [np.zeros(count) if p is None else p for p in (self.costs, self.handicaps)]
-        )
-        random, sizes = check_random_state(self.random_state), (self.n_members, self.n_rows)
-        order, self.errors_ = consult(
+        if groups is None:
+            groups = np.arange(rows)
+        groupings = np.reshape(groups, (rows, -1)).T
+        costs = np.zeros(count) if self.costs is None else self.costs
+        handicaps = np.zeros(count) if self.handicaps is None else self.handicaps
+        penalties = np.array([costs, handicaps])
+        random = check_random_state(self.random_state)
+        sizes = self.n_members, self.n_rows
+        order, self.errors_ = select_columns(
             table.T, labels, groupings, penalties, *sizes, random, progress or silent
         )
         self.order_ = order[: self.max_features]

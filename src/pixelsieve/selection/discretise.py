@@ -14,13 +14,15 @@ _BATCH = 128  # columns in one job
 
 
 def discretise(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """From (rows, columns) to uint8 bin numbers, (columns, rows), in no particular order.
+    """Cut each column of a (rows, columns) table into bins that tell the classes apart.
 
-    A bin is cut where that leaves the least class entropy, for as long as the cut shortens the
-    description of the labels. A column that tells nothing about them has the one bin 0.
+    Return the uint8 bin numbers as (columns, rows). The numbers are in no particular order. A bin
+    is cut where that leaves the least class entropy, for as long as the cut shortens the
+    description of the labels. A column that tells nothing about the labels has only the bin 0.
     """
     bins = np.empty(table.shape[::-1], np.uint8)
-    entropies, classes = entropy_table(len(labels)), int(labels.max()) + 1
+    entropies = entropy_table(len(labels))
+    classes = int(labels.max()) + 1
 
     def run(start: int) -> None:
         values = by_column(table[:, start : start + _BATCH])
@@ -31,9 +33,14 @@ def discretise(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def symmetrical_uncertainty(bins: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """``2 I(a; b) / (H(a) + H(b))`` between each row of `bins` and `other`; 0 if both are flat."""
+    """Return the correlation, from 0 to 1, of each column of discrete `bins` with `other`.
+
+    `bins` is (columns, rows). The measure is ``2 I(a; b) / (H(a) + H(b))``, or 0 if both are
+    constant.
+    """
     result = np.empty(len(bins))
-    entropies, codes = entropy_table(len(other)), other.astype(np.uint32)
+    entropies = entropy_table(len(other))
+    codes = other.astype(np.uint32)
 
     def run(start: int) -> None:
         part = slice(start, start + _BATCH)
@@ -44,14 +51,19 @@ def symmetrical_uncertainty(bins: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _describe(
+def _entropy_and_classes(
     rows: np.ndarray, labels: np.ndarray, entropies: np.ndarray, counts: np.ndarray
 ) -> tuple[float, int]:
-    """The class entropy of some rows in bits a row, and their number of classes. Fills `counts`."""
+    """Return the class entropy of some rows, in bits for each row, and their number of classes.
+
+    `counts` gets their number in each class.
+    """
     count_classes(rows, labels, counts)
-    summed, present = entropies[len(rows)], 0
+    summed = entropies[len(rows)]
+    present = 0
     for count in counts:
-        summed, present = summed - entropies[count], present + (count > 0)
+        summed = summed - entropies[count]
+        present = present + (count > 0)
     return summed / BIT / len(rows), present
 
 
@@ -64,19 +76,23 @@ def _cut(
     entropies: np.ndarray,
     bins: np.ndarray,
 ) -> None:
-    counts, scratch = np.empty(classes, np.uint32), np.empty(classes, np.uint32)
+    """Discretise each column of `values`, and write the rows' bin numbers to `bins`."""
+    counts = np.empty(classes, np.uint32)
+    scratch = np.empty(classes, np.uint32)
     spans = np.empty((_MAX_BINS, 2), np.int64)
     for column in range(len(values)):
         spans[0, 0], spans[0, 1] = 0, len(labels)
-        current, count = 0, 1
+        current = 0
+        count = 1
         while current < count:
             rows = order[column, spans[current, 0] : spans[current, 1]]
-            whole = _describe(rows, labels, entropies, counts)
+            whole = _entropy_and_classes(rows, labels, entropies, counts)
             cost, place = best_cut(rows, values[column], labels, counts, entropies, scratch, NO_CUT)
             if place and count < _MAX_BINS:
-                lower = _describe(rows[:place], labels, entropies, counts)
-                upper = _describe(rows[place:], labels, entropies, counts)
-                if whole[0] * len(rows) - cost / BIT > _price(len(rows), whole, lower, upper):
+                lower = _entropy_and_classes(rows[:place], labels, entropies, counts)
+                upper = _entropy_and_classes(rows[place:], labels, entropies, counts)
+                saved_bits = whole[0] * len(rows) - cost / BIT
+                if saved_bits > _description_bits(len(rows), whole, lower, upper):
                     spans[count, 0], spans[count, 1] = spans[current, 0] + place, spans[current, 1]
                     spans[current, 1] = spans[count, 0]
                     count += 1
@@ -87,10 +103,14 @@ def _cut(
 
 
 @helper
-def _price(
+def _description_bits(
     size: int, whole: tuple[float, int], lower: tuple[float, int], upper: tuple[float, int]
 ) -> float:
-    """The bits that describe a cut, from the entropy and the number of classes of each part."""
+    """Return the bits that it takes to describe a cut of `size` rows, by Fayyad and Irani.
+
+    `whole`, `lower` and `upper` hold the entropy and the number of classes of the rows, and of each
+    side of the cut.
+    """
     codebooks = whole[0] * whole[1] - lower[0] * lower[1] - upper[0] * upper[1]
     subsets = whole[1] * math.log2(3.0) + math.log2(1 - 2 * math.pow(3.0, -1.0 * whole[1]))
     return math.log2(size - 1.0) + subsets - codebooks
@@ -100,20 +120,33 @@ def _price(
 def _uncertainty(
     bins: np.ndarray, other: np.ndarray, width: int, entropies: np.ndarray, result: np.ndarray
 ) -> None:
-    joint, totals = np.zeros((_MAX_BINS, width), np.uint32), np.zeros(width, np.uint32)
+    """Write the symmetrical uncertainty of each column of `bins` with `other` to `result`.
+
+    `other` holds values below `width`.
+    """
+    joint = np.zeros((_MAX_BINS, width), np.uint32)
+    totals = np.zeros(width, np.uint32)
     for value in other:
         totals[value] += 1
-    everything = theirs = entropies[len(other)]
+    n_log_n = h_other = entropies[len(other)]
     for total in totals:
-        theirs -= entropies[total]
+        h_other -= entropies[total]
     for column in range(len(bins)):
         for row in range(len(other)):
             joint[bins[column, row], other[row]] += 1
-        own, both, left, value = everything, everything, len(other), 0
-        while left:
+        h_column = n_log_n
+        h_joint = n_log_n
+        rows_left = len(other)
+        value = 0
+        while rows_left:
             count = 0
             for cell in range(width):
-                count, both = count + joint[value, cell], both - entropies[joint[value, cell]]
+                count = count + joint[value, cell]
+                h_joint = h_joint - entropies[joint[value, cell]]
                 joint[value, cell] = 0
-            own, left, value = own - entropies[count], left - count, value + 1
-        result[column] = 2 * (own + theirs - both) / (own + theirs) if own + theirs else 0
+            h_column = h_column - entropies[count]
+            rows_left = rows_left - count
+            value = value + 1
+        result[column] = (
+            2 * (h_column + h_other - h_joint) / (h_column + h_other) if h_column + h_other else 0
+        )

@@ -1,7 +1,8 @@
-"""Folds that hold out whole strokes, images or blocks.
+"""Cross-validation folds that hold out whole strokes, images or blocks.
 
 Neighbouring pixels are near copies, so folds of random pixels reward features that memorise the
-place, and report an accuracy that the model does not have.
+place, and report an accuracy that the model does not have. A group is a set of rows that is always
+held out together.
 """
 
 from typing import NamedTuple
@@ -11,50 +12,60 @@ import numpy as np
 from pixelsieve.dataset.samples import Samples
 
 NEVER = -1
+"""The fold number of a row that is never held out."""
 
-_BLOCK = (4, 16, 16)
+_BLOCK = (4, 16, 16)  # the ZYX size of a block, in pixels
 
 
 class Folds(NamedTuple):
-    """The fold in which each row is held out, or `NEVER`, and what kind of thing is held out."""
+    """Each row's fold number, or `NEVER`, and what is held out, such as "strokes" or "images"."""
 
     numbers: np.ndarray
     basis: str
 
     def pairs(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The training rows and the held-out rows of each fold."""
+        """Return the indices of the training rows and of the held-out rows, for each fold."""
         held = (self.numbers == fold for fold in np.unique(self.numbers[self.numbers != NEVER]))
         return [(np.flatnonzero(~out), np.flatnonzero(out)) for out in held]
 
 
 def groups(samples: Samples, kind: str) -> np.ndarray:
-    """Each row's group, for selection. A class with only one falls back on smaller groups."""
-    ladder = {
+    """Return each row's group number: by "images" (or "auto"), "strokes", "blocks" or "random".
+
+    If all rows of a class lie in one group, that class uses the next kind in this list. With
+    "random", each row is a group.
+    """
+    by_kind = {
         "images": samples.frames,
         "strokes": samples.strokes,
         "blocks": samples.cells(_BLOCK),
         "random": np.arange(len(samples.labels)),
     }
-    rungs = list(ladder.values())[list(ladder).index("images" if kind == "auto" else kind) :]
+    first = list(by_kind).index("images" if kind == "auto" else kind)
+    groupings = list(by_kind.values())[first:]
     result = np.zeros(len(samples.labels), np.int64)
     for label in np.unique(samples.labels):
         rows = samples.labels == label
-        step = next((i for i, rung in enumerate(rungs) if np.ptp(rung[rows])), len(rungs) - 1)
-        result[rows] = rungs[step][rows] * len(rungs) + step
+        with_several = (i for i, grouping in enumerate(groupings) if np.ptp(grouping[rows]))
+        chosen = next(with_several, len(groupings) - 1)
+        result[rows] = groupings[chosen][rows] * len(groupings) + chosen  # no number is used twice
     return result
 
 
 def selection_folds(samples: Samples, kind: str, count: int) -> Folds:
-    """Folds for comparing features, in which every class of two or more pixels takes part."""
+    """Make up to `count` folds for comparing features. Each class of 2 or more rows is tested."""
     return Folds(_deal(groups(samples, kind), samples.labels, count), kind)
 
 
 def estimate_folds(samples: Samples, kind: str, count: int) -> Folds:
-    """Folds for an accuracy that a user is shown. A class in only one group is never held out."""
+    """Make up to `count` folds for the accuracy that the user sees.
+
+    They hold out whole images where `kind` and the paint allow it, and otherwise strokes or blocks.
+    A class that lies in only one group is never held out.
+    """
     if kind in ("auto", "images", "random"):
-        numbers = _without_loners(
-            _deal_frames(samples.frames, samples.labels, count), samples.labels
-        )
+        numbers = _deal_frames(samples.frames, samples.labels, count)
+        numbers = _keep_in_training(numbers, samples.labels)
         if len(np.unique(samples.labels[numbers != NEVER])) >= 2:
             return Folds(numbers, "images")
     if kind == "blocks":
@@ -64,28 +75,38 @@ def estimate_folds(samples: Samples, kind: str, count: int) -> Folds:
 
 
 def _deal(group: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """Deal each class's groups out in turn, so that every fold gets its share of every class."""
+    """Return each row's fold number, by dealing each class's groups out to the folds in turn.
+
+    So every fold gets its share of every class.
+    """
     numbers = np.empty(len(labels), np.int64)
     for label in np.unique(labels):
         rows = labels == label
         numbers[rows] = np.unique(group[rows], return_inverse=True)[1] % count
-    return _without_loners(numbers, labels)
+    return _keep_in_training(numbers, labels)
 
 
 def _deal_frames(frames: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """Deal whole frames out in turn, but not to a fold that so far holds all of their class."""
+    """Return each row's fold number, by dealing whole frames out to the folds.
+
+    A frame goes to the fold with the fewest frames. But it avoids a fold that is so far the only
+    one with one of the frame's classes.
+    """
     is_painted = np.zeros((frames.max() + 1, labels.max() + 1), bool)
     is_painted[frames, labels] = True
-    numbers, sizes = np.empty(len(is_painted), np.int64), np.zeros(count, np.int64)
+    numbers = np.empty(len(is_painted), np.int64)
+    sizes = np.zeros(count, np.int64)
     holds = np.zeros((count, is_painted.shape[1]), bool)
     for frame, classes in enumerate(is_painted):
         confined = holds[:, classes & (holds.sum(axis=0) == 1)].sum(axis=1)
-        numbers[frame] = fold = np.lexsort((sizes, confined))[0]
+        fold = np.lexsort((sizes, confined))[0]
+        numbers[frame] = fold
         sizes[fold] += 1
         holds[fold] |= classes
     return numbers[frames]
 
 
-def _without_loners(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    loners = [label for label in np.unique(labels) if not np.ptp(numbers[labels == label])]
-    return np.where(np.isin(labels, loners), NEVER, numbers)
+def _keep_in_training(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the fold numbers, with `NEVER` for each class whose rows all lie in one fold."""
+    in_one_fold = [label for label in np.unique(labels) if not np.ptp(numbers[labels == label])]
+    return np.where(np.isin(labels, in_one_fold), NEVER, numbers)

@@ -1,4 +1,8 @@
-"""The compiled loop of the Gabor filters."""
+"""The compiled loop of the Gabor filters.
+
+A Gabor filter is separable: one complex filter runs down the columns, and another across the rows.
+The weights (taps) of each are pairs of a cosine and a sine, from the centre outwards.
+"""
 
 from typing import Any
 
@@ -15,16 +19,25 @@ from pixelsieve.features.engine.kernels import mirror_ends, mirrored
 def _down(
     source: np.ndarray, z: int, rows: np.ndarray, centre: int, x: int, radius: int, taps: Pointer
 ) -> tuple[Any, Any, Any, Any]:
-    """The cosine and the sine sum at a row and at the next, which share their loads."""
+    """Filter one vector of pixels along Y, at the row `centre` and at the next row.
+
+    Return the cosine sum and the sine sum of the first row, then those of the second. The two rows
+    share the values that they load.
+    """
     above = load(source, (z, rows[np.uint64(centre)], x))
     below = load(source, (z, rows[np.uint64(centre + 1)], x))
-    cos, sin, next_cos, next_sin = above * taps[0], splat(0), below * taps[0], splat(0)
+    cos = above * taps[0]
+    sin = splat(0)
+    next_cos = below * taps[0]
+    next_sin = splat(0)
     for tap in range(1, radius + 1):
         higher = load(source, (z, rows[np.uint64(centre - tap)], x))
         lower = load(source, (z, rows[np.uint64(centre + 1 + tap)], x))
-        c, s = taps[2 * tap], taps[2 * tap + 1]
-        cos, sin = cos + (below + higher) * c, sin + (below - higher) * s
-        next_cos, next_sin = next_cos + (lower + above) * c, next_sin + (lower - above) * s
+        cos_tap, sin_tap = taps[2 * tap], taps[2 * tap + 1]
+        cos = cos + (below + higher) * cos_tap
+        sin = sin + (below - higher) * sin_tap
+        next_cos = next_cos + (lower + above) * cos_tap
+        next_sin = next_sin + (lower - above) * sin_tap
         above, below = higher, lower
     return cos, sin, next_cos, next_sin
 
@@ -33,75 +46,92 @@ def _down(
 def _across(
     lines: np.ndarray, line: int, centre: int, radius: int, taps: Pointer, is_real: bool
 ) -> tuple[Any, Any]:
-    """The two amplitudes, from a line of real parts and the next of imaginary ones.
+    """Filter one vector of pixels along X, and return the amplitudes of two mirrored filters.
 
-    A wave along X or Y has no sines along the other axis, and is its own mirror image.
+    The row `line` of `lines` holds the real parts, and the next row the imaginary parts. A wave
+    along X has no imaginary parts (`is_real`), and a wave along Y has no sines along X. Each of
+    those two is its own mirror image.
     """
-    real_cos, real_sin = load(lines, (line, centre)) * taps[0], splat(0)
-    other_cos, other_sin = load(lines, (line + 1, centre)) * taps[0], splat(0)
+    real_cos = load(lines, (line, centre)) * taps[0]
+    real_sin = splat(0)
+    imag_cos = load(lines, (line + 1, centre)) * taps[0]
+    imag_sin = splat(0)
     if is_real:
         for tap in range(1, radius + 1):
-            after, before = load(lines, (line, centre + tap)), load(lines, (line, centre - tap))
+            after = load(lines, (line, centre + tap))
+            before = load(lines, (line, centre - tap))
             real_cos += (after + before) * taps[2 * tap]
             real_sin += (after - before) * taps[2 * tap + 1]
-    elif taps[3] == 0:
+    elif taps[3] == 0:  # the first sine beside the centre
         for tap in range(1, radius + 1):
-            after, before = load(lines, (line, centre + tap)), load(lines, (line, centre - tap))
+            after = load(lines, (line, centre + tap))
+            before = load(lines, (line, centre - tap))
             real_cos += (after + before) * taps[2 * tap]
             after = load(lines, (line + 1, centre + tap))
-            other_cos += (after + load(lines, (line + 1, centre - tap))) * taps[2 * tap]
+            imag_cos += (after + load(lines, (line + 1, centre - tap))) * taps[2 * tap]
     else:
         for tap in range(1, radius + 1):
-            c, s = taps[2 * tap], taps[2 * tap + 1]
-            after, before = load(lines, (line, centre + tap)), load(lines, (line, centre - tap))
-            real_cos, real_sin = real_cos + (after + before) * c, real_sin + (after - before) * s
+            cos_tap, sin_tap = taps[2 * tap], taps[2 * tap + 1]
+            after = load(lines, (line, centre + tap))
+            before = load(lines, (line, centre - tap))
+            real_cos = real_cos + (after + before) * cos_tap
+            real_sin = real_sin + (after - before) * sin_tap
             after = load(lines, (line + 1, centre + tap))
             before = load(lines, (line + 1, centre - tap))
-            other_cos, other_sin = (
-                other_cos + (after + before) * c,
-                other_sin + (after - before) * s,
-            )
-    a, b = real_cos - other_sin, other_cos + real_sin
-    rising = sqrt(a * a + b * b)
+            imag_cos = imag_cos + (after + before) * cos_tap
+            imag_sin = imag_sin + (after - before) * sin_tap
+    real = real_cos - imag_sin
+    imag = imag_cos + real_sin
+    amplitude = sqrt(real * real + imag * imag)
     if is_real or taps[3] == 0:
-        return rising, rising
-    a, b = real_cos + other_sin, other_cos - real_sin
-    return rising, sqrt(a * a + b * b)
+        return amplitude, amplitude
+    real = real_cos + imag_sin
+    imag = imag_cos - real_sin
+    return amplitude, sqrt(real * real + imag * imag)
 
 
 @step_kernel
 def gabor_pair(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
-    """The amplitudes of two Gabor filters that are mirror images in X, from shared passes.
+    """Write the amplitudes of two Gabor filters that are mirror images in X.
 
-    The weights are pairs of cosine and sine taps from the centre outwards: down, then across. A
-    source that has been filtered along Z already has two parts, a real and an imaginary one.
+    `numbers` holds the radius along Y, the radius along X, and the number of inputs. An image that
+    has been filtered along Z is two inputs: its real and its imaginary part. `weights` holds the
+    taps along Y, then those along X.
     """
-    tall, wide, parts = numbers[0], numbers[1], numbers[2]
-    rising, falling, real = view(outs, 0), view(outs, 1), view(ins, 0)
-    (depth, height, width), size = rising.shape, real.shape[2]
-    left, across = corner(outs, ins, 2, wide, 1), advanced(weights, 2 * tall + 2)
-    rows = mirrored(corner(outs, ins, 1, tall, 1), height + 2 * tall + 1, real.shape[1])
-    columns = mirrored(left, width + 2 * wide, size)
-    lead, is_real = max(-left, 0), parts == 1 and weights[3] == 0
-    lines = zeros((4, len(columns) + size + LANES), np.float32)  # both parts of two rows
+    radius_y, radius_x, parts = numbers[0], numbers[1], numbers[2]
+    towards_right = view(outs, 0)
+    towards_left = view(outs, 1)
+    first_input = view(ins, 0)
+    depth, height, width = towards_right.shape
+    source_width = first_input.shape[2]
+    left = corner(outs, ins, 2, radius_x, 1)
+    taps_x = advanced(weights, 2 * radius_y + 2)
+    top = corner(outs, ins, 1, radius_y, 1)
+    rows = mirrored(top, height + 2 * radius_y + 1, first_input.shape[1])
+    columns = mirrored(left, width + 2 * radius_x, source_width)
+    lead = max(-left, 0)
+    is_real = parts == 1 and weights[3] == 0
+    lines = zeros((4, len(columns) + source_width + LANES), np.float32)  # both parts of two rows
     for z in range(depth):
         for y in range(0, height, 2):
             for part in range(parts):
                 source = view(ins, part)
-                for x in range(0, size, LANES):
-                    a, b, c, d = _down(source, z, rows, y + tall, x, tall, weights)
+                for x in range(0, source_width, LANES):
+                    re_0, im_0, re_1, im_1 = _down(
+                        source, z, rows, y + radius_y, x, radius_y, weights
+                    )
                     at = lead + x
-                    if part:
-                        a, b = load(lines, (0, at)) - b, load(lines, (1, at)) + a
-                        c, d = load(lines, (2, at)) - d, load(lines, (3, at)) + c
-                    store(lines, (0, at), a)
-                    store(lines, (1, at), b)
-                    store(lines, (2, at), c)
-                    store(lines, (3, at), d)
+                    if part:  # add i times the response of the imaginary part
+                        re_0, im_0 = load(lines, (0, at)) - im_0, load(lines, (1, at)) + re_0
+                        re_1, im_1 = load(lines, (2, at)) - im_1, load(lines, (3, at)) + re_1
+                    store(lines, (0, at), re_0)
+                    store(lines, (1, at), im_0)
+                    store(lines, (2, at), re_1)
+                    store(lines, (3, at), im_1)
             for line in range(4):
-                mirror_ends(lines, line, lead, size, columns)
+                mirror_ends(lines, line, lead, source_width, columns)
             for row in range(min(2, height - y)):
                 for x in range(0, width, LANES):
-                    a, b = _across(lines, 2 * row, x + wide, wide, across, is_real)
-                    store(rising, (z, y + row, x), a)
-                    store(falling, (z, y + row, x), b)
+                    first, second = _across(lines, 2 * row, x + radius_x, radius_x, taps_x, is_real)
+                    store(towards_right, (z, y + row, x), first)
+                    store(towards_left, (z, y + row, x), second)

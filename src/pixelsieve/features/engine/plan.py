@@ -6,96 +6,117 @@ with the whole image.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from pixelsieve._compiled.simd import padded
 from pixelsieve.features.engine import kernels
 from pixelsieve.features.engine.program import Coverage, Line, Program, Sink
-from pixelsieve.features.engine.steps import Input, Pixels
-from pixelsieve.features.engine.thinning import sampled
+from pixelsieve.features.engine.steps import Input, Pixels, Separable
 from pixelsieve.features.graph import FULL, Graph, Node
 from pixelsieve.image.boxes import Box, Span, Triple, extent
 
-_FAR = 1 << 24
+_FAR = 1 << 24  # a position that is far from every edge, and starts a pixel on every pyramid level
+_HALF = (0, 1, 1)  # the pyramid level of every second row and column
 
 
 class Plan:
-    """Computes some nodes of a graph on one grid, by default the image's own."""
+    """The steps that compute some nodes of a graph, ready to run on any box of an image.
+
+    The nodes are the plan's results. All are given on the pyramid level `level`.
+    """
 
     def __init__(self, graph: Graph, nodes: Sequence[Node], level: Triple = FULL) -> None:
-        self._graph, self._results = graph, dict(enumerate(sampled(graph, nodes, level)))
-        self._count, self._lines = len(nodes), _lines(graph, self._results)
+        self._graph = graph
+        self._results = dict(enumerate(_on_level(graph, nodes, level)))
+        self._count = len(nodes)
+        self._lines = _lines(graph, self._results)
         self._coverage = Coverage(self._lines)
 
     @property
     def cost(self) -> float:
-        """The rough work per pixel of the image."""
+        """The rough time to run the plan, in nanoseconds for each pixel of the image."""
         return sum(line.step.cost / 2 ** sum(line.level) for line in self._lines)
 
     @property
     def inputs(self) -> set[int | str]:
-        """The channels and extra images that it reads."""
+        """The indices of the channels, and the names of the extra images, that the plan reads."""
         return {key for key, _ in self._inputs}
 
     @property
     def reach(self) -> Triple:
-        """How many pixels away along Z, Y and X a change can still alter a result."""
-        period = 2 ** max(max(line.level) for line in self._lines)
-        first, last = Span(_FAR, _FAR + 1), Span(_FAR - 1, _FAR)
-        ahead, behind = (self.input_box((span,) * 3, (2 * _FAR,) * 3) for span in (first, last))
-        z, y, x = (
-            max(_FAR - a.start, a.stop - 1 - _FAR, _FAR - 1 - b.start, b.stop - _FAR)
-            for a, b in zip(ahead, behind, strict=True)
-        )
-        slack = period - 1  # a pixel's place within a coarse cell shifts its window
-        return z + slack * bool(z), y + slack * bool(y), x + slack * bool(x)
+        """The distances in pixels along Z, Y and X beyond which no change can alter a result."""
+        coarsest_pixel = 2 ** max(max(line.level) for line in self._lines)
+        slack = coarsest_pixel - 1  # a pixel's place within a coarse pixel shifts its window
+        distances = [0, 0, 0]
+        for position in (_FAR, _FAR - 1):  # the first pixel of a coarse pixel, and the last
+            box = self.input_box((Span(position, position + 1),) * 3, (2 * _FAR,) * 3)
+            for axis, span in enumerate(box):
+                distance = max(position - span.start, span.stop - 1 - position)
+                distances[axis] = max(distances[axis], distance)
+        z, y, x = (distance + slack if distance else 0 for distance in distances)
+        return z, y, x
 
     def input_box(self, box: Box, volume: Triple) -> Box:
-        """The part of the inputs on which the results in `box` depend."""
+        """Return the box that must be read to compute `box`, in an image of the shape `volume`."""
         return self._coverage.input_box(box, volume)
 
     def input_boxes(self, box: Box, volume: Triple) -> dict[int | str, Box]:
-        """Like `input_box`, for each input on its own grid."""
+        """Return the box that must be read of each channel or extra image, to compute `box`.
+
+        Each box is in the pixels of that input's pyramid level.
+        """
         spans = self._coverage.spans(box, volume)[:, 0]
         return {key: tuple(map(Span, *spans[place].T.tolist())) for key, place in self._inputs}
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> np.ndarray:
-        """Compute the nodes in a box, and return the array that the sink has made of them."""
+        """Compute the results in a box, and return the array to which `sink` has written them."""
         for program in self._programs:
             program.run(source, box, sink)
         return sink.out
 
     def values(self, source: Pixels, box: Box, out: np.ndarray | None = None) -> np.ndarray:
-        """The float32 (nodes, Z, Y, X) values in a box: in `out`, or else `padded`."""
-        if out is not None and out.strides[-1] != out.itemsize:
+        """Compute the results in a box, and return them as float32 (results, Z, Y, X).
+
+        They are written to `out`, or else to a new array from `simd.padded`.
+        """
+        if out is None:
+            out = padded((self._count, *extent(box)))
+        elif out.strides[-1] != out.itemsize:  # the sink can only write contiguous rows
             out[...] = self.values(source, box)
             return out
-        out = padded((self._count, *extent(box))) if out is None else out
         return self.run(source, box, Sink(kernels.copy, out))
 
     def values_at(self, source: Pixels, box: Box, index: Sequence[np.ndarray]) -> np.ndarray:
-        """The (nodes, pixels) values at a ZYX index into a box."""
+        """Compute the results in a box, and return their (results, pixels) values at some pixels.
+
+        `index` holds the pixels' Z, Y and X, counted from the box's corner.
+        """
         points = np.append(len(index[0]), np.column_stack(index)).astype(np.int64)
         out = np.empty((self._count, 1, 1, len(index[0])), np.float32)
         return self.run(source, box, Sink(kernels.pick, out, points))[:, 0, 0]
 
     @cached_property
     def _inputs(self) -> list[tuple[int | str, int]]:
+        """The key of each channel or extra image that is read, with the index of its step."""
         steps = enumerate(line.step for line in self._lines)
         return [(step.key, place) for place, step in steps if isinstance(step, Input)]
 
     @cached_property
     def _programs(self) -> list[Program]:
-        """Results that stay within the plane get their own, which runs a few planes at a time."""
+        """One program for the results of 2D filters, and one for those of 3D filters.
+
+        The first can run on a few planes at a time. A program without results is left out.
+        """
         is_flat: list[bool] = []
         for line in self._lines:
             is_flat.append(line.step.is_flat and all(is_flat[place] for place, _ in line.inputs))
         groups: dict[bool, dict[int, Node]] = defaultdict(dict)
-        for line, kind in zip(self._lines, is_flat, strict=True):
+        for line, is_2d in zip(self._lines, is_flat, strict=True):
             for position, _ in line.results:
-                groups[kind][position] = self._results[position]
+                groups[is_2d][position] = self._results[position]
         if len(groups) == 1:
             return [Program(self._lines, self._coverage)]
         parts = (_lines(self._graph, results) for results in groups.values())
@@ -103,21 +124,28 @@ class Plan:
 
 
 def _lines(graph: Graph, results: Mapping[int, Node]) -> list[Line]:
-    """The steps that some results need. Those are given by their positions."""
+    """List the steps that some nodes need, in the order in which they will run.
+
+    `results` maps each index in the plan's output to its node.
+    """
     places = _depth_first(graph, [node.index for node in results.values()])
-    given = defaultdict(list)
+    results_of_step = defaultdict(list)
     for position, node in results.items():
-        given[node.index].append((position, node.output))
+        results_of_step[node.index].append((position, node.output))
     lines = []
     for index in places:
         step, inputs, level = graph.steps[index]
         links = [(places[node.index], node.output) for node in inputs]
-        lines.append(Line(step, links, level, given[index]))
+        lines.append(Line(step, links, level, results_of_step[index]))
     return lines
 
 
 def _depth_first(graph: Graph, indices: list[int]) -> dict[int, int]:
-    """Places for the steps, so that each result follows what it needs while that is in cache."""
+    """Order the graph's steps with these indices, and all steps that they need.
+
+    Return each step's position in that order, by its index. A step comes soon after its inputs,
+    while those are still in the CPU's cache.
+    """
     places: dict[int, int] = {}
 
     def visit(index: int) -> None:
@@ -129,3 +157,46 @@ def _depth_first(graph: Graph, indices: list[int]) -> dict[int, int]:
     for index in indices:
         visit(index)
     return places
+
+
+def _on_level(graph: Graph, nodes: Sequence[Node], level: Triple) -> list[Node]:
+    """Return nodes with the values of ``node.sampled(level)``, bit for bit, for less work.
+
+    On the level of every second row and column, the last steps skip the other pixels.
+    """
+    if level != _HALF:
+        return [node.sampled(level) for node in nodes]
+    whole = _needed_whole(graph, nodes)
+
+    @cache
+    def thinned(index: int, output: int) -> Node:
+        step, inputs, step_level = graph.steps[index]
+        if index in whole:
+            return Node(graph, index, output, step_level).sampled(level)
+        if isinstance(step, Separable) and not step.is_pointwise:
+            z, y, x = step.taps
+            taps = z, replace(y, stride=2), replace(x, stride=2)
+            return graph.add(replace(step, taps=taps), *inputs, level=level)[output]
+        return graph.add(step, *(thinned(node.index, node.output) for node in inputs))[output]
+
+    return [thinned(node.index, node.output) for node in nodes]
+
+
+def _needed_whole(graph: Graph, nodes: Sequence[Node]) -> set[int]:
+    """Return the indices of the steps that must compute every pixel, although `nodes` skip some.
+
+    Those are the steps that cannot skip pixels, and those of which a later step reads every pixel.
+    """
+    wanted = {node.index for node in nodes}
+    whole = set()
+    for index in range(max(wanted), -1, -1):
+        if index not in wanted:
+            continue
+        step, inputs, level = graph.steps[index]
+        can_skip = step.is_pointwise or isinstance(step, Separable)
+        if level != FULL or not inputs or not can_skip:
+            whole.add(index)
+        wanted.update(node.index for node in inputs)
+        if index in whole or not step.is_pointwise:
+            whole.update(node.index for node in inputs)
+    return whole

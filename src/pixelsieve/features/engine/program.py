@@ -2,6 +2,10 @@
 
 A tile takes a few hundred steps. Started one by one from Python, they would keep the threads
 waiting for each other.
+
+A step's place is its index in the program. A link names one input of a step. A slot is a piece of
+memory that steps use one after another; it has the number of the first of them. A record describes
+an array to a kernel (see `_compiled/step_abi.py`).
 """
 
 from collections import defaultdict
@@ -24,21 +28,36 @@ from pixelsieve._compiled.step_abi import (
 )
 from pixelsieve._compiled.workspace import KEPT_BYTES, Workspace
 from pixelsieve.errors import InputError
-from pixelsieve.features.engine.steps import Call, CompiledStep, Pixels, PythonStep, Step
+from pixelsieve.features.engine.steps import (
+    MOST_ARRAYS,
+    Call,
+    CompiledStep,
+    Pixels,
+    PythonStep,
+    Step,
+)
 from pixelsieve.image.boxes import Box, Span, Triple, extent, shares
 
-_SLAB_PIXELS = 1 << 17
-_LEAST_SIDE = 96  # in the image; a box is not halved below this to save memory
+_SLAB_PIXELS = 1 << 17  # 2D filters run on as many planes at a time as hold about this many pixels
+_LEAST_SIDE = 96  # in pixels of the image; a box is not halved below this to save memory
+
+# The columns of a program's table, which has a row for each step. The first three are addresses.
+# The last four are the step's ranges of rows in the tables of links and of results.
 _KERNEL, _NUMBERS, _WEIGHTS, _OUTPUTS, _SLOT, _LINKS, _LINKS_END, _RESULTS, _RESULTS_END = range(9)
-_OWN, _NEEDED = 0, 1
-_MOST_ARRAYS = 8  # inputs, or outputs, of a compiled step
+
+# The two boxes of a step: the one that it writes, and the one that it reads of its inputs.
+_WRITTEN, _READ = range(2)
 
 Link = tuple[int, int]
 """The place of a step in the program, and which of its outputs is meant."""
 
 
 class Line(NamedTuple):
-    """A step, its inputs, its grid, and for each result that it gives, its position and output."""
+    """One step of a program, with its inputs and the pyramid level of its outputs.
+
+    `results` has a pair for each result of the plan that this step gives: the index of the result,
+    and the index of the step's output.
+    """
 
     step: Step
     inputs: list[Link]
@@ -47,9 +66,10 @@ class Line(NamedTuple):
 
 
 class Sink(NamedTuple):
-    """Where results go. For each, `kernel` gets its place in `out` and its row of `weights`.
+    """A kernel that takes each result of a plan, and the array `out` into which it writes.
 
-    It may get a result in several parts. The record of `out` has the origin of the whole box.
+    For result i, the kernel gets ``out[i]``, `numbers` and ``weights[i]``. It may get a result in
+    several parts. The record of ``out[i]`` has the origin of the whole box.
     """
 
     kernel: StepKernel
@@ -59,7 +79,11 @@ class Sink(NamedTuple):
 
 
 class Coverage:
-    """Which part of its grid each step has to cover."""
+    """Works out the box of pixels that each step must compute, for a wanted box of results.
+
+    `links` lists the inputs of all steps. Those of step i run from ``bounds[i]`` to ``bounds[i +
+    1]``.
+    """
 
     def __init__(self, lines: Sequence[Line]) -> None:
         self.links = np.array([link for line in lines for link in line.inputs], np.int64)
@@ -70,25 +94,29 @@ class Coverage:
         self._is_result = np.array([bool(line.results) for line in lines])
 
     def spans(self, box: Box, volume: Triple) -> np.ndarray:
-        """For results in `box`: (step, own part or that of the inputs, axis, start or stop)."""
+        """Return the box that each step writes and the box that it reads, for results in `box`.
+
+        The array's axes are (step, written or read, ZYX, start or stop).
+        """
         spans = np.empty((len(self._levels), 2, 3, 2), np.int64)
         tables = self._reaches, self._levels, self._is_result, self.bounds, self.links
         _cover(*tables, np.array(box, np.int64), np.array(volume, np.int64), spans)
         return spans
 
     def input_box(self, box: Box, volume: Triple) -> Box:
-        """The part of the image on which the results in `box` depend."""
-        read = self.spans(box, volume)[self.bounds[:-1] == self.bounds[1:], _OWN]
-        return tuple(
-            map(Span, read[..., 0].min(axis=0).tolist(), read[..., 1].max(axis=0).tolist())
-        )
+        """Return the box that must be read to compute `box`, in an image of the shape `volume`."""
+        has_no_inputs = self.bounds[:-1] == self.bounds[1:]
+        spans = self.spans(box, volume)[has_no_inputs, _WRITTEN]
+        starts = spans[..., 0].min(axis=0).tolist()
+        stops = spans[..., 1].max(axis=0).tolist()
+        return tuple(map(Span, starts, stops))
 
 
 _memory = Workspace()
 
 
 class Program:
-    """Runs steps in order. Only a `PythonStep` interrupts the compiled loop."""
+    """A list of steps that run in one compiled loop. Only a `PythonStep` interrupts the loop."""
 
     def __init__(self, lines: Sequence[Line], coverage: Coverage) -> None:
         self._lines, self._coverage = lines, coverage
@@ -100,68 +128,85 @@ class Program:
         self._table = np.zeros((len(lines), _RESULTS_END + 1), np.int64)
         self._addressed: list[Any] = []  # keeps alive what the table points to
         for row, line, slot, stop in zip(self._table, lines, _slots(lines), stops, strict=True):
-            _check(line)
+            _check_step(line)
             if isinstance(line.step, CompiledStep):
                 row[:_OUTPUTS] = self._addresses(line.step.call)
-            row[_OUTPUTS], row[_SLOT] = line.step.outputs, slot
-            row[_RESULTS], row[_RESULTS_END] = stop - len(line.results), stop
+            row[_OUTPUTS] = line.step.outputs
+            row[_SLOT] = slot
+            row[_RESULTS] = stop - len(line.results)
+            row[_RESULTS_END] = stop
         self._table[:, _LINKS] = coverage.bounds[:-1]
         self._table[:, _LINKS_END] = coverage.bounds[1:]
 
     def _addresses(self, step: Call) -> tuple[int, int, int]:
-        numbers, weights = np.array(step.numbers, np.int64), np.array(step.weights, np.float32)
+        """Return the memory addresses of a step's kernel, its integers and its weights."""
+        numbers = np.array(step.numbers, np.int64)
+        weights = np.array(step.weights, np.float32)
         self._addressed += step.kernel, numbers, weights
         return step.kernel.address, numbers.ctypes.data, weights.ctypes.data
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> None:
         """Compute the results in a box, and hand each to the sink."""
         depth, height, width = extent(box)
-        slabs = min(depth, -(-depth * height * width // _SLAB_PIXELS)) if self._is_flat else 1
-        for slab in shares(box, (slabs, 1, 1)) if slabs > 1 else [box]:
+        count = min(depth, -(-depth * height * width // _SLAB_PIXELS)) if self._is_flat else 1
+        slabs = shares(box, (count, 1, 1)) if count > 1 else [box]
+        for slab in slabs:
             self._run_part(source, slab, box, sink)
 
     def _run_part(self, source: Pixels, part: Box, box: Box, sink: Sink) -> None:
-        """Steps along Z hold their planes with the halo, so their part is halved until it fits."""
-        spans, links = self._coverage.spans(part, source.volume), self._coverage.links
+        """Compute the results in `part`, which lies in `box`, and hand each to the sink.
+
+        3D filters hold many planes at once. If a part needs more memory than a thread keeps, it is
+        halved along Y or X.
+        """
+        spans = self._coverage.spans(part, source.volume)
+        links = self._coverage.links
         records = np.empty((len(spans), RECORD), np.int64)
-        size, (_, height, width) = _allot(self._table, spans, records), extent(part)
-        if 4 * size > KEPT_BYTES and max(height, width) >= 2 * self._least_side:
-            for half in shares(part, (1, 2, 1) if height >= width else (1, 1, 2)):
+        n_floats = _allocate(self._table, spans, records)
+        _, height, width = extent(part)
+        if 4 * n_floats > KEPT_BYTES and max(height, width) >= 2 * self._least_side:
+            along_longer_side = (1, 2, 1) if height >= width else (1, 1, 2)
+            for half in shares(part, along_longer_side):
                 self._run_part(source, half, box, sink)
             return
-        floats, out = _memory.take((size,)), sink.out
+        floats = _memory.take((n_floats,))
+        out = sink.out
         weights = np.zeros((len(out), 1), np.float32) if sink.weights is None else sink.weights
         target = (sink.kernel.address, sink.numbers.ctypes.data, out.ctypes.data, *out.strides[:3])
-        boxes = np.array([span for own in (part, box) for span in own], np.int64).reshape(2, 3, 2)
+        boxes = np.array([*part, *box], np.int64).reshape(2, 3, 2)
         tables = self._table, links, self._results, spans, records, boxes
-        base, start = floats.ctypes.data, 0
+        base = floats.ctypes.data
+        start = 0
         for pause in self._pauses:
             if start < pause:
                 _run(*tables, base, target, weights, start, pause)
-            line, start = self._lines[pause], pause
-            own = tuple(map(Span._make, spans[pause, _OWN].tolist()))
-            inputs = [_array(floats, records[place], n + 1, own)[n] for place, n in line.inputs]
+            line = self._lines[pause]
+            start = pause
+            written = tuple(map(Span._make, spans[pause, _WRITTEN].tolist()))
+            inputs = [_array(floats, records[place], n + 1, written)[n] for place, n in line.inputs]
             step: Any = line.step
-            outs = _array(floats, records[pause], step.outputs, own)
-            step.fill(outs if step.outputs > 1 else outs[0], inputs, own, source)
+            outs = _array(floats, records[pause], step.outputs, written)
+            step.fill(outs if step.outputs > 1 else outs[0], inputs, written, source)
         _run(*tables, base, target, weights, start, len(spans))
 
 
-def _check(line: Line) -> None:
-    """Refuse a step that would write past the tables, or leave an output unwritten."""
-    name, inputs, outputs = type(line.step).__name__, len(line.inputs), line.step.outputs
+def _check_step(line: Line) -> None:
+    """Raise `InputError` for a step of an unknown kind, or with too many inputs or outputs."""
+    name = type(line.step).__name__
+    inputs = len(line.inputs)
+    outputs = line.step.outputs
     if isinstance(line.step, CompiledStep):
-        if max(inputs, outputs) > _MOST_ARRAYS:
+        if max(inputs, outputs) > MOST_ARRAYS:
             raise InputError(
                 f"The step {name} has {inputs} inputs and {outputs} outputs, and a compiled step "
-                f"may have at most {_MOST_ARRAYS} of each. Split it into several steps."
+                f"may have at most {MOST_ARRAYS} of each. Split it into several steps."
             )
     elif not isinstance(line.step, PythonStep):
         raise InputError(f"The step {name} must be a CompiledStep or a PythonStep.")
 
 
 def _array(floats: np.ndarray, record: np.ndarray, outputs: int, box: Box) -> np.ndarray:
-    """A box of a step's first outputs."""
+    """Return a box of the first `outputs` outputs of a step, as an (outputs, Z, Y, X) array."""
     address, depth, _, _, plane, row, z, y, x = record.tolist()
     (front, back), (top, bottom), (left, right) = box
     offset = address + (front - z) * plane + (top - y) * row + (left - x) * 4
@@ -170,14 +215,19 @@ def _array(floats: np.ndarray, record: np.ndarray, outputs: int, box: Box) -> np
 
 
 def _slots(lines: Sequence[Line]) -> list[int]:
-    """Which piece of memory each step writes to. One that was just freed is still in the cache."""
+    """Return the number of the piece of memory that each step writes to.
+
+    A step reuses the piece of its size that was freed last, because that is still in the CPU's
+    cache.
+    """
     last_use = {place: place for place in range(len(lines))}
     last_use.update((link[0], place) for place, line in enumerate(lines) for link in line.inputs)
     slots: list[int] = []
     free: dict[Any, list[int]] = defaultdict(list)
     kinds = [(line.level, line.step.outputs) for line in lines]
     for place, line in enumerate(lines):
-        slots.append(free[kinds[place]].pop() if free[kinds[place]] else place)
+        unused = free[kinds[place]]
+        slots.append(unused.pop() if unused else place)
         for done in {place, *(link[0] for link in line.inputs)}:
             if last_use[done] == place:
                 free[kinds[done]].append(slots[done])
@@ -198,52 +248,68 @@ def _cover(
     volume: np.ndarray,
     spans: np.ndarray,
 ) -> None:
-    """Work backwards from the results. Inputs end at the image's edge."""
+    """Fill `spans` with the box that each step writes and reads, for results in `box`.
+
+    It works backwards from the last step. A box that is read ends at the image's edge.
+    """
     for axis in range(3):
         for place in range(len(spans)):
-            spans[place, _OWN, axis, 0] = box[axis, 0] if is_result[place] else 1 << 62
-            spans[place, _OWN, axis, 1] = box[axis, 1] if is_result[place] else 0
+            spans[place, _WRITTEN, axis, 0] = box[axis, 0] if is_result[place] else 1 << 62
+            spans[place, _WRITTEN, axis, 1] = box[axis, 1] if is_result[place] else 0
         for place in range(len(spans) - 1, -1, -1):
-            factor, shift = reaches[place, axis, 0], reaches[place, axis, 3]
-            first = spans[place, _OWN, axis, 0] * factor + reaches[place, axis, 1] >> shift
-            last = (spans[place, _OWN, axis, 1] - 1) * factor + reaches[place, axis, 2] >> shift
+            factor = reaches[place, axis, 0]
+            shift = reaches[place, axis, 3]
+            first = spans[place, _WRITTEN, axis, 0] * factor + reaches[place, axis, 1] >> shift
+            last = (spans[place, _WRITTEN, axis, 1] - 1) * factor + reaches[place, axis, 2] >> shift
             for link in range(bounds[place], bounds[place + 1]):
-                other = links[link, 0]
-                start, stop = max(first, 0), min(last + 1, -(-volume[axis] >> levels[other, axis]))
-                spans[place, _NEEDED, axis, 0], spans[place, _NEEDED, axis, 1] = start, stop
-                spans[other, _OWN, axis, 0] = min(spans[other, _OWN, axis, 0], start)
-                spans[other, _OWN, axis, 1] = max(spans[other, _OWN, axis, 1], stop)
+                source = links[link, 0]
+                start = max(first, 0)
+                stop = min(last + 1, -(-volume[axis] >> levels[source, axis]))
+                spans[place, _READ, axis, 0], spans[place, _READ, axis, 1] = start, stop
+                spans[source, _WRITTEN, axis, 0] = min(spans[source, _WRITTEN, axis, 0], start)
+                spans[source, _WRITTEN, axis, 1] = max(spans[source, _WRITTEN, axis, 1], stop)
 
 
 @kernel("i8(i8[:, ::1], i8[:, :, :, ::1], i8[:, ::1])")
-def _allot(table: np.ndarray, spans: np.ndarray, records: np.ndarray) -> int:
-    """Fill each step's record, with addresses from 0, and give the number of floats in all.
+def _allocate(table: np.ndarray, spans: np.ndarray, records: np.ndarray) -> int:
+    """Lay out the steps' outputs in one piece of memory, and return its size in floats.
 
-    A row has room for whole wide vectors. It takes an odd number of cache lines, or a column would
-    fall into one cache set.
+    Each step's record is filled in, with addresses that count from 0. A row of pixels has room for
+    whole wide vectors. It takes an odd number of cache lines, or all pixels of a column would
+    compete for one set of the CPU's cache.
     """
     for place in range(len(table)):
         record = records[place]
         for axis in range(3):
-            record[ORIGIN + axis] = spans[place, _OWN, axis, 0]
-            record[SHAPE + axis] = spans[place, _OWN, axis, 1] - record[ORIGIN + axis]
+            record[ORIGIN + axis] = spans[place, _WRITTEN, axis, 0]
+            record[SHAPE + axis] = spans[place, _WRITTEN, axis, 1] - record[ORIGIN + axis]
         record[STRIDES + 1] = 4 * ((record[SHAPE + 2] + WIDE - 1) // WIDE * WIDE + LANES)
-        record[STRIDES], record[ADDRESS] = record[SHAPE + 1] * record[STRIDES + 1], 0
-        size, slot = table[place, _OUTPUTS] * record[SHAPE] * record[STRIDES], table[place, _SLOT]
+        record[STRIDES] = record[SHAPE + 1] * record[STRIDES + 1]
+        record[ADDRESS] = 0
+        size = table[place, _OUTPUTS] * record[SHAPE] * record[STRIDES]
+        slot = table[place, _SLOT]
         records[slot, ADDRESS] = max(records[slot, ADDRESS], size)
-    end = 0
+    end = 0  # so far, each slot's address holds its size
     for place in range(len(table)):
-        size, slot = records[place, ADDRESS], table[place, _SLOT]
+        size = records[place, ADDRESS]
+        slot = table[place, _SLOT]
         records[place, ADDRESS] = end if slot == place else records[slot, ADDRESS]
         end += size
     return end // 4 + 2 * WIDE
 
 
 @inlined
-def _cut(record: np.ndarray, output: int, part: np.ndarray, base: int, out: np.ndarray) -> None:
-    """Write the record of a part of one of a step's outputs."""
+def _write_record(
+    record: np.ndarray, output: int, part: np.ndarray, base: int, out: np.ndarray
+) -> None:
+    """Fill `out` with the record that describes the box `part` of one output of a step.
+
+    `record` describes the step's whole first output, with an address that counts from `base`.
+    """
     plane, row = record[STRIDES], record[STRIDES + 1]
-    z, y, x = part[0, 0] - record[ORIGIN], part[1, 0] - record[ORIGIN + 1], part[2, 0]
+    z = part[0, 0] - record[ORIGIN]
+    y = part[1, 0] - record[ORIGIN + 1]
+    x = part[2, 0]
     out[ADDRESS] = base + record[ADDRESS] + (output * record[SHAPE] + z) * plane + y * row
     out[ADDRESS] += 4 * (x - record[ORIGIN + 2])
     out[STRIDES], out[STRIDES + 1] = plane, row
@@ -268,26 +334,32 @@ def _run(
     start: int,
     stop: int,
 ) -> None:
-    """Run some steps, and pass on their results. That of a Python step is in place already."""
-    sink, numbers, address, each, plane, row = target
-    outs, ins = (
-        empty((_MOST_ARRAYS, RECORD), np.int64),
-        empty((_MOST_ARRAYS, RECORD), np.int64),
-    )
+    """Run the steps from `start` to `stop`, and hand their results to the sink.
+
+    A `PythonStep` has no kernel: its output must be in memory already. `boxes` holds the part that
+    is computed, and the whole box. `target` holds the addresses of the sink's kernel, numbers and
+    array, and then the array's first three strides.
+    """
+    sink, numbers, address, result_stride, plane_stride, row_stride = target
+    outs = empty((MOST_ARRAYS, RECORD), np.int64)
+    ins = empty((MOST_ARRAYS, RECORD), np.int64)
     arrays = outs.ctypes.data, ins.ctypes.data
     for place in range(start, stop):
-        line, record = table[place], records[place]
+        line = table[place]
+        record = records[place]
         if line[_KERNEL]:
             for output in range(line[_OUTPUTS]):
-                _cut(record, output, spans[place, _OWN], base, outs[output])
+                _write_record(record, output, spans[place, _WRITTEN], base, outs[output])
             for link in range(line[_LINKS], line[_LINKS_END]):
-                part = spans[place, _NEEDED]
-                _cut(records[links[link, 0]], links[link, 1], part, base, ins[link - line[_LINKS]])
+                part = spans[place, _READ]
+                _write_record(
+                    records[links[link, 0]], links[link, 1], part, base, ins[link - line[_LINKS]]
+                )
             call(line[_KERNEL], *arrays, line[_NUMBERS], line[_WEIGHTS])
         for result in range(line[_RESULTS], line[_RESULTS_END]):
             position = results[result, 0]
-            _cut(record, results[result, 1], boxes[0], base, ins[0])
-            _cut(record, results[result, 1], boxes[1], base, outs[0])
-            outs[0, ADDRESS] = address + position * each
-            outs[0, STRIDES], outs[0, STRIDES + 1] = plane, row
+            _write_record(record, results[result, 1], boxes[0], base, ins[0])
+            _write_record(record, results[result, 1], boxes[1], base, outs[0])
+            outs[0, ADDRESS] = address + position * result_stride
+            outs[0, STRIDES], outs[0, STRIDES + 1] = plane_stride, row_stride
             call(sink, *arrays, numbers, weights[position].ctypes.data)

@@ -10,13 +10,16 @@ from pixelsieve._compiled.step_abi import StepKernel
 from pixelsieve.features.engine import kernels
 from pixelsieve.image.boxes import Box, Triple
 
-TAP_COST = 0.04
-PASS_COST = 0.3
-"""Costs are rough nanoseconds per pixel. They only rank features, and are never measured live."""
+# Costs are rough nanoseconds for each pixel. They only rank features, and are never measured live.
+TAP_COST = 0.04  # for each weight of a filter
+PASS_COST = 0.3  # for reading and writing the image once
+
+MOST_ARRAYS = 8
+"""A compiled step may have this many inputs, and this many outputs."""
 
 
 class Pixels(Protocol):
-    """Where a graph's inputs come from: one time point of an image, and its extras."""
+    """The source of a graph's inputs: one time point of an image, and of its extra images."""
 
     @property
     def volume(self) -> Triple:
@@ -27,7 +30,10 @@ class Pixels(Protocol):
 
 
 class Reach(NamedTuple):
-    """Output pixel i reads from ``(i * factor + first) >> shift`` to the same with `last`."""
+    """The input pixels that a step reads along one axis, for each output pixel.
+
+    Output pixel i reads from ``(i * factor + first) >> shift`` to ``(i * factor + last) >> shift``.
+    """
 
     factor: int = 1
     first: int = 0
@@ -40,32 +46,32 @@ class Step:
 
     @property
     def outputs(self) -> int:
-        """How many images it gives."""
+        """The number of images that the step gives."""
         return 1
 
     @property
     def cost(self) -> float:
-        """The work for one output pixel."""
+        """The step's rough time for one output pixel, in nanoseconds."""
         return PASS_COST
 
     @property
     def reaches(self) -> Sequence[Reach]:
-        """What it needs of its inputs along Z, Y and X."""
+        """The input pixels that the step reads for an output pixel, along Z, Y and X."""
         return (Reach(),) * 3
 
     @property
     def is_flat(self) -> bool:
-        """Whether each plane depends on the same plane of the inputs alone."""
+        """Whether the step is 2D: each output plane depends only on the same input plane."""
         return self.reaches[0] == Reach()
 
     @property
     def is_pointwise(self) -> bool:
-        """Whether it works alike at every place of a plane, and reads no neighbours there."""
+        """Whether the step reads no neighbours along Y or X, and ignores a pixel's position."""
         return False
 
 
 class Call(NamedTuple):
-    """A step's kernel, and the constants that it gets."""
+    """A step's compiled kernel, with the integers and the float weights that are passed to it."""
 
     kernel: StepKernel
     numbers: Sequence[int] = ()
@@ -73,25 +79,36 @@ class Call(NamedTuple):
 
 
 class CompiledStep(Step):
-    """A step with a kernel, of up to 8 inputs and outputs. It may write whole wide vectors."""
+    """A step that a compiled kernel computes, with up to `MOST_ARRAYS` inputs and outputs.
+
+    Each row of its outputs has room for whole wide vectors, so the kernel may write past a row's
+    end.
+    """
 
     @property
     def call(self) -> Call:
-        """What computes it."""
+        """The kernel that computes this step, with its constant arguments."""
         raise NotImplementedError
 
 
 class PythonStep(Step):
-    """A step each of whose pixels depends on the same pixel of the inputs."""
+    """A step that Python code computes. Each output pixel may read only the same input pixel."""
 
     def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
-        """Compute `out`, which covers `box`. Several outputs lie along one more axis in front."""
+        """Compute the step's ZYX output in `box`, and write it to `out`.
+
+        If the step has several outputs, `out` has one more axis in front.
+        """
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Taps:
-    """Weights along one axis, of which `before` lie ahead of the pixel."""
+    """A filter's weights along one axis.
+
+    The weight at the index `before` lies on the pixel itself. A `stride` of 2 keeps every second
+    pixel.
+    """
 
     weights: tuple[float, ...]
     before: int = 0
@@ -103,7 +120,7 @@ IDENTITY = Taps((1.0,))
 
 @dataclass(frozen=True)
 class Input(PythonStep):
-    """A channel, or an extra image."""
+    """The step that reads a channel (by its index) or an extra image (by its name)."""
 
     key: int | str
     raw: bool = False
@@ -115,7 +132,7 @@ class Input(PythonStep):
 
 @dataclass(frozen=True)
 class Coordinate(PythonStep):
-    """A pixel's place along an axis, as a fraction of the image."""
+    """The step that gives each pixel's position along an axis, from 0 to 1."""
 
     axis: int
 
@@ -126,7 +143,7 @@ class Coordinate(PythonStep):
 
 @dataclass(frozen=True)
 class Ufunc(PythonStep):
-    """Any of numpy's ufuncs. The inputs take the places of the Nones among `operands`."""
+    """The step that applies any numpy ufunc. The input images replace the Nones in `operands`."""
 
     function: Callable[..., Any]
     operands: tuple[float | None, ...]
@@ -139,7 +156,7 @@ class Ufunc(PythonStep):
 
 @dataclass(frozen=True)
 class Arithmetic(CompiledStep):
-    """One of `kernels.OPERATIONS` on two inputs, or on one and `constant`."""
+    """The step that applies one of `kernels.OPERATIONS` to two images, or to one and a number."""
 
     function: Callable[..., Any]
     constant: float | None
@@ -153,7 +170,10 @@ class Arithmetic(CompiledStep):
 
 @dataclass(frozen=True)
 class Separable(CompiledStep):
-    """A weighted sum, minimum or maximum, either within the plane or along Z alone."""
+    """The step of a separable filter, either within each plane or along Z alone.
+
+    By `mode`, it takes the weighted sum, the minimum or the maximum of a window.
+    """
 
     MODES: ClassVar = {"sum": kernels.SUM, "min": kernels.LEAST, "max": kernels.GREATEST}
 
@@ -174,16 +194,17 @@ class Separable(CompiledStep):
 
     @property
     def call(self) -> Call:
-        axis = int(self.taps[0] is IDENTITY)
+        axis = 1 if self.taps[0] is IDENTITY else 0
         down, across = self.taps[axis], self.taps[2]
-        windows = (n for t in (down, across) for n in (len(t.weights), t.before, t.stride))
-        numbers = self.MODES[self.mode], axis, *windows
+        numbers = [self.MODES[self.mode], axis]
+        for taps in (down, across):
+            numbers += len(taps.weights), taps.before, taps.stride
         return Call(kernels.separable, numbers, down.weights + across.weights)
 
 
 @dataclass(frozen=True)
 class Enlarge(CompiledStep):
-    """Linear interpolation onto a grid that is ``2 ** shifts`` times finer."""
+    """The step that enlarges an image ``2 ** shifts`` times along Z, Y and X, linearly."""
 
     shifts: Triple
 
@@ -202,7 +223,7 @@ class Enlarge(CompiledStep):
 
 @dataclass(frozen=True)
 class InPlaneWindow(CompiledStep):
-    """The base of steps that look at so many rows and columns on either side of a pixel."""
+    """The base of steps that read `radii` rows and columns on either side of a pixel."""
 
     radii: tuple[int, int]
 
