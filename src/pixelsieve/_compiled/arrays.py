@@ -16,6 +16,8 @@ _CACHE_LINE = 64
 
 
 def _allocator(is_zeroed: bool) -> Any:
+    """Make the intrinsic ``allocate(shape, dtype)``, which returns a new C-ordered array."""
+
     @intrinsic
     def allocate(_: Any, shape: Any, dtype: Any) -> Any:
         is_tuple = isinstance(shape, types.BaseTuple)
@@ -46,5 +48,6 @@ def _allocator(is_zeroed: bool) -> Any:
     return allocate
 
 
-empty, zeros = _allocator(False), _allocator(True)
-"""Like numpy's, given a shape and a type of integer or float."""
+empty = _allocator(is_zeroed=False)
+zeros = _allocator(is_zeroed=True)
+"""In a kernel, these work like ``np.empty`` and ``np.zeros``, for integer and float types."""

@@ -38,6 +38,8 @@ class _BitsModel(models.PrimitiveModel):
 
 
 def _wordwise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make the IR generator of an operator on two bit vectors, of which one may be a number."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def as_bits(value: Any, kind: Any) -> Any:
             if kind == _bits:
@@ -65,29 +67,32 @@ def _data(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _row(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Return the IR pointer to the row ``args[1]`` of the array ``args[0]``."""
     rows = builder.bitcast(_data(context, builder, signature, args), _WORDS.as_pointer())
     return builder.gep(rows, [args[1]])
 
 
 def _halves(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Return IR pointers into the array ``args[0]``, at the two flat indices that follow it."""
     data = _data(context, builder, signature, args)
     return [builder.bitcast(builder.gep(data, [at]), _HALF.as_pointer()) for at in args[1:3]]
 
 
 def _picked(builder: Any, first: Any, second: Any, words: range) -> Any:
+    """Return an IR vector of some `words`, counted through the vectors `first` and `second`."""
     order = ir.VectorType(ir.IntType(32), len(words))(list(words))
     return builder.shuffle_vector(first, second, order)
 
 
 @intrinsic
 def filled(_: Any, word: Any) -> Any:
-    """The same number in every word: 0 for no pixel, and -1 for all."""
+    """Return a bit vector with the same number in every word: 0 clears all bits, -1 sets all."""
     return _bits(types.int64), lambda _, builder, __, args: repeat(builder, args[0], WORDS)
 
 
 @intrinsic
 def get(_: Any, array: Any, row: Any) -> Any:
-    """A row of a C-ordered (rows, WORDS) array of uint64."""
+    """Read one row of a C-ordered (rows, WORDS) array of uint64, as a bit vector."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_row(context, builder, signature, args), align=8)
@@ -97,7 +102,7 @@ def get(_: Any, array: Any, row: Any) -> Any:
 
 @intrinsic
 def put(_: Any, array: Any, row: Any, value: Any) -> Any:
-    """Write such a row."""
+    """Write a bit vector to one row of a C-ordered (rows, WORDS) array of uint64."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _row(context, builder, signature, args), align=8)
@@ -107,7 +112,7 @@ def put(_: Any, array: Any, row: Any, value: Any) -> Any:
 
 @intrinsic
 def get_halves(_: Any, array: Any, first: Any, second: Any) -> Any:
-    """The `HALF` bytes from each of two flat indices into a C-ordered array of uint8."""
+    """Read a bit vector from a uint8 array: one half from each of two flat indices."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         low, high = (builder.load(at, align=1) for at in _halves(context, builder, signature, args))
@@ -118,7 +123,7 @@ def get_halves(_: Any, array: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def put_halves(_: Any, array: Any, first: Any, second: Any, value: Any) -> Any:
-    """Write such halves."""
+    """Write a bit vector to a uint8 array: one half at each of two flat indices."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         halves = range(WORDS // 2), range(WORDS // 2, WORDS)
@@ -130,7 +135,7 @@ def put_halves(_: Any, array: Any, first: Any, second: Any, value: Any) -> Any:
 
 @intrinsic
 def has_any(_: Any, value: Any) -> Any:
-    """1 if any bit is set, else 0."""
+    """Return 1 if any bit of a bit vector is set, and 0 otherwise."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         number = ir.IntType(PIXELS)
@@ -142,5 +147,5 @@ def has_any(_: Any, value: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
-    """The number of the lowest bit that is set in an integer, which must not be 0."""
+    """Return the position of the lowest bit that is set in an integer, which must not be 0."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(*args, true_bit)

@@ -17,13 +17,13 @@ import numpy as np
 from numba.core.types import Type
 
 _LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
-_OPERATORS = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-"""This folder goes into every kernel: no name in a kernel leads to the vectors' operators."""
+_THIS_FOLDER = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+"""Hashed for every kernel, because a kernel uses the vectors' operators without naming them."""
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
     """Hash a function with all the code and constants that it refers to, however indirectly."""
-    digest = hashlib.sha256(_OPERATORS)
+    digest = hashlib.sha256(_THIS_FOLDER)
     for part in _parts((llvmlite.__version__, np.__version__, function), (), set()):
         digest.update(part if isinstance(part, bytes) else part.encode(errors="backslashreplace"))
         digest.update(b"\0")
@@ -31,7 +31,11 @@ def fingerprint(function: Callable[..., Any]) -> str:
 
 
 def _parts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str | bytes]:
-    """Describe a value the same way in every process. `names` are those that its user mentions."""
+    """Yield text and bytes that describe a value and all that it refers to, alike in any process.
+
+    `names` are the names that the referring function mentions: of a module, only those are
+    followed. `seen` collects what has been described already.
+    """
     value = getattr(value, "__wrapped__", value)  # the Python function of a helper or an intrinsic
     children: Any = ()
     if isinstance(value, np.ndarray):
@@ -64,18 +68,20 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str |
 
 
 def _references(function: FunctionType, names: tuple[str, ...]) -> list[Any]:
+    """List what a function refers to: its code, defaults, closure, and the globals in `names`."""
     known = function.__globals__
+    closure = function.__closure__ or ()
     return [
         function.__code__,
         function.__defaults__,
         function.__kwdefaults__,
-        *(cell.cell_contents for cell in function.__closure__ or ()),
+        *(cell.cell_contents for cell in closure),
         *(known[name] for name in names if name in known),
     ]
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    """The globals and attributes that a function and its inner functions mention."""
+    """Yield the names of the globals and attributes that code and its inner functions mention."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -87,7 +93,10 @@ def _is_library(module: str | None) -> bool:
 
 
 def _source(definition: Any) -> bytes:
-    """The whole file of a function or class, which also holds its decorators and overloads."""
+    """Return the bytes of the file that defines a function or class. Without one, they are empty.
+
+    The whole file is needed, because it also holds the decorators and overloads.
+    """
     try:
         return Path(inspect.getfile(definition)).read_bytes()
     except (OSError, TypeError):  # defined at a prompt

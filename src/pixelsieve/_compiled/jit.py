@@ -21,14 +21,15 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], compiler: Callable[..., Any]) -> None:
         update_wrapper(self, function)
-        self._function, self._compiler = function, partial(compiler, error_model="numpy")
+        self._function = function
+        self._compiler = partial(compiler, error_model="numpy")
 
     def __call__(self, *args: Any) -> Any:
         return self.compiled(*args)
 
     @cached_property
     def compiled(self) -> Any:
-        """numba's object, with the machine code."""
+        """The compiled function. The first access compiles it, or reads it from the cache."""
         try:
             return self._compiler(cache=True)(self._named)
         except (RuntimeError, OSError, EOFError, UnpicklingError):  # RuntimeError: no folder
@@ -36,14 +37,15 @@ class Kernel:
 
     @property
     def awaits_caching(self) -> bool:
-        """Whether it is neither in memory nor in the cache, and there is a folder to keep it in."""
+        """Whether the kernel has yet to be compiled, and there is a cache folder to keep it in."""
         if "compiled" in vars(self):
             return False
         try:
             folder = Path(FunctionCache(self._named).cache_path)
         except RuntimeError:
             return False
-        return not any(folder.glob(f"*_{self._named.__qualname__.rpartition('_')[2]}-*.nbi"))
+        digest = self._named.__qualname__.rpartition("_")[2]
+        return not any(folder.glob(f"*_{digest}-*.nbi"))
 
     @cached_property
     def _named(self) -> Any:
@@ -52,15 +54,21 @@ class Kernel:
         numba names both the cache's files and the machine code's symbols after it, so neither can
         be taken for those of another version.
         """
-        own: Any = self._function
-        copy = FunctionType(own.__code__, own.__globals__, None, own.__defaults__, own.__closure__)
-        copy.__qualname__ = f"{own.__qualname__}_{fingerprint(own)}"
+        original: Any = self._function
+        copy = FunctionType(
+            original.__code__,
+            original.__globals__,
+            argdefs=original.__defaults__,
+            closure=original.__closure__,
+        )
+        copy.__qualname__ = f"{original.__qualname__}_{fingerprint(original)}"
         return copy
 
 
 def kernel(signature: str) -> Callable[[Callable[..., Any]], Kernel]:
-    """Compile a function on its first call: for one signature, without the GIL, cached on disk.
+    """Return a decorator that turns a function into a `Kernel` with this numba signature.
 
+    The kernel is compiled on its first call, is cached on disk, and runs without the GIL.
     Arithmetic stays strict IEEE, so a result depends neither on the CPU nor on where a tile starts.
     """
     compiler = partial(numba.njit, signature, nogil=True, no_cfunc_wrapper=True)
@@ -73,7 +81,10 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a `helper` for an inner loop. It counts no references, and so can make no arrays."""
+    """Mark a function that kernels call in an inner loop. Its code is copied into each caller.
+
+    It does no reference counting, so it cannot make new arrays.
+    """
     return _compile_within(function, forceinline=True, _nrt=False)
 
 

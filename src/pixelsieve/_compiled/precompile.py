@@ -19,20 +19,21 @@ import numba
 from pixelsieve._compiled.jit import Kernel
 from pixelsieve._compiled.threads import thread_count
 
-_MOST_PROCESSES = 4
+_MOST_PROCESSES = 4  # that compile at once
 _KERNELS_EACH = 3  # for fewer, a process takes longer to start than it saves
-_MOST_SECONDS = 120
+_MOST_SECONDS = 120  # to wait for a child
 
 _lock = threading.Lock()
 _tried: set[object] = set()
 
 
 def precompile(listing: Callable[[], Sequence[Kernel]], takes_part: bool = False) -> None:
-    """Have child processes compile those of some kernels that are not in the cache.
+    """Compile the kernels of a list that are not yet in the disk cache, in child processes.
 
-    `listing` is a function at the top level of a module, and gives the slowest to compile first.
-    If this process `takes_part`, it spares starting one child, but holds the GIL for seconds.
-    Whatever the children fail to do is compiled here when it is first needed.
+    `listing` returns the kernels, the slowest to compile first. It must be a function at the top
+    level of a module. With `takes_part`, this process compiles too: that saves starting one child,
+    but holds the GIL for seconds. Any kernel that the children fail to compile is compiled here
+    when it is first needed.
     """
     with _lock:
         if listing not in _tried:
@@ -41,6 +42,7 @@ def precompile(listing: Callable[[], Sequence[Kernel]], takes_part: bool = False
 
 
 def _share_out(listing: Callable[[], Sequence[Kernel]], takes_part: bool) -> None:
+    """Start the child processes that compile, and wait for them. With little to do, start none."""
     missing = sum(kernel.awaits_caching for kernel in listing())
     count = min(thread_count(), _MOST_PROCESSES, missing // _KERNELS_EACH)
     if count < 2 or not sys.executable or getattr(sys, "frozen", False):
@@ -51,8 +53,10 @@ def _share_out(listing: Callable[[], Sequence[Kernel]], takes_part: bool) -> Non
     }
     with suppress(OSError, subprocess.TimeoutExpired), ExitStack() as stack:
         claims = stack.enter_context(tempfile.TemporaryDirectory())
-        name, children = f"{listing.__module__}:{listing.__name__}", []
-        for _ in range(count - 1 if takes_part else count):
+        name = f"{listing.__module__}:{listing.__name__}"
+        children = []
+        n_children = count - 1 if takes_part else count
+        for _ in range(n_children):
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, name, claims],
                 stdin=subprocess.DEVNULL,
@@ -70,7 +74,11 @@ def _share_out(listing: Callable[[], Sequence[Kernel]], takes_part: bool) -> Non
 
 
 def _compile_unclaimed(listing: str, claims: str) -> None:
-    """Each kernel goes to the process that first makes a file of its number."""
+    """Compile each kernel of a list that no other process has claimed.
+
+    `listing` names the function that returns the list, as "module:function". A process claims a
+    kernel by making a file with its number in the folder `claims`.
+    """
     for number, kernel in enumerate(pkgutil.resolve_name(listing)()):
         with suppress(FileExistsError):
             Path(claims, str(number)).touch(exist_ok=False)
@@ -79,6 +87,6 @@ def _compile_unclaimed(listing: str, claims: str) -> None:
 
 
 if __name__ == "__main__":
-    gc.disable()  # it takes a tenth of the time, as does an orderly exit
+    gc.disable()  # collecting garbage would take a tenth of the time, as would an orderly exit
     _compile_unclaimed(*sys.argv[1:])
     os._exit(0)

@@ -22,14 +22,15 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 intrinsic: Any = extending.intrinsic  # numba's type stubs count the typing context as an argument
 
 LANES = 16
+"""The number of values in a vector. Each has its own lane."""
 WIDE = 2 * LANES
-"""The lanes of `load_wide`, for short loops that one vector would not keep busy."""
+"""The lanes of a wide vector, for short loops in which one vector would not keep the CPU busy."""
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 def padded(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-    """An uninitialised C-ordered array, followed by `LANES` spare zeros."""
+    """Return an uninitialised array with `LANES` spare zeros after its end, for reading vectors."""
     size = math.prod(shape)
     buffer: np.ndarray = np.empty(size + LANES, dtype)
     buffer[size:] = 0
@@ -37,7 +38,7 @@ def padded(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
 
 
 class Vector(types.Type):
-    """The numba type of so many float32 values."""
+    """The numba type of a vector of `lanes` float32 values."""
 
     def __init__(self, lanes: int) -> None:
         super().__init__(f"Vector{lanes}")
@@ -54,23 +55,25 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def repeat(builder: Any, value: Any, count: int) -> Any:
-    """An IR vector with `count` times the same value."""
+    """Return an IR vector that holds `value` in each of `count` lanes."""
     first = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
 
 
 def _shuffled(builder: Any, values: Any, order: list[int]) -> Any:
+    """Return an IR vector of the lanes of `values` that `order` names."""
     return builder.shuffle_vector(values, values, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: int = LANES) -> Any:
+    """Return an IR vector as it is, or turn a number into a float32 vector."""
     if isinstance(kind, Vector):
         return value
     return repeat(builder, context.cast(builder, value, kind, types.float32), lanes)
 
 
 def _as_stored(builder: Any, values: Any, array: Any) -> Any:
-    """A vector in the type of an array's elements."""
+    """Convert an IR vector of floats to the element type of `array`: float32 or uint8."""
     if array.dtype != types.uint8:
         return values
     words = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
@@ -78,7 +81,10 @@ def _as_stored(builder: Any, values: Any, array: Any) -> Any:
 
 
 def address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> Any:
-    """A pointer to `target` at ``args[0][args[1]]``, for an array and a tuple of integers."""
+    """Return an IR pointer to the element ``args[0][args[1]]``, cast to point to a `target`.
+
+    `args` holds an array and a tuple of integers, and `kinds` holds their numba types.
+    """
     array, index = kinds[:2]
     indices = [
         context.cast(builder, value, kind, types.intp)
@@ -92,6 +98,8 @@ def address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> A
 
 
 def _loader(kind: Vector) -> Any:
+    """Make the intrinsic ``load(array, index)`` for one type of vector."""
+
     @intrinsic
     def load(_: Any, array: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -109,7 +117,7 @@ load, load_wide = _loader(_vector), _loader(_wide)
 
 @intrinsic
 def pointer(_: Any, array: Any, index: Any) -> Any:
-    """The address of ``array[index]``. Indexing it takes fewer instructions than an array does."""
+    """Return a pointer to ``array[index]``. It is quicker to index than the array is."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return address(context, builder, signature.args, args, context.get_data_type(array.dtype))
@@ -119,13 +127,13 @@ def pointer(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def advanced(_: Any, start: Any, count: Any) -> Any:
-    """A pointer, moved on by so many elements."""
+    """Return the pointer that lies `count` elements after the pointer `start`."""
     return start(start, types.intp), lambda _, builder, __, args: builder.gep(args[0], args[1:])
 
 
 @intrinsic
 def load_at(_: Any, start: Any, index: Any) -> Any:
-    """The wide vector at ``start[index]``, for a pointer to float32."""
+    """Read the wide vector that begins at ``start[index]``, where `start` points to float32."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(_wide).as_pointer()
@@ -136,7 +144,7 @@ def load_at(_: Any, start: Any, index: Any) -> Any:
 
 @intrinsic
 def doubled(_: Any, value: Any) -> Any:
-    """A wide vector with each lane twice."""
+    """Return a wide vector that holds each lane of `value` twice: a, a, b, b and so on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _shuffled(builder, args[0], [lane // 2 for lane in range(WIDE)])
@@ -146,7 +154,7 @@ def doubled(_: Any, value: Any) -> Any:
 
 @intrinsic
 def evens(_: Any, value: Any) -> Any:
-    """Every second lane of a wide vector."""
+    """Return the vector of the lanes 0, 2, 4 and so on of a wide vector."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _shuffled(builder, args[0], list(range(0, WIDE, 2)))
@@ -156,7 +164,7 @@ def evens(_: Any, value: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write a vector from ``array[index]`` on. For a uint8 array it is rounded down."""
+    """Write a vector to an array, from ``array[index]`` on. For uint8, it is rounded down."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         values = _as_stored(builder, args[2], array)
@@ -167,16 +175,19 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 def _elementwise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """The code of an operation on two vectors, either of which may be a number."""
+    """Make the IR generator of an operation on two vectors, of which either may be a number."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs, lanes = zip(args, signature.args, strict=True), signature.return_type.lanes
+        pairs = zip(args, signature.args, strict=True)
+        lanes = signature.return_type.lanes
         return emit(builder, *(_as_vector(context, builder, *pair, lanes) for pair in pairs))
 
     return generate
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
+    """Make an intrinsic of two vectors. ``emit(builder, left, right)`` writes its instructions."""
+
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:
         return (_wide if _wide in (left, right) else _vector)(left, right), _elementwise(emit)
@@ -185,6 +196,8 @@ def _binary(emit: Callable[..., Any]) -> Any:
 
 
 def _unary(name: str) -> Any:
+    """Make an intrinsic that applies the LLVM function `name`, such as "sqrt", to each lane."""
+
     @intrinsic
     def operation(_: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -198,9 +211,10 @@ def _unary(name: str) -> Any:
 
 
 def define_operator(symbol: Any, family: type, generate: Callable[..., Any]) -> None:
-    """Define an operator for a family of types, with one of them or a number on the other side.
+    """Let kernels use an operator, such as ``operator.add``, on the numba types of `family`.
 
-    numba's ``overload`` would compile a function for each pair of types.
+    One of the operands may be a number. `generate` writes the instructions. numba's ``overload``
+    would compile a function for each pair of types.
     """
 
     @type_callable(symbol)
@@ -231,7 +245,7 @@ absolute = _unary("fabs")
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """A vector with one number in every lane."""
+    """Return a vector with the number `value` in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _as_vector(context, builder, args[0], value)
@@ -241,11 +255,13 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    """The sum of a vector's lanes, added in a fixed order."""
+    """Return the sum of a vector's lanes. They are always added in the same order."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values, width = args[0], LANES
-        while width := width // 2:
+        values = args[0]
+        width = LANES
+        while width > 1:
+            width //= 2
             others = _shuffled(builder, values, [lane ^ width for lane in range(LANES)])
             values = builder.fadd(values, others)
         return builder.extract_element(values, ir.IntType(32)(0))
@@ -258,7 +274,8 @@ def store_first(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
     """Write only the first `count` lanes of a vector, so that nothing past a row's end changes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values, number = _as_stored(builder, args[2], array), args[3]
+        values = _as_stored(builder, args[2], array)
+        number = args[3]
         place = address(context, builder, signature.args, args, values.type)
         full = builder.icmp_signed(">=", number, number.type(LANES))
         with builder.if_else(full, likely=True) as (whole, part):
@@ -280,7 +297,7 @@ equal = _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("==", 
 
 @intrinsic
 def any_at_most(_: Any, left: Any, right: Any) -> Any:
-    """Whether ``left <= right`` in at least one lane."""
+    """Tell whether ``left <= right`` in at least one lane of two vectors."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(args, signature.args, strict=True)
@@ -293,9 +310,10 @@ def any_at_most(_: Any, left: Any, right: Any) -> Any:
 
 @_binary
 def lesser(builder: Any, left: Any, right: Any) -> Any:
-    """`minimum` for values that are not negative, and the one to store over an argument.
+    """Return the lane-wise minimum of two vectors without negative values.
 
-    LLVM would turn that use of `minimum` into a masked store, which is very slow on AMD CPUs.
+    Use it in place of `minimum` where the result is stored over one of the arguments. LLVM would
+    turn that use of `minimum` into a masked store, which is very slow on AMD CPUs.
     """
     words = ir.VectorType(ir.IntType(32), LANES)
     kind = ir.FunctionType(words, [words, words])
@@ -306,7 +324,10 @@ def lesser(builder: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """``left * right + addend``, fused on some CPUs: only for numbers that need no rounding."""
+    """Return the vector ``left * right + addend``, in one instruction where the CPU has one.
+
+    CPUs round it differently, so use it only for numbers that need no rounding.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)

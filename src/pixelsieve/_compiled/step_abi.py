@@ -1,8 +1,9 @@
 """How a compiled plan calls the kernels of its steps, without coming back to Python.
 
 All step kernels have one signature, ``kernel(outs, ins, numbers, weights)``, so that one loop can
-call any of them by its address. `outs` and `ins` point to records of `RECORD` integers, one for
-each ZYX array. `numbers` and `weights` point to the step's integer and float32 constants.
+call any of them by its address. `outs` and `ins` point to one record for each output and input. A
+record is a row of integers that describes a ZYX array. `numbers` and `weights` point to the step's
+integer and float32 constants.
 """
 
 from collections.abc import Callable
@@ -16,8 +17,12 @@ from numba import types
 from pixelsieve._compiled.jit import Kernel
 from pixelsieve._compiled.simd import intrinsic
 
-ADDRESS, SHAPE, STRIDES, ORIGIN, RECORD = 0, 1, 4, 6, 9
-"""A record: an address, three lengths, the bytes per plane and per row, and where it starts."""
+# Where each field of a record begins.
+ADDRESS = 0  # of the array's first element
+SHAPE = 1  # three lengths
+STRIDES = 4  # the bytes from one plane to the next, and from one row to the next
+ORIGIN = 6  # the ZYX position of the first element in the whole image
+RECORD = 9  # the length of a record
 
 Pointer = Any
 
@@ -26,11 +31,14 @@ _SIGNATURE = types.void(_INTEGERS, _INTEGERS, _INTEGERS, types.CPointer(types.fl
 
 
 class StepKernel(Kernel):
-    """A step's kernel, which only `call` can run."""
+    """The kernel of a step. Only another kernel can run it, by its address, with `call`."""
 
     @cached_property
     def address(self) -> int:
-        """That of the kernel itself, as its C wrapper swallows exceptions."""
+        """The memory address of the kernel's machine code.
+
+        It is not that of numba's C wrapper, which would swallow exceptions.
+        """
         name = self.compiled.native_name.removeprefix("cfunc.")
         return self.compiled._library.get_pointer_to_function(name)
 
@@ -58,7 +66,9 @@ def call(_: Any, kernel: Any, outs: Any, ins: Any, numbers: Any, weights: Any) -
 
 
 def _viewer(dtype: Any, order: tuple[int, int, int]) -> Any:
-    array, size = types.Array(dtype, 3, "A"), dtype.bitwidth // 8
+    """Make the intrinsic ``view(records, number)`` for one element type and one order of axes."""
+    array = types.Array(dtype, 3, "A")
+    size = dtype.bitwidth // 8
 
     @intrinsic
     def view(_: Any, records: Any, number: Any) -> Any:
@@ -66,7 +76,8 @@ def _viewer(dtype: Any, order: tuple[int, int, int]) -> Any:
             word = ir.IntType(64)
             record = builder.gep(args[0], [builder.mul(args[1], word(RECORD))])
             fields = [builder.load(builder.gep(record, [word(i)])) for i in range(ORIGIN)]
-            shape, strides = fields[SHAPE:STRIDES], [*fields[STRIDES:], word(size)]
+            shape = fields[SHAPE:STRIDES]
+            strides = [*fields[STRIDES:], word(size)]
             result = context.make_array(array)(context, builder)
             data = builder.inttoptr(fields[ADDRESS], result.data.type)
             shape, strides = ([values[axis] for axis in order] for values in (shape, strides))
@@ -83,17 +94,22 @@ def _viewer(dtype: Any, order: tuple[int, int, int]) -> Any:
 view = _viewer(types.float32, (0, 1, 2))
 """``view(records, number)`` is the float32 array that a record describes."""
 upright_view = _viewer(types.float32, (1, 0, 2))
-"""The same as YZX."""
+"""Like `view`, with the axes in the order YZX."""
 byte_view = _viewer(types.uint8, (0, 1, 2))
+"""Like `view`, for an array of uint8."""
 
 
 @intrinsic
 def corner(_: Any, outs: Any, ins: Any, axis: Any, before: Any, stride: Any) -> Any:
-    """Where in the inputs a window that starts `before` the first output pixel begins."""
+    """Return the index in the input, along `axis`, where the first output pixel's window begins.
+
+    The window begins `before` pixels before the pixel, and output pixels are `stride` input pixels
+    apart. The index is negative if the window begins outside the input.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         field = [builder.add(args[2], args[2].type(ORIGIN))]
-        own, other = (builder.load(builder.gep(records, field)) for records in args[:2])
-        return builder.sub(builder.sub(builder.mul(own, args[4]), args[3]), other)
+        out_origin, in_origin = (builder.load(builder.gep(records, field)) for records in args[:2])
+        return builder.sub(builder.sub(builder.mul(out_origin, args[4]), args[3]), in_origin)
 
     return types.int64(outs, ins, *[types.int64] * 3), generate

@@ -21,7 +21,7 @@ _THREAD_NAME = "pixelsieve-kernels"
 
 
 def thread_count() -> int:
-    """All the cores that the process may use, unless ``NUMBA_NUM_THREADS`` says otherwise."""
+    """Return the number of threads to use: one for each core, or ``NUMBA_NUM_THREADS`` if set."""
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
@@ -35,15 +35,16 @@ if hasattr(os, "register_at_fork"):  # a forked child has none of the pool's thr
 
 
 def usable_threads() -> int:
-    """How many threads `thread_map` would use here: inside another, only one."""
+    """Return how many threads `thread_map` would use now: 1 if the caller is one of its threads."""
     return 1 if threading.current_thread().name.startswith(_THREAD_NAME) else thread_count()
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
-    """Like `map`, on all cores, and for each only so many items `ahead` of the consumer.
+    """Yield ``function(item)`` for each item, in order, computed on all cores.
 
-    Inside another `thread_map` it runs serially. When the consumer stops or raises, items that
-    have not started are dropped and the running ones are awaited.
+    Only about `ahead` items for each thread are computed before their results are taken. Inside
+    another `thread_map` it runs serially. When the consumer stops or raises, items that have not
+    started are dropped, and the running ones are awaited.
     """
     threads = usable_threads()
     if threads == 1:
