@@ -141,3 +141,12 @@ def test_a_committee_seeds_its_learners():
 def test_a_committee_of_other_learners_has_no_rules():
     with pytest.raises(InputError, match="has no rules"):
         CommitteeClassifier(GaussianNB()).fit(*noisy_codes(0)).to_forest()
+
+
+def test_a_committee_whose_votes_would_overflow_a_byte_makes_no_forest():
+    codes = np.repeat([10, 20], 5).astype(np.uint8)[:, None]
+    committee = CommitteeClassifier(n_estimators=255).fit(codes, codes[:, 0] > 15)
+    assert committee.to_forest().scores(codes.T[:, None])[1, 0].tolist() == [0] * 5 + [255] * 5
+    committee.set_params(n_estimators=256).fit(codes, codes[:, 0] > 15)
+    with pytest.raises(InputError, match="at most 255"):
+        committee.to_forest()

@@ -14,8 +14,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pixelsieve._compiled.jit import kernel
+from pixelsieve.errors import InputError
 from pixelsieve.learners._validation import Estimator, query_table
-from pixelsieve.learners.forest import Forest
+from pixelsieve.learners.forest import MAX_TREES, Forest
 
 Value = Callable[[int, float], float | str]
 """Maps a column's index and a threshold to what is printed for that threshold."""
@@ -113,6 +114,11 @@ def _follow(
 
 def forest_of(graphs: Sequence[DecisionGraph], n_classes: int) -> Forest:
     """Join decision graphs into one `Forest`, in which each gives uint8 bins the same classes."""
+    if len(graphs) > MAX_TREES:
+        raise InputError(
+            f"A forest counts the votes of at most {MAX_TREES} sets of rules, and there are "
+            f"{len(graphs)}. Fit the committee with a lower n_estimators."
+        )
     roots = np.cumsum([0] + [len(graph.columns) for graph in graphs[:-1]])
     moved = [
         np.where(graph.children >= 0, graph.children + root, graph.children)
