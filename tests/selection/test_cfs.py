@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 from sklearn.metrics import normalized_mutual_info_score
 
-from pixelsieve import CFSSelector
+from pixelsieve import CFSSelector, Segmenter
 from pixelsieve.selection.discretise import discretise, symmetrical_uncertainty
 
 
@@ -80,3 +80,18 @@ def test_a_feature_of_one_rare_class_is_locally_predictive():
 
 def test_one_column_is_kept_when_none_helps():
     assert CFSSelector().fit(np.ones((6, 3)), [0, 1] * 3).get_support(indices=True).tolist() == [0]
+
+
+def test_training_with_cfs_can_be_cancelled_during_the_search():
+    image = np.random.default_rng(0).normal(size=(64, 64))
+    image[:, 32:] *= 4
+    strokes = np.zeros((64, 64), np.uint8)
+    strokes[[10, 50], 4:28] = 1
+    strokes[[10, 50], 36:60] = 2
+
+    def cancel(done, step):
+        if "Selecting features" in step:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        Segmenter("basic", selection="cfs", learner="trees").fit(image, strokes, progress=cancel)

@@ -199,7 +199,8 @@ def cfs(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     from pixelsieve.selection.cfs import CFSSelector
 
     table = table.balanced(_FILTER_ROWS, recipe.seed)
-    return Choice(CFSSelector().fit(table.bins.T, table.labels).get_support(indices=True))
+    selector = CFSSelector().fit(table.bins.T, table.labels, progress)
+    return Choice(selector.get_support(indices=True))
 
 
 def everything(table: Table, recipe: Recipe, progress: Progress) -> Choice:
