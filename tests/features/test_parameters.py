@@ -6,7 +6,7 @@ from pixelsieve import InputError
 from pixelsieve.features.derivatives import Hessian, Slope
 from pixelsieve.features.gabor import Gabor, GaborEnergy, RelativeEnergy
 from pixelsieve.features.intensity import Extra, Gaussian, Intensity, Position
-from pixelsieve.features.library import feature_from_json, feature_to_json
+from pixelsieve.features.library import Layout, candidates, feature_from_json, feature_to_json
 from pixelsieve.features.morphology import Morphology
 from pixelsieve.features.ranks import Entropy, Median
 from pixelsieve.features.uci_descriptors import RegionDescriptor
@@ -42,3 +42,19 @@ def test_a_wrong_parameter_is_named(family, arguments, keywords, named):
 def test_a_stored_filter_keeps_a_parameter_that_it_ignores():
     entry = {**feature_to_json(Median(4)), "depth": True}
     assert feature_to_json(feature_from_json(entry)) == entry
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        (["basic", "gabor"], "'gabor', which is not known.*gabor8"),
+        ([], "There are 0 features"),
+        ([Intensity(channel=(0, 2))], "needs 3 channels, and the image has 2"),
+        ([RegionDescriptor("hue-mean")], "needs 3 channels, and the image has 2"),
+        ([Gaussian(2, depth=True)], "needs a Z stack, and the image is 2D"),
+        ([Extra("height")], "'height' needs an image of that name"),
+    ],
+)
+def test_features_that_the_image_cannot_give_are_refused(wanted, message):
+    with pytest.raises(InputError, match=message):
+        candidates(wanted, Layout(channels=2), extras=(), position=False)
