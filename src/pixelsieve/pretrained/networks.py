@@ -47,9 +47,8 @@ class Embedding:
 
     def projected_rows(self, weights: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Return ``rows(places) @ weights``, by a way that is much quicker for many points."""
-        return (
-            torch.stack([_at(layer, places) for layer in self._projected(weights)]).sum(0).numpy()
-        )
+        by_layer = [_at(layer, places) for layer in self._projected(weights)]
+        return torch.stack(by_layer).sum(0).numpy()
 
     def projected(self, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         """Multiply the values by (values, outputs) `weights`, all over the window.

@@ -178,9 +178,9 @@ def _fetch(network: Network, progress: Progress) -> None:
 
 @contextmanager
 def _quiet_http() -> Iterator[None]:
-    """Within this block, let Hugging Face download over plain HTTP, and log no retries.
+    """Within this block, make Hugging Face download without Xet, and log no retries.
 
-    Its other way to download, Xet, uses threads that cannot be cancelled.
+    Xet, its other way to download, uses threads that cannot be cancelled.
     """
     from huggingface_hub import constants
 

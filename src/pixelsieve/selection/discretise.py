@@ -128,6 +128,7 @@ def _uncertainty(
     totals = np.zeros(width, np.uint32)
     for value in other:
         totals[value] += 1
+    # Each h is an entropy times the number of rows.
     n_log_n = h_other = entropies[len(other)]
     for total in totals:
         h_other -= entropies[total]
@@ -147,6 +148,5 @@ def _uncertainty(
             h_column = h_column - entropies[count]
             rows_left = rows_left - count
             value = value + 1
-        result[column] = (
-            2 * (h_column + h_other - h_joint) / (h_column + h_other) if h_column + h_other else 0
-        )
+        h_sum = h_column + h_other
+        result[column] = 2 * (h_sum - h_joint) / h_sum if h_sum else 0
