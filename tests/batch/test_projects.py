@@ -9,9 +9,7 @@ from batch_files import labels_in, listed, run, save, stream_everything, strokes
 
 from pixelsieve import InputError, Segmenter, load_model, read_image
 from pixelsieve.batch import Batch, Options, summary
-from pixelsieve.project.file import load_project, save_project
-from pixelsieve.project.opening import pixel_digest
-from pixelsieve.project.records import (
+from pixelsieve.project import (
     ClassStyle,
     LayerReference,
     Marks,
@@ -23,6 +21,9 @@ from pixelsieve.project.records import (
     StoredImage,
     StoredResult,
     Study,
+    load_project,
+    pixel_digest,
+    save_project,
 )
 
 Y, X = np.ogrid[:64, :96]
@@ -149,3 +150,13 @@ def test_a_cluster_gives_the_same_tables(project, cluster):
     for name in ("measurements.csv", "objects.csv"):
         far, near = (pd.read_csv(Path(x, name)).drop(columns="fingerprint") for x in ("far", "out"))
         pd.testing.assert_frame_equal(far, near)  # each OME-TIFF has a UUID, so its own fingerprint
+
+
+def test_a_stack_is_exported_with_the_axes_that_the_user_gave_it(project):
+    path = save(Path("movie.tif").absolute(), np.stack([PIXELS] * 3), "ZYX")
+    setup = Setup(image=LayerReference(name="movie.tif", path=str(path)), axes="TYX")
+    project.images.append(StoredImage(setup))
+    export(project)
+    cells = pd.read_csv("out/measurements.csv").query("image == 'movie.tif' and class_id == 2")
+    assert cells["time"].tolist() == [0, 1, 2]
+    assert cells["objects"].tolist() == [3, 3, 3]

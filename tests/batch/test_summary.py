@@ -80,3 +80,20 @@ def test_one_spot_check_corrects_the_mean(run):
     assert "are of other labels" in summary(run(spot_check=500))
     assert check.answers() == answers
     assert read_table(Path("out/summary.csv"))[1]["corrected_fraction"] == ""
+
+
+def test_answers_saved_with_semicolons_are_refused_and_kept(run):
+    run(spot_check=20)
+    answers = Path("out/spot_check.csv")
+    answers.write_text("point;answer\n1;2\n")
+    with pytest.raises(InputError, match="Save it with commas"):
+        run(spot_check=20)
+    assert answers.read_text() == "point;answer\n1;2\n"
+
+
+def test_a_spot_check_does_not_replace_a_page_of_the_users(run):
+    run()
+    Path("out/spot_check.html").write_text("mine")
+    with pytest.raises(InputError, match="Move it away"):
+        run(spot_check=20)
+    assert Path("out/spot_check.html").read_text() == "mine"

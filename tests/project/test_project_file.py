@@ -8,9 +8,8 @@ import pytest
 
 from pixelsieve import InputError
 from pixelsieve.model.adjustments import Adjustments
+from pixelsieve.project import LayerReference, Setup, StoredImage, load_project, save_project
 from pixelsieve.project import file as project_file
-from pixelsieve.project.file import load_project, save_project
-from pixelsieve.project.records import LayerReference, Setup, StoredImage
 
 VERSION_1 = Path(__file__).with_name("version-1.sieveproj")
 

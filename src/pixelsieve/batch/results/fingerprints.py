@@ -61,7 +61,7 @@ class Snapshot(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The bytes in all the files."""
+        """The total size of the files, in bytes."""
         return sum(size for _, _, size in self.files)
 
     def fingerprint(
@@ -159,7 +159,7 @@ class FingerprintCache:
         self.known = {path: one for path, one in self.known.items() if one.is_settled}
 
     def save(self) -> None:
-        """Keep the settled fingerprints for later runs."""
+        """Write the fingerprints to disk for later runs, except those of very new files."""
         self.forget_unsettled()
         with suppress(OSError), replacing(self._file) as temporary:
             temporary.write_text(json.dumps(self.known), "ascii")

@@ -65,7 +65,7 @@ class Record:
         return [entry for entry in entries if entry.stem == stem]
 
     def add(self, entry: RecordedImage | Entry) -> None:
-        """Enter an image or a file, in memory only."""
+        """Add the entry of an image or a file to the record, in memory only."""
         if isinstance(entry, RecordedImage):
             self.images[entry.stem] = entry
         else:
@@ -73,7 +73,7 @@ class Record:
             self._names_by_stem.setdefault(entry.stem, {})[entry.file] = None
 
     def append(self, entry: RecordedImage | Entry) -> None:
-        """Enter an image or a file, and add its line to the saved record."""
+        """Add the entry of an image or a file to the record, both in memory and on disk."""
         journal.append(self._path, _line(entry))
         self.add(entry)
 

@@ -82,6 +82,7 @@ def _stored_review(folder: Path) -> Review:
 
 
 def _with_ticks(entries: list[ReviewEntry], folder: Path) -> list[ReviewEntry]:
+    """Set `checked` on the entries that the user has ticked, if their labels are unchanged since."""
     with as_input_error(folder / _CHECKED):
         ticked = dict(journal.records(folder / _CHECKED))
     return [replace(entry, checked=ticked.get(entry.name) == entry.state) for entry in entries]

@@ -120,7 +120,7 @@ class Batch:
         inputs: PathLike | Iterable[PathLike] = (),
         progress: Progress = silent,
     ) -> Self:
-        """Make the batch that gives each image of a project as the Segment widget shows it.
+        """Make a batch that writes each image of a project as the Segment widget shows it.
 
         Its masks, corrections, edits of objects and pixel sizes apply. The project's own earlier
         results in the folder are replaced, unless they come from another method or were corrected.

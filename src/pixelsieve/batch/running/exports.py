@@ -139,6 +139,7 @@ class Exporter:
 
     @cached_property
     def _result(self) -> Segmentation:
+        """The image's labels as they are in the folder, with any corrections."""
         image = self.task.work.laid_on(self._files.open()).image
         path = self.planner.folder.path / self.labels.file
         result = stored_segmentation(path, self.labels, image)
