@@ -62,7 +62,7 @@ class StructurePanel(Panel):
             "save_structure", structures.save_table, CSV_FILES, tip, "Save table"
         )
         tip = "Save the local thickness as an image."
-        image = self.save_button(
+        image = self.save_result_button(
             "save_thickness", structures.save_thickness, _FLOAT_FILES, tip, "Save image"
         )
         savers = controls.row(table, self.save_plot_button("save_thickness_plot", self.plot), image)
