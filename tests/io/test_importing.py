@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ STROKES = np.zeros((20, 30, 1), "u1")
 STROKES[3, 4:9], STROKES[10:12, 25] = 1, 2
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_ilastik_project(tmp_path):
     imported = import_strokes(write_ilp(tmp_path / "a.ILP", {"blank": 0 * STROKES, "b": STROKES}))
     assert_array_equal(imported.strokes.data, STROKES[..., 0])
@@ -34,6 +36,7 @@ def test_strokes_take_the_images_axes(tmp_path):
         import_strokes(path, Image(np.zeros((40, 40)), "YX"))
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_a_blocks_own_axes_win(tmp_path):
     path = write_ilp(tmp_path / "a.ilp", {"a": STROKES}, with_shape=False)
     with h5py.File(path, "a") as project:
@@ -44,6 +47,7 @@ def test_a_blocks_own_axes_win(tmp_path):
     assert_array_equal(strokes.data, STROKES[..., 0].T)
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_choosing_among_a_projects_images(tmp_path):
     path = write_ilp(tmp_path / "a.ilp", {"first": STROKES, "second": STROKES[::-1]})
     with pytest.raises(InputError, match=r"0 \(first\), 1 \(second\)"):
@@ -53,6 +57,7 @@ def test_choosing_among_a_projects_images(tmp_path):
         assert_array_equal(imported.strokes.data, STROKES[::-1, :, 0])
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_an_old_project_takes_its_size_from_the_linked_image(tmp_path):
     path = write_ilp(tmp_path / "a.ilp", {"raw": STROKES}, with_shape=False)
     with pytest.raises(InputError, match="Give the image"):
@@ -127,3 +132,45 @@ def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(script)
     printed = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
     assert printed == "cell\n"
+
+
+@pytest.mark.usefixtures("_either_process")
+def test_a_project_may_hold_its_image(tmp_path):
+    path = write_ilp(tmp_path / "a.ilp", {"a": STROKES})
+    with h5py.File(path, "a") as project:
+        project["Input Data/local_data/abc"] = np.arange(600).reshape(20, 30)
+        info = project["Input Data/infos/lane0000/Raw Data"]
+        info.update(location="ProjectInternal", datasetId="abc")
+    assert_array_equal(read_image(import_strokes(path).source).data, np.arange(600).reshape(20, 30))
+
+
+@pytest.mark.usefixtures("_either_process")
+@pytest.mark.parametrize(
+    ("part", "value", "message"),
+    [
+        ("PixelClassification/LabelSets", None, "holds no strokes"),
+        ("PixelClassification/LabelSets/labels000/block0000", [[[300]]], "no class ids"),
+        ("PixelClassification/LabelNames", np.zeros(2000, "S1"), "too large"),
+    ],
+)
+def test_an_unusable_project_is_refused_with_its_cause(tmp_path, part, value, message):
+    path = write_ilp(tmp_path / "a.ilp", {"a": STROKES})
+    with h5py.File(path, "a") as project:
+        del project[part]
+        if value is not None:
+            project[part] = value
+    with pytest.raises(InputError, match=message):
+        import_strokes(path)
+
+
+def test_geojson_points_and_lines_in_a_collection(tmp_path):
+    point = {"type": "Point", "coordinates": [2.5, 1.5]}
+    line = {"type": "LineString", "coordinates": [[4.5, 3.5], [7.5, 3.5]]}
+    geometry = {"type": "GeometryCollection", "geometries": [point, line]}
+    feature = {"type": "Feature", "geometry": geometry, "properties": {"classification": "pore"}}
+    (path := tmp_path / "a.geojson").write_text(json.dumps(feature))
+    imported = import_strokes(path, Image(np.zeros((6, 9)), "YX"))
+    assert imported.names == {1: "pore"}
+    assert np.argwhere(imported.strokes.data).tolist() == [[1, 2], [3, 4], [3, 5], [3, 6], [3, 7]]
+    with pytest.raises(InputError, match="Give the image as well"):
+        import_strokes(path)

@@ -25,6 +25,7 @@ from pixelsieve.io.writers.ome_zarr import open_canvas
 VOLUME = noise(6, 20, 30)
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_hdf5_links_are_followed(tmp_path):
     with h5py.File(tmp_path / "part.h5", "w") as file:
         file["data"] = VOLUME
@@ -40,6 +41,7 @@ def test_hdf5_links_are_followed(tmp_path):
         read_image(tmp_path / "a.h5/entry/volume")
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_a_virtual_dataset_needs_its_sources_and_its_gaps_are_no_data(tmp_path):
     layout = h5py.VirtualLayout((8, 20, 30), "u1")
     with h5py.File(tmp_path / "part.h5", "w") as file:
@@ -137,6 +139,7 @@ def test_a_result_states_its_no_data_id(tmp_path, ending, no_data):
     assert (shown[0], shown[255], no_data in shown) == (*colours.values(), False)
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_compressed_hdf5_is_read_and_an_unknown_filter_is_named(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("blosc", data=VOLUME, **hdf5plugin.Blosc())

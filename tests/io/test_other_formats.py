@@ -134,6 +134,7 @@ def test_a_zarr_window_touches_only_its_chunks(tmp_path):
 
 
 @either_way
+@pytest.mark.usefixtures("_either_process")
 def test_hdf5(tmp_path, lazy):
     path = tmp_path / "a.h5"
     with h5py.File(path, "w") as file:

@@ -32,6 +32,7 @@ VOLUME = noise(5, 20, 30)
         ("depth qy qx", "um 1/nm 1/nm", ("ZYX", None, None)),
     ],
 )
+@pytest.mark.usefixtures("_either_process")
 def test_nexus(tmp_path, names, units, expected):
     with h5py.File(tmp_path / "a.nxs", "w") as file:
         file["data/counts"] = VOLUME
@@ -130,6 +131,7 @@ def test_numpy(tmp_path, order):
         read_image(tmp_path / "objects.npy")
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_imaris(tmp_path):
     pixels = noise(2, 3, 5, 20, 30)
     full, half = read_pyramid(write_imaris(tmp_path / "a.ims", pixels))

@@ -2,11 +2,11 @@ import dask
 import numpy as np
 import pytest
 import tifffile
-from io_files import noise
+from io_files import no_data_of, noise
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.measure import block_reduce
 
-from pixelsieve import Image, InputError, read_image, write_image
+from pixelsieve import Image, InputError, NoData, read_image, write_image
 from pixelsieve.image.boxes import whole
 from pixelsieve.image.view import View
 from pixelsieve.io.lazy import coarser
@@ -58,3 +58,23 @@ def test_a_lazy_file_is_read_without_dask_until_the_array_is_changed(tmp_path):
         np.testing.assert_array_equal(image.read(0, box)[0, 0], pixels)
     image.data[0] = pixels[0] = 7
     np.testing.assert_array_equal(image.read(0, box)[0, 0], pixels)
+
+
+def test_a_coarse_pixel_is_no_data_if_any_of_its_block_is(tmp_path):
+    boxes = np.array([[(0, 1), (0, 1), (3, 5), (7, 8)]])
+    fine = Image(np.ones((8, 12), np.uint8), "YX", no_data=NoData(boxes=boxes))
+    write_image(tmp_path / "a.tif", fine)
+    coarse = read_image(tmp_path / "a.tif", level=1)
+    for image in (coarse, on_coarser_grid(fine, coarse, "mean")):
+        assert np.argwhere(no_data_of(image).squeeze()).tolist() == [[1, 3], [2, 3]]
+    with pytest.raises(InputError, match="16 times smaller"):
+        read_image(tmp_path / "a.tif", level=4)
+
+
+def test_a_no_data_value_is_never_averaged(tmp_path):
+    pixels = np.random.default_rng(0).choice(np.uint8([10, 255]), (8, 12))
+    fine = Image(pixels, "YX", no_data=NoData((255, 255)))
+    write_image(tmp_path / "a.tif", fine)
+    coarse = read_image(tmp_path / "a.tif", level=1)
+    for image in (coarse, on_coarser_grid(fine, coarse, "mean")):
+        np.testing.assert_array_equal(image.data, pixels[1::2, 1::2])

@@ -109,6 +109,7 @@ def test_raw_volumes(tmp_path):
         read_image(header)
 
 
+@pytest.mark.usefixtures("_either_process")
 def test_nexus_names_its_main_dataset_and_its_axes(tmp_path):
     with h5py.File(tmp_path / "a.nxs", "w") as file:
         file["entry/dark"], file["entry/scan/data"] = VOLUME[0], VOLUME
