@@ -12,9 +12,9 @@ from scipy import ndimage
 
 from pixelsieve import Image, Segmenter, load_model
 from pixelsieve import features as f
+from pixelsieve.exposure.candidates import Exposure, compare_under
 from pixelsieve.exposure.fitting import OUTLIER
 from pixelsieve.exposure.patches import Patches
-from pixelsieve.exposure.readings import Exposure, read_as
 
 STAINS = {
     "bright": (40, 160),
@@ -132,4 +132,6 @@ def test_the_kernel_gives_the_misfit_of_a_plain_formula(gain, offset, seed):
     tones, contrasts = np.split(traits.T, 2)
     patches = Patches(gain * tones + offset, contrasts + np.log(gain), np.zeros((5, 50)))
     exposure = Exposure(np.full(3, gain), np.full(3, offset))
-    np.testing.assert_allclose(read_as(reference, patches, exposure).misfits, expected, rtol=1e-4)
+    np.testing.assert_allclose(
+        compare_under(reference, patches, exposure).misfits, expected, rtol=1e-4
+    )

@@ -1,13 +1,25 @@
-"""Undoing another exposure, and judging how like the training images an image is.
+"""Undoes another exposure, and judges how like the training images an image is.
+
+Terms:
+
+- A *patch* is a small square of a plane. Its *tone* is its mean brightness, and its *contrast* is
+  the logarithm of the deviation between nearby pixels. Both are in standardised values, in which
+  the tones of the painted planes span about 4.
+- The *reference* holds the clusters of patches that were found in the painted planes.
+- A plane's *misfit* is the mean distance of its patches from their nearest clusters.
+- An *exposure* is a gain and an offset for each channel. A *candidate* is an exposure that a plane
+  may have, with the misfit that is left once it is undone.
+
+Modules:
 
 planes      which pixels of a plane are read
-patches     small squares of a plane, each with a tone, a contrast and a texture
-reference   the clusters of patches in the painted planes, and the misfit of other patches
-readings    the exposures that could explain a plane
-fitting     the compiled loop that improves a reading
-matching    the choice among those readings
+patches     the tones, contrasts and textures of patches
+reference   the clusters of the painted planes
+candidates  the candidates of a plane
+fitting     the compiled loop that improves a candidate
+matching    the choice among the candidates
 course      one smooth course of exposures through a stack or a movie
-painted     the painted planes: one exposure for all of them, and their reference
+painted     one exposure for all painted planes, and their reference
 examination all of that for one image, with the doubts that it raises
 confidence  the doubt that the model's own probabilities raise
 migration   the reference of a model of format version 2

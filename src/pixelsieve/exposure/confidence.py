@@ -1,4 +1,4 @@
-"""How sure a model is of an image: the IoU that its own probabilities expect of its labels.
+"""Measures how sure a model is of an image, by the IoU that its own probabilities expect.
 
 Each class counts alike, as in the true score. A mean over pixels would be ruled by the background.
 """
@@ -11,9 +11,10 @@ from pixelsieve.image.boxes import Region, Span, whole
 from pixelsieve.image.image import Image
 
 _STEP = 8  # between the sampled pixels
-_PLACES, _WINDOW = 4, 256
+_PLACES = 4  # planes or windows that are sampled
+_WINDOW = 256  # the side of a window
 _WHOLE = 1 << 20  # planes are sampled all over, while they hold no more pixels together
-_RARE = 1e-4  # a class that is not even suspected on this share of the pixels has little say
+_RARE = 1e-4  # a class that is not even suspected on this share of the pixels counts little
 _FEW = 200  # sampled pixels; so few differ by chance, and count half
 _UNSEEN, _GAP, _DATA = range(3)
 
@@ -42,12 +43,12 @@ class ScoreSample:
 
     @property
     def unseen(self) -> list[Region]:
-        """The regions that have yet to be predicted."""
+        """The sampled regions that have not been predicted yet."""
         return [region for region, (_, states) in self._parts.items() if _UNSEEN in states]
 
     @property
     def scores(self) -> np.ndarray:
-        """The (classes, pixels) scores where there is data."""
+        """The (classes, pixels) scores of the sampled pixels that have data."""
         return np.hstack([kept[:, states == _DATA] for kept, states in self._parts.values()])
 
 
@@ -58,8 +59,12 @@ def expected_iou(probabilities: np.ndarray) -> float:
 
 
 def confidence_lost(probabilities: np.ndarray, usual: float) -> float:
-    """Measure how far the expected IoU falls below `usual`. A plainly absent class loses none."""
-    if not (count := probabilities.shape[1]):
+    """Measure how far the IoU that (classes, pixels) probabilities expect falls below `usual`.
+
+    A class that is plainly absent adds no loss.
+    """
+    count = probabilities.shape[1]
+    if not count:
         return 0.0
     overlaps, unions = _expected(probabilities)
     losses = (usual * unions - overlaps) / (unions + _RARE)
@@ -67,7 +72,7 @@ def confidence_lost(probabilities: np.ndarray, usual: float) -> float:
 
 
 def _expected(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each class, the shares of the pixels in the expected intersection and union.
+    """Return each class's expected intersection and union, as shares of all pixels.
 
     The odds are squared first, or a little doubt all over would outweigh a small, clear class.
     """
@@ -79,27 +84,29 @@ def _expected(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _regions(image: Image) -> list[Region]:
-    """A few evenly spaced planes, or else a window in another quarter of each."""
+    """Choose a few evenly spaced planes to sample. Of a large plane, one window is taken."""
     depth, height, width = image.volume
-    planes, regions = depth * image.size("T"), []
+    planes = depth * image.size("T")
+    regions = []
     is_whole = min(planes, _PLACES) * height * width <= _WHOLE
     for number in range(_PLACES):
         time, z = divmod((2 * number + 1) * planes // (2 * _PLACES), depth)
-        spans = map(_window, divmod(number, 2), (height, width))
-        regions.append(
-            Region(time, (Span(z, z + 1), *(whole(image.volume)[1:] if is_whole else spans)))
-        )
+        _, rows, columns = whole(image.volume)
+        if not is_whole:
+            rows = _window(number // 2, height)
+            columns = _window(number % 2, width)
+        regions.append(Region(time, (Span(z, z + 1), rows, columns)))
     return regions
 
 
 def _window(half: int, size: int) -> Span:
-    """A span in the middle of the first or the second half of an axis."""
+    """Return the span of a window in the middle of an axis's first (0) or second (1) half."""
     start = max(min(size * (1 + 2 * half) // 4 - _WINDOW // 2, size - _WINDOW), 0)
     return Span(start, min(start + _WINDOW, size))
 
 
 def _shared(span: Span, tile: Span) -> tuple[slice, slice]:
-    """The sampled pixels along a span that lie in a tile: among those, and among the tile's."""
+    """Locate a span's sampled pixels that lie in a tile: in the sample, and in the tile."""
     places = range(*span, _STEP)
     first, last = (bisect_left(places, end) for end in tile)
     start = span.start + first * _STEP - tile.start

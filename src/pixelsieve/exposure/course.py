@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve.exposure.candidates import Exposure
 from pixelsieve.exposure.matching import Match, match_plane
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.readings import Exposure
 from pixelsieve.exposure.reference import Reference
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.inputs import Exposures, FeatureInput, Normalisation, Normalisations
@@ -39,9 +39,9 @@ class Course(NamedTuple):
 
 
 def follow(reference: Reference, source: FeatureInput, pixel: PixelSize) -> Course:
-    """Match evenly spread planes, smooth their exposures, and interpolate between them.
+    """Find the exposure of every plane: match some planes, smooth the result, and interpolate.
 
-    A plane that does not tell its exposure, as an empty one, takes it from the planes around it.
+    A plane whose exposure is not known, such as an empty one, gets that of the planes around it.
     """
     length = source.image.size("T")
     depth = source.image.size("Z")
@@ -92,7 +92,7 @@ def in_own_values(exposure: Exposure, levels: Sequence[Normalisation]) -> Exposu
 
 
 def to_undo(exposure: Exposure, channels: Sequence[int], source: FeatureInput) -> Exposures:
-    """List the planes that a course of standardised exposures changes, as a source needs them."""
+    """Turn (T, Z, channels) exposures into `FeatureInput.exposures`, for the changed planes."""
     is_changed = ((exposure.gains != 1) | (exposure.offsets != 0)).any(axis=2)
     gains, offsets = in_own_values(exposure, [source.levels[0][channel] for channel in channels])
     result: dict[tuple[int, int], Normalisations] = {}
@@ -112,14 +112,14 @@ def _is_jump(reference: Reference, first: Match, second: Match) -> bool:
     """Tell whether either of two neighbours fits far worse under the other's exposure."""
     for one, other in ((first, second), (second, first)):
         if one.patches and other.is_decided:
-            usual = other.reading.misfit if other.reading else 0
+            usual = other.chosen.misfit if other.chosen else 0
             if one.under(reference, other.exposure).misfit > usual + _JUMP:
                 return True
     return False
 
 
 def _smoothed(exposures: np.ndarray, breaks: np.ndarray, pinned: np.ndarray) -> np.ndarray:
-    """Let the differences between neighbours diffuse, except across a break.
+    """Smooth a line of exposures by diffusion, but not across the `breaks` between neighbours.
 
     The ends stay where they are, so a steady drift is kept. So do the `pinned` planes, which must
     get the values that they were learnt with.

@@ -8,12 +8,12 @@ import numpy as np
 
 from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.dataset.normalisation import normalisation_of
+from pixelsieve.exposure.candidates import Candidate, Exposure
 from pixelsieve.exposure.course import Course, follow, in_own_values, to_undo
 from pixelsieve.exposure.levelling import is_empty
 from pixelsieve.exposure.matching import Match
 from pixelsieve.exposure.patches import is_rescaled
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.readings import Exposure, Reading
 from pixelsieve.exposure.reference import Reference
 from pixelsieve.features.inputs import FeatureInput
 
@@ -36,18 +36,18 @@ class Doubt(NamedTuple):
 
 
 class Examination(NamedTuple):
-    """What an image's looks tell.
+    """The result of comparing an image's brightness and texture with the training images'.
 
     Parameters
     ----------
     doubts
-        Their odds add up.
+        The reasons to review the result. Their odds add up.
     gains, offsets, is_stranger
         As in `Check`.
     undone
         The least and the greatest gain that was undone, or None if no plane was changed.
     confidence
-        The model's confidence on the training images, or None if that on this image has no say.
+        The model's confidence on the training images. None if this image is judged without it.
     is_painted
         Whether all that was examined is what the model learnt from.
     """
@@ -84,10 +84,10 @@ def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Exa
     undone = None
     if course.exposure.is_changed and may_undo:
         source = replace(source, exposures=to_undo(course.exposure, reference.channels, source))
-        own = in_own_values(course.exposure, [known.levels[key] for key in reference.channels])
-        for part, values in zip(exposure, own, strict=True):
+        unscaled = in_own_values(course.exposure, [known.levels[key] for key in reference.channels])
+        for part, values in zip(exposure, unscaled, strict=True):
             part[list(reference.channels)] = np.median(values, axis=(0, 1))
-        undone = float(own.gains.min()), float(own.gains.max())
+        undone = float(unscaled.gains.min()), float(unscaled.gains.max())
     elif course.exposure.is_changed and not known.match_intensity:
         doubts.append(_not_undone(source))
     if not is_painted:
@@ -110,20 +110,20 @@ def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Exa
 def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[list[Doubt], bool]:
     """Weigh the examined planes. Returns the doubts, and whether most planes are strangers.
 
-    A volume has the looks that a quarter of its planes are worse than, as its outer planes often
-    show little. A movie has the looks of its worst time point.
+    The worst quarter of a volume's planes is ignored, as its outer planes often show little. A
+    movie is judged by its worst time point.
     """
     length, depth, _ = course.exposure.gains.shape
-    looks: dict[int, list[Doubt]] = {}
+    by_time: dict[int, list[Doubt]] = {}
     strangers = []
     for place, match in course.matches.items():
         if match.patches:
             exposure = Exposure(course.exposure.gains[place], course.exposure.offsets[place])
-            reading = match.under(reference, exposure)
-            look = _look(reference, match, reading, is_rescaled)
-            if length > 1 and _has_faded(reference, match, reading):
-                look = max(look, Doubt(_CERTAIN, "Its objects seem to have faded"))
-            looks.setdefault(place[0], []).append(look)
+            candidate = match.under(reference, exposure)
+            doubt = _appearance_doubt(reference, match, candidate, is_rescaled)
+            if length > 1 and _has_faded(reference, match, candidate):
+                doubt = max(doubt, Doubt(_CERTAIN, "Its objects seem to have faded"))
+            by_time.setdefault(place[0], []).append(doubt)
             strangers.append(match.is_stranger and not is_rescaled)
     is_stranger = 2 * sum(strangers) > len(strangers)
     doubts = []
@@ -132,46 +132,58 @@ def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[li
     if any(one.is_ambiguous for one in matches) and not (is_decided or is_stranger):
         reason = "It may have another exposure or other content, so it is taken as it is"
         doubts.append(Doubt(_CERTAIN, reason))
-    elif looks:
-        each_time = {time: sorted(own, reverse=True)[len(own) // 4] for time, own in looks.items()}
+    elif by_time:
+        each_time = {
+            time: sorted(planes, reverse=True)[len(planes) // 4] for time, planes in by_time.items()
+        }
         time = max(each_time, key=each_time.__getitem__)
         odds, reason = each_time[time]
         doubts.append(Doubt(odds, f"{reason} at time point {time}" if length > 1 else reason))
     if course.jumps:
         time, z = course.jumps[0]
-        places = [f"time point {time}"] * (length > 1) + [f"plane {z}"] * (depth > 1)
+        axes = {f"time point {time}": length, f"plane {z}": depth}
+        places = [place for place, size in axes.items() if size > 1]
         doubts.append(Doubt(_CERTAIN, f"It changes abruptly at or before {', '.join(places)}"))
     return doubts, is_stranger
 
 
-def _look(reference: Reference, match: Match, reading: Reading, is_rescaled: bool) -> Doubt:
-    """Weigh how unlike the painted planes a plane looks. Another pixel size changes textures."""
+def _appearance_doubt(
+    reference: Reference, match: Match, candidate: Candidate, is_rescaled: bool
+) -> Doubt:
+    """Weigh how much a plane differs from the painted planes, under the exposure that it gets.
+
+    Its texture does not count if it `is_rescaled`: if it has another pixel size.
+    """
     if match.is_inverted:
         return Doubt(_INVERTED, "Its contrast seems inverted")
     limits = _DOUBTFUL if reference.confidence else _DOUBTFUL_WITHOUT_CONFIDENCE
-    tones = reading.misfit / limits[0]
-    texture = 0.0 if is_rescaled else reading.texture_misfit / limits[1]
+    tones = candidate.misfit / limits[0]
+    texture = 0.0 if is_rescaled else candidate.texture_misfit / limits[1]
     subject = "Its texture differs" if texture > tones else "Its brightness or noise differs"
-    odds = max((tones**2 + texture**2) ** 2, _CERTAIN * match.is_stranger)
+    odds = (tones**2 + texture**2) ** 2
+    if match.is_stranger:
+        odds = max(odds, _CERTAIN)
     return Doubt(odds, f"{subject} from that of the training images")
 
 
-def _has_faded(reference: Reference, match: Match, reading: Reading) -> bool:
-    """Tell whether the extremes of a channel misfit, and lie between the learnt tones.
+def _has_faded(reference: Reference, match: Match, candidate: Candidate) -> bool:
+    """Tell whether a channel's darkest or brightest patches misfit, between the learnt tones.
 
-    So do objects that have faded on a steady ground. They are too rare to show in the mean misfit.
+    That is the sign of objects that have faded on a steady background. They are too rare to show
+    in the mean misfit.
     """
     assert match.patches
-    tones = reading.exposure.undone(match.patches.tones)
+    tones = candidate.exposure.undone(match.patches.tones)
     learnt = reference.clusters.means[:, : len(tones), None]
     is_between = (learnt.min(axis=0) < tones) & (tones < learnt.max(axis=0))
-    has_faded = is_between & (reading.misfits > _FADED)
+    has_faded = is_between & (candidate.misfits > _FADED)
     ordered = np.take_along_axis(has_faded, np.argsort(tones, axis=1), axis=1)
     ends = np.vstack([ordered[:, :_EXTREMES], ordered[:, -_EXTREMES:]])
     return bool(ends.mean(axis=1).max() > 0.5)
 
 
 def _not_undone(source: FeatureInput) -> Doubt:
+    """Explain why an exposure that was found in an image is not undone."""
     reason = "Its brightness or contrast differs from the training images'"
     if unit := source.image.value_unit:
         return Doubt(_CERTAIN, f"{reason}, and values in a physical unit ({unit}) are not rescaled")
@@ -201,8 +213,8 @@ def _levelled(known: Calibration, source: FeatureInput) -> Exposure:
     if not known.match_intensity:
         return Exposure.unchanged(known.channels)
     usual = list(enumerate(known.levels))
-    own = [[frame.get(*pair) for pair in usual] for frame in source.levels]
-    centres, scales = np.median(own, axis=0).T
+    levels = [[frame.get(*pair) for pair in usual] for frame in source.levels]
+    centres, scales = np.median(levels, axis=0).T
     usual_centres, usual_scales = np.array(known.levels).T
     gains = scales / usual_scales
     return Exposure(gains, centres - usual_centres * gains)

@@ -1,4 +1,4 @@
-"""The compiled loop that fits exposures: it pairs patches with clusters, and moves them closer."""
+"""Fits exposures in a compiled loop, which pairs patches with clusters and moves them closer."""
 
 import math
 
@@ -40,7 +40,7 @@ def fit_exposures(
     rarities
         For each cluster, minus the logarithm of its density at its mean.
     units
-        For each channel, the tone of no light at all. Then the size of a unit in its own values.
+        As (2, channels): the tone of no light at all, and the size of a standardised unit.
     kinds, exposures
         For each exposure: the fields of its `Kind`, and its (2, channels) gains and offsets.
     misfits, members
@@ -61,6 +61,7 @@ def fit_exposures(
 
 @helper
 def _undo(traits: np.ndarray, exposure: np.ndarray, undone: np.ndarray) -> None:
+    """Fill `undone` with the patches' traits as they would be without the exposure."""
     channels = exposure.shape[1]
     for channel in range(channels):
         factor = 1 / exposure[0, channel]
@@ -86,7 +87,8 @@ def _pair(
     least = work[1]
     per_channel = np.float32(2 / len(traits))
     for patch in range(len(misfits)):
-        misfits[patch] = least[patch] = np.inf
+        misfits[patch] = np.inf
+        least[patch] = np.inf
         members[patch] = 0
     for cluster in range(len(rarities)):
         for patch in range(len(misfits)):
@@ -143,7 +145,9 @@ def _move(sums: np.ndarray, units: np.ndarray, kind: np.ndarray, exposure: np.nd
     A gain stretches the tones around a pivot: no light at all, or the mean tone if there is an
     offset too. It also shifts the contrasts.
     """
-    has_gain, has_offset, is_per_channel = kind[0], kind[1], kind[2]
+    has_gain = kind[0]
+    has_offset = kind[1]
+    is_per_channel = kind[2]
     channels = exposure.shape[1]
     together = 1 if is_per_channel else channels
     for first in range(0, channels, together):

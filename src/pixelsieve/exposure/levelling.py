@@ -1,4 +1,4 @@
-"""``match_intensity=True``: every frame gets a common median and spread, unless it is empty."""
+"""Gives each frame that is not empty a common median and spread: ``match_intensity=True``."""
 
 import math
 from typing import NamedTuple
@@ -9,12 +9,15 @@ from pixelsieve.dataset.normalisation import normalisation_of
 from pixelsieve.features.inputs import Normalisation
 
 _PURE_NOISE = 0.78  # the deviation of Gaussian noise, in units of its `normalisation_of`
-_LEAST_NOISE = 0.02
+_LEAST_NOISE = 0.02  # so that a training frame without noise is not divided by
+_MORE_NOISE = 1.6  # a frame with up to this many times the training frame's noise is not empty
+_LITTLE_NOISE = 0.3  # nor is one whose noise is below this share of its spread
 
 
 def is_empty(values: np.ndarray, usual: Normalisation) -> bool:
-    """Whether a plane's sample is constant, or mostly noise that is weak beside `usual`."""
-    finite, scale = values[np.isfinite(values)], normalisation_of(values).scale
+    """Tell whether some pixels are constant, or mostly noise that is weak beside `usual`."""
+    finite = values[np.isfinite(values)]
+    scale = normalisation_of(values).scale
     if not finite.size or finite.min() == finite.max():
         return True
     return scale < usual.scale / 2 and _noise(values) > _PURE_NOISE / 2 * scale
@@ -28,7 +31,7 @@ class Background(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Background":
-        """Measure one channel of a `frame_sample`."""
+        """Measure the background in one channel of a `frame_sample`."""
         offset, scale = normalisation_of(values)
         ordered = np.sort(values[np.isfinite(values)])
         if not ordered.size:
@@ -43,8 +46,9 @@ class Background(NamedTuple):
         Stretching such a frame would turn its noise into objects. It is given the training frame's
         noise and background instead.
         """
-        own, noise = normalisation_of(values), _noise(values)
-        limit = max(math.sqrt(_PURE_NOISE * self.noise), 1.6 * self.noise, 0.3)
+        own = normalisation_of(values)
+        noise = _noise(values)
+        limit = max(math.sqrt(_PURE_NOISE * self.noise), _MORE_NOISE * self.noise, _LITTLE_NOISE)
         finite = values[np.isfinite(values)]
         if finite.size and finite.min() < finite.max() and noise <= limit * own.scale:
             return own
@@ -53,7 +57,7 @@ class Background(NamedTuple):
 
 
 def _noise(values: np.ndarray) -> float:
-    """The noise's deviation, from the smaller four fifths of the steps between neighbours."""
+    """Estimate the noise's deviation from the smaller four fifths of the steps between pixels."""
     steps = np.sort(np.abs(np.diff(values[np.isfinite(values)])))
     kept = steps[: 4 * len(steps) // 5]
     return float(kept.mean()) / 0.79 if kept.size else 0.0  # 0.79 for Gaussian noise of deviation 1

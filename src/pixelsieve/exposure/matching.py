@@ -1,84 +1,82 @@
-"""Chooses one plane's exposure. A change of content is never taken for a change of exposure.
+"""Chooses one plane's exposure. A change of content must not be taken for a change of exposure.
 
-A plane that fits as it is stays so. Otherwise each kind of reading, from the simplest on, may take
-the place of the best so far, if it fits clearly better and spoils little that fitted.
+Each candidate has a cost: how badly it fits, plus a penalty for all that it claims. The plane as it
+is claims nothing, whatever the shares of its classes are. The cheapest candidate wins, unless
+another one fits as well and gives other labels.
+
+The penalties are in units of a misfit. They were fitted to images whose true exposure is known.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve.exposure.candidates import (
+    ONE_GAIN,
+    Candidate,
+    Exposure,
+    compare_under,
+    find_candidates,
+    nearest_gain,
+)
 from pixelsieve.exposure.fitting import OUTLIER
 from pixelsieve.exposure.patches import TEXTURES, Patches, squares_on_grid
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.readings import (
-    KINDS,
-    ONE_GAIN,
-    ONE_OFFSET,
-    Exposure,
-    Kind,
-    Reading,
-    find_readings,
-    nearest_gain,
-    read_as,
-)
 from pixelsieve.exposure.reference import LEAST_PATCHES, Reference
 from pixelsieve.features.graph import PixelSize
 
 # Limits of a misfit.
 _FITS = 0.4  # below it, a plane fits as well as the painted ones do
-_PLAUSIBLE = 1.0  # up to here, a reading can be right
-_HOPELESS = 2.5  # from here on, a reading is no evidence of an exposure
+_PLAUSIBLE = 1.0  # up to here, a candidate can be right
+_IMPLAUSIBLE = 1.5  # from here on, a plane is hardly ever right as it is
+_HOPELESS = 2.5  # from here on, a candidate tells nothing of the exposure
 
-# Prices, in units of a misfit.
-_LEAD = 0.02  # by which a reading must beat a simpler one
-_NEGATIVE_LEAD = 0.05  # and a negative the best reading
-_TIE = 0.15  # within which a rival is as good
-_TEXTURE_PRICE = 0.4  # of the textures' shifts: noise that is stretched is not a border
-_HARM_PRICE = 6.0  # of the misfit that a reading adds: another stain spoils the other classes
-_MOVE_PRICE = 0.1  # of the distance that the tones move, as small changes are commoner
-_SHARE_PRICE = 0.5  # of the divergence from the learnt shares; only a negative is told by it
+# Penalties. Where there are two, the second is for a candidate with an offset.
+_TEXTURE_PENALTY = 0.5  # for shifted textures: noise that is stretched is not a border
+_CHANGE_PENALTY = 0.04  # for any change
+_FREEDOM_PENALTY = 0.1  # for each freedom beyond one gain
+_MOVE_PENALTY = 0.24  # for the mean move of the tones, as small changes are commoner
+_HARM_PENALTY = 5.0  # for patches that fitted and no longer do, as where one stain differs
+_SHARE_PENALTIES = (0.7, 1.05)  # for claiming both another exposure and other content
+_RELABEL_PENALTIES = (0.1, 1.1)  # for the largest move in a plane that can be right as it is
+_TIE = 0.18  # within it, another candidate fits as well
 
-# Distances between standardised tones. Those of the painted planes span about 4.
-_SAME_TONE = 0.15  # a reading that moves no tone further only answers a change of noise
-_SAME_CLASS = 0.5  # by so much a class in bulk can differ from the thin spots that were painted
-_OTHER_CLASS = 1.2  # tones that lie further apart may well get other labels
+# Distances between tones.
+_SAME_TONE = 0.15  # a candidate that moves no tone further only answers a change of noise
+_SAME_LABELS = 0.2
+_OTHER_LABELS = 0.5
 _FAR = 2.0  # beyond it, one change of scale is as likely as another
 
 _STRANGE_TEXTURE = 1.8  # a texture misfit that no image of the painted one's own set reached
-
-# The share of the clusters that a plane has in common with the painted planes.
-_LIKE_SHARES = 0.75  # from here on, it shows the same content
-_OTHER_SHARES = 0.4  # below it, it shows other content
-
+_SAME_CONTENT = 0.15  # up to this share of the patches may lie in other clusters than in training
 _BLANK_SPAN = 3.0  # the tones of mere noise span less than so many of its deviations
 _BLANK_DIRECTION = 0.5  # and it has less direction than this
 
 
 class Match(NamedTuple):
-    """What was found for one plane.
+    """The exposure that was chosen for one plane, and how the plane fits under it.
 
     Parameters
     ----------
     exposure
         Exactly 1 and 0 if the plane is left alone.
-    patches, reading
+    patches, chosen
         The plane's patches, and how they fit under `exposure`. Both are None if the plane was
         painted, or is constant or too small.
     is_painted
         Whether the model learnt from this very plane.
     is_ambiguous
-        Whether two readings fit and would give different labels. It is then left alone.
+        Whether two candidates fit and would give different labels. The plane is then left alone.
     is_inverted
-        Whether its negative is the best reading. It is then left alone.
+        Whether the plane's negative is the best candidate. The plane is then left alone.
     is_stranger
-        Whether it is inverted, or has another texture even under its best reading. A plane that is
-        blank, or that can be right as it is, is no stranger.
+        Whether the plane is inverted, or has another texture even under its best candidate. A plane
+        that is blank, or that can be right as it is, is no stranger.
     """
 
     exposure: Exposure
     patches: Patches | None = None
-    reading: Reading | None = None
+    chosen: Candidate | None = None
     is_painted: bool = False
     is_ambiguous: bool = False
     is_inverted: bool = False
@@ -86,18 +84,18 @@ class Match(NamedTuple):
 
     @property
     def is_decided(self) -> bool:
-        """Whether the plane itself tells its exposure."""
-        if self.reading is None:
+        """Whether the plane's exposure is known without the help of its neighbours."""
+        if self.chosen is None:
             return self.is_painted
-        return self.reading.misfit < _HOPELESS and not (self.is_ambiguous or self.is_inverted)
+        return self.chosen.misfit < _HOPELESS and not (self.is_ambiguous or self.is_inverted)
 
-    def under(self, reference: Reference, exposure: Exposure) -> Reading:
-        """Read the plane's patches under any exposure. It must have patches."""
+    def under(self, reference: Reference, exposure: Exposure) -> Candidate:
+        """Compare the plane's patches with the reference under any exposure."""
         assert self.patches
-        assert self.reading
+        assert self.chosen
         if np.array_equal(exposure, self.exposure):
-            return self.reading
-        return read_as(reference, self.patches, exposure)
+            return self.chosen
+        return compare_under(reference, self.patches, exposure)
 
 
 def match_plane(reference: Reference, plane: Plane, pixel: PixelSize) -> Match:
@@ -109,141 +107,140 @@ def match_plane(reference: Reference, plane: Plane, pixel: PixelSize) -> Match:
     patches = Patches.of(squares_on_grid(plane, channels, reference.patch_side, pixel))
     if patches.number < LEAST_PATCHES:
         return Match(unchanged)
-    as_it_is = read_as(reference, patches, unchanged)
-    left_alone = Match(unchanged, patches, as_it_is)
     centres, scales = np.array([plane.windows[0].levels[channel] for channel in channels]).T
-    zeros = -centres / scales
+    return _match_patches(reference, patches, np.array([-centres / scales, scales]))
+
+
+def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) -> Match:
+    """Choose among the candidates of a plane's patches. `candidates` explains the `units`."""
+    as_it_is = compare_under(reference, patches, Exposure.unchanged(len(reference.channels)))
+    left_alone = Match(as_it_is.exposure, patches, as_it_is)
+    costs = _Costs(reference, patches, as_it_is, simpler=as_it_is)
     if as_it_is.misfit < _FITS:
-        # Only with the content of the painted planes can a slight drift be told from a stain.
-        drifted = nearest_gain(reference, patches, zeros, scales)
-        lead = _LEAD + 1 / patches.number  # a few patches fit better by chance
-        is_better = drifted.misfit + lead < as_it_is.misfit
-        is_needed = _largest_move(drifted, patches) > _SAME_TONE
-        if is_better and is_needed and _common_share(reference, patches, drifted) > _LIKE_SHARES:
-            return Match(drifted.exposure, patches, drifted)
-        return left_alone
+        best = costs.cheapest([nearest_gain(reference, patches, units)])  # a slight drift
+        return Match(best.exposure, patches, best)
     is_blank = _is_blank(reference, patches)
     if is_blank and _is_darker_than_learnt(reference, patches):
         return left_alone  # a dark frame is never stretched
-    readings, negative = find_readings(reference, patches, zeros, scales)
-    return _chosen(reference, patches, as_it_is, readings, negative, is_blank)
 
-
-def _chosen(
-    reference: Reference,
-    patches: Patches,
-    as_it_is: Reading,
-    readings: dict[Kind, list[Reading]],
-    negative: Reading,
-    is_blank: bool,
-) -> Match:
-    """Choose the reading of a plane that does not fit as it is."""
-    best = simple = _cheapest(as_it_is, readings[ONE_GAIN])
-    kind = ONE_GAIN
-    if not is_blank:  # an offset could give a plane of one tone that of any class
-        for freer in KINDS[1:]:
-            if (found := _cheapest(best, readings[freer])) is not best:
-                best = found
-                kind = freer
-    left_alone = Match(as_it_is.exposure, patches, as_it_is)
+    *candidates, negative = find_candidates(reference, patches, units)
+    gains = [one for one in candidates if one.kind == ONE_GAIN]
+    costs = costs._replace(simpler=costs.cheapest(gains))
+    offered = gains if is_blank else candidates  # an offset gives one tone that of any class
+    best = costs.cheapest(offered)
     if as_it_is.misfit > _PLAUSIBLE and not is_blank:
-        by_shares = _has_other_labels(best, simple)
-        if _is_inverted(reference, patches, negative, best, by_shares):
+        if _is_inverted(costs, negative, best):
             return left_alone._replace(is_inverted=True, is_stranger=True)
         is_strange = best.misfit < _HOPELESS and best.texture_misfit > _STRANGE_TEXTURE
         left_alone = left_alone._replace(is_stranger=is_strange)
-    common_share = _common_share(reference, patches, best)
-    is_like_training = common_share > _LIKE_SHARES and best.misfit < _PLAUSIBLE
-    least_move = _SAME_TONE if is_like_training else _SAME_CLASS
-    if best.misfit >= _HOPELESS or _largest_move(best, patches) < least_move:
-        return left_alone
-
-    others = [as_it_is, *readings[ONE_GAIN], *readings[ONE_OFFSET], *readings[kind]]
-    is_ambiguous = any(_is_rival(other, best) for other in others)
-    if not _has_other_labels(simple, as_it_is):
-        # The plane as it is, or nearly so, is a rival even if it fits less well.
-        is_ambiguous |= simple.misfit < _PLAUSIBLE and _has_other_labels(best, simple)
-    elif np.ptp(best.tones, axis=1).max() < _OTHER_CLASS:
-        # The plane has one tone, so little but its noise speaks against it as it is.
-        is_ambiguous |= as_it_is.misfit < _PLAUSIBLE
-    # With other shares and an offset at once, nothing tells which tone is which class.
-    is_ambiguous |= kind.has_offset and common_share < _OTHER_SHARES
-    if is_ambiguous:
-        return left_alone._replace(is_ambiguous=best.misfit < _PLAUSIBLE)
-    return left_alone._replace(exposure=best.exposure, reading=best)
+    if any(_is_rival(other, best) for other in candidates):
+        return left_alone._replace(is_ambiguous=True)
+    if best is not as_it_is:
+        # The labels are settled. Of the candidates that give them, the closest fit is most exact.
+        alike = [one for one in offered if tone_gap(one.tones, best.tones) < _SAME_LABELS]
+        best = min(alike, key=costs.inexactness)
+    return left_alone._replace(exposure=best.exposure, chosen=best)
 
 
 def tone_gap(first: np.ndarray, second: np.ndarray) -> float:
-    """Measure how far (channels, n) tones lie apart, in the channel where they do most."""
+    """Measure how far two (channels, n) arrays of tones lie apart, in the worst channel."""
     return float(np.abs(first - second).sum(axis=1).max()) / first.shape[1]
 
 
-def _cheapest(simpler: Reading, offered: list[Reading]) -> Reading:
-    """Return the offered reading that costs least, unless the simpler one is about as good."""
-    best = simpler
-    least = _unlikeness(simpler) - _LEAD
-    for reading in sorted(offered, key=_unlikeness):
-        if _unlikeness(reading) < least and (cost := _cost(reading, simpler)) < least:
-            best = reading
-            least = cost
-    return best
+class _Costs(NamedTuple):
+    """Works out the costs of one plane's candidates.
 
-
-def _unlikeness(reading: Reading) -> float:
-    return reading.misfit + _TEXTURE_PRICE * reading.texture_misfit
-
-
-def _cost(reading: Reading, simpler: Reading) -> float:
-    """Add to a reading's unlikeness what it costs to take it in place of a simpler one."""
-    harms = np.maximum(reading.misfits - simpler.misfits - _PLAUSIBLE, 0)
-    move = min(tone_gap(reading.tones, simpler.tones), _FAR)
-    return _unlikeness(reading) + _HARM_PRICE * float(harms.mean()) + _MOVE_PRICE * move
-
-
-def _is_rival(other: Reading, best: Reading) -> bool:
-    """Tell whether another reading fits as well as the best, and would give other labels."""
-    fits = other.misfit < _FITS + _TIE and _unlikeness(other) < _unlikeness(best) + _TIE
-    return fits and tone_gap(other.tones, best.tones) > _OTHER_CLASS
-
-
-def _has_other_labels(first: Reading, second: Reading) -> bool:
-    return bool(np.abs(first.tones - second.tones).max() > _OTHER_CLASS)
-
-
-def _largest_move(reading: Reading, patches: Patches) -> float:
-    return float(np.abs(reading.exposure.undone(patches.tones) - patches.tones).max())
-
-
-def _common_share(reference: Reference, patches: Patches, reading: Reading) -> float:
-    return float(np.minimum(_shares(reference, patches, reading), reference.clusters.shares).sum())
-
-
-def _shares(reference: Reference, patches: Patches, reading: Reading) -> np.ndarray:
-    """Return each cluster's share of the patches that fit any."""
-    tones = reading.exposure.undone(patches.tones)
-    contrasts = patches.contrasts - np.log(np.abs(reading.exposure.gains))[:, None]
-    traits = np.vstack([tones, contrasts])[:, reading.misfits < OUTLIER]
-    return reference.clusters.memberships(traits).sum(axis=1) / max(traits.shape[1], 1)
-
-
-def _is_inverted(
-    reference: Reference, patches: Patches, negative: Reading, best: Reading, by_shares: bool
-) -> bool:
-    """Tell whether the plane's negative fits, and better than its best reading.
-
-    The negative of two phases is just like those phases in swapped shares, under a large offset.
-    Where the best reading needs such an offset, the shares have a say too.
+    `simpler` is the candidate to beat: the plane as it is, or under its best single gain.
     """
-    lead = _unlikeness(best) - _unlikeness(negative)
-    if negative.misfit > _FITS or not by_shares:
-        return negative.misfit < _FITS and lead > _PLAUSIBLE
-    usual = reference.clusters.shares
-    turned, straight = (_shares(reference, patches, one) + usual / 10 for one in (negative, best))
-    return bool(lead + _SHARE_PRICE * (usual @ np.log(turned / straight)) > _NEGATIVE_LEAD)
+
+    reference: Reference
+    patches: Patches
+    as_it_is: Candidate
+    simpler: Candidate
+
+    def cheapest(self, candidates: list[Candidate]) -> Candidate:
+        """Return the candidate that costs least, which may be the `simpler` one."""
+        best = self.simpler
+        least = self.cost(best)
+        for candidate in sorted(candidates, key=_least_cost):
+            if _least_cost(candidate) >= least:
+                break
+            cost = self.cost(candidate)
+            if cost < least:
+                best = candidate
+                least = cost
+        return best
+
+    def cost(self, candidate: Candidate) -> float:
+        """Add up how badly a candidate fits, and the penalties for the change that it claims."""
+        if candidate is self.as_it_is:
+            return _unlikeness(candidate)
+        tones = self.patches.tones
+        moves = np.abs(candidate.exposure.undone(tones) - tones).max(axis=0).clip(max=_FAR)
+        if candidate.misfit >= _HOPELESS or moves.max() < _SAME_TONE:
+            return np.inf
+        has_offset = candidate.kind.has_offset
+        plausibility = max(_IMPLAUSIBLE - self.as_it_is.misfit, 0)
+        return (
+            _least_cost(candidate)
+            + _MOVE_PENALTY * moves.mean()
+            + _HARM_PENALTY * self.harm(candidate)
+            + _SHARE_PENALTIES[has_offset] * self.other_content(candidate)
+            + _RELABEL_PENALTIES[has_offset] * moves.max() * plausibility
+        )
+
+    def inexactness(self, candidate: Candidate) -> float:
+        """Measure how badly a candidate fits. Each freedom counts as one more change."""
+        changes = _CHANGE_PENALTY * candidate.kind.freedoms
+        return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate) + changes
+
+    def harm(self, candidate: Candidate) -> float:
+        """Return the mean misfit that a candidate adds to the `simpler` one's, where it is much."""
+        return float(np.maximum(candidate.misfits - self.simpler.misfits - _PLAUSIBLE, 0).mean())
+
+    def other_content(self, candidate: Candidate) -> float:
+        """Return the share of the patches that would have to change cluster to be as in training.
+
+        Patches that fit no cluster are left out.
+        """
+        exposure = candidate.exposure
+        tones = exposure.undone(self.patches.tones)
+        contrasts = self.patches.contrasts - np.log(np.abs(exposure.gains))[:, None]
+        traits = np.vstack([tones, contrasts])[:, candidate.misfits < OUTLIER]
+        clusters = self.reference.clusters
+        shares = clusters.memberships(traits).sum(axis=1) / max(traits.shape[1], 1)
+        return 1 - float(np.minimum(shares, clusters.shares).sum())
+
+
+def _unlikeness(candidate: Candidate) -> float:
+    """Measure how badly a candidate fits, in tones, contrasts and textures together."""
+    return candidate.misfit + _TEXTURE_PENALTY * candidate.texture_misfit
+
+
+def _least_cost(candidate: Candidate) -> float:
+    """Return the part of a candidate's cost that depends only on its fit and its kind."""
+    change = _CHANGE_PENALTY if candidate.exposure.is_changed else 0
+    return _unlikeness(candidate) + change + _FREEDOM_PENALTY * candidate.kind.freedoms
+
+
+def _is_rival(other: Candidate, best: Candidate) -> bool:
+    """Tell whether another candidate fits as well as the best, and would give other labels."""
+    fits = other.misfit < _FITS and _least_cost(other) < _least_cost(best) + _TIE
+    return fits and tone_gap(other.tones, best.tones) > _OTHER_LABELS
+
+
+def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
+    """Tell whether the plane's negative shows the training images' content, at the least cost.
+
+    Two phases in swapped shares look just like a negative. So a gain that fits is preferred.
+    """
+    if negative.misfit > _FITS or (best.misfit < _FITS and not best.kind.has_offset):
+        return False
+    return costs.other_content(negative) < _SAME_CONTENT and costs.cost(negative) < costs.cost(best)
 
 
 def _is_blank(reference: Reference, patches: Patches) -> bool:
-    """Tell whether the tones vary hardly more than noise, and far less than the learnt ones."""
+    """Tell whether a plane's tones vary hardly more than noise, and far less than in training."""
     count = len(reference.channels)
     spans = np.ptp(patches.tones, axis=1) / np.exp(np.median(patches.contrasts, axis=1))
     usual_noise = np.exp(np.median(reference.quantiles[count:], axis=1))
@@ -254,5 +251,6 @@ def _is_blank(reference: Reference, patches: Patches) -> bool:
 
 
 def _is_darker_than_learnt(reference: Reference, patches: Patches) -> bool:
+    """Tell whether a plane's median tone lies below every cluster's, in all channels."""
     darkest = reference.clusters.means[:, : len(reference.channels)].min(axis=0)
     return bool((np.median(patches.tones, axis=1) < darkest).all())

@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pixelsieve.dataset.samples import Samples
+from pixelsieve.exposure.candidates import Exposure
 from pixelsieve.exposure.course import in_all_planes, to_undo
 from pixelsieve.exposure.matching import match_plane, tone_gap
 from pixelsieve.exposure.patches import squares_around, squares_on_grid
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.readings import Exposure
 from pixelsieve.exposure.reference import PATCH_SIDE, PaintedPlane, Reference
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.inputs import Exposures, FeatureInput, Normalisation
@@ -28,7 +28,7 @@ _LEAST_GAP = 0.3  # strokes of one class on like planes differ in tone by about 
 _OTHER_SCALE = 4.0  # a gap in tone, or a gain, that no choice of strokes explains
 
 
-class Place(NamedTuple):
+class PlaneIndex(NamedTuple):
     """A plane of one of the training images."""
 
     source: int
@@ -36,25 +36,25 @@ class Place(NamedTuple):
     z: int
 
 
-def painted_places(samples: Samples) -> dict[Place, np.ndarray]:
-    """List some of each image's painted planes, with their rows. The first image comes first."""
+def painted_places(samples: Samples) -> dict[PlaneIndex, np.ndarray]:
+    """List some of each image's painted planes, in order, each with its rows of `samples`."""
     keys = np.array([samples.images, *samples.points[:2]])
     flat = np.ravel_multi_index(tuple(keys), tuple(keys.max(axis=1) + 1))
     order = np.argsort(flat, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(flat[order])) + 1)
     places = {}
-    for _, own in groupby(groups, lambda rows: samples.images[rows[0]]):
-        planes = list(own)
+    for _, of_one_image in groupby(groups, lambda rows: samples.images[rows[0]]):
+        planes = list(of_one_image)
         for number in np.linspace(0, len(planes) - 1, min(len(planes), _PLANES)).round():
             rows = planes[int(number)]
-            places[Place(*keys[:, rows[0]].tolist())] = rows
+            places[PlaneIndex(*keys[:, rows[0]].tolist())] = rows
     return places
 
 
 def learn_reference(
     sources: Sequence[FeatureInput], samples: Samples, channels: Sequence[int], pixel: PixelSize
 ) -> Reference | None:
-    """Describe the painted planes in some channels, with their exposures undone."""
+    """Make the reference of the painted planes in some channels, with their exposures undone."""
     if not channels:
         return None
     places = painted_places(samples)
@@ -81,10 +81,11 @@ def learn_reference(
 
 
 def align(sources: Sequence[FeatureInput], samples: Samples, pixel: PixelSize) -> list[Exposures]:
-    """Find each image's exposure beside the first painted plane's, whose levels `sources` have.
+    """Find each training image's exposure, compared with the first painted plane's.
 
-    A plane may have been painted because it shows something new. So a match counts only if it
-    also brings the tones under the strokes closer to those of the same classes in the first plane.
+    `sources` are standardised by that first plane. A plane may have been painted because it shows
+    something new. So a match counts only if it also brings the tones under the strokes closer to
+    those of the same classes in the first plane.
     """
     (first, first_rows), *others = painted_places(samples).items()
     channels = range(sources[0].channels)
@@ -139,11 +140,12 @@ def recall(
     return _in_all_planes(found, sources, reference.channels)
 
 
-def _read(sources: Sequence[FeatureInput], place: Place) -> Plane:
+def _read(sources: Sequence[FeatureInput], place: PlaneIndex) -> Plane:
+    """Read one plane of a training image, without its extra images."""
     return Plane.read(replace(sources[place.source], extras={}), place.time, place.z)
 
 
-def _learnt_exposure(source: FeatureInput, place: Place, channels: Sequence[int]) -> Exposure:
+def _learnt_exposure(source: FeatureInput, place: PlaneIndex, channels: Sequence[int]) -> Exposure:
     """Return the exposure that is undone in a painted plane, in standardised values."""
     own = source.exposures.get((place.time, place.z), {})
     offsets, gains = np.array([own.get(key, Normalisation(0.0, 1.0)) for key in channels]).T
@@ -152,6 +154,7 @@ def _learnt_exposure(source: FeatureInput, place: Place, channels: Sequence[int]
 
 
 def _undone(squares: np.ndarray, exposure: Exposure) -> np.ndarray:
+    """Undo an exposure in the pixels of (channels, rows, columns, n) squares."""
     return exposure.undone(squares.reshape(len(squares), -1)).reshape(squares.shape)
 
 
@@ -182,22 +185,22 @@ def _class_tones(plane: Plane, samples: Samples, pixel: PixelSize) -> dict[int, 
 
 
 def _gap(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]) -> float:
-    """Measure how far the tones of the classes that both have lie apart."""
+    """Measure how far two planes' tones lie apart, for the classes that are painted in both."""
     pairs = [(first[label], second[label]) for label in first if label in second]
     return tone_gap(*np.concatenate(pairs, axis=-1)) if pairs else 0.0
 
 
 def _in_all_planes(
-    found: Mapping[Place, Exposure], sources: Sequence[FeatureInput], channels: Sequence[int]
+    found: Mapping[PlaneIndex, Exposure], sources: Sequence[FeatureInput], channels: Sequence[int]
 ) -> list[Exposures]:
     """Interpolate each image's exposures from those of its painted planes."""
     result: list[Exposures] = [{} for _ in sources]
     for number in {place.source for place, exposure in found.items() if exposure.is_changed}:
         image = sources[number].image
         if not image.value_unit:
-            own = {
+            planes = {
                 place[1:]: np.array(one) for place, one in found.items() if place.source == number
             }
-            exposure = in_all_planes(own, image.size("T"), image.size("Z"))
+            exposure = in_all_planes(planes, image.size("T"), image.size("Z"))
             result[number] = to_undo(exposure, channels, sources[number])
     return result

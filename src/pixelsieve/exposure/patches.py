@@ -1,4 +1,4 @@
-"""Small squares of a plane, each described by its tone, its contrast and its texture."""
+"""Cuts small squares from a plane, and gives each a tone, a contrast and a texture."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from pixelsieve.image.boxes import whole
 PATCHES = 400
 QUANTILES = (0.02, 0.15, 0.55, 0.85, 0.98)
 TEXTURES = ("fineness", "skew", "direction", "grain", "colour")
-"""What no gain or offset changes in a patch."""
+"""The measures of a patch's texture. No gain or offset changes them."""
 
 _LAG = 2  # contrast is measured between pixels this far apart, as neighbours share their noise
 _TONE_SIDE = 8  # the tone is the mean of at most this square, in the middle of a patch
@@ -51,7 +51,7 @@ class Patches:
 
     @cached_property
     def traits(self) -> np.ndarray:
-        """The tones, and below them the contrasts."""
+        """The patches' tones, and below them their contrasts, as (2 * channels, patches)."""
         return np.ascontiguousarray(np.vstack([self.tones, self.contrasts]))
 
     @cached_property
@@ -62,7 +62,7 @@ class Patches:
 
     @classmethod
     def of(cls, squares: np.ndarray) -> "Patches":
-        """Describe (channels, rows, columns, patches) pixels. Constant squares are left out."""
+        """Measure the patches in (channels, rows, columns, n) squares that are not constant."""
         side = squares.shape[1] - _LAG
         margin = max(side - _TONE_SIDE, 0) // 2
         origins = squares[:, 0, 0]  # taken off first, for a small signal on a large offset
@@ -100,10 +100,12 @@ class Patches:
 
 
 def _mean_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Average the product of two arrays of squares over each square, as (channels, n)."""
     return np.einsum("cyxp,cyxp->cp", first, second) / (first.shape[1] * first.shape[2])
 
 
 def _around_middle(squares: np.ndarray, radius: int) -> np.ndarray:
+    """Crop squares to the pixels within `radius` of their middle."""
     middle = slice(squares.shape[1] // 2 - radius, squares.shape[1] // 2 + radius + 1)
     return squares[:, middle, middle]
 
@@ -151,7 +153,7 @@ def extreme_tones(squares: np.ndarray) -> np.ndarray:
 def squares_on_grid(
     plane: Plane, channels: Sequence[int], side: int, pixel: PixelSize, count: int = PATCHES
 ) -> np.ndarray:
-    """Cut about `count` evenly spread squares, as if the plane's pixels had the size `pixel`."""
+    """Cut about `count` evenly spread squares from a plane, resampled to the pixel size `pixel`."""
     steps = _steps(plane.source.pixel, pixel, side)
     parts = []
     for window in plane.windows:
@@ -191,7 +193,7 @@ def _steps(pixel: PixelSize, usual: PixelSize, side: int) -> np.ndarray:
 
 
 def _spread(room: int, count: int, most: int) -> np.ndarray:
-    """Spread up to `count` starts over a length. They lie some pixels apart, to differ at all."""
+    """Spread about `count` positions, and no more than `most`, over `room` pixels."""
     count = min(max(min(count, most, room // 4), 1), max(room, 0))
     return ((np.arange(count) + 0.5) * room / max(count, 1)).astype(int)
 

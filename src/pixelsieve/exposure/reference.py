@@ -1,4 +1,4 @@
-"""What the painted planes look like: clusters of patches, to which later images are compared.
+"""Describes the painted planes by clusters of patches, with which later images are compared.
 
 How often each cluster occurs has no part in a misfit. So an image that shows the same things in
 other shares, from none to all, fits as well as the painted ones.
@@ -54,7 +54,7 @@ class Clusters(NamedTuple):
 
     @property
     def rarities(self) -> np.ndarray:
-        """Minus the logarithm of each cluster's density at its mean, but for a constant."""
+        """For each cluster, minus the logarithm of its density at its mean, plus a constant."""
         return np.log(self.deviations).sum(axis=1) - np.log(self.shares)
 
     def memberships(self, traits: np.ndarray) -> np.ndarray:
@@ -107,7 +107,7 @@ class Reference:
     def of(
         cls, channels: Sequence[int], squares: np.ndarray, class_squares: Sequence[np.ndarray]
     ) -> "Reference | None":
-        """Learn from squares all over the planes, and from those around each class's paint.
+        """Make a reference from squares all over the planes, and those around each class's paint.
 
         Returns None if the planes are too small or too flat for that.
         """
@@ -130,7 +130,7 @@ class Reference:
         pure: np.ndarray,
         quantiles: np.ndarray,
     ) -> "Reference":
-        """Add to the clusters that were `seen` those that the same classes give in other shares.
+        """Make a reference of the `seen` clusters, and those that other shares of the classes give.
 
         `pure` holds each class's tones and contrasts. A class that was painted only in small spots
         may fill the next image, and two classes that never met may have a border there.
@@ -160,7 +160,7 @@ class Reference:
 
     @classmethod
     def rough(cls, channels: Sequence[int]) -> "Reference":
-        """Stand in where only the standardisation is known: one wide cluster, of any contrast."""
+        """Make a reference of one wide cluster, for a model that has stored no reference."""
         count = len(channels)
         return cls(
             channels=tuple(channels),
@@ -181,7 +181,7 @@ class Reference:
 
     @cached_property
     def known(self) -> dict[int, PaintedPlane]:
-        """`painted` by fingerprint."""
+        """The painted planes, by their fingerprints."""
         return {plane.fingerprint: plane for plane in self.painted}
 
     def check(self, channels: int) -> None:
@@ -216,7 +216,10 @@ def tolerances(channels: int) -> np.ndarray:
 
 
 def _pure_deviations(mean: np.ndarray) -> np.ndarray:
-    """A tone that was measured on a few pixels is known only to within a part of their noise."""
+    """Return the deviations of the cluster of one class alone, given its tones and contrasts.
+
+    A tone that was measured on a few pixels is known only to within a part of their noise.
+    """
     count = len(mean) // 2
     return np.hypot(np.append(np.exp(mean[count:]) / 3, np.zeros(count)), tolerances(count))
 
@@ -251,7 +254,7 @@ def _borders(pure: np.ndarray, side: int) -> Iterator[tuple[np.ndarray, np.ndarr
 
 
 def _rounded(array: ArrayLike) -> Rows:
-    """Return a 2D array as it is stored in a model file."""
+    """Round a 2D array and turn it into tuples, as a model file stores it."""
     return tuple(map(tuple, np.clip(array, -_LARGEST, _LARGEST).round(4).tolist()))
 
 

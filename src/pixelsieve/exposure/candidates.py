@@ -1,7 +1,10 @@
-"""The readings of a plane: the exposures under which it could be what the model has learnt.
+"""Finds a plane's candidates: the exposures under which it could show what the model has learnt.
 
 With a gain and an offset for each channel, any two tones can be mapped onto any two others. So the
-readings are of a few kinds, each of which a microscope can cause.
+candidates are of a few kinds, each of which a microscope can cause.
+
+The `units` of a plane are a (2, channels) array: the tone of a pixel without light, and the size of
+one standardised unit in the image's own values.
 """
 
 from typing import NamedTuple
@@ -12,23 +15,26 @@ from pixelsieve.exposure.fitting import OUTLIER, fit_exposures
 from pixelsieve.exposure.patches import TEXTURES, Patches
 from pixelsieve.exposure.reference import Reference
 
-_ROUNDS = 5
+_ROUNDS = 5  # in which a guess is improved
 
 
 class Kind(NamedTuple):
-    """What a reading may change."""
+    """What a candidate may change."""
 
     has_gain: bool = False
     has_offset: bool = False
     is_per_channel: bool = False
+
+    @property
+    def freedoms(self) -> int:
+        """How much freer the kind is than one gain for all channels: 0, 1 or 2."""
+        return int(self.has_offset) + int(self.is_per_channel)
 
 
 ONE_GAIN = Kind(has_gain=True)  # another exposure time, lamp or bit depth
 ONE_OFFSET = Kind(has_offset=True)  # another black level
 CHANNEL_GAINS = Kind(has_gain=True, is_per_channel=True)  # another white balance
 FREE = Kind(has_gain=True, has_offset=True, is_per_channel=True)
-KINDS = (ONE_GAIN, ONE_OFFSET, CHANNEL_GAINS, FREE)
-"""From the simplest to the freest."""
 
 _Guess = tuple[Kind, np.ndarray, np.ndarray]  # with gains and offsets
 
@@ -44,12 +50,12 @@ class Exposure(NamedTuple):
 
     @classmethod
     def unchanged(cls, channels: int) -> "Exposure":
-        """Return the exposure of the training images."""
+        """Return the exposure of the training images: gains of 1, and offsets of 0."""
         return cls(np.ones(channels), np.zeros(channels))
 
     @property
     def is_changed(self) -> bool:
-        """Whether there is anything to undo."""
+        """Whether any gain differs from 1, or any offset from 0."""
         return bool((self.gains != 1).any() or self.offsets.any())
 
     def undone(self, tones: np.ndarray) -> np.ndarray:
@@ -57,13 +63,13 @@ class Exposure(NamedTuple):
         return (tones - self.offsets[..., None]) / self.gains[..., None]
 
 
-class Reading(NamedTuple):
-    """How well some patches agree with a reference, once an exposure is undone.
+class Candidate(NamedTuple):
+    """An exposure, and how well a plane's patches agree with the reference once it is undone.
 
     Parameters
     ----------
-    exposure
-        What is undone.
+    kind, exposure
+        What may change, and what is undone.
     misfits
         For each patch and per channel, half its squared distance from the nearest cluster, in
         that cluster's deviations. It is at most `OUTLIER`.
@@ -75,6 +81,7 @@ class Reading(NamedTuple):
         The plane's dark, middle and bright tone in each channel, with the exposure undone.
     """
 
+    kind: Kind
     exposure: Exposure
     misfits: np.ndarray
     misfit: float
@@ -82,39 +89,28 @@ class Reading(NamedTuple):
     tones: np.ndarray
 
 
-def read_as(reference: Reference, patches: Patches, exposure: Exposure) -> Reading:
-    """Compare patches with a reference under one exposure."""
+def compare_under(reference: Reference, patches: Patches, exposure: Exposure) -> Candidate:
+    """Compare patches with the reference, with one given exposure undone."""
     return _fitted(reference, patches, [(ONE_GAIN, *exposure)], np.ones((2, 1)), rounds=0)[0]
 
 
-def nearest_gain(
-    reference: Reference, patches: Patches, zeros: np.ndarray, scales: np.ndarray
-) -> Reading:
-    """Improve one gain, starting from 1. The arguments are those of `find_readings`."""
-    guess = ONE_GAIN, np.ones(len(zeros)), np.zeros(len(zeros))
-    return _fitted(reference, patches, [guess], np.array([zeros, scales]), _ROUNDS)[0]
+def nearest_gain(reference: Reference, patches: Patches, units: np.ndarray) -> Candidate:
+    """Find the gain near 1 under which the patches fit best."""
+    guess = ONE_GAIN, *Exposure.unchanged(len(reference.channels))
+    return _fitted(reference, patches, [guess], units, _ROUNDS)[0]
 
 
-def find_readings(
-    reference: Reference, patches: Patches, zeros: np.ndarray, scales: np.ndarray
-) -> tuple[dict[Kind, list[Reading]], Reading]:
-    """Guess some exposures of each kind, and improve them. Also returns the plane's negative.
-
-    `zeros` holds each channel's standardised value of a pixel without light, and `scales` the
-    size of its standardised unit in the image's own values.
-    """
-    guesses = _guesses(reference, patches, zeros, scales)
-    *readings, negative = _fitted(reference, patches, guesses, np.array([zeros, scales]), _ROUNDS)
-    by_kind: dict[Kind, list[Reading]] = {kind: [] for kind in KINDS}
-    for (kind, _, _), reading in zip(guesses, readings, strict=False):
-        by_kind[kind].append(reading)
-    return by_kind, negative
+def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -> list[Candidate]:
+    """Guess some exposures of each kind, and improve them. The last is the plane's negative."""
+    return _fitted(reference, patches, _guesses(reference, patches, *units), units, _ROUNDS)
 
 
 def _fitted(
     reference: Reference, patches: Patches, guesses: list[_Guess], units: np.ndarray, rounds: int
-) -> list[Reading]:
+) -> list[Candidate]:
+    """Improve each guess for some rounds, and measure how the patches then fit."""
     clusters = reference.clusters
+    kinds = [guess[0] for guess in guesses]
     fitted = np.array([guess[1:] for guess in guesses])
     misfits = np.empty((len(guesses), patches.number), np.float32)
     members = np.empty(misfits.shape, np.int32)
@@ -123,7 +119,7 @@ def _fitted(
         np.array([clusters.means, clusters.deviations**-2]),
         clusters.rarities,
         units,
-        np.array([guess[0] for guess in guesses]),
+        np.array(kinds),
         rounds,
         fitted,
         misfits,
@@ -132,15 +128,15 @@ def _fitted(
     exposures = Exposure(fitted[:, 0], fitted[:, 1])
     shifts = np.zeros((len(guesses), len(TEXTURES)))
     if reference.textures:
-        weights = misfits < OUTLIER
-        weights = weights / weights.sum(axis=1, keepdims=True).clip(1)
+        fits = misfits < OUTLIER
+        weights = fits / fits.sum(axis=1, keepdims=True).clip(1)
         shifts = weights @ patches.textures.T
         shifts[:, TEXTURES.index("skew")] *= np.sign(exposures.gains[:, 0])
         shifts -= (weights[:, None] @ clusters.textures.take(members, axis=0))[:, 0]
     means = misfits.mean(axis=1).tolist()
     textures = np.abs(shifts).sum(axis=1).tolist()
     tones = exposures.undone(patches.quantiles[: len(reference.channels), ::2])
-    return list(map(Reading, map(Exposure, *exposures), misfits, means, textures, tones))
+    return list(map(Candidate, kinds, map(Exposure, *exposures), misfits, means, textures, tones))
 
 
 def _guesses(
@@ -153,14 +149,14 @@ def _guesses(
     """
     count = len(zeros)
     ones = np.ones(count)
-    own = patches.quantiles.T
+    quantiles = patches.quantiles.T
     usual = np.transpose(reference.quantiles)
-    darkest, *middle, brightest = own[:, :count]
+    darkest, *middle, brightest = quantiles[:, :count]
     usual_darkest, *usual_middle, usual_brightest = usual[:, :count]
     pairs = list(zip(middle, usual_middle, strict=True))
     pairs += [(middle[1], np.array(tone)) for tone in reference.class_tones]
-    by_contrast = np.exp(own[2, count:] - usual[2, count:])
-    guesses = []
+    by_contrast = np.exp(quantiles[2, count:] - usual[2, count:])
+    guesses = [(ONE_GAIN, ones, 0 * ones)]
     for tone, usual_tone in pairs:
         gains = _ratio(tone - zeros, usual_tone - zeros, by_contrast)
         gain = np.exp(np.log(gains).mean()) * ones
@@ -175,7 +171,7 @@ def _guesses(
     return guesses
 
 
-def _ratio(own: np.ndarray, usual: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """Divide where the result is a gain, which is above 0."""
-    is_gain = (np.sign(own) == np.sign(usual)) & (np.minimum(abs(own), abs(usual)) > 1e-15)
-    return np.divide(own, usual, out=otherwise.copy(), where=is_gain)
+def _ratio(tones: np.ndarray, usual: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """Return `tones / usual` where that is above 0 and so can be a gain, and else `otherwise`."""
+    is_gain = (np.sign(tones) == np.sign(usual)) & (np.minimum(abs(tones), abs(usual)) > 1e-15)
+    return np.divide(tones, usual, out=otherwise.copy(), where=is_gain)
