@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from batch_files import labels_in, save, statuses, stream_everything, table_in
+from batch_files import labels_in, run, save, statuses, stream_everything, table_in
 from imagecodecs import imread
 from roifile import ImagejRoi, roiwrite
 from typer.testing import CliRunner
 
-from pixelsieve import Segmentation, Segmenter, load_model, read_image, with_regions
+from pixelsieve import InputError, Segmentation, Segmenter, load_model, read_image, with_regions
 from pixelsieve.batch import Batch, Options, read_review
 from pixelsieve.cli import app
 from pixelsieve.measurement.tables import read_table
@@ -121,3 +121,21 @@ def test_one_class_to_leave_out_needs_no_list(model, choice):
     assert [(row["class_name"], float(row["fraction"])) for row in table_in(Path("out"))] == [
         ("pore", 1)
     ]
+
+
+def test_a_batch_can_switch_off_what_the_model_does_not_measure(model):
+    Batch(model, "in", "whole").run()
+    model.specimen_void_, model.left_out_ = 1, {1}
+    model.save("m.sieve")
+    Batch(model, "in", "stored").run()
+    assert [row["class_name"] for row in table_in(Path("stored"))] == ["solid"]
+    Batch(model, "in", "off", Options(specimen="none", leave_out="none")).run()
+    run("predict", "m.sieve", "in", "-o", "typed", "--specimen", "none", "--leave-out", "none")
+    assert shares("off") == shares("typed") == shares("whole")
+    assert shares("whole")["a.tif", ""] == pytest.approx(1 - 2709 / 6400, abs=0.01)
+
+
+def test_none_is_refused_if_a_class_has_that_name(model):
+    model.class_names_[1] = "none"
+    with pytest.raises(InputError, match="Give that class's id"):
+        Batch(model, "in", "out", Options(leave_out="none"))

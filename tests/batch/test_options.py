@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from batch_files import save, scene, shell_words, statuses, trained
+from batch_files import run, save, scene, shell_words, speckle, statuses, table_in, trained
 
 from pixelsieve import Image, InputError, read_labels, write_image
 from pixelsieve.batch import Batch, Options, command_line, read_review
@@ -55,3 +55,19 @@ def test_two_masks_with_an_images_name_fail_that_image_alone():
     assert (first.status, second.status) == ("failed", "segmented")
     assert "Both a_mask.png and a_mask.tif" in first.message
     assert [entry.name for entry in read_review("out").entries] == ["b.tif"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "is_measured"),
+    [(True, None, True), (False, None, False), (True, False, False), (False, True, True)],
+)
+def test_the_corners_are_measured_as_given_or_else_as_stored(stored, given, is_measured):
+    y, x = np.ogrid[:96, :96]
+    save("a.tif", speckle((96, 96)).clip(1) * (np.hypot(y - 47.5, x - 47.5) < 48))
+    model = trained()
+    model.keep_surround_ = stored
+    model.save("m.sieve")
+    line = command_line("m.sieve", ["a.tif"], "out", Options(keep_surround=given, force=True))
+    run(*shell_words(line)[1:])
+    pixels = sum(int(row["pixels"]) for row in table_in(Path("out")))
+    assert pixels == pytest.approx(96**2 if is_measured else np.pi * 48**2, rel=0.02)

@@ -54,6 +54,19 @@ def test_a_name_for_a_class_that_was_not_painted_saves_no_model():
     assert not Path("new.sieve").exists()
 
 
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (("--class-name", "3=bone"), "the labels hold the ids 1, 2"),
+        (("--class-name", "1=air", "--specimen", "aer"), "one of 1 (air), 2 (class 2)"),
+        (("--leave-out", "class 2", "--leave-out", "3"), "no class called '3'"),
+    ],
+)
+def test_a_wrong_class_is_refused_before_training(words, advice, monkeypatch):
+    monkeypatch.setattr(Segmenter, "fit", lambda *_, **__: pytest.fail("It began to train."))
+    assert advice in run(*TRAIN, *words, status=1)
+
+
 def test_an_interrupted_batch_says_how_to_resume(monkeypatch):
     def interrupt(*arguments, **keywords):
         raise KeyboardInterrupt

@@ -2,6 +2,7 @@ from .command import command_line as command_line
 from .labelled.evaluation import evaluate as evaluate
 from .labelled.pairing import find_labelled as find_labelled
 from .labelled.training import train as train
+from .options import NO_CLASS as NO_CLASS
 from .options import Options as Options
 from .options import Reading as Reading
 from .outcome import Outcome as Outcome

@@ -12,7 +12,7 @@ from pixelsieve.batch.options import Options
 from pixelsieve.io.paths import PathLike
 
 _FLAGS = (
-    *("probabilities", "uncertainty", "class_masks", "profile_plot", "keep_surround"),
+    *("probabilities", "uncertainty", "class_masks", "profile_plot"),
     *("thickness", "sizes", "summary", "force", "recursive", "stack", "overwrite"),
 )
 """The fields of `Options` that are switches in the command, and take no value."""
@@ -48,6 +48,8 @@ def command_line(
     for name, path in options.extras.items():
         words += ["--extra", f"{name}={_absolute(path)}"]
     words += [f"--{flag.replace('_', '-')}" for flag in _FLAGS if getattr(options, flag)]
+    if options.keep_surround is not None:
+        words.append("--keep-surround" if options.keep_surround else "--no-keep-surround")
     return _for_windows(words) if os.name == "nt" else shlex.join(words)
 
 

@@ -14,6 +14,8 @@ from pixelsieve.io.result_formats import RESULT_FORMATS, float_ending
 FORMAT_CHOICES = ("auto", *RESULT_FORMATS)
 OUTLINE_FORMATS = {"fiji": ".zip", "qupath": ".geojson"}
 MESH_FORMATS = ("stl", "ply")
+NO_CLASS = "none"
+"""The word that switches off a model's specimen, or its classes that are left out."""
 MOST_POINTS = 10_000
 """The limit for a spot check across images, in which each point needs a picture file."""
 
@@ -112,10 +114,11 @@ class Options(Reading):
         Whether to write a binary mask for each class, and plots by plane and by time.
     keep_surround
         Whether to measure the corners of a reconstruction too, outside the scanned cylinder.
+        None keeps the model's `keep_surround_`.
     specimen, leave_out
         The class of the pores and the air, to measure inside the specimen only, and the classes
         that no fraction counts. Ids or names. They replace the model's `specimen_void_` and
-        `left_out_`.
+        `left_out_`, and "none" switches the model's choice off.
     structure
         Ids or names of classes whose structure is measured, as by `measure_structure`.
     thickness
@@ -144,7 +147,7 @@ class Options(Reading):
     outlines: str | None = None
     class_masks: bool = False
     profile_plot: bool = False
-    keep_surround: bool = False
+    keep_surround: bool | None = None
     specimen: int | str | None = None
     leave_out: Sequence[int | str] = ()
     structure: Sequence[int | str] = ()

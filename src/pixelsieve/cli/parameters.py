@@ -70,13 +70,16 @@ Specimen = Annotated[
     str | None,
     typer.Option(
         metavar="CLASS",
-        help="Measure only inside the specimen. CLASS is the class of its pores and the air.",
+        help="Measure only inside the specimen. CLASS is the class of its pores and the air. "
+        "Give none to measure the whole image, whatever the model has stored.",
     ),
 ]
 LeaveOut = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="CLASS", help="Leave this class out of all fractions, such as resin. Repeatable."
+        metavar="CLASS",
+        help="Leave this class out of all fractions, such as resin. Repeatable. Give none to "
+        "measure all classes, whatever the model has stored.",
     ),
 ]
 Extra = Annotated[

@@ -75,11 +75,13 @@ def predict(
         bool, _also("Also plot the fractions by plane and by time, as SVG.", "--profile-plot")
     ] = False,
     keep_surround: Annotated[
-        bool,
+        bool | None,
         typer.Option(
-            "--keep-surround", help="Also measure the corners outside a CT scan's circle."
+            "--keep-surround/--no-keep-surround",
+            help="Measure the corners outside a CT scan's circle, or leave them out. By default, "
+            "the model decides.",
         ),
-    ] = False,
+    ] = None,
     specimen: shared.Specimen = None,
     leave_out: shared.LeaveOut = None,
     structure: Annotated[

@@ -120,7 +120,6 @@ def train(
     names = _class_names(class_name)
 
     from pixelsieve import Segmenter, batch
-    from pixelsieve.batch.running.class_choices import named_class
     from pixelsieve.report.summary import class_listing, facts, pretrained_sentences
 
     examples = shared.find_examples(images, labels, fields)
@@ -133,9 +132,9 @@ def train(
     if offers_pretrained(chosen.get("features", ())):
         get_networks(weights)
     with progress_bars() as (bar,):
-        model = batch.train(Segmenter(**chosen), examples, names, bar)
-    model.specimen_void_ = None if specimen is None else named_class(model, specimen)
-    model.left_out_ = {named_class(model, choice) for choice in leave_out or ()}
+        model = batch.train(
+            Segmenter(**chosen), examples, names, bar, specimen=specimen, leave_out=leave_out or ()
+        )
     model.save(output)
     show_table(*class_listing(model))
     say(f"\n{model.estimate_.summary}\nKept {facts(model)['Features']}.")

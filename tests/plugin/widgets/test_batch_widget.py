@@ -88,6 +88,19 @@ def test_the_specimen_can_be_chosen_for_a_stored_model(widget, qtbot, tmp_path):
     assert {row["in_specimen"] for row in read_table(tmp_path / "out/measurements.csv")} == {"True"}
 
 
+def test_the_form_can_switch_off_the_choices_of_a_stored_model(widget, qtbot, tmp_path):
+    model = trained()
+    model.specimen_void_, model.left_out_, model.keep_surround_ = 1, {2}, True
+    model.save(tmp_path / "m.sieve")
+    widget.form.specimen.setCurrentText("the whole image")
+    widget.form.left_out.setCurrentText("none")
+    widget.form.corners.setCurrentText("left out")
+    assert widget.command.toPlainText().endswith("--no-keep-surround")
+    widget.run_button.click()
+    settle(qtbot, widget)
+    assert sum(int(row["pixels"]) for row in table_in(tmp_path / "out")) == 3 * 40 * 50
+
+
 def test_a_run_lists_its_failures_and_equals_its_command(widget, qtbot, tmp_path):
     (tmp_path / "my images/&lt;x.tif").write_text("no image")
     widget.form.flags["uncertainty"].setChecked(True)

@@ -1,7 +1,8 @@
 """The choices of a batch: the model, the images, the output folder and the options."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
@@ -17,11 +18,13 @@ from qtpy.QtWidgets import (
 from napari_pixelsieve.state.pixel_sizes import default_spacing
 from napari_pixelsieve.widgets import controls
 from napari_pixelsieve.widgets.fields import SizeField, ViewFields
-from pixelsieve.batch import FORMAT_CHOICES, MESH_FORMATS, Options
+from pixelsieve.batch import FORMAT_CHOICES, MESH_FORMATS, NO_CLASS, Options
 
 _FILE_OR_FOLDER = "Give one file for all images, or a folder with a file named after each image."
 _BITS = {"32-bit float": 32, "16-bit": 16, "8-bit": 8}
 _OUTLINES = {None: "none", "fiji": "for Fiji", "qupath": "for QuPath"}
+_AS_IN_MODEL = "as in the model"
+_CORNERS = {None: _AS_IN_MODEL, False: "left out", True: "measured"}
 
 # The text and the tooltip of each check box, by the name of its field in `Options`.
 _GUARDS = {
@@ -39,10 +42,6 @@ _OUTPUTS = {
     "uncertainty": ("Write uncertainty", "An image from 0, where the model is sure, to 1."),
     "class_masks": ("Write a mask for each class", "255 in the class, and 0 elsewhere."),
     "profile_plot": ("Plot the shares by plane and time", "A plot for each stack and each movie."),
-    "keep_surround": (
-        "Measure the corners around a CT scan",
-        "Also measure the pixels outside the scanned cylinder. They are usually left out.",
-    ),
 }
 _STRUCTURE = {
     "thickness": ("Write the local thickness", "An image of the class's local thickness."),
@@ -118,15 +117,15 @@ class ClassChoice(controls.DropDown):
     def __init__(self, name: str, tip: str, changed: Callable[[], object], none: str) -> None:
         super().__init__(name, tip, self._choose, none)
         self._changed = changed
-        self._ids: list[int] = []
-        self._chosen: int | None = None
+        self._ids: list[int | str] = []
+        self._chosen: int | str | None = None
 
     @property
-    def class_id(self) -> int | None:
-        """The id of the chosen class, or None if the list does not hold that class now."""
+    def class_id(self) -> int | str | None:
+        """The id of the chosen class or `NO_CLASS`. None if the list does not hold it now."""
         return self._chosen if self._chosen in self._ids else None
 
-    def offer_classes(self, texts: dict[int, str]) -> None:
+    def offer_classes(self, texts: Mapping[Any, str]) -> None:
         """List these texts, one for each class id, without calling the callback."""
         self._ids = list(texts)
         chosen = self.class_id
@@ -162,7 +161,7 @@ class BatchForm(QWidget):
             edit.textChanged.connect(self.changed)
         for box in self.flags.values():
             box.toggled.connect(self.changed)
-        for choice in (self.format, self.outlines, self.bits, self.mesh):
+        for choice in (self.format, self.outlines, self.bits, self.mesh, self.corners):
             choice.currentTextChanged.connect(self.changed)
 
     def _make_paths(self) -> None:
@@ -199,7 +198,11 @@ class BatchForm(QWidget):
         tip = "Count and measure this class's objects, with the settings of the Objects widget."
         self.objects = ClassChoice("objects", tip, self.changed.emit, none="none")
         tip = "Leave out the air around the specimen. Choose the class of the air and the pores."
-        self.specimen = ClassChoice("specimen", tip, self.changed.emit, none="as in the model")
+        self.specimen = ClassChoice("specimen", tip, self.changed.emit, none=_AS_IN_MODEL)
+        tip = "A class that counts in no share, such as resin."
+        self.left_out = ClassChoice("leave_out", tip, self.changed.emit, none=_AS_IN_MODEL)
+        tip = "The pixels outside the cylinder of a CT scan. They are usually left out."
+        self.corners = _choice("keep_surround", tip, _CORNERS.values())
         tip = "The class whose connections, surface, thickness and skeleton are measured."
         self.structure = ClassChoice("structure", tip, self.changed.emit, none="none")
 
@@ -226,6 +229,7 @@ class BatchForm(QWidget):
         """The batch's `Options` from the fields. A text that cannot be read raises an error."""
         view = self.view.view
         structure = self.structure.class_id
+        left_out = self.left_out.class_id
         spacing = default_spacing(self.pixel_size.sizes)
         bits = _BITS[self.bits.currentText()] if self.flags["probabilities"].isChecked() else 32
         has_level = bool(self.view.level.text().strip()) and not view.pixel_size
@@ -234,6 +238,8 @@ class BatchForm(QWidget):
             units=self.pixel_size.unit if spacing else None,
             objects=self.objects.class_id,
             specimen=self.specimen.class_id,
+            leave_out=() if left_out is None else (left_out,),
+            keep_surround=list(_CORNERS)[self.corners.currentIndex()],
             structure=() if structure is None else (structure,),
             mesh=(None, *MESH_FORMATS)[self.mesh.currentIndex()],
             probability_bits=bits,
@@ -284,8 +290,10 @@ class BatchForm(QWidget):
         self.objects.setItemText(0, "as in the project" if is_project else "none")
 
     def offer_all_classes(self, names: dict[int, str]) -> None:
-        """List the classes, by id and name, under Specimen and under Structure."""
-        self.specimen.offer_classes({label: f"air is {name}" for label, name in names.items()})
+        """List the classes, by id and name, in the fields that also take the background."""
+        voids = {label: f"air is {name}" for label, name in names.items()}
+        self.specimen.offer_classes(voids | {NO_CLASS: "the whole image"})
+        self.left_out.offer_classes(names | {NO_CLASS: "none"})
         self.structure.offer_classes(names)
 
     def _lay_out(self) -> None:
@@ -312,6 +320,9 @@ class BatchForm(QWidget):
         form.addRow("Objects", self.objects)
         for name in _GUARDS:
             form.addRow(self.flags[name])
+        content = controls.form({"Class": self.left_out, "CT corners": self.corners})
+        tip = "Choose a class that counts in no share, and whether a CT scan's corners count."
+        form.addRow(controls.Section("not_measured", "What is not measured", tip, content))
         formats = controls.form({"Format": self.format, "Outlines": self.outlines})
         bits = controls.field("Probabilities as", self.bits)
         content = controls.column(formats, *(self.flags[name] for name in _OUTPUTS), bits)
