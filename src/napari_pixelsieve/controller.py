@@ -1,4 +1,4 @@
-"""The Segment widget without its window: it joins the state and the actions."""
+"""The plugin without its widgets: one object for each viewer, which joins state and actions."""
 
 import time
 from collections.abc import Callable
@@ -33,16 +33,29 @@ from napari_pixelsieve.actions.warm_up import WarmUp
 from napari_pixelsieve.jobs import Job
 from napari_pixelsieve.layers.adapter import LayerImage, layer_image_of
 from napari_pixelsieve.layers.private import take_gl_context
+from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.watcher import LayerWatcher
 from napari_pixelsieve.workers.warm_up import segmenting, showing
 from pixelsieve.errors import InputError
 
 _CONTROLLERS: WeakValueDictionary[int, "Controller"] = WeakValueDictionary()
+_NAMED_MISSING = 3  # the status names at most so many missing images
+_TICK_SECONDS = 0.002  # the pause between the ticks of `wait`
 
 
 class Controller:
-    """Owns all state. Nothing happens but in `tick`, which a widget's timer calls."""
+    """Owns the session and all actions of one viewer.
+
+    A widget starts an action through `attempt`. All that follows happens in `tick`, which a
+    widget's timer calls: results of worker threads are delivered, and each action's `advance`
+    starts the work that is due.
+
+    Attributes
+    ----------
+    work
+        The queue for the jobs that a button starts, whose progress the user sees.
+    """
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.session = session = Session(viewer)
@@ -72,16 +85,19 @@ class Controller:
 
     @classmethod
     def existing(cls, viewer: ViewerModel) -> "Controller | None":
-        """A viewer's controller, if a widget has needed one."""
+        """Return a viewer's controller, or None if no widget has made one yet."""
         return _CONTROLLERS.get(id(viewer))
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Controller":
-        """A viewer's controller. It outlives the widget, so closing the dock loses nothing."""
+        """Return a viewer's controller, and make it if need be.
+
+        The controller lives as long as the viewer, so closing a widget loses no work.
+        """
         if (controller := cls.existing(viewer)) is None:
             controller = _CONTROLLERS[id(viewer)] = cls(viewer)
-            # The viewer holds these functions, and so the controller, for as long as it lives.
             viewer.layers.events.removing.connect(lambda _: take_gl_context(viewer))
+            # The viewer holds these functions, and they keep the controller alive.
             for key, action in controller.keys.items():
                 viewer.bind_key(key, partial(controller._on_key, action), overwrite=True)
             controller.warm_up.start(showing, segmenting)
@@ -89,14 +105,14 @@ class Controller:
 
     @classmethod
     def layer_image_in(cls, viewer: ViewerModel, layer: Layer) -> LayerImage:
-        """A layer with the axes that the Segment widget has for it, if that has been opened."""
+        """Return a layer as an image, with the axes that the Segment widget uses if it is open."""
         controller = cls.existing(viewer)
-        entry = controller and controller.session.entry_of(layer)
+        entry = controller.session.entry_of(layer) if controller else None
         return layer_image_of(layer, entry.layer_image.layer_axes if entry else None)
 
     @property
     def keys(self) -> dict[str, Callable[[], object]]:
-        """What each key does, by napari's name for it."""
+        """The action of each keyboard shortcut, by napari's name for the key."""
         return {
             "PageDown": partial(self.images.step, 1),
             "PageUp": partial(self.images.step, -1),
@@ -107,39 +123,34 @@ class Controller:
 
     @property
     def job(self) -> Job | None:
-        """The work whose progress the user sees."""
+        """The running job that the progress bar shows, or None."""
         return self.work.job or self.trainer.training.job or self.objects.queue.job
 
     @property
     def folder(self) -> str:
-        """Where a dialog for files starts: beside the project, or else beside the current image."""
+        """The folder in which a file dialog starts: the project's, or else the current image's."""
         entry = self.session.current
-        place = Path(self.projects.path or (entry and entry.location) or "")
-        return next((str(parent) for parent in place.parents if parent.is_dir()), "")
+        file = Path(self.projects.path or (entry and entry.location) or "")
+        return next((str(parent) for parent in file.parents if parent.is_dir()), "")
 
     @property
     def is_idle(self) -> bool:
-        """Whether no work runs or is due."""
+        """Whether no job is running and none is waiting to start."""
         is_settling = self.session.display.is_busy or self._watcher.is_due
         is_running = any(queue.job for queue in self.session.queues)
         return not (is_settling or is_running or self.trainer.is_due(self.preview.is_active))
 
     @property
     def status(self) -> str:
-        """What the model is, or what it takes to get one."""
-        session, trained = self.session, self.trainer.trained
-        if missing := ", ".join(f"'{entry.name}'" for entry in session.missing[:3]):
-            return f"Open or make {missing}, or add its folder under Images, to get its work back."
-        if trained is not None:
-            from pixelsieve.report import filters_in_use  # slow to import
-
-            model = trained.model
-            kept = filters_in_use(model)
-            origin = f"{trained.file} uses" if trained.file else "Kept"
-            summary = model.estimate_.summary
-            if trained.file or not (session.current and self.trainer.counts_on(session.current)):
-                summary = summary.replace("this image", "the painted image")
-            return f"{origin} {kept}. {summary}"
+        """The status line: the model's filters and accuracy, or what the user should do next."""
+        session = self.session
+        if missing := ", ".join(f"'{entry.name}'" for entry in session.missing[:_NAMED_MISSING]):
+            return (
+                f"The project cannot find {missing}. To get the work on an image back, "
+                "open or make that image again, or add its folder under Images."
+            )
+        if self.trainer.trained is not None:
+            return self._describe(self.trainer.trained)
         if session.current is None:
             return "Open an image, or try File > Open Sample > PixelSieve."
         if session.current.strokes is None:
@@ -149,7 +160,7 @@ class Controller:
         return "" if self.preview.is_active else "Click Segment."
 
     def attempt(self, action: Callable[..., object], *arguments: Any, **keywords: Any) -> None:
-        """Do what the user asks. A refusal becomes the session's problem."""
+        """Update the viewer, and call a user's action. An `InputError` is shown, not raised."""
         try:
             self._watcher.settle()
             self.session.display.flush()
@@ -159,14 +170,15 @@ class Controller:
             self.session.messages.fail(error)
 
     def tick(self) -> None:
-        """Make one change to the viewer, or else take over finished work and start what is due."""
+        """Make one queued change of the viewer, or else deliver results and start due work."""
         session = self.session
         try:
             if self._watcher.is_due:
                 self._watcher.settle()
             if session.display.is_busy:
                 session.changed()
-                return session.display.step()
+                session.display.step()
+                return
             for queue in session.queues:
                 if not session.display.is_busy and queue.deliver():
                     session.changed()
@@ -176,17 +188,18 @@ class Controller:
             session.messages.fail(error)
 
     def wait(self, seconds: float = 600) -> None:
-        """Tick until all is done. For scripts and tests."""
-        deadline, idle_ticks = time.monotonic() + seconds, 0
+        """Call `tick` until all work is done, for scripts and tests. Raise after `seconds`."""
+        deadline = time.monotonic() + seconds
+        idle_ticks = 0
         while idle_ticks < 2:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"There is still work to do after {seconds} s.")
             self.tick()
             idle_ticks = idle_ticks + 1 if self.is_idle else 0
-            time.sleep(0.002)
+            time.sleep(_TICK_SECONDS)
 
     def cancel(self) -> None:
-        """Stop the work whose progress the user sees."""
+        """Cancel the jobs that the progress bar shows."""
         self.work.cancel()
         self.trainer.stop()
         if self.objects.queue.job:
@@ -194,8 +207,8 @@ class Controller:
         self.session.messages.tell("Cancelled.")
 
     def pause(self) -> None:
-        """Stop all work and autosave, as the widget or napari closes."""
-        self.trainer.reading.finish()  # a Save may wait behind it
+        """Stop all running work and write the autosave, because the widget or napari is closing."""
+        self.trainer.reading.finish()  # a click on Save may be waiting in this queue
         self.work.cancel()
         self.warm_up.queue.cancel()
         self.trainer.networks.queue.cancel()
@@ -209,17 +222,28 @@ class Controller:
         self.projects.keep()
         self.projects.queue.join()
 
+    def _describe(self, trained: TrainedModel) -> str:
+        """Return the sentences on how many filters a model uses, and on its estimated accuracy."""
+        from pixelsieve.report import filters_in_use  # slow to import
+
+        start = f"{trained.file} uses" if trained.file else "Kept"
+        accuracy = trained.model.estimate_.summary
+        current = self.session.current
+        if trained.file or not (current and self.trainer.counts_on(current)):
+            accuracy = accuracy.replace("this image", "the painted image")
+        return f"{start} {filters_in_use(trained.model)}. {accuracy}"
+
     def _advance(self) -> None:
-        self.painting.guard()
+        self.painting.advance()
         self._relinking.advance()
         self.exporting.advance()
         self.projects.advance()
         self.trainer.read()
         self.checking.advance()
-        if not self.checking.is_running:  # nothing may give the prediction away
+        if not self.checking.is_running:  # the user must not see the prediction in a spot check
             self.preview.advance()
             self.outline.advance()
-        self.familiarity.look_at(filter(None, [self.session.current]))
+        self.familiarity.look_at([self.session.current] if self.session.current else [])
         self.objects.advance()
         self.object_tools.advance()
         self.structures.advance()

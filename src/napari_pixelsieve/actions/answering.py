@@ -6,34 +6,36 @@ from pixelsieve.batch import CANNOT_TELL, FolderCheck
 
 
 class Answering:
-    """Goes through the points that have no answer yet. Each answer is saved at once.
+    """Goes through a spot check's points that have no answer yet, and saves each answer at once.
 
     Attributes
     ----------
-    answers, place
-        What was answered for each point, and the index of the point in view.
+    answers
+        The answer for each point, or "" where there is none yet.
+    place
+        The index of the point that is shown. It equals the number of points once all are answered.
     """
 
     def __init__(self, check: FolderCheck) -> None:
         self.check = check
         self.answers = check.answers()
-        self.place = self._next_open(0)
+        self.place = self._next_unanswered(0)
 
     @property
     def picture(self) -> Path | None:
-        """The close-up of the point in view, or None once all are answered."""
+        """The file with a close-up of the point that is shown, or None once all are answered."""
         return self.check.picture(self.place) if self.place < len(self.answers) else None
 
     def answer(self, class_id: int | None) -> None:
-        """Give the true class of the point in view, or None if it cannot be told."""
+        """Save the true class of the shown point, or None for "cannot tell", and show the next."""
         self.answers[self.place] = CANNOT_TELL if class_id is None else str(class_id)
         self.check.write_answers(self.answers)
-        self.place = self._next_open(self.place + 1)
+        self.place = self._next_unanswered(self.place + 1)
 
     def back(self) -> None:
-        """Return to the point before."""
+        """Show the previous point again."""
         self.place = max(self.place - 1, 0)
 
-    def _next_open(self, start: int) -> int:
+    def _next_unanswered(self, start: int) -> int:
         count = len(self.answers)
         return next((index for index in range(start, count) if not self.answers[index]), count)

@@ -1,38 +1,32 @@
-"""The files that a running napari owns: copies of unsaved work, and large results."""
+"""Automatic copies of unsaved work, and finding those that an earlier napari has left."""
 
-import os
-import shutil
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import platformdirs
-import psutil
 
+from napari_pixelsieve.storage import folders
 from pixelsieve.errors import InputError
-from pixelsieve.project import SUFFIX, Project, StoredImage, load_project, save_project
+from pixelsieve.project import SUFFIX, Project, load_project, save_project
 
 SECONDS = 2.0
+"""The least time between two autosaves."""
 
 
 def folder() -> Path:
-    """Where the copies are."""
+    """Return the folder that holds the autosaves, inside the user's data folder."""
     return platformdirs.user_data_path("pixelsieve", appauthor=False) / "autosave"
 
 
-def cache_folder() -> Path:
-    """Where results lie that are too large for memory."""
-    return Path(platformdirs.user_cache_dir("pixelsieve", False, ensure_exists=True))
-
-
-def owner(pid: int | None = None) -> str:
-    """The start of a process's file names. Its number may recur, but not with its start time."""
-    return f"{pid or os.getpid()}-{psutil.Process(pid).create_time():.0f}-"
+def home() -> Path:
+    """Return the plugin's data folder, which holds the autosaves and the remembered paths."""
+    return folder().parent
 
 
 class Leftover(NamedTuple):
-    """A copy of work that was not saved, when it was written, and the names of its images."""
+    """An autosave whose work the user never saved: its time, its file, and its images' names."""
 
     time: float
     path: Path
@@ -40,7 +34,7 @@ class Leftover(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> "Leftover":
-        """Look into a copy. A damaged one names no image, and says why when it is opened."""
+        """Describe an autosave file. A damaged file gets no names, and cannot be restored."""
         images = []
         with suppress(InputError):
             images = load_project(path).images
@@ -49,60 +43,52 @@ class Leftover(NamedTuple):
 
 
 def leftovers() -> list[Leftover]:
-    """The copies whose napari no longer runs, newest first. Its large results are deleted."""
-    for orphan in cache_folder().glob("result-*.zarr"):
-        if not _is_in_use(orphan.name.removeprefix("result-")):
-            shutil.rmtree(orphan, ignore_errors=True)
-    files = (path for path in folder().glob(f"*{SUFFIX}") if not _is_in_use(path.name))
+    """Return the autosaves of each napari that has ended, newest first.
+
+    The large results that such a napari has left in the cache are deleted.
+    """
+    folders.delete_orphaned_results()
+    files = (path for path in folder().glob(f"*{SUFFIX}") if not folders.is_in_use(path.name))
     return sorted(map(Leftover.of, files), reverse=True)
 
 
-def _is_in_use(name: str) -> bool:
-    with suppress(ValueError, psutil.Error):
-        return name.startswith(owner(int(name.partition("-")[0])))
-    return False
-
-
 class Autosave:
-    """The copy of one project. Only the thread that writes projects calls its methods."""
+    """The autosave file of one project. Only the thread that writes projects calls its methods."""
 
     def __init__(self) -> None:
-        self.path = folder() / f"{owner()}{uuid.uuid4().hex}{SUFFIX}"
+        self.path = folder() / f"{folders.process_prefix()}{uuid.uuid4().hex}{SUFFIX}"
         self._saved: Project | None = None
         self._written: Project | None = None
 
     def write(self, project: Project) -> None:
-        """Write the copy of a frozen project, or delete it if the user has saved all that."""
+        """Write a frozen project to the autosave file, or delete the file if nothing is unsaved."""
         is_empty = not any(image.has_work for image in project.images)
-        if is_empty or _same(project, self._saved):
+        if is_empty or _has_same_work(project, self._saved):
             self.replace_by(self._saved)
-        elif not _same(project, self._written):
+        elif not _has_same_work(project, self._written):
             save_project(project, self.path)
             self._written = project
 
     def replace_by(self, saved: Project | None) -> None:
-        """Drop the copy, as the user has a file of this frozen project."""
-        self._saved, self._written = saved, None
+        """Delete the autosave file, because the user's own file holds the project `saved`."""
+        self._saved = saved
+        self._written = None
         self.path.unlink(missing_ok=True)
 
 
-def frozen(project: Project) -> Project:
-    """A project with a copy of all that was painted."""
-    return project._replace(images=list(map(StoredImage.copied, project.images)))
-
-
-def _settings(project: Project) -> object:
-    return project.classes, project.adjustments, project.study.spacing, project.study.units
-
-
-def _same(one: Project, other: Project | None) -> bool:
-    """Whether both hold the same work by hand."""
-    if other is None or _settings(one) != _settings(other):
+def _has_same_work(project: Project, other: Project | None) -> bool:
+    """Tell whether two frozen projects hold the same work by hand. Results do not count."""
+    if other is None or _unpainted_work(project) != _unpainted_work(other):
         return False
-    if [x.marks for x in one.images if x.marks] != [x.marks for x in other.images if x.marks]:
-        return False
-    own, others = ([x.painted for x in project.images if x.painted] for project in (one, other))
-    return len(own) == len(others) and all(
-        a.keys() == b.keys() and all(a[name].equals(b[name]) for name in a)
-        for a, b in zip(own, others, strict=True)
-    )
+    painted = [image.painted for image in project.images if image.painted]
+    other_painted = [image.painted for image in other.images if image.painted]
+    return len(painted) == len(other_painted) and all(map(_are_equal, painted, other_painted))
+
+
+def _unpainted_work(project: Project) -> object:
+    marks = [image.marks for image in project.images if image.marks]
+    return project.classes, project.adjustments, project.study.spacing, project.study.units, marks
+
+
+def _are_equal(arrays: dict[str, Any], others: dict[str, Any]) -> bool:
+    return arrays.keys() == others.keys() and all(arrays[x].equals(others[x]) for x in arrays)

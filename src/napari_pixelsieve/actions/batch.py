@@ -1,4 +1,4 @@
-"""The state behind the Batch widget and the export of a project: a run, and its review."""
+"""Running a batch and reading its review, for the Batch widget and for Export the project."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,9 +21,18 @@ if TYPE_CHECKING:
 
 @dataclass
 class Run:
-    """The images of one run and their outcomes so far, which its thread appends to.
+    """One run of a batch, which the worker thread fills in as it goes.
 
-    `model` is the file of the model or the project. `state` is that of the project then.
+    Attributes
+    ----------
+    state
+        What the project was like at the start, to tell later whether it has changed.
+    model
+        The file of the model, or of the project's copy.
+    paths
+        The file of each image, by the image's name.
+    outcomes
+        What has become of each image so far.
     """
 
     state: object = None
@@ -33,14 +42,16 @@ class Run:
 
 
 class Runner:
-    """Loads models and runs batches off the main thread. `poll` takes over what has finished.
+    """Loads a model, runs a batch and reads its review on worker threads. `poll` delivers results.
 
     Attributes
     ----------
     folder, review
-        The results folder, and what the last run has left in it.
+        The results folder, and the list of its images that the user can look through.
     summary
-        The last run's means and spot check, if it made any.
+        The last run's class means and spot check, if it made any.
+    model_note, message
+        The texts that describe the chosen model, and how the last run ended.
     """
 
     def __init__(self) -> None:
@@ -59,39 +70,40 @@ class Runner:
 
     @property
     def awaits_review(self) -> bool:
-        """Whether it runs, or reads a review."""
+        """Whether `review` is about to change, as a batch runs or its review is being read."""
         return self.is_running or self._reviewing.job is not None
 
     @property
     def is_running(self) -> bool:
-        """Whether a batch is under way."""
+        """Whether a batch is running."""
         return self._running.job is not None
 
     @property
     def is_busy(self) -> bool:
-        """Whether `poll` has anything to wait for."""
+        """Whether any job has a result that `poll` has not delivered yet."""
         return any(queue.job for queue in self.queues)
 
     @property
     def needs_networks(self) -> bool:
-        """Whether the chosen model has kept the pretrained networks."""
+        """Whether the chosen model uses the pretrained networks."""
         return bool(self.model and self.model.model_.probe)
 
     @property
     def progress(self) -> tuple[float, str]:
-        """How far the large image in hand is, and its name and step; or no text."""
+        """The progress on a large image, from 0 to 1, and its name and step. Otherwise (0, "")."""
         job = self._running.job
         return (job.fraction, job.step) if job else (0.0, "")
 
     def choose_model(self, path: Path | None) -> None:
-        """Load a model file, to show what it is and what it needs."""
-        self.model, self.model_note = None, ""
+        """Start loading a model file, so that `model_note` can describe the model."""
+        self.model = None
+        self.model_note = ""
         self._loading.cancel()
         if path:
             self._loading.start(lambda _: pixelsieve.load_model(path), self._accept_model)
 
     def choose_folder(self, folder: Path | None) -> None:
-        """Read what the last run left in an output folder for review."""
+        """Set the results folder, and start reading the review of any earlier run in it."""
         self.folder = folder
         self.review = self.summary = None
         self._reviewing.cancel()
@@ -108,56 +120,36 @@ class Runner:
         options: batch.Options,
         state: object = None,
     ) -> None:
-        """Run a model's file or a project. Without `inputs`, a project's own images are run."""
-        run = self.run = Run(state)
+        """Start a batch with a model file or a project, on `inputs` or the project's images."""
 
-        def work(progress: Progress) -> "tuple[str, Summary | None]":
-            def report(outcome: batch.Outcome) -> None:
-                run.outcomes.append(outcome)
-                progress(0, "")
-
-            if isinstance(source, Path):
-                run.model = source
-                if (model := pixelsieve.load_model(source)).model_.probe:
-                    require_networks(progress)
-                files = batch.Batch(model, inputs, output, options)
-            else:  # a project's model has its networks already
-                run.model = source.write(output, with_images=not inputs)
-                files = batch.Batch.of_project(run.model, output, options, inputs)
-            run.paths = {item.name: item.path for item in files.items}
-            outcomes = files.run(progress=progress, report=report)
-            unlisted = [x for x in outcomes if x.status == "failed" and x not in run.outcomes]
-            return "\n".join(
-                [batch.summary(outcomes), *(x.message for x in unlisted)]
-            ), outcomes.means
-
-        def finish(result: "tuple[str, Summary | None]") -> None:
+        def finish(ending: "tuple[str, Summary | None]") -> None:
             self.choose_folder(output)
-            self.message, self.summary = result
+            self.message, self.summary = ending
 
+        self.run = Run(state)
         self.message = ""
         self.folder = output
-        self._running.restart(work, finish)
+        self._running.restart(partial(_run, self.run, source, inputs, output, options), finish)
 
     def cancel(self) -> None:
-        """Stop the run. What is finished stays."""
+        """Stop the batch. The results of finished images stay."""
         self._running.cancel()
-        self.message = "Cancelled. Run again to resume."
+        self.message = "Cancelled. Run again to continue with the remaining images."
 
     def reset(self) -> None:
-        """Forget the run and its folder."""
+        """Stop the batch, and forget its run and its results folder."""
         self._running.cancel()
         self.message = ""
         self.run = Run()
         self.choose_folder(None)
 
     def entry_of(self, name: str) -> ReviewEntry:
-        """Return an image of the run, with its labels if it has any yet."""
+        """Return the file of one of the run's images, and its file of labels if that exists yet."""
         outcome = next((x for x in self.run.outcomes if x.name == name and x.files), None)
         return ReviewEntry(name, self.run.paths[name], outcome.files[0] if outcome else None)
 
     def set_checked(self, entry: ReviewEntry, is_checked: bool) -> None:
-        """Tick an image of the review as checked, or take the tick back."""
+        """Record in the results folder whether the user has checked an image of the review."""
         if self.folder and self.review:
             batch.set_checked(self.folder, entry, is_checked)
             ticked = replace(entry, checked=is_checked)
@@ -165,15 +157,19 @@ class Runner:
             self.review = replace(self.review, entries=entries)
 
     def poll(self) -> None:
-        """Take over the results of finished jobs."""
+        """Deliver the results of finished jobs."""
         for queue in self.queues:
             queue.deliver()
 
     def _accept_model(self, model: "Segmenter") -> None:
-        names, axes = ", ".join(model.class_names_.values()), model.model_.calibration.axes
-        self.model, self.model_note = model, f"Classes: {names}. Trained on the axes {axes}."
+        names = ", ".join(model.class_names_.values())
+        axes = model.model_.calibration.axes
+        self.model = model
+        self.model_note = f"Classes: {names}. Trained on images with the axes {axes}."
         if model.needs_mask_:
-            self.model_note += " It was trained inside a mask: give one under Reading the images."
+            self.model_note += (
+                " The model was trained inside a mask, so choose a mask under Reading the images."
+            )
         if self.needs_networks:
             self.networks.seek()
 
@@ -182,3 +178,32 @@ class Runner:
 
     def _fail(self, error: BaseException) -> None:
         self.message = in_words(error)
+
+
+def _run(
+    run: Run,
+    source: Path | ProjectCopy,
+    inputs: Sequence[Path],
+    output: Path,
+    options: batch.Options,
+    progress: Progress,
+) -> "tuple[str, Summary | None]":
+    """Run a batch on this thread and fill in `run`. Return its closing message and its summary."""
+
+    def report(outcome: batch.Outcome) -> None:
+        run.outcomes.append(outcome)
+        progress(0, "")
+
+    if isinstance(source, Path):
+        run.model = source
+        model = pixelsieve.load_model(source)
+        if model.model_.probe:
+            require_networks(progress)
+        planned = batch.Batch(model, inputs, output, options)
+    else:  # a project's model has its networks already
+        run.model = source.write(output, with_images=not inputs)
+        planned = batch.Batch.of_project(run.model, output, options, inputs)
+    run.paths = {item.name: item.path for item in planned.items}
+    outcomes = planned.run(progress=progress, report=report)
+    unreported = [x.message for x in outcomes if x.status == "failed" and x not in run.outcomes]
+    return "\n".join([batch.summary(outcomes), *unreported]), outcomes.means

@@ -1,4 +1,7 @@
-"""Checking a result against the truth: at random points, or against a layer of labels."""
+"""Checking a result against the truth: by a spot check, or against a layer of true labels.
+
+In a *spot check*, the user names the true class at random points, without seeing the result.
+"""
 
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +18,7 @@ from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.workers.spot_check import draw_spots, is_source_of, spot_result
 from pixelsieve.errors import InputError
 from pixelsieve.measurement import SpotCheck
+from pixelsieve.progress import Progress
 from pixelsieve.project import Spots
 from pixelsieve.segmentation import Segmentation
 
@@ -22,53 +26,62 @@ if TYPE_CHECKING:
     from pixelsieve.segmentation import Scores
 
 _ROLE = "spot check"
-_CLOSE_UP = 128
-_OUTDATED = "The spot check is of other labels than those shown, and is left out of tables."
+_CLOSE_UP = 128  # the width of the view around a point, in the image's pixels
+_OUTDATED = (
+    "The spot check was made on other labels than those shown, so saved tables leave it out. "
+    "Click Spot check to start a new one."
+)
 
 
 class _Round(NamedTuple):
-    """A spot check that is being answered, and the layers that it has hidden."""
+    """A spot check that is being answered, its crosshair's layer, and the layers it has hidden."""
 
     entry: ImageEntry
     result: Result
-    sight: Labels
+    crosshair: Labels
     hidden: list[Layer]
 
 
 class Checking:
-    """Goes from point to point with the prediction hidden. The answers are the image's.
+    """Leads the user through a spot check, and scores a result against true labels.
+
+    The points and their answers are stored in the image's marks.
 
     Attributes
     ----------
     summary
-        What the current image's spot check says of the result that is shown.
+        The current image's spot check in words: the accuracy and the classes' true shares.
     """
 
     def __init__(self, session: Session, results: Results) -> None:
-        self._session, self._results = session, results
-        self.queue, self.summary = session.new_queue(), ""
+        self._session = session
+        self._results = results
+        self.queue = session.new_queue()
+        self.summary = ""
         self._round: _Round | None = None
-        self._summarised: object = None
-        self._scored: tuple[object, str, Scores | None] = None, "", None
+        self._summary_key: object = None
+        self._scores: tuple[str, Scores | None] = "", None
+        self._scores_key: object = None
 
     @property
     def is_running(self) -> bool:
-        """Whether a point waits for its answer."""
+        """Whether a point of a spot check is shown, and waits for its answer."""
         return self._round is not None
 
     @property
     def spots(self) -> Spots | None:
-        """The current image's spot check."""
+        """The current image's spot check, or None."""
         return self._session.current.marks.spots if self._session.current else None
 
     @property
     def scores(self) -> "tuple[str, Scores | None]":
-        """The truth layer's name and the scores, for as long as they are those of what is shown."""
-        key, name, scores = self._scored
-        return (name, scores) if scores and key == self._key(self._results.shown) else ("", None)
+        """The truth layer's name and the scores, or ("", None) if the shown result has changed."""
+        if self._scores_key is None or self._scores_key != self._key(self._results.shown):
+            return "", None
+        return self._scores
 
     def start(self, count: int) -> None:
-        """Draw new points from the result that is shown, in place of any earlier ones."""
+        """Start a spot check of the shown result with `count` new points. Old answers are lost."""
         entry = self._session.entry
         self.stop()
 
@@ -82,15 +95,19 @@ class Checking:
         self._results.with_shown(draw)
 
     def resume(self) -> None:
-        """Go on with the points that have been drawn."""
-        entry, spots = self._session.entry, self.spots
+        """Continue the current image's spot check. Refuse if the labels have changed since."""
+        entry = self._session.entry
+        spots = self.spots
         if spots is None or self.is_running:
             return
 
         def compare(result: Result, shown: Segmentation) -> None:
             def begin(is_same: bool) -> None:
                 if not is_same:
-                    raise InputError("The labels have changed since. Start a new spot check.")
+                    raise InputError(
+                        "The labels have changed since the points were drawn. "
+                        "Click Spot check to start a new one."
+                    )
                 self._begin(entry, result)
 
             self._results.queue.start(lambda _: is_source_of(shown, spots), begin)
@@ -98,25 +115,29 @@ class Checking:
         self._results.with_shown(compare)
 
     def answer(self, class_id: int | None) -> None:
-        """Give the true class at the point in view, or None if it cannot be told."""
-        if self._round is None or (spots := self.spots) is None:
+        """Record the true class of the shown point (None for "cannot tell"), and show the next."""
+        spots = self.spots
+        if self._round is None or spots is None:
             return
         check, answers = SpotCheck.from_dict(spots.check)
         is_counted = class_id not in self._session.classes.adjustments.left_out
         answers[spots.seen] = class_id if is_counted else None
-        self._go(spots.model_copy(update={"check": check.to_dict(answers)}), spots.seen + 1)
+        answered = spots.model_copy(update={"check": check.to_dict(answers)})
+        self._go_to_point(answered, spots.seen + 1)
 
     def back(self) -> None:
-        """Return to the point before."""
+        """Show the spot check's previous point again."""
         if self._round and self.spots:
-            self._go(self.spots, max(self.spots.seen - 1, 0))
+            self._go_to_point(self.spots, max(self.spots.seen - 1, 0))
 
     def stop(self) -> None:
-        """Show the prediction again. The answers stay."""
-        session, ended, self._round = self._session, self._round, None
+        """Pause the spot check, and show the hidden layers again. The answers stay."""
+        session = self._session
+        ended = self._round
         if ended is None:
             return
-        session.display.later(partial(session.display.remove, ended.sight))
+        self._round = None
+        session.display.later(partial(session.display.remove, ended.crosshair))
         if ended.entry is session.current:
             for layer in ended.hidden:
                 layer.visible = True
@@ -124,7 +145,7 @@ class Checking:
         session.changed()
 
     def score(self, truth: Labels | None) -> None:
-        """Score the result that is shown on the labelled pixels of a layer."""
+        """Start comparing the shown result with the labelled pixels of a layer, for `scores`."""
         if truth is None:
             raise InputError("Open the true labels as a Labels layer, and choose it under Truth.")
         entry = self._session.entry
@@ -132,45 +153,58 @@ class Checking:
 
         def start(result: Result, shown: Segmentation) -> None:
             key = self._key(result)
-            self._results.queue.start(
-                partial(shown.score, labels),
-                lambda scores: setattr(self, "_scored", (key, truth.name, scores)),
-            )
+
+            def adopt(scores: "Scores") -> None:
+                self._scores = truth.name, scores
+                self._scores_key = key
+
+            self._results.queue.start(partial(shown.score, labels), adopt)
 
         self._results.with_shown(start)
 
     def advance(self) -> None:
-        """End a round that has lost its image, result or sight, and keep the summary true."""
-        session, entry, spots = self._session, self._session.current, self.spots
-        if now := self._round:
-            is_there = now.sight in session.viewer.layers and now.result in now.entry.results
-            if now.entry is entry and is_there:
+        """Stop a spot check whose image, result or crosshair has gone, and update `summary`."""
+        session = self._session
+        if running := self._round:
+            if (
+                running.entry is session.current
+                and running.crosshair in session.viewer.layers
+                and running.result in running.entry.results
+            ):
                 return
             self.stop()
-        result = spots and entry and entry.summary and (self._results.shown or entry.result)
-        if (
-            key := result and (self._key(result), spots, session.classes.names)
-        ) == self._summarised:
+        self._update_summary()
+
+    def _update_summary(self) -> None:
+        session = self._session
+        entry = session.current
+        spots = self.spots
+        result = key = None
+        if spots and entry and entry.has_valid_layers:
+            result = self._results.shown or entry.result
+        if result:
+            key = self._key(result), spots, session.classes.names
+        if key == self._summary_key:
             return
-        self._summarised, self.summary = key, ""
+        self._summary_key = key
+        self.summary = ""
         self.queue.cancel()
         session.changed()
         if entry and result and spots and spots.answered:
-            shown, names = self._results.segmentation(entry, result), session.classes.names
-            self.queue.start(
-                lambda _: (
-                    found.summary(names) if (found := spot_result(shown, spots)) else _OUTDATED
-                ),
-                partial(setattr, self, "summary"),
-            )
+            shown = self._results.segmentation(entry, result)
+            work = partial(_summary, shown, spots, session.classes.names)
+            self.queue.start(work, partial(setattr, self, "summary"))
 
     def _key(self, result: Result | None) -> object:
-        entry, adjustments = self._session.current, self._session.classes.adjustments
-        return result, entry and entry.correction_count, adjustments.counting
+        """Return a value that changes whenever the measured labels of a result may have changed."""
+        entry = self._session.current
+        return result, entry and entry.correction_count, self._session.classes.adjustments.counting
 
     def _begin(self, entry: ImageEntry, result: Result) -> None:
-        session, viewer, spots = self._session, self._session.viewer, entry.marks.spots
-        if entry is not session.current or spots is None or self._round:
+        """Hide all layers that show a prediction, and show the first point that is not yet seen."""
+        viewer = self._session.viewer
+        spots = entry.marks.spots
+        if entry is not self._session.current or spots is None or self._round:
             return
         hidden = [
             layer
@@ -179,29 +213,43 @@ class Checking:
         ]
         for layer in hidden:
             layer.visible = False
-        viewer.dims.ndisplay, viewer.dims.order = 2, tuple(range(viewer.dims.ndim))
-        seen = min(spots.seen, len(spots.check["points"]) - 1)
-        sight = marker.show(viewer, entry.layer_image, _ROLE, self._sight(spots, seen)[1])
-        for number in range(10):
-            sight.bind_key(str(number), partial(self._on_digit, number), overwrite=True)
-        sight.bind_key("B", lambda layer: self.back(), overwrite=True)
-        viewer.layers.selection.active = sight
-        self._round, self._summarised, self.summary = _Round(entry, result, sight, hidden), None, ""
-        self._go(spots, seen)
+        viewer.dims.ndisplay = 2
+        viewer.dims.order = tuple(range(viewer.dims.ndim))
+        index = min(spots.seen, len(spots.check["points"]) - 1)
+        _, patch = self._crosshair(spots, index)
+        crosshair = marker.show(viewer, entry.layer_image, _ROLE, patch)
+        for digit in range(10):
+            crosshair.bind_key(str(digit), partial(self._on_digit, digit), overwrite=True)
+        crosshair.bind_key("B", lambda layer: self.back(), overwrite=True)
+        viewer.layers.selection.active = crosshair
+        self._round = _Round(entry, result, crosshair, hidden)
+        self._summary_key = None
+        self.summary = ""
+        self._go_to_point(spots, index)
 
-    def _go(self, spots: Spots, seen: int) -> None:
-        session, entry = self._session, self._session.entry
-        session.mark(entry, spots=spots.model_copy(update={"seen": seen}))
-        if seen == len(spots.check["points"]):
-            return self.stop()
-        place, patch = self._sight(spots, seen)
+    def _go_to_point(self, spots: Spots, index: int) -> None:
+        """Store the spot check, and zoom to its point number `index`, or stop after the last."""
+        session = self._session
+        entry = session.entry
+        session.mark(entry, spots=spots.model_copy(update={"seen": index}))
+        if index == len(spots.check["points"]):
+            self.stop()
+            return
+        place, patch = self._crosshair(spots, index)
         marker.show(session.viewer, entry.layer_image, _ROLE, patch)
         viewport.look_at(session.viewer, entry.layer_image, place.by_axis, _CLOSE_UP)
 
-    def _sight(self, spots: Spots, number: int) -> tuple[viewport.ImagePoint, derived.Patch]:
-        place = viewport.ImagePoint.of(spots.check["points"][number], spots.axes)
+    def _crosshair(self, spots: Spots, index: int) -> tuple[viewport.ImagePoint, derived.Patch]:
+        place = viewport.ImagePoint.of(spots.check["points"][index], spots.axes)
         return place, marker.sight(place, self._session.entry.layer_image)
 
-    def _on_digit(self, number: int, layer: Labels) -> None:
-        for class_id in [None, *sorted(self._session.classes)][number : number + 1]:
-            self.answer(class_id)
+    def _on_digit(self, digit: int, layer: Labels) -> None:
+        """Answer by a key: 0 is "cannot tell", and 1 to 9 are the classes in order."""
+        answers = [None, *sorted(self._session.classes)]
+        if digit < len(answers):
+            self.answer(answers[digit])
+
+
+def _summary(shown: Segmentation, spots: Spots, names: dict[int, str], progress: Progress) -> str:
+    estimates = spot_result(shown, spots)
+    return estimates.summary(names) if estimates else _OUTDATED

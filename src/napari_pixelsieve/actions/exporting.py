@@ -1,4 +1,4 @@
-"""Running the project, and going from an image of the review to the brush."""
+"""Running a batch with the open project, and opening an image of the batch's review."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,12 +17,12 @@ from pixelsieve.report import ReviewEntry
 
 
 class Exporting:
-    """The loop in which the user exports, looks at the review, paints, and exports again.
+    """Exports the project's results, and takes the user from their review back to painting.
 
     Attributes
     ----------
     runner
-        The one that exports the project. The Batch widget has its own.
+        The `Runner` for Export the project. The Batch widget has a separate one.
     """
 
     def __init__(
@@ -38,13 +38,13 @@ class Exporting:
         self._painting = painting
         self._images = images
         self._results = results
-        self._key = session.study.key
+        self._project_key = session.study.key
         self.runner = Runner()
         session.queues += self.runner.queues
 
     @property
     def state(self) -> object:
-        """Something that changes when the model, the classes or the work by hand do."""
+        """A value that changes whenever the model, the classes or the work by hand change."""
         session = self._session
         marks = [entry.marks for entry in session.entries]
         corrections = [entry.correction_count for entry in session.entries if entry.is_corrected]
@@ -52,27 +52,32 @@ class Exporting:
         return self._trainer.trained, self._trainer.request, marks, corrections, settings
 
     def export(self, folder: Path, options: Options | None = None) -> None:
-        """Segment all listed images into a results folder, each as the viewer would show it."""
+        """Segment all of the project's images into a results folder, as the viewer would."""
         if not self._session.listed:
             raise InputError("The project has no images. Add some under Images.")
         self.run(self.runner, (), folder, options or Options())
 
     def run(self, runner: Runner, inputs: Sequence[Path], folder: Path, options: Options) -> None:
-        """Run a batch with the project's model and its work, once the model is up to date."""
+        """Start a batch with the project's model and work by hand, once the model is up to date."""
+        trainer = self._trainer
 
         def start(trained: TrainedModel) -> None:
-            copy = ProjectCopy.of(self._session, self._trainer, trained)
+            copy = ProjectCopy.of(self._session, trainer.styled(trained.model), trainer.is_current)
             runner.start(copy, inputs, folder, options, (folder, self.state))
 
-        self._trainer.when_ready(start)
+        trainer.when_ready(start)
 
     def show(self, entry: ReviewEntry, axes: str | None, is_own_model: bool) -> None:
-        """Go to an image of a review, which joins the project if it is not in it.
+        """Show an image of a batch's review with its result. A new image joins the project.
 
-        With `is_own_model` its result is the project's, and otherwise that of the batch's file.
+        With `is_own_model`, the project's model makes the result. Otherwise the batch's file of
+        labels is opened.
         """
         if entry.path is None:
-            raise InputError(f"It is not known where {entry.name} is. Run the batch on it again.")
+            raise InputError(
+                f"The results folder does not record where {entry.name} is. "
+                "Run the batch on that image again."
+            )
 
         def show_result() -> None:
             if is_own_model and not self._trainer.is_current(self._session.entry):
@@ -82,18 +87,19 @@ class Exporting:
                 self._results.open_segmentation(entry.labels, review)
 
         namesakes = [other for other in self._session.listed if other.name == entry.name]
-        if namesakes and entry.path.match(f"{LAYERS.as_posix()}/*/*"):
+        is_copy_of_layer = entry.path.match(f"{LAYERS.as_posix()}/*/*")
+        if namesakes and is_copy_of_layer:
             self._images.choose(namesakes[0], show_result)
         else:
             self._images.show_file(entry.path, axes, show_result)
 
     def correct(self) -> None:
-        """Pick up the brush on the result, after bringing that up to date."""
+        """Bring the current image's result up to date, and select the brush on it."""
         self._results.with_shown(lambda *_: self._session.display.later(self._painting.correct))
 
     def advance(self) -> None:
-        """Forget the export of a project that has been left."""
-        if self._key != self._session.study.key:
-            self._key = self._session.study.key
+        """Forget the last export once the user has opened or started another project."""
+        if self._project_key != self._session.study.key:
+            self._project_key = self._session.study.key
             self.runner.reset()
             self._session.changed()

@@ -1,6 +1,7 @@
-"""The Gabor widget without its window."""
+"""What the Gabor widget does: filtering an image, and adding the responses as layers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from napari.components import ViewerModel
@@ -17,61 +18,67 @@ from pixelsieve.features import Gabor, feature_from_json, responses
 
 
 class GaborTool:
-    """Computes responses in the background, and adds their layers one in each `tick`."""
+    """Computes Gabor responses on a worker thread, and adds one of their layers in each `tick`."""
 
     def __init__(
         self, viewer: ViewerModel, layer_image: Callable[[Layer], LayerImage] = layer_image_of
     ) -> None:
-        self._viewer, self._layer_image = viewer, layer_image
-        self.queue, self.warm_up = JobQueue(self.fail), WarmUp(self.fail)
+        self._viewer = viewer
+        self._layer_image = layer_image
+        self.queue = JobQueue(self.fail)
+        self.warm_up = WarmUp(self.fail)
         self.problem = ""
         self._pending: Iterator[Layer] | None = None
 
     @property
     def is_busy(self) -> bool:
-        """Whether layers are still to come."""
+        """Whether responses are being computed, or their layers are still to be added."""
         return self.queue.job is not None or self._pending is not None
 
     @property
     def shown_filter(self) -> str:
-        """The name of the filter that the slider shows, in the top visible bank."""
-        dims = self._viewer.dims
+        """The name of the filter that the slider selects in the top visible stack of responses."""
         for layer in reversed(derived.find(self._viewer, "gabor")):
-            if layer.visible and len(recipe := plugin_metadata(layer)["features"]) > 1:
-                index = round(dims.point[-layer.ndim])
-                return feature_from_json(recipe[index]).name if index in range(len(recipe)) else ""
+            filters = plugin_metadata(layer)["features"] if layer.visible else []
+            if len(filters) > 1:
+                index = round(self._viewer.dims.point[-layer.ndim])
+                return feature_from_json(filters[index]).name if 0 <= index < len(filters) else ""
         return ""
 
     def start(self, image: Layer | None, filters: Sequence[Gabor], separate: bool) -> None:
-        """Filter an image, with the axes that the Segment widget has for it."""
+        """Start filtering an image. With `separate`, each filter's response gets its own layer."""
         if image is None:
             raise InputError("There is no image. Open one first.")
         parent = self._layer_image(image)
-        if filters[0].least_channels > (count := parent.image.size("C")):
-            raise InputError(f"'{image.name}' has only {count} channel(s). Choose a lower one.")
+        channel_count = parent.image.size("C")
+        if filters[0].least_channels > channel_count:
+            raise InputError(
+                f"'{image.name}' has only {channel_count} channel(s). Choose a lower channel."
+            )
 
-        def queue(values: np.ndarray) -> None:
+        def queue_layers(values: np.ndarray) -> None:
             self._pending = response_layers(parent, filters, values, separate)
 
-        self.queue.restart(lambda progress: responses(parent.image, filters, progress), queue)
+        self.queue.restart(partial(responses, parent.image, filters), queue_layers)
 
     def tick(self) -> None:
-        """Take over finished work."""
+        """Deliver finished jobs, and add the next response layer to the viewer."""
         self.warm_up.queue.deliver()
         self.queue.deliver()
-        if self._pending is not None and (layer := next(self._pending, None)) is not None:
-            for preview in derived.find(self._viewer, "preview"):
-                preview.visible = False
-            strokes = derived.find(self._viewer, "strokes")
-            derived.add_below(self._viewer, layer, strokes[-1] if strokes else None)
-        else:
+        layer = None if self._pending is None else next(self._pending, None)
+        if layer is None:
             self._pending = None
+            return
+        for preview in derived.find(self._viewer, "preview"):
+            preview.visible = False
+        strokes = derived.find(self._viewer, "strokes")
+        derived.add_below(self._viewer, layer, strokes[-1] if strokes else None)
 
     def cancel(self) -> None:
-        """Add no more layers."""
+        """Stop filtering, and add no more layers."""
         self.queue.cancel()
         self._pending = None
 
     def fail(self, error: BaseException) -> None:
-        """Show a problem."""
+        """Put an error's message into `problem`, for the widget to show."""
         self.problem = in_words(error)

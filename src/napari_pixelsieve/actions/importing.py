@@ -1,4 +1,4 @@
-"""Taking strokes or regions from a file of labels or outlines, or from a Shapes layer."""
+"""Taking strokes or a mask's regions from a file of labels or outlines, or from a Shapes layer."""
 
 import itertools
 from collections.abc import Callable, Mapping
@@ -15,6 +15,7 @@ from napari_pixelsieve.layers import derived
 from napari_pixelsieve.layers.shapes import shapes_on
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.storage.images import full_resolution_reader
 from pixelsieve.dataset import find_strokes
 from pixelsieve.errors import InputError, listing
 from pixelsieve.image import Image, SparseLabels
@@ -28,83 +29,106 @@ from pixelsieve.io import (
 from pixelsieve.progress import Progress
 from pixelsieve.project import conformed
 
+_LARGEST_ID = 255  # shapes are painted into an 8-bit array
+_LEFT_IMAGE = "because you went to another image. Go back, and try again."
+
 
 class Importing:
-    """Reads the strokes on a worker thread, and gives the current image a new layer of them."""
+    """Reads strokes or regions on a worker thread, and gives the current image a layer of them."""
 
     def __init__(self, session: Session, painting: Painting, queue: JobQueue) -> None:
-        self._session, self._painting, self._queue = session, painting, queue
+        self._session = session
+        self._painting = painting
+        self._queue = queue
 
     def from_file(self, path: Path) -> None:
-        """Take the current image's strokes and classes from a file of labels or of shapes."""
-        session, entry = self._session, self._session.entry
-        image, finest = entry.layer_image.image, session.finest(entry)
-        name, has_axes = Path(entry.location or entry.name).name, entry.origin.axes is not None
-        is_first = not any(x.has_strokes for x in session.entries if x is not entry)
-        known = None if is_first else session.classes.names
+        """Replace the current image's strokes by those in a file of labels or of outlines."""
+        session = self._session
+        entry = session.entry
+        image = entry.layer_image.image
+        read_full = full_resolution_reader(entry, session.settings.view)
+        name = Path(entry.location or entry.name).name
+        has_axes = entry.origin.axes is not None
+        is_first = not any(other.has_strokes for other in session.entries if other is not entry)
+        known_names = None if is_first else session.classes.names
+
+        def read_for(target: Image) -> ImportedStrokes:
+            return labels_for(replace(target, name=name), path, has_axes)
 
         def read() -> ImportedStrokes:
             from pixelsieve.io import at_either_level, on_working_grid
 
-            found = at_either_level(
-                lambda on: labels_for(replace(on, name=name), path, has_axes), finest(), image
-            )
-            found = replace(found, strokes=on_working_grid(found.strokes, image, "strokes"))
-            return match_classes([found], known)[0]
+            imported = at_either_level(read_for, read_full(), image)
+            strokes = on_working_grid(imported.strokes, image, "strokes")
+            return match_classes([replace(imported, strokes=strokes)], known_names)[0]
 
         self._import(path.name, read)
 
     def from_shapes(self, layer: Shapes) -> None:
-        """Paint a layer's shapes over the strokes: as their feature ``class``, or the brush's."""
-        session, entry = self._session, self._session.entry
-        classes, parent, brush = session.classes, entry.layer_image, self._painting.brush_class
-        if brush not in classes and "class" not in layer.features:
-            raise InputError("Click Start painting, and choose the class of these shapes.")
+        """Paint a Shapes layer over the current image's strokes.
+
+        A shape's class is named by its feature ``class``, or else is the brush's class.
+        """
+        entry = self._session.entry
+        classes = self._session.classes
+        parent = entry.layer_image
+        brush_class = self._painting.brush_class
+        if brush_class not in classes and "class" not in layer.features:
+            raise InputError(
+                "These shapes have no class. Click Start painting, choose a class, and try again."
+            )
+        shapes = shapes_on(layer, parent, classes.names.get(brush_class or 0, ""))
         ids = {name: class_id for class_id, name in classes.names.items()}
-        drawn = shapes_on(layer, parent, classes.names.get(brush or 0, ""))
-        free = (number for number in itertools.count(1) if number not in classes)
-        ids |= {name: next(free) for name in sorted({x.name for x in drawn} - ids.keys())}
-        if max(ids[shape.name] for shape in drawn) > 255:
-            raise InputError("Shapes can be painted as the classes 1 to 255 only.")
-        drawn = [shape._replace(class_id=ids[shape.name]) for shape in drawn]
-        own, name = classes.colours, layer.name
-        old = None if entry.layers.is_guess else entry.labels()
+        free_ids = (number for number in itertools.count(1) if number not in classes)
+        for new_name in sorted({shape.name for shape in shapes} - ids.keys()):
+            ids[new_name] = next(free_ids)
+        if max(ids[shape.name] for shape in shapes) > _LARGEST_ID:
+            raise InputError(
+                f"Shapes can be painted only as the classes 1 to {_LARGEST_ID}. "
+                "Choose one of those classes."
+            )
+        shapes = [shape._replace(class_id=ids[shape.name]) for shape in shapes]
+        known_colours = classes.colours
+        source = f"'{layer.name}'"
 
         def read() -> ImportedStrokes:
-            imported = strokes_from_shapes(drawn, parent.image, f"'{name}'")
-            return replace(
-                imported, colours={i: own.get(i, x) for i, x in imported.colours.items()}
-            )
+            imported = strokes_from_shapes(shapes, parent.image, source)
+            colours = {i: known_colours.get(i, colour) for i, colour in imported.colours.items()}
+            return replace(imported, colours=colours)
 
-        self._import(f"'{name}'", read, old)
+        self._import(source, read, below=None if entry.layers.is_guess else entry.labels())
 
     def regions_from_file(self, path: Path) -> None:
-        """Make the areas in a file of outlines the current image's mask."""
+        """Make the areas in a file of outlines the current image's mask, with a region for each."""
         entry = self._session.entry
-        image, finest = entry.layer_image.image, self._session.finest(entry)
+        image = entry.layer_image.image
+        read_full = full_resolution_reader(entry, self._session.settings.view)
 
         def read(progress: Progress) -> tuple[Image, Mapping[int, str]]:
             from pixelsieve.io import regions_on_working_grid
 
-            return regions_on_working_grid(path, finest(), image)
+            return regions_on_working_grid(path, read_full(), image)
 
         self._queue.start(read, partial(self._use_regions, entry, path.stem))
 
     def regions_from_shapes(self, layer: Shapes) -> None:
         """Make the areas of a Shapes layer, as they are now, the current image's mask."""
         entry = self._session.entry
-        drawn, image = shapes_on(layer, entry.layer_image, ""), entry.layer_image.image
+        image = entry.layer_image.image
+        shapes = shapes_on(layer, entry.layer_image, "")
         self._queue.start(
-            lambda _: painted_regions(drawn, image, f"'{layer.name}'"),
+            lambda _: painted_regions(shapes, image, f"'{layer.name}'"),
             partial(self._use_regions, entry, f"{layer.name} regions"),
         )
 
     def _use_regions(
         self, entry: ImageEntry, name: str, regions: tuple[Image, Mapping[int, str]]
     ) -> None:
-        session, (mask, names) = self._session, regions
+        """Show an image of region ids, with the names of the ids, as the entry's mask layer."""
+        session = self._session
+        mask, names = regions
         if entry is not session.current:
-            raise InputError(f"'{name}' was not used, as you left its image.")
+            raise InputError(f"'{name}' was not used as a mask, {_LEFT_IMAGE}")
         parent = entry.layer_image
         data = np.asarray(mask.data if mask.data.ndim == 2 else parent.laid_out(mask))
         layer = derived.new_labels(parent.for_array(data), "mask", derived.Patch(data), name=name)
@@ -118,8 +142,9 @@ class Importing:
     def _import(
         self, source: str, read: Callable[[], ImportedStrokes], below: Image | None = None
     ) -> None:
-        """Give the current image new strokes, which lie over those `below`."""
-        session, entry = self._session, self._session.entry
+        """Give the current image a new layer with the strokes of `read`, painted over `below`."""
+        session = self._session
+        entry = session.entry
         parent = entry.layer_image
 
         def work(progress: Progress) -> tuple[ImportedStrokes, SparseLabels]:
@@ -129,27 +154,27 @@ class Importing:
             if below is None:
                 return imported, strokes
             merged = conformed(SparseLabels.of(below.data), parent.image, parent.axes)
-            for cuts in strokes.painted_slices():
-                merged[cuts] = np.where(strokes[cuts], strokes[cuts], merged[cuts])
+            for block in strokes.painted_slices():
+                merged[block] = np.where(strokes[block], strokes[block], merged[block])
             return imported, merged
 
-        def adopt(result: tuple[ImportedStrokes, SparseLabels]) -> None:
-            imported, strokes = result
+        def adopt(loaded: tuple[ImportedStrokes, SparseLabels]) -> None:
+            imported, strokes = loaded
             if entry is not session.current:
-                raise InputError(f"{source} was not imported, as you left its image.")
+                raise InputError(f"{source} was not imported, {_LEFT_IMAGE}")
             for class_id, colour in imported.colours.items():
                 session.classes.restyle(class_id, colour=colour)
             for class_id, name in imported.names.items():
                 session.classes.restyle(class_id, name=name)
             if entry.strokes is None and entry.work.strokes is not None:
-                self._painting.lay(entry, entry.work.strokes)
+                self._painting.lay(entry, entry.work.strokes)  # so that they are not lost unseen
             old = entry.strokes
             self._painting.lay(entry, strokes)
             session.note_paint()
             self._painting.arm()
             note = f"Imported the strokes of {source}."
             if old is not None and below is not None:
-                note += f" '{old.name}' is hidden, and has the strokes as they were."
+                note += f" '{old.name}' is hidden, and has the strokes from before the import."
             elif old is not None:
                 note += f" '{old.name}' is hidden, and left out of the training and the project."
             session.messages.tell(note)

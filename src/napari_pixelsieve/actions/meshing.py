@@ -1,9 +1,8 @@
-"""A class, or some of its objects, as a Surface layer and as a file."""
+"""Showing a class, or some of its objects, as a 3D surface, and saving that mesh."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from napari.layers import Layer
 
@@ -15,12 +14,12 @@ from napari_pixelsieve.layers.structure import new_surface
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.workers.objects import FoundObjects, ShownLabels
+from napari_pixelsieve.workers.structure import Body, screen_mesh
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image
 from pixelsieve.objects import Grid
-from pixelsieve.progress import Progress, portion
+from pixelsieve.progress import Progress
 from pixelsieve.segmentation import Segmentation
-from pixelsieve.structure import Mesh, check_volume, light_mesh_of, read_phase, write_mesh
+from pixelsieve.structure import Mesh, check_volume, write_mesh
 
 SUBJECTS = {
     "class": "the whole class",
@@ -28,32 +27,41 @@ SUBJECTS = {
     "picked": "the object picked under Objects",
     "named": "objects by their ids or kinds",
 }
-LAYER_TRIANGLES = 5_000_000
-"""napari prepares a surface on the GUI thread, so a larger one would hold the window for long."""
+"""What a mesh can be made of, and the text of each choice in the widget."""
 
+LAYER_TRIANGLES = 5_000_000
+"""napari prepares a surface on the GUI thread, so more triangles would freeze the window."""
+
+_NO_OBJECTS = {
+    "whole": "No object lies fully inside the image at this time point. Choose the whole class.",
+    "picked": "No object is picked at this time point. Click one in the Objects widget.",
+    "named": "No object matches at this time point. Type ids or kinds, with commas between them.",
+}
 _OBLIQUE = (0.0, 25.0, -50.0)  # the camera's angles, from which three sides of a volume show
 
 
-class Body(NamedTuple):
-    """What a mesh is made of: these `ids` in the `labels`, which belong to a class."""
-
-    labels: Image
-    ids: list[int]
-    time: int
-    class_id: int
-
-
 class Meshing:
-    """Makes the mesh of the `subject`, one of `SUBJECTS`. `names` is the text for "named"."""
+    """Shows or saves the mesh of the class that is chosen in the Structure widget.
+
+    Attributes
+    ----------
+    subject
+        What the mesh is made of: a key of `SUBJECTS`.
+    names
+        For the subject "named", the objects' ids or kinds, with commas between them.
+    """
 
     def __init__(
         self, session: Session, structures: Structures, tools: ObjectTools, saving: Saving
     ) -> None:
-        self._session, self._structures, self._tools = session, structures, tools
+        self._session = session
+        self._structures = structures
+        self._tools = tools
         self._saving = saving
-        self.subject, self.names = "class", ""
+        self.subject = "class"
+        self.names = ""
         self._hidden: list[Layer] = []
-        self._point: tuple[float, ...] = ()
+        self._sliders: tuple[float, ...] = ()
         self._entry: ImageEntry | None = None
 
     @property
@@ -62,21 +70,21 @@ class Meshing:
         return bool(self._hidden)
 
     def choose(self, subject: str) -> None:
-        """Say what the mesh is made of."""
+        """Set what the next mesh is made of, as a key of `SUBJECTS`."""
         self.subject = subject
         self._session.changed()
 
     def show(self) -> None:
-        """Show the mesh alone, in 3D."""
+        """Make the mesh, and show it in the 3D view with all other layers hidden."""
 
         def start(body: Body) -> None:
             done = partial(self._adopt, self._structures.source, body)
-            self._structures.queue.start(partial(_light_mesh, body), done)
+            self._structures.queue.start(partial(screen_mesh, body, LAYER_TRIANGLES), done)
 
         self._with_body(start)
 
     def leave(self) -> None:
-        """Go back to the planes."""
+        """Switch to the 2D view. `advance` then removes the surface and shows the other layers."""
         self._session.viewer.dims.ndisplay = 2
 
     def save(self, path: Path) -> None:
@@ -88,20 +96,19 @@ class Meshing:
         self._with_body(lambda body: self._saving.write(path, partial(write, body)))
 
     def advance(self) -> None:
-        """Go back to the planes once the viewer is in 2D, or the surface has gone.
-
-        The surface goes then. It reaches half a pixel past the image, which would shift the slider.
-        """
+        """Restore the 2D view and its layers once the user has left 3D or deleted the surface."""
         if not self._hidden:
             return
-        session, viewer = self._session, self._session.viewer
+        session = self._session
+        viewer = session.viewer
         surfaces = derived.find(viewer, "surface")
         if viewer.dims.ndisplay == 3 and surfaces:
             return
+        # A surface reaches half a pixel past the image, so it would shift the slider in 2D.
         session.display.remove(*surfaces)
         viewer.dims.ndisplay = 2
         if session.current is self._entry:  # another image has set the view and its layers itself
-            viewer.dims.point = self._point
+            viewer.dims.point = self._sliders
             for layer in self._hidden:
                 layer.visible = True
         self._hidden = []
@@ -109,9 +116,11 @@ class Meshing:
         session.changed()
 
     def _with_body(self, then: Callable[[Body], object]) -> None:
+        """Call `then` with the pixels of the chosen subject. Objects are found first if need be."""
+
         def start(shown: Segmentation, class_id: int, time: int) -> None:
             def of_objects(found: FoundObjects) -> None:
-                then(Body(found.objects, self._ids_in(found, time), time, class_id))
+                then(Body(found.objects, self._chosen_ids(found, time), time, class_id))
 
             if self.subject == "class":
                 then(Body(shown.measured_labels, [class_id], time, class_id))
@@ -121,7 +130,7 @@ class Meshing:
         check_volume(Grid.of(self._session.entry.layer_image.image))
         self._structures.with_labels(start)
 
-    def _ids_in(self, found: FoundObjects, time: int) -> list[int]:
+    def _chosen_ids(self, found: FoundObjects, time: int) -> list[int]:
         table = found.table
         if self.subject == "whole":
             is_chosen = ~table["touches_edge"]
@@ -131,39 +140,40 @@ class Meshing:
             names = table.filter(["id", "kind"]).astype(str)
             words = {word.strip() for word in self.names.split(",")} - {""}
             if unknown := sorted(words - set(names.to_numpy().ravel())):
-                raise InputError(f"No object has the id or the kind '{unknown[0]}'.")
+                raise InputError(
+                    f"No object has the id or the kind '{unknown[0]}'. "
+                    "Look it up in the table of the Objects widget."
+                )
             is_chosen = names.isin(words).any(axis=1)
         ids: list[int] = table["id"][is_chosen & (table["time"] == time)].tolist()
         if not ids:
-            raise InputError(f"There is no mesh of {SUBJECTS[self.subject]}: no object matches.")
+            raise InputError(f"There is no mesh. {_NO_OBJECTS[self.subject]}")
         return ids
 
     def _adopt(self, source: ShownLabels | None, body: Body, made: tuple[Mesh, int]) -> None:
         self._structures.check_unchanged(source)
-        mesh, side = made
+        mesh, binning = made
         self._session.display.later(partial(self._show_alone, body, mesh))
-        if side > 1:
+        if binning > 1:
             self._session.messages.tell(
-                f"The layer merges {side}³ pixels into one. Save mesh does not."
+                f"To stay fast, this view merges {binning}³ pixels into one. "
+                "Save mesh writes the full resolution."
             )
 
     def _show_alone(self, body: Body, mesh: Mesh) -> None:
-        session, viewer = self._session, self._session.viewer
+        session = self._session
+        viewer = session.viewer
         style = session.classes[body.class_id]
         parent = session.entry.layer_image
         session.display.remove(*derived.find(viewer, "surface"))
-        shown = [layer for layer in viewer.layers if layer.visible]
-        for layer in shown:
+        visible = [layer for layer in viewer.layers if layer.visible]
+        for layer in visible:
             layer.visible = False
-        self._hidden += shown
-        self._entry, self._point = session.entry, viewer.dims.point
+        self._hidden += visible
+        self._entry = session.entry
+        self._sliders = viewer.dims.point
         viewer.dims.ndisplay = 3
         name = f"{style.name} surface"
         viewer.layers.append(new_surface(parent, mesh, body.time, style.colour, name))
         viewer.reset_view()
         viewer.scene.camera.angles = _OBLIQUE  # last, as napari places the light when it turns
-
-
-def _light_mesh(body: Body, progress: Progress) -> tuple[Mesh, int]:
-    phase = read_phase(body.labels, body.ids, None, body.time, portion(progress, 0, 0.1))
-    return light_mesh_of(phase.pixels, phase.grid, LAYER_TRIANGLES, portion(progress, 0.1, 1))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.jobs import JobQueue, in_words
 from napari_pixelsieve.storage import remembered
 from pixelsieve.errors import InputError
@@ -17,41 +18,44 @@ MISSING = "The pretrained networks are not ready. Click Download, or choose a fo
 
 
 class Networks:
-    """Looks for the networks once they are needed, and downloads or loads them on a thread.
+    """Looks for the pretrained networks once they are needed, and downloads or loads them.
 
     Attributes
     ----------
     is_ready
-        Whether they are loaded. Until then nothing may use them, as the core would download them.
+        Whether the networks are loaded. Until then nothing may use them, because the core would
+        download them without asking.
     """
 
     def __init__(self) -> None:
-        self.queue, self.is_ready = JobQueue(self._fail), False
-        self._is_sought, self._problem = False, ""
+        self.queue = JobQueue(self._fail)
+        self.is_ready = False
+        self._is_sought = False
+        self._problem = ""
         self._missing: list[weights.Network] = []
 
     @property
     def obstacle(self) -> str:
-        """What stands in the way, or the question whether to download."""
+        """Why the networks are not ready, or the question whether to download them, or ""."""
         if self.is_ready or self.queue.job:
             return ""
-        return self._problem or (
-            weights.download_question(self._missing) if self._missing else MISSING
-        )
+        if self._problem:
+            return self._problem
+        return weights.download_question(self._missing) if self._missing else MISSING
 
     @property
     def refusal(self) -> InputError:
-        """The answer to a button that needs them."""
+        """The error to show when an action needs pretrained networks that are not ready."""
         return InputError(MISSING if weights.is_installed() else weights.INSTALL_HINT)
 
     def seek(self) -> None:
-        """Load them if they are on this machine. Only the first call does anything."""
+        """Start loading the networks if they are on this computer. Later calls do nothing."""
         if not self._is_sought:
             self._is_sought = True
             self.queue.start(_load_if_present, self._adopt)
 
     def download(self) -> None:
-        """Download what is missing, and load them."""
+        """Start downloading the networks that are not on this computer, and then load all."""
 
         def work(progress: Progress) -> list[weights.Network]:
             weights.download(progress)
@@ -61,47 +65,50 @@ class Networks:
         self.queue.restart(work, self._adopt)
 
     def use_folder(self, folder: Path) -> None:
-        """Load them from a folder, now and when napari next starts."""
+        """Start loading the networks from a folder, and remember the folder for the next start."""
 
         def work(progress: Progress) -> list[weights.Network]:
             weights.use_folder(folder)
-            remembered.weights_folder(folder)
+            remembered.weights_folder(autosave.home(), folder)
             return _load_if_present(progress)
 
         self._problem = ""
         self.queue.restart(work, self._adopt)
 
     def _adopt(self, missing: list[weights.Network]) -> None:
-        self._missing, self.is_ready = missing, not missing
+        self._missing = missing
+        self.is_ready = not missing
 
     def _fail(self, error: BaseException) -> None:
         self._problem = in_words(error)
 
 
 def uses_networks(method: str) -> bool:
-    """Whether one of the `METHODS` tries the pretrained networks."""
+    """Tell whether a method, named by its key in `METHODS`, needs the pretrained networks."""
     return offers_pretrained(METHODS[method].parameters.get("features", ()))
 
 
 def require_networks(progress: Progress) -> None:
-    """Load them on this worker thread, or refuse if they would have to be downloaded."""
+    """Load the pretrained networks on this thread, or refuse if they need a download."""
     if _load_if_present(progress):
         raise InputError(MISSING)
 
 
 def load() -> None:
-    """Import torch, and read the weights."""
+    """Import torch and read the networks' weights, by running the networks on a tiny image."""
     from pixelsieve.pretrained import embed
 
     embed(np.zeros((3, 32, 32), np.float32), (32, 32))
 
 
 def _load_if_present(progress: Progress) -> list[weights.Network]:
-    """Returns the networks that are not on this machine."""
-    progress(0, "Loading the networks")
-    if not os.environ.get(weights.FOLDER_VARIABLE) and (folder := remembered.weights_folder()):
-        with suppress(InputError, OSError):  # if it has gone, the user is asked again
+    """Load the networks if all are on this computer. Return the networks that are missing."""
+    progress(0, "Loading the pretrained networks")
+    folder = remembered.weights_folder(autosave.home())
+    if folder and not os.environ.get(weights.FOLDER_VARIABLE):
+        with suppress(InputError, OSError):  # if the folder has gone, the user is asked again
             weights.use_folder(folder)
-    if not (missing := weights.missing_downloads()):
+    missing = weights.missing_downloads()
+    if not missing:
         load()
     return missing

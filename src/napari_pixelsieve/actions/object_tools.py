@@ -1,4 +1,4 @@
-"""What the mouse does to objects: pick, split, merge, delete and mark. And their colours."""
+"""What the mouse does to objects (pick, split, merge, delete, mark), and the objects' colours."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -14,142 +14,171 @@ from napari_pixelsieve.layers.viewport import ImagePoint
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.workers.objects import FoundObjects
 from pixelsieve.errors import InputError
+from pixelsieve.image import Image
 from pixelsieve.project import Example, ObjectEdit
 
 _CLICK = 4
 """A press that moves by fewer screen pixels is a click."""
+
 _DIMMED = (0.7, 0.7, 0.7, 1)
+"""The factor on the RGBA colour of an object that is not an example, so that examples stand out."""
+
+_LEFT_BUTTON = 1
 
 
 class ObjectTools:
-    """Links the layer of objects with the table.
+    """Handles the mouse on the layer of objects, and colours that layer by a column of the table.
 
     Attributes
     ----------
     tool
-        What a click does: "pick", "split", "merge", "delete" or "mark".
+        What the mouse does: "pick", "split", "merge", "delete" or "mark".
     kind
-        What "mark" calls an object.
+        The kind, such as "clump", of which "mark" makes an object an example.
     column
         The column that colours the objects, or None for a different colour for each.
     picked
-        The table's row of the object that is ringed.
+        The index of the table's row whose object has a ring around it, or None.
     """
 
     def __init__(self, session: Session, objects: Objects, attempt: Callable[..., None]) -> None:
-        self._session, self._objects, self._attempt = session, objects, attempt
+        self._session = session
+        self._objects = objects
+        self._attempt = attempt
         self.queue = session.new_queue()
-        self.tool, self.kind = "pick", "single"
+        self.tool = "pick"
+        self.kind = "single"
         self.column: str | None = None
         self.picked: int | None = None
-        self._first: ImagePoint | None = None
+        self._merge_start: ImagePoint | None = None
         self._layer: Labels | None = None
-        self._found: FoundObjects | None = None
-        self._coloured: object = None
+        self._ids: Image | None = None
+        self._colour_key: object = None
 
     def choose_tool(self, tool: str) -> None:
-        """Say what a click does, and give the mouse to the layer of objects."""
-        self.tool, self._first = tool, None
-        if (layer := self._objects.layer) is None:
-            return self._objects.find()
-        layer.visible, self._session.viewer.layers.selection.active = True, layer
+        """Set what the mouse does, and select the layer of objects. Find them if need be."""
+        self.tool = tool
+        self._merge_start = None
+        layer = self._objects.layer
+        if layer is None:
+            self._objects.find()
+            return
+        layer.visible = True
+        self._session.viewer.layers.selection.active = layer
         layer.mouse_pan = tool != "split"
 
     def colour_by(self, column: str | None) -> None:
-        """Colour the objects by a column of their table."""
+        """Colour the objects by a column of their table, or with None each in its own colour."""
         self.column = column
 
     def pick(self, row: int | None, look: bool = False) -> None:
-        """Ring an object, and with `look` bring it into view."""
-        session, found, self.picked = self._session, self._objects.found, row
+        """Ring a row's object, and with `look` move the view there. None removes the ring."""
+        session = self._session
+        found = self._objects.found
+        self.picked = row
         session.changed()
         self.queue.cancel()
         if found is None or row is None:
             for layer in derived.find(session.viewer, "marker"):
                 layer.visible = False
             return
-        region, object_id = found.region_of(row), found.measured["id"].iloc[row]
+        region = found.region_of(row)
+        object_id = found.measured["id"].iloc[row]
         parent = session.entry.layer_image
         if look:
             middle = [region.time, *((span.start + span.stop) // 2 for span in region.box)]
             viewport.look_at(session.viewer, parent, ImagePoint.of(middle, "TZYX").by_axis)
+
+        def show(ring: derived.Patch) -> None:
+            if found.objects is self._present_ids:
+                self._show_marker(ring)
+
         self.queue.start(
-            lambda _: marker.ring(found.objects.read(*region)[0] == object_id, region, parent),
-            lambda patch: (
-                self._show_marker(patch) if found.objects is self._shown_objects else None
-            ),
+            lambda _: marker.ring(found.objects.read(*region)[0] == object_id, region, parent), show
         )
 
     def click(self, place: ImagePoint) -> None:
-        """Use the tool on the object at a place."""
-        if (found := self._objects.found) is None:
+        """Pick the object at a pixel, and mark, delete or merge it if that is the chosen tool."""
+        found = self._objects.found
+        if found is None:
             return
-        object_id, first, self._first = found.id_at(place), self._first, None
+        object_id = found.id_at(place)
+        first = self._merge_start
+        self._merge_start = None
         self.pick(found.row_of(object_id, place.time))
-        if object_id and self.tool == "mark":
+        if not object_id:
+            return
+        if self.tool == "mark":
             self._mark(found, place)
-        elif object_id and self.tool == "delete":
-            self._add(action="delete", points=(place.pixel,), time=place.time)
-        elif object_id and self.tool == "merge":
+        elif self.tool == "delete":
+            self._add_edit(action="delete", points=(place.pixel,), time=place.time)
+        elif self.tool == "merge":
             if first and first.time == place.time and found.id_at(first) != object_id:
-                self._add(action="merge", points=(first.pixel, place.pixel), time=place.time)
+                self._add_edit(action="merge", points=(first.pixel, place.pixel), time=place.time)
             else:
-                self._first = place
+                self._merge_start = place
                 self._session.messages.tell("Now click the object to merge it with.")
 
     def split(self, places: Sequence[ImagePoint]) -> None:
-        """Cut the object under a line that was drawn in the plane on the screen."""
+        """Cut an object along a line of pixels that was drawn in the plane on the screen."""
         points = tuple(dict.fromkeys(place.pixel for place in places))
         self.pick(None)
         if len(points) < 2:
-            raise InputError("Hold the button down, and draw a line across the object.")
-        axes, dims = self._session.entry.layer_image.layer_axes, self._session.viewer.dims
-        seen = {axes[n - dims.ndim] for n in dims.displayed if n - dims.ndim >= -len(axes)}
-        through = next(axis for axis in "ZYX" if axis not in seen)
-        self._add(action="split", points=points, time=places[0].time, through=through)
+            raise InputError("To split, hold the mouse button down and draw across the object.")
+        axes = self._session.entry.layer_image.layer_axes
+        dims = self._session.viewer.dims
+        from_the_end = [axis - dims.ndim for axis in dims.displayed]  # as napari aligns axes
+        on_screen = {axes[index] for index in from_the_end if index >= -len(axes)}
+        through = next(axis for axis in "ZYX" if axis not in on_screen)
+        self._add_edit(action="split", points=points, time=places[0].time, through=through)
 
     def undo(self) -> None:
-        """Take back the last edit on this image."""
+        """Undo the last split, merge or deletion of the chosen class's objects on this image."""
         self._objects.set_marks(edits=self._objects.marks.edits[:-1])
 
     def forget_kinds(self) -> None:
-        """Drop the class's examples on all images, and its rules."""
-        objects, session = self._objects, self._session
-        for entry in session.entries:
-            if (
-                objects.class_id is not None
-                and (own := entry.object_marks(objects.class_id)).examples
-            ):
-                bare = {objects.class_id: own.model_copy(update={"examples": ()})}
-                session.mark(entry, objects=entry.marks.objects | bare)
+        """Remove the chosen class's examples from all images, and the rules learnt from them."""
+        objects = self._objects
+        class_id = objects.class_id
+        for entry in self._session.entries:
+            marks = entry.object_marks(class_id)
+            if marks.examples:
+                cleared = {class_id: marks.model_copy(update={"examples": ()})}
+                self._session.mark(entry, objects=entry.marks.objects | cleared)
         objects.set_settings(replace(objects.settings, rules=None))
 
     def advance(self) -> None:
-        """Catch up with a new layer, new objects or another column."""
-        found, layer = self._objects.found, self._objects.layer
+        """Attach the mouse to a new layer of objects, and renew the pick and the colours."""
+        found = self._objects.found
+        layer = self._objects.layer
         if layer is not None and layer is not self._layer:
             layer.mouse_drag_callbacks.append(self._on_press)
-            layer.mouse_pan, self._coloured = self.tool != "split", None
-        if self._shown_objects is not (self._found and self._found.objects):
-            self._first = None
+            layer.mouse_pan = self.tool != "split"
+            self._colour_key = None
+        if self._present_ids is not self._ids:
+            self._merge_start = None
             self.pick(None)
-        self._layer, self._found = layer, found
-        wanted = (found, self.column) if found and self.column in found.table else None
-        if found and layer is not None and wanted != self._coloured:
-            self._coloured = wanted
+        self._layer = layer
+        self._ids = self._present_ids
+        colour_key = (found, self.column) if found and self.column in found.table else None
+        if found and layer is not None and colour_key != self._colour_key:
+            self._colour_key = colour_key
             ids = found.table["id"].to_numpy()
             layer.colormap = object_colours.colormap(ids, self._colours(found))
 
     @property
-    def _shown_objects(self) -> object:
-        return self._objects.found and self._objects.found.objects
+    def _present_ids(self) -> Image | None:
+        """The image of object ids that is shown now, or None."""
+        return self._objects.found.objects if self._objects.found else None
 
     def _colours(self, found: FoundObjects) -> np.ndarray | None:
+        """Return an RGBA colour for each row of the table, or None for napari's own colours."""
         if self.column not in found.table or not len(found.table):
             return None
         if found.table["id"].max() > object_colours.MOST_COLOURED:
             self._session.messages.tell(
-                f"Up to {object_colours.MOST_COLOURED:,} objects can be coloured."
+                f"At most {object_colours.MOST_COLOURED:,} objects can be coloured by a column. "
+                "The table still has all values."
             )
             return None
         values = found.table[self.column].to_numpy()
@@ -161,36 +190,41 @@ class ObjectTools:
         colours[marked == ""] *= _DIMMED
         return colours
 
-    def _add(self, **edit: Any) -> None:
+    def _add_edit(self, **edit: Any) -> None:
         self._objects.set_marks(edits=(*self._objects.marks.edits, ObjectEdit(**edit)))
 
     def _mark(self, found: FoundObjects, place: ImagePoint) -> None:
-        """A second click with the same kind takes the mark back."""
-        objects, kind, object_id = self._objects, self.kind.strip(), found.id_at(place)
+        """Make the object at a pixel an example of `kind`, or unmark it if it already is one."""
+        objects = self._objects
+        kind = self.kind.strip()
         if not kind:
-            raise InputError("Type the name of a kind, such as clump.")
-        examples = objects.marks.examples
-        own = [x for x in examples if found.id_at(ImagePoint(x.time, x.point)) == object_id]
-        kept = [example for example in examples if example not in own]
-        if not any(example.kind == kind for example in own):
-            kept.append(Example(time=place.time, point=place.pixel, kind=kind))
-        if own:  # the rules may have rested on it
+            raise InputError("First type the name of this kind of object, such as clump.")
+        object_id = found.id_at(place)
+        earlier = [x for x in objects.marks.examples if found.id_of(x) == object_id]
+        examples = [x for x in objects.marks.examples if x not in earlier]
+        if not any(example.kind == kind for example in earlier):
+            examples.append(Example(time=place.time, point=place.pixel, kind=kind))
+        if earlier:  # the rules may have been learnt from the mark that goes
             objects.set_settings(replace(objects.settings, rules=None))
-        objects.set_marks(examples=tuple(kept))
-        kinds = {x.kind for x in (*kept, *found.request.other_examples)}
+        objects.set_marks(examples=tuple(examples))
+        kinds = {example.kind for example in (*examples, *found.request.other_examples)}
         self.column = "kind" if len(kinds) > 1 else "marked_as"
 
     def _show_marker(self, patch: derived.Patch) -> None:
         marker.show(self._session.viewer, self._session.entry.layer_image, "marker", patch)
 
     def _on_press(self, layer: Labels, event: Any) -> Iterator[None]:
-        """napari runs this up to a `yield` for the press, each move and the release."""
-        viewer, found, start = self._session.viewer, self._objects.found, np.array(event.pos)
-        if found is None or event.button != 1:
+        """Handle a click or a drag. napari resumes this generator at each move and the release."""
+        viewer = self._session.viewer
+        found = self._objects.found
+        if found is None or event.button != _LEFT_BUTTON:
             return
-        parent, is_flat = self._session.entry.layer_image, viewer.dims.ndisplay == 2
+        parent = self._session.entry.layer_image
         place_of = partial(viewport.place_at, viewer, parent)
-        places, is_drawing = [place_of(event.position)], is_flat and self.tool == "split"
+        start = np.array(event.pos)
+        places = [place_of(event.position)]
+        is_2d = viewer.dims.ndisplay == 2
+        is_drawing = is_2d and self.tool == "split"
         yield
         while event.type == "mouse_move":
             if is_drawing and (place := place_of(event.position)) != places[-1]:
@@ -198,11 +232,12 @@ class ObjectTools:
                 if all(place.lies_in(found.objects) for place in places):
                     self._show_marker(marker.trail(places, parent))
             yield
+        is_click = np.abs(event.pos - start).max() < _CLICK
         if is_drawing:
             self._attempt(self.split, [*places, place_of(event.position)])
-        elif np.abs(event.pos - start).max() < _CLICK and is_flat:
+        elif is_click and is_2d:
             self._attempt(self.click, places[0])
-        elif np.abs(event.pos - start).max() < _CLICK:
+        elif is_click:
             ray = {"view_direction": event.view_direction, "dims_displayed": event.dims_displayed}
             object_id = layer.get_value(event.position, world=True, **ray) or 0
             self.pick(found.row_of(object_id, places[0].time))

@@ -1,4 +1,4 @@
-"""The objects of the result that is shown, kept up to date with their settings and edits."""
+"""The objects of the shown result, kept up to date with their settings and the user's edits."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari.layers import Labels, Layer
+from napari.layers import Labels
 
 from napari_pixelsieve.actions.results import Results
 from napari_pixelsieve.actions.saving import Saving
@@ -14,12 +14,8 @@ from napari_pixelsieve.layers import derived, tracks
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.state.session import Session
-from napari_pixelsieve.workers.objects import (
-    FoundObjects,
-    ObjectRequest,
-    ShownLabels,
-    find_objects,
-)
+from napari_pixelsieve.storage.images import full_resolution_reader
+from napari_pixelsieve.workers.objects import FoundObjects, ObjectRequest, ShownLabels, find_objects
 from pixelsieve.errors import InputError
 from pixelsieve.measurement import write_table
 from pixelsieve.model import ObjectSettings, check_seeds, with_relatives
@@ -29,13 +25,16 @@ from pixelsieve.project import ObjectMarks
 from pixelsieve.segmentation import Segmentation
 
 SIZES = ("diameter", "min_size", "max_hole")
-_OPACITY = 0.6
+"""The fields of a `Separation` that have a unit."""
+
+_OPACITY = 0.6  # of the layer of objects
 
 
 class Objects:
-    """Once objects have been found, they follow every change until their layer goes.
+    """Finds the chosen class's objects, and finds them again after each change.
 
-    The settings belong to the classes, and the edits and examples to the image.
+    That ends when their layer is deleted, or the user goes to another image. The settings are
+    stored with the classes, and the edits and examples with the image.
 
     Attributes
     ----------
@@ -44,126 +43,136 @@ class Objects:
     """
 
     def __init__(self, session: Session, results: Results, saving: Saving) -> None:
-        self._session, self._results, self._saving = session, results, saving
+        self._session = session
+        self._results = results
+        self._saving = saving
         self.queue = session.new_queue(self._fail)
         self.found: FoundObjects | None = None
         self.layer: Labels | None = None
         self._entry: ImageEntry | None = None
         self._source: ShownLabels | None = None
-        self._asked: ObjectRequest | None = None
-        self._is_own, self._revision, self._corrections = True, -1, -1
+        self._last_request: ObjectRequest | None = None
+        self._follows_present_result = True  # or else stays with a kept copy
+        self._seen_revision: int | None = None
+        self._seen_corrections: int | None = None
         self._waiting: list[Callable[[FoundObjects], object]] = []
 
     @property
     def class_ids(self) -> list[int]:
-        """The classes that have objects."""
+        """The ids of the classes that can have objects: all but the background."""
         classes = self._session.classes
         return sorted(set(classes) - {classes.background})
 
     @property
     def class_id(self) -> int | None:
-        """The chosen class, or else one that has settings, or else the first."""
+        """The class to work on: the user's choice, or else one with settings, or else the first."""
         session = self._session
         wanted = [session.study.objects, *session.classes.adjustments.objects, *self.class_ids]
         return next((class_id for class_id in wanted if class_id in self.class_ids), None)
 
     @property
     def settings(self) -> ObjectSettings:
-        """How that class is separated and sorted."""
-        every = self._session.classes.adjustments.objects
-        return (
-            ObjectSettings()
-            if self.class_id is None
-            else every.get(self.class_id, ObjectSettings())
-        )
+        """The settings by which the chosen class's objects are separated, related and sorted."""
+        if self.class_id is None:
+            return ObjectSettings()
+        return self._session.classes.adjustments.objects.get(self.class_id, ObjectSettings())
 
     @property
     def marks(self) -> ObjectMarks:
-        """Its edits and examples on the current image."""
+        """The edits and examples of the chosen class's objects on the current image."""
         entry = self._session.current
         return entry.object_marks(self.class_id) if entry else ObjectMarks()
 
     @property
     def unit(self) -> str:
-        """The unit of the sizes: the one that they were given in, or else the image's."""
-        separation, entry = self.settings.separation, self._session.current
+        """The unit of the size settings: the one that they were typed in, or else the image's."""
+        separation = self.settings.separation
         if separation.units and any(getattr(separation, name) != "auto" for name in SIZES):
             return separation.units
-        return Grid.of(entry.layer_image.image).unit if entry and entry.summary else ""
+        entry = self._session.current
+        return Grid.of(entry.layer_image.image).unit if entry and entry.has_valid_layers else ""
 
     @property
     def status(self) -> str:
-        """How many objects there are, and in what."""
-        if not (self.found and self._entry):
+        """The status line: how many objects there are in which result, and what was left out."""
+        found = self.found
+        if not (found and self._entry):
             return ""
-        found, result = self.found, self.found.request.source.result
         count = found.table["id"].nunique()
-        word = ("track" if found.is_tracked else "object") + "s" * (count != 1)
-        lines = [f"{count:,} {word} in {self._results.describe(self._entry, result)}."]
+        noun = "track" if found.is_tracked else "object"
+        plural = "" if count == 1 else "s"
+        result = self._results.describe(self._entry, found.request.source.result)
+        sentences = [f"{count:,} {noun}{plural} in {result}."]
         specks = found.separated.specks
-        if count := sum(specks.counts):
-            grid = Grid.of(found.objects)
-            size = f"{specks.below:.3g} {grid.unit and grid.unit + '²³'[grid.ndim - 2]}".rstrip()
-            lines.append(f"Specks below the minimum size of {size}: {count:,}.")
+        if speck_count := sum(specks.counts):
+            size = _size_text(specks.below, Grid.of(found.objects))
+            sentences.append(f"Specks below the minimum size of {size}: {speck_count:,}.")
         if found.missed:
-            lines.append(
-                f"{len(found.missed)} of your {len(found.request.edits)} edits change nothing."
+            edit_count = len(found.request.edits)
+            sentences.append(f"Edits that change nothing: {len(found.missed)} of {edit_count}.")
+        if too_large := found.table["too_large"].sum():
+            sentences.append(
+                f"Clumps that were too large for the watershed: {too_large}. "
+                "To split them, raise Largest clump to split."
             )
-        if count := found.table["too_large"].sum():
-            lines.append(f"{count} were too large to part.")
-        return " ".join(lines)
+        return " ".join(sentences)
 
     def choose_class(self, class_id: int) -> None:
-        """Work on another class's objects."""
+        """Choose the class whose objects are found, counted and exported."""
         self._session.set_study(objects=class_id)
 
     def configure(self, **changes: Any) -> None:
-        """Change some fields of the class's `Separation`."""
+        """Change fields of the chosen class's `Separation`, such as `min_size`."""
         separation = replace(self.settings.separation, units=self.unit or None, **changes)
         if all(getattr(separation, name) == "auto" for name in SIZES):
             separation = replace(separation, units=None)
         self.set_settings(replace(self.settings, separation=separation))
 
     def relate(self, **changes: Any) -> None:
-        """Change the class's `with_classes`, `seeds`, `parent` or `track`."""
+        """Change the chosen class's `with_classes`, `seeds`, `parent` or `track`."""
         self.set_settings(replace(self.settings, **changes))
 
     def set_settings(self, settings: ObjectSettings) -> None:
-        """Replace all of the class's settings."""
+        """Replace all object settings of the chosen class."""
         if self.class_id is None:
             raise InputError("There are no classes yet. Paint some in the Segment widget.")
         classes = self._session.classes
-        every = classes.adjustments.objects | {self.class_id: settings}
-        check_seeds(every)
-        classes.adjust(objects=every)
+        by_class = classes.adjustments.objects | {self.class_id: settings}
+        check_seeds(by_class)
+        classes.adjust(objects=by_class)
         self._session.changed()
 
     def set_marks(self, **changes: Any) -> None:
-        """Change the class's `edits` or `examples` on the current image."""
-        session, entry = self._session, self._session.entry
-        own = {self.class_id: self.marks.model_copy(update=changes)}
-        kept = {i: x for i, x in (entry.marks.objects | own).items() if x.edits or x.examples}
-        session.mark(entry, objects=kept)
+        """Replace the chosen class's `edits` or `examples` on the current image."""
+        entry = self._session.entry
+        by_class = entry.marks.objects | {self.class_id: self.marks.model_copy(update=changes)}
+        not_empty = {i: marks for i, marks in by_class.items() if marks.edits or marks.examples}
+        self._session.mark(entry, objects=not_empty)
 
     def find(self, then: Callable[[FoundObjects], object] = lambda found: None) -> None:
-        """Separate and measure the objects of the result that is shown."""
+        """Separate and measure the chosen class's objects in the shown result, and call `then`."""
         entry = self._session.entry
 
         def start(result: Result, shown: Segmentation) -> None:
             if result.is_pyramid:
-                raise InputError("So wide an image has no layer of objects. Use Batch for it.")
+                raise InputError(
+                    "This image is too wide to show its objects here. "
+                    "Use the Batch widget to count and measure them."
+                )
             if entry is not self._entry:
                 self.close()
-            self._entry, self._is_own = entry, result is entry.result
+            self._entry = entry
+            self._follows_present_result = result is entry.result
             self._session.set_study(objects=self.class_id)
-            self._take(entry, result, shown)
-            self._asked, self._revision = None, -1
+            self._set_source(entry, result, shown)
+            self._last_request = None  # so that `advance` starts the job
+            self._seen_revision = None
             self._waiting += [self._reveal, then]
 
         self._results.with_shown(start)
 
     def save_table(self, path: Path) -> None:
-        """Write the objects' rows as CSV."""
+        """Write the table of objects as CSV, with a row for each object."""
 
         def write(found: FoundObjects, progress: Progress) -> None:
             write_table(path, list(found.table), found.table.to_dict("records"))
@@ -171,113 +180,130 @@ class Objects:
         self._save(write, path)
 
     def save_objects(self, path: Path) -> None:
-        """Write the objects' ids as an image, or their outlines."""
-        finest = self._session.finest(self._session.entry)
+        """Write the objects as an image of their ids or as outlines, as the file's ending says."""
+        read_full = full_resolution_reader(self._session.entry, self._session.settings.view)
 
         def write(found: FoundObjects, progress: Progress) -> None:
-            found.request.source.segmentation.write(path, found.class_objects, finest(), progress)
+            shown = found.request.source.segmentation
+            shown.write(path, found.class_objects, read_full(), progress)
 
         self._save(write, path)
 
     def advance(self) -> None:
-        """Start on the objects again if anything that decides them has changed."""
-        session, entry, source = self._session, self._entry, self._source
-        if entry is None or source is None or self._revision == session.revision:
+        """Start finding the objects again if their labels, settings or edits have changed."""
+        session = self._session
+        entry = self._entry
+        source = self._source
+        if entry is None or source is None or self._seen_revision == session.revision:
             return
-        result = entry.result if self._is_own else source.result
-        is_closed = self.layer is not None and self.layer not in session.viewer.layers
-        is_gone = entry is not session.current or not entry.summary or self.class_id is None
-        if is_closed or is_gone or result is None or result not in entry.results:
-            return self.close()
-        self._revision = session.revision
-        is_changed = self._corrections != entry.correction_count or result is not source.result
-        if is_changed or not self._has_same_setting(source, entry):
-            self._take(entry, result, self._results.segmentation(entry, result))
-        if (request := self._request()) != self._asked:
-            self._asked = request
+        result = entry.result if self._follows_present_result else source.result
+        if result is None or self._has_ended(entry, result):
+            self.close()
+            return
+        self._seen_revision = session.revision
+        if (
+            self._seen_corrections != entry.correction_count
+            or result is not source.result
+            or source.segmentation.adjustments.counting != session.classes.adjustments.counting
+            or source.inputs is not entry.inputs
+        ):
+            self._set_source(entry, result, self._results.segmentation(entry, result))
+        request = self._request()
+        if request != self._last_request:
+            self._last_request = request
             self.queue.restart(partial(find_objects, request, self.found), self._adopt)
 
     def close(self) -> None:
-        """Stop following, and take the objects off the screen."""
-        self.queue.cancel()
+        """Stop updating the objects, and remove their layers from the viewer."""
         session = self._session
-        if layers := [*filter(None, [self.layer]), *self._extras]:
+        self.queue.cancel()
+        layers = [] if self.layer is None else [self.layer]
+        layers += derived.find(session.viewer, "marker") + derived.find(session.viewer, "tracks")
+        if layers:
             session.display.later(partial(session.display.remove, *layers))
-        self.found = self.layer = self._entry = self._source = self._asked = None
+        self.found = self.layer = self._entry = self._source = self._last_request = None
         self._waiting.clear()
         session.changed()
 
-    @property
-    def _extras(self) -> list[Layer]:
-        """The layers that go with the objects."""
-        viewer = self._session.viewer
-        return [*derived.find(viewer, "marker"), *derived.find(viewer, "tracks")]
+    def _has_ended(self, entry: ImageEntry, result: Result) -> bool:
+        """Tell whether the objects have lost their layer, their image, their class or result."""
+        session = self._session
+        return (
+            (self.layer is not None and self.layer not in session.viewer.layers)
+            or entry is not session.current
+            or not entry.has_valid_layers
+            or self.class_id is None
+            or result not in entry.results
+        )
 
-    def _has_same_setting(self, source: ShownLabels, entry: ImageEntry) -> bool:
-        counting = self._session.classes.adjustments.counting
-        is_same = source.segmentation.adjustments.counting == counting
-        return is_same and source.inputs is entry.inputs
+    def _set_source(self, entry: ImageEntry, result: Result, shown: Segmentation) -> None:
+        """Set the labels whose objects are found, unless they equal the present ones.
 
-    def _take(self, entry: ImageEntry, result: Result, shown: Segmentation) -> None:
-        """A mere redraw counts as a correction, so the corrections are compared."""
+        The labels are compared because a mere redraw also raises `correction_count`.
+        """
         new = ShownLabels(result, shown, entry.inputs)
         if not (self._source and self._source.is_like(new)):
             self._source = new
-        self._corrections = entry.correction_count
+        self._seen_corrections = entry.correction_count
 
     def _request(self) -> ObjectRequest:
-        session, class_id, marks, settings = self._session, self.class_id, self.marks, self.settings
+        session = self._session
+        class_id = self.class_id
         assert self._source is not None
-        assert class_id is not None
         assert self._entry is not None
-        every = session.classes.adjustments.for_classes(list(session.classes)).objects
-        family = with_relatives([class_id], every)
-        others = (x.object_marks(class_id) for x in session.entries if x is not self._entry)
+        assert class_id is not None
+        by_class = session.classes.adjustments.for_classes(list(session.classes)).objects
+        family = with_relatives([class_id], by_class)
+        elsewhere = (x.object_marks(class_id) for x in session.entries if x is not self._entry)
         return ObjectRequest(
-            self._source,
-            class_id,
-            {i: replace(every.get(i, ObjectSettings()), rules=None) for i in family},
-            {i: self._entry.object_marks(i).edits for i in family if i != class_id},
-            marks.edits,
-            session.classes[class_id].name,
-            marks.examples,
-            tuple(example for other in others for example in other.examples),
-            session.study.object_selection,
-            settings.rules,
+            source=self._source,
+            class_id=class_id,
+            settings={i: replace(by_class.get(i, ObjectSettings()), rules=None) for i in family},
+            related_edits={i: self._entry.object_marks(i).edits for i in family if i != class_id},
+            edits=self.marks.edits,
+            class_name=session.classes[class_id].name,
+            examples=self.marks.examples,
+            other_examples=tuple(example for marks in elsewhere for example in marks.examples),
+            selection=session.study.object_selection,
+            rules=self.settings.rules,
         )
 
     def _adopt(self, found: FoundObjects) -> None:
-        self._revision = -1
+        """Show finished objects and store their rules, unless the request has changed meanwhile."""
+        self._seen_revision = None
         self.advance()
-        if self._entry is None or found.request != self._asked:
+        if self._entry is None or found.request != self._last_request:
             return
         if found.examples != self.marks.examples:
             self.set_marks(examples=found.examples)
         if found.rules != self.settings.rules:
             self.set_settings(replace(self.settings, rules=found.rules))
-        self._asked, earlier, self.found = self._request(), self.found, found
-        if earlier is None or earlier.objects is not found.objects:
+        self._last_request = self._request()  # storing the examples and rules starts no new job
+        has_new_ids = self.found is None or self.found.objects is not found.objects
+        self.found = found
+        if has_new_ids:
             self._show(self._entry, found)
         found.request.source.result.objects_layer = self.layer
         while self._waiting:
             self._waiting.pop(0)(found)
 
     def _show(self, entry: ImageEntry, found: FoundObjects) -> None:
-        patch, parent = derived.Patch(found.objects.data), entry.layer_image
+        session = self._session
+        patch = derived.Patch(found.objects.data)
+        parent = entry.layer_image
         if self.layer is None:
             name = f"{entry.name} objects"
             self.layer = derived.new_labels(parent, "objects", patch, name=name, opacity=_OPACITY)
-            self._session.display.later(partial(self._session.viewer.layers.append, self.layer))
+            session.display.later(partial(session.viewer.layers.append, self.layer))
         else:
             derived.relocate(self.layer, parent, patch)
         self.layer.editable = False
-        self._session.display.later(partial(self._show_tracks, entry, found))
+        session.display.later(partial(self._show_tracks, entry, found))
 
     def _show_tracks(self, entry: ImageEntry, found: FoundObjects) -> None:
         viewer = self._session.viewer
-        if earlier := derived.find(viewer, "tracks"):
-            self._session.display.remove(*earlier)
-        if found.is_tracked and found.objects is (self.found and self.found.objects):
+        self._session.display.remove(*derived.find(viewer, "tracks"))
+        if found.is_tracked and self.found and found.objects is self.found.objects:
             grid = Grid.of(found.objects)
             name = f"{entry.name} tracks"
             if layer := tracks.new_tracks(entry.layer_image, found.measured, grid, name):
@@ -286,13 +312,16 @@ class Objects:
                 viewer.layers.selection.active = active
 
     def _reveal(self, found: FoundObjects) -> None:
-        viewer, layer = self._session.viewer, self.layer
+        """Show and select the layer of objects, and hide the preview and the results."""
+        viewer = self._session.viewer
+        layer = self.layer
 
         def reveal() -> None:
             for other in derived.find(viewer, "preview") + derived.find(viewer, "result"):
                 other.visible = False
             if layer is not None and layer in viewer.layers:
-                layer.visible, viewer.layers.selection.active = True, layer
+                layer.visible = True
+                viewer.layers.selection.active = layer
 
         self._session.display.later(reveal)
 
@@ -304,10 +333,17 @@ class Objects:
         self.find(start)
 
     def _fail(self, error: BaseException) -> None:
-        """What was found before no longer is what the settings say."""
+        """Show an error, and hide the earlier objects, which no longer match the settings."""
         self.found = None
-        self._waiting.clear()
         if self.layer is not None:
             self.layer.visible = False
-        self._waiting.append(self._reveal)
+        self._waiting = [self._reveal]
         self._session.messages.fail(error)
+
+
+def _size_text(size: float, grid: Grid) -> str:
+    """Return an area or a volume with its unit, such as "12.5 µm²"."""
+    if not grid.unit:
+        return f"{size:.3g}"
+    power = "²" if grid.ndim == 2 else "³"
+    return f"{size:.3g} {grid.unit}{power}"

@@ -1,4 +1,4 @@
-"""The actions under Image and options."""
+"""The actions under Image and options: the shared mask, pixel sizes and extra feature layers."""
 
 from collections.abc import Sequence
 
@@ -10,58 +10,71 @@ from pixelsieve.errors import InputError
 
 
 class ImageOptions:
-    """Sets the shared mask, the pixel sizes and the extra layers."""
+    """Sets the shared mask, the pixel sizes, and the layers that training may use as features."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
 
     def share_mask(self, is_on: bool) -> None:
-        """Let the current image's mask serve all images that have none, or end that."""
-        if is_on and self._session.entry.own_mask is None:
-            raise InputError("This image has no mask. Draw one in a Labels layer, and choose it.")
-        for entry in self._session.entries:
-            entry.amend(shares_mask=is_on and entry is self._session.current)
-        self._session.edited()
+        """Let the current image's mask serve all images that have none, or stop that sharing."""
+        session = self._session
+        if is_on and session.entry.own_mask is None:
+            raise InputError(
+                "This image has no mask. Draw one in a Labels layer, and choose it under Mask."
+            )
+        for entry in session.entries:
+            entry.amend(shares_mask=is_on and entry is session.current)
+        session.edited()
 
     def set_pixel_size(self, sizes: Sequence[float], units: str | None) -> None:
-        """Give the current image a pixel size of its own. One number serves for Y and X."""
-        entry = self._session.entry
+        """Give the current image its own pixel size. One number serves for both Y and X."""
+        session = self._session
+        entry = session.entry
         image = pixel_sizes.with_typed_size(entry.layer_image.image, sizes, units)
         entry.amend(has_study_spacing=False)
-        self._session.calibrate(entry, image, is_forced=True)
-        if self._session.listed[1:] and not self._session.study.spacing:
-            self._session.messages.tell(
-                "That is this image's pixel size. For all images, type it under 'All'."
+        session.scale_layers(entry, image, overwrite=True)
+        if len(session.listed) > 1 and not session.study.spacing:
+            session.messages.tell(
+                "This pixel size is for this image only. "
+                "For all images, type it under Default size."
             )
 
     def set_study_size(self, sizes: Sequence[float], units: str) -> None:
-        """Give a pixel size to all images that state none. One number serves for Y and X."""
-        self._session.set_study(spacing=pixel_sizes.default_spacing(sizes), units=units)
-        for entry in self._session.entries:
-            if entry.is_listed or entry is self._session.current:
-                self._session.apply_study_size(entry)
-        self._session.edited()
+        """Set the default pixel size, for images that have none. One number serves for Y and X."""
+        session = self._session
+        session.set_study(spacing=pixel_sizes.default_spacing(sizes), units=units)
+        for entry in session.entries:
+            if entry.is_listed or entry is session.current:
+                session.apply_study_size(entry)
+        session.edited()
 
     def offer(self, names: Sequence[str]) -> None:
-        """Make the layers of these names candidates: by their recipe, or else by their pixels."""
-        old, own = self._session.settings.recipes, self._session.entry.image_layers
-        present = {
-            layer.name: layer
-            for layer in [*self._session.entry.layers.extras, *self._session.offers]
-        }
-        recipes = {name: old.get(name) or recipe_for(present[name], own) for name in names}
-        self._session.configure(
-            recipes={name: recipe for name, recipe in recipes.items() if recipe}
-        )
-        extras = [present[name] for name, recipe in recipes.items() if not recipe]
-        if tuple(extras) != self._session.entry.layers.extras:
-            self._session.set_up(extras=extras)
+        """Let training choose from the layers with these names, beside the built-in filters.
+
+        For a Gabor layer of this image, the settings of its filters are stored, so that they work
+        on every image. Any other layer is read as pixels, and so is needed for each image.
+        """
+        session = self._session
+        entry = session.entry
+        stored = session.settings.recipes
+        layers = {layer.name: layer for layer in [*entry.layers.extras, *session.offers]}
+        filters = {}
+        extras = []
+        for name in dict.fromkeys(names):
+            if recipe := stored.get(name) or recipe_for(layers[name], entry.image_layers):
+                filters[name] = recipe
+            else:
+                extras.append(layers[name])
+        session.configure(recipes=filters)
+        if tuple(extras) != entry.layers.extras:
+            session.set_up(extras=extras)
 
     def use_only_gabor(self) -> None:
-        """Make the filters of all Gabor layers candidates, and no others."""
-        names = [layer.name for layer in self._session.offers if role_of(layer) == "gabor"]
-        names = list(dict.fromkeys([*self._session.settings.recipes, *names]))
+        """Let training choose from the filters of all Gabor layers, and from no other filters."""
+        session = self._session
+        gabor_names = [layer.name for layer in session.offers if role_of(layer) == "gabor"]
+        names = [*session.settings.recipes, *gabor_names]
         if not names:
             raise InputError("There is no Gabor layer. Make one in the widget Gabor features.")
         self.offer(names)
-        self._session.configure(families=())
+        session.configure(families=())

@@ -1,4 +1,4 @@
-"""The outline of the specimen that is measured, as a layer in which it can be corrected."""
+"""Measuring inside the specimen, and showing its outline as a layer that the user can correct."""
 
 import math
 from functools import partial
@@ -19,73 +19,82 @@ _COLOUR = "#ffffff"
 
 
 class Outline:
-    """Shows the specimen of the last measurement, for as long as its result is the image's own."""
+    """Shows the outline of the last measured specimen, until the image gets another result."""
 
     def __init__(self, session: Session, results: Results) -> None:
-        self._session, self._results = session, results
+        self._session = session
+        self._results = results
         self._shown: ResultMeasurements | None = None
 
     @property
     def layer(self) -> ResultLayer | None:
-        """The outline's layer, if it is in the viewer."""
+        """The layer of the specimen's outline, or None if the viewer has none."""
         return next(iter(derived.find(self._session.viewer, ROLE)), None)
 
     def choose_void(self, class_id: int | None) -> None:
-        """Measure inside the specimen, whose pores and air have this class, or else everywhere."""
+        """Measure only inside the specimen, whose pores and surrounding air have this class.
+
+        With None, the whole image is measured.
+        """
         self._session.classes.adjust(specimen_void=class_id)
         self._session.changed()
         if self._session.current and self._session.current.result:
             self._results.measure()
 
     def correct(self) -> None:
-        """Arm the brush on the outline. If there is none, measure first."""
+        """Select the brush on the specimen's outline. The specimen is found first if need be."""
+        session = self._session
 
-        def arm(table: ResultMeasurements, _: object) -> None:
+        def select_brush(*_: object) -> None:
             self._shown = None
             self.advance()
-            self._session.display.flush()
+            session.display.flush()
             if (layer := self.layer) is None:
-                raise InputError("Only the present result has an outline, and no pyramid has one.")
+                raise InputError(
+                    "This result has no outline to correct. A kept copy has none, and neither "
+                    "has a very wide image. Show the latest result, or draw a mask."
+                )
             derived.set_visible(layer, True)
-            self._session.viewer.layers.selection.active, layer.mode = layer, "paint"
-            self._session.messages.tell(
-                "The brush adds to the specimen, and the eraser takes from it."
-            )
+            session.viewer.layers.selection.active = layer
+            layer.mode = "paint"
+            session.messages.tell("The brush adds to the specimen, and the eraser takes from it.")
 
-        self._results.measure(arm)
+        self._results.measure(select_brush)
 
     def advance(self) -> None:
-        """Show the specimen that has just been measured, or remove one that no longer applies."""
-        session, entry, table = self._session, self._session.current, self._results.table
-        own = (
-            entry.result
-            if entry and session.classes.adjustments.specimen_void is not None
-            else None
-        )
-        if table and table is not self._shown and table.result is own and not own.is_pyramid:
+        """Show the outline of a newly measured specimen, or remove one that is out of date."""
+        session = self._session
+        table = self._results.table
+        result = None
+        if session.current and session.classes.adjustments.specimen_void is not None:
+            result = session.current.result
+        is_new = table is not self._shown
+        if table and is_new and table.result is result and not table.result.is_pyramid:
             self._shown = table
             self._show(table)
-        elif self._shown and self._shown.result is not own:
+        elif self._shown and self._shown.result is not result:
             self._shown = None
-            session.display.later(partial(session.display.remove, *filter(None, [self.layer])))
+            layers = derived.find(session.viewer, ROLE)
+            session.display.later(partial(session.display.remove, *layers))
 
     def _show(self, table: ResultMeasurements) -> None:
-        session, entry, found = self._session, self._session.entry, table.found_specimen
-        assert found is not None
-        corrected = CorrectedLabels(found, entry.start_outline(tuple(found.data.shape)))
+        session = self._session
+        entry = session.entry
+        specimen = table.found_specimen
+        assert specimen is not None
+        corrected = CorrectedLabels(specimen, entry.start_outline(tuple(specimen.data.shape)))
         is_small = math.prod(corrected.shape) <= DENSE_PIXELS
         patch = derived.Patch(np.array(corrected) if is_small else corrected)
-        if (layer := self.layer) is None:
-            layer = derived.new_labels(
-                entry.layer_image, ROLE, patch, name=f"{entry.name} specimen", opacity=1
-            )
+        layer = self.layer
+        if layer is None:
+            name = f"{entry.name} specimen"
+            layer = derived.new_labels(entry.layer_image, ROLE, patch, name=name, opacity=1)
             derived.recolour(layer, {1: _COLOUR})
             layer.contour = 1
             session.display.later(partial(derived.add_below, session.viewer, layer, entry.strokes))
-        elif (
-            is_small and layer.corrected and np.array_equal(layer.corrected.labels.data, found.data)
-        ):
-            return  # and the user can still undo
         else:
+            old = layer.corrected
+            if is_small and old and np.array_equal(old.labels.data, specimen.data):
+                return  # the layer stays as it is, so the user can still undo
             derived.relocate(layer, entry.layer_image, patch)
         layer.correct_in(corrected)

@@ -1,4 +1,7 @@
-"""Starting to paint, and adding, removing and switching classes."""
+"""Starting to paint, and adding, removing and switching classes.
+
+To *arm* the brush is to select a layer and put it into napari's paint mode.
+"""
 
 from functools import partial
 from typing import Any
@@ -15,7 +18,7 @@ from pixelsieve.image import SparseLabels
 
 
 class Painting:
-    """The user's actions on strokes and classes."""
+    """Controls the brush, and adds, removes and restyles classes."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -23,41 +26,40 @@ class Painting:
 
     @property
     def brush_class(self) -> int | None:
-        """The class that the brush paints."""
-        layer = self._layer_in_hand
+        """The class id that the brush is set to, for strokes or for corrections."""
+        layer = self._brush_layer
         return layer.selected_label if layer else None
 
     @property
-    def _layer_in_hand(self) -> Labels | None:
-        """The result while it is being corrected, and otherwise the strokes."""
-        entry, active = self._session.current, self._session.viewer.layers.selection.active
-        result = entry and entry.result and entry.result.layer
-        is_correcting = result and result is active and result.mode != "pan_zoom"
-        return result if is_correcting else entry and entry.strokes
-
-    @property
-    def class_in_hand(self) -> int | None:
-        """The same, if the user is painting strokes."""
+    def stroke_class(self) -> int | None:
+        """The class id that the user is painting as strokes, or None if they are not painting."""
         strokes = self._session.current and self._session.current.strokes
         return strokes.selected_label if strokes and strokes.mode != "pan_zoom" else None
 
     def start(self) -> None:
-        """Arm the brush on the image that is seen."""
+        """Make the image on the screen the current one, and start painting strokes on it."""
         session = self._session
         session.display.flush()
-        if session.current is None or session.seen is not session.current:
+        in_sight = session.in_sight
+        if session.current is None or in_sight is not session.current:
             last = session.last if session.last in session.entries else None
-            entry = session.seen or session.current or last or session.entry
-            session.choose(entry, is_alone=session.seen is None)
-        if (result := session.entry.result) and result.layer is not None:
+            entry = in_sight or session.current or last or session.entry  # which refuses
+            session.choose(entry, is_alone=in_sight is None)
+        result = session.entry.result
+        if result and result.layer is not None:
             result.layer.mode = "pan_zoom"
         self.arm()
         session.display.flush()
 
     def arm(self, class_id: int | None = None) -> None:
-        """Arm the brush on the current image, in a new layer unless it has strokes of its own."""
-        session, entry = self._session, self._session.entry
-        old, parent = entry.strokes, entry.layer_image
+        """Select the brush on the current image's strokes layer, for a class if one is given.
+
+        A strokes layer, and two classes, are made if they are lacking.
+        """
+        session = self._session
+        entry = session.entry
+        parent = entry.layer_image
+        old = entry.strokes
         session.drop_samples()
         if (
             old is None
@@ -73,77 +75,93 @@ class Painting:
                 session.messages.tell(f"You paint in a new layer. '{old.name}' stays as it is.")
         while len(session.classes) < 2:
             session.classes.add()
-        ids, brush = sorted(set(session.classes) - {0}), class_id or self.brush_class or 0
-        session.display.later(partial(self.choose_class, brush if brush in ids else ids[0]))
+        ids = sorted(set(session.classes) - {0})
+        wanted = class_id or self.brush_class or 0
+        session.display.later(partial(self.choose_class, wanted if wanted in ids else ids[0]))
 
-    def guard(self) -> None:
-        """Follow the brush to its image if that is seen, and put the brush down if it is not."""
-        session, layer = self._session, self._session.viewer.layers.selection.active
+    def advance(self) -> None:
+        """Make the image under the brush current, or put the brush down if that image is hidden."""
+        session = self._session
+        layer = session.viewer.layers.selection.active
         if not isinstance(layer, Labels) or layer.mode == "pan_zoom":
             return
         for entry in session.entries:
             is_strokes = layer is entry.strokes and not entry.layers.is_guess
-            if not (is_strokes or (entry.result and layer is entry.result.layer)):
+            is_result = entry.result and layer is entry.result.layer
+            if not (is_strokes or is_result):
                 continue
-            if session.seen is not entry:
+            if session.in_sight is not entry:
                 layer.mode = "pan_zoom"
                 session.messages.tell(
-                    f"'{entry.name}' is hidden. Start painting takes the image in sight."
+                    f"'{entry.name}' is hidden, so you cannot paint on it. "
+                    "Show it, or click Start painting to paint on the image that you see."
                 )
             elif entry is not session.current:
                 session.choose(entry, is_alone=False)
 
-    def _on_view_changed(self) -> None:
-        """In the 3D view a drag is meant to turn the volume."""
-        if self._session.viewer.dims.ndisplay == 3 and (layer := self._layer_in_hand):
-            layer.mode = "pan_zoom"
-
     def choose_class(self, class_id: int) -> None:
-        """Paint this class next: into the result if that is being corrected, or else as strokes."""
-        session, layer = self._session, self._layer_in_hand
+        """Set the brush to a class: in the result if that is being corrected, or in the strokes."""
+        session = self._session
+        layer = self._brush_layer
         if layer is None or layer not in session.viewer.layers:
             return
         if class_id > np.iinfo(layer.dtype).max:
-            raise InputError(f"'{layer.name}' ({layer.dtype}) cannot hold the id {class_id}.")
+            raise InputError(
+                f"The layer '{layer.name}' ({layer.dtype}) cannot hold the id {class_id}. "
+                "Right-click the layer, and convert it to a larger data type."
+            )
         layer.selected_label = class_id
         session.changed()
         if layer is session.entry.strokes:
-            self._take_up(layer)
+            derived.raise_to_top(session.viewer, layer)
+            self._select_brush(layer)
 
-    def _take_up(self, strokes: Labels) -> None:
-        viewer = self._session.viewer
-        derived.raise_to_top(viewer, strokes)
-        derived.set_visible(strokes, True)
-        viewer.layers.selection.active, strokes.mode = strokes, "paint"
+    def next_class(self) -> None:
+        """Set the brush to the class with the next higher id, or after the last to the first."""
+        ids = sorted(self._session.classes)
+        present = self.brush_class or 0
+        if ids:
+            self.choose_class(next((class_id for class_id in ids if class_id > present), ids[0]))
+
+    def nth_class(self, number: int) -> None:
+        """Set the brush to the class in a row of the table of classes, counted from 1."""
+        ids = sorted(self._session.classes)
+        if 1 <= number <= len(ids):
+            self.choose_class(ids[number - 1])
 
     def correct(self) -> None:
-        """Arm the brush on the result, to correct it by hand."""
-        session, result = self._session, self._session.entry.result
-        if result is None or result.layer is None or result.is_pyramid:
+        """Select the brush on the current image's result, so that the user can correct it."""
+        session = self._session
+        entry = session.entry
+        result = entry.result
+        if result is None or result.layer is None:
+            raise InputError("There is no segmentation to correct. Click Segment first.")
+        if result.is_pyramid:
             raise InputError(
-                "There is no segmentation that can be painted in. Click Segment first."
+                "napari cannot paint in the result of so wide an image. "
+                "Paint more strokes where it is wrong, and click Segment again."
             )
-        session.display.follow_mask(session.entry)
-        layer, strokes = result.layer, session.entry.strokes
+        session.display.follow_mask(entry)
+        layer = result.layer
         for preview in derived.find(session.viewer, "preview"):
             preview.visible = False
-        if strokes is not None and layer.mode == "pan_zoom":
-            layer.brush_size, layer.selected_label = strokes.brush_size, strokes.selected_label
-        derived.set_visible(layer, True)
-        session.viewer.layers.selection.active, layer.mode = layer, "paint"
+        if entry.strokes is not None and layer.mode == "pan_zoom":
+            layer.brush_size = entry.strokes.brush_size
+            layer.selected_label = entry.strokes.selected_label
+        self._select_brush(layer)
         session.messages.tell(
-            "You paint into the result. Start painting takes you back to the strokes."
+            "You now paint corrections into the result. To add strokes again, click Start painting."
         )
 
     def lay(self, entry: ImageEntry, painted: Any) -> None:
-        """Give an image a new layer of strokes. An earlier one stays in the viewer, hidden."""
+        """Give an image a new strokes layer that holds `painted`. The old layer stays, hidden."""
         if entry.strokes is not None:
             entry.strokes.visible = False
         self._session.display.lay_strokes(entry, painted)
         self._session.edited()
 
     def add_class(self) -> None:
-        """Add a class, and paint it next."""
+        """Add a class, and set the brush to it."""
         class_id = self._session.classes.add()
         self.restyle(class_id)
         self.choose_class(class_id)
@@ -165,42 +183,58 @@ class Painting:
         session.edited()
 
     def restyle(self, class_id: int, **changes: str) -> None:
-        """Change a class's `name` or `colour`."""
+        """Change a class's `name` or `colour`, and redraw the layers that show it."""
         self._session.classes.restyle(class_id, **changes)
-        self.recolour() if "name" not in changes else self._session.display.restyle()
+        if "name" in changes:  # a class named "background" becomes transparent in results
+            self._session.display.restyle()
+        else:
+            self.recolour()
         self._session.changed()
 
     def set_background(self, class_id: int | None) -> None:
-        """Make a class the background, or none."""
+        """Make a class the background, which is transparent and has no objects. None unsets it."""
         self.adjust(background=class_id)
         if class_id is None and self._session.classes.background is not None:
-            raise InputError("A class of this name is the background. Give it another name.")
+            raise InputError(
+                "A class named 'background' is always the background. Give it another name."
+            )
 
     def adjust(self, **changes: Any) -> None:
-        """Change some fields of the `Adjustments`. None of them trains."""
+        """Change fields of the `Adjustments`, such as a class's bias. This needs no training."""
         self._session.classes.adjust(**changes)
         self._session.display.restyle()
         self._session.changed()
 
     def show_outlines(self, is_on: bool) -> None:
-        """Show previews and results as outlines, or as a wash."""
+        """Draw previews and results as outlines, or else as translucent areas."""
         self._session.display.has_outlines = is_on
         self._session.display.restyle()
 
     def recolour(self) -> None:
-        """Show the classes' colours in the strokes and the results."""
+        """Redraw all strokes, previews and results in the classes' present colours."""
         session = self._session
         for layer in session.stroke_layers:
             session.classes.show_in(layer)
         session.display.restyle()
 
-    def next_class(self) -> None:
-        """Paint the class after the brush's."""
-        ids, now = sorted(self._session.classes), self.brush_class or 0
-        if ids:
-            self.choose_class(next((class_id for class_id in ids if class_id > now), ids[0]))
+    @property
+    def _brush_layer(self) -> Labels | None:
+        """The result's layer while the user is correcting it, and otherwise the strokes layer."""
+        entry = self._session.current
+        if entry is None:
+            return None
+        layer = entry.result.layer if entry.result else None
+        is_selected = layer is self._session.viewer.layers.selection.active
+        if layer is not None and is_selected and layer.mode != "pan_zoom":
+            return layer
+        return entry.strokes
 
-    def nth_class(self, number: int) -> None:
-        """Paint the class in a row of the table, counted from 1."""
-        for class_id in sorted(self._session.classes)[number - 1 : number]:
-            self.choose_class(class_id)
+    def _select_brush(self, layer: Labels) -> None:
+        derived.set_visible(layer, True)
+        self._session.viewer.layers.selection.active = layer
+        layer.mode = "paint"
+
+    def _on_view_changed(self) -> None:
+        """Put the brush down in the 3D view, where a drag is meant to turn the volume."""
+        if self._session.viewer.dims.ndisplay == 3 and (layer := self._brush_layer):
+            layer.mode = "pan_zoom"

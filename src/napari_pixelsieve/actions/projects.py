@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import pixelsieve
 from napari_pixelsieve.actions import autosave
-from napari_pixelsieve.actions.autosave import Autosave, Leftover, frozen
+from napari_pixelsieve.actions.autosave import Autosave, Leftover
 from napari_pixelsieve.actions.images import Images
 from napari_pixelsieve.actions.painting import Painting
 from napari_pixelsieve.actions.training import State, Trainer
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.state.watcher import LayerWatcher
-from napari_pixelsieve.storage.images import entry_from, is_replaced
-from napari_pixelsieve.storage.project import project_of, reopen_layers
+from napari_pixelsieve.storage.images import entry_from
+from napari_pixelsieve.storage.project import check_no_input, frozen, project_of, reopen_layers
 from napari_pixelsieve.storage.remembered import recent_projects
 from pixelsieve.errors import InputError, listing
 from pixelsieve.progress import Progress
@@ -28,16 +28,16 @@ if TYPE_CHECKING:
 
 
 class Projects:
-    """The user's actions on project and model files. One queue reads and writes them in order.
+    """Opens, saves and autosaves projects, and loads models. One queue does all that in order.
 
     Attributes
     ----------
     path
         The file that the project was last opened from or saved to.
     leftovers
-        Work that was left unsaved, in earlier sessions or for another project, newest first.
+        The autosaves of unsaved work, from an earlier napari or an earlier project, newest first.
     recent
-        The projects that were last opened or saved.
+        The project files that were last opened or saved.
     """
 
     def __init__(
@@ -48,57 +48,63 @@ class Projects:
         painting: Painting,
         images: Images,
     ) -> None:
-        self._session, self._watcher, self._trainer = session, watcher, trainer
-        self._painting, self._images = painting, images
-        self.queue, self.autosave = session.new_queue(), Autosave()
+        self._session = session
+        self._watcher = watcher
+        self._trainer = trainer
+        self._painting = painting
+        self._images = images
+        self.queue = session.new_queue()
+        self.autosave = Autosave()
         self.path: Path | None = None
         self.leftovers: list[Leftover] = []
         self.recent: list[Path] = []
-        self._contents: dict[Path, bytes] = {}  # only the queue's thread uses it
-        self._autosaved: object = None
+        self._file_hashes: dict[Path, bytes] = {}  # only the queue's thread uses it
+        self._autosave_key: object = None
         self._autosaved_at = 0.0
         self.queue.start(lambda _: autosave.leftovers(), self._offer)
-        self._remember(None)
+        self._update_recent(None)
 
     def advance(self) -> None:
-        """Autosave, if that is due."""
+        """Autosave if enough time has passed since the last check, and no file is being written."""
         if time.monotonic() > self._autosaved_at + autosave.SECONDS and not self.queue.job:
             self.keep()
 
     def keep(self) -> None:
-        """Autosave, if anything has been painted since the last time."""
-        session, self._autosaved_at = self._session, time.monotonic()
+        """Start an autosave now, if the work by hand may have changed since the last one."""
+        session = self._session
+        self._autosaved_at = time.monotonic()
         corrections = sum(entry.correction_count for entry in session.entries)
-        classes, marks = session.classes, [entry.marks for entry in session.entries]
-        state = session.edits, corrections, marks, dict(classes), classes.adjustments
-        if session.has_painted and state != self._autosaved:
-            self._autosaved = state
+        marks = [entry.marks for entry in session.entries]
+        key = session.edits, corrections, marks, dict(session.classes), session.classes.adjustments
+        if session.has_painted and key != self._autosave_key:
+            self._autosave_key = key
             self._autosave()
 
     def new(self) -> None:
-        """Start an empty project. Unsaved work is offered back, as after a crash."""
+        """Start an empty project. Any unsaved work joins `leftovers`, so it can be restored."""
         self._close()
         self._session.configure(**Settings().model_dump())
-        self._session.choose(self._session.seen, is_alone=False)
+        self._session.choose(self._session.in_sight, is_alone=False)
 
     def save(self, path: Path) -> None:
-        """Write the project, with the model if that belongs to the present strokes."""
-        self._session.check_no_input(path)
+        """Write the project to a file, with its model if that is up to date with the strokes."""
+        check_no_input(self._session, path)
         self._trainer.after_reading(lambda: self._save(path))
 
     def open(self, path: Path) -> None:
-        """Go on with a project. Unsaved work is offered back, as after a crash."""
+        """Open a project file. Any unsaved work joins `leftovers`, so it can be restored."""
 
         def opened() -> None:
-            self.path, copy = path.absolute(), self.autosave
-            project = self._project(is_autosave=True)
-            self.queue.start(lambda _: copy.replace_by(frozen(project)), lambda _: None)
-            self._remember(path)
+            self.path = path.absolute()
+            autosave_file = self.autosave
+            project = self._project_to_autosave()
+            self.queue.start(lambda _: autosave_file.replace_by(frozen(project)), lambda _: None)
+            self._update_recent(path)
 
         self._open(path, path.name, opened)
 
     def recover(self) -> None:
-        """Take the newest leftover back. Its file goes once this session's copy is written."""
+        """Open the newest autosave of unsaved work, and delete it once a new one is written."""
         leftover = self.leftovers[0]
 
         def take_over() -> None:
@@ -109,11 +115,11 @@ class Projects:
         self._open(leftover.path, "the unsaved work", take_over)
 
     def discard(self) -> None:
-        """Delete the newest leftover."""
+        """Delete the newest autosave of unsaved work."""
         self.leftovers.pop(0).path.unlink(missing_ok=True)
 
     def load_model(self, path: Path) -> None:
-        """Segment with a saved model, until the strokes change."""
+        """Load a model file with its classes, and segment with it until new strokes train one."""
 
         def adopt(model: "Segmenter") -> None:
             classes = self._session.classes
@@ -138,39 +144,48 @@ class Projects:
             lambda model: self._images.set_view(model.view_, partial(adopt, model)),
         )
 
-    def _project(self, is_autosave: bool) -> Project:
-        return project_of(self._session, self._trainer.is_current, is_autosave)[0]
+    def _project_to_autosave(self) -> Project:
+        project, _ = project_of(self._session, self._trainer.is_current, is_autosave=True)
+        return project
 
     def _autosave(self, then: Callable[[], object] = lambda: None) -> None:
-        project, copy = self._project(is_autosave=True), self.autosave
-        self.queue.start(lambda _: copy.write(frozen(project)), lambda _: then())
+        project = self._project_to_autosave()
+        autosave_file = self.autosave
+        self.queue.start(lambda _: autosave_file.write(frozen(project)), lambda _: then())
 
     def _save(self, path: Path) -> None:
-        trainer, copy, note = self._trainer, self.autosave, f"Saved {path.name}."
+        trainer = self._trainer
+        autosave_file = self.autosave
         project, lacking = project_of(self._session, trainer.is_current)
         if trainer.state is State.READY and trainer.trained:
             project = project._replace(model=trainer.styled(trainer.trained.model))
+        note = f"Saved {path.name}."
         if lacking:
             names = ", ".join(f"'{name}'" for name in lacking)
-            note += f" It lacks {names}: save that yourself, or make it again."
+            note += (
+                f" It lacks {names}. A project holds no very large result, and no image that is "
+                "not in a file. Save such a layer yourself, or make it again later."
+            )
 
         def write(progress: Progress) -> None:
             self._check_unchanged(path)
-            save_project(saved := frozen(project), path)
-            self._contents[path.resolve()] = _content(path)
-            copy.replace_by(saved)
+            saved = frozen(project)
+            save_project(saved, path)
+            self._file_hashes[path.resolve()] = _file_hash(path)
+            autosave_file.replace_by(saved)
 
-        def done(nothing: None) -> None:
-            self.path = path.absolute() if copy is self.autosave else self.path
+        def done(_: None) -> None:
+            if autosave_file is self.autosave:  # the same project is still open
+                self.path = path.absolute()
             self._session.messages.tell(note)
-            self._remember(path)
+            self._update_recent(path)
 
         self.queue.start(write, done)
 
     def _check_unchanged(self, path: Path) -> None:
-        """Refuse, once, to replace a project that another window has saved since this one did."""
-        known = self._contents.pop(path.resolve(), None)
-        if known and path.exists() and known != _content(path):
+        """Refuse, once, to replace a project file that another window has changed meanwhile."""
+        known = self._file_hashes.pop(path.resolve(), None)
+        if known and path.exists() and known != _file_hash(path):
             raise InputError(
                 f"{path.name} was not saved: another window has changed it since you opened or "
                 "saved it. Use Save as to keep both, or save again to replace that window's work."
@@ -179,13 +194,17 @@ class Projects:
     def _offer(self, leftovers: list[Leftover]) -> None:
         self.leftovers[:0] = leftovers
 
-    def _remember(self, path: Path | None) -> None:
-        self.queue.start(lambda _: recent_projects(path), partial(setattr, self, "recent"))
+    def _update_recent(self, newest: Path | None) -> None:
+        self.queue.start(
+            lambda _: recent_projects(autosave.home(), newest), partial(setattr, self, "recent")
+        )
 
     def _close(self) -> None:
-        """Leave the present project. Its autosave, if it needs one, becomes a leftover."""
+        """Close the open project. If it has unsaved work, its autosave joins `leftovers`."""
         self.keep()
-        old, self.autosave, self.path = self.autosave.path, Autosave(), None
+        old = self.autosave.path
+        self.autosave = Autosave()
+        self.path = None
         self.queue.start(lambda _: [Leftover.of(old)] if old.exists() else [], self._offer)
         self._images.queue.cancel()
         self._trainer.forget()
@@ -194,7 +213,7 @@ class Projects:
     def _open(self, path: Path, name: str, then: Callable[[], object]) -> None:
         def read(progress: Progress) -> tuple[Project, list[ImageEntry]]:
             project = load_project(path)
-            self._contents[path.resolve()] = _content(path)
+            self._file_hashes[path.resolve()] = _file_hash(path)
             return project, [entry_from(image, project.settings.view) for image in project.images]
 
         def adopt(loaded: tuple[Project, list[ImageEntry]]) -> None:
@@ -204,32 +223,40 @@ class Projects:
         self._trainer.after_reading(lambda: self.queue.start(read, adopt))
 
     def _adopt(self, project: Project, entries: list[ImageEntry], name: str) -> None:
+        """Replace the open project by a loaded one, and show the image that was last worked on."""
         session = self._session
         self._close()
         session.take_over(project, entries)
         self._watcher.reunite()
-        lacking = [name for entry in entries for name in reopen_layers(session.viewer, entry)]
+        lacking = [layer for entry in entries for layer in reopen_layers(session.viewer, entry)]
         self._watcher.settle()
         note = f"Opened {name}."
-        if replaced := [x.name for x in entries if x.origin.file and is_replaced(x)]:
-            note += f" Since it was saved, the pixels have changed in {listing(replaced)}."
+        if changed := [x.name for x in entries if x.origin.file and x.has_changed_pixels]:
+            note += (
+                f" Since it was saved, the pixels have changed in {listing(changed)}. "
+                "Check that the strokes still fit."
+            )
         if lacking:
-            note += f" Open its layer '{lacking[0]}', and tick it again under Image and options."
+            note += (
+                f" The layer '{lacking[0]}' was not found. Open it, and choose it again under "
+                "Image and options."
+            )
 
-        def start() -> None:
-            if session.entry.has_strokes and session.entry.summary:
+        def start_painting() -> None:
+            if session.entry.has_strokes and session.entry.has_valid_layers:
                 self._painting.arm()
             session.messages.tell(note)
 
         usable = [x for x in entries if not x.work.is_unused and (x.is_open or x.origin.path)]
         if usable:
             last = entries[min(project.current, len(entries) - 1)]
-            self._images.choose(last if last in usable else usable[0], start)
+            self._images.choose(last if last in usable else usable[0], start_painting)
         if project.model is not None:
-            is_own = session.painted() and not session.missing
-            self._trainer.use(project.model, None if is_own else name)
+            # Without all its painted images, the model counts as loaded, and is not trained again.
+            has_all_strokes = session.painted() and not session.missing
+            self._trainer.use(project.model, None if has_all_strokes else name)
 
 
-def _content(path: Path) -> bytes:
+def _file_hash(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()

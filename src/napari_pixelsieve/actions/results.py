@@ -16,6 +16,7 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.result import Result, ResultMeasurements
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.state.viewer_layers import users_labels
 from napari_pixelsieve.workers import prediction
 from pixelsieve.errors import InputError
 from pixelsieve.image import SparseLabels
@@ -24,87 +25,97 @@ from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
 from pixelsieve.segmentation import Segmentation
 
+_NO_RESULT = "There is no segmentation yet. Click Segment first."
+
 
 class Results:
-    """Each image has one result, which Segment updates in place."""
+    """Segments and measures the current image. Segment replaces its one result."""
 
     def __init__(
         self, session: Session, trainer: Trainer, preview: Preview, queue: JobQueue
     ) -> None:
-        self._session, self._trainer, self._preview, self.queue = session, trainer, preview, queue
+        self._session = session
+        self._trainer = trainer
+        self._preview = preview
+        self.queue = queue
         self._tables: WeakKeyDictionary[ImageEntry, ResultMeasurements] = WeakKeyDictionary()
 
     @property
     def shown(self) -> Result | None:
-        """The result on the screen: the current image's topmost, unless the preview covers it."""
+        """The current image's top visible result. None if there is none, or the preview is on top.
+
+        A result also counts as visible if the layer of its objects is.
+        """
         entry = self._session.current
-        every = entry.results if entry else []
-        results = {id(layer): x for x in every for layer in (x.layer, x.objects_layer)}
+        if entry is None:
+            return None
+        by_layer = {id(layer): x for x in entry.results for layer in (x.layer, x.objects_layer)}
         for layer in reversed(self._session.viewer.layers):
-            if layer.visible and (id(layer) in results or role_of(layer) == "preview"):
-                return results.get(id(layer))
+            if layer.visible and (id(layer) in by_layer or role_of(layer) == "preview"):
+                return by_layer.get(id(layer))
         return None
 
     @property
     def table(self) -> ResultMeasurements | None:
-        """The current image's measurements, for as long as they are those of what is shown."""
+        """The measurements of the shown result, or None if they are lacking or out of date."""
         entry = self._session.current
-        if (
-            entry is None
-            or (table := self._tables.get(entry)) is None
-            or table.result is not self.shown
-        ):
+        table = self._tables.get(entry) if entry else None
+        if entry is None or table is None or table.result is not self.shown:
             return None
-        return table if entry.summary and table.key == self._table_key(entry) else None
+        return table if entry.has_valid_layers and table.key == self._table_key(entry) else None
 
     @property
     def counted_class(self) -> int | None:
-        """The class whose separated objects are counted and exported, if any."""
+        """The id of the class whose separated objects are counted and exported, or None."""
         classes = self._session.classes
         chosen = self._session.study.objects
         return chosen if chosen in classes and chosen != classes.background else None
 
     def lacks_mask(self, entry: ImageEntry) -> bool:
-        """Return whether the model was trained inside a mask, and an image has none."""
+        """Tell whether the model was trained inside a mask, and this image has no mask."""
         trained = self._trainer.trained
         has_mask = entry.own_mask or self._session.mask_owner
         return bool(trained and trained.model.needs_mask_ and not has_mask)
 
     def describe(self, entry: ImageEntry, result: Result) -> str:
-        """A result's name, with what the user should know of it."""
-        is_own = result is entry.result
-        marks = {
-            "out of date": is_own and not self._trainer.is_current(entry),
-            "with your corrections": is_own and entry.is_corrected,
+        """Return a result's name in quotes for a message, with remarks such as "out of date"."""
+        is_present = result is entry.result
+        remarks = {
+            "out of date": is_present and not self._trainer.is_current(entry),
+            "with your corrections": is_present and entry.is_corrected,
             "needs review": result.review,
             "without the mask that the model needs": result.method and self.lacks_mask(entry),
         }
-        return ", ".join([f"'{result.title}'", *(mark for mark, holds in marks.items() if holds)])
+        return ", ".join([f"'{result.title}'", *(text for text, holds in remarks.items() if holds)])
 
     def segment(self, then: Callable[[], object] = lambda: None) -> None:
-        """Label the whole current image. Corrections by hand stay."""
-        session, entry = self._session, self._session.entry
+        """Segment the whole current image, after training if need be, and call `then`.
+
+        The user's corrections stay.
+        """
+        session = self._session
+        entry = session.entry
         if not session.painted() and self._trainer.trained is None:
-            unused = [layer for layer in session.labels if not role_of(layer)]
-            for layer in (layer for layer in unused[-1:] if layer is not entry.layers.mask):
-                entry.beside(pixels(layer), layer.name)  # says why it was not proposed
-        entry.use_strokes(entry.strokes)
+            self._check_top_labels(entry)
+        entry.use_strokes(entry.strokes)  # a proposed layer is now chosen
         parent = entry.layer_image
 
         def start(trained: TrainedModel) -> None:
-            basis, model = self._trainer.basis(entry), self._trainer.styled(trained.model)
+            basis = self._trainer.basis(entry)
+            model = self._trainer.styled(trained.model)
+            inputs = trained.matched(entry.inputs)
             method = trained.file or METHODS[trained.request.settings.method].title.split(":")[0]
-            ids, inputs = tuple(model.classes_.tolist()), trained.matched(entry.inputs)
-
-            is_painted, is_forced = trained.has_learnt(entry.inputs), entry.work.is_forced
+            ids = tuple(model.classes_.tolist())
+            is_painted = trained.has_learnt(entry.inputs)
+            is_forced = entry.work.is_forced
             name = entry.name
 
             def work(progress: Progress) -> Result:
                 predictor = model.predictor(inputs, force=True)
                 if predictor.is_stranger and not (is_painted or is_forced):
                     raise InputError(
-                        f"The model does not know '{name}'. Paint a few strokes on it, or click "
-                        "Segment anyway."
+                        f"'{name}' looks unlike the images that the model was trained on. "
+                        "Paint a few strokes on it, or click Segment anyway."
                     )
                 labels = prediction.segmentation(predictor, parent, progress).data
                 check = predictor.check
@@ -125,70 +136,78 @@ class Results:
         self._trainer.when_ready(start)
 
     def force(self) -> None:
-        """Segment the current image, now and later, although the model does not know it."""
+        """Segment the current image, now and later, although it is unlike the training images."""
         self._session.entry.amend(is_forced=True)
         self.segment()
 
     def open_segmentation(self, path: Path, review: str = "") -> None:
-        """Take a file of labels as the current image's result. `review` says why to look at it."""
-        entry, parent = self._session.entry, self._session.entry.layer_image
+        """Open a file of labels as the current image's result. `review` says why to check it."""
+        entry = self._session.entry
+        parent = entry.layer_image
 
-        def show(read: tuple[Any, dict[int, str]]) -> None:
-            labels, colours = read
-            self._session.classes.take(colours)
+        def show(loaded: tuple[Any, dict[int, str]]) -> None:
+            labels, colours = loaded
+            self._session.classes.include_coloured(colours)
             self._adopt(entry, Result(path.name, tuple(colours), labels, review=review))
 
         self.queue.start(lambda _: read_result(path, parent), show)
 
     def keep(self) -> None:
-        """Keep a copy of the result, which the next Segment leaves alone."""
+        """Keep a copy of the current image's result as a hidden layer that will not change."""
         entry = self._session.entry
         if entry.result is None:
-            raise InputError("There is no segmentation yet. Click Segment first.")
+            raise InputError(_NO_RESULT)
         kept = self._session.display.keep_result(entry)
         self._session.messages.tell(
-            f"Kept '{kept.name}' as a hidden layer. Delete the layer to drop it."
+            f"Kept '{kept.name}' as a hidden layer. Delete that layer when you no longer need it."
         )
 
     def clear_corrections(self) -> None:
-        """Go back to the model's own labels on the current image."""
-        entry = self._session.entry
+        """Remove all corrections by hand from the current image's result and specimen."""
+        session = self._session
+        entry = session.entry
         entry.clear_corrections()
         if entry.result and entry.result.layer is not None:
-            self._session.display.show_result(entry, entry.result)
-        self._session.display.remove(*derived.find(self._session.viewer, "specimen"))
-        self._session.messages.tell("Cleared the corrections.")
+            session.display.show_result(entry, entry.result)
+        session.display.remove(*derived.find(session.viewer, "specimen"))
+        session.messages.tell("Cleared the corrections.")
 
     def with_shown(self, then: Callable[[Result, Segmentation], object]) -> None:
-        """Call `then` with the result on the screen, and all that a worker needs to measure it.
+        """Call `then` with the result on the screen, and a frozen `Segmentation` of that result.
 
-        If the screen shows the preview, or a result that it has overtaken, Segment runs first.
+        If the screen shows the preview, or the model's result is out of date, Segment runs first.
         """
-        entry, trainer = self._session.entry, self._trainer
+        session = self._session
+        trainer = self._trainer
+        entry = session.entry
 
         def hand_over(result: Result | None = None) -> None:
-            if (result := result or entry.result) and entry is self._session.current:
+            result = result or entry.result
+            if result and entry is session.current:
                 then(result, self.segmentation(entry, result))
 
         def decide() -> None:
-            if entry is not self._session.current:
+            if entry is not session.current:
                 return
-            shown, own = self.shown, entry.result
-            is_outdated = not trainer.is_current(entry) and trainer.can_answer
-            if shown and not (shown is own and shown.method and is_outdated):
-                hand_over(shown)
-            elif is_outdated and (own or self._preview.is_active):
+            shown = self.shown
+            can_update = not trainer.is_current(entry) and trainer.can_answer
+            if shown and not (shown is entry.result and shown.method and can_update):
+                hand_over(shown)  # it is up to date, a kept copy, or labels from a file
+            elif can_update and (entry.result or self._preview.is_active):
                 self.segment(hand_over)
-            elif own:
+            elif entry.result:
                 self._reveal(entry)
-                self._session.display.later(hand_over)
+                session.display.later(hand_over)
             else:
-                raise InputError("There is no segmentation yet. Click Segment first.")
+                raise InputError(_NO_RESULT)
 
         trainer.after_reading(decide)
 
     def segmentation(self, entry: ImageEntry, result: Result) -> Segmentation:
-        """Return a result as it is shown now. Later corrections do not change what is returned."""
+        """Return a result with its present mask, corrections and class names, for a worker thread.
+
+        The corrections are copied, so later painting does not change what is returned.
+        """
         classes = self._session.classes
         self._session.display.follow_mask(entry)
         entry.collect_corrections()
@@ -207,31 +226,39 @@ class Results:
     def measure(
         self, then: Callable[[ResultMeasurements, Segmentation], object] = lambda *_: None
     ) -> None:
-        """Measure the result that is shown. The background is not counted in objects."""
+        """Measure each class of the shown result, for `table`, and call `then`.
+
+        The last measurements are used again if nothing has changed.
+        """
         entry = self._session.entry
 
         def start(result: Result, shown: Segmentation) -> None:
             key = self._table_key(entry)
-            counted = [self.counted_class] if self.counted_class in shown.classes else []
+            counted = [class_id for class_id in shown.classes if class_id == self.counted_class]
 
             def work(progress: Progress) -> ResultMeasurements:
-                whole = shown.with_specimen(progress)
-                objects = [
-                    whole.find_objects(i, progress=progress) for i in counted if i is not None
-                ]
-                rows, profile = whole.measure_with_profile(objects, progress)
-                return ResultMeasurements(result, key, rows, profile, whole.found_specimen)
+                inside = shown.with_specimen(progress)
+                objects = [inside.find_objects(class_id, progress=progress) for class_id in counted]
+                rows, profile = inside.measure_with_profile(objects, progress)
+                return ResultMeasurements(result, key, rows, profile, inside.found_specimen)
 
             def show(table: ResultMeasurements) -> None:
                 self._tables[entry] = table
                 then(table, replace(shown, found_specimen=table.found_specimen))
 
-            if (old := self._tables.get(entry)) and old.result is result and old.key == key:
+            old = self._tables.get(entry)
+            if old and old.result is result and old.key == key:
                 show(old)
             else:
                 self.queue.start(work, show)
 
         self.with_shown(start)
+
+    def _check_top_labels(self, entry: ImageEntry) -> None:
+        """Raise `InputError` if the user's top Labels layer does not fit the image as strokes."""
+        layers = users_labels(self._session.viewer)
+        if layers and layers[-1] is not entry.layers.mask:
+            entry.beside(pixels(layers[-1]), layers[-1].name)
 
     def _adopt(self, entry: ImageEntry, result: Result) -> None:
         session = self._session
@@ -240,11 +267,11 @@ class Results:
         if entry is session.current and entry.image is not None:
             self._reveal(entry)
         session.messages.tell(
-            f"The last result is kept as the hidden layer '{kept.name}'." if kept else ""
+            f"The previous result is kept as the hidden layer '{kept.name}'." if kept else ""
         )
 
     def _reveal(self, entry: ImageEntry) -> None:
-        """Show the image's own result, and no other."""
+        """Show an image's present result, and hide its kept copies and the preview."""
         assert entry.result is not None
         if entry.result.layer is None:
             self._session.display.show_result(entry, entry.result)
@@ -254,6 +281,7 @@ class Results:
                 derived.set_visible(result.layer, result is entry.result)
 
     def _table_key(self, entry: ImageEntry) -> object:
+        """Return all that an image's measurements depend on, apart from the result itself."""
         classes = self._session.classes
         counted = self.counted_class
         settings = classes.adjustments.objects

@@ -1,4 +1,4 @@
-"""Writing the result that is shown, its measurements, the model and its report."""
+"""Writing the shown result, its measurements, the model and the model's report."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +9,8 @@ from napari_pixelsieve.actions.training import Trainer
 from napari_pixelsieve.state.requests import TrainedModel
 from napari_pixelsieve.state.result import Result, ResultMeasurements
 from napari_pixelsieve.state.session import Session
+from napari_pixelsieve.storage.images import full_resolution_reader
+from napari_pixelsieve.storage.project import check_no_input
 from napari_pixelsieve.workers.spot_check import spot_result
 from pixelsieve.io import mask_paths
 from pixelsieve.measurement import write_measurements
@@ -17,13 +19,15 @@ from pixelsieve.segmentation import Segmentation
 
 
 class Saving:
-    """The user's actions that write one file, other than the project. None replaces an input."""
+    """Writes results, tables, reports and models, and refuses to overwrite an input image."""
 
     def __init__(self, session: Session, trainer: Trainer, results: Results) -> None:
-        self._session, self._trainer, self._results = session, trainer, results
+        self._session = session
+        self._trainer = trainer
+        self._results = results
 
     def save_measurements(self, path: Path) -> None:
-        """Write the measurements as CSV, after measuring again if anything has changed."""
+        """Write the classes' measurements as CSV, after measuring again if anything has changed."""
         entry = self._session.entry
 
         def write(table: ResultMeasurements, shown: Segmentation) -> None:
@@ -39,76 +43,83 @@ class Saving:
 
     def save_profile(self, path: Path) -> None:
         """Write each class's fraction in each plane as CSV."""
-        self._results.measure(
-            lambda table, _: self.write(path, lambda _: table.profile.write(path))
-        )
+
+        def write(table: ResultMeasurements, shown: Segmentation) -> None:
+            self.write(path, lambda _: table.profile.write(path))
+
+        self._results.measure(write)
 
     def save_masks(self, path: Path) -> None:
-        """Write a binary mask for each class of the result that is shown."""
+        """Write a binary mask for each class of the shown result, in files named after `path`."""
 
         def write(result: Result, shown: Segmentation) -> None:
-            paths = mask_paths(path, shown.classes).values()
-            for own in paths:
-                self._session.check_no_input(own)
-            note = f"Saved {', '.join(own.name for own in paths)}."
+            files = mask_paths(path, shown.classes).values()
+            for file in files:
+                check_no_input(self._session, file)
+            note = f"Saved {', '.join(file.name for file in files)}."
             self._start(lambda _: shown.write_masks(path), note)
 
         self._results.with_shown(write)
 
     def save_report(self, path: Path, further: Callable[[Result], list[str]] | None = None) -> None:
-        """Write the model's report, with the result and the spot check if the model gave them.
+        """Write the model's report as HTML.
 
-        `further` gives the sentences on what else was measured in that result.
+        If the current image's result is this model's and is up to date, the report includes its
+        measurements and spot check. `further` gives sentences on what else was measured in it.
         """
         entry = self._session.entry
-        self._session.check_no_input(path)
+        check_no_input(self._session, path)
+
+        def start(trained: TrainedModel) -> None:
+            result = entry.result
+            is_from_model = result and result.method and self._trainer.is_current(entry)
+            if is_from_model and self._results.shown in (result, None):
+                self._results.measure(partial(write, trained))
+            else:
+                write(trained)
 
         def write(
             trained: TrainedModel,
             table: ResultMeasurements | None = None,
             shown: Segmentation | None = None,
         ) -> None:
-            model, spots = self._trainer.styled(trained.model), entry.marks.spots
+            model = self._trainer.styled(trained.model)
+            spots = entry.marks.spots
             inputs = trained.matched(entry.inputs) if shown else None
             sentences = further(table.result) if further and table else []
 
             def work(progress: Progress) -> str:
                 from pixelsieve.report import Analysis, write_report
 
-                found = analysis = None
+                estimates = analysis = None
                 if table and shown:
-                    found = spot_result(shown, spots)
+                    estimates = spot_result(shown, spots)
                     analysis = Analysis.of(shown, table.rows, model.check(inputs))
-                write_report(path, model, path.stem, found, analysis, sentences)
-                if spots and not found:
-                    return f"Saved {path.name}, without the spot check: it is of other labels."
+                write_report(path, model, path.stem, estimates, analysis, sentences)
+                if spots and not estimates:
+                    return (
+                        f"Saved {path.name}, without the spot check, which has no answers or "
+                        "was made on other labels."
+                    )
                 return f"Saved {path.name}."
 
             self._results.queue.start(work, self._session.messages.tell)
 
-        def start(trained: TrainedModel) -> None:
-            result = entry.result
-            is_own = result and result.method and self._trainer.is_current(entry)
-            if is_own and self._results.shown in (result, None):
-                self._results.measure(partial(write, trained))
-            else:
-                write(trained)
-
         self._trainer.when_ready(start)
 
     def save_segmentation(self, path: Path) -> None:
-        """Write the result that is shown, with its image's geometry and the classes' colours."""
+        """Write the shown result's labels, with its image's geometry and the classes' colours."""
         entry = self._session.entry
 
         def write(result: Result, shown: Segmentation) -> None:
-            finest = self._session.finest(entry)
+            read_full = full_resolution_reader(entry, self._session.settings.view)
             note = f"Saved {self._results.describe(entry, result)} as {path.name}."
-            self.write(path, lambda progress: shown.write(path, None, finest(), progress), note)
+            self.write(path, lambda progress: shown.write(path, None, read_full(), progress), note)
 
         self._results.with_shown(write)
 
     def export_model(self, path: Path) -> None:
-        """Write the model as a ``.sieve`` file."""
+        """Write the model as a ``.sieve`` file, after training if need be."""
 
         def write(trained: TrainedModel) -> None:
             model = self._trainer.styled(trained.model)
@@ -117,8 +128,8 @@ class Saving:
         self._trainer.when_ready(write)
 
     def write(self, path: Path, work: Callable[[Progress], object], note: str = "") -> None:
-        """Write a file on the worker thread, and then say so."""
-        self._session.check_no_input(path)
+        """Run `work`, which writes `path`, on a worker thread, and then show `note` or "Saved"."""
+        check_no_input(self._session, path)
         self._start(work, note or f"Saved {path.name}.")
 
     def _start(self, work: Callable[[Progress], object], note: str) -> None:

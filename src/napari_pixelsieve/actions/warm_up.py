@@ -5,13 +5,14 @@ from collections.abc import Callable
 from napari_pixelsieve.jobs import JobQueue
 from pixelsieve.progress import Progress
 
-NOTE = "Getting ready in the background, which takes longest after installing. You can go on."
+NOTE = "Getting ready in the background. This is slowest after installing. You can start working."
 
 Rehearsal = Callable[[Progress], object]
+"""A tiny job from `workers/warm_up.py`, which is run only to have its code compiled."""
 
 
 class WarmUp:
-    """Runs each rehearsal once, and one after another."""
+    """Runs small jobs in the background that import and compile code. Each job runs only once."""
 
     def __init__(self, failed: Callable[[BaseException], object]) -> None:
         self.queue = JobQueue(failed)
@@ -19,11 +20,12 @@ class WarmUp:
 
     @property
     def note(self) -> str:
-        """What tells the user of it, for as long as it runs."""
+        """The message that the plugin is getting ready, or "" once all warm-up jobs have run."""
         return NOTE if self.queue.job else ""
 
     def start(self, *rehearsals: Rehearsal) -> None:
-        """Queue those that have not been queued before."""
-        for rehearsal in (one for one in rehearsals if one not in self._started):
-            self._started.add(rehearsal)
-            self.queue.start(rehearsal, lambda _: None)
+        """Queue each warm-up job that has not been queued before."""
+        for rehearsal in rehearsals:
+            if rehearsal not in self._started:
+                self._started.add(rehearsal)
+                self.queue.start(rehearsal, lambda _: None)

@@ -1,4 +1,4 @@
-"""Putting the current image's work into the viewer, and taking it out again."""
+"""Putting the current image's layers into the viewer, and taking them out again."""
 
 import math
 from collections import deque
@@ -29,17 +29,18 @@ from pixelsieve.project import conformed, stored_axes
 class Display:
     """Makes and removes the layers of an image.
 
-    napari takes long over each layer. So the entries get their layers at once, and the viewer
-    gets them one in each `step`. The next image takes over the last one's layers where it can.
+    napari is slow to add or remove a layer. So an entry gets its layers at once, but the changes of
+    the viewer are queued, and each `step` makes one. Where it can, the next image reuses layers.
 
     Attributes
     ----------
     has_outlines
-        Whether previews and results show as outlines, in place of a wash.
+        Whether previews and results are drawn as outlines, and not as translucent areas.
     """
 
     def __init__(self, viewer: ViewerModel, classes: Classes) -> None:
-        self._viewer, self._classes = viewer, classes
+        self._viewer = viewer
+        self._classes = classes
         self._steps: deque[Callable[[], object]] = deque()
         self._spares = SpareLayers(viewer)
         self._shown: ImageEntry | None = None
@@ -48,7 +49,7 @@ class Display:
 
     @property
     def is_busy(self) -> bool:
-        """Whether the viewer has yet to catch up."""
+        """Whether changes of the viewer are still queued."""
         return bool(self._steps)
 
     def later(self, step: Callable[[], object]) -> None:
@@ -56,61 +57,56 @@ class Display:
         self._steps.append(step)
 
     def step(self) -> None:
-        """Make the next change."""
+        """Make the oldest queued change of the viewer."""
         self._steps.popleft()()
 
     def flush(self) -> None:
-        """Make all changes now."""
+        """Make all queued changes of the viewer now."""
         while self._steps:
             self.step()
 
     def forget_brush(self) -> None:
-        """Let the next strokes start with the brush that suits their image."""
+        """Forget the user's brush size, so that the next strokes layer gets its default size."""
         self._brush_size = None
 
     def put_away(self, entry: ImageEntry) -> None:
-        """Store the work on an image, and remove the layers that the plugin made for it."""
+        """Store the work on an image in its entry, and remove or hide the layers on the image."""
         entry.collect_corrections()
-        own = [x for x in self._viewer.layers if entry.image and derived.lies_on(x, entry.image)]
-        doomed = [layer for layer in own if role_of(layer) not in ("strokes", "mask", "gabor")]
-        is_guess = entry.layers.is_guess
-        if (strokes := entry.strokes) is not None and not is_guess:
-            self._brush_size = strokes.brush_size
-            own.append(strokes)
-        if strokes is not None and (is_guess or role_of(strokes)):
-            doomed += [] if is_guess else [strokes]
-            entry.store_strokes()
-        if (mask := entry.layers.mask) is not None and role_of(mask) == "mask":
-            doomed.append(mask)
-            entry.store_mask()
-        for result in entry.results:
-            result.name, result.layer, result.objects_layer = result.title, None, None
-        if entry.origin.path and entry.image is not None:
-            doomed += entry.image_layers
-            entry.hide()
-        for layer in own:
+        attached = [
+            layer
+            for layer in self._viewer.layers
+            if entry.image and derived.lies_on(layer, entry.image)
+        ]
+        leaving = [x for x in attached if role_of(x) not in ("strokes", "mask", "gabor")]
+        if entry.strokes is not None and not entry.layers.is_guess:
+            self._brush_size = entry.strokes.brush_size
+            attached.append(entry.strokes)
+        leaving += _release_layers(entry)
+        for layer in attached:
             if isinstance(layer, Labels):
                 layer.mode = "pan_zoom"
-            if layer not in doomed or role_of(layer) == "preview":
+            if layer not in leaving or role_of(layer) == "preview":
                 layer.visible = False
-        stays = any(layer not in doomed and role_of(layer) for layer in own)
-        self._spares.offer(layer for layer in doomed if role_of(layer) or not stays)
+        # While one of the plugin's layers stays on the image layer, no other image may reuse that.
+        has_followers = any(layer not in leaving and role_of(layer) for layer in attached)
+        not_reusable = [layer for layer in leaving if has_followers and not role_of(layer)]
+        self._spares.offer(layer for layer in leaving if layer not in not_reusable)
         self._shown = None
-        self.later(partial(self._clear, [x for x in doomed if stays and not role_of(x)]))
+        self.later(partial(self._remove_with_spares, not_reusable))
 
     def bring_out(self, entry: ImageEntry, view: View) -> None:
-        """Show an image with its mask, its results and its strokes."""
+        """Show an image in the viewer, with its mask, its results and its strokes."""
         self._shown = entry
         origin = entry.origin
         if origin.path and origin.file and entry.image is None:
-            shown = files.image_layers(origin.file, entry.name, origin.path, view)
-            entry.show_as(list(map(self._spares.image_layer, shown)))
+            channels = files.image_layers(origin.file, entry.name, origin.path, view)
+            entry.show_as(list(map(self._spares.image_layer, channels)))
             files.apply_looks(entry.image_layers, entry.work.looks)
             for layer in entry.image_layers:
                 note(layer, is_ours=True)
         for layer in entry.image_layers:
             self.later(partial(self._add, layer))
-        if not entry.summary:
+        if not entry.has_valid_layers:
             return
         self._spares.take_empty("preview", entry)
         if entry.layers.mask is None and entry.own_mask:
@@ -125,21 +121,8 @@ class Display:
         elif entry.strokes is not None:
             derived.set_visible(entry.strokes, True)
 
-    def _show_mask(self, entry: ImageEntry, mask: Mask) -> None:
-        parent = entry.layer_image
-        data = mask.data
-        if data.ndim > 2 and stored_axes(data.shape, parent.image.squeezed()):
-            data = conformed(data, parent.image, parent.axes)
-        patch = derived.Patch(np.asarray(data))
-        if data.ndim == 2 or data.shape == parent.shape:
-            options = {"name": mask.name, "visible": False}
-            entry.show_mask(
-                layer := derived.new_labels(parent.for_array(data), "mask", patch, **options)
-            )
-            self.later(partial(self._add, layer))
-
     def lay_strokes(self, entry: ImageEntry, painted: Any) -> None:
-        """Give an image a new layer with these strokes."""
+        """Give an image a new strokes layer that holds a copy of the `painted` labels."""
         if entry.strokes is not None and not entry.layers.is_guess:
             self._brush_size = entry.strokes.brush_size
         is_whole = painted.shape == entry.layer_image.shape
@@ -151,7 +134,7 @@ class Display:
         self.later(partial(self._add, layer))
 
     def show_result(self, entry: ImageEntry, result: Result) -> None:
-        """Show a result under the corrections, in its layer if it has one."""
+        """Show a result with the user's corrections. A layer is made for it if it has none."""
         is_editable = result is entry.result and not result.is_pyramid
         data: Any = result.labels
         corrected = None
@@ -160,31 +143,14 @@ class Display:
             data = corrected = entry.segmentation(result).editable
         if not result.is_pyramid and math.prod(data.shape) <= DENSE_PIXELS:
             data = np.array(data)
-        layer, parent = result.layer, entry.layer_image
-        if layer is None and result is entry.result and not result.is_pyramid:
-            layer = self._spares.take("result", entry)
-        is_flat = layer is not None and not (layer.multiscale or result.is_pyramid)
-        if layer is not None and is_flat and layer.ndim == len(parent.shape):
-            derived.relocate(layer, parent, derived.Patch(data))
-            self.style(layer)
-            if layer is not result.layer:
-                layer.name = result.name
-                derived.set_visible(layer, True)
-        else:
-            if layer is not None:
-                self.later(partial(self.remove, layer))
-            options = {"name": result.name, "visible": result is entry.result, "opacity": OPACITY}
-            layer = derived.new_labels(parent, "result", derived.Patch(data), **options)
-            derived.recolour(layer, self._classes.foreground_colours)
-            self.later(lambda: derived.add_below(self._viewer, layer, entry.strokes))
-            self.later(partial(self.style, layer))  # or napari would trace the outlines twice
+        layer = self._layer_showing(entry, result, derived.Patch(data))
         assert isinstance(layer, ResultLayer)
         layer.correct_in(corrected)
         layer.editable = is_editable
         result.layer = layer
 
     def follow_mask(self, entry: ImageEntry) -> None:
-        """Show the result again if it was shown inside another mask than the present one."""
+        """Show an image's result again if the mask has changed since the result was shown."""
         result = entry.result
         corrected = result and result.layer and result.layer.corrected
         if result and corrected and corrected.mask is not entry.inputs.mask:
@@ -192,14 +158,14 @@ class Display:
             self.show_result(entry, result)
 
     def replace_result(self, entry: ImageEntry, result: Result) -> Result | None:
-        """Make a result the image's own. It takes over the layer of the one before.
+        """Make `result` the image's present result, in the layer of the old result.
 
-        If that one cannot be made again as it is, a copy of it is kept, and returned.
+        If the old result came from another method, or has corrections inside its labels, it cannot
+        be made again. Then a copy of the old result is kept, and is returned.
         """
         entry.collect_corrections()
         old = entry.result
         kept = None
-        # The corrections of an edited result cannot be told from its labels.
         if old and (old.is_edited or old.method not in (None, result.method)):
             kept = self.keep_result(entry)
         entry.set_result(result)
@@ -215,7 +181,7 @@ class Display:
         return kept
 
     def keep_result(self, entry: ImageEntry) -> Result:
-        """Keep a copy of the image's result as it is now, named after its method."""
+        """Keep and return a copy of an image's result with its corrections, named by its method."""
         entry.collect_corrections()
         result = entry.result
         assert result is not None
@@ -226,39 +192,102 @@ class Display:
             shown = replace(shown, corrections=SparseLabels.of(shown.corrections))
             labels = shown.editable
             ids = tuple(shown.classes)
-        if same := [other for other in entry.work.kept if other.labels is labels]:
-            return same[0]
+        for earlier in entry.work.kept:
+            if earlier.labels is labels:
+                return earlier
         name = f"{entry.name} {result.method or 'earlier segmentation'}"
-        entry.keep(kept := Result(name, ids, labels, result.method, review=result.review))
+        kept = Result(name, ids, labels, result.method, review=result.review)
+        entry.keep(kept)
         if result.layer is not None:
             self.show_result(entry, kept)
         return kept
 
     def style(self, layer: Labels) -> None:
-        """Show a preview or a result in the classes' colours, as a wash or as outlines."""
+        """Draw a preview or result layer in the classes' colours, as areas or as outlines."""
         derived.recolour(layer, self._classes.foreground_colours)
         if bool(layer.contour) != self.has_outlines:
-            layer.contour, layer.opacity = (1, 1) if self.has_outlines else (0, OPACITY)
+            layer.contour = 1 if self.has_outlines else 0
+            layer.opacity = 1 if self.has_outlines else OPACITY
 
     def restyle(self) -> None:
-        """Do so for all of them."""
+        """Draw all preview and result layers in the classes' present colours and style."""
         for layer in derived.find(self._viewer, "preview") + derived.find(self._viewer, "result"):
             self.style(layer)
 
     def remove(self, *layers: Layer) -> None:
-        """Take those layers out of the viewer that are still there.
-
-        napari collects all garbage after a removal, which is slow, but only once for a batch.
-        """
-        shown = self._viewer.layers
-        if present := [layer for layer in shown if layer in layers]:
-            with shown.batched_update():
+        """Remove layers from the viewer now. A layer that is no longer there is skipped."""
+        in_viewer = self._viewer.layers
+        if present := [layer for layer in in_viewer if layer in layers]:
+            # napari collects all garbage after a removal. That is slow, but a batch does it once.
+            with in_viewer.batched_update():
                 for layer in reversed(present):
-                    shown.remove(layer)
+                    in_viewer.remove(layer)
 
-    def _clear(self, layers: list[Layer]) -> None:
+    def _show_mask(self, entry: ImageEntry, mask: Mask) -> None:
+        """Give a stored mask a hidden layer, if the mask is one plane or fits the image."""
+        parent = entry.layer_image
+        data = mask.data
+        if data.ndim > 2 and stored_axes(data.shape, parent.image.squeezed()):
+            data = conformed(data, parent.image, parent.axes)
+        if data.ndim == 2 or data.shape == parent.shape:
+            patch = derived.Patch(np.asarray(data))
+            layer = derived.new_labels(
+                parent.for_array(data), "mask", patch, name=mask.name, visible=False
+            )
+            entry.show_mask(layer)
+            self.later(partial(self._add, layer))
+
+    def _layer_showing(self, entry: ImageEntry, result: Result, patch: derived.Patch) -> Labels:
+        """Put a result's pixels into its layer, a spare layer or a new one, and return that."""
+        parent = entry.layer_image
+        is_present = result is entry.result
+        layer = result.layer
+        if layer is None and is_present and not result.is_pyramid:
+            layer = self._spares.take("result", entry)
+        if layer is not None:
+            has_one_level = not (layer.multiscale or result.is_pyramid)
+            if has_one_level and layer.ndim == len(parent.shape):
+                derived.relocate(layer, parent, patch)
+                self.style(layer)
+                if layer is not result.layer:
+                    layer.name = result.name
+                    derived.set_visible(layer, True)
+                return layer
+            self.later(partial(self.remove, layer))
+        new = derived.new_labels(
+            parent, "result", patch, name=result.name, visible=is_present, opacity=OPACITY
+        )
+        derived.recolour(new, self._classes.foreground_colours)
+        self.later(lambda: derived.add_below(self._viewer, new, entry.strokes))
+        self.later(partial(self.style, new))  # after adding, or napari traces the outlines twice
+        return new
+
+    def _remove_with_spares(self, layers: list[Layer]) -> None:
         self.remove(*layers, *self._spares.leftovers(self._shown))
 
     def _add(self, layer: Layer) -> None:
         if layer not in self._viewer.layers:
             self._viewer.layers.append(layer)
+
+
+def _release_layers(entry: ImageEntry) -> list[Layer]:
+    """Detach an entry from the layers that the plugin made, and store their contents in the entry.
+
+    Return the released layers of its strokes, its mask and its image.
+    """
+    released: list[Layer] = []
+    if entry.layers.is_guess:
+        entry.use_strokes(None)
+    elif entry.strokes is not None and role_of(entry.strokes):
+        released.append(entry.strokes)
+        entry.store_strokes()
+    mask = entry.layers.mask
+    if mask is not None and role_of(mask) == "mask":
+        released.append(mask)
+        entry.store_mask()
+    for result in entry.results:
+        result.release_layers()
+    if entry.origin.path and entry.image is not None:
+        released += entry.image_layers
+        entry.release_image_layers()
+    return released

@@ -1,6 +1,6 @@
-"""The three parts of a project's image: where it comes from, the work on it, and its layers.
+"""The three parts of an `ImageEntry`: where its pixels come from, the work on it, and its layers.
 
-None of them can be changed. Their owner, the `ImageEntry`, puts a new one in place of the old.
+The parts are frozen. To change one, the entry replaces it with a new one.
 """
 
 from collections.abc import Mapping
@@ -17,16 +17,18 @@ from pixelsieve.project import ChannelDisplay, Marks, Setup
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the pixels come from, if not only from layers that the user opened or made.
+    """Where an image's pixels come from. It is empty for a layer that the user opened or made.
 
     Attributes
     ----------
     setup
-        What the project said of the image. If that is missing, it tells what to look for.
-    path, file
-        The file that the project opens, and its image once it is open.
+        The project's record of the image. It tells what to look for if the image is missing.
+    path
+        The file that the plugin itself opens.
+    file
+        The image in that file, once the file is open.
     axes
-        Those that the user gave.
+        The axes that the user typed, such as "ZYX".
     """
 
     setup: Setup | None = None
@@ -37,23 +39,31 @@ class Origin:
 
 @dataclass(frozen=True)
 class Work:
-    """What stays when the image's layers go.
+    """The user's work on an image, which stays when the image's layers are removed.
 
     Attributes
     ----------
     strokes, mask
-        They are here only while no layer holds them.
+        Their pixels, but only while no layer holds them.
     corrections, specimen
-        What the user has painted into the results and into the specimen,
-        as `CorrectedLabels` holds it.
+        What the user has painted into the result and into the specimen's outline.
+        A pixel holds the painted id plus 1, or 0 where nothing is painted.
     result, kept
         The present segmentation, and the copies of earlier ones.
     marks
-        The edits and examples of its objects, and its spot check.
-    looks, is_unused, is_forced, shares_mask, has_study_spacing
-        As in `Setup`.
+        The edits and examples of the image's objects, and its spot check.
+    looks
+        Each channel's contrast and colour.
+    is_unused
+        Whether the stored strokes are left out of training.
+    is_forced
+        Whether the user has clicked Segment anyway.
+    shares_mask
+        Whether the mask also serves all images that have none.
+    has_study_spacing
+        Whether the pixel size is the project's default, and not the image's own.
     sample_classes
-        The classes' names, if it is a sample that came with strokes.
+        The classes' names, if the image is a sample that came with strokes.
     """
 
     strokes: SparseLabels | None = None
@@ -73,14 +83,16 @@ class Work:
 
 @dataclass(frozen=True)
 class Layers:
-    """The layers that show the image and the work on it. Each result knows its own.
+    """The napari layers of an image, its extras, its mask and its strokes.
 
     Attributes
     ----------
-    image, channels
-        The layer that others lie on, and all layers of the image in order if there are several.
+    image
+        The image layer with which all the other layers are aligned.
+    channels
+        The layers of all channels in order, if the image has more than one layer.
     is_guess
-        Whether `strokes` is a layer that the user has neither chosen nor painted in.
+        Whether `strokes` is only proposed: the user has neither chosen it nor painted in it.
     """
 
     image: Any = None

@@ -1,13 +1,16 @@
-"""Giving an image a pixel size: its own, or the one of the whole project."""
+"""Giving an image a pixel size: one typed for that image, or the project's default."""
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
-from napari.layers import Layer
+from napari.components import ViewerModel
 
-from napari_pixelsieve.layers import geometry
+from napari_pixelsieve.layers import geometry, viewport
+from napari_pixelsieve.layers.adapter import could_label
 from napari_pixelsieve.state.image_entry import ImageEntry
+from napari_pixelsieve.state.viewer_layers import users_labels
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, View
 from pixelsieve.io import open_image, with_default_spacing
@@ -15,7 +18,10 @@ from pixelsieve.project import Study
 
 
 def with_typed_size(image: Image, sizes: Sequence[float], units: str | None) -> Image:
-    """Return an image with the sizes that the user typed. One number serves for Y and X."""
+    """Return an image with the pixel size that the user typed, one number for each spatial axis.
+
+    With fewer numbers, the last one serves for Y and X, and a number before it for Z.
+    """
     axes = image.spatial_axes
     spacing: tuple[float | None, ...] = tuple(sizes)
     if 0 < len(sizes) < len(axes):
@@ -25,40 +31,57 @@ def with_typed_size(image: Image, sizes: Sequence[float], units: str | None) -> 
 
 
 def default_spacing(sizes: Sequence[float]) -> tuple[float, ...] | None:
-    """Return typed sizes as `with_default_spacing` takes them.
+    """Return a typed default pixel size as (Y, X) or (Z, Y, X), or None if nothing was typed.
 
-    One number serves for Y and X. Two are along Y and X, and three along Z, Y and X.
+    One number serves for both Y and X.
     """
     if len(sizes) > 3 or not all(0 < size < math.inf for size in sizes):
         raise InputError("Give one, two or three positive numbers as the pixel size.")
-    return (sizes[0], sizes[0]) if len(sizes) == 1 else tuple(sizes) or None
+    if len(sizes) == 1:
+        return sizes[0], sizes[0]
+    return tuple(sizes) or None
 
 
 def with_study_size(entry: ImageEntry, study: Study, view: View) -> Image | None:
-    """Return an open image with the project's pixel size, or None if it needs no change."""
+    """Return an entry's open image with the project's default pixel size.
+
+    Return None if the image states its own pixel size, or has the default already.
+    """
     image = entry.pixels
     if image.spacing and image.units and not entry.work.has_study_spacing:
         return None
     if not (study.spacing or entry.work.has_study_spacing):
         return None
     path = entry.origin.path
-    full = open_image(path, entry.origin.axes) if path and view.level else None
-    bare = replace(image, spacing=None, units=None)
-    sized = with_default_spacing(bare, study.spacing, study.units, full)
+    full_resolution = open_image(path, entry.origin.axes) if path and view.level else None
+    unsized = replace(image, spacing=None, units=None)
+    sized = with_default_spacing(unsized, study.spacing, study.units, full_resolution)
     return None if (sized.spacing, sized.units) == (image.spacing, image.units) else sized
 
 
-def calibrate(entry: ImageEntry, image: Image, labels: Sequence[Layer], is_forced: bool) -> None:
-    """Put an image's pixel size on its layers, and on some `labels` that lie on them.
+def scale_layers(
+    viewer: ViewerModel,
+    entry: ImageEntry,
+    image: Image,
+    others: Sequence[ImageEntry],
+    overwrite: bool,
+    keep_view: bool,
+) -> None:
+    """Put the pixel size of `image` on an entry's layers, and on the user's labels that fit them.
 
-    A layer that has a pixel size keeps it, unless that is the image's and the change `is_forced`.
+    The strokes and masks of the `others` are left alone. A layer that has a pixel size keeps it,
+    but `overwrite` replaces a size that equals the image layer's. With `keep_view`, the same pixels
+    stay on the screen.
     """
-    axes = entry.layer_image.layer_axes
-    steps = geometry.steps_of(entry.image)
-    for layer in [*entry.image_layers, *entry.layers.extras, *labels]:
-        is_aligned = geometry.steps_of(layer)[-2:] == steps[-2:]
-        is_due = (is_forced and is_aligned) or not geometry.is_calibrated(layer)
-        if is_due and layer.ndim <= len(axes):
-            geometry.calibrate(layer, image, axes[-layer.ndim :])
-            if not layer.translate.any():
-                layer.translate = entry.image.translate[-layer.ndim :]
+    taken = [layer for other in others for layer in (other.strokes, other.layers.mask)]
+    labels = [x for x in users_labels(viewer) if x not in taken and could_label(x, entry.image)]
+    with viewport.steady(viewer, entry.layer_image) if keep_view else nullcontext():
+        axes = entry.layer_image.layer_axes
+        old_steps = geometry.steps_of(entry.image)
+        for layer in [*entry.image_layers, *entry.layers.extras, *labels]:
+            is_aligned = geometry.steps_of(layer)[-2:] == old_steps[-2:]
+            is_due = (overwrite and is_aligned) or not geometry.is_calibrated(layer)
+            if is_due and layer.ndim <= len(axes):
+                geometry.calibrate(layer, image, axes[-layer.ndim :])
+                if not layer.translate.any():
+                    layer.translate = entry.image.translate[-layer.ndim :]

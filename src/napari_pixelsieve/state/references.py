@@ -14,7 +14,7 @@ from pixelsieve.project import LayerReference
 
 
 def reference_to(layer: Layer) -> LayerReference:
-    """Where a layer came from."""
+    """Return what a project stores to open a layer again: its name, shape, file and scale."""
     return LayerReference(
         name=layer.name,
         shape=shape_of(layer),
@@ -28,7 +28,7 @@ def reference_to(layer: Layer) -> LayerReference:
 
 
 def reference_to_file(name: str, path: Path, image: Image) -> LayerReference:
-    """The same for an image that the project has opened itself."""
+    """Return what a project stores to open an image file again with the plugin's own reader."""
     placing = geometry.placing(image, image.label_axes)
     del placing["translate"]
     return LayerReference(
@@ -37,10 +37,14 @@ def reference_to_file(name: str, path: Path, image: Image) -> LayerReference:
 
 
 def best_match(reference: LayerReference, layers: Iterable[Layer]) -> Layer | None:
-    """The layer of that shape from that file, or else the one of that name."""
+    """Return the layer that a stored reference means, or None.
+
+    The layer must have the reference's type and shape. If the reference's file exists, the layer
+    must come from that file. Otherwise it must have the reference's name.
+    """
     kind = Labels if reference.is_labels else ImageLayer
     alike = [x for x in layers if isinstance(x, kind) and shape_of(x) == reference.shape]
     named = [layer for layer in alike if layer.name == reference.name]
     if reference.path and Path(reference.path).exists():
         return next((layer for layer in named + alike if path_of(layer) == reference.path), None)
-    return next(iter(named), None)
+    return named[0] if named else None

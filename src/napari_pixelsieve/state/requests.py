@@ -1,27 +1,34 @@
-"""Frozen requests for worker threads, and the models that answer them. They hold no layer."""
+"""A frozen copy of all that training needs, and the model that was trained from it.
+
+Neither holds a layer, so worker threads may use them.
+"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixelsieve.dataset import Strokes, find_strokes
+from pixelsieve.dataset import Strokes
 from pixelsieve.errors import InputError
-from pixelsieve.image import Image, ImageInputs, SparseLabels
+from pixelsieve.image import ImageInputs
 from pixelsieve.project import Settings
 
-if TYPE_CHECKING:  # importing scikit-learn takes seconds, which only a worker may spend
+if TYPE_CHECKING:  # it is slow to import, so only a worker thread imports it
     from pixelsieve.segmenter import Segmenter
+
+_DENSE_SHARE = 0.25
+"""Labels that cover a larger share of their images count as a full mask, and not as strokes."""
 
 
 @dataclass(frozen=True)
 class TrainingRequest:
-    """The strokes of each painted image, and how to learn from them.
+    """The strokes of each painted image, and the settings for training.
 
-    Two requests are equal if they hold the very same inputs and strokes.
+    Two requests are equal if their settings are equal, and their inputs and strokes are the same
+    objects. No pixels are compared.
     """
 
     strokes: Mapping[ImageInputs, Strokes]
@@ -32,15 +39,12 @@ class TrainingRequest:
 
     @cached_property
     def image_counts(self) -> dict[ImageInputs, Counter[int]]:
-        """For each image, the number of strokes of each class."""
-        return {
-            inputs: Counter(found.ids[np.unique(found.strokes, return_index=True)[1]].tolist())
-            for inputs, found in self.strokes.items()
-        }
+        """For each image, the number of strokes of each class id."""
+        return {inputs: _count_by_class(strokes) for inputs, strokes in self.strokes.items()}
 
     @cached_property
     def counts(self) -> Counter[int]:
-        """The number of strokes of each class."""
+        """The number of strokes of each class id, summed over all images."""
         return sum(self.image_counts.values(), Counter())
 
     @property
@@ -50,13 +54,15 @@ class TrainingRequest:
 
     @property
     def is_dense(self) -> bool:
-        """Whether the labels are a full mask, rather than strokes."""
-        labels = [found.labels.data for found in self.strokes.values()]
-        painted = sum(np.count_nonzero(block) for one in labels for block in one.blocks.values())
-        return self.settings.zero_is_class or bool(4 * painted > sum(one.size for one in labels))
+        """Whether the labels are a full mask of the images, and not a few strokes."""
+        arrays = [strokes.labels.data for strokes in self.strokes.values()]
+        blocks = (block for array in arrays for block in array.blocks.values())
+        painted = sum(map(np.count_nonzero, blocks))
+        total = sum(array.size for array in arrays)
+        return self.settings.zero_is_class or bool(painted > _DENSE_SHARE * total)
 
     def arguments(self) -> tuple[list[ImageInputs], list[Strokes]]:
-        """The images and the strokes, as `Segmenter.fit` takes them."""
+        """Return the images and their strokes for `Segmenter.fit`, or refuse if there are none."""
         if not self.strokes:
             raise InputError(
                 "There are no strokes. Click Start painting and paint a few strokes for each of "
@@ -64,13 +70,16 @@ class TrainingRequest:
             )
         if len({len(inputs.extras) for inputs in self.strokes}) > 1:
             raise InputError(
-                "The images that have strokes have different numbers of extra layers. "
-                "Tick the same ones for each, in the same order."
+                "The painted images have different numbers of extra layers. Under Image and "
+                "options, tick the same layers for each image, in the same order."
             )
-        return [self.with_extra_names(one) for one in self.strokes], list(self.strokes.values())
+        return list(map(self.with_extra_names, self.strokes)), list(self.strokes.values())
 
     def with_extra_names(self, inputs: ImageInputs) -> ImageInputs:
-        """An image whose extra layers also go by the first training image's names, in order."""
+        """Return `inputs` with its extras also under the names of the first painted image's extras.
+
+        The extras are paired by their order, because napari gives no two layers the same name.
+        """
         names = list(next(iter(self.strokes), inputs).extras)
         if names == list(inputs.extras):
             return inputs
@@ -80,58 +89,39 @@ class TrainingRequest:
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """A model that holds until `request` changes. `file` names one that was loaded, not trained."""
+    """A model, which is up to date for as long as the strokes and settings are those of `request`.
+
+    `file` is the name of the file that the model was loaded from, or None if it was trained here.
+    """
 
     model: "Segmenter"
     request: TrainingRequest
     file: str | None = None
 
     def answers(self, request: TrainingRequest) -> bool:
-        """Whether this is the model for a request, so that there is no need to train."""
+        """Tell whether this model is up to date for a request, so that no training is needed.
+
+        A loaded model also stays in use while the request has too few strokes to train.
+        """
         return self.request == request or (self.file is not None and not request.is_trainable)
 
     def has_learnt(self, inputs: ImageInputs) -> bool:
-        """Whether the model was trained on strokes on this image."""
+        """Tell whether the model was trained on strokes on this image."""
         return self.file is None and inputs in self.request.strokes
 
     def matched(self, inputs: ImageInputs) -> ImageInputs:
-        """An image with the extra layers that the model needs, found by name or by order."""
-        inputs = inputs if self.file else self.request.with_extra_names(inputs)
-        if missing := [x for x in self.model.model_.encoding.extras if x not in inputs.extras]:
-            raise InputError(
-                f"The model needs the extra layer '{missing[0]}', as in training. "
-                "Tick a layer of that name under Image and options."
-            )
+        """Return `inputs` with its extras named as the model expects. Refuse if one is missing."""
+        if not self.file:
+            inputs = self.request.with_extra_names(inputs)
+        for name in self.model.model_.encoding.extras:
+            if name not in inputs.extras:
+                raise InputError(
+                    f"The model needs the extra layer '{name}', as in training. "
+                    "Tick a layer of that name under Image and options."
+                )
         return inputs
 
 
-def snapshot(
-    painted: Sequence[tuple[ImageInputs, Image]],
-    settings: Settings,
-    earlier: Sequence[TrainingRequest],
-) -> TrainingRequest:
-    """Copy and search the labels of each image.
-
-    Labels that are as in an `earlier` request keep its `Strokes`, and are not searched again.
-    """
-    alike = [old for old in earlier if old.settings.zero_is_class == settings.zero_is_class]
-    strokes = {}
-    for inputs, labels in painted:
-        data = labels.data
-        if labels.size("C") > 1:  # napari's own new Labels layers have every channel
-            data = np.max(data, axis=labels.axes.index("C"), keepdims=True)
-        if (copy := SparseLabels.of(data)).blocks:
-            known = (old.strokes[inputs] for old in alike if inputs in old.strokes)
-            strokes[inputs] = next(
-                (found for found in known if _is_same(found.labels.data, copy)), None
-            ) or find_strokes(replace(labels, data=copy), settings.zero_is_class, inputs.mask)
-    request = TrainingRequest(strokes, settings)
-    request = next((old for old in earlier if old == request), request)
-    _ = request.counts  # counted here, off the GUI thread
-    return request
-
-
-def _is_same(old: SparseLabels, new: SparseLabels) -> bool:
-    """The stored strokes of an image that is not in view keep their very blocks."""
-    is_shared = all(block is old.blocks.get(place) for place, block in new.blocks.items())
-    return (is_shared and len(old.blocks) == len(new.blocks)) or old.equals(new)
+def _count_by_class(strokes: Strokes) -> Counter[int]:
+    _, first_pixels = np.unique(strokes.strokes, return_index=True)
+    return Counter(strokes.ids[first_pixels].tolist())

@@ -1,4 +1,4 @@
-"""An image's segmentation, and what it was made from."""
+"""An image's segmentation, what it was made from, and its measurements."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,24 +14,42 @@ from pixelsieve.project import StoredResult
 
 
 class Basis(NamedTuple):
-    """All that decides an image's labels. A result is out of date once any of it has changed."""
+    """All that decides an image's labels. A result is out of date once any of it has changed.
 
-    teacher: TrainingRequest | TrainedModel | None
+    `training` is the strokes and settings that give the model, or else the loaded model itself.
+    """
+
+    training: TrainingRequest | TrainedModel | None
     inputs: ImageInputs | None
     class_bias: Mapping[int, float]
     extra_smoothing: float
 
 
 UNKNOWN_BASIS = Basis(None, None, {}, 0)
+"""It equals no real basis, so a result that has it is out of date."""
 
 
 @dataclass(eq=False)
 class Result:
-    """A segmentation. Its `labels` never change: the image's corrections lie over them.
+    """A segmentation of an image. The user's corrections are kept apart from its `labels`.
 
-    The fields are those of `StoredResult`. `basis` is None until the strokes have next been read,
-    for a result that comes from a file. `layer` shows it while its image is the current one, and
-    `objects_layer` shows its objects.
+    Attributes
+    ----------
+    ids
+        The ids of its classes.
+    labels
+        An array of class ids. For a very wide image, a list of arrays from fine to coarse.
+    method
+        The title of the method, or the name of the model file. None for labels read from a file.
+    is_edited
+        Whether corrections by hand are part of `labels`.
+    basis
+        What the labels were made from. A result that was opened has None, and counts as up to
+        date, until the strokes have next been read.
+    layer, objects_layer
+        The layers of the labels and of their objects, while the image is the current one.
+    review
+        Why the user should look at the result, or "".
     """
 
     name: str
@@ -46,39 +64,55 @@ class Result:
 
     @classmethod
     def of(cls, stored: StoredResult) -> "Result":
-        """A result as a project holds it."""
-        basis = None if stored.is_current else UNKNOWN_BASIS
-        own = stored.name, stored.ids, stored.labels, stored.method, stored.is_edited
-        return cls(*own, basis, review=stored.review)
+        """Make a result from the record that a project file holds."""
+        return cls(
+            stored.name,
+            stored.ids,
+            stored.labels,
+            stored.method,
+            stored.is_edited,
+            basis=None if stored.is_current else UNKNOWN_BASIS,
+            review=stored.review,
+        )
 
     @property
     def is_pyramid(self) -> bool:
-        """Whether it has several levels, which napari cannot edit."""
+        """Whether the labels have several resolutions. napari cannot paint in such labels."""
         return isinstance(self.labels, list)
 
     @property
     def finest(self) -> Any:
-        """Its labels at full resolution."""
+        """The array of labels at full resolution."""
         return self.labels[0] if self.is_pyramid else self.labels
 
     @property
     def title(self) -> str:
-        """What the user calls it."""
+        """The name of the result's layer, which the user may have changed, or else `name`."""
         return self.name if self.layer is None else self.layer.name
 
     def put_out_of_date(self) -> None:
-        """Note that nothing in the project gives these labels any more."""
+        """Mark the result as out of date, whatever the strokes and the settings are."""
         self.basis = UNKNOWN_BASIS
 
+    def release_layers(self) -> None:
+        """Detach the result from its layers, and keep the name that its layer had."""
+        self.name = self.title
+        self.layer = None
+        self.objects_layer = None
+
     def stored(self, is_current: bool) -> StoredResult:
-        """What a project holds of it."""
+        """Return the record that a project file holds. `is_current` means up to date."""
         return StoredResult(
             self.title, self.ids, self.finest, self.method, is_current, self.is_edited, self.review
         )
 
 
 class ResultMeasurements(NamedTuple):
-    """The measurements of a result. They hold for as long as `key` stays the same."""
+    """The measurements of a result's classes.
+
+    `key` holds all that they depend on, so they are out of date once it differs. `profile` has the
+    classes' shares in each plane. `found_specimen` is the specimen's mask, if one was asked for.
+    """
 
     result: Result
     key: object

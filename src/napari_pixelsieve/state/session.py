@@ -1,10 +1,7 @@
-"""The project as the user edits it: its images, the classes and the settings."""
+"""The project as the user edits it: the list of images, the classes and the settings."""
 
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
@@ -12,38 +9,44 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
 from napari_pixelsieve.jobs import JobQueue
-from napari_pixelsieve.layers import derived, viewport
 from napari_pixelsieve.layers.adapter import could_label, layer_image_of
-from napari_pixelsieve.layers.basics import path_of, plugin_metadata, role_of
+from napari_pixelsieve.layers.basics import plugin_metadata
 from napari_pixelsieve.state import pixel_sizes
 from napari_pixelsieve.state.classes import Classes
 from napari_pixelsieve.state.display import Display
 from napari_pixelsieve.state.entry_parts import Layers
 from napari_pixelsieve.state.image_entry import ImageEntry
 from napari_pixelsieve.state.messages import Messages
+from napari_pixelsieve.state.viewer_layers import (
+    belongs_to,
+    layer_in_sight,
+    layers_of,
+    users_labels,
+)
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, ImageInputs, View
-from pixelsieve.io import open_image
 from pixelsieve.project import Project, Settings, Study
 
 
 class Session:
-    """Owns the project. The viewer shows one of its images, the `current` one.
+    """Owns the open project. The viewer shows one of its images, the `current` one.
 
     Attributes
     ----------
     entries
-        The project's images, and one for each other image layer that is open.
+        The project's images, and an entry for each other image layer that is open.
     last
-        The image that was current most lately.
+        The image that was current most recently.
+    settings, study
+        The settings for training, and the project's settings that need no training.
     queues
-        All the queues on which work runs.
+        All job queues whose results the controller delivers.
     edits
-        Rises whenever the strokes, the images or the settings may have changed.
+        A number that rises whenever the strokes, the images or the settings may have changed.
     may_guess
         Whether a Labels layer that fits the image is proposed as its strokes.
     has_painted
-        Whether the user has changed any strokes or corrections.
+        Whether the user has done any work by hand, so that there is something to autosave.
     """
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -51,13 +54,16 @@ class Session:
         self.entries: list[ImageEntry] = []
         self.current: ImageEntry | None = None
         self.last: ImageEntry | None = None
-        self.queues: list[JobQueue] = []
-        self.classes, self.settings = Classes(), Settings()
+        self.classes = Classes()
+        self.settings = Settings()
         self.study = Study(key=uuid.uuid4().hex)
         self.display = Display(viewer, self.classes)
-        self.edits = self._revision = 0
-        self.may_guess, self.has_painted = True, False
         self.messages = Messages(lambda: self.edits)
+        self.queues: list[JobQueue] = []
+        self.edits = 0
+        self.may_guess = True
+        self.has_painted = False
+        self._revision = 0
 
     @property
     def revision(self) -> int:
@@ -66,82 +72,74 @@ class Session:
 
     @property
     def images(self) -> list[Layer]:
-        """The layers that can be segmented."""
-        return [layer for layer in self._own(ImageLayer) if role_of(layer) is None]
+        """The viewer's image layers that can be segmented."""
+        return layers_of(self.viewer, ImageLayer, [None])
 
     @property
     def labels(self) -> list[Labels]:
-        """The layers that can be strokes or a mask."""
-        return [x for x in self._own(Labels) if role_of(x) in (None, "strokes", "mask")]
+        """The viewer's Labels layers that can serve as strokes or as a mask."""
+        return layers_of(self.viewer, Labels, [None, "strokes", "mask"])
 
     @property
     def offers(self) -> list[Layer]:
-        """The layers that can be further candidates for the current image."""
-        own = (layer for layer in self._own(ImageLayer) if role_of(layer) in (None, "gabor"))
-        return [layer for layer in own if self.current and layer not in self.current.image_layers]
+        """The viewer's image layers that can serve as extra features of the current image."""
+        layers = layers_of(self.viewer, ImageLayer, [None, "gabor"])
+        return [x for x in layers if self.current and x not in self.current.image_layers]
 
     @property
     def entry(self) -> ImageEntry:
-        """The current image, which there must be."""
+        """The current image. Raises `InputError` if there is none."""
         if self.current is None:
             raise InputError("There is no image. Open one, or try File > Open Sample > PixelSieve.")
         return self.current
 
     @property
     def listed(self) -> list[ImageEntry]:
-        """The images that belong to the project."""
+        """The images that belong to the project, without those that are just open layers."""
         return [entry for entry in self.entries if entry.is_listed]
 
     @property
     def missing(self) -> list[ImageEntry]:
-        """The images with work on them whose pixels are nowhere to be had."""
+        """The images that have work on them, but neither an opened file nor a layer."""
         return [entry for entry in self.entries if entry.has_work and not entry.is_open]
 
     @property
     def stroke_layers(self) -> list[Labels]:
-        """The layers that hold strokes."""
+        """The layers that hold the strokes of any image."""
         return [entry.strokes for entry in self.entries if entry.strokes is not None]
 
     @property
-    def seen(self) -> ImageEntry | None:
+    def in_sight(self) -> ImageEntry | None:
         """The image on the screen: the current one, unless it is hidden or covered by another."""
-        current, is_grid = self.current, self.viewer.canvas.grid.enabled
-        visible = [layer for layer in reversed(self._own(ImageLayer)) if layer.visible]
-        own = [layer for layer in visible if current and self._belongs(layer, current)]
-        for layer in (layer for layer in visible if role_of(layer) is None or layer in own):
-            if layer in own:
-                return current
-            if not own or (not is_grid and derived.covers(layer, own[0])):
-                return self.entry_of(layer)
-        return None
+        layer = layer_in_sight(self.viewer, self.current)
+        if layer is None:
+            return None
+        if self.current and belongs_to(layer, self.current):
+            return self.current
+        return self.entry_of(layer)
 
     @property
     def mask_owner(self) -> ImageEntry | None:
-        """The image whose mask serves all that have none."""
+        """The image whose mask also serves all images that have none, or None."""
         return next((entry for entry in self.entries if entry.work.shares_mask), None)
 
-    def new_queue(self, failed: Callable[[BaseException], object] | None = None) -> JobQueue:
-        """Make a queue that the controller looks after. By default a failure is shown."""
-        self.queues.append(queue := JobQueue(failed or self.messages.fail))
-        return queue
-
-    def check_no_input(self, target: Path) -> None:
-        """Refuse to write where one of the images, extra layers or masks lies."""
-        layers = (layer for entry in self.entries for layer in entry.sources)
-        places = {*(entry.location for entry in self.entries), *map(path_of, layers)}
-        for place in (Path(place) for place in places if place) if target.exists() else ():
-            if any(x.exists() and x.samefile(target) for x in (place, *place.parents)):
-                raise InputError(f"{target.name} is one of the inputs. Choose another name.")
-            if place.is_dir() and target.resolve().is_relative_to(place.resolve()):
-                raise InputError(f"{target.name} is part of {place.name}. Choose another name.")
+    def entry_of(self, layer: Layer) -> ImageEntry | None:
+        """Return the entry of the image that a layer shows, whole or as one channel, or None."""
+        return next((entry for entry in self.entries if layer in entry.image_layers), None)
 
     def painted(self) -> list[tuple[ImageInputs, Image]]:
-        """What there is to learn from."""
-        labels = ((entry, entry.labels()) for entry in self.entries)
-        return [(self.inputs_of(entry), own) for entry, own in labels if own is not None]
+        """Return the inputs and the strokes of each image that training may use."""
+        pairs = []
+        for entry in self.entries:
+            if (strokes := entry.labels()) is not None:
+                pairs.append((self.inputs_of(entry), strokes))
+        return pairs
 
     def inputs_of(self, entry: ImageEntry) -> ImageInputs:
-        """What a model reads of an image, which has to be at the project's level and channels."""
+        """Return an image with its extras and mask, at the project's level and channels.
+
+        Only a file can be read at another level or channels, so a user's layer is then refused.
+        """
         if entry.origin.path is None and self.settings.view != View():
             raise InputError(
                 f"The project reads files at a chosen level or channels, but '{entry.name}' is a "
@@ -149,48 +147,42 @@ class Session:
             )
         return entry.inputs
 
-    def finest(self, entry: ImageEntry) -> Callable[[], Image]:
-        """What gives a worker an image at its file's own resolution, as other programs see it."""
-        image, path, view = entry.layer_image.image, entry.origin.path, self.settings.view
-        if path is None or not (view.level or view.pixel_size):
-            return lambda: image
-        return partial(open_image, path, entry.origin.axes)
+    def new_queue(self, failed: Callable[[BaseException], object] | None = None) -> JobQueue:
+        """Make a job queue whose results the controller delivers. By default errors are shown."""
+        queue = JobQueue(failed or self.messages.fail)
+        self.queues.append(queue)
+        return queue
+
+    # The methods below record that something has changed.
 
     def edited(self) -> None:
-        """Have the strokes and the images read again."""
+        """Record a change of the strokes, images or settings, so that they are read again."""
         owner = self.mask_owner
         for entry in self.entries:
             entry.borrow_mask(owner.own_mask if owner else None)
         self.edits += 1
-        self._revision += 1
+        self.changed()
 
     def changed(self) -> None:
-        """Have the widgets show the state again."""
+        """Record a change that the widgets have to show, but that needs no training."""
         self._revision += 1
 
     def note_paint(self) -> None:
-        """Note that the user has done some work by hand."""
+        """Record that the user has done work by hand, which starts the preview and the autosave."""
         self.has_painted = True
 
-    def mark(self, entry: ImageEntry, **changes: Any) -> None:
-        """Change some fields of an image's `marks`."""
-        entry.amend(marks=entry.marks.model_copy(update=changes))
-        self.has_painted = True
-        self._revision += 1
-
-    def entry_of(self, layer: Layer) -> ImageEntry | None:
-        """The image that a layer shows, or is a channel of."""
-        return next((entry for entry in self.entries if layer in entry.image_layers), None)
+    # The methods below change the list of images.
 
     def choose(self, entry: ImageEntry | None, is_alone: bool = True) -> None:
-        """Make an image the current one. If `is_alone`, hide all others and fit it to the view."""
-        display, previous = self.display, self.current
+        """Make an image the current one. With `is_alone`, hide all others and zoom to fit it."""
+        display = self.display
+        previous = self.current
         display.flush()
         if previous is not None and previous is not entry:
             display.put_away(previous)
         self.current = entry
-        self.messages.drop_note()
         self.last = entry or self.last
+        self.messages.drop_note()
         self.edited()
         if entry is not None:
             self.apply_study_size(entry)
@@ -202,8 +194,19 @@ class Session:
         self.guess_strokes()
         self.edited()
 
+    def add(self, entries: Sequence[ImageEntry], at_front: bool = False) -> None:
+        """Add images to the list, and give them the project's default pixel size."""
+        self.entries = [*entries, *self.entries] if at_front else [*self.entries, *entries]
+        for entry in entries:
+            if entry.origin.file:
+                self.apply_study_size(entry)
+        self.edited()
+
     def drop(self, entry: ImageEntry) -> None:
-        """Take an image out of the project, with all work on it. Layers of the user's stay."""
+        """Remove an image from the project, with all work on it. The user's layers stay open.
+
+        If the image's mask is shared, the first image without a mask takes that mask over.
+        """
         if entry is self.current:
             self.choose(None)
         self.entries.remove(entry)
@@ -211,19 +214,11 @@ class Session:
         heir = next((other for other in self.listed if other.own_mask is None), None)
         if entry.work.shares_mask and mask and heir:
             heir.inherit_mask(mask)
-        self.enter_free_layers()
-        self.edited()
-
-    def add(self, entries: Sequence[ImageEntry], at_front: bool = False) -> None:
-        """Put images on the list."""
-        self.entries = [*entries, *self.entries] if at_front else [*self.entries, *entries]
-        for entry in entries:
-            if entry.origin.file:
-                self.apply_study_size(entry)
+        self._add_entries_for_layers()
         self.edited()
 
     def exchange(self, old: ImageEntry, new: ImageEntry, doubles: Sequence[ImageEntry]) -> None:
-        """Put an entry in the place of another, and drop further ones that are the same image."""
+        """Replace the entry `old` by `new`, and remove `doubles`, which are the same image."""
         if self.current in (old, *doubles):
             self.current = self.last = new
         self.entries = [new if x is old else x for x in self.entries if x not in doubles]
@@ -232,25 +227,43 @@ class Session:
         self.edited()
 
     def drop_samples(self) -> None:
-        """Take out the strokes and classes that came with a sample which is not the current image.
+        """Remove the strokes and classes that came with any sample other than the current image.
 
-        They would be trained into a model of other images. Once the user has painted, they stay.
+        Otherwise they would train the model of other images. Once the user has painted, they stay.
         """
-        for entry in () if self.has_painted else list(self.entries):
+        if self.has_painted:
+            return
+        for entry in list(self.entries):
             if entry.work.sample_classes and entry is not self.current:
                 self.drop(entry)
                 for class_id, _ in entry.work.sample_classes.items() & self.classes.names.items():
                     self.classes.remove(class_id)
 
-    def enter_free_layers(self) -> None:
-        """Give an entry to each of the user's image layers that has none."""
-        taken = {id(layer) for entry in self.entries for layer in entry.image_layers}
-        free = (layer for layer in self.images if id(layer) not in taken)
-        users = (layer for layer in free if not plugin_metadata(layer).get("is_ours"))
-        self.entries += [ImageEntry(layers=Layers(layer)) for layer in users]
+    def clear(self) -> None:
+        """Start an empty project. The user's own layers stay open."""
+        self.choose(None)
+        self.display.flush()
+        self.display.forget_brush()
+        self.entries = []
+        self.last = None
+        self.may_guess = False
+        self.has_painted = False
+        self.study = Study(key=uuid.uuid4().hex)
+        self._add_entries_for_layers()
+        self.classes.reset()
+
+    def take_over(self, project: Project, entries: Sequence[ImageEntry]) -> None:
+        """Adopt a loaded project's classes and settings, and add its images, the `entries`."""
+        self.classes.update(project.classes)
+        self.classes.adjustments = project.adjustments
+        self.settings = project.settings
+        self.study = project.study.model_copy(update={"key": project.study.key or self.study.key})
+        self.add(entries, at_front=True)
+
+    # The methods below change one image, or the settings.
 
     def choose_strokes(self, layer: Labels | None) -> None:
-        """Make a layer the strokes of the current image."""
+        """Make a layer the strokes of the current image, and of no other image."""
         entry = self.entry
         for other in self.entries:
             if other.strokes is layer:
@@ -261,93 +274,89 @@ class Session:
         self.edited()
 
     def guess_strokes(self) -> None:
-        """Propose a Labels layer for the current image, unless other strokes are in use."""
+        """Propose the top Labels layer that fits the current image as its strokes.
+
+        Nothing is proposed once any image has strokes.
+        """
         entry = self.current
         if entry is None or entry.image is None or any(x.has_strokes for x in self.entries):
             return
-        free = [x for x in self.labels if x is not entry.layers.mask and not role_of(x)]
+        free = [layer for layer in users_labels(self.viewer) if layer is not entry.layers.mask]
         fitting = [layer for layer in free if self.may_guess and could_label(layer, entry.image)]
         entry.use_strokes(fitting[-1] if fitting else None, is_guess=True)
 
+    def stop_guessing(self) -> None:
+        """Stop proposing Labels layers as strokes. Only chosen or painted strokes count."""
+        self.may_guess = False
+        self.guess_strokes()
+        self.edited()
+
     def set_up(self, **changes: Any) -> None:
-        """Change the current image's `axes`, `channels`, `extras` or `mask`, if they fit."""
+        """Change the current image's `axes`, `channels`, `extras` or `mask`.
+
+        Axes or channels that do not fit the image are refused.
+        """
         entry = self.entry
-        self._revision += 1
+        self.changed()
         if "channels" in changes:
             changes["channels"] = self._as_channels(entry, changes["channels"])
         if {"axes", "channels"} & changes.keys():
             axes = changes.get("axes", entry.origin.axes)
             channels = changes.get("channels", entry.layers.channels)
-            layer_image_of(entry.layer_image.layer, axes, channels)
+            layer_image_of(entry.layer_image.layer, axes, channels)  # refuses what does not fit
         entry.set_up(**changes)
-        others = (x for x in self.entries if x is not entry and x.image in entry.layers.channels)
-        for other in list(others):
-            self.entries.remove(other)
-        self.enter_free_layers()
+        for other in list(self.entries):
+            if other is not entry and other.image in entry.layers.channels:
+                self.entries.remove(other)
+        self._add_entries_for_layers()
         self.guess_strokes()
         self.edited()
 
-    def calibrate(self, entry: ImageEntry, image: Image, is_forced: bool = False) -> None:
-        """Put an image's pixel size on its layers, and on the user's labels that lie on them."""
-        taken = [y for x in self.entries if x is not entry for y in (x.strokes, x.layers.mask)]
-        free = (layer for layer in self.labels if not role_of(layer) and layer not in taken)
-        own = [layer for layer in free if could_label(layer, entry.image)]
-        is_seen = is_forced and entry is self.current and entry.image in self.viewer.layers
-        with viewport.steady(self.viewer, entry.layer_image) if is_seen else nullcontext():
-            pixel_sizes.calibrate(entry, image, own, is_forced)
+    def mark(self, entry: ImageEntry, **changes: Any) -> None:
+        """Change fields of an image's `marks`: its object edits, examples or spot check."""
+        entry.amend(marks=entry.marks.model_copy(update=changes))
+        self.note_paint()
+        self.changed()
+
+    def scale_layers(self, entry: ImageEntry, image: Image, overwrite: bool = False) -> None:
+        """Put the pixel size of `image` on an entry's layers, and on the user's labels that fit.
+
+        Without `overwrite`, only layers that have no pixel size are changed.
+        """
+        others = [other for other in self.entries if other is not entry]
+        keep_view = overwrite and entry is self.current and entry.image in self.viewer.layers
+        pixel_sizes.scale_layers(self.viewer, entry, image, others, overwrite, keep_view)
 
     def apply_study_size(self, entry: ImageEntry) -> None:
-        if not (entry.origin.file or entry.summary):
+        """Give an open image the project's default pixel size, unless it states its own."""
+        if not (entry.origin.file or entry.has_valid_layers):
             return
         image = pixel_sizes.with_study_size(entry, self.study, self.settings.view)
         if image is not None:
             entry.amend(has_study_spacing=image.spacing is not None)
             if entry.image is not None:
-                self.calibrate(entry, image, is_forced=True)
+                self.scale_layers(entry, image, overwrite=True)
             entry.set_pixel_size(image)
 
     def configure(self, **changes: Any) -> None:
-        """Change some of the settings."""
+        """Change fields of the training `settings`."""
         self.settings = Settings(**(self.settings.model_dump() | changes))
         self.edited()
 
     def set_study(self, **changes: Any) -> None:
-        """Change some of what holds for all images."""
+        """Change fields of `study`, the project's settings that need no training."""
         self.study = Study(**(self.study.model_dump() | changes))
-        self._revision += 1
+        self.changed()
 
-    def stop_guessing(self) -> None:
-        """Use no strokes but those that the user chooses or paints."""
-        self.may_guess = False
-        self.guess_strokes()
-        self.edited()
-
-    def clear(self) -> None:
-        """Start an empty project. The user's own layers stay open."""
-        self.choose(None)
-        self.display.flush()
-        self.display.forget_brush()
-        self.entries, self.may_guess, self.has_painted = [], False, False
-        self.last = None
-        self.study = Study(key=uuid.uuid4().hex)
-        self.enter_free_layers()
-        self.classes.reset()
-
-    def take_over(self, project: Project, entries: Sequence[ImageEntry]) -> None:
-        """Go on with a project, whose images are these entries."""
-        self.classes.update(project.classes)
-        self.classes.adjustments = project.adjustments
-        self.settings = project.settings
-        self.study = project.study.model_copy(update={"key": project.study.key or self.study.key})
-        self.add(entries, at_front=True)
-
-    def _own(self, kind: type[Layer]) -> list[Any]:
-        return [layer for layer in self.viewer.layers if isinstance(layer, kind) and layer.ndim > 1]
-
-    def _belongs(self, layer: Layer, entry: ImageEntry) -> bool:
-        return layer in entry.sources or any(derived.lies_on(layer, x) for x in entry.image_layers)
+    def _add_entries_for_layers(self) -> None:
+        """Add an entry for each of the user's image layers that has none."""
+        taken = {id(layer) for entry in self.entries for layer in entry.image_layers}
+        for layer in self.images:
+            if id(layer) not in taken and not plugin_metadata(layer).get("is_ours"):
+                self.entries.append(ImageEntry(layers=Layers(layer)))
 
     def _show_alone(self, entry: ImageEntry) -> None:
+        """Hide the layers of all other images, and show this image if all its layers are hidden."""
         for layer in self.images:
             if layer not in entry.image_layers and self.entry_of(layer) is not None:
                 layer.visible = False
@@ -356,13 +365,22 @@ class Session:
                 layer.visible = True
 
     def _as_channels(self, entry: ImageEntry, layers: Sequence[Layer]) -> list[Layer]:
-        """These layers and the image's own: in their file's order, or else from the bottom up."""
+        """Return `layers` and the image's own layer in the order of channels, or [] for one layer.
+
+        The order is that of their file, or else that of the viewer from the bottom up.
+        """
         if entry.origin.path:
-            raise InputError(f"'{entry.name}' has the channels of its file. Tick extra layers.")
-        for other in (x for x in map(self.entry_of, layers) if x and x is not entry):
-            if other.has_work:
-                raise InputError(f"'{other.name}' has strokes of its own. Remove it under Images.")
-        own = [x for x in self.viewer.layers if x in layers or x is entry.image]
-        if all("channel" in plugin_metadata(layer) for layer in own):
-            own.sort(key=lambda layer: plugin_metadata(layer)["channel"])
-        return own if len(own) > 1 else []
+            raise InputError(
+                f"'{entry.name}' takes its channels from its file. To use another layer too, "
+                "tick it under Extra feature layers."
+            )
+        for other in map(self.entry_of, layers):
+            if other and other is not entry and other.has_work:
+                raise InputError(
+                    f"'{other.name}' cannot be a channel, because it has strokes or a result. "
+                    "Remove it under Images first."
+                )
+        channels = [x for x in self.viewer.layers if x in layers or x is entry.image]
+        if all("channel" in plugin_metadata(layer) for layer in channels):
+            channels.sort(key=lambda layer: plugin_metadata(layer)["channel"])
+        return channels if len(channels) > 1 else []

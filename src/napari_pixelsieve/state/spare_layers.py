@@ -1,4 +1,4 @@
-"""The layers that the last image has left, for the next one to take over."""
+"""Reusing the layers of the last image for the next one."""
 
 from collections.abc import Iterable
 
@@ -17,10 +17,10 @@ _IDLE_NAMES = {"strokes": "no strokes yet", "result": "no segmentation yet"}
 
 
 class SpareLayers:
-    """Saves napari the work of adding and removing layers, which holds the window each time.
+    """The layers that the last image has left in the viewer, for the next image to reuse.
 
-    A layer of strokes or of a result that the next image does not need yet waits, empty and hidden,
-    in the role ``idle``.
+    Adding or removing a layer freezes napari for a moment, and reusing one does not. A strokes or
+    result layer that the next image does not need yet stays, empty and hidden, in the role "idle".
     """
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -28,30 +28,30 @@ class SpareLayers:
         self._offered: list[Layer] = []
 
     def offer(self, layers: Iterable[Layer]) -> None:
-        """Have these layers taken over, until `leftovers` is called."""
+        """Make layers available for reuse, until `leftovers` is called."""
         self._offered += [layer for layer in layers if layer in self._viewer.layers]
 
     def image_layer(self, shown: files.LayerData) -> Layer:
-        """A spare layer that now shows an image, or else a new one."""
-        alike = (x for x in self._offered if not role_of(x) and files.can_show(x, shown))
-        if (layer := next(alike, None)) is None:
-            return ImageLayer(shown[0], **shown[1])
-        self._offered.remove(layer)
-        files.show_in(layer, shown)
-        return layer
+        """Return an image layer that shows this data: a spare layer if one fits, or a new one."""
+        for layer in self._offered:
+            if not role_of(layer) and files.can_show(layer, shown):
+                self._offered.remove(layer)
+                files.show_in(layer, shown)
+                return layer
+        return ImageLayer(shown[0], **shown[1])
 
     def take(self, role: str, entry: ImageEntry) -> Labels | None:
-        """A spare layer for a role, if one lies above the image and has as many axes."""
-        layers, ndim = list(self._viewer.layers), len(entry.layer_image.shape)
+        """Return a spare Labels layer of a role, such as "strokes", for an image, or None.
+
+        The layer must lie above the image in the viewer, and have as many axes as the image.
+        """
+        layers = list(self._viewer.layers)
+        ndim = len(entry.layer_image.shape)
         if any(layer not in layers for layer in entry.image_layers):
             return None
-        for layer in layers[max(map(layers.index, entry.image_layers)) :]:
-            noted = plugin_metadata(layer)
-            if role_of(layer) == "idle":
-                is_spare = noted["waits_as"] == role
-            else:
-                is_spare = role_of(layer) == role and layer in self._offered and "image" in noted
-            if is_spare and layer.ndim == ndim and not layer.multiscale:
+        top_of_image = max(map(layers.index, entry.image_layers))
+        for layer in layers[top_of_image:]:
+            if self._is_spare(layer, role) and layer.ndim == ndim and not layer.multiscale:
                 self._offered = [other for other in self._offered if other is not layer]
                 note(layer, role=role)
                 clear_undo_history(layer)
@@ -61,17 +61,31 @@ class SpareLayers:
         return None
 
     def take_empty(self, role: str, entry: ImageEntry) -> Labels | None:
-        """The same, laid on the image with nothing in it."""
-        if (layer := self.take(role, entry)) is not None:
-            nothing = derived.Patch(np.zeros((1,) * layer.ndim, np.uint8))
-            derived.relocate(layer, entry.layer_image, nothing)
+        """Return a spare Labels layer of a role, emptied and aligned with an image, or None."""
+        layer = self.take(role, entry)
+        if layer is not None:
+            one_pixel = derived.Patch(np.zeros((1,) * layer.ndim, np.uint8))
+            derived.relocate(layer, entry.layer_image, one_pixel)
         return layer
 
     def leftovers(self, entry: ImageEntry | None) -> list[Layer]:
-        """The layers that an image has not taken over, and that do not wait for it."""
-        for role, name in _IDLE_NAMES.items() if entry and entry.summary else ():
-            if entry and (layer := self.take_empty(role, entry)) is not None:
-                note(layer, role="idle", waits_as=role)
-                layer.name, layer.visible, layer.editable = name, False, False
-        left, self._offered = self._offered, []
-        return left
+        """Stop offering layers, and return the unused ones for removal.
+
+        An unused strokes or result layer is not returned if it can wait, hidden, for `entry`.
+        """
+        if entry and entry.has_valid_layers:
+            for role, name in _IDLE_NAMES.items():
+                if (layer := self.take_empty(role, entry)) is not None:
+                    note(layer, role="idle", waits_as=role)
+                    layer.name = name
+                    layer.visible = False
+                    layer.editable = False
+        unused = self._offered
+        self._offered = []
+        return unused
+
+    def _is_spare(self, layer: Layer, role: str) -> bool:
+        metadata = plugin_metadata(layer)
+        if role_of(layer) == "idle":
+            return bool(metadata["waits_as"] == role)
+        return role_of(layer) == role and layer in self._offered and "image" in metadata

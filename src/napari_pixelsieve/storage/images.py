@@ -1,7 +1,9 @@
-"""Between a session's image and a project's."""
+"""Converting an `ImageEntry` to the record in a project file and back, and reading its pixels."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from napari_pixelsieve import PLUGIN
@@ -14,30 +16,32 @@ from napari_pixelsieve.state.references import reference_to, reference_to_file
 from napari_pixelsieve.state.result import Result
 from pixelsieve.errors import InputError
 from pixelsieve.image import Image, SparseLabels, View
+from pixelsieve.io import open_image
 from pixelsieve.measurement import SpotCheck
 from pixelsieve.project import LayerReference, Setup, StoredImage, as_worked_on, opened_as
 
 
 def stored_image(entry: ImageEntry, is_current: bool) -> StoredImage:
-    """Return what a project keeps of an image. `is_current` says if its result is up to date."""
+    """Return an image's record for a project file. `is_current` means its result is up to date."""
     work = entry.work
     mask = entry.own_mask
     return StoredImage(
-        _setup(entry),
-        work.strokes if entry.strokes is None else strokes_in(entry.strokes),
-        mask.data if mask and isinstance(mask.data, SparseLabels) else None,
-        work.corrections and SparseLabels.of(work.corrections),
-        work.result.stored(is_current) if work.result else None,
-        tuple(result.stored(False) for result in work.kept),
-        work.marks,
-        work.specimen and SparseLabels.of(work.specimen),
+        setup=_setup(entry),
+        strokes=work.strokes if entry.strokes is None else strokes_in(entry.strokes),
+        mask=mask.data if mask and isinstance(mask.data, SparseLabels) else None,
+        corrections=work.corrections and SparseLabels.of(work.corrections),
+        result=work.result.stored(is_current) if work.result else None,
+        kept=tuple(result.stored(False) for result in work.kept),
+        marks=work.marks,
+        specimen=work.specimen and SparseLabels.of(work.specimen),
     )
 
 
 def entry_from(stored: StoredImage, view: View) -> ImageEntry:
-    """Return a project's image, with its file opened if our reader gives what its layers showed.
+    """Make an entry from an image's record. This reads files, so call it on a worker thread.
 
-    It reads files, so it is for a worker thread.
+    The image's file is opened if the plugin's reader can open it and the stored work fits it.
+    Otherwise the entry is a missing image.
     """
     setup = stored.setup
     if stored.marks.spots:
@@ -58,47 +62,58 @@ def entry_from(stored: StoredImage, view: View) -> ImageEntry:
     )
     missing = Origin(setup, axes=setup.axes)
     path = file_of(setup)
-    if path is None or setup.image.shape is None:
+    was_never_opened = setup.image.shape is None
+    if path is None or was_never_opened:
         return ImageEntry(replace(missing, path=path), work)
     with suppress(InputError, OSError):
         image = reopened(setup, path, view)
         if setup.channels:  # the reference has the name of one channel's layer
-            whole = setup.image.model_copy(update={"name": files.name_of(path)})
-            setup = setup.model_copy(update={"image": whole})
+            reference = setup.image.model_copy(update={"name": files.name_of(path)})
+            setup = setup.model_copy(update={"image": reference})
         entry = ImageEntry(Origin(setup, path), work)
         entry.use_file(image, setup.axes and image.axes)
-        note_if_replaced(entry)
+        entry.outdate_if_pixels_changed()
         return entry
     return ImageEntry(missing, work)
 
 
 def file_of(setup: Setup) -> Path | None:
-    """Return the one file from which our own reader can take an image, if there is such."""
-    place = setup.image.path
-    is_one_file = all(channel.path == place for channel in setup.channels)
-    is_ours = setup.image.reader in (PLUGIN, "napari", None)
-    return Path(place) if place and is_one_file and is_ours else None
+    """Return an image's file, if it holds all channels and needs no other plugin to read it."""
+    path = setup.image.path
+    is_one_file = all(channel.path == path for channel in setup.channels)
+    can_read = setup.image.reader in (PLUGIN, "napari", None)
+    return Path(path) if path and is_one_file and can_read else None
 
 
 def reopened(setup: Setup, path: Path, view: View) -> Image:
-    """Open a file with the axes and the pixel size that it had, or refuse it if it does not fit."""
+    """Open a file with the axes and pixel size that `setup` records. Refuse if it does not fit."""
     image, _ = opened_as(setup, lambda axes: files.open_file(path, axes, view))
     return as_worked_on(setup, image)
 
 
-def is_replaced(entry: ImageEntry) -> bool:
-    """Return whether an open image has other pixels than when its project was saved."""
-    setup = entry.origin.setup
-    return bool(setup and setup.digest and setup.digest != entry.digest)
+def image_reader(entry: ImageEntry, view: View) -> Callable[[], Image] | None:
+    """Return a function that gives a worker thread an entry's image, or None if it is missing."""
+    origin = entry.origin
+    if origin.file or entry.has_valid_layers:
+        image = entry.pixels
+        return lambda: image
+    return partial(files.open_file, origin.path, origin.axes, view) if origin.path else None
 
 
-def note_if_replaced(entry: ImageEntry) -> None:
-    """Put the result out of date if it is that of other pixels."""
-    if is_replaced(entry) and entry.result:
-        entry.result.put_out_of_date()
+def full_resolution_reader(entry: ImageEntry, view: View) -> Callable[[], Image]:
+    """Return a function that gives a worker thread an entry's image at its file's full resolution.
+
+    Other programs see the image at that resolution, also if the project works at a coarser `view`.
+    """
+    image = entry.layer_image.image
+    path = entry.origin.path
+    if path is None or not (view.level or view.pixel_size):
+        return lambda: image
+    return partial(open_image, path, entry.origin.axes)
 
 
 def _setup(entry: ImageEntry) -> Setup:
+    """Return the record of where an image and its layers come from, and how they are read."""
     origin = entry.origin
     work = entry.work
     layers = entry.layers
@@ -110,7 +125,7 @@ def _setup(entry: ImageEntry) -> Setup:
         assert origin.setup is not None
         update = {"shares_mask": work.shares_mask, "mask": mask or origin.setup.mask}
         return origin.setup.model_copy(update=update)
-    image = entry.pixels if origin.file or entry.summary else None
+    image = entry.pixels if origin.file or entry.has_valid_layers else None
     if origin.path and origin.file:
         reference = reference_to_file(entry.name, origin.path, origin.file)
         channels: tuple[LayerReference, ...] = ()
@@ -135,17 +150,20 @@ def _setup(entry: ImageEntry) -> Setup:
 
 
 def _digest(entry: ImageEntry) -> str:
-    """The work is saved even if its image has become unreadable."""
+    """Return the hash of an image that has work, or else "".
+
+    An image that has become unreadable also gives "", so that its work can still be saved.
+    """
     with suppress(InputError, OSError):
         return entry.digest if entry.has_work else ""
     return ""
 
 
 def _file_axes(entry: ImageEntry, axes: str) -> str:
-    """Layers of channels are stacked along a first axis, wherever their file has it."""
+    """Return `axes` with C where the image's file has it. Stacked channel layers have C first."""
     in_file = "" if entry.origin.file else plugin_metadata(entry.image).get("file_axes", "")
     if "C" not in in_file or "C" not in axes:
         return axes
-    place = in_file.index("C")
+    index = in_file.index("C")
     others = axes.replace("C", "")
-    return others[:place] + "C" + others[place:]
+    return others[:index] + "C" + others[index:]

@@ -1,4 +1,4 @@
-"""Between a session and a project: what is kept of it, and how its images are opened again."""
+"""Making a `Project` record from the session, and opening the layers that a record refers to."""
 
 import logging
 import math
@@ -14,38 +14,43 @@ from napari_pixelsieve.state.image_entry import ImageEntry, is_storable
 from napari_pixelsieve.state.references import best_match
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.storage.images import stored_image
+from pixelsieve.errors import InputError
 from pixelsieve.io import FORMATS, ending
-from pixelsieve.project import LayerReference, Project, StoredResult
+from pixelsieve.project import LayerReference, Project, StoredImage, StoredResult
 
 RESULT_BYTES = 512 << 20
-"""How much of a project its results may take up. Corrections are kept beyond that."""
+"""A project holds results up to this total size, uncompressed. Corrections are always saved."""
 
 
 def project_of(
     session: Session, is_current: Callable[[ImageEntry], bool], is_autosave: bool = False
 ) -> tuple[Project, list[str]]:
-    """The project as it is now, and the names of what it can neither hold nor open again.
+    """Return the session's project without a model, and the names of the layers that it lacks.
 
-    An autosave holds only those results that have been corrected.
+    It lacks results that are too large, and layers that have no file to be opened from again.
+    `is_current` tells whether an image's result is up to date. An autosave holds only the results
+    that have been corrected.
     """
-    entries, room = session.listed, RESULT_BYTES
+    entries = session.listed
     for entry in entries:
         entry.collect_corrections(is_thorough=not is_autosave)
     records = {entry: stored_image(entry, is_current(entry)) for entry in entries}
+    free_bytes = RESULT_BYTES
     lacking = []
 
     def if_room(result: StoredResult | None) -> StoredResult | None:
-        nonlocal room
+        nonlocal free_bytes
         if result is None:
             return None
         size = math.prod(result.labels.shape) * result.labels.dtype.itemsize
-        if is_storable(result.labels.shape) and size <= room:
-            room -= size
+        if is_storable(result.labels.shape) and size <= free_bytes:
+            free_bytes -= size
             return result
         lacking.append(result.name)
         return None
 
-    for entry in sorted(entries, key=lambda entry: not entry.is_corrected):
+    corrected_first = sorted(entries, key=lambda entry: not entry.is_corrected)
+    for entry in corrected_first:
         record = records[entry]
         is_edited = entry.is_corrected or (record.result and record.result.is_edited)
         result = if_room(record.result if is_edited or not is_autosave else None)
@@ -53,56 +58,91 @@ def project_of(
         records[entry] = record._replace(result=result, kept=kept)
         layers = [x for x in entry.sources if x is not entry.layers.mask or record.mask is None]
         lacking += [x.name for x in layers if not (path_of(x) or x.source.sample)]
-    current = entries.index(session.current) if session.current in entries else 0
-    classes, images = session.classes, list(records.values())
     project = Project(
-        images, dict(classes), session.settings, None, classes.adjustments, current, session.study
+        images=list(records.values()),
+        classes=dict(session.classes),
+        settings=session.settings,
+        adjustments=session.classes.adjustments,
+        current=entries.index(session.current) if session.current in entries else 0,
+        study=session.study,
     )
     return project, list(dict.fromkeys(lacking))
 
 
+def frozen(project: Project) -> Project:
+    """Return a project with copies of its painted arrays, which later painting cannot change."""
+    return project._replace(images=list(map(StoredImage.copied, project.images)))
+
+
+def check_no_input(session: Session, target: Path) -> None:
+    """Raise `InputError` if writing to `target` would replace an image, an extra or a mask."""
+    if not target.exists():
+        return
+    locations = {entry.location for entry in session.entries}
+    locations |= {path_of(layer) for entry in session.entries for layer in entry.sources}
+    for source in map(Path, filter(None, locations)):
+        if any(x.exists() and x.samefile(target) for x in (source, *source.parents)):
+            raise InputError(
+                f"{target.name} is one of the inputs, and would be overwritten. "
+                "Choose another name."
+            )
+        if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
+            raise InputError(
+                f"{target.name} is part of the input {source.name}, and would be overwritten. "
+                "Choose another name."
+            )
+
+
 def reopen_layers(viewer: ViewerModel, entry: ImageEntry) -> list[str]:
-    """Open what an image needs through napari's readers. Returns the extras that are not there."""
+    """Open the layers that a loaded entry refers to, with napari's readers, and attach them.
+
+    Return the names of the extras and the mask that could not be found.
+    """
     setup = entry.origin.setup
     assert setup is not None
-    own = () if entry.origin.path or entry.is_open else (setup.image, *setup.channels)
+    images = () if entry.origin.path or entry.is_open else (setup.image, *setup.channels)
     masks = [setup.mask] if setup.mask and entry.work.mask is None else []
-    for reference in (*own, *setup.extras, *masks):
+    for reference in (*images, *setup.extras, *masks):
         if best_match(reference, viewer.layers) is None:
             _reopen(viewer, reference)
-    entry.set_up(extras=_found(setup.extras, viewer))
-    for mask in _found(masks, viewer):
+    entry.set_up(extras=_matching_layers(setup.extras, viewer))
+    for mask in _matching_layers(masks, viewer):
         entry.set_up(mask=mask, regions=entry.marks.regions)
     return [x.name for x in (*setup.extras, *masks) if best_match(x, viewer.layers) is None]
 
 
-def _found(references: Sequence[LayerReference], viewer: ViewerModel) -> list[Layer]:
+def _matching_layers(references: Sequence[LayerReference], viewer: ViewerModel) -> list[Layer]:
     return list(filter(None, (best_match(reference, viewer.layers) for reference in references)))
 
 
 def _reopen(viewer: ViewerModel, reference: LayerReference) -> None:
-    """Open a layer again, with the name and the scale that it had. It is no error if that fails."""
+    """Open a layer again, with the name and the scale that it had. A failure is only logged."""
     try:
-        alike = [
-            layer for layer in _opened(viewer, reference) if shape_of(layer) == reference.shape
-        ]
-        for layer in alike[:1] if len(alike) == 1 else ():
-            layer.name = reference.name
-            if len(reference.scale) == len(reference.units) == layer.ndim and all(reference.scale):
-                layer.scale, layer.units = reference.scale, reference.units
+        alike = [x for x in _opened(viewer, reference) if shape_of(x) == reference.shape]
+        if len(alike) != 1:
+            return
+        layer = alike[0]
+        layer.name = reference.name
+        if len(reference.scale) == len(reference.units) == layer.ndim and all(reference.scale):
+            layer.scale = reference.scale
+            layer.units = reference.units
     except Exception:  # any plugin's reader may raise anything, and the strokes wait for the image
         logging.getLogger(__name__).exception("Cannot open %s", reference.name)
 
 
 def _opened(viewer: ViewerModel, reference: LayerReference) -> list[Layer]:
-    """Only images on this computer are opened: napari's own reader would run a Python file."""
+    """Open a reference's sample or local image file, and return the new layers.
+
+    Any other file is left closed, because napari's own reader would run a Python file.
+    """
     if reference.sample and reference.sample[0] == PLUGIN:
         return viewer.open_sample(*reference.sample, strokes=False)
     if reference.sample and reference.sample[0] == "napari":
         return viewer.open_sample(*reference.sample)
-    if not (reference.path and (path := Path(reference.path)).exists()):
+    if not reference.path:
         return []
-    if path.is_dir() or ending(path) in FORMATS:
+    path = Path(reference.path)
+    if path.exists() and (path.is_dir() or ending(path) in FORMATS):
         kind = "labels" if reference.is_labels else None
         return viewer.open(path, plugin=reference.reader, layer_type=kind)
     return []

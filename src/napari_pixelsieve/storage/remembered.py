@@ -1,40 +1,46 @@
-"""What is remembered from one napari to the next: recent projects, and the networks' folder."""
+"""Paths that are remembered when napari closes: recent projects, and the networks' folder.
+
+Each list is a text file in `home`, the plugin's folder in the user's data folder.
+"""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from napari_pixelsieve.actions import autosave
 from pixelsieve.errors import InputError
 from pixelsieve.storage import replacing
 
 MOST_RECENT = 8
+"""How many recent projects are remembered."""
 
 
-def recent_projects(newest: Path | None = None) -> list[Path]:
-    """The projects that were last opened or saved. `newest` is put first, and remembered."""
-    paths = [*filter(None, [newest and newest.absolute()]), *_read("recent-projects.txt")]
+def recent_projects(home: Path, newest: Path | None = None) -> list[Path]:
+    """Return the recently used project files that still exist. `newest` is added at the front."""
+    file = home / "recent-projects.txt"
+    paths = _read(file)
+    if newest:
+        paths.insert(0, newest.absolute())
     paths = [path for path in dict.fromkeys(paths) if path.is_file()][:MOST_RECENT]
     if newest:
-        _write("recent-projects.txt", paths)
+        _write(file, paths)
     return paths
 
 
-def weights_folder(newest: Path | None = None) -> Path | None:
-    """The folder that was last named for the networks' weights. `newest` is remembered."""
+def weights_folder(home: Path, newest: Path | None = None) -> Path | None:
+    """Return the folder last chosen for the pretrained networks. `newest` replaces that folder."""
+    file = home / "weights-folder.txt"
     if newest:
-        _write("weights-folder.txt", [newest.absolute()])
-    return next(iter(_read("weights-folder.txt")), None)
+        _write(file, [newest.absolute()])
+    return next(iter(_read(file)), None)
 
 
-def _read(name: str) -> list[Path]:
+def _read(file: Path) -> list[Path]:
     with suppress(OSError):
-        lines = autosave.folder().with_name(name).read_bytes().splitlines()
-        return [Path(os.fsdecode(line)) for line in lines]
+        return [Path(os.fsdecode(line)) for line in file.read_bytes().splitlines()]
     return []
 
 
-def _write(name: str, paths: Sequence[Path]) -> None:
-    with suppress(OSError, InputError), replacing(autosave.folder().with_name(name)) as temporary:
+def _write(file: Path, paths: Sequence[Path]) -> None:
+    with suppress(OSError, InputError), replacing(file) as temporary:
         temporary.write_bytes(b"\n".join(map(os.fsencode, paths)))

@@ -1,4 +1,8 @@
-"""What a worker thread does for the Objects widget: separate, edit, measure and sort."""
+"""Finding one class's objects for the Objects widget: separating, editing, measuring and sorting.
+
+To *sort* is to give each object a *kind*, such as "single" or "clump", by rules. The rules are
+learnt from *examples*: objects whose kind the user has marked.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -21,31 +25,44 @@ if TYPE_CHECKING:
 
     from pixelsieve.objects import Separated
 
-_LARGEST_SHOWN = (32, 512, 512)
+_LARGEST_RING = (32, 512, 512)  # along Z, Y and X; of a larger object only the middle is ringed
+_RING_MARGIN = (0, 2, 2)  # room for the ring around the object
+_SEPARATING = 0.7  # the share of the progress bar that separating gets
 
 
 @dataclass(frozen=True, eq=False)
 class ShownLabels:
-    """A result at one moment, and the `inputs` of its image then."""
+    """A result as it was shown at one moment, with its corrections and its image's inputs then."""
 
     result: Result
     segmentation: Segmentation
     inputs: ImageInputs
 
     def is_like(self, other: "ShownLabels") -> bool:
-        """Tell whether both have the same labels, and measure the same pixels of them."""
-        one, two = self.segmentation, other.segmentation
-        is_same = self.result is other.result and self.inputs is other.inputs
-        is_same = is_same and one.adjustments.counting == two.adjustments.counting
-        return is_same and one.is_corrected_like(two)
+        """Tell whether both have the same labels and corrections, and measure the same pixels."""
+        return (
+            self.result is other.result
+            and self.inputs is other.inputs
+            and self.segmentation.adjustments.counting == other.segmentation.adjustments.counting
+            and self.segmentation.is_corrected_like(other.segmentation)
+        )
 
 
 class ObjectRequest(NamedTuple):
     """All that decides the objects of one class.
 
-    `settings` are those of the class and its relatives, without their rules, and `related_edits`
-    are the relatives' edits. `examples` lie on this image, and `other_examples` on the rest of the
-    project. The `rules` apply unless those are of two or more kinds.
+    Attributes
+    ----------
+    settings
+        By class id, the settings of this class and of the related classes, without their rules.
+    related_edits, edits
+        The splits, merges and deletions of the related classes, and of this class.
+    examples, other_examples
+        The examples on this image, and on the project's other images.
+    selection
+        How the columns for the rules are chosen: "wrapper" or "prism".
+    rules
+        The rules to use, unless the examples are of two or more kinds and give new rules.
     """
 
     source: ShownLabels
@@ -61,28 +78,33 @@ class ObjectRequest(NamedTuple):
 
     @property
     def for_separating(self) -> object:
-        """The part that decides the objects before their edits."""
+        """The fields of the request that decide the objects before the user's edits."""
         return self.source, self.class_id, self.settings, self.related_edits
 
     @property
     def for_measuring(self) -> object:
-        """The part that decides their table, before they are sorted."""
+        """The fields of the request that decide the objects' table before sorting."""
         return self.for_separating, self.edits, self.class_name
 
 
 @dataclass(frozen=True, eq=False)
 class FoundObjects:
-    """The answer to a request.
+    """The objects of one class and their measurements, as found for a `request`.
 
     Attributes
     ----------
-    separated, objects
-        The ids with their specks before the edits, and the ids after them.
-        `missed` are the edits that changed nothing.
-    measured, table
-        The objects' rows, and the same with the columns ``kind`` and ``marked_as`` if they apply.
+    separated
+        The objects before the user's edits, and the specks that were too small to be objects.
+    objects
+        The image of object ids after the edits.
+    missed
+        The edits that changed nothing.
+    measured
+        A row of measurements for each object.
+    table
+        Those rows with the columns ``kind`` and ``marked_as``, if there are rules or examples.
     examples
-        Those of the request, with the measurements of the objects that now lie there.
+        The request's examples, each with the measurements of the object that now lies there.
     rules_text
         The rules in words, or why there are none.
     """
@@ -99,20 +121,16 @@ class FoundObjects:
 
     @property
     def kinds(self) -> list[str]:
-        """The kinds of the examples and of the rules, in the order in which they came."""
-        named = [x.kind for x in (*self.request.other_examples, *self.examples)]
-        ruled = (
-            [*(rule.kind for rule in self.rules.rules), self.rules.default] if self.rules else []
-        )
-        return list(dict.fromkeys(map(str, named + ruled)))
-
-    def id_at(self, place: ImagePoint) -> int:
-        """The object at a pixel, or 0."""
-        return id_at(self.objects, place.time, place.pixel)
+        """The names of all kinds: first those of the examples, then any others in the rules."""
+        kinds = [example.kind for example in (*self.request.other_examples, *self.examples)]
+        if self.rules:
+            kinds += [str(rule.kind) for rule in self.rules.rules]
+            kinds.append(str(self.rules.default))
+        return list(dict.fromkeys(kinds))
 
     @property
     def class_objects(self) -> ClassObjects:
-        """The objects with their whole table."""
+        """The objects and their sorted table, in the form that `Segmentation.write` takes."""
         specks = self.separated.specks
         return ClassObjects(self.request.class_id, self.objects, self.table, self.missed, specks)
 
@@ -121,27 +139,38 @@ class FoundObjects:
         """Whether the objects keep their ids over time."""
         return "divided_from" in self.measured
 
+    def id_at(self, place: ImagePoint) -> int:
+        """Return the id of the object at a pixel, or 0 if there is none."""
+        return id_at(self.objects, place.time, place.pixel)
+
+    def id_of(self, example: Example) -> int:
+        """Return the id of the object that an example marks, or 0 if none lies there now."""
+        return id_at(self.objects, example.time, example.point)
+
     def row_of(self, object_id: int, time: int | None = None) -> int | None:
-        """An object's place in the table. A tracked one has a row for each time point."""
-        is_own = self.measured["id"] == object_id
+        """Return the index of an object's row, or None. A tracked object has a row at each time."""
+        is_match = self.measured["id"] == object_id
         if time is not None:
-            is_own &= self.measured["time"] == time
-        return next(iter(np.flatnonzero(is_own).tolist()), None)
+            is_match &= self.measured["time"] == time
+        rows = np.flatnonzero(is_match)
+        return int(rows[0]) if len(rows) else None
 
     def region_of(self, row: int) -> Region:
-        """An object's box with a margin, or the middle of a very large one."""
-        own, box = self.measured.iloc[row], []
-        for axis, most in zip("zyx", _LARGEST_SHOWN, strict=True):
-            start, stop = int(own.get(f"start_{axis}", 0)), int(own.get(f"stop_{axis}", 1))
-            excess = max(stop - start - most, 0) // 2
+        """Return the bounding box of a row's object with a margin, or a very large box's middle."""
+        values = self.measured.iloc[row]
+        box = []
+        for axis, largest in zip("zyx", _LARGEST_RING, strict=True):
+            start = int(values.get(f"start_{axis}", 0))
+            stop = int(values.get(f"stop_{axis}", 1))
+            excess = max(stop - start - largest, 0) // 2
             box.append(Span(start + excess, stop - excess))
-        return Region(int(own["time"]), grown(tuple(box), (0, 2, 2), self.objects.volume))
+        return Region(int(values["time"]), grown(tuple(box), _RING_MARGIN, self.objects.volume))
 
 
 def find_objects(
     request: ObjectRequest, earlier: FoundObjects | None, progress: Progress
 ) -> FoundObjects:
-    """Answer a request, and do again only the steps in which it differs from an earlier one."""
+    """Separate, edit, measure and sort a class's objects. Unchanged steps come from `earlier`."""
     if earlier and earlier.request.for_measuring == request.for_measuring:
         return _sorted(replace(earlier, request=request))
     class_id = request.class_id
@@ -151,32 +180,32 @@ def find_objects(
         shown,
         names={**shown.names, class_id: request.class_name},
         adjustments=replace(shown.adjustments, objects=request.settings),
-    ).with_marks(Marks(objects={i: ObjectMarks(edits=own) for i, own in edits.items()}))
+    ).with_marks(Marks(objects={i: ObjectMarks(edits=edits[i]) for i in edits}))
     is_same = earlier and earlier.request.for_separating == request.for_separating
     if earlier and is_same and isinstance(earlier.separated.ids, np.ndarray):
         separated = earlier.separated
     else:
-        separated = shown.separate(class_id, progress=portion(progress, 0, 0.7))
-    found = shown.find_objects(class_id, separated, portion(progress, 0.7, 1))
-    table = found.table
-    return _sorted(FoundObjects(request, separated, found.ids, found.missed, table, table))
+        separated = shown.separate(class_id, progress=portion(progress, 0, _SEPARATING))
+    edited = shown.find_objects(class_id, separated, portion(progress, _SEPARATING, 1))
+    table = edited.table
+    return _sorted(FoundObjects(request, separated, edited.ids, edited.missed, table, table))
 
 
 def _sorted(found: FoundObjects) -> FoundObjects:
+    """Return the objects with measured examples, rules learnt from those, and each one's kind."""
     from pixelsieve.objects import ObjectClassifier
 
-    request, table = found.request, found.measured
-    rows = [
-        found.row_of(found.id_at(ImagePoint(x.time, x.point)), x.time) for x in request.examples
-    ]
-    last = dict(zip(rows, request.examples, strict=True))  # after a merge, the later mark counts
+    request = found.request
+    table = found.measured
+    rows = [found.row_of(found.id_of(example), example.time) for example in request.examples]
+    latest = dict(zip(rows, request.examples, strict=True))  # after a merge, the later mark counts
     examples = tuple(
-        _measured(example, table, row if last[row] is example else None)
+        _with_values(example, table, row if latest[row] is example else None)
         for row, example in zip(rows, request.examples, strict=True)
     )
-    rules, text = request.rules, ""
+    rules = request.rules
     try:
-        rules = _learnt([*request.other_examples, *examples], request.selection) or rules
+        rules = _learn_rules([*request.other_examples, *examples], request.selection) or rules
         table = with_kinds(table, rules)
         text = ObjectClassifier.from_rules(rules).rules_text() if rules else ""
     except InputError as error:
@@ -185,7 +214,8 @@ def _sorted(found: FoundObjects) -> FoundObjects:
     return replace(found, table=table, examples=examples, rules=rules, rules_text=text)
 
 
-def _measured(example: Example, table: "pd.DataFrame", row: int | None) -> Example:
+def _with_values(example: Example, table: "pd.DataFrame", row: int | None) -> Example:
+    """Return an example with the numbers in a row of the table, or with none if `row` is None."""
     if row is None:
         return example.model_copy(update={"values": {}})
     numbers = table.iloc[[row]].select_dtypes(["number", "bool"]).astype(float).iloc[0]
@@ -193,8 +223,8 @@ def _measured(example: Example, table: "pd.DataFrame", row: int | None) -> Examp
     return example.model_copy(update={"values": values, "unit": table["unit"].iloc[row]})
 
 
-def _learnt(examples: list[Example], selection: str) -> ObjectRules | None:
-    """The rules from the columns that all examples have, if those are of two or more kinds."""
+def _learn_rules(examples: list[Example], selection: str) -> ObjectRules | None:
+    """Learn rules from the columns that all examples share. Return None if there is one kind."""
     import pandas as pd
 
     from pixelsieve.objects import ObjectClassifier

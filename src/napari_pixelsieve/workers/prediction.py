@@ -1,43 +1,54 @@
-"""What worker threads compute from a model, as patches that layers can show."""
+"""Running a model on an image, for layers to show: labels, probabilities, uncertainty, filters.
+
+A `Patch` is an array with the axes of the image's layers, and its offset in the image. `parent` is
+the image that the patch lies on. `view` is the region on the screen, or None in the 3D view.
+"""
 
 import math
 import shutil
-import tempfile
 import weakref
 from typing import Any
 
 import numpy as np
 
-from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.layers.adapter import LayerImage
 from napari_pixelsieve.layers.derived import Patch
 from napari_pixelsieve.layers.strokes import WIDEST_PLANE
 from napari_pixelsieve.layers.viewport import patch_of
+from napari_pixelsieve.storage.folders import new_result_folder
+from napari_pixelsieve.workers.images import middle_of
 from pixelsieve.errors import InputError
 from pixelsieve.features import Feature, plan_for, responses
-from pixelsieve.image import Image, Region, Span, extent, grown, split, whole, within
+from pixelsieve.image import Image, Region, extent, split, whole, within
 from pixelsieve.model import TILE, Output, Predictor, where_to_paint
 from pixelsieve.progress import Progress, shared_out
 
 IN_MEMORY_PIXELS = 1 << 28
-"""A larger segmentation is kept on disk."""
+"""A segmentation with more pixels is kept on disk."""
 
 WHOLE_PIXELS = 1 << 24
-"""Of a larger image, features and probabilities are computed for the view only."""
+"""On an image with more pixels, filters and probabilities are computed for the view only."""
+
+_CONTRAST_QUANTILES = (0.005, 0.995)  # of a filter's values; they are shown as black and white
+_CONTRAST_STEP = 7  # only every so many pixels are sorted for those quantiles
+_SHOW_IN_2D = "Switch to the 2D view, show a part of the image, and click again."
 
 
 def segmentation(predictor: Predictor, parent: LayerImage, progress: Progress) -> Patch:
-    """The labels of a whole image: an array, or a zarr array, or a pyramid for a huge plane."""
+    """Return the labels of a whole image, as a numpy array or, if they are large, a zarr array.
+
+    If a plane is too wide for napari to draw, the patch holds a pyramid: a list of zarr arrays.
+    """
     widest = max(parent.shape[-2:])
     if math.prod(parent.shape) <= IN_MEMORY_PIXELS and widest <= WIDEST_PLANE:
         return Patch(predictor.compute("labels", progress).reshape(parent.shape))
-    count = 1 if widest <= WIDEST_PLANE else math.ceil(math.log2(widest / TILE))
-    levels = _on_disk(parent.shape, predictor.model.label_dtype, count)
+    level_count = 1 if widest <= WIDEST_PLANE else math.ceil(math.log2(widest / TILE))
+    levels = _temporary_pyramid(parent.shape, predictor.model.label_dtype, level_count)
     for region, part in shared_out(progress, predictor.regions()):
         patch = patch_of(predictor.run(region, progress=part)[0][0], region, parent)
         for depth, level in enumerate(levels):
-            _store(patch, level, 2**depth)
-    return Patch(levels if count > 1 else levels[0])
+            _write_subsampled(patch, level, 2**depth)
+    return Patch(levels if level_count > 1 else levels[0])
 
 
 def maps(
@@ -47,23 +58,30 @@ def maps(
     view: Region | None,
     progress: Progress,
 ) -> list[Patch]:
-    """The uncertainty, or each class's probability."""
-    if (region := _scope(parent, view)) is None:
+    """Return one patch for "uncertainty", or a patch for each class for "probabilities".
+
+    They cover the whole image, or only the view if the image is large.
+    """
+    if (region := _view_if_large(parent, view)) is None:
         values = predictor.compute(output, progress)
-        return [Patch(one) for one in values.reshape(-1, *parent.shape)]
-    return [patch_of(one, region, parent) for one in predictor.run(region, [output], progress)[0]]
+        return [Patch(channel) for channel in values.reshape(-1, *parent.shape)]
+    [values] = predictor.run(region, [output], progress)
+    return [patch_of(channel, region, parent) for channel in values]
 
 
 def probability(
     predictor: Predictor, index: int, parent: LayerImage, view: Region | None, progress: Progress
 ) -> Patch:
-    """One class's probability in the view. Those of all classes are held for one tile only."""
+    """Return the probability, in the view, of the model's class number `index`.
+
+    To save memory with many classes, all classes' probabilities are held for one tile at a time.
+    """
     if view is None:
-        raise InputError("With so many classes this is computed for the view. Show a part in 2D.")
+        raise InputError(f"With so many classes, only the visible part is computed. {_SHOW_IN_2D}")
     values = np.empty(extent(view.box), np.float32)
     for box, part in shared_out(progress, split(view.box, (TILE, TILE, TILE))):
-        [every] = predictor.run(Region(view.time, box), ["probabilities"], part)
-        values[within(box, view.box)] = every[index]
+        [probabilities] = predictor.run(Region(view.time, box), ["probabilities"], part)
+        values[within(box, view.box)] = probabilities[index]
     return patch_of(values, view, parent)
 
 
@@ -74,50 +92,64 @@ def response(
     view: Region | None,
     progress: Progress,
 ) -> Patch:
-    """A feature as the model sees it."""
+    """Return a filter's values as the model gets them: for a large image, only in the view."""
     source = predictor.source
-    if (region := _scope(parent, view)) is None:
+    if (region := _view_if_large(parent, view)) is None:
         return Patch(responses(source, [feature], progress).reshape(parent.shape))
     plan = plan_for((feature,), source.channels, source.pixel)
     [values] = plan.values(source.read_for(plan, region), region.box)
     return patch_of(values, region, parent)
 
 
+def contrast_limits(values: np.ndarray) -> tuple[float, float]:
+    """Return the display range for a filter's values, without the most extreme ones."""
+    low, high = np.quantile(values.ravel()[::_CONTRAST_STEP], _CONTRAST_QUANTILES).tolist()
+    return low, high if high > low else low + 1
+
+
 def searched_region(parent: LayerImage, view: Region | None) -> Region:
-    """Where to look for doubt: all of the shown time point, or the view of a large image."""
-    return _scope(parent, view) or Region(view.time if view else 0, whole(parent.image.volume))
+    """Return where to seek uncertain places: the shown time point, or a large image's view."""
+    time = view.time if view else 0
+    return _view_if_large(parent, view) or Region(time, whole(parent.image.volume))
 
 
 def doubtful_places(
-    predictor: Predictor, strokes: Image | None, region: Region, report: Progress
+    predictor: Predictor, strokes: Image | None, region: Region, progress: Progress
 ) -> list[dict[str, int]]:
-    """Where in a region another stroke would help most, as indices by axis."""
-    doubt = predictor.run(region, ["uncertainty"], report)[0][0]
-    places = where_to_paint(doubt, strokes and strokes.read(*region)[0])
-    starts = np.array([span.start for span in region.box])
-    return [dict(zip("TZYX", [region.time, *(starts + at).tolist()], strict=True)) for at in places]
+    """Return the unpainted places in a region where the model is least sure, best first.
+
+    A place is the image's index along each of the axes T, Z, Y and X.
+    """
+    uncertainty = predictor.run(region, ["uncertainty"], progress)[0][0]
+    painted = strokes.read(*region)[0] if strokes else None
+    corner = np.array([span.start for span in region.box])
+    pixels = [(corner + offset).tolist() for offset in where_to_paint(uncertainty, painted)]
+    return [dict(zip("TZYX", [region.time, *pixel], strict=True)) for pixel in pixels]
 
 
-def middle_of(image: Image, side: int) -> Region:
-    """A square in the middle plane of the first time point."""
-    middle = tuple(Span(size // 2, size // 2 + 1) for size in image.volume)
-    return Region(0, grown(middle, (0, side // 2, side // 2), image.volume))
+def mean_uncertainty(predictor: Predictor, image: Image, progress: Progress) -> float:
+    """Return the model's mean uncertainty in one tile at the middle of an image."""
+    [uncertainty] = predictor.run(middle_of(image, TILE), ["uncertainty"], progress)
+    return float(uncertainty.mean())
 
 
-def _scope(parent: LayerImage, view: Region | None) -> Region | None:
-    """The view, or None for all of the image."""
+def _view_if_large(parent: LayerImage, view: Region | None) -> Region | None:
+    """Return the view if the image is too large to compute whole, and otherwise None."""
     if math.prod(parent.shape) <= WHOLE_PIXELS:
         return None
     if view is None:
-        raise InputError("On so large an image this is computed for the view. Show a part in 2D.")
+        raise InputError(f"On so large an image, only the visible part is computed. {_SHOW_IN_2D}")
     return view
 
 
-def _on_disk(shape: tuple[int, ...], dtype: np.dtype, count: int) -> list[Any]:
-    """Zarr arrays of halving planes. They are deleted once nothing refers to them."""
+def _temporary_pyramid(shape: tuple[int, ...], dtype: np.dtype, count: int) -> list[Any]:
+    """Make `count` empty zarr arrays on disk, each with half the height and width of the last.
+
+    Their files are deleted once nothing refers to the arrays.
+    """
     import zarr
 
-    folder = tempfile.mkdtemp(".zarr", f"result-{autosave.owner()}", autosave.cache_folder())
+    folder = new_result_folder()
     group = zarr.create_group(folder)
     weakref.finalize(group.store, shutil.rmtree, folder, ignore_errors=True)
     return [
@@ -131,8 +163,10 @@ def _on_disk(shape: tuple[int, ...], dtype: np.dtype, count: int) -> list[Any]:
     ]
 
 
-def _store(patch: Patch, level: Any, step: int) -> None:
+def _write_subsampled(patch: Patch, level: Any, step: int) -> None:
+    """Write the rows and columns of a patch whose index is a multiple of `step` into `level`."""
     *leading, y, x = patch.origin
     values = patch.data[..., -y % step :: step, -x % step :: step]
     starts = (*leading, math.ceil(y / step), math.ceil(x / step))
-    level[tuple(slice(a, a + size) for a, size in zip(starts, values.shape, strict=True))] = values
+    box = (slice(start, start + size) for start, size in zip(starts, values.shape, strict=True))
+    level[tuple(box)] = values

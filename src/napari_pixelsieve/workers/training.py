@@ -1,14 +1,29 @@
-"""Training a model on the strokes."""
+"""Reading the strokes into a `TrainingRequest`, and training a model from that request."""
 
-from typing import NamedTuple
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
+from pixelsieve.dataset import Strokes, find_strokes
+from pixelsieve.image import Image, ImageInputs, SparseLabels
 from pixelsieve.progress import Progress
-from pixelsieve.project import fit_strokes
+from pixelsieve.project import Settings, fit_strokes
+from pixelsieve.recipes import METHODS
+
+if TYPE_CHECKING:
+    from pixelsieve.segmenter import Segmenter
 
 
 class Trial(NamedTuple):
-    """How a method did on the present strokes. `problem` says why it did not run."""
+    """One row of Compare the methods: how a method did on the present strokes.
+
+    `filters` is the number of filters that it kept, and `seconds` the time of training. `accuracy`
+    is the estimate from 0 to 1, with its `interval`. `problem` says why the method did not run.
+    """
 
     method: str
     filters: int = 0
@@ -18,7 +33,78 @@ class Trial(NamedTuple):
     interval: tuple[float, float] | None = None
 
 
+def read_strokes(
+    painted: Sequence[tuple[ImageInputs, Image]],
+    settings: Settings,
+    earlier: Sequence[TrainingRequest],
+) -> TrainingRequest:
+    """Copy each image's painted labels, find the separate strokes in them, and return a request.
+
+    Unchanged labels keep their `Strokes` from an `earlier` request. If nothing at all has changed,
+    that earlier request itself is returned.
+    """
+    comparable = [old for old in earlier if old.settings.zero_is_class == settings.zero_is_class]
+    strokes = {}
+    for inputs, labels in painted:
+        data = labels.data
+        if labels.size("C") > 1:  # napari's own new Labels layers have every channel
+            data = np.max(data, axis=labels.axes.index("C"), keepdims=True)
+        copy = SparseLabels.of(data)
+        if not copy.blocks:
+            continue
+        known = _known_strokes(inputs, copy, comparable)
+        strokes[inputs] = known or find_strokes(
+            replace(labels, data=copy), settings.zero_is_class, inputs.mask
+        )
+    request = TrainingRequest(strokes, settings)
+    request = next((old for old in earlier if old == request), request)
+    _ = request.counts  # counted here, off the GUI thread
+    return request
+
+
 def train(request: TrainingRequest, progress: Progress) -> TrainedModel:
-    """Select features and learn, on a worker thread."""
+    """Select the filters and train a model on a request's strokes."""
     progress(0, "Preparing the filters")
     return TrainedModel(fit_strokes(*request.arguments(), request.settings, progress), request)
+
+
+def refitted(trained: TrainedModel, request: TrainingRequest) -> "Segmenter | None":
+    """Return a quick model for newer strokes, which uses the filters that `trained` has selected.
+
+    Return None if only a full training will do, as after a change of the settings.
+    """
+    if trained.answers(request):
+        return trained.model
+    old = trained.request
+    shares_an_image = bool(old.strokes.keys() & request.strokes)
+    if trained.file or request.settings != old.settings or not shares_an_image:
+        return None
+    return trained.model.refitted(*request.arguments())
+
+
+def run_trial(request: TrainingRequest, progress: Progress) -> Trial:
+    """Train with a request's method, and return its number of filters, accuracy and time."""
+    method = request.settings.method
+    start = time.perf_counter()
+    model = train(request, lambda fraction, _: progress(fraction, METHODS[method].title)).model
+    seconds = time.perf_counter() - start
+    filter_count = len(model.selected_features_)
+    interval = model.estimate_.interval
+    return Trial(method, filter_count, model.estimated_accuracy_, seconds, interval=interval)
+
+
+def _known_strokes(
+    inputs: ImageInputs, labels: SparseLabels, requests: Sequence[TrainingRequest]
+) -> Strokes | None:
+    """Return the strokes that one of the requests has for the same image and labels, or None."""
+    for request in requests:
+        strokes = request.strokes.get(inputs)
+        if strokes is not None and _are_equal(strokes.labels.data, labels):
+            return strokes
+    return None
+
+
+def _are_equal(old: SparseLabels, new: SparseLabels) -> bool:
+    """Compare two arrays of labels. Copies of stored strokes share their blocks, which is quick."""
+    is_shared = all(block is old.blocks.get(index) for index, block in new.blocks.items())
+    return (is_shared and len(old.blocks) == len(new.blocks)) or old.equals(new)

@@ -1,21 +1,20 @@
-"""Small jobs that import and compile what the first click needs."""
+"""Rehearsals: tiny jobs that import and compile what the user's first click will need."""
 
 from importlib import import_module
 
 import numpy as np
 
-from napari_pixelsieve.state.requests import snapshot
-from napari_pixelsieve.workers.training import train
+from napari_pixelsieve.workers.training import read_strokes, train
 from pixelsieve.image import Image, ImageInputs
 from pixelsieve.io import as_dask
 from pixelsieve.progress import Progress
 from pixelsieve.project import Settings
 
-_SIDE = 32
+_SIDE = 32  # of the image that the rehearsals work on
 
 
 def showing(progress: Progress) -> None:
-    """What the GUI thread would otherwise import or compile for the first layers."""
+    """Import and compile what the GUI thread would otherwise wait for to show the first layers."""
     from numba import typed, types
 
     # napari compiles such a dictionary when labels first get their own colours.
@@ -34,15 +33,15 @@ def segmenting(progress: Progress) -> None:
     warm_up()
     inputs = ImageInputs(_noise())
     labels = np.zeros((_SIDE, _SIDE), np.uint8)
-    labels[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]
-    request = snapshot([(inputs, Image(labels, "YX"))], Settings(), [])
+    labels[[4, 12, 20, 28], 4:28] = [[1], [1], [2], [2]]  # two strokes for each of two classes
+    request = read_strokes([(inputs, Image(labels, "YX"))], Settings(), [])
     model = train(request, progress).model.refitted(*request.arguments())
     result = Image(model.predictor(inputs, force=True).compute(), "YX")
     measure_with_profile(result, model.class_names_, progress)
 
 
 def counting(progress: Progress) -> None:
-    """Separate and measure two discs that touch."""
+    """Compile the code for objects, by separating and measuring two discs that touch."""
     from pixelsieve.objects import label_objects, measure_objects
 
     y, x = np.mgrid[:_SIDE, :_SIDE]
@@ -52,7 +51,7 @@ def counting(progress: Progress) -> None:
 
 
 def filtering(progress: Progress) -> None:
-    """Compute a smoothed Gabor response."""
+    """Compile the code for Gabor filters, by applying a few of them to a tiny image."""
     from pixelsieve.features import gabor_filters, responses
 
     responses(_noise(), gabor_filters([0.25, 0.03], 4, 1, 1, None), progress)

@@ -10,7 +10,7 @@ import tifffile
 
 from napari_pixelsieve.actions import autosave
 from napari_pixelsieve.layers.adapter import layer_image_of
-from napari_pixelsieve.storage import remembered
+from napari_pixelsieve.storage import folders, remembered
 from pixelsieve import Image, load_model, read_image, write_image
 from pixelsieve.project.file import load_project, save_project
 from pixelsieve.project.records import LayerReference, Project, Settings, Setup, StoredImage
@@ -44,7 +44,7 @@ def test_strokes_wait_for_an_image_that_has_no_file(painted, opened, picture, st
     painted.projects.save(tmp_path / "a.sieveproj")
     painted.wait()
     again = opened(tmp_path / "a.sieveproj")
-    assert "Open or make 'cells'" in again.status
+    assert "cannot find 'cells'" in again.status
     again.projects.save(tmp_path / "b.sieveproj")
     again.session.viewer.add_image(picture, name="cells")
     again.wait()
@@ -181,7 +181,7 @@ def test_saved_work_leaves_no_autosave(viewer, on_file, tmp_path):
     on_file.wait()
     on_file.pause()
     assert list(autosave.folder().iterdir()) == []
-    assert remembered.recent_projects() == [tmp_path / "a.sieveproj"]
+    assert remembered.recent_projects(autosave.home()) == [tmp_path / "a.sieveproj"]
 
 
 def test_an_opened_project_leaves_no_autosave_until_it_changes(on_file, opened, tmp_path):
@@ -196,7 +196,10 @@ def test_an_opened_project_leaves_no_autosave_until_it_changes(on_file, opened, 
 
 
 def test_large_results_of_a_napari_that_has_died_are_deleted(tmp_path):
-    own, orphan = tmp_path / f"result-{autosave.owner()}a.zarr", tmp_path / "result-1-0-a.zarr"
+    own, orphan = (
+        tmp_path / f"result-{folders.process_prefix()}a.zarr",
+        tmp_path / "result-1-0-a.zarr",
+    )
     own.mkdir(), orphan.mkdir()
     autosave.leftovers()
     assert (own.exists(), orphan.exists()) == (True, False)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from napari.layers._layer_actions import _duplicate_layer, _split_stack
 
 from napari_pixelsieve import PLUGIN
-from napari_pixelsieve.state import requests
+from napari_pixelsieve.workers import training
 from pixelsieve import Image, load_model, write_image
 from pixelsieve.model.explanation import DisputedStroke
 from pixelsieve.recipes import METHODS
@@ -97,8 +97,8 @@ def test_switching_neither_trains_nor_searches_and_a_stroke_is_searched_once(
 ):
     step(project)
     paint(project)
-    trained, searches, search = project.trainer.trained, [], requests.find_strokes
-    monkeypatch.setattr(requests, "find_strokes", lambda *a: searches.append(a) or search(*a))
+    trained, searches, search = project.trainer.trained, [], training.find_strokes
+    monkeypatch.setattr(training, "find_strokes", lambda *a: searches.append(a) or search(*a))
     step(project), step(project)
     assert (project.trainer.trained, searches) == (trained, [])
     project.session.entry.strokes.paint((30, 10), 1)
