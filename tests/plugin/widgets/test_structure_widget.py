@@ -73,7 +73,7 @@ def test_the_numbers_and_the_layer_last_until_the_labels_change(viewer, widget, 
     widget.controller.wait()
     assert layer in viewer.layers
     result.data_setitem(np.nonzero(SMALL), 2)
-    assert "Measure first" in click(widget, "save_structure", "b.csv")
+    assert "Click Measure structure first" in click(widget, "save_structure", "b.csv")
     assert layer not in viewer.layers
 
 
@@ -121,7 +121,7 @@ def test_chosen_objects(widget, click):
     found = widget.controller.objects.found
     large, small = found.objects.data[12, 35, 55], found.objects.data[12, 42, 20]
     subject.setCurrentText(meshing.SUBJECTS["picked"])
-    assert "no object matches" in click(widget, "save_mesh", "b.ply")
+    assert "No object is picked" in click(widget, "save_mesh", "b.ply")
     widget.controller.object_tools.pick(found.row_of(small))
     assert trimesh.load(click(widget, "save_mesh", "b.ply")).extents == pytest.approx(16, abs=1.5)
     subject.setCurrentText(meshing.SUBJECTS["named"])
