@@ -101,7 +101,7 @@ def test_a_stranger_is_previewed_but_segmented_only_by_force_or_paint(controller
     assert other.result is None
     do(controller, controller.results.force)
     assert "needs review" in controller.results.describe(other, other.result)
-    other.is_forced = False
+    other.amend(is_forced=False)
     paint()
     do(controller, controller.results.segment)
     assert (other.result.review, controller.familiarity.doubt(other)) == ("", "")

@@ -1,9 +1,15 @@
 import csv
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tifffile
+from napari.utils.interactions import (
+    mouse_move_callbacks,
+    mouse_press_callbacks,
+    mouse_release_callbacks,
+)
 from object_scenes import ball
 from qtpy.QtCore import Qt
 
@@ -13,6 +19,7 @@ from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.widgets.objects.widget import ObjectsWidget
 from pixelsieve import load_model
 from pixelsieve.project.file import load_project
+from pixelsieve.segmentation import Segmentation
 
 DISCS = [(20, 12), (41, 12), (80, 13), (115, 5), (140, 6)]  # the first two touch
 
@@ -242,3 +249,84 @@ def test_relations_reach_the_count_and_the_saved_project(controller, opened, tmp
     controller.object_tools.choose_tool("delete")
     do(controller, controller.object_tools.click, ImagePoint(0, (0, 30, 33)))
     assert cells() == 0
+
+
+def drag(layer, path, button=1):
+    """Press, move and release the mouse along (y, x) pixels, at 3 screen pixels for each."""
+    event = SimpleNamespace(button=button, modifiers=(), is_dragging=False)
+    steps = [("mouse_press", mouse_press_callbacks, path[0])]
+    steps += [("mouse_move", mouse_move_callbacks, pixel) for pixel in path[1:]]
+    steps += [("mouse_release", mouse_release_callbacks, path[-1])]
+    for event.type, callbacks, pixel in steps:
+        event.is_dragging = event.type == "mouse_move"
+        event.position = tuple(layer.data_to_world(pixel))
+        event.pos = 3 * np.array(pixel[::-1])
+        callbacks(layer, event)
+
+
+def test_a_click_deletes_an_object_but_a_pan_or_the_right_button_does_not(counted):
+    do(counted, counted.object_tools.choose_tool, "delete")
+    layer = counted.objects.layer
+    drag(layer, [(30, 80), (30, 83)])
+    drag(layer, [(30, 80)], button=2)
+    drag(layer, [(5, 80)])
+    counted.wait()
+    assert len(counted.objects.found.table) == 5
+    drag(layer, [(30, 80), (30, 81)])
+    counted.wait()
+    assert (layer.data[30, [20, 41, 80, 115, 140]] > 0).tolist() == [True, True, False, True, True]
+
+
+def test_a_drag_splits_an_object_along_its_path(counted):
+    do(counted, counted.object_tools.choose_tool, "split")
+    layer = counted.objects.layer
+    assert not layer.mouse_pan
+    drag(layer, [(30, 80)])
+    assert "hold the mouse button down" in counted.session.messages.problem
+    drag(layer, [(30, x) for x in range(64, 97, 4)])
+    counted.wait()
+    above, below = layer.data[[24, 36], 80]
+    assert 0 != above != below != 0
+    assert layer.data[24, 75] == layer.data[24, 85] == above
+
+
+def test_forgetting_the_kinds_clears_the_examples_of_all_images(counted, tmp_path):
+    tools = counted.object_tools
+    tools.choose_tool("mark")
+    do(counted, tools.click, at(80))
+    first = counted.session.entry
+    (tmp_path / "b.tif").write_bytes((tmp_path / "a.tif").read_bytes())
+    do(counted, counted.images.add, [tmp_path / "b.tif"])
+    do(counted, counted.results.open_segmentation, tmp_path / "labels.tif")
+    do(counted, tools.choose_tool, "mark")
+    tools.kind = "debris"
+    assert "kind" in do(counted, tools.click, at(140)).table
+    assert "kind" not in do(counted, tools.forget_kinds).table
+    assert counted.objects.settings.rules is None
+    assert first.object_marks(2).examples == ()
+
+
+def test_the_status_counts_what_was_left_out_or_left_alone(counted):
+    objects = counted.objects
+    do(counted, objects.configure, min_size=50, max_clump_pixels=1000)
+    do(counted, counted.object_tools.split, [at(150, 2), at(155, 2)])
+    # The two small discs have 20 and 28 µm². Only the touching pair's box has over 1000 pixels.
+    assert objects.status.startswith("2 objects in 'labels.tif'")
+    assert "minimum size of 50 µm²: 2." in objects.status
+    assert "Edits that change nothing: 1 of 1." in objects.status
+    assert "too large for the watershed: 1." in objects.status
+
+
+def test_objects_are_hidden_after_a_failure_and_come_back(counted, monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError
+
+    objects = counted.objects
+    with monkeypatch.context() as patch:
+        patch.setattr(Segmentation, "separate", fail)
+        counted.attempt(objects.configure, neck=0)
+        counted.wait()
+    assert "not enough memory" in counted.session.messages.problem
+    assert (objects.found, objects.layer.visible) == (None, False)
+    assert len(do(counted, objects.configure, min_size=50).table) == 2
+    assert objects.layer.visible
