@@ -93,9 +93,7 @@ class Bench:
                 tuple((np.argwhere(strokes == class_id) + self.offset).T), class_id
             )
         self.settle()
-        assert not self.controller.session.messages.problem, (
-            self.controller.session.messages.problem
-        )
+        assert not self.controller.session.problem, self.controller.session.problem
         self.rng = np.random.default_rng(0)
 
     def settle(self):
@@ -220,7 +218,7 @@ def buttons(folder):
             run_until(lambda controller=controller: controller.is_idle)
             print(f"  {name:15}{time.perf_counter() - start:6.2f} s, held {longest_hold()}")
             bench.settle()
-            assert not controller.session.messages.problem, controller.session.messages.problem
+            assert not controller.session.problem, controller.session.problem
         bench.viewer.close()
 
 

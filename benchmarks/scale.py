@@ -251,8 +251,8 @@ def in_napari(folder):
     def settled(action, *arguments):
         action(*arguments)
         controller.wait(3600)
-        if controller.session.messages.problem:
-            raise RuntimeError(controller.session.messages.problem)
+        if controller.session.problem:
+            raise RuntimeError(controller.session.problem)
 
     viewer, strokes, start = napari.Viewer(), scene(3)[1], time.perf_counter()
     controller = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1].controller

@@ -116,7 +116,7 @@ def segment():
     def segment(controller):
         controller.attempt(controller.results.segment)
         controller.wait()
-        assert controller.session.messages.problem == ""
+        assert controller.session.problem == ""
         return controller.session.entry.result.layer
 
     return segment
@@ -129,7 +129,7 @@ def measured():
     def measured(controller):
         controller.attempt(controller.results.measure)
         controller.wait()
-        assert controller.session.messages.problem == ""
+        assert controller.session.problem == ""
         return [(row.class_id, row.pixels, row.objects) for row in controller.results.table.rows]
 
     return measured

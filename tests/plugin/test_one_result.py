@@ -64,7 +64,7 @@ class Analyst:
     def do(self, action, *arguments, **keywords):
         self.controller.attempt(action, *arguments, **keywords)
         self.controller.wait()
-        assert self.controller.session.messages.problem == ""
+        assert self.controller.session.problem == ""
 
     def mask_of(self, name):
         return self.masks.get(name, self.masks.get(self.sharing))

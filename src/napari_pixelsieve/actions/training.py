@@ -139,9 +139,8 @@ class Trainer:
 
         Once the model is up to date, call the functions that wait for it.
         """
-        messages = self._session.messages
-        if messages.problem == MISSING and not self.lacks_networks:
-            messages.tell()
+        if self._session.problem == MISSING and not self.lacks_networks:
+            self._session.messages.tell()
         if not self.is_read:
             return
         is_quiet = self.trained is None or time.monotonic() > self._changed_at + QUIET_SECONDS

@@ -39,6 +39,8 @@ class Session:
         The image that was current most recently.
     settings, study
         The settings for training, and the project's settings that need no training.
+    messages
+        The owner of `problem` and `note`, through which actions change them.
     queues
         All job queues whose results the controller delivers.
     edits
@@ -69,6 +71,16 @@ class Session:
     def revision(self) -> int:
         """A number that rises whenever anything that a widget shows may have changed."""
         return self._revision + self.messages.revision
+
+    @property
+    def problem(self) -> str:
+        """The message of the latest error, or "" if there is none to show."""
+        return self.messages.problem
+
+    @property
+    def note(self) -> str:
+        """The message on what has just happened, such as "Saved a.tif.", or ""."""
+        return self.messages.note
 
     @property
     def images(self) -> list[Layer]:

@@ -84,9 +84,9 @@ class StructurePanel(Panel):
         self.table.fill(_cells(last.structure) if last else [])
         self._found.setVisible(is_shown)
         hint = "" if ids else "Paint or open classes in the Segment widget first."
-        controls.show_text(self._problem, session.messages.problem)
+        controls.show_text(self._problem, session.problem)
         status = structures.status if is_shown else hint
-        controls.show_lines(self.status, status, session.messages.note)
+        controls.show_lines(self.status, status, session.note)
 
     def follow(self) -> None:
         last = self.controller.structures.last

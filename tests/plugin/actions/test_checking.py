@@ -15,11 +15,7 @@ from pixelsieve.image.view import View
 def do(controller, action, *arguments, problem=""):
     controller.attempt(action, *arguments)
     controller.wait()
-    assert (
-        problem in controller.session.messages.problem
-        if problem
-        else not controller.session.messages.problem
-    )
+    assert problem in controller.session.problem if problem else not controller.session.problem
 
 
 def rows_of(path):

@@ -226,7 +226,7 @@ def test_a_bad_file_is_refused_and_changes_nothing(painted, tmp_path, action):
     trained = painted.trainer.trained
     getattr(painted.projects, action)(tmp_path / "bad")
     painted.wait()
-    assert "bad" in painted.session.messages.problem
+    assert "bad" in painted.session.problem
     assert painted.trainer.trained is trained
 
 
@@ -248,7 +248,7 @@ def test_an_import_arms_the_brush_and_names_the_strokes_that_it_sets_aside(paint
     session, old = painted.session, painted.session.entry.strokes
     painted.importing.from_file(tmp_path / "a.labeling")
     painted.wait()
-    assert f"'{old.name}' is hidden" in session.messages.note
+    assert f"'{old.name}' is hidden" in session.note
     assert old.data.any()
     assert session.entry.strokes.mode == "paint"
 

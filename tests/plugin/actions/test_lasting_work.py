@@ -26,7 +26,7 @@ def project(controller, picture, paint, tmp_path, monkeypatch):
 def do(controller, action, *arguments, **keywords):
     controller.attempt(action, *arguments, **keywords)
     controller.wait()
-    return controller.session.messages.problem
+    return controller.session.problem
 
 
 @pytest.mark.parametrize("is_huge", [False, True])
@@ -62,7 +62,7 @@ def test_another_methods_result_keeps_the_last_one(project, segment):
     segment(project)
     (kept,) = project.session.entry.work.kept
     assert kept.name == "0.tif Correlation (CFS)"
-    assert kept.name in project.session.messages.note
+    assert kept.name in project.session.note
     np.testing.assert_array_equal(kept.layer.data, first)
 
 
@@ -152,7 +152,7 @@ def test_a_replaced_image_puts_its_result_out_of_date(project, segment, opened, 
     do(project, project.projects.save, Path("p.sieveproj"))
     save("img/1.tif", picture[:, ::-1])
     again = opened(Path("p.sieveproj"))
-    assert "pixels have changed in 1.tif" in again.session.messages.note
+    assert "pixels have changed in 1.tif" in again.session.note
     assert not again.trainer.is_current(again.session.entry)
 
 

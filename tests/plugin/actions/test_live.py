@@ -150,7 +150,7 @@ def test_unusable_labels_get_a_plain_message(viewer, controller, picture, labels
         viewer.add_labels(labels)
     controller.attempt(controller.results.segment)
     controller.wait()
-    assert words in controller.session.messages.problem
+    assert words in controller.session.problem
 
 
 @both_methods
@@ -180,7 +180,7 @@ def test_renaming_and_deleting_while_work_runs_loses_no_stroke(viewer, painted, 
     painted.images.choose(painted.session.entries[0])
     painted.painting.start()
     painted.wait()
-    assert painted.session.messages.problem == ""
+    assert painted.session.problem == ""
     np.testing.assert_array_equal(painted.session.entry.strokes.data, before)
 
 
@@ -216,7 +216,7 @@ def test_cancel_adds_nothing(viewer, painted, monkeypatch):
         painted.tick()
     painted.cancel()
     painted.wait()
-    assert (len(viewer.layers), painted.session.messages.problem) == (3, "")
+    assert (len(viewer.layers), painted.session.problem) == (3, "")
 
 
 def test_the_warm_up_shows_until_each_rehearsal_has_run_once(controller, start_warm_up):
@@ -225,7 +225,7 @@ def test_the_warm_up_shows_until_each_rehearsal_has_run_once(controller, start_w
     start_warm_up(own, *rehearsals, runs.append, runs.append)
     assert own.note == warm_up.NOTE
     controller.wait()
-    assert (len(runs), own.note, controller.session.messages.problem) == (1, "", "")
+    assert (len(runs), own.note, controller.session.problem) == (1, "", "")
 
 
 def test_a_job_queue_drops_stale_work():

@@ -91,7 +91,7 @@ def test_without_the_extra_the_entry_says_what_to_install(painted, qtbot, monkey
     assert not panel.findChild(QPushButton, "download_networks").isVisibleTo(panel)
     painted.attempt(painted.results.segment)
     painted.wait()
-    assert painted.session.messages.problem == weights.INSTALL_HINT
+    assert painted.session.problem == weights.INSTALL_HINT
     painted.session.configure(method="cfs")
     assert segment(painted).data[30, [10, 70]].tolist() == [1, 2]
 
@@ -103,13 +103,13 @@ def test_nothing_is_downloaded_or_trained_before_the_user_agrees(hub, painted, q
     viewer.layers["cells strokes"].paint((30, 10), 1)
     painted.attempt(painted.results.segment)
     painted.wait()
-    assert (hub.steps, painted.session.messages.problem) == ([], networks.MISSING)
+    assert (hub.steps, painted.session.problem) == ([], networks.MISSING)
     click(panel, "download_networks")
     painted.wait()
     panel.follow()
     assert (hub.steps, panel.networks.isHidden()) == (["download", "load", "fit"], True)
     assert hub.features[-1] == "pretrained"
-    assert (viewer.layers["preview"].visible, painted.session.messages.problem) == (True, "")
+    assert (viewer.layers["preview"].visible, painted.session.problem) == (True, "")
 
 
 def test_a_cancelled_or_failed_download_can_be_tried_again(hub, painted, qtbot):
@@ -161,14 +161,14 @@ def test_a_loaded_model_waits_for_its_networks(hub, model_file, new_controller, 
     controller.session.viewer.add_image(picture)
     controller.projects.load_model(model_file)
     controller.wait()
-    assert (controller.trainer.state, controller.session.messages.problem) == (
+    assert (controller.trainer.state, controller.session.problem) == (
         training.State.READY,
         "",
     )
     assert controller.trainer.networks.obstacle.startswith("Download facebook")
     controller.attempt(controller.results.segment)
     controller.wait()
-    assert (controller.session.messages.problem, hub.steps) == (networks.MISSING, [])
+    assert (controller.session.problem, hub.steps) == (networks.MISSING, [])
 
 
 def test_the_batch_asks_for_a_models_networks(hub, model_file, viewer, qtbot, tmp_path):

@@ -36,7 +36,7 @@ def at(x, y=30):
 def do(controller, action, *arguments, **keywords):
     controller.attempt(action, *arguments, **keywords)
     controller.wait()
-    assert controller.session.messages.problem == ""
+    assert controller.session.problem == ""
     return controller.objects.found
 
 
@@ -164,7 +164,7 @@ def test_a_setting_that_leaves_no_objects_or_is_no_number(counted, qtbot, monkey
     counted.wait()
     qtbot.waitUntil(lambda: widget.finding.status.text().startswith("0 objects"))
     qtbot.keyClicks(field, "x\r")
-    assert counted.session.messages.problem.startswith("Cannot read")
+    assert counted.session.problem.startswith("Cannot read")
     assert counted.objects.settings.separation.min_size == 9999.5
 
 
@@ -282,7 +282,7 @@ def test_a_drag_splits_an_object_along_its_path(counted):
     layer = counted.objects.layer
     assert not layer.mouse_pan
     drag(layer, [(30, 80)])
-    assert "hold the mouse button down" in counted.session.messages.problem
+    assert "hold the mouse button down" in counted.session.problem
     drag(layer, [(30, x) for x in range(64, 97, 4)])
     counted.wait()
     above, below = layer.data[[24, 36], 80]
@@ -326,7 +326,7 @@ def test_objects_are_hidden_after_a_failure_and_come_back(counted, monkeypatch):
         patch.setattr(Segmentation, "separate", fail)
         counted.attempt(objects.configure, neck=0)
         counted.wait()
-    assert "not enough memory" in counted.session.messages.problem
+    assert "not enough memory" in counted.session.problem
     assert (objects.found, objects.layer.visible) == (None, False)
     assert len(do(counted, objects.configure, min_size=50).table) == 2
     assert objects.layer.visible

@@ -12,7 +12,7 @@ from pixelsieve.measurement.tables import read_table
 def do(controller, action, *arguments):
     controller.attempt(action, *arguments)
     controller.wait()
-    assert controller.session.messages.problem == ""
+    assert controller.session.problem == ""
 
 
 def table(controller):

@@ -39,14 +39,14 @@ def test_corrections_and_a_painted_mask_are_kept(corrected, new_controller, segm
     if way == "project":
         corrected.projects.save(path := Path("a.sieveproj"))
         corrected.wait()
-        assert corrected.session.messages.note == "Saved a.sieveproj."
+        assert corrected.session.note == "Saved a.sieveproj."
     else:
         path = corrected.projects.autosave.path
     again = new_controller()
     for _ in range(2):  # the second time, the layers are there already
         again.projects.open(path)
         again.wait()
-    assert (again.session.messages.problem, measured(again), expected[1][2]) == ("", expected, 2)
+    assert (again.session.problem, measured(again), expected[1][2]) == ("", expected, 2)
     names = [layer.name for layer in again.session.viewer.layers]
     assert names == ["cells", "roi", "cells segmentation", "cells strokes"]
     assert segment(again).data[[50, 60, 2], [70, 70, 2]].tolist() == [2, 0, 2]
@@ -57,7 +57,7 @@ def test_saving_names_what_a_project_cannot_hold(corrected, viewer, picture, mon
     monkeypatch.setattr(image_entry, "STORED_PIXELS", 100)
     corrected.projects.save(Path("a.sieveproj"))
     corrected.wait()
-    assert "lacks 'cells segmentation', 'my filter', 'roi'" in corrected.session.messages.note
+    assert "lacks 'cells segmentation', 'my filter', 'roi'" in corrected.session.note
 
 
 def test_a_correction_takes_the_old_measurements_away(corrected, viewer, measured):

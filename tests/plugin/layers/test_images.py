@@ -88,7 +88,7 @@ def test_axes_that_are_assumed_are_said_to_be_and_can_be_overridden(
     viewer.add_labels(labels)
     assert controller.session.entry.summary.startswith("ZYX (assumed")
     controller.attempt(controller.session.set_up, axes="YX")
-    assert "one letter for each axis" in controller.session.messages.problem
+    assert "one letter for each axis" in controller.session.problem
     controller.session.set_up(axes="CYX")
     assert segment(controller).data[30, [10, 70]].tolist() == [1, 2]
 

@@ -154,7 +154,7 @@ def test_a_hidden_image_cannot_be_painted_for(viewer, painted, picture):
     viewer.add_image(-picture, name="other")
     viewer.layers.selection.active, strokes.mode = strokes, "paint"
     painted.wait()
-    assert (strokes.mode, "'cells' is hidden" in painted.session.messages.note) == (
+    assert (strokes.mode, "'cells' is hidden" in painted.session.note) == (
         "pan_zoom",
         True,
     )
@@ -268,7 +268,7 @@ def test_candidates_can_be_narrowed(painted):
     assert {type(x).__name__ for x in kept} == {"GradientMagnitude", "StructureTensor"}
     painted.session.configure(families=())
     painted.wait()
-    assert "no filters to choose from" in painted.session.messages.problem
+    assert "no filters to choose from" in painted.session.problem
 
 
 def test_methods_are_compared_on_the_present_strokes(textures, viewer):
@@ -363,7 +363,7 @@ def test_a_typed_pixel_size_and_unrelated_planes_last(controller, picture, paint
 def test_an_unreadable_file_says_why_and_can_be_removed(project, folder):
     (folder / "1.tif").write_text("no image")
     step(project)
-    assert (names(project), "1.tif" in project.session.messages.problem) == ([], True)
+    assert (names(project), "1.tif" in project.session.problem) == ([], True)
     project.images.remove()
     project.wait()
     assert [entry.name for entry in project.session.entries] == ["0.tif", "2.tif"]
@@ -432,7 +432,7 @@ def test_no_sequence_loses_a_stroke_or_measures_a_stale_result(
         if waits:
             controller.wait()
     controller.wait()
-    assert controller.session.messages.problem == ""
+    assert controller.session.problem == ""
     learnt = {
         x.image.name: s.labels.data for x, s in controller.trainer.settled.request.strokes.items()
     }

@@ -26,7 +26,7 @@ def test_a_deleted_mask_or_extra_layer_is_no_longer_used(controller, viewer, pic
     controller.wait()
     [inputs] = controller.trainer.trained.request.strokes
     assert (list(inputs.extras), inputs.mask) == ([], None)
-    assert controller.session.messages.problem == ""
+    assert controller.session.problem == ""
 
 
 def test_deleting_a_kept_copy_drops_it_but_closing_its_image_does_not(painted, viewer, segment):

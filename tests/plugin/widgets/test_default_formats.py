@@ -55,7 +55,7 @@ def test_the_buttons_that_write_images(qtbot, monkeypatch, tmp_path_factory, geo
         widget._refresh()
         widget.findChild(QAbstractButton, name).click()
         controller.wait()
-        assert controller.session.messages.problem == ""
+        assert controller.session.problem == ""
 
     try:
         controller.images.add([source])

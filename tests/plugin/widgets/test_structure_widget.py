@@ -36,7 +36,7 @@ def click(tmp_path, monkeypatch):
         widget.findChild(QAbstractButton, name).click()
         widget.controller.wait()
         widget._refresh()
-        return widget.controller.session.messages.problem or (file and tmp_path / file)
+        return widget.controller.session.problem or (file and tmp_path / file)
 
     return click
 

@@ -77,7 +77,7 @@ def test_one_click_leaves_only_the_gabor_layers(viewer, picture, qtbot):
     viewer.add_image(picture, name="cells")
     gabor, widget = dock(viewer, "Gabor features"), dock(viewer)
     click(widget, "only_gabor")
-    assert "no Gabor layer" in widget.controller.session.messages.problem
+    assert "no Gabor layer" in widget.controller.session.problem
     gabor.run.native.click()
     qtbot.waitUntil(lambda: "cells Gabor bank" in viewer.layers, timeout=60_000)
     click(widget, "only_gabor")

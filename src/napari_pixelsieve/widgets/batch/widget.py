@@ -191,7 +191,7 @@ class BatchWidget(QScrollArea):
         runner = self.runner
         trainer = self._trainer()
         model = trainer.trained.model if trainer and trainer.trained else runner.model
-        problem = controller.session.messages.problem if controller else ""
+        problem = controller.session.problem if controller else ""
         show_text(self.form.model_note, runner.model_note or problem)
         self.networks.follow(runner.needs_networks)
         self.form.ask_for_extras(model.model_.encoding.extras if model else [])

@@ -71,8 +71,8 @@ class FindingPanel(Panel):
         names = (session.classes[class_id].name for class_id in ids)
         self.classes.offer(names, None if chosen is None else ids.index(chosen))
         hint = "" if ids else "Paint or open classes in the Segment widget first."
-        controls.show_text(self._problem, session.messages.problem)
-        notes = session.messages.note, self.controller.warm_up.note
+        controls.show_text(self._problem, session.problem)
+        notes = session.note, self.controller.warm_up.note
         controls.show_lines(self.status, objects.status or hint, *notes)
 
 

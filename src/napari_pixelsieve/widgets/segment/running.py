@@ -76,9 +76,9 @@ class RunningPanel(Panel):
         self.method.offer(self._titles, list(METHODS).index(session.settings.method))
         controls.set_checked(self._live, controller.preview.is_on)
         # The offer to download the networks shows its own message.
-        is_in_offer = session.messages.problem == controller.trainer.networks.obstacle
-        controls.show_text(self._problem, "" if is_in_offer else session.messages.problem)
-        lines = [session.messages.note, controller.status, controller.warm_up.note]
+        is_in_offer = session.problem == controller.trainer.networks.obstacle
+        controls.show_text(self._problem, "" if is_in_offer else session.problem)
+        lines = [session.note, controller.status, controller.warm_up.note]
         if entry and entry.result and not controller.trainer.is_current(entry):
             lines.insert(1, "The segmentation is out of date. Click Segment.")
         controls.show_lines(self._status, *lines)
