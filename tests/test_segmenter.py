@@ -146,7 +146,7 @@ class TestEstimate:
         assert model.estimated_accuracy_ == pytest.approx(
             agreement(model.predict(OTHER), OTHER_TRUTH), abs=0.06
         )
-        assert "held-out strokes" in model.estimate_.summary
+        assert "tested on strokes that were left out of training" in model.estimate_.summary
         assert all(0.8 < share <= 1 for share in model.estimate_.precision.values())
 
     def test_images_are_held_out_when_there_are_several(self, painted):

@@ -62,13 +62,14 @@ class Estimate:
         if self.accuracy is None:
             return "Accuracy unknown: paint two or more separate strokes for each class."
         unknown = sum(recall is None for recall in self.recall.values())
-        basis = f"held-out {self.basis} ({self.folds} folds)"
+        parts = "painted areas" if self.basis == "blocks" else self.basis
+        test = f"tested on {parts} that were left out of training"
         if unknown:
-            basis += f", without {unknown} of the classes, which could not be held out"
+            test += f", without {unknown} of the classes, which had too few {parts}"
         if self.interval is None:
-            return f"Balanced accuracy {self.accuracy:.0%} on {basis}."
+            return f"Balanced accuracy {self.accuracy:.0%}, {test}."
         low, high = self.interval
-        return f"Balanced accuracy {low:.0%} to {high:.0%} on {self.scope}, judged by {basis}."
+        return f"Balanced accuracy {low:.0%} to {high:.0%} on {self.scope}, {test}."
 
     @property
     def scope(self) -> str:
