@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from batch_files import labels_in, run, save, statuses, stream_everything, table_in
 from imagecodecs import imread
+from plain_specimens import blobs, deep_strokes, imaged
 from roifile import ImagejRoi, roiwrite
 from typer.testing import CliRunner
 
@@ -139,3 +140,21 @@ def test_none_is_refused_if_a_class_has_that_name(model):
     model.class_names_[1] = "none"
     with pytest.raises(InputError, match="Give that class's id"):
         Batch(model, "in", "out", Options(leave_out="none"))
+
+
+def test_a_porous_core_in_air_gives_its_porosity_with_no_drawn_mask():
+    _, y, x = np.ogrid[:1, :128, :128]
+    radius = np.hypot(y - 62, x - 67)
+    is_pore = blobs(2.5, 0.16, (32, 128, 128)) == 2
+    is_core = np.broadcast_to(radius < 50, is_pore.shape)
+    phases = np.where(is_core & ~is_pore, 2, 1).astype(np.uint8)
+    cupping = 1 + 0.1 * (radius / 50).clip(max=1) ** 2
+    rings = 4 * np.sin(radius)
+    save("core.tif", imaged(phases, (60, 160), noise=15, light=cupping) + np.float32(rings), "ZYX")
+    strokes = deep_strokes(np.uint8(phases * is_core))
+    model = Segmenter().fit(read_image("core.tif"), strokes)
+    model.specimen_void_ = 1
+    porosity = pytest.approx(is_pore[is_core].mean(), abs=0.015)
+    assert Segmentation.of(model, read_image("core.tif")).measure()[0].fraction == porosity
+    Batch(model, "core.tif", "out").run()
+    assert shares() == {("core.tif", ""): porosity}

@@ -6,6 +6,7 @@ import json
 import dask.array as da
 import numpy as np
 import pytest
+from plain_specimens import blobs, imaged
 from scipy.stats import binom
 from skimage.segmentation import find_boundaries
 
@@ -67,6 +68,17 @@ def test_with_many_points_the_edges_get_more_and_the_interval_narrows(monkeypatc
     assert again.score(answers) == spots.score(answers)
     monkeypatch.setattr("pixelsieve.measurement.spot_check.EDGES_FROM", 10**6)
     assert np.ptp(found, axis=1).mean() < 0.9 * np.ptp(intervals()[1], axis=1).mean()
+
+
+def test_a_rocks_porosity_within_one_point_takes_650_answers():
+    truth = blobs(4, 0.17, (16, 96, 96))
+    labels = np.uint8(1 + (imaged(truth) > 90))  # a threshold that makes the pores too large
+    porosity = np.mean(truth == 2)
+    assert np.mean(labels == 2) > porosity + 0.02
+    checks = (SpotCheck(labels, 650, seed) for seed in range(200))
+    _, low, high = np.transpose([one.score(at(truth, one)).fractions[2] for one in checks])
+    assert np.mean(high - low) / 2 <= 0.01
+    assert np.mean((low <= porosity) & (porosity <= high)) >= 0.95
 
 
 def test_across_images_each_counts_alike():
