@@ -82,7 +82,9 @@ class Exporting:
         def show_result() -> None:
             if is_own_model and not self._trainer.is_current(self._session.entry):
                 self._results.segment()
-            elif entry.labels and not is_own_model:
+            elif is_own_model:
+                self._results.with_shown(lambda *_: None)  # which uncovers a hidden result
+            elif entry.labels:
                 review = entry.reason if entry.needs_review else ""
                 self._results.open_segmentation(entry.labels, review)
 
@@ -92,6 +94,17 @@ class Exporting:
             self._images.choose(namesakes[0], show_result)
         else:
             self._images.show_file(entry.path, axes, show_result)
+
+    def is_showing(self, entry: ReviewEntry, is_own_model: bool) -> bool:
+        """Return whether the current image is on the screen with the result that `show` gives."""
+        shown = self._results.shown
+        if entry.labels is None:  # A refused image has no result to wait for.
+            return True
+        if shown is None or shown is not self._session.entry.result:
+            return False
+        if is_own_model:
+            return self._trainer.is_current(self._session.entry)
+        return shown.name == entry.labels.name
 
     def correct(self) -> None:
         """Bring the current image's result up to date, and select the brush on it."""

@@ -229,12 +229,21 @@ def test_checked_belongs_to_the_image_in_the_viewer(widget, qtbot, viewer, pictu
     controller.wait()
     assert controller.session.entry.name == "s1.tif"
     qtbot.waitUntil(lambda: gallery.view.currentIndex().row() == names.index("s1.tif"))
+    qtbot.waitUntil(gallery.checked.isEnabled)
+    shown = controller.results.shown.layer
+    np.testing.assert_array_equal(shown.data, labels_in(tmp_path / "out/s1_labels.ome.tif"))
     gallery.checked.click()
     assert [x.name for x in read_review(tmp_path / "out").entries if x.checked] == ["s1.tif"]
 
+    shown.visible = False
+    qtbot.waitUntil(lambda: not gallery.checked.isEnabled())
+
+    (tmp_path / "out/s2_labels.ome.tif").unlink()
     controller.attempt(controller.keys["PageDown"])
     controller.wait()
     qtbot.waitUntil(lambda: not gallery.checked.isChecked())
+    qtbot.waitUntil(lambda: "s2_labels" in controller.session.problem)
+    assert not gallery.checked.isEnabled()
     controller.images.add([save(tmp_path / "not in the batch.tif", picture)])
     controller.wait()
     qtbot.waitUntil(lambda: not gallery.checked.isEnabled())

@@ -196,10 +196,17 @@ def test_export_mend_and_tick_in_one_dock(viewer, picture, paint, qtbot, tmp_pat
     first = gallery.thumbnails.index(0)
     before, after = map(float, re.match(r"b.tif\nclass 1 (.*)% → (.*)%", first.data()).groups())
     assert before - after == pytest.approx(25, abs=0.1)
+    layer.visible = False
     gallery.view.clicked.emit(first)
+    controller.wait()
     widget._tick()
     gallery.checked.click()
     assert [x.name for x in read_review(tmp_path / "out").entries if x.checked] == ["b.tif"]
+    assert layer.visible
+    controller.attempt(controller.keys["PageDown"])
+    qtbot.waitUntil(lambda: controller.session.entry.name == "a.tif")
+    qtbot.waitUntil(lambda: gallery.checked.isEnabled() and not gallery.checked.isChecked())
+    assert controller.results.shown.name == "a.tif segmentation"
 
 
 def test_problems_and_names_show_as_plain_text(viewer, picture, qtbot):

@@ -150,13 +150,21 @@ class _ShownImage(NamedTuple):
 class Gallery(QWidget):
     """The thumbnails of a runner's review, with tools for the image that the viewer shows.
 
-    `chosen` is called with the review's entry when a thumbnail is clicked.
+    `chosen` shows an entry's image with its result. It is called when a thumbnail is clicked, or
+    the viewer goes to an image of the review. `is_shown` tells whether that result is on screen.
     """
 
-    def __init__(self, runner: Runner, chosen: Callable[[ReviewEntry], object]) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        chosen: Callable[[ReviewEntry], object],
+        is_shown: Callable[[ReviewEntry], bool],
+    ) -> None:
         super().__init__()
         self._runner = runner
         self._chosen = chosen
+        self._is_shown = is_shown
+        self._opened: str | None = None  # the name of the last image that was opened in this review
         self._controller: Controller | None = None
         self._review: Review | None = None
         self._orders: list[Order] = []
@@ -179,7 +187,10 @@ class Gallery(QWidget):
         paint = controls.button("mend_paint", "Paint", tip, self._paint)
         tip = "Paint into this image's result. The model does not learn from corrections."
         correct = controls.button("mend_correct", "Correct", tip, self._correct)
-        tip = "Note that you have looked at this image's result. A new result removes the tick."
+        tip = (
+            "Note that you have looked at this image's result. If the box is grey, click the "
+            "thumbnail to show that result. A new result removes the tick."
+        )
         self.checked = controls.checkbox("checked", "Checked", tip, self._set_checked)
         return controls.row(self._brush, paint, correct, self.checked)
 
@@ -198,6 +209,8 @@ class Gallery(QWidget):
         self.setVisible(bool(review and review.entries))
         is_new = review is not None and (self._is_awaited or self._review is None)
         self._is_awaited = False
+        if is_new:
+            self._opened = None
         if review is not self._review:
             self._review = review
             self._orders = orders_of(review or Review())
@@ -223,12 +236,18 @@ class Gallery(QWidget):
         bar.setValue(scroll)
 
     def _follow_viewer(self) -> None:
-        """Move the selection when the viewer goes to another image, as after Page Down."""
-        current = self._controller.session.current if self._controller else None
+        """Select and open the image that the viewer has gone to, as after Page Down."""
+        controller = self._controller
+        current = controller.session.current if controller else None
         shown = _ShownImage(current.name, current.location) if current else None
-        if shown != self._in_viewer:
-            self._in_viewer = shown
-            self._select_image_in_viewer()
+        if controller is None or shown == self._in_viewer:
+            return
+        self._in_viewer = shown
+        self._select_image_in_viewer()
+        entry = self._selected
+        is_moving_on = controller.images.queue.job is not None  # opening would cancel that move
+        if entry and entry.name != self._opened and self.isVisible() and not is_moving_on:
+            self._open(self.view.currentIndex())
 
     def _is_in_viewer(self, entry: ReviewEntry) -> bool:
         if self._in_viewer is None or entry.path is None:
@@ -244,9 +263,12 @@ class Gallery(QWidget):
         self.view.setCurrentIndex(self.thumbnails.index(row))
 
     def _show_tools(self) -> None:
-        """Enable the tools only while the selected thumbnail is the image in the viewer."""
+        """Enable the tools for the image in the viewer, and Checked once its result is shown."""
         entry = self._selected
         self._tools.setEnabled(entry is not None and self._is_in_viewer(entry))
+        self.checked.setEnabled(
+            entry is not None and entry.name == self._opened and self._is_shown(entry)
+        )
         controls.set_checked(self.checked, bool(entry and entry.checked))
         if controller := self._controller:
             classes = controller.session.classes
@@ -257,7 +279,9 @@ class Gallery(QWidget):
 
     def _open(self, index: QModelIndex) -> None:
         self.view.setCurrentIndex(index)
-        self._chosen(self.thumbnails.entries[index.row()])
+        entry = self.thumbnails.entries[index.row()]
+        self._opened = entry.name
+        self._chosen(entry)
 
     def _choose_class(self, index: int) -> None:
         if controller := self._controller:

@@ -46,7 +46,7 @@ class BatchWidget(QScrollArea):
         self.runner = Runner()
         self.form = BatchForm()
         self.monitor = Monitor()
-        self.gallery = Gallery(self.runner, self._open)
+        self.gallery = Gallery(self.runner, self._open, self._is_shown)
         self.summary: SummaryPanel | None = None  # It needs a controller, so it waits for a run.
         self._problem = problem_label()
         self.networks = NetworksOffer(self.runner.networks)
@@ -164,6 +164,9 @@ class BatchWidget(QScrollArea):
 
         controller.attempt(open_image)
         self._refresh()
+
+    def _is_shown(self, entry: ReviewEntry) -> bool:
+        return self._controller().exporting.is_showing(entry, self._trainer() is not None)
 
     def _copy(self) -> None:
         self.command.selectAll()

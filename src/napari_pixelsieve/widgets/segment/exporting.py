@@ -37,6 +37,7 @@ class ExportingPanel(Panel):
         self.gallery = Gallery(
             self._runner,
             lambda entry: controller.attempt(exporting.show, entry, None, is_own_model=True),
+            lambda entry: exporting.is_showing(entry, is_own_model=True),
         )
         self.summary = SummaryPanel(controller, self._runner, self._summarise)
         self.add(controls.row(self._export, self._other, self._cancel), self._folder)
