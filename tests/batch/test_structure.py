@@ -70,6 +70,13 @@ def test_a_batch_gives_tables_meshes_and_the_methods(predict):
     mean = f"{100 * np.mean(numbers('out/structure.csv', 'closed_fraction')):.3g} ± "
     for words in (mean, "along Z in 2 of 2", "The 2 whole objects", "Journal of Microscopy"):
         assert words in methods
+    assert "marching cubes" in methods
+    assert "fair surface design" in methods
+
+
+def test_the_methods_name_no_mesh_if_none_was_made(predict):
+    predict("--structure", 1, "--summary")
+    assert "marching cubes" not in Path("out/methods.txt").read_text("utf-8")
 
 
 def test_the_tables_follow_corrected_labels(predict):
@@ -124,7 +131,7 @@ def test_one_file_of_a_batch_is_measured_as_the_batch_did(predict):
     del row["image"]
     assert row.items() <= read_table(Path("out/structure.csv"))[0].items()
     assert "pore made up" in said
-    run("mesh", "out/a_labels.ome.tif", "--id", 1, "-o", "a.stl")
+    assert "marching cubes" in run("mesh", "out/a_labels.ome.tif", "--id", 1, "-o", "a.stl")
     assert Path("a.stl").read_bytes() == Path("out/a_mesh_1.stl").read_bytes()
     whole = next(x for x in read_table(Path("out/objects.csv")) if x["touches_edge"] == "False")
     run("mesh", "out/a_objects.ome.tif", "--id", whole["id"], "-o", "b.ply")

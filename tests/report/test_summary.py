@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from batch_files import scene, trained
 
-from pixelsieve import Segmentation, Segmenter, SpotCheck, load_model
+from pixelsieve import Image, Segmentation, Segmenter, SpotCheck, load_model
 from pixelsieve.model.objects import ObjectSettings, Separation
 from pixelsieve.report.analysis import Analysis
 from pixelsieve.report.references import cited_in
@@ -43,6 +43,25 @@ def test_the_methods_name_all_that_was_done_and_cite_it():
     assert paragraph.endswith("The end.")
     years = set(re.findall(r"[a-z.] (19\d\d|20\d\d)[;)]", paragraph))
     assert len(cited_in(paragraph)) == len(years) > 0
+
+
+def test_the_methods_state_parents_tracking_and_the_minimum_size_that_was_used():
+    model = trained()
+    model.class_names_ = {1: "spot", 2: "nucleus"}
+    plain = methods_paragraph(model)
+    model.object_settings_ = {1: ObjectSettings(parent=2, track=True)}
+    related = methods_paragraph(model)
+    for words in ("overlapped most", "parent of each was the object of nucleus"):
+        assert words in related
+        assert words not in plain
+
+    labels = np.ones((40, 40), np.uint8)
+    labels[5:25, 5:25] = 2
+    result = Segmentation(Image(labels, "YX"), labels, model.class_names_)
+    objects = result.find_objects(2)
+    analysis = Analysis.of(result, result.measure([objects]))
+    expected = f"no speck was below the minimum size of {objects.specks.below:.3g} pixels"
+    assert expected in methods_paragraph(model, None, analysis)
 
 
 def test_a_stored_prism_model_that_named_no_learner_has_its_neighbours_named():

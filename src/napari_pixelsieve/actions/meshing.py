@@ -90,10 +90,14 @@ class Meshing:
     def save(self, path: Path) -> None:
         """Write the mesh as STL or PLY, at full resolution."""
 
-        def write(body: Body, progress: Progress) -> None:
+        def write(source: ShownLabels | None, body: Body, progress: Progress) -> None:
             write_mesh(path, body.labels, body.ids, time=body.time, progress=progress)
+            self._structures.meshed = source
 
-        self._with_body(lambda body: self._saving.write(path, partial(write, body)))
+        def start(body: Body) -> None:
+            self._saving.write(path, partial(write, self._structures.source, body))
+
+        self._with_body(start)
 
     def advance(self) -> None:
         """Restore the 2D view and its layers once the user has left 3D or deleted the surface."""
@@ -152,6 +156,7 @@ class Meshing:
 
     def _adopt(self, source: ShownLabels | None, body: Body, made: tuple[Mesh, int]) -> None:
         self._structures.check_unchanged(source)
+        self._structures.meshed = source
         mesh, binning = made
         self._session.display.later(partial(self._show_alone, body, mesh))
         if binning > 1:

@@ -23,6 +23,7 @@ from pixelsieve.segmentation import Segmentation
 from pixelsieve.structure import (
     SizeDistribution,
     check_size,
+    mesh_text,
     size_distribution,
     sizes_text,
     structure_text,
@@ -45,6 +46,8 @@ class Structures:
         The labels that are measured, with their specimen.
     last
         The latest measurement of structure.
+    meshed
+        The `source` from which a mesh was last made, for the report.
     """
 
     def __init__(
@@ -57,6 +60,7 @@ class Structures:
         self.queue = results.queue
         self.source: ShownLabels | None = None
         self.last: ClassStructure | None = None
+        self.meshed: ShownLabels | None = None
         self._rows: dict[tuple[int, int], dict[str, Any]] = {}  # by class id and time point
         self._sizes: _Sizes | None = None
         self._chosen: int | None = None
@@ -94,7 +98,7 @@ class Structures:
         self._session.changed()
 
     def sentences(self, result: Result) -> list[str]:
-        """Return the report's two texts on a result: its structure and its sizes, as measured."""
+        """Return the report's texts on a result: its structure, its sizes and any mesh."""
         self.advance()
         is_measured = self.source and self.source.result is result
         sizes = self._present_sizes()
@@ -102,6 +106,7 @@ class Structures:
         return [
             structure_text(self._structure_rows() if is_measured else []),
             sizes_text(self._size_rows() if is_sized else []),
+            mesh_text() if is_measured and self.meshed is self.source else "",
         ]
 
     def with_labels(self, then: Callable[[Segmentation, int, int], object]) -> None:
@@ -220,7 +225,7 @@ class Structures:
         layers = derived.find(session.viewer, "thickness") + derived.find(session.viewer, "surface")
         if layers:
             session.display.later(partial(session.display.remove, *layers))
-        self.source = self.last = self._source_key = None
+        self.source = self.meshed = self.last = self._source_key = None
         self._rows = {}
         session.changed()
 

@@ -101,11 +101,13 @@ def mesh(
     Example: pixelsieve mesh results/core_labels.ome.tif --id 1 -o pores.stl
     """
     from pixelsieve import write_mesh
+    from pixelsieve.report.references import cited_in
+    from pixelsieve.structure.sentences import mesh_text
 
     with progress_bars() as (bar,):
         ids, inside, _ = _opened(labels, context.params, [output], bar)
         write_mesh(output, ids, chosen, mask=inside, time=time, progress=bar)
-    say(f"Wrote {output}")
+    say("\n\n".join([mesh_text(), *cited_in(mesh_text()), f"Wrote {output}"]))
 
 
 def _opened(

@@ -154,9 +154,13 @@ def _objects(label: int, settings: ObjectSettings, names: Mapping[int, str]) -> 
     elif not separation.neck:
         method = "taken as connected parts"
     subject = " with ".join(names[i] for i in (label, *settings.with_classes))
+    parent = None if settings.parent is None else names[settings.parent]
     steps = {
         "Those at the edge were dropped.": separation.drop_edge,
-        "They were tracked over time.": settings.track,
+        "They were tracked over time, each as the earlier object that it overlapped most.": (
+            settings.track
+        ),
+        f"The parent of each was the object of {parent} that covered most of it.": parent,
         "They were sorted into kinds by rules that were learnt from examples.": settings.rules,
     }
     first = f"Objects of {subject} were {method} ({', '.join(parts)})."
@@ -164,14 +168,17 @@ def _objects(label: int, settings: ObjectSettings, names: Mapping[int, str]) -> 
 
 
 def _count(rows: list[Measurement]) -> str:
-    """Write the sentence with the total number of objects in one class's measurements."""
+    """Write the sentence with the number of objects of one class, and their minimum size."""
     frames = f" over {len(rows)} images or time points" if len(rows) > 1 else ""
     text = f"That gave {sum(row.objects or 0 for row in rows):,} objects{frames}"
+    limits = [row.specks_below for row in rows if row.specks_below]
+    if not limits:
+        return f"{text}."
+    minimum = f"the minimum size of {_range(limits)} {rows[0].unit or 'pixels'}"
     specks = sum(row.specks_dropped or 0 for row in rows)
     if specks:
-        below = _range(row.specks_below for row in rows if row.specks_below is not None)
-        text += f", without {specks:,} specks below {below} {rows[0].unit or 'pixels'}"
-    return f"{text}."
+        return f"{text}, without {specks:,} specks below {minimum}."
+    return f"{text}, and no speck was below {minimum}."
 
 
 def _range(values: Iterable[float]) -> str:

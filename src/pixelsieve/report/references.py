@@ -17,6 +17,9 @@ PAPERS = {
     "Hildebrand and Rüegsegger 1997": 'T. Hildebrand and P. Rüegsegger, "A new method for the '
     'model-independent assessment of thickness in three-dimensional images", Journal of Microscopy '
     "185(1), 1997.",
+    "Lewiner et al. 2003": 'T. Lewiner, H. Lopes, A. W. Vieira and G. Tavares, "Efficient '
+    "implementation of Marching Cubes' cases with topological guarantees\", Journal of Graphics "
+    "Tools 8(2), 2003.",
     "Liu and Zhao 2018": 'H. Liu and H. Zhao, "Multi-task feature selection for advancing '
     'performance of image segmentation", 2018.',
     "Miles 1974": 'R. E. Miles, "On the elimination of edge effects in planar sampling", in '
@@ -28,6 +31,8 @@ PAPERS = {
     "Pudney 1998": 'C. Pudney, "Distance-ordered homotopic thinning: a skeletonization algorithm '
     'for 3D digital images", Computer Vision and Image Understanding 72(3), 1998.',
     "Serra 1982": 'J. Serra, "Image Analysis and Mathematical Morphology", Academic Press, 1982.',
+    "Taubin 1995": 'G. Taubin, "A signal processing approach to fair surface design", SIGGRAPH, '
+    "1995.",
     "Zou and Donner 2008": 'G. Y. Zou and A. Donner, "Construction of confidence limits about '
     'effect measures: a general approach", Statistics in Medicine 27(10), 2008.',
 }

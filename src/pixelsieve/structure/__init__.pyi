@@ -6,6 +6,7 @@ from .meshes import check_volume as check_volume
 from .meshes import light_mesh_of as light_mesh_of
 from .phase import check_size as check_size
 from .phase import read_phase as read_phase
+from .sentences import mesh_text as mesh_text
 from .sentences import sizes_text as sizes_text
 from .sentences import structure_text as structure_text
 from .sizes import SizeDistribution as SizeDistribution

@@ -1,6 +1,6 @@
-"""The methods and results of structure and sizes, in sentences as they might stand in a paper.
+"""The methods and results of structure, sizes and meshes, in sentences for a paper.
 
-Each function takes a table's rows, one for each image or time point. Several give means.
+The results come from a table's rows, one for each image or time point. Several give means.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pixelsieve.structure.distribution import PERCENTILES
+from pixelsieve.structure.meshes import MOST_SHIFT
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -39,6 +40,14 @@ def sizes_text(rows: Rows) -> str:
         "by the inverse of their chance to fit into the measured region (Miles 1974)."
     )
     return _text(method, rows, _sizes)
+
+
+def mesh_text() -> str:
+    """Return a sentence for a paper, with the method by which meshes are made."""
+    return (
+        "Meshes were made by marching cubes (Lewiner et al. 2003), and were smoothed without "
+        f"shrinking (Taubin 1995), by at most {MOST_SHIFT:g} pixels along each axis."
+    )
 
 
 def _text(method: str, rows: Rows, describe: Callable[[str, str, Rows], str]) -> str:

@@ -88,6 +88,9 @@ def test_the_report_states_structure_and_sizes(viewer, widget, click):
     page = click(segment, "save_report", "a.html").read_text("utf-8")
     for words in ("percolated along Z", "The 2 whole objects", "Journal of Microscopy", "Wiley"):
         assert words in page
+    assert "marching cubes" not in page
+    click(widget, "save_mesh", "a.stl")
+    assert "marching cubes" in click(segment, "save_report", "b.html").read_text("utf-8")
 
 
 def test_a_surface_shows_alone_and_leaves_the_planes_as_they_were(viewer, widget, click):

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixelsieve.batch.inputs.project_work import ImageJob
+from pixelsieve.batch.options import MESH_FORMATS
+from pixelsieve.batch.results.entries import PlainEntry
 from pixelsieve.batch.results.folder import SIZES, STRUCTURE, ResultFolder
 from pixelsieve.batch.results.labels import stored_segmentation
 from pixelsieve.batch.results.spot_check import ANSWERS, PAGE, FolderCheck
@@ -23,7 +25,7 @@ from pixelsieve.report.references import cited_in
 from pixelsieve.report.summary import methods_paragraph
 from pixelsieve.segmentation.segmentation import Segmentation
 from pixelsieve.segmenter import Segmenter
-from pixelsieve.structure.sentences import sizes_text, structure_text
+from pixelsieve.structure.sentences import mesh_text, sizes_text, structure_text
 
 TABLE = "summary.csv"
 PLOT = "summary.svg"
@@ -91,7 +93,8 @@ class Summariser:
         checked = check.result() if check else None
         structure = structure_text(exported_rows(self.folder, self.results, STRUCTURE))
         sizes = sizes_text(exported_rows(self.folder, self.results, SIZES))
-        methods = methods_paragraph(self.model, checked, analysis, [structure, sizes])
+        meshes = mesh_text() if any(map(self._has_mesh, self.results)) else ""
+        methods = methods_paragraph(self.model, checked, analysis, [structure, sizes, meshes])
         staging = self.folder.staging
         colours = self.model.class_colours_
         write_table(staging / TABLE, _COLUMNS, _rows(means, checked))
@@ -127,6 +130,15 @@ class Summariser:
         files, work = self.jobs[result.image.name]
         image = work.open(files).image
         return stored_segmentation(self.folder.path / result.labels.file, result.labels, image)
+
+    def _has_mesh(self, result: ImageResult) -> bool:
+        """Return whether a mesh was written from an image's present labels."""
+        return any(
+            isinstance(entry, PlainEntry)
+            and entry.file.endswith(MESH_FORMATS)
+            and entry.follows(result.labels)
+            for entry in self.folder.entries_of(result.labels.stem)
+        )
 
     def _described(self, result: ImageResult) -> MeasuredImage:
         """Collect what the methods paragraph says about one image."""
