@@ -78,7 +78,7 @@ def test_every_column_is_scikit_images(shape, spacing, seed, small_blocks):
             expected["solidity"] = region.solidity
             assert row["axis_minor_length"] == pytest.approx(region.axis_minor_length, abs=1e-6)
         if len(shape) == 3:  # tests/structure holds it to known surfaces
-            alone = measure_structure(np.pad(region.image, 8), 1, spacing=spacing)
+            alone = measure_structure(ids == row["id"], 1, spacing=spacing)
             expected["surface_area"] = alone.surface
         elif spacing[0] == spacing[1]:
             expected["perimeter"] = region.perimeter
@@ -95,6 +95,29 @@ def test_a_disc_is_round_on_oblong_pixels_too():
     assert row["perimeter"] == pytest.approx(2 * np.pi * 50, rel=0.08)
     assert row["roundness"] == pytest.approx(4 * np.pi * row["area"] / row["perimeter"] ** 2)
     assert row["aspect_ratio"] == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize("cut_by", ["edge", "mask"])
+@pytest.mark.parametrize("cuts", [1, 2, 3])
+def test_the_cut_faces_of_a_ball_are_no_surface(cuts, cut_by, step, small_blocks):
+    z, y, x = np.ogrid[step / 2 - 24 : 24 : step, -23.5:24, -23.5:24]
+    ball = z**2 + y**2 + x**2 < 20**2
+    kept = tuple(slice(size // 2, None) for size in ball.shape[:cuts])
+    ids = ball[kept]
+    labels = None
+    if cut_by == "mask":
+        classes = np.zeros(ball.shape, np.uint8)
+        classes[kept] = 1 + ball[kept]
+        ids = classes == 2
+        labels = Image(classes, "ZYX", no_data=NoData((0, 0)))
+    row = measure_objects(ids, labels=labels, spacing=(step, 1, 1)).iloc[0]
+    whole = 4 * np.pi * 20**2
+    curved = whole / 2**cuts
+    flat = cuts * np.pi * 20**2 / 2 ** (cuts - 1)
+    assert row["touches_edge"]
+    assert row["surface_area"] == pytest.approx(curved, rel=0.02)
+    assert row["roundness"] == pytest.approx(whole / 4 ** (cuts / 3) / (curved + flat), rel=0.02)
 
 
 def test_lazy_time_series_in_any_order_of_axes(small_blocks):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pixelsieve._compiled.threads import thread_map
-from pixelsieve.image.boxes import Box, Region, grown, within
+from pixelsieve.image.boxes import Box, Region, extent, grown, within
 from pixelsieve.image.image import Image
 from pixelsieve.objects.grid import Grid
 
@@ -56,8 +56,7 @@ def beside_no_data(read_objects: Reader, sources: list[Image], time: int, grid: 
     """
     from scipy import ndimage
 
-    sources = [source for source in sources if source.no_data or source.data.dtype.kind == "f"]
-    if not sources:
+    if not any(map(_may_lack_data, sources)):
         return np.zeros(0, np.int64)
     faces = ndimage.generate_binary_structure(3, 1)
     neighbours = faces.copy()
@@ -65,9 +64,7 @@ def beside_no_data(read_objects: Reader, sources: list[Image], time: int, grid: 
 
     def find(block: Box) -> np.ndarray:
         around = grown(block, (2, 2, 2), grid.shape)
-        is_missing = np.any(
-            [_is_missing(source, Region(time, around)) for source in sources], axis=0
-        )
+        is_missing = lacks_data(sources, Region(time, around))
         if not is_missing.any():
             return np.zeros(0, np.int64)
         is_area = is_missing & ndimage.binary_dilation(is_missing, neighbours)
@@ -77,10 +74,16 @@ def beside_no_data(read_objects: Reader, sources: list[Image], time: int, grid: 
     return np.unique(np.concatenate(list(thread_map(find, grid.blocks()))))
 
 
-def _is_missing(image: Image, region: Region) -> np.ndarray:
-    """Return which ZYX pixels of a region are no-data, or not finite in some channel."""
-    pixels = image.read(*region)
-    is_missing = ~np.isfinite(pixels).all(axis=0)
-    if image.no_data:
-        is_missing |= image.no_data.where(region, pixels)
-    return np.asarray(is_missing)
+def lacks_data(sources: list[Image], region: Region) -> np.ndarray:
+    """Return which ZYX pixels of a region are no-data, or not finite, in any of the `sources`."""
+    is_missing = np.zeros(extent(region.box), bool)
+    for source in filter(_may_lack_data, sources):
+        pixels = source.read(*region)
+        is_missing |= ~np.isfinite(pixels).all(axis=0)
+        if source.no_data:
+            is_missing |= source.no_data.where(region, pixels)
+    return is_missing
+
+
+def _may_lack_data(image: Image) -> bool:
+    return bool(image.no_data) or image.data.dtype.kind == "f"

@@ -29,22 +29,22 @@ def margins_of(grid: Grid) -> Triple:
 
 
 def surface_areas(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> np.ndarray:
-    """Return what one block adds to the surface area of each of `count` labels.
+    """Return what one block adds to the surface area, and to the cut faces, of `count` labels.
 
-    The areas are in the grid's unit. In a plane, they are the lengths of the outlines. `runs` are
-    the block's `runs_of`. `ids` is the block as int64, with `margins_of` further pixels on each
-    side.
+    The result is (count, 2), in the grid's unit. In a plane, it holds the lengths of the outlines.
+    `runs` are the block's `runs_of`. `ids` is the block as int64, with `margins_of` further pixels
+    on each side.
     """
     strides = np.array(ids.strides) // ids.itemsize
     starts = (runs[:, 1:4] + margins_of(grid)) @ strides
-    areas = np.zeros(len(runs))
+    areas = np.zeros((2, len(runs)))
     for axis in range(3 - grid.ndim, 3):
         offsets, weights = _window(grid.in_pixels().spacing, grid.ndim, axis)
         faces = _count_faces(
             ids.ravel(), starts, runs[:, 4].copy(), strides[axis], offsets @ strides, weights
         )
         areas += faces * grid.pixel / grid.spacing[axis]
-    return np.bincount(runs[:, 0], areas, count).astype(float)
+    return np.stack([np.bincount(runs[:, 0], row, count) for row in areas], axis=1, dtype=float)
 
 
 def _window_radii(spacing: tuple[float, ...]) -> np.ndarray:
@@ -94,7 +94,7 @@ def _share(
     return np.sqrt(z * z + y * y + x * x) / total if total > _NO_GRADIENT else 1.0
 
 
-@kernel("f8[::1](i8[::1], i8[::1], i8[::1], i8, i8[::1], f8[:, ::1])")
+@kernel("f8[:, ::1](i8[::1], i8[::1], i8[::1], i8, i8[::1], f8[:, ::1])")
 def _count_faces(
     ids: np.ndarray,
     starts: np.ndarray,
@@ -103,16 +103,21 @@ def _count_faces(
     offsets: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """Count each run's pixel faces on the surface, across one axis, corrected for the slope.
+    """Count each run's pixel faces across one axis, as (2, runs): on the surface, and on a cut.
 
-    `starts`, `offsets` and the axis's `stride` are in flat indices of `ids`.
+    The first count is corrected for the slope. `starts`, `offsets` and the axis's `stride` are in
+    flat indices of `ids`.
     """
-    sums = np.zeros(len(starts))
+    sums = np.zeros((2, len(starts)))
     for run in range(len(starts)):
         label = ids[starts[run]]
         for pixel in range(starts[run], starts[run] + lengths[run]):
-            if ids[pixel - stride] != label and ids[pixel - stride] != CUT:
-                sums[run] += _share(ids, pixel - stride, pixel, label, offsets, weights)
-            if ids[pixel + stride] != label and ids[pixel + stride] != CUT:
-                sums[run] += _share(ids, pixel, pixel + stride, label, offsets, weights)
+            if ids[pixel - stride] == CUT:
+                sums[1, run] += 1
+            elif ids[pixel - stride] != label:
+                sums[0, run] += _share(ids, pixel - stride, pixel, label, offsets, weights)
+            if ids[pixel + stride] == CUT:
+                sums[1, run] += 1
+            elif ids[pixel + stride] != label:
+                sums[0, run] += _share(ids, pixel, pixel + stride, label, offsets, weights)
     return sums

@@ -133,7 +133,7 @@ def measure_objects(
     sources = [source for source in (labels, image) if source is not None]
     tables = []
     for time, share in shared_out(progress, range(objects.size("T"))):
-        sums, hulls = tally(objects, image, time, share)
+        sums, hulls = tally(objects, image, sources, time, share)
         beside_gaps = beside_no_data(partial(read_objects, objects, time), sources, time, grid)
         columns = {
             "image": (image or objects).name,
@@ -211,7 +211,8 @@ def _shape_columns(sums: Tally, hulls: Convexity, grid: Grid) -> Columns:
     variances = np.linalg.eigvalsh(scatters).clip(0) / sums.sizes[:, None]
     minor, major = 2 * np.sqrt((ndim + 2) * variances[:, [0, -1]].T)
     ball_surfaces = ndim * sizes / radii  # in a plane, the perimeter of the disc of equal area
-    sphericity = _ratio(ball_surfaces, sums.outlines)
+    # Like the other shapes, it is that of the visible piece. Without its cuts it could exceed 1.
+    sphericity = _ratio(ball_surfaces, sums.outlines + sums.cuts)
     yield "pixels", sums.sizes
     yield "area" if ndim == 2 else "volume", sizes
     yield "equivalent_diameter", 2 * radii

@@ -15,7 +15,8 @@ from pixelsieve.objects.grid import Grid, padded
 from pixelsieve.objects.hulls import corners_of, hulls_of
 from pixelsieve.objects.perimeters import MARGIN, perimeters
 from pixelsieve.objects.regions import joined_boxes, region_properties, runs_of
-from pixelsieve.objects.surfaces import margins_of, surface_areas
+from pixelsieve.objects.relations import lacks_data
+from pixelsieve.objects.surfaces import CUT, margins_of, surface_areas
 from pixelsieve.progress import Progress
 
 
@@ -23,9 +24,10 @@ class Tally(NamedTuple):
     """The sums from which objects are measured, with a row for each object.
 
     `RegionProperties` describes `sizes`, `boxes`, `centres` and `scatters`. `outlines` are the
-    perimeters or surface areas, in the grid's unit. The last five fields have a column for each
-    channel: the `counts` of the pixels that hold data, their `sums`, their summed `squares` about
-    the mean, and their minima and maxima, `lows` and `highs`.
+    perimeters or surface areas, in the grid's unit. A surface leaves out the `cuts`: the area of
+    the faces towards the image's edge and towards pixels without data. The last five fields have a
+    column for each channel: the `counts` of the pixels that hold data, their `sums`, their summed
+    `squares` about the mean, and their minima and maxima, `lows` and `highs`.
     """
 
     ids: np.ndarray
@@ -34,6 +36,7 @@ class Tally(NamedTuple):
     centres: np.ndarray
     scatters: np.ndarray
     outlines: np.ndarray
+    cuts: np.ndarray
     counts: np.ndarray
     sums: np.ndarray
     squares: np.ndarray
@@ -91,17 +94,18 @@ class _Outlines(NamedTuple):
 
 
 def tally(
-    objects: Image, image: Image | None, time: int, progress: Progress
+    objects: Image, image: Image | None, sources: list[Image], time: int, progress: Progress
 ) -> tuple[Tally, Convexity]:
     """Sum up the sizes, moments, outlines and intensities of one time point's objects.
 
     Return those sums and the measures of the objects' convex hulls, both in the order of the ids.
+    Where any of the `sources` has no data, an object's face is a cut.
     """
     grid = Grid.of(objects)
     blocks = grid.blocks()
     by_block: list[Tally] = []
     outlines = []
-    for sums, outline in thread_map(partial(_tally_block, objects, image, time), blocks):
+    for sums, outline in thread_map(partial(_tally_block, objects, image, sources, time), blocks):
         progress(0.7 * len(by_block) / len(blocks), "Measuring the objects")
         by_block.append(sums)
         outlines.append(outline)
@@ -112,25 +116,32 @@ def tally(
 
 
 def _tally_block(
-    objects: Image, image: Image | None, time: int, block: Box
+    objects: Image, image: Image | None, sources: list[Image], time: int, block: Box
 ) -> tuple[Tally, _Outlines]:
     """Return the sums and the outline pixels of the objects' pieces in one block."""
     grid = Grid.of(objects)
     margins = margins_of(grid) if grid.ndim == 3 else (0, MARGIN, MARGIN)
     around = grown(block, margins, grid.shape)
     with_margins = padded(block, margins)
-    ids = np.zeros(extent(with_margins), np.int64)
-    ids[within(around, with_margins)] = read_objects(objects, time, around)
+    ids = np.full(extent(with_margins), CUT)
+    in_image = ids[within(around, with_margins)]
+    in_image[...] = read_objects(objects, time, around)
     core = ids[within(block, with_margins)]
     runs = runs_of(core)
     names, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
     count = len(names)
     sizes, _, boxes, centres, scatters = region_properties(runs, count).placed(block)
-    measure_outlines = surface_areas if grid.ndim == 3 else perimeters
-    outlines = measure_outlines(ids, runs, count, grid)
+    if grid.ndim == 3:
+        in_image[lacks_data(sources, Region(time, around)) & (in_image == 0)] = CUT
+        outlines, cuts = surface_areas(ids, runs, count, grid).T
+    else:
+        outlines = perimeters(ids, runs, count, grid)
+        cuts = np.zeros(count)
     intensities = _intensity_sums(image, Region(time, block), core > 0, runs, count)
     return (
-        Tally(names, sizes, boxes.astype(np.int32), centres, scatters, outlines, *intensities),
+        Tally(
+            names, sizes, boxes.astype(np.int32), centres, scatters, outlines, cuts, *intensities
+        ),
         _Outlines.of(ids, names, block, margins),
     )
 
@@ -192,9 +203,12 @@ def _joined(pieces: Tally, ids: np.ndarray, owners: np.ndarray) -> Tally:
         squares = total(pieces.squares + pieces.counts * shifts**2)
     boxes = joined_boxes(pieces.boxes, owners, len(ids))
     outlines = total(pieces.outlines)
+    cuts = total(pieces.cuts)
     lows = _extremes(np.minimum, pieces.lows, owners, len(ids))
     highs = _extremes(np.maximum, pieces.highs, owners, len(ids))
-    return Tally(ids, sizes, boxes, centres, scatters, outlines, counts, sums, squares, lows, highs)
+    return Tally(
+        ids, sizes, boxes, centres, scatters, outlines, cuts, counts, sums, squares, lows, highs
+    )
 
 
 def _convexity(

@@ -202,7 +202,7 @@ def _surface_in(phase: Phase, block: Box) -> float:
     known = slices(around)
     np.copyto(ids[within(around, with_margins)], phase.pixels[known], where=phase.region[known])
     runs = runs_of(phase.pixels[slices(block)])
-    return float(surface_areas(ids, runs, 2, phase.grid)[1])
+    return float(surface_areas(ids, runs, 2, phase.grid)[1, 0])
 
 
 def _distribution(thickness: np.ndarray) -> Distribution:
