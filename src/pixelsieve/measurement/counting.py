@@ -1,7 +1,9 @@
 """Count the pixels and the connected parts of each class, block by block, on all cores.
 
 It works on *runs*: stretches of one value along X. Labels have far fewer runs than pixels. A
-*piece* is a connected part within one block.
+*piece* is a connected part within one block. The `Stitcher` joins pieces across blocks, as it does
+for objects. Within a block, runs are joined here: `pieces.connected` would give each pixel a label
+that nothing reads, and counting would take 2.5 times as long in planes.
 """
 
 from collections.abc import Iterable, Iterator
