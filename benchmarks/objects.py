@@ -2,8 +2,8 @@
 
 python benchmarks/objects.py [PART ...] [--data FOLDER] [--seeds 0 1 2]
 
-The parts are masks, strokes, volumes, cells and sorting, which need the data, and plane, cube and
-gigapixel, which do not.
+The parts are masks, strokes, volumes, ragged, cells and sorting, which need the data, and plane,
+cube and gigapixel, which do not.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from skimage.feature import peak_local_max
 from skimage.measure import marching_cubes, mesh_surface_area, regionprops_table
 from skimage.segmentation import watershed
 
-from pixelsieve import ObjectClassifier, Segmenter, label_objects, measure_objects
+from pixelsieve import ObjectClassifier, Segmentation, Segmenter, label_objects, measure_objects
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from object_scenes import balls
@@ -30,6 +30,7 @@ SETS = ("fluo_nuclei", "histo_nuclei", "tem_particles", "dic_hela", "xray_teeth"
 MORE_SETS = ("bright_worms", "em_chloroplasts")
 """They do not count for the mean."""
 CLASS = 2
+MITOCHONDRIA = 3  # in em_vnc3d
 PROPERTIES = (
     *("label", "centroid", "bbox", "area", "equivalent_diameter_area", "solidity"),
     *("axis_major_length", "axis_minor_length", "intensity_mean", "intensity_std"),
@@ -68,10 +69,16 @@ def connected_parts(labels: np.ndarray) -> np.ndarray:
     return ndimage.label(labels == CLASS, np.ones((3,) * labels.ndim))[0]
 
 
-def print_scores(title: str, rows: dict[str, tuple[float, ...]]) -> None:
-    print(f"\n| F1 {title} | connected parts | label_objects |\n|---|---:|---:|")
+def with_model(model: Segmenter, image: np.ndarray, class_id: int, spacing=None) -> np.ndarray:
+    """The objects that the window and a batch find, with the model's minimum size."""
+    return Segmentation.of(model, image, spacing=spacing).separate(class_id).ids
+
+
+def print_scores(title: str, rows: dict[str, tuple[float, ...]], *more_columns: str) -> None:
+    columns = ("connected parts", "label_objects", *more_columns)
+    print(f"\n| F1 {title} | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
     for name, row in (rows | {"mean of five": np.mean([rows[n] for n in SETS], axis=0)}).items():
-        print(f"| {name} | {row[0]:.1f} | {row[1]:.1f} |", flush=True)
+        print(f"| {name} | {' | '.join(f'{score:.1f}' for score in row)} |", flush=True)
 
 
 def both_scores(cases: list[tuple[np.ndarray, ...]]) -> tuple[float, float]:
@@ -89,14 +96,15 @@ def masks(data: Path, seeds: list[int]) -> None:
 def strokes(data: Path, seeds: list[int]) -> None:
     from analyst import load_case, rounds
 
-    def score(name: str, seed: int) -> tuple[float, float]:
+    def score(name: str, seed: int) -> tuple[float, ...]:
         case = load_case(name, seed, data)
         truth = next(t for image, _, t in pictures(data, name) if np.array_equal(image, case.image))
-        *_, (_, _, shown) = rounds(case, lambda image, drawn: Segmenter().fit(image, drawn))
-        return both_scores([(case.image, shown, truth)])
+        *_, (_, model, shown) = rounds(case, lambda image, drawn: Segmenter().fit(image, drawn))
+        found = with_model(model, case.image, CLASS)
+        return *both_scores([(case.image, shown, truth)]), object_f1([truth], [found])
 
     rows = {name: np.mean([score(name, s) for s in seeds], axis=0) for name in SETS + MORE_SETS}
-    print_scores("from strokes", rows)
+    print_scores("from strokes", rows, "with the model")
 
 
 def volumes(data: Path, seeds: list[int]) -> None:
@@ -114,14 +122,31 @@ def volumes(data: Path, seeds: list[int]) -> None:
         for seed in seeds:
             rng, drawn = np.random.default_rng(seed), np.zeros_like(truth)
             drawn[planes] = [scribble(truth[plane], rng) for plane in planes]
-            labels = Segmenter().fit(image, drawn, spacing=spacing).predict(image)
-            counts.append(int(label_objects(labels, CLASS, image, spacing=spacing).max()))
+            model = Segmenter().fit(image, drawn, spacing=spacing)
+            counts.append(int(with_model(model, image, CLASS, spacing).max()))
         print(f"| {path.stem} | {connected_parts(truth).max()} | {counts} |", flush=True)
     for radii in ((6, 8), (8, 12), (8, 20)):
         spheres = [balls((48, 192, 192), 100, radii, (4, 1, 1), 0.2, seed) for seed in seeds]
         counts = [int(label_objects(ids > 0, 1, spacing=(4, 1, 1)).max()) for ids in spheres]
         true = [int(ids.max()) for ids in spheres]
         print(f"| touching spheres of radius {radii} at 4:1:1 | {true} | {counts} |")
+
+
+def ragged(data: Path, seeds: list[int]) -> None:
+    """Count the mitochondria in crops of em_vnc3d, after strokes and corrections."""
+    from volumes import load_volume, rounds
+
+    def fit(image: np.ndarray, drawn: np.ndarray, spacing: tuple) -> Segmenter:
+        return Segmenter().fit(image, drawn, spacing=spacing)
+
+    print("\n| seed | true | label_objects | with the model |\n|---|---:|---:|---:|")
+    for seed in seeds:
+        case = load_volume("em_vnc3d", seed, data)
+        *_, (_, model, shown) = rounds(case, fit)
+        true = ndimage.label(case.truth == MITOCHONDRIA, np.ones((3, 3, 3)))[1]
+        plain = label_objects(shown, MITOCHONDRIA, case.image, spacing=case.spacing)
+        found = with_model(model, case.image, MITOCHONDRIA, case.spacing)
+        print(f"| {seed} | {true} | {plain.max()} | {found.max()} |", flush=True)
 
 
 def cells(data: Path, seeds: list[int]) -> None:
@@ -256,9 +281,8 @@ def gigapixel(data: Path, seeds: list[int]) -> None:
 
 
 def main() -> None:
-    parts = {
-        f.__name__: f for f in (masks, strokes, volumes, cells, sorting, plane, cube, gigapixel)
-    }
+    functions = masks, strokes, volumes, ragged, cells, sorting, plane, cube, gigapixel
+    parts = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path)

@@ -20,7 +20,7 @@ from napari_pixelsieve.state.viewer_layers import users_labels
 from napari_pixelsieve.workers import prediction
 from pixelsieve.errors import InputError
 from pixelsieve.image import SparseLabels
-from pixelsieve.model import with_relatives
+from pixelsieve.model import resolved_pixels, with_relatives
 from pixelsieve.progress import Progress
 from pixelsieve.recipes import METHODS
 from pixelsieve.segmentation import Segmentation
@@ -214,6 +214,7 @@ class Results:
         shown = entry.segmentation(result)
         classes.include(shown.classes)
         outline = shown.specimen_corrections
+        trained = self._trainer.trained if result.method else None  # no model made a file's labels
         return replace(
             shown,
             names={class_id: classes[class_id].name for class_id in shown.classes},
@@ -221,6 +222,7 @@ class Results:
             adjustments=classes.adjustments,
             corrections=shown.corrections and SparseLabels.of(shown.corrections),
             specimen_corrections=outline and SparseLabels.of(outline),
+            resolved_pixels=resolved_pixels(trained.model.model_, shown.image) if trained else {},
         )
 
     def measure(

@@ -111,7 +111,7 @@ class Calibration:
                 f"The model needs {self.channels} channels, but {image.name} has "
                 f"{image.size('C')}. Check its axes ({image.axes}), or train on such an image."
             )
-        source = replace(source, channels=self.channels, picked=picked, pixel=self._pixel_of(image))
+        source = replace(source, channels=self.channels, picked=picked, pixel=self.pixel_of(image))
         if self.match_intensity:
             frames = [self._matched(source, time) for time in range(image.size("T"))]
         else:
@@ -135,7 +135,7 @@ class Calibration:
         }
         return levels, fills
 
-    def _pixel_of(self, image: Image) -> PixelSize:
+    def pixel_of(self, image: Image) -> PixelSize:
         """Return an image's ZYX pixel size in the unit of the features' scales, or refuse it."""
         if self.unit_size is None or image.spacing is None:
             return self.pixel

@@ -12,5 +12,6 @@ from .objects import with_relatives as with_relatives
 from .predictor import TILE as TILE
 from .predictor import Output as Output
 from .predictor import Predictor as Predictor
+from .resolution import resolved_pixels as resolved_pixels
 from .tile_cache import ArrayCache as ArrayCache
 from .uncertainty import where_to_paint as where_to_paint

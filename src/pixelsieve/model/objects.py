@@ -39,7 +39,8 @@ class Separation(PlainData):
         The width of a typical object, if it is known. The two next sizes then follow from it.
     min_size
         The minimum size: objects of a smaller area or volume are specks, and are dropped.
-        0 keeps all. "auto" is 4 pixels, or a twentieth of an object of the given `diameter`.
+        0 keeps all. "auto" is a twentieth of an object of the given `diameter`. Without one, it is
+        the size that the model resolves, if the labels come with a model, and at least 4 pixels.
     max_hole
         Holes up to this width are filled. 0 fills none. "auto" fills only flaws, and neither
         gaps between objects nor the lumen of a ring.

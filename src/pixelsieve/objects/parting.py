@@ -32,7 +32,7 @@ pixel by which the Z step exceeds `THIN_SECTION` pixels."""
 LEAST_LOBE = 0.2
 """A lobe that is thinner than this share of its neighbour is a bump on the neighbour's outline."""
 LEAST_PIXELS = 4
-"""The automatic minimum size. It is the same in all images, and keeps a spot 2 pixels wide."""
+"""The automatic minimum size, unless a model resolves less. It keeps a spot 2 pixels wide."""
 SPECK = 0.05
 """Where a typical diameter is given, the minimum size is this share of such an object's size."""
 WIDEST_HOLE = {2: 64, 3: 16}
@@ -61,12 +61,17 @@ class PartingParameters:
     min_size: float
 
     @classmethod
-    def of(cls, separation: Separation, grid: Grid) -> "PartingParameters":
-        """Convert a user's settings to a grid's pixels, and choose a number for each "auto"."""
+    def of(
+        cls, separation: Separation, grid: Grid, resolved_pixels: int = 0
+    ) -> "PartingParameters":
+        """Convert a user's settings to a grid's pixels, and choose a number for each "auto".
+
+        `resolved_pixels` is the size of the smallest object that the labels' model resolves.
+        """
         given = sizes_in_pixels(separation, grid)
         grid = grid.in_pixels()
         max_hole = float(WIDEST_HOLE[grid.ndim])
-        min_size = LEAST_PIXELS * grid.pixel
+        min_size = max(LEAST_PIXELS, resolved_pixels) * grid.pixel
         if "diameter" in given:
             max_hole = min(given["diameter"], HOLE_LIMIT * max_hole)
             min_size = SPECK * grid.ball(given["diameter"] / 2)

@@ -110,17 +110,19 @@ def separate(
     separation: Separation,
     out: Any,
     progress: Progress,
+    resolved_pixels: int = 0,
 ) -> Separated:
     """Label the objects as `label_objects` does, and also count those dropped as too small.
 
-    `labels` and `image` must have matching axes, as `paired` returns them.
+    `labels` and `image` must have matching axes, as `paired` returns them. `resolved_pixels` raises
+    the automatic minimum size.
     """
     class_ids = _class_ids(class_id, separation)
     if seeds is not None:
         seeds = matched(seeds, labels, "The seeds have")
     result = replace(labels, data=output_for(labels, out))
     grid = Grid.of(labels)
-    parameters = PartingParameters.of(separation, grid)
+    parameters = PartingParameters.of(separation, grid, resolved_pixels)
     count = 0
     specks = []
     for time, share in shared_out(progress, range(labels.size("T"))):

@@ -52,7 +52,8 @@ class ObjectFinder:
     """Finds and measures the objects of a segmentation's classes, and keeps their ids.
 
     `labels` holds the class ids, with all that lies outside the specimen as no-data. `settings`,
-    `edits`, `examples` and `given_objects` are by class id, as `Segmentation` describes them.
+    `edits`, `examples`, `given_objects` and `resolved_pixels` are by class id, as `Segmentation`
+    describes them.
     """
 
     image: Image
@@ -62,6 +63,7 @@ class ObjectFinder:
     edits: Mapping[int, Sequence[Edit]]
     examples: Mapping[int, Sequence[Example]]
     given_objects: Mapping[int, Image]
+    resolved_pixels: Mapping[int, int]
     _found: dict[int, FinalIds] = field(default_factory=dict)
 
     def separate(self, class_id: int, out: Any, progress: Progress) -> "Separated":
@@ -73,7 +75,9 @@ class ObjectFinder:
         seeds = None if settings.seeds is None else self._related(settings.seeds)
         labels, image = paired(self.labels, self.image, None, None)
         class_ids = (class_id, *settings.with_classes)
-        return separate(labels, class_ids, image, seeds, settings.separation, out, progress)
+        sizes = [self.resolved_pixels.get(i, 0) for i in class_ids]
+        least = min(sizes) if seeds is None else 0  # a seed vouches for its object
+        return separate(labels, class_ids, image, seeds, settings.separation, out, progress, least)
 
     def find(self, class_id: int, progress: Progress) -> ClassObjects:
         """Separate, edit, track, measure and sort a class's objects. Earlier ids are reused."""

@@ -34,6 +34,7 @@ from pixelsieve.measurement.profiles import Profile
 from pixelsieve.measurement.regions import Regions, regions_of
 from pixelsieve.measurement.specimen import specimen_of
 from pixelsieve.model.adjustments import WHOLE_FRAME, Adjustments, background_of
+from pixelsieve.model.resolution import resolved_pixels
 from pixelsieve.objects.edits import Delete, Edit, Merge, Split
 from pixelsieve.progress import Progress, portion, silent
 from pixelsieve.project.records import Example, Marks, ObjectEdit
@@ -87,6 +88,9 @@ class Segmentation:
     specimen_corrections
         In the shape of `predicted`: 2 where the specimen was painted in, 1 where it was painted
         out, and 0 elsewhere.
+    resolved_pixels
+        For some class ids, the pixel count of the smallest object that the model resolves. It
+        raises the automatic minimum size of objects. `of` sets it.
 
     Examples
     --------
@@ -111,6 +115,7 @@ class Segmentation:
     region_ids: Image | None = None
     found_specimen: Image | None = None
     specimen_corrections: SparseLabels | None = None
+    resolved_pixels: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: "Segmenter", image: Any, **keywords: Any) -> Self:
@@ -145,6 +150,7 @@ class Segmentation:
             source.mask,
             surround=predictor.found_surround(),
             region_names=source.region_names,
+            resolved_pixels=resolved_pixels(model.model_, source.image),
         )
 
     def corrected(self, where: Any, class_id: int) -> Self:
@@ -504,6 +510,7 @@ class Segmentation:
             self.edits,
             self.examples,
             self.given_objects,
+            self.resolved_pixels,
         )
 
     def _no_data_id(self, predicted: Image) -> int:

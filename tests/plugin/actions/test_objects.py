@@ -18,6 +18,7 @@ from napari_pixelsieve.layers.viewport import ImagePoint
 from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.widgets.objects.widget import ObjectsWidget
 from pixelsieve import load_model
+from pixelsieve.batch import Options
 from pixelsieve.project.file import load_project
 from pixelsieve.segmentation import Segmentation
 
@@ -118,6 +119,20 @@ def test_the_settings_go_with_the_model(painted, tmp_path):
     do(painted, painted.objects.configure, drop_edge=True)
     do(painted, painted.saving.export_model, tmp_path / "m.sieve")
     assert load_model(tmp_path / "m.sieve").object_settings_[1].separation.drop_edge
+
+
+def test_the_models_minimum_size_holds_in_the_window_and_its_export(textures, segment, tmp_path):
+    strokes = textures.session.entry.strokes
+    for class_id, columns in ((1, slice(4, 30)), (2, slice(50, 76))):  # wide strokes blur more
+        strokes.data_setitem(tuple(np.mgrid[24:36, columns].reshape(2, -1)), class_id)
+    segment(textures)
+    (shown,) = do(textures, textures.objects.find).table["specks_below"].unique()
+    model = textures.trainer.trained.model
+    result = Segmentation.of(model, textures.session.entry.inputs.image)
+    assert shown == result.resolved_pixels[textures.objects.class_id] > 4
+    do(textures, textures.exporting.export, tmp_path / "out", Options())
+    with (tmp_path / "out" / "objects.csv").open(encoding="utf-8-sig") as file:
+        assert {float(row["specks_below"]) for row in csv.DictReader(file)} == {shown}
 
 
 def test_a_series_with_channels_in_the_middle(controller, viewer):

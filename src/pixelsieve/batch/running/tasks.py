@@ -45,6 +45,7 @@ from pixelsieve.io.writing import WRITERS, write_in_place
 from pixelsieve.model.adjustments import Adjustments
 from pixelsieve.model.familiarity import StrangerError
 from pixelsieve.model.predictor import Output, Predictor
+from pixelsieve.model.resolution import resolved_pixels
 from pixelsieve.progress import Progress, portion, shared_out, silent
 from pixelsieve.report.review import ReviewEntry
 from pixelsieve.report.thumbnails import thumbnail
@@ -252,7 +253,8 @@ class TaskRunner:
             for wanted in task.objects
             if wanted.written
         }
-        result = replace(result, given_objects=corrected)
+        resolved = resolved_pixels(self.model.model_, result.image)
+        result = replace(result, given_objects=corrected, resolved_pixels=resolved)
         entries: dict[Path, Entry] = {}
         for wanted, share in shared_out(progress, task.objects):
             work = ObjectWork(result, wanted.class_id, labels, self.staging, wanted.name)
