@@ -179,7 +179,7 @@ def rock(data: Path, seeds: list[int]) -> None:
         _, model, shown = painted(case)
         pore = min(model.classes_, key=lambda label: case.image[shown == label].mean())
         stack = np.stack(case.others * 4)[:, :512, :512].astype(np.float32)
-        changes = {f"x {gain}": (stack[:6], gain) for gain in (0.5, 0.8, 0.95, 1.05, 2, 16)}
+        changes = {f"x {gain}": (stack[:6], gain) for gain in (0.5, 0.8, 0.95, 1.05, 1.25, 1.6, 2, 16)}
         changes["drift of 20%"] = stack, np.linspace(1, 0.8, len(stack))[:, None, None]
         row = {}
         for title, (planes, gain) in changes.items():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from plain_specimens import balls, blobs, deep_strokes, imaged
 from scenes import agreement, lines_on, rock, well
 from scipy import ndimage
 
@@ -74,6 +75,15 @@ def test_two_readings_with_other_labels_leave_the_image_as_it_is_and_marked(shar
     assert (check.gains, check.offsets) == ((1,), (0,))
     assert (check.needs_review, check.is_stranger) == (True, False)
     assert "taken as it is" in check.reason
+
+
+def test_planes_that_lack_the_brightest_phase_are_not_stretched_to_have_it():
+    shape = (16, 64, 96)
+    truth = np.where(balls(6, shape, gap=2) == 2, 3, blobs(4, 0.25, shape)).astype(np.uint8)
+    assert 3 not in truth[0]
+    volume = imaged(truth, (120, 30, 220))
+    model = Segmenter().fit(volume, deep_strokes(truth), axes="ZYX")
+    assert not model.predictor(volume, "ZYX").source.exposures
 
 
 def test_a_dark_margin_changes_nothing():

@@ -26,29 +26,30 @@ from pixelsieve.exposure.reference import LEAST_PATCHES, Reference
 from pixelsieve.features.graph import PixelSize
 
 # Limits of a misfit.
-_FITS = 0.4  # below it, a plane fits as well as the painted ones do
+_FITS = 0.35  # below it, a plane fits as well as the painted ones do
 _PLAUSIBLE = 1.0  # up to here, a candidate can be right
 _IMPLAUSIBLE = 1.5  # from here on, a plane is hardly ever right as it is
 _HOPELESS = 2.5  # from here on, a candidate tells nothing of the exposure
 
-# Penalties. Where there are two, the second is for a candidate with an offset.
-_TEXTURE_PENALTY = 0.5  # for shifted textures: noise that is stretched is not a border
-_CHANGE_PENALTY = 0.04  # for any change
+# Penalties.
+_TEXTURE_PENALTY = 0.25  # for shifted textures: noise that is stretched is not a border
 _FREEDOM_PENALTY = 0.1  # for each freedom beyond one gain
-_MOVE_PENALTY = 0.24  # for the mean move of the tones, as small changes are commoner
+_MOVE_PENALTY = 0.2  # for the mean move of the tones, as small changes are commoner
+_RELABEL_PENALTY = 0.5  # for giving other labels to a plane that can be right as it is
 _HARM_PENALTY = 5.0  # for patches that fitted and no longer do, as where one stain differs
-_SHARE_PENALTIES = (0.7, 1.05)  # for claiming both another exposure and other content
-_RELABEL_PENALTIES = (0.1, 1.1)  # for the largest move in a plane that can be right as it is
-_TIE = 0.18  # within it, another candidate fits as well
+_CONTENT_PENALTY = 1.1  # for claiming both another exposure and other content
+_OFFSET_PENALTY = 1.4  # an offset can turn any class into any other, so it needs more proof
+_CHANCE = 0.02  # by which each freedom lowers the misfit even if it is not needed
+_TIE = 0.16  # within it, another candidate fits as well
 
 # Distances between tones.
-_SAME_TONE = 0.15  # a candidate that moves no tone further only answers a change of noise
-_SAME_LABELS = 0.2
-_OTHER_LABELS = 0.5
+_SAME_TONE = 0.18  # a candidate that moves no tone further only answers a change of noise
+_SAME_LABELS = 0.33  # candidates that are closer on average give about the same labels
+_OTHER_CLASS = 1.2  # a patch that moves further may well get another label
 _FAR = 2.0  # beyond it, one change of scale is as likely as another
 
 _STRANGE_TEXTURE = 1.8  # a texture misfit that no image of the painted one's own set reached
-_SAME_CONTENT = 0.15  # up to this share of the patches may lie in other clusters than in training
+_SAME_CONTENT = 0.15  # so many of a like plane's patches lie in other clusters than in training
 _BLANK_SPAN = 3.0  # the tones of mere noise span less than so many of its deviations
 _BLANK_DIRECTION = 0.5  # and it has less direction than this
 
@@ -70,7 +71,7 @@ class Match(NamedTuple):
     is_inverted
         Whether the plane's negative is the best candidate. The plane is then left alone.
     is_stranger
-        Whether the plane is inverted, or has another texture even under its best candidate. A plane
+        Whether the plane is inverted, or has another texture even under its closest candidate. A plane
         that is blank, or that can be right as it is, is no stranger.
     """
 
@@ -131,7 +132,8 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
     if as_it_is.misfit > _PLAUSIBLE and not is_blank:
         if _is_inverted(costs, negative, best):
             return left_alone._replace(is_inverted=True, is_stranger=True)
-        is_strange = best.misfit < _HOPELESS and best.texture_misfit > _STRANGE_TEXTURE
+        closest = min(candidates, key=_unlikeness)
+        is_strange = closest.misfit < _HOPELESS and closest.texture_misfit > _STRANGE_TEXTURE
         left_alone = left_alone._replace(is_stranger=is_strange)
     if any(_is_rival(other, best) for other in candidates):
         return left_alone._replace(is_ambiguous=True)
@@ -179,29 +181,30 @@ class _Costs(NamedTuple):
         moves = np.abs(candidate.exposure.undone(tones) - tones).max(axis=0).clip(max=_FAR)
         if candidate.misfit >= _HOPELESS or moves.max() < _SAME_TONE:
             return np.inf
-        has_offset = candidate.kind.has_offset
+        other_content = self.other_content(candidate)
         plausibility = max(_IMPLAUSIBLE - self.as_it_is.misfit, 0)
-        return (
-            _least_cost(candidate)
-            + _MOVE_PENALTY * moves.mean()
-            + _HARM_PENALTY * self.harm(candidate)
-            + _SHARE_PENALTIES[has_offset] * self.other_content(candidate)
-            + _RELABEL_PENALTIES[has_offset] * moves.max() * plausibility
-        )
+        cost = _least_cost(candidate)
+        cost += _RELABEL_PENALTY * plausibility * (moves > _OTHER_CLASS).mean()
+        cost += _MOVE_PENALTY * moves.mean()
+        cost += _HARM_PENALTY * self.harm(candidate)
+        cost += _CONTENT_PENALTY * other_content
+        if candidate.kind.has_offset:
+            cost += _OFFSET_PENALTY * (other_content + plausibility * moves.max())
+        return cost
 
     def inexactness(self, candidate: Candidate) -> float:
-        """Measure how badly a candidate fits. Each freedom counts as one more change."""
-        changes = _CHANGE_PENALTY * candidate.kind.freedoms
-        return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate) + changes
+        """Measure how badly a candidate fits, without what its freedoms gain by chance."""
+        chance = _CHANCE * candidate.kind.freedoms
+        return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate) + chance
 
     def harm(self, candidate: Candidate) -> float:
         """Return the mean misfit that a candidate adds to the `simpler` one's, where it is much."""
         return float(np.maximum(candidate.misfits - self.simpler.misfits - _PLAUSIBLE, 0).mean())
 
     def other_content(self, candidate: Candidate) -> float:
-        """Return the share of the patches that would have to change cluster to be as in training.
+        """Measure from 0 to 1 how far the clusters' shares of the patches differ from training's.
 
-        Patches that fit no cluster are left out.
+        Differences up to `_SAME_CONTENT` count as 0. Patches that fit no cluster are left out.
         """
         exposure = candidate.exposure
         tones = exposure.undone(self.patches.tones)
@@ -209,7 +212,8 @@ class _Costs(NamedTuple):
         traits = np.vstack([tones, contrasts])[:, candidate.misfits < OUTLIER]
         clusters = self.reference.clusters
         shares = clusters.memberships(traits).sum(axis=1) / max(traits.shape[1], 1)
-        return 1 - float(np.minimum(shares, clusters.shares).sum())
+        common = float(np.minimum(shares, clusters.shares).sum())
+        return max(1 - common - _SAME_CONTENT, 0)
 
 
 def _unlikeness(candidate: Candidate) -> float:
@@ -219,14 +223,13 @@ def _unlikeness(candidate: Candidate) -> float:
 
 def _least_cost(candidate: Candidate) -> float:
     """Return the part of a candidate's cost that depends only on its fit and its kind."""
-    change = _CHANGE_PENALTY if candidate.exposure.is_changed else 0
-    return _unlikeness(candidate) + change + _FREEDOM_PENALTY * candidate.kind.freedoms
+    return _unlikeness(candidate) + _FREEDOM_PENALTY * candidate.kind.freedoms
 
 
 def _is_rival(other: Candidate, best: Candidate) -> bool:
     """Tell whether another candidate fits as well as the best, and would give other labels."""
     fits = other.misfit < _FITS and _least_cost(other) < _least_cost(best) + _TIE
-    return fits and tone_gap(other.tones, best.tones) > _OTHER_LABELS
+    return fits and tone_gap(other.tones, best.tones) > _SAME_LABELS
 
 
 def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
@@ -236,7 +239,7 @@ def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
     """
     if negative.misfit > _FITS or (best.misfit < _FITS and not best.kind.has_offset):
         return False
-    return costs.other_content(negative) < _SAME_CONTENT and costs.cost(negative) < costs.cost(best)
+    return costs.other_content(negative) == 0 and costs.cost(negative) < costs.cost(best)
 
 
 def _is_blank(reference: Reference, patches: Patches) -> bool:
