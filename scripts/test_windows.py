@@ -42,6 +42,12 @@ __declspec(dllexport) int DllGetActivationFactory(void *name, void **found) {
 """
 """WinRT's UISettings, which Qt asks for the accent colour when it starts. It answers with blue."""
 
+SELECTOR_LOOP = """
+import asyncio
+asyncio.set_event_loop_policy(asyncio.WindowsSelectorEventLoopPolicy())
+"""
+"""Under Wine, asyncio's usual event loop now and then misses a wake-up, and zarr waits for ever."""
+
 MISSING_IN_WINE = {"bcryptprimitives": RANDOM_BYTES, "Windows.UI.ViewManagement": ACCENT_COLOUR}
 
 
@@ -54,6 +60,7 @@ def install(python: Path) -> None:
     target += ["--python-platform", "x86_64-pc-windows-msvc"]
     wanted = [".[all]", QT, "--group", "test"]
     subprocess.run(["uv", "pip", "install", *target, *wanted], cwd=ROOT, check=True)
+    (python / "Lib" / "sitecustomize.py").write_text(SELECTOR_LOOP)
     compiler = ["x86_64-w64-mingw32-gcc", "-shared", "-x", "c", "-", "-ladvapi32"]
     for name, source in MISSING_IN_WINE.items():
         library = python / f"{name}.dll"
