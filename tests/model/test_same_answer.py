@@ -142,3 +142,14 @@ def test_a_forked_child_gives_the_same(model):
     expected = model.predict(LARGE)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(model.predict, [LARGE]).get(120), expected)
+
+
+def test_a_tile_may_start_before_the_votes_that_it_needs(model, monkeypatch):
+    """That happens when a thread is held up between taking a job and starting it."""
+    image = LARGE[:203, :301]
+    expected = model.predictor(image).compute("probabilities")
+    monkeypatch.setattr(
+        "pixelsieve.model.predictor.thread_map",
+        lambda function, jobs, _: map(function, reversed(list(jobs))),
+    )
+    np.testing.assert_array_equal(model.predictor(image).compute("probabilities"), expected)

@@ -105,11 +105,23 @@ def in_order(
             jobs += [piece.votes for piece in of_stage[started[stage] : stop]]
             near.append([of_stage[place] for place in places])
             started[stage] = stop
-        waiting.append(partial(finish, near))
+        waiting.append(partial(_after_votes, finish, near))
         if len(waiting) > threads:
             jobs.append(waiting.popleft())
     jobs += waiting
     return (jobs.popleft() for _ in range(len(jobs)))  # a job that was handed out is not kept
+
+
+def _after_votes(finish: Callable[[list[list[Piece]]], Any], pieces: list[list[Piece]]) -> Any:
+    """Call a tile's function with its pieces, once all of them have their votes.
+
+    The thread that took a piece's job may not have started it yet. Then this thread computes the
+    votes. That must not happen while it blends, because both use the thread's one workspace.
+    """
+    for of_stage in pieces:
+        for piece in of_stage:
+            piece.votes()
+    return finish(pieces)
 
 
 def assemble(pieces: Iterable[Piece], box: Box, out: np.ndarray) -> None:
