@@ -145,6 +145,7 @@ def test_a_long_message_is_shown_whole(viewer, qtbot):
     qtbot.waitUntil(lambda: label.visibleRegion().boundingRect() == label.rect())
 
 
+@pytest.mark.filterwarnings("ignore:.*setActiveWindow:DeprecationWarning")  # by PySide6
 def test_the_keys_work_wherever_the_focus_is_and_the_table_follows_the_brush(
     viewer, picture, qtbot
 ):
