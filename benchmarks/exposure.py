@@ -30,6 +30,7 @@ from pixelsieve.model.familiarity import Check
 TRAINED_SHARES = (0.1, 0.5, 0.85)
 APPLIED_SHARES = (0, 0.01, 0.05, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)
 BLOB_SIZES = (3, 8)
+ROCK_GAINS = (0.5, 0.8, 0.95, 1.05, 1.25, 1.6, 2, 16)
 
 
 class Stain(NamedTuple):
@@ -179,7 +180,7 @@ def rock(data: Path, seeds: list[int]) -> None:
         _, model, shown = painted(case)
         pore = min(model.classes_, key=lambda label: case.image[shown == label].mean())
         stack = np.stack(case.others * 4)[:, :512, :512].astype(np.float32)
-        changes = {f"x {gain}": (stack[:6], gain) for gain in (0.5, 0.8, 0.95, 1.05, 1.25, 1.6, 2, 16)}
+        changes = {f"x {gain}": (stack[:6], gain) for gain in ROCK_GAINS}
         changes["drift of 20%"] = stack, np.linspace(1, 0.8, len(stack))[:, None, None]
         row = {}
         for title, (planes, gain) in changes.items():

@@ -40,7 +40,7 @@ _HARM_PENALTY = 5.0  # for patches that fitted and no longer do, as where one st
 _CONTENT_PENALTY = 1.1  # for claiming both another exposure and other content
 _OFFSET_PENALTY = 1.4  # an offset can turn any class into any other, so it needs more proof
 _CHANCE = 0.02  # by which each freedom lowers the misfit even if it is not needed
-_TIE = 0.16  # within it, another candidate fits as well
+_TIE = 0.2  # within it, another candidate fits as well
 
 # Distances between tones.
 _SAME_TONE = 0.18  # a candidate that moves no tone further only answers a change of noise
@@ -71,8 +71,8 @@ class Match(NamedTuple):
     is_inverted
         Whether the plane's negative is the best candidate. The plane is then left alone.
     is_stranger
-        Whether the plane is inverted, or has another texture even under its closest candidate. A plane
-        that is blank, or that can be right as it is, is no stranger.
+        Whether the plane is inverted, or has another texture even under its closest candidate. A
+        plane that is blank, or that can be right as it is, is no stranger.
     """
 
     exposure: Exposure
@@ -135,8 +135,10 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
         closest = min(candidates, key=_unlikeness)
         is_strange = closest.misfit < _HOPELESS and closest.texture_misfit > _STRANGE_TEXTURE
         left_alone = left_alone._replace(is_stranger=is_strange)
-    if any(_is_rival(other, best) for other in candidates):
-        return left_alone._replace(is_ambiguous=True)
+    rivals = [other for other in candidates if _is_rival(other, best)]
+    if rivals:
+        gap = max(tone_gap(one.tones, as_it_is.tones) for one in (best, *rivals))
+        return left_alone._replace(is_ambiguous=gap > _OTHER_CLASS / 2)
     if best is not as_it_is:
         # The labels are settled. Of the candidates that give them, the closest fit is most exact.
         alike = [one for one in offered if tone_gap(one.tones, best.tones) < _SAME_LABELS]

@@ -135,6 +135,19 @@ def pure_classes(class_squares: Sequence[np.ndarray]) -> np.ndarray:
     return np.hstack([tones, second + (first - second).min(axis=0)])
 
 
+def blur_losses(class_squares: Sequence[np.ndarray]) -> np.ndarray:
+    """Estimate by how much blur has moved each class's tones towards its surroundings.
+
+    The squares are those around each class's paint. The loss is about 0 for a thick class. A class
+    that was painted only in small spots lies further out where it fills the frame.
+    """
+    losses = []
+    for squares in class_squares:
+        inner, outer = (_around_middle(squares, radius).mean(axis=(1, 2)) for radius in (1, 2))
+        losses.append(np.median(inner - outer, axis=1))
+    return np.array(losses)
+
+
 def _noise(squares: np.ndarray, order: int) -> np.ndarray:
     """Estimate each channel's noise by differences along both axes, which no slope adds to."""
     pixels = _around_middle(squares, order)

@@ -4,7 +4,7 @@ How often each cluster occurs has no part in a misfit. So an image that shows th
 other shares, from none to all, fits as well as the painted ones.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -13,7 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pixelsieve.exposure.patches import QUANTILES, TEXTURES, Patches, extreme_tones, pure_classes
+from pixelsieve.exposure.patches import (
+    QUANTILES,
+    TEXTURES,
+    Patches,
+    blur_losses,
+    extreme_tones,
+    pure_classes,
+)
 
 PATCH_SIDE = 6  # small, so that even thin structures have patches of one class alone
 LEAST_PATCHES = 4
@@ -115,11 +122,13 @@ class Reference:
         if spread.number < LEAST_PATCHES:
             return None
         squares = np.concatenate([squares, *class_squares], axis=-1)
-        pure = pure_classes([own for own in class_squares if own.size])
-        pure = pure.reshape(len(pure), 2 * len(channels))
+        painted = [one_class for one_class in class_squares if one_class.size]
+        pure = pure_classes(painted).reshape(len(painted), 2 * len(channels))
+        losses = blur_losses(painted).reshape(len(painted), len(channels))
+        pure[:, : len(channels)] += losses
         seen = _clusters(Patches.of(squares))
         pure = _with_extremes(pure, extreme_tones(squares))
-        return cls.completed(channels, PATCH_SIDE, seen, pure, spread.quantiles)
+        return cls.completed(channels, PATCH_SIDE, seen, pure, spread.quantiles, losses)
 
     @classmethod
     def completed(
@@ -129,15 +138,19 @@ class Reference:
         seen: Clusters,
         pure: np.ndarray,
         quantiles: np.ndarray,
+        errors: Iterable[np.ndarray] = (),
     ) -> "Reference":
         """Make a reference of the `seen` clusters, and those that other shares of the classes give.
 
         `pure` holds each class's tones and contrasts. A class that was painted only in small spots
-        may fill the next image, and two classes that never met may have a border there.
+        may fill the next image, and two classes that never met may have a border there. The
+        first classes' tones may be off by their `errors`.
         """
         count = len(channels)
         means = [*seen.means, *pure]
         deviations = [*seen.deviations, *map(_pure_deviations, pure)]
+        for number, error in enumerate(errors, len(seen.means)):
+            deviations[number] = np.hypot(deviations[number], np.pad(error, (0, count)))
         for mean, deviation in _borders(pure[:MOST_CLASS_TONES], patch_side):
             misfits = np.square((mean - means) / deviations).mean(axis=1)
             if misfits.min() > _NEW_BORDER:
