@@ -140,6 +140,14 @@ def test_a_stroke_that_slips_through_an_object_is_overruled_and_shown():
     assert (disputed.painted, disputed.predicted, TRUTH[disputed.point[2:]]) == (1, 2, 2)
 
 
+def test_several_strokes_that_each_reach_into_an_object_are_followed():
+    strokes = STROKES.copy()
+    for top in (52, 88, 124):
+        strokes[top : top + 6, 36:72] = 1
+    threshold = Segmenter().fit(IMAGE, strokes).model_.threshold
+    assert threshold is None or not threshold.decides_all
+
+
 @pytest.mark.parametrize("is_dense", [False, True])
 def test_paint_along_a_soft_border_moves_every_border(is_dense):
     image = imaged(TRUTH, blur=2.5, noise=3)

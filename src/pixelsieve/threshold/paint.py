@@ -21,7 +21,7 @@ _BIAS_STEPS = 32  # so many biases up to that limit are tried
 _LEAST_MOVING = 120  # painted pixels; a dab on one faint speck does not move every border
 _LEAST_MEANT = 60  # painted pixels; one dab of napari's default brush has 78
 _MENDED = 0.25  # a border moves only if that mends this share of the paint on the wrong side
-_MEANT = 0.6  # a stroke with this share in another class is meant; with less, the brush slipped
+_MEANT = 0.6  # a stroke with this share in another class is meant; with less, it may be a slip
 _MOST_OVERRULED = 0.12  # the share of a stroke, or of a class's paint, that may lie across borders
 
 
@@ -119,12 +119,16 @@ def contradicted_pairs(paint: PaintScores) -> np.ndarray:
 
 
 def has_exceptions(paint: PaintScores) -> bool:
-    """Tell whether the threshold gives whole strokes to a wrong class, as on a dim object."""
-    samples = paint.samples
-    is_overruled = paint.is_overruled
-    sizes = _per_stroke(samples, np.ones(len(is_overruled)))
-    is_meant = _per_stroke(samples, is_overruled) > _MEANT * sizes
-    return bool(np.sum(is_overruled & is_meant) >= _LEAST_MEANT)
+    """Tell whether the user has painted against the threshold on purpose, as on a dim object.
+
+    One stroke that lies only partly in another class may be a slip of the brush, and is ignored.
+    """
+    _, strokes, sizes = np.unique(paint.samples.strokes, return_inverse=True, return_counts=True)
+    overruled = np.bincount(strokes, paint.is_overruled)
+    is_doubtful = overruled > _MOST_OVERRULED * sizes
+    is_partly = is_doubtful & (overruled <= _MEANT * sizes)
+    slip = overruled[is_partly].max(initial=0)
+    return bool(overruled[is_doubtful].sum() - slip >= _LEAST_MEANT)
 
 
 def _least_wrong_bias(leads: np.ndarray, is_painted: np.ndarray) -> np.float32:
