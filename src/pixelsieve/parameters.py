@@ -25,7 +25,7 @@ class Parameters:
         dict
         """
         parameters = {name: getattr(self, name) for name in sorted(self._defaults())}
-        nested = {}
+        nested: dict[str, Any] = {}
         for name, value in parameters.items():
             if deep and hasattr(value, "get_params") and not isinstance(value, type):
                 nested |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
