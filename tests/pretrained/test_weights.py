@@ -121,7 +121,7 @@ def test_a_folder_serves_offline_and_its_code_is_not_run(python, hub, folder, tm
     config.with_name("own.py").write_text("raise SystemExit(7)")
     run = python(COMMAND, *TRAIN, "--weights", "weights")
     assert (run.stderr, run.returncode) == ("", 0)
-    assert "Pretrained features" in run.stdout
+    assert "with the networks" in run.stdout
 
 
 def test_other_weights_and_missing_ones_are_refused(folder, monkeypatch):
