@@ -37,6 +37,11 @@ def default_spacing(sizes: Sequence[float]) -> tuple[float, ...] | None:
     """
     if len(sizes) > 3 or not all(0 < size < math.inf for size in sizes):
         raise InputError("Give one, two or three positive numbers as the pixel size.")
+    if len(set(sizes)) == len(sizes) == 2:
+        raise InputError(
+            "Two numbers could mean Y and X, or Z and X. Type three, for Z, Y and X. "
+            "An image with one plane ignores the first."
+        )
     if len(sizes) == 1:
         return sizes[0], sizes[0]
     return tuple(sizes) or None

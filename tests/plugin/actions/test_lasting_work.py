@@ -106,6 +106,15 @@ def test_one_mask_serves_all_images_and_its_lack_is_said(project, viewer, pictur
     assert session.entries[0].inputs.mask is not None
 
 
+def test_two_different_numbers_are_refused_as_the_default_size(project):
+    """Under Pixel size, a stack takes them as Z and X."""
+    project.attempt(project.options.set_study_size, [2, 0.5], "µm")
+    assert "Type three" in project.session.problem
+    assert project.session.study.spacing is None
+    do(project, project.options.set_study_size, [1, 2, 0.5], "µm")
+    assert project.session.entries[0].inputs.image.spacing == (2, 0.5)
+
+
 def test_the_projects_pixel_size_is_for_images_that_state_none(project, picture, opened):
     session = project.session
     save("img/3.tif", picture, spacing=(3, 3), units="µm")
