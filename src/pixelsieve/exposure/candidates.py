@@ -16,6 +16,8 @@ from pixelsieve.exposure.patches import TEXTURES, Patches
 from pixelsieve.exposure.reference import Reference
 
 _ROUNDS = 5  # in which a guess is improved
+_ROUGH_PATCHES = 130  # about so many are enough for all rounds but the last
+_ALIKE = 0.1  # improved guesses whose tones are equal within this step count as one
 
 
 class Kind(NamedTuple):
@@ -102,30 +104,50 @@ def nearest_gain(reference: Reference, patches: Patches, units: np.ndarray) -> C
 
 def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -> list[Candidate]:
     """Guess some exposures of each kind, and improve them. The last is the plane's negative."""
-    return _fitted(reference, patches, _guesses(reference, patches, *units), units, _ROUNDS)
+    guesses = _guesses(reference, patches, *units)
+    few = np.ascontiguousarray(patches.traits[:, :: max(patches.number // _ROUGH_PATCHES, 1)])
+    exposures, _, _ = _improved(reference, few, guesses, units, _ROUNDS - 2)
+    tones = exposures.undone(patches.quantiles[: len(reference.channels), ::2])
+    distinct = {}
+    for (kind, _, _), steps, *exposure in zip(
+        guesses, np.rint(tones / _ALIKE), *exposures, strict=True
+    ):
+        distinct[kind, steps.tobytes()] = (kind, *exposure)
+    return _fitted(reference, patches, list(distinct.values()), units, rounds=1)
 
 
-def _fitted(
-    reference: Reference, patches: Patches, guesses: list[_Guess], units: np.ndarray, rounds: int
-) -> list[Candidate]:
-    """Improve each guess for some rounds, and measure how the patches then fit."""
+def _improved(
+    reference: Reference, traits: np.ndarray, guesses: list[_Guess], units: np.ndarray, rounds: int
+) -> tuple[Exposure, np.ndarray, np.ndarray]:
+    """Improve each guessed exposure for some rounds, given the tones and contrasts of patches.
+
+    Return the exposures, and for each guess and patch its misfit and its nearest cluster's index.
+    """
     clusters = reference.clusters
-    kinds = [guess[0] for guess in guesses]
     fitted = np.array([guess[1:] for guess in guesses])
-    misfits = np.empty((len(guesses), patches.number), np.float32)
+    misfits = np.empty((len(guesses), traits.shape[1]), np.float32)
     members = np.empty(misfits.shape, np.int32)
     fit_exposures(
-        patches.traits,
+        traits,
         np.array([clusters.means, clusters.deviations**-2]),
         clusters.rarities,
         units,
-        np.array(kinds),
+        np.array([guess[0] for guess in guesses]),
         rounds,
         fitted,
         misfits,
         members,
     )
-    exposures = Exposure(fitted[:, 0], fitted[:, 1])
+    return Exposure(fitted[:, 0], fitted[:, 1]), misfits, members
+
+
+def _fitted(
+    reference: Reference, patches: Patches, guesses: list[_Guess], units: np.ndarray, rounds: int
+) -> list[Candidate]:
+    """Improve each guessed exposure for some rounds, and measure how the patches then fit."""
+    clusters = reference.clusters
+    kinds = [guess[0] for guess in guesses]
+    exposures, misfits, members = _improved(reference, patches.traits, guesses, units, rounds)
     shifts = np.zeros((len(guesses), len(TEXTURES)))
     if reference.textures:
         fits = misfits < OUTLIER
