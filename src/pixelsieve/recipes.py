@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class Part(NamedTuple):
-    """A way to select features or to learn: its function's import path, and its name in reports."""
+    """A feature selection or a learner: its function's import path, and its name in reports."""
 
     function: str
     description: str
@@ -56,7 +56,7 @@ class Recipe:
     """`Segmenter`'s parameters, checked and with their defaults resolved.
 
     With `tries_threshold`, a threshold is tried first, and the learner does only what that cannot.
-    `is_trial` marks a run on some of the folds, which only serves the estimate.
+    `is_trial` marks a run on some of the folds, which only serves to estimate the accuracy.
     """
 
     selection: str

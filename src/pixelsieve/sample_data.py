@@ -302,7 +302,7 @@ SAMPLES: dict[str, Callable[[], Sample]] = {
 
 
 def _sample(image: Image, **classes: Sequence[_Line]) -> Sample:
-    """Make a sample from an image, and from the lines to paint for each named class."""
+    """Make an example `Sample` from an image, and from the lines to paint for each named class."""
     return Sample(image, _painted(image.label_shape, classes.values()), dict(enumerate(classes, 1)))
 
 

@@ -234,8 +234,9 @@ class Segmenter(Parameters):
         Returns
         -------
         Segmenter
-            A copy with this model's blend, adjustments, estimate and explanation. The last two
-            do not cover a new class. It is quick to make, since no features are selected.
+            A copy with this model's classifier weights, user settings, estimate and explanation.
+            The last two do not cover a new class. It is quick to make, since no features are
+            selected.
         """
         fitted = Segmenter(**self.fitted_params_)
         old = self.model_
@@ -474,7 +475,7 @@ class Segmenter(Parameters):
 
     @property
     def adjustments_(self) -> Adjustments:
-        """All the attributes that act without training, as one checked value. It can be set."""
+        """The settings that act without training, such as `class_bias_`, as one settable value."""
         return Adjustments(
             self.class_bias_,
             self.extra_smoothing_,
@@ -501,7 +502,7 @@ class Segmenter(Parameters):
 
     @property
     def adjusted_model_(self) -> Model:
-        """`model_` with `class_bias_` and `extra_smoothing_` applied."""
+        """The trained model with the user's class biases and extra smoothing applied."""
         return self.adjustments_.applied_to(self.model_)
 
     def __getattr__(self, name: str) -> Any:
@@ -601,7 +602,7 @@ def _default_names(classes: np.ndarray) -> dict[int, str]:
 
 
 def _evaluate(predictor: Predictor, output: Output, progress: Progress | None) -> Any:
-    """Predict one output for the whole image: lazily for a dask array, and else at once."""
+    """Predict an image's labels, probabilities or uncertainty: lazily for dask, else at once."""
     if hasattr(predictor.source.image.data, "__dask_graph__"):
         from pixelsieve.model.dask_array import predict_lazily
 

@@ -37,7 +37,7 @@ _NORMAL = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)], 
 def with_exposure_noise(
     values: np.ndarray, features: Sequence[Feature], data: TrainingSet, seed: int
 ) -> np.ndarray:
-    """Give each row of (features, rows) values a random exposure, like those of the images."""
+    """Augment (features, pixels) values with random gains and offsets, as the images differ."""
     deviations = _deviations(data)
     if deviations is None:
         return values
@@ -88,11 +88,11 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
 def with_stroke_noise(
     table: Table, seed: int, spread: float | None = None, swaps: float = SWAPS
 ) -> Table:
-    """Add noise to each class's rows, as large as the differences between the class's strokes.
+    """Add noise to the training pixels' features, so that trees do not memorise single strokes.
 
     Each value moves by `spread` times its feature's deviation between the class's strokes, scaled
     by the share of the variance that lies between strokes. Then a share `swaps` of the values is
-    taken from another row of the class. On one image the spread is smaller by default, as its
+    taken from another pixel of the class. On one image the spread is smaller by default, as its
     strokes are mostly corrections, which are meant to differ. Pixel coordinates get no noise.
     """
     if spread is None:

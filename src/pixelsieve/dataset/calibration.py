@@ -31,7 +31,9 @@ _RANGES_ABOVE = 4
 
 @dataclass(frozen=True)
 class Calibration:
-    """The training images' axes, pixel size and intensities.
+    """What a model keeps of its training images' axes, pixel size and intensities.
+
+    Later images are checked against these values, and are brought to the same scales.
 
     Parameters
     ----------
@@ -55,10 +57,11 @@ class Calibration:
     fills, extra_fills
         Which values of each channel and extra image stand for "no data". Empty if none do.
     backgrounds
-        With `match_intensity`, what an empty frame is made to look like in each channel. If it is
-        empty, every frame is stretched, and masked pixels count.
+        With `match_intensity`, each channel's background, to which a frame without objects is
+        matched. Without them, every frame is stretched, and masked pixels count.
     reference
-        What the painted planes look like. None if they were too small, and in files of version 1.
+        Statistics of the painted planes, with which later images are compared. None if they were
+        too small, and in files of version 1.
     undoes_exposure
         Whether an image that does not fit `reference` is given a gain and an offset.
     """
@@ -100,7 +103,7 @@ class Calibration:
     def applied_to(
         self, source: FeatureInput, needed: Collection[int] | None = None
     ) -> FeatureInput:
-        """Check that an image suits the model, and give it the model's channels and scales.
+        """Check an image against the model, and set its channels, pixel size and normalisation.
 
         An image with named channels must have the model's channels `needed`: by default all.
         """
@@ -123,7 +126,7 @@ class Calibration:
         )
 
     def _matched(self, source: FeatureInput, time: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        """Measure each channel's normalisation and fill values on one time point of an image."""
+        """Measure each channel's offset, scale and no-data values on one time point."""
         if not self.backgrounds:
             sample = frame_sample(replace(source, mask=None), time)
             return {key: normalisation_of(values) for key, values in sample.items()}, {}
@@ -136,7 +139,7 @@ class Calibration:
         return levels, fills
 
     def pixel_of(self, image: Image) -> PixelSize:
-        """Return an image's ZYX pixel size in the unit of the features' scales, or refuse it."""
+        """Return an image's ZYX pixel size relative to the model's. Refuse one too far off."""
         if self.unit_size is None or image.spacing is None:
             return self.pixel
         factor = self._unit_factor(image)
@@ -259,7 +262,7 @@ def calibrate(
 def _backgrounds(
     painted: Sequence[tuple[FeatureInput, int]], channels: int
 ) -> tuple[Background, ...]:
-    """Describe each channel's background, on the painted time point where it has least noise."""
+    """Measure each channel's background intensity, on the painted frame with least noise."""
     frames = [_without_fill(source, time)[0] for source, time in painted]
     return tuple(
         min((Background.of(frame[channel]) for frame in frames), key=lambda one: one.noise)
@@ -277,7 +280,7 @@ def _channel_names(sources: Sequence[FeatureInput]) -> tuple[str, ...] | None:
 
 
 def _without_fill(source: FeatureInput, time: int) -> tuple[IntensitySample, dict[Any, FillValues]]:
-    """Return a time point's sample with NaN in place of fill values, and those fill values."""
+    """Sample a frame's channels, with NaN for no-data values such as -9999. Return those too."""
     sample = frame_sample(replace(source, fills=()), time)
     fills = {key: FillValues.of(values) for key, values in sample.items()}
     if np.dtype(source.image.data.dtype).kind != "f":

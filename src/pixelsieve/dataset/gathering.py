@@ -33,7 +33,7 @@ _ACROSS = 3  # how many pixels from a row the other side of a border is looked f
 def gather(
     sources: Sequence[FeatureInput], strokes: Sequence[Strokes], zero_is_class: bool
 ) -> tuple[np.ndarray, Samples]:
-    """Return the class ids, and a bounded, even sample of each class's pixels that hold data."""
+    """Return the class ids, and the training pixels: a limited random sample of each class."""
     painted = [_painted_rows(one, index) for index, one in enumerate(strokes)]
     classes = np.unique([label for one in painted for label in one.ranked])
     _check_classes(classes, zero_is_class, any(source.mask for source in sources))
@@ -53,7 +53,7 @@ def gather(
 def without_missing(
     sources: Sequence[FeatureInput], samples: Samples, classes: np.ndarray
 ) -> Samples:
-    """Drop the rows on masked and no-data pixels. Raise an `InputError` if a class loses all."""
+    """Drop masked and no-data training pixels. Raise an `InputError` if a class loses all."""
     is_usable = np.ones(len(samples.labels), bool)
     for index, region, rows in samples.sites:
         gaps = sources[index].missing(region)
@@ -69,9 +69,9 @@ def without_missing(
 
 
 class _Painted(NamedTuple):
-    """All labelled pixels of one image, as rows.
+    """All labelled pixels of one image, with a fixed random order in which they are sampled.
 
-    `ranked` holds, for each class id, its pixels' keys in rising order, and the row of each key.
+    `ranked` holds, by class id, the pixels' random keys in rising order, and those pixels' indices.
     """
 
     image: int
@@ -83,7 +83,7 @@ _painted: WeakKeyDictionary[Strokes, _Painted] = WeakKeyDictionary()
 
 
 def _painted_rows(strokes: Strokes, index: int) -> _Painted:
-    """Turn the strokes of the image `index` into rows, and rank each class's rows by their keys.
+    """List the labelled pixels of the image `index`, ranked at random within each class.
 
     The result is cached while `strokes` lives, so that images without new paint cost little.
     """
@@ -106,7 +106,7 @@ def _painted_rows(strokes: Strokes, index: int) -> _Painted:
 
 
 def _with_lowest_keys(painted: list[_Painted], ids: list[int]) -> list[Samples]:
-    """Keep, in each image, the rows whose random keys are among the lowest of their class."""
+    """Subsample each class's labelled pixels by their random keys. Return those kept, by image."""
     most = _most_rows(len(ids))
     bounds = {}
     for label in ids:
@@ -122,18 +122,18 @@ def _with_lowest_keys(painted: list[_Painted], ids: list[int]) -> list[Samples]:
 
 
 def _most_rows(classes: int) -> int:
-    """Return how many training rows each of so many classes may have."""
+    """Return how many training pixels each class may have, given the number of classes."""
     return max(MAX_ROWS // max(classes, _LEAST_SHARES), _LEAST_CLASS_ROWS)
 
 
 def _pixel_keys(samples: Samples) -> np.ndarray:
-    """Return a fixed pseudo-random number for each row, from its image and its position."""
+    """Return a fixed pseudo-random number for each training pixel, from its image and position."""
     packed = np.dot([1 << 54, 1 << 42, 1 << 21, 1], samples.points)
     return scrambled(packed ^ (samples.images << 36))
 
 
 def _on_rim(strokes: Strokes) -> np.ndarray:
-    """Tell for each painted pixel whether its class's paint ends to the right of it, and below it.
+    """Mark the painted pixels at the right or lower edge of a stroke, to measure its thinness.
 
     The result is 0 for neither side, 0.5 for one and 1 for both. It is 0 in masks and large areas.
     """
@@ -167,7 +167,7 @@ def _check_classes(classes: np.ndarray, zero_is_class: bool, is_masked: bool) ->
 
 
 def _thinned(samples: Samples) -> Samples:
-    """Limit each class's rows, and the number of grid cells in which its masks are sampled."""
+    """Subsample each class's training pixels. Those of masks come from a limited set of tiles."""
     cells = scrambled(samples.cells(CELL))
     pixels = _pixel_keys(samples)
     classes = np.unique(samples.labels)
@@ -183,7 +183,7 @@ def _thinned(samples: Samples) -> Samples:
 
 
 def _across_borders(samples: Samples, scribbles: Sequence[Image]) -> Samples:
-    """Draw extra rows from masks and large areas, a few pixels from the rows of other classes.
+    """Sample more training pixels from masks and large areas, just across the class borders.
 
     An even sample of a large class holds next to none of the pixels around a rare one, which would
     then be predicted too wide.

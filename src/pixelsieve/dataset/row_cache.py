@@ -14,7 +14,7 @@ _ENTRIES = 4  # the library, the selected features, and intensities for augmenta
 
 
 class _Entry(NamedTuple):
-    """A table of (features, pixels) values, with each feature's index and the flat positions."""
+    """Cached (features, pixels) values, with each feature's index and each pixel's flat index."""
 
     key: Any
     places: dict[Feature, int]
@@ -23,7 +23,7 @@ class _Entry(NamedTuple):
 
 
 class RowCache:
-    """Keeps the last few tables of feature values of one image, and serves any part of one."""
+    """Caches the feature values at one image's training pixels, from one training to the next."""
 
     def __init__(self) -> None:
         self._entries: deque[_Entry] = deque(maxlen=_ENTRIES)
@@ -31,7 +31,7 @@ class RowCache:
     def get(
         self, source: FeatureInput, features: tuple[Feature, ...], points: np.ndarray
     ) -> np.ndarray | None:
-        """Look up (features, rows) values at (4, rows) TZYX points, or None if one is missing."""
+        """Look up cached (features, n) values at (4, n) TZYX points; None if any is missing."""
         key = _key(source)
         pixels = _flat(source, points)
         for entry in list(self._entries):
@@ -49,7 +49,7 @@ class RowCache:
         points: np.ndarray,
         values: np.ndarray,
     ) -> None:
-        """Store (features, rows) values at (4, rows) TZYX points. The oldest table makes room."""
+        """Cache (features, n) values at (4, n) TZYX points. A full cache drops its oldest."""
         pixels, rows = np.unique(_flat(source, points), return_index=True)
         places = {feature: place for place, feature in enumerate(features)}
         self._entries.appendleft(_Entry(_key(source), places, pixels, values[:, rows]))
@@ -64,11 +64,11 @@ def cache_of(strokes: Strokes) -> RowCache:
 
 
 def _key(source: FeatureInput) -> Any:
-    """Collect all that an image's feature values depend on. Images are compared by identity."""
+    """Make the cache key of an image's features: its identity, pixel size and normalisation."""
     values = source.levels, source.fills, source.exposures
     return source.image, source.extras, source.picked, source.pixel, values
 
 
 def _flat(source: FeatureInput, points: np.ndarray) -> np.ndarray:
-    """Turn (4, rows) TZYX points into flat indices into the image."""
+    """Turn (4, n) TZYX points into flat indices into the image."""
     return np.ravel_multi_index(tuple(points), (source.image.size("T"), *source.image.volume))

@@ -26,7 +26,7 @@ _PLANE_GAP = 2  # painted planes that lie further apart are visited one by one
 
 
 class Site(NamedTuple):
-    """The training rows that lie in one grid cell of one image, and their bounding region."""
+    """A group of nearby training pixels: their image's index, bounding region and indices."""
 
     image: int
     region: Region
@@ -35,7 +35,7 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Labelled pixels, each of which becomes a row of the training table.
+    """The training pixels: labelled pixels, each of which becomes a row of the training table.
 
     Parameters
     ----------
@@ -46,7 +46,7 @@ class Samples:
     on_rim
         The share of the pixel's sides at which its class's paint ends. A thin brush has more rim.
     points
-        The (4, rows) positions along T, Z, Y and X.
+        The (4, pixels) positions along T, Z, Y and X.
     """
 
     labels: np.ndarray
@@ -57,33 +57,33 @@ class Samples:
     points: np.ndarray
 
     def subset(self, rows: np.ndarray) -> "Samples":
-        """Select rows, by their indices or by a boolean array."""
+        """Select some training pixels, by their indices or by a boolean array."""
         return Samples(*(getattr(self, field.name)[..., rows] for field in fields(self)))
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
-        """Concatenate the rows of several `Samples`, in the given order."""
+        """Concatenate the training pixels of several `Samples`, in the given order."""
         columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
         return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
     @property
     def is_dense(self) -> bool:
-        """Whether all rows are from masks, which show the borders, and none from strokes."""
+        """Whether all training pixels come from masks or large areas, and none from strokes."""
         return bool(self.in_area.all())
 
     @property
     def frames(self) -> np.ndarray:
-        """For each row, the number of its frame (a time point of an image), counted from 0."""
+        """For each training pixel, the number of its frame (an image's time point), from 0."""
         keys = self.images * (self.points[0].max() + 1) + self.points[0]
         return np.unique(keys, return_inverse=True)[1]
 
     def cells(self, shape: tuple[int, ...]) -> np.ndarray:
-        """Number each row's cell in a grid of cells of this ZYX shape. Images share no cell."""
+        """Number the ZYX tile of this shape that holds each training pixel, uniquely by image."""
         return cell_numbers(self.points, shape) * (self.images.max() + 1) + self.images
 
     @cached_property
     def sites(self) -> list[Site]:
-        """The rows in groups that lie close together, each with its image and bounding region."""
+        """The training pixels in nearby groups, each with its image and bounding region."""
         cells = self.cells(CELL)
         order = np.lexsort([self.points[1], cells])
         is_new_cell = np.diff(cells[order]) != 0
@@ -97,7 +97,7 @@ class Samples:
         return sites
 
     def within(self, rows: np.ndarray, region: Region) -> tuple[np.ndarray, ...]:
-        """Return the Z, Y and X positions of some rows, counted from the corner of a region."""
+        """Return the Z, Y and X of the training pixels `rows`, relative to a region's corner."""
         return tuple(self.points[1 + axis, rows] - region.box[axis].start for axis in range(3))
 
 
@@ -113,10 +113,10 @@ def feature_values(
     progress: Progress,
     caches: Mapping[int, RowCache],
 ) -> np.ndarray:
-    """Compute the features at the labelled pixels, as a float32 array of (features, rows).
+    """Compute the features at the training pixels, as a float32 array of (features, pixels).
 
     Only the strokes' surroundings are read. An image whose index is in `caches` is not read at all
-    if its cache holds its rows.
+    if its cache holds those values.
     """
     table = np.empty((len(features), len(samples.labels)), np.float32)
     image_rows = rows_by_number(samples.images)

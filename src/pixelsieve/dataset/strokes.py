@@ -36,8 +36,9 @@ class Strokes:
     """The labelled pixels of one image, in raster order.
 
     `points` holds their (4, n) TZYX positions, `ids` their class ids, and `strokes` the number of
-    each one's stroke. The blocks of an area count as strokes, and `in_area` marks their pixels.
-    `Segmenter.fit` takes a `Strokes` in place of the `labels`, and then does not search again.
+    each one's stroke. Masks and large patches are cut into blocks that count as strokes, and
+    `in_area` marks their pixels. `Segmenter.fit` takes a `Strokes` in place of the `labels`, and
+    then does not search again.
     """
 
     labels: Image
@@ -114,7 +115,7 @@ def find_strokes(
 
 
 class _ClassPixels:
-    """Collects each class's pixels as flat indices, and keeps an even sample of at most `DENSE`.
+    """Collects each class's labelled pixels as flat indices, subsampled to at most `DENSE`.
 
     `highest_keys` holds, for each class that had more pixels, the highest random key that is kept.
     """
@@ -145,7 +146,7 @@ class _ClassPixels:
 
 
 def _move_to_image(places: np.ndarray, region: Region, shape: tuple[int, ...]) -> None:
-    """Turn flat indices into a region into flat indices into a TZYX `shape`, in place."""
+    """Convert flat indices within a region to flat indices in the whole TZYX `shape`, in place."""
     depth, height, width = extent(region.box)
     z, y, x = (span.start for span in region.box)
     lines = np.indices((depth, height)).reshape(2, -1) + np.array([[z], [y]])

@@ -14,9 +14,9 @@ _LEAST_ROWS = 3  # so that a class can win a vote of three neighbours
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The training table: uint8 feature values (`bins`) as (features, rows), and the rows' pixels.
+    """The training table: uint8 feature values (`bins`) as (features, pixels), and those pixels.
 
-    Elsewhere a feature is called a *column* of the table, although it is a row of `bins`.
+    Elsewhere a training pixel is called a *row*, and a feature a *column*.
     """
 
     bins: np.ndarray
@@ -25,7 +25,7 @@ class Table:
 
     @property
     def labels(self) -> np.ndarray:
-        """Each row's class index. Every class has at least one row."""
+        """Each training pixel's class index. Every class has at least one pixel."""
         return self.samples.labels
 
     @property
@@ -44,7 +44,7 @@ class Table:
         return np.flatnonzero([isinstance(feature, Position) for feature in self.features])
 
     def rows(self, rows: np.ndarray) -> "Table":
-        """Return a table with only these rows (labelled pixels)."""
+        """Return a table with only the training pixels `rows`."""
         return Table(self.bins[:, rows], self.samples.subset(rows), self.features)
 
     def columns(self, columns: np.ndarray) -> "Table":
@@ -61,18 +61,18 @@ class Table:
         return replace(self, samples=replace(self.samples, labels=binary))
 
     def drawn(self, size: int, seed: int) -> "Table":
-        """Draw at most about `size` random rows. Classes keep their proportions, and a row each."""
+        """Subsample about `size` training pixels, in the classes' proportions and one at least."""
         counts = np.ceil(np.bincount(self.labels) * size / len(self.labels))
         return self._sampled(counts, seed, repeat=False)
 
     def balanced(self, size: int, seed: int) -> "Table":
-        """Draw about `size` random rows, equally many of each class. A small class repeats rows."""
+        """Sample about `size` training pixels, equally many per class. A small class repeats."""
         largest_class = max(np.bincount(self.labels).max(), _LEAST_ROWS)
         each = min(math.ceil(size / self.n_classes), largest_class)
         return self._sampled(np.full(self.n_classes, each), seed, repeat=True)
 
     def _sampled(self, counts: np.ndarray, seed: int, repeat: bool) -> "Table":
-        """Draw `counts` rows of each class. With `repeat`, a class with too few repeats them."""
+        """Sample `counts` training pixels per class. With `repeat`, a small class repeats some."""
         order = np.random.default_rng(seed).permutation(len(self.labels))
         parts = [order[self.labels[order] == label] for label in range(self.n_classes)]
         sizes = counts if repeat else np.minimum(counts, [len(part) for part in parts])

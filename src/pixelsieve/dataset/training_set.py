@@ -79,7 +79,7 @@ def prepare(
     match_intensity: bool | Literal["auto"],
     calibration: Calibration | None = None,
 ) -> TrainingSet:
-    """Draw the training rows from the strokes, and bring all images to one intensity scale.
+    """Sample the training pixels from the strokes, and bring all images to one intensity scale.
 
     The scale is measured around the strokes, unless a trained model's `calibration` is given.
 
@@ -118,10 +118,10 @@ def _calibrated(
     classes: np.ndarray,
     match_intensity: bool | Literal["auto"],
 ) -> tuple[Calibration, list[FeatureInput], Samples]:
-    """Measure the fill values, the exposures and the intensity scale around the strokes.
+    """Measure the no-data values, the exposures and the intensity scale around the strokes.
 
-    Return the calibration, the sources with that calibration applied, and the rows that do not lie
-    on a fill value (a value such as -9999 that stands for "no data").
+    Return that calibration, the images with it applied, and the training pixels that do not lie on
+    a no-data value such as -9999.
     """
     undoes_exposure = match_intensity == "auto"
     is_levelled = bool(match_intensity) and not undoes_exposure
@@ -155,16 +155,16 @@ def _exposures(sources: list[FeatureInput], samples: Samples) -> list[Exposures]
 
 
 def _with_exposures(sources: list[FeatureInput], exposures: list[Exposures]) -> list[FeatureInput]:
-    """Give each source the gains and offsets that are undone when its pixels are read."""
+    """Attach to each image the gains and offsets that are undone when its pixels are read."""
     pairs = zip(sources, exposures, strict=True)
     return [replace(source, exposures=found) if found else source for source, found in pairs]
 
 
 def _around(sources: list[FeatureInput], samples: Samples) -> list[tuple[FeatureInput, Region]]:
-    """List the regions around the strokes of the first few painted images, each with its source.
+    """List the (image, region) pairs around the strokes, where the intensity scale is measured.
 
-    Later images are left out. So the intensity scale stays the same as more images are painted, and
-    cached feature values stay valid.
+    Only the first few painted images count. So painting further ones changes neither that scale,
+    nor the cached feature values that depend on it.
     """
     last = np.unique(samples.images)[:_CALIBRATED_IMAGES][-1]
     return [

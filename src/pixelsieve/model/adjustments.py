@@ -91,7 +91,7 @@ class Adjustments(PlainData):
         )
 
     def applied_to(self, model: Model) -> Model:
-        """Return the model with the bias and the smoothing applied."""
+        """Return the model with the user's class biases and extra smoothing applied."""
         classes = model.classes.tolist()
         bias = np.array([self.class_bias.get(label, 0) for label in classes], np.float32)
         if not (bias.any() or self.extra_smoothing):

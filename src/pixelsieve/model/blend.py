@@ -40,14 +40,15 @@ class Blend:
     Parameters
     ----------
     sigmas
-        The sigmas of the blurs, in the unit of the features' scales.
+        The sigmas of the blurs, in pixels of the training image.
     weights
-        Float32, as (stages, sigmas, classes). Each stage has one that is not 0 for each class.
+        Float32, as (classifiers, sigmas, classes). Each classifier has one that is not 0 for each
+        class.
     bias
         For each class, in log odds.
     vote_weights
-        None if the stages' `margins` are blurred, so that scores are log odds. Otherwise shares
-        of the votes are blurred, after each class's votes were multiplied by its entry here.
+        None if the classes' leads (`margins`) are blurred, so that scores are log odds. Otherwise
+        shares of the votes are blurred, after each class's votes were multiplied by its entry here.
     extra_smoothing
         The sigma of one more blur, of the sum.
     widest_z_sigma
@@ -66,7 +67,7 @@ class Blend:
     )
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        """Pickle without the cached plans, which hold addresses of compiled code."""
+        """Pickle without the cached filter steps, which hold addresses of compiled code."""
         return Blend, (
             self.sigmas,
             self.weights,
@@ -78,20 +79,20 @@ class Blend:
 
     @classmethod
     def empty(cls, classes: int) -> "Blend":
-        """Make a blend without weights, for a model that has only a threshold."""
+        """Make an empty set of classifier weights, for a model that has only a threshold."""
         return cls((), np.zeros((0, 0, classes), np.float32), np.zeros(classes, np.float32))
 
     def combined(self, maps: np.ndarray) -> np.ndarray:
-        """Sum (stages, sigmas, classes, pixels) blurred margins to (classes, pixels) scores.
+        """Sum blurred (classifiers, sigmas, classes, pixels) outputs to (classes, pixels) scores.
 
-        If `maps` has more sigmas than the blend, the last ones are read. With `vote_weights` the
+        If `maps` has more sigmas than the weights, the last ones are read. With `vote_weights` the
         scores are close to, but not quite, those of a prediction.
         """
         bias = self.bias if self.vote_weights is None else np.log(self.vote_weights) / 2
         return np.einsum("esc,escn->cn", self.weights, maps[:, -len(self.sigmas) :]) + bias[:, None]
 
     def for_classes(self, before: list[int], now: list[int]) -> "Blend":
-        """Adapt the blend from the class ids `before` to `now`. A new class gets mean weights."""
+        """Adapt the weights from the class ids `before` to `now`. A new class gets their mean."""
         if before == now:
             return self  # with its plans
         weights = for_classes(self.weights, before, now, self.weights.mean(axis=2))
@@ -103,11 +104,14 @@ class Blend:
 
     @property
     def shares(self) -> np.ndarray:
-        """How much of each class's score comes from each stage and sigma, shaped as `weights`."""
+        """The share of each class's score from each classifier and blur, shaped as `weights`."""
         return np.abs(self.weights) / np.abs(self.weights).sum(axis=(0, 1))
 
     def plan(self, pixel: PixelSize, levels: tuple[Triple, ...]) -> Plan:
-        """Return the plan that computes class scores from votes, given each stage's grid."""
+        """Return the filter steps that blur the classifiers' votes and sum them to class scores.
+
+        `levels` holds how often each classifier's map is halved along Z, Y and X.
+        """
         if (pixel, levels) not in self._plans:
             self._plans[pixel, levels] = self._new_plan(pixel, levels)
         return self._plans[pixel, levels]
@@ -146,7 +150,7 @@ class Blend:
 
 
 def smoothed(node: Node, sigma: float, widest_z_sigma: float) -> Node:
-    """Blur a node in the plane, and along Z by the same length or by `widest_z_sigma` if less."""
+    """Blur a lazy map by `sigma` in the plane, and along Z by at most `widest_z_sigma`."""
     return node.blurred(sigma).blurred_along_z(min(sigma, widest_z_sigma))
 
 
@@ -171,7 +175,7 @@ def for_classes(values: np.ndarray, before: list[int], now: list[int], new: Any)
 
 
 class StageMaps(NamedTuple):
-    """The input of a blend's plan: each classifier's votes, in pieces, and their weights."""
+    """Each classifier's votes in tiles, as the input of the filters that blur and sum them."""
 
     pieces: Sequence[Sequence[Piece]]
     volume: Triple
@@ -179,11 +183,11 @@ class StageMaps(NamedTuple):
 
     @classmethod
     def of(cls, votes: Sequence[np.ndarray], volume: Triple) -> "StageMaps":
-        """Make the input of a blend's plan from each stage's whole (classes, Z, Y, X) votes."""
+        """Wrap each classifier's whole (classes, Z, Y, X) votes as input for blurring them."""
         return cls([[Piece(whole(array.shape[1:]), array)] for array in votes], volume)
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a box of the stage `key` to `out`: its margins, or its weighted vote shares."""
+        """Write a box of classifier `key`'s class leads, or its weighted vote shares, to `out`."""
         assemble(self.pieces[int(key)], box, out)
         if self.vote_weights is None:
             _margins(out)
@@ -193,7 +197,7 @@ class StageMaps(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class _Maps(Input):
-    """A plan's input step, which gives one map for each class from one stage's votes."""
+    """An input of a filter graph, which gives one map for each class from a classifier's votes."""
 
     classes: int
 
@@ -203,7 +207,7 @@ class _Maps(Input):
 
 
 def map_node(graph: Graph, stage: int, label: int, level: Triple) -> Node:
-    """Add to a graph the input with one class's map from one stage, on the grid `level`.
+    """Add to a filter graph an input: one classifier's map of one class, halved `level` times.
 
     The graph's `channels` must be the number of classes.
     """
@@ -211,7 +215,7 @@ def map_node(graph: Graph, stage: int, label: int, level: Triple) -> Node:
 
 
 def stage_boxes(plan: Plan, box: Box, volume: Triple) -> list[Box]:
-    """Return, for each stage, the box of its grid that a blend's plan reads to score `box`."""
+    """Return, for each classifier, the box of its votes that is needed to score `box`."""
     return [needed for _, needed in sorted(plan.input_boxes(box, volume).items())]
 
 

@@ -30,7 +30,7 @@ class _Excerpt:
 
 
 def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
-    """Return an output as a dask array, in which each chunk reads only its part of the image."""
+    """Return labels, probabilities or uncertainty as a dask array that is predicted by chunk."""
     graphed: list[Image] = []
 
     def stand_in(image: Image) -> Image:
@@ -63,7 +63,7 @@ def predict_lazily(predictor: Predictor, output: Output) -> da.Array:
 def _predict(
     template: Predictor, region: Region, output: Output, axes: str, *parts: np.ndarray
 ) -> np.ndarray:
-    """Predict one chunk. `parts` holds the pixels that the template's `_Excerpt`s stand for."""
+    """Predict one dask chunk with `template`, a predictor whose image pixels are in `parts`."""
     needed = template.reads(region)
     remaining = iter(parts)
 

@@ -118,7 +118,8 @@ class Explanation:
     def for_classes(self, before: list[int], now: list[int], features: int) -> "Explanation":
         """Adapt the explanation from the class ids `before` to `now`, and to fewer `features`.
 
-        Only the first `features` are kept. A new class has no rows, and may use any feature.
+        Only the first `features` are kept. A new class has no training pixels, and may use any
+        feature.
         """
 
         def moved(values: tuple[Any, ...], new: Any) -> tuple[Any, ...]:

@@ -72,7 +72,7 @@ class StrangerError(InputError):
 
 
 def check_of(examination: Examination, probabilities: np.ndarray | None = None) -> Check:
-    """Combine an image's comparison with the training images into one familiarity and reason.
+    """Rate how like the training images an image is, from 0 to 1, and give the main reason.
 
     If the (classes, pixels) `probabilities` of a sample are given, the model's confidence counts
     too.
@@ -105,7 +105,7 @@ def is_telling(model: Model) -> bool:
 
     It is not used with filters along Z or pretrained features, where segmenting a sample takes too
     long. Nor is it used with a smoothing that the user chose, which blurs the probabilities in a
-    way that the training's margins do not show.
+    way that the outputs kept from training do not show.
     """
     is_smoothed = model.blend.vote_weights is not None or model.blend.extra_smoothing
     return not (model.is_deep or model.probe or is_smoothed)
@@ -114,7 +114,8 @@ def is_telling(model: Model) -> bool:
 def usual_confidence(model: Model, margins: np.ndarray) -> float | None:
     """Return the IoU that a model expects of itself around its strokes, by its probabilities.
 
-    `margins` are the classifiers' outputs there. The result is None unless the model `is_telling`.
+    `margins` are the classifiers' outputs there. Later images are marked for review if they get
+    much less. The result is None if this model's confidence is not used for that.
     """
     if not is_telling(model):
         return None
@@ -124,8 +125,8 @@ def usual_confidence(model: Model, margins: np.ndarray) -> float | None:
 def poor_estimate_note(estimate: Estimate) -> str:
     """Return a warning if a model's estimated accuracy is poor, and else an empty string.
 
-    An image is marked for differing from the training images. With such a model, the results may
-    be wrong though none differs.
+    Only images that differ from the training images are marked for review, but such a model may
+    fail on the others too.
     """
     if estimate.accuracy is None or estimate.accuracy >= _POOR_ACCURACY:
         return ""

@@ -14,7 +14,7 @@ _MOST_LOST = 0.5
 
 
 def check_image(model: Model, importance: np.ndarray, inputs: ImageInputs) -> FeatureInput:
-    """Give an image the model's channels and scales, or raise an `InputError` if it cannot.
+    """Match an image's channels, pixel size and intensities to a model, or raise `InputError`.
 
     `importance` holds how much the model relies on each of its features.
     """

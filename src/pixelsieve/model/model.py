@@ -35,10 +35,10 @@ class Model:
     calibration
         The training images' intensity scale and pixel size.
     stages
-        The classifier on the selected features, then that on the narrow ones if there is one.
-        There is none if the threshold decides all.
+        The classifier on the selected features, then that on small filters if there is one. There
+        is none if the threshold decides all.
     blend
-        How far each class trusts each voter at each scale: the stages, then the probe.
+        Each class's weight for each classifier's votes at each blur: `stages`, then `probe`.
     classes
         The class ids, in rising order.
     probe
@@ -46,7 +46,8 @@ class Model:
     threshold
         What decides between the classes that brightness or colour alone tells apart, if any.
     last_bias
-        The analyst's bias for each class, to add once the threshold and the blend are joined.
+        The analyst's bias for each class, to add once the threshold's and classifiers' scores are
+        joined.
     """
 
     calibration: Calibration
@@ -72,13 +73,13 @@ class Model:
         return [*names, PROBE_NAME] if self.probe else names
 
     def levels(self, pixel: PixelSize) -> tuple[Triple, ...]:
-        """Return, for each classifier, how often its grid of pixels is halved along Z, Y and X."""
+        """Return, for each classifier, how often the image is halved along Z, Y and X for it."""
         levels = tuple(stage.level(pixel) for stage in self.stages)
         return (*levels, FULL) if self.probe else levels
 
     @cached_property
     def encoding(self) -> Encoding:
-        """All features that the model reads, each once: the stages', then the threshold's."""
+        """All features that the model reads, each once: the classifiers', then the threshold's."""
         bins: dict[Feature, tuple[float, float]] = {}
         for stage in self.stages:
             quantiser = stage.encoding.quantiser
@@ -113,7 +114,7 @@ class Model:
         return np.bincount(groups)[groups] == 1
 
     def columns(self, stage: Stage) -> list[int]:
-        """Return the index in the model's `encoding` of each feature that a stage reads."""
+        """Return the index among all the model's features of each one that a classifier reads."""
         places = {feature: place for place, feature in enumerate(self.encoding.features)}
         return [places[feature] for feature in stage.encoding.features]
 

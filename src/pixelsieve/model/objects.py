@@ -121,7 +121,7 @@ class Condition(PlainData):
 
 @dataclass(frozen=True)
 class ObjectRule(PlainData):
-    """An object that meets all `conditions` is of this `kind`."""
+    """A rule that classifies objects: one that meets all `conditions` is of this `kind`."""
 
     kind: str | int
     conditions: tuple[Condition, ...]
@@ -129,7 +129,7 @@ class ObjectRule(PlainData):
 
 @dataclass(frozen=True)
 class ObjectRules(PlainData):
-    """The rules that sort objects into kinds by their measurements, from an `ObjectClassifier`.
+    """The rules that classify objects by their measurements, from an `ObjectClassifier`.
 
     Parameters
     ----------
@@ -157,7 +157,7 @@ class ObjectRules(PlainData):
 
 @dataclass(frozen=True)
 class ObjectSettings(PlainData):
-    """How the objects of one class are separated, sorted, related to others and tracked.
+    """How the objects of one class are separated, classified, related to others and tracked.
 
     Parameters
     ----------
@@ -199,7 +199,7 @@ class ObjectSettings(PlainData):
 
     @property
     def related(self) -> list[int]:
-        """The ids of the classes whose objects are the seeds or the parents of this class's."""
+        """The ids of the classes whose objects this class's objects grow from, or lie within."""
         return [class_id for class_id in (self.seeds, self.parent) if class_id is not None]
 
     @property
@@ -218,7 +218,7 @@ class ObjectSettings(PlainData):
 
 
 def with_relatives(class_ids: Iterable[int], settings: Mapping[int, ObjectSettings]) -> list[int]:
-    """Return these class ids and all that are linked to them as seeds or parents, sorted."""
+    """Return these class ids and those of their seed, parent or child objects' classes, sorted."""
     links = [{class_id, other} for class_id in settings for other in settings[class_id].related]
     linked = set(class_ids)
     for _ in links:  # no chain is longer than the number of links
@@ -227,7 +227,7 @@ def with_relatives(class_ids: Iterable[int], settings: Mapping[int, ObjectSettin
 
 
 def check_seeds(settings: Mapping[int, ObjectSettings]) -> None:
-    """Raise an `InputError` if a class's objects would be their own seeds, even through others."""
+    """Raise an `InputError` if classes grow their objects from each other's in a circle."""
     for class_id in settings:
         seeds = settings[class_id].seeds
         for _ in settings:

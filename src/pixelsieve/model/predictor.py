@@ -74,8 +74,8 @@ class Predictor:
     `examination` holds how the image compares with the training images, and which exposure is
     undone in `source`.
 
-    `cache` keeps each piece's binned features, for models that share an `Encoding`. It must be safe
-    to use from several threads, and belong to one image.
+    `cache` keeps each tile's binned features, for models that share their features and bins. It
+    must be safe to use from several threads, and belong to one image.
 
     `surround` holds the corners of a reconstruction outside the scanned cylinder, which a threshold
     leaves out.
@@ -114,18 +114,18 @@ class Predictor:
         return ScoreSample(self.source.image, len(self.model.classes))
 
     def result_type(self, output: Output) -> tuple[int, np.dtype]:
-        """Return the number of channels and the data type of one kind of output."""
+        """Return the channel count and data type of the labels, probabilities or uncertainty."""
         channels = len(self.model.classes) if output == "probabilities" else 1
         dtype = self.model.label_dtype if output == "labels" else np.dtype(np.float32)
         return channels, dtype
 
     def result_shape(self, output: Output) -> tuple[int, ...]:
-        """Return an output's shape for the whole image. Probabilities have the classes first."""
+        """Return the shape of the whole labels, uncertainty, or probabilities (classes first)."""
         classes = (len(self.model.classes),) if output == "probabilities" else ()
         return classes + self.source.image.label_shape
 
     def wrap(self, output: Output, data: Any) -> Image:
-        """Make an `Image` of an output's array, with the input image's axes and pixel size.
+        """Make an `Image` of a predicted array, with the input image's axes and pixel size.
 
         Probabilities have the class axis first, as C.
         """
@@ -177,7 +177,7 @@ class Predictor:
         return grown(box, margin, self.source.image.volume)
 
     def _voted_boxes(self, box: Box) -> list[Box]:
-        """Return, for each classifier, the box of its grid that the result in `box` needs."""
+        """Return, for each classifier, the box of its votes that the result in `box` needs."""
         if not self.model.stages:
             return []
         return stage_boxes(self._blending(), self._scored_box(box), self.source.image.volume)
@@ -185,7 +185,7 @@ class Predictor:
     def run(
         self, region: Region, outputs: Sequence[Output] = ("labels",), progress: Progress = silent
     ) -> list[np.ndarray]:
-        """Predict one region, and return each of the `outputs` as a CZYX array."""
+        """Predict a region's `outputs` (labels, probabilities, uncertainty), as CZYX arrays."""
         types = [self.result_type(output) for output in outputs]
         results = [np.empty((count, *extent(region.box)), dtype) for count, dtype in types]
         for tile, parts in self._finished([region], outputs, progress):
@@ -194,13 +194,13 @@ class Predictor:
         return results
 
     def compute(self, output: Output = "labels", progress: Progress = silent) -> np.ndarray:
-        """Predict the whole image, and return one output as an array in the image's axis order."""
+        """Predict the whole image's labels, probabilities or uncertainty, in its axis order."""
         return self.compute_all([output], progress)[output].data
 
     def compute_all(
         self, outputs: Sequence[Output], progress: Progress = silent
     ) -> dict[Output, Image]:
-        """Predict the whole image once, and return each of the `outputs` as an `Image`."""
+        """Predict any of labels, probabilities and uncertainty in one pass, each as an `Image`."""
         results = {}
         for output in outputs:
             _, dtype = self.result_type(output)
@@ -257,21 +257,21 @@ class Predictor:
         return in_order(pieces, tiles, usable_threads())
 
     def _tiles(self, box: Box, threads: int) -> list[Box]:
-        """Cut a box into the parts that are blended at once. A blur along Z needs deep parts."""
+        """Cut a box into the tiles in which votes are blurred and summed: thick ones for 3D."""
         threshold = self.model.threshold
         if self.model.blend.widest_z_sigma or (threshold and threshold.is_deep):
             return deep_parts(box, len(self.model.classes), threads)
         return even_parts(box, TILE, threads)
 
     def _blending(self) -> Plan:
-        """Return the plan that blurs the classifiers' votes and sums them to class scores."""
+        """Return the filter steps that blur the classifiers' votes and sum them to class scores."""
         pixel = self.source.pixel
         return self.model.blend.plan(pixel, self.model.levels(pixel))
 
     def _votes(
         self, stage: Stage, plan: Plan, loaded: LoadedRegion, time: int, box: Box
     ) -> np.ndarray:
-        """Compute one stage's (classes, Z, Y, X) votes in a box, from cached features if any."""
+        """Compute a classifier's (classes, Z, Y, X) votes in a box, from cached features if any."""
         if self.cache is None:
             return stage.votes(stage.encoding.bins(plan, loaded, box))
         key = stage.encoding, plan, time, box

@@ -32,7 +32,7 @@ class Probe:
     Parameters
     ----------
     viewing
-        How the networks see an image.
+        The scale and the mix of channels with which the networks get an image.
     centres, spreads
         Float32, for each value of an embedding.
     weights, bias
@@ -52,7 +52,7 @@ class Probe:
         return weights, self.bias - np.einsum("v,vc->c", self.centres, weights)
 
     def votes(self, loaded: LoadedRegion, box: Box, pixel: PixelSize, keep: bool) -> np.ndarray:
-        """Compute the (classes, Z, Y, X) votes in a box. `keep` caches the networks' outputs."""
+        """Compute (classes, Z, Y, X) probabilities in a box. `keep` caches the networks' output."""
         votes = np.empty((len(self.bias), *extent(box)), np.float32)
         for window in self.viewing.windows(box, loaded.volume, pixel):
             coarse = self._window_votes(NetworkInput.of(self.viewing, loaded, window, pixel), keep)
@@ -63,7 +63,7 @@ class Probe:
         return votes
 
     def _window_votes(self, seen: NetworkInput, keep: bool) -> np.ndarray:
-        """Return one window's (classes, rows, columns) votes, on the networks' coarse grid."""
+        """Return an image window's (classes, Y, X) probabilities, at the networks' coarse scale."""
         with NETWORK_LOCK:
             votes = _VOTES.get((self, seen.key))
             if votes is None:
@@ -85,12 +85,12 @@ def _is_blank(channels: np.ndarray) -> bool:
 
 
 def forget_votes() -> None:
-    """Empty the cache of the votes that probes gave on recent windows."""
+    """Empty the cache of the class probabilities that pretrained features gave recently."""
     _VOTES.clear()
 
 
 def as_votes(scores: np.ndarray) -> np.ndarray:
-    """Convert a probe's (classes, ...) scores to votes, which sum to 1 at each pixel."""
+    """Convert a linear classifier's (classes, ...) scores to probabilities, by a softmax."""
     return softmax(_SHARPNESS * scores)
 
 

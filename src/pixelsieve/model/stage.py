@@ -41,11 +41,11 @@ class Encoding:
         return Encoding(features, self.quantiser.subset(columns), self.channels)
 
     def plan(self, pixel: PixelSize, level: Triple = FULL) -> Plan:
-        """Return the plan that computes the features for this pixel size, on the grid `level`."""
+        """Return the filter steps that compute the features, on an image halved `level` times."""
         return plan_for(self.features, self.channels, pixel, level)
 
     def bins(self, plan: Plan, loaded: LoadedRegion, box: Box, is_kept: bool = False) -> np.ndarray:
-        """Compute the features in a box of the plan's grid, as uint8 (features, Z, Y, X) bins.
+        """Compute the features in a box, quantised to uint8, as (features, Z, Y, X).
 
         Unless the result `is_kept`, this thread's next call overwrites it.
         """
@@ -56,7 +56,7 @@ class Encoding:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """A classifier and its features.
+    """One of a model's pixel classifiers, with the features that it reads.
 
     Parameters
     ----------
@@ -65,8 +65,8 @@ class Stage:
     classifier
         Votes on each pixel by those bins.
     pitch
-        How far apart the voting pixels may be, in the unit of the features' scales. Where votes
-        are smoothed widely, every second or fourth pixel is enough.
+        How far apart the classified pixels may be, in pixels of the training image. Where votes are
+        smoothed widely, every second or fourth pixel is enough.
     """
 
     encoding: Encoding
@@ -74,7 +74,7 @@ class Stage:
     pitch: float = 0.0
 
     def level(self, pixel: PixelSize) -> Triple:
-        """Return how often the image's grid is halved along Z, Y and X for this classifier."""
+        """Return how often the image is halved along Z, Y and X before this classifier runs."""
 
         def halvings(size: float) -> int:
             if self.pitch >= 4 * size:
@@ -84,7 +84,7 @@ class Stage:
         return 0, halvings(pixel[1]), halvings(pixel[2])
 
     def plan(self, pixel: PixelSize) -> Plan:
-        """Return the plan that computes this classifier's features, at the pixels that it reads."""
+        """Return the filter steps that compute this classifier's features, at its resolution."""
         return self.encoding.plan(pixel, self.level(pixel))
 
     def votes(self, bins: np.ndarray) -> np.ndarray:

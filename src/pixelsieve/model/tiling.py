@@ -88,11 +88,12 @@ def in_order(
     tiles: Iterable[tuple[Callable[[list[list[Piece]]], Any], Sequence[Box]]],
     threads: int,
 ) -> Iterator[Callable[[], Any]]:
-    """Order the jobs of a region, so that each tile comes after the votes that it needs.
+    """Order a region's jobs for threads, so that a tile is finished after the votes that it needs.
 
-    `pieces` holds each stage's pieces. Each of `tiles` is a function, with the box that it needs of
-    each stage. The function is called with the pieces that touch those boxes. Pieces start earlier,
-    one for each thread at a time, and their votes are freed when their last tile is done.
+    `pieces` holds, for each classifier, the boxes whose votes are to be computed. Each of `tiles`
+    is a function, with the box of votes that it needs from each classifier, and is called with the
+    pieces that touch those boxes. Pieces start earlier, one for each thread at a time, and their
+    votes are freed when their last tile is done.
     """
     jobs: deque[Callable[[], Any]] = deque()
     waiting: deque[Callable[[], Any]] = deque()
@@ -113,10 +114,10 @@ def in_order(
 
 
 def _after_votes(finish: Callable[[list[list[Piece]]], Any], pieces: list[list[Piece]]) -> Any:
-    """Call a tile's function with its pieces, once all of them have their votes.
+    """Call the function that finishes a tile, once the classifiers' votes for it are computed.
 
-    The thread that took a piece's job may not have started it yet. Then this thread computes the
-    votes. That must not happen while it blends, because both use the thread's one workspace.
+    The thread that was given a box of votes may not have started it yet. Then this thread computes
+    it. That must not happen inside `finish`, because both use the thread's one buffer.
     """
     for of_stage in pieces:
         for piece in of_stage:
@@ -125,7 +126,7 @@ def _after_votes(finish: Callable[[list[list[Piece]]], Any], pieces: list[list[P
 
 
 def assemble(pieces: Iterable[Piece], box: Box, out: np.ndarray) -> None:
-    """Write the votes in a box to `out`, from pieces that cover it."""
+    """Copy one classifier's votes in a box to `out`, from the tiles (`pieces`) that cover it."""
     for piece in pieces:
         if piece.touches(box):
             part = overlap(piece.box, box)

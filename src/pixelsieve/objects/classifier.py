@@ -46,7 +46,7 @@ _MOST_SCALED = 3
 
 
 class ObjectClassifier(BaseEstimator):
-    """Sorts objects into kinds, such as single, clump and debris, by a few measurements.
+    """Classifies objects into kinds, such as single, clump and debris, by a few measurements.
 
     Parameters
     ----------
@@ -107,7 +107,7 @@ class ObjectClassifier(BaseEstimator):
 
     @property
     def columns_(self) -> list[str]:
-        """The columns that the rules test."""
+        """The names of the measurements (columns of the object table) that the rules test."""
         return list(dict.fromkeys(c.column for rule in self.rules_.rules for c in rule.conditions))
 
     def fit(self, table: "pd.DataFrame", kinds: Mapping[Any, str | int]) -> Self:
@@ -197,7 +197,7 @@ class ObjectClassifier(BaseEstimator):
 
 
 def _examples(table: "pd.DataFrame", kinds: Mapping[Any, Any]) -> "pd.DataFrame":
-    """Return the table's row for each key of `kinds`, which is an id or a pair (image, id)."""
+    """Return the object table's row for each labelled example, keyed by id or by (image, id)."""
     ids = _column(table, "id").to_numpy()
     rows = []
     for key in kinds:
@@ -301,8 +301,8 @@ class _NearestMean(ClassifierMixin, BaseEstimator):
 def _by_prism(matrix: np.ndarray, labels: np.ndarray, most: int) -> tuple[np.ndarray, float]:
     """Choose up to `most` columns that Prism's best rules use. Return their indices and error.
 
-    The error is the share of wrongly sorted examples, plus a penalty for each column, because
-    enough columns fit any few examples.
+    The error is the share of misclassified examples, plus a penalty for each column, because enough
+    columns fit any few examples.
     """
     rules = sorted(_prism(most).fit(matrix, labels).rules_, key=lambda rule: -rule.correct)
     used = dict.fromkeys(term.column for rule in rules for term in rule.terms)

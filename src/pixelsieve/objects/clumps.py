@@ -38,7 +38,7 @@ _ROUNDING = 1e-6  # keeps a width of a whole number of pixels from being rounded
 
 @dataclass(frozen=True)
 class TimePoint:
-    """The labels and the image at one time point, with the classes to separate and their seeds."""
+    """The input for separating objects at one time point: labels, image, classes and seeds."""
 
     labels: Image
     image: Image | None
@@ -52,7 +52,7 @@ class TimePoint:
         return read_ids(self.labels, self.time, box)
 
     def mask(self, ids: np.ndarray, box: Box) -> np.ndarray:
-        """Return which pixels of a box have one of the classes or a seed, given their class ids."""
+        """Return a box's mask of the classes to separate and of the seeds, given its class ids."""
         mask = np.logical_or.reduce([ids == class_id for class_id in self.class_ids])
         if self.seeds is not None:
             mask |= read_objects(self.seeds, self.time, box) > 0
@@ -87,7 +87,7 @@ class Extents(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list["Extents"]) -> "Extents":
-        """Return the rows of several `Extents`, one after the other."""
+        """Concatenate the sizes, first pixels and bounding boxes of several sets of regions."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -168,11 +168,11 @@ def part_clumps(
     owners: np.ndarray,
     progress: Progress,
 ) -> tuple[Extents, np.ndarray]:
-    """Split the clumps that `find_clumps` found into objects, and renumber them in `scratch`.
+    """Split a mask's connected parts (clumps) into objects, and renumber them in `scratch`.
 
-    Return the extents of all objects, and for each number in `scratch` the index of its object. The
-    first rows are the clumps themselves: one that was too large to split counts as an object, and
-    the others have the size 0.
+    Return the sizes and bounding boxes of all objects, and for each number in `scratch` the index
+    of its object. The first entries are the clumps themselves: one that was too large to split
+    counts as an object, and the others have the size 0.
     """
     grid = parameters.grid
     is_parted = box_pixels(clumps.boxes) <= time_point.separation.max_clump_pixels
@@ -224,7 +224,7 @@ def part_clumps(
 
 
 def _windows(boxes: np.ndarray, is_parted: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Group the clumps to split into windows: boxes of the image that are read at once.
+    """Group the connected parts to split (clumps) into windows: boxes that are read at once.
 
     Return each clump's window, or -1 unless `is_parted`, and the windows' boxes. Small clumps that
     start in one block share a window. Each larger clump has a window to itself.

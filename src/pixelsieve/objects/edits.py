@@ -29,7 +29,7 @@ _LEAST_PART = 0.02
 
 @dataclass(frozen=True)
 class _Edit(PlainData):
-    """The base of all edits: some points, and the time point at which they lie."""
+    """The base of manual edits of objects (split, merge, delete): points and their time point."""
 
     points: tuple[Point, ...]
     time: int = 0

@@ -58,7 +58,7 @@ class Grid:
 
     @property
     def block(self) -> Triple:
-        """The shape of the blocks in which the grid is read."""
+        """The ZYX shape of the blocks in which a large image is read."""
         return PLANE_BLOCK if self.ndim == 2 else VOLUME_BLOCK
 
     def blocks(self) -> list[Box]:
@@ -75,7 +75,7 @@ class Grid:
         return Grid(self.shape, tuple(round(size / finest, 6) for size in self.spacing))
 
     def touches_edge(self, boxes: np.ndarray) -> np.ndarray:
-        """Return for each box whether it reaches the image's edge. `boxes` is (n, 3, 2)."""
+        """Tell which boxes reach the image's edge. `boxes` is (n, 3, 2): ZYX starts and stops."""
         reaches = (boxes[..., 0] == 0) | (boxes[..., 1] == self.shape)
         return np.asarray(reaches[:, -self.ndim :].any(axis=1))
 

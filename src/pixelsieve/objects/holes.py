@@ -65,7 +65,7 @@ def part_with_holes(
 def fill_flaws(
     parts: np.ndarray, count: int, holes: np.ndarray, channels: Iterable[np.ndarray]
 ) -> None:
-    """Fill, in `parts`, each hole that lies within a single object. `count` bounds the labels.
+    """Fill each hole within a single object of the label image `parts`, of labels up to `count`.
 
     A hole stays open if it stands out from its object in one of the image's ZYX `channels`, or if
     the object's holes take more than `MOST_HOLLOW` of it.
@@ -110,10 +110,10 @@ def _mean_and_deviation(
 def _ellipse_fit(
     parts: np.ndarray, count: int, clumps: np.ndarray, clump_count: int, grid: Grid
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each clump how elliptical its objects are, from 0 to 1, and their pixel count.
+    """Return how elliptical each connected part's objects are, 0 to 1, and their pixel count.
 
-    An object's fit is its size over the size of the ellipse that has the same second moments.
-    A clump's fit is the mean over its objects, weighted by their sizes.
+    An object's fit is its size over the size of the ellipse that has the same second moments. A
+    part's fit is the mean over its objects, weighted by their sizes.
     """
     regions = region_properties(runs_of(parts), count + 1)
     ndim = grid.ndim

@@ -34,7 +34,7 @@ class Hulls(NamedTuple):
     def update_concavities(
         self, concavities: np.ndarray, parts: Iterable[np.ndarray], spacing: tuple[float, ...]
     ) -> None:
-        """Raise each label's entry in `concavities` to its points' largest distance from its hull.
+        """Raise each label's entry in `concavities` to its outline's greatest depth in its hull.
 
         Each of the `parts` holds outline pixels as rows (label, z, y, x). The distances are in the
         unit of `spacing`.
@@ -53,7 +53,7 @@ class Hulls(NamedTuple):
         return np.asarray(_ferets(corners, bounds, self._scaled_faces(spacing), self.bounds, sides))
 
     def _scaled_faces(self, spacing: tuple[float, ...]) -> np.ndarray:
-        """Return the faces, scaled so that a dot product with (z, y, x, 1) is a true distance."""
+        """Return the hulls' planes, scaled so that (z, y, x, 1) @ plane is a true distance."""
         norms = np.linalg.norm(self.faces[:, :3] / spacing, axis=1, keepdims=True)
         return np.asarray(self.faces / norms)
 
@@ -127,7 +127,7 @@ def _convex_chain(ys: np.ndarray, xs: np.ndarray, count: int) -> int:
 
 @kernel("i8[:, ::1](i8[:, ::1])")
 def _corners(points: np.ndarray) -> np.ndarray:
-    """Compute the result of `corners_of`: the low-X and then the high-X side of each hull."""
+    """Return the corners of each label's 2D convex hull in each plane, as rows (label, z, y, x)."""
     corners = np.empty((2 * len(points), 4), np.int64)
     total = 0
     ys = np.empty(len(points), np.int64)
@@ -158,7 +158,7 @@ def _corners(points: np.ndarray) -> np.ndarray:
 
 @kernel("Tuple((i8[::1], f8[:, ::1], i8[::1]))(i8[:, ::1], i8[::1])")
 def _polygons(points: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return the `sizes`, `faces` and `bounds` of `Hulls`, for objects in a plane.
+    """Return 2D objects' convex hulls: pixel counts, edge equations, and each hull's first edge.
 
     Object i has the (y, x) rows ``bounds[i]`` to ``bounds[i + 1]`` of `points`. A pixel on a hull's
     edge counts as inside. The work is done in half pixels, so the arithmetic is exact.

@@ -117,7 +117,7 @@ def part_at_necks(mask: np.ndarray, parameters: PartingParameters) -> tuple[np.n
 
 
 def _necks_between(contacts: Contacts, owners: np.ndarray) -> Contacts:
-    """Return the highest saddle between each two merged basins.
+    """Return the highest saddle of the distance map between each two merged watershed basins.
 
     `contacts` are those of the basins before merging, and `owners` has each basin's merged label.
     """

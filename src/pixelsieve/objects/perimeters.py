@@ -14,8 +14,8 @@ MARGIN = 2
 def perimeters(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> np.ndarray:
     """Return what one block adds to the perimeter of each of `count` labels, in the grid's unit.
 
-    `runs` are the block's `runs_of`. `ids` is the block, of one plane, with `MARGIN` further pixels
-    on each side.
+    `runs` are the block's pixel runs, as rows (label, z, y, x, length). `ids` is the block, of one
+    plane, with `MARGIN` further pixels on each side.
     """
     totals = np.zeros(count)
     _add_perimeters(ids[0], runs, _step_lengths(*grid.spacing[1:]), totals)

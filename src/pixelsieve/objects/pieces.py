@@ -49,7 +49,7 @@ def groups_of(links: np.ndarray, count: int) -> np.ndarray:
 
 @helper
 def root_of(parents: np.ndarray, node: int) -> int:
-    """Return a node's root in a union-find forest, and shorten the path to it. For kernels only."""
+    """Return a node's root in a union-find forest, and shorten the path to it, in numba code."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -94,7 +94,7 @@ class Stitcher:
                 self.add_face((axis, next_corner(block, axis)), names[_face_runs(pieces, axis, -1)])
 
     def add_face(self, face: Face, names: np.ndarray) -> None:
-        """Record the pieces that one block has on a face, with one id for each run of pixels.
+        """Record the connected pieces on one side of a face between blocks, by an id per pixel run.
 
         When the block on the other side has given its ids too, the two lists are linked pairwise.
         """
@@ -108,7 +108,7 @@ class Stitcher:
         self._links.append(pairs[is_new])
 
     def links(self) -> np.ndarray:
-        """Return the ids of the pieces that continue each other across a face, as (n, 2)."""
+        """Return the (n, 2) ids of the connected pieces that touch across a border of blocks."""
         return np.concatenate(self._links)
 
 

@@ -67,7 +67,7 @@ def runs_of(labels: np.ndarray) -> np.ndarray:
 
 
 def region_properties(runs: np.ndarray, count: int) -> RegionProperties:
-    """Return the size, box and moments of the labels 0 to `count` - 1, from their `runs_of`."""
+    """Return the size, box and moments of the labels below `count`, from their runs of pixels."""
     regions = RegionProperties(
         np.zeros(count, np.int64),
         np.zeros((count, 3), np.int64),
@@ -83,9 +83,9 @@ def region_properties(runs: np.ndarray, count: int) -> RegionProperties:
 
 
 def joined_boxes(boxes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """Return the bounding box of each of `count` groups of boxes, in the shape (count, 3, 2).
+    """Return the bounding box of each of `count` groups of boxes, as ZYX starts and stops.
 
-    `groups` gives the group of each of the `boxes`.
+    `groups` gives the group of each of the (n, 3, 2) `boxes`. The result is (count, 3, 2).
     """
     starts = np.full((count, 3), np.iinfo(boxes.dtype).max, boxes.dtype)
     stops = np.zeros_like(starts)
@@ -96,7 +96,7 @@ def joined_boxes(boxes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarra
 
 
 def box_pixels(boxes: np.ndarray) -> np.ndarray:
-    """Return the number of pixels in each of the (n, 3, 2) boxes."""
+    """Return the number of pixels in each box, given as (n, 3, 2) ZYX starts and stops."""
     return np.asarray(np.prod(boxes[..., 1] - boxes[..., 0], axis=1, dtype=np.int64))
 
 

@@ -41,7 +41,7 @@ def overlaps(read_objects: Reader, read_others: Reader, grid: Grid) -> "pd.DataF
 
 
 def main_partners(shared: "pd.DataFrame") -> "pd.DataFrame":
-    """Keep, for each object in a table from `overlaps`, the row of its largest overlap.
+    """Keep, in a table of overlaps between objects, the row of each object's largest overlap.
 
     Overlaps with the value 0 do not count, so an object that lies on no other object has no row.
     """

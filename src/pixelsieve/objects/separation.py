@@ -215,7 +215,7 @@ def object_chunks(labels: Image) -> tuple[int, ...]:
 
 @contextmanager
 def _scratch(grid: Grid) -> Iterator[Any]:
-    """Yield a uint32 array of zeros for the provisional ids: in memory, or on disk if large."""
+    """Yield a uint32 array of zeros for provisional object ids: in memory, or on disk if large."""
     if math.prod(grid.shape) <= IN_MEMORY_PIXELS:
         yield np.zeros(grid.shape, np.uint32)
         return
@@ -248,7 +248,7 @@ def _are_cut(
 def _final_ids(
     objects: Extents, numbers: np.ndarray, is_kept: np.ndarray, before: int
 ) -> np.ndarray:
-    """Return a lookup table from the values in the scratch array to the final object ids.
+    """Return a lookup table from the provisional labels of the pixels to the final object ids.
 
     The kept objects are numbered from `before` + 1, in the order of their first pixels. All other
     values, and open holes, give 0. `numbers` gives the object of each provisional number.

@@ -23,17 +23,17 @@ _NO_GRADIENT = 1e-9  # what rounding leaves of a gradient that cancels out
 
 
 def margins_of(grid: Grid) -> Triple:
-    """Return the margins in pixels, along Z, Y and X, that `surface_areas` needs around a block."""
+    """Return the ZYX margin in pixels that measuring surface areas needs around a block."""
     z, y, x = np.ceil(_window_radii(grid.in_pixels().spacing)).astype(int).tolist()
     return (z if grid.ndim == 3 else 0), y, x
 
 
 def surface_areas(ids: np.ndarray, runs: np.ndarray, count: int, grid: Grid) -> np.ndarray:
-    """Return what one block adds to the surface area, and to the cut faces, of `count` labels.
+    """Return each label's surface area in one block, and its area against unknown pixels.
 
     The result is (count, 2), in the grid's unit. In a plane, it holds the lengths of the outlines.
-    `runs` are the block's `runs_of`. `ids` is the block as int64, with `margins_of` further pixels
-    on each side.
+    `runs` are the block's pixel runs, as rows (label, z, y, x, length). `ids` is the block as
+    int64, with `margins_of` further pixels on each side, and `CUT` at unknown pixels.
     """
     strides = np.array(ids.strides) // ids.itemsize
     starts = (runs[:, 1:4] + margins_of(grid)) @ strides
@@ -103,10 +103,11 @@ def _count_faces(
     offsets: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """Count each run's pixel faces across one axis, as (2, runs): on the surface, and on a cut.
+    """Count the exposed voxel faces of each run of pixels across one axis, as (2, runs).
 
-    The first count is corrected for the slope. `starts`, `offsets` and the axis's `stride` are in
-    flat indices of `ids`.
+    The first count is the object's surface, corrected for its slope. The second is the faces
+    against unknown pixels. `starts`, `offsets` and the axis's `stride` are in flat indices of
+    `ids`.
     """
     sums = np.zeros((2, len(starts)))
     for run in range(len(starts)):

@@ -162,7 +162,7 @@ def measure_objects(
 
 
 def _classes_in(labels: Image) -> list[int]:
-    """Return the ids that occur in the labels outside their no-data, in rising order."""
+    """Return the class ids that occur in a label image, without no-data, in rising order."""
     class_ids: set[int] = set()
     for time, block in product(range(labels.size("T")), Grid.of(labels).blocks()):
         pixels = labels.read(time, block)

@@ -45,7 +45,7 @@ class Tally(NamedTuple):
 
 
 class Convexity(NamedTuple):
-    """What each object's convex hull gives.
+    """The measurements of each object's convex hull.
 
     `sizes` are the hulls' pixel counts, `concavities` the depths of the objects' deepest dents, and
     `ferets` the maximum and minimum Feret diameters, (n, 2). Lengths are in the grid's unit.
@@ -99,7 +99,7 @@ def tally(
     """Sum up the sizes, moments, outlines and intensities of one time point's objects.
 
     Return those sums and the measures of the objects' convex hulls, both in the order of the ids.
-    Where any of the `sources` has no data, an object's face is a cut.
+    Faces against pixels without data in any of the `sources` are summed apart from the surface.
     """
     grid = Grid.of(objects)
     blocks = grid.blocks()
@@ -118,7 +118,7 @@ def tally(
 def _tally_block(
     objects: Image, image: Image | None, sources: list[Image], time: int, block: Box
 ) -> tuple[Tally, _Outlines]:
-    """Return the sums and the outline pixels of the objects' pieces in one block."""
+    """Return the sizes, moments, intensity sums and outline pixels of the objects in one block."""
     grid = Grid.of(objects)
     margins = margins_of(grid) if grid.ndim == 3 else (0, MARGIN, MARGIN)
     around = grown(block, margins, grid.shape)

@@ -93,10 +93,10 @@ def merge_basins(
 def heights_near(
     contacts: Contacts, reaches: np.ndarray, labels: np.ndarray, distances: np.ndarray, spacing: Any
 ) -> np.ndarray:
-    """Return the distance map's maximum on both sides of each saddle, in the shape (n, 2).
+    """Return the distance map's maximum on both sides of each neck between two labels, (n, 2).
 
-    `reaches` gives for each contact the radius around its saddle that is searched, in the unit of
-    `spacing`. The two columns belong to the contact's two labels.
+    `reaches` gives for each contact the radius around its highest point that is searched, in the
+    unit of `spacing`. The two columns belong to the contact's two labels.
     """
     places = np.column_stack(np.unravel_index(contacts.places, labels.shape)).astype(np.int64)
     sizes = np.array(spacing, float)
@@ -221,7 +221,7 @@ def _merge(
     noise: float,
     least_share: float,
 ) -> np.ndarray:
-    """Compute the result of `merge_basins` by union-find, from the highest saddle down."""
+    """Merge the watershed basins that no deep saddle separates. Return each basin's new label."""
     parents = np.arange(len(heights))
     for contact in range(len(pairs)):
         high = root_of(parents, pairs[contact, 0])

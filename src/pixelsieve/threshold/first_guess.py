@@ -28,14 +28,14 @@ class Guess(NamedTuple):
     Parameters
     ----------
     threshold
-        Its tones are the mean values under the strokes, and each class is a group of its own.
+        It tells all classes apart, by their mean brightness or colour under the strokes.
     contrasts
-        For each two classes, the gap between their tones, in deviations of the noise.
+        For each two classes, the gap between those means, in deviations of the noise.
     departures, local_contrasts
-        How far each class's paint lies from a wide blur of the image, as (classes, axes), and the
-        contrasts between those. Uneven light changes them little.
+        How far each class's paint lies from a wide blur of the image, as (classes, colour axes),
+        and the contrasts between those. Uneven light changes them little.
     widest_sigma
-        More blur would flatten the painted objects, so that half of their height is no border.
+        The widest usable blur. More would dim the painted objects, and so misplace their borders.
     """
 
     threshold: Threshold
@@ -97,8 +97,8 @@ def first_guess(
 def _widest_sigma(tones: list[np.ndarray]) -> float:
     """Return the widest blur that leaves the painted objects most of their contrast.
 
-    `tones` holds the (classes, axes) mean values under the strokes, for each of `_SIGMAS`. Those
-    values move with about the square of the sigma.
+    `tones` holds the (classes, colour axes) mean values under the strokes, for each of `_SIGMAS`.
+    Those values move with about the square of the sigma.
     """
     gaps = np.linalg.norm(tones[0][:, None] - tones[0], axis=2).max(axis=1) + _LEAST_NOISE
     limits = []
@@ -116,7 +116,8 @@ def _total_contrast(guess: Guess, enough: float) -> float:
 def _contrasts(tones: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return the distance between each two classes' mean values, in deviations of the noise.
 
-    `tones` has the shape (classes, axes). The noise is estimated from the (axes, rows) `offsets`.
+    `tones` holds the (classes, colour axes) means. The noise is estimated from `offsets`: the
+    (colour axes, pixels) differences from each stroke's mean.
     """
     quartile = np.quantile(np.abs(offsets), 0.25, axis=1).max()
     noise = _QUARTILE_TO_DEVIATION * quartile + _LEAST_NOISE
@@ -136,7 +137,7 @@ def _useful_signals(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarray
 
 
 def _mix(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarray) -> np.ndarray:
-    """Find the (axes, signals) weights that project the channels onto a few axes.
+    """Find the (axes, channels) weights that project colours onto a few class-separating axes.
 
     As in linear discriminant analysis, the noise is equal along all axes, and the axes span the
     classes' means.
@@ -156,10 +157,10 @@ def _mix(signals: np.ndarray, labels: np.ndarray, strokes: np.ndarray) -> np.nda
 
 
 def class_means(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Average (axes, rows) values by class, into (classes, axes). Every class must have a row."""
+    """Average (values, pixels) by class, into (classes, values). Each class must have a pixel."""
     return np.array([np.bincount(labels, row) for row in values]).T / np.bincount(labels)[:, None]
 
 
 def _stroke_offsets(values: np.ndarray, strokes: np.ndarray) -> np.ndarray:
-    """Subtract each stroke's mean from its rows, so that uneven light does not count as noise."""
+    """Subtract each stroke's mean from its pixels, to leave the noise without uneven light."""
     return values - class_means(values, strokes).T[:, strokes]

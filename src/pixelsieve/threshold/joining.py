@@ -23,11 +23,11 @@ def joining_margin(threshold: Threshold, pixel: PixelSize) -> Triple:
 def joined(
     threshold: Threshold, scores: np.ndarray, forests: np.ndarray, pixel: PixelSize
 ) -> np.ndarray:
-    """Join two sets of scores: the threshold chooses the group, the forests the class in it.
+    """Combine class scores: a threshold picks a group of similar classes, forests one of those.
 
     `scores` holds the threshold's (classes, Z, Y, X) scores, and `forests` those of the forests.
-    The joined scores overwrite `scores`, and are returned. If the threshold has exceptions, it
-    overrules the forests only along borders that both see.
+    The joined scores overwrite `scores`, and are returned. If some strokes contradict the threshold
+    on purpose, it overrules the forests only along borders that both find.
     """
     groups = np.array(threshold.groups, np.uint8)
     for group in np.unique(groups):

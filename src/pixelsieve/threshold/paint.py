@@ -28,8 +28,8 @@ _MOST_OVERRULED = 0.12  # the share of a stroke, or of a class's paint, that may
 class PaintScores(NamedTuple):
     """A threshold's class scores at each painted pixel and at its 10 neighbours.
 
-    `scores` has the shape (classes, 11, rows), with the painted pixel first. `groups` holds each
-    class's group.
+    `scores` has the shape (classes, 11, pixels), with the painted pixel first. `groups` holds each
+    class's group: classes that the threshold does not tell apart share one.
     """
 
     samples: Samples
@@ -54,15 +54,16 @@ class PaintScores(NamedTuple):
 
     @property
     def is_right(self) -> np.ndarray:
-        """Whether each painted pixel and its neighbours get the painted group, as (11, rows)."""
+        """Whether the threshold agrees with the paint at each pixel and its neighbours, (11, n)."""
         is_member = (self.groups[:, None] == self.groups[self.samples.labels])[:, None]
         return ((self.scores == self.scores.max(axis=0)) & is_member).any(axis=0)
 
     @property
     def is_overruled(self) -> np.ndarray:
-        """For each painted pixel, whether the threshold gives it to another group of classes.
+        """For each painted pixel, whether the threshold contradicts its painted class.
 
-        A brush may tremble, so a stroke's pixel counts only if all its neighbours go there too.
+        A brush may tremble, so a stroke's pixel counts only if all its neighbours are contradicted
+        too.
         """
         is_right = self.is_right
         return ~np.where(self.samples.in_area, is_right[0], is_right.any(axis=0))
@@ -73,11 +74,11 @@ class PaintScores(NamedTuple):
 
 
 def moved_by_paint(threshold: Threshold, paint: PaintScores) -> tuple[Threshold, PaintScores]:
-    """Bias a threshold towards each class whose strokes reach beyond the halfway border.
+    """Shift a threshold in favour of each class whose strokes reach beyond the class's border.
 
     Return the new threshold, and its scores at the painted pixels. A trembling brush leaves less
-    paint outside a border than in the first layer inside it. Paint that is meant leaves more.
-    Strokes that run on deep into another class are not counted.
+    paint outside a border than in the first layer inside it. Deliberate paint leaves more. Strokes
+    that run on deep into another class are not counted.
     """
     samples = paint.samples
     bias = np.zeros(len(paint.groups), np.float32)
@@ -134,8 +135,8 @@ def has_exceptions(paint: PaintScores) -> bool:
 def _least_wrong_bias(leads: np.ndarray, is_painted: np.ndarray) -> np.float32:
     """Find the least bias that leaves the fewest painted pixels on the wrong side of a border.
 
-    `leads` holds by how much one group's score exceeds the others', and `is_painted` marks that
-    group's pixels. The bias is 0 unless it mends a good share of the errors.
+    `leads` holds by how much some classes' best score exceeds the others', and `is_painted` marks
+    the pixels painted as those classes. The bias is 0 unless it mends a good share of the errors.
     """
     trials = np.linspace(0, _MOST_MOVED, _BIAS_STEPS + 1, dtype=np.float32)
     wrong = np.sum((leads + trials[:, None] > 0) != is_painted, axis=1)
@@ -144,6 +145,6 @@ def _least_wrong_bias(leads: np.ndarray, is_painted: np.ndarray) -> np.float32:
 
 
 def _per_stroke(samples: Samples, values: np.ndarray) -> np.ndarray:
-    """Give each row the sum of `values` over its stroke."""
+    """Give each painted pixel the sum of `values` over its stroke."""
     strokes = np.unique(samples.strokes, return_inverse=True)[1]
     return np.bincount(strokes, values)[strokes]

@@ -11,9 +11,10 @@ from pixelsieve.threshold.threshold import VALID
 
 
 class Scene(NamedTuple):
-    """The input of a threshold's plans: a loaded region, and the pixels to leave out.
+    """A loaded image region as a threshold reads it, with a mask of the pixels to leave out.
 
-    `gaps` covers `box`, and marks masked, no-data and surround pixels. It is None without any.
+    `gaps` covers `box`. It marks masked and no-data pixels and the corners around a CT scan, or is
+    None if there are none.
     """
 
     loaded: LoadedRegion
@@ -22,7 +23,7 @@ class Scene(NamedTuple):
 
     @classmethod
     def of(cls, loaded: LoadedRegion, box: Box, surround: Surround | None) -> "Scene":
-        """Mark the masked, no-data and surround pixels in a box of a loaded region."""
+        """Wrap a region, marking masked and no-data pixels and a CT scan's corners in `box`."""
         gaps = loaded.missing(box)
         if surround is not None:
             starts, stops = np.array(surround.spans[slice(*box[1])], np.int16).T
@@ -44,13 +45,13 @@ class Scene(NamedTuple):
         return self.loaded.volume
 
     def valid(self, box: Box) -> np.ndarray:
-        """Return a boolean ZYX array for a box: True where a pixel is not left out."""
+        """Return a box's ZYX mask of the pixels with data, inside the mask and scanned cylinder."""
         if self.gaps is None:
             return np.ones(extent(box), bool)
         return ~self.gaps[within(box, self.box)]
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a box of the channel `key` to `out`, or for the key `VALID` the map of `valid`."""
+        """Write a box of the channel `key` to `out`; for the key `VALID`, 1 at usable pixels."""
         if key == VALID:
             out[...] = self.valid(box)
         else:

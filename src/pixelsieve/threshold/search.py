@@ -155,14 +155,14 @@ def _in_best_light(guess: Guess, images: TrainingImages) -> MeasuredTones:
 
 
 def _remeasured(rough: MeasuredTones, images: TrainingImages) -> MeasuredTones:
-    """Estimate the instrument's blur, and measure the classes again, away from blurred borders."""
+    """Estimate the instrument's blur, then measure each class's brightness away from borders."""
     calm = replace(rough.threshold, sigma=max(rough.threshold.sigma, _CALM_SIGMA))
     variance = _with_edge(calm, images).edge ** 2 - calm.sigma**2
     return _measured(replace(rough.threshold, edge=math.sqrt(max(variance, 0))), images)
 
 
 def _with_edge(threshold: Threshold, images: TrainingImages) -> Threshold:
-    """Return the threshold with `edge` set to the blur that the images' borders show."""
+    """Return the threshold with `edge` set to the sigma of the blur seen at class borders."""
     edge = edge_sigma(threshold, images.windows(threshold), images.data.calibration.pixel)
     return replace(threshold, edge=edge)
 
@@ -177,18 +177,18 @@ def _on_paint(measured: MeasuredTones, images: TrainingImages, may_favour: bool)
 
 
 def _grouped(threshold: Threshold, are_alike: np.ndarray) -> Threshold | None:
-    """Put classes that are alike into one group. Return None if that leaves only one group."""
+    """Group the classes that a threshold cannot tell apart. Return None if all form one group."""
     count, groups = connected_components(are_alike, directed=False)
     return replace(threshold, groups=tuple(groups.tolist())) if count > 1 else None
 
 
 def _measured(threshold: Threshold, images: TrainingImages) -> MeasuredTones:
-    """Measure each class's brightness or colour, and their contrasts, in the sample windows."""
+    """Measure each class's brightness or colour, and their contrasts, on patches of the images."""
     return measure_tones(threshold, images.windows(threshold), images.data.calibration.pixel)
 
 
 def _least_blurred(threshold: Threshold, widest: float, images: TrainingImages) -> MeasuredTones:
-    """Choose the least blur that gives enough contrast, since blur loses small objects."""
+    """Choose the least blur that lets a threshold separate the classes, to keep small objects."""
     trials: list[MeasuredTones] = []
     best = 0.0
     enough = max(_NOISELESS, threshold.edge / _JITTER)

@@ -26,16 +26,16 @@ _NEAR_BEST = 0.03  # levels whose costs are this close to the least are averaged
 
 @dataclass(frozen=True)
 class Shading:
-    """Uneven light: at its level s, a value v appears as ``v * (1 + s * gain) + s * shift``.
+    """Uneven illumination: at strength s, a value v appears as ``v * (1 + s*gain) + s*shift``.
 
     Parameters
     ----------
     gain
         How much the light multiplies the values. It is 0 if the light only adds to them.
     shift
-        For each of the threshold's axes, where the light takes a value of 0.
+        For each colour axis, what an illumination of strength 1 adds to a value of 0.
     levels
-        The levels that are tried.
+        The strengths that are tried.
     commonest
         The index of the class that covered most of the training image.
     """
@@ -46,14 +46,14 @@ class Shading:
     commonest: int
 
     def slopes(self, tones: np.ndarray) -> np.ndarray:
-        """Return how much the classes' values (`tones`) change if the light's level rises by 1."""
+        """Return how each class's brightness or colour changes per unit of illumination."""
         return np.array(self.shift) + self.gain * tones
 
     def light(self, values: list[Node], valid: Node | None, tones: np.ndarray, gap: float) -> Node:
-        """Return a map of the light's level: the one at which nearby pixels fit the classes best.
+        """Estimate a map of the illumination, as that at which nearby pixels best fit a class.
 
-        `tones` holds the classes' typical (classes, axes) values, and `gap` the least distance
-        between two of them.
+        `tones` holds the classes' typical (classes, colour axes) values, and `gap` the least
+        distance between two of them.
         """
         graph = values[0].graph
         samples = [node.sampled(_GRID) for node in values]
@@ -64,14 +64,14 @@ class Shading:
         return graph.add(_BestLevel(self.levels), *means)[0]
 
     def undone(self, values: list[Node], light: Node) -> list[Node]:
-        """Remove the uneven light from the values, given the map of the light's level."""
+        """Correct brightness or colour maps for uneven illumination, given its map `light`."""
         shifted = [node - light * shift for node, shift in zip(values, self.shift, strict=True)]
         return [node / (light * self.gain + 1) for node in shifted]
 
 
 @dataclass(frozen=True)
 class _Costs(PythonStep):
-    """Gives a map for each level of light: how badly a pixel then fits any class, from 0 to 1."""
+    """Maps how far each pixel is from any class's colour, 0 to 1, for each trial illumination."""
 
     shading: Shading
     tones: tuple[tuple[float, ...], ...]
@@ -96,7 +96,7 @@ class _Costs(PythonStep):
 
 @dataclass(frozen=True)
 class _BestLevel(PythonStep):
-    """Gives, at each pixel, the mean of the light's levels whose costs are about the least."""
+    """Maps the illumination: at each pixel, the mean of the trial strengths that fit best."""
 
     levels: tuple[float, ...]
 

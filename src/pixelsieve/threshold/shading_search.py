@@ -35,10 +35,10 @@ _TINY = 1e-12  # keeps divisions finite
 def in_best_light(
     even: MeasuredTones, departures: np.ndarray, images: TrainingImages
 ) -> MeasuredTones:
-    """Measure the classes with uneven light undone, if that clearly raises their contrast.
+    """Measure the classes' colours with uneven light undone, if that clearly adds contrast.
 
     Otherwise return `even`, which was measured as if the light were even. `departures` holds, as
-    (classes, axes), how each class's painted pixels differ from a wide blur of the image.
+    (classes, colour axes), how each class's painted pixels differ from a wide blur of the image.
     """
     threshold = even.threshold
     calibration = images.data.calibration
@@ -77,7 +77,7 @@ def _black(threshold: Threshold, calibration: Calibration) -> np.ndarray:
 
 
 def _with_levels(threshold: Threshold, light: np.ndarray, margin: float) -> Threshold:
-    """Set the levels of light to try: over the range of `light`, and `margin` steps beyond it."""
+    """Give a threshold the illuminations to try: the range of `light`, plus `margin` steps."""
     shading = threshold.shading
     assert shading
     slopes = shading.slopes(np.array(threshold.tones))
@@ -90,10 +90,11 @@ def _with_levels(threshold: Threshold, light: np.ndarray, margin: float) -> Thre
 
 
 class LightFit(NamedTuple):
-    """Uneven light, fitted together with each class's typical values.
+    """Uneven illumination, fitted together with each class's typical brightness or colour.
 
     At a pixel with the light s, the typical value t appears as ``t * (1 + s * gain) + s * shift``.
-    `tones` holds the (classes, axes) values t. `light` and `labels` belong to the sampled pixels.
+    `tones` holds the (classes, colour axes) values t. `light` and `labels` belong to the sampled
+    pixels.
     """
 
     tones: np.ndarray
@@ -104,15 +105,15 @@ class LightFit(NamedTuple):
 
     @property
     def slopes(self) -> np.ndarray:
-        """How much each class's typical values change when the light rises by 1."""
+        """How much each class's brightness or colour changes per unit of illumination."""
         return self.shift + self.gain * self.tones
 
 
 class _Pixels(NamedTuple):
-    """The pixels to which the light is fitted.
+    """The sampled pixels to which a smooth surface of uneven illumination is fitted.
 
-    It holds their (axes, pixels) values, the (6, pixels) terms of a quadratic in their positions,
-    and each pixel's weight.
+    It holds their (colour axes, pixels) values, the (6, pixels) terms of a quadratic in their
+    positions, and each pixel's weight.
     """
 
     values: np.ndarray
@@ -120,7 +121,7 @@ class _Pixels(NamedTuple):
     weights: np.ndarray
 
     def surface(self, light: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Fit a quadratic to the light at each pixel, and give it a mean of 0."""
+        """Fit a quadratic to the pixels' illumination, and return its values less their mean."""
         weighted = self.terms * weights
         surface = np.linalg.lstsq(weighted @ self.terms.T, weighted @ light)[0] @ self.terms
         return surface - surface.mean()
@@ -129,12 +130,12 @@ class _Pixels(NamedTuple):
 def fit_light(
     windows: list[WindowValues], tones: np.ndarray, departures: np.ndarray, black: np.ndarray
 ) -> LightFit:
-    """Fit a smooth surface of light, and each class's typical values, to the sample windows.
+    """Fit a smooth illumination surface, and each class's typical colour, to image patches.
 
     Two starts are tried, and the fit whose classes stand further apart is returned. One start is
-    even light with the given `tones`. The other takes all slow change for light, and the tones from
-    the strokes' `departures` from a wide blur. It serves where the light varies more than the tones
-    do. Both begin as a gain about the value `black`.
+    even light with the class colours `tones`. The other takes all slow change for light, and the
+    colours from the strokes' `departures` from a wide blur. It serves where the light varies more
+    than the classes differ. Both begin as a gain about the value `black`.
     """
     pixels = _sampled(windows)
     usual = pixels.values.mean(axis=1)
@@ -152,7 +153,7 @@ def fit_light(
 
 
 def _sampled(windows: list[WindowValues]) -> _Pixels:
-    """Sample pixels all over the windows, for fitting the light. Those on borders weigh little."""
+    """Sample pixels of image patches, for fitting the illumination. Those on edges weigh little."""
     step = sum(window.valid[0].size for window in windows) // _MOST_PIXELS | 1
     values = []
     places = []
@@ -175,12 +176,12 @@ def _sampled(windows: list[WindowValues]) -> _Pixels:
 
 
 def _errors(fit: LightFit, pixels: _Pixels) -> np.ndarray:
-    """Return each pixel's values minus those that the fit expects, as (classes, axes, pixels)."""
+    """Return the illumination fit's residuals against each class, as (classes, axes, pixels)."""
     return pixels.values - fit.tones[..., None] - fit.slopes[..., None] * fit.light
 
 
 def _with_light(fit: LightFit, pixels: _Pixels) -> LightFit:
-    """Give each pixel to the nearest class, and fit the light to its distance from that class."""
+    """Give each pixel the class of nearest colour, and refit the illumination to the residuals."""
     labels = np.square(_errors(fit, pixels)).sum(axis=1).argmin(axis=0)
     slopes = fit.slopes[labels].T
     squares = np.square(slopes).sum(axis=0) + _TINY
@@ -189,7 +190,7 @@ def _with_light(fit: LightFit, pixels: _Pixels) -> LightFit:
 
 
 def _with_tones(fit: LightFit, pixels: _Pixels, black: np.ndarray) -> LightFit:
-    """Update the classes' values and the gain, by a line through each class's values and light.
+    """Refit each class's colour and the gain, by regressing its pixels on the illumination.
 
     Where the surface explains little of a class's values, its slope stays that of a plain gain.
     """
@@ -212,7 +213,7 @@ def _with_tones(fit: LightFit, pixels: _Pixels, black: np.ndarray) -> LightFit:
 
 
 def _total_contrast(fit: LightFit, pixels: _Pixels) -> float:
-    """Add up the contrast between each class and its nearest one."""
+    """Rate an illumination fit: sum each class's contrast with the class of the nearest colour."""
     errors = _errors(fit, pixels)
     covariances = np.full((*fit.tones.shape, len(fit.shift)), np.inf)  # a class that is not there
     for label in np.unique(fit.labels):

@@ -48,24 +48,24 @@ class Threshold:
     channels
         The signals that are read: channels, their mean, or differences, as in `Feature`.
     mix
-        For each axis, the weight of each signal. A grey image has one axis.
+        The weights that mix the signals into colour axes. A grey image has one, its brightness.
     tones
         For each class, its typical value along each axis.
     groups
-        For each class, the number of its group.
+        For each class, the number of its group: the classes that it is not told apart from.
     bias
         What is added to each class's score, in log odds. It moves the borders away from halfway.
     sigma
-        The sigma of the blur against noise, in the unit of the features' scales.
+        The sigma of the blur against noise, in pixels of the training image.
     edge
         The sigma with which borders are then blurred, by the instrument too, in the same unit.
     is_deep
-        Whether the blur and the cores extend along Z.
+        Whether the blur and the other filters extend along Z.
     shading
         The uneven light that is undone, if any.
     has_exceptions
-        Whether some paint lies in another class's tone on purpose. Then the forests decide, and the
-        threshold only places the borders that both see.
+        Whether some paint lies on another class's brightness on purpose. Then the forests decide,
+        and the threshold only places the borders that both see.
     extra_smoothing
         The sigma of one more blur, of the scores.
     """
@@ -98,7 +98,7 @@ class Threshold:
 
     @property
     def rim(self) -> float:
-        """The width of the blurred zone inside a border, in the unit of the features' scales."""
+        """The width of the blurred zone inside a class's border, in the training image's pixels."""
         return max(1.0, self.edge)
 
     @property
@@ -111,11 +111,11 @@ class Threshold:
 
     @property
     def gaps(self) -> np.ndarray:
-        """For each class, how far its brightness or colour is from the nearest other group's."""
+        """For each class, the distance in colour to the nearest class that it is told from."""
         return self.distances.min(axis=1)
 
     def plan(self, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
-        """Return the plan that computes each class's score from an image.
+        """Return the filter steps that compute each class's threshold score from an image.
 
         With `has_gaps` it leaves out masked and no-data pixels. Where there are none, the scores
         are the same either way.
@@ -123,15 +123,15 @@ class Threshold:
         return _scores_plan(self, channels, pixel, has_gaps)
 
     def values_plan(self, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
-        """Return the plan that computes the blurred, evenly lit values that are thresholded.
+        """Return the filter steps that give the blurred, evenly lit values to be thresholded.
 
-        Its results are one map for each axis, and then the level of the light if that is uneven.
+        They give one map for each colour axis, and then the illumination if that is uneven.
         """
         return _values_plan(self, channels, pixel, has_gaps)
 
 
 class _Values(NamedTuple):
-    """The nodes of the evenly lit values, of the light's level, and of the valid pixels."""
+    """Lazy maps of the evenly lit colour values, the illumination, and the pixels with data."""
 
     axes: list[Node]
     light: Node | None
@@ -147,7 +147,7 @@ def _values_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps
 
 @lru_cache(maxsize=16)
 def _scores_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps: bool) -> Plan:
-    """Build the plan from an image to the class scores, by the four steps of this module."""
+    """Build the filter steps that score each class by a pixel's nearness to its local colour."""
     graph = Graph(channels, pixel)
     values, _, valid = _even_values(threshold, graph, has_gaps)
     areas = _nearest(values, threshold.tones)
@@ -177,7 +177,7 @@ def _scores_plan(threshold: Threshold, channels: int, pixel: PixelSize, has_gaps
 
 
 def _even_values(threshold: Threshold, graph: Graph, has_gaps: bool) -> _Values:
-    """Mix the channels into the threshold's axes, blur the result, and undo uneven light."""
+    """Mix the channels into brightness or colour axes, blur those, and undo uneven light."""
     valid = graph.input(VALID, raw=True) if has_gaps else None
     signals = [Intensity(channel=channel).signal(graph) for channel in threshold.channels]
     values = [weighted_sum(list(zip(signals, row, strict=True))) for row in threshold.mix]
@@ -215,7 +215,7 @@ def _sharpened(value: Node, valid: Node | None, on_rim: Node, threshold: Thresho
 
 
 def _bordering(threshold: Threshold) -> list[int]:
-    """List the classes that are, in their group, the closest in value to another group's class."""
+    """List the classes that adjoin a threshold: those of a group nearest to another in colour."""
     groups = np.array(threshold.groups)
     bordering = set()
     for group in set(threshold.groups):
@@ -242,7 +242,7 @@ def _nearest(values: list[Node], tones: tuple[tuple[float, ...], ...]) -> list[N
 
 
 def _plateau(values: list[Node], core: Node, tone: tuple[float, ...], limit: float) -> list[Node]:
-    """Compute a class's local mean along each axis, from the inner pixels that `core` marks.
+    """Compute maps of a class's local mean colour, from its interior pixels, which `core` marks.
 
     No value counts as further than `limit` from the class's typical value, `tone`.
     """
@@ -278,10 +278,10 @@ def _without_shells(
 
 
 def _sides(threshold: Threshold, middle: int) -> tuple[list[int], list[int]]:
-    """List the classes on either side of the class `middle`, such as the darker and brighter.
+    """List the classes on either side of `middle` in colour, such as the darker and the brighter.
 
-    Only classes of other groups count. Each list starts with the furthest class, because the
-    classes of a grey image then share most steps of the plan.
+    Only classes that the threshold tells from `middle` count. Each list starts with the furthest,
+    because the classes of a grey image then share most filter steps.
     """
     distances = threshold.distances[middle]
     others = [int(i) for i in np.argsort(-distances, kind="stable") if np.isfinite(distances[i])]
@@ -295,7 +295,7 @@ def _sides(threshold: Threshold, middle: int) -> tuple[list[int], list[int]]:
 
 
 def _box_filter(node: Node, radius: float, is_deep: bool, mode: str) -> Node:
-    """Take the "min" or "max" in a box of this radius, which spans at least the next pixels."""
+    """Apply a "min" or "max" box filter of this radius, at least one pixel in the plane."""
     radii = [max(1, round(radius / node.pitch(axis))) for axis in range(3)]
     radii[0] = round(radius / node.pitch(0)) if is_deep else 0
     taps = [Taps((1.0,) * (2 * n + 1), before=n) if n else IDENTITY for n in radii]

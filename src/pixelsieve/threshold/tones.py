@@ -32,10 +32,9 @@ _LEAST_VARIANCE = 1e-6  # keeps the contrast finite in an image without noise
 
 
 class PixelSample(NamedTuple):
-    """Pixels from a training image, with the (axes, pixels) values that are thresholded.
+    """Pixels from a training image, with the (colour axes, pixels) values that are thresholded.
 
-    For each pixel it also holds the nearest class, the distance from a border, and the light's
-    level.
+    For each it also holds the nearest class, the distance from a border, and the illumination.
     """
 
     values: np.ndarray
@@ -57,7 +56,7 @@ class MeasuredTones(NamedTuple):
 
     @property
     def contrast(self) -> float:
-        """The least gap between classes of different groups, in standard deviations."""
+        """The least colour gap between classes that are told apart, in standard deviations."""
         groups = np.array(self.threshold.groups)
         return float(self.contrasts[groups[:, None] != groups].min())
 
@@ -88,8 +87,8 @@ def measure_tones(
 def contrasts(tones: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     """Return the distance between each two classes' means, in their standard deviations.
 
-    `tones` holds the (classes, axes) means. A class with infinite `covariances` is not in the
-    image, and has a contrast of 0.
+    `tones` holds the (classes, colour axes) means. A class with infinite `covariances` is not in
+    the image, and has a contrast of 0.
     """
     steps = tones[:, None] - tones
     gaps = np.linalg.norm(steps, axis=2)
@@ -102,7 +101,7 @@ def contrasts(tones: np.ndarray, covariances: np.ndarray) -> np.ndarray:
 
 
 def nearest_tones(values: np.ndarray, tones: np.ndarray) -> np.ndarray:
-    """Label (axes, ...) values with the index of the nearest of the (classes, axes) `tones`."""
+    """Give each (colour axes, ...) pixel the index of the nearest class colour in `tones`."""
     labels = np.zeros(values.shape[1:], np.uint8)
     least = np.full(values.shape[1:], np.inf, np.float32)
     for label, tone in enumerate(tones.tolist()):
@@ -113,7 +112,7 @@ def nearest_tones(values: np.ndarray, tones: np.ndarray) -> np.ndarray:
 
 
 def stride_of(threshold: Threshold) -> int:
-    """Return the step, in pixels, in which distances from a border count. It grows with blur."""
+    """Return the subsampling step, in pixels, for measuring the classes. It grows with blur."""
     return max(1, round(threshold.edge / _USUAL_EDGE))
 
 
@@ -123,7 +122,7 @@ def as_tuples(table: np.ndarray) -> tuple[tuple[float, ...], ...]:
 
 
 def _sample(threshold: Threshold, windows: list[WindowValues], across_planes: bool) -> PixelSample:
-    """Sample the windows evenly, and find each pixel's class and its distance from a border."""
+    """Sample image patches evenly, and find each pixel's class and its distance from a border."""
     stride = stride_of(threshold)
     cut = np.s_[..., :: stride if across_planes else 1, ::stride, ::stride]
     step = sum(window.valid[cut].size for window in windows) // _MOST_PIXELS | 1
@@ -154,7 +153,7 @@ def _neighbours(across_planes: bool) -> dict[int, tuple[Any, Any]]:
 
 
 def _depths(groups: np.ndarray, valid: np.ndarray, across_planes: bool) -> np.ndarray:
-    """Return each pixel's distance from another group of classes, in steps up to `_DEEPEST`."""
+    """Return each pixel's distance from the nearest thresholded border, from 1 to `_DEEPEST`."""
     neighbours = _neighbours(across_planes).values()
     inside = np.ones(groups.shape, bool)
     for first, second in neighbours:
@@ -172,7 +171,7 @@ def _depths(groups: np.ndarray, valid: np.ndarray, across_planes: bool) -> np.nd
 
 
 def edge_sigma(threshold: Threshold, windows: list[WindowValues], pixel: PixelSize) -> float:
-    """Estimate the sigma of the blur at class borders, in the unit of the features' scales.
+    """Estimate the sigma of the blur at class borders, in pixels of the training image.
 
     It follows from the step in value between the two pixels on either side of a border.
     """

@@ -27,11 +27,11 @@ _PLANES = 3  # on either side of a painted plane, if cores extend along Z
 
 
 class WindowValues(NamedTuple):
-    """The values that a threshold reads in one sample window of a training image.
+    """The brightness or colour values that a threshold reads in a patch of a training image.
 
-    `values` has the shape (axes, Z, Y, X). `light` is the level of uneven light, if that is undone.
-    `valid` is False at masked and no-data pixels. `rows` and `columns` are the window's positions
-    in the image, scaled from -1 to 1.
+    `values` has the shape (colour axes, Z, Y, X). `light` is the uneven illumination, if that is
+    undone. `valid` is False at masked and no-data pixels. `rows` and `columns` are the patch's Y
+    and X coordinates in the image, scaled from -1 to 1.
     """
 
     values: np.ndarray
@@ -55,7 +55,7 @@ class TrainingImages:
         self._windows: dict[Hashable, list[WindowValues]] = {}
 
     def windows(self, threshold: Threshold) -> list[WindowValues]:
-        """Compute a threshold's values in windows spread over a painted plane, and on strokes."""
+        """Compute the values to threshold in patches all over a painted plane, and on strokes."""
 
         def window(place: tuple[int, Region]) -> WindowValues:
             image, (time, box) = place
@@ -77,10 +77,10 @@ class TrainingImages:
         return self._windows[key]
 
     def at_paint(self, planner: Planner, samples: Samples, steps: np.ndarray) -> np.ndarray:
-        """Run one of a threshold's plans at each painted pixel, and at some of its neighbours.
+        """Compute a threshold's values or scores at each painted pixel, and at its neighbours.
 
-        `steps` holds the (3, steps) ZYX offsets of those neighbours. The result has the shape (the
-        plan's results, steps, rows).
+        `planner` chooses which of the two. `steps` holds the neighbours' (3, steps) ZYX offsets.
+        The result has the shape (colour axes or classes, steps, pixels).
         """
 
         def values(site: Site) -> np.ndarray:
@@ -98,14 +98,14 @@ class TrainingImages:
         return np.concatenate(parts, axis=2)[..., np.argsort(rows)]
 
     def painted_values(self, threshold: Threshold, samples: Samples) -> np.ndarray:
-        """Compute the (axes, rows) values that are thresholded, at the painted pixels."""
+        """Compute the (colour axes, pixels) values that are thresholded, at the painted pixels."""
         values = self.at_paint(threshold.values_plan, samples, np.zeros((3, 1), int))
         return values[: len(threshold.mix), 0]
 
     def _read(
         self, planner: Planner, image: int, region: Region, scene: Scene | None = None
     ) -> tuple[Plan, Scene]:
-        """Return the plan for a region, and its input. `scene` is reused if it is large enough."""
+        """Return a threshold's filter steps and a region's pixels, from `scene` if it has them."""
         source = self.data.sources[image]
         if image not in self._surrounds:
             self._surrounds[image] = find_surround(source.image)
@@ -117,7 +117,7 @@ class TrainingImages:
 
 
 def _places(data: TrainingSet) -> Iterator[tuple[int, Region]]:
-    """List the sample windows, each as the index of its image and a region of one plane."""
+    """List the patches on which a threshold is measured, as (image index, region of a plane)."""
     samples = data.samples
     for label in range(min(len(data.classes), _MOST_PAINTED)):
         rows = np.flatnonzero(samples.labels == label)

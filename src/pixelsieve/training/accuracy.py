@@ -41,7 +41,7 @@ _SURE_PROBABILITY = 0.9  # a model whose mean probability lies below it is unsur
 def estimate_accuracy(
     scores: np.ndarray, around: np.ndarray, labels: np.ndarray, folds: Folds, classes: np.ndarray
 ) -> Estimate:
-    """Count a confusion matrix of the held-out pixels, weighted to be typical of the image.
+    """Estimate the accuracy as a confusion matrix of held-out pixels, weighted by `typicality`.
 
     Parameters
     ----------
@@ -65,11 +65,12 @@ def estimate_accuracy(
 
 
 def typicality(painted: np.ndarray, around: np.ndarray) -> np.ndarray:
-    """Weigh each painted pixel, so that together they are as hard as the image around them.
+    """Return a weight for each painted pixel, to match their difficulty to that of the image.
 
-    Both arguments are (classes, pixels) scores. People paint along borders and into mistakes, or
-    else only where a class is obvious. So within each predicted class, the pixels are ranked into
-    strata by the model's confidence, and each stratum counts by its share of the surroundings.
+    Both arguments are (classes, pixels) scores: at the strokes, and around them. People paint along
+    borders and into mistakes, or else only where a class is obvious. So within each predicted
+    class, the pixels are binned by the model's confidence, and each bin counts by its share of the
+    pixels around the strokes.
     """
     weights = np.ones(painted.shape[1])
     painted_classes, painted_leads = _leads(painted)
@@ -101,9 +102,9 @@ class Calibrator(NamedTuple):
     centres, spreads, weights, bias
         These standardise and weigh the regression's inputs, which `signs` computes.
     ranges
-        How far the range reaches below and above, in units of `spread_at`: around the regression
-        for a model with a narrow stage and for one without, around the recall of held-out strokes,
-        and around that of held-out images or blocks.
+        The error bars below and above, in units of `spread_at`: around the regression for a model
+        with two classifiers and for one with one, around the recall of held-out strokes, and around
+        that of held-out images or blocks.
     """
 
     centres: np.ndarray
@@ -119,15 +120,16 @@ class Calibrator(NamedTuple):
 
 
 def spread_at(accuracy: np.ndarray | float) -> np.ndarray:
-    """Return the relative error of an estimated accuracy. It is larger for a low accuracy."""
+    """Return the factor that scales an estimated accuracy's error bars: more for a low accuracy."""
     return np.sqrt(_ERRORLESS_ACCURACY - np.maximum(accuracy, _LEAST_ACCURACY))
 
 
 def signs(evidence: Evidence, descriptors: Descriptors, blend: Blend) -> np.ndarray:
     """Compute the vector from which a regression predicts a model's true accuracy.
 
-    It holds recalls on held-out strokes, the confidence around the strokes, and the descriptors,
-    each as its mean or its minimum over the classes.
+    It holds recalls on held-out strokes, the confidence around the strokes, and the `descriptors`
+    (statistics of each class's strokes and outputs), each as its mean or its minimum over the
+    classes.
     """
     labels = evidence.samples.labels
     count = len(blend.bias)
@@ -190,6 +192,6 @@ def with_plain_range(estimate: Estimate) -> Estimate:
 
 
 def _interval(accuracy: float, reach: np.ndarray) -> tuple[float, float]:
-    """Return the lowest and highest likely accuracy, given one row of `Calibrator.ranges`."""
+    """Return the lowest and highest likely accuracy, given the two unscaled error bars `reach`."""
     low, high = np.clip(accuracy + reach * spread_at(accuracy), 0, 1).round(4).tolist()
     return low, high

@@ -72,7 +72,7 @@ def filters_of(features: str | Sequence[Feature | str]) -> str | Sequence[Featur
 
 
 def _is_classifier(learner: Any) -> bool:
-    """Tell whether `learner` is a scikit-learn classifier. A name does not import that library."""
+    """Tell whether `learner` is a scikit-learn classifier. For a string, nothing is imported."""
     if not hasattr(learner, "__sklearn_tags__"):
         return False
     from sklearn.base import is_classifier
@@ -81,6 +81,6 @@ def _is_classifier(learner: Any) -> bool:
 
 
 def _check(name: str, value: Any, options: Any, others: str = "") -> None:
-    """Raise an `InputError` unless `value` is among `options`. `others` extends the advice."""
+    """Raise an `InputError` unless `value` is in `options`. `others` names more valid values."""
     if not (isinstance(value, str) and value in options):
         raise InputError(f"{name} is {value!r}. Use one of {', '.join(options)}{others}.")

@@ -18,7 +18,7 @@ _TOLERANCE = 3  # planes may differ as if they lay this many times as far apart 
 
 
 def widest_z_sigma(data: TrainingSet, candidates: Sequence[Feature]) -> float:
-    """Return the sigma of the widest blur along Z that a model may use, in the features' unit.
+    """Return the sigma of the widest blur along Z that a model may use, in in-plane pixels.
 
     It is 0 if no 3D filter is offered. It is 0 too if neighbouring planes differ much more than the
     spacing implies, as do thick slices without a spacing, or unrelated pictures.
@@ -32,9 +32,9 @@ def widest_z_sigma(data: TrainingSet, candidates: Sequence[Feature]) -> float:
 
 
 def _variances(source: FeatureInput, site: Site) -> np.ndarray:
-    """Measure around some strokes how much values change along Z, and within the plane.
+    """Return the variances of pixel differences along Z and in the plane, around some strokes.
 
-    Both are variances of differences. The step in the plane is `_TOLERANCE` times as long.
+    The pixels that are compared in the plane lie `_TOLERANCE` times as far apart as two planes.
     """
     box = grown(site.region.box, _SURROUNDINGS, source.image.volume)
     loaded = source.read(Region(site.region.time, box))

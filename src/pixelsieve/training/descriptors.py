@@ -33,9 +33,10 @@ Descriptors = dict[str, np.ndarray]
 
 
 def describe(evidence: Evidence) -> Descriptors:
-    """Compute, for each class, named numbers about its strokes and its classifiers' outputs.
+    """Compute named statistics of each class's strokes, and of the classifiers' outputs there.
 
-    The blend's weights are predicted from them. A lone stage counts as both wide and narrow.
+    A small network predicts from them how to weigh and smooth the classifiers. A lone classifier
+    gives both the "wide" and the "narrow" statistics.
     """
     is_class = _is_painted_as(evidence)
     edges, painted_edges = _edge_strengths(evidence)
@@ -64,8 +65,8 @@ def describe(evidence: Evidence) -> Descriptors:
 def probe_lead(evidence: Evidence, filters: Blend) -> float:
     """Measure how much better pretrained features do on held-out strokes than the filters do.
 
-    The result is a difference of mean margins for the painted class. The pretrained features'
-    classifier is the last in `evidence`, and `filters` blends the others.
+    The result is a difference in the painted class's mean lead over the next class. The pretrained
+    features' classifier is the last in `evidence`, and `filters` weighs the others.
     """
     of_filters = margins(softmax(filters.combined(evidence.held_out[:-1])))
     of_probe = evidence.held_out[-1, RAW]
@@ -74,7 +75,7 @@ def probe_lead(evidence: Evidence, filters: Blend) -> float:
 
 
 def _is_painted_as(evidence: Evidence) -> np.ndarray:
-    """Return a boolean (classes, rows) array that is True at each row's painted class."""
+    """Return the training pixels' painted classes as a one-hot boolean (classes, pixels) array."""
     return evidence.samples.labels == np.arange(evidence.painted.shape[2])[:, None]
 
 
@@ -84,7 +85,7 @@ def _plane_density(evidence: Evidence) -> float:
 
 
 def _paint(evidence: Evidence, is_class: np.ndarray) -> Descriptors:
-    """Describe how each class was painted. A thin brush, for example, means a thin structure."""
+    """Compute named statistics of each class's strokes, such as their number and thinness."""
     samples = evidence.samples
     classes = len(is_class)
     strokes = [len(np.unique(samples.strokes[rows])) for rows in is_class]
@@ -100,7 +101,7 @@ def _paint(evidence: Evidence, is_class: np.ndarray) -> Descriptors:
 
 
 def _held_out(maps: np.ndarray, is_class: np.ndarray, is_held: np.ndarray) -> Descriptors:
-    """Describe how well one classifier does on held-out strokes, and what smoothing adds."""
+    """Compute, by class, one classifier's skill on held-out strokes and its gain from blurring."""
 
     def recall(sigma: int) -> np.ndarray:
         return _mean(_wins(maps[sigma]), is_class)
@@ -116,7 +117,7 @@ def _held_out(maps: np.ndarray, is_class: np.ndarray, is_held: np.ndarray) -> De
 def _in_sample(
     painted: np.ndarray, around: np.ndarray, is_class: np.ndarray, edges: np.ndarray
 ) -> Descriptors:
-    """Describe one classifier's outputs on the strokes that it learnt, and around them."""
+    """Compute, by class, one classifier's fit to its strokes, and its confidence around them."""
     wins = _wins(around[ONE])
     return {
         "fit": _mean(painted[RAW], is_class),
@@ -144,7 +145,7 @@ def _wins(margins: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """Average `values` for each class, over its row of `where`. An empty row gives 0."""
+    """Average `values` over each class's pixels in the (classes, pixels) mask; 0 without any."""
     return (values * where).sum(axis=1, dtype=float) / np.maximum(where.sum(axis=1), 1)
 
 

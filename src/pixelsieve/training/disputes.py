@@ -21,8 +21,9 @@ _LEAST_DISPUTED_SHARE = 0.05
 def _is_contradicted(evidence: Evidence) -> np.ndarray:
     """Mark the painted pixels that look so much like another class that they may be mistakes.
 
-    Without its stroke, every stage is sure that such a pixel belongs to another class. Even with
-    it, the narrow stage is outvoted around there. A correction shows something new, and wins.
+    Trained without its stroke, every classifier is sure that such a pixel has another class. Even
+    trained with it, the one on small filters prefers another class there. A true correction is
+    learnt, and so is not marked.
     """
     labels = evidence.samples.labels
     rows = np.arange(len(labels))
@@ -52,7 +53,7 @@ def disputed_strokes(
 ) -> tuple[DisputedStroke, ...]:
     """List the strokes of which many pixels seem to belong to another class, worst first.
 
-    `rivals` holds, for each row, the index of its rival class or `NO_RIVAL`.
+    `rivals` holds, for each training pixel, the index of that other class, or `NO_RIVAL`.
     """
     disputed = []
     is_disputed = rivals != NO_RIVAL

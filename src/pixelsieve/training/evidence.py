@@ -40,22 +40,22 @@ _EDGES = (GradientMagnitude(2),)
 
 
 class Evidence(NamedTuple):
-    """The classifiers' outputs at and around the strokes, from which their blend is chosen.
+    """The classifiers' outputs at and around the strokes, from which their weights are chosen.
 
     The outputs are margins (each class's lead over the next), blurred with several sigmas. Their
-    arrays have the shape (stages, sigmas, classes, pixels).
+    arrays have the shape (classifiers, sigmas, classes, pixels).
 
     Parameters
     ----------
     samples, folds
         A bounded sample of the labelled pixels, and the fold in which each is held out.
     painted
-        The final stages' margins at those pixels.
+        The final classifiers' margins at those pixels.
     held_out
-        The margins there of the stages that were trained without the pixel's fold. For a pixel
+        The margins there of the classifiers that were trained without the pixel's fold. For a pixel
         that is never held out, they are those of `painted`.
     around
-        The final stages' margins on an even grid of points, in some of the painted cells.
+        The final classifiers' margins on an even grid of points, around some of the strokes.
     held_around
         The folds' margins on such grid points, close to the pixels that each held out.
     painted_edges, around_edges
@@ -80,7 +80,7 @@ class Evidence(NamedTuple):
 
 
 class _Visit(NamedTuple):
-    """A region in which one fold's stages vote, or the final ones if `fold` is None."""
+    """A region to classify with one cross-validation fold's classifiers, or the final (None)."""
 
     fold: int | None
     image: int
@@ -90,9 +90,10 @@ class _Visit(NamedTuple):
 
 
 class _Visited(NamedTuple):
-    """The margins and gradient magnitudes at a visit's painted rows, and then at its grid points.
+    """Class leads and gradient magnitudes in one region: at painted pixels, then on a grid.
 
-    `grid` holds those grid points, as `located` gives them. A fold's visit measures no `edges`.
+    `grid` holds the grid's (5, n) image indices and TZYX positions. `edges`, the gradient
+    magnitudes, is None for the classifiers of a cross-validation fold.
     """
 
     margins: np.ndarray
@@ -170,7 +171,7 @@ def _visited(
     source: FeatureInput,
     samples: Samples,
 ) -> _Visited:
-    """Run classifiers on one region, and read their outputs at its painted and grid points."""
+    """Classify one region. Return the blurred class leads at its painted pixels and on a grid."""
     region = visit.region
     points = np.array(samples.within(visit.rows, region))
     if visit.has_grid:
@@ -189,7 +190,7 @@ def _visited(
 
 
 def located(samples: Samples) -> np.ndarray:
-    """Return a (5, rows) array: each row's image index, and its position along T, Z, Y and X."""
+    """Return a (5, pixels) array: each training pixel's image index, and its T, Z, Y and X."""
     return np.vstack([samples.images, samples.points])
 
 
@@ -201,10 +202,10 @@ def blurred_margins(
     region: Region,
     points: np.ndarray,
 ) -> np.ndarray:
-    """Run classifiers on a region, blur each class's lead, and read it at some ZYX points.
+    """Classify a region, blur each class's lead over the next, and read it at some ZYX points.
 
-    The result has the shape (stages, sigmas, classes, points). Votes are mirrored at the region's
-    sides. The region has to start at a multiple of 4 along Y and X.
+    The result has the shape (classifiers, sigmas, classes, points). Votes are mirrored at the
+    region's sides. The region has to start at a multiple of 4 along Y and X.
     """
     levels = tuple(stage.level(source.pixel) for stage in stages)
     votes = []
@@ -231,7 +232,7 @@ def _blurring(
     pixel: PixelSize,
     levels: tuple[Triple, ...],
 ) -> Plan:
-    """Build the plan that blurs each stage's margins for the classes `labels` with each sigma."""
+    """Build the filter steps that blur each classifier's map of each class with each sigma."""
     graph = Graph(labels.stop, pixel)
     terms = product(enumerate(levels), sigmas, labels)
     return Plan(
@@ -244,9 +245,9 @@ def _blurring(
 
 
 def some_rows(samples: Samples, classes: int, by_plane: bool) -> np.ndarray:
-    """Return the indices of an even sample of each class's rows, from a few small regions.
+    """Return the indices of a random subset of each class's training pixels, in a few regions.
 
-    With `by_plane`, each plane of a region counts as a region of its own. Regions are drawn by
+    With `by_plane`, each plane of a region counts as a region of its own. Regions are chosen by
     their positions, so that more strokes leave most of them the same.
     """
     places = located(samples)
@@ -269,7 +270,7 @@ def some_rows(samples: Samples, classes: int, by_plane: bool) -> np.ndarray:
 def _final_visits(data: TrainingSet, samples: Samples) -> Iterator[_Visit]:
     """List the regions in which the final classifiers run: the surroundings of all strokes.
 
-    For a few of those, they also run on a grid all over one plane of the strokes' cell.
+    For a few of those, they also run on a grid of points all over the strokes' tile, in one plane.
     """
     gridded = np.argsort(scrambled(np.arange(len(samples.sites))))[:_CELLS]
     for number, (image, (time, box), rows) in enumerate(samples.sites):

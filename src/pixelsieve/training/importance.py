@@ -51,7 +51,7 @@ def relied_on(scores: np.ndarray) -> np.ndarray:
 def printed_rules(
     estimator: Any, encoding: Encoding, calibration: Calibration, classes: Sequence[int]
 ) -> str:
-    """Print a rule learner's rules, with feature names and thresholds in the image's values.
+    """Return a rule learner's rules as text, with feature names and limits in image units.
 
     Class ids stand between marks, which `Explanation.rules_text` replaces by the classes' names.
     """
@@ -83,7 +83,7 @@ def in_image_units(feature: Feature, value: float, calibration: Calibration) -> 
 
 
 def paint_counted(samples: Samples, candidates: int) -> Explanation:
-    """Make an `Explanation` that holds only the numbers of pixels, strokes, images and features."""
+    """Make a training report with only the numbers of pixels, strokes, images and features."""
     strokes = [samples.strokes[samples.labels == label] for label in np.unique(samples.labels)]
     return Explanation(
         n_candidates=candidates,
@@ -103,7 +103,7 @@ def explain(
 ) -> Explanation:
     """Report which features were tried and kept, and how much each class relies on each one.
 
-    A feature's relevance is summed over the stages, each by its share of the class's score.
+    A feature's relevance is summed over the classifiers, each by its share of the class's score.
     """
     choice = trained.choice
     places = {feature: place for place, feature in enumerate(library.features)}

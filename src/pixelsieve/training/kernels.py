@@ -15,7 +15,7 @@ from pixelsieve.selection import _committee_search
 
 
 def default_kernels() -> list[Kernel]:
-    """List the kernels that the default model uses in 2D, with the slowest to compile first."""
+    """List the numba functions that the default model uses in 2D, the slowest to compile first."""
     slow = trees, fitting, kernels, gabor_kernel, program, _committee_search
     in_modules = [
         value
@@ -29,7 +29,7 @@ def default_kernels() -> list[Kernel]:
 
 
 def warm_up() -> None:
-    """Compile or load the default model's kernels, so that the first training starts at once.
+    """Compile or load the default model's numba code, so that the first training starts at once.
 
     That takes seconds after an install, and no time when repeated. Any thread may call it. With
     several cores the compiling is done by other processes, so that it does not hold the GIL.

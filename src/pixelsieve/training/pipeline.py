@@ -89,10 +89,10 @@ def train(
 
 
 def with_reference(result: TrainingResult, data: TrainingSet) -> Model:
-    """Return the trained model with a description of the painted planes' appearance.
+    """Return the trained model with image statistics of the painted planes added.
 
-    Later images are compared with that description, to undo another exposure and to mark images
-    for review. It covers only the channels that the model reads, so it is made after training.
+    Later images are compared with those statistics, to undo another exposure and to mark images for
+    review. They cover only the channels that the model reads, so they are measured after training.
     """
     model = result.model
     channels = model.encoding_channels
@@ -107,7 +107,7 @@ def with_reference(result: TrainingResult, data: TrainingSet) -> Model:
 def _threshold_for(
     recipe: Recipe, images: TrainingImages, channels: tuple[Channel, ...], is_deep: bool
 ) -> FittedThreshold | None:
-    """Find a threshold if one separates the classes well, or if the recipe's learner is one."""
+    """Find a threshold if one separates classes well or the user asks for one; else None."""
     if recipe.learner != THRESHOLD:
         return find_threshold(images, channels, is_deep, recipe.weigh_classes) if channels else None
     if not channels:
@@ -125,7 +125,7 @@ def _train_forests(
     recipe: Recipe,
     progress: Progress,
 ) -> TrainingResult:
-    """Select features and train the classifiers. Cross-validate both steps for the estimate."""
+    """Select features and train the classifiers. Cross-validate both to estimate the accuracy."""
     overall = progress
     if recipe.pretrained:
         download(overall)
@@ -178,9 +178,9 @@ def _held_out_estimate(result: Blended, folds: Folds) -> Estimate:
 def retrain(data: TrainingSet, model: Model, recipe: Recipe) -> Model:
     """Train a model's classifiers again on new strokes, without selecting features again.
 
-    Each class keeps its blend. Where each class has a subset of the features, it keeps that
-    subset, and a new class gets all features. A threshold alone is learnt again. A threshold
-    beside forests is kept, unless the classes have changed.
+    Each class keeps its classifier weights and smoothing. Where each class has a subset of the
+    features, it keeps that subset, and a new class gets all features. A threshold alone is learnt
+    again. A threshold beside forests is kept, unless the classes have changed.
     """
     threshold = model.threshold
     if threshold is not None and not model.stages:
@@ -201,7 +201,7 @@ def retrain(data: TrainingSet, model: Model, recipe: Recipe) -> Model:
 
 
 def _retrained_stages(data: TrainingSet, model: Model, recipe: Recipe) -> tuple[Stage, ...]:
-    """Train a new classifier for each of a model's stages, on the features that it has."""
+    """Train each of a model's classifiers again on new strokes, with the same features."""
     features = model.encoding.features
     values = feature_values(data.sources, data.samples, features, silent, data.caches)
     table = _table(values, model.encoding, data, recipe)
@@ -222,7 +222,7 @@ def _retrained_stages(data: TrainingSet, model: Model, recipe: Recipe) -> tuple[
 
 
 def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Recipe) -> Table:
-    """Bin (features, rows) values into the training table, after adding exposure noise."""
+    """Quantise (features, pixels) values into the training table, after random gain and offset."""
     if not recipe.is_as_published:
         values = with_exposure_noise(values, encoding.features, data, recipe.seed)
     return Table(encoding.quantiser.table(values), data.samples, encoding.features)
@@ -231,7 +231,7 @@ def _table(values: np.ndarray, encoding: Encoding, data: TrainingSet, recipe: Re
 def _fold_stages(
     table: Table, folds: Folds, library: Encoding, recipe: Recipe, progress: Progress
 ) -> dict[int, tuple[Stage, ...]]:
-    """Select and train once without each fold. Return the classifiers by the fold's number."""
+    """Select features and train once without each fold. Return the classifiers by fold number."""
 
     def as_estimating(fraction: float, step: str) -> None:
         progress(fraction, "Estimating the accuracy")

@@ -46,10 +46,10 @@ _LEAST_SIDE = 160  # of a plane, in the networks' pixels
 
 
 class _Trial(NamedTuple):
-    """A cross-validation of the probe at one scale of the image.
+    """A cross-validation of the linear classifier on pretrained features, at one image scale.
 
-    It holds the untrained probe, the painted pixels' embeddings, the probe that was trained without
-    each fold, and their held-out `skill` from 0 to 1.
+    It holds the untrained classifier, the painted pixels' features (`rows`), the classifier that
+    was trained without each fold, and their held-out `skill` from 0 to 1.
     """
 
     probe: Probe
@@ -63,7 +63,7 @@ def train_probe(
 ) -> tuple[Probe, Evidence]:
     """Train a linear classifier on pretrained features, at the image scale that works best.
 
-    Return that probe, and `evidence` with the probe's outputs added after those of the stages.
+    Return it, and `evidence` (the other classifiers' outputs near the strokes) with its own added.
     """
     picks = _balanced(evidence.samples.labels)
     samples = evidence.samples.subset(picks)
@@ -105,7 +105,7 @@ def train_probe(
 def updated(probe: Probe, before: list[int], data: TrainingSet) -> Probe:
     """Update a classifier on pretrained features for new strokes, by learning its errors there.
 
-    `before` holds the class ids that the probe was trained for.
+    `before` holds the class ids that the classifier was trained for.
     """
     samples = data.samples.subset(some_rows(data.samples, len(data.classes), by_plane=True))
     samples = samples.subset(_balanced(samples.labels))
@@ -122,7 +122,7 @@ _libraries = cache(ThreadpoolController)
 
 
 def _balanced(labels: np.ndarray) -> np.ndarray:
-    """Return the sorted indices of a small sample of rows, with the same limit for each class."""
+    """Return the sorted indices of a few random training pixels, with one limit for each class."""
     order = np.argsort(scrambled(np.arange(len(labels))))
     classes = np.unique(labels)
     most = np.clip(_ROWS // len(classes), *_CLASS_ROWS)
@@ -141,7 +141,7 @@ def _mix(data: TrainingSet) -> np.ndarray:
 def _rows(
     viewing: Viewing, sources: Sequence[FeatureInput], points: np.ndarray, progress: Progress
 ) -> np.ndarray:
-    """Compute the pretrained features at points that `located` gives, as (points, values)."""
+    """Compute (n, features) pretrained features at (5, n) points: image index, T, Z, Y and X."""
     rows = np.empty((points.shape[1], sum(LAYER_WIDTHS)), np.float32)
     for embedding, columns, places in embeddings_at(viewing, sources, points, progress):
         rows[columns] = embedding.rows(places)
@@ -149,7 +149,7 @@ def _rows(
 
 
 def _blank(viewing: Viewing, rows: np.ndarray, classes: int) -> Probe:
-    """Make an untrained probe, which standardises these features so that all layers weigh alike."""
+    """Make an untrained linear classifier that scales each network layer's features alike."""
     layers = np.split(rows.var(axis=0), np.cumsum(LAYER_WIDTHS)[:-1])
     variances = [len(layers) * layer.sum() + _LEAST_VARIANCE for layer in layers]
     spreads = np.sqrt(variances, dtype=np.float32).repeat(LAYER_WIDTHS)
@@ -159,7 +159,7 @@ def _blank(viewing: Viewing, rows: np.ndarray, classes: int) -> Probe:
 
 
 def _scores(probe: Probe, rows: np.ndarray) -> np.ndarray:
-    """Apply a probe to (rows, values) pretrained features, and return (classes, rows) scores."""
+    """Apply a linear classifier to (pixels, features) values; return (classes, pixels) scores."""
     weights, bias = probe.on_embedding
     return (rows @ weights + bias).T
 
@@ -167,10 +167,10 @@ def _scores(probe: Probe, rows: np.ndarray) -> np.ndarray:
 def _taught(
     probe: Probe, rows: np.ndarray, targets: np.ndarray, row_weights: np.ndarray | None = None
 ) -> Probe:
-    """Fit a ridge regression to a probe's errors, and return the probe with that fit added.
+    """Fit a ridge regression to a linear classifier's errors, and return it with that fit added.
 
-    `rows` holds pretrained features, and `targets` the wanted (rows, classes) scores. By default
-    each class's rows weigh 1 together.
+    `rows` holds (pixels, features) pretrained features, and `targets` the wanted (pixels, classes)
+    scores. By default each class's pixels weigh 1 together.
     """
     if row_weights is None:
         row_weights = targets @ (1 / targets.sum(axis=0).clip(1))
@@ -189,7 +189,7 @@ def _taught(
 
 
 def _trial(blank: Probe, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> _Trial:
-    """Cross-validate an untrained probe on the painted pixels' pretrained features.
+    """Cross-validate a linear classifier on the painted pixels' pretrained features, `rows`.
 
     Its skill is the held-out share of the votes for the right class, averaged over the classes.
     """
@@ -207,9 +207,10 @@ def _trial(blank: Probe, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray
 def _self_trained(
     blank: Probe, rows: np.ndarray, labels: np.ndarray, unpainted: np.ndarray, expected: np.ndarray
 ) -> Probe:
-    """Train a probe on the painted `rows`, and then also on `unpainted` ones with guessed classes.
+    """Train a linear classifier on painted pixels, then also on unpainted ones with guesses.
 
-    The guesses combine the probe's own outputs with the filters' margins, `expected`.
+    `rows` and `unpainted` hold their pretrained features. The guessed classes combine the
+    classifier's own outputs with those of the model of filters, `expected`.
     """
     classes = len(blank.bias)
     targets = np.eye(classes)[labels]
@@ -232,9 +233,10 @@ def _margins_at(
     which: np.ndarray,
     progress: Progress,
 ) -> np.ndarray:
-    """Compute each class's lead over the next at some points, as (classes, points).
+    """Compute each class's lead over the next by pretrained features, as (classes, points).
 
-    `points` are as `located` gives them. `which` holds the index of the probe to use at each.
+    `points` is (5, n): image index, T, Z, Y and X. `which` holds the index of the linear classifier
+    to use at each.
     """
     weights, biases = zip(*(probe.on_embedding for probe in probes), strict=True)
     side_by_side = np.hstack(weights)
@@ -247,7 +249,7 @@ def _margins_at(
 
 
 def _with_voter(maps: np.ndarray, of_probe: np.ndarray) -> np.ndarray:
-    """Append a probe's (classes, pixels) margins to the stages', the same for every sigma."""
+    """Append one classifier's (classes, pixels) outputs to the others', alike for each sigma."""
     return np.concatenate([maps, np.broadcast_to(of_probe, (1, *maps.shape[1:]))])
 
 
@@ -258,7 +260,10 @@ def _joined(
     sources: Sequence[FeatureInput],
     progress: Progress,
 ) -> Evidence:
-    """Add the probe's outputs to `evidence`. A held-out point gets those of its fold's probe."""
+    """Add the outputs of the classifier on pretrained features to the others' in `evidence`.
+
+    A held-out point is scored by the classifier that was trained without its fold.
+    """
     paint = located(evidence.samples)
     points = [paint, paint, evidence.around_points, evidence.held_points[:5]]
     folds = [

@@ -47,10 +47,10 @@ _MOST_CLASSES = 16  # with more, each has too few rows to tune its own bias on
 
 
 class BlendRule(NamedTuple):
-    """A neural network with one hidden layer, which predicts how to blend the classifiers.
+    """A small neural network that predicts how to weigh and smooth the classifiers' outputs.
 
-    Its input describes one class's task. Its output is that class's weight for each classifier and
-    blur, and its bias.
+    Its input is statistics of one class's strokes and outputs. It gives that class's weight for
+    each classifier and blur, and its bias.
     """
 
     centres: np.ndarray
@@ -61,7 +61,7 @@ class BlendRule(NamedTuple):
     output_bias: np.ndarray
 
     def inputs(self, descriptors: np.ndarray) -> np.ndarray:
-        """Standardise a (classes, descriptors) array, and clip it to the range that was learnt."""
+        """Standardise (classes, statistics) network inputs, and clip them to the learnt range."""
         return ((descriptors - self.centres) / self.spreads).clip(-_LEARNT_RANGE, _LEARNT_RANGE)
 
     def outputs(self, descriptors: np.ndarray) -> np.ndarray:
@@ -71,12 +71,12 @@ class BlendRule(NamedTuple):
 
 
 def descriptor_table(descriptors: Descriptors) -> np.ndarray:
-    """Stack the numbers that describe each class into a (classes, descriptors) array."""
+    """Stack the named statistics of each class into a (classes, statistics) array."""
     return np.column_stack(list(descriptors.values()))
 
 
 def rule_outputs(descriptors: Descriptors) -> np.ndarray:
-    """Predict each class's blend weights and bias, with the network that PixelSieve ships."""
+    """Predict each class's weights of the classifiers and blurs, and its bias, by a network."""
     return BlendRule(**learnt.arrays("rule")).outputs(descriptor_table(descriptors)).round(3)
 
 
@@ -85,7 +85,7 @@ def choose_blend(
 ) -> Blend:
     """Choose the weights with which the classifiers' blurred outputs are summed for each class.
 
-    The learnt rule gives them, within what the recipe allows. They are then fitted to the labels.
+    A shipped network predicts them, within the user's settings. They are then fitted to the labels.
     With a `probe_lead`, the last classifier reads pretrained features, and its margin on held-out
     strokes exceeds that of the filters by so much.
     """
@@ -103,7 +103,7 @@ def choose_blend(
 def _rule_weights(
     descriptors: Descriptors, weigh_classes: bool, probe_lead: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rule's (voters, sigmas, classes) weights, and each class's bias."""
+    """Predict (classifiers, sigmas, classes) weights of blurred outputs, and each class's bias."""
     outputs = rule_outputs(descriptors)
     if not weigh_classes:
         outputs[:] = np.append(outputs[:, :-1].mean(axis=0), 0)
@@ -118,7 +118,7 @@ def _rule_weights(
 
 
 def _with_one_sigma(weights: np.ndarray, bias: np.ndarray, sigma: float, z_sigma: float) -> Blend:
-    """Reduce the rule's weights to a blend that blurs all votes with the user's one `sigma`.
+    """Combine the classifiers with the user's one blur `sigma`, in place of several scales.
 
     After one wide blur, a bias would move every border. So it weighs the votes instead, where it
     changes only doubtful pixels.
@@ -130,11 +130,11 @@ def _with_one_sigma(weights: np.ndarray, bias: np.ndarray, sigma: float, z_sigma
 
 
 def _fitted_to_strokes(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
-    """Change a blend's weights in small steps, until nearly all painted pixels keep their class.
+    """Tune the classifiers' weights in steps, until nearly all painted pixels keep their class.
 
-    A class that loses painted pixels gets more weight on one stage's unblurred margins, which
-    remember the strokes, and with `may_favour` a higher bias too. Without `may_favour`, all
-    classes change alike.
+    A class that loses painted pixels gets more weight on one classifier's unblurred outputs, which
+    remember the strokes, and with `may_favour` a higher bias too. Without `may_favour`, all classes
+    change alike.
     """
     labels = evidence.samples.labels
     totals = np.bincount(labels)
@@ -167,10 +167,10 @@ def _fitted_to_strokes(blend: Blend, evidence: Evidence, may_favour: bool) -> Bl
 
 
 def _fitted_to_mask(blend: Blend, evidence: Evidence, may_favour: bool) -> Blend:
-    """Tune a blend's sharpness, and with `may_favour` its biases, for the best held-out IoU.
+    """Tune the weights of unblurred outputs, and with `may_favour` the biases, for held-out IoU.
 
     Only a full mask allows that: its held-out blocks hold borders, and held-out strokes do not.
-    Classes count by the root of their shares, since rows near borders are overrepresented.
+    Classes count by the root of their shares, since pixels near borders are overrepresented.
     """
     labels = evidence.samples.labels
     count = len(blend.bias)

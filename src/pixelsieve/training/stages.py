@@ -53,7 +53,7 @@ def train_stages(
 ) -> TrainedStages:
     """Train one classifier on selected features and, by default, a second on small filters.
 
-    Strokes inside objects are told apart by wide and narrow filters alike, but only narrow ones put
+    Strokes inside objects are told apart by large and small filters alike, but only small ones put
     the borders in their place. Selection cannot see that, so they get a forest of their own.
     """
     choice = SELECTIONS[recipe.selection].load()(table, recipe, portion(progress, 0, 0.8))
@@ -74,7 +74,7 @@ def train_stages(
 
 
 def narrow_forest(table: Table, seed: int) -> Forest:
-    """Train the small forest that reads the narrow filters, and so places the borders.
+    """Train the small forest on fine-scale filters, which keeps the borders between classes sharp.
 
     Its trees are few, as every pixel passes them, and shallow, as deep splits would learn noise.
     """
@@ -85,7 +85,7 @@ def narrow_forest(table: Table, seed: int) -> Forest:
 
 @lru_cache(maxsize=1)
 def _narrow_kinds(features: tuple[Feature, ...]) -> tuple[list[int], list[int], list[int]]:
-    """List the indices of all small filters, of those in `_NARROW`, and of each channel's blur."""
+    """List the indices of all small filters, of the default ones, and of each channel's blur."""
     narrow = {
         column: feature
         for column, feature in enumerate(features)

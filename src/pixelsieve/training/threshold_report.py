@@ -71,9 +71,9 @@ def _relearnt(
     samples: Samples,
     rows: np.ndarray,
 ) -> PaintScores:
-    """Learn a threshold again from the painted `rows` only, and score all painted pixels.
+    """Learn a threshold again from the training pixels `rows` only, and score all of them.
 
-    `tones` holds each class's mean values in those rows.
+    `tones` holds each class's mean brightness or colour at those pixels.
     """
     threshold = replace(fitted.threshold, tones=as_tuples(tones), bias=(0.0,) * len(tones))
     if fitted.is_plain:
@@ -136,7 +136,7 @@ def with_threshold(
 
 
 def _signal_relevance(threshold: Threshold) -> np.ndarray:
-    """Return each channel's share in telling a class from the nearest, as (classes, signals)."""
+    """Return each channel's share in telling a class from the nearest, as (classes, channels)."""
     tones = np.array(threshold.tones)
     steps = tones[threshold.distances.argmin(axis=1)] - tones
     weights = (steps @ np.array(threshold.mix)) ** 2
@@ -144,14 +144,14 @@ def _signal_relevance(threshold: Threshold) -> np.ndarray:
 
 
 class _Line(NamedTuple):
-    """The axis of one histogram: its classes in order, and the linear map onto that axis."""
+    """A histogram's axis: its classes in order, and the linear map from colours onto that axis."""
 
     labels: list[int]
     weights: np.ndarray
     offset: float
 
     def values(self, points: np.ndarray) -> np.ndarray:
-        """Project (axes, pixels) values onto the histogram's axis."""
+        """Project (components, pixels) brightness or colour values onto the histogram's axis."""
         return self.weights @ points + self.offset
 
 
@@ -179,7 +179,7 @@ def _histograms(
 
 
 def _lines(threshold: Threshold, calibration: Calibration) -> list[_Line]:
-    """Choose the histograms' axes: the brightness, or one for each two neighbouring colours."""
+    """Choose the histograms' axes: the brightness, or lines between similar classes' colours."""
     tones = np.array(threshold.tones)
     if len(threshold.channels) == 1:
         (feature,) = threshold.features

@@ -76,7 +76,7 @@ def write_model(saved: SavedModel) -> bytes:
 
 
 def _unused(adjustments: Adjustments) -> set[str]:
-    """Name the settings that are left out of the file, because they are not set.
+    """Name the user's settings that are left out of a model file, because they are not set.
 
     A results folder knows a model by a hash of its file. Older files lack these two keys, so
     writing them always would make every older model count as another one.
@@ -113,7 +113,7 @@ def _with_features_converted(
 
 
 def _manifest(saved: SavedModel) -> schema.Manifest:
-    """Collect all that goes into the file's JSON."""
+    """Collect a model's settings, classes and reports for the JSON in its ``.sieve`` file."""
     model = saved.model
     blend = model.blend
     parameters = _with_features_converted(saved.parameters, feature_to_json)

@@ -33,7 +33,7 @@ def from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
 def from_version_2(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
     """Convert a model file's content from version 2 to 3, in place.
 
-    Version 2 blended the votes within each plane, and described the training images by larger
+    Version 2 blurred the votes only within each plane, and described the training images by larger
     patches.
     """
     manifest["blend"]["widest_z_sigma"] = 0.0

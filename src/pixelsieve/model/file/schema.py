@@ -49,7 +49,7 @@ class ClassifierEntry(_Strict):
 
 
 class StageEntry(_Strict):
-    """A classifier in a model file, with its features' indices and its voting pixels' pitch."""
+    """A classifier in a model file, with its features' indices and the step between its pixels."""
 
     columns: Annotated[
         list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MAX_CANDIDATES)
@@ -91,7 +91,7 @@ class StoredParameters(_Strict):
 
 
 class Manifest(_Strict):
-    """All of ``model.json``."""
+    """The schema of ``model.json`` in a ``.sieve`` file: all of a model but its arrays."""
 
     format: Literal["pixelsieve-model"]
     version: int

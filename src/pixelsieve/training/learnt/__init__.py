@@ -10,7 +10,7 @@ FOLDER = Path(__file__).parent
 
 
 def arrays(name: str) -> dict[str, np.ndarray]:
-    """Load the learnt arrays in the file ``name.json`` of this folder, by their keys."""
+    """Load the shipped regression weights in this folder's ``name.json``, as arrays by key."""
     return read(FOLDER / f"{name}.json")
 
 
