@@ -234,9 +234,8 @@ class Segmenter(Parameters):
         Returns
         -------
         Segmenter
-            A copy with this model's classifier weights, user settings, estimate and explanation.
-            The last two do not cover a new class. It is quick to make, since no features are
-            selected.
+            A copy with this model's blend, adjustments, estimate and explanation. The last two
+            do not cover a new class. It is quick to make, since no features are selected.
         """
         fitted = Segmenter(**self.fitted_params_)
         old = self.model_
