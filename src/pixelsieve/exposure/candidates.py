@@ -16,7 +16,7 @@ from pixelsieve.exposure.patches import TEXTURES, Patches
 from pixelsieve.exposure.reference import Reference
 
 _ROUNDS = 5  # in which a guess is improved
-_ROUGH_PATCHES = 130  # about so many are enough for all rounds but the last
+_ROUGH_PATCHES = 128  # so many are enough for all rounds but the last
 _ALIKE = 0.1  # improved guesses whose tones are equal within this step count as one
 
 
@@ -105,7 +105,8 @@ def nearest_gain(reference: Reference, patches: Patches, units: np.ndarray) -> C
 def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -> list[Candidate]:
     """Guess some exposures of each kind, and improve them. The last is the plane's negative."""
     guesses = _guesses(reference, patches, *units)
-    few = np.ascontiguousarray(patches.traits[:, :: max(patches.number // _ROUGH_PATCHES, 1)])
+    spread = np.linspace(0, patches.number - 1, min(patches.number, _ROUGH_PATCHES))
+    few = patches.traits.take(spread.astype(int), axis=1)
     exposures, _, _ = _improved(reference, few, guesses, units, _ROUNDS - 2)
     tones = exposures.undone(patches.quantiles[: len(reference.channels), ::2])
     distinct = {}

@@ -169,30 +169,33 @@ class _Costs(NamedTuple):
         for candidate in sorted(candidates, key=_least_cost):
             if _least_cost(candidate) >= least:
                 break
-            cost = self.cost(candidate)
+            cost = self.cost(candidate, limit=least)
             if cost < least:
                 best = candidate
                 least = cost
         return best
 
-    def cost(self, candidate: Candidate) -> float:
-        """Add up how badly a candidate fits, and the penalties for the change that it claims."""
+    def cost(self, candidate: Candidate, limit: float = np.inf) -> float:
+        """Add up how badly a candidate fits, and the penalties for the change that it claims.
+
+        A cost above `limit` may be returned as infinity.
+        """
         if candidate is self.as_it_is:
             return _unlikeness(candidate)
         tones = self.patches.tones
         moves = np.abs(candidate.exposure.undone(tones) - tones).max(axis=0).clip(max=_FAR)
         if candidate.misfit >= _HOPELESS or moves.max() < _SAME_TONE:
             return np.inf
-        other_content = self.other_content(candidate)
         plausibility = max(_IMPLAUSIBLE - self.as_it_is.misfit, 0)
         cost = _least_cost(candidate)
         cost += _RELABEL_PENALTY * plausibility * (moves > _OTHER_CLASS).mean()
         cost += _MOVE_PENALTY * moves.mean()
         cost += _HARM_PENALTY * self.harm(candidate)
-        cost += _CONTENT_PENALTY * other_content
-        if candidate.kind.has_offset:
-            cost += _OFFSET_PENALTY * (other_content + plausibility * moves.max())
-        return cost
+        offset_penalty = _OFFSET_PENALTY if candidate.kind.has_offset else 0
+        cost += offset_penalty * plausibility * moves.max()
+        if cost >= limit:
+            return np.inf  # the last part takes longest
+        return cost + (_CONTENT_PENALTY + offset_penalty) * self.other_content(candidate)
 
     def inexactness(self, candidate: Candidate) -> float:
         """Measure how badly a candidate fits, without what its freedoms gain by chance."""
