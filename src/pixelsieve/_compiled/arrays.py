@@ -16,7 +16,7 @@ _CACHE_LINE = 64
 
 
 def _allocator(is_zeroed: bool) -> Any:
-    """Make the intrinsic ``allocate(shape, dtype)``, which returns a new C-ordered array."""
+    """Make the numba intrinsic ``allocate(shape, dtype)``: ``np.zeros`` or ``np.empty``."""
 
     @intrinsic
     def allocate(_: Any, shape: Any, dtype: Any) -> Any:

@@ -25,7 +25,7 @@ _HALF = ir.VectorType(ir.IntType(64), WORDS // 2)
 
 
 class Bits(types.Type):
-    """The numba type of `PIXELS` bits."""
+    """The numba type of a SIMD vector of 512 bits, one for each pixel of a block."""
 
 
 _bits = Bits("Bits")
@@ -38,7 +38,7 @@ class _BitsModel(models.PrimitiveModel):
 
 
 def _wordwise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Make the IR generator of an operator on two bit vectors, of which one may be a number."""
+    """Make the LLVM code generator of an operator on two bit vectors, or one and a number."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def as_bits(value: Any, kind: Any) -> Any:
@@ -67,26 +67,26 @@ def _data(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _row(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Return the IR pointer to the row ``args[1]`` of the array ``args[0]``."""
+    """Return an LLVM pointer to the row ``args[1]`` of the array ``args[0]``."""
     rows = builder.bitcast(_data(context, builder, signature, args), _WORDS.as_pointer())
     return builder.gep(rows, [args[1]])
 
 
 def _halves(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """Return IR pointers into the array ``args[0]``, at the two flat indices that follow it."""
+    """Return two LLVM pointers into the array ``args[0]``, at the flat indices ``args[1:3]``."""
     data = _data(context, builder, signature, args)
     return [builder.bitcast(builder.gep(data, [at]), _HALF.as_pointer()) for at in args[1:3]]
 
 
 def _picked(builder: Any, first: Any, second: Any, words: range) -> Any:
-    """Return an IR vector of some `words`, counted through the vectors `first` and `second`."""
+    """Join two LLVM vectors end to end, and return a vector of the elements at `words`."""
     order = ir.VectorType(ir.IntType(32), len(words))(list(words))
     return builder.shuffle_vector(first, second, order)
 
 
 @intrinsic
 def filled(_: Any, word: Any) -> Any:
-    """Return a bit vector with the same number in every word: 0 clears all bits, -1 sets all."""
+    """Return a 512-bit vector that repeats a 64-bit `word`: 0 clears all bits, -1 sets all."""
     return _bits(types.int64), lambda _, builder, __, args: repeat(builder, args[0], WORDS)
 
 

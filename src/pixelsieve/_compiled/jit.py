@@ -37,7 +37,7 @@ class Kernel:
 
     @property
     def awaits_caching(self) -> bool:
-        """Whether the kernel has yet to be compiled, and there is a cache folder to keep it in."""
+        """Whether the function has yet to be compiled, and there is a folder to cache it in."""
         if "compiled" in vars(self):
             return False
         try:
@@ -76,12 +76,12 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Kernel]:
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a function that only kernels call. It is compiled and cached as part of them."""
+    """Mark a function that only numba-compiled code calls. It is cached as part of its callers."""
     return _compile_within(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a function that kernels call in an inner loop. Its code is copied into each caller.
+    """Mark a function for numba to inline into its compiled callers, for use in inner loops.
 
     It does no reference counting, so it cannot make new arrays.
     """

@@ -28,7 +28,7 @@ _tried: set[object] = set()
 
 
 def precompile(listing: Callable[[], Sequence[Kernel]], takes_part: bool = False) -> None:
-    """Compile the kernels of a list that are not yet in the disk cache, in child processes.
+    """Compile the listed numba functions that are not yet in the disk cache, in child processes.
 
     `listing` returns the kernels, the slowest to compile first. It must be a function at the top
     level of a module. With `takes_part`, this process compiles too: that saves starting one child,
@@ -42,7 +42,7 @@ def precompile(listing: Callable[[], Sequence[Kernel]], takes_part: bool = False
 
 
 def _share_out(listing: Callable[[], Sequence[Kernel]], takes_part: bool) -> None:
-    """Start the child processes that compile, and wait for them. With little to do, start none."""
+    """Start child processes that compile numba functions, and wait. For only a few, start none."""
     missing = sum(kernel.awaits_caching for kernel in listing())
     count = min(thread_count(), _MOST_PROCESSES, missing // _KERNELS_EACH)
     if count < 2 or not sys.executable or getattr(sys, "frozen", False):
@@ -74,7 +74,7 @@ def _share_out(listing: Callable[[], Sequence[Kernel]], takes_part: bool) -> Non
 
 
 def _compile_unclaimed(listing: str, claims: str) -> None:
-    """Compile each kernel of a list that no other process has claimed.
+    """Compile each numba function (kernel) of a list that no other process has claimed.
 
     `listing` names the function that returns the list, as "module:function". A process claims a
     kernel by making a file with its number in the folder `claims`.

@@ -30,7 +30,7 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 def padded(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-    """Return an uninitialised array with `LANES` spare zeros after its end, for reading vectors."""
+    """Return an uninitialised array with spare zeros after its end, so SIMD loads may overrun."""
     size = math.prod(shape)
     buffer: np.ndarray = np.empty(size + LANES, dtype)
     buffer[size:] = 0
@@ -55,25 +55,25 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def repeat(builder: Any, value: Any, count: int) -> Any:
-    """Return an IR vector that holds `value` in each of `count` lanes."""
+    """Return an LLVM vector that holds `value` in each of `count` lanes."""
     first = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
 
 
 def _shuffled(builder: Any, values: Any, order: list[int]) -> Any:
-    """Return an IR vector of the lanes of `values` that `order` names."""
+    """Return an LLVM vector of the lanes of `values` whose indices `order` lists."""
     return builder.shuffle_vector(values, values, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: int = LANES) -> Any:
-    """Return an IR vector as it is, or turn a number into a float32 vector."""
+    """Broadcast a number to an LLVM vector of float32. A vector is returned as it is."""
     if isinstance(kind, Vector):
         return value
     return repeat(builder, context.cast(builder, value, kind, types.float32), lanes)
 
 
 def _as_stored(builder: Any, values: Any, array: Any) -> Any:
-    """Convert an IR vector of floats to the element type of `array`: float32 or uint8."""
+    """Convert an LLVM vector of floats to the element type of `array`: float32 or uint8."""
     if array.dtype != types.uint8:
         return values
     words = builder.fptosi(values, ir.VectorType(ir.IntType(32), LANES))
@@ -81,7 +81,7 @@ def _as_stored(builder: Any, values: Any, array: Any) -> Any:
 
 
 def address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> Any:
-    """Return an IR pointer to the element ``args[0][args[1]]``, cast to point to a `target`.
+    """Return an LLVM pointer to the element ``args[0][args[1]]``, cast to point to a `target`.
 
     `args` holds an array and a tuple of integers, and `kinds` holds their numba types.
     """
@@ -98,7 +98,7 @@ def address(context: Any, builder: Any, kinds: Any, args: Any, target: Any) -> A
 
 
 def _loader(kind: Vector) -> Any:
-    """Make the intrinsic ``load(array, index)`` for one type of vector."""
+    """Make the numba intrinsic ``load(array, index)``, which reads a SIMD vector of this `kind`."""
 
     @intrinsic
     def load(_: Any, array: Any, index: Any) -> Any:
@@ -133,7 +133,7 @@ def advanced(_: Any, start: Any, count: Any) -> Any:
 
 @intrinsic
 def load_at(_: Any, start: Any, index: Any) -> Any:
-    """Read the wide vector that begins at ``start[index]``, where `start` points to float32."""
+    """Read a vector of 32 floats from ``start[index]`` on, where `start` is a pointer."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(_wide).as_pointer()
@@ -144,7 +144,7 @@ def load_at(_: Any, start: Any, index: Any) -> Any:
 
 @intrinsic
 def doubled(_: Any, value: Any) -> Any:
-    """Return a wide vector that holds each lane of `value` twice: a, a, b, b and so on."""
+    """Return a 32-lane vector that holds each lane of `value` twice: a, a, b, b and so on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _shuffled(builder, args[0], [lane // 2 for lane in range(WIDE)])
@@ -154,7 +154,7 @@ def doubled(_: Any, value: Any) -> Any:
 
 @intrinsic
 def evens(_: Any, value: Any) -> Any:
-    """Return the vector of the lanes 0, 2, 4 and so on of a wide vector."""
+    """Return the vector of the lanes 0, 2, 4 and so on of a 32-lane vector."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _shuffled(builder, args[0], list(range(0, WIDE, 2)))
@@ -175,7 +175,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 def _elementwise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Make the IR generator of an operation on two vectors, of which either may be a number."""
+    """Make the LLVM code generator of a lane-wise operation on two vectors, or one and a number."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(args, signature.args, strict=True)
@@ -186,7 +186,7 @@ def _elementwise(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    """Make an intrinsic of two vectors. ``emit(builder, left, right)`` writes its instructions."""
+    """Make a numba intrinsic of two SIMD vectors, for which `emit` writes the LLVM code."""
 
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:

@@ -31,7 +31,7 @@ _SIGNATURE = types.void(_INTEGERS, _INTEGERS, _INTEGERS, types.CPointer(types.fl
 
 
 class StepKernel(Kernel):
-    """The kernel of a step. Only another kernel can run it, by its address, with `call`."""
+    """The compiled function of a filter step. Only compiled code can run it, with `call`."""
 
     @cached_property
     def address(self) -> int:
@@ -44,13 +44,13 @@ class StepKernel(Kernel):
 
 
 def step_kernel(function: Callable[..., None]) -> StepKernel:
-    """Mark a function as a step's kernel. Like `kernel`, it is compiled on first use and cached."""
+    """Decorate a filter step's function, so that it is compiled on first use and cached."""
     return StepKernel(function, partial(numba.cfunc, _SIGNATURE))
 
 
 @intrinsic
 def call(_: Any, kernel: Any, outs: Any, ins: Any, numbers: Any, weights: Any) -> Any:
-    """Call the step kernel at an address, and pass on its error. All arguments are addresses."""
+    """Call a compiled filter step, and pass on its error. All arguments are memory addresses."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kinds = [context.get_value_type(kind) for kind in _SIGNATURE.args]
@@ -66,7 +66,10 @@ def call(_: Any, kernel: Any, outs: Any, ins: Any, numbers: Any, weights: Any) -
 
 
 def _viewer(dtype: Any, order: tuple[int, int, int]) -> Any:
-    """Make the intrinsic ``view(records, number)`` for one element type and one order of axes."""
+    """Make the numba intrinsic ``view(records, number)``, which gives a 3D array of `dtype`.
+
+    Each record holds the address, shape and strides of a ZYX array. `order` permutes the axes.
+    """
     array = types.Array(dtype, 3, "A")
     size = dtype.bitwidth // 8
 

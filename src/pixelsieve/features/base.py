@@ -49,7 +49,7 @@ def reading_stored_features() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Feature:
-    """One number for each pixel, computed from its neighbourhood alone.
+    """A filter with fixed parameters, which gives each pixel one number to classify it by.
 
     Scales are in pixels of the training image: the longer of a pixel's sides in the plane. A
     family is a frozen subclass with a `title` and a `build` method.
@@ -81,7 +81,7 @@ class Feature:
         raise NotImplementedError
 
     def build(self, graph: Graph) -> Node:
-        """Add the steps that compute this feature.
+        """Add the operations that compute this feature to a computation graph.
 
         Parameters
         ----------
@@ -205,7 +205,7 @@ class ScaledFeature(Feature):
 
 @cache
 def _declared_types(family: type) -> dict[str, Any]:
-    """Return the type of each parameter of a family, except those that a user's subclass adds."""
+    """Return the type of each parameter of a feature class, except those that users add."""
     return {
         name: kind
         for base in family.__mro__
@@ -243,10 +243,10 @@ def plan_for(
     pixel: PixelSize = (1.0, 1.0, 1.0),
     level: Triple = FULL,
 ) -> Plan:
-    """Return the `Plan` that computes a tuple of features. Recent plans are cached.
+    """Return the `Plan`, a runnable list of operations, that computes a tuple of features.
 
-    It serves images with this number of channels and this pixel size. Its results lie on the
-    pyramid level `level`.
+    It serves images with this number of channels and this pixel size. Its feature images are halved
+    `level` times along Z, Y and X. Recent plans are cached.
     """
     graph = Graph(channels, pixel)
     return Plan(graph, [feature.build(graph) for feature in features], level)
@@ -254,7 +254,7 @@ def plan_for(
 
 @lru_cache(maxsize=8192)
 def _reach_and_cost(feature: Feature) -> tuple[int, float]:
-    """Return `Feature.reach` and `Feature.cost`, from a plan that holds only this feature."""
+    """Return how far a feature's filter reads, in pixels, and its nanoseconds per pixel."""
     graph = Graph(feature.least_channels)
     plan = Plan(graph, [feature.build(graph)])
     return max(plan.reach), plan.cost

@@ -171,7 +171,7 @@ class Gabor(_Band):
         return self.amplitude(graph).blurred(self.smoothing, self.depth)
 
     def amplitude(self, graph: Graph) -> Node:
-        """Return the node of this filter's amplitude, before `smoothing` is applied."""
+        """Return the graph node of this Gabor filter's amplitude image, before `smoothing`."""
         wave = self.frequency, self.theta, self.bandwidth, self.elevation, self.exact
         return graph.once((Gabor, self.channel, self.depth, *wave), partial(self._amplitude, graph))
 
@@ -190,7 +190,7 @@ class Gabor(_Band):
         return towards_left if x < 0 else towards_right
 
     def _filtered_along_z(self, signal: Node, component: float) -> list[Node]:
-        """Return the real part of the response along Z, and the imaginary part unless it is 0."""
+        """Gabor-filter `signal` along Z. Return the real part, and the imaginary one if not 0."""
         cos, sin = zip(*self._wave(signal, 0, component), strict=True)
         filters = [(*cos[:0:-1], *cos)]
         if component:
@@ -201,7 +201,7 @@ class Gabor(_Band):
         ]
 
     def _wave(self, signal: Node, axis: int, component: float) -> _Wave:
-        """Return this filter's weights along an axis, given that axis's part of `direction`."""
+        """Return the 1D Gabor weights along an axis, for that `component` of the direction."""
         pitch = signal.pitch(axis)
         # scikit-image cuts the envelope where the rotated 3-sigma axes end.
         cut = 3 * max(map(abs, self.direction)) if self.exact else _QUICK_TRUNCATE
@@ -267,7 +267,7 @@ class GaborEnergy(_Band):
 
 @dataclass(frozen=True)
 class RelativeEnergy(_Band):
-    """The mean `GaborEnergy` divided by a local reference, so that contrast has no effect.
+    """Gabor texture energy over its local mean or the local deviation, so contrast has no effect.
 
     Parameters
     ----------

@@ -51,7 +51,7 @@ LEAST_SIGMA_FOR_DERIVATIVES = 1.4
 
 
 class Graph:
-    """The steps that some features need, in an order in which they can run."""
+    """The computation graph of some features: their filter steps, in an order that can run."""
 
     def __init__(self, channels: int = 1, pixel: PixelSize = (1.0, 1.0, 1.0)) -> None:
         self.channels = channels
@@ -61,7 +61,7 @@ class Graph:
         self._built: dict[Any, Node] = {}
 
     def once(self, key: Hashable, build: Callable[[], "Node"]) -> "Node":
-        """Call `build` the first time that `key` is given, and return that node from then on.
+        """Return the graph node that is cached under `key`. The first time, call `build` for it.
 
         This only saves time: `add` would merge the equal steps anyway.
         """
@@ -70,7 +70,7 @@ class Graph:
         return self._built[key]
 
     def add(self, step: Step, *inputs: "Node", level: Triple | None = None) -> list["Node"]:
-        """Add a step on some input nodes, unless it is there already. Return its output nodes."""
+        """Add a filter step on input images unless it is there already. Return its output nodes."""
         if level is None:
             level = inputs[0].level if inputs else FULL
         key = (step, *((node.index, node.output) for node in inputs))
@@ -90,7 +90,7 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """An image that a graph will compute. Arithmetic on nodes adds steps to the graph."""
+    """An image that a computation graph will produce. Arithmetic on nodes adds steps to it."""
 
     graph: Graph
     index: int
@@ -98,7 +98,7 @@ class Node:
     level: Triple
 
     def pitch(self, axis: int) -> float:
-        """Return the distance between this node's pixels along an axis, in the unit of sigmas."""
+        """Return this image's pixel spacing along an axis, in pixels of the training image."""
         return self.graph.pixel[axis] * 2 ** self.level[axis]
 
     def enlarged(self, level: Triple) -> "Node":
@@ -109,7 +109,7 @@ class Node:
         return self.graph.add(Enlarge((z, y, x)), self, level=level)[0]
 
     def sampled(self, level: Triple) -> "Node":
-        """Return this image on any pyramid level, read within half a pixel of each new centre.
+        """Return this image resampled to any pyramid level, within half a pixel of each centre.
 
         Coarse images are smooth, and are interpolated. Of a full-size one, single pixels are taken,
         as a mean would not be distributed like the values that a classifier has learnt.
@@ -142,7 +142,7 @@ class Node:
         return node
 
     def halvings(self, length: float, least: float, depth: bool) -> list[int]:
-        """Count how often Z, Y and X can be halved while `length` still spans `least` pixels.
+        """Count how often Z, Y and X can be halved while a filter's `length` keeps `least` pixels.
 
         Z is halved only with `depth`.
         """
@@ -200,7 +200,7 @@ class Node:
 
 
 def apply(function: Callable[..., Any], *operands: Node | float) -> Node:
-    """Return the node of a numpy ufunc of nodes and numbers, on the finest of the nodes' grids."""
+    """Return the graph node of a ufunc of images and numbers, at the finest image's resolution."""
     nodes = [operand for operand in operands if isinstance(operand, Node)]
     z, y, x = (min(node.level[axis] for node in nodes) for axis in range(3))
     constants = tuple(None if isinstance(operand, Node) else operand for operand in operands)
@@ -212,17 +212,21 @@ def apply(function: Callable[..., Any], *operands: Node | float) -> Node:
 
 
 def fold(function: Callable[..., Any], nodes: list[Node]) -> Node:
-    """Combine nodes from left to right with a ufunc of two arguments, such as ``np.add``."""
+    """Reduce images (graph nodes) pixel by pixel, from the left, with a ufunc like ``np.add``."""
     return nodes[0] if len(nodes) == 1 else apply(function, fold(function, nodes[:-1]), nodes[-1])
 
 
 def mean(nodes: list[Node]) -> Node:
-    """Return the node of the pixel-wise mean of several nodes."""
+    """Return the graph node of the pixel-wise mean of several images."""
     return nodes[0] if len(nodes) == 1 else fold(np.add, nodes) * (1 / len(nodes))
 
 
 def _sampling_taps(original: int, present: int, wanted: int) -> Taps:
-    """Return the taps for the next halving in `Node.sampled`, given three levels of one axis."""
+    """Return the 1D filter that halves an axis without blur: it picks or averages two pixels.
+
+    The arguments count the axis's halvings: at the start, so far, and at the end. If none is left
+    to do, the filter is the identity.
+    """
     if present == wanted:
         return IDENTITY
     if original:

@@ -110,7 +110,7 @@ class FeatureInput(ImageInputs):
         )
 
     def read_for(self, plan: Plan, region: Region) -> "LoadedRegion":
-        """Read a region together with the margin around it that a plan's filters need."""
+        """Read a region of the image, with the margin that the filters of `plan` need."""
         return self.read(Region(region.time, plan.input_box(region.box, self.image.volume)))
 
     def missing(self, region: Region) -> np.ndarray | None:
@@ -170,7 +170,7 @@ NORMALISERS = {np.dtype(name): _normaliser(name) for name in ("uint8", "uint16")
 
 
 def read_mask(mask: Image, region: Region) -> np.ndarray:
-    """Read a region of a mask as a ZYX array. It is 0 outside the mask, and where data lacks."""
+    """Read a region of a mask as a ZYX array: 0 outside the mask, and where it has no data."""
     values = mask.read(*region)
     if mask.no_data is None:
         return values[0]
@@ -179,7 +179,7 @@ def read_mask(mask: Image, region: Region) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class LoadedRegion:
-    """A box of a `FeatureInput`, read into memory. A feature plan takes its pixels from here.
+    """A box of an image, its extra images and its mask, read into memory for the filters.
 
     `arrays` holds the raw ZYX values of each channel and extra image. `volume` is the ZYX shape of
     the whole image.
@@ -225,7 +225,7 @@ class LoadedRegion:
             out[no_data] = 0
 
     def _is_ordinary(self, key: int | str, box: Box, normalisation: Normalisation) -> bool:
-        """Tell from its least and greatest value that a box has no missing or huge values.
+        """Tell from a channel's range in a box that it has no missing values, and none to clip.
 
         False means that each pixel has to be checked.
         """
@@ -240,7 +240,11 @@ class LoadedRegion:
         return needs_no_clipping and fits_float32 and self.fills[key].spares(low, high)
 
     def _marked(self, key: int | str, box: Box) -> list[np.ndarray]:
-        """Return up to two boolean ZYX masks of a box: its declared no-data and its fill values."""
+        """List up to two boolean ZYX masks of a channel's pixels without data, in a box.
+
+        One marks what the file declares as no data, and one the values that stand for "not
+        measured".
+        """
         cut = within(box, self.box)
         masks = [self.declared[key][cut]] if key in self.declared else []
         if key in self.fills:

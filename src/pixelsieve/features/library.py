@@ -103,7 +103,7 @@ _HIGHEST_Z_FREQUENCY = 0.4  # of a 3D Gabor filter, in cycles per plane
 
 
 class Layout(NamedTuple):
-    """The facts about an image that decide which features a preset offers.
+    """The facts about an image that decide which features are offered for training on it.
 
     They are its number of channels, its pixel size along Z, Y and X, and whether it is a volume.
     """
@@ -114,7 +114,7 @@ class Layout(NamedTuple):
 
 
 def _core() -> Iterator[Feature]:
-    """Yield the five filters that every channel gets, however many channels there are."""
+    """Yield five basic brightness features, which each channel gets however many there are."""
     yield Intensity()
     yield from (Gaussian(sigma) for sigma in (1, 4))
     yield DifferenceOfGaussians(1, 16)
@@ -200,7 +200,7 @@ def _single_channels(layout: Layout) -> list[Channel]:
 
 
 def _auto(layout: Layout) -> list[Feature]:
-    """List the default features: all filters on the grey value, and some on each channel.
+    """List the default features: all filters on the channels' mean, and some on each channel.
 
     The more channels there are, the fewer filters each channel gets.
     """
@@ -227,7 +227,7 @@ def _auto(layout: Layout) -> list[Feature]:
 
 
 def _full(layout: Layout) -> list[Feature]:
-    """List the default features, and all of the grey value's filters on each channel too."""
+    """List the default features, plus a grey image's whole default set on each channel."""
     return _auto(layout) + _on_channels(
         _auto(layout._replace(channels=1)), _single_channels(layout)
     )
@@ -272,8 +272,9 @@ def candidates(
 ) -> tuple[Feature, ...]:
     """Return the features that training may choose from, each one once.
 
-    They are the extra images, the `wanted` features and presets, and with `position` the pixel's
-    coordinates. Raise `InputError` if a feature cannot be computed on images of this `layout`.
+    They are the extra images, the `wanted` features and named sets such as "auto", and with
+    `position` the pixel's coordinates. Raise `InputError` if a feature cannot be computed on images
+    with the channels and planes of `layout`.
     """
     entries = [wanted] if isinstance(wanted, str) else wanted
     features: list[Feature] = [Extra(name) for name in extras]
@@ -321,7 +322,7 @@ _FAMILY_BY_NAME = {family.__name__: family for family in FAMILIES}
 
 
 def feature_to_json(feature: Feature) -> dict[str, Any]:
-    """Return a feature's family and parameters as a dict that JSON can hold.
+    """Return a feature's class name and parameters as a dict that JSON can hold.
 
     Model files store features in this form, and so do Gabor layers in napari.
     """
@@ -342,7 +343,7 @@ def feature_from_json(entry: dict[str, Any]) -> Feature:
 
 @cache
 def _validator(family: Any) -> Any:
-    """Return pydantic's validator for a family. pydantic is slow to import, so that waits."""
+    """Return pydantic's validator for a feature class. The slow import waits until here."""
     from pydantic import TypeAdapter
 
     return TypeAdapter(family)

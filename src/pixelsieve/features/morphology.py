@@ -23,10 +23,10 @@ _PASSES = {
 
 @dataclass(frozen=True)
 class Windowed(Feature):
-    """The base of features of a square window, which reaches `radius` pixels to each side.
+    """The base of filters with a square window, which extends `radius` pixels to each side.
 
-    From a radius of 4 on, the window lies on the pyramid, where it has a radius of 2 or 3: the
-    image is smoothed in proportion, which also keeps single noisy pixels out of wide extremes.
+    From a radius of 4 on, the image is smoothed and shrunk until the radius is 2 or 3. That also
+    keeps single noisy pixels out of wide minima and maxima.
     """
 
     radius: float

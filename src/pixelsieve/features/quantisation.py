@@ -29,7 +29,7 @@ class Quantiser:
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Quantiser":
-        """Make the quantiser for a (features, rows) table: each centre is a feature's median."""
+        """Fit the 256 bins to (features, training pixels) values, centred on each median."""
         centres = np.sort(values, axis=1)[:, values.shape[1] // 2]
         widths = _WIDTH * np.abs(values - centres[:, None]).mean(axis=1, dtype=np.float64)
         return cls(centres, np.maximum(widths, _LEAST_WIDTH).astype(np.float32))
@@ -39,11 +39,14 @@ class Quantiser:
         return Quantiser(self.centres[columns], self.widths[columns])
 
     def sink(self, out: np.ndarray) -> Sink:
-        """Return the `Sink` with which a plan writes uint8 (features, Z, Y, X) bins to `out`."""
+        """Return the `Sink` that bins features as they are computed, into uint8 `out`.
+
+        `out` is (features, Z, Y, X).
+        """
         return Sink(_encode, out, weights=np.column_stack([self.centres, self.widths]))
 
     def table(self, values: np.ndarray) -> np.ndarray:
-        """Return the uint8 bins of a (features, rows) table of values."""
+        """Return the uint8 bin of each value in a (features, pixels) table."""
         padded_values = padded(values.shape)
         bins = np.empty(values.shape, np.uint8)
         padded_values[:] = values
@@ -58,14 +61,14 @@ class Quantiser:
 
 @inlined
 def _bin(value: Any, centre: float, width: float) -> Any:
-    """Return the bins of a vector of values, not yet rounded down."""
+    """Map a SIMD vector of feature values to bins from 0 to 255, not yet rounded down."""
     distance = value - centre
     return minimum(maximum(distance / (absolute(distance) + width) * 128 + 128, 0), 255)
 
 
 @step_kernel
 def _encode(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
-    """Write one result's bins into the output. `weights` holds its centre and its width."""
+    """Write a feature image as uint8 bins. `weights` holds the bins' centre and their width."""
     values = view(ins, 0)
     out = byte_view(outs, 0)
     centre = weights[0]
@@ -83,7 +86,7 @@ def _encode(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> 
 def _encode_table(
     values: np.ndarray, centres: np.ndarray, widths: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write the bins of a (features, rows) table to `out`."""
+    """Write the uint8 bin of each value in a (features, pixels) table to `out`."""
     columns, rows = values.shape
     for column in range(columns):
         for row in range(0, rows, LANES):

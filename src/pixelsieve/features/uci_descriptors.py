@@ -45,7 +45,7 @@ _LINE_CONTRASTS = (0.02, 0.1)
 
 @dataclass(frozen=True)
 class RegionDescriptor(Feature):
-    """One column of the UCI image segmentation table, from the 3 x 3 pixels around a pixel.
+    """An edge, line or colour statistic of 3 x 3 pixels, as in the UCI segmentation data set.
 
     It uses the image's raw values. Channels 1 to 3 are red, green and blue. The region is 3 x 3
     pixels at any pixel size.
@@ -119,7 +119,10 @@ def _shifted(node: Node, down: int, across: int) -> Node:
 
 
 def _colour(kind: str, rgb: list[Node]) -> Node:
-    """Return the hue, value or saturation, or one colour: "raw", or its excess ("ex")."""
+    """Return the image that `kind` names, from RGB: "hue", "value", "saturation" or a colour.
+
+    A colour is a channel ("rawred"), or twice that channel minus the other two ("exred").
+    """
     red, green, blue = rgb
     if kind == "hue":
         return apply(np.arctan2, (green - blue) * math.sqrt(3), red * 2 - green - blue)

@@ -24,7 +24,7 @@ def entropy_table(rows: int) -> np.ndarray:
 
 @helper
 def count_classes(rows: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> None:
-    """Fill `counts` with the number of `rows` in each class."""
+    """Fill `counts` with how many of the samples with the indices `rows` are in each class."""
     for label in range(len(counts)):
         counts[label] = 0
     for row in rows:
@@ -41,13 +41,13 @@ def best_cut(
     left: np.ndarray,
     limit: int,
 ) -> tuple[int, Any]:
-    """Find the cut of sorted rows that leaves the least class entropy on its two sides.
+    """Find the threshold on one feature that leaves the least class entropy on its two sides.
 
-    Return that entropy, summed over the rows, and the number of rows below the cut. If no cut gives
-    less than `limit`, return ``(limit, 0)``.
+    Return that entropy, summed over the samples, and the number of samples below the threshold. If
+    none gives less than `limit`, return ``(limit, 0)``.
 
-    `rows` are sorted by their `values`. `counts` holds their number in each class, and `left` is
-    scratch space of the same shape. `table` comes from `entropy_table`.
+    `rows` holds sample indices, sorted by `values`. `counts` holds their number in each class, and
+    `left` is scratch space of the same shape. `table` comes from `entropy_table`.
     """
     one = np.uint64(1)
     size = np.uint64(len(rows))

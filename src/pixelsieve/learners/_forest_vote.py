@@ -50,12 +50,14 @@ _SWAP_MASKS = 0x0F3355  # a byte for each turn of the transposition: the bits th
 
 @inlined
 def _tabulate(bits: np.ndarray, sets: np.ndarray, column: int) -> None:
-    """Fill a column's sets of pixels from `bits`: the block's bins, as eight vectors.
+    """Fill `sets` with bit masks of a block's pixels, for quick threshold tests on one feature.
+
+    `bits` holds the pixels' uint8 values, as eight vectors. Each mask marks the pixels whose upper,
+    or lower, four bits are at most some v.
 
     A transposition first gathers bit b of all pixels in vector b, which overwrites `bits`. Bit r of
-    its i-th byte then stands for the i-th byte of vector r. The sets are built up bit by bit. With
-    one more bit, "at most v" gives two sets: "the new bit is 0 and at most v", and "the new bit is
-    0 or at most v".
+    its i-th byte then stands for the i-th byte of vector r. With each further bit, "at most v"
+    gives two masks: "the new bit is 0 and at most v", and "the new bit is 0 or at most v".
     """
     for turn in range(3):
         shift = 1 << turn
@@ -80,7 +82,7 @@ def _tabulate(bits: np.ndarray, sets: np.ndarray, column: int) -> None:
 
 @inlined
 def _at_most_threshold(pixels: Any, sets: np.ndarray, nodes: np.ndarray, node: Any) -> Any:
-    """Return the subset of `pixels` whose bin is at most a node's threshold."""
+    """Return the bit mask of those `pixels` whose feature is at most a tree node's threshold."""
     upper, lower = nodes[node, 0], nodes[node, 1]
     return pixels & (get(sets, upper) | get(sets, upper + 1) & get(sets, lower))
 
@@ -89,9 +91,10 @@ def _at_most_threshold(pixels: Any, sets: np.ndarray, nodes: np.ndarray, node: A
 def _visit_all(
     nodes: np.ndarray, first: int, stop: int, sets: np.ndarray, places: np.ndarray, root: int
 ) -> None:
-    """Pass the pixels at the place `root` through the nodes `first` to `stop` of one graph.
+    """Send a block of pixels through the nodes `first` to `stop` of one decision graph.
 
-    The pixels end at the places of the graph's votes. The nodes' places are left empty.
+    `places` holds a bit mask of pixels for each node and for each class's vote. The pixels start in
+    ``places[root]``, and end in the votes' masks. The nodes' masks are left empty.
     """
     for node in range(first, stop):
         index = np.uint64(node)
@@ -115,12 +118,12 @@ def _visit_reached(
     targets: np.ndarray,
     marks: np.ndarray,
 ) -> None:
-    """Pass the first `count` pixel sets of `queue` down their trees, to the places of the votes.
+    """Send `count` bit masks of pixels down their decision trees, into vote masks in `places`.
 
     It goes level by level, and visits only the nodes that pixels reach. The two halves of `queue`
-    hold this level and the next, and `targets` holds each entry's node or vote. Both children of a
-    node are written. Those that got pixels have a bit in `marks`: in its first column if they are
-    nodes, and in its second if they are votes.
+    hold the masks of this level and the next, and `targets` holds each mask's node or vote. Both
+    children of a node are written. Those that got pixels have a bit in `marks`: in its first column
+    if they are nodes, and in its second if they are votes.
     """
     start, end = 0, count
     marks[0, 0] = (1 << count) - 1
@@ -182,7 +185,7 @@ def _settle(places: np.ndarray, trees: int, classes: int) -> Any:
 
 
 def _voter(are_trees: bool) -> Kernel:
-    """Make the kernel that counts a forest's votes: for trees, or for graphs that share nodes."""
+    """Compile the count of a forest's votes per pixel: for trees, or graphs with shared nodes."""
 
     @kernel("void(u1[:, ::1], i8, i8[::1], i8[::1], i4[:, ::1], i8, u1[:, ::1])")
     def vote(

@@ -46,7 +46,7 @@ _MOST_BYTE_COLUMNS = 256  # up to here, float32 holds every sum of their product
 
 
 class NeighbourSearch:
-    """The rows of a table, arranged to find the `n_neighbors` nearest in Euclidean distance."""
+    """A search index of training samples, for the vote of the `n_neighbors` nearest (Euclidean)."""
 
     def __init__(
         self, table: np.ndarray, labels: np.ndarray, n_classes: int, n_neighbors: int
@@ -62,7 +62,7 @@ class NeighbourSearch:
     def shares(self, queries: np.ndarray) -> np.ndarray:
         """Return each class's share of the neighbours' votes, as float32 (classes, queries).
 
-        `queries` is (columns, queries).
+        `queries` holds the samples to classify, as (features, queries).
         """
         are_bytes = self._has_bytes and queries.dtype == np.uint8
         values = queries if are_bytes else single_precision(queries.T, *self._origin_and_unit).T
@@ -94,11 +94,11 @@ def _cells(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _leaves(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
-    """Group the points into leaves of nearby points, and return four arrays for the kernel.
+    """Group the training points into the leaves of a search tree, and return four arrays.
 
-    They are the points as (parts, columns, rows), their weights, their labels, and the leaves'
-    boxes as (columns, low or high, leaves). Of equal points only k are kept, and the first of them
-    gets the weight of the dropped ones too. Unused places in a leaf have the weight 0.
+    They are the points as (half leaves, features, points), their weights, their labels, and the
+    leaves' bounding boxes as (features, low or high, leaves). Of equal points only k are kept, and
+    the first gets the weight of the dropped ones too. Unused places in a leaf have the weight 0.
     """
     rows, counts = np.unique(np.column_stack([points, labels]), axis=0, return_counts=True)
     copies = np.minimum(counts, k)
@@ -118,9 +118,9 @@ def _leaves(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray,
 
 
 def _halved(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield the row indices of each leaf, by cutting `rows` in two along their widest column.
+    """Yield the point indices of each k-d tree leaf, by halving the points `rows` again and again.
 
-    Each half is cut again until it fits a leaf. All leaves but the last are full.
+    Each cut is along the feature with the most variance. All leaves but the last are full.
     """
     if len(rows) <= _LEAF:
         yield rows
@@ -136,7 +136,7 @@ def _halved(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
 def _order_by_cell(
     queries: np.ndarray, origin: float, columns: np.ndarray, cuts: np.ndarray
 ) -> np.ndarray:
-    """Return the indices that sort the queries by the cell of `_cells` in which each one lies."""
+    """Return the indices that sort query points by their k-d tree cell, so similar ones adjoin."""
     size = queries.shape[1]
     nodes = len(cuts)
     cells, order = empty(size, np.uint32), empty(size, np.uint32)
@@ -168,11 +168,11 @@ def _within_reach(
     is_seen: np.ndarray,
     chosen: np.ndarray,
 ) -> Any:
-    """Write to `chosen` the leaves that a packet still has to search, and return their number.
+    """List in `chosen` the k-d tree leaves that may hold nearer neighbours, and return how many.
 
-    Those are the leaves not yet seen whose box is within the reach of any query. The packet's
-    bounding box rules out many at once. Even when rounded, the distance to a box is at most that to
-    any point inside. `gaps` is scratch space.
+    `packet` holds 16 query points, and `reaches` their squared distances to the k-th nearest point
+    so far. A leaf is listed if it is not yet seen and its bounding box is that near to any query.
+    Rounding never makes a box further away than a point in it. `gaps` is scratch space.
     """
     fill(gaps, np.float32(0))
     for column in range(len(packet)):
@@ -210,10 +210,10 @@ def _within_reach(
 def _prepare(
     points: np.ndarray, weights: np.ndarray, are_bytes: bool, norms: np.ndarray, factors: np.ndarray
 ) -> None:
-    """Compute the parts of the squared distances that depend only on the points.
+    """Precompute the terms of the squared distances that depend only on the training points.
 
-    For bytes, `norms` gets p·p for each point p, and `factors` gets -2 p. For floats, `norms` gets
-    0. An unused place gets an infinite norm.
+    For uint8 queries, `norms` gets p·p for each point p, and `factors` gets -2 p. For floats,
+    `norms` gets 0. Padding, which has the weight 0, gets an infinite norm.
     """
     parts, columns, _ = points.shape
     for part in range(parts):
@@ -226,7 +226,7 @@ def _prepare(
 
 @cache
 def _search(are_bytes: bool) -> Callable[..., None]:
-    """Make the search kernel, for queries of uint8 or of float32.
+    """Make the compiled k-nearest-neighbour vote, for query points of uint8 or of float32.
 
     For bytes, a squared distance is p·p + q·q - 2 p·q, which takes a third of the work.
     """

@@ -19,9 +19,9 @@ _RANGE_BITS = 16  # in the unit of `origin_and_unit`, a table's values are below
 
 
 def origin_and_unit(table: np.ndarray) -> tuple[np.ndarray, float]:
-    """Choose an origin for each column and one unit, for converting a table to float32.
+    """Choose an offset for each feature and one scale, for converting a table to float32.
 
-    With those, float32 loses little of any table, and nothing of uint8 bins.
+    After ``(table - offset) / scale``, float32 loses little of any table, and nothing of uint8.
     """
     origin = np.median(table.astype(np.float64), axis=0)
     _, exponent = np.frexp(np.abs(table - origin).max(initial=0))
@@ -42,7 +42,10 @@ def fill(vectors: np.ndarray, value: float) -> None:
 
 @inlined
 def admit(nearest: np.ndarray, distance: Any) -> None:
-    """Insert a vector of distances into `nearest`: each lane's k least so far, as (k, LANES)."""
+    """Update the k least distances of 16 neighbour searches, with one new `distance` for each.
+
+    `nearest` holds them in rising order, as (k, searches).
+    """
     for rank in range(len(nearest)):
         held = load(nearest, (rank, 0))
         store(nearest, (rank, 0), lesser(held, distance))
@@ -59,11 +62,12 @@ def count_votes(
     tied: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Fill `shares`, which is (classes, LANES), with each class's share of the k votes.
+    """Fill (classes, searches) `shares` with each class's share of the k nearest neighbours.
 
-    `nearest` holds each lane's k least distances. The first `count` vectors of `distances` must
-    include all that are at most the k-th. Vector i stands for ``weights[i]`` rows of the class
-    ``labels[i]``. `tied` is scratch space with the shape of `shares`.
+    Each SIMD lane is one search, and `nearest` holds its k least distances. The first `count`
+    vectors of `distances` must include all that are at most the k-th. Vector i stands for
+    ``weights[i]`` training samples of the class ``labels[i]``. `tied` is scratch space like
+    `shares`.
     """
     k = len(nearest)
     reach = load(nearest, (k - 1, 0))

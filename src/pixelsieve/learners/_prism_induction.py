@@ -33,10 +33,10 @@ Candidate = tuple[float, int, int, float]
 
 @dataclass(frozen=True)
 class SortedRows:
-    """Some rows of a table, sorted by each column.
+    """Some training samples, with their sort order by each feature, for finding thresholds.
 
-    `rows` holds their indices in the table. `values` is (columns, rows), and `order` holds the
-    indices that sort each column of it.
+    `rows` holds their indices in the table. `values` is (features, samples), and `order` holds the
+    indices that sort each feature's values.
     """
 
     rows: np.ndarray
@@ -51,7 +51,7 @@ class SortedRows:
 
 @dataclass(frozen=True)
 class Covering:
-    """The search for Prism's rules on one table. `PrismClassifier` describes its options."""
+    """Prism's search for if-then rules on a training table, with `PrismClassifier`'s options."""
 
     table: np.ndarray
     everything: SortedRows
@@ -62,10 +62,10 @@ class Covering:
     max_features: int
 
     def rules(self, positive: np.ndarray, label: int, coverage: int) -> list[Rule]:
-        """Learn the rules of the class `label`, whose rows are marked in `positive`.
+        """Learn and return the if-then rules of the class `label`, whose samples `positive` marks.
 
-        It grows a rule, removes the positive rows that the rule covers, and repeats. Each rule must
-        cover at least `coverage` positive rows.
+        It grows a rule, removes the class's samples that the rule matches, and repeats. Each rule
+        must match at least `coverage` of the class's samples.
         """
         remaining = np.ones(len(positive), bool)
         kept: list[Rule] = []
@@ -85,7 +85,10 @@ class Covering:
         return kept or failed[:1]
 
     def _acceptable(self, rule: Rule, rows: np.ndarray) -> bool:
-        """Tell whether a rule is pure enough to keep, or right for most of some identical rows."""
+        """Tell whether to keep a rule: at least `min_purity` of the samples it matches are right.
+
+        If those samples, `rows`, all have the same features, more than half is enough.
+        """
         purity = rule.correct / rule.covered
         if purity >= self.min_purity:
             return True
@@ -99,9 +102,9 @@ class Covering:
         coverage: int,
         bounds: np.ndarray | None,
     ) -> tuple[tuple[Term, ...], np.ndarray]:
-        """Add terms to a new rule until it is pure enough, or no term helps.
+        """Add feature tests to a new rule until enough of its matches are right, or none helps.
 
-        Return the terms, and the indices of the remaining rows that they cover.
+        Return the tests, and the indices of the `remaining` samples that pass them.
         """
         terms: tuple[Term, ...] = ()
         part = self.everything
@@ -123,7 +126,7 @@ class Covering:
             inside &= (term.low < values) & (values <= term.high)
 
     def _allowed(self, used: set[int]) -> np.ndarray:
-        """Return the columns that the next term may test. `used` ones come first, and win ties."""
+        """Return the features that a rule may test next. `used` ones come first, and win ties."""
         first = np.array(sorted(used), np.int64)
         if len(used) >= self.max_features:
             return first
@@ -138,7 +141,7 @@ class Covering:
         coverage: int,
         bounds: np.ndarray | None,
     ) -> Term | None:
-        """Return the best term to add to a rule that covers the rows `inside`, or None."""
+        """Return the best feature test to add to a rule matching the samples `inside`, or None."""
         hits = inside & positive
         state = inside * np.uint16(_MISS) + hits * np.uint16(_HIT - _MISS)
         goal = (int(np.count_nonzero(hits)), int(np.count_nonzero(inside)), coverage, self.by_gain)
@@ -167,11 +170,12 @@ def _search(
     logarithms: np.ndarray,
     bounds: np.ndarray,
 ) -> tuple[int, int, float]:
-    """Find the best next term of a rule, and return its column, its kind and its value.
+    """Find the best test to add to a rule. Return its feature, its kind (<=, >, =) and its value.
 
-    The column is -1 if no term narrows the rule. Of two terms with equal merit, the one with more
-    hits wins, and then the first. `bounds` is empty, or holds the most merit and hits that each
-    column can give: the columns that cannot win are skipped, and the others' bounds are updated.
+    The feature is -1 if no test narrows the rule. Of two tests with equal scores, the one that
+    passes more samples of the class wins, and then the first. `bounds` is empty, or holds the
+    highest score and count that each feature can give: features that cannot win are skipped, and
+    the others' bounds are updated.
     """
     nothing = (0.0, goal[1], -1, 0.0)
     best = nothing
@@ -197,13 +201,13 @@ def _search(
 
 @helper
 def _beats(merit: float, hits: float, best: Candidate) -> bool:
-    """Tell whether a term is better than `best`: by its merit, and then by its hits."""
+    """Tell whether a rule's test beats `best`: by its score, then by its correct matches."""
     return merit > best[0] or (merit == best[0] and hits > best[1])
 
 
 @helper
 def _merit(hits: int, covered: int, goal: Goal, logarithms: np.ndarray) -> float:
-    """Score a term that covers `covered` rows, of which `hits` are positive.
+    """Score a rule's test that `covered` samples pass, of which `hits` have the rule's class.
 
     The score is the share of hits, or the information gain if `goal` asks for that. It is -1 for
     too few hits.
@@ -227,10 +231,10 @@ def _best_tail(
     best: Candidate,
     kind: int,
 ) -> Candidate:
-    """Return the best term of the kind "at most" or "above" on one column, or else `best`.
+    """Return a rule's best threshold test on one feature, or `best` if none scores higher.
 
-    It tries the thresholds from one end of the sorted `rows`, and skips blocks of rows that cannot
-    win.
+    A test is (score, correct matches, kind, threshold), and `kind` is "at most" or "above".
+    Thresholds are tried from one end of the sorted samples `rows`, skipping blocks that cannot win.
     """
     first, step = (len(rows) - 1, -1) if kind == _ABOVE else (0, 1)
     positives = goal[0]
@@ -274,7 +278,7 @@ def _best_category(
     logarithms: np.ndarray,
     best: Candidate,
 ) -> Candidate:
-    """Return the best term of the kind "equals" on one column of categories, or else `best`."""
+    """Return a rule's best "equals" test on a categorical feature, or `best` if none beats it."""
     hits, covered = 0, 0
     for place in range(len(rows)):
         row = rows[place]

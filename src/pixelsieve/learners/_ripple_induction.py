@@ -17,7 +17,7 @@ is 0, a threshold on COLUMN cuts it into the boxes LOWER and LOWER + 1."""
 
 
 class Induction:
-    """A table that is sorted once, to learn ripple-down rules on any of its rows and columns."""
+    """A presorted training table, to learn ripple-down rules on any of its samples and features."""
 
     def __init__(self, table: np.ndarray, labels: np.ndarray, pruning: float) -> None:
         values = by_column(table)
@@ -26,9 +26,10 @@ class Induction:
         self._entropies = entropy_table(self._rows)
 
     def run(self, columns: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Learn rules on some columns of a fold's training rows, and classify its held-out rows.
+        """Learn rules on some features of a fold's training samples, and classify those held out.
 
-        Return the boxes, the threshold that cuts each box, and the held-out rows' class indices.
+        Return the nodes of the rules' decision tree ("boxes" of feature space, one on each row),
+        each node's threshold, and the held-out samples' class indices.
         """
         train, test = fold
         entropies = self._entropies if len(train) <= self._rows else entropy_table(len(train))
@@ -57,9 +58,9 @@ def _induce(
     thresholds: np.ndarray,
     answers: np.ndarray,
 ) -> None:
-    """Learn rules on the rows `train`, and write the classes of the rows `test` to `answers`.
+    """Learn ripple-down rules on the samples `train`, and write the classes of `test` to `answers`.
 
-    The rules are written to `boxes` and `thresholds`.
+    The rules are written as a decision tree: its nodes to `boxes`, their cuts to `thresholds`.
     """
     rows = _training_order(order, columns, train)
     counts = np.empty((len(boxes), n_classes), np.uint32)
@@ -74,9 +75,9 @@ def _induce(
 
 @helper
 def _training_order(order: np.ndarray, columns: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Return the training rows' indices as (columns, rows), sorted by each column's values.
+    """Return the sample indices `train`, sorted by each feature in turn, as (features, samples).
 
-    A row that `train` names several times comes as often.
+    A sample that `train` names several times comes as often.
     """
     copies = np.empty(order.shape[1], np.uint32)
     for row in range(len(copies)):
@@ -105,10 +106,10 @@ def _grow(
     thresholds: np.ndarray,
     counts: np.ndarray,
 ) -> int:
-    """Cut boxes in two at the threshold of least entropy, and return the number of boxes.
+    """Grow a decision tree by the cuts of least entropy, into `boxes`. Return its number of nodes.
 
-    A box is not cut if it has so few wrong rows that a rule would cost more than they do. `counts`
-    gets each box's number of rows in each class.
+    A node is not cut if its training errors are at most ``2 * pruning``, the penalty of a rule and
+    a threshold. `counts` gets each node's number of samples in each class.
     """
     scratch = np.empty(counts.shape[1], np.uint32)
     spare = np.empty(rows.shape[1], np.uint32)
@@ -164,10 +165,10 @@ def _divide(
     upper: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """Reorder a box's rows in every column, so that the lower half's come first, still sorted.
+    """Partition a tree node's samples into its two children, in each feature's sorted index list.
 
-    In ``rows[winner]``, the lower half runs from `start` to `middle`, and the upper half from there
-    to `stop`. `upper` and `spare` are scratch space.
+    In ``rows[winner]``, the list of the feature that is cut, the lower child runs from `start` to
+    `middle`, and the upper from there to `stop`. `upper` and `spare` are scratch space.
     """
     for index in range(start, stop):
         upper[rows[winner, np.uint64(index)]] = index >= middle
@@ -186,10 +187,10 @@ def _divide(
 
 @helper
 def _costs(boxes: np.ndarray, counts: np.ndarray, count: int, pruning: float) -> np.ndarray:
-    """Return the least cost inside each box, for each default class, as (boxes, classes + 1).
+    """Return each tree node's least cost for each class it may inherit, as (nodes, classes + 1).
 
-    The last column is the cost if the box starts a rule of its own, with the best class. That class
-    is written to `boxes`.
+    A cost is the training errors, plus `pruning` for each rule and threshold. The last column is
+    the cost if the node starts a new rule, with the best class. That class is written to `boxes`.
     """
     classes = counts.shape[1]
     costs = np.empty((count, classes + 1))
@@ -213,10 +214,10 @@ def _costs(boxes: np.ndarray, counts: np.ndarray, count: int, pruning: float) ->
 
 @helper
 def _choose_rules(boxes: np.ndarray, counts: np.ndarray, costs: np.ndarray) -> None:
-    """Set each box's final class in `boxes`, from the outermost box inwards.
+    """Prune the decision tree `boxes`, and set each node's final class, from the root down.
 
-    A box takes the class of the box around it, unless a rule of its own costs less. Cuts that do
-    not lower the cost are undone.
+    A node takes its parent's class, unless a new rule has lower `costs` (errors plus a penalty for
+    size). Cuts that do not lower the cost are undone.
     """
     for box in range(len(costs)):
         label, lower = boxes[box, LABEL], boxes[box, LOWER]

@@ -65,7 +65,7 @@ def by_column(table: np.ndarray) -> np.ndarray:
 
 
 def sorted_rows(values: np.ndarray) -> np.ndarray:
-    """Return the uint32 row indices that sort each column of a (columns, rows) table."""
+    """Return the uint32 sample indices that sort each feature of a (features, samples) table."""
     return np.argsort(values, axis=1).astype(np.uint32, order="C")
 
 
@@ -78,7 +78,7 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 def cut_folds(
     cv: Any, table: np.ndarray, labels: np.ndarray, groups: ArrayLike | None
 ) -> list[Fold]:
-    """Return the training rows and the held-out rows of each cross-validation fold.
+    """Return the indices of the training and the held-out samples of each cross-validation fold.
 
     `cv` is a number, a scikit-learn splitter, or pairs of indices. A number gives stratified folds,
     or folds of whole `groups` if there are any. It is lowered where the rows or the groups are too

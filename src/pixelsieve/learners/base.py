@@ -25,7 +25,7 @@ class PixelClassifier(Protocol):
         """The number of classes."""
 
     def scores(self, bins: np.ndarray) -> np.ndarray:
-        """Return (classes, height, width) scores for uint8 (columns, height, width) bins.
+        """Return (classes, height, width) scores for uint8 (features, height, width) values.
 
         The scores of every pixel have the same sum.
         """
@@ -36,7 +36,7 @@ class PixelClassifier(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class OneVsRest:
-    """One binary classifier for each class, on the columns in that class's row of `support`."""
+    """One binary pixel classifier for each class, on the features that ``support[class]`` marks."""
 
     parts: tuple[PixelClassifier, ...]
     support: np.ndarray
@@ -71,7 +71,7 @@ def uses_joblib(estimator: Any) -> bool:
 
 
 def standardised(bins: np.ndarray) -> np.ndarray:
-    """Turn uint8 (columns, ...) bins into the (rows, columns) table that scikit-learn expects.
+    """Turn uint8 (features, ...) values into a (pixels, features) table for scikit-learn.
 
     The values are float32, with a centre near 0 and a spread near 1, which suits any classifier.
     """

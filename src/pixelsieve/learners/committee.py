@@ -55,7 +55,7 @@ class CommitteeClassifier(ClassifierMixin, Estimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Train each member of the committee on its own bootstrap sample of the rows.
+        """Train each classifier of the committee on its own bootstrap sample of the table.
 
         Parameters
         ----------

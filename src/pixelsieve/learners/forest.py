@@ -13,12 +13,12 @@ MAX_TREES = 255
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Decision graphs over uint8 columns, each of which gives one vote to one class.
+    """Decision trees or rule graphs on uint8 features. Each votes for one class at each pixel.
 
-    Node i sends a pixel to ``children[i, 0]`` if its bin in ``columns[i]`` is at most
+    Node i sends a pixel to ``children[i, 0]`` if its feature ``columns[i]`` is at most
     ``thresholds[i]``, else to ``children[i, 1]``. A child c >= 0 is a later node, and c < 0 is a
-    vote for class ``-1 - c``. A graph's nodes run from its root to the next root. Several nodes
-    may share a child, which is how a rule falls through to the next.
+    vote for class ``-1 - c``. A graph's nodes run from its root to the next root. Several nodes may
+    share a child, which is how a rule falls through to the next.
     """
 
     roots: np.ndarray
@@ -47,9 +47,9 @@ class Forest:
             raise ValueError("a tree's nodes are out of range or in a cycle")
 
     def scores(self, bins: np.ndarray) -> np.ndarray:
-        """Count each class's votes, as uint8 (classes, height, width).
+        """Count the trees' votes for each class at each pixel, as uint8 (classes, height, width).
 
-        `bins` is uint8 (columns, height, width).
+        `bins` holds the quantised features, as uint8 (features, height, width).
         """
         if len(bins) <= self._last_column:
             raise ValueError(f"expected {self._last_column + 1} features, not {len(bins)}")
@@ -77,15 +77,15 @@ class Forest:
 
     @cached_property
     def _kernel_tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        """The forest in the form that the kernel in `_forest_vote.py` takes.
+        """The forest's arrays, rearranged for the compiled vote count in `_forest_vote.py`.
 
-        That is the columns in use, each graph's first node (and the last graph's end), the nodes,
+        They are the features in use, each graph's first node (and the last graph's end), the nodes,
         and the most nodes in one graph.
 
-        A node has five numbers: the two pixel sets that its test needs, its two children, and a bit
-        for each child that is a vote. The kernel has a place for each graph's vote for each class.
-        In trees, a child is a node's number, or ``~place`` for a vote. In other graphs it is always
-        a place: those of the nodes follow those of the votes.
+        A node has five numbers: the two pixel masks that its test needs, its two children, and a
+        bit for each child that is a vote. Each graph's vote for each class has a mask, whose index
+        is its "place". In trees, a child is a node's number, or ``~place`` for a vote. In other
+        graphs it is always a place: those of the nodes follow those of the votes.
         """
         used, columns = np.unique(self.columns, return_inverse=True)
         bounds = np.append(self.roots, len(columns)).astype(np.int64)

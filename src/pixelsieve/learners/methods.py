@@ -36,10 +36,10 @@ class LearnerResult(NamedTuple):
 
 
 def trees(table: Table, seed: int) -> LearnerResult:
-    """Train extremely randomised trees.
+    """Train a pixel classifier of extremely randomised trees on a table of training pixels.
 
-    A pixel's row and column are offered twice as often as other features, because neither helps
-    much without the other.
+    Splits try the Y and X position twice as often as other features, because neither helps much
+    without the other.
     """
     extra_draws = np.tile(table.positions, _POSITION_DRAWS - 1)
     offered = np.concatenate([np.arange(len(table.bins)), extra_draws])
@@ -49,7 +49,7 @@ def trees(table: Table, seed: int) -> LearnerResult:
 
 
 def neighbours(table: Table, seed: int) -> LearnerResult:
-    """Make a classifier in which a pixel's three nearest training rows vote."""
+    """Make a classifier in which the three training pixels nearest in feature space vote."""
     return LearnerResult(_neighbours(table, seed))
 
 
@@ -88,8 +88,8 @@ def _rules(estimator: Any, table: Table, seed: int) -> LearnerResult:
 def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> LearnerResult:
     """Train a classifier of pixels with `learner`: a name, or a scikit-learn classifier.
 
-    `support` is None, or a boolean (classes, columns) array. With an array, each class gets a
-    binary classifier on its own columns.
+    `support` is None, or a boolean (classes, features) array. With an array, each class gets a
+    binary classifier on its own features.
     """
     if support is not None:
         return LearnerResult(_per_class(table, learner, support, seed))
@@ -107,7 +107,7 @@ def learn(table: Table, learner: Any, support: np.ndarray | None, seed: int) -> 
 
 
 def _per_class(table: Table, learner: Any, support: np.ndarray, seed: int) -> PixelClassifier:
-    """Train one binary classifier for each class, on the columns in its row of `support`."""
+    """Train one binary classifier for each class, on the features that ``support[class]`` marks."""
     if learner == "knn":
         return replace(_neighbours(table, seed), support=support.copy())
     parts = []

@@ -90,7 +90,7 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         self.scale = scale
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Choose the columns of each class, and fit one binary classifier for each class.
+        """Choose the features of each class, and fit one binary classifier for each class.
 
         Parameters
         ----------
@@ -178,7 +178,7 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         return Neighbours(*arrays, self.n_neighbors, len(self.classes_))
 
     def _select(self, X: ArrayLike, labels: np.ndarray) -> np.ndarray:
-        """Return the boolean (classes, features) array of the columns that each class uses."""
+        """Return a boolean (classes, features) array: the features that each class uses."""
         source = PrismClassifier() if self.selector is None else self.selector
         if isinstance(source, Estimator):
             source = clone(source).fit(X, labels).class_support_
@@ -192,7 +192,7 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         return self._scaler.transform(table.astype(float)) if self.scale else table.copy()
 
     def _learn(self, label: int, rows: np.ndarray | slice) -> Any:
-        """Fit the binary classifier of one class against all others, on some of the rows."""
+        """Fit the binary classifier of one class against all others, on the samples `rows`."""
         table = self._table[:, self.class_support_[label]]
         positive = self._labels == label
         table = table[rows]
@@ -203,7 +203,7 @@ class MultiTaskClassifier(ClassifierMixin, Estimator):
         return (clone(self.estimator) if learnable else DummyClassifier()).fit(table, positive)
 
     def _measure(self, label: int, folds: list[Fold]) -> float:
-        """Cross-validate one class's binary classifier, by the measure that `confidence` names."""
+        """Return the cross-validated accuracy, or other `confidence` measure, of one class."""
         table = self._table[:, self.class_support_[label]]
         shares = [_probability(self._learn(label, train), table[test]) for train, test in folds]
         truth = np.concatenate([self._labels[test] == label for _, test in folds])

@@ -13,11 +13,10 @@ _LEAST_CONFIDENCE = 1e-6  # so that a classifier with a confidence of 0 can stil
 def arbitrate(shares: np.ndarray, confidence: np.ndarray, priors: np.ndarray) -> np.ndarray:
     """Combine the probabilities of one binary classifier for each class into class scores.
 
-    `shares` and the result are (classes, ...), and the result sums to 1 over the classes. A
-    classifier claims a row if its probability is above one half. If `confidence` has a number for
-    each classifier, those numbers are the scores of the classifiers that claim a row. If it is
-    empty, or nobody claims the row, the probabilities are the scores. Where all probabilities are
-    0, the `priors` are the scores.
+    `shares` and the result are (classes, ...), and the result sums to 1 over the classes. The
+    scores are the probabilities, or the `priors` where all are 0. But if `confidence` has a number
+    for each class, then wherever some classes are above one half, they score that number and the
+    others 0.
     """
     per_class = (-1,) + (1,) * (shares.ndim - 1)
     scores = shares
@@ -64,7 +63,7 @@ class Neighbours:
     def plain(
         cls, codes: np.ndarray, labels: np.ndarray, n_classes: int, n_neighbors: int = 3
     ) -> "Neighbours":
-        """Make an ordinary k-nearest-neighbour classifier, in which all classes use all columns.
+        """Make an ordinary k-nearest-neighbour classifier, in which all classes use all features.
 
         Parameters
         ----------
@@ -139,7 +138,7 @@ class Neighbours:
 
     @cached_property
     def _searches(self) -> list[tuple[np.ndarray, NeighbourSearch]]:
-        """Each distinct subset of the columns, with its search. Classes may share a subset."""
+        """A (feature mask, neighbour search) pair for each distinct feature subset of a class."""
         subsets = self.support if len(self.support) else np.ones((1, self.codes.shape[1]), bool)
         numbers = int(self.n_classes), int(self.n_neighbors)
         return [

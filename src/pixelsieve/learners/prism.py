@@ -73,7 +73,7 @@ class Prism(Estimator):
         return self
 
     def _covering(self, table: np.ndarray) -> Covering:
-        """Check the options, and prepare the search for rules on a table."""
+        """Check the options, and return the object that searches a table for Prism's rules."""
         check_choice("criterion", self.criterion, ("probability", "gain"))
         check_scalar(self.min_purity, "min_purity", Real, min_val=0, max_val=1)
         check_scalar(
@@ -92,7 +92,7 @@ class Prism(Estimator):
         )
 
     def _coverage(self, size: int) -> int:
-        """Return the fewest rows that a rule must cover, of a class with `size` rows."""
+        """Return the fewest samples that a rule must match, of a class with `size` samples."""
         least = self.min_coverage * size if self.min_coverage < 1 else self.min_coverage
         return min(size, math.ceil(least))
 
@@ -106,7 +106,7 @@ class Prism(Estimator):
 
 
 class PrismClassifier(RuleClassifier, Prism):
-    """The rule learner of Liu and Zhao (2018), with threshold terms for continuous columns.
+    """Prism, the if-then rule learner of Liu and Zhao (2018). A term is a test of one feature.
 
     For each class in turn, a rule takes the term under which the class is most probable, until it
     covers no other class. Its rows are removed, and the next rule begins. A rule that cannot get

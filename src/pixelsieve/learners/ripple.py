@@ -91,10 +91,10 @@ class RippleDownRulesClassifier(RuleClassifier):
 
 
 def _read_boxes(boxes: np.ndarray, thresholds: np.ndarray) -> tuple[list[Rule], DecisionGraph]:
-    """Convert the nested boxes of `Induction.run` to a list of rules and to a decision graph.
+    """Convert a learnt decision tree to a list of rules with exceptions, and a decision graph.
 
-    A box whose class differs from that of the box around it is a rule. Each cut is a node of the
-    graph.
+    `boxes` holds the tree's nodes, from `Induction.run`. A node whose class differs from its
+    parent's is a rule.
     """
     rules: list[Rule] = []
     nodes: list[list[float]] = []

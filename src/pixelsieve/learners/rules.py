@@ -23,7 +23,7 @@ Value = Callable[[int, float], float | str]
 
 
 class Term(NamedTuple):
-    """The test ``low < x[column] <= high``. For ``x = v``, `low` is the float just below v."""
+    """A rule's test ``low < x[column] <= high``. For ``x = v``, `low` is the float below v."""
 
     column: int
     low: float = -math.inf
@@ -46,11 +46,11 @@ class Term(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A row that passes all `terms` gets the class index `label`, unless an exception applies.
+    """An if-then rule: a sample that passes all tests in `terms` gets the class index `label`.
 
-    In a list of rules, the first is the default, with no terms and depth 0. A rule's exceptions
+    In a list of rules, the first is the default, with no tests and depth 0. A rule's exceptions
     follow it, one level deeper, and the first of them that applies takes over. `covered` training
-    rows met the rule when it was learnt, and `correct` of them had its class.
+    samples met the rule when it was learnt, and `correct` of them had its class.
     """
 
     terms: tuple[Term, ...]
@@ -61,7 +61,7 @@ class Rule(NamedTuple):
 
 
 def conjoin(terms: tuple[Term, ...], term: Term) -> tuple[Term, ...]:
-    """Return a rule's terms with one more. Two terms on the same column merge into one interval."""
+    """Return a rule's feature tests with one more. Two on one feature merge into an interval."""
     old = next((other for other in terms if other.column == term.column), None)
     if old is None:
         return (*terms, term)
@@ -71,7 +71,10 @@ def conjoin(terms: tuple[Term, ...], term: Term) -> tuple[Term, ...]:
 
 @dataclass(frozen=True, eq=False)
 class DecisionGraph:
-    """One decision graph with real thresholds, laid out as in a `Forest`. Node 0 is the root."""
+    """Rules as a decision tree whose nodes may share children, in arrays like `Forest`'s.
+
+    Its thresholds are floats, and node 0 is the root.
+    """
 
     columns: np.ndarray
     thresholds: np.ndarray
@@ -104,7 +107,7 @@ def _follow(
     children: np.ndarray,
     labels: np.ndarray,
 ) -> None:
-    """Follow each row of the table from the root to a vote, and write that class to `labels`."""
+    """Send each sample of a table down a decision graph, and write its class to `labels`."""
     for row in range(len(table)):
         node = 0
         while node >= 0:
@@ -113,7 +116,7 @@ def _follow(
 
 
 def forest_of(graphs: Sequence[DecisionGraph], n_classes: int) -> Forest:
-    """Join decision graphs into one `Forest`, in which each gives uint8 bins the same classes."""
+    """Join decision graphs into one `Forest`, which classifies uint8 features as they do."""
     if len(graphs) > MAX_TREES:
         raise InputError(
             f"A forest counts the votes of at most {MAX_TREES} sets of rules, and there are "
@@ -133,7 +136,7 @@ def forest_of(graphs: Sequence[DecisionGraph], n_classes: int) -> Forest:
 
 
 class RuleClassifier(ClassifierMixin, Estimator):
-    """The base of rule learners. `fit` must set `classes_`, `rules_` and the equal `graph_`."""
+    """The base of rule learners. `fit` sets `classes_`, `rules_`, and the rules as `graph_`."""
 
     classes_: np.ndarray
     rules_: list[Rule]

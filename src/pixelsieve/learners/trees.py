@@ -82,11 +82,11 @@ def _grow(
     seed: int,
     nodes: np.ndarray,
 ) -> int:
-    """Grow one tree, write its nodes to `nodes`, and return the number of nodes.
+    """Grow one extremely randomised tree, write it to `nodes`, and return its number of nodes.
 
-    A node is (column, threshold, left child, right child). It takes the best of `tries` random
-    splits, if it has `least` rows or more. Each row of a class counts with that class's weight.
-    A node's rows stay sorted by class, so that a split's counts are sums over runs of bytes.
+    A node is (feature, threshold, left child, right child). It takes the best of `tries` random
+    splits, if it has `least` training pixels or more. Each pixel counts with its class's weight. A
+    node's pixels stay sorted by class, so that a split's counts are sums over runs of bytes.
     """
     features = len(bins)
     size = len(labels)
@@ -202,7 +202,7 @@ def _grow(
 
 @inlined
 def _drop_useless_splits(nodes: np.ndarray, count: int, places: np.ndarray) -> int:
-    """Replace each split whose two sides vote for the same class by that vote.
+    """Prune a decision tree: a split whose two sides give the same class becomes a leaf.
 
     The other nodes move up in `nodes`, and their number is returned. `places` is scratch space.
     """

@@ -25,7 +25,7 @@ _RESNET_STRIDE = 8  # pixels for each value of the last of those stages
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """The outputs of some network layers for one window of an image.
+    """The feature maps that some layers of pretrained networks give for one window of an image.
 
     Each of `maps` is a (1, values, Y, X) tensor that spans the whole window, at its layer's
     resolution.
@@ -39,19 +39,22 @@ class Embedding:
         return sum(layer.nbytes for layer in self.maps)
 
     def rows(self, places: np.ndarray) -> np.ndarray:
-        """Return the values of all layers at some points, as (points, values).
+        """Return the feature vectors of all network layers at some points, as (points, values).
 
-        `places` is (2, points): Y and X as fractions of the window, from 0 to 1.
+        `places` is (2, points): Y and X as fractions of the image window, from 0 to 1.
         """
         return torch.cat([_at(layer.float(), places) for layer in self.maps], dim=1).numpy()
 
     def projected_rows(self, weights: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Return ``rows(places) @ weights``, by a way that is much quicker for many points."""
+        """Return the feature vectors at some points times `weights`, as (points, outputs).
+
+        It equals ``rows(places) @ weights``, but is much quicker for many points.
+        """
         by_layer = [_at(layer, places) for layer in self._projected(weights)]
         return torch.stack(by_layer).sum(0).numpy()
 
     def projected(self, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-        """Multiply the values by (values, outputs) `weights`, all over the window.
+        """Multiply every pixel's feature vector by the (values, outputs) matrix `weights`.
 
         Return the result as (outputs, Y, X), interpolated to the YX `shape`.
         """
@@ -59,7 +62,7 @@ class Embedding:
         return torch.cat(list(maps)).sum(0).cpu().numpy()
 
     def _projected(self, weights: np.ndarray) -> list[torch.Tensor]:
-        """Multiply each layer by its rows of `weights`, which gives (1, outputs, Y, X) tensors."""
+        """Multiply each feature map by its part of `weights`, into (1, outputs, Y, X) tensors."""
         matrix = torch.tensor(weights, dtype=torch.float32, device=self.maps[0].device)
         parts = matrix.split([layer.shape[1] for layer in self.maps])
         return [

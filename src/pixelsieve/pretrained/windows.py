@@ -34,7 +34,7 @@ _LEAST_VARIANCE = 1e-3
 
 
 class Window(NamedTuple):
-    """One window of a plane: the `box` that the networks get, and the `core` that is used of it."""
+    """A part of a plane: the `box` that the networks get, and the `core` whose result is used."""
 
     core: Box
     box: Box
@@ -60,11 +60,14 @@ class Viewing:
 
     @classmethod
     def of(cls, scale: float, mix: np.ndarray, calibration: Calibration) -> "Viewing":
-        """Make the `Viewing` of a model, which takes the normalisation from its `calibration`."""
+        """Make the settings that prepare a model's images for the pretrained networks.
+
+        The channels' normalisation is that of `calibration`, unless each image gets its own.
+        """
         return cls(scale, mix, () if calibration.match_intensity else calibration.levels)
 
     def windows(self, box: Box, volume: Triple, pixel: PixelSize) -> list[Window]:
-        """Return the windows whose cores cover a box, in an image of the ZYX shape `volume`."""
+        """Return the networks' input windows that cover a box, in an image of shape `volume`."""
         sides = self._sides(pixel)
         planes = [Span(z, z + 1) for z in range(*box[0])]
         cores = product(planes, *map(_cores, box[1:], volume[1:], sides))
@@ -72,12 +75,12 @@ class Viewing:
         return [Window(core, grown(core, margins, volume)) for core in cores]
 
     def input_box(self, box: Box, volume: Triple, pixel: PixelSize) -> Box:
-        """Return the box that must be read to run the networks on all windows that cover `box`."""
+        """Return the box to read, so that the networks can run on all windows that cover `box`."""
         seen = self.windows((Span(0, 1), *box[1:]), volume, pixel)
         return box[0], *hull(*(window.box for window in seen))[1:]
 
     def corners(self, points: np.ndarray, volume: Triple, pixel: PixelSize) -> np.ndarray:
-        """Return the YX corner of the core that holds each point. Both are (2, points)."""
+        """Return the YX corner of each point's cell in the networks' grid, as (2, points)."""
         sides = self._sides(pixel)
         last = [_count(size, side) - 1 for size, side in zip(volume[1:], sides, strict=True)]
         return (np.minimum(points.T // sides, last) * sides).T
@@ -103,28 +106,28 @@ class Viewing:
         return colours.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
     def _sides(self, pixel: PixelSize) -> list[int]:
-        """Return the height and the width of a core, in the image's pixels."""
+        """Return the size of a network's input window without its margin, in YX image pixels."""
         halvings = (round(math.log2(size / self.scale)) for size in pixel[1:])
         return [int(np.clip(_CORE / 2**count, _MARGINS, _LARGEST_CORE)) for count in halvings]
 
 
 def _rounded(level: Normalisation) -> Normalisation:
-    """Round a normalisation: its scale to a power of √2, and its offset to half of that scale.
+    """Round a channel's normalisation: the scale to a power of √2, the offset to half-scale steps.
 
-    That hardly changes what the networks give. But more strokes then seldom change a window's
-    values, so its cached embedding stays valid.
+    That hardly changes the networks' outputs. But new strokes, which shift the normalisation a
+    little, then seldom change the networks' input, so their cached outputs stay valid.
     """
     scale = 2 ** (round(2 * math.log2(level.scale)) / 2)
     return Normalisation(round(2 * level.offset / scale, 0) * scale / 2, scale)
 
 
 def _count(size: int, side: int) -> int:
-    """Count the cores along an axis of `size` pixels. A rest below half a core joins the last."""
+    """Count the cells of length `side` in `size` pixels. A rest below half joins the last."""
     return max(1, (size + side // 2) // side)
 
 
 def _cores(span: Span, size: int, side: int) -> list[Span]:
-    """Return the spans of the cores that overlap `span`, along an axis of `size` pixels."""
+    """Return the ranges of the `side`-pixel cells that overlap `span`, on an axis of `size`."""
     last = _count(size, side) - 1
     numbers = range(min(span.start // side, last), min((span.stop - 1) // side, last) + 1)
     return [Span(n * side, size if n == last else (n + 1) * side) for n in numbers]

@@ -29,7 +29,7 @@ _TINY = 1e-300  # keeps a divisor above 0
 
 
 class Member(NamedTuple):
-    """The columns that one member picked, and its loss before the first pick and after each."""
+    """The features that one forward selection picked, and its loss before any and after each."""
 
     columns: list[int]
     losses: np.ndarray
@@ -45,12 +45,13 @@ def select_columns(
     random: np.random.RandomState,
     progress: Progress,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Run the committee. Return the picked columns, best first, and each member's Brier scores.
+    """Select features by several forward selections, each on a random part of a training table.
 
-    `table` is (columns, rows). `groupings` is (groupings, rows): each gives every row a group, and
-    the members use them in turn. A row does not vote on its own group, unless its class has no
-    other. `penalties` is (2, columns): the costs and the handicaps that `CommitteeSelector`
-    describes.
+    Return the picked features' indices, best first, and each selection's Brier scores, from a vote
+    of nearest neighbours. `table` is (features, samples). Each row of `groupings` gives every
+    sample a group, and the selections use the rows in turn. A sample does not vote on its own
+    group, unless its class has no other. `penalties` is (2, features): `CommitteeSelector`'s costs
+    and handicaps.
     """
     seed = random.randint(2**31 - 1)
     classes = int(labels.max()) + 1
@@ -76,10 +77,10 @@ def select_columns(
 
 
 def _columns_of_members(count: int, members: int, random: np.random.Generator) -> list[np.ndarray]:
-    """Return the columns that each member may choose from, out of `count` columns.
+    """Return the feature indices, below `count`, that each forward selection may choose from.
 
-    In each round, all columns are dealt out at random to a few members. Rounds are always complete,
-    so there may be more members than `members`.
+    In each round, all features are dealt out at random to a few selections. Rounds are always
+    complete, so there may be more selections than `members`.
     """
     per_round = min(max(2, math.ceil(count / _MOST_CANDIDATES)), count)
     offers: list[np.ndarray] = []
@@ -89,9 +90,9 @@ def _columns_of_members(count: int, members: int, random: np.random.Generator) -
 
 
 def _balanced(labels: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-    """Draw about `size` row indices: equally many of each class, one class after another.
+    """Draw about `size` sample indices: equally many of each class, one class after another.
 
-    Each class gets a multiple of `LANES` rows. The rows of a small class are repeated.
+    Each class gets a multiple of `LANES`. The samples of a small class are repeated.
     """
     classes = range(labels.max() + 1)
     each = max(round(size / len(classes) / LANES), 1) * LANES
@@ -103,10 +104,11 @@ def _balanced(labels: np.ndarray, size: int, random: np.random.Generator) -> np.
 def _search(
     columns: np.ndarray, is_barred: np.ndarray, classes: int, penalties: np.ndarray
 ) -> tuple[list[int], np.ndarray]:
-    """Run one member's forward selection. Return its picks, and its loss before and after each.
+    """Run one forward selection. Return the picked features, and the loss before and after each.
 
-    `columns` is (columns, rows), with the queries' rows and then the voters'. `is_barred` is
-    (queries, voters), and marks the votes that do not count.
+    The loss is the Brier score of a neighbour vote. `columns` is (features, samples): first the
+    queries, which are classified, and then the voters. Boolean (queries, voters) `is_barred` marks
+    the votes that do not count.
     """
     values = columns.astype(np.float64)
     values -= values.mean(axis=1, keepdims=True)
@@ -138,7 +140,7 @@ def _search(
 
 
 def _ranked(members: Sequence[Member], count: int) -> np.ndarray:
-    """Return the columns that any member picked, sorted by how much they lowered the losses."""
+    """Rank the features that any forward selection picked, by how much they lowered the losses."""
     merit = np.zeros(count)
     for member in members:
         merit[member.columns] += np.maximum(-np.diff(member.losses), _LEAST_GAIN)
@@ -155,11 +157,12 @@ def _brier(
     classes: int,
     out: np.ndarray,
 ) -> None:
-    """Add to `out`, for each candidate column, the queries' summed Brier score with that column.
+    """Add to `out` the Brier score of a neighbour vote, with each candidate feature added in turn.
 
-    `distances` holds the squared (queries, voters) distances on the columns picked so far. A
-    voter's weight falls with the fourth power of the squared distance, so the nearest few decide at
-    any density, and nothing has to be sorted. Two queries share each division.
+    The samples `voters` classify the samples `queries`, whose scores are summed. `distances` holds
+    the squared (queries, voters) distances on the features picked so far. A voter's weight falls
+    with the fourth power of the squared distance, so the nearest few decide at any density, and
+    nothing has to be sorted. Two queries share each division.
     """
     per_class = len(distances) // classes
     votes = empty((2, classes), np.float64)

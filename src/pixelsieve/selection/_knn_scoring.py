@@ -33,7 +33,7 @@ _SHELL_SHIFT = 21  # of a float32's bits: four shells for each doubling of the s
 
 
 class NeighbourTrials:
-    """Scores each candidate column by the held-out losses of k-nearest neighbours.
+    """Scores each feature that a forward selection could add, by held-out k-NN losses.
 
     The distance is Euclidean, and all neighbours weigh the same. It is called like
     `forward.Trials`.
@@ -86,10 +86,10 @@ def _score_candidates(
     brier: bool,
     losses: np.ndarray,
 ) -> None:
-    """Write the loss of each `test` row with each candidate column to `losses`.
+    """Write to `losses` each `test` sample's k-NN loss, with each further feature added in turn.
 
-    `base` holds the chosen columns, as (columns, rows). `lanes` holds the candidates, as (blocks,
-    rows, LANES).
+    `base` holds the features chosen so far, as (features, samples). `lanes` holds the further ones,
+    as (blocks, samples, LANES).
     """
     size = len(train)
     squares = empty(len(labels), np.float32)
@@ -134,7 +134,7 @@ def _score_candidates(
 
 @inlined
 def _square_distances(base: np.ndarray, query: int, squares: np.ndarray) -> None:
-    """Write each row's squared distance from the row `query` to `squares`."""
+    """Write each sample's squared feature distance from the sample `query` to `squares`."""
     for row in range(len(squares)):
         squares[row] = 0
     for column in range(len(base)):
@@ -148,10 +148,10 @@ def _square_distances(base: np.ndarray, query: int, squares: np.ndarray) -> None
 def _sort_into_shells(
     bits: np.ndarray, train: np.ndarray, rows: np.ndarray, stops: np.ndarray, floors: np.ndarray
 ) -> None:
-    """Sort the rows `train` roughly by distance, and write their indices to `rows`.
+    """Bucket-sort the sample indices `train` by their distance from a query, into `rows`.
 
-    `bits` holds the squared distances, as the bits of float32; the leading bits give the shell. The
-    rows of shell i end at ``stops[i]``, and none is nearer than ``floors[i]``.
+    `bits` holds the squared distances, as the bits of float32; the leading bits give the bucket.
+    Bucket i ends at ``stops[i]``, and none of its samples is nearer than ``floors[i]``.
     """
     top = np.uint32(0)
     for row in range(len(bits)):
@@ -178,7 +178,7 @@ def _shell(bits: int, first: int) -> np.uint64:
 
 @inlined
 def _loss(shares: np.ndarray, truth: int, brier: bool) -> Any:
-    """Return each lane's loss, given (classes, LANES) shares of the votes and the true class.
+    """Return one sample's loss in each of 16 trials, from (classes, trials) shares of the votes.
 
     The loss is the Brier score if `brier`. Otherwise it is 1 where another class wins, and 0
     elsewhere. The first class wins a tied vote.

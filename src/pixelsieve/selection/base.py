@@ -9,7 +9,7 @@ from pixelsieve.learners._validation import Estimator
 
 
 class Selector(SelectorMixin, Estimator):
-    """The base of the feature selectors. `fit` must set `support_`, the mask of kept columns."""
+    """The base of the feature selectors. `fit` must set `support_`, the mask of kept features."""
 
     support_: np.ndarray
 

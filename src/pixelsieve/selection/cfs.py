@@ -23,7 +23,7 @@ Redundancy = Callable[[int], np.ndarray]
 
 
 class CFSSelector(Selector):
-    """Hall's CFS: columns that correlate with the class, and little with each other.
+    """Hall's CFS: selects features that correlate with the class, and little with each other.
 
     Columns are discretised by minimum description length, and correlation is symmetrical
     uncertainty. A best-first search looks for the subset with the highest merit: the sum of its
@@ -64,7 +64,7 @@ class CFSSelector(Selector):
         self.locally_predictive = locally_predictive
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Search for the subset of the columns with the highest merit.
+        """Search for the features that correlate most with the class and least with each other.
 
         Parameters
         ----------
@@ -103,7 +103,10 @@ class CFSSelector(Selector):
 
 
 def _merits(subset: list[int], relevance: np.ndarray, redundancy: Redundancy) -> np.ndarray:
-    """Return the CFS merit of `subset` with each column added, and -inf for the columns in it."""
+    """Score the feature `subset` with each feature added in turn, or -inf if it is in already.
+
+    The score, CFS's merit, rises with `relevance` to the class, and falls with `redundancy`.
+    """
     overlap = sum((redundancy(column) for column in subset), np.zeros(len(relevance)))
     with_class = relevance[subset].sum() + relevance
     with_each_other = overlap[subset].sum() + 2 * overlap + 1
@@ -115,10 +118,10 @@ def _merits(subset: list[int], relevance: np.ndarray, redundancy: Redundancy) ->
 def _best_first(
     relevance: np.ndarray, redundancy: Redundancy, patience: int
 ) -> tuple[list[int], float]:
-    """Search best-first for the columns with the highest CFS merit. Return them, and the merit.
+    """Search for the feature subset with the highest CFS score (merit). Return it and its score.
 
-    Each step takes the best subset not yet taken, and tries it with each further column. The search
-    ends after `patience` steps without a better subset.
+    Each step takes the best subset not yet taken, and tries it with each further feature. The
+    search ends after `patience` steps without a better subset.
     """
     waiting: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
     seen: set[tuple[int, ...]] = set()
@@ -146,7 +149,7 @@ def _best_first(
 def _add_locally_predictive(
     subset: list[int], relevance: np.ndarray, redundancy: Redundancy
 ) -> list[int]:
-    """Return `subset` plus each column that correlates more with the class than with those kept."""
+    """Return `subset` plus each feature that correlates more with the class than with any kept."""
     kept = list(subset)
     for column in np.argsort(-relevance, kind="stable").tolist():
         if all(redundancy(other)[column] < relevance[column] for other in kept):

@@ -14,7 +14,7 @@ from pixelsieve.selection.base import Selector
 
 
 class CommitteeSelector(Selector):
-    """Keeps the columns that any of several small forward selections (wrappers) picks.
+    """Keeps the features that any of several small forward selections (wrappers) picks.
 
     One wrapper on a few strokes finds a subset that fits those strokes by luck. Here each member
     sees a random part of the columns and a balanced sample of the rows, so the union is varied and
@@ -75,7 +75,7 @@ class CommitteeSelector(Selector):
         groups: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Run each member's selection, and rank the columns that they pick.
+        """Run each of the committee's forward selections, and rank the features that they pick.
 
         Parameters
         ----------

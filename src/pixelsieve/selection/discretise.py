@@ -54,7 +54,7 @@ def symmetrical_uncertainty(bins: np.ndarray, other: np.ndarray) -> np.ndarray:
 def _entropy_and_classes(
     rows: np.ndarray, labels: np.ndarray, entropies: np.ndarray, counts: np.ndarray
 ) -> tuple[float, int]:
-    """Return the class entropy of some rows, in bits for each row, and their number of classes.
+    """Return the class entropy of the samples `rows`, in bits each, and their number of classes.
 
     `counts` gets their number in each class.
     """
@@ -76,7 +76,7 @@ def _cut(
     entropies: np.ndarray,
     bins: np.ndarray,
 ) -> None:
-    """Discretise each column of `values`, and write the rows' bin numbers to `bins`."""
+    """Cut each feature's `values` into intervals by class entropy, and number them in `bins`."""
     counts = np.empty(classes, np.uint32)
     scratch = np.empty(classes, np.uint32)
     spans = np.empty((_MAX_BINS, 2), np.int64)
@@ -106,10 +106,10 @@ def _cut(
 def _description_bits(
     size: int, whole: tuple[float, int], lower: tuple[float, int], upper: tuple[float, int]
 ) -> float:
-    """Return the bits that it takes to describe a cut of `size` rows, by Fayyad and Irani.
+    """Return the bits that a split of `size` samples must save to be kept (Fayyad and Irani).
 
-    `whole`, `lower` and `upper` hold the entropy and the number of classes of the rows, and of each
-    side of the cut.
+    `whole`, `lower` and `upper` hold the entropy and the number of classes of the samples, and of
+    each side of the split.
     """
     codebooks = whole[0] * whole[1] - lower[0] * lower[1] - upper[0] * upper[1]
     subsets = whole[1] * math.log2(3.0) + math.log2(1 - 2 * math.pow(3.0, -1.0 * whole[1]))
@@ -120,7 +120,7 @@ def _description_bits(
 def _uncertainty(
     bins: np.ndarray, other: np.ndarray, width: int, entropies: np.ndarray, result: np.ndarray
 ) -> None:
-    """Write the symmetrical uncertainty of each column of `bins` with `other` to `result`.
+    """Write each feature's normalised mutual information with `other`, from 0 to 1, to `result`.
 
     `other` holds values below `width`.
     """

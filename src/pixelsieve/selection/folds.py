@@ -18,22 +18,25 @@ _BLOCK = (4, 16, 16)  # the ZYX size of a block, in pixels
 
 
 class Folds(NamedTuple):
-    """Each row's fold number, or `NEVER`, and what is held out, such as "strokes" or "images"."""
+    """Each training pixel's cross-validation fold, or `NEVER` if it is never held out.
+
+    `basis` names what is held out whole, such as "strokes" or "images".
+    """
 
     numbers: np.ndarray
     basis: str
 
     def pairs(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return the indices of the training rows and of the held-out rows, for each fold."""
+        """Return the indices of the training pixels and of the held-out pixels, for each fold."""
         held = (self.numbers == fold for fold in np.unique(self.numbers[self.numbers != NEVER]))
         return [(np.flatnonzero(~out), np.flatnonzero(out)) for out in held]
 
 
 def groups(samples: Samples, kind: str) -> np.ndarray:
-    """Return each row's group number: by "images" (or "auto"), "strokes", "blocks" or "random".
+    """Return a group number for each training pixel. Cross-validation holds a group out whole.
 
-    If all rows of a class lie in one group, that class uses the next kind in this list. With
-    "random", each row is a group.
+    `kind` is "images" (or "auto"), "strokes", "blocks" or "random" (each pixel alone). A class that
+    lies all in one group uses the next kind in this list.
     """
     by_kind = {
         "images": samples.frames,
@@ -53,15 +56,18 @@ def groups(samples: Samples, kind: str) -> np.ndarray:
 
 
 def selection_folds(samples: Samples, kind: str, count: int) -> Folds:
-    """Make up to `count` folds for comparing features. Each class of 2 or more rows is tested."""
+    """Split the training pixels into up to `count` cross-validation folds, to compare features.
+
+    Groups of the `kind`, such as "strokes", stay whole. Each class of 2 or more pixels is tested.
+    """
     return Folds(_deal(groups(samples, kind), samples.labels, count), kind)
 
 
 def estimate_folds(samples: Samples, kind: str, count: int) -> Folds:
-    """Make up to `count` folds for the accuracy that the user sees.
+    """Split the training pixels into up to `count` folds, to estimate the accuracy for the user.
 
-    They hold out whole images where `kind` and the paint allow it, and otherwise strokes or blocks.
-    A class that lies in only one group is never held out.
+    They hold out whole images where `kind` and the painted classes allow it, and otherwise strokes
+    or blocks. A class that lies in only one such group is never held out.
     """
     if kind in ("auto", "images", "random"):
         numbers = _deal_frames(samples.frames, samples.labels, count)
@@ -75,9 +81,9 @@ def estimate_folds(samples: Samples, kind: str, count: int) -> Folds:
 
 
 def _deal(group: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """Return each row's fold number, by dealing each class's groups out to the folds in turn.
+    """Return each training pixel's cross-validation fold, keeping each `group` of a class whole.
 
-    So every fold gets its share of every class.
+    Each class's groups go to the folds in turn, so every fold gets its share of every class.
     """
     numbers = np.empty(len(labels), np.int64)
     for label in np.unique(labels):
@@ -87,7 +93,7 @@ def _deal(group: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
 
 
 def _deal_frames(frames: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """Return each row's fold number, by dealing whole frames out to the folds.
+    """Return each training pixel's cross-validation fold, keeping each frame (image) whole.
 
     A frame goes to the fold with the fewest frames. But it avoids a fold that is so far the only
     one with one of the frame's classes.
@@ -107,6 +113,6 @@ def _deal_frames(frames: np.ndarray, labels: np.ndarray, count: int) -> np.ndarr
 
 
 def _keep_in_training(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return the fold numbers, with `NEVER` for each class whose rows all lie in one fold."""
+    """Return the pixels' folds, with `NEVER` (never held out) for a class that is in one fold."""
     in_one_fold = [label for label in np.unique(labels) if not np.ptp(numbers[labels == label])]
     return np.where(np.isin(labels, in_one_fold), NEVER, numbers)

@@ -102,7 +102,7 @@ class ForwardSelector(Selector):
         groups: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Add the best column, step by step, until the held-out error stops falling.
+        """Add the best feature, step by step, until the held-out error stops falling.
 
         Parameters
         ----------
@@ -145,7 +145,7 @@ class ForwardSelector(Selector):
     def _steps(
         self, trials: Trials, labels: np.ndarray, folds: list[Fold], progress: Progress
     ) -> Iterator[tuple[int, float]]:
-        """Yield the best further column at each step, and the held-out error with it."""
+        """Yield the index of the best feature to add at each step, and its held-out error."""
         count = self.n_features_in_
         most = count if self.max_features is None else self.max_features
         check_scalar(most, "max_features", Integral, min_val=1)
@@ -168,7 +168,7 @@ class ForwardSelector(Selector):
 
 
 def _balance(labels: np.ndarray) -> np.ndarray:
-    """Return a weight for each row, so that the weights of every class sum to 1."""
+    """Return a weight for each sample, so that the weights of every class sum to 1."""
     return 1 / np.bincount(labels)[labels]
 
 
@@ -180,7 +180,7 @@ def _trials_for(
     folds: list[Fold],
     brier: bool,
 ) -> Trials:
-    """Return the quickest function that scores candidate columns for this estimator."""
+    """Return the quickest function that cross-validates this estimator with each added feature."""
     if _is_plain_neighbours(estimator):
         return NeighbourTrials(table, labels, folds, estimator.n_neighbors, brier)
     if type(estimator) is RippleDownRulesClassifier:
@@ -216,7 +216,10 @@ def _try_each(
     chosen: np.ndarray,
     report: Callable[[float], None],
 ) -> np.ndarray:
-    """Return the held-out rows' losses with each column that is not `chosen`, one at a time."""
+    """Cross-validate the `chosen` features with each other feature added in turn.
+
+    Return the losses as (other features, held-out samples of one fold after another).
+    """
 
     def attempt(candidate: int) -> np.ndarray:
         columns = np.union1d(np.flatnonzero(chosen), candidate)
@@ -238,7 +241,7 @@ def _refit(
     columns: np.ndarray,
     fold: Fold,
 ) -> np.ndarray:
-    """Fit a copy of the estimator on some columns of a fold. Return each held-out row's loss."""
+    """Fit a copy of the estimator on some features of a fold. Return the held-out losses."""
     train, test = fold
     one_class = (target[train] == target[train[0]]).all()  # which many learners refuse
     model = DummyClassifier() if one_class else clone(estimator)
@@ -253,7 +256,7 @@ def _refit(
 
 
 def _hard_losses(answers: np.ndarray, truth: np.ndarray, brier: bool) -> np.ndarray:
-    """Return each row's loss for answers without probabilities: 0 if right, and 1 if wrong.
+    """Return each sample's loss for predicted classes without probabilities: 0 if right, else 1.
 
     Such an answer counts as certain, so with `brier` a wrong one has the loss 2.
     """

@@ -41,7 +41,7 @@ _COST_PENALTY = 0.002  # a feature that takes 5 ns more has to lower the loss by
 
 
 class _WrapperSettings(NamedTuple):
-    """The wrapper's numbers of folds, of neighbours that vote, and of steps without a gain."""
+    """A forward selection's numbers of folds, of voting neighbours, and of steps without gain."""
 
     folds: int
     neighbours: int
@@ -53,11 +53,11 @@ _STROKE_WRAPPER = _WrapperSettings(folds=5, neighbours=15, patience=3)
 
 
 class Choice(NamedTuple):
-    """The result of a feature selection: the chosen columns, best first, and its error curves.
+    """The result of a feature selection: the chosen features' indices, best first, and its errors.
 
-    `support` is boolean (classes, chosen columns), if each class has a subset of its own. `errors`
+    `support` is boolean (classes, chosen features), if each class has a subset of its own. `errors`
     are curves of a held-out `error_name` against the number of features. `rules` is an estimator
-    with ``rules_text``, over all of the table's columns.
+    with ``rules_text``, over all of the table's features.
     """
 
     columns: np.ndarray
@@ -146,7 +146,7 @@ def prism(table: Table, recipe: Recipe, progress: Progress) -> Choice:
     """Select features for each class separately: those that the class's Prism rules test.
 
     With random folds, this is the selection of Liu and Zhao (2018). With other folds, the rules
-    only propose features, and the wrapper keeps those that help on held-out paint.
+    only propose features, and a forward selection keeps those that help on held-out strokes.
     """
     from pixelsieve.learners.prism import PrismClassifier
 
@@ -172,9 +172,9 @@ def prism(table: Table, recipe: Recipe, progress: Progress) -> Choice:
 def _pruned(
     table: Table, proposed: np.ndarray, recipe: Recipe, progress: Progress
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Let the wrapper choose among the `proposed` columns of each class.
+    """Keep those `proposed` features of each class that a cross-validated forward selection picks.
 
-    Return a boolean (classes, columns) array like `proposed`, and each class's error curve.
+    Return a boolean (classes, features) array like `proposed`, and each class's error curve.
     """
     support = np.zeros_like(proposed)
     curves: list[np.ndarray] = []
@@ -190,7 +190,7 @@ def _pruned(
 
 
 def _fold_kinds(recipe: Recipe) -> tuple[str, ...]:
-    """Return what a selection holds out in turn: by default strokes, and then whole images."""
+    """Return what feature selection holds out to validate: by default strokes, then images."""
     return ("strokes", "images") if recipe.folds == "auto" else (recipe.folds,)
 
 

@@ -10,7 +10,7 @@ from pixelsieve.selection.base import Selector
 
 
 class PrismSelector(Selector, Prism):
-    """Keeps for each class the columns that its Prism rules test, as in Liu and Zhao (2018).
+    """Keeps for each class the features that its Prism rules test, as in Liu and Zhao (2018).
 
     `transform` keeps the columns that any class uses.
 
@@ -39,7 +39,7 @@ class PrismSelector(Selector, Prism):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Learn each class's rules, and keep the columns that they test.
+        """Learn each class's rules, and keep the features that they test.
 
         Parameters
         ----------

@@ -9,7 +9,7 @@ from pixelsieve.features.engine.steps import Call, CompiledStep
 
 @dataclass(frozen=True)
 class Eigenvalues(CompiledStep):
-    """The step that gives each pixel's eigenvalues, largest first, of a symmetric matrix.
+    """The filter step that gives the eigenvalues, largest first, of each pixel's symmetric matrix.
 
     The matrix has `order` rows. The inputs are the images of its upper triangle, row by row.
     """

@@ -19,10 +19,10 @@ from pixelsieve.features.engine.kernels import mirror_ends, mirrored
 def _down(
     source: np.ndarray, z: int, rows: np.ndarray, centre: int, x: int, radius: int, taps: Pointer
 ) -> tuple[Any, Any, Any, Any]:
-    """Filter one vector of pixels along Y, at the row `centre` and at the next row.
+    """Apply a 1D Gabor filter along Y to 16 adjacent pixels, in the row `centre` and the next.
 
-    Return the cosine sum and the sine sum of the first row, then those of the second. The two rows
-    share the values that they load.
+    Return the cosine sums and the sine sums of the first row, then those of the second. The two
+    rows share the values that they load.
     """
     above = load(source, (z, rows[np.uint64(centre)], x))
     below = load(source, (z, rows[np.uint64(centre + 1)], x))
@@ -46,7 +46,7 @@ def _down(
 def _across(
     lines: np.ndarray, line: int, centre: int, radius: int, taps: Pointer, is_real: bool
 ) -> tuple[Any, Any]:
-    """Filter one vector of pixels along X, and return the amplitudes of two mirrored filters.
+    """Filter 16 adjacent pixels along X, and return the amplitudes of two mirrored Gabor filters.
 
     The row `line` of `lines` holds the real parts, and the next row the imaginary parts. A wave
     along X has no imaginary parts (`is_real`), and a wave along Y has no sines along X. Each of

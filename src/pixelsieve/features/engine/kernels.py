@@ -39,7 +39,7 @@ OPERATIONS = (np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimu
 
 @helper
 def mirrored(start: int, count: int, size: int) -> np.ndarray:
-    """Return `count` indices from `start` on. Those outside ``range(size)`` are mirrored in."""
+    """Return `count` indices from `start` on, reflected at the ends of ``range(size)``."""
     indices = empty(count, np.uint64)
     for i in range(count):
         index = start + i
@@ -69,7 +69,7 @@ def mirror_ends(lines: np.ndarray, line: int, lead: int, size: int, columns: np.
 def _windows(
     data: Pointer, first: Pointer, second: Pointer, taps: int, x: int, weights: Pointer, mode: int
 ) -> tuple[Any, Any]:
-    """Filter a wide vector of pixels in each of two rows, and return both results.
+    """Apply a 1D filter to 32 adjacent pixels in each of two image rows, and return both results.
 
     A result is the weighted sum, the minimum or the maximum of a window, by `mode`. The windows'
     values lie in `data` at ``first[tap] + x`` and at ``second[tap] + x``.
@@ -250,13 +250,13 @@ def arithmetic(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) 
 
 @inlined
 def part_start(outs: Pointer, ins: Pointer) -> tuple[int, int, int]:
-    """Return the ZYX index in a sink's output at which the input, a part of a result, belongs."""
+    """Return the ZYX index in the output array at which a computed part of an image belongs."""
     return -corner(outs, ins, 0, 0, 1), -corner(outs, ins, 1, 0, 1), -corner(outs, ins, 2, 0, 1)
 
 
 @step_kernel
 def copy(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> None:
-    """Copy a part of a result to its place in the output array. This kernel is a sink."""
+    """Copy a computed part of a feature image to its place in the caller's output array."""
     source, out = view(ins, 0), view(outs, 0)
     depth, height, width = source.shape
     front, top, left = part_start(outs, ins)
@@ -268,7 +268,7 @@ def copy(outs: Pointer, ins: Pointer, numbers: Pointer, weights: Pointer) -> Non
 
 @step_kernel
 def pick(outs: Pointer, ins: Pointer, points: Pointer, weights: Pointer) -> None:
-    """Copy the values at some points of a result to the output array. This kernel is a sink.
+    """Copy a computed feature image's values at some pixels to the caller's output array.
 
     `points` holds the number of points, then the Z, Y and X of each.
     """

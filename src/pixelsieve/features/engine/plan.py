@@ -23,9 +23,10 @@ _HALF = (0, 1, 1)  # the pyramid level of every second row and column
 
 
 class Plan:
-    """The steps that compute some nodes of a graph, ready to run on any box of an image.
+    """The filter steps that compute some feature images, ready to run on any box of an image.
 
-    The nodes are the plan's results. All are given on the pyramid level `level`.
+    `nodes` names those images, the plan's results, in the computation `graph`. They are all halved
+    `level` times along Z, Y and X.
     """
 
     def __init__(self, graph: Graph, nodes: Sequence[Node], level: Triple = FULL) -> None:
@@ -37,7 +38,7 @@ class Plan:
 
     @property
     def cost(self) -> float:
-        """The rough time to run the plan, in nanoseconds for each pixel of the image."""
+        """The rough time to compute all the features, in nanoseconds for each image pixel."""
         return sum(line.step.cost / 2 ** sum(line.level) for line in self._lines)
 
     @property
@@ -47,7 +48,7 @@ class Plan:
 
     @property
     def reach(self) -> Triple:
-        """The distances in pixels along Z, Y and X beyond which no change can alter a result."""
+        """The radii along Z, Y and X, in pixels, of the area that a feature value depends on."""
         coarsest_pixel = 2 ** max(max(line.level) for line in self._lines)
         slack = coarsest_pixel - 1  # a pixel's place within a coarse pixel shifts its window
         distances = [0, 0, 0]
@@ -60,11 +61,11 @@ class Plan:
         return z, y, x
 
     def input_box(self, box: Box, volume: Triple) -> Box:
-        """Return the box that must be read to compute `box`, in an image of the shape `volume`."""
+        """Return `box` plus the margin that the filters read, within the image shape `volume`."""
         return self._coverage.input_box(box, volume)
 
     def input_boxes(self, box: Box, volume: Triple) -> dict[int | str, Box]:
-        """Return the box that must be read of each channel or extra image, to compute `box`.
+        """Return the box to read of each channel or extra image, to compute features in `box`.
 
         Each box is in the pixels of that input's pyramid level.
         """
@@ -72,13 +73,13 @@ class Plan:
         return {key: tuple(map(Span, *spans[place].T.tolist())) for key, place in self._inputs}
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> np.ndarray:
-        """Compute the results in a box, and return the array to which `sink` has written them."""
+        """Compute the features in a box, and return the array to which `sink` wrote them."""
         for program in self._programs:
             program.run(source, box, sink)
         return sink.out
 
     def values(self, source: Pixels, box: Box, out: np.ndarray | None = None) -> np.ndarray:
-        """Compute the results in a box, and return them as float32 (results, Z, Y, X).
+        """Compute the features in a box, and return them as float32 (features, Z, Y, X).
 
         They are written to `out`, or else to a new array from `simd.padded`.
         """
@@ -90,7 +91,7 @@ class Plan:
         return self.run(source, box, Sink(kernels.copy, out))
 
     def values_at(self, source: Pixels, box: Box, index: Sequence[np.ndarray]) -> np.ndarray:
-        """Compute the results in a box, and return their (results, pixels) values at some pixels.
+        """Compute the features in a box, and return them at some pixels, as (features, pixels).
 
         `index` holds the pixels' Z, Y and X, counted from the box's corner.
         """
@@ -100,15 +101,15 @@ class Plan:
 
     @cached_property
     def _inputs(self) -> list[tuple[int | str, int]]:
-        """The key of each channel or extra image that is read, with the index of its step."""
+        """Each channel index or extra image's name, with the index of the step that reads it."""
         steps = enumerate(line.step for line in self._lines)
         return [(step.key, place) for place, step in steps if isinstance(step, Input)]
 
     @cached_property
     def _programs(self) -> list[Program]:
-        """One program for the results of 2D filters, and one for those of 3D filters.
+        """The compiled loops that run the filter steps: one for 2D features, and one for 3D.
 
-        The first can run on a few planes at a time. A program without results is left out.
+        The first can run on a few planes at a time. A loop without features is left out.
         """
         is_flat: list[bool] = []
         for line in self._lines:
@@ -124,9 +125,9 @@ class Plan:
 
 
 def _lines(graph: Graph, results: Mapping[int, Node]) -> list[Line]:
-    """List the steps that some nodes need, in the order in which they will run.
+    """List the filter steps that compute some feature images, in the order in which they run.
 
-    `results` maps each index in the plan's output to its node.
+    `results` maps each feature's index in the output array to its node in the computation `graph`.
     """
     places = _depth_first(graph, [node.index for node in results.values()])
     results_of_step = defaultdict(list)
@@ -141,7 +142,7 @@ def _lines(graph: Graph, results: Mapping[int, Node]) -> list[Line]:
 
 
 def _depth_first(graph: Graph, indices: list[int]) -> dict[int, int]:
-    """Order the graph's steps with these indices, and all steps that they need.
+    """Order the filter steps with these indices, and all steps that they need, for running.
 
     Return each step's position in that order, by its index. A step comes soon after its inputs,
     while those are still in the CPU's cache.
@@ -160,9 +161,10 @@ def _depth_first(graph: Graph, indices: list[int]) -> dict[int, int]:
 
 
 def _on_level(graph: Graph, nodes: Sequence[Node], level: Triple) -> list[Node]:
-    """Return nodes with the values of ``node.sampled(level)``, bit for bit, for less work.
+    """Return graph nodes for the feature images `nodes`, resampled to the pyramid level `level`.
 
-    On the level of every second row and column, the last steps skip the other pixels.
+    The values are exactly those of ``node.sampled(level)``. But at half size, the last filter steps
+    save work by computing only every second row and column.
     """
     if level != _HALF:
         return [node.sampled(level) for node in nodes]
@@ -183,7 +185,7 @@ def _on_level(graph: Graph, nodes: Sequence[Node], level: Triple) -> list[Node]:
 
 
 def _needed_whole(graph: Graph, nodes: Sequence[Node]) -> set[int]:
-    """Return the indices of the steps that must compute every pixel, although `nodes` skip some.
+    """Return the indices of the filter steps that must run at full size, for half-size features.
 
     Those are the steps that cannot skip pixels, and those of which a later step reads every pixel.
     """

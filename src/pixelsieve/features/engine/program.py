@@ -53,10 +53,10 @@ Link = tuple[int, int]
 
 
 class Line(NamedTuple):
-    """One step of a program, with its inputs and the pyramid level of its outputs.
+    """One filter step in a list of steps to run, with its inputs and its outputs' pyramid level.
 
-    `results` has a pair for each result of the plan that this step gives: the index of the result,
-    and the index of the step's output.
+    `results` has a pair for each finished feature image that the step gives: the index of the
+    feature, and the index of the step's output.
     """
 
     step: Step
@@ -66,10 +66,10 @@ class Line(NamedTuple):
 
 
 class Sink(NamedTuple):
-    """A kernel that takes each result of a plan, and the array `out` into which it writes.
+    """The destination of computed feature images: an array `out`, and a kernel that writes to it.
 
-    For result i, the kernel gets ``out[i]``, `numbers` and ``weights[i]``. It may get a result in
-    several parts. The record of ``out[i]`` has the origin of the whole box.
+    For feature i, the compiled kernel gets ``out[i]``, `numbers` and ``weights[i]``. It may get a
+    feature in several parts. The record of ``out[i]`` has the origin of the whole box.
     """
 
     kernel: StepKernel
@@ -79,7 +79,7 @@ class Sink(NamedTuple):
 
 
 class Coverage:
-    """Works out the box of pixels that each step must compute, for a wanted box of results.
+    """Works out which box of pixels each filter step must compute, to give features in a box.
 
     `links` lists the inputs of all steps. Those of step i run from ``bounds[i]`` to ``bounds[i +
     1]``.
@@ -94,7 +94,7 @@ class Coverage:
         self._is_result = np.array([bool(line.results) for line in lines])
 
     def spans(self, box: Box, volume: Triple) -> np.ndarray:
-        """Return the box that each step writes and the box that it reads, for results in `box`.
+        """Return the boxes of pixels that each filter step writes and reads, for output in `box`.
 
         The array's axes are (step, written or read, ZYX, start or stop).
         """
@@ -104,7 +104,7 @@ class Coverage:
         return spans
 
     def input_box(self, box: Box, volume: Triple) -> Box:
-        """Return the box that must be read to compute `box`, in an image of the shape `volume`."""
+        """Return `box` plus the margin that the filters read, within the image shape `volume`."""
         has_no_inputs = self.bounds[:-1] == self.bounds[1:]
         spans = self.spans(box, volume)[has_no_inputs, _WRITTEN]
         starts = spans[..., 0].min(axis=0).tolist()
@@ -116,7 +116,7 @@ _memory = Workspace()
 
 
 class Program:
-    """A list of steps that run in one compiled loop. Only a `PythonStep` interrupts the loop."""
+    """A list of filter steps that run in one compiled loop, which pauses for a `PythonStep`."""
 
     def __init__(self, lines: Sequence[Line], coverage: Coverage) -> None:
         self._lines, self._coverage = lines, coverage
@@ -139,14 +139,14 @@ class Program:
         self._table[:, _LINKS_END] = coverage.bounds[1:]
 
     def _addresses(self, step: Call) -> tuple[int, int, int]:
-        """Return the memory addresses of a step's kernel, its integers and its weights."""
+        """Return the memory addresses of a filter step's compiled code, integers and weights."""
         numbers = np.array(step.numbers, np.int64)
         weights = np.array(step.weights, np.float32)
         self._addressed += step.kernel, numbers, weights
         return step.kernel.address, numbers.ctypes.data, weights.ctypes.data
 
     def run(self, source: Pixels, box: Box, sink: Sink) -> None:
-        """Compute the results in a box, and hand each to the sink."""
+        """Compute the feature images in a box, and let `sink` write each to its output array."""
         depth, height, width = extent(box)
         count = min(depth, -(-depth * height * width // _SLAB_PIXELS)) if self._is_flat else 1
         slabs = shares(box, (count, 1, 1)) if count > 1 else [box]
@@ -154,7 +154,7 @@ class Program:
             self._run_part(source, slab, box, sink)
 
     def _run_part(self, source: Pixels, part: Box, box: Box, sink: Sink) -> None:
-        """Compute the results in `part`, which lies in `box`, and hand each to the sink.
+        """Compute the feature images in `part` of `box`, and let `sink` write each to its array.
 
         3D filters hold many planes at once. If a part needs more memory than a thread keeps, it is
         halved along Y or X.
@@ -191,7 +191,7 @@ class Program:
 
 
 def _check_step(line: Line) -> None:
-    """Raise `InputError` for a step of an unknown kind, or with too many inputs or outputs."""
+    """Raise `InputError` if a filter step's kind is unknown, or it has too many arrays."""
     name = type(line.step).__name__
     inputs = len(line.inputs)
     outputs = line.step.outputs
@@ -206,7 +206,10 @@ def _check_step(line: Line) -> None:
 
 
 def _array(floats: np.ndarray, record: np.ndarray, outputs: int, box: Box) -> np.ndarray:
-    """Return a box of the first `outputs` outputs of a step, as an (outputs, Z, Y, X) array."""
+    """View a box of a filter step's first `outputs` images, as (outputs, Z, Y, X).
+
+    `record` tells where the images lie in the buffer `floats`.
+    """
     address, depth, _, _, plane, row, z, y, x = record.tolist()
     (front, back), (top, bottom), (left, right) = box
     offset = address + (front - z) * plane + (top - y) * row + (left - x) * 4
@@ -215,10 +218,9 @@ def _array(floats: np.ndarray, record: np.ndarray, outputs: int, box: Box) -> np
 
 
 def _slots(lines: Sequence[Line]) -> list[int]:
-    """Return the number of the piece of memory that each step writes to.
+    """Assign a reusable buffer to each filter step's output, and return the buffers' numbers.
 
-    A step reuses the piece of its size that was freed last, because that is still in the CPU's
-    cache.
+    A step takes the buffer of its size that was freed last, as that is still in the CPU's cache.
     """
     last_use = {place: place for place in range(len(lines))}
     last_use.update((link[0], place) for place, line in enumerate(lines) for link in line.inputs)
@@ -248,7 +250,7 @@ def _cover(
     volume: np.ndarray,
     spans: np.ndarray,
 ) -> None:
-    """Fill `spans` with the box that each step writes and reads, for results in `box`.
+    """Fill `spans` with the boxes that each filter step writes and reads, for output in `box`.
 
     It works backwards from the last step. A box that is read ends at the image's edge.
     """
@@ -272,11 +274,11 @@ def _cover(
 
 @kernel("i8(i8[:, ::1], i8[:, :, :, ::1], i8[:, ::1])")
 def _allocate(table: np.ndarray, spans: np.ndarray, records: np.ndarray) -> int:
-    """Lay out the steps' outputs in one piece of memory, and return its size in floats.
+    """Lay out the filter steps' output images in one buffer, and return its size in floats.
 
-    Each step's record is filled in, with addresses that count from 0. A row of pixels has room for
-    whole wide vectors. It takes an odd number of cache lines, or all pixels of a column would
-    compete for one set of the CPU's cache.
+    `records` gets each output's address (counted from 0), shape, strides and origin. An image row
+    is padded to whole SIMD vectors. It takes an odd number of cache lines, or all pixels of a
+    column would compete for one set of the CPU's cache.
     """
     for place in range(len(table)):
         record = records[place]
@@ -302,7 +304,7 @@ def _allocate(table: np.ndarray, spans: np.ndarray, records: np.ndarray) -> int:
 def _write_record(
     record: np.ndarray, output: int, part: np.ndarray, base: int, out: np.ndarray
 ) -> None:
-    """Fill `out` with the record that describes the box `part` of one output of a step.
+    """Write the address, shape, strides and origin of the box `part` of a step's output to `out`.
 
     `record` describes the step's whole first output, with an address that counts from `base`.
     """
@@ -334,10 +336,10 @@ def _run(
     start: int,
     stop: int,
 ) -> None:
-    """Run the steps from `start` to `stop`, and hand their results to the sink.
+    """Run the filter steps from `start` to `stop`, and write finished features to the output.
 
-    A `PythonStep` has no kernel: its output must be in memory already. `boxes` holds the part that
-    is computed, and the whole box. `target` holds the addresses of the sink's kernel, numbers and
+    A `PythonStep` is not run: its output must be in memory already. `boxes` holds the part that is
+    computed, and the whole box. `target` holds the addresses of the `Sink`'s kernel, numbers and
     array, and then the array's first three strides.
     """
     sink, numbers, address, result_stride, plane_stride, row_stride = target

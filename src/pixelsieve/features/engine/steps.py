@@ -19,14 +19,14 @@ MOST_ARRAYS = 8
 
 
 class Pixels(Protocol):
-    """The source of a graph's inputs: one time point of an image, and of its extra images."""
+    """What filters read from: one time point of an image, and of extra images beside it."""
 
     @property
     def volume(self) -> Triple:
         """The whole image's lengths along Z, Y and X."""
 
     def fill(self, key: int | str, raw: bool, box: Box, out: np.ndarray) -> None:
-        """Write a box of one channel or extra image to `out`."""
+        """Write a box of a channel or extra image to `out`, standardised unless `raw`."""
 
 
 class Reach(NamedTuple):
@@ -42,7 +42,7 @@ class Reach(NamedTuple):
 
 
 class Step:
-    """One operation on float32 ZYX arrays. Subclasses are frozen dataclasses."""
+    """One operation on float32 ZYX images, such as a blur. Subclasses are frozen dataclasses."""
 
     @property
     def outputs(self) -> int:
@@ -71,7 +71,7 @@ class Step:
 
 
 class Call(NamedTuple):
-    """A step's compiled kernel, with the integers and the float weights that are passed to it."""
+    """A filter step's compiled function, with the integers and float weights passed to it."""
 
     kernel: StepKernel
     numbers: Sequence[int] = ()
@@ -79,20 +79,19 @@ class Call(NamedTuple):
 
 
 class CompiledStep(Step):
-    """A step that a compiled kernel computes, with up to `MOST_ARRAYS` inputs and outputs.
+    """A filter step that runs as compiled code, with up to `MOST_ARRAYS` inputs and outputs.
 
-    Each row of its outputs has room for whole wide vectors, so the kernel may write past a row's
-    end.
+    Its outputs' rows are padded to whole SIMD vectors, so the code may write past a row's end.
     """
 
     @property
     def call(self) -> Call:
-        """The kernel that computes this step, with its constant arguments."""
+        """The compiled function that computes this step, with its constant arguments."""
         raise NotImplementedError
 
 
 class PythonStep(Step):
-    """A step that Python code computes. Each output pixel may read only the same input pixel."""
+    """A filter step that runs as Python code. An output pixel reads only the same input pixel."""
 
     def fill(self, out: np.ndarray, inputs: list[np.ndarray], box: Box, source: Pixels) -> None:
         """Compute the step's ZYX output in `box`, and write it to `out`.

@@ -22,9 +22,10 @@ class WeightedSum(CompiledStep):
 
 
 def weighted_sum(terms: Sequence[tuple[Node, float]], constant: float = 0.0) -> Node:
-    """Return the node of `constant` plus the sum of each node times its weight.
+    """Add a weighted sum of images to their computation graph, and return the sum's node.
 
-    Nodes on coarser grids are summed first, so that they are enlarged only once.
+    It is `constant` plus each of the (node, weight) `terms`. Images at coarser resolutions are
+    summed first, so that they are enlarged only once.
     """
     finest = min(node.level for node, _ in terms)
     fine = [term for term in terms if term[0].level == finest][: MOST_ARRAYS - 1]
@@ -39,7 +40,7 @@ def weighted_sum(terms: Sequence[tuple[Node, float]], constant: float = 0.0) -> 
 
 @step_kernel
 def _weighted_sum(outs: Pointer, ins: Pointer, count: Pointer, weights: Pointer) -> None:
-    """Write ``weights[0]`` plus the sum of ``count[0]`` inputs times the further weights."""
+    """Write ``weights[0]`` plus the sum of ``count[0]`` images times the further weights."""
     out = view(outs, 0)
     for z in range(out.shape[0]):
         for y in range(out.shape[1]):
