@@ -54,7 +54,7 @@ def command_line(
 
 
 def _single_values(options: Options) -> dict[str, object]:
-    """Return the value of each option that is given once, or None if the command can omit it."""
+    """Return the values of the command-line options that take one value, or None for unset ones."""
     bits = options.probability_bits
     return {
         "format": None if options.format == Options.format else options.format,
@@ -80,7 +80,7 @@ def _with_commas(values: Iterable[object] | None) -> str | None:
 
 
 def _program() -> str:
-    """Return "pixelsieve", or the program's whole path if its environment is not activated."""
+    """Return "pixelsieve" to start a shell command, or its whole path if it is not on the PATH."""
     installed = shutil.which("pixelsieve", path=sysconfig.get_path("scripts"))
     return installed if installed and not shutil.which("pixelsieve") else "pixelsieve"
 

@@ -92,7 +92,7 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Reading):
-    """What a batch writes. It also takes all the parameters of `Reading`.
+    """The settings of a batch: which files it writes, and all parameters of `Reading`.
 
     Parameters
     ----------
@@ -106,14 +106,14 @@ class Options(Reading):
         32 writes the probabilities as floats. 16 and 8 write whole numbers, of which the highest
         stands for 1. They switch `probabilities` on.
     objects
-        The id or the name of a class whose objects are separated, measured and sorted, with the
+        The id or the name of a class whose objects are separated, measured and classified, with the
         model's `object_settings_`, or a list of such. Their seeds, parents and children come too.
     outlines : {"fiji", "qupath"} or None
         The program for which the outlines of the classes, and of any objects, are written.
     class_masks, profile_plot
         Whether to write a binary mask for each class, and plots by plane and by time.
     keep_surround
-        Whether to measure the corners of a reconstruction too, outside the scanned cylinder.
+        Whether to measure the corners of a CT scan too, outside the scanned cylinder.
         None keeps the model's `keep_surround_`.
     specimen, leave_out
         The class of the pores and the air, to measure inside the specimen only, and the classes
@@ -190,7 +190,7 @@ class Options(Reading):
 
     @property
     def object_classes(self) -> list[int | str]:
-        """The classes in `objects`, as a list of ids or names that may be empty."""
+        """The classes whose objects are measured, as a list of ids or names that may be empty."""
         if self.objects is None:
             return []
         if isinstance(self.objects, list | tuple):

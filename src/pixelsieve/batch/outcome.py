@@ -18,7 +18,7 @@ FAILURES = (InputError, OSError, MemoryError)
 
 
 class Outcome(NamedTuple):
-    """How the work on one image ended.
+    """Whether one image of a batch was segmented, skipped or failed, and its result files.
 
     Attributes
     ----------
@@ -39,14 +39,14 @@ class Outcome(NamedTuple):
 
 
 class Outcomes(list[Outcome]):
-    """The list of a batch's outcomes, with what `summary` needs besides.
+    """The list of each image's `Outcome` in a batch, with further facts for the closing message.
 
     Attributes
     ----------
     unread
         The files in the input folders that were not read as images.
     surrounded
-        How many images are reconstructions whose corners were left out of the measurements.
+        How many images are CT scans whose corners were left out of the measurements.
     notes
         Further sentences for the summary.
     means
@@ -69,12 +69,12 @@ class Outcomes(list[Outcome]):
 
 
 def failed(name: str, error: BaseException) -> Outcome:
-    """Return the outcome of the image `name`, whose work ended with one of the `FAILURES`."""
+    """Return the status "failed" for the image `name`, with a message that explains `error`."""
     return Outcome(name, "failed", message=error_message(error))
 
 
 def error_message(error: BaseException) -> str:
-    """Turn one of the `FAILURES` into a message for the user."""
+    """Turn an input, disk or memory error into a message for the user."""
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, or use tiled TIFF or OME-Zarr."
     if isinstance(error, OSError) and not isinstance(error, InputError):
@@ -86,7 +86,7 @@ def error_message(error: BaseException) -> str:
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
-    """Count the outcomes. Name the images that need review, and the files that were not read.
+    """Return a batch's closing message: images done and failed, those to review, unread files.
 
     Parameters
     ----------

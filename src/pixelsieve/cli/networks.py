@@ -20,7 +20,7 @@ Weights = Annotated[
 
 
 def get_networks(folder: Path | None) -> None:
-    """Use the networks in `folder`, and download any that are missing. On a terminal, ask first."""
+    """Use the pretrained networks in `folder`, and download missing ones. Ask first on a TTY."""
     if folder:
         weights.use_folder(folder)
     if missing := weights.missing_downloads():

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def panel_option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
-    """Return an option with the help `text`, which ``--help`` lists under the heading `panel`."""
+    """Return a Typer option with the help `text`, which ``--help`` lists under `panel`."""
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
 
 
@@ -110,7 +110,7 @@ Channels = Annotated[
 
 
 def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
-    """Turn a command's parameters, by their names, into the keyword arguments of `Reading`."""
+    """Parse a command's options for reading images into the keyword arguments of `Reading`."""
     unchanged = "axes", "units", "mask", "recursive", "stack", "channels_by", "level", "pixel_size"
     fields = {name: given[name] for name in unchanged}
     extras = pairs(given["extra"], "--extra", "NAME=FILE")
@@ -125,7 +125,7 @@ def reading_fields(given: dict[str, Any]) -> dict[str, Any]:
 def find_examples(
     images: list[Path], labels: list[Path], fields: dict[str, Any]
 ) -> "list[LabelledImage]":
-    """Pair a command's images with their labels, and name the files that are left out."""
+    """Return a command's images paired with their label files, and warn of files left out."""
     from pixelsieve.batch import Reading, find_labelled
     from pixelsieve.batch.inputs.naming import find_unread
     from pixelsieve.batch.results.record import result_detector
@@ -169,7 +169,7 @@ def sizes_in(text: str | None, option: str) -> tuple[float, ...] | None:
 
 
 def check_free(target: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
-    """Raise `InputError` if writing `target` would replace a file that must be kept."""
+    """Raise `InputError` if `target` is a folder or an input, or exists without `overwrite`."""
     if not target.exists():
         return
     if target.is_dir():

@@ -220,9 +220,9 @@ def _batch(
     weights: Path | None,
     is_local: bool,
 ) -> "Batch":
-    """Make the batch for the model or project at `path`, and get any networks that it needs here.
+    """Return a `Batch` for the model or project file at `path`.
 
-    Unless the batch `is_local`, the cluster's workers run the networks.
+    If it `is_local`, and not for a cluster, any missing pretrained networks are downloaded.
     """
     from pixelsieve import load_model
     from pixelsieve.batch import Batch

@@ -113,7 +113,7 @@ def mesh(
 def _opened(
     path: Path, given: dict[str, Any], targets: list[Path | None], progress: Progress
 ) -> tuple["Image", Any, Any]:
-    """Check that the `targets` may be written, and open the labels as `open_measured` does.
+    """Check that the output `targets` may be written. Open and return labels, mask and class names.
 
     `given` holds the command's parameters by name.
     """

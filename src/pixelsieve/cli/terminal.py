@@ -77,7 +77,7 @@ def progress_bars(count: int = 1) -> Iterator[list[Progress]]:
 
 
 def with_error_messages(command: Callable[..., None]) -> Callable[..., None]:
-    """Wrap a command so that a refused input ends it with one message and the status 1."""
+    """Wrap a command so that an input, disk or memory error prints a message and exits with 1."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:

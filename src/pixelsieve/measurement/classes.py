@@ -73,7 +73,7 @@ def measure(
     background: int | None = None,
     surround: Surround | None = None,
 ) -> list[Measurement]:
-    """Measure each class's area or volume, fraction and number of parts, at each time point.
+    """Measure each class's area or volume, fraction and connected components, at each time point.
 
     Lazy labels are read once, in blocks.
 
@@ -153,7 +153,7 @@ def measure_regions(
     background: int | None,
     progress: Progress,
 ) -> list[Measurement]:
-    """Return a row for each time point, region of a mask, and class, in that order.
+    """Measure each class in each region of a mask. Return rows by time point, region and class.
 
     `names` gives the class names by rising id. The labels are read only once.
     """
@@ -206,7 +206,7 @@ def _rows(
 def with_object_counts(
     rows: Iterable[Measurement], class_id: int, counts: Sequence[int], specks: Specks | None
 ) -> list[Measurement]:
-    """Return the rows with one class's `objects` set to the counts of its separated objects.
+    """Return measurements in which one class counts its separated objects, not connected parts.
 
     `counts` has a number for each time point. The rows of a mask's regions stay as they are.
     """
@@ -238,7 +238,7 @@ def _names(labels: Image, classes: Mapping[int, str] | Iterable[int] | None) -> 
 def write_measurements(
     path: str | os.PathLike[str], rows: Iterable[Measurement], spot_check: SpotResult | None = None
 ) -> None:
-    """Write rows as CSV, atomically, in UTF-8 that spreadsheets recognise.
+    """Write class measurements as CSV, atomically, in UTF-8 that spreadsheets recognise.
 
     Text that a spreadsheet would run as a formula, such as ``=1+1``, gets a leading apostrophe.
 
@@ -259,10 +259,9 @@ def write_measurements(
 
 
 def _with_spot_check(table: list[dict[str, Any]], result: SpotResult) -> list[dict[str, Any]]:
-    """Add a spot check's accuracy and corrected fractions to the rows of one image.
+    """Add the accuracy and class fractions estimated from hand-checked points to an image's table.
 
-    The check covers all time points together. So in a time series it gets extra rows, without a
-    time.
+    They cover all time points together, so a time series gets extra table rows without a time.
     """
     images = {row["image"] for row in table}
     if len(images) != 1:
@@ -317,7 +316,7 @@ def _pixel(labels: Image) -> tuple[float | None, str | None]:
 
 
 def _blocks(labels: Image, time: int, progress: Progress) -> Iterator[tuple[Box, np.ndarray]]:
-    """Yield the box and the ZYX class ids of each block of a time point, in C order."""
+    """Yield the bounding box and the ZYX class ids of each block of a time point, in C order."""
     shape = block_shape(labels.data, labels.axes, (1,) * len(labels.axes), _COUNTED_AT_ONCE)
     steps = dict(zip(labels.axes, shape, strict=True))
     boxes = split(whole(labels.volume), tuple(steps.get(axis, 1) for axis in "ZYX"))

@@ -20,11 +20,11 @@ from pixelsieve.objects.regions import run_starts
 
 
 class _Counted(NamedTuple):
-    """What was counted in one block.
+    """The numbers of pixels and connected parts of each class in one block of a label image.
 
-    `pixels` is (planes, classes), and `pieces` has each class's number of connected parts in the
-    block. `faces` lists the pieces on each face that another block shares. There, a piece is named
-    by its first run times the number of classes, plus its class. `runs` is the number of runs.
+    `pixels` is (planes, classes), `pieces` counts each class's parts, and `runs` the stretches of
+    one value along X. `faces` lists the parts on each face that another block shares, each as the
+    index of its first run times the number of classes, plus its class.
     """
 
     box: Box
@@ -83,9 +83,9 @@ def count_classes(
 def _overlapping(
     blocks: Iterable[tuple[Box, np.ndarray]], shape: Triple
 ) -> Iterator[tuple[Box, np.ndarray]]:
-    """Yield each block with its neighbour's last layer added at the start of each axis.
+    """Yield each block of labels with one more pixel, its neighbour's, at the start of each axis.
 
-    So neighbouring blocks share a face, as `Stitcher` needs. The boxes stay as they are.
+    So connected parts can be joined across blocks. The bounding boxes stay as they are.
     """
     layers: dict[Face, np.ndarray] = {}
     for box, block in blocks:
@@ -101,7 +101,7 @@ def _overlapping(
 
 
 def _count(ids: np.ndarray, shape: Triple, job: tuple[Box, np.ndarray]) -> _Counted:
-    """Count each class's pixels and connected parts in one block from `_overlapping`."""
+    """Count each class's pixels and connected parts in one block, which overlaps its neighbours."""
     box, block = job
     block = np.ascontiguousarray(block)
     depth, height, width = block.shape
@@ -135,9 +135,10 @@ def _count(ids: np.ndarray, shape: Triple, job: tuple[Box, np.ndarray]) -> _Coun
 
 
 def _face_runs(rows: np.ndarray, height: int, axis: int, layer: int) -> np.ndarray:
-    """Return the indices of the runs in a block's first (0) or last (-1) layer along an axis.
+    """Return the indices of the runs (stretches of one value along X) on one face of a block.
 
-    `rows` has the index of each row's first run, and ends with the number of runs.
+    `layer` is 0 for the first face along `axis`, or -1 for the last. `rows` has the index of each
+    image row's first run, and ends with the number of runs.
     """
     if axis == 2:
         return rows[1:] - 1 if layer else rows[:-1]
@@ -150,7 +151,7 @@ def _face_runs(rows: np.ndarray, height: int, axis: int, layer: int) -> np.ndarr
 def _roots(
     starts: np.ndarray, classes: np.ndarray, rows: np.ndarray, height: int, width: int
 ) -> np.ndarray:
-    """Return for each run of pixels the first run of its connected part, by union-find.
+    """Label the connected parts of run-length encoded labels. Return each run's part's first run.
 
     `starts` has each run's flat index, `classes` each run's class, and `rows` each row's first run.
     """
@@ -188,7 +189,7 @@ def _add_pixels(
     left: int,
     pixels: np.ndarray,
 ) -> None:
-    """Add the lengths of the runs to `pixels`, which is (planes, classes).
+    """Add the pixel counts of run-length encoded labels to `pixels`, which is (planes, classes).
 
     The first `top` rows and `left` columns are a neighbouring block's, and are not counted.
     """

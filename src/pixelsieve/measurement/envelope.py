@@ -89,9 +89,9 @@ def envelope(
 
 
 def _without_small_pieces(mask: np.ndarray, beside: float | None = None) -> np.ndarray:
-    """Return a mask without its connected pieces that are smaller than `SPECK` of a size.
+    """Return a mask without the connected parts that are tiny compared with a reference size.
 
-    That size is `beside` pixels, or by default the size of the largest piece.
+    The limit is the share `SPECK` of `beside` pixels, or by default of the largest part.
     """
     import cc3d
 
@@ -102,7 +102,7 @@ def _without_small_pieces(mask: np.ndarray, beside: float | None = None) -> np.n
 
 
 def _lattice(spans: Positions, length: float) -> list[np.ndarray]:
-    """Return the coordinates, along each axis, of the grid on which the ball's centre may lie.
+    """Return each axis's coordinates of a coarse grid of centres for a ball rolled around a solid.
 
     `spans` are the solid's pixel coordinates along each axis, and `length` is its longest side. The
     grid reaches beyond the solid by more than the largest radius.
@@ -127,12 +127,11 @@ def _lowest(
     order: Iterable[int],
     goes_on: bool = False,
 ) -> np.ndarray:
-    """Return for each wanted position the minimum over all given ones of height + distance².
+    """Return a squared distance transform of `heights`, from one grid of points to another.
 
-    With heights of 0 and `_FAR`, this is a squared distance transform from one grid to another.
-    `given` and `wanted` hold the grids' coordinates along each axis, and the axes are done in
-    `order`. With `goes_on`, the heights at the array's edge continue beyond it, as a specimen does
-    that is cut there.
+    Each `wanted` point gets the minimum of height + distance² over the `given` points. Both hold
+    coordinates along each axis, and the axes are done in `order`. With `goes_on`, the heights at
+    the array's edge continue beyond it, as a specimen does that is cut there.
     """
     for axis in order:
         lines = np.ascontiguousarray(np.moveaxis(heights, axis, -1))
@@ -151,7 +150,7 @@ def _lowest(
 def _lower_parabolas(
     heights: np.ndarray, result: np.ndarray, given: np.ndarray, wanted: np.ndarray
 ) -> None:
-    """Fill each row of `result` with the minimum of height + distance² over that row's heights.
+    """Fill each row of `result` with the 1D squared distance transform of that row of `heights`.
 
     `given` and `wanted` are the rising coordinates of the columns of `heights` and of `result`.
     This is the lower envelope of parabolas of Felzenszwalb and Huttenlocher (2012), on two grids.

@@ -50,7 +50,7 @@ class Profile:
 
     @classmethod
     def of(cls, labels: Image, names: dict[int, str], pixels: np.ndarray) -> Self:
-        """Return a profile of these counts, with the name, Z step and time step of the labels.
+        """Return a `Profile` of pixel counts by plane, with the labels' name, Z step and time step.
 
         Parameters
         ----------
@@ -82,7 +82,7 @@ class Profile:
         return _shares(self.pixels.sum(axis=1))
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """Yield a table's row for each time point, plane and class.
+        """Yield a table row with the pixel count and fraction for each time point, plane and class.
 
         Yields
         ------
@@ -99,7 +99,7 @@ class Profile:
             yield dict(zip(COLUMNS, values, strict=True))
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write the profile as a CSV file, with a row for each time point, plane and class.
+        """Write the class fractions as a CSV file, with a row for each time point, plane and class.
 
         Parameters
         ----------

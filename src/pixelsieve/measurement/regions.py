@@ -15,13 +15,13 @@ MOST_REGIONS = 1000
 
 
 class Regions(NamedTuple):
-    """A mask with an id for each region, and the regions' names by rising id."""
+    """A mask whose ids mark areas that are measured separately, and their names by rising id."""
 
     ids: Image
     names: dict[int, str]
 
     def read(self, region: Region) -> np.ndarray:
-        """Return the ZYX region ids in a box, with 0 where the mask holds no data."""
+        """Return the mask's ZYX ids in one block at one time point, with 0 where it has no data."""
         values = self.ids.read(*region)
         if self.ids.no_data is None:
             return np.asarray(values[0])
@@ -29,9 +29,10 @@ class Regions(NamedTuple):
 
 
 def regions_of(mask: Image, names: Mapping[int, str]) -> Regions | None:
-    """Return a mask's regions, one for each value but 0, or None if it is a plain mask.
+    """Return the numbered areas of a mask, to measure separately, or None for a plain mask.
 
-    A mask has regions if it holds from 2 to `MOST_REGIONS` such values, all positive whole numbers.
+    A mask has regions if it holds from 2 to `MOST_REGIONS` values besides 0, all positive whole
+    numbers.
     """
     if np.dtype(mask.data.dtype).kind == "b":
         return None

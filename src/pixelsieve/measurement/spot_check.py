@@ -24,7 +24,7 @@ Answers = Sequence[int | None] | np.ndarray
 
 @dataclass(frozen=True)
 class SpotResult:
-    """A segmentation's accuracy and corrected class fractions, as a spot check estimates them.
+    """A segmentation's accuracy and true class fractions, estimated from hand-checked points.
 
     Attributes
     ----------
@@ -48,7 +48,7 @@ class SpotResult:
     by_edge: bool = False
 
     def summary(self, names: Mapping[int, str] | None = None) -> str:
-        """Return the method and the result in sentences, as they might stand in a paper.
+        """Return the spot check's method, accuracy and class fractions in sentences for a paper.
 
         Parameters
         ----------
@@ -146,7 +146,7 @@ class SpotCheck:
         classes: Iterable[int] | None = None,
         progress: Progress = silent,
     ) -> Self:
-        """Draw one spot check from several segmentations, to estimate their mean fractions.
+        """Sample points to check by hand from several segmentations, to estimate mean fractions.
 
         Parameters
         ----------
@@ -175,7 +175,7 @@ class SpotCheck:
         classes: Iterable[int] | None,
         progress: Progress,
     ) -> None:
-        """Draw the random points from the images, and set all attributes of the spot check."""
+        """Sample the pixels to check by hand, stratified by class, and store them as attributes."""
         by_edge = n_points >= EDGES_FROM
         all_strata = [Strata(image, by_edge, part) for image, part in shared_out(progress, images)]
         totals: Counter[int] = Counter()
@@ -214,7 +214,7 @@ class SpotCheck:
         self.points = drawn[:, 2:]
 
     def score(self, answers: Answers) -> SpotResult:
-        """Estimate the accuracy and the class fractions.
+        """Estimate the accuracy and the class fractions from the true class at each sampled point.
 
         Parameters
         ----------

@@ -20,7 +20,7 @@ _VOLUME_BLOCK = (32, 512, 512)
 
 
 class Stratum(NamedTuple):
-    """A group of pixels to sample from: those at the edge of a class, or the class's others.
+    """A group of pixels for stratified sampling: the edge of one class, or its inside.
 
     A pixel is at the edge if it shares a side with a pixel of another value.
     """
@@ -30,7 +30,7 @@ class Stratum(NamedTuple):
 
 
 class Strata:
-    """Counts the pixels of each class in a label image, and draws random pixels of each class.
+    """Counts the pixels of each class in a label image, and samples random pixels of each.
 
     With `by_edge`, each class's edge pixels are counted and drawn apart from its other pixels.
 
@@ -59,7 +59,7 @@ class Strata:
     def drawn(
         self, counts: Mapping[Stratum, int], rng: np.random.Generator
     ) -> Iterator[tuple[Stratum, tuple[int, ...]]]:
-        """Draw `counts` different random pixels from each stratum.
+        """Sample `counts` different random pixels from each stratum: a class's edge or inside.
 
         Yield each pixel's stratum, and its index along T, C, Z, Y and X.
         """
@@ -84,7 +84,7 @@ class Strata:
                     yield stratum, (region.time, 0, *point)
 
     def _counted(self, region: Region) -> Counter[Stratum]:
-        """Return the number of pixels of each stratum in a block."""
+        """Return the pixel counts of each class's edge and inside, in one block of the labels."""
         block, at_edge = self._read(region)
         starts = run_starts(block)
         ids, places = np.unique(block.ravel()[starts], return_inverse=True)

@@ -13,7 +13,7 @@ many errors, and 1/2 where none are seen. Small strata, such as edges, also have
 
 
 class Interval(NamedTuple):
-    """A share from 0 to 1, with the limits of its 95% confidence interval."""
+    """An estimated fraction from 0 to 1, with the limits of its 95% confidence interval."""
 
     value: float
     low: float

@@ -43,7 +43,7 @@ _ARRAY_FIELDS = ("shape", "dtype", "blocks")
 
 
 class _Blocks(ManifestPart):
-    """Describes a stored label array. `blocks` lists the grid positions of the stored blocks."""
+    """The shape and type of a sparse label array in a project, and its stored blocks' positions."""
 
     shape: Shape
     dtype: Annotated[str, Field(pattern="^u?int(8|16|32|64)$")]
@@ -51,7 +51,7 @@ class _Blocks(ManifestPart):
 
 
 class _Result(ManifestPart):
-    """A `StoredResult` in the manifest."""
+    """A saved segmentation's name, class ids and state, as ``project.json`` describes them."""
 
     name: str
     ids: tuple[ClassId, ...]
@@ -63,7 +63,7 @@ class _Result(ManifestPart):
 
 
 class _Image(ManifestPart):
-    """A `StoredImage` in the manifest."""
+    """One image's settings, strokes, mask and results, as ``project.json`` describes them."""
 
     setup: Setup
     strokes: _Blocks | None = None
@@ -76,7 +76,7 @@ class _Image(ManifestPart):
 
 
 class _Manifest(ManifestPart):
-    """The whole of ``project.json``."""
+    """The content of a project file's ``project.json``: its classes, settings and images."""
 
     format: Literal["pixelsieve-project"]
     version: int
@@ -94,7 +94,7 @@ class _Manifest(ManifestPart):
 
 
 def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
-    """Convert a manifest of version 1 to version 2, in place.
+    """Convert a project file's JSON from format version 1 to version 2, in place.
 
     Version 1 had strokes for every image, and kept only the results that had corrections.
     """
@@ -110,9 +110,9 @@ def _from_version_1(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
 
 
 def _from_version_2(manifest: dict[str, Any], parts: dict[str, bytes]) -> None:
-    """Convert a manifest of version 2 to version 3, in place.
+    """Convert a project file's JSON from format version 2 to version 3, in place.
 
-    Version 2 kept the objects' selection method among the adjustments, and allowed a larger bias.
+    The object classifier's feature selection moves to "study", and class biases are clipped.
     """
     adjustments = manifest.setdefault("adjustments", {})
     manifest["study"] = {"object_selection": adjustments.pop("object_selection", "wrapper")}
@@ -171,7 +171,7 @@ def load_project(path: str | os.PathLike[str]) -> Project:
     Returns
     -------
     Project
-        Its references lead to the files that have moved with it, where there are any.
+        If its images were moved together with it, their paths are updated.
     """
     source = Path(path).absolute()
     with _CONTAINER.unpacked(source, source.name) as parts:
@@ -197,7 +197,10 @@ def load_project(path: str | os.PathLike[str]) -> Project:
 
 
 def _packed_image(image: StoredImage, number: int, parts: dict[str, bytes], folder: Path) -> _Image:
-    """Add an image's arrays to `parts`, and return its entry. `folder` is the project's."""
+    """Add an image's strokes, mask and results to the zip's `parts`. Return their description.
+
+    `folder` holds the project, and paths are stored relative to it.
+    """
 
     def result(stored: StoredResult, part: str) -> dict[str, Any]:
         return stored._asdict() | {"labels": _packed(stored.labels, part, parts)}
@@ -213,7 +216,7 @@ def _packed_image(image: StoredImage, number: int, parts: dict[str, bytes], fold
 
 
 def _packed(array: Any, part: str, parts: dict[str, bytes]) -> dict[str, Any]:
-    """Store a label array's blocks as ``parts[part]``. Return the fields of its `_Blocks`."""
+    """Store a label array's non-empty blocks in ``parts[part]``. Return a dict of its layout."""
     labels = SparseLabels.of(array)
     places = sorted(labels.blocks)
     dtype = np.dtype(np.uint8) if labels.dtype.kind == "b" else labels.dtype.newbyteorder("<")
@@ -224,7 +227,7 @@ def _packed(array: Any, part: str, parts: dict[str, bytes]) -> dict[str, Any]:
 def _unpacked_image(
     entry: _Image, number: int, parts: dict[str, bytes], folder: Path
 ) -> StoredImage:
-    """Rebuild an image from its entry and its arrays in `parts`. `folder` is the project's."""
+    """Rebuild an image's strokes, mask and results from its JSON `entry` and the zip's `parts`."""
 
     def array(name: str) -> SparseLabels | None:
         blocks = getattr(entry, name)
@@ -262,7 +265,7 @@ def _unpacked(entry: _Blocks, content: bytes) -> SparseLabels:
 def _with_references(
     setup: Setup, change: Callable[[LayerReference, Path], LayerReference], folder: Path
 ) -> Setup:
-    """Return a setup in which each layer's reference is ``change(reference, folder)``."""
+    """Return an image's setup with ``change(reference, folder)`` applied to each layer's source."""
     changed = {
         "image": change(setup.image, folder),
         "channels": tuple(change(reference, folder) for reference in setup.channels),
@@ -273,7 +276,7 @@ def _with_references(
 
 
 def _with_relative_path(reference: LayerReference, folder: Path) -> LayerReference:
-    """Add a file's path relative to the project's `folder`.
+    """Return a layer's file reference with its path relative to the project's `folder` added.
 
     A missing file keeps its old relative path, because it may yet be copied there.
     """
@@ -286,7 +289,7 @@ def _with_relative_path(reference: LayerReference, folder: Path) -> LayerReferen
 
 
 def _with_present_path(reference: LayerReference, folder: Path) -> LayerReference:
-    """Point a reference at the file that has moved with the project, if there is such a file."""
+    """Update a layer's absolute path, if its file has moved with the project's `folder`."""
     moved = Path(os.path.normpath(folder / (reference.relative or "")))
     if reference.relative and is_present(moved):
         return reference.model_copy(update={"path": str(moved)})

@@ -45,7 +45,7 @@ _PHRASES = {family: text for group in GROUPS.values() for family, text in group.
 
 
 def group_of(feature: Feature) -> str | None:
-    """Return the name of the group in `GROUPS` that a feature belongs to, or None."""
+    """Return the name of an image filter's group, such as "Edges" or "Brightness", or None."""
     return next((name for name, group in GROUPS.items() if type(feature).__name__ in group), None)
 
 

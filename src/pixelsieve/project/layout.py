@@ -11,7 +11,7 @@ from pixelsieve.image.sparse_labels import SparseLabels
 
 
 def stored_axes(shape: tuple[int, ...], stored: Image) -> str | None:
-    """Name the axes of a layer of this `shape`, which shows the image `stored`.
+    """Return the axis letters of a napari layer of this `shape` that shows the image `stored`.
 
     The layer may lack the channel axis, and may have further axes of length 1. Return None if the
     shape does not fit the image.
@@ -29,7 +29,7 @@ def stored_axes(shape: tuple[int, ...], stored: Image) -> str | None:
 
 
 def conformed(labels: Any, image: Image, axes: str) -> Any:
-    """Return stored labels of an image with the given `axes`, or None if `labels` is None.
+    """Rearrange an image's stored labels to the given `axes`. None stays None.
 
     The labels may have been painted on a layer with other axes: with or without a channel axis, or
     axes of length 1. Labels on several channels are merged, and the highest id wins.

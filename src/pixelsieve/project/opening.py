@@ -20,7 +20,7 @@ _PATCH_MARGINS = (0, 256, 256)  # pixels around a patch's centre, along Z, Y and
 
 
 def pixel_digest(image: Image) -> str:
-    """Return a digest of some patches of an image, whatever its file format and order of axes."""
+    """Return a hash of three patches of an image, to recognise it in any format or axis order."""
     digest = hashlib.sha256()
     for share in np.arange(1, _PATCHES + 1) / (_PATCHES + 1):
         centre = tuple(Span(int(share * size), int(share * size) + 1) for size in image.volume)

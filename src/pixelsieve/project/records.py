@@ -90,13 +90,13 @@ class Study(ManifestPart):
     Attributes
     ----------
     key
-        An id that marks this project's files in a results folder.
+        An id that tags this project's files in a results folder.
     spacing, units
         The pixel size of the images that state none, as `with_default_spacing` takes it.
     objects
         The class whose separated objects are counted and exported.
     object_selection
-        The `selection` of the `ObjectClassifier` that learns from examples.
+        How the `ObjectClassifier` selects features when it learns from example objects.
     """
 
     key: str = ""
@@ -140,7 +140,7 @@ class ObjectEdit(ManifestPart):
 
 
 class ObjectMarks(ManifestPart):
-    """The user's edits of one class's objects in one image, in order, and the named examples."""
+    """The user's splits, merges and deletions of one class's objects, and its example objects."""
 
     edits: tuple[ObjectEdit, ...] = ()
     examples: tuple[Example, ...] = ()
@@ -150,8 +150,7 @@ class Spots(ManifestPart):
     """A stored spot check: random points at which the user names the true class.
 
     `check` is what `SpotCheck.to_dict` gives, and `axes` are the axes of its points. `labels` is
-    the fingerprint of the labels from which they were drawn. The first `seen` points have been
-    shown.
+    the checksum of the labels from which they were drawn. The first `seen` points have been shown.
     """
 
     check: dict[str, list[Any]]
@@ -161,12 +160,12 @@ class Spots(ManifestPart):
 
     @property
     def answered(self) -> int:
-        """How many points have an answer."""
+        """The number of spot-check points at which the user has named the class."""
         return sum(answer is not None for answer in self.check["answers"])
 
 
 class Marks(ManifestPart):
-    """The user's work on an image that is not painted: edits of objects, and a spot check.
+    """The user's object edits, example objects, spot check and region names for one image.
 
     `objects` is keyed by class id. `regions` has a name for each id of the image's mask.
     """
@@ -181,7 +180,7 @@ class Marks(ManifestPart):
 
 
 class ChannelDisplay(ManifestPart):
-    """How the viewer shows one channel."""
+    """The contrast limits, colour map and gamma with which the viewer shows one channel."""
 
     contrast_limits: tuple[float, float]
     colormap: str
@@ -272,7 +271,7 @@ class StoredResult(NamedTuple):
 
 
 class StoredImage(NamedTuple):
-    """One image of a project, with all the user's work on it.
+    """One image of a project, with its strokes, mask, corrections and saved segmentations.
 
     The arrays may be any integer arrays when saving, and are `SparseLabels` when loaded.
     `corrections` holds the corrected id plus 1, and 0 where there is none. `kept` are older results
@@ -295,13 +294,13 @@ class StoredImage(NamedTuple):
 
     @property
     def painted(self) -> dict[str, Any]:
-        """The arrays that were painted by hand and are not None, by their field's name."""
+        """The image's strokes, mask, corrections and specimen arrays that exist, by name."""
         names = "strokes", "mask", "corrections", "specimen"
         arrays = {name: getattr(self, name) for name in names}
         return {name: array for name, array in arrays.items() if array is not None}
 
     def copied(self) -> "StoredImage":
-        """Return the image with copies of its painted arrays. Only a mask stays if it is empty."""
+        """Return a copy with its painted arrays copied. Empty ones become None, except a mask."""
         fields: dict[str, Any] = {}
         for name, array in self.painted.items():
             copy = SparseLabels.of(array)
@@ -310,7 +309,7 @@ class StoredImage(NamedTuple):
 
 
 class Project(NamedTuple):
-    """All that the Segment widget needs to resume work. `current` indexes the image in view."""
+    """A saved session: images, strokes, classes, settings and model. `current` indexes `images`."""
 
     images: list[StoredImage]
     classes: dict[int, ClassStyle]

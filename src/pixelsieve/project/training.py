@@ -40,7 +40,7 @@ def fit_strokes(
 def styled(
     model: "Segmenter", classes: Mapping[int, ClassStyle], adjustments: Adjustments
 ) -> "Segmenter":
-    """Return a copy of a model with a project's names, colours and adjustments."""
+    """Return a model's copy with a project's class names, colours and post-processing settings."""
     model = copy.copy(model)
     model.class_names_ = model.class_names_ | {i: style.name for i, style in classes.items()}
     model.class_colours_ = model.class_colours_ | {i: style.colour for i, style in classes.items()}

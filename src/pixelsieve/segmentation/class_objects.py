@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ClassObjects:
-    """The separated objects of one class.
+    """The separated objects of one class: an image of their ids, and a table of measurements.
 
     Attributes
     ----------
@@ -28,12 +28,12 @@ class ClassObjects:
     ids
         An id for each object, and 0 outside them.
     table
-        A row for each object, as `measure_objects` gives it. With rules it has the column ``kind``,
-        and with examples the column ``marked_as``.
+        A row for each object, as `measure_objects` gives it. The column ``kind`` has any predicted
+        category, and ``marked_as`` any category given by hand.
     missed
-        The edits that changed nothing.
+        The user's splits, merges and deletions that changed nothing.
     specks
-        What was dropped as too small, or None for objects that were taken as they are.
+        How many objects were dropped as too small, or None if the objects were given ready.
     """
 
     class_id: int
@@ -57,7 +57,7 @@ def id_at(ids: Image, time: int, pixel: Sequence[int]) -> int:
 
 
 def with_kinds(table: "pd.DataFrame", rules: ObjectRules | None) -> "pd.DataFrame":
-    """Return a table of objects with the column ``kind``, which the sorting rules fill in.
+    """Classify the objects in a table by `rules`, and return it with the new column ``kind``.
 
     The column follows ``class``. Without rules, the table is returned as it is.
     """
@@ -72,7 +72,7 @@ def with_kinds(table: "pd.DataFrame", rules: ObjectRules | None) -> "pd.DataFram
 
 
 def with_examples(table: "pd.DataFrame", ids: Image, examples: Sequence[Example]) -> "pd.DataFrame":
-    """Return a table of objects with the column ``marked_as``: the kind that the user marked.
+    """Return a table of objects with the column ``marked_as``: the category given by hand.
 
     It is empty for objects that are no example. If an object holds two examples, as after a merge,
     the later one counts.

@@ -77,9 +77,9 @@ class CorrectedLabels:
         return np.asarray(values, dtype)
 
     def cover(self, key: Any, value: Any, where: Any = True) -> None:
-        """Record `value` as a correction of the indexed pixels, even if they have that id.
+        """Store the class `value` as a correction of the indexed pixels, even if they have it.
 
-        So those pixels keep the id when the prediction changes. `where` picks some of them.
+        So those pixels keep the class when the prediction changes. `where` picks some of them.
         """
         marks = np.asarray(value, np.int64) + 1
         self.corrections[key] = np.where(where, marks, self.corrections[key])
@@ -100,7 +100,7 @@ class CorrectedLabels:
         return np.asarray(self.labels.data[within(box, whole(self.shape))])
 
     def _read(self, box: Box) -> np.ndarray:
-        """Return the ids in a box, with the corrections and the mask applied."""
+        """Return the class ids in a bounding box, with the corrections and the mask applied."""
         values = np.array(self._uncorrected(box), self.dtype)
         if self.corrections.blocks:
             marks = self.corrections[within(box, whole(self.shape))]
@@ -110,7 +110,7 @@ class CorrectedLabels:
         return values
 
     def _inside(self, box: Box) -> np.ndarray:
-        """Return which pixels of a box lie inside the mask. Both have the labels' axes."""
+        """Return a boolean array of the pixels in a bounding box that lie inside the mask."""
         if self.mask is None or 0 in extent(box):
             return np.ones(extent(box), bool)
         axes = self.labels.axes

@@ -24,7 +24,7 @@ def write_classes(
 ) -> None:
     """Write class ids as an image, or the named classes as outlines, by the path's ending.
 
-    If the labels are of a coarser level, `full` is the full-size image on which outlines lie.
+    If the labels are downsampled, `full` is the full-size image on which outlines lie.
     """
     if ending(Path(path)) not in _OUTLINE_ENDINGS:
         write_image(path, labels, colours, progress)
@@ -39,9 +39,10 @@ def write_objects(
     full: Image | None,
     progress: Progress,
 ) -> None:
-    """Write objects as an image of ids, or as outlines with their measurements, by the ending.
+    """Write objects as an image of ids, or as outlines with measurements, by the file's extension.
 
-    An outline is named for its object's kind, or else its class. `full` is as for `write_classes`.
+    An outline is named for its object's category, or else its class. If the ids are downsampled,
+    `full` is the full-size image on which outlines lie.
     """
     ids = objects.ids
     if ending(Path(path)) not in _OUTLINE_ENDINGS:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class FinalIds(NamedTuple):
-    """A class's object `ids` after their edits and tracking, before they are measured.
+    """A class's image of object `ids` after edits by hand and tracking, ready to be measured.
 
     `missed` are the edits that changed nothing, and `specks` counts the objects that were too
     small. `divisions` gives each daughter's mother, and is None unless the objects were tracked.
@@ -37,7 +37,7 @@ class FinalIds(NamedTuple):
     divisions: Mapping[int, int] | None = None
 
     def with_history(self, table: "pd.DataFrame") -> "pd.DataFrame":
-        """Return the objects' table with the columns on divisions and on dropped objects."""
+        """Return the objects' table with columns for mother objects and dropped small objects."""
         if self.divisions is not None:
             mothers = [self.divisions.get(number, 0) for number in table["id"]]
             table = table.assign(divided_from=np.array(mothers, np.int64))
@@ -49,7 +49,7 @@ class FinalIds(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ObjectFinder:
-    """Finds and measures the objects of a segmentation's classes, and keeps their ids.
+    """Separates a segmentation's classes into objects, measures them, and caches their ids.
 
     `labels` holds the class ids, with all that lies outside the specimen as no-data. `settings`,
     `edits`, `examples`, `given_objects` and `resolved_pixels` are by class id, as `Segmentation`
@@ -67,7 +67,7 @@ class ObjectFinder:
     _found: dict[int, FinalIds] = field(default_factory=dict)
 
     def separate(self, class_id: int, out: Any, progress: Progress) -> "Separated":
-        """Give each object of a class an id, by the class's settings and without its edits."""
+        """Separate a class into objects, and return their ids, before any edits by hand."""
         from pixelsieve.objects.separation import separate
 
         check_seeds(self.settings)
@@ -80,14 +80,14 @@ class ObjectFinder:
         return separate(labels, class_ids, image, seeds, settings.separation, out, progress, least)
 
     def find(self, class_id: int, progress: Progress) -> ClassObjects:
-        """Separate, edit, track, measure and sort a class's objects. Earlier ids are reused."""
+        """Separate, edit, track, measure and classify a class's objects. Cached ids are reused."""
         if class_id in self._found:
             return self.measure(class_id, self._found[class_id], progress)
         final = self._final_ids(class_id, portion(progress, 0, 0.7))
         return self.measure(class_id, final, portion(progress, 0.7, 1))
 
     def edit_and_track(self, class_id: int, separated: "Separated") -> FinalIds:
-        """Apply a class's edits to its separated objects, and track them if its settings say so."""
+        """Return object ids with the user's splits, merges and deletions, and tracked if wanted."""
         from pixelsieve.objects.tracking import track_objects
 
         ids = replace(self.labels, data=separated.ids, no_data=None)
@@ -102,7 +102,7 @@ class ObjectFinder:
         return FinalIds(replace(ids, data=data), missed, separated.specks, divisions)
 
     def measure(self, class_id: int, final: FinalIds, progress: Progress) -> ClassObjects:
-        """Measure a class's objects, relate them to other classes' objects, and sort them."""
+        """Measure and classify a class's objects, and link them to parent and child objects."""
         from pixelsieve.objects.table import measure_objects
 
         settings = self._settings_of(class_id)

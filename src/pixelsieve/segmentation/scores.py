@@ -20,7 +20,7 @@ Pairs = Counter[tuple[int, int]]
 
 
 class ClassScore(NamedTuple):
-    """How well one class agrees with the true labels, in which it has so many `pixels`.
+    """One class's IoU, Dice, precision and recall, and its number of `pixels` in the true labels.
 
     The scores go from 0 to 1. A score is None where its denominator is 0.
     """

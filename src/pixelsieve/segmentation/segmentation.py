@@ -74,11 +74,11 @@ class Segmentation:
         In the shape of `predicted`: the corrected id plus 1, and 0 elsewhere. `corrected` sets it.
     edits, examples
         For some class ids: the edits of its objects, and the objects that were
-        given a kind by hand.
+        classified by hand.
     surround
-        What lies outside a reconstruction's circle. By default it is looked for in `image`.
+        What lies outside a CT scan's circle. By default it is looked for in `image`.
     given_objects
-        For some class ids: ready objects, used where that class gives seeds, parents or children.
+        For some class ids: object ids, used where that class gives seeds, parents or children.
     region_names
         For some ids of the mask, the name of that region.
     region_ids
@@ -175,7 +175,7 @@ class Segmentation:
         return replace(self, corrections=corrections, found_specimen=None)
 
     def is_corrected_like(self, other: "Segmentation") -> bool:
-        """Return whether `other` has the same corrections, of the labels and of the specimen.
+        """Return whether `other` has the same hand corrections, of labels and specimen outline.
 
         Parameters
         ----------
@@ -194,7 +194,7 @@ class Segmentation:
         return all((mine or empty).equals(theirs or empty) for mine, theirs in pairs)
 
     def with_marks(self, marks: Marks) -> Self:
-        """Return a copy with the objects' edits and examples that a project holds for the image.
+        """Return a copy with a project's splits, merges, deletions and hand-classified objects.
 
         Parameters
         ----------
@@ -210,9 +210,9 @@ class Segmentation:
         return replace(self, edits=edits, examples=examples)
 
     def with_specimen(self, progress: Progress = silent) -> Self:
-        """Return a copy in which the specimen has been found, if the settings ask for a specimen.
+        """Return a copy that holds the specimen's mask, if the air around it is to be left out.
 
-        Without this call, the specimen is found when it is first needed, and reports no progress.
+        Without this call, the mask is computed when it is first needed, and reports no progress.
 
         Parameters
         ----------
@@ -278,7 +278,7 @@ class Segmentation:
 
     @cached_property
     def specimen(self) -> Image | None:
-        """The specimen as a boolean image with its corrections, or None if none is asked for."""
+        """The mask of the specimen without the air around it, or None if all is measured."""
         found = self.with_specimen().found_specimen
         if found is None or not (self.specimen_corrections and self.specimen_corrections.blocks):
             return found
@@ -287,13 +287,13 @@ class Segmentation:
 
     @cached_property
     def regions(self) -> Regions | None:
-        """The mask's regions, which are also measured one by one, or None for fewer than two."""
+        """The numbered areas of the mask, each measured separately, or None for fewer than two."""
         ids = self.region_ids or self.editable.mask
         return regions_of(ids, self.region_names) if ids else None
 
     @cached_property
     def measured_classes(self) -> dict[int, str]:
-        """The names of the classes that count for the fractions, by id."""
+        """The class names by id, except the classes that the user excluded from measurements."""
         left_out = self.adjustments.left_out
         if self.classes and not self.classes.keys() - left_out:
             raise InputError("All classes are left out of the shares. Keep at least one.")
@@ -301,20 +301,21 @@ class Segmentation:
 
     @cached_property
     def measured_labels(self) -> Image:
-        """The labels in which all pixels that do not count for the fractions are no-data."""
+        """The labels with no-data in excluded classes, CT scan corners and around the specimen."""
         left_out = self.adjustments.left_out
         return self._without(left_out) if left_out else self._inside
 
     @cached_property
     def _inside(self) -> Image:
-        """The labels without the surround and the outer air, but with the left-out classes.
+        """The labels with no-data in a CT scan's corners and in the air around the specimen.
 
-        Objects are found in these, so that an object beside a left-out class does not count as cut.
+        Objects are found in these. Classes that are excluded from measurements stay, or an object
+        next to one would count as cut off by a border.
         """
         return self._without(())
 
     def _without(self, classes: Sequence[int]) -> Image:
-        """Return the labels with the surround, the outer air and these classes set to no-data."""
+        """Return the labels with no-data in `classes`, CT scan corners and around the specimen."""
         labels = self.labels
         specimen = self.specimen
         no_data_id = self.editable.no_data
@@ -334,7 +335,7 @@ class Segmentation:
     def measure(
         self, objects: Iterable[ClassObjects] = (), progress: Progress = silent
     ) -> list[Measurement]:
-        """Measure each class at each time point: first as a whole, and then in each region.
+        """Measure each class's size, fraction and object count, by time point and mask region.
 
         Parameters
         ----------
@@ -399,7 +400,7 @@ class Segmentation:
     def find_objects(
         self, class_id: int, separated: "Separated | None" = None, progress: Progress = silent
     ) -> ClassObjects:
-        """Separate, edit, track, measure and sort the objects of a class.
+        """Separate, edit, track, measure and classify the objects of a class.
 
         Parameters
         ----------
@@ -422,7 +423,7 @@ class Segmentation:
     def measure_objects(
         self, class_id: int, ids: Image, progress: Progress = silent
     ) -> ClassObjects:
-        """Measure and sort the given objects, without separating or editing them.
+        """Measure and classify the objects in an image of ids, without separating or editing them.
 
         Parameters
         ----------
@@ -501,7 +502,7 @@ class Segmentation:
 
     @cached_property
     def _finder(self) -> ObjectFinder:
-        """The finder of this segmentation's objects, kept so that classes share its work."""
+        """The `ObjectFinder` of these labels, cached so that each class is separated only once."""
         return ObjectFinder(
             self.image,
             self._inside,

@@ -40,7 +40,7 @@ _TINY_FILE = 1 << 18  # bytes; to ask for the shape first would double the time 
 
 
 class Companions:
-    """Finds each image's mask, labels or extra image at `place`.
+    """Finds the file that holds each image's mask, labels or extra feature image, by its name.
 
     `place` is one file for all images, or a folder in which ``x`` or ``x_SUFFIX`` goes with the
     image x. With `stack`, a folder is one volume, and counts as a file. The file names in
@@ -61,10 +61,9 @@ class Companions:
                     self._by_stem[folded(stem_of(path.name))].append(path)
 
     def candidates(self, item: Item) -> Iterator[Path]:
-        """Yield the folder's files that are named after an image, the best match first.
+        """Yield the mask or label files in the folder that are named after an image, best first.
 
-        The longer of the image's two stems comes first, and a name with a suffix before one
-        without.
+        A longer form of the image's name comes first, and ``x_SUFFIX`` before ``x``.
         """
         image_stems = {item.stem, item.own_stem or item.stem}
         for image_stem in sorted(image_stems, key=lambda stem: (-len(stem), stem)):
@@ -79,7 +78,7 @@ class Companions:
                 yield from found
 
     def require(self, item: Item) -> Path:
-        """Return the file that goes with an image, or raise `InputError` if there is none."""
+        """Return the path of an image's mask, labels or extra image, or raise `InputError`."""
         path = next(self.candidates(item), None) if self.is_folder else self.place
         if path is None:
             raise InputError(
@@ -146,7 +145,7 @@ class ImageFiles:
         return working, full
 
     def _with_companions(self, image: Image, full: Image) -> ImageInputs:
-        """Open the extra images and the mask, on the grid of the working `image`."""
+        """Open the extra images and the mask, resample them to `image`, and return all together."""
         extras = {
             name: self._companion(image, full, path, is_mask=False)
             for name, path in self.extras.items()
@@ -160,7 +159,10 @@ class ImageFiles:
         return inputs.each_replaced(loaded_if_small)
 
     def _with_user_spacing(self, image: Image, full: Image) -> Image:
-        """Give an image the item's name and the user's pixel size, which is stated for `full`."""
+        """Return an image with its name in the batch, and the pixel size that the user gave.
+
+        That size is for the `full` resolution, and is scaled if `image` is coarser.
+        """
         spacing = self.reading.spacing
         units = standard_unit(self.reading.units) or self.reading.units
         if self.reading.default_spacing and not spacing:
@@ -178,7 +180,7 @@ class ImageFiles:
         return replace(image, name=self.item.name, spacing=spacing or image.spacing, units=units)
 
     def _companion(self, image: Image, full: Image, path: Path, is_mask: bool) -> Image:
-        """Read a mask or an extra image, with one value for each pixel of the working `image`."""
+        """Read a mask or an extra image, and resample it to the resolution of `image`."""
         axes_first = bool(self.reading.axes)
 
         def read(on: Image) -> Image:
@@ -190,7 +192,7 @@ class ImageFiles:
 
 
 def files_finder(reading: Reading, extras: Iterable[str]) -> Callable[[Item], ImageFiles]:
-    """Return a function that finds an image's mask, and the extra images named in `extras`."""
+    """Return a function that finds the paths of an image's mask and of the named extra images."""
     masks = Companions(reading.mask, ("mask", "masks"), reading.stack) if reading.mask else None
     given = [name for name in extras if name in reading.extras]
     finders = {name: Companions(reading.extras[name], (name,), reading.stack) for name in given}

@@ -19,10 +19,10 @@ from pixelsieve.io.paths import PathLike, stem_of, without_channel
 
 
 class Item(NamedTuple):
-    """One image of a batch, with its absolute path, its name in tables, and its results' stem.
+    """One image of a batch: its absolute path, name in tables, and result files' prefix (`stem`).
 
-    The results folder may know the image under another stem than the inputs alone would give it.
-    `own_stem` then keeps the stem from the inputs, by which a mask or labels can still be found.
+    If an earlier run gave the image another prefix, `stem` is that one. `own_stem` then keeps the
+    prefix that the input path gives, by which a mask or labels are found.
     """
 
     path: Path
@@ -34,7 +34,7 @@ class Item(NamedTuple):
 def find_items(
     inputs: PathLike | Iterable[PathLike], reading: Reading, is_result: Callable[[Path], bool]
 ) -> list[Item]:
-    """List the images in files and folders. Results of a batch inside a folder are skipped."""
+    """List the images in files and folders, with unique names. Skip a folder's earlier results."""
     paths = []
     for place in absolute_paths(inputs):
         inside = [place] if reading.stack else find_images(place, reading.recursive)
@@ -53,7 +53,7 @@ def find_items(
 
 
 def items_at(places: Iterable[Path]) -> list[Item]:
-    """Return one named item for each absolute path. The files need not exist."""
+    """Return an `Item` with a unique image name for each absolute path, which need not exist."""
     items = []
     for place in places:
         file = next((parent for parent in place.parents if parent.is_file()), place)
@@ -75,7 +75,7 @@ def absolute_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def longer_names(item: Item) -> Iterator[Item]:
-    """Yield the item, and then ever longer names for it: with its folders, ending or a number."""
+    """Yield an image under ever longer names, to resolve a clash: add folders, ending or number."""
     yield item
     for depth in range(item.name.count("/") + 1, len(item.path.parts)):
         longer = _item(item.path, item.path.parts[-depth:])
@@ -86,7 +86,7 @@ def longer_names(item: Item) -> Iterator[Item]:
 
 
 def _ending(item: Item) -> str:
-    """Return an image's file ending as a suffix for its stem, such as ``_ome_tif``."""
+    """Return an image's file extension with underscores for dots, such as ``_ome_tif``."""
     return item.path.name.removeprefix(stem_of(item.path.name)).replace(".", "_")
 
 
@@ -102,7 +102,7 @@ def folded(name: str) -> str:
 
 
 def _with_unique_stems(items: list[Item]) -> list[Item]:
-    """Return the items in their order, with longer names for those that share a stem."""
+    """Return the images in order, with longer names where their result files' names would clash."""
     groups: dict[str, list[Item]] = defaultdict(list)
     for item in items:
         groups[folded(item.stem)].append(item)
@@ -115,16 +115,15 @@ def _with_unique_stems(items: list[Item]) -> list[Item]:
 
 
 def _item(path: Path, parts: tuple[str, ...]) -> Item:
-    """Make an item whose name and stem consist of `parts`, the last components of its path."""
+    """Make the `Item` of an image, naming it and its result files by joining the path `parts`."""
     parts = tuple(part.removesuffix(":\\") for part in parts)  # a drive, on Windows
     return Item(path, "/".join(parts), without_channel("_".join(map(stem_of, parts))))
 
 
 def _disambiguated(group: list[Item], taken: set[str]) -> Iterable[Item]:
-    """Rename images that share a stem, and add their new stems to `taken`.
+    """Yield images whose result files' names would clash under new names, and add these to `taken`.
 
-    Each gets the folders in which the paths differ, then its file ending if that is not enough, and
-    at last a number.
+    Each gets the folders in which the paths differ, then if need be its extension, then a number.
     """
     folders = (item.path.parts[: -item.name.count("/") - 1] for item in group)
     levels = zip(*folders, strict=False)

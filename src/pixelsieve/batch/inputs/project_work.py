@@ -36,10 +36,10 @@ _UNTOUCHED = StoredImage(Setup(image=LayerReference(name="")))
 
 @dataclass(frozen=True, eq=False)
 class ImageWork:
-    """The user's work on one image of a project. ``ImageWork()`` stands for no work.
+    """A project's mask, corrections, axes and pixel size for one image, to apply in a batch.
 
-    `stored.mask` is the mask that applies, which may be shared from another image. `classes` holds
-    all classes of the project, because a correction may use a class that the model lacks. It can be
+    ``ImageWork()`` applies nothing. `stored.mask` may be shared from another image. `classes` holds
+    all classes of the project, because a correction may use one that the model lacks. It can be
     sent to a cluster's workers.
     """
 
@@ -59,13 +59,13 @@ class ImageWork:
 
     @property
     def _given_labels(self) -> SparseLabels | None:
-        """The labels that were opened from a file, if they are still the image's result."""
+        """The image's current segmentation if the user loaded it from a file, or else None."""
         result = self.stored.result
         return result.labels if result and result.is_current and result.method is None else None
 
     @cached_property
     def digest(self) -> str:
-        """A digest of all parts of the work that change the results.
+        """A hash of the image's mask, corrections, axes and pixel size, to detect old results.
 
         It is stored in results folders, and includes the `repr` of each corrected class's style.
         """
@@ -114,10 +114,10 @@ class ImageWork:
         return replace(inputs, mask=mask, region_names=stored.marks.regions)
 
     def applied_to(self, result: Segmentation, mask: Image | None) -> Segmentation:
-        """Add the project's corrections, edits of objects, names and colours to a model's result.
+        """Return a segmentation with the project's corrections, object edits, names and colours.
 
-        If the project holds current labels for the image, they replace the model's. The model has
-        applied `mask` already, so it is needed only for labels and corrections from the project.
+        If the project holds current labels for the image, they replace the model's. `mask` is for
+        those labels and the corrections only, because the model has applied it already.
         """
         stored = self.stored
         image = result.image
@@ -138,14 +138,14 @@ class ImageWork:
 
 
 class ImageJob(NamedTuple):
-    """One image of a batch: its input files, and a project's work on it."""
+    """One image of a batch: its input files, and the mask and corrections saved in a project."""
 
     files: ImageFiles
     work: ImageWork
 
 
 class ProjectWork:
-    """Gives a batch a project's images, options and model, and the work on each image."""
+    """Gives a batch a saved project's images, options, model, masks and corrections."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -154,26 +154,26 @@ class ProjectWork:
 
     @property
     def key(self) -> str:
-        """The mark on this project's results: a later export replaces only those with its mark.
+        """The project's id and segmentation method, as a text that tags its exported files.
 
-        It includes the method, so that results of two methods do not replace each other.
+        A later export replaces only files with the same tag.
         """
         project = self._project
         return project.study.key and f"{project.study.key} {project.settings.method}"
 
     def items(self) -> list[Item]:
-        """Return the project's images, under the names that it gives them."""
+        """Return the project's images as inputs of a batch, under their names in the project."""
         if not self._by_path:
             raise InputError("The project has no images. Add some under Images.")
         return [self.named(item) for item in items_at(self._by_path)]
 
     def named(self, item: Item) -> Item:
-        """Return the item under the name that the project gives it, if it is in the project."""
+        """Return a batch's image renamed to its name in the project, if it is in the project."""
         stored = self._by_path.get(item.path)
         return item._replace(name=stored.setup.image.name) if stored else item
 
     def options(self, given: Options) -> Options:
-        """Fill in the project's pixel size and class of objects, where none are given."""
+        """Return batch options with the project's pixel size and class to count, where unset."""
         project = self._project
         if project.study.spacing and not (given.spacing or given.default_spacing):
             given = replace(given, default_spacing=project.study.spacing, units=project.study.units)
@@ -186,7 +186,10 @@ class ProjectWork:
         return given
 
     def on(self, item: Item) -> ImageWork:
-        """Return the work on an image. An image outside the project gets only the shared mask."""
+        """Return the mask, corrections, axes and pixel size that the project holds for an image.
+
+        An image outside the project gets only the mask that all images share.
+        """
         stored = self._by_path.get(item.path, _UNTOUCHED)
         if self._sharing and stored.mask is None and stored.setup.mask is None:
             setup = stored.setup.model_copy(update={"mask": self._sharing.setup.mask})
@@ -195,7 +198,7 @@ class ProjectWork:
         return ImageWork(stored._replace(kept=()), self._project.classes)
 
     def completed(self, files: ImageFiles, needed: list[str]) -> ImageFiles:
-        """Add the project's files for the mask and for the `needed` extra layers to `files`."""
+        """Return `files` with the project's paths of the mask and the `needed` extra images."""
         stored = self.on(files.item).stored
         setup = stored.setup
         if files.item.path in self._by_path:
@@ -228,7 +231,7 @@ class ProjectWork:
 
     @property
     def _extra_names(self) -> list[str]:
-        """The model's names for the extra layers: their names on the first painted image."""
+        """The names of the model's extra feature images, taken from the first training image."""
         return [reference.name for image in self._painted[:1] for reference in image.setup.extras]
 
     def _trained(self, progress: Progress) -> Segmenter:
@@ -254,13 +257,16 @@ class ProjectWork:
 
 
 def _laid_out(image: Image, labels: SparseLabels) -> Image:
-    """Give stored labels the image's axes. Small ones become a plain array, which is quicker."""
+    """Return stored labels with the axes of `image`. Small ones become a quicker, dense array."""
     data = conformed(labels, image, image.label_axes)
     return image.like(np.asarray(data) if data.size <= _DENSE_PIXELS else data)
 
 
 def _place(reference: LayerReference) -> Path:
-    """Return an image's absolute path. Without a file its name serves, so that it fails alone."""
+    """Return the absolute path of an image layer's file.
+
+    A layer without a file gets a path made of its name, so that only this image fails in a batch.
+    """
     return absolute(reference.path or reference.name or "image")
 
 

@@ -76,9 +76,9 @@ def evaluate(
 
 
 def _count(model: Segmenter, example: LabelledImage, progress: Progress) -> tuple[Pairs, bool]:
-    """Count one image's pixels by true and predicted id.
+    """Segment one labelled image, and count its pixels by true and predicted class id.
 
-    Return the counts, and whether the labels are a saved prediction that equals this model's.
+    Return the counts, and whether the true labels are just a saved copy of this model's prediction.
     """
     files = replace(example.files, reading=example.files.reading.with_defaults(model.view_))
     opened = for_channels(files.open(), model.model_.calibration.channels)

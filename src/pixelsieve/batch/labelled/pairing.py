@@ -133,9 +133,10 @@ def _label_paths(
 
 
 def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
-    """Return each image's labels in a folder, or None. Uncorrected predictions never count.
+    """Return the path of each image's ground truth in a folder, or None where there is none.
 
-    A result of a batch that was corrected comes before any other file named after the image.
+    A prediction that the user corrected comes first, then any other file named after the image.
+    Uncorrected predictions never count.
     """
     folder = ResultFolder(place)
     folder.survey()
@@ -168,9 +169,10 @@ def _labels_in_folder(items: list[Item], place: Path) -> list[Path | None]:
 
 
 def _known_results(folder: ResultFolder, table: list[dict[str, str]]) -> set[str]:
-    """Return the names of the results in a folder's record, and of unedited ones in its table.
+    """Return the names of the files in a folder that are a batch's predictions, not ground truth.
 
-    The table serves where only the visible files were copied, without the hidden record.
+    The folder's hidden log lists them. In case that was not copied along, the unedited files in the
+    measurements `table` count too.
     """
     names = {name for name, entry in folder.record.entries.items() if entry.stem}
     unedited = {row.get("fingerprint") for row in table if row.get("edited") == "False"}

@@ -22,7 +22,7 @@ Cell = bool | int | float | str | None
 
 @dataclass(frozen=True)
 class RecordedImage:
-    """An image that has results in the folder.
+    """The name, path and checksum that a results folder stores about one input image.
 
     Attributes
     ----------
@@ -31,7 +31,7 @@ class RecordedImage:
     path, relative
         Where the image was last seen: as an absolute path, and relative to the results folder.
     content
-        The fingerprint of its file. Version 1 of the record had neither this nor the paths.
+        The checksum of its file. Version 1 of the folder's log had neither this nor the paths.
     """
 
     stem: str
@@ -45,14 +45,15 @@ class RecordedImage:
 class Geometry:
     """The axes, pixel size and other metadata that are needed to measure a file of labels.
 
-    The record keeps them, because a program in which the user corrects the labels may drop them.
+    The results folder stores them, because a program in which the user corrects the labels may drop
+    them.
 
     Attributes
     ----------
     no_data
         The lowest and the highest id that stand for pixels without data.
     surround
-        The corners of a reconstruction, which are not measured.
+        The corners around a CT scan's circle, which are not measured.
     has_orientation
         Whether the image's file states its orientation in space.
     specimen_void
@@ -75,7 +76,7 @@ class Geometry:
 
     @classmethod
     def of(cls, labels: Image, surround: Surround | None = None) -> Self:
-        """Return the geometry of a label image, with the `surround` that is not measured."""
+        """Return a label image's axes, shape and pixel size, and any corners of a CT scan."""
         return cls(
             labels.axes,
             labels.label_shape,
@@ -88,7 +89,7 @@ class Geometry:
         )
 
     def blank(self, name: str) -> Image:
-        """Return an image of this geometry that takes no memory."""
+        """Return an image of zeros with these axes, shape and pixel size, which takes no memory."""
         return Image(
             np.broadcast_to(np.uint8(0), self.shape),
             self.axes,
@@ -102,18 +103,18 @@ class Geometry:
 
 @dataclass(frozen=True, kw_only=True)
 class _File:
-    """The fields that the record keeps for every file in the results folder.
+    """What a results folder's log stores about each output file: its checksum and its origin.
 
     Attributes
     ----------
     file, content
-        The file's name, and the fingerprint of its bytes.
+        The file's name, and the checksum of its bytes.
     stem
-        The stem of its `RecordedImage`. It is empty for tables, and for labels that were copied in.
+        The prefix of its image's result files. It is empty for tables, and for copied-in labels.
     model, task
-        The model's fingerprint, and the `task_fingerprint` of model, inputs and options together.
+        A hash of the model, and a hash of the model, the input files and the options together.
     project
-        The key of the project and method that exported the file. A plain batch leaves it empty.
+        The id of the project that exported the file, with its segmentation method, or else empty.
     """
 
     file: str
@@ -130,12 +131,12 @@ class _File:
 
 @dataclass(frozen=True, kw_only=True)
 class PlainEntry(_File):
-    """The entry of a file that is not measured: probabilities, uncertainty, an export or a table.
+    """The log entry of an unmeasured output file: probabilities, uncertainty, export or table.
 
     Attributes
     ----------
     made_from
-        For an export, the `content` of the labels or objects from which it was made.
+        For an export, the checksum of the labels or objects from which it was made.
     table, rows
         For a plot, the name of the table that lists its numbers, and its rows in that table.
     """
@@ -146,18 +147,18 @@ class PlainEntry(_File):
     rows: list[dict[str, Cell]] = field(default_factory=list)
 
     def follows(self, source: _File) -> bool:
-        """Return whether this export was made from the present content of the file `source`."""
+        """Return whether this exported file is up to date with the labels or objects `source`."""
         return (self.task, self.made_from) == (source.task, source.content)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LabelsEntry(_File):
-    """The entry of a file of labels, with its measurements.
+    """The log entry of a label image in a results folder, with its classes' measurements.
 
     Attributes
     ----------
     pixels
-        The fingerprint of the ids as the batch wrote them.
+        The checksum of the class ids as the batch wrote them.
     is_changed
         Whether the file now holds other ids than the batch wrote.
     has_corrections
@@ -170,7 +171,7 @@ class LabelsEntry(_File):
         For a stack, the pixel counts by time point, plane and class.
     earlier_rows
         The rows as the model gave them, if an earlier release wrote the file. Only they identify
-        that model, because a model's fingerprint changes with its file format.
+        that model, because a model's hash changes with its file format.
     """
 
     kind: Literal["labels"] = "labels"
@@ -185,12 +186,12 @@ class LabelsEntry(_File):
 
     @property
     def is_edited(self) -> bool:
-        """Whether the labels are no longer those that the model gave."""
+        """Whether the labels were corrected by hand, in their file or in a project."""
         return self.is_changed or self.has_corrections
 
     @property
     def change(self) -> str:
-        """The file's fingerprint if its ids were changed after the batch, and otherwise empty."""
+        """The file's checksum if the user edited its labels after the batch, and otherwise ""."""
         return self.content if self.is_changed else ""
 
     @property
@@ -208,20 +209,20 @@ class LabelsEntry(_File):
 
 @dataclass(frozen=True, kw_only=True)
 class ObjectsEntry(_File):
-    """The entry of a file that holds the separated objects of one class.
+    """The log entry of an image of one class's object ids in a results folder.
 
     Attributes
     ----------
     pixels, is_changed, has_corrections
         As in `LabelsEntry`. The corrections are a project's edits of objects.
     labels_change
-        What `LabelsEntry.change` was when the objects were measured.
+        The checksum of the edited class labels in which the objects were measured, or "".
     counts
         The number of objects at each time point.
     specks
         The objects that were dropped as too small, if that is known.
     rows_file, columns
-        The file beside the record that holds a row for each object, and its columns' names.
+        The hidden file that holds a row for each object, and its columns' names.
     """
 
     kind: Literal["objects"] = "objects"

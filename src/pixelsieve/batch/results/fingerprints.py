@@ -35,9 +35,9 @@ _SCENE_FILES: dict[Hashable, list[str]] = {}
 
 
 class Fingerprint(NamedTuple):
-    """The digest of a path's bytes (`content`), their `size`, and the `state` that they were in.
+    """A hash of a file's bytes (`content`), its `size`, and a hash of its size and times (`state`).
 
-    If it `is_settled`, the files were old enough for any later change to show in their state.
+    If it `is_settled`, the file was old enough for any later change to show in its times.
     """
 
     content: str
@@ -47,7 +47,7 @@ class Fingerprint(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """The list of files behind a path, and a digest of their sizes and times. Nothing is read.
+    """The files that make up an image, and a hash of their sizes and times, to detect changes.
 
     `inner` is the part of the path that leads into a file, such as a scene's number. `files` holds
     a name, a path and a size in bytes for each file.
@@ -67,7 +67,7 @@ class Snapshot(NamedTuple):
     def fingerprint(
         self, known: Fingerprint | None = None, progress: Progress = silent
     ) -> Fingerprint:
-        """Read the files and return their fingerprint, or return `known` if they are unchanged."""
+        """Read and hash the files' bytes, or return the `known` hash if they are unchanged."""
         if known and known.state == self.state:
             return known
         key = tuple(file for _, file, _ in self.files), self.state
@@ -80,7 +80,7 @@ class Snapshot(NamedTuple):
         return Fingerprint(content, self.size, self.state, self.is_settled)
 
     def _digests(self, progress: Progress) -> list[str]:
-        """Return a digest for each piece of each file. Several pieces are read on all cores."""
+        """Return a SHA-256 hash for each 16 MiB of each file, computed on all cores."""
         pieces = [
             (file, start, min(size - start, _PIECE_BYTES))
             for _, file, size in self.files
@@ -96,7 +96,7 @@ class Snapshot(NamedTuple):
 
 
 def snapshot(path: Path, follow_links: bool = True) -> Snapshot:
-    """List the files behind a path, with their sizes and times.
+    """List the files that make up the image at `path`, and hash their sizes and times.
 
     With `follow_links`, the files that a header refers to count too, such as the other planes of an
     OME-TIFF.
@@ -139,7 +139,7 @@ def _piece_digest(piece: tuple[Path, int, int]) -> str:
 
 
 class FingerprintCache:
-    """Keeps fingerprints by path between runs. If its file is lost, the files are read again."""
+    """Caches the checksums of files on disk, so that later runs need not read unchanged files."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -149,17 +149,17 @@ class FingerprintCache:
             self.known = {path: Fingerprint(*entry) for path, entry in saved.items()}
 
     def of(self, files: Snapshot) -> Fingerprint:
-        """Return the fingerprint of `files`. They are read only if their sizes or times are new."""
+        """Return the checksum of `files`. They are read only if their sizes or times are new."""
         key = str(files.path)
         self.known[key] = files.fingerprint(self.known.get(key))
         return self.known[key]
 
     def forget_unsettled(self) -> None:
-        """Drop the fingerprints of files that were so new that a change might not show."""
+        """Drop the cached checksums of files so new that a change might not alter their times."""
         self.known = {path: one for path, one in self.known.items() if one.is_settled}
 
     def save(self) -> None:
-        """Write the fingerprints to disk for later runs, except those of very new files."""
+        """Write the cached checksums to disk for later runs, except those of very new files."""
         self.forget_unsettled()
         with suppress(OSError), replacing(self._file) as temporary:
             temporary.write_text(json.dumps(self.known), "ascii")
@@ -183,7 +183,7 @@ def model_fingerprint(model: Segmenter) -> str:
 
 
 def _without_caches(value: object) -> object:
-    """Replace nested dataclasses by their type and arguments, without what they have cached."""
+    """Turn nested dataclasses into tuples of type and arguments, so a hash ignores their caches."""
     if dataclasses.is_dataclass(value):
         fields = dataclasses.fields(value)
         arguments = (getattr(value, field.name) for field in fields if field.init)
@@ -194,10 +194,10 @@ def _without_caches(value: object) -> object:
 def task_fingerprint(
     model: str, files: ImageFiles, inputs: Sequence[Fingerprint], work: str = ""
 ) -> str:
-    """Return one digest of all that decides an image's results: model, files, options and work.
+    """Return one hash of all that decides an image's results, to tell if they are up to date.
 
-    `model` is the model's fingerprint, `inputs` has a fingerprint for each of `files.paths`, and
-    `work` is the digest of a project's work on the image.
+    It covers the options in `files`, and the hashes of the `model`, of the `inputs` (one for each
+    of `files.paths`), and of the mask and corrections in a project (`work`).
     """
     reading = files.reading
     geometry = reading.axes, reading.spacing, reading.default_spacing, reading.units

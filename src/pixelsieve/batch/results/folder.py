@@ -33,7 +33,7 @@ REVIEW = "review.html"
 
 
 class ResultFolder:
-    """A batch's output folder, with the record of its files.
+    """A batch's output folder, with a log (`record`) of how each of its files was made.
 
     Results are made in `staging`, entered in the `record`, and only then moved into the folder. So
     a file in the folder is whole, and a later run knows it, wherever the last run was stopped. Only
@@ -62,7 +62,7 @@ class ResultFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Lock the folder for one run, update its record, and delete half-written files."""
+        """Lock the results folder for one run, update its log, and delete half-written files."""
         self._hidden.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self._hidden / "lock").acquire(blocking=False)
@@ -85,7 +85,7 @@ class ResultFolder:
                 self.fingerprints.save()
 
     def survey(self) -> None:
-        """Update the entries in memory to match the files, and measure labels that have changed."""
+        """Update the log in memory to match the result files, and measure edited labels again."""
         self.unreadable = {}
         names = {*self.record.entries, *(path.name for path in self.path.glob("[!.]*_labels*"))}
         for name in sorted(names):
@@ -96,7 +96,7 @@ class ResultFolder:
                 self.unreadable[name] = error
 
     def _as_it_is(self, name: str) -> Entry | None:
-        """Return the entry for a file's present content, or None if the file is not a result."""
+        """Return a file's log entry, updated to its content, or None if the file is no result."""
         path = self.path / name
         entry = self.record.entries.get(name)
         if entry is None:
@@ -111,38 +111,38 @@ class ResultFolder:
         return entry
 
     def content_of(self, name: str) -> str:
-        """Return the fingerprint of a file in the folder."""
+        """Return the checksum of a file in the results folder."""
         return self.fingerprints.of(snapshot(self.path / name, follow_links=False)).content
 
     def input_content(self, path: Path) -> str | None:
-        """Return the fingerprint of an image, or None if it cannot be read."""
+        """Return the checksum of an input image's files, or None if they cannot be read."""
         with suppress(InputError):
             return self.fingerprints.of(snapshot(path)).content
         return None
 
     def places_of(self, image: RecordedImage) -> list[Path]:
-        """Return two paths to try for an image: relative to this folder, and its old absolute path."""
+        """Return two paths to try for an earlier input: its relative and its absolute one."""
         if not image.path:
             return []
         return [Path(os.path.normpath(self.path / image.relative)), Path(image.path)]
 
     def current(self, name: str) -> Entry | None:
-        """Return a file's entry, or None if the file is missing, unknown, or has changed since."""
+        """Return a result file's log entry, or None if the file is missing, unknown or changed."""
         entry = self.record.entries.get(name)
         if entry and (self.path / name).exists() and entry.content == self.content_of(name):
             return entry
         return None
 
     def entries_of(self, stem: str) -> list[Entry]:
-        """Return the entries of an image's results whose files still exist."""
+        """Return the log entries of an image's existing result files, by their prefix `stem`."""
         entries = self.record.entries_of(stem)
         return [entry for entry in entries if (self.path / entry.file).exists()]
 
     def labels_of(self, stem: str, without: Collection[str] = ()) -> list[LabelsEntry]:
-        """Return the entries of an image's labels, with one entry for each distinct result.
+        """Return the log entries of an image's label files, one for each distinct segmentation.
 
-        One result may exist in several formats. Then its corrected files count, or else the last
-        file. The file names in `without` are ignored. Labels that were changed so that they no
+        `stem` is the image's file prefix. Of one segmentation in several formats, the corrected
+        files count, or else the last. File names in `without` are ignored. Edited labels that no
         longer fit their image raise `InputError`.
         """
         by_task = defaultdict(list)
@@ -158,7 +158,7 @@ class ResultFolder:
         return chosen
 
     def objects_of(self, stem: str) -> list[ObjectsEntry]:
-        """Return the entries of an image's files of objects."""
+        """Return the log entries of the files of object ids of the image with the prefix `stem`."""
         return [entry for entry in self.entries_of(stem) if isinstance(entry, ObjectsEntry)]
 
     def is_corrected(self, entry: Entry) -> bool:
@@ -168,7 +168,7 @@ class ResultFolder:
         return entry.is_changed or self.current(entry.file) is None
 
     def are_measured(self, objects: ObjectsEntry, labels: LabelsEntry) -> bool:
-        """Return whether the objects' stored measurements are up to date with both files."""
+        """Return whether objects' stored measurements still match their ids and class labels."""
         fits_labels = objects.task == labels.task and objects.labels_change == labels.change
         is_unchanged = self.current(objects.file) is not None
         return fits_labels and is_unchanged and are_whole(self._rows / objects.rows_file)
@@ -198,7 +198,7 @@ class ResultFolder:
             raise self.in_the_way(name)
 
     def in_the_way(self, name: str) -> InputError:
-        """Return the error for a file that may not be replaced."""
+        """Return the `InputError` that tells the user why an existing file is not overwritten."""
         entry = self.current(name)
         if entry is None:
             cause = "was changed, or comes from elsewhere"
@@ -210,12 +210,15 @@ class ResultFolder:
         return InputError(f"{self.path / name} exists, and {cause}. {advice}")
 
     def record_image(self, image: RecordedImage) -> None:
-        """Add an image to the record, or update its path and fingerprint there."""
+        """Add an input image to the folder's log, or update its path and checksum there."""
         if self.record.images.get(image.stem) != image:
             self.record.append(image)
 
     def publish(self, staged: Path, entry: Entry) -> None:
-        """Record a finished file and move it into the folder. A corrected one there is set aside."""
+        """Log a finished result file, and move it from the temporary path `staged` into the folder.
+
+        A hand-corrected file of the same name goes into a backup subfolder.
+        """
         target = self.path / entry.file
         old = self.record.entries.get(entry.file)
         flush(staged)
@@ -234,14 +237,14 @@ class ResultFolder:
             move(staged, target)
 
     def publish_table(self, name: str) -> None:
-        """Move a table or page from `staging` into the folder, unless an equal one is there."""
+        """Move a table or page from the temporary folder to the results, if it has changed."""
         content = file_content(self.staging / name)
         known = self.current(name)
         if known is None or known.content != content:
             self.publish(self.staging / name, PlainEntry(file=name, kind="table", content=content))
 
     def remove(self, entry: Entry) -> None:
-        """Delete a result, or set it aside if it was corrected by hand."""
+        """Delete a result file, or move it into a backup subfolder if it was corrected by hand."""
         self._withdraw_tables(entry)
         target = self.staging / f"{entry.file}.outdated"
         if self.is_corrected(entry):
@@ -251,7 +254,7 @@ class ResultFolder:
         move(self.path / entry.file, target)
 
     def forget_old_rows(self) -> None:
-        """Delete the hidden files of object measurements and of regions that no entry uses."""
+        """Delete the hidden object tables and region masks that no logged result uses any more."""
         entries = self.record.entries.values()
         used = {entry.rows_file for entry in entries if isinstance(entry, ObjectsEntry)}
         used |= {f"{entry.task}.ome.tif" for entry in entries}
@@ -260,7 +263,7 @@ class ResultFolder:
                 path.unlink(missing_ok=True)  # macOS deletes ._a.npz together with a.npz
 
     def _withdraw_tables(self, entry: Entry) -> None:
-        """Delete the tables before a measured file changes, so a stopped run leaves no old rows."""
+        """Delete the tables before labels or objects change, so no old rows survive a crash."""
         if isinstance(entry, PlainEntry):
             return
         for name in (MEASUREMENTS, OBJECTS, PROFILES, STRUCTURE, SIZES, REVIEW):

@@ -17,7 +17,7 @@ from pixelsieve.io.paths import is_present, stem_of
 
 
 def recognise(items: Sequence[Item], folder: ResultFolder) -> dict[Path, RecordedImage]:
-    """Match items to the images in a folder's record, one to one. Return them by item path."""
+    """Return, by input path, what the results folder stores about each image that it has seen."""
     matched: dict[Path, RecordedImage] = {}
     unmatched = dict(folder.record.images)
     for find_pairs in (_by_place, _by_moved_folder, _by_name):
@@ -31,7 +31,7 @@ def recognise(items: Sequence[Item], folder: ResultFolder) -> dict[Path, Recorde
 def _by_place(
     paths: list[Path], images: list[RecordedImage], folder: ResultFolder
 ) -> Iterator[tuple[Path, RecordedImage]]:
-    """Pair paths with recorded images that had the same absolute or the same relative path."""
+    """Pair input paths with earlier runs' images that had the same absolute or relative path."""
     wanted = set(paths)
     for image in images:
         yield from ((place, image) for place in folder.places_of(image) if place in wanted)
@@ -40,7 +40,7 @@ def _by_place(
 def _by_moved_folder(
     paths: list[Path], images: list[RecordedImage], folder: ResultFolder
 ) -> Iterator[tuple[Path, RecordedImage]]:
-    """Pair paths with recorded images by file name, where a whole folder was moved or copied."""
+    """Pair input paths with earlier runs' images by name, if their folder was moved or copied."""
     recorded: dict[Path, dict[str, RecordedImage]] = defaultdict(dict)
     for image in images:
         if image.path:
@@ -57,7 +57,7 @@ def _by_moved_folder(
 
 
 def _is_now_at(place: Path, members: dict[str, RecordedImage], folder: ResultFolder) -> bool:
-    """Return whether `place` is a moved or copied folder of the recorded images in `members`.
+    """Return whether the folder `place` is a moved or copied folder of the images in `members`.
 
     Two different plates may have some identical empty wells. So more than half of the images must
     be equal if the old folder is gone, and all of them if it is still there.
@@ -77,7 +77,7 @@ def _is_now_at(place: Path, members: dict[str, RecordedImage], folder: ResultFol
 def _by_name(
     paths: list[Path], images: list[RecordedImage], folder: ResultFolder
 ) -> Iterator[tuple[Path, RecordedImage]]:
-    """Pair paths with images that version 1 recorded by name only, if just one path fits."""
+    """Pair input paths with images that an old log (version 1) knows by name, if one path fits."""
     namesakes: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
         namesakes[path.name].append(path)
@@ -90,7 +90,7 @@ def _by_name(
 
 
 def with_lasting_names(items: Sequence[Item], folder: ResultFolder) -> list[Item]:
-    """Give each item the name that the results folder knows it by, or else an unused name."""
+    """Return the input images under their names from earlier runs, or else under unused names."""
     images = folder.record.images
     present = [entry for stem in images for entry in folder.entries_of(stem)]
     stem_by_name = {images[entry.stem].name: entry.stem for entry in present}
@@ -119,7 +119,7 @@ def with_lasting_names(items: Sequence[Item], folder: ResultFolder) -> list[Item
 
 
 def recorded_image(item: Item, folder: ResultFolder, content: str) -> RecordedImage:
-    """Return what the record keeps about an item, whose file has the fingerprint `content`."""
+    """Return an input image's names, paths and checksum (`content`), to log with its results."""
     relative = str(item.path)
     with suppress(ValueError):  # on another drive
         relative = Path(os.path.relpath(item.path, folder.path)).as_posix()

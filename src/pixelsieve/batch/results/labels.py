@@ -31,7 +31,7 @@ _READ_AT_ONCE = 1 << 24  # pixels; larger labels stay on disk
 
 
 def measured_fields(result: Segmentation, progress: Progress = silent) -> dict[str, Any]:
-    """Measure a segmentation. Return the fields `geometry`, `rows` and `planes` of its entry."""
+    """Measure a segmentation. Return its `geometry`, table `rows` and counts by plane as a dict."""
     rows, profile = result.measure_with_profile(progress=progress)
     is_stack = rows and result.labels.size("Z") > 1
     geometry = replace(
@@ -48,10 +48,10 @@ def measured_fields(result: Segmentation, progress: Progress = silent) -> dict[s
 
 
 def save_regions(folder: Path, task: str, result: Segmentation) -> None:
-    """Store a result's specimen and regions, so that corrected labels are measured in them too.
+    """Save where a segmentation was measured, so that corrected labels are measured there too.
 
-    The file holds each pixel's region id, and 0 where nothing is measured. It is named after
-    `task`, the result's task fingerprint.
+    The image holds the ids of the mask's regions, and 0 outside them or outside the specimen. It is
+    named after `task`, the hash of the model, inputs and options.
     """
     specimen = result.specimen
     regions = result.regions
@@ -68,9 +68,9 @@ def save_regions(folder: Path, task: str, result: Segmentation) -> None:
 
 
 def stored_segmentation(path: Path, entry: LabelsEntry, image: Image | None = None) -> Segmentation:
-    """Read a file of labels, with the classes, geometry and regions that its entry records.
+    """Read a label file as a `Segmentation`, with the classes, pixel size and mask logged for it.
 
-    Without the `image`, the classes can be measured, but the objects cannot.
+    Without the source `image`, the classes can be measured, but the objects cannot.
     """
     geometry = entry.geometry
     labels = on_geometry(path, geometry)
@@ -96,9 +96,9 @@ def stored_segmentation(path: Path, entry: LabelsEntry, image: Image | None = No
 
 
 def measured_again(path: Path, entry: LabelsEntry, content: str) -> LabelsEntry:
-    """Measure a file of labels whose bytes have changed, and return its new entry.
+    """Measure a file of labels whose bytes have changed, and return its new log entry.
 
-    `content` is the file's new fingerprint. A new id that was painted in gets rows too. A file that
+    `content` is the file's new checksum. A new id that was painted in gets rows too. A file that
     was only saved again, with the same ids, does not count as changed.
     """
     result = stored_segmentation(path, entry)
@@ -111,7 +111,7 @@ def measured_again(path: Path, entry: LabelsEntry, content: str) -> LabelsEntry:
 
 
 def copied_in(path: Path, content: str) -> LabelsEntry:
-    """Measure labels that were copied from another results folder, and return a new entry."""
+    """Measure a label file copied from another results folder, and return its log entry."""
     labels = read_labels(path, lazy=True)
     result = Segmentation(labels, labels, _default_names(labels), surround=None)
     return LabelsEntry(file=path.name, content=content, **measured_fields(result))
@@ -130,7 +130,7 @@ def _default_names(labels: Image) -> dict[int, str]:
 
 
 def same_measurements(rows: list[Measurement], others: list[Measurement]) -> bool:
-    """Return whether two lists of rows have the same classes, pixel counts and sizes."""
+    """Return whether two lists of measurements have the same classes, pixel counts and sizes."""
     return len(rows) == len(others) and all(
         (a.time, a.class_id, a.class_name, a.pixels, a.unit)
         == (b.time, b.class_id, b.class_name, b.pixels, b.unit)

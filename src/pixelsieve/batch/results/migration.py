@@ -23,7 +23,7 @@ _COLUMNS = "image time class_id class_name pixels size unit fraction objects".sp
 
 
 def from_version_1(lines: list[Any], folder: Path) -> list[Any]:
-    """Convert the lines of a record from version 1 to version 2.
+    """Convert the JSON lines of a results folder's log from format version 1 to version 2.
 
     A line of version 1 has a file's name, its rows, and two digests: "stamp" of the result, and
     "recipe" of the model, options and input. Both depend on file times, which a copy changes. So
@@ -51,7 +51,7 @@ def from_version_1(lines: list[Any], folder: Path) -> list[Any]:
 
 
 def from_version_2(lines: list[Any], folder: Path) -> list[Any]:
-    """Convert the lines of a record from version 2 to version 3.
+    """Convert the JSON lines of a results folder's log from format version 2 to version 3.
 
     Version 2 had one kind of entry for all files, and kept every state of a file. Lines that came
     from version 1 have no content and no geometry yet.
@@ -89,7 +89,7 @@ def _measurement(row: dict[str, Any]) -> Measurement:
 
 
 def _geometry(stated: dict[str, Any] | None, path: Path, rows: list[Measurement]) -> Any:
-    """Return the geometry that a line stated. Version 1 stated none: work it out from the file."""
+    """Return a label file's axes and pixel size: as `stated` in an old log, or else inferred."""
     if stated:
         spans = stated.get("surround")
         return stated | {"surround": {"spans": spans} if spans else None}
@@ -99,7 +99,7 @@ def _geometry(stated: dict[str, Any] | None, path: Path, rows: list[Measurement]
 
 
 def _on_rows(labels: Image, rows: list[Measurement]) -> Image:
-    """Give labels of version 1 the time axis, no-data id and pixel size that their rows imply."""
+    """Give old labels the time axis, no-data id and pixel size that their measurements imply."""
     ids = [row.class_id for row in rows]
     if rows[-1].time and labels.size("T") == 1 and "Z" in labels.axes:
         labels = Image(labels.data, labels.axes.replace("Z", "T"), name=labels.name)
@@ -114,12 +114,12 @@ def _on_rows(labels: Image, rows: list[Measurement]) -> Image:
 
 
 def _stem_and_output(line: dict[str, Any]) -> list[str]:
-    """Split the file name in a line: ``x_labels.tif`` gives "x" and "labels"."""
+    """Split the file name in a log line: ``x_labels.tif`` gives "x" and "labels"."""
     return stem_of(line["name"]).rsplit("_", 1)
 
 
 def _is_as_written(table: Path, lines: list[Any]) -> bool:
-    """Return whether a table of version 1 holds only rows that the record has too."""
+    """Return whether an old measurements CSV is unedited: all its rows are in the log's `lines`."""
     written = {tuple(map(cell_text, row)) for line in lines for row in line["rows"]}
     rows = read_table(table)
     return bool(rows) and all(

@@ -25,7 +25,7 @@ def save_rows(path: Path, table: "pd.DataFrame") -> None:
 
 
 def are_whole(path: Path) -> bool:
-    """Return whether a file of `save_rows` exists and is undamaged."""
+    """Return whether an .npz file of object measurements exists and is undamaged."""
     with suppress(InputError), as_input_error(path), zipfile.ZipFile(path) as stored:
         names = stored.namelist()
         is_complete = names == [f"arr_{index}.npy" for index in range(len(names))]
@@ -34,7 +34,7 @@ def are_whole(path: Path) -> bool:
 
 
 def stored_rows(path: Path, columns: list[str]) -> Iterator[dict[str, Any]]:
-    """Read a file of `save_rows`, and yield each row as a dict with the keys `columns`."""
+    """Read an .npz file of object measurements, and yield a dict with `columns` for each object."""
     with as_input_error(path), np.load(path) as stored:
         arrays = [stored[f"arr_{index}"] for index in range(len(columns))]
     for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):

@@ -32,12 +32,12 @@ _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="k
 
 
 class Record:
-    """A folder's record in memory. Only `save` and `append` write to its file.
+    """A results folder's log of its input images and output files. `save` and `append` write it.
 
     Attributes
     ----------
     images, entries
-        The images by their stem, and the files by their name.
+        The images by their result files' prefix, and the files by their name.
     replaced
         The previous entry of each file that the last run replaced. It is needed if that run was
         stopped before it moved the new file into place.
@@ -60,12 +60,12 @@ class Record:
                 self.add(entry)
 
     def entries_of(self, stem: str) -> list[Entry]:
-        """Return the entries of an image's files, whether or not the files are still there."""
+        """Return the log entries of an image's files (prefix `stem`), even of deleted ones."""
         entries = (self.entries[name] for name in self._names_by_stem.get(stem, ()))
         return [entry for entry in entries if entry.stem == stem]
 
     def add(self, entry: RecordedImage | Entry) -> None:
-        """Add the entry of an image or a file to the record, in memory only."""
+        """Add an input image or an output file to the results folder's log, in memory only."""
         if isinstance(entry, RecordedImage):
             self.images[entry.stem] = entry
         else:
@@ -73,18 +73,18 @@ class Record:
             self._names_by_stem.setdefault(entry.stem, {})[entry.file] = None
 
     def append(self, entry: RecordedImage | Entry) -> None:
-        """Add the entry of an image or a file to the record, both in memory and on disk."""
+        """Add an input image or output file to the results folder's log, in memory and on disk."""
         journal.append(self._path, _line(entry))
         self.add(entry)
 
     def save(self) -> None:
-        """Write the record anew, in the current version and with one line for each entry."""
+        """Rewrite the log in the current format, with one JSON line for each image and file."""
         lines = [*map(_line, self.images.values()), *map(_line, self.entries.values())]
         journal.rewrite(self._path, [{"version": VERSION}, *lines])
 
 
 def _current_lines(path: Path, folder: Path) -> list[Any]:
-    """Read the undamaged lines of the record at `path`, converted to the current version."""
+    """Read the undamaged JSON lines of a results folder's log, converted to the current format."""
     lines = journal.records(path)
     if not lines:
         return []
@@ -105,7 +105,7 @@ def _current_lines(path: Path, folder: Path) -> list[Any]:
 
 
 def _line(entry: RecordedImage | Entry) -> dict[str, Any]:
-    """Return an entry as a line of the record, with its checksum."""
+    """Return a log entry as a dict for one JSON line, with a CRC-32 checksum."""
     if isinstance(entry, RecordedImage):
         content = {"image": _IMAGE.dump_python(entry)}
     else:
@@ -118,7 +118,7 @@ def _checksum(content: dict[str, Any]) -> int:
 
 
 def _is_whole(line: Any) -> bool:
-    """Take the checksum out of a line, and return whether it is right.
+    """Remove the checksum from a parsed log line, and return whether it matches the line.
 
     A damaged line could put wrong numbers into the tables.
     """

@@ -38,7 +38,7 @@ _STORED = TypeAdapter(Review)
 
 
 def read_review(folder: PathLike) -> Review:
-    """Read the review that the last finished run wrote, as ``review.html`` shows it.
+    """Read a batch's review: each image's thumbnail, class fractions and warnings.
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ def read_review(folder: PathLike) -> Review:
 
 
 def set_checked(folder: PathLike, entry: ReviewEntry, is_checked: bool = True) -> None:
-    """Tick an image of a review as checked. The tick is lost when the image's labels change.
+    """Store that the user has inspected an image's result. This holds until its labels change.
 
     Parameters
     ----------
@@ -74,7 +74,7 @@ def set_checked(folder: PathLike, entry: ReviewEntry, is_checked: bool = True) -
 
 
 def _stored_review(folder: Path) -> Review:
-    """Read the stored review. Its paths are relative, so that the folder can be moved."""
+    """Read a results folder's list of images to review from JSON, with paths still relative."""
     if not (folder / _DATA).exists():
         return Review()
     with as_input_error(folder / _DATA):
@@ -82,14 +82,14 @@ def _stored_review(folder: Path) -> Review:
 
 
 def _with_ticks(entries: list[ReviewEntry], folder: Path) -> list[ReviewEntry]:
-    """Set `checked` on the entries that the user has ticked, if their labels are unchanged since."""
+    """Set `checked` on the review entries that the user has ticked, unless their labels changed."""
     with as_input_error(folder / _CHECKED):
         ticked = dict(journal.records(folder / _CHECKED))
     return [replace(entry, checked=ticked.get(entry.name) == entry.state) for entry in entries]
 
 
 def _with_absolute_paths(entry: ReviewEntry, folder: Path) -> ReviewEntry:
-    """Return a stored entry with paths that no longer depend on the results `folder`."""
+    """Return a review entry with its image, label and thumbnail paths made absolute."""
     paths: dict[str, Any] = {}
     for name in ("path", "labels", "thumbnail"):
         if path := getattr(entry, name):
@@ -101,7 +101,10 @@ def _with_absolute_paths(entry: ReviewEntry, folder: Path) -> ReviewEntry:
 
 
 def check_columns(check: Check) -> dict[str, Cell]:
-    """Return an image's check as columns of the table, with a gain and offset per channel."""
+    """Return, as table columns, how an image compares with the training images.
+
+    They hold its similarity, any warning, and the gain and offset that correct each channel.
+    """
     row: dict[str, Cell] = {name: getattr(check, name) for name in _CHECK_FIELDS}
     for number, (gain, offset) in enumerate(zip(check.gains, check.offsets, strict=True), start=1):
         suffix = f"_{number}" if len(check.gains) > 1 else ""
@@ -111,7 +114,7 @@ def check_columns(check: Check) -> dict[str, Cell]:
 
 
 def with_whole_frame_mark(columns: dict[str, Cell]) -> dict[str, Cell]:
-    """Mark a check's columns for review, because the model needs a mask and the image has none."""
+    """Add to an image's table columns the warning that the model needs a mask and got none."""
     reason = f"{WHOLE_FRAME} {columns['reason']}" if columns["needs_review"] else WHOLE_FRAME
     return columns | {"needs_review": True, "reason": reason}
 
@@ -131,9 +134,10 @@ def write_review(
     refused: Iterable[ReviewEntry],
     attempted: Collection[str],
 ) -> None:
-    """Write the review page and its data, for all `results` and the `refused` images.
+    """Write ``review.html`` and its JSON, with a thumbnail and class fractions for each image.
 
-    An image that an earlier run refused stays listed, unless its name is in `attempted`.
+    `refused` are the images that were too unlike the training images to segment. One that an
+    earlier run refused stays listed, unless its name is in `attempted`.
     """
     pictures = {path.stem: _THUMBNAILS / path.name for path in folder.path.glob(f"{_THUMBNAILS}/*")}
     earlier = _earlier_entries(folder.path)
@@ -155,7 +159,10 @@ def write_review(
 
 
 def _worst_first(entry: ReviewEntry) -> tuple[bool, bool, bool, float | None]:
-    """Return a sort key: refused images, then marked ones, each by rising familiarity."""
+    """Return a sort key that puts unsegmented images first, and then those with a warning.
+
+    Within each group, the images least like the training images come first.
+    """
     return bool(entry.labels), not entry.needs_review, entry.familiarity is None, entry.familiarity
 
 
@@ -171,7 +178,7 @@ def _publish(folder: ResultFolder, review: Review) -> None:
 
 
 def _used_thumbnails(folder: ResultFolder, entries: list[ReviewEntry]) -> set[str]:
-    """Return the keys of the thumbnails that a recorded file or an entry still needs."""
+    """Return the names of the thumbnails that a result file or a review entry still needs."""
     keys = {entry.task for entry in folder.record.entries.values()}
     for entry in entries:
         keys.update(one.thumbnail.stem for one in (entry, entry.before) if one and one.thumbnail)
@@ -186,7 +193,7 @@ def _earlier_entries(folder: Path) -> list[ReviewEntry]:
 
 
 def _with_before(entries: list[ReviewEntry], earlier: list[ReviewEntry]) -> list[ReviewEntry]:
-    """Give each entry the fractions and counts of the `earlier` run, if they were different.
+    """Add the `earlier` run's class fractions and object counts to the review entries that differ.
 
     If this run changed no image's numbers, the entries keep the comparison that they had.
     """
@@ -202,7 +209,7 @@ def _with_before(entries: list[ReviewEntry], earlier: list[ReviewEntry]) -> list
 
 
 def _entry(folder: Path, result: ImageResult, picture: Path | None) -> ReviewEntry:
-    """Make one image's entry, with its pixels and objects summed over all time points."""
+    """Make an image's entry for the review page, with class fractions and counts over all times."""
     image, labels, objects = result
     pixels: Counter[int] = Counter()
     counts: Counter[int] = Counter()

@@ -31,13 +31,13 @@ _POINTS = _PICTURES / "points.json"
 
 @dataclass(frozen=True)
 class FolderCheck:
-    """Reads and writes the spot check in a results `folder`. `names` has each class's name."""
+    """The files of a spot check, in which a user names the class at random points of a batch."""
 
     folder: Path
     names: Mapping[int, str]
 
     def answers(self) -> list[str]:
-        """Return the text that the user wrote for each point, or "" for a point without an answer."""
+        """Return the class that the user wrote for each spot-check point, or "" for no answer."""
         rows = read_table(self.folder / ANSWERS)
         try:
             rows.sort(key=lambda row: int(row["point"]))
@@ -48,16 +48,16 @@ class FolderCheck:
             ) from error
 
     def write_answers(self, answers: Sequence[str]) -> None:
-        """Write the table of answers anew, with one answer for each point."""
+        """Rewrite the CSV file that holds the user's class for each spot-check point."""
         rows = ({"point": n, "answer": answer} for n, answer in enumerate(answers, start=1))
         write_table(self.folder / ANSWERS, ["point", "answer"], rows)
 
     def picture(self, index: int) -> Path:
-        """Return the path of a point's close-up picture, which does not show the prediction."""
+        """Return the path of the PNG close-up from which the user judges a spot-check point."""
         return self.folder / _PICTURES / f"{index + 1}.png"
 
     def is_of(self, state: str) -> bool:
-        """Return whether a spot check exists, and was drawn from labels with this `state`."""
+        """Return whether a spot check exists for the labels whose hashes make up `state`."""
         path = self.folder / _POINTS
         if not (path.exists() and (self.folder / ANSWERS).exists()):
             return False
@@ -71,7 +71,7 @@ class FolderCheck:
         state: str,
         progress: Progress,
     ) -> None:
-        """Draw `count` random points, and write their pictures, their page and an empty table.
+        """Sample `count` random pixels, and write close-ups, a web page and an empty answer table.
 
         `results` has a function that opens each image's segmentation. `state` is a text that
         changes with any of their labels, and is stored for `is_of`.
@@ -100,7 +100,7 @@ class FolderCheck:
         self.write_answers([""] * count)
 
     def result(self) -> SpotResult | None:
-        """Compare the user's answers with the labels. Return None if no point has an answer yet."""
+        """Estimate accuracy and class fractions from the user's answers, or return None if none."""
         with as_input_error(self.folder / _POINTS):
             stored = json.loads((self.folder / _POINTS).read_bytes())
             spots, _ = SpotCheck.from_dict(stored["check"])

@@ -24,7 +24,7 @@ _COPIED_IN = {
 
 
 class ImageResult(NamedTuple):
-    """An image of a results folder, with the entries of its labels and its up-to-date objects."""
+    """One image in a results folder, with the log entries of its label file and object files."""
 
     image: RecordedImage
     labels: LabelsEntry
@@ -32,7 +32,7 @@ class ImageResult(NamedTuple):
 
     @property
     def rows(self) -> list[Measurement]:
-        """The measurements of the classes. A class with separated objects has their count."""
+        """Each class's measurements, with the count of separated objects where there is one."""
         rows = self.labels.rows
         for objects in self.objects:
             rows = with_object_counts(rows, objects.class_id, objects.counts, objects.specks)
@@ -62,9 +62,9 @@ class Contents:
 
 
 def contents_of(folder: ResultFolder, unchanged: Collection[str]) -> Contents:
-    """Collect a folder's results for its tables.
+    """Collect the results that go into a folder's tables, and note missing or changed images.
 
-    Each image's file is compared with its fingerprint, unless its name is in `unchanged`.
+    Each input image is compared with its stored checksum, unless its name is in `unchanged`.
     """
     contents = Contents()
     images = folder.record.images.values()
@@ -97,7 +97,7 @@ def contents_of(folder: ResultFolder, unchanged: Collection[str]) -> Contents:
 
 
 def write_tables(folder: ResultFolder, results: list[ImageResult]) -> None:
-    """Write all CSV tables of a folder. A table without rows is written only if it exists."""
+    """Write a batch's CSV tables. A table without rows is written only to replace an old one."""
     _write_measurements(folder, results)
     _write_objects(folder, results)
     _write_profiles(folder, results)
@@ -144,9 +144,9 @@ def _write_profiles(folder: ResultFolder, results: list[ImageResult]) -> None:
 
 
 def exported_rows(folder: ResultFolder, results: Iterable[ImageResult], table: str) -> list[Row]:
-    """Return the rows of the structure or sizes `table`, which the entries of the plots hold.
+    """Return the rows of ``structure.csv`` or ``sizes.csv`` (`table`), for all `results`.
 
-    A plot whose labels or objects have changed since gives no rows.
+    They are logged with each image's plot, and are skipped if its labels or objects have changed.
     """
     rows: list[Row] = []
     for result in results:
@@ -170,7 +170,7 @@ def _copied_in(folder: ResultFolder, results: list[ImageResult]) -> Iterator[Ima
 
 
 def _objects_of(folder: ResultFolder, labels: LabelsEntry) -> list[ObjectsEntry | None]:
-    """Return the entry of each class's objects in these labels, or None if it is out of date.
+    """Return the log entry of each class's object file for these labels, or None if out of date.
 
     If a class has several files, only corrected ones count, if there are any. The last one that is
     up to date is taken.
@@ -188,7 +188,7 @@ def _objects_of(folder: ResultFolder, labels: LabelsEntry) -> list[ObjectsEntry 
 def _full_rows(
     result: ImageResult, entry: LabelsEntry | ObjectsEntry, rows: Iterable[Mapping[str, Any]]
 ) -> Iterator[Row]:
-    """Add the columns for the image, its check and its provenance to the rows of `entry`."""
+    """Yield table rows with added columns: the image's name, warnings, model and result file."""
     is_edited = entry.is_changed or entry.has_corrections or result.labels.is_edited
     provenance = entry.model, is_edited, entry.file, entry.content
     shared: Row = dict(zip(_PROVENANCE, provenance, strict=True)) | result.labels.check

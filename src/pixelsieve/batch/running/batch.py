@@ -61,7 +61,7 @@ class Batch:
     options
         How the images are read, and what is written.
     project
-        A project's work on its images. Use `of_project`, which passes it.
+        A project's masks and corrections. Use `of_project`, which passes it.
 
     Attributes
     ----------
@@ -200,7 +200,7 @@ class Batch:
     def _in_order(
         self, outcomes: dict[str, Outcome], contents: Contents, means: Summary | None
     ) -> Outcomes:
-        """List the outcomes in the order of `items`, and add what the tables have shown."""
+        """Return each image's status in input order, with the batch's warnings and means."""
         ordered = {item.name: outcomes[item.name] for item in self.items}
         for name, cause in contents.errors.items():
             if name not in ordered or ordered[name].status != "failed":
@@ -218,7 +218,7 @@ class Batch:
 
     @property
     def _adjustments(self) -> Adjustments:
-        """The model's adjustments, with the options' choice of what is not measured."""
+        """The model's measurement settings, with the areas and classes the options exclude."""
         options: Any = self._options
         return replace(
             self.model.adjustments_,
@@ -247,7 +247,7 @@ class Batch:
     def _summary(
         self, contents: Contents, jobs: list[ImageJob], done: set[str], progress: Progress
     ) -> Summary | None:
-        """Summarise the images that are `done`. The folder may also hold those of other batches."""
+        """Write and return the mean class fractions of the images in `done`, or else None."""
         results = {
             result.image.name: result
             for result in contents.results
@@ -262,7 +262,7 @@ class Batch:
         return summariser.run(self._options.spot_check, progress)
 
     def _jobs(self) -> tuple[list[ImageJob], list[Outcome]]:
-        """Find each image's mask, extra images and work. Return the jobs, and any failures."""
+        """Find each image's mask, extra images and corrections. Return these and any failures."""
         project = self._project
         extras = self.model.model_.encoding.extras
         files_of = files_finder(self._options, extras)

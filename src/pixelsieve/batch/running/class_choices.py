@@ -42,7 +42,7 @@ def void_class(names: Mapping[int, str], choice: int | str | None) -> int | None
 
 
 def object_classes(model: Segmenter, options: Options) -> list[int]:
-    """Return the ids of the classes whose objects are wanted, and of their related classes."""
+    """Return the ids of the classes to count objects of, with their seed, parent or child ones."""
     chosen = []
     for choice in options.object_classes:
         label = named_class(model.class_names_, choice)
@@ -56,7 +56,10 @@ def object_classes(model: Segmenter, options: Options) -> list[int]:
 
 
 def with_measuring_of(model: Segmenter, options: Options) -> Options:
-    """Fill in the model's choice of what is not measured, and turn class names into ids."""
+    """Return the options with class names turned into ids, and the model's defaults filled in.
+
+    These say what is left unmeasured: a CT scan's corners, the air around a specimen, some classes.
+    """
     names = model.class_names_
     void = model.specimen_void_ if options.specimen is None else options.specimen
     keeps = model.keep_surround_ if options.keep_surround is None else options.keep_surround

@@ -33,7 +33,7 @@ from pixelsieve.storage.digests import short_name
 
 @dataclass(frozen=True)
 class Coordinator:
-    """Makes the missing results of one run. The results folder must be `claimed`.
+    """Segments the images of a batch that lack results. The caller must lock the results folder.
 
     Attributes
     ----------
@@ -54,7 +54,7 @@ class Coordinator:
     progress: Progress
 
     def run(self, images: Sequence[ImageJob]) -> Generator[Outcome | Refused, None, None]:
-        """Make all missing results, and yield each image's outcome as soon as it is known."""
+        """Make all missing result files, and yield each image's status as soon as it is known."""
         self._adopt_earlier_results(images)
         tasks = []
         for files, work in images:
@@ -76,7 +76,7 @@ class Coordinator:
         return self.planner.folder
 
     def _attempts(self, tasks: list[Task]) -> Generator[tuple[Task, Attempt], None, None]:
-        """Run the small tasks side by side, and then the large ones in turn."""
+        """Segment small images in parallel, then large ones. Yield (task, files or failure)."""
         runner = TaskRunner(
             self.model,
             self.planner.model,
@@ -106,7 +106,7 @@ class Coordinator:
             yield task, attempt
 
     def _finish(self, task: Task, staged: Staged | None) -> Outcome:
-        """Move an image's new results into the folder, if it has any, and write its exports."""
+        """Move an image's new files to the results, add outlines and plots. Return its status."""
         folder = self._folder
         item = task.files.item
         names = self.planner.file_names(item.stem, task.format)
@@ -131,7 +131,7 @@ class Coordinator:
         return Outcome(item.name, status, paths, reason)
 
     def _publish(self, task: Task, staged: Staged) -> None:
-        """Remove an image's outdated results, and move its staged files into the folder."""
+        """Remove an image's outdated results, and move its new files into the results folder."""
         item = task.files.item
         self._record_image(task, staged.inputs)
         new_names = {entry.file for entry in staged.entries.values()}
@@ -144,7 +144,7 @@ class Coordinator:
         shutil.rmtree(self._partial(item), ignore_errors=True)
 
     def _record_image(self, task: Task, inputs: Sequence[Fingerprint | None]) -> None:
-        """Record where a task's image is, and keep the fingerprints of its input files."""
+        """Log an image's path in the results folder, and cache the checksums of its input files."""
         known = self._folder.fingerprints.known
         for path, fingerprint in zip(task.files.paths, inputs, strict=True):
             if fingerprint:
@@ -153,10 +153,10 @@ class Coordinator:
         self._folder.record_image(recorded_image(item, self._folder, known[str(item.path)].content))
 
     def _adopt_earlier_results(self, images: Sequence[ImageJob]) -> None:
-        """Find out which results of an earlier release this model made, and record them as its own.
+        """Find the results that this model made under an older release, and log them as up to date.
 
-        A model's fingerprint changes with its file format. So each such image is segmented again,
-        and the measurements are compared.
+        A model's hash changes with its file format. So each such image is segmented again, and the
+        measurements are compared.
         """
         tasks = []
         for files, work in images:
@@ -170,12 +170,12 @@ class Coordinator:
                     self._adopt(task, attempt)
 
     def _earlier_labels(self, item: Item) -> list[LabelsEntry]:
-        """Return the entries of an image's labels that an earlier release wrote."""
+        """Return the log entries of an image's label files that an older release wrote."""
         entries = self._folder.entries_of(item.stem)
         return [entry for entry in entries if isinstance(entry, LabelsEntry) and entry.earlier_rows]
 
     def _adopt(self, task: Task, staged: Staged) -> None:
-        """Record an image's earlier results as this model's, if the new labels measure the same."""
+        """Log an older release's results as this model's, if its new labels measure the same."""
         item = task.files.item
         (fresh,) = staged.entries.values()
         assert isinstance(fresh, LabelsEntry)

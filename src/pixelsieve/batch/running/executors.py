@@ -46,8 +46,8 @@ class Threads:
     ) -> Generator[R, None, None]:
         """Yield ``function(shared, item)`` for each region of a large image.
 
-        The function itself uses all cores. With `overlap`, two regions are in hand at once, so that
-        one is read or written while the other is computed.
+        The function itself uses all cores. With `overlap`, two regions run at once, so that one is
+        read or written while the other is computed.
         """
         with ThreadPoolExecutor(2 if overlap else 1) as pool:
             yield from pool.map(function, itertools.repeat(shared), items)
@@ -96,7 +96,7 @@ class Cluster:
     def regions(
         self, function: Callable[[S, T], R], shared: S, items: Iterable[T], overlap: bool = True
     ) -> Generator[R, None, None]:
-        """Yield ``function(shared, item)`` for each region. Raise if one kills its workers."""
+        """Yield ``function(shared, item)`` for each image region. Raise if one kills workers."""
 
         def refuse(item: T, error: InputError) -> R:
             raise error
@@ -144,7 +144,7 @@ Executor = Threads | Cluster
 
 
 def executor_of(client: Any) -> Executor:
-    """Return the cluster of the given or the active Dask client, or threads if there is none."""
+    """Return a `Cluster` that runs tasks on the given or active Dask client, or else `Threads`."""
     distributed = sys.modules.get("distributed")  # without that import, no client can be active
     if client is None and distributed:
         try:

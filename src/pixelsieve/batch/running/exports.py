@@ -42,7 +42,7 @@ class _Export(NamedTuple):
 
 @dataclass(frozen=True)
 class Exporter:
-    """Writes one image's exports, and renews them when its `labels` or objects have changed."""
+    """Writes one image's outlines, class masks, plots and meshes from its labels and objects."""
 
     planner: Planner
     task: Task
@@ -51,7 +51,7 @@ class Exporter:
     progress: Progress
 
     def run(self) -> list[Path]:
-        """Write the exports that are missing or out of date. Return the paths of all exports."""
+        """Write missing or outdated outlines, masks, plots and meshes. Return the paths of all."""
         planner = self.planner
         folder = planner.folder
         paths = []
@@ -82,7 +82,7 @@ class Exporter:
         return paths
 
     def _exports(self) -> Iterator[_Export]:
-        """Yield each export that the options ask for."""
+        """Yield the name and the writer of each wanted outline, mask, plot and mesh file."""
         options = self.planner.options
         labels = self.labels
         stem = labels.stem
@@ -109,7 +109,7 @@ class Exporter:
                 yield _Export(name, objects, partial(self._sizes, objects), SIZES)
 
     def _of_structure(self, label: int) -> Iterator[_Export]:
-        """Yield one class's thickness plot, and its thickness image and meshes if wanted."""
+        """Yield a class's files to export: its thickness plot, and any thickness image or mesh."""
         options = self.planner.options
         labels = self.labels
         name = f"{labels.stem}_thickness_{label}"
@@ -127,7 +127,7 @@ class Exporter:
                 yield _Export(name, labels, partial(self._mesh, label, row.time))
 
     def _objects(self) -> Iterator[tuple[str, ObjectsEntry]]:
-        """Yield the entry of each file of objects, after its class's suffix, such as "_2" or ""."""
+        """Yield a name suffix, such as "_2" or "", and the log entry of each object id file."""
         for output, name in self.planner.file_names(self.labels.stem, self.task.format).items():
             entry = self.planner.folder.current(name)
             if isinstance(entry, ObjectsEntry):

@@ -28,8 +28,8 @@ from pixelsieve.segmentation.segmentation import Segmentation
 class ObjectWork:
     """Makes the file and the measurements of one class's objects in the segmentation `result`.
 
-    `labels` is the record's entry for that segmentation. The file is called `name`, and is written
-    into the folder `staging`.
+    `labels` is the log entry for that segmentation. The file is called `name`, and is written into
+    the folder `staging`.
     """
 
     result: Segmentation
@@ -39,9 +39,9 @@ class ObjectWork:
     name: str
 
     def make(self, is_large: bool, progress: Progress) -> tuple[Path, ObjectsEntry]:
-        """Find and measure the objects, and write their ids. Return the file's path and its entry.
+        """Find and measure the objects, and write their ids. Return the file's path and log entry.
 
-        If the image `is_large`, the ids are collected in an array on disk, the canvas.
+        If the image `is_large`, the ids are collected in an array on disk.
         """
         from pixelsieve.objects.separation import object_chunks
 
@@ -75,7 +75,7 @@ class ObjectWork:
     def measure_again(
         self, path: Path, written: ObjectsEntry, progress: Progress
     ) -> tuple[Path, ObjectsEntry]:
-        """Measure a file of objects that the user has saved again. Return its path and new entry.
+        """Measure a file of objects that the user has saved again. Return its path and log entry.
 
         `written` is the file's entry from before. If the ids are unchanged but the labels were
         corrected, the objects are found anew.
@@ -89,7 +89,7 @@ class ObjectWork:
         return path, replace(entry, has_corrections=written.has_corrections)
 
     def _entry(self, path: Path, objects: ClassObjects) -> ObjectsEntry:
-        """Store the objects' measurements in `staging`, and return the entry for their file."""
+        """Save the objects' table to a temporary file, and return their id image's log entry."""
         labels = self.labels
         table = objects.table.drop(columns="image")
         content = file_content(path)

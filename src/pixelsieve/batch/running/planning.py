@@ -26,12 +26,12 @@ from pixelsieve.structure.phase import check_size
 
 @dataclass(frozen=True)
 class Planner:
-    """Compares the results that a batch would make with those that its folder holds.
+    """Decides which results a batch must still make, and which existing files it may replace.
 
     Attributes
     ----------
     model, project
-        The model's fingerprint, and the key of the project that is exported, if any.
+        The model's hash, and the id of the project that is exported, if any.
     object_classes
         The classes whose objects are wanted.
     inputs
@@ -46,9 +46,9 @@ class Planner:
     inputs: set[Path]
 
     def task(self, files: ImageFiles, work: ImageWork) -> Task:
-        """Return the task that makes an image's missing results, or raise if a file is in the way.
+        """Return a `Task` with an image's missing results. Raise if it may not replace a file.
 
-        The input files are read for their fingerprint only if the image has results already.
+        The input files are read for their checksum only if the image has results already.
         """
         stem = files.item.stem
         format = self._format(files, work)
@@ -75,16 +75,16 @@ class Planner:
         return Task(files, work, missing, known, objects, force, format)
 
     def file_names(self, stem: str, format: str) -> dict[str, str]:
-        """Return the name of each result of an image, in the format that was chosen for it."""
+        """Return an image's result file names by kind, such as "labels", with the prefix `stem`."""
         return replace(self.options, format=format).file_names(stem)
 
     def _fingerprint(self, files: ImageFiles, work: ImageWork) -> str:
-        """Return the digest of all that decides an image's results."""
+        """Return one hash of the model, options, input files and corrections of an image."""
         inputs = [self.folder.fingerprints.of(snapshot(path)) for path in files.paths]
         return task_fingerprint(self.model, files, inputs, work.digest)
 
     def outdated(self, stem: str, fingerprint: str) -> list[Entry]:
-        """Return the entries of an image's old files, which its new results replace."""
+        """Return the log entries of an image's outdated result files that may be removed."""
         return [
             entry
             for entry in self.folder.entries_of(stem)
@@ -122,14 +122,14 @@ class Planner:
         return best
 
     def _check_structure(self, files: ImageFiles, work: ImageWork) -> None:
-        """Refuse an image before it is segmented, if its structure or its mesh would be refused."""
+        """Raise `InputError` if an image is too large to measure thickness, or 2D for a mesh."""
         image = work.with_axes(files).open().image
         check_size(image, image.size("T") if self.options.thickness else 1)
         if self.options.mesh:
             check_volume(Grid.of(image))
 
     def _is_kept(self, name: str, fingerprint: str) -> bool:
-        """Return whether the wanted result exists already, corrected or not.
+        """Return whether a result file exists that has the same model, inputs and options.
 
         Raise `InputError` if another file has its name and may not be replaced.
         """
@@ -161,10 +161,10 @@ class Planner:
     def _objects(
         self, stem: str, names: dict[int, str], fingerprint: str, missing: list[str]
     ) -> tuple[ObjectTask, ...]:
-        """Return a task for each class's objects, or none if all classes are up to date.
+        """Return a task to find each class's objects in an image, or none if all are up to date.
 
         `names` has each class's file name, and `missing` the other files that will be made. If one
-        class is out of date, all are done again, because its rows may name the objects of another.
+        class is out of date, all are redone, because its table may refer to the objects of another.
         """
         if not names:
             return ()

@@ -39,7 +39,7 @@ def bytes_per_pixel(predictor: Predictor, outputs: Sequence[Output]) -> int:
 
 
 def _blank(predictor: Predictor, output: Output) -> Image:
-    """Return an image with a result's shape, type and geometry, which takes no memory."""
+    """Return an image of zeros, taking no memory, with an output's shape, type and pixel size."""
     _, dtype = predictor.result_type(output)
     return predictor.wrap(output, np.broadcast_to(dtype.type(0), predictor.result_shape(output)))
 
@@ -53,9 +53,9 @@ def stream(
     executor: Executor,
     progress: Progress,
 ) -> dict[Output, Canvas]:
-    """Predict an image region by region, and return a filled canvas for each output.
+    """Predict an image region by region into an OME-Zarr array for each output, and return these.
 
-    The canvases lie below `folder`, under their `names`. Regions that an earlier call with the same
+    They lie below `folder`, under their `names`. Regions that an earlier call with the same
     `fingerprint` finished are kept, if they still read back as they were written. Anything else in
     the folder is removed. `scratch` is for temporary files.
     """
@@ -97,7 +97,7 @@ def stream(
 def _missing_regions(
     regions: Sequence[Region], canvases: dict[Output, Canvas], log: Path, progress: Progress
 ) -> list[tuple[int, Region]]:
-    """Return the numbered regions for which some canvas lacks the checksum that `log` has."""
+    """Return the numbered regions still to predict: those whose output fails `log`'s checksum."""
     logged = dict(journal.records(log))
     missing = []
     for number, region in enumerate(regions):
@@ -112,14 +112,17 @@ def _missing_regions(
 
 
 def canvas_as_image(canvas: Canvas) -> Image:
-    """Return a canvas's pixels with the axes in the source image's order, not in OME-Zarr's."""
+    """Return an OME-Zarr output as an image, with its axes in the source image's order."""
     level = canvas.level
     order = [level.axes.index(axis) for axis in canvas.axes]
     return level.rearranged(transposed(level.data, order, str(canvas.folder)), canvas.axes)
 
 
 def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Triple]:
-    """Return the ZYX shapes of a region and of a chunk, so that no two regions share a chunk."""
+    """Return the ZYX shapes of a region that is predicted at once, and of a Zarr chunk.
+
+    No two regions share a chunk, so they can be written in parallel.
+    """
     volume = predictor.source.image.volume
     sides = list(predictor.region_shape)
     most_pixels = max(1, REGION_BYTES // bytes_per_pixel(predictor, outputs))
@@ -137,7 +140,7 @@ def _grid(predictor: Predictor, outputs: Sequence[Output]) -> tuple[Triple, Trip
 
 
 def _canvas(path: Path, result: Image, chunk: Triple) -> Canvas:
-    """Create the canvas for a result, or open it again if an earlier run has made it."""
+    """Create the OME-Zarr array that a result is written into, or reopen an interrupted run's."""
     sides = dict(zip("ZYX", chunk, strict=True))
     chunks = tuple(sides.get(axis, 1) for axis in result.axes)
     return open_canvas(path, result, chunks, resume=(path / "0" / ".zarray").exists())
@@ -146,7 +149,7 @@ def _canvas(path: Path, result: Image, chunk: Triple) -> Canvas:
 def _fill(
     shared: tuple[Predictor, dict[Output, Canvas]], task: tuple[int, Region]
 ) -> tuple[int, dict[Output, int]]:
-    """Predict one region and write it into the canvases. Return its number and its checksums.
+    """Predict one region into the output arrays on disk. Return its number and its checksums.
 
     It does no harm if a region is written twice.
     """
@@ -161,7 +164,7 @@ def _fill(
 
 
 def _holds(canvas: Canvas, region: Region, checksum: int | None) -> bool:
-    """Return whether a canvas's pixels in a region have the given checksum."""
+    """Return whether a region of an output array on disk has the given checksum."""
     try:
         return checksum is not None and checksum == _checksum(canvas.level.read(*region))
     except (RuntimeError, ValueError):  # a chunk that a power cut has left incomplete

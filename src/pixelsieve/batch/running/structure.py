@@ -28,7 +28,7 @@ Rows = list[dict[str, Any]]
 def structure_rows(
     labels: Image, mask: Any, class_id: int, name: str, plot: Path | None, progress: Progress
 ) -> Rows:
-    """Measure a class's structure, and return a row of the table for each time point.
+    """Measure a class's connectivity, surface and thickness. Return a table row per time point.
 
     If `plot` is a path, the thickness distribution over all time points is drawn there.
     """
@@ -66,8 +66,8 @@ def open_measured(
 ) -> tuple[Image, Any, Mapping[int, str]]:
     """Open a file of labels. Return the labels, the mask to measure in or None, and class names.
 
-    If a batch wrote the file, all that the batch did not measure is removed from the labels.
-    `voids` are the ids of the pores and the air: if any are given, the mask is the specimen.
+    If a batch wrote the file, the pixels that it did not measure become no-data. `voids` are the
+    ids of the pores and the air: if any are given, the mask is the specimen.
     """
     from pixelsieve.measurement.specimen import find_specimen
 

@@ -47,7 +47,7 @@ _COLUMNS = (
 
 
 class Summary(NamedTuple):
-    """The result of a batch over all its images.
+    """A batch's mean class fractions over all its images, with any check of their accuracy.
 
     Attributes
     ----------
@@ -70,7 +70,10 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True)
 class Summariser:
-    """Writes the summary of the `results`. `jobs` has each image's files and work, by its name."""
+    """Writes a batch's mean class fractions as a table and a plot, and a methods paragraph.
+
+    `jobs` has each image's input files and corrections, by its name.
+    """
 
     folder: ResultFolder
     model: Segmenter
@@ -79,9 +82,10 @@ class Summariser:
     jobs: Mapping[str, ImageJob]
 
     def run(self, points: int, progress: Progress) -> Summary:
-        """Write the summary's three files, and return the summary.
+        """Write the table and plot of mean class fractions and the methods text. Return the means.
 
-        If `points` is not 0, a spot check of that many points is drawn, unless one is under way.
+        It also samples `points` random pixels for the user to check, unless such a check is under
+        way.
         """
         from pixelsieve.report.figures import draw_means
         from pixelsieve.report.plots import save_plot
@@ -110,9 +114,9 @@ class Summariser:
     def _spot_check(
         self, names: dict[int, str], points: int, progress: Progress
     ) -> tuple[FolderCheck | None, str]:
-        """Return the spot check of these labels or None, and a sentence on what to do next.
+        """Return the random points at which the user checks the labels, or None, and a hint.
 
-        New points are drawn only while no answer has been given, so answers are never lost.
+        New points are sampled only while no answer has been given, so answers are never lost.
         """
         check = FolderCheck(self.folder.path, names)
         state = json.dumps([(one.labels.task, one.labels.change) for one in self.results])
@@ -141,7 +145,7 @@ class Summariser:
         )
 
     def _described(self, result: ImageResult) -> MeasuredImage:
-        """Collect what the methods paragraph says about one image."""
+        """Return an image's measurements, exposure and use of masks or edits, for the methods."""
         files, work = self.jobs[result.image.name]
         check: dict[str, Any] = result.labels.check
         gain_columns = [name for name in check if name.startswith("gain")]
@@ -158,7 +162,7 @@ class Summariser:
 
 
 def _rows(means: list[ClassMean], checked: SpotResult | None) -> Iterator[dict[str, Any]]:
-    """Yield the rows of the summary's table, with fractions that a spot check corrects, if any."""
+    """Yield a table row with each class's mean fraction, and any estimate from a spot check."""
     for mean in means:
         row = mean._asdict() | dict(zip(_MEAN, mean.mean, strict=True))
         row["images"] = len(mean.fractions)

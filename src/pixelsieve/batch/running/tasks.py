@@ -64,8 +64,9 @@ _SIXTEEN_BIT_FORMATS = {".png", ".mrc"}
 class ObjectTask:
     """The class whose objects are to be found in an image, and the `name` of their file.
 
-    `labels` is the entry of the labels in the results folder, or None if the same task makes them.
-    If the user has changed the objects' file, `written` is its old entry, and it is only measured.
+    `labels` is the log entry of the labels in the results folder, or None if the same task makes
+    them. If the user has changed the objects' file, `written` is its old entry, and it is only
+    measured.
     """
 
     class_id: int
@@ -76,16 +77,16 @@ class ObjectTask:
 
 @dataclass(frozen=True)
 class Task:
-    """All that is left to do for one image.
+    """The outputs that a batch must still compute for one image, and the inputs for them.
 
     Attributes
     ----------
     files, work
-        The image's input files, and a project's work on it.
+        The image's input files, and its mask and corrections from a project.
     names
         The file name of each missing output: labels, probabilities or uncertainty.
     known
-        For each of `files.paths`, a fingerprint that was taken earlier, or None.
+        For each of `files.paths`, a checksum that was taken earlier, or None.
     objects
         The objects to find or to measure.
     force
@@ -104,7 +105,7 @@ class Task:
 
 
 class Staged(NamedTuple):
-    """A task's finished files with their `entries`, and the fingerprints of its input files."""
+    """An image's finished, still temporary files with log entries, and its inputs' checksums."""
 
     entries: dict[Path, Entry]
     inputs: list[Fingerprint]
@@ -123,11 +124,10 @@ Attempt = Staged | Refused | Outcome
 
 @dataclass(frozen=True)
 class TaskRunner:
-    """Runs tasks, with the model and the settings that all images of a batch share.
+    """Segments and measures single images into temporary files, with a batch's model and settings.
 
-    It can be sent to a cluster's workers. A new image's fingerprint is taken here, so that the
-    workers share the reading for that too. `project` is the project's key or empty, and
-    `most_pixels` is the size of the largest image that counts as small.
+    It can be sent to a cluster's workers, which then also compute the inputs' checksums. `project`
+    is the project's id or empty. An image of up to `most_pixels` counts as small.
     """
 
     model: Segmenter
@@ -140,7 +140,7 @@ class TaskRunner:
     probability_bits: int = 32
 
     def run_if_small(self, task: Task) -> tuple[Task, Attempt | None]:
-        """Run a task in memory. Return it with its attempt, or with None if its image is large."""
+        """Segment an image in memory. Return (task, files or failure), or (task, None) if large."""
         try:
             check_shared(self.staging)
             before = list(map(snapshot, task.files.paths))
@@ -160,7 +160,10 @@ class TaskRunner:
     def run_large(
         self, task: Task, partial: Path, executor: Executor, progress: Progress
     ) -> Attempt:
-        """Run a task on all cores or workers. Unfinished work stays in the folder `partial`."""
+        """Segment a large image on all cores or workers, and return its files or its refusal.
+
+        Finished regions stay in the folder `partial`, so that a stopped run can resume.
+        """
         before = list(map(snapshot, task.files.paths))
         predictor = self._predictor(task, task.work.with_axes(task.files).open())
         if refused := self._refused(predictor, task):
@@ -189,7 +192,11 @@ class TaskRunner:
         canvases: dict[Output, Canvas],
         progress: Progress,
     ) -> Staged:
-        """Write and measure the results. Without `canvases`, they are first computed in memory."""
+        """Write an image's outputs to temporary files, measure them, and return their log entries.
+
+        `canvases` are the outputs already predicted on disk. If empty, they are predicted in
+        memory.
+        """
         steps = [] if canvases else ["predict"]
         steps += ["measure", "write"]
         if task.objects:
@@ -243,7 +250,7 @@ class TaskRunner:
         is_large: bool,
         progress: Progress,
     ) -> dict[Path, Entry]:
-        """Find or measure each class's objects, and return the entries of their files by path.
+        """Find or measure each class's objects, and return their files' log entries by path.
 
         A file that the user has corrected is taken as it is, also for the classes related to it.
         """
@@ -266,7 +273,7 @@ class TaskRunner:
         return entries
 
     def _result(self, predictor: Predictor, task: Task, labels: Image) -> Segmentation:
-        """Return the segmentation for the model's `labels`, with a project's work applied."""
+        """Return a `Segmentation` of the predicted `labels`, with a project's corrections."""
         model = self.model
         result = Segmentation(
             predictor.source.image,
@@ -288,7 +295,7 @@ class TaskRunner:
         result: Segmentation,
         progress: Progress,
     ) -> dict[str, Any]:
-        """Measure a result, store its thumbnail and regions, and return the fields of its entry."""
+        """Measure a segmentation, save its thumbnail and mask, and return its fields to log."""
         colours = {i: colour for i, colour in result.palette.items() if i != result.background}
         picture = thumbnail(result.image, result.labels, colours, result.specimen)
         save_thumbnail(self.folder, fingerprint, picture)
@@ -312,7 +319,7 @@ class TaskRunner:
         return task_fingerprint(self.model_fingerprint, task.files, inputs, task.work.digest)
 
     def _predictor(self, task: Task, opened: ImageInputs) -> Predictor:
-        """Prepare the model for an opened image. It does not refuse an unfamiliar image yet."""
+        """Return the model's predictor for an opened image, even one unlike the training images."""
         self._check_format(ending(Path(task.names.get("labels", ""))), opened.image)
         channels = self.model.model_.calibration.channels
         return self.model.predictor(for_channels(task.work.laid_on(opened), channels), force=True)
@@ -334,7 +341,7 @@ class TaskRunner:
             )
 
     def _refused(self, predictor: Predictor, task: Task) -> Refused | None:
-        """Return the refusal of an image that is too unlike the training images, or else None."""
+        """Return a failure and thumbnail if an image is too unlike the training images, or None."""
         if task.force or not predictor.is_stranger:
             return None
         check = predictor.check
@@ -360,7 +367,10 @@ class TaskRunner:
         palette: dict[int, str],
         progress: Progress,
     ) -> Path:
-        """Write one output into `staging`, and return its path. A canvas may become the file."""
+        """Write one output, such as the labels, to a temporary file, and return its path.
+
+        If `canvas`, its array on disk, is already the wanted OME-Zarr, that is completed instead.
+        """
         colours = palette if output == "labels" else None
         if canvas and canvas.folder.name == name:
             replace(canvas, level=self._for_file(output, canvas.level)).finish(colours, progress)
@@ -391,13 +401,13 @@ def _as_whole_numbers(probabilities: Any, dtype: np.dtype) -> Any:
 
 
 def _fingerprints(task: Task, before: list[Snapshot], progress: Progress) -> list[Fingerprint]:
-    """Return the fingerprints of a task's input files, whose snapshots were taken `before`."""
+    """Return the checksums of a task's input files, whose sizes and times were noted `before`."""
     pairs = zip(before, task.known, strict=True)
     return [files.fingerprint(known, progress) for files, known in pairs]
 
 
 def _check_unchanged(task: Task, inputs: list[Fingerprint]) -> None:
-    """Raise `InputError` if an input file has changed since its fingerprint was taken."""
+    """Raise `InputError` if an input file has changed since its checksum was computed."""
     if [snapshot(path).state for path in task.files.paths] != [one.state for one in inputs]:
         raise InputError(f"{task.files.item.name} changed while it was being read. Run again.")
 

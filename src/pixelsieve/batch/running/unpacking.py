@@ -31,7 +31,7 @@ class _Unpacked(Source):
     folder: Path
 
     def file(self, box: Box) -> Path:
-        """Return the file of the chunk in which a box starts."""
+        """Return the path of the .npy chunk that holds the first pixel of a bounding box."""
         numbers = (start // step for (start, _), step in zip(box, self.chunks, strict=True))
         return self.folder / f"{'-'.join(map(str, numbers))}.npy"
 
@@ -69,7 +69,10 @@ def unpacked(
 
 
 def _decodings(image: Image, reads: Sequence[Region]) -> float:
-    """Return how often the average pixel is decoded for `reads`, or 0 if the chunks are narrow."""
+    """Return how often the average pixel is decompressed when the regions in `reads` are read.
+
+    It is 0 for an image that is stored in small tiles.
+    """
     chunks = chunk_shape(image.data)
     if not chunks or max(chunks[image.axes.index(axis)] for axis in "YX") <= RAW_CHUNK:
         return 0
