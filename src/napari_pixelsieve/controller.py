@@ -45,7 +45,7 @@ _TICK_SECONDS = 0.002  # the pause between the ticks of `wait`
 
 
 class Controller:
-    """Owns the session and all actions of one viewer.
+    """Holds one viewer's open project, and the objects that carry out the widgets' actions.
 
     A widget starts an action through `attempt`. All that follows happens in `tick`, which a
     widget's timer calls: results of worker threads are delivered, and each action's `advance`
@@ -160,7 +160,7 @@ class Controller:
         return "" if self.preview.is_active else "Click Segment."
 
     def attempt(self, action: Callable[..., object], *arguments: Any, **keywords: Any) -> None:
-        """Update the viewer, and call a user's action. An `InputError` is shown, not raised."""
+        """Apply pending layer changes, and call `action`. An `InputError` is shown, not raised."""
         try:
             self._watcher.settle()
             self.session.display.flush()
@@ -170,7 +170,7 @@ class Controller:
             self.session.messages.fail(error)
 
     def tick(self) -> None:
-        """Make one queued change of the viewer, or else deliver results and start due work."""
+        """On a timer: make one queued layer change, or deliver finished jobs and start new ones."""
         session = self.session
         try:
             if self._watcher.is_due:
@@ -188,7 +188,7 @@ class Controller:
             session.messages.fail(error)
 
     def wait(self, seconds: float = 600) -> None:
-        """Call `tick` until all work is done, for scripts and tests. Raise after `seconds`."""
+        """Call `tick` until all jobs are done, for scripts and tests. Time out after `seconds`."""
         deadline = time.monotonic() + seconds
         idle_ticks = 0
         while idle_ticks < 2:

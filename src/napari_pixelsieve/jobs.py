@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Job:
-    """One queued piece of work, which is also the `Progress` callback of that work.
+    """One background task in a queue. The task reports its progress by calling this object.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class JobQueue:
         return self._jobs[0] if self._jobs else None
 
     def start(self, work: Callable[[Progress], T], done: Callable[[T], object]) -> None:
-        """Queue `work`. A later call of `deliver` passes the result to `done`."""
+        """Queue `work(progress)` for the worker thread. `deliver` passes its result to `done`."""
         job = Job(done)
         job.future = self._pool.submit(work, job)
         self._jobs.append(job)

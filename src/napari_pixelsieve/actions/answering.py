@@ -6,12 +6,12 @@ from pixelsieve.batch import CANNOT_TELL, FolderCheck
 
 
 class Answering:
-    """Goes through a spot check's points that have no answer yet, and saves each answer at once.
+    """Steps through the random points of a batch's spot check, saving each true class at once.
 
     Attributes
     ----------
     answers
-        The answer for each point, or "" where there is none yet.
+        The class id that the user gave each point, as text, or "" where there is none yet.
     place
         The index of the point that is shown. It equals the number of points once all are answered.
     """
@@ -23,7 +23,7 @@ class Answering:
 
     @property
     def picture(self) -> Path | None:
-        """The file with a close-up of the point that is shown, or None once all are answered."""
+        """The close-up picture of the spot check's shown point, or None if all are answered."""
         return self.check.picture(self.place) if self.place < len(self.answers) else None
 
     def answer(self, class_id: int | None) -> None:

@@ -26,7 +26,7 @@ def home() -> Path:
 
 
 class Leftover(NamedTuple):
-    """An autosave whose work the user never saved: its time, its file, and its images' names."""
+    """The autosave of a project that was never saved: its time, its file, and its images' names."""
 
     time: float
     path: Path
@@ -34,7 +34,7 @@ class Leftover(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> "Leftover":
-        """Describe an autosave file. A damaged file gets no names, and cannot be restored."""
+        """Read an autosave file's time and image names. A damaged file gives no names."""
         images = []
         with suppress(InputError):
             images = load_project(path).images
@@ -43,9 +43,9 @@ class Leftover(NamedTuple):
 
 
 def leftovers() -> list[Leftover]:
-    """Return the autosaves of each napari that has ended, newest first.
+    """Return the autosave files left by napari processes that have ended, newest first.
 
-    The large results that such a napari has left in the cache are deleted.
+    The large segmentations that those processes left in the cache are deleted.
     """
     folders.delete_orphaned_results()
     files = (path for path in folder().glob(f"*{SUFFIX}") if not folders.is_in_use(path.name))
@@ -61,7 +61,7 @@ class Autosave:
         self._written: Project | None = None
 
     def write(self, project: Project) -> None:
-        """Write a frozen project to the autosave file, or delete the file if nothing is unsaved."""
+        """Write a copy of the project to the autosave file. If nothing is unsaved, delete it."""
         is_empty = not any(image.has_work for image in project.images)
         if is_empty or _has_same_work(project, self._saved):
             self.replace_by(self._saved)
@@ -77,7 +77,7 @@ class Autosave:
 
 
 def _has_same_work(project: Project, other: Project | None) -> bool:
-    """Tell whether two frozen projects hold the same work by hand. Results do not count."""
+    """Tell whether two projects have the same painted pixels, classes and other edits by hand."""
     if other is None or _unpainted_work(project) != _unpainted_work(other):
         return False
     painted = [image.painted for image in project.images if image.painted]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Run:
-    """One run of a batch, which the worker thread fills in as it goes.
+    """The record of one batch segmentation, which the worker thread fills in as it goes.
 
     Attributes
     ----------
@@ -32,7 +32,7 @@ class Run:
     paths
         The file of each image, by the image's name.
     outcomes
-        What has become of each image so far.
+        The status and the written files of each image that is finished.
     """
 
     state: object = None
@@ -42,14 +42,14 @@ class Run:
 
 
 class Runner:
-    """Loads a model, runs a batch and reads its review on worker threads. `poll` delivers results.
+    """Runs a batch segmentation in the background, and loads its model and its list of results.
 
     Attributes
     ----------
     folder, review
-        The results folder, and the list of its images that the user can look through.
+        The results folder, and the list of its images for the user to inspect.
     summary
-        The last run's class means and spot check, if it made any.
+        The last run's mean class fractions and spot check of accuracy, if it made any.
     model_note, message
         The texts that describe the chosen model, and how the last run ended.
     """
@@ -70,7 +70,7 @@ class Runner:
 
     @property
     def awaits_review(self) -> bool:
-        """Whether `review` is about to change, as a batch runs or its review is being read."""
+        """Whether a batch runs, or its list of images to inspect (`review`) is being read."""
         return self.is_running or self._reviewing.job is not None
 
     @property
@@ -80,7 +80,7 @@ class Runner:
 
     @property
     def is_busy(self) -> bool:
-        """Whether any job has a result that `poll` has not delivered yet."""
+        """Whether any background job is running, or has a result that `poll` must deliver."""
         return any(queue.job for queue in self.queues)
 
     @property
@@ -90,7 +90,7 @@ class Runner:
 
     @property
     def progress(self) -> tuple[float, str]:
-        """The progress on a large image, from 0 to 1, and its name and step. Otherwise (0, "")."""
+        """The batch's progress within a large image: (0 to 1, image name and step), or (0, "")."""
         job = self._running.job
         return (job.fraction, job.step) if job else (0.0, "")
 
@@ -103,7 +103,7 @@ class Runner:
             self._loading.start(lambda _: pixelsieve.load_model(path), self._accept_model)
 
     def choose_folder(self, folder: Path | None) -> None:
-        """Set the results folder, and start reading the review of any earlier run in it."""
+        """Set the results folder, and start reading the list of images already segmented there."""
         self.folder = folder
         self.review = self.summary = None
         self._reviewing.cancel()
@@ -120,7 +120,10 @@ class Runner:
         options: batch.Options,
         state: object = None,
     ) -> None:
-        """Start a batch with a model file or a project, on `inputs` or the project's images."""
+        """Start segmenting `inputs`, or else the project's images, into the folder `output`.
+
+        `source` is a model file or a project. `state` is kept to tell if the project has changed.
+        """
 
         def finish(ending: "tuple[str, Summary | None]") -> None:
             self.choose_folder(output)
@@ -144,12 +147,12 @@ class Runner:
         self.choose_folder(None)
 
     def entry_of(self, name: str) -> ReviewEntry:
-        """Return the file of one of the run's images, and its file of labels if that exists yet."""
+        """Return a batch image's name, its file, and its segmentation's file if that exists."""
         outcome = next((x for x in self.run.outcomes if x.name == name and x.files), None)
         return ReviewEntry(name, self.run.paths[name], outcome.files[0] if outcome else None)
 
     def set_checked(self, entry: ReviewEntry, is_checked: bool) -> None:
-        """Record in the results folder whether the user has checked an image of the review."""
+        """Record in the results folder whether the user has inspected an image's segmentation."""
         if self.folder and self.review:
             batch.set_checked(self.folder, entry, is_checked)
             ticked = replace(entry, checked=is_checked)
@@ -188,7 +191,7 @@ def _run(
     options: batch.Options,
     progress: Progress,
 ) -> "tuple[str, Summary | None]":
-    """Run a batch on this thread and fill in `run`. Return its closing message and its summary."""
+    """Segment a batch here, recording it in `run`. Return a closing message and class means."""
 
     def report(outcome: batch.Outcome) -> None:
         run.outcomes.append(outcome)

@@ -34,7 +34,7 @@ _OUTDATED = (
 
 
 class _Round(NamedTuple):
-    """A spot check that is being answered, its crosshair's layer, and the layers it has hidden."""
+    """A running spot check: its image, segmentation, crosshair layer and the layers it hid."""
 
     entry: ImageEntry
     result: Result
@@ -43,9 +43,9 @@ class _Round(NamedTuple):
 
 
 class Checking:
-    """Leads the user through a spot check, and scores a result against true labels.
+    """Measures a segmentation's accuracy, by a spot check or against a layer of true labels.
 
-    The points and their answers are stored in the image's marks.
+    In a spot check, the user names the true class at random points, without seeing the prediction.
 
     Attributes
     ----------
@@ -70,18 +70,21 @@ class Checking:
 
     @property
     def spots(self) -> Spots | None:
-        """The current image's spot check, or None."""
+        """The random points and the user's answers of the current image's spot check, or None."""
         return self._session.current.marks.spots if self._session.current else None
 
     @property
     def scores(self) -> "tuple[str, Scores | None]":
-        """The truth layer's name and the scores, or ("", None) if the shown result has changed."""
+        """The true labels' layer name and the segmentation's scores, or ("", None) if outdated."""
         if self._scores_key is None or self._scores_key != self._key(self._results.shown):
             return "", None
         return self._scores
 
     def start(self, count: int) -> None:
-        """Start a spot check of the shown result with `count` new points. Old answers are lost."""
+        """Start asking the user for the true class at `count` new random points of the image.
+
+        This spot check estimates the shown segmentation's accuracy. Earlier answers are lost.
+        """
         entry = self._session.entry
         self.stop()
 
@@ -95,7 +98,7 @@ class Checking:
         self._results.with_shown(draw)
 
     def resume(self) -> None:
-        """Continue the current image's spot check. Refuse if the labels have changed since."""
+        """Continue the image's paused spot check. Refuse if the segmentation has changed since."""
         entry = self._session.entry
         spots = self.spots
         if spots is None or self.is_running:
@@ -145,7 +148,7 @@ class Checking:
         session.changed()
 
     def score(self, truth: Labels | None) -> None:
-        """Start comparing the shown result with the labelled pixels of a layer, for `scores`."""
+        """Start scoring the shown segmentation against a layer of true labels, for `scores`."""
         if truth is None:
             raise InputError("Open the true labels as a Labels layer, and choose it under Truth.")
         entry = self._session.entry
@@ -163,7 +166,7 @@ class Checking:
         self._results.with_shown(start)
 
     def advance(self) -> None:
-        """Stop a spot check whose image, result or crosshair has gone, and update `summary`."""
+        """Stop a spot check whose image, segmentation or crosshair has gone. Update `summary`."""
         session = self._session
         if running := self._round:
             if (
@@ -196,12 +199,12 @@ class Checking:
             self.queue.start(work, partial(setattr, self, "summary"))
 
     def _key(self, result: Result | None) -> object:
-        """Return a value that changes whenever the measured labels of a result may have changed."""
+        """Return a cache key that changes with a segmentation's corrections or measured area."""
         entry = self._session.current
         return result, entry and entry.correction_count, self._session.classes.adjustments.counting
 
     def _begin(self, entry: ImageEntry, result: Result) -> None:
-        """Hide all layers that show a prediction, and show the first point that is not yet seen."""
+        """Hide all layers that show a prediction, and zoom to the spot check's next point."""
         viewer = self._session.viewer
         spots = entry.marks.spots
         if entry is not self._session.current or spots is None or self._round:
@@ -244,7 +247,7 @@ class Checking:
         return place, marker.sight(place, self._session.entry.layer_image)
 
     def _on_digit(self, digit: int, layer: Labels) -> None:
-        """Answer by a key: 0 is "cannot tell", and 1 to 9 are the classes in order."""
+        """Answer a spot check's point by a key: 0 is "cannot tell", and 1 to 9 are the classes."""
         answers = [None, *sorted(self._session.classes)]
         if digit < len(answers):
             self.answer(answers[digit])

@@ -37,9 +37,9 @@ _MAP_ALPHA = "b0"  # the opacity of a map where its value is 1, in hexadecimal
 
 
 class Explaining:
-    """Shows probabilities, uncertainty, filters and places to paint, and compares the methods.
+    """Shows a model's probabilities, uncertainty and filters, and where more strokes would help.
 
-    A *map* is an image layer that shows a probability, the uncertainty or a filter's values.
+    It also compares the training methods on the user's strokes.
     """
 
     def __init__(
@@ -58,12 +58,12 @@ class Explaining:
 
     @property
     def trials(self) -> list[Trial]:
-        """The rows of Compare the methods, or [] if the strokes or other settings have changed."""
+        """The accuracy and time of each compared training method, or [] if out of date."""
         return self._trials if self._trials_key == _for_any_method(self._trainer.request) else []
 
     @property
     def disputed(self) -> list[DisputedStroke]:
-        """The places where paint contradicts the other strokes, worst first."""
+        """The strokes that look like another class than they were painted as, worst first."""
         trained = self._trainer.trained
         if trained is None or trained.file or trained.request is not self._trainer.request:
             return []
@@ -165,7 +165,7 @@ class Explaining:
         self._trainer.when_ready(partial(self._if_current, entry, start))
 
     def show_disputed(self) -> None:
-        """Move the view to the next place where paint contradicts the other strokes."""
+        """Move the view to the next stroke that looks like another class than it was painted as."""
         session = self._session
         trained = self._trainer.trained
         if not (trained and self.disputed):
@@ -228,7 +228,7 @@ class Explaining:
         self._trainer.when_ready(start)
 
     def compare_methods(self) -> None:
-        """Train every method on the present strokes, for `trials`. The model in use stays."""
+        """Train each method on the strokes, for the accuracies in `trials`. The model stays."""
 
         def start(trained: TrainedModel) -> None:
             request = self._trainer.request
@@ -241,7 +241,7 @@ class Explaining:
         self._trainer.when_ready(start)
 
     def _next_of(self, places: list[T]) -> T:
-        """Return the first place that has not been shown yet. After the last, start again."""
+        """Return the first of `places` that the view has not visited, starting over at the end."""
         if all(place in self._places_shown for place in places):
             self._places_shown = []
         place = next(place for place in places if place not in self._places_shown)
@@ -255,7 +255,10 @@ class Explaining:
     def _predict(
         self, work: Callable[[Predictor, Progress], T], done: Callable[[T], object]
     ) -> None:
-        """Run `work` with a predictor for the current image. If the user leaves, skip `done`."""
+        """Queue `work(predictor, progress)` for the current image, and pass its result to `done`.
+
+        `done` is skipped if the user has gone to another image.
+        """
         entry = self._session.entry
         trained = self._trainer.settled
         assert trained is not None
@@ -274,7 +277,10 @@ class Explaining:
     def _show_patch(
         self, entry: ImageEntry, role: str, patch: Patch, name: str, colormap: Any, limits: Any
     ) -> None:
-        """Show a map in the image's layer of that role, or in a new one, and hide the labels."""
+        """Show probabilities, uncertainty or a filter's values in a layer, and hide the labels.
+
+        The image's layer for that purpose, its `role`, is reused if there is one.
+        """
         if entry is not self._session.current:
             return
         viewer = self._session.viewer
@@ -300,12 +306,12 @@ def _with_method(request: TrainingRequest, method: str) -> TrainingRequest:
 
 
 def _for_any_method(request: TrainingRequest) -> TrainingRequest:
-    """Return a request with one fixed method, so that requests compare without their methods."""
+    """Return a training request with a fixed method, to compare only strokes and other settings."""
     return _with_method(request, "committee")
 
 
 def _try_method(request: TrainingRequest, progress: Progress) -> Trial:
-    """Train with a request's method. A refusal is not raised, but becomes the trial's problem."""
+    """Train with a request's method, and return its accuracy and time, or why it could not run."""
     method = request.settings.method
     try:
         if uses_networks(method):

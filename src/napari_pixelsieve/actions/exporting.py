@@ -17,7 +17,7 @@ from pixelsieve.report import ReviewEntry
 
 
 class Exporting:
-    """Exports the project's results, and takes the user from their review back to painting.
+    """Segments the project's images into a folder, and opens them to be inspected or corrected.
 
     Attributes
     ----------
@@ -44,7 +44,7 @@ class Exporting:
 
     @property
     def state(self) -> object:
-        """A value that changes whenever the model, the classes or the work by hand change."""
+        """A value that changes with the model, settings or edits, to detect an outdated export."""
         session = self._session
         marks = [entry.marks for entry in session.entries]
         corrections = [entry.correction_count for entry in session.entries if entry.is_corrected]
@@ -58,7 +58,7 @@ class Exporting:
         self.run(self.runner, (), folder, options or Options())
 
     def run(self, runner: Runner, inputs: Sequence[Path], folder: Path, options: Options) -> None:
-        """Start a batch with the project's model and work by hand, once the model is up to date."""
+        """Train if need be, and start a batch with the project's model, masks and corrections."""
         trainer = self._trainer
 
         def start(trained: TrainedModel) -> None:
@@ -68,10 +68,9 @@ class Exporting:
         trainer.when_ready(start)
 
     def show(self, entry: ReviewEntry, axes: str | None, is_own_model: bool) -> None:
-        """Show an image of a batch's review with its result. A new image joins the project.
+        """Open one of a batch's images with its segmentation. A new image joins the project.
 
-        With `is_own_model`, the project's model makes the result. Otherwise the batch's file of
-        labels is opened.
+        With `is_own_model`, the project's model segments it. Otherwise the batch's labels are read.
         """
         if entry.path is None:
             raise InputError(
@@ -96,7 +95,7 @@ class Exporting:
             self._images.show_file(entry.path, axes, show_result)
 
     def is_showing(self, entry: ReviewEntry, is_own_model: bool) -> bool:
-        """Return whether the current image is on the screen with the result that `show` gives."""
+        """Tell whether the viewer shows a batch image's segmentation yet, as `show` requested."""
         shown = self._results.shown
         if entry.labels is None:  # A refused image has no result to wait for.
             return True
@@ -107,7 +106,7 @@ class Exporting:
         return shown.name == entry.labels.name
 
     def correct(self) -> None:
-        """Bring the current image's result up to date, and select the brush on it."""
+        """Bring the current image's segmentation up to date, and select the brush to correct it."""
         self._results.with_shown(lambda *_: self._session.display.later(self._painting.correct))
 
     def advance(self) -> None:

@@ -14,7 +14,7 @@ from pixelsieve.model import Check
 
 
 class Familiarity:
-    """Compares images with the training images in the background, and again for each new model."""
+    """Checks in the background whether images look like those that the model was trained on."""
 
     def __init__(self, session: Session, trainer: Trainer) -> None:
         self._session = session
@@ -25,11 +25,11 @@ class Familiarity:
         self._checks: dict[ImageEntry, Check] = {}
 
     def of(self, entry: ImageEntry) -> Check | None:
-        """Return the present model's check of an image, or None if it has not been made yet."""
+        """Return how much an image looks like the training images, or None if not yet checked."""
         return self._checks.get(entry) if self._trained is self._trainer.settled else None
 
     def doubt(self, entry: ImageEntry) -> str:
-        """Return the reason why the user should review an image, or "" if there is none."""
+        """Return a warning that an image differs from the training images, or else ""."""
         if entry.result and entry.result.review and self._trainer.is_current(entry):
             return entry.result.review
         check = self.of(entry)
@@ -41,7 +41,7 @@ class Familiarity:
         return bool(check and check.is_stranger and not entry.work.is_forced)
 
     def look_at(self, entries: Iterable[ImageEntry]) -> None:
-        """Start checking the first unchecked image among `entries`, unless a check is running."""
+        """Start comparing the first unchecked image with the training images, unless busy."""
         trained = self._trainer.settled
         if trained is None:
             return

@@ -18,7 +18,7 @@ from pixelsieve.features import Gabor, feature_from_json, responses
 
 
 class GaborTool:
-    """Computes Gabor responses on a worker thread, and adds one of their layers in each `tick`."""
+    """Applies Gabor filters to an image in the background, and adds the responses as layers."""
 
     def __init__(
         self, viewer: ViewerModel, layer_image: Callable[[Layer], LayerImage] = layer_image_of
@@ -37,7 +37,7 @@ class GaborTool:
 
     @property
     def shown_filter(self) -> str:
-        """The name of the filter that the slider selects in the top visible stack of responses."""
+        """The name of the Gabor filter whose response the viewer's slider shows, or ""."""
         for layer in reversed(derived.find(self._viewer, "gabor")):
             filters = plugin_metadata(layer)["features"] if layer.visible else []
             if len(filters) > 1:

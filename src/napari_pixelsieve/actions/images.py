@@ -50,7 +50,7 @@ class Images:
         self.choose(self._entries_for([path], axes)[0], then)
 
     def choose(self, entry: ImageEntry, then: Callable[[], object] = lambda: None) -> None:
-        """Show an image with its work, and call `then`. If the user was painting, that goes on."""
+        """Show an image with its strokes and results, and call `then`. An active brush stays on."""
         session = self._session
 
         def show(file: Image | None = None) -> None:
@@ -83,7 +83,7 @@ class Images:
             self.choose(entries[index % len(entries)])
 
     def remove(self) -> None:
-        """Remove the current image from the project with all work on it, and show the next."""
+        """Remove the current image with its strokes and results, and show the project's next."""
         session = self._session
         index = session.entries.index(session.entry)
         session.drop(session.entry)
@@ -164,7 +164,10 @@ class Images:
             self._drawing.start(lambda _: thumbnail(read()), show)
 
     def _use_view(self, view: View, files: dict[ImageEntry, Image], is_resized: bool) -> None:
-        """Switch all entries to `files`, which were opened at `view`, unless work would not fit."""
+        """Switch the images to `files`, opened at the resolution and channels of `view`.
+
+        Refuse if an image's strokes, mask or results would no longer fit.
+        """
         session = self._session
         for entry in session.entries:
             has_work = entry.has_work or entry.work.mask is not None
@@ -185,7 +188,7 @@ class Images:
         self.thumbnails.clear()
 
     def _entries_for(self, paths: Sequence[Path], axes: str | None = None) -> list[ImageEntry]:
-        """Return the entry of each file. Files that are new are added to the project, unopened."""
+        """Return each file's `ImageEntry`. New files are added to the project, unopened."""
         entries = self._session.entries
         by_location = {entry.location: entry for entry in entries}
         locations = [str(path.absolute()) for path in paths]

@@ -34,7 +34,7 @@ _LEFT_IMAGE = "because you went to another image. Go back, and try again."
 
 
 class Importing:
-    """Reads strokes or regions on a worker thread, and gives the current image a layer of them."""
+    """Imports training strokes or a mask for the current image, from a file or a Shapes layer."""
 
     def __init__(self, session: Session, painting: Painting, queue: JobQueue) -> None:
         self._session = session
@@ -99,7 +99,7 @@ class Importing:
         self._import(source, read, below=None if entry.layers.is_guess else entry.labels())
 
     def regions_from_file(self, path: Path) -> None:
-        """Make the areas in a file of outlines the current image's mask, with a region for each."""
+        """Make the outlines in a file the current image's mask, with one named region for each."""
         entry = self._session.entry
         image = entry.layer_image.image
         read_full = full_resolution_reader(entry, self._session.settings.view)
@@ -124,7 +124,7 @@ class Importing:
     def _use_regions(
         self, entry: ImageEntry, name: str, regions: tuple[Image, Mapping[int, str]]
     ) -> None:
-        """Show an image of region ids, with the names of the ids, as the entry's mask layer."""
+        """Make `regions`, a label image and the name of each id, the image's mask layer."""
         session = self._session
         mask, names = regions
         if entry is not session.current:
@@ -142,7 +142,7 @@ class Importing:
     def _import(
         self, source: str, read: Callable[[], ImportedStrokes], below: Image | None = None
     ) -> None:
-        """Give the current image a new layer with the strokes of `read`, painted over `below`."""
+        """Add a strokes layer with what `read()` returns, painted over the old strokes `below`."""
         session = self._session
         entry = session.entry
         parent = entry.layer_image

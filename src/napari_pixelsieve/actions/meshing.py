@@ -41,12 +41,12 @@ _OBLIQUE = (0.0, 25.0, -50.0)  # the camera's angles, from which three sides of 
 
 
 class Meshing:
-    """Shows or saves the mesh of the class that is chosen in the Structure widget.
+    """Shows or saves the 3D surface mesh of a segmented class, or of some of its objects.
 
     Attributes
     ----------
     subject
-        What the mesh is made of: a key of `SUBJECTS`.
+        What to mesh: the "class", its "whole" (uncut) objects, the "picked" one, or "named" ones.
     names
         For the subject "named", the objects' ids or kinds, with commas between them.
     """
@@ -66,16 +66,16 @@ class Meshing:
 
     @property
     def is_showing(self) -> bool:
-        """Whether a surface is shown in place of the other layers."""
+        """Whether a 3D surface mesh is shown in place of the other layers."""
         return bool(self._hidden)
 
     def choose(self, subject: str) -> None:
-        """Set what the next mesh is made of, as a key of `SUBJECTS`."""
+        """Set what to mesh: the "class", its "whole" objects, the "picked" or the "named" ones."""
         self.subject = subject
         self._session.changed()
 
     def show(self) -> None:
-        """Make the mesh, and show it in the 3D view with all other layers hidden."""
+        """Mesh the chosen class or objects, and show the surface in 3D with other layers hidden."""
 
         def start(body: Body) -> None:
             done = partial(self._adopt, self._structures.source, body)
@@ -88,7 +88,7 @@ class Meshing:
         self._session.viewer.dims.ndisplay = 2
 
     def save(self, path: Path) -> None:
-        """Write the mesh as STL or PLY, at full resolution."""
+        """Write the full-resolution mesh of the chosen class or objects as STL or PLY."""
 
         def write(source: ShownLabels | None, body: Body, progress: Progress) -> None:
             write_mesh(path, body.labels, body.ids, time=body.time, progress=progress)
@@ -120,7 +120,7 @@ class Meshing:
         session.changed()
 
     def _with_body(self, then: Callable[[Body], object]) -> None:
-        """Call `then` with the pixels of the chosen subject. Objects are found first if need be."""
+        """Call `then` with the label image and the ids to mesh: a class, or the chosen objects."""
 
         def start(shown: Segmentation, class_id: int, time: int) -> None:
             def of_objects(found: FoundObjects) -> None:

@@ -36,7 +36,7 @@ class Networks:
 
     @property
     def obstacle(self) -> str:
-        """Why the networks are not ready, or the question whether to download them, or ""."""
+        """The text that asks to download the pretrained networks, or why they failed, or ""."""
         if self.is_ready or self.queue.job:
             return ""
         if self._problem:
@@ -49,13 +49,13 @@ class Networks:
         return InputError(MISSING if weights.is_installed() else weights.INSTALL_HINT)
 
     def seek(self) -> None:
-        """Start loading the networks if they are on this computer. Later calls do nothing."""
+        """Start loading the pretrained networks if they are on disk. Later calls do nothing."""
         if not self._is_sought:
             self._is_sought = True
             self.queue.start(_load_if_present, self._adopt)
 
     def download(self) -> None:
-        """Start downloading the networks that are not on this computer, and then load all."""
+        """Start downloading the missing pretrained networks, and then load them all."""
 
         def work(progress: Progress) -> list[weights.Network]:
             weights.download(progress)
@@ -65,7 +65,7 @@ class Networks:
         self.queue.restart(work, self._adopt)
 
     def use_folder(self, folder: Path) -> None:
-        """Start loading the networks from a folder, and remember the folder for the next start."""
+        """Start loading the pretrained networks from a folder, and remember that folder."""
 
         def work(progress: Progress) -> list[weights.Network]:
             weights.use_folder(folder)
@@ -84,7 +84,7 @@ class Networks:
 
 
 def uses_networks(method: str) -> bool:
-    """Tell whether a method, named by its key in `METHODS`, needs the pretrained networks."""
+    """Tell whether a training method, a key of `METHODS`, needs the pretrained neural networks."""
     return offers_pretrained(METHODS[method].parameters.get("features", ()))
 
 
@@ -102,7 +102,7 @@ def load() -> None:
 
 
 def _load_if_present(progress: Progress) -> list[weights.Network]:
-    """Load the networks if all are on this computer. Return the networks that are missing."""
+    """Load the pretrained networks if all are on disk. Return those that need a download."""
     progress(0, "Loading the pretrained networks")
     folder = remembered.weights_folder(autosave.home())
     if folder and not os.environ.get(weights.FOLDER_VARIABLE):

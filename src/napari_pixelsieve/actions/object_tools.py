@@ -27,16 +27,16 @@ _LEFT_BUTTON = 1
 
 
 class ObjectTools:
-    """Handles the mouse on the layer of objects, and colours that layer by a column of the table.
+    """Lets the user pick, edit and mark segmented objects with the mouse, and colours them.
 
     Attributes
     ----------
     tool
         What the mouse does: "pick", "split", "merge", "delete" or "mark".
     kind
-        The kind, such as "clump", of which "mark" makes an object an example.
+        The category, such as "clump", that "mark" gives an object to train the object classifier.
     column
-        The column that colours the objects, or None for a different colour for each.
+        The measurement that colours the objects, or None for a different colour for each.
     picked
         The index of the table's row whose object has a ring around it, or None.
     """
@@ -56,7 +56,10 @@ class ObjectTools:
         self._colour_key: object = None
 
     def choose_tool(self, tool: str) -> None:
-        """Set what the mouse does, and select the layer of objects. Find them if need be."""
+        """Set the mouse to "pick", "split", "merge", "delete" or "mark" segmented objects.
+
+        Their layer is selected. If there is none, the objects are found first.
+        """
         self.tool = tool
         self._merge_start = None
         layer = self._objects.layer
@@ -68,11 +71,14 @@ class ObjectTools:
         layer.mouse_pan = tool != "split"
 
     def colour_by(self, column: str | None) -> None:
-        """Colour the objects by a column of their table, or with None each in its own colour."""
+        """Colour the objects by a column of measurements, or with None each in its own colour."""
         self.column = column
 
     def pick(self, row: int | None, look: bool = False) -> None:
-        """Ring a row's object, and with `look` move the view there. None removes the ring."""
+        """Draw a ring around the object in a row of the table, or with None remove the ring.
+
+        With `look`, the view moves to the object.
+        """
         session = self._session
         found = self._objects.found
         self.picked = row
@@ -137,7 +143,7 @@ class ObjectTools:
         self._objects.set_marks(edits=self._objects.marks.edits[:-1])
 
     def forget_kinds(self) -> None:
-        """Remove the chosen class's examples from all images, and the rules learnt from them."""
+        """Reset the chosen class's object classifier: drop its rules and all marked examples."""
         objects = self._objects
         class_id = objects.class_id
         for entry in self._session.entries:
@@ -148,7 +154,7 @@ class ObjectTools:
         objects.set_settings(replace(objects.settings, rules=None))
 
     def advance(self) -> None:
-        """Attach the mouse to a new layer of objects, and renew the pick and the colours."""
+        """Connect the mouse to a new objects layer, clear an outdated selection, and recolour."""
         found = self._objects.found
         layer = self._objects.layer
         if layer is not None and layer is not self._layer:
@@ -172,7 +178,7 @@ class ObjectTools:
         return self._objects.found.objects if self._objects.found else None
 
     def _colours(self, found: FoundObjects) -> np.ndarray | None:
-        """Return an RGBA colour for each row of the table, or None for napari's own colours."""
+        """Return an RGBA colour for each object by its value in `column`, or None for defaults."""
         if self.column not in found.table or not len(found.table):
             return None
         if found.table["id"].max() > object_colours.MOST_COLOURED:
@@ -194,7 +200,7 @@ class ObjectTools:
         self._objects.set_marks(edits=(*self._objects.marks.edits, ObjectEdit(**edit)))
 
     def _mark(self, found: FoundObjects, place: ImagePoint) -> None:
-        """Make the object at a pixel an example of `kind`, or unmark it if it already is one."""
+        """Mark the object at a pixel as a training example of the category `kind`, or unmark it."""
         objects = self._objects
         kind = self.kind.strip()
         if not kind:
@@ -214,7 +220,10 @@ class ObjectTools:
         marker.show(self._session.viewer, self._session.entry.layer_image, "marker", patch)
 
     def _on_press(self, layer: Labels, event: Any) -> Iterator[None]:
-        """Handle a click or a drag. napari resumes this generator at each move and the release."""
+        """Pick or edit an object on a click, or split it along a drag. napari's mouse callback.
+
+        napari resumes this generator at each move and at the release.
+        """
         viewer = self._session.viewer
         found = self._objects.found
         if found is None or event.button != _LEFT_BUTTON:

@@ -31,10 +31,10 @@ _OPACITY = 0.6  # of the layer of objects
 
 
 class Objects:
-    """Finds the chosen class's objects, and finds them again after each change.
+    """Separates one class of a segmentation into measured objects, and again after each change.
 
     That ends when their layer is deleted, or the user goes to another image. The settings are
-    stored with the classes, and the edits and examples with the image.
+    stored with the classes, and the user's edits with the image.
 
     Attributes
     ----------
@@ -65,27 +65,27 @@ class Objects:
 
     @property
     def class_id(self) -> int | None:
-        """The class to work on: the user's choice, or else one with settings, or else the first."""
+        """The class whose objects are found: the user's choice, one with settings, or the first."""
         session = self._session
         wanted = [session.study.objects, *session.classes.adjustments.objects, *self.class_ids]
         return next((class_id for class_id in wanted if class_id in self.class_ids), None)
 
     @property
     def settings(self) -> ObjectSettings:
-        """The settings by which the chosen class's objects are separated, related and sorted."""
+        """How the chosen class's objects are separated, classified, nested and tracked."""
         if self.class_id is None:
             return ObjectSettings()
         return self._session.classes.adjustments.objects.get(self.class_id, ObjectSettings())
 
     @property
     def marks(self) -> ObjectMarks:
-        """The edits and examples of the chosen class's objects on the current image."""
+        """The user's splits, merges, deletions and classifier examples for this image and class."""
         entry = self._session.current
         return entry.object_marks(self.class_id) if entry else ObjectMarks()
 
     @property
     def unit(self) -> str:
-        """The unit of the size settings: the one that they were typed in, or else the image's."""
+        """The length unit for the objects' size limits: as they were typed, or else the image's."""
         separation = self.settings.separation
         if separation.units and any(getattr(separation, name) != "auto" for name in SIZES):
             return separation.units
@@ -94,7 +94,7 @@ class Objects:
 
     @property
     def status(self) -> str:
-        """The status line: how many objects there are in which result, and what was left out."""
+        """The status line: the number of objects, and of dropped specks and unsplit clumps."""
         found = self.found
         if not (found and self._entry):
             return ""
@@ -122,14 +122,17 @@ class Objects:
         self._session.set_study(objects=class_id)
 
     def configure(self, **changes: Any) -> None:
-        """Change fields of the chosen class's `Separation`, such as `min_size`."""
+        """Change how the chosen class is separated into objects, such as their `min_size`."""
         separation = replace(self.settings.separation, units=self.unit or None, **changes)
         if all(getattr(separation, name) == "auto" for name in SIZES):
             separation = replace(separation, units=None)
         self.set_settings(replace(self.settings, separation=separation))
 
     def relate(self, **changes: Any) -> None:
-        """Change the chosen class's `with_classes`, `seeds`, `parent` or `track`."""
+        """Change how the chosen class's objects relate to other classes, or are tracked in time.
+
+        The keywords are `with_classes`, `seeds`, `parent` and `track` of `ObjectSettings`.
+        """
         self.set_settings(replace(self.settings, **changes))
 
     def set_settings(self, settings: ObjectSettings) -> None:
@@ -143,7 +146,7 @@ class Objects:
         self._session.changed()
 
     def set_marks(self, **changes: Any) -> None:
-        """Replace the chosen class's `edits` or `examples` on the current image."""
+        """Replace the user's object `edits` or classifier `examples` for this image and class."""
         entry = self._session.entry
         by_class = entry.marks.objects | {self.class_id: self.marks.model_copy(update=changes)}
         not_empty = {i: marks for i, marks in by_class.items() if marks.edits or marks.examples}
@@ -226,7 +229,7 @@ class Objects:
         session.changed()
 
     def _has_ended(self, entry: ImageEntry, result: Result) -> bool:
-        """Tell whether the objects have lost their layer, their image, their class or result."""
+        """Tell whether the objects' layer, image, class or segmentation has gone."""
         session = self._session
         return (
             (self.layer is not None and self.layer not in session.viewer.layers)
@@ -237,7 +240,7 @@ class Objects:
         )
 
     def _set_source(self, entry: ImageEntry, result: Result, shown: Segmentation) -> None:
-        """Set the labels whose objects are found, unless they equal the present ones.
+        """Set the segmentation in which objects are found, unless its labels are unchanged.
 
         The labels are compared because a mere redraw also raises `correction_count`.
         """
@@ -269,7 +272,7 @@ class Objects:
         )
 
     def _adopt(self, found: FoundObjects) -> None:
-        """Show finished objects and store their rules, unless the request has changed meanwhile."""
+        """Show newly found objects and store their classifier's rules, unless they are outdated."""
         self._seen_revision = None
         self.advance()
         if self._entry is None or found.request != self._last_request:

@@ -49,7 +49,7 @@ class ImageOptions:
         session.edited()
 
     def offer(self, names: Sequence[str]) -> None:
-        """Let training choose from the layers with these names, beside the built-in filters.
+        """Let training use the layers with these names as features, beside the built-in filters.
 
         For a Gabor layer of this image, the settings of its filters are stored, so that they work
         on every image. Any other layer is read as pixels, and so is needed for each image.

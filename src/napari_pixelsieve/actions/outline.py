@@ -19,7 +19,7 @@ _COLOUR = "#ffffff"
 
 
 class Outline:
-    """Shows the outline of the last measured specimen, until the image gets another result."""
+    """Shows the outline of the specimen, inside which classes are measured, as a layer to edit."""
 
     def __init__(self, session: Session, results: Results) -> None:
         self._session = session
@@ -32,7 +32,7 @@ class Outline:
         return next(iter(derived.find(self._session.viewer, ROLE)), None)
 
     def choose_void(self, class_id: int | None) -> None:
-        """Measure only inside the specimen, whose pores and surrounding air have this class.
+        """Set the class of the pores and the air around the specimen, and measure only inside it.
 
         With None, the whole image is measured.
         """

@@ -18,7 +18,7 @@ from pixelsieve.image import SparseLabels
 
 
 class Painting:
-    """Controls the brush, and adds, removes and restyles classes."""
+    """Controls the brush, and adds, removes, renames and recolours classes."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -32,7 +32,7 @@ class Painting:
 
     @property
     def stroke_class(self) -> int | None:
-        """The class id that the user is painting as strokes, or None if they are not painting."""
+        """The class id of the training strokes being painted, or None if the brush is off."""
         strokes = self._session.current and self._session.current.strokes
         return strokes.selected_label if strokes and strokes.mode != "pan_zoom" else None
 
@@ -80,7 +80,7 @@ class Painting:
         session.display.later(partial(self.choose_class, wanted if wanted in ids else ids[0]))
 
     def advance(self) -> None:
-        """Make the image under the brush current, or put the brush down if that image is hidden."""
+        """Make the image under the brush the current one. If it is hidden, leave paint mode."""
         session = self._session
         layer = session.viewer.layers.selection.active
         if not isinstance(layer, Labels) or layer.mode == "pan_zoom":
@@ -100,7 +100,7 @@ class Painting:
                 session.choose(entry, is_alone=False)
 
     def choose_class(self, class_id: int) -> None:
-        """Set the brush to a class: in the result if that is being corrected, or in the strokes."""
+        """Set the brush to a class, to correct the segmentation or else to paint strokes."""
         session = self._session
         layer = self._brush_layer
         if layer is None or layer not in session.viewer.layers:
@@ -130,7 +130,7 @@ class Painting:
             self.choose_class(ids[number - 1])
 
     def correct(self) -> None:
-        """Select the brush on the current image's result, so that the user can correct it."""
+        """Select the brush on the current image's segmentation, so the user can correct it."""
         session = self._session
         entry = session.entry
         result = entry.result
@@ -200,7 +200,7 @@ class Painting:
             )
 
     def adjust(self, **changes: Any) -> None:
-        """Change fields of the `Adjustments`, such as a class's bias. This needs no training."""
+        """Change settings that need no training, such as a class's bias, and redraw the labels."""
         self._session.classes.adjust(**changes)
         self._session.display.restyle()
         self._session.changed()
@@ -219,7 +219,7 @@ class Painting:
 
     @property
     def _brush_layer(self) -> Labels | None:
-        """The result's layer while the user is correcting it, and otherwise the strokes layer."""
+        """The segmentation's layer while the user corrects it, or else the strokes layer."""
         entry = self._session.current
         if entry is None:
             return None
@@ -235,6 +235,6 @@ class Painting:
         layer.mode = "paint"
 
     def _on_view_changed(self) -> None:
-        """Put the brush down in the 3D view, where a drag is meant to turn the volume."""
+        """Leave paint mode in the 3D view, where a drag is meant to turn the volume."""
         if self._session.viewer.dims.ndisplay == 3 and (layer := self._brush_layer):
             layer.mode = "pan_zoom"

@@ -24,7 +24,7 @@ from pixelsieve.progress import Progress
 
 
 class _Task(NamedTuple):
-    """All that decides one preview. `request` has the newest strokes, and `image` is a layer."""
+    """The inputs of one live preview: model, newest strokes, settings, region and image layer."""
 
     trained: TrainedModel
     request: TrainingRequest
@@ -74,7 +74,7 @@ class Preview:
     def advance(self) -> None:
         """Start a new preview if the view, the strokes or the model have changed.
 
-        The preview is hidden while the image has a result that is up to date.
+        The preview is hidden while the image has a full segmentation that is up to date.
         """
         trainer = self._trainer
         entry = self._session.current
@@ -98,7 +98,7 @@ class Preview:
             self.queue.restart(partial(self._predict, task), partial(self._show, entry, task))
 
     def toggle(self) -> None:
-        """Hide the preview, the result and the objects to see the image, or show them again."""
+        """Hide the layers of predicted labels so that the image can be seen, or show them again."""
         viewer = self._session.viewer
         previews = derived.find(viewer, "preview")
         objects = derived.find(viewer, "objects")
@@ -148,7 +148,7 @@ class Preview:
             follow_view(entry.strokes, parent, view)
 
     def _predict(self, task: _Task, progress: Progress) -> np.ndarray | None:
-        """Return the region's ZYX labels, or None if the newest strokes need a full training."""
+        """Return the preview's labels as a ZYX array, or None if a full training is needed."""
         model = self._refitted(task.trained, task.request)
         if model is None:
             return None
@@ -174,7 +174,7 @@ class Preview:
                 derived.set_visible(other, other is layer)
 
     def _layer_showing(self, entry: ImageEntry, patch: derived.Patch) -> Labels:
-        """Put a patch into the preview's layer, which is made if need be, and return the layer."""
+        """Put a region's predicted labels into the preview layer, and return that layer."""
         viewer = self._session.viewer
         parent = entry.layer_image
         fitting = [x for x in derived.find(viewer, "preview") if x.ndim == len(parent.axes)]
@@ -192,5 +192,5 @@ class Preview:
 
 
 def _caching_predictor(trained: TrainedModel, inputs: ImageInputs) -> Predictor:
-    """Return a predictor that caches what it computes, so that the next preview is quick."""
+    """Return a model's predictor for an image, with a cache that makes the next preview quick."""
     return replace(trained.model.predictor(trained.matched(inputs), force=True), cache=ArrayCache())

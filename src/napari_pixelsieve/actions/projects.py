@@ -70,7 +70,7 @@ class Projects:
             self.keep()
 
     def keep(self) -> None:
-        """Start an autosave now, if the work by hand may have changed since the last one."""
+        """Start an autosave now, if strokes, corrections or other edits may have changed."""
         session = self._session
         self._autosaved_at = time.monotonic()
         corrections = sum(entry.correction_count for entry in session.entries)
@@ -81,7 +81,7 @@ class Projects:
             self._autosave()
 
     def new(self) -> None:
-        """Start an empty project. Any unsaved work joins `leftovers`, so it can be restored."""
+        """Start an empty project. The old one's unsaved changes stay in an autosave to restore."""
         self._close()
         self._session.configure(**Settings().model_dump())
         self._session.choose(self._session.in_sight, is_alone=False)
@@ -92,7 +92,7 @@ class Projects:
         self._trainer.after_reading(lambda: self._save(path))
 
     def open(self, path: Path) -> None:
-        """Open a project file. Any unsaved work joins `leftovers`, so it can be restored."""
+        """Open a project file. The old project's unsaved changes stay in an autosave to restore."""
 
         def opened() -> None:
             self.path = path.absolute()
@@ -104,7 +104,7 @@ class Projects:
         self._open(path, path.name, opened)
 
     def recover(self) -> None:
-        """Open the newest autosave of unsaved work, and delete it once a new one is written."""
+        """Restore the newest unsaved project from its autosave, which a new autosave replaces."""
         leftover = self.leftovers[0]
 
         def take_over() -> None:
@@ -115,7 +115,7 @@ class Projects:
         self._open(leftover.path, "the unsaved work", take_over)
 
     def discard(self) -> None:
-        """Delete the newest autosave of unsaved work."""
+        """Delete the newest of the autosaves that are offered for restoring."""
         self.leftovers.pop(0).path.unlink(missing_ok=True)
 
     def load_model(self, path: Path) -> None:
@@ -200,7 +200,7 @@ class Projects:
         )
 
     def _close(self) -> None:
-        """Close the open project. If it has unsaved work, its autosave joins `leftovers`."""
+        """Close the open project. If it has unsaved changes, offer its autosave for restoring."""
         self.keep()
         old = self.autosave.path
         self.autosave = Autosave()

@@ -11,7 +11,7 @@ from napari_pixelsieve.storage.moved_files import find_moved_images
 
 
 class Relinking:
-    """Looks for the project's missing images near each image that the user adds or opens."""
+    """Finds the project's moved image files again, near each image that the user adds or opens."""
 
     def __init__(self, session: Session, watcher: LayerWatcher, images: Images) -> None:
         self._session = session
@@ -38,7 +38,7 @@ class Relinking:
             self._queue.start(lambda _: find_moved_images(records, hints, view), self._adopt)
 
     def _adopt(self, found: dict[ImageEntry, ImageEntry]) -> None:
-        """Replace each missing entry by its new one, unless the found file has other work on it."""
+        """Replace each missing image by its found file, unless that has strokes or results too."""
         session = self._session
         current = session.current
         count = 0
@@ -60,5 +60,5 @@ class Relinking:
 
 
 def _is_worked_on(entry: ImageEntry) -> bool:
-    """Tell whether an image has real work on it. An empty strokes layer does not count."""
+    """Tell whether an image has any painted pixels, segmentations or other edits by hand."""
     return stored_image(entry, False).copied().has_work

@@ -29,7 +29,7 @@ _NO_RESULT = "There is no segmentation yet. Click Segment first."
 
 
 class Results:
-    """Segments and measures the current image. Segment replaces its one result."""
+    """Segments the whole current image, and measures the classes in the segmentation."""
 
     def __init__(
         self, session: Session, trainer: Trainer, preview: Preview, queue: JobQueue
@@ -42,9 +42,9 @@ class Results:
 
     @property
     def shown(self) -> Result | None:
-        """The current image's top visible result. None if there is none, or the preview is on top.
+        """The current image's top visible segmentation, or None, also if the preview covers it.
 
-        A result also counts as visible if the layer of its objects is.
+        A segmentation also counts as visible if the layer of its objects is.
         """
         entry = self._session.current
         if entry is None:
@@ -57,7 +57,7 @@ class Results:
 
     @property
     def table(self) -> ResultMeasurements | None:
-        """The measurements of the shown result, or None if they are lacking or out of date."""
+        """The class measurements of the shown segmentation, or None if lacking or out of date."""
         entry = self._session.current
         table = self._tables.get(entry) if entry else None
         if entry is None or table is None or table.result is not self.shown:
@@ -78,7 +78,7 @@ class Results:
         return bool(trained and trained.model.needs_mask_ and not has_mask)
 
     def describe(self, entry: ImageEntry, result: Result) -> str:
-        """Return a result's name in quotes for a message, with remarks such as "out of date"."""
+        """Return a segmentation's quoted name for a message, with remarks such as "out of date"."""
         is_present = result is entry.result
         remarks = {
             "out of date": is_present and not self._trainer.is_current(entry),
@@ -141,7 +141,7 @@ class Results:
         self.segment()
 
     def open_segmentation(self, path: Path, review: str = "") -> None:
-        """Open a file of labels as the current image's result. `review` says why to check it."""
+        """Open a file of labels as the current image's segmentation. `review` is any warning."""
         entry = self._session.entry
         parent = entry.layer_image
 
@@ -153,7 +153,7 @@ class Results:
         self.queue.start(lambda _: read_result(path, parent), show)
 
     def keep(self) -> None:
-        """Keep a copy of the current image's result as a hidden layer that will not change."""
+        """Keep a copy of the current segmentation as a hidden layer that will not change."""
         entry = self._session.entry
         if entry.result is None:
             raise InputError(_NO_RESULT)
@@ -163,7 +163,7 @@ class Results:
         )
 
     def clear_corrections(self) -> None:
-        """Remove all corrections by hand from the current image's result and specimen."""
+        """Undo all that the user painted into the image's segmentation and specimen outline."""
         session = self._session
         entry = session.entry
         entry.clear_corrections()
@@ -173,9 +173,9 @@ class Results:
         session.messages.tell("Cleared the corrections.")
 
     def with_shown(self, then: Callable[[Result, Segmentation], object]) -> None:
-        """Call `then` with the result on the screen, and a frozen `Segmentation` of that result.
+        """Call `then` with the shown segmentation, as a `Result` and a `Segmentation` snapshot.
 
-        If the screen shows the preview, or the model's result is out of date, Segment runs first.
+        If only the preview is shown, or the labels are out of date, the image is segmented first.
         """
         session = self._session
         trainer = self._trainer
@@ -204,7 +204,7 @@ class Results:
         trainer.after_reading(decide)
 
     def segmentation(self, entry: ImageEntry, result: Result) -> Segmentation:
-        """Return a result with its present mask, corrections and class names, for a worker thread.
+        """Return a snapshot of a result's labels, mask, corrections and class names, to measure.
 
         The corrections are copied, so later painting does not change what is returned.
         """
@@ -228,7 +228,7 @@ class Results:
     def measure(
         self, then: Callable[[ResultMeasurements, Segmentation], object] = lambda *_: None
     ) -> None:
-        """Measure each class of the shown result, for `table`, and call `then`.
+        """Measure each class of the shown segmentation, for `table`, and call `then`.
 
         The last measurements are used again if nothing has changed.
         """
@@ -273,7 +273,7 @@ class Results:
         )
 
     def _reveal(self, entry: ImageEntry) -> None:
-        """Show an image's present result, and hide its kept copies and the preview."""
+        """Show an image's latest segmentation, and hide the earlier ones and the preview."""
         assert entry.result is not None
         if entry.result.layer is None:
             self._session.display.show_result(entry, entry.result)
@@ -283,7 +283,7 @@ class Results:
                 derived.set_visible(result.layer, result is entry.result)
 
     def _table_key(self, entry: ImageEntry) -> object:
-        """Return all that an image's measurements depend on, apart from the result itself."""
+        """Return the cache key of an image's measurements: its corrections, mask and settings."""
         classes = self._session.classes
         counted = self.counted_class
         settings = classes.adjustments.objects

@@ -50,7 +50,7 @@ class Saving:
         self._results.measure(write)
 
     def save_masks(self, path: Path) -> None:
-        """Write a binary mask for each class of the shown result, in files named after `path`."""
+        """Write a binary mask for each class of the shown segmentation, named after `path`."""
 
         def write(result: Result, shown: Segmentation) -> None:
             files = mask_paths(path, shown.classes).values()
@@ -62,10 +62,10 @@ class Saving:
         self._results.with_shown(write)
 
     def save_report(self, path: Path, further: Callable[[Result], list[str]] | None = None) -> None:
-        """Write the model's report as HTML.
+        """Write an HTML report on the model.
 
-        If the current image's result is this model's and is up to date, the report includes its
-        measurements and spot check. `further` gives sentences on what else was measured in it.
+        If this model's segmentation of the current image is up to date, its measurements and spot
+        check are included. `further` returns sentences on what else was measured in it.
         """
         entry = self._session.entry
         check_no_input(self._session, path)
@@ -108,7 +108,7 @@ class Saving:
         self._trainer.when_ready(start)
 
     def save_segmentation(self, path: Path) -> None:
-        """Write the shown result's labels, with its image's geometry and the classes' colours."""
+        """Write the shown segmentation, with its image's geometry and the classes' colours."""
         entry = self._session.entry
 
         def write(result: Result, shown: Segmentation) -> None:

@@ -38,12 +38,14 @@ class _Sizes(NamedTuple):
 
 
 class Structures:
-    """Measures structure and object sizes, and keeps the numbers until the labels change.
+    """Measures a class's connectivity, surface, thickness, skeleton and object sizes.
+
+    The numbers are kept until the segmentation changes.
 
     Attributes
     ----------
     source
-        The labels that are measured, with their specimen.
+        The segmentation that is measured, with the specimen's mask if one is used.
     last
         The latest measurement of structure.
     meshed
@@ -68,14 +70,14 @@ class Structures:
 
     @property
     def class_id(self) -> int | None:
-        """The class to measure: the user's choice, or else the pores or the objects' class."""
+        """The class to measure: the user's choice, else the pores, else the Objects widget's."""
         classes = self._session.classes
         wanted = [self._chosen, classes.adjustments.specimen_void, self.objects.class_id, *classes]
         return next((class_id for class_id in wanted if class_id in classes), None)
 
     @property
     def sizes(self) -> SizeDistribution | None:
-        """The last size distribution, or None if the objects have changed since it was measured."""
+        """The objects' last size distribution, or None if the objects have changed since."""
         sizes = self._present_sizes()
         return sizes.distribution if sizes else None
 
@@ -93,12 +95,15 @@ class Structures:
         return f"Measured {name}{inside} in {result}{time}."
 
     def choose_class(self, class_id: int) -> None:
-        """Choose the class whose structure, sizes and mesh are made next."""
+        """Choose the class whose thickness, connectivity, object sizes and mesh are computed."""
         self._chosen = class_id
         self._session.changed()
 
     def sentences(self, result: Result) -> list[str]:
-        """Return the report's texts on a result: its structure, its sizes and any mesh."""
+        """Return the report's three texts on a segmentation: structure, object sizes and mesh.
+
+        A text is "" if that was not computed for this segmentation.
+        """
         self.advance()
         is_measured = self.source and self.source.result is result
         sizes = self._present_sizes()
@@ -110,7 +115,10 @@ class Structures:
         ]
 
     def with_labels(self, then: Callable[[Segmentation, int, int], object]) -> None:
-        """Call `then` with the shown result and its specimen, the class id and the time point."""
+        """Call `then` with the shown segmentation, the class id to measure, and the time point.
+
+        If only the inside of the specimen is measured, the specimen is found first.
+        """
         session = self._session
         viewer = session.viewer
         entry = session.entry
@@ -159,7 +167,10 @@ class Structures:
             objects.find(then)
 
     def measure(self) -> None:
-        """Measure the chosen class's structure at the shown time point, and show its thickness."""
+        """Measure the chosen class's connectivity, surface, skeleton and local thickness.
+
+        Only the shown time point is measured. The thickness is added as a layer.
+        """
 
         def start(shown: Segmentation, class_id: int, time: int) -> None:
             work = partial(measure_class, shown, class_id, time)
@@ -181,7 +192,7 @@ class Structures:
         self.with_objects(start)
 
     def save_table(self, path: Path) -> None:
-        """Write the structure as CSV, with a row for each measured class and time point."""
+        """Write connectivity, surface, thickness and skeleton as CSV, a row per class and time."""
         self.advance()
         self._write_rows(path, self._structure_rows(), "Measure structure")
 
@@ -197,7 +208,7 @@ class Structures:
         self._saving.write(path, lambda progress: write_image(path, last.thickness, None, progress))
 
     def advance(self) -> None:
-        """Drop the measured structure, and its layers, once the labels have changed."""
+        """Drop the structure measurements and their layers once the segmentation has changed."""
         entry = self._session.current
         source = self.source
         if source is None:
@@ -215,7 +226,7 @@ class Structures:
                 self._forget()
 
     def check_unchanged(self, source: ShownLabels | None) -> None:
-        """Raise `InputError` if the labels are no longer the `source` that a job started from."""
+        """Raise `InputError` if the segmentation has changed since a job started from `source`."""
         self.advance()
         if source is None or source is not self.source:
             raise InputError("The labels changed while this was being computed. Click again.")

@@ -69,7 +69,7 @@ class Trainer:
 
     @property
     def is_read(self) -> bool:
-        """Whether the latest edit has been read, so that `request` and `state` are up to date."""
+        """Whether the copy of the strokes and settings for training includes the latest edit."""
         return self._edits_read == self._session.edits and not self.reading.job
 
     @property
@@ -94,7 +94,10 @@ class Trainer:
         return self.state is State.READY or (is_readable and self.request.is_trainable)
 
     def basis(self, entry: ImageEntry) -> Basis:
-        """Return all that would decide an image's labels if it were segmented now."""
+        """Return the strokes or model, image and settings that would give an image's labels now.
+
+        A segmentation is out of date once this differs from the value that it was made with.
+        """
         trained = self.trained
         is_loaded = trained and trained.file and self.state is State.READY
         training = trained if is_loaded else self.request
@@ -103,7 +106,7 @@ class Trainer:
         return Basis(training, inputs, adjustments.class_bias, adjustments.extra_smoothing)
 
     def is_current(self, entry: ImageEntry) -> bool:
-        """Tell whether an image has a result that is up to date with the strokes and settings."""
+        """Tell whether an image's segmentation is up to date with the strokes and settings."""
         if entry.result is None:
             return False
         if entry.result.basis is None:  # it has just been opened
@@ -120,24 +123,25 @@ class Trainer:
         return Counter()
 
     def is_due(self, is_live: bool) -> bool:
-        """Tell whether strokes have to be read, or a model is awaited.
+        """Tell whether there are new strokes to read, or something is waiting for a training.
 
-        A button may await one, and so does the preview if `is_live`.
+        A button's action may be waiting, and so is the live preview if `is_live`.
         """
         is_wanted = is_live and self.state is State.OUTDATED and self.request.is_trainable
         return (is_wanted and not self.lacks_networks) or bool(self._waiting) or not self.is_read
 
     def read(self) -> None:
-        """Start reading the strokes into `request`, if they may have changed."""
+        """Start copying the strokes and settings into `request` for training, if they changed."""
         if self._edits_read != self._session.edits and not self.reading.job:
             self._read()
             self.reading.join(_READING_SECONDS)
             self.reading.deliver()
 
     def advance(self, is_live: bool) -> None:
-        """Start training if a button waits for a model, or if `is_live` and painting has paused.
+        """Start training if a button waits for a model, or for the live preview (`is_live`).
 
-        Once the model is up to date, call the functions that wait for it.
+        The preview's training waits for a pause in painting. Once the model is up to date, the
+        waiting callbacks get it.
         """
         if self._session.problem == MISSING and not self.lacks_networks:
             self._session.messages.tell()
@@ -161,7 +165,7 @@ class Trainer:
             self.state = State.OUTDATED
 
     def after_reading(self, then: Callable[[], object]) -> None:
-        """Read the strokes again without training, and call `then` even if they are refused."""
+        """Copy the latest strokes without training, and call `then` even if they are invalid."""
         self._read()
         self.reading.start(lambda _: None, lambda _: then())
 
@@ -182,12 +186,12 @@ class Trainer:
         self._enter(State.OUTDATED)
 
     def styled(self, model: "Segmenter") -> "Segmenter":
-        """Return a copy of a model with the classes' present names, colours and adjustments."""
+        """Return a copy of a model with the user's class names, colours, biases and the like."""
         classes = self._session.classes
         return styled(model, classes, classes.adjustments)
 
     def _date_opened_results(self) -> None:
-        """Give each newly opened result the present basis, so that the next change outdates it."""
+        """Tie each loaded segmentation to the present strokes, so the next change outdates it."""
         for entry in self._session.entries:
             if entry.result and entry.result.basis is None and entry.is_open:
                 with suppress(InputError):
@@ -215,7 +219,7 @@ class Trainer:
             self.reading.start(lambda _: work(), self._accept)
 
     def _accept(self, request: TrainingRequest) -> None:
-        """Take newly read strokes: update the state, and add the classes that they use."""
+        """Store newly read strokes, note if the model is now out of date, and add new classes."""
         if request is self.request and self.state is not State.UNREADABLE:
             return
         session = self._session

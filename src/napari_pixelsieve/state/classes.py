@@ -48,22 +48,22 @@ class Classes(dict[int, ClassStyle]):
 
     @property
     def foreground_colours(self) -> dict[int, str]:
-        """The colour of each class except the background, which a result does not show."""
+        """Each class's colour by its id, without the background, which is drawn transparent."""
         return {i: colour for i, colour in self.colours.items() if i != self.background}
 
     def reset(self) -> None:
-        """Remove all classes and adjustments."""
+        """Remove all classes and their settings, such as biases and the choice of background."""
         self.clear()
         self.adjustments = Adjustments()
 
     def adjust(self, **changes: Any) -> None:
-        """Change some fields of the `adjustments`. A class bias of 0 is not stored."""
+        """Change settings that need no training, such as `class_bias`. A bias of 0 is dropped."""
         changed = replace(self.adjustments, **changes)
         biases = {i: bias for i, bias in changed.class_bias.items() if bias}
         self.adjustments = replace(changed, class_bias=biases)
 
     def remove(self, class_id: int) -> None:
-        """Remove a class, and the adjustments that name it."""
+        """Remove a class, with its bias, its object settings and other settings that name it."""
         del self[class_id]
         self.adjust(class_bias=self.adjustments.class_bias | {class_id: 0})
         if self.adjustments.background == class_id:

@@ -27,10 +27,10 @@ from pixelsieve.project import conformed, stored_axes
 
 
 class Display:
-    """Makes and removes the layers of an image.
+    """Adds and removes the napari layers of an image, its strokes, mask and segmentations.
 
-    napari is slow to add or remove a layer. So an entry gets its layers at once, but the changes of
-    the viewer are queued, and each `step` makes one. Where it can, the next image reuses layers.
+    napari is slow to add or remove a layer, so these changes are queued, and each `step` makes one.
+    Where it can, the next image reuses layers.
 
     Attributes
     ----------
@@ -49,19 +49,19 @@ class Display:
 
     @property
     def is_busy(self) -> bool:
-        """Whether changes of the viewer are still queued."""
+        """Whether changes of the viewer, such as adding a layer, are still queued."""
         return bool(self._steps)
 
     def later(self, step: Callable[[], object]) -> None:
-        """Queue a change of the viewer."""
+        """Queue a function that changes the viewer, such as by adding a layer."""
         self._steps.append(step)
 
     def step(self) -> None:
-        """Make the oldest queued change of the viewer."""
+        """Run the oldest queued function that changes the viewer, such as by adding a layer."""
         self._steps.popleft()()
 
     def flush(self) -> None:
-        """Make all queued changes of the viewer now."""
+        """Run all queued functions that change the viewer, such as by adding layers, now."""
         while self._steps:
             self.step()
 
@@ -70,7 +70,7 @@ class Display:
         self._brush_size = None
 
     def put_away(self, entry: ImageEntry) -> None:
-        """Store the work on an image in its entry, and remove or hide the layers on the image."""
+        """Store an image's strokes, mask and corrections, and remove or hide its layers."""
         entry.collect_corrections()
         attached = [
             layer
@@ -134,7 +134,7 @@ class Display:
         self.later(partial(self._add, layer))
 
     def show_result(self, entry: ImageEntry, result: Result) -> None:
-        """Show a result with the user's corrections. A layer is made for it if it has none."""
+        """Show a segmentation with the user's corrections, in a new layer if it has none."""
         is_editable = result is entry.result and not result.is_pyramid
         data: Any = result.labels
         corrected = None
@@ -150,7 +150,7 @@ class Display:
         result.layer = layer
 
     def follow_mask(self, entry: ImageEntry) -> None:
-        """Show an image's result again if the mask has changed since the result was shown."""
+        """Redraw an image's segmentation if the mask has changed since it was drawn."""
         result = entry.result
         corrected = result and result.layer and result.layer.corrected
         if result and corrected and corrected.mask is not entry.inputs.mask:
@@ -158,10 +158,10 @@ class Display:
             self.show_result(entry, result)
 
     def replace_result(self, entry: ImageEntry, result: Result) -> Result | None:
-        """Make `result` the image's present result, in the layer of the old result.
+        """Make `result` the image's segmentation, in the layer of the old one.
 
-        If the old result came from another method, or has corrections inside its labels, it cannot
-        be made again. Then a copy of the old result is kept, and is returned.
+        If the old one came from another training method, or has corrections inside its labels, it
+        cannot be made again. Then a copy of it is kept, and is returned.
         """
         entry.collect_corrections()
         old = entry.result
@@ -181,7 +181,7 @@ class Display:
         return kept
 
     def keep_result(self, entry: ImageEntry) -> Result:
-        """Keep and return a copy of an image's result with its corrections, named by its method."""
+        """Keep and return a copy of an image's corrected segmentation, named after its method."""
         entry.collect_corrections()
         result = entry.result
         assert result is not None
@@ -238,7 +238,7 @@ class Display:
             self.later(partial(self._add, layer))
 
     def _layer_showing(self, entry: ImageEntry, result: Result, patch: derived.Patch) -> Labels:
-        """Put a result's pixels into its layer, a spare layer or a new one, and return that."""
+        """Put a segmentation's pixels into its own, a reused or a new layer, and return that."""
         parent = entry.layer_image
         is_present = result is entry.result
         layer = result.layer
@@ -271,7 +271,7 @@ class Display:
 
 
 def _release_layers(entry: ImageEntry) -> list[Layer]:
-    """Detach an entry from the layers that the plugin made, and store their contents in the entry.
+    """Detach an image from the layers that the plugin made, and store their contents in `entry`.
 
     Return the released layers of its strokes, its mask and its image.
     """

@@ -17,7 +17,7 @@ from pixelsieve.project import ChannelDisplay, Marks, Setup
 
 @dataclass(frozen=True)
 class Origin:
-    """Where an image's pixels come from. It is empty for a layer that the user opened or made.
+    """The file and axes that an image is read from. Empty for a layer that the user opened or made.
 
     Attributes
     ----------
@@ -39,25 +39,25 @@ class Origin:
 
 @dataclass(frozen=True)
 class Work:
-    """The user's work on an image, which stays when the image's layers are removed.
+    """An image's strokes, mask, corrections and segmentations, which outlast its layers.
 
     Attributes
     ----------
     strokes, mask
         Their pixels, but only while no layer holds them.
     corrections, specimen
-        What the user has painted into the result and into the specimen's outline.
+        What the user has painted into the segmentation and into the specimen's outline.
         A pixel holds the painted id plus 1, or 0 where nothing is painted.
     result, kept
         The present segmentation, and the copies of earlier ones.
     marks
-        The edits and examples of the image's objects, and its spot check.
+        The user's object edits, examples for the object classifier, and spot check answers.
     looks
         Each channel's contrast and colour.
     is_unused
         Whether the stored strokes are left out of training.
     is_forced
-        Whether the user has clicked Segment anyway.
+        Whether the user wants the image segmented although it is unlike the training images.
     shares_mask
         Whether the mask also serves all images that have none.
     has_study_spacing
@@ -83,7 +83,7 @@ class Work:
 
 @dataclass(frozen=True)
 class Layers:
-    """The napari layers of an image, its extras, its mask and its strokes.
+    """The napari layers of an image, its extra feature images, its mask and its training strokes.
 
     Attributes
     ----------

@@ -29,7 +29,7 @@ _NO_MARKS = ObjectMarks()
 
 
 class Mask(NamedTuple):
-    """An image's mask. `regions` has the name of each id in it.
+    """The area of an image to segment, as region ids in `data`, with their names in `regions`.
 
     `data` is a copy of the mask's layer, or the layer's own array if that is too large to store.
     """
@@ -39,17 +39,17 @@ class Mask(NamedTuple):
     regions: Mapping[int, str]
 
     def equals(self, other: "Mask") -> bool:
-        """Tell whether both masks are copies with equal pixels and equal region names."""
+        """Tell whether two masks have equal pixels and region names. False if too large to copy."""
         are_copies = isinstance(self.data, SparseLabels) and isinstance(other.data, SparseLabels)
         return are_copies and self.data.equals(other.data) and self.regions == other.regions
 
 
 class ImageEntry:
-    """An image to learn from or to segment. Only its own methods change its three parts.
+    """One image of the project, with its file, layers, strokes, mask and segmentations.
 
     The pixels come from a file that the plugin opens, or from layers that the user opened or made.
     The entry holds on to such layers when they leave the viewer. An image that has neither a file
-    nor layers is *missing*.
+    nor layers is *missing*. Only the entry's own methods change its `origin`, `work` and `layers`.
     """
 
     def __init__(
@@ -66,22 +66,22 @@ class ImageEntry:
 
     @property
     def origin(self) -> Origin:
-        """Where the image's pixels come from."""
+        """The file and the axes that the image is read from. Empty for a layer of the user's."""
         return self._origin
 
     @property
     def work(self) -> Work:
-        """The user's work on the image, apart from what its layers hold."""
+        """The image's segmentations and edits by hand, and strokes or a mask that have no layer."""
         return self._work
 
     @property
     def layers(self) -> Layers:
-        """The layers of the image, its extras, its mask and its strokes."""
+        """The napari layers of the image, its extra feature images, its mask and its strokes."""
         return self._layers
 
     @property
     def image(self) -> Any:
-        """The image layer with which the entry's other layers are aligned, or None."""
+        """The napari layer of the image, with which its other layers are aligned, or None."""
         return self._layers.image
 
     @property
@@ -101,7 +101,7 @@ class ImageEntry:
 
     @property
     def marks(self) -> Marks:
-        """The edits and examples of the image's objects, and its spot check."""
+        """The user's object edits, object classifier examples and spot check on this image."""
         return self._work.marks
 
     @property
@@ -127,18 +127,18 @@ class ImageEntry:
 
     @property
     def has_valid_layers(self) -> bool:
-        """Whether the image has layers that fit each other and the given axes."""
+        """Whether the image has napari layers whose shapes fit each other and the typed axes."""
         return bool(self.summary)
 
     @property
     def has_strokes(self) -> bool:
-        """Whether the image has stored strokes, or a strokes layer that is not only proposed."""
+        """Whether the image has training strokes: stored, or in a layer that the user confirmed."""
         has_layer = self.strokes is not None and not self._layers.is_guess
         return has_layer or self._work.strokes is not None
 
     @property
     def has_work(self) -> bool:
-        """Whether the image has strokes, results, corrections or marks."""
+        """Whether the image has strokes, results, corrections, object edits or a spot check."""
         return bool(self.has_strokes or self.results or self.is_corrected or self.marks)
 
     @property
@@ -148,7 +148,7 @@ class ImageEntry:
 
     @property
     def is_corrected(self) -> bool:
-        """Whether the result has corrections by hand, as of the last `collect_corrections`."""
+        """Whether the user has painted into the segmentation, as of `collect_corrections`."""
         return bool(self._work.corrections and self._work.corrections.blocks)
 
     @property
@@ -159,7 +159,7 @@ class ImageEntry:
 
     @property
     def correction_count(self) -> int:
-        """A number that rises whenever the corrections may have changed."""
+        """A counter that rises whenever the user may have painted into the segmentation."""
         return self._correction_count
 
     @property
@@ -169,7 +169,7 @@ class ImageEntry:
 
     @property
     def sources(self) -> list[Layer]:
-        """The layers that a model reads: the image's channels, its extras and its mask."""
+        """The layers that a model reads: the image's channels, extra feature images and mask."""
         masks = [] if self._layers.mask is None else [self._layers.mask]
         return [*self.image_layers, *self._layers.extras, *masks]
 
@@ -184,7 +184,7 @@ class ImageEntry:
 
     @property
     def pixels(self) -> Image:
-        """The `Image` in the opened file, or else in the layers. The entry has to be open."""
+        """The image's pixels as an `Image`, from its opened file, or else from its layers."""
         return self._origin.file or self.layer_image.image
 
     @cached_property
@@ -194,7 +194,7 @@ class ImageEntry:
 
     @cached_property
     def own_mask(self) -> Mask | None:
-        """The image's mask, not counting a mask that another image shares.
+        """The image's own mask, or None. A mask borrowed from another image does not count.
 
         It stays the same object until the mask is drawn differently.
         """
@@ -207,7 +207,7 @@ class ImageEntry:
 
     @cached_property
     def inputs(self) -> ImageInputs:
-        """The image, its extras and its mask, as one object that is kept until they change."""
+        """What a model reads: the image, extra feature images and mask. Cached until changed."""
         image = self.pixels
         extras = {x.name: self.beside(pixels_on(x, image), x.name) for x in self._layers.extras}
         if self._layers.mask is not None:
@@ -228,11 +228,11 @@ class ImageEntry:
             return ""
 
     def object_marks(self, class_id: int | None) -> ObjectMarks:
-        """Return the edits and examples of one class's objects on this image."""
+        """Return the user's splits, merges, deletions and examples of one class's objects."""
         return _NO_MARKS if class_id is None else self.marks.objects.get(class_id, _NO_MARKS)
 
     def beside(self, data: Any, name: str) -> Image:
-        """Return an array of strokes, a mask or an extra as an `Image` with this image's axes.
+        """Wrap an array that lies on this image, such as a mask, as an `Image` with its axes.
 
         If the shape does not fit, an `InputError` names the layer `name`.
         """
@@ -241,7 +241,7 @@ class ImageEntry:
         return replace(matched(data, file, f"The layer '{name}' has"), name=name)
 
     def labels(self) -> Image | None:
-        """Return the image's present strokes, or None if it has none that training may use."""
+        """Return the training strokes as an image of class ids, or None if none may be used."""
         if self.strokes is not None:
             return self.beside(strokes_in(self.strokes), self.strokes.name)
         if self._work.strokes is None or self._work.is_unused or not self.is_open:
@@ -249,10 +249,10 @@ class ImageEntry:
         return self.beside(self._work.strokes, self.name)
 
     def segmentation(self, result: Result) -> Segmentation:
-        """Return a result together with the image's mask, corrections and marks.
+        """Return a result's labels joined with the image, its mask, corrections and object edits.
 
-        The corrections are not copied, so later painting changes them. A kept copy gets no mask
-        and no corrections: its labels contain the corrections made before it was kept.
+        The corrections are not copied, so later painting changes them. An earlier, kept result gets
+        no mask and no corrections: its labels contain those made before it was kept.
         """
         inputs = self.inputs
         is_present = result is self.result
@@ -269,7 +269,7 @@ class ImageEntry:
     # The methods below change the entry.
 
     def note_changed_layers(self) -> None:
-        """Drop all that was read from the layers, because their data or geometry has changed."""
+        """Clear the cached pixels and mask, because a layer's data or geometry has changed."""
         file = self._origin.file
         if file is not None and self.image is not None:
             placed = geometry.as_placed(file, self.image, file.label_axes)
@@ -277,19 +277,19 @@ class ImageEntry:
         self._drop_cached("layer_image", "inputs", "own_mask")
 
     def outdate_if_pixels_changed(self) -> None:
-        """Mark the result as out of date if the pixels have changed since the project was saved."""
+        """Mark the segmentation as out of date if the image changed since the project was saved."""
         if self.has_changed_pixels and self.result:
             self.result.put_out_of_date()
 
     def use_file(self, file: Image | None, axes: str | None) -> None:
-        """Take the pixels from a file opened with these axes. Refuse if the work does not fit."""
+        """Take the pixels from an opened file. Refuse if stored strokes or labels do not fit."""
         if file is not None:
             self._conform(file, file.label_axes)
         self._origin = replace(self._origin, file=file, axes=axes)
         self._drop_cached("layer_image", "inputs", "own_mask", "digest")
 
     def use_layers(self, layers: Sequence[Layer], axes: str | None) -> None:
-        """Take the pixels from the user's layers from now on. Refuse if the work does not fit."""
+        """Take the pixels from the user's layers. Refuse if stored strokes or labels do not fit."""
         parent = layer_image_of(layers[0], axes, layers if len(layers) > 1 else ())
         self._conform(parent.image, parent.axes)
         self._origin = Origin(self._origin.setup, axes=axes)
@@ -309,7 +309,7 @@ class ImageEntry:
             self._drop_cached("layer_image", "inputs")
 
     def show_as(self, layers: Sequence[Layer]) -> None:
-        """Set the layers that show the image. The cached `inputs` stay as they are."""
+        """Record which napari layers show the image, one for each channel or one for all."""
         channels = tuple(layers) if len(layers) > 1 else ()
         self._layers = replace(self._layers, image=layers[0] if layers else None, channels=channels)
         self._drop_cached("layer_image")
@@ -320,7 +320,7 @@ class ImageEntry:
         self.show_as([])
 
     def set_up(self, **changes: Any) -> None:
-        """Change the image's `axes`, or the layers that are its `channels`, `extras` or `mask`.
+        """Change the image's `axes`, or its layers of `channels`, features (`extras`) or `mask`.
 
         With a `mask`, `regions` may give the name of each id in it.
         """
@@ -339,7 +339,7 @@ class ImageEntry:
             self._drop_cached("digest")
 
     def amend(self, **changes: Any) -> None:
-        """Change fields of `work` that no layer shows, such as `marks` or `is_forced`."""
+        """Change the image's stored flags and notes (fields of `Work`), such as `is_forced`."""
         assert not changes.keys() & {"strokes", "mask", "corrections", "result", "kept"}
         self._work = replace(self._work, **changes)
 
@@ -358,7 +358,7 @@ class ImageEntry:
         self._drop_cached("own_mask", "inputs")
 
     def show_mask(self, layer: Layer) -> None:
-        """Use a layer that shows the stored mask as the mask, and drop the stored copy."""
+        """Make `layer` the holder of the image's mask, and drop the stored copy of its pixels."""
         self._layers = replace(self._layers, mask=layer)
         self._work = replace(self._work, mask=None)
 
@@ -370,7 +370,7 @@ class ImageEntry:
     def use_strokes(self, layer: Labels | None, is_guess: bool = False) -> None:
         """Make a layer the image's strokes, in place of any stored strokes.
 
-        With `is_guess` the layer is only proposed, and the stored strokes stay.
+        With `is_guess` the layer is only suggested to the user, and the stored strokes stay.
         """
         self._layers = replace(self._layers, strokes=layer, is_guess=is_guess and layer is not None)
         if layer is not None and not is_guess:
@@ -400,12 +400,12 @@ class ImageEntry:
         self._work = replace(self._work, kept=kept)
 
     def start_corrections(self, shape: tuple[int, ...]) -> None:
-        """Make an empty array for the result's corrections, unless there are corrections."""
+        """Make an empty array for the user's corrections of the segmentation, if there are none."""
         if not self.is_corrected:
             self._work = replace(self._work, corrections=SparseLabels(shape, np.uint32))
 
     def start_outline(self, shape: tuple[int, ...]) -> SparseLabels:
-        """Return the array that holds the corrections of the specimen. It is made if need be."""
+        """Return the array of what the user paints into the specimen's outline, made if need be."""
         corrections = self._work.specimen
         if corrections is None or corrections.shape != shape:
             corrections = SparseLabels(shape, np.uint32)
@@ -414,18 +414,18 @@ class ImageEntry:
         return corrections
 
     def note_outline(self) -> None:
-        """Raise `correction_count` if the specimen's corrections differ from those last seen."""
+        """Increase `correction_count` if the user has changed the specimen's outline."""
         corrections = self._work.specimen
         if corrections and self._last_outline and not corrections.equals(self._last_outline):
             self._last_outline = SparseLabels.of(corrections)
             self.note_correction()
 
     def note_correction(self) -> None:
-        """Raise `correction_count`, because the user may have painted in the result's layer."""
+        """Increase `correction_count`, because the user may have painted in the segmentation."""
         self._correction_count += 1
 
     def collect_corrections(self, is_thorough: bool = True) -> None:
-        """Add to the corrections what other code has written straight into the result's array.
+        """Record as corrections the pixels that other code changed in the segmentation's layer.
 
         This compares all pixels. Without `is_thorough`, it is skipped unless `correction_count`
         has risen since the last call.
@@ -437,12 +437,12 @@ class ImageEntry:
         self._collected_count = self._correction_count
 
     def clear_corrections(self) -> None:
-        """Remove all corrections of the result and the specimen. The caller redraws the result."""
+        """Drop the user's paint in the segmentation and specimen outline. The caller redraws."""
         self._work = replace(self._work, corrections=None, specimen=None)
         self.note_correction()
 
     def erase_class(self, class_id: int) -> None:
-        """Erase a class's stored strokes, corrections and marks. The caller redraws the result."""
+        """Erase a class's stored strokes, corrections and object edits. The caller redraws."""
         self.collect_corrections()
         work = self._work
         if work.strokes is not None:
@@ -476,7 +476,7 @@ class ImageEntry:
         return pixels(layer)
 
     def _conform(self, image: Image, axes: str) -> None:
-        """Rearrange all stored arrays to an image's `axes`, or else refuse and change nothing."""
+        """Rearrange the stored strokes and labels to an image's `axes`, or refuse to change any."""
         work = self._work
         strokes = conformed(work.strokes, image, axes)
         corrections = conformed(work.corrections, image, axes)

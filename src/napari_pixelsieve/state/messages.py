@@ -6,7 +6,7 @@ from napari_pixelsieve.jobs import in_words
 
 
 class Messages:
-    """The latest problem and the latest note. Each is empty if there is none.
+    """The widgets' latest error (`problem`) and status message (`note`), each "" if there is none.
 
     Attributes
     ----------
@@ -22,13 +22,13 @@ class Messages:
         self._edits_at_problem = 0
 
     def tell(self, note: str = "") -> None:
-        """Show a note, and remove any problem."""
+        """Show a status message in the widgets, and clear any error message."""
         self.problem = ""
         self.note = note
         self.revision += 1
 
     def fail(self, error: BaseException) -> None:
-        """Show an error as the problem."""
+        """Show an error's message in the widgets."""
         problem = in_words(error)
         if problem != self.problem:
             self.problem = problem
@@ -36,10 +36,10 @@ class Messages:
         self._edits_at_problem = self._edit_count()
 
     def drop_note(self) -> None:
-        """Remove the note."""
+        """Clear the widgets' status message."""
         self.note = ""
 
     def drop_problem(self, before: int) -> None:
-        """Remove the problem if it arose before the session's edit with this number."""
+        """Clear the error message if it is older than the user's edit number `before`."""
         if self._edits_at_problem < before:
             self.problem = ""

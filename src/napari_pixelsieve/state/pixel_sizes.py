@@ -72,11 +72,11 @@ def scale_layers(
     overwrite: bool,
     keep_view: bool,
 ) -> None:
-    """Put the pixel size of `image` on an entry's layers, and on the user's labels that fit them.
+    """Give an image's layers, and the user's Labels layers that fit, the pixel size of `image`.
 
-    The strokes and masks of the `others` are left alone. A layer that has a pixel size keeps it,
-    but `overwrite` replaces a size that equals the image layer's. With `keep_view`, the same pixels
-    stay on the screen.
+    The strokes and masks of the `others`, the other images, are left alone. A layer that has a
+    pixel size keeps it, but `overwrite` replaces a size that equals the image layer's. With
+    `keep_view`, the same pixels stay on the screen.
     """
     taken = [layer for other in others for layer in (other.strokes, other.layers.mask)]
     labels = [x for x in users_labels(viewer) if x not in taken and could_label(x, entry.image)]

@@ -37,10 +37,10 @@ def reference_to_file(name: str, path: Path, image: Image) -> LayerReference:
 
 
 def best_match(reference: LayerReference, layers: Iterable[Layer]) -> Layer | None:
-    """Return the layer that a stored reference means, or None.
+    """Return the open layer that matches a project's record of a layer, or None.
 
-    The layer must have the reference's type and shape. If the reference's file exists, the layer
-    must come from that file. Otherwise it must have the reference's name.
+    The layer must have the recorded type and shape. If the recorded file exists, the layer must
+    come from that file. Otherwise it must have the recorded name.
     """
     kind = Labels if reference.is_labels else ImageLayer
     alike = [x for x in layers if isinstance(x, kind) and shape_of(x) == reference.shape]

@@ -54,7 +54,7 @@ class TrainingRequest:
 
     @property
     def is_dense(self) -> bool:
-        """Whether the labels are a full mask of the images, and not a few strokes."""
+        """Whether the training labels cover much of their images, unlike a few strokes."""
         arrays = [strokes.labels.data for strokes in self.strokes.values()]
         blocks = (block for array in arrays for block in array.blocks.values())
         painted = sum(map(np.count_nonzero, blocks))
@@ -76,9 +76,9 @@ class TrainingRequest:
         return list(map(self.with_extra_names, self.strokes)), list(self.strokes.values())
 
     def with_extra_names(self, inputs: ImageInputs) -> ImageInputs:
-        """Return `inputs` with its extras also under the names of the first painted image's extras.
+        """Return `inputs` with its extra feature layers also named as on the first painted image.
 
-        The extras are paired by their order, because napari gives no two layers the same name.
+        The layers are paired by their order, because napari gives no two layers the same name.
         """
         names = list(next(iter(self.strokes), inputs).extras)
         if names == list(inputs.extras):
@@ -89,7 +89,7 @@ class TrainingRequest:
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """A model, which is up to date for as long as the strokes and settings are those of `request`.
+    """A model, and the strokes and settings (`request`) for which it is up to date.
 
     `file` is the name of the file that the model was loaded from, or None if it was trained here.
     """
@@ -99,7 +99,7 @@ class TrainedModel:
     file: str | None = None
 
     def answers(self, request: TrainingRequest) -> bool:
-        """Tell whether this model is up to date for a request, so that no training is needed.
+        """Tell whether this model is up to date for these strokes and settings, or needs training.
 
         A loaded model also stays in use while the request has too few strokes to train.
         """
@@ -110,7 +110,7 @@ class TrainedModel:
         return self.file is None and inputs in self.request.strokes
 
     def matched(self, inputs: ImageInputs) -> ImageInputs:
-        """Return `inputs` with its extras named as the model expects. Refuse if one is missing."""
+        """Return `inputs` with extra feature layers named as in training. Refuse if one is gone."""
         if not self.file:
             inputs = self.request.with_extra_names(inputs)
         for name in self.model.model_.encoding.extras:

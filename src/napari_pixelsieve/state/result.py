@@ -14,7 +14,7 @@ from pixelsieve.project import StoredResult
 
 
 class Basis(NamedTuple):
-    """All that decides an image's labels. A result is out of date once any of it has changed.
+    """What a segmentation was computed from. It is out of date once any of this has changed.
 
     `training` is the strokes and settings that give the model, or else the loaded model itself.
     """
@@ -40,7 +40,7 @@ class Result:
     labels
         An array of class ids. For a very wide image, a list of arrays from fine to coarse.
     method
-        The title of the method, or the name of the model file. None for labels read from a file.
+        The training method's title, or the model file's name. None for labels read from a file.
     is_edited
         Whether corrections by hand are part of `labels`.
     basis
@@ -49,7 +49,7 @@ class Result:
     layer, objects_layer
         The layers of the labels and of their objects, while the image is the current one.
     review
-        Why the user should look at the result, or "".
+        A warning that the image differs from the training images, or "".
     """
 
     name: str
@@ -64,7 +64,7 @@ class Result:
 
     @classmethod
     def of(cls, stored: StoredResult) -> "Result":
-        """Make a result from the record that a project file holds."""
+        """Make a segmentation `Result` from its record in a project file."""
         return cls(
             stored.name,
             stored.ids,
@@ -87,28 +87,28 @@ class Result:
 
     @property
     def title(self) -> str:
-        """The name of the result's layer, which the user may have changed, or else `name`."""
+        """The name of the segmentation's layer, which the user may have changed, or else `name`."""
         return self.name if self.layer is None else self.layer.name
 
     def put_out_of_date(self) -> None:
-        """Mark the result as out of date, whatever the strokes and the settings are."""
+        """Mark the segmentation as out of date, whatever the strokes and the settings are."""
         self.basis = UNKNOWN_BASIS
 
     def release_layers(self) -> None:
-        """Detach the result from its layers, and keep the name that its layer had."""
+        """Detach the segmentation from its napari layers, and keep the name that its layer had."""
         self.name = self.title
         self.layer = None
         self.objects_layer = None
 
     def stored(self, is_current: bool) -> StoredResult:
-        """Return the record that a project file holds. `is_current` means up to date."""
+        """Return the segmentation's record for a project file. `is_current` means up to date."""
         return StoredResult(
             self.title, self.ids, self.finest, self.method, is_current, self.is_edited, self.review
         )
 
 
 class ResultMeasurements(NamedTuple):
-    """The measurements of a result's classes.
+    """The size, fraction and object count of each class in a segmentation, as `rows`.
 
     `key` holds all that they depend on, so they are out of date once it differs. `profile` has the
     classes' shares in each plane. `found_specimen` is the specimen's mask, if one was asked for.

@@ -29,7 +29,7 @@ from pixelsieve.project import Project, Settings, Study
 
 
 class Session:
-    """Owns the open project. The viewer shows one of its images, the `current` one.
+    """The open project's images, classes and settings. The viewer shows the `current` image.
 
     Attributes
     ----------
@@ -40,7 +40,7 @@ class Session:
     settings, study
         The settings for training, and the project's settings that need no training.
     messages
-        The owner of `problem` and `note`, through which actions change them.
+        The error message and the status message that the widgets show.
     queues
         All job queues whose results the controller delivers.
     edits
@@ -48,7 +48,7 @@ class Session:
     may_guess
         Whether a Labels layer that fits the image is proposed as its strokes.
     has_painted
-        Whether the user has done any work by hand, so that there is something to autosave.
+        Whether the user has painted or edited anything, so that there is something to autosave.
     """
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -112,7 +112,7 @@ class Session:
 
     @property
     def missing(self) -> list[ImageEntry]:
-        """The images that have work on them, but neither an opened file nor a layer."""
+        """The images that have strokes or results, but neither an opened file nor a layer."""
         return [entry for entry in self.entries if entry.has_work and not entry.is_open]
 
     @property
@@ -136,11 +136,11 @@ class Session:
         return next((entry for entry in self.entries if entry.work.shares_mask), None)
 
     def entry_of(self, layer: Layer) -> ImageEntry | None:
-        """Return the entry of the image that a layer shows, whole or as one channel, or None."""
+        """Return the project's image that a layer shows, whole or as one channel, or None."""
         return next((entry for entry in self.entries if layer in entry.image_layers), None)
 
     def painted(self) -> list[tuple[ImageInputs, Image]]:
-        """Return the inputs and the strokes of each image that training may use."""
+        """Return the training data: for each painted image, its `ImageInputs` and its strokes."""
         pairs = []
         for entry in self.entries:
             if (strokes := entry.labels()) is not None:
@@ -148,9 +148,9 @@ class Session:
         return pairs
 
     def inputs_of(self, entry: ImageEntry) -> ImageInputs:
-        """Return an image with its extras and mask, at the project's level and channels.
+        """Return what a model reads for an image: its pixels, extra feature images and mask.
 
-        Only a file can be read at another level or channels, so a user's layer is then refused.
+        A user's own layer is refused if the project reads files at a chosen resolution or channels.
         """
         if entry.origin.path is None and self.settings.view != View():
             raise InputError(
@@ -160,7 +160,7 @@ class Session:
         return entry.inputs
 
     def new_queue(self, failed: Callable[[BaseException], object] | None = None) -> JobQueue:
-        """Make a job queue whose results the controller delivers. By default errors are shown."""
+        """Make a queue of background jobs that the controller polls. Errors show by default."""
         queue = JobQueue(failed or self.messages.fail)
         self.queues.append(queue)
         return queue
@@ -168,7 +168,7 @@ class Session:
     # The methods below record that something has changed.
 
     def edited(self) -> None:
-        """Record a change of the strokes, images or settings, so that they are read again."""
+        """Record a change of the strokes, images or settings, which may need a new training."""
         owner = self.mask_owner
         for entry in self.entries:
             entry.borrow_mask(owner.own_mask if owner else None)
@@ -180,7 +180,7 @@ class Session:
         self._revision += 1
 
     def note_paint(self) -> None:
-        """Record that the user has done work by hand, which starts the preview and the autosave."""
+        """Record that the user has painted or edited, which starts the preview and the autosave."""
         self.has_painted = True
 
     # The methods below change the list of images.
@@ -215,7 +215,7 @@ class Session:
         self.edited()
 
     def drop(self, entry: ImageEntry) -> None:
-        """Remove an image from the project, with all work on it. The user's layers stay open.
+        """Remove an image with its strokes and results. The user's own layers stay open.
 
         If the image's mask is shared, the first image without a mask takes that mask over.
         """
@@ -230,7 +230,7 @@ class Session:
         self.edited()
 
     def exchange(self, old: ImageEntry, new: ImageEntry, doubles: Sequence[ImageEntry]) -> None:
-        """Replace the entry `old` by `new`, and remove `doubles`, which are the same image."""
+        """Replace `old` by `new` in the list of images, and remove its duplicates, `doubles`."""
         if self.current in (old, *doubles):
             self.current = self.last = new
         self.entries = [new if x is old else x for x in self.entries if x not in doubles]
@@ -239,7 +239,7 @@ class Session:
         self.edited()
 
     def drop_samples(self) -> None:
-        """Remove the strokes and classes that came with any sample other than the current image.
+        """Remove the strokes and classes that came with sample images, except the current one's.
 
         Otherwise they would train the model of other images. Once the user has painted, they stay.
         """
@@ -286,9 +286,9 @@ class Session:
         self.edited()
 
     def guess_strokes(self) -> None:
-        """Propose the top Labels layer that fits the current image as its strokes.
+        """Suggest the top Labels layer that fits the current image as its training strokes.
 
-        Nothing is proposed once any image has strokes.
+        Nothing is suggested once any image has strokes.
         """
         entry = self.current
         if entry is None or entry.image is None or any(x.has_strokes for x in self.entries):
@@ -298,13 +298,13 @@ class Session:
         entry.use_strokes(fitting[-1] if fitting else None, is_guess=True)
 
     def stop_guessing(self) -> None:
-        """Stop proposing Labels layers as strokes. Only chosen or painted strokes count."""
+        """Stop suggesting open Labels layers as training strokes. Only chosen ones count."""
         self.may_guess = False
         self.guess_strokes()
         self.edited()
 
     def set_up(self, **changes: Any) -> None:
-        """Change the current image's `axes`, `channels`, `extras` or `mask`.
+        """Change the current image's `axes`, `channels`, feature layers (`extras`) or `mask`.
 
         Axes or channels that do not fit the image are refused.
         """
@@ -325,13 +325,13 @@ class Session:
         self.edited()
 
     def mark(self, entry: ImageEntry, **changes: Any) -> None:
-        """Change fields of an image's `marks`: its object edits, examples or spot check."""
+        """Store an image's object edits and examples (`objects`), or its spot check (`spots`)."""
         entry.amend(marks=entry.marks.model_copy(update=changes))
         self.note_paint()
         self.changed()
 
     def scale_layers(self, entry: ImageEntry, image: Image, overwrite: bool = False) -> None:
-        """Put the pixel size of `image` on an entry's layers, and on the user's labels that fit.
+        """Give an image's layers, and the Labels layers that fit, the pixel size of `image`.
 
         Without `overwrite`, only layers that have no pixel size are changed.
         """
@@ -356,12 +356,12 @@ class Session:
         self.edited()
 
     def set_study(self, **changes: Any) -> None:
-        """Change fields of `study`, the project's settings that need no training."""
+        """Change project settings that need no training, such as the default pixel size."""
         self.study = Study(**(self.study.model_dump() | changes))
         self.changed()
 
     def _add_entries_for_layers(self) -> None:
-        """Add an entry for each of the user's image layers that has none."""
+        """Add each of the user's image layers to the list of images, unless it is there."""
         taken = {id(layer) for entry in self.entries for layer in entry.image_layers}
         for layer in self.images:
             if id(layer) not in taken and not plugin_metadata(layer).get("is_ours"):

@@ -28,11 +28,11 @@ class SpareLayers:
         self._offered: list[Layer] = []
 
     def offer(self, layers: Iterable[Layer]) -> None:
-        """Make layers available for reuse, until `leftovers` is called."""
+        """Let the next image reuse these napari layers, until `leftovers` is called."""
         self._offered += [layer for layer in layers if layer in self._viewer.layers]
 
     def image_layer(self, shown: files.LayerData) -> Layer:
-        """Return an image layer that shows this data: a spare layer if one fits, or a new one."""
+        """Return an image layer that shows this data: a reused layer if one fits, or a new one."""
         for layer in self._offered:
             if not role_of(layer) and files.can_show(layer, shown):
                 self._offered.remove(layer)
@@ -41,9 +41,10 @@ class SpareLayers:
         return ImageLayer(shown[0], **shown[1])
 
     def take(self, role: str, entry: ImageEntry) -> Labels | None:
-        """Return a spare Labels layer of a role, such as "strokes", for an image, or None.
+        """Return an unused Labels layer for an image to reuse, or None.
 
-        The layer must lie above the image in the viewer, and have as many axes as the image.
+        It must have served the same `role`, such as "strokes", lie above the image in the viewer,
+        and have as many axes as the image.
         """
         layers = list(self._viewer.layers)
         ndim = len(entry.layer_image.shape)
@@ -61,7 +62,7 @@ class SpareLayers:
         return None
 
     def take_empty(self, role: str, entry: ImageEntry) -> Labels | None:
-        """Return a spare Labels layer of a role, emptied and aligned with an image, or None."""
+        """Return an unused Labels layer of a `role` like "preview", emptied for reuse, or None."""
         layer = self.take(role, entry)
         if layer is not None:
             one_pixel = derived.Patch(np.zeros((1,) * layer.ndim, np.uint8))
@@ -69,9 +70,10 @@ class SpareLayers:
         return layer
 
     def leftovers(self, entry: ImageEntry | None) -> list[Layer]:
-        """Stop offering layers, and return the unused ones for removal.
+        """Return the previous image's layers that were not reused, so that they can be removed.
 
-        An unused strokes or result layer is not returned if it can wait, hidden, for `entry`.
+        A strokes or segmentation layer stays instead, hidden, if the image `entry` can use it
+        later.
         """
         if entry and entry.has_valid_layers:
             for role, name in _IDLE_NAMES.items():

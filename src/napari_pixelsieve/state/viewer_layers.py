@@ -13,9 +13,10 @@ from napari_pixelsieve.state.image_entry import ImageEntry
 
 
 def layers_of(viewer: ViewerModel, kind: type[Layer], roles: Container[str | None]) -> list[Any]:
-    """Return the viewer's layers of a type that have one of the `roles`, from the bottom up.
+    """Return the viewer's layers of a type that serve one of the `roles`, from the bottom up.
 
-    The role None means a layer of the user's. Layers with a single axis are left out.
+    A role is what the plugin made a layer for, such as "strokes", or None for a user's layer.
+    Layers with a single axis are left out.
     """
     return [layer for layer in _of_kind(viewer, kind) if role_of(layer) in roles]
 
@@ -45,7 +46,7 @@ def layer_in_sight(viewer: ViewerModel, current: ImageEntry | None) -> Layer | N
 
 
 def belongs_to(layer: Layer, entry: ImageEntry) -> bool:
-    """Tell whether a layer is a channel, an extra or the mask of an image, or was made for it."""
+    """Tell whether a layer is an image's channel, feature layer or mask, or was made for it."""
     return layer in entry.sources or any(derived.lies_on(layer, x) for x in entry.image_layers)
 
 

@@ -19,7 +19,7 @@ from pixelsieve.errors import InputError
 
 
 class LayerWatcher:
-    """Updates the session when the viewer's layers change. Deleting a layer loses no work.
+    """Updates the project when layers are added, painted or deleted. Deleted strokes are kept.
 
     One action of the user's may add and remove several layers, so `settle` handles them together.
     """
@@ -46,7 +46,7 @@ class LayerWatcher:
         return bool(self._added or self._removed)
 
     def settle(self) -> None:
-        """Update the session for all layers that were added or removed since the last call."""
+        """Update the project's images for all layers added or removed since the last call."""
         session = self._session
         added, self._added = self._added, []
         removed, self._removed = self._removed, []
@@ -62,7 +62,7 @@ class LayerWatcher:
                 self._scale_layers(entry)
 
     def reunite(self) -> None:
-        """Attach the project's images, with their work, to layers that the user opened for them."""
+        """Link the project's images and their strokes to layers that the user opened for them."""
         session = self._session
         free = [entry for entry in session.entries if not entry.is_listed]
         if not free:
@@ -94,7 +94,7 @@ class LayerWatcher:
             self._session.scale_layers(entry, image)
 
     def _let_go(self, removed: list[Layer]) -> None:
-        """Update each image that has lost its extras, its mask or its own layers."""
+        """Update each image whose own layers, extra feature layers or mask were removed."""
         for entry in list(self._session.entries):
             if self._is_in_viewer(entry):
                 self._drop_sources(entry, removed)
@@ -102,7 +102,7 @@ class LayerWatcher:
                 self._close_image(entry)
 
     def _drop_sources(self, entry: ImageEntry, removed: list[Layer]) -> None:
-        """Stop using removed layers as an image's extras or mask."""
+        """Stop using removed layers as an image's extra features or mask."""
         gone = [x for x in entry.sources if x in removed and x not in self._viewer.layers]
         if any(layer not in entry.image_layers for layer in gone):
             entry.set_up(extras=[x for x in entry.layers.extras if x not in gone])
@@ -111,7 +111,7 @@ class LayerWatcher:
             self._session.edited()
 
     def _close_image(self, entry: ImageEntry) -> None:
-        """Leave an image whose layers were removed. If it has work, it stays in the project."""
+        """Switch away from an image whose layers were removed. Its strokes and results stay."""
         session = self._session
         if entry is session.current:
             others = (session.entry_of(layer) for layer in reversed(session.images))
@@ -144,9 +144,9 @@ class LayerWatcher:
             self._added.append(layer)
 
     def _add_image(self, layer: Layer) -> None:
-        """Make an entry for a new image layer, and usually make it the current image.
+        """Add a new image layer to the list of images, and usually make it the current image.
 
-        A computed layer may be meant as an extra, so it does not replace a painted current image.
+        A computed layer may be meant as a feature, so it does not replace a painted current image.
         """
         session = self._session
         if self._join_as_channel(layer):
@@ -158,7 +158,7 @@ class LayerWatcher:
             session.choose(entry, is_alone=False)
 
     def _add_sample_strokes(self, layer: Labels, names: dict[int, str]) -> None:
-        """Use a sample's strokes and class names. They arrive right after the sample's image."""
+        """Use the strokes and class names that come with a sample image, which was just added."""
         session = self._session
         session.choose_strokes(layer)
         session.entry.amend(sample_classes=names)
@@ -166,7 +166,7 @@ class LayerWatcher:
             session.classes.restyle(class_id, name=name)
 
     def _add_result(self, layer: Labels, colours: dict[int, str]) -> None:
-        """Make a file of labels, which the plugin's reader has put on an image, its result."""
+        """Make a Labels layer that was read from a file the segmentation of the image under it."""
         session = self._session
         below = (x for x in session.entries if x.image and derived.lies_on(layer, x.image))
         if (entry := next(below, None)) is None:
@@ -240,7 +240,7 @@ class LayerWatcher:
                     session.display.later(partial(self._drop_kept, entry, kept))
 
     def _drop_kept(self, entry: ImageEntry, result: Result) -> None:
-        """Drop a kept result whose layer was deleted, unless the whole image was closed."""
+        """Forget an earlier segmentation whose layer was deleted, unless its image was closed."""
         if self._is_in_viewer(entry):
             entry.drop_kept(result)
 
@@ -287,7 +287,7 @@ class LayerWatcher:
 
 
 def _layers_for(entry: ImageEntry, free: list[ImageEntry]) -> list[Layer]:
-    """Return the layers, among those of the `free` entries, that show an entry's image, or [].
+    """Return the layers of the `free` (unassigned) images that show the image `entry`, or [].
 
     They must come from the image's file. For a missing image, equal names and shapes are enough.
     """

@@ -13,9 +13,9 @@ _RESULT = "result-"
 
 
 def process_prefix(pid: int | None = None) -> str:
-    """Return the start of the names of a process's files, by default for this process.
+    """Return "PID-STARTTIME-", which starts the names of a process's temporary files.
 
-    It holds the process id and the start time, because the system uses an id again.
+    The default is this process. The start time is needed because the system reuses ids.
     """
     return f"{pid or os.getpid()}-{psutil.Process(pid).create_time():.0f}-"
 
@@ -33,7 +33,7 @@ def new_result_folder() -> str:
 
 
 def delete_orphaned_results() -> None:
-    """Delete the cached results of each napari that no longer runs."""
+    """Delete the segmentations that napari processes which have ended left in the disk cache."""
     for folder in _cache_folder().glob(f"{_RESULT}*.zarr"):
         if not is_in_use(folder.name.removeprefix(_RESULT)):
             shutil.rmtree(folder, ignore_errors=True)

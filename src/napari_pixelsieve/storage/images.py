@@ -22,7 +22,10 @@ from pixelsieve.project import LayerReference, Setup, StoredImage, as_worked_on,
 
 
 def stored_image(entry: ImageEntry, is_current: bool) -> StoredImage:
-    """Return an image's record for a project file. `is_current` means its result is up to date."""
+    """Return an image's source, strokes, mask and segmentations as a project file's record.
+
+    `is_current` says whether its segmentation is up to date.
+    """
     work = entry.work
     mask = entry.own_mask
     return StoredImage(
@@ -38,10 +41,10 @@ def stored_image(entry: ImageEntry, is_current: bool) -> StoredImage:
 
 
 def entry_from(stored: StoredImage, view: View) -> ImageEntry:
-    """Make an entry from an image's record. This reads files, so call it on a worker thread.
+    """Restore an image with its strokes and results from its record in a project file.
 
-    The image's file is opened if the plugin's reader can open it and the stored work fits it.
-    Otherwise the entry is a missing image.
+    This reads files, so call it on a worker thread. The image counts as missing unless the plugin's
+    reader can open its file and the stored labels fit.
     """
     setup = stored.setup
     if stored.marks.spots:
@@ -92,7 +95,7 @@ def reopened(setup: Setup, path: Path, view: View) -> Image:
 
 
 def image_reader(entry: ImageEntry, view: View) -> Callable[[], Image] | None:
-    """Return a function that gives a worker thread an entry's image, or None if it is missing."""
+    """Return a function that reads an image on a worker thread, or None if the image is missing."""
     origin = entry.origin
     if origin.file or entry.has_valid_layers:
         image = entry.pixels
@@ -101,7 +104,7 @@ def image_reader(entry: ImageEntry, view: View) -> Callable[[], Image] | None:
 
 
 def full_resolution_reader(entry: ImageEntry, view: View) -> Callable[[], Image]:
-    """Return a function that gives a worker thread an entry's image at its file's full resolution.
+    """Return a function that reads an image at its file's full resolution, on a worker thread.
 
     Other programs see the image at that resolution, also if the project works at a coarser `view`.
     """
@@ -150,9 +153,9 @@ def _setup(entry: ImageEntry) -> Setup:
 
 
 def _digest(entry: ImageEntry) -> str:
-    """Return the hash of an image that has work, or else "".
+    """Return the hash of an image's pixels if it has strokes, results or edits, or else "".
 
-    An image that has become unreadable also gives "", so that its work can still be saved.
+    An unreadable image also gives "", so that the project can still be saved.
     """
     with suppress(InputError, OSError):
         return entry.digest if entry.has_work else ""
@@ -160,7 +163,7 @@ def _digest(entry: ImageEntry) -> str:
 
 
 def _file_axes(entry: ImageEntry, axes: str) -> str:
-    """Return `axes` with C where the image's file has it. Stacked channel layers have C first."""
+    """Return `axes`, such as "CZYX", with the channel axis C moved to where the file has it."""
     in_file = "" if entry.origin.file else plugin_metadata(entry.image).get("file_axes", "")
     if "C" not in in_file or "C" not in axes:
         return axes

@@ -14,7 +14,7 @@ from pixelsieve.project import LayerReference, StoredImage
 def find_moved_images(
     records: Mapping[ImageEntry, StoredImage], hints: list[Path], view: View
 ) -> dict[ImageEntry, ImageEntry]:
-    """Return a new entry for each image whose file is gone, and is found in a new folder.
+    """Find images whose files have moved, and map each old `ImageEntry` to one for the new file.
 
     `hints` are files that the user has just opened. A hint with the name of a lost file shows where
     that file's folder has moved. The other lost files are looked for under the same move.

@@ -25,11 +25,11 @@ RESULT_BYTES = 512 << 20
 def project_of(
     session: Session, is_current: Callable[[ImageEntry], bool], is_autosave: bool = False
 ) -> tuple[Project, list[str]]:
-    """Return the session's project without a model, and the names of the layers that it lacks.
+    """Return the open project as a record to save, and the names of the layers left out of it.
 
-    It lacks results that are too large, and layers that have no file to be opened from again.
-    `is_current` tells whether an image's result is up to date. An autosave holds only the results
-    that have been corrected.
+    The record lacks the model, segmentations that are too large, and layers that have no file.
+    `is_current` tells whether an image's segmentation is up to date. An autosave holds only the
+    segmentations that the user has corrected.
     """
     entries = session.listed
     for entry in entries:
@@ -75,7 +75,7 @@ def frozen(project: Project) -> Project:
 
 
 def check_no_input(session: Session, target: Path) -> None:
-    """Raise `InputError` if writing to `target` would replace an image, an extra or a mask."""
+    """Raise `InputError` if writing `target` would overwrite an image, feature layer or mask."""
     if not target.exists():
         return
     locations = {entry.location for entry in session.entries}
@@ -94,9 +94,9 @@ def check_no_input(session: Session, target: Path) -> None:
 
 
 def reopen_layers(viewer: ViewerModel, entry: ImageEntry) -> list[str]:
-    """Open the layers that a loaded entry refers to, with napari's readers, and attach them.
+    """Open the layers that a loaded project records for an image, and attach them to `entry`.
 
-    Return the names of the extras and the mask that could not be found.
+    Return the names of the extra feature layers and the mask that could not be found.
     """
     setup = entry.origin.setup
     assert setup is not None
@@ -131,7 +131,7 @@ def _reopen(viewer: ViewerModel, reference: LayerReference) -> None:
 
 
 def _opened(viewer: ViewerModel, reference: LayerReference) -> list[Layer]:
-    """Open a reference's sample or local image file, and return the new layers.
+    """Open the sample data or local image file of a recorded layer, and return the new layers.
 
     Any other file is left closed, because napari's own reader would run a Python file.
     """

@@ -29,9 +29,9 @@ LAYERS = Path(".pixelsieve", "layers")
 
 @dataclass(frozen=True)
 class ProjectCopy:
-    """A frozen copy of the open project, with its model.
+    """A snapshot of the open project and its model, which a batch run can use.
 
-    `layers` has the inputs of the images that use layers of the user's, by their index in the
+    `layers` has the pixels of the images that use the user's own layers, by their index in the
     project. A batch reads only files, so such layers may have to be written first.
     """
 
@@ -42,7 +42,7 @@ class ProjectCopy:
     def of(
         cls, session: Session, model: "Segmenter", is_current: Callable[[ImageEntry], bool]
     ) -> Self:
-        """Copy the session's project. `is_current` tells if an image's result is up to date."""
+        """Copy the open project for a batch. `is_current` tells if a segmentation is up to date."""
         project, _ = project_of(session, is_current)
         layers = {
             index: entry.inputs
@@ -71,7 +71,7 @@ class ProjectCopy:
         return folder / _COPY
 
     def _is_on_file(self, setup: Setup, image: Image) -> bool:
-        """Tell whether the file that `setup` names holds the pixels of `image`."""
+        """Tell whether the file that a project records in `setup` holds the pixels of `image`."""
         with suppress(InputError, OSError):
             if path := file_of(setup):
                 stored = reopened(setup, path, self.project.settings.view)
@@ -80,7 +80,7 @@ class ProjectCopy:
 
 
 def _with_written_extras(setup: Setup, inputs: ImageInputs, folder: Path) -> Setup:
-    """Write the extras that have no file, and return a setup that refers to the new files."""
+    """Write an image's feature layers that have no file, and return its record with their paths."""
     extras = []
     for reference in setup.extras:
         if reference.path is None:
@@ -92,7 +92,7 @@ def _with_written_extras(setup: Setup, inputs: ImageInputs, folder: Path) -> Set
 
 
 def _with_written_image(setup: Setup, image: Image, folder: Path) -> Setup:
-    """Write an image with its present axes, and return a setup that refers to the new file."""
+    """Write an image into a results folder, and return its project record with the new path."""
     image = image.squeezed()
     path = _write_layer(image, setup.image.name, folder)
     reference = reference_to_file(setup.image.name, path, image)

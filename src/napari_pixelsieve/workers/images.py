@@ -12,7 +12,7 @@ _LARGEST_READ = 1024  # a thumbnail shows at most so many of the image's pixels 
 
 
 def middle_of(image: Image, side: int) -> Region:
-    """Return a square about `side` pixels wide at the centre of the middle plane, at time 0."""
+    """Return the region about `side` pixels square at the centre of the middle plane, at time 0."""
     centre = tuple(Span(size // 2, size // 2 + 1) for size in image.volume)
     return Region(0, grown(centre, (0, side // 2, side // 2), image.volume))
 

@@ -32,14 +32,14 @@ _SEPARATING = 0.7  # the share of the progress bar that separating gets
 
 @dataclass(frozen=True, eq=False)
 class ShownLabels:
-    """A result as it was shown at one moment, with its corrections and its image's inputs then."""
+    """A snapshot of a segmentation with its corrections, image and mask, to detect changes."""
 
     result: Result
     segmentation: Segmentation
     inputs: ImageInputs
 
     def is_like(self, other: "ShownLabels") -> bool:
-        """Tell whether both have the same labels and corrections, and measure the same pixels."""
+        """Tell whether two snapshots have the same labels, corrections and measured area."""
         return (
             self.result is other.result
             and self.inputs is other.inputs
@@ -49,20 +49,20 @@ class ShownLabels:
 
 
 class ObjectRequest(NamedTuple):
-    """All that decides the objects of one class.
+    """The segmentation, settings and edits from which one class's objects are computed.
 
     Attributes
     ----------
     settings
-        By class id, the settings of this class and of the related classes, without their rules.
+        By class id, the settings of this class and of the related classes, without `rules`.
     related_edits, edits
         The splits, merges and deletions of the related classes, and of this class.
     examples, other_examples
-        The examples on this image, and on the project's other images.
+        The objects that the user gave a category, such as "clump", on this image and on others.
     selection
-        How the columns for the rules are chosen: "wrapper" or "prism".
+        How the object classifier chooses its measurements: "wrapper" or "prism".
     rules
-        The rules to use, unless the examples are of two or more kinds and give new rules.
+        The object classifier's rules, unless examples of two or more categories give new ones.
     """
 
     source: ShownLabels
@@ -78,18 +78,18 @@ class ObjectRequest(NamedTuple):
 
     @property
     def for_separating(self) -> object:
-        """The fields of the request that decide the objects before the user's edits."""
+        """The cache key for separating the class into objects, before the user's edits."""
         return self.source, self.class_id, self.settings, self.related_edits
 
     @property
     def for_measuring(self) -> object:
-        """The fields of the request that decide the objects' table before sorting."""
+        """The cache key for the objects' measurements, after edits and before classification."""
         return self.for_separating, self.edits, self.class_name
 
 
 @dataclass(frozen=True, eq=False)
 class FoundObjects:
-    """The objects of one class and their measurements, as found for a `request`.
+    """The separated objects of one class of a segmentation, with measurements and categories.
 
     Attributes
     ----------
@@ -102,11 +102,11 @@ class FoundObjects:
     measured
         A row of measurements for each object.
     table
-        Those rows with the columns ``kind`` and ``marked_as``, if there are rules or examples.
+        Those rows with any predicted category (``kind``) and the user's (``marked_as``).
     examples
-        The request's examples, each with the measurements of the object that now lies there.
+        The user's training examples, each with the measurements of the object that now lies there.
     rules_text
-        The rules in words, or why there are none.
+        The object classifier's rules in words, or why there are none.
     """
 
     request: ObjectRequest
@@ -121,7 +121,7 @@ class FoundObjects:
 
     @property
     def kinds(self) -> list[str]:
-        """The names of all kinds: first those of the examples, then any others in the rules."""
+        """The object categories, such as "clump": the user's examples', then the classifier's."""
         kinds = [example.kind for example in (*self.request.other_examples, *self.examples)]
         if self.rules:
             kinds += [str(rule.kind) for rule in self.rules.rules]
@@ -130,7 +130,7 @@ class FoundObjects:
 
     @property
     def class_objects(self) -> ClassObjects:
-        """The objects and their sorted table, in the form that `Segmentation.write` takes."""
+        """The image of object ids and their table, in the form that `Segmentation.write` takes."""
         specks = self.separated.specks
         return ClassObjects(self.request.class_id, self.objects, self.table, self.missed, specks)
 
@@ -144,11 +144,11 @@ class FoundObjects:
         return id_at(self.objects, place.time, place.pixel)
 
     def id_of(self, example: Example) -> int:
-        """Return the id of the object that an example marks, or 0 if none lies there now."""
+        """Return the id of the object at the pixel of a training example, or 0 if there is none."""
         return id_at(self.objects, example.time, example.point)
 
     def row_of(self, object_id: int, time: int | None = None) -> int | None:
-        """Return the index of an object's row, or None. A tracked object has a row at each time."""
+        """Return an object's row index in the table, or None. Tracked objects have one per time."""
         is_match = self.measured["id"] == object_id
         if time is not None:
             is_match &= self.measured["time"] == time
@@ -156,7 +156,7 @@ class FoundObjects:
         return int(rows[0]) if len(rows) else None
 
     def region_of(self, row: int) -> Region:
-        """Return the bounding box of a row's object with a margin, or a very large box's middle."""
+        """Return the padded bounding box of a table row's object, or a very large box's middle."""
         values = self.measured.iloc[row]
         box = []
         for axis, largest in zip("zyx", _LARGEST_RING, strict=True):
@@ -170,7 +170,7 @@ class FoundObjects:
 def find_objects(
     request: ObjectRequest, earlier: FoundObjects | None, progress: Progress
 ) -> FoundObjects:
-    """Separate, edit, measure and sort a class's objects. Unchanged steps come from `earlier`."""
+    """Separate, edit, measure and classify a class's objects. Unchanged steps reuse `earlier`."""
     if earlier and earlier.request.for_measuring == request.for_measuring:
         return _sorted(replace(earlier, request=request))
     class_id = request.class_id
@@ -192,7 +192,7 @@ def find_objects(
 
 
 def _sorted(found: FoundObjects) -> FoundObjects:
-    """Return the objects with measured examples, rules learnt from those, and each one's kind."""
+    """Train a classifier on the user's example objects, and return all objects with categories."""
     from pixelsieve.objects import ObjectClassifier
 
     request = found.request
@@ -215,7 +215,7 @@ def _sorted(found: FoundObjects) -> FoundObjects:
 
 
 def _with_values(example: Example, table: "pd.DataFrame", row: int | None) -> Example:
-    """Return an example with the numbers in a row of the table, or with none if `row` is None."""
+    """Return an example object with the measurements in a table's `row`, or with none."""
     if row is None:
         return example.model_copy(update={"values": {}})
     numbers = table.iloc[[row]].select_dtypes(["number", "bool"]).astype(float).iloc[0]
@@ -224,7 +224,7 @@ def _with_values(example: Example, table: "pd.DataFrame", row: int | None) -> Ex
 
 
 def _learn_rules(examples: list[Example], selection: str) -> ObjectRules | None:
-    """Learn rules from the columns that all examples share. Return None if there is one kind."""
+    """Learn rules that classify objects by their measurements. None without two categories."""
     import pandas as pd
 
     from pixelsieve.objects import ObjectClassifier

@@ -37,7 +37,7 @@ _SHOW_IN_2D = "Switch to the 2D view, show a part of the image, and click again.
 def segmentation(predictor: Predictor, parent: LayerImage, progress: Progress) -> Patch:
     """Return the labels of a whole image, as a numpy array or, if they are large, a zarr array.
 
-    If a plane is too wide for napari to draw, the patch holds a pyramid: a list of zarr arrays.
+    If a plane is too wide for napari to draw, the labels are a pyramid: a list of zarr arrays.
     """
     widest = max(parent.shape[-2:])
     if math.prod(parent.shape) <= IN_MEMORY_PIXELS and widest <= WIDEST_PLANE:
@@ -58,9 +58,9 @@ def maps(
     view: Region | None,
     progress: Progress,
 ) -> list[Patch]:
-    """Return one patch for "uncertainty", or a patch for each class for "probabilities".
+    """Return the model's "uncertainty" image, or each class's image of "probabilities", in a list.
 
-    They cover the whole image, or only the view if the image is large.
+    They cover the whole image, or only the region on the screen, `view`, if the image is large.
     """
     if (region := _view_if_large(parent, view)) is None:
         values = predictor.compute(output, progress)
@@ -72,7 +72,7 @@ def maps(
 def probability(
     predictor: Predictor, index: int, parent: LayerImage, view: Region | None, progress: Progress
 ) -> Patch:
-    """Return the probability, in the view, of the model's class number `index`.
+    """Return the probability image of the model's class number `index`, for the visible region.
 
     To save memory with many classes, all classes' probabilities are held for one tile at a time.
     """
@@ -92,7 +92,7 @@ def response(
     view: Region | None,
     progress: Progress,
 ) -> Patch:
-    """Return a filter's values as the model gets them: for a large image, only in the view."""
+    """Return one filter's response as the model gets it: of a large image, the visible part."""
     source = predictor.source
     if (region := _view_if_large(parent, view)) is None:
         return Patch(responses(source, [feature], progress).reshape(parent.shape))
@@ -108,7 +108,7 @@ def contrast_limits(values: np.ndarray) -> tuple[float, float]:
 
 
 def searched_region(parent: LayerImage, view: Region | None) -> Region:
-    """Return where to seek uncertain places: the shown time point, or a large image's view."""
+    """Return where to seek uncertain pixels: the shown time point, or what is visible if large."""
     time = view.time if view else 0
     return _view_if_large(parent, view) or Region(time, whole(parent.image.volume))
 
@@ -134,7 +134,7 @@ def mean_uncertainty(predictor: Predictor, image: Image, progress: Progress) -> 
 
 
 def _view_if_large(parent: LayerImage, view: Region | None) -> Region | None:
-    """Return the view if the image is too large to compute whole, and otherwise None."""
+    """Return the region on the screen if the image is too large to compute whole, or else None."""
     if math.prod(parent.shape) <= WHOLE_PIXELS:
         return None
     if view is None:
@@ -164,7 +164,7 @@ def _temporary_pyramid(shape: tuple[int, ...], dtype: np.dtype, count: int) -> l
 
 
 def _write_subsampled(patch: Patch, level: Any, step: int) -> None:
-    """Write the rows and columns of a patch whose index is a multiple of `step` into `level`."""
+    """Write every `step`-th row and column of a tile into its place in a pyramid's `level`."""
     *leading, y, x = patch.origin
     values = patch.data[..., -y % step :: step, -x % step :: step]
     starts = (*leading, math.ceil(y / step), math.ceil(x / step))

@@ -7,7 +7,7 @@ from pixelsieve.segmentation import Segmentation
 
 
 def draw_spots(shown: Segmentation, count: int, progress: Progress) -> Spots:
-    """Draw `count` random points from a segmentation, for a spot check without answers yet.
+    """Pick `count` random pixels of a segmentation, at which the user will name the true class.
 
     No seed is used, because the user would know the answers for points that came again.
     """
@@ -18,14 +18,14 @@ def draw_spots(shown: Segmentation, count: int, progress: Progress) -> Spots:
 
 
 def is_source_of(shown: Segmentation, spots: Spots) -> bool:
-    """Tell whether a spot check was drawn from exactly the labels of this segmentation."""
+    """Tell whether a spot check's random points were sampled from exactly this segmentation."""
     return spots.labels == _fingerprint(shown)
 
 
 def spot_result(shown: Segmentation, spots: Spots | None) -> SpotResult | None:
-    """Return a spot check's estimates of accuracy and class shares.
+    """Return the accuracy and class shares estimated from the user's answers at random points.
 
-    Return None if it has no answers, or was drawn from other labels than this segmentation's.
+    Return None if there are no answers, or the points were sampled from another segmentation.
     """
     if spots is None or not spots.answered or not is_source_of(shown, spots):
         return None
@@ -34,7 +34,7 @@ def spot_result(shown: Segmentation, spots: Spots | None) -> SpotResult | None:
 
 
 def _fingerprint(shown: Segmentation) -> str:
-    """Return a hash of the measured labels. Projects store it, so its form must not change."""
+    """Hash the measured pixels of a segmentation. Projects store it, so its form must stay."""
     from pixelsieve.image import pixel_fingerprint
 
     return pixel_fingerprint(shown.measured_labels) + (" inside" if shown.left_out else "")

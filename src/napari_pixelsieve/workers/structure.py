@@ -14,7 +14,7 @@ _READING = 0.1  # the share of the progress bar that reading the pixels of a mes
 
 
 class ClassStructure(NamedTuple):
-    """The `structure` of a class at a time point, and its local `thickness` as an image."""
+    """A class's connectivity, surface and skeleton at a time point, and its thickness image."""
 
     class_id: int
     time: int
@@ -47,6 +47,6 @@ def measure_class(
 
 
 def screen_mesh(body: Body, most_triangles: int, progress: Progress) -> tuple[Mesh, int]:
-    """Return a body's mesh with at most `most_triangles`, and the binning factor that this took."""
+    """Return a surface mesh for display, binned to at most `most_triangles`, and the bin factor."""
     phase = read_phase(body.labels, body.ids, None, body.time, portion(progress, 0, _READING))
     return light_mesh_of(phase.pixels, phase.grid, most_triangles, portion(progress, _READING, 1))

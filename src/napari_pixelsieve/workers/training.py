@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Trial(NamedTuple):
-    """One row of Compare the methods: how a method did on the present strokes.
+    """How one training method did on the user's strokes, for the table that compares methods.
 
     `filters` is the number of filters that it kept, and `seconds` the time of training. `accuracy`
     is the estimate from 0 to 1, with its `interval`. `problem` says why the method did not run.
@@ -38,7 +38,7 @@ def read_strokes(
     settings: Settings,
     earlier: Sequence[TrainingRequest],
 ) -> TrainingRequest:
-    """Copy each image's painted labels, find the separate strokes in them, and return a request.
+    """Copy the painted labels, split them into separate strokes, and return a training request.
 
     Unchanged labels keep their `Strokes` from an `earlier` request. If nothing at all has changed,
     that earlier request itself is returned.
@@ -83,7 +83,7 @@ def refitted(trained: TrainedModel, request: TrainingRequest) -> "Segmenter | No
 
 
 def run_trial(request: TrainingRequest, progress: Progress) -> Trial:
-    """Train with a request's method, and return its number of filters, accuracy and time."""
+    """Train with a request's method, and return the model's filter count, accuracy and time."""
     method = request.settings.method
     start = time.perf_counter()
     model = train(request, lambda fraction, _: progress(fraction, METHODS[method].title)).model
@@ -96,7 +96,7 @@ def run_trial(request: TrainingRequest, progress: Progress) -> Trial:
 def _known_strokes(
     inputs: ImageInputs, labels: SparseLabels, requests: Sequence[TrainingRequest]
 ) -> Strokes | None:
-    """Return the strokes that one of the requests has for the same image and labels, or None."""
+    """Return the strokes that an earlier training request found in these same labels, or None."""
     for request in requests:
         strokes = request.strokes.get(inputs)
         if strokes is not None and _are_equal(strokes.labels.data, labels):
@@ -105,6 +105,6 @@ def _known_strokes(
 
 
 def _are_equal(old: SparseLabels, new: SparseLabels) -> bool:
-    """Compare two arrays of labels. Copies of stored strokes share their blocks, which is quick."""
+    """Tell whether two sparse label arrays are equal. Blocks that they share make this quick."""
     is_shared = all(block is old.blocks.get(index) for index, block in new.blocks.items())
     return (is_shared and len(old.blocks) == len(new.blocks)) or old.equals(new)
