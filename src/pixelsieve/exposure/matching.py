@@ -127,7 +127,10 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
     *candidates, negative = find_candidates(reference, patches, units)
     gains = [one for one in candidates if one.kind == ONE_GAIN]
     costs = costs._replace(simpler=costs.cheapest(gains))
-    offered = gains if is_blank else candidates  # an offset gives one tone that of any class
+    offered = gains  # an offset could give a blank plane the tone of any class
+    if not is_blank:
+        # More freedom can make a control look like the sample. So it must fit better to count.
+        offered = gains + [one for one in candidates if one.misfit < costs.simpler.misfit]
     best = costs.cheapest(offered)
     if as_it_is.misfit > _PLAUSIBLE and not is_blank:
         if _is_inverted(costs, negative, best):
