@@ -90,7 +90,7 @@ def _scenes(path: Path) -> list[Path]:
 
 
 def _scene_layers(path: Path, scenes: list[Path]) -> list[LayerData]:
-    """Describe the layers of a file's scenes. They overlap, so only the first scene is visible."""
+    """Return layer data tuples for a file's scenes. They overlap, so only the first is visible."""
     layers: list[LayerData] = []
     refusals = []
     for scene in scenes[:_MOST_SCENES]:
@@ -115,7 +115,7 @@ def _scene_layers(path: Path, scenes: list[Path]) -> list[LayerData]:
 
 
 def labels_layer(path: Path) -> Any:
-    """Read a file of labels as a layer, or as the description of a layer.
+    """Read a file of labels as a Labels layer, or as napari's layer data tuple.
 
     The layer lies over an open image if the file is named after that image, or if the headers
     of both files give the same grid. Otherwise it has its own file's pixel size and origin.
@@ -145,7 +145,7 @@ def labels_layer(path: Path) -> Any:
 
 
 def _as_result_of_open_image(path: Path, options: dict[str, Any]) -> Labels | None:
-    """Read a file as the result of the open image that it is named after and fits, if any."""
+    """Read labels as a layer over the open image whose name and shape they match, if any."""
     for parent in _open_images():
         if not _is_named_after(path, parent):
             continue
@@ -199,7 +199,7 @@ def _is_named_after(labels: Path, parent: LayerImage) -> bool:
 
 
 def _on_open_volume(labels: Image, options: dict[str, Any]) -> LayerData | None:
-    """Describe a layer for labels over the topmost open volume with the same grid, if any.
+    """Return a layer data tuple that puts labels on the top open volume of their grid, or None.
 
     Both files need an affine, as NIfTI, NRRD and DICOM have.
     """

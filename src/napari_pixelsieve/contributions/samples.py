@@ -13,7 +13,7 @@ _IMAGE_OPTIONS = ("rgb", "blending")
 
 
 def _layers(key: str, strokes: bool = True) -> list[LayerData]:
-    """Describe the layers of a sample: its image and, with `strokes`, its ready-made strokes."""
+    """Return layer data tuples for a sample image and, with `strokes`, its ready-made strokes."""
     sample = SAMPLES[key]()
     channels = image_layers(sample.image, sample.image.name)
     _, image_options, _ = channels[0]

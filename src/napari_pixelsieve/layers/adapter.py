@@ -72,7 +72,7 @@ class LayerImage:
         return tuple(1 if axis == "C" else self.image.size(axis) for axis in axes)
 
     def axes_for(self, shape: tuple[int, ...]) -> str | None:
-        """Return the axis letters of an array that covers the image, or None for a wrong shape."""
+        """Return the axis letters of a mask or labels of this shape, or None if it does not fit."""
         for axes in (self.axes, self.image.label_axes, self.layer_axes):
             if shape == self.shape_of(axes):
                 return axes
@@ -88,13 +88,13 @@ class LayerImage:
         return replace(self, keeps_channel_axis=len(data.shape) > len(self.axes))
 
     def laid_out(self, labels: Image) -> Any:
-        """Return the array of labels that cover the image, rearranged to `axes` and `shape`."""
+        """Return this image's labels as an array in the axis order and shape that napari needs."""
         labels = labels.squeezed()
         order = [labels.axes.index(axis) for axis in self.axes if axis in labels.axes]
         return labels.data.transpose(order).reshape(self.shape)
 
     def beside(self, data: Any, name: str) -> Image:
-        """Make an `Image` of the array of a layer that covers this image, such as a mask.
+        """Wrap the array of a mask or a similar layer as an `Image` with this image's axes.
 
         An array of the wrong shape raises an `InputError`, which gives the layer's `name`.
         """
@@ -109,7 +109,7 @@ class LayerImage:
 
 
 def pixels_on(layer: Layer, image: Image) -> Any:
-    """Return a layer's array, turned onto an image's grid if their files' orientations differ.
+    """Return a layer's array, flipped and transposed to the orientation of an image's file.
 
     The layer is a mask, true labels or an extra image. A layer without a file is returned as it is.
     """
@@ -148,7 +148,7 @@ def could_label(labels: Layer, image: Layer) -> bool:
 def layer_image_of(
     layer: Layer, axes: str | None = None, channels: Sequence[Layer] = ()
 ) -> LayerImage:
-    """Make the `LayerImage` of an image layer, and of further layers that are its channels.
+    """Convert an image layer, and any layers of its other channels, to an `Image` with axes.
 
     The axes are `axes` if given, or else the layer's axis labels, or else those of its file.
     Without any of these, they are guessed.
@@ -268,7 +268,7 @@ def _with_file_metadata(image: Image, stored: Image, layers: Sequence[Layer]) ->
 
 
 def _labelled_axes(layer: Layer) -> str | None:
-    """Return the letters for a layer's axis labels, or None unless each names another axis."""
+    """Return letters such as "ZYX" for a layer's axis labels, or None if unknown or repeated."""
     letters = axis_letters(list(layer.axis_labels))
     return letters if "?" not in letters and len(set(letters)) == len(letters) else None
 

@@ -23,12 +23,12 @@ def shape_of(layer: Layer) -> tuple[int, ...]:
 
 
 def plugin_metadata(layer: Layer) -> dict[str, Any]:
-    """Return the plugin's notes in a layer's metadata, or an empty dict."""
+    """Return the dict that the plugin keeps in a layer's metadata, or an empty dict."""
     return layer.metadata.get(KEY, {})
 
 
 def note(layer: Layer, **values: Any) -> None:
-    """Add values to the plugin's notes in a layer's metadata.
+    """Add values to the dict that the plugin keeps in a layer's metadata.
 
     The metadata is copied first, because the layers from napari's Split Stack share one dict.
     """

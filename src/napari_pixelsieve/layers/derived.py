@@ -28,9 +28,9 @@ _FOLLOWERS: WeakKeyDictionary[Layer, WeakSet[Layer]] = WeakKeyDictionary()
 
 
 class Patch(NamedTuple):
-    """An array for a derived layer, and the index of its first pixel in the whole image.
+    """An array to show over part of an image, and the index of its first pixel in that image.
 
-    Both have the axes of a `LayerImage`. An empty `origin` means the image's first pixel.
+    Both have the axes of the image's labels. An empty `origin` means the image's first pixel.
     """
 
     data: Any
@@ -38,7 +38,7 @@ class Patch(NamedTuple):
 
 
 def find(viewer: ViewerModel, role: str, image: Layer | None = None) -> list[Layer]:
-    """List the layers that have a role, from the bottom up: all, or only those of `image`."""
+    """List the plugin's layers of one role, such as "result", bottom first: all, or `image`'s."""
     layers = [layer for layer in viewer.layers if role_of(layer) == role]
     return [layer for layer in layers if image is None or lies_on(layer, image)]
 
@@ -54,7 +54,7 @@ def lies_on(layer: Layer, image: Layer) -> bool:
 
 
 def disown_copy(layer: Layer) -> None:
-    """Remove the plugin's metadata from a layer that the user duplicated from a derived layer."""
+    """Remove the plugin's metadata from the user's duplicate of a layer that the plugin made."""
     is_ours = any(layer in followers for followers in _FOLLOWERS.values())
     if "image" in plugin_metadata(layer) and role_of(layer) != "gabor" and not is_ours:
         layer.metadata = {key: value for key, value in layer.metadata.items() if key != KEY}
@@ -75,7 +75,7 @@ def new_labels(parent: LayerImage, role: str, patch: Patch, **options: Any) -> L
 
 
 def new_image(parent: LayerImage, role: str, patch: Patch, **options: Any) -> ImageLayer:
-    """Make an Image layer over an image. The patch may have one extra axis in front."""
+    """Make an Image layer of `patch`'s array over an image. It may have one extra axis in front."""
     return _new(ImageLayer, parent, role, patch, options | {"rgb": False})
 
 
@@ -92,7 +92,7 @@ def new_surface(
 
 
 def move(layer: Layer, parent: LayerImage, patch: Patch) -> None:
-    """Show a patch in an existing layer, over the image `parent`.
+    """Show `patch`'s array in an existing layer, at the patch's position over the image `parent`.
 
     If the shape and the position are unchanged, this overwrites the layer's array.
     """
@@ -104,7 +104,7 @@ def move(layer: Layer, parent: LayerImage, patch: Patch) -> None:
 
 
 def relocate(layer: Layer, parent: LayerImage, patch: Patch) -> None:
-    """Show a patch in an existing layer, over the image `parent`, and never overwrite its array."""
+    """Give a layer `patch`'s array and position over an image. The old array is left intact."""
     _unfollow(layer)
     layer.metadata[KEY] |= _anchor(parent, patch)
     layer.data = patch.data
@@ -165,15 +165,15 @@ def _new(kind: Any, parent: LayerImage, role: str, patch: Patch, options: dict[s
 
 
 def _anchor(parent: LayerImage, patch: Patch) -> dict[str, Any]:
-    """Return the notes that say where a patch lies: its image's id, its axes and its origin."""
+    """Return the metadata that places an array over an image: the image's id, axes and offset."""
     origin = patch.origin or (0,) * len(parent.axes)
     return {"image": str(parent.layer.unique_id), "axes": parent.axes, "origin": origin}
 
 
 def _placing(image: Layer, noted: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
-    """Compute the scale, translation and other transforms that put a derived layer over its image.
+    """Return the scale, translation and other transforms that put an overlay layer on its image.
 
-    `noted` holds the result of `_anchor`, and `shape` is the derived layer's shape.
+    `noted` holds the overlay's axes and the index of its first pixel, and `shape` is its shape.
     """
     axes = noted["axes"]
     ndim = len(shape)
@@ -205,7 +205,7 @@ def _extended(values: tuple[Any, ...], count: int, filler: str) -> tuple[Any, ..
 
 
 def _align(layer: Layer, image: Layer) -> None:
-    """Update a derived layer's transforms so that it lies over its image again."""
+    """Update an overlay layer's transforms so that it lies over its image again."""
     shape = (1,) * layer.ndim if isinstance(layer, _OF_POINTS) else shape_of(layer)
     for name, value in _placing(image, plugin_metadata(layer), shape).items():
         now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
@@ -214,7 +214,7 @@ def _align(layer: Layer, image: Layer) -> None:
 
 
 def _follow(layer: Layer, image: Layer) -> None:
-    """Align a derived layer again whenever a transform of its image changes."""
+    """Keep an overlay layer aligned with its image whenever the image is moved or scaled."""
     _FOLLOWERS.setdefault(image, WeakSet()).add(layer)
     for name in _PLACING:
         image.events[name].connect(_realign)

@@ -75,7 +75,7 @@ def _read(path: Path, axes: str | None, view: View) -> Image:
 def image_layers(
     image: Image, name: str, path: Path | None = None, view: View = _WHOLE
 ) -> list[LayerData]:
-    """Describe the layers for an image: one grey or RGB layer, or a coloured layer per channel."""
+    """Return napari's layer data tuples for an image: one if grey or RGB, else one per channel."""
     levels = pyramid(image, path, view=view) if path else [image.data]
     axes = image.label_axes
     count = image.size("C")
@@ -116,7 +116,7 @@ def pyramid(image: Image, path: Path, is_labels: bool = False, view: View = _WHO
 
 
 def can_show(layer: Layer, shown: LayerData) -> bool:
-    """Tell whether `show_in` can reuse a layer for an image: type, axes and units must match."""
+    """Tell whether a layer can be reused for another image: dtype, axes and units must match."""
     data, options, _ = shown
     is_plain = isinstance(data, np.ndarray) and not layer.multiscale
     units = tuple(standard_unit(str(unit)) or str(unit) for unit in layer.units)
@@ -155,7 +155,7 @@ def look_of(layer: Layer) -> ChannelDisplay:
 
 
 def apply_looks(layers: Sequence[Layer], looks: Sequence[ChannelDisplay]) -> None:
-    """Restore each layer's contrast limits, colormap and gamma, if their numbers match."""
+    """Restore each layer's saved contrast limits, colormap and gamma, if there is one per layer."""
     if len(layers) != len(looks):
         return
     for layer, look in zip(layers, looks, strict=True):

@@ -24,7 +24,7 @@ _BRIGHTEST_QUANTILE = 0.998  # the value that gets the brightest colour
 def bank(
     frequencies: str, orientations: int, bandwidth: float, smoothing: float, channel: int
 ) -> list[Gabor]:
-    """Make the Gabor filters for the widget's fields. Channels count from 1; 0 is their mean."""
+    """Make a Gabor filter per typed frequency and orientation. Channel 0 is the channels' mean."""
     # 0 is no valid frequency, so "0,1" means 0.1, and not a list of 0 and 1.
     text = re.sub(r"(?<![\d.])0,(?=\d)", "0.", frequencies)
     try:

@@ -19,7 +19,7 @@ _ARM = 9
 
 
 def show(viewer: ViewerModel, parent: LayerImage, role: str, patch: derived.Patch) -> Labels:
-    """Show a patch in an image's marker layer of that role, which is added if there is none."""
+    """Show a marker, such as a cross, in a new or reused read-only Labels layer over an image."""
     existing = derived.find(viewer, role, parent.layer)
     if existing:
         layer = existing[0]
@@ -36,7 +36,7 @@ def show(viewer: ViewerModel, parent: LayerImage, role: str, patch: derived.Patc
 
 
 def sight(place: ImagePoint, parent: LayerImage) -> derived.Patch:
-    """Draw a cross around a pixel, as a patch. Its centre is open, so the pixel stays visible."""
+    """Return a small array with a crosshair around a pixel, and its position in the image."""
     down, across = np.abs(np.mgrid[-_ARM : _ARM + 1, -_ARM : _ARM + 1])
     reach = np.maximum(down, across)
     is_arm = (np.minimum(down, across) == 0) & (reach > _GAP)
@@ -47,7 +47,7 @@ def sight(place: ImagePoint, parent: LayerImage) -> derived.Patch:
 
 
 def trail(places: Sequence[ImagePoint], parent: LayerImage) -> derived.Patch:
-    """Draw straight lines from each point to the next, as a patch."""
+    """Return a small array with lines that join the points, and its position in the image."""
     from skimage.draw import line_nd
 
     points = np.array([place.pixel for place in places])
@@ -60,7 +60,7 @@ def trail(places: Sequence[ImagePoint], parent: LayerImage) -> derived.Patch:
 
 
 def ring(mask: np.ndarray, region: Region, parent: LayerImage) -> derived.Patch:
-    """Draw an outline around a region's ZYX mask, in each plane, as a patch."""
+    """Return an array with a ZYX mask's outline in each plane, and its position in the image."""
     from scipy.ndimage import binary_dilation
 
     around = binary_dilation(mask, iterations=2, axes=(1, 2)) & ~mask
@@ -68,6 +68,6 @@ def ring(mask: np.ndarray, region: Region, parent: LayerImage) -> derived.Patch:
 
 
 def _placed(values: np.ndarray, time: int, corner: np.ndarray, parent: LayerImage) -> derived.Patch:
-    """Make a patch of ZYX values whose first pixel lies at `corner` in the image."""
+    """Pair a ZYX array with the position of its first pixel, `corner`, to show it over an image."""
     box = tuple(map(Span, corner.tolist(), (corner + values.shape).tolist()))
     return patch_of(values.astype(np.uint8), Region(time, box), parent)

@@ -36,7 +36,7 @@ def by_value(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
 
 
 def by_kind(kinds: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """Return an RGBA row for each object's kind. A kind that is not among the `names` is grey."""
+    """Return an RGBA row for each object's category, such as "clump". Unlisted ones are grey."""
     colours = np.tile(_GREY, (len(kinds), 1))
     for name, colour in zip(names, default_colours(range(1, len(names) + 1)).values(), strict=True):
         colours[kinds == name] = transform_color(colour)[0]

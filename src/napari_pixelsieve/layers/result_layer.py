@@ -33,7 +33,7 @@ class ResultLayer(Labels):
         return "labels"
 
     def correct_in(self, corrected: CorrectedLabels | None) -> None:
-        """Record corrections in these labels from now on. The layer shows them, or their copy."""
+        """Store the user's painting in `corrected` from now on, and clear the undo history."""
         clear_undo_history(self)
         self.corrected = corrected
         self._done.clear()

@@ -57,13 +57,13 @@ def new_strokes(parent: LayerImage, painted: Any, name: str, spare: Labels | Non
 
 
 def strokes_in(layer: Labels) -> Any:
-    """Return all of a layer's labels, including those outside its window."""
+    """Return a layer's labels for the whole image, even if it shows only a part of a huge one."""
     data = pixels(layer)
     return data.full() if isinstance(data, SparseLabels) else data
 
 
 def follow_view(layer: Labels, parent: LayerImage, view: Mapping[str, Span]) -> None:
-    """Move a layer's window if it no longer covers `view`, the visible span of each axis."""
+    """Move the part of a huge image's strokes that a layer holds, to cover the visible spans."""
     window = layer.data
     if not isinstance(window, SparseLabels) or window.full_shape != parent.shape:
         return
@@ -75,7 +75,7 @@ def follow_view(layer: Labels, parent: LayerImage, view: Mapping[str, Span]) -> 
 
 
 def erase(layer: Labels, class_id: int) -> None:
-    """Erase a class's strokes from a layer. Undo restores only those inside the layer's window."""
+    """Erase a class's strokes from a layer. On a huge image, undo restores only the loaded part."""
     strokes = strokes_in(layer)
     if layer.multiscale or not hasattr(strokes, "__setitem__"):
         return

@@ -94,7 +94,7 @@ def region_around(spans: Mapping[str, Span], parent: LayerImage) -> Region:
 
 
 def patch_of(values: np.ndarray, region: Region, parent: LayerImage) -> Patch:
-    """Make a patch for a derived layer from the ZYX values of a region of the image."""
+    """Return a region's ZYX values in a layer's axis order, with their position in the image."""
     starts = dict(zip("TCZYX", (region.time, 0, *(span.start for span in region.box)), strict=True))
     return Patch(from_czyx(values[None], parent.axes), tuple(starts[axis] for axis in parent.axes))
 

@@ -303,14 +303,14 @@ class TextTable(QTableWidget):
 
 
 class AnswerTable(TextTable):
-    """The answers that a spot check offers: a row for each class, and one for "cannot tell"."""
+    """A table in which the user picks a point's true class, or the last row, "cannot tell"."""
 
     def __init__(self, name: str) -> None:
         tip = "Which class is the pixel at the centre of the cross? Press its key, or click it."
         super().__init__(name, tip, ["Key", "True class"], wide=1, most=_DIGIT_KEYS + 1)
 
     def offer(self, class_names: Iterable[str]) -> None:
-        """List the classes with their keys, and select no row."""
+        """List the classes with their keyboard shortcuts, and select no row."""
         rows = [
             [str(key) if key <= _DIGIT_KEYS else "", name]
             for key, name in enumerate(class_names, 1)

@@ -37,12 +37,12 @@ class Dock(QScrollArea):
         return QSize(350, 560)
 
     def showEvent(self, event: QShowEvent) -> None:
-        """Install the keys, and refresh the panels, as napari's style sets their heights now."""
+        """Install the shortcuts, and refresh the panels, whose heights napari has now set."""
         install_keys(self, self.controller)
         self._refresh()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """Keep the messages at the bottom."""
+        """Keep the box of status and error messages at the bottom of the resized dock."""
         super().resizeEvent(event)
         self._place_messages()
 
@@ -82,7 +82,7 @@ class Dock(QScrollArea):
         QApplication.instance().aboutToQuit.connect(self._quit)
 
     def _tick(self) -> None:
-        """Let the controller do its next step, and bring the panels up to date."""
+        """Let the controller advance its background work, and bring the panels up to date."""
         self.controller.tick()
         if self._revision != self.controller.session.revision:
             self._refresh()

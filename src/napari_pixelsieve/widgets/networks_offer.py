@@ -9,7 +9,7 @@ from pixelsieve.pretrained import weights
 
 
 class NetworksOffer(QWidget):
-    """A note on what to install, or an offer to download the networks, with its progress bar."""
+    """An offer to download the pretrained networks, or a note on which package they need."""
 
     def __init__(self, networks: Networks) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class NetworksOffer(QWidget):
         self.layout().setSpacing(0)
 
     def follow(self, is_needed: bool) -> None:
-        """Show the offer while the pretrained networks are needed but not yet available."""
+        """Show the download offer while the pretrained networks are needed but not available."""
         networks = self._networks
         is_shown = is_needed and not networks.is_ready
         self.setVisible(is_shown)

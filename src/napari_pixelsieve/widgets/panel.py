@@ -25,7 +25,7 @@ _PROGRESS_STEPS = 20  # A progress bar moves in so many steps, as each one is a 
 
 
 class Panel(QWidget):
-    """A column of controls that shows a part of a controller's state."""
+    """The base class for a column of controls that shows a part of the plugin's state."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -132,7 +132,7 @@ class JobBar(QWidget):
 
 
 class ProgressPanel(Panel):
-    """The progress bar of the controller's job. It keeps its space, so no control moves."""
+    """The progress bar of the running background job. It keeps its space, so no control moves."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)

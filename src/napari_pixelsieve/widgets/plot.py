@@ -22,7 +22,7 @@ _WIDTH_STEP = 16  # pixels; a smaller change of the dock's width does not draw t
 
 
 class Plot(QLabel):
-    """A picture of a plot, which a function in `pixelsieve.report` or its `figures` draws."""
+    """A Qt label that shows a matplotlib plot, which is drawn on a worker thread."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()

@@ -21,7 +21,7 @@ _FLOAT_FILES = "OME-TIFF (*.ome.tif *.tif);;OME-Zarr (*.zarr);;NIfTI (*.nii.gz);
 
 
 class StructureWidget(Dock):
-    """The dock that measures a class's structure and its objects' sizes, and makes meshes."""
+    """The dock that measures a class's thickness, connectivity and sizes, and makes meshes."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -37,7 +37,7 @@ class StructureWidget(Dock):
 
 
 class StructurePanel(Panel):
-    """The choice of the class, the table of its structure, and the plot of its thickness."""
+    """A list of classes, with the chosen one's connectivity, surface and thickness, and a plot."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -169,7 +169,7 @@ class MeshPanel(Panel):
 
 
 def _cells(found: "Structure") -> list[list[str]]:
-    """Write a row with the name and the value of each measure that has a value."""
+    """Return a [name, value] table row for each known structure measure, such as mean thickness."""
     surface = "Surface per volume" if "Z" in found.percolates else "Perimeter per area"
     axes = [axis for axis, percolates in found.percolates.items() if percolates]
     values = {

@@ -21,7 +21,7 @@ _ALIKE = 0.1  # improved guesses whose tones are equal within this step count as
 
 
 class Kind(NamedTuple):
-    """What a candidate may change."""
+    """A kind of brightness change: a gain, an offset or both, for all channels or for each."""
 
     has_gain: bool = False
     has_offset: bool = False
@@ -29,7 +29,7 @@ class Kind(NamedTuple):
 
     @property
     def freedoms(self) -> int:
-        """How much freer the kind is than one gain for all channels: 0, 1 or 2."""
+        """The count of extras beyond one common gain: an offset, and a value for each channel."""
         return int(self.has_offset) + int(self.is_per_channel)
 
 
@@ -42,7 +42,7 @@ _Guess = tuple[Kind, np.ndarray, np.ndarray]  # with gains and offsets
 
 
 class Exposure(NamedTuple):
-    """A plane's standardised values are ``gains * training values + offsets``.
+    """A change of brightness: a plane's standardised values are ``gains * training + offsets``.
 
     Both arrays have the channels last. Further axes hold several exposures, or planes.
     """
@@ -61,26 +61,28 @@ class Exposure(NamedTuple):
         return bool((self.gains != 1).any() or self.offsets.any())
 
     def undone(self, tones: np.ndarray) -> np.ndarray:
-        """Return (channels, n) tones as they would be in the training images."""
+        """Undo the gains and offsets in (channels, n) brightness values, and return the result."""
         return (tones - self.offsets[..., None]) / self.gains[..., None]
 
 
 class Candidate(NamedTuple):
-    """An exposure, and how well a plane's patches agree with the reference once it is undone.
+    """A possible gain and offset of a plane, and how like training the plane is without them.
+
+    The plane's patches (small squares) are compared with the clusters of the training patches.
 
     Parameters
     ----------
     kind, exposure
-        What may change, and what is undone.
+        Which gains and offsets were fitted, and their values.
     misfits
         For each patch and per channel, half its squared distance from the nearest cluster, in
         that cluster's deviations. It is at most `OUTLIER`.
     misfit
-        Their mean: about 0.3 for a painted plane.
+        The mean of the `misfits`: about 0.3 for a painted plane.
     texture_misfit
-        The sum of the shifts of the textures from those of the patches' clusters: about 0.2.
+        The summed differences in texture between the patches and their clusters: about 0.2.
     tones
-        The plane's dark, middle and bright tone in each channel, with the exposure undone.
+        The plane's dark, middle and bright value in each channel, with the exposure undone.
     """
 
     kind: Kind
@@ -92,18 +94,21 @@ class Candidate(NamedTuple):
 
 
 def compare_under(reference: Reference, patches: Patches, exposure: Exposure) -> Candidate:
-    """Compare patches with the reference, with one given exposure undone."""
+    """Undo a gain and offset in an image's patches, and score their fit to the training patches."""
     return _fitted(reference, patches, [(ONE_GAIN, *exposure)], np.ones((2, 1)), rounds=0)[0]
 
 
 def nearest_gain(reference: Reference, patches: Patches, units: np.ndarray) -> Candidate:
-    """Find the gain near 1 under which the patches fit best."""
+    """Find the gain near 1 that best matches an image's patches to the training patches."""
     guess = ONE_GAIN, *Exposure.unchanged(len(reference.channels))
     return _fitted(reference, patches, [guess], units, _ROUNDS)[0]
 
 
 def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -> list[Candidate]:
-    """Guess some exposures of each kind, and improve them. The last is the plane's negative."""
+    """Fit several gains and offsets that could map the training patches to a plane's patches.
+
+    Each comes with a score of its fit. The last one has a negative gain: inverted contrast.
+    """
     guesses = _guesses(reference, patches, *units)
     spread = np.linspace(0, patches.number - 1, min(patches.number, _ROUGH_PATCHES))
     few = patches.traits.take(spread.astype(int), axis=1)
@@ -120,9 +125,10 @@ def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -
 def _improved(
     reference: Reference, traits: np.ndarray, guesses: list[_Guess], units: np.ndarray, rounds: int
 ) -> tuple[Exposure, np.ndarray, np.ndarray]:
-    """Improve each guessed exposure for some rounds, given the tones and contrasts of patches.
+    """Refine guessed gains and offsets, so that image patches match the training patches.
 
-    Return the exposures, and for each guess and patch its misfit and its nearest cluster's index.
+    `traits` holds the patches' brightness and log contrast. Return the gains and offsets and, as
+    (guesses, patches), the distance to the nearest training cluster and the likeliest one's index.
     """
     clusters = reference.clusters
     fitted = np.array([guess[1:] for guess in guesses])
@@ -145,7 +151,7 @@ def _improved(
 def _fitted(
     reference: Reference, patches: Patches, guesses: list[_Guess], units: np.ndarray, rounds: int
 ) -> list[Candidate]:
-    """Improve each guessed exposure for some rounds, and measure how the patches then fit."""
+    """Refine guessed gains and offsets, and score how each matches `patches` to training's."""
     clusters = reference.clusters
     kinds = [guess[0] for guess in guesses]
     exposures, misfits, members = _improved(reference, patches.traits, guesses, units, rounds)
@@ -165,10 +171,10 @@ def _fitted(
 def _guesses(
     reference: Reference, patches: Patches, zeros: np.ndarray, scales: np.ndarray
 ) -> list[_Guess]:
-    """Guess that some tone of the plane is some tone of the training images, in each kind.
+    """List starting values for fitting a plane's gains and offsets against the training images.
 
-    The same quantiles pair up if the shares are as in training. The plane's median pairs up with
-    one class's tone if that class fills most of it. The last guess is the negative.
+    Each maps a training brightness onto one of the plane: a quantile onto the same quantile, or a
+    class's brightness onto the median, in case that class fills the plane. The last one inverts.
     """
     count = len(zeros)
     ones = np.ones(count)

@@ -20,9 +20,9 @@ _UNSEEN, _GAP, _DATA = range(3)
 
 
 class ScoreSample:
-    """The class scores on a sparse grid in a sample of an image, gathered as tiles are finished.
+    """Collects class scores at a sparse grid of pixels, to estimate a model's confidence.
 
-    Which pixels they are depends on the image's shape alone.
+    It is filled as an image's tiles are predicted. The grid depends only on the image's shape.
     """
 
     def __init__(self, image: Image, classes: int) -> None:
@@ -32,7 +32,7 @@ class ScoreSample:
             self._parts[region] = np.empty((classes, *shape), np.float32), np.zeros(shape, np.uint8)
 
     def note(self, tile: Region, scores: np.ndarray, gaps: np.ndarray | None) -> None:
-        """Keep the sampled pixels that lie in a tile, given its (classes, Z, Y, X) scores."""
+        """Store a predicted tile's (classes, Z, Y, X) scores at the pixels of the sampling grid."""
         for (time, (planes, *spans)), (kept, states) in self._parts.items():
             if time == tile.time and tile.box[0].start <= planes.start < tile.box[0].stop:
                 cuts = map(_shared, spans, tile.box[1:])
@@ -53,15 +53,18 @@ class ScoreSample:
 
 
 def expected_iou(probabilities: np.ndarray) -> float:
-    """Return the mean IoU that (classes, pixels) probabilities expect, over the present classes."""
+    """Estimate a segmentation's mean IoU from its (classes, pixels) probabilities alone.
+
+    Only the classes that are present count.
+    """
     overlaps, unions = _expected(probabilities)
     return float((overlaps / (unions + _RARE)).sum() / (unions / (unions + _RARE)).sum())
 
 
 def confidence_lost(probabilities: np.ndarray, usual: float) -> float:
-    """Measure how far the IoU that (classes, pixels) probabilities expect falls below `usual`.
+    """Estimate the mean IoU from (classes, pixels) probabilities, and return its drop from `usual`.
 
-    A class that is plainly absent adds no loss.
+    `usual` is that estimate on the training images. A class that is plainly absent adds no loss.
     """
     count = probabilities.shape[1]
     if not count:
@@ -72,9 +75,9 @@ def confidence_lost(probabilities: np.ndarray, usual: float) -> float:
 
 
 def _expected(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each class's expected intersection and union, as shares of all pixels.
+    """Estimate each class's intersection and union with the truth, as shares of all pixels.
 
-    The odds are squared first, or a little doubt all over would outweigh a small, clear class.
+    The probabilities are squared first, or a little doubt all over would outweigh a small class.
     """
     shares = np.square(probabilities, dtype=float)
     shares /= shares.sum(axis=0)
@@ -84,7 +87,7 @@ def _expected(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _regions(image: Image) -> list[Region]:
-    """Choose a few evenly spaced planes to sample. Of a large plane, one window is taken."""
+    """Choose a few evenly spaced planes, or windows of large ones, to sample class scores in."""
     depth, height, width = image.volume
     planes = depth * image.size("T")
     regions = []
@@ -106,7 +109,7 @@ def _window(half: int, size: int) -> Span:
 
 
 def _shared(span: Span, tile: Span) -> tuple[slice, slice]:
-    """Locate a span's sampled pixels that lie in a tile: in the sample, and in the tile."""
+    """Slice the sampling grid's points in a tile, along one axis: in the grid, and in the tile."""
     places = range(*span, _STEP)
     first, last = (bisect_left(places, end) for end in tile)
     start = span.start + first * _STEP - tile.start

@@ -21,16 +21,16 @@ _SMOOTHING_ROUNDS = 16  # they blur over about three examined planes to each sid
 
 
 class Course(NamedTuple):
-    """The exposure all through an image.
+    """The gain and offset of every plane of a stack or movie, relative to the training images.
 
     Parameters
     ----------
     exposure
-        That of every plane, with (T, Z, channels) arrays.
+        The smoothed gains and offsets, as (T, Z, channels) arrays.
     matches
-        What each examined plane gave alone, by its time point and its index along Z.
+        For each sampled plane (time, z), the gain and offset that were fitted to it alone.
     jumps
-        The examined planes that differ abruptly from the one before.
+        The (time, z) of each sampled plane that differs abruptly from the plane before it.
     """
 
     exposure: Exposure
@@ -39,9 +39,10 @@ class Course(NamedTuple):
 
 
 def follow(reference: Reference, source: FeatureInput, pixel: PixelSize) -> Course:
-    """Find the exposure of every plane: match some planes, smooth the result, and interpolate.
+    """Estimate every plane's gain and offset, relative to the training images.
 
-    A plane whose exposure is not known, such as an empty one, gets that of the planes around it.
+    Some planes are fitted, and their values are smoothed and interpolated along Z and time. A plane
+    that cannot be fitted, such as an empty one, gets the values of the planes around it.
     """
     length = source.image.size("T")
     depth = source.image.size("Z")
@@ -86,13 +87,16 @@ def in_all_planes(found: Mapping[tuple[int, int], np.ndarray], length: int, dept
 
 
 def in_own_values(exposure: Exposure, levels: Sequence[Normalisation]) -> Exposure:
-    """Convert an exposure from standardised values to the image's own."""
+    """Convert gains and offsets for standardised pixel values to those for raw pixel values."""
     centres, scales = np.array(levels).T
     return Exposure(exposure.gains, exposure.offsets * scales + (1 - exposure.gains) * centres)
 
 
 def to_undo(exposure: Exposure, channels: Sequence[int], source: FeatureInput) -> Exposures:
-    """Turn (T, Z, channels) exposures into `FeatureInput.exposures`, for the changed planes."""
+    """Map each (time, z) whose brightness has changed to its channels' raw offsets and gains.
+
+    `exposure` holds (T, Z, channels) arrays. The result is for `FeatureInput.exposures`.
+    """
     is_changed = ((exposure.gains != 1) | (exposure.offsets != 0)).any(axis=2)
     gains, offsets = in_own_values(exposure, [source.levels[0][channel] for channel in channels])
     result: dict[tuple[int, int], Normalisations] = {}
@@ -103,13 +107,16 @@ def to_undo(exposure: Exposure, channels: Sequence[int], source: FeatureInput) -
 
 
 def _places(size: int, count: int, painted: Iterable[int]) -> list[int]:
-    """Choose about `count` evenly spread places along an axis, and those that were painted."""
+    """Choose about `count` evenly spread indices along Z or time, plus the `painted` indices."""
     even = np.linspace(0, size - 1, min(count, size)).round().astype(int).tolist()
     return sorted({*even, *sorted({place for place in painted if place < size})[:_MOST_PAINTED]})
 
 
 def _is_jump(reference: Reference, first: Match, second: Match) -> bool:
-    """Tell whether either of two neighbours fits far worse under the other's exposure."""
+    """Tell whether the brightness jumps between two neighbouring planes.
+
+    It does if one plane, corrected by the other's gain and offset, is far less like training.
+    """
     for one, other in ((first, second), (second, first)):
         if one.patches and other.is_decided:
             usual = other.chosen.misfit if other.chosen else 0
@@ -119,10 +126,10 @@ def _is_jump(reference: Reference, first: Match, second: Match) -> bool:
 
 
 def _smoothed(exposures: np.ndarray, breaks: np.ndarray, pinned: np.ndarray) -> np.ndarray:
-    """Smooth a line of exposures by diffusion, but not across the `breaks` between neighbours.
+    """Smooth the gains and offsets of successive planes, but not across the jumps in `breaks`.
 
-    The ends stay where they are, so a steady drift is kept. So do the `pinned` planes, which must
-    get the values that they were learnt with.
+    The first and last plane keep their values, so a steady drift is kept. So do the `pinned`
+    planes, which the model was trained on with those values.
     """
     for _ in range(_SMOOTHING_ROUNDS):
         steps = np.diff(exposures, axis=0)
@@ -134,7 +141,7 @@ def _smoothed(exposures: np.ndarray, breaks: np.ndarray, pinned: np.ndarray) -> 
 
 
 def _interpolated(known: Mapping[int, np.ndarray], size: int) -> np.ndarray:
-    """Give each place of an axis an array: linear between those that are known, level beyond."""
+    """Interpolate arrays `known` at some indices to all `size` indices. The end values repeat."""
     places = sorted(known)
     values = np.array([known[place] for place in places])
     position = np.interp(np.arange(size), places, np.arange(len(places)))

@@ -29,7 +29,7 @@ _OTHER_SPREAD = 1.6  # the ratio beyond which an extra image is on another scale
 
 
 class Doubt(NamedTuple):
-    """A reason to look at a result, without its full stop. Odds above 1 are enough for a mark."""
+    """A reason why the user should review a result, and its weight. `odds` above 1 flag it."""
 
     odds: float
     reason: str
@@ -43,13 +43,13 @@ class Examination(NamedTuple):
     doubts
         The reasons to review the result. Their odds add up.
     gains, offsets, is_stranger
-        As in `Check`.
+        Each channel's brightness correction, and whether the image is too unlike to segment.
     undone
         The least and the greatest gain that was undone, or None if no plane was changed.
     confidence
         The model's confidence on the training images. None if this image is judged without it.
     is_painted
-        Whether all that was examined is what the model learnt from.
+        Whether every examined plane is one that the model was trained on.
     """
 
     doubts: tuple[Doubt, ...] = ()
@@ -65,7 +65,10 @@ UNEXAMINED = Examination()
 
 
 def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Examination]:
-    """Compare an image with the training images. Returns it with any other exposure undone."""
+    """Compare an image's brightness and texture with the training images'.
+
+    Return the image with any other gain and offset set to be undone, and the findings.
+    """
     reference = known.reference or Reference.rough([*(source.picked or range(known.channels))])
     course = follow(reference, replace(source, extras={}), known.pixel)
     matches = course.matches.values()
@@ -108,7 +111,7 @@ def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Exa
 
 
 def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[list[Doubt], bool]:
-    """Weigh the examined planes. Returns the doubts, and whether most planes are strangers.
+    """List reasons to review an image, and tell whether most planes are quite unlike training.
 
     The worst quarter of a volume's planes is ignored, as its outer planes often show little. A
     movie is judged by its worst time point.
@@ -150,9 +153,9 @@ def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[li
 def _appearance_doubt(
     reference: Reference, match: Match, candidate: Candidate, is_rescaled: bool
 ) -> Doubt:
-    """Weigh how much a plane differs from the painted planes, under the exposure that it gets.
+    """Return a weighted warning on how far a corrected plane differs from the training planes.
 
-    Its texture does not count if it `is_rescaled`: if it has another pixel size.
+    Brightness, noise and texture count, but not texture if the pixel size differs (`is_rescaled`).
     """
     if match.is_inverted:
         return Doubt(_INVERTED, "Its contrast seems inverted")
@@ -167,10 +170,10 @@ def _appearance_doubt(
 
 
 def _has_faded(reference: Reference, match: Match, candidate: Candidate) -> bool:
-    """Tell whether a channel's darkest or brightest patches misfit, between the learnt tones.
+    """Tell whether a plane's objects seem to have faded on a steady background.
 
-    That is the sign of objects that have faded on a steady background. They are too rare to show
-    in the mean misfit.
+    A channel's darkest or brightest patches then match no training patch, though they lie in the
+    training range. They are too few to show in the mean over all patches.
     """
     assert match.patches
     tones = candidate.exposure.undone(match.patches.tones)
@@ -183,7 +186,7 @@ def _has_faded(reference: Reference, match: Match, candidate: Candidate) -> bool
 
 
 def _not_undone(source: FeatureInput) -> Doubt:
-    """Explain why an exposure that was found in an image is not undone."""
+    """Return a warning that says why an image's different brightness was left uncorrected."""
     reason = "Its brightness or contrast differs from the training images'"
     if unit := source.image.value_unit:
         return Doubt(_CERTAIN, f"{reason}, and values in a physical unit ({unit}) are not rescaled")
@@ -191,7 +194,7 @@ def _not_undone(source: FeatureInput) -> Doubt:
 
 
 def _rescaled_extras(known: Calibration, source: FeatureInput) -> list[Doubt]:
-    """Doubt each extra image whose values have another spread, or miss the learnt median."""
+    """Warn of each extra input image whose spread or range of values differs from training's."""
     if not source.extras:
         return []
     plane = Plane.read(source, source.image.size("T") // 2, source.image.size("Z") // 2)
@@ -209,7 +212,7 @@ def _rescaled_extras(known: Calibration, source: FeatureInput) -> list[Doubt]:
 
 
 def _levelled(known: Calibration, source: FeatureInput) -> Exposure:
-    """Return what ``match_intensity=True`` undid, in the image's own values, or else no change."""
+    """Return the raw gains and offsets that ``match_intensity=True`` undid, or else 1 and 0."""
     if not known.match_intensity:
         return Exposure.unchanged(known.channels)
     usual = list(enumerate(known.levels))

@@ -29,22 +29,23 @@ def fit_exposures(
     misfits: np.ndarray,
     members: np.ndarray,
 ) -> None:
-    """Improve some exposures in place, and tell how each patch fits under each.
+    """Refine gains and offsets in place, to match image patches to the training patches' clusters.
 
     Parameters
     ----------
     traits
-        The patches' tones, then their contrasts, as (2 * channels, patches).
+        The patches' mean brightness, then their log contrast, as (2 * channels, patches).
     clusters
         The means, and the inverses of the variances, as (2, clusters, 2 * channels).
     rarities
         For each cluster, minus the logarithm of its density at its mean.
     units
-        As (2, channels): the tone of no light at all, and the size of a standardised unit.
+        As (2, channels): the standardised value of a raw 0, and the raw size of one unit.
     kinds, exposures
         For each exposure: the fields of its `Kind`, and its (2, channels) gains and offsets.
     misfits, members
-        Filled for each exposure and patch: its misfit, and its likeliest cluster.
+        Filled for each exposure and patch: the distance to the nearest cluster, and the likeliest
+        cluster's index.
     """
     undone = empty(traits.shape, np.float32)
     work = empty((2, traits.shape[1]), np.float32)
@@ -61,7 +62,7 @@ def fit_exposures(
 
 @helper
 def _undo(traits: np.ndarray, exposure: np.ndarray, undone: np.ndarray) -> None:
-    """Fill `undone` with the patches' traits as they would be without the exposure."""
+    """Fill `undone` with the patches' brightness and log contrast, with gain and offset undone."""
     channels = exposure.shape[1]
     for channel in range(channels):
         factor = 1 / exposure[0, channel]
@@ -82,7 +83,7 @@ def _pair(
     misfits: np.ndarray,
     members: np.ndarray,
 ) -> None:
-    """Find each patch's least distance from any cluster, and its likeliest cluster."""
+    """Fill in each patch's distance to the nearest training cluster, and its likeliest cluster."""
     distances = work[0]
     least = work[1]
     per_channel = np.float32(2 / len(traits))
@@ -111,10 +112,10 @@ def _pair(
 def _sums(
     traits: np.ndarray, clusters: np.ndarray, misfits: np.ndarray, members: np.ndarray
 ) -> np.ndarray:
-    """Sum up what least squares needs to move each cluster's patches, as one, onto that cluster.
+    """Return the least-squares sums for a gain and offset that move patches onto their clusters.
 
-    For each trait, with w a cluster's weight, x its patches' mean and e their error, the sums are
-    those of w, w x, w x x, w e and w e x. Outliers have little weight.
+    There is a row for each channel's brightness and contrast. With w a cluster's weight, x its
+    patches' mean and e their error, it sums w, w x, w x x, w e and w e x. Outliers count little.
     """
     sizes = zeros(clusters.shape[1], np.float64)
     totals = zeros((clusters.shape[1], len(traits)), np.float64)
@@ -140,10 +141,10 @@ def _sums(
 
 @helper
 def _move(sums: np.ndarray, units: np.ndarray, kind: np.ndarray, exposure: np.ndarray) -> None:
-    """Take one step of least squares, for each channel or for all together.
+    """Update the gains and offsets in `exposure` by one least-squares step, from the `sums`.
 
-    A gain stretches the tones around a pivot: no light at all, or the mean tone if there is an
-    offset too. It also shifts the contrasts.
+    A gain stretches the brightness around a pivot: a raw 0, or the mean if there is an offset too.
+    It also shifts the log contrasts.
     """
     has_gain = kind[0]
     has_offset = kind[1]

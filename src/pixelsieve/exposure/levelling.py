@@ -15,7 +15,7 @@ _LITTLE_NOISE = 0.3  # nor is one whose noise is below this share of its spread
 
 
 def is_empty(values: np.ndarray, usual: Normalisation) -> bool:
-    """Tell whether some pixels are constant, or mostly noise that is weak beside `usual`."""
+    """Tell whether pixels are constant, or mostly noise with under half of the `usual` spread."""
     finite = values[np.isfinite(values)]
     scale = normalisation_of(values).scale
     if not finite.size or finite.min() == finite.max():
@@ -31,7 +31,7 @@ class Background(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Background":
-        """Measure the background in one channel of a `frame_sample`."""
+        """Measure the commonest value and the noise in a sample of one channel's pixels."""
         offset, scale = normalisation_of(values)
         ordered = np.sort(values[np.isfinite(values)])
         if not ordered.size:
@@ -41,10 +41,10 @@ class Background(NamedTuple):
         return cls(float(ordered[densest] - offset) / scale, _noise(values) / scale)
 
     def normalisation(self, values: np.ndarray) -> Normalisation:
-        """Normalise a frame by its own values, unless they are little more than noise.
+        """Return the offset and scale that normalise a frame: usually its median and spread.
 
-        Stretching such a frame would turn its noise into objects. It is given the training frame's
-        noise and background instead.
+        Stretching a frame of mere noise would turn that noise into objects. Such a frame is mapped
+        to the training frame's noise and background instead.
         """
         own = normalisation_of(values)
         noise = _noise(values)

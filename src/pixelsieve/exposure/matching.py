@@ -55,24 +55,24 @@ _BLANK_DIRECTION = 0.5  # and it has less direction than this
 
 
 class Match(NamedTuple):
-    """The exposure that was chosen for one plane, and how the plane fits under it.
+    """The gain and offset chosen for one plane, and how like training the corrected plane is.
 
     Parameters
     ----------
     exposure
-        Exactly 1 and 0 if the plane is left alone.
+        The gains and offsets. Exactly 1 and 0 if the plane is left uncorrected.
     patches, chosen
         The plane's patches, and how they fit under `exposure`. Both are None if the plane was
         painted, or is constant or too small.
     is_painted
         Whether the model learnt from this very plane.
     is_ambiguous
-        Whether two candidates fit and would give different labels. The plane is then left alone.
+        Whether two corrections fit, but would give different labels. Neither is then applied.
     is_inverted
-        Whether the plane's negative is the best candidate. The plane is then left alone.
+        Whether inverting the plane's contrast fits best. The plane is then left uncorrected.
     is_stranger
-        Whether the plane is inverted, or has another texture even under its closest candidate. A
-        plane that is blank, or that can be right as it is, is no stranger.
+        Whether the plane is inverted, or has another texture even after the closest correction.
+        False for a plane that is blank, or plausible without a correction.
     """
 
     exposure: Exposure
@@ -85,13 +85,13 @@ class Match(NamedTuple):
 
     @property
     def is_decided(self) -> bool:
-        """Whether the plane's exposure is known without the help of its neighbours."""
+        """Whether the plane's gain and offset are known without its neighbouring planes."""
         if self.chosen is None:
             return self.is_painted
         return self.chosen.misfit < _HOPELESS and not (self.is_ambiguous or self.is_inverted)
 
     def under(self, reference: Reference, exposure: Exposure) -> Candidate:
-        """Compare the plane's patches with the reference under any exposure."""
+        """Score how like the training patches the plane is, with a given gain and offset undone."""
         assert self.patches
         assert self.chosen
         if np.array_equal(exposure, self.exposure):
@@ -100,7 +100,7 @@ class Match(NamedTuple):
 
 
 def match_plane(reference: Reference, plane: Plane, pixel: PixelSize) -> Match:
-    """Find the exposure of a plane, given the training images' pixel size."""
+    """Find a plane's gain and offset relative to the training images, of pixel size `pixel`."""
     channels = reference.channels
     if known := reference.known.get(plane.fingerprint(channels)):
         return Match(Exposure(np.array(known.gains), np.array(known.offsets)), is_painted=True)
@@ -113,7 +113,10 @@ def match_plane(reference: Reference, plane: Plane, pixel: PixelSize) -> Match:
 
 
 def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) -> Match:
-    """Choose among the candidates of a plane's patches. `candidates` explains the `units`."""
+    """Choose the gain and offset, if any, that best match a plane's patches to training's.
+
+    `units` holds each channel's standardised value of a raw 0, and the raw size of one unit.
+    """
     as_it_is = compare_under(reference, patches, Exposure.unchanged(len(reference.channels)))
     left_alone = Match(as_it_is.exposure, patches, as_it_is)
     costs = _Costs(reference, patches, as_it_is, simpler=as_it_is)
@@ -150,14 +153,14 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
 
 
 def tone_gap(first: np.ndarray, second: np.ndarray) -> float:
-    """Measure how far two (channels, n) arrays of tones lie apart, in the worst channel."""
+    """Return the mean absolute difference of two (channels, n) arrays, in the worst channel."""
     return float(np.abs(first - second).sum(axis=1).max()) / first.shape[1]
 
 
 class _Costs(NamedTuple):
-    """Works out the costs of one plane's candidates.
+    """Ranks a plane's possible brightness corrections (gains and offsets). The least cost wins.
 
-    `simpler` is the candidate to beat: the plane as it is, or under its best single gain.
+    `simpler` is the correction to beat: none at all, or the best single gain.
     """
 
     reference: Reference
@@ -166,7 +169,7 @@ class _Costs(NamedTuple):
     simpler: Candidate
 
     def cheapest(self, candidates: list[Candidate]) -> Candidate:
-        """Return the candidate that costs least, which may be the `simpler` one."""
+        """Return the brightness correction with the best score, of `candidates` and `simpler`."""
         best = self.simpler
         least = self.cost(best)
         for candidate in sorted(candidates, key=_least_cost):
@@ -179,9 +182,10 @@ class _Costs(NamedTuple):
         return best
 
     def cost(self, candidate: Candidate, limit: float = np.inf) -> float:
-        """Add up how badly a candidate fits, and the penalties for the change that it claims.
+        """Score a brightness correction by its mismatch with training, plus penalties.
 
-        A cost above `limit` may be returned as infinity.
+        The penalties grow with how far pixel values move, and how far the content must differ.
+        A score above `limit` may be returned as infinity.
         """
         if candidate is self.as_it_is:
             return _unlikeness(candidate)
@@ -201,18 +205,19 @@ class _Costs(NamedTuple):
         return cost + (_CONTENT_PENALTY + offset_penalty) * self.other_content(candidate)
 
     def inexactness(self, candidate: Candidate) -> float:
-        """Measure how badly a candidate fits, without what its freedoms gain by chance."""
+        """Score a brightness correction's mismatch with training, plus a little per parameter."""
         chance = _CHANCE * candidate.kind.freedoms
         return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate) + chance
 
     def harm(self, candidate: Candidate) -> float:
-        """Return the mean misfit that a candidate adds to the `simpler` one's, where it is much."""
+        """Average by how much a correction makes patches fit training far worse than `simpler`."""
         return float(np.maximum(candidate.misfits - self.simpler.misfits - _PLAUSIBLE, 0).mean())
 
     def other_content(self, candidate: Candidate) -> float:
-        """Measure from 0 to 1 how far the clusters' shares of the patches differ from training's.
+        """Measure from 0 to 1 how far a corrected plane's mix of content differs from training's.
 
-        Differences up to `_SAME_CONTENT` count as 0. Patches that fit no cluster are left out.
+        The mix is the share of the patches in each cluster of training patches. Differences up to
+        `_SAME_CONTENT` count as 0. Patches that fit no cluster are left out.
         """
         exposure = candidate.exposure
         tones = exposure.undone(self.patches.tones)
@@ -225,23 +230,23 @@ class _Costs(NamedTuple):
 
 
 def _unlikeness(candidate: Candidate) -> float:
-    """Measure how badly a candidate fits, in tones, contrasts and textures together."""
+    """Score how far a corrected plane differs from training in brightness, contrast and texture."""
     return candidate.misfit + _TEXTURE_PENALTY * candidate.texture_misfit
 
 
 def _least_cost(candidate: Candidate) -> float:
-    """Return the part of a candidate's cost that depends only on its fit and its kind."""
+    """Return a lower bound of a brightness correction's score: its mismatch plus its complexity."""
     return _unlikeness(candidate) + _FREEDOM_PENALTY * candidate.kind.freedoms
 
 
 def _is_rival(other: Candidate, best: Candidate) -> bool:
-    """Tell whether another candidate fits as well as the best, and would give other labels."""
+    """Tell whether another gain and offset fit as well as the best, but would give other labels."""
     fits = other.misfit < _FITS and _least_cost(other) < _least_cost(best) + _TIE
     return fits and tone_gap(other.tones, best.tones) > _SAME_LABELS
 
 
 def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
-    """Tell whether the plane's negative shows the training images' content, at the least cost.
+    """Tell whether inverting a plane's contrast matches training better than the `best` correction.
 
     Two phases in swapped shares look just like a negative. So a gain that fits is preferred.
     """
@@ -251,7 +256,7 @@ def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
 
 
 def _is_blank(reference: Reference, patches: Patches) -> bool:
-    """Tell whether a plane's tones vary hardly more than noise, and far less than in training."""
+    """Tell whether a plane's brightness varies hardly more than noise, unlike in training."""
     count = len(reference.channels)
     spans = np.ptp(patches.tones, axis=1) / np.exp(np.median(patches.contrasts, axis=1))
     usual_noise = np.exp(np.median(reference.quantiles[count:], axis=1))
@@ -262,6 +267,6 @@ def _is_blank(reference: Reference, patches: Patches) -> bool:
 
 
 def _is_darker_than_learnt(reference: Reference, patches: Patches) -> bool:
-    """Tell whether a plane's median tone lies below every cluster's, in all channels."""
+    """Tell whether a plane's median is below the darkest training cluster, in every channel."""
     darkest = reference.clusters.means[:, : len(reference.channels)].min(axis=0)
     return bool((np.median(patches.tones, axis=1) < darkest).all())

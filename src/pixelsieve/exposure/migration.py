@@ -15,7 +15,10 @@ _MIDDLE_COLUMNS = slice(2, -2)  # and ten even quantiles
 
 
 def reference_of_version_2(appearance: dict[str, Any]) -> dict[str, Any]:
-    """Keep the clusters of a stored description, and give them the present tolerances."""
+    """Convert a version 2 model file's statistics of its training images to `Reference` fields.
+
+    The clusters of patches are kept, and get the present minimum deviations.
+    """
     count = len(appearance["channels"])
     mixture = appearance["mixture"]
     means, textures = np.hsplit(np.array(mixture["means"], float), [2 * count])
@@ -36,7 +39,10 @@ def reference_of_version_2(appearance: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pure_classes(means: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
-    """Guess the classes, which the file does not describe: the two extremes, and flat clusters."""
+    """Guess each class's brightness and log contrast, which an old model file does not store.
+
+    There is a row for the darkest and the brightest value, and for each low-contrast cluster.
+    """
     tones, contrasts = np.hsplit(means, 2)
     widest = tones[:, np.argmax(highest - lowest)]
     rises = tones[widest.argmax()] >= tones[widest.argmin()]

@@ -29,7 +29,7 @@ _OTHER_SCALE = 4.0  # a gap in tone, or a gain, that no choice of strokes explai
 
 
 class PlaneIndex(NamedTuple):
-    """A plane of one of the training images."""
+    """The position of a training plane: its image's index, its time point and its Z index."""
 
     source: int
     time: int
@@ -37,7 +37,7 @@ class PlaneIndex(NamedTuple):
 
 
 def painted_places(samples: Samples) -> dict[PlaneIndex, np.ndarray]:
-    """List some of each image's painted planes, in order, each with its rows of `samples`."""
+    """Map a few painted planes of each image, in order, to the indices of their training pixels."""
     keys = np.array([samples.images, *samples.points[:2]])
     flat = np.ravel_multi_index(tuple(keys), tuple(keys.max(axis=1) + 1))
     order = np.argsort(flat, kind="stable")
@@ -54,7 +54,10 @@ def painted_places(samples: Samples) -> dict[PlaneIndex, np.ndarray]:
 def learn_reference(
     sources: Sequence[FeatureInput], samples: Samples, channels: Sequence[int], pixel: PixelSize
 ) -> Reference | None:
-    """Make the reference of the painted planes in some channels, with their exposures undone."""
+    """Summarise the painted planes as clusters of patches, to compare later images with.
+
+    Each plane's gain and offset are undone first. None means that there is too little to describe.
+    """
     if not channels:
         return None
     places = painted_places(samples)
@@ -81,11 +84,11 @@ def learn_reference(
 
 
 def align(sources: Sequence[FeatureInput], samples: Samples, pixel: PixelSize) -> list[Exposures]:
-    """Find each training image's exposure, compared with the first painted plane's.
+    """Find the gains and offsets that match each training image to the first painted plane.
 
-    `sources` are standardised by that first plane. A plane may have been painted because it shows
-    something new. So a match counts only if it also brings the tones under the strokes closer to
-    those of the same classes in the first plane.
+    `sources` are standardised by that plane. Another plane may have been painted because it shows
+    something new. So a correction counts only if it also brings the brightness under the strokes
+    closer to that of the same classes in the first plane.
     """
     (first, first_rows), *others = painted_places(samples).items()
     channels = range(sources[0].channels)
@@ -122,9 +125,9 @@ def recall(
     pixel: PixelSize,
     lasting: Sequence[bool],
 ) -> list[Exposures]:
-    """Find each image's exposure around its strokes, as a trained model does.
+    """Find each image's gains and offsets relative to a trained model, from its painted planes.
 
-    The result is remembered for the images that are `lasting`: whose pixels will not change.
+    The result is cached for the images that are `lasting`: whose pixels will not change.
     """
     found = {}
     for place in painted_places(samples):
@@ -146,7 +149,7 @@ def _read(sources: Sequence[FeatureInput], place: PlaneIndex) -> Plane:
 
 
 def _learnt_exposure(source: FeatureInput, place: PlaneIndex, channels: Sequence[int]) -> Exposure:
-    """Return the exposure that is undone in a painted plane, in standardised values."""
+    """Return the gains and offsets that training undoes in a plane, in standardised values."""
     own = source.exposures.get((place.time, place.z), {})
     offsets, gains = np.array([own.get(key, Normalisation(0.0, 1.0)) for key in channels]).T
     centres, scales = np.array([source.levels[0][key] for key in channels]).T
@@ -154,14 +157,14 @@ def _learnt_exposure(source: FeatureInput, place: PlaneIndex, channels: Sequence
 
 
 def _undone(squares: np.ndarray, exposure: Exposure) -> np.ndarray:
-    """Undo an exposure in the pixels of (channels, rows, columns, n) squares."""
+    """Undo the gains and offsets in (channels, rows, columns, n) image squares."""
     return exposure.undone(squares.reshape(len(squares), -1)).reshape(squares.shape)
 
 
 def _paint_squares(
     plane: Plane, samples: Samples, channels: Sequence[int], pixel: PixelSize, share: float = 1
 ) -> dict[int, np.ndarray]:
-    """Cut squares around the paint of each class, given the samples that lie in the plane."""
+    """Map each class id to small squares of a plane, cut around that class's painted pixels."""
     labels, firsts = np.unique(samples.labels, return_index=True)
     plane = plane.including(int(samples.points[0, 0]), samples.points[2:, firsts])
     count = max(int(_PAINT_PATCHES * share / len(labels)), _LEAST_PAINT_PATCHES)
@@ -185,7 +188,7 @@ def _class_tones(plane: Plane, samples: Samples, pixel: PixelSize) -> dict[int, 
 
 
 def _gap(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]) -> float:
-    """Measure how far two planes' tones lie apart, for the classes that are painted in both."""
+    """Return the mean brightness difference of two planes, over the classes painted in both."""
     pairs = [(first[label], second[label]) for label in first if label in second]
     return tone_gap(*np.concatenate(pairs, axis=-1)) if pairs else 0.0
 
@@ -193,7 +196,7 @@ def _gap(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]) -> f
 def _in_all_planes(
     found: Mapping[PlaneIndex, Exposure], sources: Sequence[FeatureInput], channels: Sequence[int]
 ) -> list[Exposures]:
-    """Interpolate each image's exposures from those of its painted planes."""
+    """Interpolate the painted planes' gains and offsets to all planes of each training image."""
     result: list[Exposures] = [{} for _ in sources]
     for number in {place.source for place, exposure in found.items() if exposure.is_changed}:
         image = sources[number].image

@@ -27,7 +27,7 @@ _SAME_SIZE = 1.15  # pixel sizes within this ratio give the same fine texture
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    """Some patches, each of which is one column of the arrays.
+    """The brightness, contrast and texture of small image squares, with a column for each square.
 
     Parameters
     ----------
@@ -37,7 +37,7 @@ class Patches:
         For each channel, the logarithm of the deviation between nearby pixels. Where the image is
         flat, that is its noise.
     textures
-        The `TEXTURES`, averaged over the channels.
+        Fineness, skew, direction, grain and colour, averaged over the channels.
     """
 
     tones: np.ndarray
@@ -51,18 +51,18 @@ class Patches:
 
     @cached_property
     def traits(self) -> np.ndarray:
-        """The patches' tones, and below them their contrasts, as (2 * channels, patches)."""
+        """The patches' mean brightness, then their log contrast, as (2 * channels, patches)."""
         return np.ascontiguousarray(np.vstack([self.tones, self.contrasts]))
 
     @cached_property
     def quantiles(self) -> np.ndarray:
-        """The `QUANTILES` of each of the `traits`."""
+        """Five quantiles of each channel's brightness, then log contrast, as (2 * channels, 5)."""
         places = np.rint(np.multiply(QUANTILES, self.number - 1)).astype(int)
         return np.sort(self.traits, axis=1)[:, places]
 
     @classmethod
     def of(cls, squares: np.ndarray) -> "Patches":
-        """Measure the patches in (channels, rows, columns, n) squares that are not constant."""
+        """Measure (channels, rows, columns, n) image squares. Constant squares are left out."""
         side = squares.shape[1] - _LAG
         margin = max(side - _TONE_SIDE, 0) // 2
         origins = squares[:, 0, 0]  # taken off first, for a small signal on a large offset
@@ -111,10 +111,10 @@ def _around_middle(squares: np.ndarray, radius: int) -> np.ndarray:
 
 
 def pure_classes(class_squares: Sequence[np.ndarray]) -> np.ndarray:
-    """Estimate the tones, then the contrasts, that each class has far from any border.
+    """Estimate each class's brightness and log noise away from borders, as (classes, 2 * channels).
 
-    The squares are those around each class's paint. A thin class has its own tone only where it is
-    thickest, so the flattest places count, but not where the brush strayed into another class.
+    The input is image squares around each class's strokes. A thin class has its true brightness
+    only where it is thickest, so the flattest squares count, unless the brush strayed there.
     """
     if not class_squares:
         return np.empty((0, 0))
@@ -136,10 +136,10 @@ def pure_classes(class_squares: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def blur_losses(class_squares: Sequence[np.ndarray]) -> np.ndarray:
-    """Estimate by how much blur has moved each class's tones towards its surroundings.
+    """Estimate how far blur has moved each class's brightness towards its surroundings.
 
-    The squares are those around each class's paint. The loss is about 0 for a thick class. A class
-    that was painted only in small spots lies further out where it fills the frame.
+    The input is image squares around each class's strokes, and the result is (classes, channels).
+    It is about 0 for a thick class, and larger for a class that was painted in small spots.
     """
     losses = []
     for squares in class_squares:
@@ -156,7 +156,7 @@ def _noise(squares: np.ndarray, order: int) -> np.ndarray:
 
 
 def extreme_tones(squares: np.ndarray) -> np.ndarray:
-    """Return the tones of each channel's darkest and brightest places, one place in a row."""
+    """Return a row of all channels' values for each channel's darkest and brightest squares."""
     middles = _around_middle(squares, 1).mean(axis=(1, 2))
     order = np.argsort(middles, axis=1, kind="stable")
     count = math.ceil(_EXTREME * middles.shape[1])
@@ -182,7 +182,7 @@ def squares_on_grid(
 def squares_around(
     plane: Plane, channels: Sequence[int], side: int, pixel: PixelSize, points: np.ndarray
 ) -> np.ndarray:
-    """Cut the squares around those (2, n) YX points that lie well inside the plane's windows."""
+    """Cut small image squares around (2, n) YX points, except where they leave the loaded parts."""
     steps = _steps(plane.source.pixel, pixel, side)
     corners = points - steps[:, [steps.shape[1] // 2]]
     parts = []
@@ -200,7 +200,7 @@ def is_rescaled(pixel: PixelSize, usual: PixelSize) -> bool:
 
 
 def _steps(pixel: PixelSize, usual: PixelSize, side: int) -> np.ndarray:
-    """Return the distances of a square's rows and of its columns from its corner, in pixels."""
+    """Return the (2, n) Y and X offsets that resample an image square to the `usual` pixel size."""
     ratios = np.divide(usual[1:], pixel[1:]) if is_rescaled(pixel, usual) else np.ones(2)
     return np.outer(ratios, np.arange(side + _LAG)).astype(int)
 
@@ -214,7 +214,7 @@ def _spread(room: int, count: int, most: int) -> np.ndarray:
 def _cut(
     window: LoadedRegion, channels: Sequence[int], corners: np.ndarray, steps: np.ndarray
 ) -> np.ndarray:
-    """Return standardised (channels, rows, columns, n) squares. Those with no-data are left out."""
+    """Cut standardised (channels, rows, columns, n) squares at `corners`, except over no-data."""
     index = 0, corners[0] + steps[0, :, None, None], corners[1] + steps[1, :, None]
     arrays: dict[int | str, np.ndarray] = {key: window.arrays[key][index] for key in channels}
     squares = np.array(list(arrays.values()), np.float64)

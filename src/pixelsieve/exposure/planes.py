@@ -30,7 +30,7 @@ class Plane:
 
     @classmethod
     def read(cls, source: FeatureInput, time: int, z: int, is_one_of_many: bool = False) -> "Plane":
-        """Read the channels of a plane, and any extra images."""
+        """Load a plane's channels and extra input images: whole, or in spread parts if large."""
         _, height, width = source.image.volume
         rows = [Span(0, height)]
         columns = [Span(0, width)]
@@ -45,7 +45,7 @@ class Plane:
         return cls(source, [source.read(Region(time, box)) for box in boxes])
 
     def including(self, time: int, points: np.ndarray) -> "Plane":
-        """Return the plane with further windows, so that it holds these (2, n) YX points."""
+        """Return a copy of a partly loaded plane that has these (2, n) YX points loaded too."""
         windows = list(self.windows)
         _, height, width = self.source.image.volume
         for point in points.T:
@@ -56,7 +56,7 @@ class Plane:
         return replace(self, windows=windows)
 
     def fingerprint(self, channels: Sequence[int]) -> int:
-        """Return a checksum of a grid of pixels, by which a painted plane is known in any type."""
+        """Return a checksum of a grid of pixels, to recognise a training plane in any dtype."""
         checksum = 0
         for window in self.windows:
             for channel in channels:
@@ -83,7 +83,7 @@ def is_inside(points: np.ndarray, window: LoadedRegion) -> np.ndarray:
 
 
 def _windows(size: int, most: int) -> list[Span]:
-    """Spread windows evenly along an axis."""
+    """Return up to `most` evenly spread spans to read along an axis. A short axis is read whole."""
     if size <= 3 * _WINDOW:
         return [Span(0, size)]
     count = min(max(size // (2 * _WINDOW + _WINDOW // 2), 2), most)

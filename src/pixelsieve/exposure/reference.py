@@ -42,7 +42,7 @@ Rows = tuple[tuple[float, ...], ...]
 
 
 class PaintedPlane(NamedTuple):
-    """A plane that was learnt from, and the gain and offset of each channel that were undone."""
+    """A training plane's position and checksum, and the gains and offsets undone in training."""
 
     time: int
     z: int
@@ -52,7 +52,7 @@ class PaintedPlane(NamedTuple):
 
 
 class Clusters(NamedTuple):
-    """The arrays of a `Reference`, with one row for each cluster."""
+    """A Gaussian mixture of image patches' brightness and contrast, with a row for each cluster."""
 
     shares: np.ndarray
     means: np.ndarray
@@ -65,7 +65,7 @@ class Clusters(NamedTuple):
         return np.log(self.deviations).sum(axis=1) - np.log(self.shares)
 
     def memberships(self, traits: np.ndarray) -> np.ndarray:
-        """Return the (clusters, patches) probabilities that each patch is of each cluster."""
+        """Return the (clusters, patches) probability that an image patch is in each cluster."""
         weights = 0.5 / self.deviations**2
         constants = self.rarities + (weights * self.means**2).sum(axis=1)
         surprises = weights @ traits**2 - 2 * (weights * self.means) @ traits + constants[:, None]
@@ -75,7 +75,9 @@ class Clusters(NamedTuple):
 
 @dataclass(frozen=True)
 class Reference:
-    """The patches of the painted planes, in standardised values.
+    """What the training images look like, as clusters of small patches, in standardised values.
+
+    New images are compared with it, to correct their brightness and to notice unfamiliar ones.
 
     Parameters
     ----------
@@ -86,17 +88,17 @@ class Reference:
     shares
         Each cluster's share of the patches.
     means, deviations
-        For each cluster, those of each channel's tone, and then of each channel's contrast.
+        Each cluster's mean and deviation of each channel's brightness, then of its log contrast.
     textures
         Each cluster's mean `TEXTURES`. Empty if they are not known.
     class_tones
-        The tone of each class where it is pure.
+        The brightness of each class, away from its borders.
     quantiles
-        The `QUANTILES` of each channel's tone, and then of each channel's contrast.
+        The `QUANTILES` of each channel's brightness, and then of each channel's log contrast.
     painted
-        The planes that are known again by their fingerprints.
+        The training planes, with the checksums by which they are recognised.
     confidence
-        How sure the model is of them, from 0 to 1. None if images are judged without that.
+        The model's confidence on those planes, from 0 to 1. None if images are judged without it.
     """
 
     channels: tuple[int, ...]
@@ -114,9 +116,10 @@ class Reference:
     def of(
         cls, channels: Sequence[int], squares: np.ndarray, class_squares: Sequence[np.ndarray]
     ) -> "Reference | None":
-        """Make a reference from squares all over the planes, and those around each class's paint.
+        """Summarise the training images by clustering small squares that were cut from them.
 
-        Returns None if the planes are too small or too flat for that.
+        `squares` lie all over the planes, and `class_squares` around each class's strokes. The
+        result is None if the planes are too small or too flat.
         """
         spread = Patches.of(squares)
         if spread.number < LEAST_PATCHES:
@@ -140,11 +143,11 @@ class Reference:
         quantiles: np.ndarray,
         errors: Iterable[np.ndarray] = (),
     ) -> "Reference":
-        """Make a reference of the `seen` clusters, and those that other shares of the classes give.
+        """Summarise the training images: the `seen` clusters of patches, plus expected ones.
 
-        `pure` holds each class's tones and contrasts. A class that was painted only in small spots
-        may fill the next image, and two classes that never met may have a border there. The
-        first classes' tones may be off by their `errors`.
+        A cluster is added for each class alone, which may fill the next image, and for the borders
+        between classes, which may meet there. `pure` holds each class's brightness and contrast.
+        The first classes' brightness may be off by their `errors`.
         """
         count = len(channels)
         means = [*seen.means, *pure]
@@ -173,7 +176,10 @@ class Reference:
 
     @classmethod
     def rough(cls, channels: Sequence[int]) -> "Reference":
-        """Make a reference of one wide cluster, for a model that has stored no reference."""
+        """Make a stand-in for a model that stored no statistics of its training images.
+
+        Any image patch fits it whose standardised brightness is in the usual range.
+        """
         count = len(channels)
         return cls(
             channels=tuple(channels),
@@ -188,17 +194,17 @@ class Reference:
 
     @cached_property
     def clusters(self) -> Clusters:
-        """The clusters as arrays."""
+        """The training patches' clusters, as arrays of shares, means, deviations and textures."""
         parts = self.shares, self.means, self.deviations, self.textures
         return Clusters(*(np.array(part, float) for part in parts))
 
     @cached_property
     def known(self) -> dict[int, PaintedPlane]:
-        """The painted planes, by their fingerprints."""
+        """The training planes, by the checksums of their pixels."""
         return {plane.fingerprint: plane for plane in self.painted}
 
     def check(self, channels: int) -> None:
-        """Raise ValueError unless the parts fit together, and suit a model of so many channels."""
+        """Raise ValueError if the stored shapes or values are invalid for so many channels."""
         count = len(self.channels)
         shares, means, deviations, textures = self.clusters
         exposures = np.array([(plane.gains, plane.offsets) for plane in self.painted], float)
@@ -224,23 +230,23 @@ class Reference:
 
 
 def tolerances(channels: int) -> np.ndarray:
-    """Return the least deviation of each channel's tone, and then of each channel's contrast."""
+    """Return the least deviations of a cluster of patches: in brightness, then in log contrast."""
     return np.repeat([TONE_TOLERANCE, CONTRAST_TOLERANCE], channels)
 
 
 def _pure_deviations(mean: np.ndarray) -> np.ndarray:
-    """Return the deviations of the cluster of one class alone, given its tones and contrasts.
+    """Return how far the brightness and log contrast of patches inside one class may deviate.
 
-    A tone that was measured on a few pixels is known only to within a part of their noise.
+    `mean` holds the class's values. A brightness from a few pixels is uncertain by their noise.
     """
     count = len(mean) // 2
     return np.hypot(np.append(np.exp(mean[count:]) / 3, np.zeros(count)), tolerances(count))
 
 
 def _with_extremes(pure: np.ndarray, extremes: np.ndarray) -> np.ndarray:
-    """Add the extreme tones that no class has, each with the noise of the nearest class.
+    """Add the images' extreme colours that no class has to the classes' (brightness, noise) rows.
 
-    Paint can miss the few places where a thin class reaches its own tone.
+    Each gets the nearest class's noise. Strokes can miss where a thin class is at its brightest.
     """
     count = extremes.shape[1]
     for tone in extremes if len(pure) else ():
@@ -251,9 +257,10 @@ def _with_extremes(pure: np.ndarray, extremes: np.ndarray) -> np.ndarray:
 
 
 def _borders(pure: np.ndarray, side: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the means and deviations of the patches that lie across a border of two classes.
+    """Yield the expected mean and deviation of image patches across each border of two classes.
 
-    A border adds to the squared contrast by its length, which is greatest through the middle.
+    Both hold brightness, then log contrast, as the classes' rows in `pure` do. A border adds to the
+    squared contrast by its length, which is greatest through a patch's middle.
     """
     count = pure.shape[1] // 2
     for first, second in combinations(pure, 2):
@@ -272,7 +279,7 @@ def _rounded(array: ArrayLike) -> Rows:
 
 
 def _clusters(patches: Patches) -> Clusters:
-    """Fit a Gaussian mixture, starting from patches that go from dark to bright."""
+    """Fit a Gaussian mixture to the brightness and log contrast of image patches."""
     traits = patches.traits.clip(-_LARGEST, _LARGEST)
     least = tolerances(len(patches.tones))
     count = min(max(patches.number // _CLUSTER_PATCHES, 1), _CLUSTERS)

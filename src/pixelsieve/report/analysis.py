@@ -15,7 +15,7 @@ _MOST_REGIONS = 6  # The shares of more regions are left to the table.
 
 
 class MeasuredImage(NamedTuple):
-    """One image's measurements, and whether it had a mask, corrections or another exposure.
+    """One image's measurements, and whether it had a mask, hand edits or a brightness correction.
 
     `exposures` has a gain and an offset for each channel, or is None if they are not known.
     """
@@ -28,7 +28,7 @@ class MeasuredImage(NamedTuple):
 
 @dataclass(frozen=True)
 class Analysis:
-    """The measured `images` and the `adjustments` used for them, for a methods paragraph."""
+    """The images' measurements and the user's settings for them, to write a methods paragraph."""
 
     images: Sequence[MeasuredImage]
     adjustments: Adjustments
@@ -37,7 +37,7 @@ class Analysis:
     def of(
         cls, result: Segmentation, rows: Sequence[Measurement], check: Check | None = None
     ) -> Self:
-        """Make the analysis of a single segmentation.
+        """Collect one segmentation's measurements and settings, for a methods paragraph.
 
         Parameters
         ----------
@@ -64,7 +64,7 @@ class Analysis:
         return [row for image in self.images for row in image.rows]
 
     def exposure_text(self) -> str:
-        """Write a sentence on the gains and offsets that were corrected, or "" if unknown."""
+        """Write a sentence on the brightness correction (gain, offset), or "" if unknown."""
         if not self.images or any(image.exposures is None for image in self.images):
             return ""
         changed = [
@@ -79,7 +79,7 @@ class Analysis:
         )
 
     def sentences(self, names: Mapping[int, str]) -> Iterator[str]:
-        """Write the sentences on the measured area, the objects and the classes' shares."""
+        """Yield methods sentences on what was measured, the objects, and the class fractions."""
         rows = self.rows
         corrected = sum(image.is_corrected for image in self.images)
         if corrected:
@@ -102,7 +102,7 @@ class Analysis:
         yield from self.shares()
 
     def shares(self) -> Iterator[str]:
-        """Write a sentence with the classes' fractions in all that was measured, and by region."""
+        """Yield a sentence with the mean class fractions overall, and one for each named region."""
         means = class_means(self.rows)
         regions = list(dict.fromkeys(mean.region for mean in means))
         if len(regions) > _MOST_REGIONS:
@@ -137,7 +137,7 @@ def _excluded(adjustments: Adjustments, names: Mapping[int, str]) -> Iterator[st
 
 
 def _objects(label: int, settings: ObjectSettings, names: Mapping[int, str]) -> str:
-    """Write the sentences on how the objects of one class were separated, tracked and sorted."""
+    """Write methods sentences on how one class's objects were separated, tracked and classified."""
     separation = settings.separation
     unit = separation.units or "the image's unit"
     sizes = {

@@ -35,7 +35,7 @@ _MOST_NUMBERED_CLASSES = 12  # With more classes, the confusion matrix has no ro
 
 
 def draw_errors(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
-    """Plot the held-out error against the number of features, with one line for each wrapper."""
+    """Plot the held-out error as filters are added, with a line for each run of the selection."""
     explanation = model.explanation_
     if not explanation.errors:
         return draw_message(figure, theme, "This method does not add filters one by one.")
@@ -70,7 +70,7 @@ def draw_class_features(figure: Figure, model: Segmenter, theme: Theme = LIGHT) 
 
 
 def draw_histograms(figure: Figure, model: Segmenter, theme: Theme = LIGHT) -> None:
-    """Draw the histograms of each class's strokes and of the image, with the thresholds."""
+    """Draw histograms of the pixel values of each class and of the image, with the thresholds."""
     histograms = model.explanation_.histograms
     threshold = model.model_.threshold
     if threshold is None or not histograms:
@@ -186,7 +186,10 @@ def draw_means(
     colours: Mapping[int, str],
     theme: Theme = LIGHT,
 ) -> None:
-    """Plot each class's share in each image, its mean with an interval, and any spot check."""
+    """Plot each class's fraction in each image, with the mean and its 95% interval.
+
+    `checked` adds the fractions that were estimated from points that the user labelled by hand.
+    """
     axes = new_axes(figure, theme)
     shown = [mean for mean in means if mean.region is None]
     marks: dict[str, Any] = {}

@@ -67,7 +67,7 @@ def write_report(
     title
         The page's heading.
     spot_check, analysis, further
-        As for `methods_paragraph`.
+        A check at random points, measurements and more sentences, as for `methods_paragraph`.
     """
     page = _page(model, title, methods_paragraph(model, spot_check, analysis, further))
     with replacing(path) as temporary:
@@ -98,7 +98,7 @@ def _page(model: Segmenter, title: str, methods: str) -> str:
 
 
 def _figures_of(model: Segmenter) -> list[tuple[Callable[..., None], str]]:
-    """List the drawing functions that apply to a model, each with its caption."""
+    """List the functions that draw the figures of a model's report, each with its caption."""
     shown: list[tuple[Callable[..., None], str]] = []
     if model.explanation_.histograms:
         caption = "Histograms of the strokes (colours) and the image (grey), with the thresholds."

@@ -21,7 +21,7 @@ class Before:
 
 @dataclass(frozen=True)
 class ReviewEntry:
-    """One image of a results folder, with what its review shows.
+    """One image's thumbnail, numbers and warnings, for looking through a batch's results.
 
     Attributes
     ----------
@@ -30,7 +30,7 @@ class ReviewEntry:
     labels
         The file of its result, or None if it was refused as unlike the training images.
     familiarity, needs_review, reason
-        What `Segmenter.check` said. The familiarity is None if it was not checked.
+        How like the training images it is (None if not checked), whether it is flagged, and why.
     edited
         Whether the labels were corrected by hand. The thumbnail shows them as they were written.
     fractions
@@ -64,12 +64,12 @@ class ReviewEntry:
 
     @property
     def share_change(self) -> float:
-        """The largest change of any class's share since `before`, from 0 to 1; 0 without that."""
+        """The largest change of any class's fraction since the image's previous result, or 0."""
         return _largest_change(self.before.fractions, self.fractions) if self.before else 0
 
     @property
     def count_change(self) -> float:
-        """The largest change of any class's number of objects since `before`; 0 without that."""
+        """The largest change of a class's object count since the image's previous result, or 0."""
         if self.before is None or self.before.counts.keys() != self.counts.keys():
             return 0  # other classes were counted then
         return _largest_change(self.before.counts, self.counts)
@@ -97,7 +97,7 @@ class Review:
 
 
 def review_page(review: Review) -> Iterator[str]:
-    """Yield the text of the review's HTML page, in pieces.
+    """Yield, in pieces, an HTML page with each image's thumbnail and numbers from a batch.
 
     The page holds its own pictures, and contains no path of a folder.
     """

@@ -100,7 +100,7 @@ def facts(model: Segmenter) -> dict[str, str]:
 
 
 def findings(model: Segmenter) -> list[str]:
-    """Say in sentences whether a threshold was enough, and whether the networks helped."""
+    """Say in sentences whether a threshold was enough, and whether pretrained networks helped."""
     return [*threshold_sentences(model), *pretrained_sentences(model)]
 
 
@@ -134,7 +134,7 @@ def _main_classifier(model: Segmenter, label: int) -> str:
 
 
 def _mean_sigma(model: Segmenter, label: int) -> float:
-    """Average the sigmas that smooth a class's score by their shares, to a tenth of a pixel."""
+    """Return the weighted mean of the Gaussian sigmas that smooth a class's score, to 0.1 pixel."""
     shares = model.class_scales_[label]
     return round(sum(sigma * share for (_, sigma), share in shares.items()), 1)
 
@@ -261,7 +261,7 @@ def _adjustments(model: Segmenter) -> str:
 
 
 def _stages(model: Segmenter) -> Iterator[str]:
-    """Write the sentences on the selection, the classifiers, and the smoothing of their scores."""
+    """Yield methods sentences on the feature selection, the classifiers and the score smoothing."""
     stages = model.model_.stages
     blend = model.model_.blend
     if not stages:
@@ -308,7 +308,7 @@ def _selection(model: Segmenter) -> str:
 
 
 def _source(method: object) -> str:
-    """Return the citation for a selection or a learner, in brackets, or an empty text."""
+    """Return the citation for a feature selection method or a classifier, in brackets, or ""."""
     return f" ({_SOURCES[method]})" if isinstance(method, str) and method in _SOURCES else ""
 
 

@@ -13,7 +13,7 @@ def quantity(model: Segmenter) -> str:
 
 
 def threshold_sentences(model: Segmenter) -> list[str]:
-    """Say which classes the threshold separates, and at which values. Without one, say nothing."""
+    """Say in sentences which classes a model's threshold separates, and at which values, if any."""
     threshold = model.model_.threshold
     if threshold is None:
         return []

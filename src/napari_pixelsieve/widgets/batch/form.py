@@ -65,7 +65,7 @@ _IN_PLACE_OF = {
 
 
 def guard_boxes() -> dict[str, QCheckBox]:
-    """Make the check boxes for a batch's options `force` and `overwrite`, under those names."""
+    """Make the check boxes `force` (segment unfamiliar images) and `overwrite`, by those names."""
     return _check_boxes(_GUARDS)
 
 
@@ -122,11 +122,11 @@ class ClassChoice(controls.DropDown):
 
     @property
     def class_id(self) -> int | str | None:
-        """The id of the chosen class or `NO_CLASS`. None if the list does not hold it now."""
+        """The chosen class's id, `NO_CLASS` for "none", or None if the choice is not listed now."""
         return self._chosen if self._chosen in self._ids else None
 
     def offer_classes(self, texts: Mapping[Any, str]) -> None:
-        """List these texts, one for each class id, without calling the callback."""
+        """Fill the list with a text for each class id. Keep the choice, and call no callback."""
         self._ids = list(texts)
         chosen = self.class_id
         self.offer(texts.values(), None if chosen is None else self._ids.index(chosen))
@@ -220,7 +220,7 @@ class BatchForm(QWidget):
 
     @property
     def inputs(self) -> list[Path]:
-        """The listed files and folders."""
+        """The files and folders that the user has listed for segmenting."""
         items = map(self.images.item, range(self.images.count()))
         return [Path(item.text()) for item in items if item]
 
@@ -270,7 +270,7 @@ class BatchForm(QWidget):
         self.changed.emit()
 
     def ask_for_extras(self, names: list[str]) -> None:
-        """Show a field for each extra image that the model needs."""
+        """Show a path field for each further input image that the model needs, by its name."""
         if names == list(self.extras):
             return
         while self._extras_form.rowCount():
@@ -285,12 +285,15 @@ class BatchForm(QWidget):
             edit.textChanged.connect(self.changed)
 
     def offer_classes(self, names: dict[int, str], is_project: bool) -> None:
-        """List the classes under Objects. With `is_project`, the default is the project's."""
+        """Fill the drop-down list of the class whose objects are counted.
+
+        Its first entry is "as in the project" with `is_project`, and otherwise "none".
+        """
         self.objects.offer_classes(names)
         self.objects.setItemText(0, "as in the project" if is_project else "none")
 
     def offer_all_classes(self, names: dict[int, str]) -> None:
-        """List the classes, by id and name, in the fields that also take the background."""
+        """Fill the drop-down lists of the class to treat as air, to ignore, and for structure."""
         voids = {label: f"air is {name}" for label, name in names.items()}
         self.specimen.offer_classes(voids | {NO_CLASS: "the whole image"})
         self.left_out.offer_classes(names | {NO_CLASS: "none"})

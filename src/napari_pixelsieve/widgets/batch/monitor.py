@@ -13,7 +13,7 @@ _TIP = "Double-click an image to add it to the project, and see it with its labe
 
 
 class States(QAbstractTableModel):
-    """Qt's model of a table with each image's name and state. It is fast for thousands of rows."""
+    """Qt's table model of each image's name and batch status, such as "to do" or "failed"."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class States(QAbstractTableModel):
         self.states: dict[str, str] = {}
 
     def start(self, names: list[str]) -> None:
-        """List the images of a new run."""
+        """Reset the table to these image names, all still to do."""
         self.beginResetModel()
         self.names = names
         self.states = {}
@@ -40,7 +40,7 @@ class States(QAbstractTableModel):
 
 
 class Monitor(QWidget):
-    """A run's progress bars, its message, its failures and, with `has_list`, its list of images."""
+    """A batch's progress bars, message and failures and, with `has_list`, its list of images."""
 
     def __init__(self, has_list: bool = True) -> None:
         super().__init__()
@@ -70,7 +70,7 @@ class Monitor(QWidget):
         lay_out(QVBoxLayout(self), *parts)
 
     def follow(self, runner: Runner) -> None:
-        """Show the runner's progress, and the images that were finished since the last call."""
+        """Show a running batch's progress, and the images that it finished since the last call."""
         run = runner.run
         fraction, step = runner.progress
         arrived = len(run.outcomes)  # Read first, as the run's thread sets its paths earlier.

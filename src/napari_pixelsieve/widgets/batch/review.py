@@ -38,7 +38,7 @@ class Order:
 
 
 def orders_of(review: Review) -> list[Order]:
-    """List the ways in which a review's images can be sorted. The first is the default."""
+    """List the sort orders for a batch's thumbnails, such as "worst first", the default first."""
     orders = [Order("worst first"), Order("most familiar first", lambda x: -(x.familiarity or 0))]
     for class_id, (name, _) in review.classes.items():
         for word, sign in [("most", -1), ("least", 1)]:
@@ -67,7 +67,7 @@ class Thumbnails(QAbstractListModel):
         self._names: dict[int, str] = {}
 
     def show(self, review: Review, order: Order) -> None:
-        """List a review's images in an order."""
+        """Replace the thumbnails with those of a batch's results, sorted by `order`."""
         self.beginResetModel()
         self.entries = sorted(review.entries, key=order.key)
         self.order = order
@@ -148,10 +148,10 @@ class _ShownImage(NamedTuple):
 
 
 class Gallery(QWidget):
-    """The thumbnails of a runner's review, with tools for the image that the viewer shows.
+    """The thumbnails of a batch's results, with buttons to correct or tick the open image.
 
     `chosen` shows an entry's image with its result. It is called when a thumbnail is clicked, or
-    the viewer goes to an image of the review. `is_shown` tells whether that result is on screen.
+    the viewer goes to one of these images. `is_shown` tells whether that result is on screen.
     """
 
     def __init__(
@@ -195,9 +195,9 @@ class Gallery(QWidget):
         return controls.row(self._brush, paint, correct, self.checked)
 
     def follow(self, controller: Controller | None) -> bool:
-        """Show the runner's latest review. Return whether a new review with images has arrived.
+        """Show the thumbnails of the batch's latest results. Return whether new ones arrived.
 
-        `controller` is the viewer's controller, or None if no widget has needed one yet.
+        `controller` holds the plugin's state for this viewer. It is None until a widget needs it.
         """
         self._controller = controller
         self.setEnabled(not self._runner.awaits_review)
@@ -227,7 +227,7 @@ class Gallery(QWidget):
         return self.thumbnails.entries[row] if row >= 0 else None
 
     def _arrange(self, index: int, keeps_scroll: bool = False) -> None:
-        """List the thumbnails in the order that has this index."""
+        """Sort the thumbnails by the entry with this index in the drop-down list of orders."""
         bar = self.view.verticalScrollBar()
         scroll = bar.value() if keeps_scroll else 0
         self.thumbnails.show(self._review or Review(), self._orders[index])
@@ -236,7 +236,7 @@ class Gallery(QWidget):
         bar.setValue(scroll)
 
     def _follow_viewer(self) -> None:
-        """Select and open the image that the viewer has gone to, as after Page Down."""
+        """Select the thumbnail and open the result of the image that the viewer has moved to."""
         controller = self._controller
         current = controller.session.current if controller else None
         shown = _ShownImage(current.name, current.location) if current else None
@@ -263,7 +263,7 @@ class Gallery(QWidget):
         self.view.setCurrentIndex(self.thumbnails.index(row))
 
     def _show_tools(self) -> None:
-        """Enable the tools for the image in the viewer, and Checked once its result is shown."""
+        """Enable Paint and Correct for the open image, and Checked once its result is shown."""
         entry = self._selected
         self._tools.setEnabled(entry is not None and self._is_in_viewer(entry))
         self.checked.setEnabled(
@@ -304,7 +304,7 @@ class Gallery(QWidget):
 
 
 def _status(entry: ReviewEntry) -> str:
-    """Return the most urgent word on an image's review, such as "refused", or else a space."""
+    """Return a thumbnail's status: "refused", "✓ checked", "review", "edited", or else a space."""
     marks = {
         "refused": not entry.labels,
         "✓ checked": entry.checked,

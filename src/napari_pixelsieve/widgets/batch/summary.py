@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 
 class SummaryPanel(Panel):
-    """The plot of a batch's means, and the questions of its spot check.
+    """The plot of a batch's mean class fractions, and a spot check of its accuracy.
 
-    `run_again` runs the batch with a summary. It takes the number of points for a new spot check,
-    or 0 for no new points.
+    In a spot check, the user gives the true class of random points. `run_again` runs the batch with
+    a summary. It takes the number of new points, which may be 0.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class SummaryPanel(Panel):
         self.plot.follow("draw_means", summary, lambda: content)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Take a digit as the answer for the current point, and B as a step back."""
+        """Take a digit as the true class of the point being checked, and B as a step back."""
         text = event.text().lower()
         rows = self.answers.rowCount()
         if self.answering and text == "b":
@@ -79,7 +79,7 @@ class SummaryPanel(Panel):
             super().keyPressEvent(event)
 
     def _answer(self, row: int) -> None:
-        """Answer the current point with a row's class, and summarise after the last point."""
+        """Record a table row's class as the shown point's true class. Summarise after the last."""
         answering = self.answering
         if answering and answering.picture:
             self.controller.attempt(answering.answer, [*answering.check.names, None][row])

@@ -30,7 +30,7 @@ _GALLERY_STRETCH = 1000  # The space below has 1, so a visible gallery gets all 
 
 
 class _Choices(NamedTuple):
-    """What a run needs from the form, apart from the model."""
+    """The input paths, output folder and options that the user chose for a batch."""
 
     inputs: list[Path]
     output: Path
@@ -90,7 +90,7 @@ class BatchWidget(QScrollArea):
         self._refresh()
 
     def _controller(self) -> Controller:
-        """Return the viewer's controller. Make it, and install its keys, if there is none yet."""
+        """Return the plugin's controller for this viewer, with its keyboard shortcuts installed."""
         controller = Controller.of(self._viewer)
         install_keys(self, controller)
         return controller
@@ -109,7 +109,7 @@ class BatchWidget(QScrollArea):
         return _Choices(inputs, output, options) if inputs and output else None
 
     def _trainer(self) -> Trainer | None:
-        """Return the Segment widget's trainer if the batch uses its model, and otherwise None."""
+        """Return the trainer of the Segment widget's model if the batch uses it, or else None."""
         controller = None if self.form.model.path else Controller.existing(self._viewer)
         return controller.trainer if controller and controller.trainer.can_answer else None
 
@@ -146,7 +146,7 @@ class BatchWidget(QScrollArea):
         self._open(self.runner.entry_of(list(self.runner.run.paths)[row]))
 
     def _open(self, entry: ReviewEntry) -> None:
-        """Show an image of the review in the viewer, with its labels.
+        """Show one of the batch's images in the viewer, with its labels.
 
         An empty project first takes over the resolution and the channels that the batch uses.
         """
@@ -209,7 +209,7 @@ class BatchWidget(QScrollArea):
         self.form.offer_all_classes(names)
 
     def _command(self, choices: _Choices, controller: Controller | None) -> str:
-        """Write the command for this batch. The text is empty while the model has no file."""
+        """Return the shell command that runs this batch, or "" while the model has no file."""
         path = self.form.model.path
         if controller and not path:
             # The last run wrote a copy of the project, which is valid until the project changes.

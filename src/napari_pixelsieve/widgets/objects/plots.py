@@ -48,7 +48,7 @@ class ObjectHistogram(QWidget):
     def show_values(
         self, values: np.ndarray, title: str, kinds: Sequence[str], is_coloured: bool
     ) -> None:
-        """Show the histogram of a column of numbers, or count the `kinds` in a text column.
+        """Show a histogram of the objects' values or, for texts, a bar for each of the `kinds`.
 
         With `is_coloured`, the bars of numbers get the colours that the objects have in the viewer.
         """
@@ -106,7 +106,7 @@ class ObjectHistogram(QWidget):
 
 
 class TimePlot(QWidget):
-    """A plot of one column against time, with a line for each tracked object.
+    """A plot of one measurement against time, with a line for each tracked object.
 
     Attributes
     ----------

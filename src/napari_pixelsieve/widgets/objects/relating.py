@@ -23,7 +23,7 @@ _LINKS = {
 
 
 class RelatingPanel(Panel):
-    """The settings that relate a class's objects to other classes, and the tracking switch."""
+    """The controls that link objects to other classes, such as spots to nuclei, and track them."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)

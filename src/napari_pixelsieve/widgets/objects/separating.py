@@ -38,7 +38,7 @@ _SWITCHES = {
 
 
 class SeparatingPanel(Panel):
-    """The settings of a `Separation`. An empty field is automatic, and shows its default."""
+    """The fields that set how a class is split into objects. An empty field keeps its default."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -68,7 +68,7 @@ class SeparatingPanel(Panel):
 
     @property
     def _borders(self) -> list[int]:
-        """The ids of the classes that can be the border: all except the selected class."""
+        """The ids of the classes that can be borders between objects: all but the selected one."""
         return sorted(set(self.session.classes) - {self.controller.objects.class_id})
 
     def refresh(self) -> None:

@@ -213,7 +213,7 @@ class TablePanel(Panel):
             self.view.setColumnWidth(number, max(width + 24, 40))
 
     def _show_plot(self, column: str | None) -> None:
-        """Plot a column of numbers against time, if the objects are tracked."""
+        """Plot one measurement of each tracked object against time, or else hide the plot."""
         found = self.rows.found
         columns = self.rows.columns
         if not (found and found.is_tracked and column and columns[column].dtype.kind in "biuf"):

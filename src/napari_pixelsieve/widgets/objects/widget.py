@@ -26,7 +26,7 @@ _CHECKED_STYLE = f":checked {{ font-weight: bold; border-bottom: 2px solid {cont
 
 
 class ObjectsWidget(Dock):
-    """The dock that counts, measures, corrects and sorts the objects of a class."""
+    """The dock that counts, measures, corrects and classifies the objects of a class."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -46,7 +46,7 @@ class ObjectsWidget(Dock):
 
 
 class FindingPanel(Panel):
-    """The choice of the class, the Find objects button, and the messages."""
+    """The list that chooses the class to count, the Find objects button, and status messages."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -77,7 +77,7 @@ class FindingPanel(Panel):
 
 
 class ToolsPanel(Panel):
-    """The mouse tools that pick, edit and mark objects, and the rules learnt from the marks."""
+    """The mouse tools that edit objects or label examples, and the rules learnt from them."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)

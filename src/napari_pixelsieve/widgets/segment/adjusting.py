@@ -15,7 +15,7 @@ _MOST_SMOOTHING = 8  # a Gaussian's sigma, in pixels
 
 
 class AdjustingPanel(Panel):
-    """A slider for smoothing, a slider for each class's bias, and a table of the methods."""
+    """Sliders for smoothing and for more or less of each class, and a table comparing methods."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -67,7 +67,7 @@ class AdjustingPanel(Panel):
         self.table.setVisible(bool(trials))
 
     def _lay_sliders(self, ids: list[int]) -> None:
-        """Replace the bias sliders with one for each of these class ids."""
+        """Rebuild the sliders that give more or less of a class, with one for each class id."""
         while self._form.rowCount() > 1:
             self._form.removeRow(1)
         tip = "Drag to the right to get more of this class, and to the left to get less."
@@ -86,7 +86,7 @@ class AdjustingPanel(Panel):
 
 
 def _cells(trial: Trial) -> list[str]:
-    """Write the texts of one method's row in the comparison of the methods."""
+    """Return a training method's table row: its title, number of filters, accuracy and seconds."""
     title = METHODS[trial.method].title
     if trial.problem:
         return [f"{title}: {trial.problem}", "", "", ""]

@@ -11,7 +11,7 @@ from napari_pixelsieve.widgets.panel import Panel
 
 
 class CheckingPanel(Panel):
-    """The spot check, the scores against a layer of true labels, and the report's button."""
+    """The controls that measure accuracy, at random points or against labels, and save a report."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -101,7 +101,7 @@ class CheckingPanel(Panel):
             checking.resume()
 
     def _answer(self, row: int) -> None:
-        """Answer the current point with a row's class. The last row means "cannot tell"."""
+        """Record a table row's class as the shown point's true class. The last is "cannot tell"."""
         class_id = [*sorted(self.session.classes), None][row]
         self.controller.attempt(self.controller.checking.answer, class_id)
 

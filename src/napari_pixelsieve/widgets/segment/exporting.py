@@ -14,7 +14,7 @@ from pixelsieve.batch import Options
 
 
 class ExportingPanel(Panel):
-    """The button that writes all images' labels and tables, with its progress and the review."""
+    """The button that writes all images' labels and tables, with its progress and thumbnails."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -69,12 +69,12 @@ class ExportingPanel(Panel):
             self._run(folder)
 
     def _summarise(self, points: int) -> None:
-        """Export again, with a summary and a spot check of so many points. 0 means no points."""
+        """Export again with a summary, and draw so many random points for the user to check."""
         if self._runner.folder:
             self._run(self._runner.folder, summary=True, spot_check=points)
 
     def _run(self, folder: Path, **more: Any) -> None:
-        """Export into a folder. The keywords are further `Options` of the batch."""
+        """Write all images' results into a folder. The keywords are further batch `Options`."""
         force = self._guards["force"].isChecked()
         overwrite = self._guards["overwrite"].isChecked()
         self.controller.exporting.export(folder, Options(force=force, overwrite=overwrite, **more))

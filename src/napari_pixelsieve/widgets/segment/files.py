@@ -79,7 +79,7 @@ class FilesPanel(Panel):
 
 
 class RecoveryPanel(Panel):
-    """An offer to restore work that was not saved. It is hidden if there is no such work."""
+    """An offer to restore an autosaved project that the user did not save. Hidden without one."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)

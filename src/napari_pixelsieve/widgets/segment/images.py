@@ -69,7 +69,7 @@ class ImagesPanel(Panel):
         self._drawn = {row: shown for row, shown in self._drawn.items() if row < len(listed)}
 
     def follow(self) -> None:
-        """Have the visible rows' images drawn and checked, and show their new thumbnails."""
+        """Request thumbnails and likeness to training for the visible rows. Show new thumbnails."""
         if not self.isVisible():
             return
         top = max(self.table.rowAt(0), 0)

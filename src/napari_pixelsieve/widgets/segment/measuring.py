@@ -118,7 +118,7 @@ class MeasuringPanel(Panel):
         self._outline.setVisible(void is not None)
 
     def _choose_void(self, index: int | None) -> None:
-        """Measure inside the specimen, with this class as the air. None means the whole image."""
+        """Measure only inside the specimen, with the class at `index` as air. None measures all."""
         void = None if index is None else sorted(self.session.classes)[index]
         if void != self.session.classes.adjustments.specimen_void:
             self.controller.attempt(self.controller.outline.choose_void, void)
@@ -133,7 +133,7 @@ class MeasuringPanel(Panel):
 
 
 def _cells(rows: list[Measurement]) -> list[list[str]]:
-    """Write the texts of the table of measurements. All sizes share one unit."""
+    """Return each measurement's texts: time, class, share, size and count. Sizes share one unit."""
     size_unit = (rows[0].unit or "") if rows else ""  # such as "µm²"
     power = 3 if size_unit.endswith(POWERS[3]) else 2
     largest = max((row.size or 0 for row in rows), default=0)

@@ -70,7 +70,7 @@ class OptionsPanel(Panel):
         self.add(controls.form(fields))
 
     def _add_mask(self) -> None:
-        """Add the controls that leave out parts of the image, or whole classes."""
+        """Add the controls that exclude parts of the image, or some classes, from measurement."""
         controller = self.controller
         tip = (
             "Train and segment only where this Labels layer is not 0, or inside these Shapes. "

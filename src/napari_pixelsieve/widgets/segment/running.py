@@ -13,7 +13,7 @@ from pixelsieve.recipes import METHODS
 
 
 class RunningPanel(Panel):
-    """The choice of the method, the Segment button, and the status, warnings and progress."""
+    """The list of training methods, the Segment button, and the status, warnings and progress."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
