@@ -67,7 +67,7 @@ def _is_opaque_rgba(array: Any, axes: str) -> bool:
 
 
 def axes_from_strokes(shape: tuple[int, ...], strokes: Any, name: str) -> str:
-    """Work out the axes of an image of this shape from the strokes that were painted on it.
+    """Return the axis letters, such as ``"YXC"``, of an image of this shape, given its strokes.
 
     If the image has one axis more than the strokes, that axis holds the channels.
     """
@@ -85,10 +85,10 @@ def axes_from_strokes(shape: tuple[int, ...], strokes: Any, name: str) -> str:
 
 
 def axes_from_model(shape: tuple[int, ...], trained: str, is_grey: bool) -> str:
-    """Work out the axes of an array of this shape, for a model trained on the axes `trained`.
+    """Return the axis letters of an array of this shape, for a model trained on the axes `trained`.
 
-    More axes are taken as colour, or as Z and T. With fewer axes, T and Z are left out, and
-    first C if the model `is_grey`.
+    Surplus axes are taken as colour, or as Z and T. If the array has too few axes, T and Z are
+    dropped from `trained`, and before them C if the model `is_grey`.
     """
     surplus = len(shape) - len(trained)
     if surplus == 1 and "C" not in trained and shape[-1] in _COLOUR_LENGTHS:

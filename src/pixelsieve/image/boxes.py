@@ -18,7 +18,7 @@ Box = tuple[Span, ...]
 
 
 def whole(shape: tuple[int, ...]) -> Box:
-    """Return the box that covers all of an array of this shape."""
+    """Return the box, a (start, stop) for each axis, that covers a whole array of this shape."""
     return tuple(Span(0, size) for size in shape)
 
 
@@ -74,7 +74,7 @@ def hull(*boxes: Box) -> Box:
 
 
 class Region(NamedTuple):
-    """A box of one time point."""
+    """A part of an image: a time point, and a box with a (start, stop) along each of Z, Y and X."""
 
     time: int
     box: Box

@@ -10,13 +10,13 @@ _FILES: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 def note_wrapping(array: Any, pixels: Any) -> None:
-    """Remember that the dask `array` only wraps `pixels`, an array that reads from a file."""
+    """Record that a dask `array` wraps the file-reading array `pixels`, to bypass dask later."""
     _FILES[array.name] = pixels
 
 
 def unwrapped(data: Any) -> Any:
-    """Return the file's array that a dask array wraps. Return any other array as it is.
+    """Return the file-reading array inside a dask array, if recorded, or else `data` itself.
 
-    A dask array that was changed in any way has a new name, so it too comes back as it is.
+    A dask array that was changed in any way has a new name, so it is not unwrapped.
     """
     return _FILES.get(getattr(data, "name", ""), data) if hasattr(data, "dask") else data

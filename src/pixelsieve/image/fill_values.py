@@ -20,7 +20,7 @@ _LEAST_ABOVE = 2.0**24
 
 
 class FillValues(NamedTuple):
-    """The limits beyond which a value of one channel is fill, and not a measurement.
+    """The limits beyond which a channel's value is fill: a no-data marker, such as -9999.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ class FillValues(NamedTuple):
     above
         Any higher floating-point value is fill. Integers never are, as they may be saturated.
     sentinels_below
-        Those of `SENTINELS` that are lower are fill.
+        The common markers in `SENTINELS` are fill if they are lower than this.
     """
 
     below: float
@@ -38,7 +38,10 @@ class FillValues(NamedTuple):
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "FillValues":
-        """Find the limits of fill from a sample of a channel's values, which may contain fill."""
+        """Find the limits that tell no-data markers, such as -9999, from a channel's real values.
+
+        `sample` has some of the channel's values, and may include such markers.
+        """
         values = np.unique(sample[np.isfinite(sample)])
         ordinary = values[~np.isin(values, SENTINELS) & (np.abs(values) < _HUGE)]
         if len(ordinary) > 1:
@@ -53,9 +56,9 @@ class FillValues(NamedTuple):
 
     @classmethod
     def _around(cls, low: float, high: float) -> "FillValues":
-        """Return limits of fill that lie far outside the real values from `low` to `high`.
+        """Return limits for no-data markers, far outside the real values from `low` to `high`.
 
-        No change of exposure moves a real value that far.
+        No change of an image's brightness or contrast moves a real value that far.
         """
         size = min(float(max(abs(low), abs(high))), sys.float_info.max / 1e7)  # no overflow below
         lowest = max(min(float(low), 0.0), -size)
@@ -70,11 +73,11 @@ class FillValues(NamedTuple):
         return [value for value in SENTINELS if value < self.sentinels_below]
 
     def spares(self, low: float, high: float) -> bool:
-        """Return whether no value from `low` to `high` is fill. False if either is NaN."""
+        """Return whether the range `low` to `high` is free of no-data markers. False for NaN."""
         return max([self.below, *self._sentinels]) < low and high <= self.above
 
     def where(self, values: np.ndarray) -> np.ndarray | None:
-        """Return a mask that is True where `values` are fill, or None if none is."""
+        """Return a mask of the no-data markers, such as -9999, in `values`, or None if none."""
         if values.dtype.kind not in "if":
             return None
         fill = (values < np.float64(self.below)) | np.isin(values, self._sentinels)

@@ -9,16 +9,16 @@ from pixelsieve.image.image import Image
 
 @dataclass(frozen=True, eq=False)
 class ImageInputs:
-    """An image, its extra images and its mask. `Segmenter` takes one in place of an image.
+    """An image with its optional mask and extra feature images. `Segmenter` takes it as an image.
 
     Parameters
     ----------
     image
         The pixels.
     extras
-        Other images of the same shape that are candidate features, by name.
+        Other images of the same shape, by name, which the classifier may use as features.
     mask
-        Where to work: wherever it is not 0.
+        The pixels to segment: wherever it is not 0.
     region_names
         For some of the mask's values, the name of that region.
     """

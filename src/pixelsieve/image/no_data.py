@@ -10,7 +10,7 @@ from pixelsieve.image.boxes import Region, extent
 
 @dataclass(frozen=True, eq=False)
 class NoData:
-    """The pixels that a file marks as having no measurement. They are neither learnt nor measured.
+    """The pixels that a file marks as holding no data. Training and measurements skip them.
 
     Parameters
     ----------

@@ -61,7 +61,7 @@ class Placement:
     result_format: str = "tiff"
 
     def reduced(self, factor: int) -> "Placement":
-        """Return the placement of the image after it is binned by `factor` along Y and X."""
+        """Return this orientation, with its matrix and size for Y and X binned by `factor`."""
         if self.affine is None or self.volume is None:
             return self
         to_fine = np.diag([factor, factor, 1.0, 1.0])

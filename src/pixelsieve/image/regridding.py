@@ -21,10 +21,10 @@ TOLERANCE = 0.25
 
 
 class _Fit(NamedTuple):
-    """How labels lie on an image. Each field has one entry for each of the image's Z, Y and X.
+    """The axis order, flips and offsets that align labels with an image's voxels.
 
-    `source_axes` names the axis of the labels that runs along it. `starts` and `stops` are the
-    image's indices between which the labels lie.
+    Each field has an entry for each of the image's Z, Y and X. `source_axes` names the labels'
+    matching axes. The labels lie between the image's indices `starts` and `stops`.
     """
 
     source_axes: str
@@ -96,7 +96,7 @@ def _has_place(image: Image) -> bool:
 def _mappings(
     labels: Image, image: Image, has_same_shape: bool, both_have_place: bool
 ) -> Iterator[tuple[np.ndarray, bool]]:
-    """Yield each matrix from the labels' indices to the image's indices that the headers allow.
+    """Yield the 4 x 4 matrices from label indices to image indices that the files' headers suggest.
 
     Each comes with a flag: whether it is reliable for labels that cover only a part of the image.
     """
@@ -120,7 +120,7 @@ def _affines(image: Image) -> list[np.ndarray]:
     """List the index-to-position matrices that different programs may give an image.
 
     These are the matrix with the image's pixel size, which a user may have changed, the matrix in
-    the file's header, and the upright qform of each.
+    the file's header, and each of them without shear, as in NIfTI's qform.
     """
     affines = [affine_of(image)]
     if tuple(image.placement.volume or ()) == image.volume:
@@ -129,7 +129,7 @@ def _affines(image: Image) -> list[np.ndarray]:
 
 
 def _fit(mapping: np.ndarray, volume: tuple[int, ...]) -> _Fit | None:
-    """Express a matrix as flips, an order of axes and a shift by whole voxels, or return None.
+    """Express a matrix as flips, an axis order and a whole-voxel shift, or None if it is not one.
 
     `mapping` turns the indices of labels of the ZYX size `volume` into those of the image.
     """
@@ -190,7 +190,7 @@ def _with_five_axes(image: Image, order: str) -> Any:
 
 
 def _moved_no_data(labels: Image, fit: _Fit) -> NoData | None:
-    """Return the labels' no-data, with its boxes flipped and shifted as `fit` says."""
+    """Return the labels' `NoData`, with its areas flipped and shifted onto the image by `fit`."""
     if labels.no_data is None:
         return None
     boxes = labels.no_data.boxes[:, [0, *("TZYX".index(axis) for axis in fit.source_axes)]]

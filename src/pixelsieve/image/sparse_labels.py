@@ -60,7 +60,7 @@ class SparseLabels:
         return view
 
     def full(self) -> "SparseLabels":
-        """Return a view of the whole array, of which this one may be a `window`."""
+        """Return a view of the whole label array, even if this one is a `window` into it."""
         return self.window((0,) * self.ndim, self.full_shape)
 
     @property
@@ -103,7 +103,10 @@ class SparseLabels:
                     del self.blocks[place]
 
     def bounds(self, key: Any) -> tuple[Box, tuple[Any, ...]]:
-        """Return the box of the full array that an index touches, and the index within that box."""
+        """Return the bounding box that a numpy index selects, and the index relative to that box.
+
+        The box has a (start, stop) for each axis of the full array.
+        """
         parts = list(key) if isinstance(key, tuple) else [key]
         gap = next((n for n, part in enumerate(parts) if part is ...), len(parts))
         before = parts[:gap]
@@ -145,7 +148,7 @@ class SparseLabels:
 
 
 def _side(part: Any, size: int) -> tuple[Span, Any]:
-    """Return the span that an index covers along one axis, and the index within that span."""
+    """Return the (start, stop) that one axis's numpy index covers, and the index relative to it."""
     if isinstance(part, slice):
         picked = range(size)[part]
         step = slice(None, None, picked.step)

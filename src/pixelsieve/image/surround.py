@@ -21,7 +21,7 @@ Clipping can give that value to half of the air in the scan.
 
 @dataclass(frozen=True)
 class Surround:
-    """The pixels of a CT scan that lie outside the scanned circle. They are the same in each plane.
+    """The corners of a CT scan: the pixels outside the scanned circle, the same in each plane.
 
     Parameters
     ----------
@@ -32,12 +32,12 @@ class Surround:
     spans: list[list[int]]
 
     def left_out_of(self, labels: Image) -> Image:
-        """Return the labels with the surround marked as no-data, so that it is not measured.
+        """Return the labels with all pixels outside the CT scan's circle marked as no-data.
 
         Parameters
         ----------
         labels
-            A result for the image that has this surround.
+            A segmentation of that scan. No-data pixels are left out of its measurements.
 
         Returns
         -------
@@ -53,7 +53,7 @@ class Surround:
         return replace(labels, no_data=NoData(known.values, np.concatenate([known.boxes, boxes])))
 
     def pixels_in(self, labels: Image) -> int:
-        """Count the pixels of the surround in all planes of one time point.
+        """Count the pixels outside the CT scan's circle, in all planes of one time point.
 
         Parameters
         ----------
@@ -75,7 +75,7 @@ def find_surround(image: Image) -> Surround | None:
     Parameters
     ----------
     image
-        Of a stack, five planes are read, and only if a corner looks like a surround.
+        Of a stack, five planes are read, and only if the top left corner is of one value.
 
     Returns
     -------

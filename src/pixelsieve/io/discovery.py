@@ -155,7 +155,7 @@ def _as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _unread(folder: Path, recursive: bool, stack: bool) -> list[Path]:
-    """List the files in one folder that are not part of any image, as `unread_files` does."""
+    """List the files in one folder that belong to no image, and so would be left unread."""
     if not folder.is_dir() or is_zarr(folder):
         return []
     with as_input_error(folder):
@@ -196,7 +196,7 @@ def _first_files(files: list[Path]) -> list[Path]:
 
 
 def _expanded(path: Path, recursive: bool) -> list[Path]:
-    """List the images in a folder, and refuse an empty one. Any other path is one image."""
+    """Return the image paths in a folder, and refuse one without any. A file gives `[path]`."""
     if not path.is_dir() or is_zarr(path):
         return [path]
     with as_input_error(path):
@@ -223,7 +223,7 @@ def _inside(folder: Path, recursive: bool) -> list[Path]:
 
 
 def _folder_as_images(folder: Path) -> list[Path]:
-    """List a subfolder's images that are whole folders: an OME-Zarr, or DICOM series."""
+    """List the images that a whole folder makes up: one OME-Zarr, or its DICOM series."""
     if is_zarr(folder):
         return [folder]
     return [path for path in _dicom(folder, image_files(folder)) if not path.is_file()]

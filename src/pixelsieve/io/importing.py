@@ -22,9 +22,9 @@ from pixelsieve.io.reading import read_beside, read_coloured_labels, read_image
 
 @dataclass(frozen=True, eq=False)
 class ImportedStrokes:
-    """Strokes, with a name and a ``"#rrggbb"`` colour for each class id.
+    """Strokes read from a file, as a label image, with each class's name and ``"#rrggbb"`` colour.
 
-    `source` is where the file says its image is, as a path for `read_image`.
+    `source` is the path of the image that was painted on, if the file states it.
     """
 
     strokes: Image
@@ -122,7 +122,7 @@ def _from_shapes(file: Path, image: Image | None) -> ImportedStrokes:
 def labels_for(
     image: Image, path: Path, axes_first: bool = False, index: int | None = None
 ) -> ImportedStrokes:
-    """Read strokes or labels from an image file or another program's file, to fit `image`.
+    """Read strokes for `image` from a label image, or a file of ilastik, Labkit, Fiji or QuPath.
 
     With `axes_first`, the image's axes are tried before those that the file states. `index` chooses
     an image of an ilastik project.
@@ -198,9 +198,9 @@ def match_classes(
 
 
 def _name_keys(names: Mapping[int, str]) -> dict[int, tuple[str, int]]:
-    """Return, for each class id, its name in lower case and how often that name has come so far.
+    """Return a key for matching each class id by name: (lower-case name, its occurrence from 1).
 
-    So two classes of one file stay two, even if they have the same name.
+    The occurrence keeps two classes of one file apart, even if they have the same name.
     """
     seen: Counter[str] = Counter()
     keys = {}

@@ -208,7 +208,7 @@ def _ids(block: np.ndarray, channel: int | None, dtype: np.dtype, name: str) -> 
 def _read(
     path: Path, lazy: bool, axes: str | None, labels: bool, level: int
 ) -> tuple[Image, RawImage]:
-    """Open one level of a file. Return it as an `Image`, and as its reader gave it."""
+    """Open one pyramid level of a file. Return the `Image`, and the `RawImage` behind it."""
     if level < 0:
         raise InputError(f"There is no level {level}. Give 0 for the full resolution, or more.")
     with as_input_error(path):
@@ -233,7 +233,7 @@ def _loaded(image: Image, lazy: bool) -> Image:
 
 
 def _simplified(raw: RawImage, axes: str | None, labels: bool, name: str) -> RawImage:
-    """Resolve an image's colours, and drop alpha and axes of length 1.
+    """Apply an image's palette, or turn its colours into ids. Drop alpha and axes of length 1.
 
     The user's `axes` are applied as soon as the image has that many axes.
     """

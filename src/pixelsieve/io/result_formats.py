@@ -20,12 +20,12 @@ _FOR_ALL_OUTPUTS = {"ome-zarr", "nifti", "nrrd"}
 
 
 def float_ending(format: str) -> str:
-    """Return the file ending of probabilities and other results, given the labels' format."""
+    """Return the file ending for float results, such as probabilities, given the labels' format."""
     return RESULT_FORMATS[format if format in _FOR_ALL_OUTPUTS else "tiff"]
 
 
 def default_format(image: "Image") -> str:
-    """Return the format of results that other programs will show aligned with this image."""
+    """Return the file format, such as ``"nifti"``, in which results align with this image."""
     if image.size("T") == 1:
         return image.placement.result_format
     return "tiff" if image.placement.affine is None else "nifti"  # NRRD and MRC hold one volume.

@@ -21,7 +21,7 @@ _NEAR_ENOUGH = 0.1  # A pixel size this near to the wanted one, as a logarithm, 
 def open_view(
     path: PathLike, view: View, axes: str | None = None, full: Image | None = None
 ) -> Image:
-    """Open a file at the resolution and with the channels of a view. No pixels are read yet.
+    """Open a file at the resolution and with the channels that `view` selects. No pixels are read.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def _micrometres(image: Image) -> float:
 def _at_size(levels: list[Image], wanted: float) -> Image:
     """Return the image with pixels about `wanted` times as large as those of the finest level.
 
-    It is binned from the pyramid level that comes nearest. Of equal levels, the coarsest is taken.
+    It is binned from the pyramid level that gets nearest to that size, the coarsest in a tie.
     """
     factors = []
     misses = []
@@ -74,7 +74,7 @@ def _at_size(levels: list[Image], wanted: float) -> Image:
 
 @dataclass(frozen=True, eq=False)
 class _PickedChannels(Source):
-    """The channels of `data` with the indices `picked`. `place` is the channel axis."""
+    """A lazy array of only the channels `picked` of `data`. `place` is the channel axis."""
 
     data: Any
     place: int

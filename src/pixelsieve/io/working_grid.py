@@ -25,7 +25,10 @@ _READ_AT_ONCE = 1 << 24  # values; a larger image stays on disk
 
 
 def at_either_level(read: Callable[[Image], T], full: Image, working: Image) -> T:
-    """Read a mask or labels with ``read(full)``, or with ``read(working)`` if they do not fit."""
+    """Return ``read(full)``, or ``read(working)`` if that raises `InputError`.
+
+    So a mask or labels may fit either the full-resolution image or its downsampled working copy.
+    """
     try:
         return read(full)
     except InputError:
@@ -36,7 +39,7 @@ def at_either_level(read: Callable[[Image], T], full: Image, working: Image) -> 
 
 
 def on_working_grid(beside: Image, working: Image, merging: Merging) -> Image:
-    """Downsample a mask, labels or an extra image to one value for each pixel of `working`."""
+    """Downsample a mask, labels or a feature image to the size of the image `working`."""
     if beside.volume == working.volume:
         return beside
     return loaded_if_small(on_coarser_grid(beside, working, merging))
@@ -45,7 +48,10 @@ def on_working_grid(beside: Image, working: Image, merging: Merging) -> Image:
 def regions_on_working_grid(
     path: Path, full: Image, working: Image
 ) -> tuple[Image, Mapping[int, str]]:
-    """Read outlines that were drawn on `full`. Return their mask for `working`, and ids' names."""
+    """Read a file of outlines drawn at full resolution, as a mask with one id for each region.
+
+    Return the mask, downsampled to the size of `working`, and the name of each id.
+    """
     drawn = with_regions(full, path)
     mask = drawn.mask
     assert mask is not None

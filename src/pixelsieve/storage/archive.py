@@ -52,7 +52,7 @@ class Container:
         return len(self.migrations) + 1
 
     def pack(self, parts: Mapping[str, bytes], name: str) -> bytes:
-        """Return the bytes of a zip of these parts. Equal parts always give equal bytes."""
+        """Return the bytes of a zip of `parts`, which maps file names to contents, reproducibly."""
         self._check_size({part: len(content) for part, content in parts.items()}, name)
         stream = io.BytesIO()
         with zipfile.ZipFile(stream, "w") as archive:
@@ -62,7 +62,7 @@ class Container:
 
     @contextmanager
     def unpacked(self, source: Path | io.BytesIO, name: str) -> Iterator[dict[str, bytes]]:
-        """Yield the parts of a file by name, converted to the newest format version.
+        """Open the zip, and yield a dict of its files' bytes by name, in the newest format version.
 
         Any error inside the ``with`` block is reported as damage of the file called `name`.
         """

@@ -6,10 +6,10 @@ import os
 
 
 def json_digest(value: object) -> str:
-    """Return 32 hexadecimal digits that stand for a value which JSON can hold."""
+    """Return a hash of a value's JSON text, as 32 hexadecimal digits."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
 
 
 def short_name(text: str) -> str:
-    """Return a folder name of 12 characters for any text. Windows allows only 260 in a path."""
+    """Return a 12-character hash of a text, as a folder name that keeps Windows paths short."""
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]

@@ -9,19 +9,19 @@ from pixelsieve.storage.atomic import replacing
 
 
 def append(path: Path, record: Any) -> None:
-    """Add a record to the file, on a new line, because the last line may have been cut short."""
+    """Append a record to a JSON-lines file. It starts a new line, as the last may be incomplete."""
     with path.open("ab") as file:
         file.write(b"\n" + json.dumps(record).encode())
 
 
 def rewrite(path: Path, content: list[Any]) -> None:
-    """Replace all records in the file. If writing fails, the old records stay."""
+    """Replace all records in a JSON-lines file. If writing fails, the old records stay."""
     with replacing(path) as temporary:
         temporary.write_text("\n".join(map(json.dumps, content)), "ascii")
 
 
 def records(path: Path) -> list[Any]:
-    """Return the records in the file, without any that was cut short.
+    """Return the records of a JSON-lines file, without any line that was only partly written.
 
     Each record must be a list or a mapping, or a part of it could still be valid JSON.
     """

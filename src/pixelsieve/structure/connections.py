@@ -12,10 +12,10 @@ END_SHARE = 0.1
 
 
 class Connections(NamedTuple):
-    """How a class is connected to the outside.
+    """The open porosity and the percolation of one class.
 
-    `open_pixels` counts the pixels in parts that reach the edge of the measured region.
-    `percolates` says for each axis whether one part joins the region's two ends.
+    `open_pixels` counts the pixels of connected components that touch the measured region's edge.
+    `percolates` says for each axis whether one component joins the region's two ends.
     """
 
     open_pixels: int
@@ -23,7 +23,7 @@ class Connections(NamedTuple):
 
 
 def connections_of(phase: Phase) -> Connections:
-    """Find which connected parts of a class are open to the outside, and whether any percolate."""
+    """Count a class's pixels that connect to the measured region's edge, and test percolation."""
     parts, count = connected(phase.pixels)
     is_open = np.zeros(count + 1, bool)
     percolates = {}
@@ -38,10 +38,10 @@ def connections_of(phase: Phase) -> Connections:
 
 
 def _facing_outside(parts: np.ndarray, region: np.ndarray, is_open: np.ndarray) -> np.ndarray:
-    """Find the labelled parts on the region's surfaces that face the start of axis 0.
+    """Return which connected components touch the measured region's near end along axis 0.
 
-    All of those are set to True in `is_open`, which has an entry for each label. The result has an
-    entry for each label too, and is True for the parts that do so near the region's first plane.
+    `parts` labels the components. The result and `is_open` have a boolean for each label. `is_open`
+    is set for each component on any surface of the region that faces that way.
     """
     faces = region.copy(order="K")
     faces[1:] &= ~region[:-1]

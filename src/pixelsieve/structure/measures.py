@@ -184,7 +184,7 @@ def measure_structure(
 
 
 def surface_of(phase: Phase, progress: Progress) -> float:
-    """Return the surface area of a class in the grid's unit, without the region's cut faces."""
+    """Return a class's surface area in physical units, without faces on the region's boundary."""
     blocks = phase.grid.blocks()
     total = 0.0
     for done, area in enumerate(thread_map(partial(_surface_in, phase), blocks)):
@@ -194,7 +194,7 @@ def surface_of(phase: Phase, progress: Progress) -> float:
 
 
 def _surface_in(phase: Phase, block: Box) -> float:
-    """Return the surface area of the class's pixels in one block."""
+    """Return the part of a class's surface area that lies in `block`, a ZYX box of the image."""
     margins = margins_of(phase.grid)
     around = grown(block, margins, phase.grid.shape)
     with_margins = padded(block, margins)
@@ -206,7 +206,7 @@ def _surface_in(phase: Phase, block: Box) -> float:
 
 
 def _distribution(thickness: np.ndarray) -> Distribution:
-    """Return the positive values of a thickness map, finely binned, with their pixel counts."""
+    """Return a fine histogram of a thickness map's positive values, as a `Distribution`."""
     largest = float(thickness.max())
     if not largest > 0:
         return Distribution(np.zeros(0), np.zeros(0))

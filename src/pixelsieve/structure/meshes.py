@@ -24,14 +24,14 @@ _NEAR_CUT = 0.25  # a vertex that lies this far beyond the outermost pixels is o
 
 
 class Mesh(NamedTuple):
-    """A triangle mesh: `vertices` as rows (z, y, x) in pixels, `faces` as rows of three indices."""
+    """A triangle mesh: (n, 3) ZYX `vertices` in pixels, and (m, 3) vertex indices as `faces`."""
 
     vertices: np.ndarray
     faces: np.ndarray
 
 
 def check_volume(grid: Grid) -> None:
-    """Raise `InputError` if the grid is a single plane, as a mesh needs a volume."""
+    """Raise `InputError` if the image's pixel grid is 2D, as a mesh needs a volume."""
     if grid.ndim == 2:
         raise InputError("A mesh needs a volume. For a plane, save the outlines.")
 
@@ -83,7 +83,7 @@ def _smoothed(
 ) -> np.ndarray:
     """Smooth a mesh's vertices in place without shrinking it (Taubin 1995), and return them.
 
-    A vertex on a cut face, at the edge of an array of this `shape`, moves only within that face.
+    A vertex on the boundary of the volume, which has this `shape`, stays on that boundary.
     """
     from scipy import sparse
 

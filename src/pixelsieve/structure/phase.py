@@ -25,9 +25,10 @@ BYTES_PER_PIXEL = 16
 
 @dataclass(frozen=True, eq=False)
 class Phase:
-    """One class of an image, as two boolean ZYX arrays in memory.
+    """The mask of one class, such as the pores, ready for measuring its structure.
 
-    `region` is all that is measured, such as a specimen, and `pixels` is the class within it.
+    `region` marks all that is measured, such as a specimen, and `pixels` the class within it. Both
+    are boolean ZYX arrays in memory. `grid` gives their shape and pixel size.
     """
 
     pixels: np.ndarray
@@ -42,8 +43,8 @@ class Phase:
     def depth(self) -> np.ndarray:
         """Return the class's distance map: how far each pixel is from another class in the region.
 
-        The map is a float32 ZYX array, with 0 outside the class. Its unit is a pixel's shortest
-        side.
+        The map is a float32 ZYX array, with 0 outside the class. Distances are in units of the
+        shortest side of a pixel.
         """
         import edt
 
@@ -57,10 +58,10 @@ class Phase:
 def read_phase(
     labels: Image, class_id: Any, mask: Any, time: int | None, progress: Progress
 ) -> Phase:
-    """Read the mask of a class into memory, with the region that has data and is inside `mask`.
+    """Read one class from labels into memory, as a `Phase`: its mask and the region to measure.
 
-    `class_id` may be several ids, which count as one. `time` may be None if there is only one time
-    point.
+    The region is the pixels that hold data and lie inside `mask`. `class_id` may be several ids,
+    which count as one. `time` may be None if there is only one time point.
     """
     grid = Grid.of(labels)
     check_size(labels)
@@ -84,7 +85,7 @@ def read_phase(
 def read_inside(
     labels: Image, mask: Image | None, time: int, box: Box
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ZYX ids in a box, and which of its pixels hold data and lie inside the mask."""
+    """Read the labels in a ZYX box. Return them, and where they hold data and lie inside `mask`."""
     region = Region(time, box)
     values = read_objects(labels, time, box)
     inside = np.ones(values.shape, bool) if mask is None else read_mask(mask, region) != 0

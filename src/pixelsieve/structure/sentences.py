@@ -16,9 +16,9 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 def structure_text(rows: Rows) -> str:
-    """Return a paragraph for a paper, with the methods and results of measuring structure.
+    """Return a paragraph for a paper on classes' porosity, surface, thickness and skeleton.
 
-    Each row has the columns of `Structure.row`, and a ``class_name``.
+    It gives methods and results. Each table row is a `Structure.row` with a ``class_name``.
     """
     method = (
         "For the structure, pixels were connected by their corners, and a part was open if it "
@@ -33,7 +33,7 @@ def structure_text(rows: Rows) -> str:
 def sizes_text(rows: Rows) -> str:
     """Return a paragraph for a paper, with the method and results of size distributions.
 
-    Each row has the columns of `SizeDistribution.row`, and a ``class_name``.
+    Each table row is a `SizeDistribution.row` with a ``class_name``.
     """
     method = (
         "For size distributions, objects at the edge were left out, and the others were weighted "
@@ -51,7 +51,10 @@ def mesh_text() -> str:
 
 
 def _text(method: str, rows: Rows, describe: Callable[[str, str, Rows], str]) -> str:
-    """Return `method`, followed by what `describe` says for each class and unit in the rows."""
+    """Return a paragraph: the text `method`, then sentences on the results of each class.
+
+    `describe` writes those from a class's name, its length unit and its rows of the results table.
+    """
     groups: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
     for row in rows:
         groups.setdefault((row["class_name"], row["unit"] or "units"), []).append(row)
@@ -60,7 +63,7 @@ def _text(method: str, rows: Rows, describe: Callable[[str, str, Rows], str]) ->
 
 
 def _structure(name: str, unit: str, rows: Rows) -> str:
-    """Return the sentences that give one class's structure."""
+    """Return sentences on a class's porosity, surface, thickness and skeleton, from a table."""
     if not any(row["surface"] for row in rows):
         return f"There was no surface of {name} in the measured region."
     mean = partial(_mean, rows)
@@ -107,23 +110,26 @@ def _percolation(rows: Rows) -> str:
 
 
 def _percentiles(rows: Rows, column: str, unit: str) -> str:
-    """Return D10, D50 and D90 as text. `column` is their columns' name, with {} for the number."""
+    """Return the 10th, 50th and 90th percentile in a results table as text: "D10 2.1 µm, ...".
+
+    `column` is the name of their columns, with {} for the number.
+    """
     return ", ".join(f"D{n} {_mean(rows, column.format(n))} {unit}" for n in PERCENTILES)
 
 
 def _spread(rows: Rows) -> str:
-    """Return the remark that values are means ± SD, or "" for a single row."""
+    """Return the text " (mean ± SD over n images or time points)", or "" for one table row."""
     return f" (mean ± SD over {len(rows)} images or time points)" if len(rows) > 1 else ""
 
 
 def _left_out(rows: Rows, column: str, what: str) -> str:
-    """Return a sentence on how many rows have NaN in a column, or "" if none has."""
+    """Return a sentence on how many table rows lack the measure `what` (NaN in `column`), or ""."""
     count = np.count_nonzero(np.isnan([row[column] for row in rows]))
     return f" The {what} could not be measured in {count} of the {len(rows)}." if count else ""
 
 
 def _mean(rows: Rows, column: str, factor: float = 1) -> str:
-    """Return a column's value as text, or its "mean ± SD" over several rows, or "" for none."""
+    """Return a table column times `factor` as text: "mean ± SD", its only value, or "" for none."""
     values = factor * np.array([row[column] for row in rows], float)
     values = values[np.isfinite(values)]
     if len(values) > 1:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class SizeDistribution:
-    """The distribution of the equivalent diameters of the objects that no edge cuts.
+    """The distribution of objects' equivalent diameters, without objects that touch the edge.
 
     Attributes
     ----------

@@ -14,7 +14,7 @@ SMOOTHING_ROUNDS = 4
 
 
 def skeleton_length(phase: Phase, progress: Progress) -> float:
-    """Return the total length of a class's smoothed centre lines, in the grid's unit."""
+    """Return the total length of a class's smoothed skeleton, in the unit of the pixel size."""
     grid = phase.grid
     if grid.ndim == 3:  # a cavity would keep a shell around it, which is no line
         phase = _without_cavities(phase)
@@ -32,7 +32,7 @@ def skeleton_length(phase: Phase, progress: Progress) -> float:
 
 
 def _without_cavities(phase: Phase) -> Phase:
-    """Return the class with its enclosed cavities filled."""
+    """Return a copy of a class's 3D mask in which the fully enclosed holes are filled."""
     parts, count = connected(~phase.pixels, by_corners=False)
     is_filled = np.ones(count + 1, bool)
     for axis in range(3):
@@ -42,7 +42,7 @@ def _without_cavities(phase: Phase) -> Phase:
 
 
 def _links(pixels: np.ndarray) -> Any:
-    """Return the sparse adjacency matrix of a skeleton's pixels, which are rows (z, y, x).
+    """Return the sparse adjacency matrix of a skeleton, from its (n, 3) ZYX pixel coordinates.
 
     Two pixels that touch are not linked if shorter links join them through a third pixel.
     """

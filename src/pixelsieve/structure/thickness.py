@@ -90,7 +90,7 @@ def thickness_image(labels: Image, thickness: np.ndarray) -> Image:
 
 
 def thickness_of(phase: Phase, progress: Progress) -> np.ndarray:
-    """Return the local thickness as a float32 ZYX array, in the grid's unit."""
+    """Return a class's local thickness as a float32 ZYX array, in the unit of the pixel size."""
     if phase.fills_region:
         return np.where(phase.pixels, np.float32("nan"), np.float32(0))
     progress(0, _STEP)
@@ -123,7 +123,7 @@ def thickness_of(phase: Phase, progress: Progress) -> np.ndarray:
 
 
 def _balls_in(depth: np.ndarray, region: np.ndarray, spacing: np.ndarray, block: Box) -> np.ndarray:
-    """Return the largest inscribed balls with centres in a block, as rows (z, y, x, radius).
+    """Return a class's largest inscribed balls centred in a ZYX box, as (n, 4): z, y, x, radius.
 
     `depth` is the ZYX distance map of the class, and `region` is the mask of the measured region.
     """
@@ -163,7 +163,7 @@ def _place_ball(
     y: int,
     x: int,
 ) -> bool:
-    """Write a pixel's inscribed ball into `ball`, as (z, y, x, radius).
+    """Write the largest ball in the class at a pixel into the array `ball`: z, y, x, radius.
 
     Return whether the pixel lies on a ridge of the distance map `depth`. A ridge's crest lies
     between the pixels, where the slopes from its two sides meet, and the ball is moved there.
@@ -190,7 +190,10 @@ def _place_ball(
 def _ridge_balls(
     depth: np.ndarray, region: np.ndarray, spacing: np.ndarray, block: np.ndarray
 ) -> np.ndarray:
-    """Return a ball (z, y, x, radius) for each pixel of a block on a ridge of the distance map."""
+    """Return an inscribed ball for each ridge pixel of the distance map `depth` within a box.
+
+    The result is (n, 4): z, y, x and radius. `block` has the box's ZYX starts and stops.
+    """
     balls = np.empty((np.prod(block[:, 1] - block[:, 0]), 4), np.float32)
     count = 0
     for z in range(block[0, 0], block[0, 1]):
@@ -203,9 +206,10 @@ def _ridge_balls(
 
 @kernel("b1[::1](f4[:, ::1], f8[::1])")
 def _are_largest_nearby(balls: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """Return which balls to keep: of large balls that nearly coincide, only the largest.
+    """Return a mask of the inscribed balls to keep: of near duplicates, only the largest.
 
-    Balls are compared within the cells of a grid, whose cells grow with the radius.
+    `balls` is (n, 4): z, y, x, radius. Small balls are all kept. Large ones are compared within the
+    cells of a grid, whose cells grow with the radius.
     """
     is_kept = np.ones(len(balls), np.bool_)
     largest = {}
@@ -234,7 +238,7 @@ def _are_largest_nearby(balls: np.ndarray, spacing: np.ndarray) -> np.ndarray:
 def _fit_into_plates(
     balls: np.ndarray, depth: np.ndarray, region: np.ndarray, spacing: np.ndarray
 ) -> None:
-    """Shrink, in place, each ball that lies between flat walls by half a pixel.
+    """Shrink by half a pixel, in place, the radius of each inscribed ball between flat walls.
 
     The distance map `depth` reaches to the centre of the nearest pixel of another class. Around a
     round pore, some of those centres lie right on the surface. Behind a flat wall, all lie half a
@@ -274,7 +278,7 @@ def _covered(centre: float, reach: float, limits: np.ndarray) -> range:
 
 @kernel("void(f4[:, :, ::1], f4[:, ::1], f8[::1], f8[:, ::1])")
 def _paint(radii: np.ndarray, balls: np.ndarray, spacing: np.ndarray, box: np.ndarray) -> None:
-    """Raise each pixel of `radii` within a box to the radius of the largest ball covering it."""
+    """Draw balls (z, y, x, radius) into a box of `radii`. A pixel keeps its largest radius."""
     per_z, per_y, per_x = 1 / spacing
     for number in range(len(balls)):
         middle_z, middle_y, middle_x, radius = balls[number]

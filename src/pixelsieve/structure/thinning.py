@@ -38,10 +38,10 @@ _SIDES = np.flatnonzero(np.abs(_PLACES).sum(axis=1) == 1)
 
 
 def centre_lines(depth: np.ndarray, grid: Grid, progress: Progress) -> np.ndarray:
-    """Return the pixels of a class's skeleton as rows (z, y, x), given the class's distance map.
+    """Return the (n, 3) ZYX coordinates of a class's skeleton, given the class's distance map.
 
-    `depth` is that map, in the pixels' shortest side. Where the image's edge cuts the class, the
-    skeleton reaches a few pixels past the edge.
+    `depth` is that map, in units of a pixel's shortest side. Where the image's edge cuts the class,
+    the skeleton reaches a few pixels past the edge.
     """
     overhang_z = OVERHANG if grid.ndim == 3 else 0
     margins = np.array([overhang_z, OVERHANG, OVERHANG]) + 1  # the outermost layer stays empty
@@ -64,7 +64,7 @@ def centre_lines(depth: np.ndarray, grid: Grid, progress: Progress) -> np.ndarra
 
 @inlined
 def _neighbours(states: np.ndarray, pixel: int, offsets: np.ndarray) -> int:
-    """Return a bit mask of the pixel's 26 neighbours that have not been removed."""
+    """Return a bit mask of which of a voxel's 26 neighbours are still foreground in thinning."""
     bits = 0
     for place in range(27):
         bits |= int(states[pixel + offsets[place]] != _GONE) << place
@@ -79,7 +79,7 @@ def _only_one(neighbours: int) -> int:
 
 @inlined
 def _is_simple(neighbours: int) -> bool:
-    """Return whether removing a pixel changes no connection, given a bit mask of its neighbours.
+    """Return whether removing a voxel keeps the topology, given a bit mask of its 26 neighbours.
 
     That holds if the neighbours form one part, and the background at the pixel's faces forms one
     part too (Bertrand and Malandain, 1994).
@@ -90,9 +90,9 @@ def _is_simple(neighbours: int) -> bool:
 
 @inlined
 def _are_joined(bits: int, within: int, by_corners: bool) -> bool:
-    """Return whether the neighbours in the bit mask `bits` are all connected to each other.
+    """Return whether the voxels of a 3 x 3 x 3 cube that are set in `bits` are all connected.
 
-    The connection may lead only through the neighbours in `within`. An empty mask gives False.
+    Paths may use only the voxels that are set in `within`. If `bits` is 0, return False.
     """
     reached = bits & -bits  # the lowest bit, from which the others are flooded
     before = 0
@@ -110,7 +110,10 @@ def _are_joined(bits: int, within: int, by_corners: bool) -> bool:
 def _can_go(
     states: np.ndarray, depth: np.ndarray, offsets: np.ndarray, steps: np.ndarray, pixel: int
 ) -> bool:
-    """Return whether a pixel may be removed: it connects nothing, and ends no centre line."""
+    """Return whether thinning may remove a voxel: it changes no topology and ends no line.
+
+    The end of a line may go too, if the distance map `depth` falls steeply towards that end.
+    """
     neighbours = _neighbours(states, pixel, offsets)
     place = _only_one(neighbours)
     if place < 0:
@@ -120,7 +123,7 @@ def _can_go(
 
 @kernel("i8[::1](u1[::1], i8[::1])")
 def _expose_all(states: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Mark in `states` the class's pixels that touch the background. Return their flat indices."""
+    """Mark the foreground's surface voxels in the flat array `states`, and return their indices."""
     for pixel in range(len(states)):
         if states[pixel] == _INNER:
             for side in _SIDES:
@@ -140,11 +143,10 @@ def _thin(
     plane: int,
     row: int,
 ) -> np.ndarray:
-    """Remove all surface pixels that the skeleton does not need, up to the depth `level`.
+    """Thin the foreground in `states`: remove needless voxels up to `level` on the distance map.
 
-    Return the flat indices of the pixels that are on the surface then. `plane` and `row` are the
-    array's strides. Neighbouring pixels are tried in different turns, because one after the other
-    they could eat a ribbon from its end.
+    Return the flat indices of the new surface voxels. `plane` and `row` are the array's strides.
+    Neighbouring voxels are tried in separate passes, or they could erode a ribbon from its end.
     """
     due = [pixel for pixel in exposed if states[pixel] != _GONE and depth[pixel] <= level]
     later = [pixel for pixel in exposed if depth[pixel] > level]
@@ -174,7 +176,7 @@ def _thin(
 def _prune(
     states: np.ndarray, depth: np.ndarray, offsets: np.ndarray, steps: np.ndarray, lines: np.ndarray
 ) -> bool:
-    """Remove the skeleton's short side branches from `states`. Return whether there were any.
+    """Erase a skeleton's short side branches from the flat array `states`. Return whether any were.
 
     `lines` holds the flat indices of the skeleton's pixels.
     """

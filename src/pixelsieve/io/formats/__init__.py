@@ -32,9 +32,9 @@ _TIFF_STARTS = {b"II", b"MM", b"EP"}
 def read_raw(
     path: Path, inner: str = "", lazy: bool = False, labels: bool = False, level: int = 0
 ) -> RawImage:
-    """Open a file or a folder, or the image `inner` in it, with the reader of its format.
+    """Read a file or folder as it is stored, with the reader of its format. Return a `RawImage`.
 
-    A `level` beyond the file's pyramid gives its coarsest.
+    `inner` names one of several images in it. A `level` beyond its pyramid gives the coarsest.
     """
     if CHANNEL in inner:
         kind = "channels"
@@ -68,13 +68,16 @@ def read_raw(
 
 
 def inner_paths(path: Path) -> list[str]:
-    """List the inner paths of the images in a file or folder. Empty if its format holds one."""
+    """List the names of the images inside a file, such as scene numbers or plate fields.
+
+    The list is empty for a format that holds only one image.
+    """
     reader = import_module(f"{__name__}.{_format(path)}")
     return reader.inner_paths(path) if hasattr(reader, "inner_paths") else []
 
 
 def may_have_place(path: Path) -> bool:
-    """Return whether a file's format can state a position in space that TIFF cannot store."""
+    """Return whether a file's format, such as NIfTI, can place a volume in space as TIFF cannot."""
     with as_input_error(path):
         return _format(paths.split_inner(path)[0]) in _RESULT_FORMATS
 

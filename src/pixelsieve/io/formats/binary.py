@@ -71,7 +71,7 @@ def decoded(
 
 
 def check_size(path: Path, shape: Sequence[int], dtype: np.dtype, offset: int) -> int:
-    """Refuse a file that is too short for its pixels. Return its number of other bytes."""
+    """Refuse a file too short for its pixels. Return how many of its bytes are not pixels."""
     spare = path.stat().st_size - math.prod(shape) * dtype.itemsize
     if spare < offset or min(shape) < 1:
         raise ValueError(f"{path.name} cannot hold {tuple(shape)} pixels of {dtype.name}")

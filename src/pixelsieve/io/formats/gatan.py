@@ -9,7 +9,7 @@ from pixelsieve.io.raw.units import Length, seconds, standard_unit
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open a file's only image, or the one numbered `inner`. It is decoded whole."""
+    """Read a DigitalMicrograph file's only image, or the one numbered `inner`, into memory."""
     images = _images(path, lazy=False)
     image = images[chosen_index(path.name, inner, len(images), len(images))]
     data = image["data"]

@@ -41,7 +41,7 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 
 def image_paths(path: Path) -> list[str]:
-    """List the paths of the images inside an HDF5 file: its NeXus signals, if it has any."""
+    """List the dataset paths of an HDF5 file's images. Of a NeXus file, list only the main ones."""
     return read_in_child(_listed, path)
 
 
@@ -101,7 +101,7 @@ def _walk(group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _chosen(path: Path, file: Any, inner: str) -> str:
-    """Return the path of the dataset to read: `inner`, or the only image. Else ask for a choice."""
+    """Return the path of the dataset to read: `inner`, or the only image. Else raise an error."""
     if inner and is_image(file.get(inner)):
         return inner
     found = dict(_walk(file, "", {file["/"]}))
@@ -130,9 +130,9 @@ def _lacks(path: Path, source: str, inner: str) -> InputError:
 
 
 def _missing(dataset: Any) -> np.ndarray | None:
-    """Return the boxes of a dataset that were never written, or None if all of it was.
+    """Return the never-written parts of a dataset as (n, ndim, 2) starts and stops, or None.
 
-    HDF5 would fill them in without a word. A dataset with an unknown compression is refused.
+    HDF5 would silently fill them in. A dataset with an unknown compression is refused.
     """
     if dataset.is_virtual:
         return _unmapped(dataset)
@@ -162,7 +162,10 @@ def _sources(dataset: Any) -> Iterator[tuple[Path, str]]:
 
 
 def _unmapped(dataset: Any) -> np.ndarray | None:
-    """Return the boxes of a virtual dataset that no part covers. Refuse an incomplete part."""
+    """Return the gaps between a virtual dataset's sources as (n, ndim, 2) starts and stops.
+
+    Return None if there is no gap. Refuse a source dataset that is missing or incomplete.
+    """
     for place, inner in _sources(dataset):
         with h5py.File(place, "r") as file:
             if file.get(inner) is None or _missing(file[inner]) is not None:

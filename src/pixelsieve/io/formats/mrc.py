@@ -65,7 +65,10 @@ def read(path: Path, inner: str, lazy: bool) -> RawImage:
 
 
 def _dtype(header: Any, imod_flags: int | None) -> Any:
-    """Return the voxels' type. Bytes were unsigned before 2014, and IMOD says when they are."""
+    """Return the dtype of an MRC file's voxels. Whether bytes are signed differs between files.
+
+    IMOD's flags decide that, or else the largest value that the header states.
+    """
     is_unsigned = header.dmax > 127 if imod_flags is None else not imod_flags & SIGNED_BYTES
     if header.mode == 0 and is_unsigned:
         return np.dtype(np.uint8)

@@ -78,7 +78,10 @@ def _in_space(raw: RawImage, header: Any, axes: str) -> RawImage:
 
 
 def _with_segments(raw: RawImage, header: Any) -> RawImage:
-    """Add the names and colours of a 3D Slicer segmentation's segments, and its crop offset."""
+    """Return the image with the class names and colours from a 3D Slicer segmentation's header.
+
+    The offset of a cropped segmentation within its source image is kept too.
+    """
     names = {}
     colours = {}
     for key, name in header.items():
@@ -103,7 +106,7 @@ def _whole(path: Path) -> np.ndarray:
 
 
 def _axes(header: Any) -> str:
-    """Return the letter of each axis, the fastest first. One without a direction holds channels."""
+    """Return an NRRD file's axis letters, such as ``"CXYZ"``, the fastest-changing axis first."""
     kinds = header.get("kinds") or ["???"] * header["dimension"]
     directions = header.get("space directions")
     spatial = iter("XYZT")

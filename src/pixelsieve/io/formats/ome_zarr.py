@@ -65,9 +65,9 @@ def inner_paths(path: Path) -> list[str]:
 
 
 def _fields(well: Path) -> list[str]:
-    """List the names of a well's images.
+    """List the names of the images (fields of view) in one well of an OME-Zarr plate.
 
-    For a missing well, return the usual name of the first image, so that a batch reports it.
+    A missing well gives ``["0"]``, so that a batch reports that image as missing.
     """
     images = _ome(well)["well"]["images"] if is_zarr(well) else [{"path": "0"}]
     return [image["path"] for image in images]
@@ -138,7 +138,10 @@ def _axes(multiscale: dict[str, Any], transforms: list[dict[str, Any]]) -> list[
 
 
 def _composed(transforms: list[dict[str, Any]], scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """Apply a list of scales and translations to `scale` and `shift`. Return both, as two rows."""
+    """Apply OME-Zarr's scales and translations to a pixel size `scale` and an origin `shift`.
+
+    Return the new pixel size and origin, as a (2, ndim) array.
+    """
     for transform in transforms:
         kind = transform.get("type")
         if kind == "sequence":

@@ -42,7 +42,10 @@ def arranged(files: list[Path]) -> tuple[np.ndarray, str]:
 
 
 def _arranged(files: list[Path], number: str) -> tuple[np.ndarray, str]:
-    """Arrange the slices as `arranged` does, finding numbers by the regex `number`."""
+    """Sort slice files by the numbers in their names, which the regex `number` finds.
+
+    Return an array of paths and its axis letters, as `arranged` does.
+    """
     patterns: dict[tuple[str, ...], dict[Path, list[str]]] = defaultdict(dict)
     for path in files:
         pieces = re.split(number, path.stem.casefold())
@@ -64,7 +67,7 @@ def _arranged(files: list[Path], number: str) -> tuple[np.ndarray, str]:
 
 
 def _refuse_sites(example: Path, varying: list[str]) -> None:
-    """Refuse files whose numbers count wells or sites. On a plate, ``s3`` is a site, not a slice.
+    """Refuse to stack files as slices if their names number the wells or sites of a plate.
 
     `varying` has the word before each number that differs between the files' names.
     """
@@ -88,7 +91,7 @@ def _in_one_format(members: dict[Path, list[str]]) -> dict[Path, list[str]]:
 def _values(word: str, numbers: tuple[str, ...]) -> np.ndarray:
     """Convert the numbers that follow one word in the files' names to floats.
 
-    A hyphen that all the numbers have is no minus sign, unless the word ends in another separator.
+    A hyphen before every number is a separator (``a-1``), unless one precedes it (``a_-1``).
     """
     is_hyphen = all(n.startswith("-") for n in numbers) and not word.endswith(("_", "-", " ", "="))
     values = np.array(numbers, float)
@@ -122,7 +125,10 @@ def _grid(files: list[Path], fields: list[tuple[str, np.ndarray]]) -> tuple[np.n
 
 
 def _filled(files: list[Path], columns: list[np.ndarray], axes: str) -> np.ndarray:
-    """Put each file into an array, at its numbers in `columns`. Refuse gaps and duplicates."""
+    """Return an array of the files' paths, placed by their numbers. Refuse gaps and duplicates.
+
+    `columns` has, for each of `axes`, the number in each file's name.
+    """
     ticks, places = zip(*(np.unique(c, return_inverse=True) for c in columns), strict=True)
     grid = np.empty(list(map(len, ticks)), object)
     for path, *place in zip(files, *places, strict=True):

@@ -74,7 +74,10 @@ def read(folder: Path, lazy: bool, labels: bool) -> RawImage:
 
 
 def _missing(files: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Collect the no-data boxes of all TIFF slices of this shape, as boxes in the volume."""
+    """Return the no-data parts of a stack of TIFF files as (n, ndim, 2) starts and stops, or None.
+
+    `shape` is that of one slice.
+    """
     boxes = []
     for place, path in np.ndenumerate(files):
         if FORMATS.get(ending(path)) != "tiff":
@@ -87,7 +90,7 @@ def _missing(files: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
 
 
 def slice_files(folder: Path) -> tuple[np.ndarray, str, list[Path]]:
-    """Return a folder's slices as an array of paths, that array's axes, and the other images."""
+    """Return a folder's slices as an array of paths, its axis letters, and the unused images."""
     paths = [path for path, kind in image_files(folder).items() if kind in {"tiff", "picture"}]
     if not paths:
         raise InputError(

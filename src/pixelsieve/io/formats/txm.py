@@ -30,7 +30,7 @@ class _TxmSource(Source):
 
 
 def read(path: Path, inner: str, lazy: bool) -> RawImage:
-    """Open an Xradia file. Projections lie along T, and are not divided by their reference."""
+    """Open a Zeiss Xradia CT volume, or its X-ray projections, uncorrected and along the axis T."""
     with olefile.OleFileIO(str(path)) as file:
 
         def info(name: str, kind: str = "<u4") -> Any:

@@ -12,7 +12,7 @@ from pixelsieve.image.image import Image
 
 
 def shown_order(image: Image, axis: str, program: str) -> Sequence[int]:
-    """Return the index that each plane (Z) or time point (T) has in ``"fiji"`` or ``"qupath"``.
+    """Return the index at which Fiji or QuPath shows each of an image's planes along Z or T.
 
     The order of a DICOM series applies along either axis, because a user may have renamed Z to T.
     """

@@ -43,7 +43,7 @@ class ListedStrokes:
         return self.on(Image(blank, axes, name=name), name)
 
     def on(self, image: Image, name: str) -> Image:
-        """Return the strokes as labels with the shape and axes of `image`, or refuse them."""
+        """Return the strokes as a label image shaped like `image`. Refuse if they do not fit."""
         axes = self._axes_for(image)
         fitting = tuple(1 if axis == "C" else image.size(axis) for axis in axes)
         stated = dict(zip(axes, self.shape or fitting, strict=True))

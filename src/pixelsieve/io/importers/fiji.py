@@ -25,8 +25,8 @@ _NUDGE = 1e-6  # A pixel whose centre is on an outline belongs to the shape abov
 def read_rois(path: Path, image: Image) -> list[Shape]:
     """Read the Fiji ROIs that were drawn on an image, as shapes with a class each.
 
-    A ROI's class is its group, or else its name without numbers, or else its colour. The counters
-    of a multi-point ROI are classes too.
+    A ROI's class is its group, or else its name without numbers, or else its colour. In a
+    multi-point ROI, each counter (ImageJ's type of point) is a class.
     """
     shapes: list[Shape] = []
     group_names: dict[int, str] = {}
@@ -119,7 +119,7 @@ def _spline(nodes: np.ndarray, is_closed: bool) -> np.ndarray:
 
 
 def _points(roi: ImagejRoi, whole: Shape, image: Image) -> Iterator[Shape]:
-    """Split a multi-point ROI into one shape for each counter and slice."""
+    """Split a multi-point ROI into one shape for each counter (type of point) and stack slice."""
     (points,) = whole.paths
     unstated = np.zeros(len(points), int)
     counters = unstated if roi.counters is None else roi.counters

@@ -60,7 +60,7 @@ def _text(group: Any, name: str) -> str:
 
 
 def _lane_groups(path: Path, project: Any) -> tuple[list[Any], list[Any]]:
-    """Return two lists of HDF5 groups: the description and the painted blocks of each image."""
+    """Return two lists of a project's HDF5 groups: each image's metadata, and its strokes."""
     if "PixelClassification/LabelSets" not in project:
         raise InputError(f"{path} holds no strokes. Give a pixel classification project.")
     infos = [lane["Raw Data"] for lane in _in_order(project["Input Data/infos"])]
@@ -76,9 +76,9 @@ def _lanes(path: Path) -> list[Lane]:
 
 
 def _block_axes(project: Any, axes: str) -> str:
-    """Return the axes of the painted blocks that do not name their axes.
+    """Return the axis order of an ilastik project's stored stroke arrays, for those that name none.
 
-    They are the image's `axes`, except in one workflow of ilastik 1.3.3.
+    It is the image's `axes`, except in one workflow of ilastik 1.3.3.
     """
     combined = _text(project, "workflowName") == "Object Classification (from pixel classification)"
     forced = combined and _text(project, "ilastikVersion") in {"1.3.3", "1.3.3post1"}
@@ -86,7 +86,10 @@ def _block_axes(project: Any, axes: str) -> str:
 
 
 def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the indices of all painted pixels, as an (n, len(axes)) array, and their class ids."""
+    """Return the (n, len(axes)) indices and the class ids of ilastik's painted pixels.
+
+    `blocks` are the arrays in which ilastik stores the strokes of one image.
+    """
     if sum(block.nbytes for block in blocks) > MAX_BLOCK_BYTES:
         raise ValueError(f"its painted blocks claim more than {MAX_BLOCK_BYTES >> 20} MB")
     points = [np.empty((0, len(axes)), np.int64)]
@@ -113,7 +116,7 @@ def _points(blocks: list[Any], axes: str, block_axes: str) -> tuple[np.ndarray, 
 
 
 def _corner(block: Any) -> list[int]:
-    """Return the image's indices of the first pixel of a painted block."""
+    """Return the index in the image at which one of ilastik's stored stroke arrays starts."""
     text = str(block.attrs["blockSlice"])
     spans = [(int(start), int(stop)) for start, stop in re.findall(r"(\d+):(\d+)", text)]
     if tuple(stop - start for start, stop in spans) != block.shape:
@@ -122,7 +125,7 @@ def _corner(block: Any) -> list[int]:
 
 
 def _listed(applet: Any, name: str) -> list[Any]:
-    """Read a list that has an entry for each class, such as the names. It may be empty."""
+    """Read a per-class list, such as the class names, from an ilastik project. Empty if absent."""
     filled = name in applet and not applet[name].attrs.get("isEmpty", False)
     return list(_setting(applet, name))[:MAX_CLASSES] if filled else []
 

@@ -46,7 +46,7 @@ def chosen(project: Path, lanes: list[Lane], name: str | None, index: int | None
 def assigned(project: Path, lanes: list[Lane], images: Sequence[Path]) -> list[int | None]:
     """Return each image file's index in an ilastik project, or None if it has no strokes there.
 
-    Files and lanes are paired by the similarity of their paths, the most similar first.
+    Files are paired with the project's images, `lanes`, by their paths, the most similar first.
     """
     pairs = []
     for lane_index, lane in enumerate(lanes):
@@ -108,7 +108,10 @@ def _stem(name: str) -> str:
 
 
 def _is_another(source: Path | None, image: Path) -> bool:
-    """Return whether the painted file `source` still exists, and `image` has other contents."""
+    """Return whether `image` differs in content from `source`, the file painted in ilastik.
+
+    It is False if the two cannot be compared: one is missing, or their endings differ.
+    """
     if source is None or source.suffix != image.suffix:
         return False
     if not (source.is_file() and image.is_file()):

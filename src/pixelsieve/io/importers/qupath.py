@@ -14,7 +14,7 @@ _REGION = "Region*"  # QuPath's class for a region of interest, on which it neve
 
 
 def read_geojson(path: Path) -> list[Shape]:
-    """Read the annotations that have a class. If none has a class, their names are the classes."""
+    """Read QuPath's classified annotations as shapes. If none has a class, names are classes."""
     annotations = _annotations(path)
     properties = [feature.get("properties") or {} for feature in annotations]
     classes = [stated.get("classification") or {} for stated in properties]
@@ -29,7 +29,7 @@ def read_geojson(path: Path) -> list[Shape]:
 
 
 def read_all_annotations(path: Path) -> list[Shape]:
-    """Read every annotation as shapes. Their title is its name, or else the name of its class."""
+    """Read all QuPath annotations as shapes, each titled by its own name, or else by its class."""
     shapes = []
     for feature in _annotations(path):
         stated = feature.get("properties") or {}
@@ -89,7 +89,10 @@ def _is_annotation(feature: dict[str, Any]) -> bool:
 
 
 def _parts(geometry: dict[str, Any]) -> Iterator[tuple[list[Any], float | None]]:
-    """Yield the paths of each part of a geometry, with its line width, or None for a polygon."""
+    """Yield the vertex lists and the line width of each polygon, line or point in a geometry.
+
+    The geometry is GeoJSON. The width is None for a polygon, and otherwise 1.
+    """
     kind = geometry["type"]
     for inner in geometry.get("geometries", ()):
         yield from _parts(inner)

@@ -123,7 +123,10 @@ def _centre_line(path: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 
 
 def _band(path: np.ndarray, width: float) -> Iterator[np.ndarray]:
-    """Yield a wide line as quadrangles. Its ends are flat and cover their pixels, as in ImageJ."""
+    """Yield (4, 2) arrays of corners, for quadrangles that together draw a line of this width.
+
+    The line's ends are flat and cover their pixels, as in ImageJ.
+    """
     before = None
     for start, stop in itertools.pairwise(path):
         if length := np.linalg.norm(stop - start):

@@ -92,7 +92,7 @@ def reduction(full: Image, coarse: Image, axis: str) -> float:
 
 @dataclass(frozen=True, eq=False)
 class _Merged(Source):
-    """An array with one pixel for each block of `data`. `edges` has the blocks' borders."""
+    """A lazy, binned view of `data`. `edges` has the bins' borders along each axis."""
 
     data: Any
     edges: list[np.ndarray]
@@ -129,7 +129,7 @@ class _Merged(Source):
 
 
 def on_coarser_grid(fine: Image, coarse: Image, merging: Merging) -> Image:
-    """Bin full-resolution labels, a mask or an extra image to the size of `coarse`, lazily."""
+    """Bin labels, a mask or a feature image to the size of `coarse`, and return a lazy `Image`."""
     edges = {}
     for axis in "TCZYX":
         step = reduction(fine, coarse, axis) if axis in "ZYX" else 1

@@ -30,10 +30,10 @@ class _Computed(Source):
 
 
 def computed(labels: Image, dtype: Any, function: Callable[[Region], np.ndarray]) -> Image:
-    """Return an image with the geometry of `labels`, whose values come from a function.
+    """Return an image with the geometry of `labels`, whose pixels `function` computes.
 
-    `function` takes a region, and returns its ZYX values. If the labels are in memory, so is the
-    result. Otherwise each region is computed when it is read.
+    `function` takes a ZYX box at one time point, and returns its values. If the labels are in
+    memory, so is the result. Otherwise each box is computed when it is read.
     """
     shape = tuple(labels.data.shape)
     plane = tuple(_CHUNK_SIDE if axis in "YX" else 1 for axis in labels.axes)

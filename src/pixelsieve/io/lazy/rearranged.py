@@ -44,7 +44,7 @@ class _LookedUp(Source):
 
 
 def looked_up(data: Any, table: np.ndarray) -> Any:
-    """Replace each value of an array by that row of a look-up table, without reading pixels."""
+    """Return ``table[data]``, such as a palette's colours. A lazy array stays lazy."""
     if not isinstance(data, Source):
         return table.take(data, axis=0)
     row = table.shape[1:]

@@ -19,7 +19,7 @@ SMALLEST_CHUNK = 2**16  # pixels: on fewer, dask's bookkeeping costs more than t
 
 
 def region_shape(region: Slices) -> tuple[int, ...]:
-    """Return the number of pixels along each axis of a region."""
+    """Return the shape of the array that a tuple of slices cuts out."""
     return tuple(part.stop - part.start for part in region)
 
 

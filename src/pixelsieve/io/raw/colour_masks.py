@@ -33,7 +33,7 @@ def colour_id(colour: int) -> int:
 
 
 def as_ids(raw: RawImage, name: str) -> RawImage:
-    """Convert a label picture's colours to class ids, and its background to 0. Plain ids stay."""
+    """Convert a colour mask to class ids, with 0 as background. An image of ids is kept."""
     if raw.palette is not None:
         return _from_palette(raw, raw.palette, name)
     if raw.transparent:
@@ -77,9 +77,9 @@ def _from_grey(raw: RawImage, grey: np.ndarray, blank: np.ndarray) -> RawImage:
 
 
 def _from_palette(raw: RawImage, palette: np.ndarray, name: str) -> RawImage:
-    """Get class ids from a palette picture: its indices, or else the ids of its colours.
+    """Return a palette picture as class ids: its indices, or else an id made from each colour.
 
-    The colours are used only if index 0 is painted and exactly one other index is the background.
+    Colours are used only if index 0 is a class in use, and one other index is the background.
     """
     colours = _packed(palette.T)
     if not raw.transparent and colours[0] == BLACK:
@@ -95,7 +95,7 @@ def _from_palette(raw: RawImage, palette: np.ndarray, name: str) -> RawImage:
 
 
 def _is_background(colours: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Mark the palette's background colour: white if it covers most of the picture, or else black.
+    """Return which palette entries are background: white if it covers most pixels, else black.
 
     `colours` has the palette's colours as 0xRRGGBB, and `shares` their shares of the pixels.
     """
@@ -104,9 +104,9 @@ def _is_background(colours: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def _from_colours(raw: RawImage, packed: np.ndarray, blank: np.ndarray, name: str) -> RawImage:
-    """Give each colour 0xRRGGBB in `packed` its class id, and the background the id 0.
+    """Return a colour mask as class ids: one for each 0xRRGGBB in `packed`, and 0 for background.
 
-    The background is `blank` if that marks any pixel, and otherwise white or black.
+    The background is the transparent pixels, `blank`, or without any, white or black.
     """
     if not blank.any():
         is_white = packed == WHITE

@@ -49,7 +49,7 @@ def to_image(raw: RawImage, axes: str, name: str) -> Image:
 
 
 def _placement(raw: RawImage, axes: str) -> Placement:
-    """Return a file's placement, with the size of its voxel grid and its time axis filled in."""
+    """Return a file's `Placement` (orientation in space), with its ZYX size and time axis added."""
     placement = raw.placement
     if placement.affine is not None and placement.volume is None:
         counts = dict(zip(axes, raw.data.shape, strict=True))
@@ -70,7 +70,7 @@ def physical_unit(spelling: str | None) -> str | None:
 
 
 def real_names(names: Sequence[Any], count: int) -> tuple[str, ...] | None:
-    """Return the names of `count` channels, or None if they are defaults, RGB or not distinct.
+    """Return the names of `count` channels, or None if they are placeholders, RGB or repeated.
 
     >>> real_names(["DAPI", None], 2), real_names(["Channel:0:0", "C1"], 2)
     (('DAPI', 'Channel 2'), None)
@@ -84,7 +84,7 @@ def real_names(names: Sequence[Any], count: int) -> tuple[str, ...] | None:
 
 
 def _no_data(raw: RawImage, axes: str) -> NoData | None:
-    """Combine a file's padding values and its missing boxes, with the boxes in TZYX order."""
+    """Return a file's no-data values and unstored areas as one `NoData`, or None if it has none."""
     if raw.missing is None:
         return NoData(raw.padding) if raw.padding else None
     single = np.broadcast_to([0, 1], (len(raw.missing), 2))

@@ -17,7 +17,7 @@ from pixelsieve.io.raw.raw_image import RawImage
 def missing_chunks(
     stored: np.ndarray, chunks: Sequence[int], shape: Sequence[int]
 ) -> np.ndarray | None:
-    """Return the boxes of the chunks that are False in the grid `stored`, or None if none is.
+    """Return the chunks that are False in `stored` as (n, ndim, 2) pixel starts and stops, or None.
 
     >>> missing_chunks(np.array([[True, False, False]]), (4, 4), (4, 10)).tolist()
     [[[0, 4], [4, 10]]]
@@ -41,9 +41,9 @@ def uncovered(boxes: np.ndarray, shape: Sequence[int]) -> np.ndarray | None:
 
 
 def _boxes(stored: np.ndarray, edges: list[np.ndarray]) -> np.ndarray | None:
-    """Return a box for each run of False cells along the last axis of the grid `stored`.
+    """Return each run of False cells in `stored` as (n, ndim, 2) pixel starts and stops, or None.
 
-    `edges` has the pixel indices of the cells' borders along each axis.
+    Runs go along the last axis. `edges` has the pixel indices of the cells' borders on each axis.
     """
     if stored.all():
         return None

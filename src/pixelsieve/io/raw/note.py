@@ -42,7 +42,10 @@ def note_of(image: Image, colours: Mapping[int, str] | None) -> dict[str, Any]:
 
 
 def with_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
-    """Return a `RawImage` with the colours, no-data, unit and orientation that `note_of` stored."""
+    """Return the image with the metadata in `note`, a dict that this package wrote into its file.
+
+    That is the class colours, the no-data, the unit of the values and the orientation.
+    """
     if "colours" in note:
         colours = {int(i): bytes.fromhex(colour[1:]) for i, colour in note["colours"].items()}
         raw = replace(raw, colours=(raw.colours or {}) | colours)
@@ -71,7 +74,7 @@ def with_volume_note(raw: RawImage, note: Mapping[str, Any]) -> RawImage:
 
 
 def _with_noted(placement: Placement, noted: Mapping[str, Any]) -> Placement:
-    """Return a file's placement, completed with the placement that this package stored in it.
+    """Return a file's orientation, completed from `noted`, a copy that this package wrote into it.
 
     If the file's header has a matrix, that is kept, because other programs keep it up to date.
     """

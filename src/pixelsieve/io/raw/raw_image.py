@@ -87,7 +87,7 @@ class RawImage:
     n_levels: int = 1
 
     def with_no_data(self, spans: Mapping[str, Any]) -> "RawImage":
-        """Return a copy in which more boxes are marked as no-data.
+        """Return a copy in which more rectangular areas (boxes) are marked as no-data.
 
         `spans` has, for some axis letters, one start and stop, or an (n, 2) array of them for n
         boxes. Along the other axes, the boxes cover the whole image.
@@ -113,7 +113,7 @@ class RawImage:
         )
 
     def reduced(self, factors: Sequence[float] | np.ndarray) -> "RawImage":
-        """Return a copy with the pixel size and origin of a level `factors` times smaller."""
+        """Return a copy with the pixel size and origin after binning each axis by `factors`."""
         sizes = dict(self.sizes)
         origin = dict(self.origin)
         for axis, factor in zip(self.axes, map(float, factors), strict=True):
@@ -130,7 +130,7 @@ class RawImage:
         }
 
     def cut(self, counts: dict[int, int | None]) -> "RawImage":
-        """Return a copy with the first `counts[i]` entries of each axis i. None drops the axis."""
+        """Return a copy cropped to `counts[i]` entries along each axis i. None drops the axis."""
         if not counts:
             return self
         kept = tuple(counts.get(place, size) for place, size in enumerate(self.data.shape))
@@ -153,7 +153,7 @@ class RawImage:
         return replace(self.cut({place: colours if colours > 1 else None}), alpha=False)
 
     def with_tables_applied(self) -> "RawImage":
-        """Return a copy whose pixels are calibrated values, or the colours that a palette gives."""
+        """Return a copy with the intensity calibration or the palette applied to the pixels."""
         if self.value_table is not None:
             return replace(self, data=looked_up(self.data, self.value_table), value_table=None)
         if self.palette is None:

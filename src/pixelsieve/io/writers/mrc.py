@@ -58,7 +58,7 @@ def _set_geometry(file: Any, image: Image) -> None:
 
 
 def _repeat_conventions(file: Any, source: Mapping[str, Any], image: Image, axes: str) -> None:
-    """Copy the header fields of an MRC source that tell programs how to read its geometry.
+    """Copy the header fields that govern geometry from the input MRC file to the result's file.
 
     IMOD's ``mrc_head_read`` reverses the rows of FEI's files, and takes the origin's sign from the
     version and its own flags. Only some programs follow the order of axes and the first indices.

@@ -43,9 +43,9 @@ def write(path: Path, image: Image, colours: Mapping[int, str] | None, progress:
 
 
 def _units(image: Image) -> tuple[str | None, bool]:
-    """Return the unit of the header's lengths, and whether the header may state it.
+    """Return the unit for lengths in a NIfTI header, and whether to write that unit into it.
 
-    Where ITK ignores the source's unit, it must not convert the result's lengths either.
+    If ITK ignores the input file's unit, the result states none, so that ITK scales both alike.
     """
     if image.units and image.placement.itk_units not in (None, "mm"):
         return image.placement.itk_units, False

@@ -95,7 +95,10 @@ def _options(
 
 
 def _positions(image: Image, outer: str) -> dict[str, list[Any]]:
-    """Return OME's X, Y and Z position of each page. The pages run along the axes `outer`."""
+    """Return OME-XML's ``PositionX``, Y and Z and their units, as lists with an entry per page.
+
+    `outer` has the letters of the axes along which the TIFF's pages follow each other.
+    """
     shape = tuple(map(image.size, outer))
     if "Z" in outer:
         planes = np.indices(shape)[outer.index("Z")].ravel()
@@ -153,7 +156,10 @@ def _spooled(
 def _tiles(
     block: np.ndarray, region: Slices, tile: tuple[int, ...]
 ) -> Iterator[tuple[tuple[int, ...], bytes]]:
-    """Yield the grid position and the compressed bytes of each tile in a block at `region`."""
+    """Cut a block of pixels into TIFF tiles. Yield each tile's grid index and compressed bytes.
+
+    `region` has the block's slices in the image, and `tile` is the tiles' shape.
+    """
     numbers = (range(p.start // n, -(-p.stop // n)) for p, n in zip(region, tile, strict=True))
     for number, part in zip(itertools.product(*numbers), regions(block.shape, tile), strict=True):
         pixels = block[part]

@@ -43,7 +43,7 @@ def trace_outlines(
     scale: tuple[float, float],
     progress: Progress,
 ) -> Iterator[Outline]:
-    """Yield the outline of each id in `names`, plane by plane, in pixels times the Y and X `scale`.
+    """Yield an `Outline` for each id in `names` on each plane. `scale` multiplies its Y and X.
 
     An outline passes midway between pixel centres, so filling it gives the same pixels back.
     """
@@ -93,7 +93,7 @@ def write_geojson(
 
 
 def _as_shown(outline: Outline, labels: Image, program: str) -> Outline:
-    """Move an outline to the plane and the rows where Fiji or QuPath shows those pixels."""
+    """Return an outline with the plane index and the Y flip under which Fiji or QuPath shows it."""
     polygons = outline.polygons
     if height := labels.placement.flipped_height:
         polygons = [[(ring * (1, -1) + (0, height))[::-1] for ring in rings] for rings in polygons]

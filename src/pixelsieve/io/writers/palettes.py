@@ -15,7 +15,7 @@ def rgb(colour: str) -> list[int]:
 def palette(colours: Mapping[int, str], size: int, no_data: int | None = None) -> np.ndarray:
     """Return a (size, 3) table with the RGB colour of each class id from 0 to `size` - 1.
 
-    Ids that are not in `colours` get the default colours. Of those, 0 and `no_data` are black.
+    An id that is not in `colours` gets a default colour, which is black for 0 and `no_data`.
     """
     table = np.array(list(map(rgb, CYCLE)), np.uint8)[np.arange(-1, size - 1) % len(CYCLE)]
     table[np.isin(np.arange(size), [0, no_data or 0])] = 0

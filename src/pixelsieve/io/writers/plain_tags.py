@@ -15,7 +15,7 @@ _IMAGEJ_COUNTS = {"T": "frames", "Z": "slices", "C": "channels"}  # from the slo
 
 
 def plain_options(image: Image, outer: str, colours: Mapping[int, str] | None) -> dict[str, Any]:
-    """Return tifffile's options for the pixel size, the axes and the colours.
+    """Return tifffile options that store pixel size, axes and colours for readers without OME.
 
     Parameters
     ----------

@@ -44,7 +44,7 @@ def volume_affine(path: Path, image: Image) -> np.ndarray | None:
 def volume_note(image: Image, colours: Mapping[int, str] | None) -> dict[str, Any]:
     """Collect the metadata that NIfTI and NRRD have no field for, as a dict for JSON.
 
-    That is `note_of`, the channels' names, and the axes whose step in the header is only a default.
+    It adds the channels' names, and the axes of unknown pixel size, to what `note_of` collects.
     """
     unknown = [axis for axis in image.spatial_axes if image.pixel_size(axis) is None]
     return note_of(image, colours) | {

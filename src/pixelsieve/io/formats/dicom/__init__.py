@@ -60,7 +60,10 @@ def images_among(folder: Path, paths: list[Path]) -> list[Path]:
 
 
 def _by_series(headers: Headers) -> dict[str, Headers]:
-    """Group the files that have pixels by their series' UID. Of a slide, keep the largest level."""
+    """Group DICOM headers by series UID, without those of files that have no pixels.
+
+    Of a whole-slide image, only the files of the finest resolution are kept.
+    """
     series: dict[str, Headers] = defaultdict(dict)
     for path, header in headers.items():
         if "Rows" in header:  # Reports and DICOMDIR have no pixels.
@@ -73,7 +76,10 @@ def _by_series(headers: Headers) -> dict[str, Headers]:
 
 
 def _one_series(folder: Path, uid: str) -> Headers:
-    """Read the headers of a folder's series `uid`, or of its only series, by instance number."""
+    """Return the header of each file in a folder's DICOM series, sorted by instance number.
+
+    `uid` chooses the series, and may be empty if the folder holds only one.
+    """
     paths = [path for path, kind in image_files(folder).items() if kind == "dicom"]
     series = _by_series({path: tags.read_header(path) for path in paths})
     if not uid and len(series) == 1:
@@ -89,7 +95,7 @@ def _one_series(folder: Path, uid: str) -> Headers:
 
 
 def _frames(path: Path, header: Any) -> list[DicomFrame]:
-    """List the frames of one DICOM file, each with its position and its rescaling."""
+    """List a DICOM file's frames, each with its Z position and its values' slope and intercept."""
     count = int(header.get("NumberOfFrames") or 1)
     if count > path.stat().st_size:
         raise ValueError(f"it is too small for {count} frames")
@@ -126,7 +132,7 @@ def _check_alike(path: Path, headers: Headers, frames: list[DicomFrame]) -> None
 
 
 def _volume(path: Path, headers: Headers, frames: list[DicomFrame]) -> RawImage:
-    """Stack frames as a volume or a movie, in order of position, with its place in the patient."""
+    """Stack DICOM frames as a volume sorted by position, or as a movie. Return a `RawImage`."""
     first = headers[frames[0].path]
     axis, step = _stack_axis(path, first, frames)
     is_sorted_by_position = axis == "Z" and all(frame.position is not None for frame in frames)
@@ -161,7 +167,10 @@ def _shown_planes(headers: list[Any], order: list[int]) -> dict[str, list[int]]:
 
 
 def _placed(raw: RawImage, headers: Headers, frames: list[DicomFrame], step: float) -> RawImage:
-    """Add the origin and the orientation of sorted frames. `step` is 0 if their gaps are uneven."""
+    """Return the image with the origin and orientation in the patient of its sorted DICOM frames.
+
+    `step` is the distance between the frames, or 0 if that is uneven.
+    """
     first = headers[frames[0].path]
     corner = tags.corner(first, frames[0].number)
     last_corner = tags.corner(headers[frames[-1].path], frames[-1].number)

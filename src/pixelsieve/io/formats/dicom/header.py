@@ -36,7 +36,7 @@ def read_header(path: Path) -> Any:
 def frame_value(header: Any, frame: int, group: str, keyword: str) -> Any:
     """Return the attribute `keyword` of one frame, or None if the file lacks it.
 
-    It is looked for in the frame's functional `group`, then in the shared one, then in the file.
+    It is sought in the frame's DICOM functional `group`, in the shared group, then in the header.
     """
     per_frame = (header.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
     for groups in [*per_frame, *(header.get("SharedFunctionalGroupsSequence") or [])]:
@@ -85,7 +85,7 @@ def corner(header: Any, frame: int) -> np.ndarray | None:
 
 
 def depth(header: Any, frame: int) -> float | None:
-    """Return a frame's position along the direction at right angles to it, in mm, or None."""
+    """Return a DICOM frame's position along its plane's normal, in mm, or None if unknown."""
     place = corner(header, frame)
     if place is None:
         return None

@@ -17,7 +17,7 @@ from pixelsieve.io.lazy.source import Slices, Source, region_shape
 
 
 class DicomFrame(NamedTuple):
-    """One plane: its file and number, its position along the stack in mm, and its rescaling."""
+    """One DICOM plane: its file, frame number, Z position in mm, and its values' linear scaling."""
 
     path: Path
     number: int
@@ -51,7 +51,10 @@ class DicomSource(Source):
 
 
 def displayed(pixels: np.ndarray, header: Any, frame: DicomFrame) -> np.ndarray:
-    """Convert stored DICOM values to real ones: apply palette and rescaling, with white highest."""
+    """Convert stored DICOM pixels to real values: apply the palette, or the look-up and scaling.
+
+    An image that stores white as its lowest value is inverted.
+    """
     if header.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(pixels, header)[..., :3]
     bits = header.get("BitsStored")

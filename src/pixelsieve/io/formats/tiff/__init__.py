@@ -66,7 +66,7 @@ def _colours(page: Any) -> dict[int, list[int]] | None:
 
 
 def _padding(page: Any) -> tuple[float, float] | None:
-    """Return the no-data value in a page's GDAL tag, as a range of values, or None."""
+    """Return the no-data value in a TIFF page's GDAL tag as (value, value), or None without one."""
     value = float(page.tags.valueof("GDAL_NODATA", "").replace(",", ".").strip() or "nan")
     if page.dtype.kind == "f":
         value = float(page.dtype.type(value))
@@ -91,7 +91,7 @@ def _is_lossy(page: Any) -> bool:
 
 
 def _axes(series: Any) -> str:
-    """Return the letters of a series' axes, as `RawImage` has them."""
+    """Return a TIFF series' axis letters: TCZYX, S for colour, I for pages, and ? if unknown."""
     lengths = tuple(size for size in series.shape if size > 1)
     if series.kind == "shaped" and series.axes.endswith("QYX") and has_narrow_end(lengths):
         return "?" * series.ndim  # A YXC array that was saved as if it were a stack.

@@ -19,7 +19,10 @@ _ZEISS_WIDTH = 1024  # Zeiss's older entry for the pixel size is for a scan of t
 
 
 def described(raw: RawImage, tiff: Any) -> RawImage:
-    """Add the pixel size and channel names from a maker's tags. Mark an info bar as no-data."""
+    """Return the image with the pixel size and channel names from a microscope maker's TIFF tags.
+
+    The info bar at the bottom of an SEM image is marked as no-data.
+    """
     page = tiff.pages.first
     if isinstance(page.tags.valueof(_GATAN_TAGS["X"][0]), float):
         return replace(raw, sizes=_gatan(page.tags), calibrated=True)
@@ -95,9 +98,9 @@ def _zeiss(entries: dict[str, Any], width: int) -> tuple[list[float | None], str
 
 
 def _in_grey(raw: RawImage) -> RawImage:
-    """Make a palette all grey if most of it is grey.
+    """Return the image with an all-grey palette, if most of its palette is grey already.
 
-    Its few colours are only for marks, such as the scale bar.
+    The few colours in such a palette are only for marks, such as the scale bar.
     """
     if raw.palette is None or np.median(np.ptp(raw.palette, axis=1)) > 0:
         return raw

@@ -59,7 +59,7 @@ def inner_paths(path: Path) -> list[str]:
 
 
 def _without_thumbnails(series: list[Any], numbers: list[int]) -> list[int]:
-    """Keep the numbers of the images that are not much smaller than the first of them."""
+    """Drop the thumbnails from `numbers`: the TIFF series that are much smaller than the first."""
     first_size = series[numbers[0]].keyframe.size
     return [i for i in numbers if _THUMBNAIL_RATIO * series[i].keyframe.size > first_size]
 
@@ -86,9 +86,10 @@ def _layout(path: Path) -> str:
 
 @lru_cache(maxsize=2**16)
 def _layout_in_state(path: Path, state: tuple[int, ...]) -> str:
-    """Read a TIFF file's `_layout`, and cache it for as long as its size and times are `state`.
+    """Return a TIFF file's kind, ``"OME"``, ``"pages"`` or ``"one page"``, cached by `state`.
 
-    A batch asks about each file four times, and parsing the file costs more than its pixels.
+    `state` is the file's size and times. A batch asks about each file four times, and parsing the
+    file costs more than its pixels.
     """
     with tifffile.TiffFile(path) as tiff:
         if tiff.is_ome:
@@ -151,7 +152,10 @@ def _series(tiff: Any) -> list[Any]:
 
 
 def _main_series(path: Path, tiff: Any, series: list[Any]) -> list[int]:
-    """List the numbers of a TIFF's real images: no slide labels, and none in other files only."""
+    """List the indices of a TIFF's main images, without extras such as a slide's label photo.
+
+    Images whose planes lie only in other files of an OME-TIFF are left out too.
+    """
     numbers = list(range(len(series)))
     if len(series) > 1 and series[0].kind == "ome":
         links = linked_files(path)

@@ -25,7 +25,7 @@ _PAGE_AXES = 5
 
 
 class _Page(NamedTuple):
-    """Where a page's tiles or strips lie in a file. A `raw` page is one uncompressed run."""
+    """The byte offsets and lengths of a TIFF page's tiles or strips. `raw` means uncompressed."""
 
     path: str
     offsets: tuple[int, ...]
@@ -76,7 +76,10 @@ def tiff_source(path: Path, inner: str, level: int, series: Any) -> Source:
 
 
 def missing_tiles(series: Any) -> np.ndarray | None:
-    """Return the boxes of the tiles or strips that a sparse TIFF leaves out, or None."""
+    """Return the tiles or strips that a sparse TIFF omits as (n, ndim, 2) starts and stops.
+
+    Return None if the file stores all of them.
+    """
     if series.dataoffset is not None or all(all(page.databytecounts) for page in series.pages):
         return None
     key = series.keyframe
@@ -87,7 +90,7 @@ def missing_tiles(series: Any) -> np.ndarray | None:
 
 
 def _chunks(series: Any, piece: tuple[int, ...]) -> tuple[int, ...]:
-    """Convert the shape of a piece of a page, which has five axes, to the axes of the image."""
+    """Convert a TIFF tile's shape, in tifffile's five page axes, to the image's chunk shape."""
     sides = zip(piece, series.keyframe.shaped, strict=True)
     in_page = [length for length, size in sides if size > 1]
     n_outer = sum(size > 1 for size in series.shape) - len(in_page)
@@ -97,7 +100,7 @@ def _chunks(series: Any, piece: tuple[int, ...]) -> tuple[int, ...]:
 
 @lru_cache(maxsize=16)
 def _index(path: Path, inner: str, level: int, modified: int, size: int) -> tuple[Any, list[_Page]]:
-    """Return the page that can decode a TIFF image's pixels, and where each page lies in its file.
+    """Return a TIFF image's key frame, which decodes its pixels, and each page's byte offsets.
 
     The result is cached in each process, until the file's `modified` time or `size` changes.
     """
