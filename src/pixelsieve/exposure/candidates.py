@@ -114,11 +114,10 @@ def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -
     few = patches.traits.take(spread.astype(int), axis=1)
     exposures, _, _ = _improved(reference, few, guesses, units, _ROUNDS - 2)
     tones = exposures.undone(patches.quantiles[: len(reference.channels), ::2])
-    distinct = {}
-    for (kind, _, _), steps, *exposure in zip(
-        guesses, np.rint(tones / _ALIKE), *exposures, strict=True
-    ):
-        distinct[kind, steps.tobytes()] = (kind, *exposure)
+    steps = np.rint(tones / _ALIKE)
+    distinct: dict[tuple[Kind, bytes], _Guess] = {}
+    for (kind, _, _), step, gains, offsets in zip(guesses, steps, *exposures, strict=True):
+        distinct[kind, step.tobytes()] = kind, gains, offsets
     return _fitted(reference, patches, list(distinct.values()), units, rounds=1)
 
 

@@ -125,7 +125,7 @@ def recall(
     pixel: PixelSize,
     lasting: Sequence[bool],
 ) -> list[Exposures]:
-    """Find each image's gains and offsets relative to a trained model, from its painted planes.
+    """Find each plane's gain and offset in painted images, against a model's `reference`.
 
     The result is cached for the images that are `lasting`: whose pixels will not change.
     """

@@ -100,7 +100,7 @@ class Patches:
 
 
 def _mean_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Average the product of two arrays of squares over each square, as (channels, n)."""
+    """Multiply two (channels, Y, X, patches) arrays, and average the product over Y and X."""
     return np.einsum("cyxp,cyxp->cp", first, second) / (first.shape[1] * first.shape[2])
 
 

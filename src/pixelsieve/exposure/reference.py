@@ -244,9 +244,10 @@ def _pure_deviations(mean: np.ndarray) -> np.ndarray:
 
 
 def _with_extremes(pure: np.ndarray, extremes: np.ndarray) -> np.ndarray:
-    """Add the images' extreme colours that no class has to the classes' (brightness, noise) rows.
+    """Add rows to `pure` for the images' darkest and brightest colours, if no class is near them.
 
-    Each gets the nearest class's noise. Strokes can miss where a thin class is at its brightest.
+    A row of `pure` holds a class's brightness, then its noise, in each channel. A new row gets the
+    nearest class's noise. Strokes can miss the places where a thin class is at its brightest.
     """
     count = extremes.shape[1]
     for tone in extremes if len(pure) else ():

@@ -116,10 +116,10 @@ class Explanation:
     histograms: tuple[Histogram, ...] = ()
 
     def for_classes(self, before: list[int], now: list[int], features: int) -> "Explanation":
-        """Adapt the explanation from the class ids `before` to `now`, and to fewer `features`.
+        """Reorder the per-class counts and filter importances from the ids `before` to `now`.
 
-        Only the first `features` are kept. A new class has no training pixels, and may use any
-        feature.
+        Only the first `features` filters are kept. A new class gets no training pixels and no
+        importances, and is listed as using every filter.
         """
 
         def moved(values: tuple[Any, ...], new: Any) -> tuple[Any, ...]:

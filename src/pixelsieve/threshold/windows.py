@@ -77,10 +77,10 @@ class TrainingImages:
         return self._windows[key]
 
     def at_paint(self, planner: Planner, samples: Samples, steps: np.ndarray) -> np.ndarray:
-        """Compute a threshold's values or scores at each painted pixel, and at its neighbours.
+        """Sample filtered images at each painted pixel, moved by each of (3, steps) ZYX offsets.
 
-        `planner` chooses which of the two. `steps` holds the neighbours' (3, steps) ZYX offsets.
-        The result has the shape (colour axes or classes, steps, pixels).
+        `planner` makes the plan that computes them: the blurred brightness, or each class's score.
+        The result has the shape (filtered images, steps, pixels).
         """
 
         def values(site: Site) -> np.ndarray:

@@ -32,9 +32,9 @@ def widest_z_sigma(data: TrainingSet, candidates: Sequence[Feature]) -> float:
 
 
 def _variances(source: FeatureInput, site: Site) -> np.ndarray:
-    """Return the variances of pixel differences along Z and in the plane, around some strokes.
+    """Return two variances for one painted area: of pixel differences along Z, and in the plane.
 
-    The pixels that are compared in the plane lie `_TOLERANCE` times as far apart as two planes.
+    In the plane, the pixels are a fixed multiple (`_TOLERANCE`) of the Z spacing apart.
     """
     box = grown(site.region.box, _SURROUNDINGS, source.image.volume)
     loaded = source.read(Region(site.region.time, box))
