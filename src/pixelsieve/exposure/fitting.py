@@ -6,6 +6,7 @@ import numpy as np
 
 from pixelsieve._compiled.arrays import empty, zeros
 from pixelsieve._compiled.jit import helper, kernel
+from pixelsieve._compiled.simd import LANES, less, load, maximum, minimum, splat, store
 
 OUTLIER = 4.0
 """The most misfit that one patch can have, so that a speck of dirt does not rule the mean."""
@@ -47,12 +48,16 @@ def fit_exposures(
         Filled for each exposure and patch: the distance to the nearest cluster, and the likeliest
         cluster's index.
     """
-    undone = empty(traits.shape, np.float32)
-    work = empty((2, traits.shape[1]), np.float32)
+    undone = zeros((len(traits), traits.shape[1] + LANES), np.float32)  # room for a last vector
+    shapes = empty(clusters.shape, np.float32)
+    for cluster in range(len(rarities)):
+        for trait in range(len(traits)):
+            shapes[0, cluster, trait] = clusters[0, cluster, trait]
+            shapes[1, cluster, trait] = clusters[1, cluster, trait] / 2
     for n in range(len(exposures)):
         for step in range(rounds + 1):
             _undo(traits, exposures[n], undone)
-            _pair(undone, clusters, rarities, work, misfits[n], members[n])
+            _pair(undone, shapes, rarities, misfits[n], members[n])
             if step < rounds:
                 sums = _sums(undone, clusters, misfits[n], members[n])
                 _move(sums, units, kinds[n], exposures[n])
@@ -77,35 +82,35 @@ def _undo(traits: np.ndarray, exposure: np.ndarray, undone: np.ndarray) -> None:
 @helper
 def _pair(
     traits: np.ndarray,
-    clusters: np.ndarray,
+    shapes: np.ndarray,
     rarities: np.ndarray,
-    work: np.ndarray,
     misfits: np.ndarray,
     members: np.ndarray,
 ) -> None:
-    """Fill in each patch's distance to the nearest training cluster, and its likeliest cluster."""
-    distances = work[0]
-    least = work[1]
+    """Fill in each patch's distance to the nearest training cluster, and its likeliest cluster.
+
+    `shapes` holds the clusters' means, and half the inverses of their variances.
+    """
     per_channel = np.float32(2 / len(traits))
-    for patch in range(len(misfits)):
-        misfits[patch] = np.inf
-        least[patch] = np.inf
-        members[patch] = 0
-    for cluster in range(len(rarities)):
-        for patch in range(len(misfits)):
-            distances[patch] = 0
-        for trait in range(len(traits)):
-            mean = np.float32(clusters[0, cluster, trait])
-            weight = np.float32(clusters[1, cluster, trait] / 2)
-            for patch in range(len(misfits)):
-                difference = traits[trait, patch] - mean
-                distances[patch] += weight * difference * difference
-        rarity = np.float32(rarities[cluster])
-        for patch in range(len(misfits)):
-            misfits[patch] = min(misfits[patch], distances[patch] * per_channel)
-            surprise = distances[patch] + rarity
-            members[patch] = cluster if surprise < least[patch] else members[patch]
-            least[patch] = min(least[patch], surprise)
+    found = empty((2, LANES), np.float32)
+    for first in range(0, len(misfits), LANES):
+        nearest = splat(np.inf)
+        least_surprise = splat(np.inf)
+        likeliest = splat(0)
+        for cluster in range(len(rarities)):
+            distance = splat(0)
+            for trait in range(len(traits)):
+                difference = load(traits, (trait, first)) - shapes[0, cluster, trait]
+                distance += difference * shapes[1, cluster, trait] * difference
+            nearest = minimum(nearest, distance)
+            surprise = distance + rarities[cluster]
+            likeliest = maximum(likeliest, less(surprise, least_surprise) * cluster)
+            least_surprise = minimum(least_surprise, surprise)
+        store(found, (0, 0), nearest * per_channel)
+        store(found, (1, 0), likeliest)
+        for lane in range(min(LANES, len(misfits) - first)):
+            misfits[first + lane] = found[0, lane]
+            members[first + lane] = found[1, lane]
 
 
 @helper
