@@ -18,7 +18,7 @@ from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
 from napari_pixelsieve.state.result import Basis
 from napari_pixelsieve.state.session import Session
 from napari_pixelsieve.workers.training import refitted
-from pixelsieve.image import ImageInputs, Region
+from pixelsieve.image import ImageInputs, Region, extent, within
 from pixelsieve.model import ArrayCache, Predictor
 from pixelsieve.progress import Progress
 
@@ -53,6 +53,8 @@ class Preview:
         self._view_key: object = None
         self._task: _Task | None = None
         self._shown_key: object = None
+        self._labels = np.empty(0)
+        self._labels_place: object = None
         self._refitted = lru_cache(1)(refitted)
         self._predictor = lru_cache(1)(_caching_predictor)
 
@@ -95,7 +97,7 @@ class Preview:
         task = _Task(trainer.trained, trainer.request, basis, self.region, entry.image)
         if task != self._task:
             self._task = task
-            self.queue.restart(partial(self._predict, task), partial(self._show, entry, task))
+            self._start(entry, task)
 
     def toggle(self) -> None:
         """Hide the layers of predicted labels so that the image can be seen, or show them again."""
@@ -147,8 +149,16 @@ class Preview:
         if view is not None and entry.strokes is not None:
             follow_view(entry.strokes, parent, view)
 
-    def _predict(self, task: _Task, progress: Progress) -> np.ndarray | None:
-        """Return the preview's labels as a ZYX array, or None if a full training is needed."""
+    def _start(self, entry: ImageEntry, task: _Task) -> None:
+        """Queue the preview. A side view is slow, so its planes near the mouse are shown first."""
+        self.queue.cancel()
+        near = viewport.planes_at_mouse(self._session.viewer, entry.layer_image, task.region)
+        for part in filter(None, [near, task.region]):
+            show = partial(self._show, entry, task, part)
+            self.queue.start(partial(self._predict, task, part), show)
+
+    def _predict(self, task: _Task, part: Region, progress: Progress) -> np.ndarray | None:
+        """Return the ZYX labels of a part of the preview, or None if a full training is needed."""
         model = self._refitted(task.trained, task.request)
         if model is None:
             return None
@@ -158,13 +168,21 @@ class Preview:
         model.extra_smoothing_ = task.basis.extra_smoothing
         predictor = self._predictor(task.trained, task.basis.inputs)
         predictor = replace(predictor, model=model.adjusted_model_)
-        return predictor.run(task.region, progress=progress)[0][0]
+        return predictor.run(part, progress=progress)[0][0]
 
-    def _show(self, entry: ImageEntry, task: _Task, labels: np.ndarray | None) -> None:
+    def _show(
+        self, entry: ImageEntry, task: _Task, part: Region, labels: np.ndarray | None
+    ) -> None:
+        """Show a part's new labels. The rest of the same region keeps those that it had."""
         session = self._session
         if labels is None or entry is not session.current or task.image is not entry.image:
             return
-        patch = viewport.patch_of(labels, task.region, entry.layer_image)
+        place = task.image.unique_id, task.region, labels.dtype
+        if place != self._labels_place:
+            self._labels_place = place
+            self._labels = np.zeros(extent(task.region.box), labels.dtype)
+        self._labels[within(part.box, task.region.box)] = labels
+        patch = viewport.patch_of(self._labels.copy(), task.region, entry.layer_image)
         layer = self._layer_showing(entry, patch)
         key = task.basis, layer
         if key != self._shown_key:  # a mere pan leaves alone what the user has shown or hidden

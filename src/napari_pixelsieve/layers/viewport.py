@@ -19,6 +19,8 @@ WIDEST = 2560
 """If more pixels than this are on the screen along an axis, only the middle ones count."""
 
 _CLOSE_UP = 384  # the pixels across the view after `look_at`
+_NEAR_PLANES = 16  # in a side view, these take about as long as one large plane from above
+_MANY_PLANES = 4 * _NEAR_PLANES
 
 
 class ImagePoint(NamedTuple):
@@ -91,6 +93,16 @@ def region_around(spans: Mapping[str, Span], parent: LayerImage) -> Region:
     time, planes = (spans.get(axis, Span(0, 1)) for axis in "TZ")
     tiled = (_tiled(spans[axis], parent.image.size(axis)) for axis in "YX")
     return Region(time.start, (planes, *tiled))
+
+
+def planes_at_mouse(viewer: ViewerModel, parent: LayerImage, region: Region) -> Region | None:
+    """Return the few planes of a region that lie around the mouse. None if it has hardly more."""
+    planes, *in_plane = region.box
+    if planes.stop - planes.start <= _MANY_PLANES:
+        return None
+    z = place_at(viewer, parent, viewer.cursor.position).pixel[0]
+    start = max(min(z - _NEAR_PLANES // 2, planes.stop - _NEAR_PLANES), planes.start)
+    return Region(region.time, (Span(start, start + _NEAR_PLANES), *in_plane))
 
 
 def patch_of(values: np.ndarray, region: Region, parent: LayerImage) -> Patch:

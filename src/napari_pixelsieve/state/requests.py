@@ -40,7 +40,7 @@ class TrainingRequest:
     @cached_property
     def image_counts(self) -> dict[ImageInputs, Counter[int]]:
         """For each image, the number of strokes of each class id."""
-        return {inputs: _count_by_class(strokes) for inputs, strokes in self.strokes.items()}
+        return {inputs: strokes.counts for inputs, strokes in self.strokes.items()}
 
     @cached_property
     def counts(self) -> Counter[int]:
@@ -120,8 +120,3 @@ class TrainedModel:
                     "Tick a layer of that name under Image and options."
                 )
         return inputs
-
-
-def _count_by_class(strokes: Strokes) -> Counter[int]:
-    _, first_pixels = np.unique(strokes.strokes, return_index=True)
-    return Counter(strokes.ids[first_pixels].tolist())

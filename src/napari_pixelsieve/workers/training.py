@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from napari_pixelsieve.state.requests import TrainedModel, TrainingRequest
-from pixelsieve.dataset import Strokes, find_strokes
+from pixelsieve.dataset import find_strokes, share_cache
 from pixelsieve.image import Image, ImageInputs, SparseLabels
 from pixelsieve.progress import Progress
 from pixelsieve.project import Settings, fit_strokes
@@ -52,10 +52,13 @@ def read_strokes(
         copy = SparseLabels.of(data)
         if not copy.blocks:
             continue
-        known = _known_strokes(inputs, copy, comparable)
-        strokes[inputs] = known or find_strokes(
-            replace(labels, data=copy), settings.zero_is_class, inputs.mask
-        )
+        before = [old.strokes[inputs] for old in comparable if inputs in old.strokes]
+        found = next((old for old in before if _are_equal(old.labels.data, copy)), None)
+        if found is None:
+            found = find_strokes(replace(labels, data=copy), settings.zero_is_class, inputs.mask)
+            if before:
+                share_cache(before[0], found)
+        strokes[inputs] = found
     request = TrainingRequest(strokes, settings)
     request = next((old for old in earlier if old == request), request)
     _ = request.counts  # counted here, off the GUI thread
@@ -91,17 +94,6 @@ def run_trial(request: TrainingRequest, progress: Progress) -> Trial:
     filter_count = len(model.selected_features_)
     interval = model.estimate_.interval
     return Trial(method, filter_count, model.estimated_accuracy_, seconds, interval=interval)
-
-
-def _known_strokes(
-    inputs: ImageInputs, labels: SparseLabels, requests: Sequence[TrainingRequest]
-) -> Strokes | None:
-    """Return the strokes that an earlier training request found in these same labels, or None."""
-    for request in requests:
-        strokes = request.strokes.get(inputs)
-        if strokes is not None and _are_equal(strokes.labels.data, labels):
-            return strokes
-    return None
 
 
 def _are_equal(old: SparseLabels, new: SparseLabels) -> bool:

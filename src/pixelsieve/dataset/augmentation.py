@@ -8,13 +8,14 @@ stroke. Noise as large as the differences between strokes prevents that, and lea
 of a class have in common.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
-from pixelsieve.dataset.samples import feature_values, rows_by_number
+from pixelsieve.dataset.samples import feature_values
 from pixelsieve.dataset.table import Table
 from pixelsieve.dataset.training_set import TrainingSet
 from pixelsieve.features.base import Feature
@@ -67,22 +68,35 @@ def _deviations(data: TrainingSet) -> np.ndarray | None:
     in equal parts, so that showing more of one class is not taken for another exposure.
     """
     samples = data.samples
-    images = rows_by_number(samples.frames)
-    common = sorted(set.intersection(*(set(samples.labels[rows].tolist()) for rows in images)))
-    if len(images) < 2 or not common:
+    frames = samples.frames
+    shape = frames.max() + 1, len(data.classes)
+    groups = np.ravel_multi_index((frames, samples.labels), shape)
+    counts = np.bincount(groups, minlength=math.prod(shape))
+    is_common = counts.reshape(shape).all(axis=0)
+    if shape[0] < 2 or not is_common.any():
         return None
     channels = tuple(Intensity(channel=c) for c in range(data.calibration.channels))
     pixels = feature_values(data.sources, samples, channels, silent, data.caches)
-    exposures = []
-    for rows in images:
-        parts = [pixels[:, rows[samples.labels[rows] == label]] for label in common]
-        typical = np.concatenate([np.quantile(part, _QUANTILES, axis=1) for part in parts])
-        exposures.append([np.log(typical.mean(axis=1).std() + 1e-3), *typical.mean(axis=0)])
-    deviations = (exposures - np.mean(exposures, axis=0)) / np.sqrt(len(images) - 1)
+    quantiles = np.array([_quantiles(values, groups, counts) for values in pixels])
+    typical = quantiles.reshape(len(pixels), *shape, -1)[:, :, is_common]
+    log_contrasts = np.log(typical.mean(axis=0).std(axis=(1, 2)) + 1e-3)
+    exposures = np.column_stack([log_contrasts, *typical.mean(axis=(2, 3))])
+    deviations = (exposures - exposures.mean(axis=0)) / np.sqrt(len(exposures) - 1)
     largest = np.linalg.norm(deviations, axis=0).max()
     if largest <= _USUAL_DEVIATION:
         return None
     return deviations * min(largest - _USUAL_DEVIATION, _MOST_DEVIATION) / largest
+
+
+def _quantiles(values: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the `_QUANTILES` of each group of values, as (groups, quantiles).
+
+    `groups` holds each value's group, and `counts` the size of each group.
+    """
+    ordered = values[np.lexsort([values, groups])]
+    starts = counts.cumsum() - counts
+    places = starts[:, None] + np.outer(counts - 1, _QUANTILES)
+    return np.interp(places, np.arange(len(ordered)), ordered)
 
 
 def with_stroke_noise(

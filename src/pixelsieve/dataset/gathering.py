@@ -54,6 +54,8 @@ def without_missing(
     sources: Sequence[FeatureInput], samples: Samples, classes: np.ndarray
 ) -> Samples:
     """Drop masked and no-data training pixels. Raise an `InputError` if a class loses all."""
+    if not any(source.may_have_gaps for source in sources):
+        return samples
     is_usable = np.ones(len(samples.labels), bool)
     for index, region, rows in samples.sites:
         gaps = sources[index].missing(region)

@@ -30,17 +30,17 @@ class RowCache:
 
     def get(
         self, source: FeatureInput, features: tuple[Feature, ...], points: np.ndarray
-    ) -> np.ndarray | None:
-        """Look up cached (features, n) values at (4, n) TZYX points; None if any is missing."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Look up (4, n) TZYX points. Return which are cached, and their (features, m) values."""
         key = _key(source)
         pixels = _flat(source, points)
         for entry in list(self._entries):
-            if entry.key == key and all(feature in entry.places for feature in features):
+            places = [entry.places.get(feature, -1) for feature in features]
+            if entry.key == key and -1 not in places:
                 rows = np.searchsorted(entry.pixels, pixels).clip(max=len(entry.pixels) - 1)
-                if np.array_equal(entry.pixels[rows], pixels):
-                    places = np.array([entry.places[feature] for feature in features])
-                    return entry.values[np.ix_(places, rows)]
-        return None
+                is_found = entry.pixels[rows] == pixels
+                return is_found, entry.values[np.ix_(places, rows[is_found])]
+        return np.zeros(len(pixels), bool), np.empty((len(features), 0), np.float32)
 
     def put(
         self,
@@ -61,6 +61,11 @@ _caches: WeakKeyDictionary[Strokes, RowCache] = WeakKeyDictionary()
 def cache_of(strokes: Strokes) -> RowCache:
     """Return the cache of feature values for these strokes. It is freed together with them."""
     return _caches.setdefault(strokes, RowCache())
+
+
+def share_cache(old: Strokes, new: Strokes) -> None:
+    """Let new strokes on an unchanged image use the feature values cached for its old strokes."""
+    _caches[new] = cache_of(old)
 
 
 def _key(source: FeatureInput) -> Any:

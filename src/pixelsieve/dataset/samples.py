@@ -88,12 +88,14 @@ class Samples:
         order = np.lexsort([self.points[1], cells])
         is_new_cell = np.diff(cells[order]) != 0
         is_far_plane = np.diff(self.points[1, order]) > _PLANE_GAP
+        firsts = np.flatnonzero(np.append(True, is_new_cell | is_far_plane))
+        points = self.points[:, order]
+        starts = np.minimum.reduceat(points, firsts, axis=1).T.tolist()
+        stops = (np.maximum.reduceat(points, firsts, axis=1).T + 1).tolist()
         sites = []
-        for rows in np.split(order, np.flatnonzero(is_new_cell | is_far_plane) + 1):
-            starts = self.points[:, rows].min(axis=1).tolist()
-            stops = (self.points[:, rows].max(axis=1) + 1).tolist()
-            box = tuple(map(Span, starts[1:], stops[1:]))
-            sites.append(Site(int(self.images[rows[0]]), Region(starts[0], box), rows))
+        for rows, start, stop in zip(np.split(order, firsts[1:]), starts, stops, strict=True):
+            box = tuple(map(Span, start[1:], stop[1:]))
+            sites.append(Site(int(self.images[rows[0]]), Region(start[0], box), rows))
         return sites
 
     def within(self, rows: np.ndarray, region: Region) -> tuple[np.ndarray, ...]:
@@ -115,26 +117,29 @@ def feature_values(
 ) -> np.ndarray:
     """Compute the features at the training pixels, as a float32 array of (features, pixels).
 
-    Only the strokes' surroundings are read. An image whose index is in `caches` is not read at all
-    if its cache holds those values.
+    Only the strokes' surroundings are read. Values that an image's entry in `caches` holds are not
+    computed again.
     """
     table = np.empty((len(features), len(samples.labels)), np.float32)
     image_rows = rows_by_number(samples.images)
-    from_cache = set()
+    is_cached = np.zeros(len(samples.labels), bool)
     for index, rows in enumerate(image_rows):
         if index in caches:
-            values = caches[index].get(sources[index], features, samples.points[:, rows])
-            if values is not None:
-                table[:, rows] = values
-                from_cache.add(index)
-    sites = [site for site in samples.sites if site.image not in from_cache]
+            is_found, values = caches[index].get(sources[index], features, samples.points[:, rows])
+            table[:, rows[is_found]] = values
+            is_cached[rows] = is_found
+    missing = np.flatnonzero(~is_cached)
+    if not len(missing):
+        return table
+    needed = samples.subset(missing) if is_cached.any() else samples
+    sites = needed.sites
 
     def fill(site: Site) -> None:
         source = sources[site.image]
         plan = plan_for(features, source.channels, source.pixel)
-        index = samples.within(site.rows, site.region)
+        index = needed.within(site.rows, site.region)
         window = source.read_for(plan, site.region)
-        table[:, site.rows] = plan.values_at(window, site.region.box, index)
+        table[:, missing[site.rows]] = plan.values_at(window, site.region.box, index)
 
     for done, _ in enumerate(thread_map(fill, sites), 1):
         progress(done / len(sites), "Computing features")

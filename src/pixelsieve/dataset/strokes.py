@@ -6,8 +6,10 @@ or a part of a full mask. Areas are cut into blocks, which then count as strokes
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -46,6 +48,12 @@ class Strokes:
     ids: np.ndarray
     strokes: np.ndarray
     in_area: np.ndarray
+
+    @cached_property
+    def counts(self) -> Counter[int]:
+        """The number of strokes of each class id."""
+        _, first_pixels = np.unique(self.strokes, return_index=True)
+        return Counter(self.ids[first_pixels].tolist())
 
 
 def scrambled(numbers: np.ndarray) -> np.ndarray:

@@ -113,19 +113,22 @@ class FeatureInput(ImageInputs):
         """Read a region of the image, with the margin that the filters of `plan` need."""
         return self.read(Region(region.time, plan.input_box(region.box, self.image.volume)))
 
-    def missing(self, region: Region) -> np.ndarray | None:
-        """Return a ZYX array that is True outside the mask and where a region has no data.
-
-        Return None if there is no such pixel.
-        """
+    @property
+    def may_have_gaps(self) -> bool:
+        """Whether some pixels could be masked or without data. No pixel is read to tell."""
         kinds = "if" if self.fills else "f"  # floats can be NaN; signed types can have fill values
         may_lack_data = any(
             image.no_data or np.dtype(image.data.dtype).kind in kinds
             for image in (self.image, *self.extras.values())
         )
-        if self.mask is None and not may_lack_data:
-            return None
-        return self.read(region).missing(region.box)
+        return self.mask is not None or may_lack_data
+
+    def missing(self, region: Region) -> np.ndarray | None:
+        """Return a ZYX array that is True outside the mask and where a region has no data.
+
+        Return None if there is no such pixel.
+        """
+        return self.read(region).missing(region.box) if self.may_have_gaps else None
 
 
 def _normalise(values: np.ndarray, offset: float, scale: float, out: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from napari_pixelsieve.actions import training, warm_up
 from napari_pixelsieve.jobs import JobQueue
 from napari_pixelsieve.workers import warm_up as rehearsal
 from pixelsieve import Segmenter
+from pixelsieve.features.engine.plan import Plan
 
 both_methods = pytest.mark.parametrize("method", ["cfs", "committee"])
 
@@ -106,6 +107,44 @@ def test_another_plane_is_previewed_without_training(viewer, controller, picture
     controller.wait()
     assert [preview.get_value((2, 30, x), world=True) for x in (10, 70)] == [2, 1]
     assert controller.trainer.trained is trained
+
+
+def test_a_side_view_shows_the_planes_at_the_mouse_first(viewer, controller, picture, paint):
+    viewer.add_image(np.stack([picture] * 100), axis_labels=tuple("ZYX"))
+    paint(controller, [1])
+    preview, shown = viewer.layers["preview"], []
+    preview.events.set_data.connect(lambda _: shown.append(preview.data.copy()))
+    viewer.cursor.position = (70, 30, 10)
+    viewer.dims.order = (1, 0, 2)
+    viewer.reset_view()
+    controller.wait()
+    first, *_, last = (labels for labels in shown if len(labels) == 100)
+    assert np.flatnonzero(first.any(axis=(1, 2))).tolist() == list(range(62, 78))
+    np.testing.assert_array_equal(first[62:78], last[62:78])
+    labels = controller.trainer.trained.model.predict(viewer.layers[0].data)
+    np.testing.assert_array_equal(last[:, 0], labels[:, round(viewer.dims.point[1])])
+
+
+@both_methods
+def test_a_new_stroke_reuses_feature_values_and_gives_what_a_fresh_training_does(
+    viewer, painted, picture, monkeypatch
+):
+    monkeypatch.setattr(training, "QUIET_SECONDS", np.inf)
+    model, layer = painted.trainer.trained.model, viewer.layers["cells strokes"]
+    sizes, values_at = [], Plan.values_at
+
+    def counted(plan, source, box, index):
+        sizes.append(len(index[0]))
+        return values_at(plan, source, box, index)
+
+    monkeypatch.setattr(Plan, "values_at", counted)
+    layer.data_setitem((np.full(5, 3), np.arange(3, 8)), 1)
+    painted.tick()
+    while painted.trainer.reading.job or painted.preview.queue.job:
+        painted.tick()
+    assert 5 in sizes  # the new pixels alone
+    fresh = model.refitted(picture, np.asarray(layer.data))
+    np.testing.assert_array_equal(viewer.layers["preview"].data, fresh.predict(picture))
 
 
 def test_an_existing_labels_layer_is_enough(viewer, controller, picture, strokes, segment):
