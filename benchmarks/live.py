@@ -10,11 +10,13 @@ import gc
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import napari
 import numpy as np
 import psutil
+import scale
 import tifffile
 import zarr
 from baseline import Baseline
@@ -30,6 +32,7 @@ from napari_pixelsieve.workers.warm_up import counting
 from pixelsieve.sample_data import textures
 
 SIDE, HUGE, MANY = 1024, 20_000, 200
+SHOWN = 250  # the plane of a volume that is on the screen
 HOLDS = []
 
 
@@ -60,6 +63,22 @@ def run_until(condition):
     timer.timeout.connect(lambda: condition() and loop.quit())
     timer.start(2)
     loop.exec()
+
+
+def settle(controller):
+    end = time.perf_counter() + 0.2
+    run_until(lambda: time.perf_counter() > end and controller.is_idle)
+
+
+def until_previewed(viewer, action):
+    """Seconds from the end of an action until the preview layer holds new labels."""
+    action()
+    start, times = time.perf_counter(), []
+    event = viewer.layers["preview"].events.set_data
+    event.connect(note := lambda _: times.append(time.perf_counter()), position="last")
+    run_until(lambda: times)
+    event.disconnect(note)
+    return times[0] - start
 
 
 class Bench:
@@ -97,8 +116,7 @@ class Bench:
         self.rng = np.random.default_rng(0)
 
     def settle(self):
-        end = time.perf_counter() + 0.2
-        run_until(lambda: time.perf_counter() > end and self.controller.is_idle)
+        settle(self.controller)
 
     def stroke(self):
         """A short stroke on brick or on grass. As with a mouse, it is drawn before it ends."""
@@ -108,16 +126,6 @@ class Bench:
             for step in range(10):
                 self.layer.paint(self.offset + start + 2 * step, class_id)
             QApplication.processEvents()
-
-    def until_previewed(self, action):
-        """Seconds from the end of an action until the preview layer holds new labels."""
-        action()
-        start, times = time.perf_counter(), []
-        event = self.viewer.layers["preview"].events.set_data
-        event.connect(note := lambda _: times.append(time.perf_counter()), position="last")
-        run_until(lambda: times)
-        event.disconnect(note)
-        return times[0] - start
 
 
 def baseline(image, strokes):
@@ -135,7 +143,7 @@ def report_latency(title, bench, repeats=11):
     first, seconds = longest_hold(), []
     HOLDS.clear()
     for _ in range(repeats):
-        seconds.append(bench.until_previewed(bench.stroke))
+        seconds.append(until_previewed(bench.viewer, bench.stroke))
         bench.settle()
     model = bench.controller.trainer.trained.model
     print(
@@ -163,7 +171,7 @@ def new_class(folder):
     image, strokes = scene()
     bench, seconds = Bench(image, strokes), []
     for _ in range(5):
-        seconds.append(bench.until_previewed(lambda: bench.layer.paint((900, 900), 4)))
+        seconds.append(until_previewed(bench.viewer, lambda: bench.layer.paint((900, 900), 4)))
         bench.settle()
         bench.layer.undo()
         bench.settle()
@@ -254,6 +262,38 @@ def huge(folder):
     report_latency("20,000 x 20,000 zarr", Bench(levels, strokes, corner=9 * SIDE))
 
 
+def volume(folder):
+    """Strokes on a volume of 512 planes, seen in each of its three orientations."""
+    pixels, strokes = scale.scene(3)
+    viewer = napari.Viewer()
+    viewer.window.resize(1800, 1200)
+    controller = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1].controller
+    viewer.add_image(np.tile(pixels, (8, 2, 2)), contrast_limits=(0, 255))
+    settle(controller)
+    controller.attempt(controller.painting.start)
+    settle(controller)
+    layer = controller.session.entry.strokes
+    for class_id in (1, 2, 3):
+        layer.data_setitem(np.nonzero(strokes == class_id), class_id)
+    layer.brush_size = 3
+    for name, order in {"XY": (0, 1, 2), "XZ": (1, 0, 2), "YZ": (2, 0, 1)}.items():
+        viewer.dims.order = order
+        viewer.dims.point = (SHOWN, SHOWN, SHOWN)
+        viewer.reset_view()
+        settle(controller)
+        seconds = []
+        for step in range(7):
+            point = np.full(3, SHOWN)
+            point[order[-1]] += 5 * step
+            viewer.cursor.position = tuple(point)
+            seconds.append(until_previewed(viewer, partial(layer.paint, point, 1)))
+            settle(controller)
+        print(
+            f"512 x 512 x 512, {name}: stroke to preview {np.median(seconds):.3f} s (median of 7)"
+        )
+    viewer.close()
+
+
 def memory(folder, count=1000):
     image, strokes = scene()
     bench = Bench(image, strokes)
@@ -284,7 +324,8 @@ def memory(folder, count=1000):
 
 def main():
     parts = {
-        part.__name__: part for part in (latency, new_class, many, buttons, floor, huge, memory)
+        part.__name__: part
+        for part in (latency, new_class, many, buttons, floor, huge, volume, memory)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))

@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py --data FOLDER [--only NAME ...]
 
-By default it runs `QUICK`, in about seven minutes on two cores. The peers need the dependency group
+By default it runs `QUICK`, in about ten minutes on two cores. The peers need the dependency group
 `benchmarks`, and APOC an OpenCL driver such as PoCL.
 """
 
@@ -19,13 +19,16 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+import analyst
 import numba
 import numpy as np
 import scale
+import specimens
 import tables
+import volumes
 from baseline import Baseline
 from scipy import ndimage
-from skimage.filters import gabor_kernel
+from skimage.filters import gabor_kernel, threshold_multiotsu
 from tasks import SETS, load_task, scribble
 from timing import Cost, compare, cost, heading, once
 
@@ -104,6 +107,53 @@ def sets(data: Path) -> None:
 
 def cells(ratios) -> str:
     return " | ".join(f"{ratio:.1f}" for ratio in ratios)
+
+
+def plain(data: Path) -> None:
+    """Time images and a volume in which brightness is enough, so that no forest is needed."""
+    heading("predict a plain specimen, 1152 x 1152", "baseline")
+    for name in specimens.NAMES:
+        case = specimens.load_specimen(name, SEED)
+        strokes, model, _ = next(analyst.rounds(case, Segmenter().fit))
+        peer = Baseline().fit([case.image], [strokes])
+        image = three_by_three(case.others[0])
+        compare(name, cost(partial(model.predict, image), 9), cost(partial(peer.predict, image), 1))
+
+    heading("predict a plain volume", "scipy's Gaussian and Otsu's threshold")
+    case = volumes.load_volume("rock", SEED, data)
+    _, model, _ = next(volumes.rounds(case, fit_volume))
+    for volume in (case.image, np.pad(case.image, [(0, 192), (0, 160), (0, 160)], "symmetric")):
+        costs = (cost(partial(predict, volume)) for predict in (model.predict, gaussian_and_otsu))
+        compare(f"rock, {' x '.join(map(str, volume.shape))}", *costs)
+
+
+def three_by_three(image: np.ndarray) -> np.ndarray:
+    """Mirror an image at its edges, to three times its height and width."""
+    margins = [(size, size) for size in image.shape[:2]] + [(0, 0)] * (image.ndim - 2)
+    return np.pad(image, margins, "symmetric")
+
+
+def gaussian_and_otsu(volume: np.ndarray) -> np.ndarray:
+    blurred = ndimage.gaussian_filter(volume, 1, output=np.float32)
+    return np.digitize(blurred, threshold_multiotsu(blurred)).astype(np.uint8)
+
+
+def fit_volume(image: np.ndarray, strokes: np.ndarray, spacing: tuple[float, ...]) -> Segmenter:
+    return Segmenter().fit(image, strokes, spacing=spacing)
+
+
+def deep(data: Path) -> None:
+    """Time the real volumes, after the last round of corrections. The baseline filters in 3D."""
+    heading("predict a volume", "baseline")
+    for name in list(volumes.VOLUMES)[1:]:
+        case = volumes.load_volume(name, SEED, data)
+        *_, (strokes, model, _) = volumes.rounds(case, fit_volume)
+        peer = Baseline(in_depth=True).fit([case.image], [strokes])
+        compare(
+            name,
+            cost(partial(model.predict, case.image)),
+            cost(partial(peer.predict, case.image), 1),
+        )
 
 
 def methods(data: Path) -> None:
@@ -269,7 +319,7 @@ def estimators(data: Path) -> None:
     tables.report(list(tables.BENCHMARKS), ["small", "large"])
 
 
-QUICK = {f.__name__: f for f in (sets, methods, start, gabor, neighbours)}
+QUICK = {f.__name__: f for f in (sets, plain, deep, methods, start, gabor, neighbours)}
 PARTS = QUICK | {f.__name__: f for f in (sizes, apoc, rules, cores, families, folder, estimators)}
 
 
