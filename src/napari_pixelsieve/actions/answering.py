@@ -33,7 +33,7 @@ class Answering:
         self.place = self._next_unanswered(self.place + 1)
 
     def back(self) -> None:
-        """Show the previous point again."""
+        """Go back to the spot check's previous pixel, so that the user can name its class again."""
         self.place = max(self.place - 1, 0)
 
     def _next_unanswered(self, start: int) -> int:

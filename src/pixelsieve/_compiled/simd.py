@@ -245,7 +245,7 @@ absolute = _unary("fabs")
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """Return a vector with the number `value` in every lane."""
+    """Return a SIMD vector whose elements all equal the number `value`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _as_vector(context, builder, args[0], value)

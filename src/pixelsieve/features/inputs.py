@@ -81,7 +81,7 @@ class FeatureInput(ImageInputs):
         return cls(image, extras, mask, inputs.region_names, image.size("C"))
 
     def read(self, region: Region) -> "LoadedRegion":
-        """Read a region of the image, its extras and its mask. A numpy array is not copied."""
+        """Read a region of the image, of its extra input images and of its mask, without a copy."""
         pixels = self.image.read(*region)
         if self.picked is None and len(pixels) != self.channels and not has_equal_channels(pixels):
             raise InputError(

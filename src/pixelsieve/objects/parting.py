@@ -64,9 +64,9 @@ class PartingParameters:
     def of(
         cls, separation: Separation, grid: Grid, resolved_pixels: int = 0
     ) -> "PartingParameters":
-        """Convert a user's settings to a grid's pixels, and choose a number for each "auto".
+        """Convert the settings for separating objects to pixels, with a number for each "auto".
 
-        `resolved_pixels` is the size of the smallest object that the labels' model resolves.
+        `resolved_pixels` is the size of the smallest object that the trained model can find.
         """
         given = sizes_in_pixels(separation, grid)
         grid = grid.in_pixels()

@@ -92,7 +92,7 @@ def _columns_of_members(count: int, members: int, random: np.random.Generator) -
 def _balanced(labels: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
     """Draw about `size` sample indices: equally many of each class, one class after another.
 
-    Each class gets a multiple of `LANES`. The samples of a small class are repeated.
+    Each class fills whole SIMD vectors. The samples of a small class are repeated.
     """
     classes = range(labels.max() + 1)
     each = max(round(size / len(classes) / LANES), 1) * LANES

@@ -32,9 +32,10 @@ _LEAST_VARIANCE = 1e-6  # keeps the contrast finite in an image without noise
 
 
 class PixelSample(NamedTuple):
-    """Pixels from a training image, with the (colour axes, pixels) values that are thresholded.
+    """Some pixels of a training image, with the brightness or colour `values` that are thresholded.
 
-    For each it also holds the nearest class, the distance from a border, and the illumination.
+    For each pixel it also holds the class that is most alike in those values, the distance from the
+    nearest border between classes, and the strength of the light.
     """
 
     values: np.ndarray
