@@ -77,6 +77,27 @@ def test_two_readings_with_other_labels_leave_the_image_as_it_is_and_marked(shar
     assert "taken as it is" in check.reason
 
 
+def painted_in_spots(tones, blur, light=1):
+    truth = balls(3, gap=14)
+    return Segmenter().fit(imaged(truth, tones, blur, 3, light), deep_strokes(truth, 6))
+
+
+@pytest.mark.parametrize(("tones", "blur"), [((56, 110), 1.3), ((106, 178), 1), ((100, 200), 1.3)])
+def test_a_class_painted_in_small_spots_may_fill_an_unevenly_lit_frame(tones, blur):
+    light = np.linspace(0.7, 1, 192)
+    image = imaged(np.full((192, 192), 2), tones, blur, 3, light)
+    predictor = painted_in_spots(tones, blur, light).predictor(image)
+    assert not predictor.source.exposures
+    assert (predictor.compute() == 2).mean() > 0.95
+
+
+@pytest.mark.parametrize("tones", [(218, 110), (60, 150)])
+def test_a_class_painted_in_small_spots_is_no_negative_where_it_covers_most(tones):
+    truth = blobs(8, 0.9)
+    labels = painted_in_spots(tones, 2).predict(imaged(truth, tones, 2, 3))
+    assert agreement(labels, truth) > 0.95
+
+
 def test_planes_that_lack_the_brightest_phase_are_not_stretched_to_have_it():
     shape = (16, 64, 96)
     truth = np.where(balls(6, shape, gap=2) == 2, 3, blobs(4, 0.25, shape)).astype(np.uint8)

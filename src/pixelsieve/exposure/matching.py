@@ -22,7 +22,7 @@ from pixelsieve.exposure.candidates import (
 from pixelsieve.exposure.fitting import OUTLIER
 from pixelsieve.exposure.patches import TEXTURES, Patches, squares_on_grid
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.reference import LEAST_PATCHES, Reference
+from pixelsieve.exposure.reference import CONTRAST_TOLERANCE, LEAST_PATCHES, Reference
 from pixelsieve.features.graph import PixelSize
 
 # Limits of a misfit.
@@ -72,7 +72,7 @@ class Match(NamedTuple):
         Whether inverting the plane's contrast fits best. The plane is then left uncorrected.
     is_stranger
         Whether the plane is inverted, or has another texture even after the closest correction.
-        False for a plane that is blank, or plausible without a correction.
+        False for a plane that is blank, or may be right without a correction.
     """
 
     exposure: Exposure
@@ -137,7 +137,8 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
     best = costs.cheapest(offered)
     if as_it_is.misfit > _PLAUSIBLE and not is_blank:
         if _is_inverted(costs, negative, best):
-            return left_alone._replace(is_inverted=True, is_stranger=True)
+            is_stranger = not costs.may_be_right_as_it_is(negative)
+            return left_alone._replace(is_inverted=True, is_stranger=is_stranger)
         closest = min(candidates, key=_unlikeness)
         is_strange = closest.misfit < _HOPELESS and closest.texture_misfit > _STRANGE_TEXTURE
         left_alone = left_alone._replace(is_stranger=is_strange)
@@ -145,6 +146,8 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
     if rivals:
         gap = max(tone_gap(one.tones, as_it_is.tones) for one in (best, *rivals))
         return left_alone._replace(is_ambiguous=gap > _OTHER_CLASS / 2)
+    if _leaves_own_range(patches, best) and costs.may_be_right_as_it_is(best):
+        return left_alone._replace(is_ambiguous=True)  # one class fills the plane, but which?
     if best is not as_it_is:
         # The labels are settled. Of the candidates that give them, the closest fit is most exact.
         alike = [one for one in offered if tone_gap(one.tones, best.tones) < _SAME_LABELS]
@@ -209,6 +212,21 @@ class _Costs(NamedTuple):
         chance = _CHANCE * candidate.kind.freedoms
         return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate) + chance
 
+    def may_be_right_as_it_is(self, candidate: Candidate) -> bool:
+        """Tell whether a plane that fits training badly may still need no brightness correction.
+
+        A class that was painted in thin places, or under other light, has a brightness in bulk that
+        training never saw. So it is enough that the plane has the usual noise, and that its values
+        lie much nearer to the classes' than the correction `candidate` would move them.
+        """
+        count = len(self.reference.channels)
+        least_noise = np.array(self.reference.quantiles)[count:, 0] - CONTRAST_TOLERANCE
+        has_usual_noise = (self.patches.quantiles[count:, 2] > least_noise).all()
+        tones = self.as_it_is.tones
+        class_tones = np.reshape(self.reference.class_tones, (-1, count, 1))
+        distances = np.abs(tones - class_tones).max(axis=1).min(axis=0, initial=np.inf)
+        return bool(has_usual_noise and distances.max() < tone_gap(tones, candidate.tones) / 2)
+
     def harm(self, candidate: Candidate) -> float:
         """Average by how much a correction makes patches fit training far worse than `simpler`."""
         return float(np.maximum(candidate.misfits - self.simpler.misfits - _PLAUSIBLE, 0).mean())
@@ -243,6 +261,14 @@ def _is_rival(other: Candidate, best: Candidate) -> bool:
     """Tell whether another gain and offset fit as well as the best, but would give other labels."""
     fits = other.misfit < _FITS and _least_cost(other) < _least_cost(best) + _TIE
     return fits and tone_gap(other.tones, best.tones) > _SAME_LABELS
+
+
+def _leaves_own_range(patches: Patches, candidate: Candidate) -> bool:
+    """Tell whether a correction moves a channel's tones wholly out of the range that they had."""
+    before = patches.tones
+    after = candidate.exposure.undone(before)
+    overlaps = np.minimum(before.max(1), after.max(1)) - np.maximum(before.min(1), after.min(1))
+    return bool((overlaps < 0).any())
 
 
 def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
