@@ -290,6 +290,7 @@ class _StackedChannels:
     def __init__(self, images: list[Image]) -> None:
         self._images = images
         self.shape = (sum(image.size("C") for image in images), *images[0].label_shape)
+        self.ndim = len(self.shape)
         self.dtype = np.result_type(*(image.data.dtype for image in images))
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:

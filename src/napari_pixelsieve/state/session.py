@@ -247,9 +247,14 @@ class Session:
             return
         for entry in list(self.entries):
             if entry.work.sample_classes and entry is not self.current:
+                name = entry.name
                 self.drop(entry)
                 for class_id, _ in entry.work.sample_classes.items() & self.classes.names.items():
                     self.classes.remove(class_id)
+                self.messages.tell(
+                    f"The ready strokes of the sample '{name}' are gone, so that they do not train "
+                    "the model of this image."
+                )
 
     def clear(self) -> None:
         """Start an empty project. The user's own layers stay open."""

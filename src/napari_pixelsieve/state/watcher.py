@@ -158,8 +158,17 @@ class LayerWatcher:
             session.choose(entry, is_alone=False)
 
     def _add_sample_strokes(self, layer: Labels, names: dict[int, str]) -> None:
-        """Use the strokes and class names that come with a sample image, which was just added."""
+        """Use the strokes and class names that come with a sample image, which was just added.
+
+        They are not used in a project that the user has painted in, as its classes are others.
+        """
         session = self._session
+        if session.has_painted and any(entry.has_strokes for entry in session.entries):
+            session.messages.tell(
+                "The sample's strokes are not used, because this project has your own. To use "
+                "them, click New project under Project and model, and open the sample again."
+            )
+            return
         session.choose_strokes(layer)
         session.entry.amend(sample_classes=names)
         for class_id, name in names.items():

@@ -65,12 +65,13 @@ class SpotResult:
         )
         skipped = f" ({self.skipped} more had no answer)" if self.skipped else ""
         edges = " and by whether they lay at its edge" if self.by_edge else ""
-        without = f", without the {self.left_out:.1%} that were left out" if self.left_out else ""
+        measured = f"measured pixels ({1 - self.left_out:.1%} of the image)"
+        pixels = measured if self.left_out else "pixels"
         return (
             f"The true class was judged at {self.answered} random points{skipped}, stratified by "
             f"predicted class{edges}. By the stratified estimator (Olofsson et al. 2014; limits "
-            f"after Zou and Donner 2008), {self.accuracy} of the pixels "
-            f"were right{without}. The class fractions, corrected for errors, were "
+            f"after Zou and Donner 2008), {self.accuracy} of the {pixels} "
+            f"were right. The class fractions, corrected for errors, were "
             f"{', '.join(named)}."
         )
 

@@ -14,7 +14,7 @@ from napari.layers._layer_actions import _duplicate_layer, _split_stack
 
 from napari_pixelsieve import PLUGIN
 from napari_pixelsieve.workers import training
-from pixelsieve import Image, load_model, write_image
+from pixelsieve import Image, load_model, read_labels, write_image
 from pixelsieve.model.explanation import DisputedStroke
 from pixelsieve.recipes import METHODS
 from pixelsieve.sample_data import nuclei, textures
@@ -133,6 +133,33 @@ def test_a_samples_ready_strokes_teach_nothing_about_other_images(viewer, contro
     expected = {"another sample": nuclei().class_names, "painted": textures().class_names}
     assert session.classes.names == expected.get(way, {1: "class 1", 2: "class 2"})
     assert len(controller.trainer.request.strokes) == (way in expected)
+    if way == "left open":
+        assert "are gone" in session.note
+
+
+def test_a_sample_leaves_the_classes_of_a_painted_project_alone(viewer, controller):
+    session = controller.session
+    controller.preview.switch(False)
+    viewer.open_sample(PLUGIN, "tissue")
+    session.entry.strokes.paint((3, 3), 1)
+    names = dict(session.classes.names)
+    viewer.open_sample(PLUGIN, "nuclei")
+    controller.wait()
+    assert session.classes.names == names
+    assert len(controller.trainer.request.strokes) == 1
+    assert "New project" in session.note
+
+
+def test_an_image_of_several_layers_is_exported(viewer, controller, tmp_path):
+    viewer.open_sample(PLUGIN, "foci")
+    controller.attempt(controller.results.segment)
+    controller.wait()
+    controller.attempt(controller.exporting.export, tmp_path)
+    controller.wait()
+    [labels] = tmp_path.glob("*_labels.ome.tif")
+    np.testing.assert_array_equal(
+        read_labels(labels).data, controller.session.entry.result.layer.data
+    )
 
 
 def test_the_brush_is_put_down_in_the_3d_view(viewer, controller, picture):
