@@ -12,6 +12,12 @@ from pixelsieve import Segmenter
 
 TRAIN = "train", "x.tif", "--labels", "strokes.png", "-o", "new.sieve"
 PREDICT = "predict", "m.sieve", "x.tif", "-o", "out"
+WITH_ANSI_CODES = """
+import runpy, rich.console
+rich.console.detect_legacy_windows = lambda: False
+runpy.run_module("pixelsieve", run_name="__main__")
+"""
+"""The command. On Windows, rich would take the test's pipe for a console without ANSI codes."""
 
 
 def words_of(text):
@@ -78,7 +84,7 @@ def test_an_interrupted_batch_says_how_to_resume(monkeypatch):
 
 
 def test_only_a_terminal_gets_progress_bars():
-    command = "-m", "pixelsieve", *PREDICT
+    command = "-c", WITH_ANSI_CODES, *PREDICT
     shown = python(*command, TTY_COMPATIBLE="1", FORCE_COLOR="1", TERM="xterm")
     assert shown.returncode == 0
     assert "\x1b[" in shown.stderr
