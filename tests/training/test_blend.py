@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from plain_specimens import balls, imaged
 from scenes import agreement, three_textures
 from scipy import ndimage
 from scipy.special import softmax
@@ -226,3 +227,18 @@ def test_the_estimate_is_a_range_that_holds_the_truth():
     labels, (low, high) = model.predict(image), model.estimate_.interval
     assert low <= np.mean([agreement(labels[truth == i], i) for i in (1, 2)]) <= high < low + 0.25
     assert f"{low:.0%} to {high:.0%} on this image" in model.estimate_.summary
+
+
+def test_paint_that_strays_over_a_thin_class_does_not_swell_it(monkeypatch):
+    truth = balls(2.5, (24, 96, 96), gap=18)
+    image = imaged(truth, (120, 90), 1, 12)
+    strokes = np.zeros_like(truth)
+    strokes[12, 22:25] = strokes[12, :, 46:49] = 1
+    strokes[12][np.roll(truth[12] == 2, (1, 1), (0, 1)) | (truth[12] == 2)] = 2
+
+    def volume():
+        return (Segmenter(learner="trees").fit(image, strokes).predict(image) == 2).sum()
+
+    limited = volume()
+    monkeypatch.setattr(rule, "_MOST_GROWTH", np.inf)
+    assert (truth == 2).sum() < limited < 0.9 * volume()

@@ -35,7 +35,10 @@ _WIDE_BESIDE_PROBE = 0.3  # the probe takes over most of the wide stage's work
 _LEARNT_RANGE = 3  # in standard deviations; a descriptor beyond it is clipped
 _LEAST_WEIGHT = 0.05  # with a fixed smoothing: of a stage, and of a class's votes
 
-_KEPT = 0.91  # of each class's paint; to keep more of a trembling stroke would swell a thin class
+_KEPT = 0.91  # of each class's paint
+_MOST_STRAYED = 0.2  # a trembling brush explains this much shortfall from that, and no more
+_MOST_GROWTH = 1.3  # of a class's area around the strokes, for the sake of paint that may stray
+_FEW_POINTS = 0.002  # this share is added to those areas, so that a few points are no growth
 _MOST_STEPS = 60
 _SHARP_STEP = 0.1  # what one step adds to a class's weight on one stage's unblurred margins
 _COST_OF_A_STEP = 1e-6  # of equally good blends, the least changed one wins
@@ -132,7 +135,8 @@ def _fitted_to_strokes(blend: Blend, evidence: Evidence, may_favour: bool) -> Bl
     """Tune the classifiers' weights in steps, until nearly all painted pixels keep their class.
 
     A class that loses painted pixels gets more weight on one classifier's unblurred outputs, which
-    remember the strokes. A higher bias would keep the paint too, but would swell the class all over
+    remember the strokes. Once most paint is kept, the steps end before a class swells: a brush
+    strays over the borders of a thin class, and to follow it there would widen that class all over
     the image. Without `may_favour`, all classes change alike.
     """
     labels = evidence.samples.labels
@@ -142,6 +146,11 @@ def _fitted_to_strokes(blend: Blend, evidence: Evidence, may_favour: bool) -> Bl
         hits = np.bincount(labels, trial.combined(evidence.painted).argmax(axis=0) == labels)
         return np.maximum(_KEPT - hits / totals, 0)
 
+    def areas(trial: Blend) -> np.ndarray:
+        found = trial.combined(evidence.around).argmax(axis=0)
+        return np.bincount(found, minlength=len(totals)) / len(found) + _FEW_POINTS
+
+    largest_areas = _MOST_GROWTH * areas(blend)
     best = blend
     least_loss = np.inf
     short = shortfall(blend)
@@ -153,13 +162,19 @@ def _fitted_to_strokes(blend: Blend, evidence: Evidence, may_favour: bool) -> Bl
         if not short.any():
             break
         is_raised = short > 0 if may_favour else np.ones(len(short), bool)
+        is_far_short = short.max() > _MOST_STRAYED
         trials = []
         for stage in reversed(range(len(evidence.painted))):  # the narrow one wins a tie
             weights = blend.weights.copy()
             weights[stage, RAW, is_raised] += _SHARP_STEP
             trial = replace(blend, weights=weights)
-            trials.append((shortfall(trial), trial))
+            if is_far_short or (areas(trial) < largest_areas).all():
+                trials.append((shortfall(trial), trial))
+        if not trials:
+            break
         short, blend = min(trials, key=lambda pair: pair[0] @ pair[0])
+        if is_far_short:
+            largest_areas = _MOST_GROWTH * areas(blend)
     return best
 
 
