@@ -104,6 +104,32 @@ def test_a_dark_class_that_fills_the_frame_is_no_dim_background_despite_its_lowe
     assert not model.predictor(with_photon_noise(np.full((192, 192), 2))).source.exposures
 
 
+def with_shared_noise(truth, tones, blur, light, seed=0):
+    """Photon noise that neighbouring pixels share, as after demosaicing or a reconstruction."""
+    image = imaged(truth, tones, blur, 0, light)
+    noise = np.random.default_rng(seed).normal(size=image.shape)
+    noise = ndimage.gaussian_filter(noise, 0.6, axes=(0, 1))
+    return image + 0.25 * np.sqrt(image) * noise / noise.std()
+
+
+@settings(max_examples=25)
+@given(
+    tones=st.sampled_from([(78, 164), (120, 192), (155, 48), ((177, 213, 223), (63, 149, 83))]),
+    radius=st.sampled_from([3, 4, 6]),
+    blur=st.sampled_from([1, 1.6, 2]),
+    darkest=st.sampled_from([1, 0.85, 0.6]),
+    seed=st.integers(0, 99),
+)
+def test_a_confluent_well_is_neither_changed_nor_refused(tones, radius, blur, darkest, seed):
+    light = np.linspace(darkest, 1, 192).reshape(-1, *[1] * (np.ndim(tones) - 1))
+    spots = balls(radius, gap=8, seed=seed)
+    model = Segmenter().fit(with_shared_noise(spots, tones, blur, light), deep_strokes(spots, 6))
+    for share in (0.95, 0.99):
+        image = with_shared_noise(blobs(8, share, seed=seed), tones, blur, light, seed + 1)
+        predictor = model.predictor(image)
+        assert not predictor.source.exposures
+
+
 @pytest.mark.parametrize("tones", [(218, 110), (60, 150)])
 def test_a_class_painted_in_small_spots_is_no_negative_where_it_covers_most(tones):
     truth = blobs(8, 0.9)

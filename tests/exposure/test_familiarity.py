@@ -47,16 +47,17 @@ def test_a_stranger_is_refused_unless_forced(stone, method):
 
 
 @pytest.mark.parametrize("match_intensity", ["auto", True, False])
-def test_inverted_contrast_is_refused(match_intensity):
-    with pytest.raises(InputError, match="inverted"):
-        fitted(match_intensity=match_intensity).predict(255 - OTHER)
+def test_inverted_contrast_is_marked(match_intensity):
+    check = fitted(match_intensity=match_intensity).check(255 - OTHER)
+    assert check.needs_review
+    assert "inverted" in check.reason
 
 
-def test_dark_nuclei_on_a_bright_ground_are_refused():
+def test_dark_nuclei_on_a_bright_ground_are_marked():
     image, truth = well(0)
     model = Segmenter("basic").fit(image, lines_on(truth))
     assert not model.check(well(1)[0]).needs_review
-    assert model.check(255 - well(1)[0]).is_stranger
+    assert model.check(255 - well(1)[0]).needs_review
 
 
 @pytest.mark.parametrize("seed", range(1, 5))

@@ -23,7 +23,7 @@ from pixelsieve.exposure.fitting import OUTLIER
 from pixelsieve.exposure.patches import TEXTURES, Patches, squares_on_grid
 from pixelsieve.exposure.planes import Plane
 from pixelsieve.exposure.proof import is_proven
-from pixelsieve.exposure.reference import CONTRAST_TOLERANCE, LEAST_PATCHES, Reference
+from pixelsieve.exposure.reference import LEAST_PATCHES, Reference
 from pixelsieve.features.graph import PixelSize
 
 # Limits of a misfit.
@@ -53,6 +53,7 @@ _STRANGE_TEXTURE = 1.8  # a texture misfit that no image of the painted one's ow
 _SAME_CONTENT = 0.15  # so many of a like plane's patches lie in other clusters than in training
 _BLANK_SPAN = 3.0  # the tones of mere noise span less than so many of its deviations
 _BLANK_DIRECTION = 0.5  # and it has less direction than this
+_NOISE_FINENESS = -0.35  # and more fineness, also if neighbouring pixels share some of it
 
 
 class Match(NamedTuple):
@@ -72,8 +73,7 @@ class Match(NamedTuple):
     is_inverted
         Whether inverting the plane's contrast fits best. The plane is then left uncorrected.
     is_stranger
-        Whether the plane is inverted, or has another texture even after the closest correction.
-        False for a plane that is blank, or may be right without a correction.
+        Whether the plane has another texture even after the closest correction.
     """
 
     exposure: Exposure
@@ -140,12 +140,9 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
     best = costs.cheapest(offered)
     if as_it_is.misfit > _PLAUSIBLE and not is_blank:
         if _is_inverted(costs, negative, best):
-            is_stranger = not costs.may_be_right_as_it_is(negative)
-            return left_alone._replace(is_inverted=True, is_stranger=is_stranger)
+            return left_alone._replace(is_inverted=True)
         closest = min(candidates, key=_unlikeness)
-        is_strange = closest.misfit < _HOPELESS and closest.texture_misfit > _STRANGE_TEXTURE
-        is_stranger = is_strange and not costs.may_be_right_as_it_is(closest)
-        left_alone = left_alone._replace(is_stranger=is_stranger)
+        left_alone = left_alone._replace(is_stranger=_is_stranger(patches, closest))
     rivals = [other for other in candidates if _is_rival(other, best)]
     if best is not as_it_is and not rivals:
         # The labels are settled. Of the candidates that give them, the closest fit is most exact.
@@ -214,21 +211,6 @@ class _Costs(NamedTuple):
         chance = _CHANCE * candidate.kind.freedoms
         return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate) + chance
 
-    def may_be_right_as_it_is(self, candidate: Candidate) -> bool:
-        """Tell whether a plane that fits training badly may still need no brightness correction.
-
-        A class that was painted in thin places, or under other light, has a brightness in bulk that
-        training never saw. So it is enough that the plane has the usual noise, and that its values
-        lie much nearer to the classes' than the correction `candidate` would move them.
-        """
-        count = len(self.reference.channels)
-        least_noise = np.array(self.reference.quantiles)[count:, 0] - CONTRAST_TOLERANCE
-        has_usual_noise = (self.patches.quantiles[count:, 2] > least_noise).all()
-        tones = self.as_it_is.tones
-        class_tones = np.reshape(self.reference.class_tones, (-1, count, 1))
-        distances = np.abs(tones - class_tones).max(axis=1).min(axis=0, initial=np.inf)
-        return bool(has_usual_noise and distances.max() < tone_gap(tones, candidate.tones) / 2)
-
     def harm(self, candidate: Candidate) -> float:
         """Average by how much a correction makes patches fit training far worse than `simpler`."""
         return float(np.maximum(candidate.misfits - self.simpler.misfits - _PLAUSIBLE, 0).mean())
@@ -273,6 +255,16 @@ def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
     if negative.misfit > _FITS or (best.misfit < _FITS and not best.kind.has_offset):
         return False
     return costs.other_content(negative) == 0 and costs.cost(negative) < costs.cost(best)
+
+
+def _is_stranger(patches: Patches, closest: Candidate) -> bool:
+    """Tell whether a plane has quite another texture than training, whatever its exposure is.
+
+    A plane that shows mostly noise is no stranger, as one class may fill it.
+    """
+    fineness, _, direction, *_ = np.median(patches.textures, axis=1)
+    is_noise = fineness > _NOISE_FINENESS and abs(direction) < _BLANK_DIRECTION
+    return not is_noise and closest.misfit < _HOPELESS and closest.texture_misfit > _STRANGE_TEXTURE
 
 
 def _is_blank(reference: Reference, patches: Patches) -> bool:

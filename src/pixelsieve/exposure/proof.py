@@ -1,7 +1,7 @@
-"""Asks whether more than a plane's brightness speaks for correcting that brightness.
+"""Asks whether more than a good fit speaks for correcting a plane's brightness.
 
 A class that was painted in thin places, or under other light, has a brightness in bulk that
-training never saw. Where that class fills a plane, some correction makes it fit another class.
+training never saw. Where that class fills much of a plane, some correction makes it fit.
 """
 
 import numpy as np
@@ -10,52 +10,65 @@ from pixelsieve.exposure.candidates import Candidate
 from pixelsieve.exposure.patches import Patches
 from pixelsieve.exposure.reference import Reference
 
+# Distances between tones.
+_AT_CLASS_TONE = 0.3
+_SAME_QUANTILES = 0.5  # their mean difference, for like content
 _OTHER_SCALE = 4.0  # beyond the learnt tones by as much as they span; no content explains that
-_FEW_BEYOND = 0.1  # this share of the patches may lie there all the same
-_BULK = 0.3  # a correction that gives this share of the patches another class changes the result
+
+# Shares of the patches.
+_FEW = 0.1
+_BULK = 0.3
+_MOST = 0.5
 
 # Differences between contrasts, which are logarithms.
 _ONLY_NOISE = 0.5  # the contrasts of most patches of mere noise lie within it
-_OTHER_NOISE = 0.2  # a change of noise that chance does not explain
-_SAME_CONTRASTS = 0.06  # the mean difference of their quantiles, for like content
+_OTHER_NOISE = 0.22  # a change of noise that chance does not explain
 
 
 def is_proven(reference: Reference, patches: Patches, candidate: Candidate) -> bool:
     """Tell whether a gain and offset may be undone in a plane.
 
-    A correction must not take a visible noise away from the training noise. A plane without borders
-    keeps its class, unless it has the contrasts of training, or a higher noise that the gain
-    explains. A lower noise proves nothing, because a dark class has less noise too.
+    The correction must not spoil the noise, and it needs a witness: it gives the plane the histogram
+    of training, or the noise of training. The noise alone cannot take the class from a plane that
+    has that class's tone. One class may fill a plane without borders, and a dark class has less
+    noise too. So only a noise that was too high proves another class for such a plane.
     """
     if _is_on_another_scale(reference, patches):
         return True
     count = len(reference.channels)
-    lowest, low, middle, high, _ = patches.quantiles[count:].mean(axis=0)
-    log_gains = np.log(np.abs(candidate.exposure.gains))
-    before = patches.quantiles[count:] - np.array(reference.quantiles)[count:]
-    after = before - log_gains[:, None]
-    noise_mended = abs(before[:, 1].mean()) - abs(after[:, 1].mean())
-    if middle - lowest < _ONLY_NOISE and noise_mended < -_OTHER_NOISE:
+    usual_tones, usual_contrasts = np.split(np.array(reference.quantiles), [count])
+    tones, contrasts = np.split(patches.quantiles, [count])
+    log_gain = np.log(np.abs(candidate.exposure.gains)).mean()
+    noise_change = (contrasts - usual_contrasts)[:, :2].mean()
+    noise_left = abs(noise_change - log_gain)
+    noise_mended = abs(noise_change) - noise_left
+    if noise_mended < -_OTHER_NOISE:
         return False
-    has_borders = high - low > _ONLY_NOISE
-    if has_borders or _relabelled_share(reference, patches, candidate) < _BULK:
-        return True
-    is_amplified = log_gains.mean() > 0 and noise_mended > _OTHER_NOISE
-    return bool(is_amplified or np.abs(after).mean() < _SAME_CONTRASTS)
+    is_relabelled, is_at_class_tone = _class_changes(reference, patches, candidate)
+    is_explained = np.mean(is_relabelled & is_at_class_tone) > _MOST
+    noise_speaks = noise_left < _OTHER_NOISE < noise_mended and not is_explained
+    _, low, _, high, _ = contrasts.mean(axis=0)
+    if high - low < _ONLY_NOISE and is_relabelled.mean() > _BULK:
+        return bool(noise_speaks and log_gain > 0)
+    tones_left = np.abs(candidate.exposure.undone(tones) - usual_tones).mean()
+    return bool(noise_speaks or tones_left < _SAME_QUANTILES)
 
 
 def _is_on_another_scale(reference: Reference, patches: Patches) -> bool:
     """Tell whether many of a plane's patches are far brighter or darker than any in training."""
     learnt = reference.clusters.means[:, : len(reference.channels), None]
     beyond = np.maximum(learnt.min(axis=0) - patches.tones, patches.tones - learnt.max(axis=0))
-    return bool(np.mean(beyond.max(axis=0) > _OTHER_SCALE) > _FEW_BEYOND)
+    return bool(np.mean(beyond.max(axis=0) > _OTHER_SCALE) > _FEW)
 
 
-def _relabelled_share(reference: Reference, patches: Patches, candidate: Candidate) -> float:
-    """Return the share of the patches that a correction brings nearest to another class's tone."""
+def _class_changes(reference: Reference, patches: Patches, candidate: Candidate) -> np.ndarray:
+    """Mark the patches that a correction brings nearest to another class's tone.
+
+    A second row marks the patches that have a class's tone without the correction.
+    """
     if not reference.class_tones:
-        return 0.0
+        return np.zeros((2, patches.number), bool)
     tones = np.array([patches.tones, candidate.exposure.undone(patches.tones)])
-    class_tones = np.array(reference.class_tones)[:, None, :, None]
-    before, after = np.square(tones - class_tones).sum(axis=2).argmin(axis=0)
-    return float(np.mean(before != after))
+    gaps = tones - np.array(reference.class_tones)[:, None, :, None]
+    before, after = np.square(gaps).sum(axis=2).argmin(axis=0)
+    return np.array([before != after, np.abs(gaps[:, 0]).max(axis=1).min(axis=0) < _AT_CLASS_TONE])
