@@ -7,12 +7,13 @@ out of the time but not out of the memory. It needs Linux or macOS and 3 GB of d
 
     python benchmarks/scale.py [--share 0.1] [--only CASE...] [--scratch DIR]
 
-The cases are image, volume, folder, core and napari. The last needs a display.
+The cases are image, volume, folder, serial, core and napari. The last needs a display.
 """
 
 import argparse
 import contextlib
 import io
+import itertools
 import math
 import multiprocessing
 import os
@@ -29,6 +30,7 @@ LARGE = {"image": (2, 10**9, 1.0), "volume": (3, 512**3, 2.0)}  # axes, pixels, 
 MOST_GROWTH = 11
 MOST_OVERHEAD = 1.3  # of the command over prediction alone, on the large image and the small ones
 CORE_SIDE, MOST_CORE_MEMORY = 800, 1.5
+SERIAL_PIXELS = 1 << 28
 TILE = 256
 
 
@@ -210,6 +212,41 @@ def small(folder):
     return verdict("command / API", by_command / api, MOST_OVERHEAD)
 
 
+def steps(folder):
+    """Return each step's seconds and CPU seconds in a large job with objects, in their order."""
+    from pixelsieve import load_model
+    from pixelsieve.batch import Batch, Options
+
+    model = load_model(folder / "model.sieve")
+    options = Options(format="ome-zarr", objects=[int(model.classes_[-1])])
+    Batch(model, folder / "warm.tif", folder / "warm", options).run()
+    marks = []
+
+    def note(done, step):
+        marks.append((step.split(": ")[-1], time.perf_counter(), time.process_time()))
+
+    note(0, "Opening, and checking the exposure")
+    Batch(model, folder / "large.tif", folder / "results", options).run(progress=note)
+    note(1, "Done")
+    totals = {}
+    for (step, *start), (_, *stop) in itertools.pairwise(marks):
+        sums = totals.setdefault(step, [0, 0])
+        sums[0] += stop[0] - start[0]
+        sums[1] += stop[1] - start[1]
+    return totals
+
+
+def serial(folder, share):
+    """Print each step's share of a large job, and how many cores it keeps busy."""
+    apart(write_model, folder, 2)
+    apart(write_large, folder / "large.tif", (round((SERIAL_PIXELS * share) ** 0.5),) * 2)
+    totals = apart(steps, folder)
+    work = sum(cpu for _, cpu in totals.values())
+    print("| step | seconds | share of the CPU time (%) | busy cores |\n|---|---:|---:|---:|")
+    for step, (seconds, cpu) in totals.items():
+        print(f"| {step} | {seconds:.2f} | {100 * cpu / work:.1f} | {cpu / seconds:.1f} |")
+
+
 def write_core(folder, planes):
     """Repeat the scene in a cylinder with a surround of 0, as a float32 MRC."""
     import dask.array as da
@@ -290,7 +327,7 @@ def verdict(what, value, limit):
 
 
 def main():
-    cases = [*LARGE, "folder", "core", "napari"]
+    cases = [*LARGE, "folder", "serial", "core", "napari"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--share", type=float, default=1, help="of the full number of pixels")
     parser.add_argument("--only", nargs="+", choices=cases, default=cases)
@@ -302,6 +339,8 @@ def main():
             folder = Path(scratch)
             if name in LARGE:
                 holds.append(large(folder, name, options.share))
+            elif name == "serial":
+                serial(folder, options.share)
             else:
                 holds.append(
                     small(folder) if name == "folder" else core(folder, name, options.share)

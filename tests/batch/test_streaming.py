@@ -1,8 +1,10 @@
 """Images that are segmented region by region, and runs that are interrupted."""
 
 import errno
+import pickle
 import shutil
 import tracemalloc
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,11 +17,13 @@ from pixelsieve import Image, measure, read_image
 from pixelsieve.batch import Batch, Options
 from pixelsieve.batch.inputs import files as input_files
 from pixelsieve.batch.running import executors, streaming, tasks, unpacking
+from pixelsieve.exposure import planes
 from pixelsieve.io import working_grid
-from pixelsieve.io.formats import picture, slices
+from pixelsieve.io.formats import picture
 from pixelsieve.io.formats.tiff import tiles as tiff_tiles
 from pixelsieve.io.lazy import source as lazy_arrays
 from pixelsieve.io.reading import open_image
+from pixelsieve.model import predictor
 
 PIXELS = speckle((150, 200))
 REGIONS = 12
@@ -192,7 +196,6 @@ def decoded(monkeypatch):
 def test_slices_are_not_decoded_for_each_region(
     tmp_path, filled, decoded, monkeypatch, free, is_copied
 ):
-    monkeypatch.setattr(slices, "KEPT_BYTES", 0)
     monkeypatch.setattr(working_grid, "_READ_AT_ONCE", 0)
     monkeypatch.setattr(streaming, "REGION_BYTES", 1 << 15)
     monkeypatch.setattr(unpacking, "BLOCK_PIXELS", 50_000)
@@ -205,6 +208,38 @@ def test_slices_are_not_decoded_for_each_region(
     assert (decoded.count("1.png") < 9) == is_copied
     np.testing.assert_array_equal(labels_in(outcome.files[0]), model.predict(volume))
     assert not list(tmp_path.rglob("*.npy"))
+
+
+@pytest.mark.parametrize("ending", ["png", "tif"])
+def test_predict_and_side_views_decode_each_slice_once(decoded, monkeypatch, ending):
+    monkeypatch.setattr(predictor, "_DEEP_REGIONS", ((4, 32, 256),))
+    monkeypatch.setattr(planes, "_HUGE_IMAGE", 0)
+    read = tiff_tiles._TiffSource.read
+    monkeypatch.setattr(
+        tiff_tiles._TiffSource, "read", lambda *a: decoded.append(a[0].path.name) or read(*a)
+    )
+    volume, model = speckle((7, 30, 700)), trained((12, 40, 48))
+    Path("x").mkdir()
+    for z, plane in enumerate(volume):
+        if ending == "tif":
+            tifffile.imwrite(f"x/{z}.tif", plane, compression="zlib")
+        else:
+            save(f"x/{z}.png", plane)
+    image = read_image("x", lazy=True)
+    np.testing.assert_array_equal(model.predict(image), model.predict(volume))
+    np.testing.assert_array_equal(image.data[:, 5], volume[:, 5])
+    assert decoded.count(f"1.{ending}") == 1
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(image.data))[:, 9], volume[:, 9])
+
+
+def test_whole_slices_are_kept_only_once_they_are_read_again(decoded):
+    volume = speckle((3, 300, 300))
+    for z, plane in enumerate(volume):
+        save(f"x/{z}.png", plane)
+    data = read_image("x", lazy=True).data
+    for _ in range(4):
+        np.testing.assert_array_equal(data[1], volume[1])
+    assert decoded.count("1.png") == 2
 
 
 @pytest.mark.parametrize("name", ["x.png", "x.tif"])

@@ -28,10 +28,10 @@ _OTHER_NOISE = 0.22  # a change of noise that chance does not explain
 def is_proven(reference: Reference, patches: Patches, candidate: Candidate) -> bool:
     """Tell whether a gain and offset may be undone in a plane.
 
-    The correction must not spoil the noise, and it needs a witness: it gives the plane the histogram
-    of training, or the noise of training. The noise alone cannot take the class from a plane that
-    has that class's tone. One class may fill a plane without borders, and a dark class has less
-    noise too. So only a noise that was too high proves another class for such a plane.
+    The correction must not spoil the noise, and it needs a witness: it gives the plane the
+    histogram of training, or the noise of training. The noise alone cannot take the class from a
+    plane that has that class's tone. One class may fill a plane without borders, and a dark class
+    has less noise too. So only a noise that was too high proves another class for such a plane.
     """
     if _is_on_another_scale(reference, patches):
         return True

@@ -1,5 +1,7 @@
 """A folder of TIFF or PNG slices, as one volume."""
 
+import math
+import os
 import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,52 +12,65 @@ import numpy as np
 from pixelsieve.errors import InputError, as_input_error, listing
 from pixelsieve.io.formats import read_raw
 from pixelsieve.io.formats.slice_names import arranged
-from pixelsieve.io.lazy.source import Slices, Source, region_shape
+from pixelsieve.io.lazy.decoded_planes import DecodedPlanes
+from pixelsieve.io.lazy.source import RAW_CHUNK, Slices, Source, region_shape
 from pixelsieve.io.paths import FORMATS, ending, image_files
 from pixelsieve.io.raw.colour_masks import as_ids
 from pixelsieve.io.raw.raw_image import RawImage
 
-KEPT_BYTES = 2**28  # how much of the decoded PNG and JPEG slices of a volume stays in memory
+_LARGEST_KEPT = 1 << 26  # pixels; of a larger TIFF slice, only the strips that are read are decoded
 
 
 @dataclass(frozen=True, eq=False)
 class _Stack(Source):
     files: np.ndarray
     labels: bool
-    decoded: dict[Path, np.ndarray] = field(default_factory=dict)
+    decoded: dict[int, DecodedPlanes] = field(default_factory=dict)  # each process has its own
+    seen: set[Path] = field(default_factory=set)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"decoded": {}}
+        return vars(self) | {"decoded": {}, "seen": set()}
 
-    def _pixels(self, path: Path, keep: bool) -> Any:
-        """Return the pixels of one slice. With `keep`, remember a decoded slice for later reads.
+    def _pixels(self, path: Path, is_window: bool) -> Any:
+        """Return the pixels of one slice.
 
-        PNG and JPEG can only be decoded whole, and the next window often needs the same slices.
+        A slice that is slow to decode is kept if it is likely to be read again: if only a window of
+        it is wanted, or if it was read before. One pass over whole slices keeps nothing.
         """
-        data = self.decoded.get(path)
-        if data is not None:
-            return data
+        process = os.getpid()
+        kept = self.decoded[process].get(path) if process in self.decoded else None
+        if kept is not None:
+            return kept
         data = _slice(path, self.labels).data
-        if keep and isinstance(data, np.ndarray):
-            self.decoded[path] = data
-            room = max(1, KEPT_BYTES // data.nbytes)
-            for old in list(self.decoded)[:-room]:
-                self.decoded.pop(old, None)
+        shape = self.shape[self.files.ndim :]
+        if (data.shape, data.dtype) != (shape, self.dtype):
+            raise InputError(
+                f"The files in {self.name} are not slices of one volume: {path.name} is "
+                f"{data.dtype} {data.shape}, but {self.files.flat[0].name} is {self.dtype} "
+                f"{shape}. Move the odd files away, or open the files one by one."
+            )
+        if (is_window or path in self.seen) and _is_worth_keeping(data):
+            data = np.asarray(data)
+            if process not in self.decoded:
+                self.decoded.setdefault(process, DecodedPlanes(shape, self.dtype))
+            self.decoded[process].keep(path, data)
+        self.seen.add(path)
         return data
 
     def read(self, region: Slices) -> np.ndarray:
         block = np.empty(region_shape(region), self.dtype)
         depth = self.files.ndim
+        is_window = block.shape[depth:] != self.shape[depth:]
         for place, path in np.ndenumerate(self.files[region[:depth]]):
-            data = self._pixels(path, keep=block.shape[depth:] != self.shape[depth:])
-            if (data.shape, data.dtype) != (self.shape[depth:], self.dtype):
-                raise InputError(
-                    f"The files in {self.name} are not slices of one volume: {path.name} is "
-                    f"{data.dtype} {data.shape}, but {self.files.flat[0].name} is {self.dtype} "
-                    f"{self.shape[depth:]}. Move the odd files away, or open the files one by one."
-                )
-            block[place] = data[region[depth:]]
+            block[place] = self._pixels(path, is_window)[region[depth:]]
         return block
+
+
+def _is_worth_keeping(data: Any) -> bool:
+    """Tell whether a slice is decoded whole, or is a TIFF of moderate size in wide strips."""
+    if isinstance(data, np.ndarray):
+        return True
+    return max(data.chunks) > RAW_CHUNK and math.prod(data.shape) <= _LARGEST_KEPT
 
 
 def read(folder: Path, lazy: bool, labels: bool) -> RawImage:
