@@ -2,7 +2,7 @@
 
 Each candidate has a cost: how badly it fits, plus a penalty for all that it claims. The plane as it
 is claims nothing, whatever the shares of its classes are. The cheapest candidate wins, unless
-another one fits as well and gives other labels.
+another one fits as well and gives other labels. One that restores the histogram has no rivals.
 
 The penalties are in units of a misfit. They were fitted to images whose true exposure is known.
 """
@@ -20,9 +20,9 @@ from pixelsieve.exposure.candidates import (
     nearest_gain,
 )
 from pixelsieve.exposure.fitting import OUTLIER
-from pixelsieve.exposure.patches import TEXTURES, Patches, squares_on_grid
+from pixelsieve.exposure.patches import Patches, squares_on_grid
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.proof import is_proven
+from pixelsieve.exposure.proof import histogram_gap, is_proven
 from pixelsieve.exposure.reference import LEAST_PATCHES, Reference
 from pixelsieve.features.graph import PixelSize
 
@@ -36,11 +36,9 @@ _HOPELESS = 2.5  # from here on, a candidate tells nothing of the exposure
 _TEXTURE_PENALTY = 0.25  # for shifted textures: noise that is stretched is not a border
 _FREEDOM_PENALTY = 0.1  # for each freedom beyond one gain
 _MOVE_PENALTY = 0.2  # for the mean move of the tones, as small changes are commoner
-_RELABEL_PENALTY = 0.5  # for giving other labels to a plane that can be right as it is
 _HARM_PENALTY = 5.0  # for patches that fitted and no longer do, as where one stain differs
 _CONTENT_PENALTY = 1.1  # for claiming both another exposure and other content
 _OFFSET_PENALTY = 1.4  # an offset can turn any class into any other, so it needs more proof
-_CHANCE = 0.02  # by which each freedom lowers the misfit even if it is not needed
 _TIE = 0.2  # within it, another candidate fits as well
 
 # Distances between tones.
@@ -51,9 +49,12 @@ _FAR = 2.0  # beyond it, one change of scale is as likely as another
 
 _STRANGE_TEXTURE = 1.8  # a texture misfit that no image of the painted one's own set reached
 _SAME_CONTENT = 0.15  # so many of a like plane's patches lie in other clusters than in training
-_BLANK_SPAN = 3.0  # the tones of mere noise span less than so many of its deviations
-_BLANK_DIRECTION = 0.5  # and it has less direction than this
-_NOISE_FINENESS = -0.35  # and more fineness, also if neighbouring pixels share some of it
+_SAME_HISTOGRAM = 0.25  # the mean gap between quantiles, for a plane with the content of training
+
+# Mere noise has more fineness, also if neighbouring pixels share some of it, and less direction.
+_NOISE_FINENESS = -0.35
+_NOISE_DIRECTION = 0.5
+_NOISE_SPAN = 3.0  # its tones span less than so many of its deviations
 
 
 class Match(NamedTuple):
@@ -126,24 +127,22 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
         if is_proven(reference, patches, best):
             return Match(best.exposure, patches, best)
         return left_alone
-    is_blank = _is_blank(reference, patches)
-    if is_blank and _is_darker_than_learnt(reference, patches):
-        return left_alone  # a dark frame is never stretched
+    if _is_dark_frame(reference, patches):
+        return left_alone  # it is never stretched
 
     *candidates, negative = find_candidates(reference, patches, units)
     gains = [one for one in candidates if one.kind == ONE_GAIN]
     costs = costs._replace(simpler=costs.cheapest(gains))
-    offered = gains  # an offset could give a blank plane the tone of any class
-    if not is_blank:
-        # More freedom can make a control look like the sample. So it must fit better to count.
-        offered = gains + [one for one in candidates if one.misfit < costs.simpler.misfit]
+    # More freedom can make a control look like the sample. So it must fit better to count.
+    offered = gains + [one for one in candidates if one.misfit < costs.simpler.misfit]
     best = costs.cheapest(offered)
-    if as_it_is.misfit > _PLAUSIBLE and not is_blank:
+    if as_it_is.misfit > _PLAUSIBLE:
         if _is_inverted(costs, negative, best):
             return left_alone._replace(is_inverted=True)
         closest = min(candidates, key=_unlikeness)
         left_alone = left_alone._replace(is_stranger=_is_stranger(patches, closest))
-    rivals = [other for other in candidates if _is_rival(other, best)]
+    has_other_histogram = histogram_gap(reference, patches, best.exposure) > _SAME_HISTOGRAM
+    rivals = [other for other in candidates if has_other_histogram and _is_rival(other, best)]
     if best is not as_it_is and not rivals:
         # The labels are settled. Of the candidates that give them, the closest fit is most exact.
         alike = [one for one in offered if tone_gap(one.tones, best.tones) < _SAME_LABELS]
@@ -197,7 +196,6 @@ class _Costs(NamedTuple):
             return np.inf
         plausibility = max(_IMPLAUSIBLE - self.as_it_is.misfit, 0)
         cost = _least_cost(candidate)
-        cost += _RELABEL_PENALTY * plausibility * (moves > _OTHER_CLASS).mean()
         cost += _MOVE_PENALTY * moves.mean()
         cost += _HARM_PENALTY * self.harm(candidate)
         offset_penalty = _OFFSET_PENALTY if candidate.kind.has_offset else 0
@@ -207,9 +205,8 @@ class _Costs(NamedTuple):
         return cost + (_CONTENT_PENALTY + offset_penalty) * self.other_content(candidate)
 
     def inexactness(self, candidate: Candidate) -> float:
-        """Score a brightness correction's mismatch with training, plus a little per parameter."""
-        chance = _CHANCE * candidate.kind.freedoms
-        return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate) + chance
+        """Score a brightness correction's mismatch with training, whatever it claims."""
+        return _unlikeness(candidate) + _HARM_PENALTY * self.harm(candidate)
 
     def harm(self, candidate: Candidate) -> float:
         """Average by how much a correction makes patches fit training far worse than `simpler`."""
@@ -257,28 +254,24 @@ def _is_inverted(costs: _Costs, negative: Candidate, best: Candidate) -> bool:
     return costs.other_content(negative) == 0 and costs.cost(negative) < costs.cost(best)
 
 
+def _is_dark_frame(reference: Reference, patches: Patches) -> bool:
+    """Tell whether a plane is mere noise, and darker than training in every channel."""
+    spans = np.ptp(patches.tones, axis=1) / np.exp(np.median(patches.contrasts, axis=1))
+    darkest = reference.clusters.means[:, : len(reference.channels)].min(axis=0)
+    is_darker = np.median(patches.tones, axis=1) < darkest
+    return bool((spans < _NOISE_SPAN).all() and is_darker.all()) and _is_noise(patches)
+
+
+def _is_noise(patches: Patches) -> bool:
+    """Tell whether most patches have the texture of noise."""
+    fineness, _, direction, *_ = np.median(patches.textures, axis=1)
+    return bool(fineness > _NOISE_FINENESS and abs(direction) < _NOISE_DIRECTION)
+
+
 def _is_stranger(patches: Patches, closest: Candidate) -> bool:
     """Tell whether a plane has quite another texture than training, whatever its exposure is.
 
     A plane that shows mostly noise is no stranger, as one class may fill it.
     """
-    fineness, _, direction, *_ = np.median(patches.textures, axis=1)
-    is_noise = fineness > _NOISE_FINENESS and abs(direction) < _BLANK_DIRECTION
-    return not is_noise and closest.misfit < _HOPELESS and closest.texture_misfit > _STRANGE_TEXTURE
-
-
-def _is_blank(reference: Reference, patches: Patches) -> bool:
-    """Tell whether a plane's brightness varies hardly more than noise, unlike in training."""
-    count = len(reference.channels)
-    spans = np.ptp(patches.tones, axis=1) / np.exp(np.median(patches.contrasts, axis=1))
-    usual_noise = np.exp(np.median(reference.quantiles[count:], axis=1))
-    usual_spans = np.ptp(reference.clusters.means[:, :count], axis=0) / usual_noise
-    is_even = (spans < _BLANK_SPAN).all() and (spans < usual_spans / 2).any()
-    direction = patches.textures[TEXTURES.index("direction")].mean()
-    return bool(is_even and abs(direction) < _BLANK_DIRECTION)
-
-
-def _is_darker_than_learnt(reference: Reference, patches: Patches) -> bool:
-    """Tell whether a plane's median is below the darkest training cluster, in every channel."""
-    darkest = reference.clusters.means[:, : len(reference.channels)].min(axis=0)
-    return bool((np.median(patches.tones, axis=1) < darkest).all())
+    is_strange = closest.misfit < _HOPELESS and closest.texture_misfit > _STRANGE_TEXTURE
+    return is_strange and not _is_noise(patches)

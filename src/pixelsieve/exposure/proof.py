@@ -6,13 +6,13 @@ training never saw. Where that class fills much of a plane, some correction make
 
 import numpy as np
 
-from pixelsieve.exposure.candidates import Candidate
+from pixelsieve.exposure.candidates import Candidate, Exposure
 from pixelsieve.exposure.patches import Patches
 from pixelsieve.exposure.reference import Reference
 
 # Distances between tones.
 _AT_CLASS_TONE = 0.3
-_SAME_QUANTILES = 0.5  # their mean difference, for like content
+_LIKE_HISTOGRAM = 0.5  # the mean gap between quantiles, for like content
 _OTHER_SCALE = 4.0  # beyond the learnt tones by as much as they span; no content explains that
 
 # Shares of the patches.
@@ -36,22 +36,27 @@ def is_proven(reference: Reference, patches: Patches, candidate: Candidate) -> b
     if _is_on_another_scale(reference, patches):
         return True
     count = len(reference.channels)
-    usual_tones, usual_contrasts = np.split(np.array(reference.quantiles), [count])
-    tones, contrasts = np.split(patches.quantiles, [count])
+    contrasts = patches.quantiles[count:]
     log_gain = np.log(np.abs(candidate.exposure.gains)).mean()
-    noise_change = (contrasts - usual_contrasts)[:, :2].mean()
+    noise_change = (contrasts - reference.quantiles[count:])[:, :2].mean()
     noise_left = abs(noise_change - log_gain)
     noise_mended = abs(noise_change) - noise_left
     if noise_mended < -_OTHER_NOISE:
         return False
     is_relabelled, is_at_class_tone = _class_changes(reference, patches, candidate)
     is_explained = np.mean(is_relabelled & is_at_class_tone) > _MOST
-    noise_speaks = noise_left < _OTHER_NOISE < noise_mended and not is_explained
+    noise_speaks = bool(noise_left < _OTHER_NOISE < noise_mended and not is_explained)
     _, low, _, high, _ = contrasts.mean(axis=0)
     if high - low < _ONLY_NOISE and is_relabelled.mean() > _BULK:
         return bool(noise_speaks and log_gain > 0)
-    tones_left = np.abs(candidate.exposure.undone(tones) - usual_tones).mean()
-    return bool(noise_speaks or tones_left < _SAME_QUANTILES)
+    return noise_speaks or histogram_gap(reference, patches, candidate.exposure) < _LIKE_HISTOGRAM
+
+
+def histogram_gap(reference: Reference, patches: Patches, exposure: Exposure) -> float:
+    """Return the mean gap between training's quantiles of tones and those of a corrected plane."""
+    count = len(reference.channels)
+    tones = exposure.undone(patches.quantiles[:count])
+    return float(np.abs(tones - reference.quantiles[:count]).mean())
 
 
 def _is_on_another_scale(reference: Reference, patches: Patches) -> bool:
