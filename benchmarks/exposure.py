@@ -1,8 +1,8 @@
 """Other exposures, other shares and strangers, and what checking costs.
 
-python benchmarks/exposure.py --data FOLDER [--seeds 0 1 2] [--parts shares protocol rock speed]
+python benchmarks/exposure.py --data FOLDER [--seeds 0 1 2] [--parts PART ...]
 
-The part "shares" needs no data.
+The parts are shares, spots, protocol, rock and speed. The first two need no data.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from analyst import SETS, Case, exposed, load_case, rounds
 from scipy import ndimage
 from scipy.stats import spearmanr
 from scribbles import print_table
+from specimens import FINE, SIDE, blobs, discs
 from tasks import mean_iou
 from timing import once
 
@@ -29,6 +30,7 @@ from pixelsieve.model.familiarity import Check
 
 TRAINED_SHARES = (0.1, 0.5, 0.85)
 APPLIED_SHARES = (0, 0.01, 0.05, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)
+SPOTTED_SPECIMENS, SPOTTED_SHARES = 40, (0.5, 0.8, 0.95, 0.99, 1)
 BLOB_SIZES = (3, 8)
 ROCK_GAINS = (0.5, 0.8, 0.95, 1.05, 1.25, 1.6, 2, 16)
 
@@ -69,13 +71,13 @@ def specimen(stain: Stain, share: float, size: float, seed: list[int]) -> tuple[
     """Return an image in which the last class has this share, and its truth."""
     rng = np.random.default_rng(seed)
 
-    def blobs(share: float, size: float) -> np.ndarray:
+    def patches(share: float, size: float) -> np.ndarray:
         field = ndimage.gaussian_filter(rng.normal(size=(256, 256)), size)
         return field.argsort(axis=None).argsort().reshape(field.shape) < share * field.size
 
-    classes = blobs(share, size).astype(int)
+    classes = patches(share, size).astype(int)
     if len(stain.tones) == 3:
-        classes = blobs(0.4, size) * (1 + blobs(share, 2 * size))
+        classes = patches(0.4, size) * (1 + patches(share, 2 * size))
     image = ndimage.gaussian_filter(np.array(stain.tones, float)[classes], 0.8, axes=(0, 1))
     image = rng.normal(image, stain.noise or np.sqrt(image))
     return image.round().clip(0, np.iinfo(stain.dtype).max).astype(stain.dtype), 1 + classes
@@ -106,6 +108,40 @@ def shares(seeds: list[int]) -> None:
         counts = " | ".join(map(str, np.sum(checks, axis=0)))
         print(f"| {name} | {len(checks)} | {counts} | {max(losses):.1f} |", flush=True)
     print()
+
+
+def spots(seeds: list[int]) -> None:
+    """Paint a class in small spots under uneven light, and apply it where it covers half or more.
+
+    Its bulk then has a brightness that training never saw. The exposure stays the same.
+    """
+    counts = []
+    for seed, number in product(seeds, range(SPOTTED_SPECIMENS)):
+        rng = np.random.default_rng([seed, number, 8])
+        tones = rng.permutation(rng.uniform(30, 130) + np.array([0, rng.uniform(45, 120)]))
+        light = np.linspace(rng.choice([1, 0.85, 0.7, 0.6]), 1, SIDE)
+        optics = tones, rng.uniform(0.8, 2), light, rng.choice([0.2, 0.3, 0.6, 1]), rng
+        classes = discs(rng, rng.choice([2, 3, 4, 6]), 250)[::FINE, ::FINE]
+        _, model, _ = painted(Case(imaged(classes, *optics), np.uint8(1 + classes), [], [], seed))
+        for share in SPOTTED_SHARES:
+            classes = blobs(rng, 8, share)[::FINE, ::FINE]
+            image = imaged(classes, *optics)
+            predictor = model.predictor(image, force=True)
+            both = unmatched(model, image), predictor.compute()
+            is_harmed = np.subtract(*((one == 1 + classes).mean() for one in both)) > 0.1
+            check = predictor.check
+            is_silent = is_harmed and not check.needs_review
+            counts.append((1, check.needs_review, check.is_stranger, is_harmed, is_silent))
+    print("| images | marked | refused | over 10 points worse | of those, not marked |")
+    print("|" + "---:|" * 5)
+    print(f"| {' | '.join(map(str, np.sum(counts, axis=0)))} |\n")
+
+
+def imaged(classes: np.ndarray, tones, blur: float, light, noise: float, rng) -> np.ndarray:
+    """Blur and shade the classes' tones, and add photon noise that neighbouring pixels share."""
+    image = ndimage.gaussian_filter(tones[classes], blur) * light
+    grain = ndimage.gaussian_filter(rng.normal(size=image.shape), 0.6)
+    return np.float32(image + noise * np.sqrt(image) * grain / grain.std())
 
 
 def painted(case: Case) -> tuple[np.ndarray, Segmenter, np.ndarray]:
@@ -228,16 +264,18 @@ def shares_of_time(case: Case) -> dict[str, float]:
 
 
 def main() -> None:
-    parts = ["shares", "protocol", "rock", "speed"]
+    parts = ["shares", "spots", "protocol", "rock", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
-    if arguments.data is None and arguments.parts != ["shares"]:
-        parser.error("all parts but shares need --data")
+    if arguments.data is None and not set(arguments.parts) <= {"shares", "spots"}:
+        parser.error("all parts but shares and spots need --data")
     if "shares" in arguments.parts:
         shares(arguments.seeds)
+    if "spots" in arguments.parts:
+        spots(arguments.seeds)
     if "protocol" in arguments.parts:
         protocol(arguments.data, arguments.seeds)
     if "rock" in arguments.parts:

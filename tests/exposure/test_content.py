@@ -130,6 +130,15 @@ def test_a_confluent_well_is_neither_changed_nor_refused(tones, radius, blur, da
         assert not predictor.source.exposures
 
 
+@pytest.mark.parametrize(("share", "is_marked"), [(0.25, False), (0.7, True)])
+def test_a_threshold_marks_another_exposure_that_comes_with_other_shares(share, is_marked):
+    painted, truth = blobs(8, 0.25), blobs(8, share, seed=1)
+    model = Segmenter().fit(imaged(painted), deep_strokes(painted))
+    predictor = model.predictor(imaged(truth, seed=1) * 0.5)
+    assert agreement(predictor.compute(), truth) > 0.97
+    assert predictor.check.needs_review == is_marked
+
+
 @pytest.mark.parametrize("tones", [(218, 110), (60, 150)])
 def test_a_class_painted_in_small_spots_is_no_negative_where_it_covers_most(tones):
     truth = blobs(8, 0.9)

@@ -14,6 +14,7 @@ from pixelsieve.exposure.levelling import is_empty
 from pixelsieve.exposure.matching import Match
 from pixelsieve.exposure.patches import is_rescaled
 from pixelsieve.exposure.planes import Plane
+from pixelsieve.exposure.proof import may_be_content
 from pixelsieve.exposure.reference import Reference
 from pixelsieve.features.inputs import FeatureInput
 
@@ -64,10 +65,13 @@ class Examination(NamedTuple):
 UNEXAMINED = Examination()
 
 
-def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Examination]:
+def examine(
+    known: Calibration, source: FeatureInput, has_threshold: bool
+) -> tuple[FeatureInput, Examination]:
     """Compare an image's brightness and texture with the training images'.
 
-    Return the image with any other gain and offset set to be undone, and the findings.
+    Return the image with any other gain and offset set to be undone, and the findings. If the model
+    `has_threshold`, brightness alone decides classes, and a correction can be mistaken more easily.
     """
     reference = known.reference or Reference.rough([*(source.picked or range(known.channels))])
     course = follow(reference, replace(source, extras={}), known.pixel)
@@ -91,6 +95,9 @@ def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Exa
         for part, values in zip(exposure, unscaled, strict=True):
             part[list(reference.channels)] = np.median(values, axis=(0, 1))
         undone = float(unscaled.gains.min()), float(unscaled.gains.max())
+        if has_threshold and _may_be_content(reference, course):
+            reason = "It also has other amounts of the classes, so its exposure is in doubt"
+            doubts.append(Doubt(_CERTAIN, reason))
     elif course.exposure.is_changed and not known.match_intensity:
         doubts.append(_not_undone(source))
     if not is_painted:
@@ -148,6 +155,16 @@ def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[li
         places = [place for place, size in axes.items() if size > 1]
         doubts.append(Doubt(_CERTAIN, f"It changes abruptly at or before {', '.join(places)}"))
     return doubts, is_stranger
+
+
+def _may_be_content(reference: Reference, course: Course) -> bool:
+    """Tell whether the corrections of most planes could be answers to other content."""
+    planes = [
+        may_be_content(reference, match.patches, match.exposure)
+        for match in course.matches.values()
+        if match.patches and match.exposure.is_changed
+    ]
+    return 2 * sum(planes) > len(planes)
 
 
 def _appearance_doubt(

@@ -22,7 +22,7 @@ from pixelsieve.exposure.candidates import (
 from pixelsieve.exposure.fitting import OUTLIER
 from pixelsieve.exposure.patches import Patches, squares_on_grid
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.proof import histogram_gap, is_proven
+from pixelsieve.exposure.proof import SAME_HISTOGRAM, histogram_gap, is_proven
 from pixelsieve.exposure.reference import LEAST_PATCHES, Reference
 from pixelsieve.features.graph import PixelSize
 
@@ -49,7 +49,6 @@ _FAR = 2.0  # beyond it, one change of scale is as likely as another
 
 _STRANGE_TEXTURE = 1.8  # a texture misfit that no image of the painted one's own set reached
 _SAME_CONTENT = 0.15  # so many of a like plane's patches lie in other clusters than in training
-_SAME_HISTOGRAM = 0.25  # the mean gap between quantiles, for a plane with the content of training
 
 # Mere noise has more fineness, also if neighbouring pixels share some of it, and less direction.
 _NOISE_FINENESS = -0.35
@@ -141,7 +140,7 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
             return left_alone._replace(is_inverted=True)
         closest = min(candidates, key=_unlikeness)
         left_alone = left_alone._replace(is_stranger=_is_stranger(patches, closest))
-    has_other_histogram = histogram_gap(reference, patches, best.exposure) > _SAME_HISTOGRAM
+    has_other_histogram = histogram_gap(reference, patches, best.exposure) > SAME_HISTOGRAM
     rivals = [other for other in candidates if has_other_histogram and _is_rival(other, best)]
     if best is not as_it_is and not rivals:
         # The labels are settled. Of the candidates that give them, the closest fit is most exact.
