@@ -20,7 +20,7 @@ REVIEW_BELOW = 0.5
 
 # The loss of confidence that is enough for a mark. A model that was unsure of the painted image
 # varies more from one image to the next, so a part of that unsureness is added.
-_HARMFUL_LOSS = 0.054
+_HARMFUL_LOSS = 0.065
 _HARMFUL_PART = 0.18
 _POOR_ACCURACY = 0.75  # a model below it misses a quarter of each class, even where it was painted
 
