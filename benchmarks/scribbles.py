@@ -4,9 +4,11 @@ python benchmarks/scribbles.py --data FOLDER [--seeds 0 1 2] [--methods NAME ...
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from analyst import load_case
 from baseline import Baseline
 from tasks import SETS, Task, load_task, mean_iou
 
@@ -15,6 +17,7 @@ from pixelsieve.recipes import METHODS
 
 OPTIONS = {name: method.parameters for name, method in METHODS.items()}
 OPTIONS["position"] = {"position": True}
+FULLY_LABELLED = ("fluo_nuclei", "xct_sandstone", "sem_uhcs", "fundus_vessels", "em_isbi2012")
 SMOOTHINGS = (1, 2, 4, 8)
 
 
@@ -43,6 +46,16 @@ def score(method: str, task: Task) -> dict[str, float]:
         said = np.nan if said is None else said
         columns |= {"true": 100 * true, "estimated": 100 * said, "error": 100 * abs(true - said)}
     return columns
+
+
+def full_masks(seeds: list[int], data: Path) -> None:
+    """Train on one image's whole truth, and score that same image."""
+    rows = {name: [] for name in FULLY_LABELLED}
+    for name, seed in product(rows, seeds):
+        image, truth, *_ = load_case(name, seed, data)
+        found = Segmenter().fit(image, truth).predict(image)
+        rows[name].append({"full mask": 100 * mean_iou([truth], [found])})
+    print_table(rows, {})
 
 
 def print_table(runs: dict[str, list[dict[str, float]]], groups: dict[str, list[str]]) -> None:
@@ -78,6 +91,8 @@ def main() -> None:
         ]
     real = [name for name in rows if "brodatz" not in name]
     print_table(rows, {"mean without textures": real, "mean": list(rows)})
+    print()
+    full_masks(arguments.seeds, arguments.data)
 
 
 if __name__ == "__main__":

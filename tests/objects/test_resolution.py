@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from plain_specimens import balls, deep_strokes, imaged
 from scipy import ndimage
 
 from pixelsieve import Image, Segmentation, Segmenter, label_objects
 from pixelsieve.model import ObjectSettings, Separation, resolved_pixels
 
 SPACING = (11, 1, 1)
+MISTAKEN = ((9, 1), (1, 9))  # held-out strokes on which each class makes false patches
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +28,7 @@ def ragged():
     strokes[4, :, 145:150] = 1
     strokes[4][ndimage.binary_erosion(truth[4], iterations=6) & (y[0] % 20 < 6)] = 2
     model = Segmenter().fit(image, strokes, spacing=SPACING)
+    model.estimate_ = replace(model.estimate_, confusion=MISTAKEN)
     return Segmentation.of(model, image, spacing=SPACING), truth
 
 
@@ -79,8 +82,22 @@ def test_small_spots_survive(learner):
 def test_the_size_is_that_of_the_smallest_disc_that_outlasts_the_blur(pixel):
     image, strokes = spots()
     model = Segmenter("basic", smoothing=8).fit(Image(image, "YX", (1, 1), "µm"), strokes)
-    area = resolved_pixels(model.model_, Image(image, "YX", (pixel, pixel), "µm"))[2]
+    unsure = replace(model.estimate_, confusion=MISTAKEN)
+    area = resolved_pixels(model.model_, unsure, Image(image, "YX", (pixel, pixel), "µm"))[2]
     y, x = np.ogrid[-80:81, -80:81]
     discs = [np.pi * (y**2 + x**2) < share * area for share in (0.85, 1.15)]
     smaller, larger = (ndimage.gaussian_filter(1.0 * disc, 8 / pixel).max() for disc in discs)
     assert smaller < 0.5 < larger
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_objects_are_counted_although_only_large_ones_were_painted(seed):
+    truth = np.ones((256, 384), np.uint8)
+    truth[:, :192] = balls(20, (256, 192), gap=20, seed=seed)
+    strokes = np.pad(deep_strokes(truth[:, :192], 5, seed), ((0, 0), (0, 192)))
+    y, x = np.ogrid[:256, :192]
+    truth[:, 192:] += np.hypot(y % 32 - 16, x % 32 - 16) < 2.5 + y // 32 / 2
+    image = imaged(truth, (100, 140), 1, 25, seed=seed)
+    result = Segmentation.of(Segmenter(learner="trees").fit(image, strokes), image)
+    assert result.separate(2).specks.below == 4
+    assert 30 < result.separate(2).ids.max() <= ndimage.label(truth == 2)[1]

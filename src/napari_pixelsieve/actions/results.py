@@ -215,6 +215,9 @@ class Results:
         classes.include(shown.classes)
         outline = shown.specimen_corrections
         trained = self._trainer.trained if result.method else None  # no model made a file's labels
+        resolved = {}
+        if trained:
+            resolved = resolved_pixels(trained.model.model_, trained.model.estimate_, shown.image)
         return replace(
             shown,
             names={class_id: classes[class_id].name for class_id in shown.classes},
@@ -222,7 +225,7 @@ class Results:
             adjustments=classes.adjustments,
             corrections=shown.corrections and SparseLabels.of(shown.corrections),
             specimen_corrections=outline and SparseLabels.of(outline),
-            resolved_pixels=resolved_pixels(trained.model.model_, shown.image) if trained else {},
+            resolved_pixels=resolved,
         )
 
     def measure(

@@ -10,17 +10,19 @@ import numpy as np
 
 from pixelsieve.errors import InputError
 from pixelsieve.image.image import Image
+from pixelsieve.model.estimate import Estimate
 from pixelsieve.model.model import Model
 
 _TRIED_RADII = np.linspace(0, 2, 1000)  # in units of the widest blur's sigma
 
 
-def resolved_pixels(model: Model, image: Image) -> dict[int, int]:
+def resolved_pixels(model: Model, estimate: Estimate, image: Image) -> dict[int, int]:
     """Return, by class id, the pixel count of the smallest disc that survives the model's blur.
 
     The count holds for a volume too, where an object may be one plane thick. It depends only on the
     image's pixel size. The result is empty for a model with a threshold, which keeps single pixels,
-    and for an image whose pixel size the model refuses.
+    and for an image whose pixel size the model refuses. It lacks each class that took no held-out
+    paint from another, by the `estimate`: small objects of such a class are real.
     """
     if model.threshold:
         return {}
@@ -33,6 +35,7 @@ def resolved_pixels(model: Model, image: Image) -> dict[int, int]:
     return {
         class_id: int(math.pi * _least_radius(sigmas, class_weights) ** 2)
         for class_id, class_weights in zip(model.classes.tolist(), weights, strict=True)
+        if estimate.precision.get(class_id) != 1
     }
 
 

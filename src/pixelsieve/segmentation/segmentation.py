@@ -148,7 +148,7 @@ class Segmentation:
             source.mask,
             surround=predictor.found_surround(),
             region_names=source.region_names,
-            resolved_pixels=resolved_pixels(model.model_, source.image),
+            resolved_pixels=resolved_pixels(model.model_, model.estimate_, source.image),
         )
 
     def corrected(self, where: Any, class_id: int) -> Self:

@@ -260,7 +260,7 @@ class TaskRunner:
             for wanted in task.objects
             if wanted.written
         }
-        resolved = resolved_pixels(self.model.model_, result.image)
+        resolved = resolved_pixels(self.model.model_, self.model.estimate_, result.image)
         result = replace(result, given_objects=corrected, resolved_pixels=resolved)
         entries: dict[Path, Entry] = {}
         for wanted, share in shared_out(progress, task.objects):
