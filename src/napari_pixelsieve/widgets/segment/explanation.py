@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pixelsieve.segmenter import Segmenter
 
 PLOTS = {
-    "Filters of each class": "draw_class_features",
+    "What decides each class": "draw_class_features",
     "Histogram and threshold": "draw_histograms",
     "Error as filters are added": "draw_errors",
     "Gabor filters by frequency": "draw_gabor_plane",
