@@ -228,7 +228,7 @@ def textures():
     viewer.layers["textures Gabor bank"].visible = False
     raised(viewer, "Segment")
     click(widget, "start_painting", "options", "only_gabor", "options")
-    plots = {"wrapper": "Error as filters are added", "prism": "Filters of each class"}
+    plots = {"wrapper": "Error as filters are added", "prism": "What decides each class"}
     for method, plot in plots.items():
         choose(widget, "method", METHODS[method].title)
         click(widget, "segment")

@@ -21,6 +21,7 @@ _LEAST_RISE = 0.5 * LEAD  # of the scores around a pixel on a sharp border; less
 _BIAS_STEPS = 32  # so many biases up to that limit are tried
 _LEAST_MOVING = 120  # painted pixels; a dab on one faint speck does not move every border
 _LEAST_MEANT = 60  # painted pixels; one dab of napari's default brush has 78
+_WIDE_STROKE_RIM = 0.13  # the mean `on_rim` of a stroke that is about five pixels wide
 _MENDED = 0.25  # a border moves only if that mends this share of the paint on the wrong side
 _MEANT = 0.6  # a stroke with this share in another class is meant; with less, it may be a slip
 _MOST_OVERRULED = 0.12  # the share of a stroke, or of a class's paint, that may lie across borders
@@ -64,10 +65,13 @@ class PaintScores(NamedTuple):
         """For each painted pixel, whether the threshold contradicts its painted class.
 
         A brush may tremble, so a stroke's pixel counts only if all its neighbours are contradicted
-        too.
+        too. That is not asked of an area, nor of the inside of a wide stroke.
         """
+        samples = self.samples
+        is_wide = _per_stroke(samples, samples.on_rim - _WIDE_STROKE_RIM) < 0
+        is_meant = samples.in_area | (is_wide & (samples.on_rim == 0))
         is_right = self.is_right
-        return ~np.where(self.samples.in_area, is_right[0], is_right.any(axis=0))
+        return ~np.where(is_meant, is_right[0], is_right.any(axis=0))
 
     def biased(self, bias: np.ndarray) -> "PaintScores":
         """Add a bias to each class's scores."""
