@@ -2,7 +2,8 @@
 
 Each candidate has a cost: how badly it fits, plus a penalty for all that it claims. The plane as it
 is claims nothing, whatever the shares of its classes are. The cheapest candidate wins, unless
-another one fits as well and gives other labels. One that restores the histogram has no rivals.
+another one fits as well and gives other labels. If the plane cannot be right as it is, a candidate
+that restores the histogram of training has no such rivals.
 
 The penalties are in units of a misfit. They were fitted to images whose true exposure is known.
 """
@@ -36,6 +37,7 @@ _HOPELESS = 2.5  # from here on, a candidate tells nothing of the exposure
 _TEXTURE_PENALTY = 0.25  # for shifted textures: noise that is stretched is not a border
 _FREEDOM_PENALTY = 0.1  # for each freedom beyond one gain
 _MOVE_PENALTY = 0.2  # for the mean move of the tones, as small changes are commoner
+_RELABEL_PENALTY = 0.5  # for giving other labels to a plane that can be right as it is
 _HARM_PENALTY = 5.0  # for patches that fitted and no longer do, as where one stain differs
 _CONTENT_PENALTY = 1.1  # for claiming both another exposure and other content
 _OFFSET_PENALTY = 1.4  # an offset can turn any class into any other, so it needs more proof
@@ -140,8 +142,9 @@ def _match_patches(reference: Reference, patches: Patches, units: np.ndarray) ->
             return left_alone._replace(is_inverted=True)
         closest = min(candidates, key=_unlikeness)
         left_alone = left_alone._replace(is_stranger=_is_stranger(patches, closest))
-    has_other_histogram = histogram_gap(reference, patches, best.exposure) > SAME_HISTOGRAM
-    rivals = [other for other in candidates if has_other_histogram and _is_rival(other, best)]
+    is_restored = histogram_gap(reference, patches, best.exposure) < SAME_HISTOGRAM
+    is_plain = is_restored and as_it_is.misfit > _PLAUSIBLE
+    rivals = [] if is_plain else [other for other in candidates if _is_rival(other, best)]
     if best is not as_it_is and not rivals:
         # The labels are settled. Of the candidates that give them, the closest fit is most exact.
         alike = [one for one in offered if tone_gap(one.tones, best.tones) < _SAME_LABELS]
@@ -195,6 +198,7 @@ class _Costs(NamedTuple):
             return np.inf
         plausibility = max(_IMPLAUSIBLE - self.as_it_is.misfit, 0)
         cost = _least_cost(candidate)
+        cost += _RELABEL_PENALTY * plausibility * (moves > _OTHER_CLASS).mean()
         cost += _MOVE_PENALTY * moves.mean()
         cost += _HARM_PENALTY * self.harm(candidate)
         offset_penalty = _OFFSET_PENALTY if candidate.kind.has_offset else 0
