@@ -84,17 +84,18 @@ def test_the_command_refuses_real_strangers_and_matches_a_dim_image():
     for name, image in images.items():
         save(f"in/{name}.tif", image)
     printed = run("predict", "m.sieve", "in", "-o", "out", status=1)
-    assert re.search(r"negative\.tif.*inverted.*--force", printed)
     assert re.search(r"stripes\.tif.*--force", printed)
     rows = {row["image"]: row for row in table_in(Path("out"))}
     assert {name: row["needs_review"] for name, row in rows.items()} == {
         "dim.tif": "False",
+        "negative.tif": "True",
         "same.tif": "False",
     }
     assert float(rows["dim.tif"]["gain"]) == pytest.approx(0.5, rel=0.03)
     entries = read_review("out").entries
     assert {entry.name for entry in entries[:2]} == {"negative.tif", "stripes.tif"}
-    assert [entry.labels for entry in entries[:2]] == [None, None]
+    assert [entry.name for entry in entries if entry.labels is None] == ["stripes.tif"]
+    assert any("inverted" in entry.reason for entry in entries[:2])
     assert all(agreement(labels_in(entry.labels), other_truth) > 0.95 for entry in entries[2:])
     assert "2 marked for review" in run("predict", "m.sieve", "in", "-o", "out", "--force")
     assert len(list(Path("out").glob("*_labels.ome.tif"))) == 4

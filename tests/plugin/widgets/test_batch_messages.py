@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from batch_files import save, scene, trained
-from scenes import lines_on, rock
+from scenes import lines_on, rock, three_textures
 
 from napari_pixelsieve.widgets.batch.form import _IN_PLACE_OF, in_form_words
 from pixelsieve import InputError, Segmenter
@@ -24,7 +24,8 @@ def test_each_reworded_phrase_occurs_in_a_real_message(tmp_path, monkeypatch):
     save("in/a.tif", scene()[0])
     save("in/sized.tif", scene()[0], spacing=(1, 1), units="µm")
     pixels, truth = rock()
-    save("negative.tif", 255 - pixels)
+    stripes = three_textures(0, (192, 576))[0][:, :192]
+    save("stripes.tif", (stripes - stripes.mean()) / stripes.std() * pixels.std() + pixels.mean())
     Path("measurements.csv").write_text("mine")
     masked = trained()
     masked.needs_mask_ = True
@@ -33,7 +34,7 @@ def test_each_reworded_phrase_occurs_in_a_real_message(tmp_path, monkeypatch):
         message_of("in", "out", sizes=True),
         message_of("in", "."),
         message_of("in", "out", masked, spot_check=20),
-        message_of("negative.tif", "other", Segmenter("basic").fit(pixels, lines_on(truth))),
+        message_of("stripes.tif", "other", Segmenter("basic").fit(pixels, lines_on(truth))),
     ]
     text = " ".join(messages)
     assert [phrase for phrase in _IN_PLACE_OF if phrase not in text] == []
