@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 from napari.utils.key_bindings import coerce_keybinding
-from scenes import lines_on, rock
+from scenes import lines_on, rock, three_textures
 from skimage.draw import ellipse
 
 from pixelsieve import load_model
@@ -90,7 +90,8 @@ def test_a_stranger_is_previewed_but_segmented_only_by_force_or_paint(controller
     assert "on this image" in controller.status
     assert controller.familiarity.doubt(go_to(image // 2)) == ""
     assert "on the painted image" in controller.status
-    other = go_to(255 - image)
+    stripes = three_textures(0, (192, 576))[0][: len(image), : image.shape[1]]
+    other = go_to((stripes - stripes.mean()) / stripes.std() * image.std() + image.mean())
     assert viewer.layers["preview"].visible
     assert controller.familiarity.is_refused(other)
     do(controller, controller.results.segment, problem="Segment anyway")

@@ -50,10 +50,9 @@ class _Stack(Source):
                 f"{shape}. Move the odd files away, or open the files one by one."
             )
         if (is_window or path in self.seen) and _is_worth_keeping(data):
-            data = np.asarray(data)
             if process not in self.decoded:
                 self.decoded.setdefault(process, DecodedPlanes(shape, self.dtype))
-            self.decoded[process].keep(path, data)
+            data = self.decoded[process].keep(path, data)
         self.seen.add(path)
         return data
 

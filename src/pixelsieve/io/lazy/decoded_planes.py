@@ -1,11 +1,13 @@
 """Keeps decoded planes in a temporary file, so that each is decoded only once."""
 
+import math
 import os
 import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -32,11 +34,15 @@ class DecodedPlanes:
                 return None
             return np.memmap(self._file, self._dtype, "r", self._offsets[key], self._shape)
 
-    def keep(self, key: Hashable, plane: np.ndarray) -> None:
-        """Append an array to the file, if there is room for it."""
+    def keep(self, key: Hashable, plane: Any) -> Any:
+        """Decode a lazy array and append it to the file, if there is room. Return it either way."""
+        size = math.prod(self._shape) * self._dtype.itemsize
+        if (len(self._offsets) + 2) * size > shutil.disk_usage(tempfile.gettempdir()).free:
+            return plane
+        plane = np.asarray(plane)
         with self._lock:
             end = self._file.seek(0, os.SEEK_END)
-            if end + 2 * plane.nbytes < shutil.disk_usage(tempfile.gettempdir()).free:
-                self._file.write(plane.tobytes())
-                self._file.flush()
-                self._offsets[key] = end
+            self._file.write(plane.tobytes())
+            self._file.flush()
+            self._offsets[key] = end
+        return plane
