@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from pixelsieve._compiled.threads import thread_map
 from pixelsieve.colours import CYCLE
 from pixelsieve.image.image import AXES, Image, no_data_id
 from pixelsieve.io.lazy.blocks import BLOCK_PIXELS, block_shape, regions
@@ -180,15 +179,12 @@ def _add_level(
     shape = tuple(-(-size // step) for size, step in zip(finer.shape, steps, strict=True))
     coarser = _create(path, shape, finer.chunks, finer.dtype, None)
     blocks = regions(shape, block_shape(coarser, axes, coarser.chunks, BLOCK_PIXELS // 8))
-
-    def fill(region: Slices) -> None:
+    for done, region in enumerate(blocks):
+        progress(done / len(blocks), "Making the pyramid")
         pairs = zip(region, steps, strict=True)
         block = finer[tuple(slice(part.start * step, part.stop * step) for part, step in pairs)]
         sampled = block[tuple(slice(None, None, step) for step in steps)]
         coarser[region] = sampled if labels else _averaged(block, steps)
-
-    for done, _ in enumerate(thread_map(fill, blocks)):
-        progress(done / len(blocks), "Making the pyramid")
     return coarser
 
 
