@@ -15,10 +15,9 @@ from scribbles import balanced_accuracy, print_table
 from specimens import area_error
 from tasks import mean_iou
 
-from pixelsieve import Segmenter
+from pixelsieve import Segmenter, learnt
 from pixelsieve.features import BANKS, gabor_filters
 from pixelsieve.recipes import METHODS
-from pixelsieve.training import learnt
 
 BANK = gabor_filters(*BANKS[32], smoothing=4)
 OPTIONS = {name: method.parameters for name, method in METHODS.items()}

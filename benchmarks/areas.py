@@ -16,9 +16,8 @@ from scipy import ndimage
 from scribbles import balanced_accuracy, print_table
 from tasks import mean_iou
 
-from pixelsieve import Segmenter
+from pixelsieve import Segmenter, learnt
 from pixelsieve.recipes import METHODS
-from pixelsieve.training import learnt
 
 
 class PlainThreshold:

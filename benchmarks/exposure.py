@@ -1,8 +1,9 @@
 """Other exposures, other shares and strangers, and what checking costs.
 
-python benchmarks/exposure.py --data FOLDER [--seeds 0 1 2] [--parts PART ...]
+python benchmarks/exposure.py --data FOLDER [--seeds 0 1 2] [--parts PART ...] [--left-out WORK]
 
-The parts are shares, spots, protocol, rock and speed. The first two need no data.
+The parts are shares, spots, protocol, rock and speed. The first two need no data. WORK is the
+folder of learn_rule.py and learn_exposure.py, whose rules the protocol then uses.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from specimens import FINE, SIDE, blobs, discs
 from tasks import mean_iou
 from timing import once
 
-from pixelsieve import Image, Segmenter, write_image
+from pixelsieve import Image, Segmenter, learnt, write_image
 from pixelsieve.batch import Batch
 from pixelsieve.dataset.training_set import image_inputs, prepare
 from pixelsieve.exposure.painted import learn_reference
@@ -163,11 +164,13 @@ def disguised(image: np.ndarray, like: np.ndarray) -> np.ndarray:
     return values.round().clip(0, np.iinfo(like.dtype).max).astype(like.dtype)
 
 
-def protocol(data: Path, seeds: list[int]) -> None:
+def protocol(data: Path, seeds: list[int], left_out: Path | None) -> None:
     rows, images, negatives = {name: [] for name in SETS}, [], []
     for seed in seeds:
         cases = {name: load_case(name, seed, data) for name in SETS}
         for name, case in cases.items():
+            if left_out:
+                learnt.FOLDER = left_out / name
             strokes, model, shown = painted(case)
             least = mean_iou([np.where(strokes, 0, case.truth)], [shown]) - 0.1
             changed, run = exposed(case).others, (name, seed)
@@ -269,6 +272,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--left-out", type=Path)
     arguments = parser.parse_args()
     if arguments.data is None and not set(arguments.parts) <= {"shares", "spots"}:
         parser.error("all parts but shares and spots need --data")
@@ -277,7 +281,7 @@ def main() -> None:
     if "spots" in arguments.parts:
         spots(arguments.seeds)
     if "protocol" in arguments.parts:
-        protocol(arguments.data, arguments.seeds)
+        protocol(arguments.data, arguments.seeds, arguments.left_out)
     if "rock" in arguments.parts:
         rock(arguments.data, arguments.seeds)
     if "speed" in arguments.parts:

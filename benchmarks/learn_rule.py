@@ -22,11 +22,12 @@ from scribbles import balanced_accuracy
 from simulation import PIXELS, Pixels, Task
 from sklearn.linear_model import LogisticRegression
 
+from pixelsieve import learnt
+from pixelsieve.learnt.network import Network
 from pixelsieve.selection.folds import Folds
-from pixelsieve.training import learnt
 from pixelsieve.training.accuracy import Calibrator, estimate_accuracy, signs, spread_at
 from pixelsieve.training.descriptors import describe
-from pixelsieve.training.rule import TERMS, BlendRule, choose_blend, descriptor_table
+from pixelsieve.training.rule import TERMS, choose_blend, descriptor_table
 
 REAL_SETS = (*analyst.SETS, *analyst.MORE_SETS)
 REAL_VOLUMES = ("xct3d_cortex", "fibsem3d_medulla", "em_vnc3d")
@@ -146,11 +147,11 @@ def gradient(outputs, margins, classes, pixel_weights, start):
     return result
 
 
-def learn(examples: list[Example]) -> BlendRule:
+def learn(examples: list[Example]) -> Network:
     """Fit the network with AdamW. Noise on its inputs keeps it from recognising a data set."""
     rng, table = np.random.default_rng(0), np.vstack([one.descriptors for one in examples])
     terms, inputs = TERMS.sum(), table.shape[1]
-    rule = BlendRule(
+    rule = Network(
         table.mean(axis=0),
         table.std(axis=0) + 1e-3,
         rng.normal(0, 0.5 / np.sqrt(inputs), (inputs, HIDDEN)),
@@ -249,7 +250,7 @@ def _regression(known: list[Outcome]) -> Calibrator:
     return Calibrator(centres, spreads, fitted.coef_[0], fitted.intercept_[0], np.zeros(0))
 
 
-def write(rule: BlendRule | Calibrator, path: Path) -> None:
+def write(rule: Network | Calibrator, path: Path) -> None:
     lines = [
         f' "{key}": {json.dumps(array.round(4).tolist())}' for key, array in rule._asdict().items()
     ]

@@ -305,9 +305,8 @@ class Segmenter(Parameters):
             raise InputError(INSTALL_HINT)
         importance = np.sum(self.explanation_.relevance, axis=0)
         source = check_image(self.model_, importance, image)
-        has_threshold = self.model_.threshold is not None
-        source, examination = examine(self.model_.calibration, source, has_threshold)
-        surround = find_surround(source.image) if has_threshold else None
+        source, examination = examine(self.model_.calibration, source)
+        surround = find_surround(source.image) if self.model_.threshold else None
         predictor = Predictor(
             self.adjusted_model_, source, examination=examination, surround=surround
         )

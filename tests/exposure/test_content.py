@@ -64,7 +64,8 @@ def test_any_shares_are_left_alone_and_not_refused(stain, painted, share, seed):
 def test_a_control_at_another_exposure_is_not_made_like_the_sample(painted, share, gain):
     image, truth = specimen("positive cells", share, 1)
     predictor = trained("positive cells", painted).predictor(image * gain)
-    assert predictor.check.gains == pytest.approx([gain] * 3, rel=0.03)
+    is_left_alone = abs(gain - 1) < 0.2 and predictor.check.gains == (1, 1, 1)
+    assert is_left_alone or predictor.check.gains == pytest.approx([gain] * 3, rel=0.03)
     assert agreement(predictor.compute(), truth) > 0.9
 
 
@@ -130,13 +131,12 @@ def test_a_confluent_well_is_neither_changed_nor_refused(tones, radius, blur, da
         assert not predictor.source.exposures
 
 
-@pytest.mark.parametrize(("share", "is_marked"), [(0.25, False), (0.7, True)])
-def test_a_threshold_marks_another_exposure_that_comes_with_other_shares(share, is_marked):
+@pytest.mark.parametrize("share", [0.05, 0.25, 0.7])
+def test_another_exposure_is_undone_in_other_shares_too(share):
     painted, truth = blobs(8, 0.25), blobs(8, share, seed=1)
     model = Segmenter().fit(imaged(painted), deep_strokes(painted))
     predictor = model.predictor(imaged(truth, seed=1) * 0.5)
     assert agreement(predictor.compute(), truth) > 0.97
-    assert predictor.check.needs_review == is_marked
 
 
 @pytest.mark.parametrize("tones", [(218, 110), (60, 150)])

@@ -87,11 +87,19 @@ def test_other_shares_survive_the_matching(stone, shares):
     assert agreement(stone.predict(image * 0.5), stone.predict(image)) > 0.98
 
 
-@pytest.mark.parametrize("gain", [1, 0.1, 0.5, 2, 257])
-def test_an_empty_well_stays_empty_and_a_sparse_one_keeps_its_nuclei(nuclei, gain):
-    empty = well(1, count=0)[0] * float(gain)
-    assert (nuclei.predict(empty) == 1).all()
-    assert nuclei.check(empty).needs_review == (gain < 1)  # it is then a dark frame
+@pytest.mark.parametrize("gain", [1, 0.1, 0.5, 257])
+def test_an_empty_well_stays_empty(nuclei, gain):
+    assert (nuclei.predict(well(1, count=0)[0] * float(gain)) == 1).all()
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_ground_that_is_about_as_bright_as_nuclei_is_left_alone_and_marked(nuclei, count):
+    check = nuclei.check(well(1, count)[0] * 2.0)
+    assert (check.gains, check.needs_review) == ((1,), True)
+
+
+@pytest.mark.parametrize("gain", [1, 0.1, 0.5, 1.3, 16, 257])
+def test_a_sparse_well_keeps_its_nuclei(nuclei, gain):
     sparse, truth = well(2, count=2)
     found = nuclei.predict(sparse * float(gain)) == 2
     assert (found & (truth == 2)).sum() > 0.75 * (found | (truth == 2)).sum()
@@ -108,9 +116,10 @@ def test_a_dark_frame_is_marked_but_neither_stretched_nor_refused(stone, level, 
 def test_a_rare_bright_phase_does_not_hide_a_darker_exposure(stone):
     image = OTHER.astype(float)
     image[:36, :36] = np.random.default_rng(0).normal(215, 6, (36, 36))
-    assert stone.check(image * 0.4 + 8).gains[0] == pytest.approx(0.4, rel=0.05)
-    # Here the pores keep their tone, and the grains get that of clay. So it can be right as it is.
-    assert "taken as it is" in stone.check(image * 0.6 + 12).reason
+    assert stone.check(image * 0.4).gains[0] == pytest.approx(0.4, rel=0.05)
+    # Here the pores about keep their tone, and the grains get that of clay.
+    for gain, offset in [(0.4, 8), (0.6, 12)]:
+        assert "taken as it is" in stone.check(image * gain + offset).reason
 
 
 def two_stains(seed, count=20):
@@ -257,7 +266,8 @@ def test_objects_that_fade_on_a_steady_ground_are_marked(nuclei):
 
 def test_an_empty_plane_takes_the_exposure_of_its_stack(nuclei):
     stack = np.stack([well(z, count)[0] for z, count in enumerate([0, 20, 20, 0])]) / 10
-    assert len({own[0] for own in nuclei.predictor(stack).source.exposures.values()}) == 2
+    undone = nuclei.predictor(stack).source.exposures
+    assert [undone[0, z][0].scale for z in range(4)] == pytest.approx([0.1] * 4, rel=0.03)
     assert (nuclei.predict(stack)[[0, 3]] == 1).all()
 
 

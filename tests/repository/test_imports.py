@@ -16,7 +16,7 @@ SOURCES = {
 }
 
 LAYERS = [
-    "_compiled errors progress colours parameters recipes storage",
+    "_compiled errors learnt progress colours parameters recipes storage",
     "image",
     "sample_data",
     "features",

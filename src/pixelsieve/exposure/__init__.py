@@ -17,8 +17,8 @@ patches     the tones, contrasts and textures of patches
 reference   the clusters of the painted planes
 candidates  the candidates of a plane
 fitting     the compiled loop that improves a candidate
-matching    the choice among the candidates
-proof       what a candidate needs besides a good fit
+descriptors the numbers by which a candidate is judged
+matching    the choice among the candidates, by a learnt rule
 course      one smooth course of exposures through a stack or a movie
 painted     one exposure for all painted planes, and their reference
 examination all of that for one image, with the doubts that it raises

@@ -15,8 +15,12 @@ from pixelsieve.exposure.fitting import OUTLIER, fit_exposures
 from pixelsieve.exposure.patches import TEXTURES, Patches
 from pixelsieve.exposure.reference import Reference
 
-_ROUNDS = 5  # in which a guess is improved
-_ROUGH_PATCHES = 128  # so many are enough for all rounds but the last
+_FITS = 0.35  # below this misfit, a plane fits as well as the painted ones do
+_ROUGH_ROUNDS = 3  # in which a guess is improved on a few patches, before one round on all
+_ROUGH_PATCHES = 128
+_SAME_TONE = 0.18  # a guess that moves no tone further is the plane as it is
+_TEXTURE_WEIGHT = 0.25  # of a texture misfit, beside the misfit
+_SPOILT_WEIGHT = 5.0  # a patch that no longer fits counts so many times more
 _ALIKE = 0.1  # improved guesses whose tones are equal within this step count as one
 
 
@@ -27,12 +31,8 @@ class Kind(NamedTuple):
     has_offset: bool = False
     is_per_channel: bool = False
 
-    @property
-    def freedoms(self) -> int:
-        """The count of extras beyond one common gain: an offset, and a value for each channel."""
-        return int(self.has_offset) + int(self.is_per_channel)
 
-
+AS_IT_IS = Kind()
 ONE_GAIN = Kind(has_gain=True)  # another exposure time, lamp or bit depth
 ONE_OFFSET = Kind(has_offset=True)  # another black level
 CHANNEL_GAINS = Kind(has_gain=True, is_per_channel=True)  # another white balance
@@ -64,61 +64,109 @@ class Exposure(NamedTuple):
         """Undo the gains and offsets in (channels, n) brightness values, and return the result."""
         return (tones - self.offsets[..., None]) / self.gains[..., None]
 
+    def gap(self, tones: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Return how far (channels, n) `tones` are from `target` once the exposure is undone.
 
-class Candidate(NamedTuple):
-    """A possible gain and offset of a plane, and how like training the plane is without them.
+        The gap is the mean absolute difference in the worst channel.
+        """
+        return np.abs(self.undone(tones) - target).mean(axis=-1).max(axis=-1)
 
-    The plane's patches (small squares) are compared with the clusters of the training patches.
+
+class Fit(NamedTuple):
+    """How like the training patches a plane's patches are, once a gain and an offset are undone.
 
     Parameters
     ----------
-    kind, exposure
-        Which gains and offsets were fitted, and their values.
+    exposure
+        The gains and offsets.
     misfits
         For each patch and per channel, half its squared distance from the nearest cluster, in
-        that cluster's deviations. It is at most `OUTLIER`.
-    misfit
-        The mean of the `misfits`: about 0.3 for a painted plane.
+        that cluster's deviations. It is at most `OUTLIER`, and about 0.3 in a painted plane.
     texture_misfit
         The summed differences in texture between the patches and their clusters: about 0.2.
-    tones
-        The plane's dark, middle and bright value in each channel, with the exposure undone.
     """
 
-    kind: Kind
     exposure: Exposure
     misfits: np.ndarray
-    misfit: float
     texture_misfit: float
-    tones: np.ndarray
+
+    @property
+    def misfit(self) -> float:
+        """The mean of the patches' misfits."""
+        return float(self.misfits.mean())
 
 
-def compare_under(reference: Reference, patches: Patches, exposure: Exposure) -> Candidate:
+class Candidates(NamedTuple):
+    """A plane's possible gains and offsets, with a row for each. The first is the plane as it is.
+
+    `kinds` holds the fields of `Kind`, and `members` the index of each patch's likeliest cluster.
+    `Fit` explains the rest.
+    """
+
+    kinds: np.ndarray
+    exposure: Exposure
+    misfits: np.ndarray
+    members: np.ndarray
+    texture_misfits: np.ndarray
+
+    @property
+    def unlikeness(self) -> np.ndarray:
+        """For each candidate, how far the plane differs from training, in texture too."""
+        return self.misfits.mean(axis=1) + _TEXTURE_WEIGHT * self.texture_misfits
+
+    def spoilt(self, row: int) -> np.ndarray:
+        """Average by how much each candidate makes patches fit far worse than that in `row`."""
+        return (self.misfits - self.misfits[row] - 1).clip(0).mean(axis=1)
+
+    def fit(self, row: int) -> Fit:
+        """Return the gains and offsets in one row, and how the plane fits under them."""
+        exposure = Exposure(self.exposure.gains[row], self.exposure.offsets[row])
+        return Fit(exposure, self.misfits[row], float(self.texture_misfits[row]))
+
+
+def compare_under(reference: Reference, patches: Patches, exposure: Exposure) -> Fit:
     """Undo a gain and offset in an image's patches, and score their fit to the training patches."""
-    return _fitted(reference, patches, [(ONE_GAIN, *exposure)], np.ones((2, 1)), rounds=0)[0]
+    return _fitted(reference, patches, [(ONE_GAIN, *exposure)], np.ones((2, 1)), rounds=0).fit(0)
 
 
-def nearest_gain(reference: Reference, patches: Patches, units: np.ndarray) -> Candidate:
-    """Find the gain near 1 that best matches an image's patches to the training patches."""
-    guess = ONE_GAIN, *Exposure.unchanged(len(reference.channels))
-    return _fitted(reference, patches, [guess], units, _ROUNDS)[0]
-
-
-def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -> list[Candidate]:
+def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -> Candidates:
     """Fit several gains and offsets that could map the training patches to a plane's patches.
 
-    Each comes with a score of its fit. The last one has a negative gain: inverted contrast.
+    A plane that fits as it is can only have drifted, so it is offered just the nearest gain.
     """
-    guesses = _guesses(reference, patches, *units)
-    spread = np.linspace(0, patches.number - 1, min(patches.number, _ROUGH_PATCHES))
-    few = patches.traits.take(spread.astype(int), axis=1)
-    exposures, _, _ = _improved(reference, few, guesses, units, _ROUNDS - 2)
-    tones = exposures.undone(patches.quantiles[: len(reference.channels), ::2])
-    steps = np.rint(tones / _ALIKE)
+    unchanged = Exposure.unchanged(len(reference.channels))
+    as_it_is = _fitted(reference, patches, [(AS_IT_IS, *unchanged)], units, rounds=0)
+    guesses = [(ONE_GAIN, *unchanged)]
+    if as_it_is.misfits.mean() > _FITS:
+        guesses += _guesses(reference, patches, *units)
+    few = patches.traits[:, :: -(-patches.number // _ROUGH_PATCHES)].copy()
+    exposures, _, _ = _improved(reference, few, guesses, units, _ROUGH_ROUNDS)
+    tones = patches.tone_quantiles[:, ::2]
     distinct: dict[tuple[Kind, bytes], _Guess] = {}
-    for (kind, _, _), step, gains, offsets in zip(guesses, steps, *exposures, strict=True):
-        distinct[kind, step.tobytes()] = kind, gains, offsets
-    return _fitted(reference, patches, list(distinct.values()), units, rounds=1)
+    rows = zip(guesses, exposures.undone(tones), *exposures, strict=True)
+    for (kind, _, _), undone, gains, offsets in rows:
+        if np.abs(undone - tones).max() > _SAME_TONE:
+            distinct[kind, np.rint(undone / _ALIKE).tobytes()] = kind, gains, offsets
+    if not distinct:
+        return as_it_is
+    guesses = [(AS_IT_IS, *unchanged), *distinct.values()]
+    return _without_needless(_fitted(reference, patches, guesses, units, rounds=1))
+
+
+def _without_needless(candidates: Candidates) -> Candidates:
+    """Drop each freer kind of correction that fits no better than none, or than a single gain.
+
+    More freedom can make a control look like the sample, or mend one class's stain at the cost of
+    the others. A negative stays, as it is never undone.
+    """
+    misfits = candidates.misfits.mean(axis=1)
+    is_simple = ~candidates.kinds[:, 1:].any(axis=1)
+    best = int(np.where(is_simple, misfits, np.inf).argmin())
+    is_better = misfits + _SPOILT_WEIGHT * candidates.spoilt(best) < misfits[best]
+    rows = is_simple | is_better | (candidates.exposure.gains[:, 0] < 0)
+    kinds, (gains, offsets), *fits = candidates
+    exposure = Exposure(gains[rows], offsets[rows])
+    return Candidates(kinds[rows], exposure, *(part[rows] for part in fits))
 
 
 def _improved(
@@ -149,10 +197,10 @@ def _improved(
 
 def _fitted(
     reference: Reference, patches: Patches, guesses: list[_Guess], units: np.ndarray, rounds: int
-) -> list[Candidate]:
+) -> Candidates:
     """Refine guessed gains and offsets, and score how each matches `patches` to training's."""
     clusters = reference.clusters
-    kinds = [guess[0] for guess in guesses]
+    kinds = np.array([guess[0] for guess in guesses])
     exposures, misfits, members = _improved(reference, patches.traits, guesses, units, rounds)
     shifts = np.zeros((len(guesses), len(TEXTURES)))
     if reference.textures:
@@ -161,10 +209,7 @@ def _fitted(
         shifts = weights @ patches.textures.T
         shifts[:, TEXTURES.index("skew")] *= np.sign(exposures.gains[:, 0])
         shifts -= (weights[:, None] @ clusters.textures.take(members, axis=0))[:, 0]
-    means = misfits.mean(axis=1).tolist()
-    textures = np.abs(shifts).sum(axis=1).tolist()
-    tones = exposures.undone(patches.quantiles[: len(reference.channels), ::2])
-    return list(map(Candidate, kinds, map(Exposure, *exposures), misfits, means, textures, tones))
+    return Candidates(kinds, exposures, misfits, members, np.abs(shifts).sum(axis=1))
 
 
 def _guesses(
@@ -184,7 +229,7 @@ def _guesses(
     pairs = list(zip(middle, usual_middle, strict=True))
     pairs += [(middle[1], np.array(tone)) for tone in reference.class_tones]
     by_contrast = np.exp(quantiles[2, count:] - usual[2, count:])
-    guesses = [(ONE_GAIN, ones, 0 * ones)]
+    guesses = []
     for tone, usual_tone in pairs:
         gains = _ratio(tone - zeros, usual_tone - zeros, by_contrast)
         gain = np.exp(np.log(gains).mean()) * ones

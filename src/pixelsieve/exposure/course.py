@@ -119,7 +119,7 @@ def _is_jump(reference: Reference, first: Match, second: Match) -> bool:
     """
     for one, other in ((first, second), (second, first)):
         if one.patches and other.is_decided:
-            usual = other.chosen.misfit if other.chosen else 0
+            usual = other.fit.misfit if other.fit else 0
             if one.under(reference, other.exposure).misfit > usual + _JUMP:
                 return True
     return False

@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from pixelsieve.dataset.calibration import Calibration
 from pixelsieve.dataset.normalisation import normalisation_of
-from pixelsieve.exposure.candidates import Candidate, Exposure
+from pixelsieve.exposure.candidates import Exposure, Fit
 from pixelsieve.exposure.course import Course, follow, in_own_values, to_undo
 from pixelsieve.exposure.levelling import is_empty
 from pixelsieve.exposure.matching import Match
 from pixelsieve.exposure.patches import is_rescaled
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.proof import may_be_content
 from pixelsieve.exposure.reference import Reference
 from pixelsieve.features.inputs import FeatureInput
 
@@ -65,13 +65,10 @@ class Examination(NamedTuple):
 UNEXAMINED = Examination()
 
 
-def examine(
-    known: Calibration, source: FeatureInput, has_threshold: bool
-) -> tuple[FeatureInput, Examination]:
+def examine(known: Calibration, source: FeatureInput) -> tuple[FeatureInput, Examination]:
     """Compare an image's brightness and texture with the training images'.
 
-    Return the image with any other gain and offset set to be undone, and the findings. If the model
-    `has_threshold`, brightness alone decides classes, and a correction can be mistaken more easily.
+    Return the image with any other gain and offset set to be undone, and the findings.
     """
     reference = known.reference or Reference.rough([*(source.picked or range(known.channels))])
     course = follow(reference, replace(source, extras={}), known.pixel)
@@ -95,9 +92,6 @@ def examine(
         for part, values in zip(exposure, unscaled, strict=True):
             part[list(reference.channels)] = np.median(values, axis=(0, 1))
         undone = float(unscaled.gains.min()), float(unscaled.gains.max())
-        if has_threshold and _may_be_content(reference, course):
-            reason = "It also has other amounts of the classes, so its exposure is in doubt"
-            doubts.append(Doubt(_CERTAIN, reason))
     elif course.exposure.is_changed and not known.match_intensity:
         doubts.append(_not_undone(source))
     if not is_painted:
@@ -129,19 +123,19 @@ def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[li
     for place, match in course.matches.items():
         if match.patches:
             exposure = Exposure(course.exposure.gains[place], course.exposure.offsets[place])
-            candidate = match.under(reference, exposure)
-            doubt = _appearance_doubt(reference, match, candidate, is_rescaled)
-            if length > 1 and _has_faded(reference, match, candidate):
+            fit = match.under(reference, exposure)
+            doubt = _appearance_doubt(reference, match, fit, is_rescaled)
+            if length > 1 and _has_faded(reference, match, fit):
                 doubt = max(doubt, Doubt(_CERTAIN, "Its objects seem to have faded"))
             by_time.setdefault(place[0], []).append(doubt)
             strangers.append(match.is_stranger and not is_rescaled)
     is_stranger = 2 * sum(strangers) > len(strangers)
     doubts = []
-    matches = course.matches.values()
-    is_decided = any(one.is_decided for one in matches)
-    if any(one.is_ambiguous for one in matches) and not (is_decided or is_stranger):
+    matches = [one for one in course.matches.values() if one.fit or one.is_painted]
+    surest = min(matches, key=attrgetter("doubt"))
+    if surest.doubt > 1 and not (is_stranger or surest.is_inverted):
         reason = "It may have another exposure or other content, so it is taken as it is"
-        doubts.append(Doubt(_CERTAIN, reason))
+        doubts.append(Doubt(surest.doubt, reason))
     elif by_time:
         each_time = {
             time: sorted(planes, reverse=True)[len(planes) // 4] for time, planes in by_time.items()
@@ -157,19 +151,7 @@ def _doubts(reference: Reference, course: Course, is_rescaled: bool) -> tuple[li
     return doubts, is_stranger
 
 
-def _may_be_content(reference: Reference, course: Course) -> bool:
-    """Tell whether the corrections of most planes could be answers to other content."""
-    planes = [
-        may_be_content(reference, match.patches, match.exposure)
-        for match in course.matches.values()
-        if match.patches and match.exposure.is_changed
-    ]
-    return 2 * sum(planes) > len(planes)
-
-
-def _appearance_doubt(
-    reference: Reference, match: Match, candidate: Candidate, is_rescaled: bool
-) -> Doubt:
+def _appearance_doubt(reference: Reference, match: Match, fit: Fit, is_rescaled: bool) -> Doubt:
     """Return a weighted warning on how far a corrected plane differs from the training planes.
 
     Brightness, noise and texture count, but not texture if the pixel size differs (`is_rescaled`).
@@ -177,8 +159,8 @@ def _appearance_doubt(
     if match.is_inverted:
         return Doubt(_INVERTED, "Its contrast seems inverted")
     limits = _DOUBTFUL if reference.confidence else _DOUBTFUL_WITHOUT_CONFIDENCE
-    tones = candidate.misfit / limits[0]
-    texture = 0.0 if is_rescaled else candidate.texture_misfit / limits[1]
+    tones = fit.misfit / limits[0]
+    texture = 0.0 if is_rescaled else fit.texture_misfit / limits[1]
     subject = "Its texture differs" if texture > tones else "Its brightness or noise differs"
     odds = (tones**2 + texture**2) ** 2
     if match.is_stranger:
@@ -186,17 +168,17 @@ def _appearance_doubt(
     return Doubt(odds, f"{subject} from that of the training images")
 
 
-def _has_faded(reference: Reference, match: Match, candidate: Candidate) -> bool:
+def _has_faded(reference: Reference, match: Match, fit: Fit) -> bool:
     """Tell whether a plane's objects seem to have faded on a steady background.
 
     A channel's darkest or brightest patches then match no training patch, though they lie in the
     training range. They are too few to show in the mean over all patches.
     """
     assert match.patches
-    tones = candidate.exposure.undone(match.patches.tones)
+    tones = fit.exposure.undone(match.patches.tones)
     learnt = reference.clusters.means[:, : len(tones), None]
     is_between = (learnt.min(axis=0) < tones) & (tones < learnt.max(axis=0))
-    has_faded = is_between & (candidate.misfits > _FADED)
+    has_faded = is_between & (fit.misfits > _FADED)
     ordered = np.take_along_axis(has_faded, np.argsort(tones, axis=1), axis=1)
     ends = np.vstack([ordered[:, :_EXTREMES], ordered[:, -_EXTREMES:]])
     return bool(ends.mean(axis=1).max() > 0.5)

@@ -11,7 +11,7 @@ import numpy as np
 from pixelsieve.dataset.samples import Samples
 from pixelsieve.exposure.candidates import Exposure
 from pixelsieve.exposure.course import in_all_planes, to_undo
-from pixelsieve.exposure.matching import match_plane, tone_gap
+from pixelsieve.exposure.matching import match_plane
 from pixelsieve.exposure.patches import squares_around, squares_on_grid
 from pixelsieve.exposure.planes import Plane
 from pixelsieve.exposure.reference import PATCH_SIDE, PaintedPlane, Reference
@@ -104,10 +104,11 @@ def align(sources: Sequence[FeatureInput], samples: Samples, pixel: PixelSize) -
         exposure = match_plane(reference, plane, pixel).exposure
         if exposure.is_changed:
             tones = _class_tones(plane, samples.subset(rows), pixel)
-            matched = {label: exposure.undone(own) for label, own in tones.items()}
-            before = _gap(tones, usual)
-            is_closer = before > _LEAST_GAP and _gap(matched, usual) < before / 2
-            is_other_scale = max(_gap(tones, matched), 1 / exposure.gains.max()) > _OTHER_SCALE
+            before = _gap(unchanged, tones, usual)
+            is_closer = before > _LEAST_GAP and _gap(exposure, tones, usual) < before / 2
+            is_other_scale = (
+                max(_gap(exposure, tones, tones), 1 / exposure.gains.max()) > _OTHER_SCALE
+            )
             exposure = exposure if is_closer or is_other_scale else unchanged
         found[place] = exposure
     return _in_all_planes(found, sources, channels)
@@ -187,10 +188,12 @@ def _class_tones(plane: Plane, samples: Samples, pixel: PixelSize) -> dict[int, 
     }
 
 
-def _gap(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]) -> float:
-    """Return the mean brightness difference of two planes, over the classes painted in both."""
-    pairs = [(first[label], second[label]) for label in first if label in second]
-    return tone_gap(*np.concatenate(pairs, axis=-1)) if pairs else 0.0
+def _gap(
+    exposure: Exposure, tones: Mapping[int, np.ndarray], target: Mapping[int, np.ndarray]
+) -> float:
+    """Return how far the classes' `tones` are from their `target`, once `exposure` is undone."""
+    pairs = [(tones[label], target[label]) for label in tones if label in target]
+    return float(exposure.gap(*np.concatenate(pairs, axis=-1))) if pairs else 0.0
 
 
 def _in_all_planes(

@@ -60,6 +60,16 @@ class Patches:
         places = np.rint(np.multiply(QUANTILES, self.number - 1)).astype(int)
         return np.sort(self.traits, axis=1)[:, places]
 
+    @property
+    def tone_quantiles(self) -> np.ndarray:
+        """Five quantiles of each channel's brightness, as (channels, 5)."""
+        return self.quantiles[: len(self.tones)]
+
+    @property
+    def contrast_quantiles(self) -> np.ndarray:
+        """Five quantiles of each channel's log contrast, as (channels, 5)."""
+        return self.quantiles[len(self.tones) :]
+
     @classmethod
     def of(cls, squares: np.ndarray) -> "Patches":
         """Measure (channels, rows, columns, n) image squares. Constant squares are left out."""
@@ -116,8 +126,6 @@ def pure_classes(class_squares: Sequence[np.ndarray]) -> np.ndarray:
     The input is image squares around each class's strokes. A thin class has its true brightness
     only where it is thickest, so the flattest squares count, unless the brush strayed there.
     """
-    if not class_squares:
-        return np.empty((0, 0))
     middles = [_around_middle(squares, 1).mean(axis=(1, 2)) for squares in class_squares]
     medians = np.array([np.median(own, axis=1) for own in middles])
     tones = []

@@ -66,6 +66,11 @@ class Plane:
                 checksum = zlib.crc32(grid.data, checksum)
         return checksum
 
+    def units(self, channels: Sequence[int]) -> np.ndarray:
+        """Return each channel's standardised value of a raw 0, and the raw size of one unit."""
+        centres, scales = np.array([self.windows[0].levels[channel] for channel in channels]).T
+        return np.array([-centres / scales, scales])
+
     def values(self, key: int | str, count: int = 4096) -> np.ndarray:
         """Return about `count` evenly spread pixels with data, of one channel or extra image."""
         parts = []

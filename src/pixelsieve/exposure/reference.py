@@ -124,10 +124,10 @@ class Reference:
         spread = Patches.of(squares)
         if spread.number < LEAST_PATCHES:
             return None
+        painted = [one_class for one_class in class_squares if one_class.size] or [squares]
         squares = np.concatenate([squares, *class_squares], axis=-1)
-        painted = [one_class for one_class in class_squares if one_class.size]
-        pure = pure_classes(painted).reshape(len(painted), 2 * len(channels))
-        losses = blur_losses(painted).reshape(len(painted), len(channels))
+        pure = pure_classes(painted)
+        losses = blur_losses(painted)
         pure[:, : len(channels)] += losses
         seen = _clusters(Patches.of(squares))
         pure = _with_extremes(pure, extreme_tones(squares))
@@ -188,7 +188,7 @@ class Reference:
             means=((0.0,) * 2 * count,),
             deviations=((_ROUGH_DEVIATION,) * count + (_LARGEST,) * count,),
             textures=(),
-            class_tones=(),
+            class_tones=((0.0,) * count,),
             quantiles=((-1.5, -1.0, 0.0, 1.0, 1.5),) * count + ((-1.0,) * 5,) * count,
         )
 
@@ -215,7 +215,7 @@ class Reference:
             and 1 <= len(shares) <= 1024
             and means.shape == deviations.shape == (len(shares), 2 * count)
             and textures.shape == (len(shares), len(TEXTURES))
-            and len(self.class_tones) <= MOST_CLASS_TONES
+            and 1 <= len(self.class_tones) <= MOST_CLASS_TONES
             and all(len(tone) == count for tone in self.class_tones)
             and np.shape(self.quantiles) == (2 * count, len(QUANTILES))
             and all(np.abs(part).max(initial=0) <= _LARGEST for part in numbers)
@@ -250,7 +250,7 @@ def _with_extremes(pure: np.ndarray, extremes: np.ndarray) -> np.ndarray:
     nearest class's noise. Strokes can miss the places where a thin class is at its brightest.
     """
     count = extremes.shape[1]
-    for tone in extremes if len(pure) else ():
+    for tone in extremes:
         nearest = pure[np.abs(pure[:, :count] - tone).max(axis=1).argmin()]
         if (np.abs(nearest[:count] - tone) > 2 * _pure_deviations(nearest)[:count]).any():
             pure = np.vstack([pure, np.append(tone, nearest[count:])])

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from pixelsieve import learnt
 from pixelsieve.model.blend import Blend, softmax
 from pixelsieve.model.estimate import Estimate, confusion
 from pixelsieve.model.model import Model
 from pixelsieve.selection.folds import NEVER, Folds
-from pixelsieve.training import learnt
 from pixelsieve.training.descriptors import ONE, Descriptors
 from pixelsieve.training.evidence import Evidence
 

@@ -6,14 +6,14 @@ is known.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
+from pixelsieve import learnt
+from pixelsieve.learnt.network import Network
 from pixelsieve.model.blend import Blend
 from pixelsieve.model.estimate import confusion
 from pixelsieve.recipes import Recipe
-from pixelsieve.training import learnt
 from pixelsieve.training.descriptors import RAW, SIGMAS, TWO, Descriptors
 from pixelsieve.training.evidence import Evidence
 
@@ -32,7 +32,6 @@ _PROBE_WEIGHT = 2.3
 _GROWTH_WITH_LEAD = 0.6
 _WIDE_BESIDE_PROBE = 0.3  # the probe takes over most of the wide stage's work
 
-_LEARNT_RANGE = 3  # in standard deviations; a descriptor beyond it is clipped
 _LEAST_WEIGHT = 0.05  # with a fixed smoothing: of a stage, and of a class's votes
 
 _KEPT = 0.91  # of each class's paint
@@ -48,30 +47,6 @@ _LEAST_GAIN = 1e-3  # in mean IoU, for a change to be kept
 _MOST_CLASSES = 16  # with more, each has too few rows to tune its own bias on
 
 
-class BlendRule(NamedTuple):
-    """A small neural network that predicts how to weigh and smooth the classifiers' outputs.
-
-    Its input is statistics of one class's strokes and outputs. It gives that class's weight for
-    each classifier and blur, and its bias.
-    """
-
-    centres: np.ndarray
-    spreads: np.ndarray
-    hidden_weights: np.ndarray
-    hidden_bias: np.ndarray
-    output_weights: np.ndarray
-    output_bias: np.ndarray
-
-    def inputs(self, descriptors: np.ndarray) -> np.ndarray:
-        """Standardise (classes, statistics) network inputs, and clip them to the learnt range."""
-        return ((descriptors - self.centres) / self.spreads).clip(-_LEARNT_RANGE, _LEARNT_RANGE)
-
-    def outputs(self, descriptors: np.ndarray) -> np.ndarray:
-        """Predict a row for each class: a weight for each classifier and blur, then a bias."""
-        hidden = np.tanh(self.inputs(descriptors) @ self.hidden_weights + self.hidden_bias)
-        return hidden @ self.output_weights + self.output_bias
-
-
 def descriptor_table(descriptors: Descriptors) -> np.ndarray:
     """Stack the named statistics of each class into a (classes, statistics) array."""
     return np.column_stack(list(descriptors.values()))
@@ -79,7 +54,7 @@ def descriptor_table(descriptors: Descriptors) -> np.ndarray:
 
 def rule_outputs(descriptors: Descriptors) -> np.ndarray:
     """Predict each class's weights of the classifiers and blurs, and its bias, by a network."""
-    return BlendRule(**learnt.arrays("rule")).outputs(descriptor_table(descriptors)).round(3)
+    return Network(**learnt.arrays("rule")).outputs(descriptor_table(descriptors)).round(3)
 
 
 def choose_blend(

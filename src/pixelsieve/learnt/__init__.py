@@ -1,4 +1,4 @@
-"""Constants learnt from simulated work. ``benchmarks/learn_rule.py`` rebuilds them."""
+"""Constants learnt from simulated work. The scripts ``benchmarks/learn_*.py`` rebuild them."""
 
 import json
 from functools import cache
