@@ -28,7 +28,6 @@ def ragged():
     strokes[4, :, 145:150] = 1
     strokes[4][ndimage.binary_erosion(truth[4], iterations=6) & (y[0] % 20 < 6)] = 2
     model = Segmenter().fit(image, strokes, spacing=SPACING)
-    model.estimate_ = replace(model.estimate_, confusion=MISTAKEN)
     return Segmentation.of(model, image, spacing=SPACING), truth
 
 

@@ -21,8 +21,8 @@ def resolved_pixels(model: Model, estimate: Estimate, image: Image) -> dict[int,
 
     The count holds for a volume too, where an object may be one plane thick. It depends only on the
     image's pixel size. The result is empty for a model with a threshold, which keeps single pixels,
-    and for an image whose pixel size the model refuses. It lacks each class that took no held-out
-    paint from another, by the `estimate`: small objects of such a class are real.
+    and for an image whose pixel size the model refuses. If the `estimate` held out paint of all
+    classes, it lacks each class that took none from another: its small objects are real.
     """
     if model.threshold:
         return {}
@@ -32,10 +32,11 @@ def resolved_pixels(model: Model, estimate: Estimate, image: Image) -> dict[int,
         return {}
     sigmas = np.array(model.blend.sigmas) / math.sqrt(height * width)
     weights = model.blend.weights.sum(axis=0).T
+    is_tested = None not in estimate.recall.values()
     return {
         class_id: int(math.pi * _least_radius(sigmas, class_weights) ** 2)
         for class_id, class_weights in zip(model.classes.tolist(), weights, strict=True)
-        if estimate.precision.get(class_id) != 1
+        if not (is_tested and estimate.precision[class_id] == 1)
     }
 
 

@@ -114,9 +114,8 @@ def contradicted_pairs(paint: PaintScores) -> np.ndarray:
     affected, or one slip of the brush would be enough. Dabs on specks do not count.
     """
     samples = paint.samples
-    sizes = _per_stroke(samples, np.ones(len(samples.labels)))
     is_overruled = paint.is_overruled & ~_is_in_dab(samples)
-    is_in_doubtful_stroke = _per_stroke(samples, is_overruled) > _MOST_OVERRULED * sizes
+    is_in_doubtful_stroke = _per_stroke(samples, is_overruled - _MOST_OVERRULED) > 0
     pairs = np.zeros((len(paint.groups),) * 2, bool)
     for label in range(len(pairs)):
         is_of_class = samples.labels == label

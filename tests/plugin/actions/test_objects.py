@@ -19,7 +19,6 @@ from napari_pixelsieve.state.result import Result
 from napari_pixelsieve.widgets.objects.widget import ObjectsWidget
 from pixelsieve import load_model
 from pixelsieve.batch import Options
-from pixelsieve.model.estimate import Estimate
 from pixelsieve.project.file import load_project
 from pixelsieve.segmentation import Segmentation
 
@@ -122,11 +121,9 @@ def test_the_settings_go_with_the_model(painted, tmp_path):
     assert load_model(tmp_path / "m.sieve").object_settings_[1].separation.drop_edge
 
 
-def test_the_models_minimum_size_holds_in_the_window_and_its_export(
-    textures, segment, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(Estimate, "precision", {1: 0.9, 2: 0.9})
+def test_the_models_minimum_size_holds_in_the_window_and_its_export(textures, segment, tmp_path):
     strokes = textures.session.entry.strokes
+    strokes.data_setitem(np.nonzero(strokes.data), 0)
     for class_id, columns in ((1, slice(4, 30)), (2, slice(50, 76))):  # wide strokes blur more
         strokes.data_setitem(tuple(np.mgrid[24:36, columns].reshape(2, -1)), class_id)
     segment(textures)
