@@ -5,6 +5,8 @@ pixels nearby unlike every tone is undone.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -87,8 +89,13 @@ class _Costs(PythonStep):
         for label, tone in enumerate(np.array(self.tones)):
             slopes = self.shading.slopes(tone)
             axes = zip(inputs, tone.tolist(), slopes.tolist(), strict=True)
-            squares = sum((value - (usual + levels * slope)) ** 2 for value, usual, slope in axes)
-            cost = (np.sqrt(squares) / self.gap - _FITS).clip(0) / (_MISFITS - _FITS)
+            steps = [value - (usual + levels * slope) for value, usual, slope in axes]
+            cost = reduce(iadd, [np.square(step, out=step) for step in steps])
+            np.sqrt(cost, out=cost)
+            cost /= self.gap
+            cost -= _FITS
+            np.maximum(cost, 0, out=cost)
+            cost /= _MISFITS - _FITS
             if label != self.shading.commonest:
                 cost += _RARE_COST
             np.minimum(out, cost, out=out)
