@@ -2,18 +2,20 @@
 
 python benchmarks/exposure.py --data FOLDER [--seeds 0 1 2] [--parts PART ...] [--left-out WORK]
 
-The parts are shares, spots, protocol, rock and speed. The first two need no data. WORK is the
+The parts are shares, controls, protocol, rock and speed. The first two need no data. WORK is the
 folder of learn_rule.py and learn_exposure.py, whose rules the protocol then uses.
 """
 
 import argparse
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count, product
+from itertools import chain, count, product
 from pathlib import Path
 from typing import NamedTuple
 
+import exposure_scenes as scenes
 import numpy as np
 from analyst import SETS, Case, exposed, load_case, rounds
 from scipy import ndimage
@@ -32,6 +34,7 @@ from pixelsieve.model.familiarity import Check
 TRAINED_SHARES = (0.1, 0.5, 0.85)
 APPLIED_SHARES = (0, 0.01, 0.05, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)
 SPOTTED_SPECIMENS, SPOTTED_SHARES = 40, (0.5, 0.8, 0.95, 0.99, 1)
+RANDOM_SPECIMENS, CONTROLS = 100, 10
 BLOB_SIZES = (3, 8)
 ROCK_GAINS = (0.5, 0.8, 0.95, 1.05, 1.25, 1.6, 2, 16)
 
@@ -111,31 +114,55 @@ def shares(seeds: list[int]) -> None:
     print()
 
 
-def spots(seeds: list[int]) -> None:
-    """Paint a class in small spots under uneven light, and apply it where it covers half or more.
+def spotted(seed: int) -> Iterator[tuple[Case, list[tuple[np.ndarray, np.ndarray]]]]:
+    """A class is painted in small spots under uneven light, and then covers half or more.
 
-    Its bulk then has a brightness that training never saw. The exposure stays the same.
+    Its bulk then has a brightness that training never saw.
     """
-    counts = []
-    for seed, number in product(seeds, range(SPOTTED_SPECIMENS)):
+    for number in range(SPOTTED_SPECIMENS):
         rng = np.random.default_rng([seed, number, 8])
         tones = rng.permutation(rng.uniform(30, 130) + np.array([0, rng.uniform(45, 120)]))
         light = np.linspace(rng.choice([1, 0.85, 0.7, 0.6]), 1, SIDE)
         optics = tones, rng.uniform(0.8, 2), light, rng.choice([0.2, 0.3, 0.6, 1]), rng
         classes = discs(rng, rng.choice([2, 3, 4, 6]), 250)[::FINE, ::FINE]
-        _, model, _ = painted(Case(imaged(classes, *optics), np.uint8(1 + classes), [], [], seed))
-        for share in SPOTTED_SHARES:
-            classes = blobs(rng, 8, share)[::FINE, ::FINE]
-            image = imaged(classes, *optics)
-            predictor = model.predictor(image, force=True)
-            both = unmatched(model, image), predictor.compute()
-            is_harmed = np.subtract(*((one == 1 + classes).mean() for one in both)) > 0.1
-            check = predictor.check
-            is_silent = is_harmed and not check.needs_review
-            counts.append((1, check.needs_review, check.is_stranger, is_harmed, is_silent))
-    print("| images | marked | refused | over 10 points worse | of those, not marked |")
-    print("|" + "---:|" * 5)
-    print(f"| {' | '.join(map(str, np.sum(counts, axis=0)))} |\n")
+        case = Case(imaged(classes, *optics), np.uint8(1 + classes), [], [], seed)
+        fields = (blobs(rng, 8, share)[::FINE, ::FINE] for share in SPOTTED_SHARES)
+        yield case, [(imaged(field, *optics), 1 + field) for field in fields]
+
+
+def random_controls(seed: int) -> Iterator[tuple[Case, list[tuple[np.ndarray, np.ndarray]]]]:
+    """New specimens of the kind that the rule learnt from, in any shares of their classes."""
+    for number in range(RANDOM_SPECIMENS):
+        rng = np.random.default_rng([seed, number, 9])
+        specimen = scenes.random_specimen(rng, is_natural=False)
+        layout = scenes.random_layout(rng, len(specimen.tones))
+        layouts = [layout, *(scenes.other_layout(layout, False, rng) for _ in range(CONTROLS))]
+        fields = [scenes.drawn(one, rng) for one in layouts]
+        first, *others = [
+            (Image(np.float32(scenes.imaged(specimen, field, rng)), "YXC"), np.uint8(1 + field))
+            for field in fields
+        ]
+        yield Case(*first, [], [], seed), others
+
+
+def controls(seeds: list[int]) -> None:
+    """Apply models to other content at the same exposure, and count what matching spoils."""
+    print("| specimens | images | changed | marked | refused | over 2 points worse | unmarked |")
+    print("|---|" + "---:|" * 6)
+    for specimens in (spotted, random_controls):
+        counts = []
+        for case, others in chain.from_iterable(map(specimens, seeds)):
+            _, model, _ = painted(case)
+            for image, truth in others:
+                predictor = model.predictor(image, force=True)
+                both = unmatched(model, image), predictor.compute()
+                is_harmed = np.subtract(*((one == truth).mean() for one in both)) > 0.02
+                check = predictor.check
+                found = bool(predictor.source.exposures), check.needs_review, check.is_stranger
+                counts.append((1, *found, is_harmed, is_harmed and not check.needs_review))
+        cells = " | ".join(map(str, np.sum(counts, axis=0)))
+        print(f"| {specimens.__name__} | {cells} |", flush=True)
+    print()
 
 
 def imaged(classes: np.ndarray, tones, blur: float, light, noise: float, rng) -> np.ndarray:
@@ -267,19 +294,19 @@ def shares_of_time(case: Case) -> dict[str, float]:
 
 
 def main() -> None:
-    parts = ["shares", "spots", "protocol", "rock", "speed"]
+    parts = ["shares", "controls", "protocol", "rock", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--left-out", type=Path)
     arguments = parser.parse_args()
-    if arguments.data is None and not set(arguments.parts) <= {"shares", "spots"}:
-        parser.error("all parts but shares and spots need --data")
+    if arguments.data is None and not set(arguments.parts) <= {"shares", "controls"}:
+        parser.error("all parts but shares and controls need --data")
     if "shares" in arguments.parts:
         shares(arguments.seeds)
-    if "spots" in arguments.parts:
-        spots(arguments.seeds)
+    if "controls" in arguments.parts:
+        controls(arguments.seeds)
     if "protocol" in arguments.parts:
         protocol(arguments.data, arguments.seeds, arguments.left_out)
     if "rock" in arguments.parts:

@@ -1,6 +1,6 @@
 """Random specimens and microscopes, and the fields of view that an experiment takes of them.
 
-The rule that matches exposures learns from these. No test and no reported figure uses them.
+The rule that matches exposures learns from these.
 """
 
 from collections.abc import Iterator

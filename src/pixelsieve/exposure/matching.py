@@ -22,11 +22,11 @@ _SAFE_ODDS = 0.5  # that a candidate is wrong
 _CAUTION = 1.25  # the least merit that it costs to move tones between classes by 1
 _SAME_LABELS = 0.2  # candidates whose tones are closer give about the same labels
 _PLAUSIBLE = 1.0  # a plane with less misfit can be right as it is, and so is no stranger
-_STRANGE_TEXTURE = 1.8  # a texture misfit that no image of the painted one's own set reached
+_STRANGE_TEXTURE = 2.0  # a texture misfit that no image of the painted one's own set reached
 _HOPELESS = 2.5  # with more misfit, patches lie in no cluster whose texture they could have
 
 # Mere noise has more fineness, also if neighbouring pixels share some of it, and less direction.
-_NOISE_FINENESS = -0.35
+_NOISE_FINENESS = -0.5
 _NOISE_DIRECTION = 0.5
 
 
