@@ -155,6 +155,15 @@ def test_planes_that_lack_the_brightest_phase_are_not_stretched_to_have_it():
     assert not model.predictor(volume, "ZYX").source.exposures
 
 
+def test_a_plane_that_lacks_a_phase_is_left_alone_under_uneven_light():
+    shape = (16, 96, 192)
+    truth = np.where(balls(7, shape, 2, 44) == 2, 3, blobs(4, 0.4, shape, 44)).astype(np.uint8)
+    assert 3 not in truth[0]
+    volume = imaged(truth, (120, 30, 220), light=np.linspace(1.2, 0.6, 192), seed=44)
+    model = Segmenter().fit(volume[8], deep_strokes(truth)[8])
+    assert not model.predictor(volume[0]).source.exposures
+
+
 def test_a_dark_margin_changes_nothing():
     image = specimen("dark", 0.3, 1)[0]
     image[:, :60] = np.random.default_rng(0).normal(3, 1, (192, 60))

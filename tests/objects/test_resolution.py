@@ -32,6 +32,7 @@ def ragged():
 
 
 def test_a_ragged_volume_loses_specks_and_no_body(ragged):
+    """The background is one stroke, so no test could show that the model makes false patches."""
     result, truth = ragged
     found = result.find_objects(2)
     unfiltered = label_objects(result.labels, 2, result.image).max()
