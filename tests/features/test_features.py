@@ -16,9 +16,10 @@ from pixelsieve.features.base import plan_for
 from pixelsieve.features.engine.kernels import OPERATIONS
 from pixelsieve.features.engine.plan import Plan
 from pixelsieve.features.graph import Graph, apply
-from pixelsieve.features.inputs import FeatureInput
+from pixelsieve.features.inputs import FeatureInput, LoadedRegion
 from pixelsieve.features.library import FAMILIES, Layout, candidates
 from pixelsieve.features.quantisation import Quantiser
+from pixelsieve.features.ranks import _MedianStep
 from pixelsieve.image.boxes import Region, Span, whole, within
 from pixelsieve.image.inputs import ImageInputs
 
@@ -158,6 +159,16 @@ def test_rank_filters_are_scipys(radius):
     }
     for feature, peer in peers.items():
         np.testing.assert_array_equal(compute(feature), peer(PLANE, 2 * radius + 1), feature.name)
+
+
+@pytest.mark.parametrize("radii", [(0, 1), (2, 0), (1, 3), (3, 2), (4, 4)])
+def test_the_median_of_an_oblong_window_is_scipys(radii):
+    graph = Graph()
+    plan = Plan(graph, graph.add(_MedianStep(radii), graph.input(0)))
+    box = whole((1, *PLANE.shape))
+    found = plan.values(LoadedRegion({0: PLANE[None]}, None, box, (1, *PLANE.shape)), box)
+    expected = ndimage.median_filter(PLANE, 2 * np.array(radii) + 1)
+    np.testing.assert_array_equal(found[0, 0], expected)
 
 
 def test_entropy_is_that_of_the_windows_histogram():

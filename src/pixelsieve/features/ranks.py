@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from pixelsieve._compiled.arrays import empty, zeros
-from pixelsieve._compiled.median_network import median
+from pixelsieve._compiled.median_network import median, sort_columns
 from pixelsieve._compiled.simd import LANES, load, store
 from pixelsieve._compiled.step_abi import Pointer, StepKernel, corner, step_kernel, view
 from pixelsieve.features.base import Quantity
@@ -126,14 +126,19 @@ def median_kernel(radius_y: int, radius_x: int) -> StepKernel:
         lead = max(-left, 0)
         # The last rows, with mirrored margins. Their order does not matter to a median.
         lines = zeros((window_height, len(columns) + source_width + LANES), np.float32)
+        ordered = zeros(lines.shape, np.float32)
         for z in range(depth):
             for y in range(len(rows)):
                 line = y % window_height
                 for x in range(0, source_width, LANES):
                     store(lines, (line, lead + x), load(source, (z, rows[y], x)))
                 mirror_ends(lines, line, lead, source_width, columns)
-                for x in range(0, width if y >= 2 * radius_y else 0, LANES):
-                    medians = median(lines, x, window_height, window_width)
+                if y < 2 * radius_y:
+                    continue
+                for x in range(0, len(columns), LANES):
+                    sort_columns(lines, ordered, x, window_height)
+                for x in range(0, width, LANES):
+                    medians = median(ordered, x, window_height, window_width)
                     store(out, (z, y - 2 * radius_y, x), medians)
 
     return kernel
