@@ -88,34 +88,47 @@ def find_surround(image: Image) -> Surround | None:
     value = _corner_value(image)
     if value is None:
         return None
-    y = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
+    y = np.arange(height, dtype=np.float32) - (height - 1) / 2
     x = np.arange(width, dtype=np.float32) - (width - 1) / 2
-    distances = np.sqrt(y**2 + x**2)
-    inscribed = min(height, width) / 2
-    core = distances < _LEAST_RADIUS * inscribed - _EDGE
 
-    outside = np.ones((height, width), bool)
+    def disc(radius: float) -> np.ndarray:
+        return x**2 < (radius**2 - y**2)[:, None]
+
+    inscribed = min(height, width) / 2
+    core = disc(_LEAST_RADIUS * inscribed - _EDGE)
+    scanned = np.zeros((height, width), bool)
     least_share_in_core = 1.0
     places = np.linspace(0, image.size("T") * depth - 1, _PLANES).round().astype(int)
     for time, z in {divmod(place, depth) for place in places.tolist()}:
         plane = image.read(time, (Span(z, z + 1), Span(0, height), Span(0, width)))[:, 0]
         if not has_equal_channels(plane):
             return None
-        has_value = plane[0] == value
-        outside &= has_value
-        least_share_in_core = min(least_share_in_core, has_value[core].mean())
+        differs = plane[0] != value
+        scanned |= differs
+        least_share_in_core = min(least_share_in_core, 1 - _share(differs, core))
 
-    radius = float(distances.max(where=~outside, initial=0))
+    starts, stops = _row_spans(scanned)
+    half_widths = np.maximum(-x[starts], x[stops - 1])
+    radius = float(np.hypot(y, half_widths).max(where=stops > 0, initial=0))
     is_inscribed = _LEAST_RADIUS * inscribed <= radius <= inscribed + _EDGE
     if not is_inscribed or least_share_in_core > _MOST_INSIDE:
         return None
-    rim = (distances < radius - _EDGE) & (distances >= radius - 2 * _EDGE)
-    if outside[rim].mean() > _MOST_INSIDE:
+    surely_inside = disc(radius - _EDGE)
+    rim = surely_inside & ~disc(radius - 2 * _EDGE)
+    if 1 - _share(scanned, rim) > _MOST_INSIDE:
         return None
-    inside = ~outside | (distances < radius - _EDGE)
-    starts = inside.argmax(axis=1)
-    stops = np.where(inside.any(axis=1), width - inside[:, ::-1].argmax(axis=1), 0)
-    return Surround(np.stack([starts, stops], axis=1).tolist())
+    return Surround(np.transpose(_row_spans(scanned | surely_inside)).tolist())
+
+
+def _share(marked: np.ndarray, area: np.ndarray) -> float:
+    """Return the share of an area's pixels that are marked."""
+    return np.count_nonzero(marked & area) / np.count_nonzero(area)
+
+
+def _row_spans(marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the start and the stop of each row's marked pixels: 0 and 0 if it has none."""
+    stops = marked.shape[1] - marked[:, ::-1].argmax(axis=1)
+    return marked.argmax(axis=1), np.where(marked.any(axis=1), stops, 0)
 
 
 def _corner_value(image: Image) -> np.generic | None:
