@@ -235,7 +235,7 @@ def test_one_odd_plane_is_marked_and_its_neighbours_are_left_alone(stone, axes, 
 
 def test_like_planes_get_like_exposures(stone):
     """Alone, some of these planes would be matched and the others left as they are."""
-    gains = 0.965 + 0.015 * (-1) ** np.arange(20)
+    gains = 0.92 + 0.015 * (-1) ** np.arange(20)
     stack = STACK * gains[:, None, None]
     assert np.ptp([stone.check(plane).gains for plane in stack]) > 0.04
     undone = stone.predictor(stack).source.exposures

@@ -132,13 +132,13 @@ def compare_under(reference: Reference, patches: Patches, exposure: Exposure) ->
 def find_candidates(reference: Reference, patches: Patches, units: np.ndarray) -> Candidates:
     """Fit several gains and offsets that could map the training patches to a plane's patches.
 
-    A plane that fits as it is can only have drifted, so it is offered just the nearest gain.
+    A plane that fits as it is gets no other candidate, however well a correction would fit.
     """
     unchanged = Exposure.unchanged(len(reference.channels))
     as_it_is = _fitted(reference, patches, [(AS_IT_IS, *unchanged)], units, rounds=0)
-    guesses = [(ONE_GAIN, *unchanged)]
-    if as_it_is.misfits.mean() > _FITS:
-        guesses += _guesses(reference, patches, *units)
+    if as_it_is.misfits.mean() <= _FITS:
+        return as_it_is
+    guesses = [(ONE_GAIN, *unchanged), *_guesses(reference, patches, *units)]
     few = patches.traits[:, :: -(-patches.number // _ROUGH_PATCHES)].copy()
     exposures, _, _ = _improved(reference, few, guesses, units, _ROUGH_ROUNDS)
     tones = patches.tone_quantiles[:, ::2]
