@@ -23,6 +23,18 @@ def test_sharp_discs_are_found_pixel_for_pixel(method, radius):
     np.testing.assert_array_equal(labels, truth)
 
 
+@pytest.mark.parametrize("shade", [0, 0.4])
+@pytest.mark.parametrize("frame", [0, 255])
+def test_a_frame_that_nobody_painted_does_not_move_the_borders(frame, shade):
+    truth = blobs(4, 0.15, (256, 256))
+    image = imaged(truth, (180, 120), noise=4, light=1 - shade * np.linspace(0, 1, 256))
+    framed = np.pad(image, 30, constant_values=frame)
+    model = Segmenter().fit(framed, np.pad(deep_strokes(truth), 30))
+    labels = model.predict(framed)
+    assert iou(labels[38:-38, 38:-38], truth[8:-8, 8:-8]) > 0.95
+    assert (labels[:20] == (1 if frame else 2)).all()
+
+
 def test_lines_of_one_pixel_are_kept():
     truth = np.ones((128, 128), np.uint8)
     truth[8::16] = truth[:, 8::32] = 2

@@ -86,7 +86,7 @@ def find_threshold(
     if sigma is None:
         calm = max(threshold.sigma, min(_CALM_SIGMA, guess.widest_sigma))
         threshold = replace(threshold, sigma=calm)
-    measured = _in_best_light(guess._replace(threshold=threshold), images)
+    measured = _without_unpainted(guess._replace(threshold=threshold), images)
     while True:
         if measured.contrast >= _NEARLY_PLAIN and sigma is None:
             measured = _least_blurred(measured.threshold, guess.widest_sigma, images)
@@ -142,6 +142,25 @@ def _guessed(
     if sigma is None:
         return guess
     return guess._replace(threshold=replace(guess.threshold, sigma=sigma))
+
+
+def _without_unpainted(guess: Guess, images: TrainingImages) -> MeasuredTones:
+    """Measure each class's brightness, and leave out of `images` what shows no painted class.
+
+    Far from the strokes, uneven light can look like such a part. So nothing is left out if undoing
+    the light explains it, and gives about as much contrast.
+    """
+    whole = _in_best_light(guess, images)
+    parts = images.unpainted(guess.threshold)
+    if not parts:
+        return whole
+    is_explained = not images.unpainted(whole.threshold)
+    images.left_out = parts
+    rest = _in_best_light(guess, images)
+    if is_explained and rest.contrast < CLEAR_GAIN * whole.contrast:
+        images.left_out = []
+        return whole
+    return rest
 
 
 def _in_best_light(guess: Guess, images: TrainingImages) -> MeasuredTones:

@@ -18,6 +18,7 @@ from pixelsieve.image.boxes import Region, Span, Triple, extent, grown, hull, wh
 from pixelsieve.image.surround import Surround, find_surround
 from pixelsieve.threshold.scene import Scene
 from pixelsieve.threshold.threshold import Threshold
+from pixelsieve.threshold.unpainted import unpainted_parts
 
 _SIDE = 112  # of a window, in pixels
 _GRID = 3  # windows along each side of the plane; those in the corners show uneven light
@@ -46,10 +47,14 @@ Planner = Callable[[int, PixelSize, bool], Plan]
 
 
 class TrainingImages:
-    """Computes a threshold's values and scores on the training images, and caches what it reads."""
+    """Computes a threshold's values and scores on the training images, and caches what it reads.
+
+    `left_out` may hold a mask for each patch of `windows`, of pixels that are not valid there.
+    """
 
     def __init__(self, data: TrainingSet) -> None:
         self.data = data
+        self.left_out: list[np.ndarray] = []
         self._surrounds: dict[int, Surround | None] = {}
         self._scenes: dict[tuple[int, Region], Scene] = {}
         self._windows: dict[Hashable, list[WindowValues]] = {}
@@ -74,7 +79,16 @@ class TrainingImages:
         if key not in self._windows:
             places = dict.fromkeys(_places(self.data))
             self._windows[key] = list(thread_map(window, places))
-        return self._windows[key]
+        windows = self._windows[key]
+        if not self.left_out:
+            return windows
+        pairs = zip(windows, self.left_out, strict=True)
+        return [one._replace(valid=one.valid & ~part) for one, part in pairs]
+
+    def unpainted(self, threshold: Threshold) -> list[np.ndarray]:
+        """Mark what shows no painted class in each patch. The list is empty if nothing does."""
+        values = [np.where(one.valid, one.values, np.nan) for one in self.windows(threshold)]
+        return unpainted_parts(values, self.painted_values(threshold, self.data.samples))
 
     def at_paint(self, planner: Planner, samples: Samples, steps: np.ndarray) -> np.ndarray:
         """Sample filtered images at each painted pixel, moved by each of (3, steps) ZYX offsets.
