@@ -1,17 +1,17 @@
-"""Finds parts of an image that show no painted class, such as a black frame or a data bar.
+"""Finds parts of an image that show no painted class, such as a black frame or dense inclusions.
 
-They would pull the nearest class's tone towards theirs. Their values form a peak of their own,
-beyond all paint. Objects that are only brighter than the painted ones have no valley before them.
+They would pull the nearest class's tone towards theirs. Their values lie far beyond all paint, or
+form a peak of their own there. Objects that are just a little brighter than the painted ones do
+neither.
 """
 
 import numpy as np
 from scipy import ndimage
 
-_BINS = 32  # across the painted values; the histogram goes on for `_REACH` times as far
-_REACH = 4
+_BINS = 32  # of the histogram beyond the paint, which is as wide as the painted values
 _RISE = 10  # a peak is so many times as high as the valley before it
-_FLOOR = 1e-4  # a valley counts as holding at least this share of the pixels
-_RIM = 5  # the side of a square that covers the blurred border of such a part
+_FLOOR = 1e-4  # each bin counts as holding so much more, as a share of the pixels
+_RIM = 5  # the side of a cube that covers the blurred border of such a part
 
 
 def unpainted_parts(values: list[np.ndarray], painted: np.ndarray) -> list[np.ndarray]:
@@ -21,23 +21,22 @@ def unpainted_parts(values: list[np.ndarray], painted: np.ndarray) -> list[np.nd
     `painted` the (colour axes, pixels) values under the strokes.
     """
     seen = np.hstack([patch.reshape(len(patch), -1) for patch in values])
-    width = np.ptp(painted, axis=1).max() / _BINS
-    lows = [-_limit(-own, -paint.min(), width) for own, paint in zip(seen, painted, strict=True)]
-    highs = [_limit(own, paint.max(), width) for own, paint in zip(seen, painted, strict=True)]
+    span = np.ptp(painted, axis=1).max()
+    lows = [-_limit(-own, -paint.min(), span) for own, paint in zip(seen, painted, strict=True)]
+    highs = [_limit(own, paint.max(), span) for own, paint in zip(seen, painted, strict=True)]
     low, high = np.reshape([lows, highs], (2, -1, 1, 1, 1))
     masks = [((patch < low) | (patch > high)).any(axis=0) for patch in values]
     if not any(mask.any() for mask in masks):
         return []
-    return [ndimage.maximum_filter(mask, (1, _RIM, _RIM)) for mask in masks]
+    return [ndimage.maximum_filter(mask, _RIM) for mask in masks]
 
 
-def _limit(values: np.ndarray, painted: float, width: float) -> float:
-    """Return the valley before the first peak of `values` above the `painted` ones, or infinity.
+def _limit(values: np.ndarray, painted: float, span: float) -> float:
+    """Return the value above which `values` show something else than the `painted` value does.
 
-    `width` is that of the histogram's bins.
+    That is the valley before their first peak above the paint, and at most `span` above it.
     """
-    beyond = values[values > painted] - painted
-    bins = np.digitize(beyond, width * np.arange(1, _REACH * _BINS))
-    counts = np.bincount(bins) + _FLOOR * len(values)
+    edges = np.linspace(painted, painted + span, _BINS + 1)[1:]
+    counts = np.bincount(np.digitize(values[values > painted], edges)) + _FLOOR * len(values)
     (peaks,) = np.nonzero(counts > _RISE * np.minimum.accumulate(counts))
-    return painted + width * (counts[: peaks[0]].argmin() + 0.5) if len(peaks) else np.inf
+    return edges[counts[: peaks[0]].argmin() if len(peaks) else -1]
