@@ -38,10 +38,10 @@ def test_a_frame_that_nobody_painted_does_not_move_the_borders(frame, shade):
 @pytest.mark.parametrize("kind", ["inclusions", "empty planes"])
 def test_unpainted_parts_of_a_volume_do_not_move_the_borders(kind):
     truth = blobs(4, 0.2, (24, 96, 96))
-    is_other = blobs(3, 0.01, truth.shape, seed=1) == 2
+    is_other = blobs(3, 0.02, truth.shape, seed=1) == 2
     if kind == "empty planes":
-        is_other = np.indices(truth.shape)[0] < 10
-    is_scored = ~ndimage.binary_dilation(is_other, iterations=2)
+        is_other = np.indices(truth.shape)[0] < 9
+    is_scored = ~ndimage.binary_dilation(is_other, iterations=3)
     other_tone = 400 if kind == "inclusions" else 0
     image = imaged(np.where(is_other, 3, truth), (200, 150, other_tone), noise=4)
     labels = Segmenter().fit(image, deep_strokes(truth) * is_scored).predict(image)

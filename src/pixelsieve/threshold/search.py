@@ -148,13 +148,14 @@ def _without_unpainted(guess: Guess, images: TrainingImages) -> MeasuredTones:
     """Measure each class's brightness, and leave out of `images` what shows no painted class.
 
     Far from the strokes, uneven light can look like such a part. So nothing is left out if undoing
-    the light explains it, and gives about as much contrast.
+    the light explains most of it, and gives about as much contrast.
     """
     whole = _in_best_light(guess, images)
     parts = images.unpainted(guess.threshold)
     if not parts:
         return whole
-    is_explained = not images.unpainted(whole.threshold)
+    remaining = images.unpainted(whole.threshold)
+    is_explained = 2 * sum(map(np.count_nonzero, remaining)) < sum(map(np.count_nonzero, parts))
     images.left_out = parts
     rest = _in_best_light(guess, images)
     if is_explained and rest.contrast < CLEAR_GAIN * whole.contrast:
