@@ -94,6 +94,20 @@ def test_a_class_painted_in_small_spots_may_fill_an_unevenly_lit_frame(tones, bl
         assert agreement(predictor.compute(), truth) > 0.95
 
 
+@pytest.mark.parametrize("noise", [3, 8])
+@pytest.mark.parametrize("tones", [(60, 160), (80, 180), (100, 200), ((100, 90), (200, 190))])
+def test_a_class_painted_only_in_dim_light_may_fill_the_frame(tones, noise):
+    light = np.linspace(0.55, 1, 192).reshape(-1, *[1] * (np.ndim(tones) - 1))
+    painted = blobs(8, 0.3)
+    painted[:, 70:] = 1
+    model = Segmenter().fit(imaged(painted, tones, 1, noise, light), deep_strokes(painted))
+    for share in (0.5, 0.9):
+        truth = blobs(8, share, seed=1)
+        predictor = model.predictor(imaged(truth, tones, 1, noise, light, seed=1))
+        assert not predictor.source.exposures
+        assert agreement(predictor.compute(), truth) > 0.9
+
+
 @pytest.mark.parametrize("tones", [(218, 123), (164, 78), (195, 107)])
 def test_a_dark_class_that_fills_the_frame_is_no_dim_background_despite_its_lower_noise(tones):
     def with_photon_noise(truth):

@@ -14,7 +14,7 @@ from pixelsieve.exposure.course import in_all_planes, to_undo
 from pixelsieve.exposure.matching import match_plane
 from pixelsieve.exposure.patches import squares_around, squares_on_grid
 from pixelsieve.exposure.planes import Plane
-from pixelsieve.exposure.reference import PATCH_SIDE, PaintedPlane, Reference
+from pixelsieve.exposure.reference import PATCH_SIDE, PaintedPlane, Reference, Relight
 from pixelsieve.features.graph import PixelSize
 from pixelsieve.features.inputs import Exposures, FeatureInput, Normalisation
 from pixelsieve.image.image import Image
@@ -52,7 +52,11 @@ def painted_places(samples: Samples) -> dict[PlaneIndex, np.ndarray]:
 
 
 def learn_reference(
-    sources: Sequence[FeatureInput], samples: Samples, channels: Sequence[int], pixel: PixelSize
+    sources: Sequence[FeatureInput],
+    samples: Samples,
+    channels: Sequence[int],
+    pixel: PixelSize,
+    relight: Relight | None = None,
 ) -> Reference | None:
     """Summarise the painted planes as clusters of patches, to compare later images with.
 
@@ -78,8 +82,8 @@ def learn_reference(
         own = samples.subset(rows)
         for label, squares in _paint_squares(plane, own, channels, pixel, share).items():
             on_paint.setdefault(label, []).append(_undone(squares, exposure))
-    class_squares = [np.concatenate(parts, axis=-1) for parts in on_paint.values()]
-    reference = Reference.of(channels, np.concatenate(on_grid, axis=-1), class_squares)
+    class_squares = {label: np.concatenate(parts, axis=-1) for label, parts in on_paint.items()}
+    reference = Reference.of(channels, np.concatenate(on_grid, axis=-1), class_squares, relight)
     return reference and replace(reference, painted=tuple(painted))
 
 

@@ -4,7 +4,7 @@ How often each cluster occurs has no part in a misfit. So an image that shows th
 other shares, from none to all, fits as well as the painted ones.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -31,7 +31,7 @@ MOST_CLASS_TONES = 8
 _RAREST_SHARE = 0.005
 _BORDER_PARTS = 3  # clusters along the way from one class's tone to another's
 _BORDER_CONTRAST = 1.1  # of a border that is blurred over a pixel or two; see `_borders`
-_NEW_BORDER = 0.2  # a border with less misfit to the other clusters adds nothing to them
+_NEW_CLUSTER = 0.2  # an expected cluster with less misfit to the others adds nothing to them
 _CLUSTERS = 12
 _CLUSTER_PATCHES = 30  # it takes so many to learn a cluster
 _ROUNDS = 10
@@ -39,6 +39,8 @@ _ROUGH_DEVIATION = 1.3  # standardised tones lie within about 2 of 0
 _LARGEST = 1e6  # a stored number; no real image comes near it
 
 Rows = tuple[tuple[float, ...], ...]
+Relight = Callable[[int, np.ndarray], np.ndarray]
+"""Maps a class's index and painted colour to its (steps, channels) colours in an uneven light."""
 
 
 class PaintedPlane(NamedTuple):
@@ -114,24 +116,30 @@ class Reference:
 
     @classmethod
     def of(
-        cls, channels: Sequence[int], squares: np.ndarray, class_squares: Sequence[np.ndarray]
+        cls,
+        channels: Sequence[int],
+        squares: np.ndarray,
+        class_squares: Mapping[int, np.ndarray],
+        relight: Relight | None = None,
     ) -> "Reference | None":
         """Summarise the training images by clustering small squares that were cut from them.
 
-        `squares` lie all over the planes, and `class_squares` around each class's strokes. The
-        result is None if the planes are too small or too flat.
+        `squares` lie all over the planes, and `class_squares` around each class's strokes. A class
+        may later lie anywhere in an uneven light, where `relight` gives its colours. The result is
+        None if the planes are too small or too flat.
         """
         spread = Patches.of(squares)
         if spread.number < LEAST_PATCHES:
             return None
-        painted = [one_class for one_class in class_squares if one_class.size] or [squares]
-        squares = np.concatenate([squares, *class_squares], axis=-1)
-        pure = pure_classes(painted)
-        losses = blur_losses(painted)
+        painted = {label: own for label, own in class_squares.items() if own.size} or {0: squares}
+        squares = np.concatenate([squares, *class_squares.values()], axis=-1)
+        pure = pure_classes(list(painted.values()))
+        losses = blur_losses(list(painted.values()))
         pure[:, : len(channels)] += losses
+        relit = _relit(dict(zip(painted, pure, strict=True)), relight) if relight else ()
         seen = _clusters(Patches.of(squares))
         pure = _with_extremes(pure, extreme_tones(squares))
-        return cls.completed(channels, PATCH_SIDE, seen, pure, spread.quantiles, losses)
+        return cls.completed(channels, PATCH_SIDE, seen, pure, spread.quantiles, losses, relit)
 
     @classmethod
     def completed(
@@ -142,21 +150,23 @@ class Reference:
         pure: np.ndarray,
         quantiles: np.ndarray,
         errors: Iterable[np.ndarray] = (),
+        others: Iterable[tuple[np.ndarray, np.ndarray]] = (),
     ) -> "Reference":
         """Summarise the training images: the `seen` clusters of patches, plus expected ones.
 
         A cluster is added for each class alone, which may fill the next image, and for the borders
         between classes, which may meet there. `pure` holds each class's brightness and contrast.
-        The first classes' brightness may be off by their `errors`.
+        The first classes' brightness may be off by their `errors`. `others` are the means and
+        deviations of more clusters to expect.
         """
         count = len(channels)
         means = [*seen.means, *pure]
         deviations = [*seen.deviations, *map(_pure_deviations, pure)]
-        for number, error in enumerate(errors, len(seen.means)):
-            deviations[number] = np.hypot(deviations[number], np.pad(error, (0, count)))
-        for mean, deviation in _borders(pure[:MOST_CLASS_TONES], patch_side):
+        for number, error in enumerate(errors):
+            deviations[len(seen.means) + number] = _pure_deviations(pure[number], error)
+        for mean, deviation in [*_borders(pure[:MOST_CLASS_TONES], patch_side), *others]:
             misfits = np.square((mean - means) / deviations).mean(axis=1)
-            if misfits.min() > _NEW_BORDER:
+            if misfits.min() > _NEW_CLUSTER:
                 means.append(mean)
                 deviations.append(deviation)
         contrasts = np.array(means)[:, count:].sum(axis=1)
@@ -234,13 +244,28 @@ def tolerances(channels: int) -> np.ndarray:
     return np.repeat([TONE_TOLERANCE, CONTRAST_TOLERANCE], channels)
 
 
-def _pure_deviations(mean: np.ndarray) -> np.ndarray:
+def _pure_deviations(mean: np.ndarray, error: np.ndarray | float = 0) -> np.ndarray:
     """Return how far the brightness and log contrast of patches inside one class may deviate.
 
-    `mean` holds the class's values. A brightness from a few pixels is uncertain by their noise.
+    `mean` holds the class's values. A brightness from a few pixels is uncertain by their noise,
+    and by any further `error`.
     """
     count = len(mean) // 2
-    return np.hypot(np.append(np.exp(mean[count:]) / 3, np.zeros(count)), tolerances(count))
+    tone_errors = np.hypot(np.exp(mean[count:]) / 3, error)
+    return np.hypot(np.append(tone_errors, np.zeros(count)), tolerances(count))
+
+
+def _relit(
+    pure: Mapping[int, np.ndarray], relight: Relight
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the expected mean and deviation of patches inside each class, in each step of light."""
+    for label, own in list(pure.items())[:MOST_CLASS_TONES]:
+        colour, noise = np.split(own, 2)
+        colours = relight(label, colour)
+        step = np.ptp(colours, axis=0) / len(colours)
+        for lit in colours:
+            mean = np.append(lit, noise)
+            yield mean, _pure_deviations(mean, step / 2)
 
 
 def _with_extremes(pure: np.ndarray, extremes: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ surface, since a label may depend only on the pixel's neighbourhood. But the sur
 the light varies, and how each tone follows it. `Shading` keeps those two facts.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _MARGINS = (0.3, 1, 1, 1)  # in steps; each round lets the levels reach so far b
 _WORTH_A_ROUND = 1.05  # the factor by which a wider range of light has to raise the contrast
 _OUTLIERS = 0.005  # the share of the image that may lie beyond either end of the levels
 _LEAST_GAIN = 0.1  # the dimmest light that is tried, as a share of the usual one
+_RELIT_STEPS = 12
 
 _MOST_PIXELS = 5000  # about so many pixels are sampled for the fit
 _ROUNDS = 6  # how often the light and the tones are fitted in turn
@@ -42,7 +44,7 @@ def in_best_light(
     """
     threshold = even.threshold
     calibration = images.data.calibration
-    black = _black(threshold, calibration)
+    black = _axis_weights(threshold, calibration.channels) @ _black(calibration)
     fit = fit_light(images.windows(threshold), np.array(threshold.tones), departures, black)
     commonest = int(np.bincount(fit.labels, minlength=1).argmax())
     shading = Shading(fit.gain, tuple(fit.shift.tolist()), (), commonest)
@@ -61,18 +63,47 @@ def in_best_light(
     return best if best.contrast >= CLEAR_GAIN * even.contrast else even
 
 
-def _black(threshold: Threshold, calibration: Calibration) -> np.ndarray:
-    """Return the values that a threshold would read at a pixel that is 0 in all channels."""
+def relit_colours(
+    threshold: Threshold,
+    calibration: Calibration,
+    channels: Sequence[int],
+    label: int,
+    colour: np.ndarray,
+) -> np.ndarray:
+    """Return a class's (steps, channels) colours, from the dimmest to the brightest learnt light.
+
+    `colour` holds its standardised values in these `channels`, in whatever light it was painted.
+    The light keeps its hue.
+    """
+    shading = threshold.shading
+    assert shading
+    tone = np.array(threshold.tones[label])
+    levels = np.linspace(shading.levels[0], shading.levels[-1], _RELIT_STEPS)
+    lit = tone + np.outer(levels, shading.slopes(tone))
+    weights = _axis_weights(threshold, calibration.channels)[:, list(channels)]
+    black = _black(calibration)[list(channels)]
+    painted = weights @ (colour - black)
+    gains = (lit - weights @ black) @ painted / (painted @ painted + _TINY)
+    return black + np.outer(gains, colour - black)
+
+
+def _black(calibration: Calibration) -> np.ndarray:
+    """Return the standardised values of a pixel that is 0 in all channels."""
     offsets, scales = np.array(calibration.levels).T
-    channels = -offsets / scales
+    return -offsets / scales
+
+
+def _axis_weights(threshold: Threshold, channels: int) -> np.ndarray:
+    """Return the (colour axes, channels) weights with which a threshold reads an image."""
+    units = np.eye(channels)
     signals = []
     for channel in threshold.channels:
         if channel is None:
-            signals.append(channels.mean())
+            signals.append(units.mean(axis=0))
         elif isinstance(channel, tuple):
-            signals.append(channels[channel[0]] - channels[channel[1]])
+            signals.append(units[channel[0]] - units[channel[1]])
         else:
-            signals.append(channels[channel])
+            signals.append(units[channel])
     return np.array(threshold.mix) @ signals
 
 

@@ -1,6 +1,7 @@
 """Training: tries a threshold first, and trains forests for what that cannot tell apart."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from pixelsieve.threshold.search import (
     threshold_alone,
     with_new_paint,
 )
+from pixelsieve.threshold.shading_search import relit_colours
 from pixelsieve.threshold.windows import TrainingImages
 from pixelsieve.training.accuracy import calibrated, estimate_accuracy
 from pixelsieve.training.depth import widest_z_sigma
@@ -96,7 +98,11 @@ def with_reference(result: TrainingResult, data: TrainingSet) -> Model:
     """
     model = result.model
     channels = model.encoding_channels
-    reference = learn_reference(data.sources, data.samples, channels, data.calibration.pixel)
+    known = data.calibration
+    relight = None
+    if model.threshold and model.threshold.shading:
+        relight = partial(relit_colours, model.threshold, known, channels)
+    reference = learn_reference(data.sources, data.samples, channels, known.pixel, relight)
     if reference is None:
         return model
     if result.evidence is not None:
