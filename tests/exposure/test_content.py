@@ -108,6 +108,16 @@ def test_a_class_painted_only_in_dim_light_may_fill_the_frame(tones, noise):
         assert agreement(predictor.compute(), truth) > 0.9
 
 
+@pytest.mark.parametrize("offset", [10, 20, 25])
+def test_a_raised_black_level_does_not_pass_for_objects_in_dim_light(offset):
+    light = np.linspace(0.35, 1, 192)
+    painted, truth = blobs(8, 0.15), blobs(8, 0.05, seed=1)
+    model = Segmenter().fit(imaged(painted, (2, 60), 1, 1, light), deep_strokes(painted))
+    assert model.model_.threshold.shading
+    predictor = model.predictor(imaged(truth, (2, 60), 1, 1, light, seed=1) + offset)
+    assert agreement(predictor.compute(), truth) > 0.95 or predictor.check.needs_review
+
+
 @pytest.mark.parametrize("tones", [(218, 123), (164, 78), (195, 107)])
 def test_a_dark_class_that_fills_the_frame_is_no_dim_background_despite_its_lower_noise(tones):
     def with_photon_noise(truth):

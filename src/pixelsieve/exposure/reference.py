@@ -32,6 +32,7 @@ _RAREST_SHARE = 0.005
 _BORDER_PARTS = 3  # clusters along the way from one class's tone to another's
 _BORDER_CONTRAST = 1.1  # of a border that is blurred over a pixel or two; see `_borders`
 _NEW_CLUSTER = 0.2  # an expected cluster with less misfit to the others adds nothing to them
+_LIGHT_STEPS = 8  # clusters along the way from a class's painted colour to its clearest
 _CLUSTERS = 12
 _CLUSTER_PATCHES = 30  # it takes so many to learn a cluster
 _ROUNDS = 10
@@ -40,7 +41,7 @@ _LARGEST = 1e6  # a stored number; no real image comes near it
 
 Rows = tuple[tuple[float, ...], ...]
 Relight = Callable[[int, np.ndarray], np.ndarray]
-"""Maps a class's index and painted colour to its (steps, channels) colours in an uneven light."""
+"""Maps a class's index and painted colour to its clearest colour under an uneven light."""
 
 
 class PaintedPlane(NamedTuple):
@@ -125,7 +126,7 @@ class Reference:
         """Summarise the training images by clustering small squares that were cut from them.
 
         `squares` lie all over the planes, and `class_squares` around each class's strokes. A class
-        may later lie anywhere in an uneven light, where `relight` gives its colours. The result is
+        may later lie anywhere in an uneven light, which `relight` describes. The result is
         None if the planes are too small or too flat.
         """
         spread = Patches.of(squares)
@@ -258,11 +259,14 @@ def _pure_deviations(mean: np.ndarray, error: np.ndarray | float = 0) -> np.ndar
 def _relit(
     pure: Mapping[int, np.ndarray], relight: Relight
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the expected mean and deviation of patches inside each class, in each step of light."""
+    """Yield the expected mean and deviation of patches inside each class, in better light.
+
+    Its colours towards the other classes are not expected. One of those, at another exposure,
+    would pass for it.
+    """
     for label, own in list(pure.items())[:MOST_CLASS_TONES]:
         colour, noise = np.split(own, 2)
-        colours = relight(label, colour)
-        step = np.ptp(colours, axis=0) / len(colours)
+        colours, step = np.linspace(colour, relight(label, colour), _LIGHT_STEPS, retstep=True)
         for lit in colours:
             mean = np.append(lit, noise)
             yield mean, _pure_deviations(mean, step / 2)

@@ -25,7 +25,6 @@ _MARGINS = (0.3, 1, 1, 1)  # in steps; each round lets the levels reach so far b
 _WORTH_A_ROUND = 1.05  # the factor by which a wider range of light has to raise the contrast
 _OUTLIERS = 0.005  # the share of the image that may lie beyond either end of the levels
 _LEAST_GAIN = 0.1  # the dimmest light that is tried, as a share of the usual one
-_RELIT_STEPS = 12
 
 _MOST_PIXELS = 5000  # about so many pixels are sampled for the fit
 _ROUNDS = 6  # how often the light and the tones are fitted in turn
@@ -63,28 +62,29 @@ def in_best_light(
     return best if best.contrast >= CLEAR_GAIN * even.contrast else even
 
 
-def relit_colours(
+def clearest_colour(
     threshold: Threshold,
     calibration: Calibration,
     channels: Sequence[int],
     label: int,
     colour: np.ndarray,
 ) -> np.ndarray:
-    """Return a class's (steps, channels) colours, from the dimmest to the brightest learnt light.
+    """Return a class's colour in that learnt light which takes it furthest from the other classes.
 
     `colour` holds its standardised values in these `channels`, in whatever light it was painted.
     The light keeps its hue.
     """
     shading = threshold.shading
     assert shading
-    tone = np.array(threshold.tones[label])
-    levels = np.linspace(shading.levels[0], shading.levels[-1], _RELIT_STEPS)
-    lit = tone + np.outer(levels, shading.slopes(tone))
+    tones = np.array(threshold.tones)
+    ends = tones[label] + np.outer(shading.levels, shading.slopes(tones[label]))[[0, -1]]
+    distances = np.linalg.norm(ends[:, None] - np.delete(tones, label, axis=0), axis=2)
+    clearest = ends[distances.min(axis=1).argmax()]
     weights = _axis_weights(threshold, calibration.channels)[:, list(channels)]
     black = _black(calibration)[list(channels)]
     painted = weights @ (colour - black)
-    gains = (lit - weights @ black) @ painted / (painted @ painted + _TINY)
-    return black + np.outer(gains, colour - black)
+    gain = (clearest - weights @ black) @ painted / (painted @ painted + _TINY)
+    return black + gain * (colour - black)
 
 
 def _black(calibration: Calibration) -> np.ndarray:

@@ -32,7 +32,7 @@ from pixelsieve.threshold.search import (
     threshold_alone,
     with_new_paint,
 )
-from pixelsieve.threshold.shading_search import relit_colours
+from pixelsieve.threshold.shading_search import clearest_colour
 from pixelsieve.threshold.windows import TrainingImages
 from pixelsieve.training.accuracy import calibrated, estimate_accuracy
 from pixelsieve.training.depth import widest_z_sigma
@@ -101,7 +101,7 @@ def with_reference(result: TrainingResult, data: TrainingSet) -> Model:
     known = data.calibration
     relight = None
     if model.threshold and model.threshold.shading:
-        relight = partial(relit_colours, model.threshold, known, channels)
+        relight = partial(clearest_colour, model.threshold, known, channels)
     reference = learn_reference(data.sources, data.samples, channels, known.pixel, relight)
     if reference is None:
         return model
