@@ -137,9 +137,10 @@ class Reference:
         pure = pure_classes(list(painted.values()))
         losses = blur_losses(list(painted.values()))
         pure[:, : len(channels)] += losses
-        relit = _relit(dict(zip(painted, pure, strict=True)), relight) if relight else ()
+        extremes = extreme_tones(squares)
+        relit = _relit(dict(zip(painted, pure, strict=True)), relight, extremes) if relight else ()
         seen = _clusters(Patches.of(squares))
-        pure = _with_extremes(pure, extreme_tones(squares))
+        pure = _with_extremes(pure, extremes)
         return cls.completed(channels, PATCH_SIDE, seen, pure, spread.quantiles, losses, relit)
 
     @classmethod
@@ -257,17 +258,18 @@ def _pure_deviations(mean: np.ndarray, error: np.ndarray | float = 0) -> np.ndar
 
 
 def _relit(
-    pure: Mapping[int, np.ndarray], relight: Relight
+    pure: Mapping[int, np.ndarray], relight: Relight, extremes: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the expected mean and deviation of patches inside each class, in better light.
 
-    Its colours towards the other classes are not expected. One of those, at another exposure,
-    would pass for it.
+    Only colours beyond the painted planes' `extremes` are added. With more colours between the
+    classes, one class at another exposure would pass for another.
     """
     for label, own in list(pure.items())[:MOST_CLASS_TONES]:
         colour, noise = np.split(own, 2)
         colours, step = np.linspace(colour, relight(label, colour), _LIGHT_STEPS, retstep=True)
-        for lit in colours:
+        shown = colours.clip(extremes.min(axis=0), extremes.max(axis=0))
+        for lit in colours[np.abs(colours - shown).max(axis=1) > TONE_TOLERANCE]:
             mean = np.append(lit, noise)
             yield mean, _pure_deviations(mean, step / 2)
 
